@@ -1,0 +1,103 @@
+package cluster
+
+import "time"
+
+// Fleet is everything that a provider knows.
+type Fleet struct {
+	Groups []*Group
+	// Strays are machines that belong to no autoscaled group. They explain their nodes.
+	Strays []Stray
+	// Unmatched, if set, is the verdict on a node that matches no machine at all, in the provider's own terms.
+	Unmatched *Finding
+	// Warnings are faults that belong to no one group, such as a name prefix that matches nothing.
+	Warnings []Finding
+}
+
+// Group is a set of like machines whose number can be changed.
+type Group struct {
+	ID       string
+	Min, Max int
+	// Target is how many machines the group is meant to have: those running, starting and failed, but not those
+	// being deleted.
+	Target    int
+	Instances []Instance
+
+	// Template is the provider's idea of a new node, with any static pods in Pods. It is nil where there is none.
+	Template *Node
+	// Definition changes whenever new machines may differ from older ones. It is opaque.
+	Definition string
+	// Price is zero where neither the provider nor the user has given one.
+	Price Price
+	// BillingPeriod, if set, is the unit in which a machine is paid for, counted from its creation.
+	BillingPeriod time.Duration
+	// Atomic groups grow and shrink only as a whole.
+	Atomic  bool
+	Options GroupOptions
+
+	// Fault, if set, says why the group is left alone altogether: a bad annotation, a pause, a retired type.
+	Fault *Finding
+	// NoGrow and NoShrink, if set, say why the group cannot go that way just now: no stock, a rollout.
+	NoGrow, NoShrink *Finding
+}
+
+// Price is what one machine costs.
+type Price struct {
+	Hourly    float64
+	Estimated bool
+}
+
+// GroupOptions override flags for one group. Nil leaves the flag in force.
+type GroupOptions struct {
+	Threshold, GPUThreshold    *float64
+	UnneededTime, UnreadyTime  *time.Duration
+	ProvisionTime, StartupTime *time.Duration
+	IgnoreDaemonSets           *bool
+}
+
+// Instance is one machine.
+type Instance struct {
+	ID      string // what the provider's Remove takes; unique in the Fleet. A Machine's is "namespace/name"
+	State   InstanceState
+	Failure *Failure  // set in the state Failed
+	Created time.Time // zero if unknown
+
+	// A node is this machine if ProviderID or NodeName says so, or if its machine annotation is ID.
+	ProviderID string
+	NodeName   string
+	// A node that matches only by Hostname or Addresses is not managed, but it keeps the machine from being
+	// removed as unregistered.
+	Hostname  string
+	Addresses []string
+
+	// Marked is set while the machine carries a mark that puts it first in line for deletion.
+	Marked bool
+	// Keep, if set, says why this machine cannot be removed safely just now.
+	Keep *Finding
+}
+
+// InstanceState is where a machine is in its life.
+type InstanceState int
+
+// The states of a machine. One that is Running need not have a node yet.
+const (
+	Running InstanceState = iota
+	Creating
+	Failed
+	Deleting
+)
+
+// Stray is a machine outside every autoscaled group.
+type Stray struct {
+	Instance
+	Why Finding
+}
+
+// Member ties a node to its machine and group.
+type Member struct {
+	Group    *Group    // nil for a node that is not managed
+	Instance *Instance // in Group.Instances
+	// Why says which cause keeps the node out of every group.
+	Why Finding
+	// Resembles is the ID of a machine that matches the node only by name or address.
+	Resembles string
+}

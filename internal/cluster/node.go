@@ -1,0 +1,84 @@
+package cluster
+
+import (
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Marks on a Node that Bellows writes. The two taints are cluster-autoscaler's; each holds a time in Unix seconds.
+const (
+	// HardTaint (NoSchedule) says that the node's removal has begun.
+	HardTaint = "ToBeDeletedByClusterAutoscaler"
+	// SoftTaint (PreferNoSchedule) says since when the node has been unneeded.
+	SoftTaint = "DeletionCandidateOfClusterAutoscaler"
+	// RemovalAnnotation holds the state of a removal. It is void without HardTaint.
+	RemovalAnnotation = "bellows.io/removal"
+)
+
+// Node is a real node with its pods, or a template of one that does not exist yet.
+type Node struct {
+	Name       string
+	UID        types.UID
+	ProviderID string
+	Machine    string   // "namespace/name" from either machine API's annotations
+	Addresses  []string // IP addresses
+	Created    time.Time
+	Deleting   bool // it has a deletionTimestamp
+
+	Labels        labels.Set
+	Taints        []corev1.Taint
+	Unschedulable bool
+	Capacity      Resources
+	Allocatable   Resources
+	Features      []string // status.declaredFeatures
+
+	// Unready says why the node is not ready by its conditions and their taints. It is empty for a ready node.
+	Unready    string
+	ReadySince time.Time // last change of the Ready condition
+	Suspended  bool
+
+	GPUType           string // value of any provider's GPU label
+	ScaleDownDisabled bool
+	DeletionDelayed   bool   // it has a delay-deletion annotation
+	DisposableStorage bool   // bellows.io/disposable-storage: "true"
+	Removal           string // value of RemovalAnnotation
+
+	CSI      *CSINode                    // nil without a CSINode
+	Attached []Attachment                // from VolumeAttachments, or from the Node's status where those are unreadable
+	Slices   []*resourcev1.ResourceSlice // the devices that are local to it
+
+	Pods      []*Pod    // bound and neither Succeeded nor Failed, by key
+	Requested Resources // sum over Pods
+}
+
+// CSINode is what a node's storage drivers have registered.
+type CSINode struct {
+	Drivers  []CSIDriver `json:"drivers"`            // by name
+	Migrated []string    `json:"migrated,omitempty"` // in-tree plugins
+}
+
+// CSIDriver is one storage driver on a node.
+type CSIDriver struct {
+	Name  string `json:"name"`
+	Limit *int32 `json:"limit,omitempty"` // nil is no limit
+}
+
+// Attachment is a volume attached to a node.
+type Attachment struct {
+	Volume string // the PersistentVolume's name, where it is known
+	Driver string
+	Handle string
+}
+
+// Taint returns the node's first taint with this key, or nil.
+func (n *Node) Taint(key string) *corev1.Taint {
+	if i := slices.IndexFunc(n.Taints, func(t corev1.Taint) bool { return t.Key == key }); i >= 0 {
+		return &n.Taints[i]
+	}
+	return nil
+}

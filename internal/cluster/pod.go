@@ -1,0 +1,74 @@
+package cluster
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Pod is what sets one pod apart from the others of its Class.
+type Pod struct {
+	*Class
+
+	Key       string // "namespace/name"
+	UID       types.UID
+	Node      string // empty while pending
+	Nominated string // status.nominatedNodeName
+	Created   time.Time
+	Deadline  time.Time // deletionTimestamp; zero unless terminating
+	Phase     corev1.PodPhase
+	Ready     bool
+	// Refused is set while the scheduler's last word on the pod is Unschedulable.
+	Refused bool
+	// Holds is what the pod takes from its node. It points to the class's Requests except during an in-place resize.
+	Holds *Resources
+}
+
+// Name is the pod's name without its namespace.
+func (p *Pod) Name() string { return p.Key[len(p.Namespace)+1:] }
+
+// Terminating reports whether the pod has been deleted or evicted.
+func (p *Pod) Terminating() bool { return !p.Deadline.IsZero() }
+
+// Class is a set of pods that neither the scheduler nor the drain rules can tell apart. A Store gives all of them
+// the same pointer.
+type Class struct {
+	Hash uint64 // of everything below; the same in every process
+
+	Namespace string
+	Labels    labels.Set
+	Owner     Owner // the controller; zero without one
+
+	Scheduler    string
+	Priority     int32
+	Gated        bool      // it has scheduling gates
+	Requests     Resources // as the scheduler measures an incoming pod; Pods is 1
+	NodeSelector map[string]string
+	Affinity     *corev1.Affinity
+	Tolerations  []corev1.Toleration
+	Spread       []corev1.TopologySpreadConstraint
+	Ports        []corev1.ContainerPort // host ports only
+	Disks        []corev1.Volume        // claims, ephemeral volumes and inline disks: those that bear on scheduling
+	Claims       []string               // names of its ResourceClaims; "" for one that is not created yet
+
+	Daemon       bool // owned by a DaemonSet, or annotated as if it were
+	Mirror       bool
+	Grace        time.Duration // terminationGracePeriodSeconds
+	SafeToEvict  SafeToEvict
+	LocalVolumes []string // hostPath and disk-backed emptyDir volumes that no annotation exempts
+	// DaemonEviction overrides both flags for evicting DaemonSet pods.
+	DaemonEviction *bool
+	ScaleUpDelay   time.Duration
+}
+
+// SafeToEvict is the value of the annotation cluster-autoscaler.kubernetes.io/safe-to-evict.
+type SafeToEvict string
+
+// The values that have a meaning. Any other is read as unset.
+const (
+	EvictAllowed      SafeToEvict = "true"
+	EvictForbidden    SafeToEvict = "false"
+	EvictOnCompletion SafeToEvict = "on-completion"
+)

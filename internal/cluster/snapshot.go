@@ -1,0 +1,70 @@
+// Package cluster is Bellows' model of a cluster: compact nodes, classes of identical pods, volumes, devices,
+// budgets and node groups. A Store takes deltas and hands out Snapshots. The package does no I/O and reads no clock.
+package cluster
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
+)
+
+// Snapshot is the cluster at one moment. It never changes, nor does anything that it points to, so any goroutine
+// may read it while the Store moves on.
+type Snapshot struct {
+	Version Version
+	Nodes   []*Node           // by name
+	Pending []*Pod            // every live pod without a node, in the scheduler's order: priority, then age, then key
+	Groups  []*Group          // by ID
+	Members map[string]Member // by node name; every node has an entry
+
+	Budgets    map[string][]*Budget // by namespace
+	Workloads  map[Owner]Workload
+	DaemonSets []*DaemonSet            // by key
+	Services   map[string][]labels.Set // selectors, by namespace
+	Namespaces map[string]labels.Set
+	Storage    Storage
+	Devices    Devices
+
+	// Access tells "there are none" from "we may not look". A kind without an entry is Absent.
+	Access map[Kind]Access
+	// FleetFault is set while the provider as a whole fails. Groups then shows what it last reported.
+	FleetFault *Finding
+	// Priorities is the text of the priority expander's ConfigMap, if there is one.
+	Priorities string
+	Pause      Pause
+}
+
+// Version is the API server's minor version: 34 for 1.34. Zero is unknown, and is read as the newest.
+type Version int
+
+// Pause is a user's order to stop all disruption.
+type Pause struct {
+	Set   bool
+	Until time.Time // zero means until resumed
+}
+
+// Active reports whether the pause holds at the given time.
+func (p Pause) Active(now time.Time) bool { return p.Set && (p.Until.IsZero() || now.Before(p.Until)) }
+
+// NodeIndex finds a node's position in Nodes.
+func (s *Snapshot) NodeIndex(name string) (int, bool) {
+	return slices.BinarySearchFunc(s.Nodes, name, func(n *Node, name string) int { return cmp.Compare(n.Name, name) })
+}
+
+// Node returns the named node, or nil.
+func (s *Snapshot) Node(name string) *Node {
+	if i, ok := s.NodeIndex(name); ok {
+		return s.Nodes[i]
+	}
+	return nil
+}
+
+// Group returns the group with this ID, or nil.
+func (s *Snapshot) Group(id string) *Group {
+	if i, ok := slices.BinarySearchFunc(s.Groups, id, func(g *Group, id string) int { return cmp.Compare(g.ID, id) }); ok {
+		return s.Groups[i]
+	}
+	return nil
+}

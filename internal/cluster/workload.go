@@ -1,0 +1,54 @@
+package cluster
+
+import (
+	"k8s.io/apimachinery/pkg/labels"
+)
+
+// Owner names a pod's controller.
+type Owner struct {
+	Kind      string
+	Namespace string
+	Name      string
+	// Listed is the Kind under which the Snapshot lists the controller. It is empty for a custom controller, even
+	// one that calls itself StatefulSet or DaemonSet.
+	Listed Kind
+}
+
+func (o Owner) String() string { return o.Kind + " " + o.Namespace + "/" + o.Name }
+
+// Workload is a built-in controller: a ReplicaSet, ReplicationController, StatefulSet, Job or DaemonSet.
+type Workload struct {
+	Replicas int             // wanted; a Job's parallelism
+	Selector labels.Selector // nil for the kinds that the scheduler does not spread by default
+}
+
+// DaemonSet is a pod that every matching node pays for.
+type DaemonSet struct {
+	Owner Owner
+	// Class is built from the template, with the controller's tolerations and the API server's defaults. Its
+	// requests are those of a live pod where there is one, since admission may have changed them.
+	Class    *Class
+	NodeName string // the template's spec.nodeName
+}
+
+// Budget is a PodDisruptionBudget.
+type Budget struct {
+	Key      string // "namespace/name"
+	Selector labels.Selector
+	Allowed  int // status.disruptionsAllowed
+	Healthy  int // status.currentHealthy
+	Desired  int // status.desiredHealthy
+	// EvictsUnready is set under unhealthyPodEvictionPolicy: AlwaysAllow.
+	EvictsUnready bool
+}
+
+// BudgetsOf returns the budgets that cover the pods of a class.
+func (s *Snapshot) BudgetsOf(c *Class) []*Budget {
+	var found []*Budget
+	for _, b := range s.Budgets[c.Namespace] {
+		if b.Selector.Matches(c.Labels) {
+			found = append(found, b)
+		}
+	}
+	return found
+}

@@ -1,0 +1,113 @@
+package plan
+
+import (
+	"time"
+
+	"github.com/bellows-autoscaler/bellows/internal/fit"
+)
+
+// Options are the user's settings. Each field is the flag of like name, and the flag table holds its default.
+type Options struct {
+	Scheduler fit.Config
+	// ExpendableBelow is the priority under which a pod neither causes growth nor keeps a node.
+	ExpendableBelow int
+	Limits          Limits
+	Health          Health
+	Grow            GrowOptions
+	Shrink          ShrinkOptions
+}
+
+// Limits bound the whole cluster, unmanaged nodes included.
+type Limits struct {
+	MaxNodes  int // 0 is no limit
+	Cores     Range
+	MemoryGiB Range
+	GPUs      map[string]Range // by the value of the GPU label
+}
+
+// Range is a minimum and a maximum.
+type Range struct{ Min, Max int64 }
+
+// Health says when a node, a group or the cluster counts as broken.
+type Health struct {
+	MaxUnreadyPercent       float64
+	OKUnreadyCount          int
+	ProvisionTime           time.Duration
+	StartupTime             time.Duration
+	InitialBackoff          time.Duration
+	MaxBackoff              time.Duration
+	BackoffReset            time.Duration
+	ForceDeleteUnregistered bool
+	ForceDeleteFailed       bool
+	StartupTaints           []string
+	StartupTaintPrefixes    []string
+	StatusTaints            []string
+}
+
+// Expander is a rule for choosing among groups.
+type Expander string
+
+// The expanders. With none, the lowest price decides.
+const (
+	LeastWaste Expander = "least-waste"
+	LeastNodes Expander = "least-nodes"
+	MostPods   Expander = "most-pods"
+	Random     Expander = "random"
+	Cheapest   Expander = "price"
+	Priority   Expander = "priority"
+)
+
+// GrowOptions steer purchases.
+type GrowOptions struct {
+	Expanders          []Expander
+	Balance            Balance
+	EnforceMinSize     bool
+	FromEmptyCluster   bool // --scale-up-from-zero
+	FromUnschedulable  bool
+	NewPodDelay        time.Duration
+	MaxNodesPerScaleUp int
+	TemplateLifetime   time.Duration // --node-info-cache-expire-time
+	BypassedSchedulers []string
+	AllowedSchedulers  []string
+	Proactive          bool
+	PodInjectionLimit  int
+}
+
+// Balance says which groups are alike enough to share a purchase.
+type Balance struct {
+	Enabled          bool
+	IgnoredLabels    []string
+	Labels           []string
+	MemoryRatio      float64
+	AllocatableRatio float64
+	FreeRatio        float64
+}
+
+// ShrinkOptions steer removals.
+type ShrinkOptions struct {
+	Enabled        bool
+	UnreadyEnabled bool
+	Threshold      float64
+	GPUThreshold   float64
+	UnneededTime   time.Duration
+	UnreadyTime    time.Duration
+
+	DelayAfterAdd     time.Duration
+	DelayAfterDelete  time.Duration
+	DelayAfterFailure time.Duration
+	DelaysPerGroup    bool
+
+	// IgnoreDaemonSets is nil unless the flag was given. Nil counts DaemonSet pods as false does, except that they
+	// never keep a node on which no pod would have to move.
+	IgnoreDaemonSets *bool
+	IgnoreMirrorPods bool
+
+	SkipSystemPods        bool
+	SystemPodTimeout      time.Duration
+	SkipLocalStorage      bool
+	SkipCustomControllers bool
+	MinReplicas           int
+
+	// CandidateTTL, if set, is the age beyond which a soft taint found at start-up no longer restores its timer.
+	CandidateTTL time.Duration
+}

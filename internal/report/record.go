@@ -1,0 +1,55 @@
+// Package report renders plans and the controller's doings: as text, JSON, log lines, events, status and metrics.
+// It works nothing out.
+package report
+
+import (
+	"time"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+)
+
+// Record is one action or outcome of the controller. It becomes one log line, and any events and counters.
+type Record struct {
+	cluster.Finding
+
+	Time    time.Time `json:"time"`
+	Action  Action    `json:"action"`
+	Outcome Outcome   `json:"outcome"`
+	Group   string    `json:"group,omitempty"`
+	Node    string    `json:"node,omitempty"`
+	// From and To are the group's target before and after.
+	From      int      `json:"from,omitempty"`
+	To        int      `json:"to,omitempty"`
+	Instances []string `json:"instances,omitempty"`
+	// HourlyCost is the change in the bill.
+	HourlyCost float64 `json:"hourlyCost,omitempty"`
+	// Pods are those that the action is for, or that it disturbs.
+	Pods    []*cluster.Pod   `json:"-"`
+	Failure *cluster.Failure `json:"failure,omitempty"`
+}
+
+// Action is something that the controller does.
+type Action string
+
+// The actions.
+const (
+	ScaleUp  Action = "scale-up"
+	RollBack Action = "roll-back"
+	Remove   Action = "remove"
+	Evict    Action = "evict"
+	GiveBack Action = "give-back"
+)
+
+// Outcome is how an action stands.
+type Outcome string
+
+// The outcomes.
+const (
+	Started Outcome = "started"
+	Done    Outcome = "done"
+	Failed  Outcome = "failed"
+	Unclear Outcome = "unclear"
+	// Warned means that the action goes on in spite of something, such as a volume that never detached.
+	Warned Outcome = "warned"
+	DryRun Outcome = "dry-run"
+)
