@@ -55,6 +55,7 @@ const (
 	Random     Expander = "random"
 	Cheapest   Expander = "price"
 	Priority   Expander = "priority"
+	GRPC       Expander = "grpc"
 )
 
 // GrowOptions steer purchases.

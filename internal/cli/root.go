@@ -1,0 +1,73 @@
+// Package cli holds Bellows' commands and wires the other packages together for them.
+package cli
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"k8s.io/klog/v2"
+
+	"github.com/bellows-autoscaler/bellows/internal/flags"
+)
+
+// Main runs a command line, which starts with the program's name, and returns the exit code. A command's context
+// ends at the first SIGINT or SIGTERM; a second signal kills the process.
+func Main(argv []string) int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop)
+	defer klog.Flush()
+
+	root := newRoot()
+	root.SetArgs(dispatch(root, argv))
+	if err := root.ExecuteContext(ctx); err != nil {
+		fmt.Fprintln(os.Stderr, "bellows:", strings.Join(strings.Fields(err.Error()), " "))
+		return 1
+	}
+	return 0
+}
+
+func newRoot() *cobra.Command {
+	cobra.EnableCommandSorting = false
+	root := &cobra.Command{
+		Use:           "bellows",
+		Long:          "Bellows keeps a Kubernetes cluster the right size, and says why for everything\nit does or declines to do.",
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return flags.Explain(cmd.Flags(), err) })
+	root.AddCommand(
+		newVersionCommand(),
+		&cobra.Command{Use: "flags", Short: "Every flag of run, plan and simulate", Long: flags.Listing()},
+	)
+	root.InitDefaultHelpCmd()
+	root.InitDefaultCompletionCmd()
+	return root
+}
+
+// dispatch gives the arguments that the program's name stands for. Under the name of a program that Bellows
+// replaces, it is that program's command, unless the first argument names another.
+func dispatch(root *cobra.Command, argv []string) []string {
+	name, args := strings.TrimSuffix(filepath.Base(argv[0]), ".exe"), argv[1:]
+	named := len(args) > 0 && slices.ContainsFunc(root.Commands(), func(c *cobra.Command) bool { return c.Name() == args[0] })
+	switch {
+	case slices.Equal(args, []string{"--version"}):
+		return []string{"version"}
+	case name == "cluster-autoscaler" && !named:
+		return append([]string{"run"}, args...)
+	case name == "descheduler" && !named:
+		return append([]string{"deschedule"}, args...)
+	case name == "kubectl_complete-bellows":
+		return append([]string{cobra.ShellCompRequestCmd}, args...)
+	case name == "kubectl-bellows":
+		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl bellows"}
+	}
+	return args
+}

@@ -1,0 +1,78 @@
+// Package flags holds cluster-autoscaler's flags, and Bellows' own, as one table that fills typed Settings. The
+// parser, the help and the reference page all come from that table.
+package flags
+
+import (
+	"time"
+
+	"github.com/bellows-autoscaler/bellows/internal/control"
+)
+
+// Upstream is the release of cluster-autoscaler whose flags the table holds.
+const Upstream = "1.36.1"
+
+// Settings is a checked command line. Each field is the flag of like name.
+type Settings struct {
+	Control   control.Options
+	Provider  Provider
+	Client    Client
+	Server    Server
+	Lease     Lease
+	Logging   Logging
+	Reporting Reporting
+	Expander  Expander
+	// Notice is one sentence that names all that was given and has no effect. It is empty if there is nothing.
+	Notice string
+}
+
+// Provider says where groups come from.
+type Provider struct {
+	// Name is empty only for an Offline command that was given none.
+	Name          string
+	Config        string   // --cloud-config
+	Nodes         []string // each starts with a valid "min:max:"
+	Discovery     []string // --node-group-auto-discovery
+	Authoritative bool     // --clusterapi-cloud-config-authoritative
+	Regional      bool
+	UserAgent     string
+}
+
+// Client says how to reach the API server.
+type Client struct {
+	Kubeconfig  string
+	Context     string
+	Server      string // --kubernetes
+	ContentType string
+	QPS         float64
+	Burst       int
+}
+
+// Server is the listener for metrics and health.
+type Server struct {
+	Address       string
+	MaxInactivity time.Duration
+	MaxFailing    time.Duration
+	MaxStartup    time.Duration // at least the two above
+	Profiling     bool
+	Snapshots     bool // --debugging-snapshot-enabled
+}
+
+// Lease is leader election. The Lease lives in Control.Namespace.
+type Lease struct {
+	Enabled       bool
+	Name          string
+	Duration      time.Duration
+	RenewDeadline time.Duration
+	RetryPeriod   time.Duration
+}
+
+// Reporting steers the status ConfigMap, events and metrics.
+type Reporting struct {
+	WriteStatus     bool
+	StatusName      string
+	DuplicateEvents bool
+	PerGroupMetrics bool
+}
+
+// Expander is the server behind --expander=grpc.
+type Expander struct{ URL, Cert string }
