@@ -1,0 +1,208 @@
+package kube
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	authv1 "k8s.io/api/authorization/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	authclient "k8s.io/client-go/kubernetes/typed/authorization/v1"
+	"k8s.io/klog/v2"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/rbac"
+)
+
+const (
+	reviewEvery = 20 * time.Second
+	// reviewSoon is the pace while something is missing, and the least time between two checks of everything.
+	reviewSoon = 10 * time.Second
+)
+
+// Access knows which of our permissions are missing, without making calls that would be refused.
+//
+// Only an access review is exact, and it takes one call for each verb. So all are asked at the start, and again
+// when a call is refused or the list of our rules, which takes one call, has changed.
+type Access struct {
+	client    authclient.AuthorizationV1Interface
+	namespace string
+	needs     []rbac.Permission
+	changed   func()
+	rules     sets.Set[string] // as of the last full check
+
+	mu       sync.Mutex
+	doubt    bool
+	verdicts sets.Set[authv1.ResourceAttributes] // those that were denied
+	refused  map[cluster.Kind][]string           // verbs, as the watchers report them
+	reviewed chan struct{}
+}
+
+// NewAccess returns an Access that, until its first Review, knows only what the watches run into. It calls changed
+// whenever Missing may differ.
+func NewAccess(client authclient.AuthorizationV1Interface, namespace string, needs []rbac.Permission, changed func()) *Access {
+	return &Access{
+		client: client, namespace: namespace, needs: needs, changed: changed,
+		refused: map[cluster.Kind][]string{}, reviewed: make(chan struct{}),
+	}
+}
+
+// Missing lists the permissions that we lack, each with only the verbs that are lacking.
+func (a *Access) Missing() []rbac.Permission {
+	var missing []rbac.Permission
+	for _, p := range a.needs {
+		if p.Kind == "" {
+			p.Verbs = a.denied(p)
+		} else {
+			// The watcher has the last word, since it knows whether the API is served at all.
+			a.mu.Lock()
+			p.Verbs = a.refused[p.Kind]
+			a.mu.Unlock()
+		}
+		if len(p.Verbs) > 0 {
+			missing = append(missing, p)
+		}
+	}
+	return missing
+}
+
+// Recheck makes the next Review check everything. It is for a call that was refused.
+func (a *Access) Recheck() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.doubt = true
+}
+
+// Run reviews until the context ends.
+func (a *Access) Run(ctx context.Context) {
+	for sleep(ctx, reviewSoon) {
+		a.Review(ctx)
+		if len(a.Missing()) == 0 {
+			sleep(ctx, reviewEvery-reviewSoon)
+		}
+	}
+}
+
+// Review brings the verdicts up to date. If the server will not say, nothing counts as denied, and calls find out
+// for themselves.
+func (a *Access) Review(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	verdicts, err := a.review(ctx)
+	if err != nil {
+		a.rules = nil
+		klog.FromContext(ctx).V(2).Info("Cannot review our permissions", "err", err)
+	}
+	a.mu.Lock()
+	same := a.verdicts.Equal(verdicts)
+	if !same {
+		a.verdicts = verdicts
+		close(a.reviewed)
+		a.reviewed = make(chan struct{})
+	}
+	a.mu.Unlock()
+	if !same {
+		a.changed()
+	}
+}
+
+func (a *Access) review(ctx context.Context) (sets.Set[authv1.ResourceAttributes], error) {
+	answer, err := a.client.SelfSubjectRulesReviews().Create(ctx,
+		&authv1.SelfSubjectRulesReview{Spec: authv1.SelfSubjectRulesReviewSpec{Namespace: a.namespace}}, metav1.CreateOptions{})
+	if err != nil {
+		return nil, err
+	}
+	rules := sets.New[string]()
+	for _, r := range answer.Status.ResourceRules {
+		rules.Insert(r.String())
+	}
+	a.mu.Lock()
+	known, all := a.verdicts, a.doubt || a.rules == nil || !a.rules.Equal(rules)
+	a.doubt, a.rules = false, rules
+	a.mu.Unlock()
+	switch {
+	case all:
+		var questions []authv1.ResourceAttributes
+		for _, p := range a.needs {
+			for _, verb := range p.Verbs {
+				questions = append(questions, attributes(p, verb))
+			}
+		}
+		return a.ask(ctx, questions)
+	case answer.Status.Incomplete:
+		// An authorizer that cannot list its rules, such as a cloud's IAM, may have granted what was missing.
+		return a.ask(ctx, slices.Collect(maps.Keys(known)))
+	}
+	return known, nil
+}
+
+// ask returns those that are denied.
+func (a *Access) ask(ctx context.Context, questions []authv1.ResourceAttributes) (sets.Set[authv1.ResourceAttributes], error) {
+	var mu sync.Mutex
+	denied := sets.New[authv1.ResourceAttributes]()
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(8)
+	for _, q := range questions {
+		group.Go(func() error {
+			answer, err := a.client.SelfSubjectAccessReviews().Create(ctx,
+				&authv1.SelfSubjectAccessReview{Spec: authv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &q}}, metav1.CreateOptions{})
+			if err != nil {
+				return fmt.Errorf("reviewing %s %s: %w", q.Verb, q.Resource, err)
+			}
+			if !answer.Status.Allowed {
+				mu.Lock()
+				defer mu.Unlock()
+				denied.Insert(q)
+			}
+			return nil
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	return denied, nil
+}
+
+func attributes(p rbac.Permission, verb string) authv1.ResourceAttributes {
+	resource, sub, _ := strings.Cut(p.Resource, "/")
+	return authv1.ResourceAttributes{
+		Verb: verb, Group: p.Group, Resource: resource, Subresource: sub, Namespace: p.Namespace, Name: p.Name,
+	}
+}
+
+// denied lists the verbs of a permission that the last review denied.
+func (a *Access) denied(p rbac.Permission) []string {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return slices.DeleteFunc(slices.Clone(p.Verbs), func(verb string) bool { return !a.verdicts.Has(attributes(p, verb)) })
+}
+
+// lacks reports whether the last review denied a verb on a resource.
+func (a *Access) lacks(verb, resource string) bool {
+	return slices.ContainsFunc(a.needs, func(p rbac.Permission) bool {
+		return p.Resource == resource && slices.Contains(a.denied(p), verb)
+	})
+}
+
+// nextReview is closed once a review changes any verdict.
+func (a *Access) nextReview() <-chan struct{} {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.reviewed
+}
+
+func (a *Access) setRefused(kind cluster.Kind, verbs []string) {
+	a.mu.Lock()
+	same := slices.Equal(a.refused[kind], verbs)
+	a.refused[kind] = verbs
+	a.mu.Unlock()
+	if !same {
+		a.changed()
+	}
+}

@@ -1,0 +1,61 @@
+package kube
+
+import (
+	"context"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes/scheme"
+	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
+)
+
+// API makes the live reads and the writes of the controller's effects.
+type API struct {
+	Client coreclient.CoreV1Interface
+	Access *Access
+}
+
+// GetNode reads a node, bypassing every cache.
+func (a API) GetNode(ctx context.Context, name string) (*corev1.Node, error) {
+	n, err := a.Client.Nodes().Get(ctx, name, metav1.GetOptions{})
+	return n, a.Access.check(err)
+}
+
+// UpdateNode writes a node, on the condition of its resource version.
+func (a API) UpdateNode(ctx context.Context, n *corev1.Node) (*corev1.Node, error) {
+	n, err := a.Client.Nodes().Update(ctx, n, metav1.UpdateOptions{})
+	return n, a.Access.check(err)
+}
+
+// PodsOn lists a node's pods with a consistent read.
+func (a API) PodsOn(ctx context.Context, node string) ([]corev1.Pod, error) {
+	selector := fields.OneTermEqualSelector("spec.nodeName", node).String()
+	list, err := a.Client.Pods("").List(ctx, metav1.ListOptions{FieldSelector: selector})
+	if err != nil {
+		return nil, a.Access.check(err)
+	}
+	return list.Items, nil
+}
+
+// Evict asks once. client-go would repeat a refusal that carries Retry-After, and might evict a pod long after
+// the controller had given its node back.
+func (a API) Evict(ctx context.Context, e *policyv1.Eviction) error {
+	body, err := runtime.Encode(scheme.Codecs.LegacyCodec(policyv1.SchemeGroupVersion), e)
+	if err != nil {
+		return err
+	}
+	return a.Access.check(a.Client.RESTClient().Post().Namespace(e.Namespace).Resource("pods").Name(e.Name).
+		SubResource("eviction").SetHeader("Content-Type", runtime.ContentTypeJSON).Body(body).MaxRetries(0).Do(ctx).Error())
+}
+
+// check passes an error on, and takes a refusal as a sign that the role has changed.
+func (a *Access) check(err error) error {
+	if apierrors.IsForbidden(err) {
+		a.Recheck()
+	}
+	return err
+}

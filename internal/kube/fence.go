@@ -1,0 +1,75 @@
+package kube
+
+import (
+	"errors"
+	"net/http"
+	"sync"
+	"time"
+
+	"k8s.io/client-go/rest"
+)
+
+// ErrFenced is the error of a write that was not sent, because this process may not write just now.
+var ErrFenced = errors.New("this replica is not the acting leader")
+
+// Fence says whether a write may start. The zero value is shut. It reads the clock at each write, and so holds in
+// a process that has just woken from a freeze, before any timer has fired.
+type Fence struct {
+	mu    sync.Mutex
+	open  bool
+	until time.Time // zero is for ever
+	ended bool
+}
+
+// Check returns ErrFenced unless a write may start now.
+func (f *Fence) Check() error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if !f.open || f.ended || passed(f.until) {
+		return ErrFenced
+	}
+	return nil
+}
+
+// Open allows writes until a time, or for ever if that is zero. It has no effect after Shut.
+func (f *Fence) Open(until time.Time) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.open, f.until = true, until
+}
+
+// Shut ends all writes for good.
+func (f *Fence) Shut() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.ended = true
+}
+
+// Guard returns a copy of a client's config whose writes pass the fence. The check comes after any wait for the
+// rate limiter, and before each retry.
+func (f *Fence) Guard(cfg *rest.Config) *rest.Config {
+	cfg = rest.CopyConfig(cfg)
+	cfg.Wrap(func(next http.RoundTripper) http.RoundTripper { return fenced{f, next} })
+	return cfg
+}
+
+type fenced struct {
+	fence *Fence
+	next  http.RoundTripper
+}
+
+func (t fenced) RoundTrip(r *http.Request) (*http.Response, error) {
+	if err := t.fence.Check(); err != nil && r.Method != http.MethodGet {
+		if r.Body != nil {
+			_ = r.Body.Close()
+		}
+		return nil, err
+	}
+	return t.next.RoundTrip(r)
+}
+
+// passed asks both clocks: the monotonic one stands still while a machine is suspended, and the other can be set back.
+func passed(deadline time.Time) bool {
+	now := time.Now()
+	return !deadline.IsZero() && (now.After(deadline) || now.Round(0).After(deadline))
+}

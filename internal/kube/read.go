@@ -1,0 +1,59 @@
+package kube
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/rest"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/rbac"
+)
+
+// Read lists the cluster once and writes nothing. A kind that is forbidden is marked so in the Store, except that
+// there is no doing without nodes and pods. The namespace is Bellows' own.
+func Read(ctx context.Context, cfg *rest.Config, namespace string) (*cluster.Store, error) {
+	version, err := ServerVersion(ctx, cfg)
+	if err != nil {
+		return nil, err
+	}
+	store := cluster.NewStore(namespace)
+	store.Apply(cluster.VersionSeen{Version: version})
+	var mu sync.Mutex
+	all, err := sources(cfg, rbac.Needs(rbac.Setup{Namespace: namespace, PriorityExpander: true}), func(d cluster.Delta) {
+		mu.Lock()
+		defer mu.Unlock()
+		store.Apply(d)
+	})
+	if err != nil {
+		return nil, err
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	for _, s := range all {
+		group.Go(func() error { return s.read(ctx) })
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	return store, nil
+}
+
+func (s *source) read(ctx context.Context) error {
+	_, err := s.list(ctx)
+	if expired(err) {
+		_, err = s.list(ctx)
+	}
+	switch {
+	case err == nil:
+	case s.Kind == cluster.Nodes || s.Kind == cluster.Pods, !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err):
+		return fmt.Errorf("listing %s: %w", s.Kind, err)
+	case apierrors.IsForbidden(err) && s.served(ctx):
+		s.emit(cluster.Unreadable{Kind: s.Kind, Access: cluster.Forbidden})
+	default:
+		s.emit(cluster.Unreadable{Kind: s.Kind, Access: cluster.Unserved})
+	}
+	return nil
+}

@@ -1,0 +1,132 @@
+package kube
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/rbac"
+)
+
+const (
+	// pageSize bounds how many whole objects of a kind are in memory at once.
+	pageSize    = 500
+	pageTimeout = time.Minute
+)
+
+// source reads one kind, and keeps none of its objects.
+type source struct {
+	rbac.Permission
+
+	client rest.Interface
+	emit   func(cluster.Delta)
+	// emitted is set once the receiver may hold objects that a further list has to rule out.
+	emitted bool
+}
+
+func sources(cfg *rest.Config, needs []rbac.Permission, emit func(cluster.Delta)) ([]*source, error) {
+	cfg = rest.CopyConfig(cfg)
+	if cfg.ContentType == "" {
+		cfg.ContentType = runtime.ContentTypeProtobuf
+	}
+	client, err := kubernetes.NewForConfig(cfg)
+	if err != nil {
+		return nil, fmt.Errorf("setting up the API client: %w", err)
+	}
+	var all []*source
+	for _, p := range needs {
+		if p.Kind != "" {
+			all = append(all, &source{Permission: p, client: client.CoreV1().RESTClient(), emit: emit})
+		}
+	}
+	return all, nil
+}
+
+// api is the path of the kind's API. The model reads v1 of every group.
+func (s *source) api() string {
+	if s.Group == "" {
+		return "/api/v1"
+	}
+	return "/apis/" + s.Group + "/v1"
+}
+
+func (s *source) request(o metav1.ListOptions) *rest.Request {
+	switch {
+	case s.Name != "":
+		o.FieldSelector = "metadata.name=" + s.Name
+	case s.Kind == cluster.Pods:
+		o.FieldSelector = "status.phase!=Succeeded,status.phase!=Failed"
+	}
+	return s.client.Get().AbsPath(s.api()).NamespaceIfScoped(s.Namespace, s.Namespace != "").Resource(s.Resource).
+		SpecificallyVersionedParams(&o, metav1.ParameterCodec, metav1.SchemeGroupVersion)
+}
+
+// list hands on every object, page by page, and returns the resource version to watch from. It names no resource
+// version, since older servers answer "0" with everything at once.
+func (s *source) list(ctx context.Context) (string, error) {
+	var keys sets.Set[string]
+	if s.emitted {
+		keys = sets.New[string]()
+	}
+	for next := ""; ; {
+		page, err := s.request(metav1.ListOptions{Limit: pageSize, Continue: next}).Timeout(pageTimeout).Do(ctx).Get()
+		if err != nil {
+			return "", err
+		}
+		position, err := meta.ListAccessor(page)
+		if err != nil {
+			return "", err
+		}
+		// Each item is copied out, so that whatever the model keeps of one does not pin the whole page.
+		err = meta.EachListItemWithAlloc(page, func(o runtime.Object) error {
+			if keys != nil {
+				key, err := cache.MetaNamespaceKeyFunc(o)
+				if err != nil {
+					return err
+				}
+				keys.Insert(key)
+			}
+			s.put(o)
+			return nil
+		})
+		if err != nil {
+			return "", err
+		}
+		if next = position.GetContinue(); next == "" {
+			s.emit(cluster.Listed{Kind: s.Kind, Keys: keys})
+			return position.GetResourceVersion(), nil
+		}
+	}
+}
+
+func (s *source) put(o runtime.Object) {
+	s.emitted = true
+	s.emit(cluster.Put{Object: o})
+}
+
+// served tells a refusal from an API that is not there: the server checks permissions first, so both are 403.
+// In doubt it is served.
+func (s *source) served(ctx context.Context) bool {
+	var api metav1.APIResourceList
+	if err := s.client.Get().AbsPath(s.api()).Timeout(callTimeout).Do(ctx).Into(&api); err != nil {
+		return !apierrors.IsNotFound(err)
+	}
+	return slices.ContainsFunc(api.APIResources, func(r metav1.APIResource) bool { return r.Name == s.Resource })
+}
+
+// expired reports whether the server no longer has the history that a watch or a continue token refers to.
+func expired(err error) bool {
+	return apierrors.IsResourceExpired(err) || apierrors.IsGone(err) ||
+		apierrors.HasStatusCause(err, metav1.CauseTypeResourceVersionTooLarge)
+}

@@ -1,0 +1,55 @@
+package rbac
+
+import (
+	"fmt"
+	"strings"
+
+	rbacv1 "k8s.io/api/rbac/v1"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+)
+
+// ReasonMissingPermission means that the role lacks a rule.
+const ReasonMissingPermission cluster.Reason = "MissingPermission"
+
+// Rule grants the permission and nothing else.
+func (p Permission) Rule() rbacv1.PolicyRule {
+	rule := rbacv1.PolicyRule{APIGroups: []string{p.Group}, Resources: []string{p.Resource}, Verbs: p.Verbs}
+	if p.Name != "" {
+		rule.ResourceNames = []string{p.Name}
+	}
+	return rule
+}
+
+// Rules splits permissions into the rules of a ClusterRole and those of a Role in Bellows' namespace.
+func Rules(needs []Permission) (clusterRole, role []rbacv1.PolicyRule) {
+	for _, p := range needs {
+		if p.Namespace == "" {
+			clusterRole = append(clusterRole, p.Rule())
+		} else {
+			role = append(role, p.Rule())
+		}
+	}
+	return clusterRole, role
+}
+
+// Missing says that the permission is lacking. Its fix ends in a rule that can be pasted into a role's YAML.
+func (p Permission) Missing() cluster.Finding {
+	what, role, names := p.Resource, "the ClusterRole", ""
+	if p.Group != "" {
+		what += " in API group " + p.Group
+	}
+	if p.Name != "" {
+		what += " named " + p.Name
+		names = fmt.Sprintf(", resourceNames: [%s]", p.Name)
+	}
+	if p.Namespace != "" {
+		role = "the Role in namespace " + p.Namespace
+	}
+	return cluster.Finding{
+		Reason:  ReasonMissingPermission,
+		Message: fmt.Sprintf("forbidden to %s %s: %s", strings.Join(p.Verbs, " or "), what, p.Without),
+		Fix: fmt.Sprintf("add to %s the rule {apiGroups: ['%s'], resources: ['%s']%s, verbs: [%s]}",
+			role, p.Group, p.Resource, names, strings.Join(p.Verbs, ", ")),
+	}
+}

@@ -1,0 +1,157 @@
+// Package rbac is the one table of the permissions that Bellows needs. The chart's rules, the running controller's
+// check and doctor all come from it. Every row fits inside the role that cluster-autoscaler's chart grants.
+package rbac
+
+import (
+	"strings"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+)
+
+// PriorityConfigMap holds the priority expander's rules.
+const PriorityConfigMap = "cluster-autoscaler-priority-expander"
+
+// Feature is the part of Bellows that needs a permission.
+type Feature string
+
+// The features.
+const (
+	Planning         Feature = "planning"
+	Volumes          Feature = "volumes"
+	Devices          Feature = "devices"
+	PriorityExpander Feature = "priority expander"
+	ScaleDown        Feature = "scale-down"
+	Events           Feature = "events"
+	Status           Feature = "status"
+	LeaderElection   Feature = "leader election"
+	ClusterAPI       Feature = "Cluster API"
+	MachineAPI       Feature = "Machine API"
+)
+
+// Permission is one row of the table.
+type Permission struct {
+	Group    string
+	Resource string // with its subresource, if any: "pods/eviction"
+	Verbs    []string
+	// Namespace, if set, is the only one in which it is needed, so that a Role is enough.
+	Namespace string
+	// Name, if set, is the only object on which it is needed.
+	Name string
+	// Kind is set if the row is for one of the model's watches.
+	Kind    cluster.Kind
+	Feature Feature
+	// Without says what is held back while the permission is missing.
+	Without string
+}
+
+// Setup is what an installation does. The zero value, given a namespace, only reads.
+type Setup struct {
+	Namespace        string
+	PriorityExpander bool
+	// Acts is false for a plan or a dry run.
+	Acts bool
+	// Lease and StatusConfigMap are names, and empty where the feature is off.
+	Lease, StatusConfigMap string
+	// ClusterAPI and MachineAPI add the rows of those providers, which apply to the management cluster.
+	ClusterAPI, MachineAPI bool
+}
+
+// Needs lists the permissions of a Setup.
+func Needs(s Setup) []Permission {
+	needs := watches()
+	if s.PriorityExpander {
+		p := watch("", cluster.ConfigMaps, PriorityExpander, "groups are chosen without their priorities")
+		p.Namespace, p.Name = s.Namespace, PriorityConfigMap
+		needs = append(needs, p)
+	}
+	if s.Acts {
+		needs = append(needs, writes(s)...)
+	}
+	return append(needs, machines(s)...)
+}
+
+func watches() []Permission {
+	const (
+		all      = "nothing is bought or removed"
+		claims   = "pods with volume claims are not moved, and may get no new node"
+		devices  = "pods with resource claims are not moved, and may get no new node"
+		storage  = "storage.k8s.io"
+		resource = "resource.k8s.io"
+	)
+	return []Permission{
+		watch("", cluster.Nodes, Planning, all),
+		watch("", cluster.Pods, Planning, all),
+		watch("", cluster.Namespaces, Planning, "a pause and the namespace selectors of pod affinity cannot be seen"),
+		watch("", cluster.Services, Planning, "the scheduler's default spreading is predicted less well"),
+		watch("", cluster.ReplicationControllers, Planning, "pods of ReplicationControllers may keep their nodes"),
+		watch("apps", cluster.ReplicaSets, Planning, "pods of ReplicaSets may keep their nodes"),
+		watch("apps", cluster.StatefulSets, Planning, "pods of StatefulSets may keep their nodes"),
+		watch("apps", cluster.DaemonSets, Planning, "the room that DaemonSets take on a new node may be underestimated"),
+		watch("batch", cluster.Jobs, Planning, "pods of Jobs may keep their nodes"),
+		watch("policy", cluster.Budgets, ScaleDown, "no node is drained"),
+		watch("", cluster.Volumes, Volumes, claims),
+		watch("", cluster.VolumeClaims, Volumes, claims),
+		watch(storage, cluster.StorageClasses, Volumes, claims),
+		watch(storage, cluster.CSINodes, Volumes, claims),
+		watch(storage, cluster.CSIDrivers, Volumes, claims),
+		watch(storage, cluster.StorageCapacities, Volumes, claims),
+		watch(storage, cluster.VolumeAttachments, Volumes, "nodes with attached volumes may be kept"),
+		watch(resource, cluster.ResourceClaims, Devices, devices),
+		watch(resource, cluster.ResourceSlices, Devices, devices),
+		watch(resource, cluster.DeviceClasses, Devices, devices),
+	}
+}
+
+func writes(s Setup) []Permission {
+	needs := []Permission{
+		row("", "nodes", "get update", ScaleDown, "no node is removed"),
+		row("", "pods/eviction", "create", ScaleDown, "no node is drained"),
+		row("", "events", "create", Events, "no events are recorded"),
+	}
+	// RBAC cannot limit a create by name, so each object of our own takes two rows.
+	own := func(group, resource, name string, f Feature, without string) {
+		create, keep := row(group, resource, "create", f, without), row(group, resource, "get update", f, without)
+		create.Namespace, keep.Namespace, keep.Name = s.Namespace, s.Namespace, name
+		needs = append(needs, create, keep)
+	}
+	if s.StatusConfigMap != "" {
+		own("", "configmaps", s.StatusConfigMap, Status, "the status is not written, and a restart forgets back-offs")
+	}
+	if s.Lease != "" {
+		own("coordination.k8s.io", "leases", s.Lease, LeaderElection, "this replica cannot lead, so it does nothing")
+	}
+	return needs
+}
+
+func machines(s Setup) []Permission {
+	const unseen, fixed, kept = "its groups are not found", "its groups cannot be resized", "no machine is removed"
+	var needs []Permission
+	add := func(wanted bool, group, resources, verbs string, f Feature, without string) {
+		if wanted {
+			for r := range strings.FieldsSeq(resources) {
+				needs = append(needs, row(group, r, verbs, f, without))
+			}
+		}
+	}
+	const capi, mapi = "cluster.x-k8s.io", "machine.openshift.io"
+	add(s.ClusterAPI, capi, "machinedeployments machinesets machinepools machines", "get list watch", ClusterAPI, unseen)
+	add(s.ClusterAPI, "infrastructure."+capi, "*", "get list watch", ClusterAPI, "empty groups need capacity annotations")
+	add(s.ClusterAPI && s.Acts, capi, "machinedeployments machinesets machinepools", "update", ClusterAPI, fixed)
+	add(s.ClusterAPI && s.Acts, capi, "machinedeployments/scale machinepools/scale", "get update", ClusterAPI, fixed)
+	add(s.ClusterAPI && s.Acts, capi, "machines", "update", ClusterAPI, kept)
+	add(s.MachineAPI, mapi, "machinesets machines", "get list watch", MachineAPI, unseen)
+	add(s.MachineAPI && s.Acts, mapi, "machinesets", "update", MachineAPI, fixed)
+	add(s.MachineAPI && s.Acts, mapi, "machinesets/scale", "get update", MachineAPI, fixed)
+	add(s.MachineAPI && s.Acts, mapi, "machines", "update", MachineAPI, kept)
+	return needs
+}
+
+func row(group, resource, verbs string, f Feature, without string) Permission {
+	return Permission{Group: group, Resource: resource, Verbs: strings.Fields(verbs), Feature: f, Without: without}
+}
+
+func watch(group string, kind cluster.Kind, f Feature, without string) Permission {
+	p := row(group, string(kind), "list watch", f, without)
+	p.Kind = kind
+	return p
+}
