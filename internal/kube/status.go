@@ -1,0 +1,118 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/util/retry"
+)
+
+const (
+	statusKey     = "status"
+	hintsKey      = "hints"
+	updatedKey    = "cluster-autoscaler.kubernetes.io/last-updated"
+	updatedLayout = "2006-01-02 15:04:05.999999999 -0700 MST"
+)
+
+// Status is the status ConfigMap. Hints and Write belong to one goroutine at a time.
+type Status struct {
+	client          coreclient.ConfigMapInterface
+	access          *Access
+	namespace, name string
+	last            *corev1.ConfigMap // nil if it has to be read before a write
+	trouble         trouble
+
+	mu  sync.Mutex
+	uid types.UID
+}
+
+// NewStatus returns the named ConfigMap, which need not exist.
+func NewStatus(client coreclient.ConfigMapsGetter, access *Access, namespace, name string) *Status {
+	return &Status{client: client.ConfigMaps(namespace), access: access, namespace: namespace, name: name}
+}
+
+// Reference names the ConfigMap for the events that are attached to it.
+func (s *Status) Reference() corev1.ObjectReference {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return corev1.ObjectReference{APIVersion: "v1", Kind: "ConfigMap", Namespace: s.namespace, Name: s.name, UID: s.uid}
+}
+
+// Hints returns what an earlier process left, or nil: hints may always be lost.
+func (s *Status) Hints(ctx context.Context) []byte {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	if s.access.lacks("get", "configmaps") {
+		return nil
+	}
+	stored, err := s.client.Get(ctx, s.name, metav1.GetOptions{})
+	if err != nil || stored.Data[hintsKey] == "" {
+		return nil
+	}
+	return []byte(stored.Data[hintsKey])
+}
+
+// Write stores a status and hints, which are text, whatever has become of the ConfigMap. It keeps what others have
+// added, and logs a lasting failure once.
+func (s *Status) Write(ctx context.Context, now time.Time, status string, hints []byte) error {
+	if s.access.lacks("get", "configmaps") || s.access.lacks("update", "configmaps") {
+		return errDenied
+	}
+	call, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	raced := func(err error) bool {
+		return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err)
+	}
+	err := retry.OnError(wait.Backoff{Steps: 2}, raced, func() error { return s.write(call, now, status, hints) })
+	if !errors.Is(err, errDenied) {
+		s.trouble.note(ctx, err, "Cannot write the status ConfigMap", "The status ConfigMap is written again", "name", s.namespace+"/"+s.name)
+	}
+	return s.access.check(err)
+}
+
+func (s *Status) write(ctx context.Context, now time.Time, status string, hints []byte) (err error) {
+	m := s.last
+	s.last = nil
+	if m == nil {
+		m, err = s.client.Get(ctx, s.name, metav1.GetOptions{})
+		if apierrors.IsNotFound(err) {
+			m = &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: s.namespace, Name: s.name}}
+		} else if err != nil {
+			return err
+		}
+	}
+	metav1.SetMetaDataAnnotation(&m.ObjectMeta, updatedKey, now.UTC().Format(updatedLayout))
+	if m.Data == nil {
+		m.Data = map[string]string{}
+	}
+	for key, value := range map[string]string{statusKey: status, hintsKey: string(hints)} {
+		delete(m.BinaryData, key) // a key may not be in both
+		if m.Data[key] = value; value == "" {
+			delete(m.Data, key)
+		}
+	}
+	switch {
+	case m.ResourceVersion != "":
+		m, err = s.client.Update(ctx, m, metav1.UpdateOptions{})
+	case s.access.lacks("create", "configmaps"):
+		err = errDenied
+	default:
+		m, err = s.client.Create(ctx, m, metav1.CreateOptions{})
+	}
+	if err != nil {
+		return err
+	}
+	s.last = m
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.uid = m.UID
+	return nil
+}
