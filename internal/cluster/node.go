@@ -72,7 +72,7 @@ type CSIDriver struct {
 type Attachment struct {
 	Volume string // the PersistentVolume's name, where it is known
 	Driver string
-	Handle string
+	Handle string // empty where the PersistentVolume is unknown or not a CSI volume
 }
 
 // Taint returns the node's first taint with this key, or nil.

@@ -18,6 +18,7 @@ type Snapshot struct {
 	Pending []*Pod            // every live pod without a node, in the scheduler's order: priority, then age, then key
 	Groups  []*Group          // by ID
 	Members map[string]Member // by node name; every node has an entry
+	Orphans int               // live pods bound to a node that is not in Nodes
 
 	Budgets    map[string][]*Budget // by namespace
 	Workloads  map[Owner]Workload
@@ -31,6 +32,8 @@ type Snapshot struct {
 	Access map[Kind]Access
 	// FleetFault is set while the provider as a whole fails. Groups then shows what it last reported.
 	FleetFault *Finding
+	// FleetWarnings are the provider's faults that belong to no one group.
+	FleetWarnings []Finding
 	// Priorities is the text of the priority expander's ConfigMap, if there is one.
 	Priorities string
 	Pause      Pause
@@ -38,6 +41,14 @@ type Snapshot struct {
 
 // Version is the API server's minor version: 34 for 1.34. Zero is unknown, and is read as the newest.
 type Version int
+
+const (
+	// PauseAnnotation, on Bellows' own Namespace, stops all disruption. It holds "true", or an RFC 3339 time at which
+	// the pause ends. Any other value but "false" pauses too.
+	PauseAnnotation = "bellows.io/paused"
+	// PriorityConfigMap, in Bellows' own namespace, configures the priority expander.
+	PriorityConfigMap = "cluster-autoscaler-priority-expander"
+)
 
 // Pause is a user's order to stop all disruption.
 type Pause struct {

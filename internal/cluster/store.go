@@ -1,95 +1,292 @@
 package cluster
 
 import (
-	"time"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
 
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
-)
-
-// Delta is one change to the cluster: a Put, Gone, Listed, Unreadable, Evicted, FleetSeen or VersionSeen.
-type Delta interface{ apply(*Store) Change }
-
-// Put adds or updates a typed object of any Kind. The Store keeps nothing that the model does not read, and does
-// not change the object. A Node older than the one held is ignored, so our own writes outlast a lagging watch.
-type Put struct{ Object runtime.Object }
-
-// Gone removes an object. Key is "namespace/name", or the name alone.
-type Gone struct {
-	Kind Kind
-	Key  string
-}
-
-// Listed ends a full list of a kind, which is then Known. Unless Keys is nil, objects not in it are gone.
-type Listed struct {
-	Kind Kind
-	Keys sets.Set[string]
-}
-
-// Unreadable says that a kind is Unserved, Forbidden or Loading.
-type Unreadable struct {
-	Kind   Kind
-	Access Access
-}
-
-// Evicted shows a pod as terminating until its watch does.
-type Evicted struct {
-	Key      string
-	UID      types.UID
-	Deadline time.Time
-}
-
-// FleetSeen replaces the groups. With a Fault and no Fleet, the last ones stay.
-type FleetSeen struct {
-	Fleet *Fleet
-	Fault *Finding
-}
-
-// VersionSeen sets the server's version.
-type VersionSeen struct{ Version Version }
-
-// Change says how much a Delta matters, so that heartbeats and status noise wake nothing.
-type Change int
-
-const (
-	// Unchanged means that the model is as it was.
-	Unchanged Change = iota
-	// Changed means that the model differs.
-	Changed
-	// Demand means that a pending pod has appeared or has just been refused by the scheduler.
-	Demand
+	policyv1 "k8s.io/api/policy/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 )
 
 // Store keeps the model up to date. It belongs to one goroutine.
-type Store struct{}
+//
+// It copies on write: whatever a Snapshot has been given is copied before its first change and then changed in place
+// until the next Snapshot. So a pointer that is the same in two Snapshots stands for the same content.
+type Store struct {
+	namespace string
+	version   Version
+	last      Snapshot // the latest one; its parts are reused until they are stale
+	current   *Snapshot
+
+	nodes   nodeTable
+	pods    map[string]podEntry
+	classes classTable
+	pending queue
+
+	attachments map[string]string // the node of each VolumeAttachment
+	localSlices map[string]string // the node of each ResourceSlice that has one
+	rejoin      bool              // Node.Attached may be out of date
+
+	fleet      *Fleet
+	fleetFault *Finding
+	rematch    bool // Members is out of date
+
+	access     table[Kind, Access]
+	namespaces table[string, labels.Set]
+	pauses     table[string, Pause]  // of our own namespace only
+	priorities table[string, string] // likewise
+	services   table[string, labels.Set]
+	budgets    table[string, *Budget]
+	workloads  table[Owner, Workload]
+	daemonSets table[string, daemonTemplate]
+
+	volumeClaims   table[string, *corev1.PersistentVolumeClaim]
+	volumes        table[string, *corev1.PersistentVolume]
+	storageClasses table[string, *storagev1.StorageClass]
+	drivers        table[string, *storagev1.CSIDriver]
+	capacities     table[string, *storagev1.CSIStorageCapacity]
+	deviceClaims   table[string, *resourcev1.ResourceClaim]
+	deviceClasses  table[string, *resourcev1.DeviceClass]
+	sharedSlices   table[string, *resourcev1.ResourceSlice]
+}
 
 // NewStore returns an empty Store. The namespace is Bellows' own: it holds the priority ConfigMap and the pause.
-func NewStore(namespace string) *Store { panic("unbuilt") }
+func NewStore(namespace string) *Store {
+	return &Store{
+		namespace:   namespace,
+		nodes:       newNodeTable(),
+		pods:        map[string]podEntry{},
+		classes:     newClassTable(),
+		pending:     newQueue(),
+		attachments: map[string]string{},
+		localSlices: map[string]string{},
+		rematch:     true,
+	}
+}
 
 // Apply takes one change.
-func (s *Store) Apply(d Delta) Change { return d.apply(s) }
+func (s *Store) Apply(d Delta) Change {
+	change := d.apply(s)
+	if change != Unchanged {
+		s.current = nil
+	}
+	return change
+}
 
 // Snapshot returns the present state. It is cheap, and free if nothing has changed.
-func (s *Store) Snapshot() *Snapshot { panic("unbuilt") }
+func (s *Store) Snapshot() *Snapshot {
+	if s.current != nil {
+		return s.current
+	}
+	next := s.last
+	if s.rejoin {
+		s.joinAttachments()
+	}
+	next.Nodes, next.Orphans = s.nodes.share()
+	next.Pending = s.pending.share()
+	if s.rematch {
+		next.Groups, next.Members = match(next.Nodes, s.fleet, s.fleetFault)
+	}
+	if s.fleet != nil {
+		next.FleetWarnings = s.fleet.Warnings
+	}
+	if s.budgets.dirty {
+		next.Budgets = byNamespace(s.budgets.read())
+	}
+	if s.services.dirty {
+		next.Services = byNamespace(s.services.read())
+	}
+	if s.daemonSets.dirty || s.classes.daemonsChanged {
+		next.DaemonSets = s.buildDaemonSets(next.DaemonSets)
+	}
+	s.rejoin, s.rematch, s.classes.daemonsChanged = false, false, false
 
-// NewPod compacts a pod outside any Store. It returns nil for one that has Succeeded or Failed.
-func NewPod(p *corev1.Pod, v Version) *Pod { panic("unbuilt") }
+	next.Version, next.FleetFault, next.Access = s.version, s.fleetFault, s.access.share()
+	next.Workloads, next.Namespaces = s.workloads.share(), s.namespaces.share()
+	next.Pause, next.Priorities = s.pauses.rows[s.namespace], s.priorities.rows[s.priorityKey()]
+	next.Storage = Storage{
+		Claims: s.volumeClaims.share(), Volumes: s.volumes.share(), Classes: s.storageClasses.share(),
+		Drivers: s.drivers.share(), Capacities: s.capacities.share(),
+	}
+	next.Devices = Devices{Claims: s.deviceClaims.share(), Classes: s.deviceClasses.share(), Slices: s.sharedSlices.share()}
+	s.last, s.current = next, &next
+	return s.current
+}
 
-// NewNode compacts a node outside any Store, without its pods, drivers and devices.
-func NewNode(n *corev1.Node) *Node { panic("unbuilt") }
+func (s *Store) priorityKey() string { return s.namespace + "/" + PriorityConfigMap }
 
-// ResourcesOf converts a list, dropping the names that the scheduler does not count.
-func ResourcesOf(list corev1.ResourceList) Resources { panic("unbuilt") }
+func namespaceOf(m *metav1.ObjectMeta) string {
+	if m.Namespace == "" {
+		return metav1.NamespaceDefault
+	}
+	return m.Namespace
+}
 
-// Amount writes an amount of a resource as people do: 1500m, 4, 12Gi.
-func Amount(name corev1.ResourceName, value int64) string { panic("unbuilt") }
+func keyOf(m *metav1.ObjectMeta) string { return namespaceOf(m) + "/" + m.Name }
 
-func (Put) apply(*Store) Change         { panic("unbuilt") }
-func (Gone) apply(*Store) Change        { panic("unbuilt") }
-func (Listed) apply(*Store) Change      { panic("unbuilt") }
-func (Unreadable) apply(*Store) Change  { panic("unbuilt") }
-func (Evicted) apply(*Store) Change     { panic("unbuilt") }
-func (FleetSeen) apply(*Store) Change   { panic("unbuilt") }
-func (VersionSeen) apply(*Store) Change { panic("unbuilt") }
+func (d Put) apply(s *Store) Change {
+	switch o := d.Object.(type) {
+	case *corev1.Pod:
+		return s.putPod(o)
+	case *corev1.Node:
+		return s.putNode(o)
+	case *corev1.Namespace:
+		return s.putNamespace(o)
+	case *corev1.Service:
+		if len(o.Spec.Selector) == 0 {
+			return s.services.remove(keyOf(&o.ObjectMeta))
+		}
+		return s.services.put(keyOf(&o.ObjectMeta), maps.Clone(o.Spec.Selector))
+	case *corev1.ConfigMap:
+		if key := keyOf(&o.ObjectMeta); key == s.priorityKey() {
+			return s.priorities.put(key, o.Data["priorities"])
+		}
+	case *corev1.ReplicationController:
+		return s.putWorkload(ReplicationControllers, &o.ObjectMeta, o.Spec.Replicas, &metav1.LabelSelector{MatchLabels: o.Spec.Selector})
+	case *appsv1.ReplicaSet:
+		return s.putWorkload(ReplicaSets, &o.ObjectMeta, o.Spec.Replicas, o.Spec.Selector)
+	case *appsv1.StatefulSet:
+		return s.putWorkload(StatefulSets, &o.ObjectMeta, o.Spec.Replicas, o.Spec.Selector)
+	case *batchv1.Job:
+		return s.putWorkload(Jobs, &o.ObjectMeta, o.Spec.Parallelism, nil)
+	case *appsv1.DaemonSet:
+		return s.putDaemonSet(o)
+	case *policyv1.PodDisruptionBudget:
+		return s.budgets.put(keyOf(&o.ObjectMeta), newBudget(o))
+	case *corev1.PersistentVolumeClaim:
+		return s.volumeClaims.put(keyOf(&o.ObjectMeta), trimVolumeClaim(o))
+	case *corev1.PersistentVolume:
+		return s.rejoinAfter(s.volumes.put(o.Name, trimVolume(o)))
+	case *storagev1.StorageClass:
+		return s.storageClasses.put(o.Name, trimStorageClass(o))
+	case *storagev1.CSIDriver:
+		return s.drivers.put(o.Name, &storagev1.CSIDriver{ObjectMeta: metav1.ObjectMeta{Name: o.Name}, Spec: *o.Spec.DeepCopy()})
+	case *storagev1.CSIStorageCapacity:
+		return s.capacities.put(keyOf(&o.ObjectMeta), trimCapacity(o))
+	case *storagev1.CSINode:
+		return s.setCSINode(o.Name, newCSINode(o))
+	case *storagev1.VolumeAttachment:
+		return s.putAttachment(o)
+	case *resourcev1.ResourceClaim:
+		return s.deviceClaims.put(keyOf(&o.ObjectMeta), trimDeviceClaim(o))
+	case *resourcev1.DeviceClass:
+		return s.deviceClasses.put(o.Name, trimDeviceClass(o))
+	case *resourcev1.ResourceSlice:
+		return s.putSlice(o)
+	}
+	return Unchanged
+}
+
+// shelf is how the objects of one kind are enumerated and removed.
+type shelf struct {
+	keys   func() []string
+	remove func(key string) Change
+}
+
+func tableShelf[V any](t *table[string, V]) shelf { return shelf{keysOf(t.rows), t.remove} }
+
+func keysOf[V any](m map[string]V) func() []string {
+	return func() []string { return slices.Collect(maps.Keys(m)) }
+}
+
+func (s *Store) shelf(kind Kind) shelf {
+	switch kind {
+	case Nodes:
+		return shelf{keysOf(s.nodes.entries), s.removeNode}
+	case Pods:
+		return shelf{keysOf(s.pods), s.removePod}
+	case Namespaces:
+		return shelf{keysOf(s.namespaces.rows), func(key string) Change { return max(s.namespaces.remove(key), s.pauses.remove(key)) }}
+	case Services:
+		return tableShelf(&s.services)
+	case ConfigMaps:
+		return tableShelf(&s.priorities)
+	case ReplicationControllers, ReplicaSets, StatefulSets, Jobs, DaemonSets:
+		return s.workloadShelf(kind)
+	case Budgets:
+		return tableShelf(&s.budgets)
+	case Volumes:
+		return shelf{keysOf(s.volumes.rows), func(key string) Change { return s.rejoinAfter(s.volumes.remove(key)) }}
+	case VolumeClaims:
+		return tableShelf(&s.volumeClaims)
+	case StorageClasses:
+		return tableShelf(&s.storageClasses)
+	case CSINodes:
+		return shelf{keysOf(s.nodes.entries), func(key string) Change { return s.setCSINode(key, nil) }}
+	case CSIDrivers:
+		return tableShelf(&s.drivers)
+	case StorageCapacities:
+		return tableShelf(&s.capacities)
+	case VolumeAttachments:
+		return shelf{keysOf(s.attachments), s.removeAttachment}
+	case ResourceClaims:
+		return tableShelf(&s.deviceClaims)
+	case ResourceSlices:
+		return shelf{func() []string { return append(keysOf(s.localSlices)(), keysOf(s.sharedSlices.rows)()...) }, s.removeSlice}
+	case DeviceClasses:
+		return tableShelf(&s.deviceClasses)
+	}
+	return shelf{func() []string { return nil }, func(string) Change { return Unchanged }}
+}
+
+func (d Gone) apply(s *Store) Change { return s.shelf(d.Kind).remove(d.Key) }
+
+func (d Listed) apply(s *Store) Change {
+	change := Unreadable{d.Kind, Known}.apply(s)
+	if d.Keys == nil {
+		return change
+	}
+	shelf := s.shelf(d.Kind)
+	for _, key := range shelf.keys() {
+		if !d.Keys.Has(key) {
+			change = max(change, shelf.remove(key))
+		}
+	}
+	return change
+}
+
+func (d Unreadable) apply(s *Store) Change {
+	change := s.access.put(d.Kind, d.Access)
+	if d.Kind == VolumeAttachments {
+		return s.rejoinAfter(change)
+	}
+	return change
+}
+
+func (d FleetSeen) apply(s *Store) Change {
+	fleet := s.fleet
+	if d.Fleet != nil {
+		fleet = d.Fleet.sorted()
+	} else if d.Fault == nil {
+		fleet = &Fleet{}
+	}
+	if reflect.DeepEqual(fleet, s.fleet) && reflect.DeepEqual(d.Fault, s.fleetFault) {
+		return Unchanged
+	}
+	s.fleet, s.fleetFault, s.rematch = fleet, d.Fault, true
+	return Changed
+}
+
+// sorted returns a copy with the groups in order, so that the provider may go on changing its own.
+func (f *Fleet) sorted() *Fleet {
+	c := &Fleet{Strays: slices.Clone(f.Strays), Unmatched: f.Unmatched, Warnings: slices.Clone(f.Warnings)}
+	for _, g := range f.Groups {
+		c.Groups = append(c.Groups, g.clone())
+	}
+	slices.SortStableFunc(c.Groups, func(a, b *Group) int { return strings.Compare(a.ID, b.ID) })
+	return c
+}
+
+func (g *Group) clone() *Group {
+	c := *g
+	c.Instances = slices.Clone(g.Instances)
+	return &c
+}

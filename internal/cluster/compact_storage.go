@@ -1,0 +1,93 @@
+package cluster
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+)
+
+// keptAnnotations are the domains of the annotations that bear on where a volume or device can be used.
+var keptAnnotations = []string{
+	"pv.kubernetes.io", "volume.kubernetes.io", "volume.beta.kubernetes.io", "storageclass.kubernetes.io",
+	"resource.kubernetes.io", "bellows.io",
+}
+
+func trimMeta(m *metav1.ObjectMeta, namespace string) metav1.ObjectMeta {
+	trimmed := metav1.ObjectMeta{
+		Name: m.Name, Namespace: namespace, UID: m.UID, CreationTimestamp: m.CreationTimestamp,
+		DeletionTimestamp: m.DeletionTimestamp.DeepCopy(), OwnerReferences: cloneEach(m.OwnerReferences),
+	}
+	for key, value := range m.Annotations {
+		if domain, _, _ := strings.Cut(key, "/"); slices.Contains(keptAnnotations, domain) {
+			metav1.SetMetaDataAnnotation(&trimmed, key, value)
+		}
+	}
+	return trimmed
+}
+
+func trimVolumeClaim(o *corev1.PersistentVolumeClaim) *corev1.PersistentVolumeClaim {
+	c := &corev1.PersistentVolumeClaim{
+		ObjectMeta: trimMeta(&o.ObjectMeta, namespaceOf(&o.ObjectMeta)),
+		Spec:       *o.Spec.DeepCopy(),
+		Status:     corev1.PersistentVolumeClaimStatus{Phase: o.Status.Phase},
+	}
+	c.Spec.Resources.Requests = bounded(c.Spec.Resources.Requests)
+	return c
+}
+
+func trimVolume(o *corev1.PersistentVolume) *corev1.PersistentVolume {
+	v := &corev1.PersistentVolume{
+		ObjectMeta: trimMeta(&o.ObjectMeta, ""),
+		Spec:       *o.Spec.DeepCopy(),
+		Status:     corev1.PersistentVolumeStatus{Phase: o.Status.Phase},
+	}
+	v.Labels, v.Spec.MountOptions, v.Spec.Capacity = maps.Clone(o.Labels), nil, bounded(v.Spec.Capacity)
+	if csi := v.Spec.CSI; csi != nil {
+		v.Spec.CSI = &corev1.CSIPersistentVolumeSource{Driver: csi.Driver, VolumeHandle: csi.VolumeHandle}
+	}
+	if flex := v.Spec.FlexVolume; flex != nil {
+		flex.Options = nil
+	}
+	return v
+}
+
+func trimStorageClass(o *storagev1.StorageClass) *storagev1.StorageClass {
+	return &storagev1.StorageClass{
+		ObjectMeta:        trimMeta(&o.ObjectMeta, ""),
+		Provisioner:       o.Provisioner,
+		VolumeBindingMode: ptr.To(ptr.Deref(o.VolumeBindingMode, storagev1.VolumeBindingImmediate)),
+		AllowedTopologies: cloneEach(o.AllowedTopologies),
+	}
+}
+
+func trimCapacity(o *storagev1.CSIStorageCapacity) *storagev1.CSIStorageCapacity {
+	c := o.DeepCopy()
+	c.TypeMeta, c.ObjectMeta = metav1.TypeMeta{}, metav1.ObjectMeta{Name: o.Name, Namespace: namespaceOf(&o.ObjectMeta)}
+	return c
+}
+
+// trimDeviceClaim drops the drivers' own configuration and status, which may hold secrets.
+func trimDeviceClaim(o *resourcev1.ResourceClaim) *resourcev1.ResourceClaim {
+	c := &resourcev1.ResourceClaim{
+		ObjectMeta: trimMeta(&o.ObjectMeta, namespaceOf(&o.ObjectMeta)),
+		Spec:       *o.Spec.DeepCopy(),
+		Status:     resourcev1.ResourceClaimStatus{Allocation: o.Status.Allocation.DeepCopy(), ReservedFor: slices.Clone(o.Status.ReservedFor)},
+	}
+	c.Spec.Devices.Config = nil
+	if a := c.Status.Allocation; a != nil {
+		a.Devices.Config = nil
+	}
+	return c
+}
+
+func trimDeviceClass(o *resourcev1.DeviceClass) *resourcev1.DeviceClass {
+	c := &resourcev1.DeviceClass{ObjectMeta: trimMeta(&o.ObjectMeta, ""), Spec: *o.Spec.DeepCopy()}
+	c.Spec.Config = nil
+	return c
+}

@@ -1,0 +1,62 @@
+package cluster
+
+import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+)
+
+// Delta is one change to the cluster: a Put, Gone, Listed, Unreadable, Evicted, FleetSeen or VersionSeen.
+type Delta interface{ apply(*Store) Change }
+
+// Put adds or updates a typed object of any Kind. The Store keeps nothing that the model does not read, and does
+// not change the object. A Node older than the one held is ignored, so our own writes outlast a lagging watch.
+type Put struct{ Object runtime.Object }
+
+// Gone removes an object. Key is "namespace/name", or the name alone.
+type Gone struct {
+	Kind Kind
+	Key  string
+}
+
+// Listed ends a full list of a kind, which is then Known. Unless Keys is nil, objects not in it are gone.
+type Listed struct {
+	Kind Kind
+	Keys sets.Set[string]
+}
+
+// Unreadable says that a kind is Unserved, Forbidden or Loading.
+type Unreadable struct {
+	Kind   Kind
+	Access Access
+}
+
+// Evicted shows a pod as terminating until its watch does.
+type Evicted struct {
+	Key      string
+	UID      types.UID
+	Deadline time.Time
+}
+
+// FleetSeen replaces the groups. With a Fault and no Fleet, the last ones stay.
+type FleetSeen struct {
+	Fleet *Fleet
+	Fault *Finding
+}
+
+// VersionSeen sets the server's version.
+type VersionSeen struct{ Version Version }
+
+// Change says how much a Delta matters, so that heartbeats and status noise wake nothing.
+type Change int
+
+const (
+	// Unchanged means that the model is as it was.
+	Unchanged Change = iota
+	// Changed means that the model differs.
+	Changed
+	// Demand means that a pending pod has appeared or has just been refused by the scheduler.
+	Demand
+)

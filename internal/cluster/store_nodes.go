@@ -1,0 +1,273 @@
+package cluster
+
+import (
+	"cmp"
+	"maps"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
+)
+
+// nodeEntry gathers all that belongs to one node name, in whatever order it comes.
+type nodeEntry struct {
+	node     *Node
+	present  bool // the Node object exists; otherwise node only holds what waits for it
+	shared   bool // a Snapshot holds node and its Pods
+	revision revision
+
+	attachments map[string]Attachment // by VolumeAttachment, without handles
+	reported    []Attachment          // status.volumesAttached
+}
+
+// edit returns the node, ready to be changed. Pods may be changed in place; every other slice or map must be replaced.
+func (e *nodeEntry) edit() *Node {
+	if e.shared {
+		n := *e.node
+		n.Pods = append(make([]*Pod, 0, len(n.Pods)+1), n.Pods...)
+		e.node, e.shared = &n, false
+	}
+	return e.node
+}
+
+// revision places one version of a Node among the others. A number of zero is unknown.
+type revision struct {
+	uid    types.UID
+	number uint64
+}
+
+// maxDeparted bounds the memory of deleted nodes, which is needed only for as long as a reply can be late.
+const maxDeparted = 10_000
+
+type nodeTable struct {
+	entries  map[string]*nodeEntry
+	order    []*nodeEntry // the present ones by name; nil when they must be sorted again
+	bound    int          // pods in all entries
+	departed map[string]revision
+}
+
+func newNodeTable() nodeTable {
+	return nodeTable{entries: map[string]*nodeEntry{}, departed: map[string]revision{}}
+}
+
+func (t *nodeTable) entry(name string) *nodeEntry {
+	e := t.entries[name]
+	if e == nil {
+		e = &nodeEntry{node: &Node{Name: name}}
+		t.entries[name] = e
+	}
+	return e
+}
+
+// prune forgets an entry that holds nothing.
+func (t *nodeTable) prune(e *nodeEntry) {
+	if n := e.node; !e.present && n.CSI == nil && len(n.Pods)+len(n.Slices)+len(e.attachments) == 0 {
+		delete(t.entries, n.Name)
+	}
+}
+
+// share returns the nodes by name, and the number of pods that wait for theirs.
+func (t *nodeTable) share() (nodes []*Node, orphans int) {
+	if t.order == nil {
+		for _, e := range t.entries {
+			if e.present {
+				t.order = append(t.order, e)
+			}
+		}
+		slices.SortFunc(t.order, func(a, b *nodeEntry) int { return strings.Compare(a.node.Name, b.node.Name) })
+	}
+	nodes, orphans = make([]*Node, len(t.order)), t.bound
+	for i, e := range t.order {
+		if !e.shared {
+			e.node.Pods, e.shared = slices.Clip(e.node.Pods), true
+		}
+		nodes[i] = e.node
+		orphans -= len(e.node.Pods)
+	}
+	return nodes, orphans
+}
+
+// outdated reports whether a later version of this very node, or its deletion, has been seen. Another UID under the
+// same name is never outdated, since revisions start again in a cluster that was rebuilt.
+func (t *nodeTable) outdated(name string, r revision) bool {
+	if r.number == 0 {
+		return false
+	}
+	if gone := t.departed[name]; gone.uid == r.uid && r.number <= gone.number {
+		return true
+	}
+	e := t.entries[name]
+	return e != nil && e.present && e.revision.uid == r.uid && r.number < e.revision.number
+}
+
+func (s *Store) putNode(o *corev1.Node) Change {
+	number, _ := strconv.ParseUint(o.ResourceVersion, 10, 64)
+	r := revision{o.UID, number}
+	if s.nodes.outdated(o.Name, r) {
+		return Unchanged
+	}
+	e := s.nodes.entry(o.Name)
+	if e.present && e.revision.uid != r.uid {
+		s.nodes.depart(e)
+	}
+	e.revision = r
+
+	change := Unchanged
+	if reported := reportedAttachments(o); !slices.Equal(reported, e.reported) {
+		e.reported = reported
+		change = s.attach(e)
+	}
+	old, n := e.node, NewNode(o)
+	n.CSI, n.Attached, n.Slices, n.Pods, n.Requested = old.CSI, old.Attached, old.Slices, old.Pods, old.Requested
+	if !e.present {
+		e.present, s.nodes.order, s.rematch = true, nil, true
+	} else if reflect.DeepEqual(old, n) {
+		return change
+	}
+	s.rematch = s.rematch || !sameIdentity(old, n)
+	n.Pods = e.edit().Pods
+	e.node = n
+	return Changed
+}
+
+func (t *nodeTable) depart(e *nodeEntry) {
+	if len(t.departed) >= maxDeparted {
+		clear(t.departed)
+	}
+	t.departed[e.node.Name] = e.revision
+}
+
+func (s *Store) removeNode(name string) Change {
+	e := s.nodes.entries[name]
+	if e == nil || !e.present {
+		return Unchanged
+	}
+	s.nodes.depart(e)
+	e.present, s.nodes.order, s.rematch = false, nil, true
+	s.nodes.prune(e)
+	return Changed
+}
+
+func (s *Store) setCSINode(name string, csi *CSINode) Change {
+	e := s.nodes.entry(name)
+	defer s.nodes.prune(e)
+	if reflect.DeepEqual(e.node.CSI, csi) {
+		return Unchanged
+	}
+	e.edit().CSI = csi
+	return Changed
+}
+
+func (s *Store) putAttachment(o *storagev1.VolumeAttachment) Change {
+	a := Attachment{Volume: ptr.Deref(o.Spec.Source.PersistentVolumeName, ""), Driver: o.Spec.Attacher}
+	if node, ok := s.attachments[o.Name]; ok && node == o.Spec.NodeName && s.nodes.entries[node].attachments[o.Name] == a {
+		return Unchanged
+	}
+	s.removeAttachment(o.Name)
+	e := s.nodes.entry(o.Spec.NodeName)
+	if e.attachments == nil {
+		e.attachments = map[string]Attachment{}
+	}
+	e.attachments[o.Name], s.attachments[o.Name] = a, o.Spec.NodeName
+	s.attach(e)
+	return Changed
+}
+
+func (s *Store) removeAttachment(name string) Change {
+	node, ok := s.attachments[name]
+	if !ok {
+		return Unchanged
+	}
+	e := s.nodes.entries[node]
+	delete(e.attachments, name)
+	delete(s.attachments, name)
+	s.attach(e)
+	s.nodes.prune(e)
+	return Changed
+}
+
+// rejoinAfter notes a change that may bear on the attachments of any node.
+func (s *Store) rejoinAfter(c Change) Change {
+	s.rejoin = s.rejoin || c != Unchanged
+	return c
+}
+
+func (s *Store) joinAttachments() {
+	for _, e := range s.nodes.entries {
+		s.attach(e)
+	}
+}
+
+// attach brings a node's Attached up to date.
+func (s *Store) attach(e *nodeEntry) Change {
+	var attached []Attachment
+	if len(e.attachments) > 0 {
+		attached = slices.Collect(maps.Values(e.attachments))
+		for i, a := range attached {
+			if pv := s.volumes.rows[a.Volume]; pv != nil && pv.Spec.CSI != nil {
+				attached[i].Handle = pv.Spec.CSI.VolumeHandle
+			}
+		}
+		slices.SortFunc(attached, compareAttachments)
+	} else if s.access.rows[VolumeAttachments] != Known {
+		attached = e.reported
+	}
+	if slices.Equal(attached, e.node.Attached) {
+		return Unchanged
+	}
+	e.edit().Attached = attached
+	return Changed
+}
+
+func compareAttachments(a, b Attachment) int {
+	return cmp.Or(strings.Compare(a.Volume, b.Volume), strings.Compare(a.Driver, b.Driver), strings.Compare(a.Handle, b.Handle))
+}
+
+func (s *Store) putSlice(o *resourcev1.ResourceSlice) Change {
+	slice := &resourcev1.ResourceSlice{ObjectMeta: metav1.ObjectMeta{Name: o.Name}, Spec: *o.Spec.DeepCopy()}
+	node := ptr.Deref(o.Spec.NodeName, "")
+	if node == "" {
+		return max(s.removeLocalSlice(o.Name), s.sharedSlices.put(o.Name, slice))
+	}
+	if s.localSlices[o.Name] == node {
+		held := s.nodes.entries[node].node.Slices
+		if reflect.DeepEqual(held[sliceIndex(held, o.Name)], slice) {
+			return Unchanged
+		}
+	}
+	s.removeSlice(o.Name)
+	s.localSlices[o.Name] = node
+	n := s.nodes.entry(node).edit()
+	n.Slices = slices.Insert(slices.Clone(n.Slices), sliceIndex(n.Slices, o.Name), slice)
+	return Changed
+}
+
+func (s *Store) removeSlice(name string) Change {
+	return max(s.removeLocalSlice(name), s.sharedSlices.remove(name))
+}
+
+func (s *Store) removeLocalSlice(name string) Change {
+	node, ok := s.localSlices[name]
+	if !ok {
+		return Unchanged
+	}
+	delete(s.localSlices, name)
+	e := s.nodes.entries[node]
+	n := e.edit()
+	i := sliceIndex(n.Slices, name)
+	n.Slices = slices.Concat(n.Slices[:i], n.Slices[i+1:])
+	s.nodes.prune(e)
+	return Changed
+}
+
+func sliceIndex(sorted []*resourcev1.ResourceSlice, name string) int {
+	i, _ := slices.BinarySearchFunc(sorted, name, func(s *resourcev1.ResourceSlice, name string) int { return strings.Compare(s.Name, name) })
+	return i
+}
