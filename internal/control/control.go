@@ -51,45 +51,167 @@ type Output struct {
 	Records []report.Record
 	// View is set whenever a new decision has been made.
 	View *report.View
-	// Wake is when to call Step again if nothing happens first.
+	// Wake is when to call Step again if nothing happens first. It is never zero.
 	Wake time.Time
 }
 
+const (
+	// loadTime is how long the first decision waits for kinds other than nodes and pods.
+	loadTime = 30 * time.Second
+	// idleWake is the Wake of a Controller that waits for nothing.
+	idleWake = time.Minute
+)
+
 // Controller holds the loop's state. It belongs to one goroutine.
-type Controller struct{}
+type Controller struct {
+	opts   *Options
+	store  *cluster.Store
+	memory *plan.Memory
+
+	now time.Time // of the Step under way
+	out Output
+
+	access  map[cluster.Kind]cluster.Access
+	born    time.Time
+	started bool // the first decision has been made
+
+	fleet  fleetState
+	grow   growState
+	shrink shrinkState
+	drains drainState
+	// removals are in the order in which they began, which is the order in which they get their turn.
+	removals []*removal
+	// inherited holds the value of each hard taint that was there at the start, by node.
+	inherited map[string]string
+
+	// decidedOn is the Snapshot of the latest decision, and decided says that no View shows it yet.
+	decidedOn *cluster.Snapshot
+	decided   bool
+}
 
 // New returns a Controller. It decides nothing until nodes and pods are Known, no kind is still Loading (for which
 // it waits only so long) and it has asked for the Fleet. Hints are an earlier process's View.Hints, or nil.
-func New(o *Options, hints []byte) *Controller { panic("unbuilt") }
-
-// Step takes what has happened and says what to do.
-func (c *Controller) Step(now time.Time, events []Event) Output { panic("unbuilt") }
-
-// Options are the user's settings. Each field is the flag of like name, and the flag table holds its default.
-type Options struct {
-	Plan      plan.Options
-	Namespace string
-	DryRun    bool
-	// ScanInterval is the longest that a change waits for the shrink half of a plan. Growth does not wait for it.
-	ScanInterval time.Duration
-
-	MaxRemovals int // --max-scale-down-parallelism
-	MaxDrains   int // --max-drain-parallelism
-	// SoftTaints is the most soft taints that change in one scan. Zero turns them off.
-	SoftTaints      int
-	Cordon          bool
-	DelayAfterTaint time.Duration
-	EvictionTime    time.Duration // --max-pod-eviction-time
-	DeletionDelay   time.Duration // --node-deletion-delay-timeout
-	DetachTime      time.Duration // --volume-detach-timeout
-	// Grace caps the pods' grace periods, in rising order of priority. --max-graceful-termination-sec gives one band.
-	Grace                []GraceBand
-	EvictDaemonsEmpty    bool
-	EvictDaemonsOccupied bool
+func New(o *Options, hints []byte) *Controller {
+	c := &Controller{
+		opts:   o,
+		store:  cluster.NewStore(o.Namespace),
+		memory: &plan.Memory{},
+		access: map[cluster.Kind]cluster.Access{},
+		fleet:  fleetState{stale: true, writes: map[string]*write{}},
+		grow:   growState{urgent: true, purchases: map[string]pace{}, rollbacks: map[string]*rollback{}},
+		shrink: shrinkState{urgent: true},
+		drains: newDrainState(),
+	}
+	if len(hints) > 0 {
+		_ = c.memory.Restore(hints) // hints may be lost, and garbled ones are as good as lost
+	}
+	c.memory.Removing = map[string]plan.Stage{}
+	return c
 }
 
-// GraceBand caps the grace period of pods from one priority up. A cap of zero is none.
-type GraceBand struct {
-	Priority int32
-	Cap      time.Duration
+// Step takes what has happened and says what to do.
+//
+// Only results and deltas change state by themselves. All else is worked out from the state afresh, timers included,
+// so no wake-up can be lost.
+func (c *Controller) Step(now time.Time, events []Event) Output {
+	c.now, c.out = now, Output{Wake: c.out.Wake}
+	if c.born.IsZero() {
+		c.born = now
+	}
+	news := false
+	for _, e := range events {
+		news = c.take(e) || news
+	}
+	if !news && now.Before(c.out.Wake) {
+		return c.out
+	}
+
+	c.out.Wake = now.Add(idleWake)
+	if c.ready() {
+		c.stepGrow()
+		c.actOnShrinkage()
+		c.stepRemovals()
+		c.stepShrink()
+		c.wakeToGrow()
+		c.publish()
+	}
+	c.readFleet()
+	return c.out
+}
+
+// take reports whether the event matters.
+func (c *Controller) take(e Event) bool {
+	switch e := e.(type) {
+	case result:
+		e()
+	case FleetChanged:
+		c.fleet.stale = true
+	case Observed:
+		switch d := e.Delta.(type) {
+		case cluster.Listed:
+			c.access[d.Kind] = cluster.Known
+		case cluster.Unreadable:
+			c.access[d.Kind] = d.Access
+		}
+		return c.apply(e.Delta) || !c.started
+	}
+	return true
+}
+
+// apply reports whether the delta changed the model.
+func (c *Controller) apply(d cluster.Delta) bool {
+	change := c.store.Apply(d)
+	if change == cluster.Unchanged {
+		return false
+	}
+	if change == cluster.Demand {
+		c.grow.demand.add(c.now)
+	}
+	c.grow.stale, c.shrink.stale = true, true
+	return true
+}
+
+func (c *Controller) ready() bool {
+	if c.started {
+		return true
+	}
+	if !c.fleet.answered || c.access[cluster.Nodes] != cluster.Known || c.access[cluster.Pods] != cluster.Known {
+		return false
+	}
+	for _, a := range c.access {
+		if a == cluster.Loading && c.before(c.born.Add(loadTime)) {
+			return false
+		}
+	}
+	c.started, c.inherited = true, hardTaints(c.store.Snapshot())
+	return true
+}
+
+// before reports whether t is still to come, and if so asks to be woken then.
+func (c *Controller) before(t time.Time) bool {
+	if !c.now.Before(t) {
+		return false
+	}
+	if t.Before(c.out.Wake) {
+		c.out.Wake = t
+	}
+	return true
+}
+
+func (c *Controller) input() plan.Input {
+	return plan.Input{Snapshot: c.store.Snapshot(), Memory: c.memory, Options: &c.opts.Plan, Now: c.now}
+}
+
+func (c *Controller) publish() {
+	if !c.decided || c.shrink.last == nil {
+		return
+	}
+	c.decided = false
+	c.out.View = &report.View{
+		Time:     c.now,
+		Snapshot: c.decidedOn,
+		Plan:     &plan.Plan{Growth: c.grow.last, Shrinkage: *c.shrink.last},
+		Options:  &c.opts.Plan,
+		Hints:    c.memory.Hints(),
+	}
 }

@@ -1,0 +1,88 @@
+package control
+
+import (
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/report"
+)
+
+func hardTaints(s *cluster.Snapshot) map[string]string {
+	found := map[string]string{}
+	for _, n := range s.Nodes {
+		if t := n.Taint(cluster.HardTaint); t != nil {
+			found[n.Name] = t.Value
+		}
+	}
+	return found
+}
+
+// adopt takes over the marks that belong to no removal of this process: those of an earlier one, and those of a
+// write that seemed to fail and landed later.
+func (c *Controller) adopt() {
+	if c.opts.DryRun || c.fleet.fault != nil {
+		return
+	}
+	s := c.store.Snapshot()
+	for _, n := range s.Nodes {
+		t := n.Taint(cluster.HardTaint)
+		if t == nil && n.Removal == "" || n.Deleting || c.removing(n.Name) {
+			continue
+		}
+		m, readable := parseMark(n.Removal)
+		switch {
+		case t == nil:
+			c.giveBack(c.track(n, ""),
+				finding(ReasonLeftoverMark, "%s has the annotation %s without its taint", n.Name, cluster.RemovalAnnotation))
+		case readable && m.Taint == t.Value:
+			c.resume(n, m)
+		case !readable && n.Removal != "":
+			r := c.leftover(n, t.Value)
+			c.giveBack(r, finding(ReasonLeftoverMark,
+				"the annotation %s of %s cannot be read, so any cordon is left as it is", cluster.RemovalAnnotation, n.Name))
+		case s.Members[n.Name].Group != nil:
+			if value, ok := c.inherited[n.Name]; ok && value == t.Value {
+				r := c.leftover(n, t.Value)
+				r.upstreamCordon = c.opts.Cordon
+				c.giveBack(r, finding(ReasonLeftoverMark, "cluster-autoscaler left its taint on %s", n.Name))
+			}
+		}
+	}
+}
+
+// leftover tracks a removal of which nothing is known, so its machine may have been asked for.
+func (c *Controller) leftover(n *cluster.Node, taint string) *removal {
+	r := c.track(n, taint)
+	r.asked = true
+	r.record = report.Record{
+		Finding: finding(ReasonRemovalResumed, "the removal of %s began before the last restart", n.Name),
+		Action:  report.Remove, Group: r.group, Node: r.node,
+	}
+	if g := c.store.Snapshot().Group(r.group); g != nil {
+		r.record.Instances, r.record.HourlyCost = []string{r.instance}, -g.Price.Hourly
+	}
+	return r
+}
+
+// resume carries on with a removal. Each check is made again and each wait starts again.
+func (c *Controller) resume(n *cluster.Node, m mark) {
+	r := c.leftover(n, m.Taint)
+	r.asked, r.occupied = m.Stage == markDeleting, m.Stage == markDraining
+	c.recordRemoval(r, report.Started)
+	if r.asked {
+		r.failure = &cluster.Failure{Kind: cluster.Unclear, Message: "Bellows restarted"}
+		c.awaitDeletion(r)
+		return
+	}
+	c.enter(r, queued)
+	if r.occupied {
+		c.memory.Removing[n.Name] = plan.Draining
+	}
+	if r.group == "" {
+		return // review gives it back
+	}
+	if left := plan.Recheck(c.input(), n.Name, n.Pods); left.Blocked != nil {
+		c.giveBack(r, *left.Blocked)
+	} else {
+		r.expect(left)
+	}
+}

@@ -1,0 +1,268 @@
+package control
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/provider"
+	"github.com/bellows-autoscaler/bellows/internal/report"
+)
+
+const (
+	// lookLife is how long a look at a node may be acted on.
+	lookLife = 3 * time.Second
+	// lookInterval spaces looks that change nothing, as when the watch lags behind what they show.
+	lookInterval = time.Second
+	// lookTries is how many looks in a row may fail.
+	lookTries = 6
+	// endMargin is how long a pod may outlast its grace period.
+	endMargin = 30 * time.Second
+)
+
+// drain is what is left to do on a node.
+//
+// Every eviction and deletion rests on a look: a live read of the node and its pods, judged by plan.Recheck. The watch
+// only says when another look is worth taking.
+type drain struct {
+	moves   []plan.Move
+	leaving []*cluster.Pod
+	daemons []*cluster.Pod // to evict once all else has gone
+
+	// allowed are the pods that may be evicted; nil until the first look at an occupied node. Any other has come in
+	// spite of the taint, and so might its successor.
+	allowed  sets.Set[types.UID]
+	occupied bool
+	evicted  sets.Set[types.UID]
+	refusals map[types.UID]pace
+	refusal  error // the latest
+	progress time.Time
+
+	looked   time.Time // zero once the look is spent
+	nextLook time.Time
+	seen     []*cluster.Pod // by the last look
+	// clear says that the last look found nothing to evict or wait for, and that the Node says markDeleting.
+	clear bool
+
+	emptyAt     time.Time // when the last pod went
+	warned      sets.Set[cluster.Reason]
+	daemonsDone bool
+}
+
+func newDrain() drain {
+	return drain{evicted: sets.New[types.UID](), refusals: map[types.UID]pace{}, warned: sets.New[cluster.Reason]()}
+}
+
+// expect takes the first idea of the work, which comes from the watch.
+func (d *drain) expect(left plan.Drain) {
+	d.moves, d.leaving = left.Moves, slices.DeleteFunc(left.Leaving, isDaemon)
+	if len(d.moves) == 0 {
+		d.allowed = sets.New[types.UID]()
+	} else {
+		d.occupied = true
+	}
+}
+
+func isDaemon(p *cluster.Pod) bool { return p.Daemon }
+
+func (d *drain) hasPods() bool { return len(d.moves)+len(d.leaving) > 0 }
+
+func (d *drain) fresh(now time.Time) bool { return now.Before(d.looked.Add(lookLife)) }
+
+func podOn(n *cluster.Node, uid types.UID) *cluster.Pod {
+	if i := slices.IndexFunc(n.Pods, func(p *cluster.Pod) bool { return p.UID == uid }); i >= 0 {
+		return n.Pods[i]
+	}
+	return nil
+}
+
+// dropGone stops waiting for pods that the watch no longer shows. If the watch is behind, the next look finds them.
+func (d *drain) dropGone(n *cluster.Node, now time.Time) {
+	waiting := len(d.leaving)
+	d.leaving = slices.DeleteFunc(d.leaving, func(p *cluster.Pod) bool { return podOn(n, p.UID) == nil })
+	if len(d.leaving) < waiting {
+		d.progress = now
+	}
+	if !d.fresh(now) {
+		d.moves = slices.DeleteFunc(d.moves, func(m plan.Move) bool {
+			p := podOn(n, m.Pod.UID)
+			return p == nil || p.Terminating()
+		})
+	}
+}
+
+func (c *Controller) stepDrain(r *removal) {
+	n := c.store.Snapshot().Node(r.node)
+	waiting := c.awaitPods(r)
+	switch {
+	case r.phase != draining:
+	case len(r.moves) > 0:
+		c.evictNext(r)
+	case waiting || c.awaitNode(r, n):
+		r.looked = time.Time{}
+	case !r.clear || !r.fresh(c.now):
+		if !c.writing(r.group) {
+			c.look(r, markDeleting)
+		}
+	case len(r.daemons) > 0:
+		c.evictDaemons(r)
+	}
+}
+
+// look writes the stage to the Node, which proves that the taint is still ours, and then reads the pods.
+func (c *Controller) look(r *removal, stage markStage) {
+	if c.before(later(r.nextLook, r.retry.next)) {
+		return
+	}
+	type sight struct {
+		node *corev1.Node
+		pods []corev1.Pod
+	}
+	r.busy, r.clear = true, false
+	name, uid, taint := r.node, r.uid, r.taint
+	start(c, func(ctx context.Context, api API, _ provider.Provider) (s sight, err error) {
+		s.node, err = updateNode(ctx, api, name, uid, func(n *corev1.Node) error { return setStage(n, taint, stage) })
+		if err == nil {
+			s.pods, err = api.PodsOn(ctx, name)
+		}
+		return s, err
+	}, func(s sight, err error) {
+		r.busy = false
+		c.sawNode(s.node)
+		switch n := c.store.Snapshot().Node(name); {
+		case r.phase != draining || n == nil || c.fleet.fault != nil || c.stopped() != nil:
+		case errors.Is(err, errNodeGone), errors.Is(err, errTaintLifted):
+			c.fail(r, finding(ReasonNodeChanged, "%s has changed: %v", name, err))
+		case err == nil:
+			r.seen, r.retry = compact(s.pods, n, c.store.Snapshot().Version), pace{}
+			r.looked, r.nextLook = c.now, c.now.Add(lookInterval)
+			r.clear = c.judge(r) && stage == markDeleting
+		case r.retry.tries+1 < lookTries:
+			r.retry.tried(c.now, time.Second, 15*time.Second)
+		default:
+			c.fail(r, finding(ReasonNodeUpdateFailed, "%s and its pods could not be checked: %v", name, err))
+		}
+	})
+}
+
+// compact shares the Snapshot's classes where it can, since the planner works by class.
+func compact(live []corev1.Pod, n *cluster.Node, v cluster.Version) []*cluster.Pod {
+	var pods []*cluster.Pod
+	for i := range live {
+		p := cluster.NewPod(&live[i], v)
+		if p == nil {
+			continue
+		}
+		if known := podOn(n, p.UID); known != nil && known.Hash == p.Hash {
+			if p.Holds == &p.Requests {
+				p.Holds = &known.Requests
+			}
+			p.Class = known.Class
+		}
+		pods = append(pods, p)
+	}
+	return pods
+}
+
+// judge has the planner rule on the pods of the last look, and reports whether the node is free of them.
+func (c *Controller) judge(r *removal) bool {
+	left := plan.Recheck(c.input(), r.node, r.seen)
+	if left.Blocked != nil {
+		c.fail(r, *left.Blocked)
+		return false
+	}
+	if r.allowed == nil {
+		r.allowed = sets.New[types.UID]()
+		for _, m := range left.Moves {
+			r.allowed.Insert(m.Pod.UID)
+		}
+	}
+	for _, m := range left.Moves {
+		if !r.allowed.Has(m.Pod.UID) {
+			c.fail(r, finding(ReasonPodArrived, "%s came to %s after its removal was decided", m.Pod.Key, r.node))
+			return false
+		}
+	}
+	r.moves, r.leaving, r.daemons = left.Moves, slices.DeleteFunc(left.Leaving, isDaemon), nil
+	if !r.daemonsDone {
+		r.daemons = c.daemonsToEvict(r, left.Daemons)
+	}
+	return !r.hasPods()
+}
+
+// awaitPods reports whether terminating pods are still to be waited for. One that we evicted and that does not end
+// fails the removal. On any other the planner has the last word, once it is long overdue.
+func (c *Controller) awaitPods(r *removal) bool {
+	r.leaving = slices.DeleteFunc(r.leaving, func(p *cluster.Pod) bool {
+		if !r.evicted.Has(p.UID) {
+			return !c.before(p.Deadline.Add(p.Grace + endMargin + time.Second))
+		}
+		if !c.before(p.Deadline.Add(endMargin)) {
+			why := finding(ReasonPodNotEnding, "%s is still there %s after its grace period", p.Key, endMargin)
+			why.Fix = "check the pod's finalizers and the node's kubelet"
+			c.fail(r, why)
+		}
+		return false
+	})
+	return len(r.leaving) > 0
+}
+
+// awaitNode reports whether a node without pods is still held by a volume or by a delay annotation.
+func (c *Controller) awaitNode(r *removal, n *cluster.Node) bool {
+	if r.emptyAt.IsZero() || !r.daemonsDone && r.emptyAt.Before(r.progress) {
+		r.emptyAt = c.now
+	}
+	holds := func(limit time.Duration, why cluster.Finding) bool {
+		if c.before(r.emptyAt.Add(limit)) {
+			return true
+		}
+		if limit > 0 && !r.warned.Has(why.Reason) {
+			r.warned.Insert(why.Reason)
+			c.recordNode(r, report.Remove, report.Warned, why)
+		}
+		return false
+	}
+	if volumes := detaching(c.store.Snapshot(), n); len(volumes) > 0 && holds(c.opts.DetachTime,
+		finding(ReasonVolumeStillAttached, "%s still has volume %s attached after %s",
+			r.node, strings.Join(volumes, ", "), c.opts.DetachTime)) {
+		return true
+	}
+	return n.DeletionDelayed && holds(c.opts.DeletionDelay,
+		finding(ReasonDeletionDelayOver, "%s still has a delay-deletion annotation after %s", r.node, c.opts.DeletionDelay))
+}
+
+// detaching names the attached volumes, but for those of pods that stay to the end and so never let go of them.
+func detaching(s *cluster.Snapshot, n *cluster.Node) []string {
+	if len(n.Attached) == 0 {
+		return nil
+	}
+	held := sets.New[string]()
+	for _, p := range n.Pods {
+		for i := range p.Disks {
+			name := p.Name() + "-" + p.Disks[i].Name // of an ephemeral volume's claim
+			if source := p.Disks[i].PersistentVolumeClaim; source != nil {
+				name = source.ClaimName
+			}
+			if claim := s.Storage.Claims[p.Namespace+"/"+name]; claim != nil && !p.Terminating() {
+				held.Insert(claim.Spec.VolumeName)
+			}
+		}
+	}
+	var volumes []string
+	for _, a := range n.Attached {
+		if a.Volume == "" {
+			volumes = append(volumes, a.Handle)
+		} else if !held.Has(a.Volume) {
+			volumes = append(volumes, a.Volume)
+		}
+	}
+	return volumes
+}

@@ -1,0 +1,63 @@
+package control
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/provider"
+)
+
+// effect is the only kind of Effect, and result the Event that it yields: a function for Step to call.
+type (
+	effect func(context.Context, API, provider.Provider) Event
+	result func()
+)
+
+func (e effect) Do(ctx context.Context, api API, p provider.Provider) Event { return e(ctx, api, p) }
+func (result) event()                                                       {}
+
+// start issues work as an Effect, and has a later Step call then with what it returned. Work runs on another
+// goroutine, so it may use only values that never change; then may use anything.
+func start[T any](c *Controller, work func(context.Context, API, provider.Provider) (T, error), then func(T, error)) {
+	c.out.Effects = append(c.out.Effects, effect(func(ctx context.Context, api API, p provider.Provider) Event {
+		v, err := work(ctx, api, p)
+		return result(func() { then(v, err) })
+	}))
+}
+
+// failureOf reads a provider's error. It returns nil for none.
+func failureOf(err error) *cluster.Failure {
+	var f *cluster.Failure
+	if err == nil || errors.As(err, &f) {
+		return f
+	}
+	return &cluster.Failure{Kind: cluster.Unclear, Message: err.Error()}
+}
+
+// pace spaces out the tries of one thing. The zero value allows a try at once.
+type pace struct {
+	tries int
+	next  time.Time
+}
+
+// tried puts the next try off, by twice as long each time from first up to most.
+func (p *pace) tried(now time.Time, first, most time.Duration) {
+	p.next = now.Add(min(first<<min(p.tries, 16), most))
+	p.tries++
+}
+
+func later(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}
+
+func earlier(a, b time.Time) time.Time {
+	if a.Before(b) {
+		return a
+	}
+	return b
+}

@@ -1,0 +1,305 @@
+package control
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/provider"
+	"github.com/bellows-autoscaler/bellows/internal/report"
+)
+
+const (
+	// budgetLag is how long our evictions count against a budget whose status has not changed since.
+	budgetLag = 5 * time.Second
+	// refusedTime is how long the scheduler may refuse a replacement before the drains are called off.
+	refusedTime = 15 * time.Second
+	// clockSlack allows for creation times that are in whole seconds, and by another clock.
+	clockSlack = 2 * time.Second
+)
+
+// drainState is what the drains share. It starts afresh when the last removal has ended.
+type drainState struct {
+	budgets map[string]*spending
+	owners  map[cluster.Owner]*moved
+
+	// No eviction starts while a taint is being written, lest a pod land on the next victim, or while a replacement
+	// is refused.
+	closing, refused bool
+	refusedSince     time.Time
+}
+
+func newDrainState() drainState {
+	return drainState{budgets: map[string]*spending{}, owners: map[cluster.Owner]*moved{}}
+}
+
+// spending is our use of one budget.
+type spending struct {
+	status   cluster.Budget // against which count evictions were asked for
+	count    int
+	at       time.Time
+	progress time.Time // of the last eviction that was granted
+}
+
+// moved is the evictions of one owner's pods.
+type moved struct {
+	first time.Time
+	last  *cluster.Pod
+}
+
+// unshown is how many of our evictions the budget's status may not show yet.
+func (c *Controller) unshown(b *cluster.Budget) int {
+	s := c.drains.budgets[b.Key]
+	if s == nil || s.status.Allowed != b.Allowed || s.status.Healthy != b.Healthy || !c.before(s.at.Add(budgetLag)) {
+		return 0
+	}
+	return s.count
+}
+
+// refusing returns a budget under which the Eviction API would refuse the pod, or nil.
+func (c *Controller) refusing(p *cluster.Pod) *cluster.Budget {
+	s := c.store.Snapshot()
+	if n := s.Node(p.Node); n != nil {
+		if now := podOn(n, p.UID); now != nil {
+			p = now
+		}
+	}
+	for _, b := range s.BudgetsOf(p.Class) {
+		free := p.Phase == corev1.PodPending || !p.Ready && (b.EvictsUnready || b.Desired > 0 && b.Healthy >= b.Desired)
+		if !free && b.Allowed <= c.unshown(b) {
+			return b
+		}
+	}
+	return nil
+}
+
+// band is the index of the highest GraceBand at or below the pod's priority, or else of the lowest.
+func (c *Controller) band(p *cluster.Pod) (band int) {
+	for i, b := range c.opts.Grace {
+		if b.Priority <= p.Priority {
+			band = i
+		}
+	}
+	return band
+}
+
+func (c *Controller) grace(p *cluster.Pod) time.Duration {
+	if len(c.opts.Grace) > 0 {
+		if limit := c.opts.Grace[c.band(p)].Cap; limit > 0 {
+			return min(p.Grace, limit)
+		}
+	}
+	return p.Grace
+}
+
+// evictNext evicts the hardest pod that can go now, of the lowest band that is still there. A node's evictions go one
+// after the other, which keeps their order and lets a pause take hold between any two.
+func (c *Controller) evictNext(r *removal) {
+	lowest := len(c.opts.Grace)
+	for _, p := range append(podsOf(r.moves), r.leaving...) {
+		lowest = min(lowest, c.band(p))
+	}
+	next := -1
+	if !c.drains.closing && !c.drains.refused {
+		next = slices.IndexFunc(r.moves, func(m plan.Move) bool {
+			return c.band(m.Pod) == lowest && !c.before(r.refusals[m.Pod.UID].next) && c.refusing(m.Pod) == nil
+		})
+	}
+	switch {
+	case c.stalled(r, next >= 0):
+	case next < 0:
+		r.looked = time.Time{}
+	case r.fresh(c.now):
+		c.evictMove(r, r.moves[next])
+	default:
+		c.look(r, markDraining)
+	}
+}
+
+// stalled fails a drain that has got nowhere for EvictionTime, unless it is about to try a pod for the first time.
+// Waiting in line for a budget that other nodes are getting their turn of is not a stall.
+func (c *Controller) stalled(r *removal, canEvict bool) bool {
+	if len(r.leaving) > 0 || canEvict && r.refusal == nil {
+		return false
+	}
+	progress := r.progress
+	for _, m := range r.moves {
+		for _, b := range c.store.Snapshot().BudgetsOf(m.Pod.Class) {
+			if s := c.drains.budgets[b.Key]; s != nil {
+				progress = later(progress, s.progress)
+			}
+		}
+	}
+	if c.before(progress.Add(c.opts.EvictionTime)) {
+		return false
+	}
+	p := r.moves[0].Pod
+	why := finding(ReasonEvictionTimedOut, "%s could not be evicted for %s", p.Key, c.opts.EvictionTime)
+	if r.refusal != nil {
+		why.Message += ": " + r.refusal.Error()
+	} else if b := c.refusing(p); b != nil {
+		why.Message += fmt.Sprintf(": PodDisruptionBudget %s allows no disruption, with %d pods healthy and %d needed",
+			b.Key, b.Healthy, b.Desired)
+		why.Fix = "mend the budget's unready pods, or raise --max-pod-eviction-time if they are slow to start"
+	}
+	c.fail(r, why)
+	return true
+}
+
+func (c *Controller) evictMove(r *removal, m plan.Move) {
+	p, asked := m.Pod, c.now
+	why := finding(m.Reason, "%s leaves %s", p.Key, r.node)
+	if m.To != "" {
+		why.Message += ", and its successor is expected on " + m.To
+	}
+	c.evict(r, p, why, func(terminating *cluster.Pod, err error) {
+		if err != nil {
+			refusals := r.refusals[p.UID]
+			if refusals.tries == 0 {
+				c.recordEviction(r, p, report.Failed, finding(m.Reason, "%s was not evicted: %v", p.Key, err))
+			}
+			refusals.tried(c.now, time.Second, 10*time.Second)
+			r.refusals[p.UID], r.refusal = refusals, err
+			return
+		}
+		r.moves = slices.DeleteFunc(r.moves, func(o plan.Move) bool { return o.Pod.UID == p.UID })
+		r.progress, r.refusal = c.now, nil
+		if terminating == nil {
+			return
+		}
+		r.leaving = append(r.leaving, terminating)
+		if m.To != "" && p.Owner != (cluster.Owner{}) {
+			if c.drains.owners[p.Owner] == nil {
+				c.drains.owners[p.Owner] = &moved{first: asked}
+			}
+			c.drains.owners[p.Owner].last = terminating
+		}
+	})
+}
+
+// evict is the one way in which a pod is evicted. Then gets the pod as it now is, or nil if it had gone already.
+func (c *Controller) evict(r *removal, p *cluster.Pod, why cluster.Finding, then func(*cluster.Pod, error)) {
+	var spent []*spending
+	for _, b := range c.store.Snapshot().BudgetsOf(p.Class) {
+		if c.drains.budgets[b.Key] == nil {
+			c.drains.budgets[b.Key] = &spending{}
+		}
+		s := c.drains.budgets[b.Key]
+		s.count = c.unshown(b) + 1
+		s.status, s.at = *b, c.now
+		spent = append(spent, s)
+	}
+	grace := c.grace(p)
+	seconds, uid := int64(grace/time.Second), p.UID
+	eviction := &policyv1.Eviction{
+		ObjectMeta:    metav1.ObjectMeta{Namespace: p.Namespace, Name: p.Name()},
+		DeleteOptions: &metav1.DeleteOptions{GracePeriodSeconds: &seconds, Preconditions: &metav1.Preconditions{UID: &uid}},
+	}
+	r.busy, r.clear, r.nextLook = true, false, time.Time{}
+	c.memory.Removing[r.node] = plan.Draining
+	start(c, func(ctx context.Context, api API, _ provider.Provider) (gone bool, err error) {
+		if err = api.Evict(ctx, eviction); apierrors.IsNotFound(err) {
+			return true, nil
+		}
+		return false, err
+	}, func(gone bool, err error) {
+		r.busy = false
+		if gone || err != nil {
+			then(nil, err)
+			return
+		}
+		terminating := *p
+		terminating.Deadline = c.now.Add(grace)
+		for _, s := range spent {
+			s.progress = c.now
+		}
+		r.evicted.Insert(p.UID)
+		c.memory.Evicted(c.store.Snapshot(), p, c.now)
+		c.apply(cluster.Evicted{Key: p.Key, UID: p.UID, Deadline: terminating.Deadline})
+		c.recordEviction(r, p, report.Done, why)
+		then(&terminating, nil)
+	})
+}
+
+func (c *Controller) recordEviction(r *removal, p *cluster.Pod, outcome report.Outcome, why cluster.Finding) {
+	c.record(report.Record{
+		Finding: why, Action: report.Evict, Outcome: outcome, Group: r.group, Node: r.node, Pods: []*cluster.Pod{p},
+	})
+}
+
+// daemonsToEvict picks by the flags and the annotation, lowest priority first.
+func (c *Controller) daemonsToEvict(r *removal, all []*cluster.Pod) []*cluster.Pod {
+	if a := c.store.Snapshot().Access[cluster.Budgets]; a.Blind() || a == cluster.Unserved {
+		return nil
+	}
+	byFlag := r.occupied && c.opts.EvictDaemonsOccupied || !r.occupied && c.opts.EvictDaemonsEmpty
+	all = slices.DeleteFunc(all, func(p *cluster.Pod) bool {
+		wanted := byFlag
+		if p.DaemonEviction != nil {
+			wanted = *p.DaemonEviction
+		}
+		return !wanted || p.Terminating() || r.refusals[p.UID].tries > 0 || r.evicted.Has(p.UID) || c.refusing(p) != nil
+	})
+	slices.SortStableFunc(all, func(a, b *cluster.Pod) int { return c.band(a) - c.band(b) })
+	return all
+}
+
+// evictDaemons asks once for each daemon pod. A refusal keeps no node, and the pods are waited for only where the user
+// has given priority bands.
+func (c *Controller) evictDaemons(r *removal) {
+	p := r.daemons[0]
+	why := finding(r.record.Reason, "%s is stopped before %s is deleted", p.Key, r.node)
+	c.evict(r, p, why, func(terminating *cluster.Pod, _ error) {
+		r.refusals[p.UID] = pace{tries: 1}
+		r.daemons = r.daemons[1:]
+		r.daemonsDone = len(r.daemons) == 0
+		r.clear = !r.daemonsDone // the deletion gets a look of its own
+		if terminating != nil && r.occupied && len(c.opts.Grace) > 1 {
+			r.leaving = append(r.leaving, terminating)
+		}
+	})
+}
+
+// watchReplacements holds evictions while the scheduler refuses the successor of a pod that we evicted. If it keeps
+// refusing, it knows something that the plan did not, and every node that still has pods to lose is given back.
+func (c *Controller) watchReplacements() {
+	d, s := &c.drains, c.store.Snapshot()
+	d.refused = false
+	var stuck *cluster.Pod
+	for i := 0; i < len(s.Pending) && len(d.owners) > 0 && stuck == nil; i++ {
+		p := s.Pending[i]
+		m := d.owners[p.Owner]
+		if m == nil || !p.Refused || p.Created.Before(m.first.Add(-clockSlack)) ||
+			p.Created.After(m.last.Deadline.Add(endMargin)) {
+			continue
+		}
+		d.refused = true
+		if n := s.Node(m.last.Node); n == nil || podOn(n, m.last.UID) == nil { // or it may be waiting for that pod to end
+			stuck = p
+		}
+	}
+	if stuck == nil {
+		d.refusedSince = time.Time{}
+		return
+	}
+	if d.refusedSince.IsZero() {
+		d.refusedSince = c.now
+	}
+	if c.before(d.refusedSince.Add(refusedTime)) {
+		return
+	}
+	for _, r := range c.removals {
+		if r.phase < deleting && len(r.moves) > 0 {
+			c.fail(r, finding(ReasonReplacementRefused,
+				"the scheduler has refused %s, the successor of an evicted pod, for %s", stuck.Key, refusedTime))
+		}
+	}
+}

@@ -1,0 +1,92 @@
+package control
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/provider"
+	"github.com/bellows-autoscaler/bellows/internal/report"
+)
+
+// giveBack calls a removal off. The first reason stands.
+func (c *Controller) giveBack(r *removal, why cluster.Finding) {
+	if r.phase >= opening {
+		return
+	}
+	c.enter(r, opening)
+	r.whyBack, c.shrink.outdated = why, true
+	c.memory.Removing[r.node] = plan.Closed // so that growth counts on the node, and buys no other
+}
+
+// fail calls a removal off, and has the planner keep the node for a while.
+func (c *Controller) fail(r *removal, why cluster.Finding) {
+	if r.phase >= opening {
+		return
+	}
+	c.memory.RemovalFailed(r.node, r.group, why, c.now)
+	c.record(report.Record{
+		Finding: why, Action: report.Remove, Outcome: report.Failed, Group: r.group, Node: r.node,
+		Pods: podsOf(r.moves), Failure: r.failure,
+	})
+	c.giveBack(r, why)
+}
+
+// open takes our marks off, and tries until it has. The machine's goes first, since only the Node's tells a later
+// process about it.
+func (c *Controller) open(r *removal) {
+	if c.before(r.retry.next) {
+		return
+	}
+	if m := c.store.Snapshot().Members[r.node]; r.asked && m.Group != nil {
+		if c.fleet.fault != nil || c.writing(m.Group.ID) || aboutToGo(m) {
+			return
+		}
+		if m.Instance.Marked {
+			c.release(r, m.Group.ID, m.Instance.ID)
+			return
+		}
+	}
+	r.busy = true
+	taint, cordon := r.taint, r.upstreamCordon
+	c.editNode(r.node, r.uid, func(live *corev1.Node) error {
+		openNode(live, taint, cordon)
+		return nil
+	}, func(err error) {
+		r.busy = false
+		if err != nil && !errors.Is(err, errNodeGone) {
+			c.openFailed(r, finding(ReasonNodeUpdateFailed, "%s could not be opened again: %v", r.node, err))
+			return
+		}
+		c.recordNode(r, report.GiveBack, report.Done, r.whyBack)
+		c.shrink.outdated = true
+		c.end(r)
+	})
+}
+
+func (c *Controller) release(r *removal, group, instance string) {
+	r.busy = true
+	c.send(group, &write{}, func(ctx context.Context, p provider.Provider) error {
+		if releaser, ok := p.(provider.Releaser); ok {
+			return releaser.Release(ctx, group, []string{instance})
+		}
+		return nil
+	}, func(f *cluster.Failure) {
+		r.busy, r.asked = false, f != nil
+		if f != nil {
+			c.openFailed(r, finding(ReasonDeletionFailed, "machine %s could not be unmarked: %v", instance, f))
+		}
+	})
+}
+
+func (c *Controller) openFailed(r *removal, why cluster.Finding) {
+	if r.retry.tries == 0 {
+		c.recordNode(r, report.GiveBack, report.Failed, why)
+	}
+	r.retry.tried(c.now, time.Second/2, 30*time.Second)
+	c.memory.Removing[r.node], c.grow.stale = plan.Draining, true // pending pods must not wait for this node
+}

@@ -1,0 +1,237 @@
+package control
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/provider"
+	"github.com/bellows-autoscaler/bellows/internal/report"
+)
+
+const (
+	// A batch of demand ends when none has come for quietPerChange times its size, within these bounds.
+	quietPerChange = 25 * time.Millisecond
+	leastQuiet     = 50 * time.Millisecond
+	mostQuiet      = time.Second
+	longestBatch   = 5 * time.Second
+
+	// busyInterval is the least time between decisions on other changes while pods wait or machines are arriving.
+	busyInterval = time.Second
+	// leastGrowTimer keeps a timer of the planner's from spinning the loop.
+	leastGrowTimer = 100 * time.Millisecond
+)
+
+// growState is the last word on growth, and the reasons to decide again.
+type growState struct {
+	last plan.Growth
+	at   time.Time
+
+	urgent bool
+	stale  bool
+	demand batch
+	retry  time.Time // when a write that had to wait may be tried; zero if none did
+
+	purchases map[string]pace // by group, while its purchases keep ending in Retry or Unclear
+	rollbacks map[string]*rollback
+	rehearsed sets.Set[string]
+}
+
+// rollback is the tries of one Rollback, for as long as the planner asks for it.
+type rollback struct {
+	pace
+
+	said report.Outcome
+}
+
+// batch is demand that has come since the last decision.
+type batch struct {
+	first, last time.Time
+	size        int
+}
+
+func (b *batch) add(now time.Time) {
+	if b.size == 0 {
+		b.first = now
+	}
+	b.last = now
+	b.size++
+}
+
+func (b *batch) end() time.Time {
+	quiet := min(max(time.Duration(b.size)*quietPerChange, leastQuiet), mostQuiet)
+	return earlier(b.last.Add(quiet), b.first.Add(longestBatch))
+}
+
+// growAt is when growth is next to be decided. Only urgent news cuts a batch short.
+func (c *Controller) growAt() time.Time {
+	g := &c.grow
+	if g.urgent {
+		return c.now
+	}
+	if g.demand.size > 0 {
+		return g.demand.end()
+	}
+	at := c.now.Add(idleWake)
+	if g.stale {
+		interval := c.opts.ScanInterval
+		arriving := func(v plan.GroupVerdict) bool { return v.Counts.Arriving > 0 }
+		if len(g.last.Pods) > 0 || slices.ContainsFunc(g.last.Groups, arriving) {
+			interval = min(interval, busyInterval)
+		}
+		at = g.at.Add(interval)
+	}
+	for _, timer := range []time.Time{g.last.GrowAgain, g.retry} {
+		if !timer.IsZero() {
+			at = earlier(at, later(timer, g.at.Add(leastGrowTimer)))
+		}
+	}
+	return at
+}
+
+// wakeToGrow comes last in a Step, since the Step's own writes are changes too.
+func (c *Controller) wakeToGrow() { c.before(later(c.growAt(), c.now.Add(time.Millisecond))) }
+
+func (c *Controller) stepGrow() {
+	g := &c.grow
+	if g.demand.size > 0 && !c.now.Before(g.demand.end()) && len(c.store.Snapshot().Pending) == 0 {
+		g.demand = batch{} // the scheduler has placed them all
+	}
+	if c.now.Before(c.growAt()) {
+		return
+	}
+	c.adopt()
+	in := c.input()
+	c.memory.Observe(in.Snapshot, in.Options, c.now)
+	wasHalted := g.last.Halted != nil
+	g.last, g.at = plan.Grow(in), c.now
+	g.urgent, g.stale, g.demand, g.retry = false, false, batch{}, time.Time{}
+	c.decidedOn, c.decided = in.Snapshot, true
+	c.shrink.stale = c.shrink.stale || wasHalted != (g.last.Halted != nil)
+
+	if c.opts.DryRun {
+		c.rehearseGrowth()
+		return
+	}
+	for _, p := range g.last.Purchases {
+		c.buy(p)
+	}
+	c.rollBack(g.last.Rollbacks)
+	for _, r := range c.removals {
+		if c.memory.Removing[r.node] == plan.Closed && slices.Contains(g.last.Reopen, r.node) {
+			c.giveBack(r, finding(ReasonNeededAgain, "pending pods need the room on %s", r.node))
+		}
+	}
+}
+
+// mayWrite reports whether a write can be made now. If not, growth is decided again once it can.
+func (c *Controller) mayWrite(group string, p pace) bool {
+	if w := c.fleet.writes[group]; w != nil {
+		w.urgent = true
+		return false
+	}
+	if c.now.Before(p.next) {
+		if c.grow.retry.IsZero() || p.next.Before(c.grow.retry) {
+			c.grow.retry = p.next
+		}
+		return false
+	}
+	return true
+}
+
+func (c *Controller) buy(p plan.Purchase) {
+	tries := c.grow.purchases[p.Group]
+	if !c.mayWrite(p.Group, tries) {
+		return
+	}
+	c.shrink.outdated = true
+	w := &write{from: p.From, to: p.To}
+	c.send(p.Group, w, func(ctx context.Context, cloud provider.Provider) error {
+		return cloud.Resize(ctx, p.Group, p.From, p.To)
+	}, func(f *cluster.Failure) {
+		outcome := outcomeOf(f)
+		w.urgent = w.urgent || f != nil
+		c.shrink.stale, c.shrink.outdated = true, true
+		delete(c.grow.purchases, p.Group)
+		if outcome == report.Done || outcome == report.Unclear {
+			c.memory.Bought(p, c.now)
+		}
+		if outcome == report.Failed {
+			c.memory.GrowFailed(p.Group, *f, &c.opts.Plan, c.now)
+		} else if f != nil {
+			tries.tried(c.now, leastGrowTimer, 10*time.Second)
+			c.grow.purchases[p.Group] = tries
+		}
+		if outcome != report.Warned || tries.tries == 1 {
+			c.recordWrite(purchaseRecord(p), f)
+		}
+	})
+}
+
+// rollBack paces even the rollbacks that succeed, since a machine may be listed as failed for a while afterwards.
+func (c *Controller) rollBack(all []plan.Rollback) {
+	before := c.grow.rollbacks
+	c.grow.rollbacks = map[string]*rollback{}
+	for key, state := range before {
+		if c.now.Before(state.next.Add(time.Minute)) { // our own overlay may be hiding it from the planner
+			c.grow.rollbacks[key] = state
+		}
+	}
+	for _, r := range all {
+		record := c.rollbackRecord(r)
+		key := actionKey(record)
+		if c.grow.rollbacks[key] == nil {
+			c.grow.rollbacks[key] = &rollback{}
+		}
+		state := c.grow.rollbacks[key]
+		if c.fleet.fault != nil || !c.mayWrite(r.Group, state.pace) {
+			continue
+		}
+		state.tried(c.now, time.Second, time.Minute)
+		w := &write{from: record.From, to: record.To, deletes: r.Instances}
+		c.send(r.Group, w, func(ctx context.Context, cloud provider.Provider) error {
+			if len(r.Instances) > 0 {
+				return cloud.Remove(ctx, r.Group, r.Instances)
+			}
+			return cloud.Resize(ctx, r.Group, r.From, r.To)
+		}, func(f *cluster.Failure) {
+			w.urgent = w.urgent || f != nil
+			if outcome := outcomeOf(f); outcome != state.said {
+				state.said = outcome
+				c.recordWrite(record, f)
+			}
+		})
+	}
+}
+
+func (c *Controller) rehearseGrowth() {
+	var actions []report.Record
+	for _, p := range c.grow.last.Purchases {
+		actions = append(actions, purchaseRecord(p))
+	}
+	for _, r := range c.grow.last.Rollbacks {
+		actions = append(actions, c.rollbackRecord(r))
+	}
+	c.grow.rehearsed = c.rehearse(actions, c.grow.rehearsed)
+}
+
+func purchaseRecord(p plan.Purchase) report.Record {
+	return report.Record{
+		Finding: p.Finding, Action: report.ScaleUp, Group: p.Group, From: p.From, To: p.To,
+		HourlyCost: float64(p.To-p.From) * p.Price.Hourly, Pods: p.Pods,
+	}
+}
+
+func (c *Controller) rollbackRecord(r plan.Rollback) report.Record {
+	if len(r.Instances) > 0 {
+		r.From = c.decidedOn.Group(r.Group).Target
+		r.To = max(0, r.From-len(r.Instances))
+	}
+	return report.Record{
+		Finding: r.Finding, Action: report.RollBack, Group: r.Group, From: r.From, To: r.To, Instances: r.Instances,
+	}
+}

@@ -1,0 +1,221 @@
+package control
+
+import (
+	"slices"
+	"strconv"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/report"
+)
+
+// faultTime is how long removals stand still for a provider that cannot be read, before their nodes are given back.
+const faultTime = time.Minute
+
+// phase is where a removal is:
+//
+//	closing → queued → draining ⇄ deleting → ended
+//	   └────────┴─────────┴──────────┴→ opening → ended
+type phase int
+
+const (
+	closing  phase = iota // the taint is being written
+	queued                // waiting for DelayAfterTaint, and for its turn
+	draining              // evicting, waiting for pods and volumes, and taking the last look
+	deleting              // the provider has been asked
+	opening               // being given back
+	ended
+)
+
+// removal is one node on its way out.
+type removal struct {
+	node            string
+	uid             types.UID
+	group, instance string
+	taint           string        // the value of its hard taint
+	record          report.Record // why it goes, and what that saves
+
+	phase phase
+	since time.Time // when the phase began
+	// busy is set while an effect of this removal is out. There is never more than one.
+	busy  bool
+	retry pace // of the live calls of this phase
+
+	drain
+	deletion
+
+	whyBack cluster.Finding // set in the phase opening
+	// upstreamCordon says that the taint is cluster-autoscaler's, and that a cordon is taken to have come with it.
+	upstreamCordon bool
+}
+
+func (c *Controller) removing(node string) bool { return c.memory.Removing[node] != 0 }
+
+func (c *Controller) enter(r *removal, p phase) { r.phase, r.since, r.retry = p, c.now, pace{} }
+
+func (c *Controller) count(match func(*removal) bool) (n int) {
+	for _, r := range c.removals {
+		if match(r) {
+			n++
+		}
+	}
+	return n
+}
+
+// track starts to follow a node's removal.
+func (c *Controller) track(n *cluster.Node, taint string) *removal {
+	r := &removal{node: n.Name, uid: n.UID, taint: taint, since: c.now, drain: newDrain()}
+	if m := c.store.Snapshot().Members[n.Name]; m.Group != nil {
+		r.group, r.instance = m.Group.ID, m.Instance.ID
+	}
+	c.removals = append(c.removals, r)
+	c.memory.Removing[n.Name] = plan.Closed
+	return r
+}
+
+// begin closes a node that Shrink found due, if it still is.
+func (c *Controller) begin(due plan.Removal) {
+	s := c.store.Snapshot()
+	n, m := s.Node(due.Node), s.Members[due.Node]
+	if n == nil || n.UID != c.shrink.on.Node(due.Node).UID || c.removing(n.Name) ||
+		m.Group == nil || m.Instance.ID != due.Instance || m.Instance.State == cluster.Deleting {
+		return
+	}
+	r := c.track(n, strconv.FormatInt(c.now.Unix(), 10))
+	left := plan.Recheck(c.input(), n.Name, n.Pods)
+	if left.Blocked != nil || len(due.Moves) == 0 && len(left.Moves) > 0 {
+		c.forget(r)
+		c.shrink.stale = true
+		return
+	}
+	r.expect(left)
+	r.record, r.busy = c.removalRecord(due), true
+	c.recordRemoval(r, report.Started)
+	taint, cordon := r.taint, c.opts.Cordon
+	c.editNode(r.node, r.uid, func(live *corev1.Node) error { return closeNode(live, taint, cordon) }, func(err error) {
+		r.busy = false
+		if err != nil {
+			c.fail(r, finding(ReasonNodeUpdateFailed, "%s could not be tainted: %v", r.node, err))
+		} else if r.phase == closing {
+			c.enter(r, queued)
+		}
+	})
+}
+
+func (c *Controller) recordRemoval(r *removal, outcome report.Outcome) {
+	record := r.record
+	record.Outcome = outcome
+	c.record(record)
+}
+
+func (c *Controller) forget(r *removal) {
+	r.phase = ended
+	delete(c.memory.Removing, r.node)
+}
+
+// end finishes a removal, either way. What it held back may now be able to go.
+func (c *Controller) end(r *removal) {
+	c.forget(r)
+	c.grow.stale, c.shrink.urgent = true, true
+}
+
+// stopped says why nothing may be disrupted, or returns nil.
+func (c *Controller) stopped() *cluster.Finding {
+	if c.store.Snapshot().Pause.Active(c.now) {
+		return &cluster.Finding{Reason: ReasonRemovalPaused, Message: "Bellows is paused", Fix: "run bellows resume"}
+	}
+	if c.fleet.fault != nil && !c.before(c.fleet.faultAt.Add(faultTime)) {
+		return c.fleet.fault
+	}
+	return c.grow.last.Halted
+}
+
+// stepRemovals moves every removal on as far as it can go. Evictions and deletions start nowhere else, so none starts
+// without the checks at the top.
+func (c *Controller) stepRemovals() {
+	if len(c.removals) == 0 {
+		return
+	}
+	stop := c.stopped()
+	for _, r := range c.removals {
+		c.review(r)
+		if stop != nil && r.phase < deleting {
+			c.giveBack(r, *stop)
+		}
+	}
+	if stop == nil && c.fleet.fault == nil {
+		c.watchReplacements()
+		c.drains.closing = c.count(func(r *removal) bool { return r.phase == closing }) > 0
+		c.admit()
+		for _, r := range c.removals {
+			if r.phase == draining && !r.busy {
+				c.stepDrain(r)
+			}
+		}
+		c.deleteCleared()
+	}
+	for _, r := range c.removals {
+		if r.phase == opening && !r.busy {
+			c.open(r)
+		}
+	}
+	if c.removals = slices.DeleteFunc(c.removals, func(r *removal) bool { return r.phase == ended }); len(c.removals) == 0 {
+		c.drains = newDrainState()
+	}
+}
+
+// review brings a removal up to date with what has become of its node, pods and machine.
+func (c *Controller) review(r *removal) {
+	if r.busy || r.phase == ended {
+		return
+	}
+	s := c.store.Snapshot()
+	n, m := s.Node(r.node), s.Members[r.node]
+	switch {
+	case n == nil || n.UID != r.uid:
+		if r.phase == deleting {
+			c.deleted(r)
+		} else if r.phase != opening {
+			c.recordNode(r, report.Remove, report.Failed, finding(ReasonNodeChanged, "someone else deleted %s", r.node))
+		}
+		c.end(r)
+	case r.phase == deleting:
+		c.confirm(r, n, m)
+	case m.Group != nil && m.Instance.State == cluster.Deleting:
+		c.awaitDeletion(r) // at whoever's request: pods must not come back to it
+	case r.phase == opening:
+	case m.Group == nil || m.Group.ID != r.group || m.Instance.ID != r.instance:
+		c.fail(r, finding(ReasonNodeChanged, "%s is no longer machine %s of %s", r.node, r.instance, r.group))
+	case r.phase == draining:
+		r.dropGone(n, c.now)
+	}
+}
+
+// admit gives queued removals their turn. An atomic group is exempt from the limits, since it goes as a whole.
+func (c *Controller) admit() {
+	if c.drains.closing {
+		return
+	}
+	removals := c.count(func(r *removal) bool { return r.phase == draining || r.phase == deleting && r.busy })
+	drains := c.count(func(r *removal) bool { return r.phase == draining && r.hasPods() })
+	for _, r := range c.removals {
+		if r.phase != queued || c.before(r.since.Add(c.opts.DelayAfterTaint)) {
+			continue
+		}
+		full := removals >= max(1, c.opts.MaxRemovals) || len(r.moves) > 0 && drains >= max(1, c.opts.MaxDrains)
+		if full && !c.store.Snapshot().Group(r.group).Atomic {
+			continue
+		}
+		removals++
+		if r.hasPods() {
+			drains++
+		}
+		c.enter(r, draining)
+		r.progress = c.now
+		r.dropGone(c.store.Snapshot().Node(r.node), c.now)
+	}
+}

@@ -1,0 +1,147 @@
+package control
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strconv"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/provider"
+	"github.com/bellows-autoscaler/bellows/internal/report"
+)
+
+// leastShrinkTimer keeps a timer of the planner's from spinning the loop.
+const leastShrinkTimer = time.Second
+
+// shrinkState is the last word on shrinking, and the reasons to decide again.
+type shrinkState struct {
+	last *plan.Shrinkage
+	on   *cluster.Snapshot // that the latest Shrink began with
+	at   time.Time
+
+	running bool
+	arrived bool // last has yet to be acted on
+	urgent  bool
+	stale   bool
+	// outdated says that we have bought or given back a node since the latest Shrink began.
+	outdated bool
+
+	softWrites int // in flight
+	softNext   time.Time
+	rehearsed  sets.Set[string]
+}
+
+func (c *Controller) stepShrink() {
+	s := &c.shrink
+	if s.running || !c.shrinkDue() {
+		return
+	}
+	in := c.input()
+	c.memory.Observe(in.Snapshot, in.Options, c.now)
+	in.Memory = c.memory.Clone()
+	s.on, s.at = in.Snapshot, c.now
+	s.running, s.urgent, s.stale, s.outdated = true, false, false, false
+	c.decidedOn = in.Snapshot
+	start(c, func(context.Context, API, provider.Provider) (plan.Shrinkage, error) {
+		return plan.Shrink(in), nil
+	}, func(done plan.Shrinkage, _ error) {
+		c.memory.Shrunk(done)
+		s.last, s.running, s.arrived, c.decided = &done, false, true, true
+	})
+}
+
+func (c *Controller) shrinkDue() bool {
+	s := &c.shrink
+	if s.urgent || s.stale && !c.before(s.at.Add(c.opts.ScanInterval)) {
+		return true
+	}
+	return !s.last.ShrinkAgain.IsZero() && !c.before(later(s.last.ShrinkAgain, s.at.Add(leastShrinkTimer)))
+}
+
+func (c *Controller) actOnShrinkage() {
+	s := &c.shrink
+	if !s.arrived {
+		return
+	}
+	s.arrived = false
+	due := slices.DeleteFunc(slices.Clone(s.last.Removals), func(r plan.Removal) bool { return !r.Due })
+	switch {
+	case c.opts.DryRun:
+		var actions []report.Record
+		for _, r := range due {
+			actions = append(actions, c.removalRecord(r))
+		}
+		s.rehearsed = c.rehearse(actions, s.rehearsed)
+		return
+	case c.fleet.fault != nil:
+		return
+	case s.outdated:
+		s.urgent = s.urgent || len(due) > 0
+	case c.stopped() == nil:
+		for _, r := range due {
+			c.begin(r)
+		}
+	}
+	c.softTaint()
+}
+
+func (c *Controller) removalRecord(r plan.Removal) report.Record {
+	record := report.Record{
+		Finding: r.Finding, Action: report.Remove, Group: r.Group, Node: r.Node,
+		Instances: []string{r.Instance}, Pods: podsOf(r.Moves),
+	}
+	verdicts := c.shrink.last.Nodes
+	byName := func(v plan.NodeVerdict, name string) int { return cmp.Compare(v.Node.Name, name) }
+	if i, ok := slices.BinarySearchFunc(verdicts, r.Node, byName); ok {
+		record.HourlyCost = -verdicts[i].Price.Hourly
+	}
+	return record
+}
+
+// softTaint makes the soft taints follow the unneeded nodes. Wrong taints go first: after a restart they would end a
+// timer early, while a missing one only starts it again.
+func (c *Controller) softTaint() {
+	s := &c.shrink
+	want := map[string]string{}
+	if c.opts.SoftTaints > 0 {
+		for _, r := range s.last.Removals {
+			want[r.Node] = strconv.FormatInt(r.Since.Add(time.Second-1).Unix(), 10) // rounded up
+		}
+	}
+	var wrong, missing []*cluster.Node
+	for _, n := range c.store.Snapshot().Nodes {
+		switch t := n.Taint(cluster.SoftTaint); {
+		case c.removing(n.Name):
+		case t == nil && want[n.Name] != "":
+			missing = append(missing, n)
+		case t != nil && (want[n.Name] == "" || t.Value != want[n.Name]):
+			wrong = append(wrong, n)
+		}
+	}
+	todo := slices.Concat(wrong, missing)
+	if len(todo) == 0 {
+		return
+	}
+	s.stale = true // so that the next scan does what this one leaves undone
+	if s.softWrites > 0 || s.at.Before(s.softNext) {
+		return
+	}
+	s.softNext = s.at.Add(c.opts.ScanInterval)
+	if c.opts.SoftTaints > 0 {
+		todo = todo[:min(len(todo), c.opts.SoftTaints)]
+	}
+	for _, n := range todo {
+		s.softWrites++
+		since := want[n.Name]
+		c.editNode(n.Name, n.UID, func(live *corev1.Node) error {
+			setSoftTaint(live, since)
+			return nil
+		}, func(error) { s.softWrites-- })
+	}
+}
