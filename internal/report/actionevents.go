@@ -1,0 +1,115 @@
+package report
+
+import (
+	"cmp"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+)
+
+const (
+	normal  = corev1.EventTypeNormal
+	warning = corev1.EventTypeWarning
+)
+
+// Record returns cluster-autoscaler's events for an action, in its formats. A dry run has none.
+func (e *Events) Record(r Record) []Event {
+	e.begin(r.Time)
+	if r.Outcome == DryRun {
+		return nil
+	}
+	switch r.Action {
+	case ScaleUp:
+		e.scaleUp(r)
+	case RollBack:
+		e.rollBack(r)
+	case Remove:
+		e.remove(r)
+	case Evict:
+		if r.Outcome == Failed {
+			e.onPods(r.Pods, warning, "ScaleDownFailed", "failed to delete pod for ScaleDown: %s", r.cause())
+		} else if r.Outcome == Done {
+			e.onPods(r.Pods, normal, "ScaleDown", "deleting pod for node scale down")
+		}
+	case GiveBack:
+		if r.Outcome == Failed {
+			e.on(e.node(r.Node), warning, "ClusterAutoscalerCleanup", "failed to clean %s on node %s: %s", cluster.HardTaint, r.Node, r.cause())
+		} else if r.Outcome == Done {
+			e.on(e.node(r.Node), normal, "ClusterAutoscalerCleanup", "removed %s taint from node %s: %s", cluster.HardTaint, r.Node, r.Message)
+		}
+	}
+	return e.out
+}
+
+// cause is why an action went wrong, with the fix if there is one.
+func (r Record) cause() string {
+	f := cluster.Finding{Message: r.Message, Fix: r.fix()}
+	if r.Failure != nil {
+		f.Message = cmp.Or(r.Failure.Message, r.Message)
+	}
+	return sentence(f)
+}
+
+func (e *Events) scaleUp(r Record) {
+	most := r.To
+	if g := e.snapshot.Group(r.Group); g != nil {
+		most = g.Max
+	}
+	switch r.Outcome {
+	case Started:
+		e.onStatus(normal, "ScaledUpGroup", "Scale-up: setting group %s size to %d instead of %d (max: %d)", r.Group, r.To, r.From, most)
+	case Done:
+		e.onStatus(normal, "ScaledUpGroup", "Scale-up: group %s size set to %d instead of %d (max: %d)", r.Group, r.To, r.From, most)
+		e.onPods(r.Pods, normal, "TriggeredScaleUp", "pod triggered scale-up: [{%s %d->%d (max: %d)}]", r.Group, r.From, r.To, most)
+	default:
+		e.onStatus(warning, "FailedToScaleUpGroup", "Scale-up failed for group %s: %s", r.Group, r.cause())
+	}
+}
+
+func (e *Events) rollBack(r Record) {
+	machines := strings.Join(firstFew(r.Instances, loggedNames, func(id string) string { return id }), ", ")
+	switch failed := r.Outcome == Failed || r.Outcome == Unclear; {
+	case r.Outcome == Started:
+	case failed && len(r.Instances) == 0:
+		e.onStatus(warning, "FailedToRevertScaleUp", "Failed to revert the scale-up of group %s: %s", r.Group, r.cause())
+	case failed:
+		e.onStatus(warning, "DeleteUnregisteredFailed", "Failed to remove node %s: %s", machines, r.cause())
+	case r.Reason == reasonMachineFailed:
+		e.onStatus(warning, "ScaleUpFailed", "Failed adding %d nodes to group %s: %s", r.machines(), r.Group, r.cause())
+	default:
+		e.onStatus(warning, "ScaleUpTimedOut", "Nodes added to group %s failed to register: %s", r.Group, r.cause())
+		if len(r.Instances) > 0 {
+			e.onStatus(normal, "DeleteUnregistered", "Removed unregistered node %s", machines)
+		}
+	}
+}
+
+// machines is how many machines the action adds or takes away.
+func (r Record) machines() int { return max(len(r.Instances), r.To-r.From, r.From-r.To) }
+
+func (e *Events) remove(r Record) {
+	node, empty := e.node(r.Node), r.Reason == reasonEmpty
+	switch r.Outcome {
+	case Started:
+		e.on(node, normal, "ScaleDown", "marked the node as toBeDeleted/unschedulable")
+		if empty {
+			e.onStatus(normal, "ScaleDownEmpty", "Scale-down: removing empty node %q", r.Node)
+			return
+		}
+		pods := firstFew(r.Pods, loggedNames, func(p *cluster.Pod) string { return p.Key })
+		e.onStatus(normal, "ScaleDown", "Scale-down: removing node %s, %s, pods to reschedule: %s", r.Node, r.Message, strings.Join(pods, ","))
+	case Done:
+		e.on(node, normal, "ScaleDown", "node removed by cluster autoscaler")
+		if empty {
+			e.onStatus(normal, "ScaleDownEmpty", "Scale-down: empty node %s removed", r.Node)
+			return
+		}
+		e.onStatus(normal, "ScaleDown", "Scale-down: node %s removed with drain", r.Node)
+	case Warned:
+		e.on(node, warning, string(r.Reason), "%s", r.cause())
+	default:
+		e.on(node, warning, "ScaleDownFailed", "failed to delete node: %s", r.cause())
+	}
+}

@@ -1,0 +1,218 @@
+package report
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/time/rate"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/plan"
+)
+
+// Event is a core v1 Event to record.
+type Event struct {
+	Object                corev1.ObjectReference
+	Type, Reason, Message string
+}
+
+const (
+	// quietTime is how long a like event on the same object is held back.
+	quietTime  = 5 * time.Minute
+	maxMessage = 1024
+)
+
+// Events turns Records and successive Views into events. It belongs to one goroutine.
+//
+// Events about many objects at once draw on allowances that refill with time. What exceeds one is dropped, not
+// queued, so that a cluster that has stopped changing also stops being written to.
+type Events struct {
+	status     corev1.ObjectReference
+	duplicates bool
+	snapshot   *cluster.Snapshot
+	now        time.Time
+	out        []Event
+
+	recent map[likeness]time.Time
+	swept  time.Time
+	// nodes and pods hold the verdict last told, or passed over, by name.
+	nodes, pods map[string]told
+	halted      cluster.Reason
+
+	podActions, podVerdicts, nodeVerdicts *rate.Limiter
+}
+
+type likeness struct {
+	object         corev1.ObjectReference
+	reason, detail string
+}
+
+type told struct {
+	uid    string
+	reason cluster.Reason
+}
+
+// NewEvents returns a mapper that puts events about the whole cluster on the given status ConfigMap, or drops them
+// if that is the zero value. With duplicates, a repeated action is reported each time.
+func NewEvents(status corev1.ObjectReference, duplicates bool) *Events {
+	return &Events{
+		status: status, duplicates: duplicates, snapshot: &cluster.Snapshot{}, recent: map[likeness]time.Time{},
+		podActions: rate.NewLimiter(5, 500), podVerdicts: rate.NewLimiter(1, 200), nodeVerdicts: rate.NewLimiter(1, 100),
+	}
+}
+
+// View returns an event for each node and pending pod whose verdict has a new reason. When first seen, a node gets
+// one only if it is blocked or unneeded, and a pod only if there is something to fix.
+func (e *Events) View(v *View) []Event {
+	e.snapshot = v.Snapshot
+	e.begin(v.Time)
+	e.nodeChanges(v.Plan.Nodes)
+	e.podChanges(v.Plan.Pods)
+
+	before := e.halted
+	e.halted = ""
+	if h := v.Plan.Halted; h != nil {
+		if e.halted = h.Reason; h.Reason != before {
+			e.onStatus(warning, "ClusterUnhealthy", "Cluster is unhealthy: %s", sentence(*h))
+		}
+	}
+	return e.out
+}
+
+func (e *Events) begin(now time.Time) {
+	e.now, e.out = now, nil
+	if now.Sub(e.swept) > quietTime {
+		maps.DeleteFunc(e.recent, func(_ likeness, at time.Time) bool { return now.Sub(at) >= quietTime })
+		e.swept = now
+	}
+}
+
+func (e *Events) nodeChanges(verdicts []plan.NodeVerdict) {
+	next := make(map[string]told, len(verdicts))
+	for i := range verdicts {
+		n := &verdicts[i]
+		name, now := n.Node.Name, told{string(n.Node.UID), n.Reason}
+		before, known := e.nodes[name]
+		next[name] = now
+		// The removal itself has events of its own.
+		if before == now || n.State == plan.NodeLeaving || (!known || before.uid != now.uid) && !n.Remove && !blocked(n) {
+			continue
+		}
+		like := likeness{object: e.node(name), reason: string(n.Reason)}
+		if e.lately(like) {
+			next[name] = before // a verdict that flaps is told once the quiet time is over, if it still holds
+		} else if e.nodeVerdicts.AllowN(e.now, 1) {
+			e.emit(like, normal, choose(n.Remove, "node is unneeded: ", "node is kept: ")+sentence(n.Finding))
+		}
+	}
+	e.nodes = next
+}
+
+func (e *Events) podChanges(verdicts []plan.PodVerdict) {
+	next := map[string]told{}
+	var firsts, others []*plan.PodVerdict
+	classes := map[*cluster.Class]bool{}
+	for i := range verdicts {
+		p := &verdicts[i]
+		before, known := e.pods[p.Pod.Key]
+		now := told{string(p.Pod.UID), p.Reason}
+		if !known && p.Outcome != plan.Stuck && p.Fix == "" {
+			continue
+		}
+		next[p.Pod.Key] = now
+		switch {
+		case before == now || p.Outcome == plan.ScaleUp: // which has TriggeredScaleUp
+		case e.lately(podLikeness(p)):
+			next[p.Pod.Key] = before
+		case classes[p.Pod.Class]:
+			others = append(others, p)
+		default:
+			classes[p.Pod.Class] = true
+			firsts = append(firsts, p)
+		}
+	}
+	e.pods = next
+	// One pod of each class goes first, so that a huge workload does not use up the allowance of a small one.
+	for _, p := range slices.Concat(firsts, others) {
+		if !e.podVerdicts.AllowN(e.now, 1) {
+			break
+		}
+		e.emit(podLikeness(p), normal, choose(p.Outcome == plan.Stuck, notTriggered(p), sentence(p.Finding)))
+		if capped(p) {
+			e.onStatus(warning, "MaxNodesTotalReached", "Max total nodes in cluster reached: %d", len(e.snapshot.Nodes))
+		}
+	}
+}
+
+func podLikeness(p *plan.PodVerdict) likeness {
+	if p.Outcome == plan.Stuck {
+		return likeness{podReference(p.Pod), "NotTriggerScaleUp", string(p.Reason)}
+	}
+	return likeness{object: podReference(p.Pod), reason: string(p.Reason)}
+}
+
+// notTriggered is cluster-autoscaler's message, which counts the groups by their reason, and then our own.
+func notTriggered(p *plan.PodVerdict) string {
+	groups := map[string]int{}
+	for _, r := range p.Refusals {
+		groups[r.Summary]++
+	}
+	var parts []string
+	for _, summary := range slices.Sorted(maps.Keys(groups)) {
+		parts = append(parts, fmt.Sprintf("%d %s", groups[summary], summary))
+	}
+	if capped(p) {
+		parts = []string{atNodeCap}
+	}
+	if len(parts) == 0 {
+		return "pod didn't trigger scale-up: " + sentence(p.Finding)
+	}
+	return fmt.Sprintf("pod didn't trigger scale-up: %s (%s: %s)", strings.Join(parts, ", "), p.Reason, sentence(p.Finding))
+}
+
+func (e *Events) lately(like likeness) bool {
+	at, ok := e.recent[like]
+	return ok && e.now.Sub(at) < quietTime
+}
+
+func (e *Events) emit(like likeness, kind, message string) {
+	e.recent[like] = e.now
+	e.out = append(e.out, Event{Object: like.object, Type: kind, Reason: like.reason, Message: cut(message, maxMessage)})
+}
+
+// on records an event unless the same one was recorded lately.
+func (e *Events) on(object corev1.ObjectReference, kind, reason, format string, args ...any) {
+	message := fmt.Sprintf(format, args...)
+	if like := (likeness{object, reason, message}); object.Name != "" && (e.duplicates || !e.lately(like)) {
+		e.emit(like, kind, message)
+	}
+}
+
+func (e *Events) onStatus(kind, reason, format string, args ...any) {
+	e.on(e.status, kind, reason, format, args...)
+}
+
+func (e *Events) onPods(pods []*cluster.Pod, kind, reason, format string, args ...any) {
+	for _, p := range pods {
+		if !e.podActions.AllowN(e.now, 1) {
+			return
+		}
+		e.on(podReference(p), kind, reason, format, args...)
+	}
+}
+
+func (e *Events) node(name string) corev1.ObjectReference {
+	ref := corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: name}
+	if n := e.snapshot.Node(name); n != nil {
+		ref.UID = n.UID
+	}
+	return ref
+}
+
+func podReference(p *cluster.Pod) corev1.ObjectReference {
+	return corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: p.Namespace, Name: p.Name(), UID: p.UID}
+}

@@ -1,0 +1,250 @@
+package report
+
+import (
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+)
+
+// Step is a part of the loop that is timed, under cluster-autoscaler's name for it.
+type Step string
+
+// The steps.
+const (
+	StepMain   Step = "main"
+	StepGrow   Step = "scaleUp"
+	StepShrink Step = "scaleDown"
+)
+
+const (
+	upstream = "cluster_autoscaler_"
+	own      = "bellows_"
+	// maxCodes bounds the label values that a cloud can make up.
+	maxCodes = 50
+)
+
+// Metrics is a prometheus.Collector. Any goroutine may call its methods. It yields nothing before the first
+// View, so that only the leader's series reach a dashboard.
+type Metrics struct {
+	perGroup bool
+
+	mu    sync.Mutex
+	view  *View
+	alive time.Time
+	codes map[string]bool
+	// machines holds the GPU labels of each group's nodes, from the last View.
+	machines map[string]gpu
+
+	vectors []prometheus.Collector
+	catalog []metric
+
+	scaledUp, scaledDown, failedUp, failedNodes, evicted *prometheus.CounterVec
+	gpusUp, gpusDown, gpusFailed                         *prometheus.CounterVec
+	errors, skipped, unregistered, actions               *prometheus.CounterVec
+	durations, decisions                                 *prometheus.HistogramVec
+	quantiles                                            *prometheus.SummaryVec
+}
+
+// metric describes one family, for the reference.
+type metric struct {
+	name, kind, help string
+	labels           []string
+}
+
+// gpu is the values of the labels gpu_resource_name and gpu_name.
+type gpu struct{ resource, name string }
+
+// NewMetrics returns Metrics with every counter at zero. Only with perGroup do series carry a node_group label.
+func NewMetrics(perGroup bool) *Metrics {
+	m := &Metrics{perGroup: perGroup, codes: map[string]bool{}}
+	const resource, name, drivers = "gpu_resource_name", "gpu_name", "dra_drivers"
+	m.scaledUp = m.counter(upstream+"scaled_up_nodes_total", "Nodes asked for.", resource, name, drivers)
+	m.scaledDown = m.counter(upstream+"scaled_down_nodes_total", "Nodes removed: underutilized, empty or unready.", "reason", resource, name, drivers)
+	m.failedUp = m.counter(upstream+"failed_scale_ups_total", "Purchases that failed: cloudProviderError, apiCallError, timeout or the cloud's own code.", "reason", resource, name, drivers)
+	m.failedNodes = m.counter(upstream+"failed_node_creations_total", "Machines that were asked for and never became nodes.", "reason")
+	m.gpusUp = m.counter(upstream+"scaled_up_gpu_nodes_total", "GPU nodes asked for.", resource, name)
+	m.gpusDown = m.counter(upstream+"scaled_down_gpu_nodes_total", "GPU nodes removed.", "reason", resource, name)
+	m.gpusFailed = m.counter(upstream+"failed_gpu_scale_ups_total", "Purchases of GPU nodes that failed.", "reason", resource, name)
+	m.evicted = m.counter(upstream+"evicted_pods_total", "Evictions that succeeded or failed.", "eviction_result")
+	m.errors = m.counter(upstream+"errors_total", "Actions that failed with an error.", "type")
+	m.skipped = m.counter(upstream+"skipped_scale_events_count", "Turns of the loop in which a limit on cores or memory left a pod stuck.", "direction", "reason")
+	m.unregistered = m.counter(upstream+"old_unregistered_nodes_removed_count", "Machines removed because they never registered.")
+	m.actions = m.counter(own+"actions_total", "Actions by outcome; one for each line of the log.", "action", "outcome")
+	m.durations = m.histogram(upstream+"function_duration_seconds", "Time taken by main, scaleUp and scaleDown.", "function", prometheus.ExponentialBuckets(0.01, 1.5, 30))
+	m.decisions = m.histogram(own+"decision_duration_seconds", "Time to decide, for each half of a plan: grow and shrink.", "half", prometheus.ExponentialBuckets(0.0005, 2, 17))
+	opts := prometheus.SummaryOpts{Name: upstream + "function_duration_quantile_seconds", Help: "The same times over the last hour.", MaxAge: time.Hour, Objectives: map[float64]float64{0.5: 0.05, 0.9: 0.01, 0.99: 0.001}}
+	m.quantiles = prometheus.NewSummaryVec(opts, []string{"function"})
+	m.add(m.quantiles, metric{opts.Name, "summary", opts.Help, []string{"function"}})
+
+	// A counter that first appears at 1 shows no increase, so the known series start at 0.
+	m.scaledUp.WithLabelValues("", "", "")
+	m.unregistered.WithLabelValues()
+	for _, reason := range []string{"underutilized", "empty", "unready"} {
+		m.scaledDown.WithLabelValues(reason, "", "", "")
+	}
+	for _, reason := range []string{"cloudProviderError", "apiCallError", "timeout"} {
+		m.failedUp.WithLabelValues(reason, "", "", "")
+	}
+	for _, kind := range []string{"cloudProviderError", "apiCallError", "internalError", "transientError", "configurationError", "nodeGroupDoesNotExistError", "unexpectedScaleDownStateError"} {
+		m.errors.WithLabelValues(kind)
+	}
+	for _, result := range []string{"succeeded", "failed"} {
+		m.evicted.WithLabelValues(result)
+	}
+	for _, limit := range limitLabels {
+		m.skipped.WithLabelValues("up", limit)
+		m.skipped.WithLabelValues("down", limit)
+	}
+	return m
+}
+
+func (m *Metrics) add(c prometheus.Collector, about metric) {
+	m.vectors, m.catalog = append(m.vectors, c), append(m.catalog, about)
+}
+
+func (m *Metrics) counter(name, help string, labels ...string) *prometheus.CounterVec {
+	c := prometheus.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
+	m.add(c, metric{name, "counter", help, labels})
+	return c
+}
+
+func (m *Metrics) histogram(name, help, label string, buckets []float64) *prometheus.HistogramVec {
+	h := prometheus.NewHistogramVec(prometheus.HistogramOpts{Name: name, Help: help, Buckets: buckets}, []string{label})
+	m.add(h, metric{name, "histogram", help, []string{label}})
+	return h
+}
+
+// View sets what the gauges show. They are read from it only when scraped.
+func (m *Metrics) View(v *View) {
+	machines := make(map[string]gpu, len(v.Plan.Groups))
+	for _, g := range v.Plan.Groups {
+		if t := g.Template; t != nil {
+			for _, s := range t.Allocatable.Scalars {
+				if (cluster.Resources{Scalars: []cluster.Scalar{s}}).GPUs() > 0 {
+					machines[g.Group.ID] = gpu{string(s.Name), t.GPUType}
+				}
+			}
+		}
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.view, m.machines = v, machines
+}
+
+// Alive notes a turn of the loop. An idle cluster needs no new View, and its last one still holds.
+func (m *Metrics) Alive(now time.Time) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.alive = now
+	if m.view != nil {
+		for limit := range limitsReached(m.view.Plan) {
+			m.skipped.WithLabelValues("up", limit).Inc()
+		}
+	}
+}
+
+// Took notes how long a step ran.
+func (m *Metrics) Took(step Step, d time.Duration) {
+	m.durations.WithLabelValues(string(step)).Observe(d.Seconds())
+	m.quantiles.WithLabelValues(string(step)).Observe(d.Seconds())
+	if step != StepMain {
+		m.decisions.WithLabelValues(choose(step == StepGrow, "grow", "shrink")).Observe(d.Seconds())
+	}
+}
+
+// Record counts an action.
+func (m *Metrics) Record(r Record) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.actions.WithLabelValues(string(r.Action), string(r.Outcome)).Inc()
+	if r.Failure != nil && (r.Outcome == Failed || r.Outcome == Unclear) {
+		m.errors.WithLabelValues(errorType(r)).Inc()
+	}
+	g := m.machines[r.Group]
+	count := func(all, gpus *prometheus.CounterVec, n int, reason ...string) {
+		labels := append(reason, g.resource, g.name) //nolint:gocritic // reason is this call's own
+		if g.resource != "" {
+			gpus.WithLabelValues(labels...).Add(float64(n))
+		}
+		all.WithLabelValues(append(labels, "")...).Add(float64(n))
+	}
+	switch done, failed := r.Outcome == Done, r.Outcome == Failed; {
+	case r.Action == ScaleUp && done:
+		count(m.scaledUp, m.gpusUp, r.machines())
+	case r.Action == ScaleUp && failed, r.Action == RollBack && done:
+		reason := m.failureLabel(r)
+		count(m.failedUp, m.gpusFailed, 1, reason)
+		m.failedNodes.WithLabelValues(reason).Add(float64(r.machines()))
+		if reason == "timeout" {
+			m.unregistered.WithLabelValues().Add(float64(len(r.Instances)))
+		}
+	case r.Action == Remove && done:
+		count(m.scaledDown, m.gpusDown, 1, removalLabel(r.Reason))
+	case r.Action == Evict && (done || failed):
+		m.evicted.WithLabelValues(choose(done, "succeeded", "failed")).Add(float64(len(r.Pods)))
+	}
+}
+
+func (m *Metrics) failureLabel(r Record) string {
+	if r.Action == RollBack && r.Reason != reasonMachineFailed {
+		return "timeout"
+	}
+	if r.Failure == nil {
+		return "cloudProviderError"
+	}
+	return m.code(*r.Failure)
+}
+
+// code is the cloud's own code for a failure, as long as it has not used too many.
+func (m *Metrics) code(f cluster.Failure) string {
+	code := cut(strings.ToValidUTF8(f.Code, ""), 64)
+	if code == "" || !m.codes[code] && len(m.codes) >= maxCodes {
+		return "cloudProviderError"
+	}
+	m.codes[code] = true
+	return code
+}
+
+func errorType(r Record) string {
+	switch {
+	case r.Failure.Kind == cluster.Retry:
+		return "transientError"
+	case r.Failure.Kind == cluster.Configuration:
+		return "configurationError"
+	case r.Action == Evict || r.Action == GiveBack:
+		return "apiCallError"
+	}
+	return "cloudProviderError"
+}
+
+// Describe implements prometheus.Collector.
+func (m *Metrics) Describe(ch chan<- *prometheus.Desc) {
+	for _, v := range m.vectors {
+		v.Describe(ch)
+	}
+	for _, g := range gauges(&scrape{}) {
+		ch <- g.desc()
+	}
+}
+
+// Collect implements prometheus.Collector.
+func (m *Metrics) Collect(ch chan<- prometheus.Metric) {
+	m.mu.Lock()
+	s := &scrape{View: m.view, alive: m.alive}
+	m.mu.Unlock()
+	if s.View == nil {
+		return
+	}
+	for _, g := range gauges(s) {
+		if m.perGroup || !g.perGroup() {
+			g.collect(ch)
+		}
+	}
+	for _, v := range m.vectors {
+		v.Collect(ch)
+	}
+}

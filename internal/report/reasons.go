@@ -1,0 +1,36 @@
+package report
+
+import "github.com/bellows-autoscaler/bellows/internal/cluster"
+
+// The reasons that have a counterpart in cluster-autoscaler's events and metrics.
+const (
+	reasonAtMinimum             cluster.Reason = "GroupAtMinimum"
+	reasonAtomicGroup           cluster.Reason = "AtomicGroup"
+	reasonAwaitingCompletion    cluster.Reason = "AwaitingCompletion"
+	reasonBlockedByBudget       cluster.Reason = "BlockedByBudget"
+	reasonBusy                  cluster.Reason = "NotUnderutilized"
+	reasonClusterMinimum        cluster.Reason = "ClusterAtMinimum"
+	reasonControllerNotFound    cluster.Reason = "ControllerNotFound"
+	reasonCoolingDown           cluster.Reason = "CoolingDown"
+	reasonDaemonSetsOnly        cluster.Reason = "DaemonSetsAboveThreshold"
+	reasonDestination           cluster.Reason = "NeededAsDestination"
+	reasonEmpty                 cluster.Reason = "Empty"
+	reasonLeaving               cluster.Reason = "Leaving"
+	reasonLocalStorage          cluster.Reason = "LocalStorageRequested"
+	reasonLocalVolume           cluster.Reason = "HoldsLocalVolume"
+	reasonMachineFailed         cluster.Reason = "MachineFailed"
+	reasonMinReplicas           cluster.Reason = "MinReplicasReached"
+	reasonNoPlace               cluster.Reason = "NoPlaceToMovePods"
+	reasonNotReplicated         cluster.Reason = "NotReplicated"
+	reasonNotSafeToEvict        cluster.Reason = "NotSafeToEvict"
+	reasonNotUnneededLongEnough cluster.Reason = "NotUnneededLongEnough"
+	reasonOptedOut              cluster.Reason = "ScaleDownDisabledAnnotation"
+	reasonPaidFor               cluster.Reason = "PaidFor"
+	reasonStarting              cluster.Reason = "Starting"
+	reasonSystemPod             cluster.Reason = "UnmovableKubeSystemPod"
+	reasonTightFit              cluster.Reason = "TightFit"
+	reasonUnreadable            cluster.Reason = "Unreadable"
+	reasonUnready               cluster.Reason = "Unready"
+	reasonUnreadyKept           cluster.Reason = "ScaleDownUnreadyDisabled"
+	reasonWantedByPending       cluster.Reason = "NeededByPendingPod"
+)

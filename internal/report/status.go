@@ -1,0 +1,299 @@
+package report
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/plan"
+)
+
+// Where cluster-autoscaler puts things in the status ConfigMap.
+const (
+	StatusKey            = "status"
+	StatusTimeAnnotation = "cluster-autoscaler.kubernetes.io/last-updated"
+	StatusTimeLayout     = "2006-01-02 15:04:05.999999999 -0700 MST"
+)
+
+const (
+	// maxStatus leaves half of a ConfigMap's 1 MiB for the controller's hints.
+	maxStatus = 512 << 10
+	// statusItems caps each of our own lists, and statusText each message in them.
+	statusItems = 40
+	statusText  = 500
+)
+
+// Status renders the status ConfigMap's text, and remembers when each condition last changed. The zero value is
+// ready. It belongs to one goroutine.
+type Status struct {
+	last       []byte // the last document, without its probe times
+	conditions map[string]condition
+}
+
+// Render returns cluster-autoscaler's document with Bellows' additions, and whether anything but its probe times
+// differs from the last one. With no View the autoscaler is Initializing. Faults are those that the process knows
+// of and a Plan does not, such as missing permissions.
+func (s *Status) Render(v *View, faults []cluster.Finding, now time.Time) (text string, changed bool, err error) {
+	c := clock{now: metav1.NewTime(now), probe: new(metav1.Time), before: s.conditions, after: map[string]condition{}}
+	doc := statusDoc{AutoscalerStatus: "Initializing", Bellows: ownStatusOf(v, faults)}
+	if v != nil {
+		doc.AutoscalerStatus = "Running"
+		doc.fill(v, c)
+	}
+	timeless, err := json.Marshal(doc)
+	if err != nil {
+		return "", false, fmt.Errorf("rendering the status: %w", err)
+	}
+	changed = !bytes.Equal(timeless, s.last)
+	s.last, s.conditions = timeless, c.after
+
+	*c.probe, doc.Time = c.now, now.UTC().Format(StatusTimeLayout)
+	for {
+		out, err := yaml.Marshal(doc)
+		if err != nil {
+			return "", false, fmt.Errorf("rendering the status: %w", err)
+		}
+		if len(out) <= maxStatus || len(doc.NodeGroups) == 0 {
+			return string(out), changed, nil
+		}
+		keep := len(doc.NodeGroups) * (maxStatus * 9 / 10 >> 10) / (len(out) >> 10)
+		doc.Bellows.GroupsLeftOut += len(doc.NodeGroups) - keep
+		doc.NodeGroups = doc.NodeGroups[:keep]
+	}
+}
+
+type statusDoc struct {
+	Time             string        `json:"time"`
+	AutoscalerStatus string        `json:"autoscalerStatus"`
+	Message          string        `json:"message,omitempty"`
+	ClusterWide      clusterStatus `json:"clusterWide"`
+	NodeGroups       []groupStatus `json:"nodeGroups,omitempty"`
+	Bellows          ownStatus     `json:"bellows"`
+}
+
+type condition struct {
+	Status             string       `json:"status,omitempty"`
+	LastProbeTime      *metav1.Time `json:"lastProbeTime"`
+	LastTransitionTime metav1.Time  `json:"lastTransitionTime"`
+}
+
+type clusterStatus struct {
+	Health    healthCondition `json:"health"`
+	ScaleUp   condition       `json:"scaleUp"`
+	ScaleDown downCondition   `json:"scaleDown"`
+}
+
+type healthCondition struct {
+	condition
+
+	NodeCounts nodeCounts `json:"nodeCounts"`
+}
+
+type downCondition struct {
+	condition
+
+	Candidates int `json:"candidates,omitempty"`
+}
+
+type groupStatus struct {
+	cluster.Finding
+
+	Name   string `json:"name"`
+	Health struct {
+		healthCondition
+
+		Target  int `json:"cloudProviderTarget"`
+		MinSize int `json:"minSize"`
+		MaxSize int `json:"maxSize"`
+	} `json:"health"`
+	ScaleUp struct {
+		condition
+
+		BackoffInfo struct {
+			ErrorCode    string `json:"errorCode,omitempty"`
+			ErrorMessage string `json:"errorMessage,omitempty"`
+		} `json:"backoffInfo"`
+	} `json:"scaleUp"`
+	ScaleDown downCondition `json:"scaleDown"`
+}
+
+type nodeCounts struct {
+	Registered struct {
+		Total        int `json:"total"`
+		Ready        int `json:"ready"`
+		NotStarted   int `json:"notStarted"`
+		Suspended    int `json:"suspended"`
+		BeingDeleted int `json:"beingDeleted,omitempty"`
+		Unready      struct {
+			Total           int `json:"total"`
+			ResourceUnready int `json:"resourceUnready"`
+		} `json:"unready"`
+	} `json:"registered"`
+	LongUnregistered int `json:"longUnregistered"`
+	Unregistered     int `json:"unregistered"`
+}
+
+// clock stamps conditions. They all share one probe time, so that it can be set after the comparison.
+type clock struct {
+	now           metav1.Time
+	probe         *metav1.Time
+	before, after map[string]condition
+}
+
+func (c clock) stamp(key, status string) condition {
+	cond := condition{Status: status, LastProbeTime: c.probe, LastTransitionTime: c.now}
+	if old := c.before[key]; old.Status == status {
+		cond.LastTransitionTime = old.LastTransitionTime
+	}
+	c.after[key] = cond
+	return cond
+}
+
+func (c clock) health(group string, healthy bool, n plan.Counts, resourceUnready int) healthCondition {
+	h := healthCondition{condition: c.stamp("health/"+group, choose(healthy, "Healthy", "Unhealthy"))}
+	h.NodeCounts.LongUnregistered, h.NodeCounts.Unregistered = n.LongUnregistered, n.Unregistered
+	r := &h.NodeCounts.Registered
+	r.Ready, r.NotStarted, r.Suspended, r.BeingDeleted = n.Ready, n.Starting, n.Suspended, n.Leaving
+	r.Unready.Total, r.Unready.ResourceUnready = n.Unready, resourceUnready
+	r.Total = n.Ready + n.Starting + n.Suspended + n.Leaving + n.Unready
+	return h
+}
+
+func (c clock) scaleDown(group string, candidates int) downCondition {
+	return downCondition{c.stamp("down/"+group, choose(candidates > 0, "CandidatesPresent", "NoCandidates")), candidates}
+}
+
+func (doc *statusDoc) fill(v *View, c clock) {
+	p := v.Plan
+	candidates, buying := map[string]int{}, map[string]bool{}
+	for _, r := range p.Removals {
+		candidates[r.Group]++
+	}
+	for _, buy := range p.Purchases {
+		buying[buy.Group] = true
+	}
+	// An unready node whose conditions are in order lacks a GPU, a device or a driver.
+	lacking, allLacking := map[string]int{}, 0
+	for i := range p.Nodes {
+		if n := &p.Nodes[i]; n.State == plan.NodeUnready && n.Node.Unready == "" {
+			lacking[n.Group]++
+			allLacking++
+		}
+	}
+	for _, g := range p.Groups {
+		id := g.Group.ID
+		s := groupStatus{Finding: shortened(g.Finding), Name: id, ScaleDown: c.scaleDown(id, candidates[id])}
+		s.Health.healthCondition = c.health(id, g.Healthy, g.Counts, lacking[id])
+		s.Health.Target, s.Health.MinSize, s.Health.MaxSize = g.Group.Target, g.Group.Min, g.Group.Max
+		s.ScaleUp.condition = c.stamp("up/"+id, scaleUpStatus(g, buying[id]))
+		if b := g.Backoff; b != nil {
+			s.ScaleUp.BackoffInfo.ErrorCode = cut(failureCode(b.Failure), statusText)
+			s.ScaleUp.BackoffInfo.ErrorMessage = cut(b.Failure.Message, statusText)
+		}
+		doc.NodeGroups = append(doc.NodeGroups, s)
+	}
+	counts := clusterCounts(p)
+	doc.ClusterWide = clusterStatus{
+		Health:    c.health("", p.Halted == nil, counts, allLacking),
+		ScaleUp:   c.stamp("up/", choose(counts.Arriving+len(buying) > 0, "InProgress", "NoActivity")),
+		ScaleDown: c.scaleDown("", len(p.Removals)),
+	}
+	if p.Halted != nil {
+		doc.Message = cut(sentence(*p.Halted), statusText)
+	}
+}
+
+func scaleUpStatus(g plan.GroupVerdict, buying bool) string {
+	switch {
+	case buying || g.Counts.Arriving > 0:
+		return "InProgress"
+	case !g.Healthy:
+		return "Unhealthy"
+	case g.Backoff != nil:
+		return "Backoff"
+	}
+	return "NoActivity"
+}
+
+func failureCode(f cluster.Failure) string { return choose(f.Code != "", f.Code, string(f.Kind)) }
+
+func choose[T any](yes bool, a, b T) T {
+	if yes {
+		return a
+	}
+	return b
+}
+
+func shortened(f cluster.Finding) cluster.Finding {
+	f.Message, f.Fix = cut(f.Message, statusText), cut(f.Fix, statusText)
+	return f
+}
+
+// ownStatus is what Bellows adds to cluster-autoscaler's document.
+type ownStatus struct {
+	Version       int               `json:"version"`
+	Paused        bool              `json:"paused,omitempty"`
+	PausedUntil   *metav1.Time      `json:"pausedUntil,omitempty"`
+	Faults        []cluster.Finding `json:"faults,omitempty"`
+	Warnings      []string          `json:"warnings,omitempty"`
+	HourlyCost    float64           `json:"hourlyCost,omitempty"`
+	CostEstimated bool              `json:"costEstimated,omitempty"`
+	// NodeReasons and PodReasons count the verdicts.
+	NodeReasons   map[cluster.Reason]int `json:"nodeReasons,omitempty"`
+	PodReasons    map[cluster.Reason]int `json:"podReasons,omitempty"`
+	BlockedNodes  []namedFinding         `json:"blockedNodes,omitempty"`
+	StuckPods     []namedFinding         `json:"stuckPods,omitempty"`
+	GroupsLeftOut int                    `json:"groupsLeftOut,omitempty"`
+}
+
+type namedFinding struct {
+	Name string `json:"name"`
+	cluster.Finding
+}
+
+func ownStatusOf(v *View, faults []cluster.Finding) ownStatus {
+	s := ownStatus{Version: 1, NodeReasons: map[cluster.Reason]int{}, PodReasons: map[cluster.Reason]int{}}
+	for _, f := range faults {
+		keepFew(&s.Faults, shortened(f))
+	}
+	if v == nil {
+		return s
+	}
+	if f := v.Snapshot.FleetFault; f != nil {
+		keepFew(&s.Faults, shortened(*f))
+	}
+	for _, w := range v.Plan.Warnings {
+		keepFew(&s.Warnings, cut(w, statusText))
+	}
+	if s.Paused = v.Snapshot.Pause.Active(v.Time); s.Paused && !v.Snapshot.Pause.Until.IsZero() {
+		s.PausedUntil = &metav1.Time{Time: v.Snapshot.Pause.Until}
+	}
+	b := billOf(v.Plan)
+	s.HourlyCost, s.CostEstimated = b.now, b.estimated
+	for i := range v.Plan.Nodes {
+		n := &v.Plan.Nodes[i]
+		s.NodeReasons[n.Reason]++
+		if blocked(n) {
+			keepFew(&s.BlockedNodes, namedFinding{n.Node.Name, shortened(n.Finding)})
+		}
+	}
+	for i := range v.Plan.Pods {
+		p := &v.Plan.Pods[i]
+		s.PodReasons[p.Reason]++
+		if p.Outcome == plan.Stuck {
+			keepFew(&s.StuckPods, namedFinding{p.Pod.Key, shortened(p.Finding)})
+		}
+	}
+	return s
+}
+
+func keepFew[T any](list *[]T, item T) {
+	if len(*list) < statusItems {
+		*list = append(*list, item)
+	}
+}
