@@ -1,0 +1,246 @@
+package fit
+
+import (
+	"math/bits"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+)
+
+const maxScore = 100
+
+// scorer is one of the scheduler's score plugins.
+type scorer int
+
+const (
+	byTaints scorer = iota
+	byNodeAffinity
+	bySpread
+	byPodAffinity
+	byDevices
+	byResources
+	byBalance
+	byImages
+	scorers
+)
+
+// scratch is memory that Best uses again on each call.
+type scratch struct {
+	words       []uint64
+	nodes       []NodeID
+	raw, totals []int64
+	sums        []float64
+	seen        Set
+}
+
+// Best returns the node in the set that the scheduler would choose. As the scheduler does, it scores only a sample
+// of a large cluster. The seed picks the sample and breaks ties.
+func (e *Engine) Best(p *cluster.Pod, among Set, seed uint64) (NodeID, bool) {
+	if id, ok := e.nominated(p); ok && among.Has(id) && e.Fits(p, id) {
+		return id, true
+	}
+	q := e.query(p)
+	nodes := e.sample(&q, among, mix(seed))
+	switch len(nodes) {
+	case 0:
+		return 0, false
+	case 1:
+		return nodes[0], true
+	}
+	totals := e.score(&q, nodes)
+	top := slices.Max(totals)
+	var best NodeID
+	var luckiest uint64
+	for i, id := range nodes {
+		if totals[i] == top {
+			if luck := mix(mix(seed) + uint64(id)); luck >= luckiest {
+				best, luckiest = id, luck
+			}
+		}
+	}
+	return best, true
+}
+
+// Scores returns the scheduler's total for each feasible node in the set, less an amount that is the same for all.
+func (e *Engine) Scores(p *cluster.Pod, among Set) map[NodeID]int64 {
+	var nodes []NodeID
+	for id := range among.All {
+		if e.Fits(p, id) {
+			nodes = append(nodes, id)
+		}
+	}
+	scores := make(map[NodeID]int64, len(nodes))
+	if len(nodes) > 0 {
+		q := e.query(p)
+		for i, total := range e.score(&q, nodes) {
+			scores[nodes[i]] = total
+		}
+	}
+	return scores
+}
+
+// mix is the finaliser of SplitMix64.
+func mix(x uint64) uint64 {
+	x += 0x9e3779b97f4a7c15
+	x = (x ^ x>>30) * 0xbf58476d1ce4e5b9
+	x = (x ^ x>>27) * 0x94d049bb133111eb
+	return x ^ x>>31
+}
+
+// sample returns as many feasible nodes as the scheduler looks for. The scheduler takes nodes from each zone in turn;
+// ours are in order of name, so it takes every eighth to cover all groups evenly.
+func (e *Engine) sample(q *query, among Set, seed uint64) []NodeID {
+	size := 0
+	for _, word := range e.live {
+		size += bits.OnesCount64(word)
+	}
+	percentage := q.profile.percentage
+	if percentage == 0 {
+		percentage = max(5, 50-size/125)
+	}
+	enough := max(100, size*percentage/100)
+
+	words, nodes := e.scratch.words[:0], e.scratch.nodes[:0]
+	for i := range min(len(among), len(e.live)) {
+		words = append(words, e.candidates(q, among, i))
+	}
+	for pass := uint64(0); pass < 8 && len(words) > 0; pass++ {
+		const everyEighth = 0x0101010101010101
+		i := int(seed >> 3 % uint64(len(words)))
+		for range words {
+			for word := words[i] & (everyEighth << ((seed + pass) & 7)); word != 0 && len(nodes) < enough; word &= word - 1 {
+				if id := NodeID(i<<6 + bits.TrailingZeros64(word)); e.accepts(q, id) {
+					nodes = append(nodes, id)
+				}
+			}
+			if i++; i == len(words) {
+				i = 0
+			}
+		}
+	}
+	e.scratch.words, e.scratch.nodes = words, nodes
+	return nodes
+}
+
+// tastes is what a class prefers in a node.
+type tastes struct {
+	likes        []like
+	spreads      []spread
+	systemSpread bool
+	pulls        []pull
+	termsSeen    int // how many terms existed when pulls was worked out
+}
+
+// like is a preferred node affinity term.
+type like struct {
+	nodes  *sieve
+	weight int64
+}
+
+func (e *Engine) tastes(r *rules) *tastes {
+	t := r.tastes
+	if t == nil {
+		t = &tastes{termsSeen: -1}
+		r.tastes = t
+		t.spreads, t.systemSpread = e.spreads(r, corev1.ScheduleAnyway)
+		preferred := r.profile.addedAffinity.PreferredDuringSchedulingIgnoredDuringExecution
+		if r.Affinity != nil && r.Affinity.NodeAffinity != nil {
+			preferred = slices.Concat(preferred, r.Affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution)
+		}
+		for _, term := range preferred {
+			nodes := e.selected(nil, &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{term.Preference}})
+			t.likes = append(t.likes, like{nodes, int64(term.Weight)})
+		}
+	}
+	if t.termsSeen != e.selectors.terms {
+		t.pulls = e.pulls(r)
+		t.termsSeen = e.selectors.terms
+	}
+	return t
+}
+
+// score returns the weighted sum for each node. A scorer that cannot tell the nodes apart may be left out.
+func (e *Engine) score(q *query, nodes []NodeID) []int64 {
+	t := e.tastes(q.rules)
+	e.scratch.raw = grown(e.scratch.raw[:0], len(nodes)-1)
+	e.scratch.totals = grown(e.scratch.totals[:0], len(nodes)-1)
+	raw, totals := e.scratch.raw, e.scratch.totals
+	for _, id := range nodes {
+		e.weigh(id)
+	}
+	for by, weight := range q.profile.weights {
+		if weight == 0 {
+			continue
+		}
+		var scored bool
+		switch scorer(by) {
+		case byTaints:
+			scored = e.scoreTaints(q, nodes, raw)
+		case byNodeAffinity:
+			scored = scoreLikes(t.likes, nodes, raw)
+		case bySpread:
+			scored = e.scoreSpread(t, nodes, raw)
+		case byPodAffinity:
+			scored = scorePulls(t.pulls, nodes, raw)
+		case byResources:
+			scored = e.scoreResources(q, nodes, raw)
+		case byBalance:
+			scored = e.scoreBalance(q, nodes, raw)
+		}
+		if scored {
+			for i, score := range raw {
+				totals[i] += weight * score
+			}
+		}
+	}
+	return totals
+}
+
+// scale stretches scores so that the highest is maxScore. It reports false if all are zero.
+func scale(raw []int64) bool {
+	highest := slices.Max(raw)
+	if highest == 0 {
+		return false
+	}
+	for i := range raw {
+		raw[i] = maxScore * raw[i] / highest
+	}
+	return true
+}
+
+func (e *Engine) scoreTaints(q *query, nodes []NodeID, raw []int64) bool {
+	clear(raw)
+	for i, id := range nodes {
+		if n := &e.nodes[id]; n.weight.tainted {
+			for k := range n.def.Taints {
+				if t := &n.def.Taints[k]; t.Effect == corev1.TaintEffectPreferNoSchedule && !tolerates(q.Tolerations, t) {
+					raw[i]++
+				}
+			}
+		}
+	}
+	if !scale(raw) {
+		return false
+	}
+	for i := range raw {
+		raw[i] = maxScore - raw[i]
+	}
+	return true
+}
+
+func scoreLikes(likes []like, nodes []NodeID, raw []int64) bool {
+	if len(likes) == 0 {
+		return false
+	}
+	clear(raw)
+	for _, l := range likes {
+		for i, id := range nodes {
+			if l.nodes.has(id) {
+				raw[i] += l.weight
+			}
+		}
+	}
+	return scale(raw)
+}

@@ -1,0 +1,197 @@
+package fit
+
+import (
+	"math"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/selection"
+)
+
+// spread is one topology spread constraint of one class.
+type spread struct {
+	*tally
+	label      *topology // the tally's own, except that a soft constraint on host names counts by node
+	pods       requirements
+	maxSkew    int32
+	minDomains int
+	self       int32 // 1 if the pod matches its own selector
+}
+
+// systemSpread is what the scheduler applies to a pod without constraints of its own.
+var systemSpread = []corev1.TopologySpreadConstraint{
+	{TopologyKey: corev1.LabelHostname, MaxSkew: 3, WhenUnsatisfiable: corev1.ScheduleAnyway},
+	{TopologyKey: corev1.LabelTopologyZone, MaxSkew: 5, WhenUnsatisfiable: corev1.ScheduleAnyway},
+}
+
+// spreads compiles the class's hard or soft constraints. Unless they are the system's defaults, a node must have
+// the keys of all of them to count for any.
+func (e *Engine) spreads(r *rules, action corev1.UnsatisfiableConstraintAction) (list []spread, system bool) {
+	constraints := r.Spread
+	if len(constraints) == 0 {
+		constraints = r.profile.spread
+		if system = !r.profile.ownSpread; system {
+			constraints = systemSpread
+		}
+	}
+	var keys []string
+	for _, c := range constraints {
+		if c.WhenUnsatisfiable == action {
+			keys = append(keys, c.TopologyKey)
+		}
+	}
+	if len(keys) == 0 {
+		return nil, false
+	}
+	var siblings *metav1.LabelSelector
+	if len(r.Spread) == 0 {
+		if siblings = e.siblings(r.class); siblings == nil {
+			return nil, false
+		}
+	}
+	if system {
+		keys = nil
+	}
+	for _, c := range constraints {
+		if siblings != nil {
+			c.LabelSelector = siblings
+		}
+		if c.WhenUnsatisfiable == action {
+			list = append(list, e.spread(r, &c, strings.Join(keys, ",")))
+		}
+	}
+	return list, system
+}
+
+func (e *Engine) spread(r *rules, c *corev1.TopologySpreadConstraint, keys string) spread {
+	s := spread{label: e.topology(c.TopologyKey), maxSkew: c.MaxSkew}
+	if c.MinDomains != nil {
+		s.minDomains = int(*c.MinDomains)
+	}
+	var counted clause
+	if c.LabelSelector != nil {
+		own := map[string]string{}
+		for _, key := range c.MatchLabelKeys {
+			if value, ok := r.Labels[key]; ok {
+				own[key] = value
+			}
+		}
+		s.pods = requirementsOf(c.LabelSelector).with(own)
+		if s.pods.match(r.Labels) {
+			s.self = 1
+		}
+		if len(s.pods) > 0 { // the scheduler counts no pod for an empty selector
+			counted = clause{namespaces: []string{r.Namespace}, labels: s.pods}
+		}
+	}
+	key := scopeKey{topology: s.label, labels: keys}
+	if c.NodeAffinityPolicy == nil || *c.NodeAffinityPolicy == corev1.NodeInclusionPolicyHonor {
+		key.selected = r.selected
+	}
+	if c.NodeTaintsPolicy != nil && *c.NodeTaintsPolicy == corev1.NodeInclusionPolicyHonor {
+		key.tolerated = r.tolerated
+	}
+	if c.WhenUnsatisfiable == corev1.ScheduleAnyway && c.TopologyKey == corev1.LabelHostname {
+		key = scopeKey{topology: e.topology(eachNode)}
+	}
+	s.tally = e.tally(e.selector(counted), key.topology, e.scope(key))
+	return s
+}
+
+// siblings returns the selector of the default constraints: that of the pod's Services and controller together.
+// It is nil if there is none.
+func (e *Engine) siblings(c *class) *metav1.LabelSelector {
+	s := &metav1.LabelSelector{}
+	for _, service := range e.snap.Services[c.Namespace] {
+		if labels.ValidatedSetSelector(service).Matches(c.Labels) {
+			s.MatchLabels = labels.Merge(s.MatchLabels, service)
+		}
+	}
+	if owner := e.snap.Workloads[c.Owner].Selector; owner != nil {
+		list, _ := owner.Requirements()
+		for _, r := range list {
+			op := metav1.LabelSelectorOpIn
+			switch r.Operator() {
+			case selection.NotIn, selection.NotEquals:
+				op = metav1.LabelSelectorOpNotIn
+			case selection.Exists:
+				op = metav1.LabelSelectorOpExists
+			case selection.DoesNotExist:
+				op = metav1.LabelSelectorOpDoesNotExist
+			}
+			s.MatchExpressions = append(s.MatchExpressions, metav1.LabelSelectorRequirement{Key: r.Key(), Operator: op, Values: r.ValuesUnsorted()})
+		}
+	}
+	if len(s.MatchLabels)+len(s.MatchExpressions) == 0 {
+		return nil
+	}
+	return s
+}
+
+// allows reports whether one more pod on the node keeps within a hard constraint.
+func (s *spread) allows(id NodeID) bool {
+	d := s.topology.of[id]
+	if d == noDomain {
+		return false
+	}
+	most := s.maxSkew + s.least(s.minDomains) - s.self
+	if most == 0 {
+		return !s.occupied.Has(NodeID(d))
+	}
+	return s.in(d) <= most
+}
+
+// scoreSpread prefers the domains with the fewest matching pods.
+func (e *Engine) scoreSpread(t *tastes, nodes []NodeID, raw []int64) bool {
+	if len(t.spreads) == 0 {
+		return false
+	}
+	const ignored = -1
+	for i, id := range nodes {
+		raw[i] = 0
+		if !t.systemSpread && slices.ContainsFunc(t.spreads, func(s spread) bool { return s.label.of[id] == noDomain }) {
+			raw[i] = ignored
+		}
+	}
+	sums := grown(e.scratch.sums[:0], len(nodes))
+	e.scratch.sums = sums
+	for k := range t.spreads {
+		s := &t.spreads[k]
+		seen, size := e.scratch.seen[:0], 0
+		for i, id := range nodes {
+			// Nodes without the key make up one more domain.
+			if d := NodeID(s.topology.of[id] + 1); raw[i] != ignored && !seen.Has(d) {
+				seen.Add(d)
+				size++
+			}
+		}
+		e.scratch.seen = seen
+		weight := math.Log(float64(size + 2))
+		for i, id := range nodes {
+			if s.label.of[id] != noDomain {
+				sums[i] += float64(s.at(id))*weight + float64(s.maxSkew-1)
+			}
+		}
+	}
+	lowest, highest := int64(math.MaxInt64), int64(0)
+	for i := range nodes {
+		if raw[i] != ignored {
+			raw[i] = int64(sums[i] + 0.5)
+			lowest, highest = min(lowest, raw[i]), max(highest, raw[i])
+		}
+	}
+	for i, score := range raw {
+		switch {
+		case score == ignored:
+			raw[i] = 0
+		case score == lowest:
+			raw[i] = maxScore
+		default:
+			raw[i] = maxScore * (highest + lowest - score) / highest
+		}
+	}
+	return true
+}
