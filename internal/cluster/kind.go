@@ -28,6 +28,15 @@ const (
 	DeviceClasses          Kind = "deviceclasses"
 )
 
+// Kinds lists every Kind.
+func Kinds() []Kind {
+	return []Kind{
+		Nodes, Pods, Namespaces, Services, ConfigMaps, ReplicationControllers, ReplicaSets, StatefulSets, DaemonSets, Jobs,
+		Budgets, Volumes, VolumeClaims, StorageClasses, CSINodes, CSIDrivers, StorageCapacities, VolumeAttachments,
+		ResourceClaims, ResourceSlices, DeviceClasses,
+	}
+}
+
 // Access says how far the objects of a kind are known.
 type Access int
 
