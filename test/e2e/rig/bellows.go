@@ -1,0 +1,146 @@
+package rig
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+)
+
+// Command is a way to start bellows. It inherits no environment, so it can find no real cluster or cloud.
+type Command struct {
+	// Name is what the binary is called, if not bellows.
+	Name string
+	Args []string
+	// As becomes KUBECONFIG. If it is nil there is no cluster to find.
+	As *Identity
+	// Env adds to, or overrides, the variables that point the clouds' clients at a closed loopback port.
+	Env []string
+}
+
+func (c *Cluster) prepare(cmd Command) (path string, env []string) {
+	c.t.Helper()
+	home := c.t.TempDir()
+	path = filepath.Join(home, cmp.Or(cmd.Name, "bellows"))
+	c.must(os.Symlink(Binary(c.t), path))
+	env = []string{"HOME=" + home, "HCLOUD_ENDPOINT=http://127.0.0.1:1", "GCE_METADATA_HOST=127.0.0.1:1"}
+	if cmd.As != nil {
+		env = append(env, "KUBECONFIG="+cmd.As.Kubeconfig)
+	}
+	return path, append(env, cmd.Env...)
+}
+
+// Result is how a command ended.
+type Result struct {
+	Stdout, Stderr string
+	Code           int
+}
+
+// Run runs a command to its end.
+func (c *Cluster) Run(cmd Command) Result {
+	c.t.Helper()
+	path, env := c.prepare(cmd)
+	ctx, cancel := context.WithTimeout(c.ctx, patience)
+	defer cancel()
+	var stdout, stderr bytes.Buffer
+	process := exec.CommandContext(ctx, path, cmd.Args...)
+	process.Env, process.Stdout, process.Stderr, process.SysProcAttr = env, &stdout, &stderr, dieWithParent()
+	if err := process.Run(); process.ProcessState == nil || ctx.Err() != nil {
+		c.t.Fatalf("bellows %s: %v\n%s", strings.Join(cmd.Args, " "), errors.Join(err, ctx.Err()), &stderr)
+	}
+	return Result{stdout.String(), stderr.String(), process.ProcessState.ExitCode()}
+}
+
+// Process is a bellows that runs until the test ends.
+type Process struct {
+	// Address is where it listens, if [Cluster.Autoscale] started it.
+	Address string
+
+	cluster *Cluster
+	child   *child
+	mayEnd  bool
+}
+
+// Start starts a command that is meant to keep running. Its log is shown if the test fails.
+func (c *Cluster) Start(cmd Command) *Process {
+	c.t.Helper()
+	path, env := c.prepare(cmd)
+	child, err := spawn(path, cmd.Args, env, path+".log")
+	c.must(err)
+	p := &Process{cluster: c, child: child}
+	c.processes = append(c.processes, p)
+	c.t.Cleanup(func() {
+		if err := child.obituary(); err != nil && !p.mayEnd {
+			c.t.Error(err)
+		}
+		if p.Kill(); c.t.Failed() {
+			c.t.Logf("log of %s %s:\n%s", filepath.Base(path), strings.Join(cmd.Args, " "), child.tail(200))
+		}
+	})
+	return p
+}
+
+// QuickFlags shorten every wait of the autoscaler to a second or less, and have it log JSON for [Process.Entries].
+func QuickFlags() []string {
+	return []string{"--logging-format=json", "--scan-interval=250ms", "--scale-down-unneeded-time=1s", "--scale-down-delay-after-add=1s",
+		"--scale-down-delay-after-failure=1s", "--node-delete-delay-after-taint=250ms"}
+}
+
+// Autoscale starts bellows run with [QuickFlags] and then the given ones. It takes no Lease unless they say so,
+// since a killed process would keep it for 15 seconds.
+func (c *Cluster) Autoscale(as *Identity, flags ...string) *Process {
+	c.t.Helper()
+	address := c.FreeAddress()
+	p := c.Start(Command{As: as, Args: slices.Concat(
+		[]string{"run", "--kubeconfig=" + as.Kubeconfig, "--address=" + address, "--leader-elect=false"}, QuickFlags(), flags)})
+	p.Address = address
+	return p
+}
+
+// Log returns all that the process has written.
+func (p *Process) Log() string { return p.child.output() }
+
+// Entry is the part of a JSON log line that tests read.
+type Entry struct {
+	Action, Outcome, Reason, Group, Node string
+
+	Line string `json:"-"`
+}
+
+// Entries returns the JSON log lines about an action, such as scale-up or remove.
+func (p *Process) Entries(action string) (entries []Entry) {
+	for line := range strings.Lines(p.Log()) {
+		if e := (Entry{Line: line}); json.Unmarshal([]byte(line), &e) == nil && e.Action == action {
+			entries = append(entries, e)
+		}
+	}
+	return entries
+}
+
+// Kill ends the process as a crash would.
+func (p *Process) Kill() {
+	p.mayEnd = true
+	p.child.kill()
+}
+
+// Stop ends the process as a kubelet would, and returns its exit code.
+func (p *Process) Stop() int {
+	p.cluster.t.Helper()
+	p.cluster.must(p.child.cmd.Process.Signal(syscall.SIGTERM))
+	return p.Wait()
+}
+
+// Wait waits for the process to end, and returns its exit code.
+func (p *Process) Wait() int {
+	p.cluster.t.Helper()
+	p.mayEnd = true
+	p.cluster.Eventually("bellows to end", func() error { return Equal(p.child.ended(), true) })
+	return p.child.cmd.ProcessState.ExitCode()
+}

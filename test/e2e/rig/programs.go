@@ -1,0 +1,94 @@
+package rig
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+)
+
+// scratch holds what outlives one test: the binary, and the files of every control plane.
+var scratch string
+
+// Main runs a package's tests, and then stops the control planes that they shared.
+func Main(m *testing.M) {
+	var err error
+	if scratch, err = os.MkdirTemp("", "bellows-e2e-"); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+	code := m.Run()
+	pool.stop()
+	_ = os.RemoveAll(scratch)
+	os.Exit(code)
+}
+
+// Program returns the path of a program from KUBEBUILDER_ASSETS, PATH or the folder that make test installs into.
+// Without it the test is skipped, or fails if CI is true.
+func Program(t testing.TB, name string) string {
+	t.Helper()
+	places := []string{name, filepath.Join(Root(t), ".tools", "control-plane", "bin", name)}
+	if assets := os.Getenv("KUBEBUILDER_ASSETS"); assets != "" {
+		places = append([]string{filepath.Join(assets, name)}, places...)
+	}
+	for _, place := range places {
+		if path, err := exec.LookPath(place); err == nil {
+			return path
+		}
+	}
+	const absent = "%s is in neither KUBEBUILDER_ASSETS nor PATH; make test installs the control plane with micromamba, mamba or conda"
+	if os.Getenv("CI") == "true" {
+		t.Fatalf(absent, name)
+	}
+	t.Skipf(absent, name)
+	return ""
+}
+
+// Root returns the top folder of the repository.
+func Root(t testing.TB) string {
+	t.Helper()
+	dir, err := root()
+	if err != nil {
+		t.Fatalf("finding the repository: %v", err)
+	}
+	return dir
+}
+
+var root = sync.OnceValues(func() (string, error) {
+	out, err := exec.Command("go", "env", "GOMOD").Output() //nolint:noctx // shared by all tests, so bound to none
+	return filepath.Dir(strings.TrimSpace(string(out))), err
+})
+
+// Binary returns the path of bellows, which the first call builds.
+func Binary(t testing.TB) string {
+	t.Helper()
+	path, err := binary()
+	if err != nil {
+		t.Fatalf("building bellows: %v", err)
+	}
+	return path
+}
+
+var binary = sync.OnceValues(func() (string, error) {
+	dir, err := root()
+	if err != nil {
+		return "", err
+	}
+	// go test reuses a result until a file that the test looked at changes, and it cannot see what the compiler reads.
+	for _, sources := range []string{"cmd", "internal", "go.mod"} {
+		if err := filepath.WalkDir(filepath.Join(dir, sources), func(_ string, _ fs.DirEntry, err error) error { return err }); err != nil {
+			return "", err
+		}
+	}
+	path := filepath.Join(scratch, "bellows")
+	build := exec.Command("go", "build", "-ldflags=-s", "-o", path, "./cmd/bellows") //nolint:noctx // as above
+	build.Dir = dir
+	if out, err := build.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("%w\n%s", err, out)
+	}
+	return path, nil
+})
