@@ -44,6 +44,9 @@ func newRoot() *cobra.Command {
 	}
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return flags.Explain(cmd.Flags(), err) })
 	root.AddCommand(
+		newRunCommand(),
+		newPauseCommand(),
+		newResumeCommand(),
 		newVersionCommand(),
 		&cobra.Command{Use: "flags", Short: "Every flag of run, plan and simulate", Long: flags.Listing()},
 	)

@@ -11,7 +11,8 @@ import (
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	recordutil "k8s.io/client-go/tools/record/util"
 	"k8s.io/klog/v2"
-	"k8s.io/utils/lru"
+
+	"github.com/bellows-autoscaler/bellows/internal/report"
 )
 
 const (
@@ -20,57 +21,35 @@ const (
 	eventRate   = 5 // a second
 	eventBurst  = 25
 	eventQueue  = 1000
-	// eventRepeat is how long the same event on the same object is held back.
-	eventRepeat = 5 * time.Minute
 )
-
-// Event is a core/v1 Event to be.
-type Event struct {
-	Object                corev1.ObjectReference
-	Type, Reason, Message string
-}
 
 // Events writes events in the background, at a gentle pace. When it falls behind it drops some.
 type Events struct {
 	client coreclient.EventsGetter
 	access *Access
-	recent *lru.Cache // when each Event was last queued; nil if repeats are wanted
 	// Pods have their own queue, so that a burst of them does not crowd out the news of nodes and groups.
 	pods, others chan stamped
 }
 
 type stamped struct {
-	Event
+	report.Event
 
 	at metav1.Time
 }
 
 // NewEvents returns a writer. Give it a client of its own, so that it takes nothing from the budget of actions.
-func NewEvents(client coreclient.EventsGetter, access *Access, repeats bool) *Events {
-	e := &Events{client: client, access: access, pods: make(chan stamped, eventQueue), others: make(chan stamped, eventQueue)}
-	if !repeats {
-		e.recent = lru.New(4 * eventQueue)
-	}
-	return e
+func NewEvents(client coreclient.EventsGetter, access *Access) *Events {
+	return &Events{client: client, access: access, pods: make(chan stamped, eventQueue), others: make(chan stamped, eventQueue)}
 }
 
 // Add queues an event and never blocks.
-func (e *Events) Add(event Event) {
-	now := metav1.Now()
-	if e.recent != nil {
-		if last, ok := e.recent.Get(event); ok && now.Sub(last.(time.Time)) < eventRepeat {
-			return
-		}
-	}
+func (e *Events) Add(event report.Event) {
 	queue := e.others
 	if event.Object.Kind == "Pod" {
 		queue = e.pods
 	}
 	select {
-	case queue <- stamped{event, now}:
-		if e.recent != nil {
-			e.recent.Add(event, now.Time)
-		}
+	case queue <- stamped{event, metav1.Now()}:
 	default:
 	}
 }

@@ -27,7 +27,7 @@ type Lease struct {
 // Lead waits for the Lease, and runs work while it is held. The fence is open from each renewal to its deadline.
 // When the context ends, the fence shuts and work returns before the Lease is handed over. Losing the Lease is an
 // error, and final: another leader may have acted since, so the process must start afresh.
-func (l Lease) Lead(ctx context.Context, cfg *rest.Config, fence *Fence, work func(context.Context) error) error {
+func (l Lease) Lead(ctx context.Context, cfg *rest.Config, access *Access, fence *Fence, work func(context.Context) error) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	context.AfterFunc(ctx, fence.Shut)
@@ -35,6 +35,7 @@ func (l Lease) Lead(ctx context.Context, cfg *rest.Config, fence *Fence, work fu
 	if err != nil {
 		return err
 	}
+	lock.access = access
 	elected := make(chan struct{})
 	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
 		Lock: lock, LeaseDuration: l.Duration, RenewDeadline: l.RenewDeadline, RetryPeriod: l.RetryPeriod,
@@ -79,6 +80,7 @@ type lock struct {
 
 	lease   Lease
 	log     klog.Logger
+	access  *Access
 	fence   *Fence
 	stop    context.CancelCauseFunc
 	until   time.Time // the renew deadline; zero until the Lease is first ours
@@ -107,6 +109,9 @@ func (l Lease) newLock(ctx context.Context, cfg *rest.Config, fence *Fence, stop
 }
 
 func (l *lock) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []byte, error) {
+	if l.until.IsZero() && (l.access.lacks("get", "leases") || l.access.lacks("update", "leases")) {
+		return nil, nil, errDenied
+	}
 	record, raw, err := l.Interface.Get(ctx)
 	if err != nil {
 		if !apierrors.IsNotFound(err) {
@@ -128,6 +133,9 @@ func (l *lock) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []b
 }
 
 func (l *lock) Create(ctx context.Context, r resourcelock.LeaderElectionRecord) error {
+	if l.access.lacks("create", "leases") {
+		return errDenied
+	}
 	return l.write(ctx, r, l.Interface.Create)
 }
 
@@ -177,5 +185,5 @@ func (l *lock) lose(why string) {
 }
 
 func (l *lock) note(ctx context.Context, err error) {
-	l.trouble.note(klog.NewContext(ctx, l.log), err, "Cannot use the lease", "The lease can be used again", "lease", l.Describe())
+	l.trouble.note(klog.NewContext(ctx, l.log), l.access.check(err), "Cannot use the lease", "The lease can be used again", "lease", l.Describe())
 }

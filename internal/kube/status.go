@@ -10,16 +10,18 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/util/retry"
+
+	"github.com/bellows-autoscaler/bellows/internal/report"
 )
 
 const (
-	statusKey     = "status"
-	hintsKey      = "hints"
-	updatedKey    = "cluster-autoscaler.kubernetes.io/last-updated"
-	updatedLayout = "2006-01-02 15:04:05.999999999 -0700 MST"
+	hintsKey = "hints"
+	// ownerLabel tells our status from that of a cluster-autoscaler in another namespace, such as a cloud's own.
+	ownerLabel, owner = "bellows.io/status", "true"
 )
 
 // Status is the status ConfigMap. Hints and Write belong to one goroutine at a time.
@@ -89,11 +91,12 @@ func (s *Status) write(ctx context.Context, now time.Time, status string, hints 
 			return err
 		}
 	}
-	metav1.SetMetaDataAnnotation(&m.ObjectMeta, updatedKey, now.UTC().Format(updatedLayout))
+	metav1.SetMetaDataAnnotation(&m.ObjectMeta, report.StatusTimeAnnotation, now.UTC().Format(report.StatusTimeLayout))
+	metav1.SetMetaDataLabel(&m.ObjectMeta, ownerLabel, owner)
 	if m.Data == nil {
 		m.Data = map[string]string{}
 	}
-	for key, value := range map[string]string{statusKey: status, hintsKey: string(hints)} {
+	for key, value := range map[string]string{report.StatusKey: status, hintsKey: string(hints)} {
 		delete(m.BinaryData, key) // a key may not be in both
 		if m.Data[key] = value; value == "" {
 			delete(m.Data, key)
@@ -115,4 +118,17 @@ func (s *Status) write(ctx context.Context, now time.Time, status string, hints 
 	defer s.mu.Unlock()
 	s.uid = m.UID
 	return nil
+}
+
+// Installations lists the namespaces in which Bellows has written a status, among all or within one.
+func Installations(ctx context.Context, client coreclient.ConfigMapsGetter, within string) ([]string, error) {
+	list, err := client.ConfigMaps(within).List(ctx, metav1.ListOptions{LabelSelector: ownerLabel + "=" + owner})
+	if err != nil {
+		return nil, err
+	}
+	namespaces := sets.New[string]()
+	for i := range list.Items {
+		namespaces.Insert(list.Items[i].Namespace)
+	}
+	return sets.List(namespaces), nil
 }

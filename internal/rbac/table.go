@@ -8,9 +8,6 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 )
 
-// PriorityConfigMap holds the priority expander's rules.
-const PriorityConfigMap = "cluster-autoscaler-priority-expander"
-
 // Feature is the part of Bellows that needs a permission.
 type Feature string
 
@@ -61,7 +58,7 @@ func Needs(s Setup) []Permission {
 	needs := watches()
 	if s.PriorityExpander {
 		p := watch("", cluster.ConfigMaps, PriorityExpander, "groups are chosen without their priorities")
-		p.Namespace, p.Name = s.Namespace, PriorityConfigMap
+		p.Namespace, p.Name = s.Namespace, cluster.PriorityConfigMap
 		needs = append(needs, p)
 	}
 	if s.Acts {

@@ -1,0 +1,48 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/KimMachineGun/automemlimit/memlimit"
+	"github.com/spf13/cobra"
+	"k8s.io/klog/v2"
+
+	"github.com/bellows-autoscaler/bellows/internal/flags"
+	"github.com/bellows-autoscaler/bellows/internal/kube"
+	"github.com/bellows-autoscaler/bellows/internal/provider"
+	"github.com/bellows-autoscaler/bellows/internal/run"
+)
+
+func newRunCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "run",
+		Short:   "Grow and shrink a cluster",
+		Long:    "Run is the controller. It takes cluster-autoscaler's flags.",
+		Example: "  bellows run --cloud-provider=clusterapi\n  bellows run --cloud-provider=openshift --dry-run",
+	}
+	set := flags.Register(cmd, flags.Live)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		s, err := set.Settings()
+		if err != nil {
+			return err
+		}
+		log, err := s.Logging.Start()
+		if err != nil {
+			return err
+		}
+		if _, err := memlimit.Set(); err != nil {
+			log.V(2).Info("No memory limit was taken from the cgroup", "err", err)
+		}
+		cfg, err := clusterConfig(s.Client)
+		if err != nil {
+			return err
+		}
+		return run.Run(klog.NewContext(cmd.Context(), log), run.Config{
+			Settings: s, Cluster: cfg, Version: version(),
+			OpenProvider: func(ctx context.Context, fence *kube.Fence) (provider.Provider, error) {
+				return openProvider(ctx, s, cfg, fence)
+			},
+		})
+	}
+	return cmd
+}

@@ -1,0 +1,140 @@
+package run
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"k8s.io/klog/v2"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/rbac"
+)
+
+// ReasonProviderDenied means that the provider refused our credentials, or they lack a permission.
+const ReasonProviderDenied cluster.Reason = "ProviderDenied"
+
+// signal wakes one goroutine. Raising it never blocks, and raises that pile up count as one.
+type signal chan struct{}
+
+func newSignal() signal { return make(signal, 1) }
+
+func (s signal) raise() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+}
+
+// call is one kind of request to the provider, for one group or none.
+type call struct{ verb, group string }
+
+// faults is what we are refused just now, by the cluster or by the provider. Each fault is logged as it comes and
+// as it goes, and stands in the metrics and the status in between.
+type faults struct {
+	missing func() []rbac.Permission
+	// changed is raised when the faults may differ, and announced once they are known to.
+	changed, announced          signal
+	missingMetric, deniedMetric *prometheus.GaugeVec
+
+	mu      sync.Mutex
+	denied  map[call]cluster.Finding
+	current []cluster.Finding
+}
+
+func newFaults(registry prometheus.Registerer) *faults {
+	metrics := promauto.With(registry)
+	return &faults{
+		changed: newSignal(), announced: newSignal(), denied: map[call]cluster.Finding{},
+		missingMetric: metrics.NewGaugeVec(prometheus.GaugeOpts{
+			Name: "bellows_missing_permissions", Help: "1 for each verb that Bellows needs and its role lacks.",
+		}, []string{"verb", "resource", "group"}),
+		deniedMetric: metrics.NewGaugeVec(prometheus.GaugeOpts{
+			Name: "bellows_provider_denied", Help: "1 for each call that the provider refused when it was last made, for want of credentials or a permission.",
+		}, []string{"call", "node_group"}),
+	}
+}
+
+// answered takes the outcome of a call to the provider. Only a success clears a refusal.
+func (f *faults) answered(c call, err error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	_, was := f.denied[c]
+	if failure, ok := errors.AsType[*cluster.Failure](err); ok && failure.Kind == cluster.Denied && !was {
+		// The first wording stays, since a cloud's message may differ in each reply.
+		f.denied[c] = cluster.Finding{Reason: ReasonProviderDenied, Message: failure.Message, Fix: failure.Fix}
+		f.changed.raise()
+	} else if err == nil && was {
+		delete(f.denied, c)
+		f.changed.raise()
+	}
+}
+
+// keepGroups forgets the refusals of groups that are gone, which no success could clear.
+func (f *faults) keepGroups(groups []*cluster.Group) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for c := range f.denied {
+		if c.group != "" && !slices.ContainsFunc(groups, func(g *cluster.Group) bool { return g.ID == c.group }) {
+			delete(f.denied, c)
+			f.changed.raise()
+		}
+	}
+}
+
+// list returns the faults, sorted. The caller must not change it.
+func (f *faults) list() []cluster.Finding {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.current
+}
+
+func (f *faults) run(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-f.changed:
+			f.announce(klog.FromContext(ctx))
+		}
+	}
+}
+
+func (f *faults) announce(log klog.Logger) {
+	var now []cluster.Finding
+	missing := f.missing()
+	f.missingMetric.Reset()
+	for _, p := range missing {
+		now = append(now, p.Missing())
+		for _, verb := range p.Verbs {
+			f.missingMetric.WithLabelValues(verb, p.Resource, p.Group).Set(1)
+		}
+	}
+	f.mu.Lock()
+	f.deniedMetric.Reset()
+	for c, fault := range f.denied {
+		f.deniedMetric.WithLabelValues(c.verb, c.group).Set(1)
+		now = append(now, fault)
+	}
+	slices.SortFunc(now, func(a, b cluster.Finding) int { return cmp.Compare(a.Message, b.Message) })
+	now = slices.Compact(now)
+	before := f.current
+	f.current = now
+	f.mu.Unlock()
+	f.announced.raise()
+
+	for _, fault := range now {
+		if !slices.Contains(before, fault) {
+			log.Error(nil, "A permission is missing", "reason", string(fault.Reason), "why", fault.Message, "fix", fault.Fix)
+		}
+	}
+	for _, fault := range before {
+		if !slices.Contains(now, fault) {
+			log.Info("A permission is no longer missing", "was", fault.Message)
+		}
+	}
+}

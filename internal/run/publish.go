@@ -1,0 +1,132 @@
+package run
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/klog/v2"
+
+	"github.com/bellows-autoscaler/bellows/internal/control"
+	"github.com/bellows-autoscaler/bellows/internal/kube"
+	"github.com/bellows-autoscaler/bellows/internal/report"
+)
+
+const (
+	// maxRecords bounds what waits for a log that has stopped taking lines.
+	maxRecords = 10_000
+	// publishGap lets the Views of a busy cluster pile up, so that only the last is rendered.
+	publishGap = 100 * time.Millisecond
+)
+
+// publisher turns the loop's output into log lines, metrics, events and status, on goroutines of its own.
+type publisher struct {
+	metrics *report.Metrics
+	repeats bool          // --record-duplicated-events
+	events  *kube.Events  // nil in a dry run
+	status  *statusWriter // nil if none is written
+	waiting signal
+
+	mu      sync.Mutex
+	view    *report.View // nil once taken
+	records []report.Record
+	dropped int
+}
+
+func (r *replica) newPublisher(ctx context.Context, client coreclient.CoreV1Interface) (_ *publisher, hints []byte) {
+	s := r.Settings
+	p := &publisher{metrics: r.metrics, repeats: s.Reporting.DuplicateEvents, waiting: newSignal()}
+	if !s.Control.DryRun {
+		p.events = kube.NewEvents(client, r.access)
+	}
+	if name := setup(s).StatusConfigMap; name != "" {
+		stored := kube.NewStatus(client, r.access, s.Control.Namespace, name)
+		hints = stored.Hints(ctx)
+		p.status = &statusWriter{stored: stored, faults: r.faults, changed: r.faults.announced, hints: hints}
+	}
+	return p, hints
+}
+
+// take accepts a Step's output, and never blocks.
+func (p *publisher) take(out control.Output) {
+	if out.View == nil && len(out.Records) == 0 {
+		return
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if out.View != nil {
+		p.view = out.View
+	}
+	room := min(len(out.Records), maxRecords-len(p.records))
+	p.records = append(p.records, out.Records[:room]...)
+	p.dropped += len(out.Records) - room
+	p.waiting.raise()
+}
+
+// run publishes until the context ends, and then logs what is left.
+func (p *publisher) run(ctx context.Context) {
+	var writers sync.WaitGroup
+	defer writers.Wait()
+	var status corev1.ObjectReference
+	if p.status != nil {
+		status = p.status.stored.Reference()
+		writers.Go(func() { p.status.run(ctx) })
+	}
+	if p.events != nil {
+		writers.Go(func() { p.events.Run(ctx) })
+	}
+	log, mapper, first := klog.FromContext(ctx), report.NewEvents(status, p.repeats), true
+	for last := false; !last; {
+		select {
+		case <-p.waiting:
+		case <-ctx.Done():
+			last = true
+		}
+		p.mu.Lock()
+		view, records, dropped := p.view, p.records, p.dropped
+		p.view, p.records, p.dropped = nil, nil, 0
+		p.mu.Unlock()
+
+		if view != nil {
+			if first {
+				report.LogGroups(log, view)
+				first = false
+			}
+			report.LogVerdicts(log, view)
+			p.metrics.View(view)
+			p.record(mapper.View(view))
+			if p.status != nil {
+				p.status.show(view)
+			}
+		}
+		for _, r := range records {
+			report.Log(log, r)
+			p.metrics.Record(r)
+			p.record(mapper.Record(r))
+		}
+		if dropped > 0 {
+			log.Error(nil, "The log fell behind, so some actions are not in it", "count", dropped)
+		}
+		select {
+		case <-time.After(publishGap):
+		case <-ctx.Done():
+		}
+	}
+}
+
+func (p *publisher) record(events []report.Event) {
+	if p.events == nil {
+		return
+	}
+	for _, e := range events {
+		if p.status != nil {
+			// kubectl describe finds events by UID, which a ConfigMap gets only once it is written.
+			if ref := p.status.stored.Reference(); e.Object.Kind == ref.Kind && e.Object.Name == ref.Name {
+				e.Object = ref
+			}
+		}
+		p.events.Add(e)
+	}
+}
