@@ -150,3 +150,36 @@ func entries(list string) []string {
 	}
 	return out
 }
+
+// discovers reports whether any spec, or the lack of one, lets an object be a group.
+func (s *scope) discovers(o *scalable) bool {
+	return len(s.specs) == 0 || slices.ContainsFunc(s.specs, func(sp spec) bool {
+		return (sp.namespace == "" || sp.namespace == o.namespace) &&
+			(sp.cluster == "" || sp.cluster == o.cluster) &&
+			labels.SelectorFromValidatedSet(sp.labels).Matches(o.labels)
+	})
+}
+
+// kinds lists those of an API that are in view.
+func (s *scope) kinds(api string) []string {
+	if s.Flavour == OpenShift || api == MachineAPIGroup {
+		return []string{kindMachine, kindSet}
+	}
+	return []string{kindMachine, kindSet, kindDeployment, kindPool}
+}
+
+// sees reports whether a live provider would watch an object.
+func (s *scope) sees(k key) bool {
+	namespaces := s.namespaces(k.api)
+	return slices.Contains(s.apis(), k.api) && slices.Contains(s.kinds(k.api), k.kind) &&
+		(namespaces[0] == "" || slices.Contains(namespaces, k.namespace))
+}
+
+// view says in words what is watched.
+func (s *scope) view() string {
+	var parts []string
+	for _, api := range s.apis() {
+		parts = append(parts, api+" in "+cmp.Or(strings.Join(s.namespaces(api), ", "), "all namespaces"))
+	}
+	return strings.Join(parts, " and ")
+}

@@ -1,32 +1,203 @@
 package machines
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/provider"
 )
 
+// templateWait is how long New waits for infrastructure templates. Later ones arrive through Wait.
+const templateWait = 5 * time.Second
+
 // Provider is the groups of a live management cluster.
 type Provider struct {
-	provider.Provider
-	provider.Releaser
+	scope  *scope
+	client client
+	// markDelay is the head start that marks get over the change of replicas: a controller learns of the two
+	// through separate watches.
+	markDelay time.Duration
+	done      <-chan struct{}
+	news      chan struct{} // holds a token when Wait should return
+
+	mu     sync.Mutex
+	feeds  []*feed
+	doubts map[key]doubt
+	world  *world // nil when out of date
 }
 
-// New watches a management cluster until the context ends.
-func New(_ context.Context, _ *rest.Config, c Config) (*Provider, error) {
-	if _, err := newScope(c); err != nil {
+var (
+	_ provider.Provider = (*Provider)(nil)
+	_ provider.Releaser = (*Provider)(nil)
+)
+
+// New watches a management cluster until the context ends. It returns once each kind has been listed or has failed
+// to be: a missing permission is a finding in the Fleet, not an error.
+func New(ctx context.Context, config *rest.Config, c Config) (*Provider, error) {
+	s, err := newScope(c)
+	if err != nil {
 		return nil, err
 	}
-	return nil, errors.New("live machine groups are not built yet")
+	p := &Provider{scope: s, markDelay: 500 * time.Millisecond, done: ctx.Done(), news: make(chan struct{}, 1), doubts: map[key]doubt{}}
+	if p.client, err = newClient(config); err != nil {
+		return nil, fmt.Errorf("connecting to the management cluster: %w", err)
+	}
+	collections, err := p.collections(ctx)
+	if err != nil {
+		return nil, err
+	}
+	p.mu.Lock()
+	for _, col := range collections {
+		for _, namespace := range s.namespaces(col.api) {
+			p.start(ctx, &feed{collection: col.in(namespace)})
+		}
+	}
+	p.mu.Unlock()
+
+	settled := func(templates bool) func() bool {
+		return func() bool {
+			return !slices.ContainsFunc(p.feeds, func(f *feed) bool { return f.template == templates && !f.settled() })
+		}
+	}
+	for !p.await(ctx, time.Minute, settled(false)) {
+		if ctx.Err() != nil {
+			return nil, fmt.Errorf("listing machines: %w", ctx.Err())
+		}
+	}
+	p.await(ctx, templateWait, settled(true))
+	return p, nil
 }
 
-// FleetOf returns the groups among the objects of a dump. Objects of other kinds are skipped.
-func FleetOf(_ []*unstructured.Unstructured, c Config) (*cluster.Fleet, error) {
-	_, err := newScope(c)
-	return &cluster.Fleet{}, err
+// collections finds the kinds in view. The API that a flavour names must be served.
+func (p *Provider) collections(ctx context.Context) ([]collection, error) {
+	var all []collection
+	for i, api := range p.scope.apis() {
+		version, name := "", api
+		if api == cmp.Or(p.scope.Group, ClusterAPIGroup) && p.scope.Version != "" {
+			version, name = p.scope.Version, api+"/"+p.scope.Version
+		}
+		found, err := p.client.discover(ctx, api, version, p.scope.kinds(api)...)
+		switch {
+		case errors.Is(err, errNotServed) && (p.scope.Flavour == Served || i > 0):
+		case errors.Is(err, errNotServed):
+			return nil, fmt.Errorf("the management cluster serves no Machines of %s: check --cloud-provider, --cloud-config, CAPI_GROUP and CAPI_VERSION", name)
+		case err != nil:
+			return nil, fmt.Errorf("asking the management cluster about %s: %w", name, err)
+		}
+		all = append(all, found...)
+	}
+	return all, nil
+}
+
+// await polls a condition on the cache, with p.mu held, and reports whether it came true in time.
+func (p *Provider) await(ctx context.Context, limit time.Duration, condition func() bool) bool {
+	return wait.PollUntilContextTimeout(ctx, 10*time.Millisecond, limit, true, func(context.Context) (bool, error) {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		return condition(), nil
+	}) == nil
+}
+
+// change makes an edit to the cache, which reports whether it alters the Fleet.
+func (p *Provider) change(edit func() bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if edit() {
+		p.world = nil
+		select {
+		case p.news <- struct{}{}:
+		default:
+		}
+	}
+}
+
+// learn lays what a read or write returned over the cache.
+func (p *Provider) learn(entries ...entry) {
+	p.change(func() (changed bool) {
+		for _, e := range entries {
+			if f := p.feedOf(e.key); f != nil && f.put(e) {
+				changed = true
+			}
+		}
+		return changed
+	})
+}
+
+// feedOf returns the feed that covers an object, or nil. The caller holds p.mu.
+func (p *Provider) feedOf(k key) *feed {
+	for _, f := range p.feeds {
+		if f.api == k.api && f.kind == k.kind && (f.namespace == "" || f.namespace == k.namespace) {
+			return f
+		}
+	}
+	return nil
+}
+
+// Wait returns once something that the Fleet is made of has changed.
+func (p *Provider) Wait(ctx context.Context) {
+	select {
+	case <-ctx.Done():
+	case <-p.news:
+	}
+}
+
+// Fleet makes no request, and returns the same value until something changes.
+func (p *Provider) Fleet(context.Context) (*cluster.Fleet, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.current().fleet, nil
+}
+
+// current returns the cached world. The caller holds p.mu.
+func (p *Provider) current() *world {
+	if p.world != nil {
+		return p.world
+	}
+	w := newWorld(p.scope)
+	for _, f := range p.feeds {
+		for _, e := range f.entries {
+			e.object.addTo(w)
+		}
+	}
+	for k, d := range p.doubts {
+		if s := w.scalables[k]; s != nil && d.assumed > 0 && p.feedOf(k).entries[k].version == d.version {
+			assumed := *s
+			assumed.replicas = &d.assumed
+			w.scalables[k] = &assumed
+		}
+	}
+	for _, f := range p.feeds {
+		if f.fault == nil || f.api == ClusterAPIGroup && !w.needsClusterAPI() {
+			continue
+		}
+		if f.seen == "" {
+			w.unread[key{f.api, f.kind, f.namespace, ""}] = f.fault
+		}
+		if !f.template {
+			w.warn(f.fault)
+		}
+	}
+	w.build()
+	p.world = w
+	return w
+}
+
+// needsClusterAPI is false on an OpenShift cluster that serves that API and has no set in it, where the autoscaler
+// may well have no access to it.
+func (w *world) needsClusterAPI() bool {
+	for _, s := range w.scalables {
+		if s.handedOver || s.api == ClusterAPIGroup {
+			return true
+		}
+	}
+	return w.Flavour != OpenShift
 }

@@ -1,0 +1,126 @@
+package machines
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+)
+
+// FleetOf returns the groups among the objects of a dump. Objects of other kinds are skipped, and of two copies of
+// one the later counts. It fails only on a bad Config.
+func FleetOf(objects []*unstructured.Unstructured, c Config) (*cluster.Fleet, error) {
+	s, err := newScope(c)
+	if err != nil {
+		return nil, err
+	}
+	byKey := map[key]*unstructured.Unstructured{}
+	for _, u := range objects {
+		byKey[key{u.GroupVersionKind().Group, u.GetKind(), u.GetNamespace(), u.GetName()}] = u
+	}
+	w := newWorld(s)
+	add := func(k key) {
+		if raw, err := json.Marshal(byKey[k].Object); err != nil {
+			(&malformed{k, err.Error()}).addTo(w)
+		} else {
+			decode(k.api, k.kind, raw).object.addTo(w)
+		}
+	}
+	var autoscalers []*unstructured.Unstructured
+	for k, u := range byKey {
+		switch {
+		case k.api == "autoscaling.openshift.io" && k.kind == "MachineAutoscaler" && u.GetDeletionTimestamp() == nil:
+			autoscalers = append(autoscalers, u)
+		case slices.Contains([]string{ClusterAPIGroup, MachineAPIGroup, cmp.Or(c.Group, ClusterAPIGroup)}, k.api) &&
+			slices.Contains([]string{kindMachine, kindSet, kindDeployment, kindPool}, k.kind):
+			add(k)
+		}
+	}
+	templates := map[key]bool{}
+	for _, s := range w.scalables {
+		templates[s.infra] = s.infra.name != "" && byKey[s.infra] != nil
+	}
+	for k, present := range templates {
+		if present {
+			add(k)
+		}
+	}
+	w.applyAutoscalers(autoscalers)
+	w.build()
+	return w.fleet, nil
+}
+
+// applyAutoscalers writes each MachineAutoscaler's limits on its target, as OpenShift's operator does. The one
+// that has claimed a target keeps it, and otherwise the oldest takes it.
+func (w *world) applyAutoscalers(autoscalers []*unstructured.Unstructured) {
+	id := func(u *unstructured.Unstructured) string { return u.GetNamespace() + "/" + u.GetName() }
+	slices.SortFunc(autoscalers, func(a, b *unstructured.Unstructured) int {
+		return cmp.Or(a.GetCreationTimestamp().Compare(b.GetCreationTimestamp().Time), cmp.Compare(id(a), id(b)))
+	})
+	type claim struct {
+		id     string
+		spec   autoscalerSpec
+		target *scalable
+	}
+	var claims []claim
+	winners := map[*scalable]string{}
+	for _, u := range autoscalers {
+		spec, target, why := w.aim(u)
+		if why != nil {
+			why.Message = "MachineAutoscaler " + id(u) + " has no effect: " + why.Message
+			w.warn(why)
+			continue
+		}
+		claims = append(claims, claim{id(u), spec, target})
+		if winners[target] == "" || target.annotations[claimAnnotation] == id(u) {
+			winners[target] = id(u)
+		}
+	}
+	for _, c := range claims {
+		if winner := winners[c.target]; winner != c.id {
+			w.warn(finding(ReasonMachineAutoscalerIgnored, "delete one of the two",
+				"MachineAutoscaler %s has no effect: MachineAutoscaler %s has claimed %s", c.id, winner, c.target.key))
+			continue
+		}
+		c.target.annotations[MachineAPIGroup+minSuffix] = strconv.Itoa(c.spec.MinReplicas)
+		c.target.annotations[MachineAPIGroup+maxSuffix] = strconv.Itoa(c.spec.MaxReplicas)
+	}
+}
+
+type autoscalerSpec struct {
+	MinReplicas, MaxReplicas int
+	ScaleTargetRef           struct{ APIVersion, Kind, Name string }
+}
+
+// aim finds a MachineAutoscaler's target, or says why it has none.
+func (w *world) aim(u *unstructured.Unstructured) (spec autoscalerSpec, target *scalable, why *cluster.Finding) {
+	const reason, version = ReasonMachineAutoscalerIgnored, MachineAPIGroup + "/v1beta1"
+	self := key{"autoscaling.openshift.io", u.GetKind(), u.GetNamespace(), u.GetName()}
+	raw, err := json.Marshal(u.Object["spec"])
+	if err == nil {
+		err = json.Unmarshal(raw, &spec)
+	}
+	ref := spec.ScaleTargetRef
+	target = w.scalables[key{MachineAPIGroup, kindSet, self.namespace, ref.Name}]
+	switch {
+	case err != nil:
+		why = finding(reason, self.kubectl("edit"), "spec: %v", err)
+	case spec.MinReplicas < 0 || spec.MaxReplicas < max(1, spec.MinReplicas):
+		why = finding(reason, self.kubectl("edit"), "minReplicas %d and maxReplicas %d are no valid range", spec.MinReplicas, spec.MaxReplicas)
+	case ref.Kind != kindSet || ref.APIVersion != version:
+		why = finding(reason,
+			fmt.Sprintf(`%s --type=merge -p '{"spec":{"scaleTargetRef":{"apiVersion":%q,"kind":%q}}}'`, self.kubectl("patch"), version, kindSet),
+			"it aims at kind %.80q of apiVersion %.80q, and only a MachineSet of %s works", ref.Kind, ref.APIVersion, version)
+	case target != nil:
+	case w.scalables[key{MachineAPIGroup, kindSet, machineAPINamespace, ref.Name}] != nil:
+		why = finding(reason, "create it in the namespace "+machineAPINamespace, "its MachineSet %s is in another namespace", ref.Name)
+	default:
+		why = finding(reason, "set spec.scaleTargetRef.name to a MachineSet's: "+self.kubectl("edit"), "there is no MachineSet %.80q in its namespace", ref.Name)
+	}
+	return spec, target, why
+}

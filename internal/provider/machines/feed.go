@@ -1,0 +1,223 @@
+package machines
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"maps"
+	"reflect"
+	"strconv"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apimachinery/pkg/watch"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+)
+
+const (
+	watchTime  = 5 * time.Minute
+	firstPause = 500 * time.Millisecond
+	lastPause  = 30 * time.Second
+)
+
+var errForbidden = errors.New("forbidden")
+
+// feed is the cache of one collection. Provider.mu guards it.
+//
+// An entry is only ever replaced by a newer one. That lets the results of our own reads and writes lie over the
+// watch until it catches up.
+type feed struct {
+	collection
+	template bool   // it holds infrastructure templates
+	route    *route // how replicas may be set throughout the collection, if that is known
+	entries  map[key]entry
+	seen     string           // the version up to which the watch has delivered everything; empty before the first list
+	fault    *cluster.Finding // why the last attempt to list or watch failed
+}
+
+// settled reports whether the first list has ended, either way.
+func (f *feed) settled() bool { return f.seen != "" || f.fault != nil }
+
+// after reports whether one resourceVersion is later than another, which may be empty.
+func after(a, b string) bool {
+	c, err := resourceversion.CompareResourceVersion(a, b)
+	return c > 0 || err != nil && a != b
+}
+
+// put stores an entry if it is news, and reports whether the Fleet changes.
+func (f *feed) put(e entry) bool {
+	old, ok := f.entries[e.key]
+	if !after(e.version, f.seen) || ok && !after(e.version, old.version) {
+		return false
+	}
+	f.entries[e.key] = e
+	return !reflect.DeepEqual(old.object, e.object)
+}
+
+func (f *feed) drop(e entry) bool {
+	old, ok := f.entries[e.key]
+	if !ok || after(old.version, e.version) {
+		return false
+	}
+	delete(f.entries, e.key)
+	return true
+}
+
+// replace takes a full list. What was laid over the cache since the list was asked for stays.
+func (f *feed) replace(entries []entry, version string, before map[key]entry) {
+	listed := make(map[key]entry, len(entries))
+	for _, e := range entries {
+		listed[e.key] = e
+	}
+	for k, e := range f.entries {
+		if e.version != before[k].version && after(e.version, version) {
+			listed[k] = e
+		}
+	}
+	f.entries, f.seen = listed, version
+}
+
+// follow keeps a feed up to date until the context ends, and tries for ever: access may be granted later.
+func (p *Provider) follow(ctx context.Context, f *feed) {
+	for pause := firstPause; ctx.Err() == nil; pause = min(2*pause, lastPause) {
+		began := time.Now()
+		col, err := p.locate(ctx, f)
+		if err == nil {
+			err = p.listAndWatch(ctx, f, col)
+		}
+		if time.Since(began) > 2*lastPause {
+			pause = firstPause
+		}
+		if ctx.Err() == nil && !apierrors.IsResourceExpired(err) && !apierrors.IsGone(err) {
+			fault := finding(ReasonMachinesUnreadable, "", "cannot watch %s: %v", col, err)
+			if errors.Is(err, errForbidden) || apierrors.IsForbidden(err) {
+				fault.Fix = grant(col, "get, list, watch")
+			}
+			p.change(func() bool { return f.setFault(fault) })
+		}
+		_ = sleep(ctx, wait.Jitter(pause, 0.2))
+	}
+}
+
+func (f *feed) setFault(fault *cluster.Finding) bool {
+	changed := !reflect.DeepEqual(f.fault, fault)
+	f.fault = fault
+	return changed
+}
+
+// locate looks up a template's collection each time, as its CRD may come late or change versions.
+func (p *Provider) locate(ctx context.Context, f *feed) (collection, error) {
+	if !f.template {
+		return f.collection, nil
+	}
+	found, err := p.client.discover(ctx, f.api, "", f.kind)
+	if err != nil {
+		return f.collection, err
+	}
+	return found[0].in(f.namespace), nil
+}
+
+func (p *Provider) listAndWatch(ctx context.Context, f *feed, col collection) error {
+	if p.client.denied(ctx, col, "list", "") || p.client.denied(ctx, col, "watch", "") {
+		return errForbidden
+	}
+	var via *route
+	if !f.template && f.kind != kindMachine {
+		via = p.client.route(ctx, col)
+	}
+	p.mu.Lock()
+	before := maps.Clone(f.entries)
+	p.mu.Unlock()
+	entries, version, err := p.client.list(ctx, col, "", "")
+	if err != nil {
+		return err
+	}
+	p.change(func() bool {
+		f.replace(entries, version, before)
+		f.fault, f.route = nil, via
+		for _, e := range entries {
+			p.followTemplate(ctx, e)
+		}
+		return true
+	})
+	for err == nil {
+		began := time.Now()
+		if version, err = p.watch(ctx, f, col, version); err == nil {
+			err = sleep(ctx, firstPause-time.Since(began))
+		}
+	}
+	return err
+}
+
+// watch applies events until the server ends the stream, and returns the version from which to go on.
+func (p *Provider) watch(ctx context.Context, f *feed, col collection, version string) (string, error) {
+	limited, cancel := context.WithTimeout(ctx, watchTime+requestTimeout)
+	defer cancel()
+	stream, err := p.client.rest.Get().AbsPath(col.path("")).Param("watch", "true").Param("allowWatchBookmarks", "true").
+		Param("resourceVersion", version).Param("timeoutSeconds", strconv.Itoa(int(watchTime.Seconds()))).Stream(limited)
+	if err != nil {
+		return version, err
+	}
+	defer func() { _ = stream.Close() }()
+	for events := json.NewDecoder(stream); ; {
+		var event struct {
+			Type   watch.EventType
+			Object json.RawMessage
+		}
+		if err := events.Decode(&event); utilnet.IsProbableEOF(err) || errors.Is(err, io.ErrUnexpectedEOF) {
+			return version, nil
+		} else if err != nil {
+			return version, err
+		}
+		if event.Type == watch.Error {
+			var status metav1.Status
+			if err := json.Unmarshal(event.Object, &status); err != nil {
+				return version, err
+			}
+			return version, &apierrors.StatusError{ErrStatus: status}
+		}
+		e := decode(col.api, col.kind, event.Object)
+		version = e.version
+		p.change(func() (changed bool) {
+			switch event.Type {
+			case watch.Added, watch.Modified:
+				changed = f.put(e)
+				p.followTemplate(ctx, e)
+			case watch.Deleted:
+				changed = f.drop(e)
+			}
+			f.seen = e.version
+			return changed
+		})
+	}
+}
+
+// followTemplate starts a feed for the kind of template that a group refers to. The caller holds p.mu.
+func (p *Provider) followTemplate(ctx context.Context, e entry) {
+	s, ok := e.object.(*scalable)
+	if !ok || s.infra.api == "" || s.annotations[s.api+maxSuffix] == "" || !p.scope.discovers(s) || p.feedOf(s.infra) != nil {
+		return
+	}
+	p.start(ctx, &feed{collection: collection{api: s.infra.api, kind: s.infra.kind, namespace: s.namespace}, template: true})
+}
+
+func (p *Provider) start(ctx context.Context, f *feed) {
+	f.entries = map[key]entry{}
+	p.feeds = append(p.feeds, f)
+	go p.follow(ctx, f)
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(d):
+		return nil
+	}
+}

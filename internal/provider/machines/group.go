@@ -1,0 +1,164 @@
+package machines
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+)
+
+// group is a topmost scalable object with all that it owns.
+//
+// Lowering replicas does not name a machine: the controller deletes as many as are too many, and a mark only puts
+// one first in line. So a machine can be removed only while the count is exact and no other ranks as high.
+type group struct {
+	*scalable
+	sets     []*scalable // a MachineDeployment's
+	machines []*machine  // by name
+
+	// The rest is set by survey.
+	bare    []string            // provider IDs of a pool's members that have no Machine
+	leaving map[string]struct{} // machines for which replicas has been lowered, and that the controller has yet to take
+	staying int                 // members that are neither being deleted nor leaving
+	rivals  []*machine          // staying machines that the controller ranks as high as one that we mark
+	public  *cluster.Group
+}
+
+func (g *group) survey() {
+	present := 0
+	for _, m := range g.machines {
+		if m.instance.State != cluster.Deleting {
+			present++
+		}
+	}
+	if g.kind == kindPool {
+		known := map[string]bool{}
+		for _, m := range g.machines {
+			known[strings.ToLower(m.instance.ProviderID)] = true
+		}
+		g.bare = slices.DeleteFunc(slices.Clone(g.providerIDs), func(id string) bool { return known[strings.ToLower(id)] })
+		present += len(g.bare)
+	}
+	g.leaving = map[string]struct{}{}
+	for _, m := range g.machines {
+		switch {
+		case m.instance.State == cluster.Deleting:
+		case present > g.target() && g.recorded(m):
+			g.leaving[m.name] = struct{}{}
+		case m.mark > ourMark, m.errored && m.api == MachineAPIGroup:
+			g.rivals = append(g.rivals, m)
+		}
+	}
+	g.staying = present - len(g.leaving)
+	// A working machine is the worse one to lose, so it is the one that a finding names.
+	slices.SortStableFunc(g.rivals, func(a, b *machine) int { return cmp.Compare(rank(a.dead), rank(b.dead)) })
+}
+
+func rank(b bool) int {
+	if b {
+		return 1
+	}
+	return 0
+}
+
+// recorded reports whether replicas may have been lowered for a machine.
+func (g *group) recorded(m *machine) bool { return m.markedAt != 0 && m.markedAt != g.generation }
+
+// going reports whether a machine no longer counts in replicas.
+func (g *group) going(m *machine) bool {
+	_, leaving := g.leaving[m.name]
+	return leaving || m.instance.State == cluster.Deleting
+}
+
+// halted says why the group's controller would not act on a resize.
+func (g *group) halted() *cluster.Finding {
+	for _, s := range append([]*scalable{g.scalable}, g.sets...) {
+		if s.paused != nil && (s == g.scalable || s.active) {
+			return finding(ReasonGroupPaused, s.paused.fix, "%s is paused by %s", s.key, s.paused.by)
+		}
+	}
+	switch {
+	case g.deleting:
+		return finding(ReasonGroupDeleting, "", "%s is being deleted", g.key)
+	case g.replicas == nil:
+		return finding(ReasonNoReplicas, fmt.Sprintf(`%s --type=merge -p '{"spec":{"replicas":%d}}'`, g.kubectl("patch"), g.staying),
+			"%s has no spec.replicas", g.key)
+	}
+	return nil
+}
+
+func (g *group) rollout() *cluster.Finding {
+	if len(g.sets) < 2 {
+		return nil
+	}
+	newest := slices.MaxFunc(g.sets, func(a, b *scalable) int {
+		return cmp.Or(cmp.Compare(a.revision, b.revision), cmp.Compare(rank(a.active), rank(b.active)))
+	})
+	for _, s := range g.sets {
+		if s != newest && s.active {
+			return finding(ReasonRollout, "wait for the rollout to end",
+				"%s is in a rollout from MachineSet %s to %s, so lowering replicas could shrink either", g.key, s.name, newest.name)
+		}
+	}
+	return nil
+}
+
+// noShrink says why lowering replicas could take a machine other than the marked one, whichever that is.
+func (g *group) noShrink() *cluster.Finding {
+	switch rollout := g.rollout(); {
+	case rollout != nil:
+		return rollout
+	case len(g.bare) > 0 && len(g.machines) == 0:
+		return g.unnamed()
+	case g.staying != g.target():
+		return finding(ReasonReplicasUnsettled, "wait for its controller, or see what holds it up: "+g.kubectl("describe"),
+			"%s has replicas %d but a machine count of %d, so lowering replicas may not remove the chosen one", g.key, g.target(), g.staying)
+	}
+	return nil
+}
+
+func (g *group) unnamed() *cluster.Finding {
+	return finding(ReasonPoolWithoutMachines, "use a MachineDeployment, or an infrastructure provider that makes Machines for its pools",
+		"%s has members with no Machine to mark, so lowering replicas could remove any of its nodes", g.key)
+}
+
+// keep says which machine the controller might take in place of m, if m were marked along with a batch. One dead
+// machine may stand in for another, or no two could ever be removed.
+func (g *group) keep(m *machine, batch []*machine) *cluster.Finding {
+	for _, r := range g.rivals {
+		switch {
+		case r.dead && m.dead:
+			return nil
+		case r == m, slices.Contains(batch, r):
+		case r.mark > ourMark:
+			return finding(ReasonOtherMachineMarked, r.kubectl("annotate")+" "+strings.Join(markKeys(r.api), "- ")+"-",
+				"Machine %s is marked for deletion, so lowering replicas could remove it instead", r.instance.ID)
+		default:
+			return finding(ReasonOtherMachineErrored, r.kubectl("delete"),
+				"Machine %s has an error, which ranks with a deletion mark, so lowering replicas could remove it instead", r.instance.ID)
+		}
+	}
+	return nil
+}
+
+func (g *group) instances() []cluster.Instance {
+	instances := make([]cluster.Instance, 0, len(g.machines)+len(g.bare))
+	for _, m := range g.machines {
+		in := m.instance
+		if g.going(m) {
+			in.State, in.Failure = cluster.Deleting, nil
+		} else {
+			in.Keep = g.keep(m, nil)
+		}
+		instances = append(instances, in)
+	}
+	if len(g.bare) > 0 {
+		keep := g.unnamed()
+		for _, id := range g.bare {
+			instances = append(instances, cluster.Instance{ID: id, ProviderID: id, Keep: keep})
+		}
+	}
+	return instances
+}

@@ -1,0 +1,46 @@
+package machines
+
+import (
+	"fmt"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+)
+
+// Why a Machine is in no group.
+const (
+	ReasonMachineOutOfView  cluster.Reason = "MachineOutOfView"
+	ReasonNoMachineSet      cluster.Reason = "NoMachineSet"
+	ReasonOwnerGone         cluster.Reason = "OwnerGone"
+	ReasonNoSizeLimits      cluster.Reason = "NoSizeLimits"
+	ReasonLimitsWrongPrefix cluster.Reason = "LimitsWrongPrefix"
+	ReasonLimitsOnOwnedSet  cluster.Reason = "LimitsOnOwnedSet"
+	ReasonMaximumIsZero     cluster.Reason = "MaximumIsZero"
+	ReasonNotDiscovered     cluster.Reason = "NotDiscovered"
+	ReasonHandedOver        cluster.Reason = "HandedOver"
+)
+
+// Why a group is left alone, or a machine cannot go.
+const (
+	ReasonBadAnnotation       cluster.Reason = "BadAnnotation"
+	ReasonGroupPaused         cluster.Reason = "GroupPaused"
+	ReasonGroupDeleting       cluster.Reason = "GroupDeleting"
+	ReasonNoReplicas          cluster.Reason = "NoReplicas"
+	ReasonRollout             cluster.Reason = "Rollout"
+	ReasonReplicasUnsettled   cluster.Reason = "ReplicasUnsettled"
+	ReasonPoolWithoutMachines cluster.Reason = "PoolWithoutMachines"
+	ReasonOtherMachineMarked  cluster.Reason = "OtherMachineMarked"
+	ReasonOtherMachineErrored cluster.Reason = "OtherMachineErrored"
+)
+
+// Warnings.
+const (
+	ReasonMachinesUnreadable       cluster.Reason = "MachinesUnreadable"
+	ReasonTemplateUnreadable       cluster.Reason = "TemplateUnreadable"
+	ReasonAnnotationIgnored        cluster.Reason = "AnnotationIgnored"
+	ReasonMachineAutoscalerIgnored cluster.Reason = "MachineAutoscalerIgnored"
+	ReasonSeveralClusters          cluster.Reason = "SeveralClusters"
+)
+
+func finding(reason cluster.Reason, fix, format string, args ...any) *cluster.Finding {
+	return &cluster.Finding{Reason: reason, Message: fmt.Sprintf(format, args...), Fix: fix}
+}

@@ -1,0 +1,100 @@
+package machines
+
+import (
+	"context"
+	"time"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+)
+
+// departureWait is how long a purchase waits for the controller to take machines that were removed before it.
+const departureWait = 3 * time.Second
+
+// Resize raises replicas in one request, unless the cache is behind. It lowers them only as far as the number of
+// machines that exist.
+func (p *Provider) Resize(ctx context.Context, id string, from, to int) error {
+	if to < from {
+		return result(p.withdraw(ctx, id, from, to))
+	}
+	return result(p.raise(ctx, id, from, to))
+}
+
+func (p *Provider) raise(ctx context.Context, id string, from, to int) *cluster.Failure {
+	// Raising replicas before the controller has acted on a removal would keep the drained machine and buy nothing.
+	if !p.await(ctx, departureWait, func() bool { g := p.current().groups[id]; return g == nil || len(g.leaving) == 0 }) {
+		return fail(cluster.Retry, "the controller of %s has yet to delete the machines that were removed", id)
+	}
+	r, failure := p.cached(id)
+	if failure != nil {
+		return failure
+	}
+	if r.target() != from || r.assumed() {
+		if _, failure = p.reread(ctx, r.key); failure != nil {
+			return failure
+		}
+	}
+	for range attempts {
+		if r, failure = p.cached(id); failure != nil {
+			return failure
+		}
+		if failure = r.check(from, to); failure != nil || from == to {
+			return failure
+		}
+		if failure = p.write(ctx, r, to); !isConflict(failure) {
+			break
+		}
+	}
+	return failure
+}
+
+// assumed reports whether the group's target includes an unclear purchase.
+func (r reading) assumed() bool {
+	s, ok := r.entry.object.(*scalable)
+	return !ok || s.target() != r.target()
+}
+
+// check refuses a resize. Only the limit that lies ahead counts, so a group outside its limits can step towards them.
+func (r reading) check(from, to int) *cluster.Failure {
+	switch g := r.public; {
+	case g.Fault != nil:
+		return refuse(g.Fault)
+	case g.Target != from:
+		return fail(cluster.Retry, "%s has %d replicas, no longer %d", g.ID, g.Target, from)
+	case to > from && to > g.Max:
+		return fail(cluster.Other, "%s cannot grow to %d: its maximum is %d", g.ID, to, g.Max)
+	case to < from && to < g.Min:
+		return fail(cluster.Other, "%s cannot shrink to %d: its minimum is %d", g.ID, to, g.Min)
+	}
+	return nil
+}
+
+// withdraw lowers replicas for machines that the controller has not made. If it were making one just then, it would
+// go on to delete one of its own choice, so the count must first be seen to stand still.
+func (p *Provider) withdraw(ctx context.Context, id string, from, to int) (failure *cluster.Failure) {
+	count := -1
+	for range attempts {
+		r, unread := p.live(ctx, id)
+		if unread != nil {
+			return unread
+		}
+		if failure := r.check(from, to); failure != nil {
+			return failure
+		}
+		if why := r.rollout(); why != nil {
+			return refuse(why)
+		}
+		exist := max(r.staying, r.observed)
+		if to < exist {
+			return fail(cluster.Other, "%s cannot shrink to %d without naming machines: %d exist", id, to, exist)
+		}
+		if exist != count {
+			count, failure = exist, fail(cluster.Retry, "the controller of %s may still be making machines", id)
+			if sleep(ctx, p.markDelay) != nil {
+				break
+			}
+		} else if failure = p.write(ctx, r, to); !isConflict(failure) {
+			break
+		}
+	}
+	return failure
+}

@@ -1,0 +1,182 @@
+package machines
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+const (
+	pausedAnnotation   = ClusterAPIGroup + "/paused"
+	revisionAnnotation = "machinedeployment.clusters.x-k8s.io/revision"
+	claimAnnotation    = "autoscaling.openshift.io/machineautoscaler"
+)
+
+// scalable is a MachineSet, MachineDeployment or MachinePool.
+type scalable struct {
+	key
+	uid         types.UID
+	owner       owner // a MachineSet's MachineDeployment
+	cluster     string
+	labels      labels.Set
+	annotations map[string]string // only those that are read
+	selector    string            // of its Machines
+	replicas    *int
+	generation  int64
+
+	deleting   bool
+	paused     *pause
+	handedOver bool // a Machine API set for which Cluster API is authoritative
+	revision   int
+	active     bool // a set with spec or status replicas
+
+	providerIDs []string // a pool's members
+	observed    int      // a pool's status.replicas
+
+	nodeLabels map[string]string
+	taints     []corev1.Taint
+	infra      key
+	shape      string // hash of the machine template
+}
+
+type pause struct{ by, fix string }
+
+func (s *scalable) addTo(w *world) { w.scalables[s.key] = s }
+
+type scalableSpec struct {
+	Replicas         *int
+	ClusterName      string
+	AuthoritativeAPI string
+	Selector         metav1.LabelSelector
+	ProviderIDList   []string
+	FailureDomains   []string
+	Template         machineTemplate
+}
+
+type scalableStatus struct {
+	Replicas         int
+	AuthoritativeAPI string
+	Conditions       []condition
+	V1Beta2          struct{ Conditions []condition }
+}
+
+type machineTemplate struct {
+	Metadata struct{ Labels map[string]string }
+	Spec     templateSpec
+}
+
+type templateSpec struct {
+	Metadata          struct{ Labels map[string]string }
+	Taints            []corev1.Taint
+	InfrastructureRef struct{ APIVersion, APIGroup, Kind, Name string }
+	hash              string
+}
+
+// UnmarshalJSON also hashes every field, known or not, except those that only say how a machine is deleted.
+func (t *templateSpec) UnmarshalJSON(raw []byte) error {
+	type plain templateSpec
+	if err := json.Unmarshal(raw, (*plain)(t)); err != nil {
+		return err
+	}
+	var fields map[string]any
+	if err := json.Unmarshal(raw, &fields); err != nil {
+		return err
+	}
+	for _, name := range []string{"deletion", "nodeDrainTimeout", "nodeVolumeDetachTimeout", "nodeDeletionTimeout", "lifecycleHooks"} {
+		delete(fields, name)
+	}
+	t.hash = hash(fields)
+	return nil
+}
+
+// hash digests values that were decoded from JSON, and so can be encoded again.
+func hash(values ...any) string {
+	text, _ := json.Marshal(values)
+	sum := sha256.Sum256(text)
+	return hex.EncodeToString(sum[:8])
+}
+
+func newScalable(k key, meta *metadata, spec *scalableSpec, status *scalableStatus) object {
+	t := &spec.Template
+	s := &scalable{
+		key: k, uid: meta.UID, owner: meta.owner(k, kindDeployment), labels: meta.Labels, annotations: map[string]string{},
+		cluster:    cmp.Or(spec.ClusterName, meta.Labels[k.api+"/cluster-name"]),
+		replicas:   spec.Replicas,
+		generation: meta.Generation,
+		deleting:   meta.DeletionTimestamp != nil,
+		paused:     pauseOf(k, meta, status),
+		handedOver: k.api == MachineAPIGroup && spec.AuthoritativeAPI != "" && spec.AuthoritativeAPI != "MachineAPI",
+		nodeLabels: map[string]string{},
+		taints:     t.Spec.Taints,
+	}
+	for name, value := range meta.Annotations {
+		if isSetting(name) {
+			s.annotations[name] = value
+		}
+	}
+	// A selector that does not parse leaves the empty one, which lists too much and never too little.
+	if selector, err := metav1.LabelSelectorAsSelector(&spec.Selector); err == nil {
+		s.selector = selector.String()
+	}
+	switch k.kind {
+	case kindSet:
+		s.revision, _ = strconv.Atoi(meta.Annotations[revisionAnnotation])
+		s.active = status.Replicas > 0 || s.target() > 0
+	case kindPool:
+		s.providerIDs, s.observed = spec.ProviderIDList, status.Replicas
+	}
+	for name, value := range t.Metadata.Labels {
+		if k.api != MachineAPIGroup && reachesNode(name) {
+			s.nodeLabels[name] = value
+		}
+	}
+	for name, value := range t.Spec.Metadata.Labels {
+		s.nodeLabels[name] = value
+	}
+	if ref := t.Spec.InfrastructureRef; ref.Name != "" {
+		api, _, _ := strings.Cut(ref.APIVersion, "/")
+		s.infra = key{cmp.Or(ref.APIGroup, api), ref.Kind, k.namespace, ref.Name}
+	}
+	s.shape = hash(t.Spec.hash, s.nodeLabels, spec.FailureDomains)
+	return s
+}
+
+func (s *scalable) target() int {
+	if s.replicas == nil {
+		return 0
+	}
+	return max(0, *s.replicas)
+}
+
+// pauseOf finds what stops an object's controller. A paused Cluster shows as a condition on its objects, so
+// Clusters need not be readable.
+func pauseOf(k key, meta *metadata, status *scalableStatus) *pause {
+	if _, ok := meta.Annotations[pausedAnnotation]; ok {
+		return &pause{"the annotation " + pausedAnnotation, k.kubectl("annotate") + " " + pausedAnnotation + "-"}
+	}
+	if status.AuthoritativeAPI == "Migrating" {
+		return &pause{"its migration between the two machine APIs", "wait for the migration to end"}
+	}
+	for _, c := range slices.Concat(status.Conditions, status.V1Beta2.Conditions) {
+		if c.Type == "Paused" && c.Status == "True" {
+			return &pause{"its condition Paused", "unset spec.paused on its Cluster"}
+		}
+	}
+	return nil
+}
+
+// reachesNode reports whether Cluster API copies a Machine's label to its Node.
+func reachesNode(label string) bool {
+	domain, _, _ := strings.Cut(label, "/")
+	return domain == "node-role.kubernetes.io" ||
+		strings.HasSuffix("."+domain, ".node-restriction.kubernetes.io") || strings.HasSuffix("."+domain, ".node.cluster.x-k8s.io")
+}
