@@ -1,0 +1,258 @@
+package dump
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/util/version"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+)
+
+type apiObject interface {
+	runtime.Object
+	metav1.Object
+}
+
+// builtin is a type that the Store takes.
+type builtin struct {
+	listed cluster.Kind
+	group  string
+	goType reflect.Type
+}
+
+// builtins is keyed by kind in lower case.
+var builtins = func() map[string]builtin {
+	all := map[string]builtin{}
+	for group, kinds := range map[string]map[cluster.Kind]apiObject{
+		corev1.GroupName: {
+			cluster.Nodes: &corev1.Node{}, cluster.Pods: &corev1.Pod{}, cluster.Namespaces: &corev1.Namespace{},
+			cluster.Services: &corev1.Service{}, cluster.ConfigMaps: &corev1.ConfigMap{},
+			cluster.ReplicationControllers: &corev1.ReplicationController{},
+			cluster.Volumes:                &corev1.PersistentVolume{}, cluster.VolumeClaims: &corev1.PersistentVolumeClaim{},
+		},
+		appsv1.GroupName: {
+			cluster.ReplicaSets: &appsv1.ReplicaSet{}, cluster.StatefulSets: &appsv1.StatefulSet{}, cluster.DaemonSets: &appsv1.DaemonSet{},
+		},
+		batchv1.GroupName:  {cluster.Jobs: &batchv1.Job{}},
+		policyv1.GroupName: {cluster.Budgets: &policyv1.PodDisruptionBudget{}},
+		storagev1.GroupName: {
+			cluster.StorageClasses: &storagev1.StorageClass{}, cluster.CSINodes: &storagev1.CSINode{},
+			cluster.CSIDrivers: &storagev1.CSIDriver{}, cluster.StorageCapacities: &storagev1.CSIStorageCapacity{},
+			cluster.VolumeAttachments: &storagev1.VolumeAttachment{},
+		},
+		resourcev1.GroupName: {
+			cluster.ResourceClaims: &resourcev1.ResourceClaim{}, cluster.ResourceSlices: &resourcev1.ResourceSlice{},
+			cluster.DeviceClasses: &resourcev1.DeviceClass{},
+		},
+	} {
+		for listed, sample := range kinds {
+			t := reflect.TypeOf(sample).Elem()
+			all[strings.ToLower(t.Name())] = builtin{listed, group, t}
+		}
+	}
+	return all
+}()
+
+var machineGroups = []string{"cluster.x-k8s.io", "infrastructure.cluster.x-k8s.io", "machine.openshift.io", "autoscaling.openshift.io"}
+
+func (t objectType) groupVersion() (group, version string) {
+	group, version, named := strings.Cut(strings.ToLower(t.apiVersion), "/")
+	if !named {
+		return "", group
+	}
+	return group, version
+}
+
+// builtin matches group and kind together, or the kind alone where there is no apiVersion.
+func (r *reader) builtin(t objectType) (builtin, bool) {
+	b, ok := builtins[strings.ToLower(t.kind)]
+	group, version := t.groupVersion()
+	if !ok || t.apiVersion == "" {
+		return b, ok
+	}
+	if group == resourcev1.GroupName && version != "v1" && version != "v1beta2" {
+		r.warn(fmt.Sprintf("objects of %s were skipped: only v1 and v1beta2 of that API can be read", clip(t.apiVersion)))
+		return b, false
+	}
+	return b, group == b.group || group == "extensions" && b.group == appsv1.GroupName
+}
+
+func (r *reader) listed(t objectType) {
+	if b, ok := r.builtin(t); ok {
+		r.seen.Insert(b.listed)
+	}
+}
+
+var errTooMany = fmt.Errorf("the input has more than the limit of %d objects", maxObjects)
+
+// take adds one object to the Dump.
+func (r *reader) take(o object) (err error) {
+	if r.objects++; r.objects > maxObjects {
+		return errTooMany
+	}
+	group, _ := o.groupVersion()
+	switch b, ok := r.builtin(o.objectType); {
+	case o.kind == "":
+		return fmt.Errorf("line %d: not a Kubernetes object: it has no kind", o.line)
+	case ok:
+		err = r.takeBuiltin(o, b)
+	case slices.Contains(machineGroups, group):
+		err = r.takeMachine(o)
+	default:
+		r.noteTimes(o.json)
+	}
+	if err != nil {
+		return fmt.Errorf("line %d: %s: %w", o.line, describe(o), explain(err))
+	}
+	return nil
+}
+
+var errNoName = errors.New("metadata.name is missing")
+
+func (r *reader) takeBuiltin(o object, b builtin) error {
+	decoded := reflect.New(b.goType).Interface().(apiObject)
+	if err := json.Unmarshal(o.json, decoded, decoding); err != nil {
+		return err
+	}
+	if decoded.GetName() == "" {
+		return errNoName
+	}
+	r.noteTime(decoded.GetCreationTimestamp().Time)
+	switch typed := decoded.(type) {
+	case *corev1.Pod:
+		r.found = true
+		r.notePodTimes(typed)
+	case *corev1.Node:
+		r.found = true
+		r.noteNode(typed)
+	case *policyv1.PodDisruptionBudget:
+		// An empty selector covers every pod in policy/v1, and none before.
+		if s := typed.Spec.Selector; s != nil && len(s.MatchLabels)+len(s.MatchExpressions) == 0 && o.apiVersion == "policy/v1beta1" {
+			typed.Spec.Selector = nil
+		}
+	}
+	r.seen.Insert(b.listed)
+	r.Store.Apply(cluster.Put{Object: decoded})
+	return nil
+}
+
+func (r *reader) noteNode(n *corev1.Node) {
+	for _, c := range n.Status.Conditions {
+		r.noteTime(c.LastHeartbeatTime.Time, c.LastTransitionTime.Time)
+	}
+	if v, err := version.ParseGeneric(n.Status.NodeInfo.KubeletVersion); err == nil && v.Major() == 1 {
+		r.version = max(r.version, cluster.Version(v.Minor()))
+	}
+	// A kubelet always reports room for pods, so a node without any was written by a person.
+	for _, list := range []corev1.ResourceList{n.Status.Capacity, n.Status.Allocatable} {
+		if _, ok := list[corev1.ResourcePods]; !ok && len(list) > 0 {
+			list[corev1.ResourcePods] = resource.MustParse("110")
+		}
+	}
+}
+
+func (r *reader) takeMachine(o object) error {
+	u := &unstructured.Unstructured{}
+	if err := utiljson.Unmarshal(o.json, &u.Object); err != nil {
+		return err
+	}
+	if u.GetName() == "" {
+		return errNoName
+	}
+	u.SetAPIVersion(o.apiVersion)
+	u.SetKind(o.kind)
+	u.SetManagedFields(nil)
+	group, _ := o.groupVersion()
+	if u.GetNamespace() == "" && o.kind != "ClusterAutoscaler" {
+		u.SetNamespace(metav1.NamespaceDefault)
+	}
+	r.machines[strings.Join([]string{group, o.kind, u.GetNamespace(), u.GetName()}, "/")] = u
+	r.found = true
+	r.noteTimes(o.json)
+	return nil
+}
+
+// decoding passes over the bulky fields that the model never reads.
+var decoding = json.JoinOptions(json.JoinOptions(syntax...), json.MatchCaseInsensitiveNames(true),
+	json.WithUnmarshalers(json.JoinUnmarshalers(
+		skip[[]metav1.ManagedFieldsEntry](), skip[[]corev1.EnvVar](), skip[corev1.Probe](), skip[corev1.ProjectedVolumeSource](),
+		json.UnmarshalFunc(parseQuantity),
+	)))
+
+func skip[T any]() *json.Unmarshalers {
+	return json.UnmarshalFromFunc(func(d *jsontext.Decoder, _ *T) error { return d.SkipValue() })
+}
+
+var hugeExponent = regexp.MustCompile(`[eE][-+]?0*[1-9]\d{3}`)
+
+// parseQuantity refuses the numbers whose exact value the library would take hours to work out.
+func parseQuantity(value []byte, q *resource.Quantity) error {
+	const longest = 100
+	if len(value) > longest || strings.ContainsAny(string(value), "eE") && hugeExponent.Match(value) || q.UnmarshalJSON(value) != nil {
+		return fmt.Errorf("%s is not a quantity such as 500m, 2 or 4Gi", clip(string(value)))
+	}
+	return nil
+}
+
+// describe names an object that could not be decoded.
+func describe(o object) string {
+	var named struct {
+		Metadata struct{ Name, Namespace jsontext.Value }
+	}
+	_ = json.Unmarshal(o.json, &named, decoding) // as much as can be had
+	key := strings.Trim(string(named.Metadata.Namespace), `"`) + "/" + strings.Trim(string(named.Metadata.Name), `"`)
+	return clip(strings.TrimSpace(o.kind + " " + strings.Trim(key, "/")))
+}
+
+// explain words a decoder's error in terms of the file, without Go's types.
+func explain(err error) error {
+	semantic, ok := errors.AsType[*json.SemanticError](err)
+	if !ok {
+		return err
+	}
+	field := clip(strings.Join(slices.Collect(semantic.JSONPointer.Tokens()), "."))
+	if semantic.Err != nil {
+		return fmt.Errorf("%s: %s", field, clip(semantic.Err.Error()))
+	}
+	found := map[jsontext.Kind]string{'"': "text", '0': "a number", '{': "a map", '[': "a list", 't': "true", 'f': "false"}[semantic.JSONKind]
+	want := "a number"
+	switch semantic.GoType.Kind() {
+	case reflect.String:
+		want = "text in quotes"
+	case reflect.Bool:
+		want = "true or false"
+	case reflect.Slice:
+		want = "a list"
+	case reflect.Struct, reflect.Map:
+		want = "a map"
+	default:
+	}
+	return fmt.Errorf("%s: expected %s, but found %s", field, want, found)
+}
+
+// clip keeps text from a file short enough for a message.
+func clip(s string) string {
+	const most = 200
+	if len(s) <= most {
+		return s
+	}
+	return strings.ToValidUTF8(s[:most], "") + "..."
+}
