@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"maps"
 	"time"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
@@ -11,6 +12,43 @@ import (
 type Memory struct {
 	// Removing holds the nodes whose removal the controller has begun and not finished.
 	Removing map[string]Stage
+
+	groups  map[string]groupMemory
+	actions lastActions
+	// unneeded is nil until the first Shrink has ended. Until then the timers are read from the soft taints.
+	unneeded map[string]time.Time
+	spent    map[string]time.Time // our last eviction under each budget
+	failed   map[string]failedRemoval
+	doubts   doubts
+}
+
+// groupMemory is copied by value: what it points to is replaced, never changed.
+type groupMemory struct {
+	groupHints
+
+	actions lastActions
+	// absent holds the machines that have no node. It is nil until the group has been observed.
+	absent map[string]absence
+	joined map[string]bool // machines that had a node when last observed, and whether it was still starting
+	// unmade is how far the target is above the number of machines, and unmadeSince when that last changed.
+	unmade      int
+	unmadeSince time.Time
+	lastArrival time.Time
+}
+
+// absence is a machine without a node.
+type absence struct {
+	since  time.Time // when we first saw it so
+	lost   bool      // it had a node before
+	blamed bool      // its group has been backed off for it
+}
+
+// lastActions start the three pauses of scale-down.
+type lastActions struct{ add, remove, failure time.Time }
+
+type failedRemoval struct {
+	why cluster.Finding
+	at  time.Time
 }
 
 // Stage is how far a removal has come.
@@ -32,58 +70,75 @@ type Backoff struct {
 	Until   time.Time       `json:"until"`
 }
 
-// Observe learns from a Snapshot: templates, boot times, arrivals, and back-offs for machines that failed.
-func (m *Memory) Observe(s *cluster.Snapshot, o *Options, now time.Time) { panic("unbuilt") }
+// put sets an entry of a map that may be nil.
+func put[K comparable, V any](m *map[K]V, key K, value V) {
+	if *m == nil {
+		*m = map[K]V{}
+	}
+	(*m)[key] = value
+}
+
+func (m *Memory) update(group string, change func(*groupMemory)) {
+	g := m.groups[group]
+	change(&g)
+	put(&m.groups, group, g)
+}
 
 // Bought notes a purchase that was, or may have been, made.
-func (m *Memory) Bought(p Purchase, now time.Time) { panic("unbuilt") }
+func (m *Memory) Bought(p Purchase, now time.Time) {
+	m.actions.add = now
+	m.update(p.Group, func(g *groupMemory) { g.actions.add = now })
+	m.doubts.bought(p.Pods, now)
+}
 
 // GrowFailed backs a group off after a purchase that was refused.
 func (m *Memory) GrowFailed(group string, f cluster.Failure, o *Options, now time.Time) {
-	panic("unbuilt")
+	m.update(group, func(g *groupMemory) { g.backOff(f, &o.Health, now) })
+}
+
+// backOff doubles the wait only if the last one had ended: one stock-out often fails many machines.
+func (g *groupMemory) backOff(f cluster.Failure, h *Health, now time.Time) {
+	wait := h.InitialBackoff
+	if last := g.Backoff; last != nil {
+		if wait = last.Until.Sub(last.At); !now.Before(last.Until) {
+			wait *= 2
+		}
+	}
+	g.Backoff = &Backoff{Failure: f, At: now, Until: now.Add(min(wait, h.MaxBackoff))}
 }
 
 // Shrunk keeps the unneeded timers of a finished Shrink.
-func (m *Memory) Shrunk(s Shrinkage) { panic("unbuilt") }
+func (m *Memory) Shrunk(s Shrinkage) {
+	m.unneeded = make(map[string]time.Time, len(s.Removals))
+	for _, r := range s.Removals {
+		m.unneeded[r.Node] = r.Since
+	}
+}
 
 // Evicted notes an eviction of ours, so that the budget that it spent is waited for and not taken for a blocker.
-func (m *Memory) Evicted(s *cluster.Snapshot, p *cluster.Pod, now time.Time) { panic("unbuilt") }
+func (m *Memory) Evicted(s *cluster.Snapshot, p *cluster.Pod, now time.Time) {
+	for _, b := range s.BudgetsOf(p.Class) {
+		put(&m.spent, b.Key, now)
+	}
+}
 
 // Removed starts the pause that follows a deletion.
-func (m *Memory) Removed(group string, now time.Time) { panic("unbuilt") }
+func (m *Memory) Removed(group string, now time.Time) {
+	m.actions.remove = now
+	m.update(group, func(g *groupMemory) { g.actions.remove = now })
+}
 
 // RemovalFailed starts the pause that follows a failure, and keeps the node for that long with this reason.
 func (m *Memory) RemovalFailed(node, group string, why cluster.Finding, now time.Time) {
-	panic("unbuilt")
+	m.actions.failure = now
+	m.update(group, func(g *groupMemory) { g.actions.failure = now })
+	put(&m.failed, node, failedRemoval{why: why, at: now})
 }
 
 // Clone returns a copy for a planner on another goroutine.
-func (m *Memory) Clone() *Memory { panic("unbuilt") }
-
-// Hints returns what is worth keeping across a restart, versioned and capped. It changes only when they do.
-func (m *Memory) Hints() []byte { panic("unbuilt") }
-
-// Restore takes back the Hints of an earlier process. On an error it takes none.
-func (m *Memory) Restore(hints []byte) error { panic("unbuilt") }
-
-// Grow decides what to buy and what to give up on.
-func Grow(in Input) Growth { panic("unbuilt") }
-
-// Shrink decides which nodes can go. It may take seconds on the largest clusters.
-func Shrink(in Input) Shrinkage { panic("unbuilt") }
-
-// Drain is what is left to do on a node that is being removed.
-type Drain struct {
-	// Blocked, if set, says why the removal must be given up.
-	Blocked *cluster.Finding
-	// Moves are the pods still to evict, hardest to place first.
-	Moves []Move
-	// Leaving are the pods that are terminating and must be waited for.
-	Leaving []*cluster.Pod
-	// Daemons are the DaemonSet pods.
-	Daemons []*cluster.Pod
+func (m *Memory) Clone() *Memory {
+	c := *m
+	c.Removing, c.groups, c.unneeded = maps.Clone(m.Removing), maps.Clone(m.groups), maps.Clone(m.unneeded)
+	c.spent, c.failed, c.doubts.classes = maps.Clone(m.spent), maps.Clone(m.failed), maps.Clone(m.doubts.classes)
+	return &c
 }
-
-// Recheck judges a removal in progress again, given the pods that are really on the node: the drain rules, the
-// group's minimum and state, a pause, and a place for every pod after the pending ones have theirs.
-func Recheck(in Input, node string, pods []*cluster.Pod) Drain { panic("unbuilt") }

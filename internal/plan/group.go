@@ -1,0 +1,135 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+)
+
+const notReady = "not ready for scale-up"
+
+func (g *group) refuse(summary string, f cluster.Finding) *Refusal {
+	return &Refusal{Finding: f, Group: g.ID, Summary: summary}
+}
+
+func atMaximum(g *group) *Refusal {
+	return g.refuse("max node group size reached", fixed(finding(ReasonAtMaximum, "it is at its maximum of %d", g.Max), "raise the maximum of %s", g.ID))
+}
+
+func (c *census) backoff(g *group) *Backoff {
+	if b := g.memory.Backoff; b != nil && c.before(b.Until) {
+		return b
+	}
+	return nil
+}
+
+// closed says why a group cannot grow at all, short of its limits.
+func (c *census) closed(g *group) *Refusal {
+	switch b := c.backoff(g); {
+	case g.Fault != nil:
+		return g.refuse(notReady, *g.Fault)
+	case c.halted != nil:
+		return g.refuse(notReady, *c.halted)
+	case b != nil:
+		f := finding(ReasonBackoff, "it is left alone until %s after a failure (%s): %s", clock(b.Until), cmp.Or(b.Failure.Code, string(b.Failure.Kind)), b.Failure.Message)
+		f.Fix = b.Failure.Fix
+		return g.refuse("in backoff after failed scale-up", f)
+	case g.NoGrow != nil:
+		return g.refuse(notReady, *g.NoGrow)
+	case !g.healthy:
+		return g.refuse(notReady, fixed(
+			finding(ReasonGroupUnhealthy, "%d of its nodes are not ready and %d machines never joined", g.counts.Unready, g.counts.LongUnregistered),
+			"mend or delete them, or raise --max-total-unready-percentage"))
+	case g.overdue > 0:
+		return g.refuse(notReady, finding(ReasonOverdue, "no node yet from %s after twice the usual boot time of %s",
+			count(g.overdue, "machine"), span(time.Duration(g.memory.BootSeconds)*time.Second)))
+	case g.template == nil:
+		return g.refuse(notReady, fixed(finding(ReasonNoTemplate, "the size of its nodes is unknown: it has none, and its definition does not say"),
+			"give %s one node to learn from, or annotate it with capacity.cluster-autoscaler.kubernetes.io/cpu and /memory", g.ID))
+	}
+	return nil
+}
+
+func (c *census) groupVerdict(g *group) GroupVerdict {
+	v := GroupVerdict{Group: g.Group, Price: g.price, Template: g.template, Counts: g.counts, Healthy: g.healthy, Backoff: c.backoff(g)}
+	switch closed := c.closed(g); {
+	case closed != nil:
+		v.Finding = closed.Finding
+	case g.Target < g.Min:
+		v.Finding = finding(ReasonBelowMinimum, "its size of %d is below its minimum of %d", g.Target, g.Min)
+		if !c.Options.Grow.EnforceMinSize {
+			v.Fix = "set --enforce-node-group-min-size to have it grown"
+		}
+	case g.NoShrink != nil:
+		v.Finding = *g.NoShrink
+	default:
+		v.Finding = finding(ReasonHealthy, "%s ready", count(g.counts.Ready, "node"))
+		for _, part := range []struct {
+			n    int
+			text string
+		}{{g.counts.Arriving, "on the way"}, {g.counts.Unready, "not ready"}, {g.counts.Leaving, "leaving"}, {g.counts.Failed, "failed"}} {
+			if part.n > 0 {
+				v.Message += fmt.Sprintf(", %d %s", part.n, part.text)
+			}
+		}
+	}
+	return v
+}
+
+// secondLook is how long we must ourselves have seen a machine without a node before deleting it, in case the
+// provider's list was newer than the list of nodes.
+const secondLook = 30 * time.Second
+
+// rollbacks gives up on the machines that failed or timed out, down to the group's minimum unless forced.
+func (c *census) rollbacks(g *group) []Rollback {
+	if g.Fault != nil || c.halted != nil || c.Snapshot.FleetFault != nil || c.Snapshot.Access[cluster.Nodes].Blind() {
+		return nil
+	}
+	h, spare := &c.Options.Health, g.Target-g.Min-c.removing(g)
+	failed, late := Rollback{Group: g.ID}, Rollback{Group: g.ID}
+	for _, m := range g.absent {
+		switch {
+		case m.Keep != nil:
+		case m.State == cluster.Failed && (spare > 0 || h.ForceDeleteFailed):
+			spare, failed.Instances = spare-1, append(failed.Instances, m.ID)
+			failed.Finding = finding(ReasonMachineFailed, "%s failed", count(len(failed.Instances), "machine"))
+			if m.Failure != nil {
+				failed.Message, failed.Fix = failed.Message+": "+m.Failure.Message, m.Failure.Fix
+			}
+		case g.timedOut(m, c.Now) && (spare > 0 || h.ForceDeleteUnregistered) && !c.disruptionPaused() &&
+			(c.Eventually || !c.before(m.since.Add(secondLook))):
+			spare, late.Instances = spare-1, append(late.Instances, m.ID)
+			late.Finding = finding(ReasonProvisionTimeout, "no node from %s within %s", count(len(late.Instances), "machine"), span(g.provisionTime))
+		}
+	}
+	var all []Rollback
+	for _, r := range []Rollback{failed, late} {
+		if len(r.Instances) > 0 {
+			all = append(all, r)
+		}
+	}
+	if drop := min(g.unmade, spare); len(all) == 0 && drop > 0 && g.unmadeTimedOut(c.Now) {
+		all = append(all, Rollback{
+			Finding: finding(ReasonProvisionTimeout, "%s not created within %s", count(drop, "machine"), span(g.provisionTime)),
+			Group:   g.ID, From: g.Target, To: g.Target - drop,
+		})
+	}
+	return all
+}
+
+// removing counts the group's nodes that are on their way out and still in its target.
+func (c *census) removing(g *group) (n int) {
+	for _, member := range g.nodes {
+		if member.state == NodeLeaving && member.instance.State != cluster.Deleting && c.Memory.Removing[member.Name] != Deleting {
+			n++
+		}
+	}
+	return n
+}
+
+func (c *census) disruptionPaused() bool {
+	p := c.Snapshot.Pause
+	return p.Set && (p.Until.IsZero() || c.before(p.Until))
+}

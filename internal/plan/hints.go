@@ -1,0 +1,69 @@
+package plan
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+)
+
+const (
+	hintsVersion = 1
+	// maxHints leaves most of a ConfigMap's 1 MiB to the status.
+	maxHints = 256 << 10
+)
+
+// hints is the stored form of what is worth keeping across a restart. All of it may be lost.
+type hints struct {
+	Version int                   `json:"version"`
+	Groups  map[string]groupHints `json:"groups,omitempty"`
+}
+
+type groupHints struct {
+	// Definition is the one that Learned belongs to. DefinedAt is when it replaced another: older nodes teach nothing.
+	Definition  string    `json:"definition,omitempty"`
+	DefinedAt   time.Time `json:"definedAt,omitzero"`
+	Learned     *shape    `json:"learned,omitempty"`
+	LearnedAt   time.Time `json:"learnedAt,omitzero"` // when the group last had a node, to the hour
+	BootSeconds int       `json:"bootSeconds,omitempty"`
+	Backoff     *Backoff  `json:"backoff,omitempty"`
+}
+
+// Hints returns what is worth keeping across a restart, versioned and capped. It changes only when they do.
+func (m *Memory) Hints() []byte {
+	all, size := hints{Version: hintsVersion}, 0
+	for _, id := range slices.Sorted(maps.Keys(m.groups)) {
+		g := m.groups[id].groupHints
+		if g.Learned == nil && g.Backoff == nil && g.BootSeconds == 0 && g.DefinedAt.IsZero() {
+			continue
+		}
+		if text, err := json.Marshal(g); err == nil && size+len(id)+len(text) <= maxHints {
+			size += len(id) + len(text)
+			put(&all.Groups, id, g)
+		}
+	}
+	text, err := json.Marshal(all)
+	if err != nil {
+		return nil
+	}
+	return text
+}
+
+// Restore takes back the Hints of an earlier process. On an error it takes none.
+func (m *Memory) Restore(text []byte) error {
+	if len(text) == 0 {
+		return nil
+	}
+	var all hints
+	if err := json.Unmarshal(text, &all); err != nil {
+		return fmt.Errorf("reading stored hints: %w", err)
+	}
+	if all.Version != hintsVersion {
+		return fmt.Errorf("stored hints have version %d, and this release reads version %d", all.Version, hintsVersion)
+	}
+	for id, g := range all.Groups {
+		put(&m.groups, id, groupMemory{groupHints: g})
+	}
+	return nil
+}

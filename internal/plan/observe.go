@@ -1,0 +1,114 @@
+package plan
+
+import (
+	"fmt"
+	"maps"
+	"time"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+)
+
+// Observe learns from a Snapshot: templates, boot times, arrivals, and back-offs for machines that failed.
+func (m *Memory) Observe(s *cluster.Snapshot, o *Options, now time.Time) {
+	for _, g := range s.Groups {
+		m.update(g.ID, func(gm *groupMemory) { gm.expire(g, o, now) })
+	}
+	c := takeCensus(Input{Snapshot: s, Memory: m, Options: o, Now: now})
+	for _, g := range c.groups {
+		m.update(g.ID, func(gm *groupMemory) {
+			gm.track(g, now)
+			gm.blame(g, &o.Health, now)
+			if g.proven != nil {
+				gm.Learned, gm.LearnedAt = g.proven, now.Truncate(time.Hour)
+			}
+		})
+	}
+	if s.FleetFault == nil && len(s.Groups) > 0 {
+		maps.DeleteFunc(m.groups, func(id string, _ groupMemory) bool { return s.Group(id) == nil })
+	}
+	maps.DeleteFunc(m.spent, func(_ string, at time.Time) bool { return now.Sub(at) > budgetRecovery })
+	maps.DeleteFunc(m.failed, func(_ string, f failedRemoval) bool { return now.Sub(f.at) >= o.Shrink.DelayAfterFailure })
+	m.doubts.observe(c)
+}
+
+// expire forgets what a new definition or the passing of time has made void.
+func (gm *groupMemory) expire(g *cluster.Group, o *Options, now time.Time) {
+	if g.Fault == nil && g.Definition != gm.Definition {
+		if gm.Definition != "" {
+			gm.groupHints = groupHints{DefinedAt: now}
+		}
+		gm.Definition = g.Definition
+	}
+	if gm.Backoff != nil && now.Sub(gm.Backoff.At) > o.Health.BackoffReset && now.After(gm.Backoff.Until) {
+		gm.Backoff = nil
+	}
+	if gm.Learned != nil && now.Sub(gm.LearnedAt)-time.Hour > o.Grow.TemplateLifetime {
+		gm.Learned = nil
+	}
+}
+
+// track follows each machine from its creation to its node, and times the journey.
+func (gm *groupMemory) track(g *group, now time.Time) {
+	absent, joined := make(map[string]absence, len(g.absent)), make(map[string]bool, len(g.nodes))
+	for _, a := range g.absent {
+		absent[a.ID] = a.absence
+	}
+	for _, n := range g.nodes {
+		joined[n.instance.ID] = n.state == NodeStarting
+		if was, ok := gm.absent[n.instance.ID]; ok && !was.lost {
+			gm.arrived(now.Sub(machine{n.instance, was}.askedAt()), now)
+		}
+	}
+	if gm.BootSeconds == 0 {
+		gm.BootSeconds = int(g.bootTimeOnRecord().Seconds())
+	}
+	if g.unmade != gm.unmade {
+		gm.unmade, gm.unmadeSince = g.unmade, now
+	}
+	for _, n := range g.nodes {
+		if gm.joined[n.instance.ID] && n.stalled != "" {
+			g.stalled = n
+		}
+	}
+	gm.absent, gm.joined = absent, joined
+}
+
+// arrived moves the usual boot time a quarter of the way to the latest.
+func (gm *groupMemory) arrived(took time.Duration, now time.Time) {
+	seconds := max(1, int(took.Seconds()))
+	if gm.BootSeconds > 0 {
+		seconds = (3*gm.BootSeconds + seconds + 2) / 4
+	}
+	gm.BootSeconds, gm.lastArrival = seconds, now
+}
+
+// blame backs the group off, once, for each machine that failed, never came or never finished starting.
+func (gm *groupMemory) blame(g *group, h *Health, now time.Time) {
+	if g.Fault != nil {
+		return
+	}
+	timeout := func(format string, args ...any) {
+		gm.backOff(cluster.Failure{Kind: cluster.Other, Code: "timeout", Message: fmt.Sprintf(format, args...)}, h, now)
+	}
+	for _, a := range g.absent {
+		switch {
+		case a.blamed || a.lost:
+			continue
+		case a.Failure != nil:
+			gm.backOff(*a.Failure, h, now)
+		case g.timedOut(a, now):
+			timeout("machine %s did not join within %s", a.ID, span(g.provisionTime))
+		default:
+			continue
+		}
+		a.blamed = true
+		gm.absent[a.ID] = a.absence
+	}
+	backedOff := gm.Backoff != nil && gm.Backoff.At.After(g.unmadeSince)
+	if g.unmadeTimedOut(now) && !backedOff {
+		timeout("%s not created within %s", count(g.unmade, "machine"), span(g.provisionTime))
+	}
+	if n := g.stalled; n != nil {
+		timeout("node %s did not finish starting: %s", n.Name, n.stalled)
+	}
+}

@@ -1,0 +1,49 @@
+package plan
+
+import (
+	"fmt"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+)
+
+// Hourly prices for a machine that has none of its own: about those of the large clouds.
+const (
+	corePrice = 0.032
+	gibPrice  = 0.004
+	gpuPrice  = 0.7
+)
+
+// worth prices an amount of resources, be it a machine's or a pod's.
+func worth(r cluster.Resources) float64 {
+	return corePrice*float64(r.CPU)/1000 + gibPrice*float64(r.Memory)/(1<<30) + gpuPrice*float64(r.GPUs())
+}
+
+// priceOf is the given price or, without one, an estimate from the node's size.
+func priceOf(given cluster.Price, n *cluster.Node) cluster.Price {
+	if given.Hourly > 0 || n == nil {
+		return given
+	}
+	return cluster.Price{Hourly: worth(capacityOf(n)), Estimated: true}
+}
+
+// capacityOf is the node's capacity. Trimmed dumps often give only allocatable.
+func capacityOf(n *cluster.Node) cluster.Resources {
+	if n.Capacity.CPU == 0 {
+		return n.Allocatable
+	}
+	return n.Capacity
+}
+
+func (n *node) price() cluster.Price {
+	if n.group == nil {
+		return priceOf(cluster.Price{}, n.Node)
+	}
+	return priceOf(n.group.Price, n.Node)
+}
+
+func priceText(p cluster.Price) string {
+	if p.Estimated {
+		return fmt.Sprintf("about %.3g", p.Hourly)
+	}
+	return fmt.Sprintf("%.4g", p.Hourly)
+}

@@ -1,0 +1,176 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+)
+
+const (
+	safeToEvict = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+	// budgetRecovery is how long a budget that we have spent is given to recover before it counts as a blocker.
+	budgetRecovery = 2 * time.Minute
+	// terminationSlack is how long past its deadline and grace period a pod is waited for.
+	terminationSlack = 30 * time.Second
+)
+
+// contents is a node's pods, sorted by what a drain would do with them. Mirror, expendable and long-terminating
+// pods are in no list: they go down with the node.
+type contents struct {
+	movable   []*cluster.Pod // hardest to place first
+	leaving   []*cluster.Pod
+	daemons   []*cluster.Pod
+	finishing []*cluster.Pod // to be left to complete
+	blockers  []cluster.Finding
+}
+
+// inspector applies the drain rules.
+type inspector struct {
+	*board
+
+	budgets map[*cluster.Class][]*cluster.Budget
+	// patient is set while drains are under way, when an empty budget is most likely our own doing.
+	patient bool
+}
+
+func newInspector(b *board) *inspector {
+	return &inspector{board: b, budgets: map[*cluster.Class][]*cluster.Budget{}}
+}
+
+func (c *census) longTerminating(p *cluster.Pod) bool {
+	return p.Terminating() && !c.before(p.Deadline.Add(p.Grace+terminationSlack))
+}
+
+func (in *inspector) inspect(pods []*cluster.Pod) contents {
+	var c contents
+	for _, p := range pods {
+		var why *cluster.Finding
+		switch {
+		case p.Mirror || in.expendable(p.Class) || in.longTerminating(p):
+		case p.Daemon:
+			c.daemons = append(c.daemons, p)
+			if in.Snapshot.Access[p.Owner.Listed] == cluster.Known && !p.Terminating() {
+				why = in.controllerRule(p)
+			}
+		case p.Terminating():
+			c.leaving = append(c.leaving, p)
+		case p.SafeToEvict == cluster.EvictOnCompletion:
+			c.finishing = append(c.finishing, p)
+		default:
+			c.movable = append(c.movable, p)
+			why = in.blocker(p)
+		}
+		if why != nil {
+			why.Message = p.Key + " cannot move: " + why.Message
+			c.blockers = append(c.blockers, *why)
+		}
+	}
+	slices.SortStableFunc(c.movable, hardestFirst)
+	return c
+}
+
+// blocker says why a pod may not be evicted. The order of the rules is cluster-autoscaler's.
+func (in *inspector) blocker(p *cluster.Pod) *cluster.Finding {
+	why := in.controllerRule(p)
+	if why == nil && p.SafeToEvict != cluster.EvictAllowed {
+		why = in.protectionRule(p)
+	}
+	if why == nil {
+		why = in.budgetRule(p)
+	}
+	if why == nil {
+		if unknown := in.Unmodelled(p); unknown != nil {
+			why = new(*unknown)
+		}
+	}
+	return why
+}
+
+func unreadable(kind cluster.Kind) *cluster.Finding {
+	return new(fixed(finding(ReasonUnreadable, "%s cannot be read", kind), "grant list and watch on %s", kind))
+}
+
+func (in *inspector) controllerRule(p *cluster.Pod) *cluster.Finding {
+	o, kind := &in.Options.Shrink, p.Owner.Listed
+	if !o.SkipCustomControllers || kind == "" {
+		return nil
+	}
+	workload, found := in.Snapshot.Workloads[p.Owner]
+	switch access := in.Snapshot.Access[kind]; {
+	case access.Blind():
+		return unreadable(kind)
+	case !found && access == cluster.Known:
+		return new(fixed(finding(ReasonControllerNotFound, "its %s does not exist, so nothing would replace it", p.Owner), "delete the pod, or restore its controller"))
+	case found && workload.Replicas < o.MinReplicas && (kind == cluster.ReplicaSets || kind == cluster.ReplicationControllers):
+		return new(fixed(finding(ReasonMinReplicas, "its %s has %s, fewer than %d", p.Owner, count(workload.Replicas, "replica"), o.MinReplicas),
+			"add replicas, or lower --min-replica-count"))
+	}
+	return nil
+}
+
+// protectionRule holds the rules that safe-to-evict: "true" waives.
+func (in *inspector) protectionRule(p *cluster.Pod) *cluster.Finding {
+	o := &in.Options.Shrink
+	system := o.SkipSystemPods && p.Namespace == "kube-system" && len(in.budgetsOf(p)) == 0
+	switch {
+	case p.Owner.Kind == "":
+		return new(fixed(finding(ReasonNotReplicated, "it has no controller, so nothing would replace it"),
+			"kubectl -n %s annotate pod %s %s=true", p.Namespace, p.Name(), safeToEvict))
+	case p.Owner.Listed == "" && o.SkipCustomControllers:
+		return new(fixed(finding(ReasonNotReplicated, "its controller, %s, is not a built-in one", p.Owner),
+			"annotate its pods with %s=true, or set --skip-nodes-with-custom-controller-pods=false", safeToEvict))
+	case p.SafeToEvict == cluster.EvictForbidden:
+		return new(fixed(finding(ReasonNotSafeToEvict, "it is annotated %s=false", safeToEvict), "remove the annotation from the pods of %s", p.Owner))
+	case system && (p.Created.IsZero() || in.before(p.Created.Add(o.SystemPodTimeout))):
+		return new(fixed(finding(ReasonSystemPod, "it is in kube-system, has no PodDisruptionBudget and is under %s old", span(o.SystemPodTimeout)),
+			"give %s a PodDisruptionBudget, or set --skip-nodes-with-system-pods=false", p.Owner))
+	case !system && o.SkipLocalStorage && len(p.LocalVolumes) > 0:
+		return new(fixed(finding(ReasonLocalStorage, "it keeps data on the node, in the emptyDir or hostPath volume %s", some(p.LocalVolumes, ", ")),
+			"if the data can be lost, annotate the pods of %s with %s-local-volumes=%s", p.Owner, safeToEvict, strings.Join(p.LocalVolumes, ",")))
+	}
+	return nil
+}
+
+func (in *inspector) budgetsOf(p *cluster.Pod) []*cluster.Budget {
+	budgets, ok := in.budgets[p.Class]
+	if !ok {
+		budgets = in.Snapshot.BudgetsOf(p.Class)
+		in.budgets[p.Class] = budgets
+	}
+	return budgets
+}
+
+// budgetRule answers as the Eviction API would. A budget that allows one eviction allows any number in turn, since
+// each pod has a place to become healthy again: it sets the pace of a drain and does not block it.
+func (in *inspector) budgetRule(p *cluster.Pod) *cluster.Finding {
+	switch access := in.Snapshot.Access[cluster.Budgets]; {
+	case access.Blind():
+		return unreadable(cluster.Budgets)
+	case access == cluster.Unserved:
+		return new(fixed(finding(ReasonUnreadable, "the server has no policy/v1, so no pod is evicted"), "upgrade Kubernetes"))
+	}
+	budgets := in.budgetsOf(p)
+	if len(budgets) == 0 || p.Phase == corev1.PodPending {
+		return nil
+	}
+	if len(budgets) > 1 {
+		budgets = slices.SortedFunc(slices.Values(budgets), func(a, b *cluster.Budget) int { return cmp.Compare(a.Key, b.Key) })
+		return new(fixed(finding(ReasonBlockedByBudget, "PodDisruptionBudgets %s and %s both cover it, and the Eviction API refuses such a pod", budgets[0].Key, budgets[1].Key),
+			"narrow the selector of one of them"))
+	}
+	b := budgets[0]
+	spent, ours := in.Memory.spent[b.Key]
+	switch {
+	case b.Allowed > 0, !p.Ready && (b.EvictsUnready || (b.Desired > 0 && b.Healthy >= b.Desired)):
+		return nil
+	case in.patient, ours && in.before(spent.Add(budgetRecovery)):
+		return nil
+	}
+	return new(fixed(finding(ReasonBlockedByBudget, "PodDisruptionBudget %s allows 0 disruptions (%d healthy, %d required)", b.Key, b.Healthy, b.Desired),
+		"add a healthy replica, or loosen PodDisruptionBudget %s", b.Key))
+}

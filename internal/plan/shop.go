@@ -1,0 +1,197 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/fit"
+)
+
+// searchBudget is the number of pod placements that the search for a cheaper mix may spend. It buys hundreds of
+// trials for a handful of pods, and none for tens of thousands, where the first answer is close enough.
+const searchBudget = 12_000
+
+// shopper looks for the cheapest set of new nodes.
+//
+// A set is judged by replaying the scheduler on it, never by a packing of our own, which the scheduler would not
+// follow. Take pods of 1, 1, 3 and 3 cores, in that order, and nodes of 4. On paper two nodes do. But the first node
+// to open takes both small pods, so the replay asks for three, and the pods wait for one boot and not for two.
+//
+// The next decision replays the same pods on the same nodes, now on their way, and so adds nothing.
+type shopper struct {
+	*board
+
+	market *market
+	pods   []*cluster.Pod
+	start  fit.Mark
+	budget int
+}
+
+// trial is a set of new nodes and the outcome of its replay.
+type trial struct {
+	counts   []int // by offer
+	tight    bool  // the pods were placed largest first
+	cost     float64
+	arrivals map[fit.NodeID]arrival
+	among    fit.Set // every node that the pods could take
+	placed   []placement
+	left     []*cluster.Pod
+}
+
+type arrival struct {
+	offer  *offer
+	bought bool // by this decision
+}
+
+func (m *market) empty() *trial { return &trial{counts: make([]int, len(m.offers))} }
+
+func newShopper(b *board, m *market, pods []*cluster.Pod) *shopper {
+	return &shopper{board: b, market: m, pods: pods, start: b.Mark(), budget: searchBudget}
+}
+
+// replay adds the nodes on their way and the counted ones, a node from each group in turn as clouds deliver them,
+// and lets the pods settle. The nodes stay on the board until the next replay.
+func (s *shopper) replay(counts []int, tight bool) *trial {
+	s.Undo(s.start)
+	t := &trial{counts: counts, tight: tight, cost: s.market.cost(counts), arrivals: map[fit.NodeID]arrival{}, among: slices.Clone(s.starting)}
+	delivering := slices.Clone(s.market.offers)
+	for round := 0; len(delivering) > 0; round++ {
+		delivering = slices.DeleteFunc(delivering, func(o *offer) bool {
+			return round >= o.onTime+counts[o.index] || o.Fault != nil
+		})
+		for _, o := range delivering {
+			id := s.Add(o.template)
+			t.arrivals[id] = arrival{offer: o, bought: round >= o.onTime}
+			t.among.Add(id)
+		}
+	}
+	pods := s.pods
+	if tight {
+		pods = slices.Clone(pods)
+		slices.SortStableFunc(pods, hardestFirst)
+	}
+	s.budget -= len(pods) + len(t.arrivals)
+	t.placed, t.left = s.settle(pods, t.among)
+	// A new node can bring a topology domain, or a pod to be near, that lets others in where they were refused.
+	if len(t.placed) > 0 && slices.ContainsFunc(t.left, s.freed) {
+		t.among = union(t.among, s.open)
+		freed, _ := s.settle(slices.DeleteFunc(slices.Clone(t.left), func(p *cluster.Pod) bool { return !s.freed(p) }), t.among)
+		t.placed, t.left = append(t.placed, freed...), without(t.left, freed)
+	}
+	return t
+}
+
+func (s *shopper) freed(p *cluster.Pod) bool { return coupled(p.Class) && !s.doubted(p) }
+
+// hardestFirst orders pods by how few places they have: those that need a node to themselves, then by size.
+func hardestFirst(a, b *cluster.Pod) int {
+	if a.Class == b.Class {
+		return 0
+	}
+	return cmp.Or(trueFirst(solitary(a.Class), solitary(b.Class)), cmp.Compare(worth(b.Requests), worth(a.Requests)))
+}
+
+func trueFirst(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return -1
+	}
+	return 1
+}
+
+// better prefers the trial that places more pods, then the cheaper one, then the one with fewer nodes.
+func (t *trial) better(than *trial) bool {
+	const noise = 1e-9
+	if len(t.left) != len(than.left) {
+		return len(t.left) < len(than.left)
+	}
+	return t.cost < than.cost-noise || (t.cost < than.cost+noise && len(t.arrivals) < len(than.arrivals))
+}
+
+// shop returns the best trial that it finds.
+func (s *shopper) shop() *trial {
+	nothing := s.replay(s.market.empty().counts, false)
+	if len(nothing.left) == 0 {
+		return nothing
+	}
+	s.rank(nothing.left)
+	best := s.complete(nothing, nil)
+	if best == nothing {
+		return nothing
+	}
+	// While nodes arrive, each decision is one more sample of the scheduler. Buying for the worst of them would
+	// only ever add, so pods that can fit at all wait to see.
+	if len(nothing.among) > 0 {
+		if tight := s.replay(nothing.counts, true); len(tight.left) <= len(best.left) {
+			return tight
+		}
+	}
+	for _, favourite := range s.favourites(nothing.left) {
+		if s.budget <= searchBudget/3 {
+			break
+		}
+		if t := s.complete(nothing, favourite); t.better(best) {
+			best = t
+		}
+	}
+	return s.refine(best)
+}
+
+// complete adds nodes to a trial until its replay places every pod that can be placed, then drops those left empty.
+func (s *shopper) complete(t *trial, favourite *offer) *trial {
+	const rounds = 12
+	best := t
+	t = s.replay(t.counts, false)
+	for range rounds {
+		counts := s.pack(t, favourite)
+		if slices.Equal(counts, t.counts) {
+			break
+		}
+		if t = s.replay(counts, false); t.better(best) {
+			best = t
+		}
+		if len(t.left) == 0 {
+			break
+		}
+	}
+	if used := best.used(); !slices.Equal(used, best.counts) {
+		if t = s.replay(used, false); t.better(best) {
+			best = t
+		}
+	}
+	return best
+}
+
+// used counts the bought nodes that got a pod.
+func (t *trial) used() []int {
+	counts, seen := make([]int, len(t.counts)), map[fit.NodeID]bool{}
+	for _, at := range t.placed {
+		if a := t.arrivals[at.node]; a.bought && !seen[at.node] {
+			seen[at.node] = true
+			if counts[a.offer.index]++; a.offer.Atomic {
+				counts[a.offer.index] = t.counts[a.offer.index]
+			}
+		}
+	}
+	return counts
+}
+
+// refine takes the first neighbour that is better, for as long as there is one and the budget lasts.
+func (s *shopper) refine(best *trial) *trial {
+	for improved := true; improved; {
+		improved = false
+		for counts := range s.neighbours(best) {
+			if s.budget <= 0 {
+				return best
+			}
+			if t := s.replay(counts, false); t.better(best) {
+				best, improved = t, true
+				break
+			}
+		}
+	}
+	return best
+}

@@ -1,0 +1,153 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/fit"
+)
+
+// candidate is a node that no rule keeps. Whether it can go depends on the room elsewhere.
+type candidate struct {
+	*node
+	contents
+
+	verdict *NodeVerdict
+	usage   usage
+	hold    *cluster.Finding
+	since   time.Time
+	moves   []Move
+}
+
+// shrinkage is one run of Shrink.
+type shrinkage struct {
+	*inspector
+	Shrinkage
+
+	devices map[devicePool]int
+	pinned  pinned
+	going   map[*group]int // nodes that are leaving or chosen, and still in their group's target
+}
+
+// Shrink decides which nodes can go. It may take seconds on the largest clusters.
+func Shrink(in Input) Shrinkage {
+	c := takeCensus(in)
+	s := &shrinkage{inspector: newInspector(c.board()), devices: devicesInUse(in.Snapshot), pinned: pinnedVolumes(in.Snapshot), going: map[*group]int{}}
+	for _, g := range c.groups {
+		s.going[g] = c.removing(g)
+	}
+	s.Nodes = make([]NodeVerdict, len(c.nodes))
+	var candidates []*candidate
+	for i, n := range c.nodes {
+		if cand := s.examine(n, &s.Nodes[i]); cand != nil {
+			candidates = append(candidates, cand)
+		}
+	}
+	slices.SortStableFunc(candidates, mostWorthwhile)
+	if len(candidates) > 0 {
+		for _, v := range s.choose(candidates) {
+			s.announce(v)
+		}
+	}
+	s.ShrinkAgain = c.again
+	return s.Shrinkage
+}
+
+// examine gives a node its verdict if rules alone keep it, and otherwise returns it as a candidate.
+func (s *shrinkage) examine(n *node, v *NodeVerdict) *candidate {
+	u := s.usage(n, s.devices)
+	*v = NodeVerdict{Node: n.Node, State: n.state, Utilization: u.ratio, Price: n.price()}
+	if n.group == nil {
+		v.Finding = s.Snapshot.Members[n.Name].Why
+		return nil
+	}
+	if v.Group = n.group.ID; n.state == NodeLeaving {
+		v.Remove, v.Finding = true, finding(ReasonLeaving, "its removal is under way")
+		return nil
+	}
+	held := s.inspect(n.Pods)
+	reasons := s.barred(n)
+	if n.group.Target-s.going[n.group] <= n.group.Min {
+		reasons = append(reasons, atMinimum(n.group, s.going[n.group]))
+	}
+	if why := s.busy(n, u, held); why != nil {
+		reasons = append(reasons, *why)
+	}
+	reasons = append(reasons, held.blockers...)
+	if why := s.pinned.localData(s.Snapshot, n.Node); why != nil {
+		reasons = append(reasons, *why)
+	}
+	hold := s.hold(n, held)
+	if len(reasons) == 0 {
+		return &candidate{node: n, contents: held, verdict: v, usage: u, hold: hold, since: s.unneededSince(n)}
+	}
+	if hold != nil {
+		reasons = append(reasons, *hold)
+	}
+	v.Finding, v.Also = reasons[0], reasons[1:]
+	return nil
+}
+
+// mostWorthwhile orders candidates. Those whose timers have run longest come early, so that the choice is stable.
+func mostWorthwhile(a, b *candidate) int {
+	return cmp.Or(
+		trueFirst(a.hold == nil, b.hold == nil),
+		trueFirst(a.state == NodeUnready, b.state == NodeUnready),
+		trueFirst(len(a.movable) == 0, len(b.movable) == 0),
+		a.since.Compare(b.since),
+		trueFirst(a.Unschedulable, b.Unschedulable),
+		cmp.Compare(a.usage.ratio, b.usage.ratio),
+		cmp.Compare(b.verdict.Price.Hourly, a.verdict.Price.Hourly))
+}
+
+func (c *candidate) keep(why cluster.Finding) {
+	if c.verdict.Finding = why; c.hold != nil {
+		c.verdict.Also = []cluster.Finding{*c.hold}
+	}
+}
+
+// announce turns a victim into a removal and a verdict.
+func (s *shrinkage) announce(v *candidate) {
+	r := Removal{Node: v.Name, Group: v.group.ID, Instance: v.instance.ID, Since: v.since, Moves: v.moves}
+	switch {
+	case v.state == NodeUnready:
+		r.Finding = finding(ReasonUnready, "it is not ready (%s), and has %s to move", v.lacks, count(len(v.moves), "pod"))
+	case len(v.moves) == 0:
+		r.Finding = finding(ReasonEmpty, "it runs no pod that would have to move")
+	default:
+		r.Finding = finding(ReasonUnderutilized, "its pods request %s, and there is room elsewhere for %s", v.usage, count(len(v.moves), "pod"))
+	}
+	if why := cmp.Or(v.hold, s.wait(v.node, v.since)); why != nil {
+		v.verdict.Finding = *why
+	} else {
+		r.Due, v.verdict.Remove, v.verdict.Finding = true, true, r.Finding
+	}
+	s.Removals = append(s.Removals, r)
+}
+
+// serveFirst gives room to the pods that have first claim on it, the pending ones, on the first set of nodes that
+// can take them. It returns the pod that each node was given first.
+func (in *inspector) serveFirst(sets ...fit.Set) map[fit.NodeID]*cluster.Pod {
+	pods := slices.DeleteFunc(slices.Clone(in.Snapshot.Pending), func(p *cluster.Pod) bool {
+		return p.Daemon || p.Gated || p.Terminating() || in.expendable(p.Class) || in.doubted(p) || in.Unmodelled(p) != nil
+	})
+	wanted := map[fit.NodeID]*cluster.Pod{}
+	pods = slices.DeleteFunc(pods, func(p *cluster.Pod) bool {
+		i, nominated := in.Snapshot.NodeIndex(p.Nominated)
+		if nominated {
+			in.Place(p, fit.NodeID(i))
+			wanted[fit.NodeID(i)] = p
+		}
+		return nominated
+	})
+	for _, among := range sets {
+		var placed []placement
+		placed, pods = in.settle(pods, among)
+		for _, at := range slices.Backward(placed) {
+			wanted[at.node] = at.pod
+		}
+	}
+	return wanted
+}

@@ -1,0 +1,203 @@
+package plan
+
+import (
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/fit"
+)
+
+// shape is what the nodes of a group have in common. It is stored among the hints.
+type shape struct {
+	Labels      labels.Set                  `json:"labels,omitempty"`
+	Taints      []corev1.Taint              `json:"taints,omitempty"`
+	Capacity    cluster.Resources           `json:"capacity"`
+	Allocatable cluster.Resources           `json:"allocatable"`
+	Static      cluster.Resources           `json:"staticPods,omitzero"`
+	Features    []string                    `json:"features,omitempty"`
+	GPUType     string                      `json:"gpuType,omitempty"`
+	CSI         *cluster.CSINode            `json:"csi,omitempty"`
+	Slices      []*resourcev1.ResourceSlice `json:"slices,omitempty"`
+}
+
+// samples is how many of a group's newest nodes are compared, so that what is true of one alone is left out.
+const samples = 5
+
+// model judges a group's nodes and works out its template. Real nodes outrank what was learned from earlier ones,
+// and that outranks the provider's word. Young nodes are first measured against what the others lead us to expect.
+func (c *census) model(g *group) {
+	expected := g.memory.Learned
+	if expected == nil && g.Template != nil {
+		expected = c.shapeOf(g.Template)
+	}
+	var old, young []*node
+	for _, n := range g.nodes {
+		if c.Now.Sub(n.Created) < g.provisionTime {
+			young = append(young, n)
+		} else if c.judge(n, expected); g.teaches(n) {
+			old = keepNewest(old, n)
+		}
+	}
+	if len(old) > 0 {
+		expected = c.commonShape(old, g.Template)
+	}
+	settled := old
+	for _, n := range young {
+		if c.judge(n, expected); g.teaches(n) {
+			settled = keepNewest(settled, n)
+		}
+	}
+	g.countNodes()
+
+	best := expected
+	if len(settled) > 0 {
+		best = c.commonShape(settled, g.Template)
+		if expected != nil && len(old) == 0 {
+			best.Labels = labels.Merge(expected.Labels, best.Labels) // drivers label a node some time after it is Ready
+		}
+		// An idle node's taints may be those of a plugin that failed to start: no lesson to keep once it is gone.
+		if len(best.Taints) == 0 || slices.ContainsFunc(settled, func(n *node) bool { return inUse(n.Node) }) {
+			g.proven = best
+		}
+	}
+	if best = c.withNewestSize(best, g, young); best != nil {
+		g.template = c.template(g, best, settled)
+	}
+	g.price = priceOf(g.Price, g.template)
+}
+
+// teaches reports whether a node shows what the next one will be like.
+func (g *group) teaches(n *node) bool {
+	return n.state == NodeReady && n.stalled == "" && !n.Created.Before(g.memory.DefinedAt)
+}
+
+func keepNewest(nodes []*node, n *node) []*node {
+	i, _ := slices.BinarySearchFunc(nodes, n, newestFirst)
+	if i >= samples {
+		return nodes
+	}
+	nodes = slices.Insert(slices.Clip(nodes), i, n)
+	return nodes[:min(len(nodes), samples)]
+}
+
+func (g *group) countNodes() {
+	for _, n := range g.nodes {
+		switch n.state {
+		case NodeReady:
+			g.counts.Ready++
+		case NodeStarting:
+			g.counts.Starting++
+		case NodeUnready:
+			g.counts.Unready++
+		case NodeSuspended:
+			g.counts.Suspended++
+		case NodeLeaving:
+			g.counts.Leaving++
+		}
+	}
+}
+
+func (c *census) shapeOf(n *cluster.Node) *shape {
+	s := &shape{
+		Labels: labels.Merge(nil, n.Labels), Taints: c.ownTaints(n), Capacity: n.Capacity, Allocatable: n.Allocatable,
+		Features: n.Features, GPUType: n.GPUType, CSI: n.CSI, Slices: n.Slices,
+	}
+	delete(s.Labels, corev1.LabelHostname)
+	for _, p := range n.Pods {
+		if p.Mirror || p.Node == "" {
+			s.Static = s.Static.Plus(p.Requests, 1)
+		}
+	}
+	return s
+}
+
+// commonShape is the newest node's, less the labels and taints that another lacks, plus the labels that are defined.
+func (c *census) commonShape(nodes []*node, defined *cluster.Node) *shape {
+	s := c.shapeOf(nodes[0].Node)
+	for _, n := range nodes[1:] {
+		maps.DeleteFunc(s.Labels, func(key, _ string) bool { return !n.Labels.Has(key) })
+		s.Taints = slices.DeleteFunc(s.Taints, func(t corev1.Taint) bool { return !hasTaint(n.Taints, t) })
+	}
+	if defined != nil {
+		s.Labels = labels.Merge(defined.Labels, s.Labels)
+		delete(s.Labels, corev1.LabelHostname)
+	}
+	return s
+}
+
+// withNewestSize corrects a shape by a node that is still starting, whose size is known from its first moment. So a
+// node that is smaller than promised has the difference bought while the rest are still on their way.
+func (c *census) withNewestSize(s *shape, g *group, young []*node) *shape {
+	if len(young) == 0 {
+		return s
+	}
+	n := slices.MinFunc(young, newestFirst)
+	if n.state != NodeStarting || n.Allocatable.CPU == 0 || n.Created.Before(g.memory.DefinedAt) {
+		return s
+	}
+	if s == nil {
+		s = c.shapeOf(n.Node)
+		s.Taints = nil
+		return s
+	}
+	sized := *s
+	sized.Capacity, sized.Allocatable = withScalars(n.Capacity, s.Capacity), withScalars(n.Allocatable, s.Allocatable)
+	return &sized
+}
+
+// withScalars adds to r the extended resources that it lacks altogether.
+func withScalars(r, from cluster.Resources) cluster.Resources {
+	for _, s := range from.Scalars {
+		if r.Get(s.Name) == 0 {
+			r = r.Plus(cluster.Resources{Scalars: []cluster.Scalar{s}}, 1)
+		}
+	}
+	return r
+}
+
+// template is a node of the shape with the pods that will come with it.
+func (c *census) template(g *group, s *shape, settled []*node) *cluster.Node {
+	const name = "new-node"
+	t := &cluster.Node{
+		Name: name, Labels: labels.Merge(s.Labels, labels.Set{corev1.LabelHostname: name}), Taints: s.Taints,
+		Capacity: s.Capacity, Allocatable: s.Allocatable, Features: s.Features, GPUType: s.GPUType, CSI: s.CSI, Slices: s.Slices,
+	}
+	// With no other word on the group, nodes that are all cordoned may well have been born so.
+	t.Unschedulable = !c.Options.Grow.FromUnschedulable && g.Template == nil && len(settled) > 0 &&
+		!slices.ContainsFunc(settled, func(n *node) bool { return !n.Unschedulable || inUse(n.Node) })
+	add := func(class *cluster.Class) {
+		t.Pods, t.Requested = append(t.Pods, standIn(class)), t.Requested.Plus(class.Requests, 1)
+	}
+	if s.Static.Pods > 0 {
+		add(&cluster.Class{Namespace: "kube-system", Mirror: true, Requests: s.Static})
+	}
+	for _, d := range c.Snapshot.DaemonSets {
+		if fit.RunsOn(d, t) && !c.expendable(d.Class) {
+			add(d.Class)
+		}
+	}
+	// Only a real node can show the daemons of other controllers, and those whose DaemonSets we cannot see.
+	if len(settled) > 0 {
+		for _, p := range settled[0].Pods {
+			_, listed := c.Snapshot.Workloads[p.Owner]
+			if p.Daemon && !p.Terminating() && !c.expendable(p.Class) && (!listed || p.Owner.Listed != cluster.DaemonSets) {
+				add(p.Class)
+			}
+		}
+	}
+	return t
+}
+
+// standIn is a pod that does not exist yet.
+func standIn(class *cluster.Class) *cluster.Pod {
+	return &cluster.Pod{Class: class, Key: class.Namespace + "/" + class.Owner.Name, Holds: &class.Requests}
+}
+
+func (c *census) expendable(class *cluster.Class) bool {
+	return int(class.Priority) < c.Options.ExpendableBelow
+}

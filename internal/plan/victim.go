@@ -1,0 +1,172 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/fit"
+)
+
+// choose returns the candidates that can all go together, and gives the others their verdicts.
+//
+// It first finds a set whose pods fit on paper, then rehearses the drain as the scheduler would see it and drops
+// nodes until that succeeds. A victim stays on the board, closed, since the scheduler still counts it as a topology
+// domain when it places the victim's pods.
+func (s *shrinkage) choose(candidates []*candidate) []*candidate {
+	keepers := slices.Clone(s.open)
+	for _, c := range candidates {
+		keepers.Delete(c.id)
+	}
+	wanted := s.serveFirst(keepers, s.open)
+	candidates = slices.DeleteFunc(candidates, func(c *candidate) bool {
+		if p := wanted[c.id]; p != nil {
+			c.keep(finding(ReasonWantedByPending, "the pending pod %s fits on it", p.Key))
+			keepers.Add(c.id)
+		}
+		return wanted[c.id] != nil
+	})
+	// The pods of nodes that are leaving already have been promised room.
+	var leaving []*candidate
+	for _, n := range s.nodes {
+		if n.state == NodeLeaving {
+			leaving = append(leaving, &candidate{node: n, contents: s.inspect(n.Pods)})
+		}
+	}
+	start := s.Mark()
+	p := &paper{shrinkage: s, keepers: keepers, undecided: candidates, guests: map[fit.NodeID][]*cluster.Pod{}, size: s.totals()}
+	for _, c := range leaving {
+		p.size.add(c.Node, -1)
+		p.rehouse(c)
+	}
+	victims := p.pick()
+	s.Undo(start)
+	for {
+		before := len(victims)
+		if victims = s.whole(s.rehearse(leaving, victims)); len(victims) == before {
+			return victims
+		}
+	}
+}
+
+// paper picks victims by first fit.
+type paper struct {
+	*shrinkage
+
+	keepers   fit.Set
+	undecided []*candidate // the most worthwhile first
+	hosts     []*candidate // candidates that were given other candidates' pods
+	guests    map[fit.NodeID][]*cluster.Pod
+	size      totals
+}
+
+// pick tries the candidates in order. Where their pods need more room, the least worthwhile candidate that has it
+// becomes a host. Hosts get their own turn last, guests and all.
+func (p *paper) pick() []*candidate {
+	var victims []*candidate
+	for len(p.undecided)+len(p.hosts) > 0 {
+		queue := &p.undecided
+		if len(p.undecided) == 0 {
+			queue = &p.hosts
+		}
+		c := (*queue)[0]
+		*queue = (*queue)[1:]
+		if why := p.try(c); why != nil {
+			if c.keep(*why); c.state == NodeReady {
+				p.keepers.Add(c.id)
+			}
+			continue
+		}
+		victims = append(victims, c)
+		p.going[c.group]++
+		p.size.add(c.Node, -1)
+	}
+	return victims
+}
+
+func (p *paper) try(c *candidate) *cluster.Finding {
+	if g := c.group; g.Target-p.going[g] <= g.Min {
+		return new(atMinimum(g, p.going[g]))
+	}
+	if b := p.Options.Limits.below(p.size, c.Node); b != nil {
+		return new(fixed(finding(ReasonClusterMinimum, "without it the cluster would fall below %s", b), "lower the minimum in %s", b.flag))
+	}
+	p.keepers.Delete(c.id)
+	return p.rehouse(c)
+}
+
+// rehouse closes a node and finds room for its pods and guests. If one has none, it changes nothing and says so.
+func (p *paper) rehouse(c *candidate) *cluster.Finding {
+	mark := p.Mark()
+	p.Close(c.id)
+	pods := slices.Concat(c.movable, p.guests[c.id])
+	var placed []placement
+	var hosts []*candidate
+	among := slices.Clone(p.keepers)
+	for i, next := range p.evictAll(pods, c.id) {
+		id, ok := p.First(next, among)
+		if !ok {
+			host := p.findHost(next)
+			if host == nil {
+				why := p.noPlace(next, c.node, union(among, p.undecidedSet()))
+				if i >= len(c.movable) {
+					why = finding(ReasonDestination, "it takes the pods of nodes that go, such as %s", next.Key)
+				}
+				p.Undo(mark)
+				return &why
+			}
+			id, hosts = host.id, append(hosts, host)
+			among.Add(id)
+		}
+		p.Place(next, id)
+		placed = append(placed, placement{next, id})
+	}
+	for _, at := range placed {
+		p.guests[at.node] = append(p.guests[at.node], at.pod)
+	}
+	if p.keepers = among; len(hosts) > 0 {
+		p.undecided = slices.DeleteFunc(p.undecided, func(u *candidate) bool { return slices.Contains(hosts, u) })
+		p.hosts = append(hosts, p.hosts...)
+	}
+	return nil
+}
+
+func (b *board) evictAll(pods []*cluster.Pod, from fit.NodeID) []*cluster.Pod {
+	successors := make([]*cluster.Pod, len(pods))
+	for i, p := range pods {
+		successors[i] = b.Evict(p, from)
+	}
+	return successors
+}
+
+func (p *paper) findHost(pod *cluster.Pod) *candidate {
+	for _, c := range slices.Backward(p.undecided) {
+		if c.state == NodeReady && p.Fits(pod, c.id) {
+			return c
+		}
+	}
+	return nil
+}
+
+func (p *paper) undecidedSet() (set fit.Set) {
+	for _, c := range p.undecided {
+		if c.state == NodeReady {
+			set.Add(c.id)
+		}
+	}
+	return set
+}
+
+// whole drops the victims of atomic groups that cannot go altogether.
+func (s *shrinkage) whole(victims []*candidate) []*candidate {
+	chosen := map[*group]int{}
+	for _, v := range victims {
+		chosen[v.group]++
+	}
+	return slices.DeleteFunc(victims, func(v *candidate) bool {
+		partial := v.group.Atomic && chosen[v.group]+v.group.counts.Leaving < len(v.group.nodes)
+		if partial {
+			v.keep(finding(ReasonAtomicGroup, "%s shrinks only as a whole, and %d of its nodes must stay", v.group.ID, len(v.group.nodes)-chosen[v.group]))
+		}
+		return partial
+	})
+}

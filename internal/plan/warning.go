@@ -1,0 +1,35 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+)
+
+// warnings says what the input lacks and how that bends the answer.
+func (c *census) warnings() []string {
+	s := c.Snapshot
+	var all []string
+	for _, lack := range []struct {
+		kind cluster.Kind
+		text string
+	}{
+		{cluster.Pods, "the dump has no Pods, so every node looks empty"},
+		{cluster.Budgets, "the dump has no PodDisruptionBudgets, so removals may be optimistic"},
+		{cluster.DaemonSets, "the dump has no DaemonSets, so a new node's overhead is taken from the pods on existing ones"},
+	} {
+		if s.Access[lack.kind] == cluster.Absent {
+			all = append(all, lack.text)
+		}
+	}
+	if s.FleetFault != nil {
+		all = append(all, "the provider is failing, so nothing is removed: "+s.FleetFault.Message)
+	}
+	if slices.Contains(c.Options.Grow.Expanders, Priority) {
+		if _, err := parsePriorities(s.Priorities); err != nil {
+			all = append(all, fmt.Sprintf("the ConfigMap cluster-autoscaler-priority-expander is ignored: %v", err))
+		}
+	}
+	return all
+}
