@@ -34,7 +34,7 @@ func NewNode(o *corev1.Node) *Node {
 		GPUType: cmp.Or(o.Labels["cluster-api/accelerator"], o.Labels["cloud.google.com/gke-accelerator"],
 			o.Labels["hcloud/gpu-node"]),
 		ScaleDownDisabled: o.Annotations[upstreamPrefix+"scale-down-disabled"] == "true",
-		DisposableStorage: o.Annotations["bellows.io/disposable-storage"] == "true",
+		DisposableStorage: o.Annotations[DisposableAnnotation] == "true",
 		Removal:           o.Annotations[RemovalAnnotation],
 	}
 	if len(o.Status.Allocatable) == 0 {

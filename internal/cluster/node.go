@@ -20,6 +20,9 @@ const (
 	RemovalAnnotation = "bellows.io/removal"
 )
 
+// DisposableAnnotation, set to "true" on a Node, volume, claim or StorageClass, says that local data may be lost.
+const DisposableAnnotation = "bellows.io/disposable-storage"
+
 // Node is a real node with its pods, or a template of one that does not exist yet.
 type Node struct {
 	Name       string
@@ -45,7 +48,7 @@ type Node struct {
 	GPUType           string // value of any provider's GPU label
 	ScaleDownDisabled bool
 	DeletionDelayed   bool   // it has a delay-deletion annotation
-	DisposableStorage bool   // bellows.io/disposable-storage: "true"
+	DisposableStorage bool   // it has DisposableAnnotation
 	Removal           string // value of RemovalAnnotation
 
 	CSI      *CSINode                    // nil without a CSINode

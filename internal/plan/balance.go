@@ -18,7 +18,9 @@ func (k *packer) balance(chosen *offer, needs []*need) *offer {
 	size := func(o *offer) int { return o.Target + k.cart.counts[o.index] }
 	best := chosen
 	for _, o := range offers {
-		differs := func(n *need) bool { return len(n.pods) > 0 && n.takenBy(chosen, len(offers)) && !n.takenBy(o, len(offers)) }
+		differs := func(n *need) bool {
+			return len(n.pods) > 0 && n.takenBy(chosen, len(offers)) && !n.takenBy(o, len(offers))
+		}
 		if size(o) < size(best) && !o.Atomic && k.cart.allows(o) && b.similar(chosen, o) &&
 			!slices.ContainsFunc(needs, differs) && k.fitsNew(needs[0].pods[0], o) {
 			best = o
@@ -54,6 +56,9 @@ func within(a, b cluster.Resources, ratio float64) bool {
 // compared leaves out the labels that differ between like groups by their nature.
 func (b *Balance) compared(n *cluster.Node) map[string]string {
 	kept := maps.Clone(n.Labels)
+	for key := range driverLabels(n.Labels) {
+		delete(kept, key)
+	}
 	for _, key := range append([]string{
 		corev1.LabelHostname, corev1.LabelTopologyZone, corev1.LabelTopologyRegion,
 		corev1.LabelFailureDomainBetaZone, corev1.LabelFailureDomainBetaRegion,

@@ -228,4 +228,6 @@ func (c *census) halt() *cluster.Finding {
 }
 
 // newestFirst orders nodes by age, and by name among equals.
-func newestFirst(a, b *node) int { return cmp.Or(b.Created.Compare(a.Created), cmp.Compare(a.id, b.id)) }
+func newestFirst(a, b *node) int {
+	return cmp.Or(b.Created.Compare(a.Created), cmp.Compare(a.id, b.id))
+}

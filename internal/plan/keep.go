@@ -2,6 +2,7 @@ package plan
 
 import (
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
@@ -95,10 +96,14 @@ func (c *census) unneededSince(n *node) time.Time {
 	if since, ok := c.Memory.unneeded[n.Name]; ok {
 		return since
 	}
-	since, ok := n.TaintTime(cluster.SoftTaint)
-	ttl := c.Options.Shrink.CandidateTTL
+	taint := n.Taint(cluster.SoftTaint)
+	if taint == nil || c.Memory.unneeded != nil {
+		return c.Now
+	}
+	seconds, err := strconv.ParseInt(taint.Value, 10, 64)
+	since, ttl := time.Unix(seconds, 0), c.Options.Shrink.CandidateTTL
 	gained := func(p *cluster.Pod) bool { return isWorkload(p) && p.Created.After(since) }
-	if !ok || c.Memory.unneeded != nil || since.After(c.Now) || (ttl > 0 && c.Now.Sub(since) > ttl) || slices.ContainsFunc(n.Pods, gained) {
+	if err != nil || since.After(c.Now) || (ttl > 0 && c.Now.Sub(since) > ttl) || slices.ContainsFunc(n.Pods, gained) {
 		return c.Now
 	}
 	return since.Add(time.Second - 1) // the taint drops fractions of a second, and a timer must not end early
@@ -106,7 +111,7 @@ func (c *census) unneededSince(n *node) time.Time {
 
 // wait says which timer or pause an unneeded node has still to serve, or is nil.
 func (c *census) wait(n *node, since time.Time) *cluster.Finding {
-	if c.Eventually {
+	if c.Eventually || n.failedToStart() {
 		return nil
 	}
 	o, g := &c.Options.Shrink, n.group

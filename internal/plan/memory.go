@@ -29,12 +29,21 @@ type groupMemory struct {
 	actions lastActions
 	// absent holds the machines that have no node. It is nil until the group has been observed.
 	absent map[string]absence
-	joined map[string]bool // machines that had a node when last observed, and whether it was still starting
+	joined map[string]start // the machines that had a node when last observed
 	// unmade is how far the target is above the number of machines, and unmadeSince when that last changed.
 	unmade      int
 	unmadeSince time.Time
 	lastArrival time.Time
 }
+
+// start is how far a node has come with starting.
+type start int
+
+const (
+	started start = iota
+	starting
+	gaveUp // we saw it run out of time
+)
 
 // absence is a machine without a node.
 type absence struct {

@@ -78,7 +78,9 @@ func (s *shopper) swaps(t *trial) []swap {
 			others = append(others, o)
 		}
 	}
-	slices.SortStableFunc(others, func(a, b *offer) int { return cmp.Or(cmp.Compare(a.rank, b.rank), cmp.Compare(a.price.Hourly, b.price.Hourly)) })
+	slices.SortStableFunc(others, func(a, b *offer) int {
+		return cmp.Or(cmp.Compare(a.rank, b.rank), cmp.Compare(a.price.Hourly, b.price.Hourly))
+	})
 	held = held[:min(len(held), shortlist)]
 	wanted := slices.Concat(held, others)
 	if wanted = wanted[:min(len(wanted), shortlist)]; s.Options.Grow.Balance.Enabled {

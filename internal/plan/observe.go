@@ -49,12 +49,21 @@ func (gm *groupMemory) expire(g *cluster.Group, o *Options, now time.Time) {
 
 // track follows each machine from its creation to its node, and times the journey.
 func (gm *groupMemory) track(g *group, now time.Time) {
-	absent, joined := make(map[string]absence, len(g.absent)), make(map[string]bool, len(g.nodes))
+	absent, joined := make(map[string]absence, len(g.absent)), make(map[string]start, len(g.nodes))
 	for _, a := range g.absent {
 		absent[a.ID] = a.absence
 	}
 	for _, n := range g.nodes {
-		joined[n.instance.ID] = n.state == NodeStarting
+		switch was := gm.joined[n.instance.ID]; {
+		case n.state == NodeStarting:
+			joined[n.instance.ID] = starting
+		case n.stalled != "" && was != started:
+			if joined[n.instance.ID] = gaveUp; was == starting {
+				g.stalled = n
+			}
+		default:
+			joined[n.instance.ID] = started
+		}
 		if was, ok := gm.absent[n.instance.ID]; ok && !was.lost {
 			gm.arrived(now.Sub(machine{n.instance, was}.askedAt()), now)
 		}
@@ -64,11 +73,6 @@ func (gm *groupMemory) track(g *group, now time.Time) {
 	}
 	if g.unmade != gm.unmade {
 		gm.unmade, gm.unmadeSince = g.unmade, now
-	}
-	for _, n := range g.nodes {
-		if gm.joined[n.instance.ID] && n.stalled != "" {
-			g.stalled = n
-		}
 	}
 	gm.absent, gm.joined = absent, joined
 }

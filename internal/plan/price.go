@@ -18,8 +18,8 @@ func worth(r cluster.Resources) float64 {
 	return corePrice*float64(r.CPU)/1000 + gibPrice*float64(r.Memory)/(1<<30) + gpuPrice*float64(r.GPUs())
 }
 
-// priceOf is the given price or, without one, an estimate from the node's size.
-func priceOf(given cluster.Price, n *cluster.Node) cluster.Price {
+// PriceOf is the given price or, without one, an estimate from the node's size.
+func PriceOf(given cluster.Price, n *cluster.Node) cluster.Price {
 	if given.Hourly > 0 || n == nil {
 		return given
 	}
@@ -36,9 +36,9 @@ func capacityOf(n *cluster.Node) cluster.Resources {
 
 func (n *node) price() cluster.Price {
 	if n.group == nil {
-		return priceOf(cluster.Price{}, n.Node)
+		return PriceOf(cluster.Price{}, n.Node)
 	}
-	return priceOf(n.group.Price, n.Node)
+	return PriceOf(n.group.Price, n.Node)
 }
 
 func priceText(p cluster.Price) string {

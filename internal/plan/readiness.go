@@ -47,6 +47,11 @@ func (c *census) judge(n *node, expected *shape) {
 	}
 }
 
+// failedToStart reports whether we saw the node run out of time before it ever took a pod.
+func (n *node) failedToStart() bool {
+	return n.stalled != "" && n.group.memory.joined[n.instance.ID] == gaveUp
+}
+
 func (c *census) leaving(n *node) bool {
 	return c.Memory.Removing[n.Name] != 0 || n.Deleting || n.Taint(cluster.HardTaint) != nil ||
 		(n.instance != nil && n.instance.State == cluster.Deleting)

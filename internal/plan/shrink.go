@@ -112,6 +112,8 @@ func (c *candidate) keep(why cluster.Finding) {
 func (s *shrinkage) announce(v *candidate) {
 	r := Removal{Node: v.Name, Group: v.group.ID, Instance: v.instance.ID, Since: v.since, Moves: v.moves}
 	switch {
+	case v.failedToStart():
+		r.Finding = finding(ReasonProvisionTimeout, "it did not finish starting in time: %s", v.stalled)
 	case v.state == NodeUnready:
 		r.Finding = finding(ReasonUnready, "it is not ready (%s), and has %s to move", v.lacks, count(len(v.moves), "pod"))
 	case len(v.moves) == 0:

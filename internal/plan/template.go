@@ -57,9 +57,6 @@ func (c *census) model(g *group) {
 	best := expected
 	if len(settled) > 0 {
 		best = c.commonShape(settled, g.Template)
-		if expected != nil && len(old) == 0 {
-			best.Labels = labels.Merge(expected.Labels, best.Labels) // drivers label a node some time after it is Ready
-		}
 		// An idle node's taints may be those of a plugin that failed to start: no lesson to keep once it is gone.
 		if len(best.Taints) == 0 || slices.ContainsFunc(settled, func(n *node) bool { return inUse(n.Node) }) {
 			g.proven = best
@@ -68,7 +65,28 @@ func (c *census) model(g *group) {
 	if best = c.withNewestSize(best, g, young); best != nil {
 		g.template = c.template(g, best, settled)
 	}
-	g.price = priceOf(g.Price, g.template)
+	g.price = PriceOf(g.Price, g.template)
+}
+
+// driverLabels are the labels that common storage drivers, and kubelets of old, copy from a node's zone or region
+// after it boots. A volume's node affinity asks for them, and no group's definition has them.
+func driverLabels(defined labels.Set) labels.Set {
+	copied := labels.Set{}
+	for from, keys := range map[string][]string{
+		corev1.LabelTopologyZone: {
+			corev1.LabelFailureDomainBetaZone, "topology.ebs.csi.aws.com/zone", "topology.gke.io/zone",
+			"topology.disk.csi.azure.com/zone", "topology.cinder.csi.openstack.org/zone", "topology.csi.vmware.com/k8s-zone",
+		},
+		corev1.LabelTopologyRegion:     {corev1.LabelFailureDomainBetaRegion, "csi.hetzner.cloud/location", "topology.csi.vmware.com/k8s-region"},
+		corev1.LabelInstanceTypeStable: {corev1.LabelInstanceType},
+	} {
+		for _, key := range keys {
+			if defined.Has(from) {
+				copied[key] = defined[from]
+			}
+		}
+	}
+	return copied
 }
 
 // teaches reports whether a node shows what the next one will be like.
@@ -167,6 +185,7 @@ func (c *census) template(g *group, s *shape, settled []*node) *cluster.Node {
 		Name: name, Labels: labels.Merge(s.Labels, labels.Set{corev1.LabelHostname: name}), Taints: s.Taints,
 		Capacity: s.Capacity, Allocatable: s.Allocatable, Features: s.Features, GPUType: s.GPUType, CSI: s.CSI, Slices: s.Slices,
 	}
+	t.Labels = labels.Merge(driverLabels(t.Labels), t.Labels)
 	// With no other word on the group, nodes that are all cordoned may well have been born so.
 	t.Unschedulable = !c.Options.Grow.FromUnschedulable && g.Template == nil && len(settled) > 0 &&
 		!slices.ContainsFunc(settled, func(n *node) bool { return !n.Unschedulable || inUse(n.Node) })

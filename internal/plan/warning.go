@@ -3,6 +3,7 @@ package plan
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 )
@@ -25,6 +26,9 @@ func (c *census) warnings() []string {
 	}
 	if s.FleetFault != nil {
 		all = append(all, "the provider is failing, so nothing is removed: "+s.FleetFault.Message)
+	}
+	for _, w := range s.FleetWarnings {
+		all = append(all, strings.TrimSuffix(w.Message+"; "+w.Fix, "; "))
 	}
 	if slices.Contains(c.Options.Grow.Expanders, Priority) {
 		if _, err := parsePriorities(s.Priorities); err != nil {
