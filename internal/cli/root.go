@@ -2,33 +2,27 @@
 package cli
 
 import (
-	"context"
 	"fmt"
 	"os"
-	"os/signal"
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/spf13/cobra"
 	"k8s.io/klog/v2"
 
 	"github.com/bellows-autoscaler/bellows/internal/flags"
+	"github.com/bellows-autoscaler/bellows/internal/text"
 )
 
-// Main runs a command line, which starts with the program's name, and returns the exit code. A command's context
-// ends at the first SIGINT or SIGTERM; a second signal kills the process.
+// Main runs a command line, which starts with the program's name, and returns the exit code.
 func Main(argv []string) int {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
-	context.AfterFunc(ctx, stop)
 	defer klog.Flush()
 
 	root := newRoot()
 	root.SetArgs(dispatch(root, argv))
-	if err := root.ExecuteContext(ctx); err != nil {
-		fmt.Fprintln(os.Stderr, "bellows:", strings.Join(strings.Fields(err.Error()), " "))
+	if err := root.Execute(); err != nil {
+		fmt.Fprintln(os.Stderr, "bellows:", text.Escape(strings.Join(strings.Fields(err.Error()), " ")))
 		return 1
 	}
 	return 0
@@ -45,6 +39,7 @@ func newRoot() *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return flags.Explain(cmd.Flags(), err) })
 	root.AddCommand(
 		newRunCommand(),
+		newPlanCommand(),
 		newPauseCommand(),
 		newResumeCommand(),
 		newVersionCommand(),

@@ -2,6 +2,9 @@ package cli
 
 import (
 	"context"
+	"os"
+	"os/signal"
+	"syscall"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
 	"github.com/spf13/cobra"
@@ -37,7 +40,11 @@ func newRunCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return run.Run(klog.NewContext(cmd.Context(), log), run.Config{
+		// The first signal hands the Lease over, and a second kills the process.
+		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+		defer stop()
+		context.AfterFunc(ctx, stop)
+		return run.Run(klog.NewContext(ctx, log), run.Config{
 			Settings: s, Cluster: cfg, Version: version(),
 			OpenProvider: func(ctx context.Context, fence *kube.Fence) (provider.Provider, error) {
 				return openProvider(ctx, s, cfg, fence)

@@ -33,4 +33,5 @@ const (
 	reasonUnready               cluster.Reason = "Unready"
 	reasonUnreadyKept           cluster.Reason = "ScaleDownUnreadyDisabled"
 	reasonWantedByPending       cluster.Reason = "NeededByPendingPod"
+	reasonHealthy               cluster.Reason = "Healthy"
 )

@@ -68,12 +68,27 @@ func cut(s string, limit int) string {
 	return strings.ToValidUTF8(s[:limit-len(mark)], "") + mark
 }
 
-// blocked reports whether a node of a group stays for a reason other than being of use or being early.
+// blocked reports whether a node stays for a reason other than being of use or being early. A node in no group
+// counts only if something can be done about that.
 func blocked(n *plan.NodeVerdict) bool {
-	return n.Group != "" && !n.Remove && !slices.Contains(unremarkable, n.Reason)
+	busy := slices.ContainsFunc(n.Also, func(f cluster.Finding) bool { return f.Reason == reasonBusy })
+	return !n.Remove && !busy && (n.Group != "" || n.Fix != "") && !slices.Contains(unremarkable, n.Reason)
 }
 
 var unremarkable = []cluster.Reason{
 	reasonBusy, reasonDestination, reasonWantedByPending, reasonStarting, reasonLeaving,
-	reasonNotUnneededLongEnough, reasonCoolingDown, reasonPaidFor,
+	reasonNotUnneededLongEnough, reasonCoolingDown, reasonPaidFor, cluster.ReasonControlPlane,
+}
+
+// removals are the unneeded nodes that nothing holds back, the most worthwhile first.
+func removals(p *plan.Plan) []plan.Removal {
+	return slices.DeleteFunc(slices.Clone(p.Removals), func(r plan.Removal) bool { return !r.Due })
+}
+
+func allWarnings(v *View, more []string) []string {
+	all := slices.Concat(more, v.Plan.Warnings)
+	if f := v.Snapshot.FleetFault; f != nil {
+		all = append(all, sentence(*f))
+	}
+	return all
 }

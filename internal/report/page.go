@@ -1,0 +1,135 @@
+package report
+
+import (
+	"bufio"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/text"
+)
+
+// ink is a terminal's code for a colour or weight.
+type ink string
+
+const (
+	plain  ink = ""
+	bold   ink = "1"
+	red    ink = "31"
+	green  ink = "32"
+	yellow ink = "33"
+	cyan   ink = "36"
+)
+
+// page lays text out for a terminal. All text is escaped here, on its way out. Errors surface in Flush.
+type page struct {
+	out *bufio.Writer
+	Layout
+}
+
+func (p *page) paint(i ink, s string) string {
+	if !p.Color || i == plain || s == "" {
+		return s
+	}
+	return "\x1b[" + string(i) + "m" + s + "\x1b[0m"
+}
+
+func (p *page) line(s string) { fmt.Fprintln(p.out, strings.TrimRight(s, " ")) }
+
+func (p *page) heading(title string) { p.line("\n" + p.paint(bold, title)) }
+
+// say writes a lead-in and then text, folded to hang under its own start. A word is never broken, so that names
+// can be copied.
+func (p *page) say(indent int, i ink, lead, s string) {
+	lead = text.Escape(lead)
+	line, used := strings.Repeat(" ", indent)+p.paint(i, lead), indent+columns(lead)
+	hang, gap := min(used, indent+8), ""
+	for word := range strings.FieldsSeq(text.Escape(s)) {
+		if !p.Wide && used > hang && used+len(gap)+columns(word) > p.Width {
+			p.line(line)
+			line, used, gap = strings.Repeat(" ", hang), hang, ""
+		}
+		line, used, gap = line+gap+word, used+len(gap)+columns(word), " "
+	}
+	p.line(line)
+}
+
+func (p *page) explain(indent int, f cluster.Finding) {
+	p.say(indent, plain, "", f.Message)
+	if f.Fix != "" {
+		p.say(indent, cyan, "fix: ", f.Fix)
+	}
+}
+
+// row is one line of a table, and what is written under it.
+type row struct {
+	cells []string
+	ink   ink // of the first cell
+	under func()
+}
+
+// table writes rows under a header. In align, 'r' sets a column right. A first cell that would push its row past
+// the edge gets a line of its own.
+func (p *page) table(align string, header []string, rows []row) {
+	rows = append([]row{{cells: header}}, rows...)
+	widths := make([]int, len(header))
+	for _, r := range rows {
+		for i := range r.cells {
+			r.cells[i] = text.Escape(r.cells[i])
+			widths[i] = max(widths[i], columns(r.cells[i]))
+		}
+	}
+	rest := 0
+	for _, w := range widths[1:] {
+		rest += 2 + w
+	}
+	if room := p.Width - 2 - rest; !p.Wide && widths[0] > room {
+		widths[0] = max(room, columns(header[0]))
+	}
+	for _, r := range rows {
+		line, pad := "  "+p.paint(r.ink, r.cells[0]), widths[0]-columns(r.cells[0])
+		if pad < 0 {
+			p.line(line)
+			line, pad = "  ", widths[0]
+		}
+		for i := 1; i < len(r.cells); i++ {
+			before, after := 0, widths[i]-columns(r.cells[i])
+			if align[i] == 'r' {
+				before, after = after, 0
+			}
+			line, pad = line+strings.Repeat(" ", pad+2+before)+r.cells[i], after
+		}
+		p.line(line)
+		if r.under != nil {
+			r.under()
+		}
+	}
+}
+
+func columns(s string) int { return utf8.RuneCountInString(s) }
+
+// hoursAMonth is a twelfth of a year, as clouds reckon it.
+const hoursAMonth = 730
+
+// monthly writes an hourly cost by the month, with ~ before an estimate. Prices carry no currency.
+func monthly(hourly float64, estimated bool) string {
+	amount, mark := hourly*hoursAMonth, choose(estimated, "~", "")
+	if 0 < amount && amount < 10 {
+		return fmt.Sprintf("%s%.2f", mark, amount)
+	}
+	return mark + thousands(int(math.Round(amount)))
+}
+
+func thousands(n int) string {
+	if n < 1000 {
+		return strconv.Itoa(n)
+	}
+	return fmt.Sprintf("%s,%03d", thousands(n/1000), n%1000)
+}
+
+func plural(n int, noun string) string { return thousands(n) + " " + noun + choose(n == 1, "", "s") }
+
+func percent(share float64) string { return fmt.Sprintf("%.0f%%", 100*share) }
