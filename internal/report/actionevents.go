@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/plan"
 )
 
 const (
@@ -76,7 +77,7 @@ func (e *Events) rollBack(r Record) {
 		e.onStatus(warning, "FailedToRevertScaleUp", "Failed to revert the scale-up of group %s: %s", r.Group, r.cause())
 	case failed:
 		e.onStatus(warning, "DeleteUnregisteredFailed", "Failed to remove node %s: %s", machines, r.cause())
-	case r.Reason == reasonMachineFailed:
+	case r.Reason == plan.ReasonMachineFailed:
 		e.onStatus(warning, "ScaleUpFailed", "Failed adding %d nodes to group %s: %s", r.machines(), r.Group, r.cause())
 	default:
 		e.onStatus(warning, "ScaleUpTimedOut", "Nodes added to group %s failed to register: %s", r.Group, r.cause())
@@ -90,7 +91,7 @@ func (e *Events) rollBack(r Record) {
 func (r Record) machines() int { return max(len(r.Instances), r.To-r.From, r.From-r.To) }
 
 func (e *Events) remove(r Record) {
-	node, empty := e.node(r.Node), r.Reason == reasonEmpty
+	node, empty := e.node(r.Node), r.Reason == plan.ReasonEmpty
 	switch r.Outcome {
 	case Started:
 		e.on(node, normal, "ScaleDown", "marked the node as toBeDeleted/unschedulable")

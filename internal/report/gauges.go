@@ -165,7 +165,7 @@ func (s *scrape) unremovable(add adder) {
 }
 
 func (s *scrape) cooldown(add adder) {
-	add(one(slices.ContainsFunc(s.Plan.Nodes, func(n plan.NodeVerdict) bool { return n.Reason == reasonCoolingDown })))
+	add(one(slices.ContainsFunc(s.Plan.Nodes, func(n plan.NodeVerdict) bool { return n.Reason == plan.ReasonCoolingDown })))
 }
 
 func (s *scrape) taints(add adder) {

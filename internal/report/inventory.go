@@ -42,13 +42,13 @@ func (t *planText) groups() {
 	}
 	shown := t.shown(len(groups), 2*few)
 	if shown < len(groups) {
-		healthy := func(g plan.GroupVerdict) float64 { return one(g.Reason == reasonHealthy) }
+		healthy := func(g plan.GroupVerdict) float64 { return one(g.Reason == plan.ReasonHealthy) }
 		slices.SortStableFunc(groups, func(a, b plan.GroupVerdict) int {
 			return cmp.Or(cmp.Compare(healthy(a), healthy(b)), b.Group.Target-a.Group.Target)
 		})
 	}
 	t.inventory("lrrr", []string{"NAME", "SIZE", "MIN", "MAX"}, mapped(groups[:shown], func(g plan.GroupVerdict) entry {
-		if g.Reason == reasonHealthy && shown < len(groups) {
+		if g.Reason == plan.ReasonHealthy && shown < len(groups) {
 			g.Message = ""
 		}
 		return entry{[]string{g.Group.ID, strconv.Itoa(g.Group.Target), strconv.Itoa(g.Group.Min), strconv.Itoa(g.Group.Max)}, g.Finding}

@@ -8,6 +8,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/plan"
 )
 
 // Step is a part of the loop that is timed, under cluster-autoscaler's name for it.
@@ -190,7 +191,7 @@ func (m *Metrics) Record(r Record) {
 }
 
 func (m *Metrics) failureLabel(r Record) string {
-	if r.Action == RollBack && r.Reason != reasonMachineFailed {
+	if r.Action == RollBack && r.Reason != plan.ReasonMachineFailed {
 		return "timeout"
 	}
 	if r.Failure == nil {

@@ -71,13 +71,13 @@ func cut(s string, limit int) string {
 // blocked reports whether a node stays for a reason other than being of use or being early. A node in no group
 // counts only if something can be done about that.
 func blocked(n *plan.NodeVerdict) bool {
-	busy := slices.ContainsFunc(n.Also, func(f cluster.Finding) bool { return f.Reason == reasonBusy })
+	busy := slices.ContainsFunc(n.Also, func(f cluster.Finding) bool { return f.Reason == plan.ReasonBusy })
 	return !n.Remove && !busy && (n.Group != "" || n.Fix != "") && !slices.Contains(unremarkable, n.Reason)
 }
 
 var unremarkable = []cluster.Reason{
-	reasonBusy, reasonDestination, reasonWantedByPending, reasonStarting, reasonLeaving,
-	reasonNotUnneededLongEnough, reasonCoolingDown, reasonPaidFor, cluster.ReasonControlPlane,
+	plan.ReasonBusy, plan.ReasonDestination, plan.ReasonWantedByPending, plan.ReasonStarting, plan.ReasonLeaving,
+	plan.ReasonNotUnneededLongEnough, plan.ReasonCoolingDown, plan.ReasonPaidFor, cluster.ReasonControlPlane,
 }
 
 // removals are the unneeded nodes that nothing holds back, the most worthwhile first.

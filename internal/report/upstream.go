@@ -10,14 +10,14 @@ import (
 
 // unremovableNumbers gives cluster-autoscaler's number for the nearest of its reasons to keep a node.
 var unremovableNumbers = map[cluster.Reason]int{
-	reasonOptedOut: 1, reasonUnreadyKept: 2, reasonNotUnneededLongEnough: 4, reasonAtMinimum: 6,
-	reasonAtomicGroup: 8, reasonClusterMinimum: 9, reasonLeaving: 10,
-	reasonBusy: 11, reasonDaemonSetsOnly: 11,
-	reasonNoPlace: 14, reasonTightFit: 14,
-	reasonBlockedByBudget: 15, reasonNotSafeToEvict: 15, reasonNotReplicated: 15,
-	reasonControllerNotFound: 15, reasonMinReplicas: 15, reasonSystemPod: 15,
-	reasonLocalStorage: 15, reasonLocalVolume: 15,
-	reasonUnreadable: 16, reasonAwaitingCompletion: 18,
+	plan.ReasonOptedOut: 1, plan.ReasonUnreadyKept: 2, plan.ReasonNotUnneededLongEnough: 4, plan.ReasonAtMinimum: 6,
+	plan.ReasonAtomicGroup: 8, plan.ReasonClusterMinimum: 9, plan.ReasonLeaving: 10,
+	plan.ReasonBusy: 11, plan.ReasonDaemonSetsOnly: 11,
+	plan.ReasonNoPlace: 14, plan.ReasonTightFit: 14,
+	plan.ReasonBlockedByBudget: 15, plan.ReasonNotSafeToEvict: 15, plan.ReasonNotReplicated: 15,
+	plan.ReasonControllerNotFound: 15, plan.ReasonMinReplicas: 15, plan.ReasonSystemPod: 15,
+	plan.ReasonLocalStorage: 15, plan.ReasonLocalVolume: 15,
+	plan.ReasonUnreadable: 16, plan.ReasonAwaitingCompletion: 18,
 }
 
 // unremovableNumber is 0 for a node that can go.
@@ -27,7 +27,7 @@ func unremovableNumber(n *plan.NodeVerdict) int {
 	switch {
 	case n.Group == "":
 		return notAutoscaled
-	case n.Reason == reasonNotUnneededLongEnough && n.State == plan.NodeUnready:
+	case n.Reason == plan.ReasonNotUnneededLongEnough && n.State == plan.NodeUnready:
 		return notUnreadyLongEnough
 	case known:
 		return number
@@ -36,7 +36,7 @@ func unremovableNumber(n *plan.NodeVerdict) int {
 }
 
 func removalLabel(reason cluster.Reason) string {
-	return choose(reason == reasonEmpty, "empty", choose(reason == reasonUnready, "unready", "underutilized"))
+	return choose(reason == plan.ReasonEmpty, "empty", choose(reason == plan.ReasonUnready, "unready", "underutilized"))
 }
 
 // atNodeCap is cluster-autoscaler's whole reason for a pod that --max-nodes-total leaves stuck.
