@@ -39,6 +39,7 @@ func newRoot() *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return flags.Explain(cmd.Flags(), err) })
 	root.AddCommand(
 		newRunCommand(),
+		newSimulateCommand(),
 		newPlanCommand(),
 		newPauseCommand(),
 		newResumeCommand(),

@@ -1,0 +1,88 @@
+package cli
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bellows-autoscaler/bellows/internal/flags"
+	"github.com/bellows-autoscaler/bellows/internal/sim"
+)
+
+func newSimulateCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "simulate [SCENARIO]",
+		Short: "Run the autoscaler on a simulated cluster and cloud",
+		Long: "Runs the real controller on an embedded cluster and cloud in virtual time, and\n" +
+			"prints its decisions, demand against capacity, and totals. SCENARIO is a YAML or\n" +
+			"JSON file, or - for standard input. Without one, it plays a built-in day of\n" +
+			"traffic. The flags of run apply, and override the scenario's.",
+		Example: "  bellows simulate\n" +
+			"  bellows simulate --scale-down-unneeded-time=2m --seed=2\n" +
+			"  bellows simulate examples/sold-out.yaml -o json",
+		Args: cobra.MaximumNArgs(1),
+	}
+	seed := cmd.Flags().Uint64("seed", 1, "seed for boot times, traffic noise and the scheduler's ties")
+	output := cmd.Flags().StringP("output", "o", "text", "text or json")
+	set := flags.Register(cmd, flags.Offline)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if *output != "text" && *output != "json" {
+			return fmt.Errorf("invalid --output %q: want text or json", *output)
+		}
+		scenario, err := readScenario(args, cmd.InOrStdin())
+		if err != nil {
+			return err
+		}
+		settings, err := simulationSettings(cmd, set, scenario)
+		if err != nil {
+			return err
+		}
+		result, err := sim.New(scenario, &settings.Control, *seed).Run(cmd.Context())
+		if err != nil {
+			return err
+		}
+		if *output == "text" {
+			return result.WriteText(cmd.OutOrStdout())
+		}
+		encoder := json.NewEncoder(cmd.OutOrStdout())
+		encoder.SetIndent("", "  ")
+		return encoder.Encode(result)
+	}
+	return cmd
+}
+
+func readScenario(args []string, stdin io.Reader) (*sim.Scenario, error) {
+	if len(args) == 0 {
+		return sim.Day()
+	}
+	if args[0] == "-" {
+		return sim.Parse("standard input", stdin)
+	}
+	file, err := os.Open(args[0])
+	if err != nil {
+		return nil, err
+	}
+	scenario, err := sim.Parse(args[0], file)
+	return scenario, errors.Join(err, file.Close())
+}
+
+func simulationSettings(cmd *cobra.Command, set *flags.Set, scenario *sim.Scenario) (*flags.Settings, error) {
+	if err := set.Underlay(scenario.Flags); err != nil {
+		return nil, err
+	}
+	settings, err := set.Settings()
+	if err != nil {
+		return nil, err
+	}
+	if settings.Notice != "" {
+		cmd.PrintErrln("bellows:", settings.Notice)
+	}
+	if settings.Provider.Name != "" {
+		cmd.PrintErrln("bellows: --cloud-provider has no effect here: the groups are the scenario's")
+	}
+	return settings, nil
+}

@@ -1,0 +1,107 @@
+package sim
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"time"
+)
+
+const (
+	chartColumns = 72
+	chartRows    = 10
+	chartGutter  = width - chartColumns - 1
+)
+
+// column is the mean of the samples in one stretch of time.
+type column struct {
+	demand, capacity float64
+	waited           bool
+}
+
+// columns charts CPU, unless memory is what fills the nodes.
+func (r *Result) columns() (unit string, columns []column) {
+	var cpu, memory float64
+	for _, s := range r.Samples {
+		if s.CapacityCPU > 0 {
+			cpu, memory = cpu+s.DemandCPU/s.CapacityCPU, memory+float64(s.DemandMemory)/float64(s.CapacityMemory)
+		}
+	}
+	unit, read := "CPU CORES", func(s Sample) (float64, float64) { return s.DemandCPU, s.CapacityCPU }
+	if memory > cpu {
+		unit, read = "MEMORY, GiB", func(s Sample) (float64, float64) {
+			return float64(s.DemandMemory) / (1 << 30), float64(s.CapacityMemory) / (1 << 30)
+		}
+	}
+	for stretch := range slices.Chunk(r.Samples, samples/chartColumns) {
+		var c column
+		for _, s := range stretch {
+			demand, capacity := read(s)
+			c.demand, c.capacity = c.demand+demand/float64(len(stretch)), c.capacity+capacity/float64(len(stretch))
+			c.waited = c.waited || s.Pending > 0
+		}
+		columns = append(columns, c)
+	}
+	return unit, columns
+}
+
+func (r *Result) writeChart(p *page) {
+	unit, columns := r.columns()
+	var top float64
+	for _, c := range columns {
+		top = max(top, c.demand, c.capacity)
+	}
+	if top == 0 {
+		return
+	}
+	step := roundStep(top / chartRows)
+	p.printf("\n%s   █ requested   ░ spare   ▒ short   ^ pods waiting\n", unit)
+	for row := int(math.Round(top / step)); row > 0; row-- {
+		label := ""
+		if row%2 == 0 {
+			label = fmt.Sprintf("%.6g", float64(row)*step)
+		}
+		var cells strings.Builder
+		for _, c := range columns {
+			cells.WriteString(c.cell((float64(row) - 0.5) * step))
+		}
+		p.printf("%*s │%s\n", chartGutter-2, label, strings.TrimRight(cells.String(), " "))
+	}
+	axis := []rune(strings.Repeat("─", chartColumns))
+	for i, c := range columns {
+		if c.waited {
+			axis[i] = '^'
+		}
+	}
+	p.printf("%*d └%s\n", chartGutter-2, 0, string(axis))
+	const ticks = 6
+	labels := strings.Repeat(" ", chartGutter)
+	for i := range ticks {
+		labels += fmt.Sprintf("%-*s", chartColumns/ticks, r.stamp(r.Start.Add(r.End.Sub(r.Start)/ticks*time.Duration(i))))
+	}
+	p.printf("%s\n", strings.TrimRight(labels, " "))
+}
+
+func (c column) cell(level float64) string {
+	switch {
+	case c.demand >= level && c.capacity >= level:
+		return "█"
+	case c.demand >= level:
+		return "▒"
+	case c.capacity >= level:
+		return "░"
+	}
+	return " "
+}
+
+// roundStep returns the least round number that is at least x.
+func roundStep(x float64) float64 {
+	power := math.Pow(10, math.Floor(math.Log10(x)))
+	for _, m := range []float64{1, 1.5, 2, 2.5, 3, 4, 5, 6, 8} {
+		if m*power >= x*(1-1e-9) {
+			return m * power
+		}
+	}
+	return 10 * power
+}

@@ -1,0 +1,308 @@
+package sim
+
+import (
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/control"
+	"github.com/bellows-autoscaler/bellows/internal/plan"
+)
+
+const (
+	failDelay   = 3 * time.Second  // until the cloud says that a machine cannot be had
+	deleteDelay = 10 * time.Second // until a deleted machine and its node are gone
+	openingAge  = day              // of the machines that a scenario starts with
+	idPrefix    = "sim://"
+)
+
+// group is a Group as the cloud runs it. Its target is the number of its machines that are not being deleted.
+type group struct {
+	*Group
+
+	template   *cluster.Node
+	definition string
+	machines   []*machine // oldest first
+	named      int
+	boots      *rand.Rand
+	totals     GroupTotals
+}
+
+// machine is one that was asked for. It is real, and paid for, only once it is made.
+type machine struct {
+	name    string
+	group   *group
+	spec    *Group // as defined when it was made; nil until then
+	state   cluster.InstanceState
+	created time.Time
+	price   float64
+	paid    time.Duration // when its bill starts
+
+	pods []*pod
+	down bool // its kubelet does not answer
+}
+
+func (s *Simulation) addGroup(spec *Group) {
+	g := &group{boots: s.random("boot " + spec.Name), totals: GroupTotals{Name: spec.Name}}
+	g.define(spec)
+	s.groups = append(s.groups, g)
+	for range spec.size() {
+		m := s.order(g)
+		m.created = Epoch.Add(-openingAge)
+		s.make(m)
+		s.register(m)
+		s.setReady(m, true)
+	}
+}
+
+func (g *group) define(spec *Group) {
+	g.Group = spec
+	promised := spec.node(machineName(spec.Name, 0))
+	g.template = cluster.NewNode(promised)
+	g.definition = fmt.Sprint(promised.Labels, spec.Taints, g.template.Allocatable)
+}
+
+func (s *Simulation) redefine(spec *Group) {
+	g := s.group(spec.Name)
+	g.define(spec)
+	s.publishPriorities()
+	s.supply(g)
+	s.fleetChanged()
+}
+
+func (s *Simulation) group(name string) *group {
+	if i := slices.IndexFunc(s.groups, func(g *group) bool { return g.Name == name }); i >= 0 {
+		return s.groups[i]
+	}
+	return nil
+}
+
+func (g *group) count(match func(*machine) bool) (n int) {
+	for _, m := range g.machines {
+		if match(m) {
+			n++
+		}
+	}
+	return n
+}
+
+func (g *group) target() int {
+	return g.count(func(m *machine) bool { return m.state != cluster.Deleting })
+}
+
+func (g *group) made() int { return g.count(func(m *machine) bool { return m.spec != nil }) }
+
+// publishPriorities writes the priority expander's ConfigMap, if any group has a priority.
+func (s *Simulation) publishPriorities() {
+	patterns := map[int][]string{}
+	for _, g := range s.groups {
+		if g.Priority != nil {
+			patterns[*g.Priority] = append(patterns[*g.Priority], "'^"+regexp.QuoteMeta(g.Name)+"$'")
+		}
+	}
+	if len(patterns) == 0 {
+		return
+	}
+	var text strings.Builder
+	for _, priority := range slices.Sorted(maps.Keys(patterns)) {
+		fmt.Fprintf(&text, "%d: [%s]\n", priority, strings.Join(patterns[priority], ", "))
+	}
+	s.api.put(&corev1.ConfigMap{
+		ObjectMeta: metav1.ObjectMeta{Namespace: s.options.Namespace, Name: "cluster-autoscaler-priority-expander"},
+		Data:       map[string]string{"priorities": text.String()},
+	})
+}
+
+func (s *Simulation) fleetChanged() {
+	if s.process != nil {
+		s.process.deliver(s.scenario.WatchLag, control.FleetChanged{})
+	}
+}
+
+func (s *Simulation) fleet() *cluster.Fleet {
+	f := &cluster.Fleet{}
+	for _, g := range s.groups {
+		if g.Managed {
+			f.Groups = append(f.Groups, g.report())
+		}
+	}
+	return f
+}
+
+func (g *group) report() *cluster.Group {
+	r := &cluster.Group{
+		ID: g.Name, Min: g.Min, Max: g.Max, Target: g.target(),
+		Template: g.template, Definition: g.definition,
+		Price: cluster.Price{Hourly: g.Price}, BillingPeriod: g.Billing,
+	}
+	if g.Fault != "" {
+		r.Template, r.Fault = nil, &cluster.Finding{Reason: ReasonSimulatedFault, Message: g.Fault}
+	}
+	if g.Rollout {
+		r.NoShrink = &cluster.Finding{
+			Reason: ReasonSimulatedRollout, Message: "group " + g.Name + " is in a rollout", Fix: "wait for the rollout to end",
+		}
+	}
+	for _, m := range g.machines {
+		if m.spec == nil && m.state == cluster.Creating && g.SoldOut == Silent {
+			continue
+		}
+		instance := cluster.Instance{ID: m.name, State: m.state, Created: m.created}
+		if m.spec != nil {
+			instance.ProviderID, instance.Hostname = idPrefix+m.name, m.name
+		}
+		if m.state == cluster.Failed {
+			instance.Failure = g.stockOut()
+		}
+		r.Instances = append(r.Instances, instance)
+	}
+	return r
+}
+
+// The reasons that the simulated cloud gives for a group.
+const (
+	ReasonSimulatedFault   cluster.Reason = "SimulatedFault"
+	ReasonSimulatedRollout cluster.Reason = "SimulatedRollout"
+)
+
+func (g *group) stockOut() *cluster.Failure {
+	return &cluster.Failure{Kind: cluster.StockOut, Code: "resource_unavailable", Message: "the cloud is sold out (resource_unavailable)"}
+}
+
+func failure(kind cluster.FailureKind, format string, args ...any) error {
+	return &cluster.Failure{Kind: kind, Message: fmt.Sprintf(format, args...)}
+}
+
+// resize leaves the group's limits to the caller, so that a controller that breaks them is seen to.
+func (s *Simulation) resize(name string, from, to int) error {
+	g := s.group(name)
+	switch {
+	case g == nil:
+		return failure(cluster.Configuration, "there is no group %s", name)
+	case g.Fault != "":
+		return failure(cluster.Configuration, "%s", g.Fault)
+	case g.target() != from:
+		return failure(cluster.Retry, "the target of %s is %d, not %d", name, g.target(), from)
+	case to < from:
+		return s.withdraw(g, from-to)
+	case g.SoldOut == Refuse && g.made()+to-from > int(g.Stock):
+		return g.stockOut()
+	case len(s.machines)+to-from > maxNodes:
+		return failure(cluster.Quota, "the simulated cloud runs at most %d machines", maxNodes)
+	}
+	for range to - from {
+		s.order(g)
+	}
+	s.supply(g)
+	s.fleetChanged()
+	return nil
+}
+
+func (s *Simulation) withdraw(g *group, n int) error {
+	unmade := slices.DeleteFunc(slices.Clone(g.machines), func(m *machine) bool { return m.spec != nil })
+	if len(unmade) < n {
+		return failure(cluster.Retry, "only %d machines of %s are yet to be made", len(unmade), g.Name)
+	}
+	for _, m := range unmade[len(unmade)-n:] {
+		s.forget(m)
+	}
+	return nil
+}
+
+func (s *Simulation) order(g *group) *machine {
+	g.named++
+	m := &machine{name: machineName(g.Name, g.named), group: g, state: cluster.Creating, created: s.now()}
+	g.machines = append(g.machines, m)
+	s.machines[m.name] = m
+	return m
+}
+
+// supply makes as many of the machines on order as the stock allows.
+func (s *Simulation) supply(g *group) {
+	spare := int(g.Stock) - g.made()
+	for _, m := range g.machines {
+		switch {
+		case m.spec != nil || m.state != cluster.Creating:
+		case spare > 0:
+			spare--
+			g.totals.Bought++
+			s.make(m)
+			s.boot(m)
+		case g.SoldOut == Fail:
+			s.after(failDelay, func() {
+				if m.spec == nil && m.state == cluster.Creating {
+					m.state = cluster.Failed
+					s.fleetChanged()
+				}
+			})
+		}
+	}
+}
+
+func (s *Simulation) make(m *machine) {
+	g := m.group
+	m.spec, m.paid = g.Group, s.elapsed
+	m.price = plan.PriceOf(cluster.Price{Hourly: g.Price}, g.template).Hourly
+	g.totals.Peak = max(g.totals.Peak, g.made())
+	s.result.Totals.PeakHourlyCost = max(s.result.Totals.PeakHourlyCost, s.hourlyCost())
+}
+
+func (s *Simulation) hourlyCost() (sum float64) {
+	for _, g := range s.groups {
+		for _, m := range g.machines {
+			sum += m.price
+		}
+	}
+	return sum
+}
+
+// billed is how long a machine has been paid for so far.
+func (m *machine) billed(now time.Duration) time.Duration {
+	if m.spec == nil {
+		return 0
+	}
+	used := now - m.paid
+	if period := m.spec.Billing; period > 0 {
+		return (used + period - 1) / period * period
+	}
+	return used
+}
+
+func (s *Simulation) remove(group string, instances []string) error {
+	for _, name := range instances {
+		if m := s.machines[name]; m != nil && m.group.Name != group {
+			return failure(cluster.Other, "machine %s is not in group %s", name, group)
+		}
+	}
+	for _, name := range instances {
+		switch m := s.machines[name]; {
+		case m == nil || m.state == cluster.Deleting:
+		case m.spec == nil:
+			s.forget(m)
+		default:
+			m.state = cluster.Deleting
+			m.group.totals.Removed++
+			s.after(deleteDelay, func() { s.destroy(m) })
+			s.fleetChanged()
+		}
+	}
+	return nil
+}
+
+// forget takes a machine off the cloud's books and closes its bill.
+func (s *Simulation) forget(m *machine) {
+	g := m.group
+	g.totals.charge(m, s.elapsed)
+	m.state = cluster.Deleting
+	g.machines = slices.DeleteFunc(g.machines, func(o *machine) bool { return o == m })
+	delete(s.machines, m.name)
+	s.fleetChanged()
+}

@@ -1,0 +1,214 @@
+package sim
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+)
+
+// tolerationTime is how long pods stay on a node that does not answer.
+const tolerationTime = 5 * time.Minute
+
+// node is a node as the group promises it.
+func (g *Group) node(name string) *corev1.Node {
+	n := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{
+		corev1.LabelHostname: name, corev1.LabelOSStable: "linux", corev1.LabelArchStable: "amd64",
+		corev1.LabelInstanceTypeStable: g.Name,
+	}}}
+	if g.Zone != "" {
+		n.Labels[corev1.LabelTopologyZone] = g.Zone
+	}
+	n.Status.Allocatable = corev1.ResourceList{corev1.ResourcePods: *resource.NewQuantity(110, resource.DecimalSI)}
+	n.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}
+	g.applyTo(n)
+	n.Status.Capacity = maps.Clone(n.Status.Allocatable)
+	return n
+}
+
+func (s *Shape) applyTo(n *corev1.Node) {
+	s.addTo(n.Status.Allocatable)
+	maps.Copy(n.Labels, s.Labels)
+	for key, value := range s.Annotations {
+		metav1.SetMetaDataAnnotation(&n.ObjectMeta, key, value)
+	}
+	for _, t := range s.Taints {
+		n.Spec.Taints = append(n.Spec.Taints, corev1.Taint(t))
+	}
+}
+
+// boot takes the group's boot time, give or take a tenth. The node is registered but not ready for the last fifth.
+func (s *Simulation) boot(m *machine) {
+	took := time.Duration(float64(m.spec.Boot) * (0.9 + 0.2*m.group.boots.Float64())).Round(time.Millisecond)
+	s.after(took/5*4, func() {
+		if m.state == cluster.Deleting {
+			return
+		}
+		s.register(m)
+		s.after(took/5, func() { s.setReady(m, !m.down) })
+	})
+}
+
+func (s *Simulation) register(m *machine) {
+	joins := &m.spec.Joins
+	n := m.spec.node(m.name)
+	joins.applyTo(n)
+	for name, q := range n.Status.Allocatable {
+		if q.Cmp(n.Status.Capacity[name]) > 0 {
+			n.Status.Capacity[name] = q
+		}
+	}
+	if n.Spec.ProviderID = idPrefix + m.name; joins.ProviderID != "" {
+		n.Spec.ProviderID = joins.ProviderID + m.name
+	}
+	if s.warm {
+		n.CreationTimestamp = metav1.NewTime(m.created)
+	}
+	s.setCondition(n, corev1.ConditionFalse)
+	m.state = cluster.Running
+	s.putNode(n)
+	s.registerDrivers(m)
+	s.fleetChanged()
+}
+
+func (s *Simulation) setReady(m *machine, ready bool) {
+	s.editNode(m.name, func(n *corev1.Node) {
+		if !ready {
+			s.setCondition(n, corev1.ConditionUnknown)
+			s.tracef("node %s is not ready", m.name)
+			return
+		}
+		s.setCondition(n, corev1.ConditionTrue)
+		s.tracef("node %s is ready", m.name)
+	})
+	joins := &m.spec.Joins
+	if !ready || joins.TaintsFor == 0 {
+		return
+	}
+	lift := func() {
+		s.editNode(m.name, func(n *corev1.Node) {
+			for _, t := range joins.Taints {
+				dropTaint(n, t.Key)
+			}
+		})
+	}
+	if s.warm {
+		lift()
+	} else {
+		s.after(joins.TaintsFor, lift)
+	}
+}
+
+// setCondition sets the Ready condition and the taints that follow from it.
+func (s *Simulation) setCondition(n *corev1.Node, status corev1.ConditionStatus) {
+	since := metav1.NewTime(s.now())
+	if s.warm {
+		since = n.CreationTimestamp
+	}
+	n.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: status, LastTransitionTime: since}}
+	dropTaint(n, corev1.TaintNodeNotReady)
+	dropTaint(n, corev1.TaintNodeUnreachable)
+	switch status {
+	case corev1.ConditionTrue:
+	case corev1.ConditionFalse:
+		n.Spec.Taints = append(n.Spec.Taints, corev1.Taint{Key: corev1.TaintNodeNotReady, Effect: corev1.TaintEffectNoSchedule})
+	case corev1.ConditionUnknown:
+		n.Spec.Taints = append(n.Spec.Taints,
+			corev1.Taint{Key: corev1.TaintNodeUnreachable, Effect: corev1.TaintEffectNoSchedule},
+			corev1.Taint{Key: corev1.TaintNodeUnreachable, Effect: corev1.TaintEffectNoExecute})
+	}
+}
+
+func dropTaint(n *corev1.Node, key string) {
+	n.Spec.Taints = slices.DeleteFunc(n.Spec.Taints, func(t corev1.Taint) bool { return t.Key == key })
+}
+
+func (s *Simulation) editNode(name string, edit func(*corev1.Node)) {
+	if n, err := s.getNode(name); err == nil {
+		edit(n)
+		s.putNode(n)
+	}
+}
+
+// putNode stores a node. As in a real cluster, the taint that mirrors a cordon follows in a write of its own.
+func (s *Simulation) putNode(n *corev1.Node) {
+	s.newNodes = true
+	s.api.put(n)
+	tainted := slices.ContainsFunc(n.Spec.Taints, func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeUnschedulable })
+	if tainted == n.Spec.Unschedulable {
+		return
+	}
+	s.after(settleDelay, func() {
+		s.editNode(n.Name, func(n *corev1.Node) {
+			if dropTaint(n, corev1.TaintNodeUnschedulable); n.Spec.Unschedulable {
+				n.Spec.Taints = append(n.Spec.Taints, corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule})
+			}
+		})
+	})
+}
+
+func (s *Simulation) getNode(name string) (*corev1.Node, error) {
+	n := get[*corev1.Node](s.api, cluster.Nodes, name)
+	if n == nil {
+		return nil, apierrors.NewNotFound(corev1.Resource("nodes"), name)
+	}
+	return n.DeepCopy(), nil
+}
+
+func (s *Simulation) updateNode(n *corev1.Node) (*corev1.Node, error) {
+	old, err := s.getNode(n.Name)
+	if err != nil {
+		return nil, err
+	}
+	if n.ResourceVersion != "" && n.ResourceVersion != old.ResourceVersion {
+		return nil, apierrors.NewConflict(corev1.Resource("nodes"), n.Name, errors.New("the object has been modified"))
+	}
+	n = n.DeepCopy()
+	n.Status = old.Status
+	s.putNode(n)
+	return n.DeepCopy(), nil
+}
+
+func (s *Simulation) alterNode(e *Event) {
+	if _, err := s.getNode(e.Node); err != nil {
+		s.note("the event for node " + e.Node + " did nothing: there is no such node now")
+		return
+	}
+	if e.Cordon != nil {
+		s.editNode(e.Node, func(n *corev1.Node) { n.Spec.Unschedulable = *e.Cordon })
+	}
+	m := s.machines[e.Node]
+	if e.Ready == nil || m.down != *e.Ready {
+		return
+	}
+	m.down = !*e.Ready
+	s.setReady(m, *e.Ready)
+	for _, p := range slices.Clone(m.pods) {
+		s.kubeletChanged(p)
+	}
+}
+
+// destroy ends a machine, and with it whatever still ran there.
+func (s *Simulation) destroy(m *machine) {
+	for _, p := range slices.Clone(m.pods) {
+		if p.owner.Kind != DaemonSet && !p.terminating() {
+			s.result.Totals.Killed++
+			s.tracef("pod %s killed with %s", keyOf(p.object), m.name)
+		}
+		s.drop(p)
+	}
+	s.dropAttachments(m)
+	s.api.delete(cluster.CSINodes, m.name)
+	s.api.delete(cluster.Nodes, m.name)
+	s.newNodes = true
+	s.tracef("node %s is gone", m.name)
+	s.forget(m)
+	s.supply(m.group)
+}

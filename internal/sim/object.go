@@ -1,0 +1,101 @@
+package sim
+
+import (
+	"maps"
+	"reflect"
+	"slices"
+
+	"go.yaml.in/yaml/v3"
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+)
+
+type apiObject interface {
+	runtime.Object
+	metav1.Object
+}
+
+// Object is a Kubernetes object as a manifest gives it.
+type Object struct{ apiObject }
+
+type kindInfo struct {
+	kind       cluster.Kind
+	namespaced bool
+	raw        bool // a scenario may give it as a manifest; the rest come from groups and workloads
+}
+
+var kinds = map[reflect.Type]kindInfo{
+	reflect.TypeFor[corev1.Node]():                  {kind: cluster.Nodes},
+	reflect.TypeFor[corev1.Pod]():                   {kind: cluster.Pods},
+	reflect.TypeFor[appsv1.ReplicaSet]():            {kind: cluster.ReplicaSets},
+	reflect.TypeFor[appsv1.StatefulSet]():           {kind: cluster.StatefulSets},
+	reflect.TypeFor[appsv1.DaemonSet]():             {kind: cluster.DaemonSets},
+	reflect.TypeFor[batchv1.Job]():                  {kind: cluster.Jobs},
+	reflect.TypeFor[storagev1.CSINode]():            {kind: cluster.CSINodes},
+	reflect.TypeFor[storagev1.VolumeAttachment]():   {kind: cluster.VolumeAttachments},
+	reflect.TypeFor[corev1.Namespace]():             {kind: cluster.Namespaces, raw: true},
+	reflect.TypeFor[corev1.PersistentVolume]():      {kind: cluster.Volumes, raw: true},
+	reflect.TypeFor[storagev1.StorageClass]():       {kind: cluster.StorageClasses, raw: true},
+	reflect.TypeFor[storagev1.CSIDriver]():          {kind: cluster.CSIDrivers, raw: true},
+	reflect.TypeFor[corev1.Service]():               {kind: cluster.Services, raw: true, namespaced: true},
+	reflect.TypeFor[corev1.ConfigMap]():             {kind: cluster.ConfigMaps, raw: true, namespaced: true},
+	reflect.TypeFor[corev1.PersistentVolumeClaim](): {kind: cluster.VolumeClaims, raw: true, namespaced: true},
+	reflect.TypeFor[policyv1.PodDisruptionBudget](): {kind: cluster.Budgets, raw: true, namespaced: true},
+	reflect.TypeFor[storagev1.CSIStorageCapacity](): {kind: cluster.StorageCapacities, raw: true, namespaced: true},
+}
+
+// emptyKinds are served, and never have an object.
+var emptyKinds = []cluster.Kind{
+	cluster.ReplicationControllers, cluster.ResourceClaims, cluster.ResourceSlices, cluster.DeviceClasses,
+}
+
+func kindOf(o apiObject) cluster.Kind { return kinds[reflect.TypeOf(o).Elem()].kind }
+
+func keyOf(o metav1.Object) string {
+	if o.GetNamespace() == "" {
+		return o.GetName()
+	}
+	return o.GetNamespace() + "/" + o.GetName()
+}
+
+func (d *decoder) object(n *yaml.Node, into *Object, path string) error {
+	var kind string
+	err := d.pairs(n, path, func(key, value *yaml.Node, _ string) error {
+		if key.Value == "kind" {
+			kind = value.Value
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	raw := map[string]reflect.Type{}
+	for t, info := range kinds {
+		if info.raw {
+			raw[t.Name()] = t
+		}
+	}
+	t, ok := raw[kind]
+	if !ok {
+		return faultf(path+".kind", "%.60q cannot be given as an object; %s", kind, suggest(kind, slices.Sorted(maps.Keys(raw))))
+	}
+	v := reflect.New(t)
+	if err := d.into(n, v.Elem(), path); err != nil {
+		return err
+	}
+	into.apiObject, _ = v.Interface().(apiObject)
+	switch {
+	case !kinds[t].namespaced:
+		into.SetNamespace("")
+	case into.GetNamespace() == "":
+		into.SetNamespace(metav1.NamespaceDefault)
+	}
+	return nil
+}

@@ -1,0 +1,192 @@
+package sim
+
+import (
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/fit"
+)
+
+// pod follows one Pod from its creation until it is gone.
+type pod struct {
+	object  *corev1.Pod // as last stored
+	owner   *workload
+	slot    string   // what it alone may fill: a DaemonSet's node, or a StatefulSet's name
+	machine *machine // nil while pending
+	refused bool     // the scheduler has turned it down at least once
+	ready   bool
+	gone    bool
+}
+
+func (p *pod) terminating() bool { return p.object.DeletionTimestamp != nil }
+
+// editPod stores a shallow copy, so edit must replace the slices and maps that it changes.
+func (s *Simulation) editPod(p *pod, edit func(*corev1.Pod)) {
+	next := *p.object
+	edit(&next)
+	p.object = &next
+	s.api.put(p.object)
+}
+
+// later acts on a pod after a delay, unless it is gone by then.
+func (s *Simulation) later(p *pod, delay time.Duration, act func()) {
+	s.after(delay, func() {
+		if !p.gone {
+			act()
+		}
+	})
+}
+
+// schedulePods is kube-scheduler without preemption: each pending pod, in queue order, goes to the best node.
+func (s *Simulation) schedulePods() {
+	snapshot := s.api.truth.Snapshot()
+	if len(snapshot.Pending) == 0 {
+		return
+	}
+	engine := fit.New(snapshot, s.options.Plan.Scheduler)
+	var nodes fit.Set
+	for id := range snapshot.Nodes {
+		nodes.Add(fit.NodeID(id))
+	}
+	// A later binding may make room for a class that failed. It also brings on another pass.
+	failed := map[*cluster.Class]bool{}
+	for _, pending := range snapshot.Pending {
+		p := s.pods[pending.Key]
+		if pending.Gated || pending.Terminating() || p.object.Spec.SchedulerName != corev1.DefaultSchedulerName {
+			continue
+		}
+		if !failed[pending.Class] {
+			if id, ok := engine.Best(pending, nodes, s.ties.Uint64()); ok {
+				engine.Place(pending, id)
+				s.bind(p, s.machines[snapshot.Nodes[id].Name])
+				continue
+			}
+		}
+		failed[pending.Class] = true
+		s.refuse(p)
+	}
+}
+
+func (s *Simulation) refuse(p *pod) {
+	if p.refused {
+		return
+	}
+	p.refused = true
+	s.editPod(p, func(o *corev1.Pod) {
+		o.Status.Conditions = []corev1.PodCondition{{
+			Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable,
+			LastTransitionTime: metav1.NewTime(s.now()),
+		}}
+	})
+}
+
+func (s *Simulation) bind(p *pod, m *machine) {
+	s.endWait(p)
+	p.machine, m.pods = m, append(m.pods, p)
+	s.editPod(p, func(o *corev1.Pod) {
+		o.Spec.NodeName = m.name
+		o.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionTrue}}
+	})
+	s.tracef("pod %s bound to %s", keyOf(p.object), m.name)
+	s.attach(p)
+	if s.warm {
+		s.run(p)
+	} else {
+		s.later(p, p.owner.Startup, func() { s.run(p) })
+	}
+}
+
+func (s *Simulation) endWait(p *pod) {
+	if p.machine == nil && p.refused && p.owner.Kind != DaemonSet {
+		s.waits = append(s.waits, s.now().Sub(p.object.CreationTimestamp.Time))
+	}
+}
+
+func (s *Simulation) run(p *pod) {
+	if p.machine.down || p.terminating() || p.ready {
+		return
+	}
+	s.setPodReady(p, true)
+	if p.owner.Kind == Job {
+		s.later(p, p.owner.Runs, func() {
+			if p.ready {
+				p.owner.spent++
+				s.drop(p)
+			}
+		})
+	}
+}
+
+func (s *Simulation) setPodReady(p *pod, ready bool) {
+	p.ready = ready
+	status := corev1.ConditionFalse
+	if ready {
+		status = corev1.ConditionTrue
+	}
+	s.editPod(p, func(o *corev1.Pod) {
+		o.Status.Phase = corev1.PodRunning
+		o.Status.Conditions = []corev1.PodCondition{
+			{Type: corev1.PodScheduled, Status: corev1.ConditionTrue}, {Type: corev1.PodReady, Status: status},
+		}
+	})
+}
+
+// kubeletChanged follows a pod's node going down or coming back.
+func (s *Simulation) kubeletChanged(p *pod) {
+	switch {
+	case p.machine.down:
+		s.setPodReady(p, false)
+		s.later(p, tolerationTime, func() {
+			if p.machine.down && p.owner.Kind != DaemonSet {
+				s.terminate(p, nil)
+			}
+		})
+	case p.terminating():
+		s.drop(p)
+	default:
+		s.run(p)
+	}
+}
+
+// terminate deletes a pod gracefully. On a node that is down it stays until the node is back or gone.
+func (s *Simulation) terminate(p *pod, graceSeconds *int64) {
+	if p.terminating() {
+		return
+	}
+	if p.machine == nil {
+		s.drop(p)
+		return
+	}
+	if graceSeconds == nil {
+		graceSeconds = p.object.Spec.TerminationGracePeriodSeconds
+	}
+	grace := time.Duration(*graceSeconds) * time.Second
+	p.ready, p.owner.stale = false, true
+	s.editPod(p, func(o *corev1.Pod) {
+		o.DeletionTimestamp, o.DeletionGracePeriodSeconds = new(metav1.NewTime(s.now().Add(grace))), new(*graceSeconds)
+	})
+	s.later(p, min(grace, p.owner.Shutdown), func() {
+		if !p.machine.down {
+			s.drop(p)
+		}
+	})
+}
+
+// drop takes a pod out of the cluster at once.
+func (s *Simulation) drop(p *pod) {
+	s.endWait(p)
+	same := func(o *pod) bool { return o == p }
+	p.gone, p.ready, p.owner.stale = true, false, true
+	p.owner.pods = slices.DeleteFunc(p.owner.pods, same)
+	if p.machine != nil {
+		p.machine.pods = slices.DeleteFunc(p.machine.pods, same)
+		s.detach(p)
+	}
+	delete(s.pods, keyOf(p.object))
+	s.api.delete(cluster.Pods, keyOf(p.object))
+	s.tracef("pod %s is gone", keyOf(p.object))
+}

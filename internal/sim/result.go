@@ -1,0 +1,190 @@
+package sim
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/report"
+)
+
+// Result is what a run did and what it cost. Its JSON is that of "bellows simulate -o json": no list is null.
+type Result struct {
+	Scenario    string    `json:"scenario"`
+	Description string    `json:"description,omitempty"`
+	Seed        uint64    `json:"seed"`
+	Start       time.Time `json:"start"`
+	End         time.Time `json:"end"`
+
+	Totals    Totals        `json:"totals"`
+	Groups    []GroupTotals `json:"groups"`
+	Decisions []Decision    `json:"decisions"`
+	Notes     []Note        `json:"notes"`
+	Samples   []Sample      `json:"samples"`
+	// Pending and Nodes are the controller's last verdicts.
+	Pending []Verdict `json:"pending"`
+	Nodes   []Verdict `json:"nodes"`
+}
+
+// Totals sum up a run. Pods of DaemonSets count nowhere.
+type Totals struct {
+	Cost           float64 `json:"cost"`
+	CostEstimated  bool    `json:"costEstimated"` // some group has no price
+	PeakHourlyCost float64 `json:"peakHourlyCost"`
+	Pods           int     `json:"pods"`
+	// Waited counts the pods that the scheduler refused. A wait lasts until the pod is bound or deleted, or the run ends.
+	Waited             int     `json:"waited"`
+	WaitSeconds        float64 `json:"waitSeconds"`
+	MedianWaitSeconds  float64 `json:"medianWaitSeconds"`
+	LongestWaitSeconds float64 `json:"longestWaitSeconds"`
+	Pending            int     `json:"pending"` // at the end
+	Evictions          int     `json:"evictions"`
+	// Killed counts the pods that were still running when their machine was deleted.
+	Killed int `json:"killed"`
+}
+
+// GroupTotals sum up one group. Only machines that the cloud made count.
+type GroupTotals struct {
+	Name        string  `json:"name"`
+	Bought      int     `json:"bought"`
+	Removed     int     `json:"removed"`
+	Peak        int     `json:"peak"`
+	Size        int     `json:"size"` // at the end
+	BilledHours float64 `json:"billedHours"`
+	Cost        float64 `json:"cost"`
+}
+
+// Decision is one of the controller's records.
+type Decision struct {
+	report.Record
+
+	PodNames []string `json:"pods,omitempty"`
+}
+
+// Note is the scenario's remark on an event.
+type Note struct {
+	Time time.Time `json:"time"`
+	Text string    `json:"text"`
+}
+
+// Sample is the cluster at one moment. Demand is what all pods request, and capacity what ready nodes can give.
+type Sample struct {
+	Time           time.Time `json:"time"`
+	DemandCPU      float64   `json:"demandCPU"`
+	CapacityCPU    float64   `json:"capacityCPU"`
+	DemandMemory   int64     `json:"demandMemory"`
+	CapacityMemory int64     `json:"capacityMemory"`
+	Nodes          int       `json:"nodes"`
+	Pending        int       `json:"pending"`
+	HourlyCost     float64   `json:"hourlyCost"`
+}
+
+// Verdict is the word on one node or pending pod.
+type Verdict struct {
+	cluster.Finding
+
+	Name string `json:"name"`
+}
+
+// samples is how many are taken of a run: one a minute of a day.
+const samples = 1440
+
+func (s *Simulation) sample() {
+	snapshot := s.api.truth.Snapshot()
+	var demand, capacity cluster.Resources
+	for _, n := range snapshot.Nodes {
+		demand = demand.Plus(n.Requested, 1)
+		if n.Unready == "" {
+			capacity = capacity.Plus(n.Allocatable, 1)
+		}
+	}
+	for _, p := range snapshot.Pending {
+		demand = demand.Plus(p.Requests, 1)
+	}
+	s.result.Samples = append(s.result.Samples, Sample{
+		Time:      s.now(),
+		DemandCPU: float64(demand.CPU) / 1000, CapacityCPU: float64(capacity.CPU) / 1000,
+		DemandMemory: demand.Memory, CapacityMemory: capacity.Memory,
+		Nodes: len(snapshot.Nodes), Pending: s.waiting(), HourlyCost: rounded(s.hourlyCost()),
+	})
+	if taken := len(s.result.Samples); taken < samples {
+		s.after(s.scenario.Duration/samples, s.sample)
+	}
+}
+
+// waiting counts the pods that the scheduler has refused and not yet bound.
+func (s *Simulation) waiting() (n int) {
+	for _, p := range s.api.truth.Snapshot().Pending {
+		if p.Refused && !p.Daemon {
+			n++
+		}
+	}
+	return n
+}
+
+func (s *Simulation) record(r report.Record) {
+	d := Decision{Record: r}
+	for _, p := range r.Pods {
+		d.PodNames = append(d.PodNames, p.Key)
+	}
+	s.result.Decisions = append(s.result.Decisions, d)
+	s.tracef("record %s %s %s%s %s: %s", r.Action, r.Outcome, r.Group, prefixed(" ", r.Node), r.Reason, r.Message)
+}
+
+func (t *GroupTotals) charge(m *machine, now time.Duration) {
+	hours := m.billed(now).Hours()
+	t.BilledHours += hours
+	t.Cost += hours * m.price
+}
+
+// rounded drops the digits that only the order of additions decides.
+func rounded(x float64) float64 { return math.Round(x*1e4) / 1e4 }
+
+// summarize returns the Result so far, as if the run ended now.
+func (s *Simulation) summarize() *Result {
+	r := s.result
+	r.Scenario, r.Description, r.Seed = s.scenario.Name, s.scenario.Description, s.seed
+	r.Start, r.End = Epoch, s.now()
+	r.Decisions, r.Notes = append([]Decision{}, r.Decisions...), append([]Note{}, r.Notes...)
+	for _, g := range s.groups {
+		t := g.totals
+		for _, m := range g.machines {
+			t.charge(m, s.elapsed)
+		}
+		t.Size, t.BilledHours, t.Cost = g.made(), rounded(t.BilledHours), rounded(t.Cost)
+		r.Groups = append(r.Groups, t)
+		r.Totals.Cost = rounded(r.Totals.Cost + t.Cost)
+		r.Totals.CostEstimated = r.Totals.CostEstimated || g.Price == 0 && t.Peak > 0
+	}
+	r.Totals.PeakHourlyCost = rounded(r.Totals.PeakHourlyCost)
+	s.sumWaits(&r.Totals)
+	r.Pending, r.Nodes = []Verdict{}, []Verdict{}
+	if s.view != nil {
+		for _, v := range s.view.Plan.Pods {
+			r.Pending = append(r.Pending, Verdict{v.Finding, v.Pod.Key})
+		}
+		for _, v := range s.view.Plan.Nodes {
+			r.Nodes = append(r.Nodes, Verdict{v.Finding, v.Node.Name})
+		}
+	}
+	return &r
+}
+
+func (s *Simulation) sumWaits(t *Totals) {
+	waits := slices.Clone(s.waits)
+	for _, p := range s.api.truth.Snapshot().Pending {
+		if p.Refused && !p.Daemon {
+			waits = append(waits, s.now().Sub(p.Created))
+		}
+	}
+	if t.Pending, t.Waited = s.waiting(), len(waits); len(waits) == 0 {
+		return
+	}
+	slices.Sort(waits)
+	for _, w := range waits {
+		t.WaitSeconds += w.Seconds()
+	}
+	t.WaitSeconds = rounded(t.WaitSeconds)
+	t.MedianWaitSeconds, t.LongestWaitSeconds = rounded(waits[len(waits)/2].Seconds()), rounded(waits[len(waits)-1].Seconds())
+}

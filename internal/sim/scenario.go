@@ -1,0 +1,241 @@
+package sim
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"go.yaml.in/yaml/v3"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/util/validation"
+)
+
+// Scenario is a cluster, a cloud and what happens to them. docs/scenarios.md describes each field.
+// Times count from the start. A Simulation never changes its Scenario, so one can be run many times.
+type Scenario struct {
+	Version     int           `json:"version"`
+	Name        string        `json:"name"`
+	Description string        `json:"description"`
+	Duration    time.Duration `json:"duration"`
+	WatchLag    time.Duration `json:"watchLag"`
+	Flags       []string      `json:"flags"`
+	Groups      []Group       `json:"groups"`
+	Workloads   []Workload    `json:"workloads"`
+	Objects     []Object      `json:"objects"`
+	Events      []Event       `json:"events"`
+}
+
+func (s *Scenario) setDefaults() {
+	s.Duration, s.WatchLag = time.Hour, 50*time.Millisecond
+}
+
+// Group is a node group and the cloud behind it.
+type Group struct {
+	Shape
+
+	Name     string `json:"name"`
+	Min      int    `json:"min"`
+	Max      int    `json:"max"`
+	Size     *int   `json:"size"` // at the start; nil is Min
+	Managed  bool   `json:"managed"`
+	Priority *int   `json:"priority"`
+	Zone     string `json:"zone"`
+	Joins    Joins  `json:"joins"`
+
+	Price   float64       `json:"price"`
+	Billing time.Duration `json:"billing"`
+	Boot    time.Duration `json:"boot"`
+	Stock   Stock         `json:"stock"`
+	SoldOut SoldOut       `json:"soldOut"`
+	Fault   string        `json:"fault"`
+	Rollout bool          `json:"rollout"`
+}
+
+func (g *Group) setDefaults() {
+	g.Max, g.Managed, g.Boot, g.Stock, g.SoldOut = 10, true, time.Minute, Unlimited, Fail
+}
+
+func (g *Group) size() int {
+	if g.Size != nil {
+		return *g.Size
+	}
+	return g.Min
+}
+
+// Amounts are resources, with short names for the common ones.
+type Amounts struct {
+	CPU       resource.Quantity   `json:"cpu"`
+	Memory    resource.Quantity   `json:"memory"`
+	Disk      resource.Quantity   `json:"disk"`
+	Resources corev1.ResourceList `json:"resources"`
+}
+
+// addTo sets each amount that was given.
+func (a *Amounts) addTo(list corev1.ResourceList) {
+	short := corev1.ResourceList{
+		corev1.ResourceCPU: a.CPU, corev1.ResourceMemory: a.Memory, corev1.ResourceEphemeralStorage: a.Disk,
+	}
+	for _, part := range []corev1.ResourceList{a.Resources, short} {
+		for name, q := range part {
+			if !q.IsZero() {
+				list[name] = q
+			}
+		}
+	}
+}
+
+// Shape is what a node offers.
+type Shape struct {
+	Amounts
+
+	Labels      map[string]string `json:"labels"`
+	Annotations map[string]string `json:"annotations"`
+	Taints      []Taint           `json:"taints"`
+}
+
+// Joins is how a real node differs from what its group promises.
+type Joins struct {
+	Shape
+
+	TaintsFor    time.Duration    `json:"taintsFor"` // after it is Ready; zero is for ever
+	VolumeLimits map[string]int32 `json:"volumeLimits"`
+	ProviderID   string           `json:"providerID"` // a prefix for the node's name
+}
+
+// Stock is the most machines that the cloud will run for a group.
+type Stock int
+
+// Unlimited is a Stock that never runs out.
+const Unlimited Stock = math.MaxInt32
+
+// UnmarshalText reads a count or "unlimited".
+func (s *Stock) UnmarshalText(text []byte) error {
+	if string(text) == "unlimited" {
+		*s = Unlimited
+		return nil
+	}
+	n, err := strconv.ParseUint(string(text), 10, 31)
+	if err != nil {
+		return errors.New("a count of machines, or unlimited")
+	}
+	*s = Stock(n)
+	return nil
+}
+
+// SoldOut is how a cloud answers a request beyond its stock.
+type SoldOut string
+
+// The ways to be sold out, loudest first.
+const (
+	Refuse SoldOut = "refuse" // the call fails
+	Fail   SoldOut = "fail"   // the machines are listed as failed
+	Hang   SoldOut = "hang"   // the machines are listed as being created, and never are
+	Silent SoldOut = "silent" // the target rises and no machine is listed
+)
+
+// Taint is written as kubectl writes it.
+type Taint corev1.Taint
+
+// UnmarshalText reads key=value:Effect.
+func (t *Taint) UnmarshalText(text []byte) error {
+	pair, effect, _ := strings.Cut(string(text), ":")
+	key, value, _ := strings.Cut(pair, "=")
+	*t = Taint{Key: key, Value: value, Effect: corev1.TaintEffect(effect)}
+	known := t.Effect == corev1.TaintEffectNoSchedule || t.Effect == corev1.TaintEffectPreferNoSchedule ||
+		t.Effect == corev1.TaintEffectNoExecute
+	if !known || len(validation.IsQualifiedName(key))+len(validation.IsValidLabelValue(value)) > 0 {
+		return errors.New("a taint such as dedicated=batch:NoSchedule")
+	}
+	return nil
+}
+
+// Workload is a set of like pods and their controller.
+type Workload struct {
+	Amounts
+
+	Name      string       `json:"name"`
+	Namespace string       `json:"namespace"`
+	Kind      WorkloadKind `json:"kind"`
+	Replicas  *int         `json:"replicas"` // nil is 1
+	Nodes     []string     `json:"nodes"`    // where its first pods run, in order
+
+	Traffic map[time.Duration]int `json:"traffic"`
+	Repeat  time.Duration         `json:"repeat"`
+	Noise   float64               `json:"noise"`
+
+	Labels       map[string]string            `json:"labels"`
+	Annotations  map[string]string            `json:"annotations"`
+	NodeSelector map[string]string            `json:"nodeSelector"`
+	Tolerates    []string                     `json:"tolerates"`
+	Spread       string                       `json:"spread"`
+	OnePerNode   bool                         `json:"onePerNode"`
+	SafeToEvict  *bool                        `json:"safeToEvict"`
+	Budget       *Budget                      `json:"budget"`
+	Volume       *corev1.PersistentVolumeSpec `json:"volume"`
+	Spec         corev1.PodSpec               `json:"spec"`
+
+	Startup  time.Duration `json:"startup"`
+	Shutdown time.Duration `json:"shutdown"`
+	Detach   time.Duration `json:"detach"`
+	Runs     time.Duration `json:"runs"`
+}
+
+func (w *Workload) setDefaults() {
+	w.Namespace, w.Kind = "default", Deployment
+	w.Startup, w.Shutdown, w.Detach = 5*time.Second, 2*time.Second, 5*time.Second
+}
+
+// WorkloadKind is the controller of a Workload.
+type WorkloadKind string
+
+// The kinds of workload. A BarePod has no controller, so one that is evicted does not come back.
+const (
+	Deployment  WorkloadKind = "Deployment"
+	StatefulSet WorkloadKind = "StatefulSet"
+	DaemonSet   WorkloadKind = "DaemonSet"
+	Job         WorkloadKind = "Job"
+	BarePod     WorkloadKind = "Pod"
+)
+
+// Budget is a PodDisruptionBudget over one workload.
+type Budget struct {
+	MinAvailable   *intstr.IntOrString `json:"minAvailable"`
+	MaxUnavailable *intstr.IntOrString `json:"maxUnavailable"`
+}
+
+// Event is one thing that happens at a set time: to a group, a workload, a node, an object or the controller.
+type Event struct {
+	At    time.Duration `json:"at"`
+	Every time.Duration `json:"every"`
+	Note  string        `json:"note"`
+
+	Group string    `json:"group"`
+	Set   yaml.Node `json:"set"`
+	// Becomes is the group's whole definition from then on. Parse works it out from Set.
+	Becomes *Group `json:"-"`
+
+	Workload string `json:"workload"`
+	Replicas *int   `json:"replicas"`
+
+	Node   string `json:"node"`
+	Cordon *bool  `json:"cordon"`
+	Ready  *bool  `json:"ready"`
+
+	Apply  *Object `json:"apply"`
+	Delete *Object `json:"delete"`
+
+	// Restart kills the controller and starts another after this long.
+	Restart *time.Duration `json:"restart"`
+}
+
+// Never is a wait that outlasts every scenario.
+const Never = 100 * 365 * day
+
+const day = 24 * time.Hour
+
+func machineName(group string, n int) string { return fmt.Sprintf("%s-%d", group, n) }

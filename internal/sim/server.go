@@ -1,0 +1,97 @@
+package sim
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+)
+
+// serverVersion is the Kubernetes release that the simulated cluster claims to be.
+const serverVersion cluster.Version = 34
+
+// server is the API server's storage. A stored object never changes: a write stores a new one.
+type server struct {
+	clock    *clock
+	objects  map[cluster.Kind]map[string]apiObject
+	revision int
+	// truth is the model with no lag, for the scheduler and the cluster's own controllers.
+	truth *cluster.Store
+	watch func(cluster.Delta)
+}
+
+func newServer(c *clock, namespace string, watch func(cluster.Delta)) *server {
+	s := &server{clock: c, objects: map[cluster.Kind]map[string]apiObject{}, truth: cluster.NewStore(namespace), watch: watch}
+	for _, info := range kinds {
+		s.objects[info.kind] = map[string]apiObject{}
+	}
+	for _, kind := range emptyKinds {
+		s.objects[kind] = nil
+	}
+	for _, d := range s.list() {
+		s.truth.Apply(d)
+	}
+	return s
+}
+
+// put creates or updates an object, which the caller must not change again.
+func (s *server) put(o apiObject) {
+	s.revision++
+	version := strconv.Itoa(s.revision)
+	o.SetResourceVersion(version)
+	stored, key := s.objects[kindOf(o)], keyOf(o)
+	if old, ok := stored[key]; ok {
+		o.SetUID(old.GetUID())
+		o.SetCreationTimestamp(old.GetCreationTimestamp())
+	} else {
+		o.SetUID(types.UID("uid-" + version))
+		if o.GetCreationTimestamp().Time.IsZero() {
+			o.SetCreationTimestamp(metav1.NewTime(s.clock.now()))
+		}
+	}
+	stored[key] = o
+	s.publish(cluster.Put{Object: o})
+}
+
+func (s *server) delete(kind cluster.Kind, key string) {
+	if _, ok := s.objects[kind][key]; ok {
+		delete(s.objects[kind], key)
+		s.publish(cluster.Gone{Kind: kind, Key: key})
+	}
+}
+
+func (s *server) publish(d cluster.Delta) {
+	s.truth.Apply(d)
+	s.watch(d)
+}
+
+// list returns what a new watcher is sent first.
+func (s *server) list() []cluster.Delta {
+	deltas := []cluster.Delta{cluster.VersionSeen{Version: serverVersion}}
+	for _, kind := range slices.Sorted(maps.Keys(s.objects)) {
+		for _, o := range all[apiObject](s, kind) {
+			deltas = append(deltas, cluster.Put{Object: o})
+		}
+		deltas = append(deltas, cluster.Listed{Kind: kind})
+	}
+	return deltas
+}
+
+// get returns a stored object, or nil.
+func get[T apiObject](s *server, kind cluster.Kind, key string) T {
+	o, _ := s.objects[kind][key].(T)
+	return o
+}
+
+// all returns the objects of a kind, by key.
+func all[T apiObject](s *server, kind cluster.Kind) []T {
+	var found []T
+	for _, key := range slices.Sorted(maps.Keys(s.objects[kind])) {
+		found = append(found, get[T](s, kind, key))
+	}
+	return found
+}

@@ -1,0 +1,182 @@
+// Package sim runs the real controller against an embedded cluster and cloud in virtual time.
+//
+// Everything happens on one goroutine, from one queue of timers, and nothing depends on the order of a map, so a
+// Scenario and a seed always give the same Result. The controller learns of the cluster only through a lagging
+// watch, and reaches it and the cloud only through process.call.
+package sim
+
+import (
+	"context"
+	"fmt"
+	"hash/fnv"
+	"math/rand/v2"
+	"time"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/control"
+	"github.com/bellows-autoscaler/bellows/internal/report"
+)
+
+// Simulation is one run of a Scenario.
+type Simulation struct {
+	clock
+
+	scenario *Scenario
+	options  *control.Options
+	seed     uint64
+
+	api       *server
+	groups    []*group // in the scenario's order
+	machines  map[string]*machine
+	workloads []*workload
+	pods      map[string]*pod // by key
+
+	// warm is set while the opening state is built, in which whatever has a place has been running all along.
+	warm      bool
+	unsettled bool // settle is due
+	newNodes  bool // the DaemonSet controller has work
+	ties      *rand.Rand
+
+	process *process // nil while the controller is down
+	latency *rand.Rand
+	view    *report.View // the last that any process published
+
+	result Result
+	waits  []time.Duration
+	// trace is told of each call by the controller and each change in the world, as a line of text.
+	trace func(line string)
+	// around stands between the controller and each of its calls. It may change the world, kill the process, skip
+	// the call or lose its reply.
+	around func(c call, do func() error) error
+}
+
+// New sets up a scenario's opening state, with the controller about to start.
+func New(scenario *Scenario, options *control.Options, seed uint64) *Simulation {
+	s := &Simulation{
+		scenario: scenario, options: options, seed: seed,
+		machines: map[string]*machine{}, pods: map[string]*pod{},
+		warm:   true,
+		trace:  func(string) {},
+		around: func(_ call, do func() error) error { return do() },
+	}
+	s.ties, s.latency = s.random("scheduler"), s.random("latency")
+	s.api = newServer(&s.clock, options.Namespace, s.changed)
+	for i := range scenario.Groups {
+		s.addGroup(&scenario.Groups[i])
+	}
+	s.publishPriorities()
+	for i := range scenario.Workloads {
+		s.addWorkload(&scenario.Workloads[i])
+	}
+	for _, o := range scenario.Objects {
+		s.apply(o)
+	}
+	s.settle()
+	s.warm = false
+	for i := range scenario.Events {
+		s.schedule(&scenario.Events[i], scenario.Events[i].At)
+	}
+	s.after(0, s.start)
+	s.after(0, s.sample)
+	return s
+}
+
+// Run plays the scenario to its end.
+func (s *Simulation) Run(ctx context.Context) (*Result, error) {
+	if err := s.RunUntil(ctx, s.scenario.Duration); err != nil {
+		return nil, err
+	}
+	return s.summarize(), nil
+}
+
+// RunUntil plays everything that is due up to a time, and no more.
+func (s *Simulation) RunUntil(ctx context.Context, at time.Duration) error {
+	for s.step(at) {
+		if err := ctx.Err(); err != nil {
+			return fmt.Errorf("stopped %s into the scenario: %w", span(s.elapsed), err)
+		}
+	}
+	return nil
+}
+
+// random returns a stream of its own for each purpose, so that two runs with one seed and different flags see the
+// same traffic and the same boot times.
+func (s *Simulation) random(purpose string) *rand.Rand {
+	h := fnv.New64a()
+	h.Write([]byte(purpose))
+	return rand.New(rand.NewPCG(s.seed, h.Sum64()))
+}
+
+func (s *Simulation) tracef(format string, args ...any) { s.trace(fmt.Sprintf(format, args...)) }
+
+// settleDelay is how long the cluster's own controllers and scheduler take to notice a change.
+const settleDelay = 20 * time.Millisecond
+
+// changed passes a write on to everything that watches the API server.
+func (s *Simulation) changed(d cluster.Delta) {
+	if s.process != nil {
+		s.process.deliver(s.scenario.WatchLag, control.Observed{Delta: d})
+	}
+	s.unsettle()
+}
+
+func (s *Simulation) unsettle() {
+	if !s.unsettled {
+		s.unsettled = true
+		s.after(settleDelay, s.settle)
+	}
+}
+
+// settle is one pass of kube-controller-manager and kube-scheduler. Its own writes bring on another.
+func (s *Simulation) settle() {
+	s.unsettled = false
+	s.reconcileDaemons()
+	for _, w := range s.workloads {
+		s.reconcile(w)
+	}
+	s.schedulePods()
+	s.reconcileBudgets()
+}
+
+func (s *Simulation) schedule(e *Event, wait time.Duration) {
+	s.after(wait, func() {
+		s.happen(e)
+		if e.Every > 0 {
+			s.schedule(e, e.Every)
+		}
+	})
+}
+
+func (s *Simulation) happen(e *Event) {
+	if e.Note != "" {
+		s.note(e.Note)
+	}
+	switch {
+	case e.Becomes != nil:
+		s.redefine(e.Becomes)
+	case e.Workload != "":
+		for _, w := range s.workloads {
+			if w.Name == e.Workload {
+				s.scale(w, *e.Replicas)
+			}
+		}
+	case e.Node != "":
+		s.alterNode(e)
+	case e.Apply != nil:
+		s.apply(*e.Apply)
+	case e.Delete != nil:
+		s.deleteObject(e.Delete.apiObject)
+	case e.Restart != nil:
+		s.restart(*e.Restart)
+	}
+}
+
+func (s *Simulation) note(text string) {
+	s.result.Notes = append(s.result.Notes, Note{Time: s.now(), Text: text})
+}
+
+func (s *Simulation) apply(o Object) {
+	stored, _ := o.DeepCopyObject().(apiObject)
+	completeStorage(stored)
+	s.api.put(stored)
+}

@@ -1,0 +1,110 @@
+package sim
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/bellows-autoscaler/bellows/internal/report"
+)
+
+// passage is a note, or a run of like decisions on one group told as one.
+type passage struct {
+	from, to time.Time
+	note     string
+
+	first    *Decision // the largest, whose reason is given
+	steps    int
+	nodes    int
+	cost     float64
+	evicted  int
+	firstLen int
+}
+
+// story folds a run's records into passages, in order of time. Like decisions fold together while each follows the
+// last within the gap, and until a note or another kind of decision on their group comes between.
+func (r *Result) story(gap time.Duration) []*passage {
+	var passages []*passage
+	open := map[string][]*passage{} // by group
+	evicted := map[string]int{}     // by node
+	notes := r.Notes
+	tell := func(until time.Time) {
+		for ; len(notes) > 0 && !notes[0].Time.After(until); notes = notes[1:] {
+			passages = append(passages, &passage{from: notes[0].Time, to: notes[0].Time, note: notes[0].Text})
+			clear(open)
+		}
+	}
+	for i := range r.Decisions {
+		d := &r.Decisions[i]
+		if d.Action == report.Evict && d.Outcome == report.Done {
+			evicted[d.Node] += len(d.PodNames)
+		}
+		if d.Action == report.Evict || d.Outcome == report.Started {
+			continue
+		}
+		tell(d.Time)
+		at := slices.IndexFunc(open[d.Group], func(p *passage) bool {
+			return p.first.Action == d.Action && p.first.Outcome == d.Outcome && d.Time.Sub(p.to) <= gap
+		})
+		if at < 0 {
+			p := &passage{from: d.Time}
+			passages = append(passages, p)
+			open[d.Group] = slices.DeleteFunc(open[d.Group], func(o *passage) bool { return opposed(o.first.Action, d.Action) })
+			at, open[d.Group] = len(open[d.Group]), append(open[d.Group], p)
+		}
+		open[d.Group][at].add(d, evicted[d.Node])
+		delete(evicted, d.Node)
+	}
+	tell(r.End)
+	return passages
+}
+
+func opposed(a, b report.Action) bool {
+	return a == report.ScaleUp && b == report.Remove || a == report.Remove && b == report.ScaleUp
+}
+
+func (p *passage) add(d *Decision, evicted int) {
+	nodes := max(d.To-d.From, len(d.Instances), 1)
+	if d.Node == "" {
+		nodes = max(nodes, d.From-d.To)
+	}
+	if nodes > p.firstLen {
+		p.first, p.firstLen = d, nodes
+	}
+	p.to, p.steps, p.nodes, p.cost, p.evicted = d.Time, p.steps+1, p.nodes+nodes, p.cost+d.HourlyCost, p.evicted+evicted
+}
+
+// headline is a mark and what was done: "+", "add 3 nodes to standard".
+func (p *passage) headline() (mark, text string) {
+	d, nodes := p.first, plural(p.nodes, "node")
+	switch d.Action {
+	case report.ScaleUp:
+		mark, text = "+", fmt.Sprintf("add %s to %s", nodes, d.Group)
+	case report.Remove:
+		mark, text = "-", fmt.Sprintf("remove %s from %s", nodes, d.Group)
+	case report.RollBack:
+		mark, text = "!", fmt.Sprintf("give up on %s of %s", plural(p.nodes, "machine"), d.Group)
+	case report.GiveBack:
+		mark, text = "!", fmt.Sprintf("keep %s of %s after all", nodes, d.Group)
+	default:
+		mark, text = "!", fmt.Sprintf("%s %s of %s", d.Action, nodes, d.Group)
+	}
+	switch d.Outcome {
+	case report.Done:
+	case report.DryRun:
+		text = "would " + text
+	default:
+		mark, text = "!", fmt.Sprintf("%s: %s", text, d.Outcome)
+	}
+	if p.evicted > 0 {
+		text += ", moving " + plural(p.evicted, "pod")
+	}
+	return mark, text
+}
+
+func plural(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

@@ -1,0 +1,180 @@
+package sim
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+	"unicode/utf8"
+
+	"github.com/bellows-autoscaler/bellows/internal/text"
+)
+
+const (
+	width       = 80
+	maxPassages = 24
+	maxVerdicts = 5
+)
+
+// page is text that fits the width.
+type page struct{ strings.Builder }
+
+func (p *page) printf(format string, args ...any) { fmt.Fprintf(p, format, args...) }
+
+// wrap writes a paragraph after a lead, with its later lines indented as far.
+func (p *page) wrap(lead, paragraph string) {
+	indent := utf8.RuneCountInString(lead)
+	line, used := lead, indent
+	for word := range strings.FieldsSeq(paragraph) {
+		word = text.Escape(word)
+		length := utf8.RuneCountInString(word)
+		if used > indent && used+1+length > width {
+			p.printf("%s\n", line)
+			line, used = strings.Repeat(" ", indent), indent
+		}
+		if used > indent {
+			line, used = line+" ", used+1
+		}
+		line, used = line+word, used+length
+	}
+	if used > indent {
+		p.printf("%s\n", line)
+	}
+}
+
+// WriteText writes the result for a terminal of 80 columns.
+func (r *Result) WriteText(w io.Writer) error {
+	var p page
+	p.wrap("", fmt.Sprintf("%s (%s of virtual time, seed %d)", r.Scenario, span(r.End.Sub(r.Start)), r.Seed))
+	p.wrap("", r.Description)
+	r.writeDecisions(&p)
+	r.writeVerdicts(&p, "STILL PENDING", "pod", r.Pending)
+	r.writeVerdicts(&p, "WHY THE LAST NODES STAY", "node", r.Nodes)
+	r.writeChart(&p)
+	r.writeTotals(&p)
+	_, err := io.WriteString(w, p.String())
+	return err
+}
+
+func (r *Result) writeDecisions(p *page) {
+	p.printf("\nDECISIONS\n")
+	length := r.End.Sub(r.Start)
+	passages := r.story(length / 12)
+	if len(r.Decisions) == 0 {
+		p.printf("None: nothing was bought or removed.\n")
+	}
+	for _, passage := range passages[:min(len(passages), maxPassages)] {
+		when := r.stamp(passage.from)
+		if passage.note != "" {
+			p.wrap(when+"  * ", passage.note)
+			continue
+		}
+		mark, headline := passage.headline()
+		why := passage.first.Message
+		if passage.cost != 0 {
+			headline += fmt.Sprintf(" (%+.2f/h)", passage.cost)
+		}
+		if last := r.stamp(passage.to); last != when {
+			headline += ", until " + last
+			why = "at " + r.stamp(passage.first.Time) + ", " + why
+		}
+		p.wrap(when+"  "+mark+" ", headline)
+		p.wrap(strings.Repeat(" ", len(when)+6), why)
+	}
+	if rest := len(passages) - maxPassages; rest > 0 {
+		p.printf("... and %d more from %s on; -o json lists every decision.\n", rest, r.stamp(passages[maxPassages].from))
+	}
+}
+
+// writeVerdicts gives one example of each reason, in order of first appearance.
+func (r *Result) writeVerdicts(p *page, title, noun string, verdicts []Verdict) {
+	var examples []Verdict
+	counts := map[string]int{}
+	for _, v := range verdicts {
+		if counts[string(v.Reason)]++; counts[string(v.Reason)] == 1 {
+			examples = append(examples, v)
+		}
+	}
+	if len(examples) > 0 {
+		p.printf("\n%s\n", title)
+	}
+	for _, v := range examples[:min(len(examples), maxVerdicts)] {
+		who := v.Name
+		if others := counts[string(v.Reason)] - 1; others > 0 {
+			who += " (and " + plural(others, "more "+noun) + ")"
+		}
+		p.wrap("  ", who+": "+v.Message)
+		p.wrap("    fix: ", v.Fix)
+	}
+	if rest := len(examples) - maxVerdicts; rest > 0 {
+		p.printf("  ... and %s; -o json lists them.\n", plural(rest, "more reason"))
+	}
+}
+
+func (r *Result) writeTotals(p *page) {
+	p.printf("\n")
+	table := tabwriter.NewWriter(p, 0, 0, 2, ' ', 0)
+	rows := "GROUP\tBOUGHT\tREMOVED\tPEAK\tAT END\tHOURS\tCOST\n"
+	for _, g := range r.Groups {
+		rows += fmt.Sprintf("%s\t%d\t%d\t%d\t%d\t%.1f\t%.2f\n", g.Name, g.Bought, g.Removed, g.Peak, g.Size, g.BilledHours, g.Cost)
+	}
+	_, _ = io.WriteString(table, rows) // a page cannot fail
+	_ = table.Flush()
+
+	t := r.Totals
+	cost := fmt.Sprintf("%.2f", t.Cost)
+	if t.CostEstimated {
+		cost += " (estimated from capacity)"
+	}
+	if fixed := t.PeakHourlyCost * r.End.Sub(r.Start).Hours(); t.Cost < fixed*0.99 {
+		cost += fmt.Sprintf(", %.0f%% less than a fixed fleet sized for the peak (%.2f)", 100*(1-t.Cost/fixed), fixed)
+	}
+	waiting := fmt.Sprintf("none of %s waited for a node", plural(t.Pods, "pod"))
+	if t.Waited > 0 {
+		waiting = fmt.Sprintf("%d of %s waited for a node: median %s, longest %s",
+			t.Waited, plural(t.Pods, "pod"), seconds(t.MedianWaitSeconds), seconds(t.LongestWaitSeconds))
+	}
+	if t.Pending > 0 {
+		waiting += fmt.Sprintf("; %d still pending", t.Pending)
+	}
+	p.printf("\n")
+	p.wrap("Cost       ", cost)
+	p.wrap("Waiting    ", waiting)
+	p.wrap("Evictions  ", fmt.Sprintf("%d, and %s killed without one", t.Evictions, plural(t.Killed, "pod")))
+}
+
+// stamp writes a time as finely as the run's length calls for: 00:10:05, 09:30 or 2d 09:30.
+func (r *Result) stamp(t time.Time) string {
+	switch length := r.End.Sub(r.Start); {
+	case length <= 3*time.Hour:
+		return t.Format(time.TimeOnly)
+	case length <= day:
+		return t.Format("15:04")
+	default:
+		return fmt.Sprintf("%dd %s", t.Sub(r.Start)/day, t.Format("15:04"))
+	}
+}
+
+func seconds(s float64) string { return span(time.Duration(s * float64(time.Second))) }
+
+// span writes a length of time to the second, without the parts that are zero: 1d12h, 1m30s.
+func span(d time.Duration) string {
+	d = d.Round(time.Second)
+	parts := []string{
+		fmt.Sprintf("%dd", d/day), fmt.Sprintf("%dh", d%day/time.Hour),
+		fmt.Sprintf("%dm", d%time.Hour/time.Minute), fmt.Sprintf("%ds", d%time.Minute/time.Second),
+	}
+	if d == 0 {
+		return "0s"
+	}
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part[0] == '0' }), "")
+}
+
+func prefixed(prefix, s string) string {
+	if s == "" {
+		return ""
+	}
+	return prefix + s
+}

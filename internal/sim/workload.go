@@ -1,0 +1,223 @@
+package sim
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/fit"
+)
+
+// trafficStep is how often replicas follow traffic, as a HorizontalPodAutoscaler would make them.
+const trafficStep = 5 * time.Minute
+
+// workload is a Workload as its controller runs it.
+type workload struct {
+	*Workload
+
+	template corev1.PodTemplateSpec
+	owners   []metav1.OwnerReference
+	replicas int
+	pods     []*pod // oldest first
+	made     int
+	spent    int  // pods that are not to be made again: a Job's that finished, and every bare one
+	stale    bool // its controller has work
+}
+
+func (s *Simulation) addWorkload(spec *Workload) {
+	w := &workload{Workload: spec, template: spec.podTemplate(), replicas: -1}
+	s.workloads = append(s.workloads, w)
+	if s.api.objects[cluster.Namespaces][w.Namespace] == nil {
+		s.api.put(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{
+			Name: w.Namespace, Labels: map[string]string{corev1.LabelMetadataName: w.Namespace},
+		}})
+	}
+	if w.Budget != nil {
+		s.api.put(w.budget())
+	}
+	switch {
+	case len(w.Traffic) > 0:
+		s.followTraffic(w, slices.Sorted(maps.Keys(w.Traffic)), s.random("traffic "+w.Name))
+	case w.Replicas != nil:
+		s.scale(w, *w.Replicas)
+	default:
+		s.scale(w, 1)
+	}
+}
+
+// followTraffic sets the replicas now, and again at the next step or the next point, whichever comes first.
+func (s *Simulation) followTraffic(w *workload, times []time.Duration, noise *rand.Rand) {
+	at := s.elapsed
+	if w.Repeat > 0 {
+		at %= w.Repeat
+	}
+	next, _ := slices.BinarySearch(times, at+1)
+	wait := trafficStep - s.elapsed%trafficStep
+	level := float64(w.Traffic[times[max(next-1, 0)]])
+	if next < len(times) {
+		wait = min(wait, times[next]-at)
+		if next > 0 {
+			from, to := times[next-1], times[next]
+			level += (float64(w.Traffic[to]) - level) * float64(at-from) / float64(to-from)
+		}
+	}
+	if w.Repeat > 0 {
+		wait = min(wait, w.Repeat-at)
+	}
+	s.scale(w, int(math.Round(level*(1+w.Noise*(2*noise.Float64()-1)))))
+	s.after(wait, func() { s.followTraffic(w, times, noise) })
+}
+
+// scale sets the replicas. For a Job or bare pods, those that have ended no longer count, so it starts a new batch.
+func (s *Simulation) scale(w *workload, replicas int) {
+	if w.Kind == Job || w.Kind == BarePod {
+		w.spent, w.stale = 0, true
+		if w.Kind == BarePod {
+			w.spent = len(w.live())
+		}
+		s.unsettle()
+	}
+	if replicas == w.replicas {
+		return
+	}
+	w.replicas, w.stale = replicas, true
+	if controller, kind := w.controller(); controller != nil {
+		s.api.put(controller)
+		w.owners = []metav1.OwnerReference{*metav1.NewControllerRef(controller, kind)}
+	}
+}
+
+func (w *workload) live() []*pod { return slices.DeleteFunc(slices.Clone(w.pods), (*pod).terminating) }
+
+func (s *Simulation) reconcile(w *workload) {
+	if !w.stale {
+		return
+	}
+	w.stale = false
+	switch live := w.live(); w.Kind {
+	case DaemonSet:
+	case StatefulSet:
+		s.reconcileSlots(w, w.ordinals(), func(name string) { s.create(w, name, name, nil) })
+	case BarePod:
+		for ; w.spent < w.replicas; w.spent++ {
+			s.create(w, w.nextName(), "", nil)
+		}
+		s.trim(live, w.replicas)
+	case Deployment, Job:
+		for range w.replicas - w.spent - len(live) {
+			s.create(w, w.nextName(), "", nil)
+		}
+		s.trim(live, max(0, w.replicas-w.spent))
+	}
+}
+
+func (w *workload) nextName() string { return fmt.Sprintf("%s-%d", w.Name, w.made+1) }
+
+func (w *workload) ordinals() []string {
+	names := make([]string, w.replicas)
+	for i := range names {
+		names[i] = fmt.Sprintf("%s-%d", w.Name, i)
+	}
+	return names
+}
+
+// trim deletes pods in the ReplicaSet controller's order: pending, unready, most siblings on the node, newest.
+func (s *Simulation) trim(live []*pod, keep int) {
+	if len(live) <= keep {
+		return
+	}
+	siblings := map[*machine]int{}
+	for _, p := range live {
+		siblings[p.machine]++
+	}
+	progress := func(p *pod) int {
+		switch {
+		case p.machine == nil:
+			return 0
+		case !p.ready:
+			return 1
+		}
+		return 2
+	}
+	slices.Reverse(live)
+	slices.SortStableFunc(live, func(a, b *pod) int {
+		return cmp.Or(progress(a)-progress(b), siblings[b.machine]-siblings[a.machine])
+	})
+	for _, p := range live[:len(live)-keep] {
+		s.terminate(p, nil)
+	}
+}
+
+// reconcileSlots keeps one pod in each slot, and makes the next only once the last is gone.
+func (s *Simulation) reconcileSlots(w *workload, slots []string, fill func(slot string)) {
+	empty := map[string]bool{}
+	for _, slot := range slots {
+		empty[slot] = true
+	}
+	for _, p := range slices.Clone(w.pods) {
+		// A taint keeps a DaemonSet's new pods off a node, and leaves the one that runs there.
+		if !empty[p.slot] && (w.Kind != DaemonSet || p.machine == nil) {
+			s.terminate(p, nil)
+		}
+		delete(empty, p.slot)
+	}
+	for _, slot := range slots {
+		if empty[slot] {
+			fill(slot)
+		}
+	}
+}
+
+func (s *Simulation) reconcileDaemons() {
+	for _, w := range s.workloads {
+		if w.Kind != DaemonSet || !w.stale && !s.newNodes {
+			continue
+		}
+		snapshot := s.api.truth.Snapshot()
+		d := snapshot.DaemonSets[slices.IndexFunc(snapshot.DaemonSets, func(d *cluster.DaemonSet) bool { return d.Owner.Name == w.Name })]
+		var nodes []string
+		for _, n := range snapshot.Nodes {
+			if fit.RunsOn(d, n) {
+				nodes = append(nodes, n.Name)
+			}
+		}
+		s.reconcileSlots(w, nodes, func(node string) {
+			s.create(w, w.Name+"-"+node, node, func(spec *corev1.PodSpec) {
+				spec.Tolerations, spec.Affinity = d.Class.Tolerations, pinnedTo(node, spec.Affinity)
+			})
+		})
+	}
+	s.newNodes = false
+}
+
+func (s *Simulation) create(w *workload, name, slot string, adjust func(*corev1.PodSpec)) {
+	o := &corev1.Pod{ObjectMeta: w.template.ObjectMeta, Spec: w.template.Spec, Status: corev1.PodStatus{Phase: corev1.PodPending}}
+	o.Namespace, o.Name, o.OwnerReferences = w.Namespace, name, w.owners
+	for s.pods[keyOf(o)] != nil { // another workload's name ends as this pod's does
+		o.Name += "x"
+	}
+	if adjust != nil {
+		adjust(&o.Spec)
+	}
+	if w.Volume != nil {
+		s.giveVolume(o, w.Volume)
+	}
+	p := &pod{object: o, owner: w, slot: slot}
+	s.pods[keyOf(o)], w.pods = p, append(w.pods, p)
+	s.api.put(o)
+	if w.Kind != DaemonSet {
+		s.result.Totals.Pods++
+	}
+	if w.made < len(w.Nodes) && s.api.objects[cluster.Nodes][w.Nodes[w.made]] != nil {
+		s.bind(p, s.machines[w.Nodes[w.made]])
+	}
+	w.made++
+}
