@@ -70,10 +70,12 @@ func (c *Controller) resume(n *cluster.Node, m mark) {
 	c.recordRemoval(r, report.Started)
 	if r.asked {
 		r.failure = &cluster.Failure{Kind: cluster.Unclear, Message: "Bellows restarted"}
+		r.expect(plan.Drain{})
 		c.awaitDeletion(r)
 		return
 	}
 	c.enter(r, queued)
+	r.tainted = new(c.now)
 	if r.occupied {
 		c.memory.Removing[n.Name] = plan.Draining
 	}

@@ -160,7 +160,7 @@ func (c *Controller) confirm(r *removal, n *cluster.Node, m cluster.Member) {
 	case !c.before(r.removes.next): // Remove is idempotent, so it can be made again, after every check
 		c.enter(r, draining)
 		r.group, r.instance = m.Group.ID, m.Instance.ID
-		r.clear, r.progress = false, c.now
+		r.clear, r.failure, r.progress = false, nil, c.now
 		c.memory.Removing[r.node] = plan.Draining
 	}
 }

@@ -35,7 +35,9 @@ const (
 type drain struct {
 	moves   []plan.Move
 	leaving []*cluster.Pod
-	daemons []*cluster.Pod // to evict once all else has gone
+	// daemons are to be evicted once all else has gone. They are picked once, since some come straight back.
+	daemons       []*cluster.Pod
+	daemonsPicked bool
 
 	// allowed are the pods that may be evicted; nil until the first look at an occupied node. Any other has come in
 	// spite of the taint, and so might its successor.
@@ -52,9 +54,8 @@ type drain struct {
 	// clear says that the last look found nothing to evict or wait for, and that the Node says markDeleting.
 	clear bool
 
-	emptyAt     time.Time // when the last pod went
-	warned      sets.Set[cluster.Reason]
-	daemonsDone bool
+	emptyAt time.Time // when the last pod went
+	warned  sets.Set[cluster.Reason]
 }
 
 func newDrain() drain {
@@ -106,14 +107,14 @@ func (c *Controller) stepDrain(r *removal) {
 	case r.phase != draining:
 	case len(r.moves) > 0:
 		c.evictNext(r)
+	case len(r.daemons) > 0 && r.clear && r.fresh(c.now):
+		c.evictDaemon(r)
 	case waiting || c.awaitNode(r, n):
 		r.looked = time.Time{}
 	case !r.clear || !r.fresh(c.now):
 		if !c.writing(r.group) {
 			c.look(r, markDeleting)
 		}
-	case len(r.daemons) > 0:
-		c.evictDaemons(r)
 	}
 }
 
@@ -191,22 +192,31 @@ func (c *Controller) judge(r *removal) bool {
 			return false
 		}
 	}
-	r.moves, r.leaving, r.daemons = left.Moves, slices.DeleteFunc(left.Leaving, isDaemon), nil
-	if !r.daemonsDone {
-		r.daemons = c.daemonsToEvict(r, left.Daemons)
+	r.moves, r.leaving = left.Moves, slices.DeleteFunc(left.Leaving, isDaemon)
+	if r.hasPods() {
+		r.emptyAt = time.Time{}
+		return false
 	}
-	return !r.hasPods()
+	if !r.daemonsPicked {
+		r.daemons, r.daemonsPicked = c.daemonsToEvict(r, left.Daemons), true
+	}
+	return true
 }
 
-// awaitPods reports whether terminating pods are still to be waited for. One that we evicted and that does not end
-// fails the removal. On any other the planner has the last word, once it is long overdue.
+// awaitPods reports whether terminating pods are still to be waited for. One that outlasts the grace period that we
+// gave it, or would have given it, fails the removal. On one that someone else deleted and that is long overdue, the
+// planner has the last word.
 func (c *Controller) awaitPods(r *removal) bool {
 	r.leaving = slices.DeleteFunc(r.leaving, func(p *cluster.Pod) bool {
+		deadline := p.Deadline
 		if !r.evicted.Has(p.UID) {
-			return !c.before(p.Deadline.Add(p.Grace + endMargin + time.Second))
+			if c.grace(p) == p.Grace || !c.now.Before(deadline) {
+				return !c.before(deadline.Add(p.Grace + endMargin + time.Second))
+			}
+			deadline = later(r.since, deadline.Add(-p.Grace)).Add(c.grace(p))
 		}
-		if !c.before(p.Deadline.Add(endMargin)) {
-			why := finding(ReasonPodNotEnding, "%s is still there %s after its grace period", p.Key, endMargin)
+		if !c.before(deadline.Add(endMargin)) {
+			why := finding(ReasonPodNotEnding, "%s has been terminating for more than %s", p.Key, c.grace(p)+endMargin)
 			why.Fix = "check the pod's finalizers and the node's kubelet"
 			c.fail(r, why)
 		}
@@ -217,7 +227,7 @@ func (c *Controller) awaitPods(r *removal) bool {
 
 // awaitNode reports whether a node without pods is still held by a volume or by a delay annotation.
 func (c *Controller) awaitNode(r *removal, n *cluster.Node) bool {
-	if r.emptyAt.IsZero() || !r.daemonsDone && r.emptyAt.Before(r.progress) {
+	if r.emptyAt.IsZero() {
 		r.emptyAt = c.now
 	}
 	holds := func(limit time.Duration, why cluster.Finding) bool {

@@ -26,7 +26,7 @@ const (
 	clockSlack = 2 * time.Second
 )
 
-// drainState is what the drains share. It starts afresh when the last removal has ended.
+// drainState is what the drains share. It starts afresh when no node is left to drain.
 type drainState struct {
 	budgets map[string]*spending
 	owners  map[cluster.Owner]*moved
@@ -246,22 +246,20 @@ func (c *Controller) daemonsToEvict(r *removal, all []*cluster.Pod) []*cluster.P
 		if p.DaemonEviction != nil {
 			wanted = *p.DaemonEviction
 		}
-		return !wanted || p.Terminating() || r.refusals[p.UID].tries > 0 || r.evicted.Has(p.UID) || c.refusing(p) != nil
+		return !wanted || p.Terminating() || c.refusing(p) != nil
 	})
 	slices.SortStableFunc(all, func(a, b *cluster.Pod) int { return c.band(a) - c.band(b) })
 	return all
 }
 
-// evictDaemons asks once for each daemon pod. A refusal keeps no node, and the pods are waited for only where the user
-// has given priority bands.
-func (c *Controller) evictDaemons(r *removal) {
+// evictDaemon asks once for the next daemon pod. A refusal keeps no node, and the pod is waited for only where the
+// user has given priority bands.
+func (c *Controller) evictDaemon(r *removal) {
 	p := r.daemons[0]
 	why := finding(r.record.Reason, "%s is stopped before %s is deleted", p.Key, r.node)
 	c.evict(r, p, why, func(terminating *cluster.Pod, _ error) {
-		r.refusals[p.UID] = pace{tries: 1}
 		r.daemons = r.daemons[1:]
-		r.daemonsDone = len(r.daemons) == 0
-		r.clear = !r.daemonsDone // the deletion gets a look of its own
+		r.clear = len(r.daemons) > 0 // the deletion gets a look of its own
 		if terminating != nil && r.occupied && len(c.opts.Grace) > 1 {
 			r.leaving = append(r.leaving, terminating)
 		}

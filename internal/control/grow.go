@@ -2,6 +2,7 @@ package control
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"time"
 
@@ -24,6 +25,8 @@ const (
 	busyInterval = time.Second
 	// leastGrowTimer keeps a timer of the planner's from spinning the loop.
 	leastGrowTimer = 100 * time.Millisecond
+	// quietRetries is how many purchases in a row may end in Retry before that is worth a record.
+	quietRetries = 2
 )
 
 // growState is the last word on growth, and the reasons to decide again.
@@ -41,7 +44,7 @@ type growState struct {
 	rehearsed sets.Set[string]
 }
 
-// rollback is the tries of one Rollback, for as long as the planner asks for it.
+// rollback is the tries of one Rollback. It is kept for a minute after the next would have been due.
 type rollback struct {
 	pace
 
@@ -135,12 +138,16 @@ func (c *Controller) mayWrite(group string, p pace) bool {
 		return false
 	}
 	if c.now.Before(p.next) {
-		if c.grow.retry.IsZero() || p.next.Before(c.grow.retry) {
-			c.grow.retry = p.next
-		}
+		c.growAgainAt(p.next)
 		return false
 	}
 	return true
+}
+
+func (c *Controller) growAgainAt(t time.Time) {
+	if c.grow.retry.IsZero() || t.Before(c.grow.retry) {
+		c.grow.retry = t
+	}
 }
 
 func (c *Controller) buy(p plan.Purchase) {
@@ -166,7 +173,7 @@ func (c *Controller) buy(p plan.Purchase) {
 			tries.tried(c.now, leastGrowTimer, 10*time.Second)
 			c.grow.purchases[p.Group] = tries
 		}
-		if outcome != report.Warned || tries.tries == 1 {
+		if outcome != report.Warned || tries.tries == quietRetries+1 {
 			c.recordWrite(purchaseRecord(p), f)
 		}
 	})
@@ -174,12 +181,11 @@ func (c *Controller) buy(p plan.Purchase) {
 
 // rollBack paces even the rollbacks that succeed, since a machine may be listed as failed for a while afterwards.
 func (c *Controller) rollBack(all []plan.Rollback) {
-	before := c.grow.rollbacks
-	c.grow.rollbacks = map[string]*rollback{}
-	for key, state := range before {
-		if c.now.Before(state.next.Add(time.Minute)) { // our own overlay may be hiding it from the planner
-			c.grow.rollbacks[key] = state
-		}
+	maps.DeleteFunc(c.grow.rollbacks, func(_ string, r *rollback) bool { return c.now.After(r.next.Add(time.Minute)) })
+	pause := c.decidedOn.Pause
+	paused := pause.Active(c.now)
+	if paused && len(all) > 0 && !pause.Until.IsZero() {
+		c.growAgainAt(pause.Until)
 	}
 	for _, r := range all {
 		record := c.rollbackRecord(r)
@@ -188,7 +194,7 @@ func (c *Controller) rollBack(all []plan.Rollback) {
 			c.grow.rollbacks[key] = &rollback{}
 		}
 		state := c.grow.rollbacks[key]
-		if c.fleet.fault != nil || !c.mayWrite(r.Group, state.pace) {
+		if c.fleet.fault != nil || paused && len(r.Instances) > 0 || !c.mayWrite(r.Group, state.pace) {
 			continue
 		}
 		state.tried(c.now, time.Second, time.Minute)
@@ -227,11 +233,16 @@ func purchaseRecord(p plan.Purchase) report.Record {
 }
 
 func (c *Controller) rollbackRecord(r plan.Rollback) report.Record {
-	if len(r.Instances) > 0 {
-		r.From = c.decidedOn.Group(r.Group).Target
-		r.To = max(0, r.From-len(r.Instances))
-	}
-	return report.Record{
+	record := report.Record{
 		Finding: r.Finding, Action: report.RollBack, Group: r.Group, From: r.From, To: r.To, Instances: r.Instances,
 	}
+	if g := c.decidedOn.Group(r.Group); len(r.Instances) > 0 {
+		record.From, record.To = g.Target, max(0, g.Target-len(r.Instances))
+		for i := range g.Instances {
+			if g.Instances[i].ID == r.Instances[0] {
+				record.Failure = g.Instances[i].Failure
+			}
+		}
+	}
+	return record
 }

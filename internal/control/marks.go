@@ -67,10 +67,7 @@ func isHardTaint(value string) func(corev1.Taint) bool {
 // closeNode sets the taint, the cordon and the mark together.
 func closeNode(n *corev1.Node, taint string, cordon bool) error {
 	if slices.ContainsFunc(n.Spec.Taints, func(t corev1.Taint) bool { return t.Key == cluster.HardTaint }) {
-		if setStage(n, taint, markClosed) != nil {
-			return errTaintForeign
-		}
-		return nil
+		return errTaintForeign
 	}
 	m := mark{Version: markVersion, Taint: taint, Stage: markClosed, Cordon: cordon && !n.Spec.Unschedulable}
 	n.Spec.Unschedulable = n.Spec.Unschedulable || cordon
@@ -93,6 +90,9 @@ func setStage(n *corev1.Node, taint string, stage markStage) error {
 // says that it is ours, or if the caller says that it came with the taint.
 func openNode(n *corev1.Node, taint string, cordonCameWithTaint bool) {
 	m, ok := parseMark(n.Annotations[cluster.RemovalAnnotation])
+	if ok && m.Taint != taint && slices.ContainsFunc(n.Spec.Taints, isHardTaint(m.Taint)) {
+		return // another removal has closed it
+	}
 	tainted := slices.ContainsFunc(n.Spec.Taints, isHardTaint(taint))
 	if ok && m.Taint == taint && m.Cordon || tainted && cordonCameWithTaint {
 		n.Spec.Unschedulable = false
@@ -120,12 +120,9 @@ func (c *Controller) editNode(name string, uid types.UID, edit func(*corev1.Node
 	})
 }
 
-// sawNode lays a Node from a live call over the watch's. It brings back none that the watch has seen go.
+// sawNode lays a Node from a live call over the watch's.
 func (c *Controller) sawNode(n *corev1.Node) {
-	if n == nil {
-		return
-	}
-	if known := c.store.Snapshot().Node(n.Name); known != nil && known.UID == n.UID {
+	if n != nil {
 		c.apply(cluster.Put{Object: n})
 	}
 }

@@ -1,6 +1,7 @@
 package control
 
 import (
+	"cmp"
 	"fmt"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -44,9 +45,9 @@ func (c *Controller) recordNode(r *removal, action report.Action, outcome report
 	c.record(report.Record{Finding: why, Action: action, Outcome: outcome, Group: r.group, Node: r.node})
 }
 
-// recordWrite records how a write to the provider ended.
+// recordWrite records how a write to the provider ended. The write's failure replaces any that was its cause.
 func (c *Controller) recordWrite(r report.Record, f *cluster.Failure) {
-	r.Outcome, r.Failure = outcomeOf(f), f
+	r.Outcome, r.Failure = outcomeOf(f), cmp.Or(f, r.Failure)
 	c.record(r)
 }
 

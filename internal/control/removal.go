@@ -41,6 +41,8 @@ type removal struct {
 
 	phase phase
 	since time.Time // when the phase began
+	// tainted is when the last taint of its batch was written. The batch shares it, and so stays together.
+	tainted *time.Time
 	// busy is set while an effect of this removal is out. There is never more than one.
 	busy  bool
 	retry pace // of the live calls of this phase
@@ -78,7 +80,7 @@ func (c *Controller) track(n *cluster.Node, taint string) *removal {
 }
 
 // begin closes a node that Shrink found due, if it still is.
-func (c *Controller) begin(due plan.Removal) {
+func (c *Controller) begin(due plan.Removal, tainted *time.Time) {
 	s := c.store.Snapshot()
 	n, m := s.Node(due.Node), s.Members[due.Node]
 	if n == nil || n.UID != c.shrink.on.Node(due.Node).UID || c.removing(n.Name) ||
@@ -93,11 +95,11 @@ func (c *Controller) begin(due plan.Removal) {
 		return
 	}
 	r.expect(left)
-	r.record, r.busy = c.removalRecord(due), true
+	r.record, r.tainted, r.busy = c.removalRecord(due), tainted, true
 	c.recordRemoval(r, report.Started)
 	taint, cordon := r.taint, c.opts.Cordon
 	c.editNode(r.node, r.uid, func(live *corev1.Node) error { return closeNode(live, taint, cordon) }, func(err error) {
-		r.busy = false
+		r.busy, *tainted = false, c.now
 		if err != nil {
 			c.fail(r, finding(ReasonNodeUpdateFailed, "%s could not be tainted: %v", r.node, err))
 		} else if r.phase == closing {
@@ -163,7 +165,8 @@ func (c *Controller) stepRemovals() {
 			c.open(r)
 		}
 	}
-	if c.removals = slices.DeleteFunc(c.removals, func(r *removal) bool { return r.phase == ended }); len(c.removals) == 0 {
+	c.removals = slices.DeleteFunc(c.removals, func(r *removal) bool { return r.phase == ended })
+	if c.count(func(r *removal) bool { return r.phase < deleting }) == 0 {
 		c.drains = newDrainState()
 	}
 }
@@ -203,7 +206,7 @@ func (c *Controller) admit() {
 	removals := c.count(func(r *removal) bool { return r.phase == draining || r.phase == deleting && r.busy })
 	drains := c.count(func(r *removal) bool { return r.phase == draining && r.hasPods() })
 	for _, r := range c.removals {
-		if r.phase != queued || c.before(r.since.Add(c.opts.DelayAfterTaint)) {
+		if r.phase != queued || c.before(r.tainted.Add(c.opts.DelayAfterTaint)) {
 			continue
 		}
 		full := removals >= max(1, c.opts.MaxRemovals) || len(r.moves) > 0 && drains >= max(1, c.opts.MaxDrains)

@@ -51,7 +51,9 @@ func (c *Controller) stepShrink() {
 	start(c, func(context.Context, API, provider.Provider) (plan.Shrinkage, error) {
 		return plan.Shrink(in), nil
 	}, func(done plan.Shrinkage, _ error) {
-		c.memory.Shrunk(done)
+		if len(in.Snapshot.Groups) > 0 { // or a provider that fails at the start would wipe the soft taints' timers
+			c.memory.Shrunk(done)
+		}
 		s.last, s.running, s.arrived, c.decided = &done, false, true, true
 	})
 }
@@ -79,13 +81,14 @@ func (c *Controller) actOnShrinkage() {
 		}
 		s.rehearsed = c.rehearse(actions, s.rehearsed)
 		return
-	case c.fleet.fault != nil:
+	case c.fleet.fault != nil || s.on.FleetFault != nil:
 		return
 	case s.outdated:
 		s.urgent = s.urgent || len(due) > 0
 	case c.stopped() == nil:
+		tainted := new(c.now)
 		for _, r := range due {
-			c.begin(r)
+			c.begin(r, tainted)
 		}
 	}
 	c.softTaint()
