@@ -126,7 +126,7 @@ func (c *Controller) stepGrow() {
 	c.rollBack(g.last.Rollbacks)
 	for _, r := range c.removals {
 		if c.memory.Removing[r.node] == plan.Closed && slices.Contains(g.last.Reopen, r.node) {
-			c.giveBack(r, finding(ReasonNeededAgain, "pending pods need the room on %s", r.node))
+			c.giveBack(r, finding(plan.ReasonWantedByPending, "pending pods need the room on %s", r.node))
 		}
 	}
 }
@@ -138,16 +138,12 @@ func (c *Controller) mayWrite(group string, p pace) bool {
 		return false
 	}
 	if c.now.Before(p.next) {
-		c.growAgainAt(p.next)
+		if c.grow.retry.IsZero() || p.next.Before(c.grow.retry) {
+			c.grow.retry = p.next
+		}
 		return false
 	}
 	return true
-}
-
-func (c *Controller) growAgainAt(t time.Time) {
-	if c.grow.retry.IsZero() || t.Before(c.grow.retry) {
-		c.grow.retry = t
-	}
 }
 
 func (c *Controller) buy(p plan.Purchase) {
@@ -182,11 +178,6 @@ func (c *Controller) buy(p plan.Purchase) {
 // rollBack paces even the rollbacks that succeed, since a machine may be listed as failed for a while afterwards.
 func (c *Controller) rollBack(all []plan.Rollback) {
 	maps.DeleteFunc(c.grow.rollbacks, func(_ string, r *rollback) bool { return c.now.After(r.next.Add(time.Minute)) })
-	pause := c.decidedOn.Pause
-	paused := pause.Active(c.now)
-	if paused && len(all) > 0 && !pause.Until.IsZero() {
-		c.growAgainAt(pause.Until)
-	}
 	for _, r := range all {
 		record := c.rollbackRecord(r)
 		key := actionKey(record)
@@ -194,7 +185,7 @@ func (c *Controller) rollBack(all []plan.Rollback) {
 			c.grow.rollbacks[key] = &rollback{}
 		}
 		state := c.grow.rollbacks[key]
-		if c.fleet.fault != nil || paused && len(r.Instances) > 0 || !c.mayWrite(r.Group, state.pace) {
+		if c.fleet.fault != nil || !c.mayWrite(r.Group, state.pace) {
 			continue
 		}
 		state.tried(c.now, time.Second, time.Minute)

@@ -163,14 +163,12 @@ func TestAFailedMachineIsReplacedAtOnceAndRolledBackWithPacedRetries(t *testing.
 	w.wantRecords(1, "roll-back done")
 }
 
-func TestAPauseHoldsDeletionsButNotGrowth(t *testing.T) {
+func TestGrowthGoesOnInAPause(t *testing.T) {
 	w := newWorld(t)
 	w.pause()
 	w.pod("web-1", "", "3")
 	w.run(time.Second)
-	failMachine(w, "cheap-0")
-	w.run(time.Minute)
-	w.want(writes, "resize cheap 0 1", "resize dear 0 1")
+	w.want(writes, "resize cheap 0 1")
 }
 
 func TestDryRunWritesNothingAndSaysEachThingOnce(t *testing.T) {

@@ -13,8 +13,6 @@ import (
 
 // Why a removal is given up, or goes on in spite of something. The planner has the other reasons.
 const (
-	ReasonRemovalPaused       cluster.Reason = "RemovalPaused"
-	ReasonNeededAgain         cluster.Reason = "NeededAgain"
 	ReasonNodeUpdateFailed    cluster.Reason = "NodeUpdateFailed"
 	ReasonNodeChanged         cluster.Reason = "NodeChanged"
 	ReasonPodArrived          cluster.Reason = "PodArrived"

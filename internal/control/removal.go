@@ -128,7 +128,7 @@ func (c *Controller) end(r *removal) {
 // stopped says why nothing may be disrupted, or returns nil.
 func (c *Controller) stopped() *cluster.Finding {
 	if c.store.Snapshot().Pause.Active(c.now) {
-		return &cluster.Finding{Reason: ReasonRemovalPaused, Message: "Bellows is paused", Fix: "run bellows resume"}
+		return &cluster.Finding{Reason: plan.ReasonPaused, Message: "all disruption is paused", Fix: "bellows resume"}
 	}
 	if c.fleet.fault != nil && !c.before(c.fleet.faultAt.Add(faultTime)) {
 		return c.fleet.fault

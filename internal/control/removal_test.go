@@ -358,3 +358,29 @@ func TestSoftTaintsFollowTheUnneededNodes(t *testing.T) {
 	w.wantOpen("n2")
 	w.wantOpen("n3")
 }
+
+// BenchmarkMassRemoval reports the longest Step while a tenth of a large cluster is closed at once.
+func BenchmarkMassRemoval(b *testing.B) {
+	var longest time.Duration
+	for b.Loop() {
+		names := make([]string, 2000)
+		for i := range names {
+			names[i] = "n" + strconv.Itoa(i)
+		}
+		w := newFleet(b, names...)
+		w.groups[0].Max = len(names)
+		for i, name := range names {
+			cpu := "2500m"
+			if i%10 == 0 {
+				cpu = "500m"
+			}
+			w.pod("web-"+name, name, cpu)
+		}
+		w.run(4 * time.Second)
+		if closed := len(w.called("update")); closed != 200 {
+			b.Fatalf("%d nodes were closed", closed)
+		}
+		longest = max(longest, w.longestStep)
+	}
+	b.ReportMetric(longest.Seconds()*1000, "ms/step")
+}

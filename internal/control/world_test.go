@@ -58,6 +58,8 @@ type world struct {
 	evictions []*policyv1.Eviction
 	records   []report.Record
 	views     []*report.View
+	// longestStep is in real time, for benchmarks. It leaves out the first list.
+	longestStep time.Duration
 }
 
 type timer struct {
@@ -257,7 +259,11 @@ func (w *world) run(d time.Duration) {
 func (w *world) step() {
 	c, events := w.c, w.events
 	w.events = nil
+	began := time.Now()
 	out := c.Step(w.now, events)
+	if len(w.views) > 0 || out.View != nil {
+		w.longestStep = max(w.longestStep, time.Since(began))
+	}
 	w.wake, w.records = out.Wake, append(w.records, out.Records...)
 	if out.View != nil {
 		w.views = append(w.views, out.View)
