@@ -36,7 +36,7 @@ for standard input. With none, plan reads the current kubeconfig's cluster.`,
   bellows plan -o json | jq .remove`,
 	}
 	formats := []string{"text", "wide", "json"}
-	format := cmd.Flags().StringP("output", "o", "text", "`FORMAT` is text, wide (every object, on one line each) or json")
+	format := cmd.Flags().StringP("output", "o", "text", "The `FORMAT`: text, wide (a line for every object) or json")
 	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
 	set := flags.Register(cmd, flags.Offline)
 

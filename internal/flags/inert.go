@@ -29,6 +29,7 @@ func inertSections() []section {
 			"check-capacity-processor-instance":                  word,
 			"check-capacity-provisioning-request-batch-timebox":  span,
 			"check-capacity-provisioning-request-max-batch-size": whole,
+			"debugging-snapshot-enabled":                         on,
 			"enable-provisioning-requests":                       on,
 			"feature-gates":                                      each(nil, parseGates).as("NAME=BOOL,..."),
 			"provisioning-request-initial-backoff-time":          span,

@@ -54,7 +54,6 @@ type Server struct {
 	MaxFailing    time.Duration
 	MaxStartup    time.Duration // at least the two above
 	Profiling     bool
-	Snapshots     bool // --debugging-snapshot-enabled
 }
 
 // Lease is leader election. The Lease lives in Control.Namespace.

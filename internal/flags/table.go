@@ -38,6 +38,7 @@ func table(s *Settings) []section {
 	return append([]section{
 		{"Groups", false, groupFlags(s)},
 		{"Cluster", false, clusterFlags(s)},
+		{"Running", true, runFlags(s)},
 		{"Limits", false, limitFlags(s)},
 		{"Growing", false, growFlags(s)},
 		{"Shrinking", false, shrinkFlags(s)},
@@ -65,16 +66,21 @@ func groupFlags(s *Settings) []flag {
 func clusterFlags(s *Settings) []flag {
 	c := &s.Client
 	return []flag{
-		{"dry-run", boolean(&s.Control.DryRun), "", common, "Log each action once and write nothing, so as to shadow another autoscaler"},
 		{"kubeconfig", str(&c.Kubeconfig).as("FILE"), "", common, "The cluster's kubeconfig"},
 		{"context", str(&c.Context).as("NAME"), "", common, "The kubeconfig's context, if not its current one"},
 		{"namespace", scalar(&s.Control.Namespace, "NAME", parseNamespace), "kube-system", common, "Holds the Lease and the status and priority ConfigMaps"},
-		{"scan-interval", period(&s.Control.ScanInterval), "10s", rare, "Longest that a change waits for a decision to shrink. Growth does not wait"},
 		{"scheduler-config-file", scalar(&s.Control.Plan.Scheduler, "FILE", readSchedulerConfig), "", rare, "The scheduler's KubeSchedulerConfiguration, if it is not the default one"},
 		{"kubernetes", str(&c.Server).as("URL"), "", rare, "The API server, if there is no kubeconfig"},
 		{"kube-api-content-type", oneOf(&c.ContentType, runtime.ContentTypeProtobuf, runtime.ContentTypeJSON).as("TYPE"), runtime.ContentTypeProtobuf, rare, "Encoding of requests to the API server"},
 		{"kube-client-qps", number(&c.QPS), "200", rare, "Requests a second to the API server (cluster-autoscaler: 5)"},
 		{"kube-client-burst", count(&c.Burst), "400", rare, "Requests in a burst (cluster-autoscaler: 10)"},
+	}
+}
+
+func runFlags(s *Settings) []flag {
+	return []flag{
+		{"dry-run", boolean(&s.Control.DryRun), "", common, "Log each action once and write nothing, so as to shadow another autoscaler"},
+		{"scan-interval", period(&s.Control.ScanInterval), "10s", rare, "Longest that a change waits for a decision to shrink. Growth does not wait"},
 	}
 }
 
@@ -189,7 +195,6 @@ func reportFlags(s *Settings) []flag {
 		{"max-failing-time", duration(&v.MaxFailing), "15m", rare, "Fail /health-check when the loop has not succeeded for this long"},
 		{"max-startup-time", duration(&v.MaxStartup), "20m", rare, "Replaces both until the first success"},
 		{"profiling", boolean(&v.Profiling), "", rare, "Serve /debug/pprof/"},
-		{"debugging-snapshot-enabled", boolean(&v.Snapshots), "", rare, "Serve /snapshotz"},
 	}
 }
 

@@ -58,21 +58,27 @@ func (e *Events) scaleUp(r Record) {
 	if g := e.snapshot.Group(r.Group); g != nil {
 		most = g.Max
 	}
-	switch r.Outcome {
-	case Started:
-		e.onStatus(normal, "ScaledUpGroup", "Scale-up: setting group %s size to %d instead of %d (max: %d)", r.Group, r.To, r.From, most)
-	case Done:
+	e.onStatus(normal, "ScaledUpGroup", "Scale-up: setting group %s size to %d instead of %d (max: %d)", r.Group, r.To, r.From, most)
+	if r.Outcome == Done {
 		e.onStatus(normal, "ScaledUpGroup", "Scale-up: group %s size set to %d instead of %d (max: %d)", r.Group, r.To, r.From, most)
-		e.onPods(r.Pods, normal, "TriggeredScaleUp", "pod triggered scale-up: [{%s %d->%d (max: %d)}]", r.Group, r.From, r.To, most)
-	default:
+	}
+	if r.Outcome == Failed {
 		e.onStatus(warning, "FailedToScaleUpGroup", "Scale-up failed for group %s: %s", r.Group, r.cause())
 	}
+	if r.bought() {
+		e.onPods(r.Pods, normal, "TriggeredScaleUp", "pod triggered scale-up: [{%s %d->%d (max: %d)}]", r.Group, r.From, r.To, most)
+	}
+}
+
+// bought reports whether the Record is a purchase that counts as made, as an unclear one does.
+func (r Record) bought() bool {
+	return r.Action == ScaleUp && (r.Outcome == Done || r.Outcome == Unclear)
 }
 
 func (e *Events) rollBack(r Record) {
 	machines := strings.Join(firstFew(r.Instances, loggedNames, func(id string) string { return id }), ", ")
-	switch failed := r.Outcome == Failed || r.Outcome == Unclear; {
-	case r.Outcome == Started:
+	switch failed := r.Outcome == Failed; {
+	case !failed && r.Outcome != Done: // it will be tried again
 	case failed && len(r.Instances) == 0:
 		e.onStatus(warning, "FailedToRevertScaleUp", "Failed to revert the scale-up of group %s: %s", r.Group, r.cause())
 	case failed:
@@ -108,9 +114,9 @@ func (e *Events) remove(r Record) {
 			return
 		}
 		e.onStatus(normal, "ScaleDown", "Scale-down: node %s removed with drain", r.Node)
-	case Warned:
-		e.on(node, warning, string(r.Reason), "%s", r.cause())
-	default:
+	case Failed:
 		e.on(node, warning, "ScaleDownFailed", "failed to delete node: %s", r.cause())
+	default:
+		e.on(node, warning, choose(r.Failure == nil, string(r.Reason), "ScaleDownDelayed"), "%s", r.cause())
 	}
 }

@@ -22,13 +22,15 @@ func (t *planText) inventory(align string, header []string, entries []entry) {
 	if t.Wide {
 		header = append(header, "MESSAGE")
 	}
+	var above cluster.Finding
 	t.table(align+"ll", header, mapped(entries, func(e entry) row {
 		r := row{cells: append(e.cells, string(e.Reason))}
 		if t.Wide {
 			r.cells = append(r.cells, sentence(e.Finding))
-		} else if !t.explained[e.cells[0]] && e.Message != "" {
+		} else if !t.explained[e.cells[0]] && e.Message != "" && e.Finding != above {
 			r.under = func() { t.explain(4, e.Finding) }
 		}
+		above = e.Finding
 		return r
 	}))
 }
@@ -92,12 +94,10 @@ func (t *planText) pods() {
 	}
 	t.heading("Pending pods")
 	if t.Wide || len(pods) <= small {
-		var above cluster.Finding
 		t.inventory("ll", []string{"NAME", "VERDICT"}, mapped(pods, func(p plan.PodVerdict) entry {
-			if p.Outcome == plan.Stuck || p.Finding == above {
+			if p.Outcome == plan.Stuck {
 				t.explained[p.Pod.Key] = true
 			}
-			above = p.Finding
 			return entry{[]string{p.Pod.Key, string(p.Outcome)}, p.Finding}
 		}))
 		return

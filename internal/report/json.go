@@ -22,15 +22,18 @@ func JSON(w io.Writer, v *View, warnings []string) error {
 		Time: v.Time.UTC(), Summary: summarize(v), Halted: p.Halted,
 		ScaleUp: mapped(p.Purchases, purchaseOf), RollBack: mapped(p.Rollbacks, rollbackOf), Remove: []string{}, Evict: []eviction{},
 		Nodes: mapped(p.Nodes, nodeOf), Pods: podsOf(p.Pods), Groups: mapped(p.Groups, groupOf),
-		Warnings: append([]string{}, allWarnings(v, warnings)...),
+		Warnings: append([]string{}, slices.Concat(warnings, p.Warnings)...),
+	}
+	for i := range p.Nodes {
+		if n := &p.Nodes[i]; n.Remove {
+			doc.Remove = append(doc.Remove, n.Node.Name)
+		}
 	}
 	for _, r := range removals(p) {
-		doc.Remove = append(doc.Remove, r.Node)
 		for _, m := range r.Moves {
 			doc.Evict = append(doc.Evict, eviction{m.Pod.Key, m.From, m.To, m.Reason})
 		}
 	}
-	slices.Sort(doc.Remove)
 	slices.Sort(doc.Warnings)
 	slices.SortFunc(doc.Evict, func(a, b eviction) int { return cmp.Compare(a.Pod, b.Pod) })
 	return enc.Encode(doc)

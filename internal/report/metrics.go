@@ -1,6 +1,7 @@
 package report
 
 import (
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -41,19 +42,12 @@ type Metrics struct {
 	machines map[string]gpu
 
 	vectors []prometheus.Collector
-	catalog []metric
 
 	scaledUp, scaledDown, failedUp, failedNodes, evicted *prometheus.CounterVec
 	gpusUp, gpusDown, gpusFailed                         *prometheus.CounterVec
 	errors, skipped, unregistered, actions               *prometheus.CounterVec
 	durations, decisions                                 *prometheus.HistogramVec
 	quantiles                                            *prometheus.SummaryVec
-}
-
-// metric describes one family, for the reference.
-type metric struct {
-	name, kind, help string
-	labels           []string
 }
 
 // gpu is the values of the labels gpu_resource_name and gpu_name.
@@ -71,7 +65,7 @@ func NewMetrics(perGroup bool) *Metrics {
 	m.gpusDown = m.counter(upstream+"scaled_down_gpu_nodes_total", "GPU nodes removed.", "reason", resource, name)
 	m.gpusFailed = m.counter(upstream+"failed_gpu_scale_ups_total", "Purchases of GPU nodes that failed.", "reason", resource, name)
 	m.evicted = m.counter(upstream+"evicted_pods_total", "Evictions that succeeded or failed.", "eviction_result")
-	m.errors = m.counter(upstream+"errors_total", "Actions that failed with an error.", "type")
+	m.errors = m.counter(upstream+"errors_total", "Calls that ended in an error.", "type")
 	m.skipped = m.counter(upstream+"skipped_scale_events_count", "Turns of the loop in which a limit on cores or memory left a pod stuck.", "direction", "reason")
 	m.unregistered = m.counter(upstream+"old_unregistered_nodes_removed_count", "Machines removed because they never registered.")
 	m.actions = m.counter(own+"actions_total", "Actions by outcome; one for each line of the log.", "action", "outcome")
@@ -79,7 +73,7 @@ func NewMetrics(perGroup bool) *Metrics {
 	m.decisions = m.histogram(own+"decision_duration_seconds", "Time to decide, for each half of a plan: grow and shrink.", "half", prometheus.ExponentialBuckets(0.0005, 2, 17))
 	opts := prometheus.SummaryOpts{Name: upstream + "function_duration_quantile_seconds", Help: "The same times over the last hour.", MaxAge: time.Hour, Objectives: map[float64]float64{0.5: 0.05, 0.9: 0.01, 0.99: 0.001}}
 	m.quantiles = prometheus.NewSummaryVec(opts, []string{"function"})
-	m.add(m.quantiles, metric{opts.Name, "summary", opts.Help, []string{"function"}})
+	m.vectors = append(m.vectors, m.quantiles)
 
 	// A counter that first appears at 1 shows no increase, so the known series start at 0.
 	m.scaledUp.WithLabelValues("", "", "")
@@ -103,19 +97,15 @@ func NewMetrics(perGroup bool) *Metrics {
 	return m
 }
 
-func (m *Metrics) add(c prometheus.Collector, about metric) {
-	m.vectors, m.catalog = append(m.vectors, c), append(m.catalog, about)
-}
-
 func (m *Metrics) counter(name, help string, labels ...string) *prometheus.CounterVec {
 	c := prometheus.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
-	m.add(c, metric{name, "counter", help, labels})
+	m.vectors = append(m.vectors, c)
 	return c
 }
 
 func (m *Metrics) histogram(name, help, label string, buckets []float64) *prometheus.HistogramVec {
 	h := prometheus.NewHistogramVec(prometheus.HistogramOpts{Name: name, Help: help, Buckets: buckets}, []string{label})
-	m.add(h, metric{name, "histogram", help, []string{label}})
+	m.vectors = append(m.vectors, h)
 	return h
 }
 
@@ -162,19 +152,19 @@ func (m *Metrics) Record(r Record) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.actions.WithLabelValues(string(r.Action), string(r.Outcome)).Inc()
-	if r.Failure != nil && (r.Outcome == Failed || r.Outcome == Unclear) {
+	if r.Failure != nil {
 		m.errors.WithLabelValues(errorType(r)).Inc()
 	}
 	g := m.machines[r.Group]
 	count := func(all, gpus *prometheus.CounterVec, n int, reason ...string) {
-		labels := append(reason, g.resource, g.name) //nolint:gocritic // reason is this call's own
+		labels := slices.Concat(reason, []string{g.resource, g.name})
 		if g.resource != "" {
 			gpus.WithLabelValues(labels...).Add(float64(n))
 		}
 		all.WithLabelValues(append(labels, "")...).Add(float64(n))
 	}
 	switch done, failed := r.Outcome == Done, r.Outcome == Failed; {
-	case r.Action == ScaleUp && done:
+	case r.bought():
 		count(m.scaledUp, m.gpusUp, r.machines())
 	case r.Action == ScaleUp && failed, r.Action == RollBack && done:
 		reason := m.failureLabel(r)

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"fmt"
 	"math"
+	"regexp"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -41,14 +42,14 @@ func (p *page) line(s string) { fmt.Fprintln(p.out, strings.TrimRight(s, " ")) }
 
 func (p *page) heading(title string) { p.line("\n" + p.paint(bold, title)) }
 
-// say writes a lead-in and then text, folded to hang under its own start. A word is never broken, so that names
+// say writes a lead-in and then text, folded at the edge. A word is never broken, so that names
 // can be copied.
 func (p *page) say(indent int, i ink, lead, s string) {
 	lead = text.Escape(lead)
 	line, used := strings.Repeat(" ", indent)+p.paint(i, lead), indent+columns(lead)
-	hang, gap := min(used, indent+8), ""
+	hang, gap := min(used, indent+2), ""
 	for word := range strings.FieldsSeq(text.Escape(s)) {
-		if !p.Wide && used > hang && used+len(gap)+columns(word) > p.Width {
+		if !p.Wide && gap != "" && used+len(gap)+columns(word) > p.Width {
 			p.line(line)
 			line, used, gap = strings.Repeat(" ", hang), hang, ""
 		}
@@ -59,9 +60,36 @@ func (p *page) say(indent int, i ink, lead, s string) {
 
 func (p *page) explain(indent int, f cluster.Finding) {
 	p.say(indent, plain, "", f.Message)
-	if f.Fix != "" {
-		p.say(indent, cyan, "fix: ", f.Fix)
+	p.fix(indent, f.Fix)
+}
+
+// finalCommand finds a command that ends a fix, and shellWord the words of one.
+var (
+	finalCommand = regexp.MustCompile(`(?:^|: )((?:kubectl|oc) (?:'[^']*'|[^',;])*)$`)
+	shellWord    = regexp.MustCompile(`(?:'[^']*'|"[^"]*"|\S)+`)
+)
+
+// fix writes a fix, if there is one. A command that is too long is folded as a shell allows, so that it can be pasted.
+func (p *page) fix(indent int, fix string) {
+	const lead = "fix: "
+	found := finalCommand.FindStringSubmatch(fix)
+	if found == nil || p.Wide || indent+columns(lead+fix) <= p.Width {
+		if fix != "" {
+			p.say(indent, cyan, lead, fix)
+		}
+		return
 	}
+	p.say(indent, cyan, lead, strings.TrimSuffix(fix, found[1]))
+	margin := strings.Repeat(" ", indent+1)
+	line := margin
+	for _, word := range shellWord.FindAllString(text.Escape(found[1]), -1) {
+		if line != margin && columns(line+" "+word+` \`) > p.Width {
+			p.line(line + ` \`)
+			line = margin + "  "
+		}
+		line += " " + word
+	}
+	p.line(line)
 }
 
 // row is one line of a table, and what is written under it.

@@ -84,11 +84,3 @@ var unremarkable = []cluster.Reason{
 func removals(p *plan.Plan) []plan.Removal {
 	return slices.DeleteFunc(slices.Clone(p.Removals), func(r plan.Removal) bool { return !r.Due })
 }
-
-func allWarnings(v *View, more []string) []string {
-	all := slices.Concat(more, v.Plan.Warnings)
-	if f := v.Snapshot.FleetFault; f != nil {
-		all = append(all, sentence(*f))
-	}
-	return all
-}

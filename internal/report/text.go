@@ -37,7 +37,7 @@ func Text(w io.Writer, v *View, warnings []string, l Layout) error {
 	t.groups()
 	t.nodes()
 	t.pods()
-	if all := allWarnings(v, warnings); len(all) > 0 {
+	if all := slices.Concat(warnings, v.Plan.Warnings); len(all) > 0 {
 		t.heading("Warnings")
 		shown := t.shown(len(all), small)
 		for _, warning := range all[:shown] {
@@ -177,9 +177,7 @@ func (t *planText) causes(h herd, all bool) {
 			}
 			t.say(4, plain, "", strings.Join(names, ", ")+": "+alike[0].Message)
 		}
-		if fix := cause[0].Fix; fix != "" {
-			t.say(4, cyan, "fix: ", fix)
-		}
+		t.fix(4, cause[0].Fix)
 	}
 	t.more(4, left, "more node")
 }
@@ -224,15 +222,15 @@ func (t *planText) stuckPods() {
 func (t *planText) actions() {
 	p := t.Plan
 	going := removals(p)
+	leaving := herd(pick(p.Nodes, func(n *plan.NodeVerdict) bool { return n.Reason == plan.ReasonLeaving }))
 	t.heading("Actions")
-	if len(p.Purchases)+len(p.Rollbacks)+len(going) == 0 {
+	if len(p.Purchases)+len(p.Rollbacks)+len(going)+len(leaving) == 0 {
 		t.line("  none")
 	}
 	shown := t.shown(len(p.Purchases), few)
 	for _, buy := range p.Purchases[:shown] {
-		n := buy.To - buy.From
-		t.say(2, green, "+ ", fmt.Sprintf("add %s to %s (%d -> %d), costing %s a month",
-			plural(n, "node"), buy.Group, buy.From, buy.To, monthly(float64(n)*buy.Price.Hourly, buy.Price.Estimated)))
+		cost := monthly(float64(buy.To-buy.From)*buy.Price.Hourly, buy.Price.Estimated)
+		t.say(2, green, "+ ", fmt.Sprintf("grow %s from %d to %d, for %s a month", buy.Group, buy.From, buy.To, cost))
 		t.explain(4, buy.Finding)
 	}
 	t.more(2, len(p.Purchases)-shown, "more purchase")
@@ -244,6 +242,9 @@ func (t *planText) actions() {
 	}
 	t.more(2, len(p.Rollbacks)-shown, "more roll-back")
 	t.removals(going)
+	if len(leaving) > 0 {
+		t.say(2, yellow, "- ", fmt.Sprintf("finish removing %s, saving %s a month", nameAndOthers(leaving[0].Node.Name, len(leaving)), monthly(leaving.cost())))
+	}
 }
 
 func (t *planText) removals(going []plan.Removal) {
