@@ -62,14 +62,14 @@ linters:
             - {pkg: log, desc: a pure package returns what it has to say}
             - {pkg: k8s.io/klog, desc: a pure package returns what it has to say}
             - {pkg: k8s.io/client-go, desc: a pure package does no I/O}
-        below-rbac:
+        below-cluster:
           files: ["**/internal/text/**", "!$test"]
           deny:
-            - {pkg: github.com/bellows-autoscaler/bellows/internal/rbac, desc: imports point down}
-        below-cluster:
-          files: ["**/internal/{text,rbac}/**", "!$test"]
-          deny:
             - {pkg: github.com/bellows-autoscaler/bellows/internal/cluster, desc: imports point down}
+        below-rbac:
+          files: ["**/internal/{text,cluster}/**", "!$test"]
+          deny:
+            - {pkg: github.com/bellows-autoscaler/bellows/internal/rbac, desc: imports point down}
         below-fit:
           files: ["**/internal/{text,rbac,cluster}/**", "!$test"]
           deny:
