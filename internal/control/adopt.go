@@ -74,17 +74,8 @@ func (c *Controller) resume(n *cluster.Node, m mark) {
 		c.awaitDeletion(r)
 		return
 	}
-	c.enter(r, queued)
 	r.tainted = new(c.now)
 	if r.occupied {
 		c.memory.Removing[n.Name] = plan.Draining
-	}
-	if r.group == "" {
-		return // review gives it back
-	}
-	if left := plan.Recheck(c.input(), n.Name, n.Pods); left.Blocked != nil {
-		c.giveBack(r, *left.Blocked)
-	} else {
-		r.expect(left)
 	}
 }

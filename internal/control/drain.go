@@ -188,7 +188,7 @@ func (c *Controller) judge(r *removal) bool {
 	}
 	for _, m := range left.Moves {
 		if !r.allowed.Has(m.Pod.UID) {
-			c.fail(r, finding(ReasonPodArrived, "%s came to %s after its removal was decided", m.Pod.Key, r.node))
+			c.fail(r, podArrived(m.Pod, r.node))
 			return false
 		}
 	}
@@ -201,6 +201,10 @@ func (c *Controller) judge(r *removal) bool {
 		r.daemons, r.daemonsPicked = c.daemonsToEvict(r, left.Daemons), true
 	}
 	return true
+}
+
+func podArrived(p *cluster.Pod, node string) cluster.Finding {
+	return finding(ReasonPodArrived, "%s came to %s after its removal was decided", p.Key, node)
 }
 
 // awaitPods reports whether terminating pods are still to be waited for. One that outlasts the grace period that we

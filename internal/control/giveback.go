@@ -18,6 +18,10 @@ func (c *Controller) giveBack(r *removal, why cluster.Finding) {
 	if r.phase >= opening {
 		return
 	}
+	if r.untouched {
+		c.end(r)
+		return
+	}
 	c.enter(r, opening)
 	r.whyBack, c.shrink.outdated = why, true
 	c.memory.Removing[r.node] = plan.Closed // so that growth counts on the node, and buys no other
@@ -28,11 +32,13 @@ func (c *Controller) fail(r *removal, why cluster.Finding) {
 	if r.phase >= opening {
 		return
 	}
-	c.memory.RemovalFailed(r.node, r.group, why, c.now)
-	c.record(report.Record{
-		Finding: why, Action: report.Remove, Outcome: report.Failed, Group: r.group, Node: r.node,
-		Pods: podsOf(r.moves), Failure: r.failure,
-	})
+	if !r.untouched {
+		c.memory.RemovalFailed(r.node, r.group, why, c.now)
+		c.record(report.Record{
+			Finding: why, Action: report.Remove, Outcome: report.Failed, Group: r.group, Node: r.node,
+			Pods: podsOf(r.moves), Failure: r.failure,
+		})
+	}
 	c.giveBack(r, why)
 }
 

@@ -13,17 +13,22 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/report"
 )
 
-// faultTime is how long removals stand still for a provider that cannot be read, before their nodes are given back.
-const faultTime = time.Minute
+const (
+	// faultTime is how long removals stand still for a provider that cannot be read, before their nodes are given back.
+	faultTime = time.Minute
+	// vetsPerStep keeps a large batch from holding up growth, since each Recheck takes in the whole cluster.
+	vetsPerStep = 4
+)
 
 // phase is where a removal is:
 //
-//	closing → queued → draining ⇄ deleting → ended
-//	   └────────┴─────────┴──────────┴→ opening → ended
+//	chosen → closing → queued → draining ⇄ deleting → ended
+//	   └────────┴────────┴─────────┴──────────┴→ opening → ended
 type phase int
 
 const (
-	closing  phase = iota // the taint is being written
+	chosen   phase = iota // by Shrink or by an earlier process, and not checked since
+	closing               // the taint is being written
 	queued                // waiting for DelayAfterTaint, and for its turn
 	draining              // evicting, waiting for pods and volumes, and taking the last look
 	deleting              // the provider has been asked
@@ -43,6 +48,8 @@ type removal struct {
 	since time.Time // when the phase began
 	// tainted is when the last taint of its batch was written. The batch shares it, and so stays together.
 	tainted *time.Time
+	// untouched says that nothing has been written, so there is nothing to give back.
+	untouched bool
 	// busy is set while an effect of this removal is out. There is never more than one.
 	busy  bool
 	retry pace // of the live calls of this phase
@@ -79,8 +86,8 @@ func (c *Controller) track(n *cluster.Node, taint string) *removal {
 	return r
 }
 
-// begin closes a node that Shrink found due, if it still is.
-func (c *Controller) begin(due plan.Removal, tainted *time.Time) {
+// choose takes up a node that Shrink found due, if it is still the same node and machine.
+func (c *Controller) choose(due plan.Removal, tainted *time.Time) {
 	s := c.store.Snapshot()
 	n, m := s.Node(due.Node), s.Members[due.Node]
 	if n == nil || n.UID != c.shrink.on.Node(due.Node).UID || c.removing(n.Name) ||
@@ -88,18 +95,42 @@ func (c *Controller) begin(due plan.Removal, tainted *time.Time) {
 		return
 	}
 	r := c.track(n, strconv.FormatInt(c.now.Unix(), 10))
-	left := plan.Recheck(c.input(), n.Name, n.Pods)
-	if left.Blocked != nil || len(due.Moves) == 0 && len(left.Moves) > 0 {
-		c.forget(r)
-		c.shrink.stale = true
-		return
+	r.record, r.tainted, r.untouched = c.removalRecord(due), tainted, true
+}
+
+// vet has the planner judge the chosen nodes by the cluster as it is now, and closes those that pass.
+func (c *Controller) vet() {
+	left := vetsPerStep
+	for _, r := range c.removals {
+		if r.phase != chosen {
+			continue
+		}
+		if left--; left < 0 {
+			c.before(c.now.Add(time.Millisecond))
+			return
+		}
+		work := plan.Recheck(c.input(), r.node, c.store.Snapshot().Node(r.node).Pods)
+		r.expect(work)
+		switch {
+		case work.Blocked != nil:
+			c.giveBack(r, *work.Blocked)
+		case !r.untouched:
+			c.enter(r, queued)
+		case len(r.record.Pods) == 0 && len(work.Moves) > 0:
+			c.giveBack(r, podArrived(work.Moves[0].Pod, r.node))
+		default:
+			c.taint(r)
+		}
 	}
-	r.expect(left)
-	r.record, r.tainted, r.busy = c.removalRecord(due), tainted, true
+}
+
+func (c *Controller) taint(r *removal) {
+	c.enter(r, closing)
+	r.untouched, r.busy = false, true
 	c.recordRemoval(r, report.Started)
 	taint, cordon := r.taint, c.opts.Cordon
 	c.editNode(r.node, r.uid, func(live *corev1.Node) error { return closeNode(live, taint, cordon) }, func(err error) {
-		r.busy, *tainted = false, c.now
+		r.busy, *r.tainted = false, c.now
 		if err != nil {
 			c.fail(r, finding(ReasonNodeUpdateFailed, "%s could not be tainted: %v", r.node, err))
 		} else if r.phase == closing {
@@ -114,15 +145,12 @@ func (c *Controller) recordRemoval(r *removal, outcome report.Outcome) {
 	c.record(record)
 }
 
-func (c *Controller) forget(r *removal) {
-	r.phase = ended
-	delete(c.memory.Removing, r.node)
-}
-
 // end finishes a removal, either way. What it held back may now be able to go.
 func (c *Controller) end(r *removal) {
-	c.forget(r)
-	c.grow.stale, c.shrink.urgent = true, true
+	r.phase = ended
+	delete(c.memory.Removing, r.node)
+	c.grow.stale, c.shrink.stale = true, true
+	c.shrink.urgent = c.shrink.urgent || !r.untouched
 }
 
 // stopped says why nothing may be disrupted, or returns nil.
@@ -151,7 +179,8 @@ func (c *Controller) stepRemovals() {
 	}
 	if stop == nil && c.fleet.fault == nil {
 		c.watchReplacements()
-		c.drains.closing = c.count(func(r *removal) bool { return r.phase == closing }) > 0
+		c.vet()
+		c.drains.closing = c.count(func(r *removal) bool { return r.phase <= closing }) > 0
 		c.admit()
 		for _, r := range c.removals {
 			if r.phase == draining && !r.busy {
@@ -179,6 +208,8 @@ func (c *Controller) review(r *removal) {
 	s := c.store.Snapshot()
 	n, m := s.Node(r.node), s.Members[r.node]
 	switch {
+	case r.untouched && (n == nil || n.UID != r.uid || m.Group == nil || m.Instance.State == cluster.Deleting):
+		c.end(r)
 	case n == nil || n.UID != r.uid:
 		if r.phase == deleting {
 			c.deleted(r)

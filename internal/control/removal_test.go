@@ -55,6 +55,24 @@ func TestEmptyNodesGoInOneCallDownToTheMinimum(t *testing.T) {
 	}
 }
 
+func TestAStaleShrinkTaintsNothing(t *testing.T) {
+	for name, change := range map[string]func(*world){
+		"a pod has come":         func(w *world) { w.pod("web-1", "n1", "3") },
+		"the minimum has risen":  func(w *world) { w.groups[0].Min = 1; w.fleetChanged() },
+		"the node is a new one":  func(w *world) { w.editNode("n1", func(n *corev1.Node) { n.UID = "other" }) },
+		"someone has paused all": (*world).pause,
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newFleet(t, "n1")
+			w.shrinkTakes = 2 * time.Second
+			w.run(time.Second)
+			change(w)
+			w.run(2 * time.Second)
+			w.want(writes)
+		})
+	}
+}
+
 func TestEveryVictimIsTaintedBeforeAnyEviction(t *testing.T) {
 	w := newFleet(t, "n1", "n2")
 	w.opts.DelayAfterTaint, w.opts.MaxDrains = 0, 1

@@ -88,7 +88,7 @@ func (c *Controller) actOnShrinkage() {
 	case c.stopped() == nil:
 		tainted := new(c.now)
 		for _, r := range due {
-			c.begin(r, tainted)
+			c.choose(r, tainted)
 		}
 	}
 	c.softTaint()

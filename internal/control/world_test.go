@@ -49,6 +49,8 @@ type world struct {
 	hook, after func(call string) error
 	// slow delays the result of an effect by what it says of each of its calls.
 	slow func(call string) time.Duration
+	// shrinkTakes delays the result of an effect that makes no call.
+	shrinkTakes time.Duration
 	// marksOnly makes Remove mark the machine and lower the target, and leaves the rest to the test.
 	marksOnly  bool
 	podsLinger bool
@@ -275,6 +277,9 @@ func (w *world) step() {
 		first := len(w.calls)
 		event := e.Do(context.Background(), w, w)
 		var delay time.Duration
+		if len(w.calls) == first {
+			delay = w.shrinkTakes
+		}
 		for _, call := range w.calls[first:] {
 			if w.slow != nil {
 				delay += w.slow(call)
