@@ -1,0 +1,123 @@
+package e2e
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/bellows-autoscaler/bellows/internal/rbac"
+	"github.com/bellows-autoscaler/bellows/test/e2e/rig"
+)
+
+// statusSays checks the status ConfigMap for some text, however YAML has folded it.
+func statusSays(t *testing.T, c *rig.Cluster, text string) error {
+	m, err := c.Kube.CoreV1().ConfigMaps("kube-system").Get(t.Context(), "cluster-autoscaler-status", metav1.GetOptions{})
+	if err != nil || strings.Contains(strings.Join(strings.Fields(m.Data["status"]), " "), text) {
+		return err
+	}
+	return fmt.Errorf("the status lacks %q:\n%s", text, m.Data["status"])
+}
+
+// printedRules returns the rules that a process's log says to add.
+func printedRules(t *testing.T, p *rig.Process) (role rig.Role) {
+	t.Helper()
+	var rules []string
+	for _, match := range regexp.MustCompile(`"fix":"add to [^"]* the rule (\{apiGroups[^"]*\})"`).FindAllStringSubmatch(p.Log(), -1) {
+		rules = append(rules, match[1])
+	}
+	if err := yaml.UnmarshalStrict([]byte("["+strings.Join(rules, ",")+"]"), &role); err != nil {
+		t.Fatal(err)
+	}
+	return role
+}
+
+// Each permission is withheld from a process of its own. They run side by side, since each takes some seconds to
+// notice a grant.
+func TestEachMissingPermissionIsNamedAndItsPrintedRuleCuresIt(t *testing.T) {
+	t.Parallel()
+	c := rig.New(t)
+	c.Machines(rig.ClusterAPI)
+	type trial struct {
+		withheld rbac.Permission
+		id       *rig.Identity
+		process  *rig.Process
+	}
+	needs := func(i int) []rbac.Permission {
+		name := fmt.Sprint("trial-", i)
+		return rbac.Needs(rbac.Setup{Namespace: "kube-system", PriorityExpander: true, Acts: true, Lease: name, StatusConfigMap: name})
+	}
+	var trials []trial
+	for i := range needs(0) {
+		all, name := needs(i), fmt.Sprint("trial-", i)
+		withheld := all[i]
+		wide, local := rbac.Rules(slices.Delete(all, i, i+1))
+		id := c.Identity(slices.Concat(wide, local, rig.ClusterAPI.ManagementRole()))
+		trials = append(trials, trial{withheld, id, c.Autoscale(id, "--cloud-provider=clusterapi", "--expander=priority",
+			"--leader-elect", "--leader-elect-renew-deadline=1m", "--leader-elect-lease-duration=2m",
+			"--leader-elect-resource-name="+name, "--status-config-map-name="+name)})
+	}
+	series := func(p rbac.Permission) string {
+		return fmt.Sprintf("bellows_missing_permissions{group=%q,resource=%q,verb=%q} 1", p.Group, p.Resource, p.Verbs[0])
+	}
+	for _, tr := range trials {
+		c.Eventually(series(tr.withheld), func() error {
+			return errors.Join(serves(t, tr.process, "/metrics", series(tr.withheld)), rig.Equal(len(printedRules(t, tr.process)), 1))
+		})
+		tr.id.Grant(printedRules(t, tr.process))
+	}
+	for i, tr := range trials {
+		c.Eventually("recovery with "+tr.withheld.Resource, func() error {
+			_, err := c.Kube.CoreV1().ConfigMaps("kube-system").Get(t.Context(), fmt.Sprint("trial-", i), metav1.GetOptions{})
+			return errors.Join(err, serves(t, tr.process, "/readyz", "OK"),
+				rig.Equal(strings.Count(tr.process.Log(), "no longer missing"), 1))
+		})
+		if rules, refused := printedRules(t, tr.process), tr.id.Forbidden(); len(rules) != 1 || len(refused) > 0 {
+			t.Errorf("without %s: logged %v and was refused %v, want one rule and no refusal", tr.withheld.Resource, rules, refused)
+		}
+		tr.process.Kill()
+	}
+}
+
+func TestRoleThatLagsBehindTheBinaryStillGrows(t *testing.T) {
+	t.Parallel()
+	c := rig.New(t)
+	group := c.Machines(rig.ClusterAPI).Add(rig.Group{Name: "std", Max: 5})
+	id := c.Identity(rig.ClusterAPI.Role().Without("volumeattachments", "resourceslices", "resourceclaims", "deviceclasses"))
+	p := c.Autoscale(id, "--cloud-provider=clusterapi")
+	c.Create(rig.ReplicaSet(rig.Pod("web", "3", "1Gi"), 1))
+	c.WaitRunning("web", 1)
+	c.Eventually("the fault in the status", func() error {
+		return statusSays(t, c, "forbidden to list or watch volumeattachments in API group storage.k8s.io")
+	})
+	if got, refused := group.Replicas(), id.Forbidden(); got != 1 || len(refused) > 0 {
+		t.Errorf("%d replicas and the refused calls %v, want 1 and none", got, refused)
+	}
+	id.Grant(printedRules(t, p))
+	c.Eventually("the fault to leave the status", func() error {
+		return rig.Equal(statusSays(t, c, "MissingPermission") != nil, true)
+	})
+}
+
+func TestIdleClusterIsQuiet(t *testing.T) {
+	t.Parallel()
+	c := rig.New(t)
+	c.Machines(rig.ClusterAPI).Add(rig.Group{Name: "std", Min: 1, Max: 5, Replicas: 1})
+	id := c.Identity(rig.ClusterAPI.Role())
+	p := c.Autoscale(id, "--cloud-provider=clusterapi")
+	c.Eventually("the first decision", func() error { return statusSays(t, c, "autoscalerStatus: Running") })
+	time.Sleep(2 * time.Second) // for the events of the first verdicts
+	log, writes := p.Log(), len(id.Writes())
+	c.Consistently("no log line and no write", 4*time.Second, func() error {
+		return errors.Join(rig.Equal(p.Log(), log), rig.Equal(len(id.Writes()), writes))
+	})
+	if !strings.Contains(log, "MachineDeployment/fleet/std") {
+		t.Error("start-up did not log the group")
+	}
+}
