@@ -3,7 +3,7 @@ package kube
 import (
 	"context"
 	"fmt"
-	"maps"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -31,6 +31,10 @@ const (
 // Only an access review is exact, and it takes one call for each verb. So all are asked at the start, and again
 // when a call is refused or the list of our rules, which takes one call, has changed.
 type Access struct {
+	// Provider, if set, asks which of its own permissions a provider lacks. Its cluster may be another, in which no
+	// change shows, so it is asked at every Review while it lacks any.
+	Provider func(context.Context) []rbac.Permission
+
 	client    authclient.AuthorizationV1Interface
 	namespace string
 	needs     []rbac.Permission
@@ -41,6 +45,7 @@ type Access struct {
 	doubt    bool
 	verdicts sets.Set[authv1.ResourceAttributes] // those that were denied
 	refused  map[cluster.Kind][]string           // verbs, as the watchers report them
+	provider []rbac.Permission
 	reviewed chan struct{}
 }
 
@@ -69,7 +74,9 @@ func (a *Access) Missing() []rbac.Permission {
 			missing = append(missing, p)
 		}
 	}
-	return missing
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return append(missing, a.provider...)
 }
 
 // Recheck makes the next Review check everything. It is for a call that was refused.
@@ -89,20 +96,24 @@ func (a *Access) Run(ctx context.Context) {
 	}
 }
 
-// Review brings the verdicts up to date. If the server will not say, nothing counts as denied, and calls find out
-// for themselves.
+// Review brings the verdicts up to date, and belongs to one goroutine at a time. If the server will not say,
+// nothing counts as denied, and calls find out for themselves.
 func (a *Access) Review(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	verdicts, err := a.review(ctx)
+	verdicts, all, err := a.review(ctx)
 	if err != nil {
 		a.rules = nil
 		klog.FromContext(ctx).V(2).Info("Cannot review our permissions", "err", err)
 	}
+	provider := a.provider // only Review writes it
+	if a.Provider != nil && (all || len(provider) > 0) {
+		provider = a.Provider(ctx)
+	}
 	a.mu.Lock()
-	same := a.verdicts.Equal(verdicts)
+	same := a.verdicts.Equal(verdicts) && reflect.DeepEqual(a.provider, provider)
 	if !same {
-		a.verdicts = verdicts
+		a.verdicts, a.provider = verdicts, provider
 		close(a.reviewed)
 		a.reviewed = make(chan struct{})
 	}
@@ -112,18 +123,19 @@ func (a *Access) Review(ctx context.Context) {
 	}
 }
 
-func (a *Access) review(ctx context.Context) (sets.Set[authv1.ResourceAttributes], error) {
+// review returns what is denied, and whether it saw cause to check everything.
+func (a *Access) review(ctx context.Context) (denied sets.Set[authv1.ResourceAttributes], all bool, err error) {
 	answer, err := a.client.SelfSubjectRulesReviews().Create(ctx,
 		&authv1.SelfSubjectRulesReview{Spec: authv1.SelfSubjectRulesReviewSpec{Namespace: a.namespace}}, metav1.CreateOptions{})
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	rules := sets.New[string]()
 	for _, r := range answer.Status.ResourceRules {
 		rules.Insert(r.String())
 	}
 	a.mu.Lock()
-	known, all := a.verdicts, a.doubt || a.rules == nil || !a.rules.Equal(rules)
+	denied, all = a.verdicts, a.doubt || a.rules == nil || !a.rules.Equal(rules)
 	a.doubt, a.rules = false, rules
 	a.mu.Unlock()
 	switch {
@@ -134,12 +146,12 @@ func (a *Access) review(ctx context.Context) (sets.Set[authv1.ResourceAttributes
 				questions = append(questions, attributes(p, verb))
 			}
 		}
-		return a.ask(ctx, questions)
+		denied, err = a.ask(ctx, questions)
 	case answer.Status.Incomplete:
 		// An authorizer that cannot list its rules, such as a cloud's IAM, may have granted what was missing.
-		return a.ask(ctx, slices.Collect(maps.Keys(known)))
+		denied, err = a.ask(ctx, denied.UnsortedList())
 	}
-	return known, nil
+	return denied, all, err
 }
 
 // ask returns those that are denied.

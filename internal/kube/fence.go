@@ -3,6 +3,7 @@ package kube
 import (
 	"errors"
 	"net/http"
+	"strings"
 	"sync"
 	"time"
 
@@ -15,6 +16,9 @@ var ErrFenced = errors.New("this replica is not the acting leader")
 // Fence says whether a write may start. The zero value is shut. It reads the clock at each write, and so holds in
 // a process that has just woken from a freeze, before any timer has fired.
 type Fence struct {
+	// Reviews lets access reviews pass at all times. They store nothing, but an audit log shows each as a create.
+	Reviews bool
+
 	mu    sync.Mutex
 	open  bool
 	until time.Time // zero is for ever
@@ -59,7 +63,8 @@ type fenced struct {
 }
 
 func (t fenced) RoundTrip(r *http.Request) (*http.Response, error) {
-	if err := t.fence.Check(); err != nil && r.Method != http.MethodGet {
+	review := t.fence.Reviews && strings.HasSuffix(r.URL.Path, "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews")
+	if err := t.fence.Check(); err != nil && r.Method != http.MethodGet && !review {
 		if r.Body != nil {
 			_ = r.Body.Close()
 		}

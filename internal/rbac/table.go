@@ -21,8 +21,7 @@ const (
 	Events           Feature = "events"
 	Status           Feature = "status"
 	LeaderElection   Feature = "leader election"
-	ClusterAPI       Feature = "Cluster API"
-	MachineAPI       Feature = "Machine API"
+	Machines         Feature = "machines"
 )
 
 // Permission is one row of the table.
@@ -120,27 +119,50 @@ func writes(s Setup) []Permission {
 	return needs
 }
 
+const clusterAPI, machineAPI = "cluster.x-k8s.io", "machine.openshift.io"
+
 func machines(s Setup) []Permission {
-	const unseen, fixed, kept = "its groups are not found", "its groups cannot be resized", "no machine is removed"
 	var needs []Permission
-	add := func(wanted bool, group, resources, verbs string, f Feature, without string) {
-		if wanted {
-			for r := range strings.FieldsSeq(resources) {
-				needs = append(needs, row(group, r, verbs, f, without))
+	add := func(api string, scalables ...string) {
+		needs = append(needs, FindGroups(api, "machines"))
+		for _, resource := range scalables {
+			needs = append(needs, FindGroups(api, resource))
+			if s.Acts {
+				needs = append(needs, ResizeGroups(api, resource))
 			}
 		}
+		if s.Acts {
+			needs = append(needs, MarkMachines(api))
+		}
 	}
-	const capi, mapi = "cluster.x-k8s.io", "machine.openshift.io"
-	add(s.ClusterAPI, capi, "machinedeployments machinesets machinepools machines", "get list watch", ClusterAPI, unseen)
-	add(s.ClusterAPI, "infrastructure."+capi, "*", "get list watch", ClusterAPI, "empty groups need capacity annotations")
-	add(s.ClusterAPI && s.Acts, capi, "machinedeployments machinesets machinepools", "update", ClusterAPI, fixed)
-	add(s.ClusterAPI && s.Acts, capi, "machinedeployments/scale machinepools/scale", "get update", ClusterAPI, fixed)
-	add(s.ClusterAPI && s.Acts, capi, "machines", "update", ClusterAPI, kept)
-	add(s.MachineAPI, mapi, "machinesets machines", "get list watch", MachineAPI, unseen)
-	add(s.MachineAPI && s.Acts, mapi, "machinesets", "update", MachineAPI, fixed)
-	add(s.MachineAPI && s.Acts, mapi, "machinesets/scale", "get update", MachineAPI, fixed)
-	add(s.MachineAPI && s.Acts, mapi, "machines", "update", MachineAPI, kept)
+	if s.ClusterAPI {
+		add(clusterAPI, "machinedeployments", "machinesets", "machinepools")
+		needs = append(needs, row("infrastructure."+clusterAPI, "*", "list watch", Machines, "empty groups need capacity annotations"))
+	}
+	if s.MachineAPI {
+		add(machineAPI, "machinesets")
+	}
 	return needs
+}
+
+// FindGroups is the row for watching one resource of a machine API.
+func FindGroups(api, resource string) Permission {
+	return row(api, resource, "list watch", Machines, "the groups that rest on them are not scaled")
+}
+
+// ResizeGroups is the row for setting the replicas of one resource of a machine API. Writing either the object or
+// its scale will do; the row names the way that cluster-autoscaler's role for that API allows.
+func ResizeGroups(api, resource string) Permission {
+	const without = "those groups cannot be resized"
+	if api == machineAPI {
+		return row(api, resource+"/scale", "patch", Machines, without)
+	}
+	return row(api, resource, "update", Machines, without)
+}
+
+// MarkMachines is the row for choosing which machine of a group goes.
+func MarkMachines(api string) Permission {
+	return row(api, "machines", "get update", Machines, "no machine is removed")
 }
 
 func row(group, resource, verbs string, f Feature, without string) Permission {

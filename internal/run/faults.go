@@ -12,7 +12,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
-	"github.com/bellows-autoscaler/bellows/internal/rbac"
+	"github.com/bellows-autoscaler/bellows/internal/kube"
 )
 
 // ReasonProviderDenied means that the provider refused our credentials, or they lack a permission.
@@ -36,7 +36,7 @@ type call struct{ verb, group string }
 // faults is what we are refused just now, by the cluster or by the provider. Each fault is logged as it comes and
 // as it goes, and stands in the metrics and the status in between.
 type faults struct {
-	missing func() []rbac.Permission
+	access *kube.Access
 	// changed is raised when the faults may differ, and announced once they are known to.
 	changed, announced          signal
 	missingMetric, deniedMetric *prometheus.GaugeVec
@@ -68,6 +68,7 @@ func (f *faults) answered(c call, err error) {
 		// The first wording stays, since a cloud's message may differ in each reply.
 		f.denied[c] = cluster.Finding{Reason: ReasonProviderDenied, Message: failure.Message, Fix: failure.Fix}
 		f.changed.raise()
+		f.access.Recheck()
 	} else if err == nil && was {
 		delete(f.denied, c)
 		f.changed.raise()
@@ -106,7 +107,7 @@ func (f *faults) run(ctx context.Context) {
 
 func (f *faults) announce(log klog.Logger) {
 	var now []cluster.Finding
-	missing := f.missing()
+	missing := f.access.Missing()
 	f.missingMetric.Reset()
 	for _, p := range missing {
 		now = append(now, p.Missing())

@@ -19,7 +19,7 @@ func nothingMissing() []rbac.Permission { return nil }
 
 func testFaults() *faults {
 	f := newFaults(prometheus.NewRegistry())
-	f.missing = nothingMissing
+	f.access = kube.NewAccess(nil, "ns", nil, nil)
 	return f
 }
 

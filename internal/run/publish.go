@@ -2,6 +2,7 @@ package run
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -9,6 +10,7 @@ import (
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/klog/v2"
 
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/control"
 	"github.com/bellows-autoscaler/bellows/internal/kube"
 	"github.com/bellows-autoscaler/bellows/internal/report"
@@ -78,6 +80,7 @@ func (p *publisher) run(ctx context.Context) {
 		writers.Go(func() { p.events.Run(ctx) })
 	}
 	log, mapper, first := klog.FromContext(ctx), report.NewEvents(status, p.repeats), true
+	var warned map[cluster.Finding]bool
 	for last := false; !last; {
 		select {
 		case <-p.waiting:
@@ -94,6 +97,7 @@ func (p *publisher) run(ctx context.Context) {
 				report.LogGroups(log, view)
 				first = false
 			}
+			warned = logWarnings(log, view.Snapshot, warned)
 			report.LogVerdicts(log, view)
 			p.metrics.View(view)
 			p.record(mapper.View(view))
@@ -114,6 +118,22 @@ func (p *publisher) run(ctx context.Context) {
 		case <-ctx.Done():
 		}
 	}
+}
+
+// logWarnings logs what the provider complains of, unless it did so the last time, and returns it for the next.
+func logWarnings(log klog.Logger, s *cluster.Snapshot, before map[cluster.Finding]bool) map[cluster.Finding]bool {
+	now, warnings := map[cluster.Finding]bool{}, slices.Clip(s.FleetWarnings)
+	if s.FleetFault != nil {
+		warnings = append(warnings, *s.FleetFault)
+	}
+	for _, w := range warnings {
+		// An error's text may name a new request or port at each try.
+		key := cluster.Finding{Reason: w.Reason, Fix: w.Fix}
+		if now[key] = true; !before[key] {
+			log.Error(nil, "The provider reports a fault", "reason", string(w.Reason), "why", w.Message, "fix", w.Fix)
+		}
+	}
+	return now
 }
 
 func (p *publisher) record(events []report.Event) {

@@ -36,6 +36,11 @@ type Config struct {
 	OpenProvider func(context.Context, *kube.Fence) (provider.Provider, error)
 }
 
+// reviewer is a provider that can learn of a missing permission before it needs it.
+type reviewer interface {
+	Missing(context.Context) []rbac.Permission
+}
+
 // replica is one process, leading or not.
 type replica struct {
 	Config
@@ -74,8 +79,7 @@ func Run(ctx context.Context, c Config) error {
 	}
 	background.Go(func() { serve(running, listener, r.routes()) })
 	background.Go(func() { r.faults.run(running) })
-	// A review stores nothing, but the audit log shows it as a create, and a dry run promises none.
-	if !s.Control.DryRun {
+	if r.fence.Reviews {
 		r.access.Review(running)
 		background.Go(func() { r.access.Run(running) })
 	}
@@ -99,6 +103,7 @@ func (r *replica) start(ctx context.Context) (_ net.Listener, err error) {
 	if r.server, err = kube.ServerVersion(ctx, r.Cluster); err != nil {
 		return nil, err
 	}
+	r.fence.Reviews = !s.Control.DryRun
 	if r.provider, err = r.OpenProvider(ctx, &r.fence); err != nil {
 		return nil, err
 	}
@@ -111,7 +116,10 @@ func (r *replica) start(ctx context.Context) (_ net.Listener, err error) {
 	}
 	r.faults = newFaults(r.registry)
 	r.access = kube.NewAccess(client.AuthorizationV1(), s.Control.Namespace, rbac.Needs(setup(s)), r.faults.changed.raise)
-	r.faults.missing = r.access.Missing
+	if p, ok := r.provider.(reviewer); ok {
+		r.access.Provider = p.Missing
+	}
+	r.faults.access = r.access
 	r.health = newHealth(s.Server, r.registry, r.access.Missing)
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", s.Server.Address)
 	if err != nil {
@@ -120,7 +128,7 @@ func (r *replica) start(ctx context.Context) (_ net.Listener, err error) {
 	return listener, nil
 }
 
-// setup says what the settings ask of the workload cluster. A provider reports its own refusals.
+// setup says what the settings ask of the workload cluster. A provider answers for itself.
 func setup(s *flags.Settings) rbac.Setup {
 	setup := rbac.Setup{
 		Namespace:        s.Control.Namespace,
