@@ -51,6 +51,9 @@ type Output struct {
 	Records []report.Record
 	// View is set whenever a new decision has been made.
 	View *report.View
+	// Grew says that this Step decided on growth. ShrinkTook is how long a Shrink ran, if its result came in.
+	Grew       bool
+	ShrinkTook time.Duration
 	// Wake is when to call Step again if nothing happens first. It is never zero.
 	Wake time.Time
 }

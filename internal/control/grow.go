@@ -111,7 +111,7 @@ func (c *Controller) stepGrow() {
 	in := c.input()
 	c.memory.Observe(in.Snapshot, in.Options, c.now)
 	wasHalted := g.last.Halted != nil
-	g.last, g.at = plan.Grow(in), c.now
+	g.last, g.at, c.out.Grew = plan.Grow(in), c.now, true
 	g.urgent, g.stale, g.demand, g.retry = false, false, batch{}, time.Time{}
 	c.decidedOn, c.decided = in.Snapshot, true
 	c.shrink.stale = c.shrink.stale || wasHalted != (g.last.Halted != nil)

@@ -169,6 +169,12 @@ func (r *replica) lead(ctx context.Context) error {
 			if out.View != nil {
 				r.metrics.Took(report.StepMain, time.Since(now))
 			}
+			if out.Grew {
+				r.metrics.Took(report.StepGrow, time.Since(now))
+			}
+			if out.ShrinkTook > 0 {
+				r.metrics.Took(report.StepShrink, out.ShrinkTook)
+			}
 			// Counters that cluster-autoscaler raises once a loop must not count each watch event.
 			turns.Do(func() { r.metrics.Alive(now) })
 			pub.take(out)
