@@ -81,6 +81,9 @@ func TestAGroupTakesOneWriteAtATime(t *testing.T) {
 	w.pod("web-2", "", "3")
 	w.run(4 * time.Second)
 	w.want(writes, "resize cheap 0 1")
+	if target := w.views[len(w.views)-1].Snapshot.Group("cheap").Target; target != 1 {
+		t.Errorf("the planner saw a target of %d during the write", target)
+	}
 	w.run(100 * time.Millisecond)
 	w.want(writes, "resize cheap 0 1", "resize cheap 1 2")
 }

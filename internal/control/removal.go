@@ -155,8 +155,14 @@ func (c *Controller) end(r *removal) {
 
 // stopped says why nothing may be disrupted, or returns nil.
 func (c *Controller) stopped() *cluster.Finding {
-	if c.store.Snapshot().Pause.Active(c.now) {
+	s := c.store.Snapshot()
+	if s.Pause.Active(c.now) {
 		return &cluster.Finding{Reason: plan.ReasonPaused, Message: "all disruption is paused", Fix: "bellows resume"}
+	}
+	for _, kind := range []cluster.Kind{cluster.Nodes, cluster.Pods, cluster.Namespaces} { // the last holds the pause
+		if s.Access[kind].Blind() {
+			return new(finding(plan.ReasonUnreadable, "%s cannot be watched", kind))
+		}
 	}
 	if c.fleet.fault != nil && !c.before(c.fleet.faultAt.Add(faultTime)) {
 		return c.fleet.fault

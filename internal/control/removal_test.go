@@ -278,6 +278,21 @@ func TestAPauseStopsARemovalAtAnyCall(t *testing.T) {
 	}
 }
 
+func TestABrokenWatchStopsRemovalsUntilItIsBack(t *testing.T) {
+	for _, kind := range []cluster.Kind{cluster.Nodes, cluster.Pods, cluster.Namespaces} {
+		t.Run(string(kind), func(t *testing.T) {
+			w := newFleet(t, "n1")
+			w.run(time.Second)
+			w.observe(cluster.Unreadable{Kind: kind, Access: cluster.Loading})
+			w.run(time.Minute)
+			w.want(writes, "update n1 closed+taint+cordon", "update n1 open")
+			w.observe(cluster.Listed{Kind: kind})
+			w.run(time.Minute)
+			w.want("remove", "remove n1")
+		})
+	}
+}
+
 func TestAClosedNodeIsReopenedForAPendingPod(t *testing.T) {
 	w := newFleet(t, "n1")
 	w.pod("db-1", "base", "64")

@@ -79,6 +79,8 @@ func (c *census) hold(n *node, held contents) *cluster.Finding {
 		return unreadable(cluster.Nodes)
 	case s.Access[cluster.Pods].Blind():
 		return unreadable(cluster.Pods)
+	case s.Access[cluster.Namespaces].Blind(): // there may be a pause
+		return unreadable(cluster.Namespaces)
 	case n.group.NoShrink != nil:
 		return n.group.NoShrink
 	case n.instance.Keep != nil:
