@@ -82,7 +82,14 @@ func (w *digester) digest(c *Class) digest {
 	w.labels(c.Labels)
 	w.labels(c.NodeSelector)
 	w.resources(c.Requests)
+	w.resources(c.Unsized)
 	w.strings(c.Claims...)
+	w.strings(c.Features...)
+	w.strings(c.Gang)
+	w.numbers(int64(len(c.Images)))
+	for _, image := range c.Images {
+		w.numbers(int64(image))
+	}
 	w.strings(c.LocalVolumes...)
 	if c.Affinity != nil {
 		w.message(c.Affinity)

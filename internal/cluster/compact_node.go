@@ -30,6 +30,7 @@ func NewNode(o *corev1.Node) *Node {
 		Capacity:      ResourcesOf(o.Status.Capacity),
 		Allocatable:   ResourcesOf(o.Status.Allocatable),
 		Features:      slices.Clone(o.Status.DeclaredFeatures),
+		Images:        nodeImages(o),
 
 		GPUType: cmp.Or(o.Labels["cluster-api/accelerator"], o.Labels["cloud.google.com/gke-accelerator"],
 			o.Labels["hcloud/gpu-node"]),

@@ -81,6 +81,10 @@ func classOf(o *corev1.Pod) Class {
 		Spread:       mergedSpread(spec.TopologySpreadConstraints, o.Labels),
 		Ports:        hostPorts(spec),
 		Claims:       claimNames(o),
+		Features:     featuresOf(spec),
+		Gang:         gangOf(spec),
+		Images:       podImages(spec),
+		Unsized:      unsized(o),
 		Grace:        time.Duration(min(max(0, grace), maxGraceSeconds)) * time.Second,
 	}
 	c.readAnnotations(o.Annotations)

@@ -39,6 +39,7 @@ type Node struct {
 	Capacity      Resources
 	Allocatable   Resources
 	Features      []string // status.declaredFeatures
+	Images        []Image  // by ID
 
 	// Unready says why the node is not ready by its conditions and their taints. It is empty for a ready node.
 	Unready    string

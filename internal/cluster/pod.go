@@ -52,6 +52,11 @@ type Class struct {
 	Ports        []corev1.ContainerPort // host ports only
 	Disks        []corev1.Volume        // claims, ephemeral volumes and inline disks: those that bear on scheduling
 	Claims       []string               // names of its ResourceClaims; "" for one that is not created yet
+	Features     []string               // those that a node must declare
+	Gang         string                 // the PodGroup that it is scheduled with
+	Images       []ImageID              // one for each container
+	// Unsized is the CPU and memory that scoring adds to Requests, for containers that ask for none.
+	Unsized Resources
 
 	Daemon       bool // owned by a DaemonSet, or annotated as if it were
 	Mirror       bool

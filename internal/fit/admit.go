@@ -17,13 +17,24 @@ var cordon = corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.Tai
 
 // Admits reports whether the node's labels, taints and features let the class in, whatever else runs there.
 func Admits(c *cluster.Class, n *cluster.Node) bool {
-	return !cordoned(c, n) && untolerated(c, n) == nil && selects(c.NodeSelector, requiredNodes(c))(n)
+	return !cordoned(c, n) && untolerated(c, n) == nil && selects(c.NodeSelector, requiredNodes(c))(n) &&
+		undeclared(c, n) == ""
 }
 
 // RunsOn reports whether the DaemonSet controller would put a pod on the node.
 func RunsOn(d *cluster.DaemonSet, n *cluster.Node) bool {
 	return (d.NodeName == "" || d.NodeName == n.Name) && untolerated(d.Class, n) == nil &&
 		selects(d.Class.NodeSelector, requiredNodes(d.Class))(n)
+}
+
+// undeclared returns a feature that the class needs and the node lacks, or "".
+func undeclared(c *cluster.Class, n *cluster.Node) string {
+	for _, name := range c.Features {
+		if !slices.Contains(n.Features, name) {
+			return name
+		}
+	}
+	return ""
 }
 
 func cordoned(c *cluster.Class, n *cluster.Node) bool {

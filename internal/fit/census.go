@@ -9,6 +9,7 @@ type class struct {
 	// Where its pods are: the Snapshot's, as a chain through census.spots, then the what-ifs in force.
 	last  int32
 	moves []spot
+	pods  int32 // how many that makes
 
 	pickers       []*selector
 	selectorsSeen int
@@ -76,6 +77,7 @@ func (e *Engine) takeCensus() {
 			c, s := e.class(p.Class), spotOf(NodeID(id), p, +1)
 			s.before, c.last = c.last, int32(len(x.spots))
 			x.spots = append(x.spots, s)
+			c.pods++
 		}
 	}
 }

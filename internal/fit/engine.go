@@ -7,6 +7,7 @@
 package fit
 
 import (
+	"math/bits"
 	"slices"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
@@ -35,6 +36,9 @@ type Engine struct {
 	scopes     map[scopeKey]*scope
 	census     census
 	selectors  selectors
+	images     images
+	storage    storage
+	dra        *devices // nil until a pod has to do with devices
 
 	scratch scratch
 }
@@ -68,6 +72,8 @@ func New(s *cluster.Snapshot, cfg Config) *Engine {
 		scopes:     map[scopeKey]*scope{},
 		census:     census{classes: map[*cluster.Class]*class{}},
 		selectors:  selectors{byKey: map[string]*selector{}, byAnchor: map[anchor][]*selector{}},
+		images:     images{holders: map[cluster.ImageID]int{}},
+		storage:    newStorage(),
 	}
 	if e.version == 0 {
 		e.version = newest
@@ -92,6 +98,14 @@ func (e *Engine) Pods(id NodeID) []*cluster.Pod { return slices.Clip(e.nodes[id]
 
 // Free returns what a node has left.
 func (e *Engine) Free(id NodeID) cluster.Resources { return e.nodes[id].free }
+
+// size is the number of nodes in the cluster.
+func (e *Engine) size() (n int) {
+	for _, word := range e.live {
+		n += bits.OnesCount64(word)
+	}
+	return n
+}
 
 // nominated returns the node that a pending pod is nominated to.
 func (e *Engine) nominated(p *cluster.Pod) (NodeID, bool) {

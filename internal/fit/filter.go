@@ -1,6 +1,7 @@
 package fit
 
 import (
+	"cmp"
 	"math/bits"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
@@ -11,7 +12,8 @@ type rules struct {
 	*class
 	profile *profile
 
-	wants               cluster.Resources // the requests that the profile does not ignore
+	wants               cluster.Resources // the requests that the profile does not ignore, other than backed ones
+	backed              []backed
 	roomy, open         *sieve
 	enforced            *sieve // the profile's addedAffinity
 	selected, tolerated *sieve
@@ -24,7 +26,7 @@ func (e *Engine) rules(of *cluster.Class) *rules {
 	c := e.class(of)
 	if c.rules == nil {
 		r := &rules{class: c, profile: e.config.profile(c.Scheduler)}
-		r.wants = r.profile.counted(c.Requests)
+		r.wants, r.backed = e.splitBacked(r.profile.counted(c.Requests))
 		r.roomy = e.roomy(&r.wants)
 		r.tolerated, r.open = e.tolerated(of)
 		r.selected = e.selected(c.NodeSelector, requiredNodes(of))
@@ -37,25 +39,51 @@ func (e *Engine) rules(of *cluster.Class) *rules {
 // query is one pod being tried on nodes. It is good until the next what-if.
 type query struct {
 	*rules
-	pod *cluster.Pod
+	pod     *cluster.Pod
+	disks   *disks        // nil without volumes
+	claims  *deviceClaims // nil without devices
+	refusal *Rejection    // set if no node will do
+	// simple is set if the sieves and the pod's company are all that matters.
+	simple bool
 }
 
-func (e *Engine) query(p *cluster.Pod) query { return query{rules: e.rules(p.Class), pod: p} }
+func (e *Engine) query(p *cluster.Pod) query {
+	q := query{rules: e.rules(p.Class), pod: p}
+	if len(p.Disks) > 0 {
+		q.disks, q.refusal = e.disks(p)
+	}
+	if len(p.Claims)+len(q.backed) > 0 {
+		claims, refusal := e.deviceClaims(p)
+		q.claims, q.refusal = claims, cmp.Or(q.refusal, refusal)
+	}
+	q.simple = q.disks == nil && q.claims == nil && len(p.Ports)+len(p.Features) == 0
+	return q
+}
 
 // objection names the check that a node fails.
 type objection uint8
 
 const (
 	none objection = iota
+	refused
 	notOpen
 	notEnforced
 	notSelected
 	portTaken
 	noRoom
+	diskTaken
+	claimTaken
+	noDriver
+	tooManyVolumes
+	unbindable
+	otherZone
 	skewed
 	lonely
 	crowded
 	repelled
+	devicesElsewhere
+	noDevices
+	featureLacking
 )
 
 // Fits reports whether every filter passes.
@@ -94,7 +122,7 @@ func (e *Engine) candidates(q *query, among Set, i int) uint64 {
 
 // accepts is Fits for a candidate.
 func (e *Engine) accepts(q *query, id NodeID) bool {
-	if len(q.Ports) > 0 || len(e.nominees) > 0 && len(e.nominees[id]) > 0 {
+	if !q.simple || len(e.nominees) > 0 && len(e.nominees[id]) > 0 {
 		return e.judge(q, id, nil) == none
 	}
 	return e.companyObjection(q, id) == none
@@ -112,25 +140,24 @@ func (e *Engine) judge(q *query, id NodeID, why *Rejection) objection {
 				e.put(p, id)
 			}
 		}
-		o := e.objection(q, id)
-		if o == repelled && indifferent {
-			o = none
-		}
+		o := e.objection(q, id, indifferent)
 		e.explain(q, id, o, why)
 		e.Undo(mark)
 		if o != none {
 			return o
 		}
 	}
-	o := e.objection(q, id)
+	o := e.objection(q, id, false)
 	e.explain(q, id, o, why)
 	return o
 }
 
-// objection runs the filters in the scheduler's order.
-func (e *Engine) objection(q *query, id NodeID) objection {
+// objection runs the filters in the scheduler's order. If indifferent is set, other pods' anti-affinity is passed over.
+func (e *Engine) objection(q *query, id NodeID, indifferent bool) objection {
 	n := &e.nodes[id]
 	switch {
+	case q.refusal != nil:
+		return refused
 	case !q.open.has(id):
 		return notOpen
 	case !q.enforced.has(id):
@@ -141,10 +168,26 @@ func (e *Engine) objection(q *query, id NodeID) objection {
 	if holder, _ := portClash(q.Ports, n); holder != nil {
 		return portTaken
 	}
-	if !hasRoom(n, &q.wants) {
+	if !hasRoom(n, q.wantsOf(n)) {
 		return noRoom
 	}
-	return e.companyObjection(q, id)
+	o := none
+	if q.disks != nil {
+		o = e.diskObjection(q, id)
+	}
+	if o == none {
+		o = e.companyObjection(q, id)
+	}
+	if o == repelled && indifferent {
+		o = none
+	}
+	if o == none && q.claims != nil {
+		o = e.deviceObjection(q, id)
+	}
+	if o == none && e.version >= 36 && undeclared(q.Class, n.def) != "" {
+		o = featureLacking
+	}
+	return o
 }
 
 func (e *Engine) companyObjection(q *query, id NodeID) objection {
@@ -171,12 +214,4 @@ func (e *Engine) companyObjection(q *query, id NodeID) objection {
 		}
 	}
 	return none
-}
-
-// Unmodelled says why the engine cannot judge a pod, such as claims that we may not read or a gang. Nil means it can.
-func (e *Engine) Unmodelled(p *cluster.Pod) *cluster.Finding {
-	if len(p.Disks)+len(p.Claims) == 0 {
-		return nil
-	}
-	return &cluster.Finding{Reason: "NotModelled", Message: "it has volume or device claims"}
 }

@@ -12,11 +12,11 @@ import (
 // Config is the part of the scheduler's configuration that bears on its answers. The zero value is the default
 // profile alone.
 type Config struct {
+	// Notices name the settings that bear on scheduling and that the engine does not follow.
+	Notices []string
+
 	profiles []*profile
 }
-
-// ParseConfig reads a KubeSchedulerConfiguration.
-func ParseConfig(text []byte) (Config, error) { panic("unbuilt") }
 
 // Schedules reports whether a pod with this schedulerName belongs to one of the profiles.
 func (c Config) Schedules(schedulerName string) bool {

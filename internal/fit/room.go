@@ -24,6 +24,17 @@ func hasRoom(n *node, want *cluster.Resources) bool {
 	return true
 }
 
+// wantsOf returns what the class needs from the node's allocatable resources, as opposed to its devices.
+func (r *rules) wantsOf(n *node) *cluster.Resources {
+	wants := &r.wants
+	for _, b := range r.backed {
+		if n.def.Allocatable.Get(b.Name) > 0 {
+			wants = new(wants.Plus(cluster.Resources{Scalars: []cluster.Scalar{b.Scalar}}, 1))
+		}
+	}
+	return wants
+}
+
 // roomy is the sieve of the nodes that have room for a request.
 func (e *Engine) roomy(want *cluster.Resources) *sieve {
 	key := append(make([]byte, 0, 128), "room"...)

@@ -92,11 +92,7 @@ func mix(x uint64) uint64 {
 // sample returns as many feasible nodes as the scheduler looks for. The scheduler takes nodes from each zone in turn;
 // ours are in order of name, so it takes every eighth to cover all groups evenly.
 func (e *Engine) sample(q *query, among Set, seed uint64) []NodeID {
-	size := 0
-	for _, word := range e.live {
-		size += bits.OnesCount64(word)
-	}
-	percentage := q.profile.percentage
+	size, percentage := e.size(), q.profile.percentage
 	if percentage == 0 {
 		percentage = max(5, 50-size/125)
 	}
@@ -184,6 +180,10 @@ func (e *Engine) score(q *query, nodes []NodeID) []int64 {
 			scored = e.scoreSpread(t, nodes, raw)
 		case byPodAffinity:
 			scored = scorePulls(t.pulls, nodes, raw)
+		case byDevices:
+			scored = e.scoreDevices(q, nodes, raw)
+		case byImages:
+			scored = e.scoreImages(q, nodes, raw)
 		case byResources:
 			scored = e.scoreResources(q, nodes, raw)
 		case byBalance:

@@ -29,8 +29,8 @@ func (e *Engine) copyOf(template *cluster.Node) *cluster.Node {
 	if c.used == len(c.nodes) {
 		e.serial++
 		name := cmp.Or(template.Name, "node") + "-new-" + strconv.Itoa(e.serial)
-		n := renamed(template, name, name)
-		n.Attached = nil
+		n := e.renamed(template, name, name)
+		n.Attached, n.Images = nil, nil
 		c.nodes = append(c.nodes, n)
 	}
 	c.used++
@@ -38,13 +38,13 @@ func (e *Engine) copyOf(template *cluster.Node) *cluster.Node {
 }
 
 // renamed copies a node under another name, with the labels and device pools that go by the name.
-func renamed(from *cluster.Node, name, host string) *cluster.Node {
+func (e *Engine) renamed(from *cluster.Node, name, host string) *cluster.Node {
 	n := *from
 	n.Name = name
 	n.Labels = make(labels.Set, len(from.Labels)+1)
 	maps.Copy(n.Labels, from.Labels)
 	for key, value := range from.Labels {
-		if (value == from.Name || value == from.Labels[corev1.LabelHostname]) && namesNode(key) {
+		if namesNode(key) && (value == from.Name || value == from.Labels[corev1.LabelHostname] || e.snap.Node(value) != nil) {
 			n.Labels[key] = name
 		}
 	}

@@ -14,23 +14,12 @@ type weight struct {
 	cpu, memory int64 // allocatable
 	// What the scheduler assumes on top of the pods' requests, for containers that make none.
 	assumedCPU, assumedMemory int64
-	tainted                   bool
+	tainted, pulled           bool // it has taints; it has images
 }
 
 func (w *weight) add(p *cluster.Pod, n int64) {
-	cpu, memory := assumed(p.Class)
-	w.assumedCPU += n * cpu
-	w.assumedMemory += n * memory
-}
-
-func assumed(c *cluster.Class) (cpu, memory int64) {
-	if c.Requests.CPU == 0 {
-		cpu = 100
-	}
-	if c.Requests.Memory == 0 {
-		memory = 200 << 20
-	}
-	return cpu, memory
+	w.assumedCPU += n * p.Unsized.CPU
+	w.assumedMemory += n * p.Unsized.Memory
 }
 
 func (e *Engine) weigh(id NodeID) {
@@ -39,7 +28,7 @@ func (e *Engine) weigh(id NodeID) {
 		return
 	}
 	n.weighed = true
-	n.weight = weight{cpu: n.def.Allocatable.CPU, memory: n.def.Allocatable.Memory, tainted: len(n.def.Taints) > 0}
+	n.weight = weight{cpu: n.def.Allocatable.CPU, memory: n.def.Allocatable.Memory, tainted: len(n.def.Taints) > 0, pulled: len(n.def.Images) > 0}
 	for _, p := range n.pods {
 		n.weight.add(p, +1)
 	}
@@ -76,7 +65,7 @@ func demands(into []demand, list []resourceWeight, c *cluster.Class) []demand {
 
 func (e *Engine) scoreResources(q *query, nodes []NodeID, raw []int64) bool {
 	list := demands(make([]demand, 0, 4), q.profile.scored, q.Class)
-	cpu, memory := assumed(q.Class)
+	cpu, memory := q.Unsized.CPU, q.Unsized.Memory
 	for i, id := range nodes {
 		n := &e.nodes[id]
 		var sum, weights int64

@@ -82,8 +82,8 @@ func (e *Engine) Replace(id NodeID, n *cluster.Node) {
 	}
 	old := e.nodes[id].def
 	if n.Name != old.Name {
-		n = renamed(n, old.Name, old.Labels[corev1.LabelHostname])
-		n.Attached = old.Attached
+		n = e.renamed(n, old.Name, old.Labels[corev1.LabelHostname])
+		n.Attached, n.Images = old.Attached, old.Images
 	}
 	e.journal = append(e.journal, step{kind: stepDefine, node: id, def: old})
 	e.define(id, n)
@@ -116,6 +116,14 @@ func (e *Engine) Place(p *cluster.Pod, id NodeID) {
 		e.nominees[at] = slices.DeleteFunc(slices.Clone(before), func(o *cluster.Pod) bool { return samePod(o, p) })
 		e.onUndo(func() { e.nominees[at] = before })
 	}
+	if len(p.Disks) > 0 {
+		e.reserveVolumes(p, id)
+	}
+	if len(p.Claims)+len(p.Requests.Scalars) > 0 {
+		if q := e.query(p); q.claims != nil {
+			e.reserveDevices(&q, id)
+		}
+	}
 	e.put(p, id)
 }
 
@@ -144,6 +152,7 @@ func (e *Engine) put(p *cluster.Pod, id NodeID) {
 
 func (e *Engine) take(id NodeID, i int) {
 	p := e.nodes[id].pods[i]
+	e.releaseDevices(p, id)
 	e.remove(id, i).note(id, p, -1)
 	e.journal = append(e.journal, step{kind: stepTake, node: id, index: i, pod: p})
 }
@@ -178,6 +187,7 @@ func (e *Engine) account(p *cluster.Pod, id NodeID, delta int32) *class {
 	}
 	e.loaded.touch(id)
 	c := e.class(p.Class)
+	c.pods += delta
 	e.count(c, spotOf(id, p, delta))
 	return c
 }

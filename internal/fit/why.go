@@ -18,8 +18,8 @@ type Rejection struct {
 	Detail  string   // ours, with the objects and figures: "needs 6 cpu and 3900m is free"
 }
 
-func rejection(reason, format string, args ...any) Rejection {
-	return Rejection{Reasons: []string{reason}, Detail: fmt.Sprintf(format, args...)}
+func rejection(reason, format string, args ...any) *Rejection {
+	return &Rejection{Reasons: []string{reason}, Detail: fmt.Sprintf(format, args...)}
 }
 
 // Why returns the first filter's objection, or nil if the pod fits.
@@ -36,29 +36,39 @@ func (e *Engine) Why(p *cluster.Pod, id NodeID) *Rejection {
 
 // explain puts an objection into words, unless why is nil.
 func (e *Engine) explain(q *query, id NodeID, o objection, why *Rejection) {
-	if why == nil {
-		return
+	if why != nil && o != none {
+		*why = *e.words(q, id, o)
 	}
+}
+
+func (e *Engine) words(q *query, id NodeID, o objection) *Rejection {
 	n := &e.nodes[id]
 	switch o {
-	case none:
+	case refused:
+		return q.refusal
 	case notOpen:
-		*why = whyNotOpen(q.Class, n.def)
+		return whyNotOpen(q.Class, n.def)
 	case notEnforced:
-		*why = rejection("node(s) didn't match scheduler-enforced node affinity", "the scheduler's profile %s",
+		return rejection("node(s) didn't match scheduler-enforced node affinity", "the scheduler's profile %s",
 			unmetTerms(q.profile.addedAffinity.RequiredDuringSchedulingIgnoredDuringExecution, n.def))
 	case notSelected:
-		*why = rejection("node(s) didn't match Pod's node affinity/selector", "%s", unmetSelector(q.Class, n.def))
+		return rejection("node(s) didn't match Pod's node affinity/selector", "%s", unmetSelector(q.Class, n.def))
 	case portTaken:
 		holder, port := portClash(q.Ports, n)
-		*why = rejection("node(s) didn't have free ports for the requested pod ports", "needs host port %d/%s, which %s holds",
+		return rejection("node(s) didn't have free ports for the requested pod ports", "needs host port %d/%s, which %s holds",
 			port.HostPort, cmp.Or(port.Protocol, corev1.ProtocolTCP), podName(holder))
 	case noRoom:
-		*why = whyNoRoom(q, n)
+		return whyNoRoom(q, n)
 	case skewed:
-		*why = whySkewed(q.company, id, n.def)
+		return whySkewed(q.company, id, n.def)
 	case lonely, crowded, repelled:
-		*why = e.whyAffinity(q.company, id, o)
+		return e.whyAffinity(q.company, id, o)
+	case devicesElsewhere, noDevices:
+		return e.whyDevices(q, id, o)
+	case featureLacking:
+		return rejection("node(s) didn't match Pod's required features", "needs the feature %s, which the node does not declare", undeclared(q.Class, n.def))
+	default:
+		return e.whyDisks(q, id, o)
 	}
 }
 
@@ -72,7 +82,7 @@ func podName(p *cluster.Pod) string {
 	return "a pod in " + p.Namespace
 }
 
-func whyNotOpen(c *cluster.Class, n *cluster.Node) Rejection {
+func whyNotOpen(c *cluster.Class, n *cluster.Node) *Rejection {
 	if cordoned(c, n) {
 		return rejection("node(s) were unschedulable", "the node is cordoned")
 	}
@@ -128,13 +138,13 @@ func unmetTerms(terms *corev1.NodeSelector, n *cluster.Node) string {
 	return "needs " + strings.Join(unmet, ", or ")
 }
 
-func whyNoRoom(q *query, n *node) Rejection {
+func whyNoRoom(q *query, n *node) *Rejection {
 	var reasons, details []string
 	if n.free.Pods < 1 {
 		reasons = append(reasons, "Too many pods")
 		details = append(details, fmt.Sprintf("all %d pod slots are taken", n.def.Allocatable.Pods))
 	}
-	for name, want := range q.wants.All {
+	for name, want := range q.wantsOf(n).All {
 		free := n.free.Get(name)
 		if name == corev1.ResourcePods || want <= free {
 			continue
@@ -146,7 +156,7 @@ func whyNoRoom(q *query, n *node) Rejection {
 		reasons = append(reasons, "Insufficient "+string(name))
 		details = append(details, fmt.Sprintf("needs %s %s and %s", cluster.Amount(name, want), name, has))
 	}
-	return Rejection{Reasons: reasons, Detail: strings.Join(details, "; ")}
+	return &Rejection{Reasons: reasons, Detail: strings.Join(details, "; ")}
 }
 
 // where names a node's domain.
@@ -157,7 +167,7 @@ func where(t *tally, n *cluster.Node) string {
 	return "in " + t.topology.key + "=" + n.Labels[t.topology.key]
 }
 
-func whySkewed(k *company, id NodeID, n *cluster.Node) Rejection {
+func whySkewed(k *company, id NodeID, n *cluster.Node) *Rejection {
 	const reason = "node(s) didn't match pod topology spread constraints"
 	s := &k.spreads[slices.IndexFunc(k.spreads, func(s spread) bool { return !s.allows(id) })]
 	if s.topology.of[id] == noDomain {
@@ -171,7 +181,7 @@ func whySkewed(k *company, id NodeID, n *cluster.Node) Rejection {
 		s.topology.key, s.maxSkew, s.pods, s.at(id)+s.self, where(s.tally, n), fewest)
 }
 
-func (e *Engine) whyAffinity(k *company, id NodeID, o objection) Rejection {
+func (e *Engine) whyAffinity(k *company, id NodeID, o objection) *Rejection {
 	n := e.nodes[id].def
 	switch o {
 	case lonely:

@@ -1,0 +1,77 @@
+package fit
+
+import (
+	"fmt"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+)
+
+const (
+	// ReasonClaimsUnknown is given to a pod whose volumes or devices depend on objects that the Snapshot lacks.
+	ReasonClaimsUnknown cluster.Reason = "ClaimsUnknown"
+	// ReasonGangScheduled is given to a pod that is scheduled only together with others.
+	ReasonGangScheduled cluster.Reason = "GangScheduled"
+)
+
+// Unmodelled says why the engine cannot judge a pod, such as claims that we may not read or a gang. Nil means it can.
+func (e *Engine) Unmodelled(p *cluster.Pod) *cluster.Finding {
+	if p.Gang != "" {
+		return &cluster.Finding{
+			Reason:  ReasonGangScheduled,
+			Message: fmt.Sprintf("it is scheduled only with the rest of PodGroup %s/%s, which Bellows does not model", p.Namespace, p.Gang),
+		}
+	}
+	if len(p.Disks)+len(p.Claims) == 0 {
+		return nil
+	}
+	needed, wanted := e.kindsBehind(p)
+	for i, kind := range append(needed, wanted...) {
+		f := &cluster.Finding{Reason: ReasonClaimsUnknown, Message: fmt.Sprintf("where it can run depends on %s, which ", kind)}
+		switch access := e.snap.Access[kind]; {
+		case access == cluster.Forbidden:
+			f.Message += "Bellows may not read"
+			f.Fix = fmt.Sprintf("grant get, list and watch on %s", kind)
+		case access == cluster.Loading:
+			f.Message += "have not been listed yet"
+		case i >= len(needed) || access == cluster.Known:
+			continue
+		case access == cluster.Unserved:
+			f.Message += "the server does not offer in a version that Bellows reads"
+		default:
+			f.Message += "the dump lacks"
+			f.Fix = fmt.Sprintf("add the output of kubectl get %s -A -o yaml", kind)
+		}
+		return f
+	}
+	return nil
+}
+
+// kindsBehind lists the kinds that decide where a pod's claims can be met: those of which there must be some, and
+// those of which a cluster may well have none.
+func (e *Engine) kindsBehind(p *cluster.Pod) (needed, wanted []cluster.Kind) {
+	for i := range p.Disks {
+		v := &p.Disks[i]
+		if v.PersistentVolumeClaim != nil {
+			needed = append(needed, cluster.VolumeClaims)
+		}
+		wanted = append(wanted, cluster.CSINodes)
+		c := e.claimOf(p, v)
+		if c.PersistentVolumeClaim == nil {
+			continue
+		}
+		if c.bound() {
+			needed = append(needed, cluster.Volumes)
+		}
+		if !c.bound() || c.ephemeral { // its successor's is made anew
+			needed = append(needed, cluster.StorageClasses)
+			wanted = append(wanted, cluster.VolumeClaims, cluster.Volumes, cluster.CSIDrivers)
+			if class := e.snap.Storage.Classes[c.className()]; class != nil && tracksCapacity(&e.snap.Storage, class) {
+				needed = append(needed, cluster.StorageCapacities)
+			}
+		}
+	}
+	if len(p.Claims) > 0 {
+		needed = append(needed, cluster.ResourceClaims, cluster.DeviceClasses, cluster.ResourceSlices)
+	}
+	return needed, wanted
+}
