@@ -15,8 +15,6 @@ func (b *board) ignore(p *cluster.Pod, refused map[*cluster.Class]bool) *PodVerd
 		return &PodVerdict{Finding: f, Pod: p, Outcome: outcome}
 	}
 	switch {
-	case p.Terminating():
-		return verdict(Ignored, finding(ReasonTerminating, "it is being deleted"))
 	case p.Daemon:
 		return verdict(Ignored, finding(ReasonDaemonPod, "it is a DaemonSet pod, which no other node can take"))
 	case p.Gated:

@@ -64,7 +64,6 @@ const (
 	ReasonExpendable         cluster.Reason = "Expendable"
 	ReasonDaemonPod          cluster.Reason = "DaemonSetPod"
 	ReasonOtherScheduler     cluster.Reason = "OtherScheduler"
-	ReasonTerminating        cluster.Reason = "Terminating"
 )
 
 // How a group or the cluster stands, and why a group is resized.

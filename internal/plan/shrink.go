@@ -133,7 +133,7 @@ func (s *shrinkage) announce(v *candidate) {
 // can take them. It returns the pod that each node was given first.
 func (in *inspector) serveFirst(sets ...fit.Set) map[fit.NodeID]*cluster.Pod {
 	pods := slices.DeleteFunc(slices.Clone(in.Snapshot.Pending), func(p *cluster.Pod) bool {
-		return p.Daemon || p.Gated || p.Terminating() || in.expendable(p.Class) || in.doubted(p) || in.Unmodelled(p) != nil
+		return p.Daemon || p.Gated || in.expendable(p.Class) || in.doubted(p) || in.Unmodelled(p) != nil
 	})
 	wanted := map[fit.NodeID]*cluster.Pod{}
 	pods = slices.DeleteFunc(pods, func(p *cluster.Pod) bool {

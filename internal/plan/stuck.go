@@ -82,11 +82,7 @@ func summarize(refusals []Refusal) string {
 		}
 	}
 	for _, message := range messages {
-		names := groups[message][0]
-		if more := len(groups[message]) - 1; more > 0 {
-			names += fmt.Sprintf(" and %d more", more)
-		}
-		parts = append(parts, fmt.Sprintf("%s (%s)", message, names))
+		parts = append(parts, fmt.Sprintf("%s (%s)", message, some(groups[message], ", ")))
 	}
 	return some(parts, "; ")
 }
