@@ -31,7 +31,7 @@ type nodeEntry struct {
 func (e *nodeEntry) edit() *Node {
 	if e.shared {
 		n := *e.node
-		n.Pods = append(make([]*Pod, 0, len(n.Pods)+1), n.Pods...)
+		n.Pods = slices.Clone(n.Pods)
 		e.node, e.shared = &n, false
 	}
 	return e.node

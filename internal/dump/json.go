@@ -23,14 +23,17 @@ type meter struct {
 	lines       int
 }
 
-func (m *meter) Read(p []byte) (int, error) {
+func (m *meter) Read(p []byte) (n int, err error) {
 	switch {
 	case m.total > maxFile:
 		return 0, errLargeFile
 	case m.total-m.mark > maxObject:
 		return 0, errLargeObject
 	}
-	n, err := m.r.Read(p)
+	// The line scanner starts again after each read, so small reads would make a long line quadratic.
+	for read := 0; n < len(p) && err == nil; n += read {
+		read, err = m.r.Read(p[n:])
+	}
 	m.total += int64(n)
 	m.lines += bytes.Count(p[:n], newline)
 	return n, err

@@ -34,7 +34,7 @@ type yamlSplitter struct {
 func splitYAML(in io.Reader, m *meter, line int, d *document) error {
 	s := &yamlSplitter{d: d}
 	lines := bufio.NewScanner(in)
-	lines.Buffer(nil, 2*maxObject)
+	lines.Buffer(nil, 4*maxObject) // the meter refuses first
 	lines.Split(scanLines)
 	for lines.Scan() && lines.Err() == nil {
 		line++

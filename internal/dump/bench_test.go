@@ -1,0 +1,74 @@
+package dump
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+
+	"sigs.k8s.io/yaml"
+)
+
+// writeLarge writes a List as kubectl does, with thirty pods a node that are as wordy as a server's.
+func writeLarge(b *testing.B, format string, nodes int) string {
+	b.Helper()
+	sample, err := os.ReadFile("testdata/pod.yaml")
+	if err != nil {
+		b.Fatal(err)
+	}
+	head, node, pod, tail := "apiVersion: v1\nitems:\n", item(nodeYAML, ""), item(string(sample), ""), "kind: List\n"
+	if format == "json" {
+		var indented bytes.Buffer
+		if sample, err = yaml.YAMLToJSON(sample); err != nil || json.Indent(&indented, sample, "        ", "    ") != nil {
+			b.Fatal("the sample is not valid", err)
+		}
+		head, node, pod, tail = `{"apiVersion": "v1", "items": [`, nodeJSON+",", indented.String()+",\n", `null], "kind": "List"}`
+	}
+	f, err := os.Create(filepath.Join(b.TempDir(), "dump"))
+	if err != nil {
+		b.Fatal(err)
+	}
+	w := bufio.NewWriter(f)
+	write := func(s string) { _, _ = w.WriteString(s) } // Flush reports any error
+	write(head)
+	for i := range nodes {
+		write(strings.NewReplacer(`"a"`, fmt.Sprintf(`"node-%d"`, i), "name: a", fmt.Sprint("name: node-", i)).Replace(node))
+	}
+	for i := range 30 * nodes {
+		write(strings.NewReplacer("@POD@", fmt.Sprint("web-", i), "@SET@", fmt.Sprint("web-", i/20), "@NODE@", fmt.Sprint("node-", i%nodes)).Replace(pod))
+	}
+	write(tail)
+	if w.Flush() != nil || f.Close() != nil {
+		b.Fatal("cannot write", f.Name())
+	}
+	return f.Name()
+}
+
+func BenchmarkRead(b *testing.B) {
+	for _, c := range []struct {
+		format string
+		nodes  int
+	}{{"json", 500}, {"yaml", 500}, {"json", 5000}} {
+		b.Run(fmt.Sprintf("%s/%d nodes", c.format, c.nodes), func(b *testing.B) {
+			path := writeLarge(b, c.format, c.nodes)
+			for b.Loop() {
+				d, err := Read([]string{path}, nil, "")
+				if err != nil {
+					b.Fatal(err)
+				}
+				check(b, "pods on a node", len(d.Store.Snapshot().Nodes[0].Pods), 30)
+			}
+			var m runtime.MemStats
+			runtime.ReadMemStats(&m)
+			b.ReportMetric(float64(m.Sys>>20), "MiB-peak")
+			if info, err := os.Stat(path); err == nil {
+				b.SetBytes(info.Size())
+			}
+		})
+	}
+}
