@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -115,7 +114,7 @@ func (d *document) end() error {
 		return d.take(object{ended.objectType, append(ended.members, '}'), ended.line})
 	}
 	d.listed(element)
-	for i, o := range slices.All(ended.untyped) {
+	for i, o := range ended.untyped {
 		o.objectType, ended.untyped[i] = objectType{cmp.Or(o.apiVersion, element.apiVersion), element.kind}, object{}
 		if err := d.take(o); err != nil {
 			return err

@@ -1,10 +1,11 @@
 // Package dump reads a cluster from files, such as the output of kubectl get.
 //
 // It works in three layers. Sources (this file) find named streams of bytes; json.go and yaml.go cut a stream into
-// objects, without holding more than one at a time; object.go decodes each and hands it to the Store.
+// objects, without holding it whole; pipeline.go decodes them and object.go hands them to the Store.
 package dump
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -140,15 +141,19 @@ type source struct {
 }
 
 func (r *reader) readSource(src source, in io.Reader) error {
-	err := split(text.Reader(in), &document{take: func(o object) error {
-		err := r.take(o)
+	p := &pipeline{take: func(j job) error {
+		err := r.take(j)
 		if err != nil && src.lenient && !errors.Is(err, errTooMany) {
 			r.warn(fmt.Sprintf("%s: %v", src.name, err))
 			return nil
 		}
 		return err
-	}, sniffer: &r.sniffer, listed: r.listed})
-	if err != nil {
+	}}
+	err := split(text.Reader(in), &document{
+		take: func(o object) error { return p.add(r.prepare(o)) }, listed: r.listed, sniffer: &r.sniffer,
+	})
+	// What is still in the pipeline came earlier in the file.
+	if err = cmp.Or(p.close(), err); err != nil {
 		return fmt.Errorf("%s: %w", src.name, err)
 	}
 	return nil

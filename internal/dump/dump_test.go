@@ -128,7 +128,7 @@ func TestEveryFormGivesTheSameCluster(t *testing.T) {
 
 // longList is a YAML List of several batches that ends with the given item.
 func longList(last string) (text string, pods int) {
-	padded := strings.Replace(podYAML, "- x", strings.Repeat("x", batchSize/10), 1)
+	padded := strings.Replace(podYAML, "- x", strings.Repeat("x", pieceSize/10), 1)
 	items := []string{nodeYAML}
 	for i := range 25 {
 		items = append(items, strings.Replace(padded, "name: p", fmt.Sprint("name: p", i), 1))

@@ -4,12 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -103,35 +100,42 @@ func (r *reader) listed(t objectType) {
 
 var errTooMany = fmt.Errorf("the input has more than the limit of %d objects", maxObjects)
 
+// prepare gives an object of a built-in type somewhere to be decoded to.
+func (r *reader) prepare(o object) job {
+	j := job{object: o}
+	if b, ok := r.builtin(o.objectType); ok {
+		j.decoded = reflect.New(b.goType).Interface().(apiObject)
+		r.seen.Insert(b.listed)
+	}
+	return j
+}
+
 // take adds one object to the Dump.
-func (r *reader) take(o object) (err error) {
+func (r *reader) take(j job) error {
 	if r.objects++; r.objects > maxObjects {
 		return errTooMany
 	}
-	group, _ := o.groupVersion()
-	switch b, ok := r.builtin(o.objectType); {
-	case o.kind == "":
-		return fmt.Errorf("line %d: not a Kubernetes object: it has no kind", o.line)
-	case ok:
-		err = r.takeBuiltin(o, b)
+	err := j.err
+	switch group, _ := j.groupVersion(); {
+	case err != nil:
+	case j.kind == "":
+		return fmt.Errorf("line %d: not a Kubernetes object: it has no kind", j.line)
+	case j.decoded != nil:
+		err = r.takeBuiltin(j.objectType, j.decoded)
 	case slices.Contains(machineGroups, group):
-		err = r.takeMachine(o)
+		err = r.takeMachine(j.object)
 	default:
-		r.noteTimes(o.json)
+		r.noteTimes(j.json)
 	}
 	if err != nil {
-		return fmt.Errorf("line %d: %s: %w", o.line, describe(o), explain(err))
+		return fmt.Errorf("line %d: %s: %w", j.line, describe(j.object), explain(err))
 	}
 	return nil
 }
 
 var errNoName = errors.New("metadata.name is missing")
 
-func (r *reader) takeBuiltin(o object, b builtin) error {
-	decoded := reflect.New(b.goType).Interface().(apiObject)
-	if err := json.Unmarshal(o.json, decoded, decoding); err != nil {
-		return err
-	}
+func (r *reader) takeBuiltin(t objectType, decoded apiObject) error {
 	if decoded.GetName() == "" {
 		return errNoName
 	}
@@ -145,11 +149,10 @@ func (r *reader) takeBuiltin(o object, b builtin) error {
 		r.noteNode(typed)
 	case *policyv1.PodDisruptionBudget:
 		// An empty selector covers every pod in policy/v1, and none before.
-		if s := typed.Spec.Selector; s != nil && len(s.MatchLabels)+len(s.MatchExpressions) == 0 && o.apiVersion == "policy/v1beta1" {
+		if s := typed.Spec.Selector; s != nil && len(s.MatchLabels)+len(s.MatchExpressions) == 0 && t.apiVersion == "policy/v1beta1" {
 			typed.Spec.Selector = nil
 		}
 	}
-	r.seen.Insert(b.listed)
 	r.Store.Apply(cluster.Put{Object: decoded})
 	return nil
 }
@@ -188,71 +191,4 @@ func (r *reader) takeMachine(o object) error {
 	r.found = true
 	r.noteTimes(o.json)
 	return nil
-}
-
-// decoding passes over the bulky fields that the model never reads.
-var decoding = json.JoinOptions(json.JoinOptions(syntax...), json.MatchCaseInsensitiveNames(true),
-	json.WithUnmarshalers(json.JoinUnmarshalers(
-		skip[[]metav1.ManagedFieldsEntry](), skip[[]corev1.EnvVar](), skip[corev1.Probe](), skip[corev1.ProjectedVolumeSource](),
-		json.UnmarshalFunc(parseQuantity),
-	)))
-
-func skip[T any]() *json.Unmarshalers {
-	return json.UnmarshalFromFunc(func(d *jsontext.Decoder, _ *T) error { return d.SkipValue() })
-}
-
-var hugeExponent = regexp.MustCompile(`[eE][-+]?0*[1-9]\d{3}`)
-
-// parseQuantity refuses the numbers whose exact value the library would take hours to work out.
-func parseQuantity(value []byte, q *resource.Quantity) error {
-	const longest = 100
-	if len(value) > longest || strings.ContainsAny(string(value), "eE") && hugeExponent.Match(value) || q.UnmarshalJSON(value) != nil {
-		return fmt.Errorf("%s is not a quantity such as 500m, 2 or 4Gi", clip(string(value)))
-	}
-	return nil
-}
-
-// describe names an object that could not be decoded.
-func describe(o object) string {
-	var named struct {
-		Metadata struct{ Name, Namespace jsontext.Value }
-	}
-	_ = json.Unmarshal(o.json, &named, decoding) // as much as can be had
-	key := strings.Trim(string(named.Metadata.Namespace), `"`) + "/" + strings.Trim(string(named.Metadata.Name), `"`)
-	return clip(strings.TrimSpace(o.kind + " " + strings.Trim(key, "/")))
-}
-
-// explain words a decoder's error in terms of the file, without Go's types.
-func explain(err error) error {
-	semantic, ok := errors.AsType[*json.SemanticError](err)
-	if !ok {
-		return err
-	}
-	field := clip(strings.Join(slices.Collect(semantic.JSONPointer.Tokens()), "."))
-	if semantic.Err != nil {
-		return fmt.Errorf("%s: %s", field, clip(semantic.Err.Error()))
-	}
-	found := map[jsontext.Kind]string{'"': "text", '0': "a number", '{': "a map", '[': "a list", 't': "true", 'f': "false"}[semantic.JSONKind]
-	want := "a number"
-	switch semantic.GoType.Kind() {
-	case reflect.String:
-		want = "text in quotes"
-	case reflect.Bool:
-		want = "true or false"
-	case reflect.Slice:
-		want = "a list"
-	case reflect.Struct, reflect.Map:
-		want = "a map"
-	default:
-	}
-	return fmt.Errorf("%s: expected %s, but found %s", field, want, found)
-}
-
-// clip keeps text from a file short enough for a message.
-func clip(s string) string {
-	const most = 200
-	if len(s) <= most {
-		return s
-	}
-	return strings.ToValidUTF8(s[:most], "") + "..."
 }

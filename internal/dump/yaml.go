@@ -3,7 +3,6 @@ package dump
 import (
 	"bufio"
 	"bytes"
-	"errors"
 	"fmt"
 	"io"
 	"regexp"
@@ -14,9 +13,9 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-// batchSize is how much of a list is parsed at a time. Parsed YAML takes some fifty times its size, so a long list is
+// pieceSize is how much of a list is parsed at a time. Parsed YAML takes some fifty times its size, so a long list is
 // cut between its items. An alias cannot reach across such a cut; kubectl writes none.
-const batchSize = 1 << 20
+const pieceSize = 1 << 20
 
 // yamlSplitter cuts YAML into pieces that parse alone, by its lines and their indentation.
 type yamlSplitter struct {
@@ -95,7 +94,7 @@ func (s *yamlSplitter) add(line []byte, number int) (err error) {
 }
 
 func (s *yamlSplitter) startItem(indent, number int) error {
-	if s.indent = indent; len(s.piece) > batchSize && len(s.items) > 0 {
+	if s.indent = indent; len(s.piece) > pieceSize && len(s.items) > 0 {
 		if err := s.flush(); err != nil {
 			return err
 		}
@@ -165,5 +164,5 @@ func (s *yamlSplitter) fault(err error) error {
 		message, line = message[at[1]:], s.first+max(0, offset-1)
 	}
 	message, _, _ = strings.Cut(message, "\n")
-	return errors.New("line " + strconv.Itoa(line) + ": not valid YAML: " + clip(message))
+	return fmt.Errorf("line %d: not valid YAML: %s", line, clip(message))
 }
