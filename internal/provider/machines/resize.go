@@ -21,7 +21,11 @@ func (p *Provider) Resize(ctx context.Context, id string, from, to int) error {
 
 func (p *Provider) raise(ctx context.Context, id string, from, to int) *cluster.Failure {
 	// Raising replicas before the controller has acted on a removal would keep the drained machine and buy nothing.
-	if !p.await(ctx, departureWait, func() bool { g := p.current().groups[id]; return g == nil || len(g.leaving) == 0 }) {
+	departed := func() bool {
+		g := p.current().groups[id]
+		return g == nil || len(g.leaving) == 0 || g.rollout() != nil // a rollout's surplus may last
+	}
+	if !p.await(ctx, departureWait, departed) {
 		return fail(cluster.Retry, "the controller of %s has yet to delete the machines that were removed", id)
 	}
 	r, failure := p.cached(id)

@@ -28,7 +28,7 @@ func (w *world) explainLoose(loose []*machine) {
 		case m.owner.name != "":
 			w.stray(m.instance, w.ownerGone(m.key, m.owner))
 		case m.controlPlane:
-			w.stray(m.instance, finding(ReasonNoMachineSet, "",
+			w.stray(m.instance, finding(cluster.ReasonControlPlane, "",
 				"Machine %s belongs to the control plane, which is not autoscaled", m.instance.ID))
 		default:
 			w.stray(m.instance, finding(ReasonNoMachineSet, "replace it with a machine from a MachineSet, or label it for one to adopt",

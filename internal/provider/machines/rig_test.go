@@ -1,0 +1,156 @@
+package machines
+
+import (
+	"errors"
+	"net/http"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/provider"
+	"github.com/bellows-autoscaler/bellows/internal/provider/providertest"
+	"github.com/bellows-autoscaler/bellows/test/e2e/rig"
+)
+
+func TestMain(m *testing.M) { rig.Main(m) }
+
+// cloud is a real API server, seen through cluster-autoscaler's role and a network that a test can disturb.
+type cloud struct {
+	*rig.Cluster
+	t        *testing.T
+	api      rig.API
+	kind     string
+	machines *rig.Machines
+	identity *rig.Identity
+	groups   map[string]*rig.MachineGroup
+
+	mu   sync.Mutex
+	hook hook
+}
+
+// hook stands in for a request, and may send it.
+type hook func(r *http.Request, send func() (*http.Response, error)) (*http.Response, error)
+
+var errLost = errors.New("the connection was lost")
+
+func newCloud(t *testing.T, api rig.API, kind string, role rig.Role) *cloud {
+	t.Helper()
+	c := &cloud{Cluster: rig.New(t), t: t, api: api, kind: kind, groups: map[string]*rig.MachineGroup{}}
+	c.machines, c.identity = c.Cluster.Machines(api), c.Identity(role)
+	t.Cleanup(func() {
+		if calls := c.identity.Forbidden(); len(calls) > 0 {
+			t.Errorf("forbidden calls: %v", calls)
+		}
+	})
+	return c
+}
+
+func (c *cloud) setHook(h hook) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.hook = h
+}
+
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
+
+func (c *cloud) open() *Provider {
+	c.t.Helper()
+	config, err := clientcmd.BuildConfigFromFlags("", c.identity.Kubeconfig)
+	c.must(err)
+	config.QPS = -1
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
+		return roundTripper(func(r *http.Request) (*http.Response, error) {
+			c.mu.Lock()
+			h := c.hook
+			c.mu.Unlock()
+			if h == nil {
+				return next.RoundTrip(r)
+			}
+			return h(r, func() (*http.Response, error) { return next.RoundTrip(r) })
+		})
+	})
+	p, err := New(c.t.Context(), config, Config{Flavour: Flavour(c.api.Provider)})
+	c.must(err)
+	p.markDelay = time.Millisecond
+	return p
+}
+
+func (c *cloud) must(err error) {
+	c.t.Helper()
+	if err != nil {
+		c.t.Fatal(err)
+	}
+}
+
+func (c *cloud) wantFailure(err error, kind cluster.FailureKind, words string) {
+	c.t.Helper()
+	if providertest.Kind(err) != kind || !strings.Contains(err.Error(), words) {
+		c.t.Fatalf("got %v (%s), want %s with %q", err, providertest.Kind(err), kind, words)
+	}
+}
+
+func resizes(r *http.Request) bool {
+	return (r.Method == http.MethodPut || r.Method == http.MethodPatch) && !strings.Contains(r.URL.Path, "/machines/")
+}
+
+func lose(send func() (*http.Response, error)) (*http.Response, error) {
+	if reply, err := send(); err == nil {
+		_ = reply.Body.Close()
+	}
+	return nil, errLost
+}
+
+func (c *cloud) add(spec rig.Group) string {
+	spec.Kind, spec.Max, spec.Boot, spec.DeletePolicy = c.kind, 10, time.Millisecond, "Oldest"
+	g := c.machines.Add(spec)
+	c.groups[g.ID] = g
+	return g.ID
+}
+
+func (c *cloud) AddGroup(name string, size int) string {
+	return c.add(rig.Group{Name: name, Replicas: size})
+}
+
+func (c *cloud) AddBrokenGroup(name string) string {
+	return c.add(rig.Group{Name: name, Annotations: map[string]string{c.api.Group + maxSuffix: "ten"}})
+}
+
+func (c *cloud) Open() provider.Provider { return c.open() }
+func (c *cloud) SellOut(id string)       { c.groups[id].SetSupply(rig.SoldOut) }
+func (c *cloud) Size(id string) int      { return c.groups[id].Replicas() }
+
+func (c *cloud) LoseReply() {
+	c.setHook(func(r *http.Request, send func() (*http.Response, error)) (*http.Response, error) {
+		if !resizes(r) {
+			return send()
+		}
+		c.setHook(nil)
+		return lose(send)
+	})
+}
+
+func (c *cloud) Machines(id string) (ids []string) {
+	for _, m := range c.groups[id].Machines() {
+		if !m.Deleting {
+			ids = append(ids, c.api.Namespace+"/"+m.Name)
+		}
+	}
+	return ids
+}
+
+func TestContract(t *testing.T) {
+	for _, tc := range []struct {
+		api  rig.API
+		kind string
+	}{{rig.ClusterAPI, rig.MachineDeployment}, {rig.MachineAPI, rig.MachineSet}} {
+		t.Run(tc.api.Name, func(t *testing.T) {
+			providertest.Run(t, func(t *testing.T) providertest.Cloud { return newCloud(t, tc.api, tc.kind, tc.api.ManagementRole()) })
+		})
+	}
+}
