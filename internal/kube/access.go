@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	authv1 "k8s.io/api/authorization/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	authclient "k8s.io/client-go/kubernetes/typed/authorization/v1"
@@ -96,7 +97,7 @@ func (a *Access) Run(ctx context.Context) {
 	}
 }
 
-// Review brings the verdicts up to date, and belongs to one goroutine at a time. If the server will not say,
+// Review brings the verdicts up to date, and belongs to one goroutine at a time. If reviews are forbidden,
 // nothing counts as denied, and calls find out for themselves.
 func (a *Access) Review(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
@@ -105,6 +106,9 @@ func (a *Access) Review(ctx context.Context) {
 	if err != nil {
 		a.rules = nil
 		klog.FromContext(ctx).V(2).Info("Cannot review our permissions", "err", err)
+		if !apierrors.IsForbidden(err) {
+			return
+		}
 	}
 	provider := a.provider // only Review writes it
 	if a.Provider != nil && (all || len(provider) > 0) {
