@@ -30,7 +30,7 @@ type health struct {
 
 func newHealth(limits flags.Server, registry prometheus.Registerer, missing func() []rbac.Permission) *health {
 	return &health{limits: limits, missing: missing, leader: promauto.With(registry).NewGauge(prometheus.GaugeOpts{
-		Name: "bellows_leader", Help: "1 in the replica that decides, and 0 in a standby.",
+		Name: "bellows_leader", Help: "Whether this replica decides (1) or stands by (0).",
 	})}
 }
 

@@ -43,7 +43,7 @@ func TestStandbyTakesOverWhenTheLeaderStops(t *testing.T) {
 	group := c.Machines(rig.ClusterAPI).Add(rig.Group{Name: "std", Max: 5})
 	first, second := c.Identity(rig.ClusterAPI.Role()), c.Identity(rig.ClusterAPI.Role())
 	leader := c.Autoscale(first, electing...)
-	c.Eventually("a leader", func() error { return serves(t, leader, "/metrics", "bellows_leader 1") })
+	c.Eventually("a leader", func() error { return serves(t, leader, "/metrics", "\nbellows_leader 1") })
 	standby := c.Autoscale(second, electing...)
 
 	web := rig.ReplicaSet(rig.Pod("web", "3", "1Gi"), 1)
@@ -86,7 +86,7 @@ func TestLeaseOfAnotherAutoscalerIsNamedAndRespected(t *testing.T) {
 	}
 
 	c.Delete(lease)
-	c.Eventually("it to lead", func() error { return serves(t, p, "/metrics", "bellows_leader 1") })
+	c.Eventually("it to lead", func() error { return serves(t, p, "/metrics", "\nbellows_leader 1") })
 	c.Update(lease, func() { lease.Spec.HolderIdentity = new("gke-master-2") })
 	if code := p.Wait(); code == 0 || !strings.Contains(p.Log(), "lost the lease: it was taken by gke-master-2") {
 		t.Errorf("exit code %d after losing the Lease", code)

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/component-helpers/auth/rbac/validation"
 	"sigs.k8s.io/yaml"
 
 	"github.com/bellows-autoscaler/bellows/internal/rbac"
@@ -119,5 +120,35 @@ func TestIdleClusterIsQuiet(t *testing.T) {
 	})
 	if !strings.Contains(log, "MachineDeployment/fleet/std") {
 		t.Error("start-up did not log the group")
+	}
+}
+
+func TestPermissionTableFitsInsideUpstreamsRole(t *testing.T) {
+	for _, api := range bothAPIs {
+		wide, local := rbac.Rules(rbac.Needs(rbac.Setup{
+			Namespace: "kube-system", PriorityExpander: true, Acts: true, Lease: "cluster-autoscaler",
+			StatusConfigMap: "cluster-autoscaler-status", ClusterAPI: api == rig.ClusterAPI, MachineAPI: api == rig.MachineAPI,
+		}))
+		if fits, beyond := validation.Covers(api.Role(), slices.Concat(wide, local)); !fits {
+			t.Errorf("%s: upstream's role lacks %v", api.Name, beyond)
+		}
+	}
+}
+
+func TestMissingMachinePermissionsShowBeforeTheyAreNeeded(t *testing.T) {
+	t.Parallel()
+	c, api := rig.New(t), rig.MachineAPI
+	c.Machines(api).Add(rig.Group{Name: "std", Max: 5})
+	id := c.Identity(slices.Concat(rig.WorkloadRole(), rig.Allow(api.Group, []string{"list", "watch"}, "machines", "machinesets")))
+	p := c.Autoscale(id, "--cloud-provider="+api.Provider)
+	c.Eventually("both faults", func() error {
+		return errors.Join(statusSays(t, c, "forbidden to patch machinesets/scale"), statusSays(t, c, "forbidden to get or update machines"))
+	})
+	id.Grant(printedRules(t, p))
+	c.Create(rig.ReplicaSet(rig.Pod("web", "3", "1Gi"), 1))
+	c.WaitRunning("web", 1)
+	c.Eventually("both to clear", func() error { return rig.Equal(strings.Count(p.Log(), "no longer missing"), 2) })
+	if refused := id.Forbidden(); len(refused) > 0 {
+		t.Errorf("refused calls: %v", refused)
 	}
 }

@@ -144,3 +144,9 @@ func (p *Process) Wait() int {
 	p.cluster.Eventually("bellows to end", func() error { return Equal(p.child.ended(), true) })
 	return p.child.cmd.ProcessState.ExitCode()
 }
+
+// Signal sends the process a signal.
+func (p *Process) Signal(s os.Signal) {
+	p.cluster.t.Helper()
+	p.cluster.must(p.child.cmd.Process.Signal(s))
+}
