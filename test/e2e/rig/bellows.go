@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -80,7 +81,7 @@ func (c *Cluster) Start(cmd Command) *Process {
 		if err := child.obituary(); err != nil && !p.mayEnd {
 			c.t.Error(err)
 		}
-		if p.Kill(); c.t.Failed() {
+		if p.Kill(); c.t.Failed() || os.Getenv("BELLOWS_E2E_LOGS") == "true" {
 			c.t.Logf("log of %s %s:\n%s", filepath.Base(path), strings.Join(cmd.Args, " "), child.tail(200))
 		}
 	})
@@ -109,18 +110,30 @@ func (p *Process) Log() string { return p.child.output() }
 
 // Entry is the part of a JSON log line that tests read.
 type Entry struct {
-	Action, Outcome, Reason, Group, Node string
+	Msg, Group, Node, Reason, Why, Err string
 
-	Line string `json:"-"`
+	From, To int
+	Pods     []string
 }
 
-// Entries returns the JSON log lines about an action, such as scale-up or remove.
-func (p *Process) Entries(action string) (entries []Entry) {
+// Entries returns the JSON log lines with a message, such as "scale-up done".
+func (p *Process) Entries(message string) (entries []Entry) {
 	for line := range strings.Lines(p.Log()) {
-		if e := (Entry{Line: line}); json.Unmarshal([]byte(line), &e) == nil && e.Action == action {
+		var e Entry
+		if json.Unmarshal([]byte(line), &e) == nil && e.Msg == message {
 			entries = append(entries, e)
 		}
 	}
+	return entries
+}
+
+// WaitEntries waits until the log has at least n lines with a message, and returns them.
+func (p *Process) WaitEntries(message string, n int) (entries []Entry) {
+	p.cluster.t.Helper()
+	p.cluster.Eventually(fmt.Sprintf("%d log lines of %q", n, message), func() error {
+		entries = p.Entries(message)
+		return Equal(min(len(entries), n), n)
+	})
 	return entries
 }
 

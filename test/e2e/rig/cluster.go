@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/retry"
+	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
@@ -79,7 +80,7 @@ func attach(t testing.TB, p *plane, o Options) *Cluster {
 	var err error
 	c.Kube, err = kubernetes.NewForConfig(c.Config)
 	c.must(err)
-	c.Client, err = client.New(c.Config, client.Options{})
+	c.Client, err = client.New(c.Config, client.Options{Log: klog.Background()})
 	c.must(err)
 	if !o.NoKubelets {
 		c.startKubelets()

@@ -128,10 +128,10 @@ func (id *Identity) Forbidden() []Call {
 	return slices.DeleteFunc(id.Calls(), func(c Call) bool { return !c.Forbidden })
 }
 
-// Writes returns the calls that tried to change something. Asking what one may do is a create, but stores nothing.
+// Writes returns the calls that were not reads.
 func (id *Identity) Writes() []Call {
 	id.cluster.t.Helper()
 	return slices.DeleteFunc(id.Calls(), func(c Call) bool {
-		return slices.Contains([]string{"get", "list", "watch"}, c.Verb) || strings.HasPrefix(c.Resource, "selfsubject")
+		return slices.Contains([]string{"get", "list", "watch"}, c.Verb)
 	})
 }

@@ -1,0 +1,128 @@
+package e2e
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/bellows-autoscaler/bellows/test/e2e/rig"
+)
+
+func TestShrinksWithinABudget(t *testing.T) {
+	forEach(t, bothAPIs, func(t *testing.T, c *rig.Cluster, api rig.API) {
+		group := c.Machines(api).Add(rig.Group{Name: "std", Max: 5, Replicas: 4})
+		nodes := group.Nodes()
+		// The controller left to itself would take the oldest, so that is the one that must stay.
+		db, web := rig.Pod("db", "500m", "1Gi"), rig.Pod("web", "500m", "1Gi")
+		web.Annotations = map[string]string{rig.StartTime: "1s", rig.StopTime: "500ms"}
+		c.Place(db, nodes[0])
+		c.Place(web, nodes[1:]...)
+		c.Protect(db, 1)
+		c.Protect(web, 2)
+
+		bellows := autoscale(t, c, api)
+		c.Eventually("all but one node to go", func() error {
+			if n := serving(c.Pods("web")); n < 2 {
+				t.Fatalf("%d web pods are serving, and the budget asks for 2", n)
+			}
+			return settled(c, group, 1)()
+		})
+		c.WaitRunning("web", 3)
+
+		same(t, "nodes", group.Nodes(), nodes[:1])
+		same(t, "the protected pod", c.Pods("db")[0].Name, "db-0")
+		if sizes := group.Sizes(); !descending(sizes) {
+			t.Errorf("targets = %v, want no purchase", sizes)
+		}
+		same(t, "logged removals", len(bellows.WaitEntries("remove done", 3)), 3)
+		kept(t, livePlan(t, c, api).Nodes.Of(nodes[0]), "BlockedByBudget", "default/db")
+	})
+}
+
+func serving(pods []corev1.Pod) int {
+	return len(slices.DeleteFunc(pods, func(p corev1.Pod) bool { return p.Status.Phase != corev1.PodRunning || p.DeletionTimestamp != nil }))
+}
+
+func TestAFailedDrainGivesTheNodeBack(t *testing.T) {
+	t.Parallel()
+	c, api := rig.New(t), rig.ClusterAPI
+	group := c.Machines(api).Add(rig.Group{Name: "std", Max: 5, Replicas: 2})
+	nodes := group.Nodes()
+	c.Place(rig.Pod("db", "3", "1Gi"), nodes[0])
+	web := rig.Pod("web", "500m", "1Gi")
+	c.Place(web, nodes[1])
+	budget := c.Protect(web, 0)
+
+	bellows := autoscale(t, c, api, "--node-delete-delay-after-taint=4s", "--max-pod-eviction-time=1s")
+	bellows.WaitEntries("remove started", 1)
+	c.Update(budget, func() { budget.Spec.MinAvailable = new(intstr.FromInt(1)) })
+	bellows.WaitEntries("remove failed", 1)
+
+	settles(t, c, group, 2)
+	same(t, "targets", group.Sizes(), []int{2})
+	same(t, "the protected pod", c.Pods("web")[0].Name, "web-0")
+}
+
+func TestACrashInMidDrainLosesNothing(t *testing.T) {
+	forEach(t, bothAPIs, func(t *testing.T, c *rig.Cluster, api rig.API) {
+		group := c.Machines(api).Add(rig.Group{Name: "std", Max: 5, Replicas: 2})
+		nodes := group.Nodes()
+		c.Place(rig.Pod("db", "3", "1Gi"), nodes[0])
+		web := rig.Pod("web", "500m", "1Gi")
+		web.Annotations = map[string]string{rig.StopTime: "3s"}
+		c.Place(web, nodes[1])
+
+		first := autoscale(t, c, api)
+		c.Eventually("the evicted pod's successor", func() error { return rig.Equal(len(c.Pods("web")), 2) })
+		first.Kill()
+		autoscale(t, c, api)
+
+		settles(t, c, group, 1)
+		c.WaitRunning("web", 1)
+		same(t, "targets", group.Sizes(), []int{2, 1})
+		same(t, "nodes", group.Nodes(), nodes[:1])
+	})
+}
+
+func TestKeepsNodesUntilARolloutEnds(t *testing.T) {
+	t.Parallel()
+	c, api := rig.New(t), rig.ClusterAPI
+	group := c.Machines(api).Add(rig.Group{Name: "std", Max: 5, Replicas: 3})
+	nodes := group.Nodes()
+	c.Place(rig.Pod("db", "3", "1Gi"), nodes[:2]...)
+	rollBack := group.StartRollout()
+
+	autoscale(t, c, api).WaitEntries("found group", 1)
+	c.Consistently("no mark and no resize during the rollout", aWhile, func() error {
+		marked := slices.ContainsFunc(group.Machines(), func(m rig.Machine) bool { return m.Marked })
+		return rig.Equal(fmt.Sprint(marked, group.Sizes()), "false [3]")
+	})
+	kept(t, livePlan(t, c, api).Nodes.Of(nodes[2]), "Rollout", "std-r1", "std-r2")
+
+	rollBack()
+	settles(t, c, group, 2)
+	same(t, "nodes", group.Nodes(), nodes[:2])
+}
+
+func TestDeletesAMachineOnlyOnceItsVolumeIsDetached(t *testing.T) {
+	t.Parallel()
+	c, api := rig.New(t), rig.ClusterAPI
+	group := c.Machines(api).Add(rig.Group{Name: "std", Max: 5, Replicas: 1})
+	attachment := &storagev1.VolumeAttachment{ObjectMeta: metav1.ObjectMeta{Name: "data"}, Spec: storagev1.VolumeAttachmentSpec{
+		Attacher: "disk.example.com", NodeName: group.Nodes()[0], Source: storagev1.VolumeAttachmentSource{PersistentVolumeName: new("data")}}}
+	c.Create(attachment)
+	attachment.Status.Attached = true
+	if err := c.Client.Status().Update(t.Context(), attachment); err != nil {
+		t.Fatal(err)
+	}
+
+	autoscale(t, c, api).WaitEntries("remove started", 1)
+	c.Consistently("the machine to stay", aWhile, func() error { return rig.Equal(group.Replicas(), 1) })
+	c.Delete(attachment)
+	c.Eventually("the machine to go", settled(c, group, 0))
+}
