@@ -10,7 +10,7 @@ import (
 
 const (
 	chartColumns = 72
-	chartRows    = 10
+	chartRows    = 12
 	chartGutter  = width - chartColumns - 1
 )
 

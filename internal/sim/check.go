@@ -76,8 +76,15 @@ func (s *Scenario) check() error {
 	return c.err
 }
 
-// peak is the most replicas that a workload is ever given.
+// peak is the most pods that a workload is ever asked to run.
 func (s *Scenario) peak(w *Workload) int {
+	if w.Kind == DaemonSet {
+		nodes := 0
+		for _, g := range s.Groups {
+			nodes += max(g.Max, g.size())
+		}
+		return min(nodes, maxNodes)
+	}
 	most := 1
 	if w.Replicas != nil {
 		most = *w.Replicas

@@ -30,9 +30,9 @@ workloads:
 events:
   - {at: "06:00", note: The morning's traffic starts to rise.}
   - {at: "11:00", workload: checkout, replicas: 32, note: A flash sale needs 32 more pods at once.}
-  - {at: "12:20", workload: checkout, replicas: 0}
+  - {at: "12:20", workload: checkout, replicas: 0, note: The sale ends.}
   - {at: "15:00", group: spot, set: {stock: 0}}
   - {at: "15:00", workload: checkout, replicas: 20, note: "A second sale starts, and the cloud has run out of spot machines."}
-  - {at: "16:20", workload: checkout, replicas: 0}
+  - {at: "16:20", workload: checkout, replicas: 0, note: The second sale ends.}
   - {at: "18:00", group: spot, set: {stock: unlimited}}
   - {at: "19:00", note: Traffic falls away for the night.}

@@ -167,6 +167,9 @@ func suggest(wrong string, choices []string) string {
 	if len(choices) == 0 {
 		return "there are none"
 	}
+	if most := 30; len(choices) > most {
+		choices = append(choices[:most:most], "...")
+	}
 	return "use one of " + strings.Join(choices, ", ")
 }
 

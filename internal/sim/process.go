@@ -32,9 +32,9 @@ type call struct {
 
 var errKilled = errors.New("the process was killed")
 
-// start brings up a controller with the hints that the last one left, unless one is running.
+// start brings up a controller with the hints that the last one left, unless one is running or it is too soon.
 func (s *Simulation) start() {
-	if s.process != nil {
+	if s.process != nil || s.elapsed < s.upAt {
 		return
 	}
 	var hints []byte
@@ -49,7 +49,7 @@ func (s *Simulation) start() {
 }
 
 func (s *Simulation) restart(down time.Duration) {
-	s.process = nil
+	s.process, s.upAt = nil, max(s.upAt, s.elapsed+down)
 	s.trace("controller killed")
 	s.after(down, s.start)
 }

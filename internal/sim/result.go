@@ -76,7 +76,7 @@ type Sample struct {
 	DemandMemory   int64     `json:"demandMemory"`
 	CapacityMemory int64     `json:"capacityMemory"`
 	Nodes          int       `json:"nodes"`
-	Pending        int       `json:"pending"`
+	Pending        int       `json:"pending"` // the most that waited at once, up to the next sample
 	HourlyCost     float64   `json:"hourlyCost"`
 }
 
@@ -110,6 +110,13 @@ func (s *Simulation) sample() {
 	})
 	if taken := len(s.result.Samples); taken < samples {
 		s.after(s.scenario.Duration/samples, s.sample)
+	}
+}
+
+// sampleWaiting keeps a wait that is shorter than the time between samples from going unseen.
+func (s *Simulation) sampleWaiting() {
+	if n := len(s.result.Samples); n > 0 {
+		s.result.Samples[n-1].Pending = max(s.result.Samples[n-1].Pending, s.waiting())
 	}
 }
 

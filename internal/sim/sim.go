@@ -37,7 +37,8 @@ type Simulation struct {
 	newNodes  bool // the DaemonSet controller has work
 	ties      *rand.Rand
 
-	process *process // nil while the controller is down
+	process *process      // nil while the controller is down
+	upAt    time.Duration // no process starts before this
 	latency *rand.Rand
 	view    *report.View // the last that any process published
 
@@ -136,6 +137,7 @@ func (s *Simulation) settle() {
 	}
 	s.schedulePods()
 	s.reconcileBudgets()
+	s.sampleWaiting()
 }
 
 func (s *Simulation) schedule(e *Event, wait time.Duration) {

@@ -13,12 +13,12 @@ type passage struct {
 	from, to time.Time
 	note     string
 
-	first    *Decision // the largest, whose reason is given
-	steps    int
-	nodes    int
-	cost     float64
-	evicted  int
-	firstLen int
+	example *Decision // the largest, whose reason is given
+	steps   int
+	nodes   int
+	cost    float64
+	evicted int
+	largest int
 }
 
 // story folds a run's records into passages, in order of time. Like decisions fold together while each follows the
@@ -44,12 +44,12 @@ func (r *Result) story(gap time.Duration) []*passage {
 		}
 		tell(d.Time)
 		at := slices.IndexFunc(open[d.Group], func(p *passage) bool {
-			return p.first.Action == d.Action && p.first.Outcome == d.Outcome && d.Time.Sub(p.to) <= gap
+			return p.example.Action == d.Action && p.example.Outcome == d.Outcome && d.Time.Sub(p.to) <= gap
 		})
 		if at < 0 {
 			p := &passage{from: d.Time}
 			passages = append(passages, p)
-			open[d.Group] = slices.DeleteFunc(open[d.Group], func(o *passage) bool { return opposed(o.first.Action, d.Action) })
+			open[d.Group] = slices.DeleteFunc(open[d.Group], func(o *passage) bool { return opposed(o.example.Action, d.Action) })
 			at, open[d.Group] = len(open[d.Group]), append(open[d.Group], p)
 		}
 		open[d.Group][at].add(d, evicted[d.Node])
@@ -68,15 +68,15 @@ func (p *passage) add(d *Decision, evicted int) {
 	if d.Node == "" {
 		nodes = max(nodes, d.From-d.To)
 	}
-	if nodes > p.firstLen {
-		p.first, p.firstLen = d, nodes
+	if nodes > p.largest {
+		p.example, p.largest = d, nodes
 	}
 	p.to, p.steps, p.nodes, p.cost, p.evicted = d.Time, p.steps+1, p.nodes+nodes, p.cost+d.HourlyCost, p.evicted+evicted
 }
 
 // headline is a mark and what was done: "+", "add 3 nodes to standard".
 func (p *passage) headline() (mark, text string) {
-	d, nodes := p.first, plural(p.nodes, "node")
+	d, nodes := p.example, plural(p.nodes, "node")
 	switch d.Action {
 	case report.ScaleUp:
 		mark, text = "+", fmt.Sprintf("add %s to %s", nodes, d.Group)

@@ -72,13 +72,21 @@ func (r *Result) writeDecisions(p *page) {
 			continue
 		}
 		mark, headline := passage.headline()
-		why := passage.first.Message
+		why := passage.example.Message
+		if node := passage.example.Node; node != "" {
+			why = node + ": " + why
+		}
+		if f := passage.example.Failure; f != nil && !strings.Contains(why, f.Message) {
+			why = f.Message
+		}
+		if passage.steps > 1 {
+			why = "e.g. " + why
+		}
 		if passage.cost != 0 {
 			headline += fmt.Sprintf(" (%+.2f/h)", passage.cost)
 		}
 		if last := r.stamp(passage.to); last != when {
 			headline += ", until " + last
-			why = "at " + r.stamp(passage.first.Time) + ", " + why
 		}
 		p.wrap(when+"  "+mark+" ", headline)
 		p.wrap(strings.Repeat(" ", len(when)+6), why)
@@ -139,10 +147,14 @@ func (r *Result) writeTotals(p *page) {
 	if t.Pending > 0 {
 		waiting += fmt.Sprintf("; %d still pending", t.Pending)
 	}
+	killed := "no pod"
+	if t.Killed > 0 {
+		killed = plural(t.Killed, "pod")
+	}
 	p.printf("\n")
 	p.wrap("Cost       ", cost)
 	p.wrap("Waiting    ", waiting)
-	p.wrap("Evictions  ", fmt.Sprintf("%d, and %s killed without one", t.Evictions, plural(t.Killed, "pod")))
+	p.wrap("Evictions  ", fmt.Sprintf("%d, and %s killed without one", t.Evictions, killed))
 }
 
 // stamp writes a time as finely as the run's length calls for: 00:10:05, 09:30 or 2d 09:30.
@@ -159,15 +171,18 @@ func (r *Result) stamp(t time.Time) string {
 
 func seconds(s float64) string { return span(time.Duration(s * float64(time.Second))) }
 
-// span writes a length of time to the second, without the parts that are zero: 1d12h, 1m30s.
+// span writes a length of time to the second, without the parts that are zero: 2d12h, 24h, 1m30s.
 func span(d time.Duration) string {
-	d = d.Round(time.Second)
-	parts := []string{
-		fmt.Sprintf("%dd", d/day), fmt.Sprintf("%dh", d%day/time.Hour),
-		fmt.Sprintf("%dm", d%time.Hour/time.Minute), fmt.Sprintf("%ds", d%time.Minute/time.Second),
-	}
-	if d == 0 {
+	if d = d.Round(time.Second); d == 0 {
 		return "0s"
+	}
+	days, hours := d/day, d%day/time.Hour
+	if days == 1 {
+		days, hours = 0, hours+24
+	}
+	parts := []string{
+		fmt.Sprintf("%dd", days), fmt.Sprintf("%dh", hours),
+		fmt.Sprintf("%dm", d%time.Hour/time.Minute), fmt.Sprintf("%ds", d%time.Minute/time.Second),
 	}
 	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part[0] == '0' }), "")
 }
