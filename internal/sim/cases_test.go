@@ -2,7 +2,6 @@ package sim
 
 import (
 	"cmp"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -26,11 +25,8 @@ func TestCases(t *testing.T) {
 	}
 	for _, file := range files {
 		t.Run(strings.TrimSuffix(filepath.Base(file), ".yaml"), func(t *testing.T) {
-			content, err := os.ReadFile(file)
-			if err != nil {
-				t.Fatal(err)
-			}
-			scenario, wanted := mustParse(t, string(content)), expectations(t, string(content))
+			content := read(t, file)
+			scenario, wanted := mustParse(t, content), expectations(t, content)
 			for seed := uint64(1); seed <= 5 && !t.Failed(); seed++ {
 				t.Run("seed"+strconv.FormatUint(seed, 10), func(t *testing.T) { play(begin(t, scenario, seed), wanted) })
 			}

@@ -75,12 +75,26 @@ func (r *Result) writeChart(p *page) {
 		}
 	}
 	p.printf("%*d └%s\n", chartGutter-2, 0, string(axis))
-	const ticks = 6
-	labels := strings.Repeat(" ", chartGutter)
-	for i := range ticks {
-		labels += fmt.Sprintf("%-*s", chartColumns/ticks, r.stamp(r.Start.Add(r.End.Sub(r.Start)/ticks*time.Duration(i))))
+	p.printf("%s\n", r.timeLabels())
+}
+
+var ticks = []time.Duration{
+	time.Second, 10 * time.Second, time.Minute, 2 * time.Minute, 5 * time.Minute, 10 * time.Minute, 30 * time.Minute,
+	time.Hour, 2 * time.Hour, 4 * time.Hour, 12 * time.Hour, day, 2 * day, 7 * day,
+}
+
+// timeLabels marks the finest round times that leave each label room.
+func (r *Result) timeLabels() string {
+	length := r.End.Sub(r.Start)
+	tick := ticks[slices.IndexFunc(ticks, func(t time.Duration) bool { return 7*t >= length })]
+	var labels string
+	for at := time.Duration(0); at < length; at += tick {
+		stamp, column := r.stamp(r.Start.Add(at)), chartGutter+int(at*chartColumns/length)
+		if column+len(stamp) <= width {
+			labels = fmt.Sprintf("%-*s%s", column, labels, stamp)
+		}
 	}
-	p.printf("%s\n", strings.TrimRight(labels, " "))
+	return labels
 }
 
 func (c column) cell(level float64) string {

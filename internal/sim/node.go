@@ -69,7 +69,7 @@ func (s *Simulation) register(m *machine) {
 		n.Spec.ProviderID = joins.ProviderID + m.name
 	}
 	if s.warm {
-		n.CreationTimestamp = metav1.NewTime(m.created)
+		n.CreationTimestamp = metav1.NewTime(m.created.Add(min(m.spec.Boot, openingAge)))
 	}
 	s.setCondition(n, corev1.ConditionFalse)
 	m.state = cluster.Running

@@ -36,8 +36,8 @@ func (r *Result) story(gap time.Duration) []*passage {
 	}
 	for i := range r.Decisions {
 		d := &r.Decisions[i]
-		if d.Action == report.Evict && d.Outcome == report.Done {
-			evicted[d.Node] += len(d.PodNames)
+		if d.Action == report.Evict && d.Outcome == report.Done && !d.Pods[0].Daemon {
+			evicted[d.Node]++
 		}
 		if d.Action == report.Evict || d.Outcome == report.Started {
 			continue

@@ -1,0 +1,171 @@
+package sim
+
+import (
+	"errors"
+	"math"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+)
+
+// These tests play the controller's part themselves, to show that the world would catch one that did wrong.
+
+func withoutController(t *testing.T, body string) *run {
+	t.Helper()
+	r := begin(t, mustParse(t, "version: 1\nduration: 3h\n"+body), 1)
+	r.restart(Never)
+	return r
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+const twoNodes = `
+groups: [{name: a, size: 2, cpu: 4, memory: 16Gi, price: 1}]
+workloads:
+  - {name: logs, kind: DaemonSet}
+  - {name: web, replicas: 2, cpu: 3, nodes: [a-1, a-2], budget: {maxUnavailable: 1}}
+`
+
+func TestDeletingAnUndrainedMachineCountsItsPods(t *testing.T) {
+	r := withoutController(t, twoNodes)
+	must(t, r.remove("a", []string{"a-1"}))
+	must(t, r.remove("a", []string{"a-1"}))
+	r.until(time.Hour)
+	result := r.summarize()
+	if got := result.Totals; got.Killed != 1 || got.Pending != 1 || math.Abs(got.LongestWaitSeconds-3590) > 1 || r.group("a").target() != 1 {
+		t.Errorf("want one pod killed, its successor waiting since, and one machine left, got %+v", got)
+	}
+}
+
+func TestEvictionKeepsToTheBudget(t *testing.T) {
+	r := withoutController(t, twoNodes)
+	evict := func(name string) error {
+		return r.evict(&policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: name}})
+	}
+	must(t, evict("web-1"))
+	if err := evict("web-2"); !apierrors.IsTooManyRequests(err) {
+		t.Errorf("with the budget spent, got %v", err)
+	}
+	r.until(time.Minute)
+	if err := evict("web-1"); !apierrors.IsNotFound(err) {
+		t.Errorf("for a pod that is gone, got %v", err)
+	}
+	must(t, evict("web-2"))
+}
+
+func TestStaleNodeUpdateConflicts(t *testing.T) {
+	r := withoutController(t, twoNodes)
+	n, err := r.getNode("a-1")
+	must(t, err)
+	_, err = r.updateNode(n)
+	must(t, err)
+	if _, err = r.updateNode(n); !apierrors.IsConflict(err) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestResizeFromAnotherTargetIsRefused(t *testing.T) {
+	r := withoutController(t, twoNodes)
+	for _, sizes := range [][2]int{{1, 3}, {2, 1}} {
+		if f, ok := errors.AsType[*cluster.Failure](r.resize("a", sizes[0], sizes[1])); !ok || f.Kind != cluster.Retry {
+			t.Errorf("from %d to %d: got %v", sizes[0], sizes[1], f)
+		}
+	}
+}
+
+func TestBilling(t *testing.T) {
+	r := withoutController(t, `
+groups:
+  - {name: exact, cpu: 4, memory: 16Gi, price: 2}
+  - {name: hourly, cpu: 4, memory: 16Gi, price: 2, billing: 1h}
+  - {name: none, cpu: 4, memory: 16Gi, price: 2, stock: 0, soldOut: hang}
+`)
+	for _, g := range r.groups {
+		must(t, r.resize(g.Name, 0, 1))
+	}
+	r.until(90*time.Minute - deleteDelay)
+	for _, g := range r.groups {
+		must(t, r.remove(g.Name, []string{g.Name + "-1"}))
+	}
+	groups := r.finish().Groups
+	if groups[0].Cost != 3 || groups[1].Cost != 4 || groups[2].Cost != 0 {
+		t.Errorf("want costs of 3, 4 and 0, got %+v", groups)
+	}
+}
+
+func TestOrdersAreFilledWhenStockReturns(t *testing.T) {
+	r := withoutController(t, `
+groups: [{name: a, cpu: 4, memory: 16Gi, stock: 1, soldOut: silent}]
+events: [{at: 1h, group: a, set: {stock: unlimited}}]
+`)
+	must(t, r.resize("a", 0, 3))
+	for _, step := range []struct{ minutes, listed int }{{59, 1}, {62, 3}} {
+		r.until(time.Duration(step.minutes) * time.Minute)
+		g := r.fleet().Groups[0]
+		if nodes := all[*corev1.Node](r.api, cluster.Nodes); g.Target != 3 || len(g.Instances) != step.listed || len(nodes) != step.listed {
+			t.Errorf("at minute %d: target %d, %d machines and %d nodes", step.minutes, g.Target, len(g.Instances), len(nodes))
+		}
+	}
+}
+
+func TestTrafficIsInterpolatedAndRepeats(t *testing.T) {
+	r := withoutController(t, `
+groups: [{name: a, size: 1, cpu: 4, memory: 16Gi}]
+workloads: [{name: web, traffic: {10m: 2, 30m: 10, 31m: 0}, repeat: 1h}]
+`)
+	for _, step := range []struct{ minutes, pods int }{{0, 2}, {20, 6}, {30, 10}, {31, 0}, {60, 2}, {85, 8}} {
+		r.until(time.Duration(step.minutes)*time.Minute + 10*time.Second)
+		if len(r.pods) != step.pods {
+			t.Errorf("at minute %d there are %d pods, want %d", step.minutes, len(r.pods), step.pods)
+		}
+	}
+}
+
+func TestWhichPodsComeBack(t *testing.T) {
+	r := withoutController(t, `
+groups: [{name: a, size: 1, cpu: 4, memory: 16Gi}]
+workloads:
+  - {name: bare, kind: Pod}
+  - {name: db, kind: StatefulSet}
+  - {name: job, kind: Job, replicas: 2, runs: 10m}
+`)
+	r.until(5 * time.Minute)
+	for _, name := range []string{"bare-1", "db-0", "job-1"} {
+		must(t, r.evict(&policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: name}}))
+	}
+	r.until(12 * time.Minute)
+	if len(r.pods) != 2 || r.pods["default/db-0"] == nil || r.pods["default/job-3"] == nil {
+		t.Errorf("want db-0 again and the evicted job started over, got %v", r.pods)
+	}
+	if r.until(time.Hour); len(r.pods) != 1 {
+		t.Errorf("want the job finished, got %v", r.pods)
+	}
+}
+
+func TestClaimIsBoundInItsFirstPodsZone(t *testing.T) {
+	r := withoutController(t, `
+groups: [{name: a, zone: west, size: 1, cpu: 4, memory: 16Gi}]
+workloads: [{name: db, spec: {volumes: [{name: v, persistentVolumeClaim: {claimName: data}}]}}]
+objects:
+  - {kind: StorageClass, metadata: {name: fast}, provisioner: disk.example.com, volumeBindingMode: WaitForFirstConsumer}
+  - {kind: PersistentVolumeClaim, metadata: {name: data}, spec: {storageClassName: fast}}
+`)
+	volume := get[*corev1.PersistentVolume](r.api, cluster.Volumes, "pv-data")
+	if volume == nil || volume.Spec.NodeAffinity.Required.NodeSelectorTerms[0].MatchExpressions[0].Values[0] != "west" {
+		t.Errorf("got %v", volume)
+	}
+	if len(r.api.objects[cluster.VolumeAttachments]) != 1 {
+		t.Error("the volume is not attached")
+	}
+}
