@@ -67,7 +67,7 @@ workloads:
     spec:
       priority: 100
       containers: [{name: db, resources: {limits: {cpu: 1}}, ports: [{containerPort: 5432, hostPort: 5432}]}]
-  - {name: report, kind: Job, replicas: 0, runs: 20m, cpu: 1}
+  - {name: report, kind: Job, replicas: 0, runs: 20m, cpu: 1, tolerates: [dedicated]}
   - {name: shell, kind: Pod, cpu: 10m}
 
 objects:
