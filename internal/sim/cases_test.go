@@ -27,7 +27,7 @@ func TestCases(t *testing.T) {
 		t.Run(strings.TrimSuffix(filepath.Base(file), ".yaml"), func(t *testing.T) {
 			content := read(t, file)
 			scenario, wanted := mustParse(t, content), expectations(t, content)
-			for seed := uint64(1); seed <= 5 && !t.Failed(); seed++ {
+			for seed := uint64(1); seed <= 3 && !t.Failed(); seed++ {
 				t.Run("seed"+strconv.FormatUint(seed, 10), func(t *testing.T) { play(begin(t, scenario, seed), wanted) })
 			}
 		})

@@ -72,6 +72,9 @@ func (p *passage) add(d *Decision, evicted int) {
 		p.example, p.largest = d, nodes
 	}
 	p.to, p.steps, p.nodes, p.cost, p.evicted = d.Time, p.steps+1, p.nodes+nodes, p.cost+d.HourlyCost, p.evicted+evicted
+	if d.Outcome == report.DryRun && d.Action == report.ScaleUp { // nothing came of the last, so each restates the whole need
+		p.nodes, p.cost = p.largest, p.example.HourlyCost
+	}
 }
 
 // headline is a mark and what was done: "+", "add 3 nodes to standard".

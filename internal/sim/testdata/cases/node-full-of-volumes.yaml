@@ -13,4 +13,4 @@ events:
 # expect 1 from 1m by 1m10s: call resize workers from 1 to 2
 # expect 1: pod default/new-0 bound to workers-2
 # expect 0: call (evict|remove)
-# expect 1 at 45m: node workers-2 keep .*volume
+# expect 1 at 45m: node workers-2 keep .*on workers-1, .*25 attachments for ebs.csi.aws.com
