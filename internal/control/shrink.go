@@ -53,7 +53,7 @@ func (c *Controller) stepShrink() {
 	}, func(done plan.Shrinkage, _ error) {
 		if len(in.Snapshot.Groups) > 0 { // or a provider that fails at the start would wipe the soft taints' timers
 			c.memory.Shrunk(done)
-		c.out.ShrinkTook = c.now.Sub(s.at)
+			c.out.ShrinkTook = c.now.Sub(s.at)
 		}
 		s.last, s.running, s.arrived, c.decided = &done, false, true, true
 	})
