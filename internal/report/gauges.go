@@ -17,7 +17,7 @@ import (
 type scrape struct {
 	*View
 
-	alive time.Time
+	alive, succeeded time.Time
 }
 
 // adder adds to the series with these label values.
@@ -64,7 +64,7 @@ func gauges(s *scrape) []gauge {
 		{upstream + "node_group_target_count", "node_group", "A group's target.", s.eachGroup(func(g plan.GroupVerdict) float64 { return float64(g.Group.Target) })},
 		{upstream + "node_group_healthiness", "node_group", "1 for a healthy group.", s.eachGroup(func(g plan.GroupVerdict) float64 { return one(g.Healthy) })},
 		{upstream + "node_group_backoff_status", "node_group reason", "1 for a group that is backed off.", s.backoffs},
-		{upstream + "last_activity", "activity", "Unix time of the loop's last turn.", s.activity},
+		{upstream + "last_activity", "activity", "Unix time of the loop's last turn; for mainSuccessful, the last with a working provider.", s.activity},
 		{upstream + "unneeded_nodes_count", "", "Nodes that can go.", func(add adder) { add(float64(len(s.Plan.Removals))) }},
 		{upstream + "unremovable_nodes_count", "reason", "Nodes that stay, by cluster-autoscaler's number for the nearest reason.", s.unremovable},
 		{upstream + "scale_down_in_cooldown", "", "1 while a delay after a purchase, removal or failure keeps a node.", s.cooldown},
@@ -151,9 +151,10 @@ func (s *scrape) backoffs(add adder) {
 }
 
 func (s *scrape) activity(add adder) {
-	for _, activity := range []string{"main", "mainSuccessful", "autoscaling", "scaleUp", "scaleDown"} {
+	for _, activity := range []string{"main", "autoscaling", "scaleUp", "scaleDown"} {
 		add(float64(s.lastTurn().Unix()), activity)
 	}
+	add(float64(max(0, s.succeeded.Unix())), "mainSuccessful")
 }
 
 func (s *scrape) unremovable(add adder) {

@@ -34,10 +34,10 @@ const (
 type Metrics struct {
 	perGroup bool
 
-	mu    sync.Mutex
-	view  *View
-	alive time.Time
-	codes map[string]bool
+	mu               sync.Mutex
+	view             *View
+	alive, succeeded time.Time
+	codes            map[string]bool
 	// machines holds the GPU labels of each group's nodes, from the last View.
 	machines map[string]gpu
 
@@ -124,6 +124,9 @@ func (m *Metrics) View(v *View) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.view, m.machines = v, machines
+	if v.Snapshot.FleetFault == nil {
+		m.succeeded = v.Time
+	}
 }
 
 // Alive notes a turn of the loop. An idle cluster needs no new View, and its last one still holds.
@@ -131,10 +134,14 @@ func (m *Metrics) Alive(now time.Time) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.alive = now
-	if m.view != nil {
-		for limit := range limitsReached(m.view.Plan) {
-			m.skipped.WithLabelValues("up", limit).Inc()
-		}
+	if m.view == nil {
+		return
+	}
+	if m.view.Snapshot.FleetFault == nil {
+		m.succeeded = now
+	}
+	for limit := range limitsReached(m.view.Plan) {
+		m.skipped.WithLabelValues("up", limit).Inc()
 	}
 }
 
@@ -225,7 +232,7 @@ func (m *Metrics) Describe(ch chan<- *prometheus.Desc) {
 // Collect implements prometheus.Collector.
 func (m *Metrics) Collect(ch chan<- prometheus.Metric) {
 	m.mu.Lock()
-	s := &scrape{View: m.view, alive: m.alive}
+	s := &scrape{View: m.view, alive: m.alive, succeeded: m.succeeded}
 	m.mu.Unlock()
 	if s.View == nil {
 		return

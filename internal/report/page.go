@@ -2,6 +2,7 @@ package report
 
 import (
 	"bufio"
+	"cmp"
 	"fmt"
 	"math"
 	"regexp"
@@ -79,7 +80,7 @@ func (p *page) fix(indent int, fix string) {
 		}
 		return
 	}
-	p.say(indent, cyan, lead, strings.TrimSuffix(fix, found[1]))
+	p.say(indent, cyan, lead, cmp.Or(strings.TrimSuffix(fix, found[1]), "run"))
 	margin := strings.Repeat(" ", indent+1)
 	line := margin
 	for _, word := range shellWord.FindAllString(text.Escape(found[1]), -1) {

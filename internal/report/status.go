@@ -53,17 +53,20 @@ func (s *Status) Render(v *View, faults []cluster.Finding, now time.Time) (text 
 	s.last, s.conditions = timeless, c.after
 
 	*c.probe, doc.Time = c.now, now.UTC().Format(StatusTimeLayout)
-	for {
+	// YAML is slow to write and longer than JSON, so the JSON's size makes the first cut.
+	for size := len(timeless); ; {
+		if size > maxStatus {
+			keep := int(0.9 * float64(len(doc.NodeGroups)) * maxStatus / float64(size))
+			doc.Bellows.GroupsLeftOut += len(doc.NodeGroups) - keep
+			doc.NodeGroups = doc.NodeGroups[:keep]
+		}
 		out, err := yaml.Marshal(doc)
 		if err != nil {
 			return "", false, fmt.Errorf("rendering the status: %w", err)
 		}
-		if len(out) <= maxStatus || len(doc.NodeGroups) == 0 {
+		if size = len(out); size <= maxStatus || len(doc.NodeGroups) == 0 {
 			return string(out), changed, nil
 		}
-		keep := len(doc.NodeGroups) * (maxStatus * 9 / 10 >> 10) / (len(out) >> 10)
-		doc.Bellows.GroupsLeftOut += len(doc.NodeGroups) - keep
-		doc.NodeGroups = doc.NodeGroups[:keep]
 	}
 }
 

@@ -186,25 +186,14 @@ func nameAndOthers(name string, all int) string {
 	return name + choose(all > 1, " and "+thousands(all-1)+" like it", "")
 }
 
-// alike divides pods by workload and verdict, the largest part first.
-func alike(pods []*plan.PodVerdict) [][]*plan.PodVerdict {
-	type key struct {
-		namespace string
-		owner     cluster.Owner
-		finding   cluster.Finding
-	}
-	parts := groupBy(pods, func(p *plan.PodVerdict) key { return key{p.Pod.Namespace, p.Pod.Owner, p.Finding} })
-	slices.SortStableFunc(parts, func(a, b []*plan.PodVerdict) int { return len(b) - len(a) })
-	return parts
-}
-
 func (t *planText) stuckPods() {
 	stuck := pick(t.Plan.Pods, func(p *plan.PodVerdict) bool { return p.Outcome == plan.Stuck })
 	if len(stuck) == 0 {
 		return
 	}
 	t.heading(plural(len(stuck), "pod") + choose(len(stuck) == 1, " is", " are") + " stuck")
-	parts, left := alike(stuck), len(stuck)
+	parts, left := groupBy(stuck, func(p *plan.PodVerdict) cluster.Finding { return p.Finding }), len(stuck)
+	slices.SortStableFunc(parts, func(a, b []*plan.PodVerdict) int { return len(b) - len(a) })
 	for _, part := range parts[:t.shown(len(parts), few)] {
 		p := part[0]
 		left -= len(part)
