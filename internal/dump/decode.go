@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -63,7 +64,9 @@ func explain(err error) error {
 		return err
 	}
 	field := clip(strings.Join(slices.Collect(semantic.JSONPointer.Tokens()), "."))
-	if semantic.Err != nil {
+	if errors.Is(semantic.Err, strconv.ErrSyntax) {
+		return fmt.Errorf("%s: expected a whole number, but found %s", field, clip(string(semantic.JSONValue)))
+	} else if semantic.Err != nil {
 		return fmt.Errorf("%s: %s", field, clip(semantic.Err.Error()))
 	}
 	found := map[jsontext.Kind]string{'"': "text", '0': "a number", '{': "a map", '[': "a list", 't': "true", 'f': "false"}[semantic.JSONKind]

@@ -150,13 +150,15 @@ func TestALongYAMLListIsReadInBatches(t *testing.T) {
 }
 
 var faults = map[string]string{
-	"":                                "no nodes, pods or machines found; save them with: kubectl get nodes,pods,poddisruptionbudgets -A -o yaml",
-	listYAML():                        "no nodes, pods or machines found",
-	"NAME STATUS\na Ready\n":          "line 1: expected a Kubernetes object in YAML or JSON, but found plain text",
-	"\x1f\x8b\x08\x00":                "line 1: not valid YAML: control characters are not allowed",
-	nodeYAML + "---\nreplicas: 3\n":   "line 8: not a Kubernetes object: it has no kind",
-	nodeYAML + "---\n\na: b: c\n":     "line 9: not valid YAML: mapping values are not allowed",
-	nodeYAML + "status: {}\n":         `line 7: not valid YAML: key "status" already set`,
+	"":                              "no nodes, pods or machines found; save them with: kubectl get nodes,pods,poddisruptionbudgets -A -o yaml",
+	listYAML():                      "no nodes, pods or machines found",
+	"NAME STATUS\na Ready\n":        "line 1: expected a Kubernetes object in YAML or JSON, but found plain text",
+	"\x1f\x8b\x08\x00":              "line 1: not valid YAML: control characters are not allowed",
+	nodeYAML + "---\nreplicas: 3\n": "line 8: not a Kubernetes object: it has no kind",
+	nodeYAML + "---\n\na: b: c\n":   "line 9: not valid YAML: mapping values are not allowed",
+	nodeYAML + "status: {}\n":       `line 7: not valid YAML: key "status" already set`,
+	"kind: Node.\n":                 `line 1: "Node." is not the name of a kind`,
+	`{"kind": "Pod", "spec": {"priority": 1.5}}`: "line 1: Pod: spec.priority: expected a whole number, but found 1.5",
 	"kind: Pod\n":                     "line 1: Pod: metadata.name is missing",
 	nodeJSON + podJSON[:50]:           "line 2: the JSON is cut short",
 	nodeJSON + "{\"a\": [\n1,\nx]}":   "line 4: invalid character 'x'",

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -98,6 +99,8 @@ func (r *reader) listed(t objectType) {
 	}
 }
 
+var kindName = regexp.MustCompile(`^[A-Za-z][-A-Za-z0-9]*$`)
+
 var errTooMany = fmt.Errorf("the input has more than the limit of %d objects", maxObjects)
 
 // prepare gives an object of a built-in type somewhere to be decoded to.
@@ -122,6 +125,8 @@ func (r *reader) take(j job) error {
 		return fmt.Errorf("line %d: not a Kubernetes object: it has no kind", j.line)
 	case j.decoded != nil:
 		err = r.takeBuiltin(j.objectType, j.decoded)
+	case !kindName.MatchString(j.kind):
+		return fmt.Errorf("line %d: %q is not the name of a kind", j.line, clip(j.kind))
 	case slices.Contains(machineGroups, group):
 		err = r.takeMachine(j.object)
 	default:
