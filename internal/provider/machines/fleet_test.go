@@ -56,11 +56,11 @@ func TestEachStraySaysItsCause(t *testing.T) {
 
 func outline(fleet *cluster.Fleet) (lines []string) {
 	for _, g := range fleet.Groups {
-		line := fmt.Sprintf("%s %d..%d", g.ID, g.Min, g.Max)
+		words := []string{fmt.Sprintf("%s %d..%d", g.ID, g.Min, g.Max)}
 		for _, in := range g.Instances {
-			line += " " + in.ID
+			words = append(words, in.ID)
 		}
-		lines = append(lines, line)
+		lines = append(lines, strings.Join(words, " "))
 	}
 	for _, s := range fleet.Strays {
 		lines = append(lines, "stray "+s.ID)

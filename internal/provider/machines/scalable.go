@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -100,7 +101,7 @@ func (t *templateSpec) UnmarshalJSON(raw []byte) error {
 
 // hash digests values that were decoded from JSON, and so can be encoded again.
 func hash(values ...any) string {
-	text, _ := json.Marshal(values)
+	text, _ := json.Marshal(values) //nolint:errchkjson // see above
 	sum := sha256.Sum256(text)
 	return hex.EncodeToString(sum[:8])
 }
@@ -139,9 +140,7 @@ func newScalable(k key, meta *metadata, spec *scalableSpec, status *scalableStat
 			s.nodeLabels[name] = value
 		}
 	}
-	for name, value := range t.Spec.Metadata.Labels {
-		s.nodeLabels[name] = value
-	}
+	maps.Copy(s.nodeLabels, t.Spec.Metadata.Labels)
 	if ref := t.Spec.InfrastructureRef; ref.Name != "" {
 		api, _, _ := strings.Cut(ref.APIVersion, "/")
 		s.infra = key{cmp.Or(ref.APIGroup, api), ref.Kind, k.namespace, ref.Name}
