@@ -21,25 +21,21 @@ func (e *Events) Record(r Record) []Event {
 	if r.Outcome == DryRun {
 		return nil
 	}
-	switch r.Action {
-	case ScaleUp:
+	switch done, failed := r.Outcome == Done, r.Outcome == Failed; {
+	case r.Action == ScaleUp:
 		e.scaleUp(r)
-	case RollBack:
+	case r.Action == RollBack:
 		e.rollBack(r)
-	case Remove:
+	case r.Action == Remove:
 		e.remove(r)
-	case Evict:
-		if r.Outcome == Failed {
-			e.onPods(r.Pods, warning, "ScaleDownFailed", "failed to delete pod for ScaleDown: %s", r.cause())
-		} else if r.Outcome == Done {
-			e.onPods(r.Pods, normal, "ScaleDown", "deleting pod for node scale down")
-		}
-	case GiveBack:
-		if r.Outcome == Failed {
-			e.on(e.node(r.Node), warning, "ClusterAutoscalerCleanup", "failed to clean %s on node %s: %s", cluster.HardTaint, r.Node, r.cause())
-		} else if r.Outcome == Done {
-			e.on(e.node(r.Node), normal, "ClusterAutoscalerCleanup", "removed %s taint from node %s: %s", cluster.HardTaint, r.Node, r.Message)
-		}
+	case r.Action == Evict && done:
+		e.onPods(r.Pods, normal, "ScaleDown", "deleting pod for node scale down")
+	case r.Action == Evict && failed:
+		e.onPods(r.Pods, warning, "ScaleDownFailed", "failed to delete pod for ScaleDown: %s", r.cause())
+	case r.Action == GiveBack && done:
+		e.on(e.node(r.Node), normal, "ClusterAutoscalerCleanup", "removed %s taint from node %s: %s", cluster.HardTaint, r.Node, r.Message)
+	case r.Action == GiveBack && failed:
+		e.on(e.node(r.Node), warning, "ClusterAutoscalerCleanup", "failed to clean %s on node %s: %s", cluster.HardTaint, r.Node, r.cause())
 	}
 	return e.out
 }

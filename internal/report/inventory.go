@@ -28,7 +28,7 @@ func (t *planText) inventory(align string, header []string, entries []entry) {
 		if t.Wide {
 			r.cells = append(r.cells, sentence(e.Finding))
 		} else if !t.explained[e.cells[0]] && e.Message != "" && e.Finding != above {
-			r.under = func() { t.explain(4, e.Finding) }
+			r.under = func() { t.explain(e.Finding) }
 		}
 		above = e.Finding
 		return r

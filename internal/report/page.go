@@ -59,9 +59,12 @@ func (p *page) say(indent int, i ink, lead, s string) {
 	p.line(line)
 }
 
-func (p *page) explain(indent int, f cluster.Finding) {
-	p.say(indent, plain, "", f.Message)
-	p.fix(indent, f.Fix)
+// detail is the indent of what is written under a row.
+const detail = 4
+
+func (p *page) explain(f cluster.Finding) {
+	p.say(detail, plain, "", f.Message)
+	p.fix(f.Fix)
 }
 
 // finalCommand finds a command that ends a fix, and shellWord the words of one.
@@ -71,17 +74,17 @@ var (
 )
 
 // fix writes a fix, if there is one. A command that is too long is folded as a shell allows, so that it can be pasted.
-func (p *page) fix(indent int, fix string) {
+func (p *page) fix(fix string) {
 	const lead = "fix: "
 	found := finalCommand.FindStringSubmatch(fix)
-	if found == nil || p.Wide || indent+columns(lead+fix) <= p.Width {
+	if found == nil || p.Wide || detail+columns(lead+fix) <= p.Width {
 		if fix != "" {
-			p.say(indent, cyan, lead, fix)
+			p.say(detail, cyan, lead, fix)
 		}
 		return
 	}
-	p.say(indent, cyan, lead, cmp.Or(strings.TrimSuffix(fix, found[1]), "run"))
-	margin := strings.Repeat(" ", indent+1)
+	p.say(detail, cyan, lead, cmp.Or(strings.TrimSuffix(fix, found[1]), "run"))
+	margin := strings.Repeat(" ", detail+1)
 	line := margin
 	for _, word := range shellWord.FindAllString(text.Escape(found[1]), -1) {
 		if line != margin && columns(line+" "+word+` \`) > p.Width {

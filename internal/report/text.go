@@ -167,7 +167,7 @@ func (t *planText) causes(h herd, all bool) {
 		left -= len(cause)
 		wordings := groupBy(cause, func(n *plan.NodeVerdict) string { return n.Message })
 		if !all {
-			t.say(4, plain, "", fmt.Sprintf("%s: %s", nameAndOthers(cause[0].Node.Name, len(cause)), cause[0].Message))
+			t.say(detail, plain, "", fmt.Sprintf("%s: %s", nameAndOthers(cause[0].Node.Name, len(cause)), cause[0].Message))
 			wordings = nil
 		}
 		for _, alike := range wordings {
@@ -175,11 +175,11 @@ func (t *planText) causes(h herd, all bool) {
 			for _, n := range alike {
 				names, t.explained[n.Node.Name] = append(names, n.Node.Name), true
 			}
-			t.say(4, plain, "", strings.Join(names, ", ")+": "+alike[0].Message)
+			t.say(detail, plain, "", strings.Join(names, ", ")+": "+alike[0].Message)
 		}
-		t.fix(4, cause[0].Fix)
+		t.fix(cause[0].Fix)
 	}
-	t.more(4, left, "more node")
+	t.more(detail, left, "more node")
 }
 
 func nameAndOthers(name string, all int) string {
@@ -198,10 +198,10 @@ func (t *planText) stuckPods() {
 		p := part[0]
 		left -= len(part)
 		t.say(2, red, string(p.Reason)+"  ", nameAndOthers(p.Pod.Key, len(part)))
-		t.explain(4, p.Finding)
+		t.explain(p.Finding)
 		if t.Wide {
 			for _, r := range p.Refusals {
-				t.say(4, plain, "", r.Group+": "+sentence(r.Finding))
+				t.say(detail, plain, "", r.Group+": "+sentence(r.Finding))
 			}
 		}
 	}
@@ -220,14 +220,14 @@ func (t *planText) actions() {
 	for _, buy := range p.Purchases[:shown] {
 		cost := monthly(float64(buy.To-buy.From)*buy.Price.Hourly, buy.Price.Estimated)
 		t.say(2, green, "+ ", fmt.Sprintf("grow %s from %d to %d, for %s a month", buy.Group, buy.From, buy.To, cost))
-		t.explain(4, buy.Finding)
+		t.explain(buy.Finding)
 	}
 	t.more(2, len(p.Purchases)-shown, "more purchase")
 
 	shown = t.shown(len(p.Rollbacks), few)
 	for _, r := range p.Rollbacks[:shown] {
 		t.say(2, red, "x ", fmt.Sprintf("give up on %s of %s", plural(rollbackOf(r).Machines, "machine"), r.Group))
-		t.explain(4, r.Finding)
+		t.explain(r.Finding)
 	}
 	t.more(2, len(p.Rollbacks)-shown, "more roll-back")
 	t.removals(going)
@@ -249,15 +249,15 @@ func (t *planText) removals(going []plan.Removal) {
 		}
 		t.explained[r.Node] = r.Finding == n.Finding
 		t.say(2, yellow, "- ", fmt.Sprintf("remove %s, saving %s a month", r.Node, monthly(n.Price.Hourly, n.Price.Estimated)))
-		t.explain(4, r.Finding)
+		t.explain(r.Finding)
 		listed := len(r.Moves)
 		if !t.Wide && listed > few {
 			listed, t.abridged = few-2, true
 		}
 		for _, m := range r.Moves[:listed] {
-			t.say(4, plain, "", choose(m.To == "", "evict "+m.Pod.Key, "move "+m.Pod.Key+" to "+m.To))
+			t.say(detail, plain, "", choose(m.To == "", "evict "+m.Pod.Key, "move "+m.Pod.Key+" to "+m.To))
 		}
-		t.more(4, len(r.Moves)-listed, "more pod")
+		t.more(detail, len(r.Moves)-listed, "more pod")
 	}
 	if len(rest) > 0 {
 		t.say(2, yellow, "- ", fmt.Sprintf("remove %s with %s to move, saving %s a month", plural(len(rest), "more node"), plural(moves, "pod"), monthly(rest.cost())))

@@ -81,12 +81,10 @@ func TestJSON(t *testing.T) {
 func BenchmarkRenderLargeCluster(b *testing.B) {
 	v := largeView().View
 	var status Status
-	events := NewEvents(statusMap, false)
 	for name, render := range map[string]func() error{
 		"text":   func() error { return Text(io.Discard, v, nil, Layout{Width: 80}) },
 		"json":   func() error { return JSON(io.Discard, v, nil) },
 		"status": func() error { _, _, err := status.Render(v, nil, noon); return err },
-		"events": func() error { events.View(v); return nil },
 	} {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
@@ -95,5 +93,12 @@ func BenchmarkRenderLargeCluster(b *testing.B) {
 				}
 			}
 		})
+	}
+}
+
+func BenchmarkEventsOfLargeCluster(b *testing.B) {
+	v, events := largeView().View, NewEvents(statusMap, false)
+	for b.Loop() {
+		events.View(v)
 	}
 }
