@@ -1,9 +1,6 @@
 package e2e
 
 import (
-	"fmt"
-	"io"
-	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -19,37 +16,19 @@ import (
 var electing = []string{"--cloud-provider=clusterapi", "--leader-elect", "--leader-elect-lease-duration=10m",
 	"--leader-elect-renew-deadline=1m", "--leader-elect-retry-period=250ms"}
 
-// serves checks that a process answers a path with a body that has some text.
-func serves(t *testing.T, p *rig.Process, path, text string) error {
-	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+p.Address+path, nil)
-	if err != nil {
-		return err
-	}
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	body, err := io.ReadAll(response.Body)
-	if err != nil || strings.Contains(string(body), text) {
-		return err
-	}
-	return fmt.Errorf("%s answers %s without %q: %.200s", path, response.Status, text, body)
-}
-
 func TestStandbyTakesOverWhenTheLeaderStops(t *testing.T) {
 	t.Parallel()
 	c := rig.New(t)
 	group := c.Machines(rig.ClusterAPI).Add(rig.Group{Name: "std", Max: 5})
 	first, second := c.Identity(rig.ClusterAPI.Role()), c.Identity(rig.ClusterAPI.Role())
 	leader := c.Autoscale(first, electing...)
-	c.Eventually("a leader", func() error { return serves(t, leader, "/metrics", "\nbellows_leader 1") })
+	c.Eventually("a leader", func() error { return pageHas(t, "http://"+leader.Address+"/metrics", "\nbellows_leader 1") })
 	standby := c.Autoscale(second, electing...)
 
 	web := rig.ReplicaSet(rig.Pod("web", "3", "1Gi"), 1)
 	c.Create(web)
 	c.WaitRunning("web", 1)
-	c.Eventually("a ready standby", func() error { return serves(t, standby, "/readyz", "OK") })
+	c.Eventually("a ready standby", func() error { return pageHas(t, "http://"+standby.Address+"/readyz", "OK") })
 	if writes := second.Writes(); len(writes) > 0 {
 		t.Errorf("the standby wrote: %v", writes)
 	}
@@ -86,7 +65,7 @@ func TestLeaseOfAnotherAutoscalerIsNamedAndRespected(t *testing.T) {
 	}
 
 	c.Delete(lease)
-	c.Eventually("it to lead", func() error { return serves(t, p, "/metrics", "\nbellows_leader 1") })
+	c.Eventually("it to lead", func() error { return pageHas(t, "http://"+p.Address+"/metrics", "\nbellows_leader 1") })
 	c.Update(lease, func() { lease.Spec.HolderIdentity = new("gke-master-2") })
 	if code := p.Wait(); code == 0 || !strings.Contains(p.Log(), "lost the lease: it was taken by gke-master-2") {
 		t.Errorf("exit code %d after losing the Lease", code)

@@ -18,7 +18,7 @@ func TestLeaderThatWakesFromAFreezeWritesNothing(t *testing.T) {
 	c.Machines(rig.ClusterAPI).Add(rig.Group{Name: "std", Max: 5})
 	id := c.Identity(rig.ClusterAPI.Role())
 	p := c.Autoscale(id, "--cloud-provider=clusterapi", "--leader-elect", "--leader-elect-renew-deadline="+deadline.String())
-	c.Eventually("the first decision", func() error { return statusSays(t, c, "autoscalerStatus: Running") })
+	c.Eventually("the first decision", func() error { return statusHas(t, c, "autoscalerStatus: Running") })
 
 	p.Signal(syscall.SIGSTOP)
 	thaw := time.After(deadline)

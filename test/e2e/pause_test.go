@@ -43,11 +43,11 @@ func TestPauseGivesNodesBackOutlastsARestartAndLetsGrowthGoOn(t *testing.T) {
 	start := time.Now()
 	c.Eventually("the node to be given back", closed(0))
 	t.Logf("given back %s after the pause", time.Since(start))
-	c.Eventually("the pause in the status", func() error { return statusSays(t, c, "paused: true") })
+	c.Eventually("the pause in the status", func() error { return statusHas(t, c, "paused: true") })
 	p.Stop()
 
 	p = c.Autoscale(id, "--cloud-provider=clusterapi")
-	c.Eventually("the pause in the metrics", func() error { return serves(t, p, "/metrics", "\nbellows_paused 1") })
+	c.Eventually("the pause in the metrics", func() error { return pageHas(t, "http://"+p.Address+"/metrics", "\nbellows_paused 1") })
 	c.Consistently("no removal", 3*time.Second, closed(0))
 	big := rig.ReplicaSet(rig.Pod("big", "3950m", "1Gi"), 1)
 	c.Create(big)
@@ -60,7 +60,7 @@ func TestPauseGivesNodesBackOutlastsARestartAndLetsGrowthGoOn(t *testing.T) {
 	c.WaitNodes(2)
 
 	command("pause", "--for=3s")
-	c.Eventually("the second pause", func() error { return serves(t, p, "/metrics", "\nbellows_paused 1") })
+	c.Eventually("the second pause", func() error { return pageHas(t, "http://"+p.Address+"/metrics", "\nbellows_paused 1") })
 	c.Scale(big, 0)
 	c.WaitNodes(1)
 }

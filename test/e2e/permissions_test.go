@@ -17,15 +17,6 @@ import (
 	"github.com/bellows-autoscaler/bellows/test/e2e/rig"
 )
 
-// statusSays checks the status ConfigMap for some text, however YAML has folded it.
-func statusSays(t *testing.T, c *rig.Cluster, text string) error {
-	m, err := c.Kube.CoreV1().ConfigMaps("kube-system").Get(t.Context(), "cluster-autoscaler-status", metav1.GetOptions{})
-	if err != nil || strings.Contains(strings.Join(strings.Fields(m.Data["status"]), " "), text) {
-		return err
-	}
-	return fmt.Errorf("the status lacks %q:\n%s", text, m.Data["status"])
-}
-
 // printedRules returns the rules that a process's log says to add.
 func printedRules(t *testing.T, p *rig.Process) (role rig.Role) {
 	t.Helper()
@@ -69,14 +60,14 @@ func TestEachMissingPermissionIsNamedAndItsPrintedRuleCuresIt(t *testing.T) {
 	}
 	for _, tr := range trials {
 		c.Eventually(series(tr.withheld), func() error {
-			return errors.Join(serves(t, tr.process, "/metrics", series(tr.withheld)), rig.Equal(len(printedRules(t, tr.process)), 1))
+			return errors.Join(pageHas(t, "http://"+tr.process.Address+"/metrics", series(tr.withheld)), rig.Equal(len(printedRules(t, tr.process)), 1))
 		})
 		tr.id.Grant(printedRules(t, tr.process))
 	}
 	for i, tr := range trials {
 		c.Eventually("recovery with "+tr.withheld.Resource, func() error {
 			_, err := c.Kube.CoreV1().ConfigMaps("kube-system").Get(t.Context(), fmt.Sprint("trial-", i), metav1.GetOptions{})
-			return errors.Join(err, serves(t, tr.process, "/readyz", "OK"),
+			return errors.Join(err, pageHas(t, "http://"+tr.process.Address+"/readyz", "OK"),
 				rig.Equal(strings.Count(tr.process.Log(), "no longer missing"), 1))
 		})
 		if rules, refused := printedRules(t, tr.process), tr.id.Forbidden(); len(rules) != 1 || len(refused) > 0 {
@@ -95,14 +86,14 @@ func TestRoleThatLagsBehindTheBinaryStillGrows(t *testing.T) {
 	c.Create(rig.ReplicaSet(rig.Pod("web", "3", "1Gi"), 1))
 	c.WaitRunning("web", 1)
 	c.Eventually("the fault in the status", func() error {
-		return statusSays(t, c, "forbidden to list or watch volumeattachments in API group storage.k8s.io")
+		return statusHas(t, c, "forbidden to list or watch volumeattachments in API group storage.k8s.io")
 	})
 	if got, refused := group.Replicas(), id.Forbidden(); got != 1 || len(refused) > 0 {
 		t.Errorf("%d replicas and the refused calls %v, want 1 and none", got, refused)
 	}
 	id.Grant(printedRules(t, p))
 	c.Eventually("the fault to leave the status", func() error {
-		return rig.Equal(statusSays(t, c, "MissingPermission") != nil, true)
+		return rig.Equal(statusHas(t, c, "MissingPermission") != nil, true)
 	})
 }
 
@@ -112,7 +103,7 @@ func TestIdleClusterIsQuiet(t *testing.T) {
 	c.Machines(rig.ClusterAPI).Add(rig.Group{Name: "std", Min: 1, Max: 5, Replicas: 1})
 	id := c.Identity(rig.ClusterAPI.Role())
 	p := c.Autoscale(id, "--cloud-provider=clusterapi")
-	c.Eventually("the first decision", func() error { return statusSays(t, c, "autoscalerStatus: Running") })
+	c.Eventually("the first decision", func() error { return statusHas(t, c, "autoscalerStatus: Running") })
 	time.Sleep(2 * time.Second) // for the events of the first verdicts
 	log, writes := p.Log(), len(id.Writes())
 	c.Consistently("no log line and no write", 4*time.Second, func() error {
@@ -142,7 +133,7 @@ func TestMissingMachinePermissionsShowBeforeTheyAreNeeded(t *testing.T) {
 	id := c.Identity(slices.Concat(rig.WorkloadRole(), rig.Allow(api.Group, []string{"list", "watch"}, "machines", "machinesets")))
 	p := c.Autoscale(id, "--cloud-provider="+api.Provider)
 	c.Eventually("both faults", func() error {
-		return errors.Join(statusSays(t, c, "forbidden to patch machinesets/scale"), statusSays(t, c, "forbidden to get or update machines"))
+		return errors.Join(statusHas(t, c, "forbidden to patch machinesets/scale"), statusHas(t, c, "forbidden to get or update machines"))
 	})
 	id.Grant(printedRules(t, p))
 	c.Create(rig.ReplicaSet(rig.Pod("web", "3", "1Gi"), 1))
