@@ -271,7 +271,7 @@ func (m *machine) billed(now time.Duration) time.Duration {
 	}
 	used := now - m.paid
 	if period := m.spec.Billing; period > 0 {
-		return (used + period - 1) / period * period
+		return (used + period - 1).Truncate(period)
 	}
 	return used
 }

@@ -42,7 +42,7 @@ func Day() (*Scenario, error) { return Parse("day.yaml", bytes.NewReader(dayYAML
 func Parse(file string, r io.Reader) (*Scenario, error) {
 	root, err := document(r)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %s", text.Escape(file), text.Escape(strings.TrimPrefix(err.Error(), "yaml: ")))
+		return nil, fmt.Errorf("%s: %s", text.Escape(file), text.Escape(err.Error()))
 	}
 	d := &decoder{lines: map[string]int{"": root.Line}}
 	s := &Scenario{Name: strings.TrimSuffix(filepath.Base(file), filepath.Ext(file))}
@@ -74,7 +74,7 @@ func document(r io.Reader) (*yaml.Node, error) {
 		case errors.Is(err, io.EOF):
 			return root, nil
 		case err != nil:
-			return nil, err
+			return nil, errors.New("not valid YAML or JSON: " + strings.TrimPrefix(err.Error(), "yaml: "))
 		case len(doc.Content) == 0 || doc.Content[0].ShortTag() == "!!null":
 		case root != nil:
 			return nil, fmt.Errorf("line %d: a second document, where a scenario is one; manifests go under objects", doc.Content[0].Line)

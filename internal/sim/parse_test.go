@@ -74,7 +74,7 @@ func TestBadScenarioNamesFileLineAndCause(t *testing.T) {
 	web := minimal + "workloads:\n  - name: web\n"
 	for content, want := range map[string]string{
 		"":                                        "s.yaml: is empty",
-		"version: 1\n  groups: [":                 "s.yaml: line 2: ",
+		"version: 1\n  groups: [":                 "s.yaml: not valid YAML or JSON: line 2: ",
 		"- a\n":                                   "s.yaml:1: want fields written as name: value, not a list",
 		"apiVersion: v1\nkind: List\n":            `s.yaml:1: not a scenario: it lacks "version: 1"`,
 		"novelty: 1\nversion: 2\n":                "s.yaml:2: version: this release reads version 1, not 2",
@@ -133,7 +133,7 @@ func FuzzScenario(f *testing.F) {
 	f.Add(read(f, "testdata/version1.yaml"))
 	f.Fuzz(func(t *testing.T, content string) {
 		if strings.Contains(content, "file") {
-			t.Skip("a flag may name a file")
+			return // a flag may name one
 		}
 		s, err := Parse("s.yaml", strings.NewReader(content))
 		if err != nil {

@@ -124,12 +124,11 @@ func (r *Result) writeVerdicts(p *page, title, noun string, verdicts []Verdict) 
 func (r *Result) writeTotals(p *page) {
 	p.printf("\n")
 	table := tabwriter.NewWriter(p, 0, 0, 2, ' ', 0)
-	rows := "GROUP\tBOUGHT\tREMOVED\tPEAK\tAT END\tHOURS\tCOST\n"
+	fmt.Fprintln(table, "GROUP\tBOUGHT\tREMOVED\tPEAK\tAT END\tHOURS\tCOST")
 	for _, g := range r.Groups {
-		rows += fmt.Sprintf("%s\t%d\t%d\t%d\t%d\t%.1f\t%.2f\n", g.Name, g.Bought, g.Removed, g.Peak, g.Size, g.BilledHours, g.Cost)
+		fmt.Fprintf(table, "%s\t%d\t%d\t%d\t%d\t%.1f\t%.2f\n", g.Name, g.Bought, g.Removed, g.Peak, g.Size, g.BilledHours, g.Cost)
 	}
-	_, _ = io.WriteString(table, rows) // a page cannot fail
-	_ = table.Flush()
+	_ = table.Flush() // a page cannot fail
 
 	t := r.Totals
 	cost := fmt.Sprintf("%.2f", t.Cost)
