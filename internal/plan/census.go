@@ -213,6 +213,11 @@ func (c *census) tooMany(broken, total int) bool {
 
 // halt is the health gate. It looks at managed nodes only: others may be broken for ever, and not by our doing.
 func (c *census) halt() *cluster.Finding {
+	for _, kind := range []cluster.Kind{cluster.Nodes, cluster.Pods} {
+		if c.Snapshot.Access[kind].Blind() {
+			return unreadable(kind)
+		}
+	}
 	unready, managed := 0, 0
 	for _, g := range c.groups {
 		unready, managed = unready+g.counts.Unready, managed+len(g.nodes)

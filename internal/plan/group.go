@@ -84,7 +84,7 @@ const secondLook = 30 * time.Second
 
 // rollbacks gives up on the machines that failed or timed out, down to the group's minimum unless forced.
 func (c *census) rollbacks(g *group) []Rollback {
-	if g.Fault != nil || c.halted != nil || c.Snapshot.FleetFault != nil || c.Snapshot.Access[cluster.Nodes].Blind() {
+	if g.Fault != nil || c.halted != nil || c.Snapshot.FleetFault != nil || c.disruptionPaused() {
 		return nil
 	}
 	h, spare := &c.Options.Health, g.Target-g.Min-c.removing(g)
@@ -98,7 +98,7 @@ func (c *census) rollbacks(g *group) []Rollback {
 			if m.Failure != nil {
 				failed.Message, failed.Fix = failed.Message+": "+m.Failure.Message, m.Failure.Fix
 			}
-		case g.timedOut(m, c.Now) && (spare > 0 || h.ForceDeleteUnregistered) && !c.disruptionPaused() &&
+		case g.timedOut(m, c.Now) && (spare > 0 || h.ForceDeleteUnregistered) &&
 			(c.Eventually || !c.before(m.since.Add(secondLook))):
 			spare, late.Instances = spare-1, append(late.Instances, m.ID)
 			late.Finding = finding(ReasonProvisionTimeout, "no node from %s within %s", count(len(late.Instances), "machine"), span(g.provisionTime))

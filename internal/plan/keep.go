@@ -75,10 +75,6 @@ func (c *census) hold(n *node, held contents) *cluster.Finding {
 		return &f
 	case s.FleetFault != nil:
 		return s.FleetFault
-	case s.Access[cluster.Nodes].Blind():
-		return unreadable(cluster.Nodes)
-	case s.Access[cluster.Pods].Blind():
-		return unreadable(cluster.Pods)
 	case s.Access[cluster.Namespaces].Blind(): // there may be a pause
 		return unreadable(cluster.Namespaces)
 	case n.group.NoShrink != nil:

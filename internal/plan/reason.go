@@ -41,6 +41,8 @@ const (
 	ReasonAwaitingCompletion    cluster.Reason = "AwaitingCompletion"
 	ReasonNoPlace               cluster.Reason = "NoPlaceToMovePods"
 	ReasonTightFit              cluster.Reason = "TightFit"
+	ReasonDeferred              cluster.Reason = "Deferred"
+	ReasonFitsElsewhere         cluster.Reason = "PodsFitElsewhere"
 	ReasonDestination           cluster.Reason = "NeededAsDestination"
 	ReasonWantedByPending       cluster.Reason = "NeededByPendingPod"
 	ReasonNotUnneededLongEnough cluster.Reason = "NotUnneededLongEnough"

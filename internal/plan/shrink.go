@@ -60,7 +60,9 @@ func (s *shrinkage) examine(n *node, v *NodeVerdict) *candidate {
 	u := s.usage(n, s.devices)
 	*v = NodeVerdict{Node: n.Node, State: n.state, Utilization: u.ratio, Price: n.price()}
 	if n.group == nil {
-		v.Finding = s.Snapshot.Members[n.Name].Why
+		if v.Finding = s.Snapshot.Members[n.Name].Why; s.Eventually && !n.ControlPlane() {
+			v.Also = s.outlook(n, u)
+		}
 		return nil
 	}
 	if v.Group = n.group.ID; n.state == NodeLeaving {
@@ -88,6 +90,29 @@ func (s *shrinkage) examine(n *node, v *NodeVerdict) *candidate {
 	}
 	v.Finding, v.Also = reasons[0], reasons[1:]
 	return nil
+}
+
+// outlook says whether a node that is in no group could be spared, taken by itself.
+func (s *shrinkage) outlook(n *node, u usage) []cluster.Finding {
+	held := s.inspect(n.Pods)
+	if why := s.pinned.localData(s.Snapshot, n.Node); why != nil {
+		held.blockers = append(held.blockers, *why)
+	}
+	defer s.Undo(s.Mark())
+	s.Close(n.id)
+	others := slices.Clone(s.open)
+	others.Delete(n.id)
+	if _, left := s.settle(s.evictAll(held.movable, n.id), others); len(left) > 0 {
+		return append(held.blockers, s.noPlace(left[0], n, others))
+	}
+	if len(held.movable) == 0 {
+		return append(held.blockers, finding(ReasonFitsElsewhere, "it runs no pod that would have to move"))
+	}
+	return append(held.blockers, roomElsewhere(ReasonFitsElsewhere, u, len(held.movable)))
+}
+
+func roomElsewhere(reason cluster.Reason, u usage, pods int) cluster.Finding {
+	return finding(reason, "its pods request %s, and there is room elsewhere for %s", u, count(pods, "pod"))
 }
 
 // mostWorthwhile orders candidates. Those whose timers have run longest come early, so that the choice is stable.
@@ -119,7 +144,7 @@ func (s *shrinkage) announce(v *candidate) {
 	case len(v.moves) == 0:
 		r.Finding = finding(ReasonEmpty, "it runs no pod that would have to move")
 	default:
-		r.Finding = finding(ReasonUnderutilized, "its pods request %s, and there is room elsewhere for %s", v.usage, count(len(v.moves), "pod"))
+		r.Finding = roomElsewhere(ReasonUnderutilized, v.usage, len(v.moves))
 	}
 	if why := cmp.Or(v.hold, s.wait(v.node, v.since)); why != nil {
 		v.verdict.Finding = *why

@@ -131,6 +131,25 @@ func TestPendingPodsKeepTheirRoom(t *testing.T) {
 	wantFinding(t, verdictOn(t, w.plan(), "std-2").Finding, plan.ReasonWantedByPending, "shop/new-1")
 }
 
+func TestNodesInNoGroupAreToldWhetherTheirPodsFitElsewhere(t *testing.T) {
+	w := idlePair(t, nil)
+	w.app("more", "1200m", "1Gi", on("std-1"))
+	w.group("spare", "1", "4Gi", 1)
+	w.groups = nil
+	p := w.plan()
+	wantFinding(t, verdictOn(t, p, "std-1").Also[0], plan.ReasonNoPlace, "shop/more-1")
+	wantFinding(t, verdictOn(t, p, "std-2").Also[0], plan.ReasonFitsElsewhere, "1 pod")
+}
+
+func TestNothingIsBoughtOrRemovedWhileThePodsCannotBeSeen(t *testing.T) {
+	w := idlePair(t, nil)
+	w.app("new", "4", "1Gi", pending(1))
+	w.deltas = append(w.deltas, cluster.Unreadable{Kind: cluster.Pods, Access: cluster.Loading})
+	p := w.plan()
+	wantBought(t, p, nil)
+	wantFinding(t, verdictOn(t, p, "std-2").Finding, plan.ReasonUnreadable, "pods")
+}
+
 func TestTimers(t *testing.T) {
 	w := idlePair(t, nil)
 	check := func(after time.Duration, want cluster.Reason) {

@@ -57,7 +57,11 @@ type paper struct {
 	hosts     []*candidate // candidates that were given other candidates' pods
 	guests    map[fit.NodeID][]*cluster.Pod
 	size      totals
+	moved     int // pods, off the victims so far
 }
+
+// moveBudget bounds the work of one plan, whose every move is rehearsed. It is hours of draining.
+const moveBudget = 8000
 
 // pick tries the candidates in order. Where their pods need more room, the least worthwhile candidate that has it
 // becomes a host. Hosts get their own turn last, guests and all.
@@ -90,8 +94,15 @@ func (p *paper) try(c *candidate) *cluster.Finding {
 	if b := p.Options.Limits.below(p.size, c.Node); b != nil {
 		return new(fixed(finding(ReasonClusterMinimum, "without it the cluster would fall below %s", b), "lower the minimum in %s", b.flag))
 	}
+	if p.moved >= moveBudget && len(c.movable) > 0 {
+		return new(finding(ReasonDeferred, "it is looked at once the nodes ahead of it have gone: one plan moves at most about %d pods", moveBudget))
+	}
 	p.keepers.Delete(c.id)
-	return p.rehouse(c)
+	why := p.rehouse(c)
+	if why == nil {
+		p.moved += len(c.movable)
+	}
+	return why
 }
 
 // rehouse closes a node and finds room for its pods and guests. If one has none, it changes nothing and says so.
