@@ -16,6 +16,11 @@ import (
 var electing = []string{"--cloud-provider=clusterapi", "--leader-elect", "--leader-elect-lease-duration=10m",
 	"--leader-elect-renew-deadline=1m", "--leader-elect-retry-period=250ms"}
 
+// changes is an identity's writes without its access reviews, which store nothing and so need no Lease.
+func changes(id *rig.Identity) []rig.Call {
+	return slices.DeleteFunc(id.Writes(), func(c rig.Call) bool { return strings.HasPrefix(c.Resource, "selfsubject") })
+}
+
 func TestStandbyTakesOverWhenTheLeaderStops(t *testing.T) {
 	t.Parallel()
 	c := rig.New(t)
@@ -29,7 +34,7 @@ func TestStandbyTakesOverWhenTheLeaderStops(t *testing.T) {
 	c.Create(web)
 	c.WaitRunning("web", 1)
 	c.Eventually("a ready standby", func() error { return pageHas(t, "http://"+standby.Address+"/readyz", "OK") })
-	if writes := second.Writes(); len(writes) > 0 {
+	if writes := changes(second); len(writes) > 0 {
 		t.Errorf("the standby wrote: %v", writes)
 	}
 
@@ -60,7 +65,7 @@ func TestLeaseOfAnotherAutoscalerIsNamedAndRespected(t *testing.T) {
 	named := func() error { return rig.Equal(strings.Count(p.Log(), "gke-master-1"), 1) }
 	c.Eventually("the holder's name in the log", named)
 	c.Consistently("that line to stay the only one", time.Second, named)
-	if writes := id.Writes(); len(writes) > 0 {
+	if writes := changes(id); len(writes) > 0 {
 		t.Errorf("wrote without the Lease: %v", writes)
 	}
 

@@ -25,12 +25,12 @@ func TestLeaderThatWakesFromAFreezeWritesNothing(t *testing.T) {
 	c.Create(rig.ReplicaSet(rig.Pod("web", "3", "1Gi"), 1))
 	c.WaitUnschedulable("web", 1)
 	<-thaw
-	before := len(id.Writes())
+	before := len(changes(id))
 	p.Signal(syscall.SIGCONT)
 	if code := p.Wait(); code == 0 || !strings.Contains(p.Log(), "lost the lease") {
 		t.Errorf("exit code %d, want the Lease lost", code)
 	}
-	if late := id.Writes()[before:]; len(late) > 0 {
+	if late := changes(id)[before:]; len(late) > 0 {
 		t.Errorf("wrote after the deadline: %v", late)
 	}
 }

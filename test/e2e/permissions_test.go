@@ -105,9 +105,9 @@ func TestIdleClusterIsQuiet(t *testing.T) {
 	p := c.Autoscale(id, "--cloud-provider=clusterapi")
 	c.Eventually("the first decision", func() error { return statusHas(t, c, "autoscalerStatus: Running") })
 	time.Sleep(2 * time.Second) // for the events of the first verdicts
-	log, writes := p.Log(), len(id.Writes())
+	log, writes := p.Log(), len(changes(id))
 	c.Consistently("no log line and no write", 4*time.Second, func() error {
-		return errors.Join(rig.Equal(p.Log(), log), rig.Equal(len(id.Writes()), writes))
+		return errors.Join(rig.Equal(p.Log(), log), rig.Equal(len(changes(id)), writes))
 	})
 	if !strings.Contains(log, "MachineDeployment/fleet/std") {
 		t.Error("start-up did not log the group")
