@@ -15,11 +15,12 @@ import (
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/policy"
 	"github.com/bellows-autoscaler/bellows/internal/provider"
 	"github.com/bellows-autoscaler/bellows/internal/report"
 )
 
-// Event is something that happened: an Observed, a FleetChanged, or the result of an Effect.
+// Event is something that happened: an Observed, a FleetChanged, a PolicyChanged, a Measured, or the result of an Effect.
 type Event interface{ event() }
 
 // Observed is a change in the cluster.
@@ -28,8 +29,16 @@ type Observed struct{ Delta cluster.Delta }
 // FleetChanged says that the provider's Wait has returned.
 type FleetChanged struct{}
 
-func (Observed) event()     {}
-func (FleetChanged) event() {}
+// PolicyChanged replaces the policy, and ends the cycle under way. Nil turns descheduling off.
+type PolicyChanged struct{ Policy *policy.Policy }
+
+// Measured replaces the measured usage. If the policy needs any, the first cycle waits a minute for it.
+type Measured struct{ Usage *policy.Usage }
+
+func (PolicyChanged) event() {}
+func (Measured) event()      {}
+func (Observed) event()      {}
+func (FleetChanged) event()  {}
 
 // Effect is work that may block. It touches none of the Controller's state.
 type Effect interface {
@@ -54,6 +63,8 @@ type Output struct {
 	// Grew says that this Step decided on growth. ShrinkTook is how long a Shrink ran, if its result came in.
 	Grew       bool
 	ShrinkTook time.Duration
+	// Cycle is set when a descheduling cycle has ended.
+	Cycle *report.Cycle
 	// Wake is when to call Step again if nothing happens first. It is never zero.
 	Wake time.Time
 }
@@ -70,6 +81,8 @@ type Controller struct {
 	opts   *Options
 	store  *cluster.Store
 	memory *plan.Memory
+	policy *policy.Policy
+	usage  *policy.Usage
 
 	now time.Time // of the Step under way
 	out Output
@@ -99,6 +112,7 @@ func New(o *Options, hints []byte) *Controller {
 		opts:   o,
 		store:  cluster.NewStore(o.Namespace),
 		memory: &plan.Memory{},
+		policy: o.Policy,
 		access: map[cluster.Kind]cluster.Access{},
 		fleet:  fleetState{stale: true, writes: map[string]*write{}},
 		grow:   growState{urgent: true, purchases: map[string]pace{}, rollbacks: map[string]*rollback{}},
@@ -149,6 +163,10 @@ func (c *Controller) take(e Event) bool {
 		e()
 	case FleetChanged:
 		c.fleet.stale = true
+	case PolicyChanged:
+		c.policy = e.Policy
+	case Measured:
+		c.usage = e.Usage
 	case Observed:
 		switch d := e.Delta.(type) {
 		case cluster.Listed:
@@ -202,7 +220,7 @@ func (c *Controller) before(t time.Time) bool {
 }
 
 func (c *Controller) input() plan.Input {
-	return plan.Input{Snapshot: c.store.Snapshot(), Memory: c.memory, Options: &c.opts.Plan, Now: c.now}
+	return plan.Input{Snapshot: c.store.Snapshot(), Memory: c.memory, Options: &c.opts.Plan, Now: c.now, Policy: c.policy, Usage: c.usage}
 }
 
 func (c *Controller) publish() {

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/policy"
 )
 
 // Options are the user's settings. Each field is the flag of like name, and the flag table holds its default.
@@ -27,6 +28,15 @@ type Options struct {
 	Grace                []GraceBand
 	EvictDaemonsEmpty    bool
 	EvictDaemonsOccupied bool
+
+	// Policy is the first descheduling policy, or nil. With Plan.MovesOnly nothing else is done: effects are then
+	// given no provider, and of the API they call PodsOn and Evict only.
+	Policy *policy.Policy
+	// CycleInterval is --descheduling-interval, from the start of one cycle to the start of the next. Zero is one
+	// cycle only with Plan.MovesOnly, and else ScanInterval.
+	CycleInterval time.Duration
+	// BackgroundEvictions is the feature gate EvictionsInBackground.
+	BackgroundEvictions bool
 }
 
 // GraceBand caps the grace period of pods from one priority up. A cap of zero is none.

@@ -15,6 +15,8 @@ type Options struct {
 	Health          Health
 	Grow            GrowOptions
 	Shrink          ShrinkOptions
+	// MovesOnly is descheduling alone: no provider is asked, no node is written to and nothing is stored.
+	MovesOnly bool
 }
 
 // Limits bound the whole cluster, unmanaged nodes included.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/policy"
 )
 
 // Input is all that a decision rests on.
@@ -14,6 +15,9 @@ type Input struct {
 	Memory   *Memory
 	Options  *Options
 	Now      time.Time
+	// Policy, unless nil, adds descheduling. Usage is nil where no metrics source is asked.
+	Policy *policy.Policy
+	Usage  *policy.Usage
 	// Eventually treats unneeded times and scale-down pauses as served, to show where the cluster is heading.
 	Eventually bool
 }
@@ -119,6 +123,8 @@ type Counts struct {
 
 // Shrinkage is the slow half of a Plan.
 type Shrinkage struct {
+	Descheduling
+
 	// Removals are the nodes that can all go together, the most worthwhile first.
 	Removals []Removal
 	Nodes    []NodeVerdict // by name
@@ -140,8 +146,30 @@ type Removal struct {
 // Move is one eviction, and where the pod's successor is expected to land.
 type Move struct {
 	Pod      *cluster.Pod
-	From, To string // To is empty for a pod that needs no place, and names the group for a node on its way
-	Reason   cluster.Reason
+	From, To string         // To is empty for a pod that needs no place, and names the group for a node on its way
+	Reason   cluster.Reason // NodeRemoval, or the name of a strategy
+	// Profile and Message are set for a strategy's move. Message says what is wrong where the pod is.
+	Profile, Message string
+}
+
+// Descheduling is what a policy adds to a Plan. Without one it is empty.
+type Descheduling struct {
+	// Moves are one cycle's, in the order in which to make them. Those of a node that goes are in its Removal.
+	Moves []Move
+	// Violations are the ones that are left alone, by pod and then node.
+	Violations []Violation
+	// Skipped are warnings, one for each profile or strategy that cannot run.
+	Skipped []string
+}
+
+// Violation is something that a strategy objects to and that no move mends.
+type Violation struct {
+	cluster.Finding // what is wrong, and why it is left
+
+	Strategy policy.Name
+	Profile  string
+	Node     string
+	Pod      *cluster.Pod // the one that would have to move; nil if it is about the node as a whole
 }
 
 // NodeState is where a node is in its life.

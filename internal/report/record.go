@@ -26,6 +26,20 @@ type Record struct {
 	// Pods are those that the action is for, or that it disturbs.
 	Pods    []*cluster.Pod   `json:"-"`
 	Failure *cluster.Failure `json:"failure,omitempty"`
+	// Strategy and Profile are set on all that a descheduling policy causes. Node is then where the pod was, and
+	// Destination where its successor is expected or, for Land, where it is.
+	Strategy    cluster.Reason `json:"strategy,omitempty"`
+	Profile     string         `json:"profile,omitempty"`
+	Destination string         `json:"destination,omitempty"`
+}
+
+// Cycle is one round of descheduling.
+type Cycle struct {
+	Began time.Time
+	// Planning is the part of Took that went on deciding. The rest is evictions and waiting for replacements.
+	Took, Planning time.Duration
+	// Evicted counts would-be evictions too. Requested counts those that go on in the background.
+	Evicted, Requested int
 }
 
 // Action is something that the controller does.
@@ -38,6 +52,8 @@ const (
 	Remove   Action = "remove"
 	Evict    Action = "evict"
 	GiveBack Action = "give-back"
+	// Land is the arrival of a moved pod's successor: Done if the move has helped, and Warned if not.
+	Land Action = "land"
 )
 
 // Outcome is how an action stands.
@@ -52,4 +68,6 @@ const (
 	// Warned means that the action goes on in spite of something, such as a volume that never detached.
 	Warned Outcome = "warned"
 	DryRun Outcome = "dry-run"
+	// Skipped is a move that was not asked for after all, or that a limit of the policy held back.
+	Skipped Outcome = "skipped"
 )
