@@ -50,6 +50,7 @@ type group struct {
 
 	memory                     groupMemory
 	provisionTime, startupTime time.Duration
+	bootTime                   time.Duration // the usual; zero if unknown
 
 	nodes  []*node
 	absent []machine // not being deleted
@@ -98,7 +99,13 @@ func takeCensus(in Input) *census {
 			c.judge(&nodes[i], nil)
 		}
 	}
+	slowest := 0
 	for _, g := range c.groups {
+		slowest = max(slowest, g.memory.BootSeconds)
+	}
+	for _, g := range c.groups {
+		// A group that has never been seen to boot may be of a slower kind than any that has.
+		g.bootTime = time.Duration(cmp.Or(g.memory.BootSeconds, 2*slowest)) * time.Second
 		c.model(g)
 		c.countMachines(g, accounted)
 	}
@@ -141,6 +148,11 @@ func (c *census) countMachines(g *group, accounted map[string]bool) {
 			_, lost := g.memory.joined[instance.ID]
 			a = absence{since: c.Now, lost: lost}
 		}
+		// A machine with a node that we never saw may serve another cluster. It is neither awaited nor removed.
+		if joinedElsewhere := instance.NodeName != "" && instance.State == cluster.Running && !a.lost; joinedElsewhere && !g.young(instance, c.Now) {
+			g.counts.Elsewhere++
+			continue
+		}
 		g.absent = append(g.absent, machine{instance, a})
 	}
 	if g.unmade, g.unmadeSince = max(0, g.Target-alive), c.Now; g.unmade == g.memory.unmade {
@@ -173,13 +185,16 @@ const leastPatience = 20 * time.Second
 // expect counts machines as on time, or as overdue once they have taken twice the usual boot time and the group has
 // stopped delivering.
 func (c *census) expect(g *group, since time.Time, n int) {
-	usual := time.Duration(g.memory.BootSeconds) * time.Second
-	patience := max(2*usual, leastPatience)
-	if usual == 0 || c.before(since.Add(patience)) || c.before(g.memory.lastArrival.Add(patience/2)) {
+	patience := max(2*g.bootTime, leastPatience)
+	if g.bootTime == 0 || c.before(since.Add(patience)) || c.before(g.memory.lastArrival.Add(patience/2)) {
 		g.onTime += n
 	} else {
 		g.overdue += n
 	}
+}
+
+func (g *group) young(i *cluster.Instance, now time.Time) bool {
+	return now.Sub(i.Created) < g.provisionTime
 }
 
 func (g *group) timedOut(m machine, now time.Time) bool {

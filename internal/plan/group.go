@@ -38,13 +38,16 @@ func (c *census) closed(g *group) *Refusal {
 		return g.refuse("in backoff after failed scale-up", f)
 	case g.NoGrow != nil:
 		return g.refuse(notReady, *g.NoGrow)
+	case g.counts.Elsewhere > 0 && len(g.nodes) == 0:
+		return g.refuse(notReady, fixed(finding(ReasonOtherCluster, "none of its machines' nodes is in this cluster, so it may belong to another"),
+			"narrow --node-group-auto-discovery to this cluster, or delete the machines whose nodes are gone"))
 	case !g.healthy:
 		return g.refuse(notReady, fixed(
 			finding(ReasonGroupUnhealthy, "%d of its nodes are not ready and %d machines never joined", g.counts.Unready, g.counts.LongUnregistered),
 			"mend or delete them, or raise --max-total-unready-percentage"))
 	case g.overdue > 0:
 		return g.refuse(notReady, finding(ReasonOverdue, "no node yet from %s after twice the usual boot time of %s",
-			count(g.overdue, "machine"), span(time.Duration(g.memory.BootSeconds)*time.Second)))
+			count(g.overdue, "machine"), span(g.bootTime)))
 	case g.template == nil:
 		return g.refuse(notReady, fixed(finding(ReasonNoTemplate, "the size of its nodes is unknown: it has none, and its definition does not say"),
 			"give %s one node to learn from, or annotate it with capacity.cluster-autoscaler.kubernetes.io/cpu and /memory", g.ID))
@@ -69,7 +72,10 @@ func (c *census) groupVerdict(g *group) GroupVerdict {
 		for _, part := range []struct {
 			n    int
 			text string
-		}{{g.counts.Arriving, "on the way"}, {g.counts.Unready, "not ready"}, {g.counts.Leaving, "leaving"}, {g.counts.Failed, "failed"}} {
+		}{
+			{g.counts.Arriving, "on the way"}, {g.counts.Unready, "not ready"}, {g.counts.Leaving, "leaving"},
+			{g.counts.Failed, "failed"}, {g.counts.Elsewhere, "with a node that is not in this cluster"},
+		} {
 			if part.n > 0 {
 				v.Message += fmt.Sprintf(", %d %s", part.n, part.text)
 			}

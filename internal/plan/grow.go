@@ -35,7 +35,11 @@ func Grow(in Input) Growth {
 	g.order(m, bought)
 	for _, grp := range c.groups {
 		g.Rollbacks = append(g.Rollbacks, c.rollbacks(grp)...)
-		g.Groups = append(g.Groups, c.groupVerdict(grp))
+		v := c.groupVerdict(grp)
+		if i := slices.IndexFunc(g.Purchases, func(p Purchase) bool { return p.Group == grp.ID }); i >= 0 && v.Reason == ReasonHealthy {
+			v.Message += fmt.Sprintf(", %d to add", g.Purchases[i].To-g.Purchases[i].From)
+		}
+		g.Groups = append(g.Groups, v)
 	}
 	g.Pods = slices.DeleteFunc(g.Pods, func(v PodVerdict) bool { return v.Pod.Phase == unbornPhase })
 	slices.SortFunc(g.Pods, func(a, b PodVerdict) int { return cmp.Compare(a.Pod.Key, b.Pod.Key) })
@@ -197,10 +201,9 @@ func (g *growth) order(m *market, t *trial) {
 		}
 		p := Purchase{Group: o.ID, From: o.Target, To: o.Target + n, Price: o.price, Pods: pods[o]}
 		if forPods == 0 {
-			p.Finding = finding(ReasonBelowMinimum, "%s at %s an hour each, to reach the minimum of %d", count(n, "node"), priceText(o.price), o.Min)
+			p.Finding = finding(ReasonBelowMinimum, "%s, to reach the minimum of %d", priced(n, o.price), o.Min)
 		} else {
-			p.Finding = finding(ReasonPendingPods, "%s at %s an hour each, for %s%s", count(n, "node"), priceText(o.price),
-				count(len(p.Pods), "pending pod"), m.passedOver(o, p.Pods, cart.counts))
+			p.Finding = finding(ReasonPendingPods, "%s, for %s%s", priced(n, o.price), count(len(p.Pods), "pending pod"), m.passedOver(o, p.Pods, cart.counts))
 		}
 		g.Purchases = append(g.Purchases, p)
 	}
@@ -208,16 +211,23 @@ func (g *growth) order(m *market, t *trial) {
 
 // passedOver names the cheapest groups that could have taken the first pod and were not chosen.
 func (m *market) passedOver(chosen *offer, pods []*cluster.Pod, counts []int) string {
-	if len(pods) == 0 {
+	if len(pods) == 0 || coupled(pods[0].Class) { // then its topology chose, and not a price
 		return ""
 	}
 	others := slices.DeleteFunc(slices.Clone(m.offers), func(o *offer) bool { return o == chosen || counts[o.index] > 0 || !o.takes(pods[0].Class) })
 	slices.SortStableFunc(others, func(a, b *offer) int { return cmp.Compare(a.price.Hourly, b.price.Hourly) })
 	var names []string
 	for _, o := range others {
-		if o.closed != nil {
+		switch {
+		case o.closed != nil:
 			names = append(names, fmt.Sprintf("%s (%s)", o.ID, o.closed.Reason))
-		} else {
+		case o.Target >= o.Max:
+			names = append(names, fmt.Sprintf("%s (%s)", o.ID, ReasonAtMaximum))
+		case o.rank > chosen.rank && o.memory.Backoff != nil:
+			names = append(names, o.ID+" (failed lately)")
+		case o.rank > chosen.rank:
+			names = append(names, fmt.Sprintf("%s at %s (by --expander)", o.ID, priceText(o.price)))
+		default:
 			names = append(names, fmt.Sprintf("%s at %s", o.ID, priceText(o.price)))
 		}
 	}

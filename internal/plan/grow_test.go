@@ -179,6 +179,21 @@ func TestOverdueMachinesHaveOneOtherGroupTried(t *testing.T) {
 	wantFinding(t, w.decide(0).Pods[0].Finding, plan.ReasonOverdue)
 }
 
+func TestAnotherClustersMachinesAreLeftAlone(t *testing.T) {
+	w := newWorld(t)
+	g := w.group("theirs", "4", "16Gi", 0)
+	g.Target, g.Instances = 1, []cluster.Instance{{ID: "m", ProviderID: "test:///m", NodeName: "their-node", Created: w.now.Add(-time.Hour)}}
+	w.app("web", "3", "1Gi", pending(1))
+	for range 3 {
+		p := w.decide(time.Hour)
+		wantBought(t, p, nil)
+		wantFinding(t, p.Groups[0].Finding, plan.ReasonOtherCluster)
+		if len(p.Rollbacks) > 0 {
+			t.Fatalf("rolls back %+v", p.Rollbacks)
+		}
+	}
+}
+
 func TestTheSchedulerIsRightWhenItKeepsRefusing(t *testing.T) {
 	w := newWorld(t, "--scale-down-enabled=false")
 	g := w.group("std", "4", "16Gi", 0)

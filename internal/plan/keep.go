@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"math"
 	"slices"
 	"strconv"
 	"time"
@@ -48,13 +49,20 @@ func atMinimum(g *group, going int) cluster.Finding {
 	return fixed(f, "lower the minimum of %s", g.ID)
 }
 
+// wellUsed is the utilisation above which there is nothing to mend.
+const wellUsed = 0.85
+
 // busy says why a node is too full to be a candidate, or is nil.
 func (c *census) busy(n *node, u usage, held contents) *cluster.Finding {
 	if u.ratio <= u.threshold {
 		return nil
 	}
 	if len(held.movable)+len(held.finishing)+len(held.leaving) > 0 {
-		return new(fixed(finding(ReasonBusy, "its pods request %s, above the threshold of %.0f%%", u, 100*u.threshold), "raise %s", u.flag))
+		f := finding(ReasonBusy, "its pods request %s, above the threshold of %.0f%%", u, 100*u.threshold)
+		if u.ratio <= wellUsed {
+			f = fixed(f, "raise %s to %.2f", u.flag, math.Ceil(100*u.ratio)/100)
+		}
+		return &f
 	}
 	if c.Options.Shrink.IgnoreDaemonSets == nil && n.group.Options.IgnoreDaemonSets == nil {
 		return nil

@@ -118,6 +118,7 @@ type GroupVerdict struct {
 type Counts struct {
 	Ready, Starting, Unready, Suspended, Leaving int // with a node
 	Unregistered, LongUnregistered, Failed       int // without
+	Elsewhere                                    int // said to have a node, which this cluster does not show
 	Arriving                                     int // counted on to take pods: starting, unregistered or not yet made
 }
 

@@ -2,6 +2,8 @@ package plan
 
 import (
 	"fmt"
+	"strconv"
+	"strings"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 )
@@ -42,8 +44,17 @@ func (n *node) price() cluster.Price {
 }
 
 func priceText(p cluster.Price) string {
+	text := strconv.FormatFloat(p.Hourly, 'f', 4, 64)
+	text = text[:len(text)-2] + strings.TrimRight(text[len(text)-2:], "0")
 	if p.Estimated {
-		return fmt.Sprintf("about %.3g", p.Hourly)
+		return "about " + text
 	}
-	return fmt.Sprintf("%.4g", p.Hourly)
+	return text
+}
+
+func priced(nodes int, p cluster.Price) string {
+	if nodes == 1 {
+		return fmt.Sprintf("1 node at %s an hour", priceText(p))
+	}
+	return fmt.Sprintf("%d nodes at %s an hour each", nodes, priceText(p))
 }

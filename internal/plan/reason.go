@@ -78,6 +78,7 @@ const (
 	ReasonBackoff          cluster.Reason = "Backoff"
 	ReasonOverdue          cluster.Reason = "MachinesOverdue"
 	ReasonNoTemplate       cluster.Reason = "NoTemplate"
+	ReasonOtherCluster     cluster.Reason = "NodesElsewhere"
 	ReasonGroupUnhealthy   cluster.Reason = "GroupUnhealthy"
 	ReasonClusterUnhealthy cluster.Reason = "ClusterUnhealthy"
 	ReasonMachineFailed    cluster.Reason = "MachineFailed"

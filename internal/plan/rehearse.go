@@ -99,12 +99,12 @@ func (s *shrinkage) drain(leaving, victims []*candidate, among fit.Set, seed uin
 func (b *board) noPlace(p *cluster.Pod, from *node, among fit.Set) cluster.Finding {
 	const sample = 64 // nodes
 	nodes, example := map[string]int{}, map[string]string{}
-	seen, total := 0, 0
+	seen := 0
 	for id := range among.All {
-		if total++; id == from.id || seen == sample {
-			continue
+		if seen == sample {
+			break
 		}
-		if why := b.Why(p, id); why != nil {
+		if why := b.Why(p, id); why != nil && id != from.id {
 			seen++
 			if nodes[why.Reasons[0]]++; example[why.Reasons[0]] == "" {
 				example[why.Reasons[0]] = fmt.Sprintf("on %s, %s", b.Node(id).Name, why.Detail)
@@ -123,5 +123,5 @@ func (b *board) noPlace(p *cluster.Pod, from *node, among fit.Set) cluster.Findi
 	if len(p.Ports) > 0 && reasons[0] == "node(s) didn't have free ports for the requested pod ports" {
 		fix = fmt.Sprintf("run fewer replicas of %s: each needs a node of its own for its host port", cmp.Or(p.Owner.Name, p.Key))
 	}
-	return fixed(finding(ReasonNoPlace, "%s fits on none of the %s that would stay: %s", p.Key, count(total, "node"), some(parts, "; ")), "%s", fix)
+	return fixed(finding(ReasonNoPlace, "%s fits on no node that would stay: %s", p.Key, some(parts, "; ")), "%s", fix)
 }

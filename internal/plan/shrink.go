@@ -140,7 +140,7 @@ func (s *shrinkage) announce(v *candidate) {
 	case v.failedToStart():
 		r.Finding = finding(ReasonProvisionTimeout, "it did not finish starting in time: %s", v.stalled)
 	case v.state == NodeUnready:
-		r.Finding = finding(ReasonUnready, "it is not ready (%s), and has %s to move", v.lacks, count(len(v.moves), "pod"))
+		r.Finding = finding(ReasonUnready, "it is not ready (%s), and no pod needs it", v.lacks)
 	case len(v.moves) == 0:
 		r.Finding = finding(ReasonEmpty, "it runs no pod that would have to move")
 	default:

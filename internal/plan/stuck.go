@@ -62,7 +62,7 @@ func (g *growth) stuck(cart *cart, p *cluster.Pod) PodVerdict {
 			v.Message += fmt.Sprintf("; %s that would take it cannot grow either", count(more, "other group"))
 		}
 	default:
-		v.Finding = finding(ReasonNoGroupFits, "no group's nodes can take it: %s", summarize(unfit))
+		v.Finding = finding(ReasonNoGroupFits, "no group's new node can take it: %s", summarize(unfit))
 		v.Fix = "lower the pod's requests or relax its constraints, or add a group whose nodes meet them"
 		if i := slices.IndexFunc(unfit, func(r Refusal) bool { return r.Fix != "" }); i >= 0 {
 			v.Fix += "; or " + unfit[i].Fix
