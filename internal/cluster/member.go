@@ -226,12 +226,14 @@ func (x *matcher) resembling(n *Node) []*machine {
 
 func (x *matcher) unmatched(n *Node) Finding {
 	empty := len(x.fleet.Groups)+len(x.fleet.Strays) == 0
+	// A provider that has a cause of its own, such as machines that it may not list, cannot say that one is gone.
+	excused := x.fleet.Unmatched != nil && x.fleet.Unmatched.Reason != ReasonNoMachine
 	switch {
 	case empty && x.fault != nil:
 		return Finding{ReasonNoGroups, "no node groups are known: " + x.fault.Message, x.fault.Fix}
 	case empty && x.fleet.Unmatched == nil:
 		return Finding{ReasonNoGroups, "no node groups or machines are known", "check --cloud-provider; a dump needs the Machines and the objects that own them"}
-	case n.Machine != "" && !empty:
+	case n.Machine != "" && !empty && !excused:
 		return Finding{
 			ReasonMachineGone, fmt.Sprintf("its annotation names machine %s, which is gone or out of view, and it has %s", n.Machine, describeID(n.ProviderID)),
 			"delete the Node if its machine is gone; otherwise check the management kubeconfig and the namespaces in --node-group-auto-discovery",
