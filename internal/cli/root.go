@@ -2,12 +2,14 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
 	"k8s.io/klog/v2"
 
@@ -21,7 +23,8 @@ func Main(argv []string) int {
 
 	root := newRoot()
 	root.SetArgs(dispatch(root, argv))
-	if err := root.Execute(); err != nil {
+	// Only run keeps a log. The other commands end in one line, which client-go's own logging would bury.
+	if err := root.ExecuteContext(klog.NewContext(context.Background(), logr.Discard())); err != nil {
 		fmt.Fprintln(os.Stderr, "bellows:", text.Escape(strings.Join(strings.Fields(err.Error()), " ")))
 		return 1
 	}

@@ -92,8 +92,24 @@ func TestAClusterWithoutTheMachineAPIGetsOneClearLine(t *testing.T) {
 	c, api := rig.New(t), rig.ClusterAPI
 	id := c.Identity(api.Role())
 	result := c.Run(rig.Command{Args: []string{"run", provider(api), "--kubeconfig=" + id.Kubeconfig, "--address=" + c.FreeAddress()}})
-	if result.Code == 0 || strings.Count(result.Stderr, "\n") != 1 || !strings.Contains(result.Stderr, api.Group) {
-		t.Errorf("result = %+v, want a failure and one line that names %s", result, api.Group)
+	failsInOneLine(t, result, api.Group)
+}
+
+func TestPlanNamesThePermissionThatItLacks(t *testing.T) {
+	t.Parallel()
+	c, api := rig.New(t), rig.MachineAPI
+	node := c.Machines(api).Add(rig.Group{Name: "worker", Max: 3, Replicas: 1}).Nodes()[0]
+
+	kept(t, c.Plan(c.Identity(api.Role().Without("machines"))).Nodes.Of(node), "MachinesUnreadable", "forbidden")
+
+	result := c.Run(rig.Command{As: c.Identity(nil), Args: []string{"plan"}})
+	failsInOneLine(t, result, "forbidden")
+}
+
+func failsInOneLine(t *testing.T, result rig.Result, cause string) {
+	t.Helper()
+	if result.Code == 0 || strings.Count(result.Stderr, "\n") != 1 || !strings.Contains(result.Stderr, cause) {
+		t.Errorf("result = %+v, want a failure and one line with %q", result, cause)
 	}
 }
 
