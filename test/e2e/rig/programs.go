@@ -59,7 +59,7 @@ func Root(t testing.TB) string {
 }
 
 var root = sync.OnceValues(func() (string, error) {
-	out, err := exec.Command("go", "env", "GOMOD").Output() //nolint:noctx // shared by all tests, so bound to none
+	out, err := exec.Command("go", "env", "GOMOD").Output()
 	return filepath.Dir(strings.TrimSpace(string(out))), err
 })
 
@@ -85,7 +85,7 @@ var binary = sync.OnceValues(func() (string, error) {
 		}
 	}
 	path := filepath.Join(scratch, "bellows")
-	build := exec.Command("go", "build", "-ldflags=-s", "-o", path, "./cmd/bellows") //nolint:noctx // as above
+	build := exec.Command("go", "build", "-ldflags=-s", "-o", path, "./cmd/bellows")
 	build.Dir = dir
 	if out, err := build.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("%w\n%s", err, out)
