@@ -83,6 +83,10 @@ func (w *digester) digest(c *Class) digest {
 	w.labels(c.NodeSelector)
 	w.resources(c.Requests)
 	w.resources(c.Unsized)
+	if w.flags(c.Containers != nil); c.Containers != nil {
+		w.resources(c.Containers.Requests)
+		w.resources(c.Containers.Unsized)
+	}
 	w.strings(c.Claims...)
 	w.strings(c.Features...)
 	w.strings(c.Gang)

@@ -46,7 +46,7 @@ func TestEveryFieldOfAClassSetsItApart(t *testing.T) {
 	var w digester
 	seen := map[digest]string{w.digest(&c): "the empty class"}
 	variations(reflect.ValueOf(&c).Elem(), "Class", func(path string) {
-		if path == "Class.Hash" {
+		if path == "Class.Hash" || path == "Class.Traits" {
 			return
 		}
 		d := w.digest(&c)

@@ -85,6 +85,7 @@ func classOf(o *corev1.Pod) Class {
 		Gang:         gangOf(spec),
 		Images:       podImages(spec),
 		Unsized:      unsized(o),
+		Containers:   containersSize(o),
 		Grace:        time.Duration(min(max(0, grace), maxGraceSeconds)) * time.Second,
 	}
 	c.readAnnotations(o.Annotations)
@@ -102,7 +103,7 @@ func classOf(o *corev1.Pod) Class {
 // detach copies what the class shares with the pod that it was read from. Empty maps and slices become nil.
 func (c *Class) detach() {
 	c.Labels, c.NodeSelector = cloneLabels(c.Labels), cloneLabels(c.NodeSelector)
-	c.Affinity = c.Affinity.DeepCopy()
+	c.Affinity, c.Traits = c.Affinity.DeepCopy(), traitsOf(c)
 	c.Tolerations, c.Spread, c.Disks = cloneEach(c.Tolerations), cloneEach(c.Spread), cloneEach(c.Disks)
 }
 

@@ -71,6 +71,18 @@ func gangOf(spec *corev1.PodSpec) string {
 	return ptr.Deref(spec.SchedulingGroup.PodGroupName, "")
 }
 
+// Size is a pod's size as in Class.
+type Size struct{ Requests, Unsized Resources }
+
+func containersSize(o *corev1.Pod) *Size {
+	if o.Spec.Resources == nil {
+		return nil
+	}
+	o = sizesOf(o)
+	o.Spec.Resources = nil
+	return &Size{requestsOf(o), unsized(o)}
+}
+
 // unsized returns what the scheduler's scoring assumes on top of a pod's requests.
 func unsized(o *corev1.Pod) Resources {
 	lacking := func(c corev1.Container) bool {

@@ -35,7 +35,8 @@ func (p *Pod) Terminating() bool { return !p.Deadline.IsZero() }
 // Class is a set of pods that neither the scheduler nor the drain rules can tell apart. A Store gives all of them
 // the same pointer.
 type Class struct {
-	Hash uint64 // of everything below; the same in every process
+	Hash   uint64  // of everything below; the same in every process
+	Traits []Trait // derived from the rest
 
 	Namespace string
 	Labels    labels.Set
@@ -57,6 +58,8 @@ type Class struct {
 	Images       []ImageID              // one for each container
 	// Unsized is the CPU and memory that scoring adds to Requests, for containers that ask for none.
 	Unsized Resources
+	// Containers is the size of a pod with pod-level resources, without them. It is nil for any other pod.
+	Containers *Size
 
 	Daemon       bool // owned by a DaemonSet, or annotated as if it were
 	Mirror       bool

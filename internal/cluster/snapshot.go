@@ -19,6 +19,8 @@ type Snapshot struct {
 	Groups  []*Group          // by ID
 	Members map[string]Member // by node name; every node has an entry
 	Orphans int               // live pods bound to a node that is not in Nodes
+	// Sketches are in the order of Nodes. One that is not Of the node in its place says nothing.
+	Sketches []*Sketch
 
 	Budgets    map[string][]*Budget // by namespace
 	Workloads  map[Owner]Workload

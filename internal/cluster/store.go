@@ -90,7 +90,7 @@ func (s *Store) Snapshot() *Snapshot {
 	if s.rejoin {
 		s.joinAttachments()
 	}
-	next.Nodes, next.Orphans = s.nodes.share()
+	next.Nodes, next.Sketches, next.Orphans = s.nodes.share()
 	next.Pending = s.pending.share()
 	if s.rematch {
 		next.Groups, next.Members = match(next.Nodes, s.fleet, s.fleetFault)

@@ -22,6 +22,7 @@ type nodeEntry struct {
 	present  bool // the Node object exists; otherwise node only holds what waits for it
 	shared   bool // a Snapshot holds node and its Pods
 	revision revision
+	sketch   *Sketch // of node, while it is shared
 
 	attachments map[string]Attachment // by VolumeAttachment, without handles
 	reported    []Attachment          // status.volumesAttached
@@ -73,8 +74,8 @@ func (t *nodeTable) prune(e *nodeEntry) {
 	}
 }
 
-// share returns the nodes by name, and the number of pods that wait for theirs.
-func (t *nodeTable) share() (nodes []*Node, orphans int) {
+// share returns the nodes by name, their sketches, and the number of pods that wait for theirs.
+func (t *nodeTable) share() (nodes []*Node, sketches []*Sketch, orphans int) {
 	if t.order == nil {
 		for _, e := range t.entries {
 			if e.present {
@@ -83,15 +84,15 @@ func (t *nodeTable) share() (nodes []*Node, orphans int) {
 		}
 		slices.SortFunc(t.order, func(a, b *nodeEntry) int { return strings.Compare(a.node.Name, b.node.Name) })
 	}
-	nodes, orphans = make([]*Node, len(t.order)), t.bound
+	nodes, sketches, orphans = make([]*Node, len(t.order)), make([]*Sketch, len(t.order)), t.bound
 	for i, e := range t.order {
 		if !e.shared {
-			e.node.Pods, e.shared = slices.Clip(e.node.Pods), true
+			e.node.Pods, e.sketch, e.shared = slices.Clip(e.node.Pods), sketchOf(e.node), true
 		}
-		nodes[i] = e.node
+		nodes[i], sketches[i] = e.node, e.sketch
 		orphans -= len(e.node.Pods)
 	}
-	return nodes, orphans
+	return nodes, sketches, orphans
 }
 
 // outdated reports whether a later version of this very node, or its deletion, has been seen. Another UID under the

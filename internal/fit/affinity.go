@@ -71,7 +71,10 @@ func (e *Engine) registerTerms(c *class) {
 
 // termsOn returns the terms of one kind that pick the class, each with its tally.
 func (e *Engine) termsOn(c *class, kind termKind) (found []*term) {
-	e.takeCensus()
+	if !c.minded {
+		c.minded = true
+		e.survey(c.minders)
+	}
 	for _, s := range e.pickers(c) {
 		for _, t := range s.terms {
 			if t.kind != kind {

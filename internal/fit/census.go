@@ -1,6 +1,12 @@
 package fit
 
-import "github.com/bellows-autoscaler/bellows/internal/cluster"
+import (
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+)
 
 // class is what the Engine has worked out about a cluster.Class.
 type class struct {
@@ -14,6 +20,7 @@ type class struct {
 	pickers       []*selector
 	selectorsSeen int
 	carries       []carried
+	minded        bool // the pods whose terms may pick it are in the census
 
 	rules *rules // nil until a pod of the class is judged
 }
@@ -36,12 +43,15 @@ func (c *class) note(id NodeID, p *cluster.Pod, delta int32) {
 
 func (c *class) forget() { c.moves = c.moves[:len(c.moves)-1] }
 
-// census finds the pods of a class, and the classes with a label, without a walk over the cluster.
+// census finds the pods of a class, and the classes with a label, without a walk over the cluster. It covers the
+// Snapshot's nodes as they are needed. Before a tally is made, every node that may hold a pod for it is surveyed, so
+// the nodes that are surveyed later change no tally.
 type census struct {
-	classes map[*cluster.Class]*class
-	all     []*class
-	taken   bool // the Snapshot's pods are in spots. No tally exists until then
-	spots   []spot
+	classes  map[*cluster.Class]*class
+	all      []*class
+	spots    []spot
+	surveyed Set
+	surveys  int
 
 	searches int
 	byAnchor map[anchor][]*class // of all[:indexed]
@@ -61,25 +71,67 @@ func (e *Engine) class(of *cluster.Class) *class {
 	return c
 }
 
-func (e *Engine) takeCensus() {
+// surveysBeforeAll is about how many looks at every node's sketch cost as much as surveying them all.
+const surveysBeforeAll = 32
+
+// survey adds to the census the nodes whose sketches have a trait from each list. The lists are made only if needed.
+func (e *Engine) survey(traits func() [][]cluster.Trait) {
 	x := &e.census
-	if x.taken {
+	if x.surveys > surveysBeforeAll {
 		return
 	}
-	x.taken = true
-	total := 1
-	for _, n := range e.snap.Nodes {
-		total += len(n.Pods)
+	var lists [][]cluster.Trait
+	if x.surveys++; x.surveys <= surveysBeforeAll {
+		lists = traits()
 	}
-	x.spots = make([]spot, 1, total)
-	for id, n := range e.snap.Nodes {
+	x.spots = grown(x.spots, 0)
+	for i, n := range e.snap.Nodes {
+		lacks := func(list []cluster.Trait) bool {
+			return i < len(e.snap.Sketches) && e.snap.Sketches[i].Of == n && !e.snap.Sketches[i].MayHave(list)
+		}
+		if x.surveyed.Has(NodeID(i)) || slices.ContainsFunc(lists, lacks) {
+			continue
+		}
+		x.surveyed.Add(NodeID(i))
 		for _, p := range n.Pods {
-			c, s := e.class(p.Class), spotOf(NodeID(id), p, +1)
+			c, s := e.class(p.Class), spotOf(NodeID(i), p, +1)
 			s.before, c.last = c.last, int32(len(x.spots))
 			x.spots = append(x.spots, s)
 			c.pods++
 		}
 	}
+}
+
+// traits lists what a pod must have for the selector to pick it: one trait from each list.
+func (s *selector) traits() (lists [][]cluster.Trait) {
+	for _, cl := range s.clauses {
+		var namespaces []cluster.Trait
+		for _, name := range cl.namespaces {
+			namespaces = append(namespaces, cluster.InNamespace(name))
+		}
+		if !cl.wide {
+			lists = append(lists, namespaces)
+		}
+		for _, r := range cl.labels {
+			var values []cluster.Trait
+			for _, value := range r.Values {
+				values = append(values, cluster.Labelled(r.Key, value))
+			}
+			if r.Operator == metav1.LabelSelectorOpIn {
+				lists = append(lists, values)
+			}
+		}
+	}
+	return lists
+}
+
+// minders lists the traits of the pods whose terms may pick the class.
+func (c *class) minders() [][]cluster.Trait {
+	list := []cluster.Trait{cluster.Minding("", "")}
+	for key, value := range c.Labels {
+		list = append(list, cluster.Minding(key, value))
+	}
+	return [][]cluster.Trait{list}
 }
 
 // enter adds the pods of a class to a new tally, each with the given weight.
@@ -97,7 +149,7 @@ const searchesBeforeIndex = 16
 
 // picked returns the classes that a selector picks.
 func (e *Engine) picked(s *selector) (found []*class) {
-	e.takeCensus()
+	e.survey(s.traits)
 	x := &e.census
 	search := func(list []*class) {
 		for _, c := range list {
@@ -126,7 +178,7 @@ func (e *Engine) picked(s *selector) (found []*class) {
 
 // count passes a pod's arrival or departure to every tally that it bears on.
 func (e *Engine) count(c *class, s spot) {
-	if !e.census.taken {
+	if e.census.surveys == 0 {
 		return
 	}
 	for _, picker := range e.pickers(c) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
@@ -202,7 +203,10 @@ func (e *Engine) inUse(claims []string) string {
 	if len(claims) == 0 {
 		return ""
 	}
-	e.takeCensus()
+	e.survey(func() [][]cluster.Trait {
+		namespace, _, _ := strings.Cut(claims[0], "/")
+		return [][]cluster.Trait{{cluster.InNamespace(namespace)}}
+	})
 	s := &e.storage
 	for ; s.indexed < len(e.census.all); s.indexed++ {
 		c := e.census.all[s.indexed]

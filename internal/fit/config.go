@@ -77,7 +77,7 @@ func ParseConfig(data []byte) (Config, error) {
 	}
 	var c Config
 	if len(file.Extenders) > 0 {
-		c.Notices = append(c.Notices, "the scheduler's extenders are not consulted")
+		c.Unfollowed = append(c.Unfollowed, "the scheduler's extenders")
 	}
 	if len(file.Profiles) == 0 {
 		file.Profiles = make([]profileFile, 1)
@@ -152,9 +152,7 @@ func (c *Config) addProfile(file *profileFile, percentage int) error {
 	}
 	p.reweigh(&file.Plugins.MultiPoint)
 	p.reweigh(&file.Plugins.Score)
-	for _, notice := range unfollowed(file) {
-		c.Notices = append(c.Notices, fmt.Sprintf("the scheduler profile %q %s", p.name, notice))
-	}
+	c.Unfollowed = distinct(append(c.Unfollowed, unfollowed(file)...))
 	c.profiles = append(c.profiles, &p)
 	return nil
 }
@@ -198,16 +196,16 @@ func unfollowed(file *profileFile) (notices []string) {
 		for _, plugin := range set.Enabled {
 			enabled = append(enabled, plugin.Name)
 			if !slices.ContainsFunc(known, named(plugin.Name)) {
-				notices = append(notices, fmt.Sprintf("has the plugin %q, which is not modelled", plugin.Name))
+				notices = append(notices, fmt.Sprintf("the scheduler's plugin %q", plugin.Name))
 			}
 		}
 		for _, plugin := range set.Disabled {
 			for _, name := range filterNames {
 				if set != &file.Plugins.Score && (plugin.Name == "*" || named(name)(plugin.Name)) && !slices.ContainsFunc(enabled, named(name)) {
-					notices = append(notices, fmt.Sprintf("turns off the filter %s, which Bellows applies all the same", name))
+					notices = append(notices, "turning off the scheduler's filter "+name)
 				}
 			}
 		}
 	}
-	return distinct(notices)
+	return notices
 }

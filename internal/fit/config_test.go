@@ -89,11 +89,11 @@ func TestAWrongConfigIsRefusedWithTheCause(t *testing.T) {
 func TestSettingsThatAreNotFollowedAreNamed(t *testing.T) {
 	got := parse(t, header+`extenders: [{urlPrefix: "http://127.0.0.1"}]
 profiles:
-- plugins: {multiPoint: {enabled: [{name: Coscheduling}], disabled: [{name: NodePorts}, {name: ImageLocality}]}}`).Notices
+- plugins: {multiPoint: {enabled: [{name: Coscheduling}], disabled: [{name: NodePorts}, {name: ImageLocality}]}}`).Unfollowed
 	want := []string{
-		"the scheduler's extenders are not consulted",
-		`the scheduler profile "default-scheduler" has the plugin "Coscheduling", which is not modelled`,
-		`the scheduler profile "default-scheduler" turns off the filter NodePorts, which Bellows applies all the same`,
+		"the scheduler's extenders",
+		`the scheduler's plugin "Coscheduling"`,
+		`turning off the scheduler's filter NodePorts`,
 	}
 	if !slices.Equal(got, want) {
 		t.Errorf("got %q", got)

@@ -37,6 +37,8 @@ type Engine struct {
 	census     census
 	selectors  selectors
 	images     images
+	usage      map[string]*usageScores
+	usageKept  int // how many of them remember their results
 	storage    storage
 	dra        *devices // nil until a pod has to do with devices
 
@@ -73,6 +75,7 @@ func New(s *cluster.Snapshot, cfg Config) *Engine {
 		census:     census{classes: map[*cluster.Class]*class{}},
 		selectors:  selectors{byKey: map[string]*selector{}, byAnchor: map[anchor][]*selector{}},
 		images:     images{holders: map[cluster.ImageID]int{}},
+		usage:      map[string]*usageScores{},
 		storage:    newStorage(),
 	}
 	if e.version == 0 {

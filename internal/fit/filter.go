@@ -3,6 +3,7 @@ package fit
 import (
 	"cmp"
 	"math/bits"
+	"slices"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 )
@@ -17,6 +18,7 @@ type rules struct {
 	roomy, open         *sieve
 	enforced            *sieve // the profile's addedAffinity
 	selected, tolerated *sieve
+	sieves              []*sieve // those that every feasible node passes
 
 	company *company // nil until a node gets that far
 	tastes  *tastes  // nil until nodes are scored
@@ -31,6 +33,7 @@ func (e *Engine) rules(of *cluster.Class) *rules {
 		r.tolerated, r.open = e.tolerated(of)
 		r.selected = e.selected(c.NodeSelector, requiredNodes(of))
 		r.enforced = e.selected(nil, r.profile.addedAffinity.RequiredDuringSchedulingIgnoredDuringExecution)
+		r.sieves = slices.DeleteFunc([]*sieve{r.roomy, r.open, r.selected, r.enforced}, func(s *sieve) bool { return s == nil })
 		c.rules = r
 	}
 	return c.rules
@@ -111,13 +114,19 @@ func (e *Engine) First(p *cluster.Pod, among Set) (NodeID, bool) {
 // candidates returns one word of the nodes that pass every sieve.
 func (e *Engine) candidates(q *query, among Set, i int) uint64 {
 	word := among[i] & e.live[i]
-	for _, s := range [...]*sieve{q.roomy, q.open, q.selected, q.enforced} {
+	for _, s := range q.sieves {
 		if word == 0 {
 			break
 		}
 		word &= s.word(i)
 	}
 	return word
+}
+
+// unconditional reports whether every candidate is known to fit.
+func (e *Engine) unconditional(q *query) bool {
+	k := q.company
+	return q.simple && len(e.nominees) == 0 && k != nil && k.termsSeen == e.selectors.terms && len(k.spreads) == 0 && k.indifferent()
 }
 
 // accepts is Fits for a candidate.

@@ -45,15 +45,17 @@ func (e *Engine) holders(id cluster.ImageID) int {
 func (e *Engine) scoreImages(q *query, nodes []NodeID, raw []int64) (scored bool) {
 	const least, mostEach = 23 << 20, 1000 << 20
 	most, size := mostEach*int64(len(q.Images)), float64(e.size())
+	pulled := e.sieve([]byte("pulled"), &e.defined, func() func(*node) bool {
+		return func(n *node) bool { return len(n.def.Images) > 0 }
+	})
+	if pulled.empty() {
+		return false
+	}
 	clear(raw)
 	for i, id := range nodes {
-		n := &e.nodes[id]
-		if !n.weight.pulled {
-			continue
-		}
 		var sum int64
 		for _, image := range q.Images {
-			if bytes, ok := imageSize(n.def, image); ok {
+			if bytes, ok := imageSize(e.nodes[id].def, image); ok {
 				sum += int64(float64(bytes) * (float64(e.holders(image)) / size))
 			}
 		}

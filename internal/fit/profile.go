@@ -12,8 +12,8 @@ import (
 // Config is the part of the scheduler's configuration that bears on its answers. The zero value is the default
 // profile alone.
 type Config struct {
-	// Notices name the settings that bear on scheduling and that the engine does not follow.
-	Notices []string
+	// Unfollowed names the settings that bear on scheduling and that the engine does not follow.
+	Unfollowed []string
 
 	profiles []*profile
 }

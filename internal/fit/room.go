@@ -37,13 +37,17 @@ func (r *rules) wantsOf(n *node) *cluster.Resources {
 
 // roomy is the sieve of the nodes that have room for a request.
 func (e *Engine) roomy(want *cluster.Resources) *sieve {
-	key := append(make([]byte, 0, 128), "room"...)
-	for name, value := range want.All {
-		key = binary.AppendVarint(appendKey(key, string(name)), value)
-	}
+	key := appendResources(append(make([]byte, 0, 128), "room"...), want)
 	return e.sieve(key, &e.loaded, func() func(*node) bool {
 		return func(n *node) bool { return hasRoom(n, want) }
 	})
+}
+
+func appendResources(key []byte, r *cluster.Resources) []byte {
+	for name, value := range r.All {
+		key = binary.AppendVarint(appendKey(key, string(name)), value)
+	}
+	return appendKey(key)
 }
 
 // portClash returns a pod on the node that holds one of the ports, and that port.

@@ -102,12 +102,13 @@ func (e *Engine) sample(q *query, among Set, seed uint64) []NodeID {
 	for i := range min(len(among), len(e.live)) {
 		words = append(words, e.candidates(q, among, i))
 	}
+	sure := e.unconditional(q)
 	for pass := uint64(0); pass < 8 && len(words) > 0; pass++ {
 		const everyEighth = 0x0101010101010101
 		i := int(seed >> 3 % uint64(len(words)))
 		for range words {
 			for word := words[i] & (everyEighth << ((seed + pass) & 7)); word != 0 && len(nodes) < enough; word &= word - 1 {
-				if id := NodeID(i<<6 + bits.TrailingZeros64(word)); e.accepts(q, id) {
+				if id := NodeID(i<<6 + bits.TrailingZeros64(word)); sure || e.accepts(q, id) {
 					nodes = append(nodes, id)
 				}
 			}
@@ -122,6 +123,7 @@ func (e *Engine) sample(q *query, among Set, seed uint64) []NodeID {
 
 // tastes is what a class prefers in a node.
 type tastes struct {
+	usage        *usageScores
 	likes        []like
 	spreads      []spread
 	systemSpread bool
@@ -138,7 +140,7 @@ type like struct {
 func (e *Engine) tastes(r *rules) *tastes {
 	t := r.tastes
 	if t == nil {
-		t = &tastes{termsSeen: -1}
+		t = &tastes{termsSeen: -1, usage: e.usageScores(r)}
 		r.tastes = t
 		t.spreads, t.systemSpread = e.spreads(r, corev1.ScheduleAnyway)
 		preferred := r.profile.addedAffinity.PreferredDuringSchedulingIgnoredDuringExecution
@@ -163,9 +165,7 @@ func (e *Engine) score(q *query, nodes []NodeID) []int64 {
 	e.scratch.raw = grown(e.scratch.raw[:0], len(nodes)-1)
 	e.scratch.totals = grown(e.scratch.totals[:0], len(nodes)-1)
 	raw, totals := e.scratch.raw, e.scratch.totals
-	for _, id := range nodes {
-		e.weigh(id)
-	}
+	e.addUsage(t.usage, nodes, totals)
 	for by, weight := range q.profile.weights {
 		if weight == 0 {
 			continue
@@ -184,10 +184,7 @@ func (e *Engine) score(q *query, nodes []NodeID) []int64 {
 			scored = e.scoreDevices(q, nodes, raw)
 		case byImages:
 			scored = e.scoreImages(q, nodes, raw)
-		case byResources:
-			scored = e.scoreResources(q, nodes, raw)
-		case byBalance:
-			scored = e.scoreBalance(q, nodes, raw)
+		default: // addUsage has them
 		}
 		if scored {
 			for i, score := range raw {
@@ -211,11 +208,17 @@ func scale(raw []int64) bool {
 }
 
 func (e *Engine) scoreTaints(q *query, nodes []NodeID, raw []int64) bool {
+	tainted := e.sieve([]byte("discouraged"), &e.defined, func() func(*node) bool {
+		return func(n *node) bool { return slices.ContainsFunc(n.def.Taints, discourages) }
+	})
+	if tainted.empty() {
+		return false
+	}
 	clear(raw)
 	for i, id := range nodes {
-		if n := &e.nodes[id]; n.weight.tainted {
-			for k := range n.def.Taints {
-				if t := &n.def.Taints[k]; t.Effect == corev1.TaintEffectPreferNoSchedule && !tolerates(q.Tolerations, t) {
+		if tainted.has(id) {
+			for _, t := range e.nodes[id].def.Taints {
+				if discourages(t) && !tolerates(q.Tolerations, &t) {
 					raw[i]++
 				}
 			}
@@ -229,6 +232,8 @@ func (e *Engine) scoreTaints(q *query, nodes []NodeID, raw []int64) bool {
 	}
 	return true
 }
+
+func discourages(t corev1.Taint) bool { return t.Effect == corev1.TaintEffectPreferNoSchedule }
 
 func scoreLikes(likes []like, nodes []NodeID, raw []int64) bool {
 	if len(likes) == 0 {

@@ -59,6 +59,16 @@ func (s *sieve) word(i int) uint64 {
 
 func (s *sieve) has(id NodeID) bool { return s == nil || s.word(int(id>>6))&(1<<(id&63)) != 0 }
 
+// empty may be false for a sieve that only nodes that are not live would pass.
+func (s *sieve) empty() bool {
+	for i := range (len(*s.nodes) + 63) / 64 {
+		if s.word(i) != 0 {
+			return false
+		}
+	}
+	return true
+}
+
 func (s *sieve) refresh(i int) {
 	if i >= len(s.words) {
 		s.words = append(s.words, make([]sieveWord, len(s.clock.words)-len(s.words))...)

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 )
 
@@ -26,6 +28,9 @@ func (e *Engine) topology(key string) *topology {
 	t := e.topologies[key]
 	if t == nil {
 		t = &topology{key: key, domains: map[string]domain{}, of: make([]domain, 0, cap(e.nodes))}
+		if key == corev1.LabelHostname {
+			t.domains = make(map[string]domain, len(e.nodes))
+		}
 		for id := range e.nodes {
 			t.locate(NodeID(id), e.nodes[id].def)
 		}

@@ -14,7 +14,6 @@ type weight struct {
 	cpu, memory int64 // allocatable
 	// What the scheduler assumes on top of the pods' requests, for containers that make none.
 	assumedCPU, assumedMemory int64
-	tainted, pulled           bool // it has taints; it has images
 }
 
 func (w *weight) add(p *cluster.Pod, n int64) {
@@ -22,13 +21,12 @@ func (w *weight) add(p *cluster.Pod, n int64) {
 	w.assumedMemory += n * p.Unsized.Memory
 }
 
-func (e *Engine) weigh(id NodeID) {
-	n := &e.nodes[id]
+func (n *node) weigh() {
 	if n.weighed {
 		return
 	}
 	n.weighed = true
-	n.weight = weight{cpu: n.def.Allocatable.CPU, memory: n.def.Allocatable.Memory, tainted: len(n.def.Taints) > 0, pulled: len(n.def.Images) > 0}
+	n.weight = weight{cpu: n.def.Allocatable.CPU, memory: n.def.Allocatable.Memory}
 	for _, p := range n.pods {
 		n.weight.add(p, +1)
 	}
@@ -53,9 +51,9 @@ type demand struct {
 }
 
 // demands leaves out the extended resources that the pod does not ask for.
-func demands(into []demand, list []resourceWeight, c *cluster.Class) []demand {
+func demands(list []resourceWeight, requests cluster.Resources) (into []demand) {
 	for _, r := range list {
-		request := c.Requests.Get(r.Name)
+		request := requests.Get(r.Name)
 		if request > 0 || r.Name == corev1.ResourceCPU || r.Name == corev1.ResourceMemory || r.Name == corev1.ResourceEphemeralStorage {
 			into = append(into, demand{r, request})
 		}
@@ -63,34 +61,100 @@ func demands(into []demand, list []resourceWeight, c *cluster.Class) []demand {
 	return into
 }
 
-func (e *Engine) scoreResources(q *query, nodes []NodeID, raw []int64) bool {
-	list := demands(make([]demand, 0, 4), q.profile.scored, q.Class)
-	cpu, memory := q.Unsized.CPU, q.Unsized.Memory
-	for i, id := range nodes {
-		n := &e.nodes[id]
-		var sum, weights int64
-		for _, d := range list {
-			used, allocatable := n.usage(d.Name)
-			if allocatable == 0 {
-				continue
-			}
-			switch used += d.request; d.Name {
-			case corev1.ResourceCPU:
-				used += n.weight.assumedCPU + cpu
-			case corev1.ResourceMemory:
-				used += n.weight.assumedMemory + memory
-			}
-			score := q.profile.rate(min(used, allocatable), allocatable)
-			if score > 0 || q.profile.strategy != requestedToCapacityRatio {
-				sum, weights = sum+score*d.Weight, weights+d.Weight
-			}
-		}
-		if q.profile.strategy == requestedToCapacityRatio {
-			sum += weights / 2 // it alone rounds to the nearest
-		}
-		raw[i] = sum / max(weights, 1)
+// usageScores holds the two scores that depend only on a node's load and the size of the pod. Classes of one size
+// share it, and it remembers each node's result once enough pods have asked.
+type usageScores struct {
+	profile          *profile
+	scored, balanced []demand
+	unsized          cluster.Resources
+	relative         bool // balance scores the change that the pod makes
+
+	asked int
+	known []usageScore // by node
+}
+
+type usageScore struct {
+	asOf  uint64
+	total int64
+}
+
+func (e *Engine) usageScores(r *rules) *usageScores {
+	size := cluster.Size{Requests: r.Requests, Unsized: r.Unsized}
+	if r.Containers != nil && e.version <= 34 { // their resource score, unlike balance, overlooks its pod-level requests
+		size = *r.Containers
 	}
-	return true
+	key := appendResources(appendKey(make([]byte, 0, 128), r.profile.name), &r.Requests)
+	key = appendResources(appendResources(key, &size.Requests), &size.Unsized)
+	u := e.usage[string(key)]
+	if u == nil {
+		u = &usageScores{
+			profile: r.profile, scored: demands(r.profile.scored, size.Requests), balanced: demands(r.profile.balanced, r.Requests),
+			unsized: size.Unsized, relative: e.version >= 36,
+		}
+		if e.version >= 33 && !slices.ContainsFunc(u.balanced, func(d demand) bool { return d.request > 0 }) {
+			u.balanced = nil
+		}
+		e.usage[string(key)] = u
+	}
+	return u
+}
+
+// addUsage adds the weighted scores for resources and for balance to each node's total.
+func (e *Engine) addUsage(u *usageScores, nodes []NodeID, totals []int64) {
+	// Results take 16 bytes a node, so they are kept for a limited number of sizes, each of which has come up often.
+	const often, mostSizes = 8, 256
+	if u.asked++; u.asked == often && e.usageKept < mostSizes {
+		e.usageKept++
+		u.known = []usageScore{}
+	}
+	if u.known == nil {
+		for i, id := range nodes {
+			totals[i] += u.total(&e.nodes[id])
+		}
+		return
+	}
+	u.known = grown(u.known, len(e.nodes))
+	for i, id := range nodes {
+		k := &u.known[id]
+		if k.asOf != e.loaded.nodes[id] {
+			*k = usageScore{e.loaded.nodes[id], u.total(&e.nodes[id])}
+		}
+		totals[i] += k.total
+	}
+}
+
+func (u *usageScores) total(n *node) int64 {
+	n.weigh()
+	even := balance(n, u.balanced, 1)
+	if u.relative {
+		even = maxScore/2 + (maxScore/2+even-balance(n, u.balanced, 0))/2
+	}
+	return u.profile.weights[byResources]*u.resources(n) + u.profile.weights[byBalance]*even
+}
+
+func (u *usageScores) resources(n *node) int64 {
+	var sum, weights int64
+	ratio := u.profile.strategy == requestedToCapacityRatio
+	for _, d := range u.scored {
+		used, allocatable := n.usage(d.Name)
+		if allocatable == 0 {
+			continue
+		}
+		switch used += d.request; d.Name {
+		case corev1.ResourceCPU:
+			used += n.weight.assumedCPU + u.unsized.CPU
+		case corev1.ResourceMemory:
+			used += n.weight.assumedMemory + u.unsized.Memory
+		default:
+		}
+		if score := u.profile.rate(min(used, allocatable), allocatable); score > 0 || !ratio {
+			sum, weights = sum+score*d.Weight, weights+d.Weight
+		}
+	}
+	if ratio {
+		sum += weights / 2 // it alone rounds to the nearest
+	}
+	return sum / max(weights, 1)
 }
 
 // rate scores the use of one resource.
@@ -112,20 +176,6 @@ func (p *profile) rate(used, allocatable int64) int64 {
 	}
 	a, b := p.shape[i-1], p.shape[i]
 	return stretch*a.Score + stretch*(b.Score-a.Score)*(utilization-a.Utilization)/(b.Utilization-a.Utilization)
-}
-
-func (e *Engine) scoreBalance(q *query, nodes []NodeID, raw []int64) bool {
-	list := demands(make([]demand, 0, 4), q.profile.balanced, q.Class)
-	if e.version >= 33 && !slices.ContainsFunc(list, func(d demand) bool { return d.request > 0 }) {
-		return false
-	}
-	for i, id := range nodes {
-		raw[i] = balance(&e.nodes[id], list, 1)
-		if e.version >= 36 {
-			raw[i] = maxScore/2 + (maxScore/2+raw[i]-balance(&e.nodes[id], list, 0))/2
-		}
-	}
-	return true
 }
 
 // balance scores how evenly a node's resources are used with this many more pods on it.

@@ -196,7 +196,7 @@ func (e *Engine) account(p *cluster.Pod, id NodeID, delta int32) *class {
 func (e *Engine) define(id NodeID, def *cluster.Node) {
 	n := &e.nodes[id]
 	recount := func(delta int32) {
-		if e.census.taken {
+		if e.census.surveys > 0 {
 			for _, p := range n.pods {
 				e.count(e.class(p.Class), spotOf(id, p, delta))
 			}

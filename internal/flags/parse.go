@@ -134,6 +134,7 @@ func (set *Set) Settings() (*Settings, error) {
 	if err != nil {
 		return nil, err
 	}
+	idle = append(idle, s.Control.Plan.Scheduler.Unfollowed...)
 	if idle = append(idle, stray...); len(idle) > 0 {
 		s.Notice = "accepted, but without effect here: " + strings.Join(idle, ", ")
 	}

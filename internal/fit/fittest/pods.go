@@ -2,6 +2,7 @@ package fittest
 
 import (
 	"fmt"
+	"maps"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -20,7 +21,7 @@ func (g *generator) addPod(node string) {
 	if node != "" && g.chance(15) {
 		g.resize(p)
 	}
-	for g.Volumes && g.chance(30) && len(p.Spec.Volumes) < 3 {
+	for g.Volumes && g.chance(25) && len(p.Spec.Volumes) < 3 {
 		g.addVolume(p)
 	}
 	if g.Devices && g.chance(12) {
@@ -60,11 +61,11 @@ func (g *generator) pod(node string) *corev1.Pod {
 	}
 	s.Affinity = &corev1.Affinity{NodeAffinity: g.nodeAffinity()}
 	if g.chance(25) {
-		required, preferred := g.podTerms(50)
+		required, preferred := g.podTerms(35)
 		s.Affinity.PodAffinity = &corev1.PodAffinity{RequiredDuringSchedulingIgnoredDuringExecution: required, PreferredDuringSchedulingIgnoredDuringExecution: preferred}
 	}
 	if g.chance(20) {
-		required, preferred := g.podTerms(40)
+		required, preferred := g.podTerms(25)
 		s.Affinity.PodAntiAffinity = &corev1.PodAntiAffinity{RequiredDuringSchedulingIgnoredDuringExecution: required, PreferredDuringSchedulingIgnoredDuringExecution: preferred}
 	}
 	for _, key := range []string{zone, host, rack} {
@@ -95,7 +96,7 @@ func (g *generator) size(s *corev1.PodSpec, app string) {
 	}
 	for g.chance(15) {
 		c := g.container(pick(g, apps))
-		if g.chance(50) {
+		if g.chance(50) && g.Sidecars {
 			c.RestartPolicy = new(corev1.ContainerRestartPolicyAlways)
 		}
 		s.InitContainers = append(s.InitContainers, c)
@@ -123,6 +124,10 @@ func (g *generator) size(s *corev1.PodSpec, app string) {
 func (g *generator) resize(p *corev1.Pod) {
 	for _, c := range p.Spec.Containers {
 		held := clustertest.Resources(oneOf(g, "10m", "1"), oneOf(g, "10Mi", "2Gi"))
+		maps.DeleteFunc(held, func(name corev1.ResourceName, _ resource.Quantity) bool {
+			_, asked := c.Resources.Requests[name]
+			return !asked // a resize cannot take a request away
+		})
 		p.Status.ContainerStatuses = append(p.Status.ContainerStatuses, corev1.ContainerStatus{
 			Name: c.Name, AllocatedResources: held, Resources: &corev1.ResourceRequirements{Requests: held},
 		})

@@ -17,10 +17,11 @@ import (
 
 // Options say how large a World is and what it may use.
 type Options struct {
-	Nodes   int // about three bound pods come with each
-	Pending int
-	Volumes bool
-	Devices bool
+	Nodes    int // about three bound pods come with each
+	Pending  int
+	Volumes  bool
+	Devices  bool
+	Sidecars bool
 }
 
 // World is a cluster with pending pods.
@@ -122,7 +123,7 @@ func template(set *appsv1.ReplicaSet) corev1.PodTemplateSpec {
 func (g *generator) node(name string) *corev1.Node {
 	n := clustertest.Node(name, oneOf(g, "4", "7900m", "16"), oneOf(g, "8Gi", "15000Mi", "32Gi"))
 	size := n.Status.Allocatable
-	size[corev1.ResourcePods] = resource.MustParse(oneOf(g, "6", "30", "110", "110"))
+	size[corev1.ResourcePods] = resource.MustParse(oneOf(g, "8", "30", "110", "110", "110", "110"))
 	size[corev1.ResourceEphemeralStorage] = resource.MustParse("10Gi")
 	if g.chance(40) {
 		size[gpu], size["hugepages-2Mi"] = resource.MustParse("3"), resource.MustParse("64Mi")
