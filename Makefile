@@ -5,16 +5,19 @@ export GOFLAGS := $(strip $(filter-out -trimpath,$(shell go env GOFLAGS)) -trimp
 PACKAGES ?= ./...
 BENCH ?= .
 
-.PHONY: help build test lint bench
+.PHONY: help build test test-scheduler-long lint bench
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-20s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build bin/bellows
 	go build -o bin/bellows ./cmd/bellows
 
 test: ## Run every test, the end-to-end ones on a real control plane
 	@hack/with-tools control-plane go test -timeout 20m $(TESTFLAGS) $(PACKAGES)
+
+test-scheduler-long: ## Compare 50,000 pods with the real kube-scheduler
+	@BELLOWS_SCHEDULER_COMPARISONS=50000 hack/with-tools control-plane go test -timeout 3h -count 1 -v -run TestScheduler ./test/e2e
 
 lint: ## Run go vet and golangci-lint, and check that go.mod is tidy
 	go vet $(PACKAGES)
