@@ -1,0 +1,58 @@
+# Generated from internal/rbac by: go test ./test/release -run Rules -update
+read:
+  - {apiGroups: [""], resources: ["nodes"], verbs: [list, watch]}
+  - {apiGroups: [""], resources: ["pods"], verbs: [list, watch]}
+  - {apiGroups: [""], resources: ["namespaces"], verbs: [list, watch]}
+  - {apiGroups: [""], resources: ["services"], verbs: [list, watch]}
+  - {apiGroups: [""], resources: ["replicationcontrollers"], verbs: [list, watch]}
+  - {apiGroups: ["apps"], resources: ["replicasets"], verbs: [list, watch]}
+  - {apiGroups: ["apps"], resources: ["statefulsets"], verbs: [list, watch]}
+  - {apiGroups: ["apps"], resources: ["daemonsets"], verbs: [list, watch]}
+  - {apiGroups: ["batch"], resources: ["jobs"], verbs: [list, watch]}
+  - {apiGroups: ["policy"], resources: ["poddisruptionbudgets"], verbs: [list, watch]}
+  - {apiGroups: [""], resources: ["persistentvolumes"], verbs: [list, watch]}
+  - {apiGroups: [""], resources: ["persistentvolumeclaims"], verbs: [list, watch]}
+  - {apiGroups: ["storage.k8s.io"], resources: ["storageclasses"], verbs: [list, watch]}
+  - {apiGroups: ["storage.k8s.io"], resources: ["csinodes"], verbs: [list, watch]}
+  - {apiGroups: ["storage.k8s.io"], resources: ["csidrivers"], verbs: [list, watch]}
+  - {apiGroups: ["storage.k8s.io"], resources: ["csistoragecapacities"], verbs: [list, watch]}
+  - {apiGroups: ["storage.k8s.io"], resources: ["volumeattachments"], verbs: [list, watch]}
+  - {apiGroups: ["resource.k8s.io"], resources: ["resourceclaims"], verbs: [list, watch]}
+  - {apiGroups: ["resource.k8s.io"], resources: ["resourceslices"], verbs: [list, watch]}
+  - {apiGroups: ["resource.k8s.io"], resources: ["deviceclasses"], verbs: [list, watch]}
+act:
+  - {apiGroups: [""], resources: ["nodes"], verbs: [get, update]}
+  - {apiGroups: [""], resources: ["pods/eviction"], verbs: [create]}
+  - {apiGroups: [""], resources: ["events"], verbs: [create]}
+priorities:
+  - {apiGroups: [""], resources: ["configmaps"], resourceNames: [cluster-autoscaler-priority-expander], verbs: [list, watch]}
+status:
+  - {apiGroups: [""], resources: ["configmaps"], verbs: [create]}
+  - {apiGroups: [""], resources: ["configmaps"], resourceNames: [NAME], verbs: [get, update]}
+lease:
+  - {apiGroups: ["coordination.k8s.io"], resources: ["leases"], verbs: [create]}
+  - {apiGroups: ["coordination.k8s.io"], resources: ["leases"], resourceNames: [NAME], verbs: [get, update]}
+clusterAPI:
+  - {apiGroups: ["cluster.x-k8s.io"], resources: ["machines"], verbs: [list, watch]}
+  - {apiGroups: ["cluster.x-k8s.io"], resources: ["machinedeployments"], verbs: [list, watch]}
+  - {apiGroups: ["cluster.x-k8s.io"], resources: ["machinedeployments"], verbs: [update]}
+  - {apiGroups: ["cluster.x-k8s.io"], resources: ["machinesets"], verbs: [list, watch]}
+  - {apiGroups: ["cluster.x-k8s.io"], resources: ["machinesets"], verbs: [update]}
+  - {apiGroups: ["cluster.x-k8s.io"], resources: ["machinepools"], verbs: [list, watch]}
+  - {apiGroups: ["cluster.x-k8s.io"], resources: ["machinepools"], verbs: [update]}
+  - {apiGroups: ["cluster.x-k8s.io"], resources: ["machines"], verbs: [get, update]}
+  - {apiGroups: ["infrastructure.cluster.x-k8s.io"], resources: ["*"], verbs: [list, watch]}
+clusterAPIRead:
+  - {apiGroups: ["cluster.x-k8s.io"], resources: ["machines"], verbs: [list, watch]}
+  - {apiGroups: ["cluster.x-k8s.io"], resources: ["machinedeployments"], verbs: [list, watch]}
+  - {apiGroups: ["cluster.x-k8s.io"], resources: ["machinesets"], verbs: [list, watch]}
+  - {apiGroups: ["cluster.x-k8s.io"], resources: ["machinepools"], verbs: [list, watch]}
+  - {apiGroups: ["infrastructure.cluster.x-k8s.io"], resources: ["*"], verbs: [list, watch]}
+machineAPI:
+  - {apiGroups: ["machine.openshift.io"], resources: ["machines"], verbs: [list, watch]}
+  - {apiGroups: ["machine.openshift.io"], resources: ["machinesets"], verbs: [list, watch]}
+  - {apiGroups: ["machine.openshift.io"], resources: ["machinesets/scale"], verbs: [patch]}
+  - {apiGroups: ["machine.openshift.io"], resources: ["machines"], verbs: [get, update]}
+machineAPIRead:
+  - {apiGroups: ["machine.openshift.io"], resources: ["machines"], verbs: [list, watch]}
+  - {apiGroups: ["machine.openshift.io"], resources: ["machinesets"], verbs: [list, watch]}

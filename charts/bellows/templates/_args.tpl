@@ -1,0 +1,84 @@
+{{/* The controller's arguments, as a JSON list. */}}
+{{- define "bellows.args" -}}
+{{- $v := .Values }}
+{{- $_ := include "bellows.image" . }}{{/* A missing image is the first fault to report. */}}
+{{- if not (has $v.cloudProvider (list "clusterapi" "openshift" "hetzner" "gce" "externalgrpc")) }}
+{{- fail (printf "cloudProvider is %q: set it to clusterapi, openshift, hetzner, gce or externalgrpc" $v.cloudProvider) }}
+{{- end }}
+{{- $mode := eq $v.cloudProvider "clusterapi" | ternary $v.clusterAPIMode "incluster-incluster" }}
+{{- $namespace := eq $mode "kubeconfig-incluster" | ternary ($v.clusterAPIConfigMapsNamespace | default "kube-system") .Release.Namespace }}
+{{- $args := list (print "--cloud-provider=" $v.cloudProvider) (print "--namespace=" $namespace) }}
+{{- $args = concat $args (include "bellows.groupArgs" . | fromJsonArray) }}
+{{- if not (hasPrefix "incluster-" $mode) }}
+  {{- $args = append $args (print "--kubeconfig=" $v.clusterAPIWorkloadKubeconfigPath) }}
+{{- end }}
+{{- if has $mode (list "incluster-kubeconfig" "kubeconfig-kubeconfig") }}
+  {{- $args = append $args (print "--cloud-config=" $v.clusterAPICloudConfigPath) }}
+{{- else if eq $mode "kubeconfig-incluster" }}
+  {{- $args = append $args "--clusterapi-cloud-config-authoritative" }}
+{{- end }}
+{{- range $key, $value := $v.extraArgs }}
+  {{- $flag := print "--" (splitList "_" $key | first) }}
+  {{- if not (kindIs "invalid" $value) }}
+    {{- $args = append $args (print $flag "=" (include "bellows.text" $value)) }}
+  {{- else if not (has $key (list "v" "stderrthreshold")) }}{{/* For these, null takes away a default of cluster-autoscaler's chart. */}}
+    {{- $args = append $args $flag }}
+  {{- end }}
+{{- end }}
+{{- range $v.customArgs }}{{ $args = append $args (include "bellows.text" .) }}{{ end }}
+{{- toJson $args }}
+{{- end }}
+
+{{- define "bellows.groupArgs" -}}
+{{- $v := .Values }}{{ $args := list }}
+{{- range $v.autoscalingGroups }}
+  {{- $parts := list (int .minSize) (int .maxSize) }}
+  {{- if eq $v.cloudProvider "hetzner" }}
+    {{- $lacks := printf "autoscalingGroups: %v needs both instanceType and region on hetzner" .name }}
+    {{- $parts = concat $parts (list (required $lacks .instanceType) (required $lacks .region)) }}
+  {{- end }}
+  {{- $args = append $args (print "--nodes=" (append $parts .name | join ":")) }}
+{{- end }}
+{{- if eq $v.cloudProvider "gce" }}
+  {{- range $v.autoscalingGroupsnamePrefix }}
+    {{- $args = append $args (printf "--node-group-auto-discovery=mig:namePrefix=%s,min=%d,max=%d" (tpl .name $) (int .minSize) (int .maxSize)) }}
+  {{- end }}
+{{- else if has $v.cloudProvider (list "clusterapi" "openshift") }}
+  {{- $terms := list }}
+  {{- with $v.autoDiscovery.clusterName }}{{ $terms = append $terms (print "clusterName=" (tpl . $)) }}{{ end }}
+  {{- with $v.autoDiscovery.namespace }}{{ $terms = append $terms (print "namespace=" .) }}{{ end }}
+  {{- range $v.autoDiscovery.labels }}
+    {{- range $key, $value := . }}{{ $terms = append $terms (print $key "=" (include "bellows.text" $value)) }}{{ end }}
+  {{- end }}
+  {{- with $terms }}{{ $args = append $args (print "--node-group-auto-discovery=clusterapi:" (join "," .)) }}{{ end }}
+{{- end }}
+{{- toJson $args }}
+{{- end }}
+
+{{/* What the arguments mean for the other objects, as a JSON map. They are read as the binary reads them. */}}
+{{- define "bellows.setup" -}}
+{{- $flags := dict "address" ":8085" "expander" "" "dry-run" "false" "leader-elect" "true" "write-status-configmap" "true"
+      "leader-elect-resource-name" "cluster-autoscaler" "status-config-map-name" "cluster-autoscaler-status" }}
+{{- $bare := "" }}
+{{- range include "bellows.args" . | fromJsonArray }}
+  {{- if hasPrefix "-" . }}
+    {{- $parts := regexSplit "=" . 2 }}
+    {{- $name := first $parts | trimAll "-" | replace "_" "-" }}
+    {{- $bare = eq (len $parts) 1 | ternary $name "" }}
+    {{- $_ := set $flags $name (empty $bare | ternary (last $parts) "true") }}
+  {{- else if $bare }}
+    {{- $_ := set $flags $bare . }}
+  {{- end }}
+{{- end }}
+{{- $true := list "1" "t" "true" }}
+{{- $acts := not (has (get $flags "dry-run" | lower) $true) }}
+{{- dict
+      "namespace" $flags.namespace
+      "port" (splitList ":" $flags.address | last)
+      "hasGroups" (or (hasKey $flags "nodes") (hasKey $flags "node-group-auto-discovery"))
+      "priorities" (has "priority" (splitList "," $flags.expander))
+      "acts" $acts
+      "lease" (and $acts (has (get $flags "leader-elect" | lower) $true) | ternary (get $flags "leader-elect-resource-name") "")
+      "status" (and $acts (has (get $flags "write-status-configmap" | lower) $true) | ternary (get $flags "status-config-map-name") "")
+    | toJson }}
+{{- end }}

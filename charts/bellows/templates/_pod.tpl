@@ -1,0 +1,102 @@
+{{/* The fields of a pod's spec that do not depend on what it runs: all but its containers. */}}
+{{- define "bellows.pod" -}}
+{{- $v := .Values -}}
+serviceAccountName: {{ include "bellows.serviceAccountName" . | quote }}
+{{- $context := dict "seccompProfile" (dict "type" "RuntimeDefault") }}
+{{- range $key, $value := $v.securityContext }}{{ $_ := set $context $key $value }}{{ end }}
+securityContext:
+  {{- toYaml $context | nindent 2 }}
+{{- range $key := list "priorityClassName" "hostNetwork" "dnsPolicy" "dnsConfig" "nodeSelector" "affinity" "tolerations" "topologySpreadConstraints" "initContainers" }}
+{{- with get $v $key }}
+{{ dict $key . | toYaml }}
+{{- end }}
+{{- end }}
+{{- with $v.image.pullSecrets }}
+imagePullSecrets:
+  {{- range . }}
+  - name: {{ quote . }}
+  {{- end }}
+{{- end }}
+{{- $volumes := list }}
+{{- range $name, $from := $v.extraVolumeSecrets }}
+  {{- $secret := pick $from "items" | merge (dict "secretName" ($from.name | default (include "bellows.fullname" $))) }}
+  {{- $volumes = append $volumes (dict "name" $name "secret" $secret) }}
+{{- end }}
+{{- with $v.clusterAPIKubeconfigSecret }}
+  {{- $volumes = append $volumes (dict "name" "cluster-api-kubeconfig" "secret" (dict "secretName" .)) }}
+{{- end }}
+{{- with concat $volumes ($v.extraVolumes | default list) }}
+volumes:
+  {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- end }}
+
+{{/* The fields of a container that do not depend on what it runs: all but its command, ports and probes. */}}
+{{- define "bellows.container" -}}
+{{- $v := .Values -}}
+name: {{ include "bellows.name" . | quote }}
+image: {{ include "bellows.image" . | quote }}
+imagePullPolicy: {{ $v.image.pullPolicy | quote }}
+securityContext:
+  {{- include "bellows.containerSecurityContext" . | nindent 2 }}
+{{- with $v.resources }}
+resources:
+  {{- toYaml . | nindent 2 }}
+{{- end }}
+{{ include "bellows.environment" . }}
+{{- $mounts := list }}
+{{- range $name, $from := $v.extraVolumeSecrets }}
+  {{- $mounts = append $mounts (dict "name" $name "mountPath" $from.mountPath "readOnly" true) }}
+{{- end }}
+{{- if $v.clusterAPIKubeconfigSecret }}
+  {{- $mounts = append $mounts (dict "name" "cluster-api-kubeconfig" "mountPath" (trimSuffix "/value" $v.clusterAPIWorkloadKubeconfigPath)) }}
+{{- end }}
+{{- with concat $mounts ($v.extraVolumeMounts | default list) }}
+volumeMounts:
+  {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- end }}
+
+{{/*
+The user is the image's, since OpenShift assigns its own. runAsNonRoot is the container's, not the pod's, so that it
+does not bind init containers, and it yields to values that ask for root.
+*/}}
+{{- define "bellows.containerSecurityContext" -}}
+{{- $pod := .Values.securityContext | default dict }}{{ $own := .Values.containerSecurityContext | default dict }}
+{{- $root := eq (pluck "runAsUser" $own $pod | first | toString) "0" }}
+{{- $context := dict "runAsNonRoot" (dig "runAsNonRoot" (not $root) $pod) "readOnlyRootFilesystem" true
+      "allowPrivilegeEscalation" false "capabilities" (dict "drop" (list "ALL")) }}
+{{- range $key, $value := $own }}{{ $_ := set $context $key $value }}{{ end }}
+{{- toYaml $context }}
+{{- end }}
+
+{{- define "bellows.environment" -}}
+{{- $v := .Values -}}
+env:
+  - name: POD_NAMESPACE
+    valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
+  - name: SERVICE_ACCOUNT
+    valueFrom: {fieldRef: {fieldPath: spec.serviceAccountName}}
+  {{- range $name, $value := $v.extraEnv }}
+  - name: {{ quote $name }}
+    value: {{ include "bellows.text" $value | quote }}
+  {{- end }}
+  {{- range $ref, $variables := dict "configMapKeyRef" $v.extraEnvConfigMaps "secretKeyRef" $v.extraEnvSecrets }}
+  {{- range $name, $from := $variables }}
+  - name: {{ quote $name }}
+    valueFrom:
+      {{ $ref }}:
+        name: {{ $from.name | default (include "bellows.fullname" $) | quote }}
+        key: {{ quote $from.key }}
+  {{- end }}
+  {{- end }}
+{{- if or $v.envFromSecret $v.envFromConfigMap }}
+envFrom:
+  {{- with $v.envFromSecret }}
+  - secretRef: {name: {{ quote . }}}
+  {{- end }}
+  {{- with $v.envFromConfigMap }}
+  - configMapRef: {name: {{ quote . }}}
+  {{- end }}
+{{- end }}
+{{- end }}

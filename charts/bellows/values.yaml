@@ -1,0 +1,166 @@
+# These are the values of cluster-autoscaler's chart, with the same meanings, except where marked as Bellows' own.
+# Values for clouds that Bellows lacks are accepted and unused.
+
+image:
+  # Required: where `make push IMAGE=...` put the image.
+  repository: ""
+  # Empty is the chart's appVersion. A digest may follow: v0.1.0@sha256:...
+  tag: ""
+  pullPolicy: IfNotPresent
+  # Names of Secrets.
+  pullSecrets: []
+
+# Required: clusterapi, openshift, hetzner, gce or externalgrpc.
+cloudProvider: ""
+
+# Objects are named RELEASE-NAME, where NAME is PROVIDER-cluster-autoscaler unless overridden.
+nameOverride: ""
+fullnameOverride: ""
+
+## Groups
+
+# gce:     {name: URL of a managed instance group, minSize: 0, maxSize: 10}
+# hetzner: {name: pool, minSize: 0, maxSize: 10, instanceType: cpx32, region: fsn1}
+autoscalingGroups: []
+# gce: {name: gke-prod-, minSize: 0, maxSize: 10}. The limits hold for each group whose name starts so.
+autoscalingGroupsnamePrefix: []
+# clusterapi and openshift: which machine objects are groups. With none of these, all that have a maximum size.
+autoDiscovery:
+  clusterName: ""
+  namespace: ""
+  # Such as [{team: shop}].
+  labels: []
+
+# Where the workload cluster and then the management cluster are found: incluster-incluster, incluster-kubeconfig,
+# kubeconfig-incluster, kubeconfig-kubeconfig or single-kubeconfig.
+clusterAPIMode: incluster-incluster
+# A Secret that holds the workload cluster's kubeconfig under the key "value", and the path at which it appears.
+clusterAPIKubeconfigSecret: ""
+clusterAPIWorkloadKubeconfigPath: /etc/kubernetes/value
+# The management cluster's kubeconfig. Mount it with extraVolumeSecrets.
+clusterAPICloudConfigPath: /etc/kubernetes/mgmt-kubeconfig
+# In kubeconfig-incluster mode, the workload cluster's namespace for the Lease and the status. Empty is kube-system.
+clusterAPIConfigMapsNamespace: ""
+
+## Flags and environment
+
+# Flags without their dashes. A key is cut at its first "_", so startup-taint_1 and startup-taint_2 repeat a flag.
+# The roles and ports follow the flags: dry-run gets a role that can only read.
+extraArgs: {}
+# Arguments that are appended as written.
+customArgs: []
+# Priorities for extraArgs.expander=priority, as text or as {10: [".*spot.*"]}.
+expanderPriorities: {}
+priorityConfigMapAnnotations: {}
+
+# {NAME: value}
+extraEnv: {}
+# {NAME: {name: Secret or ConfigMap, key: key}}
+extraEnvSecrets: {}
+extraEnvConfigMaps: {}
+envFromSecret: ""
+envFromConfigMap: ""
+# {volume: {name: Secret, mountPath: /path, items: []}}
+extraVolumeSecrets: {}
+extraVolumes: []
+extraVolumeMounts: []
+
+## Permissions
+
+rbac:
+  create: true
+  # False grants only a Role, for a clusterapi release that reaches its workload cluster through a kubeconfig.
+  clusterScoped: true
+  annotations: {}
+  additionalRules: []
+  serviceAccount:
+    create: true
+    name: ""
+    # Such as iam.gke.io/gcp-service-account.
+    annotations: {}
+    automountServiceAccountToken: true
+
+## The pod
+
+replicaCount: 1
+revisionHistoryLimit: 10
+updateStrategy: {}
+deployment:
+  annotations: {}
+  selector: {}
+additionalLabels: {}
+# These join the Deployment's selector, so they cannot change after the install.
+podLabels: {}
+podAnnotations: {}
+priorityClassName: system-cluster-critical
+# Bellows' own. GKE admits a system priority class outside kube-system only where a ResourceQuota names it, so the
+# chart makes one there. It limits nothing.
+resourceQuota:
+  create: true
+# Go's memory limit follows the container's.
+resources: {}
+# Keys given here are laid over defaults that meet the "restricted" Pod Security Standard.
+securityContext: {}
+containerSecurityContext: {}
+initContainers: []
+nodeSelector: {}
+affinity: {}
+tolerations: []
+topologySpreadConstraints: []
+hostNetwork: false
+dnsPolicy: ClusterFirst
+dnsConfig: {}
+# To give minAvailable, set maxUnavailable to null.
+podDisruptionBudget:
+  maxUnavailable: 1
+  annotations: {}
+  selector: {}
+vpa:
+  enabled: false
+  updateMode: Auto
+  recommender: default
+  containerPolicy: {}
+
+## Monitoring
+
+service:
+  create: true
+  type: ClusterIP
+  servicePort: 8085
+  portName: http
+  annotations: {}
+  labels: {}
+  selector: {}
+  clusterIP: ""
+  externalIPs: []
+  loadBalancerIP: ""
+  loadBalancerSourceRanges: []
+serviceMonitor:
+  enabled: false
+  namespace: monitoring
+  # Labels by which Prometheus selects the ServiceMonitor.
+  selector:
+    release: prometheus-operator
+  annotations: {}
+  interval: 10s
+  path: /metrics
+  relabelings: []
+  metricRelabelings: []
+prometheusRule:
+  enabled: false
+  namespace: monitoring
+  additionalLabels: {}
+  interval: ""
+  # Bellows' own: the alerts of files/alerts.yaml, which rely on the ServiceMonitor's labels.
+  alerts: true
+  rules: []
+# Bellows' own: a ConfigMap for Grafana's sidecar to load.
+grafanaDashboard:
+  enabled: false
+  # Empty is the release's.
+  namespace: ""
+  labels:
+    grafana_dashboard: "1"
+
+# More manifests. They may use templates.
+extraObjects: []

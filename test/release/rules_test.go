@@ -1,0 +1,56 @@
+package release
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/bellows-autoscaler/bellows/internal/rbac"
+	"github.com/bellows-autoscaler/bellows/internal/report/reporttest"
+)
+
+// TestChartRulesAreCurrent writes the table of permissions as the sets from which templates/rbac.yaml builds roles.
+func TestChartRulesAreCurrent(t *testing.T) {
+	acts := rbac.Setup{Acts: true}
+	var b strings.Builder
+	b.WriteString("# Generated from internal/rbac by: go test ./test/release -run Rules -update\n")
+	for _, set := range []struct {
+		name  string
+		needs []rbac.Permission
+	}{
+		{"read", rbac.Needs(rbac.Setup{})},
+		{"act", added(rbac.Setup{}, acts)},
+		{"priorities", added(rbac.Setup{}, rbac.Setup{PriorityExpander: true})},
+		{"status", added(acts, rbac.Setup{Acts: true, StatusConfigMap: "NAME"})},
+		{"lease", added(acts, rbac.Setup{Acts: true, Lease: "NAME"})},
+		{"clusterAPI", added(acts, rbac.Setup{Acts: true, ClusterAPI: true})},
+		{"clusterAPIRead", added(rbac.Setup{}, rbac.Setup{ClusterAPI: true})},
+		{"machineAPI", added(acts, rbac.Setup{Acts: true, MachineAPI: true})},
+		{"machineAPIRead", added(rbac.Setup{}, rbac.Setup{MachineAPI: true})},
+	} {
+		fmt.Fprintf(&b, "%s:\n%s", set.name, ruleLines(set.needs))
+	}
+	reporttest.Golden(t, chart+"/files/rules.yaml", b.String())
+}
+
+// added returns what one setup needs beyond another.
+func added(from, to rbac.Setup) []rbac.Permission {
+	had := rbac.Needs(from)
+	return slices.DeleteFunc(rbac.Needs(to), func(p rbac.Permission) bool {
+		return slices.ContainsFunc(had, func(q rbac.Permission) bool { return reflect.DeepEqual(p, q) })
+	})
+}
+
+func ruleLines(needs []rbac.Permission) string {
+	var b strings.Builder
+	for _, p := range needs {
+		names := ""
+		if p.Name != "" {
+			names = fmt.Sprintf(", resourceNames: [%s]", p.Name)
+		}
+		fmt.Fprintf(&b, "  - {apiGroups: [%q], resources: [%q]%s, verbs: [%s]}\n", p.Group, p.Resource, names, strings.Join(p.Verbs, ", "))
+	}
+	return b.String()
+}
