@@ -54,7 +54,7 @@ linters:
             - pkg: github.com/bellows-autoscaler/bellows/test
               desc: the product does not import its tests
         pure:
-          files: ["**/internal/{text,cluster,fit,policy,plan}/**", "!$test"]
+          files: ["**/internal/{text,document,cluster,fit,policy,plan}/**", "!$test"]
           deny:
             - {pkg: os, desc: a pure package does no I/O}
             - {pkg: net$, desc: a pure package does no I/O}
@@ -63,45 +63,45 @@ linters:
             - {pkg: k8s.io/klog, desc: a pure package returns what it has to say}
             - {pkg: k8s.io/client-go, desc: a pure package does no I/O}
         below-cluster:
-          files: ["**/internal/text/**", "!$test"]
+          files: ["**/internal/{text,document}/**", "!$test"]
           deny:
             - {pkg: github.com/bellows-autoscaler/bellows/internal/cluster, desc: imports point down}
         below-rbac:
-          files: ["**/internal/{text,cluster}/**", "!$test"]
+          files: ["**/internal/{text,document,cluster}/**", "!$test"]
           deny:
             - {pkg: github.com/bellows-autoscaler/bellows/internal/rbac, desc: imports point down}
         below-fit:
-          files: ["**/internal/{text,rbac,cluster}/**", "!$test"]
+          files: ["**/internal/{text,document,rbac,cluster}/**", "!$test"]
           deny:
             - {pkg: github.com/bellows-autoscaler/bellows/internal/fit, desc: imports point down}
         below-policy:
-          files: ["**/internal/{text,rbac,cluster,fit}/**", "!$test"]
+          files: ["**/internal/{text,document,rbac,cluster,fit}/**", "!$test"]
           deny:
             - {pkg: github.com/bellows-autoscaler/bellows/internal/policy, desc: imports point down}
         below-plan:
-          files: ["**/internal/{text,rbac,cluster,fit,policy}/**", "!$test"]
+          files: ["**/internal/{text,document,rbac,cluster,fit,policy}/**", "!$test"]
           deny:
             - {pkg: github.com/bellows-autoscaler/bellows/internal/plan, desc: imports point down}
         below-provider:
-          files: ["**/internal/{text,rbac,cluster,fit,policy,plan}/**", "!$test"]
+          files: ["**/internal/{text,document,rbac,cluster,fit,policy,plan}/**", "!$test"]
           deny:
             - {pkg: github.com/bellows-autoscaler/bellows/internal/provider, desc: imports point down}
         below-report:
-          files: ["**/internal/{text,rbac,cluster,fit,policy,plan,provider}/**", "!$test"]
+          files: ["**/internal/{text,document,rbac,cluster,fit,policy,plan,provider}/**", "!$test"]
           deny:
             - {pkg: github.com/bellows-autoscaler/bellows/internal/report, desc: imports point down}
         below-control:
-          files: ["**/internal/{text,rbac,cluster,fit,policy,plan,provider,report}/**", "!$test"]
+          files: ["**/internal/{text,document,rbac,cluster,fit,policy,plan,provider,report}/**", "!$test"]
           deny:
             - {pkg: github.com/bellows-autoscaler/bellows/internal/control, desc: imports point down}
         below-sources:
-          files: ["**/internal/{text,rbac,cluster,fit,policy,plan,provider,report,control}/**", "!$test"]
+          files: ["**/internal/{text,document,rbac,cluster,fit,policy,plan,provider,report,control}/**", "!$test"]
           deny:
             - {pkg: github.com/bellows-autoscaler/bellows/internal/kube, desc: imports point down}
             - {pkg: github.com/bellows-autoscaler/bellows/internal/dump, desc: imports point down}
             - {pkg: github.com/bellows-autoscaler/bellows/internal/flags, desc: imports point down}
         below-jobs:
-          files: ["**/internal/{text,rbac,cluster,fit,policy,plan,provider,report,control,kube,dump,flags}/**", "!$test"]
+          files: ["**/internal/{text,document,rbac,cluster,fit,policy,plan,provider,report,control,kube,dump,flags}/**", "!$test"]
           deny:
             - {pkg: github.com/bellows-autoscaler/bellows/internal/run, desc: imports point down}
             - {pkg: github.com/bellows-autoscaler/bellows/internal/sim, desc: imports point down}
@@ -109,7 +109,7 @@ linters:
             - {pkg: github.com/bellows-autoscaler/bellows/internal/doctor, desc: imports point down}
             - {pkg: github.com/bellows-autoscaler/bellows/internal/operator, desc: imports point down}
         below-cli:
-          files: ["**/internal/{text,rbac,cluster,fit,policy,plan,provider,report,control,kube,dump,flags,run,sim,web,doctor,operator}/**", "!$test"]
+          files: ["**/internal/{text,document,rbac,cluster,fit,policy,plan,provider,report,control,kube,dump,flags,run,sim,web,doctor,operator}/**", "!$test"]
           deny:
             - {pkg: github.com/bellows-autoscaler/bellows/internal/cli, desc: imports point down}
     errcheck:

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/bellows-autoscaler/bellows/internal/document"
 	"github.com/bellows-autoscaler/bellows/internal/flags"
 )
 
@@ -25,7 +26,7 @@ type checker struct {
 
 func (c *checker) require(ok bool, path, format string, args ...any) {
 	if !ok && c.err == nil {
-		c.err = faultf(path, format, args...)
+		c.err = document.Faultf(path, format, args...)
 	}
 }
 
@@ -35,7 +36,7 @@ func (c *checker) count(n, most int, path string) {
 
 func (c *checker) oneOf(value, what, path string, choices ...string) {
 	if !slices.Contains(choices, value) {
-		c.require(false, path, "there is no %s %.60q; %s", what, value, suggest(value, choices))
+		c.require(false, path, "there is no %s %.60q; %s", what, value, document.Suggest(value, choices))
 	}
 }
 

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/document"
 )
 
 type apiObject interface {
@@ -65,9 +66,10 @@ func keyOf(o metav1.Object) string {
 	return o.GetNamespace() + "/" + o.GetName()
 }
 
-func (d *decoder) object(n *yaml.Node, into *Object, path string) error {
+// Decode implements document.Decodable.
+func (o *Object) Decode(d *document.Decoder, n *yaml.Node, path string) error {
 	var kind string
-	err := d.pairs(n, path, func(key, value *yaml.Node, _ string) error {
+	err := d.Pairs(n, path, func(key, value *yaml.Node, _ string) error {
 		if key.Value == "kind" {
 			kind = value.Value
 		}
@@ -84,18 +86,18 @@ func (d *decoder) object(n *yaml.Node, into *Object, path string) error {
 	}
 	t, ok := raw[kind]
 	if !ok {
-		return faultf(path+".kind", "%.60q cannot be given as an object; %s", kind, suggest(kind, slices.Sorted(maps.Keys(raw))))
+		return document.Faultf(path+".kind", "%.60q cannot be given as an object; %s", kind, document.Suggest(kind, slices.Sorted(maps.Keys(raw))))
 	}
 	v := reflect.New(t)
-	if err := d.into(n, v.Elem(), path); err != nil {
+	if err := d.Into(n, v.Elem(), path); err != nil {
 		return err
 	}
-	into.apiObject, _ = v.Interface().(apiObject)
+	o.apiObject, _ = v.Interface().(apiObject)
 	switch {
 	case !kinds[t].namespaced:
-		into.SetNamespace("")
-	case into.GetNamespace() == "":
-		into.SetNamespace(metav1.NamespaceDefault)
+		o.SetNamespace("")
+	case o.GetNamespace() == "":
+		o.SetNamespace(metav1.NamespaceDefault)
 	}
 	return nil
 }

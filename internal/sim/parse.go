@@ -14,6 +14,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/bellows-autoscaler/bellows/internal/document"
 	"github.com/bellows-autoscaler/bellows/internal/text"
 )
 
@@ -22,10 +23,6 @@ const Version = 1
 
 // The limits of a scenario, which docs/scenarios.md states.
 const (
-	maxBytes    = 1 << 20
-	maxValues   = 500_000
-	maxDepth    = 100
-	maxItems    = 5_000
 	maxDuration = 31 * day
 	maxNodes    = 5_000
 	maxPods     = 150_000
@@ -40,68 +37,46 @@ func Day() (*Scenario, error) { return Parse("day.yaml", bytes.NewReader(dayYAML
 
 // Parse reads and checks a scenario in YAML or JSON. An error is one line that names the file, the line and the cause.
 func Parse(file string, r io.Reader) (*Scenario, error) {
-	root, err := document(r)
+	roots, err := document.Read(r)
+	switch {
+	case err != nil:
+	case len(roots) == 0:
+		err = errors.New("is empty: a scenario needs a version and groups")
+	case len(roots) > 1:
+		err = fmt.Errorf("line %d: a second document, where a scenario is one; manifests go under objects", roots[1].Line)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %s", text.Escape(file), text.Escape(err.Error()))
 	}
-	d := &decoder{lines: map[string]int{"": root.Line}}
+	d := decoder{document.NewDecoder(roots[0])}
+	d.Duration = parseDuration
 	s := &Scenario{Name: strings.TrimSuffix(filepath.Base(file), filepath.Ext(file))}
-	if err := d.scenario(root, s); err != nil {
-		line := root.Line
-		if f, ok := errors.AsType[*fault](err); ok {
-			line = d.line(f.path)
-		}
-		return nil, fmt.Errorf("%s:%d: %s", text.Escape(file), line, text.Escape(err.Error()))
+	if err := d.scenario(roots[0], s); err != nil {
+		return nil, d.Locate(file, err)
 	}
 	return s, nil
 }
 
-// document returns the one document in the input that is not empty.
-func document(r io.Reader) (*yaml.Node, error) {
-	content, err := io.ReadAll(io.LimitReader(text.Reader(r), maxBytes+1))
-	if err != nil {
-		return nil, err
-	}
-	if len(content) > maxBytes {
-		return nil, fmt.Errorf("is larger than the limit of %d MiB", maxBytes>>20)
-	}
-	var root *yaml.Node
-	for documents := yaml.NewDecoder(bytes.NewReader(content)); ; {
-		var doc yaml.Node
-		switch err := documents.Decode(&doc); {
-		case errors.Is(err, io.EOF) && root == nil:
-			return nil, errors.New("is empty: a scenario needs a version and groups")
-		case errors.Is(err, io.EOF):
-			return root, nil
-		case err != nil:
-			return nil, errors.New("not valid YAML or JSON: " + strings.TrimPrefix(err.Error(), "yaml: "))
-		case len(doc.Content) == 0 || doc.Content[0].ShortTag() == "!!null":
-		case root != nil:
-			return nil, fmt.Errorf("line %d: a second document, where a scenario is one; manifests go under objects", doc.Content[0].Line)
-		default:
-			root = doc.Content[0]
-		}
-	}
-}
+type decoder struct{ *document.Decoder }
 
-func (d *decoder) scenario(root *yaml.Node, s *Scenario) error {
+func (d decoder) scenario(root *yaml.Node, s *Scenario) error {
 	// The version comes first, since a later one explains any field that is unknown.
-	err := d.pairs(root, "", func(key, value *yaml.Node, path string) error {
+	err := d.Pairs(root, "", func(key, value *yaml.Node, path string) error {
 		if key.Value != "version" {
 			return nil
 		}
-		return d.into(value, reflect.ValueOf(&s.Version).Elem(), path)
+		return d.Into(value, reflect.ValueOf(&s.Version).Elem(), path)
 	})
 	switch {
 	case err != nil:
 		return err
 	case s.Version == 0:
-		return faultf("", "not a scenario: it lacks \"version: %d\"", Version)
+		return document.Faultf("", "not a scenario: it lacks \"version: %d\"", Version)
 	case s.Version != Version:
-		return faultf("version", "this release reads version %d, not %d", Version, s.Version)
+		return document.Faultf("version", "this release reads version %d, not %d", Version, s.Version)
 	}
-	s.setDefaults()
-	if err := d.into(root, reflect.ValueOf(s).Elem(), ""); err != nil {
+	s.SetDefaults()
+	if err := d.Into(root, reflect.ValueOf(s).Elem(), ""); err != nil {
 		return err
 	}
 	if err := s.check(); err != nil {
@@ -111,7 +86,7 @@ func (d *decoder) scenario(root *yaml.Node, s *Scenario) error {
 }
 
 // redefinitions lays each event's Set over its group as the earlier events have left it.
-func (d *decoder) redefinitions(s *Scenario) error {
+func (d decoder) redefinitions(s *Scenario) error {
 	groups := map[string]Group{}
 	for _, g := range s.Groups {
 		groups[g.Name] = g
@@ -126,7 +101,7 @@ func (d *decoder) redefinitions(s *Scenario) error {
 	for _, i := range order {
 		e, path := &s.Events[i], fmt.Sprintf(".events[%d].set", i)
 		g := groups[e.Group]
-		if err := d.into(&e.Set, reflect.ValueOf(&g).Elem(), path); err != nil {
+		if err := d.Into(&e.Set, reflect.ValueOf(&g).Elem(), path); err != nil {
 			return err
 		}
 		var c checker

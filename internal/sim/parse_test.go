@@ -116,7 +116,7 @@ func TestBadScenarioNamesFileLineAndCause(t *testing.T) {
 		web + "    spec:\n      containers:\n      - resource: {}\n":         "s.yaml:10: workloads[0].spec.containers[0].resource: unknown field; did you mean resources?",
 		web + "    spec: {volumes: [{name: v, ephemeral: {}}]}\n":            "is not simulated",
 		"version: 1\ngroups: [&g {<<: *g}]\n":                                "the limit is",
-		minimal + "# " + strings.Repeat("x", maxBytes):                       "s.yaml: is larger than the limit of 1 MiB",
+		minimal + "# " + strings.Repeat("x", 1<<20):                          "s.yaml: is larger than the limit of 1 MiB",
 		minimal + "objects: [{kind: Service, metadata: {name: a}, name: b}]": "s.yaml:6: objects[0].name: unknown field",
 	} {
 		_, err := Parse("s.yaml", strings.NewReader(content))

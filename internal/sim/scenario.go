@@ -30,7 +30,8 @@ type Scenario struct {
 	Events      []Event       `json:"events"`
 }
 
-func (s *Scenario) setDefaults() {
+// SetDefaults fills in what a file may leave out.
+func (s *Scenario) SetDefaults() {
 	s.Duration, s.WatchLag = time.Hour, 50*time.Millisecond
 }
 
@@ -56,7 +57,8 @@ type Group struct {
 	Rollout bool          `json:"rollout"`
 }
 
-func (g *Group) setDefaults() {
+// SetDefaults fills in what a file may leave out.
+func (g *Group) SetDefaults() {
 	g.Max, g.Managed, g.Boot, g.Stock, g.SoldOut = 10, true, time.Minute, Unlimited, Fail
 }
 
@@ -185,7 +187,8 @@ type Workload struct {
 	Runs     time.Duration `json:"runs"`
 }
 
-func (w *Workload) setDefaults() {
+// SetDefaults fills in what a file may leave out.
+func (w *Workload) SetDefaults() {
 	w.Namespace, w.Kind = "default", Deployment
 	w.Startup, w.Shutdown, w.Detach = 5*time.Second, 2*time.Second, 5*time.Second
 }
