@@ -5,7 +5,14 @@ export GOFLAGS := $(strip $(filter-out -trimpath,$(shell go env GOFLAGS)) -trimp
 PACKAGES ?= ./...
 BENCH ?= .
 
-.PHONY: help build test test-scheduler-long lint bench
+# The chart names the release, so that its default tag is the one that is pushed. The commit follows as build metadata.
+VERSION ?= $(shell sed -n 's/^appVersion: //p' charts/bellows/Chart.yaml)$(addprefix +,$(shell git describe --always --dirty --exclude '*' 2>/dev/null))
+DIST ?= dist
+image push: PLATFORMS ?= linux/amd64,linux/arm64
+dist: PLATFORMS ?= linux/amd64,linux/arm64,darwin/amd64,darwin/arm64
+RELEASE = go -C hack/release run . -root '$(CURDIR)' -out '$(abspath $(DIST))' -version '$(VERSION)' -platforms '$(PLATFORMS)'
+
+.PHONY: help build test test-scheduler-long lint bench image push dist
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-20s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -15,6 +22,9 @@ build: ## Build bin/bellows
 
 test: ## Run every test, the end-to-end ones on a real control plane
 	@hack/with-tools control-plane go test -timeout 20m $(TESTFLAGS) $(PACKAGES)
+ifeq ($(PACKAGES),./...)
+	go -C hack/release test -count=1 -timeout 20m $(TESTFLAGS) ./...
+endif
 
 test-scheduler-long: ## Compare 50,000 pods with the real kube-scheduler
 	@BELLOWS_SCHEDULER_COMPARISONS=50000 hack/with-tools control-plane go test -timeout 3h -count 1 -v -run TestScheduler ./test/e2e
@@ -23,6 +33,20 @@ lint: ## Run go vet and golangci-lint, and check that go.mod is tidy
 	go vet $(PACKAGES)
 	@hack/with-tools lint golangci-lint run $(PACKAGES)
 	go mod tidy -diff
+ifeq ($(PACKAGES),./...)
+	go -C hack/release vet ./...
+	@cd hack/release && ../with-tools lint golangci-lint run ./...
+	go -C hack/release mod tidy -diff
+endif
 
 bench: ## Run the benchmarks, one package at a time
 	go test -p 1 -run '^$$' -bench '$(BENCH)' -benchmem -timeout 30m $(PACKAGES)
+
+image: ## Build the image into dist, with no container engine
+	@$(RELEASE) image
+
+push: ## Build the image and push it to IMAGE=REGISTRY/REPOSITORY[:TAG]
+	@$(RELEASE) -image '$(IMAGE)' push
+
+dist: ## Build archives of the binary into dist, with checksums
+	@$(RELEASE) dist
