@@ -2,6 +2,7 @@ package release
 
 import (
 	"fmt"
+	"os"
 	"reflect"
 	"slices"
 	"strings"
@@ -11,11 +12,13 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/report/reporttest"
 )
 
+const generated = "# What follows is generated from internal/rbac by: go test ./test/release -run Rules -update\n"
+
 // TestChartRulesAreCurrent writes the table of permissions as the sets from which templates/rbac.yaml builds roles.
 func TestChartRulesAreCurrent(t *testing.T) {
 	acts := rbac.Setup{Acts: true}
 	var b strings.Builder
-	b.WriteString("# Generated from internal/rbac by: go test ./test/release -run Rules -update\n")
+	b.WriteString(generated)
 	for _, set := range []struct {
 		name  string
 		needs []rbac.Permission
@@ -33,6 +36,25 @@ func TestChartRulesAreCurrent(t *testing.T) {
 		fmt.Fprintf(&b, "%s:\n%s", set.name, ruleLines(set.needs))
 	}
 	reporttest.Golden(t, chart+"/files/rules.yaml", b.String())
+}
+
+func TestHetznerK3sRulesAreCurrent(t *testing.T) {
+	const path = "../../examples/hetzner-k3s/bellows.yaml"
+	manifest, err := os.ReadFile(path)
+	must(t, err)
+	var wide, local []rbac.Permission
+	for _, p := range rbac.Needs(rbac.Setup{Namespace: "kube-system", Acts: true, PriorityExpander: true,
+		Lease: "cluster-autoscaler", StatusConfigMap: "cluster-autoscaler-status"}) {
+		if p.Namespace == "" {
+			wide = append(wide, p)
+		} else {
+			local = append(local, p)
+		}
+	}
+	const role = "apiVersion: rbac.authorization.k8s.io/v1\nkind: %s\nmetadata: {name: cluster-autoscaler%s}\nrules:\n%s"
+	written, _, _ := strings.Cut(string(manifest), generated)
+	reporttest.Golden(t, path, written+generated+fmt.Sprintf(role, "ClusterRole", "", ruleLines(wide))+
+		"---\n"+fmt.Sprintf(role, "Role", ", namespace: kube-system", ruleLines(local)))
 }
 
 // added returns what one setup needs beyond another.

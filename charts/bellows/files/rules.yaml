@@ -1,4 +1,4 @@
-# Generated from internal/rbac by: go test ./test/release -run Rules -update
+# What follows is generated from internal/rbac by: go test ./test/release -run Rules -update
 read:
   - {apiGroups: [""], resources: ["nodes"], verbs: [list, watch]}
   - {apiGroups: [""], resources: ["pods"], verbs: [list, watch]}

@@ -1,0 +1,141 @@
+package e2e
+
+import (
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/bellows-autoscaler/bellows/test/e2e/rig"
+)
+
+// tool runs helm or kubectl from the top of the repository, as the administrator.
+func tool(t *testing.T, c *rig.Cluster, name, stdin string, args ...string) string {
+	t.Helper()
+	cmd := exec.CommandContext(t.Context(), rig.Program(t, name), args...)
+	cmd.Dir, cmd.Env, cmd.Stdin = rig.Root(t), []string{"HOME=" + t.TempDir(), "KUBECONFIG=" + c.Kubeconfig}, strings.NewReader(stdin)
+	out, err := cmd.CombinedOutput()
+	if err != nil {
+		t.Fatalf("%s %s: %v\n%s", name, strings.Join(args, " "), err, out)
+	}
+	return string(out)
+}
+
+func helmInstall(t *testing.T, c *rig.Cluster, release string, args ...string) {
+	t.Helper()
+	// go test reuses a result until a file that the test looked at changes, and it cannot see what helm reads.
+	if err := filepath.WalkDir(filepath.Join(rig.Root(t), "charts"), func(_ string, _ fs.DirEntry, err error) error { return err }); err != nil {
+		t.Fatal(err)
+	}
+	tool(t, c, "helm", "", append([]string{"install", release, "charts/bellows", "--set", "image.repository=registry.example/bellows"}, args...)...)
+}
+
+func deployed(t *testing.T, c *rig.Cluster, namespace, name string) *appsv1.Deployment {
+	t.Helper()
+	d, err := c.Kube.AppsV1().Deployments(namespace).Get(t.Context(), name, metav1.GetOptions{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return d
+}
+
+// runAsPod does the kubelet's part: it starts a Deployment's command under its service account, with shorter waits.
+// The test fails if the account's roles forbid a call, or if Bellows finds them short of anything.
+func runAsPod(t *testing.T, c *rig.Cluster, d *appsv1.Deployment, env []string, flags ...string) (*rig.Process, *rig.Identity) {
+	t.Helper()
+	pod := d.Spec.Template.Spec
+	container, id, address := pod.Containers[0], c.ServiceAccount(d.Namespace, pod.ServiceAccountName), c.FreeAddress()
+	var given []string
+	for _, v := range container.Env {
+		given = append(given, v.Name+"="+v.Value)
+	}
+	p := c.Start(rig.Command{Name: filepath.Base(container.Command[0]), As: id, Env: append(given, env...),
+		Args: slices.Concat(container.Command[1:], container.Args, rig.QuickFlags(), []string{"--address=" + address}, flags)})
+	p.Address = address
+	t.Cleanup(func() {
+		same(t, "forbidden calls", id.Forbidden(), []rig.Call{})
+		if strings.Contains(p.Log(), "forbidden to") {
+			t.Error("the log names a missing permission")
+		}
+	})
+	return p, id
+}
+
+func TestAReleaseGrowsAndShrinksUnderItsOwnRoles(t *testing.T) {
+	forEach(t, bothAPIs, func(t *testing.T, c *rig.Cluster, api rig.API) {
+		machines := c.Machines(api)
+		group := machines.Add(rig.Group{Name: "preferred", Max: 5, Replicas: 2})
+		cheaper := machines.Add(rig.Group{Name: "cheaper", Max: 5, CPU: "4", Memory: "4Gi"})
+		c.Place(rig.Pod("web", "500m", "1Gi"), group.Nodes()...)
+		helmInstall(t, c, "ca", "--namespace=ops", "--create-namespace", "--set", "replicaCount=0,cloudProvider="+api.Provider,
+			"--set", "extraArgs.expander=priority,expanderPriorities.10={.*preferred.*},expanderPriorities.1={.*}")
+
+		bellows, id := runAsPod(t, c, deployed(t, c, "ops", "ca-"+api.Provider+"-cluster-autoscaler"), nil)
+		c.Eventually("a drain", settled(c, group, 1))
+		c.Create(rig.ReplicaSet(rig.Pod("job", "3500m", "1Gi"), 2))
+		c.WaitRunning("job", 2)
+		c.WaitRunning("web", 2)
+		same(t, "targets of the group of lower priority", cheaper.Sizes(), []int{0})
+		c.Eventually("every kind of write", func() error {
+			left := slices.DeleteFunc([]string{"leases", "configmaps", "events", "nodes", "pods/eviction", "machines"}, func(resource string) bool {
+				return slices.ContainsFunc(id.Writes(), func(call rig.Call) bool { return call.Resource == resource })
+			})
+			return rig.Equal(strings.Join(left, " "), "")
+		})
+		same(t, "exit code after SIGTERM", bellows.Stop(), 0)
+	})
+}
+
+func TestAShadowReleaseNeedsOnlyToRead(t *testing.T) {
+	t.Parallel()
+	c := rig.New(t)
+	group := c.Machines(rig.ClusterAPI).Add(rig.Group{Name: "std", Max: 5})
+	c.Create(rig.ReplicaSet(rig.Pod("job", "3", "1Gi"), 1))
+	helmInstall(t, c, "shadow", "--set", "replicaCount=0,cloudProvider=clusterapi,extraArgs.dry-run=true")
+
+	bellows, id := runAsPod(t, c, deployed(t, c, "default", "shadow-clusterapi-cluster-autoscaler"), nil)
+	c.Eventually("the purchase in the log", func() error { return rig.Equal(strings.Contains(bellows.Log(), `"msg":"scale-up`), true) })
+	same(t, "writes", id.Writes(), []rig.Call{})
+	same(t, "targets", group.Sizes(), []int{0})
+}
+
+// gkeAdmission is how GKE keeps system priority classes out of namespaces that have no quota for them.
+const gkeAdmission = `
+apiVersion: apiserver.config.k8s.io/v1
+kind: AdmissionConfiguration
+plugins:
+- name: ResourceQuota
+  configuration:
+    apiVersion: apiserver.config.k8s.io/v1
+    kind: ResourceQuotaConfiguration
+    limitedResources:
+    - resource: pods
+      matchScopes: [{scopeName: PriorityClass, operator: In, values: [system-cluster-critical, system-node-critical]}]
+`
+
+func TestAReleaseIsAdmittedAndScalesOnGKE(t *testing.T) {
+	t.Parallel()
+	admission := filepath.Join(t.TempDir(), "admission.yaml")
+	if err := os.WriteFile(admission, []byte(gkeAdmission), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	c := rig.NewOwn(t, rig.Options{APIServerFlags: []string{"--admission-control-config-file=" + admission},
+		Controllers: []string{"deployment", "replicaset", "disruption", "resourcequota"}})
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "default"}}
+	c.Update(namespace, func() { namespace.Labels["pod-security.kubernetes.io/enforce"] = "restricted" })
+
+	helmInstall(t, c, "custom-ca", "--namespace=default", "--set", "cloudProvider=gce", "--set", "autoDiscovery.clusterName=cluster-1",
+		"--set", "autoscalingGroupsnamePrefix[0].name=gke-cluster-1,autoscalingGroupsnamePrefix[0].minSize=1,autoscalingGroupsnamePrefix[0].maxSize=10",
+		"--set", `rbac.serviceAccount.annotations.iam\.gke\.io/gcp-service-account=ca@p.iam.gserviceaccount.com`)
+	const name = "custom-ca-gce-cluster-autoscaler"
+	c.Eventually("the pod to be admitted", func() error { return rig.Equal(deployed(t, c, "default", name).Status.Replicas, 1) })
+	same(t, "the Workload Identity", tool(t, c, "kubectl", "", "get", "serviceaccount", name,
+		`--output=jsonpath={.metadata.annotations.iam\.gke\.io/gcp-service-account}`), "ca@p.iam.gserviceaccount.com")
+}
