@@ -133,3 +133,14 @@ func TestLimitsAndAHaltHaveClusterAutoscalersEvents(t *testing.T) {
 		}
 	}
 }
+
+func TestARollBackIsAnErrorOnlyIfItFails(t *testing.T) {
+	for outcome, want := range map[Outcome]bool{Done: false, DryRun: false, Failed: true, Unclear: true} {
+		var line string
+		Log(funcr.New(func(_, args string) { line = args }, funcr.Options{}),
+			Record{Action: RollBack, Outcome: outcome, Failure: &cluster.Failure{Kind: cluster.StockOut, Message: "sold out"}})
+		if strings.Contains(line, `"error"=`) != want || !strings.Contains(line, "sold out") {
+			t.Errorf("got %s, want the failure's words, and error = %t", line, want)
+		}
+	}
+}

@@ -37,10 +37,13 @@ func Log(log logr.Logger, r Record) {
 		add(f.Code != "", "code", f.Code)
 	}
 	log, message := log.WithCallDepth(1), string(r.Action)+" "+string(r.Outcome)
-	if err != nil || r.Outcome == Failed {
+	// What failed in a roll-back that went well is the machine, which is its cause and not its outcome.
+	wentWell := r.Action == RollBack && (r.Outcome == Done || r.Outcome == DryRun)
+	if r.Outcome == Failed || err != nil && !wentWell {
 		log.Error(err, message, pairs...)
 		return
 	}
+	add(err != nil, "cause", fmt.Sprint(err))
 	log.Info(message, pairs...)
 }
 
