@@ -3,6 +3,7 @@ package plan_test
 import (
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -205,5 +206,17 @@ func TestRecheckGoesByTheLivePods(t *testing.T) {
 	w.groups[0].Min = 2
 	if d := plan.Recheck(w.input(), "std-2", cached); d.Blocked == nil || d.Blocked.Reason != plan.ReasonAtMinimum {
 		t.Errorf("got %+v, want the minimum", d.Blocked)
+	}
+}
+
+func TestAPlanWarnsOfTheKindsThatAreForbiddenToIt(t *testing.T) {
+	w := idlePair(t, nil)
+	for _, kind := range []cluster.Kind{cluster.VolumeAttachments, cluster.ConfigMaps} {
+		w.deltas = append(w.deltas, cluster.Unreadable{Kind: kind, Access: cluster.Forbidden})
+	}
+	w.deltas = append(w.deltas, cluster.Unreadable{Kind: cluster.DeviceClasses, Access: cluster.Unserved})
+	got := slices.DeleteFunc(w.plan().Warnings, func(s string) bool { return !strings.HasPrefix(s, "forbidden") })
+	if len(got) != 1 || !strings.Contains(got[0], "volumeattachments") {
+		t.Errorf("warnings = %q, want one for volumeattachments, and none for a kind that is unserved or not needed", got)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/rbac"
 )
 
 // warnings says what the input lacks and how that bends the answer.
@@ -22,6 +23,14 @@ func (c *census) warnings() []string {
 	} {
 		if s.Access[lack.kind] == cluster.Absent {
 			all = append(all, lack.text)
+		}
+	}
+	// A controller reports its missing permissions as faults, and a single plan has only its warnings.
+	if c.Eventually {
+		for _, p := range rbac.Needs(rbac.Setup{PriorityExpander: slices.Contains(c.Options.Grow.Expanders, Priority)}) {
+			if s.Access[p.Kind] == cluster.Forbidden {
+				all = append(all, fmt.Sprintf("forbidden to list %s, so in this plan %s", p.Kind, p.Without))
+			}
 		}
 	}
 	if s.FleetFault != nil {
