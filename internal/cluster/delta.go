@@ -8,7 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-// Delta is one change to the cluster: a Put, Gone, Listed, Unreadable, Evicted, FleetSeen or VersionSeen.
+// Delta is one change to the cluster: a Put, Gone, Listed, Unreadable, Evicted, EvictionChecked, FleetSeen or
+// VersionSeen.
 type Delta interface{ apply(*Store) Change }
 
 // Put adds or updates a typed object of any Kind. The Store keeps nothing that the model does not read, and does
@@ -39,6 +40,9 @@ type Evicted struct {
 	UID      types.UID
 	Deadline time.Time
 }
+
+// EvictionChecked says why no pod may be evicted. The zero value says that pods may be.
+type EvictionChecked struct{ Refusal Finding }
 
 // FleetSeen replaces the groups. With a Fault and no Fleet, the last ones stay.
 type FleetSeen struct {

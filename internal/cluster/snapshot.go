@@ -32,6 +32,8 @@ type Snapshot struct {
 
 	// Access tells "there are none" from "we may not look". A kind without an entry is Absent.
 	Access map[Kind]Access
+	// NoEviction, if it has a Reason, says why the Eviction API would refuse us every pod.
+	NoEviction Finding
 	// FleetFault is set while the provider as a whole fails. Groups then shows what it last reported.
 	FleetFault *Finding
 	// FleetWarnings are the provider's faults that belong to no one group.

@@ -26,6 +26,8 @@ type Store struct {
 	last      Snapshot // the latest one; its parts are reused until they are stale
 	current   *Snapshot
 
+	noEviction Finding
+
 	nodes   nodeTable
 	pods    map[string]podEntry
 	classes classTable
@@ -110,6 +112,7 @@ func (s *Store) Snapshot() *Snapshot {
 	s.rejoin, s.rematch, s.classes.daemonsChanged = false, false, false
 
 	next.Version, next.FleetFault, next.Access = s.version, s.fleetFault, s.access.share()
+	next.NoEviction = s.noEviction
 	next.Workloads, next.Namespaces = s.workloads.share(), s.namespaces.share()
 	next.Pause, next.Priorities = s.pauses.rows[s.namespace], s.priorities.rows[s.priorityKey()]
 	next.Storage = Storage{
@@ -259,6 +262,14 @@ func (d Unreadable) apply(s *Store) Change {
 		return s.rejoinAfter(change)
 	}
 	return change
+}
+
+func (d EvictionChecked) apply(s *Store) Change {
+	if s.noEviction == d.Refusal {
+		return Unchanged
+	}
+	s.noEviction = d.Refusal
+	return Changed
 }
 
 func (d FleetSeen) apply(s *Store) Change {

@@ -237,7 +237,8 @@ func (c *Controller) recordEviction(r *removal, p *cluster.Pod, outcome report.O
 
 // daemonsToEvict picks by the flags and the annotation, lowest priority first.
 func (c *Controller) daemonsToEvict(r *removal, all []*cluster.Pod) []*cluster.Pod {
-	if a := c.store.Snapshot().Access[cluster.Budgets]; a.Blind() || a == cluster.Unserved {
+	s := c.store.Snapshot()
+	if a := s.Access[cluster.Budgets]; a.Blind() || a == cluster.Unserved || s.NoEviction.Reason != "" {
 		return nil
 	}
 	byFlag := r.occupied && c.opts.EvictDaemonsOccupied || !r.occupied && c.opts.EvictDaemonsEmpty

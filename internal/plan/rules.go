@@ -149,6 +149,8 @@ func (in *inspector) budgetsOf(p *cluster.Pod) []*cluster.Budget {
 // each pod has a place to become healthy again: it sets the pace of a drain and does not block it.
 func (in *inspector) budgetRule(p *cluster.Pod) *cluster.Finding {
 	switch access := in.Snapshot.Access[cluster.Budgets]; {
+	case in.Snapshot.NoEviction.Reason != "":
+		return new(in.Snapshot.NoEviction)
 	case access.Blind():
 		return unreadable(cluster.Budgets)
 	case access == cluster.Unserved:

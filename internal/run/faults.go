@@ -38,7 +38,9 @@ type call struct{ verb, group string }
 type faults struct {
 	access *kube.Access
 	// changed is raised when the faults may differ, and announced once they are known to.
-	changed, announced          signal
+	changed, announced signal
+	// reviewed is raised along with announced, for followEviction.
+	reviewed                    signal
 	missingMetric, deniedMetric *prometheus.GaugeVec
 
 	mu      sync.Mutex
@@ -49,7 +51,7 @@ type faults struct {
 func newFaults(registry prometheus.Registerer) *faults {
 	metrics := promauto.With(registry)
 	return &faults{
-		changed: newSignal(), announced: newSignal(), denied: map[call]cluster.Finding{},
+		changed: newSignal(), announced: newSignal(), reviewed: newSignal(), denied: map[call]cluster.Finding{},
 		missingMetric: metrics.NewGaugeVec(prometheus.GaugeOpts{
 			Name: "bellows_missing_permissions", Help: "1 for each verb that Bellows needs and its role lacks.",
 		}, []string{"verb", "resource", "group"}),
@@ -105,6 +107,28 @@ func (f *faults) run(ctx context.Context) {
 	}
 }
 
+// eviction says whether the role lets us evict.
+func (f *faults) eviction() cluster.EvictionChecked {
+	for _, p := range f.access.Missing() {
+		if p.Resource == "pods/eviction" {
+			return cluster.EvictionChecked{Refusal: p.Missing()}
+		}
+	}
+	return cluster.EvictionChecked{}
+}
+
+// followEviction passes on each later answer, so that no drain starts which could only fail.
+func (f *faults) followEviction(ctx context.Context, observe func(cluster.Delta)) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-f.reviewed:
+			observe(f.eviction())
+		}
+	}
+}
+
 func (f *faults) announce(log klog.Logger) {
 	var now []cluster.Finding
 	missing := f.access.Missing()
@@ -127,6 +151,7 @@ func (f *faults) announce(log klog.Logger) {
 	f.current = now
 	f.mu.Unlock()
 	f.announced.raise()
+	f.reviewed.raise()
 
 	for _, fault := range now {
 		if !slices.Contains(before, fault) {

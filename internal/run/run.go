@@ -184,6 +184,8 @@ func (r *replica) lead(ctx context.Context) error {
 	group.Go(func() error {
 		observe := func(d cluster.Delta) { l.send(ctx, control.Observed{Delta: d}) }
 		observe(cluster.VersionSeen{Version: r.server})
+		observe(r.faults.eviction())
+		group.Go(func() error { r.faults.followEviction(ctx, observe); return nil })
 		return kube.Watch(ctx, r.Cluster, r.access, observe)
 	})
 	group.Go(func() error { pub.run(ctx); return nil })

@@ -143,3 +143,21 @@ func TestMissingMachinePermissionsShowBeforeTheyAreNeeded(t *testing.T) {
 		t.Errorf("refused calls: %v", refused)
 	}
 }
+
+func TestWithoutEvictionEmptyNodesGoAndNoDrainStarts(t *testing.T) {
+	t.Parallel()
+	c, api := rig.New(t), rig.ClusterAPI
+	group := c.Machines(api).Add(rig.Group{Name: "std", Max: 5, Replicas: 3})
+	c.Place(rig.Pod("web", "500m", "1Gi"), group.Nodes()[:2]...)
+	c.Create(rig.DaemonSet(rig.Pod("agent", "10m", "10Mi")))
+	c.WaitRunning("agent", 3)
+	id := c.Identity(api.Role().Without("pods/eviction"))
+	p := c.Autoscale(id, provider(api), "--daemonset-eviction-for-empty-nodes")
+	c.Eventually("the empty node to go, and the others to name the rule", func() error {
+		return errors.Join(settled(c, group, 2)(), statusHas(t, c, "cannot move: forbidden to create pods/eviction"))
+	})
+	c.Consistently("no drain", aWhile, settled(c, group, 2))
+	same(t, "refused calls", id.Forbidden(), []rig.Call{})
+	id.Grant(printedRules(t, p))
+	c.Eventually("a drain once the rule is granted", settled(c, group, 1))
+}
