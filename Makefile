@@ -50,3 +50,7 @@ push: ## Build the image and push it to IMAGE=REGISTRY/REPOSITORY[:TAG]
 
 dist: ## Build archives of the binary into dist, with checksums
 	@$(RELEASE) dist
+
+.PHONY: proto
+proto: ## Regenerate the gRPC code from the .proto files
+	@PINNED_TOOLS=true hack/with-tools proto buf generate --template hack/buf.gen.yaml

@@ -18,6 +18,8 @@ import (
 // command that only reads gives one that is shut: new(kube.Fence).
 func openProvider(ctx context.Context, s *flags.Settings, workload *rest.Config, fence *kube.Fence) (provider.Provider, error) {
 	switch flavour := machines.Flavour(s.Provider.Name); flavour {
+	case "externalgrpc":
+		return openExternalGRPC(ctx, s, workload, fence)
 	case machines.Served, machines.ClusterAPI, machines.OpenShift:
 		management, err := managementConfig(ctx, s, workload)
 		if err != nil {

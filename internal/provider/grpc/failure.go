@@ -1,0 +1,96 @@
+package grpc
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"regexp"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+)
+
+// Why a group is left alone or held back, and one warning.
+const (
+	ReasonServerError     cluster.Reason = "ServerError"
+	ReasonTargetUnsettled cluster.Reason = "TargetUnsettled"
+	ReasonPurchaseLost    cluster.Reason = "PurchaseLost"
+	ReasonPlaintext       cluster.Reason = "Plaintext"
+)
+
+// Most servers pass on their cloud's error as text under the code Unknown, so the text is all there is to go by.
+var (
+	saysTimeout       = regexp.MustCompile(`(?i)deadline exceeded|context canceled|timed out|\btimeout\b`)
+	saysQuota         = regexp.MustCompile(`(?i)quota|resource_limit_exceeded`)
+	saysSoldOut       = regexp.MustCompile(`(?i)resource_unavailable|pool_exhausted|insufficient\w* ?capacity|stock.?out|out of stock|sold.?out`)
+	saysUnimplemented = regexp.MustCompile(`(?i)not implemented`)
+)
+
+// failure types the error of a call. Answered says that the status is the server's, and not the transport's.
+func (e *endpoint) failure(method string, err error, answered bool) *cluster.Failure {
+	s := status.Convert(err)
+	code := s.Code()
+	f := &cluster.Failure{Kind: cluster.Other, Code: code.String(), Message: fmt.Sprintf("%s at %s: %s", path.Base(method), e.Address, s.Message())}
+	switch {
+	case code == codes.DeadlineExceeded:
+		f.Kind, f.Fix = cluster.Unclear, fmt.Sprintf("if the server needs more than %s, raise grpc_timeout in --cloud-config", e.timeout)
+	case !answered:
+		f.Kind, f.Fix = cluster.Unclear, "check that the server runs, and address, cert, key and cacert in --cloud-config"
+	case code == codes.Unauthenticated || code == codes.PermissionDenied:
+		f.Kind, f.Fix = cluster.Denied, "check cert and key in --cloud-config, and the server's own credentials"
+	case code == codes.Unimplemented || saysUnimplemented.MatchString(s.Message()):
+		f.Code = codes.Unimplemented.String()
+	case saysQuota.MatchString(s.Message()):
+		f.Kind = cluster.Quota
+	case code == codes.ResourceExhausted || saysSoldOut.MatchString(s.Message()):
+		f.Kind = cluster.StockOut
+	case code == codes.Unavailable || code == codes.Canceled || saysTimeout.MatchString(s.Message()):
+		f.Kind = cluster.Unclear
+	case code == codes.InvalidArgument || code == codes.NotFound:
+		f.Kind = cluster.Configuration
+	}
+	return f
+}
+
+func asFailure(err error) *cluster.Failure {
+	if f, ok := errors.AsType[*cluster.Failure](err); ok {
+		return f
+	}
+	return &cluster.Failure{Kind: cluster.Other, Message: err.Error()}
+}
+
+func unclear(err error) bool { return err != nil && asFailure(err).Kind == cluster.Unclear }
+
+// optional forgives a server for lacking a call.
+func optional(err error) error {
+	if err != nil && asFailure(err).Code == codes.Unimplemented.String() {
+		return nil
+	}
+	return err
+}
+
+// unsent is the failure of a write that was never sent because a read before it failed.
+func unsent(err error) error {
+	f := *asFailure(err)
+	if f.Kind == cluster.Unclear {
+		f.Kind = cluster.Retry
+	}
+	return &f
+}
+
+func refuse(kind cluster.FailureKind, format string, args ...any) *cluster.Failure {
+	return &cluster.Failure{Kind: kind, Message: fmt.Sprintf(format, args...)}
+}
+
+func serverError(err error) *cluster.Finding {
+	if err == nil {
+		return nil
+	}
+	f := &cluster.Finding{Reason: ReasonServerError, Message: err.Error(), Fix: asFailure(err).Fix}
+	if f.Fix == "" {
+		f.Fix = "check the group's definition on the provider's server, and that server's log"
+	}
+	return f
+}

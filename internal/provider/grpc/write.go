@@ -1,0 +1,180 @@
+package grpc
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"slices"
+
+	"google.golang.org/protobuf/types/known/emptypb"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/provider/grpc/wire"
+)
+
+// standInAnnotation is how cluster-autoscaler tells a server that a machine has no node.
+const standInAnnotation = "k8s.io/cluster-autoscaler/fake-node-reason"
+
+// Resize reads the target afresh, since the server takes only a difference.
+func (p *Provider) Resize(ctx context.Context, group string, from, to int) error {
+	g, err := p.current(ctx, group)
+	if err != nil {
+		return err
+	}
+	request := &wire.ResizeRequest{Id: group, Delta: int32(to - from)}
+	switch existing := len(g.Instances) - count(g.Instances, cluster.Deleting); {
+	case g.Target != from:
+		return refuse(cluster.Retry, "the target of %s is %d, and no longer %d", group, g.Target, from)
+	case to == from:
+		return nil
+	case to > from:
+		return p.send(group, write{from: from, to: to}, func() (*emptypb.Empty, error) { return p.server.NodeGroupIncreaseSize(ctx, request) })
+	case to < existing:
+		return refuse(cluster.Other, "%s has %d machines, so its target cannot be lowered to %d", group, existing, to)
+	}
+	if _, unlisted, err := p.nodesOf(ctx, g, nil); err != nil {
+		return err
+	} else if err := p.disowns(ctx, group, unlisted); err != nil {
+		return err
+	}
+	return p.send(group, write{from: from, to: to}, func() (*emptypb.Empty, error) { return p.server.NodeGroupDecreaseTargetSize(ctx, request) })
+}
+
+// Remove deletes those of the machines that are not going already. A server lowers the target for each deletion that
+// it is asked for, so nothing is sent while it lists more machines than the target: any of them may have been deleted.
+func (p *Provider) Remove(ctx context.Context, group string, instances []string) error {
+	g, err := p.current(ctx, group)
+	if err != nil {
+		return err
+	}
+	ids := slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(instances))), func(id string) bool {
+		in := instanceIn(g, id)
+		return in == nil || in.State == cluster.Deleting
+	})
+	if len(ids) == 0 {
+		return nil
+	} else if why := g.NoShrink; why != nil {
+		return &cluster.Failure{Kind: cluster.Retry, Message: why.Message, Fix: why.Fix}
+	}
+	nodes, unlisted, err := p.nodesOf(ctx, g, ids)
+	if err != nil {
+		return err
+	}
+	request, unregistered := &wire.DeleteRequest{Id: group}, false
+	for _, id := range ids {
+		if nodes[id] == nil {
+			reason := "create-error"
+			if instanceIn(g, id).State != cluster.Failed {
+				reason, unregistered = "unregistered", true
+			}
+			nodes[id] = &wire.Node{ProviderId: id, Name: id, Annotations: map[string]string{standInAnnotation: reason}}
+		}
+		request.Nodes = append(request.Nodes, nodes[id])
+	}
+	if unregistered {
+		if err := p.disowns(ctx, group, unlisted); err != nil {
+			return err
+		}
+	}
+	w := write{from: g.Target, to: g.Target - len(ids), deletes: ids}
+	return p.send(group, w, func() (*emptypb.Empty, error) { return p.server.NodeGroupDeleteNodes(ctx, request) })
+}
+
+// current reads a group's machines and target just before a write.
+func (p *Provider) current(ctx context.Context, id string) (*cluster.Group, error) {
+	fleet, _ := p.cached()
+	if groupIn(fleet, id) == nil {
+		var err error
+		if fleet, err = p.Fleet(ctx); err != nil {
+			return nil, unsent(err)
+		}
+	}
+	if known := groupIn(fleet, id); known == nil {
+		return nil, refuse(cluster.Configuration, "the server lists no group %s", id)
+	} else if known.Fault != nil {
+		return nil, &cluster.Failure{Kind: cluster.Configuration, Message: known.Fault.Message, Fix: known.Fault.Fix}
+	}
+	if _, err := p.server.Refresh(ctx, new(emptypb.Empty)); optional(err) != nil {
+		return nil, unsent(err)
+	}
+	g := &cluster.Group{ID: id}
+	err := p.readSize(ctx, g)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.wrote = true // this reading is newer than the Fleet, whatever comes of it
+	if err != nil {
+		return nil, unsent(err)
+	}
+	if w := p.ledger(id).awaited; w != nil && w.unclear {
+		return nil, refuse(cluster.Retry, "a change of the target of %s from %d to %d may yet take effect", id, w.from, w.to)
+	}
+	return g, nil
+}
+
+func (p *Provider) send(group string, w write, call func() (*emptypb.Empty, error)) error {
+	if err := p.config.MayWrite(); err != nil {
+		return refuse(cluster.Retry, "%v", err)
+	}
+	_, err := call()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.wrote = true
+	if w.unclear = unclear(err); err == nil || w.unclear {
+		p.ledger(group).note(w, p.now())
+	}
+	return err
+}
+
+// nodesOf finds the nodes of some of a group's machines, because servers go by a node's name or labels as often as by
+// its ID. It also returns the ready nodes that match no machine.
+func (p *Provider) nodesOf(ctx context.Context, g *cluster.Group, ids []string) (nodes map[string]*wire.Node, unlisted []*wire.Node, err error) {
+	fleet, _ := p.cached()
+	listed, tails := map[string]bool{}, map[string][]string{}
+	for _, other := range fleet.Groups {
+		for _, in := range other.Instances {
+			listed[in.ID] = true
+		}
+	}
+	for _, in := range g.Instances {
+		listed[in.ID], tails[path.Base(in.ID)] = true, append(tails[path.Base(in.ID)], in.ID)
+	}
+	nodes = map[string]*wire.Node{}
+	err = p.config.EachNode(ctx, func(o *corev1.Node) {
+		n, id := cluster.NewNode(o), o.Spec.ProviderID
+		// An ID that is spelt differently counts only on a node that is closed for removal, and so has been drained.
+		if alike := tails[path.Base(id)]; !listed[id] && len(alike) == 1 {
+			if n.Taint(cluster.HardTaint) != nil && nodes[alike[0]] == nil {
+				nodes[alike[0]] = wireNode(o)
+				nodes[alike[0]].ProviderId = alike[0]
+			}
+		} else if slices.Contains(ids, id) {
+			nodes[id] = wireNode(o)
+		} else if !listed[id] && n.Unready == "" {
+			unlisted = append(unlisted, wireNode(o))
+		}
+	})
+	if err != nil {
+		return nil, nil, refuse(cluster.Retry, "listing the nodes: %v", err)
+	}
+	return nodes, unlisted, nil
+}
+
+// disowns fails if the server counts any of these nodes in the group. The machine that seems to have no node, or not
+// to exist, may then be that very node under another ID.
+func (p *Provider) disowns(ctx context.Context, group string, nodes []*wire.Node) error {
+	for _, n := range nodes {
+		reply, err := p.server.NodeGroupForNode(ctx, &wire.NodeRequest{Node: n})
+		if unclear(err) { // servers answer with all kinds of errors for a node that is not theirs
+			return unsent(err)
+		}
+		if reply.GetGroup().GetId() == group {
+			return &cluster.Failure{
+				Kind: cluster.Configuration, Code: string(cluster.ReasonProviderIDMismatch),
+				Message: fmt.Sprintf("the server counts node %s in %s, but lists no machine with its provider ID %q", n.GetName(), group, n.GetProviderId()),
+				Fix:     "make the IDs in NodeGroupNodes equal to the nodes' spec.providerID",
+			}
+		}
+	}
+	return nil
+}

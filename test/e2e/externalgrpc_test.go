@@ -1,0 +1,61 @@
+package e2e
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/bellows-autoscaler/bellows/internal/provider/grpc/grpctest"
+	"github.com/bellows-autoscaler/bellows/test/e2e/rig"
+)
+
+func TestExternalGRPCGrowsFallsBackAndShrinks(t *testing.T) {
+	t.Parallel()
+	c := rig.New(t)
+	// This server lists deleted machines for ever, with no status.
+	server := grpctest.Start(t, grpctest.Options{Linger: true, Booted: c.MachineBooted, Deleted: c.MachineDeleted})
+	shape := rig.Node("", "4", "16Gi")
+	if err := errors.Join(
+		server.Add(grpctest.Group{ID: "spot", Max: 5, Template: shape, Price: 0.05, SoldOut: true}, 0),
+		server.Add(grpctest.Group{ID: "regular", Max: 5, Template: shape, Price: 0.2}, 0),
+		server.Add(grpctest.Group{ID: "retired", Max: 5}, 0),
+	); err != nil {
+		t.Fatal(err)
+	}
+	flags := []string{"--cloud-provider=externalgrpc", "--cloud-config=" + server.Config}
+	id := upstreamIdentity(t, c, rig.WorkloadRole())
+	big := rig.ReplicaSet(rig.Pod("big", "3", "1Gi"), 2)
+	c.Create(big)
+	c.WaitUnschedulable("big", 2)
+
+	plan := c.Plan(id, flags...)
+	if up := plan.ScaleUp; len(up) != 1 || up[0].Group != "spot" || up[0].Add != 2 {
+		t.Errorf("planned %+v, want 2 of the cheaper group", up)
+	}
+	if v := plan.Groups.Of("retired"); v.Reason != "ServerError" || !strings.Contains(v.Message, "retired-1") {
+		t.Errorf("the group of a retired type has the verdict %+v", v)
+	}
+	same(t, "writes of plan", server.Writes(), nil)
+
+	bellows := c.Autoscale(id, flags...)
+	c.WaitRunning("big", 2)
+	c.Eventually("the sold-out group to be put back", func() error { return rig.Equal(server.Size("spot"), 0) })
+
+	// With a small pod on each node, one node has to be drained.
+	nodes := c.Nodes()
+	c.Place(rig.Pod("small", "500m", "1Gi"), nodes[0].Name, nodes[1].Name)
+	c.Scale(big, 0)
+	c.WaitNodes(1)
+	c.WaitRunning("small", 2)
+	gone := nodes[0].Name
+	if c.Nodes()[0].Name == gone {
+		gone = nodes[1].Name
+	}
+
+	bellows.Kill()
+	c.Autoscale(id, append(flags, "--max-node-provision-time=1s")...).WaitEntries("found group", 3)
+	c.Consistently("the target to stay after a restart", aWhile, func() error { return rig.Equal(server.Size("regular"), 1) })
+	same(t, "writes", slices.Sorted(slices.Values(server.Writes())),
+		[]string{"regular +2", "regular delete " + gone, "spot +2", "spot delete fake://spot-1", "spot delete fake://spot-2"})
+}
