@@ -90,7 +90,7 @@ func (w *digester) digest(c *Class) digest {
 	w.strings(c.Claims...)
 	w.strings(c.Features...)
 	w.strings(c.Gang)
-	w.numbers(int64(len(c.Images)))
+	w.numbers(int64(c.Inits), int64(len(c.Images)))
 	for _, image := range c.Images {
 		w.numbers(int64(image))
 	}

@@ -84,6 +84,7 @@ func classOf(o *corev1.Pod) Class {
 		Features:     featuresOf(spec),
 		Gang:         gangOf(spec),
 		Images:       podImages(spec),
+		Inits:        len(spec.InitContainers),
 		Unsized:      unsized(o),
 		Containers:   containersSize(o),
 		Grace:        time.Duration(min(max(0, grace), maxGraceSeconds)) * time.Second,

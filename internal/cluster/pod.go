@@ -55,7 +55,8 @@ type Class struct {
 	Claims       []string               // names of its ResourceClaims; "" for one that is not created yet
 	Features     []string               // those that a node must declare
 	Gang         string                 // the PodGroup that it is scheduled with
-	Images       []ImageID              // one for each container
+	Images       []ImageID              // one for each container, init containers first
+	Inits        int                    // the number of init containers
 	// Unsized is the CPU and memory that scoring adds to Requests, for containers that ask for none.
 	Unsized Resources
 	// Containers is the size of a pod with pod-level resources, without them. It is nil for any other pod.

@@ -95,7 +95,7 @@ func (e *Engine) claimOf(p *cluster.Pod, v *corev1.Volume) claim {
 		t := v.Ephemeral.VolumeClaimTemplate
 		c = &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Name: v.Name, Annotations: t.Annotations}, Spec: t.Spec}
 		if c.Spec.StorageClassName == nil {
-			c.Spec.StorageClassName = ptr.To(e.defaultStorageClass())
+			c.Spec.StorageClassName = new(e.defaultStorageClass())
 		}
 		e.storage.templates[v.Ephemeral] = c
 	}

@@ -145,8 +145,12 @@ func (e *Engine) judge(q *query, id NodeID, why *Rejection) objection {
 		indifferent := e.company(q.rules).indifferent()
 		mark := e.Mark()
 		for _, p := range nominees {
-			if p.Priority >= q.Priority && !samePod(p, q.pod) {
-				e.put(p, id)
+			if p.Priority < q.Priority || samePod(p, q.pod) {
+				continue
+			}
+			e.put(p, id)
+			if p.Namespace == q.Namespace {
+				e.countNominee(q.company, p, id)
 			}
 		}
 		o := e.objection(q, id, indifferent)

@@ -44,7 +44,11 @@ func (e *Engine) holders(id cluster.ImageID) int {
 // scoreImages prefers nodes that have the pod's images, the more so the more widespread those are.
 func (e *Engine) scoreImages(q *query, nodes []NodeID, raw []int64) (scored bool) {
 	const least, mostEach = 23 << 20, 1000 << 20
-	most, size := mostEach*int64(len(q.Images)), float64(e.size())
+	wanted := q.Images
+	if e.version < 30 {
+		wanted = wanted[q.Inits:]
+	}
+	most, size := mostEach*int64(len(wanted)), float64(e.size())
 	pulled := e.sieve([]byte("pulled"), &e.defined, func() func(*node) bool {
 		return func(n *node) bool { return len(n.def.Images) > 0 }
 	})
@@ -54,7 +58,7 @@ func (e *Engine) scoreImages(q *query, nodes []NodeID, raw []int64) (scored bool
 	clear(raw)
 	for i, id := range nodes {
 		var sum int64
-		for _, image := range q.Images {
+		for _, image := range wanted {
 			if bytes, ok := imageSize(e.nodes[id].def, image); ok {
 				sum += int64(float64(bytes) * (float64(e.holders(image)) / size))
 			}

@@ -119,7 +119,7 @@ func TestWhatIfsAgreeWithTheNaiveTwinAndWithARebuild(t *testing.T) {
 	// The share of nodes that hold an image is the one thing that does not follow what-ifs.
 	config := parse(t, header+"percentageOfNodesToScore: 100\nprofiles: [{plugins: {score: {disabled: [{name: ImageLocality}]}}}]")
 	for seed := range uint64(40) {
-		w := newWalk(seed, fittest.Options{}, config, false)
+		w := newWalk(seed, fittest.Options{Resizes: true, Sidecars: true}, config, false)
 		for step := range 100 {
 			if w.step(); step < int(seed) { // so that some structures are first built late
 				continue

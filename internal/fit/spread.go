@@ -9,6 +9,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/selection"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
 )
 
 // spread is one topology spread constraint of one class.
@@ -19,6 +21,7 @@ type spread struct {
 	maxSkew    int32
 	minDomains int
 	self       int32 // 1 if the pod matches its own selector
+	empty      bool  // its selector is empty
 }
 
 // systemSpread is what the scheduler applies to a pod without constraints of its own.
@@ -83,7 +86,7 @@ func (e *Engine) spread(r *rules, c *corev1.TopologySpreadConstraint, keys strin
 		if s.pods.match(r.Labels) {
 			s.self = 1
 		}
-		if len(s.pods) > 0 { // the scheduler counts no pod for an empty selector
+		if s.empty = len(s.pods) == 0; !s.empty { // the scheduler counts no bound pod for an empty selector
 			counted = clause{namespaces: []string{r.Namespace}, labels: s.pods}
 		}
 	}
@@ -144,6 +147,17 @@ func (s *spread) allows(id NodeID) bool {
 	return s.in(d) <= most
 }
 
+// countNominee adds a nominated pod to the constraints whose selector is empty, until the next Undo. These count no
+// bound pod, but the scheduler does count a nominated one.
+func (e *Engine) countNominee(k *company, p *cluster.Pod, id NodeID) {
+	for _, s := range k.spreads {
+		if s.empty {
+			s.add(spotOf(id, p, +1), 1)
+			e.onUndo(func() { s.add(spotOf(id, p, -1), 1) })
+		}
+	}
+}
+
 // scoreSpread prefers the domains with the fewest matching pods.
 func (e *Engine) scoreSpread(t *tastes, nodes []NodeID, raw []int64) bool {
 	if len(t.spreads) == 0 {
@@ -184,10 +198,10 @@ func (e *Engine) scoreSpread(t *tastes, nodes []NodeID, raw []int64) bool {
 		}
 	}
 	for i, score := range raw {
-		switch {
-		case score == ignored:
+		switch score {
+		case ignored:
 			raw[i] = 0
-		case score == lowest:
+		case lowest:
 			raw[i] = maxScore
 		default:
 			raw[i] = maxScore * (highest + lowest - score) / highest

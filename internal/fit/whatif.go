@@ -102,8 +102,8 @@ func (e *Engine) Drop(id NodeID) {
 	if !e.live.Has(id) {
 		return
 	}
-	for i := len(e.nodes[id].pods) - 1; i >= 0; i-- {
-		e.take(id, i)
+	for len(e.nodes[id].pods) > 0 {
+		e.take(id, len(e.nodes[id].pods)-1)
 	}
 	e.leave(id)
 	e.onUndo(func() { e.join(id) })

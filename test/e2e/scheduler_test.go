@@ -27,6 +27,7 @@ const (
 	comparisonsVariable = "BELLOWS_SCHEDULER_COMPARISONS"
 	seedVariable        = "BELLOWS_SCHEDULER_SEED"
 	defaultComparisons  = 2000
+	mostDisagreements   = 5
 )
 
 func numberFromEnv(t *testing.T, name string, fallback int) int {
@@ -53,12 +54,13 @@ func TestSchedulerAgreesWithTheFitEngine(t *testing.T) {
 	mustSucceed(t, err)
 	minor, err := strconv.Atoi(strings.TrimRight(server.Minor, "+"))
 	mustSucceed(t, err)
-	// Old schedulers score a node as if its pods' sidecars had ended, which the engine does not copy.
-	options := fittest.Options{Nodes: 14, Pending: 140, Volumes: true, Devices: minor >= 34, Sidecars: minor >= 32}
+	options := fittest.Options{Nodes: 14, Pending: 140, Volumes: true, Devices: minor >= 34, Resizes: minor >= 33}
+	// Old schedulers score a node as if the sidecars on it had ended, which the engine does not copy.
+	options.Sidecars = minor >= 32
 
 	score := scoreboard{accepted: map[string]int{}, rejected: map[string]int{}}
 	var stored []runtime.Object
-	for seed := numberFromEnv(t, seedVariable, 1); score.compared < wanted && !t.Failed(); seed++ {
+	for seed := numberFromEnv(t, seedVariable, 1); score.compared < wanted && score.disagreed < mostDisagreements; seed++ {
 		world := fittest.New(uint64(seed), options)
 		c.RestartScheduler(world.Config, func() {
 			clearWorld(t, c, stored)
@@ -99,8 +101,8 @@ func awaitAttempts(t *testing.T, c *rig.Cluster, pending int) []*attempt {
 }
 
 type scoreboard struct {
-	compared, scored, refused int
-	accepted, rejected        map[string]int // pairs of a pod and a node, by filter
+	compared, scored, refused, disagreed int
+	accepted, rejected                   map[string]int // pairs of a pod and a node, by filter
 }
 
 // schedulerFilters says how to tell a filter's rejection, and when a node that passes was a real test of it.
@@ -145,7 +147,7 @@ type replay struct {
 	all      fit.Set
 	tried    map[string]bool
 	score    *scoreboard
-	failures int
+	failed   bool // later disagreements in the same world may only follow from the first
 }
 
 func newReplay(t *testing.T, seed int, world fittest.World, version cluster.Version, score *scoreboard) *replay {
@@ -175,10 +177,10 @@ func (r *replay) compare(a *attempt) {
 		r.tried[p.Key] = true
 		r.count(p, scores, reasons)
 	}
-	if problem := r.disagreement(p, a, scores, reasons); problem != "" {
-		if r.failures++; r.failures <= 2 {
-			r.t.Errorf("%s: %s\n%s", p.Key, problem, r.describe(p, a, scores))
-		}
+	if problem := r.disagreement(p, a, scores, reasons); problem != "" && !r.failed {
+		r.failed = true
+		r.score.disagreed++
+		r.t.Errorf("%s: %s\n%s", p.Key, problem, r.describe(p, a, scores))
 	}
 	if i, ok := r.snapshot.NodeIndex(a.chosen); ok {
 		r.engine.Place(p, fit.NodeID(i))
@@ -285,7 +287,12 @@ func (r *replay) describe(p *cluster.Pod, a *attempt, scores map[fit.NodeID]int6
 		if score, ok := a.scores[name]; ok || name == a.chosen {
 			theirs = fmt.Sprint(score)
 		}
-		fmt.Fprintf(&b, "%s  scheduler: %-4s engine: %s\n", name, theirs, ours)
+		fmt.Fprintf(&b, "%s  scheduler: %-4s engine: %s %s\n", name, theirs, ours, a.parts[name])
+	}
+	for _, other := range r.snapshot.Pending {
+		if other.Nominated != "" {
+			fmt.Fprintf(&b, "%s is nominated to %s\n", other.Key, other.Nominated)
+		}
 	}
 	for _, o := range r.world.Objects {
 		if pod, ok := o.(*corev1.Pod); ok && pod.UID == p.UID {

@@ -86,7 +86,8 @@ func clearWorld(t *testing.T, c *rig.Cluster, objects []runtime.Object) {
 // attempt is one try by the scheduler to place one pod.
 type attempt struct {
 	pod     string
-	scores  map[string]int64 // of the feasible nodes, if there were several
+	scores  map[string]int64  // of the feasible nodes, if there were several
+	parts   map[string]string // the same by plugin, for people
 	chosen  string
 	refusal string
 }
@@ -104,7 +105,7 @@ func readAttempts(log string) (attempts []*attempt) {
 	for line := range strings.Lines(log) {
 		_, rest, _ := strings.Cut(line, `] "`)
 		message, rest, _ := strings.Cut(rest, `"`)
-		if !strings.HasSuffix(line, "\n") || message == "Plugin scored node for pod" {
+		if !strings.HasSuffix(line, "\n") {
 			continue
 		}
 		fields := map[string]string{}
@@ -115,8 +116,10 @@ func readAttempts(log string) (attempts []*attempt) {
 		}
 		switch a := last[fields["pod"]]; message {
 		case "Attempting to schedule pod":
-			a = &attempt{pod: fields["pod"], scores: map[string]int64{}}
+			a = &attempt{pod: fields["pod"], scores: map[string]int64{}, parts: map[string]string{}}
 			attempts, last[a.pod] = append(attempts, a), a
+		case "Plugin scored node for pod":
+			a.parts[fields["node"]] += " " + fields["plugin"] + "=" + fields["score"]
 		case "Calculated node's final score for pod":
 			a.scores[fields["node"]], _ = strconv.ParseInt(fields["score"], 10, 64)
 		case "Successfully bound pod to node", "AssumePodVolumes": // one with volumes to provision is never bound

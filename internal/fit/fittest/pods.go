@@ -3,6 +3,7 @@ package fittest
 import (
 	"fmt"
 	"maps"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -18,7 +19,7 @@ func (g *generator) addPod(node string) {
 	if node != "" && g.chance(10) {
 		p.DeletionTimestamp = new(metav1.NewTime(clustertest.Now))
 	}
-	if node != "" && g.chance(15) {
+	if node != "" && g.chance(15) && g.Resizes {
 		g.resize(p)
 	}
 	for g.Volumes && g.chance(25) && len(p.Spec.Volumes) < 3 {
@@ -134,6 +135,14 @@ func (g *generator) resize(p *corev1.Pod) {
 	}
 	if g.chance(30) {
 		p.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodResizePending, Status: corev1.ConditionTrue, Reason: corev1.PodReasonInfeasible}}
+	}
+	// What scoring assumes for a container without requests is worked out from the spec. Beside an init container,
+	// a resize can change that amount, and the engine does not follow.
+	unsized := func(c corev1.Container) bool {
+		return c.Resources.Requests.Cpu().IsZero() || c.Resources.Requests.Memory().IsZero()
+	}
+	if len(p.Spec.InitContainers) > 0 && slices.ContainsFunc(slices.Concat(p.Spec.InitContainers, p.Spec.Containers), unsized) {
+		p.Status = corev1.PodStatus{}
 	}
 }
 

@@ -21,6 +21,7 @@ type Options struct {
 	Pending  int
 	Volumes  bool
 	Devices  bool
+	Resizes  bool
 	Sidecars bool
 }
 
