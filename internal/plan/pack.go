@@ -9,46 +9,6 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/fit"
 )
 
-// need is a run of like pods that still want a node.
-type need struct {
-	*cluster.Class
-
-	pods     []*cluster.Pod
-	value    float64 // of one pod
-	solitary bool
-	coupled  bool
-	// takers caches offer.takes by the offer's index: 0 is unknown, 1 yes and -1 no.
-	takers []int8
-}
-
-func needsOf(pods []*cluster.Pod) []*need {
-	var needs []*need
-	byKin := map[kin]*need{}
-	for _, p := range pods {
-		k := kinOf(p)
-		n := byKin[k]
-		if n == nil {
-			const slot = 1e-4 // a pod that requests nothing is still worth placing
-			n = &need{Class: p.Class, value: worth(p.Requests) + slot, solitary: solitary(p.Class), coupled: coupled(p.Class)}
-			byKin[k], needs = n, append(needs, n)
-		}
-		n.pods = append(n.pods, p)
-	}
-	return needs
-}
-
-func (n *need) takenBy(o *offer, offers int) bool {
-	if n.takers == nil {
-		n.takers = make([]int8, offers)
-	}
-	if n.takers[o.index] == 0 {
-		if n.takers[o.index] = -1; o.takes(n.Class) && (len(o.template.Slices) > 0 || o.free.Holds(n.Requests, 1) == 1) {
-			n.takers[o.index] = 1
-		}
-	}
-	return n.takers[o.index] == 1
-}
-
 // packer opens nodes one at a time for the pods that a trial left over.
 type packer struct {
 	*board
@@ -56,6 +16,7 @@ type packer struct {
 	cart      *cart
 	favourite *offer
 	needs     []*need
+	spreading bool
 	nodes     fit.Set
 	load      map[*offer]float64 // scratch for candidates
 }
@@ -68,6 +29,7 @@ func (s *shopper) pack(t *trial, favourite *offer) []int {
 	k := &packer{
 		board: s.board, cart: s.market.cart(t.counts), favourite: favourite, needs: needsOf(t.left),
 		nodes: union(t.among, s.open), load: map[*offer]float64{},
+		spreading: slices.ContainsFunc(s.pods, func(p *cluster.Pod) bool { return len(p.Spread) > 0 }),
 	}
 	s.budget -= len(t.left)
 	for again := true; again; {
@@ -96,11 +58,6 @@ func (k *packer) squeeze(n *need) bool {
 	return ok
 }
 
-func (k *packer) place(n *need, id fit.NodeID) {
-	k.Place(n.pods[0], id)
-	n.pods = n.pods[1:]
-}
-
 // open buys a node for the first pod of a need, and fills it.
 func (k *packer) open(i int) bool {
 	n := k.needs[i]
@@ -112,7 +69,7 @@ func (k *packer) open(i int) bool {
 		for range k.cart.step(o) {
 			id := k.Add(o.template)
 			k.nodes.Add(id)
-			k.fill(id, k.needs[i:])
+			k.fill(id, k.needs[i:], k.nodes)
 		}
 		k.cart.add(o)
 		return true
@@ -123,16 +80,6 @@ func (k *packer) open(i int) bool {
 func (b *board) fitsNew(p *cluster.Pod, o *offer) bool {
 	defer b.Undo(b.Mark())
 	return b.Fits(p, b.Add(o.template))
-}
-
-func (k *packer) fill(id fit.NodeID, needs []*need) {
-	free := k.Free(id)
-	for _, n := range needs {
-		for len(n.pods) > 0 && mayHold(free, n.Class) && k.Fits(n.pods[0], id) {
-			k.place(n, id)
-			free = k.Free(id)
-		}
-	}
 }
 
 // candidates returns the offers that might take a need, the best first.
@@ -151,9 +98,19 @@ func (k *packer) candidates(i int) []*offer {
 			trueFirst(a.sameShape(k.favourite), b.sameShape(k.favourite)),
 			cmp.Compare(k.load[b], k.load[a]),
 			cmp.Compare(b.price.Hourly, a.price.Hourly), // at the same rate, fewer and larger nodes
-			trueFirst(k.cart.counts[a.index] > 0, k.cart.counts[b.index] > 0))
+			k.amongEquals(a, b))
 	})
 	return found
+}
+
+// amongEquals keeps to one group, unless pods are to be spread: then room must open evenly, or other pods fill the
+// first domain while these wait for the last.
+func (k *packer) amongEquals(a, b *offer) int {
+	x, y := a.onTime+k.cart.counts[a.index], b.onTime+k.cart.counts[b.index]
+	if k.spreading {
+		return cmp.Compare(x, y)
+	}
+	return trueFirst(x > 0, y > 0)
 }
 
 // lookahead is how far down the queue an estimate looks, in needs.
@@ -191,12 +148,11 @@ func (o *offer) sameShape(other *offer) bool {
 	return other != nil && o.free.CPU == other.free.CPU && o.free.Memory == other.free.Memory && o.price.Hourly == other.price.Hourly
 }
 
-// favourites returns one offer for each of the shapes that would serve the pods most cheaply if used alone.
+// favourites returns what to pack by, the most promising first: an offer for each of the shapes that would serve the
+// pods most cheaply if used alone, and nil for a free mix. One shape tends to win, since the scheduler hands every
+// node the same blend of pods.
 func (s *shopper) favourites(pods []*cluster.Pod) []*offer {
 	const most = 6
-	if s.budget <= searchBudget/3 {
-		return nil
-	}
 	var shapes []option
 	needs := needsOf(pods)
 	for _, o := range s.market.offers {
@@ -207,12 +163,12 @@ func (s *shopper) favourites(pods []*cluster.Pod) []*offer {
 		}
 	}
 	if len(shapes) < 2 {
-		return nil
+		return []*offer{nil}
 	}
 	slices.SortStableFunc(shapes, func(a, b option) int { return cmp.Or(cmp.Compare(a.rank, b.rank), cmp.Compare(a.rate(), b.rate())) })
 	var offers []*offer
 	for _, opt := range shapes[:min(len(shapes), most)] {
 		offers = append(offers, opt.offer)
 	}
-	return offers
+	return slices.Insert(offers, 1, nil)
 }

@@ -8,9 +8,9 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/fit"
 )
 
-// searchBudget is the number of pod placements that the search for a cheaper mix may spend. It buys hundreds of
-// trials for a handful of pods, and none for tens of thousands, where the first answer is close enough.
-const searchBudget = 12_000
+// searchBudget is the number of pod placements that the search for a cheaper mix may spend. It falls for the largest
+// bursts, where a trial is dear and the odd half-empty node matters least.
+func searchBudget(pods int) int { return 60_000 * 700 / max(700, pods) }
 
 // shopper looks for the cheapest set of new nodes.
 //
@@ -30,9 +30,11 @@ type shopper struct {
 
 // trial is a set of new nodes and the outcome of its replay.
 type trial struct {
-	counts   []int // by offer
-	tight    bool  // the pods were placed largest first
-	cost     float64
+	counts []int // by offer
+	tight  bool  // the pods were placed largest first
+	cost   float64
+	// regret is the worth of the pods that would be left over if the nodes opened all at once. Negative until known.
+	regret   float64
 	arrivals map[fit.NodeID]arrival
 	among    fit.Set // every node that the pods could take
 	placed   []placement
@@ -47,14 +49,31 @@ type arrival struct {
 func (m *market) empty() *trial { return &trial{counts: make([]int, len(m.offers))} }
 
 func newShopper(b *board, m *market, pods []*cluster.Pod) *shopper {
-	return &shopper{board: b, market: m, pods: pods, start: b.Mark(), budget: searchBudget}
+	return &shopper{board: b, market: m, pods: pods, start: b.Mark(), budget: searchBudget(len(pods))}
 }
 
-// replay adds the nodes on their way and the counted ones, a node from each group in turn as clouds deliver them,
-// and lets the pods settle. The nodes stay on the board until the next replay.
+// replay lets the pods settle on the nodes on their way and the counted ones. All stay on the board until the next.
 func (s *shopper) replay(counts []int, tight bool) *trial {
+	t := s.deliver(counts)
+	if t.tight = tight; tight {
+		t.placed, t.left = s.settle(slices.SortedStableFunc(slices.Values(s.pods), hardestFirst), t.among)
+	} else {
+		t.placed, t.left = s.oneByOne(s.pods, t.among)
+	}
+	// A new node can bring a topology domain, or a pod to be near, that lets others in where they were refused.
+	if len(t.placed) > 0 && slices.ContainsFunc(t.left, s.freed) {
+		t.among = union(t.among, s.open)
+		freed, _ := s.settle(slices.DeleteFunc(slices.Clone(t.left), func(p *cluster.Pod) bool { return !s.freed(p) }), t.among)
+		t.placed, t.left = append(t.placed, freed...), without(t.left, freed)
+	}
+	return t
+}
+
+// deliver puts the nodes on their way and the counted ones on the board, a node from each group in turn as clouds
+// deliver them.
+func (s *shopper) deliver(counts []int) *trial {
 	s.Undo(s.start)
-	t := &trial{counts: counts, tight: tight, cost: s.market.cost(counts), arrivals: map[fit.NodeID]arrival{}, among: slices.Clone(s.starting)}
+	t := &trial{counts: counts, cost: s.market.cost(counts), regret: -1, arrivals: map[fit.NodeID]arrival{}, among: slices.Clone(s.starting)}
 	delivering := slices.Clone(s.market.offers)
 	for round := 0; len(delivering) > 0; round++ {
 		delivering = slices.DeleteFunc(delivering, func(o *offer) bool {
@@ -66,20 +85,52 @@ func (s *shopper) replay(counts []int, tight bool) *trial {
 			t.among.Add(id)
 		}
 	}
-	pods := s.pods
-	if tight {
-		pods = slices.Clone(pods)
-		slices.SortStableFunc(pods, hardestFirst)
-	}
-	s.budget -= len(pods) + len(t.arrivals)
-	t.placed, t.left = s.settle(pods, t.among)
-	// A new node can bring a topology domain, or a pod to be near, that lets others in where they were refused.
-	if len(t.placed) > 0 && slices.ContainsFunc(t.left, s.freed) {
-		t.among = union(t.among, s.open)
-		freed, _ := s.settle(slices.DeleteFunc(slices.Clone(t.left), func(p *cluster.Pod) bool { return !s.freed(p) }), t.among)
-		t.placed, t.left = append(t.placed, freed...), without(t.left, freed)
-	}
+	s.budget -= len(s.pods) + len(t.arrivals)
 	return t
+}
+
+// regret replays the other extreme, in which the nodes open together and the scheduler spreads the queue over them.
+// Early pods then leave no node with room for a late large one, the more so the smaller the nodes.
+func (s *shopper) regret(t *trial) float64 {
+	if t.regret >= 0 {
+		return t.regret
+	}
+	if t.regret = 0; len(t.among) == 0 || !slices.ContainsFunc(s.pods, func(p *cluster.Pod) bool { return p.Class != s.pods[0].Class }) {
+		return 0
+	}
+	among := s.deliver(t.counts).among
+	var left []*cluster.Pod
+	for i, p := range s.pods {
+		if id, ok := s.Best(p, among, uint64(i)); ok {
+			s.Place(p, id)
+		} else {
+			left = append(left, p)
+		}
+	}
+	s.budget -= 2 * len(s.pods) // scoring is dearer than filtering
+	_, left = s.settle(left, among)
+	placed := 0.0
+	for _, at := range t.placed {
+		placed += worth(at.pod.Requests)
+	}
+	for _, p := range left {
+		t.regret += worth(p.Requests)
+	}
+	for _, p := range t.left {
+		t.regret -= worth(p.Requests)
+	}
+	t.regret = max(0, t.regret) * t.cost / max(placed, 1e-9) // at the rate that this set pays
+	return t.regret
+}
+
+// beats is better, with what a second purchase might cost counted in.
+func (s *shopper) beats(t, best *trial) bool {
+	if len(t.left) != len(best.left) || t.cost > best.cost+s.regret(best) {
+		return t.better(best)
+	}
+	a, b := *t, *best
+	a.cost, b.cost = a.cost+s.regret(t), b.cost+s.regret(best)
+	return a.better(&b)
 }
 
 func (s *shopper) freed(p *cluster.Pod) bool { return coupled(p.Class) && !s.doubted(p) }
@@ -118,7 +169,8 @@ func (s *shopper) shop() *trial {
 		return nothing
 	}
 	s.rank(nothing.left)
-	best := s.complete(nothing, nil)
+	favourites := s.favourites(nothing.left)
+	best := s.complete(nothing, favourites[0])
 	if best == nothing {
 		return nothing
 	}
@@ -129,11 +181,11 @@ func (s *shopper) shop() *trial {
 			return tight
 		}
 	}
-	for _, favourite := range s.favourites(nothing.left) {
-		if s.budget <= searchBudget/3 {
+	for _, favourite := range favourites[1:] {
+		if s.budget <= searchBudget(len(s.pods))/2 {
 			break
 		}
-		if t := s.complete(nothing, favourite); t.better(best) {
+		if t := s.complete(nothing, favourite); s.beats(t, best) {
 			best = t
 		}
 	}
@@ -187,7 +239,7 @@ func (s *shopper) refine(best *trial) *trial {
 			if s.budget <= 0 {
 				return best
 			}
-			if t := s.replay(counts, false); t.better(best) {
+			if t := s.replay(counts, false); s.beats(t, best) {
 				best, improved = t, true
 				break
 			}
