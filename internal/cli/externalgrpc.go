@@ -28,7 +28,9 @@ func openExternalGRPC(ctx context.Context, s *flags.Settings, workload *rest.Con
 			if err != nil {
 				return err
 			}
-			pages := pager.New(func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) { return client.Nodes().List(ctx, o) })
+			pages := pager.New(func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) {
+				return client.Nodes().List(ctx, o)
+			})
 			pages.PageBufferSize = 0
 			return pages.EachListItem(ctx, metav1.ListOptions{}, func(o runtime.Object) error { visit(o.(*corev1.Node)); return nil })
 		},

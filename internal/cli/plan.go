@@ -18,6 +18,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/flags"
 	"github.com/bellows-autoscaler/bellows/internal/kube"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/policy"
 	"github.com/bellows-autoscaler/bellows/internal/provider/machines"
 	"github.com/bellows-autoscaler/bellows/internal/report"
 )
@@ -56,7 +57,14 @@ for standard input. With none, plan reads the current kubeconfig's cluster.`,
 			return err
 		}
 		view := &report.View{Time: in.Time, Snapshot: in.Store.Snapshot(), Options: &s.Control.Plan}
-		view.Plan = plan.Make(plan.Input{Snapshot: view.Snapshot, Memory: new(plan.Memory), Options: view.Options, Now: view.Time, Eventually: true})
+		input := plan.Input{Snapshot: view.Snapshot, Memory: new(plan.Memory), Options: view.Options, Now: view.Time, Policy: s.Control.Policy, Eventually: true}
+		if input.Policy != nil && len(paths) == 0 {
+			if input.Usage, err = measure(cmd.Context(), s); err != nil {
+				return err
+			}
+		}
+		view.Plan = plan.Make(input)
+		in.Warnings = append(in.Warnings, s.Policy.Warnings...)
 		if s.Notice != "" {
 			in.Warnings = append(in.Warnings, s.Notice)
 		}
@@ -100,7 +108,7 @@ func readLive(ctx context.Context, s *flags.Settings) (*dump.Dump, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w; to plan without a cluster, name a dump", err)
 	}
-	store, err := kube.Read(ctx, cfg, s.Control.Namespace)
+	store, err := kube.Read(ctx, cfg, s.Control.Namespace, s.Control.Policy != nil)
 	if err != nil {
 		return nil, err
 	}
@@ -116,6 +124,19 @@ func readLive(ctx context.Context, s *flags.Settings) (*dump.Dump, error) {
 	store.Apply(cluster.FleetSeen{Fleet: fleet})
 	in.Time = time.Now().Truncate(time.Second)
 	return in, nil
+}
+
+// measure asks the policy's metrics sources about the live cluster, once.
+func measure(ctx context.Context, s *flags.Settings) (*policy.Usage, error) {
+	cfg, err := clusterConfig(s.Client)
+	if err != nil {
+		return nil, err
+	}
+	meter, err := kube.NewMeter(cfg)
+	if err != nil {
+		return nil, err
+	}
+	return meter.Measure(ctx, s.Control.Policy, time.Now()), nil
 }
 
 // readFleet asks the provider for its groups, once. The workload cluster is nil for a dump.

@@ -42,6 +42,7 @@ func newRoot() *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return flags.Explain(cmd.Flags(), err) })
 	root.AddCommand(
 		newRunCommand(),
+		newDescheduleCommand(),
 		newSimulateCommand(),
 		newPlanCommand(),
 		newPauseCommand(),

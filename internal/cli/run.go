@@ -23,7 +23,24 @@ func newRunCommand() *cobra.Command {
 		Long:    "Run is the controller. It takes cluster-autoscaler's flags.",
 		Example: "  bellows run --cloud-provider=clusterapi\n  bellows run --cloud-provider=openshift --dry-run",
 	}
-	set := flags.Register(cmd, flags.Live)
+	return controller(cmd, flags.Live)
+}
+
+func newDescheduleCommand() *cobra.Command {
+	return controller(&cobra.Command{
+		Use:   "deschedule",
+		Short: "Move pods as a descheduler policy asks, and scale nothing",
+		Long: "Deschedule evicts a pod only if it knows where the replacement will land, and\n" +
+			"that this helps. It takes the descheduler's flags and policies. To see the moves\n" +
+			"beforehand, give the same policy to plan.",
+		Example: "  bellows deschedule --policy-config-file=policy.yaml --dry-run\n" +
+			"  bellows deschedule --policy-config-file=policy.yaml --descheduling-interval=5m",
+	}, flags.Descheduler)
+}
+
+// controller makes a command act on a live cluster.
+func controller(cmd *cobra.Command, mode flags.Mode) *cobra.Command {
+	set := flags.Register(cmd, mode)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		s, err := set.Settings()
 		if err != nil {

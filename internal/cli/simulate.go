@@ -81,6 +81,9 @@ func simulationSettings(cmd *cobra.Command, set *flags.Set, scenario *sim.Scenar
 	if settings.Notice != "" {
 		cmd.PrintErrln("bellows:", settings.Notice)
 	}
+	for _, warning := range settings.Policy.Warnings {
+		cmd.PrintErrln("bellows:", warning)
+	}
 	if settings.Provider.Name != "" {
 		cmd.PrintErrln("bellows: --cloud-provider has no effect here: the groups are the scenario's")
 	}

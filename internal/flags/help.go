@@ -25,12 +25,16 @@ func (set *Set) usage(cmd *cobra.Command) error {
 	if own.HasFlags() {
 		fmt.Fprintf(&b, "\nFlags:\n%s", own.FlagUsagesWrapped(width))
 	}
-	for _, s := range table(new(Settings)) {
-		if set.mode == Live || !s.live {
-			s.describe(&b, common)
+	lowest, rest := common, fmt.Sprintf("cluster-autoscaler %s is accepted.\nFor the full list: %s help flags", Upstream, cmd.Root().DisplayName())
+	if set.mode == Descheduler {
+		lowest, rest = rare, "the descheduler "+UpstreamDescheduler+" is accepted."
+	}
+	for _, s := range set.mode.table(new(Settings)) {
+		if set.mode != Offline || !s.live {
+			s.describe(&b, lowest)
 		}
 	}
-	fmt.Fprintf(&b, "\nEvery flag of cluster-autoscaler %s is accepted.\nFor the full list: %s help flags\n", Upstream, cmd.Root().DisplayName())
+	fmt.Fprintf(&b, "\nEvery flag of %s\n", rest)
 	_, err := io.WriteString(cmd.OutOrStderr(), b.String())
 	return err
 }

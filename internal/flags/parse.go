@@ -1,6 +1,7 @@
 package flags
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -22,7 +23,16 @@ const (
 	Offline Mode = iota
 	// Live is the controller. Its provider is gce unless another is given, and it takes no arguments.
 	Live
+	// Descheduler is descheduling alone, which has the descheduler's flags instead. It takes no arguments either.
+	Descheduler
 )
+
+func (m Mode) table(s *Settings) []section {
+	if m == Descheduler {
+		return deschedulerTable(s)
+	}
+	return table(s)
+}
 
 // Set is the table, registered on one command line.
 type Set struct {
@@ -59,7 +69,7 @@ func Parse(args []string) (*Settings, error) {
 func Register(cmd *cobra.Command, mode Mode) *Set {
 	set := newSet(cmd.Flags(), mode)
 	cmd.SetUsageFunc(set.usage)
-	for _, f := range rows(new(Settings)) {
+	for _, f := range mode.rows(new(Settings)) {
 		if f.value.choices != nil {
 			// This fails only for a flag that is unknown or registered twice.
 			_ = cmd.RegisterFlagCompletionFunc(f.name, cobra.FixedCompletions(f.value.choices, cobra.ShellCompDirectiveNoFileComp))
@@ -73,7 +83,7 @@ func newSet(fs *pflag.FlagSet, mode Mode) *Set {
 	fs.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
 		return pflag.NormalizedName(strings.ReplaceAll(name, "_", "-"))
 	})
-	for _, f := range rows(new(Settings)) {
+	for _, f := range mode.rows(new(Settings)) {
 		set.given[f.name] = &texts{form: f.value.form}
 		added := &pflag.Flag{Name: f.name, Usage: f.help, Value: set.given[f.name], Hidden: f.rank > rare}
 		if len(f.name) == 1 {
@@ -87,9 +97,9 @@ func newSet(fs *pflag.FlagSet, mode Mode) *Set {
 	return set
 }
 
-func rows(s *Settings) []flag {
+func (m Mode) rows(s *Settings) []flag {
 	var all []flag
-	for _, section := range table(s) {
+	for _, section := range m.table(s) {
 		all = append(all, section.flags...)
 	}
 	return all
@@ -98,8 +108,12 @@ func rows(s *Settings) []flag {
 // Settings checks the parsed command line. An error names the flag at fault.
 func (set *Set) Settings() (*Settings, error) {
 	s := new(Settings)
-	all := rows(s)
-	for _, f := range all {
+	all, defaults := set.mode.rows(s), Offline.rows(s)
+	if set.mode == Descheduler {
+		defaults = append(defaults, all...)
+		s.Control.Plan.MovesOnly = true
+	}
+	for _, f := range defaults {
 		if f.initial == "" {
 			continue
 		}
@@ -139,7 +153,11 @@ func (set *Set) Settings() (*Settings, error) {
 		s.Notice = "accepted, but without effect here: " + strings.Join(idle, ", ")
 	}
 	s.Server.MaxStartup = max(s.Server.MaxStartup, s.Server.MaxInactivity, s.Server.MaxFailing)
+	s.Lease.Namespace = cmp.Or(s.Lease.Namespace, s.Control.Namespace)
 	if err := set.conflict(s); err != nil {
+		return nil, err
+	}
+	if err := s.loadPolicy(); err != nil {
 		return nil, err
 	}
 	return s, nil
@@ -155,6 +173,8 @@ func (s *Settings) overrules(name string) bool {
 		return provider == "hetzner" || provider == "externalgrpc"
 	case "cloud-config":
 		return provider == "hetzner"
+	case "policy-dry-run", "descheduling-interval", "evictions-in-background":
+		return s.Policy.File == ""
 	case "regional":
 		return provider != "gce"
 	case "grpc-expander-url", "grpc-expander-cert":
@@ -166,14 +186,14 @@ func (s *Settings) overrules(name string) bool {
 // strayArguments describes the arguments that working cluster-autoscaler manifests have by mistake, and that it
 // ignores. Any other is refused, so that "run dump.yaml" does not go on to act on a real cluster.
 func (set *Set) strayArguments() ([]string, error) {
-	if set.mode != Live {
+	if set.mode == Offline {
 		return nil, nil
 	}
 	var stray []string
 	for _, arg := range set.flags.Args() {
 		if _, err := parseBool(arg); err == nil {
 			stray = append(stray, fmt.Sprintf("the argument %q (a switch takes its value as --name=%s)", arg, arg))
-		} else if arg != "" && path.Base(arg) != "cluster-autoscaler" {
+		} else if arg != "" && path.Base(arg) != "cluster-autoscaler" && path.Base(arg) != "descheduler" {
 			return nil, unexpected(arg)
 		}
 	}
@@ -193,7 +213,7 @@ func (set *Set) conflict(s *Settings) error {
 		}
 	}
 	switch {
-	case set.given["drain-priority-config"].String() != "" && set.flags.Changed("max-graceful-termination-sec"):
+	case set.flags.Changed("max-graceful-termination-sec") && set.given["drain-priority-config"].String() != "":
 		return errors.New("--drain-priority-config and --max-graceful-termination-sec both cap grace periods: give only one")
 	case slices.Contains(grow.Expanders, plan.GRPC) && (s.Expander.URL == "" || s.Expander.Cert == ""):
 		return errors.New("--expander=grpc needs --grpc-expander-url and --grpc-expander-cert")
@@ -201,6 +221,8 @@ func (set *Set) conflict(s *Settings) error {
 		return fmt.Errorf("--leader-elect-lease-duration (%s) must be longer than --leader-elect-renew-deadline (%s)", lease.Duration, lease.RenewDeadline)
 	case lease.Enabled && (lease.RetryPeriod == 0 || lease.RenewDeadline <= lease.RetryPeriod*6/5):
 		return fmt.Errorf("--leader-elect-retry-period (%s) must be above zero and under five sixths of --leader-elect-renew-deadline (%s)", lease.RetryPeriod, lease.RenewDeadline)
+	case set.mode == Descheduler:
+		return deschedulerConflict(s)
 	}
 	return nil
 }

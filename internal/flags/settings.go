@@ -14,6 +14,8 @@ const Upstream = "1.36.1"
 // Settings is a checked command line. Each field is the flag of like name.
 type Settings struct {
 	Control   control.Options
+	Policy    Policy
+	Secure    Secure
 	Provider  Provider
 	Client    Client
 	Server    Server
@@ -56,8 +58,20 @@ type Server struct {
 	Profiling     bool
 }
 
-// Lease is leader election. The Lease lives in Control.Namespace.
+// Secure is the listener of bellows deschedule.
+type Secure struct {
+	Host              string
+	Port              int
+	NoMetrics         bool
+	CertFile, KeyFile string
+	MinVersion        uint16
+	Ciphers           []uint16
+	HTTP2, NoHTTP2    bool
+}
+
+// Lease is leader election.
 type Lease struct {
+	Namespace     string // Control.Namespace, unless deschedule is given another
 	Enabled       bool
 	Name          string
 	Duration      time.Duration

@@ -43,6 +43,7 @@ func table(s *Settings) []section {
 		{"Growing", false, growFlags(s)},
 		{"Shrinking", false, shrinkFlags(s)},
 		{"Draining", true, drainFlags(s)},
+		{"Descheduling", false, policyFlags(s)},
 		{"Health and back-off", false, healthFlags(s)},
 		{"Status, events and metrics", true, reportFlags(s)},
 		{"Leader election", true, leaseFlags(s)},
@@ -214,7 +215,7 @@ func logFlags(s *Settings) []flag {
 	l := &s.Logging
 	return []flag{
 		{"v", count(&l.Verbosity), "0", common, "Verbosity; 5 adds each node's utilization and verdict"},
-		{"logging-format", oneOf(&l.Format, "text", "json"), "text", common, "text or json"},
+		{"logging-format", orDefault(oneOf(&l.Format, "text", "json")), "text", common, "text or json"},
 		{"logtostderr", l.klog("logtostderr", boolean(nil)), "true", rare, "Log to standard error, not to files"},
 		{"alsologtostderr", l.klog("alsologtostderr", boolean(nil)), "", rare, "Log to standard error as well as to files"},
 		{"stderrthreshold", l.klog("stderrthreshold", severity()), "INFO", rare, "Lowest severity that reaches standard error"},

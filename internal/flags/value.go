@@ -69,6 +69,18 @@ func oneOf(into *string, choices ...string) value {
 	return v
 }
 
+// orDefault leaves the default in place if the value is empty.
+func orDefault(v value) value {
+	set := v.set
+	v.set = func(text string) error {
+		if text == "" {
+			return nil
+		}
+		return set(text)
+	}
+	return v
+}
+
 func among(text string, choices []string) error {
 	if slices.Contains(choices, text) {
 		return nil

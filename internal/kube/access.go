@@ -38,11 +38,11 @@ type Access struct {
 
 	client    authclient.AuthorizationV1Interface
 	namespace string
-	needs     []rbac.Permission
 	changed   func()
 	rules     sets.Set[string] // as of the last full check
 
 	mu       sync.Mutex
+	needs    []rbac.Permission
 	doubt    bool
 	verdicts sets.Set[authv1.ResourceAttributes] // those that were denied
 	refused  map[cluster.Kind][]string           // verbs, as the watchers report them
@@ -62,7 +62,7 @@ func NewAccess(client authclient.AuthorizationV1Interface, namespace string, nee
 // Missing lists the permissions that we lack, each with only the verbs that are lacking.
 func (a *Access) Missing() []rbac.Permission {
 	var missing []rbac.Permission
-	for _, p := range a.needs {
+	for _, p := range a.wanted() {
 		if p.Kind == "" {
 			p.Verbs = a.denied(p)
 		} else {
@@ -71,13 +71,27 @@ func (a *Access) Missing() []rbac.Permission {
 			p.Verbs = a.refused[p.Kind]
 			a.mu.Unlock()
 		}
-		if len(p.Verbs) > 0 {
+		if len(p.Verbs) > 0 && !p.Optional {
 			missing = append(missing, p)
 		}
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	return append(missing, a.provider...)
+}
+
+// SetNeeds replaces the permissions that are checked. It starts and stops no watch.
+func (a *Access) SetNeeds(needs []rbac.Permission) {
+	a.mu.Lock()
+	a.needs, a.doubt = needs, true
+	a.mu.Unlock()
+	a.changed()
+}
+
+func (a *Access) wanted() []rbac.Permission {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.needs
 }
 
 // Recheck makes the next Review check everything. It is for a call that was refused.
@@ -145,7 +159,7 @@ func (a *Access) review(ctx context.Context) (denied sets.Set[authv1.ResourceAtt
 	switch {
 	case all:
 		var questions []authv1.ResourceAttributes
-		for _, p := range a.needs {
+		for _, p := range a.wanted() {
 			for _, verb := range p.Verbs {
 				questions = append(questions, attributes(p, verb))
 			}
@@ -201,7 +215,7 @@ func (a *Access) denied(p rbac.Permission) []string {
 
 // lacks reports whether the last review denied a verb on a resource.
 func (a *Access) lacks(verb, resource string) bool {
-	return slices.ContainsFunc(a.needs, func(p rbac.Permission) bool {
+	return slices.ContainsFunc(a.wanted(), func(p rbac.Permission) bool {
 		return p.Resource == resource && slices.Contains(a.denied(p), verb)
 	})
 }

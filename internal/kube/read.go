@@ -14,16 +14,21 @@ import (
 )
 
 // Read lists the cluster once and writes nothing. A kind that is forbidden is marked so in the Store, except that
-// there is no doing without nodes and pods. The namespace is Bellows' own.
-func Read(ctx context.Context, cfg *rest.Config, namespace string) (*cluster.Store, error) {
+// there is no doing without nodes and pods. The namespace is Bellows' own. With descheduling, it also reads what a
+// policy may look at.
+func Read(ctx context.Context, cfg *rest.Config, namespace string, descheduling bool) (*cluster.Store, error) {
 	version, err := ServerVersion(ctx, cfg)
 	if err != nil {
 		return nil, err
 	}
 	store := cluster.NewStore(namespace)
 	store.Apply(cluster.VersionSeen{Version: version})
+	setup := rbac.Setup{Namespace: namespace, PriorityExpander: true}
+	if descheduling {
+		setup.Policy = &rbac.Policy{}
+	}
 	var mu sync.Mutex
-	all, err := sources(cfg, rbac.Needs(rbac.Setup{Namespace: namespace, PriorityExpander: true}), func(d cluster.Delta) {
+	all, err := sources(cfg, rbac.Needs(setup), func(d cluster.Delta) {
 		mu.Lock()
 		defer mu.Unlock()
 		store.Apply(d)

@@ -65,7 +65,7 @@ func (s *source) request(o metav1.ListOptions) *rest.Request {
 	switch {
 	case s.Name != "":
 		o.FieldSelector = "metadata.name=" + s.Name
-	case s.Kind == cluster.Pods:
+	case s.Kind == cluster.Pods && !s.Finished:
 		o.FieldSelector = "status.phase!=Succeeded,status.phase!=Failed"
 	}
 	return s.client.Get().AbsPath(s.api()).NamespaceIfScoped(s.Namespace, s.Namespace != "").Resource(s.Resource).

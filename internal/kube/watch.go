@@ -35,7 +35,7 @@ var (
 // Watch feeds emit with every kind that is among the Access's needs, until the context ends. Each kind starts as
 // Loading. Emit is called from several goroutines, and holds a kind back by blocking.
 func Watch(ctx context.Context, cfg *rest.Config, access *Access, emit func(cluster.Delta)) error {
-	all, err := sources(cfg, access.needs, emit)
+	all, err := sources(cfg, access.wanted(), emit)
 	if err != nil {
 		return err
 	}

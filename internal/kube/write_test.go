@@ -37,7 +37,7 @@ func TestRefusedEvictionIsNotRepeated(t *testing.T) {
 func TestFloodOfPodEventsIsPacedAndCrowdsNothingOut(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		client := fake.NewSimpleClientset()
-		events := NewEvents(client.CoreV1(), unreviewed())
+		events := NewEvents(client, unreviewed())
 		for range 10 * eventQueue {
 			events.Add(report.Event{Object: corev1.ObjectReference{Kind: "Pod", Namespace: "shop", Name: "web"}})
 		}

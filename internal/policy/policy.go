@@ -101,7 +101,7 @@ type Args interface{ Name() Name }
 // Namespaces is a filter. The zero value passes all. An exclusion outranks an inclusion.
 type Namespaces struct {
 	Include, Exclude []string
-	// ExcludePrefixes also covers namespaces that are made later. No file sets it.
+	// ExcludePrefixes also covers namespaces that are made later.
 	ExcludePrefixes []string
 }
 

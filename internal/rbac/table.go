@@ -1,8 +1,9 @@
 // Package rbac is the one table of the permissions that Bellows needs. The chart's rules, the running controller's
-// check and doctor all come from it. Every row fits inside the role that cluster-autoscaler's chart grants.
+// check and doctor all come from it. Every row of scaling fits inside the role that cluster-autoscaler's chart grants.
 package rbac
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
@@ -38,6 +39,10 @@ type Permission struct {
 	Feature Feature
 	// Without says what is held back while the permission is missing.
 	Without string
+	// Optional marks a watch that nothing reads yet, and that is kept up for a later policy. Its lack is no fault.
+	Optional bool
+	// Finished has the watch of pods take in those that have Succeeded or Failed.
+	Finished bool
 }
 
 // Setup is what an installation does. The zero value, given a namespace, only reads.
@@ -50,11 +55,18 @@ type Setup struct {
 	Lease, StatusConfigMap string
 	// ClusterAPI and MachineAPI add the rows of those providers, which apply to the management cluster.
 	ClusterAPI, MachineAPI bool
+	// Policy is nil without descheduling.
+	Policy *Policy
+	// LeaseNamespace is where the Lease is, if not in Namespace.
+	LeaseNamespace string
 }
 
 // Needs lists the permissions of a Setup.
 func Needs(s Setup) []Permission {
 	needs := watches()
+	if s.Policy != nil {
+		needs = s.Policy.watches(needs)
+	}
 	if s.PriorityExpander {
 		p := watch("", cluster.ConfigMaps, PriorityExpander, "groups are chosen without their priorities")
 		p.Namespace, p.Name = s.Namespace, cluster.PriorityConfigMap
@@ -104,17 +116,20 @@ func writes(s Setup) []Permission {
 		row("", "pods/eviction", "create", ScaleDown, "no node is drained"),
 		row("", "events", "create", Events, "no events are recorded"),
 	}
+	if s.Policy != nil && s.Policy.Alone {
+		needs = movesOnlyWrites()
+	}
 	// RBAC cannot limit a create by name, so each object of our own takes two rows.
-	own := func(group, resource, name string, f Feature, without string) {
+	own := func(group, resource, namespace, name string, f Feature, without string) {
 		create, keep := row(group, resource, "create", f, without), row(group, resource, "get update", f, without)
-		create.Namespace, keep.Namespace, keep.Name = s.Namespace, s.Namespace, name
+		create.Namespace, keep.Namespace, keep.Name = namespace, namespace, name
 		needs = append(needs, create, keep)
 	}
 	if s.StatusConfigMap != "" {
-		own("", "configmaps", s.StatusConfigMap, Status, "the status is not written, and a restart forgets back-offs")
+		own("", "configmaps", s.Namespace, s.StatusConfigMap, Status, "the status is not written, and a restart forgets back-offs")
 	}
 	if s.Lease != "" {
-		own("coordination.k8s.io", "leases", s.Lease, LeaderElection, "this replica cannot lead, so it does nothing")
+		own("coordination.k8s.io", "leases", cmp.Or(s.LeaseNamespace, s.Namespace), s.Lease, LeaderElection, "this replica cannot lead, so it does nothing")
 	}
 	return needs
 }

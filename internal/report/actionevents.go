@@ -15,10 +15,11 @@ const (
 	warning = corev1.EventTypeWarning
 )
 
-// Record returns cluster-autoscaler's events for an action, in its formats. A dry run has none.
+// Record returns cluster-autoscaler's events for an action, in its formats. A dry run has none, and a policy's
+// evictions have those of Move.
 func (e *Events) Record(r Record) []Event {
 	e.begin(r.Time)
-	if r.Outcome == DryRun {
+	if r.Outcome == DryRun || r.result() != "" {
 		return nil
 	}
 	switch done, failed := r.Outcome == Done, r.Outcome == Failed; {

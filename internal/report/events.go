@@ -18,6 +18,8 @@ import (
 type Event struct {
 	Object                corev1.ObjectReference
 	Type, Reason, Message string
+	// Action is set on the events of a descheduling policy.
+	Action string
 }
 
 const (

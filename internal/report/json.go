@@ -20,9 +20,9 @@ func JSON(w io.Writer, v *View, warnings []string) error {
 	p := v.Plan
 	doc := document{
 		Time: v.Time.UTC(), Summary: summarize(v), Halted: p.Halted,
-		ScaleUp: mapped(p.Purchases, purchaseOf), RollBack: mapped(p.Rollbacks, rollbackOf), Remove: []string{}, Evict: []eviction{},
+		ScaleUp: mapped(p.Purchases, purchaseOf), RollBack: mapped(p.Rollbacks, rollbackOf), Remove: []string{}, Evict: mapped(p.Moves, evictionOf),
 		Nodes: mapped(p.Nodes, nodeOf), Pods: podsOf(p.Pods), Groups: mapped(p.Groups, groupOf),
-		Warnings: append([]string{}, slices.Concat(warnings, p.Warnings)...),
+		Violations: mapped(p.Violations, violationOf), Warnings: append([]string{}, slices.Concat(warnings, p.Warnings, p.Skipped)...),
 	}
 	for i := range p.Nodes {
 		if n := &p.Nodes[i]; n.Remove {
@@ -30,9 +30,7 @@ func JSON(w io.Writer, v *View, warnings []string) error {
 		}
 	}
 	for _, r := range removals(p) {
-		for _, m := range r.Moves {
-			doc.Evict = append(doc.Evict, eviction{m.Pod.Key, m.From, m.To, m.Reason})
-		}
+		doc.Evict = append(doc.Evict, mapped(r.Moves, evictionOf)...)
 	}
 	slices.Sort(doc.Warnings)
 	slices.SortFunc(doc.Evict, func(a, b eviction) int { return cmp.Compare(a.Pod, b.Pod) })
@@ -40,17 +38,18 @@ func JSON(w io.Writer, v *View, warnings []string) error {
 }
 
 type document struct {
-	Time     time.Time        `json:"time"`
-	Summary  summary          `json:"summary"`
-	Halted   *cluster.Finding `json:"halted,omitempty"`
-	ScaleUp  []purchase       `json:"scaleUp"`
-	RollBack []rollback       `json:"rollBack"`
-	Remove   []string         `json:"remove"`
-	Evict    []eviction       `json:"evict"`
-	Nodes    []nodeEntry      `json:"nodes"`
-	Pods     []podEntry       `json:"pods"`
-	Groups   []groupEntry     `json:"groups"`
-	Warnings []string         `json:"warnings"`
+	Time       time.Time        `json:"time"`
+	Summary    summary          `json:"summary"`
+	Halted     *cluster.Finding `json:"halted,omitempty"`
+	ScaleUp    []purchase       `json:"scaleUp"`
+	RollBack   []rollback       `json:"rollBack"`
+	Remove     []string         `json:"remove"`
+	Evict      []eviction       `json:"evict"`
+	Nodes      []nodeEntry      `json:"nodes"`
+	Pods       []podEntry       `json:"pods"`
+	Groups     []groupEntry     `json:"groups"`
+	Violations []violationEntry `json:"violations"`
+	Warnings   []string         `json:"warnings"`
 }
 
 type summary struct {
@@ -114,10 +113,16 @@ func rollbackOf(r plan.Rollback) rollback {
 }
 
 type eviction struct {
-	Pod    string         `json:"pod"`
-	From   string         `json:"from"`
-	To     string         `json:"to"`
-	Reason cluster.Reason `json:"reason"`
+	Pod     string         `json:"pod"`
+	From    string         `json:"from"`
+	To      string         `json:"to"`
+	Reason  cluster.Reason `json:"reason"`
+	Profile string         `json:"profile,omitempty"`
+	Message string         `json:"message,omitempty"`
+}
+
+func evictionOf(m plan.Move) eviction {
+	return eviction{m.Pod.Key, m.From, m.To, m.Reason, m.Profile, m.Message}
 }
 
 type nodeEntry struct {

@@ -14,6 +14,9 @@ const loggedNames = 10
 
 // Log writes a Record as one structured line. Its message is the action and the outcome: "scale-up done".
 func Log(log logr.Logger, r Record) {
+	if logMove(log, r) {
+		return
+	}
 	var pairs []any
 	add := func(wanted bool, more ...any) {
 		if wanted {
@@ -22,6 +25,8 @@ func Log(log logr.Logger, r Record) {
 	}
 	add(r.Group != "", "group", r.Group)
 	add(r.Node != "", "node", r.Node)
+	add(r.Strategy != "", "strategy", string(r.Strategy), "profile", r.Profile)
+	add(r.Destination != "", "destination", r.Destination)
 	add(r.From != r.To, "from", r.From, "to", r.To)
 	add(r.Reason != "", "reason", string(r.Reason))
 	add(r.Message != "", "why", r.Message)

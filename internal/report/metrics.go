@@ -182,7 +182,7 @@ func (m *Metrics) Record(r Record) {
 		}
 	case r.Action == Remove && done:
 		count(m.scaledDown, m.gpusDown, 1, removalLabel(r.Reason))
-	case r.Action == Evict && (done || failed):
+	case r.Action == Evict && r.Strategy == "" && (done || failed):
 		m.evicted.WithLabelValues(choose(done, "succeeded", "failed")).Add(float64(len(r.Pods)))
 	}
 }

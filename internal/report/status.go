@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -239,6 +240,8 @@ func shortened(f cluster.Finding) cluster.Finding {
 
 // ownStatus is what Bellows adds to cluster-autoscaler's document.
 type ownStatus struct {
+	movesStatus
+
 	Version       int               `json:"version"`
 	Paused        bool              `json:"paused,omitempty"`
 	PausedUntil   *metav1.Time      `json:"pausedUntil,omitempty"`
@@ -270,7 +273,8 @@ func ownStatusOf(v *View, faults []cluster.Finding) ownStatus {
 	if f := v.Snapshot.FleetFault; f != nil {
 		keepFew(&s.Faults, shortened(*f))
 	}
-	for _, w := range v.Plan.Warnings {
+	s.movesStatus = movesStatusOf(v.Plan)
+	for _, w := range slices.Concat(v.Plan.Skipped, v.Plan.Warnings) {
 		keepFew(&s.Warnings, cut(w, statusText))
 	}
 	if s.Paused = v.Snapshot.Pause.Active(v.Time); s.Paused && !v.Snapshot.Pause.Until.IsZero() {

@@ -34,10 +34,11 @@ func Text(w io.Writer, v *View, warnings []string, l Layout) error {
 	t.blockers()
 	t.stuckPods()
 	t.actions()
+	t.violations()
 	t.groups()
 	t.nodes()
 	t.pods()
-	if all := slices.Concat(warnings, v.Plan.Warnings); len(all) > 0 {
+	if all := slices.Concat(warnings, v.Plan.Skipped, v.Plan.Warnings); len(all) > 0 {
 		t.heading("Warnings")
 		shown := t.shown(len(all), small)
 		for _, warning := range all[:shown] {
@@ -213,7 +214,7 @@ func (t *planText) actions() {
 	going := removals(p)
 	leaving := herd(pick(p.Nodes, func(n *plan.NodeVerdict) bool { return n.Reason == plan.ReasonLeaving }))
 	t.heading("Actions")
-	if len(p.Purchases)+len(p.Rollbacks)+len(going)+len(leaving) == 0 {
+	if len(p.Purchases)+len(p.Rollbacks)+len(going)+len(leaving)+len(p.Moves) == 0 {
 		t.line("  none")
 	}
 	shown := t.shown(len(p.Purchases), few)
@@ -234,6 +235,7 @@ func (t *planText) actions() {
 	if len(leaving) > 0 {
 		t.say(2, yellow, "- ", fmt.Sprintf("finish removing %s, saving %s a month", nameAndOthers(leaving[0].Node.Name, len(leaving)), monthly(leaving.cost())))
 	}
+	t.moves()
 }
 
 func (t *planText) removals(going []plan.Removal) {

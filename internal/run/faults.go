@@ -46,6 +46,8 @@ type faults struct {
 	mu      sync.Mutex
 	denied  map[call]cluster.Finding
 	current []cluster.Finding
+	// policy is why the policy's file is refused, if it is. Its follower does the logging.
+	policy *cluster.Finding
 }
 
 func newFaults(registry prometheus.Registerer) *faults {
@@ -93,13 +95,24 @@ func (f *faults) keepGroups(groups []*cluster.Group) {
 func (f *faults) list() []cluster.Finding {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	if f.policy != nil {
+		return append([]cluster.Finding{*f.policy}, f.current...)
+	}
 	return f.current
+}
+
+func (f *faults) setPolicy(fault *cluster.Finding) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.policy = fault
+	f.announced.raise()
 }
 
 func (f *faults) run(ctx context.Context) {
 	for {
 		select {
 		case <-ctx.Done():
+			f.announce(klog.FromContext(ctx)) // a single cycle may be over before its last fault is told
 			return
 		case <-f.changed:
 			f.announce(klog.FromContext(ctx))

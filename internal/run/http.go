@@ -3,6 +3,7 @@ package run
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -21,9 +22,27 @@ func newRegistry() *prometheus.Registry {
 	return registry
 }
 
+func (r *replica) metricsPage() http.Handler {
+	return promhttp.HandlerFor(r.registry, promhttp.HandlerOpts{MaxRequestsInFlight: 8})
+}
+
+func (r *replica) listen(ctx context.Context) (net.Listener, error) {
+	if r.alone() {
+		return listenSecurely(ctx, r.Settings.Secure)
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", r.Settings.Server.Address)
+	if err != nil {
+		return nil, fmt.Errorf("--address: %w", err)
+	}
+	return listener, nil
+}
+
 func (r *replica) routes() http.Handler {
+	if r.alone() {
+		return r.deschedulerRoutes()
+	}
 	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", promhttp.HandlerFor(r.registry, promhttp.HandlerOpts{MaxRequestsInFlight: 8}))
+	mux.Handle("GET /metrics", r.metricsPage())
 	mux.Handle("GET /health-check", probe(r.health.alive, http.StatusInternalServerError))
 	mux.Handle("GET /readyz", probe(r.health.ready, http.StatusServiceUnavailable))
 	if r.Settings.Server.Profiling {

@@ -28,7 +28,7 @@ type loop struct {
 		Step(time.Time, []control.Event) control.Output
 	}
 	api      control.API
-	provider provider.Provider
+	provider provider.Provider // nil in descheduling alone
 	events   chan control.Event
 	// stepped is told of every Step, and must not block.
 	stepped func(time.Time, control.Output)
@@ -43,7 +43,9 @@ func (l *loop) send(ctx context.Context, e control.Event) {
 
 func (l *loop) run(ctx context.Context) {
 	var running sync.WaitGroup
-	running.Go(func() { l.followFleet(ctx) })
+	if l.provider != nil {
+		running.Go(func() { l.followFleet(ctx) })
+	}
 	wake := time.NewTimer(longestSleep)
 	defer wake.Stop()
 	for {

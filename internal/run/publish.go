@@ -7,7 +7,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/klog/v2"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
@@ -31,20 +31,29 @@ type publisher struct {
 	status  *statusWriter // nil if none is written
 	waiting signal
 
+	// policy and moves are nil without descheduling, and alone leaves out all that is about scaling.
+	policy    *policyFile
+	moves     *report.MoveMetrics
+	alone     bool
+	leftovers report.Leftovers
+	// finish, if set, is called once the first cycle is published.
+	finish func()
+
 	mu      sync.Mutex
 	view    *report.View // nil once taken
 	records []report.Record
+	cycles  []report.Cycle
 	dropped int
 }
 
-func (r *replica) newPublisher(ctx context.Context, client coreclient.CoreV1Interface) (_ *publisher, hints []byte) {
+func (r *replica) newPublisher(ctx context.Context, client kubernetes.Interface) (_ *publisher, hints []byte) {
 	s := r.Settings
-	p := &publisher{metrics: r.metrics, repeats: s.Reporting.DuplicateEvents, waiting: newSignal()}
+	p := &publisher{metrics: r.metrics, repeats: s.Reporting.DuplicateEvents, waiting: newSignal(), policy: r.policy, moves: r.moves, alone: r.alone()}
 	if !s.Control.DryRun {
 		p.events = kube.NewEvents(client, r.access)
 	}
 	if name := setup(s).StatusConfigMap; name != "" {
-		stored := kube.NewStatus(client, r.access, s.Control.Namespace, name)
+		stored := kube.NewStatus(client.CoreV1(), r.access, s.Control.Namespace, name)
 		hints = stored.Hints(ctx)
 		p.status = &statusWriter{stored: stored, faults: r.faults, changed: r.faults.announced, hints: hints}
 	}
@@ -53,13 +62,16 @@ func (r *replica) newPublisher(ctx context.Context, client coreclient.CoreV1Inte
 
 // take accepts a Step's output, and never blocks.
 func (p *publisher) take(out control.Output) {
-	if out.View == nil && len(out.Records) == 0 {
+	if out.View == nil && len(out.Records) == 0 && out.Cycle == nil {
 		return
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if out.View != nil {
 		p.view = out.View
+	}
+	if out.Cycle != nil && len(p.cycles) < maxRecords {
+		p.cycles = append(p.cycles, *out.Cycle)
 	}
 	room := min(len(out.Records), maxRecords-len(p.records))
 	p.records = append(p.records, out.Records[:room]...)
@@ -88,11 +100,11 @@ func (p *publisher) run(ctx context.Context) {
 			last = true
 		}
 		p.mu.Lock()
-		view, records, dropped := p.view, p.records, p.dropped
-		p.view, p.records, p.dropped = nil, nil, 0
+		view, records, cycles, dropped := p.view, p.records, p.cycles, p.dropped
+		p.view, p.records, p.cycles, p.dropped = nil, nil, nil, 0
 		p.mu.Unlock()
 
-		if view != nil {
+		if view != nil && !p.alone {
 			if first {
 				report.LogGroups(log, view)
 				first = false
@@ -110,6 +122,9 @@ func (p *publisher) run(ctx context.Context) {
 			p.metrics.Record(r)
 			p.record(mapper.Record(r))
 		}
+		if p.policy != nil {
+			p.publishMoves(ctx, mapper, view, records, cycles)
+		}
 		if dropped > 0 {
 			log.Error(nil, "The log fell behind, so some actions are not in it", "count", dropped)
 		}
@@ -117,6 +132,34 @@ func (p *publisher) run(ctx context.Context) {
 		case <-time.After(publishGap):
 		case <-ctx.Done():
 		}
+	}
+}
+
+// publishMoves adds what a policy causes. The Records have been logged.
+func (p *publisher) publishMoves(ctx context.Context, mapper *report.Events, view *report.View, records []report.Record, cycles []report.Cycle) {
+	log, current := klog.FromContext(ctx), p.policy.current.Load()
+	for _, r := range records {
+		p.moves.Record(r)
+		p.record(mapper.Move(r, current))
+	}
+	if view != nil {
+		p.moves.View(view)
+		// A process that runs one cycle cannot know what the last one told, and would repeat every event.
+		if fresh := p.leftovers.Log(log, view); p.finish == nil && !current.Predictive {
+			p.record(mapper.Violations(view, fresh))
+		}
+	}
+	for _, c := range cycles {
+		p.moves.Cycle(c, current)
+		if p.alone || c.Evicted+c.Requested > 0 {
+			report.LogCycle(log, c)
+		}
+	}
+	if len(cycles) > 0 && p.finish != nil {
+		if p.events != nil {
+			p.events.Flush(ctx)
+		}
+		p.finish()
 	}
 }
 

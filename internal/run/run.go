@@ -3,6 +3,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net"
@@ -22,6 +23,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/flags"
 	"github.com/bellows-autoscaler/bellows/internal/kube"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/policy"
 	"github.com/bellows-autoscaler/bellows/internal/provider"
 	"github.com/bellows-autoscaler/bellows/internal/rbac"
 	"github.com/bellows-autoscaler/bellows/internal/report"
@@ -33,6 +35,7 @@ type Config struct {
 	Cluster  *rest.Config
 	Version  string // Bellows' own
 	// OpenProvider is called once, by standbys too, so that a wrong setting fails a rollout and not a failover.
+	// Descheduling alone has none.
 	OpenProvider func(context.Context, *kube.Fence) (provider.Provider, error)
 }
 
@@ -53,10 +56,17 @@ type replica struct {
 	health   *health
 	metrics  *report.Metrics
 	registry *prometheus.Registry
+	// policy and moves are nil without descheduling.
+	policy *policyFile
+	moves  *report.MoveMetrics
 }
 
-// Run serves until the context ends, which is no error, or the Lease is lost. Whatever keeps it from starting is
-// returned before anything is logged.
+// alone is bellows deschedule, and once is that with no interval.
+func (r *replica) alone() bool { return r.Settings.Control.Plan.MovesOnly }
+func (r *replica) once() bool  { return r.alone() && r.Settings.Control.CycleInterval == 0 }
+
+// Run serves until the context ends or a single cycle is over, which is no error, or the Lease is lost. Whatever
+// keeps it from starting is returned before anything is logged.
 func Run(ctx context.Context, c Config) error {
 	var background sync.WaitGroup
 	defer background.Wait()
@@ -64,7 +74,9 @@ func Run(ctx context.Context, c Config) error {
 	defer stop()
 
 	r := &replica{Config: c, registry: newRegistry(), metrics: report.NewMetrics(c.Settings.Reporting.PerGroupMetrics)}
-	r.registry.MustRegister(r.metrics)
+	if !r.alone() {
+		r.registry.MustRegister(r.metrics)
+	}
 	listener, err := r.start(running)
 	if ctx.Err() != nil {
 		return nil //nolint:nilerr // it was told to stop
@@ -72,12 +84,20 @@ func Run(ctx context.Context, c Config) error {
 		return err
 	}
 	s, log := c.Settings, klog.FromContext(ctx)
+	address := "none"
+	if listener != nil {
+		address = listener.Addr().String()
+		background.Go(func() { serve(running, listener, r.routes()) })
+	}
 	log.Info("Starting Bellows", "version", c.Version, "server", c.Cluster.Host, "provider", s.Provider.Name,
-		"namespace", s.Control.Namespace, "address", listener.Addr().String(), "dryRun", s.Control.DryRun)
+		"namespace", s.Control.Namespace, "address", address, "dryRun", s.Control.DryRun)
 	if s.Notice != "" {
 		log.Info("Some settings have no effect", "notice", s.Notice)
 	}
-	background.Go(func() { serve(running, listener, r.routes()) })
+	if r.policy != nil {
+		r.policy.announce(log, s.Policy.Warnings)
+		background.Go(func() { r.policy.run(running) })
+	}
 	background.Go(func() { r.faults.run(running) })
 	if r.fence.Reviews {
 		r.access.Review(running)
@@ -86,7 +106,7 @@ func Run(ctx context.Context, c Config) error {
 
 	if name := setup(s).Lease; name != "" {
 		lease := kube.Lease{
-			Namespace: s.Control.Namespace, Name: name,
+			Namespace: s.Lease.Namespace, Name: name,
 			Duration: s.Lease.Duration, RenewDeadline: s.Lease.RenewDeadline, RetryPeriod: s.Lease.RetryPeriod,
 		}
 		return lease.Lead(running, c.Cluster, r.access, &r.fence, r.lead)
@@ -104,8 +124,10 @@ func (r *replica) start(ctx context.Context) (_ net.Listener, err error) {
 		return nil, err
 	}
 	r.fence.Reviews = !s.Control.DryRun
-	if r.provider, err = r.OpenProvider(ctx, &r.fence); err != nil {
-		return nil, err
+	if !r.alone() {
+		if r.provider, err = r.OpenProvider(ctx, &r.fence); err != nil {
+			return nil, err
+		}
 	}
 	// Reviews come in one short burst that the first list waits for, so a low --kube-client-qps must not spread it.
 	reviews := rest.CopyConfig(r.Cluster)
@@ -121,11 +143,17 @@ func (r *replica) start(ctx context.Context) (_ net.Listener, err error) {
 	}
 	r.faults.access = r.access
 	r.health = newHealth(s.Server, r.registry, r.access.Missing)
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", s.Server.Address)
-	if err != nil {
-		return nil, fmt.Errorf("--address: %w", err)
+	if s.Control.Policy != nil {
+		r.moves = report.NewMoveMetrics(r.Version)
+		r.registry.MustRegister(r.moves)
+		r.policy = newPolicyFile(s, r.registry, func(p *policy.Policy, fault *cluster.Finding) {
+			changed := setup(s)
+			changed.Policy = policyNeeds(p, r.alone())
+			r.access.SetNeeds(rbac.Needs(changed))
+			r.faults.setPolicy(fault)
+		})
 	}
-	return listener, nil
+	return r.listen(ctx)
 }
 
 // setup says what the settings ask of the workload cluster. A provider answers for itself.
@@ -134,11 +162,13 @@ func setup(s *flags.Settings) rbac.Setup {
 		Namespace:        s.Control.Namespace,
 		PriorityExpander: slices.Contains(s.Control.Plan.Grow.Expanders, plan.Priority),
 		Acts:             !s.Control.DryRun,
+		Policy:           policyNeeds(s.Control.Policy, s.Control.Plan.MovesOnly),
+		LeaseNamespace:   s.Lease.Namespace,
 	}
 	if setup.Acts && s.Lease.Enabled {
 		setup.Lease = s.Lease.Name
 	}
-	if setup.Acts && s.Reporting.WriteStatus {
+	if setup.Acts && s.Reporting.WriteStatus && !s.Control.Plan.MovesOnly {
 		setup.StatusConfigMap = s.Reporting.StatusName
 	}
 	return setup
@@ -157,30 +187,47 @@ func (r *replica) lead(ctx context.Context) error {
 		return fmt.Errorf("setting up the API client: %w", err)
 	}
 	r.health.lead(time.Now())
-	pub, hints := r.newPublisher(ctx, reports.CoreV1())
+	meter, err := kube.NewMeter(r.Cluster)
+	if err != nil {
+		return err
+	}
+	ctx, end := context.WithCancel(ctx)
+	defer end()
+	pub, hints := r.newPublisher(ctx, reports)
+	if r.once() {
+		pub.finish = end
+	}
+	options := r.Settings.Control
+	if r.policy != nil {
+		options.Policy = r.policy.current.Load()
+	}
 	turns := rate.Sometimes{Interval: r.Settings.Control.ScanInterval}
 	l := &loop{
-		controller: control.New(&r.Settings.Control, hints),
+		controller: control.New(&options, hints),
 		api:        kube.API{Client: actions.CoreV1(), Access: r.access},
-		provider:   guard(r.provider, &r.fence, r.faults),
 		events:     make(chan control.Event, eventBuffer),
 		stepped: func(now time.Time, out control.Output) {
 			r.health.stepped(now, out.View)
-			if out.View != nil {
-				r.metrics.Took(report.StepMain, time.Since(now))
-			}
-			if out.Grew {
-				r.metrics.Took(report.StepGrow, time.Since(now))
-			}
-			if out.ShrinkTook > 0 {
-				r.metrics.Took(report.StepShrink, out.ShrinkTook)
-			}
+			r.timeStep(now, out)
 			// Counters that cluster-autoscaler raises once a loop must not count each watch event.
 			turns.Do(func() { r.metrics.Alive(now) })
 			pub.take(out)
 		},
 	}
+	if !r.alone() {
+		l.provider = guard(r.provider, &r.fence, r.faults)
+	}
 	group, ctx := errgroup.WithContext(ctx)
+	if r.policy != nil {
+		group.Go(func() error { r.policy.feed(ctx, l, options.Policy); return nil })
+		group.Go(func() error {
+			r.policy.measure(ctx, l, meter, cmp.Or(options.CycleInterval, options.ScanInterval))
+			return nil
+		})
+	}
+	if r.once() {
+		group.Go(func() error { return r.giveUp(ctx) })
+	}
 	group.Go(func() error {
 		observe := func(d cluster.Delta) { l.send(ctx, control.Observed{Delta: d}) }
 		observe(cluster.VersionSeen{Version: r.server})
@@ -191,4 +238,35 @@ func (r *replica) lead(ctx context.Context) error {
 	group.Go(func() error { pub.run(ctx); return nil })
 	l.run(ctx)
 	return group.Wait()
+}
+
+func (r *replica) timeStep(began time.Time, out control.Output) {
+	if out.View != nil {
+		r.metrics.Took(report.StepMain, time.Since(began))
+	}
+	if out.Grew {
+		r.metrics.Took(report.StepGrow, time.Since(began))
+	}
+	if out.ShrinkTook > 0 {
+		r.metrics.Took(report.StepShrink, out.ShrinkTook)
+	}
+}
+
+// giveUp ends a single cycle that cannot start, so that its Job fails and does not hang.
+func (r *replica) giveUp(ctx context.Context) error {
+	for tick := time.Tick(time.Second); ; {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-tick:
+		}
+		for _, p := range r.access.Missing() {
+			if fault := p.Missing(); p.Kind == cluster.Nodes || p.Kind == cluster.Pods {
+				return fmt.Errorf("%s; fix: %s", fault.Message, fault.Fix)
+			}
+		}
+		if err := r.health.alive(time.Now()); err != nil {
+			return err
+		}
+	}
 }

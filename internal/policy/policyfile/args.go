@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/bellows-autoscaler/bellows/internal/policy"
 )
@@ -63,6 +65,25 @@ func (f filter) check(l *loader, path string) {
 	l.require(len(f.Include) == 0 || len(f.Exclude) == 0, path, "give include or exclude, not both")
 }
 
+// namespaces reads an exclusion that ends in * as a prefix, which may narrow an inclusion.
+func (f filter) namespaces(l *loader, path string) policy.Namespaces {
+	n := policy.Namespaces{Include: f.Include}
+	for _, name := range f.Exclude {
+		if prefix, ok := strings.CutSuffix(name, "*"); ok {
+			n.ExcludePrefixes = append(n.ExcludePrefixes, prefix)
+		} else {
+			n.Exclude = append(n.Exclude, name)
+		}
+	}
+	filter{n.Include, n.Exclude}.check(l, path)
+	for _, name := range slices.Concat(n.Include, n.Exclude) {
+		if len(validation.IsDNS1123Label(name)) > 0 {
+			l.warn(path, "no namespace can be called %.60q", name)
+		}
+	}
+	return n
+}
+
 type byNamespace struct {
 	typeMeta
 
@@ -70,8 +91,7 @@ type byNamespace struct {
 }
 
 func (a *byNamespace) scope(l *loader, path string) policy.Strategy {
-	a.Namespaces.check(l, path+".namespaces")
-	return policy.Strategy{Namespaces: policy.Namespaces{Include: a.Namespaces.Include, Exclude: a.Namespaces.Exclude}}
+	return policy.Strategy{Namespaces: a.Namespaces.namespaces(l, path+".namespaces")}
 }
 
 type byLabel struct {

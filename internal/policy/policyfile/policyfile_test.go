@@ -62,7 +62,7 @@ func everything() *policy.Policy {
 					Conditions:     []policy.Condition{{Type: "Ready", Status: "False", Reason: "PodCompleted", MinAge: new(time.Minute)}},
 					InitContainers: true, EphemeralContainers: true,
 				}},
-				{Namespaces: policy.Namespaces{Include: []string{"shop"}}, Args: policy.Duplicates{ExcludeOwnerKinds: []string{"StatefulSet"}}},
+				{Namespaces: policy.Namespaces{Include: []string{"shop"}, ExcludePrefixes: []string{"tenant-"}}, Args: policy.Duplicates{ExcludeOwnerKinds: []string{"StatefulSet"}}},
 				{Args: policy.TopologySpread{Hard: true}},
 				{Namespaces: policy.Namespaces{Exclude: []string{"batch"}}, Args: policy.LowUtilization{
 					Thresholds: policy.Thresholds{policy.MetricResource: 30}, Target: policy.Thresholds{policy.MetricResource: 10.5},

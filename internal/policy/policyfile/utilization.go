@@ -22,7 +22,7 @@ func (a *byEvictable) scope(l *loader, path string) policy.Strategy {
 
 func excluding(l *loader, path string, namespaces filter) policy.Strategy {
 	l.require(len(namespaces.Include) == 0, path+".include", "is not allowed for this strategy; use exclude")
-	return policy.Strategy{Namespaces: policy.Namespaces{Exclude: namespaces.Exclude}}
+	return policy.Strategy{Namespaces: namespaces.namespaces(l, path)}
 }
 
 // bounds are the arguments that v1alpha1 has too.

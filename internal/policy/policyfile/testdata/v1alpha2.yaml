@@ -58,7 +58,7 @@ profiles:
           includingInitContainers: true
           includingEphemeralContainers: true
       - name: RemoveDuplicates
-        args: {excludeOwnerKinds: [StatefulSet], namespaces: {include: [shop]}}
+        args: {excludeOwnerKinds: [StatefulSet], namespaces: {include: [shop], exclude: [tenant-*]}}
       - name: RemovePodsViolatingTopologySpreadConstraint
         args:
       - name: LowNodeUtilization

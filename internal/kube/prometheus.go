@@ -1,0 +1,165 @@
+package kube
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/prometheus/common/model"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/bellows-autoscaler/bellows/internal/policy"
+)
+
+const (
+	tokenKey = "prometheusAuthToken"
+	// serviceAccountDir holds a pod's own token, and the authorities that its cluster wants it to trust.
+	serviceAccountDir = "/var/run/secrets/kubernetes.io/serviceaccount"
+	maxAnswer         = 16 << 20
+)
+
+// prometheus runs an instant query, and returns each node's share. No error holds the token.
+func (m *Meter) prometheus(ctx context.Context, source *policy.Prometheus, query string) (map[string]float64, error) {
+	if source == nil {
+		return nil, errors.New("the policy has no Prometheus among its metricsProviders")
+	}
+	ctx, cancel := context.WithTimeout(ctx, measureTimeout)
+	defer cancel()
+	u, err := url.Parse(source.URL)
+	if err != nil {
+		return nil, errors.New("the URL of Prometheus is not valid")
+	}
+	token, err := m.token(ctx, source, u)
+	if err != nil {
+		return nil, err
+	}
+	shares, err := m.ask(ctx, u, token, query)
+	if err == nil {
+		return shares, nil
+	}
+	if wrapped, ok := errors.AsType[*url.Error](err); ok {
+		err = wrapped.Err
+	}
+	message := err.Error()
+	if token != "" {
+		message = strings.ReplaceAll(message, token, "[token]") // a proxy may echo what it refuses
+	}
+	return nil, fmt.Errorf("asking Prometheus at %s: %.300s", u.Host, message)
+}
+
+// token is the policy's Secret or else the pod's own token, which opens the cluster too and so goes only over TLS.
+// A user's credentials from a kubeconfig are never sent.
+func (m *Meter) token(ctx context.Context, source *policy.Prometheus, u *url.URL) (string, error) {
+	if source.SecretName == "" {
+		if u.Scheme != "https" || filepath.ToSlash(filepath.Dir(m.cfg.BearerTokenFile)) != serviceAccountDir {
+			return "", nil
+		}
+		token, err := os.ReadFile(m.cfg.BearerTokenFile)
+		return strings.TrimSpace(string(token)), err
+	}
+	secret, err := m.client.Secrets(source.SecretNamespace).Get(ctx, source.SecretName, metav1.GetOptions{})
+	if err != nil {
+		return "", fmt.Errorf("reading the token for Prometheus: %w", err)
+	}
+	token := strings.TrimSpace(string(secret.Data[tokenKey]))
+	if token == "" {
+		return "", fmt.Errorf("the Secret %s/%s has no key %s", source.SecretNamespace, source.SecretName, tokenKey)
+	}
+	return token, nil
+}
+
+// authorities are the system's and the cluster's. They are read each time, since they rotate.
+func (m *Meter) authorities() *x509.CertPool {
+	pool, err := x509.SystemCertPool()
+	if err != nil {
+		pool = x509.NewCertPool()
+	}
+	pool.AppendCertsFromPEM(m.cfg.CAData)
+	if file := m.cfg.CAFile; file != "" {
+		for _, name := range []string{file, filepath.Join(filepath.Dir(file), "service-ca.crt")} {
+			if pem, err := os.ReadFile(name); err == nil {
+				pool.AppendCertsFromPEM(pem)
+			}
+		}
+	}
+	return pool
+}
+
+func (m *Meter) ask(ctx context.Context, u *url.URL, token, query string) (map[string]float64, error) {
+	u = u.JoinPath("api/v1/query")
+	params := u.Query()
+	params.Set("query", query)
+	u.RawQuery = params.Encode()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, u.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+	if token != "" {
+		request.Header.Set("Authorization", "Bearer "+token)
+	}
+	client := http.Client{
+		Transport:     &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true, TLSClientConfig: &tls.Config{RootCAs: m.authorities()}},
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
+	response, err := client.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	var answer struct {
+		Error string
+		Data  struct {
+			ResultType string
+			Result     json.RawMessage
+		}
+	}
+	err = json.NewDecoder(io.LimitReader(response.Body, maxAnswer)).Decode(&answer)
+	switch {
+	case response.StatusCode != http.StatusOK || answer.Error != "":
+		return nil, errors.New(cmp.Or(answer.Error, response.Status))
+	case err != nil:
+		return nil, fmt.Errorf("the answer is not JSON of up to %d MiB: %w", maxAnswer>>20, err)
+	case answer.Data.ResultType != "vector":
+		return nil, fmt.Errorf("the query gives %q, and must give a vector", answer.Data.ResultType)
+	}
+	return sharesOf(answer.Data.Result)
+}
+
+// sharesOf refuses the whole result for one value out of range, which shows that the query has another unit.
+func sharesOf(result json.RawMessage) (map[string]float64, error) {
+	var vector model.Vector
+	if err := json.Unmarshal(result, &vector); err != nil {
+		return nil, err
+	}
+	shares := map[string]float64{}
+	for _, sample := range vector {
+		if sample == nil || math.IsNaN(float64(sample.Value)) {
+			continue
+		}
+		node, share := string(sample.Metric[model.InstanceLabel]), float64(sample.Value)
+		switch _, twice := shares[node]; {
+		case node == "":
+			return nil, errors.New("each series needs the label instance, with a node's name")
+		case twice:
+			return nil, fmt.Errorf("the query gives several series for %q, so aggregate it by instance", node)
+		case share < 0 || share > 1:
+			return nil, fmt.Errorf("the query gives %v for %q, and must give a share from 0 to 1", share, node)
+		}
+		shares[node] = share
+	}
+	if len(shares) == 0 {
+		return nil, errors.New("the query gives no series")
+	}
+	return shares, nil
+}
