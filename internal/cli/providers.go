@@ -10,6 +10,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/flags"
 	"github.com/bellows-autoscaler/bellows/internal/kube"
 	"github.com/bellows-autoscaler/bellows/internal/provider"
+	"github.com/bellows-autoscaler/bellows/internal/provider/hetzner"
 	"github.com/bellows-autoscaler/bellows/internal/provider/machines"
 )
 
@@ -20,6 +21,12 @@ func openProvider(ctx context.Context, s *flags.Settings, workload *rest.Config,
 	switch flavour := machines.Flavour(s.Provider.Name); flavour {
 	case "externalgrpc":
 		return openExternalGRPC(ctx, s, workload, fence)
+	case "hetzner":
+		config, err := hetzner.ReadConfig(s.Provider.Nodes, os.Getenv)
+		if err != nil {
+			return nil, err
+		}
+		return hetzner.New(ctx, config, version(), fence.Check)
 	case machines.Served, machines.ClusterAPI, machines.OpenShift:
 		management, err := managementConfig(ctx, s, workload)
 		if err != nil {

@@ -141,6 +141,9 @@ func (r *replica) start(ctx context.Context) (_ net.Listener, err error) {
 	if p, ok := r.provider.(reviewer); ok {
 		r.access.Provider = p.Missing
 	}
+	if metrics, ok := r.provider.(prometheus.Collector); ok {
+		r.registry.MustRegister(metrics)
+	}
 	r.faults.access = r.access
 	r.health = newHealth(s.Server, r.registry, r.access.Missing)
 	if s.Control.Policy != nil {

@@ -1,0 +1,148 @@
+package hetzner
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+)
+
+const (
+	// poolLabel is all that puts a server in a pool, for cluster-autoscaler and hetzner-k3s too.
+	poolLabel   = "hcloud/node-group"
+	maxUserData = 32 << 10
+)
+
+// pool is one --nodes flag with its part of the cluster config. It does not change once it is configured.
+type pool struct {
+	nodeConfig
+
+	name, serverType, location string
+	min, max                   int
+	subnet                     *net.IPNet
+	definition                 string
+	// misconfigured is what is wrong with the pool before the API is asked.
+	misconfigured *cluster.Finding
+}
+
+func parsePool(spec string) (*pool, error) {
+	parts := strings.SplitN(spec, ":", 5)
+	if len(parts) < 5 || slices.Contains(parts, "") {
+		return nil, errors.New("want MIN:MAX:TYPE:LOCATION:NAME, such as 0:3:cpx32:fsn1:workers")
+	}
+	low, errLow := strconv.Atoi(parts[0])
+	high, errHigh := strconv.Atoi(parts[1])
+	return &pool{min: low, max: high, serverType: strings.ToLower(parts[2]), location: strings.ToLower(parts[3]), name: parts[4]},
+		cmp.Or(errLow, errHigh)
+}
+
+func (p *pool) configure(c *clusterConfig) {
+	if len(validation.IsValidLabelValue(p.name)) > 0 || len(validation.IsDNS1123Subdomain(strings.ToLower(p.name))) > 0 {
+		p.misconfigured = finding(ReasonBadPool, "rename it in --nodes, with at most 63 letters, digits and dashes", "%q cannot start a server's name", p.name)
+	} else if err := p.read(c); err != nil {
+		p.misconfigured = finding(ReasonBadPool, "correct "+c.source+" and restart", "%s, pool %s: %v", c.source, p.name, err)
+	}
+	// The user data holds the join token, which a short digest does not give away.
+	shape, _ := json.Marshal([]any{p.serverType, p.location, p.CloudInit, p.Labels, p.Taints, p.ImagesForArch}) //nolint:errchkjson // it came from JSON
+	sum := sha256.Sum256(shape)
+	p.definition = fmt.Sprintf("%x", sum[:8])
+}
+
+func (p *pool) read(c *clusterConfig) (err error) {
+	if c.legacy != nil {
+		p.nodeConfig = *c.legacy
+	} else if entry, ok := c.NodeConfigs[p.name]; !ok {
+		return errors.New("nodeConfigs has no entry for it")
+	} else if err := decode(entry, &p.nodeConfig); err != nil {
+		return err
+	}
+	p.ImagesForArch = cmp.Or(p.ImagesForArch, &c.ImagesForArch)
+	if cidr := cmp.Or(p.SubnetIPRange, c.DefaultSubnetIPRange); cidr != "" {
+		if _, p.subnet, err = net.ParseCIDR(cidr); err != nil {
+			return fmt.Errorf("the subnet %q is not a range such as 10.0.1.0/24", cidr)
+		}
+	}
+	if len(p.CloudInit) > maxUserData {
+		return fmt.Errorf("the user data has %d bytes, and Hetzner takes %d", len(p.CloudInit), maxUserData)
+	}
+	for i := range p.Taints {
+		t := &p.Taints[i]
+		t.Effect, t.TimeAdded = cmp.Or(t.Effect, corev1.TaintEffectNoSchedule), nil
+		effects := []corev1.TaintEffect{corev1.TaintEffectNoSchedule, corev1.TaintEffectPreferNoSchedule, corev1.TaintEffectNoExecute}
+		if t.Key == "" || !slices.Contains(effects, t.Effect) {
+			return fmt.Errorf("the taint %q needs a key and one of the effects %v", t.ToString(), effects)
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(p.ServerLabels)) {
+		if len(validation.IsQualifiedName(key))+len(validation.IsValidLabelValue(p.ServerLabels[key])) > 0 {
+			return fmt.Errorf("serverLabels has %q, which is not a valid label", key+"="+p.ServerLabels[key])
+		}
+	}
+	return nil
+}
+
+// newName returns a server name of cluster-autoscaler's form that fits the hostname label.
+func (p *pool) newName() string {
+	const room = validation.LabelValueMaxLength - len("-0123456789abcdef")
+	return fmt.Sprintf("%s-%x", strings.TrimRight(p.name[:min(len(p.name), room)], ".-"), rand.Int64())
+}
+
+func (p *pool) image(a hcloud.Architecture) reference {
+	if a == hcloud.ArchitectureARM {
+		return p.ImagesForArch.ARM64
+	}
+	return p.ImagesForArch.AMD64
+}
+
+func goArch(a hcloud.Architecture) string {
+	if a == hcloud.ArchitectureARM {
+		return "arm64"
+	}
+	return "amd64"
+}
+
+// zone is the label that Hetzner's cloud controller manager gives the nodes of a location.
+func zone(location string) string {
+	return location + map[string]string{"fsn1": "-dc14", "nbg1": "-dc3", "hel1": "-dc2", "ash": "-dc1", "hil": "-dc1", "sin": "-dc1"}[location]
+}
+
+// newNode has no storage driver, since a cluster may run none and its nodes would then never count as started.
+func (p *pool) newNode(t *hcloud.ServerType) *cluster.Node {
+	name, arch := p.name+"-template", goArch(t.Architecture)
+	size := corev1.ResourceList{
+		corev1.ResourceCPU:              *resource.NewQuantity(int64(t.Cores), resource.DecimalSI),
+		corev1.ResourceMemory:           *resource.NewQuantity(int64(float64(t.Memory)*(1<<30)), resource.BinarySI),
+		corev1.ResourceEphemeralStorage: *resource.NewQuantity(int64(t.Disk)<<30, resource.BinarySI),
+		corev1.ResourcePods:             resource.MustParse("110"),
+	}
+	builtIn := labels.Set{
+		corev1.LabelHostname: name, poolLabel: p.name,
+		corev1.LabelOSStable: "linux", "beta." + corev1.LabelOSStable: "linux",
+		corev1.LabelArchStable: arch, "beta." + corev1.LabelArchStable: arch,
+		corev1.LabelInstanceTypeStable: p.serverType, corev1.LabelInstanceType: p.serverType,
+		corev1.LabelTopologyRegion: p.location, corev1.LabelTopologyZone: zone(p.location),
+		"csi.hetzner.cloud/location": p.location, "instance.hetzner.cloud/provided-by": "cloud",
+	}
+	return cluster.NewNode(&corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels.Merge(builtIn, p.Labels)},
+		Spec:       corev1.NodeSpec{Taints: p.Taints},
+		Status: corev1.NodeStatus{Capacity: size, Allocatable: size,
+			Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}},
+	})
+}

@@ -1,0 +1,187 @@
+// Package hetzner scales pools of Hetzner Cloud servers, with cluster-autoscaler's settings and labels.
+package hetzner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+)
+
+// Seconds between reads. All that uses a project shares 3,600 requests an hour, and these keep an idle hour within a
+// tenth of that: 120 for servers, 30 for stock and 6 for each name in the settings.
+const (
+	serversEvery = 30 // for each page
+	typesEvery   = 120
+	recipesEvery = 600
+	afterFailure = 15
+	wakeEvery    = 5
+)
+
+// staleAfter is how long the last list of servers stands in for one that cannot be had.
+const staleAfter = 3 * time.Minute
+
+// Provider is a provider.Provider for one Hetzner project.
+type Provider struct {
+	*Config
+	// Collector has the SDK's metrics of requests.
+	prometheus.Collector
+
+	life    context.Context // of the work that outlasts a call
+	api     *hcloud.Client
+	gate    *gate
+	actions *actions
+	changed chan struct{}
+	writers chan struct{} // a semaphore
+
+	// turn is held while reading, so that an older list never replaces a newer. It guards the fields below it.
+	turn                             chan struct{}
+	typeFeed, recipeFeed, serverFeed feed
+	types                            map[string]*hcloud.ServerType
+
+	mu             sync.Mutex
+	recipes        map[string]*recipe // by pool
+	recipeWarnings []cluster.Finding
+	recipesWrong   bool                 // the API has refused one
+	shortages      map[string]*shortage // by pool
+	servers        map[int64]server
+	orders         map[string]*order // by server name
+}
+
+// feed is the state of something that is polled.
+type feed struct {
+	due, read time.Time
+	err       error
+}
+
+// New reads the project once, and fails if the token or the endpoint is wrong. No write is sent while mayWrite
+// returns an error. The provider lasts as long as the context.
+func New(ctx context.Context, c *Config, version string, mayWrite func() error) (*Provider, error) {
+	metrics := prometheus.NewRegistry()
+	p := &Provider{
+		Config: c, Collector: metrics, life: ctx, gate: &gate{next: c.transport, mayWrite: mayWrite},
+		changed: make(chan struct{}, 1), writers: make(chan struct{}, parallelWrites), turn: make(chan struct{}, 1),
+		shortages: map[string]*shortage{}, servers: map[int64]server{}, orders: map[string]*order{},
+	}
+	p.api = hcloud.NewClient(
+		hcloud.WithEndpoint(c.endpoint), hcloud.WithToken(c.token), hcloud.WithApplication("bellows", version),
+		hcloud.WithHTTPClient(&http.Client{Transport: p.gate, Timeout: requestTimeout}), hcloud.WithInstrumentation(metrics),
+		hcloud.WithRetryOpts(hcloud.RetryOpts{MaxRetries: 0}), // it would repeat a create without looking
+	)
+	p.actions = newActions(&p.api.Action, c.second)
+	if f, ok := errors.AsType[*cluster.Failure](p.refresh(ctx)); ok && (f.Kind == cluster.Denied || f.Kind == cluster.Configuration) {
+		return nil, fmt.Errorf("%w; fix: %s", f, f.Fix)
+	}
+	go p.actions.run(ctx)
+	return p, nil
+}
+
+// Fleet reports the pools.
+func (p *Provider) Fleet(ctx context.Context) (*cluster.Fleet, error) {
+	if err := p.refresh(ctx); err != nil {
+		return nil, err
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.resume()
+	instances := p.instances()
+	fleet := &cluster.Fleet{
+		Warnings: slices.Concat(p.warnings, p.recipeWarnings),
+		Unmatched: finding(ReasonNotInPool, "if it is a cloud server that should be autoscaled, give the server that label",
+			"it is no Hetzner Cloud server with a pool's name in the label %s", poolLabel),
+	}
+	for _, pool := range p.pools {
+		r := p.recipes[pool.name]
+		fleet.Groups = append(fleet.Groups, &cluster.Group{
+			ID: pool.name, Min: pool.min, Max: pool.max, Target: target(instances[pool.name]), Instances: instances[pool.name],
+			Template: r.template, Definition: pool.definition, Price: r.price, BillingPeriod: time.Hour,
+			Fault: r.fault, NoGrow: p.soldOut(pool),
+		})
+		delete(instances, pool.name)
+	}
+	for _, name := range slices.Sorted(maps.Keys(instances)) {
+		why := finding(ReasonNotInPool, "add the pool to --nodes", "its server is labelled for pool %s, which --nodes does not name", name)
+		for _, in := range instances[name] {
+			fleet.Strays = append(fleet.Strays, cluster.Stray{Instance: in, Why: *why})
+		}
+	}
+	return fleet, nil
+}
+
+// Wait returns when an order has moved on, or a read may be due.
+func (p *Provider) Wait(ctx context.Context) {
+	select {
+	case <-ctx.Done():
+	case <-p.changed:
+	case <-time.After(wakeEvery * p.second):
+	}
+}
+
+func raise(signal chan struct{}) {
+	select {
+	case signal <- struct{}{}:
+	default:
+	}
+}
+
+// holding runs do with a slot of a semaphore.
+func holding(ctx context.Context, semaphore chan struct{}, do func() error) error {
+	if ctx.Err() == nil {
+		select {
+		case semaphore <- struct{}{}:
+			defer func() { <-semaphore }()
+			return do()
+		case <-ctx.Done():
+		}
+	}
+	return &cluster.Failure{Kind: cluster.Retry, Message: "waiting for earlier requests to Hetzner: " + ctx.Err().Error()}
+}
+
+// refresh reads what is due. It fails only if what is known will not do.
+func (p *Provider) refresh(ctx context.Context) error {
+	if len(p.pools) == 0 {
+		return nil
+	}
+	return holding(ctx, p.turn, func() error {
+		p.mu.Lock()
+		pages := max(1, (len(p.servers)+pageSize-1)/pageSize)
+		if p.recipesWrong {
+			p.typeFeed.due, p.recipeFeed.due, p.recipesWrong = time.Time{}, time.Time{}, false
+		}
+		p.mu.Unlock()
+		if p.poll(ctx, &p.typeFeed, typesEvery, p.readTypes); p.typeFeed.read.IsZero() {
+			return p.typeFeed.err
+		}
+		if p.poll(ctx, &p.recipeFeed, recipesEvery, p.readRecipes); p.recipeFeed.read.IsZero() {
+			return p.recipeFeed.err
+		}
+		f, every := &p.serverFeed, serversEvery*pages
+		p.poll(ctx, f, every, func(ctx context.Context) error { return p.readServers(ctx, "") })
+		if failure, ok := errors.AsType[*cluster.Failure](f.err); ok && failure.Kind == cluster.Retry &&
+			time.Since(f.read) < time.Duration(every)*p.second+staleAfter {
+			return nil
+		}
+		return f.err
+	})
+}
+
+func (p *Provider) poll(ctx context.Context, f *feed, seconds int, read func(context.Context) error) {
+	if time.Now().Before(f.due) {
+		return
+	}
+	if f.err = read(ctx); f.err == nil {
+		f.read = time.Now()
+	} else if f.read.IsZero() {
+		seconds = afterFailure
+	}
+	f.due = time.Now().Add(time.Duration(seconds) * p.second)
+}

@@ -1,0 +1,27 @@
+package hetzner
+
+import (
+	"fmt"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+)
+
+// Why a pool is left alone or cannot grow, a server stays, or a node is in no pool.
+const (
+	ReasonBadPool         cluster.Reason = "BadPool"
+	ReasonTypeUnavailable cluster.Reason = "ServerTypeUnavailable"
+	ReasonSoldOut         cluster.Reason = "SoldOut"
+	ReasonProtected       cluster.Reason = "DeleteProtected"
+	ReasonNotInPool       cluster.Reason = "NotInPool"
+)
+
+// Warnings.
+const (
+	ReasonNoPools             cluster.Reason = "NoPools"
+	ReasonSettingIgnored      cluster.Reason = "SettingIgnored"
+	ReasonPlacementGroupLimit cluster.Reason = "PlacementGroupLimit"
+)
+
+func finding(reason cluster.Reason, fix, format string, args ...any) *cluster.Finding {
+	return &cluster.Finding{Reason: reason, Message: fmt.Sprintf(format, args...), Fix: fix}
+}
