@@ -68,6 +68,9 @@ type Instance struct {
 	// removed as unregistered.
 	Hostname  string
 	Addresses []string
+	// UniqueHostname says that no other machine can have the Hostname. A node of that very name is then this machine
+	// too, unless its provider ID says otherwise. Unlike NodeName, it does not claim that such a node has joined.
+	UniqueHostname bool
 
 	// Marked is set while the machine carries a mark that puts it first in line for deletion.
 	Marked bool

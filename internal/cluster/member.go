@@ -129,6 +129,9 @@ func newMatcher(nodes []*Node, fleet *Fleet, fault *Finding) *matcher {
 	add := func(m *machine) {
 		x.byProviderID.add(m.ProviderID, m)
 		x.byNodeName.add(m.NodeName, m)
+		if m.UniqueHostname {
+			x.byNodeName.add(strings.ToLower(m.Hostname), m)
+		}
 		x.byID.add(m.ID, m)
 		x.byTail.add(parseProviderID(m.ProviderID).tail(), m)
 		x.byHost.add(shortHost(m.Hostname), m)

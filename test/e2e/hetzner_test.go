@@ -118,7 +118,7 @@ func TestHetznerUnderTheOlderRoleOfHetznerK3s(t *testing.T) {
 	web := rig.ReplicaSet(rig.Pod("web", "3", "1Gi"), 1)
 	c.Create(web)
 	c.WaitRunning("web", 1)
-	c.Eventually("the stock-out in the status", func() error { return statusSays(t, c, "resource_unavailable") })
+	c.Eventually("the stock-out in the status", func() error { return statusHas(t, c, "resource_unavailable") })
 	same(t, "creates, one refused", cloud.Count("POST /servers"), 2)
 
 	c.CreateYAML(hetznerVolume)
@@ -136,7 +136,7 @@ func TestHetznerUnderTheOlderRoleOfHetznerK3s(t *testing.T) {
 	c.Create(anchor)
 	c.Scale(web, 0)
 	c.Consistently("both servers to stay for their paid hour", aWhile, servers(2))
-	if err := serves(t, p, "/metrics", "hcloud_api_requests_total"); err != nil {
+	if err := pageHas(t, "http://"+p.Address+"/metrics", "hcloud_api_requests_total"); err != nil {
 		t.Error(err)
 	}
 	log := p.Log()

@@ -133,7 +133,7 @@ func TestRetiredTypeStopsOnlyItsPool(t *testing.T) {
 		says(r, r.group("old").Fault, "cx11")
 		says(r, r.group("ended").Fault, "cx23", "fsn1", "2026-03-02")
 		says(r, r.group("far").Fault, "cx23", "ash")
-		r.pass(57 * time.Minute)
+		time.Sleep(57 * time.Minute)
 		r.step(old)
 		same(r, "old servers", len(r.Servers("old")), 1)
 	})
@@ -154,8 +154,19 @@ func TestServerThatANodeResemblesIsNeverRemovedAsUnregistered(t *testing.T) {
 		r.pass(time.Minute)
 		same(r, "at the second look", r.step(objects...), "pool1-1")
 		same(r, "gone", r.group("pool1").Instances[3].State, cluster.Deleting)
-		r.Logf("%+v", r.plan(objects...).Growth)
 		says(r, r.plan(objects...).Nodes[1].Finding, "ProviderIDMismatch", "k3s://pool1-a", "hcloud://")
+	})
+}
+
+func TestNodeWithNoProviderIDIsMatchedByName(t *testing.T) {
+	inVirtualTime(t, func(r *rig) {
+		r.AddServer("Pool-1", "Pool")
+		n := node("pool-1", 0, "")
+		n.Spec.ProviderID = ""
+		r.open("0:6:cx33:fsn1:Pool")
+		r.step(n)
+		time.Sleep(56 * time.Minute)
+		same(r, "once it is unneeded", r.step(n), "Pool-1")
 	})
 }
 

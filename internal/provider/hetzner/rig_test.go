@@ -119,10 +119,10 @@ func (r *rig) states(id string) string {
 	return strings.Join(all, " ")
 }
 
-// pass lets time go by, asking for the Fleet far more often than the controller would.
+// pass lets time go by, asking for the Fleet as often as Wait has the controller ask.
 func (r *rig) pass(d time.Duration) {
 	r.Helper()
-	for end := time.Now().Add(d); time.Now().Before(end); time.Sleep(min(2*time.Second, time.Until(end))) {
+	for end := time.Now().Add(d); time.Now().Before(end); time.Sleep(min(wakeEvery*time.Second, time.Until(end))) {
 		r.fleet()
 	}
 }

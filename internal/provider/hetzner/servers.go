@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
@@ -111,7 +110,7 @@ func (p *Provider) readServers(ctx context.Context, pool string) error {
 func (s server) instance() cluster.Instance {
 	in := cluster.Instance{
 		ID: s.name, ProviderID: fmt.Sprint("hcloud://", s.id), Created: s.created,
-		NodeName: strings.ToLower(s.name), Hostname: s.name, Addresses: s.addresses,
+		Hostname: s.name, UniqueHostname: true, Addresses: s.addresses,
 	}
 	switch {
 	case s.deleting():
