@@ -31,7 +31,6 @@ metadata: {name: data}
 spec:
   capacity: {storage: 10Gi}
   accessModes: [ReadWriteOnce]
-  claimRef: {namespace: default, name: data}
   csi: {driver: csi.hetzner.cloud, volumeHandle: "7"}
   nodeAffinity:
     required:
@@ -43,7 +42,6 @@ kind: PersistentVolumeClaim
 metadata:
   name: data
   namespace: default
-  annotations: {pv.kubernetes.io/bind-completed: "yes"}
 spec: {volumeName: data, storageClassName: "", accessModes: [ReadWriteOnce], resources: {requests: {storage: 10Gi}}}
 `
 
@@ -140,7 +138,7 @@ func TestHetznerUnderTheOlderRoleOfHetznerK3s(t *testing.T) {
 		t.Error(err)
 	}
 	log := p.Log()
-	same(t, "lines on volumeattachments", strings.Count(log, "resources: [volumeattachments]"), 1)
+	same(t, "lines on volumeattachments", strings.Count(log, "resources: ['volumeattachments']"), 1)
 	same(t, "secrets in the log", strings.Count(log, "secret-"), 0)
 
 	same(t, "exit code", p.Stop(), 0)
@@ -163,7 +161,7 @@ func TestHetznerPlanOnlyReads(t *testing.T) {
 	cloud, env := hetznerProject(t, c)
 	c.Create(rig.Pod("web", "3", "1Gi"))
 	c.WaitUnschedulable("web", 1)
-	command := rig.Command{As: upstreamIdentity(t, c, olderK3sRole()), Env: env, Args: append([]string{"plan", "-o", "json"}, hetznerPools...)}
+	command := rig.Command{As: c.Identity(olderK3sRole()), Env: env, Args: append([]string{"plan", "-o", "json"}, hetznerPools...)}
 	result := c.Run(command)
 	var plan rig.Plan
 	if err := json.Unmarshal([]byte(result.Stdout), &plan); err != nil {
