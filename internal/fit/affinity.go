@@ -93,11 +93,11 @@ func (e *Engine) termsOn(c *class, kind termKind) (found []*term) {
 	return found
 }
 
-// ownClause reads a term of the pod being scheduled. Up to 1.34 the scheduler also tries its namespace selector on an
-// empty set of labels, so one that only excludes covers every namespace.
+// ownClause reads a term of the pod being scheduled. From 1.30 to 1.34 the scheduler also tries its namespace
+// selector on an empty set of labels, so one that only excludes covers every namespace.
 func (e *Engine) ownClause(t *corev1.PodAffinityTerm, c *class) clause {
 	cl := clauseOf(t, c.Namespace)
-	if e.version <= 34 && cl.wide && cl.namespaceLabels.match(nil) {
+	if e.version >= 30 && e.version <= 34 && cl.wide && cl.namespaceLabels.match(nil) {
 		cl.namespaceLabels = nil
 	}
 	return cl

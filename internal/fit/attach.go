@@ -81,7 +81,7 @@ func (e *Engine) load(id NodeID) *load {
 		}
 	}
 	for _, a := range e.nodes[id].def.Attached {
-		if a.Handle != "" && !l.used[attachment{driver: a.Driver, handle: a.Handle}] {
+		if e.version >= 30 && a.Handle != "" && !l.used[attachment{driver: a.Driver, handle: a.Handle}] {
 			l.byDriver[a.Driver]++
 		}
 	}

@@ -192,13 +192,13 @@ func TestDeclaredFeaturesAreCheckedFrom136(t *testing.T) {
 	expect(t, e, s.Pending[0], 0, "")
 }
 
-func TestANamespaceSelectorThatOnlyExcludesCoversAllUpTo134(t *testing.T) {
+func TestANamespaceSelectorThatOnlyExcludesCoversAllOnSomeVersions(t *testing.T) {
 	shop := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "shop", Labels: map[string]string{"open": "yes"}}}
 	p := apartBy(web("new", ""), host)
 	p.Spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution[0].NamespaceSelector = &metav1.LabelSelector{
 		MatchExpressions: []metav1.LabelSelectorRequirement{{Key: "open", Operator: metav1.LabelSelectorOpDoesNotExist}},
 	}
-	for version, want := range map[cluster.Version]bool{34: false, 35: true} {
+	for version, want := range map[cluster.Version]bool{29: true, 34: false, 35: true} {
 		if e, s := startAt(version, shop, node("a"), web("old", "a"), p); e.Fits(s.Pending[0], 0) != want {
 			t.Errorf("on 1.%d, fits is not %t", version, want)
 		}

@@ -51,6 +51,9 @@ func (rs requirements) appendKey(key []byte) []byte {
 }
 
 func (rs requirements) String() string {
+	if len(rs) == 0 {
+		return "any labels"
+	}
 	return metav1.FormatLabelSelector(&metav1.LabelSelector{MatchExpressions: rs})
 }
 
