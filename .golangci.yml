@@ -100,8 +100,9 @@ linters:
             - {pkg: github.com/bellows-autoscaler/bellows/internal/kube, desc: imports point down}
             - {pkg: github.com/bellows-autoscaler/bellows/internal/dump, desc: imports point down}
             - {pkg: github.com/bellows-autoscaler/bellows/internal/flags, desc: imports point down}
+            - {pkg: github.com/bellows-autoscaler/bellows/internal/expander, desc: imports point down}
         below-jobs:
-          files: ["**/internal/{text,document,rbac,cluster,fit,policy,plan,provider,report,control,kube,dump,flags}/**", "!$test"]
+          files: ["**/internal/{text,document,rbac,cluster,fit,policy,plan,provider,report,control,kube,dump,flags,expander}/**", "!$test"]
           deny:
             - {pkg: github.com/bellows-autoscaler/bellows/internal/run, desc: imports point down}
             - {pkg: github.com/bellows-autoscaler/bellows/internal/sim, desc: imports point down}
@@ -109,7 +110,7 @@ linters:
             - {pkg: github.com/bellows-autoscaler/bellows/internal/doctor, desc: imports point down}
             - {pkg: github.com/bellows-autoscaler/bellows/internal/operator, desc: imports point down}
         below-cli:
-          files: ["**/internal/{text,document,rbac,cluster,fit,policy,plan,provider,report,control,kube,dump,flags,run,sim,web,doctor,operator}/**", "!$test"]
+          files: ["**/internal/{text,document,rbac,cluster,fit,policy,plan,provider,report,control,kube,dump,flags,expander,run,sim,web,doctor,operator}/**", "!$test"]
           deny:
             - {pkg: github.com/bellows-autoscaler/bellows/internal/cli, desc: imports point down}
     errcheck:

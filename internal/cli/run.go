@@ -4,14 +4,17 @@ import (
 	"context"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
 	"github.com/spf13/cobra"
 	"k8s.io/klog/v2"
 
+	"github.com/bellows-autoscaler/bellows/internal/expander"
 	"github.com/bellows-autoscaler/bellows/internal/flags"
 	"github.com/bellows-autoscaler/bellows/internal/kube"
+	"github.com/bellows-autoscaler/bellows/internal/plan"
 	"github.com/bellows-autoscaler/bellows/internal/provider"
 	"github.com/bellows-autoscaler/bellows/internal/run"
 )
@@ -61,6 +64,13 @@ func controller(cmd *cobra.Command, mode flags.Mode) *cobra.Command {
 		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 		defer stop()
 		context.AfterFunc(ctx, stop)
+		if slices.Contains(s.Control.Plan.Grow.Expanders, plan.GRPC) {
+			client, err := expander.Dial(ctx, s.Expander.URL, s.Expander.Cert)
+			if err != nil {
+				return err
+			}
+			s.Control.Expander = client.Choose
+		}
 		return run.Run(klog.NewContext(ctx, log), run.Config{
 			Settings: s, Cluster: cfg, Version: version(),
 			OpenProvider: func(ctx context.Context, fence *kube.Fence) (provider.Provider, error) {

@@ -36,6 +36,7 @@ type growState struct {
 
 	urgent bool
 	stale  bool
+	asking bool // the gRPC expander has yet to answer
 	demand batch
 	retry  time.Time // when a write that had to wait may be tried; zero if none did
 
@@ -109,6 +110,7 @@ func (c *Controller) stepGrow() {
 	}
 	c.adopt()
 	in := c.input()
+	in.Asks = c.opts.Expander != nil
 	c.memory.Observe(in.Snapshot, in.Options, c.now)
 	wasHalted := g.last.Halted != nil
 	g.last, g.at, c.out.Grew = plan.Grow(in), c.now, true
@@ -116,6 +118,7 @@ func (c *Controller) stepGrow() {
 	c.decidedOn, c.decided = in.Snapshot, true
 	c.shrink.stale = c.shrink.stale || wasHalted != (g.last.Halted != nil)
 
+	c.ask(g.last.Question)
 	if c.opts.DryRun {
 		c.rehearseGrowth()
 		return
@@ -206,6 +209,9 @@ func (c *Controller) rollBack(all []plan.Rollback) {
 }
 
 func (c *Controller) rehearseGrowth() {
+	if c.grow.last.Question != nil {
+		return // the purchases are only held back, and would be logged again
+	}
 	var actions []report.Record
 	for _, p := range c.grow.last.Purchases {
 		actions = append(actions, purchaseRecord(p))

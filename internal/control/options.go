@@ -1,6 +1,7 @@
 package control
 
 import (
+	"context"
 	"time"
 
 	"github.com/bellows-autoscaler/bellows/internal/plan"
@@ -12,6 +13,8 @@ type Options struct {
 	Plan      plan.Options
 	Namespace string
 	DryRun    bool
+	// Expander, unless nil, returns the groups that the server of --expander=grpc prefers. None is no preference.
+	Expander func(context.Context, plan.Question) []string
 	// ScanInterval is the longest that a change waits for the shrink half of a plan. Growth does not wait for it.
 	ScanInterval time.Duration
 

@@ -21,10 +21,11 @@ import (
 
 // allocator wraps the scheduler's own search for devices. No other file imports that library.
 type allocator struct {
-	classes deviceClasses
-	shared  []*resourcev1.ResourceSlice // those that are not local to a node
-	inUse   structured.AllocatedState
-	cel     *cel.Cache
+	features structured.Features
+	classes  deviceClasses
+	shared   []*resourcev1.ResourceSlice // those that are not local to a node
+	inUse    structured.AllocatedState
+	cel      *cel.Cache
 
 	sharedPools sets.Set[[2]string] // by driver and name
 	sharedMarks int                 // how often a device in one of them has changed hands
@@ -46,16 +47,9 @@ type outcome struct {
 	sharedMarks int
 }
 
-// deviceFeatures is every feature that is on by default in some supported release. Where one is off, the API server
-// drops the fields that it would read.
-var deviceFeatures = structured.Features{
-	AdminAccess: true, PrioritizedList: true, PartitionableDevices: true, DeviceTaints: true, ConsumableCapacity: true,
-	DeviceBindingAndStatus: true,
-}
-
-func newAllocator(d *cluster.Devices) *allocator {
+func newAllocator(d *cluster.Devices, features structured.Features) *allocator {
 	a := &allocator{
-		classes: d.Classes,
+		classes: d.Classes, features: features,
 		inUse: structured.AllocatedState{
 			AllocatedDevices:         sets.New[structured.DeviceID](),
 			AllocatedSharedDeviceIDs: sets.New[structured.SharedDeviceID](),
@@ -122,7 +116,7 @@ func (a *allocator) search(claims []*resourcev1.ResourceClaim, n *cluster.Node) 
 		a.cel = cel.NewCache(256, cel.Features{EnableConsumableCapacity: true})
 	}
 	ctx := &budget{Context: logr.NewContext(context.Background(), logr.Discard()), steps: searchSteps}
-	search, err := structured.NewAllocator(ctx, deviceFeatures, a.inUse, a.classes, slices.Concat(n.Slices, a.shared), a.cel)
+	search, err := structured.NewAllocator(ctx, a.features, a.inUse, a.classes, slices.Concat(n.Slices, a.shared), a.cel)
 	if err != nil {
 		return nil, err
 	}

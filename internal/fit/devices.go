@@ -37,7 +37,7 @@ type seat struct {
 func (e *Engine) devices() *devices {
 	if e.dra == nil {
 		e.dra = &devices{
-			allocator: newAllocator(&e.snap.Devices),
+			allocator: newAllocator(&e.snap.Devices, e.deviceFeatures()),
 			grants:    map[*resourcev1.ResourceClaim]grant{},
 			seats:     map[seat][][]*resourcev1.ResourceClaim{},
 			consumers: map[types.UID][]*resourcev1.ResourceClaim{},
@@ -80,7 +80,7 @@ type backed struct {
 
 // splitBacked takes the requests that devices can meet out of the rest.
 func (e *Engine) splitBacked(r cluster.Resources) (rest cluster.Resources, list []backed) {
-	if e.version < 36 || len(e.snap.Devices.Classes) == 0 {
+	if !e.enabled(extendedResource) || len(e.snap.Devices.Classes) == 0 {
 		return r, nil
 	}
 	r.Scalars = slices.DeleteFunc(slices.Clone(r.Scalars), func(s cluster.Scalar) bool {

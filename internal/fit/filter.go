@@ -197,7 +197,7 @@ func (e *Engine) objection(q *query, id NodeID, indifferent bool) objection {
 	if o == none && q.claims != nil {
 		o = e.deviceObjection(q, id)
 	}
-	if o == none && e.version >= 36 && undeclared(q.Class, n.def) != "" {
+	if o == none && e.enabled(declaredFeatures) && undeclared(q.Class, n.def) != "" {
 		o = featureLacking
 	}
 	return o

@@ -16,6 +16,7 @@ type Config struct {
 	Unfollowed []string
 
 	profiles []*profile
+	gates    [len(gates)]*bool // nil leaves the default
 }
 
 // Schedules reports whether a pod with this schedulerName belongs to one of the profiles.

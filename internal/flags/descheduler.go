@@ -100,22 +100,12 @@ func unlessZero(v value) value {
 func deschedulerGates(background *bool) value {
 	const gate = "EvictionsInBackground"
 	var named bool
-	return value{form: "NAME=BOOL,...", repeats: true, set: func(text string) error {
-		if _, err := parseGates(text); err != nil {
-			return err
+	return gates(func(name string, on bool) error {
+		if name == gate || name == "AllAlpha" && !named {
+			*background, named = on, name == gate
 		}
-		for _, pair := range strings.FieldsFunc(strings.ReplaceAll(text, " ", ""), func(r rune) bool { return r == ',' }) {
-			name, state, _ := strings.Cut(pair, "=")
-			if err := among(name, []string{gate, "AllAlpha", "AllBeta"}); err != nil {
-				return err
-			}
-			if name == gate || name == "AllAlpha" && !named {
-				*background, _ = parseBool(state)
-				named = name == gate
-			}
-		}
-		return nil
-	}}
+		return among(name, []string{gate, "AllAlpha", "AllBeta"})
+	})
 }
 
 func parsePort(text string) (int, error) {

@@ -113,14 +113,25 @@ func graceBands(into *[]control.GraceBand) value {
 	}}
 }
 
-func parseGates(text string) ([]string, error) {
-	for gate := range strings.SplitSeq(text, ",") {
-		_, state, _ := strings.Cut(gate, "=")
-		if _, err := parseBool(strings.TrimSpace(state)); err != nil && gate != "" {
-			return nil, errors.New("want NAME=true or NAME=false, joined by commas")
+// gates is a list of feature gates, each of which is given to set.
+func gates(set func(name string, on bool) error) value {
+	return value{repeats: true, form: "NAME=BOOL,...", set: func(text string) error {
+		for gate := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' }) {
+			name, state, _ := strings.Cut(gate, "=")
+			on, err := parseBool(strings.TrimSpace(state))
+			if name = strings.TrimSpace(name); err != nil || name == "" {
+				return errors.New("want NAME=true or NAME=false, joined by commas")
+			}
+			if err := set(name, on); err != nil {
+				return err
+			}
 		}
-	}
-	return nil, nil
+		return nil
+	}}
+}
+
+func schedulerGates(into *fit.Config) value {
+	return gates(func(name string, on bool) error { into.SetGate(name, on); return nil })
 }
 
 func parseNamespace(text string) (string, error) {

@@ -148,6 +148,9 @@ func (set *Set) Settings() (*Settings, error) {
 	if err != nil {
 		return nil, err
 	}
+	if set.mode == Offline && slices.Contains(s.Control.Plan.Grow.Expanders, plan.GRPC) {
+		idle = append(idle, "--expander=grpc (only run asks its server)")
+	}
 	idle = append(idle, s.Control.Plan.Scheduler.Unfollowed...)
 	if idle = append(idle, stray...); len(idle) > 0 {
 		s.Notice = "accepted, but without effect here: " + strings.Join(idle, ", ")

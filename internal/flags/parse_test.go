@@ -99,13 +99,16 @@ func TestNoticeNamesAllThatHasNoEffect(t *testing.T) {
 		"--logtostderr --record-duplicated-events --cloud-provider=openshift --namespace=openshift-machine-api --max-bulk-soft-taint-count=0 --kube-api-content-type=application/json --v=1 --leader-elect-lease-duration=137s --leader-elect-renew-deadline=107s --leader-elect-retry-period=26s": "",
 		"./cluster-autoscaler --cloud-provider=hetzner --enforce-node-group-min-size --nodes=0:3:CPX32:FSN1:w --scale-down-delay-after-delete=10s":                                                                                                                                                 "",
 
-		"--force-ds --enable-dynamic-resource-allocation":                   "",
-		"--enable-dynamic-resource-allocation=false":                        "--enable-dynamic-resource-allocation=false",
-		"--parallel-drain --enable-provisioning-requests --estimator=x":     "--enable-provisioning-requests, --estimator, --parallel-drain",
-		"--cloud-provider=clusterapi --nodes=1:2:a":                         "--nodes",
-		"--grpc-expander-url=x":                                             "--grpc-expander-url",
-		"--skip-nodes-with-local-storage false":                             `the argument "false" (a switch takes its value as --name=false)`,
-		"--cloud-provider=hetzner --node-group-auto-discovery=a --regional": "--node-group-auto-discovery, --regional",
+		"--force-ds --enable-dynamic-resource-allocation":                              "",
+		"--enable-dynamic-resource-allocation=false":                                   "--enable-dynamic-resource-allocation=false",
+		"--parallel-drain --enable-provisioning-requests --estimator=x":                "--enable-provisioning-requests, --estimator, --parallel-drain",
+		"--cloud-provider=clusterapi --nodes=1:2:a":                                    "--nodes",
+		"--feature-gates=DRAExtendedResource=true --debugging-snapshot-enabled":        "",
+		"--expander=grpc --grpc-expander-url=x --grpc-expander-cert=y":                 "",
+		"--feature-gates=A=true,DRADeviceTaints=false, --feature-gates=A=false,B=true": "the feature gate A, the feature gate B",
+		"--grpc-expander-url=x":                                                        "--grpc-expander-url",
+		"--skip-nodes-with-local-storage false":                                        `the argument "false" (a switch takes its value as --name=false)`,
+		"--cloud-provider=hetzner --node-group-auto-discovery=a --regional":            "--node-group-auto-discovery, --regional",
 	} {
 		s, err := parseLive(line)
 		if err != nil {
@@ -113,6 +116,12 @@ func TestNoticeNamesAllThatHasNoEffect(t *testing.T) {
 		} else if _, got, _ := strings.Cut(s.Notice, ": "); got != want {
 			t.Errorf("%s: notice is %q, want it to name %q", line, s.Notice, want)
 		}
+	}
+}
+
+func TestOnlyRunAsksTheGRPCExpander(t *testing.T) {
+	if s, err := Parse([]string{"--expander=priority,grpc", "--grpc-expander-url=x", "--grpc-expander-cert=y"}); err != nil || !strings.Contains(s.Notice, "--expander=grpc") {
+		t.Errorf("got %+v, %v; want a notice", s, err)
 	}
 }
 

@@ -56,6 +56,7 @@ type Server struct {
 	MaxFailing    time.Duration
 	MaxStartup    time.Duration // at least the two above
 	Profiling     bool
+	Snapshot      bool // --debugging-snapshot-enabled
 }
 
 // Secure is the listener of bellows deschedule.

@@ -71,6 +71,7 @@ func clusterFlags(s *Settings) []flag {
 		{"context", str(&c.Context).as("NAME"), "", common, "The kubeconfig's context, if not its current one"},
 		{"namespace", scalar(&s.Control.Namespace, "NAME", parseNamespace), "kube-system", common, "Holds the Lease and the status and priority ConfigMaps"},
 		{"scheduler-config-file", scalar(&s.Control.Plan.Scheduler, "FILE", readSchedulerConfig), "", rare, "The scheduler's KubeSchedulerConfiguration, if it is not the default one"},
+		{"feature-gates", schedulerGates(&s.Control.Plan.Scheduler), "", rare, "The scheduler's feature gates, where they are not the defaults of its version"},
 		{"kubernetes", str(&c.Server).as("URL"), "", rare, "The API server, if there is no kubeconfig"},
 		{"kube-api-content-type", oneOf(&c.ContentType, runtime.ContentTypeProtobuf, runtime.ContentTypeJSON).as("TYPE"), runtime.ContentTypeProtobuf, rare, "Encoding of requests to the API server"},
 		{"kube-client-qps", number(&c.QPS), "200", rare, "Requests a second to the API server (cluster-autoscaler: 5)"},
@@ -195,6 +196,7 @@ func reportFlags(s *Settings) []flag {
 		{"max-inactivity", duration(&v.MaxInactivity), "10m", rare, "Fail /health-check when the loop has not run for this long"},
 		{"max-failing-time", duration(&v.MaxFailing), "15m", rare, "Fail /health-check when the loop has not succeeded for this long"},
 		{"max-startup-time", duration(&v.MaxStartup), "20m", rare, "Replaces both until the first success"},
+		{"debugging-snapshot-enabled", boolean(&v.Snapshot), "", rare, "Serve /snapshotz: the nodes, pods and templates of the latest decision"},
 		{"profiling", boolean(&v.Profiling), "", rare, "Serve /debug/pprof/"},
 	}
 }

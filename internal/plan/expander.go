@@ -20,6 +20,7 @@ type option struct {
 
 	nodes, pods int
 	requests    cluster.Resources
+	runs        [][]*cluster.Pod // the pods
 }
 
 // optionOf packs by resources alone. It repeats each node's load for as long as the pods last.
@@ -48,6 +49,7 @@ func optionOf(o *offer, all []*need, offers int) option {
 		opt.nodes += repeats
 		for i := range needs {
 			if n := repeats * taken[i]; n > 0 {
+				opt.runs = append(opt.runs, needs[i].pods[:n])
 				opt.pods, opt.requests, needs[i].pods = opt.pods+n, opt.requests.Plus(needs[i].Requests, int64(n)), needs[i].pods[n:]
 			}
 		}
@@ -87,16 +89,20 @@ func (s *shopper) rank(pods []*cluster.Pod) {
 	scores := make([][]float64, len(offers))
 	priorities, _ := parsePriorities(s.Snapshot.Priorities) // a bad ConfigMap lets every group pass, with a warning
 	for _, o := range open {
-		score := []float64{0}
+		scores[o.index] = []float64{0}
 		if b := o.memory.Backoff; b != nil && !b.At.Before(oldest) {
-			score[0] = 1
+			scores[o.index][0] = 1
 		}
-		for _, e := range s.Options.Grow.Expanders {
-			score = append(score, math.Round(1e6*s.score(e, o, needs, priorities)))
-		}
-		scores[o.index] = score
 	}
 	byScore := func(a, b *offer) int { return slices.Compare(scores[a.index], scores[b.index]) }
+	for _, e := range s.Options.Grow.Expanders {
+		if e == GRPC && s.Asks {
+			s.consult(open, needs, byScore)
+		}
+		for _, o := range open {
+			scores[o.index] = append(scores[o.index], math.Round(1e6*s.score(e, o, needs, priorities)))
+		}
+	}
 	slices.SortStableFunc(open, byScore)
 	for i := 1; i < len(open); i++ {
 		open[i].rank = open[i-1].rank + byScore(open[i], open[i-1])
@@ -120,6 +126,11 @@ func (s *shopper) score(e Expander, o *offer, needs []*need, priorities []priori
 			}
 		}
 		return math.MaxInt32
+	case GRPC:
+		if slices.Contains(s.advised, o.ID) {
+			return -1
+		}
+		return 0
 	case Random:
 		// Drawn from the pods, so that the same input gives the same plan.
 		h := fnv.New64a()

@@ -124,6 +124,9 @@ func (g *growth) provide(m *market, pods []*cluster.Pod) *trial {
 		}
 	}
 	g.explainStuck(m, t, g.onOverdue(m, t.left))
+	if g.withhold(s.question) {
+		return m.empty()
+	}
 	return t
 }
 

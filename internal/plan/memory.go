@@ -20,6 +20,7 @@ type Memory struct {
 	spent    map[string]time.Time // our last eviction under each budget
 	failed   map[string]failedRemoval
 	doubts   doubts
+	advice   advice
 }
 
 // groupMemory is copied by value: what it points to is replaced, never changed.
@@ -98,6 +99,7 @@ func (m *Memory) Bought(p Purchase, now time.Time) {
 	m.actions.add = now
 	m.update(p.Group, func(g *groupMemory) { g.actions.add = now })
 	m.doubts.bought(p.Pods, now)
+	m.advice = advice{}
 }
 
 // GrowFailed backs a group off after a purchase that was refused.

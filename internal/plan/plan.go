@@ -20,6 +20,8 @@ type Input struct {
 	Usage  *policy.Usage
 	// Eventually treats unneeded times and scale-down pauses as served, to show where the cluster is heading.
 	Eventually bool
+	// Asks says that the caller answers a Growth's Question. Without it the gRPC expander lets every group pass.
+	Asks bool
 }
 
 // Plan is what should happen, and why everything else should not. Its halves are worked out apart, so that the
@@ -39,6 +41,8 @@ func Make(in Input) *Plan {
 type Growth struct {
 	Purchases []Purchase
 	Rollbacks []Rollback
+	// Question, unless nil, needs an answer through Memory.Advised before anything is bought for pods.
+	Question Question
 	// Reopen names nodes that are closed for removal but not yet draining, and that pending pods now need.
 	Reopen []string
 	Pods   []PodVerdict

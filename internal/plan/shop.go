@@ -26,6 +26,9 @@ type shopper struct {
 	pods   []*cluster.Pod
 	start  fit.Mark
 	budget int
+
+	question Question // for the gRPC expander, if it has yet to answer
+	advised  []string // the groups that it chose
 }
 
 // trial is a set of new nodes and the outcome of its replay.

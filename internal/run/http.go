@@ -45,6 +45,9 @@ func (r *replica) routes() http.Handler {
 	mux.Handle("GET /metrics", r.metricsPage())
 	mux.Handle("GET /health-check", probe(r.health.alive, http.StatusInternalServerError))
 	mux.Handle("GET /readyz", probe(r.health.ready, http.StatusServiceUnavailable))
+	if r.Settings.Server.Snapshot {
+		mux.Handle("GET /snapshotz", &r.snapshotz)
+	}
 	if r.Settings.Server.Profiling {
 		mux.HandleFunc("/debug/pprof/", pprof.Index)
 		mux.HandleFunc("/debug/pprof/profile", pprof.Profile)

@@ -59,6 +59,8 @@ type replica struct {
 	// policy and moves are nil without descheduling.
 	policy *policyFile
 	moves  *report.MoveMetrics
+
+	snapshotz snapshotz
 }
 
 // alone is bellows deschedule, and once is that with no interval.
@@ -212,6 +214,9 @@ func (r *replica) lead(ctx context.Context) error {
 		stepped: func(now time.Time, out control.Output) {
 			r.health.stepped(now, out.View)
 			r.timeStep(now, out)
+			if out.View != nil {
+				r.snapshotz.latest.Store(out.View)
+			}
 			// Counters that cluster-autoscaler raises once a loop must not count each watch event.
 			turns.Do(func() { r.metrics.Alive(now) })
 			pub.take(out)

@@ -53,9 +53,9 @@ func TestExternalGRPCGrowsFallsBackAndShrinks(t *testing.T) {
 		gone = nodes[1].Name
 	}
 
+	// A new process cannot tell which of the listed machines was deleted, and says so.
 	bellows.Kill()
-	c.Autoscale(id, append(flags, "--max-node-provision-time=1s")...).WaitEntries("found group", 3)
-	c.Consistently("the target to stay after a restart", aWhile, func() error { return rig.Equal(server.Size("regular"), 1) })
+	same(t, "the group's verdict", c.Plan(id, flags...).Groups.Of("regular").Reason, "TargetUnsettled")
 	same(t, "writes", slices.Sorted(slices.Values(server.Writes())),
 		[]string{"regular +2", "regular delete " + gone, "spot +2", "spot delete fake://spot-1", "spot delete fake://spot-2"})
 }
