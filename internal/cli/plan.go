@@ -19,6 +19,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/kube"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 	"github.com/bellows-autoscaler/bellows/internal/policy"
+	"github.com/bellows-autoscaler/bellows/internal/provider/gce"
 	"github.com/bellows-autoscaler/bellows/internal/provider/machines"
 	"github.com/bellows-autoscaler/bellows/internal/report"
 )
@@ -94,7 +95,7 @@ func readInput(ctx context.Context, s *flags.Settings, paths []string, stdin io.
 	case machines.Served, machines.ClusterAPI, machines.OpenShift:
 		fleet, err = machines.FleetOf(in.Machines, machines.ConfigFromEnv(flavour, s.Provider.Discovery, os.Getenv))
 	default:
-		fleet, err = readFleet(ctx, s, nil)
+		fleet, err = readFleet(ctx, s, nil, in.Store)
 	}
 	if err != nil {
 		return nil, err
@@ -113,7 +114,7 @@ func readLive(ctx context.Context, s *flags.Settings) (*dump.Dump, error) {
 		return nil, err
 	}
 	in := &dump.Dump{Store: store}
-	fleet, err := readFleet(ctx, s, cfg)
+	fleet, err := readFleet(ctx, s, cfg, store)
 	if err != nil && s.Provider.Name != "" {
 		return nil, err
 	}
@@ -140,12 +141,15 @@ func measure(ctx context.Context, s *flags.Settings) (*policy.Usage, error) {
 }
 
 // readFleet asks the provider for its groups, once. The workload cluster is nil for a dump.
-func readFleet(ctx context.Context, s *flags.Settings, workload *rest.Config) (*cluster.Fleet, error) {
+func readFleet(ctx context.Context, s *flags.Settings, workload *rest.Config, store *cluster.Store) (*cluster.Fleet, error) {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
 	defer cancel()
 	p, err := openProvider(ctx, s, workload, new(kube.Fence))
 	if err != nil {
 		return nil, err
+	}
+	if p, ok := p.(*gce.Provider); ok {
+		p.Nodes = gce.NodesOf(store.Snapshot().Nodes)
 	}
 	fleet, err := p.Fleet(ctx)
 	if f, ok := errors.AsType[*cluster.Failure](err); ok && f.Fix != "" {

@@ -37,6 +37,8 @@ func openProvider(ctx context.Context, s *flags.Settings, workload *rest.Config,
 			return nil, err
 		}
 		return p, nil
+	case "gce":
+		return openGCE(ctx, s.Provider, workload)
 	}
 	return nil, fmt.Errorf("cloud provider %q is not supported: give --cloud-provider=%s or %s", s.Provider.Name, machines.ClusterAPI, machines.OpenShift)
 }

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -122,16 +121,7 @@ func (s *settings) addGPUs(capacity corev1.ResourceList, node string) *resourcev
 	if driver == "" {
 		return nil
 	}
-	slice := &resourcev1.ResourceSlice{
-		ObjectMeta: metav1.ObjectMeta{Name: node + "-" + driver},
-		Spec: resourcev1.ResourceSliceSpec{Driver: driver, NodeName: &node,
-			Pool: resourcev1.ResourcePool{Name: node, ResourceSliceCount: 1}},
-	}
-	for i := range count {
-		slice.Spec.Devices = append(slice.Spec.Devices, resourcev1.Device{Name: "gpu-" + strconv.Itoa(i),
-			Attributes: map[resourcev1.QualifiedName]resourcev1.DeviceAttribute{"type": {StringValue: new("gpu")}}})
-	}
-	return slice
+	return cluster.GPUSlice(node, driver, count)
 }
 
 func (s *settings) templateLabels(hw hardwareStatus, arch, node string) map[string]string {

@@ -1,0 +1,178 @@
+package gce
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"time"
+
+	"google.golang.org/api/compute/v1"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/plan"
+)
+
+// mig is a managed instance group as one refresh saw it. Nothing changes it afterwards.
+type mig struct {
+	ref
+	limits
+	*manager
+
+	unlisted bool      // its zone could not be listed, so the manager is an old one
+	template *template // nil if unreadable
+	machine  *compute.MachineType
+	members  []member
+	read     time.Time // when members was true; zero if it is in doubt
+	joined   bool      // one of its machines has been a node of ours
+	fault    *cluster.Finding
+}
+
+// fail keeps the first fault.
+func (m *mig) fail(why *cluster.Finding) { m.fault = cmp.Or(m.fault, why) }
+
+// atRest reports whether the group is doing nothing to any machine.
+func (m *mig) atRest() bool { return m.Status != nil && m.Status.IsStable }
+
+// busy reports whether news is to be expected soon.
+func (m *mig) busy() bool {
+	return slices.ContainsFunc(m.members, func(vm member) bool { return vm.State == cluster.Creating || vm.State == cluster.Deleting })
+}
+
+// templateOf returns the URL of the template that new machines get. A version with a size is a canary.
+func templateOf(m *manager) string {
+	for _, v := range m.Versions {
+		if size := v.TargetSize; v.InstanceTemplate != "" && (size == nil || size.Fixed == 0 && size.Percent == 0) {
+			return v.InstanceTemplate
+		}
+	}
+	return m.InstanceTemplate
+}
+
+var counterPattern = regexp.MustCompile(`-#+(\[[0-9]+\])?$`)
+
+// baseName is what comes before the last hyphen in the names of a group's machines.
+func baseName(m *manager) string {
+	return cmp.Or(counterPattern.ReplaceAllString(m.BaseInstanceName, ""), m.Name)
+}
+
+// member is a managed instance. Its ID is its provider ID.
+type member struct {
+	cluster.Instance
+
+	url, template string
+	exists        bool // it has a VM
+	stopped       bool // it is kept in the standby pool, outside the target
+}
+
+func membersOf(list []*compute.ManagedInstance) (members []member) {
+	for _, in := range list {
+		vm, ok := parseRef(instanceURL, in.Instance)
+		if !ok {
+			continue
+		}
+		m := member{url: in.Instance, exists: in.InstanceStatus != "", stopped: in.TargetStatus == "STOPPED"}
+		m.ID, m.ProviderID, m.Hostname = vm.providerID(), vm.providerID(), vm.name
+		if in.Version != nil {
+			m.template = lastSegment(in.Version.InstanceTemplate)
+		}
+		switch in.CurrentAction {
+		case "DELETING", "ABANDONING":
+			m.State = cluster.Deleting
+		case "CREATING", "CREATING_WITHOUT_RETRIES", "RECREATING":
+			if m.State, m.Failure = cluster.Creating, lastFailure(in); m.Failure != nil {
+				m.State = cluster.Failed
+			}
+		}
+		if in.TargetStatus == "SUSPENDED" {
+			m.Keep = standby(vm.name, "suspended")
+		}
+		members = append(members, m)
+	}
+	slices.SortFunc(members, func(a, b member) int { return cmp.Compare(a.ID, b.ID) })
+	return members
+}
+
+func standby(name, how string) *cluster.Finding {
+	return finding(ReasonStandbyMachine, "", "its group keeps machine %s %s", name, how)
+}
+
+// lastFailure says why a machine is not coming up. An error may linger from before an attempt that worked, and the
+// group itself waits out a rate limit.
+func lastFailure(in *compute.ManagedInstance) *cluster.Failure {
+	if in.LastAttempt == nil || in.LastAttempt.Errors == nil || len(in.LastAttempt.Errors.Errors) == 0 || in.InstanceStatus == "RUNNING" {
+		return nil
+	}
+	var all []cloudError
+	for _, e := range in.LastAttempt.Errors.Errors {
+		all = append(all, cloudError{e.Code, e.Message})
+	}
+	f := combined(all)
+	if f.Kind == cluster.Retry || f.Kind == cluster.Other && !slices.Contains([]string{"", "PROVISIONING", "STAGING"}, in.InstanceStatus) {
+		return nil
+	}
+	return f
+}
+
+func (m *mig) stopped() (strays []cluster.Stray) {
+	for _, vm := range m.members {
+		if vm.stopped {
+			strays = append(strays, cluster.Stray{Instance: vm.Instance, Why: *standby(vm.Hostname, "stopped")})
+		}
+	}
+	return strays
+}
+
+func (r *refresh) group(m *mig) *cluster.Group {
+	g := &cluster.Group{ID: m.id(), Min: m.min, Max: m.max, Fault: m.fault}
+	g.Instances, g.Target = overlay(m.manager, m.members, r.changes[m.ref], r.began)
+	if m.Status != nil && m.Status.Autoscaler != "" {
+		r.warn(finding(ReasonSecondAutoscaler, "gcloud compute instance-groups managed stop-autoscaling "+m.name+" --zone "+m.zone,
+			"a Compute Engine autoscaler also resizes %s, and does not drain its nodes", m.name))
+	}
+	if m.machine == nil {
+		return g
+	}
+	t := m.template
+	g.Template, g.Definition, g.Options = t.node(m.zone, m.machine), t.definition, t.options
+	g.Price = r.price(m, g.Template)
+	for _, what := range t.ignored {
+		r.warn(finding(ReasonSettingIgnored, "correct or remove it", "instance template %s: %s", t.name, what))
+	}
+	if patch := m.AllInstancesConfig; patch != nil && patch.Properties != nil && patch.Properties.Metadata["kube-env"] != "" ||
+		m.InstanceFlexibilityPolicy != nil && len(m.InstanceFlexibilityPolicy.InstanceSelections) > 0 {
+		r.warn(finding(ReasonSettingIgnored, "keep one node in the group, or move the setting into the template",
+			"%s overrides its template's machine type or kube-env, so its first node may not be as expected", m.name))
+	}
+	return g
+}
+
+// spotShare is the part of the regular price that a spot machine is taken to cost.
+const spotShare = 0.35
+
+// price is the user's, from the most particular place that has one, or else an estimate.
+func (p *Provider) price(m *mig, n *cluster.Node) cluster.Price {
+	t := m.template
+	if t.price > 0 {
+		return cluster.Price{Hourly: float64(t.price)}
+	}
+	regular := plan.PriceOf(cluster.Price{}, &cluster.Node{Capacity: n.Capacity.With(gpuResource, t.gpuCount(m.machine))})
+	for _, name := range []string{m.name, t.labels[poolLabel], t.machineType} {
+		given := p.config.Price[name]
+		if given == nil || name == "" {
+			continue
+		}
+		if t.spot && given.Spot > 0 {
+			return cluster.Price{Hourly: float64(given.Spot)}
+		}
+		// A machine type's hourly price is that of its regular machines; a group's is that of its own.
+		if given.Hourly > 0 && (!t.spot || name != t.machineType) {
+			return cluster.Price{Hourly: float64(given.Hourly)}
+		} else if given.Hourly > 0 {
+			regular.Hourly = float64(given.Hourly)
+		}
+	}
+	if t.spot {
+		regular.Hourly *= spotShare
+	}
+	return regular
+}

@@ -1,0 +1,205 @@
+package gce
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"cloud.google.com/go/compute/metadata"
+	"k8s.io/apimachinery/pkg/util/sets"
+)
+
+// identity is the cluster that a template's machines join. It is zero if the template does not say.
+type identity struct{ name, location, uid string }
+
+// is compares all that both know. Names are unique only within a location.
+func (a identity) is(b identity) bool {
+	agree := func(x, y string) bool { return x == "" || y == "" || x == y }
+	return a.name == b.name && agree(a.location, b.location) && agree(a.uid, b.uid)
+}
+
+func (a identity) String() string {
+	if a.location == "" {
+		return a.name
+	}
+	return a.name + " in " + a.location
+}
+
+// owner is what is known about which cluster this is. A prefix may match the groups of others, whose machines would
+// look like ones that never joined, and be deleted.
+type owner struct {
+	identity
+	// proven says that the identity is that of a group with one of our nodes. It is then never looked for again.
+	proven bool
+	// doubt, if set, is why the nodes could not be followed to their groups.
+	doubt error
+
+	nodes cached[[]string]
+	ids   sets.Set[string] // of nodes
+	stems sets.Set[ref]    // their names, up to the last hyphen
+	// curious says that a group waits for one of its machines to show up as a node.
+	curious bool
+	host    cached[string] // the cluster that this process runs in
+}
+
+// witnesses is how many of the groups with our nodes are asked for the cluster's name.
+const witnesses = 5
+
+// identify follows the cluster's nodes to a group, and that to its template.
+func (r *refresh) identify(ctx context.Context) {
+	o := &r.owner
+	if o.proven && !o.curious {
+		return
+	}
+	ids, err := o.nodes.get(r.pace.nodes, func() ([]string, error) { return r.Nodes(ctx, false) })
+	o.ids, o.stems, o.doubt = sets.New(ids...), sets.New[ref](), err
+	for _, id := range ids {
+		if vm, ok := parseRef(providerID, id); ok {
+			o.stems.Insert(ref{vm.place, vm.name[:max(0, strings.LastIndex(vm.name, "-"))]})
+		}
+	}
+	if o.proven {
+		return
+	}
+	if o.identity = (identity{name: r.config.Global.ClusterName}); len(o.stems) == 0 {
+		return
+	}
+	groups := map[ref]*manager{}
+	for _, m := range r.survey.value {
+		groups[ref{place{r.home[0].project, lastSegment(m.Zone)}, m.Name}] = m
+	}
+	maps.Copy(groups, r.listed)
+	maps.DeleteFunc(groups, func(group ref, m *manager) bool { return !o.stems.Has(ref{group.place, baseName(m)}) })
+	o.doubt = r.survey.err
+	asked := 0
+	for _, group := range slices.SortedFunc(maps.Keys(groups), byID) {
+		t, err := r.witness(ctx, group, groups[group])
+		if err != nil {
+			o.doubt = err
+		} else if t != nil && t.cluster.name != "" {
+			o.identity, o.proven = t.cluster, true
+			return
+		}
+		if t != nil || err != nil {
+			asked++
+		}
+		if asked == witnesses {
+			break
+		}
+	}
+	o.proven = asked > 0 && o.doubt == nil
+}
+
+// witness returns a group's template if one of its machines is a node of ours.
+func (r *refresh) witness(ctx context.Context, group ref, m *manager) (*template, error) {
+	list, err := r.api.members(ctx, group)
+	if err != nil || !r.owner.hasNodeAmong(membersOf(list)) {
+		return nil, err
+	}
+	if t := r.templates[templateOf(m)]; t != nil {
+		return t.value, t.err
+	}
+	return r.readTemplate(ctx, templateOf(m))
+}
+
+func (o *owner) hasNodeAmong(members []member) bool {
+	return slices.ContainsFunc(members, func(m member) bool { return o.ids.Has(m.ProviderID) })
+}
+
+// rulesOut reports whether the group's template names a cluster that is known not to be ours.
+func (o *owner) rulesOut(m *mig) bool {
+	return m.template != nil && o.name != "" && m.template.cluster.name != "" && !o.is(m.template.cluster)
+}
+
+// mayBeOurs spares the calls for a group that is plainly another cluster's.
+func (r *refresh) mayBeOurs(m *mig) bool {
+	return !r.owner.rulesOut(m) || r.owner.stems.Has(ref{m.place, baseName(m.manager)})
+}
+
+// sift returns the groups that are this cluster's, and warns of the rest.
+func (r *refresh) sift(ctx context.Context, selected []*mig) (ours []*mig) {
+	o := &r.owner
+	for _, m := range selected {
+		last := r.seen[m.ref]
+		m.joined = last != nil && last.joined && last.Id == m.Id || o.hasNodeAmong(m.members)
+	}
+	presumed, presuming := r.presume(ctx, selected)
+	others, unknown := map[string][]string{}, []string(nil)
+	for _, m := range selected {
+		_, named := r.named[m.ref]
+		switch {
+		case m.template == nil, m.joined: // the first has a fault, which keeps every write from it
+		case o.rulesOut(m):
+			others[m.template.cluster.String()] = append(others[m.template.cluster.String()], m.name)
+			continue
+		case named, o.name != "" && o.is(m.template.cluster):
+		case presuming && presumed.is(m.template.cluster) && !r.hasStrangers(m):
+		default:
+			unknown = append(unknown, m.name)
+			continue
+		}
+		ours = append(ours, m)
+	}
+	for _, other := range slices.Sorted(maps.Keys(others)) {
+		r.warn(finding(ReasonOtherClustersGroups, "lengthen namePrefix and end it with a hyphen, or correct --nodes",
+			"this is cluster %s, so the groups of cluster %s are left alone: %s", o.identity, other, some(others[other])))
+	}
+	if o.curious = len(unknown) > 0; o.curious {
+		f := finding(ReasonOwnerUnknown, "lengthen namePrefix, set cluster-name in --cloud-config, or name this cluster's groups in --nodes",
+			"groups that nothing shows to be this cluster's are left alone: %s", some(unknown))
+		if o.doubt != nil {
+			f.Message += " (" + o.doubt.Error() + ")"
+		}
+		r.warn(f)
+	}
+	return ours
+}
+
+// hasStrangers reports whether a group may have VMs that are no nodes of ours, and that we did not buy.
+func (r *refresh) hasStrangers(m *mig) bool {
+	return !m.joined && !r.bought[m.ref] && (m.read.IsZero() && m.TargetSize > 0 || slices.ContainsFunc(m.members, func(vm member) bool { return vm.exists }))
+}
+
+// presume lets a cluster grow that has no node to prove its name. The groups must all name one cluster, or one of
+// them the cluster that we run in, and that cluster must have no machine running that is unknown to us. Where no
+// template names any cluster, each group is judged alone.
+func (r *refresh) presume(ctx context.Context, selected []*mig) (_ identity, ok bool) {
+	o := &r.owner
+	if o.name != "" || o.doubt != nil && !o.proven {
+		return identity{}, false
+	}
+	var clusters []identity
+	for _, m := range selected {
+		if m.template != nil && m.template.cluster.name != "" && !slices.ContainsFunc(clusters, m.template.cluster.is) {
+			clusters = append(clusters, m.template.cluster)
+		}
+	}
+	if o.proven || len(clusters) == 0 {
+		return identity{}, true
+	}
+	host, err := o.host.get(r.pace.definition, func() (string, error) {
+		name, err := fromMetadata(ctx, "instance/attributes/cluster-name")
+		if _, absent := errors.AsType[metadata.NotDefinedError](err); absent {
+			return "", nil
+		}
+		return name, err
+	})
+	// A group whose template cannot be read may be of a second cluster.
+	if err != nil || host == "" && slices.ContainsFunc(selected, r.hidesItsCluster) {
+		return identity{}, false
+	}
+	if clusters = slices.DeleteFunc(clusters, func(c identity) bool { return host != "" && c.name != host }); len(clusters) != 1 {
+		return identity{}, false
+	}
+	return clusters[0], !slices.ContainsFunc(selected, func(m *mig) bool {
+		return m.template != nil && m.template.cluster.is(clusters[0]) && r.hasStrangers(m)
+	})
+}
+
+// hidesItsCluster reports whether a group's template exists, for all we know, and could not be read.
+func (r *refresh) hidesItsCluster(m *mig) bool {
+	err := r.templates[templateOf(m.manager)].err
+	return err != nil && failureIn(err).Code != notFound
+}

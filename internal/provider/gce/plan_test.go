@@ -1,0 +1,116 @@
+package gce
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	ct "github.com/bellows-autoscaler/bellows/internal/cluster/clustertest"
+	"github.com/bellows-autoscaler/bellows/internal/flags"
+	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/provider/gce/gcetest"
+)
+
+// planner returns a function that plans on what the provider says, a time after the first plan.
+func (r *rig) planner(p *Provider, objects ...runtime.Object) func(after time.Duration) *plan.Plan {
+	settings, err := flags.Parse(nil)
+	r.must(err)
+	memory := new(plan.Memory)
+	return func(after time.Duration) *plan.Plan {
+		snapshot := ct.Snapshot(r.fleet(p).Groups, objects...)
+		return plan.Make(plan.Input{Snapshot: snapshot, Memory: memory, Options: &settings.Control.Plan, Now: ct.Now.Add(after), Eventually: true})
+	}
+}
+
+func wantPurchases(t *testing.T, made *plan.Plan, want string) {
+	t.Helper()
+	var got []string
+	for _, p := range made.Purchases {
+		got = append(got, fmt.Sprintf("%s+%d", lastSegment(p.Group), p.To-p.From))
+	}
+	if strings.Join(got, " ") != want {
+		t.Fatalf("bought %v, want [%s]; pods: %v", got, want, made.Pods)
+	}
+}
+
+func TestEphemeralStorageFromZero(t *testing.T) {
+	r := newRig(t)
+	r.AddGroup("a", 0)
+	pod := ct.Pod("shop/web", "", "500m", "1Gi")
+	pod.Spec.Containers[0].Resources.Requests[corev1.ResourceEphemeralStorage] = resource.MustParse("1Gi")
+	wantPurchases(t, r.planner(r.open(), pod)(0), "gke-a+1")
+
+	pod.Spec.Containers[0].Resources.Requests[corev1.ResourceEphemeralStorage] = resource.MustParse("200Gi")
+	made := r.planner(r.open(), pod)(0)
+	wantPurchases(t, made, "")
+	if why := made.Pods[0].Message; !strings.Contains(why, "ephemeral-storage") || !strings.Contains(why, "200Gi") || !strings.Contains(why, "43.77Gi") {
+		t.Errorf("%q, want the resource, the request and what there is", why)
+	}
+}
+
+func TestVolumePicksItsZoneFromZero(t *testing.T) {
+	r := newRig(t)
+	r.config.Regional = true
+	r.AddGroup("a", 0)
+	r.Add(gcetest.Group{Name: "gke-b", Zone: gcetest.Zones[1]})
+	volume := &corev1.PersistentVolume{ObjectMeta: ct.Meta("disk"), Spec: corev1.PersistentVolumeSpec{
+		NodeAffinity: &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{
+			MatchExpressions: []corev1.NodeSelectorRequirement{{Key: "topology.gke.io/zone", Operator: "In", Values: gcetest.Zones[1:2]}},
+		}}}},
+	}}
+	claim := &corev1.PersistentVolumeClaim{ObjectMeta: ct.Meta("shop/data"), Spec: corev1.PersistentVolumeClaimSpec{VolumeName: "disk"}}
+	claim.Annotations, claim.Status.Phase = map[string]string{"pv.kubernetes.io/bind-completed": "yes"}, corev1.ClaimBound
+	pod := ct.Pod("shop/db", "", "1", "1Gi")
+	pod.Spec.Volumes = []corev1.Volume{{Name: "data", VolumeSource: corev1.VolumeSource{
+		PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "data"}}}}
+	wantPurchases(t, r.planner(r.open(), volume, claim, pod)(0), "gke-b+1")
+}
+
+func TestSoldOutGroupIsBackedOffAndEmptied(t *testing.T) {
+	r := newRig(t)
+	first := r.Add(gcetest.Group{Name: "gke-first", Labels: "cloud.google.com/gke-spot=true"})
+	r.AddGroup("second", 0)
+	r.SellOut(first)
+	p := r.open()
+	next := r.planner(p, ct.Pod("shop/a", "", "3", "1Gi"), ct.Pod("shop/b", "", "3", "1Gi"), ct.Pod("shop/c", "", "3", "1Gi"))
+	wantPurchases(t, next(0), "gke-first+3")
+	r.must(p.Resize(t.Context(), first, 0, 3))
+	wantPurchases(t, next(time.Second), "")
+	made := next(2 * time.Second)
+	wantPurchases(t, made, "gke-second+3")
+	r.must(p.Remove(t.Context(), first, made.Rollbacks[0].Instances))
+	if why := made.Groups[0].Message; r.Size(first) != 0 || !strings.Contains(why, gcetest.SoldOut) {
+		t.Errorf("target %d and %q, want 0 and the cloud's error", r.Size(first), why)
+	}
+}
+
+func TestRetiredMachineTypeStopsOnlyItsGroup(t *testing.T) {
+	r := newRig(t)
+	r.AddGroup("new", 0)
+	old := r.join(gcetest.Group{Name: "gke-old", MachineType: "n0-retired-1", Size: 1})
+	node := ct.Node("gke-old-0000", "1", "4Gi")
+	node.Spec.ProviderID = r.Machines(old)[0]
+	made := r.planner(r.open(), node, ct.Pod("shop/web", "", "3", "1Gi"))(0)
+	wantPurchases(t, made, "gke-new+1")
+	if why := made.Groups[1].Message; !strings.Contains(why, "n0-retired-1") || len(made.Removals)+len(made.Rollbacks) > 0 {
+		t.Errorf("%q with %v and %v, want the type named and its node kept", why, made.Removals, made.Rollbacks)
+	}
+}
+
+func TestMachineWithANodeOfItsNameIsNotReaped(t *testing.T) {
+	r := newRig(t)
+	machines := r.Machines(r.AddGroup("a", 2))
+	node := ct.Node(lastSegment(machines[0]), "4", "16Gi")
+	node.Spec.ProviderID = "k3s://" + node.Name
+	next := r.planner(r.open(), node)
+	next(0)
+	if made := next(20 * time.Minute); len(made.Rollbacks) != 1 || !slices.Equal(made.Rollbacks[0].Instances, machines[1:]) {
+		t.Errorf("rollbacks %v, want only the machine that no node resembles", made.Rollbacks)
+	}
+}

@@ -1,0 +1,43 @@
+package gce
+
+import (
+	"fmt"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+)
+
+// Why a group or a machine is left alone.
+const (
+	ReasonGroupUnreadable     cluster.Reason = "GroupUnreadable"
+	ReasonBadInstanceTemplate cluster.Reason = "BadInstanceTemplate"
+	ReasonPoolUpgrading       cluster.Reason = "PoolUpgrading"
+	ReasonStandbyMachine      cluster.Reason = "StandbyMachine"
+)
+
+// Warnings.
+const (
+	ReasonGroupNotFound        cluster.Reason = "GroupNotFound"
+	ReasonPrefixMatchesNothing cluster.Reason = "PrefixMatchesNothing"
+	ReasonGroupsOutOfView      cluster.Reason = "GroupsOutOfView"
+	ReasonOtherClustersGroups  cluster.Reason = "OtherClustersGroups"
+	ReasonOwnerUnknown         cluster.Reason = "OwnerUnknown"
+	ReasonSecondAutoscaler     cluster.Reason = "SecondAutoscaler"
+	ReasonSettingIgnored       cluster.Reason = "SettingIgnored"
+)
+
+func finding(reason cluster.Reason, fix, format string, args ...any) *cluster.Finding {
+	return &cluster.Finding{Reason: reason, Message: fmt.Sprintf(format, args...), Fix: fix}
+}
+
+func unreadable(err error) *cluster.Finding {
+	f := failureIn(err)
+	return &cluster.Finding{Reason: ReasonGroupUnreadable, Message: f.Message, Fix: f.Fix}
+}
+
+// some names the first of a list and counts the rest.
+func some(names []string) string {
+	if len(names) == 1 {
+		return names[0]
+	}
+	return fmt.Sprintf("%s and %d more", names[0], len(names)-1)
+}

@@ -1,0 +1,141 @@
+package gce
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"google.golang.org/api/compute/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+)
+
+const gpuResource corev1.ResourceName = "nvidia.com/gpu"
+
+// template is what we keep of an instance template.
+type template struct {
+	kubeEnv
+
+	name, definition string
+	cluster          identity
+	err              error // why it is of no use beyond the fields above
+
+	machineType    string
+	threads, cores int64 // zero leaves the machine type's
+	bootDisk       int64 // bytes; zero if it is the image's size
+	gpus           int64
+	spot           bool
+}
+
+func newTemplate(in *compute.InstanceTemplate) *template {
+	// A template never changes, but its name may be used again.
+	t := &template{name: in.Name, definition: fmt.Sprint(in.Name, "/", in.Id)}
+	p := cmp.Or(in.Properties, &compute.InstanceProperties{})
+	items := map[string]string{}
+	for _, item := range cmp.Or(p.Metadata, &compute.Metadata{}).Items {
+		if item.Value != nil {
+			items[item.Key] = *item.Value
+		}
+	}
+	t.kubeEnv, t.err = parseKubeEnv(items["kube-env"])
+	t.cluster = identity{strings.TrimSpace(cmp.Or(t.clusterName, items["cluster-name"])), items["cluster-location"], items["cluster-uid"]}
+	if t.machineType = lastSegment(p.MachineType); t.machineType == "" {
+		t.err = errors.New("it has no machine type")
+	}
+	if f := p.AdvancedMachineFeatures; f != nil {
+		t.threads, t.cores = f.ThreadsPerCore, f.VisibleCoreCount
+	}
+	for _, d := range p.Disks {
+		if d.Boot && d.InitializeParams != nil {
+			t.bootDisk = d.InitializeParams.DiskSizeGb * gib
+		}
+	}
+	for _, a := range p.GuestAccelerators {
+		if strings.HasPrefix(lastSegment(a.AcceleratorType), "nvidia-") {
+			t.gpus += a.AcceleratorCount
+		}
+	}
+	t.spot = t.labels["cloud.google.com/gke-spot"] == "true" || t.labels["cloud.google.com/gke-preemptible"] == "true" ||
+		p.Scheduling != nil && (p.Scheduling.Preemptible || p.Scheduling.ProvisioningModel == "SPOT")
+	return t
+}
+
+var customName = regexp.MustCompile(`^(?:[a-z0-9]+-)?custom-([0-9]{1,4}|micro|small|medium)-([0-9]{1,8})(?:-ext)?$`)
+
+// customType reads a custom machine type from its name, and returns nil for any other.
+func customType(name string) *compute.MachineType {
+	m := customName.FindStringSubmatch(name)
+	if m == nil {
+		return nil
+	}
+	cpus, _ := strconv.ParseInt(m[1], 10, 64)   // zero for the shared-core sizes, which show two
+	memory, _ := strconv.ParseInt(m[2], 10, 64) // the pattern has checked it
+	return &compute.MachineType{Name: name, GuestCpus: cmp.Or(cpus, 2), MemoryMb: memory}
+}
+
+// gpuCount is the template's GPUs or, if it lists none, those that come with the machine type.
+func (t *template) gpuCount(machine *compute.MachineType) (n int64) {
+	for _, a := range machine.Accelerators {
+		if strings.HasPrefix(a.GuestAcceleratorType, "nvidia-") {
+			n += a.GuestAcceleratorCount
+		}
+	}
+	return cmp.Or(t.gpus, n)
+}
+
+// cpus is what the guest sees. Where a template may set the threads of a core at all, x86 has two.
+func (t *template) cpus(machine *compute.MachineType, arm bool) int64 {
+	width := int64(2)
+	if arm || strings.HasPrefix(machine.Name, "t2d-") || strings.HasPrefix(machine.Name, "h3-") {
+		width = 1
+	}
+	if t.threads == 0 && t.cores == 0 {
+		return machine.GuestCpus
+	}
+	return cmp.Or(t.cores, max(1, machine.GuestCpus/width)) * cmp.Or(t.threads, width)
+}
+
+// node is a new node of this template.
+func (t *template) node(zone string, machine *compute.MachineType) *cluster.Node {
+	arch := "amd64"
+	if t.arch == "arm64" || machine.Architecture == "ARM64" {
+		arch = "arm64"
+	}
+	name, memory := t.name+"-template", machine.MemoryMb*mib
+	n := &cluster.Node{
+		Name: name, Taints: t.taints, GPUType: t.labels["cloud.google.com/gke-accelerator"],
+		Labels: labels.Merge(t.labels, labels.Set{
+			corev1.LabelHostname: name, corev1.LabelInstanceTypeStable: t.machineType,
+			corev1.LabelArchStable: arch, "beta." + corev1.LabelArchStable: arch,
+			corev1.LabelOSStable: t.os, "beta." + corev1.LabelOSStable: t.os,
+			corev1.LabelTopologyRegion: regionOf(zone), corev1.LabelTopologyZone: zone, "topology.gke.io/zone": zone,
+		}),
+		Capacity: cluster.Resources{
+			CPU: 1000 * t.cpus(machine, arch == "arm64"), Memory: max(0, memory-t.kernelMemory(memory, arch == "arm64")),
+			Ephemeral: t.storage(arch == "arm64"), Pods: t.pods,
+		},
+	}
+	if gpus := t.gpuCount(machine); gpus > 0 && t.labels["cloud.google.com/gke-gpu-dra-driver"] == "true" {
+		n.Slices = append(n.Slices, cluster.GPUSlice(name, "gpu.nvidia.com", int(gpus)))
+	} else {
+		n.Capacity = n.Capacity.With(gpuResource, gpus)
+	}
+	for name, amount := range cluster.ResourcesOf(t.extended).All {
+		n.Capacity = n.Capacity.With(name, amount)
+	}
+	reserved, a := cluster.ResourcesOf(t.reserved), n.Capacity
+	a.CPU = max(0, a.CPU-reserved.CPU)
+	a.Memory = max(0, a.Memory-reserved.Memory-t.memoryMargin.of(a.Memory))
+	a.Ephemeral = max(0, a.Ephemeral-reserved.Ephemeral-t.diskMargin.of(a.Ephemeral))
+	n.Allocatable, n.Requested = a, kubeProxy.Requests
+	n.Pods = []*cluster.Pod{{Class: kubeProxy, Key: "kube-system/kube-proxy", Holds: &kubeProxy.Requests}}
+	return n
+}
+
+// kubeProxy is the static pod that a node is taken to have until a real one shows otherwise.
+var kubeProxy = &cluster.Class{Namespace: "kube-system", Mirror: true, Requests: cluster.Resources{CPU: 100, Pods: 1}}
