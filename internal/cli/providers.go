@@ -40,7 +40,7 @@ func openProvider(ctx context.Context, s *flags.Settings, workload *rest.Config,
 	case "gce":
 		return openGCE(ctx, s.Provider, workload)
 	}
-	return nil, fmt.Errorf("cloud provider %q is not supported: give --cloud-provider=%s or %s", s.Provider.Name, machines.ClusterAPI, machines.OpenShift)
+	return nil, fmt.Errorf("cloud provider %q is not supported: give --cloud-provider=clusterapi, openshift, hetzner, gce or externalgrpc", s.Provider.Name)
 }
 
 // managementConfig finds the cluster that holds the machine objects.
