@@ -129,11 +129,11 @@ func TestDistHasChecksumsAndThePlugin(t *testing.T) {
 	out := t.TempDir()
 	_, err := tiny(t, "-out", out, "dist")
 	must(t, err)
-	var want string
+	var want []byte
 	for _, archive := range []string{"bellows_v1.2.3_linux_amd64.tar.gz", "bellows_v1.2.3_linux_arm64.tar.gz"} {
 		content, err := os.ReadFile(filepath.Join(out, archive))
 		must(t, err)
-		want += fmt.Sprintf("%x  %s\n", sha256.Sum256(content), archive)
+		want = fmt.Appendf(want, "%x  %s\n", sha256.Sum256(content), archive)
 
 		dir := t.TempDir()
 		must(t, exec.CommandContext(t.Context(), "tar", "-xzf", filepath.Join(out, archive), "-C", dir).Run())
@@ -143,7 +143,7 @@ func TestDistHasChecksumsAndThePlugin(t *testing.T) {
 		}
 	}
 	got, err := os.ReadFile(filepath.Join(out, "checksums.txt"))
-	if must(t, err); string(got) != want {
+	if must(t, err); !bytes.Equal(got, want) {
 		t.Errorf("checksums:\n%s\nwant:\n%s", got, want)
 	}
 }

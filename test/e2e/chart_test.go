@@ -1,18 +1,23 @@
 package e2e
 
 import (
+	"errors"
 	"io/fs"
 	"os"
 	"os/exec"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/yaml"
 
+	"github.com/bellows-autoscaler/bellows/internal/provider/gce/gcetest"
 	"github.com/bellows-autoscaler/bellows/test/e2e/rig"
 )
 
@@ -138,4 +143,73 @@ func TestAReleaseIsAdmittedAndScalesOnGKE(t *testing.T) {
 	c.Eventually("the pod to be admitted", func() error { return rig.Equal(deployed(t, c, "default", name).Status.Replicas, 1) })
 	same(t, "the Workload Identity", tool(t, c, "kubectl", "", "get", "serviceaccount", name,
 		`--output=jsonpath={.metadata.annotations.iam\.gke\.io/gcp-service-account}`), "ca@p.iam.gserviceaccount.com")
+
+	c.Update(namespace, func() { delete(namespace.Labels, "pod-security.kubernetes.io/enforce") })
+	cloud := gkeCloud(t, c)
+	cloud.HostCluster = "cluster-1"
+	group := cloud.Add(gcetest.Group{Name: "gke-cluster-1-default-pool-grp", Cluster: "cluster-1"})
+	host, config := cloud.Serve(t)
+	web := rig.ReplicaSet(rig.Pod("web", "3", "1Gi"), 3)
+	c.Create(web)
+	runAsPod(t, c, deployed(t, c, "default", name), []string{"GCE_METADATA_HOST=" + host}, "--cloud-config="+config)
+	c.WaitRunning("web", 3)
+	c.Scale(web, 0)
+	c.WaitNodes(1)
+	same(t, "the group's size", cloud.Size(group), 1)
+}
+
+// k3sApply applies a manifest as hetzner-k3s create does, with the volume that it adds.
+func k3sApply(t *testing.T, c *rig.Cluster, manifest string) *appsv1.Deployment {
+	t.Helper()
+	manifest = strings.Replace(manifest, "      volumes:\n", "      volumes:\n        - {name: cluster-config, configMap: {name: cluster-autoscaler-config}}\n", 1)
+	tool(t, c, "kubectl", manifest, "apply", "--server-side", "--force-conflicts", "--filename=-")
+	return deployed(t, c, "kube-system", "cluster-autoscaler")
+}
+
+func TestTheManifestForHetznerK3sTakesOverAndScales(t *testing.T) {
+	t.Parallel()
+	c, examples := rig.New(t), os.DirFS(filepath.Join(rig.Root(t), "examples", "hetzner-k3s"))
+	var snippet struct {
+		Addons map[string]struct {
+			Enabled  bool   `json:"enabled"`
+			Manifest string `json:"local_manifest_path"`
+		}
+	}
+	content, err := fs.ReadFile(examples, "cluster-config.yaml")
+	if err = errors.Join(err, yaml.UnmarshalStrict(content, &snippet)); err != nil || !snippet.Addons["cluster_autoscaler"].Enabled {
+		t.Fatalf("the snippet is %+v, %v; want the add-on on, so that its ConfigMap is kept current", snippet, err)
+	}
+	if content, err = fs.ReadFile(examples, path.Clean(snippet.Addons["cluster_autoscaler"].Manifest)); err != nil {
+		t.Fatal(err)
+	}
+	manifest := strings.NewReplacer("CPX32:FSN1:mycluster-workers", "CX33:FSN1:prod-cheap", "mycluster", "prod").Replace(string(content))
+
+	// The container that hetzner-k3s rewrites must go, even if its image was once changed by hand.
+	k3sApply(t, c, strings.Replace(manifest, "- name: bellows", "- name: cluster-autoscaler", 1))
+	tool(t, c, "kubectl", "", "--namespace=kube-system", "set", "image", "deployment/cluster-autoscaler", "cluster-autoscaler=tried")
+	d := k3sApply(t, c, manifest)
+	containers := d.Spec.Template.Spec.Containers
+	if len(containers) != 1 || containers[0].Name == "cluster-autoscaler" {
+		t.Fatalf("containers = %+v, want one that hetzner-k3s leaves alone", containers)
+	}
+	if config := (corev1.EnvVar{Name: "HCLOUD_CLUSTER_CONFIG_FILE", Value: containers[0].VolumeMounts[0].MountPath + "/config.json"}); !slices.Contains(containers[0].Env, config) {
+		t.Errorf("the environment lacks %v", config)
+	}
+
+	cloud, env := hetznerProject(t, c)
+	env = slices.DeleteFunc(env, func(v string) bool { // all but the address, the Secret and the mount are the manifest's
+		name, _, _ := strings.Cut(v, "=")
+		return !slices.Contains([]string{"HCLOUD_ENDPOINT", "HCLOUD_TOKEN", "HCLOUD_CLUSTER_CONFIG_FILE"}, name)
+	})
+	web := rig.ReplicaSet(rig.Pod("web", "3", "1Gi"), 1)
+	c.Create(web)
+	bellows, _ := runAsPod(t, c, d, env)
+	c.WaitRunning("web", 1)
+	same(t, "exit code", bellows.Stop(), 0)
+
+	c.Scale(web, 0)
+	cloud.Age(55 * time.Minute)
+	runAsPod(t, c, d, env)
+	c.WaitNodes(0)
+	same(t, "servers made and deleted", []int{cloud.Count("POST /servers"), cloud.Count("DELETE")}, []int{1, 1})
 }
