@@ -10,7 +10,7 @@ image:
   # Names of Secrets.
   pullSecrets: []
 
-# Required: clusterapi, openshift, hetzner, gce or externalgrpc.
+# clusterapi, openshift, hetzner, gce or externalgrpc. Required, unless the release is for descheduling alone.
 cloudProvider: ""
 
 # Objects are named RELEASE-NAME, where NAME is PROVIDER-cluster-autoscaler unless overridden.
@@ -41,6 +41,20 @@ clusterAPIWorkloadKubeconfigPath: /etc/kubernetes/value
 clusterAPICloudConfigPath: /etc/kubernetes/mgmt-kubeconfig
 # In kubeconfig-incluster mode, the workload cluster's namespace for the Lease and the status. Empty is kube-system.
 clusterAPIConfigMapsNamespace: ""
+
+## Descheduling. These values are named as in the descheduler's chart.
+
+# A DeschedulerPolicy, as values or as text. With a cloudProvider its moves join the autoscaler's plan, and without one
+# the release only deschedules. A change needs no restart.
+deschedulerPolicy: {}
+# For a policy given as values that names none.
+deschedulerPolicyAPIVersion: descheduler/v1alpha2
+# Deployment or, for descheduling alone, CronJob.
+kind: Deployment
+# Between the cycles of a Deployment. Empty is 5m for descheduling alone, and the scan interval with scaling.
+deschedulingInterval: ""
+# For a CronJob. timeZone, suspend, startingDeadlineSeconds and the two history limits are passed on too.
+schedule: "*/2 * * * *"
 
 ## Flags and environment
 

@@ -8,9 +8,9 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/report/reporttest"
 )
 
-func TestReferenceIsCurrent(t *testing.T) {
+func reference(mode Mode) string {
 	var b strings.Builder
-	for _, s := range table(new(Settings)) {
+	for _, s := range mode.table(new(Settings)) {
 		fmt.Fprintf(&b, "\n## %s\n\n", s.title)
 		if s.flags[0].rank > rare {
 			b.WriteString(map[rank]string{always: "Turning these off has no effect.", inert: "These have no effect."}[s.flags[0].rank] + "\n\n")
@@ -31,5 +31,13 @@ func TestReferenceIsCurrent(t *testing.T) {
 			fmt.Fprintf(&b, "| `%s` | %s | %s |\n", f.synopsis(), initial, help)
 		}
 	}
-	reporttest.Generated(t, "../../docs/flags.md", b.String())
+	return b.String()
+}
+
+func TestReferenceIsCurrent(t *testing.T) {
+	reporttest.Generated(t, "../../docs/flags.md", reference(Live))
+}
+
+func TestDeschedulersReferenceIsCurrent(t *testing.T) {
+	reporttest.Generated(t, "../../docs/deschedule-flags.md", reference(Descheduler))
 }

@@ -18,6 +18,7 @@ import (
 
 	"github.com/prometheus/common/model"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/klog/v2"
 
 	"github.com/bellows-autoscaler/bellows/internal/policy"
 )
@@ -68,7 +69,8 @@ func (m *Meter) token(ctx context.Context, source *policy.Prometheus, u *url.URL
 		token, err := os.ReadFile(m.cfg.BearerTokenFile)
 		return strings.TrimSpace(string(token)), err
 	}
-	secret, err := m.client.Secrets(source.SecretNamespace).Get(ctx, source.SecretName, metav1.GetOptions{})
+	// At a high verbosity client-go would log the reply.
+	secret, err := m.client.Secrets(source.SecretNamespace).Get(klog.NewContext(ctx, klog.Logger{}), source.SecretName, metav1.GetOptions{})
 	if err != nil {
 		return "", fmt.Errorf("reading the token for Prometheus: %w", err)
 	}

@@ -15,7 +15,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/report/reporttest"
 )
 
-func gather(t *testing.T, m *Metrics) []*dto.MetricFamily {
+func gather(t *testing.T, m prometheus.Collector) []*dto.MetricFamily {
 	t.Helper()
 	registry := prometheus.NewPedanticRegistry()
 	registry.MustRegister(m)
@@ -59,12 +59,13 @@ func TestMetricValues(t *testing.T) {
 
 func TestReferenceIsCurrent(t *testing.T) {
 	m := exercised(true)
-	families := gather(t, m)
-	if want := len(m.vectors) + len(gauges(&scrape{})); len(families) != want {
+	moves := exercisedMoves()
+	families := append(gather(t, m), gather(t, moves)...)
+	if want := len(m.vectors) + len(gauges(&scrape{})) + len(moves.vectors) + len(moveGauges(nil)); len(families) != want {
 		t.Fatalf("only %d of %d families have a series, so the page would lack the rest", len(families), want)
 	}
 	var b strings.Builder
-	for _, prefix := range []string{own, upstream} {
+	for _, prefix := range []string{own, upstream, descheduler} {
 		fmt.Fprintf(&b, "\n## `%s*`\n\n| Name | Type | Labels | Meaning |\n| --- | --- | --- | --- |\n", prefix)
 		for _, f := range families {
 			if strings.HasPrefix(f.GetName(), prefix) {

@@ -17,6 +17,7 @@ const generated = "# What follows is generated from internal/rbac by: go test ./
 // TestChartRulesAreCurrent writes the table of permissions as the sets from which templates/rbac.yaml builds roles.
 func TestChartRulesAreCurrent(t *testing.T) {
 	acts := rbac.Setup{Acts: true}
+	policy, alone := rbac.Setup{Policy: &rbac.Policy{}}, &rbac.Policy{Alone: true}
 	var b strings.Builder
 	b.WriteString(generated)
 	for _, set := range []struct {
@@ -28,6 +29,11 @@ func TestChartRulesAreCurrent(t *testing.T) {
 		{"priorities", added(rbac.Setup{}, rbac.Setup{PriorityExpander: true})},
 		{"status", added(acts, rbac.Setup{Acts: true, StatusConfigMap: "NAME"})},
 		{"lease", added(acts, rbac.Setup{Acts: true, Lease: "NAME"})},
+		{"policy", added(rbac.Setup{}, policy)},
+		{"metricsServer", added(policy, rbac.Setup{Policy: &rbac.Policy{MetricsServer: true}})},
+		{"token", added(policy, rbac.Setup{Policy: &rbac.Policy{SecretName: "NAME"}})},
+		{"aloneRead", rbac.Needs(rbac.Setup{Policy: alone})},
+		{"aloneAct", added(rbac.Setup{Policy: alone}, rbac.Setup{Policy: alone, Acts: true})},
 		{"clusterAPI", added(acts, rbac.Setup{Acts: true, ClusterAPI: true})},
 		{"clusterAPIRead", added(rbac.Setup{}, rbac.Setup{ClusterAPI: true})},
 		{"machineAPI", added(acts, rbac.Setup{Acts: true, MachineAPI: true})},
@@ -61,7 +67,7 @@ func TestHetznerK3sRulesAreCurrent(t *testing.T) {
 func added(from, to rbac.Setup) []rbac.Permission {
 	had := rbac.Needs(from)
 	return slices.DeleteFunc(rbac.Needs(to), func(p rbac.Permission) bool {
-		return slices.ContainsFunc(had, func(q rbac.Permission) bool { return reflect.DeepEqual(p, q) })
+		return slices.ContainsFunc(had, func(q rbac.Permission) bool { return reflect.DeepEqual(p.Rule(), q.Rule()) })
 	})
 }
 

@@ -32,6 +32,35 @@ status:
 lease:
   - {apiGroups: ["coordination.k8s.io"], resources: ["leases"], verbs: [create]}
   - {apiGroups: ["coordination.k8s.io"], resources: ["leases"], resourceNames: [NAME], verbs: [get, update]}
+policy:
+  - {apiGroups: ["scheduling.k8s.io"], resources: ["priorityclasses"], verbs: [list, watch]}
+metricsServer:
+  - {apiGroups: ["metrics.k8s.io"], resources: ["nodes"], verbs: [list]}
+  - {apiGroups: ["metrics.k8s.io"], resources: ["pods"], verbs: [list]}
+token:
+  - {apiGroups: [""], resources: ["secrets"], resourceNames: [NAME], verbs: [get]}
+aloneRead:
+  - {apiGroups: [""], resources: ["nodes"], verbs: [list, watch]}
+  - {apiGroups: [""], resources: ["pods"], verbs: [list, watch]}
+  - {apiGroups: [""], resources: ["namespaces"], verbs: [list, watch]}
+  - {apiGroups: [""], resources: ["services"], verbs: [list, watch]}
+  - {apiGroups: [""], resources: ["replicationcontrollers"], verbs: [list, watch]}
+  - {apiGroups: ["apps"], resources: ["replicasets"], verbs: [list, watch]}
+  - {apiGroups: ["apps"], resources: ["statefulsets"], verbs: [list, watch]}
+  - {apiGroups: ["policy"], resources: ["poddisruptionbudgets"], verbs: [list, watch]}
+  - {apiGroups: [""], resources: ["persistentvolumes"], verbs: [list, watch]}
+  - {apiGroups: [""], resources: ["persistentvolumeclaims"], verbs: [list, watch]}
+  - {apiGroups: ["storage.k8s.io"], resources: ["storageclasses"], verbs: [list, watch]}
+  - {apiGroups: ["storage.k8s.io"], resources: ["csinodes"], verbs: [list, watch]}
+  - {apiGroups: ["storage.k8s.io"], resources: ["csidrivers"], verbs: [list, watch]}
+  - {apiGroups: ["storage.k8s.io"], resources: ["csistoragecapacities"], verbs: [list, watch]}
+  - {apiGroups: ["resource.k8s.io"], resources: ["resourceclaims"], verbs: [list, watch]}
+  - {apiGroups: ["resource.k8s.io"], resources: ["resourceslices"], verbs: [list, watch]}
+  - {apiGroups: ["resource.k8s.io"], resources: ["deviceclasses"], verbs: [list, watch]}
+  - {apiGroups: ["scheduling.k8s.io"], resources: ["priorityclasses"], verbs: [list, watch]}
+aloneAct:
+  - {apiGroups: [""], resources: ["pods/eviction"], verbs: [create]}
+  - {apiGroups: ["events.k8s.io"], resources: ["events"], verbs: [create]}
 clusterAPI:
   - {apiGroups: ["cluster.x-k8s.io"], resources: ["machines"], verbs: [list, watch]}
   - {apiGroups: ["cluster.x-k8s.io"], resources: ["machinedeployments"], verbs: [list, watch]}

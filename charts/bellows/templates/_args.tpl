@@ -2,13 +2,15 @@
 {{- define "bellows.args" -}}
 {{- $v := .Values }}
 {{- $_ := include "bellows.image" . }}{{/* A missing image is the first fault to report. */}}
-{{- if not (has $v.cloudProvider (list "clusterapi" "openshift" "hetzner" "gce" "externalgrpc")) }}
-{{- fail (printf "cloudProvider is %q: set it to clusterapi, openshift, hetzner, gce or externalgrpc" $v.cloudProvider) }}
+{{- $alone := include "bellows.alone" . }}
+{{- if not (or $alone (has $v.cloudProvider (list "clusterapi" "openshift" "hetzner" "gce" "externalgrpc"))) }}
+{{- fail (printf "cloudProvider is %q: set it to clusterapi, openshift, hetzner, gce or externalgrpc, or set only deschedulerPolicy" $v.cloudProvider) }}
 {{- end }}
 {{- $mode := eq $v.cloudProvider "clusterapi" | ternary $v.clusterAPIMode "incluster-incluster" }}
 {{- $namespace := eq $mode "kubeconfig-incluster" | ternary ($v.clusterAPIConfigMapsNamespace | default "kube-system") .Release.Namespace }}
 {{- $args := list (print "--cloud-provider=" $v.cloudProvider) (print "--namespace=" $namespace) }}
-{{- $args = concat $args (include "bellows.groupArgs" . | fromJsonArray) }}
+{{- $args = empty $alone | ternary (concat $args (include "bellows.groupArgs" . | fromJsonArray)) (rest $args) }}
+{{- $args = concat $args (include "bellows.policyArgs" . | fromJsonArray) }}
 {{- if not (hasPrefix "incluster-" $mode) }}
   {{- $args = append $args (print "--kubeconfig=" $v.clusterAPIWorkloadKubeconfigPath) }}
 {{- end }}
@@ -59,6 +61,10 @@
 {{- define "bellows.setup" -}}
 {{- $flags := dict "address" ":8085" "expander" "" "dry-run" "false" "leader-elect" "true" "write-status-configmap" "true"
       "leader-elect-resource-name" "cluster-autoscaler" "status-config-map-name" "cluster-autoscaler-status" }}
+{{- $alone := include "bellows.alone" . }}
+{{- if $alone }}
+  {{- $flags = dict "secure-port" "10258" "expander" "" "leader-elect-resource-name" "descheduler" "leader-elect-resource-namespace" "kube-system" }}
+{{- end }}
 {{- $bare := "" }}
 {{- range include "bellows.args" . | fromJsonArray }}
   {{- if hasPrefix "-" . }}
@@ -74,7 +80,8 @@
 {{- $acts := not (has (get $flags "dry-run" | lower) $true) }}
 {{- dict
       "namespace" $flags.namespace
-      "port" (splitList ":" $flags.address | last)
+      "leaseNamespace" (get $flags (empty $alone | ternary "namespace" "leader-elect-resource-namespace"))
+      "port" (get $flags (empty $alone | ternary "address" "secure-port") | splitList ":" | last)
       "hasGroups" (or (hasKey $flags "nodes") (hasKey $flags "node-group-auto-discovery"))
       "priorities" (has "priority" (splitList "," $flags.expander))
       "acts" $acts

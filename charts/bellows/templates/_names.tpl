@@ -7,7 +7,7 @@ absent: read it as (.Values.parent).key, and give its absence a meaning.
 */}}
 
 {{- define "bellows.wholeName" -}}
-{{ .Values.nameOverride | default (print .Values.cloudProvider "-cluster-autoscaler") }}
+{{ .Values.nameOverride | default (include "bellows.alone" . | empty | ternary (print .Values.cloudProvider "-cluster-autoscaler") "descheduler") }}
 {{- end }}
 
 {{- define "bellows.name" -}}

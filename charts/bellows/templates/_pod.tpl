@@ -1,3 +1,37 @@
+{{/* The pod of the Deployment or the CronJob. */}}
+{{- define "bellows.podTemplate" -}}
+{{- $v := .Values }}{{ $alone := include "bellows.alone" . }}{{ $selector := include "bellows.selector" . | fromYaml }}
+{{- $port := (include "bellows.setup" . | fromJson).port | int }}{{ $scheme := empty $alone | ternary "" ", scheme: HTTPS" -}}
+metadata:
+  labels:
+    {{- include "bellows.textMap" (list $selector $v.additionalLabels $v.podLabels) | nindent 4 }}
+  {{- with $v.podAnnotations }}
+  annotations:
+    {{- include "bellows.textMap" (list .) | nindent 4 }}
+  {{- end }}
+spec:
+  {{- include "bellows.pod" . | nindent 2 }}
+  {{- if include "bellows.cron" . }}
+  restartPolicy: Never
+  {{- end }}
+  containers:
+    - {{ include "bellows.container" . | indent 6 | trim }}
+      command:
+        - {{ empty $alone | ternary "./cluster-autoscaler" "/bin/descheduler" }}
+        {{- include "bellows.args" . | fromJsonArray | toYaml | nindent 8 }}
+      {{- if $port }}
+      ports:
+        - containerPort: {{ $port }}
+      livenessProbe:
+        httpGet: {path: {{ empty $alone | ternary "/health-check" "/healthz" }}, port: {{ $port }}{{ $scheme }}}
+        timeoutSeconds: 5
+      readinessProbe:
+        httpGet: {path: /readyz, port: {{ $port }}{{ $scheme }}}
+        timeoutSeconds: 5
+      {{- end }}
+      terminationMessagePolicy: FallbackToLogsOnError
+{{- end }}
+
 {{/* The fields of a pod's spec that do not depend on what it runs: all but its containers. */}}
 {{- define "bellows.pod" -}}
 {{- $v := .Values -}}
@@ -25,6 +59,9 @@ imagePullSecrets:
 {{- with $v.clusterAPIKubeconfigSecret }}
   {{- $volumes = append $volumes (dict "name" "cluster-api-kubeconfig" "secret" (dict "secretName" .)) }}
 {{- end }}
+{{- if $v.deschedulerPolicy }}
+  {{- $volumes = append $volumes (dict "name" "policy" "configMap" (dict "name" (print (include "bellows.fullname" .) "-policy"))) }}
+{{- end }}
 {{- with concat $volumes ($v.extraVolumes | default list) }}
 volumes:
   {{- toYaml . | nindent 2 }}
@@ -50,6 +87,9 @@ resources:
 {{- end }}
 {{- if $v.clusterAPIKubeconfigSecret }}
   {{- $mounts = append $mounts (dict "name" "cluster-api-kubeconfig" "mountPath" (trimSuffix "/value" $v.clusterAPIWorkloadKubeconfigPath)) }}
+{{- end }}
+{{- if $v.deschedulerPolicy }}
+  {{- $mounts = append $mounts (dict "name" "policy" "mountPath" "/policy-dir" "readOnly" true) }}
 {{- end }}
 {{- with concat $mounts ($v.extraVolumeMounts | default list) }}
 volumeMounts:

@@ -1,5 +1,5 @@
 {{- $monitor := .Values.serviceMonitor }}
-{{- if $monitor.enabled }}
+{{- if and $monitor.enabled (not (include "bellows.cron" .)) }}
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
@@ -14,6 +14,10 @@ spec:
     - port: {{ quote .Values.service.portName }}
       path: {{ quote $monitor.path }}
       interval: {{ quote $monitor.interval }}
+      {{- if include "bellows.alone" . }}
+      scheme: https
+      tlsConfig: {insecureSkipVerify: true}{{/* The certificate is self-signed. */}}
+      {{- end }}
       {{- range $key := list "relabelings" "metricRelabelings" }}
       {{- with get $monitor $key }}
       {{- tpl (dict $key . | toYaml) $ | nindent 6 }}
@@ -24,7 +28,7 @@ spec:
 {{- $rule := .Values.prometheusRule }}
 {{- if $rule.enabled }}
 {{- $rules := tpl ($rule.rules | default list | toYaml) . | fromYamlArray }}
-{{- if $rule.alerts }}
+{{- if and $rule.alerts (not (include "bellows.cron" .)) }}
 {{- $release := printf "namespace=%q,service=%q" .Release.Namespace (include "bellows.fullname" .) }}
 {{- $rules = concat (.Files.Get "files/alerts.yaml" | replace "RELEASE" $release | fromYamlArray) $rules }}
 {{- end }}

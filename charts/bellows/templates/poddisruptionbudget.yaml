@@ -1,4 +1,4 @@
-{{- with $budget := .Values.podDisruptionBudget }}
+{{- with $budget := and (not (include "bellows.cron" .)) .Values.podDisruptionBudget }}
 {{- if and .minAvailable .maxUnavailable }}
 {{- fail "podDisruptionBudget takes minAvailable or maxUnavailable: set the other to null" }}
 {{- end }}

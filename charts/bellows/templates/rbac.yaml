@@ -1,14 +1,15 @@
-{{- /* A role and its binding. Takes a dict of root, rules and, for a Role, namespace. */}}
+{{- /* A role and its binding. Takes a dict of root, rules and, for a Role, namespace. One with a suffix is an extra. */}}
 {{- define "bellows.role" }}
 {{- $kind := empty .namespace | ternary "ClusterRole" "Role" }}
-{{- $metadata := include "bellows.metadata" (dict "root" .root "namespace" .namespace "clusterWide" (empty .namespace)
+{{- $name := print (include "bellows.fullname" .root) (.suffix | default "") }}
+{{- $metadata := include "bellows.metadata" (dict "root" .root "name" $name "namespace" .namespace "clusterWide" (empty .namespace)
       "annotations" (include "bellows.expand" (list .root .root.Values.rbac.annotations) | fromYaml)) }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: {{ $kind }}
 {{ $metadata }}
 rules:
-  {{- concat .rules (.root.Values.rbac.additionalRules | default list) | default list | toYaml | nindent 2 }}
+  {{- concat .rules (empty .suffix | ternary .root.Values.rbac.additionalRules list | default list) | default list | toYaml | nindent 2 }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: {{ $kind }}Binding
@@ -16,7 +17,7 @@ kind: {{ $kind }}Binding
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: {{ $kind }}
-  name: {{ include "bellows.fullname" .root | quote }}
+  name: {{ quote $name }}
 subjects:
   - kind: ServiceAccount
     name: {{ include "bellows.serviceAccountName" .root | quote }}
@@ -28,10 +29,24 @@ subjects:
 {{- $setup := include "bellows.setup" . | fromJson }}
 {{- $rules := .Files.Get "files/rules.yaml" | fromYaml }}
 
-{{- $wide := $rules.read }}
-{{- if $setup.acts }}{{ $wide = concat $wide $rules.act }}{{ end }}
+{{- $scales := include "bellows.alone" . | empty }}
+{{- $wide := $scales | ternary $rules.read $rules.aloneRead }}
+{{- if $setup.acts }}{{ $wide = concat $wide ($scales | ternary $rules.act $rules.aloneAct) }}{{ end }}
 
-{{- /* Rules for the namespace of --namespace. */}}
+{{- if $v.deschedulerPolicy }}
+  {{- $policy := include "bellows.policy" . | fromYaml }}
+  {{- $metrics := ($policy.metricsCollector).enabled }}
+  {{- range $policy.metricsProviders }}
+    {{- $metrics = or $metrics (eq (toString .source) "KubernetesMetrics") }}
+    {{- with ((.prometheus).authToken).secretReference }}
+      {{- $rule := set (first $rules.token) "resourceNames" (list .name) }}
+      {{- include "bellows.role" (dict "root" $ "suffix" "-token" "namespace" (required "secretReference needs a namespace" .namespace) "rules" (list $rule)) }}
+    {{- end }}
+  {{- end }}
+  {{- $wide = concat $wide ($scales | ternary $rules.policy list) (empty $metrics | ternary list $rules.metricsServer) }}
+{{- end }}
+
+{{- /* Rules for the namespace of the Lease, which with scaling is that of --namespace. */}}
 {{- $own := list }}
 {{- if $setup.priorities }}{{ $own = $rules.priorities }}{{ end }}
 {{- range $object := list "status" "lease" }}
@@ -59,10 +74,10 @@ subjects:
   {{- $local = $machines }}
 {{- end }}
 {{- $remote := and (eq $v.cloudProvider "clusterapi") (not (hasPrefix "incluster-" $v.clusterAPIMode)) }}
-{{- if or $remote (eq $setup.namespace .Release.Namespace) }}
+{{- if or $remote (eq $setup.leaseNamespace .Release.Namespace) }}
   {{- $local = concat $local $own }}
-{{- else }}
-  {{- include "bellows.role" (dict "root" . "namespace" $setup.namespace "rules" $own) }}
+{{- else if or $scales $own }}
+  {{- include "bellows.role" (dict "root" . "namespace" $setup.leaseNamespace "rules" $own) }}
 {{- end }}
 {{- include "bellows.role" (dict "root" . "namespace" .Release.Namespace "rules" $local) }}
 {{- end }}

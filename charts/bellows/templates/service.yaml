@@ -1,5 +1,5 @@
 {{- $service := .Values.service }}
-{{- if $service.create }}
+{{- if and $service.create (not (include "bellows.cron" .)) (int (include "bellows.setup" . | fromJson).port) }}
 apiVersion: v1
 kind: Service
 {{ include "bellows.metadata" (dict "root" . "labels" $service.labels "annotations" $service.annotations) }}

@@ -1,5 +1,5 @@
 {{- $vpa := .Values.vpa | default dict }}
-{{- if $vpa.enabled }}
+{{- if and $vpa.enabled (not (include "bellows.cron" .)) }}
 apiVersion: autoscaling.k8s.io/v1
 kind: VerticalPodAutoscaler
 {{ include "bellows.metadata" (dict "root" .) }}

@@ -72,3 +72,19 @@ func (a API) ManagementRole() Role {
 
 // Role is all that cluster-autoscaler has on a cluster that holds its own machines.
 func (a API) Role() Role { return slices.Concat(WorkloadRole(), a.ManagementRole()) }
+
+// DeschedulerRole is what the descheduler's manifests grant.
+func DeschedulerRole() Role {
+	read := verbs("get", "list", "watch")
+	return slices.Concat(
+		Allow("", read, "nodes", "pods", "namespaces", "persistentvolumeclaims"),
+		Allow("scheduling.k8s.io", read, "priorityclasses"),
+		Allow("policy", read, "poddisruptionbudgets"),
+		Allow("metrics.k8s.io", verbs("get", "list"), "nodes", "pods"),
+
+		Allow("", verbs("create"), "pods/eviction"),
+		Allow("events.k8s.io", verbs("create", "update"), "events"),
+		Allow("coordination.k8s.io", verbs("create", "update"), "leases"),
+		Allow("coordination.k8s.io", verbs("get", "patch", "delete"), "leases").named("descheduler"),
+	)
+}
