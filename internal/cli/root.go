@@ -3,6 +3,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -24,7 +25,9 @@ func Main(argv []string) int {
 	root := newRoot()
 	root.SetArgs(dispatch(root, argv))
 	// Only run keeps a log. The other commands end in one line, which client-go's own logging would bury.
-	if err := root.ExecuteContext(klog.NewContext(context.Background(), logr.Discard())); err != nil {
+	if err := root.ExecuteContext(klog.NewContext(context.Background(), logr.Discard())); errors.Is(err, errFaults) {
+		return 2
+	} else if err != nil {
 		fmt.Fprintln(os.Stderr, "bellows:", text.Escape(strings.Join(strings.Fields(err.Error()), " ")))
 		return 1
 	}
@@ -45,6 +48,7 @@ func newRoot() *cobra.Command {
 		newDescheduleCommand(),
 		newSimulateCommand(),
 		newPlanCommand(),
+		newDoctorCommand(),
 		newPauseCommand(),
 		newResumeCommand(),
 		newVersionCommand(),

@@ -107,7 +107,19 @@ func (m Mode) rows(s *Settings) []flag {
 
 // Settings checks the parsed command line. An error names the flag at fault.
 func (set *Set) Settings() (*Settings, error) {
-	s := new(Settings)
+	s, err := set.check()
+	if err != nil {
+		return nil, err
+	}
+	if err := s.loadPolicy(); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// apply sets each flag that was given, and names those that have no effect.
+func (set *Set) apply() (s *Settings, idle []string, _ error) {
+	s = new(Settings)
 	all, defaults := set.mode.rows(s), Offline.rows(s)
 	if set.mode == Descheduler {
 		defaults = append(defaults, all...)
@@ -118,13 +130,12 @@ func (set *Set) Settings() (*Settings, error) {
 			continue
 		}
 		if err := f.value.set(f.initial); err != nil {
-			return nil, fmt.Errorf("default of --%s: %w", f.name, err)
+			return nil, nil, fmt.Errorf("default of --%s: %w", f.name, err)
 		}
 	}
 	if set.mode == Live {
 		s.Provider.Name = "gce"
 	}
-	var idle []string
 	for _, f := range all {
 		given := set.given[f.name].all
 		if len(given) == 0 {
@@ -135,7 +146,7 @@ func (set *Set) Settings() (*Settings, error) {
 		}
 		for _, text := range given {
 			if err := f.value.set(text); err != nil {
-				return nil, fmt.Errorf("invalid --%s %q: %w", f.name, text, err)
+				return nil, nil, fmt.Errorf("invalid --%s %q: %w", f.name, text, err)
 			}
 		}
 		if on, _ := parseBool(given[0]); f.rank == always && !on {
@@ -143,6 +154,17 @@ func (set *Set) Settings() (*Settings, error) {
 		} else if f.rank == inert || s.overrules(f.name) {
 			idle = append(idle, "--"+f.name)
 		}
+	}
+	s.Server.MaxStartup = max(s.Server.MaxStartup, s.Server.MaxInactivity, s.Server.MaxFailing)
+	s.Lease.Namespace = cmp.Or(s.Lease.Namespace, s.Control.Namespace)
+	return s, idle, nil
+}
+
+// check is Settings short of reading the policy.
+func (set *Set) check() (*Settings, error) {
+	s, idle, err := set.apply()
+	if err != nil {
+		return nil, err
 	}
 	stray, err := set.strayArguments()
 	if err != nil {
@@ -155,12 +177,7 @@ func (set *Set) Settings() (*Settings, error) {
 	if idle = append(idle, stray...); len(idle) > 0 {
 		s.Notice = "accepted, but without effect here: " + strings.Join(idle, ", ")
 	}
-	s.Server.MaxStartup = max(s.Server.MaxStartup, s.Server.MaxInactivity, s.Server.MaxFailing)
-	s.Lease.Namespace = cmp.Or(s.Lease.Namespace, s.Control.Namespace)
 	if err := set.conflict(s); err != nil {
-		return nil, err
-	}
-	if err := s.loadPolicy(); err != nil {
 		return nil, err
 	}
 	return s, nil

@@ -164,28 +164,27 @@ func (a *Access) review(ctx context.Context) (denied sets.Set[authv1.ResourceAtt
 				questions = append(questions, attributes(p, verb))
 			}
 		}
-		denied, err = a.ask(ctx, questions)
+		denied, err = ask(ctx, a.client, Account{}, questions)
 	case answer.Status.Incomplete:
 		// An authorizer that cannot list its rules, such as a cloud's IAM, may have granted what was missing.
-		denied, err = a.ask(ctx, denied.UnsortedList())
+		denied, err = ask(ctx, a.client, Account{}, denied.UnsortedList())
 	}
 	return denied, all, err
 }
 
 // ask returns those that are denied.
-func (a *Access) ask(ctx context.Context, questions []authv1.ResourceAttributes) (sets.Set[authv1.ResourceAttributes], error) {
+func ask(ctx context.Context, client authclient.AuthorizationV1Interface, who Account, questions []authv1.ResourceAttributes) (sets.Set[authv1.ResourceAttributes], error) {
 	var mu sync.Mutex
 	denied := sets.New[authv1.ResourceAttributes]()
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(8)
 	for _, q := range questions {
 		group.Go(func() error {
-			answer, err := a.client.SelfSubjectAccessReviews().Create(ctx,
-				&authv1.SelfSubjectAccessReview{Spec: authv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &q}}, metav1.CreateOptions{})
+			allowed, err := who.allowed(ctx, client, &q)
 			if err != nil {
 				return fmt.Errorf("reviewing %s %s: %w", q.Verb, q.Resource, err)
 			}
-			if !answer.Status.Allowed {
+			if !allowed {
 				mu.Lock()
 				defer mu.Unlock()
 				denied.Insert(q)

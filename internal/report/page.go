@@ -47,8 +47,13 @@ func (p *page) heading(title string) { p.line("\n" + p.paint(bold, title)) }
 // can be copied.
 func (p *page) say(indent int, i ink, lead, s string) {
 	lead = text.Escape(lead)
-	line, used := strings.Repeat(" ", indent)+p.paint(i, lead), indent+columns(lead)
-	hang, gap := min(used, indent+2), ""
+	used := indent + columns(lead)
+	p.fold(strings.Repeat(" ", indent)+p.paint(i, lead), used, min(used, indent+2), s)
+}
+
+// fold goes on from a line that has used some columns, and starts each further one at hang.
+func (p *page) fold(line string, used, hang int, s string) {
+	gap := ""
 	for word := range strings.FieldsSeq(text.Escape(s)) {
 		if !p.Wide && gap != "" && used+len(gap)+columns(word) > p.Width {
 			p.line(line)
@@ -84,9 +89,13 @@ func (p *page) fix(fix string) {
 		return
 	}
 	p.say(detail, cyan, lead, cmp.Or(strings.TrimSuffix(fix, found[1]), "run"))
-	margin := strings.Repeat(" ", detail+1)
+	p.command(detail+2, found[1])
+}
+
+func (p *page) command(indent int, command string) {
+	margin := strings.Repeat(" ", indent-1)
 	line := margin
-	for _, word := range shellWord.FindAllString(text.Escape(found[1]), -1) {
+	for _, word := range shellWord.FindAllString(text.Escape(command), -1) {
 		if line != margin && columns(line+" "+word+` \`) > p.Width {
 			p.line(line + ` \`)
 			line = margin + "  "

@@ -27,6 +27,8 @@ const (
 	// statusItems caps each of our own lists, and statusText each message in them.
 	statusItems = 40
 	statusText  = 500
+	// statusVersion is the format of our own section.
+	statusVersion = 1
 )
 
 // Status renders the status ConfigMap's text, and remembers when each condition last changed. The zero value is
@@ -250,20 +252,24 @@ type ownStatus struct {
 	HourlyCost    float64           `json:"hourlyCost,omitempty"`
 	CostEstimated bool              `json:"costEstimated,omitempty"`
 	// NodeReasons and PodReasons count the verdicts.
-	NodeReasons   map[cluster.Reason]int `json:"nodeReasons,omitempty"`
-	PodReasons    map[cluster.Reason]int `json:"podReasons,omitempty"`
-	BlockedNodes  []namedFinding         `json:"blockedNodes,omitempty"`
-	StuckPods     []namedFinding         `json:"stuckPods,omitempty"`
-	GroupsLeftOut int                    `json:"groupsLeftOut,omitempty"`
+	NodeReasons  map[cluster.Reason]int `json:"nodeReasons,omitempty"`
+	PodReasons   map[cluster.Reason]int `json:"podReasons,omitempty"`
+	BlockedNodes []NamedFinding         `json:"blockedNodes,omitempty"`
+	StuckPods    []NamedFinding         `json:"stuckPods,omitempty"`
+	// ProviderWarnings and UngroupedNodes are for doctor, which may not ask a cloud.
+	ProviderWarnings []cluster.Finding `json:"providerWarnings,omitempty"`
+	UngroupedNodes   []NamedFinding    `json:"ungroupedNodes,omitempty"`
+	GroupsLeftOut    int               `json:"groupsLeftOut,omitempty"`
 }
 
-type namedFinding struct {
+// NamedFinding is a Finding about one node, pod or group.
+type NamedFinding struct {
 	Name string `json:"name"`
 	cluster.Finding
 }
 
 func ownStatusOf(v *View, faults []cluster.Finding) ownStatus {
-	s := ownStatus{Version: 1, NodeReasons: map[cluster.Reason]int{}, PodReasons: map[cluster.Reason]int{}}
+	s := ownStatus{Version: statusVersion, NodeReasons: map[cluster.Reason]int{}, PodReasons: map[cluster.Reason]int{}}
 	for _, f := range faults {
 		keepFew(&s.Faults, shortened(f))
 	}
@@ -277,6 +283,23 @@ func ownStatusOf(v *View, faults []cluster.Finding) ownStatus {
 	for _, w := range slices.Concat(v.Plan.Skipped, v.Plan.Warnings) {
 		keepFew(&s.Warnings, cut(w, statusText))
 	}
+	for _, w := range v.Snapshot.FleetWarnings {
+		keepFew(&s.ProviderWarnings, shortened(w))
+	}
+	// A long list keeps one of each reason before it keeps a second.
+	seen := map[cluster.Reason]bool{}
+	var rest []NamedFinding
+	for _, n := range Ungrouped(v.Snapshot) {
+		if n.Finding = shortened(n.Finding); seen[n.Reason] {
+			keepFew(&rest, n)
+		} else {
+			seen[n.Reason] = true
+			keepFew(&s.UngroupedNodes, n)
+		}
+	}
+	for _, n := range rest {
+		keepFew(&s.UngroupedNodes, n)
+	}
 	if s.Paused = v.Snapshot.Pause.Active(v.Time); s.Paused && !v.Snapshot.Pause.Until.IsZero() {
 		s.PausedUntil = &metav1.Time{Time: v.Snapshot.Pause.Until}
 	}
@@ -286,14 +309,14 @@ func ownStatusOf(v *View, faults []cluster.Finding) ownStatus {
 		n := &v.Plan.Nodes[i]
 		s.NodeReasons[n.Reason]++
 		if blocked(n) {
-			keepFew(&s.BlockedNodes, namedFinding{n.Node.Name, shortened(n.Finding)})
+			keepFew(&s.BlockedNodes, NamedFinding{n.Node.Name, shortened(n.Finding)})
 		}
 	}
 	for i := range v.Plan.Pods {
 		p := &v.Plan.Pods[i]
 		s.PodReasons[p.Reason]++
 		if p.Outcome == plan.Stuck {
-			keepFew(&s.StuckPods, namedFinding{p.Pod.Key, shortened(p.Finding)})
+			keepFew(&s.StuckPods, NamedFinding{p.Pod.Key, shortened(p.Finding)})
 		}
 	}
 	return s

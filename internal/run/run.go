@@ -161,6 +161,9 @@ func (r *replica) start(ctx context.Context) (_ net.Listener, err error) {
 	return r.listen(ctx)
 }
 
+// Needs lists the permissions that the settings ask of the workload cluster.
+func Needs(s *flags.Settings) []rbac.Permission { return rbac.Needs(setup(s)) }
+
 // setup says what the settings ask of the workload cluster. A provider answers for itself.
 func setup(s *flags.Settings) rbac.Setup {
 	setup := rbac.Setup{

@@ -70,7 +70,7 @@ func (w *world) applyAutoscalers(autoscalers []*unstructured.Unstructured) {
 	var claims []claim
 	winners := map[*scalable]string{}
 	for _, u := range autoscalers {
-		spec, target, why := w.aim(u)
+		spec, target, why := w.aim(u, autoscalers)
 		if why != nil {
 			why.Message = "MachineAutoscaler " + id(u) + " has no effect: " + why.Message
 			w.warn(why)
@@ -98,7 +98,7 @@ type autoscalerSpec struct {
 }
 
 // aim finds a MachineAutoscaler's target, or says why it has none.
-func (w *world) aim(u *unstructured.Unstructured) (spec autoscalerSpec, target *scalable, why *cluster.Finding) {
+func (w *world) aim(u *unstructured.Unstructured, all []*unstructured.Unstructured) (spec autoscalerSpec, target *scalable, why *cluster.Finding) {
 	const reason, version = ReasonMachineAutoscalerIgnored, MachineAPIGroup + "/v1beta1"
 	self := key{"autoscaling.openshift.io", u.GetKind(), u.GetNamespace(), u.GetName()}
 	raw, err := json.Marshal(u.Object["spec"])
@@ -120,7 +120,31 @@ func (w *world) aim(u *unstructured.Unstructured) (spec autoscalerSpec, target *
 	case w.scalables[key{MachineAPIGroup, kindSet, machineAPINamespace, ref.Name}] != nil:
 		why = finding(reason, "create it in the namespace "+machineAPINamespace, "its MachineSet %s is in another namespace", ref.Name)
 	default:
-		why = finding(reason, "set spec.scaleTargetRef.name to a MachineSet's: "+self.kubectl("edit"), "there is no MachineSet %.80q in its namespace", ref.Name)
+		why = finding(reason, w.retarget(self, all), "there is no MachineSet %.80q in its namespace", ref.Name)
 	}
 	return spec, target, why
+}
+
+// retarget is the fix for a MachineAutoscaler whose MachineSet does not exist. It picks another only if there is no
+// choice to make.
+func (w *world) retarget(self key, autoscalers []*unstructured.Unstructured) string {
+	var free []string
+	for k, s := range w.scalables {
+		taken := slices.ContainsFunc(autoscalers, func(u *unstructured.Unstructured) bool {
+			name, _, _ := unstructured.NestedString(u.Object, "spec", "scaleTargetRef", "name")
+			return u.GetNamespace() == k.namespace && name == k.name
+		})
+		if k.api == MachineAPIGroup && k.namespace == self.namespace && !taken && s.annotations[MachineAPIGroup+maxSuffix] == "" {
+			free = append(free, k.name)
+		}
+	}
+	slices.Sort(free)
+	switch len(free) {
+	case 0:
+		return "no MachineSet there lacks limits, so delete it: " + self.kubectl("delete")
+	case 1:
+		return fmt.Sprintf(`if it is meant for %s, the one MachineSet without limits, aim it there: %s --type=merge -p '{"spec":{"scaleTargetRef":{"name":%[1]q}}}'`,
+			free[0], self.kubectl("patch"))
+	}
+	return fmt.Sprintf("set spec.scaleTargetRef.name to a MachineSet without limits, such as %s or %s: %s", free[0], free[1], self.kubectl("edit"))
 }

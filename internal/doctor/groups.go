@@ -1,0 +1,207 @@
+package doctor
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/dynamic"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/provider/gce"
+	"github.com/bellows-autoscaler/bellows/internal/provider/hetzner"
+	"github.com/bellows-autoscaler/bellows/internal/provider/machines"
+	"github.com/bellows-autoscaler/bellows/internal/report"
+)
+
+// brokenGroups are the reasons that nobody chooses, unlike a pause or a rollout.
+var brokenGroups = []cluster.Reason{
+	machines.ReasonBadAnnotation, machines.ReasonNoReplicas, machines.ReasonMachinesUnreadable,
+	gce.ReasonPrefixMatchesNothing, gce.ReasonGroupNotFound, gce.ReasonGroupUnreadable, gce.ReasonBadInstanceTemplate, gce.ReasonSecondAutoscaler,
+	hetzner.ReasonBadPool, hetzner.ReasonTypeUnavailable,
+}
+
+// brokenNodes are those of a node that was meant to be in a group, unlike one whose machines nobody asked to scale.
+var brokenNodes = []cluster.Reason{
+	cluster.ReasonNoProviderID, cluster.ReasonNoMachine, cluster.ReasonMachineGone, cluster.ReasonProviderIDMismatch, cluster.ReasonAmbiguousMachine,
+	machines.ReasonOwnerGone, machines.ReasonLimitsWrongPrefix, machines.ReasonLimitsOnOwnedSet,
+}
+
+func groupResult(reason cluster.Reason) report.Result {
+	return faultIf(slices.Contains(brokenGroups, reason))
+}
+
+func faultIf(broken bool) report.Result {
+	if broken {
+		return report.Fault
+	}
+	return report.Warning
+}
+
+func prefixed(subject string, f cluster.Finding) cluster.Finding {
+	if !strings.Contains(f.Message, subject) {
+		f.Message = subject + ": " + f.Message
+	}
+	return f
+}
+
+// relay passes on a provider's finding. Its command is offered as one only if it is firsthand: whoever may write the
+// status could put any there.
+func (e *exam) relay(result report.Result, name string, f cluster.Finding, firsthand bool) *report.Check {
+	words, command := report.SplitFix(f.Fix)
+	rest, ok := strings.CutPrefix(command, "kubectl ")
+	if !ok || !firsthand {
+		return e.add(result, name, f, "")
+	}
+	f.Fix = words
+	return e.add(result, name, f, e.kubectl()+" "+rest)
+}
+
+func (e *exam) judgeGroups(ctx context.Context, groups []report.NamedFinding, warnings []cluster.Finding, firsthand bool) {
+	for _, w := range warnings {
+		if check := e.relay(groupResult(w.Reason), checkGroups, w, firsthand); w.Reason == gce.ReasonPrefixMatchesNothing {
+			e.mendPrefix(ctx, check)
+		}
+	}
+	var names []string
+	for _, g := range groups {
+		names = append(names, path.Base(g.Name))
+	}
+	switch {
+	case slices.ContainsFunc(e.checks, func(c report.Check) bool { return c.Name == checkGroups && c.Result == report.Fault }):
+	case len(groups) == 0:
+		e.add(report.Fault, checkGroups, cluster.Finding{
+			Reason: cluster.ReasonNoGroups, Message: "there is no group, so nothing is scaled",
+			Fix: "mend what keeps the nodes out of one, or check --nodes and --node-group-auto-discovery",
+		}, "")
+	default:
+		e.pass(checkGroups, "%s: %s", count(len(groups), "group"), some(names))
+	}
+}
+
+// judgeNodes gives one answer for all the nodes that share a reason and a fix.
+func (e *exam) judgeNodes(ungrouped []report.NamedFinding, firsthand bool) {
+	if len(ungrouped) == 0 {
+		e.pass(checkNodes, "each is in a group, is of the control plane or has opted out")
+	}
+	for len(ungrouped) > 0 {
+		first := ungrouped[0]
+		var names []string
+		ungrouped = slices.DeleteFunc(ungrouped, func(n report.NamedFinding) bool {
+			alike := n.Reason == first.Reason && n.Fix == first.Fix
+			if alike {
+				names = append(names, n.Name)
+			}
+			return alike
+		})
+		f := first.Finding
+		f.Message = fmt.Sprintf("%s in no group: %s", count(len(names), "node"), some(names))
+		check := e.relay(faultIf(slices.Contains(brokenNodes, f.Reason)), checkNodes, f, firsthand)
+		check.Details = []string{prefixed(first.Name, first.Finding).Message}
+		if check.Result == report.Fault && check.Command == "" {
+			check.Fix = strings.TrimPrefix(check.Fix+"; if such a node is not meant to be scaled, say so", "; ")
+			check.Command = e.kubectl(slices.Concat([]string{"annotate", "node", "--overwrite"}, names, []string{optOut})...)
+		}
+	}
+}
+
+const optOut = "cluster-autoscaler.kubernetes.io/scale-down-disabled=true"
+
+var namePrefix = regexp.MustCompile(`\bnamePrefix=([^,\s]+)`)
+
+// idlePrefixes finds the prefixes that match none of cluster-autoscaler's groups. Bellows says so itself.
+func (e *exam) idlePrefixes(groups []report.NamedFinding) []cluster.Finding {
+	var idle []cluster.Finding
+	for _, m := range namePrefix.FindAllStringSubmatch(strings.Join(e.settings.Provider.Discovery, " "), -1) {
+		pattern, err := regexp.Compile("^" + m[1] + ".+")
+		if err == nil && !slices.ContainsFunc(groups, func(g report.NamedFinding) bool { return pattern.MatchString(path.Base(g.Name)) }) {
+			idle = append(idle, cluster.Finding{
+				Reason: gce.ReasonPrefixMatchesNothing, Message: m[0] + " matches none of the groups in its status",
+				Fix: "take the prefix from gcloud compute instance-groups managed list",
+			})
+		}
+	}
+	return idle
+}
+
+// gceInstance finds the stem that the machines of one instance group share, and that GKE starts the group's name with.
+var gceInstance = regexp.MustCompile(`^gce://[^/]+/[^/]+/([a-z][a-z0-9-]*-)[a-z0-9]{4}$`)
+
+// mendPrefix offers the nodes' own stem, if they have just one. A shorter prefix might take in another cluster's
+// groups, so the choice among several is the user's.
+func (e *exam) mendPrefix(ctx context.Context, check *report.Check) {
+	var stems []string
+	err := e.eachNode(ctx, func(n *corev1.Node) {
+		if m := gceInstance.FindStringSubmatch(n.Spec.ProviderID); m != nil && !slices.Contains(stems, m[1]) {
+			stems = append(stems, m[1])
+		}
+	})
+	wrong := namePrefix.FindString(check.Message)
+	if err != nil || len(stems) == 0 || wrong == "" {
+		return
+	}
+	check.Details = []string{"the names of this cluster's machines start with " + strings.Join(stems, ", ")}
+	c := e.in.Container()
+	for field, list := range map[string][]string{"command": c.Command, "args": c.Args} {
+		i := slices.IndexFunc(list, func(arg string) bool { return namePrefix.FindString(arg) == wrong })
+		if i >= 0 && len(stems) == 1 && wrong != "namePrefix="+stems[0] && e.in.Kind == "Deployment" {
+			check.Fix += ". To take the machines' own"
+			check.Command = e.patch(edit{"replace", fmt.Sprint(field, "/", i), strings.Replace(list[i], wrong, "namePrefix="+stems[0], 1)})
+			return
+		}
+	}
+}
+
+// checkMachineAutoscalers says nothing on a cluster that has no such API.
+func (e *exam) checkMachineAutoscalers(ctx context.Context) {
+	autoscalers := schema.GroupVersionResource{Group: "autoscaling.openshift.io", Version: "v1beta1", Resource: "machineautoscalers"}
+	sets := schema.GroupVersionResource{Group: machines.MachineAPIGroup, Version: "v1beta1", Resource: "machinesets"}
+	_, err := e.client.Discovery().ServerResourcesForGroupVersion(autoscalers.GroupVersion().String())
+	if apierrors.IsNotFound(err) {
+		return
+	}
+	fleet, n, err := e.readAutoscalers(ctx, autoscalers, sets)
+	if err != nil {
+		e.skip(cause(err), checkAutoscalers)
+		return
+	}
+	idle := slices.DeleteFunc(fleet.Warnings, func(f cluster.Finding) bool { return f.Reason != machines.ReasonMachineAutoscalerIgnored })
+	for _, f := range idle {
+		e.relay(report.Fault, checkAutoscalers, f, true)
+	}
+	if len(idle) == 0 {
+		e.pass(checkAutoscalers, "%d found, and none aims at nothing", n)
+	}
+}
+
+// readAutoscalers returns what the provider makes of them, and their number.
+func (e *exam) readAutoscalers(ctx context.Context, autoscalers, sets schema.GroupVersionResource) (*cluster.Fleet, int, error) {
+	client, err := dynamic.NewForConfig(e.Cluster)
+	if err != nil {
+		return nil, 0, err
+	}
+	list, err := client.Resource(autoscalers).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, 0, err
+	}
+	targets, err := client.Resource(sets).List(ctx, metav1.ListOptions{})
+	if apierrors.IsNotFound(err) {
+		targets = &unstructured.UnstructuredList{}
+	} else if err != nil {
+		return nil, 0, err
+	}
+	var objects []*unstructured.Unstructured
+	for _, o := range slices.Concat(list.Items, targets.Items) {
+		objects = append(objects, &o)
+	}
+	fleet, err := machines.FleetOf(objects, machines.Config{})
+	return fleet, len(list.Items), err
+}
