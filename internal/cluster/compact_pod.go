@@ -22,6 +22,13 @@ func NewPod(o *corev1.Pod, v Version) *Pod {
 	return &p
 }
 
+// NewFinishedPod compacts a pod that has Succeeded or Failed, outside any Store.
+func NewFinishedPod(o *corev1.Pod) *Pod {
+	p := podOf(o, keyOf(&o.ObjectMeta), newClass(o))
+	p.Holds = &Resources{}
+	return &p
+}
+
 func finished(o *corev1.Pod) bool {
 	return o.Status.Phase == corev1.PodSucceeded || o.Status.Phase == corev1.PodFailed
 }
@@ -35,7 +42,7 @@ func podOf(o *corev1.Pod, key string, c *Class) Pod {
 	if p.Node == "" {
 		p.Nominated, p.Phase = o.Status.NominatedNodeName, cmp.Or(p.Phase, corev1.PodPending)
 	} else {
-		p.Phase = cmp.Or(p.Phase, corev1.PodRunning)
+		p.Phase, p.Status = cmp.Or(p.Phase, corev1.PodRunning), statusOf(o)
 	}
 	p.Ready = p.Phase == corev1.PodRunning && len(o.Status.Conditions) == 0
 	for i := range o.Status.Conditions {
@@ -86,6 +93,7 @@ func classOf(o *corev1.Pod) Class {
 		Images:       podImages(spec),
 		Inits:        len(spec.InitContainers),
 		Unsized:      unsized(o),
+		Marks:        marksOf(o),
 		Containers:   containersSize(o),
 		Grace:        time.Duration(min(max(0, grace), maxGraceSeconds)) * time.Second,
 	}

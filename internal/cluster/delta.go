@@ -59,6 +59,8 @@ type Change int
 const (
 	// Unchanged means that the model is as it was.
 	Unchanged Change = iota
+	// Quiet means that only what descheduling reads differs, such as a restart count. It can wait for the next cycle.
+	Quiet
 	// Changed means that the model differs.
 	Changed
 	// Demand means that a pending pod has appeared or has just been refused by the scheduler.

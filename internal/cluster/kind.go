@@ -26,6 +26,7 @@ const (
 	ResourceClaims         Kind = "resourceclaims"
 	ResourceSlices         Kind = "resourceslices"
 	DeviceClasses          Kind = "deviceclasses"
+	PriorityClasses        Kind = "priorityclasses"
 )
 
 // Kinds lists every Kind.
@@ -33,7 +34,7 @@ func Kinds() []Kind {
 	return []Kind{
 		Nodes, Pods, Namespaces, Services, ConfigMaps, ReplicationControllers, ReplicaSets, StatefulSets, DaemonSets, Jobs,
 		Budgets, Volumes, VolumeClaims, StorageClasses, CSINodes, CSIDrivers, StorageCapacities, VolumeAttachments,
-		ResourceClaims, ResourceSlices, DeviceClasses,
+		ResourceClaims, ResourceSlices, DeviceClasses, PriorityClasses,
 	}
 }
 

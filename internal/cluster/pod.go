@@ -23,7 +23,8 @@ type Pod struct {
 	// Refused is set while the scheduler's last word on the pod is Unschedulable.
 	Refused bool
 	// Holds is what the pod takes from its node. It points to the class's Requests except during an in-place resize.
-	Holds *Resources
+	Holds  *Resources
+	Status Status // zero while pending
 }
 
 // Name is the pod's name without its namespace.
@@ -31,6 +32,9 @@ func (p *Pod) Name() string { return p.Key[len(p.Namespace)+1:] }
 
 // Terminating reports whether the pod has been deleted or evicted.
 func (p *Pod) Terminating() bool { return !p.Deadline.IsZero() }
+
+// Finished reports whether the pod has Succeeded or Failed.
+func (p *Pod) Finished() bool { return p.Phase == corev1.PodSucceeded || p.Phase == corev1.PodFailed }
 
 // Class is a set of pods that neither the scheduler nor the drain rules can tell apart. A Store gives all of them
 // the same pointer.
@@ -70,6 +74,7 @@ type Class struct {
 	// DaemonEviction overrides both flags for evicting DaemonSet pods.
 	DaemonEviction *bool
 	ScaleUpDelay   time.Duration
+	Marks          Marks
 }
 
 // SafeToEvict is the value of the annotation cluster-autoscaler.kubernetes.io/safe-to-evict.

@@ -22,6 +22,10 @@ type Snapshot struct {
 	// Sketches are in the order of Nodes. One that is not Of the node in its place says nothing.
 	Sketches []*Sketch
 
+	// Finished holds the bound pods that have Succeeded or Failed and are not being deleted, by key.
+	Finished        map[string]*Pod
+	PriorityClasses map[string]int32
+
 	Budgets    map[string][]*Budget // by namespace
 	Workloads  map[Owner]Workload
 	DaemonSets []*DaemonSet            // by key

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	resourcev1 "k8s.io/api/resource/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -32,6 +33,9 @@ type Store struct {
 	pods    map[string]podEntry
 	classes classTable
 	pending queue
+
+	finished        table[string, *Pod]
+	priorityClasses table[string, int32]
 
 	attachments map[string]string // the node of each VolumeAttachment
 	localSlices map[string]string // the node of each ResourceSlice that has one
@@ -114,6 +118,7 @@ func (s *Store) Snapshot() *Snapshot {
 	next.Version, next.FleetFault, next.Access = s.version, s.fleetFault, s.access.share()
 	next.NoEviction = s.noEviction
 	next.Workloads, next.Namespaces = s.workloads.share(), s.namespaces.share()
+	next.Finished, next.PriorityClasses = s.finished.share(), s.priorityClasses.share()
 	next.Pause, next.Priorities = s.pauses.rows[s.namespace], s.priorities.rows[s.priorityKey()]
 	next.Storage = Storage{
 		Claims: s.volumeClaims.share(), Volumes: s.volumes.share(), Classes: s.storageClasses.share(),
@@ -164,6 +169,8 @@ func (d Put) apply(s *Store) Change {
 		return s.putDaemonSet(o)
 	case *policyv1.PodDisruptionBudget:
 		return s.budgets.put(keyOf(&o.ObjectMeta), newBudget(o))
+	case *schedulingv1.PriorityClass:
+		return s.priorityClasses.put(o.Name, o.Value)
 	case *corev1.PersistentVolumeClaim:
 		return s.volumeClaims.put(keyOf(&o.ObjectMeta), trimVolumeClaim(o))
 	case *corev1.PersistentVolume:
@@ -205,7 +212,9 @@ func (s *Store) shelf(kind Kind) shelf {
 	case Nodes:
 		return shelf{keysOf(s.nodes.entries), s.removeNode}
 	case Pods:
-		return shelf{keysOf(s.pods), s.removePod}
+		return s.podShelf()
+	case PriorityClasses:
+		return tableShelf(&s.priorityClasses)
 	case Namespaces:
 		return shelf{keysOf(s.namespaces.rows), func(key string) Change { return max(s.namespaces.remove(key), s.pauses.remove(key)) }}
 	case Services:

@@ -19,8 +19,12 @@ type podEntry struct {
 
 func (s *Store) putPod(o *corev1.Pod) Change {
 	key := keyOf(&o.ObjectMeta)
+	if finished(o) && o.Spec.NodeName != "" && o.DeletionTimestamp == nil {
+		return max(s.removePod(key), quietly(s.finished.put(key, NewFinishedPod(o))))
+	}
+	change := quietly(s.finished.remove(key))
 	if finished(o) || o.Spec.NodeName == "" && o.DeletionTimestamp != nil {
-		return s.removePod(key)
+		return max(change, s.removePod(key))
 	}
 	old, existed := s.pods[key]
 	e := podEntry{class: s.classes.acquire(o), resize: resizeOf(o)}
@@ -30,7 +34,8 @@ func (s *Store) putPod(o *corev1.Pod) Change {
 	if existed && old.evicted && old.pod.UID == p.UID && !p.Terminating() {
 		p.Deadline, e.evicted = old.pod.Deadline, true
 	}
-	if existed && samePod(old.pod, &p) {
+	same := existed && samePod(old.pod, &p)
+	if same && old.pod.Status.equal(p.Status) {
 		s.classes.release(old.class)
 		e.pod = old.pod
 		s.pods[old.pod.Key] = e
@@ -46,12 +51,28 @@ func (s *Store) putPod(o *corev1.Pod) Change {
 	if was := old.pod; p.Node == "" && (!existed || was.UID != p.UID || was.Class != p.Class || p.Refused && !was.Refused) {
 		return Demand
 	}
+	if same {
+		return Quiet
+	}
 	return Changed
 }
 
+func quietly(c Change) Change { return min(c, Quiet) }
+
+// Pod returns the live pod with this key, or nil.
+func (s *Store) Pod(key string) *Pod { return s.pods[key].pod }
+
+func (s *Store) podShelf() shelf {
+	return shelf{
+		func() []string { return append(keysOf(s.pods)(), keysOf(s.finished.rows)()...) },
+		func(key string) Change { return max(s.removePod(key), quietly(s.finished.remove(key))) },
+	}
+}
+
+// samePod leaves Status aside.
 func samePod(a, b *Pod) bool {
 	c := *b
-	c.Holds = a.Holds
+	c.Holds, c.Status = a.Holds, a.Status
 	return *a == c && a.Holds.Equal(*b.Holds)
 }
 
@@ -109,6 +130,9 @@ func (s *Store) amend(e podEntry, changed Pod) {
 }
 
 func (d Evicted) apply(s *Store) Change {
+	if p := s.finished.rows[d.Key]; p != nil && p.UID == d.UID {
+		return quietly(s.finished.remove(d.Key))
+	}
 	e, ok := s.pods[d.Key]
 	if !ok || e.pod.UID != d.UID || e.pod.Node == "" || e.pod.Terminating() || d.Deadline.IsZero() {
 		return Unchanged

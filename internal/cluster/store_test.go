@@ -54,9 +54,13 @@ func TestOnlyWhatTheModelReadsIsAChange(t *testing.T) {
 		{"its binding", put(pod("a")), cluster.Changed},
 		{"a restart", put(with(pod("a"), func(p *corev1.Pod) {
 			p.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: "main", RestartCount: 3, AllocatedResources: clustertest.Resources("1000m", "1024Mi")}}
+		})), cluster.Quiet},
+		{"an address and a probe", put(with(pod("a"), func(p *corev1.Pod) {
+			p.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: "main", RestartCount: 3, ContainerID: "new"}}
+			p.Status.PodIP, p.Status.Conditions[0].LastProbeTime.Time = "10.0.0.1", clustertest.Now
 		})), cluster.Unchanged},
 		{"its end", put(with(pod("a"), func(p *corev1.Pod) { p.Status.Phase = corev1.PodSucceeded })), cluster.Changed},
-		{"its deletion", cluster.Gone{Kind: cluster.Pods, Key: "ns/p"}, cluster.Unchanged},
+		{"its deletion", cluster.Gone{Kind: cluster.Pods, Key: "ns/p"}, cluster.Quiet},
 		{"a ReplicaSet", put(clustertest.ReplicaSet("ns/r", 2)), cluster.Changed},
 		{"its status", put(with(clustertest.ReplicaSet("ns/r", 2), func(r *appsv1.ReplicaSet) { r.Status.ReadyReplicas = 1 })), cluster.Unchanged},
 		{"another's ConfigMap", put(&corev1.ConfigMap{ObjectMeta: clustertest.Meta("ns/" + cluster.PriorityConfigMap)}), cluster.Unchanged},

@@ -182,7 +182,7 @@ func (c *Controller) take(e Event) bool {
 // apply reports whether the delta changed the model.
 func (c *Controller) apply(d cluster.Delta) bool {
 	change := c.store.Apply(d)
-	if change == cluster.Unchanged {
+	if change <= cluster.Quiet {
 		return false
 	}
 	if change == cluster.Demand {

@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	resourcev1 "k8s.io/api/resource/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -49,8 +50,9 @@ var builtins = func() map[string]builtin {
 		appsv1.GroupName: {
 			cluster.ReplicaSets: &appsv1.ReplicaSet{}, cluster.StatefulSets: &appsv1.StatefulSet{}, cluster.DaemonSets: &appsv1.DaemonSet{},
 		},
-		batchv1.GroupName:  {cluster.Jobs: &batchv1.Job{}},
-		policyv1.GroupName: {cluster.Budgets: &policyv1.PodDisruptionBudget{}},
+		schedulingv1.GroupName: {cluster.PriorityClasses: &schedulingv1.PriorityClass{}},
+		batchv1.GroupName:      {cluster.Jobs: &batchv1.Job{}},
+		policyv1.GroupName:     {cluster.Budgets: &policyv1.PodDisruptionBudget{}},
 		storagev1.GroupName: {
 			cluster.StorageClasses: &storagev1.StorageClass{}, cluster.CSINodes: &storagev1.CSINode{},
 			cluster.CSIDrivers: &storagev1.CSIDriver{}, cluster.StorageCapacities: &storagev1.CSIStorageCapacity{},

@@ -22,6 +22,8 @@ type rules struct {
 
 	company *company // nil until a node gets that far
 	tastes  *tastes  // nil until nodes are scored
+
+	aversions []aversion // nil until Clashes is asked
 }
 
 func (e *Engine) rules(of *cluster.Class) *rules {

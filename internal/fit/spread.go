@@ -11,6 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/selection"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
 )
 
 // spread is one topology spread constraint of one class.
@@ -112,6 +114,10 @@ func (e *Engine) siblings(c *class) *metav1.LabelSelector {
 		if labels.ValidatedSetSelector(service).Matches(c.Labels) {
 			s.MatchLabels = labels.Merge(s.MatchLabels, service)
 		}
+	}
+	// A controller that may not be read selects some of its pods' labels, and all of a ReplicaSet's pods have the same.
+	if kind := c.Owner.Listed; (kind == cluster.ReplicaSets || kind == cluster.ReplicationControllers) && e.snap.Access[kind].Blind() {
+		s.MatchLabels = labels.Merge(s.MatchLabels, c.Labels)
 	}
 	if owner := e.snap.Workloads[c.Owner].Selector; owner != nil {
 		list, _ := owner.Requirements()

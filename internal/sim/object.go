@@ -54,7 +54,7 @@ var kinds = map[reflect.Type]kindInfo{
 
 // emptyKinds are served, and never have an object.
 var emptyKinds = []cluster.Kind{
-	cluster.ReplicationControllers, cluster.ResourceClaims, cluster.ResourceSlices, cluster.DeviceClasses,
+	cluster.ReplicationControllers, cluster.ResourceClaims, cluster.ResourceSlices, cluster.DeviceClasses, cluster.PriorityClasses,
 }
 
 func kindOf(o apiObject) cluster.Kind { return kinds[reflect.TypeOf(o).Elem()].kind }

@@ -1,0 +1,295 @@
+package policy
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/fit"
+)
+
+// Scene is a cluster to be judged.
+type Scene struct {
+	Snapshot *cluster.Snapshot
+	Engine   *fit.Engine
+	Usage    *Usage // may be nil
+	Now      time.Time
+	// Sources are the nodes whose pods may be named, and Targets those that may be given pods.
+	Sources, Targets fit.Set
+	// Underway is set to judge a move that was planned earlier, when the moves before it may have changed which
+	// nodes count as under-used.
+	Underway bool
+}
+
+// Judge is a Policy applied to a Scene. It follows the Engine's what-ifs, and belongs to one goroutine.
+type Judge struct {
+	Scene
+
+	// Rules are in the order in which upstream runs strategies.
+	Rules []*Rule
+	// Skipped says why a profile or strategy has no Rule.
+	Skipped []string
+
+	selected fit.Set // by the policy's nodeSelector
+	classes  [][]Placed
+	families map[cluster.Owner][]Placed
+	enforced map[*fit.Skew]*Rule
+	landed   map[cluster.Owner][]fit.NodeID
+	shares   map[*cluster.Class]int
+}
+
+// Placed is a pod and its node.
+type Placed struct {
+	*cluster.Pod
+
+	At fit.NodeID
+}
+
+// Aim is what a Rule is for. The lower it is, the more may be done for it.
+type Aim int
+
+// The aims.
+const (
+	Required   Aim = iota // the scheduler would not put the pod where it is
+	HardSpread            // nor would it, but only because of how many are there
+	SoftSpread
+	Preference // the pod would rather be elsewhere
+	Balance    // the nodes are unevenly used
+	Pack       // a node is to be emptied
+	Restart    // the eviction is the aim
+)
+
+// Rule is one thing that a strategy of a profile enforces.
+type Rule struct {
+	evictor
+
+	// ID is the same in every Judge of one Policy.
+	ID      int
+	Name    Name
+	Profile string
+	Aim     Aim
+	// PerNode, unless nil, caps the rule's evictions from one node in one cycle.
+	PerNode *int
+	// Gravity is above zero while the rule objects to a pod where it is. Graver pods go first, which makes the
+	// fewest moves.
+	Gravity func(Placed) int
+	// Describe says what is wrong with such a pod.
+	Describe func(Placed) string
+
+	strategy *Strategy
+	// concerns is a quick test of whether the rule can ever object to a pod of the class.
+	concerns func(*cluster.Class) bool
+	// harm is how far a pod that is on no node would break the rule on one. It is nil if the place is no matter, and
+	// for spread, which is measured over all domains.
+	harm func(p *cluster.Pod, on fit.NodeID) float64
+	// wants, unless nil, narrows the destinations beyond those with less harm.
+	wants func(p *cluster.Pod, on fit.NodeID) bool
+	// shared, unless nil, is equal for pods that make up one violation between them.
+	shared func(Placed) caseKey
+	// order, unless nil, outranks the usual one.
+	order func(a, b Placed) int
+	skews func(*cluster.Class) []*fit.Skew
+	// idle says that the harm is nothing that the strategy would act on, as the cluster stands.
+	idle bool
+	// floating says that the harm is measured against figures that the loss of a node changes.
+	floating bool
+	finished bool // it may name finished pods
+}
+
+type caseKey struct {
+	skew  *fit.Skew
+	owner cluster.Owner
+	node  fit.NodeID
+}
+
+// NewJudge applies a policy. It costs one walk over the pods.
+func NewJudge(p *Policy, s Scene) *Judge {
+	j := &Judge{
+		Scene: s, families: map[cluster.Owner][]Placed{}, enforced: map[*fit.Skew]*Rule{},
+		landed: map[cluster.Owner][]fit.NodeID{}, shares: map[*cluster.Class]int{},
+	}
+	j.index(p)
+	for i := range p.Profiles {
+		profile := &p.Profiles[i]
+		e, err := j.evictor(&profile.Evictor)
+		if err == nil {
+			err = j.measurable(profile)
+		}
+		if err != nil {
+			j.Skipped = append(j.Skipped, fmt.Sprintf("descheduling profile %s is skipped: %v", profile.Name, err))
+			continue
+		}
+		for k := range profile.Strategies {
+			strategy := &profile.Strategies[k]
+			for part, r := range j.rulesOf(strategy.Args) {
+				if r != nil {
+					r.ID, r.evictor, r.strategy, r.Name, r.Profile = i<<16|k<<1|part, e, strategy, strategy.Args.Name(), profile.Name
+					j.Rules = append(j.Rules, r)
+					j.enforceSkews(r)
+				}
+			}
+		}
+	}
+	slices.SortStableFunc(j.Rules, func(a, b *Rule) int { return cmp.Compare(a.stage(), b.stage()) })
+	return j
+}
+
+// stage puts upstream's deschedule plugins before its balance plugins.
+func (r *Rule) stage() int {
+	if r.shared != nil {
+		return 1
+	}
+	return 0
+}
+
+// rulesOf returns a strategy's binding part and its preferred part, either of which may be nil.
+func (j *Judge) rulesOf(args Args) (rules [2]*Rule) {
+	both := func(first, second bool, part func(soft bool) *Rule) {
+		for i, wanted := range []bool{first, second} {
+			if wanted {
+				rules[i] = part(i == 1)
+			}
+		}
+	}
+	switch a := args.(type) {
+	case NodeTaints:
+		both(true, a.PreferNoSchedule, func(soft bool) *Rule { return j.taints(a, soft) })
+	case NodeAffinity:
+		both(a.Required, a.Preferred, j.nodeAffinity)
+	case AntiAffinity:
+		both(true, a.Preferred, j.antiAffinity)
+	case TopologySpread:
+		both(a.Hard, a.Soft, j.spread)
+	case Duplicates:
+		rules[0] = j.duplicates(a)
+	case LowUtilization:
+		rules[0] = j.lowUtilization(a)
+	case HighUtilization:
+		rules[0] = j.highUtilization(a)
+	case Restarts:
+		rules[0] = restarts(a)
+	case FailedPods:
+		rules[0] = failedPods(a, j.Now)
+	case LifeTime:
+		rules[0] = lifeTime(a, j.Now)
+	}
+	return rules
+}
+
+func (j *Judge) index(p *Policy) {
+	position := map[*cluster.Class]int{}
+	add := func(pod *cluster.Pod, id int) {
+		i, ok := position[pod.Class]
+		if !ok {
+			i, j.classes = len(j.classes), append(j.classes, nil)
+			position[pod.Class] = i
+		}
+		j.classes[i] = append(j.classes[i], Placed{pod, fit.NodeID(id)})
+	}
+	for id, n := range j.Snapshot.Nodes {
+		if matches(p.NodeSelector, n.Labels) {
+			j.selected.Add(fit.NodeID(id))
+		}
+		for _, pod := range n.Pods {
+			add(pod, id)
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(j.Snapshot.Finished)) {
+		if id, ok := j.Snapshot.NodeIndex(j.Snapshot.Finished[key].Node); ok {
+			add(j.Snapshot.Finished[key], id)
+		}
+	}
+	for _, pods := range j.classes {
+		if owner := pods[0].Owner; owner.Kind != "" {
+			j.families[owner] = append(j.families[owner], pods...)
+		}
+	}
+}
+
+// Family returns an owner's bound pods, in any phase, as the Snapshot has them.
+func (j *Judge) Family(o cluster.Owner) []Placed { return j.families[o] }
+
+// Sees reports whether the pods of a node may be named.
+func (j *Judge) Sees(id fit.NodeID) bool { return j.Sources.Has(id) && j.selected.Has(id) }
+
+// Rule returns the rule with this ID, or nil.
+func (j *Judge) Rule(id int) *Rule {
+	if i := slices.IndexFunc(j.Rules, func(r *Rule) bool { return r.ID == id }); i >= 0 {
+		return j.Rules[i]
+	}
+	return nil
+}
+
+// Concerns reports whether the rule has anything to do with pods of the class, whatever the policy's selectors say.
+func (r *Rule) Concerns(c *cluster.Class) bool { return r.concerns == nil || r.concerns(c) }
+
+// Covers reports whether the rule applies to pods of the class.
+func (r *Rule) Covers(c *cluster.Class) bool {
+	return r.Concerns(c) && r.strategy.Namespaces.Has(c.Namespace) && matches(r.strategy.Labels, c.Labels) && r.covers(c)
+}
+
+// Shared reports whether the pods of each of the rule's Cases make up one violation between them.
+func (r *Rule) Shared() bool { return r.shared != nil }
+
+// Cases returns the pods that the rule objects to, those that should go first in front. Of equals, the one with the
+// higher merit goes first. Unless the rule is Shared there is one case at most.
+func (r *Rule) Cases(merit func(Placed) int) (cases [][]Placed) {
+	var named []Placed
+	for _, pods := range r.judge.classes {
+		if pods[0].Finished() && !r.finished || !r.Covers(pods[0].Class) {
+			continue
+		}
+		for _, p := range pods {
+			if !p.Terminating() && r.judge.Sees(p.At) && r.Gravity(p) > 0 {
+				named = append(named, p)
+			}
+		}
+	}
+	position := map[caseKey]int{}
+	for _, p := range named {
+		var key caseKey
+		if r.shared != nil {
+			key = r.shared(p)
+		}
+		i, ok := position[key]
+		if !ok {
+			i, cases = len(cases), append(cases, nil)
+			position[key] = i
+		}
+		cases[i] = append(cases[i], p)
+	}
+	for _, pods := range cases {
+		merits := make(map[*cluster.Pod]int, len(pods))
+		for _, p := range pods {
+			merits[p.Pod] = merit(p)
+		}
+		slices.SortFunc(pods, func(a, b Placed) int {
+			if r.order != nil {
+				if c := r.order(a, b); c != 0 {
+					return c
+				}
+			}
+			if c := cmp.Or(leastMissed(a, b), merits[b.Pod]-merits[a.Pod], cmp.Compare(a.Status.QoS, b.Status.QoS)); c != 0 {
+				return c
+			}
+			return cmp.Or(b.Created.Compare(a.Created), cmp.Compare(a.Key, b.Key))
+		})
+	}
+	slices.SortStableFunc(cases, func(a, b []Placed) int { return leastMissed(a[0], b[0]) })
+	return cases
+}
+
+// leastMissed orders pods by priority, and then by whether they ask to stay.
+func leastMissed(a, b Placed) int {
+	return cmp.Or(cmp.Compare(a.Priority, b.Priority), cmp.Compare(a.Marks&cluster.PrefersToStay, b.Marks&cluster.PrefersToStay))
+}
+
+func one(b bool) int {
+	if b {
+		return 1
+	}
+	return 0
+}

@@ -1,0 +1,108 @@
+package policy
+
+import (
+	"slices"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/fit"
+)
+
+// Lifted is a pod that has been taken off its node, with how every rule stood while it was there.
+//
+// A move lessens the harm under its own rule and adds to it under no other, so moves cannot go round in circles.
+type Lifted struct {
+	Placed
+
+	// Successor is the pod that its controller would make next.
+	Successor *cluster.Pod
+
+	judge *Judge
+	skews []standing
+	harms []harm
+}
+
+type standing struct {
+	*fit.Skew
+	excess int
+}
+
+type harm struct {
+	*Rule
+	was float64
+}
+
+// slack keeps rounding from passing for a gain or a loss.
+const slack = 1e-9
+
+// Lift evicts a pod, as a what-if of the Engine's.
+func (j *Judge) Lift(p Placed) *Lifted {
+	l := &Lifted{Placed: p, judge: j}
+	for _, s := range j.Engine.SkewsOver(p.Class) {
+		l.skews = append(l.skews, standing{s, s.Excess()})
+	}
+	l.Successor = j.Engine.Evict(p.Pod, p.At)
+	for _, r := range j.Rules {
+		if r.harm != nil && r.Aim != Pack && r.guards(p.Pod) {
+			l.harms = append(l.harms, harm{r, r.harm(l.Successor, p.At)})
+		}
+	}
+	return l
+}
+
+// guards reports whether the rule has a say in where the pod goes. A node's load is every pod's doing.
+func (r *Rule) guards(p *cluster.Pod) bool {
+	return r.Name == ReasonLowUtilization || r.Covers(p.Class) && r.enforces(p)
+}
+
+// Land places the successor.
+func (l *Lifted) Land(on fit.NodeID) {
+	l.judge.Engine.Place(l.Successor, on)
+	l.judge.landed[l.Owner] = append(l.judge.landed[l.Owner], on)
+}
+
+// Lessens reports whether the rule would be better met with the successor on this node.
+func (l *Lifted) Lessens(r *Rule, on fit.NodeID) bool {
+	switch {
+	case !matches(r.Destinations, l.judge.Engine.Node(on).Labels):
+		return false
+	case r.Aim == Restart:
+		return true
+	case on == l.At, r.wants != nil && !r.wants(l.Successor, on):
+		return false
+	case r.skews != nil:
+		own := r.skews(l.Class)
+		return slices.ContainsFunc(l.skews, func(s standing) bool {
+			return slices.Contains(own, s.Skew) && s.Covers(on) && s.ExcessWith(on) < s.excess
+		})
+	}
+	return r.harm == nil || r.harm(l.Successor, on) < r.harm(l.Successor, l.At)-slack
+}
+
+// Worsens returns the most binding rule that would be worse met with the successor on this node, or nil. Shrinking
+// says that the move is for the sake of a node less, which can wake a rule that is idle now.
+func (l *Lifted) Worsens(on fit.NodeID, shrinking bool) (worst *Rule) {
+	for _, s := range l.skews {
+		if r := l.judge.enforced[s.Skew]; r != nil && (worst == nil || r.Aim < worst.Aim) && s.ExcessWith(on) > s.excess {
+			worst = r
+		}
+	}
+	for _, h := range l.harms {
+		if shrinking && h.floating || !shrinking && h.idle {
+			continue
+		}
+		if (worst == nil || h.Aim < worst.Aim) && h.harm(l.Successor, on) > h.was+slack {
+			worst = h.Rule
+		}
+	}
+	return worst
+}
+
+// Constraint names the spread constraint that would be worse met with the successor on this node, or returns "".
+func (l *Lifted) Constraint(r *Rule, on fit.NodeID) string {
+	for _, s := range l.skews {
+		if l.judge.enforced[s.Skew] == r && s.ExcessWith(on) > s.excess {
+			return s.Key
+		}
+	}
+	return ""
+}

@@ -1,0 +1,242 @@
+package policy
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/fit"
+)
+
+// gauge measures the nodes' use of one resource, through every what-if.
+type gauge struct {
+	*Judge
+
+	name corev1.ResourceName // the one whose allocatable amount is 100%
+	// weight is what a pod adds to a node, or nil if that is its request.
+	weight func(*cluster.Pod) float64
+	// rest is each node's use beyond that of the pods that the Engine counts. It is NaN for a node without a sample.
+	rest      []float64
+	low, high float64 // percent
+}
+
+func (j *Judge) measurable(p *Profile) error {
+	for _, s := range p.Strategies {
+		switch a, _ := s.Args.(LowUtilization); {
+		case a.Source == FromRequests:
+		case j.Usage == nil:
+			return fmt.Errorf("it needs usage from %s, and there is none", a.Source)
+		case a.Source == FromMetricsServer && len(j.Usage.Nodes) == 0, a.Source == FromPrometheus && len(j.Usage.Queries[a.Query]) == 0:
+			return errors.New(cmp.Or(j.Usage.Faults[a.Source], string(a.Source)+" has given no usage"))
+		}
+	}
+	return nil
+}
+
+func (j *Judge) gauge(name corev1.ResourceName, source Source, query string) *gauge {
+	g := &gauge{Judge: j, name: name, rest: make([]float64, len(j.Snapshot.Nodes))}
+	var sample func(*cluster.Node) (float64, bool)
+	switch {
+	case source == FromPrometheus:
+		g.name, g.weight = corev1.ResourceCPU, j.estimates(query)
+		sample = func(n *cluster.Node) (float64, bool) {
+			share, ok := j.Usage.Queries[query][n.Name]
+			return share * float64(n.Allocatable.CPU), ok
+		}
+	case source == FromMetricsServer && name != corev1.ResourcePods:
+		g.weight = func(p *cluster.Pod) float64 {
+			if used, ok := j.Usage.Pods[p.Key]; ok {
+				return float64(used.Get(name))
+			}
+			return float64(p.Requests.Get(name))
+		}
+		sample = func(n *cluster.Node) (float64, bool) {
+			used, ok := j.Usage.Nodes[n.Name]
+			return float64(used.Get(name)), ok
+		}
+	}
+	for id, n := range j.Snapshot.Nodes {
+		if sample != nil {
+			var ok bool
+			if g.rest[id], ok = sample(n); !ok {
+				g.rest[id] = math.NaN()
+			}
+		}
+		for _, p := range n.Pods {
+			if sample != nil || p.Terminating() {
+				g.rest[id] -= g.of(p)
+			}
+		}
+	}
+	return g
+}
+
+// estimates shares out each node's measured use by its pods' CPU requests, since a query knows nothing of pods.
+func (j *Judge) estimates(query string) func(*cluster.Pod) float64 {
+	weights := map[string]float64{}
+	for _, n := range j.Snapshot.Nodes {
+		var requested int64
+		for _, p := range n.Pods {
+			requested += max(1, p.Requests.CPU+p.Unsized.CPU)
+		}
+		for _, p := range n.Pods {
+			weights[p.Key] = j.Usage.Queries[query][n.Name] * float64(n.Allocatable.CPU) * float64(max(1, p.Requests.CPU+p.Unsized.CPU)) / float64(requested)
+		}
+	}
+	return func(p *cluster.Pod) float64 { return weights[p.Key] }
+}
+
+func (g *gauge) of(p *cluster.Pod) float64 {
+	if g.weight != nil {
+		return g.weight(p)
+	}
+	return float64(p.Holds.Get(g.name))
+}
+
+// percent is a node's use with an amount added. Terminating pods count as gone.
+func (g *gauge) percent(id fit.NodeID, more float64) float64 {
+	size := g.Engine.Node(id).Allocatable.Get(g.name)
+	if size == 0 {
+		return 0
+	}
+	if int(id) < len(g.rest) {
+		more += g.rest[id]
+	}
+	if g.weight == nil {
+		return 100 * (more + float64(size-g.Engine.Free(id).Get(g.name))) / float64(size)
+	}
+	for _, p := range g.Engine.Pods(id) {
+		if !p.Terminating() {
+			more += g.weight(p)
+		}
+	}
+	return 100 * more / float64(size)
+}
+
+// over is by how many points a node would be above the target.
+func (g *gauge) over(id fit.NodeID, more float64) float64 {
+	if over := g.percent(id, more) - g.high; over > slack {
+		return over
+	}
+	return 0
+}
+
+// aroundMean turns the bounds from deviations into percentages.
+func (g *gauge) aroundMean() {
+	sum, n := 0.0, 0.0
+	for id := range g.Targets.All {
+		if used := g.percent(id, 0); g.selected.Has(id) && !math.IsNaN(used) {
+			sum, n = sum+used, n+1
+		}
+	}
+	mean := sum / max(1, n)
+	g.low, g.high = max(0, mean-g.low), min(100, mean+g.high)
+}
+
+type gauges []*gauge
+
+func (j *Judge) gauges(low, high Thresholds, source Source, query string) (all gauges) {
+	for _, name := range slices.Sorted(maps.Keys(low)) {
+		g := j.gauge(name, source, query)
+		g.low, g.high = low[name], high[name]
+		all = append(all, g)
+	}
+	return all
+}
+
+// underused returns the nodes of a set that are at or below every lower bound, and their number.
+func (gs gauges) underused(among, selected fit.Set) (set fit.Set, n int) {
+	for id := range among.All {
+		above := func(g *gauge) bool {
+			used := g.percent(id, 0)
+			return used > g.low+slack || math.IsNaN(used)
+		}
+		if selected.Has(id) && !slices.ContainsFunc(gs, above) {
+			set.Add(id)
+			n++
+		}
+	}
+	return set, n
+}
+
+// relief is by how many points a pod's leaving would bring its node towards the target, were there no floor.
+func (gs gauges) relief(p Placed) (sum float64) {
+	for _, g := range gs {
+		if g.over(p.At, 0) > 0 {
+			sum += 100 * g.of(p.Pod) / float64(g.Engine.Node(p.At).Allocatable.Get(g.name))
+		}
+	}
+	return sum
+}
+
+func (j *Judge) lowUtilization(a LowUtilization) *Rule {
+	gs := j.gauges(a.Thresholds, a.Target, a.Source, a.Query)
+	if a.Deviation {
+		for _, g := range gs {
+			g.aroundMean()
+		}
+	}
+	open := slices.Clone(j.Targets)
+	for id := range j.Targets.All {
+		if j.Engine.Node(id).Unschedulable {
+			open.Delete(id)
+		}
+	}
+	underused, n := gs.underused(open, j.selected)
+	r := &Rule{Aim: Balance, PerNode: a.PerNode, idle: n <= a.NumberOfNodes && !j.Underway, floating: a.Deviation}
+	if a.Source == FromPrometheus && a.PerNode == nil {
+		r.PerNode = new(1)
+	}
+	r.concerns = func(c *cluster.Class) bool { return !r.idle && !c.Daemon && !c.Mirror }
+	r.shared = func(p Placed) caseKey { return caseKey{node: p.At} }
+	r.Gravity = func(p Placed) int { return one(gs.relief(p) > 0) }
+	r.order = func(x, y Placed) int { return cmp.Or(leastMissed(x, y), cmp.Compare(gs.relief(y), gs.relief(x))) }
+	r.Describe = func(p Placed) string {
+		g := slices.MaxFunc(gs, func(x, y *gauge) int { return cmp.Compare(x.over(p.At, 0), y.over(p.At, 0)) })
+		of := "its " + string(g.name)
+		if a.Source == FromPrometheus {
+			of = "what the query measures"
+		}
+		return fmt.Sprintf("%s is at %.0f%% of %s, above the target of %.0f%%", p.Node, g.percent(p.At, 0), of, g.high)
+	}
+	r.harm = func(p *cluster.Pod, on fit.NodeID) (sum float64) {
+		if j.selected.Has(on) {
+			for _, g := range gs {
+				sum += g.over(on, g.of(p)) - g.over(on, 0)
+			}
+		}
+		return sum
+	}
+	r.wants = func(p *cluster.Pod, on fit.NodeID) bool {
+		return (underused.Has(on) || j.Underway && j.selected.Has(on)) &&
+			!slices.ContainsFunc(gs, func(g *gauge) bool { return g.over(on, g.of(p)) > 0 })
+	}
+	return r
+}
+
+func (j *Judge) highUtilization(a HighUtilization) *Rule {
+	gs := j.gauges(a.Thresholds, nil, FromRequests, "")
+	underused, n := gs.underused(j.Sources, j.selected)
+	if n <= a.NumberOfNodes && !j.Underway {
+		underused = nil
+	}
+	r := &Rule{Aim: Pack}
+	r.concerns = func(c *cluster.Class) bool {
+		requested := func(g *gauge) bool { return g.name != corev1.ResourcePods && c.Requests.Get(g.name) > 0 }
+		return !c.Daemon && !c.Mirror && (!a.OnlyThresholding || slices.ContainsFunc(gs, requested))
+	}
+	r.shared = func(p Placed) caseKey { return caseKey{node: p.At} }
+	r.Gravity = func(p Placed) int { return one(underused.Has(p.At)) }
+	r.Describe = func(p Placed) string { return p.Node + " is at or below every threshold" }
+	// To fill an empty node in order to empty another gains nothing.
+	r.wants = func(_ *cluster.Pod, on fit.NodeID) bool {
+		return slices.ContainsFunc(j.Engine.Pods(on), func(p *cluster.Pod) bool { return !p.Terminating() && r.concerns(p.Class) })
+	}
+	return r
+}
