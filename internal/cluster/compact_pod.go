@@ -42,7 +42,7 @@ func podOf(o *corev1.Pod, key string, c *Class) Pod {
 	if p.Node == "" {
 		p.Nominated, p.Phase = o.Status.NominatedNodeName, cmp.Or(p.Phase, corev1.PodPending)
 	} else {
-		p.Phase, p.Status = cmp.Or(p.Phase, corev1.PodRunning), statusOf(o)
+		p.Phase, p.Status = cmp.Or(p.Phase, corev1.PodRunning), compactStatus(o)
 	}
 	p.Ready = p.Phase == corev1.PodRunning && len(o.Status.Conditions) == 0
 	for i := range o.Status.Conditions {

@@ -77,7 +77,7 @@ func (s *Status) Conditions(yield func(Condition) bool) {
 	}
 }
 
-func statusOf(o *corev1.Pod) Status {
+func compactStatus(o *corev1.Pod) Status {
 	s, u := Status{QoS: qosOf(o)}, Unusual{Reason: o.Status.Reason}
 	if o.Status.StartTime != nil {
 		s.Started = stampOf(*o.Status.StartTime)

@@ -119,6 +119,9 @@ func (s *Store) Snapshot() *Snapshot {
 	next.NoEviction = s.noEviction
 	next.Workloads, next.Namespaces = s.workloads.share(), s.namespaces.share()
 	next.Finished, next.PriorityClasses = s.finished.share(), s.priorityClasses.share()
+	if len(next.Finished) == 0 {
+		next.Finished = nil
+	}
 	next.Pause, next.Priorities = s.pauses.rows[s.namespace], s.priorities.rows[s.priorityKey()]
 	next.Storage = Storage{
 		Claims: s.volumeClaims.share(), Volumes: s.volumes.share(), Classes: s.storageClasses.share(),

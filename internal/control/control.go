@@ -95,6 +95,7 @@ type Controller struct {
 	grow   growState
 	shrink shrinkState
 	drains drainState
+	moves  moveState
 	// removals are in the order in which they began, which is the order in which they get their turn.
 	removals []*removal
 	// inherited holds the value of each hard taint that was there at the start, by node.
@@ -118,6 +119,10 @@ func New(o *Options, hints []byte) *Controller {
 		grow:   growState{urgent: true, purchases: map[string]pace{}, rollbacks: map[string]*rollback{}},
 		shrink: shrinkState{urgent: true},
 		drains: newDrainState(),
+		moves:  moveState{flying: map[cluster.Owner]*flight{}},
+	}
+	if o.Plan.MovesOnly { // there is no provider to ask, and nothing to plan before the first cycle
+		c.fleet.stale, c.fleet.answered, c.shrink.urgent = false, true, false
 	}
 	if len(hints) > 0 {
 		_ = c.memory.Restore(hints) // hints may be lost, and garbled ones are as good as lost
@@ -144,10 +149,17 @@ func (c *Controller) Step(now time.Time, events []Event) Output {
 	}
 
 	c.out.Wake = now.Add(idleWake)
-	if c.ready() {
+	switch {
+	case !c.ready():
+	case c.opts.Plan.MovesOnly:
+		c.stepMoves()
+		c.stepShrink()
+		c.publish()
+	default:
 		c.stepGrow()
 		c.actOnShrinkage()
 		c.stepRemovals()
+		c.stepMoves()
 		c.stepShrink()
 		c.wakeToGrow()
 		c.publish()
@@ -164,7 +176,7 @@ func (c *Controller) take(e Event) bool {
 	case FleetChanged:
 		c.fleet.stale = true
 	case PolicyChanged:
-		c.policy = e.Policy
+		c.setPolicy(e.Policy)
 	case Measured:
 		c.usage = e.Usage
 	case Observed:
@@ -174,6 +186,7 @@ func (c *Controller) take(e Event) bool {
 		case cluster.Unreadable:
 			c.access[d.Kind] = d.Access
 		}
+		c.spot(e.Delta)
 		return c.apply(e.Delta) || !c.started
 	}
 	return true

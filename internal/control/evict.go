@@ -185,8 +185,22 @@ func (c *Controller) evictMove(r *removal, m plan.Move) {
 	})
 }
 
-// evict is the one way in which a pod is evicted. Then gets the pod as it now is, or nil if it had gone already.
+// evict evicts a pod for a removal.
 func (c *Controller) evict(r *removal, p *cluster.Pod, why cluster.Finding, then func(*cluster.Pod, error)) {
+	r.busy, r.clear, r.nextLook = true, false, time.Time{}
+	c.memory.Removing[r.node] = plan.Draining
+	c.requestEviction(p, c.grace(p), nil, func(terminating *cluster.Pod, err error) {
+		if r.busy = false; terminating != nil {
+			r.evicted.Insert(p.UID)
+			c.recordEviction(r, p, report.Done, why)
+		}
+		then(terminating, err)
+	})
+}
+
+// requestEviction is the one way in which a pod is evicted. Then gets the pod as it now is, or nil if it had gone
+// already.
+func (c *Controller) requestEviction(p *cluster.Pod, grace time.Duration, annotations map[string]string, then func(*cluster.Pod, error)) {
 	var spent []*spending
 	for _, b := range c.store.Snapshot().BudgetsOf(p.Class) {
 		if c.drains.budgets[b.Key] == nil {
@@ -197,21 +211,17 @@ func (c *Controller) evict(r *removal, p *cluster.Pod, why cluster.Finding, then
 		s.status, s.at = *b, c.now
 		spent = append(spent, s)
 	}
-	grace := c.grace(p)
 	seconds, uid := int64(grace/time.Second), p.UID
 	eviction := &policyv1.Eviction{
-		ObjectMeta:    metav1.ObjectMeta{Namespace: p.Namespace, Name: p.Name()},
+		ObjectMeta:    metav1.ObjectMeta{Namespace: p.Namespace, Name: p.Name(), Annotations: annotations},
 		DeleteOptions: &metav1.DeleteOptions{GracePeriodSeconds: &seconds, Preconditions: &metav1.Preconditions{UID: &uid}},
 	}
-	r.busy, r.clear, r.nextLook = true, false, time.Time{}
-	c.memory.Removing[r.node] = plan.Draining
 	start(c, func(ctx context.Context, api API, _ provider.Provider) (gone bool, err error) {
 		if err = api.Evict(ctx, eviction); apierrors.IsNotFound(err) {
 			return true, nil
 		}
 		return false, err
 	}, func(gone bool, err error) {
-		r.busy = false
 		if gone || err != nil {
 			then(nil, err)
 			return
@@ -221,10 +231,8 @@ func (c *Controller) evict(r *removal, p *cluster.Pod, why cluster.Finding, then
 		for _, s := range spent {
 			s.progress = c.now
 		}
-		r.evicted.Insert(p.UID)
 		c.memory.Evicted(c.store.Snapshot(), p, c.now)
 		c.apply(cluster.Evicted{Key: p.Key, UID: p.UID, Deadline: terminating.Deadline})
-		c.recordEviction(r, p, report.Done, why)
 		then(&terminating, nil)
 	})
 }

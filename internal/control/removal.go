@@ -160,7 +160,7 @@ func (c *Controller) stopped() *cluster.Finding {
 		return &cluster.Finding{Reason: plan.ReasonPaused, Message: "all disruption is paused", Fix: "bellows resume"}
 	}
 	for _, kind := range []cluster.Kind{cluster.Nodes, cluster.Pods, cluster.Namespaces} { // the last holds the pause
-		if s.Access[kind].Blind() {
+		if s.Access[kind].Blind() && (kind != cluster.Namespaces || !c.opts.Plan.MovesOnly) {
 			return new(finding(plan.ReasonUnreadable, "%s cannot be watched", kind))
 		}
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/policy"
 	"github.com/bellows-autoscaler/bellows/internal/provider"
 	"github.com/bellows-autoscaler/bellows/internal/report"
 )
@@ -21,9 +22,10 @@ const leastShrinkTimer = time.Second
 
 // shrinkState is the last word on shrinking, and the reasons to decide again.
 type shrinkState struct {
-	last *plan.Shrinkage
-	on   *cluster.Snapshot // that the latest Shrink began with
-	at   time.Time
+	last   *plan.Shrinkage
+	on     *cluster.Snapshot // that the latest Shrink began with
+	at     time.Time
+	policy *policy.Policy // likewise
 
 	running bool
 	arrived bool // last has yet to be acted on
@@ -45,7 +47,7 @@ func (c *Controller) stepShrink() {
 	in := c.input()
 	c.memory.Observe(in.Snapshot, in.Options, c.now)
 	in.Memory = c.memory.Clone()
-	s.on, s.at = in.Snapshot, c.now
+	s.on, s.at, s.policy = in.Snapshot, c.now, c.policy
 	s.running, s.urgent, s.stale, s.outdated = true, false, false, false
 	c.decidedOn = in.Snapshot
 	start(c, func(context.Context, API, provider.Provider) (plan.Shrinkage, error) {
@@ -61,6 +63,9 @@ func (c *Controller) stepShrink() {
 
 func (c *Controller) shrinkDue() bool {
 	s := &c.shrink
+	if c.opts.Plan.MovesOnly {
+		return s.urgent
+	}
 	if s.urgent || s.stale && !c.before(s.at.Add(c.opts.ScanInterval)) {
 		return true
 	}
@@ -80,6 +85,9 @@ func (c *Controller) actOnShrinkage() {
 		for _, r := range due {
 			actions = append(actions, c.removalRecord(r))
 		}
+		for _, p := range s.last.Wanted {
+			actions = append(actions, purchaseRecord(p))
+		}
 		s.rehearsed = c.rehearse(actions, s.rehearsed)
 		return
 	case c.fleet.fault != nil || s.on.FleetFault != nil:
@@ -91,6 +99,7 @@ func (c *Controller) actOnShrinkage() {
 		for _, r := range due {
 			c.choose(r, tainted)
 		}
+		c.buyForMoves()
 	}
 	c.softTaint()
 }

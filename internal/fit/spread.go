@@ -11,8 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/selection"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
-
-	"github.com/bellows-autoscaler/bellows/internal/cluster"
 )
 
 // spread is one topology spread constraint of one class.

@@ -18,6 +18,7 @@ const (
 type hints struct {
 	Version int                   `json:"version"`
 	Groups  map[string]groupHints `json:"groups,omitempty"`
+	Owners  map[string]ownerHints `json:"owners,omitempty"`
 }
 
 type groupHints struct {
@@ -43,6 +44,12 @@ func (m *Memory) Hints() []byte {
 			put(&all.Groups, id, g)
 		}
 	}
+	for _, key := range slices.Sorted(maps.Keys(m.moves.owners)) {
+		if text, err := json.Marshal(m.moves.owners[key]); err == nil && size+len(key)+len(text) <= maxHints {
+			size += len(key) + len(text)
+			put(&all.Owners, key, m.moves.owners[key])
+		}
+	}
 	text, err := json.Marshal(all)
 	if err != nil {
 		return nil
@@ -62,6 +69,7 @@ func (m *Memory) Restore(text []byte) error {
 	if all.Version != hintsVersion {
 		return fmt.Errorf("stored hints have version %d, and this release reads version %d", all.Version, hintsVersion)
 	}
+	m.moves.owners = all.Owners
 	for id, g := range all.Groups {
 		put(&m.groups, id, groupMemory{groupHints: g})
 	}

@@ -20,6 +20,7 @@ type Memory struct {
 	spent    map[string]time.Time // our last eviction under each budget
 	failed   map[string]failedRemoval
 	doubts   doubts
+	moves    moveMemory
 	advice   advice
 }
 
@@ -98,6 +99,10 @@ func (m *Memory) update(group string, change func(*groupMemory)) {
 func (m *Memory) Bought(p Purchase, now time.Time) {
 	m.actions.add = now
 	m.update(p.Group, func(g *groupMemory) { g.actions.add = now })
+	if p.Reason == ReasonRoomForMove {
+		m.moves.boughtFor(p.Pods, now)
+		return
+	}
 	m.doubts.bought(p.Pods, now)
 	m.advice = advice{}
 }
@@ -151,5 +156,6 @@ func (m *Memory) Clone() *Memory {
 	c := *m
 	c.Removing, c.groups, c.unneeded = maps.Clone(m.Removing), maps.Clone(m.groups), maps.Clone(m.unneeded)
 	c.spent, c.failed, c.doubts.classes = maps.Clone(m.spent), maps.Clone(m.failed), maps.Clone(m.doubts.classes)
+	c.moves = m.moves.clone()
 	return &c
 }

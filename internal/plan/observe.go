@@ -28,6 +28,7 @@ func (m *Memory) Observe(s *cluster.Snapshot, o *Options, now time.Time) {
 	}
 	maps.DeleteFunc(m.spent, func(_ string, at time.Time) bool { return now.Sub(at) > budgetRecovery })
 	maps.DeleteFunc(m.failed, func(_ string, f failedRemoval) bool { return now.Sub(f.at) >= o.Shrink.DelayAfterFailure })
+	m.moves.expire(now)
 	m.doubts.observe(c)
 }
 

@@ -34,7 +34,9 @@ type Plan struct {
 // Make works out both halves for a cluster that is seen once. It updates the Input's Memory.
 func Make(in Input) *Plan {
 	in.Memory.Observe(in.Snapshot, in.Options, in.Now)
-	return &Plan{Growth: Grow(in), Shrinkage: Shrink(in)}
+	p := &Plan{Growth: Grow(in), Shrinkage: Shrink(in)}
+	p.Purchases = withWanted(in, p.Purchases, p.Wanted)
+	return p
 }
 
 // Growth is the urgent half of a Plan. Every list is sorted by name.
@@ -155,13 +157,19 @@ type Move struct {
 	Reason   cluster.Reason // NodeRemoval, or the name of a strategy
 	// Profile and Message are set for a strategy's move. Message says what is wrong where the pod is.
 	Profile, Message string
+	// Rule is the policy.Rule's ID.
+	Rule int
+	// Waits says that the move is not to be made until a node that is on its way, or Wanted, is ready.
+	Waits bool
 }
 
 // Descheduling is what a policy adds to a Plan. Without one it is empty.
 type Descheduling struct {
 	// Moves are one cycle's, in the order in which to make them. Those of a node that goes are in its Removal.
 	Moves []Move
-	// Violations are the ones that are left alone, by pod and then node.
+	// Wanted are the nodes to buy because only they can mend a violation. Make adds them to the Purchases.
+	Wanted []Purchase
+	// Violations are the ones that are left alone: those of nodes, and then those of pods, by name.
 	Violations []Violation
 	// Skipped are warnings, one for each profile or strategy that cannot run.
 	Skipped []string

@@ -7,6 +7,7 @@ import (
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/fit"
+	"github.com/bellows-autoscaler/bellows/internal/policy"
 )
 
 // candidate is a node that no rule keeps. Whether it can go depends on the room elsewhere.
@@ -29,6 +30,8 @@ type shrinkage struct {
 	devices map[devicePool]int
 	pinned  pinned
 	going   map[*group]int // nodes that are leaving or chosen, and still in their group's target
+	// enforcer is nil unless scale-down must heed a policy.
+	enforcer *policy.Judge
 }
 
 // Shrink decides which nodes can go. It may take seconds on the largest clusters.
@@ -38,6 +41,9 @@ func Shrink(in Input) Shrinkage {
 	for _, g := range c.groups {
 		s.going[g] = c.removing(g)
 	}
+	if in.enforcing() {
+		s.enforcer = policy.NewJudge(in.Policy, s.scene(nil))
+	}
 	s.Nodes = make([]NodeVerdict, len(c.nodes))
 	var candidates []*candidate
 	for i, n := range c.nodes {
@@ -46,10 +52,13 @@ func Shrink(in Input) Shrinkage {
 		}
 	}
 	slices.SortStableFunc(candidates, mostWorthwhile)
-	if len(candidates) > 0 {
+	if candidates = s.spare(candidates); len(candidates) > 0 {
 		for _, v := range s.choose(candidates) {
 			s.announce(v)
 		}
+	}
+	if in.Policy != nil {
+		s.Descheduling = s.deschedule()
 	}
 	s.ShrinkAgain = c.again
 	return s.Shrinkage
@@ -74,7 +83,7 @@ func (s *shrinkage) examine(n *node, v *NodeVerdict) *candidate {
 	if n.group.Target-s.going[n.group] <= n.group.Min {
 		reasons = append(reasons, atMinimum(n.group, s.going[n.group]))
 	}
-	if why := s.busy(n, u, held); why != nil {
+	if why := s.busy(n, u, held); why != nil && !s.packs(n, held) {
 		reasons = append(reasons, *why)
 	}
 	reasons = append(reasons, held.blockers...)

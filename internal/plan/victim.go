@@ -42,7 +42,7 @@ func (s *shrinkage) choose(candidates []*candidate) []*candidate {
 	s.Undo(start)
 	for {
 		before := len(victims)
-		if victims = s.whole(s.rehearse(leaving, victims)); len(victims) == before {
+		if victims = s.whole(s.rehearse(leaving, s.uphold(victims))); len(victims) == before {
 			return victims
 		}
 	}

@@ -73,6 +73,8 @@ type Rule struct {
 	Aim     Aim
 	// PerNode, unless nil, caps the rule's evictions from one node in one cycle.
 	PerNode *int
+	// Measured says that it goes by a metrics source, which lags behind moves.
+	Measured bool
 	// Gravity is above zero while the rule objects to a pod where it is. Graver pods go first, which makes the
 	// fewest moves.
 	Gravity func(Placed) int
@@ -234,22 +236,25 @@ func (r *Rule) Covers(c *cluster.Class) bool {
 // Shared reports whether the pods of each of the rule's Cases make up one violation between them.
 func (r *Rule) Shared() bool { return r.shared != nil }
 
-// Cases returns the pods that the rule objects to, those that should go first in front. Of equals, the one with the
-// higher merit goes first. Unless the rule is Shared there is one case at most.
-func (r *Rule) Cases(merit func(Placed) int) (cases [][]Placed) {
-	var named []Placed
+// Named yields the pods that the rule objects to. It knows nothing of pods that a what-if has taken away.
+func (r *Rule) Named(yield func(Placed) bool) {
 	for _, pods := range r.judge.classes {
 		if pods[0].Finished() && !r.finished || !r.Covers(pods[0].Class) {
 			continue
 		}
 		for _, p := range pods {
-			if !p.Terminating() && r.judge.Sees(p.At) && r.Gravity(p) > 0 {
-				named = append(named, p)
+			if !p.Terminating() && r.judge.Sees(p.At) && r.Gravity(p) > 0 && !yield(p) {
+				return
 			}
 		}
 	}
+}
+
+// Cases returns the Named pods, those that should go first in front. Of equals, the one with the
+// higher merit goes first. Unless the rule is Shared there is one case at most.
+func (r *Rule) Cases(merit func(Placed) int) (cases [][]Placed) {
 	position := map[caseKey]int{}
-	for _, p := range named {
+	for p := range r.Named {
 		var key caseKey
 		if r.shared != nil {
 			key = r.shared(p)

@@ -190,6 +190,7 @@ func (j *Judge) lowUtilization(a LowUtilization) *Rule {
 	}
 	underused, n := gs.underused(open, j.selected)
 	r := &Rule{Aim: Balance, PerNode: a.PerNode, idle: n <= a.NumberOfNodes && !j.Underway, floating: a.Deviation}
+	r.Measured = a.Source != FromRequests
 	if a.Source == FromPrometheus && a.PerNode == nil {
 		r.PerNode = new(1)
 	}

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"math"
@@ -13,6 +14,9 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/bellows-autoscaler/bellows/internal/policy"
+	"github.com/bellows-autoscaler/bellows/internal/policy/policyfile"
 )
 
 // Scenario is a cluster, a cloud and what happens to them. docs/scenarios.md describes each field.
@@ -24,6 +28,7 @@ type Scenario struct {
 	Duration    time.Duration `json:"duration"`
 	WatchLag    time.Duration `json:"watchLag"`
 	Flags       []string      `json:"flags"`
+	Policy      Policy        `json:"policy"`
 	Groups      []Group       `json:"groups"`
 	Workloads   []Workload    `json:"workloads"`
 	Objects     []Object      `json:"objects"`
@@ -33,6 +38,17 @@ type Scenario struct {
 // SetDefaults fills in what a file may leave out.
 func (s *Scenario) SetDefaults() {
 	s.Duration, s.WatchLag = time.Hour, 50*time.Millisecond
+}
+
+// Policy is a descheduling policy, written as the text of its file.
+type Policy struct{ *policy.Policy }
+
+// UnmarshalText reads a policy of either version.
+func (p *Policy) UnmarshalText(text []byte) (err error) {
+	if p.Policy, _, err = policyfile.Parse("policy", bytes.NewReader(text)); err != nil {
+		return fmt.Errorf("a descheduler policy (%w)", err)
+	}
+	return nil
 }
 
 // Group is a node group and the cloud behind it.

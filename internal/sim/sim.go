@@ -51,8 +51,13 @@ type Simulation struct {
 	around func(c call, do func() error) error
 }
 
-// New sets up a scenario's opening state, with the controller about to start.
+// New sets up a scenario's opening state, with the controller about to start. A policy in the options replaces the
+// scenario's.
 func New(scenario *Scenario, options *control.Options, seed uint64) *Simulation {
+	if options.Policy == nil && scenario.Policy.Policy != nil {
+		options = new(*options)
+		options.Policy = scenario.Policy.Policy
+	}
 	s := &Simulation{
 		scenario: scenario, options: options, seed: seed,
 		machines: map[string]*machine{}, pods: map[string]*pod{},

@@ -1,0 +1,299 @@
+package control
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/policy"
+	"github.com/bellows-autoscaler/bellows/internal/provider"
+	"github.com/bellows-autoscaler/bellows/internal/report"
+)
+
+const (
+	// usageTime is how long the first cycle waits for measured usage.
+	usageTime = time.Minute
+	// cyclePatience is how long a cycle that has no successor waits with nothing happening.
+	cyclePatience = 2 * time.Minute
+	// replacementPoll spaces the looks at a pod whose owner has a pod on its way that is not of our making.
+	replacementPoll = 2 * time.Second
+)
+
+// moveState is descheduling's part of the loop. Moves are made one at a time, each after a look of its own.
+type moveState struct {
+	cycle   *cycle // nil between cycles
+	began   time.Time
+	busy    bool      // a look or an eviction is out
+	flights []*flight // oldest first, and one for each owner at most
+	flying  map[cluster.Owner]*flight
+}
+
+// cycle is the moves of one plan. It makes no others, so the plan keeps it within the policy's limits.
+type cycle struct {
+	report.Cycle
+
+	planned  bool
+	queue    []plan.Move
+	notYet   map[cluster.Owner]time.Time
+	progress time.Time
+}
+
+func (c *Controller) setPolicy(p *policy.Policy) {
+	if c.moves.cycle != nil {
+		c.endCycle()
+	}
+	c.policy, c.shrink.urgent, c.shrink.outdated = p, true, true
+}
+
+// nextCycle is when the next cycle is due, and false if there is to be none.
+func (c *Controller) nextCycle() (time.Time, bool) {
+	if c.opts.Plan.MovesOnly && c.opts.CycleInterval == 0 {
+		return c.now, c.moves.began.IsZero()
+	}
+	return c.moves.began.Add(cmp.Or(c.opts.CycleInterval, c.opts.ScanInterval, time.Second)), true
+}
+
+func (c *Controller) stepMoves() {
+	m := &c.moves
+	c.followFlights()
+	if c.policy == nil {
+		return
+	}
+	if m.cycle != nil {
+		c.stepCycle(m.cycle)
+	}
+	if at, more := c.nextCycle(); m.cycle == nil && more && !c.before(at) && !c.awaitingUsage() {
+		m.cycle, m.began = &cycle{Cycle: report.Cycle{Began: c.now}, notYet: map[cluster.Owner]time.Time{}}, c.now
+		c.shrink.urgent = true
+	}
+}
+
+func (c *Controller) awaitingUsage() bool {
+	server, queries := c.policy.Measures()
+	return (server || len(queries) > 0) && c.usage == nil && c.before(c.born.Add(usageTime))
+}
+
+func (c *Controller) stepCycle(y *cycle) {
+	if !y.planned {
+		if c.shrink.running || c.shrink.at.Before(y.Began) || c.shrink.policy != c.policy {
+			return
+		}
+		c.takePlan(y, &c.shrink.last.Descheduling)
+	}
+	if c.moves.busy {
+		return
+	}
+	if stop := c.stopped(); stop != nil {
+		c.giveUp(y, *stop)
+	}
+	if !c.drains.closing && !c.drains.refused {
+		if i := slices.IndexFunc(y.queue, func(m plan.Move) bool { return !c.held(y, m) }); i >= 0 {
+			if !c.landing() {
+				c.lookAt(y, y.queue[i])
+				y.queue = slices.Delete(y.queue, i, i+1)
+			}
+			return
+		}
+	}
+	unlanded := slices.ContainsFunc(c.moves.flights, func(f *flight) bool { return !f.landed })
+	switch at, more := c.nextCycle(); {
+	case len(y.queue) == 0 && !unlanded, more && !c.before(at):
+		c.endCycle()
+	case !more && !c.before(y.progress.Add(cyclePatience)):
+		c.giveUp(y, finding(plan.ReasonAwaitingReplacement, "no replacement became ready and no budget recovered for %s", cyclePatience))
+		c.endCycle()
+	}
+}
+
+// takePlan queues the moves that can be made now, and records each limit that holds some back.
+func (c *Controller) takePlan(y *cycle, d *plan.Descheduling) {
+	y.planned, y.Planning, y.progress = true, c.now.Sub(y.Began), c.now
+	for _, m := range d.Moves {
+		switch {
+		case m.Waits:
+		case c.opts.DryRun || c.policy.Predictive:
+			y.Evicted++
+			c.recordMove(m, report.DryRun, expectation(m))
+		default:
+			y.queue = append(y.queue, m)
+		}
+	}
+	said := sets.New[string]()
+	for _, v := range d.Violations {
+		key := string(v.Strategy + v.Reason)
+		switch v.Reason {
+		case plan.ReasonTotalLimit:
+		case plan.ReasonNodeLimit:
+			key += v.Node
+		case plan.ReasonNamespaceLimit:
+			key += v.Pod.Namespace
+		default:
+			continue
+		}
+		if !said.Has(key) {
+			said.Insert(key)
+			c.recordMove(plan.Move{Pod: v.Pod, From: v.Node, Reason: v.Strategy, Profile: v.Profile}, report.Skipped, v.Finding)
+		}
+	}
+}
+
+func (c *Controller) giveUp(y *cycle, why cluster.Finding) {
+	for _, m := range y.queue {
+		c.skip(m, why)
+	}
+	y.queue = nil
+}
+
+func (c *Controller) endCycle() {
+	y := c.moves.cycle
+	y.Took = c.now.Sub(y.Began)
+	c.out.Cycle, c.moves.cycle = new(y.Cycle), nil
+	if len(c.removals) == 0 {
+		c.drains = newDrainState()
+	}
+}
+
+// held reports whether a move must wait: for its owner's last, for a budget, or for its destination's soft taint to go.
+func (c *Controller) held(y *cycle, m plan.Move) bool {
+	if m.Pod.Finished() {
+		return false
+	}
+	if c.moves.flying[m.Pod.Owner] != nil || c.before(y.notYet[m.Pod.Owner]) || c.refusing(m.Pod) != nil {
+		return true
+	}
+	to := c.store.Snapshot().Node(m.To)
+	return to != nil && to.Taint(cluster.SoftTaint) != nil && !c.opts.Plan.MovesOnly
+}
+
+// lookAt reads the pod from the API server and has the planner judge its move again, off the loop.
+func (c *Controller) lookAt(y *cycle, m plan.Move) {
+	type verdict struct {
+		likely  []string
+		blocked *cluster.Finding
+		live    *cluster.Pod
+	}
+	in, flying := c.input(), c.unborn()
+	in.Memory, c.moves.busy = c.memory.Clone(), true
+	start(c, func(ctx context.Context, api API, _ provider.Provider) (v verdict, err error) {
+		pods, err := api.PodsOn(ctx, m.From)
+		if err == nil {
+			v.live = livePod(pods, m.Pod, in.Snapshot.Version)
+			v.likely, v.blocked = plan.RecheckMove(in, m, v.live, flying)
+		}
+		return v, err
+	}, func(v verdict, err error) {
+		c.moves.busy = false
+		switch blocked := cmp.Or(c.stopped(), v.blocked, c.overtaken(m, v.likely)); {
+		case c.moves.cycle != y:
+		case err != nil:
+			c.skip(m, finding(plan.ReasonUnreadable, "the pods of %s could not be read: %v", m.From, err))
+		case blocked == nil:
+			if m.Pod = v.live; len(v.likely) > 0 && !slices.Contains(v.likely, m.To) {
+				m.To = v.likely[0]
+			}
+			c.makeMove(y, m, v.likely)
+		case blocked.Reason == plan.ReasonAwaitingReplacement:
+			y.queue, y.notYet[m.Pod.Owner] = slices.Insert(y.queue, 0, m), c.now.Add(replacementPoll)
+		default:
+			c.skip(m, *blocked)
+		}
+	})
+}
+
+// overtaken catches a removal that began while a look was out.
+func (c *Controller) overtaken(m plan.Move, likely []string) *cluster.Finding {
+	if c.removing(m.From) || slices.ContainsFunc(likely, c.removing) {
+		return new(finding(plan.ReasonDueToGo, "the removal of its node or of its destination has begun"))
+	}
+	return nil
+}
+
+// livePod finds a planned pod among those that were read, and gives it the class that the planner knows.
+func livePod(pods []corev1.Pod, planned *cluster.Pod, v cluster.Version) *cluster.Pod {
+	i := slices.IndexFunc(pods, func(p corev1.Pod) bool { return p.UID == planned.UID })
+	if i < 0 {
+		return nil
+	}
+	live := cmp.Or(cluster.NewPod(&pods[i], v), cluster.NewFinishedPod(&pods[i]))
+	if live.Hash == planned.Hash {
+		live.Class = planned.Class
+	}
+	return live
+}
+
+func (c *Controller) makeMove(y *cycle, m plan.Move, likely []string) {
+	grace := m.Pod.Grace
+	if c.policy.GracePeriod != nil {
+		grace = *c.policy.GracePeriod
+	}
+	var f *flight
+	if len(likely) > 0 { // before the eviction, since the successor may show before the reply does
+		f = c.takeOff(m, likely, grace)
+	}
+	annotations := map[string]string{
+		"requested-by": "sigs.k8s.io/descheduler",
+		"reason":       "triggered by " + m.Profile + "/" + string(m.Reason) + ": " + m.Message,
+	}
+	c.moves.busy = true
+	c.requestEviction(m.Pod, grace, annotations, func(terminating *cluster.Pod, err error) {
+		c.moves.busy, y.progress = false, c.now
+		switch {
+		case terminating != nil:
+			y.Evicted++
+			c.memory.Moved(m.From, c.now)
+			c.recordMove(m, report.Done, expectation(m))
+			return
+		case c.opts.BackgroundEvictions && m.Pod.Marks.Has(cluster.EvictsItself) && apierrors.IsTooManyRequests(err) &&
+			strings.Contains(err.Error(), "Eviction triggered evacuation"):
+			y.Requested++
+			c.memory.Requested(m.Pod, c.now)
+			c.recordMove(m, report.Started, expectation(m))
+		case err != nil:
+			c.recordMove(m, report.Failed, finding(m.Reason, "%s was not evicted: %v", m.Pod.Key, err))
+		}
+		if f != nil {
+			c.endFlight(f)
+		}
+	})
+}
+
+func expectation(m plan.Move) cluster.Finding {
+	why := cluster.Finding{Reason: m.Reason, Message: m.Message}
+	if m.To != "" {
+		why.Message += "; the successor of " + m.Pod.Key + " is expected on " + m.To
+	}
+	return why
+}
+
+func (c *Controller) skip(m plan.Move, why cluster.Finding) {
+	why.Message = m.Pod.Key + " stays: " + why.Message
+	c.recordMove(m, report.Skipped, why)
+}
+
+func moveRecord(m plan.Move, outcome report.Outcome, why cluster.Finding) report.Record {
+	return report.Record{
+		Finding: why, Action: report.Evict, Outcome: outcome, Node: m.From, Pods: []*cluster.Pod{m.Pod},
+		Strategy: m.Reason, Profile: m.Profile, Destination: m.To,
+	}
+}
+
+func (c *Controller) recordMove(m plan.Move, outcome report.Outcome, why cluster.Finding) {
+	c.record(moveRecord(m, outcome, why))
+}
+
+// buyForMoves orders the nodes that only a move needs, unless the group has changed since that was decided.
+func (c *Controller) buyForMoves() {
+	for _, p := range c.shrink.last.Wanted {
+		if g := c.store.Snapshot().Group(p.Group); g != nil && g.Target == p.From {
+			c.buy(p)
+		}
+	}
+}

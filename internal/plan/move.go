@@ -1,0 +1,340 @@
+package plan
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/fit"
+	"github.com/bellows-autoscaler/bellows/internal/policy"
+)
+
+const (
+	// moveRounds is how often the rules are gone through, since one move can make room for another.
+	moveRounds = 4
+	// cycleBudget is the work that a cycle may take, in nodes looked at. Each rule has an equal claim on it.
+	cycleBudget = 24_000_000
+)
+
+// mover works out one cycle of descheduling. Each move is made on its board, so no room is promised twice.
+type mover struct {
+	*inspector
+	Descheduling
+
+	judge *policy.Judge
+	// among is where the scheduler may put a pod, and doomed the nodes that must not be given one.
+	among, doomed fit.Set
+
+	named    map[*cluster.Pod]int // by how many rules
+	moved    map[*cluster.Pod]bool
+	quota    quota
+	scaling  map[cluster.Owner]bool
+	waiting  map[cluster.Owner][]*cluster.Pod // the pending pods
+	wide     *wideTerms                       // nil until needed
+	budget   int
+	refusals map[suspect]refusal
+	// otherwise, unless nil, is tried for a pod that has no destination.
+	otherwise func(*policy.Rule, policy.Placed, refusal) *refusal
+}
+
+type suspect struct {
+	rule *policy.Rule
+	pod  *cluster.Pod
+}
+
+// refusal is why a pod does not move.
+type refusal struct {
+	cluster.Finding
+
+	// placed says that the pod may be evicted, and only its destination is at fault. Roomless adds that no node
+	// would do, whatever the scheduler chose.
+	placed, roomless bool
+}
+
+// newMover has a board of its own, as expendable pods are in the scheduler's way and may be in breach.
+func (c *census) newMover() *mover {
+	everyone, options := *c, *c.Options
+	options.ExpendableBelow, everyone.Options = math.MinInt, &options
+	m := &mover{
+		inspector: newInspector(everyone.board()), moved: map[*cluster.Pod]bool{}, named: map[*cluster.Pod]int{},
+		scaling: map[cluster.Owner]bool{}, waiting: map[cluster.Owner][]*cluster.Pod{}, refusals: map[suspect]refusal{},
+	}
+	for _, p := range c.Snapshot.Pending {
+		m.waiting[p.Owner] = append(m.waiting[p.Owner], p)
+	}
+	m.among = slices.Clone(m.open)
+	return m
+}
+
+// scene is the board as a policy sees it. Its Targets lack the given nodes.
+func (b *board) scene(but fit.Set) policy.Scene {
+	s := policy.Scene{Snapshot: b.Snapshot, Engine: b.Engine, Usage: b.Usage, Now: b.Now}
+	for id := range b.open.All {
+		if policy.Draining(b.Node(id)) == nil {
+			if s.Sources.Add(id); !but.Has(id) {
+				s.Targets.Add(id)
+			}
+		}
+	}
+	return s
+}
+
+// reserve gives room to the pods that are about to need it: pending ones, and those of nodes that are leaving.
+func (m *mover) reserve(among fit.Set) {
+	m.serveFirst(among)
+	for _, n := range m.nodes {
+		if n.state == NodeLeaving {
+			m.settle(m.evictAll(m.inspect(n.Pods).movable, n.id), among)
+		}
+	}
+}
+
+// without takes nodes that are expected to go out of the scheduler's choice. The others lose their soft taints.
+func (m *mover) without(going fit.Set) {
+	for id := range m.open.All {
+		if going.Has(id) {
+			m.among.Delete(id)
+		}
+		if n := *m.Node(id); n.Taint(cluster.SoftTaint) != nil {
+			n.Taints = slices.DeleteFunc(slices.Clone(n.Taints), func(t corev1.Taint) bool { return t.Key == cluster.SoftTaint })
+			m.Replace(id, &n)
+		}
+	}
+	m.reserve(m.among)
+	m.judge = policy.NewJudge(m.Policy, m.scene(going))
+	m.quota = m.newQuota()
+}
+
+// deschedule plans the moves for the cluster as the removals will leave it.
+func (s *shrinkage) deschedule() Descheduling {
+	m := s.newMover()
+	var going fit.Set
+	for _, r := range s.Removals {
+		from, _ := s.Snapshot.NodeIndex(r.Node)
+		if going.Add(fit.NodeID(from)); !r.Due {
+			continue
+		}
+		for _, move := range r.Moves {
+			if to, ok := s.Snapshot.NodeIndex(move.To); ok {
+				m.Place(m.Evict(move.Pod, fit.NodeID(from)), fit.NodeID(to))
+			}
+		}
+		m.Drop(fit.NodeID(from))
+		m.open.Delete(fit.NodeID(from))
+		m.among.Delete(fit.NodeID(from))
+	}
+	m.without(going)
+	if m.Skipped = m.judge.Skipped; m.alone() {
+		m.Skipped = append(m.Skipped, "descheduling is skipped: the policy sees fewer than two ready nodes")
+		return m.Descheduling
+	}
+	m.mend(m.judge.Rules)
+	if s.enforcer != nil {
+		m.shop()
+	}
+	m.report(s)
+	return m.Descheduling
+}
+
+// alone reports whether there is one node at most, which upstream leaves in peace.
+func (m *mover) alone() bool {
+	seen := 0
+	for id := range m.judge.Sources.All {
+		if m.judge.Sees(id) {
+			seen++
+		}
+	}
+	return seen < 2
+}
+
+func (m *mover) cases(r *policy.Rule) [][]policy.Placed {
+	cases := r.Cases(func(p policy.Placed) int { return m.named[p.Pod] })
+	for i := range cases {
+		cases[i] = slices.DeleteFunc(cases[i], func(p policy.Placed) bool { return m.moved[p.Pod] })
+	}
+	return slices.DeleteFunc(cases, func(pods []policy.Placed) bool { return len(pods) == 0 })
+}
+
+// mend goes through the rules until none has a move left.
+func (m *mover) mend(rules []*policy.Rule) {
+	if len(rules) > 1 { // a pod that several rules name is the best one to move for any of them
+		for _, r := range rules {
+			for p := range r.Named {
+				m.named[p.Pod]++
+			}
+		}
+	}
+	left := cycleBudget
+	for round, before := 0, -1; round < moveRounds && len(m.Moves) > before && left > 0; round++ {
+		before = len(m.Moves)
+		m.judge.Refresh()
+		for i, r := range rules {
+			m.budget = left / (len(rules) - i)
+			left -= m.budget
+			for _, pods := range m.cases(r) {
+				if r.Aim == policy.Pack {
+					m.empty(r, pods)
+				} else {
+					m.mendCase(r, pods)
+				}
+			}
+			left += m.budget
+		}
+	}
+}
+
+// mendCase moves the gravest pods first. Take zones with 4, 2 and 0 pods and a maxSkew of 1: two moves from the first
+// zone mend it, while starting with the second takes three.
+func (m *mover) mendCase(r *policy.Rule, pods []policy.Placed) {
+	type like struct {
+		kin
+		at fit.NodeID
+	}
+	refused := map[like]*refusal{}
+	for level := math.MaxInt; level > 0; {
+		next := 0
+		pods = slices.DeleteFunc(pods, func(p policy.Placed) bool {
+			if gravity := r.Gravity(p); gravity < level {
+				next = max(next, gravity)
+				return false
+			}
+			why := m.forbidden(r, p)
+			if why == nil {
+				key := like{kinOf(p.Pod), p.At}
+				if why = refused[key]; why == nil {
+					if why = m.try(r, p); why != nil && why.placed && m.otherwise != nil {
+						why = m.otherwise(r, p, *why)
+					}
+					refused[key] = why
+				}
+			}
+			m.note(r, p, why)
+			return true
+		})
+		level = next
+	}
+}
+
+// note keeps a refusal. Want of time does not replace a reason that an earlier round has found.
+func (m *mover) note(r *policy.Rule, p policy.Placed, why *refusal) {
+	if _, known := m.refusals[suspect{r, p.Pod}]; why != nil && (!known || why.Reason != ReasonDeferred) {
+		m.refusals[suspect{r, p.Pod}] = *why
+	}
+}
+
+// try makes a move on the board if it helps.
+func (m *mover) try(r *policy.Rule, p policy.Placed) *refusal {
+	if m.budget <= 0 && !p.Finished() {
+		return &refusal{Finding: finding(ReasonDeferred, "the cycle had no time left to look for a destination")}
+	}
+	move := Move{Pod: p.Pod, From: p.Node, Reason: r.Name, Profile: r.Profile, Message: r.Describe(p), Rule: r.ID}
+	likely, why := m.relocate(r, p)
+	if why != nil {
+		return why
+	}
+	if len(likely) > 0 {
+		move.To = m.Node(likely[0]).Name
+	}
+	m.Moves, m.moved[p.Pod] = append(m.Moves, move), true
+	m.quota.spend(r, p.Pod, 1)
+	return nil
+}
+
+// empty moves every pod off a node, or none. Where scale-down can take the node, it is left to that.
+func (m *mover) empty(r *policy.Rule, pods []policy.Placed) {
+	n := m.nodes[pods[0].At]
+	if m.scalesDown(n) {
+		return
+	}
+	for _, p := range m.Pods(n.id) {
+		if r.Concerns(p.Class) && !p.Terminating() && !slices.ContainsFunc(pods, func(o policy.Placed) bool { return o.Pod == p }) {
+			m.note(r, pods[0], &refusal{Finding: finding(policy.ReasonProtected, "%s would still be there", p.Key)})
+			return
+		}
+	}
+	mark, before := m.Mark(), len(m.Moves)
+	for _, p := range slices.SortedStableFunc(slices.Values(pods), func(a, b policy.Placed) int { return hardestFirst(a.Pod, b.Pod) }) {
+		why := m.forbidden(r, p)
+		if why == nil {
+			why = m.try(r, p)
+		}
+		if why != nil {
+			m.note(r, p, why)
+			for _, undone := range m.Moves[before:] {
+				delete(m.moved, undone.Pod)
+				m.quota.spend(r, undone.Pod, -1)
+			}
+			m.Moves = m.Moves[:before]
+			m.Undo(mark)
+			return
+		}
+	}
+}
+
+// report gives a verdict on each violation that is still there.
+func (m *mover) report(s *shrinkage) {
+	for _, r := range m.judge.Rules {
+		for _, pods := range m.cases(r) {
+			if r.Shared() { // one verdict will do: that on a pod that might have moved, if there is one
+				rank := func(p policy.Placed) (bool, bool) {
+					why, known := m.refusals[suspect{r, p.Pod}]
+					return known, why.Reason != policy.ReasonProtected
+				}
+				pods = []policy.Placed{slices.MinFunc(pods, func(a, b policy.Placed) int {
+					knownA, freeA := rank(a)
+					knownB, freeB := rank(b)
+					return cmp.Or(trueFirst(knownA, knownB), trueFirst(freeA, freeB))
+				})}
+			}
+			for _, p := range pods {
+				m.leave(r, p, s)
+			}
+		}
+		if r.Name == policy.ReasonNodeTaints && r.Aim == policy.Required {
+			m.leaveDrains(r)
+		}
+	}
+	slices.SortStableFunc(m.Violations, func(a, b Violation) int {
+		if a.Pod == nil || b.Pod == nil {
+			return cmp.Or(trueFirst(a.Pod == nil, b.Pod == nil), cmp.Compare(a.Node, b.Node))
+		}
+		return cmp.Compare(a.Pod.Key, b.Pod.Key)
+	})
+}
+
+func (m *mover) leave(r *policy.Rule, p policy.Placed, s *shrinkage) {
+	v := Violation{Strategy: r.Name, Profile: r.Profile, Node: p.Node, Pod: p.Pod}
+	switch why, known := m.refusals[suspect{r, p.Pod}]; {
+	case r.Aim == policy.Pack && m.scalesDown(m.nodes[p.At]):
+		v.Finding, v.Pod = s.Nodes[p.At].Finding, nil
+		v.Message = r.Describe(p) + ", but " + v.Message
+	case known:
+		v.Finding = why.Finding
+		v.Message = r.Describe(p) + "; " + p.Key + " stays: " + v.Message
+	default:
+		v.Finding = finding(ReasonDeferred, "%s; that is for the next cycle", r.Describe(p))
+	}
+	m.Violations = append(m.Violations, v)
+}
+
+// leaveDrains says why the pods of a node that is closed for someone else's drain are not moved.
+func (m *mover) leaveDrains(r *policy.Rule) {
+	for id := range m.open.All {
+		n, v := m.nodes[id], Violation{Strategy: r.Name, Profile: r.Profile, Node: m.nodes[id].Name}
+		stays := func(p *cluster.Pod) bool {
+			return isWorkload(p) && r.Covers(p.Class) && r.Gravity(policy.Placed{Pod: p, At: id}) == 0
+		}
+		if t := policy.Draining(n.Node); t != nil && inUse(n.Node) {
+			v.Finding = finding(ReasonLeftToDrain, "%s has the taint %s, so its pods are left to the autoscaler that set it", n.Name, t.Key)
+		} else if n.Unschedulable && slices.ContainsFunc(n.Pods, stays) {
+			v.Finding = fixed(finding(ReasonLeftToDrain, "%s is cordoned, which is no order to drain it", n.Name),
+				"kubectl drain %s, or add %s to includedTaints", n.Name, corev1.TaintNodeUnschedulable)
+		} else {
+			continue
+		}
+		m.Violations = append(m.Violations, v)
+	}
+}

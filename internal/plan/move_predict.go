@@ -1,0 +1,153 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/bellows-autoscaler/bellows/internal/fit"
+	"github.com/bellows-autoscaler/bellows/internal/policy"
+)
+
+const (
+	// wholeSample is the size of cluster up to which the scheduler scores every node.
+	wholeSample = 100
+	// scoreCost and wordsCost are what it takes to score a node and to explain a refusal, in nodes looked at.
+	scoreCost = 2
+	wordsCost = 4000
+)
+
+// likely returns every node that the scheduler may choose. Of a large cluster it takes two samples.
+func (b *board) likely(l *policy.Lifted, among fit.Set) []fit.NodeID {
+	nodes := b.Likely(l.Successor, among, 0)
+	if len(nodes) > 0 && len(b.nodes) > wholeSample {
+		nodes = append(nodes, b.Likely(l.Successor, among, 1)...)
+	}
+	return nodes
+}
+
+// relocate takes a pod off the board and puts its successor where the scheduler would, if the move helps whichever
+// way ties are broken. It returns the nodes that the scheduler may choose: none for a pod that needs no place.
+//
+// The successor is placed as if the pod had ended already, which makes its own node as tempting as it can be.
+func (m *mover) relocate(r *policy.Rule, p policy.Placed) ([]fit.NodeID, *refusal) {
+	switch {
+	case p.Finished():
+		return nil, nil
+	case p.Owner.Kind == "", p.Daemon && r.Aim == policy.Required:
+		m.Evict(p.Pod, p.At)
+		return nil, nil
+	case p.Daemon && r.Aim == policy.Restart:
+		if !fit.Admits(p.Class, m.Node(p.At)) {
+			return nil, &refusal{Finding: finding(ReasonNoPlace, "%s would not take its successor", p.Node)}
+		}
+		return []fit.NodeID{p.At}, nil
+	case p.Daemon:
+		return nil, &refusal{Finding: finding(ReasonDaemonPod, "it is a DaemonSet pod, which no other node can take")}
+	}
+	mark := m.Mark()
+	l := m.judge.Lift(p)
+	likely := m.likely(l, m.among)
+	m.budget -= 2 * scoreCost * min(len(m.nodes), max(wholeSample, len(m.nodes)/10))
+	if why := m.verdict(r, l, likely); why != nil {
+		m.Undo(mark)
+		return nil, why
+	}
+	l.Land(likely[0])
+	return likely, nil
+}
+
+// verdict says what is wrong with the first of the scheduler's choices that will not do.
+func (m *mover) verdict(r *policy.Rule, l *policy.Lifted, likely []fit.NodeID) *refusal {
+	if len(likely) == 0 {
+		m.budget -= wordsCost
+		return &refusal{m.noPlace(l.Successor, m.nodes[l.At], m.among), true, true}
+	}
+	// A rule that binds the scheduler outranks a softer one, where no node at all meets both.
+	trade := false
+	for _, id := range likely {
+		name := m.Node(id).Name
+		if m.doomed.Has(id) {
+			return &refusal{Finding: finding(ReasonDueToGo, "its successor would land on %s, which is due to go", name), placed: true}
+		}
+		if !m.lessens(r, l, id) {
+			return m.noGain(r, l, id)
+		}
+		other := worsens(r, l, id)
+		if other == nil {
+			continue
+		}
+		if r.Aim <= policy.HardSpread && other.Aim > r.Aim {
+			if trade = trade || !m.exists(l, func(id fit.NodeID) bool { return m.lessens(r, l, id) && worsens(r, l, id) == nil }); trade {
+				continue
+			}
+		}
+		return &refusal{Finding: finding(ReasonWouldViolate, "its successor may land on %s, against %s", name, against(other, l, id)), placed: true}
+	}
+	return nil
+}
+
+func (m *mover) lessens(r *policy.Rule, l *policy.Lifted, id fit.NodeID) bool {
+	return l.Lessens(r, id) && !m.settling(r, id)
+}
+
+func worsens(r *policy.Rule, l *policy.Lifted, id fit.NodeID) *policy.Rule {
+	if r.Aim == policy.Restart {
+		return nil
+	}
+	return l.Worsens(id, r.Aim == policy.Pack)
+}
+
+// against names a rule that a placement would break.
+func against(r *policy.Rule, l *policy.Lifted, id fit.NodeID) string {
+	if key := l.Constraint(r, id); key != "" {
+		return "its topology spread constraint on " + key + ", which profile " + r.Profile + " enforces"
+	}
+	return string(r.Name) + " of profile " + r.Profile
+}
+
+// exists reports whether a node that passes the test could take the successor.
+func (m *mover) exists(l *policy.Lifted, test func(fit.NodeID) bool) bool {
+	for id := range m.judge.Targets.All {
+		if m.budget--; test(id) && m.Fits(l.Successor, id) {
+			return true
+		}
+	}
+	return false
+}
+
+// noGain tells a cluster that has no better place from a scheduler that would not choose it.
+func (m *mover) noGain(r *policy.Rule, l *policy.Lifted, chosen fit.NodeID) *refusal {
+	if !m.exists(l, func(id fit.NodeID) bool { return m.lessens(r, l, id) }) {
+		why := fixed(finding(ReasonNoBetterPlace, "no node that can take it would be any better"), "make room on a node that suits it")
+		if r.Name == policy.ReasonLowUtilization {
+			why = fixed(finding(ReasonNoBetterPlace, "no under-used node can take it and stay within the target"), "raise targetThresholds, or add a larger node")
+		}
+		return &refusal{why, true, true}
+	}
+	why := finding(ReasonWouldNotHelp, "the scheduler may put its successor on %s, which is no better", m.Node(chosen).Name)
+	if chosen == l.At {
+		why.Message = "the scheduler may put its successor back on " + l.Node
+	}
+	if why.Fix = "if the scheduler has its own profile, give it with --scheduler-config-file"; r.Aim == policy.Pack {
+		why.Fix = "have bellows run remove the node, or set the scheduler to pack nodes (MostAllocated) and give --scheduler-config-file"
+	}
+	return &refusal{Finding: why, placed: true}
+}
+
+// settling reports whether a node's measured usage may not show a move of ours yet.
+func (m *mover) settling(r *policy.Rule, id fit.NodeID) bool {
+	if !r.Measured || m.judge.Underway {
+		return false
+	}
+	at, stirred := m.Memory.moves.stirred[m.Node(id).Name]
+	return stirred && m.Now.Before(at.Add(settleTime))
+}
+
+// names returns the nodes' names, once each.
+func (b *board) names(ids []fit.NodeID) []string {
+	names := make([]string, len(ids))
+	for i, id := range ids {
+		names[i] = b.Node(id).Name
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
