@@ -23,7 +23,9 @@ func readInput(ctx context.Context, s *flags.Settings, paths []string, stdin io.
 	if len(paths) == 0 {
 		return readLive(ctx, s)
 	}
-	in, err := dump.Read(paths, stdin, s.Control.Namespace)
+	progress, done := showProgress(os.Stderr)
+	in, err := dump.Options{Namespace: s.Control.Namespace, Progress: progress}.Read(paths, stdin)
+	done()
 	if err != nil {
 		return nil, err
 	}

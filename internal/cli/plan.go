@@ -25,8 +25,9 @@ func newPlanCommand() *cobra.Command {
 		Long: `Show which nodes Bellows would add and remove, and why every other node stays
 and every pending pod waits. It changes nothing.
 
-A DUMP is the output of kubectl get -o yaml or -o json: a file, a folder, or -
-for standard input. With none, plan reads the current kubeconfig's cluster.`,
+A DUMP is the output of kubectl get or cluster-info dump, a must-gather, a
+support bundle or the like: a file, a folder, an archive, or - for standard
+input. With none, plan reads the current kubeconfig's cluster.`,
 		Example: `  bellows plan
   bellows plan dump.yaml --scale-down-utilization-threshold=0.7
   bellows plan -o json | jq .remove`,

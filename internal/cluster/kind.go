@@ -52,6 +52,8 @@ const (
 	Forbidden
 	// Loading means that the first list has yet to succeed.
 	Loading
+	// Partial means that a dump holds some of the kind, and that others may exist.
+	Partial
 )
 
 // Blind reports whether objects may exist that the Snapshot lacks.

@@ -1,18 +1,17 @@
-// Package dump reads a cluster from files, such as the output of kubectl get.
+// Package dump reads a cluster from files: the output of kubectl get, and the folders and archives of support tools.
 //
-// It works in three layers. Sources (this file) find named streams of bytes; json.go and yaml.go cut a stream into
-// objects, without holding it whole; pipeline.go decodes them and object.go hands them to the Store.
+// It works in three layers. source.go finds named streams of bytes, with layout.go to say what a path holds; json.go
+// and yaml.go cut a stream into objects, without holding it whole; pipeline.go decodes them and object.go hands them
+// to the Store.
 package dump
 
 import (
+	"bufio"
 	"cmp"
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -24,15 +23,6 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/text"
 )
 
-// Limits on input, all far above what a real cluster gives. Both parsers also refuse nesting deeper than 10,000.
-const (
-	maxFile     = 16 << 30  // bytes in one file
-	maxObject   = 16 << 20  // bytes in one object; etcd takes 1.5 MiB
-	maxUntyped  = 512 << 20 // bytes of a list's items that wait for the list to name their kind
-	maxObjects  = 2_000_000
-	maxWarnings = 20
-)
-
 // Dump is a cluster as some files show it.
 type Dump struct {
 	// Store holds the objects. The kinds that were seen are Known, and the others Absent. The server's version is taken
@@ -42,35 +32,57 @@ type Dump struct {
 	Machines []*unstructured.Unstructured
 	// Time is the newest timestamp in the objects, or zero if they have none.
 	Time time.Time
-	// Warnings name what could not be read.
+	// Warnings name what could not be read, and what this kind of dump lacks.
 	Warnings []string
 }
 
-// reader gathers a Dump. Of two copies of an object it keeps the later one.
-type reader struct {
-	Dump
-	machines map[string]*unstructured.Unstructured
-	seen     sets.Set[cluster.Kind]
-	version  cluster.Version
-	objects  int
-	found    bool // a node, a pod or a machine object
-	unlisted int  // warnings past maxWarnings
-	sniffer  sniffer
+// Options steer a read.
+type Options struct {
+	// Namespace is Bellows' own, as for cluster.NewStore.
+	Namespace string
+	// Progress, if set, is told very often how many bytes and objects have been read.
+	Progress func(bytes int64, objects int)
 }
 
-// Read reads files and folders; "-" is stdin. The namespace is Bellows' own, as for cluster.NewStore. A fault in a file
-// that was named is an error. One in a file that was found in a folder is a warning, and the rest is used.
+// reader gathers a Dump. Of two copies of an object it keeps the newer one or, if that is unknown, the later one.
+type reader struct {
+	Dump
+	Options
+	machines  map[string]*unstructured.Unstructured
+	revisions map[objectKey]uint64
+	seen      sets.Set[cluster.Kind]
+	version   cluster.Version
+	found     bool // a node, a pod or a machine object
+	unlisted  int  // warnings past maxWarnings
+	sniffer   sniffer
+
+	layouts     sets.Set[*layout]
+	roots       sets.Set[string]
+	strayFaults []strayFault
+
+	objects, files         int
+	packed, unpacked, text int64 // bytes: as given, out of decompressors, and parsed
+}
+
+// Read is Options.Read with only a namespace.
 func Read(paths []string, stdin io.Reader, namespace string) (*Dump, error) {
+	return Options{Namespace: namespace}.Read(paths, stdin)
+}
+
+// Read reads files, archives and folders; "-" is stdin. A fault in the only file is an error. One in a file among
+// others is a warning, and the rest is used.
+func (o Options) Read(paths []string, stdin io.Reader) (*Dump, error) {
 	r := &reader{
-		Dump:     Dump{Store: cluster.NewStore(namespace)},
-		machines: map[string]*unstructured.Unstructured{},
-		seen:     sets.New[cluster.Kind](),
+		Dump: Dump{Store: cluster.NewStore(o.Namespace)}, Options: o,
+		machines: map[string]*unstructured.Unstructured{}, revisions: map[objectKey]uint64{},
+		seen: sets.New[cluster.Kind](), layouts: sets.New[*layout](), roots: sets.New[string](),
 	}
-	for _, path := range paths {
-		if err := r.readPath(path, stdin); err != nil {
+	for i, path := range paths {
+		if err := r.readPath(source{name: path, place: fmt.Sprint("/", i), lenient: len(paths) > 1}, stdin); err != nil {
 			return nil, errors.New(text.Escape(err.Error()))
 		}
 	}
+	r.reportStrays()
 	if !r.found {
 		cause := "save them with: kubectl get nodes,pods,poddisruptionbudgets -A -o yaml"
 		if len(r.Warnings) > 0 {
@@ -85,78 +97,45 @@ func Read(paths []string, stdin io.Reader, namespace string) (*Dump, error) {
 	return r.finish(), nil
 }
 
-const stdinName = "standard input"
-
-func (r *reader) readPath(path string, stdin io.Reader) error {
-	if path == "-" {
-		return r.readSource(source{name: stdinName}, stdin)
+func (r *reader) progress() {
+	if r.Progress != nil {
+		r.Progress(max(r.text, r.unpacked), r.objects)
 	}
-	f, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = f.Close() }()
-	if info, err := f.Stat(); err == nil && info.IsDir() {
-		return r.readTree(os.DirFS(path), path)
-	}
-	return r.readSource(source{name: path}, f)
 }
 
-// readTree reads the files of a folder that are named as YAML or JSON. It follows links to files but not to folders.
-func (r *reader) readTree(tree fs.FS, root string) error {
-	return fs.WalkDir(tree, ".", func(path string, entry fs.DirEntry, err error) error {
-		src := source{name: filepath.Join(root, path), lenient: true}
-		switch {
-		case err != nil:
-			r.warn(fmt.Sprintf("%s: %v", src.name, err))
-		case path != "." && strings.HasPrefix(entry.Name(), ".") && entry.IsDir():
-			return fs.SkipDir
-		case !strings.HasPrefix(entry.Name(), ".") && slices.Contains([]string{".json", ".yaml", ".yml"}, strings.ToLower(filepath.Ext(path))):
-			if err := r.readFile(tree, path, src); errors.Is(err, errTooMany) {
-				return err
-			} else if err != nil {
-				r.warn(err.Error() + "; the rest of this file was not read")
-			}
-		}
-		return nil
-	})
-}
-
-func (r *reader) readFile(tree fs.FS, path string, src source) error {
-	if info, err := fs.Stat(tree, path); err == nil && !info.Mode().IsRegular() {
+func (r *reader) readText(src source, in io.Reader) error {
+	if strings.HasSuffix(src.place, "/timestamp") {
+		r.readTimestamp(in)
 		return nil
 	}
-	f, err := tree.Open(path)
-	if err != nil {
-		return fmt.Errorf("%s: %w", src.name, err)
-	}
-	defer func() { _ = f.Close() }()
-	return r.readSource(src, f)
-}
-
-// source is where a stream of objects comes from.
-type source struct {
-	name    string
-	lenient bool // an object that cannot be read is skipped with a warning
-}
-
-func (r *reader) readSource(src source, in io.Reader) error {
 	p := &pipeline{take: func(j job) error {
 		err := r.take(j)
-		if err != nil && src.lenient && !errors.Is(err, errTooMany) {
-			r.warn(fmt.Sprintf("%s: %v", src.name, err))
+		if _, fatal := errors.AsType[fatalError](err); err != nil && src.lenient && !fatal {
+			r.fault(src, err.Error())
 			return nil
 		}
 		return err
 	}}
-	err := split(text.Reader(in), &document{
-		take: func(o object) error { return p.add(r.prepare(o)) }, listed: r.listed, sniffer: &r.sniffer,
-	})
-	// What is still in the pipeline came earlier in the file.
-	if err = cmp.Or(p.close(), err); err != nil {
-		return fmt.Errorf("%s: %w", src.name, err)
+	counted := tally{in, func(n int64) error {
+		r.text += n
+		r.progress()
+		return nil
+	}}
+	logs := &logCutter{in: bufio.NewReaderSize(text.Reader(counted), 32<<10)}
+	err := split(logs, &document{listed: r.listed, sniffer: &r.sniffer, take: func(o object) error {
+		if o.kind == "" {
+			o.objectType = src.fallback
+		}
+		return p.add(r.prepare(o))
+	}})
+	if logs.found {
+		r.noteLayout(clusterInfo, "")
 	}
-	return nil
+	if err == nil && src.fallback.kind != "" {
+		r.listed(src.fallback)
+	}
+	// What is still in the pipeline came earlier in the file.
+	return cmp.Or(p.close(), err)
 }
 
 func (r *reader) warn(message string) {
@@ -180,5 +159,6 @@ func (r *reader) finish() *Dump {
 	if r.unlisted > 0 {
 		r.Warnings = append(r.Warnings, fmt.Sprintf("%d more files or objects could not be read", r.unlisted))
 	}
+	r.reportLayouts()
 	return &r.Dump
 }

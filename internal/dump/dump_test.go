@@ -153,7 +153,7 @@ var faults = map[string]string{
 	"":                              "no nodes, pods or machines found; save them with: kubectl get nodes,pods,poddisruptionbudgets -A -o yaml",
 	listYAML():                      "no nodes, pods or machines found",
 	"NAME STATUS\na Ready\n":        "line 1: expected a Kubernetes object in YAML or JSON, but found plain text",
-	"\x1f\x8b\x08\x00":              "line 1: not valid YAML: control characters are not allowed",
+	"\x1f\x8b\x08\x00":              "it is damaged or cut short",
 	nodeYAML + "---\nreplicas: 3\n": "line 8: not a Kubernetes object: it has no kind",
 	nodeYAML + "---\n\na: b: c\n":   "line 9: not valid YAML: mapping values are not allowed",
 	nodeYAML + "status: {}\n":       `line 7: not valid YAML: key "status" already set`,
@@ -181,18 +181,20 @@ func TestFaultsNameTheFileThePlaceAndTheCause(t *testing.T) {
 }
 
 // endless repeats a text for ever.
-type endless string
+type endless struct{ text, rest string }
 
-func (e endless) Read(p []byte) (n int, _ error) {
-	for n < len(p) {
-		n += copy(p[n:], e)
+func (e *endless) Read(p []byte) (n int, _ error) {
+	if e.rest == "" {
+		e.rest = strings.Repeat(e.text, 4096)
 	}
+	n = copy(p, e.rest)
+	e.rest = e.rest[n:]
 	return n, nil
 }
 
 func TestAnEndlessObjectIsRefused(t *testing.T) {
-	for start, fill := range map[string]endless{"": "\x00", `{"items": [{"a": "`: "x", `{"kind": "Pod"`: `,"a":"bcdefghij"`, "a:\n": "  - bcdefghijkl\n"} {
-		_, err := Read([]string{"-"}, io.MultiReader(strings.NewReader(start), fill), "")
+	for start, fill := range map[string]string{"": "\x00", `{"items": [{"a": "`: "x", `{"kind": "Pod"`: `,"a":"bcdefghij"`, "a:\n": "  - bcdefghijkl\n"} {
+		_, err := Read([]string{"-"}, io.MultiReader(strings.NewReader(start), &endless{text: fill}), "")
 		if err == nil || !strings.HasSuffix(err.Error(), "an object is larger than the limit of 16 MiB") {
 			t.Errorf("%q gives %.200v", start, err)
 		}
@@ -259,8 +261,11 @@ func TestFilesAndFolders(t *testing.T) {
 		filepath.FromSlash("in/cut.json: line 1: the JSON is cut short; the rest of this file was not read"),
 		filepath.FromSlash("in/deep/pods.YML: line 1: Pod: metadata.name is missing"),
 	})
+	if d, err = Read([]string{"in/cut.json", "node.txt"}, nil, ""); err != nil || len(d.Warnings) != 1 {
+		t.Errorf("a bad file beside a good one gives %v, %v", d, err)
+	}
 	for _, bad := range []string{filepath.FromSlash("in/cut.json"), "missing.yaml"} {
-		if _, err := Read([]string{"node.txt", bad}, nil, ""); err == nil || !strings.Contains(err.Error(), bad) {
+		if _, err := Read([]string{bad}, nil, ""); err == nil || !strings.Contains(err.Error(), bad) {
 			t.Errorf("%s gives %v", bad, err)
 		}
 	}

@@ -11,11 +11,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-var (
-	errLargeFile   = fmt.Errorf("the file is larger than the limit of %d GiB", maxFile>>30)
-	errLargeObject = fmt.Errorf("an object is larger than the limit of %d MiB", maxObject>>20)
-)
-
 // meter counts the lines of a stream and holds it to the limits of size.
 type meter struct {
 	r           io.Reader
@@ -123,6 +118,11 @@ func (s *jsonStream) document(d *document) error {
 			if err := s.items(d); err != nil {
 				return err
 			}
+			continue
+		}
+		if known, err := s.snapshotzMember(d, name); err != nil {
+			return err
+		} else if known {
 			continue
 		}
 		value, err := s.ReadValue()

@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -103,8 +104,6 @@ func (r *reader) listed(t objectType) {
 
 var kindName = regexp.MustCompile(`^[A-Za-z][-A-Za-z0-9]*$`)
 
-var errTooMany = fmt.Errorf("the input has more than the limit of %d objects", maxObjects)
-
 // prepare gives an object of a built-in type somewhere to be decoded to.
 func (r *reader) prepare(o object) job {
 	j := job{object: o}
@@ -125,6 +124,8 @@ func (r *reader) take(j job) error {
 	case err != nil:
 	case j.kind == "":
 		return fmt.Errorf("line %d: not a Kubernetes object: it has no kind", j.line)
+	case j.objectType == snapshotzType:
+		err = r.takeSnapshotz(j.json)
 	case j.decoded != nil:
 		err = r.takeBuiltin(j.objectType, j.decoded)
 	case !kindName.MatchString(j.kind):
@@ -146,6 +147,9 @@ func (r *reader) takeBuiltin(t objectType, decoded apiObject) error {
 	if decoded.GetName() == "" {
 		return errNoName
 	}
+	if r.outdated(t, decoded) {
+		return nil
+	}
 	r.noteTime(decoded.GetCreationTimestamp().Time)
 	switch typed := decoded.(type) {
 	case *corev1.Pod:
@@ -162,6 +166,22 @@ func (r *reader) takeBuiltin(t objectType, decoded apiObject) error {
 	}
 	r.Store.Apply(cluster.Put{Object: decoded})
 	return nil
+}
+
+type objectKey struct{ kind, namespace, name string }
+
+// outdated reports whether a newer copy of the object has been read, so that the order of files does not matter.
+func (r *reader) outdated(t objectType, o metav1.Object) bool {
+	revision, err := strconv.ParseUint(o.GetResourceVersion(), 10, 64)
+	if err != nil {
+		return false
+	}
+	key := objectKey{t.kind, o.GetNamespace(), o.GetName()}
+	if revision < r.revisions[key] {
+		return true
+	}
+	r.revisions[key] = revision
+	return false
 }
 
 func (r *reader) noteNode(n *corev1.Node) {
@@ -193,6 +213,9 @@ func (r *reader) takeMachine(o object) error {
 	group, _ := o.groupVersion()
 	if u.GetNamespace() == "" && o.kind != "ClusterAutoscaler" {
 		u.SetNamespace(metav1.NamespaceDefault)
+	}
+	if r.outdated(objectType{kind: group + "/" + o.kind}, u) {
+		return nil
 	}
 	r.machines[strings.Join([]string{group, o.kind, u.GetNamespace(), u.GetName()}, "/")] = u
 	r.found = true
