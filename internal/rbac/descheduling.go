@@ -35,7 +35,7 @@ func (p *Policy) watches(needs []Permission) []Permission {
 	for i := range needs {
 		needs[i].Finished = needs[i].Kind == cluster.Pods
 	}
-	classes := watch("scheduling.k8s.io", cluster.Kind("priorityclasses"), PriorityThreshold, "profiles whose priorityThreshold has a name are skipped")
+	classes := watch("scheduling.k8s.io", cluster.PriorityClasses, PriorityThreshold, "profiles whose priorityThreshold has a name are skipped")
 	classes.Optional = !p.PriorityClasses
 	needs = append(needs, classes)
 	if p.MetricsServer {

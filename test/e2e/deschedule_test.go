@@ -92,7 +92,6 @@ func TestDescheduleMendsSpreadAndAntiAffinityUnderTheStockRole(t *testing.T) {
 		if r.Code != 0 {
 			t.Fatalf("exit code %d:\n%s", r.Code, r.Stderr)
 		}
-		t.Log(r.Stderr)
 		return r.Stderr
 	}
 
@@ -179,7 +178,7 @@ func TestDescheduleByPrometheusKeepsTheTokenOutOfTheLog(t *testing.T) {
 	c := rig.New(t)
 	zonedNodes(c, "a", "b")
 	c.Place(rig.Pod("web", "500m", "1Gi"), "a", "a", "a")
-	const token = "not-for-the-log"
+	token := strings.Repeat("z", 48) // so that a part of it shows too, in a hex dump or as base64
 	c.Create(&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "reader"}, StringData: map[string]string{"prometheusAuthToken": token}})
 	prometheus := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Header.Get("Authorization") == "Bearer "+token {
@@ -205,8 +204,7 @@ profiles:
 `)
 	id := c.Identity(slices.Concat(rig.DeschedulerRole(), rig.Allow("", []string{"get"}, "secrets")))
 	r := c.Run(rig.Command{As: id, Args: []string{"deschedule", policy, "--secure-port=0", "--v=10"}})
-	// The API server sends a Secret in base64, or as bytes that a log shows in rows of 16.
-	if r.Code != 0 || strings.Contains(r.Stderr, token) || strings.Contains(r.Stderr, "prometheusAuth") || strings.Contains(r.Stderr, "Secret") {
+	if r.Code != 0 || strings.Contains(r.Stderr, token[:12]) || strings.Contains(r.Stderr, "enp6enp6") {
 		t.Errorf("exit code %d, and a log that may hold the token:\n%.4000s", r.Code, r.Stderr)
 	}
 	c.Eventually("one pod to move", func() error { return rig.Equal(placement(c, "web"), "a a b") })
@@ -215,18 +213,18 @@ profiles:
 func TestDescheduleWithScalingSettles(t *testing.T) {
 	t.Parallel()
 	c := rig.New(t)
-	group := c.Machines(rig.ClusterAPI).Add(rig.Group{Name: "std", Max: 5, Replicas: 1})
-	node := group.Nodes()[0]
-	c.Place(onePerNode(rig.Pod("db", "100m", "100Mi")), node, node)
+	group := c.Machines(rig.ClusterAPI).Add(rig.Group{Name: "std", Max: 5, Replicas: 2})
+	first := group.Nodes()
+	c.Place(onePerNode(rig.Pod("db", "100m", "100Mi")), first[0], first[0], first[1])
 	id := c.Identity(rig.ClusterAPI.Role())
 	p := c.Autoscale(id, "--cloud-provider=clusterapi", writePolicy(t, t.TempDir(), policyOf(antiAffinityStrategy, "RemoveDuplicates")))
 
-	c.Eventually("a second node, with the second pod", func() error {
+	c.Eventually("a third node, with a pod on each", func() error {
 		nodes := group.Nodes()
 		slices.Sort(nodes)
 		return rig.Equal(placement(c, "db"), strings.Join(nodes, " "))
 	})
-	c.Consistently("rest", 5*time.Second, func() error { return rig.Equal(fmt.Sprint(group.Sizes(), evictionsBy(id)), "[1 2] 1") })
+	c.Consistently("rest", 5*time.Second, func() error { return rig.Equal(fmt.Sprint(group.Sizes(), evictionsBy(id)), "[2 3] 1") })
 	same(t, "pods that had to wait for a node", len(c.Events("FailedScheduling")), 0)
 	same(t, "moves in the log", len(p.Entries("Evicted pod")), 1)
 	same(t, "events", len(c.Events(antiAffinityStrategy)), 1)
