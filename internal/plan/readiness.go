@@ -36,7 +36,7 @@ func (c *census) judge(n *node, expected *shape) {
 		}
 	default:
 		n.state = NodeReady
-		if expected == nil || n.Unschedulable || c.Now.Sub(n.Created) >= 2*n.group.provisionTime {
+		if expected == nil || n.Unschedulable || n.Created.Before(n.group.memory.DefinedAt) || c.Now.Sub(n.Created) >= 2*n.group.provisionTime {
 			return
 		}
 		if lacks := c.shortfall(n.Node, expected); lacks != "" && c.before(n.Created.Add(n.group.provisionTime)) {
@@ -86,7 +86,7 @@ func (c *census) initializing(n *cluster.Node) bool {
 // shortfall says what a node that reports Ready still lacks: plugins lift taints and advertise devices only later.
 func (c *census) shortfall(n *cluster.Node, expected *shape) string {
 	for _, t := range c.ownTaints(n) {
-		if t.Effect != corev1.TaintEffectPreferNoSchedule && !hasTaint(expected.Taints, t) && !inUse(n) {
+		if t.Effect != corev1.TaintEffectPreferNoSchedule && !hasTaint(expected.Taints, t) && !dedicated(n, t) {
 			return fmt.Sprintf("it has the taint %s, which its group does not define", t.ToString())
 		}
 	}
@@ -102,6 +102,13 @@ func (c *census) shortfall(n *cluster.Node, expected *shape) string {
 		return "it has not published its devices"
 	}
 	return ""
+}
+
+// dedicated reports whether the node runs a workload that names the taint, which shows that the taint is there to
+// stay. A pod that tolerates every taint lands on a starting node too, and shows nothing.
+func dedicated(n *cluster.Node, t corev1.Taint) bool {
+	names := func(o corev1.Toleration) bool { return o.Key == t.Key }
+	return slices.ContainsFunc(n.Pods, func(p *cluster.Pod) bool { return isWorkload(p) && slices.ContainsFunc(p.Tolerations, names) })
 }
 
 func driverCount(csi *cluster.CSINode) int {

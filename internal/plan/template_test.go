@@ -1,0 +1,45 @@
+package plan_test
+
+import (
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+func tainted(key string) func(*corev1.Node) {
+	return func(n *corev1.Node) {
+		n.Spec.Taints = append(n.Spec.Taints, corev1.Taint{Key: key, Effect: corev1.TaintEffectNoSchedule})
+	}
+}
+
+func tolerating(key string) func(*corev1.Pod) {
+	return func(p *corev1.Pod) {
+		p.Spec.Tolerations = []corev1.Toleration{{Key: key, Operator: corev1.TolerationOpExists}}
+	}
+}
+
+func TestOnlyAPodThatNamesATaintShowsThatItStays(t *testing.T) {
+	for key, want := range map[string]bought{"": nil, "example.com/network": {"other": 1}} {
+		w := newWorld(t)
+		w.group("std", "4", "16Gi", 1)
+		w.group("other", "8", "32Gi", 0)
+		tainted("example.com/network")(w.node("std-1"))
+		w.node("std-1").CreationTimestamp = metav1.NewTime(w.now.Add(-20 * time.Second))
+		w.app("agent", "100m", "1Gi", on("std-1"), tolerating(key))
+		w.app("web", "3", "1Gi", pending(1))
+		wantBought(t, w.plan(), want)
+	}
+}
+
+func TestAYoungNodeIsNotHeldToALaterDefinition(t *testing.T) {
+	w := newWorld(t)
+	g := w.group("std", "4", "16Gi", 1, tainted("dedicated"))
+	w.node("std-1").CreationTimestamp = metav1.NewTime(w.now.Add(-2 * time.Minute))
+	g.Definition = "tainted"
+	w.decide(0)
+	g.Definition, g.Template.Taints = "plain", nil
+	w.app("web", "3", "1Gi", pending(1))
+	wantBought(t, w.decide(time.Minute), bought{"std": 1})
+}
