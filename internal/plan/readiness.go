@@ -86,7 +86,7 @@ func (c *census) initializing(n *cluster.Node) bool {
 // shortfall says what a node that reports Ready still lacks: plugins lift taints and advertise devices only later.
 func (c *census) shortfall(n *cluster.Node, expected *shape) string {
 	for _, t := range c.ownTaints(n) {
-		if t.Effect != corev1.TaintEffectPreferNoSchedule && !hasTaint(expected.Taints, t) && !dedicated(n, t) {
+		if t.Effect != corev1.TaintEffectPreferNoSchedule && !hasTaint(expected.Taints, t) && !cameLater(n, t) && !dedicated(n, t) {
 			return fmt.Sprintf("it has the taint %s, which its group does not define", t.ToString())
 		}
 	}
@@ -127,19 +127,22 @@ func isWorkload(p *cluster.Pod) bool { return !p.Daemon && !p.Mirror }
 
 func inUse(n *cluster.Node) bool { return slices.ContainsFunc(n.Pods, isWorkload) }
 
-// ownTaints returns the taints that a node's siblings can be expected to have too. It leaves out those that tell of
-// its state, and those that were put on later, as a pod that does not tolerate them shows.
+// ownTaints leaves out the taints that tell of a node's state.
 func (c *census) ownTaints(n *cluster.Node) []corev1.Taint {
 	var own []corev1.Taint
 	for _, t := range n.Taints {
-		predates := func(p *cluster.Pod) bool {
-			return isWorkload(p) && !helpers.TolerationsTolerateTaint(klog.Logger{}, p.Tolerations, &t, true)
-		}
-		if !c.Options.Health.isPassingTaint(t.Key) && (t.Effect == corev1.TaintEffectPreferNoSchedule || !slices.ContainsFunc(n.Pods, predates)) {
+		if !c.Options.Health.isPassingTaint(t.Key) {
 			own = append(own, corev1.Taint{Key: t.Key, Value: t.Value, Effect: t.Effect})
 		}
 	}
 	return own
+}
+
+// cameLater reports whether a taint was put on a node that was in use, as a pod that does not tolerate it shows.
+func cameLater(n *cluster.Node, t corev1.Taint) bool {
+	return t.Effect != corev1.TaintEffectPreferNoSchedule && slices.ContainsFunc(n.Pods, func(p *cluster.Pod) bool {
+		return isWorkload(p) && !helpers.TolerationsTolerateTaint(klog.Logger{}, p.Tolerations, &t, true)
+	})
 }
 
 func (h *Health) isStartupTaint(key string) bool {

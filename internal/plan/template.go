@@ -135,6 +135,7 @@ func (c *census) shapeOf(n *cluster.Node) *shape {
 }
 
 // commonShape is the newest node's, less the labels and taints that another lacks, plus the labels that are defined.
+// A taint that came later is left out only if a definition says so too: to guess wrong is to buy a useless node.
 func (c *census) commonShape(nodes []*node, defined *cluster.Node) *shape {
 	s := c.shapeOf(nodes[0].Node)
 	for _, n := range nodes[1:] {
@@ -142,6 +143,9 @@ func (c *census) commonShape(nodes []*node, defined *cluster.Node) *shape {
 		s.Taints = slices.DeleteFunc(s.Taints, func(t corev1.Taint) bool { return !hasTaint(n.Taints, t) })
 	}
 	if defined != nil {
+		s.Taints = slices.DeleteFunc(s.Taints, func(t corev1.Taint) bool {
+			return !hasTaint(defined.Taints, t) && slices.ContainsFunc(nodes, func(n *node) bool { return cameLater(n.Node, t) })
+		})
 		s.Labels = labels.Merge(defined.Labels, s.Labels)
 		delete(s.Labels, corev1.LabelHostname)
 	}

@@ -43,3 +43,22 @@ func TestAYoungNodeIsNotHeldToALaterDefinition(t *testing.T) {
 	w.app("web", "3", "1Gi", pending(1))
 	wantBought(t, w.decide(time.Minute), bought{"std": 1})
 }
+
+func TestATaintThatCameAfterThePods(t *testing.T) {
+	for name, c := range map[string]struct {
+		change func(*world)
+		want   bought
+	}{
+		"is in the definition":     {func(*world) {}, nil},
+		"has no definition to ask": {func(w *world) { w.groups[0].Template = nil }, nil},
+		"is not in the definition": {func(w *world) { w.groups[0].Template.Taints = nil }, bought{"std": 1}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			w.group("std", "4", "16Gi", 1, tainted("dedicated"))
+			w.app("web", "3", "1Gi", on("std-1", ""))
+			c.change(w)
+			wantBought(t, w.plan(), c.want)
+		})
+	}
+}
