@@ -44,6 +44,7 @@ type Group struct {
 type Price struct {
 	Hourly    float64
 	Estimated bool
+	Free      bool // it is known to cost nothing; otherwise an Hourly of zero is unknown
 }
 
 // GroupOptions override flags for one group. Nil leaves the flag in force.

@@ -92,6 +92,12 @@ func TestPurchases(t *testing.T) {
 			w.app("web", "3", "1Gi", pending(1))
 			w.objects = append(w.objects, ct.ReplicaSet("shop/web", 5))
 		}, bought{"std": 5}},
+		{"machines that are paid for come first", nil, func(w *world) {
+			w.group("cloud", "4", "16Gi", 0).Price.Hourly = 0.01
+			owned := w.group("owned", "4", "16Gi", 0)
+			owned.Price.Free, owned.Max = true, 2
+			w.app("web", "3", "1Gi", pending(3))
+		}, bought{"owned": 2, "cloud": 1}},
 		{"expendable pods take no room", nil, func(w *world) {
 			w.group("std", "4", "16Gi", 1)
 			w.app("filler", "4", "1Gi", on("std-1"), func(p *corev1.Pod) { p.Spec.Priority = new(int32(-11)) })

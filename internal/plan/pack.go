@@ -89,7 +89,7 @@ func (k *packer) candidates(i int) []*offer {
 		if k.needs[i].takenBy(o, len(k.cart.offers)) && k.cart.allows(o) {
 			found = append(found, o)
 			// Rounded, so that groups of one price and size tie.
-			k.load[o] = math.Round(1e6 * k.estimate(o, k.needs[i:]) / (o.price.Hourly * float64(k.cart.step(o))))
+			k.load[o] = math.Round(1e6 * k.estimate(o, k.needs[i:]) / (max(o.price.Hourly, 1e-9) * float64(k.cart.step(o))))
 		}
 	}
 	slices.SortStableFunc(found, func(a, b *offer) int {

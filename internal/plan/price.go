@@ -22,7 +22,7 @@ func worth(r cluster.Resources) float64 {
 
 // PriceOf is the given price or, without one, an estimate from the node's size.
 func PriceOf(given cluster.Price, n *cluster.Node) cluster.Price {
-	if given.Hourly > 0 || n == nil {
+	if given.Hourly > 0 || given.Free || n == nil {
 		return given
 	}
 	return cluster.Price{Hourly: worth(capacityOf(n)), Estimated: true}

@@ -137,7 +137,8 @@ func (s *settings) limits() (lo, hi int) {
 }
 
 func (s *settings) price() cluster.Price {
-	return cluster.Price{Hourly: orZero(s.number(priceAnnotation, 1e9, "a plain number, 0 or more", "0.19"))}
+	given := s.number(priceAnnotation, 1e9, "a plain number, 0 or more", "0.19")
+	return cluster.Price{Hourly: orZero(given), Free: given != nil && *given == 0}
 }
 
 func (s *settings) options() (o cluster.GroupOptions) {

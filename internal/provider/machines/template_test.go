@@ -99,6 +99,12 @@ func TestDefinitionFollowsOnlyWhatShapesANode(t *testing.T) {
 	}
 }
 
+func TestAPriceOfZeroIsAPrice(t *testing.T) {
+	if g := onlyGroup(t, sized(capi, kindSet, "s", 0).note(priceAnnotation, "0")); !g.Price.Free {
+		t.Errorf("got %+v", g.Price)
+	}
+}
+
 func TestOptionsAndPrice(t *testing.T) {
 	const option = ClusterAPIGroup + optionInfix
 	g := onlyGroup(t, sized(capi, kindSet, "s", 0).note(priceAnnotation, "0.25", option+"scaledownutilizationthreshold", "0",
