@@ -59,6 +59,7 @@ type group struct {
 	unmadeSince time.Time
 	// onTime and overdue count the machines that have no node yet and may still get one.
 	onTime, overdue int
+	hopeless        int // of the target: failed, or past the provision time
 	counts          Counts
 	healthy         bool
 	stalled         *node // one that has just run out of time to start
@@ -172,6 +173,9 @@ func (c *census) countMachines(g *group, accounted map[string]bool) {
 	}
 	if g.unmade > 0 && c.before(g.unmadeSince.Add(g.provisionTime)) {
 		c.expect(g, g.unmadeSince, g.unmade)
+	}
+	if g.hopeless = g.counts.Failed + g.counts.LongUnregistered; g.unmadeTimedOut(c.Now) {
+		g.hopeless += g.unmade
 	}
 	// Machines beyond the target, as in a rollout, replace others and add no room.
 	g.onTime = max(0, g.onTime-max(0, alive-g.Target))

@@ -41,10 +41,17 @@ func (c *census) barred(n *node) []cluster.Finding {
 	return all
 }
 
+// spare is how many more of its nodes the group can lose. Machines that will never give a node are about to be
+// rolled back, and make up no part of the minimum.
+func (g *group) spare(going int) int { return g.Target - g.hopeless - going - g.Min }
+
 func atMinimum(g *group, going int) cluster.Finding {
 	f := finding(ReasonAtMinimum, "%s is at its minimum of %d", g.ID, g.Min)
 	if going > 0 {
 		f = finding(ReasonAtMinimum, "%s is at its minimum of %d without the %s that can go first", g.ID, g.Min, count(going, "node"))
+	}
+	if g.hopeless > 0 {
+		f.Message += ", not counting " + count(g.hopeless, "machine") + " that failed or never came"
 	}
 	return fixed(f, "lower the minimum of %s", g.ID)
 }

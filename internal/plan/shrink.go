@@ -80,7 +80,7 @@ func (s *shrinkage) examine(n *node, v *NodeVerdict) *candidate {
 	}
 	held := s.inspect(n.Pods)
 	reasons := s.barred(n)
-	if n.group.Target-s.going[n.group] <= n.group.Min {
+	if n.group.spare(s.going[n.group]) <= 0 {
 		reasons = append(reasons, atMinimum(n.group, s.going[n.group]))
 	}
 	if why := s.busy(n, u, held); why != nil && !s.packs(n, held) {

@@ -88,7 +88,7 @@ func (p *paper) pick() []*candidate {
 }
 
 func (p *paper) try(c *candidate) *cluster.Finding {
-	if g := c.group; g.Target-p.going[g] <= g.Min {
+	if g := c.group; g.spare(p.going[g]) <= 0 {
 		return new(atMinimum(g, p.going[g]))
 	}
 	if b := p.Options.Limits.below(p.size, c.Node); b != nil {
