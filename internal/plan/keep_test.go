@@ -5,6 +5,8 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	ct "github.com/bellows-autoscaler/bellows/internal/cluster/clustertest"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
@@ -20,5 +22,32 @@ func TestMachinesWithoutHopeMakeUpNoPartOfTheMinimum(t *testing.T) {
 			t.Errorf("%s: removes %v and rolls back %v", lost.ID, got, p.Rollbacks)
 		}
 		wantFinding(t, verdictOn(t, p, "std-2").Finding, plan.ReasonAtMinimum, "1 machine that failed")
+	}
+}
+
+func TestALocalVolumeKeepsItsNodeByWhateverLabel(t *testing.T) {
+	local := corev1.PersistentVolumeSource{Local: &corev1.LocalVolumeSource{Path: "/data"}}
+	csi := corev1.PersistentVolumeSource{CSI: &corev1.CSIPersistentVolumeSource{Driver: "example.com"}}
+	for _, c := range []struct {
+		source corev1.PersistentVolumeSource
+		key    string
+		values []string
+		want   cluster.Reason
+	}{
+		{local, "example.com/disk", []string{"7f3a"}, plan.ReasonLocalVolume},
+		{local, corev1.LabelHostname, []string{"std-1", "its-old-name"}, plan.ReasonLocalVolume},
+		{csi, "openebs.io/nodeid", []string{"7f3a"}, plan.ReasonLocalVolume},
+		{csi, "example.com/server", []string{"std-1"}, plan.ReasonLocalVolume},
+		{csi, corev1.LabelTopologyZone, []string{"a"}, plan.ReasonEmpty},
+	} {
+		w := newWorld(t)
+		w.group("std", "4", "16Gi", 1, func(n *corev1.Node) { n.Labels[c.key] = c.values[0] })
+		w.objects = append(w.objects, &corev1.PersistentVolume{ObjectMeta: ct.Meta("data"), Spec: corev1.PersistentVolumeSpec{
+			PersistentVolumeSource: c.source, ClaimRef: &corev1.ObjectReference{Namespace: "shop", Name: "data"},
+			NodeAffinity: &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{
+				MatchExpressions: []corev1.NodeSelectorRequirement{{Key: c.key, Operator: corev1.NodeSelectorOpIn, Values: c.values}},
+			}}}},
+		}})
+		t.Run(c.key, func(t *testing.T) { wantFinding(t, verdictOn(t, w.plan(), "std-1").Finding, c.want) })
 	}
 }

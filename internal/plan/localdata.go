@@ -2,7 +2,9 @@ package plan
 
 import (
 	"cmp"
+	"path"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -11,8 +13,16 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 )
 
-// pinned indexes the bound volumes that matter by the values in their node affinity, one of which may name a node.
-type pinned map[string][]*corev1.PersistentVolume
+// pinned indexes the bound volumes that matter by what in their node affinity may single out a node.
+type pinned map[pin][]*corev1.PersistentVolume
+
+// pin is a label. Without a key it is any label whose value is the node's name.
+type pin struct{ key, value string }
+
+// namesANode reports whether a driver's topology key is one for single nodes, such as openebs.io/nodeid.
+func namesANode(key string) bool {
+	return slices.Contains([]string{"node", "nodeid", "node-id", "nodename", "node-name", "hostname"}, strings.ToLower(path.Base(key)))
+}
 
 func pinnedVolumes(s *cluster.Snapshot) pinned {
 	index := pinned{}
@@ -22,8 +32,14 @@ func pinnedVolumes(s *cluster.Snapshot) pinned {
 		}
 		for _, term := range pv.Spec.NodeAffinity.Required.NodeSelectorTerms {
 			for _, e := range slices.Concat(term.MatchExpressions, term.MatchFields) {
-				if e.Operator == corev1.NodeSelectorOpIn && len(e.Values) == 1 {
-					index[e.Values[0]] = append(index[e.Values[0]], pv)
+				switch {
+				case e.Operator != corev1.NodeSelectorOpIn:
+				case e.Key != metav1.ObjectNameField && (pv.Spec.Local != nil || pv.Spec.HostPath != nil || (len(e.Values) == 1 && namesANode(e.Key))):
+					for _, value := range e.Values {
+						index[pin{e.Key, value}] = append(index[pin{e.Key, value}], pv)
+					}
+				case len(e.Values) == 1:
+					index[pin{value: e.Values[0]}] = append(index[pin{value: e.Values[0]}], pv)
 				}
 			}
 		}
@@ -60,9 +76,16 @@ func (index pinned) localData(s *cluster.Snapshot, n *cluster.Node) *cluster.Fin
 	if s.Access[cluster.Volumes].Blind() {
 		return unreadable(cluster.Volumes)
 	}
+	if len(index) == 0 {
+		return nil
+	}
 	var held []*corev1.PersistentVolume
-	for _, name := range slices.Compact([]string{n.Name, n.Labels[corev1.LabelHostname]}) {
-		for _, pv := range index[name] {
+	pins := []pin{{value: n.Name}, {value: n.Labels[corev1.LabelHostname]}}
+	for key, value := range n.Labels {
+		pins = append(pins, pin{key, value})
+	}
+	for _, p := range pins {
+		for _, pv := range index[p] {
 			if volume.CheckNodeAffinity(pv, n.Labels) == nil && !slices.Contains(held, pv) {
 				held = append(held, pv)
 			}
