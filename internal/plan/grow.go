@@ -15,11 +15,15 @@ type growth struct {
 	Growth
 
 	doubted map[*cluster.Pod]bool
+	// awaited holds the open nodes that will take a pending pod once new nodes have taken others.
+	awaited map[fit.NodeID]*cluster.Pod
 }
 
 // Grow decides what to buy and what to give up on. Each pending pod takes the first of these that has room for it:
 // an open node, a node closed for a removal that can still be called off, a node on its way, a new node.
-func Grow(in Input) Growth {
+func Grow(in Input) Growth { return grow(in).Growth }
+
+func grow(in Input) *growth {
 	c := takeCensus(in)
 	g := &growth{board: &board{census: c}, doubted: map[*cluster.Pod]bool{}}
 	g.Halted, g.Warnings = c.halted, c.warnings()
@@ -44,7 +48,7 @@ func Grow(in Input) Growth {
 	g.Pods = slices.DeleteFunc(g.Pods, func(v PodVerdict) bool { return v.Pod.Phase == unbornPhase })
 	slices.SortFunc(g.Pods, func(a, b PodVerdict) int { return cmp.Compare(a.Pod.Key, b.Pod.Key) })
 	g.GrowAgain = c.again
-	return g.Growth
+	return g
 }
 
 func (g *growth) say(p *cluster.Pod, outcome PodOutcome, group string, f cluster.Finding) {
@@ -114,6 +118,9 @@ func (g *growth) provide(m *market, pods []*cluster.Pod) *trial {
 	s.replay(t.counts, t.tight) // leaves the nodes on the board, for the verdicts to look at
 	for _, at := range t.placed {
 		switch a := t.arrivals[at.node]; {
+		case g.open.Has(at.node):
+			put(&g.awaited, at.node, at.pod)
+			g.say(at.pod, Fits, "", finding(ReasonFitsExisting, "it fits on %s once new nodes have taken the pods ahead of it", g.Node(at.node).Name))
 		case a.offer == nil:
 			n := g.Node(at.node)
 			g.say(at.pod, Fits, g.groupOf(at.node), finding(ReasonFitsArriving, "it fits on %s, which is about to open", n.Name))

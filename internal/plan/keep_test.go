@@ -51,3 +51,16 @@ func TestALocalVolumeKeepsItsNodeByWhateverLabel(t *testing.T) {
 		t.Run(c.key, func(t *testing.T) { wantFinding(t, verdictOn(t, w.plan(), "std-1").Finding, c.want) })
 	}
 }
+
+func TestNodesStayForSpreadPodsThatWaitOnAnotherZone(t *testing.T) {
+	w := newWorld(t)
+	w.group("a", "4", "16Gi", 4, inZone("a"))
+	w.group("b", "4", "16Gi", 1, inZone("b"))
+	w.app("base", "4", "1Gi", on("b-1"))
+	w.app("web", "3", "1Gi", pending(6), spreadOver(corev1.LabelTopologyZone, 1))
+	p := w.plan()
+	wantBought(t, p, bought{"b": 3})
+	if got := removed(p); !slices.Equal(got, []string{"a-4"}) {
+		t.Errorf("removes %v, want only the node that no pod waits for", got)
+	}
+}

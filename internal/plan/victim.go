@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
@@ -18,6 +19,9 @@ func (s *shrinkage) choose(candidates []*candidate) []*candidate {
 		keepers.Delete(c.id)
 	}
 	wanted := s.serveFirst(keepers, s.open)
+	if slices.ContainsFunc(s.Snapshot.Pending, func(p *cluster.Pod) bool { return coupled(p.Class) }) {
+		maps.Copy(wanted, grow(s.Input).awaited)
+	}
 	candidates = slices.DeleteFunc(candidates, func(c *candidate) bool {
 		if p := wanted[c.id]; p != nil {
 			c.keep(finding(ReasonWantedByPending, "the pending pod %s fits on it", p.Key))
