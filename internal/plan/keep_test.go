@@ -64,3 +64,14 @@ func TestNodesStayForSpreadPodsThatWaitOnAnotherZone(t *testing.T) {
 		t.Errorf("removes %v, want only the node that no pod waits for", got)
 	}
 }
+
+func TestALeftoverTaintRemovesNoProtectedNode(t *testing.T) {
+	for value, want := range map[string]cluster.Reason{"false": plan.ReasonNotSafeToEvict, "true": plan.ReasonLeaving} {
+		w := idlePair(t, nil, annotated("safe-to-evict", value))
+		tainted(cluster.HardTaint)(w.node("std-2"))
+		v := verdictOn(t, w.plan(), "std-2")
+		if wantFinding(t, v.Finding, want); v.Remove != (want == plan.ReasonLeaving) {
+			t.Errorf("safe-to-evict=%s: Remove is %t", value, v.Remove)
+		}
+	}
+}

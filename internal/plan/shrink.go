@@ -76,6 +76,9 @@ func (s *shrinkage) examine(n *node, v *NodeVerdict) *candidate {
 	}
 	if v.Group = n.group.ID; n.state == NodeLeaving {
 		v.Remove, v.Finding = true, finding(ReasonLeaving, "its removal is under way")
+		if why := s.calledOff(n); len(why) > 0 {
+			v.Remove, v.Finding, v.Also = false, why[0], why[1:]
+		}
 		return nil
 	}
 	held := s.inspect(n.Pods)
@@ -99,6 +102,21 @@ func (s *shrinkage) examine(n *node, v *NodeVerdict) *candidate {
 	}
 	v.Finding, v.Also = reasons[0], reasons[1:]
 	return nil
+}
+
+// calledOff says why a removal of which a single plan sees only the taint would not be carried through.
+func (s *shrinkage) calledOff(n *node) []cluster.Finding {
+	if !s.Eventually || n.Removal != "" || n.Deleting || n.instance.State == cluster.Deleting || s.Memory.Removing[n.Name] != 0 {
+		return nil
+	}
+	reasons := append(s.barred(n), s.inspect(n.Pods).blockers...)
+	if n.group.Target <= n.group.Min {
+		reasons = append(reasons, atMinimum(n.group, 0))
+	}
+	if why := s.pinned.localData(s.Snapshot, n.Node); why != nil {
+		reasons = append(reasons, *why)
+	}
+	return reasons
 }
 
 // outlook says whether a node that is in no group could be spared, taken by itself.
