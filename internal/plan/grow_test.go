@@ -5,6 +5,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	ct "github.com/bellows-autoscaler/bellows/internal/cluster/clustertest"
@@ -126,6 +127,9 @@ func TestPodVerdicts(t *testing.T) {
 		{"plain", func(*corev1.Pod) {}, plan.ScaleUp, plan.ReasonNeedsNode, []string{"std"}},
 		{"too large", func(p *corev1.Pod) { p.Spec.Containers[0].Resources.Requests = ct.Resources("6", "") }, plan.Stuck, plan.ReasonNoGroupFits, []string{"6", "cpu", "std"}},
 		{"only a full group fits", func(p *corev1.Pod) { p.Spec.NodeSelector = map[string]string{corev1.LabelTopologyZone: "b"} }, plan.Stuck, plan.ReasonAtMaximum, []string{"full"}},
+		{"the disk is unknown", func(p *corev1.Pod) {
+			p.Spec.Containers[0].Resources.Requests[corev1.ResourceEphemeralStorage] = resource.MustParse("1Gi")
+		}, plan.Stuck, plan.ReasonNoGroupFits, []string{"ephemeral-disk"}},
 		{"gated", func(p *corev1.Pod) { p.Spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: "quota"}} }, plan.Ignored, plan.ReasonGated, nil},
 		{"untried", func(p *corev1.Pod) { p.Status.Conditions = nil }, plan.Ignored, plan.ReasonNotYetTried, nil},
 		{"expendable", func(p *corev1.Pod) { p.Spec.Priority = new(int32(-11)) }, plan.Ignored, plan.ReasonExpendable, []string{"-11", "-10"}},

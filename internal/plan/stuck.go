@@ -36,7 +36,7 @@ func (g *growth) stuck(cart *cart, p *cluster.Pod) PodVerdict {
 		why := g.Why(p, g.Add(o.template))
 		g.Undo(mark)
 		if why != nil {
-			unfit = append(unfit, *o.refuse(strings.Join(why.Reasons, ", "), finding(ReasonDoesNotFit, "%s", why.Detail)))
+			unfit = append(unfit, *o.refuse(strings.Join(why.Reasons, ", "), fixed(finding(ReasonDoesNotFit, "%s", why.Detail), "%s", templateFix(o, p))))
 		} else if r := cart.refusal(o); r != nil {
 			hopeful = append(hopeful, *r)
 		} else {
@@ -70,6 +70,17 @@ func (g *growth) stuck(cart *cart, p *cluster.Pod) PodVerdict {
 	}
 	slices.SortFunc(v.Refusals, func(a, b Refusal) int { return cmp.Compare(a.Group, b.Group) })
 	return v
+}
+
+// templateFix is for a refusal that may rest on what we do not know of a group, and not on its nodes.
+func templateFix(o *offer, p *cluster.Pod) string {
+	switch {
+	case o.template.Unschedulable:
+		return fmt.Sprintf("uncordon a node of %s, or set --scale-from-unschedulable", o.ID)
+	case p.Requests.Ephemeral > 0 && o.template.Allocatable.Ephemeral == 0 && len(o.nodes) == 0:
+		return fmt.Sprintf("give %s one node to learn its disk from, or annotate it with capacity.cluster-autoscaler.kubernetes.io/ephemeral-disk", o.ID)
+	}
+	return ""
 }
 
 // summarize gives each different objection once, with the groups that it holds for.
