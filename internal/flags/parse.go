@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/text"
 )
 
 // Mode is the kind of command that takes the flags.
@@ -144,9 +145,14 @@ func (set *Set) apply() (s *Settings, idle []string, _ error) {
 		if !f.value.repeats {
 			given = given[len(given)-1:]
 		}
-		for _, text := range given {
-			if err := f.value.set(text); err != nil {
-				return nil, nil, fmt.Errorf("invalid --%s %q: %w", f.name, text, err)
+		for _, written := range given {
+			if f.value.form == "FILE" {
+				if err := text.CheckPath(written); err != nil {
+					return nil, nil, fmt.Errorf("invalid --%s: %w", f.name, err)
+				}
+			}
+			if err := f.value.set(written); err != nil {
+				return nil, nil, fmt.Errorf("invalid --%s %q: %w", f.name, written, err)
 			}
 		}
 		if on, _ := parseBool(given[0]); f.rank == always && !on {

@@ -2,7 +2,9 @@
 package text
 
 import (
+	"errors"
 	"io"
+	"os"
 	"strconv"
 	"strings"
 	"unicode"
@@ -15,6 +17,15 @@ import (
 // Reader returns r as UTF-8 without a byte order mark. A mark selects UTF-8 or UTF-16; without one, bytes pass as they are.
 func Reader(r io.Reader) io.Reader {
 	return transform.NewReader(r, encoding.BOMOverride(transform.Nop))
+}
+
+// CheckPath fails if a setting that should name a file seems to hold its content instead. The error of opening such
+// a path would quote it, secrets and all.
+func CheckPath(path string) error {
+	if _, err := os.Stat(path); err != nil && (len(path) > 200 || strings.ContainsAny(path, "{\n") || strings.HasPrefix(path, "-----")) {
+		return errors.New("want the path of a file, not its content")
+	}
+	return nil
 }
 
 // Escape returns s as one line that a terminal shows and does not obey. Control characters, line breaks among them,

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"os"
 	"strings"
 	"time"
 
@@ -16,6 +17,7 @@ import (
 	"google.golang.org/api/compute/v1"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/text"
 )
 
 const (
@@ -35,6 +37,9 @@ func authorized(ctx context.Context, c *cloudConfig) (*http.Client, error) {
 		source = tokens{func() (*oauth2.Token, error) { return exchange(ctx, client, url, c.Global.TokenBody) },
 			"check token-url and token-body in --cloud-config"}
 	} else {
+		if err := text.CheckPath(os.Getenv("GOOGLE_APPLICATION_CREDENTIALS")); err != nil {
+			return nil, fmt.Errorf("GOOGLE_APPLICATION_CREDENTIALS: %w", err)
+		}
 		found, err := google.DefaultTokenSource(ctx, compute.ComputeScope)
 		if err != nil {
 			return nil, fmt.Errorf("no Google credentials (set GOOGLE_APPLICATION_CREDENTIALS, or use Workload Identity): %w", err)

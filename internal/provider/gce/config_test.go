@@ -58,6 +58,14 @@ func TestBadCloudConfigNamesThePlace(t *testing.T) {
 	}
 }
 
+func TestKeyInThePlaceOfItsPathIsNotPrinted(t *testing.T) {
+	r := newRig(t)
+	t.Setenv("GOOGLE_APPLICATION_CREDENTIALS", `{"type": "service_account", "private_key": "secret"}`)
+	if _, err := New(t.Context(), r.config); err == nil || !strings.Contains(err.Error(), "GOOGLE_APPLICATION_CREDENTIALS") || strings.Contains(err.Error(), "secret") {
+		t.Errorf("got %v, want the variable named and no secret", err)
+	}
+}
+
 func FuzzGroupURL(f *testing.F) {
 	f.Add("0:3:" + gcetest.ID(gcetest.Zone, "gke-a-grp"))
 	f.Add("1:1:https://content.googleapis.com/compute/beta/projects/example.com:p/zones/z/instanceGroupManagers/a/")

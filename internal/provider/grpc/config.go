@@ -71,6 +71,9 @@ func (e *endpoint) credentials() (credentials.TransportCredentials, error) {
 	if e.Key == "" || e.CACert == "" {
 		return nil, errors.New("cert needs both key and cacert")
 	}
+	if err := cmp.Or(text.CheckPath(e.Cert), text.CheckPath(e.Key), text.CheckPath(e.CACert)); err != nil {
+		return nil, fmt.Errorf("cert, key and cacert: %w", err)
+	}
 	// The pair is read again for each connection, so a renewed one needs no restart.
 	pair := func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
 		c, err := tls.LoadX509KeyPair(e.Cert, e.Key)

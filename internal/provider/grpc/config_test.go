@@ -51,9 +51,10 @@ func TestBadConfigNamesTheSetting(t *testing.T) {
 		`grpc_timeout is "0s"`:    file(t, address+"grpc_timeout: 0s"),
 		"needs both key and cace": file(t, address+"cert: "+cert),
 		"cert and key:":           file(t, fmt.Sprintf("%scert: %s\nkey: %[2]s\ncacert: %[2]s", address, cert)),
+		"not its content":         file(t, fmt.Sprintf("%scert: %s\ncacert: %[2]s\nkey: |\n  -----BEGIN PRIVATE KEY-----\n  secret", address, cert)),
 		"cacert:":                 file(t, fmt.Sprintf("%scert: %s\nkey: %s\ncacert: %[3]s", address, cert, key)),
 	} {
-		if _, err := New(t.Context(), config(name)); err == nil || !strings.Contains(err.Error(), naming) {
+		if _, err := New(t.Context(), config(name)); err == nil || !strings.Contains(err.Error(), naming) || strings.Contains(err.Error(), "secret") {
 			t.Errorf("got %v, want an error naming %q", err, naming)
 		}
 	}

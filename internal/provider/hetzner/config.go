@@ -182,11 +182,11 @@ func (c *Config) readClusterConfig(env func(string) string) (*clusterConfig, err
 }
 
 func readFile(path string) ([]byte, error) {
+	if err := text.CheckPath(path); err != nil {
+		return nil, err
+	}
 	f, err := os.Open(path)
 	if err != nil {
-		if bare := errors.Unwrap(err); len(path) > 200 || strings.HasPrefix(path, "{") {
-			return nil, fmt.Errorf("want the path of a file, not its content: %w", bare)
-		}
 		return nil, err
 	}
 	defer f.Close()

@@ -36,6 +36,7 @@ func TestBadSettingIsNamed(t *testing.T) {
 		{inline, encode(`{"nodeConfigs":["` + joinToken + `"]}`), "array"},
 		{file, filepath.Join(t.TempDir(), "absent"), "absent"},
 		{file, `{"cloudInit":"` + joinToken + `"}`, "path"},
+		{file, "#cloud-config\n" + joinToken, "path"},
 		{file, save(t, ""), "line 1"},
 		{file, save(t, strings.Repeat(" ", maxConfig+1)), "8 MiB"},
 		{file, save(t, strings.Repeat("[", 1e5)), "depth"},
