@@ -8,13 +8,16 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/bellows-autoscaler/bellows/internal/flags"
+	"github.com/bellows-autoscaler/bellows/internal/kube"
 	"github.com/bellows-autoscaler/bellows/internal/provider"
 	"github.com/bellows-autoscaler/bellows/internal/provider/gce"
 )
 
 // openGCE lets the provider read the workload cluster's nodes, which is how it tells that cluster's groups from others.
-func openGCE(ctx context.Context, s flags.Provider, workload *rest.Config) (provider.Provider, error) {
-	p, err := gce.New(ctx, gce.Config{Nodes: s.Nodes, Discovery: s.Discovery, Regional: s.Regional, CloudConfig: s.Config, UserAgent: s.UserAgent})
+func openGCE(ctx context.Context, s flags.Provider, workload *rest.Config, fence *kube.Fence) (provider.Provider, error) {
+	p, err := gce.New(ctx, gce.Config{
+		Nodes: s.Nodes, Discovery: s.Discovery, Regional: s.Regional, CloudConfig: s.Config, UserAgent: s.UserAgent, MayWrite: fence.Check,
+	})
 	if err != nil {
 		return nil, err
 	}

@@ -38,7 +38,7 @@ func openProvider(ctx context.Context, s *flags.Settings, workload *rest.Config,
 		}
 		return p, nil
 	case "gce":
-		return openGCE(ctx, s.Provider, workload)
+		return openGCE(ctx, s.Provider, workload, fence)
 	}
 	return nil, fmt.Errorf("cloud provider %q is not supported: give --cloud-provider=clusterapi, openshift, hetzner, gce or externalgrpc", s.Provider.Name)
 }

@@ -15,6 +15,8 @@ type Config struct {
 	Regional    bool
 	CloudConfig string // a path
 	UserAgent   string
+	// MayWrite is asked just before each write is sent, retries included.
+	MayWrite func() error
 }
 
 // place is a zone of a project.

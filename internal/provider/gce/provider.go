@@ -36,9 +36,10 @@ type Provider struct {
 	Nodes Nodes
 
 	selection
-	config *cloudConfig
-	api    *api
-	pace   pace
+	config   *cloudConfig
+	api      *api
+	mayWrite func() error
+	pace     pace
 
 	// reading is held for the whole of a refresh, and guards what only a refresh touches.
 	reading      sync.Mutex
@@ -76,16 +77,16 @@ func New(ctx context.Context, c Config) (*Provider, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newProvider(ctx, s, config, client, c.UserAgent)
+	return newProvider(ctx, &c, s, config, client)
 }
 
-func newProvider(ctx context.Context, s selection, config *cloudConfig, client *http.Client, userAgent string) (*Provider, error) {
-	api, err := newAPI(ctx, client, config.Global.APIEndpoint, userAgent)
+func newProvider(ctx context.Context, c *Config, s selection, config *cloudConfig, client *http.Client) (*Provider, error) {
+	api, err := newAPI(ctx, client, config.Global.APIEndpoint, c.UserAgent)
 	if err != nil {
 		return nil, fmt.Errorf("setting up the Compute client: %w", err)
 	}
 	return &Provider{
-		Nodes: NodesOf(nil), selection: s, config: config, api: api, pace: usualPace,
+		Nodes: NodesOf(nil), selection: s, config: config, api: api, mayWrite: c.MayWrite, pace: usualPace,
 		templates: shelf[string, *template]{}, machineTypes: shelf[ref, *compute.MachineType]{},
 		written: map[ref]bool{}, grown: map[ref]bool{}, unseen: map[ref][]change{},
 	}, nil

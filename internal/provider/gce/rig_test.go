@@ -26,7 +26,7 @@ type rig struct {
 // newRig discovers every group whose name starts with gke-. The lines go into the cloud config.
 func newRig(t *testing.T, lines ...string) *rig {
 	r := &rig{Cloud: gcetest.New(), t: t, config: Config{Discovery: []string{"mig:namePrefix=gke-,max=10"}}}
-	r.PageSize = 3
+	r.PageSize, r.config.MayWrite = 3, func() error { return nil }
 	host, file := r.Serve(t, lines...)
 	r.config.CloudConfig = file
 	t.Setenv("GCE_METADATA_HOST", host)

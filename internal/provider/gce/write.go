@@ -1,6 +1,7 @@
 package gce
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -161,6 +162,9 @@ func (p *Provider) send(ctx context.Context, group ref, doing string, call func(
 	requestID, doing := string(uuid.NewUUID()), doing+group.name
 	var unclear *cluster.Failure
 	for try := 1; ; try++ {
+		if err := p.mayWrite(); err != nil {
+			return cmp.Or(unclear, &cluster.Failure{Kind: cluster.Retry, Message: doing + ": " + err.Error()})
+		}
 		op, err := call(requestID)
 		if err == nil {
 			return p.await(ctx, group.place, op, doing)

@@ -1,6 +1,7 @@
 package gce
 
 import (
+	"errors"
 	"strings"
 	"testing"
 	"time"
@@ -73,6 +74,25 @@ func TestRefusedWriteNamesThePermission(t *testing.T) {
 	wantFailure(t, p.Resize(t.Context(), id, 1, 2), cluster.Denied, "compute.instanceGroupManagers.update")
 	if g := r.group(p, id); g.Target != 1 || r.Writes() != 1 {
 		t.Errorf("target %d after %d writes, want 1 and 1", g.Target, r.Writes())
+	}
+}
+
+func TestNoWriteStartsOnceTheLeaseIsLost(t *testing.T) {
+	r := newRig(t)
+	id := r.AddGroup("a", 2)
+	r.config.MayWrite = func() error {
+		if r.Writes() > 0 {
+			return errors.New("not the leader")
+		}
+		return nil
+	}
+	p := r.open()
+	r.LoseReply()
+	wantFailure(t, p.Resize(t.Context(), id, 2, 3), cluster.Unclear, "")
+	wantFailure(t, p.Resize(t.Context(), id, 3, 4), cluster.Retry, "")
+	wantFailure(t, p.Remove(t.Context(), id, r.Machines(id)[:1]), cluster.Retry, "")
+	if g := r.group(p, id); r.Writes() != 1 || g.Target != 3 {
+		t.Errorf("%d writes and a target of %d, want 1 and 3", r.Writes(), g.Target)
 	}
 }
 
