@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"google.golang.org/api/compute/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -87,6 +88,28 @@ func TestSoldOutGroupIsBackedOffAndEmptied(t *testing.T) {
 	r.must(p.Remove(t.Context(), first, made.Rollbacks[0].Instances))
 	if why := made.Groups[0].Message; r.Size(first) != 0 || !strings.Contains(why, gcetest.SoldOut) {
 		t.Errorf("target %d and %q, want 0 and the cloud's error", r.Size(first), why)
+	}
+}
+
+func TestOnlyWhatAGroupFailsToDeliverIsBoughtElsewhere(t *testing.T) {
+	r := newRig(t)
+	first := r.Add(gcetest.Group{Name: "gke-first", Labels: "cloud.google.com/gke-spot=true"})
+	r.AddGroup("second", 0)
+	r.SellOut(first)
+	p := r.open()
+	next := r.planner(p, ct.Pod("shop/a", "", "3", "1Gi"), ct.Pod("shop/b", "", "3", "1Gi"), ct.Pod("shop/c", "", "3", "1Gi"))
+	wantPurchases(t, next(0), "gke-first+3")
+	r.must(p.Resize(t.Context(), first, 0, 3))
+	r.Edit(first, func(_ *manager, vms []*compute.ManagedInstance) {
+		vms[0].CurrentAction, vms[0].InstanceStatus = "NONE", "RUNNING"
+	})
+	delivered := r.Machines(first)[:1]
+	wantPurchases(t, next(time.Second), "")
+	made := next(2 * time.Second)
+	wantPurchases(t, made, "gke-second+2")
+	r.must(p.Remove(t.Context(), first, made.Rollbacks[0].Instances))
+	if r.Size(first) != 1 || !slices.Equal(r.Machines(first), delivered) {
+		t.Errorf("target %d with %v, want only %v", r.Size(first), r.Machines(first), delivered)
 	}
 }
 
