@@ -161,6 +161,8 @@ func (set *Set) apply() (s *Settings, idle []string, _ error) {
 			idle = append(idle, "--"+f.name)
 		}
 	}
+	// A Hetzner server that failed half way is billed, and nothing tries it again, so it must not fill a pool's minimum.
+	s.Control.Plan.Health.ForceDeleteFailed = s.Control.Plan.Health.ForceDeleteFailed || s.Provider.Name == "hetzner"
 	s.Server.MaxStartup = max(s.Server.MaxStartup, s.Server.MaxInactivity, s.Server.MaxFailing)
 	s.Lease.Namespace = cmp.Or(s.Lease.Namespace, s.Control.Namespace)
 	return s, idle, nil

@@ -13,8 +13,8 @@ import (
 const (
 	// mostTries bounds the tries of one step that end in doubt or in trouble with the service.
 	mostTries = 5
-	// failureLife is how long a failed order with no server is shown. The planner removes it sooner, except at a
-	// pool's minimum, where it would otherwise fill the place of a server for ever.
+	// failureLife is how long a failed order with no server is shown. The planner removes it sooner, except in a
+	// pause, throughout which it would otherwise fill the place of a server.
 	failureLife = time.Minute
 	// orderLife is the age up to which a half-made server is finished, and a vanished one is waited for.
 	orderLife = 15 * time.Minute

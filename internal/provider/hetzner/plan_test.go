@@ -13,6 +13,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	ct "github.com/bellows-autoscaler/bellows/internal/cluster/clustertest"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/provider/hetzner/hetznertest"
 )
 
 func TestDiskCountsAsEphemeralStorageFromZero(t *testing.T) {
@@ -117,6 +118,22 @@ func TestPoolAtItsMinimumIsTriedAgainAfterAFailure(t *testing.T) {
 		r.open("1:6:cx33:fsn1:a")
 		same(r, "steps", []string{r.step(), r.step()}, []string{"a+1", ""})
 		r.Change(func() { clear(r.Stock) })
+		r.pass(6 * time.Minute)
+		same(r, "after the back-off", r.step(), "a+1")
+	})
+}
+
+func TestHalfMadeServerIsDeletedEvenAtTheMinimum(t *testing.T) {
+	inVirtualTime(t, func(r *rig) {
+		r.addNetwork()
+		r.env.useJSON(`"a":{"subnetIPRange":"10.0.1.0/24"}`)
+		r.args = []string{"--cloud-provider=hetzner", "--enforce-node-group-min-size"}
+		r.open("1:6:cx33:fsn1:a")
+		r.Spoil(hetznertest.Fault{Request: "POST /servers/", Status: 422, Code: "ip_not_available"})
+		same(r, "purchase", r.step(), "a+1")
+		r.pass(time.Minute)
+		same(r, "steps", []string{r.step(), r.step()}, []string{"a-1", ""})
+		same(r, "servers", len(r.Servers("a")), 0)
 		r.pass(6 * time.Minute)
 		same(r, "after the back-off", r.step(), "a+1")
 	})
