@@ -118,7 +118,7 @@ func (p *Provider) delivered(o *order) {
 func (p *Provider) resume() {
 	for _, s := range p.servers {
 		r := p.recipes[s.pool]
-		if r == nil || r.attach == nil || s.attached || s.status != hcloud.ServerStatusOff || s.deleting() ||
+		if r == nil || r.attach == nil || len(s.networks) > 0 || s.status != hcloud.ServerStatusOff || s.deleting() ||
 			p.orders[s.name] != nil || time.Since(s.created) > orderLife || p.gate.mayWrite() != nil {
 			continue
 		}

@@ -139,6 +139,25 @@ func TestHalfMadeServerIsDeletedEvenAtTheMinimum(t *testing.T) {
 	})
 }
 
+func TestServerInAnotherNetworkIsNeitherCountedNorDeleted(t *testing.T) {
+	inVirtualTime(t, func(r *rig) {
+		r.addNetwork()
+		for name, network := range map[string]int64{"ours": r.Networks[0].ID, "theirs": 99} {
+			r.AddServer(name, "a", func(s *schema.Server) { s.PrivateNet = []schema.ServerPrivateNet{{Network: network, IP: "10.0.0.2"}} })
+		}
+		r.open("0:6:cx33:fsn1:a")
+		same(r, "target", r.group("a").Target, 1)
+		says(r, r.fleet().Warnings, "OtherNetwork", "pool a")
+		r.step()
+		r.pass(20 * time.Minute)
+		same(r, "rollback", r.step(), "a-1")
+		r.must(r.p.Remove(r.Context(), "a", []string{"theirs"}))
+		if left := r.Servers("a"); len(left) != 1 || left[0].Name != "theirs" {
+			r.Errorf("%v are left, want only the other network's", left)
+		}
+	})
+}
+
 func TestRetiredTypeStopsOnlyItsPool(t *testing.T) {
 	inVirtualTime(t, func(r *rig) {
 		r.Types[0].Locations[0].Deprecation = &schema.DeprecationInfo{UnavailableAfter: ct.Now.Add(-time.Hour)}

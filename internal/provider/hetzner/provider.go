@@ -51,6 +51,7 @@ type Provider struct {
 	mu             sync.Mutex
 	recipes        map[string]*recipe // by pool
 	recipeWarnings []cluster.Finding
+	networkID      int64                // of HCLOUD_NETWORK, or zero
 	recipesWrong   bool                 // the API has refused one
 	shortages      map[string]*shortage // by pool
 	servers        map[int64]server
@@ -95,9 +96,14 @@ func (p *Provider) Fleet(ctx context.Context) (*cluster.Fleet, error) {
 	p.resume()
 	instances := p.instances()
 	fleet := &cluster.Fleet{
-		Warnings: slices.Concat(p.warnings, p.recipeWarnings),
+		Warnings: slices.Concat(p.warnings, p.recipeWarnings), Strays: p.foreigners(),
 		Unmatched: finding(ReasonNotInPool, "if it is a cloud server that should be autoscaled, give the server that label",
 			"it is no Hetzner Cloud server with a pool's name in the label %s", poolLabel),
+	}
+	for _, stray := range fleet.Strays {
+		if !slices.Contains(fleet.Warnings, stray.Why) {
+			fleet.Warnings = append(fleet.Warnings, stray.Why)
+		}
 	}
 	for _, pool := range p.pools {
 		r := p.recipes[pool.name]

@@ -13,6 +13,7 @@ const (
 	ReasonSoldOut         cluster.Reason = "SoldOut"
 	ReasonProtected       cluster.Reason = "DeleteProtected"
 	ReasonNotInPool       cluster.Reason = "NotInPool"
+	ReasonOtherNetwork    cluster.Reason = "OtherNetwork"
 )
 
 // Warnings.

@@ -98,7 +98,10 @@ func (p *Provider) readRecipes(ctx context.Context) error {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.recipes, p.recipeWarnings = recipes, r.warnings
+	p.recipes, p.recipeWarnings, p.networkID = recipes, r.warnings, 0
+	if len(base.Networks) > 0 {
+		p.networkID = base.Networks[0].ID
+	}
 	return nil
 }
 

@@ -112,7 +112,7 @@ func (p *Provider) Remove(ctx context.Context, group string, instances []string)
 	var victims []server
 	p.mu.Lock()
 	for _, s := range p.servers {
-		if s.pool == group && slices.Contains(names, s.name) && !s.deleting() {
+		if s.pool == group && slices.Contains(names, s.name) && !s.deleting() && !p.foreign(s) {
 			victims = append(victims, s)
 		}
 	}

@@ -26,7 +26,7 @@ type server struct {
 	status     hcloud.ServerStatus
 	created    time.Time
 	addresses  []string
-	attached   bool // to a private network
+	networks   []int64 // private ones
 	protected  bool
 	deleted    time.Time // when our delete was accepted
 }
@@ -35,11 +35,29 @@ func (s server) deleting() bool {
 	return s.status == hcloud.ServerStatusDeleting || time.Since(s.deleted) < deleteTime
 }
 
+// foreign reports whether a server of one of our pools is in private networks, none of which is ours. The pool label
+// names no cluster, so this is all that tells another cluster's server from one that never joined. It needs the lock.
+func (p *Provider) foreign(s server) bool {
+	return p.recipes[s.pool] != nil && p.networkID != 0 && len(s.networks) > 0 && !slices.Contains(s.networks, p.networkID)
+}
+
+// foreigners needs the lock.
+func (p *Provider) foreigners() (strays []cluster.Stray) {
+	for _, id := range slices.Sorted(maps.Keys(p.servers)) {
+		if s := p.servers[id]; p.foreign(s) {
+			strays = append(strays, cluster.Stray{Instance: s.instance(), Why: *finding(ReasonOtherNetwork,
+				"give each cluster's pools names of their own, or correct HCLOUD_NETWORK",
+				"servers labelled for pool %s are in another private network than %s, so they are left alone", s.pool, p.network)})
+		}
+	}
+	return strays
+}
+
 // note records what the API says of a server. It needs the lock.
 func (p *Provider) note(o *hcloud.Server) {
 	s := server{
 		id: o.ID, name: o.Name, pool: o.Labels[poolLabel], status: o.Status, created: o.Created,
-		attached: len(o.PrivateNet) > 0, protected: o.Protection.Delete, deleted: p.servers[o.ID].deleted,
+		protected: o.Protection.Delete, deleted: p.servers[o.ID].deleted,
 	}
 	if !o.PublicNet.IPv4.IsUnspecified() {
 		s.addresses = append(s.addresses, o.PublicNet.IPv4.IP.String())
@@ -49,7 +67,7 @@ func (p *Provider) note(o *hcloud.Server) {
 		s.addresses = append(s.addresses, ip.String())
 	}
 	for _, n := range o.PrivateNet {
-		s.addresses = append(s.addresses, n.IP.String())
+		s.addresses, s.networks = append(s.addresses, n.IP.String()), append(s.networks, n.Network.ID)
 	}
 	if p.servers[s.id] = s; s.pool == "" {
 		delete(p.servers, s.id)
@@ -128,6 +146,9 @@ func (s server) instance() cluster.Instance {
 func (p *Provider) instances() map[string][]cluster.Instance {
 	all, unmet := map[string][]cluster.Instance{}, maps.Clone(p.orders)
 	for _, s := range p.servers {
+		if p.foreign(s) {
+			continue
+		}
 		in := s.instance()
 		if o := unmet[s.name]; o != nil && in.State != cluster.Deleting {
 			in.State, in.Failure = o.state(), o.failure
