@@ -101,6 +101,9 @@ func ReadConfig(nodes []string, getenv func(string) string) (*Config, error) {
 			return nil, errors.New("new servers have no user data: set HCLOUD_CLUSTER_CONFIG, HCLOUD_CLUSTER_CONFIG_FILE or HCLOUD_CLOUD_INIT")
 		}
 		p.configure(shared)
+		if key, bad := invalidLabel(p.Labels); bad {
+			c.ignore("correct "+shared.source, "pool %s has the label %q, which no real node can have", p.name, key+"="+p.Labels[key])
+		}
 		if i := slices.IndexFunc(c.pools, func(o *pool) bool { return o.name == p.name }); i >= 0 {
 			c.ignore("remove one of them", "--nodes names pool %s twice, and the last one counts", p.name)
 			c.pools = slices.Delete(c.pools, i, i+1)

@@ -101,12 +101,12 @@ func TestBadPoolStopsNoOther(t *testing.T) {
 
 func TestSettingsWithoutEffectAreNamedAndStopNothing(t *testing.T) {
 	inVirtualTime(t, func(r *rig) {
-		r.env.useJSON(`"a":{"subnetIPRange":"10.0.1.0/24"}`)
+		r.env.useJSON(`"a":{"subnetIPRange":"10.0.1.0/24","labels":{"tier":"web "}}`)
 		maps.Copy(r.env, env{"HCLOUD_NETWORK": "prod", "HCLOUD_FIREWALL": "prod", "HCLOUD_SSH_KEY": "7",
 			"HCLOUD_IMAGE": "debian-13", "HCLOUD_SERVER_CREATION_TIMEOUT": "10m"})
 		r.open("0:1:cx23:fsn1:a", "0:3:cx33:fsn1:a")
 		says(r, r.fleet().Warnings, "HCLOUD_NETWORK is", "HCLOUD_FIREWALL is", "HCLOUD_SSH_KEY is", "HCLOUD_IMAGE is",
-			"HCLOUD_SERVER_CREATION_TIMEOUT is", "10.0.1.0/24", "twice")
+			"HCLOUD_SERVER_CREATION_TIMEOUT is", "10.0.1.0/24", "twice", `"tier=web "`)
 		same(r, "purchase", r.step(pending(2, "3")...), "a+2")
 		r.pass(time.Minute)
 		same(r, "servers", r.states("a"), "Running Running")

@@ -89,12 +89,19 @@ func (p *pool) read(c *clusterConfig) (err error) {
 			return fmt.Errorf("the taint %q needs a key and one of the effects %v", t.ToString(), effects)
 		}
 	}
-	for _, key := range slices.Sorted(maps.Keys(p.ServerLabels)) {
-		if len(validation.IsQualifiedName(key))+len(validation.IsValidLabelValue(p.ServerLabels[key])) > 0 {
-			return fmt.Errorf("serverLabels has %q, which is not a valid label", key+"="+p.ServerLabels[key])
-		}
+	if key, bad := invalidLabel(p.ServerLabels); bad {
+		return fmt.Errorf("serverLabels has %q, which is not a valid label", key+"="+p.ServerLabels[key])
 	}
 	return nil
+}
+
+func invalidLabel(set map[string]string) (key string, found bool) {
+	for _, key := range slices.Sorted(maps.Keys(set)) {
+		if len(validation.IsQualifiedName(key))+len(validation.IsValidLabelValue(set[key])) > 0 {
+			return key, true
+		}
+	}
+	return "", false
 }
 
 // newName returns a server name of cluster-autoscaler's form that fits the hostname label.
