@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/url"
 	"os"
+	"strings"
 	"time"
 
 	"google.golang.org/grpc"
@@ -53,9 +54,9 @@ func readEndpoint(path string) (*endpoint, error) {
 	}
 	e := new(endpoint)
 	if err := yaml.Unmarshal(data, e); err != nil {
-		return nil, err
+		return nil, fmt.Errorf(`want YAML with "address: HOST:PORT": %w`, err)
 	}
-	if _, port, err := net.SplitHostPort(e.Address); err != nil || port == "" {
+	if _, port, err := net.SplitHostPort(e.Address); !e.isSocket() && (err != nil || port == "" || strings.Contains(port, "/")) {
 		return nil, fmt.Errorf("address is %q: want host:port", e.Address)
 	}
 	if e.timeout, err = time.ParseDuration(cmp.Or(e.Timeout, "5s")); err != nil || e.timeout <= 0 {
@@ -63,6 +64,8 @@ func readEndpoint(path string) (*endpoint, error) {
 	}
 	return e, nil
 }
+
+func (e *endpoint) isSocket() bool { return strings.HasPrefix(e.Address, "unix:/") }
 
 func (e *endpoint) credentials() (credentials.TransportCredentials, error) {
 	if e.Cert == "" {
@@ -97,7 +100,11 @@ func (e *endpoint) dial() (*grpc.ClientConn, error) {
 	}
 	reconnect := backoff.DefaultConfig
 	reconnect.MaxDelay = 5 * time.Second
-	return grpc.NewClient((&url.URL{Scheme: "dns", Path: "/" + e.Address}).String(),
+	target := e.Address
+	if !e.isSocket() {
+		target = (&url.URL{Scheme: "dns", Path: "/" + e.Address}).String()
+	}
+	return grpc.NewClient(target,
 		grpc.WithTransportCredentials(creds), grpc.WithDisableRetry(), grpc.WithDisableServiceConfig(),
 		grpc.WithConnectParams(grpc.ConnectParams{Backoff: reconnect, MinConnectTimeout: 20 * time.Second}),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(mostReplyBytes)), grpc.WithUnaryInterceptor(e.call))

@@ -2,6 +2,7 @@ package grpc
 
 import (
 	"fmt"
+	"net"
 	"os"
 	"path/filepath"
 	"strings"
@@ -41,18 +42,20 @@ func TestBadConfigNamesTheSetting(t *testing.T) {
 	cert, key := grpctest.Certificate(t)
 	const address = "address: 127.0.0.1:1\n"
 	for naming, name := range map[string]string{
-		"needs --cloud-config":    "",
-		"no such file":            filepath.Join(t.TempDir(), "none"),
-		"line 1":                  file(t, "address: [\n"),
-		"larger than":             file(t, strings.Repeat("#", mostConfigBytes+1)),
-		`address is ""`:           file(t, ""),
-		`address is "host"`:       file(t, "address: host"),
-		`grpc_timeout is "5"`:     file(t, address+"grpc_timeout: 5"),
-		`grpc_timeout is "0s"`:    file(t, address+"grpc_timeout: 0s"),
-		"needs both key and cace": file(t, address+"cert: "+cert),
-		"cert and key:":           file(t, fmt.Sprintf("%scert: %s\nkey: %[2]s\ncacert: %[2]s", address, cert)),
-		"not its content":         file(t, fmt.Sprintf("%scert: %s\ncacert: %[2]s\nkey: |\n  -----BEGIN PRIVATE KEY-----\n  secret", address, cert)),
-		"cacert:":                 file(t, fmt.Sprintf("%scert: %s\nkey: %s\ncacert: %[3]s", address, cert, key)),
+		"needs --cloud-config":     "",
+		"no such file":             filepath.Join(t.TempDir(), "none"),
+		"line 1":                   file(t, "address: [\n"),
+		"larger than":              file(t, strings.Repeat("#", mostConfigBytes+1)),
+		`address is ""`:            file(t, ""),
+		`address is "host"`:        file(t, "address: host"),
+		`address is "http://host"`: file(t, "address: http://host"),
+		"want YAML":                file(t, "[global]"),
+		`grpc_timeout is "5"`:      file(t, address+"grpc_timeout: 5"),
+		`grpc_timeout is "0s"`:     file(t, address+"grpc_timeout: 0s"),
+		"needs both key and cace":  file(t, address+"cert: "+cert),
+		"cert and key:":            file(t, fmt.Sprintf("%scert: %s\nkey: %[2]s\ncacert: %[2]s", address, cert)),
+		"not its content":          file(t, fmt.Sprintf("%scert: %s\ncacert: %[2]s\nkey: |\n  -----BEGIN PRIVATE KEY-----\n  secret", address, cert)),
+		"cacert:":                  file(t, fmt.Sprintf("%scert: %s\nkey: %s\ncacert: %[3]s", address, cert, key)),
 	} {
 		if _, err := New(t.Context(), config(name)); err == nil || !strings.Contains(err.Error(), naming) || strings.Contains(err.Error(), "secret") {
 			t.Errorf("got %v, want an error naming %q", err, naming)
@@ -87,4 +90,16 @@ func TestSilentServerTimesOut(t *testing.T) {
 	server := grpctest.Serve(t, func(*grpc.Server) {}, silent, grpc.Creds(insecure.NewCredentials()))
 	_, err := open(t, file(t, "address: "+server.Address+"\ngrpc_timeout: 50ms")).Fleet(t.Context())
 	fails(t, err, cluster.Unclear, "raise grpc_timeout")
+}
+
+func TestSidecarOnAUnixSocketIsReached(t *testing.T) {
+	socket := filepath.Join(t.TempDir(), "s")
+	listener, err := new(net.ListenConfig).Listen(t.Context(), "unix", socket)
+	must(t, err)
+	server := grpc.NewServer()
+	go func() { _ = server.Serve(listener) }()
+	t.Cleanup(server.Stop)
+	if _, err := open(t, file(t, "address: unix://"+socket)).Fleet(t.Context()); err == nil || !strings.Contains(err.Error(), "unknown service") {
+		t.Errorf("got %v, want the server's own answer", err)
+	}
 }
