@@ -103,7 +103,7 @@ func watches() []Permission {
 		watch(storage, cluster.CSINodes, Volumes, claims),
 		watch(storage, cluster.CSIDrivers, Volumes, claims),
 		watch(storage, cluster.StorageCapacities, Volumes, claims),
-		watch(storage, cluster.VolumeAttachments, Volumes, "nodes with attached volumes may be kept"),
+		watch(storage, cluster.VolumeAttachments, Volumes, "attachments are read from each node's status, which can lag"),
 		watch(resource, cluster.ResourceClaims, Devices, devices),
 		watch(resource, cluster.ResourceSlices, Devices, devices),
 		watch(resource, cluster.DeviceClasses, Devices, devices),
