@@ -8,6 +8,7 @@ import (
 	"os"
 	"time"
 
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
@@ -18,55 +19,109 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/provider/machines"
 )
 
-// readInput reads the dumps or, if there are none, the live cluster. The Store that it returns has the groups too.
+// readInput reads the dumps or, if there are none, the live cluster. The Store that it returns has the groups too. The
+// settings gain the flags of any autoscaler that is installed there, and a warning says so.
 func readInput(ctx context.Context, s *flags.Settings, paths []string, stdin io.Reader) (*dump.Dump, error) {
-	if len(paths) == 0 {
-		return readLive(ctx, s)
-	}
-	progress, done := showProgress(os.Stderr)
-	in, err := dump.Options{Namespace: s.Control.Namespace, Progress: progress}.Read(paths, stdin)
-	done()
+	in, adopted, err := gather(ctx, s, paths, stdin, nil)
 	if err != nil {
 		return nil, err
+	}
+	in.Warnings = append(in.Warnings, adopted...)
+	return in, nil
+}
+
+// gather is readInput with the notes on adopted flags kept apart, and with each object shown to any tap.
+func gather(ctx context.Context, s *flags.Settings, paths []string, stdin io.Reader, tap func(cluster.Delta)) (in *dump.Dump, adopted []string, err error) {
+	if len(paths) == 0 {
+		in, adopted, err = readLive(ctx, s, tap)
+	} else {
+		in, adopted, err = readDumps(ctx, s, paths, stdin, tap)
+	}
+	if err != nil {
+		return nil, nil, err
 	}
 	if in.Time.IsZero() {
 		in.Time = time.Now().Truncate(time.Second)
 	}
-	var fleet *cluster.Fleet
-	switch flavour := machines.Flavour(s.Provider.Name); flavour {
-	case machines.Served, machines.ClusterAPI, machines.OpenShift:
-		fleet, err = machines.FleetOf(in.Machines, machines.ConfigFromEnv(flavour, s.Provider.Discovery, os.Getenv))
-	default:
-		fleet, err = readFleet(ctx, s, nil, in.Store)
-	}
-	if err != nil {
-		return nil, err
-	}
-	in.Store.Apply(cluster.FleetSeen{Fleet: fleet})
-	return in, nil
+	in.Store.Apply(cluster.FleetSeen{Fleet: in.Fleet})
+	return in, adopted, nil
 }
 
-func readLive(ctx context.Context, s *flags.Settings) (*dump.Dump, error) {
+func readDumps(ctx context.Context, s *flags.Settings, paths []string, stdin io.Reader, tap func(cluster.Delta)) (*dump.Dump, []string, error) {
+	progress, done := showProgress(os.Stderr)
+	in, err := dump.Options{Namespace: s.Control.Namespace, Progress: progress, Tap: tap}.Read(paths, stdin)
+	done()
+	if err != nil {
+		return nil, nil, err
+	}
+	in.Autoscaler = dumpedAutoscaler(in)
+	adopted := adopt(s, in.Autoscaler)
+	if in.Home != "" && !s.Given("namespace") {
+		s.Control.Namespace = in.Home
+	}
+	in.Rehome(s.Control.Namespace)
+	if in.Fleet != nil {
+		return in, adopted, nil
+	}
+	switch flavour := machines.Flavour(s.Provider.Name); flavour {
+	case machines.Served, machines.ClusterAPI, machines.OpenShift:
+		in.Fleet, err = machines.FleetOf(in.Machines, machines.ConfigFromEnv(flavour, s.Provider.Discovery, os.Getenv))
+	default:
+		in.Fleet, err = readFleet(ctx, s, nil, in.Store)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	inferGroups(s, in, func() string { return in.Status })
+	return in, adopted, nil
+}
+
+func readLive(ctx context.Context, s *flags.Settings, tap func(cluster.Delta)) (*dump.Dump, []string, error) {
 	cfg, err := clusterConfig(s.Client)
 	if err != nil {
-		return nil, fmt.Errorf("%w; to plan without a cluster, name a dump", err)
+		return nil, nil, fmt.Errorf("%w; to plan without a cluster, name a dump", err)
 	}
-	store, err := kube.Read(ctx, cfg, s.Control.Namespace, s.Control.Policy != nil)
+	// A server that does not answer is reported before anything waits on it.
+	if _, err := kube.ServerVersion(ctx, cfg); err != nil {
+		return nil, nil, err
+	}
+	client, err := kubernetes.NewForConfig(cfg)
 	if err != nil {
-		return nil, err
+		return nil, nil, fmt.Errorf("setting up the API client: %w", err)
 	}
-	in := &dump.Dump{Store: store}
-	fleet, err := readFleet(ctx, s, cfg, store)
-	if err != nil && s.Provider.Name != "" {
-		return nil, err
+	in := &dump.Dump{Autoscaler: liveAutoscaler(ctx, client)}
+	adopted := adopt(s, in.Autoscaler)
+	// A snapshot may be planned with a policy later.
+	if in.Store, err = kube.Read(ctx, cfg, s.Control.Namespace, s.Control.Policy != nil || tap != nil, tap); err != nil {
+		return nil, nil, err
+	}
+	if in.Fleet, err = readFleet(ctx, s, cfg, in.Store); err != nil && s.Provider.Name != "" {
+		return nil, nil, err
 	}
 	// No provider was asked for, so the nodes and pods are worth a plan even without one.
 	if err != nil {
-		in.Warnings, fleet = []string{err.Error()}, &cluster.Fleet{}
+		in.Warnings, in.Fleet = []string{err.Error()}, &cluster.Fleet{}
 	}
-	store.Apply(cluster.FleetSeen{Fleet: fleet})
-	in.Time = time.Now().Truncate(time.Second)
-	return in, nil
+	inferGroups(s, in, func() string { return liveStatus(ctx, client, s) })
+	return in, adopted, nil
+}
+
+// inferGroups stands in for a cloud that the user has not named, where no machine API gave any groups.
+func inferGroups(s *flags.Settings, in *dump.Dump, status func() string) {
+	if s.Provider.Name != "" {
+		return
+	}
+	if len(in.Fleet.Groups)+len(in.Fleet.Strays) > 0 {
+		if s.Given("nodes") {
+			in.Warnings = append(in.Warnings, "--nodes has no effect here: the groups are those of the machine objects")
+		}
+		return
+	}
+	if inferred := dump.InferFleet(in.Store.Snapshot().Nodes, s.Provider.Nodes, status()); len(inferred.Groups) > 0 {
+		in.Fleet = inferred
+	} else {
+		in.Fleet.Warnings = append(in.Fleet.Warnings, inferred.Warnings...)
+	}
 }
 
 // readFleet asks the provider for its groups, once. The workload cluster is nil for a dump.

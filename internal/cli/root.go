@@ -49,6 +49,7 @@ func newRoot() *cobra.Command {
 		newSimulateCommand(),
 		newPlanCommand(),
 		newDoctorCommand(),
+		newSnapshotCommand(),
 		newPauseCommand(),
 		newResumeCommand(),
 		newVersionCommand(),

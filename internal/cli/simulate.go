@@ -2,10 +2,9 @@ package cli
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
-	"os"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -15,12 +14,13 @@ import (
 
 func newSimulateCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "simulate [SCENARIO]",
+		Use:   "simulate [SCENARIO | SNAPSHOT]",
 		Short: "Run the autoscaler on a simulated cluster and cloud",
 		Long: "Runs the real controller on an embedded cluster and cloud in virtual time, and\n" +
 			"prints its decisions, demand against capacity, and totals. SCENARIO is a YAML or\n" +
 			"JSON file, or - for standard input. Without one, it plays a built-in day of\n" +
-			"traffic. The flags of run apply, and override the scenario's.",
+			"traffic. The flags of run apply, and override the scenario's. A file from bellows\n" +
+			"snapshot is played forward with its demand held as it was.",
 		Example: "  bellows simulate\n" +
 			"  bellows simulate --scale-down-unneeded-time=2m --seed=2\n" +
 			"  bellows simulate examples/sold-out.yaml -o json",
@@ -28,16 +28,13 @@ func newSimulateCommand() *cobra.Command {
 	}
 	seed := cmd.Flags().Uint64("seed", 1, "seed for boot times, traffic noise and the scheduler's ties")
 	output := cmd.Flags().StringP("output", "o", "text", "text or json")
+	duration := cmd.Flags().Duration("duration", 2*time.Hour, "how far to play a snapshot forward")
 	set := flags.Register(cmd, flags.Offline)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if *output != "text" && *output != "json" {
 			return fmt.Errorf("invalid --output %q: want text or json", *output)
 		}
-		scenario, err := readScenario(args, cmd.InOrStdin())
-		if err != nil {
-			return err
-		}
-		settings, err := simulationSettings(cmd, set, scenario)
+		scenario, settings, err := simulationInput(cmd, set, args, *duration)
 		if err != nil {
 			return err
 		}
@@ -55,19 +52,14 @@ func newSimulateCommand() *cobra.Command {
 	return cmd
 }
 
-func readScenario(args []string, stdin io.Reader) (*sim.Scenario, error) {
+func readScenario(args []string, in io.Reader) (*sim.Scenario, error) {
 	if len(args) == 0 {
 		return sim.Day()
 	}
 	if args[0] == "-" {
-		return sim.Parse("standard input", stdin)
+		return sim.Parse("standard input", in)
 	}
-	file, err := os.Open(args[0])
-	if err != nil {
-		return nil, err
-	}
-	scenario, err := sim.Parse(args[0], file)
-	return scenario, errors.Join(err, file.Close())
+	return sim.Parse(args[0], in)
 }
 
 func simulationSettings(cmd *cobra.Command, set *flags.Set, scenario *sim.Scenario) (*flags.Settings, error) {
@@ -83,6 +75,9 @@ func simulationSettings(cmd *cobra.Command, set *flags.Set, scenario *sim.Scenar
 	}
 	for _, warning := range settings.Policy.Warnings {
 		cmd.PrintErrln("bellows:", warning)
+	}
+	if settings.Provider.Name == "" && settings.Given("nodes") {
+		cmd.PrintErrln("bellows: --nodes has no effect here: the groups are the scenario's")
 	}
 	if settings.Provider.Name != "" {
 		cmd.PrintErrln("bellows: --cloud-provider has no effect here: the groups are the scenario's")

@@ -78,6 +78,9 @@ func NewStore(namespace string) *Store {
 	}
 }
 
+// Rehome makes another namespace Bellows' own. Its Namespace and ConfigMaps have to be put again.
+func (s *Store) Rehome(namespace string) { s.namespace, s.current = namespace, nil }
+
 // Apply takes one change.
 func (s *Store) Apply(d Delta) Change {
 	change := d.apply(s)

@@ -16,6 +16,7 @@ import (
 	"strings"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -34,6 +35,17 @@ type Dump struct {
 	Time time.Time
 	// Warnings name what could not be read, and what this kind of dump lacks.
 	Warnings []string
+
+	// Deployments are those that may run an autoscaler, and Status is the text of its status ConfigMap.
+	Deployments []*appsv1.Deployment
+	Status      string
+
+	// Of files, only a snapshot fills these. Home is the namespace that was Bellows' own.
+	Fleet      *cluster.Fleet
+	Autoscaler *Autoscaler
+	Home       string
+
+	aside []apiObject // for Rehome
 }
 
 // Options steer a read.
@@ -42,6 +54,8 @@ type Options struct {
 	Namespace string
 	// Progress, if set, is told very often how many bytes and objects have been read.
 	Progress func(bytes int64, objects int)
+	// Tap, if set, is shown each object that the Store is given.
+	Tap func(cluster.Delta)
 }
 
 // reader gathers a Dump. Of two copies of an object it keeps the newer one or, if that is unknown, the later one.
@@ -55,6 +69,7 @@ type reader struct {
 	found     bool // a node, a pod or a machine object
 	unlisted  int  // warnings past maxWarnings
 	sniffer   sniffer
+	foot      *foot // of a snapshot
 
 	layouts     sets.Set[*layout]
 	roots       sets.Set[string]
@@ -135,7 +150,10 @@ func (r *reader) readText(src source, in io.Reader) error {
 		r.listed(src.fallback)
 	}
 	// What is still in the pipeline came earlier in the file.
-	return cmp.Or(p.close(), err)
+	if err = cmp.Or(p.close(), err); r.Fleet != nil && r.foot == nil {
+		return fatalf("%v", cmp.Or(err, errSnapshotCut))
+	}
+	return err
 }
 
 func (r *reader) warn(message string) {
@@ -158,6 +176,9 @@ func (r *reader) finish() *Dump {
 	}
 	if r.unlisted > 0 {
 		r.Warnings = append(r.Warnings, fmt.Sprintf("%d more files or objects could not be read", r.unlisted))
+	}
+	if r.foot != nil {
+		r.restore()
 	}
 	r.reportLayouts()
 	return &r.Dump

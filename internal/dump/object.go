@@ -124,6 +124,8 @@ func (r *reader) take(j job) error {
 	case err != nil:
 	case j.kind == "":
 		return fmt.Errorf("line %d: not a Kubernetes object: it has no kind", j.line)
+	case j.objectType == headType, j.objectType == groupType, j.objectType == footType:
+		return r.takeSaved(j.object)
 	case j.objectType == snapshotzType:
 		err = r.takeSnapshotz(j.json)
 	case j.decoded != nil:
@@ -133,6 +135,9 @@ func (r *reader) take(j job) error {
 	case slices.Contains(machineGroups, group):
 		err = r.takeMachine(j.object)
 	default:
+		if strings.EqualFold(j.kind, "Deployment") && (group == appsv1.GroupName || j.apiVersion == "") {
+			r.noteDeployment(j.object)
+		}
 		r.noteTimes(j.json)
 	}
 	if err != nil {
@@ -164,7 +169,11 @@ func (r *reader) takeBuiltin(t objectType, decoded apiObject) error {
 			typed.Spec.Selector = nil
 		}
 	}
+	r.setAside(decoded)
 	r.Store.Apply(cluster.Put{Object: decoded})
+	if r.Tap != nil {
+		r.Tap(cluster.Put{Object: decoded})
+	}
 	return nil
 }
 

@@ -142,6 +142,7 @@ func (set *Set) apply() (s *Settings, idle []string, _ error) {
 		if len(given) == 0 {
 			continue
 		}
+		s.given = append(s.given, f.name)
 		if !f.value.repeats {
 			given = given[len(given)-1:]
 		}
@@ -196,7 +197,7 @@ func (s *Settings) overrules(name string) bool {
 	provider := s.Provider.Name
 	switch name {
 	case "nodes":
-		return provider != "hetzner" && provider != "gce"
+		return provider != "" && provider != "hetzner" && provider != "gce"
 	case "node-group-auto-discovery":
 		return provider == "hetzner" || provider == "externalgrpc"
 	case "cloud-config":

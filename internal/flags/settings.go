@@ -25,6 +25,8 @@ type Settings struct {
 	Expander  Expander
 	// Notice is one sentence that names all that was given and has no effect. It is empty if there is nothing.
 	Notice string
+
+	given []string // the names of the flags on the command line
 }
 
 // Provider says where groups come from.

@@ -15,8 +15,8 @@ import (
 
 // Read lists the cluster once and writes nothing. A kind that is forbidden is marked so in the Store, except that
 // there is no doing without nodes and pods. The namespace is Bellows' own. With descheduling, it also reads what a
-// policy may look at.
-func Read(ctx context.Context, cfg *rest.Config, namespace string, descheduling bool) (*cluster.Store, error) {
+// policy may look at. Any tap is shown each change, one at a time.
+func Read(ctx context.Context, cfg *rest.Config, namespace string, descheduling bool, tap func(cluster.Delta)) (*cluster.Store, error) {
 	version, err := ServerVersion(ctx, cfg)
 	if err != nil {
 		return nil, err
@@ -32,6 +32,9 @@ func Read(ctx context.Context, cfg *rest.Config, namespace string, descheduling 
 		mu.Lock()
 		defer mu.Unlock()
 		store.Apply(d)
+		if tap != nil {
+			tap(d)
+		}
 	})
 	if err != nil {
 		return nil, err

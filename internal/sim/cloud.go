@@ -54,6 +54,9 @@ func (s *Simulation) addGroup(spec *Group) {
 	g := &group{boots: s.random("boot " + spec.Name), totals: GroupTotals{Name: spec.Name}}
 	g.define(spec)
 	s.groups = append(s.groups, g)
+	if spec.replayed != nil {
+		s.adoptNodes(g)
+	}
 	for range spec.size() {
 		m := s.order(g)
 		m.created = Epoch.Add(-openingAge)
@@ -146,6 +149,9 @@ func (g *group) report() *cluster.Group {
 	if g.Fault != "" {
 		r.Template, r.Fault = nil, &cluster.Finding{Reason: ReasonSimulatedFault, Message: g.Fault}
 	}
+	if g.replayed != nil {
+		g.replayed.constrain(r)
+	}
 	if g.Rollout {
 		r.NoShrink = &cluster.Finding{
 			Reason: ReasonSimulatedRollout, Message: "group " + g.Name + " is in a rollout", Fix: "wait for the rollout to end",
@@ -218,7 +224,9 @@ func (s *Simulation) withdraw(g *group, n int) error {
 }
 
 func (s *Simulation) order(g *group) *machine {
-	g.named++
+	for g.named++; s.machines[machineName(g.Name, g.named)] != nil; {
+		g.named++
+	}
 	m := &machine{name: machineName(g.Name, g.named), group: g, state: cluster.Creating, created: s.now()}
 	g.machines = append(g.machines, m)
 	s.machines[m.name] = m

@@ -24,6 +24,9 @@ func (w *Workload) selector() *metav1.LabelSelector {
 
 // podTemplate lays the short fields over the raw spec, and adds the API server's defaults.
 func (w *Workload) podTemplate() corev1.PodTemplateSpec {
+	if w.replayed != nil {
+		return w.replayed.template
+	}
 	t := corev1.PodTemplateSpec{Spec: *w.Spec.DeepCopy()}
 	t.Labels, t.Annotations = w.selector().MatchLabels, map[string]string{}
 	maps.Copy(t.Labels, w.Labels)

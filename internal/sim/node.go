@@ -198,7 +198,7 @@ func (s *Simulation) alterNode(e *Event) {
 // destroy ends a machine, and with it whatever still ran there.
 func (s *Simulation) destroy(m *machine) {
 	for _, p := range slices.Clone(m.pods) {
-		if p.owner.Kind != DaemonSet && !p.terminating() {
+		if static := p.owner.replayed != nil && p.owner.replayed.static; p.owner.Kind != DaemonSet && !static && !p.terminating() {
 			s.result.Totals.Killed++
 			s.tracef("pod %s killed with %s", keyOf(p.object), m.name)
 		}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"path"
 	"strconv"
 	"strings"
 	"time"
@@ -71,6 +72,8 @@ type Group struct {
 	SoldOut SoldOut       `json:"soldOut"`
 	Fault   string        `json:"fault"`
 	Rollout bool          `json:"rollout"`
+
+	replayed *replayedGroup
 }
 
 // SetDefaults fills in what a file may leave out.
@@ -201,6 +204,8 @@ type Workload struct {
 	Shutdown time.Duration `json:"shutdown"`
 	Detach   time.Duration `json:"detach"`
 	Runs     time.Duration `json:"runs"`
+
+	replayed *replayedPods
 }
 
 // SetDefaults fills in what a file may leave out.
@@ -257,4 +262,4 @@ const Never = 100 * 365 * day
 
 const day = 24 * time.Hour
 
-func machineName(group string, n int) string { return fmt.Sprintf("%s-%d", group, n) }
+func machineName(group string, n int) string { return fmt.Sprintf("%s-%d", path.Base(group), n) }

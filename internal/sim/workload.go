@@ -89,7 +89,9 @@ func (s *Simulation) scale(w *workload, replicas int) {
 		return
 	}
 	w.replicas, w.stale = replicas, true
-	if controller, kind := w.controller(); controller != nil {
+	if w.replayed != nil {
+		w.owners = w.template.OwnerReferences
+	} else if controller, kind := w.controller(); controller != nil {
 		s.api.put(controller)
 		w.owners = []metav1.OwnerReference{*metav1.NewControllerRef(controller, kind)}
 	}
@@ -182,7 +184,9 @@ func (s *Simulation) reconcileDaemons() {
 			continue
 		}
 		snapshot := s.api.truth.Snapshot()
-		d := snapshot.DaemonSets[slices.IndexFunc(snapshot.DaemonSets, func(d *cluster.DaemonSet) bool { return d.Owner.Name == w.Name })]
+		d := snapshot.DaemonSets[slices.IndexFunc(snapshot.DaemonSets, func(d *cluster.DaemonSet) bool {
+			return d.Owner.Name == w.Name && d.Owner.Namespace == w.Namespace
+		})]
 		var nodes []string
 		for _, n := range snapshot.Nodes {
 			if fit.RunsOn(d, n) {
@@ -201,6 +205,9 @@ func (s *Simulation) reconcileDaemons() {
 func (s *Simulation) create(w *workload, name, slot string, adjust func(*corev1.PodSpec)) {
 	o := &corev1.Pod{ObjectMeta: w.template.ObjectMeta, Spec: w.template.Spec, Status: corev1.PodStatus{Phase: corev1.PodPending}}
 	o.Namespace, o.Name, o.OwnerReferences = w.Namespace, name, w.owners
+	if was := w.replayed; was != nil && w.made < len(was.names) {
+		o.Name, o.CreationTimestamp = was.names[w.made], metav1.NewTime(was.created[w.made])
+	}
 	for s.pods[keyOf(o)] != nil { // another workload's name ends as this pod's does
 		o.Name += "x"
 	}
@@ -216,7 +223,9 @@ func (s *Simulation) create(w *workload, name, slot string, adjust func(*corev1.
 	if w.Kind != DaemonSet {
 		s.result.Totals.Pods++
 	}
-	if w.made < len(w.Nodes) && s.api.objects[cluster.Nodes][w.Nodes[w.made]] != nil {
+	if w.replayed != nil && w.Kind == DaemonSet && s.warm {
+		s.bind(p, s.machines[slot]) // as it was, even if the node is overfull
+	} else if w.made < len(w.Nodes) && s.api.objects[cluster.Nodes][w.Nodes[w.made]] != nil {
 		s.bind(p, s.machines[w.Nodes[w.made]])
 	}
 	w.made++

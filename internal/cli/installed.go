@@ -1,0 +1,96 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/bellows-autoscaler/bellows/internal/dump"
+	"github.com/bellows-autoscaler/bellows/internal/flags"
+	"github.com/bellows-autoscaler/bellows/internal/kube"
+	"github.com/bellows-autoscaler/bellows/internal/report"
+)
+
+// chooseAutoscaler picks the one that acts: not scaled to zero, not a dry run, and first by name. It may be nil.
+func chooseAutoscaler(all []*kube.Installed) *dump.Autoscaler {
+	all = slices.DeleteFunc(all, func(in *kube.Installed) bool {
+		return in == nil || in.Job != kube.Autoscaler || in.Kind != "Deployment"
+	})
+	if len(all) == 0 {
+		return nil
+	}
+	idle := func(in *kube.Installed) int {
+		if d, ok := in.Object.(*appsv1.Deployment); ok && d.Spec.Replicas != nil && *d.Spec.Replicas == 0 {
+			return 2
+		} else if slices.Contains(in.Args, "--dry-run") || slices.Contains(in.Args, "--dry-run=true") {
+			return 1
+		}
+		return 0
+	}
+	in := slices.MinFunc(all, func(a, b *kube.Installed) int {
+		return cmp.Or(idle(a)-idle(b), strings.Compare(a.String(), b.String()))
+	})
+	return &dump.Autoscaler{Name: in.String(), Args: flags.Tuning(in.Args), Wrapped: in.Wrapped}
+}
+
+func dumpedAutoscaler(in *dump.Dump) *dump.Autoscaler {
+	var all []*kube.Installed
+	for _, d := range in.Deployments {
+		all = append(all, kube.InstalledAs(d))
+	}
+	return cmp.Or(chooseAutoscaler(all), in.Autoscaler)
+}
+
+// liveAutoscaler does without what it may not read, as an autoscaler's own role may not read Deployments.
+func liveAutoscaler(ctx context.Context, client kubernetes.Interface) *dump.Autoscaler {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	// Asking first keeps a refusal out of the cluster's audit log.
+	review, err := client.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, &authorizationv1.SelfSubjectAccessReview{
+		Spec: authorizationv1.SelfSubjectAccessReviewSpec{
+			ResourceAttributes: &authorizationv1.ResourceAttributes{Verb: "list", Group: appsv1.GroupName, Resource: "deployments"},
+		},
+	}, metav1.CreateOptions{})
+	if err == nil && !review.Status.Allowed {
+		return nil
+	}
+	all, _ := kube.FindInstalled(ctx, client, metav1.NamespaceAll)
+	return chooseAutoscaler(all)
+}
+
+// liveStatus returns the text of the status ConfigMap, if it can be read.
+func liveStatus(ctx context.Context, client kubernetes.Interface, s *flags.Settings) string {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	status, err := client.CoreV1().ConfigMaps(s.Control.Namespace).Get(ctx, s.Reporting.StatusName, metav1.GetOptions{})
+	if err != nil {
+		return ""
+	}
+	return status.Data[report.StatusKey]
+}
+
+// adopt gives the settings the autoscaler's flags, and says what it did.
+func adopt(s *flags.Settings, a *dump.Autoscaler) (notes []string) {
+	if a == nil {
+		return nil
+	}
+	if a.Wrapped {
+		return []string{a.Name + " starts its autoscaler through another program, so its flags are unknown; give them on the command line"}
+	}
+	taken, unusable := s.Adopt(a.Args)
+	if len(taken) > 0 {
+		notes = append(notes, fmt.Sprintf("using these flags of %s, which the command line can override: %s", a.Name, strings.Join(taken, " ")))
+	}
+	if len(unusable) > 0 {
+		notes = append(notes, fmt.Sprintf("not using these flags of %s, whose values are unknown or of no use here: %s", a.Name, strings.Join(unusable, " ")))
+	}
+	return notes
+}

@@ -1,0 +1,294 @@
+package sim
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/plan"
+)
+
+// replayedGroup is what a real group has that a scenario cannot say.
+type replayedGroup struct {
+	provided *cluster.Group // nil for the nodes that are in no group
+	nodes    []*corev1.Node
+	prices   []float64 // of the nodes
+}
+
+// replayedPods is one class of a real cluster's pods. Its controller is among the scenario's objects.
+type replayedPods struct {
+	template corev1.PodTemplateSpec
+	names    []string // of the first pods
+	created  []time.Time
+	static   bool // they belong to their node, and go with it
+}
+
+// replay turns a Snapshot into a Scenario, with its time moved to Epoch.
+type replay struct {
+	*Scenario
+	snap    *cluster.Snapshot
+	now     time.Time
+	options *plan.Options
+}
+
+// Replay returns a scenario that starts as a real cluster was at some moment, and in which demand stays as it is.
+// The namespace is Bellows' own.
+func Replay(name string, snap *cluster.Snapshot, now time.Time, options *plan.Options, namespace string) *Scenario {
+	r := replay{&Scenario{Version: Version, Name: name}, snap, now, options}
+	r.SetDefaults()
+	r.Description = "The cluster as of " + now.UTC().Format("2006-01-02 15:04 UTC") + ", with demand held as it was."
+	r.addGroups()
+	r.addObjects(namespace)
+	r.addPods()
+	return r.Scenario
+}
+
+func (r replay) shift(t time.Time) time.Time {
+	if t.IsZero() {
+		return Epoch.Add(-openingAge)
+	}
+	return Epoch.Add(min(0, t.Sub(r.now)))
+}
+
+func (r replay) addGroups() {
+	newGroup := func(name string, provided *cluster.Group) Group {
+		g := Group{Name: name, Size: new(0), replayed: &replayedGroup{provided: provided}}
+		g.SetDefaults()
+		g.Managed = provided != nil
+		return g
+	}
+	index := map[string]int{}
+	verdicts := plan.Make(plan.Input{Snapshot: r.snap, Memory: new(plan.Memory), Options: r.options, Now: r.now, Eventually: true}).Groups
+	for _, v := range verdicts {
+		g := newGroup(v.Group.ID, v.Group)
+		g.Min, g.Max, g.Price, g.Billing = v.Group.Min, v.Group.Max, v.Price.Hourly, v.Group.BillingPeriod
+		if v.Template != nil {
+			g.takeShape(v.Template)
+		}
+		index[g.Name], r.Groups = len(r.Groups), append(r.Groups, g)
+	}
+	others := newGroup("(no group)", nil)
+	for _, n := range r.snap.Nodes {
+		g := &others
+		if of := r.snap.Members[n.Name].Group; of != nil {
+			g = &r.Groups[index[of.ID]]
+		}
+		g.replayed.nodes = append(g.replayed.nodes, r.node(n))
+		g.replayed.prices = append(g.replayed.prices, plan.PriceOf(cluster.Price{Hourly: g.Price}, n).Hourly)
+	}
+	if others.Max = len(others.replayed.nodes); others.Max > 0 {
+		r.Groups = append(r.Groups, others)
+	}
+}
+
+func (g *Group) takeShape(template *cluster.Node) {
+	o := template.Object()
+	g.Resources, g.Labels = o.Status.Allocatable, maps.Clone(o.Labels)
+	delete(g.Labels, corev1.LabelHostname)
+	g.Zone = g.Labels[corev1.LabelTopologyZone]
+	for _, t := range o.Spec.Taints {
+		g.Taints = append(g.Taints, Taint(t))
+	}
+	if template.CSI != nil {
+		g.Joins.VolumeLimits = map[string]int32{}
+		for _, d := range template.CSI.Drivers {
+			g.Joins.VolumeLimits[d.Name] = *cmp.Or(d.Limit, new(int32(Unlimited)))
+		}
+	}
+}
+
+// node drops the marks of the autoscaler that was running, whose removals and timers the replay decides afresh.
+func (r replay) node(n *cluster.Node) *corev1.Node {
+	o := n.Object().DeepCopy()
+	o.Spec.ProviderID, o.CreationTimestamp = idPrefix+n.Name, metav1.NewTime(r.shift(n.Created))
+	o.Status.Conditions[0].LastTransitionTime = metav1.NewTime(r.shift(n.ReadySince))
+	o.Spec.Unschedulable = n.Unschedulable && n.Taint(cluster.HardTaint) == nil
+	dropTaint(o, cluster.HardTaint)
+	dropTaint(o, cluster.SoftTaint)
+	if n.DisposableStorage {
+		metav1.SetMetaDataAnnotation(&o.ObjectMeta, cluster.DisposableAnnotation, "true")
+	}
+	return o
+}
+
+// adoptNodes gives a replayed group the machines that it had.
+func (s *Simulation) adoptNodes(g *group) {
+	for i, n := range g.replayed.nodes {
+		m := &machine{name: n.Name, group: g, created: n.CreationTimestamp.Time, spec: g.Group, price: g.replayed.prices[i]}
+		m.down = n.Status.Conditions[0].Status != corev1.ConditionTrue
+		g.machines, s.machines[m.name] = append(g.machines, m), m
+		s.putNode(n.DeepCopy())
+		s.registerDrivers(m)
+	}
+	g.totals.Peak, s.result.Totals.PeakHourlyCost = len(g.machines), s.hourlyCost()
+}
+
+// constrain gives a group's report the provider's own word on what may be done with it.
+func (g *replayedGroup) constrain(r *cluster.Group) {
+	p := g.provided
+	r.Atomic, r.Options, r.Fault, r.NoGrow, r.NoShrink = p.Atomic, p.Options, p.Fault, p.NoGrow, p.NoShrink
+	if r.Template.Allocatable.CPU == 0 {
+		r.Template = nil
+	}
+}
+
+func (r replay) add(o apiObject) { r.Objects = append(r.Objects, Object{o}) }
+
+func addEach[T apiObject](r replay, objects map[string]T) {
+	for _, key := range slices.Sorted(maps.Keys(objects)) {
+		r.add(objects[key])
+	}
+}
+
+func (r replay) addObjects(namespace string) {
+	s := r.snap
+	for _, name := range slices.Sorted(maps.Keys(s.Namespaces)) {
+		r.add(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: s.Namespaces[name]}})
+	}
+	if s.Priorities != "" {
+		r.add(&corev1.ConfigMap{
+			ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: cluster.PriorityConfigMap}, Data: map[string]string{"priorities": s.Priorities},
+		})
+	}
+	addEach(r, s.Storage.Classes)
+	addEach(r, s.Storage.Drivers)
+	addEach(r, s.Storage.Capacities)
+	addEach(r, s.Storage.Volumes)
+	addEach(r, s.Storage.Claims)
+	for _, namespace := range slices.Sorted(maps.Keys(s.Budgets)) {
+		for _, b := range s.Budgets[namespace] {
+			// With demand constant, a budget asks for as many healthy pods as it did.
+			spec := policyv1.PodDisruptionBudgetSpec{Selector: labelSelector(b.Selector), MinAvailable: new(intstr.FromInt(b.Desired))}
+			if b.Allowed == 0 {
+				spec.MinAvailable = new(intstr.FromInt(max(b.Desired, b.Healthy, 1)))
+			}
+			if b.EvictsUnready {
+				spec.UnhealthyPodEvictionPolicy = new(policyv1.AlwaysAllow)
+			}
+			r.add(&policyv1.PodDisruptionBudget{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: b.Key[len(namespace)+1:]}, Spec: spec})
+		}
+	}
+}
+
+// labelSelector returns nil for a selector that picks nothing.
+func labelSelector(s labels.Selector) *metav1.LabelSelector {
+	if s == nil || s.String() == "" && !s.Empty() {
+		return nil
+	}
+	parsed, _ := metav1.ParseToLabelSelector(s.String()) // it came from one
+	return parsed
+}
+
+// addPods makes a workload of each class, with its running pods first.
+func (r replay) addPods() {
+	var pods []*cluster.Pod
+	for _, n := range r.snap.Nodes {
+		pods = append(pods, n.Pods...)
+	}
+	index, owners := map[*cluster.Class]int{}, map[cluster.Owner]bool{}
+	for _, d := range r.snap.DaemonSets {
+		owners[d.Owner] = true
+		r.addDaemonSet(d.Owner, d.Class, d.NodeName)
+	}
+	for _, p := range append(pods, r.snap.Pending...) {
+		first := !owners[p.Owner]
+		owners[p.Owner] = true
+		if p.Owner.Listed == cluster.DaemonSets {
+			if first {
+				r.addDaemonSet(p.Owner, p.Class, "")
+			}
+			continue
+		} else if first {
+			r.addController(p.Owner)
+		}
+		if p.Terminating() {
+			continue
+		}
+		if _, known := index[p.Class]; !known {
+			index[p.Class], r.Workloads = len(r.Workloads), append(r.Workloads, workloadOf(p.Class, cmp.Or(p.Owner.Name, p.Name())))
+		}
+		w := &r.Workloads[index[p.Class]]
+		*w.Replicas++
+		created := Epoch // a pending pod's wait is counted from the start
+		if p.Node != "" {
+			w.Nodes, created = append(w.Nodes, p.Node), r.shift(p.Created)
+		}
+		w.replayed.names, w.replayed.created = append(w.replayed.names, p.Name()), append(w.replayed.created, created)
+	}
+}
+
+func (r replay) addDaemonSet(o cluster.Owner, c *cluster.Class, node string) {
+	w := workloadOf(c, o.Name)
+	w.Kind, w.replayed.template.Spec.NodeName = DaemonSet, node
+	r.add(&appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{Namespace: o.Namespace, Name: o.Name}, Spec: appsv1.DaemonSetSpec{Template: *w.replayed.template.DeepCopy()}})
+	w.replayed.template.Spec.NodeName = ""
+	r.Workloads = append(r.Workloads, w)
+}
+
+// addController leaves out only one that is known to be gone.
+func (r replay) addController(o cluster.Owner) {
+	w, found := r.snap.Workloads[o]
+	if !found && r.snap.Access[o.Listed] == cluster.Known {
+		return
+	} else if !found {
+		w.Replicas = max(1, r.options.Shrink.MinReplicas)
+	}
+	meta, replicas := metav1.ObjectMeta{Namespace: o.Namespace, Name: o.Name}, new(int32(w.Replicas))
+	switch o.Listed {
+	case cluster.ReplicaSets, cluster.ReplicationControllers:
+		r.add(&appsv1.ReplicaSet{ObjectMeta: meta, Spec: appsv1.ReplicaSetSpec{Replicas: replicas, Selector: labelSelector(w.Selector)}})
+	case cluster.StatefulSets:
+		r.add(&appsv1.StatefulSet{ObjectMeta: meta, Spec: appsv1.StatefulSetSpec{Replicas: replicas, Selector: labelSelector(w.Selector)}})
+	case cluster.Jobs:
+		r.add(&batchv1.Job{ObjectMeta: meta, Spec: batchv1.JobSpec{Parallelism: replicas}})
+	default:
+	}
+}
+
+func workloadOf(c *cluster.Class, name string) Workload {
+	o := (&cluster.Pod{Class: c, Key: c.Namespace + "/" + name}).Object().DeepCopy()
+	o.Spec.TerminationGracePeriodSeconds = new(int64(c.Grace / time.Second))
+	for _, volume := range c.LocalVolumes {
+		o.Spec.Volumes = append(o.Spec.Volumes, corev1.Volume{Name: volume, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}})
+	}
+	// An ephemeral volume's claim is made anew with each pod, so it ties the pod to no place.
+	o.Spec.Volumes = slices.DeleteFunc(o.Spec.Volumes, func(v corev1.Volume) bool { return v.Ephemeral != nil })
+	if c.Gated {
+		o.Spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: "gate"}}
+	}
+	// What the simulator cannot place is still what the planner will not move.
+	if c.Gang != "" {
+		o.Spec.SchedulingGroup = &corev1.PodSchedulingGroup{PodGroupName: new(c.Gang)}
+	}
+	for i, claim := range c.Claims {
+		o.Spec.ResourceClaims = append(o.Spec.ResourceClaims, corev1.PodResourceClaim{Name: fmt.Sprint(i), ResourceClaimName: new(claim)})
+	}
+	if c.Daemon {
+		metav1.SetMetaDataAnnotation(&o.ObjectMeta, "cluster-autoscaler.kubernetes.io/daemonset-pod", "true")
+	}
+	if c.Owner.Listed == cluster.ReplicationControllers {
+		o.OwnerReferences[0].APIVersion, o.OwnerReferences[0].Kind = "apps/v1", "ReplicaSet"
+	} else if c.Owner.Listed == "" && c.Owner.Kind != "" {
+		o.OwnerReferences[0].APIVersion = strings.ToLower(c.Owner.Kind) + ".example/v1"
+	}
+	w := Workload{Name: name, Replicas: new(0), replayed: &replayedPods{
+		template: corev1.PodTemplateSpec{ObjectMeta: o.ObjectMeta, Spec: o.Spec}, static: c.Mirror || c.Daemon,
+	}}
+	w.SetDefaults()
+	if w.Namespace = c.Namespace; c.Owner.Kind == "" || w.replayed.static {
+		w.Kind = BarePod
+	}
+	return w
+}
