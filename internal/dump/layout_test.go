@@ -231,6 +231,9 @@ func FuzzArchives(f *testing.F) {
 		f.Add(gzipped(tree.tar()))
 		f.Add(xzipped(tree.tar()))
 	}
+	sample, err := os.ReadFile("testdata/snapshot-v1.json")
+	must(err)
+	f.Add(string(sample))
 	for input := range streams {
 		f.Add(input[:min(len(input), 2000)])
 	}

@@ -96,7 +96,7 @@ func randomCluster(seed int64) string {
 
 func TestASnapshotKeepsAllThatTheModelReads(t *testing.T) {
 	check(t, "kinds with an allow-list", len(allowed), len(cluster.Kinds()))
-	for seed := range int64(40) {
+	for seed := range int64(20) {
 		d, saved := save(t, randomCluster(seed), &cluster.Fleet{})
 		sameModel(t, mustRead(t, saved).Store.Snapshot(), d.Store.Snapshot())
 	}

@@ -64,7 +64,7 @@ func TestScenarioAsPeopleSaveIt(t *testing.T) {
 		"JSON": string(compact), "JSON with tabs": tabbed.String(),
 		"empty documents": "---\n# mine\n---\n" + minimal + "---\n", "empty list": minimal + "events:\n",
 	} {
-		if diff := cmp.Diff(mustParse(t, minimal), mustParse(t, content)); diff != "" {
+		if diff := cmp.Diff(mustParse(t, minimal), mustParse(t, content), cmp.AllowUnexported(Group{}, Workload{})); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", form, diff)
 		}
 	}
