@@ -122,7 +122,8 @@ func (e *Events) podChanges(verdicts []plan.PodVerdict) {
 		p := &verdicts[i]
 		before, known := e.pods[p.Pod.Key]
 		now := told{string(p.Pod.UID), p.Reason}
-		if !known && p.Outcome != plan.Stuck && p.Fix == "" {
+		// Every pod is untried for a moment, which is no news.
+		if !known && p.Outcome != plan.Stuck && (p.Fix == "" || p.Reason == plan.ReasonNotYetTried) {
 			continue
 		}
 		next[p.Pod.Key] = now
