@@ -13,7 +13,6 @@ linters:
     - depguard
     - durationcheck
     - errchkjson
-    - errname
     - errorlint
     - exptostd
     - fatcontext
@@ -41,6 +40,9 @@ linters:
     - wastedassign
 
   settings:
+    staticcheck:
+      # The defaults, less the rule against naming an embedded field, which often reads better.
+      checks: [all, -ST1000, -ST1003, -ST1016, -ST1020, -ST1021, -ST1022, -QF1008]
     # Imports point down the layers of docs/architecture.md and never up. Each rule keeps one layer from all below it.
     depguard:
       rules:

@@ -8,7 +8,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
-	"k8s.io/utils/ptr"
 )
 
 // upstreamPrefix starts cluster-autoscaler's annotations.
@@ -107,7 +106,7 @@ func newCSINode(o *storagev1.CSINode) *CSINode {
 	for _, d := range o.Spec.Drivers {
 		driver := CSIDriver{Name: d.Name}
 		if d.Allocatable != nil && d.Allocatable.Count != nil {
-			driver.Limit = ptr.To(*d.Allocatable.Count)
+			driver.Limit = new(*d.Allocatable.Count)
 		}
 		n.Drivers = append(n.Drivers, driver)
 	}

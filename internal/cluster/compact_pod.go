@@ -131,7 +131,7 @@ func (c *Class) readAnnotations(annotations map[string]string) {
 		c.SafeToEvict = v
 	}
 	if v, ok := annotations[upstreamPrefix+"enable-ds-eviction"]; ok {
-		c.DaemonEviction = ptr.To(v == "true")
+		c.DaemonEviction = new(v == "true")
 	}
 	if v, ok := annotations[upstreamPrefix+"pod-scale-up-delay"]; ok {
 		delay, _ := time.ParseDuration(v)

@@ -62,7 +62,7 @@ func trimStorageClass(o *storagev1.StorageClass) *storagev1.StorageClass {
 	return &storagev1.StorageClass{
 		ObjectMeta:        trimMeta(&o.ObjectMeta, ""),
 		Provisioner:       o.Provisioner,
-		VolumeBindingMode: ptr.To(ptr.Deref(o.VolumeBindingMode, storagev1.VolumeBindingImmediate)),
+		VolumeBindingMode: new(ptr.Deref(o.VolumeBindingMode, storagev1.VolumeBindingImmediate)),
 		AllowedTopologies: cloneEach(o.AllowedTopologies),
 	}
 }

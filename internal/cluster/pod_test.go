@@ -7,7 +7,6 @@ import (
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-	"k8s.io/utils/ptr"
 	"sigs.k8s.io/yaml"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
@@ -149,7 +148,7 @@ status:
 	check(t, "local volumes", p.LocalVolumes, []string{"scratch", "logs"})
 	check(t, "disks", p.Disks, []corev1.Volume{*parse[corev1.Volume](t, `{name: data, persistentVolumeClaim: {claimName: data}}`)})
 	check(t, "safe to evict", p.SafeToEvict, cluster.EvictOnCompletion)
-	check(t, "daemon eviction", p.DaemonEviction, ptr.To(false))
+	check(t, "daemon eviction", p.DaemonEviction, new(false))
 	check(t, "durations", []time.Duration{p.Grace, p.ScaleUpDelay}, []time.Duration{30 * time.Second, 90 * time.Second})
 }
 

@@ -16,7 +16,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/utils/ptr"
 	"pgregory.net/rapid"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
@@ -82,7 +81,7 @@ func drawObject(t *rapid.T, kind cluster.Kind, resizing *corev1.Pod) (string, ru
 		key += pick(t, "", "-2")
 		p := clustertest.Owned(clustertest.Pod(key, node, cpu, ""), pick(t, "DaemonSet", "ReplicaSet"), pick(t, "a", "b"))
 		p.Spec.Containers[0].Resources.Limits = pick(t, nil, corev1.ResourceList{"a.io/b": clustertest.Resources(cpu, "")["cpu"]})
-		p.Spec.Priority, p.Status.Phase = ptr.To(pick[int32](t, 0, 1)), pick(t, corev1.PodRunning, corev1.PodPending, corev1.PodFailed)
+		p.Spec.Priority, p.Status.Phase = new(pick[int32](t, 0, 1)), pick(t, corev1.PodRunning, corev1.PodPending, corev1.PodFailed)
 		if pick(t, false, false, true) {
 			p.Spec.Containers, p.Status = resizing.DeepCopy().Spec.Containers, resizing.DeepCopy().Status
 		}

@@ -188,7 +188,8 @@ func (q *queue) share() []*Pod {
 		merged, rest = append(append(merged, rest[:i]...), p), rest[i:]
 	}
 	*q = newQueue()
-	q.sorted = append(merged, rest...)
+	merged = append(merged, rest...)
+	q.sorted = merged
 	return q.sorted
 }
 

@@ -138,7 +138,7 @@ func (s *Store) putDaemonSet(o *appsv1.DaemonSet) Change {
 	}
 	pod := &corev1.Pod{ObjectMeta: o.Spec.Template.ObjectMeta, Spec: o.Spec.Template.Spec}
 	pod.Namespace, pod.Spec.NodeName = owner.Namespace, ""
-	pod.OwnerReferences = []metav1.OwnerReference{{Kind: owner.Kind, Name: owner.Name, Controller: ptr.To(true)}}
+	pod.OwnerReferences = []metav1.OwnerReference{{Kind: owner.Kind, Name: owner.Name, Controller: new(true)}}
 	pod.Spec.Tolerations = daemonTolerations(&pod.Spec)
 	return max(change, s.daemonSets.put(key, daemonTemplate{
 		DaemonSet:  DaemonSet{Owner: owner, Class: newClass(pod), NodeName: o.Spec.Template.Spec.NodeName},

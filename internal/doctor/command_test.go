@@ -12,9 +12,6 @@ import (
 )
 
 func TestNamesStayTextThroughTheShellAndYAML(t *testing.T) {
-	if _, err := exec.LookPath("sh"); err != nil {
-		t.Skip(err)
-	}
 	for _, name := range []string{"", "plain-name", "it's", "a b", "$(echo x)", "`echo x`", `back\n`, "*", "~", "=x", "a\nb", "true", "null", "123456", "1e1000", "a: b", "é\x1b"} {
 		script := `printf '%s\0' ` + quote(name) + " " + quote("["+scalars(name)+"]")
 		out, err := exec.CommandContext(t.Context(), "sh", "-c", script).Output()

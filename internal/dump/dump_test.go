@@ -227,7 +227,7 @@ func TestMachines(t *testing.T) {
 
 func TestTimeIsTheNewestThatHasPassed(t *testing.T) {
 	const node = "{kind: Node, metadata: {name: a, creationTimestamp: '2026-01-01T00:00:00Z'}, status: {nodeInfo: {kubeletVersion: v1.31.4+k3s1}}}\n---\n"
-	for object, minutes := range map[string]time.Duration{
+	for object, minutes := range map[string]int{
 		"": 0,
 		"{kind: Node, metadata: {name: b}, status: {conditions: [{lastHeartbeatTime: '2026-01-01T01:05:00+01:00'}]}}":                 5,
 		"{kind: Pod, metadata: {name: p, deletionTimestamp: '2026-01-01T01:07:00Z', deletionGracePeriodSeconds: 3600}}":               7,
@@ -235,7 +235,7 @@ func TestTimeIsTheNewestThatHasPassed(t *testing.T) {
 		"{apiVersion: cert-manager.io/v1, kind: Certificate, metadata: {name: c}, status: {notAfter: '2030-01-01T00:00:00.000000Z'}}": 0,
 	} {
 		d := mustRead(t, node+object)
-		check(t, object, d.Time, time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC).Add(minutes*time.Minute))
+		check(t, object, d.Time, time.Date(2026, 1, 1, 0, minutes, 0, 0, time.UTC))
 		check(t, "version", d.Store.Snapshot().Version, 31)
 	}
 }

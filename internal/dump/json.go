@@ -26,8 +26,10 @@ func (m *meter) Read(p []byte) (n int, err error) {
 		return 0, errLargeObject
 	}
 	// The line scanner starts again after each read, so small reads would make a long line quadratic.
-	for read := 0; n < len(p) && err == nil; n += read {
+	for n < len(p) && err == nil {
+		var read int
 		read, err = m.r.Read(p[n:])
+		n += read
 	}
 	m.total += int64(n)
 	m.lines += bytes.Count(p[:n], newline)

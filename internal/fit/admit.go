@@ -38,22 +38,22 @@ func undeclared(c *cluster.Class, n *cluster.Node) string {
 }
 
 func cordoned(c *cluster.Class, n *cluster.Node) bool {
-	return n.Unschedulable && !tolerates(c.Tolerations, &cordon)
+	return n.Unschedulable && !Tolerates(c.Tolerations, &cordon)
 }
 
 // untolerated returns the first taint that keeps the class off the node.
 func untolerated(c *cluster.Class, n *cluster.Node) *corev1.Taint {
 	for i := range n.Taints {
 		t := &n.Taints[i]
-		if (t.Effect == corev1.TaintEffectNoSchedule || t.Effect == corev1.TaintEffectNoExecute) && !tolerates(c.Tolerations, t) {
+		if (t.Effect == corev1.TaintEffectNoSchedule || t.Effect == corev1.TaintEffectNoExecute) && !Tolerates(c.Tolerations, t) {
 			return t
 		}
 	}
 	return nil
 }
 
-// tolerates takes Gt and Lt to be enabled: a server on which they are not refuses pods that use them.
-func tolerates(tolerations []corev1.Toleration, taint *corev1.Taint) bool {
+// Tolerates takes Gt and Lt to be enabled: a server on which they are not refuses pods that use them.
+func Tolerates(tolerations []corev1.Toleration, taint *corev1.Taint) bool {
 	for i := range tolerations {
 		if tolerations[i].ToleratesTaint(logr.Discard(), taint, true) {
 			return true

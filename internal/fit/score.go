@@ -218,7 +218,7 @@ func (e *Engine) scoreTaints(q *query, nodes []NodeID, raw []int64) bool {
 	for i, id := range nodes {
 		if tainted.has(id) {
 			for _, t := range e.nodes[id].def.Taints {
-				if discourages(t) && !tolerates(q.Tolerations, &t) {
+				if discourages(t) && !Tolerates(q.Tolerations, &t) {
 					raw[i]++
 				}
 			}

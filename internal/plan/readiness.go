@@ -6,10 +6,9 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	helpers "k8s.io/component-helpers/scheduling/corev1"
-	"k8s.io/klog/v2"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/fit"
 )
 
 const uninitializedTaint = "node.cloudprovider.kubernetes.io/uninitialized"
@@ -141,7 +140,7 @@ func (c *census) ownTaints(n *cluster.Node) []corev1.Taint {
 // cameLater reports whether a taint was put on a node that was in use, as a pod that does not tolerate it shows.
 func cameLater(n *cluster.Node, t corev1.Taint) bool {
 	return t.Effect != corev1.TaintEffectPreferNoSchedule && slices.ContainsFunc(n.Pods, func(p *cluster.Pod) bool {
-		return isWorkload(p) && !helpers.TolerationsTolerateTaint(klog.Logger{}, p.Tolerations, &t, true)
+		return isWorkload(p) && !fit.Tolerates(p.Tolerations, &t)
 	})
 }
 

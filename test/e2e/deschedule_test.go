@@ -28,11 +28,8 @@ const (
 
 // policyOf enables strategies with their defaults.
 func policyOf(strategies ...string) string {
-	policy := "apiVersion: descheduler/v1alpha1\nkind: DeschedulerPolicy\nstrategies:\n"
-	for _, s := range strategies {
-		policy += "  " + s + ": {enabled: true}\n"
-	}
-	return policy
+	return "apiVersion: descheduler/v1alpha1\nkind: DeschedulerPolicy\nstrategies:\n  " +
+		strings.Join(strategies, ": {enabled: true}\n  ") + ": {enabled: true}\n"
 }
 
 func writePolicy(t *testing.T, dir, content string) (flag string) {

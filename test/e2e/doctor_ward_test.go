@@ -179,7 +179,7 @@ func (w *ward) paste(found check, env ...string) {
 	for _, block := range printedCommand.FindAllStringSubmatch(text, -1) {
 		if slices.Equal(words(block[1]), words(found.Command)) {
 			shell := exec.CommandContext(w.t.Context(), "sh", "-e", "-c", block[1])
-			shell.Env = append(env, "PATH="+filepath.Dir(rig.Program(w.t, "kubectl")), "KUBECONFIG="+w.c.Kubeconfig, "HOME="+w.t.TempDir())
+			shell.Env = append([]string{"PATH=" + filepath.Dir(rig.Program(w.t, "kubectl")), "KUBECONFIG=" + w.c.Kubeconfig, "HOME=" + w.t.TempDir()}, env...)
 			if out, err := shell.CombinedOutput(); err != nil {
 				w.t.Fatalf("the fix failed: %v\n%s", err, out)
 			}

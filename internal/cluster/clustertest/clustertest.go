@@ -13,7 +13,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/utils/ptr"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 )
@@ -88,7 +87,7 @@ func Owned(p *corev1.Pod, kind, name string) *corev1.Pod {
 		version = "v1"
 	}
 	p.OwnerReferences = []metav1.OwnerReference{{
-		APIVersion: version, Kind: kind, Name: name, UID: Meta(p.Namespace + "/" + name).UID, Controller: ptr.To(true),
+		APIVersion: version, Kind: kind, Name: name, UID: Meta(p.Namespace + "/" + name).UID, Controller: new(true),
 	}}
 	metav1.SetMetaDataLabel(&p.ObjectMeta, "app", name)
 	return p
