@@ -15,15 +15,6 @@ const (
 	wordsCost = 4000
 )
 
-// likely returns every node that the scheduler may choose. Of a large cluster it takes two samples.
-func (b *board) likely(l *policy.Lifted, among fit.Set) []fit.NodeID {
-	nodes := b.Likely(l.Successor, among, 0)
-	if len(nodes) > 0 && len(b.nodes) > wholeSample {
-		nodes = append(nodes, b.Likely(l.Successor, among, 1)...)
-	}
-	return nodes
-}
-
 // relocate takes a pod off the board and puts its successor where the scheduler would, if the move helps whichever
 // way ties are broken. It returns the nodes that the scheduler may choose: none for a pod that needs no place.
 //
@@ -45,14 +36,22 @@ func (m *mover) relocate(r *policy.Rule, p policy.Placed) ([]fit.NodeID, *refusa
 	}
 	mark := m.Mark()
 	l := m.judge.Lift(p)
-	likely := m.likely(l, m.among)
-	m.budget -= 2 * scoreCost * min(len(m.nodes), max(wholeSample, len(m.nodes)/10))
-	if why := m.verdict(r, l, likely); why != nil {
-		m.Undo(mark)
-		return nil, why
+	samples := uint64(1)
+	if len(m.nodes) > wholeSample && r.Aim != policy.Restart { // which nodes get scored is then a matter of chance too
+		samples = 2
 	}
-	l.Land(likely[0])
-	return likely, nil
+	var all []fit.NodeID
+	for i := range samples {
+		likely := m.Likely(l.Successor, m.among, p.Hash+uint64(p.At)<<8+i) //nolint:gosec // any seed will do
+		m.budget -= scoreCost * (len(likely) + min(len(m.nodes), max(wholeSample, len(m.nodes)/10)))
+		if why := m.verdict(r, l, likely); why != nil {
+			m.Undo(mark)
+			return nil, why
+		}
+		all = append(all, likely...)
+	}
+	l.Land(all[0])
+	return all, nil
 }
 
 // verdict says what is wrong with the first of the scheduler's choices that will not do.

@@ -21,14 +21,50 @@ func (j *Judge) duplicates(a Duplicates) *Rule {
 		concerns: func(c *cluster.Class) bool {
 			return c.Owner.Kind != "" && !c.Daemon && !slices.Contains(a.ExcludeOwnerKinds, c.Owner.Kind)
 		},
-		Gravity: func(p Placed) int { return beyond(p.Pod, j.duplicatesOn(p.Class, p.At)) },
+		Gravity: func(p Placed) int {
+			if j.ceilingOf(p.Class)[p.At] < 2 {
+				return 0
+			}
+			return beyond(p.Pod, j.duplicatesOn(p.Class, p.At))
+		},
 		Describe: func(p Placed) string {
 			return fmt.Sprintf("%s runs %d pods of %s, and its share is %d", p.Node, j.duplicatesOn(p.Class, p.At), p.Owner, j.share(p.Pod))
 		},
 		harm:   func(p *cluster.Pod, on fit.NodeID) float64 { return float64(beyond(p, j.duplicatesOn(p.Class, on)+1)) },
-		wants:  func(p *cluster.Pod, on fit.NodeID) bool { return j.duplicatesOn(p.Class, on) < j.share(p) },
+		wants:  func(p *cluster.Pod, on fit.NodeID) bool { return beyond(p, j.duplicatesOn(p.Class, on)+1) == 0 },
 		shared: func(p Placed) caseKey { return caseKey{owner: p.Owner} },
 	}
+}
+
+// ceiling bounds an owner's pods on each node from above. It only ever rises, so it needs no undo, and it spares
+// nearly every walk over a node's pods.
+type ceiling map[fit.NodeID]int32
+
+// ceilings holds one for each owner.
+type ceilings struct {
+	byOwner map[cluster.Owner]ceiling
+	byClass map[*cluster.Class]ceiling
+}
+
+func (j *Judge) ceilingOf(c *cluster.Class) ceiling {
+	x := &j.ceilings
+	if x.byClass == nil {
+		x.byOwner, x.byClass = map[cluster.Owner]ceiling{}, map[*cluster.Class]ceiling{}
+		for id := range fit.NodeID(len(j.Snapshot.Nodes)) {
+			for _, p := range j.Engine.Pods(id) {
+				j.ceilingOf(p.Class)[id]++
+			}
+		}
+	}
+	found := x.byClass[c]
+	if found == nil {
+		if found = x.byOwner[c.Owner]; found == nil {
+			found = ceiling{}
+			x.byOwner[c.Owner] = found
+		}
+		x.byClass[c] = found
+	}
+	return found
 }
 
 func duplicate(c *cluster.Class, p *cluster.Pod) bool {
@@ -37,6 +73,9 @@ func duplicate(c *cluster.Class, p *cluster.Pod) bool {
 }
 
 func (j *Judge) duplicatesOn(c *cluster.Class, id fit.NodeID) (n int) {
+	if j.ceilingOf(c)[id] == 0 {
+		return 0
+	}
 	for _, p := range j.Engine.Pods(id) {
 		n += one(duplicate(c, p))
 	}
@@ -50,11 +89,8 @@ func (j *Judge) share(p *cluster.Pod) int {
 		return share
 	}
 	size, nodes := 0, map[fit.NodeID]bool{}
-	hosts := slices.Clone(j.landed[p.Owner])
 	for _, sibling := range j.families[p.Owner] {
-		if duplicate(p.Class, sibling.Pod) {
-			size, hosts = size+1, append(hosts, sibling.At)
-		}
+		size += one(duplicate(p.Class, sibling.Pod))
 	}
 	among := slices.Clone(j.Targets)
 	for i := range among {
@@ -62,8 +98,8 @@ func (j *Judge) share(p *cluster.Pod) int {
 			among[i] = j.Targets[i] & j.selected[i]
 		}
 	}
-	for _, id := range hosts {
-		if among.Has(id) && !nodes[id] && j.duplicatesOn(p.Class, id) > 0 {
+	for id := range j.ceilingOf(p.Class) {
+		if among.Has(id) && j.duplicatesOn(p.Class, id) > 0 {
 			nodes[id] = true
 		}
 	}

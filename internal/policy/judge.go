@@ -37,7 +37,7 @@ type Judge struct {
 	classes  [][]Placed
 	families map[cluster.Owner][]Placed
 	enforced map[*fit.Skew]*Rule
-	landed   map[cluster.Owner][]fit.NodeID
+	ceilings ceilings
 	shares   map[*cluster.Class]int
 }
 
@@ -111,7 +111,7 @@ type caseKey struct {
 func NewJudge(p *Policy, s Scene) *Judge {
 	j := &Judge{
 		Scene: s, families: map[cluster.Owner][]Placed{}, enforced: map[*fit.Skew]*Rule{},
-		landed: map[cluster.Owner][]fit.NodeID{}, shares: map[*cluster.Class]int{},
+		shares: map[*cluster.Class]int{},
 	}
 	j.index(p)
 	for i := range p.Profiles {
@@ -206,7 +206,11 @@ func (j *Judge) index(p *Policy) {
 	}
 	for _, pods := range j.classes {
 		if owner := pods[0].Owner; owner.Kind != "" {
-			j.families[owner] = append(j.families[owner], pods...)
+			if known := j.families[owner]; known != nil {
+				j.families[owner] = append(known, pods...)
+			} else {
+				j.families[owner] = slices.Clip(pods)
+			}
 		}
 	}
 }

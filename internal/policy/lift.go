@@ -37,6 +37,7 @@ const slack = 1e-9
 // Lift evicts a pod, as a what-if of the Engine's.
 func (j *Judge) Lift(p Placed) *Lifted {
 	l := &Lifted{Placed: p, judge: j}
+	j.ceilingOf(p.Class) // while the pod is still there
 	for _, s := range j.Engine.SkewsOver(p.Class) {
 		l.skews = append(l.skews, standing{s, s.Excess()})
 	}
@@ -56,14 +57,14 @@ func (r *Rule) guards(p *cluster.Pod) bool {
 
 // Land places the successor.
 func (l *Lifted) Land(on fit.NodeID) {
+	l.judge.ceilingOf(l.Class)[on]++
 	l.judge.Engine.Place(l.Successor, on)
-	l.judge.landed[l.Owner] = append(l.judge.landed[l.Owner], on)
 }
 
 // Lessens reports whether the rule would be better met with the successor on this node.
 func (l *Lifted) Lessens(r *Rule, on fit.NodeID) bool {
 	switch {
-	case !matches(r.Destinations, l.judge.Engine.Node(on).Labels):
+	case r.Destinations != nil && !r.Destinations.Matches(l.judge.Engine.Node(on).Labels):
 		return false
 	case r.Aim == Restart:
 		return true

@@ -189,12 +189,12 @@ func (j *Judge) lowUtilization(a LowUtilization) *Rule {
 		}
 	}
 	underused, n := gs.underused(open, j.selected)
-	r := &Rule{Aim: Balance, PerNode: a.PerNode, idle: n <= a.NumberOfNodes && !j.Underway, floating: a.Deviation}
+	r := &Rule{Aim: Balance, PerNode: a.PerNode, idle: n <= a.NumberOfNodes, floating: a.Deviation}
 	r.Measured = a.Source != FromRequests
 	if a.Source == FromPrometheus && a.PerNode == nil {
 		r.PerNode = new(1)
 	}
-	r.concerns = func(c *cluster.Class) bool { return !r.idle && !c.Daemon && !c.Mirror }
+	r.concerns = func(c *cluster.Class) bool { return (!r.idle || j.Underway) && !c.Daemon && !c.Mirror }
 	r.shared = func(p Placed) caseKey { return caseKey{node: p.At} }
 	r.Gravity = func(p Placed) int { return one(gs.relief(p) > 0) }
 	r.order = func(x, y Placed) int { return cmp.Or(leastMissed(x, y), cmp.Compare(gs.relief(y), gs.relief(x))) }
