@@ -16,7 +16,7 @@ const (
 	// moveRounds is how often the rules are gone through, since one move can make room for another.
 	moveRounds = 4
 	// cycleBudget is the work that a cycle may take, in nodes looked at. Each rule has an equal claim on it.
-	cycleBudget = 24_000_000
+	cycleBudget = 16_000_000
 )
 
 // mover works out one cycle of descheduling. Each move is made on its board, so no room is promised twice.
@@ -28,7 +28,9 @@ type mover struct {
 	// among is where the scheduler may put a pod, and doomed the nodes that must not be given one.
 	among, doomed fit.Set
 
-	named    map[*cluster.Pod]int // by how many rules
+	suspects map[*policy.Rule][]policy.Placed
+	// named counts the rules that name a pod. One that several name is the best to move for any of them.
+	named    map[*cluster.Pod]int
 	moved    map[*cluster.Pod]bool
 	quota    quota
 	scaling  map[cluster.Owner]bool
@@ -61,6 +63,7 @@ func (c *census) newMover() *mover {
 	m := &mover{
 		inspector: newInspector(everyone.board()), moved: map[*cluster.Pod]bool{}, named: map[*cluster.Pod]int{},
 		scaling: map[cluster.Owner]bool{}, waiting: map[cluster.Owner][]*cluster.Pod{}, refusals: map[suspect]refusal{},
+		suspects: map[*policy.Rule][]policy.Placed{},
 	}
 	for _, p := range c.Snapshot.Pending {
 		m.waiting[p.Owner] = append(m.waiting[p.Owner], p)
@@ -128,8 +131,13 @@ func (s *shrinkage) deschedule() Descheduling {
 	}
 	m.without(going)
 	if m.Skipped = m.judge.Skipped; m.alone() {
-		m.Skipped = append(m.Skipped, "descheduling is skipped: the policy sees fewer than two ready nodes")
-		return m.Descheduling
+		all := len(m.judge.Rules)
+		if m.judge.Rules = rulesUpTo(m.judge, policy.SoftSpread); s.enforcer == nil { // a second node may be bought for those
+			m.judge.Rules = nil
+		}
+		if len(m.judge.Rules) < all {
+			m.Skipped = append(m.Skipped, "descheduling strategies are skipped: the policy sees fewer than two ready nodes")
+		}
 	}
 	m.mend(m.judge.Rules)
 	if s.enforcer != nil {
@@ -150,19 +158,18 @@ func (m *mover) alone() bool {
 	return seen < 2
 }
 
+// cases returns what is left of a rule's suspects.
 func (m *mover) cases(r *policy.Rule) [][]policy.Placed {
-	cases := r.Cases(func(p policy.Placed) int { return m.named[p.Pod] })
-	for i := range cases {
-		cases[i] = slices.DeleteFunc(cases[i], func(p policy.Placed) bool { return m.moved[p.Pod] })
-	}
-	return slices.DeleteFunc(cases, func(pods []policy.Placed) bool { return len(pods) == 0 })
+	m.suspects[r] = slices.DeleteFunc(m.suspects[r], func(p policy.Placed) bool { return m.moved[p.Pod] || r.Gravity(p) == 0 })
+	return r.Cases(m.suspects[r], func(p policy.Placed) int { return m.named[p.Pod] })
 }
 
 // mend goes through the rules until none has a move left.
 func (m *mover) mend(rules []*policy.Rule) {
-	if len(rules) > 1 { // a pod that several rules name is the best one to move for any of them
-		for _, r := range rules {
-			for p := range r.Named {
+	for _, r := range rules {
+		if _, known := m.suspects[r]; !known {
+			m.suspects[r] = slices.Collect(r.Named)
+			for _, p := range m.suspects[r] {
 				m.named[p.Pod]++
 			}
 		}

@@ -17,8 +17,6 @@ const (
 
 // relocate takes a pod off the board and puts its successor where the scheduler would, if the move helps whichever
 // way ties are broken. It returns the nodes that the scheduler may choose: none for a pod that needs no place.
-//
-// The successor is placed as if the pod had ended already, which makes its own node as tempting as it can be.
 func (m *mover) relocate(r *policy.Rule, p policy.Placed) ([]fit.NodeID, *refusal) {
 	switch {
 	case p.Finished():
@@ -36,14 +34,12 @@ func (m *mover) relocate(r *policy.Rule, p policy.Placed) ([]fit.NodeID, *refusa
 	}
 	mark := m.Mark()
 	l := m.judge.Lift(p)
-	samples := uint64(1)
-	if len(m.nodes) > wholeSample && r.Aim != policy.Restart { // which nodes get scored is then a matter of chance too
-		samples = 2
-	}
 	var all []fit.NodeID
-	for i := range samples {
-		likely := m.Likely(l.Successor, m.among, p.Hash+uint64(p.At)<<8+i) //nolint:gosec // any seed will do
-		m.budget -= scoreCost * (len(likely) + min(len(m.nodes), max(wholeSample, len(m.nodes)/10)))
+	for _, lingering := range []bool{false, true} {
+		if lingering && r.Aim == policy.Restart {
+			break
+		}
+		likely := m.likely(l, lingering)
 		if why := m.verdict(r, l, likely); why != nil {
 			m.Undo(mark)
 			return nil, why
@@ -52,6 +48,27 @@ func (m *mover) relocate(r *policy.Rule, p policy.Placed) ([]fit.NodeID, *refusa
 	}
 	l.Land(all[0])
 	return all, nil
+}
+
+// likely returns every node that the scheduler may choose, once the evicted pod has ended or while it lingers. A
+// successor that has the pod's name, or that fits nowhere yet, is placed only afterwards. In a large cluster the two
+// answers come from different samples of nodes.
+func (m *mover) likely(l *policy.Lifted, lingering bool) (nodes []fit.NodeID) {
+	seed := l.Hash + uint64(l.At)<<1 //nolint:gosec // any seed will do
+	if lingering {
+		if seed++; l.Owner.Kind != "StatefulSet" {
+			mark, old := m.Mark(), *l.Pod
+			old.Deadline = m.Now
+			m.Place(&old, l.At)
+			nodes = m.Likely(l.Successor, m.among, seed)
+			m.Undo(mark)
+		}
+	}
+	if len(nodes) == 0 {
+		nodes = m.Likely(l.Successor, m.among, seed)
+	}
+	m.budget -= scoreCost * (len(nodes) + min(len(m.nodes), max(wholeSample, len(m.nodes)/10)))
+	return nodes
 }
 
 // verdict says what is wrong with the first of the scheduler's choices that will not do.

@@ -46,8 +46,10 @@ func RecheckMove(in Input, move Move, live *cluster.Pod, flying []Move) (likely 
 
 // Helped reports whether a move's strategy is content with the successor where it has landed.
 func Helped(in Input, move Move, successor *cluster.Pod) bool {
-	r, _ := takeCensus(in).newMover().underway(move, successor)
-	return r == nil || r.Aim == policy.Restart
+	m := takeCensus(in).newMover()
+	objecting, _ := m.underway(move, successor)
+	r := m.judge.Rule(move.Rule)
+	return r == nil || r.Aim == policy.Restart || objecting == nil && successor.Node != move.From
 }
 
 // underway returns the move's rule if it objects to the pod.

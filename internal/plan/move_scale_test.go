@@ -93,6 +93,18 @@ func TestTooFewDomainsGetOneMore(t *testing.T) {
 	wantMoves(t, p, "web-1 to c")
 }
 
+func TestALoneNodeRestartsNothingButMayGetCompany(t *testing.T) {
+	w := newWorld(t)
+	w.group("a", "4", "16Gi", 1)
+	w.app("web", "1", "", on("a-1", "a-1"), onePerNode)
+	w.app("old", "1", "", on("a-1"))
+	rule := policyOf(policy.LifeTime{Max: new(time.Hour)}, policy.AntiAffinity{})
+	wantMoves(t, w.deschedule(rule))
+	p := w.run(rule)
+	wantMoves(t, p, "web-1 to a")
+	wantBought(t, p, bought{"a": 1})
+}
+
 func TestNoNodeIsBoughtForAPreference(t *testing.T) {
 	w := zones(t, "a")
 	w.group("spot", "4", "16Gi", 1, inZone("spot"))
@@ -121,7 +133,7 @@ func BenchmarkOneCycleOfAllStrategies(b *testing.B) {
 		store := large.Store()
 		for o := range large.Objects {
 			if n, ok := o.(*corev1.Node); ok && n.Name[len(n.Name)-2:] <= "01" {
-				tainted("old")(n)
+				closedBy("old")(n)
 				store.Apply(cluster.Put{Object: n})
 			}
 		}

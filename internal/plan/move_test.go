@@ -63,6 +63,16 @@ func TestAMoveMustHelpHoweverTheSchedulerBreaksATie(t *testing.T) {
 	}
 }
 
+// While the evicted pod lingers its node scores worst, and the others are no longer so far apart.
+func TestAMoveMustHelpWhileTheEvictedPodIsStillEnding(t *testing.T) {
+	w := zones(t, "a", "b")
+	w.bare("empty", func(n *corev1.Node) {
+		n.Spec.Taints = []corev1.Taint{{Key: "odd", Effect: corev1.TaintEffectPreferNoSchedule}}
+	})
+	w.app("web", "100m", "", on("a", "a", "b"), ratherApart)
+	wantLeft(t, w.deschedule(policyOf(policy.Duplicates{})), plan.ReasonWouldNotHelp, "on b")
+}
+
 func TestALargePodIsNotEvictedInCircles(t *testing.T) {
 	rule := policyOf(between("memory", 25, 70))
 	w := zones(t, "a", "b")
@@ -88,7 +98,7 @@ func TestLowUtilizationTriesAnotherPodWhenAntiAffinityBarsTheFirst(t *testing.T)
 
 func TestRoomIsPromisedOnceAcrossStrategies(t *testing.T) {
 	w := zones(t, "free")
-	w.bare("old", tainted("old"))
+	w.bare("old", closedBy("old"))
 	w.bare("other")
 	w.app("first", "3", "", on("old"))
 	w.app("second", "2", "", on("other", "other"), onePerNode)
@@ -105,7 +115,7 @@ func withClaim(p *corev1.Pod) {
 
 func TestAZonalVolumeKeepsItsPodWhenTheZoneHasNoRoom(t *testing.T) {
 	w := zones(t, "b")
-	w.bare("a", inZone("a"), tainted("old"))
+	w.bare("a", inZone("a"), closedBy("old"))
 	w.app("db", "1", "", on("a"), withClaim)
 	volume := &corev1.PersistentVolume{ObjectMeta: ct.Meta("disk")}
 	volume.Labels = labels.Set{corev1.LabelTopologyZone: "a"}
@@ -135,7 +145,7 @@ func TestAWorkloadIsLeftAloneWhileItScales(t *testing.T) {
 func TestACordonOrAnAutoscalersTaintDrainsNothing(t *testing.T) {
 	for _, key := range []string{corev1.TaintNodeUnschedulable, "karpenter.sh/disrupted", cluster.HardTaint} {
 		w := zones(t, "b", "c")
-		w.bare("a", tainted(key), func(n *corev1.Node) { n.Spec.Unschedulable = key == corev1.TaintNodeUnschedulable })
+		w.bare("a", closedBy(key), func(n *corev1.Node) { n.Spec.Unschedulable = key == corev1.TaintNodeUnschedulable })
 		w.app("web", "1", "", on("a"))
 		p := w.deschedule(policyOf(policy.NodeTaints{}))
 		if wantMoves(t, p); key != cluster.HardTaint {
@@ -169,7 +179,7 @@ func TestZoneAndHostConstraintsAreMetTogether(t *testing.T) {
 func TestATaintedDomainIsNoDestination(t *testing.T) {
 	for _, constraint := range []func(*corev1.Pod){overZones, ratherZones} {
 		w := zones(t, "a", "b")
-		w.bare("c", inZone("c"), tainted("control-plane"))
+		w.bare("c", inZone("c"), closedBy("control-plane"))
 		w.app("web", "100m", "", on("a", "a", "b", "b"), constraint)
 		p := w.deschedule(policyOf(anySpread))
 		if wantMoves(t, p); len(p.Violations) != 1 {
@@ -189,28 +199,19 @@ func TestSpreadCountsEveryMatchingPodAndMovesTheLowestOfThoseThatItBinds(t *test
 
 func TestPreferredAntiAffinityIsRestoredOnRequest(t *testing.T) {
 	w := zones(t, "a", "b")
-	w.app("web", "100m", "", on("a", "a"), func(p *corev1.Pod) {
-		onePerNode(p)
-		a := p.Spec.Affinity.PodAntiAffinity
-		*a = corev1.PodAntiAffinity{PreferredDuringSchedulingIgnoredDuringExecution: []corev1.WeightedPodAffinityTerm{
-			{Weight: 10, PodAffinityTerm: a.RequiredDuringSchedulingIgnoredDuringExecution[0]},
-		}}
-	})
+	w.app("web", "100m", "", on("a", "a"), ratherApart)
 	wantMoves(t, w.deschedule(policyOf(policy.AntiAffinity{})))
 	wantMoves(t, w.deschedule(policyOf(policy.AntiAffinity{Preferred: true})), "web-1 to b")
 }
 
 func TestAMoveBreaksNothingElseThatThePolicyEnforces(t *testing.T) {
 	w := zones(t, "a", "b")
-	w.app("web", "1", "", on("a", "b"), prefersZone("b"), func(p *corev1.Pod) {
-		ratherZones(p)
-		p.Spec.TopologySpreadConstraints[0].MaxSkew = 1
-	})
+	w.app("web", "1", "", on("a", "b"), prefersZone("b"), ratherZones)
 	w.app("ballast", "2", "", on("a"))
 	wantMoves(t, w.deschedule(policyOf(policy.NodeAffinity{Preferred: true})), "web-1 to b")
 	wantLeft(t, w.deschedule(policyOf(policy.NodeAffinity{Preferred: true}, anySpread)), plan.ReasonWouldViolate, corev1.LabelTopologyZone)
 
-	tainted("old")(w.node("a"))
+	closedBy("old")(w.node("a"))
 	wantMoves(t, w.deschedule(policyOf(policy.NodeTaints{}, anySpread)), "ballast-1 to b", "web-1 to b")
 }
 
@@ -266,7 +267,7 @@ func TestASpentBudgetHoldsAMoveBack(t *testing.T) {
 
 func TestARestartNeedsOnlySomewhereToRunAndAFinishedPodNothing(t *testing.T) {
 	w := zones(t, "a")
-	w.bare("b", tainted("closed"))
+	w.bare("b", closedBy("closed"))
 	w.app("web", "3", "", on("a"))
 	w.app("stranded", "3", "", on("b"))
 	w.app("job", "3", "", on("b"), func(p *corev1.Pod) { p.Status.Phase = corev1.PodFailed })
@@ -319,7 +320,7 @@ func TestABackOffOutlivesARestartAndOlderHintsStillLoad(t *testing.T) {
 
 func TestAMoveIsJudgedAgainByTheLivePodAndTheRoomOfMovesInFlight(t *testing.T) {
 	w := zones(t, "b")
-	w.bare("a", tainted("old"))
+	w.bare("a", closedBy("old"))
 	w.app("web", "2", "", on("a"))
 	w.app("other", "3", "", on("a"), annotated("safe-to-evict", "false"))
 	rule := policyOf(policy.NodeTaints{})

@@ -94,7 +94,7 @@ func wantLeft(t testing.TB, p *plan.Plan, reason cluster.Reason, mentions ...str
 
 func times(n int, node string) []string { return slices.Repeat([]string{node}, n) }
 
-func tainted(key string) func(*corev1.Node) {
+func closedBy(key string) func(*corev1.Node) {
 	return func(n *corev1.Node) {
 		n.Spec.Taints = append(n.Spec.Taints, corev1.Taint{Key: key, Effect: corev1.TaintEffectNoSchedule})
 	}
@@ -108,6 +108,14 @@ func spreading(action corev1.UnsatisfiableConstraintAction, keys ...string) func
 			})
 		}
 	}
+}
+
+func ratherApart(p *corev1.Pod) {
+	onePerNode(p)
+	a := p.Spec.Affinity.PodAntiAffinity
+	*a = corev1.PodAntiAffinity{PreferredDuringSchedulingIgnoredDuringExecution: []corev1.WeightedPodAffinityTerm{
+		{Weight: 10, PodAffinityTerm: a.RequiredDuringSchedulingIgnoredDuringExecution[0]},
+	}}
 }
 
 func prefersZone(zone string) func(*corev1.Pod) {

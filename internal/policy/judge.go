@@ -254,11 +254,11 @@ func (r *Rule) Named(yield func(Placed) bool) {
 	}
 }
 
-// Cases returns the Named pods, those that should go first in front. Of equals, the one with the
+// Cases sorts some of the Named pods into cases, those that should go first in front. Of equals, the one with the
 // higher merit goes first. Unless the rule is Shared there is one case at most.
-func (r *Rule) Cases(merit func(Placed) int) (cases [][]Placed) {
+func (r *Rule) Cases(named []Placed, merit func(Placed) int) (cases [][]Placed) {
 	position := map[caseKey]int{}
-	for p := range r.Named {
+	for _, p := range named {
 		var key caseKey
 		if r.shared != nil {
 			key = r.shared(p)
