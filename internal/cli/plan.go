@@ -16,6 +16,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 	"github.com/bellows-autoscaler/bellows/internal/policy"
 	"github.com/bellows-autoscaler/bellows/internal/report"
+	"github.com/bellows-autoscaler/bellows/internal/web"
 )
 
 func newPlanCommand() *cobra.Command {
@@ -32,45 +33,57 @@ input. With none, plan reads the current kubeconfig's cluster.`,
   bellows plan dump.yaml --scale-down-utilization-threshold=0.7
   bellows plan -o json | jq .remove`,
 	}
-	formats := []string{"text", "wide", "json"}
-	format := cmd.Flags().StringP("output", "o", "text", "The `FORMAT`: text, wide (a line for every object) or json")
+	formats := []string{"text", "wide", "json", "html"}
+	format := cmd.Flags().StringP("output", "o", "text", "The `FORMAT`: text, wide (a line for every object), json or html")
 	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
 	set := flags.Register(cmd, flags.Offline)
 
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
 		if !slices.Contains(formats, *format) {
-			return fmt.Errorf("invalid --output %q: want text, wide or json", *format)
+			return fmt.Errorf("invalid --output %q: want text, wide, json or html", *format)
 		}
-		s, err := set.Settings()
+		view, warnings, err := makePlan(cmd, set, paths)
 		if err != nil {
 			return err
-		}
-		if _, err := s.Logging.Start(); err != nil {
-			return err
-		}
-		in, err := readInput(cmd.Context(), s, paths, cmd.InOrStdin())
-		if err != nil {
-			return err
-		}
-		view := &report.View{Time: in.Time, Snapshot: in.Store.Snapshot(), Options: &s.Control.Plan}
-		input := plan.Input{Snapshot: view.Snapshot, Memory: new(plan.Memory), Options: view.Options, Now: view.Time, Policy: s.Control.Policy, Eventually: true}
-		if input.Policy != nil && len(paths) == 0 {
-			if input.Usage, err = measure(cmd.Context(), s); err != nil {
-				return err
-			}
-		}
-		view.Plan = plan.Make(input)
-		in.Warnings = append(in.Warnings, s.Policy.Warnings...)
-		if s.Notice != "" {
-			in.Warnings = append(in.Warnings, s.Notice)
 		}
 		out := cmd.OutOrStdout()
-		if *format == "json" {
-			return report.JSON(out, view, in.Warnings)
+		switch *format {
+		case "json":
+			return report.JSON(out, view, warnings)
+		case "html":
+			return web.Page(out, web.Content{Title: "Plan", View: view, Warnings: warnings})
 		}
-		return report.Text(out, view, in.Warnings, layout(out, *format == "wide"))
+		return report.Text(out, view, warnings, layout(out, *format == "wide"))
 	}
 	return cmd
+}
+
+// makePlan plans the dumps or, if there are none, the live cluster. It also returns the warnings about its input.
+func makePlan(cmd *cobra.Command, set *flags.Set, paths []string) (*report.View, []string, error) {
+	s, err := set.Settings()
+	if err != nil {
+		return nil, nil, err
+	}
+	if _, err := s.Logging.Start(); err != nil {
+		return nil, nil, err
+	}
+	in, err := readInput(cmd.Context(), s, paths, cmd.InOrStdin())
+	if err != nil {
+		return nil, nil, err
+	}
+	view := &report.View{Time: in.Time, Snapshot: in.Store.Snapshot(), Options: &s.Control.Plan}
+	input := plan.Input{Snapshot: view.Snapshot, Memory: new(plan.Memory), Options: view.Options, Now: view.Time, Policy: s.Control.Policy, Eventually: true}
+	if input.Policy != nil && len(paths) == 0 {
+		if input.Usage, err = measure(cmd.Context(), s); err != nil {
+			return nil, nil, err
+		}
+	}
+	view.Plan = plan.Make(input)
+	in.Warnings = append(in.Warnings, s.Policy.Warnings...)
+	if s.Notice != "" {
+		in.Warnings = append(in.Warnings, s.Notice)
+	}
+	return view, in.Warnings, nil
 }
 
 // measure asks the policy's metrics sources about the live cluster, once.

@@ -50,6 +50,8 @@ func newRoot() *cobra.Command {
 		newPlanCommand(),
 		newDoctorCommand(),
 		newSnapshotCommand(),
+		newExplainCommand(),
+		newHistoryCommand(),
 		newPauseCommand(),
 		newResumeCommand(),
 		newVersionCommand(),

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"time"
@@ -9,7 +10,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bellows-autoscaler/bellows/internal/flags"
+	"github.com/bellows-autoscaler/bellows/internal/report"
 	"github.com/bellows-autoscaler/bellows/internal/sim"
+	"github.com/bellows-autoscaler/bellows/internal/web"
 )
 
 func newSimulateCommand() *cobra.Command {
@@ -27,12 +30,12 @@ func newSimulateCommand() *cobra.Command {
 		Args: cobra.MaximumNArgs(1),
 	}
 	seed := cmd.Flags().Uint64("seed", 1, "seed for boot times, traffic noise and the scheduler's ties")
-	output := cmd.Flags().StringP("output", "o", "text", "text or json")
+	output := cmd.Flags().StringP("output", "o", "text", "text, json or html")
 	duration := cmd.Flags().Duration("duration", 2*time.Hour, "how far to play a snapshot forward")
 	set := flags.Register(cmd, flags.Offline)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if *output != "text" && *output != "json" {
-			return fmt.Errorf("invalid --output %q: want text or json", *output)
+		if *output != "text" && *output != "json" && *output != "html" {
+			return fmt.Errorf("invalid --output %q: want text, json or html", *output)
 		}
 		scenario, settings, err := simulationInput(cmd, set, args, *duration)
 		if err != nil {
@@ -45,11 +48,27 @@ func newSimulateCommand() *cobra.Command {
 		if *output == "text" {
 			return result.WriteText(cmd.OutOrStdout())
 		}
+		if *output == "html" {
+			return simulationPage(cmd.OutOrStdout(), result)
+		}
 		encoder := json.NewEncoder(cmd.OutOrStdout())
 		encoder.SetIndent("", "  ")
 		return encoder.Encode(result)
 	}
 	return cmd
+}
+
+func simulationPage(out io.Writer, r *sim.Result) error {
+	if r.View == nil {
+		return errors.New("the scenario ends before the controller's first decision, so there is no page to show")
+	}
+	c := web.Content{Title: "Simulation: " + r.Scenario, View: r.View, Samples: r.Samples}
+	for _, d := range r.Decisions {
+		if e, kept := report.EntryOf(d.Record); kept {
+			c.Journal = append(c.Journal, e)
+		}
+	}
+	return web.Page(out, c)
 }
 
 func readScenario(args []string, in io.Reader) (*sim.Scenario, error) {

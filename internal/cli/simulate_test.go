@@ -50,7 +50,7 @@ func TestSimulateFlagsOverrideTheScenariosOneByOne(t *testing.T) {
 func TestSimulateRefusesBadInput(t *testing.T) {
 	for args, want := range map[string]string{
 		"absent.yaml":        "absent.yaml",
-		"- -o xml":           "want text or json",
+		"- -o xml":           "want text, json or html",
 		"- --expander=cheap": "--expander",
 		"a.yaml b.yaml":      "at most 1",
 	} {

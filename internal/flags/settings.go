@@ -54,6 +54,7 @@ type Client struct {
 // Server is the listener for metrics and health.
 type Server struct {
 	Address       string
+	WebAddress    string
 	MaxInactivity time.Duration
 	MaxFailing    time.Duration
 	MaxStartup    time.Duration // at least the two above

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/spf13/pflag"
+
+	"github.com/bellows-autoscaler/bellows/internal/text"
 )
 
 // Explain adds the flag that was probably meant to an error about an unknown one.
@@ -33,30 +35,11 @@ func Explain(fs *pflag.FlagSet, err error) error {
 func nearest(fs *pflag.FlagSet, name string) string {
 	best, least := "", 0
 	fs.VisitAll(func(f *pflag.Flag) {
-		d := distance(name, f.Name)
+		d := text.Distance(name, f.Name)
 		near := d <= (len(name)+1)/4 || len(name) >= 4 && strings.Contains(f.Name, name)
 		if near && (best == "" || d < least) {
 			best, least = f.Name, d
 		}
 	})
 	return best
-}
-
-// distance is Levenshtein's.
-func distance(a, b string) int {
-	row := make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
-	}
-	for i := range len(a) {
-		diagonal := row[0]
-		row[0]++
-		for j := range len(b) {
-			if a[i] != b[j] {
-				diagonal++
-			}
-			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
-		}
-	}
-	return row[len(b)]
 }

@@ -189,6 +189,7 @@ func reportFlags(s *Settings) []flag {
 	r, v := &s.Reporting, &s.Server
 	return []flag{
 		{"address", scalar(&v.Address, "HOST:PORT", parseAddress), ":8085", common, "Serves /metrics, /health-check and /readyz"},
+		{"web-address", scalar(&v.WebAddress, "HOST:PORT", parseAddress), "127.0.0.1:8087", common, "Serves the web page and bellows explain, which show workload names to anyone who can connect. Empty turns them off"},
 		{"write-status-configmap", boolean(&r.WriteStatus), "true", rare, "Keep the status ConfigMap, and record events on it"},
 		{"status-config-map-name", scalar(&r.StatusName, "NAME", parseName), "cluster-autoscaler-status", rare, "Its name"},
 		{"record-duplicated-events", boolean(&r.DuplicateEvents), "", rare, "Record an event even if the object had a like one in the last five minutes"},

@@ -3,6 +3,7 @@ package kube
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"time"
 
@@ -19,13 +20,17 @@ import (
 )
 
 const (
-	hintsKey = "hints"
+	hintsKey   = "hints"
+	journalKey = "journal"
 	// ownerLabel tells our status from that of a cluster-autoscaler in another namespace, such as a cloud's own.
 	ownerLabel, owner = "bellows.io/status", "true"
 )
 
 // Status is the status ConfigMap. Hints and Write belong to one goroutine at a time.
 type Status struct {
+	// Journal, if set, is given the stored journal before each write, and returns the one to store.
+	Journal func(stored string) string
+
 	client          coreclient.ConfigMapInterface
 	access          *Access
 	namespace, name string
@@ -96,7 +101,11 @@ func (s *Status) write(ctx context.Context, now time.Time, status string, hints 
 	if m.Data == nil {
 		m.Data = map[string]string{}
 	}
-	for key, value := range map[string]string{report.StatusKey: status, hintsKey: string(hints)} {
+	values := map[string]string{report.StatusKey: status, hintsKey: string(hints)}
+	if s.Journal != nil {
+		values[journalKey] = s.Journal(m.Data[journalKey])
+	}
+	for key, value := range values {
 		delete(m.BinaryData, key) // a key may not be in both
 		if m.Data[key] = value; value == "" {
 			delete(m.Data, key)
@@ -131,4 +140,18 @@ func Installations(ctx context.Context, client coreclient.ConfigMapsGetter, with
 		namespaces.Insert(list.Items[i].Namespace)
 	}
 	return sets.List(namespaces), nil
+}
+
+// ReadJournal reads the journal in a status ConfigMap.
+func ReadJournal(ctx context.Context, client coreclient.ConfigMapsGetter, namespace, name string) (report.Journal, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	stored, err := client.ConfigMaps(namespace).Get(ctx, name, metav1.GetOptions{})
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("reading the status in namespace %s: %w", namespace, err)
+	case stored.Labels[ownerLabel] != owner:
+		return nil, fmt.Errorf("the status %s/%s is not Bellows', so it has no journal", namespace, name)
+	}
+	return report.ParseJournal(stored.Data[journalKey])
 }

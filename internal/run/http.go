@@ -75,6 +75,6 @@ func serve(ctx context.Context, listener net.Listener, handler http.Handler) {
 	}
 	context.AfterFunc(ctx, func() { _ = server.Close() })
 	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-		klog.FromContext(ctx).Error(err, "Cannot serve metrics and health")
+		klog.FromContext(ctx).Error(err, "Cannot serve HTTP", "address", listener.Addr().String())
 	}
 }

@@ -29,6 +29,7 @@ type publisher struct {
 	repeats bool          // --record-duplicated-events
 	events  *kube.Events  // nil in a dry run
 	status  *statusWriter // nil if none is written
+	past    *past
 	waiting signal
 
 	// policy and moves are nil without descheduling, and alone leaves out all that is about scaling.
@@ -48,12 +49,13 @@ type publisher struct {
 
 func (r *replica) newPublisher(ctx context.Context, client kubernetes.Interface) (_ *publisher, hints []byte) {
 	s := r.Settings
-	p := &publisher{metrics: r.metrics, repeats: s.Reporting.DuplicateEvents, waiting: newSignal(), policy: r.policy, moves: r.moves, alone: r.alone()}
+	p := &publisher{metrics: r.metrics, past: &r.past, repeats: s.Reporting.DuplicateEvents, waiting: newSignal(), policy: r.policy, moves: r.moves, alone: r.alone()}
 	if !s.Control.DryRun {
 		p.events = kube.NewEvents(client, r.access)
 	}
 	if name := setup(s).StatusConfigMap; name != "" {
 		stored := kube.NewStatus(client.CoreV1(), r.access, s.Control.Namespace, name)
+		stored.Journal = func(text string) string { return r.past.store(klog.FromContext(ctx), text) }
 		hints = stored.Hints(ctx)
 		p.status = &statusWriter{stored: stored, faults: r.faults, changed: r.faults.announced, hints: hints}
 	}
@@ -104,6 +106,9 @@ func (p *publisher) run(ctx context.Context) {
 		p.view, p.records, p.cycles, p.dropped = nil, nil, nil, 0
 		p.mu.Unlock()
 
+		if !p.alone && p.past.add(view, records) && p.status != nil {
+			p.status.journalChanged()
+		}
 		if view != nil && !p.alone {
 			if first {
 				report.LogGroups(log, view)

@@ -61,6 +61,7 @@ type replica struct {
 	moves  *report.MoveMetrics
 
 	snapshotz snapshotz
+	past      past
 }
 
 // alone is bellows deschedule, and once is that with no interval.
@@ -93,6 +94,7 @@ func Run(ctx context.Context, c Config) error {
 	}
 	log.Info("Starting Bellows", "version", c.Version, "server", c.Cluster.Host, "provider", s.Provider.Name,
 		"namespace", s.Control.Namespace, "address", address, "dryRun", s.Control.DryRun)
+	background.Go(func() { r.serveWeb(running) })
 	if s.Notice != "" {
 		log.Info("Some settings have no effect", "notice", s.Notice)
 	}

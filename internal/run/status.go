@@ -31,10 +31,17 @@ type statusWriter struct {
 	view    atomic.Pointer[report.View]
 	// hints are the last known. Until the first View they are an earlier process's, which must not be wiped.
 	hints []byte
+	// recorded is set while the journal has entries that no write has been tried for.
+	recorded atomic.Bool
 }
 
 func (w *statusWriter) show(v *report.View) {
 	w.view.Store(v)
+	w.changed.raise()
+}
+
+func (w *statusWriter) journalChanged() {
+	w.recorded.Store(true)
 	w.changed.raise()
 }
 
@@ -59,7 +66,7 @@ func (w *statusWriter) run(ctx context.Context) {
 		text, changed, err := renderer.Render(view, w.faults.list(), now)
 		if err != nil {
 			klog.FromContext(ctx).Error(err, "Cannot render the status")
-		} else if overdue || changed || !bytes.Equal(hints, w.hints) {
+		} else if w.recorded.Swap(false) || overdue || changed || !bytes.Equal(hints, w.hints) {
 			w.hints = hints
 			pace.AllowN(now, 1)
 			if due.Reset(heartbeat); w.stored.Write(ctx, now, text, hints) != nil {

@@ -25,6 +25,8 @@ type Result struct {
 	// Pending and Nodes are the controller's last verdicts.
 	Pending []Verdict `json:"pending"`
 	Nodes   []Verdict `json:"nodes"`
+	// View is the last decision, or nil if none was made.
+	View *report.View `json:"-"`
 }
 
 // Totals sum up a run. Pods of DaemonSets count nowhere.
@@ -68,17 +70,8 @@ type Note struct {
 	Text string    `json:"text"`
 }
 
-// Sample is the cluster at one moment. Demand is what all pods request, and capacity what ready nodes can give.
-type Sample struct {
-	Time           time.Time `json:"time"`
-	DemandCPU      float64   `json:"demandCPU"`
-	CapacityCPU    float64   `json:"capacityCPU"`
-	DemandMemory   int64     `json:"demandMemory"`
-	CapacityMemory int64     `json:"capacityMemory"`
-	Nodes          int       `json:"nodes"`
-	Pending        int       `json:"pending"` // the most that waited at once, up to the next sample
-	HourlyCost     float64   `json:"hourlyCost"`
-}
+// Sample is the cluster at one moment.
+type Sample = report.Sample
 
 // Verdict is the word on one node or pending pod.
 type Verdict struct {
@@ -91,23 +84,9 @@ type Verdict struct {
 const samples = 1440
 
 func (s *Simulation) sample() {
-	snapshot := s.api.truth.Snapshot()
-	var demand, capacity cluster.Resources
-	for _, n := range snapshot.Nodes {
-		demand = demand.Plus(n.Requested, 1)
-		if n.Unready == "" {
-			capacity = capacity.Plus(n.Allocatable, 1)
-		}
-	}
-	for _, p := range snapshot.Pending {
-		demand = demand.Plus(p.Requests, 1)
-	}
-	s.result.Samples = append(s.result.Samples, Sample{
-		Time:      s.now(),
-		DemandCPU: float64(demand.CPU) / 1000, CapacityCPU: float64(capacity.CPU) / 1000,
-		DemandMemory: demand.Memory, CapacityMemory: capacity.Memory,
-		Nodes: len(snapshot.Nodes), Pending: s.waiting(), HourlyCost: rounded(s.hourlyCost()),
-	})
+	sample := report.Measure(s.api.truth.Snapshot(), s.now())
+	sample.HourlyCost = rounded(s.hourlyCost())
+	s.result.Samples = append(s.result.Samples, sample)
 	if taken := len(s.result.Samples); taken < samples {
 		s.after(s.scenario.Duration/samples, s.sample)
 	}
@@ -167,7 +146,7 @@ func (s *Simulation) summarize() *Result {
 	r.Totals.PeakHourlyCost = rounded(r.Totals.PeakHourlyCost)
 	s.sumWaits(&r.Totals)
 	r.Pending, r.Nodes = []Verdict{}, []Verdict{}
-	if s.view != nil {
+	if r.View = s.view; s.view != nil {
 		for _, v := range s.view.Plan.Pods {
 			r.Pending = append(r.Pending, Verdict{v.Finding, v.Pod.Key})
 		}

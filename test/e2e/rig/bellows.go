@@ -100,7 +100,7 @@ func (c *Cluster) Autoscale(as *Identity, flags ...string) *Process {
 	c.t.Helper()
 	address := c.FreeAddress()
 	p := c.Start(Command{As: as, Args: slices.Concat(
-		[]string{"run", "--kubeconfig=" + as.Kubeconfig, "--address=" + address, "--leader-elect=false"}, QuickFlags(), flags)})
+		[]string{"run", "--kubeconfig=" + as.Kubeconfig, "--address=" + address, "--web-address=", "--leader-elect=false"}, QuickFlags(), flags)})
 	p.Address = address
 	return p
 }

@@ -40,7 +40,7 @@ func Program(t testing.TB, name string) string {
 			return path
 		}
 	}
-	const absent = "%s is in neither KUBEBUILDER_ASSETS nor PATH; make test installs the control plane with micromamba, mamba or conda"
+	const absent = "%s is in neither KUBEBUILDER_ASSETS nor PATH; make test installs the control plane with micromamba, mamba or conda, and .ci/run installs chromium"
 	if os.Getenv("CI") == "true" {
 		t.Fatalf(absent, name)
 	}

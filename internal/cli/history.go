@@ -1,0 +1,121 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+
+	"github.com/bellows-autoscaler/bellows/internal/kube"
+)
+
+func newHistoryCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "history",
+		Short: "List what the controller has done lately, and why",
+		Long: "History lists purchases, removals, moves and failures, oldest first. It reads the\n" +
+			"journal in the status ConfigMap, so it works while the controller is down.",
+		Example: "  bellows history --since 6h",
+		Args:    cobra.NoArgs,
+	}
+	since := cmd.Flags().Duration("since", 0, "Leave out what is older than this (default: nothing)")
+	format := textOrJSON(cmd)
+	namespace := cmd.Flags().StringP("namespace", "n", "", "Bellows' own --namespace (default: where its status is, or else kube-system)")
+	name := cmd.Flags().String("status-config-map-name", "cluster-autoscaler-status", "Bellows' own flag of that name")
+	kubeconfig := cmd.Flags().String("kubeconfig", "", "The kubeconfig file (default: as kubectl)")
+	kubeContext := cmd.Flags().String("context", "", "The kubeconfig's context")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		asJSON, err := format()
+		if err != nil {
+			return err
+		}
+		if cmd.Flags().Changed("since") && *since <= 0 {
+			return errors.New("--since must be above zero, such as 6h")
+		}
+		cfg, err := kube.UserConfig(*kubeconfig, *kubeContext)
+		if err != nil {
+			return err
+		}
+		in, err := findInstallation(cmd.Context(), cfg, *namespace)
+		if err != nil {
+			return err
+		}
+		journal, err := kube.ReadJournal(cmd.Context(), in.client.CoreV1(), in.namespace, *name)
+		if err != nil {
+			return err
+		}
+		var from time.Time
+		if *since > 0 {
+			from = time.Now().Add(-*since)
+		}
+		out, recent := cmd.OutOrStdout(), journal.Since(from)
+		switch {
+		case asJSON:
+			return writeJSON(out, recent)
+		case len(journal) == 0:
+			_, err = fmt.Fprintln(out, "The journal is empty.")
+		case len(recent) == 0:
+			_, err = fmt.Fprintf(out, "Nothing was done in that time. The last entry is of %s.\n", journal[len(journal)-1].Time.UTC().Format(time.DateTime+" UTC"))
+		default:
+			err = recent.Text(out, layout(out, false))
+		}
+		return err
+	}
+	return cmd
+}
+
+// textOrJSON adds --output, and returns its reader.
+func textOrJSON(cmd *cobra.Command) func() (asJSON bool, err error) {
+	format := cmd.Flags().StringP("output", "o", "text", "The `FORMAT`: text or json")
+	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"text", "json"}, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
+	return func() (bool, error) {
+		if *format != "text" && *format != "json" {
+			return false, fmt.Errorf("invalid --output %q: want text or json", *format)
+		}
+		return *format == "json", nil
+	}
+}
+
+func writeJSON(out io.Writer, value any) error {
+	encoder := json.NewEncoder(out)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}
+
+// installation is where a controller runs.
+type installation struct {
+	config    *rest.Config
+	client    kubernetes.Interface
+	namespace string
+}
+
+// findInstallation looks for Bellows' status, unless it is told the namespace.
+func findInstallation(ctx context.Context, cfg *rest.Config, namespace string) (*installation, error) {
+	if _, err := kube.ServerVersion(ctx, cfg); err != nil {
+		return nil, err
+	}
+	client, err := kubernetes.NewForConfig(cfg)
+	if err != nil {
+		return nil, fmt.Errorf("setting up the API client: %w", err)
+	}
+	if namespace != "" {
+		return &installation{cfg, client, namespace}, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	// One who may not list ConfigMaps everywhere may still read those in the default namespace.
+	found, _ := kube.Installations(ctx, client.CoreV1(), "")
+	if len(found) > 1 {
+		return nil, fmt.Errorf("there is a Bellows in each of the namespaces %s: choose one with --namespace", strings.Join(found, ", "))
+	}
+	return &installation{cfg, client, append(found, metav1.NamespaceSystem)[0]}, nil
+}

@@ -1,0 +1,179 @@
+package report
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+)
+
+// Journal is what the controller has done, oldest first. It is a value: no method changes its receiver.
+type Journal []Entry
+
+// Entry is the part of a Record that is kept. Its JSON is stored, and is that of "bellows history -o json".
+type Entry struct {
+	Time    time.Time `json:"time"`
+	Action  Action    `json:"action"`
+	Outcome Outcome   `json:"outcome"`
+	Group   string    `json:"group,omitempty"`
+	Node    string    `json:"node,omitempty"`
+	From    int       `json:"from,omitempty"`
+	To      int       `json:"to,omitempty"`
+	cluster.Finding
+	Error      string  `json:"error,omitempty"`
+	HourlyCost float64 `json:"hourlyCost,omitempty"`
+	// Pods are the first few of PodCount.
+	Pods        []string       `json:"pods,omitempty"`
+	PodCount    int            `json:"podCount,omitempty"`
+	Strategy    cluster.Reason `json:"strategy,omitempty"`
+	Destination string         `json:"destination,omitempty"`
+	// Repeats counts the earlier tries that ended the same way, and that this entry has replaced.
+	Repeats int `json:"repeats,omitempty"`
+}
+
+const (
+	journalVersion = 1
+	// The journal shares the MiB of a ConfigMap with the status and the hints, and is sent whole with each write.
+	journalEntries, journalBytes = 500, 200 << 10
+	// journalMoves keeps a busy descheduling policy from pushing out the purchases and removals.
+	journalMoves = 150
+	entryText    = 400
+	// shownHistory is how many entries an Explanation has.
+	shownHistory = 10
+)
+
+// EntryOf returns a Record's Entry, and whether it is worth keeping. The evictions of a drain that went well are
+// not: the removal names its pods.
+func EntryOf(r Record) (Entry, bool) {
+	e := Entry{
+		Time: r.Time.UTC().Truncate(time.Second), Action: r.Action, Outcome: r.Outcome, Group: r.Group, Node: r.Node, From: r.From, To: r.To,
+		Finding:    cluster.Finding{Reason: r.Reason, Message: cut(r.Message, entryText), Fix: cut(r.fix(), entryText)},
+		HourlyCost: round(r.HourlyCost), Pods: mapped(r.Pods[:min(3, len(r.Pods))], podKey), PodCount: len(r.Pods), Strategy: r.Strategy, Destination: r.Destination,
+	}
+	if r.Failure != nil {
+		e.Error = cut(r.Failure.Message, entryText)
+	}
+	routine := r.Outcome == Skipped || r.Action == Land && r.Outcome == Done || r.Action == Evict && r.Strategy == "" && r.Outcome != Failed
+	return e, !routine
+}
+
+// With returns the Journal with later entries added, and the oldest dropped if it is full. A failure that repeats
+// takes one entry.
+func (j Journal) With(entries ...Entry) Journal {
+	j = slices.Clone(j)
+	moves := 0
+	for _, e := range entries {
+		for i := len(j) - 1; i >= max(0, len(j)-journalEntries) && (e.Outcome == Failed || e.Outcome == Warned); i-- {
+			if last := &j[i]; last.Group == e.Group && last.Node == e.Node {
+				if last.Action == e.Action && last.Outcome == e.Outcome && last.Reason == e.Reason && slices.Equal(last.Pods, e.Pods) {
+					e.Repeats += last.Repeats + 1
+					j = slices.Delete(j, i, i+1)
+				}
+				break
+			}
+		}
+		j = append(j, e)
+	}
+	kept := make(Journal, 0, min(len(j), journalEntries))
+	for _, e := range slices.Backward(j) {
+		if e.Strategy != "" {
+			moves++
+		}
+		if len(kept) < journalEntries && (e.Strategy == "" || moves <= journalMoves) {
+			kept = append(kept, e)
+		}
+	}
+	slices.Reverse(kept)
+	return kept
+}
+
+// Since returns the entries from a time on.
+func (j Journal) Since(t time.Time) Journal {
+	return slices.DeleteFunc(append(Journal{}, j...), func(e Entry) bool { return e.Time.Before(t) })
+}
+
+func (j Journal) last(wanted func(*Entry) bool) Journal {
+	found := pick(j, wanted)
+	return mapped(found[max(0, len(found)-shownHistory):], func(e *Entry) Entry { return *e })
+}
+
+// Encode returns the stored form: JSON with an entry on each line, as many of the newest as there is room for.
+func (j Journal) Encode() string {
+	var lines []string
+	size := 0
+	for _, e := range slices.Backward(j) {
+		line, err := json.Marshal(e)
+		if err != nil { // a price that is no number
+			continue
+		}
+		if size += len(line) + len(",\n"); size > journalBytes {
+			break
+		}
+		lines = append(lines, string(line))
+	}
+	if len(lines) == 0 {
+		return ""
+	}
+	slices.Reverse(lines)
+	return fmt.Sprintf("{\"version\":%d,\"entries\":[\n%s\n]}\n", journalVersion, strings.Join(lines, ",\n"))
+}
+
+// ParseJournal reads what Encode wrote.
+func ParseJournal(stored string) (Journal, error) {
+	if stored == "" {
+		return nil, nil
+	}
+	var doc struct {
+		Version int     `json:"version"`
+		Entries Journal `json:"entries"`
+	}
+	switch err := json.Unmarshal([]byte(stored), &doc); {
+	case doc.Version > journalVersion:
+		return nil, fmt.Errorf("the journal has format version %d, and this Bellows reads up to %d: use a newer one", doc.Version, journalVersion)
+	case err != nil:
+		return nil, fmt.Errorf("the journal is damaged: %w", err)
+	case doc.Version < 1:
+		return nil, fmt.Errorf("the journal is damaged: its format version is %d", doc.Version)
+	}
+	return doc.Entries, nil
+}
+
+// title starts with the words of the log line, so that one finds the other.
+func (e *Entry) title() string {
+	title := string(e.Action) + " " + string(e.Outcome) + ": " + choose(e.Node == "", e.Group, e.Node)
+	if e.Node == "" && e.From != e.To {
+		title += fmt.Sprintf(" from %d to %d", e.From, e.To)
+	}
+	if e.HourlyCost != 0 && e.Outcome == Done {
+		title += choose(e.HourlyCost > 0, ", +", ", -") + monthly(max(e.HourlyCost, -e.HourlyCost), false) + " a month"
+	}
+	return title + choose(e.Repeats > 0, fmt.Sprintf(" (%d times)", e.Repeats+1), "")
+}
+
+func (e *Entry) detail() string {
+	parts := []string{strings.Trim(string(e.Reason)+": "+e.Message, ": "), choose(strings.Contains(e.Message, e.Error), "", e.Error)}
+	if more := e.PodCount - len(e.Pods); len(e.Pods) > 0 {
+		parts = append(parts, choose(e.PodCount == 1, "pod ", "pods ")+strings.Join(e.Pods, ", ")+
+			choose(more > 0, " and "+thousands(more)+" more", "")+choose(e.Destination == "", "", " to "+e.Destination))
+	}
+	return strings.Join(slices.DeleteFunc(parts, func(s string) bool { return s == "" }), "; ")
+}
+
+// Text writes the Journal for a person, under a heading for each day.
+func (j Journal) Text(w io.Writer, l Layout) error {
+	p := page{bufio.NewWriter(w), l}
+	for i, day := range groupBy(j, func(e Entry) string { return e.Time.UTC().Format(time.DateOnly) }) {
+		p.line(choose(i > 0, "\n", "") + p.paint(bold, day[0].Time.UTC().Format("2006-01-02 (UTC)")))
+		for _, e := range day {
+			colour := choose(e.Outcome == Failed, red, choose(e.Action == ScaleUp, green, yellow))
+			p.say(2, colour, e.Time.UTC().Format(time.TimeOnly)+"  ", e.title())
+			p.explain(cluster.Finding{Message: e.detail(), Fix: e.Fix})
+		}
+	}
+	return p.out.Flush()
+}

@@ -1,0 +1,151 @@
+package report
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/plan"
+)
+
+// Overview is a whole View in the words of bellows explain, for the web page to lay out. Its JSON is no contract.
+type Overview struct {
+	Time     time.Time `json:"time"`
+	Figures  []figure  `json:"figures"`
+	Alerts   []string  `json:"alerts"`
+	Warnings []string  `json:"warnings"`
+	Shelves  []shelf   `json:"shelves"`
+	Pending  []card    `json:"pending"`
+	// Labels holds each node label once. Cards refer to them by position.
+	Labels    []string `json:"labels"`
+	Decisions []mark   `json:"decisions"`
+}
+
+type figure struct {
+	Label string `json:"label"`
+	Value string `json:"value"`
+	Note  string `json:"note"`
+}
+
+// shelf is a group with its nodes. The nodes that are in none have a shelf without a Group.
+type shelf struct {
+	Group *card  `json:"group"`
+	Nodes []card `json:"nodes"`
+}
+
+// card is one Explanation.
+type card struct {
+	Subject
+
+	Headline string    `json:"headline"`
+	Facts    string    `json:"facts"`
+	Tone     string    `json:"tone"`
+	Passages []passage `json:"passages"`
+	Fill     float64   `json:"fill,omitempty"`
+	Labels   []int     `json:"labels,omitempty"`
+	// Others are the pending pods of the same class and verdict.
+	Others []string `json:"others,omitempty"`
+}
+
+type mark struct {
+	Time   time.Time `json:"time"`
+	Action Action    `json:"action"`
+	Failed bool      `json:"failed,omitempty"`
+	Title  string    `json:"title"`
+	Detail string    `json:"detail"`
+}
+
+func cardOf(e Explanation, tone string) card {
+	return card{Subject: e.Subject, Headline: e.headline(), Facts: e.facts(), Tone: tone, Passages: e.passages()}
+}
+
+// NewOverview renders a View and what led up to it, with further warnings about its input.
+func NewOverview(v *View, j Journal, warnings []string) *Overview {
+	x := newExplainer(v, j)
+	o := &Overview{Time: v.Time, Pending: []card{}, Figures: figuresOf(v), Warnings: slices.Concat(warnings, v.Plan.Warnings, v.Plan.Skipped)}
+	if h := v.Plan.Halted; h != nil {
+		o.Alerts = append(o.Alerts, "Halted: "+sentence(*h))
+	}
+	if v.Snapshot.Pause.Active(v.Time) {
+		o.Alerts = append(o.Alerts, "Paused: no pod is evicted and no node removed")
+	}
+	o.shelve(x)
+	type kin struct {
+		*cluster.Class
+		cluster.Finding
+	}
+	all := pick(v.Plan.Pods, func(*plan.PodVerdict) bool { return true })
+	for _, pods := range groupBy(all, func(p *plan.PodVerdict) kin { return kin{p.Pod.Class, p.Finding} }) {
+		e := pendingPod(pods[0])
+		e.Refusals = refusalsOf(pods[0])
+		c := cardOf(e, e.Verdict)
+		c.Others = mapped(pods[1:], func(p *plan.PodVerdict) string { return p.Pod.Key })
+		o.Pending = append(o.Pending, c)
+	}
+	for _, e := range j {
+		if e.Outcome != Started {
+			o.Decisions = append(o.Decisions, mark{e.Time, e.Action, e.Outcome == Failed, e.title(), e.detail()})
+		}
+	}
+	return o
+}
+
+func (o *Overview) shelve(x *explainer) {
+	nodes, labels := map[string][]card{}, map[string]int{}
+	for i := range x.Plan.Nodes {
+		n := &x.Plan.Nodes[i]
+		c := cardOf(x.node(n), x.tone(n))
+		c.Fill = round(n.Utilization)
+		for _, key := range slices.Sorted(maps.Keys(n.Node.Labels)) {
+			label := key + "=" + n.Node.Labels[key]
+			if _, known := labels[label]; !known {
+				labels[label], o.Labels = len(o.Labels), append(o.Labels, label)
+			}
+			c.Labels = append(c.Labels, labels[label])
+		}
+		nodes[n.Group] = append(nodes[n.Group], c)
+	}
+	for _, g := range x.Plan.Groups {
+		e := x.group(g.Group.ID)
+		tone := choose(g.Reason != plan.ReasonHealthy, "blocked", choose(e.Verdict == "grow", "grow", choose(e.Verdict == "shrink", "going", "used")))
+		o.Shelves = append(o.Shelves, shelf{new(cardOf(e, tone)), nodes[g.Group.ID]})
+		delete(nodes, g.Group.ID)
+	}
+	// The halves of a Plan may be of different moments, so a node can name a group that has just gone.
+	var rest []card
+	for _, group := range slices.Sorted(maps.Keys(nodes)) {
+		rest = append(rest, nodes[group]...)
+	}
+	if len(rest) > 0 {
+		o.Shelves = append(o.Shelves, shelf{Nodes: rest})
+	}
+}
+
+func (x *explainer) tone(n *plan.NodeVerdict) string {
+	switch {
+	case n.Remove:
+		return "going"
+	case blocked(n):
+		return "blocked"
+	case x.removals[n.Node.Name] != nil:
+		return "waiting"
+	}
+	return choose(n.Group == "", "unmanaged", "used")
+}
+
+func figuresOf(v *View) []figure {
+	s, held := summarize(v), herd(pick(v.Plan.Nodes, blocked))
+	stuck := pick(v.Plan.Pods, func(p *plan.PodVerdict) bool { return p.Outcome == plan.Stuck })
+	added, going := 0, pick(v.Plan.Nodes, func(n *plan.NodeVerdict) bool { return n.Remove })
+	for _, buy := range v.Plan.Purchases {
+		added += buy.To - buy.From
+	}
+	return []figure{
+		{"Cost a month", monthly(s.HourlyCost, s.CostEstimated), plural(s.Nodes, "node") + ", " + plural(s.Pods, "pod")},
+		{"As planned", monthly(s.PlannedHourlyCost, s.CostEstimated), fmt.Sprintf("%s to add, %s to remove", thousands(added), thousands(len(going)))},
+		{"Held by blockers", monthly(held.cost()), "a month, on " + plural(len(held), "node")},
+		{"Pending pods", thousands(s.Pending), thousands(len(stuck)) + " stuck"},
+	}
+}

@@ -1,0 +1,83 @@
+package run
+
+import (
+	"context"
+	"net"
+	"slices"
+	"sync"
+	"time"
+
+	"k8s.io/klog/v2"
+
+	"github.com/bellows-autoscaler/bellows/internal/report"
+	"github.com/bellows-autoscaler/bellows/internal/web"
+)
+
+// The chart has at most a sample a minute, and so at least a day.
+const sampleGap, samplesKept = time.Minute, 24 * 60
+
+// past is what the leader has seen and done.
+type past struct {
+	mu      sync.Mutex
+	samples []report.Sample
+	journal report.Journal
+	// inherited is set once the journal of earlier leaders has been put before our own.
+	inherited bool
+}
+
+// add takes a View, which may be nil, and Records. It reports whether the journal has changed.
+func (p *past) add(v *report.View, records []report.Record) bool {
+	var entries []report.Entry
+	for _, r := range records {
+		if e, kept := report.EntryOf(r); kept {
+			entries = append(entries, e)
+		}
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if n := len(p.samples); v != nil {
+		// The last sample follows each View until it is far enough from the one before, as it may be the last for hours.
+		if n > 1 && p.samples[n-1].Time.Sub(p.samples[n-2].Time) < sampleGap {
+			n--
+		}
+		p.samples = append(p.samples[max(0, n+1-samplesKept):n], v.Sample())
+	}
+	if len(entries) > 0 {
+		p.journal = p.journal.With(entries...)
+	}
+	return len(entries) > 0
+}
+
+// store returns the journal to write over the stored one. Since that is read as part of the write, a failed read at
+// start-up cannot wipe it.
+func (p *past) store(log klog.Logger, stored string) string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !p.inherited {
+		earlier, err := report.ParseJournal(stored)
+		if err != nil {
+			log.Error(err, "Starting a new journal")
+		}
+		p.journal, p.inherited = earlier.With(p.journal...), true
+	}
+	return p.journal.Encode()
+}
+
+// serveWeb serves the web page and explanations. Scaling does not depend on them, so a taken port stops nothing else.
+func (r *replica) serveWeb(ctx context.Context) {
+	address := r.Settings.Server.WebAddress
+	if r.alone() || address == "" {
+		return
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
+	if err != nil {
+		klog.FromContext(ctx).Error(err, "Cannot serve the web page and bellows explain", "fix", "give --web-address a free port")
+		return
+	}
+	bound, _ := listener.Addr().(*net.TCPAddr)
+	serve(ctx, listener, web.Handler(bound.IP.IsLoopback(), func() web.Content {
+		r.past.mu.Lock()
+		defer r.past.mu.Unlock()
+		return web.Content{Title: "Live cluster", View: r.snapshotz.latest.Load(), Journal: r.past.journal, Samples: slices.Clone(r.past.samples)}
+	}))
+}

@@ -1,0 +1,61 @@
+// Package web is the web page, as one self-contained file, and the read-only server for it and for bellows explain.
+package web
+
+import (
+	"crypto/sha256"
+	_ "embed" // the page's parts
+	"encoding/base64"
+	"html/template"
+	"io"
+	"strings"
+
+	"github.com/bellows-autoscaler/bellows/internal/report"
+)
+
+// Content is what a page shows. Without Samples it has no chart.
+type Content struct {
+	Title    string
+	View     *report.View
+	Warnings []string
+	Journal  report.Journal
+	Samples  []report.Sample
+}
+
+var (
+	//go:embed page.html
+	markup string
+	//go:embed page.css
+	rawStyle string
+	//go:embed page.js
+	pageScript string
+	//go:embed chart.js
+	chartScript string
+
+	// A browser drops carriage returns before it hashes, and a checkout may have added them.
+	style, script = strings.ReplaceAll(rawStyle, "\r", ""), strings.ReplaceAll(pageScript+chartScript, "\r", "")
+
+	layout = template.Must(template.New("page").Parse(markup))
+	// policy lets the page run its own script and style, load nothing, and turn no string into markup.
+	policy = "default-src 'none'; script-src " + digest(script) + "; style-src " + digest(style) +
+		"; base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
+)
+
+func digest(source string) string {
+	sum := sha256.Sum256([]byte(source))
+	return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
+}
+
+// Page writes the page. The cluster's text reaches it only as JSON, which the script sets as text.
+func Page(w io.Writer, c Content) error {
+	type data struct {
+		*report.Overview
+
+		Samples []report.Sample `json:"samples"`
+	}
+	return layout.Execute(w, struct {
+		Title, Policy string
+		Style         template.CSS
+		Script        template.JS
+		Data          data
+	}{c.Title, policy, template.CSS(style), template.JS(script), data{report.NewOverview(c.View, c.Journal, c.Warnings), c.Samples}})
+}

@@ -1,0 +1,116 @@
+package e2e
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/bellows-autoscaler/bellows/test/e2e/rig"
+)
+
+// openPage shows what a command writes with -o html.
+func openPage(t *testing.T, b *rig.Browser, stdin string, args ...string) {
+	t.Helper()
+	var stderr bytes.Buffer
+	command := exec.CommandContext(t.Context(), rig.Binary(t), append(args, "-o", "html")...)
+	command.Env, command.Stdin, command.Stderr = []string{}, strings.NewReader(stdin), &stderr
+	page, err := command.Output()
+	if err != nil {
+		t.Fatalf("bellows %s: %v\n%s", args[0], err, &stderr)
+	}
+	path := filepath.Join(t.TempDir(), "page.html")
+	if err := os.WriteFile(path, page, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	b.Open("file://" + path)
+}
+
+func shows(t *testing.T, b *rig.Browser, selector string, texts ...string) {
+	t.Helper()
+	got := b.Eval(fmt.Sprintf("document.querySelector(%q).innerText", selector))
+	for _, text := range texts {
+		if !strings.Contains(got, text) {
+			t.Errorf("%s does not show %q:\n%s", selector, text, got)
+		}
+	}
+}
+
+const shownNodes = `document.querySelectorAll(".nodes button:not([hidden])").length`
+
+func TestPageInABrowser(t *testing.T) {
+	t.Parallel()
+	b := rig.NewBrowser(t)
+	raw, err := os.ReadFile(filepath.Join(rig.Root(t), "examples", "cluster.yaml"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	example := string(raw)
+
+	// A plan, by keyboard alone.
+	openPage(t, b, example, "plan", "-")
+	shows(t, b, "#figures", "555", "599", "277")
+	shows(t, b, "#pending", "data/train-1", "NoGroupFits")
+	b.Press("/")
+	b.Type("shop/db")
+	same(t, "nodes found", b.Eval(shownNodes), "1")
+	b.Press("Enter")
+	shows(t, b, "#detail", "node/worker-2 stays", "BlockedByBudget", "loosen PodDisruptionBudget shop/db")
+	b.Press("/", "Escape")
+	b.Press("Tab", "Tab", "Tab", "Tab", "Tab", "ArrowRight", "ArrowRight", "Enter") // three verdicts, the group, its nodes
+	shows(t, b, "#detail", "node/worker-3 goes", "shop/web-1 to worker-4")
+	b.Press("ArrowLeft", "Enter")
+	b.Screenshot("plan")
+	const background = "getComputedStyle(document.body).backgroundColor"
+	light := b.Eval(background)
+	if b.Look(420, 800, "dark"); b.Eval(background) == light {
+		t.Errorf("the background is %s in light and in dark", light)
+	}
+	same(t, "scrolls sideways on a phone", b.Eval("document.documentElement.scrollWidth > innerWidth"), "false")
+	b.Screenshot("phone")
+	b.Look(1280, 800, "light")
+
+	// Markup in a label and an annotation stays text.
+	const label, annotation = `</script><img src=x onerror=window.ran=1>`, `<b id=bold>2</b><!--<script>`
+	openPage(t, b, strings.NewReplacer(
+		"kubernetes.io/hostname: worker-1", "kubernetes.io/hostname: worker-1, note: '"+label+"'",
+		`max-size: "2"`, "max-size: '"+annotation+"'").Replace(example), "plan", "-")
+	b.Press("/")
+	b.Type("onerror")
+	b.Press("Enter")
+	shows(t, b, "#detail", "node/worker-1", "note="+label)
+	same(t, "images", b.Eval("document.images.length"), "0")
+	b.Eval(`[...document.querySelectorAll("h3 button")].find(b => b.textContent.endsWith("highmem")).click()`)
+	shows(t, b, "#detail", "BadAnnotation", annotation)
+	same(t, "what the markup made", b.Eval(`[window.ran, document.getElementById("bold")]`), ",")
+
+	// A simulation has its decisions on a chart.
+	openPage(t, b, "", "simulate")
+	b.Eval(`document.querySelector("#chart text.grow").dispatchEvent(new MouseEvent("click",
+		{bubbles: true, clientX: document.querySelector("#chart text.grow").getBoundingClientRect().x + 4}))`)
+	shows(t, b, "#detail", "scale-up done")
+	shows(t, b, "#readout", "cores")
+	b.Screenshot("simulation")
+	b.Look(1280, 800, "dark")
+	b.Screenshot("simulation-dark")
+
+	// The largest cluster.
+	var large strings.Builder
+	for i := range 5000 {
+		fmt.Fprintf(&large, `{"apiVersion":"v1","kind":"Node","metadata":{"name":"node-%04[1]d"},"status":{"allocatable":{"cpu":"16","memory":"64Gi","pods":"110"},"conditions":[{"type":"Ready","status":"True"}]}}
+{"apiVersion":"v1","kind":"Pod","metadata":{"name":"p-%[1]d","namespace":"a"},"spec":{"nodeName":"node-%04[1]d","containers":[{"resources":{"requests":{"cpu":"%d"}}}]}}
+`, i, 1+i*7%15)
+	}
+	openPage(t, b, large.String(), "plan", "-")
+	same(t, "nodes", b.Eval(shownNodes), "5000")
+	same(t, "stops for Tab among them", b.Eval(`document.querySelectorAll(".nodes [tabindex='0']").length`), "1")
+	b.Screenshot("large")
+	b.Press("/")
+	b.Type("node-4321")
+	b.Press("Enter")
+	shows(t, b, "#detail", "node/node-4321")
+	shows(t, b, "#found", "1 of 5,000")
+}
