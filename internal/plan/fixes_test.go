@@ -388,3 +388,17 @@ func TestEveryReasonWithAFixIsTried(t *testing.T) {
 		t.Errorf("found only %d fixes in the source", seen)
 	}
 }
+
+func TestAPodsEveryBlockerIsNamedAtOnce(t *testing.T) {
+	w := idlePair(t, nil, annotated("safe-to-evict", "false"), func(p *corev1.Pod) {
+		p.Spec.Volumes = []corev1.Volume{{Name: "scratch", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}}}
+	})
+	w.objects = append(w.objects, ct.Budget("shop/web", 0))
+	v := verdictOn(t, w.plan(), "std-2")
+	if len(v.Also) != 2 {
+		t.Fatalf("got %+v and %+v, want three reasons", v.Finding, v.Also)
+	}
+	wantFinding(t, v.Finding, plan.ReasonNotSafeToEvict, "shop/web-1 cannot move")
+	wantFinding(t, v.Also[0], plan.ReasonLocalStorage, "shop/web-1 cannot move")
+	wantFinding(t, v.Also[1], plan.ReasonBlockedByBudget, "shop/web-1 cannot move")
+}

@@ -49,13 +49,13 @@ func (c *census) longTerminating(p *cluster.Pod) bool {
 func (in *inspector) inspect(pods []*cluster.Pod) contents {
 	var c contents
 	for _, p := range pods {
-		var why *cluster.Finding
+		before := len(c.blockers)
 		switch {
 		case p.Mirror || in.expendable(p.Class) || in.longTerminating(p):
 		case p.Daemon:
 			c.daemons = append(c.daemons, p)
 			if in.Snapshot.Access[p.Owner.Listed] == cluster.Known && !p.Terminating() {
-				why = in.controllerRule(p)
+				c.blockers = appendFound(c.blockers, in.controllerRule(p))
 			}
 		case p.Terminating():
 			c.leaving = append(c.leaving, p)
@@ -63,32 +63,30 @@ func (in *inspector) inspect(pods []*cluster.Pod) contents {
 			c.finishing = append(c.finishing, p)
 		default:
 			c.movable = append(c.movable, p)
-			why = in.blocker(p)
+			c.blockers = in.appendBlockers(c.blockers, p)
 		}
-		if why != nil {
-			why.Message = p.Key + " cannot move: " + why.Message
-			c.blockers = append(c.blockers, *why)
+		for i := before; i < len(c.blockers); i++ {
+			c.blockers[i].Message = p.Key + " cannot move: " + c.blockers[i].Message
 		}
 	}
 	slices.SortStableFunc(c.movable, hardestFirst)
 	return c
 }
 
-// blocker says why a pod may not be evicted. The order of the rules is cluster-autoscaler's.
-func (in *inspector) blocker(p *cluster.Pod) *cluster.Finding {
-	why := in.controllerRule(p)
-	if why == nil && p.SafeToEvict != cluster.EvictAllowed {
-		why = in.protectionRule(p)
+// appendBlockers adds every reason why a pod may not be evicted. The order of the rules is cluster-autoscaler's.
+func (in *inspector) appendBlockers(all []cluster.Finding, p *cluster.Pod) []cluster.Finding {
+	all = appendFound(all, in.controllerRule(p))
+	if p.SafeToEvict != cluster.EvictAllowed {
+		all = append(all, in.protectionRules(p)...)
 	}
-	if why == nil {
-		why = in.budgetRule(p)
+	return appendFound(appendFound(all, in.budgetRule(p)), in.Unmodelled(p))
+}
+
+func appendFound(all []cluster.Finding, f *cluster.Finding) []cluster.Finding {
+	if f == nil {
+		return all
 	}
-	if why == nil {
-		if unknown := in.Unmodelled(p); unknown != nil {
-			why = new(*unknown)
-		}
-	}
-	return why
+	return append(all, *f)
 }
 
 func unreadable(kind cluster.Kind) *cluster.Finding {
@@ -113,27 +111,30 @@ func (in *inspector) controllerRule(p *cluster.Pod) *cluster.Finding {
 	return nil
 }
 
-// protectionRule holds the rules that safe-to-evict: "true" waives.
-func (in *inspector) protectionRule(p *cluster.Pod) *cluster.Finding {
+// protectionRules are the rules that safe-to-evict: "true" waives.
+func (in *inspector) protectionRules(p *cluster.Pod) (all []cluster.Finding) {
 	o := &in.Options.Shrink
 	system := o.SkipSystemPods && p.Namespace == "kube-system" && len(in.budgetsOf(p)) == 0
-	switch {
-	case p.Owner.Kind == "":
-		return new(fixed(finding(ReasonNotReplicated, "it has no controller, so nothing would replace it"),
+	if p.Owner.Kind == "" { // its fix waives the others too
+		return append(all, fixed(finding(ReasonNotReplicated, "it has no controller, so nothing would replace it"),
 			"kubectl -n %s annotate pod %s %s=true", p.Namespace, p.Name(), safeToEvict))
-	case p.Owner.Listed == "" && o.SkipCustomControllers:
-		return new(fixed(finding(ReasonNotReplicated, "its controller, %s, is not a built-in one", p.Owner),
+	}
+	if p.Owner.Listed == "" && o.SkipCustomControllers {
+		all = append(all, fixed(finding(ReasonNotReplicated, "its controller, %s, is not a built-in one", p.Owner),
 			"annotate its pods with %s=true, or set --skip-nodes-with-custom-controller-pods=false", safeToEvict))
-	case p.SafeToEvict == cluster.EvictForbidden:
-		return new(fixed(finding(ReasonNotSafeToEvict, "it is annotated %s=false", safeToEvict), "remove the annotation from the pods of %s", p.Owner))
-	case system && (p.Created.IsZero() || in.before(p.Created.Add(o.SystemPodTimeout))):
-		return new(fixed(finding(ReasonSystemPod, "it is in kube-system, has no PodDisruptionBudget and is under %s old", span(o.SystemPodTimeout)),
+	}
+	if p.SafeToEvict == cluster.EvictForbidden {
+		all = append(all, fixed(finding(ReasonNotSafeToEvict, "it is annotated %s=false", safeToEvict), "remove the annotation from the pods of %s", p.Owner))
+	}
+	if system && (p.Created.IsZero() || in.before(p.Created.Add(o.SystemPodTimeout))) {
+		all = append(all, fixed(finding(ReasonSystemPod, "it is in kube-system, has no PodDisruptionBudget and is under %s old", span(o.SystemPodTimeout)),
 			"give %s a PodDisruptionBudget, or set --skip-nodes-with-system-pods=false", p.Owner))
-	case !system && o.SkipLocalStorage && len(p.LocalVolumes) > 0:
-		return new(fixed(finding(ReasonLocalStorage, "it keeps data on the node, in the emptyDir or hostPath volume %s", some(p.LocalVolumes, ", ")),
+	}
+	if !system && o.SkipLocalStorage && len(p.LocalVolumes) > 0 {
+		all = append(all, fixed(finding(ReasonLocalStorage, "it keeps data on the node, in the emptyDir or hostPath volume %s", some(p.LocalVolumes, ", ")),
 			"if the data can be lost, annotate the pods of %s with %s-local-volumes=%s", p.Owner, safeToEvict, strings.Join(p.LocalVolumes, ",")))
 	}
-	return nil
+	return all
 }
 
 func (in *inspector) budgetsOf(p *cluster.Pod) []*cluster.Budget {
