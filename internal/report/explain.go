@@ -34,8 +34,8 @@ type Explanation struct {
 	Moves      []eviction       `json:"moves,omitempty"`
 	Violations []violationEntry `json:"violations,omitempty"`
 	// Nodes are a group's, and Refused the stuck pods that it cannot help.
-	Nodes   []alike `json:"nodes,omitempty"`
-	Refused []alike `json:"refused,omitempty"`
+	Nodes   []bunch `json:"nodes,omitempty"`
+	Refused []bunch `json:"refused,omitempty"`
 	History Journal `json:"history,omitempty"`
 }
 
@@ -47,8 +47,8 @@ type groupSize struct {
 	Arriving int `json:"arriving"`
 }
 
-// alike is some nodes or pods with one reason, told through the first of them.
-type alike struct {
+// bunch is some nodes or pods with one reason, told through the first of them.
+type bunch struct {
 	Name  string `json:"name"`
 	Count int    `json:"count"`
 	why
@@ -241,7 +241,7 @@ func (x *explainer) group(id string) Explanation {
 	}
 	members := pick(x.Plan.Nodes, func(n *plan.NodeVerdict) bool { return n.Group == id })
 	for _, h := range herd(members).split(nodeReason) {
-		e.Nodes = append(e.Nodes, alike{h[0].Node.Name, len(h), why(h[0].Finding)})
+		e.Nodes = append(e.Nodes, bunch{h[0].Node.Name, len(h), why(h[0].Finding)})
 		e.Verdict = choose(h[0].Remove, "shrink", e.Verdict)
 	}
 	for _, r := range x.Plan.Rollbacks {
@@ -258,7 +258,7 @@ func (x *explainer) group(id string) Explanation {
 	stuck := pick(x.Plan.Pods, func(p *plan.PodVerdict) bool { return len(p.Refusals) > 0 })
 	for _, pods := range groupBy(stuck, func(p *plan.PodVerdict) *cluster.Class { return p.Pod.Class }) {
 		if i := slices.IndexFunc(pods[0].Refusals, func(r plan.Refusal) bool { return r.Group == id }); i >= 0 {
-			e.Refused = append(e.Refused, alike{pods[0].Pod.Key, len(pods), why(pods[0].Refusals[i].Finding)})
+			e.Refused = append(e.Refused, bunch{pods[0].Pod.Key, len(pods), why(pods[0].Refusals[i].Finding)})
 		}
 	}
 	return e

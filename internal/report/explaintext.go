@@ -61,7 +61,7 @@ func (e *Explanation) facts() string {
 }
 
 func (e *Explanation) passages() []passage {
-	several := func(a alike) point { return a.about(nameAndOthers(a.Name, a.Count)) }
+	several := func(a bunch) point { return a.about(nameAndOthers(a.Name, a.Count)) }
 	return slices.DeleteFunc([]passage{
 		{"Why", []point{e.about("")}},
 		{"Also", mapped(e.Also, func(w why) point { return w.about("") })},
