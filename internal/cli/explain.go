@@ -68,19 +68,22 @@ cannot, it plans from the live cluster as plan does, and says so.`,
 }
 
 func explainHere(cmd *cobra.Command, set *flags.Set, subject report.Subject, paths []string, journal report.Journal) (*report.Answer, error) {
-	view, warnings, err := makePlan(cmd, set, paths)
+	view, in, err := makePlan(cmd, set, paths)
 	if err != nil {
 		return nil, err
 	}
 	source := report.FromCluster
 	if len(paths) > 0 {
 		source = report.FromDump
+		if journal, err = report.ParseJournal(in.Journal); err != nil {
+			in.Warnings = append(in.Warnings, err.Error())
+		}
 	}
 	answer, err := report.Explain(view, journal, subject, source)
 	if err != nil {
 		return nil, err
 	}
-	answer.Warnings = append(answer.Warnings, warnings...)
+	answer.Warnings = append(answer.Warnings, in.Warnings...)
 	return answer, nil
 }
 
@@ -113,8 +116,10 @@ func explainLive(cmd *cobra.Command, set *flags.Set, subject report.Subject, loc
 		warnings = []string{"the running controller cannot be asked, so its timers and back-offs are not known: " + err.Error()}
 	}
 	// A local plan must see the pause and the priorities where the controller does.
-	if err := cmd.Flags().Set("namespace", in.namespace); err != nil {
-		return nil, err
+	if in.namespace != s.Control.Namespace {
+		if err := cmd.Flags().Set("namespace", in.namespace); err != nil {
+			return nil, err
+		}
 	}
 	// The journal only adds to an answer, and there is none where Bellows has never run.
 	journal, _ := kube.ReadJournal(cmd.Context(), in.client.CoreV1(), in.namespace, s.Reporting.StatusName)

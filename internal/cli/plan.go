@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/bellows-autoscaler/bellows/internal/dump"
 	"github.com/bellows-autoscaler/bellows/internal/flags"
 	"github.com/bellows-autoscaler/bellows/internal/kube"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
@@ -42,24 +43,24 @@ input. With none, plan reads the current kubeconfig's cluster.`,
 		if !slices.Contains(formats, *format) {
 			return fmt.Errorf("invalid --output %q: want text, wide, json or html", *format)
 		}
-		view, warnings, err := makePlan(cmd, set, paths)
+		view, in, err := makePlan(cmd, set, paths)
 		if err != nil {
 			return err
 		}
 		out := cmd.OutOrStdout()
 		switch *format {
 		case "json":
-			return report.JSON(out, view, warnings)
+			return report.JSON(out, view, in.Warnings)
 		case "html":
-			return web.Page(out, web.Content{Title: "Plan", View: view, Warnings: warnings})
+			return web.Page(out, web.Content{Title: "Plan", View: view, Warnings: in.Warnings})
 		}
-		return report.Text(out, view, warnings, layout(out, *format == "wide"))
+		return report.Text(out, view, in.Warnings, layout(out, *format == "wide"))
 	}
 	return cmd
 }
 
-// makePlan plans the dumps or, if there are none, the live cluster. It also returns the warnings about its input.
-func makePlan(cmd *cobra.Command, set *flags.Set, paths []string) (*report.View, []string, error) {
+// makePlan plans the dumps or, if there are none, the live cluster. It also returns what it has read.
+func makePlan(cmd *cobra.Command, set *flags.Set, paths []string) (*report.View, *dump.Dump, error) {
 	s, err := set.Settings()
 	if err != nil {
 		return nil, nil, err
@@ -83,7 +84,7 @@ func makePlan(cmd *cobra.Command, set *flags.Set, paths []string) (*report.View,
 	if s.Notice != "" {
 		in.Warnings = append(in.Warnings, s.Notice)
 	}
-	return view, in.Warnings, nil
+	return view, in, nil
 }
 
 // measure asks the policy's metrics sources about the live cluster, once.

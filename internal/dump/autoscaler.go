@@ -55,6 +55,9 @@ func (r *reader) setAside(o apiObject) {
 		if status := o.Data["status"]; strings.Contains(status, "cloudProviderTarget") {
 			r.Status = status
 		}
+		if o.Labels["bellows.io/status"] == "true" {
+			r.Journal = o.Data["journal"]
+		}
 		if o.Name != cluster.PriorityConfigMap {
 			return
 		}

@@ -39,6 +39,8 @@ type Dump struct {
 	// Deployments are those that may run an autoscaler, and Status is the text of its status ConfigMap.
 	Deployments []*appsv1.Deployment
 	Status      string
+	// Journal is the stored journal, if that status is Bellows'.
+	Journal string
 
 	// Of files, only a snapshot fills these. Home is the namespace that was Bellows' own.
 	Fleet      *cluster.Fleet

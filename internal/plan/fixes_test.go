@@ -11,6 +11,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
@@ -122,6 +123,9 @@ func (s *scene) findings() map[string]cluster.Finding {
 	}
 	for _, v := range p.Pods {
 		all[v.Pod.Key] = v.Finding
+		for _, r := range v.Refusals {
+			all[v.Pod.Key+" in "+r.Group] = r.Finding
+		}
 	}
 	for _, g := range p.Groups {
 		all[g.Group.ID] = g.Finding
@@ -263,6 +267,12 @@ var fixes = []struct {
 	}},
 	{plan.ReasonNoGroupFits, web, "lower the pod's requests", buys, func(s *scene) {
 		s.waiting(s.untilFixed(func(p *corev1.Pod) { p.Spec.Containers[0].Resources.Requests = ct.Resources("16", "1Gi") }))
+	}},
+	{plan.ReasonDoesNotFit, web + " in std", "ephemeral-disk", "", func(s *scene) {
+		s.group("std", "4", "16Gi", 0).Template.Allocatable.Ephemeral = either[int64](s, 0, 1<<40)
+		s.app("web", "3", "1Gi", pending(1), func(p *corev1.Pod) {
+			p.Spec.Containers[0].Resources.Requests[corev1.ResourceEphemeralStorage] = resource.MustParse("1Gi")
+		})
 	}},
 	{plan.ReasonSchedulerDisagrees, web, "--scheduler-config-file", plan.ReasonNoGroupFits, func(s *scene) {
 		// The scheduler's profile keeps every pod to a zone that the group is not in.
