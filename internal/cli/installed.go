@@ -9,7 +9,6 @@ import (
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
-	authorizationv1 "k8s.io/api/authorization/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 
@@ -53,15 +52,6 @@ func dumpedAutoscaler(in *dump.Dump) *dump.Autoscaler {
 func liveAutoscaler(ctx context.Context, client kubernetes.Interface) *dump.Autoscaler {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	// Asking first keeps a refusal out of the cluster's audit log.
-	review, err := client.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, &authorizationv1.SelfSubjectAccessReview{
-		Spec: authorizationv1.SelfSubjectAccessReviewSpec{
-			ResourceAttributes: &authorizationv1.ResourceAttributes{Verb: "list", Group: appsv1.GroupName, Resource: "deployments"},
-		},
-	}, metav1.CreateOptions{})
-	if err == nil && !review.Status.Allowed {
-		return nil
-	}
 	all, _ := kube.FindInstalled(ctx, client, metav1.NamespaceAll)
 	return chooseAutoscaler(all)
 }

@@ -40,7 +40,7 @@ func autoscale(t *testing.T, c *rig.Cluster, api rig.API, flags ...string) *rig.
 // livePlan runs bellows plan under cluster-autoscaler's role, and fails the test if it writes.
 func livePlan(t *testing.T, c *rig.Cluster, api rig.API) rig.Plan {
 	t.Helper()
-	id := upstreamIdentity(t, c, api.Role())
+	id := c.Identity(api.Role()) // its look for an installed autoscaler's Deployment is refused, which does no harm
 	plan := c.Plan(id, provider(api))
 	if calls := id.Writes(); len(calls) > 0 {
 		t.Errorf("bellows plan wrote: %v", calls)

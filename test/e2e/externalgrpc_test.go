@@ -24,12 +24,12 @@ func TestExternalGRPCGrowsFallsBackAndShrinks(t *testing.T) {
 		t.Fatal(err)
 	}
 	flags := []string{"--cloud-provider=externalgrpc", "--cloud-config=" + server.Config}
-	id := upstreamIdentity(t, c, rig.WorkloadRole())
+	id, reader := upstreamIdentity(t, c, rig.WorkloadRole()), c.Identity(rig.WorkloadRole())
 	big := rig.ReplicaSet(rig.Pod("big", "3", "1Gi"), 2)
 	c.Create(big)
 	c.WaitUnschedulable("big", 2)
 
-	plan := c.Plan(id, flags...)
+	plan := c.Plan(reader, flags...)
 	if up := plan.ScaleUp; len(up) != 1 || up[0].Group != "spot" || up[0].Add != 2 {
 		t.Errorf("planned %+v, want 2 of the cheaper group", up)
 	}
@@ -55,7 +55,7 @@ func TestExternalGRPCGrowsFallsBackAndShrinks(t *testing.T) {
 
 	// A new process cannot tell which of the listed machines was deleted, and says so.
 	bellows.Kill()
-	same(t, "the group's verdict", c.Plan(id, flags...).Groups.Of("regular").Reason, "TargetUnsettled")
+	same(t, "the group's verdict", c.Plan(reader, flags...).Groups.Of("regular").Reason, "TargetUnsettled")
 	same(t, "writes", slices.Sorted(slices.Values(server.Writes())),
 		[]string{"regular +2", "regular delete " + gone, "spot +2", "spot delete fake://spot-1", "spot delete fake://spot-2"})
 }

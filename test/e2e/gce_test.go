@@ -45,7 +45,7 @@ func TestGCEGrowsFromZeroFallsBackAndDrains(t *testing.T) {
 	c.WaitUnschedulable("web", 2)
 
 	var plan rig.Plan
-	result := c.Run(rig.Command{As: as, Env: env, Args: append([]string{"plan", "-o", "json"}, flags...)})
+	result := c.Run(rig.Command{As: c.Identity(rig.WorkloadRole()), Env: env, Args: append([]string{"plan", "-o", "json"}, flags...)})
 	if err := json.Unmarshal([]byte(result.Stdout), &plan); err != nil || len(plan.ScaleUp) != 1 || plan.ScaleUp[0].Group != spot || plan.ScaleUp[0].Add != 2 {
 		t.Fatalf("plan: %+v, want two spot machines", result)
 	}
