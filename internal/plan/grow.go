@@ -115,6 +115,9 @@ func (g *growth) provide(m *market, pods []*cluster.Pod) *trial {
 	}
 	s := newShopper(g.board, m, g.ration(m, pods))
 	t := s.shop()
+	if other, better := s.choosyFirst(t); better != nil {
+		s, t = other, better
+	}
 	s.replay(t.counts, t.tight) // leaves the nodes on the board, for the verdicts to look at
 	for _, at := range t.placed {
 		switch a := t.arrivals[at.node]; {

@@ -99,6 +99,13 @@ func TestPurchases(t *testing.T) {
 			owned.Price.Free, owned.Max = true, 2
 			w.app("web", "3", "1Gi", pending(3))
 		}, bought{"owned": 2, "cloud": 1}},
+		{"a scarce group is left to the pods that need it", nil, func(w *world) {
+			scarce := w.group("cheap", "4", "16Gi", 0, inZone("a"))
+			scarce.Price.Hourly, scarce.Max = 0.1, 3
+			w.group("dear", "4", "16Gi", 0, inZone("b")).Price.Hourly = 0.2
+			w.app("anywhere", "3", "1Gi", pending(3))
+			w.app("choosy", "3", "1Gi", pending(3), func(p *corev1.Pod) { p.Spec.NodeSelector = map[string]string{corev1.LabelTopologyZone: "a"} })
+		}, bought{"cheap": 3, "dear": 3}},
 		{"expendable pods take no room", nil, func(w *world) {
 			w.group("std", "4", "16Gi", 1)
 			w.app("filler", "4", "1Gi", on("std-1"), func(p *corev1.Pod) { p.Spec.Priority = new(int32(-11)) })
