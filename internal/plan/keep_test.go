@@ -75,3 +75,14 @@ func TestALeftoverTaintRemovesNoProtectedNode(t *testing.T) {
 		}
 	}
 }
+
+func TestOfTwoNodesThatCannotBothGoTheDearerDoes(t *testing.T) {
+	w := newWorld(t)
+	w.group("cheap", "4", "16Gi", 1).Price.Hourly = 0.1
+	w.group("dear", "4", "16Gi", 1).Price.Hourly = 0.9
+	w.app("web", "900m", "1Gi", on("cheap-1"))
+	w.app("api", "1", "1Gi", on("dear-1"))
+	if got := removed(w.plan()); !slices.Equal(got, []string{"dear-1"}) {
+		t.Errorf("removes %v", got)
+	}
+}

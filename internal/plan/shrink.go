@@ -150,9 +150,12 @@ func mostWorthwhile(a, b *candidate) int {
 		trueFirst(len(a.movable) == 0, len(b.movable) == 0),
 		a.since.Compare(b.since),
 		trueFirst(a.Unschedulable, b.Unschedulable),
-		cmp.Compare(a.usage.ratio, b.usage.ratio),
-		cmp.Compare(b.verdict.Price.Hourly, a.verdict.Price.Hourly))
+		cmp.Compare(b.idleCost(), a.idleCost()),
+		cmp.Compare(a.usage.ratio, b.usage.ratio))
 }
+
+// idleCost is what the unused part of the node costs an hour.
+func (c *candidate) idleCost() float64 { return c.verdict.Price.Hourly * (1 - c.usage.ratio) }
 
 func (c *candidate) keep(why cluster.Finding) {
 	if c.verdict.Finding = why; c.hold != nil {
