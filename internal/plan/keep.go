@@ -66,7 +66,10 @@ func (c *census) busy(n *node, u usage, held contents) *cluster.Finding {
 	}
 	if len(held.movable)+len(held.finishing)+len(held.leaving) > 0 {
 		f := finding(ReasonBusy, "its pods request %s, above the threshold of %.0f%%", u, 100*u.threshold)
-		if u.ratio <= wellUsed {
+		if n.state == NodeUnready {
+			f.Message = "it is not ready (" + n.lacks + "), but " + f.Message
+			f.Fix = "mend the node, or delete its pods or its machine"
+		} else if u.ratio <= wellUsed {
 			f = fixed(f, "raise %s to %.2f", u.flag, math.Ceil(100*u.ratio)/100)
 		}
 		return &f

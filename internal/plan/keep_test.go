@@ -86,3 +86,9 @@ func TestOfTwoNodesThatCannotBothGoTheDearerDoes(t *testing.T) {
 		t.Errorf("removes %v", got)
 	}
 }
+
+func TestAFullNodeThatIsDownIsSaidToBeDown(t *testing.T) {
+	w := idlePair(t, nil)
+	w.node("std-1").Status.Conditions[0].Status = corev1.ConditionUnknown
+	wantFinding(t, verdictOn(t, w.plan(), "std-1").Finding, plan.ReasonBusy, "not ready", "mend the node")
+}
