@@ -17,6 +17,7 @@ import (
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -63,6 +64,7 @@ type Options struct {
 // reader gathers a Dump. Of two copies of an object it keeps the newer one or, if that is unknown, the later one.
 type reader struct {
 	Dump
+	bareBudgets []*policyv1.PodDisruptionBudget // written without a status
 	Options
 	machines  map[string]*unstructured.Unstructured
 	revisions map[objectKey]uint64
@@ -173,6 +175,7 @@ func (r *reader) finish() *Dump {
 		r.Store.Apply(cluster.Listed{Kind: kind})
 	}
 	r.Store.Apply(cluster.VersionSeen{Version: r.version})
+	r.fillGaps()
 	for _, key := range slices.Sorted(maps.Keys(r.machines)) {
 		r.Machines = append(r.Machines, r.machines[key])
 	}

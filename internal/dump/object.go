@@ -129,6 +129,7 @@ func (r *reader) take(j job) error {
 	case j.objectType == snapshotzType:
 		err = r.takeSnapshotz(j.json)
 	case j.decoded != nil:
+		r.noteManifest(j)
 		err = r.takeBuiltin(j.objectType, j.decoded)
 	case !kindName.MatchString(j.kind):
 		return fmt.Errorf("line %d: %q is not the name of a kind", j.line, clip(j.kind))

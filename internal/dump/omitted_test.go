@@ -1,0 +1,39 @@
+package dump
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+)
+
+func TestABudgetWithoutAStatusIsWorkedOut(t *testing.T) {
+	pods := nodeYAML
+	for _, name := range []string{"p", "q", "r"} {
+		pods += "---\n{kind: Pod, metadata: {name: " + name + "}, spec: {nodeName: a}}\n"
+	}
+	for rest, allowed := range map[string]int{
+		"minAvailable: 1}": 2, "minAvailable: 50%}": 1, "minAvailable: 3}": 0, "maxUnavailable: 1}": 1, "maxUnavailable: 0}": 0,
+		"maxUnavailable: some}": 0, "minAvailable: 1}, status: {disruptionsAllowed: 0}": 0,
+	} {
+		s := mustRead(t, pods+"---\n{kind: PodDisruptionBudget, metadata: {name: b}, spec: {selector: {}, "+rest+"}").Store.Snapshot()
+		check(t, rest, s.Budgets["default"][0].Allowed, allowed)
+	}
+}
+
+func TestAPodManifestWantsANode(t *testing.T) {
+	for status, refused := range map[string]bool{"{}": true, "{phase: Pending}": false} {
+		s := mustRead(t, "kind: Pod\nmetadata: {name: p}\nstatus: "+status).Store.Snapshot()
+		check(t, status, s.Pending[0].Refused, refused)
+	}
+}
+
+func TestClaimsAndClassesWithoutSlicesMeanNoDevices(t *testing.T) {
+	d := mustRead(t, nodeYAML+"---\n{kind: DeviceClass, metadata: {name: gpu}}\n---\n{kind: ResourceClaim, metadata: {name: c}}")
+	check(t, "slices", d.Store.Snapshot().Access[cluster.ResourceSlices], cluster.Known)
+}
+
+func TestSetsWithoutMachinesAreWarnedOf(t *testing.T) {
+	d := mustRead(t, nodeYAML+"---\n{apiVersion: machine.openshift.io/v1beta1, kind: MachineSet, metadata: {name: s}, spec: {replicas: 1}}")
+	check(t, "warned", strings.Contains(strings.Join(d.Warnings, ""), "no Machines"), true)
+}
