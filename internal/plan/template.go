@@ -212,8 +212,34 @@ func (c *census) template(g *group, s *shape, settled []*node) *cluster.Node {
 				add(p.Class)
 			}
 		}
+	} else if c.Snapshot.Access[cluster.DaemonSets] == cluster.Absent {
+		for _, class := range c.commonDaemons() {
+			if fit.Admits(class, t) && !c.expendable(class) {
+				add(class)
+			}
+		}
 	}
 	return t
+}
+
+// commonDaemons returns the daemons that every ready node runs. A dump without DaemonSets shows no more of what an
+// empty group's nodes will run, since a daemon pod does not carry its DaemonSet's node affinity.
+func (c *census) commonDaemons() (common []*cluster.Class) {
+	first := true
+	for _, n := range c.Snapshot.Nodes {
+		if n.Unready != "" || n.ControlPlane() {
+			continue
+		}
+		for _, p := range n.Pods {
+			if first && p.Daemon && !p.Terminating() {
+				common = append(common, p.Class)
+			}
+		}
+		first, common = false, slices.DeleteFunc(common, func(class *cluster.Class) bool {
+			return !slices.ContainsFunc(n.Pods, func(p *cluster.Pod) bool { return p.Daemon && p.Owner == class.Owner })
+		})
+	}
+	return common
 }
 
 // standIn is a pod that does not exist yet.

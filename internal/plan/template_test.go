@@ -6,6 +6,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	ct "github.com/bellows-autoscaler/bellows/internal/cluster/clustertest"
+	"github.com/bellows-autoscaler/bellows/internal/plan"
 )
 
 func tainted(key string) func(*corev1.Node) {
@@ -61,4 +65,17 @@ func TestATaintThatCameAfterThePods(t *testing.T) {
 			wantBought(t, w.plan(), c.want)
 		})
 	}
+}
+
+func TestWithoutDaemonSetsAnEmptyGroupGetsTheDaemonsOfEveryNode(t *testing.T) {
+	w := newWorld(t)
+	w.group("full", "4", "16Gi", 2).Max = 2
+	w.group("empty", "4", "16Gi", 0)
+	everywhere, rare := ct.DaemonSet("shop/logs", "1", "1Gi"), ct.DaemonSet("shop/driver", "1", "1Gi")
+	w.objects = append(w.objects, ct.DaemonPod(everywhere, "full-1"), ct.DaemonPod(everywhere, "full-2"), ct.DaemonPod(rare, "full-1"))
+	w.app("base", "3", "1Gi", on("full-1", "full-2"))
+	w.app("web", "1", "1Gi", pending(12))
+	in := w.input()
+	in.Snapshot.Access[cluster.DaemonSets] = cluster.Absent
+	wantBought(t, plan.Make(in), bought{"empty": 4})
 }
