@@ -16,7 +16,7 @@ const (
 	// moveRounds is how often the rules are gone through, since one move can make room for another.
 	moveRounds = 4
 	// cycleBudget is the work that a cycle may take, in nodes looked at. Each rule has an equal claim on it.
-	cycleBudget = 16_000_000
+	cycleBudget = 12_000_000
 )
 
 // mover works out one cycle of descheduling. Each move is made on its board, so no room is promised twice.

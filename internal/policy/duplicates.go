@@ -68,16 +68,14 @@ func (j *Judge) ceilingOf(c *cluster.Class) ceiling {
 }
 
 func duplicate(c *cluster.Class, p *cluster.Pod) bool {
-	return (p.Class == c || p.Owner.Name == c.Owner.Name && p.Owner == c.Owner && slices.Equal(p.Images, c.Images)) &&
+	return (p.Class == c || p.Owner == c.Owner && slices.Equal(p.Images, c.Images)) &&
 		!p.Terminating() && !p.Finished()
 }
 
 func (j *Judge) duplicatesOn(c *cluster.Class, id fit.NodeID) (n int) {
-	if j.ceilingOf(c)[id] == 0 {
-		return 0
-	}
-	for _, p := range j.Engine.Pods(id) {
-		n += one(duplicate(c, p))
+	most, pods := int(j.ceilingOf(c)[id]), j.Engine.Pods(id)
+	for i := 0; i < len(pods) && n < most; i++ {
+		n += one(duplicate(c, pods[i]))
 	}
 	return n
 }
@@ -98,13 +96,13 @@ func (j *Judge) share(p *cluster.Pod) int {
 			among[i] = j.Targets[i] & j.selected[i]
 		}
 	}
-	for id := range j.ceilingOf(p.Class) {
-		if among.Has(id) && j.duplicatesOn(p.Class, id) > 0 {
-			nodes[id] = true
-		}
-	}
 	for _, id := range j.Engine.Feasible(&cluster.Pod{Class: p.Class, Key: p.Key}, among, size) {
 		nodes[id] = true
+	}
+	for id := range j.ceilingOf(p.Class) {
+		if len(nodes) < size && among.Has(id) && j.duplicatesOn(p.Class, id) > 0 {
+			nodes[id] = true
+		}
 	}
 	j.shares[p.Class] = (size + max(1, len(nodes)) - 1) / max(1, len(nodes))
 	return j.shares[p.Class]

@@ -1,0 +1,66 @@
+package control
+
+import (
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/bellows-autoscaler/bellows/internal/policy"
+)
+
+// newDescheduler has a cycle a minute, an empty node, and one whose taint no pod tolerates.
+func newDescheduler(t *testing.T) *world {
+	t.Helper()
+	w := newFleet(t, "old")
+	w.editNode("old", func(n *corev1.Node) {
+		n.Spec.Taints = []corev1.Taint{{Key: "old", Effect: corev1.TaintEffectNoSchedule}}
+	})
+	w.opts.Plan.MovesOnly, w.opts.CycleInterval = true, time.Minute
+	w.opts.Policy = &policy.Policy{Profiles: []policy.Profile{{Name: "p", Strategies: []policy.Strategy{{Args: policy.NodeTaints{}}}}}}
+	return w
+}
+
+func TestAMoveRestsOnALiveReadAndUsesThePolicysGracePeriod(t *testing.T) {
+	w := newDescheduler(t)
+	w.opts.Policy.GracePeriod = new(7 * time.Second)
+	w.pod("db-1", "old", "1")
+	w.pod("web-1", "old", "1")
+	w.hook = on("pods old", 1, func() error {
+		w.pods["db-1"] = w.pods["db-1"].DeepCopy()
+		protected(w.pods["db-1"])
+		return nil
+	})
+	w.run(30 * time.Second)
+	w.want(writes+" pods", "pods old", "pods old", "evict web-1")
+	if e := w.evictions[0]; *e.DeleteOptions.GracePeriodSeconds != 7 || e.Annotations["requested-by"] != "sigs.k8s.io/descheduler" {
+		t.Errorf("evicted with %v", e)
+	}
+}
+
+func TestASuccessorThatTheSchedulerRefusesStopsItsOwnersMoves(t *testing.T) {
+	w := newDescheduler(t)
+	w.pod("web-1", "old", "1")
+	w.pod("web-2", "old", "1")
+	w.after = on("evict", 1, func() error {
+		w.pod("web-3", "", "1")
+		return nil
+	})
+	w.run(10 * time.Minute)
+	w.want("evict", "evict web-1")
+	w.wantRecords(1, "land warned")
+}
+
+func TestAnEvictionInTheBackgroundIsAskedForOnceAndCountsAgainstTheLimits(t *testing.T) {
+	w := newDescheduler(t)
+	w.opts.BackgroundEvictions, w.opts.Policy.Limits.Total = true, new(1)
+	w.pod("db-1", "old", "1", func(p *corev1.Pod) {
+		p.Annotations = map[string]string{"descheduler.alpha.kubernetes.io/request-evict-only": ""}
+	})
+	w.pod("web-1", "old", "1")
+	w.hook = failing("evict db-1", 100, apierrors.NewTooManyRequests("Eviction triggered evacuation of a machine", 0))
+	w.run(9 * time.Minute)
+	w.want("evict", "evict db-1")
+	w.wantRecords(1, "evict started")
+}
