@@ -56,7 +56,7 @@ linters:
             - pkg: github.com/bellows-autoscaler/bellows/test
               desc: the product does not import its tests
         pure:
-          files: ["**/internal/{text,document,cluster,fit,policy,plan}/**", "!$test"]
+          files: ["**/internal/{document,cluster,fit,policy,plan}/**", "!$test"]
           deny:
             - {pkg: os, desc: a pure package does no I/O}
             - {pkg: net$, desc: a pure package does no I/O}

@@ -8,10 +8,10 @@ import (
 )
 
 func TestABudgetWithoutAStatusIsWorkedOut(t *testing.T) {
-	pods := nodeYAML
-	for _, name := range []string{"p", "q", "r"} {
-		pods += "---\n{kind: Pod, metadata: {name: " + name + "}, spec: {nodeName: a}}\n"
+	pod := func(name string) string {
+		return "---\n{kind: Pod, metadata: {name: " + name + "}, spec: {nodeName: a}}\n"
 	}
+	pods := nodeYAML + pod("p") + pod("q") + pod("r")
 	for rest, allowed := range map[string]int{
 		"minAvailable: 1}": 2, "minAvailable: 50%}": 1, "minAvailable: 3}": 0, "maxUnavailable: 1}": 1, "maxUnavailable: 0}": 0,
 		"maxUnavailable: some}": 0, "minAvailable: 1}, status: {disruptionsAllowed: 0}": 0,

@@ -70,10 +70,10 @@ func (s *scene) onceFixed(change func(*corev1.Pod)) func(*corev1.Pod) {
 }
 
 // deschedule sets a policy of one strategy, with these top-level fields.
-func (s *scene) deschedule(top, point, strategy, args string) {
+func (s *scene) deschedule(top, strategy, args string) {
 	var err error
 	text := fmt.Sprintf("apiVersion: descheduler/v1alpha2\nkind: DeschedulerPolicy\n%s\n"+
-		"profiles: [{name: p, plugins: {%s: {enabled: [%s]}}, pluginConfig: [{name: %[3]s, args: {%s}}]}]", top, point, strategy, args)
+		"profiles: [{name: p, plugins: {deschedule: {enabled: [%s]}}, pluginConfig: [{name: %[2]s, args: {%s}}]}]", top, strategy, args)
 	if s.policy, _, err = policyfile.Parse("policy", strings.NewReader(text)); err != nil {
 		s.t.Fatal(err)
 	}
@@ -86,7 +86,7 @@ func (s *scene) tainted(top string) {
 	s.start("--scale-down-enabled=false").group("std", "4", "16Gi", 2)
 	s.node("std-1").Spec.Taints = []corev1.Taint{{Key: "special", Effect: corev1.TaintEffectNoSchedule}}
 	s.app("web", "500m", "1Gi", on("std-1", "std-1"))
-	s.deschedule(top, "deschedule", onTaints, "")
+	s.deschedule(top, onTaints, "")
 }
 
 // preferring adds shop/web-1 in zone a, with a preference for zone b, whose node is so full.
@@ -99,7 +99,7 @@ func (s *scene) preferring(taken string) {
 			Weight: 1, Preference: corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{{Key: corev1.LabelTopologyZone, Operator: "In", Values: []string{"b"}}}},
 		}}}}
 	})
-	s.deschedule("", "deschedule", "RemovePodsViolatingNodeAffinity", "nodeAffinityType: [preferredDuringSchedulingIgnoredDuringExecution]")
+	s.deschedule("", "RemovePodsViolatingNodeAffinity", "nodeAffinityType: [preferredDuringSchedulingIgnoredDuringExecution]")
 }
 
 // schedulerFile writes a scheduler's configuration with one profile.
@@ -316,14 +316,14 @@ var fixes = []struct {
 		s.start("--scale-down-enabled=false").pair()
 		n := s.node("std-2")
 		n.Spec.Unschedulable, n.Spec.Taints = true, []corev1.Taint{{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}}
-		s.deschedule("", "deschedule", onTaints, either(s, "", "includedTaints: ["+corev1.TaintNodeUnschedulable+"]"))
+		s.deschedule("", onTaints, either(s, "", "includedTaints: ["+corev1.TaintNodeUnschedulable+"]"))
 	}},
 	{plan.ReasonNoBetterPlace, web, "make room on a node that suits it", moves, func(s *scene) {
 		s.start("--scale-down-enabled=false").group("std", "4", "16Gi", 2).Max = 2
 		s.app("base", either(s, "4", "1"), "1Gi", on("std-2"))
 		s.app("web", "500m", "1Gi", on("std-1"))
 		s.node("std-1").Spec.Taints = []corev1.Taint{{Key: "special", Effect: corev1.TaintEffectPreferNoSchedule}}
-		s.deschedule("", "deschedule", onTaints, "includePreferNoSchedule: true")
+		s.deschedule("", onTaints, "includePreferNoSchedule: true")
 	}},
 	{plan.ReasonWouldNotHelp, web, "--scheduler-config-file", moves, func(s *scene) {
 		// This scheduler gives a pod's own preferences no weight, and the right file says that it does.
@@ -333,7 +333,7 @@ var fixes = []struct {
 		s.preferring("3")
 		s.node("a-1").Labels[corev1.LabelTopologyZone], s.node("b-1").Labels[corev1.LabelTopologyZone] = "b", "a"
 		if s.fixed {
-			s.deschedule("", "deschedule", onTaints, "")
+			s.deschedule("", onTaints, "")
 		}
 	}},
 }

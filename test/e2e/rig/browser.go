@@ -27,7 +27,7 @@ type params = map[string]any
 // NewBrowser starts Chromium for the length of the test.
 func NewBrowser(t testing.TB) *Browser {
 	t.Helper()
-	home, err := os.MkdirTemp(scratch, "chromium-")
+	home, err := os.MkdirTemp(scratch, "chromium-") //nolint:usetesting // its helpers may still write here as the test ends
 	b := &Browser{t: t}
 	b.must(err)
 	args := []string{
