@@ -51,11 +51,20 @@ func matches(s labels.Selector, set labels.Set) bool { return s == nil || s.Matc
 // all of them, so that each violation is seen and gets its verdict.
 func (e evictor) covers(c *cluster.Class) bool {
 	return (c.Marks.Has(cluster.Evictable) || matches(e.Labels, c.Labels)) &&
-		(e.inTheDark() || matches(e.NamespaceLabels, e.judge.Snapshot.Namespaces[c.Namespace]))
+		(e.inTheDark() || e.notDumped(c.Namespace) || matches(e.NamespaceLabels, e.judge.Snapshot.Namespaces[c.Namespace]))
 }
 
 func (e evictor) inTheDark() bool {
 	return e.NamespaceLabels != nil && !e.NamespaceLabels.Empty() && e.judge.Snapshot.Access[cluster.Namespaces].Blind()
+}
+
+// notDumped reports whether the selector needs the labels of a namespace that a dump has left out.
+func (e evictor) notDumped(namespace string) bool {
+	if e.NamespaceLabels == nil || e.NamespaceLabels.Empty() {
+		return false
+	}
+	_, found := e.judge.Snapshot.Namespaces[namespace]
+	return !found && e.judge.Snapshot.Access[cluster.Namespaces] != cluster.Known
 }
 
 func protected(message, fix string) *cluster.Finding {
@@ -71,6 +80,8 @@ func (e evictor) Protection(p *cluster.Pod) *cluster.Finding {
 		return protected("it is a static pod", "")
 	case e.inTheDark():
 		return protected("namespaceLabelSelector may leave it out, and namespaces cannot be read", "grant list and watch on namespaces")
+	case e.notDumped(p.Namespace):
+		return protected("namespaceLabelSelector may leave it out, and the dump lacks its namespace", "add namespaces to the dump")
 	case p.Finished():
 	case p.SafeToEvict == cluster.EvictForbidden || p.SafeToEvict == cluster.EvictOnCompletion:
 		return protected("it is annotated cluster-autoscaler.kubernetes.io/safe-to-evict="+string(p.SafeToEvict), unannotate)

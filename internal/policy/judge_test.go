@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	ct "github.com/bellows-autoscaler/bellows/internal/cluster/clustertest"
 	"github.com/bellows-autoscaler/bellows/internal/fit"
 	"github.com/bellows-autoscaler/bellows/internal/policy"
@@ -187,6 +188,20 @@ func TestWhichPodsAStrategyNames(t *testing.T) {
 		}
 		if got := names(judge(policy.Evictor{}, policy.Strategy{Args: c.args}, changes...)); got != c.want {
 			t.Errorf("%s %+v with failed=%v: named is %v", c.args.Name(), c.args, c.failed, got)
+		}
+	}
+}
+
+func TestANamespaceThatADumpLacksIsNotTakenToHaveNoLabels(t *testing.T) {
+	for _, selector := range []string{"keep", "!keep"} {
+		parsed, err := labels.Parse(selector)
+		if err != nil {
+			t.Fatal(err)
+		}
+		j := judge(policy.Evictor{NamespaceLabels: parsed}, policy.Strategy{Args: policy.NodeTaints{}})
+		j.Snapshot.Access = map[cluster.Kind]cluster.Access{cluster.Namespaces: cluster.Absent}
+		if why := j.Rules[0].Protection(j.Snapshot.Nodes[0].Pods[0]); !names(j) || why == nil || !strings.Contains(why.Message, "the dump lacks") {
+			t.Errorf("under %q the pod is named: %t, and protected: %+v", selector, names(j), why)
 		}
 	}
 }
