@@ -184,3 +184,29 @@ workloads: [{name: web, replicas: 2, cpu: 2, onePerNode: true, nodes: [a-1, a-1]
 		}
 	}
 }
+
+func TestTheStoryTellsMovesByStrategy(t *testing.T) {
+	move := func(action report.Action, outcome report.Outcome, strategy cluster.Reason) Decision {
+		return Decision{Record: report.Record{Action: action, Outcome: outcome, Strategy: strategy, Node: "a-1", Pods: []*cluster.Pod{{Class: &cluster.Class{}}}}}
+	}
+	r := Result{Decisions: []Decision{
+		move(report.Evict, report.Done, policy.ReasonDuplicates), move(report.Land, report.Done, policy.ReasonDuplicates),
+		move(report.Evict, report.Skipped, policy.ReasonDuplicates),
+		move(report.Evict, report.Done, policy.ReasonDuplicates), move(report.Land, report.Warned, policy.ReasonDuplicates),
+		move(report.Evict, report.DryRun, policy.ReasonNodeTaints), move(report.Evict, report.Done, policy.ReasonNodeTaints),
+		{Record: report.Record{Action: report.Remove, Outcome: report.Done, Group: "a", Node: "a-1"}},
+	}}
+	var got []string
+	for _, p := range r.story(time.Minute) {
+		mark, text := p.headline()
+		got = append(got, mark+" "+text)
+	}
+	want := []string{
+		"> evict 2 pods for RemoveDuplicates", "! 1 pod did not land as predicted",
+		"> would evict 1 pod for RemovePodsViolatingNodeTaints", "> evict 1 pod for RemovePodsViolatingNodeTaints",
+		"- remove 1 node from a",
+	}
+	if !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}

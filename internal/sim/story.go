@@ -36,15 +36,15 @@ func (r *Result) story(gap time.Duration) []*passage {
 	}
 	for i := range r.Decisions {
 		d := &r.Decisions[i]
-		if d.Action == report.Evict && d.Outcome == report.Done && !d.Pods[0].Daemon {
+		if d.Action == report.Evict && d.Outcome == report.Done && d.Strategy == "" && !d.Pods[0].Daemon {
 			evicted[d.Node]++
 		}
-		if d.Action == report.Evict || d.Outcome == report.Started {
+		if routine(d) {
 			continue
 		}
 		tell(d.Time)
 		at := slices.IndexFunc(open[d.Group], func(p *passage) bool {
-			return p.example.Action == d.Action && p.example.Outcome == d.Outcome && d.Time.Sub(p.to) <= gap
+			return p.example.Action == d.Action && p.example.Outcome == d.Outcome && p.example.Strategy == d.Strategy && d.Time.Sub(p.to) <= gap
 		})
 		if at < 0 {
 			p := &passage{from: d.Time}
@@ -52,11 +52,21 @@ func (r *Result) story(gap time.Duration) []*passage {
 			open[d.Group] = slices.DeleteFunc(open[d.Group], func(o *passage) bool { return opposed(o.example.Action, d.Action) })
 			at, open[d.Group] = len(open[d.Group]), append(open[d.Group], p)
 		}
+		if d.Strategy != "" { // a drain's evictions belong to its node's removal
+			open[d.Group][at].add(d, 0)
+			continue
+		}
 		open[d.Group][at].add(d, evicted[d.Node])
 		delete(evicted, d.Node)
 	}
 	tell(r.End)
 	return passages
+}
+
+// routine reports whether a record is only a step of something that another record tells.
+func routine(d *Decision) bool {
+	return d.Outcome == report.Started || d.Action == report.Land && d.Outcome == report.Done ||
+		d.Action == report.Evict && (d.Strategy == "" || d.Outcome == report.Skipped)
 }
 
 func opposed(a, b report.Action) bool {
@@ -85,6 +95,10 @@ func (p *passage) headline() (mark, text string) {
 		mark, text = "+", fmt.Sprintf("add %s to %s", nodes, d.Group)
 	case report.Remove:
 		mark, text = "-", fmt.Sprintf("remove %s from %s", nodes, d.Group)
+	case report.Evict:
+		mark, text = ">", fmt.Sprintf("evict %s for %s", plural(p.steps, "pod"), d.Strategy)
+	case report.Land:
+		return "!", plural(p.steps, "pod") + " did not land as predicted"
 	case report.RollBack:
 		mark, text = "!", fmt.Sprintf("give up on %s of %s", plural(p.nodes, "machine"), d.Group)
 	case report.GiveBack:
