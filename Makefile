@@ -42,6 +42,11 @@ endif
 bench: ## Run the benchmarks, one package at a time
 	go test -p 1 -run '^$$' -bench '$(BENCH)' -benchmem -timeout 30m $(PACKAGES)
 
+.PHONY: compare
+compare: ## Play Bellows and the cluster-autoscaler binary at PEER=PATH, one after the other, on a real control plane
+	@test -x '$(PEER)' || { echo 'make compare needs PEER=PATH, a cluster-autoscaler binary with the clusterapi provider' >&2; exit 2; }
+	@BELLOWS_PEER='$(abspath $(PEER))' hack/with-tools control-plane go test -run '^$$' -bench BesideClusterAutoscaler -benchtime 1x -timeout 1h ./test/e2e
+
 image: ## Build the image into dist, with no container engine
 	@$(RELEASE) image
 

@@ -30,7 +30,7 @@ const (
 	mostDisagreements   = 5
 )
 
-func numberFromEnv(t *testing.T, name string, fallback int) int {
+func numberFromEnv(t testing.TB, name string, fallback int) int {
 	n, err := strconv.Atoi(cmp.Or(os.Getenv(name), strconv.Itoa(fallback)))
 	if err != nil || n < 0 {
 		t.Fatalf("%s is %q, not a whole number", name, os.Getenv(name))

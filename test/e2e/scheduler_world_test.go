@@ -16,7 +16,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/test/e2e/rig"
 )
 
-func mustSucceed(t *testing.T, err error) {
+func mustSucceed(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)

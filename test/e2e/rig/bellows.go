@@ -13,13 +13,16 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 )
 
 // Command is a way to start bellows. It inherits no environment, so it can find no real cluster or cloud.
 type Command struct {
 	// Name is what the binary is called, if not bellows.
 	Name string
-	Args []string
+	// Program is the path of another autoscaler to start in its place.
+	Program string
+	Args    []string
 	// As becomes KUBECONFIG. If it is nil there is no cluster to find.
 	As *Identity
 	// Env adds to, or overrides, the variables that point the clouds' clients at a closed loopback port.
@@ -30,7 +33,7 @@ func (c *Cluster) prepare(cmd Command) (path string, env []string) {
 	c.t.Helper()
 	home := c.t.TempDir()
 	path = filepath.Join(home, cmp.Or(cmd.Name, "bellows"))
-	c.must(os.Symlink(Binary(c.t), path))
+	c.must(os.Symlink(cmp.Or(cmd.Program, Binary(c.t)), path))
 	env = []string{"HOME=" + home, "HCLOUD_ENDPOINT=http://127.0.0.1:1", "GCE_METADATA_HOST=127.0.0.1:1"}
 	if cmd.As != nil {
 		env = append(env, "KUBECONFIG="+cmd.As.Kubeconfig)
@@ -141,6 +144,11 @@ func (p *Process) WaitEntries(message string, n int) (entries []Entry) {
 func (p *Process) Kill() {
 	p.mayEnd = true
 	p.child.kill()
+}
+
+// CPU returns the processor time that a process used. It must have ended.
+func (p *Process) CPU() time.Duration {
+	return p.child.cmd.ProcessState.UserTime() + p.child.cmd.ProcessState.SystemTime()
 }
 
 // Stop ends the process as a kubelet would, and returns its exit code.
