@@ -51,7 +51,8 @@ deschedulerPolicy: {}
 deschedulerPolicyAPIVersion: descheduler/v1alpha2
 # Deployment or, for descheduling alone, CronJob.
 kind: Deployment
-# Between the cycles of a Deployment. Empty is 5m for descheduling alone, and the scan interval with scaling.
+# Between the cycles of a Deployment. Empty is 5m for descheduling alone. With scaling it is the scan interval, or 5m
+# after a cycle that evicts under a policy with limits.
 deschedulingInterval: ""
 # For a CronJob. timeZone, suspend, startingDeadlineSeconds and the two history limits are passed on too.
 schedule: "*/2 * * * *"

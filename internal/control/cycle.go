@@ -25,12 +25,14 @@ const (
 	cyclePatience = 2 * time.Minute
 	// replacementPoll spaces the looks at a pod whose owner has a pod on its way that is not of our making.
 	replacementPoll = 2 * time.Second
+	// limitedCycle is the descheduler's usual interval, for which a policy's limits are written.
+	limitedCycle = 5 * time.Minute
 )
 
 // moveState is descheduling's part of the loop. Moves are made one at a time, each after a look of its own.
 type moveState struct {
-	cycle   *cycle // nil between cycles
-	began   time.Time
+	cycle   *cycle    // nil between cycles
+	latest  *cycle    // the one that began last, or nil
 	busy    bool      // a look or an eviction is out
 	flights []*flight // oldest first, and one for each owner at most
 	flying  map[cluster.Owner]*flight
@@ -55,10 +57,14 @@ func (c *Controller) setPolicy(p *policy.Policy) {
 
 // nextCycle is when the next cycle is due, and false if there is to be none.
 func (c *Controller) nextCycle() (time.Time, bool) {
-	if c.opts.Plan.MovesOnly && c.opts.CycleInterval == 0 {
-		return c.now, c.moves.began.IsZero()
+	switch y := c.moves.latest; {
+	case c.opts.Plan.MovesOnly && c.opts.CycleInterval == 0, y == nil:
+		return c.now, y == nil
+	case c.opts.CycleInterval == 0 && y.Evicted+y.Requested > 0 && c.policy.Limited():
+		return y.Began.Add(max(limitedCycle, c.opts.ScanInterval)), true
+	default:
+		return y.Began.Add(cmp.Or(c.opts.CycleInterval, c.opts.ScanInterval, time.Second)), true
 	}
-	return c.moves.began.Add(cmp.Or(c.opts.CycleInterval, c.opts.ScanInterval, time.Second)), true
 }
 
 func (c *Controller) stepMoves() {
@@ -71,8 +77,8 @@ func (c *Controller) stepMoves() {
 		c.stepCycle(m.cycle)
 	}
 	if at, more := c.nextCycle(); m.cycle == nil && more && !c.before(at) && !c.awaitingUsage() {
-		m.cycle, m.began = &cycle{Cycle: report.Cycle{Began: c.now}, notYet: map[cluster.Owner]time.Time{}}, c.now
-		c.shrink.urgent = true
+		m.cycle = &cycle{Cycle: report.Cycle{Began: c.now}, notYet: map[cluster.Owner]time.Time{}}
+		m.latest, c.shrink.urgent = m.cycle, true
 	}
 }
 

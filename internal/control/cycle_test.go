@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/policy"
 )
 
@@ -37,6 +38,35 @@ func TestAMoveRestsOnALiveReadAndUsesThePolicysGracePeriod(t *testing.T) {
 	if e := w.evictions[0]; *e.DeleteOptions.GracePeriodSeconds != 7 || e.Annotations["requested-by"] != "sigs.k8s.io/descheduler" {
 		t.Errorf("evicted with %v", e)
 	}
+}
+
+func TestBesideScalingLimitsAreForFiveMinutesUnlessAnIntervalIsGiven(t *testing.T) {
+	for interval, want := range map[time.Duration]time.Duration{0: 5 * time.Minute, time.Minute: time.Minute} {
+		w := newDescheduler(t)
+		w.opts.Plan.MovesOnly, w.opts.Plan.Shrink.Enabled, w.opts.CycleInterval, w.opts.Policy.Limits.Total = false, false, interval, new(1)
+		w.run(55 * time.Second) // cycles that evict nothing hold up none
+		w.pod("db-1", "old", "1")
+		w.pod("web-1", "old", "1")
+		w.run(10 * time.Minute)
+		first, second := w.at["evict db-1"], w.at["evict web-1"]
+		if first.Round(10*time.Second) != time.Minute || (second-first).Round(10*time.Second) != want {
+			t.Errorf("with an interval of %s, the evictions are at %s and %s", interval, first, second)
+		}
+	}
+}
+
+func TestTheFirstCycleWaitsForTheBudgetsThatPodsWithoutPDBNeeds(t *testing.T) {
+	w := newDescheduler(t)
+	w.opts.CycleInterval, w.opts.Policy.Profiles[0].Evictor.ProtectWithoutBudget = 0, true
+	w.pod("db-1", "old", "1")
+	w.pod("web-1", "old", "1")
+	w.restart()
+	w.observe(cluster.Unreadable{Kind: cluster.Budgets, Access: cluster.Loading})
+	w.run(10 * time.Second)
+	w.budget(1)
+	w.observe(cluster.Listed{Kind: cluster.Budgets})
+	w.run(10 * time.Second)
+	w.want("evict", "evict web-1")
 }
 
 func TestASuccessorThatTheSchedulerRefusesStopsItsOwnersMoves(t *testing.T) {

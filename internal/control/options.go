@@ -36,7 +36,7 @@ type Options struct {
 	// given no provider, and of the API they call PodsOn and Evict only.
 	Policy *policy.Policy
 	// CycleInterval is --descheduling-interval, from the start of one cycle to the start of the next. Zero is one
-	// cycle only with Plan.MovesOnly, and else ScanInterval.
+	// cycle only with Plan.MovesOnly, and else ScanInterval, or five minutes if the cycle has used the policy's limits.
 	CycleInterval time.Duration
 	// BackgroundEvictions is the feature gate EvictionsInBackground.
 	BackgroundEvictions bool

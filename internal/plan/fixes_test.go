@@ -325,6 +325,12 @@ var fixes = []struct {
 		s.node("std-1").Spec.Taints = []corev1.Taint{{Key: "special", Effect: corev1.TaintEffectPreferNoSchedule}}
 		s.deschedule("", onTaints, "includePreferNoSchedule: true")
 	}},
+	{plan.ReasonTooLittleGain, web, "raise targetThresholds", moves, func(s *scene) {
+		s.start("--scale-down-enabled=false").group("std", "4", "16Gi", 2)
+		s.app("base", "2900m", "1Gi", on("std-1"), annotated("safe-to-evict", "false"))
+		s.app("web", "200m", "1Gi", on("std-1"))
+		s.policy = policyOf(between("cpu", 20, either(s, 50.0, 75)))
+	}},
 	{plan.ReasonWouldNotHelp, web, "--scheduler-config-file", moves, func(s *scene) {
 		// This scheduler gives a pod's own preferences no weight, and the right file says that it does.
 		s.start("--scale-down-enabled=false " + s.schedulerFile("plugins: {score: {disabled: [{name: NodeAffinity}]}}") + " then " + s.schedulerFile("")).preferring("3")

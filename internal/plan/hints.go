@@ -29,6 +29,7 @@ type groupHints struct {
 	LearnedAt   time.Time `json:"learnedAt,omitzero"` // when the group last had a node, to the hour
 	BootSeconds int       `json:"bootSeconds,omitempty"`
 	Backoff     *Backoff  `json:"backoff,omitempty"`
+	ForMoves    probation `json:"forMoves,omitzero"`
 }
 
 // Hints returns what is worth keeping across a restart, versioned and capped. It changes only when they do.
@@ -36,7 +37,7 @@ func (m *Memory) Hints() []byte {
 	all, size := hints{Version: hintsVersion}, 0
 	for _, id := range slices.Sorted(maps.Keys(m.groups)) {
 		g := m.groups[id].groupHints
-		if g.Learned == nil && g.Backoff == nil && g.BootSeconds == 0 && g.DefinedAt.IsZero() {
+		if g.Learned == nil && g.Backoff == nil && g.BootSeconds == 0 && g.DefinedAt.IsZero() && g.ForMoves.Bought.IsZero() {
 			continue
 		}
 		if text, err := json.Marshal(g); err == nil && size+len(id)+len(text) <= maxHints {

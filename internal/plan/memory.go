@@ -101,6 +101,7 @@ func (m *Memory) Bought(p Purchase, now time.Time) {
 	m.update(p.Group, func(g *groupMemory) { g.actions.add = now })
 	if p.Reason == ReasonRoomForMove {
 		m.moves.boughtFor(p.Pods, now)
+		m.update(p.Group, func(g *groupMemory) { g.ForMoves.Bought = now.Truncate(time.Second) })
 		return
 	}
 	m.doubts.bought(p.Pods, now)

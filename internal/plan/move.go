@@ -1,9 +1,9 @@
 package plan
 
 import (
-	"cmp"
 	"math"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -30,14 +30,17 @@ type mover struct {
 
 	suspects map[*policy.Rule][]policy.Placed
 	// named counts the rules that name a pod. One that several name is the best to move for any of them.
-	named    map[*cluster.Pod]int
-	moved    map[*cluster.Pod]bool
-	quota    quota
-	scaling  map[cluster.Owner]bool
-	waiting  map[cluster.Owner][]*cluster.Pod // the pending pods
-	wide     *wideTerms                       // nil until needed
-	budget   int
-	refusals map[suspect]refusal
+	named map[*cluster.Pod]int
+	moved map[*cluster.Pod]bool
+	quota quota
+	// unlimited sets the quota aside, for moves that are only tried out.
+	unlimited bool
+	lost      map[*cluster.Budget]int // healthy pods that are evicted and not replaced
+	scaling   map[cluster.Owner]bool
+	waiting   map[cluster.Owner][]*cluster.Pod // the pending pods
+	wide      *wideTerms                       // nil until needed
+	budget    int
+	refusals  map[suspect]refusal
 	// otherwise, unless nil, is tried for a pod that has no destination.
 	otherwise func(*policy.Rule, policy.Placed, refusal) *refusal
 }
@@ -63,7 +66,7 @@ func (c *census) newMover() *mover {
 	m := &mover{
 		inspector: newInspector(everyone.board()), moved: map[*cluster.Pod]bool{}, named: map[*cluster.Pod]int{},
 		scaling: map[cluster.Owner]bool{}, waiting: map[cluster.Owner][]*cluster.Pod{}, refusals: map[suspect]refusal{},
-		suspects: map[*policy.Rule][]policy.Placed{},
+		suspects: map[*policy.Rule][]policy.Placed{}, lost: map[*cluster.Budget]int{},
 	}
 	for _, p := range c.Snapshot.Pending {
 		m.waiting[p.Owner] = append(m.waiting[p.Owner], p)
@@ -182,9 +185,12 @@ func (m *mover) mend(rules []*policy.Rule) {
 			m.budget = left / (len(rules) - i)
 			left -= m.budget
 			for _, pods := range m.cases(r) {
-				if r.Aim == policy.Pack {
+				switch {
+				case r.Aim == policy.Pack:
 					m.empty(r, pods)
-				} else {
+				case r.Needless != nil:
+					m.relieve(r, pods)
+				default:
 					m.mendCase(r, pods)
 				}
 			}
@@ -215,7 +221,10 @@ func (m *mover) mendCase(r *policy.Rule, pods []policy.Placed) {
 					if why = m.try(r, p); why != nil && why.placed && m.otherwise != nil {
 						why = m.otherwise(r, p, *why)
 					}
-					refused[key] = why
+					// Pods of a kind differ in their measured usage, and words that name this one do not fit the next.
+					if why != nil && !r.Measured && !strings.Contains(why.Message, p.Key) {
+						refused[key] = why
+					}
 				}
 			}
 			m.note(r, p, why)
@@ -235,7 +244,7 @@ func (m *mover) note(r *policy.Rule, p policy.Placed, why *refusal) {
 // try makes a move on the board if it helps.
 func (m *mover) try(r *policy.Rule, p policy.Placed) *refusal {
 	if m.budget <= 0 && !p.Finished() {
-		return &refusal{Finding: finding(ReasonDeferred, "the cycle had no time left to look for a destination")}
+		return &refusal{Finding: outOfTime()}
 	}
 	move := Move{Pod: p.Pod, From: p.Node, Reason: r.Name, Profile: r.Profile, Message: r.Describe(p), Rule: r.ID}
 	likely, why := m.relocate(r, p)
@@ -250,98 +259,6 @@ func (m *mover) try(r *policy.Rule, p policy.Placed) *refusal {
 	return nil
 }
 
-// empty moves every pod off a node, or none. Where scale-down can take the node, it is left to that.
-func (m *mover) empty(r *policy.Rule, pods []policy.Placed) {
-	n := m.nodes[pods[0].At]
-	if m.scalesDown(n) {
-		return
-	}
-	for _, p := range m.Pods(n.id) {
-		if r.Concerns(p.Class) && !p.Terminating() && !slices.ContainsFunc(pods, func(o policy.Placed) bool { return o.Pod == p }) {
-			m.note(r, pods[0], &refusal{Finding: finding(policy.ReasonProtected, "%s would still be there", p.Key)})
-			return
-		}
-	}
-	mark, before := m.Mark(), len(m.Moves)
-	for _, p := range slices.SortedStableFunc(slices.Values(pods), func(a, b policy.Placed) int { return hardestFirst(a.Pod, b.Pod) }) {
-		why := m.forbidden(r, p)
-		if why == nil {
-			why = m.try(r, p)
-		}
-		if why != nil {
-			m.note(r, p, why)
-			for _, undone := range m.Moves[before:] {
-				delete(m.moved, undone.Pod)
-				m.quota.spend(r, undone.Pod, -1)
-			}
-			m.Moves = m.Moves[:before]
-			m.Undo(mark)
-			return
-		}
-	}
-}
-
-// report gives a verdict on each violation that is still there.
-func (m *mover) report(s *shrinkage) {
-	for _, r := range m.judge.Rules {
-		for _, pods := range m.cases(r) {
-			if r.Shared() { // one verdict will do: that on a pod that might have moved, if there is one
-				rank := func(p policy.Placed) (bool, bool) {
-					why, known := m.refusals[suspect{r, p.Pod}]
-					return known, why.Reason != policy.ReasonProtected
-				}
-				pods = []policy.Placed{slices.MinFunc(pods, func(a, b policy.Placed) int {
-					knownA, freeA := rank(a)
-					knownB, freeB := rank(b)
-					return cmp.Or(trueFirst(knownA, knownB), trueFirst(freeA, freeB))
-				})}
-			}
-			for _, p := range pods {
-				m.leave(r, p, s)
-			}
-		}
-		if r.Name == policy.ReasonNodeTaints && r.Aim == policy.Required {
-			m.leaveDrains(r)
-		}
-	}
-	slices.SortStableFunc(m.Violations, func(a, b Violation) int {
-		if a.Pod == nil || b.Pod == nil {
-			return cmp.Or(trueFirst(a.Pod == nil, b.Pod == nil), cmp.Compare(a.Node, b.Node))
-		}
-		return cmp.Compare(a.Pod.Key, b.Pod.Key)
-	})
-}
-
-func (m *mover) leave(r *policy.Rule, p policy.Placed, s *shrinkage) {
-	v := Violation{Strategy: r.Name, Profile: r.Profile, Node: p.Node, Pod: p.Pod}
-	switch why, known := m.refusals[suspect{r, p.Pod}]; {
-	case r.Aim == policy.Pack && m.scalesDown(m.nodes[p.At]):
-		v.Finding, v.Pod = s.Nodes[p.At].Finding, nil
-		v.Message = r.Describe(p) + ", but " + v.Message
-	case known:
-		v.Finding = why.Finding
-		v.Message = r.Describe(p) + "; " + p.Key + " stays: " + v.Message
-	default:
-		v.Finding = finding(ReasonDeferred, "%s; that is for the next cycle", r.Describe(p))
-	}
-	m.Violations = append(m.Violations, v)
-}
-
-// leaveDrains says why the pods of a node that is closed for someone else's drain are not moved.
-func (m *mover) leaveDrains(r *policy.Rule) {
-	for id := range m.open.All {
-		n, v := m.nodes[id], Violation{Strategy: r.Name, Profile: r.Profile, Node: m.nodes[id].Name}
-		stays := func(p *cluster.Pod) bool {
-			return isWorkload(p) && r.Covers(p.Class) && r.Gravity(policy.Placed{Pod: p, At: id}) == 0
-		}
-		if t := policy.Draining(n.Node); t != nil && inUse(n.Node) {
-			v.Finding = finding(ReasonLeftToDrain, "%s has the taint %s, so its pods are left to the autoscaler that set it", n.Name, t.Key)
-		} else if n.Unschedulable && slices.ContainsFunc(n.Pods, stays) {
-			v.Finding = fixed(finding(ReasonLeftToDrain, "%s is cordoned, which is no order to drain it", n.Name),
-				"kubectl drain %s, or add %s to includedTaints", n.Name, corev1.TaintNodeUnschedulable)
-		} else {
-			continue
-		}
-		m.Violations = append(m.Violations, v)
-	}
+func outOfTime() cluster.Finding {
+	return finding(ReasonDeferred, "the cycle had no time left to look for a destination")
 }

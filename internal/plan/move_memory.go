@@ -23,6 +23,9 @@ const (
 	moveAmnesty = 24 * time.Hour
 	// freePurchases is how many purchases may be made for an owner's pods, with none moved, before they are paced.
 	freePurchases = 2
+	// A group whose node for a move goes unused waits this long for the next, and four times as long each time.
+	firstUnusedWait = time.Hour
+	lastUnusedWait  = 24 * time.Hour
 )
 
 // moveMemory is what descheduling remembers.
@@ -90,6 +93,32 @@ func (m *moveMemory) boughtFor(pods []*cluster.Pod, now time.Time) {
 				h.NextPurchase = now.Add(moveBackoff(h.Purchases - freePurchases))
 			}
 			put(&m.owners, ownerKey(p.Owner), h)
+		}
+	}
+}
+
+// probation follows a group's purchases for moves until a new node takes a pod. One may come with a taint or a size that
+// nothing foretold, and an idle node's taints teach the template nothing.
+type probation struct {
+	Bought time.Time `json:"bought,omitzero"`
+	// Unused counts the purchases in a row whose nodes have joined and taken no pod. Until is when the next may be made.
+	Unused int       `json:"unused,omitempty"`
+	Until  time.Time `json:"until,omitzero"`
+}
+
+func (t *probation) observe(g *group, now time.Time) {
+	if t.Bought.IsZero() {
+		return
+	}
+	for _, n := range g.nodes {
+		switch {
+		case n.Created.Before(t.Bought):
+		case inUse(n.Node):
+			*t = probation{}
+			return
+		case t.Until.Before(t.Bought.Add(time.Second)): // this purchase is not counted yet
+			t.Until = now.Add(min(firstUnusedWait<<min(2*t.Unused, 10), lastUnusedWait))
+			t.Unused++
 		}
 	}
 }

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/bellows-autoscaler/bellows/internal/fit"
 	"github.com/bellows-autoscaler/bellows/internal/policy"
@@ -21,8 +22,10 @@ func (m *mover) relocate(r *policy.Rule, p policy.Placed) ([]fit.NodeID, *refusa
 	switch {
 	case p.Finished():
 		return nil, nil
-	case p.Owner.Kind == "", p.Daemon && r.Aim == policy.Required:
-		m.Evict(p.Pod, p.At)
+	case p.Owner.Kind == "" && r.Aim != policy.Required && r.Aim != policy.Restart:
+		return nil, &refusal{Finding: finding(ReasonNotReplicated, "it has no controller, so an eviction would end it and not move it")}
+	case p.Owner.Kind == "", p.Daemon && r.Aim == policy.Required && !fit.Admits(p.Class, m.Node(p.At)):
+		m.end(p)
 		return nil, nil
 	case p.Daemon && r.Aim == policy.Restart:
 		if !fit.Admits(p.Class, m.Node(p.At)) {
@@ -50,6 +53,15 @@ func (m *mover) relocate(r *policy.Rule, p policy.Placed) ([]fit.NodeID, *refusa
 	return all, nil
 }
 
+// end takes off the board a pod that has no successor, so that its budgets do not recover.
+func (m *mover) end(p policy.Placed) {
+	if m.Evict(p.Pod, p.At); p.Ready {
+		for _, b := range m.budgetsOf(p.Pod) {
+			m.lost[b]++
+		}
+	}
+}
+
 // likely returns every node that the scheduler may choose, once the evicted pod has ended or while it lingers. A
 // successor that has the pod's name, or that fits nowhere yet, is placed only afterwards. In a large cluster the two
 // answers come from different samples of nodes.
@@ -75,7 +87,11 @@ func (m *mover) likely(l *policy.Lifted, lingering bool) (nodes []fit.NodeID) {
 func (m *mover) verdict(r *policy.Rule, l *policy.Lifted, likely []fit.NodeID) *refusal {
 	if len(likely) == 0 {
 		m.budget -= wordsCost
-		return &refusal{m.noPlace(l.Successor, m.nodes[l.At], m.among), true, true}
+		why := m.noPlace(l.Successor, m.nodes[l.At], m.among)
+		if rest, named := strings.CutPrefix(why.Message, l.Key); named { // so that its like can share the words
+			why.Message = "it" + rest
+		}
+		return &refusal{why, true, true}
 	}
 	// A rule that binds the scheduler outranks a softer one, where no node at all meets both.
 	trade := false

@@ -10,6 +10,7 @@ const (
 	ReasonNoBetterPlace       cluster.Reason = "NoBetterPlace"
 	ReasonWouldNotHelp        cluster.Reason = "WouldNotHelp"
 	ReasonWouldViolate        cluster.Reason = "WouldViolatePolicy"
+	ReasonTooLittleGain       cluster.Reason = "TooLittleGain"
 	ReasonDueToGo             cluster.Reason = "DestinationDueToGo"
 	ReasonScaling             cluster.Reason = "WorkloadScaling"
 	ReasonMoveBackoff         cluster.Reason = "MoveBackoff"

@@ -55,7 +55,7 @@ func Helped(in Input, move Move, successor *cluster.Pod) bool {
 // underway returns the move's rule if it objects to the pod.
 func (m *mover) underway(move Move, pod *cluster.Pod) (*policy.Rule, policy.Placed) {
 	scene := m.scene(m.doomed)
-	scene.Underway = true
+	scene.Underway, scene.Only = true, map[string]bool{pod.Namespace: true}
 	m.judge = policy.NewJudge(m.Policy, scene)
 	i, found := m.Snapshot.NodeIndex(pod.Node)
 	r, p := m.judge.Rule(move.Rule), policy.Placed{Pod: pod, At: fit.NodeID(i)}
@@ -82,4 +82,25 @@ func (m *mover) replacing(p policy.Placed) *cluster.Finding {
 		}
 	}
 	return nil
+}
+
+// drainUndoes says which rule of the policy the rest of a drain could break, as the cluster is now.
+func (c *census) drainUndoes(n *node, pods []*cluster.Pod) *cluster.Finding {
+	if !c.enforcing() || len(pods) == 0 || n.lacks != "" || n.Suspended {
+		return nil
+	}
+	in := newInspector(c.board())
+	going := fit.Set{}
+	for _, other := range c.nodes {
+		if _, unneeded := c.Memory.unneeded[other.Name]; unneeded || other == n {
+			going.Add(other.id)
+		}
+	}
+	scene := in.scene(going)
+	scene.Only = map[string]bool{}
+	for _, p := range pods {
+		scene.Only[p.Namespace] = true
+	}
+	in.serveFirst(scene.Targets)
+	return in.breaks(policy.NewJudge(c.Policy, scene), n, pods, scene.Targets)
 }

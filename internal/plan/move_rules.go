@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -14,7 +15,7 @@ import (
 // forbidden says why a pod may not be moved, wherever it would go.
 func (m *mover) forbidden(r *policy.Rule, p policy.Placed) *refusal {
 	why := m.blocked(r, p)
-	if why == nil {
+	if why == nil && !m.unlimited {
 		why = m.quota.exceeded(r, p.Pod)
 	}
 	if why == nil {
@@ -51,7 +52,7 @@ func (m *mover) blocked(r *policy.Rule, p policy.Placed) *cluster.Finding {
 		return new(finding(ReasonScaling, "its %s is not at the size that it wants", p.Owner))
 	}
 	if !s.Access[cluster.Budgets].Blind() {
-		if why := m.budgetRule(p.Pod); why != nil {
+		if why := cmp.Or(m.budgetRule(p.Pod), m.budgetLost(p.Pod)); why != nil {
 			return why
 		}
 	}
@@ -60,6 +61,17 @@ func (m *mover) blocked(r *policy.Rule, p policy.Placed) *cluster.Finding {
 			"grant list and watch on namespaces"))
 	}
 	return m.Unmodelled(p.Pod)
+}
+
+// budgetLost says that pods without successors have used up the pod's budget for good.
+func (m *mover) budgetLost(p *cluster.Pod) *cluster.Finding {
+	for _, b := range m.budgetsOf(p) {
+		if lost := m.lost[b]; p.Ready && lost > 0 && lost >= int(b.Allowed) {
+			return new(fixed(finding(ReasonBlockedByBudget, "PodDisruptionBudget %s is used up by the eviction of %s that nothing replaces", b.Key, count(lost, "pod")),
+				"add a healthy replica, or loosen PodDisruptionBudget %s", b.Key))
+		}
+	}
+	return nil
 }
 
 // isScaling reports whether an owner has more or fewer pods running than it wants.

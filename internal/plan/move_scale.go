@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
@@ -9,7 +8,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/policy"
 )
 
-// This file is where a policy and scaling meet: nodes are kept, removed and bought for its sake.
+// This file is where a policy and scaling meet: nodes are kept and removed for its sake.
 
 // enforcing reports whether scaling must heed the policy.
 func (in Input) enforcing() bool {
@@ -85,6 +84,12 @@ func (s *shrinkage) claims(candidates []*candidate) map[fit.NodeID]*cluster.Find
 		return nil
 	}
 	m.mend(rulesUpTo(m.judge, policy.Preference))
+	for _, move := range m.Moves { // or a drain would count on the same room
+		from, _ := s.Snapshot.NodeIndex(move.From)
+		if to, ok := s.Snapshot.NodeIndex(move.To); ok && claimed[fit.NodeID(to)] != nil && !going.Has(fit.NodeID(from)) {
+			s.Place(standIn(move.Pod.Class), fit.NodeID(to))
+		}
+	}
 	return claimed
 }
 
@@ -123,130 +128,35 @@ func (s *shrinkage) uphold(victims []*candidate) []*candidate {
 	})
 }
 
-// undoes drains a node on the board, and says which rule that could break. A pod with no place is the rehearsal's
-// business. A node that is not ready upholds nothing.
+// undoes says which rule a candidate's drain could break. A node that is not ready upholds nothing.
 func (s *shrinkage) undoes(c *candidate, among fit.Set) *cluster.Finding {
-	s.Close(c.id)
-	s.enforcer.Targets = slices.Clone(among)
-	s.enforcer.Targets.Delete(c.id)
-	s.enforcer.Refresh()
-	for _, p := range c.movable {
-		l := s.enforcer.Lift(policy.Placed{Pod: p, At: c.id})
-		likely := s.Likely(l.Successor, s.enforcer.Targets, 0)
-		if len(likely) == 0 || c.state != NodeReady {
+	if c.state != NodeReady {
+		s.Close(c.id)
+		return nil
+	}
+	return s.breaks(s.enforcer, c.node, c.movable, among)
+}
+
+// breaks drains a node on the board, and says which rule that could break. A pod with no place is the rehearsal's
+// business.
+func (b *board) breaks(j *policy.Judge, n *node, pods []*cluster.Pod, among fit.Set) *cluster.Finding {
+	b.Close(n.id)
+	j.Targets = slices.Clone(among)
+	j.Targets.Delete(n.id)
+	j.Refresh()
+	for _, p := range pods {
+		l := j.Lift(policy.Placed{Pod: p, At: n.id})
+		likely := b.Likely(l.Successor, j.Targets, 0)
+		if len(likely) == 0 {
 			return nil
 		}
 		for _, id := range likely {
 			if r := l.Worsens(id, true); r != nil {
-				return new(fixed(finding(ReasonWouldViolate, "%s could land on %s, against %s", p.Key, s.Node(id).Name, against(r, l, id)),
+				return new(fixed(finding(ReasonWouldViolate, "%s could land on %s, against %s", p.Key, b.Node(id).Name, against(r, l, id)),
 					"take %s out of the descheduling policy, or exclude the pod from it", r.Name))
 			}
 		}
 		l.Land(likely[0])
 	}
 	return nil
-}
-
-// shop finds nodes for the pods that must move and have nowhere to go: those on their way, and then new ones.
-// Nothing is bought for a mere preference, nor while a removal makes the spread look worse than it is.
-func (m *mover) shop() {
-	needed := false
-	for s, why := range m.refusals {
-		needed = needed || why.roomless && s.rule.Aim <= policy.SoftSpread && !m.moved[s.pod]
-	}
-	if !needed || len(m.Memory.Removing) > 0 || m.Snapshot.FleetFault != nil {
-		return
-	}
-	market, groups := m.market(), map[string]string{}
-	m.among = union(m.among, m.starting)
-	for _, o := range market.offers {
-		for range o.onTime {
-			id := m.Add(o.template)
-			m.among.Add(id)
-			groups[m.Node(id).Name] = o.ID
-		}
-	}
-	m.judge.Targets = union(m.judge.Targets, m.among)
-	cart, before := market.cart(make([]int, len(market.offers))), len(m.Moves)
-	m.otherwise = func(r *policy.Rule, p policy.Placed, why refusal) *refusal {
-		if !why.roomless || m.Now.Before(m.Memory.moves.owners[ownerKey(p.Owner)].NextPurchase) {
-			return &why
-		}
-		return m.buyFor(r, p, why, cart, groups)
-	}
-	m.mend(rulesUpTo(m.judge, policy.SoftSpread))
-	served := map[string][]*cluster.Pod{}
-	for i := before; i < len(m.Moves); i++ {
-		move := &m.Moves[i]
-		move.Waits, move.To = true, cmp.Or(groups[move.To], move.To)
-		served[move.To] = append(served[move.To], move.Pod)
-	}
-	for _, o := range market.offers {
-		if n := cart.counts[o.index]; n > 0 {
-			m.Wanted = append(m.Wanted, Purchase{
-				Finding: finding(ReasonRoomForMove, "%s at %s an hour each, for %s that the descheduling policy must move",
-					count(n, "node"), priceText(o.price), count(max(1, len(served[o.ID])), "pod")),
-				Group: o.ID, From: o.Target, To: o.Target + n, Price: o.price, Pods: served[o.ID],
-			})
-		}
-	}
-}
-
-// buyFor makes a move with the help of the best new node that allows it.
-func (m *mover) buyFor(r *policy.Rule, p policy.Placed, why refusal, cart *cart, groups map[string]string) *refusal {
-	(&shopper{board: m.board, market: cart.market}).rank([]*cluster.Pod{p.Pod})
-	offers := slices.DeleteFunc(slices.Clone(cart.offers), func(o *offer) bool { return o.Atomic || !o.takes(p.Class) })
-	slices.SortStableFunc(offers, func(a, b *offer) int {
-		return cmp.Or(trueFirst(cart.allows(a), cart.allows(b)), cmp.Compare(a.rank, b.rank), cmp.Compare(a.price.Hourly, b.price.Hourly))
-	})
-	for _, o := range offers {
-		mark := m.Mark()
-		id := m.Add(o.template)
-		if refused := cart.refusal(o); refused != nil {
-			l := m.judge.Lift(p)
-			helps := l.Lessens(r, id) && m.Fits(l.Successor, id)
-			if m.Undo(mark); helps {
-				why.Message, why.Fix = why.Message+"; a new node of "+o.ID+" would do, but "+refused.Message, refused.Fix
-				break
-			}
-			continue
-		}
-		if m.tryWith(r, p, id) {
-			groups[m.Node(id).Name] = o.ID
-			cart.add(o)
-			return nil
-		}
-		m.Undo(mark)
-	}
-	return &why
-}
-
-// withWanted adds the nodes that moves need to the purchases, where both fit within the limits.
-func withWanted(in Input, purchases, wanted []Purchase) []Purchase {
-	if len(wanted) == 0 {
-		return purchases
-	}
-	m := takeCensus(in).market()
-	counts := make([]int, len(m.offers))
-	offerOf := func(p Purchase) *offer {
-		return m.offers[slices.IndexFunc(m.offers, func(o *offer) bool { return o.ID == p.Group })]
-	}
-	for _, p := range purchases {
-		counts[offerOf(p).index] = p.To - p.From
-	}
-	cart := m.cart(counts)
-	for _, w := range wanted {
-		o := offerOf(w)
-		for n := w.To - w.From; n > 0 && cart.allows(o); n-- {
-			cart.add(o)
-		}
-		if i := slices.IndexFunc(purchases, func(p Purchase) bool { return p.Group == w.Group }); i >= 0 {
-			purchases[i].To = o.Target + cart.counts[o.index]
-			purchases[i].Message += "; and " + w.Message
-		} else if w.To = o.Target + cart.counts[o.index]; w.To > w.From {
-			purchases = append(purchases, w)
-		}
-	}
-	slices.SortFunc(purchases, func(a, b Purchase) int { return cmp.Compare(a.Group, b.Group) })
-	return purchases
 }

@@ -42,6 +42,28 @@ func TestScaleDownPushesNoNodeAboveThePolicysTarget(t *testing.T) {
 	}
 }
 
+func TestADrainIsCheckedAgainstThePolicyOnceMore(t *testing.T) {
+	w := newWorld(t)
+	w.group("a", "4", "16Gi", 2)
+	w.app("web", "800m", "", on("a-1", "a-2"))
+	rule := policyOf(between("cpu", 20, 50))
+	w.memory.Removing = map[string]plan.Stage{"a-1": plan.Draining}
+	recheck := func(p *policy.Policy) *cluster.Finding {
+		in := w.under(p)
+		return plan.Recheck(in, "a-1", in.Snapshot.Node("a-1").Pods).Blocked
+	}
+	if why := recheck(rule); why != nil {
+		t.Fatalf("got %+v", why)
+	}
+	w.app("newcomer", "800m", "", on("a-2"))
+	if why := recheck(rule); why == nil || why.Reason != plan.ReasonWouldViolate {
+		t.Errorf("with a-2 about to pass the target, got %+v", why)
+	}
+	if rule.Predictive = true; recheck(rule) != nil {
+		t.Error("a policy that is only logged stops the drain")
+	}
+}
+
 func TestADestinationIsKeptFromScaleDownInTheSameDecision(t *testing.T) {
 	w := zones(t, "a")
 	w.group("spot", "4", "16Gi", 2, inZone("spot"))
@@ -51,6 +73,18 @@ func TestADestinationIsKeptFromScaleDownInTheSameDecision(t *testing.T) {
 	wantFinding(t, verdictOn(t, p, "spot-2").Finding, plan.ReasonRoomForMove, "web-1")
 	if got := removed(p); !slices.Equal(got, []string{"spot-1"}) {
 		t.Errorf("removes %v", got)
+	}
+}
+
+func TestADrainDoesNotTakeTheRoomThatIsKeptForAMove(t *testing.T) {
+	w := newWorld(t)
+	w.bare("old", closedBy("old"))
+	w.group("g", "4", "16Gi", 2)
+	w.app("web", "3500m", "", on("old"))
+	w.app("small", "1", "", on("g-1"))
+	p := w.run(policyOf(policy.NodeTaints{}))
+	if wantMoves(t, p, "web-1 to g-2"); len(removed(p))+len(p.Purchases) > 0 {
+		t.Errorf("removes %v and buys %+v", removed(p), p.Purchases)
 	}
 }
 

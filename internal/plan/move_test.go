@@ -2,6 +2,7 @@ package plan_test
 
 import (
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -161,8 +162,86 @@ func TestDuplicatesCountOnlyNodesThatCanTakeThePod(t *testing.T) {
 	w := zones(t, "a", "b", "full")
 	w.app("filler", "4", "", on("full"))
 	w.app("web", "500m", "", on("a", "a", "b"))
-	if p := w.deschedule(policyOf(policy.Duplicates{})); len(p.Moves)+len(p.Violations) > 0 {
-		t.Errorf("got %+v", p.Descheduling)
+	p := w.deschedule(policyOf(policy.Duplicates{}))
+	wantMoves(t, p)
+	wantLeft(t, p, plan.ReasonNoBetterPlace, "a runs 2 pods", "its share is 1")
+
+	closedBy("other")(w.node("full"))
+	if p = w.deschedule(policyOf(policy.Duplicates{})); len(p.Moves)+len(p.Violations) > 0 {
+		t.Errorf("with no third node that they may use: %+v", p.Descheduling)
+	}
+}
+
+func TestDuplicatesGoAsFarAsTheRoomAllows(t *testing.T) {
+	w := zones(t, "a", "b", "full")
+	w.app("filler", "4", "", on("full"))
+	w.app("web", "500m", "", append(times(5, "a"), "b"))
+	p := w.deschedule(policyOf(policy.Duplicates{}))
+	wantMoves(t, p, "web-1 to b", "web-2 to b")
+	wantLeft(t, p, plan.ReasonNoBetterPlace, "runs 3 pods", "its share is 2")
+}
+
+func expendableByNote(p *corev1.Pod) {
+	p.OwnerReferences = nil
+	note("descheduler.alpha.kubernetes.io/evict")(p)
+}
+
+func TestAPodThatNothingReplacesIsNotEndedForBalance(t *testing.T) {
+	for _, args := range []policy.Args{
+		between("cpu", 20, 50), hardSpread, policy.NodeAffinity{Preferred: true}, policy.HighUtilization{Thresholds: policy.Thresholds{"cpu": 80}},
+	} {
+		w := zones(t, "a", "b")
+		w.app("solo", "1", "", times(3, "a"), expendableByNote, overZones, prefersZone("b"))
+		p := w.deschedule(policyOf(args))
+		wantMoves(t, p)
+		wantLeft(t, p, plan.ReasonNotReplicated)
+	}
+}
+
+func TestOfTwoPodsThatClashTheOneWithASuccessorGoes(t *testing.T) {
+	w := zones(t, "a", "b")
+	w.app("web", "1", "", on("a", "a"), onePerNode)
+	expendableByNote(w.pod("web-1"))
+	wantMoves(t, w.deschedule(policyOf(policy.AntiAffinity{})), "web-2 to b")
+}
+
+func TestPodsThatNothingReplacesSpendTheirBudgetForGood(t *testing.T) {
+	for _, args := range []policy.Args{policy.NodeTaints{}, policy.LifeTime{Max: new(time.Hour)}} {
+		w := zones(t, "b")
+		w.bare("a", closedBy("old"))
+		w.app("solo", "1", "", times(3, "a"), expendableByNote)
+		w.objects = append(w.objects, ct.Budget("shop/solo", 2))
+		p := w.deschedule(policyOf(args))
+		wantMoves(t, p, "solo-1", "solo-2")
+		wantLeft(t, p, plan.ReasonBlockedByBudget, "solo-3", "2 pods that nothing replaces")
+	}
+}
+
+func TestADaemonIsEvictedOnlyIfNoSuccessorWouldBeLeftPending(t *testing.T) {
+	w := zones(t, "a", "b")
+	w.app("agent", "1", "", on("a", "a"), onePerNode, func(p *corev1.Pod) { p.OwnerReferences[0].Kind = "DaemonSet" })
+	rule := policyOf(policy.AntiAffinity{}, policy.NodeTaints{})
+	rule.Profiles[0].Evictor.EvictDaemonSets = true
+	p := w.deschedule(rule)
+	wantMoves(t, p)
+	wantLeft(t, p, plan.ReasonDaemonPod)
+	closedBy("old")(w.node("a"))
+	wantMoves(t, w.deschedule(rule), "agent-1", "agent-2")
+}
+
+func TestEachVerdictSpeaksOfItsOwnPod(t *testing.T) {
+	w := newWorld(t)
+	w.bare("a", closedBy("old"))
+	w.bare("b", closedBy("old"))
+	w.app("web", "1", "", times(3, "a"))
+	p := w.deschedule(policyOf(policy.NodeTaints{}))
+	if len(p.Violations) != 3 {
+		t.Fatalf("verdicts are %+v", p.Violations)
+	}
+	for _, v := range p.Violations {
+		if strings.Contains(strings.ReplaceAll(v.Message, v.Pod.Key, ""), "shop/web-") {
+			t.Errorf("on %s: %s", v.Pod.Key, v.Message)
+		}
 	}
 }
 

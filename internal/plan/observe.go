@@ -18,6 +18,7 @@ func (m *Memory) Observe(s *cluster.Snapshot, o *Options, now time.Time) {
 		m.update(g.ID, func(gm *groupMemory) {
 			gm.track(g, now)
 			gm.blame(g, &o.Health, now)
+			gm.ForMoves.observe(g, now)
 			if g.proven != nil {
 				gm.Learned, gm.LearnedAt = g.proven, now.Truncate(time.Hour)
 			}

@@ -19,7 +19,7 @@ type Drain struct {
 }
 
 // Recheck judges a removal in progress again, given the pods that are really on the node: the drain rules, the
-// group's minimum and state, a pause, and a place for every pod after the pending ones have theirs.
+// group's minimum and state, a pause, the policy, and a place for every pod after the pending ones have theirs.
 func Recheck(in Input, name string, pods []*cluster.Pod) Drain {
 	c := takeCensus(in)
 	i, ok := in.Snapshot.NodeIndex(name)
@@ -38,6 +38,9 @@ func Recheck(in Input, name string, pods []*cluster.Pod) Drain {
 	d := Drain{Leaving: held.leaving, Daemons: held.daemons}
 	if d.Blocked = c.objection(n, held); d.Blocked == nil && len(held.movable) > 0 {
 		d.Moves, d.Blocked = inspector.destinations(n, held.movable)
+	}
+	if d.Blocked == nil {
+		d.Blocked = c.drainUndoes(n, held.movable)
 	}
 	return d
 }

@@ -14,7 +14,7 @@ func (j *Judge) duplicates(a Duplicates) *Rule {
 		if n < 2 {
 			return 0
 		}
-		return max(0, n-j.share(p))
+		return max(0, n-j.share(p).reachable)
 	}
 	return &Rule{
 		Aim: Balance,
@@ -25,10 +25,14 @@ func (j *Judge) duplicates(a Duplicates) *Rule {
 			if j.ceilingOf(p.Class)[p.At] < 2 {
 				return 0
 			}
-			return beyond(p.Pod, j.duplicatesOn(p.Class, p.At))
+			n := j.duplicatesOn(p.Class, p.At)
+			if n < 2 || j.Underway {
+				return beyond(p.Pod, n)
+			}
+			return max(0, n-j.share(p.Pod).even)
 		},
 		Describe: func(p Placed) string {
-			return fmt.Sprintf("%s runs %d pods of %s, and its share is %d", p.Node, j.duplicatesOn(p.Class, p.At), p.Owner, j.share(p.Pod))
+			return fmt.Sprintf("%s runs %d pods of %s, and its share is %d", p.Node, j.duplicatesOn(p.Class, p.At), p.Owner, j.share(p.Pod).even)
 		},
 		harm:   func(p *cluster.Pod, on fit.NodeID) float64 { return float64(beyond(p, j.duplicatesOn(p.Class, on)+1)) },
 		wants:  func(p *cluster.Pod, on fit.NodeID) bool { return beyond(p, j.duplicatesOn(p.Class, on)+1) == 0 },
@@ -52,7 +56,9 @@ func (j *Judge) ceilingOf(c *cluster.Class) ceiling {
 		x.byOwner, x.byClass = map[cluster.Owner]ceiling{}, map[*cluster.Class]ceiling{}
 		for id := range fit.NodeID(len(j.Snapshot.Nodes)) {
 			for _, p := range j.Engine.Pods(id) {
-				j.ceilingOf(p.Class)[id]++
+				if j.Only == nil || j.Only[p.Namespace] {
+					j.ceilingOf(p.Class)[id]++
+				}
 			}
 		}
 	}
@@ -80,16 +86,20 @@ func (j *Judge) duplicatesOn(c *cluster.Class, id fit.NodeID) (n int) {
 	return n
 }
 
-// share is the most duplicates that a node need have, if they were dealt out over the nodes that run one or can
-// take one.
-func (j *Judge) share(p *cluster.Pod) int {
-	if share, ok := j.shares[p.Class]; ok {
-		return share
+// share is the most duplicates that a node need have, if they were dealt out over the nodes that run one and those
+// that could. Moves aim at the reachable share, which counts only nodes that can take one now. The even share counts
+// full nodes too, and a pod beyond it is a violation.
+type share struct{ reachable, even int }
+
+func (j *Judge) share(p *cluster.Pod) share {
+	if s, ok := j.shares[p.Class]; ok {
+		return s
 	}
 	size, nodes := 0, map[fit.NodeID]bool{}
 	for _, sibling := range j.families[p.Owner] {
 		size += one(duplicate(p.Class, sibling.Pod))
 	}
+	each := func() int { return (size + max(1, len(nodes)) - 1) / max(1, len(nodes)) }
 	among := slices.Clone(j.Targets)
 	for i := range among {
 		if among[i] = 0; i < len(j.selected) {
@@ -104,8 +114,18 @@ func (j *Judge) share(p *cluster.Pod) int {
 			nodes[id] = true
 		}
 	}
-	j.shares[p.Class] = (size + max(1, len(nodes)) - 1) / max(1, len(nodes))
-	return j.shares[p.Class]
+	s := share{reachable: each()}
+	for id := range among.All {
+		if len(nodes) >= size {
+			break
+		}
+		if j.Engine.Selects(p.Class, id) && fit.Admits(p.Class, j.Engine.Node(id)) {
+			nodes[id] = true
+		}
+	}
+	s.even = each()
+	j.shares[p.Class] = s
+	return s
 }
 
 // Refresh drops what was worked out from the Targets and their free room.

@@ -22,6 +22,8 @@ type Scene struct {
 	// Underway is set to judge a move that was planned earlier, when the moves before it may have changed which
 	// nodes count as under-used.
 	Underway bool
+	// Only, unless nil, holds the namespaces of all the pods that will be asked about. It spares work on the others.
+	Only map[string]bool
 }
 
 // Judge is a Policy applied to a Scene. It follows the Engine's what-ifs, and belongs to one goroutine.
@@ -38,7 +40,7 @@ type Judge struct {
 	families map[cluster.Owner][]Placed
 	enforced map[*fit.Skew]*Rule
 	ceilings ceilings
-	shares   map[*cluster.Class]int
+	shares   map[*cluster.Class]share
 }
 
 // Placed is a pod and its node.
@@ -80,6 +82,13 @@ type Rule struct {
 	Gravity func(Placed) int
 	// Describe says what is wrong with such a pod.
 	Describe func(Placed) string
+	// Overload, unless nil, says what is wrong with a node as a whole, or returns "".
+	Overload func(fit.NodeID) string
+	// Needless, unless nil, is given the pods that a what-if has moved off one node, and returns those that may as
+	// well stay.
+	Needless func(moved []Placed) []Placed
+	// Idle, unless empty, says why the strategy would act on no harm, as the cluster stands.
+	Idle string
 
 	strategy *Strategy
 	// concerns is a quick test of whether the rule can ever object to a pod of the class.
@@ -94,8 +103,6 @@ type Rule struct {
 	// order, unless nil, outranks the usual one.
 	order func(a, b Placed) int
 	skews func(*cluster.Class) []*fit.Skew
-	// idle says that the harm is nothing that the strategy would act on, as the cluster stands.
-	idle bool
 	// floating says that the harm is measured against figures that the loss of a node changes.
 	floating bool
 	finished bool // it may name finished pods
@@ -111,7 +118,7 @@ type caseKey struct {
 func NewJudge(p *Policy, s Scene) *Judge {
 	j := &Judge{
 		Scene: s, families: map[cluster.Owner][]Placed{}, enforced: map[*fit.Skew]*Rule{},
-		shares: map[*cluster.Class]int{},
+		shares: map[*cluster.Class]share{},
 	}
 	j.index(p)
 	for i := range p.Profiles {
@@ -184,6 +191,9 @@ func (j *Judge) rulesOf(args Args) (rules [2]*Rule) {
 func (j *Judge) index(p *Policy) {
 	position := map[*cluster.Class]int{}
 	add := func(pod *cluster.Pod, id int) {
+		if j.Only != nil && !j.Only[pod.Namespace] {
+			return
+		}
 		i, ok := position[pod.Class]
 		if !ok {
 			i, j.classes = len(j.classes), append(j.classes, nil)
@@ -291,9 +301,10 @@ func (r *Rule) Cases(named []Placed, merit func(Placed) int) (cases [][]Placed) 
 	return cases
 }
 
-// leastMissed orders pods by priority, and then by whether they ask to stay.
+// leastMissed orders pods by whether anything replaces them, by priority, and then by whether they ask to stay.
 func leastMissed(a, b Placed) int {
-	return cmp.Or(cmp.Compare(a.Priority, b.Priority), cmp.Compare(a.Marks&cluster.PrefersToStay, b.Marks&cluster.PrefersToStay))
+	return cmp.Or(one(a.Owner.Kind == "")-one(b.Owner.Kind == ""),
+		cmp.Compare(a.Priority, b.Priority), cmp.Compare(a.Marks&cluster.PrefersToStay, b.Marks&cluster.PrefersToStay))
 }
 
 func one(b bool) int {

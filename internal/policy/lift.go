@@ -88,7 +88,7 @@ func (l *Lifted) Worsens(on fit.NodeID, shrinking bool) (worst *Rule) {
 		}
 	}
 	for _, h := range l.harms {
-		if shrinking && h.floating || !shrinking && h.idle {
+		if shrinking && h.floating || !shrinking && h.Idle != "" {
 			continue
 		}
 		if (worst == nil || h.Aim < worst.Aim) && h.harm(l.Successor, on) > h.was+slack {

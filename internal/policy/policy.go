@@ -33,6 +33,15 @@ type Policy struct {
 // Limits cap the evictions of one cycle, across all profiles. Nil is no limit, and zero forbids all.
 type Limits struct{ Total, PerNode, PerNamespace *int }
 
+// Limited reports whether anything caps the evictions of a cycle.
+func (p *Policy) Limited() bool {
+	capped := func(s Strategy) bool {
+		low, _ := s.Args.(LowUtilization)
+		return low.PerNode != nil
+	}
+	return p.Limits != Limits{} || slices.ContainsFunc(p.Profiles, func(p Profile) bool { return slices.ContainsFunc(p.Strategies, capped) })
+}
+
 // Prometheus is a source of measured usage.
 type Prometheus struct {
 	URL string

@@ -175,6 +175,47 @@ func (gs gauges) relief(p Placed) (sum float64) {
 	return sum
 }
 
+// excess is by how many points a node would be above the target with these pods back on it.
+func (gs gauges) excess(id fit.NodeID, back ...Placed) (sum float64) {
+	for _, g := range gs {
+		more := 0.0
+		for _, p := range back {
+			more += g.of(p.Pod)
+		}
+		sum += g.over(id, more)
+	}
+	return sum
+}
+
+// smallGain, in points of a node, is too little for an eviction that leaves the node above the target.
+const smallGain = 5
+
+// needless picks, of the pods that have left a node, those that it can keep and be no further above the target. If
+// it is still above, the small pods stay too, unless between them they make a real difference. With a target of 50:
+//
+//	from 85, a pod of 10 and then one of 40 have left: the first is needless
+//	from 85, ten pods of 1 have left: all are needless
+//	from 85, thirty pods of 1 have left: none is
+func (gs gauges) needless(moved []Placed) (stay []Placed) {
+	if len(moved) == 0 {
+		return nil
+	}
+	at := moved[0].At
+	left := gs.excess(at)
+	var small []Placed
+	for _, p := range slices.SortedStableFunc(slices.Values(moved), func(a, b Placed) int { return cmp.Compare(gs.excess(at, a), gs.excess(at, b)) }) {
+		if with := append(slices.Clip(stay), p); gs.excess(at, with...) <= left+slack {
+			stay = with
+		} else if gs.excess(at, p)-left <= smallGain+slack {
+			small = append(small, p)
+		}
+	}
+	if left > 0 && gs.excess(at, small...)-left < max(2*smallGain, left) {
+		stay = append(stay, small...)
+	}
+	return stay
+}
+
 func (j *Judge) lowUtilization(a LowUtilization) *Rule {
 	gs := j.gauges(a.Thresholds, a.Target, a.Source, a.Query)
 	if a.Deviation {
@@ -189,22 +230,31 @@ func (j *Judge) lowUtilization(a LowUtilization) *Rule {
 		}
 	}
 	underused, n := gs.underused(open, j.selected)
-	r := &Rule{Aim: Balance, PerNode: a.PerNode, idle: n <= a.NumberOfNodes, floating: a.Deviation}
+	r := &Rule{Aim: Balance, PerNode: a.PerNode, Needless: gs.needless, floating: a.Deviation}
+	if n == 0 {
+		r.Idle = "no node that is open and stays is at or below every threshold"
+	} else if n <= a.NumberOfNodes {
+		r.Idle = fmt.Sprintf("the under-used nodes number %d, which is not above numberOfNodes", n)
+	}
 	r.Measured = a.Source != FromRequests
 	if a.Source == FromPrometheus && a.PerNode == nil {
 		r.PerNode = new(1)
 	}
-	r.concerns = func(c *cluster.Class) bool { return (!r.idle || j.Underway) && !c.Daemon && !c.Mirror }
+	r.concerns = func(c *cluster.Class) bool { return (r.Idle == "" || j.Underway) && !c.Daemon && !c.Mirror }
 	r.shared = func(p Placed) caseKey { return caseKey{node: p.At} }
 	r.Gravity = func(p Placed) int { return one(gs.relief(p) > 0) }
 	r.order = func(x, y Placed) int { return cmp.Or(leastMissed(x, y), cmp.Compare(gs.relief(y), gs.relief(x))) }
-	r.Describe = func(p Placed) string {
-		g := slices.MaxFunc(gs, func(x, y *gauge) int { return cmp.Compare(x.over(p.At, 0), y.over(p.At, 0)) })
+	r.Describe = func(p Placed) string { return r.Overload(p.At) }
+	r.Overload = func(id fit.NodeID) string {
+		g := slices.MaxFunc(gs, func(x, y *gauge) int { return cmp.Compare(x.over(id, 0), y.over(id, 0)) })
+		if g.over(id, 0) == 0 {
+			return ""
+		}
 		of := "its " + string(g.name)
 		if a.Source == FromPrometheus {
 			of = "what the query measures"
 		}
-		return fmt.Sprintf("%s is at %.0f%% of %s, above the target of %.0f%%", p.Node, g.percent(p.At, 0), of, g.high)
+		return fmt.Sprintf("%s is at %.0f%% of %s, above the target of %.0f%%", j.Engine.Node(id).Name, g.percent(id, 0), of, g.high)
 	}
 	r.harm = func(p *cluster.Pod, on fit.NodeID) (sum float64) {
 		if j.selected.Has(on) {

@@ -161,6 +161,31 @@ events: [{at: 1m, node: a-2, cordon: false}, {at: 2m, restart: 1s}]`)
 	}
 }
 
+func TestAGroupWhoseNodesDisappointIsSeldomBoughtFromForMoves(t *testing.T) {
+	scenario := mustParse(t, `
+version: 1
+duration: 4h
+groups:
+  - {name: a, min: 1, max: 1, cpu: 8, memory: 16Gi}
+  - {name: odd, max: 9, cpu: 4, memory: 16Gi, joins: {taints: [surprise=x:NoSchedule]}}
+workloads:
+  - {name: web, replicas: 3, cpu: 500m, onePerNode: true, nodes: [a-1, a-1, a-1]}
+  - {name: db, replicas: 2, cpu: 500m, onePerNode: true, nodes: [a-1, a-1]}
+events: [{at: 40m, restart: 1s}]`)
+	scenario.Policy.Policy = &policy.Policy{Profiles: []policy.Profile{{Strategies: []policy.Strategy{{Args: policy.AntiAffinity{}}}}}}
+	result := begin(t, scenario, 1).finish()
+	if got := result.Groups[1].Bought; got != 3 {
+		t.Errorf("%d nodes were bought; want the first two, and one more after an hour", got)
+	}
+	var text strings.Builder
+	if err := result.WriteText(&text); err != nil {
+		t.Fatal(err)
+	}
+	if !strings.Contains(strings.Join(strings.Fields(text.String()), " "), "bought there for a move has taken no pod") {
+		t.Errorf("the end is told as\n%s", &text)
+	}
+}
+
 func TestDeschedulingAloneAndPredictionTouchOnlyWhatTheyMay(t *testing.T) {
 	for _, alone := range []bool{true, false} {
 		scenario := mustParse(t, `

@@ -22,9 +22,10 @@ type Result struct {
 	Decisions []Decision    `json:"decisions"`
 	Notes     []Note        `json:"notes"`
 	Samples   []Sample      `json:"samples"`
-	// Pending and Nodes are the controller's last verdicts.
-	Pending []Verdict `json:"pending"`
-	Nodes   []Verdict `json:"nodes"`
+	// Pending, Nodes and Violations are the controller's last verdicts.
+	Pending    []Verdict `json:"pending"`
+	Nodes      []Verdict `json:"nodes"`
+	Violations []Verdict `json:"violations"`
 	// View is the last decision, or nil if none was made.
 	View *report.View `json:"-"`
 }
@@ -78,6 +79,8 @@ type Verdict struct {
 	cluster.Finding
 
 	Name string `json:"name"`
+	// Strategy is set for a violation that is left alone.
+	Strategy cluster.Reason `json:"strategy,omitempty"`
 }
 
 // samples is how many are taken of a run: one a minute of a day.
@@ -145,13 +148,20 @@ func (s *Simulation) summarize() *Result {
 	}
 	r.Totals.PeakHourlyCost = rounded(r.Totals.PeakHourlyCost)
 	s.sumWaits(&r.Totals)
-	r.Pending, r.Nodes = []Verdict{}, []Verdict{}
+	r.Pending, r.Nodes, r.Violations = []Verdict{}, []Verdict{}, []Verdict{}
 	if r.View = s.view; s.view != nil {
 		for _, v := range s.view.Plan.Pods {
-			r.Pending = append(r.Pending, Verdict{v.Finding, v.Pod.Key})
+			r.Pending = append(r.Pending, Verdict{Finding: v.Finding, Name: v.Pod.Key})
 		}
 		for _, v := range s.view.Plan.Nodes {
-			r.Nodes = append(r.Nodes, Verdict{v.Finding, v.Node.Name})
+			r.Nodes = append(r.Nodes, Verdict{Finding: v.Finding, Name: v.Node.Name})
+		}
+		for _, v := range s.view.Plan.Violations {
+			left := Verdict{Finding: v.Finding, Name: v.Node, Strategy: v.Strategy}
+			if v.Pod != nil {
+				left.Name = v.Pod.Key
+			}
+			r.Violations = append(r.Violations, left)
 		}
 	}
 	return &r

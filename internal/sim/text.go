@@ -51,6 +51,7 @@ func (r *Result) WriteText(w io.Writer) error {
 	p.wrap("", r.Description)
 	r.writeDecisions(&p)
 	r.writeVerdicts(&p, "STILL PENDING", "pod", r.Pending)
+	r.writeVerdicts(&p, "VIOLATIONS THAT ARE LEFT ALONE", "violation", r.Violations)
 	r.writeVerdicts(&p, "WHY THE LAST NODES STAY", "node", r.Nodes)
 	r.writeChart(&p)
 	r.writeTotals(&p)
@@ -101,7 +102,7 @@ func (r *Result) writeVerdicts(p *page, title, noun string, verdicts []Verdict) 
 	var examples []Verdict
 	counts := map[string]int{}
 	for _, v := range verdicts {
-		if counts[string(v.Reason)]++; counts[string(v.Reason)] == 1 {
+		if counts[string(v.Strategy+v.Reason)]++; counts[string(v.Strategy+v.Reason)] == 1 {
 			examples = append(examples, v)
 		}
 	}
@@ -110,10 +111,10 @@ func (r *Result) writeVerdicts(p *page, title, noun string, verdicts []Verdict) 
 	}
 	for _, v := range examples[:min(len(examples), maxVerdicts)] {
 		who := v.Name
-		if others := counts[string(v.Reason)] - 1; others > 0 {
+		if others := counts[string(v.Strategy+v.Reason)] - 1; others > 0 {
 			who += " (and " + plural(others, "more "+noun) + ")"
 		}
-		p.wrap("  ", who+": "+v.Message)
+		p.wrap("  ", who+prefixed(", under ", string(v.Strategy))+": "+v.Message)
 		p.wrap("    fix: ", v.Fix)
 	}
 	if rest := len(examples) - maxVerdicts; rest > 0 {
