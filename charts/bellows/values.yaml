@@ -17,6 +17,16 @@ cloudProvider: ""
 nameOverride: ""
 fullnameOverride: ""
 
+# Bellows' own: install the operator instead, which runs what ClusterAutoscaler, MachineAutoscaler and KubeDescheduler
+# ask for. extraEnv holds its other settings.
+operator:
+  enabled: false
+  # Of the MachineAutoscalers, their groups and the autoscaler. Empty is the release's.
+  namespace: ""
+  deschedulerNamespace: openshift-kube-descheduler-operator
+  # Install those of the three definitions that the cluster lacks.
+  crds: true
+
 ## Groups
 
 # gce:     {name: URL of a managed instance group, minSize: 0, maxSize: 10}

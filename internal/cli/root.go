@@ -46,6 +46,7 @@ func newRoot() *cobra.Command {
 	root.AddCommand(
 		newRunCommand(),
 		newDescheduleCommand(),
+		newOperatorCommand(),
 		newSimulateCommand(),
 		newPlanCommand(),
 		newDoctorCommand(),

@@ -1,3 +1,4 @@
+{{- if not (.Values.operator).enabled }}
 {{- if not (include "bellows.cron" .) }}
 {{- $v := .Values }}
 {{- $selector := include "bellows.selector" . | fromYaml }}
@@ -16,4 +17,5 @@ spec:
       {{- include "bellows.textMap" (empty $v.deployment.selector | ternary (list $selector $v.podLabels) (list $v.deployment.selector)) | nindent 6 }}
   template:
     {{- include "bellows.podTemplate" . | nindent 4 }}
+{{- end }}
 {{- end }}

@@ -1,3 +1,4 @@
+{{- if not (.Values.operator).enabled }}
 {{- $monitor := .Values.serviceMonitor }}
 {{- if and $monitor.enabled (not (include "bellows.cron" .)) }}
 ---
@@ -56,4 +57,5 @@ kind: ConfigMap
 data:
   bellows.json: |
     {{- .Files.Get "files/dashboard.json" | nindent 4 }}
+{{- end }}
 {{- end }}

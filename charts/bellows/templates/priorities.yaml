@@ -1,3 +1,4 @@
+{{- if not (.Values.operator).enabled }}
 {{- $setup := include "bellows.setup" . | fromJson }}
 {{- $priorities := .Values.expanderPriorities }}
 {{- if and $priorities $setup.priorities }}
@@ -13,4 +14,5 @@ data:
     {{ int $priority }}: {{ toJson $patterns }}
     {{- end }}
   {{- end }}
+{{- end }}
 {{- end }}

@@ -24,7 +24,7 @@ subjects:
     namespace: {{ .root.Release.Namespace | quote }}
 {{- end }}
 
-{{- if .Values.rbac.create }}
+{{- if and .Values.rbac.create (not (.Values.operator).enabled) }}
 {{- $v := .Values }}
 {{- $setup := include "bellows.setup" . | fromJson }}
 {{- $rules := .Files.Get "files/rules.yaml" | fromYaml }}

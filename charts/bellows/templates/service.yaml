@@ -1,3 +1,4 @@
+{{- if not (.Values.operator).enabled }}
 {{- $service := .Values.service }}
 {{- if and $service.create (not (include "bellows.cron" .)) (int (include "bellows.setup" . | fromJson).port) }}
 apiVersion: v1
@@ -16,4 +17,5 @@ spec:
       protocol: TCP
       port: {{ int $service.servicePort }}
       targetPort: {{ (include "bellows.setup" . | fromJson).port | int }}
+{{- end }}
 {{- end }}

@@ -1,3 +1,4 @@
+{{- if not (.Values.operator).enabled }}
 {{- $vpa := .Values.vpa | default dict }}
 {{- if and $vpa.enabled (not (include "bellows.cron" .)) }}
 apiVersion: autoscaling.k8s.io/v1
@@ -10,4 +11,5 @@ spec:
   resourcePolicy:
     containerPolicies:
       {{- list (merge (dict "containerName" (include "bellows.name" .)) ($vpa.containerPolicy | default dict)) | toYaml | nindent 6 }}
+{{- end }}
 {{- end }}

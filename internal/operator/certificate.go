@@ -1,0 +1,103 @@
+package operator
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync/atomic"
+	"time"
+
+	"github.com/open-policy-agent/cert-controller/pkg/rotator"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/webhook"
+)
+
+const certificateSecret = managerName + "-cert"
+
+// addCertificate registers the webhooks, with the mounted certificate or else one that the rotator keeps in a Secret.
+func (o *operator) addCertificate(ctx context.Context, mgr manager.Manager, options *webhook.Options, scratch string) error {
+	if _, err := os.Stat(filepath.Join(o.CertDir, corev1.TLSCertKey)); !errors.Is(err, fs.ErrNotExist) {
+		return o.useMounted(ctx, mgr)
+	}
+	key := client.ObjectKey{Namespace: o.Home, Name: certificateSecret}
+	if err := client.IgnoreAlreadyExists(o.client.Create(ctx, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}})); err != nil {
+		return err
+	}
+	if err := o.register(ctx, nil); err != nil {
+		return err
+	}
+	if err := rotator.AddRotator(mgr, &rotator.CertRotator{
+		SecretKey: key, CertDir: scratch, CAName: managerName, CAOrganization: "Bellows", DNSName: webhookService + "." + o.Home + ".svc",
+		IsReady: make(chan struct{}), Webhooks: []rotator.WebhookInfo{{Name: webhookConfiguration, Type: rotator.Validating}},
+	}); err != nil {
+		return err
+	}
+	// The Secret is read, not mounted: a kubelet would take a minute to show the first certificate.
+	var current atomic.Pointer[tls.Certificate]
+	options.TLSOpts = append(options.TLSOpts, func(c *tls.Config) {
+		c.GetCertificate = func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return current.Load(), nil }
+	})
+	return mgr.Add(follower(func(ctx context.Context) error {
+		var secret corev1.Secret
+		if err := o.client.Get(ctx, key, &secret); err != nil {
+			return err
+		}
+		pair, err := tls.X509KeyPair(secret.Data[corev1.TLSCertKey], secret.Data[corev1.TLSPrivateKeyKey])
+		if err != nil {
+			return err
+		}
+		current.Store(&pair)
+		// The rotator gives up unless it sees the certificate arrive as a file.
+		return os.WriteFile(filepath.Join(scratch, corev1.TLSCertKey), secret.Data[corev1.TLSCertKey], 0o600)
+	}))
+}
+
+// useMounted registers the webhooks again whenever the mounted authority changes. The server itself follows the pair.
+func (o *operator) useMounted(ctx context.Context, mgr manager.Manager) error {
+	var registered []byte
+	refresh := func(ctx context.Context) error {
+		authority, err := os.ReadFile(filepath.Join(o.CertDir, "ca.crt"))
+		if errors.Is(err, fs.ErrNotExist) {
+			authority, err = os.ReadFile(filepath.Join(o.CertDir, corev1.TLSCertKey))
+		}
+		if err != nil || bytes.Equal(authority, registered) {
+			return err
+		}
+		if err = o.register(ctx, authority); err == nil {
+			registered = authority
+		}
+		return err
+	}
+	if err := refresh(ctx); err != nil {
+		return err
+	}
+	return mgr.Add(follower(refresh))
+}
+
+// follower runs again and again, on standbys too, since they also answer the API server.
+type follower func(context.Context) error
+
+func (follower) NeedLeaderElection() bool { return false }
+
+func (f follower) Start(ctx context.Context) error {
+	for {
+		pause := 30 * time.Second
+		if err := f(ctx); err != nil {
+			klog.FromContext(ctx).Info("Waiting for the webhooks' certificate", "err", err)
+			pause = time.Second
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(pause):
+		}
+	}
+}

@@ -1,0 +1,275 @@
+package operator
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+
+	"github.com/bellows-autoscaler/bellows/internal/flags"
+	"github.com/bellows-autoscaler/bellows/internal/operator/api"
+)
+
+// usualPolicyName is what OpenShift's manuals once had users call a policy's ConfigMap.
+const usualPolicyName = "descheduler-policy"
+
+var (
+	configMapKind  = corev1.SchemeGroupVersion.WithKind("ConfigMap")
+	deploymentKind = appsv1.SchemeGroupVersion.WithKind("Deployment")
+)
+
+// scaling is the ClusterAutoscaler that counts.
+type scaling struct {
+	*api.ClusterAutoscaler
+
+	object  *unstructured.Unstructured
+	args    []string // nil if nothing is to run
+	notes   []api.Note
+	refusal *api.Refusal
+}
+
+// moving is the KubeDescheduler that counts.
+type moving struct {
+	*api.KubeDescheduler
+
+	object  *unstructured.Unstructured
+	wish    *api.Descheduling // nil if it is refused
+	refusal *api.Refusal
+}
+
+// keepOperands serves the ClusterAutoscaler and the KubeDescheduler, which share a process if both exist.
+func keepOperands(ctx context.Context, p *pass) error {
+	ours := named(p.autoscalerName(), deschedulerName)
+	if err := cmp.Or(p.watch(p.local, deploymentKind, ours), p.watch(p.local, corev1.SchemeGroupVersion.WithKind("Service")),
+		p.watch(p.local, configMapKind, predicate.Not(named(statusName))), p.watch(p.wide, configMapKind)); err != nil {
+		return err
+	}
+	site, err := p.site(ctx)
+	if err != nil {
+		return err
+	}
+	s, err := p.scaling(ctx, site)
+	if err != nil {
+		return err
+	}
+	m, err := p.moving(ctx, site)
+	if err != nil {
+		return err
+	}
+	autoscaler, descheduler := p.autoscaler(site, s, m), p.descheduler(m)
+	// What ends goes first, so that two processes do not move pods by one policy.
+	var scaled, moved result
+	if s.args != nil {
+		stopped := p.remove(ctx, descheduler)
+		scaled = p.apply(ctx, autoscaler)
+		moved = scaled
+		moved.err = errors.Join(moved.err, stopped)
+	} else if scaled.err = p.remove(ctx, autoscaler); m.wish != nil {
+		moved = p.apply(ctx, descheduler)
+	} else {
+		moved.err = p.remove(ctx, descheduler)
+	}
+	if err := errors.Join(scaled.err, moved.err); apierrors.IsConflict(err) {
+		return err
+	}
+	return errors.Join(scaled.err, moved.err, p.reportScaling(ctx, s, scaled), p.reportMoving(ctx, m, moved, s.args != nil), p.reportUnusedPolicies(ctx, m))
+}
+
+func (p *pass) scaling(ctx context.Context, site site) (s scaling, _ error) {
+	objects, err := p.list(ctx, api.ClusterAutoscalers, "")
+	if err != nil {
+		return s, err
+	}
+	for i := range objects {
+		ca, err := api.Decode[api.ClusterAutoscaler](&objects[i])
+		if err != nil {
+			return s, err
+		}
+		args, notes, refusal := ca.Flags(p.Name, site.platform)
+		switch {
+		case ca.DeletionTimestamp != nil:
+		case ca.Name != p.Name:
+			if err := p.report(ctx, &objects[i], refused(refusal), &ca.Status, &ca.Status); err != nil {
+				return s, err
+			}
+		case refusal == nil:
+			s = scaling{ca, &objects[i], p.autoscalerArgs(site, ca, args), append(notes, p.extraArgNotes()...), nil}
+		default:
+			s = scaling{ClusterAutoscaler: ca, object: &objects[i], refusal: refusal}
+			if s.args, err = p.runningArgs(ctx); err != nil {
+				return s, err
+			}
+		}
+	}
+	return s, nil
+}
+
+func (p *pass) extraArgNotes() []api.Note {
+	if p.ExtraArg == "" {
+		return nil
+	}
+	const prefix = "CLUSTER_AUTOSCALER_EXTRA_ARGS is passed as one argument"
+	if _, err := flags.Parse([]string{p.ExtraArg}); err != nil {
+		return []api.Note{{Reason: "SuspectExtraArgs", Warning: true, Message: prefix + ": " + err.Error()}}
+	} else if strings.Contains(p.ExtraArg, " -") {
+		return []api.Note{{Reason: "SuspectExtraArgs", Warning: true, Message: prefix + ", so its later flags are part of the first one's value"}}
+	}
+	return nil
+}
+
+// runningArgs are the last good ones of a ClusterAutoscaler that has gone wrong. Those of descheduling are left out,
+// since a KubeDescheduler must still be able to stop the moves.
+func (p *pass) runningArgs(ctx context.Context) ([]string, error) {
+	var d appsv1.Deployment
+	if err := p.client.Get(ctx, client.ObjectKey{Namespace: p.Namespace, Name: p.autoscalerName()}, &d); err != nil {
+		return nil, client.IgnoreNotFound(err)
+	}
+	return slices.DeleteFunc(d.Spec.Template.Spec.Containers[0].Args, func(arg string) bool {
+		name, _, _ := strings.Cut(arg, "=")
+		return arg != p.ExtraArg && slices.Contains([]string{"--policy-config-file", "--policy-dry-run", "--descheduling-interval", "--evictions-in-background"}, name)
+	}), nil
+}
+
+func (p *pass) moving(ctx context.Context, site site) (m moving, _ error) {
+	objects, err := p.list(ctx, api.KubeDeschedulers, "")
+	if err != nil {
+		return m, err
+	}
+	for i := range objects {
+		this, in := moving{object: &objects[i]}, api.Surroundings{Namespace: p.DeschedulerNamespace, SchedulerProfile: site.scheduler}
+		counts := this.object.GetName() == api.DeschedulerName && this.object.GetNamespace() == in.Namespace
+		if this.object.GetDeletionTimestamp() != nil {
+			continue
+		}
+		// The schema takes durations, such as 1d, that Go does not.
+		if this.KubeDescheduler, err = api.Decode[api.KubeDescheduler](this.object); err != nil {
+			this.refusal = api.Invalid(api.KubeDeschedulers, err)
+			if this.KubeDescheduler, err = api.Decode[api.KubeDescheduler](&unstructured.Unstructured{Object: map[string]any{"status": this.object.Object["status"]}}); err != nil {
+				return m, err
+			}
+		} else {
+			if counts {
+				if err := p.surround(ctx, this.KubeDescheduler, &in); err != nil {
+					return m, err
+				}
+			}
+			this.wish, this.refusal = this.Descheduling(in)
+		}
+		if counts {
+			m = this
+		} else if err := p.reportMoving(ctx, this, result{}, false); err != nil {
+			return m, err
+		}
+	}
+	return m, nil
+}
+
+func (p *pass) surround(ctx context.Context, kd *api.KubeDescheduler, in *api.Surroundings) (err error) {
+	if name := kd.Annotations[api.PolicyAnnotation]; len(validation.IsDNS1123Subdomain(name)) == 0 {
+		var found corev1.ConfigMap
+		if err = p.client.Get(ctx, client.ObjectKey{Namespace: kd.Namespace, Name: name}, &found); err == nil {
+			in.ConfigMap = &found
+		}
+		return client.IgnoreNotFound(err)
+	}
+	if kd.Spec.Customizations.ActualUtilization != "" {
+		in.PrometheusURL, err = p.prometheusURL(ctx)
+	}
+	return err
+}
+
+func (r result) outcome() outcome {
+	if r.err != nil {
+		return refused(api.Refuse(cmp.Or(r.failure, "FailedUpdate"), "%v", r.err))
+	}
+	name := "the Deployment " + r.deployment.Namespace + "/" + r.deployment.Name
+	switch {
+	case *r.deployment.Spec.Replicas == 0:
+		return refused(api.Refuse("ScaledToZero", "%s has been scaled to 0, which the operator leaves alone", name))
+	case !rolledOut(r.deployment):
+		return outcome{reason: "Progressing", message: "waiting for the pod of " + name}
+	}
+	return outcome{ready: true, reason: "Running", message: "running in " + name}
+}
+
+func rolledOut(d *appsv1.Deployment) bool {
+	s := d.Status
+	return s.ObservedGeneration >= d.Generation && s.UpdatedReplicas == s.Replicas && s.AvailableReplicas > 0
+}
+
+func (p *pass) reportScaling(ctx context.Context, s scaling, r result) error {
+	if s.object == nil {
+		return nil
+	}
+	if s.refusal != nil {
+		return p.report(ctx, s.object, refused(s.refusal), &s.Status, &s.Status)
+	}
+	o := r.outcome()
+	o.notes = s.notes
+	return errors.Join(p.announce(ctx, s.object, r), p.report(ctx, s.object, o, &s.Status, &s.Status))
+}
+
+func (p *pass) announce(ctx context.Context, owner *unstructured.Unstructured, r result) error {
+	if r.change == "" {
+		return nil
+	}
+	return p.event(ctx, owner, api.Note{Reason: "Successful" + r.change,
+		Message: fmt.Sprintf("%sd %s deployment: %s/%s", r.change, owner.GetKind(), r.deployment.Namespace, r.deployment.Name)})
+}
+
+func (p *pass) reportMoving(ctx context.Context, m moving, r result, shared bool) error {
+	if m.object == nil {
+		return nil
+	}
+	var (
+		o    outcome
+		told error
+	)
+	m.Status.ReadyReplicas, m.Status.Generations = 0, nil
+	if m.refusal != nil {
+		o = refused(m.refusal)
+	} else {
+		o, told = r.outcome(), p.announce(ctx, m.object, r)
+		if o.notes = m.wish.Notes; shared {
+			_, lost := m.wish.RunFlags()
+			o.notes = append(o.notes, lost...)
+		}
+		if d := r.deployment; d != nil {
+			m.Status.ReadyReplicas = d.Status.ReadyReplicas
+			m.Status.Generations = []api.Generation{{Group: appsv1.GroupName, Resource: "deployments", Namespace: d.Namespace, Name: d.Name, LastGeneration: d.Generation}}
+		}
+	}
+	degraded := condition("TargetConfigControllerDegraded", false, "AsExpected", "")
+	if o.refused {
+		degraded = condition(degraded.Type, true, o.reason, o.message)
+	}
+	meta.SetStatusCondition(&m.Status.Conditions, degraded)
+	return errors.Join(told, p.report(ctx, m.object, o, &m.Status.Status, &m.Status))
+}
+
+func (p *pass) reportUnusedPolicies(ctx context.Context, m moving) error {
+	var list unstructured.UnstructuredList
+	list.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("ConfigMapList"))
+	errs := []error{p.client.List(ctx, &list, client.MatchingFields{"metadata.name": usualPolicyName})}
+	for i := range list.Items {
+		how := fmt.Sprintf("run: kubectl -n %s annotate --overwrite kubedescheduler %s %s=%s", p.DeschedulerNamespace, api.DeschedulerName, api.PolicyAnnotation, usualPolicyName)
+		if list.Items[i].GetNamespace() != p.DeschedulerNamespace {
+			how = "create it in the namespace " + p.DeschedulerNamespace + " and " + how
+		} else if m.object != nil && m.object.GetAnnotations()[api.PolicyAnnotation] == usualPolicyName {
+			continue
+		}
+		errs = append(errs, p.tell(ctx, &list.Items[i], api.Note{Reason: "PolicyNotUsed", Warning: true, Message: "no KubeDescheduler uses this policy; to use it, " + how}))
+	}
+	return errors.Join(errs...)
+}

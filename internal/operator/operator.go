@@ -1,0 +1,103 @@
+// Package operator serves ClusterAutoscaler, MachineAutoscaler and KubeDescheduler.
+//
+// Each of its three loops has one key. A pass reads all that it needs from the API server, and makes the whole of its
+// part right; watches carry only metadata, and only wake it. So no pass acts on a stale cache, and resources that
+// contend for one target or one process are always judged together.
+package operator
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net"
+	"os"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	selectors "k8s.io/apimachinery/pkg/fields"
+	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/metrics/server"
+)
+
+// operator is what the loops share.
+type operator struct {
+	Config
+
+	client client.Client
+	// wide watches every namespace, and local only those of the operands.
+	wide, local cache.Cache
+	pullSecrets []corev1.LocalObjectReference
+}
+
+// Run runs the operator until the context ends. The version is the binary's.
+func Run(ctx context.Context, cluster *rest.Config, c Config, version string) error {
+	log.SetLogger(klog.FromContext(ctx))
+	o := &operator{Config: c}
+	var err error
+	if o.client, err = client.New(cluster, client.Options{FieldOwner: managerName}); err != nil {
+		return err
+	}
+	o.inherit(ctx, version)
+	mgr, err := manager.New(cluster, manager.Options{
+		LeaderElection: c.LeaderElection, LeaderElectionNamespace: c.LeaseNamespace, LeaderElectionID: c.LeaseName, LeaderElectionReleaseOnCancel: true,
+		HealthProbeBindAddress: c.address(c.HealthPort),
+		Metrics:                server.Options{BindAddress: c.address(c.MetricsPort), SecureServing: true, CertDir: c.CertDir, FilterProvider: o.guardMetrics},
+		Cache: cache.Options{DefaultTransform: cache.TransformStripManagedFields(), ByObject: map[client.Object]cache.ByObject{
+			&corev1.ConfigMap{}: {Field: selectors.OneTermEqualSelector("metadata.name", usualPolicyName)},
+		}},
+	})
+	if err != nil {
+		return err
+	}
+	o.wide = mgr.GetCache()
+	if o.local, err = cache.New(cluster, cache.Options{Mapper: mgr.GetRESTMapper(), DefaultTransform: cache.TransformStripManagedFields(),
+		DefaultNamespaces: map[string]cache.Config{c.Namespace: {}, c.DeschedulerNamespace: {}}}); err != nil {
+		return err
+	}
+	if err := cmp.Or(mgr.Add(o.local), mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("ping", healthz.Ping),
+		o.addLoop(mgr, "operands", resync, keepOperands),
+		o.addLoop(mgr, "targets", resync, keepTargets),
+		o.addLoop(mgr, "clusteroperator", clusterOperatorPeriod, new(clusterOperator).keep)); err != nil {
+		return err
+	}
+	if c.Webhooks {
+		scratch, err := os.MkdirTemp("", managerName)
+		if err != nil {
+			return err
+		}
+		defer func() { _ = os.RemoveAll(scratch) }()
+		if err := o.addWebhooks(ctx, mgr, scratch); err != nil {
+			return fmt.Errorf("setting up the webhooks: %w", err)
+		}
+	}
+	klog.FromContext(ctx).Info("Starting the operator", "version", version, "image", o.Image, "watchNamespace", c.Watched, "namespace", c.Namespace)
+	return mgr.Start(ctx)
+}
+
+// address is as controller-runtime takes it: "0" is off.
+func (c *Config) address(port int) string {
+	if port == 0 {
+		return "0"
+	}
+	return net.JoinHostPort(c.Host, strconv.Itoa(port))
+}
+
+// inherit takes the operands' defaults from the operator's own pod, which is named as its host.
+func (o *operator) inherit(ctx context.Context, version string) {
+	var pod corev1.Pod
+	host, _ := os.Hostname()
+	if err := o.client.Get(ctx, client.ObjectKey{Namespace: o.Home, Name: host}, &pod); err == nil {
+		o.Image, o.pullSecrets = cmp.Or(o.Image, pod.Spec.Containers[0].Image), pod.Spec.ImagePullSecrets
+	} else if o.Image == "" {
+		tag, _, _ := strings.Cut(strings.Trim(version, "()"), "+")
+		o.Image = "bellows:" + tag
+		klog.FromContext(ctx).Error(err, "Cannot read the operator's own pod, so the image is a guess: set CLUSTER_AUTOSCALER_IMAGE", "image", o.Image)
+	}
+}
