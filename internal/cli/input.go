@@ -55,7 +55,7 @@ func readDumps(ctx context.Context, s *flags.Settings, paths []string, stdin io.
 		return nil, nil, err
 	}
 	in.Autoscaler = dumpedAutoscaler(in)
-	adopted := adopt(s, in.Autoscaler)
+	adopted := configure(s, in)
 	if in.Home != "" && !s.Given("namespace") {
 		s.Control.Namespace = in.Home
 	}
@@ -90,7 +90,10 @@ func readLive(ctx context.Context, s *flags.Settings, tap func(cluster.Delta)) (
 		return nil, nil, fmt.Errorf("setting up the API client: %w", err)
 	}
 	in := &dump.Dump{Autoscaler: liveAutoscaler(ctx, client)}
-	adopted := adopt(s, in.Autoscaler)
+	if err := fetchResources(ctx, cfg, client, in); err != nil {
+		return nil, nil, fmt.Errorf("setting up the API client: %w", err)
+	}
+	adopted := configure(s, in)
 	// A snapshot may be planned with a policy later.
 	if in.Store, err = kube.Read(ctx, cfg, s.Control.Namespace, s.Control.Policy != nil || tap != nil, tap); err != nil {
 		return nil, nil, err
@@ -100,7 +103,7 @@ func readLive(ctx context.Context, s *flags.Settings, tap func(cluster.Delta)) (
 	}
 	// No provider was asked for, so the nodes and pods are worth a plan even without one.
 	if err != nil {
-		in.Warnings, in.Fleet = []string{err.Error()}, &cluster.Fleet{}
+		in.Warnings, in.Fleet = append(in.Warnings, err.Error()), &cluster.Fleet{}
 	}
 	inferGroups(s, in, func() string { return liveStatus(ctx, client, s) })
 	return in, adopted, nil

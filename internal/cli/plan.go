@@ -74,7 +74,8 @@ func makePlan(cmd *cobra.Command, set *flags.Set, paths []string) (*report.View,
 	}
 	view := &report.View{Time: in.Time, Snapshot: in.Store.Snapshot(), Options: &s.Control.Plan}
 	input := plan.Input{Snapshot: view.Snapshot, Memory: new(plan.Memory), Options: view.Options, Now: view.Time, Policy: s.Control.Policy, Eventually: true}
-	if input.Policy != nil && len(paths) == 0 {
+	// A policy that was merely found has no say in whom we call.
+	if s.Policy.File != "" && len(paths) == 0 {
 		if input.Usage, err = measure(cmd.Context(), s); err != nil {
 			return nil, nil, err
 		}

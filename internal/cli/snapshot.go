@@ -63,6 +63,9 @@ func writeSnapshot(ctx context.Context, s *flags.Settings, paths []string, stdin
 	if err != nil {
 		return err
 	}
+	if s.Control.Policy != nil && s.Policy.File == "" {
+		in.Warnings = append(in.Warnings, "a snapshot does not hold the KubeDescheduler; to plan with it, name its manifest beside the snapshot")
+	}
 	for _, warning := range in.Warnings {
 		fmt.Fprintln(stderr, "bellows:", text.Escape(warning))
 	}

@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -197,6 +198,21 @@ func (e *exam) readAutoscalers(ctx context.Context, autoscalers, sets schema.Gro
 		targets = &unstructured.UnstructuredList{}
 	} else if err != nil {
 		return nil, 0, err
+	}
+	// Those that aim at Cluster API name the version to ask for.
+	asked := map[schema.GroupVersionResource]bool{}
+	for _, o := range list.Items {
+		ref, _, _ := unstructured.NestedStringMap(o.Object, "spec", "scaleTargetRef")
+		resource, _ := meta.UnsafeGuessKindToResource(schema.FromAPIVersionAndKind(ref["apiVersion"], ref["kind"]))
+		if resource.Group != machines.ClusterAPIGroup || asked[resource] {
+			continue
+		}
+		asked[resource] = true
+		if more, err := client.Resource(resource).List(ctx, metav1.ListOptions{}); err == nil {
+			targets.Items = append(targets.Items, more.Items...)
+		} else if !apierrors.IsNotFound(err) {
+			return nil, 0, err
+		}
 	}
 	var objects []*unstructured.Unstructured
 	for _, o := range slices.Concat(list.Items, targets.Items) {

@@ -42,16 +42,14 @@ func (r *reader) noteDeployment(o object) {
 	if !runs || r.outdated(o.objectType, d) {
 		return
 	}
-	r.Deployments = slices.DeleteFunc(r.Deployments, func(old *appsv1.Deployment) bool { return old.Namespace == d.Namespace && old.Name == d.Name })
-	if len(r.Deployments) < maxAside {
-		r.Deployments = append(r.Deployments, d)
-	}
+	r.Deployments = keep(r.Deployments, d, func(old *appsv1.Deployment) bool { return sameName(old, d) })
 }
 
 // setAside keeps what matters only in the autoscaler's namespace, which the dump itself may be yet to reveal.
 func (r *reader) setAside(o apiObject) {
 	switch o := o.(type) {
 	case *corev1.ConfigMap:
+		r.notePolicy(o)
 		if status := o.Data["status"]; strings.Contains(status, "cloudProviderTarget") {
 			r.Status = status
 		}

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -32,6 +33,10 @@ type Dump struct {
 	Store *cluster.Store
 	// Machines are the objects of Cluster API, the Machine API and OpenShift's autoscaler operator.
 	Machines []*unstructured.Unstructured
+	// Resources are KubeDeschedulers and OpenShift's Infrastructure and Scheduler. Policies are the ConfigMaps that may
+	// hold a descheduling policy.
+	Resources []*unstructured.Unstructured
+	Policies  []*corev1.ConfigMap
 	// Time is the newest timestamp in the objects, or zero if they have none.
 	Time time.Time
 	// Warnings name what could not be read, and what this kind of dump lacks.

@@ -68,11 +68,12 @@ type location struct {
 func locate(place string) location {
 	if m := bundlePath.FindStringSubmatch(place); m != nil {
 		kind, group := bundleKinds[m[3]], m[3][strings.Index(m[3], ".")+1:]
-		wanted := kind != "" || m[2] != "" && slices.Contains(machineGroups, group)
+		wanted := kind != "" || m[2] != "" && (slices.Contains(machineGroups, group) || slices.Contains(resources, m[3]))
 		return location{supportBundle, m[1], !wanted || strings.HasSuffix(place, "-errors.json"), objectType{kind: kind}}
 	}
 	if m := gatherPath.FindStringSubmatch(place); m != nil {
-		wanted := slices.Contains(cluster.Kinds(), cluster.Kind(m[3])) || m[3] == "deployments" || slices.Contains(machineGroups, m[2])
+		wanted := slices.Contains(cluster.Kinds(), cluster.Kind(m[3])) || m[3] == "deployments" || slices.Contains(machineGroups, m[2]) ||
+			slices.Contains(resources, m[3]+"."+m[2])
 		return location{layout: mustGather, root: m[1], skip: !wanted}
 	}
 	if m := insightsPath.FindStringSubmatch(place); m != nil {

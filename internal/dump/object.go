@@ -135,6 +135,8 @@ func (r *reader) take(j job) error {
 		return fmt.Errorf("line %d: %q is not the name of a kind", j.line, clip(j.kind))
 	case slices.Contains(machineGroups, group):
 		err = r.takeMachine(j.object)
+	case slices.Contains(resources, strings.ToLower(j.kind)+"s."+group):
+		err = r.takeResource(j.object)
 	default:
 		if strings.EqualFold(j.kind, "Deployment") && (group == appsv1.GroupName || j.apiVersion == "") {
 			r.noteDeployment(j.object)

@@ -183,13 +183,19 @@ func (set *Set) check() (*Settings, error) {
 		idle = append(idle, "--expander=grpc (only run asks its server)")
 	}
 	idle = append(idle, s.Control.Plan.Scheduler.Unfollowed...)
-	if idle = append(idle, stray...); len(idle) > 0 {
-		s.Notice = "accepted, but without effect here: " + strings.Join(idle, ", ")
-	}
+	s.idle = slices.Concat(idle, stray)
+	s.Notice = notice(s.idle)
 	if err := set.conflict(s); err != nil {
 		return nil, err
 	}
 	return s, nil
+}
+
+func notice(idle []string) string {
+	if len(idle) == 0 {
+		return ""
+	}
+	return "accepted, but without effect here: " + strings.Join(idle, ", ")
 }
 
 // overrules reports whether flags that stand earlier in the table leave this one with nothing to do.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 
 	"github.com/bellows-autoscaler/bellows/internal/document"
 	"github.com/bellows-autoscaler/bellows/internal/policy"
@@ -47,6 +48,21 @@ func (p *Policy) Parse(content []byte) (_ *policy.Policy, warnings []string, _ e
 	}
 	parsed.Predictive = p.DryRun
 	return parsed, warnings, nil
+}
+
+// AdoptPolicy takes a policy that was found in the input, with those of its flags that our own command line lacks.
+func (s *Settings) AdoptPolicy(p *policy.Policy, args []string) {
+	found := parseFound(args)
+	for _, f := range policyFlags(s) {
+		if given := found.given[f.name].all; len(given) > 0 && !s.Given(f.name) && f.value.form != "FILE" {
+			_ = f.value.set(given[len(given)-1]) // a bad value leaves the default
+		}
+	}
+	s.Control.Policy, p.Predictive = p, s.Policy.DryRun
+	s.idle = slices.DeleteFunc(s.idle, func(name string) bool {
+		return slices.ContainsFunc(policyFlags(s), func(f flag) bool { return name == "--"+f.name })
+	})
+	s.Notice = notice(s.idle)
 }
 
 func (s *Settings) loadPolicy() (err error) {

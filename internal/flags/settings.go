@@ -27,6 +27,7 @@ type Settings struct {
 	Notice string
 
 	given []string // the names of the flags on the command line
+	idle  []string // what Notice names
 }
 
 // Provider says where groups come from.

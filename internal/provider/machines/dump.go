@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -55,8 +56,8 @@ func FleetOf(objects []*unstructured.Unstructured, c Config) (*cluster.Fleet, er
 	return w.fleet, nil
 }
 
-// applyAutoscalers writes each MachineAutoscaler's limits on its target, as OpenShift's operator does. The one
-// that has claimed a target keeps it, and otherwise the oldest takes it.
+// applyAutoscalers writes each MachineAutoscaler's limits on its target, as the operator does. The one that has
+// claimed a target keeps it, and otherwise the oldest takes it. A group that its claimant no longer names is released.
 func (w *world) applyAutoscalers(autoscalers []*unstructured.Unstructured) {
 	id := func(u *unstructured.Unstructured) string { return u.GetNamespace() + "/" + u.GetName() }
 	slices.SortFunc(autoscalers, func(a, b *unstructured.Unstructured) int {
@@ -71,6 +72,12 @@ func (w *world) applyAutoscalers(autoscalers []*unstructured.Unstructured) {
 	winners := map[*scalable]string{}
 	for _, u := range autoscalers {
 		spec, target, why := w.aim(u, autoscalers)
+		for _, s := range w.scalables {
+			if s != target && s.annotations[claimAnnotation] == id(u) {
+				delete(s.annotations, s.api+minSuffix)
+				delete(s.annotations, s.api+maxSuffix)
+			}
+		}
 		if why != nil {
 			why.Message = "MachineAutoscaler " + id(u) + " has no effect: " + why.Message
 			w.warn(why)
@@ -87,8 +94,8 @@ func (w *world) applyAutoscalers(autoscalers []*unstructured.Unstructured) {
 				"MachineAutoscaler %s has no effect: MachineAutoscaler %s has claimed %s", c.id, winner, c.target.key))
 			continue
 		}
-		c.target.annotations[MachineAPIGroup+minSuffix] = strconv.Itoa(c.spec.MinReplicas)
-		c.target.annotations[MachineAPIGroup+maxSuffix] = strconv.Itoa(c.spec.MaxReplicas)
+		c.target.annotations[c.target.api+minSuffix] = strconv.Itoa(c.spec.MinReplicas)
+		c.target.annotations[c.target.api+maxSuffix] = strconv.Itoa(c.spec.MaxReplicas)
 	}
 }
 
@@ -106,16 +113,23 @@ func (w *world) aim(u *unstructured.Unstructured, all []*unstructured.Unstructur
 		err = json.Unmarshal(raw, &spec)
 	}
 	ref := spec.ScaleTargetRef
-	target = w.scalables[key{MachineAPIGroup, kindSet, self.namespace, ref.Name}]
+	api, _, _ := strings.Cut(ref.APIVersion, "/")
+	target = w.scalables[key{api, ref.Kind, self.namespace, ref.Name}]
 	switch {
 	case err != nil:
 		why = finding(reason, self.kubectl("edit"), "spec: %v", err)
 	case spec.MinReplicas < 0 || spec.MaxReplicas < max(1, spec.MinReplicas):
 		why = finding(reason, self.kubectl("edit"), "minReplicas %d and maxReplicas %d are no valid range", spec.MinReplicas, spec.MaxReplicas)
-	case ref.Kind != kindSet || ref.APIVersion != version:
+	case target != nil && target.owner.kind == kindDeployment:
+		why = finding(reason, "aim it at the MachineDeployment: "+self.kubectl("edit"), "the MachineDeployment %s sets the size of %s", target.owner.name, ref.Name)
+	case api == ClusterAPIGroup && slices.Contains([]string{kindSet, kindDeployment, kindPool}, ref.Kind):
+		if target == nil {
+			why = finding(reason, self.kubectl("edit"), "there is no %s %.80q in its namespace", ref.Kind, ref.Name)
+		}
+	case ref.Kind != kindSet || api != MachineAPIGroup:
 		why = finding(reason,
 			fmt.Sprintf(`%s --type=merge -p '{"spec":{"scaleTargetRef":{"apiVersion":%q,"kind":%q}}}'`, self.kubectl("patch"), version, kindSet),
-			"it aims at kind %.80q of apiVersion %.80q, and only a MachineSet of %s works", ref.Kind, ref.APIVersion, version)
+			"it aims at kind %.80q of apiVersion %.80q, and only a MachineSet of %s or a group of Cluster API works", ref.Kind, ref.APIVersion, version)
 	case target != nil:
 	case w.scalables[key{MachineAPIGroup, kindSet, machineAPINamespace, ref.Name}] != nil:
 		why = finding(reason, "create it in the namespace "+machineAPINamespace, "its MachineSet %s is in another namespace", ref.Name)

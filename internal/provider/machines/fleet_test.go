@@ -224,6 +224,16 @@ func TestMachineAutoscalersSupplyLimits(t *testing.T) {
 	}
 }
 
+func TestMachineAutoscalersAimAtClusterAPIAndReleaseWhatTheyLeave(t *testing.T) {
+	left, taken := sized(capi, kindSet, "left", 0), sized(capi, kindPool, "taken", 0)
+	autoscaler := newObj("autoscaling.openshift.io/v1beta1", "MachineAutoscaler", "a").in(left.GetNamespace()).
+		with("spec", "{minReplicas: 1, maxReplicas: 4, scaleTargetRef: {apiVersion: cluster.x-k8s.io/v1beta1, kind: MachinePool, name: taken}}")
+	fleet := fleetOf(t, Config{}, autoscaler, taken, left.note(claimAnnotation, left.GetNamespace()+"/a"))
+	if diff := cmp.Diff([]string{"MachinePool/fleet/taken 1..4"}, outline(fleet)); diff != "" {
+		t.Error(diff)
+	}
+}
+
 func TestWarnings(t *testing.T) {
 	set := func(name string) obj { return sized(capi, kindSet, name, 0).with("spec.clusterName", "a") }
 	warning := func(o obj) *cluster.Finding { return onlyWarning(t, fleetOf(t, Config{}, set("sound"), o)) }

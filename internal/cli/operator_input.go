@@ -1,0 +1,64 @@
+package cli
+
+import (
+	"context"
+	"os"
+	"slices"
+	"time"
+
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+
+	"github.com/bellows-autoscaler/bellows/internal/dump"
+	"github.com/bellows-autoscaler/bellows/internal/flags"
+	"github.com/bellows-autoscaler/bellows/internal/operator"
+	"github.com/bellows-autoscaler/bellows/internal/operator/api"
+	"github.com/bellows-autoscaler/bellows/internal/text"
+)
+
+// configure gives the settings what the input's ClusterAutoscaler, KubeDescheduler and installed autoscaler ask for,
+// wherever the command line is silent, and says what it did.
+func configure(s *flags.Settings, in *dump.Dump) []string {
+	var c operator.Config
+	_ = c.ReadEnvironment(os.Getenv) // only the names matter here, and they cannot be wrong
+	p := c.Preview(slices.Concat(in.Machines, in.Resources), in.Policies)
+	for _, warning := range p.Warnings {
+		in.Warnings = append(in.Warnings, text.Escape(warning))
+	}
+	if p.Autoscaler != "" {
+		// The resource may be newer than the Deployment, so it has the last word on its fields.
+		others := []string{"--namespace=" + c.Namespace}
+		if in.Autoscaler != nil {
+			others = slices.DeleteFunc(in.Autoscaler.Args, api.IsFieldFlag)
+		}
+		in.Autoscaler = &dump.Autoscaler{Name: p.Autoscaler, Args: append(others, p.Flags...)}
+	}
+	return append(adopt(s, in.Autoscaler), adoptPolicy(s, p.Descheduling)...)
+}
+
+func adoptPolicy(s *flags.Settings, d *api.Descheduling) []string {
+	const name = "KubeDescheduler " + api.DeschedulerName
+	if d == nil {
+		return nil
+	} else if s.Policy.File != "" {
+		return []string{"--policy-config-file overrides " + name}
+	}
+	note := "using the policy of " + name + ", which --policy-config-file can override"
+	args, _ := d.RunFlags()
+	if s.AdoptPolicy(d.Policy, args); d.Policy.Predictive {
+		note += "; its moves would only be logged, as in the mode Predictive"
+	}
+	return []string{note}
+}
+
+// fetchResources adds the operator's resources of a live cluster to the input.
+func fetchResources(ctx context.Context, cfg *rest.Config, client kubernetes.Interface, in *dump.Dump) error {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	custom, err := dynamic.NewForConfig(cfg)
+	if err == nil {
+		in.Resources, in.Policies = operator.Fetch(ctx, client, custom)
+	}
+	return err
+}
