@@ -105,3 +105,17 @@ func (c *Cluster) publishedDefinitions() map[string]*unstructured.Unstructured {
 	}))
 	return found
 }
+
+// DefinePublished installs those of the named definitions that the folder of published ones has, and reports whether
+// it had any.
+func (c *Cluster) DefinePublished(names ...string) (found bool) {
+	c.t.Helper()
+	published := c.publishedDefinitions()
+	for _, name := range names {
+		if d := published[name]; d != nil {
+			found = true
+			c.Define(d)
+		}
+	}
+	return found
+}

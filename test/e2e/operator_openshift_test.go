@@ -1,0 +1,117 @@
+package e2e
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"k8s.io/client-go/util/cert"
+
+	"github.com/bellows-autoscaler/bellows/test/e2e/rig"
+)
+
+const operatorHost = "cluster-autoscaler-operator." + operatorHome + ".svc"
+
+// TestOperatorKeepsWhatOpenShiftExpects has stand-ins for OpenShift's APIs, among them a ClusterAutoscaler whose status
+// has no fields.
+func TestOperatorKeepsWhatOpenShiftExpects(t *testing.T) {
+	t.Parallel()
+	c, api := rig.New(t), rig.MachineAPI
+	o := &operated{Cluster: c, t: t}
+	const open = "{type: object, x-kubernetes-preserve-unknown-fields: true}"
+	define := func(kind, group, scope, status string) {
+		c.Define(o.object(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: %[1]ss.%[3]s},
+  spec: {group: %[3]s, scope: %[4]s, names: {kind: %[2]s, plural: %[1]ss}, versions: [{name: v1, served: true, storage: true, subresources: {status: {}},
+    schema: {openAPIV3Schema: {type: object, properties: {spec: %[5]s, status: %[6]s}}}}]}}`, strings.ToLower(kind), kind, group, scope, open, status))
+	}
+	define("ClusterAutoscaler", "autoscaling.openshift.io", "Cluster", "{type: object}")
+	define("Infrastructure", "config.openshift.io", "Cluster", open)
+	define("ClusterOperator", "config.openshift.io", "Cluster", open)
+	define("ServiceMonitor", "monitoring.coreos.com", "Namespaced", open)
+	define("PrometheusRule", "monitoring.coreos.com", "Namespaced", open)
+	for _, manifest := range []string{"kind: Infrastructure, metadata: {name: cluster}, status: {platformStatus: {type: GCP}}",
+		"kind: ClusterOperator, metadata: {name: machine-api}, status: {conditions: [{type: Available, status: 'True'}]}"} {
+		u := o.object("{apiVersion: config.openshift.io/v1, %s}", manifest)
+		status := u.Object["status"]
+		c.Create(u)
+		u.Object["status"] = status
+		if err := c.Client.Status().Update(t.Context(), u); err != nil {
+			t.Fatal(err)
+		}
+	}
+	group := c.Machines(api).Add(rig.Group{Name: "w", Max: 1})
+	master := rig.Node("master", "1", "1Gi")
+	master.Labels["node-role.kubernetes.io/master"] = ""
+	c.Create(master)
+
+	o = installOperator(t, c, api.Namespace, "extraEnv.RELEASE_VERSION=4.20.1")
+	theirs := o.object("{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: clusterautoscalers.autoscaling.openshift.io}}")
+	o.has(theirs)
+	same(t, "the generation of OpenShift's definition", theirs.GetGeneration(), 1)
+	dir, metrics := t.TempDir(), c.FreeAddress()
+	_, port, _ := net.SplitHostPort(metrics)
+	certificate, key, err := cert.GenerateSelfSignedCertKey(operatorHost, nil, nil)
+	if err = errors.Join(err, os.WriteFile(filepath.Join(dir, "tls.crt"), certificate, 0o600), os.WriteFile(filepath.Join(dir, "tls.key"), key, 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	o.start("WEBHOOKS_CERT_DIR="+dir, "METRICS_PORT="+port)
+	o.gone(o.object("{apiVersion: v1, kind: Secret, metadata: {namespace: %s, name: bellows-operator-cert}}", operatorHome))
+	same(t, "answers of /metrics", []int{scrape(t, metrics, certificate, ""), scrape(t, metrics, certificate, c.Config.BearerToken)}, []int{401, 200})
+
+	ca := o.clusterAutoscaler("default", "balanceSimilarNodeGroups: true")
+	c.Create(ca)
+	d := o.operand(api.Namespace, autoscalerDeployment, "--cloud-provider=openshift", "--balancing-ignore-label=topology.gke.io/zone")
+	same(t, "node selectors", len(d.Spec.Template.Spec.NodeSelector), 2)
+	o.told(ca, "Running", autoscalerDeployment)
+	const owned = "{apiVersion: %s, kind: %s, metadata: {namespace: openshift-machine-api, name: " + autoscalerDeployment + "%s}}"
+	monitor, alerts := o.object(owned, "monitoring.coreos.com/v1", "ServiceMonitor", ""), o.object(owned, "monitoring.coreos.com/v1", "PrometheusRule", "")
+	fence := o.object(owned, "networking.k8s.io/v1", "NetworkPolicy", "-allow-egress-to-api-server")
+	o.has(monitor, "port:metrics")
+	o.has(alerts, "ClusterAutoscalerUnschedulablePods", "ClusterAutoscalerUnableToScaleMemoryLimitReached")
+	o.has(fence, "port:6443")
+
+	// Further passes write no status that the definition would drop again.
+	patches := func() int {
+		return len(slices.DeleteFunc(o.id.Writes(), func(call rig.Call) bool { return call.Resource != "clusterautoscalers/status" }))
+	}
+	repair := func() {
+		c.Delete(o.object(owned, "v1", "Service", ""))
+		o.has(o.object(owned, "v1", "Service", ""))
+	}
+	repair()
+	before := patches()
+	repair()
+	repair()
+	same(t, "status patches", patches(), before)
+
+	o.run(d)
+	c.Create(rig.ReplicaSet(rig.Pod("job", "3", "1Gi"), 1))
+	c.WaitRunning("job", 1)
+	same(t, "the group's size", group.Replicas(), 1)
+	o.has(o.object("{apiVersion: config.openshift.io/v1, kind: ClusterOperator, metadata: {name: cluster-autoscaler}}"),
+		"message:at version 4.20.1 reason:AsExpected status:True type:Available", "status:False type:Degraded", "status:False type:Progressing", "name:operator version:4.20.1")
+}
+
+func scrape(t *testing.T, address string, authority []byte, token string) int {
+	t.Helper()
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM(authority)
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, "https://"+address+"/metrics", nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	request.Header.Set("Authorization", "Bearer "+token)
+	response, err := (&http.Transport{DisableKeepAlives: true, TLSClientConfig: &tls.Config{RootCAs: roots, ServerName: operatorHost}}).RoundTrip(request)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	return response.StatusCode
+}
