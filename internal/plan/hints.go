@@ -11,7 +11,8 @@ import (
 const (
 	hintsVersion = 1
 	// maxHints leaves most of a ConfigMap's 1 MiB to the status.
-	maxHints = 256 << 10
+	maxHints    = 256 << 10
+	actionsSize = 150
 )
 
 // hints is the stored form of what is worth keeping across a restart. All of it may be lost.
@@ -19,6 +20,9 @@ type hints struct {
 	Version int                   `json:"version"`
 	Groups  map[string]groupHints `json:"groups,omitempty"`
 	Owners  map[string]ownerHints `json:"owners,omitempty"`
+	Since   time.Time             `json:"since,omitzero"`
+	// Actions are by group, and the cluster's are under the empty name.
+	Actions map[string]lastActions `json:"actions,omitempty"`
 }
 
 type groupHints struct {
@@ -34,8 +38,15 @@ type groupHints struct {
 
 // Hints returns what is worth keeping across a restart, versioned and capped. It changes only when they do.
 func (m *Memory) Hints() []byte {
-	all, size := hints{Version: hintsVersion}, 0
+	all, size := hints{Version: hintsVersion, Since: m.since}, 0
+	if m.actions != (lastActions{}) {
+		put(&all.Actions, "", m.actions)
+	}
 	for _, id := range slices.Sorted(maps.Keys(m.groups)) {
+		if a := m.groups[id].actions; id != "" && a != (lastActions{}) && size+len(id)+actionsSize <= maxHints {
+			size += len(id) + actionsSize
+			put(&all.Actions, id, a)
+		}
 		g := m.groups[id].groupHints
 		if g.Learned == nil && g.Backoff == nil && g.BootSeconds == 0 && g.DefinedAt.IsZero() && g.ForMoves.Bought.IsZero() {
 			continue
@@ -73,6 +84,10 @@ func (m *Memory) Restore(text []byte) error {
 	m.moves.owners = all.Owners
 	for id, g := range all.Groups {
 		put(&m.groups, id, groupMemory{groupHints: g})
+	}
+	m.since, m.actions = all.Since, all.Actions[""]
+	for id, a := range all.Actions {
+		m.update(id, func(g *groupMemory) { g.actions = a })
 	}
 	return nil
 }

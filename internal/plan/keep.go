@@ -146,9 +146,9 @@ func (c *census) wait(n *node, since time.Time) *cluster.Finding {
 		end         time.Time
 		after, flag string
 	}{
-		{last.add.Add(o.DelayAfterAdd), "scale-up", "add"},
-		{last.remove.Add(o.DelayAfterDelete), "deletion", "delete"},
-		{last.failure.Add(o.DelayAfterFailure), "failed removal", "failure"},
+		{last.Add.Add(o.DelayAfterAdd), "scale-up", "add"},
+		{last.Remove.Add(o.DelayAfterDelete), "deletion", "delete"},
+		{last.Failure.Add(o.DelayAfterFailure), "failed removal", "failure"},
 	} {
 		if pause.end.Year() > 1 && c.before(pause.end) {
 			return new(fixed(finding(ReasonCoolingDown, "it is unneeded, but nothing is removed until %s, after the last %s", clock(pause.end), pause.after),

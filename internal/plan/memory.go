@@ -15,6 +15,7 @@ type Memory struct {
 
 	groups  map[string]groupMemory
 	actions lastActions
+	since   time.Time // the first decision, of this process or of one whose hints it has
 	// unneeded is nil until the first Shrink has ended. Until then the timers are read from the soft taints.
 	unneeded map[string]time.Time
 	spent    map[string]time.Time // our last eviction under each budget
@@ -55,7 +56,11 @@ type absence struct {
 }
 
 // lastActions start the three pauses of scale-down.
-type lastActions struct{ add, remove, failure time.Time }
+type lastActions struct {
+	Add     time.Time `json:"add,omitzero"`
+	Remove  time.Time `json:"remove,omitzero"`
+	Failure time.Time `json:"failure,omitzero"`
+}
 
 type failedRemoval struct {
 	why cluster.Finding
@@ -97,8 +102,8 @@ func (m *Memory) update(group string, change func(*groupMemory)) {
 
 // Bought notes a purchase that was, or may have been, made.
 func (m *Memory) Bought(p Purchase, now time.Time) {
-	m.actions.add = now
-	m.update(p.Group, func(g *groupMemory) { g.actions.add = now })
+	m.actions.Add = now
+	m.update(p.Group, func(g *groupMemory) { g.actions.Add = now })
 	if p.Reason == ReasonRoomForMove {
 		m.moves.boughtFor(p.Pods, now)
 		m.update(p.Group, func(g *groupMemory) { g.ForMoves.Bought = now.Truncate(time.Second) })
@@ -141,14 +146,14 @@ func (m *Memory) Evicted(s *cluster.Snapshot, p *cluster.Pod, now time.Time) {
 
 // Removed starts the pause that follows a deletion.
 func (m *Memory) Removed(group string, now time.Time) {
-	m.actions.remove = now
-	m.update(group, func(g *groupMemory) { g.actions.remove = now })
+	m.actions.Remove = now
+	m.update(group, func(g *groupMemory) { g.actions.Remove = now })
 }
 
 // RemovalFailed starts the pause that follows a failure, and keeps the node for that long with this reason.
 func (m *Memory) RemovalFailed(node, group string, why cluster.Finding, now time.Time) {
-	m.actions.failure = now
-	m.update(group, func(g *groupMemory) { g.actions.failure = now })
+	m.actions.Failure = now
+	m.update(group, func(g *groupMemory) { g.actions.Failure = now })
 	put(&m.failed, node, failedRemoval{why: why, at: now})
 }
 

@@ -1,8 +1,10 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
@@ -10,6 +12,7 @@ import (
 
 // Observe learns from a Snapshot: templates, boot times, arrivals, and back-offs for machines that failed.
 func (m *Memory) Observe(s *cluster.Snapshot, o *Options, now time.Time) {
+	m.recall(s, now)
 	for _, g := range s.Groups {
 		m.update(g.ID, func(gm *groupMemory) { gm.expire(g, o, now) })
 	}
@@ -33,6 +36,31 @@ func (m *Memory) Observe(s *cluster.Snapshot, o *Options, now time.Time) {
 	m.doubts.observe(c)
 }
 
+// recall finds the purchases that an earlier process did not live to store: the machines that were made in its time.
+func (m *Memory) recall(s *cluster.Snapshot, now time.Time) {
+	m.since = notAfter(cmp.Or(m.since, now), now)
+	for _, g := range s.Groups {
+		for i := 0; i < len(g.Instances) && m.groups[g.ID].absent == nil; i++ {
+			if made := g.Instances[i].Created; made.After(m.since) && m.since.Before(now) && made.After(m.groups[g.ID].actions.Add) {
+				m.update(g.ID, func(gm *groupMemory) { gm.actions.Add = made })
+				m.actions.Add = slices.MaxFunc([]time.Time{m.actions.Add, made}, time.Time.Compare)
+			}
+		}
+	}
+	m.actions = m.actions.notAfter(now)
+}
+
+func notAfter(t, limit time.Time) time.Time {
+	if t.After(limit) {
+		return limit
+	}
+	return t
+}
+
+func (a lastActions) notAfter(t time.Time) lastActions {
+	return lastActions{notAfter(a.Add, t), notAfter(a.Remove, t), notAfter(a.Failure, t)}
+}
+
 // expire forgets what a new definition or the passing of time has made void.
 func (gm *groupMemory) expire(g *cluster.Group, o *Options, now time.Time) {
 	if g.Fault == nil && g.Definition != gm.Definition {
@@ -40,6 +68,11 @@ func (gm *groupMemory) expire(g *cluster.Group, o *Options, now time.Time) {
 			gm.groupHints = groupHints{DefinedAt: now}
 		}
 		gm.Definition = g.Definition
+	}
+	// What was stored under a clock that has since been set back must not last until the clock catches up.
+	gm.DefinedAt, gm.actions = notAfter(gm.DefinedAt, now), gm.actions.notAfter(now)
+	if b := gm.Backoff; b != nil && (b.At.After(now) || b.Until.Sub(b.At) > o.Health.MaxBackoff) {
+		gm.Backoff = &Backoff{Failure: b.Failure, At: now, Until: now.Add(min(b.Until.Sub(b.At).Abs(), o.Health.MaxBackoff))}
 	}
 	if gm.Backoff != nil && now.Sub(gm.Backoff.At) > o.Health.BackoffReset && now.After(gm.Backoff.Until) {
 		gm.Backoff = nil

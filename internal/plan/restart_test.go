@@ -1,0 +1,67 @@
+package plan_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/plan"
+)
+
+func (w *world) restart(hints []byte) {
+	w.memory = plan.Memory{}
+	if err := w.memory.Restore(hints); err != nil {
+		w.t.Fatal(err)
+	}
+}
+
+func TestARestartEndsNoPauseOfScaleDownEarly(t *testing.T) {
+	for flag, act := range map[string]func(*world){
+		"add":     func(w *world) { w.memory.Bought(plan.Purchase{Group: "std"}, w.now) },
+		"delete":  func(w *world) { w.memory.Removed("std", w.now) },
+		"failure": func(w *world) { w.memory.RemovalFailed("std-2", "std", cluster.Finding{}, w.now) },
+	} {
+		for _, local := range []string{"false", "true"} {
+			w := newWorld(t, "--scale-down-unneeded-time=0s", "--scale-down-delay-after-"+flag+"=10m", "--scale-down-delay-type-local="+local)
+			w.group("std", "4", "16Gi", 1)
+			act(w)
+			w.restart(w.memory.Hints())
+			wantFinding(t, verdictOn(t, w.decide(9*time.Minute), "std-1").Finding, plan.ReasonCoolingDown)
+			wantFinding(t, verdictOn(t, w.decide(time.Minute), "std-1").Finding, plan.ReasonEmpty)
+		}
+	}
+}
+
+func TestAPurchaseThatWasNeverStoredStillPausesScaleDown(t *testing.T) {
+	w := newWorld(t, "--scale-down-unneeded-time=0s")
+	g := w.group("std", "4", "16Gi", 1)
+	w.decide(0)
+	g.Target, g.Instances = 2, append(g.Instances, cluster.Instance{ID: "new", State: cluster.Creating, Created: w.now.Add(time.Second)})
+	w.restart(w.memory.Hints())
+	wantFinding(t, verdictOn(t, w.decide(time.Minute), "std-1").Finding, plan.ReasonCoolingDown)
+
+	w.restart(nil) // a first start takes no machine for a purchase of ours
+	wantFinding(t, verdictOn(t, w.decide(time.Second), "std-1").Finding, plan.ReasonEmpty)
+}
+
+func TestTimersStoredUnderAFastClockLastNoLongerThanTheirFlags(t *testing.T) {
+	w := newWorld(t, "--scale-down-unneeded-time=0s")
+	w.group("std", "4", "16Gi", 1)
+	ahead := w.now.AddDate(1, 0, 0)
+	w.memory.GrowFailed("std", cluster.Failure{Kind: cluster.StockOut}, w.input().Options, ahead)
+	w.memory.Bought(plan.Purchase{Group: "std"}, ahead)
+	w.restart(w.memory.Hints())
+	wantFinding(t, w.decide(0).Groups[0].Finding, plan.ReasonBackoff)
+	p := w.decide(10 * time.Minute)
+	wantFinding(t, p.Groups[0].Finding, plan.ReasonHealthy)
+	wantFinding(t, verdictOn(t, p, "std-1").Finding, plan.ReasonEmpty)
+}
+
+func TestHintsOfVersion1HoldThePauses(t *testing.T) {
+	const stored = `{"version":1,"since":"2026-03-01T00:00:00Z","actions":{"":{"add":"2026-03-02T11:59:00Z"},` +
+		`"std":{"add":"2026-03-02T11:59:00Z","remove":"2026-03-02T11:00:00Z","failure":"2026-03-02T10:00:00Z"}}}`
+	w := newWorld(t)
+	if w.restart([]byte(stored)); string(w.memory.Hints()) != stored {
+		t.Errorf("written back as\n%s", w.memory.Hints())
+	}
+}
