@@ -3,6 +3,7 @@ package plan
 import (
 	"maps"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
@@ -23,6 +24,8 @@ type shape struct {
 	GPUType     string                      `json:"gpuType,omitempty"`
 	CSI         *cluster.CSINode            `json:"csi,omitempty"`
 	Slices      []*resourcev1.ResourceSlice `json:"slices,omitempty"`
+	// SizedAt is when the node that showed the size was made.
+	SizedAt time.Time `json:"sizedAt,omitzero"`
 }
 
 // samples is how many of a group's newest nodes are compared, so that what is true of one alone is left out.
@@ -57,6 +60,7 @@ func (c *census) model(g *group) {
 	best := expected
 	if len(settled) > 0 {
 		best = c.commonShape(settled, g.Template)
+		c.keepLaterSize(best, g.memory.Learned)
 		// An idle node's taints may be those of a plugin that failed to start: no lesson to keep once it is gone.
 		if len(best.Taints) == 0 || slices.ContainsFunc(settled, func(n *node) bool { return inUse(n.Node) }) {
 			g.proven = best
@@ -138,6 +142,7 @@ func (c *census) shapeOf(n *cluster.Node) *shape {
 // A taint that came later is left out only if a definition says so too: to guess wrong is to buy a useless node.
 func (c *census) commonShape(nodes []*node, defined *cluster.Node) *shape {
 	s := c.shapeOf(nodes[0].Node)
+	s.SizedAt = nodes[0].Created
 	for _, n := range nodes[1:] {
 		maps.DeleteFunc(s.Labels, func(key, _ string) bool { return !n.Labels.Has(key) })
 		s.Taints = slices.DeleteFunc(s.Taints, func(t corev1.Taint) bool { return !hasTaint(n.Taints, t) })
@@ -150,6 +155,16 @@ func (c *census) commonShape(nodes []*node, defined *cluster.Node) *shape {
 		delete(s.Labels, corev1.LabelHostname)
 	}
 	return s
+}
+
+// keepLaterSize lets a node that has gone outrank the older ones that are left. Otherwise one that came too small for
+// its pod would be removed as empty and bought again, for ever. In case it was a freak, the lesson fades as a failure does.
+func (c *census) keepLaterSize(s, learned *shape) {
+	if learned != nil && learned.SizedAt.After(s.SizedAt) && !learned.Allocatable.Equal(s.Allocatable) &&
+		c.Now.Sub(learned.SizedAt).Abs() < c.Options.Health.BackoffReset {
+		c.before(learned.SizedAt.Add(c.Options.Health.BackoffReset))
+		s.Capacity, s.Allocatable, s.SizedAt = learned.Capacity, learned.Allocatable, learned.SizedAt
+	}
 }
 
 // withNewestSize corrects a shape by a node that is still starting, whose size is known from its first moment. So a
