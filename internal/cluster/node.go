@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"encoding/json"
 	"slices"
 	"time"
 
@@ -85,4 +86,11 @@ func (n *Node) Taint(key string) *corev1.Taint {
 		return &n.Taints[i]
 	}
 	return nil
+}
+
+// CordonedForRemoval reports whether a cordon came with the hard taint, and so goes with it. Without our annotation
+// the taint is cluster-autoscaler's, whose cordon is taken to.
+func (n *Node) CordonedForRemoval() bool {
+	mark := struct{ Cordon bool }{}
+	return n.Taint(HardTaint) != nil && (n.Removal == "" || json.Unmarshal([]byte(n.Removal), &mark) == nil && mark.Cordon)
 }

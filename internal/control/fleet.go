@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
@@ -36,6 +37,8 @@ type fleetState struct {
 type write struct {
 	from, to int
 	deletes  []string
+	// unjoined names the nodes that the machines to be deleted would have. The write is not made if one exists.
+	unjoined []string
 
 	returned bool
 	// urgent says that growth must be decided again as soon as the write has been read back.
@@ -51,7 +54,12 @@ func (c *Controller) send(
 ) {
 	c.fleet.writes[group] = w
 	c.showFleet()
-	start(c, func(ctx context.Context, _ API, p provider.Provider) (struct{}, error) {
+	start(c, func(ctx context.Context, api API, p provider.Provider) (struct{}, error) {
+		for _, name := range w.unjoined {
+			if _, err := api.GetNode(ctx, name); !apierrors.IsNotFound(err) {
+				return struct{}{}, &cluster.Failure{Kind: cluster.Retry, Message: "the node " + name + " may have joined after all"}
+			}
+		}
 		return struct{}{}, call(ctx, p)
 	}, func(_ struct{}, err error) {
 		w.returned, c.fleet.stale = true, true

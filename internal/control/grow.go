@@ -1,6 +1,7 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -192,20 +193,32 @@ func (c *Controller) rollBack(all []plan.Rollback) {
 			continue
 		}
 		state.tried(c.now, time.Second, time.Minute)
-		w := &write{from: record.From, to: record.To, deletes: r.Instances}
+		// Nothing is laid over the Fleet: the room that this makes under a limit must not be spent until it is certain.
+		w := &write{unjoined: c.unjoined(r), urgent: true}
 		c.send(r.Group, w, func(ctx context.Context, cloud provider.Provider) error {
 			if len(r.Instances) > 0 {
 				return cloud.Remove(ctx, r.Group, r.Instances)
 			}
 			return cloud.Resize(ctx, r.Group, r.From, r.To)
 		}, func(f *cluster.Failure) {
-			w.urgent = w.urgent || f != nil
 			if outcome := outcomeOf(f); outcome != state.said {
 				state.said = outcome
 				c.recordWrite(record, f)
 			}
 		})
 	}
+}
+
+// unjoined names the nodes of a Rollback's late machines, where the provider can, since the watch may be behind.
+// A name that the watch shows is another machine's.
+func (c *Controller) unjoined(r plan.Rollback) (names []string) {
+	for _, m := range c.decidedOn.Group(r.Group).Instances {
+		name := cmp.Or(m.NodeName, m.Hostname)
+		if name != "" && m.State != cluster.Failed && slices.Contains(r.Instances, m.ID) && c.decidedOn.Node(name) == nil {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 func (c *Controller) rehearseGrowth() {

@@ -377,7 +377,7 @@ func TestSoftTaintsFollowTheUnneededNodes(t *testing.T) {
 	}
 	w.run(2 * time.Second)
 	for _, name := range []string{"n1", "n2", "n3"} {
-		if taints := w.nodes[name].Spec.Taints; len(taints) != 1 || taints[0].Value != strconv.FormatInt(epoch.Unix()+1, 10) {
+		if taints := w.nodes[name].Spec.Taints; len(taints) != 1 || taints[0].Value != strconv.FormatInt(epoch.Unix(), 10) {
 			t.Fatalf("%s has %v", name, taints)
 		}
 	}

@@ -124,7 +124,7 @@ func (c *Controller) softTaint() {
 	want := map[string]string{}
 	if c.opts.SoftTaints > 0 {
 		for _, r := range s.last.Removals {
-			want[r.Node] = strconv.FormatInt(r.Since.Add(time.Second-1).Unix(), 10) // rounded up
+			want[r.Node] = strconv.FormatInt(r.Since.Unix(), 10) // whoever reads it back rounds up
 		}
 	}
 	var wrong, missing []*cluster.Node

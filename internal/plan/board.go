@@ -66,7 +66,7 @@ func (b *board) finishStarting(n *node) {
 // reopen takes back the closing of a node that we are removing.
 func (b *board) reopen(n *node) {
 	opened := *n.Node
-	opened.Unschedulable = false
+	opened.Unschedulable = n.Unschedulable && !n.CordonedForRemoval()
 	opened.Taints = slices.DeleteFunc(slices.Clone(n.Taints), func(t corev1.Taint) bool {
 		return t.Key == cluster.HardTaint || t.Key == corev1.TaintNodeUnschedulable
 	})

@@ -93,6 +93,9 @@ func (c *census) rollbacks(g *group) []Rollback {
 	if g.Fault != nil || c.halted != nil || c.Snapshot.FleetFault != nil || c.disruptionPaused() {
 		return nil
 	}
+	if c.Snapshot.Access[cluster.Namespaces] == cluster.Loading { // there may be a pause
+		return nil
+	}
 	h, spare := &c.Options.Health, g.Target-g.Min-c.removing(g)
 	failed, late := Rollback{Group: g.ID}, Rollback{Group: g.ID}
 	for _, m := range g.absent {

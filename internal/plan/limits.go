@@ -29,6 +29,17 @@ func (c *census) totals() totals {
 	return t
 }
 
+// lasting is totals without the machines that are past hope, which make up no part of a minimum.
+func (c *census) lasting() totals {
+	t := c.totals()
+	for _, g := range c.groups {
+		if late := g.hopeless - g.counts.Failed; late > 0 && g.template != nil {
+			t.add(g.template, -late)
+		}
+	}
+	return t
+}
+
 func (t *totals) add(n *cluster.Node, times int) {
 	k := int64(times)
 	if t.nodes += k; n.Labels["type"] == "virtual-kubelet" {
@@ -85,6 +96,15 @@ func (l *Limits) below(t totals, n *cluster.Node) *breach {
 		return &breach{n.GPUType, "--gpu-total", gpus.Min}
 	}
 	return nil
+}
+
+// keep says which minimum keeps a node, or is nil.
+func (l *Limits) keep(t totals, n *cluster.Node) *cluster.Finding {
+	b := l.below(t, n)
+	if b == nil {
+		return nil
+	}
+	return new(fixed(finding(ReasonClusterMinimum, "without it the cluster would fall below %s", b), "lower the minimum in %s", b.flag))
 }
 
 func ceil(amount, unit int64) int64 { return (amount + unit - 1) / unit }

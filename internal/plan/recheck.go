@@ -56,18 +56,23 @@ func (c *census) objection(n *node, held contents) *cluster.Finding {
 	if why := pinnedVolumes(c.Snapshot).localData(c.Snapshot, n.Node); why != nil {
 		return why
 	}
-	// If the group can no longer spare all who are leaving, those that have come furthest go on.
-	ahead, stage := 0, c.Memory.Removing
-	for _, other := range n.group.nodes {
-		inTarget := other.instance.State != cluster.Deleting && stage[other.Name] != Deleting
-		if inTarget && (stage[other.Name] > stage[n.Name] || (stage[other.Name] == stage[n.Name] && other.id < n.id)) && stage[other.Name] != 0 {
-			ahead++
+	// If the group or the cluster can no longer spare all who are leaving, those that have come furthest go on.
+	ahead, stage, size := 0, c.Memory.Removing, c.lasting()
+	for _, other := range c.nodes {
+		switch at := stage[other.Name]; {
+		case other == n:
+		case at == Deleting || other.instance != nil && other.instance.State == cluster.Deleting:
+			size.add(other.Node, -1)
+		case at != 0 && (at > stage[n.Name] || at == stage[n.Name] && other.id < n.id):
+			if size.add(other.Node, -1); other.group == n.group {
+				ahead++
+			}
 		}
 	}
 	if n.group.Target-ahead <= n.group.Min {
 		return new(atMinimum(n.group, ahead))
 	}
-	return nil
+	return c.Options.Limits.keep(size, n.Node)
 }
 
 // destinations finds each pod a place, after the pending pods and those of the drains that have begun.

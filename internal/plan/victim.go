@@ -37,19 +37,45 @@ func (s *shrinkage) choose(candidates []*candidate) []*candidate {
 		}
 	}
 	start := s.Mark()
-	p := &paper{shrinkage: s, keepers: keepers, undecided: candidates, guests: map[fit.NodeID][]*cluster.Pod{}, size: s.totals()}
+	p := &paper{shrinkage: s, keepers: keepers, undecided: candidates, guests: map[fit.NodeID][]*cluster.Pod{}, size: s.lasting()}
 	for _, c := range leaving {
 		p.size.add(c.Node, -1)
 		p.rehouse(c)
 	}
 	victims := p.pick()
 	s.Undo(start)
-	for {
+	return s.keepTimers(leaving, victims)
+}
+
+// prove drops victims until the rest pass every check together.
+func (s *shrinkage) prove(leaving, victims []*candidate) []*candidate {
+	for victims = slices.Clone(victims); ; {
 		before := len(victims)
 		if victims = s.whole(s.rehearse(leaving, s.uphold(victims))); len(victims) == before {
 			return victims
 		}
 	}
+}
+
+// keepTimers is prove, but lets no newcomer displace a victim whose timer runs. Otherwise two nodes of which only one
+// can go may take each other's place at every scan, and neither ever goes.
+func (s *shrinkage) keepTimers(leaving, victims []*candidate) []*candidate {
+	isNew := func(v *candidate) bool { return !v.since.Before(s.Now) }
+	timed := func(some []*candidate) []*candidate { return slices.DeleteFunc(slices.Clone(some), isNew) }
+	going := s.prove(leaving, victims)
+	old, left := timed(victims), len(timed(going))
+	if left == len(old) || len(old) == len(victims) {
+		return going
+	}
+	if old = s.prove(leaving, old); len(old) <= left {
+		return going
+	}
+	for _, v := range going {
+		if isNew(v) {
+			v.keep(finding(ReasonDeferred, "it is looked at once the nodes that have been unneeded for longer have gone"))
+		}
+	}
+	return old
 }
 
 // paper picks victims by first fit.
@@ -95,8 +121,8 @@ func (p *paper) try(c *candidate) *cluster.Finding {
 	if g := c.group; g.spare(p.going[g]) <= 0 {
 		return new(atMinimum(g, p.going[g]))
 	}
-	if b := p.Options.Limits.below(p.size, c.Node); b != nil {
-		return new(fixed(finding(ReasonClusterMinimum, "without it the cluster would fall below %s", b), "lower the minimum in %s", b.flag))
+	if why := p.Options.Limits.keep(p.size, c.Node); why != nil {
+		return why
 	}
 	if p.moved >= moveBudget && len(c.movable) > 0 {
 		return new(finding(ReasonDeferred, "it is looked at once the nodes ahead of it have gone: one plan moves at most about %d pods", moveBudget))
