@@ -124,11 +124,7 @@ func (s *Simulation) publishPriorities() {
 	})
 }
 
-func (s *Simulation) fleetChanged() {
-	if s.process != nil {
-		s.process.deliver(s.scenario.WatchLag, control.FleetChanged{})
-	}
-}
+func (s *Simulation) fleetChanged() { s.announce(control.FleetChanged{}) }
 
 func (s *Simulation) fleet() *cluster.Fleet {
 	f := &cluster.Fleet{}

@@ -170,7 +170,7 @@ func (s *Simulation) terminate(p *pod, graceSeconds *int64) {
 		o.DeletionTimestamp, o.DeletionGracePeriodSeconds = new(metav1.NewTime(s.now().Add(grace))), new(*graceSeconds)
 	})
 	s.later(p, min(grace, p.owner.Shutdown), func() {
-		if !p.machine.down {
+		if !p.machine.down && len(p.object.Finalizers) == 0 {
 			s.drop(p)
 		}
 	})

@@ -49,6 +49,8 @@ type Simulation struct {
 	// around stands between the controller and each of its calls. It may change the world, kill the process, skip
 	// the call or lose its reply.
 	around func(c call, do func() error) error
+	// announce takes news of the cluster and the cloud to the controller.
+	announce func(control.Event)
 }
 
 // New sets up a scenario's opening state, with the controller about to start. A policy in the options replaces the
@@ -64,6 +66,11 @@ func New(scenario *Scenario, options *control.Options, seed uint64) *Simulation 
 		warm:   true,
 		trace:  func(string) {},
 		around: func(_ call, do func() error) error { return do() },
+	}
+	s.announce = func(e control.Event) {
+		if s.process != nil {
+			s.process.deliver(scenario.WatchLag, e)
+		}
 	}
 	s.ties, s.latency = s.random("scheduler"), s.random("latency")
 	s.api = newServer(&s.clock, options.Namespace, s.changed)
@@ -120,9 +127,7 @@ const settleDelay = 20 * time.Millisecond
 
 // changed passes a write on to everything that watches the API server.
 func (s *Simulation) changed(d cluster.Delta) {
-	if s.process != nil {
-		s.process.deliver(s.scenario.WatchLag, control.Observed{Delta: d})
-	}
+	s.announce(control.Observed{Delta: d})
 	s.unsettle()
 }
 
