@@ -13,6 +13,7 @@ import (
 
 	"github.com/open-policy-agent/cert-controller/pkg/rotator"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -28,10 +29,14 @@ func (o *operator) addCertificate(ctx context.Context, mgr manager.Manager, opti
 		return o.useMounted(ctx, mgr)
 	}
 	key := client.ObjectKey{Namespace: o.Home, Name: certificateSecret}
-	if err := client.IgnoreAlreadyExists(o.client.Create(ctx, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}})); err != nil {
+	// The rotator fills the Secret, but does not make it.
+	makeSecret := func(ctx context.Context) error {
+		return client.IgnoreAlreadyExists(o.client.Create(ctx, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}}))
+	}
+	if err := makeSecret(ctx); err != nil {
 		return err
 	}
-	if err := o.register(ctx, nil); err != nil {
+	if err := o.register(ctx, nil, false); err != nil {
 		return err
 	}
 	if err := rotator.AddRotator(mgr, &rotator.CertRotator{
@@ -47,7 +52,9 @@ func (o *operator) addCertificate(ctx context.Context, mgr manager.Manager, opti
 	})
 	return mgr.Add(follower(func(ctx context.Context) error {
 		var secret corev1.Secret
-		if err := o.client.Get(ctx, key, &secret); err != nil {
+		if err := o.client.Get(ctx, key, &secret); apierrors.IsNotFound(err) {
+			return errors.Join(err, makeSecret(ctx))
+		} else if err != nil {
 			return err
 		}
 		pair, err := tls.X509KeyPair(secret.Data[corev1.TLSCertKey], secret.Data[corev1.TLSPrivateKeyKey])
@@ -65,13 +72,15 @@ func (o *operator) useMounted(ctx context.Context, mgr manager.Manager) error {
 	var registered []byte
 	refresh := func(ctx context.Context) error {
 		authority, err := os.ReadFile(filepath.Join(o.CertDir, "ca.crt"))
-		if errors.Is(err, fs.ErrNotExist) {
+		// OpenShift's certificates come without their authority. It must not put that in the place of another issuer's.
+		inject := errors.Is(err, fs.ErrNotExist)
+		if inject {
 			authority, err = os.ReadFile(filepath.Join(o.CertDir, corev1.TLSCertKey))
 		}
 		if err != nil || bytes.Equal(authority, registered) {
 			return err
 		}
-		if err = o.register(ctx, authority); err == nil {
+		if err = o.register(ctx, authority, inject); err == nil {
 			registered = authority
 		}
 		return err

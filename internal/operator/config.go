@@ -16,6 +16,9 @@ type Config struct {
 	// Watched holds the MachineAutoscalers, Namespace the autoscaler, and Home the operator and its Service.
 	Watched, Namespace, DeschedulerNamespace, Home string
 
+	// Pod is the operator's own.
+	Pod string
+
 	Name, Image, Provider, ExtraArg string
 	Verbosity                       int
 
@@ -47,7 +50,7 @@ func (c *Config) ReadEnvironment(getenv func(string) string) error {
 		}
 		return b
 	}
-	c.Version = getenv("RELEASE_VERSION")
+	c.Version, c.Pod = getenv("RELEASE_VERSION"), getenv("POD_NAME")
 	c.Watched, c.Namespace = text("WATCH_NAMESPACE", api.DefaultNamespace), text("CLUSTER_AUTOSCALER_NAMESPACE", api.DefaultNamespace)
 	c.DeschedulerNamespace, c.Home = text("DESCHEDULER_NAMESPACE", api.DeschedulerNamespace), text("POD_NAMESPACE", c.Watched)
 	c.Name, c.Image = text("CLUSTER_AUTOSCALER_NAME", api.DefaultName), getenv("CLUSTER_AUTOSCALER_IMAGE")

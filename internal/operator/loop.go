@@ -23,8 +23,11 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/operator/api"
 )
 
-// resync bounds the life of drift in objects that are not watched, such as roles.
-const resync = time.Minute
+const (
+	// resync bounds the life of drift in objects that are not watched, such as roles.
+	resync     = time.Minute
+	retryAfter = 100 * time.Millisecond
+)
 
 var definitionKind = schema.GroupVersionKind{Group: "apiextensions.k8s.io", Version: "v1", Kind: "CustomResourceDefinition"}
 
@@ -53,10 +56,12 @@ type pass struct {
 func (o *operator) addLoop(mgr manager.Manager, name string, period time.Duration, keep func(context.Context, *pass) error) (err error) {
 	l := &loop{operator: o, watching: map[watched]bool{}, said: map[string]time.Time{}}
 	l.controller, err = controller.New(name, mgr, controller.Options{
-		RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](100*time.Millisecond, 15*time.Second),
+		RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](retryAfter, 15*time.Second),
 		Reconciler: reconcile.Func(func(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
 			p := &pass{l, map[string]time.Time{}}
-			if err := keep(ctx, p); err != nil {
+			if err := keep(ctx, p); apierrors.IsConflict(err) { // others write these objects too, which is no fault
+				return reconcile.Result{RequeueAfter: retryAfter}, nil
+			} else if err != nil {
 				return reconcile.Result{}, err
 			}
 			l.said = p.saying

@@ -44,6 +44,9 @@ func (c *Config) autoscalerArgs(site site, ca *api.ClusterAutoscaler, own []stri
 	if slices.Contains(site.gates, "ProvisioningRequestAvailable") {
 		args = append(args, "--enable-provisioning-requests=true")
 	}
+	if site.provider == "openshift" && site.clusterAPI() {
+		args = append(args, "--node-group-auto-discovery=clusterapi:namespace="+clusterAPINamespace)
+	}
 	verbosity := c.Verbosity
 	if ca.Spec.LogVerbosity != nil {
 		verbosity = int(*ca.Spec.LogVerbosity)

@@ -69,21 +69,19 @@ func keepOperands(ctx context.Context, p *pass) error {
 	}
 	autoscaler, descheduler := p.autoscaler(site, s, m), p.descheduler(m)
 	// What ends goes first, so that two processes do not move pods by one policy.
-	var scaled, moved result
+	var r result
 	if s.args != nil {
-		stopped := p.remove(ctx, descheduler)
-		scaled = p.apply(ctx, autoscaler)
-		moved = scaled
-		moved.err = errors.Join(moved.err, stopped)
-	} else if scaled.err = p.remove(ctx, autoscaler); m.wish != nil {
-		moved = p.apply(ctx, descheduler)
+		err = p.remove(ctx, descheduler)
+		r = p.apply(ctx, autoscaler)
+	} else if err = p.remove(ctx, autoscaler); m.wish != nil {
+		r = p.apply(ctx, descheduler)
 	} else {
-		moved.err = p.remove(ctx, descheduler)
+		r.err = p.remove(ctx, descheduler)
 	}
-	if err := errors.Join(scaled.err, moved.err); apierrors.IsConflict(err) {
-		return err
+	if r.err = errors.Join(r.err, err); apierrors.IsConflict(r.err) {
+		return r.err
 	}
-	return errors.Join(scaled.err, moved.err, p.reportScaling(ctx, s, scaled), p.reportMoving(ctx, m, moved, s.args != nil), p.reportUnusedPolicies(ctx, m))
+	return errors.Join(r.err, p.reportScaling(ctx, s, r), p.reportMoving(ctx, m, r, s.args != nil), p.reportUnusedPolicies(ctx, m))
 }
 
 func (p *pass) scaling(ctx context.Context, site site) (s scaling, _ error) {

@@ -89,11 +89,11 @@ func (c *Config) address(port int) string {
 	return net.JoinHostPort(c.Host, strconv.Itoa(port))
 }
 
-// inherit takes the operands' defaults from the operator's own pod, which is named as its host.
+// inherit takes the operands' defaults from the operator's own pod, which is usually named as its host.
 func (o *operator) inherit(ctx context.Context, version string) {
 	var pod corev1.Pod
 	host, _ := os.Hostname()
-	if err := o.client.Get(ctx, client.ObjectKey{Namespace: o.Home, Name: host}, &pod); err == nil {
+	if err := o.client.Get(ctx, client.ObjectKey{Namespace: o.Home, Name: cmp.Or(o.Pod, host)}, &pod); err == nil {
 		o.Image, o.pullSecrets = cmp.Or(o.Image, pod.Spec.Containers[0].Image), pod.Spec.ImagePullSecrets
 	} else if o.Image == "" {
 		tag, _, _ := strings.Cut(strings.Trim(version, "()"), "+")

@@ -78,16 +78,17 @@ func verdict(kind api.Kind, object *metav1.ObjectMeta, invalid error, refusal *a
 
 // register tells the API server of the webhooks. They fail open, so the loops check everything again. With no
 // authority, the one in place is kept for the rotator to mend.
-func (o *operator) register(ctx context.Context, authority []byte) error {
+func (o *operator) register(ctx context.Context, authority []byte, inject bool) error {
 	raced := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
 	return retry.OnError(retry.DefaultRetry, raced, func() error {
 		c := &admissionv1.ValidatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: webhookConfiguration}}
 		_, err := controllerutil.CreateOrUpdate(ctx, o.client, c, func() error {
 			metav1.SetMetaDataLabel(&c.ObjectMeta, "k8s-app", webhookService)
 			bundle := authority
-			if delete(c.Annotations, injectAnnotation); authority != nil {
+			if delete(c.Annotations, injectAnnotation); inject {
 				metav1.SetMetaDataAnnotation(&c.ObjectMeta, injectAnnotation, "true")
-			} else if len(c.Webhooks) > 0 {
+			}
+			if authority == nil && len(c.Webhooks) > 0 {
 				bundle = c.Webhooks[0].ClientConfig.CABundle
 			}
 			c.Webhooks = []admissionv1.ValidatingWebhook{o.webhook(api.ClusterAutoscalers, "v1", bundle), o.webhook(api.MachineAutoscalers, "v1beta1", bundle)}

@@ -42,6 +42,8 @@ func TestOperatorMovesPodsOnlyInAutomatic(t *testing.T) {
 	protected.Namespace = "openshift-new"
 	c.Place(protected, "a", "a")
 	c.Place(onePerNode(rig.Pod("db", "100m", "100Mi")), "a", "a")
+	plan := c.Run(rig.Command{Args: []string{"plan", "-o=json", "--kubeconfig=" + c.Kubeconfig}})
+	same(t, "whether a live plan shows the move:\n"+plan.Stdout+plan.Stderr, strings.Contains(plan.Stdout, `"pod": "default/db-`), true)
 	alone, id := o.run(d)
 	predicts(alone, "db")
 	same(t, "evictions in Predictive", evictionsBy(id), 0)

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"testing"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/util/cert"
 
 	"github.com/bellows-autoscaler/bellows/test/e2e/rig"
@@ -26,8 +27,9 @@ func TestOperatorKeepsWhatOpenShiftExpects(t *testing.T) {
 	c, api := rig.New(t), rig.MachineAPI
 	o := &operated{Cluster: c, t: t}
 	const open = "{type: object, x-kubernetes-preserve-unknown-fields: true}"
+	var definitions []*unstructured.Unstructured
 	define := func(kind, group, scope, status string) {
-		c.Define(o.object(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: %[1]ss.%[3]s},
+		definitions = append(definitions, o.object(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: %[1]ss.%[3]s},
   spec: {group: %[3]s, scope: %[4]s, names: {kind: %[2]s, plural: %[1]ss}, versions: [{name: v1, served: true, storage: true, subresources: {status: {}},
     schema: {openAPIV3Schema: {type: object, properties: {spec: %[5]s, status: %[6]s}}}}]}}`, strings.ToLower(kind), kind, group, scope, open, status))
 	}
@@ -36,9 +38,17 @@ func TestOperatorKeepsWhatOpenShiftExpects(t *testing.T) {
 	define("ClusterOperator", "config.openshift.io", "Cluster", open)
 	define("ServiceMonitor", "monitoring.coreos.com", "Namespaced", open)
 	define("PrometheusRule", "monitoring.coreos.com", "Namespaced", open)
-	for _, manifest := range []string{"kind: Infrastructure, metadata: {name: cluster}, status: {platformStatus: {type: GCP}}",
-		"kind: ClusterOperator, metadata: {name: machine-api}, status: {conditions: [{type: Available, status: 'True'}]}"} {
-		u := o.object("{apiVersion: config.openshift.io/v1, %s}", manifest)
+	define("FeatureGate", "config.openshift.io", "Cluster", open)
+	define("Route", "route.openshift.io", "Namespaced", open)
+	c.Define(definitions...)
+	c.Namespace("openshift-monitoring")
+	for _, manifest := range []string{
+		"config.openshift.io/v1, kind: Infrastructure, metadata: {name: cluster}, status: {platformStatus: {type: GCP}}",
+		"config.openshift.io/v1, kind: FeatureGate, metadata: {name: cluster}, status: {featureGates: [{version: 4.20.1, enabled: [{name: ClusterAPIMachineManagementGCP}]}]}",
+		"config.openshift.io/v1, kind: ClusterOperator, metadata: {name: machine-api}, status: {conditions: [{type: Available, status: 'True'}]}",
+		"route.openshift.io/v1, kind: Route, metadata: {name: prometheus-k8s, namespace: openshift-monitoring}, status: {ingress: [{host: '127.0.0.1:1'}]}",
+	} {
+		u := o.object("{apiVersion: %s}", manifest)
 		status := u.Object["status"]
 		c.Create(u)
 		u.Object["status"] = status
@@ -67,7 +77,8 @@ func TestOperatorKeepsWhatOpenShiftExpects(t *testing.T) {
 
 	ca := o.clusterAutoscaler("default", "balanceSimilarNodeGroups: true")
 	c.Create(ca)
-	d := o.operand(api.Namespace, autoscalerDeployment, "--cloud-provider=openshift", "--balancing-ignore-label=topology.gke.io/zone")
+	d := o.operand(api.Namespace, autoscalerDeployment, "--cloud-provider=openshift", "--balancing-ignore-label=topology.gke.io/zone",
+		"--node-group-auto-discovery=clusterapi:namespace=openshift-cluster-api")
 	same(t, "node selectors", len(d.Spec.Template.Spec.NodeSelector), 2)
 	o.told(ca, "Running", autoscalerDeployment)
 	const owned = "{apiVersion: %s, kind: %s, metadata: {namespace: openshift-machine-api, name: " + autoscalerDeployment + "%s}}"
@@ -97,6 +108,14 @@ func TestOperatorKeepsWhatOpenShiftExpects(t *testing.T) {
 	same(t, "the group's size", group.Replicas(), 1)
 	o.has(o.object("{apiVersion: config.openshift.io/v1, kind: ClusterOperator, metadata: {name: cluster-autoscaler}}"),
 		"message:at version 4.20.1 reason:AsExpected status:True type:Available", "status:False type:Degraded", "status:False type:Progressing", "name:operator version:4.20.1")
+
+	kd := o.kubeDescheduler("deschedulingIntervalSeconds: 60, profiles: [LongLifecycle], profileCustomizations: {devActualUtilizationProfile: PrometheusCPUUsage}")
+	c.Create(kd)
+	o.has(o.object(owned, "v1", "ConfigMap", "-policy"), "url: https://127.0.0.1:1")
+	opening := o.object(owned, "networking.k8s.io/v1", "NetworkPolicy", "-allow-egress-to-prometheus")
+	o.has(opening, "port:443")
+	c.Delete(kd, ca)
+	o.gone(opening, fence, monitor, alerts)
 }
 
 func scrape(t *testing.T, address string, authority []byte, token string) int {

@@ -21,12 +21,15 @@ func TestOperatorRunsAnAutoscalerThatGrowsAndShrinks(t *testing.T) {
 	forEach(t, bothAPIs, func(t *testing.T, c *rig.Cluster, api rig.API) {
 		group := c.Machines(api).Add(rig.Group{Name: "w", Min: 1, Max: 1, Replicas: 1})
 		o := installOperator(t, c, api.Namespace, quickScan, "extraEnv.CLUSTER_AUTOSCALER_VERBOSITY=3")
-		o.start()
+		own := rig.Pod("own", "0", "0")
+		own.Namespace, own.Spec.Containers[0].Image, own.Spec.NodeSelector = operatorHome, "registry.example/own", map[string]string{"no": "node"}
+		c.Create(own)
+		o.start("POD_NAME=own", "CLUSTER_AUTOSCALER_IMAGE=")
 		ca, ma := o.clusterAutoscaler("default", "scaleDown: {enabled: true, unneededTime: 1s, delayAfterAdd: 1s}"), o.machineAutoscaler("w", 1, 3, refTo(group))
 		c.Create(ca, ma)
 		d := o.operand(api.Namespace, autoscalerDeployment, "--cloud-provider=clusterapi", "--v=3", "--scale-down-unneeded-time=1s")
 		same(t, "the node selector", d.Spec.Template.Spec.NodeSelector, map[string]string{corev1.LabelOSStable: "linux"})
-		same(t, "the image", d.Spec.Template.Spec.Containers[0].Image, deployed(t, c, operatorHome, "b-operator").Spec.Template.Spec.Containers[0].Image)
+		same(t, "the image", d.Spec.Template.Spec.Containers[0].Image, "registry.example/own")
 		o.told(ca, "SuccessfulCreate", "Created ClusterAutoscaler deployment: "+api.Namespace+"/"+autoscalerDeployment)
 		o.stands(ca, "Running", autoscalerDeployment)
 		o.limits(group, "1 3 w")
@@ -39,6 +42,8 @@ func TestOperatorRunsAnAutoscalerThatGrowsAndShrinks(t *testing.T) {
 		c.Scale(jobs, 0)
 		c.Eventually("the minimum", settled(c, group, 1))
 		same(t, "targets", group.Sizes(), []int{1, 2, 1})
+		doctor := c.Run(rig.Command{Args: []string{"doctor", "--kubeconfig=" + c.Kubeconfig}})
+		same(t, "whether doctor finds the target:\n"+doctor.Stdout+doctor.Stderr, strings.Contains(doctor.Stdout, "1 found, and none aims at nothing"), true)
 		same(t, "exit code", bellows.Stop(), 0)
 		same(t, "needless updates", len(c.Events("SuccessfulUpdate")), 1) // the group's
 

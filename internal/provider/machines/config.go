@@ -153,7 +153,12 @@ func entries(list string) []string {
 
 // discovers reports whether any spec, or the lack of one, lets an object be a group.
 func (s *scope) discovers(o *scalable) bool {
-	return len(s.specs) == 0 || slices.ContainsFunc(s.specs, func(sp spec) bool {
+	specs := s.specs
+	if s.Flavour == OpenShift && o.api == MachineAPIGroup {
+		// OpenShift's operator gives this filter to turn on Cluster API's groups beside the others, not instead of them.
+		specs = slices.DeleteFunc(slices.Clone(specs), func(sp spec) bool { return sp.namespace == clusterAPINamespace })
+	}
+	return len(specs) == 0 || slices.ContainsFunc(specs, func(sp spec) bool {
 		return (sp.namespace == "" || sp.namespace == o.namespace) &&
 			(sp.cluster == "" || sp.cluster == o.cluster) &&
 			labels.SelectorFromValidatedSet(sp.labels).Matches(o.labels)

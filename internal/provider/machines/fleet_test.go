@@ -94,6 +94,8 @@ func TestWhichObjectsAreGroups(t *testing.T) {
 		"after a hand-over the original is the mirror": {Config{Flavour: OpenShift},
 			[]obj{original().with("spec.authoritativeAPI", "ClusterAPI"), original().machine("m"), mirror, mirror.machine("m")},
 			[]string{"MachineSet/openshift-cluster-api/s 0..10 openshift-cluster-api/m"}},
+		"OpenShift's filter for Cluster API leaves the Machine API alone": {Config{Flavour: OpenShift, Discovery: []string{"clusterapi:namespace=" + clusterAPINamespace}},
+			[]obj{original()}, []string{"MachineSet/openshift-machine-api/s 0..10"}},
 		"OpenShift with only Cluster API objects": {Config{Flavour: OpenShift}, []obj{mirror, mirror.machine("m")},
 			[]string{"MachineSet/openshift-cluster-api/s 0..10 openshift-cluster-api/m"}},
 		"a pool's members with and without Machines": {Config{}, []obj{pool, pool.machine("m"), pool.machine("m")},
