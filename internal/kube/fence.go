@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"context"
 	"errors"
 	"net/http"
 	"strings"
@@ -35,6 +36,20 @@ func (f *Fence) Check() error {
 	return nil
 }
 
+type partingKey struct{}
+
+// Parting returns a context, free of its parent's end, whose writes pass a fence that has been shut, for as long as
+// the Lease is still ours. It is for a leader's last report, and never for an action.
+func Parting(ctx context.Context) context.Context {
+	return context.WithValue(context.WithoutCancel(ctx), partingKey{}, true)
+}
+
+func (f *Fence) letsPart(ctx context.Context) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return ctx.Value(partingKey{}) != nil && f.open && !passed(f.until)
+}
+
 // Open allows writes until a time, or for ever if that is zero. It has no effect after Shut.
 func (f *Fence) Open(until time.Time) {
 	f.mu.Lock()
@@ -42,7 +57,7 @@ func (f *Fence) Open(until time.Time) {
 	f.open, f.until = true, until
 }
 
-// Shut ends all writes for good.
+// Shut ends all writes for good, but for those of [Parting].
 func (f *Fence) Shut() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -64,7 +79,7 @@ type fenced struct {
 
 func (t fenced) RoundTrip(r *http.Request) (*http.Response, error) {
 	review := t.fence.Reviews && strings.HasSuffix(r.URL.Path, "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews")
-	if err := t.fence.Check(); err != nil && r.Method != http.MethodGet && !review {
+	if err := t.fence.Check(); err != nil && r.Method != http.MethodGet && !review && !t.fence.letsPart(r.Context()) {
 		if r.Body != nil {
 			_ = r.Body.Close()
 		}

@@ -180,6 +180,7 @@ func (l *lock) expire() {
 // lose also puts the deadline in the past, so that the elector can neither win the Lease back nor release another's.
 func (l *lock) lose(why string) {
 	l.until = time.Now().Add(-time.Second)
+	l.fence.Open(l.until)
 	l.fence.Shut()
 	l.stop(fmt.Errorf("%w: %s", errLeaseLost, why))
 }

@@ -103,6 +103,9 @@ func TestStoppingShutsTheFenceAndThenHandsOver(t *testing.T) {
 		if first.mayWrite() || *l.stored.Spec.HolderIdentity == "" {
 			t.Error("want the fence shut, and the Lease kept until the work has ended")
 		}
+		if !first.fence.letsPart(Parting(t.Context())) || first.fence.letsPart(t.Context()) || second.fence.letsPart(Parting(t.Context())) {
+			t.Error("want only the leader's last report to pass")
+		}
 		if err := <-first.ended; err != nil {
 			t.Errorf("a stop returned %v", err)
 		}
@@ -141,7 +144,7 @@ func TestLeaseTakenByAnotherIsLostAndLeftAlone(t *testing.T) {
 		c := l.join(t)
 		l.stored.Spec.HolderIdentity, l.stored.ResourceVersion = new("rival"), "2"
 		time.Sleep(testLease.RetryPeriod)
-		if c.mayWrite() {
+		if c.mayWrite() || c.fence.letsPart(Parting(t.Context())) {
 			t.Error("the fence is still open")
 		}
 		if err := <-c.ended; err == nil || !strings.Contains(err.Error(), "rival") || *l.stored.Spec.HolderIdentity != "rival" {

@@ -81,8 +81,11 @@ func (p *publisher) take(out control.Output) {
 	p.waiting.raise()
 }
 
-// run publishes until the context ends, and then logs what is left.
+// run publishes until the context ends, and then logs what is left and stores the journal.
 func (p *publisher) run(ctx context.Context) {
+	if p.status != nil {
+		defer p.status.part(ctx)
+	}
 	var writers sync.WaitGroup
 	defer writers.Wait()
 	var status corev1.ObjectReference

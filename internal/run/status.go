@@ -21,6 +21,8 @@ const (
 	statusBurst = 4
 	// statusSettle gathers changes that come together, and bounds the rendering of Views that change nothing.
 	statusSettle = 500 * time.Millisecond
+	// partingTime is how long the last write may hold up a hand-over.
+	partingTime = 2 * time.Second
 )
 
 // statusWriter keeps the status ConfigMap up to date.
@@ -29,6 +31,8 @@ type statusWriter struct {
 	faults  *faults
 	changed signal
 	view    atomic.Pointer[report.View]
+
+	renderer report.Status
 	// hints are the last known. Until the first View they are an earlier process's, which must not be wiped.
 	hints []byte
 	// recorded is set while the journal has entries that no write has been tried for.
@@ -45,8 +49,23 @@ func (w *statusWriter) journalChanged() {
 	w.changed.raise()
 }
 
+// part stores what the journal has gained since the last write. It follows run, and comes before the Lease is released.
+func (w *statusWriter) part(ctx context.Context) {
+	if !w.recorded.Load() {
+		return
+	}
+	ctx, cancel := context.WithTimeout(kube.Parting(ctx), partingTime)
+	defer cancel()
+	now, view, hints := time.Now(), w.view.Load(), w.hints
+	if view != nil {
+		hints = view.Hints
+	}
+	if text, _, err := w.renderer.Render(view, w.faults.list(), now); err == nil {
+		_ = w.stored.Write(ctx, now, text, hints) // it logs a failure
+	}
+}
+
 func (w *statusWriter) run(ctx context.Context) {
-	var renderer report.Status
 	pace := rate.NewLimiter(rate.Every(statusGap), statusBurst)
 	due := time.NewTimer(0)
 	defer due.Stop()
@@ -63,7 +82,7 @@ func (w *statusWriter) run(ctx context.Context) {
 		if view != nil {
 			hints = view.Hints
 		}
-		text, changed, err := renderer.Render(view, w.faults.list(), now)
+		text, changed, err := w.renderer.Render(view, w.faults.list(), now)
 		if err != nil {
 			klog.FromContext(ctx).Error(err, "Cannot render the status")
 		} else if w.recorded.Swap(false) || overdue || changed || !bytes.Equal(hints, w.hints) {
@@ -71,6 +90,9 @@ func (w *statusWriter) run(ctx context.Context) {
 			pace.AllowN(now, 1)
 			if due.Reset(heartbeat); w.stored.Write(ctx, now, text, hints) != nil {
 				due.Reset(statusGap)
+				if ctx.Err() != nil { // it was cut short, so part must try again
+					w.recorded.Store(true)
+				}
 			}
 		}
 		// Waiting for the next write's turn here, and not before the write, keeps what is written fresh.

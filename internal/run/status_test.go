@@ -1,6 +1,7 @@
 package run
 
 import (
+	"context"
 	"strconv"
 	"strings"
 	"testing"
@@ -10,8 +11,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes/fake"
+	"k8s.io/klog/v2"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/control"
 	"github.com/bellows-autoscaler/bellows/internal/kube"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 	"github.com/bellows-autoscaler/bellows/internal/report"
@@ -72,6 +75,28 @@ func TestStatusIsWrittenSeldomAndNeverLeftBehind(t *testing.T) {
 		time.Sleep(heartbeat)
 		if m := read(); m.Data["hints"] != "new" {
 			t.Errorf("after a deletion: %v", m.Data)
+		}
+	})
+}
+
+func TestALeaderThatStopsStoresItsJournal(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		client := fake.NewSimpleClientset(&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "status", ResourceVersion: "1"}})
+		seen := new(past)
+		stored := kube.NewStatus(client.CoreV1(), kube.NewAccess(nil, "ns", nil, nil), "ns", "status")
+		stored.Journal = func(text string) string { return seen.store(klog.Logger{}, text) }
+		p := &publisher{
+			metrics: report.NewMetrics(false), past: seen, waiting: newSignal(),
+			status: &statusWriter{stored: stored, faults: testFaults(), changed: newSignal()},
+		}
+		ctx, stop := context.WithCancel(klog.NewContext(t.Context(), klog.Logger{}))
+		go p.run(ctx)
+		synctest.Wait()
+		p.take(control.Output{Records: []report.Record{{Action: report.Remove, Outcome: report.Done, Node: "last"}}})
+		stop()
+		synctest.Wait()
+		if journal, err := kube.ReadJournal(t.Context(), client.CoreV1(), "ns", "status"); err != nil || len(journal) != 1 {
+			t.Errorf("the journal is %+v: %v", journal, err)
 		}
 	})
 }
