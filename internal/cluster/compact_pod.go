@@ -150,9 +150,26 @@ func (c *Class) readVolumes(volumes []corev1.Volume, exempt string) {
 		case v.PersistentVolumeClaim != nil, v.Ephemeral != nil, v.GCEPersistentDisk != nil, v.AWSElasticBlockStore != nil,
 			v.ISCSI != nil, v.RBD != nil, v.AzureDisk != nil, v.AzureFile != nil, v.Cinder != nil, v.PortworxVolume != nil,
 			v.VsphereVolume != nil:
-			c.Disks = append(c.Disks, *v)
+			c.Disks = append(c.Disks, diskOf(*v))
 		}
 	}
+}
+
+// diskOf drops the users, keyrings and Secrets of an inline disk, and keeps what names it.
+func diskOf(v corev1.Volume) corev1.Volume {
+	switch {
+	case v.ISCSI != nil:
+		v.ISCSI = &corev1.ISCSIVolumeSource{IQN: v.ISCSI.IQN, ReadOnly: v.ISCSI.ReadOnly}
+	case v.RBD != nil:
+		v.RBD = &corev1.RBDVolumeSource{CephMonitors: v.RBD.CephMonitors, RBDPool: v.RBD.RBDPool, RBDImage: v.RBD.RBDImage, ReadOnly: v.RBD.ReadOnly}
+	case v.Cinder != nil:
+		v.Cinder = &corev1.CinderVolumeSource{VolumeID: v.Cinder.VolumeID, ReadOnly: v.Cinder.ReadOnly}
+	case v.AzureFile != nil:
+		v.AzureFile = &corev1.AzureFileVolumeSource{}
+	case v.VsphereVolume != nil:
+		v.VsphereVolume = &corev1.VsphereVirtualDiskVolumeSource{}
+	}
+	return v
 }
 
 // priorityOf knows the two built-in classes, for templates, which admission has not seen.

@@ -37,7 +37,7 @@ func Read(r io.Reader) ([]*yaml.Node, error) {
 		case errors.Is(err, io.EOF):
 			return roots, nil
 		case err != nil:
-			return nil, errors.New("not valid YAML or JSON: " + strings.TrimPrefix(err.Error(), "yaml: "))
+			return nil, errors.New("not valid YAML or JSON: " + text.PlainYAMLFault(strings.TrimPrefix(err.Error(), "yaml: ")))
 		case len(doc.Content) > 0 && doc.Content[0].ShortTag() != "!!null":
 			roots = append(roots, doc.Content[0])
 		}

@@ -92,14 +92,15 @@ var allowed = func() map[cluster.Kind]shape {
 	plain, labelled := only("apiVersion kind").and("metadata", meta), only("apiVersion kind").and("metadata", meta.and("labels", nil))
 	conditions := only("type status reason lastTransitionTime")
 
-	// Of the disks that are attached to a node, these name no more than the disk and any Secret.
-	const disks = "awsElasticBlockStore azureDisk azureFile cinder gcePersistentDisk iscsi portworxVolume rbd vsphereVolume"
+	// Of a disk that is attached to a node, the scheduler reads only what names it.
+	disks := only("awsElasticBlockStore azureDisk gcePersistentDisk portworxVolume").and("azureFile vsphereVolume", shape{}).
+		and("cinder iscsi rbd", only("volumeID iqn monitors pool image readOnly"))
 	container := only("name image resources restartPolicy restartPolicyRules").and("ports", only("containerPort hostPort hostIP protocol")).
 		and("volumeMounts", only("bindMountOptions"))
 	podSpec := only(`nodeName nodeSelector affinity tolerations topologySpreadConstraints schedulerName schedulingGates schedulingGroup
 		priority priorityClassName overhead resources resourceClaims hostNetwork hostUsers terminationGracePeriodSeconds`).
 		and("containers initContainers", container).and("ephemeralContainers", shape{"volumeMounts": container["volumeMounts"]}).
-		and("volumes", only("name persistentVolumeClaim "+disks).and("hostPath", shape{}).and("emptyDir", only("medium")).
+		and("volumes", disks.and("name persistentVolumeClaim", nil).and("hostPath", shape{}).and("emptyDir", only("medium")).
 			and("ephemeral", shape{"volumeClaimTemplate": only("spec").and("metadata", only("labels").and("annotations", annotations))}))
 	containerStatus := only("name restartCount allocatedResources resources").and("state", shape{}.and("waiting terminated", only("reason exitCode")))
 	podStatus := only("phase reason startTime qosClass nominatedNodeName resourceClaimStatuses allocatedResources resources").
@@ -125,7 +126,7 @@ var allowed = func() map[cluster.Kind]shape {
 		cluster.PriorityClasses: plain.and("value", nil),
 
 		cluster.Volumes: labelled.and("status", only("phase")).and("spec",
-			only("capacity accessModes claimRef storageClassName volumeAttributesClassName volumeMode nodeAffinity persistentVolumeReclaimPolicy "+disks).
+			disks.and("capacity accessModes claimRef storageClassName volumeAttributesClassName volumeMode nodeAffinity persistentVolumeReclaimPolicy", nil).
 				and("local hostPath", shape{}).and("csi", only("driver volumeHandle"))),
 		cluster.VolumeClaims: plain.and("status", only("phase")).
 			and("spec", only("accessModes selector resources volumeName storageClassName volumeAttributesClassName volumeMode")),

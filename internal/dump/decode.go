@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -30,10 +31,24 @@ func skip[T any]() *json.Unmarshalers {
 
 // parseTime is the API type's own rule, without its detour through encoding/json.
 func parseTime(value []byte, t *metav1.Time) error {
-	if t.Time.UnmarshalJSON(value) != nil {
+	if t.Time.UnmarshalJSON(value) == nil {
+		return nil
+	}
+	var ok bool
+	if t.Time, ok = looseTime(strings.Trim(string(value), `"`)); !ok {
 		return fmt.Errorf("%s is not a time such as 2026-03-01T12:00:00Z", clip(string(value)))
 	}
 	return nil
+}
+
+// looseTime reads a time as scripts save it again: with a space for the T, or an offset without its colon.
+func looseTime(written string) (time.Time, bool) {
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05Z0700"} {
+		if t, err := time.Parse(layout, strings.Replace(written, " ", "T", 1)); err == nil {
+			return t, true
+		}
+	}
+	return time.Time{}, false
 }
 
 var hugeExponent = regexp.MustCompile(`[eE][-+]?0*[1-9]\d{3}`)
@@ -53,6 +68,9 @@ func describe(o object) string {
 		Metadata struct{ Name, Namespace jsontext.Value }
 	}
 	_ = json.Unmarshal(o.json, &named, decoding) // as much as can be had
+	if name := named.Metadata.Name; len(name) == 0 || name.Kind() == 'n' {
+		return clip(o.kind)
+	}
 	key := strings.Trim(string(named.Metadata.Namespace), `"`) + "/" + strings.Trim(string(named.Metadata.Name), `"`)
 	return clip(strings.TrimSpace(o.kind + " " + strings.Trim(key, "/")))
 }

@@ -48,7 +48,8 @@ type document struct {
 	take    func(object) error
 	listed  func(objectType) // is told of each typed list, even an empty one
 	sniffer *sniffer
-	depth   int // of lists within lists
+	depth   int  // of lists within lists
+	fruit   *int // counts objects, for the meter
 
 	objectType
 	line        int
@@ -73,6 +74,7 @@ func (d *document) item(value jsontext.Value, line int) error {
 	if value.Kind() == 'n' {
 		return nil
 	}
+	*d.fruit++
 	o := object{d.sniffer.typeOf(value), value, line}
 	if _, isList := o.element(); isList && d.depth < maxListDepth {
 		return d.nested(o)
@@ -97,7 +99,7 @@ func (d *document) item(value jsontext.Value, line int) error {
 const maxListDepth = 2
 
 func (d *document) nested(list object) error {
-	inner := &document{take: d.take, listed: d.listed, sniffer: d.sniffer, depth: d.depth + 1}
+	inner := &document{take: d.take, listed: d.listed, sniffer: d.sniffer, fruit: d.fruit, depth: d.depth + 1}
 	s := &jsonStream{Decoder: jsontext.NewDecoder(bytes.NewReader(list.json), syntax...), first: list.line}
 	if err := s.document(inner); err != nil {
 		return err
@@ -108,7 +110,7 @@ func (d *document) nested(list object) error {
 // end hands over what is left, and makes d ready for the next document.
 func (d *document) end() error {
 	ended := *d
-	*d = document{take: d.take, listed: d.listed, sniffer: d.sniffer, members: d.members[:0]}
+	*d = document{take: d.take, listed: d.listed, sniffer: d.sniffer, fruit: d.fruit, members: d.members[:0]}
 	element, isList := ended.element()
 	if !isList && !ended.list && len(ended.members) > 0 {
 		return d.take(object{ended.objectType, append(ended.members, '}'), ended.line})

@@ -53,7 +53,8 @@ type Dump struct {
 	Autoscaler *Autoscaler
 	Home       string
 
-	aside []apiObject // for Rehome
+	aside     []apiObject              // for Rehome
+	templates map[string]*cluster.Node // of a /snapshotz, by what identify gives for their groups
 }
 
 // Options steer a read.
@@ -62,6 +63,8 @@ type Options struct {
 	Namespace string
 	// Progress, if set, is told very often how many bytes and objects have been read.
 	Progress func(bytes int64, objects int)
+	// NoCluster accepts input that has no node, pod or machine.
+	NoCluster bool
 	// Tap, if set, is shown each object that the Store is given.
 	Tap func(cluster.Delta)
 }
@@ -74,6 +77,8 @@ type reader struct {
 	machines  map[string]*unstructured.Unstructured
 	revisions map[objectKey]uint64
 	seen      sets.Set[cluster.Kind]
+	types     map[objectType]error // what is wrong with each that has no Go type
+	oldest    time.Time            // of the built-in objects' creations
 	version   cluster.Version
 	found     bool // a node, a pod or a machine object
 	unlisted  int  // warnings past maxWarnings
@@ -97,8 +102,8 @@ func Read(paths []string, stdin io.Reader, namespace string) (*Dump, error) {
 // others is a warning, and the rest is used.
 func (o Options) Read(paths []string, stdin io.Reader) (*Dump, error) {
 	r := &reader{
-		Dump: Dump{Store: cluster.NewStore(o.Namespace)}, Options: o,
-		machines: map[string]*unstructured.Unstructured{}, revisions: map[objectKey]uint64{},
+		Dump: Dump{Store: cluster.NewStore(o.Namespace), templates: map[string]*cluster.Node{}}, Options: o,
+		machines: map[string]*unstructured.Unstructured{}, revisions: map[objectKey]uint64{}, types: map[objectType]error{},
 		seen: sets.New[cluster.Kind](), layouts: sets.New[*layout](), roots: sets.New[string](),
 	}
 	for i, path := range paths {
@@ -107,12 +112,15 @@ func (o Options) Read(paths []string, stdin io.Reader) (*Dump, error) {
 		}
 	}
 	r.reportStrays()
-	if !r.found {
+	if !r.found && !o.NoCluster {
 		cause := "save them with: kubectl get nodes,pods,poddisruptionbudgets -A -o yaml"
 		if len(r.Warnings) > 0 {
 			cause = r.Warnings[0]
 		}
 		names := slices.Clone(paths)
+		if len(names) > 3 {
+			names = append(names[:2], fmt.Sprintf("and %d more", len(paths)-2))
+		}
 		if i := slices.Index(names, "-"); i >= 0 {
 			names[i] = stdinName
 		}
@@ -145,9 +153,9 @@ func (r *reader) readText(src source, in io.Reader) error {
 		r.progress()
 		return nil
 	}}
-	logs := &logCutter{in: bufio.NewReaderSize(text.Reader(counted), 32<<10)}
-	err := split(logs, &document{listed: r.listed, sniffer: &r.sniffer, take: func(o object) error {
-		if o.kind == "" {
+	logs := &logCutter{in: bufio.NewReaderSize(text.Reader(counted), 32<<10), fruit: new(int)}
+	err := split(logs, &document{listed: r.listed, sniffer: &r.sniffer, fruit: logs.fruit, take: func(o object) error {
+		if *logs.fruit++; o.kind == "" {
 			o.objectType = src.fallback
 		}
 		return p.add(r.prepare(o))
@@ -181,6 +189,7 @@ func (r *reader) finish() *Dump {
 	}
 	r.Store.Apply(cluster.VersionSeen{Version: r.version})
 	r.fillGaps()
+	r.checkAges()
 	for _, key := range slices.Sorted(maps.Keys(r.machines)) {
 		r.Machines = append(r.Machines, r.machines[key])
 	}

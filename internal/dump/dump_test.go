@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/fstest"
 	"testing/iotest"
 	"time"
 
@@ -83,25 +84,26 @@ func check[T any](t testing.TB, what string, got, want T) {
 }
 
 var forms = map[string]string{
-	"YAML documents":          "%YAML 1.1\n---\n# a comment\n---\n" + podYAML + "...\n--- # the node\n" + nodeYAML + "---\n",
-	"YAML joined bare":        podYAML + nodeYAML,
-	"YAML joined with a mark": podYAML + "\ufeff" + nodeYAML,
-	"a YAML List":             listYAML(podYAML, nodeYAML),
-	"YAML Lists joined bare":  listYAML(nodeYAML) + listYAML() + listYAML(podYAML),
-	"an indented List":        "kind: List\nitems:\n" + item(nodeYAML, "  ") + "\n# next\n" + item(podYAML, "  "),
-	"a YAML sequence":         item(nodeYAML, "") + item(podYAML, ""),
-	"YAML typed lists":        "apiVersion: v1\nitems:\n- {" + nodeBody + "}\nkind: NodeList\napiVersion: v1\nitems: [{" + podBody + "}]\nkind: PodList\n",
-	"flow YAML":               "{kind: List, items: [" + nodeJSON + ", " + podJSON + "]}",
-	"anchors and merges":      "kind: List\nitems:\n- &n {kind: Node, " + nodeBody + "}\n- <<: *n\n  kind: Pod\n  status: {}\n  " + strings.Replace(podBody, `, "spec"`, "\n  spec", 1),
-	"JSON joined bare":        podJSON + nodeJSON,
-	"JSON with separators":    podJSON + "---\n" + nodeJSON,
-	"JSON and then YAML":      podJSON + nodeYAML,
-	"a JSON List":             `{"apiVersion": "v1", "items": [` + nodeJSON + `, null, ` + podJSON + `], "kind": "List"}`,
-	"JSON typed lists":        `{"kind": "NodeList", "apiVersion": "v1", "items": [{` + nodeBody + `}]}{"items": [{` + podBody + `}], "kind": "PodList"}`,
-	"an array of Lists":       `[{"items": [` + nodeJSON + `], "kind": "List"}, {"items": [` + podJSON + `], "kind": "List"}]`,
-	"another letter case":     strings.NewReplacer("kind: Pod", "Kind: pod", "nodeName", "nodename").Replace(podYAML) + "---\n" + nodeYAML,
-	"a second copy":           nodeYAML + podYAML + podYAML,
-	"a Node of another group": nodeYAML + podYAML + "apiVersion: longhorn.io/v1\nkind: Node\nmetadata: {name: b}\nspec: 7\n",
+	"YAML documents":            "%YAML 1.1\n---\n# a comment\n---\n" + podYAML + "...\n--- # the node\n" + nodeYAML + "---\n",
+	"YAML joined bare":          podYAML + nodeYAML,
+	"YAML joined with a mark":   podYAML + "\ufeff" + nodeYAML,
+	"a YAML List":               listYAML(podYAML, nodeYAML),
+	"YAML Lists joined bare":    listYAML(nodeYAML) + listYAML() + listYAML(podYAML),
+	"an indented List":          "kind: List\nitems:\n" + item(nodeYAML, "  ") + "\n# next\n" + item(podYAML, "  "),
+	"a YAML sequence":           item(nodeYAML, "") + item(podYAML, ""),
+	"YAML typed lists":          "apiVersion: v1\nitems:\n- {" + nodeBody + "}\nkind: NodeList\napiVersion: v1\nitems: [{" + podBody + "}]\nkind: PodList\n",
+	"flow YAML":                 "{kind: List, items: [" + nodeJSON + ", " + podJSON + "]}",
+	"anchors and merges":        "kind: List\nitems:\n- &n {kind: Node, " + nodeBody + "}\n- <<: *n\n  kind: Pod\n  status: {}\n  " + strings.Replace(podBody, `, "spec"`, "\n  spec", 1),
+	"JSON joined bare":          podJSON + nodeJSON,
+	"JSON with separators":      podJSON + "---\n" + nodeJSON,
+	"JSON and then YAML":        podJSON + nodeYAML,
+	"a JSON List":               `{"apiVersion": "v1", "items": [` + nodeJSON + `, null, ` + podJSON + `], "kind": "List"}`,
+	"JSON typed lists":          `{"kind": "NodeList", "apiVersion": "v1", "items": [{` + nodeBody + `}]}{"items": [{` + podBody + `}], "kind": "PodList"}`,
+	"an array of Lists":         `[{"items": [` + nodeJSON + `], "kind": "List"}, {"items": [` + podJSON + `], "kind": "List"}]`,
+	"another letter case":       strings.NewReplacer("kind: Pod", "Kind: pod", "nodeName", "nodename").Replace(podYAML) + "---\n" + nodeYAML,
+	"a second copy":             nodeYAML + podYAML + podYAML,
+	"kinds that are only alike": nodeYAML + podYAML + "---\nkind: Role\n---\n{apiVersion: serving.knative.dev/v1, kind: Service}\n---\n{apiVersion: batch/v1, kind: CronJob}\n",
+	"a Node of another group":   nodeYAML + podYAML + "apiVersion: longhorn.io/v1\nkind: Node\nmetadata: {name: b}\nspec: 7\n",
 }
 
 func TestEveryFormGivesTheSameCluster(t *testing.T) {
@@ -158,7 +160,13 @@ var faults = map[string]string{
 	nodeYAML + "---\n\na: b: c\n":   "line 9: not valid YAML: mapping values are not allowed",
 	nodeYAML + "status: {}\n":       `line 7: not valid YAML: key "status" already set`,
 	"kind: Node.\n":                 `line 1: "Node." is not the name of a kind`,
-	`{"kind": "Pod", "spec": {"priority": 1.5}}`: "line 1: Pod: spec.priority: expected a whole number, but found 1.5",
+	`{"kind": "Pod", "spec": {"priority": 1.5}}`:                 "line 1: Pod: spec.priority: expected a whole number, but found 1.5",
+	"apiVersion: v1\nkind: Ndoe\n":                               "line 1: there is no kind Ndoe: did you mean Node?",
+	"kind: Pods\n":                                               "line 1: there is no kind Pods: did you mean Pod?",
+	"apiVersion: v1\nkind: PodDisruptionBudget\n":                `line 1: apiVersion "v1" has no kind PodDisruptionBudget: it is in the API group policy`,
+	"apiVersion: cluster.x-k8s.io/v1beta1\nkind: MachineSets\n":  "line 1: there is no kind MachineSets: did you mean MachineSet?",
+	"apiVersion: machines.openshift.io/v1beta1\nkind: Machine\n": `line 1: apiVersion "machines.openshift.io/v1beta1" has no kind Machine: it is in the API group machine.openshift.io`,
+	"a:\n\tb: c\n":                    "line 2: not valid YAML: found a tab as indentation",
 	"kind: Pod\n":                     "line 1: Pod: metadata.name is missing",
 	nodeJSON + podJSON[:50]:           "line 2: the JSON is cut short",
 	nodeJSON + "{\"a\": [\n1,\nx]}":   "line 4: invalid character 'x'",
@@ -201,6 +209,35 @@ func TestAnEndlessObjectIsRefused(t *testing.T) {
 	}
 }
 
+func TestEndlessTextWithoutAnObjectIsRefused(t *testing.T) {
+	const wide = "                                                            "
+	for start, fill := range map[string]string{nodeYAML + "---\n": "#" + wide + "\n", "": "{}" + wide, `{"items": [`: "null," + wide} {
+		_, err := Read([]string{"-"}, io.MultiReader(strings.NewReader(start), &endless{text: fill}), "")
+		if !strings.HasSuffix(fmt.Sprint(err), errFiller.Error()) {
+			t.Errorf("%q gives %.200v", fill, err)
+		}
+	}
+	check(t, "after a log of many lines", summary(mustRead(t, nodeJSON+logOf(strings.Repeat("\n", maxFiller+1<<20))+podJSON)), oneOfEach)
+}
+
+func TestASmallObjectThatWouldFillTheMemoryIsRefused(t *testing.T) {
+	for input, want := range map[string]error{
+		`{"kind": "Pod", "spec": {"containers": [` + strings.Repeat("{},", maxTokens) + "{}]}}":                                                    errManyValues,
+		"kind: Pod\na: [" + strings.Repeat("1,", maxYAMLMarks) + "1]":                                                                              errManyValues,
+		"kind: Pod\na: &a " + strings.Repeat("x", 1<<16) + "\nb: &b [" + strings.Repeat("*a,", 20) + "1]\nc: [" + strings.Repeat("*b,", 20) + "1]": errAliases,
+	} {
+		if _, err := read(input); !strings.HasSuffix(fmt.Sprint(err), want.Error()) {
+			t.Errorf("%.40q gives %.200v, want %v", input, err, want)
+		}
+	}
+}
+
+func TestOneTimestampThroughoutIsWarnedOf(t *testing.T) {
+	const node = "{kind: Node, metadata: {name: a, creationTimestamp: '2026-01-01T00:00:00Z'}, status: {conditions: [{lastHeartbeatTime: '2026-01-0%dT00:00:00Z'}]}}"
+	check(t, "with one time", strings.Contains(fmt.Sprint(mustRead(t, fmt.Sprintf(node, 1)).Warnings), "lastHeartbeatTime"), true)
+	check(t, "warnings with two", len(mustRead(t, fmt.Sprintf(node, 2)).Warnings), 0)
+}
+
 func TestKindsThatWereSeenAreKnown(t *testing.T) {
 	d := mustRead(t, nodeJSON+`{"apiVersion": "apps/v1", "items": null, "kind": "DaemonSetList"}
 		{"apiVersion": "policy/v1beta1", "kind": "PodDisruptionBudget", "metadata": {"name": "b"}, "spec": {"selector": {}}}
@@ -229,6 +266,8 @@ func TestTimeIsTheNewestThatHasPassed(t *testing.T) {
 	const node = "{kind: Node, metadata: {name: a, creationTimestamp: '2026-01-01T00:00:00Z'}, status: {nodeInfo: {kubeletVersion: v1.31.4+k3s1}}}\n---\n"
 	for object, minutes := range map[string]int{
 		"": 0,
+		"{kind: Pod, metadata: {name: p, creationTimestamp: 2026-01-01 00:02:00+00:00}}":                                              2,
+		"{apiVersion: cluster.x-k8s.io/v1beta1, kind: Machine, metadata: {name: m, creationTimestamp: '2026-01-01T01:03:00+0100'}}":   3,
 		"{kind: Node, metadata: {name: b}, status: {conditions: [{lastHeartbeatTime: '2026-01-01T01:05:00+01:00'}]}}":                 5,
 		"{kind: Pod, metadata: {name: p, deletionTimestamp: '2026-01-01T01:07:00Z', deletionGracePeriodSeconds: 3600}}":               7,
 		"{apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {name: l}, spec: {renewTime: '2026-01-01T00:09:00.000000Z'}}":    9,
@@ -263,6 +302,14 @@ func TestFilesAndFolders(t *testing.T) {
 	})
 	if d, err = Read([]string{"in/cut.json", "node.txt"}, nil, ""); err != nil || len(d.Warnings) != 1 {
 		t.Errorf("a bad file beside a good one gives %v, %v", d, err)
+	}
+	if err := os.CopyFS("x/config/node", fstest.MapFS{"a.json": {Data: []byte("{" + nodeBody + "}")}}); err != nil {
+		t.Fatal(err)
+	}
+	for _, inside := range []string{"x/config/node", "x/config/node/a.json"} {
+		if _, err := Read([]string{inside}, nil, ""); err != nil {
+			t.Errorf("a part of an Insights archive: %v", err)
+		}
 	}
 	for _, bad := range []string{filepath.FromSlash("in/cut.json"), "missing.yaml"} {
 		if _, err := Read([]string{bad}, nil, ""); err == nil || !strings.Contains(err.Error(), bad) {

@@ -16,14 +16,23 @@ type meter struct {
 	r           io.Reader
 	total, mark int64 // bytes read in all, and when the last object ended
 	lines       int
+	// fruit rises with each object and log that is found. It had the value seen when barren bytes had been read.
+	fruit  *int
+	seen   int
+	barren int64
 }
 
 func (m *meter) Read(p []byte) (n int, err error) {
+	if *m.fruit != m.seen {
+		m.seen, m.barren = *m.fruit, m.total
+	}
 	switch {
 	case m.total > maxFile:
 		return 0, errLargeFile
 	case m.total-m.mark > maxObject:
 		return 0, errLargeObject
+	case m.total-m.barren > maxFiller:
+		return 0, errFiller
 	}
 	// The line scanner starts again after each read, so small reads would make a long line quadratic.
 	for n < len(p) && err == nil {
@@ -44,7 +53,7 @@ var startsJSON = regexp.MustCompile(`^\s*(\[\s*)?(\{\s*["}]|\])`)
 // split feeds a stream's documents to d. JSON values may follow one another, and YAML may follow them.
 func split(in io.Reader, d *document) error {
 	buffered := bufio.NewReaderSize(in, 64<<10)
-	m := &meter{r: buffered}
+	m := &meter{r: buffered, fruit: d.fruit}
 	if head, _ := buffered.Peek(4096); !startsJSON.Match(head) {
 		return splitYAML(m, m, 0, d)
 	}
@@ -95,6 +104,8 @@ func (s *jsonStream) fault(err error) error {
 		err = errors.New("the JSON is cut short")
 	case errors.Is(err, errLargeObject):
 		err = errLargeObject
+	case errors.Is(err, errFiller):
+		err = errFiller
 	}
 	return fmt.Errorf("line %d: %w", line, err)
 }

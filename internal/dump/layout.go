@@ -2,8 +2,10 @@ package dump
 
 import (
 	"bufio"
+	"cmp"
 	"fmt"
 	"io"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -84,6 +86,14 @@ func locate(place string) location {
 		return location{layout: clusterInfo}
 	}
 	return location{}
+}
+
+// layoutFolder matches a folder within a layout, from the one that tells the layout downward.
+var layoutFolder = regexp.MustCompile(`/(config/(node|pod(/[^/]+)?)|cluster-resources/[^/]+|cluster-scoped-resources/[^/]+(/[^/]+)?)$`)
+
+// innermost is as much of a folder's path as may tell a layout: its name, or the few names that a layout gives it.
+func innermost(folder string) string {
+	return cmp.Or(layoutFolder.FindString(folder), path.Base(folder))
 }
 
 // objectPath matches the other files in which a layout keeps objects. They are too plainly named to tell the layout.

@@ -18,6 +18,10 @@ const (
 	maxObjects  = 2_000_000
 	maxWarnings = 20
 
+	maxFiller    = 20 << 20  // bytes of text, logs aside, in which no object ends
+	maxTokens    = 500_000   // names, values and brackets in one object
+	maxYAMLMarks = 2_000_000 // the same, roughly, in YAML that has yet to be parsed
+
 	// Past freeUnpacked bytes, input may unpack to maxRatio times its size. Real dumps stay under a tenth of that.
 	maxRatio     = 500
 	freeUnpacked = 1 << 30
@@ -33,6 +37,9 @@ func fatalf(format string, args ...any) error { return fatalError(fmt.Sprintf(fo
 var (
 	errLargeFile   = fatalf("the file is larger than the limit of %d GiB", maxFile>>30)
 	errLargeObject = fmt.Errorf("an object is larger than the limit of %d MiB", maxObject>>20)
+	errFiller      = fmt.Errorf("there is no object in over %d MiB of text", maxFiller>>20)
+	errManyValues  = fmt.Errorf("an object has more than the limit of %d names and values", maxTokens)
+	errAliases     = fmt.Errorf("with its aliases written out, an object is larger than the limit of %d MiB", maxObject>>20)
 	errPipedZip    = fmt.Errorf("a zip in a pipe or in another archive is larger than the limit of %d MiB; give it as a file", maxPipedZip>>20)
 
 	errUnpacked  = fatalf("the input is larger, once unpacked, than the limit of %d GiB", maxUnpacked>>30)

@@ -21,6 +21,7 @@ type logCutter struct {
 	blank   int  // line breaks that are owed, so that later lines keep their numbers
 	midLine bool // what follows clear does not begin a line
 	found   bool
+	fruit   *int // rises while a log is passed over, for the meter
 }
 
 func (c *logCutter) Read(p []byte) (int, error) {
@@ -32,6 +33,7 @@ func (c *logCutter) Read(p []byte) (int, error) {
 	if c.blank > 0 {
 		n := copy(p, bytes.Repeat(newline, min(c.blank, len(p))))
 		c.blank -= n
+		*c.fruit++
 		return n, nil
 	}
 	n, err := c.in.Read(p[:min(len(p), c.clear)])

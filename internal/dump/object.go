@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
@@ -106,8 +107,8 @@ var kindName = regexp.MustCompile(`^[A-Za-z][-A-Za-z0-9]*$`)
 
 // prepare gives an object of a built-in type somewhere to be decoded to.
 func (r *reader) prepare(o object) job {
-	j := job{object: o}
-	if b, ok := r.builtin(o.objectType); ok {
+	j := job{object: o, err: weighJSON(o.json)}
+	if b, ok := r.builtin(o.objectType); ok && j.err == nil {
 		j.decoded = reflect.New(b.goType).Interface().(apiObject)
 		r.seen.Insert(b.listed)
 	}
@@ -128,11 +129,15 @@ func (r *reader) take(j job) error {
 		return r.takeSaved(j.object)
 	case j.objectType == snapshotzType:
 		err = r.takeSnapshotz(j.json)
+	case j.objectType == templateType:
+		err = r.takeTemplate(j.json)
 	case j.decoded != nil:
 		r.noteManifest(j)
 		err = r.takeBuiltin(j.objectType, j.decoded)
 	case !kindName.MatchString(j.kind):
 		return fmt.Errorf("line %d: %q is not the name of a kind", j.line, clip(j.kind))
+	case r.checkType(j.objectType) != nil:
+		return fmt.Errorf("line %d: %w", j.line, r.checkType(j.objectType))
 	case slices.Contains(machineGroups, group):
 		err = r.takeMachine(j.object)
 	case slices.Contains(resources, strings.ToLower(j.kind)+"s."+group):
@@ -158,7 +163,7 @@ func (r *reader) takeBuiltin(t objectType, decoded apiObject) error {
 	if r.outdated(t, decoded) {
 		return nil
 	}
-	r.noteTime(decoded.GetCreationTimestamp().Time)
+	r.noteCreation(decoded.GetCreationTimestamp().Time)
 	switch typed := decoded.(type) {
 	case *corev1.Pod:
 		r.found = true
@@ -212,6 +217,7 @@ func (r *reader) noteNode(n *corev1.Node) {
 }
 
 func (r *reader) takeMachine(o object) error {
+	o.kind = canonicalKind(o.kind)
 	u := &unstructured.Unstructured{}
 	if err := utiljson.Unmarshal(o.json, &u.Object); err != nil {
 		return err
@@ -222,6 +228,12 @@ func (r *reader) takeMachine(o object) error {
 	u.SetAPIVersion(o.apiVersion)
 	u.SetKind(o.kind)
 	u.SetManagedFields(nil)
+	for _, field := range []string{"creationTimestamp", "deletionTimestamp"} {
+		written, _, _ := unstructured.NestedString(u.Object, "metadata", field)
+		if t, ok := looseTime(written); ok {
+			_ = unstructured.SetNestedField(u.Object, t.Format(time.RFC3339), "metadata", field) // it is there
+		}
+	}
 	group, _ := o.groupVersion()
 	if u.GetNamespace() == "" && o.kind != "ClusterAutoscaler" {
 		u.SetNamespace(metav1.NamespaceDefault)

@@ -17,7 +17,7 @@ import (
 const ReasonGroupUnknown cluster.Reason = "GroupUnknown"
 
 var (
-	groupSpec = regexp.MustCompile(`^(\d{1,9}):(\d{1,9}):(?:(https://.*)|[^:]+:[^:]+:([^:]+))$`)
+	groupSpec = regexp.MustCompile(`^(\d{1,9}):(\d{1,9}):(?:(https://.*)|([^:]+):([^:]+):([^:]+))$`)
 	migURL    = regexp.MustCompile(`^https://\S+/projects/([^/]+)/zones/([^/]+)/instanceGroup(?:Manager)?s/([^/]+)/?$`)
 	// Both clouds name a machine for its group, with a random ending.
 	gceMember     = regexp.MustCompile(`^(gce://.+)-[a-z0-9]{4}$`)
@@ -39,7 +39,8 @@ func InferFleet(nodes []*cluster.Node, specs []string, status string) *cluster.F
 	}
 	for _, spec := range specs {
 		if m := groupSpec.FindStringSubmatch(spec); m != nil {
-			g := &cluster.Group{ID: m[3] + m[4], Min: number(m[1]), Max: number(m[2])}
+			g := &cluster.Group{ID: m[3] + m[6], Min: number(m[1]), Max: number(m[2])}
+			g.Template = sameServerType(nodes, m[4], m[5], m[6])
 			key := identify(g)
 			if reported := groups[key]; reported != nil {
 				g.Target = reported.Target
@@ -50,7 +51,7 @@ func InferFleet(nodes []*cluster.Node, specs []string, status string) *cluster.F
 	for _, n := range nodes {
 		if g := groups[groupKeyOf(n)]; g != nil {
 			g.Instances = append(g.Instances, cluster.Instance{ID: n.Name, NodeName: n.Name, ProviderID: n.ProviderID, Created: n.Created})
-			g.Target = max(g.Target, len(g.Instances))
+			g.Target, g.Template = max(g.Target, len(g.Instances)), nil
 		}
 	}
 	fleet := &cluster.Fleet{}
@@ -62,7 +63,7 @@ func InferFleet(nodes []*cluster.Node, specs []string, status string) *cluster.F
 	case len(groups) > 0:
 		fleet.Unmatched = &cluster.Finding{Reason: ReasonGroupUnknown, Message: "neither its name nor its labels put it in a known group", Fix: fix}
 		fleet.Warnings = []cluster.Finding{{Reason: ReasonGroupUnknown, Fix: fix, Message: "the groups were worked out from --nodes, the status ConfigMap " +
-			"and the nodes' names, so prices are estimates and a group with no nodes cannot grow"}}
+			"and the nodes' names, so prices are estimates and little is known of a group with no nodes"}}
 	case hetzner || len(specs) > 0 || slices.ContainsFunc(nodes, onGCE):
 		fleet.Warnings = []cluster.Finding{{
 			Reason: ReasonGroupUnknown, Message: "the node groups are unknown, and no cloud was asked",

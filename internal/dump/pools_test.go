@@ -36,3 +36,17 @@ func TestGroupsAreWorkedOutWithoutTheCloud(t *testing.T) {
 		check(t, "warnings", len(fleet.Warnings), 1)
 	}
 }
+
+func TestAnEmptyPoolBorrowsATemplate(t *testing.T) {
+	const snapshotz = `{"NodeList": [{"Node": {"metadata": {"name": "master", "labels": {"node.kubernetes.io/instance-type": "cx33", "role": "master"}},
+		"spec": {"providerID": "hcloud://1"}, "status": {"allocatable": {"cpu": "4"}}}}],
+		"TemplateNodes": {"Told": {"Node": {"status": {"allocatable": {"cpu": "16"}}}, "Pods": [{"metadata": {"name": "daemon"}}]}, "other": null}}`
+	d := mustRead(t, snapshotz)
+	d.Fleet = InferFleet(d.Store.Snapshot().Nodes, []string{"0:5:CX33:FSN1:alike", "0:5:cx33:fsn1:Told", "0:5:cx53:fsn1:unknown"}, "")
+	d.LendTemplates()
+	alike, told, unknown := d.Fleet.Groups[0].Template, d.Fleet.Groups[1].Template, d.Fleet.Groups[2].Template
+	check(t, "by a node of its type", fmt.Sprint(alike.Allocatable.CPU, " ", alike.Labels),
+		"4000 hcloud/node-group=alike,node.kubernetes.io/instance-type=cx33,topology.kubernetes.io/region=fsn1")
+	check(t, "by the /snapshotz", fmt.Sprint(told.Allocatable.CPU, len(told.Pods)), "16000 0")
+	check(t, "by neither", unknown, nil)
+}

@@ -53,6 +53,10 @@ func sameModel(t *testing.T, got, want *cluster.Snapshot) {
 		cmp.Comparer(func(a, b labels.Selector) bool { return fmt.Sprint(a) == fmt.Sprint(b) }),
 		cmpopts.IgnoreFields(corev1.PersistentVolumeClaimSpec{}, "DataSource", "DataSourceRef"),
 		cmpopts.IgnoreFields(corev1.PersistentVolumeSource{}, "Glusterfs", "NFS", "CephFS", "FC", "Flocker", "FlexVolume", "Quobyte", "PhotonPersistentDisk", "ScaleIO", "StorageOS"),
+		cmpopts.IgnoreFields(corev1.PersistentVolumeSource{}, "ISCSI", "RBD", "AzureFile", "VsphereVolume"),
+		cmp.Comparer(func(a, b *corev1.CinderPersistentVolumeSource) bool {
+			return a == b || a != nil && b != nil && a.VolumeID == b.VolumeID
+		}),
 		cmp.Comparer(func(a, b *corev1.LocalVolumeSource) bool { return (a == nil) == (b == nil) }),
 		cmp.Comparer(func(a, b *corev1.HostPathVolumeSource) bool { return (a == nil) == (b == nil) }),
 	}
@@ -107,7 +111,8 @@ func TestASnapshotHoldsNoSecrets(t *testing.T) {
 		meta = "metadata: {name: x, annotations: {kubectl.kubernetes.io/last-applied-configuration: HUSH, bellows.io.example/x: HUSH}}"
 		spec = `{containers: [&c {name: c, command: [HUSH], args: [HUSH], workingDir: HUSH, env: [{name: HUSH, value: HUSH}], envFrom: [{secretRef: {name: HUSH}}],
   lifecycle: {preStop: {exec: {command: [HUSH]}}}}], initContainers: [*c], ephemeralContainers: [*c], imagePullSecrets: [{name: HUSH}], volumes: [
-  {name: a, secret: {secretName: HUSH}}, {name: b, csi: {volumeAttributes: {k: HUSH}}}, {name: c, hostPath: {path: HUSH}}, {name: d, flexVolume: {options: {k: HUSH}}}]}`
+  {name: a, secret: {secretName: HUSH}}, {name: b, csi: {volumeAttributes: {k: HUSH}}}, {name: c, hostPath: {path: HUSH}}, {name: d, flexVolume: {options: {k: HUSH}}},
+  {name: e, rbd: {user: HUSH, keyring: HUSH, secretRef: {name: HUSH}}}, {name: f, iscsi: {targetPortal: HUSH}}, {name: g, azureFile: {secretName: HUSH}}]}`
 	)
 	var input strings.Builder
 	for _, o := range []string{

@@ -13,6 +13,7 @@ var (
 	podType  = objectType{"v1", "Pod"}
 	// snapshotzType is given to what is left of a /snapshotz once its nodes and pods are taken out.
 	snapshotzType = objectType{ownAPI, "Snapshotz"}
+	templateType  = objectType{ownAPI, "SnapshotzTemplate"}
 )
 
 const ownAPI = "bellows.io/v1"
@@ -20,13 +21,16 @@ const ownAPI = "bellows.io/v1"
 // snapshotzMember reads a member that only cluster-autoscaler's /snapshotz has, and leaves any other unread.
 func (s *jsonStream) snapshotzMember(d *document, name string) (known bool, err error) {
 	var each func(jsontext.Value) error
+	key := jsontext.Value(`""`) // of the member of a map that is being read
 	switch name {
 	case "NodeList":
 		each = func(value jsontext.Value) error { return d.loadedNode(value, s.line(value)) }
 	case "UnscheduledPodsCanBeScheduled":
 		each = func(value jsontext.Value) error { return d.take(object{podType, value, s.line(value)}) }
 	case "TemplateNodes":
-		each = func(jsontext.Value) error { return nil } // without sizes and limits, they make no groups
+		each = func(value jsontext.Value) error {
+			return d.take(object{templateType, fmt.Appendf(nil, `{"Group":%s,"Template":%s}`, key, value), s.line(value)})
+		}
 	default:
 		return false, nil
 	}
@@ -42,7 +46,9 @@ func (s *jsonStream) snapshotzMember(d *document, name string) (known bool, err 
 		if err != nil {
 			return true, s.fault(err)
 		}
-		if value.Kind() == '{' {
+		if value.Kind() == '"' {
+			key = value.Clone()
+		} else if value.Kind() == '{' {
 			if err := each(value); err != nil {
 				return true, err
 			}

@@ -42,12 +42,13 @@ func (r *reader) readPath(src source, stdin io.Reader) error {
 		return err
 	}
 	defer func() { _ = f.Close() }()
+	// The folders above what was named may show a layout too, as for one who has gone into a dump.
+	absolute, _ := filepath.Abs(src.name)
 	if info, err := f.Stat(); err == nil && info.IsDir() {
-		absolute, _ := filepath.Abs(src.name) // without it, only the folder's own name is lost
-		src.place = path.Join(src.place, filepath.Base(absolute))
+		src.place = path.Join(src.place, innermost(filepath.ToSlash(absolute)))
 		return r.readFolder(src)
 	}
-	src.fallback = locate(filepath.ToSlash("/" + src.name)).holds
+	src.fallback = locate(filepath.ToSlash(absolute)).holds
 	return r.settle(src, r.readOpen(src, f))
 }
 

@@ -6,6 +6,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // noteTime moves the dump's time on to any later moment at which something had already happened.
@@ -14,6 +15,20 @@ func (r *reader) noteTime(times ...time.Time) {
 		if t.After(r.Time) {
 			r.Time = t.UTC()
 		}
+	}
+}
+
+func (r *reader) noteCreation(t time.Time) {
+	if r.noteTime(t); !t.IsZero() && (r.oldest.IsZero() || t.Before(r.oldest)) {
+		r.oldest = t
+	}
+}
+
+// checkAges warns of a file in which one timestamp was copied throughout, most likely to mean "long ago".
+func (r *reader) checkAges() {
+	if r.foot == nil && !r.oldest.IsZero() && r.oldest.Equal(r.Time) {
+		r.warn("no timestamp in the input is later than its objects' creation, so all count as new and no start-up time or pod's age " +
+			"has run out; to say when the dump was taken, give a node's Ready condition a lastHeartbeatTime")
 	}
 }
 
@@ -33,17 +48,17 @@ func (r *reader) notePodTimes(p *corev1.Pod) {
 // noteTimes reads the usual timestamps of an object that has no Go type here: a Machine, a Lease, an Event.
 func (r *reader) noteTimes(value jsontext.Value) {
 	var o struct {
-		Metadata      struct{ CreationTimestamp time.Time }
-		LastTimestamp time.Time
-		Spec          struct{ RenewTime time.Time }
+		Metadata      struct{ CreationTimestamp metav1.Time }
+		LastTimestamp metav1.Time
+		Spec          struct{ RenewTime metav1.Time }
 		Status        struct {
-			LastUpdated time.Time
-			Conditions  []struct{ LastTransitionTime time.Time }
+			LastUpdated metav1.Time
+			Conditions  []struct{ LastTransitionTime metav1.Time }
 		}
 	}
 	_ = json.Unmarshal(value, &o, decoding) // an object of another shape has fewer to give
-	r.noteTime(o.Metadata.CreationTimestamp, o.LastTimestamp, o.Spec.RenewTime, o.Status.LastUpdated)
+	r.noteTime(o.Metadata.CreationTimestamp.Time, o.LastTimestamp.Time, o.Spec.RenewTime.Time, o.Status.LastUpdated.Time)
 	for _, c := range o.Status.Conditions {
-		r.noteTime(c.LastTransitionTime)
+		r.noteTime(c.LastTransitionTime.Time)
 	}
 }

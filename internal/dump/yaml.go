@@ -11,6 +11,8 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 	"sigs.k8s.io/yaml"
+
+	"github.com/bellows-autoscaler/bellows/internal/text"
 )
 
 // pieceSize is how much of a list is parsed at a time. Parsed YAML takes some fifty times its size, so a long list is
@@ -138,6 +140,9 @@ func (s *yamlSplitter) flush() error {
 	if len(piece) == 0 {
 		return nil
 	}
+	if err := weighYAML(piece); err != nil {
+		return fmt.Errorf("line %d: %w", s.first, err)
+	}
 	convert := yaml.YAMLToJSONStrict
 	if bytes.Contains(piece, []byte("<<:")) {
 		convert = yaml.YAMLToJSON // the strict one takes a key that overrides a merge for a repeated key
@@ -164,5 +169,5 @@ func (s *yamlSplitter) fault(err error) error {
 		message, line = message[at[1]:], s.first+max(0, offset-1)
 	}
 	message, _, _ = strings.Cut(message, "\n")
-	return fmt.Errorf("line %d: not valid YAML: %s", line, clip(message))
+	return fmt.Errorf("line %d: not valid YAML: %s", line, clip(text.PlainYAMLFault(message)))
 }
