@@ -45,6 +45,11 @@ cannot, it plans from the live cluster as plan does, and says so.`,
 		if len(args) == 0 {
 			return errors.New("name what to explain: node/NAME, pod/NAMESPACE/NAME or group/NAME")
 		}
+		if len(args) > 1 && !strings.Contains(args[0], "/") { // node NAME, as kubectl allows
+			if _, err := report.ParseSubject(args[0] + "/" + args[1]); err == nil {
+				args = slices.Replace(args, 0, 2, args[0]+"/"+args[1])
+			}
+		}
 		subject, err := report.ParseSubject(args[0])
 		if err != nil {
 			return err

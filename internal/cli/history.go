@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"strconv"
 	"strings"
 	"time"
 
@@ -14,47 +16,48 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
+	"github.com/bellows-autoscaler/bellows/internal/dump"
 	"github.com/bellows-autoscaler/bellows/internal/kube"
+	"github.com/bellows-autoscaler/bellows/internal/report"
 )
 
 func newHistoryCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "history",
+		Use:   "history [DUMP...]",
 		Short: "List what the controller has done lately, and why",
 		Long: "History lists purchases, removals, moves and failures, oldest first. It reads the\n" +
-			"journal in the status ConfigMap, so it works while the controller is down.",
+			"journal in the status ConfigMap, so it works while the controller is down, and\n" +
+			"on a DUMP that has that ConfigMap.",
 		Example: "  bellows history --since 6h",
-		Args:    cobra.NoArgs,
 	}
-	since := cmd.Flags().Duration("since", 0, "Leave out what is older than this (default: nothing)")
+	since := cmd.Flags().String("since", "", "Leave out what is older than this `AGE`, such as 90m, 6h or 2d")
 	format := textOrJSON(cmd)
 	namespace := cmd.Flags().StringP("namespace", "n", "", "Bellows' own --namespace (default: where its status is, or else kube-system)")
 	name := cmd.Flags().String("status-config-map-name", "cluster-autoscaler-status", "Bellows' own flag of that name")
 	kubeconfig := cmd.Flags().String("kubeconfig", "", "The kubeconfig file (default: as kubectl)")
 	kubeContext := cmd.Flags().String("context", "", "The kubeconfig's context")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
 		asJSON, err := format()
 		if err != nil {
 			return err
 		}
-		if cmd.Flags().Changed("since") && *since <= 0 {
-			return errors.New("--since must be above zero, such as 6h")
+		age := parseAge(*since)
+		if cmd.Flags().Changed("since") && age <= 0 {
+			return fmt.Errorf("invalid --since %q: it must be above zero, such as 90m, 6h or 2d", *since)
 		}
-		cfg, err := kube.UserConfig(*kubeconfig, *kubeContext)
-		if err != nil {
-			return err
+		var journal report.Journal
+		now := time.Now()
+		if len(paths) > 0 {
+			journal, now, err = dumpedJournal(cmd, paths)
+		} else {
+			journal, err = liveJournal(cmd.Context(), *kubeconfig, *kubeContext, *namespace, *name)
 		}
-		in, err := findInstallation(cmd.Context(), cfg, *namespace)
-		if err != nil {
-			return err
-		}
-		journal, err := kube.ReadJournal(cmd.Context(), in.client.CoreV1(), in.namespace, *name)
 		if err != nil {
 			return err
 		}
 		var from time.Time
-		if *since > 0 {
-			from = time.Now().Add(-*since)
+		if age > 0 {
+			from = now.Add(-age)
 		}
 		out, recent := cmd.OutOrStdout(), journal.Since(from)
 		switch {
@@ -70,6 +73,45 @@ func newHistoryCommand() *cobra.Command {
 		return err
 	}
 	return cmd
+}
+
+// parseAge reads a duration or a number of days. It returns 0 for anything else.
+func parseAge(written string) time.Duration {
+	if days, ok := strings.CutSuffix(written, "d"); ok {
+		n, _ := strconv.ParseUint(days, 10, 16)
+		return time.Duration(n) * 24 * time.Hour
+	}
+	age, _ := time.ParseDuration(written)
+	return age
+}
+
+func liveJournal(ctx context.Context, kubeconfig, kubeContext, namespace, name string) (report.Journal, error) {
+	cfg, err := kube.UserConfig(kubeconfig, kubeContext)
+	if err != nil {
+		return nil, err
+	}
+	in, err := findInstallation(ctx, cfg, namespace)
+	if err != nil {
+		return nil, err
+	}
+	return kube.ReadJournal(ctx, in.client.CoreV1(), in.namespace, name)
+}
+
+// dumpedJournal also returns the dump's time, which is no earlier than the last entry.
+func dumpedJournal(cmd *cobra.Command, paths []string) (report.Journal, time.Time, error) {
+	progress, done := showProgress(os.Stderr)
+	in, err := dump.Options{Progress: progress, NoCluster: true}.Read(paths, cmd.InOrStdin())
+	if done(); err != nil {
+		return nil, time.Time{}, err
+	}
+	if in.Journal == "" {
+		return nil, time.Time{}, errors.New("the dump has no journal; save it with: kubectl get configmaps -A -l bellows.io/status -o yaml")
+	}
+	journal, err := report.ParseJournal(in.Journal)
+	if len(journal) > 0 && journal[len(journal)-1].Time.After(in.Time) {
+		in.Time = journal[len(journal)-1].Time
+	}
+	return journal, in.Time, err
 }
 
 // textOrJSON adds --output, and returns its reader.

@@ -72,7 +72,11 @@ func readDumps(ctx context.Context, s *flags.Settings, paths []string, stdin io.
 	if err != nil {
 		return nil, nil, err
 	}
+	if len(in.Machines) == 0 && s.Provider.Name == "" {
+		in.Fleet.Unmatched = nil // nothing suggests a machine API, so no node is blamed for lacking a Machine
+	}
 	inferGroups(s, in, func() string { return in.Status })
+	in.LendTemplates()
 	return in, adopted, nil
 }
 

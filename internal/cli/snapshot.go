@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -83,7 +84,7 @@ func replaceFile(name string, write func(io.Writer) error) error {
 	}
 	f, err := os.CreateTemp(filepath.Dir(name), ".bellows-snapshot-")
 	if err != nil {
-		return fmt.Errorf("writing %s: %w", name, err)
+		return fmt.Errorf("writing %s: %w", name, cmp.Or(errors.Unwrap(err), err))
 	}
 	defer func() { _ = os.Remove(f.Name()) }() // it is gone if all went well
 	if err := cmp.Or(write(f), f.Close()); err != nil {

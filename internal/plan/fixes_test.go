@@ -359,7 +359,7 @@ func TestEachFixChangesTheVerdict(t *testing.T) {
 	}
 }
 
-// A fix that is passed on from a provider or from the fit engine is theirs to test.
+// The fixes that are passed on from a provider or from the fit engine are tried in internal/cli and in the providers.
 func TestEveryReasonWithAFixIsTried(t *testing.T) {
 	paths, _ := filepath.Glob("*.go") // the pattern is sound
 	var source strings.Builder

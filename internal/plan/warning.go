@@ -17,6 +17,7 @@ func (c *census) warnings() []string {
 		kind cluster.Kind
 		text string
 	}{
+		{cluster.Nodes, "the dump has no Nodes, so nothing is known of the room that there is; add the output of kubectl get nodes -o yaml"},
 		{cluster.Pods, "the dump has no Pods, so every node looks empty"},
 		{cluster.Budgets, "the dump has no PodDisruptionBudgets, so removals may be optimistic"},
 		{cluster.DaemonSets, "the dump has no DaemonSets, so a new node's overhead is taken from the pods on existing ones"},

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"iter"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -80,6 +81,8 @@ func Explain(v *View, j Journal, s Subject, source string) (*Answer, error) {
 	switch {
 	case !ok:
 		return nil, &UnknownError{s, s.nearest(x.names(s.Kind))}
+	case s.Kind == groupKind && x.unscaled()[name] != nil:
+		a.Explanation = unscaledGroup(name, x.unscaled()[name])
 	case s.Kind == groupKind:
 		a.Explanation = x.group(name)
 	case s.Kind == podKind:
@@ -101,10 +104,16 @@ type explainer struct {
 	removals   map[string]*plan.Removal
 	moves      map[string][]plan.Move
 	violations map[string][]plan.Violation
+	// inquiry is made when it is first needed, unless the explainer is brief.
+	inquiry *plan.Inquiry
+	brief   bool
 }
 
 func newExplainer(v *View, j Journal) *explainer {
-	x := &explainer{v, j, map[string]*plan.NodeVerdict{}, map[string]*plan.Removal{}, map[string][]plan.Move{}, map[string][]plan.Violation{}}
+	x := &explainer{
+		View: v, journal: j, nodes: map[string]*plan.NodeVerdict{}, removals: map[string]*plan.Removal{},
+		moves: map[string][]plan.Move{}, violations: map[string][]plan.Violation{},
+	}
 	for i := range v.Plan.Nodes {
 		x.nodes[v.Plan.Nodes[i].Node.Name] = &v.Plan.Nodes[i]
 	}
@@ -126,11 +135,13 @@ func (x *explainer) names(kind string) iter.Seq[string] {
 	switch kind {
 	case groupKind:
 		names = mapped(x.Plan.Groups, func(g plan.GroupVerdict) string { return g.Group.ID })
+		names = slices.AppendSeq(names, maps.Keys(x.unscaled()))
 	case podKind:
 		names = mapped(x.Plan.Pods, func(p plan.PodVerdict) string { return p.Pod.Key })
 		for _, n := range x.nodes {
 			names = append(names, mapped(n.Node.Pods, podKey)...)
 		}
+		names = slices.AppendSeq(names, maps.Keys(x.Snapshot.Finished))
 	default:
 		names = mapped(x.Plan.Nodes, func(n plan.NodeVerdict) string { return n.Node.Name })
 		for _, e := range x.journal {
@@ -139,7 +150,8 @@ func (x *explainer) names(kind string) iter.Seq[string] {
 			}
 		}
 	}
-	return slices.Values(names)
+	slices.Sort(names)
+	return slices.Values(slices.Compact(names))
 }
 
 func podKey(p *cluster.Pod) string { return p.Key }
@@ -149,7 +161,7 @@ func whyOf(f cluster.Finding) why { return why(f) }
 func (x *explainer) node(n *plan.NodeVerdict) Explanation {
 	name := n.Node.Name
 	e := Explanation{
-		Subject: Subject{nodeKind, name}, Verdict: verdict(n.Remove), why: why(n.Finding), Also: mapped(n.Also, whyOf),
+		Subject: Subject{nodeKind, name}, Verdict: verdict(n.Remove), why: why(n.Finding), Also: mapped(slices.Concat(n.Also, x.further(n)), whyOf),
 		Group: n.Group, State: n.State, Utilization: new(round(n.Utilization)), HourlyPrice: round(n.Price.Hourly), Estimated: n.Price.Estimated,
 		Moves: mapped(x.moves[name], evictionOf), Violations: mapped(x.violations[name], violationOf),
 		History: x.journal.last(func(e *Entry) bool { return e.Node == name }),
@@ -158,6 +170,17 @@ func (x *explainer) node(n *plan.NodeVerdict) Explanation {
 		e.UnneededSince = r.Since.UTC().Truncate(time.Second)
 	}
 	return e
+}
+
+// further asks the planner for the causes that its decision had no need of.
+func (x *explainer) further(n *plan.NodeVerdict) []cluster.Finding {
+	if x.brief {
+		return nil
+	}
+	if x.inquiry == nil {
+		x.inquiry = plan.Inquire(plan.Input{Snapshot: x.Snapshot, Options: x.Options, Now: x.Time}, x.Plan)
+	}
+	return x.inquiry.Further(n)
 }
 
 // gone leads with the decision to remove the node, unless that was called off.
@@ -190,6 +213,13 @@ func (x *explainer) pod(key string) Explanation {
 	i := slices.IndexFunc(x.Plan.Nodes, func(n plan.NodeVerdict) bool {
 		return slices.ContainsFunc(n.Node.Pods, func(p *cluster.Pod) bool { return p.Key == key })
 	})
+	if i < 0 {
+		p := x.Snapshot.Finished[key]
+		return Explanation{
+			Subject: Subject{podKind, key}, Verdict: "ended", Node: p.Node, Also: []why{},
+			why: why{Message: fmt.Sprintf("its phase is %s, so it holds no room and keeps no node", p.Phase)},
+		}
+	}
 	return x.runningPod(key, &x.Plan.Nodes[i])
 }
 

@@ -35,6 +35,7 @@ func (e *Explanation) headline() string {
 		"keep": choose(e.Kind == groupKind, "keeps its size", "stays"), "remove": "goes", "gone": "is gone", "grow": "grows", "shrink": "shrinks",
 		"fits": "has a place", "scale-up": "gets a new node", "stuck": "is stuck", "ignored": "is not bought for",
 		"block": "keeps its node from going", "move": "moves", "leave": "goes with its node", "stay": "stays",
+		"ended": "has ended", "unmanaged": "is not autoscaled",
 	}[e.Verdict]
 	return choose(words == "", e.Verdict, words)
 }

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -14,6 +15,7 @@ import (
 type Overview struct {
 	Time     time.Time `json:"time"`
 	Figures  []figure  `json:"figures"`
+	Blockers []figure  `json:"blockers"`
 	Alerts   []string  `json:"alerts"`
 	Warnings []string  `json:"warnings"`
 	Shelves  []shelf   `json:"shelves"`
@@ -61,9 +63,13 @@ func cardOf(e Explanation, tone string) card {
 	return card{Subject: e.Subject, Headline: e.headline(), Facts: e.facts(), Tone: tone, Passages: e.passages()}
 }
 
+// thorough is the most nodes for which a page has all of each one's further causes.
+const thorough = 300
+
 // NewOverview renders a View and what led up to it, with further warnings about its input.
 func NewOverview(v *View, j Journal, warnings []string) *Overview {
 	x := newExplainer(v, j)
+	x.brief = len(v.Plan.Nodes) > thorough
 	o := &Overview{Time: v.Time, Pending: []card{}, Figures: figuresOf(v), Warnings: slices.Concat(warnings, v.Plan.Warnings, v.Plan.Skipped)}
 	if h := v.Plan.Halted; h != nil {
 		o.Alerts = append(o.Alerts, "Halted: "+sentence(*h))
@@ -72,11 +78,17 @@ func NewOverview(v *View, j Journal, warnings []string) *Overview {
 		o.Alerts = append(o.Alerts, "Paused: no pod is evicted and no node removed")
 	}
 	o.shelve(x)
+	for _, h := range herd(pick(v.Plan.Nodes, blocked)).split(nodeReason) {
+		o.Blockers = append(o.Blockers, figure{nodeReason(h[0]), monthly(h.cost()), plural(len(h), "node")})
+	}
 	type kin struct {
 		*cluster.Class
 		cluster.Finding
 	}
 	all := pick(v.Plan.Pods, func(*plan.PodVerdict) bool { return true })
+	slices.SortStableFunc(all, func(a, b *plan.PodVerdict) int {
+		return cmp.Compare(one(b.Outcome == plan.Stuck), one(a.Outcome == plan.Stuck))
+	})
 	for _, pods := range groupBy(all, func(p *plan.PodVerdict) kin { return kin{p.Pod.Class, p.Finding} }) {
 		e := pendingPod(pods[0])
 		e.Refusals = refusalsOf(pods[0])

@@ -51,14 +51,15 @@ func (e *UnknownError) Error() string {
 	return message + ": did you mean " + strings.Join(mapped(e.Nearest, func(name string) string { return e.Kind + "/" + name }), " or ") + "?"
 }
 
-// resolve finds the name that is meant: the very one, or the only one that ends in it after a slash.
+// resolve finds the name that is meant: the very one, the only one that ends in it after a slash, or the only node
+// that has it as its host name.
 func (s Subject) resolve(names iter.Seq[string]) (name string, ok bool) {
 	var endings []string
 	ending := "/" + s.Name
 	for name := range names {
 		if name == s.Name {
 			return name, true
-		} else if strings.HasSuffix(name, ending) {
+		} else if strings.HasSuffix(name, ending) || s.Kind == nodeKind && strings.HasPrefix(name, s.Name+".") {
 			endings = append(endings, name)
 		}
 	}

@@ -35,6 +35,7 @@ func Text(w io.Writer, v *View, warnings []string, l Layout) error {
 	t.stuckPods()
 	t.actions()
 	t.violations()
+	t.outlooks()
 	t.groups()
 	t.nodes()
 	t.pods()
@@ -195,7 +196,7 @@ func (t *planText) stuckPods() {
 	t.heading(plural(len(stuck), "pod") + choose(len(stuck) == 1, " is", " are") + " stuck")
 	parts, left := groupBy(stuck, func(p *plan.PodVerdict) cluster.Finding { return p.Finding }), len(stuck)
 	slices.SortStableFunc(parts, func(a, b []*plan.PodVerdict) int { return len(b) - len(a) })
-	for _, part := range parts[:t.shown(len(parts), few)] {
+	for _, part := range parts[:min(len(parts), t.shown(len(stuck), few))] {
 		p := part[0]
 		left -= len(part)
 		t.say(2, red, string(p.Reason)+"  ", nameAndOthers(p.Pod.Key, len(part)))

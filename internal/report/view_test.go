@@ -34,7 +34,7 @@ func (s sample) group(id string, size int) *plan.GroupVerdict {
 }
 
 func (s sample) node(name string, f cluster.Finding) *plan.NodeVerdict {
-	n := &cluster.Node{Name: name, UID: types.UID("uid-" + name), Capacity: cluster.Resources{CPU: 4000, Memory: 1 << 30}}
+	n := &cluster.Node{Name: name, UID: types.UID("uid-" + name), Capacity: cluster.Resources{CPU: 4000, Memory: 1 << 30}, Allocatable: cluster.Resources{Pods: 110}}
 	v := plan.NodeVerdict{Finding: f, Node: n, Group: "general", State: plan.NodeReady, Utilization: 0.25, Price: cluster.Price{Hourly: 0.1}}
 	if v.Remove = f.Reason == plan.ReasonUnderutilized; v.Remove {
 		move := plan.Move{Pod: newPod(&cluster.Class{Namespace: "shop"}, "web-"+name), From: name, To: "a", Reason: plan.ReasonNodeRemoval}
@@ -46,7 +46,7 @@ func (s sample) node(name string, f cluster.Finding) *plan.NodeVerdict {
 }
 
 func newPod(class *cluster.Class, name string) *cluster.Pod {
-	return &cluster.Pod{Class: class, Key: class.Namespace + "/" + name, UID: types.UID("uid-" + name), Refused: true}
+	return &cluster.Pod{Class: class, Key: class.Namespace + "/" + name, UID: types.UID("uid-" + name), Refused: true, Holds: &class.Requests}
 }
 
 func (s sample) stuck(app string, replicas int, summary string) {

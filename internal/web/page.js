@@ -40,9 +40,11 @@ function show(tone, title, facts, passages) {
 function opener(card, ...children) {
   const button = make("button", card.tone, ...children);
   button.addEventListener("click", () => {
-    const list = (title, lines) => ({title, points: lines.map(message => ({message}))});
-    show(card.tone, make("h2", "", `${card.kind}/${card.name} `, make("span", "", card.headline)), card.facts,
-      [...card.passages, list("Pods like it", card.others ?? []), list("Labels", labelsOf(card))]);
+    show(card.tone, make("h2", "", `${card.kind}/${card.name} `, make("span", "", card.headline)), card.facts, card.passages);
+    for (const [title, lines] of [["Pods like it", card.others ?? []], ["Labels", labelsOf(card)]]) {
+      const more = lines.length > listed && `\nand ${number(lines.length - listed)} more`;
+      if (lines.length) byID("detail").append(make("h3", "", title), make("p", "labels", lines.slice(0, listed).join("\n"), more));
+    }
     button.setAttribute("aria-current", "true");
   });
   return button;
@@ -75,14 +77,20 @@ function item(list, card, ...children) {
   return {button, card, words: [card.name, card.facts, ...points, ...labelsOf(card), card.others?.join(" ")].join(" ").toLowerCase()};
 }
 
+// Bars without names say most in order: by verdict, and the fullest first.
+const crowded = (data.shelves ?? []).reduce((sum, shelf) => sum + (shelf.nodes?.length ?? 0), 0) > roomy;
+const rank = card => Object.keys(tones).indexOf(card.tone);
+const arrange = cards => crowded ? cards.sort((a, b) => rank(a) - rank(b) || (b.fill ?? 0) - (a.fill ?? 0)) : cards;
+const hostOf = name => /^[\d.]+$/.test(name) ? name : name.split(".")[0];
+
 const shelves = (data.shelves ?? []).map(({group, nodes}) => {
   const list = rove(make("div", "nodes"));
   const head = make("div", "head", make("h3", "", group ? opener(group, group.name) : "In no group"),
     group && group.tone !== "used" && make("code", group.tone, group.tone === "blocked" ? lead(group).reason : group.headline),
     group && make("p", "facts", group.facts));
-  const items = (nodes ?? []).map(card => {
-    const entry = item(list, card, make("span", "", card.name), make("code", "", lead(card).reason));
+  const items = arrange(nodes ?? []).map(card => {
     const fill = Math.round(100 * (card.fill ?? 0));
+    const entry = item(list, card, make("span", "", hostOf(card.name)), make("code", "", lead(card).reason), make("small", "", fill + "%"));
     entry.button.style.setProperty("--fill", Math.min(fill, 100) + "%");
     entry.button.title = entry.button.ariaLabel = `${card.name} ${card.headline}: ${lead(card).reason}, ${fill}% used`;
     return entry;
@@ -142,6 +150,18 @@ for (const alert of data.alerts ?? []) byID("alerts").append(make("p", "", alert
 for (const {label, value, note} of data.figures) {
   byID("figures").append(make("div", "", make("dt", "", label), make("dd", "", make("b", "", value), make("small", "", note))));
 }
+const blockers = rove(byID("blockers").querySelector(".rows"));
+for (const {label, value, note} of data.blockers ?? []) {
+  const button = blockers.appendChild(make("button", "blocked", make("code", "", label), make("small", "", note), make("b", "", value)));
+  button.tabIndex = blockers.children.length > 1 ? -1 : 0;
+  button.addEventListener("click", () => {
+    byID("search").value = byID("search").value === label ? "" : label;
+    if ((onlyTone === "blocked") !== Boolean(byID("search").value)) byID("tones").querySelector(".blocked").click();
+    filter();
+    if (byID("search").value) nodes.find(n => !n.button.hidden)?.button.click();
+  });
+  byID("blockers").hidden = false;
+}
 for (const warning of data.warnings ?? []) {
   byID("warnings").append(make("p", "", warning));
   byID("warnings").hidden = false;
@@ -151,14 +171,17 @@ for (const shelf of shelves) byID("shelves").append(shelf.element);
 
 byID("search").addEventListener("input", filter);
 byID("search").addEventListener("keydown", event => {
-  const first = event.key === "Enter" && [...nodes, ...pods].find(i => !i.button.hidden);
+  const shown = event.key === "Enter" ? [...nodes, ...pods].filter(i => !i.button.hidden) : [];
+  // A name is also found in the messages of the nodes that would send it pods.
+  const asked = byID("search").value.trim().toLowerCase();
+  const first = shown.find(i => hostOf(i.card.name) === asked) ?? shown.find(i => i.card.name.includes(asked)) ?? shown[0];
   if (!first) return;
   event.preventDefault();
   first.button.focus();
   first.button.click();
 });
 document.addEventListener("keydown", event => {
-  if (event.key !== "/" || event.target === byID("search")) return;
+  if (event.key !== "/" || event.ctrlKey || event.metaKey || event.target === byID("search")) return;
   event.preventDefault();
   byID("search").select();
   byID("search").focus();

@@ -64,6 +64,11 @@ func TestPageInABrowser(t *testing.T) {
 	shows(t, b, "#detail", "node/worker-3 goes", "shop/web-1 to worker-4")
 	b.Press("ArrowLeft", "Enter")
 	b.Screenshot("plan")
+	b.Press("Tab", "Tab", "Tab", "Tab", "ArrowDown", "Enter") // the other group, the pods, the explanation, the blockers
+	shows(t, b, "#detail", "node/worker-4 stays", "LocalStorageRequested")
+	same(t, "nodes with that blocker", b.Eval(shownNodes), "1")
+	b.Press("Enter")
+	same(t, "nodes once it is let go", b.Eval(shownNodes), "4")
 	const background = "getComputedStyle(document.body).backgroundColor"
 	light := b.Eval(background)
 	if b.Look(420, 800, "dark"); b.Eval(background) == light {
