@@ -27,6 +27,9 @@ type rules struct {
 }
 
 func (e *Engine) rules(of *cluster.Class) *rules {
+	if last := e.scratch.rules; last != nil && last.Class == of {
+		return last
+	}
 	c := e.class(of)
 	if c.rules == nil {
 		r := &rules{class: c, profile: e.config.profile(c.Scheduler)}
@@ -38,6 +41,7 @@ func (e *Engine) rules(of *cluster.Class) *rules {
 		r.sieves = slices.DeleteFunc([]*sieve{r.roomy, r.open, r.selected, r.enforced}, func(s *sieve) bool { return s == nil })
 		c.rules = r
 	}
+	e.scratch.rules = c.rules
 	return c.rules
 }
 

@@ -13,7 +13,7 @@ import (
 
 // Likely returns every node that the scheduler may choose: all that tie for the best score. As with Best, the seed
 // picks the sample of a large cluster.
-func (e *Engine) Likely(p *cluster.Pod, among Set, seed uint64) (likely []NodeID) {
+func (e *Engine) Likely(p *cluster.Pod, among Set, seed uint64) []NodeID {
 	q := e.query(p)
 	nodes := e.sample(&q, among, mix(seed))
 	if len(nodes) == 0 {
@@ -21,12 +21,13 @@ func (e *Engine) Likely(p *cluster.Pod, among Set, seed uint64) (likely []NodeID
 	}
 	totals := e.score(&q, nodes)
 	top := slices.Max(totals)
+	likely := nodes[:0]
 	for i, id := range nodes {
 		if totals[i] == top {
 			likely = append(likely, id)
 		}
 	}
-	return likely
+	return slices.Clone(likely)
 }
 
 // Feasible returns nodes of the set that can take the pod, up to a number.
@@ -87,7 +88,7 @@ type aversion struct {
 
 // Shunned sums the weights with which the pods in a node's domains would rather keep away from a pod of the class.
 func (e *Engine) Shunned(c *cluster.Class, id NodeID) (sum int) {
-	for _, t := range e.termsOn(e.class(c), prefers) {
+	for _, t := range e.termsOn(e.rules(c).class, prefers) {
 		sum += max(0, -int(t.tally.at(id)))
 	}
 	return sum

@@ -33,6 +33,7 @@ type scratch struct {
 	raw, totals []int64
 	sums        []float64
 	seen        Set
+	rules       *rules // of the class that was last asked about
 }
 
 // Best returns the node in the set that the scheduler would choose. As the scheduler does, it scores only a sample

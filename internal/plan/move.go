@@ -15,8 +15,11 @@ import (
 const (
 	// moveRounds is how often the rules are gone through, since one move can make room for another.
 	moveRounds = 4
-	// cycleBudget is the work that a cycle may take, in nodes looked at. Each rule has an equal claim on it.
+	// cycleBudget is the work that a cycle may take, in nodes looked at. Each rule that names a pod has an equal
+	// claim on it.
 	cycleBudget = 12_000_000
+	// roundBudget is the least that makes it worth going through every suspect again.
+	roundBudget = cycleBudget / 8
 )
 
 // mover works out one cycle of descheduling. Each move is made on its board, so no room is promised twice.
@@ -63,12 +66,27 @@ type refusal struct {
 func (c *census) newMover() *mover {
 	everyone, options := *c, *c.Options
 	options.ExpendableBelow, everyone.Options = math.MinInt, &options
+	return newInspector(everyone.board()).mover()
+}
+
+// nextMover starts a mover on the board of the last, if there was one. Its engine has learned much that still holds.
+func (s *shrinkage) nextMover() *mover {
+	if s.moving == nil {
+		m := s.newMover()
+		s.moving, s.unmoved = m.inspector, m.Mark()
+		return m
+	}
+	s.moving.Undo(s.unmoved)
+	return s.moving.mover()
+}
+
+func (in *inspector) mover() *mover {
 	m := &mover{
-		inspector: newInspector(everyone.board()), moved: map[*cluster.Pod]bool{}, named: map[*cluster.Pod]int{},
+		inspector: in, moved: map[*cluster.Pod]bool{}, named: map[*cluster.Pod]int{},
 		scaling: map[cluster.Owner]bool{}, waiting: map[cluster.Owner][]*cluster.Pod{}, refusals: map[suspect]refusal{},
 		suspects: map[*policy.Rule][]policy.Placed{}, lost: map[*cluster.Budget]int{},
 	}
-	for _, p := range c.Snapshot.Pending {
+	for _, p := range in.Snapshot.Pending {
 		m.waiting[p.Owner] = append(m.waiting[p.Owner], p)
 	}
 	m.among = slices.Clone(m.open)
@@ -99,7 +117,8 @@ func (m *mover) reserve(among fit.Set) {
 }
 
 // without takes nodes that are expected to go out of the scheduler's choice. The others lose their soft taints.
-func (m *mover) without(going fit.Set) {
+// An earlier Judge of the Snapshot, unless nil, saves work.
+func (m *mover) without(going fit.Set, earlier *policy.Judge) {
 	for id := range m.open.All {
 		if going.Has(id) {
 			m.among.Delete(id)
@@ -110,13 +129,17 @@ func (m *mover) without(going fit.Set) {
 		}
 	}
 	m.reserve(m.among)
-	m.judge = policy.NewJudge(m.Policy, m.scene(going))
+	if earlier == nil {
+		m.judge = policy.NewJudge(m.Policy, m.scene(going))
+	} else {
+		m.judge = earlier.Again(m.scene(going))
+	}
 	m.quota = m.newQuota()
 }
 
 // deschedule plans the moves for the cluster as the removals will leave it.
 func (s *shrinkage) deschedule() Descheduling {
-	m := s.newMover()
+	m := s.nextMover()
 	var going fit.Set
 	for _, r := range s.Removals {
 		from, _ := s.Snapshot.NodeIndex(r.Node)
@@ -132,7 +155,7 @@ func (s *shrinkage) deschedule() Descheduling {
 		m.open.Delete(fit.NodeID(from))
 		m.among.Delete(fit.NodeID(from))
 	}
-	m.without(going)
+	m.without(going, s.enforcer)
 	if m.Skipped = m.judge.Skipped; m.alone() {
 		all := len(m.judge.Rules)
 		if m.judge.Rules = rulesUpTo(m.judge, policy.SoftSpread); s.enforcer == nil { // a second node may be bought for those
@@ -142,7 +165,7 @@ func (s *shrinkage) deschedule() Descheduling {
 			m.Skipped = append(m.Skipped, "descheduling strategies are skipped: the policy sees fewer than two ready nodes")
 		}
 	}
-	m.mend(m.judge.Rules)
+	m.mend(m.judge.Rules, cycleBudget)
 	if s.enforcer != nil {
 		m.shop()
 	}
@@ -167,8 +190,8 @@ func (m *mover) cases(r *policy.Rule) [][]policy.Placed {
 	return r.Cases(m.suspects[r], func(p policy.Placed) int { return m.named[p.Pod] })
 }
 
-// mend goes through the rules until none has a move left.
-func (m *mover) mend(rules []*policy.Rule) {
+// mend goes through the rules until none has a move left, or the work that is left runs out.
+func (m *mover) mend(rules []*policy.Rule, left int) {
 	for _, r := range rules {
 		if _, known := m.suspects[r]; !known {
 			m.suspects[r] = slices.Collect(r.Named)
@@ -177,9 +200,9 @@ func (m *mover) mend(rules []*policy.Rule) {
 			}
 		}
 	}
-	left := cycleBudget
-	for round, before := 0, -1; round < moveRounds && len(m.Moves) > before && left > 0; round++ {
+	for round, before := 0, -1; round < moveRounds && len(m.Moves) > before && left >= roundBudget; round++ {
 		before = len(m.Moves)
+		rules = slices.DeleteFunc(slices.Clone(rules), func(r *policy.Rule) bool { return len(m.suspects[r]) == 0 })
 		m.judge.Refresh()
 		for i, r := range rules {
 			m.budget = left / (len(rules) - i)

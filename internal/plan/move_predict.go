@@ -96,9 +96,8 @@ func (m *mover) verdict(r *policy.Rule, l *policy.Lifted, likely []fit.NodeID) *
 	// A rule that binds the scheduler outranks a softer one, where no node at all meets both.
 	trade := false
 	for _, id := range likely {
-		name := m.Node(id).Name
 		if m.doomed.Has(id) {
-			return &refusal{Finding: finding(ReasonDueToGo, "its successor would land on %s, which is due to go", name), placed: true}
+			return &refusal{Finding: finding(ReasonDueToGo, "its successor would land on %s, which is due to go", m.Node(id).Name), placed: true}
 		}
 		if !m.lessens(r, l, id) {
 			return m.noGain(r, l, id)
@@ -112,7 +111,7 @@ func (m *mover) verdict(r *policy.Rule, l *policy.Lifted, likely []fit.NodeID) *
 				continue
 			}
 		}
-		return &refusal{Finding: finding(ReasonWouldViolate, "its successor may land on %s, against %s", name, against(other, l, id)), placed: true}
+		return &refusal{Finding: finding(ReasonWouldViolate, "its successor may land on %s, against %s", m.Node(id).Name, against(other, l, id)), placed: true}
 	}
 	return nil
 }

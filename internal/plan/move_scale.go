@@ -65,8 +65,8 @@ func (s *shrinkage) claims(candidates []*candidate) map[fit.NodeID]*cluster.Find
 	for _, c := range candidates {
 		going.Add(c.id)
 	}
-	m, claimed := s.newMover(), map[fit.NodeID]*cluster.Finding{}
-	m.without(going)
+	m, claimed := s.nextMover(), map[fit.NodeID]*cluster.Finding{}
+	m.without(going, s.enforcer)
 	m.otherwise = func(r *policy.Rule, p policy.Placed, why refusal) *refusal {
 		mark := m.Mark()
 		l := m.judge.Lift(p)
@@ -83,7 +83,7 @@ func (s *shrinkage) claims(candidates []*candidate) map[fit.NodeID]*cluster.Find
 		claimed[host.id] = new(finding(ReasonRoomForMove, "%s is to move to it, for %s", p.Key, r.Name))
 		return nil
 	}
-	m.mend(rulesUpTo(m.judge, policy.Preference))
+	m.mend(rulesUpTo(m.judge, policy.Preference), cycleBudget/2) // about what these rules get of a cycle
 	for _, move := range m.Moves { // or a drain would count on the same room
 		from, _ := s.Snapshot.NodeIndex(move.From)
 		if to, ok := s.Snapshot.NodeIndex(move.To); ok && claimed[fit.NodeID(to)] != nil && !going.Has(fit.NodeID(from)) {

@@ -39,7 +39,7 @@ func (m *mover) shop() {
 		}
 		return m.buyFor(r, p, why, cart, groups)
 	}
-	m.mend(rulesUpTo(m.judge, policy.SoftSpread))
+	m.mend(rulesUpTo(m.judge, policy.SoftSpread), cycleBudget)
 	served := map[string][]*cluster.Pod{}
 	for i := before; i < len(m.Moves); i++ {
 		move := &m.Moves[i]

@@ -32,6 +32,9 @@ type shrinkage struct {
 	going   map[*group]int // nodes that are leaving or chosen, and still in their group's target
 	// enforcer is nil unless scale-down must heed a policy.
 	enforcer *policy.Judge
+	// moving is the board on which moves are tried, if any have been, and unmoved its state before them.
+	moving  *inspector
+	unmoved fit.Mark
 }
 
 // Shrink decides which nodes can go. It may take seconds on the largest clusters.

@@ -9,6 +9,7 @@ import (
 )
 
 func (j *Judge) duplicates(a Duplicates) *Rule {
+	j.countsDuplicates = true
 	// beyond is how far a node with so many duplicates is over its share.
 	beyond := func(p *cluster.Pod, n int) int {
 		if n < 2 {
@@ -22,9 +23,6 @@ func (j *Judge) duplicates(a Duplicates) *Rule {
 			return c.Owner.Kind != "" && !c.Daemon && !slices.Contains(a.ExcludeOwnerKinds, c.Owner.Kind)
 		},
 		Gravity: func(p Placed) int {
-			if j.ceilingOf(p.Class)[p.At] < 2 {
-				return 0
-			}
 			n := j.duplicatesOn(p.Class, p.At)
 			if n < 2 || j.Underway {
 				return beyond(p.Pod, n)
@@ -40,37 +38,64 @@ func (j *Judge) duplicates(a Duplicates) *Rule {
 	}
 }
 
-// ceiling bounds an owner's pods on each node from above. It only ever rises, so it needs no undo, and it spares
-// nearly every walk over a node's pods.
-type ceiling map[fit.NodeID]int32
-
-// ceilings holds one for each owner.
-type ceilings struct {
-	byOwner map[cluster.Owner]ceiling
-	byClass map[*cluster.Class]ceiling
+// roll lists the pods that are or have been on each node, by owner. It only ever grows, so it needs no undo, and it
+// spares a look at the pods of other owners.
+type roll struct {
+	byOwner   map[cluster.Owner]int32
+	byClass   map[*cluster.Class]int32
+	nodes     [][]entry
+	hosts     []fit.Set      // by owner
+	last      *cluster.Class // that was asked about, and its owner
+	lastOwner int32
 }
 
-func (j *Judge) ceilingOf(c *cluster.Class) ceiling {
-	x := &j.ceilings
-	if x.byClass == nil {
-		x.byOwner, x.byClass = map[cluster.Owner]ceiling{}, map[*cluster.Class]ceiling{}
+type entry struct {
+	owner int32
+	pod   *cluster.Pod
+}
+
+func (x *roll) owner(c *cluster.Class) int32 {
+	if c == x.last {
+		return x.lastOwner
+	}
+	n, ok := x.byClass[c]
+	if !ok {
+		if n, ok = x.byOwner[c.Owner]; !ok {
+			n, x.hosts = int32(len(x.hosts)), append(x.hosts, make(fit.Set, 0, len(x.nodes)/64+1))
+			x.byOwner[c.Owner] = n
+		}
+		x.byClass[c] = n
+	}
+	x.last, x.lastOwner = c, n
+	return n
+}
+
+func (x *roll) add(p *cluster.Pod, id fit.NodeID) {
+	for int(id) >= len(x.nodes) {
+		x.nodes = append(x.nodes, nil)
+	}
+	owner := x.owner(p.Class)
+	x.nodes[id] = append(x.nodes[id], entry{owner, p})
+	x.hosts[owner].Add(id)
+}
+
+// roll is called when first needed, and must be before any pod that it should know is lifted.
+func (j *Judge) roll() *roll {
+	if j.called == nil {
+		j.called = &roll{byOwner: map[cluster.Owner]int32{}, byClass: map[*cluster.Class]int32{}, nodes: make([][]entry, len(j.Snapshot.Nodes))}
 		for id := range fit.NodeID(len(j.Snapshot.Nodes)) {
-			for _, p := range j.Engine.Pods(id) {
+			pods := j.Engine.Pods(id)
+			if j.Only == nil {
+				j.called.nodes[id] = make([]entry, 0, len(pods))
+			}
+			for _, p := range pods {
 				if j.Only == nil || j.Only[p.Namespace] {
-					j.ceilingOf(p.Class)[id]++
+					j.called.add(p, id)
 				}
 			}
 		}
 	}
-	found := x.byClass[c]
-	if found == nil {
-		if found = x.byOwner[c.Owner]; found == nil {
-			found = ceiling{}
-			x.byOwner[c.Owner] = found
-		}
-		x.byClass[c] = found
-	}
-	return found
+	return j.called
 }
 
 func duplicate(c *cluster.Class, p *cluster.Pod) bool {
@@ -79,9 +104,15 @@ func duplicate(c *cluster.Class, p *cluster.Pod) bool {
 }
 
 func (j *Judge) duplicatesOn(c *cluster.Class, id fit.NodeID) (n int) {
-	most, pods := int(j.ceilingOf(c)[id]), j.Engine.Pods(id)
-	for i := 0; i < len(pods) && n < most; i++ {
-		n += one(duplicate(c, pods[i]))
+	x := j.roll()
+	owner := x.owner(c)
+	if !x.hosts[owner].Has(id) {
+		return 0
+	}
+	for _, e := range x.nodes[id] {
+		if e.owner == owner && duplicate(c, e.pod) && slices.Contains(j.Engine.Pods(id), e.pod) {
+			n++
+		}
 	}
 	return n
 }
@@ -95,33 +126,38 @@ func (j *Judge) share(p *cluster.Pod) share {
 	if s, ok := j.shares[p.Class]; ok {
 		return s
 	}
-	size, nodes := 0, map[fit.NodeID]bool{}
+	size := 0
 	for _, sibling := range j.families[p.Owner] {
 		size += one(duplicate(p.Class, sibling.Pod))
 	}
-	each := func() int { return (size + max(1, len(nodes)) - 1) / max(1, len(nodes)) }
-	among := slices.Clone(j.Targets)
+	j.among = append(j.among[:0], j.Targets...)
+	among := j.among
 	for i := range among {
 		if among[i] = 0; i < len(j.selected) {
 			among[i] = j.Targets[i] & j.selected[i]
 		}
 	}
-	for _, id := range j.Engine.Feasible(&cluster.Pod{Class: p.Class, Key: p.Key}, among, size) {
-		nodes[id] = true
+	nodes := 0
+	count := func(id fit.NodeID) {
+		among.Delete(id)
+		nodes++
 	}
-	for id := range j.ceilingOf(p.Class) {
-		if len(nodes) < size && among.Has(id) && j.duplicatesOn(p.Class, id) > 0 {
-			nodes[id] = true
+	each := func() int { return (size + max(1, nodes) - 1) / max(1, nodes) }
+	owner := j.roll().owner(p.Class)
+	for id := range j.roll().hosts[owner].All {
+		if nodes < size && among.Has(id) && j.duplicatesOn(p.Class, id) > 0 {
+			count(id)
 		}
+	}
+	for _, id := range j.Engine.Feasible(&cluster.Pod{Class: p.Class, Key: p.Key}, among, size-nodes) {
+		count(id)
 	}
 	s := share{reachable: each()}
 	for id := range among.All {
-		if len(nodes) >= size {
+		if nodes >= size {
 			break
 		}
-		if j.Engine.Selects(p.Class, id) && fit.Admits(p.Class, j.Engine.Node(id)) {
-			nodes[id] = true
-		}
+		nodes += one(j.Engine.Selects(p.Class, id) && fit.Admits(p.Class, j.Engine.Node(id)))
 	}
 	s.even = each()
 	j.shares[p.Class] = s

@@ -129,7 +129,7 @@ func (e evictor) byChoice(p *cluster.Pod) *cluster.Finding {
 		return protected("it has no PodDisruptionBudget", "give it one, or "+drop+"PodsWithoutPDB")
 	case e.ProtectResourceClaims && len(p.Claims) > 0:
 		return protected("it has a ResourceClaim", drop+"PodsWithResourceClaims")
-	case p.Owner.Kind != "" && len(e.judge.Family(p.Owner)) < e.MinReplicas:
+	case e.MinReplicas > 0 && p.Owner.Kind != "" && len(e.judge.Family(p.Owner)) < e.MinReplicas:
 		return protected(fmt.Sprintf("its %s has fewer than %d pods", p.Owner, e.MinReplicas), "lower minReplicas")
 	case e.MinPodAge > 0 && !p.Status.Started.OlderThan(e.MinPodAge, e.judge.Now):
 		return &cluster.Finding{Reason: ReasonTooNew, Message: fmt.Sprintf("it has not run for %s yet", e.MinPodAge), Fix: "lower minPodAge"}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
@@ -35,12 +36,22 @@ type Judge struct {
 	// Skipped says why a profile or strategy has no Rule.
 	Skipped []string
 
+	policy *Policy
+	*index
+
+	enforced map[*fit.Skew]*Rule
+	// For RemoveDuplicates.
+	countsDuplicates bool
+	called           *roll
+	shares           map[*cluster.Class]share
+	among            fit.Set // scratch
+}
+
+// index is what no what-if changes.
+type index struct {
 	selected fit.Set // by the policy's nodeSelector
 	classes  [][]Placed
 	families map[cluster.Owner][]Placed
-	enforced map[*fit.Skew]*Rule
-	ceilings ceilings
-	shares   map[*cluster.Class]share
 }
 
 // Placed is a pod and its node.
@@ -115,12 +126,13 @@ type caseKey struct {
 }
 
 // NewJudge applies a policy. It costs one walk over the pods.
-func NewJudge(p *Policy, s Scene) *Judge {
-	j := &Judge{
-		Scene: s, families: map[cluster.Owner][]Placed{}, enforced: map[*fit.Skew]*Rule{},
-		shares: map[*cluster.Class]share{},
-	}
-	j.index(p)
+func NewJudge(p *Policy, s Scene) *Judge { return newJudge(p, s, newIndex(p, s)) }
+
+// Again is NewJudge for another Scene of the same Snapshot, without the walk.
+func (j *Judge) Again(s Scene) *Judge { return newJudge(j.policy, s, j.index) }
+
+func newJudge(p *Policy, s Scene, x *index) *Judge {
+	j := &Judge{Scene: s, policy: p, index: x, enforced: map[*fit.Skew]*Rule{}, shares: map[*cluster.Class]share{}}
 	for i := range p.Profiles {
 		profile := &p.Profiles[i]
 		e, err := j.evictor(&profile.Evictor)
@@ -188,41 +200,43 @@ func (j *Judge) rulesOf(args Args) (rules [2]*Rule) {
 	return rules
 }
 
-func (j *Judge) index(p *Policy) {
+func newIndex(p *Policy, s Scene) *index {
+	x := &index{families: map[cluster.Owner][]Placed{}}
 	position := map[*cluster.Class]int{}
 	add := func(pod *cluster.Pod, id int) {
-		if j.Only != nil && !j.Only[pod.Namespace] {
+		if s.Only != nil && !s.Only[pod.Namespace] {
 			return
 		}
 		i, ok := position[pod.Class]
 		if !ok {
-			i, j.classes = len(j.classes), append(j.classes, nil)
+			i, x.classes = len(x.classes), append(x.classes, nil)
 			position[pod.Class] = i
 		}
-		j.classes[i] = append(j.classes[i], Placed{pod, fit.NodeID(id)})
+		x.classes[i] = append(x.classes[i], Placed{pod, fit.NodeID(id)})
 	}
-	for id, n := range j.Snapshot.Nodes {
+	for id, n := range s.Snapshot.Nodes {
 		if matches(p.NodeSelector, n.Labels) {
-			j.selected.Add(fit.NodeID(id))
+			x.selected.Add(fit.NodeID(id))
 		}
 		for _, pod := range n.Pods {
 			add(pod, id)
 		}
 	}
-	for _, key := range slices.Sorted(maps.Keys(j.Snapshot.Finished)) {
-		if id, ok := j.Snapshot.NodeIndex(j.Snapshot.Finished[key].Node); ok {
-			add(j.Snapshot.Finished[key], id)
+	for _, key := range slices.Sorted(maps.Keys(s.Snapshot.Finished)) {
+		if id, ok := s.Snapshot.NodeIndex(s.Snapshot.Finished[key].Node); ok {
+			add(s.Snapshot.Finished[key], id)
 		}
 	}
-	for _, pods := range j.classes {
+	for _, pods := range x.classes {
 		if owner := pods[0].Owner; owner.Kind != "" {
-			if known := j.families[owner]; known != nil {
-				j.families[owner] = append(known, pods...)
+			if known := x.families[owner]; known != nil {
+				x.families[owner] = append(known, pods...)
 			} else {
-				j.families[owner] = slices.Clip(pods)
+				x.families[owner] = slices.Clip(pods)
 			}
 		}
 	}
+	return x
 }
 
 // Family returns an owner's bound pods, in any phase, as the Snapshot has them.
@@ -280,25 +294,37 @@ func (r *Rule) Cases(named []Placed, merit func(Placed) int) (cases [][]Placed) 
 		}
 		cases[i] = append(cases[i], p)
 	}
+	var ranks []rank
 	for _, pods := range cases {
-		merits := make(map[*cluster.Pod]int, len(pods))
+		ranks = ranks[:0]
 		for _, p := range pods {
-			merits[p.Pod] = merit(p)
+			ranks = append(ranks, rank{p, merit(p)})
 		}
-		slices.SortFunc(pods, func(a, b Placed) int {
-			if r.order != nil {
-				if c := r.order(a, b); c != 0 {
-					return c
-				}
-			}
-			if c := cmp.Or(leastMissed(a, b), merits[b.Pod]-merits[a.Pod], cmp.Compare(a.Status.QoS, b.Status.QoS)); c != 0 {
-				return c
-			}
-			return cmp.Or(b.Created.Compare(a.Created), cmp.Compare(a.Key, b.Key))
-		})
+		slices.SortFunc(ranks, r.compare)
+		for i := range ranks {
+			pods[i] = ranks[i].Placed
+		}
 	}
 	slices.SortStableFunc(cases, func(a, b []Placed) int { return leastMissed(a[0], b[0]) })
 	return cases
+}
+
+type rank struct {
+	Placed
+
+	merit int
+}
+
+func (r *Rule) compare(a, b rank) int {
+	if r.order != nil {
+		if c := r.order(a.Placed, b.Placed); c != 0 {
+			return c
+		}
+	}
+	if c := cmp.Or(leastMissed(a.Placed, b.Placed), b.merit-a.merit, cmp.Compare(a.Status.QoS, b.Status.QoS), b.Created.Compare(a.Created)); c != 0 {
+		return c
+	}
+	return strings.Compare(a.Key, b.Key)
 }
 
 // leastMissed orders pods by whether anything replaces them, by priority, and then by whether they ask to stay.

@@ -37,7 +37,9 @@ const slack = 1e-9
 // Lift evicts a pod, as a what-if of the Engine's.
 func (j *Judge) Lift(p Placed) *Lifted {
 	l := &Lifted{Placed: p, judge: j}
-	j.ceilingOf(p.Class) // while the pod is still there
+	if j.countsDuplicates {
+		j.roll() // while the pod is still there
+	}
 	for _, s := range j.Engine.SkewsOver(p.Class) {
 		l.skews = append(l.skews, standing{s, s.Excess()})
 	}
@@ -57,7 +59,9 @@ func (r *Rule) guards(p *cluster.Pod) bool {
 
 // Land places the successor.
 func (l *Lifted) Land(on fit.NodeID) {
-	l.judge.ceilingOf(l.Class)[on]++
+	if l.judge.countsDuplicates {
+		l.judge.roll().add(l.Successor, on)
+	}
 	l.judge.Engine.Place(l.Successor, on)
 }
 
@@ -75,6 +79,9 @@ func (l *Lifted) Lessens(r *Rule, on fit.NodeID) bool {
 		return slices.ContainsFunc(l.skews, func(s standing) bool {
 			return slices.Contains(own, s.Skew) && s.Covers(on) && s.ExcessWith(on) < s.excess
 		})
+	}
+	if i := slices.IndexFunc(l.harms, func(h harm) bool { return h.Rule == r }); i >= 0 {
+		return r.harm(l.Successor, on) < l.harms[i].was-slack
 	}
 	return r.harm == nil || r.harm(l.Successor, on) < r.harm(l.Successor, l.At)-slack
 }

@@ -49,7 +49,16 @@ func (j *Judge) taints(a NodeTaints, preferred bool) *Rule {
 	if preferred {
 		effect = corev1.TaintEffectPreferNoSchedule
 	}
+	var clean fit.Set // most nodes, which need no look: a what-if adds only the taints of a drain
+	for id := range fit.NodeID(len(j.Snapshot.Nodes)) {
+		if len(j.Engine.Node(id).Taints) == 0 {
+			clean.Add(id)
+		}
+	}
 	broken := func(p *cluster.Pod, on fit.NodeID) (n int, last *corev1.Taint) {
+		if clean.Has(on) {
+			return 0, nil
+		}
 		taints := j.Engine.Node(on).Taints
 		for i := range taints {
 			if t := &taints[i]; t.Effect == effect && a.counts(t) && !helpers.TolerationsTolerateTaint(logr.Discard(), p.Tolerations, t, true) {

@@ -120,7 +120,10 @@ func TestRandomPoliciesComeToRestWithNoPodPendingAndNoBudgetBroken(t *testing.T)
 			if left := r.view.Plan.Moves; len(left) > 0 {
 				t.Errorf("moves are still planned: %+v", left)
 			}
-			if bad := r.seen("refused evict|record land warned", 0, Never); len(bad) > 0 || result.Totals.Pending > 0 {
+			if left := r.view.Plan.Removals; len(left) > 0 {
+				t.Errorf("removals are still planned: %+v", left)
+			}
+			if bad := r.seen("refused evict|record land warned|record remove failed", 0, Never); len(bad) > 0 || result.Totals.Pending > 0 {
 				t.Errorf("%d pods are pending, after %q", result.Totals.Pending, bad)
 			}
 			moves += len(slices.DeleteFunc(result.Decisions, func(d Decision) bool { return d.Action != report.Land }))
