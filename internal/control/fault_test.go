@@ -86,3 +86,14 @@ func TestARestartRewritesNoSoftTaint(t *testing.T) {
 	w.run(time.Minute)
 	w.want(writes, "update n1 soft")
 }
+
+func TestAnUnneededTimerDoesNotWaitForAClockThatWasSetBack(t *testing.T) {
+	w := newFleet(t, "n1")
+	w.opts.Plan.Shrink.UnneededTime = 10 * time.Minute
+	w.run(time.Minute)
+	w.now = w.now.Add(-time.Hour)
+	w.c.shrink.urgent = true
+	w.fleetChanged()
+	w.run(11 * time.Minute)
+	w.want("remove", "remove n1")
+}

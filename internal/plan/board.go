@@ -73,6 +73,14 @@ func (b *board) reopen(n *node) {
 	b.Replace(n.id, &opened)
 }
 
+func (b *board) liftSoftTaint(id fit.NodeID) {
+	if n := b.Node(id); n.Taint(cluster.SoftTaint) != nil {
+		lifted := *n
+		lifted.Taints = slices.DeleteFunc(slices.Clone(n.Taints), func(t corev1.Taint) bool { return t.Key == cluster.SoftTaint })
+		b.Replace(id, &lifted)
+	}
+}
+
 func union(sets ...fit.Set) fit.Set {
 	var all fit.Set
 	for _, s := range sets {

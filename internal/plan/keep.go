@@ -110,7 +110,7 @@ func (c *census) hold(n *node, held contents) *cluster.Finding {
 // given a pod since.
 func (c *census) unneededSince(n *node) time.Time {
 	if since, ok := c.Memory.unneeded[n.Name]; ok {
-		return since
+		return notAfter(since, c.Now) // the clock may have been set back
 	}
 	taint := n.Taint(cluster.SoftTaint)
 	if taint == nil || c.Memory.unneeded != nil {
