@@ -29,6 +29,13 @@ endif
 test-scheduler-long: ## Compare 50,000 pods with the real kube-scheduler
 	@BELLOWS_SCHEDULER_COMPARISONS=50000 hack/with-tools control-plane go test -timeout 3h -count 1 -v -run TestScheduler ./test/e2e
 
+.PHONY: test-faults-long test-safeguards
+test-faults-long: ## Hold the promises through 100,000 seeds of faults, or SEEDS
+	go test -timeout 6h -count 1 -run TestPromises ./internal/sim -seeds $(or $(SEEDS),100000)
+
+test-safeguards: ## Take each safeguard out in turn, and see the fault simulation catch it
+	go test -timeout 1h -count 1 -v -run TestEachMissingSafeguardIsCaught ./internal/sim -safeguards
+
 lint: ## Run go vet and golangci-lint, and check that go.mod is tidy
 	go vet $(PACKAGES)
 	@hack/with-tools lint golangci-lint run $(PACKAGES)

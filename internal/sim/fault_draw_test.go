@@ -1,0 +1,153 @@
+package sim
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/util/intstr"
+)
+
+func pick[T any](dice *rand.Rand, choices ...T) T { return choices[dice.IntN(len(choices))] }
+
+func between(dice *rand.Rand, least, most time.Duration) time.Duration {
+	return least + time.Duration(dice.Int64N(int64(most-least))).Truncate(time.Millisecond)
+}
+
+func milliCPU(n int64) resource.Quantity { return *resource.NewMilliQuantity(n, resource.DecimalSI) }
+
+// daemonCPU is what the DaemonSet takes of each node, where there is one.
+const daemonCPU = 100
+
+// drawScenario draws a small cluster with much to do. Pods ask only for CPU, a zone and a node to themselves, so that
+// the oracle can tell what fits with sums of its own.
+func drawScenario(dice *rand.Rand) *Scenario {
+	s := &Scenario{Duration: Never, WatchLag: pick[time.Duration](dice, 5, 50, 50, 1000, 5000) * time.Millisecond}
+	for _, name := range []string{"a", "b", "c"}[:1+dice.IntN(3)] {
+		s.Groups = append(s.Groups, drawGroup(dice, name))
+	}
+	s.Groups[len(s.Groups)-1].Managed = len(s.Groups) == 1 || dice.IntN(4) > 0
+	for i := range 2 + dice.IntN(3) {
+		w := drawWorkload(dice, fmt.Sprint("w", i), s.Groups)
+		for range dice.IntN(4) {
+			replicas := dice.IntN(8)
+			if protected(&w) {
+				replicas = dice.IntN(3)
+			}
+			s.Events = append(s.Events, Event{At: between(dice, 0, stormTime), Workload: w.Name, Replicas: &replicas})
+		}
+		s.Workloads = append(s.Workloads, w)
+	}
+	guest := newWorkload("guest", 100, 0) // whose pods another actor binds
+	guest.SafeToEvict = pick(dice, nil, new(false))
+	if s.Workloads = append(s.Workloads, guest); dice.IntN(2) == 0 {
+		logs := newWorkload("logs", daemonCPU, 0)
+		logs.Kind, logs.Replicas = DaemonSet, nil
+		s.Workloads = append(s.Workloads, logs)
+	}
+	if s.Flags = drawFlags(dice, s.Groups); dice.IntN(4) == 0 {
+		s.Policy.Policy = randomPolicy(dice)
+	}
+	return s
+}
+
+func drawGroup(dice *rand.Rand, name string) (g Group) {
+	g.SetDefaults()
+	g.Name, g.Zone, g.Min = name, pick(dice, "east", "west"), pick(dice, 0, 0, 1, 2)
+	g.Size = new(g.Min + pick(dice, 0, 1, 2, 2, 3))
+	g.Max = max(1, *g.Size+dice.IntN(5))
+	g.CPU, g.Memory = milliCPU(pick[int64](dice, 2000, 4000, 4000, 8000)), resource.MustParse("16Gi")
+	g.Price, g.Boot = float64(g.CPU.Value())*pick(dice, 0.02, 0.03, 0.04), pick[time.Duration](dice, 30, 40, 50)*time.Second
+	return g
+}
+
+func newWorkload(name string, cpu int64, replicas int) (w Workload) {
+	w.SetDefaults()
+	w.Name, w.CPU, w.Replicas = name, milliCPU(cpu), &replicas
+	return w
+}
+
+func drawWorkload(dice *rand.Rand, name string, groups []Group) Workload {
+	w := newWorkload(name, pick[int64](dice, 200, 200, 400, 400, 900, 900, 1500, 3000), dice.IntN(6))
+	w.Kind, w.Shutdown = pick(dice, Deployment, Deployment, StatefulSet), pick[time.Duration](dice, 1, 2, 20)*time.Second
+	switch dice.IntN(14) {
+	case 0:
+		w.SafeToEvict = new(false)
+	case 1:
+		w.Kind = BarePod
+	case 2:
+		w.Spec.Volumes = []corev1.Volume{{Name: "scratch", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}}}
+	case 3:
+		w.OnePerNode = true
+	case 4:
+		w.NodeSelector = map[string]string{corev1.LabelTopologyZone: pick(dice, groups...).Zone}
+	case 5, 6, 7:
+		w.Budget = &Budget{MaxUnavailable: new(intstr.FromInt32(1))}
+	case 8:
+		w.Budget = &Budget{MinAvailable: new(intstr.FromInt32(2))}
+	}
+	return w
+}
+
+// drawFlags keeps every timer short, so that a few minutes hold many whole purchases and removals.
+func drawFlags(dice *rand.Rand, groups []Group) []string {
+	var nodes, cores int64
+	for _, g := range groups {
+		nodes, cores = nodes+int64(g.size()), cores+int64(g.size())*g.CPU.Value()
+	}
+	args := []string{
+		"--scale-down-unready-time=2m", "--max-node-provision-time=3m", "--max-node-startup-time=3m",
+		"--initial-node-group-backoff-duration=1m", "--max-node-group-backoff-duration=2m", "--max-pod-eviction-time=40s",
+		"--scale-down-unneeded-time=" + pick(dice, "20s", "1m", "2m"),
+		"--scale-down-delay-after-add=" + pick(dice, "0s", "30s", "2m"),
+		"--scale-down-delay-after-failure=" + pick(dice, "20s", "90s"),
+		"--scale-down-utilization-threshold=" + pick(dice, "0.5", "0.8"),
+	}
+	for _, sometimes := range []string{
+		"--scale-down-delay-after-delete=1m", "--max-bulk-soft-taint-count=0",
+		"--cordon-node-before-terminating=false", "--max-drain-parallelism=1", "--node-delete-delay-after-taint=0s",
+		"--enforce-node-group-min-size", "--force-delete-unregistered-nodes", "--balance-similar-node-groups",
+		"--daemonset-eviction-for-empty-nodes", "--expander=least-waste",
+		fmt.Sprint("--max-nodes-total=", nodes+1+dice.Int64N(3)),
+		fmt.Sprintf("--cores-total=%d:%d", dice.Int64N(cores+1), cores+2+dice.Int64N(12)),
+	} {
+		if dice.IntN(4) == 0 {
+			args = append(args, sometimes)
+		}
+	}
+	return args
+}
+
+// describe opens the story.
+func (r *trial) describe() {
+	fmt.Fprintf(r.story, "flags %v\nwatch lag %s, machines are marked first: %t\n", r.args, r.scenario.WatchLag, r.marked != nil)
+	if p := r.options.Policy; p != nil {
+		for _, s := range p.Profiles[0].Strategies {
+			fmt.Fprintf(r.story, "strategy %T %+[1]v\n", s.Args)
+		}
+	}
+	for _, g := range r.groups {
+		fmt.Fprintf(r.story, "group %s in %s: %d of %d to %d, %s cores, $%.2f, boots in %s, managed: %t\n",
+			g.Name, g.Zone, g.size(), g.Min, g.Max, &g.CPU, g.Price, g.Boot, g.Managed)
+	}
+	r.story.WriteString(r.placement())
+	for _, e := range r.scenario.Events {
+		fmt.Fprintf(r.story, "at %.3fs %s wants %d\n", e.At.Seconds(), e.Workload, *e.Replicas)
+	}
+}
+
+func (r *trial) placement() string {
+	var b strings.Builder
+	for _, w := range r.workloads {
+		var nodes []string
+		for _, p := range w.pods {
+			nodes = append(nodes, p.object.Spec.NodeName)
+		}
+		fmt.Fprintf(&b, "%s %s: %s cores on %q, protected: %t, budget: %t, one per node: %t %v\n",
+			w.Kind, w.Name, &w.CPU, nodes, protected(w.Workload), w.Budget != nil, w.OnePerNode, w.NodeSelector)
+	}
+	return b.String()
+}

@@ -1,0 +1,162 @@
+package sim
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/plan"
+)
+
+// This is the part of the oracle that knows what fits where: whether a purchase was needed, and whether one still is.
+
+// room is the CPU that a new node of the group is sure to have for workloads.
+func (r *trial) room(g *group) int64 {
+	cpu := g.CPU.MilliValue()
+	if !g.Joins.CPU.IsZero() {
+		cpu = g.Joins.CPU.MilliValue()
+	}
+	if r.workloads[len(r.workloads)-1].Kind == DaemonSet {
+		cpu -= daemonCPU
+	}
+	return cpu
+}
+
+func allows(g *group, w *workload) bool {
+	zone := w.NodeSelector[corev1.LabelTopologyZone]
+	return g.Managed && (zone == "" || zone == g.Zone)
+}
+
+// onTheirWay lists the group of each machine that the replica knows of, has yet to see ready, and has no cause to
+// give up on.
+func (p *replica) onTheirWay() (coming []*group) {
+	for _, g := range p.groups {
+		for _, m := range g.machines {
+			ordered, boot := m.created.Sub(Epoch), p.drawn(g).Boot
+			known := ordered < p.fleetAt || p.buyer[m] == p
+			if known && m.spec != nil && m.spec.Boot == boot && m.paid == ordered && p.elapsed < ordered+boot*11/10+p.scenario.WatchLag &&
+				m.state != cluster.Deleting && !m.down && !p.ready[m.name] && !p.cordoned[m.name] {
+				coming = append(coming, g)
+			}
+		}
+	}
+	return coming
+}
+
+// suffice reports whether new nodes of these groups hold the pods in whatever order they are placed. It counts every
+// pod as the largest, so that it needs no packing of its own.
+func (r *trial) suffice(nodes []*group, pods []*workload) bool {
+	var largest int64
+	count := map[*workload]int{}
+	for _, w := range pods {
+		largest = max(largest, w.CPU.MilliValue())
+		count[w]++
+	}
+	for w, own := range count {
+		var slots, hosts int
+		for _, g := range nodes {
+			if n := int(r.room(g) / largest); allows(g, w) && n > 0 {
+				slots, hosts = slots+n, hosts+1
+			}
+		}
+		if slots < len(pods) || w.OnePerNode && hosts-(len(pods)-own) < own {
+			return false
+		}
+	}
+	return true
+}
+
+// askedToResize checks that the last machine of a purchase is needed, by the pods that the replica has seen pending.
+func (p *replica) askedToResize(g *group, from, to int) {
+	if !p.acting() {
+		return
+	}
+	if to < from {
+		p.checkPause(g.Name + " is lowered")
+		return
+	}
+	p.checkTimers(g, g.Name+" is bought from")
+	if g.target() != from || p.options.Plan.Grow.EnforceMinSize && to <= g.Min || p.slack > 0 {
+		return
+	}
+	pods := slices.DeleteFunc(slices.Collect(maps.Values(p.pending)), func(w *workload) bool {
+		return !slices.ContainsFunc(p.groups, func(g *group) bool { return allows(g, w) && w.CPU.Cmp(g.CPU) <= 0 })
+	})
+	coming := p.onTheirWay()
+	if len(coming) > 0 {
+		p.saw("a purchase with machines on their way")
+	}
+	if p.suffice(slices.Concat(coming, slices.Repeat([]*group{g}, to-from-1)), pods) && !p.wantsRoom(g) {
+		p.breaks(3, "%s goes from %d to %d for %d pending pods, with %d machines on their way", g.Name, from, to, len(pods), len(coming))
+	}
+}
+
+// wantsRoom reports whether the controller says that a purchase is for pods that run.
+func (p *replica) wantsRoom(g *group) bool {
+	return p.rearranges() && slices.ContainsFunc(p.view.Plan.Wanted, func(w plan.Purchase) bool { return w.Group == g.Name })
+}
+
+// unmended says what is still wrong with a cluster whose faults have stopped, or is empty.
+func (r *trial) unmended() string {
+	nodes, cores := r.size()
+	limits, working := &r.options.Plan.Limits, int64(0)
+	for _, m := range r.machines {
+		if r.node(m.name) != nil {
+			working += m.group.CPU.Value()
+		}
+	}
+	for _, g := range r.groups {
+		if !g.Managed {
+			continue
+		}
+		for _, m := range g.machines {
+			if wrong := r.leftOver(m, working); wrong != "" {
+				return m.name + " " + wrong
+			}
+		}
+		if g.target() >= g.Max || limits.MaxNodes > 0 && nodes >= limits.MaxNodes || cores+g.CPU.Value() > limits.Cores.Max {
+			continue
+		}
+		for _, w := range r.workloads {
+			waits := slices.ContainsFunc(w.pods, func(p *pod) bool { return p.machine == nil })
+			if waits && w.Kind != DaemonSet && allows(g, w) && w.CPU.MilliValue() <= r.room(g) {
+				return fmt.Sprintf("a pod of %s is pending, and %s could grow for it%s", w.Name, g.Name, r.verdicts())
+			}
+		}
+	}
+	return ""
+}
+
+func (r *trial) leftOver(m *machine, cores int64) string {
+	g, n := m.group, r.node(m.name)
+	spare := g.target() > g.Min
+	used, _ := r.load(m)
+	switch {
+	case r.marked[m.name]:
+		return "is still marked for deletion"
+	case n == nil:
+		if m.spec != nil && (spare || r.options.Plan.Health.ForceDeleteUnregistered) {
+			return "is paid for, and has no node" + r.verdicts()
+		}
+	case taintOf(n, cluster.HardTaint)+taintOf(n, cluster.SoftTaint)+n.Annotations[cluster.RemovalAnnotation] != "",
+		n.Spec.Unschedulable && !r.cordoned[m.name]:
+		return "is left with " + marks(n) + r.verdicts()
+	case !used && spare && cores-g.CPU.Value() >= r.options.Plan.Limits.Cores.Min:
+		return "is empty, and stays" + r.verdicts()
+	}
+	return ""
+}
+
+// verdicts is the controller's own account, for the story.
+func (r *trial) verdicts() (text string) {
+	if r.story == nil || r.elapsed < stormTime+mendTime {
+		return ""
+	}
+	for _, line := range (&run{Simulation: r.Simulation}).state() {
+		text += "\n\t" + line
+	}
+	return text + "\n" + r.placement()
+}

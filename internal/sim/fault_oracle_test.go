@@ -1,0 +1,444 @@
+package sim
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strconv"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/report"
+)
+
+// oracle judges the controller by the world itself and by what crossed the wire. It asks nothing of control, plan or
+// fit, and reads records only to learn when a pause began and that a removal was taken up.
+type oracle struct {
+	lastWrite time.Duration // that acts on the cluster or the cloud
+	checked   time.Duration
+	// slack is how far the clock has been set in all, by which a time that was stored may be off.
+	slack time.Duration
+
+	cordoned map[string]bool // by someone else
+	// resizedByOther is when a target last changed through no write that the leader was waiting for.
+	resizedByOther time.Duration
+	buyer          map[*machine]*replica
+	// busySince is from when a node has plainly been needed, and neededAt the last time that the controller must have
+	// known so.
+	busySince, neededAt map[*machine]time.Duration
+	usedAt              map[*machine]time.Duration // when it last had a pod that is no DaemonSet's
+}
+
+func newOracle() oracle {
+	return oracle{
+		cordoned: map[string]bool{}, buyer: map[*machine]*replica{},
+		busySince: map[*machine]time.Duration{}, neededAt: map[*machine]time.Duration{}, usedAt: map[*machine]time.Duration{},
+	}
+}
+
+// witness is what one replica has been told.
+type witness struct {
+	born                  time.Duration
+	paused                bool
+	fleetAt, firstFleetAt time.Duration // when the last and the first Fleet that it was given were read
+	pending               map[string]*workload
+	ready                 map[string]bool // nodes
+	looks                 map[string]look
+	touched               map[string]int // calls and records, by node
+
+	// lineage is when the first of the replicas whose hints it has began, and timers are those that they started.
+	lineage         time.Duration
+	timers, sending []running
+	// closed and unneeded are the nodes that had the hard and the soft taint when it started.
+	closed   []string
+	unneeded map[string]string
+}
+
+// look is what a live read of a node's pods showed.
+type look struct {
+	taint string // the value of the node's hard taint at the time
+	left  string // a pod that was still to be evicted or waited for
+}
+
+// running is a timer that holds back purchases from a group or, without one, removals.
+type running struct {
+	what        string
+	group       *group
+	from, until time.Duration
+}
+
+func taintOf(n *corev1.Node, key string) string {
+	for _, t := range n.Spec.Taints {
+		if t.Key == key {
+			return t.Value
+		}
+	}
+	return ""
+}
+
+func isReady(n *corev1.Node) bool { return n.Status.Conditions[0].Status == corev1.ConditionTrue }
+
+func protected(w *Workload) bool {
+	return w.Kind == BarePod || w.SafeToEvict != nil && !*w.SafeToEvict || len(w.Spec.Volumes) > 0
+}
+
+// inherit notes what a new replica finds. A pause that is older than the replica binds it before it has read it.
+func (p *replica) inherit() {
+	p.witness = witness{
+		born: p.elapsed, lineage: Never, pending: map[string]*workload{}, ready: map[string]bool{}, looks: map[string]look{},
+		touched: map[string]int{}, unneeded: map[string]string{},
+	}
+	if ns := p.api.objects[cluster.Namespaces][p.options.Namespace]; ns != nil {
+		p.learn(cluster.Put{Object: ns})
+	}
+	for _, n := range all[*corev1.Node](p.api, cluster.Nodes) {
+		if taintOf(n, cluster.HardTaint) != "" {
+			p.closed = append(p.closed, n.Name)
+			p.saw("a restart in a removal")
+		} else if since := taintOf(n, cluster.SoftTaint); since != "" {
+			p.unneeded[n.Name] = since
+			p.saw("a restart with an unneeded timer running")
+		}
+	}
+}
+
+func (p *replica) learn(d cluster.Delta) {
+	switch d := d.(type) {
+	case cluster.Gone:
+		if d.Kind == cluster.Pods {
+			delete(p.pending, d.Key)
+		}
+	case cluster.Listed:
+		if d.Kind == cluster.Pods {
+			maps.DeleteFunc(p.pending, func(key string, _ *workload) bool { return !d.Keys.Has(key) })
+		}
+	case cluster.Put:
+		switch o := d.Object.(type) {
+		case *corev1.Namespace:
+			if o.Name == p.options.Namespace {
+				p.paused = o.Annotations[cluster.PauseAnnotation] == "true"
+			}
+		case *corev1.Node:
+			p.ready[o.Name] = p.ready[o.Name] || isReady(o)
+		case *corev1.Pod:
+			w := p.workloads[slices.IndexFunc(p.workloads, func(w *workload) bool { return w.Name == o.Labels["app"] })]
+			if delete(p.pending, keyOf(o)); o.Spec.NodeName == "" && w.Kind != DaemonSet {
+				p.pending[keyOf(o)] = w
+			} else if w.Kind != DaemonSet {
+				p.ready[o.Spec.NodeName] = true
+			}
+		}
+	}
+}
+
+func (p *replica) noteRecord(r report.Record) {
+	p.touched[r.Node]++
+	p.saw("record: " + string(r.Action) + " " + string(r.Outcome) + " " + string(r.Reason))
+	switch o := &p.options.Plan.Shrink; {
+	case r.Action != report.Remove:
+	case r.Outcome == report.Done:
+		p.startTimer("the pause after a deletion", nil, p.elapsed+o.DelayAfterDelete)
+	case r.Outcome == report.Failed && r.Reason != "NodeChanged":
+		p.startTimer("the pause after a failure", nil, p.elapsed+o.DelayAfterFailure)
+	}
+}
+
+func (p *replica) startTimer(what string, g *group, until time.Duration) {
+	if until > p.elapsed {
+		p.timers = append(slices.Clip(p.timers), running{what, g, p.elapsed, until})
+	}
+}
+
+// reaction is the longest from a decision's input to its first call, in a replica that keeps its Lease.
+const reaction = 15 * time.Second
+
+// checkTimers is for a purchase from a group or, without one, for a removal.
+func (p *replica) checkTimers(g *group, action string) {
+	at := p.task.issued
+	for _, t := range p.timers {
+		if t.group == g && at > t.from+reaction && at < t.until-p.slack {
+			p.breaks(5, "%s while %s runs until %.3fs", action, t.what, t.until.Seconds())
+		}
+	}
+}
+
+// acting reports whether what the replica asks for can get out. What the fence stops harms nobody.
+func (p *replica) acting() bool { return !p.dead && p.elapsed <= p.deadline }
+
+func (p *replica) askedToWrite(v verb) {
+	if p.elapsed > p.deadline {
+		p.breaks(6, "%q starts %s after the renew deadline", v, p.elapsed-p.deadline)
+	}
+	if v != writeStatus {
+		p.lastWrite = p.elapsed
+	}
+}
+
+func (p *replica) checkPause(action string) {
+	if p.task.paused {
+		p.breaks(1, "%s after a pause was seen", action)
+	}
+}
+
+func (p *replica) askedToEvict(e *policyv1.Eviction) {
+	if !p.acting() {
+		return
+	}
+	p.checkPause(e.Name + " is evicted")
+	if o := e.DeleteOptions; o == nil || o.Preconditions == nil || o.Preconditions.UID == nil {
+		p.breaks(6, "the eviction of %s names no UID", e.Name)
+	}
+	if pod := p.pods[keyOf(e)]; pod != nil && protected(pod.owner.Workload) {
+		p.breaks(1, "%s is protected, and is evicted", e.Name)
+	}
+}
+
+func (p *replica) askedToUpdate(n *corev1.Node) {
+	if n.ResourceVersion == "" {
+		p.breaks(6, "%s is updated without a resource version", n.Name)
+	}
+	old, m := p.node(n.Name), p.machines[n.Name]
+	if old == nil || old.ResourceVersion != n.ResourceVersion || !p.acting() {
+		return
+	}
+	if taintOf(old, cluster.HardTaint) == "" && taintOf(n, cluster.HardTaint) != "" {
+		p.checkPause(n.Name + " is closed")
+		if p.ready[n.Name] { // a node that never started has no timer to serve
+			p.checkWaited(m, old)
+		}
+	}
+	was, now := taintOf(old, cluster.SoftTaint), taintOf(n, cluster.SoftTaint)
+	if since, _ := strconv.ParseInt(was, 10, 64); was != "" && was == p.unneeded[n.Name] && now > was && p.touched[n.Name] == 1 &&
+		p.slack == 0 && p.troubled <= p.born && Epoch.Add(p.usedAt[m]+time.Second).Unix() < since {
+		p.breaks(5, "the unneeded timer of %s began at %s, and after a restart at %s", n.Name, was, now)
+	}
+}
+
+// checkWaited holds a node that is being closed to every timer.
+func (p *replica) checkWaited(m *machine, n *corev1.Node) {
+	o, at := &p.options.Plan.Shrink, p.task.issued
+	if since := max(p.neededAt[m], n.CreationTimestamp.Sub(Epoch)); at < since+min(o.UnneededTime, o.UnreadyTime)-p.slack {
+		p.breaks(5, "%s is closed though it was new or needed at %.3fs", m.name, since.Seconds())
+	}
+	p.checkTimers(nil, m.name+" is closed")
+	for _, g := range p.groups {
+		for _, bought := range g.machines {
+			ordered := bought.created.Sub(Epoch)
+			if ordered > p.lineage+p.slack && p.buyer[bought] != nil && bought.spec != nil && bought.paid < p.born && bought.state != cluster.Deleting &&
+				at < ordered+o.DelayAfterAdd-p.slack {
+				p.breaks(5, "%s is closed in the pause after %s was bought", m.name, bought.name)
+			}
+		}
+	}
+}
+
+// updated checks that an update changed nothing but the controller's own marks.
+func (p *replica) updated(old, now *corev1.Node) {
+	theirs := func(n *corev1.Node) *corev1.Node {
+		kept := &corev1.Node{}
+		kept.Labels, kept.Annotations, kept.Spec.Taints = n.Labels, maps.Clone(n.Annotations), slices.Clone(n.Spec.Taints)
+		kept.Spec.Unschedulable = n.Spec.Unschedulable && p.cordoned[n.Name]
+		delete(kept.Annotations, cluster.RemovalAnnotation)
+		dropTaint(kept, cluster.HardTaint)
+		dropTaint(kept, cluster.SoftTaint)
+		return kept
+	}
+	if was, is := theirs(old), theirs(now); was.Spec.Unschedulable != is.Spec.Unschedulable || !maps.Equal(was.Labels, is.Labels) ||
+		!maps.Equal(was.Annotations, is.Annotations) || !equality.Semantic.DeepEqual(was.Spec.Taints, is.Spec.Taints) {
+		p.breaks(4, "what someone else set on %s is changed: %s became %s", old.Name, marks(old), marks(now))
+	}
+	if taintOf(old, cluster.HardTaint) != "" && taintOf(now, cluster.HardTaint) == "" && p.cordoned[old.Name] {
+		p.saw("a node that someone else cordoned is given back")
+	}
+}
+
+func (r *trial) lookAt(m *machine) (l look) {
+	if n := r.node(m.name); n != nil {
+		l.taint = taintOf(n, cluster.HardTaint)
+	}
+	for _, p := range m.pods {
+		if p.owner.Kind != DaemonSet && (!p.terminating() || r.now().Add(r.slack).Before(p.object.DeletionTimestamp.Add(-time.Second))) {
+			l.left = p.object.Name
+		}
+	}
+	return l
+}
+
+func (p *replica) askedToRemove(instances []string) {
+	for _, id := range instances {
+		m, n := p.machines[id], p.node(id)
+		if m == nil || m.state == cluster.Deleting || !p.acting() {
+			continue
+		}
+		p.checkPause(id + " is deleted")
+		switch l, looked := p.looks[id]; {
+		case n == nil || n.CreationTimestamp.Sub(Epoch) >= p.task.issued:
+			if age := p.now().Sub(m.created); m.state != cluster.Failed && !p.lost[m] && age < p.options.Plan.Health.ProvisionTime-p.slack {
+				p.breaks(5, "%s is given up on after %s", id, age)
+			}
+		case !looked || l.taint == "" || l.taint != taintOf(n, cluster.HardTaint):
+			p.breaks(1, "%s is deleted without a live read of its pods under its taint", id)
+		case l.left != "":
+			p.breaks(1, "%s is deleted though the last live read showed %s", id, l.left)
+		}
+	}
+}
+
+// size counts the machines that are or may become nodes, and their cores.
+func (r *trial) size() (nodes int, cores int64) {
+	for _, g := range r.groups {
+		n := g.count(func(m *machine) bool {
+			return m.state != cluster.Deleting && m.state != cluster.Failed && (g.Managed || r.node(m.name) != nil)
+		})
+		nodes, cores = nodes+n, cores+int64(n)*g.CPU.Value()
+	}
+	return nodes, cores
+}
+
+// answerable reports whether a write that has landed is to be held to the limits: the replica was waiting for it, and
+// nobody else has changed a target since the read that it rests on.
+func (p *replica) answerable(knownAt time.Duration, awaited bool) bool {
+	if !awaited {
+		p.saw("a write to a group lands when nobody waits for it")
+		p.resizedByOther = p.elapsed
+	}
+	return p.resizedByOther < knownAt
+}
+
+func (p *replica) resized(g *group, by int, knownAt time.Duration, awaited bool) {
+	answerable, limits := p.answerable(knownAt, awaited), &p.options.Plan.Limits
+	if by < 0 {
+		if g.target() < g.Min {
+			p.breaks(2, "%s is lowered to %d, below its minimum", g.Name, g.target())
+		}
+		return
+	}
+	for _, m := range g.machines[len(g.machines)-by:] {
+		if awaited {
+			p.buyer[m] = p
+		}
+	}
+	nodes, cores := p.size()
+	switch {
+	case g.target() > g.Max:
+		p.breaks(2, "%s is raised to %d, above its maximum", g.Name, g.target())
+	case !answerable:
+	case limits.MaxNodes > 0 && nodes > limits.MaxNodes || cores > limits.Cores.Max:
+		p.breaks(2, "a purchase takes the cluster to %d nodes and %d cores", nodes, cores)
+	case nodes == limits.MaxNodes || cores+g.CPU.Value() > limits.Cores.Max:
+		p.saw("a purchase up to a limit of the cluster")
+	}
+}
+
+// removing is called just before a deletion takes effect. Machines without a node give the cluster no cores, and a
+// flag may let them go below their group's minimum.
+func (p *replica) removing(g *group, instances []string, knownAt time.Duration, awaited bool) {
+	var going, nodes int
+	for _, id := range instances {
+		if m := p.machines[id]; m != nil && m.state != cluster.Deleting {
+			if going++; p.node(id) != nil && p.looks[id].taint != "" {
+				nodes++
+			}
+		}
+	}
+	if !p.answerable(knownAt, awaited) || going == 0 {
+		return
+	}
+	if left := g.target() - going; left < g.Min && (nodes > 0 || !p.options.Plan.Health.ForceDeleteUnregistered) {
+		p.breaks(2, "a deletion takes %s to %d, below its minimum", g.Name, left)
+	}
+	if _, cores := p.size(); nodes > 0 && cores-int64(nodes)*g.CPU.Value() < p.options.Plan.Limits.Cores.Min {
+		p.breaks(2, "a deletion takes the cluster below its minimum of cores, from %d", cores)
+	}
+}
+
+func (p *replica) purchaseEnded(g *group, landed time.Duration, err error) {
+	if f, ok := err.(*cluster.Failure); ok && f.Kind == cluster.StockOut { //nolint:errorlint // the cloud wraps nothing
+		p.startTimer("the back-off of "+g.Name, g, landed+p.options.Plan.Health.InitialBackoff)
+	} else if err == nil {
+		p.startTimer("the pause after a purchase", nil, landed+p.options.Plan.Shrink.DelayAfterAdd)
+	}
+}
+
+// checkStep follows what has to be known over time.
+func (r *trial) checkStep() {
+	if r.elapsed == r.checked {
+		return
+	}
+	r.checked = r.elapsed
+	// A replica that nothing has troubled for so long has seen the cluster, decided and written.
+	const settled = 30 * time.Second
+	p := r.leader
+	if p == nil {
+		return
+	}
+	calm := r.elapsed - max(r.troubled, p.born)
+	for _, name := range p.closed {
+		if m, n := r.machines[name], r.node(name); calm > settled && p.touched[name] == 0 && n != nil &&
+			m.state != cluster.Deleting && taintOf(n, cluster.HardTaint) != "" {
+			r.breaks(5, "the removal of %s is neither resumed nor undone after a restart", name)
+		}
+	}
+	for _, g := range r.groups {
+		for _, m := range g.machines {
+			used, needed := r.load(m)
+			if used {
+				r.usedAt[m] = r.elapsed
+			}
+			if !needed {
+				delete(r.busySince, m)
+			} else if r.busySince[m] = cmp.Or(r.busySince[m], r.elapsed); min(calm, r.elapsed-r.busySince[m]) > settled {
+				r.neededAt[m] = r.elapsed
+			}
+		}
+	}
+}
+
+// load reports whether a machine has a workload, and whether no reading of the flags could call it unneeded.
+func (r *trial) load(m *machine) (used, needed bool) {
+	var cpu int64
+	for _, p := range m.pods {
+		if p.owner.Kind != DaemonSet {
+			if used = true; !p.terminating() {
+				needed, cpu = needed || protected(p.owner.Workload), cpu+p.owner.CPU.MilliValue()
+			}
+		}
+	}
+	needed = needed || !r.rearranges() && float64(cpu) > r.options.Plan.Shrink.Threshold*float64(m.group.CPU.MilliValue())
+	return used, needed && taintOf(r.node(m.name), cluster.HardTaint) == ""
+}
+
+// rearranges reports whether the controller may empty a busy node, or buy one for pods that run.
+func (r *trial) rearranges() bool { return r.options.Policy != nil }
+
+// situations must each come up, or the seeds show nothing about them.
+func situations() []string {
+	all := []string{
+		"fault: " + slowList, "a restart in a removal", "a restart with an unneeded timer running",
+		"a node that someone else cordoned is given back", "a write to a group lands when nobody waits for it",
+		"a purchase up to a limit of the cluster", "a purchase with machines on their way",
+	}
+	for _, record := range []string{
+		"scale-up done PendingPods", "scale-up done BelowMinimum", "scale-up unclear PendingPods", "roll-back done ProvisionTimeout",
+		"remove done Empty", "remove done Underutilized", "remove done Unready", "remove done RemovalResumed", "remove unclear Empty",
+		"evict done NodeRemoval", "evict failed NodeRemoval", "land done Landed",
+		"give-back done Paused", "give-back done Unreadable", "give-back done ProviderUnreadable", "give-back done NeededByPendingPod",
+		"give-back done PodArrived", "give-back done NotSafeToEvict", "give-back done EvictionTimedOut", "give-back done PodNotEnding",
+		"give-back done NodeUpdateFailed", "give-back failed NodeUpdateFailed",
+	} {
+		all = append(all, "record: "+record)
+	}
+	for _, f := range faults() {
+		all = append(all, "fault: "+f.name)
+	}
+	for _, m := range mishaps {
+		for _, v := range commonWrites {
+			all = append(all, "fault: "+string(m)+": "+string(v))
+		}
+	}
+	return all
+}

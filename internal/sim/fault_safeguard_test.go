@@ -1,0 +1,96 @@
+package sim
+
+import (
+	"encoding/json"
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+)
+
+var takeOut = flag.Bool("safeguards", false, "take each safeguard out in turn, and see it caught")
+
+// safeguard is a way to break the product: a statement that goes at the top of one of its functions.
+type safeguard struct {
+	name                      string
+	promises                  string // that it may be seen to break first
+	file, function, statement string
+}
+
+var safeguards = []safeguard{
+	{"judging by the live read", "1", "control/drain.go", "compact", "return n.Pods"},
+	{"stopping for a pause", "1", "control/removal.go", "stopped", "return nil"},
+	{"the rules that protect pods", "15", "plan/rules.go", "protectionRules", "return nil"},
+	{"the live read before a rollback", "1", "control/grow.go", "unjoined", "return nil"},
+	{"the cluster's maximums", "2", "plan/limits.go", "above", "return nil"},
+	{"the cluster's minimums", "2", "plan/limits.go", "below", "return nil"},
+	{"counting on machines on their way", "3", "plan/census.go", "expect", "return"},
+	{"noting whose cordon it is", "4", "control/marks.go", "closeNode", "n.Spec.Unschedulable = n.Spec.Unschedulable && !cordon"},
+	{"lifting our cordon", "4", "control/marks.go", "openNode", "defer func(was bool) { n.Spec.Unschedulable = was }(n.Spec.Unschedulable)"},
+	{"giving up on machines", "4", "plan/group.go", "rollbacks", "return nil"},
+	{"resuming removals", "45", "control/adopt.go", "adopt", "return"},
+	{"reading timers from soft taints", "5", "plan/keep.go", "unneededSince", "if c.Memory.unneeded == nil { return c.Now }"},
+	{"reading the hints", "5", "plan/hints.go", "Restore", "return nil"},
+	{"the fence", "6", "kube/fence.go", "Check", "return nil"},
+	{"conditional updates", "6", "kube/api.go", "UpdateNode", `n.ResourceVersion = ""`},
+}
+
+const withoutVariable = "BELLOWS_WITHOUT"
+
+// TestEachMissingSafeguardIsCaught builds TestPromises once, over copies of the source in which a variable can take any
+// one safeguard out. Without -safeguards it only checks that each is still where it was.
+func TestEachMissingSafeguardIsCaught(t *testing.T) {
+	dir := t.TempDir()
+	overlay := writeOverlay(t, dir)
+	if !*takeOut {
+		return
+	}
+	program := filepath.Join(dir, "promises.test")
+	if out, err := exec.CommandContext(t.Context(), "go", "test", "-c", "-vet=off", "-overlay", overlay, "-o", program).CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	for _, s := range safeguards {
+		t.Run(s.name, func(t *testing.T) {
+			cmd := exec.CommandContext(t.Context(), program, "-test.run=TestPromises$", "-seeds=10000", "-failures=1")
+			cmd.Env = append(os.Environ(), withoutVariable+"="+s.name)
+			out, err := cmd.CombinedOutput()
+			caught := regexp.MustCompile(`seed \d+: promise [` + s.promises + `] is broken.*`).Find(out)
+			if err == nil || caught == nil {
+				t.Fatalf("it was not caught:\n%.2000s", out)
+			}
+			t.Logf("%s", caught)
+		})
+	}
+}
+
+func writeOverlay(t *testing.T, dir string) string {
+	t.Helper()
+	sources := map[string]string{}
+	for _, s := range safeguards {
+		file, err := filepath.Abs(filepath.Join("..", s.file))
+		must(t, err)
+		if sources[file] == "" {
+			sources[file] = read(t, file)
+		}
+		opening := regexp.MustCompile(`(?m)^func (\(.*?\) )?` + s.function + `\(.*\{\n`).FindString(sources[file])
+		if opening == "" {
+			t.Fatalf("%s: %s has no function %s", s.name, s.file, s.function)
+		}
+		sources[file] = strings.Replace(sources[file], opening, fmt.Sprintf("%sif takenOut == %q { %s }\n", opening, s.name, s.statement), 1)
+		sources[filepath.Join(filepath.Dir(file), "taken_out.go")] = fmt.Sprintf(
+			"package %s\nimport \"os\"\nvar takenOut = os.Getenv(%q)\n", filepath.Dir(s.file), withoutVariable)
+	}
+	overlay := struct{ Replace map[string]string }{map[string]string{}}
+	for file, source := range sources {
+		overlay.Replace[file] = filepath.Join(dir, fmt.Sprint(len(overlay.Replace), ".go"))
+		must(t, os.WriteFile(overlay.Replace[file], []byte(source), 0o600))
+	}
+	text, err := json.Marshal(overlay)
+	must(t, err)
+	must(t, os.WriteFile(filepath.Join(dir, "overlay.json"), text, 0o600))
+	return filepath.Join(dir, "overlay.json")
+}

@@ -1,0 +1,183 @@
+package sim
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
+	"k8s.io/client-go/kubernetes/scheme"
+	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/kube"
+)
+
+var (
+	wireEncoder = scheme.Codecs.EncoderForVersion(protobuf.NewSerializer(scheme.Scheme, scheme.Scheme), corev1.SchemeGroupVersion)
+	wireDecoder = scheme.Codecs.UniversalDeserializer()
+)
+
+// connect gives the replica the clients of bellows run, behind its fence. Their transport is the replica itself, so
+// no socket is opened.
+func (p *replica) connect() {
+	p.fence.Open(time.Time{})
+	client, err := coreclient.NewForConfig(p.fence.Guard(&rest.Config{
+		Host: "http://127.0.0.1", QPS: -1, Transport: p, UserAgent: "bellows",
+		ContentConfig: rest.ContentConfig{ContentType: runtime.ContentTypeProtobuf},
+	}))
+	if err != nil {
+		panic(err)
+	}
+	access := kube.NewAccess(nil, p.options.Namespace, nil, func() {})
+	p.client, p.status = kube.API{Client: client, Access: access}, kube.NewStatus(client, access, p.options.Namespace, "status")
+}
+
+// RoundTrip is the API server's front door.
+func (p *replica) RoundTrip(r *http.Request) (*http.Response, error) {
+	var sent runtime.Object
+	if r.Body != nil {
+		body, err := io.ReadAll(r.Body)
+		if err == nil {
+			sent, _, err = wireDecoder.Decode(body, nil, nil)
+		}
+		if err = errors.Join(err, r.Body.Close()); err != nil {
+			return nil, err
+		}
+	}
+	reply, err := p.serve(r, sent)
+	code := http.StatusOK
+	if refusal := (*apierrors.StatusError)(nil); errors.As(err, &refusal) {
+		reply, code = &refusal.ErrStatus, int(refusal.ErrStatus.Code)
+	} else if err != nil {
+		return nil, err
+	}
+	body, err := runtime.Encode(wireEncoder, reply)
+	return &http.Response{
+		StatusCode: code, Header: http.Header{"Content-Type": {runtime.ContentTypeProtobuf}}, Body: io.NopCloser(bytes.NewReader(body)),
+	}, err
+}
+
+func (p *replica) serve(r *http.Request, sent runtime.Object) (runtime.Object, error) {
+	switch o := sent.(type) {
+	case *corev1.Node:
+		return p.serveUpdate(o)
+	case *policyv1.Eviction:
+		p.askedToEvict(o)
+		return &metav1.Status{Status: metav1.StatusSuccess}, p.send(evictPod, o.Name, func(bool) error { return p.admitEviction(o) })
+	case *corev1.ConfigMap:
+		if r.Method == http.MethodPut && o.ResourceVersion == "" {
+			p.breaks(6, "the status is updated without a resource version")
+		}
+		timers := p.sending
+		return o, p.send(writeStatus, "", func(bool) error { return p.stored.put(o, p.lineage, timers) })
+	}
+	query := r.URL.Query()
+	node, isNode := strings.CutPrefix(r.URL.Path, "/api/v1/nodes/")
+	host, isPods := strings.CutPrefix(query.Get("fieldSelector"), "spec.nodeName=")
+	switch {
+	case r.Method != http.MethodGet || query.Has("resourceVersion"):
+	case isNode:
+		return p.serveNode(node)
+	case isPods:
+		return p.servePods(host)
+	case strings.HasSuffix(r.URL.Path, "/configmaps/status"):
+		return p.serveStatus()
+	}
+	p.breaks(1, "%s %s is neither a live read nor a write that is known to be safe", r.Method, r.URL)
+	return nil, errors.ErrUnsupported
+}
+
+func (p *replica) serveNode(name string) (n *corev1.Node, err error) {
+	p.touched[name]++
+	err = p.send(readNode, name, func(bool) (err error) {
+		n, err = p.getNode(name)
+		return err
+	})
+	return n, err
+}
+
+func (p *replica) serveUpdate(n *corev1.Node) (stored *corev1.Node, err error) {
+	p.askedToUpdate(n)
+	what := n.Name
+	if p.story != nil {
+		what += " to " + marks(n) + " " + n.Annotations[cluster.RemovalAnnotation]
+	}
+	p.contested = n.Name
+	err = p.send(updateNode, what, func(bool) (err error) {
+		old := p.node(n.Name)
+		if stored, err = p.updateNode(n); err == nil {
+			p.updated(old, stored)
+		}
+		return err
+	})
+	return stored, err
+}
+
+func (p *replica) servePods(node string) (*corev1.PodList, error) {
+	var list corev1.PodList
+	var seen look
+	err := p.send(readPods, node, func(bool) error {
+		if m := p.machines[node]; m != nil {
+			for _, on := range m.pods {
+				list.Items = append(list.Items, *on.object)
+			}
+			seen = p.lookAt(m)
+		}
+		return nil
+	})
+	if err == nil {
+		p.looks[node] = seen
+	}
+	return &list, err
+}
+
+func (p *replica) serveStatus() (*corev1.ConfigMap, error) {
+	var read statusMap
+	err := p.send(readStatus, "", func(bool) error {
+		if read = p.stored; read.object == nil {
+			return apierrors.NewNotFound(corev1.Resource("configmaps"), "status")
+		}
+		return nil
+	})
+	if err == nil && p.controller == nil {
+		p.timers, p.lineage = read.timers, read.lineage
+	}
+	return read.object, err
+}
+
+// statusMap is the status ConfigMap.
+type statusMap struct {
+	object   *corev1.ConfigMap
+	revision int
+	// lineage and timers are those of the replica that wrote it.
+	lineage time.Duration
+	timers  []running
+}
+
+func (s *statusMap) put(m *corev1.ConfigMap, lineage time.Duration, timers []running) error {
+	switch configMaps := corev1.Resource("configmaps"); {
+	case s.object == nil && m.ResourceVersion != "":
+		return apierrors.NewNotFound(configMaps, m.Name)
+	case s.object != nil && m.ResourceVersion == "":
+		return apierrors.NewAlreadyExists(configMaps, m.Name)
+	case s.object != nil && m.ResourceVersion != s.object.ResourceVersion:
+		return apierrors.NewConflict(configMaps, m.Name, errors.New("the object has been modified"))
+	}
+	s.revision++
+	m.ResourceVersion = strconv.Itoa(s.revision)
+	s.object, s.lineage, s.timers = m, lineage, timers
+	return nil
+}
+
+func (r *trial) node(name string) *corev1.Node { return get[*corev1.Node](r.api, cluster.Nodes, name) }
