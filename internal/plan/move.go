@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/fit"
 	"github.com/bellows-autoscaler/bellows/internal/policy"
@@ -123,10 +121,7 @@ func (m *mover) without(going fit.Set, earlier *policy.Judge) {
 		if going.Has(id) {
 			m.among.Delete(id)
 		}
-		if n := *m.Node(id); n.Taint(cluster.SoftTaint) != nil {
-			n.Taints = slices.DeleteFunc(slices.Clone(n.Taints), func(t corev1.Taint) bool { return t.Key == cluster.SoftTaint })
-			m.Replace(id, &n)
-		}
+		m.liftSoftTaint(id)
 	}
 	m.reserve(m.among)
 	if earlier == nil {

@@ -7,8 +7,11 @@ groups:
   - {name: b, size: 1, cpu: 8, memory: 16Gi, price: 0.32}
 workloads:
   - {name: web, replicas: 2, cpu: 1500m, nodes: [b-1, b-1], budget: {maxUnavailable: 1}}
-  - {name: db, kind: StatefulSet, replicas: 3, cpu: 1500m, nodes: [b-1, a-2, a-1]}
+  - {name: db, kind: StatefulSet, replicas: 2, cpu: 1500m, nodes: [b-1, a-1, a-2]}
+  - {name: small, cpu: 200m, nodes: [b-1]}
   - {name: logs, kind: DaemonSet, cpu: 100m}
+events:
+  - {at: 1m, workload: db, replicas: 3}
 policy: |
   apiVersion: descheduler/v1alpha1
   kind: DeschedulerPolicy
