@@ -100,6 +100,7 @@ type Stray struct {
 type Member struct {
 	Group    *Group    // nil for a node that is not managed
 	Instance *Instance // in Group.Instances
+	Index    int       // of Instance there
 	// Why says which cause keeps the node out of every group.
 	Why Finding
 	// Resembles is the ID of a machine that matches the node only by name or address.

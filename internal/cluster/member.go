@@ -93,7 +93,7 @@ func match(nodes []*Node, fleet *Fleet, fault *Finding) ([]*Group, map[string]Me
 		if m := tied[n.Name]; m != nil && m.group < 0 {
 			members[n.Name] = calm(n, Member{Why: m.why})
 		} else if m != nil {
-			members[n.Name] = Member{Group: groups[m.group], Instance: &groups[m.group].Instances[m.index]}
+			members[n.Name] = Member{Group: groups[m.group], Instance: &groups[m.group].Instances[m.index], Index: m.index}
 		}
 	}
 	return groups, members

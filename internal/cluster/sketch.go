@@ -3,6 +3,7 @@ package cluster
 import (
 	"hash/fnv"
 	"maps"
+	"math"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -12,8 +13,9 @@ import (
 // Sketch is a Bloom filter of the traits of one node's pods. With it, a question about a few pods need not visit
 // all the others.
 type Sketch struct {
-	Of   *Node
-	Bits [sketchBits / 64]uint64
+	Of     *Node
+	Lowest int32 // the lowest priority among the pods
+	Bits   [sketchBits / 64]uint64
 }
 
 const sketchBits = 2048
@@ -52,9 +54,18 @@ func (s *Sketch) MayHave(traits []Trait) bool {
 	return false
 }
 
+// Sketch returns the sketch of the node at a position in Nodes, or nil if it has none.
+func (s *Snapshot) Sketch(i int) *Sketch {
+	if i < len(s.Sketches) && s.Sketches[i].Of == s.Nodes[i] {
+		return s.Sketches[i]
+	}
+	return nil
+}
+
 func sketchOf(n *Node) *Sketch {
-	s := &Sketch{Of: n}
+	s := &Sketch{Of: n, Lowest: math.MaxInt32}
 	for _, p := range n.Pods {
+		s.Lowest = min(s.Lowest, p.Priority)
 		for _, t := range p.Traits {
 			a, b := t.bits()
 			s.Bits[a/64] |= 1 << (a % 64)

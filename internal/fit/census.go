@@ -86,9 +86,8 @@ func (e *Engine) survey(traits func() [][]cluster.Trait) {
 	}
 	x.spots = grown(x.spots, 0)
 	for i, n := range e.snap.Nodes {
-		lacks := func(list []cluster.Trait) bool {
-			return i < len(e.snap.Sketches) && e.snap.Sketches[i].Of == n && !e.snap.Sketches[i].MayHave(list)
-		}
+		sketch := e.snap.Sketch(i)
+		lacks := func(list []cluster.Trait) bool { return sketch != nil && !sketch.MayHave(list) }
 		if x.surveyed.Has(NodeID(i)) || slices.ContainsFunc(lists, lacks) {
 			continue
 		}

@@ -23,11 +23,7 @@ type board struct {
 func (c *census) board() *board {
 	b := &board{census: c, Engine: fit.New(c.Snapshot, c.Options.Scheduler)}
 	for _, n := range c.nodes {
-		for _, p := range n.Pods {
-			if c.expendable(p.Class) {
-				b.Evict(p, n.id)
-			}
-		}
+		b.evictExpendable(n)
 		switch {
 		case n.state == NodeReady:
 			b.open.Add(n.id)
@@ -38,6 +34,17 @@ func (c *census) board() *board {
 		}
 	}
 	return b
+}
+
+func (b *board) evictExpendable(n *node) {
+	if sketch := b.Snapshot.Sketch(int(n.id)); sketch != nil && int(sketch.Lowest) >= b.Options.ExpendableBelow {
+		return
+	}
+	for _, p := range n.Pods {
+		if b.expendable(p.Class) {
+			b.Evict(p, n.id)
+		}
+	}
 }
 
 // finishStarting gives a starting node what its template has and it still lacks.

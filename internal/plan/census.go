@@ -53,6 +53,7 @@ type group struct {
 	bootTime                   time.Duration // the usual; zero if unknown
 
 	nodes  []*node
+	tied   []bool    // by position in Instances: it is the machine of one of nodes
 	absent []machine // not being deleted
 	// unmade counts the machines that the target asks for and the provider does not list.
 	unmade      int
@@ -76,13 +77,14 @@ func takeCensus(in Input) *census {
 	for _, g := range s.Groups {
 		groups[g.ID] = &group{
 			Group: g, memory: in.Memory.groups[g.ID],
+			nodes: make([]*node, 0, len(g.Instances)), tied: make([]bool, len(g.Instances)),
 			provisionTime: override(g.Options.ProvisionTime, in.Options.Health.ProvisionTime),
 			startupTime:   override(g.Options.StartupTime, in.Options.Health.StartupTime),
 		}
 		c.groups = append(c.groups, groups[g.ID])
 	}
 	nodes := make([]node, len(s.Nodes))
-	accounted := make(map[string]bool, len(s.Nodes))
+	resembled := map[string]bool{}
 	for i, n := range s.Nodes {
 		nodes[i] = node{Node: n, id: fit.NodeID(i)}
 		c.nodes[i] = &nodes[i]
@@ -90,11 +92,10 @@ func takeCensus(in Input) *census {
 		case m.Group != nil:
 			g := groups[m.Group.ID]
 			nodes[i].group, nodes[i].instance = g, m.Instance
-			g.nodes = append(g.nodes, &nodes[i])
-			accounted[m.Instance.ID] = true
+			g.nodes, g.tied[m.Index] = append(g.nodes, &nodes[i]), true
 		case m.Resembles != "":
 			// A node gets its provider ID a moment after it joins. Until it opens, its machine is still arriving.
-			accounted[m.Resembles] = !c.initializing(n)
+			resembled[m.Resembles] = !c.initializing(n)
 			c.judge(&nodes[i], nil)
 		default:
 			c.judge(&nodes[i], nil)
@@ -108,7 +109,7 @@ func takeCensus(in Input) *census {
 		// A group that has never been seen to boot may be of a slower kind than any that has.
 		g.bootTime = time.Duration(cmp.Or(g.memory.BootSeconds, 2*slowest)) * time.Second
 		c.model(g)
-		c.countMachines(g, accounted)
+		c.countMachines(g, resembled)
 	}
 	c.halted = c.halt()
 	return c
@@ -134,14 +135,14 @@ func (c *census) before(t time.Time) bool {
 
 // countMachines works out what is on its way to a group. It needs only the target and the list of machines, so a
 // restart changes nothing.
-func (c *census) countMachines(g *group, accounted map[string]bool) {
+func (c *census) countMachines(g *group, resembled map[string]bool) {
 	alive := 0
 	for i := range g.Instances {
 		instance := &g.Instances[i]
 		if instance.State == cluster.Deleting {
 			continue
 		}
-		if alive++; accounted[instance.ID] {
+		if alive++; g.tied[i] || resembled[instance.ID] {
 			continue
 		}
 		a, seen := g.memory.absent[instance.ID]

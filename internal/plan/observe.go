@@ -84,21 +84,24 @@ func (gm *groupMemory) expire(g *cluster.Group, o *Options, now time.Time) {
 
 // track follows each machine from its creation to its node, and times the journey.
 func (gm *groupMemory) track(g *group, now time.Time) {
-	absent, joined := make(map[string]absence, len(g.absent)), make(map[string]start, len(g.nodes))
+	absent := make(map[string]absence, len(g.absent))
 	for _, a := range g.absent {
 		absent[a.ID] = a.absence
 	}
-	for _, n := range g.nodes {
-		switch was := gm.joined[n.instance.ID]; {
+	starts, same := make([]start, len(g.nodes)), len(g.nodes) == len(gm.joined)
+	for i, n := range g.nodes {
+		was, known := gm.joined[n.instance.ID]
+		switch {
 		case n.state == NodeStarting:
-			joined[n.instance.ID] = starting
+			starts[i] = starting
 		case n.stalled != "" && was != started:
-			if joined[n.instance.ID] = gaveUp; was == starting {
+			if starts[i] = gaveUp; was == starting {
 				g.stalled = n
 			}
 		default:
-			joined[n.instance.ID] = started
+			starts[i] = started
 		}
+		same = same && known && starts[i] == was
 		if was, ok := gm.absent[n.instance.ID]; ok && !was.lost {
 			gm.arrived(now.Sub(machine{n.instance, was}.askedAt()), now)
 		}
@@ -109,7 +112,12 @@ func (gm *groupMemory) track(g *group, now time.Time) {
 	if g.unmade != gm.unmade {
 		gm.unmade, gm.unmadeSince = g.unmade, now
 	}
-	gm.absent, gm.joined = absent, joined
+	if gm.absent = absent; !same {
+		gm.joined = make(map[string]start, len(g.nodes))
+		for i, n := range g.nodes {
+			gm.joined[n.instance.ID] = starts[i]
+		}
+	}
 }
 
 // arrived moves the usual boot time a quarter of the way to the latest.
