@@ -2,14 +2,29 @@ package report
 
 import (
 	"runtime"
+	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/bellows-autoscaler/bellows/internal/policy"
 )
 
-const descheduler = "descheduler_"
+const (
+	descheduler = "descheduler_"
+	// maxEvictionSeries bounds the series that ever-new namespaces and nodes can make.
+	maxEvictionSeries = 5000
+	// lastScrape is how long after its last eviction the series of a node that has gone is still shown.
+	lastScrape = 10 * time.Minute
+)
+
+// evictionSeries is the label values of the counters of evictions.
+type evictionSeries struct{ result, strategy, profile, namespace, node string }
+
+func (s evictionSeries) values() []string {
+	return []string{s.result, s.strategy, s.profile, s.namespace, s.node}
+}
 
 // MoveMetrics is a prometheus.Collector of the descheduler's metrics, each also under its deprecated name, and of
 // Bellows' own about a policy. Any goroutine may call its methods.
@@ -20,11 +35,14 @@ type MoveMetrics struct {
 	evicted           []*prometheus.CounterVec
 	cycles, decisions []*prometheus.HistogramVec
 	landings          *prometheus.CounterVec
+
+	mu   sync.Mutex
+	rose map[evictionSeries]time.Time
 }
 
 // NewMoveMetrics returns MoveMetrics for a version of Bellows.
 func NewMoveMetrics(version string) *MoveMetrics {
-	m := &MoveMetrics{}
+	m := &MoveMetrics{rose: map[evictionSeries]time.Time{}}
 	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
 		c := prometheus.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
 		m.vectors = append(m.vectors, c)
@@ -52,8 +70,20 @@ func NewMoveMetrics(version string) *MoveMetrics {
 	return m
 }
 
-// View sets what the gauges show.
-func (m *MoveMetrics) View(v *View) { m.view.Store(v) }
+// View sets what the gauges show, and drops the series of nodes that have gone.
+func (m *MoveMetrics) View(v *View) {
+	m.view.Store(v)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for s, at := range m.rose {
+		if v.Time.Sub(at) > lastScrape && v.Snapshot.Node(s.node) == nil {
+			delete(m.rose, s)
+			for _, c := range m.evicted {
+				c.DeleteLabelValues(s.values()...)
+			}
+		}
+	}
+}
 
 // Record counts what a policy has caused, and passes over anything else.
 func (m *MoveMetrics) Record(r Record) {
@@ -62,10 +92,22 @@ func (m *MoveMetrics) Record(r Record) {
 	}
 	if result := r.result(); result != "" {
 		for _, p := range r.Pods {
-			for _, c := range m.evicted {
-				c.WithLabelValues(result, string(r.Strategy), r.Profile, p.Namespace, r.Node).Inc()
-			}
+			m.count(evictionSeries{result, string(r.Strategy), r.Profile, p.Namespace, r.Node}, r.Time)
 		}
+	}
+}
+
+// count leaves out the namespace and the node of an eviction that would make one series too many.
+func (m *MoveMetrics) count(s evictionSeries, now time.Time) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if _, known := m.rose[s]; known || len(m.rose) < maxEvictionSeries {
+		m.rose[s] = now
+	} else {
+		s.namespace, s.node = "", ""
+	}
+	for _, c := range m.evicted {
+		c.WithLabelValues(s.values()...).Inc()
 	}
 }
 
