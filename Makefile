@@ -36,6 +36,11 @@ test-faults-long: ## Hold the promises through 100,000 seeds of faults, or SEEDS
 test-safeguards: ## Take each safeguard out in turn, and see the fault simulation catch it
 	go test -timeout 1h -count 1 -v -run TestEachMissingSafeguardIsCaught ./internal/sim -safeguards
 
+.PHONY: soak
+SOAK ?= 1h
+soak: ## Churn on a real control plane for SOAK=1h, and check that heap and goroutines stay flat
+	@BELLOWS_SOAK='$(SOAK)' hack/with-tools control-plane go test -timeout 0 -count 1 -v -run '^TestSoak$$' ./test/e2e
+
 lint: ## Run go vet and golangci-lint, and check that go.mod is tidy
 	go vet $(PACKAGES)
 	@hack/with-tools lint golangci-lint run $(PACKAGES)

@@ -123,18 +123,26 @@ func statusHas(t *testing.T, c *rig.Cluster, text string) error {
 }
 
 func pageHas(t *testing.T, url, text string) error {
+	body, err := pageOf(t, url)
+	if err == nil && !strings.Contains(body, text) {
+		err = fmt.Errorf("no %q in:\n%s", text, body)
+	}
+	return err
+}
+
+func pageOf(t *testing.T, url string) (string, error) {
 	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil)
 	if err != nil {
-		return err
+		return "", err
 	}
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
-		return err
+		return "", err
 	}
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
-	if err == nil && (response.StatusCode != http.StatusOK || !strings.Contains(string(body), text)) {
-		err = fmt.Errorf("%s, and no %q in:\n%s", response.Status, text, body)
+	if err == nil && response.StatusCode != http.StatusOK {
+		err = fmt.Errorf("%s:\n%s", response.Status, body)
 	}
-	return err
+	return string(body), err
 }

@@ -42,7 +42,9 @@ func (c *Cluster) ServiceAccount(namespace, name string) *Identity {
 	accounts := c.Kube.CoreV1().ServiceAccounts(namespace)
 	account, err := accounts.Get(c.ctx, name, metav1.GetOptions{})
 	c.must(err)
-	token, err := accounts.CreateToken(c.ctx, name, &authenticationv1.TokenRequest{}, metav1.CreateOptions{})
+	const year = 365 * 24 * 60 * 60 // the default of an hour would end a soak
+	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(year))}}
+	token, err := accounts.CreateToken(c.ctx, name, request, metav1.CreateOptions{})
 	c.must(err)
 	id := &Identity{User: "system:serviceaccount:" + namespace + ":" + name, Kubeconfig: filepath.Join(c.t.TempDir(), "kubeconfig"),
 		cluster: c, uid: string(account.UID)}
