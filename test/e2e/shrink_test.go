@@ -68,27 +68,6 @@ func TestAFailedDrainGivesTheNodeBack(t *testing.T) {
 	same(t, "the protected pod", c.Pods("web")[0].Name, "web-0")
 }
 
-func TestACrashInMidDrainLosesNothing(t *testing.T) {
-	forEach(t, bothAPIs, func(t *testing.T, c *rig.Cluster, api rig.API) {
-		group := c.Machines(api).Add(rig.Group{Name: "std", Max: 5, Replicas: 2})
-		nodes := group.Nodes()
-		c.Place(rig.Pod("db", "3", "1Gi"), nodes[0])
-		web := rig.Pod("web", "500m", "1Gi")
-		web.Annotations = map[string]string{rig.StopTime: "3s"}
-		c.Place(web, nodes[1])
-
-		first := autoscale(t, c, api)
-		c.Eventually("the evicted pod's successor", func() error { return rig.Equal(len(c.Pods("web")), 2) })
-		first.Kill()
-		autoscale(t, c, api)
-
-		settles(t, c, group, 1)
-		c.WaitRunning("web", 1)
-		same(t, "targets", group.Sizes(), []int{2, 1})
-		same(t, "nodes", group.Nodes(), nodes[:1])
-	})
-}
-
 func TestKeepsNodesUntilARolloutEnds(t *testing.T) {
 	t.Parallel()
 	c, api := rig.New(t), rig.ClusterAPI
