@@ -41,6 +41,13 @@ SOAK ?= 1h
 soak: ## Churn on a real control plane for SOAK=1h, and check that heap and goroutines stay flat
 	@BELLOWS_SOAK='$(SOAK)' hack/with-tools control-plane go test -timeout 0 -count 1 -v -run '^TestSoak$$' ./test/e2e
 
+.PHONY: fuzz
+FUZZ ?= .
+FUZZTIME ?= 10s
+fuzz: ## Run each fuzz target that matches FUZZ, for FUZZTIME=10s
+	@grep -rHo --include '*_test.go' '^func Fuzz[A-Za-z]*' internal | sed 's|/[^/]*:func | |' | grep -e '$(FUZZ)' | \
+		while read -r dir name; do echo "$$dir $$name"; go test -run '^$$' -fuzz "^$$name\$$" -fuzztime '$(FUZZTIME)' $(TESTFLAGS) "./$$dir" || exit; done
+
 lint: ## Run go vet and golangci-lint, and check that go.mod is tidy
 	go vet $(PACKAGES)
 	@hack/with-tools lint golangci-lint run $(PACKAGES)

@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 )
 
@@ -72,6 +73,10 @@ const maxGraceSeconds = 10 * 365 * 24 * 60 * 60
 //
 // A new field of Class is set here, written by digester.digest and, if it shares memory, copied by detach.
 func classOf(o *corev1.Pod) Class {
+	tooLarge := oversized(&o.Spec)
+	if tooLarge {
+		o = outline(o)
+	}
 	spec := &o.Spec
 	grace := ptr.Deref(spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds)
 	c := Class{
@@ -80,6 +85,7 @@ func classOf(o *corev1.Pod) Class {
 		Owner:        ownerOf(&o.ObjectMeta),
 		Scheduler:    cmp.Or(spec.SchedulerName, corev1.DefaultSchedulerName),
 		Priority:     priorityOf(spec),
+		Oversized:    tooLarge,
 		Gated:        len(spec.SchedulingGates) > 0,
 		Requests:     requestsOf(o),
 		NodeSelector: spec.NodeSelector,
@@ -141,10 +147,14 @@ func (c *Class) readAnnotations(annotations map[string]string) {
 
 // readVolumes sorts out the volumes that matter. The exempt ones are a list of names, joined by commas.
 func (c *Class) readVolumes(volumes []corev1.Volume, exempt string) {
+	var exempted sets.Set[string]
+	if exempt != "" {
+		exempted = sets.New(strings.Split(exempt, ",")...)
+	}
 	for i := range volumes {
 		switch v := &volumes[i]; {
 		case v.HostPath != nil, v.EmptyDir != nil && v.EmptyDir.Medium != corev1.StorageMediumMemory:
-			if !slices.Contains(strings.Split(exempt, ","), v.Name) {
+			if !exempted.Has(v.Name) {
 				c.LocalVolumes = append(c.LocalVolumes, v.Name)
 			}
 		case v.PersistentVolumeClaim != nil, v.Ephemeral != nil, v.GCEPersistentDisk != nil, v.AWSElasticBlockStore != nil,

@@ -49,6 +49,7 @@ type Class struct {
 	Scheduler    string
 	Priority     int32
 	Gated        bool      // it has scheduling gates
+	Oversized    bool      // it has more than MaxRules rules, which are left out
 	Requests     Resources // as the scheduler measures an incoming pod; Pods is 1
 	NodeSelector map[string]string
 	Affinity     *corev1.Affinity

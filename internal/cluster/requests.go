@@ -76,7 +76,7 @@ func containerSizes(containers []corev1.Container) []corev1.Container {
 // resizeOf returns the sizes in a bound pod's spec and status if they may differ, and otherwise nil.
 func resizeOf(o *corev1.Pod) *corev1.Pod {
 	podLevel := o.Spec.Resources != nil && o.Status.Resources != nil
-	if o.Spec.NodeName == "" || !podLevel &&
+	if o.Spec.NodeName == "" || oversized(&o.Spec) || !podLevel &&
 		settled(o.Spec.Containers, o.Status.ContainerStatuses) && settled(o.Spec.InitContainers, o.Status.InitContainerStatuses) {
 		return nil
 	}

@@ -3,6 +3,7 @@ package control
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strconv"
 	"time"
@@ -34,9 +35,10 @@ type shrinkState struct {
 	// outdated says that we have bought or given back a node since the latest Shrink began.
 	outdated bool
 
-	softWrites int // in flight
-	softNext   time.Time
-	rehearsed  sets.Set[string]
+	softWrites  int // in flight
+	softFailing bool
+	softNext    time.Time
+	rehearsed   sets.Set[string]
 }
 
 func (c *Controller) stepShrink() {
@@ -155,6 +157,20 @@ func (c *Controller) softTaint() {
 		c.editNode(n.Name, n.UID, func(live *corev1.Node) error {
 			setSoftTaint(live, since)
 			return nil
-		}, func(error) { s.softWrites-- })
+		}, func(err error) { c.softTainted(n.Name, err) })
 	}
+}
+
+// softTainted takes the outcome of a write, and records the first of a run of failures.
+func (c *Controller) softTainted(node string, err error) {
+	s := &c.shrink
+	s.softWrites--
+	if errors.Is(err, errNodeGone) {
+		return
+	}
+	if err != nil && !s.softFailing {
+		why := finding(ReasonNodeUpdateFailed, "the soft taint of %s could not be written, so its timer may not outlast a restart: %v", node, err)
+		c.record(report.Record{Finding: why, Action: report.Remove, Outcome: report.Warned, Node: node})
+	}
+	s.softFailing = err != nil
 }

@@ -21,9 +21,9 @@ func Admits(c *cluster.Class, n *cluster.Node) bool {
 		undeclared(c, n) == ""
 }
 
-// RunsOn reports whether the DaemonSet controller would put a pod on the node.
+// RunsOn reports whether the DaemonSet controller would put a pod on the node. An oversized one is counted on none.
 func RunsOn(d *cluster.DaemonSet, n *cluster.Node) bool {
-	return (d.NodeName == "" || d.NodeName == n.Name) && untolerated(d.Class, n) == nil &&
+	return !d.Class.Oversized && (d.NodeName == "" || d.NodeName == n.Name) && untolerated(d.Class, n) == nil &&
 		selects(d.Class.NodeSelector, requiredNodes(d.Class))(n)
 }
 

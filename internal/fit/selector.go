@@ -117,12 +117,15 @@ func anchors(c *cluster.Class) func(yield func(anchor) bool) {
 	}
 }
 
+// anchoredNamespaces bounds the product of a selector's namespaces and values.
+const anchoredNamespaces = 16
+
 // anchors returns anchors of which each pod that the selector picks has exactly one: of all such lists, the one with
 // the least load.
 func (s *selector) anchors(load func(anchor) int) []anchor {
 	cl := &s.clauses[0]
 	namespaces := distinct(cl.namespaces)
-	if cl.wide {
+	if cl.wide || len(namespaces) > anchoredNamespaces {
 		namespaces = []string{""}
 	}
 	var best []anchor

@@ -144,11 +144,11 @@ func (s *spread) allows(id NodeID) bool {
 	if d == noDomain {
 		return false
 	}
-	most := s.maxSkew + s.least(s.minDomains) - s.self
+	most := int64(s.maxSkew) + int64(s.least(s.minDomains)-s.self)
 	if most == 0 {
 		return !s.occupied.Has(NodeID(d))
 	}
-	return s.in(d) <= most
+	return int64(s.in(d)) <= most
 }
 
 // countNominee adds a nominated pod to the constraints whose selector is empty, until the next Undo. These count no

@@ -11,10 +11,19 @@ const (
 	ReasonClaimsUnknown cluster.Reason = "ClaimsUnknown"
 	// ReasonGangScheduled is given to a pod that is scheduled only together with others.
 	ReasonGangScheduled cluster.Reason = "GangScheduled"
+	// ReasonTooManyRules is given to a pod whose spec is so large that judging it would hold up all others.
+	ReasonTooManyRules cluster.Reason = "TooManyRules"
 )
 
 // Unmodelled says why the engine cannot judge a pod, such as claims that we may not read or a gang. Nil means it can.
 func (e *Engine) Unmodelled(p *cluster.Pod) *cluster.Finding {
+	if p.Oversized {
+		return &cluster.Finding{
+			Reason:  ReasonTooManyRules,
+			Message: fmt.Sprintf("its spec has more than %d entries that bear on scheduling, which Bellows does not model", cluster.MaxRules),
+			Fix:     "give it fewer affinity terms, selector values, tolerations, host ports, volumes or resources",
+		}
+	}
 	if p.Gang != "" {
 		return &cluster.Finding{
 			Reason:  ReasonGangScheduled,

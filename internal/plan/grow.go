@@ -113,7 +113,8 @@ func (g *growth) provide(m *market, pods []*cluster.Pod) *trial {
 	if len(pods) == 0 {
 		return m.empty()
 	}
-	s := newShopper(g.board, m, g.ration(m, pods))
+	pods, hopeless := g.setAside(m, g.ration(m, pods))
+	s := newShopper(g.board, m, pods)
 	t := s.shop()
 	if other, better := s.choosyFirst(t); better != nil {
 		s, t = other, better
@@ -133,7 +134,7 @@ func (g *growth) provide(m *market, pods []*cluster.Pod) *trial {
 			g.say(at.pod, Fits, a.offer.ID, finding(ReasonFitsArriving, "it fits on a node of %s that is on its way", a.offer.ID))
 		}
 	}
-	g.explainStuck(m, t, g.onOverdue(m, t.left))
+	g.explainStuck(m, t, g.onOverdue(m, slices.Concat(t.left, hopeless)))
 	if g.withhold(s.question) {
 		return m.empty()
 	}

@@ -81,6 +81,11 @@ func (m *Memory) Restore(text []byte) error {
 	if all.Version != hintsVersion {
 		return fmt.Errorf("stored hints have version %d, and this release reads version %d", all.Version, hintsVersion)
 	}
+	for id, g := range all.Groups {
+		if g.Learned != nil && slices.Contains(g.Learned.Slices, nil) {
+			return fmt.Errorf("the stored template of %q is damaged", id)
+		}
+	}
 	m.moves.owners = all.Owners
 	for id, g := range all.Groups {
 		put(&m.groups, id, groupMemory{groupHints: g})

@@ -47,7 +47,7 @@ type ownerHints struct {
 func ownerKey(o cluster.Owner) string { return o.String() }
 
 func moveBackoff(times int) time.Duration {
-	return min(firstMoveBackoff<<min(times, 10), lastMoveBackoff)
+	return min(firstMoveBackoff<<min(max(0, times), 10), lastMoveBackoff)
 }
 
 func (m moveMemory) clone() moveMemory {

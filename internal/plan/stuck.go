@@ -15,12 +15,22 @@ const ReasonDoesNotFit cluster.Reason = "DoesNotFit"
 // explainStuck says, once for each kind of pod, why every group fails it.
 func (g *growth) explainStuck(m *market, t *trial, pods []*cluster.Pod) {
 	cart := m.cart(t.counts)
-	verdicts := map[kin]PodVerdict{}
+	verdicts, explained := map[kin]PodVerdict{}, map[string]int{}
+	var brief func(*cluster.Pod) PodVerdict
+	g.Pods = slices.Grow(g.Pods, len(pods))
 	for _, p := range pods {
 		v, ok := verdicts[kinOf(p)]
-		if !ok {
+		switch {
+		case ok:
+		case len(verdicts) < mostExplained || explained[p.Namespace] < explainedInANamespace || len(cart.offers) == 0:
 			v = g.stuck(cart, p)
 			verdicts[kinOf(p)] = v
+			explained[p.Namespace]++
+		default:
+			if brief == nil {
+				brief = briefly(cart)
+			}
+			v = brief(p)
 		}
 		v.Pod = p
 		g.Pods = append(g.Pods, v)

@@ -117,7 +117,7 @@ func (e *Events) nodeChanges(verdicts []plan.NodeVerdict) {
 func (e *Events) podChanges(verdicts []plan.PodVerdict) {
 	next := map[string]told{}
 	var firsts, others []*plan.PodVerdict
-	classes := map[*cluster.Class]bool{}
+	workloads := map[workload]bool{}
 	for i := range verdicts {
 		p := &verdicts[i]
 		before, known := e.pods[p.Pod.Key]
@@ -131,15 +131,15 @@ func (e *Events) podChanges(verdicts []plan.PodVerdict) {
 		case before == now || p.Outcome == plan.ScaleUp: // which has TriggeredScaleUp
 		case e.lately(podLikeness(p)):
 			next[p.Pod.Key] = before
-		case classes[p.Pod.Class]:
+		case workloads[workloadOf(p.Pod)]:
 			others = append(others, p)
 		default:
-			classes[p.Pod.Class] = true
+			workloads[workloadOf(p.Pod)] = true
 			firsts = append(firsts, p)
 		}
 	}
 	e.pods = next
-	// One pod of each class goes first, so that a huge workload does not use up the allowance of a small one.
+	// One pod of each workload goes first, so that a huge one does not use up the allowance of a small one.
 	for _, p := range slices.Concat(firsts, others) {
 		if !e.podVerdicts.AllowN(e.now, 1) {
 			break
@@ -149,6 +149,19 @@ func (e *Events) podChanges(verdicts []plan.PodVerdict) {
 			e.onStatus(warning, "MaxNodesTotalReached", "Max total nodes in cluster reached: %d", len(e.snapshot.Nodes))
 		}
 	}
+}
+
+// workload is a pod's controller or, if it has none, its class.
+type workload struct {
+	owner cluster.Owner
+	class *cluster.Class
+}
+
+func workloadOf(p *cluster.Pod) workload {
+	if p.Owner.Kind == "" {
+		return workload{class: p.Class}
+	}
+	return workload{owner: p.Owner}
 }
 
 func podLikeness(p *plan.PodVerdict) likeness {

@@ -13,6 +13,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/control"
 	"github.com/bellows-autoscaler/bellows/internal/kube"
+	"github.com/bellows-autoscaler/bellows/internal/plan"
 	"github.com/bellows-autoscaler/bellows/internal/report"
 )
 
@@ -56,10 +57,19 @@ func (r *replica) newPublisher(ctx context.Context, client kubernetes.Interface)
 	if name := setup(s).StatusConfigMap; name != "" {
 		stored := kube.NewStatus(client.CoreV1(), r.access, s.Control.Namespace, name)
 		stored.Journal = func(text string) string { return r.past.store(klog.FromContext(ctx), text) }
-		hints = stored.Hints(ctx)
+		hints = usable(klog.FromContext(ctx), stored.Hints(ctx))
 		p.status = &statusWriter{stored: stored, faults: r.faults, changed: r.faults.announced, hints: hints}
 	}
 	return p, hints
+}
+
+// usable returns the stored hints, or says why it does not.
+func usable(log klog.Logger, hints []byte) []byte {
+	if err := new(plan.Memory).Restore(hints); err != nil {
+		log.Error(err, "Starting without the stored hints, so back-offs and templates are learned afresh")
+		return nil
+	}
+	return hints
 }
 
 // take accepts a Step's output, and never blocks.
