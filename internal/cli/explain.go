@@ -73,7 +73,7 @@ cannot, it plans from the live cluster as plan does, and says so.`,
 }
 
 func explainHere(cmd *cobra.Command, set *flags.Set, subject report.Subject, paths []string, journal report.Journal) (*report.Answer, error) {
-	view, in, err := makePlan(cmd, set, paths)
+	view, in, err := makePlan(cmd, set, paths, false)
 	if err != nil {
 		return nil, err
 	}

@@ -43,7 +43,7 @@ input. With none, plan reads the current kubeconfig's cluster.`,
 		if !slices.Contains(formats, *format) {
 			return fmt.Errorf("invalid --output %q: want text, wide, json or html", *format)
 		}
-		view, in, err := makePlan(cmd, set, paths)
+		view, in, err := makePlan(cmd, set, paths, true)
 		if err != nil {
 			return err
 		}
@@ -60,7 +60,8 @@ input. With none, plan reads the current kubeconfig's cluster.`,
 }
 
 // makePlan plans the dumps or, if there are none, the live cluster. It also returns what it has read.
-func makePlan(cmd *cobra.Command, set *flags.Set, paths []string) (*report.View, *dump.Dump, error) {
+// Weigh adds what consolidation would save.
+func makePlan(cmd *cobra.Command, set *flags.Set, paths []string, weigh bool) (*report.View, *dump.Dump, error) {
 	s, err := set.Settings()
 	if err != nil {
 		return nil, nil, err
@@ -80,7 +81,9 @@ func makePlan(cmd *cobra.Command, set *flags.Set, paths []string) (*report.View,
 			return nil, nil, err
 		}
 	}
-	view.Plan = plan.Make(input)
+	if view.Plan = plan.Make(input); weigh {
+		view.Plan.Saving = new(plan.Weigh(input, &view.Plan.Shrinkage))
+	}
 	in.Warnings = append(in.Warnings, s.Policy.Warnings...)
 	if s.Notice != "" {
 		in.Warnings = append(in.Warnings, s.Notice)

@@ -187,6 +187,7 @@ func (c *Controller) take(e Event) bool {
 			c.access[d.Kind] = d.Access
 		}
 		c.spot(e.Delta)
+		c.spotSuccessor(e.Delta)
 		return c.apply(e.Delta) || !c.started
 	}
 	return true

@@ -295,9 +295,9 @@ func (c *Controller) recordMove(m plan.Move, outcome report.Outcome, why cluster
 	c.record(moveRecord(m, outcome, why))
 }
 
-// buyForMoves orders the nodes that only a move needs, unless the group has changed since that was decided.
+// buyForMoves orders the nodes that only a move or a consolidation needs, unless the group has changed since that was decided.
 func (c *Controller) buyForMoves() {
-	for _, p := range c.shrink.last.Wanted {
+	for _, p := range c.shrink.last.Orders() {
 		if g := c.store.Snapshot().Group(p.Group); g != nil && g.Target == p.From {
 			c.buy(p)
 		}

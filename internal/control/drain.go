@@ -177,7 +177,7 @@ func compact(live []corev1.Pod, n *cluster.Node, v cluster.Version) []*cluster.P
 func (c *Controller) judge(r *removal) bool {
 	left := plan.Recheck(c.input(), r.node, r.seen)
 	if left.Blocked != nil {
-		c.fail(r, *left.Blocked)
+		c.block(r, *left.Blocked)
 		return false
 	}
 	if r.allowed == nil {

@@ -30,6 +30,7 @@ const (
 type drainState struct {
 	budgets map[string]*spending
 	owners  map[cluster.Owner]*moved
+	turn    turnState
 
 	// No eviction starts while a taint is being written, lest a pod land on the next victim, or while a replacement
 	// is refused.
@@ -103,17 +104,13 @@ func (c *Controller) grace(p *cluster.Pod) time.Duration {
 // evictNext evicts the hardest pod that can go now, of the lowest band that is still there. A node's evictions go one
 // after the other, which keeps their order and lets a pause take hold between any two.
 func (c *Controller) evictNext(r *removal) {
-	lowest := len(c.opts.Grace)
-	for _, p := range append(podsOf(r.moves), r.leaving...) {
-		lowest = min(lowest, c.band(p))
-	}
-	next := -1
+	lowest, next := c.lowestBand(r), -1
 	if !c.drains.closing && !c.drains.refused {
-		next = slices.IndexFunc(r.moves, func(m plan.Move) bool {
-			return c.band(m.Pod) == lowest && !c.before(r.refusals[m.Pod.UID].next) && c.refusing(m.Pod) == nil
-		})
+		next = slices.IndexFunc(r.moves, func(m plan.Move) bool { return c.band(m.Pod) == lowest && c.evictable(r, m.Pod) })
 	}
-	switch {
+	switch next, held := c.inTurn(r, next); {
+	case held:
+		r.progress = c.now
 	case c.stalled(r, next >= 0):
 	case next < 0:
 		r.looked = time.Time{}
@@ -122,6 +119,18 @@ func (c *Controller) evictNext(r *removal) {
 	default:
 		c.look(r, markDraining)
 	}
+}
+
+func (c *Controller) lowestBand(r *removal) int {
+	lowest := len(c.opts.Grace)
+	for _, p := range append(podsOf(r.moves), r.leaving...) {
+		lowest = min(lowest, c.band(p))
+	}
+	return lowest
+}
+
+func (c *Controller) evictable(r *removal, p *cluster.Pod) bool {
+	return !c.before(r.refusals[p.UID].next) && c.refusing(p) == nil
 }
 
 // stalled fails a drain that has got nowhere for EvictionTime, unless it is about to try a pod for the first time.
@@ -160,7 +169,13 @@ func (c *Controller) evictMove(r *removal, m plan.Move) {
 	if m.To != "" {
 		why.Message += ", and its successor is expected on " + m.To
 	}
+	succession := c.expectSuccessor(p)
 	c.evict(r, p, why, func(terminating *cluster.Pod, err error) {
+		if apierrors.IsTooManyRequests(err) || terminating == nil && err == nil {
+			succession.until = c.now
+		} else if err != nil { // it may have been evicted all the same
+			succession.until = c.now.Add(turnLife)
+		}
 		if err != nil {
 			refusals := r.refusals[p.UID]
 			if refusals.tries == 0 {

@@ -84,7 +84,6 @@ func (c *Controller) growAt() time.Time {
 	at := c.now.Add(idleWake)
 	if g.stale {
 		interval := c.opts.ScanInterval
-		arriving := func(v plan.GroupVerdict) bool { return v.Counts.Arriving > 0 }
 		if len(g.last.Pods) > 0 || slices.ContainsFunc(g.last.Groups, arriving) {
 			interval = min(interval, busyInterval)
 		}
@@ -97,6 +96,8 @@ func (c *Controller) growAt() time.Time {
 	}
 	return at
 }
+
+func arriving(v plan.GroupVerdict) bool { return v.Counts.Arriving > 0 }
 
 // wakeToGrow comes last in a Step, since the Step's own writes are changes too.
 func (c *Controller) wakeToGrow() { c.before(later(c.growAt(), c.now.Add(time.Millisecond))) }
@@ -113,11 +114,14 @@ func (c *Controller) stepGrow() {
 	in := c.input()
 	in.Asks = c.opts.Expander != nil
 	c.memory.Observe(in.Snapshot, in.Options, c.now)
-	wasHalted := g.last.Halted != nil
+	wasHalted, wasArriving := g.last.Halted != nil, slices.ContainsFunc(g.last.Groups, arriving)
 	g.last, g.at, c.out.Grew = plan.Grow(in), c.now, true
 	g.urgent, g.stale, g.demand, g.retry = false, false, batch{}, time.Time{}
 	c.decidedOn, c.decided = in.Snapshot, true
 	c.shrink.stale = c.shrink.stale || wasHalted != (g.last.Halted != nil)
+	if c.opts.Plan.Consolidate.Enabled && wasArriving && !slices.ContainsFunc(g.last.Groups, arriving) {
+		c.shrink.urgent = true // new nodes may be idling until it is decided to use them
+	}
 
 	c.ask(g.last.Question)
 	if c.opts.DryRun {

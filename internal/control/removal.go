@@ -185,9 +185,14 @@ func (c *Controller) stepRemovals() {
 	}
 	if stop == nil && c.fleet.fault == nil {
 		c.watchReplacements()
+		vetted := c.count(func(r *removal) bool { return r.phase == chosen }) > 0
 		c.vet()
-		c.drains.closing = c.count(func(r *removal) bool { return r.phase <= closing }) > 0
+		wasClosing := c.drains.closing
+		if c.drains.closing = c.count(func(r *removal) bool { return r.phase <= closing }) > 0; !c.drains.closing && (wasClosing || vetted) {
+			c.lineUp()
+		}
 		c.admit()
+		c.takeTurn()
 		for _, r := range c.removals {
 			if r.phase == draining && !r.busy {
 				c.stepDrain(r)
@@ -242,11 +247,12 @@ func (c *Controller) admit() {
 	}
 	removals := c.count(func(r *removal) bool { return r.phase == draining || r.phase == deleting && r.busy })
 	drains := c.count(func(r *removal) bool { return r.phase == draining && r.hasPods() })
+	mostDrains := c.mostDrains(removals, drains)
 	for _, r := range c.removals {
 		if r.phase != queued || c.before(r.tainted.Add(c.opts.DelayAfterTaint)) {
 			continue
 		}
-		full := removals >= max(1, c.opts.MaxRemovals) || len(r.moves) > 0 && drains >= max(1, c.opts.MaxDrains)
+		full := removals >= max(1, c.opts.MaxRemovals) || len(r.moves) > 0 && drains >= mostDrains
 		if full && !c.store.Snapshot().Group(r.group).Atomic {
 			continue
 		}
@@ -255,7 +261,7 @@ func (c *Controller) admit() {
 			drains++
 		}
 		c.enter(r, draining)
-		r.progress = c.now
+		r.progress, c.drains.turn.until = c.now, time.Time{}
 		r.dropGone(c.store.Snapshot().Node(r.node), c.now)
 	}
 }

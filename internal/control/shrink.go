@@ -87,7 +87,7 @@ func (c *Controller) actOnShrinkage() {
 		for _, r := range due {
 			actions = append(actions, c.removalRecord(r))
 		}
-		for _, p := range s.last.Wanted {
+		for _, p := range s.last.Orders() {
 			actions = append(actions, purchaseRecord(p))
 		}
 		s.rehearsed = c.rehearse(actions, s.rehearsed)

@@ -164,6 +164,7 @@ func (set *Set) apply() (s *Settings, idle []string, _ error) {
 	}
 	// A Hetzner server that failed half way is billed, and nothing tries it again, so it must not fill a pool's minimum.
 	s.Control.Plan.Health.ForceDeleteFailed = s.Control.Plan.Health.ForceDeleteFailed || s.Provider.Name == "hetzner"
+	s.Control.Plan.Consolidate.MaxNodes = max(1, min(s.Control.Plan.Consolidate.MaxNodes, s.Control.MaxDrains, s.Control.MaxRemovals))
 	s.Server.MaxStartup = max(s.Server.MaxStartup, s.Server.MaxInactivity, s.Server.MaxFailing)
 	s.Lease.Namespace = cmp.Or(s.Lease.Namespace, s.Control.Namespace)
 	return s, idle, nil
@@ -210,6 +211,8 @@ func (s *Settings) overrules(name string) bool {
 		return provider == "hetzner"
 	case "policy-dry-run", "descheduling-interval", "evictions-in-background":
 		return s.Policy.File == ""
+	case "consolidate-max-nodes":
+		return !s.Control.Plan.Consolidate.Enabled
 	case "regional":
 		return provider != "gce"
 	case "grpc-expander-url", "grpc-expander-cert":

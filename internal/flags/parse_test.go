@@ -42,6 +42,7 @@ func TestDefaults(t *testing.T) {
 				Balance:          plan.Balance{MemoryRatio: 0.015, AllocatableRatio: 0.05, FreeRatio: 0.05},
 				FromEmptyCluster: true, MaxNodesPerScaleUp: 1000, TemplateLifetime: 87600 * time.Hour, PodInjectionLimit: 5000,
 			},
+			Consolidate: plan.ConsolidateOptions{MinSaving: 0.1, MaxNodes: 10},
 			Shrink: plan.ShrinkOptions{
 				Enabled: true, UnreadyEnabled: true, Threshold: 0.5, GPUThreshold: 0.5, UnneededTime: 10 * m, UnreadyTime: 20 * m,
 				DelayAfterAdd: 10 * m, DelayAfterFailure: 3 * m,

@@ -42,6 +42,7 @@ func table(s *Settings) []section {
 		{"Limits", false, limitFlags(s)},
 		{"Growing", false, growFlags(s)},
 		{"Shrinking", false, shrinkFlags(s)},
+		{"Consolidating", false, consolidateFlags(s)},
 		{"Draining", true, drainFlags(s)},
 		{"Descheduling", false, policyFlags(s)},
 		{"Health and back-off", false, healthFlags(s)},
@@ -144,6 +145,15 @@ func shrinkFlags(s *Settings) []flag {
 		{"skip-nodes-with-custom-controller-pods", boolean(&o.SkipCustomControllers), "true", common, "Keep a node that runs a pod of a controller that is not Kubernetes' own"},
 		{"min-replica-count", count(&o.MinReplicas), "0", rare, "Keep a node that runs a pod of a ReplicaSet with fewer replicas than this"},
 		{"node-deletion-candidate-ttl", duration(&o.CandidateTTL), "0s", rare, "After a restart, do not resume unneeded timers older than this; 0 is no limit"},
+	}
+}
+
+func consolidateFlags(s *Settings) []flag {
+	o := &s.Control.Plan.Consolidate
+	return []flag{
+		{"consolidate", boolean(&o.Enabled), "", common, "Also remove nodes above the utilization threshold, and replace nodes with fewer or cheaper ones"},
+		{"consolidate-min-saving", ratio(&o.MinSaving), "0.1", common, "Moving a pod for that must save this share of what the pod costs to run"},
+		{"consolidate-max-nodes", count(&o.MaxNodes), "10", common, "With --consolidate, most nodes that are drained at once. --max-drain-parallelism holds too"},
 	}
 }
 

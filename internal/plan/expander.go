@@ -120,12 +120,7 @@ func (s *shopper) score(e Expander, o *offer, needs []*need, priorities []priori
 	case MostPods:
 		return -float64(alone().pods)
 	case Priority:
-		for _, p := range priorities {
-			if p.pattern.MatchString(o.ID) {
-				return -float64(p.value)
-			}
-		}
-		return math.MaxInt32
+		return priorityOf(o.ID, priorities)
 	case GRPC:
 		if slices.Contains(s.advised, o.ID) {
 			return -1
@@ -144,6 +139,16 @@ func (s *shopper) score(e Expander, o *offer, needs []*need, priorities []priori
 type priority struct {
 	value   int
 	pattern *regexp.Regexp
+}
+
+// priorityOf is lower for the group that ranks higher.
+func priorityOf(group string, priorities []priority) float64 {
+	for _, p := range priorities {
+		if p.pattern.MatchString(group) {
+			return -float64(p.value)
+		}
+	}
+	return math.MaxInt32
 }
 
 // parsePriorities reads the priority expander's ConfigMap. The result is in falling order.

@@ -162,6 +162,12 @@ var fixes = []struct {
 	{plan.ReasonBusy, "std-2", "--scale-down-utilization-threshold to 0.13", goes, func(s *scene) {
 		s.start("--scale-down-utilization-threshold=0.1 then --scale-down-utilization-threshold=0.13").pair()
 	}},
+	{plan.ReasonBelowMinimumSaving, "std-2", "lower --consolidate-min-saving", plan.ReasonConsolidation, func(s *scene) {
+		s.start("--consolidate --consolidate-min-saving=1 then --consolidate-min-saving=0.1").group("std", "4", "16Gi", 2)
+		s.app("base", "100m", "1Gi", on("std-1"), annotated("safe-to-evict", "false"))
+		s.app("compute", "3", "1Gi", on("std-2"))
+		s.app("memory", "100m", "12Gi", on("std-2"))
+	}},
 	{plan.ReasonDaemonSetsOnly, "std-1", "--ignore-daemonsets-utilization=true", plan.ReasonEmpty, func(s *scene) {
 		s.start("--ignore-daemonsets-utilization=false then --ignore-daemonsets-utilization=true").group("std", "4", "16Gi", 1)
 		agent := ct.DaemonSet("shop/agent", "3", "1Gi")

@@ -23,6 +23,8 @@ type hints struct {
 	Since   time.Time             `json:"since,omitzero"`
 	// Actions are by group, and the cluster's are under the empty name.
 	Actions map[string]lastActions `json:"actions,omitempty"`
+	// Replaced is when consolidation last bought.
+	Replaced time.Time `json:"replaced,omitzero"`
 }
 
 type groupHints struct {
@@ -38,7 +40,7 @@ type groupHints struct {
 
 // Hints returns what is worth keeping across a restart, versioned and capped. It changes only when they do.
 func (m *Memory) Hints() []byte {
-	all, size := hints{Version: hintsVersion, Since: m.since}, 0
+	all, size := hints{Version: hintsVersion, Since: m.since, Replaced: m.replaced}, 0
 	if m.actions != (lastActions{}) {
 		put(&all.Actions, "", m.actions)
 	}
@@ -90,7 +92,7 @@ func (m *Memory) Restore(text []byte) error {
 	for id, g := range all.Groups {
 		put(&m.groups, id, groupMemory{groupHints: g})
 	}
-	m.since, m.actions = all.Since, all.Actions[""]
+	m.since, m.actions, m.replaced = all.Since, all.Actions[""], all.Replaced
 	for id, a := range all.Actions {
 		m.update(id, func(g *groupMemory) { g.actions = a })
 	}

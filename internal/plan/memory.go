@@ -23,6 +23,8 @@ type Memory struct {
 	doubts   doubts
 	moves    moveMemory
 	advice   advice
+	aim      *aim      // replaced, never changed
+	replaced time.Time // when consolidation last bought
 }
 
 // groupMemory is copied by value: what it points to is replaced, never changed.
@@ -102,6 +104,10 @@ func (m *Memory) update(group string, change func(*groupMemory)) {
 
 // Bought notes a purchase that was, or may have been, made.
 func (m *Memory) Bought(p Purchase, now time.Time) {
+	if p.Reason == ReasonConsolidation { // it is made so that nodes can go, and so starts no pause
+		m.replaced = now
+		return
+	}
 	m.actions.Add = now
 	m.update(p.Group, func(g *groupMemory) { g.actions.Add = now })
 	if p.Reason == ReasonRoomForMove {
@@ -131,7 +137,7 @@ func (g *groupMemory) backOff(f cluster.Failure, h *Health, now time.Time) {
 
 // Shrunk keeps the unneeded timers of a finished Shrink.
 func (m *Memory) Shrunk(s Shrinkage) {
-	m.unneeded = make(map[string]time.Time, len(s.Removals))
+	m.unneeded, m.aim = make(map[string]time.Time, len(s.Removals)), s.aim
 	for _, r := range s.Removals {
 		m.unneeded[r.Node] = r.Since
 	}

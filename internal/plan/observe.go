@@ -47,7 +47,7 @@ func (m *Memory) recall(s *cluster.Snapshot, now time.Time) {
 			}
 		}
 	}
-	m.actions = m.actions.notAfter(now)
+	m.actions, m.replaced = m.actions.notAfter(now), notAfter(m.replaced, now)
 }
 
 func notAfter(t, limit time.Time) time.Time {

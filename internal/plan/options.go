@@ -15,6 +15,7 @@ type Options struct {
 	Health          Health
 	Grow            GrowOptions
 	Shrink          ShrinkOptions
+	Consolidate     ConsolidateOptions
 	// MovesOnly is descheduling alone: no provider is asked, no node is written to and nothing is stored.
 	MovesOnly bool
 }
@@ -113,4 +114,13 @@ type ShrinkOptions struct {
 
 	// CandidateTTL, if set, is the age beyond which a soft taint found at start-up no longer restores its timer.
 	CandidateTTL time.Duration
+}
+
+// ConsolidateOptions steer the search for a cheaper fleet.
+type ConsolidateOptions struct {
+	Enabled bool
+	// MinSaving is the share of a pod's own cost that moving it must save.
+	MinSaving float64
+	// MaxNodes is how many nodes are drained at once.
+	MaxNodes int
 }

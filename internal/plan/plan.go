@@ -29,13 +29,16 @@ type Input struct {
 type Plan struct {
 	Growth
 	Shrinkage
+
+	// Saving is nil unless the caller has it weighed.
+	Saving *Saving
 }
 
 // Make works out both halves for a cluster that is seen once. It updates the Input's Memory.
 func Make(in Input) *Plan {
 	in.Memory.Observe(in.Snapshot, in.Options, in.Now)
 	p := &Plan{Growth: Grow(in), Shrinkage: Shrink(in)}
-	p.Purchases = withWanted(in, p.Purchases, p.Wanted)
+	p.Purchases = withWanted(in, p.Purchases, p.Orders())
 	return p
 }
 
@@ -131,17 +134,28 @@ type Counts struct {
 // Shrinkage is the slow half of a Plan.
 type Shrinkage struct {
 	Descheduling
+	Consolidation
 
 	// Removals are the nodes that can all go together, the most worthwhile first.
 	Removals []Removal
 	Nodes    []NodeVerdict // by name
 	// ShrinkAgain is when a timer could change this half with no change in the cluster. Zero is never.
 	ShrinkAgain time.Time
+
+	capped bool // nodes were deferred for the work budget
+}
+
+// Orders are the nodes to buy for pods that are running. A policy's come first, and consolidation then waits.
+func (s *Shrinkage) Orders() []Purchase {
+	if len(s.Wanted) > 0 {
+		return s.Wanted
+	}
+	return s.Replacements
 }
 
 // Removal is an unneeded node.
 type Removal struct {
-	cluster.Finding // why it can go: Empty, Underutilized or Unready
+	cluster.Finding // why it can go: Empty, Underutilized, Consolidation or Unready
 
 	Node, Group, Instance string
 	Since                 time.Time // unneeded since

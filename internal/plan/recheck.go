@@ -37,7 +37,11 @@ func Recheck(in Input, name string, pods []*cluster.Pod) Drain {
 	held := inspector.inspect(pods)
 	d := Drain{Leaving: held.leaving, Daemons: held.daemons}
 	if d.Blocked = c.objection(n, held); d.Blocked == nil && len(held.movable) > 0 {
-		d.Moves, d.Blocked = inspector.destinations(n, held.movable)
+		mark := inspector.Mark()
+		if d.Moves, d.Blocked = inspector.destinations(n, held.movable, false); d.Blocked != nil && in.Options.Consolidate.Enabled {
+			inspector.Undo(mark)
+			d.Moves, d.Blocked = inspector.destinations(n, held.movable, true)
+		}
 	}
 	if d.Blocked == nil {
 		d.Blocked = c.drainUndoes(n, held.movable)
@@ -76,11 +80,13 @@ func (c *census) objection(n *node, held contents) *cluster.Finding {
 }
 
 // destinations finds each pod a place, after the pending pods and those of the drains that have begun.
-func (in *inspector) destinations(n *node, pods []*cluster.Pod) ([]Move, *cluster.Finding) {
+// That is stricter than need be where room is short, since Pace will then take the hardest pods first, from whichever
+// node. With alone set, those drains are left to it.
+func (in *inspector) destinations(n *node, pods []*cluster.Pod, alone bool) ([]Move, *cluster.Finding) {
 	in.open.Delete(n.id)
 	in.Close(n.id)
 	in.serveFirst(in.open)
-	if in.Memory.Removing[n.Name] != Draining {
+	if in.Memory.Removing[n.Name] != Draining && !alone {
 		for _, other := range in.nodes {
 			if in.Memory.Removing[other.Name] == Draining {
 				in.settle(in.evictAll(in.inspect(other.Pods).movable, other.id), in.open)

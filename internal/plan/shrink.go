@@ -20,6 +20,11 @@ type candidate struct {
 	hold    *cluster.Finding
 	since   time.Time
 	moves   []Move
+
+	// For consolidation: whether it is above the threshold, whether it could go with no new node, and what its
+	// removal is worth an hour.
+	busy, chosen bool
+	gain         float64
 }
 
 // shrinkage is one run of Shrink.
@@ -35,12 +40,24 @@ type shrinkage struct {
 	// moving is the board on which moves are tried, if any have been, and unmoved its state before them.
 	moving  *inspector
 	unmoved fit.Mark
+	// onPaper skips the rehearsals and lifts the work budget. The result is an estimate, and must not be acted on.
+	onPaper bool
 }
 
 // Shrink decides which nodes can go. It may take seconds on the largest clusters.
 func Shrink(in Input) Shrinkage {
+	s := shrink(in, false)
+	if in.Policy != nil {
+		s.Descheduling = s.deschedule()
+	}
+	s.ShrinkAgain = s.again
+	return s.Shrinkage
+}
+
+// shrink gives every node its verdict.
+func shrink(in Input, onPaper bool) *shrinkage {
 	c := takeCensus(in)
-	s := &shrinkage{inspector: newInspector(c.board()), devices: devicesInUse(in.Snapshot), pinned: pinnedVolumes(in.Snapshot), going: map[*group]int{}}
+	s := &shrinkage{inspector: newInspector(c.board()), devices: devicesInUse(in.Snapshot), pinned: pinnedVolumes(in.Snapshot), going: map[*group]int{}, onPaper: onPaper}
 	for _, g := range c.groups {
 		s.going[g] = c.removing(g)
 	}
@@ -55,16 +72,15 @@ func Shrink(in Input) Shrinkage {
 		}
 	}
 	slices.SortStableFunc(candidates, mostWorthwhile)
-	if candidates = s.spare(candidates); len(candidates) > 0 {
-		for _, v := range s.choose(candidates) {
-			s.announce(v)
-		}
+	switch candidates = s.spare(candidates); {
+	case len(candidates) == 0:
+		s.aim = in.Memory.aim
+	case in.Options.Consolidate.Enabled:
+		s.consolidate(candidates)
+	default:
+		s.announceAll(s.choose(candidates))
 	}
-	if in.Policy != nil {
-		s.Descheduling = s.deschedule()
-	}
-	s.ShrinkAgain = c.again
-	return s.Shrinkage
+	return s
 }
 
 // examine gives a node its verdict if rules alone keep it, and otherwise returns it as a candidate.
@@ -89,8 +105,12 @@ func (s *shrinkage) examine(n *node, v *NodeVerdict) *candidate {
 	if n.group.spare(s.going[n.group]) <= 0 {
 		reasons = append(reasons, atMinimum(n.group, s.going[n.group]))
 	}
-	if why := s.busy(n, u, held); why != nil && !s.packs(n, held) {
-		reasons = append(reasons, *why)
+	busy := s.busy(n, u, held)
+	if busy != nil && s.packs(n, held) {
+		busy = nil
+	}
+	if busy != nil && !s.consolidates(n, u, held) {
+		reasons = append(reasons, *busy)
 	}
 	reasons = append(reasons, held.blockers...)
 	if why := s.pinned.localData(s.Snapshot, n.Node); why != nil {
@@ -98,7 +118,7 @@ func (s *shrinkage) examine(n *node, v *NodeVerdict) *candidate {
 	}
 	hold := s.hold(n, held)
 	if len(reasons) == 0 {
-		return &candidate{node: n, contents: held, verdict: v, usage: u, hold: hold, since: s.unneededSince(n)}
+		return &candidate{node: n, contents: held, verdict: v, usage: u, hold: hold, since: s.unneededSince(n), busy: busy != nil}
 	}
 	if hold != nil {
 		reasons = append(reasons, *hold)
@@ -166,21 +186,31 @@ func (c *candidate) keep(why cluster.Finding) {
 	}
 }
 
-// announce turns a victim into a removal and a verdict.
-func (s *shrinkage) announce(v *candidate) {
+func (s *shrinkage) removal(v *candidate) Removal {
 	r := Removal{Node: v.Name, Group: v.group.ID, Instance: v.instance.ID, Since: v.since, Moves: v.moves}
 	switch {
 	case v.failedToStart():
 		r.Finding = finding(ReasonProvisionTimeout, "it did not finish starting in time: %s", v.stalled)
 	case v.state == NodeUnready:
 		r.Finding = finding(ReasonUnready, "it is not ready (%s), and no pod needs it", v.lacks)
-	case len(v.moves) == 0:
+	case len(v.movable) == 0:
 		r.Finding = finding(ReasonEmpty, "it runs no pod that would have to move")
 	default:
-		r.Finding = roomElsewhere(ReasonUnderutilized, v.usage, len(v.moves))
+		r.Finding = roomElsewhere(ReasonUnderutilized, v.usage, len(v.movable))
 	}
-	if why := cmp.Or(v.hold, s.wait(v.node, v.since)); why != nil {
-		v.verdict.Finding = *why
+	return r
+}
+
+func (s *shrinkage) announceAll(victims []*candidate) {
+	for _, v := range victims {
+		s.announce(v, s.removal(v), cmp.Or(v.hold, s.wait(v.node, v.since)))
+	}
+}
+
+// announce adds a victim's removal and gives its verdict. It is due unless it waits for something.
+func (s *shrinkage) announce(v *candidate, r Removal, waits *cluster.Finding) {
+	if v.verdict.Also = nil; waits != nil {
+		v.verdict.Finding = *waits
 	} else {
 		r.Due, v.verdict.Remove, v.verdict.Finding = true, true, r.Finding
 	}

@@ -43,7 +43,12 @@ func (s *shrinkage) choose(candidates []*candidate) []*candidate {
 		p.rehouse(c)
 	}
 	victims := p.pick()
-	s.Undo(start)
+	if s.Undo(start); s.onPaper {
+		for _, v := range victims {
+			v.moves = make([]Move, len(v.movable)) // only their number is of use
+		}
+		return s.whole(victims)
+	}
 	return s.keepTimers(leaving, victims)
 }
 
@@ -131,7 +136,8 @@ func (p *paper) try(c *candidate) *cluster.Finding {
 	if why := p.Options.Limits.keep(p.size, c.Node); why != nil {
 		return why
 	}
-	if p.moved >= moveBudget && len(c.movable) > 0 {
+	if p.moved >= moveBudget && len(c.movable) > 0 && !p.onPaper {
+		p.capped = true
 		return new(finding(ReasonDeferred, "it is looked at once the nodes ahead of it have gone: one plan moves at most about %d pods", moveBudget))
 	}
 	p.keepers.Delete(c.id)

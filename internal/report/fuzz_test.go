@@ -28,7 +28,7 @@ func FuzzJournal(f *testing.F) {
 
 func FuzzStatus(f *testing.F) {
 	view := smallView()
-	text, _, err := new(Status).Render(view, nil, view.Time)
+	text, _, err := new(Status).Render(view.View, nil, view.Time)
 	if err != nil {
 		f.Fatal(err)
 	}

@@ -19,7 +19,7 @@ func JSON(w io.Writer, v *View, warnings []string) error {
 	enc.SetEscapeHTML(false)
 	p := v.Plan
 	doc := document{
-		Time: v.Time.UTC(), Summary: summarize(v), Halted: p.Halted,
+		Time: v.Time.UTC(), Summary: summarize(v), Saving: savingOf(v), Halted: p.Halted,
 		ScaleUp: mapped(p.Purchases, purchaseOf), RollBack: mapped(p.Rollbacks, rollbackOf), Remove: []string{}, Evict: mapped(p.Moves, evictionOf),
 		Nodes: mapped(p.Nodes, nodeOf), Pods: podsOf(p.Pods), Groups: mapped(p.Groups, groupOf),
 		Violations: mapped(p.Violations, violationOf), Warnings: append([]string{}, slices.Concat(warnings, p.Warnings, p.Skipped)...),
@@ -40,6 +40,7 @@ func JSON(w io.Writer, v *View, warnings []string) error {
 type document struct {
 	Time       time.Time        `json:"time"`
 	Summary    summary          `json:"summary"`
+	Saving     *saving          `json:"consolidation,omitempty"`
 	Halted     *cluster.Finding `json:"halted,omitempty"`
 	ScaleUp    []purchase       `json:"scaleUp"`
 	RollBack   []rollback       `json:"rollBack"`

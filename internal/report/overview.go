@@ -71,6 +71,9 @@ func NewOverview(v *View, j Journal, warnings []string) *Overview {
 	x := newExplainer(v, j)
 	x.brief = len(v.Plan.Nodes) > thorough
 	o := &Overview{Time: v.Time, Pending: []card{}, Figures: figuresOf(v), Warnings: slices.Concat(warnings, v.Plan.Warnings, v.Plan.Skipped)}
+	if saved := savingOf(v); saved != nil {
+		o.Figures = slices.Insert(o.Figures, 2, saved.figure())
+	}
 	if h := v.Plan.Halted; h != nil {
 		o.Alerts = append(o.Alerts, "Halted: "+sentence(*h))
 	}

@@ -78,6 +78,7 @@ func blocked(n *plan.NodeVerdict) bool {
 var unremarkable = []cluster.Reason{
 	plan.ReasonBusy, plan.ReasonDestination, plan.ReasonWantedByPending, plan.ReasonStarting, plan.ReasonLeaving,
 	plan.ReasonNotUnneededLongEnough, plan.ReasonCoolingDown, plan.ReasonPaidFor, cluster.ReasonControlPlane,
+	plan.ReasonAwaitingNewNodes, plan.ReasonNoCheaperFleet, plan.ReasonBelowMinimumSaving,
 }
 
 // removals are the unneeded nodes that nothing holds back, the most worthwhile first.

@@ -85,6 +85,9 @@ func (t *planText) summary() {
 		cost += " now, " + monthly(s.PlannedHourlyCost, s.CostEstimated) + " as planned"
 	}
 	t.say(0, plain, "", cost+choose(s.CostEstimated, " (~ is estimated from capacity)", ""))
+	if saved := savingOf(t.View); saved != nil {
+		t.say(0, plain, "", saved.sentence())
+	}
 	t.say(0, plain, "", "As of "+t.Time.UTC().Format("2006-01-02 15:04 UTC"))
 	if h := t.Plan.Halted; h != nil {
 		t.line("")

@@ -12,7 +12,7 @@ import (
 var unremovableNumbers = map[cluster.Reason]int{
 	plan.ReasonOptedOut: 1, plan.ReasonUnreadyKept: 2, plan.ReasonNotUnneededLongEnough: 4, plan.ReasonAtMinimum: 6,
 	plan.ReasonAtomicGroup: 8, plan.ReasonClusterMinimum: 9, plan.ReasonLeaving: 10,
-	plan.ReasonBusy: 11, plan.ReasonDaemonSetsOnly: 11,
+	plan.ReasonBusy: 11, plan.ReasonDaemonSetsOnly: 11, plan.ReasonNoCheaperFleet: 11, plan.ReasonBelowMinimumSaving: 11,
 	plan.ReasonNoPlace: 14, plan.ReasonTightFit: 14,
 	plan.ReasonBlockedByBudget: 15, plan.ReasonNotSafeToEvict: 15, plan.ReasonNotReplicated: 15,
 	plan.ReasonControllerNotFound: 15, plan.ReasonMinReplicas: 15, plan.ReasonSystemPod: 15,

@@ -18,6 +18,9 @@ func covers(b *policyv1.PodDisruptionBudget, w *workload) bool {
 	if b.Namespace != w.Namespace {
 		return false
 	}
+	if b.Spec.Selector != nil && !labels.ValidatedSetSelector(b.Spec.Selector.MatchLabels).Matches(labels.Set(w.template.Labels)) {
+		return false // without the cost of compiling the selector
+	}
 	selector, err := metav1.LabelSelectorAsSelector(b.Spec.Selector)
 	return err == nil && selector.Matches(labels.Set(w.template.Labels))
 }

@@ -1,0 +1,60 @@
+package plan
+
+import (
+	"fmt"
+	"hash/fnv"
+	"slices"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+)
+
+// aim is the fleet that consolidation chose last. Until it is reached, it keeps the next plan from choosing another
+// that is merely as good, which would start the timers again or leave new nodes unused. Once it is reached, it keeps
+// the pods that have just moved from being moved again for whatever chance has left over.
+type aim struct {
+	sizes     map[string]int // of the groups, without the nodes that are leaving
+	situation uint64         // that it was chosen for
+	final     bool           // nothing cut the search short
+}
+
+// situation is a digest of all that the choice of a fleet rests on, and that reaching the fleet does not change:
+// the pods, what each group offers, and the nodes that must stay.
+func (k *consolidator) situation(candidates []*candidate) (sum uint64) {
+	add := func(facts ...any) {
+		h := fnv.New64a()
+		_, _ = fmt.Fprintln(h, facts...)
+		sum += h.Sum64()
+	}
+	count := func(pods []*cluster.Pod) {
+		for _, p := range pods {
+			if isWorkload(p) && !p.Terminating() {
+				sum += p.Hash
+			}
+		}
+	}
+	free := make(map[*node]bool, len(candidates))
+	for _, c := range candidates {
+		free[c.node] = c.hold == nil
+	}
+	count(k.Snapshot.Pending)
+	for _, n := range k.nodes {
+		if count(n.Pods); n.state == NodeReady && !free[n] && k.Nodes[n.id].Reason != ReasonAtMinimum {
+			add(n.Name, n.Unschedulable)
+		}
+	}
+	for _, o := range k.market.offers {
+		add(o.ID, o.Min, o.Max, o.Definition, o.price.Hourly, o.closed == nil)
+	}
+	add(k.Snapshot.Priorities)
+	return sum
+}
+
+// reached reports whether the cluster is as the last search wanted it, and nothing has changed since.
+func (k *consolidator) reached(situation uint64) bool {
+	was := k.Memory.aim
+	return was != nil && was.final && was.situation == situation &&
+		!slices.ContainsFunc(k.groups, func(g *group) bool { return k.staying(g) != was.sizes[g.ID] })
+}
+
+// staying is the size that a group has if nothing more is done.
+func (s *shrinkage) staying(g *group) int { return g.Target - g.hopeless - s.going[g] }

@@ -1,0 +1,48 @@
+package report
+
+import "fmt"
+
+// saving is what --consolidate takes off the planned cost.
+type saving struct {
+	Enabled   bool    `json:"enabled"`
+	Hourly    float64 `json:"hourlySaving"`
+	Monthly   float64 `json:"monthlySaving"`
+	Estimated bool    `json:"costEstimated"`
+	Remove    int     `json:"remove"`
+	Add       int     `json:"add"`
+	Evict     int     `json:"evict"`
+	Partial   bool    `json:"partial"`
+}
+
+// savingOf is nil unless the Plan has been weighed.
+func savingOf(v *View) *saving {
+	s := v.Plan.Saving
+	if s == nil {
+		return nil
+	}
+	return &saving{v.Options.Consolidate.Enabled, round(s.Hourly), round(s.Hourly * hoursAMonth), s.Estimated, s.Removed, s.Added, s.Moved, s.Partial}
+}
+
+func (s *saving) sentence() string {
+	text := "--consolidate " + choose(s.Enabled, "saves ", "would save ")
+	if s.Hourly == 0 {
+		return text + "nothing"
+	}
+	return text + monthly(s.Hourly, s.Estimated) + " a month: " + s.changes()
+}
+
+func (s *saving) changes() string {
+	text := plural(s.Remove, "more node") + " removed"
+	if s.Add > 0 {
+		text += fmt.Sprintf(", %s added", thousands(s.Add))
+	}
+	return text + ", " + plural(s.Evict, "more pod") + " moved" + choose(s.Partial, " (roughly: it takes more than one round)", "")
+}
+
+func (s *saving) figure() figure {
+	label := "--consolidate " + choose(s.Enabled, "saves", "would save")
+	if s.Hourly == 0 {
+		return figure{label, "0", "no cheaper fleet was found"}
+	}
+	return figure{label, monthly(s.Hourly, s.Estimated), "a month: " + s.changes()}
+}
