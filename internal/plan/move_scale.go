@@ -84,7 +84,7 @@ func (s *shrinkage) claims(candidates []*candidate) map[fit.NodeID]*cluster.Find
 		return nil
 	}
 	m.mend(rulesUpTo(m.judge, policy.Preference), cycleBudget/2) // about what these rules get of a cycle
-	for _, move := range m.Moves { // or a drain would count on the same room
+	for _, move := range m.Moves {                               // or a drain would count on the same room
 		from, _ := s.Snapshot.NodeIndex(move.From)
 		if to, ok := s.Snapshot.NodeIndex(move.To); ok && claimed[fit.NodeID(to)] != nil && !going.Has(fit.NodeID(from)) {
 			s.Place(standIn(move.Pod.Class), fit.NodeID(to))

@@ -61,6 +61,10 @@ func shrink(in Input, onPaper bool) *shrinkage {
 	for _, g := range c.groups {
 		s.going[g] = c.removing(g)
 	}
+	// A node that stays is about to lose its soft taint. If the taints steered pods here, each choice would undo the last.
+	for id := range s.open.All {
+		s.liftSoftTaint(id)
+	}
 	if in.enforcing() {
 		s.enforcer = policy.NewJudge(in.Policy, s.scene(nil))
 	}

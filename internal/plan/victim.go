@@ -63,15 +63,8 @@ func (s *shrinkage) prove(leaving, victims []*candidate) []*candidate {
 }
 
 // keepTimers is prove, but lets no newcomer displace a victim whose timer runs. Otherwise two nodes of which only one
-// can go may take each other's place at every scan, and neither ever goes. For the same reason no soft taint steers a
-// pod here: a node that stays is about to lose its own.
+// can go may take each other's place at every scan, and neither ever goes.
 func (s *shrinkage) keepTimers(leaving, victims []*candidate) []*candidate {
-	defer s.Undo(s.Mark())
-	for _, n := range s.nodes {
-		if s.open.Has(n.id) {
-			s.liftSoftTaint(n.id)
-		}
-	}
 	isNew := func(v *candidate) bool { return !v.since.Before(s.Now) }
 	timed := func(some []*candidate) []*candidate { return slices.DeleteFunc(slices.Clone(some), isNew) }
 	going := s.prove(leaving, victims)
