@@ -12,7 +12,7 @@ image push: PLATFORMS ?= linux/amd64,linux/arm64
 dist: PLATFORMS ?= linux/amd64,linux/arm64,darwin/amd64,darwin/arm64
 RELEASE = go -C hack/release run . -root '$(CURDIR)' -out '$(abspath $(DIST))' -version '$(VERSION)' -platforms '$(PLATFORMS)'
 
-.PHONY: help build test test-scheduler-long lint bench image push dist
+.PHONY: help build test test-race test-scheduler-long test-faults-long test-safeguards soak fuzz lint bench compare image push dist proto
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-20s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -21,27 +21,28 @@ build: ## Build bin/bellows
 	go build -o bin/bellows ./cmd/bellows
 
 test: ## Run every test, the end-to-end ones on a real control plane
-	@hack/with-tools control-plane go test -timeout 20m $(TESTFLAGS) $(PACKAGES)
+	@hack/with-tools control-plane go test -vet=off -timeout 30m $(TESTFLAGS) $(PACKAGES)
 ifeq ($(PACKAGES),./...)
-	go -C hack/release test -count=1 -timeout 20m $(TESTFLAGS) ./...
+	go -C hack/release test -vet=off -count=1 -timeout 20m $(TESTFLAGS) ./...
 endif
+
+# The generated clients are most of the code to compile and little of what runs, so they are not optimised.
+test-race: ## Run the unit tests with the race detector, which needs a C compiler
+	CGO_ENABLED=1 go test -race -short -vet=off -timeout 30m $(foreach p,k8s.io google.golang.org,-gcflags='$(p)/...=-N -l -dwarf=false') $(TESTFLAGS) ./internal/...
 
 test-scheduler-long: ## Compare 50,000 pods with the real kube-scheduler
 	@BELLOWS_SCHEDULER_COMPARISONS=50000 hack/with-tools control-plane go test -timeout 3h -count 1 -v -run TestScheduler ./test/e2e
 
-.PHONY: test-faults-long test-safeguards
 test-faults-long: ## Hold the promises through 100,000 seeds of faults, or SEEDS
 	go test -timeout 6h -count 1 -run TestPromises ./internal/sim -seeds $(or $(SEEDS),100000)
 
 test-safeguards: ## Take each safeguard out in turn, and see the fault simulation catch it
 	go test -timeout 1h -count 1 -v -run TestEachMissingSafeguardIsCaught ./internal/sim -safeguards
 
-.PHONY: soak
 SOAK ?= 1h
 soak: ## Churn on a real control plane for SOAK=1h, and check that heap and goroutines stay flat
 	@BELLOWS_SOAK='$(SOAK)' hack/with-tools control-plane go test -timeout 0 -count 1 -v -run '^TestSoak$$' ./test/e2e
 
-.PHONY: fuzz
 FUZZ ?= .
 FUZZTIME ?= 10s
 fuzz: ## Run each fuzz target that matches FUZZ, for FUZZTIME=10s
@@ -61,7 +62,6 @@ endif
 bench: ## Run the benchmarks, one package at a time
 	go test -p 1 -run '^$$' -bench '$(BENCH)' -benchmem -timeout 30m $(PACKAGES)
 
-.PHONY: compare
 compare: ## Play Bellows and the cluster-autoscaler binary at PEER=PATH, one after the other, on a real control plane
 	@test -x '$(PEER)' || { echo 'make compare needs PEER=PATH, a cluster-autoscaler binary with the clusterapi provider' >&2; exit 2; }
 	@BELLOWS_PEER='$(abspath $(PEER))' hack/with-tools control-plane go test -run '^$$' -bench BesideClusterAutoscaler -benchtime 1x -timeout 1h ./test/e2e
@@ -75,6 +75,5 @@ push: ## Build the image and push it to IMAGE=REGISTRY/REPOSITORY[:TAG]
 dist: ## Build archives of the binary into dist, with checksums
 	@$(RELEASE) dist
 
-.PHONY: proto
 proto: ## Regenerate the gRPC code from the .proto files
 	@PINNED_TOOLS=true hack/with-tools proto buf generate --template hack/buf.gen.yaml

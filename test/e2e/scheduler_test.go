@@ -71,6 +71,9 @@ func TestSchedulerAgreesWithTheFitEngine(t *testing.T) {
 		for _, a := range awaitAttempts(t, c, len(r.snapshot.Pending)) {
 			r.compare(a)
 		}
+		if seed%20 == 0 {
+			t.Logf("%d pods compared, up to seed %d", score.compared, seed)
+		}
 	}
 
 	t.Logf("%d pods compared with kube-scheduler %s: %d were scored on several nodes, and %d refused", score.compared, server.GitVersion, score.scored, score.refused)
