@@ -45,6 +45,10 @@ func openShift(text string) string {
 	return but(text, "cluster.x-k8s.io", "machine.openshift.io", "namespace: ns", "namespace: openshift-machine-api")
 }
 
+func tolerant(tolerations int) string {
+	return but(claimant, "volumes: [{name: v, persistentVolumeClaim: {claimName: data}}]", "tolerations: ["+strings.Repeat("{key: k}, ", tolerations)+"]")
+}
+
 func deployment(annotations string) string {
 	return "{" + capi + ", kind: MachineDeployment, metadata: {name: d, namespace: ns, annotations: {" + annotations + "}}, spec: {replicas: 2}}\n"
 }
@@ -70,6 +74,7 @@ var dumpFixes = []struct {
 	{reason: "MaximumIsZero", faulty: but(sound, "'5'", "'0'")},
 	{reason: "BadAnnotation", faulty: but(sound, "'5'", "five")},
 	{reason: "GroupPaused", faulty: but(sound, maxSize, maxSize+", cluster.x-k8s.io/paused: ''")},
+	{reason: "TooManyRules", faulty: sound + tolerant(cluster.MaxRules+1), advice: "fewer", mended: sound + tolerant(1)},
 	{reason: "NoReplicas", faulty: but(sound, ", replicas: 2", "")},
 	{reason: "OtherMachineMarked", faulty: but(sound, "name: a, namespace: ns,", "name: a, namespace: ns, annotations: {cluster.x-k8s.io/delete-machine: 'yes'},")},
 	{reason: "OtherMachineErrored", faulty: openShift(but(sound, "nodeRef: {name: a}", "nodeRef: {name: a}, errorMessage: broken")),
