@@ -63,6 +63,8 @@ const (
 	Quiet
 	// Changed means that the model differs.
 	Changed
-	// Demand means that a pending pod has appeared or has just been refused by the scheduler.
+	// Served means that a pod that the scheduler had refused has been bound.
+	Served
+	// Demand means that a pending pod, other than a DaemonSet's, has appeared or has just been refused by the scheduler.
 	Demand
 )

@@ -48,8 +48,11 @@ func (s *Store) putPod(o *corev1.Pod) Change {
 	}
 	s.place(&p)
 	s.pods[key] = e
-	if was := old.pod; p.Node == "" && (!existed || was.UID != p.UID || was.Class != p.Class || p.Refused && !was.Refused) {
+	if was := old.pod; p.Node == "" && !p.Daemon && (!existed || was.UID != p.UID || was.Class != p.Class || p.Refused && !was.Refused) {
 		return Demand
+	}
+	if existed && old.pod.Refused && old.pod.Node == "" && p.Node != "" {
+		return Served
 	}
 	if same {
 		return Quiet

@@ -51,7 +51,7 @@ func TestOnlyWhatTheModelReadsIsAChange(t *testing.T) {
 		{"a new pod", put(with(pod(""), func(p *corev1.Pod) { p.Status.Conditions = nil })), cluster.Demand},
 		{"its refusal", put(pod("")), cluster.Demand},
 		{"another refusal", put(with(pod(""), func(p *corev1.Pod) { p.Status.Conditions[0].Message = "0/1 nodes" })), cluster.Unchanged},
-		{"its binding", put(pod("a")), cluster.Changed},
+		{"its binding", put(pod("a")), cluster.Served},
 		{"a restart", put(with(pod("a"), func(p *corev1.Pod) {
 			p.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: "main", RestartCount: 3, AllocatedResources: clustertest.Resources("1000m", "1024Mi")}}
 		})), cluster.Quiet},

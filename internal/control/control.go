@@ -199,8 +199,12 @@ func (c *Controller) apply(d cluster.Delta) bool {
 	if change <= cluster.Quiet {
 		return false
 	}
-	if change == cluster.Demand {
+	switch change {
+	case cluster.Demand:
 		c.grow.demand.add(c.now)
+	case cluster.Served:
+		c.grow.bound.add(c.now)
+	default:
 	}
 	c.grow.stale, c.shrink.stale = true, true
 	return true

@@ -22,6 +22,11 @@ const (
 	mostQuiet      = time.Second
 	longestBatch   = 5 * time.Second
 
+	// While the scheduler binds pods that have waited, what it will leave over is a guess. Its work is taken to be
+	// done after a pause of bindingQuiet.
+	bindingQuiet   = 300 * time.Millisecond
+	longestBinding = 10 * time.Second
+
 	// busyInterval is the least time between decisions on other changes while pods wait or machines are arriving.
 	busyInterval = time.Second
 	// leastGrowTimer keeps a timer of the planner's from spinning the loop.
@@ -39,6 +44,7 @@ type growState struct {
 	stale  bool
 	asking bool // the gRPC expander has yet to answer
 	demand batch
+	bound  batch     // of pods that had been refused
 	retry  time.Time // when a write that had to wait may be tried; zero if none did
 
 	purchases map[string]pace // by group, while its purchases keep ending in Retry or Unclear
@@ -53,7 +59,7 @@ type rollback struct {
 	said report.Outcome
 }
 
-// batch is demand that has come since the last decision.
+// batch is changes of one kind that have come since the last decision.
 type batch struct {
 	first, last time.Time
 	size        int
@@ -87,7 +93,9 @@ func (c *Controller) growAt() time.Time {
 		if len(g.last.Pods) > 0 || slices.ContainsFunc(g.last.Groups, arriving) {
 			interval = min(interval, busyInterval)
 		}
-		at = g.at.Add(interval)
+		if at = g.at.Add(interval); g.bound.size > 0 {
+			at = later(at, earlier(g.bound.last.Add(bindingQuiet), g.bound.first.Add(longestBinding)))
+		}
 	}
 	for _, timer := range []time.Time{g.last.GrowAgain, g.retry} {
 		if !timer.IsZero() {
@@ -116,7 +124,7 @@ func (c *Controller) stepGrow() {
 	c.memory.Observe(in.Snapshot, in.Options, c.now)
 	wasHalted, wasArriving := g.last.Halted != nil, slices.ContainsFunc(g.last.Groups, arriving)
 	g.last, g.at, c.out.Grew = plan.Grow(in), c.now, true
-	g.urgent, g.stale, g.demand, g.retry = false, false, batch{}, time.Time{}
+	g.urgent, g.stale, g.demand, g.bound, g.retry = false, false, batch{}, batch{}, time.Time{}
 	c.decidedOn, c.decided = in.Snapshot, true
 	c.shrink.stale = c.shrink.stale || wasHalted != (g.last.Halted != nil)
 	if c.opts.Plan.Consolidate.Enabled && wasArriving && !slices.ContainsFunc(g.last.Groups, arriving) {

@@ -3,6 +3,7 @@ package control
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -59,6 +60,29 @@ func TestEndlessDemandIsStillServed(t *testing.T) {
 		w.run(40 * time.Millisecond)
 	}
 	w.want("resize", "resize cheap 0 2")
+}
+
+func TestGrowthWaitsWhileTheSchedulerBinds(t *testing.T) {
+	const pods, pace = 130, 100 * time.Millisecond
+	w := newFleet(t)
+	for i := range pods {
+		w.pod(fmt.Sprint("web-", i), "", "10m")
+	}
+	w.run(5 * time.Second)
+	start := w.now
+	var decisions []time.Duration
+	for i := range pods + 10 {
+		if i < pods {
+			w.pod(fmt.Sprint("web-", i), "base", "10m")
+		}
+		before := w.c.grow.at
+		if w.run(pace); w.c.grow.at != before {
+			decisions = append(decisions, w.c.grow.at.Sub(start))
+		}
+	}
+	if want := []time.Duration{longestBinding, (pods-1)*pace + bindingQuiet}; !slices.Equal(decisions, want) {
+		t.Errorf("decided after %v, want %v", decisions, want)
+	}
 }
 
 func TestAFleetReadBeforeTheWriteDoesNotUndoIt(t *testing.T) {

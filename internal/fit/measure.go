@@ -1,6 +1,7 @@
 package fit
 
 import (
+	"math"
 	"math/bits"
 	"slices"
 
@@ -15,7 +16,7 @@ import (
 // picks the sample of a large cluster.
 func (e *Engine) Likely(p *cluster.Pod, among Set, seed uint64) []NodeID {
 	q := e.query(p)
-	nodes := e.sample(&q, among, mix(seed))
+	nodes := e.sample(&q, among, mix(seed), math.MaxInt)
 	if len(nodes) == 0 {
 		return nil
 	}

@@ -1,6 +1,7 @@
 package fit
 
 import (
+	"math"
 	"math/bits"
 	"slices"
 
@@ -39,11 +40,16 @@ type scratch struct {
 // Best returns the node in the set that the scheduler would choose. As the scheduler does, it scores only a sample
 // of a large cluster. The seed picks the sample and breaks ties.
 func (e *Engine) Best(p *cluster.Pod, among Set, seed uint64) (NodeID, bool) {
+	return e.BestOf(p, among, seed, math.MaxInt)
+}
+
+// BestOf is Best with a sample of at most so many nodes, for a caller that places thousands of pods.
+func (e *Engine) BestOf(p *cluster.Pod, among Set, seed uint64, most int) (NodeID, bool) {
 	if id, ok := e.nominated(p); ok && among.Has(id) && e.Fits(p, id) {
 		return id, true
 	}
 	q := e.query(p)
-	nodes := e.sample(&q, among, mix(seed))
+	nodes := e.sample(&q, among, mix(seed), most)
 	switch len(nodes) {
 	case 0:
 		return 0, false
@@ -92,19 +98,19 @@ func mix(x uint64) uint64 {
 
 // sample returns as many feasible nodes as the scheduler looks for. The scheduler takes nodes from each zone in turn;
 // ours are in order of name, so it takes every eighth to cover all groups evenly.
-func (e *Engine) sample(q *query, among Set, seed uint64) []NodeID {
+func (e *Engine) sample(q *query, among Set, seed uint64, most int) []NodeID {
 	size, percentage := e.size(), q.profile.percentage
 	if percentage == 0 {
 		percentage = max(5, 50-size/125)
 	}
-	enough := max(100, size*percentage/100)
+	enough := min(most, max(100, size*percentage/100))
 
 	words, nodes := e.scratch.words[:0], e.scratch.nodes[:0]
 	for i := range min(len(among), len(e.live)) {
 		words = append(words, e.candidates(q, among, i))
 	}
 	sure := e.unconditional(q)
-	for pass := uint64(0); pass < 8 && len(words) > 0; pass++ {
+	for pass := uint64(0); pass < 8 && len(words) > 0 && len(nodes) < enough; pass++ {
 		const everyEighth = 0x0101010101010101
 		i := int(seed >> 3 % uint64(len(words)))
 		for range words {

@@ -17,6 +17,8 @@ type growth struct {
 	doubted map[*cluster.Pod]bool
 	// awaited holds the open nodes that will take a pending pod once new nodes have taken others.
 	awaited map[fit.NodeID]*cluster.Pod
+	// cutShort says that the search for what to buy ran out of its budget.
+	cutShort bool
 }
 
 // Grow decides what to buy and what to give up on. Each pending pod takes the first of these that has room for it:
@@ -69,11 +71,28 @@ func (g *growth) onOpen(pods []*cluster.Pod) []*cluster.Pod {
 			trusted = append(trusted, p)
 		}
 	}
-	placed, _ := g.settle(trusted, g.open)
+	placed := g.settleOpen(trusted)
 	for _, at := range placed {
 		g.say(at.pod, Fits, "", finding(ReasonFitsExisting, "it fits on %s, and waits for the scheduler", g.Node(at.node).Name))
 	}
 	return without(pods, placed)
+}
+
+// settleOpen places pods on the open nodes. Nodes that have just opened for a burst were bought to hold it on paper,
+// so they get that test too: what the scheduler really leaves over is about to be seen.
+func (g *growth) settleOpen(pods []*cluster.Pod) []placement {
+	mark := g.Mark()
+	placed, left := g.settle(pods, g.open)
+	if len(placed) < leastBurst || len(left) == 0 {
+		return placed
+	}
+	g.Undo(mark)
+	if tight, over := g.scatter(onPaper(pods), g.open, 0); len(over) < len(left) {
+		return tight
+	}
+	g.Undo(mark)
+	placed, _ = g.settle(pods, g.open)
+	return placed
 }
 
 func without(pods []*cluster.Pod, placed []placement) []*cluster.Pod {
@@ -115,10 +134,11 @@ func (g *growth) provide(m *market, pods []*cluster.Pod) *trial {
 	}
 	pods, hopeless := g.setAside(m, g.ration(m, pods))
 	s := newShopper(g.board, m, pods)
-	t := s.shop()
+	t := s.shopLean()
 	if other, better := s.choosyFirst(t); better != nil {
 		s, t = other, better
 	}
+	g.cutShort = s.cutShort
 	s.replay(t.counts, t.tight) // leaves the nodes on the board, for the verdicts to look at
 	for _, at := range t.placed {
 		switch a := t.arrivals[at.node]; {
@@ -218,6 +238,9 @@ func (g *growth) order(m *market, t *trial) {
 			p.Finding = finding(ReasonBelowMinimum, "%s, to reach the minimum of %d", priced(n, o.price), o.Min)
 		} else {
 			p.Finding = finding(ReasonPendingPods, "%s, for %s%s", priced(n, o.price), count(len(p.Pods), "pending pod"), m.passedOver(o, p.Pods, cart.counts))
+			if g.cutShort {
+				p.Message += "; the best mix found within the work budget"
+			}
 		}
 		g.Purchases = append(g.Purchases, p)
 	}

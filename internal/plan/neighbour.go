@@ -22,6 +22,7 @@ const shortlist = 16
 func (s *shopper) neighbours(t *trial) iter.Seq[[]int] {
 	return func(yield func([]int) bool) {
 		if s.budget <= 0 {
+			s.cutShort = true
 			return
 		}
 		slack := t.slack(s)

@@ -29,7 +29,7 @@ func (s *shopper) pack(t *trial, favourite *offer) []int {
 	k := &packer{
 		board: s.board, cart: s.market.cart(t.counts), favourite: favourite, needs: needsOf(t.left),
 		nodes: union(t.among, s.open), load: map[*offer]float64{},
-		spreading: slices.ContainsFunc(s.pods, func(p *cluster.Pod) bool { return len(p.Spread) > 0 }),
+		spreading: len(s.spreadKeys) > 0,
 	}
 	s.budget -= len(t.left)
 	for again := true; again; {
@@ -93,12 +93,15 @@ func (k *packer) candidates(i int) []*offer {
 		}
 	}
 	slices.SortStableFunc(found, func(a, b *offer) int {
-		return cmp.Or(
+		if c := cmp.Or(
 			cmp.Compare(a.rank, b.rank),
 			trueFirst(a.sameShape(k.favourite), b.sameShape(k.favourite)),
 			cmp.Compare(k.load[b], k.load[a]),
 			cmp.Compare(b.price.Hourly, a.price.Hourly), // at the same rate, fewer and larger nodes
-			k.amongEquals(a, b))
+		); c != 0 {
+			return c
+		}
+		return cmp.Or(cmp.Compare(k.liking(k.needs[i], b), k.liking(k.needs[i], a)), k.amongEquals(a, b))
 	})
 	return found
 }

@@ -21,6 +21,25 @@ func (b *board) settle(pods []*cluster.Pod, among fit.Set) (placed []placement, 
 	if len(among) == 0 {
 		return nil, pods
 	}
+	return b.serve(pods, func(p *cluster.Pod) (fit.NodeID, bool) { return b.First(p, among) })
+}
+
+// scatter replays the queue against nodes that are all open: each pod takes the one with the best score. The longer
+// the queue, the fewer nodes are scored for each pod.
+func (b *board) scatter(pods []*cluster.Pod, among fit.Set, seed uint64) (placed []placement, left []*cluster.Pod) {
+	if len(among) == 0 {
+		return nil, pods
+	}
+	const leastScored, scoredInAll = 12, 40_000
+	most := max(leastScored, scoredInAll/max(1, len(pods)))
+	return b.serve(pods, func(p *cluster.Pod) (fit.NodeID, bool) {
+		seed++
+		return b.BestOf(p, among, seed, most)
+	})
+}
+
+// serve gives each pod in turn the node that is chosen for it.
+func (b *board) serve(pods []*cluster.Pod, choose func(*cluster.Pod) (fit.NodeID, bool)) (placed []placement, left []*cluster.Pod) {
 	full := map[kin]bool{}
 	for again := true; again; pods = left {
 		before := len(placed)
@@ -28,7 +47,7 @@ func (b *board) settle(pods []*cluster.Pod, among fit.Set) (placed []placement, 
 		for _, p := range pods {
 			k := kinOf(p)
 			if !full[k] {
-				if id, ok := b.First(p, among); ok {
+				if id, ok := choose(p); ok {
 					b.Place(p, id)
 					placed = append(placed, placement{p, id})
 					continue
@@ -81,6 +100,7 @@ type need struct {
 	value    float64 // of one pod
 	solitary bool
 	coupled  bool
+	rivalry  string // set by rivalNeedsOf
 	// takers caches offer.takes by the offer's index: 0 is unknown, 1 yes and -1 no.
 	takers []int8
 }
@@ -101,10 +121,15 @@ func needsOf(pods []*cluster.Pod) []*need {
 	return needs
 }
 
-func (n *need) takenBy(o *offer, offers int) bool {
+// prepare makes the cache, which copies of the need then share.
+func (n *need) prepare(offers int) {
 	if n.takers == nil {
 		n.takers = make([]int8, offers)
 	}
+}
+
+func (n *need) takenBy(o *offer, offers int) bool {
+	n.prepare(offers)
 	if n.takers[o.index] == 0 {
 		if n.takers[o.index] = -1; o.takes(n.Class) && (len(o.template.Slices) > 0 || o.free.Holds(n.Requests, 1) == 1) {
 			n.takers[o.index] = 1

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
@@ -26,6 +27,14 @@ type shopper struct {
 	pods   []*cluster.Pod
 	start  fit.Mark
 	budget int
+	// spreadKeys are the labels that the pods must or would rather be apart on.
+	spreadKeys []string
+	// cutShort says that the budget ran out before the search did.
+	cutShort bool
+	// wary is set for pods that nodes have already come for in vain. They are not to wait for a third boot.
+	wary bool
+	// burst is nil unless some pods may wait for a second purchase. It then holds the pods, hardest to place first.
+	burst []*cluster.Pod
 
 	question Question // for the gRPC expander, if it has yet to answer
 	advised  []string // the groups that it chose
@@ -36,6 +45,7 @@ type trial struct {
 	counts []int // by offer
 	tight  bool  // the pods were placed largest first
 	cost   float64
+	reach  int // the domains that the pods can spread over
 	// regret is the worth of the pods that would be left over if the nodes opened all at once. Negative until known.
 	regret   float64
 	arrivals map[fit.NodeID]arrival
@@ -52,31 +62,39 @@ type arrival struct {
 func (m *market) empty() *trial { return &trial{counts: make([]int, len(m.offers))} }
 
 func newShopper(b *board, m *market, pods []*cluster.Pod) *shopper {
-	return &shopper{board: b, market: m, pods: pods, start: b.Mark(), budget: searchBudget(len(pods))}
+	return &shopper{board: b, market: m, pods: pods, start: b.Mark(), budget: searchBudget(len(pods)), spreadKeys: spreadKeys(pods)}
 }
 
 // replay lets the pods settle on the nodes on their way and the counted ones. All stay on the board until the next.
 func (s *shopper) replay(counts []int, tight bool) *trial {
 	t := s.deliver(counts)
-	if t.tight = tight; tight {
+	switch t.tight = tight; {
+	case tight && s.burst != nil:
+		t.placed, t.left = s.scatter(s.burst, t.among, 0)
+	case tight:
 		t.placed, t.left = s.settle(slices.SortedStableFunc(slices.Values(s.pods), hardestFirst), t.among)
-	} else {
+	default:
 		t.placed, t.left = s.oneByOne(s.pods, t.among)
 	}
-	// A new node can bring a topology domain, or a pod to be near, that lets others in where they were refused.
+	s.free(t)
+	return t
+}
+
+// free offers the open nodes to leftover pods: a new node can bring a topology domain, or a pod to be near, that lets
+// them in where they were refused.
+func (s *shopper) free(t *trial) {
 	if len(t.placed) > 0 && slices.ContainsFunc(t.left, s.freed) {
 		t.among = union(t.among, s.open)
 		freed, _ := s.settle(slices.DeleteFunc(slices.Clone(t.left), func(p *cluster.Pod) bool { return !s.freed(p) }), t.among)
 		t.placed, t.left = append(t.placed, freed...), without(t.left, freed)
 	}
-	return t
 }
 
 // deliver puts the nodes on their way and the counted ones on the board, a node from each group in turn as clouds
 // deliver them.
 func (s *shopper) deliver(counts []int) *trial {
 	s.Undo(s.start)
-	t := &trial{counts: counts, cost: s.market.cost(counts), regret: -1, arrivals: map[fit.NodeID]arrival{}, among: slices.Clone(s.starting)}
+	t := &trial{counts: counts, cost: s.market.cost(counts), reach: s.reach(counts), regret: -1, arrivals: map[fit.NodeID]arrival{}, among: slices.Clone(s.starting)}
 	delivering := slices.Clone(s.market.offers)
 	for round := 0; len(delivering) > 0; round++ {
 		delivering = slices.DeleteFunc(delivering, func(o *offer) bool {
@@ -90,40 +108,6 @@ func (s *shopper) deliver(counts []int) *trial {
 	}
 	s.budget -= len(s.pods) + len(t.arrivals)
 	return t
-}
-
-// regret replays the other extreme, in which the nodes open together and the scheduler spreads the queue over them.
-// Early pods then leave no node with room for a late large one, the more so the smaller the nodes.
-func (s *shopper) regret(t *trial) float64 {
-	if t.regret >= 0 {
-		return t.regret
-	}
-	if t.regret = 0; len(t.among) == 0 || !slices.ContainsFunc(s.pods, func(p *cluster.Pod) bool { return p.Class != s.pods[0].Class }) {
-		return 0
-	}
-	among := s.deliver(t.counts).among
-	var left []*cluster.Pod
-	for i, p := range s.pods {
-		if id, ok := s.Best(p, among, uint64(i)); ok {
-			s.Place(p, id)
-		} else {
-			left = append(left, p)
-		}
-	}
-	s.budget -= 2 * len(s.pods) // scoring is dearer than filtering
-	_, left = s.settle(left, among)
-	placed := 0.0
-	for _, at := range t.placed {
-		placed += worth(at.pod.Requests)
-	}
-	for _, p := range left {
-		t.regret += worth(p.Requests)
-	}
-	for _, p := range t.left {
-		t.regret -= worth(p.Requests)
-	}
-	t.regret = max(0, t.regret) * t.cost / max(placed, 1e-9) // at the rate that this set pays
-	return t.regret
 }
 
 // beats is better, with what a second purchase might cost counted in.
@@ -156,13 +140,17 @@ func trueFirst(a, b bool) int {
 	return 1
 }
 
-// better prefers the trial that places more pods, then the cheaper one, then the one with fewer nodes.
+// better prefers the trial that places more pods, then the cheaper one, then the one that lets them spread further,
+// then the one with fewer nodes.
 func (t *trial) better(than *trial) bool {
 	const noise = 1e-9
 	if len(t.left) != len(than.left) {
 		return len(t.left) < len(than.left)
 	}
-	return t.cost < than.cost-noise || (t.cost < than.cost+noise && len(t.arrivals) < len(than.arrivals))
+	if math.Abs(t.cost-than.cost) > noise {
+		return t.cost < than.cost
+	}
+	return cmp.Or(cmp.Compare(than.reach, t.reach), cmp.Compare(len(t.arrivals), len(than.arrivals))) < 0
 }
 
 // shop returns the best trial that it finds.
@@ -172,9 +160,14 @@ func (s *shopper) shop() *trial {
 		return nothing
 	}
 	s.rank(nothing.left)
+	return s.search(nothing)
+}
+
+// search looks for the cheapest set whose replay places every pod, given the trial of buying nothing.
+func (s *shopper) search(nothing *trial) *trial {
 	favourites := s.favourites(nothing.left)
-	best := s.complete(nothing, favourites[0])
-	if best == nothing {
+	best := s.complete(nothing.counts, favourites[0], false)
+	if !best.better(nothing) {
 		return nothing
 	}
 	// While nodes arrive, each decision is one more sample of the scheduler. Buying for the worst of them would
@@ -184,36 +177,34 @@ func (s *shopper) shop() *trial {
 			return tight
 		}
 	}
+	best = s.insure(best, favourites[0])
 	for _, favourite := range favourites[1:] {
 		if s.budget <= searchBudget(len(s.pods))/2 {
+			s.cutShort = true
 			break
 		}
-		if t := s.complete(nothing, favourite); s.beats(t, best) {
+		if t := s.insure(s.complete(nothing.counts, favourite, false), favourite); s.beats(t, best) {
 			best = t
 		}
 	}
 	return s.refine(best)
 }
 
-// complete adds nodes to a trial until its replay places every pod that can be placed, then drops those left empty.
-func (s *shopper) complete(t *trial, favourite *offer) *trial {
+// complete adds nodes to a set until its replay places every pod that can be placed, then drops those left empty.
+func (s *shopper) complete(counts []int, favourite *offer, tight bool) *trial {
 	const rounds = 12
+	t := s.replay(counts, tight)
 	best := t
-	t = s.replay(t.counts, false)
-	for range rounds {
-		counts := s.pack(t, favourite)
-		if slices.Equal(counts, t.counts) {
+	for round := 0; round < rounds && len(t.left) > 0; round++ {
+		if counts = s.pack(t, favourite); slices.Equal(counts, t.counts) {
 			break
 		}
-		if t = s.replay(counts, false); t.better(best) {
+		if t = s.replay(counts, tight); t.better(best) {
 			best = t
-		}
-		if len(t.left) == 0 {
-			break
 		}
 	}
 	if used := best.used(); !slices.Equal(used, best.counts) {
-		if t = s.replay(used, false); t.better(best) {
+		if t = s.replay(used, tight); t.better(best) {
 			best = t
 		}
 	}
@@ -240,6 +231,7 @@ func (s *shopper) refine(best *trial) *trial {
 		improved = false
 		for counts := range s.neighbours(best) {
 			if s.budget <= 0 {
+				s.cutShort = true
 				return best
 			}
 			if t := s.replay(counts, false); s.beats(t, best) {
