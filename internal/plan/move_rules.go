@@ -66,7 +66,7 @@ func (m *mover) blocked(r *policy.Rule, p policy.Placed) *cluster.Finding {
 // budgetLost says that pods without successors have used up the pod's budget for good.
 func (m *mover) budgetLost(p *cluster.Pod) *cluster.Finding {
 	for _, b := range m.budgetsOf(p) {
-		if lost := m.lost[b]; p.Ready && lost > 0 && lost >= int(b.Allowed) {
+		if lost := m.lost[b]; p.Ready && lost > 0 && lost >= b.Allowed {
 			return new(fixed(finding(ReasonBlockedByBudget, "PodDisruptionBudget %s is used up by the eviction of %s that nothing replaces", b.Key, count(lost, "pod")),
 				"add a healthy replica, or loosen PodDisruptionBudget %s", b.Key))
 		}

@@ -25,7 +25,7 @@ const daemonCPU = 100
 // drawScenario draws a small cluster with much to do. Pods ask only for CPU, a zone and a node to themselves, so that
 // the oracle can tell what fits with sums of its own.
 func drawScenario(dice *rand.Rand) *Scenario {
-	s := &Scenario{Duration: Never, WatchLag: pick[time.Duration](dice, 5, 50, 50, 1000, 5000) * time.Millisecond}
+	s := &Scenario{Duration: Never, WatchLag: time.Duration(pick(dice, 5, 50, 50, 1000, 5000)) * time.Millisecond}
 	for _, name := range []string{"a", "b", "c"}[:1+dice.IntN(3)] {
 		s.Groups = append(s.Groups, drawGroup(dice, name))
 	}
@@ -60,7 +60,7 @@ func drawGroup(dice *rand.Rand, name string) (g Group) {
 	g.Size = new(g.Min + pick(dice, 0, 1, 2, 2, 3))
 	g.Max = max(1, *g.Size+dice.IntN(5))
 	g.CPU, g.Memory = milliCPU(pick[int64](dice, 2000, 4000, 4000, 8000)), resource.MustParse("16Gi")
-	g.Price, g.Boot = float64(g.CPU.Value())*pick(dice, 0.02, 0.03, 0.04), pick[time.Duration](dice, 30, 40, 50)*time.Second
+	g.Price, g.Boot = float64(g.CPU.Value())*pick(dice, 0.02, 0.03, 0.04), time.Duration(pick(dice, 30, 40, 50))*time.Second
 	return g
 }
 
@@ -72,7 +72,7 @@ func newWorkload(name string, cpu int64, replicas int) (w Workload) {
 
 func drawWorkload(dice *rand.Rand, name string, groups []Group) Workload {
 	w := newWorkload(name, pick[int64](dice, 200, 200, 400, 400, 900, 900, 1500, 3000), dice.IntN(6))
-	w.Kind, w.Shutdown = pick(dice, Deployment, Deployment, StatefulSet), pick[time.Duration](dice, 1, 2, 20)*time.Second
+	w.Kind, w.Shutdown = pick(dice, Deployment, Deployment, StatefulSet), time.Duration(pick(dice, 1, 2, 20))*time.Second
 	switch dice.IntN(14) {
 	case 0:
 		w.SafeToEvict = new(false)

@@ -13,7 +13,7 @@ import (
 
 func TestHandler(t *testing.T) {
 	node := &cluster.Node{Name: "worker-1"}
-	decided := &report.View{Options: &plan.Options{}, 
+	decided := &report.View{Options: &plan.Options{},
 		Snapshot: &cluster.Snapshot{Nodes: []*cluster.Node{node}},
 		Plan:     &plan.Plan{Shrinkage: plan.Shrinkage{Nodes: []plan.NodeVerdict{{Node: node}}}},
 	}

@@ -171,8 +171,8 @@ func grpcCloud(t *testing.T, c *rig.Cluster, sizes map[string]int) (_ *grpctest.
 	return server, []string{"--cloud-provider=externalgrpc", "--cloud-config=" + server.Config}
 }
 
-func inPool(pool, name, cpu string) *corev1.Pod {
-	p := rig.Pod(name, cpu, "1Gi")
+func inPool(pool, name string) *corev1.Pod {
+	p := rig.Pod(name, "3", "1Gi")
 	p.Spec.NodeSelector = map[string]string{"pool": pool}
 	return p
 }
@@ -205,7 +205,7 @@ func TestFaultAPIServerAwayForAMinute(t *testing.T) {
 	back := time.Now().Add(time.Minute)
 	late := rig.Pod("late", "3", "1Gi")
 	late.Spec.NodeName = node
-	c.Create(late, rig.ReplicaSet(inPool("b", "web", "3"), 1))
+	c.Create(late, rig.ReplicaSet(inPool("b", "web"), 1))
 	c.Eventually("it to say that it is blind", func() error {
 		_, err := pageOf(t, "http://"+p.Address+"/readyz")
 		return rig.Equal(strings.Contains(fmt.Sprint(err), "nodes or pods cannot be read"), true)
@@ -270,10 +270,10 @@ func TestFaultHungCloudCallHoldsUpOnlyItsGroup(t *testing.T) {
 	cloud, flags := grpcCloud(t, c, map[string]int{"a": 0, "b": 0})
 	hanging, letGo := hang(t, cloud, "NodeGroupIncreaseSize")
 	p := c.Autoscale(upstreamIdentity(t, c, rig.WorkloadRole()), flags...)
-	c.Create(rig.ReplicaSet(inPool("a", "db", "3"), 1))
+	c.Create(rig.ReplicaSet(inPool("a", "db"), 1))
 	c.Eventually("the purchase to hang", func() error { return rig.Equal(hanging.Load(), true) })
 
-	c.Create(rig.ReplicaSet(inPool("b", "web", "3"), 1))
+	c.Create(rig.ReplicaSet(inPool("b", "web"), 1))
 	c.WaitRunning("web", 1)
 	same(t, "the group whose call timed out", p.WaitEntries("scale-up unclear", 1)[0].Group, "a")
 	c.Consistently("no second try", aWhile, func() error { return rig.Equal(cloud.Size("a"), 0) })
@@ -282,7 +282,7 @@ func TestFaultHungCloudCallHoldsUpOnlyItsGroup(t *testing.T) {
 
 	hanging, _ = hang(t, cloud, "NodeGroups")
 	c.Eventually("a read to hang", func() error { return rig.Equal(hanging.Load(), true) })
-	c.Create(rig.ReplicaSet(inPool("b", "job", "3"), 1))
+	c.Create(rig.ReplicaSet(inPool("b", "job"), 1))
 	c.WaitRunning("job", 1)
 
 	hanging, _ = hang(t, cloud, "NodeGroups")
