@@ -92,6 +92,8 @@ func (gm *groupMemory) track(g *group, now time.Time) {
 	for i, n := range g.nodes {
 		was, known := gm.joined[n.instance.ID]
 		switch {
+		case known && was == started && n.Unready != "": // it has broken since, however young it is
+			starts[i] = started
 		case n.state == NodeStarting:
 			starts[i] = starting
 		case n.stalled != "" && was != started:
