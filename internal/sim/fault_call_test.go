@@ -199,17 +199,18 @@ func (c cloud) write(v verb, what string, do func(awaited bool) error) error {
 
 func (c cloud) Resize(_ context.Context, name string, from, to int) error {
 	g, knownAt := c.group(name), c.fleetAt
+	replaces := c.replaces(g, from, to)
 	c.askedToResize(g, from, to)
 	var landed time.Duration
 	err := c.write(resizeGroup, fmt.Sprintf("%s from %d to %d", name, from, to), func(awaited bool) error {
 		err := c.resize(name, from, to)
 		if landed = c.elapsed; err == nil {
-			c.resized(g, to-from, knownAt, awaited)
+			c.resized(g, to-from, knownAt, awaited, replaces)
 		}
 		return err
 	})
 	if to > from {
-		c.purchaseEnded(g, landed, err)
+		c.purchaseEnded(g, landed, replaces, err)
 	}
 	return err
 }

@@ -118,6 +118,9 @@ func drawFlags(dice *rand.Rand, groups []Group) []string {
 			args = append(args, sometimes)
 		}
 	}
+	if dice.IntN(3) == 0 {
+		args = append(args, "--consolidate", "--consolidate-min-saving="+pick(dice, "0", "0.1"), "--consolidate-max-nodes="+pick(dice, "1", "10"))
+	}
 	return args
 }
 

@@ -30,20 +30,24 @@ func allows(g *group, w *workload) bool {
 	return g.Managed && (zone == "" || zone == g.Zone)
 }
 
-// onTheirWay lists the group of each machine that the replica knows of, has yet to see ready, and has no cause to
-// give up on.
+// onTheirWay lists the group of each machine that the replica awaits.
 func (p *replica) onTheirWay() (coming []*group) {
 	for _, g := range p.groups {
 		for _, m := range g.machines {
-			ordered, boot := m.created.Sub(Epoch), p.drawn(g).Boot
-			known := ordered < p.fleetAt || p.buyer[m] == p
-			if known && m.spec != nil && m.spec.Boot == boot && m.paid == ordered && p.elapsed < ordered+boot*11/10+p.scenario.WatchLag &&
-				m.state != cluster.Deleting && !m.down && !p.ready[m.name] && !p.cordoned[m.name] {
+			if p.awaits(m) {
 				coming = append(coming, g)
 			}
 		}
 	}
 	return coming
+}
+
+// awaits reports whether the replica knows of a machine, has yet to see it ready, and has no cause to give up on it.
+func (p *replica) awaits(m *machine) bool {
+	ordered, boot := m.created.Sub(Epoch), p.drawn(m.group).Boot
+	known := ordered < p.fleetAt || p.buyer[m] == p
+	return known && m.spec != nil && m.spec.Boot == boot && m.paid == ordered && p.elapsed < ordered+boot*11/10+p.scenario.WatchLag &&
+		m.state != cluster.Deleting && !m.down && !p.ready[m.name] && !p.cordoned[m.name]
 }
 
 // suffice reports whether new nodes of these groups hold the pods in whatever order they are placed. It counts every
@@ -89,14 +93,31 @@ func (p *replica) askedToResize(g *group, from, to int) {
 	if len(coming) > 0 {
 		p.saw("a purchase with machines on their way")
 	}
-	if p.suffice(slices.Concat(coming, slices.Repeat([]*group{g}, to-from-1)), pods) && !p.wantsRoom(g) {
+	if p.replaces(g, from, to) {
+		p.checkReplacement(g)
+	} else if p.suffice(slices.Concat(coming, slices.Repeat([]*group{g}, to-from-1)), pods) && !p.wantsRoom(g) {
 		p.breaks(3, "%s goes from %d to %d for %d pending pods, with %d machines on their way", g.Name, from, to, len(pods), len(coming))
 	}
 }
 
 // wantsRoom reports whether the controller says that a purchase is for pods that run.
 func (p *replica) wantsRoom(g *group) bool {
-	return p.rearranges() && slices.ContainsFunc(p.view.Plan.Wanted, func(w plan.Purchase) bool { return w.Group == g.Name })
+	return p.options.Policy != nil && slices.ContainsFunc(p.view.Plan.Wanted, func(w plan.Purchase) bool { return w.Group == g.Name })
+}
+
+// replaces reports whether the controller says that a purchase is made so that other nodes can go.
+func (p *replica) replaces(g *group, from, to int) bool {
+	return p.view != nil && slices.ContainsFunc(p.view.Plan.Replacements, func(w plan.Purchase) bool { return w.Group == g.Name && w.From == from && w.To == to })
+}
+
+// checkReplacement holds consolidation to one purchase at a time, and to none in a pause.
+func (p *replica) checkReplacement(g *group) {
+	p.checkPause(g.Name + " is bought from to replace a node")
+	for _, other := range p.groups {
+		if slices.ContainsFunc(other.machines, func(m *machine) bool { return p.replacement[m] && p.awaits(m) }) {
+			p.breaks(3, "%s is bought from to replace a node, while a replacement from %s is on its way", g.Name, other.Name)
+		}
+	}
 }
 
 // unmended says what is still wrong with a cluster whose faults have stopped, or is empty.

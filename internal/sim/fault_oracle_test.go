@@ -27,6 +27,7 @@ type oracle struct {
 	// resizedByOther is when a target last changed through no write that the leader was waiting for.
 	resizedByOther time.Duration
 	buyer          map[*machine]*replica
+	replacement    map[*machine]bool // it was bought so that others can go, which starts no pause
 	// busySince is from when a node has plainly been needed, and neededAt the last time that the controller must have
 	// known so.
 	busySince, neededAt map[*machine]time.Duration
@@ -35,7 +36,7 @@ type oracle struct {
 
 func newOracle() oracle {
 	return oracle{
-		cordoned: map[string]bool{}, buyer: map[*machine]*replica{},
+		cordoned: map[string]bool{}, buyer: map[*machine]*replica{}, replacement: map[*machine]bool{},
 		busySince: map[*machine]time.Duration{}, neededAt: map[*machine]time.Duration{}, usedAt: map[*machine]time.Duration{},
 	}
 }
@@ -229,7 +230,7 @@ func (p *replica) checkWaited(m *machine, n *corev1.Node) {
 		for _, bought := range g.machines {
 			ordered := bought.created.Sub(Epoch)
 			if ordered > p.lineage+p.slack && p.buyer[bought] != nil && bought.spec != nil && bought.paid < p.born && bought.state != cluster.Deleting &&
-				at < ordered+o.DelayAfterAdd-p.slack {
+				!p.replacement[bought] && at < ordered+o.DelayAfterAdd-p.slack {
 				p.breaks(5, "%s is closed in the pause after %s was bought", m.name, bought.name)
 			}
 		}
@@ -309,7 +310,7 @@ func (p *replica) answerable(knownAt time.Duration, awaited bool) bool {
 	return p.resizedByOther < knownAt
 }
 
-func (p *replica) resized(g *group, by int, knownAt time.Duration, awaited bool) {
+func (p *replica) resized(g *group, by int, knownAt time.Duration, awaited, replaces bool) {
 	answerable, limits := p.answerable(knownAt, awaited), &p.options.Plan.Limits
 	if by < 0 {
 		if g.target() < g.Min {
@@ -318,7 +319,7 @@ func (p *replica) resized(g *group, by int, knownAt time.Duration, awaited bool)
 		return
 	}
 	for _, m := range g.machines[len(g.machines)-by:] {
-		if awaited {
+		if p.replacement[m] = replaces; awaited {
 			p.buyer[m] = p
 		}
 	}
@@ -356,10 +357,10 @@ func (p *replica) removing(g *group, instances []string, knownAt time.Duration, 
 	}
 }
 
-func (p *replica) purchaseEnded(g *group, landed time.Duration, err error) {
+func (p *replica) purchaseEnded(g *group, landed time.Duration, replaces bool, err error) {
 	if f, ok := err.(*cluster.Failure); ok && f.Kind == cluster.StockOut { //nolint:errorlint // the cloud wraps nothing
 		p.startTimer("the back-off of "+g.Name, g, landed+p.options.Plan.Health.InitialBackoff)
-	} else if err == nil {
+	} else if err == nil && !replaces {
 		p.startTimer("the pause after a purchase", nil, landed+p.options.Plan.Shrink.DelayAfterAdd)
 	}
 }
@@ -413,7 +414,9 @@ func (r *trial) load(m *machine) (used, needed bool) {
 }
 
 // rearranges reports whether the controller may empty a busy node, or buy one for pods that run.
-func (r *trial) rearranges() bool { return r.options.Policy != nil }
+func (r *trial) rearranges() bool {
+	return r.options.Policy != nil || r.options.Plan.Consolidate.Enabled
+}
 
 // situations must each come up, or the seeds show nothing about them.
 func situations() []string {
@@ -425,6 +428,7 @@ func situations() []string {
 	for _, record := range []string{
 		"scale-up done PendingPods", "scale-up done BelowMinimum", "scale-up unclear PendingPods", "roll-back done ProvisionTimeout",
 		"remove done Empty", "remove done Underutilized", "remove done Unready", "remove done RemovalResumed", "remove unclear Empty",
+		"scale-up done Consolidation", "scale-up unclear Consolidation", "remove done Consolidation",
 		"evict done NodeRemoval", "evict failed NodeRemoval", "land done Landed",
 		"give-back done Paused", "give-back done Unreadable", "give-back done ProviderUnreadable", "give-back done NeededByPendingPod",
 		"give-back done PodArrived", "give-back done NotSafeToEvict", "give-back done EvictionTimedOut", "give-back done PodNotEnding",
