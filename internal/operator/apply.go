@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -30,6 +31,8 @@ type operand struct {
 	// needs are written before the Deployment, and extras after it. Unwanted objects are deleted.
 	needs, extras, unwanted []client.Object
 	deployment              *appsv1.Deployment
+	// policy is written before the operand is applied, since that may fail and so change what is to run.
+	policy *corev1.ConfigMap
 }
 
 // result is what came of applying an operand.
@@ -65,17 +68,25 @@ func (p *pass) apply(ctx context.Context, o operand) (r result) {
 
 // remove does not leave the work to the garbage collector: a KubeDescheduler cannot own a ClusterRole.
 func (p *pass) remove(ctx context.Context, o operand) error {
-	return p.discard(ctx, slices.Concat([]client.Object{o.deployment}, o.extras, o.needs, o.unwanted))
+	return p.discard(ctx, slices.Concat([]client.Object{o.deployment, o.policy}, o.extras, o.needs, o.unwanted))
 }
 
-// discard deletes those of the objects that this operator or OpenShift's has made.
+// managed reports whether this operator or OpenShift's has made an object.
+func managed(u *unstructured.Unstructured) bool {
+	return u.GetLabels()[managerLabel] == managerName || slices.ContainsFunc(u.GetOwnerReferences(), func(r metav1.OwnerReference) bool {
+		return r.Kind == api.ClusterAutoscalers.Kind || r.Kind == api.KubeDeschedulers.Kind
+	})
+}
+
+// commonNames are those that another's object may have by chance. One of any other name is taken over.
+var commonNames = []string{deschedulerName, metricsName, api.DeschedulerName}
+
+// discard deletes those of the objects that are managed.
 func (p *pass) discard(ctx context.Context, objects []client.Object) error {
 	var errs []error
 	for _, object := range objects {
 		_, stored, err := p.lookUp(ctx, object)
-		if stored != nil && (stored.GetLabels()[managerLabel] == managerName || slices.ContainsFunc(stored.GetOwnerReferences(), func(r metav1.OwnerReference) bool {
-			return r.Kind == api.ClusterAutoscalers.Kind || r.Kind == api.KubeDeschedulers.Kind
-		})) {
+		if stored != nil && managed(stored) {
 			err = client.IgnoreNotFound(p.client.Delete(ctx, stored, client.PropagationPolicy(metav1.DeletePropagationBackground)))
 		}
 		errs = append(errs, err)
@@ -123,6 +134,8 @@ func (p *pass) ensure(ctx context.Context, owner *unstructured.Unstructured, obj
 		change, err = "Create", p.client.Create(ctx, next)
 	case wanted.GetKind() == "ServiceAccount": // OpenShift's own is used as it is
 		return stored, "", nil
+	case !managed(stored) && slices.Contains(commonNames, stored.GetName()):
+		change, err = "Create", fmt.Errorf("the one in the namespace %s is not the operator's, and is left alone; delete it, or set DESCHEDULER_NAMESPACE", stored.GetNamespace())
 	default:
 		if next = overlay(stored, wanted); equality.Semantic.DeepEqual(next, stored) {
 			return stored, "", nil
@@ -138,7 +151,7 @@ func (p *pass) ensure(ctx context.Context, owner *unstructured.Unstructured, obj
 	return next, change, nil
 }
 
-// overlay keeps of a stored object only others' labels and annotations, and a Deployment's size if none is wanted.
+// overlay keeps of a stored object only others' labels and annotations, and a Deployment's size and strategy if none is wanted.
 func overlay(stored, wanted *unstructured.Unstructured) *unstructured.Unstructured {
 	next := wanted.DeepCopy()
 	next.Object["metadata"] = runtime.DeepCopyJSONValue(stored.Object["metadata"])
@@ -150,7 +163,7 @@ func overlay(stored, wanted *unstructured.Unstructured) *unstructured.Unstructur
 	if wanted.GetKind() != deploymentKind.Kind {
 		return next
 	}
-	for _, path := range [][]string{{"spec", "replicas"}, {"spec", "template", "metadata", "annotations", "kubectl.kubernetes.io/restartedAt"}} {
+	for _, path := range [][]string{{"spec", "replicas"}, {"spec", "strategy", "type"}, {"spec", "template", "metadata", "annotations", "kubectl.kubernetes.io/restartedAt"}} {
 		_, given, _ := unstructured.NestedFieldNoCopy(next.Object, path...)
 		if value, found, _ := unstructured.NestedFieldNoCopy(stored.Object, path...); found && !given {
 			_ = unstructured.SetNestedField(next.Object, value, path...) // the path runs through maps

@@ -2,6 +2,7 @@ package operator
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -51,15 +52,20 @@ type pass struct {
 	*loop
 
 	saying map[string]time.Time
+	// setbacks are the errors that do not hold up the rest of the pass. They have it run again.
+	setbacks []error
 }
+
+func (p *pass) carryOn(err error) { p.setbacks = append(p.setbacks, err) }
 
 func (o *operator) addLoop(mgr manager.Manager, name string, period time.Duration, keep func(context.Context, *pass) error) (err error) {
 	l := &loop{operator: o, watching: map[watched]bool{}, said: map[string]time.Time{}}
 	l.controller, err = controller.New(name, mgr, controller.Options{
 		RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](retryAfter, 15*time.Second),
 		Reconciler: reconcile.Func(func(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
-			p := &pass{l, map[string]time.Time{}}
-			if err := keep(ctx, p); apierrors.IsConflict(err) { // others write these objects too, which is no fault
+			p := &pass{loop: l, saying: map[string]time.Time{}}
+			p.carryOn(keep(ctx, p))
+			if err := errors.Join(p.setbacks...); apierrors.IsConflict(err) { // others write these objects too, which is no fault
 				return reconcile.Result{RequeueAfter: retryAfter}, nil
 			} else if err != nil {
 				return reconcile.Result{}, err

@@ -23,6 +23,7 @@ const (
 	autoscalerProgram = "cluster-autoscaler" // also its service account and its Lease
 	statusName        = "cluster-autoscaler-status"
 	deschedulerName   = "descheduler"
+	metricsName       = "metrics" // the descheduler's Service
 	rolePrefix        = "bellows-operand-"
 
 	policyDir  = "/policy-dir"
@@ -85,17 +86,16 @@ func (o *operator) autoscaler(site site, s scaling, m moving) operand {
 			out.unwanted = append(out.unwanted, prometheus)
 		}
 	}
-	policy := policyConfigMap(o.Namespace, name.Name+"-policy", m.wish)
-	if m.wish == nil {
-		out.unwanted = append(out.unwanted, policy)
+	if out.policy = policyConfigMap(o.Namespace, name.Name+"-policy", m.wish); m.wish == nil {
+		out.unwanted = append(out.unwanted, out.policy)
 		return out
 	}
 	// A pod takes up a changed policy as it runs, so one that evicts must not outlast a change to Predictive.
+	// The strategy stays when the policy goes, or that pod would evict for as long as its successor cannot start.
 	d.Spec.Strategy.Type = appsv1.RecreateDeploymentStrategyType
 	args, _ := m.wish.RunFlags()
 	container.Args = slices.Concat([]string{policyFlag}, args, s.args)
-	mountPolicy(pod, policy.Name)
-	out.needs = append(out.needs, policy)
+	mountPolicy(pod, out.policy.Name)
 	return out
 }
 
@@ -124,8 +124,8 @@ func (o *operator) descheduler(m moving) operand {
 		rules, _ = api.Rules(rbac.Setup{Acts: !m.wish.Predictive()}, m.wish)
 	}
 	metrics := name
-	metrics.Name = "metrics"
-	return operand{owner: m.object, deployment: d, needs: append(account(d, rules, nil), policy),
+	metrics.Name = metricsName
+	return operand{owner: m.object, deployment: d, policy: policy, needs: account(d, rules, nil),
 		extras: []client.Object{service(metrics, d), serviceMonitor(name, corev1.URISchemeHTTPS)}}
 }
 

@@ -67,6 +67,20 @@ func keepOperands(ctx context.Context, p *pass) error {
 	if err != nil {
 		return err
 	}
+	if m.wish != nil {
+		host := p.descheduler(m)
+		if s.args != nil {
+			host = p.autoscaler(site, s, m)
+		}
+		// A pod without its policy would not start, and one with an old policy would move the wrong pods.
+		if _, change, err := p.ensure(ctx, host.owner, host.policy); err != nil {
+			if change == "" || apierrors.IsConflict(err) {
+				return err
+			}
+			m.wish, m.refusal = nil, api.Refuse("Failed"+change, "%v", err)
+			p.carryOn(err)
+		}
+	}
 	autoscaler, descheduler := p.autoscaler(site, s, m), p.descheduler(m)
 	// What ends goes first, so that two processes do not move pods by one policy.
 	var r result
@@ -90,17 +104,12 @@ func (p *pass) scaling(ctx context.Context, site site) (s scaling, _ error) {
 		return s, err
 	}
 	for i := range objects {
-		ca, err := api.Decode[api.ClusterAutoscaler](&objects[i])
-		if err != nil {
-			return s, err
-		}
+		ca, unreadable := api.Read[api.ClusterAutoscaler](api.ClusterAutoscalers, &objects[i])
 		args, notes, refusal := ca.Flags(p.Name, site.platform)
-		switch {
+		switch refusal = cmp.Or(unreadable, refusal); {
 		case ca.DeletionTimestamp != nil:
 		case ca.Name != p.Name:
-			if err := p.report(ctx, &objects[i], refused(refusal), &ca.Status, &ca.Status); err != nil {
-				return s, err
-			}
+			p.carryOn(p.report(ctx, &objects[i], refused(refusal), &ca.Status, &ca.Status))
 		case refusal == nil:
 			s = scaling{ca, &objects[i], p.autoscalerArgs(site, ca, args), append(notes, p.extraArgNotes()...), nil}
 		default:
@@ -150,13 +159,7 @@ func (p *pass) moving(ctx context.Context, site site) (m moving, _ error) {
 		if this.object.GetDeletionTimestamp() != nil {
 			continue
 		}
-		// The schema takes durations, such as 1d, that Go does not.
-		if this.KubeDescheduler, err = api.Decode[api.KubeDescheduler](this.object); err != nil {
-			this.refusal = api.Invalid(api.KubeDeschedulers, err)
-			if this.KubeDescheduler, err = api.Decode[api.KubeDescheduler](&unstructured.Unstructured{Object: map[string]any{"status": this.object.Object["status"]}}); err != nil {
-				return m, err
-			}
-		} else {
+		if this.KubeDescheduler, this.refusal = api.Read[api.KubeDescheduler](api.KubeDeschedulers, this.object); this.refusal == nil {
 			if counts {
 				if err := p.surround(ctx, this.KubeDescheduler, &in); err != nil {
 					return m, err
@@ -166,8 +169,8 @@ func (p *pass) moving(ctx context.Context, site site) (m moving, _ error) {
 		}
 		if counts {
 			m = this
-		} else if err := p.reportMoving(ctx, this, result{}, false); err != nil {
-			return m, err
+		} else {
+			p.carryOn(p.reportMoving(ctx, this, result{}, false))
 		}
 	}
 	return m, nil
@@ -230,15 +233,13 @@ func (p *pass) reportMoving(ctx context.Context, m moving, r result, shared bool
 	if m.object == nil {
 		return nil
 	}
-	var (
-		o    outcome
-		told error
-	)
+	var o outcome
 	m.Status.ReadyReplicas, m.Status.Generations = 0, nil
 	if m.refusal != nil {
 		o = refused(m.refusal)
 	} else {
-		o, told = r.outcome(), p.announce(ctx, m.object, r)
+		o = r.outcome()
+		p.carryOn(p.announce(ctx, m.object, r))
 		if o.notes = m.wish.Notes; shared {
 			_, lost := m.wish.RunFlags()
 			o.notes = append(o.notes, lost...)
@@ -253,7 +254,7 @@ func (p *pass) reportMoving(ctx context.Context, m moving, r result, shared bool
 		degraded = condition(degraded.Type, true, o.reason, o.message)
 	}
 	meta.SetStatusCondition(&m.Status.Conditions, degraded)
-	return errors.Join(told, p.report(ctx, m.object, o, &m.Status.Status, &m.Status))
+	return p.report(ctx, m.object, o, &m.Status.Status, &m.Status)
 }
 
 func (p *pass) reportUnusedPolicies(ctx context.Context, m moving) error {
@@ -262,8 +263,11 @@ func (p *pass) reportUnusedPolicies(ctx context.Context, m moving) error {
 	errs := []error{p.client.List(ctx, &list, client.MatchingFields{"metadata.name": usualPolicyName})}
 	for i := range list.Items {
 		how := fmt.Sprintf("run: kubectl -n %s annotate --overwrite kubedescheduler %s %s=%s", p.DeschedulerNamespace, api.DeschedulerName, api.PolicyAnnotation, usualPolicyName)
+		if m.object == nil {
+			how = fmt.Sprintf("create the KubeDescheduler %s and %s", api.DeschedulerName, how)
+		}
 		if list.Items[i].GetNamespace() != p.DeschedulerNamespace {
-			how = "create it in the namespace " + p.DeschedulerNamespace + " and " + how
+			how = "create it in the namespace " + p.DeschedulerNamespace + ", then " + how
 		} else if m.object != nil && m.object.GetAnnotations()[api.PolicyAnnotation] == usualPolicyName {
 			continue
 		}

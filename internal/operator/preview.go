@@ -1,6 +1,7 @@
 package operator
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -64,9 +65,9 @@ func (c *Config) Preview(objects []*unstructured.Unstructured, policies []*corev
 }
 
 func (p *Preview) scale(u *unstructured.Unstructured, allowed, platform string) ([]api.Note, *api.Refusal) {
-	ca, err := api.Decode[api.ClusterAutoscaler](u)
-	if err != nil {
-		return nil, api.Invalid(api.ClusterAutoscalers, err)
+	ca, refusal := api.Read[api.ClusterAutoscaler](api.ClusterAutoscalers, u)
+	if refusal = cmp.Or(refusal, api.Incomplete(api.ClusterAutoscalers, u, &ca.Spec)); refusal != nil {
+		return api.UnknownFields[api.ClusterAutoscalerSpec](u), refusal
 	}
 	args, notes, refusal := ca.Flags(allowed, platform)
 	if refusal == nil {
@@ -76,9 +77,9 @@ func (p *Preview) scale(u *unstructured.Unstructured, allowed, platform string) 
 }
 
 func (p *Preview) move(u *unstructured.Unstructured, in api.Surroundings, policies []*corev1.ConfigMap) ([]api.Note, *api.Refusal) {
-	kd, err := api.Decode[api.KubeDescheduler](u)
-	if err != nil {
-		return nil, api.Invalid(api.KubeDeschedulers, err)
+	kd, refusal := api.Read[api.KubeDescheduler](api.KubeDeschedulers, u)
+	if refusal != nil {
+		return nil, refusal
 	}
 	// A manifest that names no namespace is taken to be applied where it counts.
 	if kd.Namespace == "" {

@@ -2,7 +2,6 @@ package operator
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -21,10 +20,16 @@ type claimant struct {
 	*api.MachineAutoscaler
 
 	object, target *unstructured.Unstructured
+	// stuck is set if it cannot be read, or cannot free its last target.
+	stuck *api.Refusal
 }
 
-// keepTargets serves the MachineAutoscalers. A group's own annotation says who holds it, so nothing is released on
-// the word of a status.
+func (c claimant) holds(group *unstructured.Unstructured) bool {
+	return group != nil && group.GetAnnotations()[api.OwnerAnnotation] == c.ID()
+}
+
+// keepTargets serves the MachineAutoscalers. A group is released only if it and its holder name each other: a status
+// may be stale, and a copy of a group carries the annotations of the original.
 func keepTargets(ctx context.Context, p *pass) error {
 	objects, err := p.list(ctx, api.MachineAutoscalers, "")
 	if err != nil || len(objects) == 0 {
@@ -42,37 +47,48 @@ func keepTargets(ctx context.Context, p *pass) error {
 	slices.SortStableFunc(objects, func(a, b unstructured.Unstructured) int {
 		return a.GetCreationTimestamp().Compare(b.GetCreationTimestamp().Time)
 	})
-	var (
-		errs      []error
-		claimants []claimant
-	)
+	var claimants []claimant
 	for i := range objects {
-		ma, err := api.Decode[api.MachineAutoscaler](&objects[i])
-		if err != nil {
-			return err
+		c := claimant{object: &objects[i]}
+		c.MachineAutoscaler, c.stuck = api.Read[api.MachineAutoscaler](api.MachineAutoscalers, c.object)
+		if i := slices.IndexFunc(groups, c.Spec.ScaleTargetRef.Names); i >= 0 && c.DeletionTimestamp == nil {
+			c.target = groups[i]
 		}
-		c, ref := claimant{MachineAutoscaler: ma, object: &objects[i]}, ma.Spec.ScaleTargetRef
-		for _, g := range groups {
-			if ma.DeletionTimestamp == nil && g.GroupVersionKind().GroupKind() == ref.GroupKind() && g.GetName() == ref.Name {
-				c.target = g
+		if err := p.release(ctx, c, groups); apierrors.IsConflict(err) {
+			return err
+		} else if err != nil {
+			c.stuck = api.Refuse("FailedFinalizeTarget", "Error finalizing target: %v", err)
+			if p.carryOn(err); c.DeletionTimestamp != nil {
+				p.carryOn(p.report(ctx, c.object, refused(c.stuck), &c.Status.Status, &c.Status))
 			}
 		}
-		if errs = append(errs, p.release(ctx, c, groups)); ma.DeletionTimestamp == nil {
+		if c.DeletionTimestamp == nil {
 			claimants = append(claimants, c)
 		}
 	}
 	for _, c := range claimants {
 		o, err := p.claim(ctx, c, claimants)
-		if apierrors.IsConflict(err) {
-			errs = append(errs, err)
+		if p.carryOn(err); apierrors.IsConflict(err) {
 			continue
 		}
 		if o.ready {
 			o.notes = append(o.notes, unseen(c.target.GroupVersionKind().Group)...)
 		}
-		errs = append(errs, err, p.report(ctx, c.object, o, &c.Status.Status, &c.Status))
+		o.notes = append(o.notes, c.copies(groups, claimants)...)
+		p.carryOn(p.report(ctx, c.object, o, &c.Status.Status, &c.Status))
 	}
-	return errors.Join(errs...)
+	return nil
+}
+
+// copies tells of the groups that bear a MachineAutoscaler's claim, and that none aims at.
+func (c claimant) copies(groups []*unstructured.Unstructured, all []claimant) (notes []api.Note) {
+	for _, g := range groups {
+		if c.holds(g) && deploymentOf(g) == "" && !c.Status.LastTargetRef.Names(g) && !slices.ContainsFunc(all, func(other claimant) bool { return other.target == g }) {
+			notes = append(notes, api.Note{Reason: "CopiedClaim", Warning: true, Message: fmt.Sprintf(
+				"%s %s names this MachineAutoscaler as its owner, but is not its target, so its limits stay as they are; give it one of its own", g.GetKind(), g.GetName())})
+		}
+	}
+	return notes
 }
 
 func (p *pass) targetNamespace(group string) string {
@@ -122,20 +138,18 @@ func deploymentOf(group *unstructured.Unstructured) string {
 	return ""
 }
 
-// release frees the groups that a MachineAutoscaler holds and no longer names, and then lets a deleted one go.
+// release frees the group that a MachineAutoscaler has left, and then lets a deleted one go.
 func (p *pass) release(ctx context.Context, c claimant, groups []*unstructured.Unstructured) error {
 	for _, g := range groups {
-		if g == c.target || g.GetAnnotations()[api.OwnerAnnotation] != c.ID() || deploymentOf(g) != "" {
+		named := c.Status.LastTargetRef.Names(g) || c.Spec.ScaleTargetRef.Names(g)
+		if !named || g == c.target || !c.holds(g) || deploymentOf(g) != "" {
 			continue
 		}
 		before := g.DeepCopy()
 		api.Release(g)
 		if err := client.IgnoreNotFound(p.patch(ctx, before, g)); err != nil {
 			*g = *before
-			if apierrors.IsConflict(err) {
-				return err
-			}
-			return errors.Join(err, p.tell(ctx, c.object, api.Note{Reason: "FailedFinalizeTarget", Message: "Error finalizing target: " + err.Error(), Warning: true}))
+			return err
 		}
 	}
 	if before := c.object.DeepCopy(); c.DeletionTimestamp != nil && controllerutil.RemoveFinalizer(c.object, api.Finalizer) {
@@ -172,11 +186,13 @@ func (p *pass) obstacle(c claimant, all []claimant) *api.Refusal {
 
 // claim writes a MachineAutoscaler's limits, and fills in its own fields of the status.
 func (p *pass) claim(ctx context.Context, c claimant, all []claimant) (outcome, error) {
-	c.Status.LastTargetRef, c.Status.Replicas = nil, nil
+	if c.Status.Replicas = nil; c.stuck != nil {
+		return refused(c.stuck), nil
+	}
+	if c.Status.LastTargetRef = nil; c.holds(c.target) {
+		c.Status.LastTargetRef = &c.Spec.ScaleTargetRef
+	}
 	if refusal := p.obstacle(c, all); refusal != nil {
-		if c.target != nil && c.target.GetAnnotations()[api.OwnerAnnotation] == c.ID() {
-			c.Status.LastTargetRef = &c.Spec.ScaleTargetRef
-		}
 		return refused(refusal), nil
 	}
 	// The finalizer comes first, so that no claim outlives its owner.
@@ -187,18 +203,17 @@ func (p *pass) claim(ctx context.Context, c claimant, all []claimant) (outcome, 
 	}
 	before, name := c.target.DeepCopy(), c.target.GetNamespace()+"/"+c.target.GetName()
 	notes := c.Claim(c.target)
-	var told error
 	if !maps.Equal(before.GetAnnotations(), c.target.GetAnnotations()) {
 		if err := p.patch(ctx, before, c.target); err != nil {
 			*c.target = *before
 			return refused(api.Refuse("FailedUpdateTarget", "Error updating target: %v", err)), err
 		}
-		told = p.event(ctx, c.object, api.Note{Reason: "SuccessfulUpdate", Message: "Updated MachineAutoscaler target: " + name})
+		p.carryOn(p.event(ctx, c.object, api.Note{Reason: "SuccessfulUpdate", Message: "Updated MachineAutoscaler target: " + name}))
 	}
 	c.Status.LastTargetRef = &c.Spec.ScaleTargetRef
 	message := fmt.Sprintf("%s %s has the limits %d to %d", c.target.GetKind(), name, c.Spec.MinReplicas, c.Spec.MaxReplicas)
 	if replicas, found, _ := unstructured.NestedInt64(c.target.Object, "spec", "replicas"); found {
 		c.Status.Replicas, message = &replicas, fmt.Sprintf("%s, and the size %d", message, replicas)
 	}
-	return outcome{ready: true, reason: "LimitsApplied", message: message, notes: notes}, errors.Join(told, p.tell(ctx, c.target, notes...))
+	return outcome{ready: true, reason: "LimitsApplied", message: message, notes: notes}, p.tell(ctx, c.target, notes...)
 }

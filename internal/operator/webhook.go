@@ -43,7 +43,7 @@ func (o *operator) addWebhooks(ctx context.Context, mgr manager.Manager, scratch
 
 func (c *Config) admitClusterAutoscaler(_ context.Context, request admission.Request) admission.Response {
 	var ca api.ClusterAutoscaler
-	if err := json.Unmarshal(request.Object.Raw, &ca); err != nil {
+	if err := json.Unmarshal(request.Object.Raw, &ca); err != nil && ca.DeletionTimestamp == nil {
 		return admission.Errored(http.StatusBadRequest, err)
 	}
 	_, notes, refusal := ca.Flags(c.Name, "")
@@ -52,7 +52,7 @@ func (c *Config) admitClusterAutoscaler(_ context.Context, request admission.Req
 
 func (c *Config) admitMachineAutoscaler(_ context.Context, request admission.Request) admission.Response {
 	var ma api.MachineAutoscaler
-	if err := json.Unmarshal(request.Object.Raw, &ma); err != nil {
+	if err := json.Unmarshal(request.Object.Raw, &ma); err != nil && ma.DeletionTimestamp == nil {
 		return admission.Errored(http.StatusBadRequest, err)
 	}
 	return verdict(api.MachineAutoscalers, &ma.ObjectMeta, ma.Validate(), ma.Check(c.Watched), nil)

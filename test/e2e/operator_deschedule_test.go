@@ -19,7 +19,13 @@ func TestOperatorMovesPodsOnlyInAutomatic(t *testing.T) {
 	o := installOperator(t, c, api.Namespace, quickScan)
 	o.start()
 	kd := o.kubeDescheduler("deschedulingIntervalSeconds: 1, profiles: [AffinityAndTaints]")
-	c.Create(kd)
+	// Another's object of the same name is neither overwritten nor deleted.
+	foreign := o.object("{apiVersion: v1, kind: ConfigMap, metadata: {namespace: %s, name: cluster}, data: {a: theirs}}", deschedulerNamespace)
+	c.Create(foreign, kd)
+	o.stands(kd, "FailedCreate", "is left alone")
+	o.has(foreign, "a:theirs")
+	o.gone(o.object("{apiVersion: apps/v1, kind: Deployment, metadata: {namespace: %s, name: descheduler}}", deschedulerNamespace))
+	c.Delete(foreign)
 	predicts := func(p *rig.Process, app string) {
 		t.Helper()
 		c.Eventually("a move in the log", func() error {
@@ -98,7 +104,9 @@ func checkPolicySources(o *operated) {
 	o.stands(kd, "UnsupportedProfile", "not supported yet")
 	o.has(kd, "status:True type:TargetConfigControllerDegraded")
 	o.gone(mounted)
-	same(o.t, "volumes", len(o.operand(o.namespace, autoscalerDeployment, "--scale-down-enabled=false").Spec.Template.Spec.Volumes), 0)
+	scaler := o.operand(o.namespace, autoscalerDeployment, "--scale-down-enabled=false").Spec
+	same(o.t, "volumes", len(scaler.Template.Spec.Volumes), 0)
+	same(o.t, "how the pod that evicted is replaced", scaler.Strategy.Type, "Recreate")
 
 	policy := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: deschedulerNamespace, Name: "descheduler-policy"},
 		Data: map[string]string{"policy.cfg": policyOf("RemoveDuplicates")}}

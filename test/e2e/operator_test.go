@@ -72,12 +72,17 @@ func TestOperatorDeniesOrReportsEveryMistake(t *testing.T) {
 	c.Create(rig.Node("n", "4", "16Gi"))
 	o := installOperator(t, c, rig.MachineAPI.Namespace)
 	second, upsideDown := o.clusterAutoscaler("default1", ""), o.machineAutoscaler("upside-down", 2, 1, "kind: MachineSet, name: a")
-	c.Create(second, upsideDown)
+	huge, hugeLimit := o.clusterAutoscaler("huge", "maxPodGracePeriod: 5000000000"), o.machineAutoscaler("huge", 0, 5000000000, machineSet+"a")
+	hugeLimit.SetFinalizers([]string{"machinetarget.autoscaling.openshift.io"})
+	c.Create(second, upsideDown, huge, hugeLimit)
 	o.start()
+	o.stands(huge, "FailedValidation", "5000000000")
+	o.stands(hugeLimit, "FailedValidation", "5000000000")
 	o.stands(second, "Ignored", `only "default" is allowed`)
 	o.stands(upsideDown, "FailedValidation", "MachineAutoscaler validation error: max replicas must be greater than or equal to min")
 	o.gone(&appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: o.namespace, Name: "cluster-autoscaler-default1"}})
-	c.Delete(second, upsideDown)
+	c.Delete(second, upsideDown, hugeLimit)
+	o.gone(hugeLimit)
 
 	checkDenials(o)
 	checkIdleMachineAutoscalers(o, machines)
@@ -145,6 +150,8 @@ func checkClaims(o *operated, machines *rig.Machines) {
 	first, rival, heir := o.machineAutoscaler("first", 0, 1, refTo(a)), o.machineAutoscaler("rival", 0, 2, refTo(a)), o.machineAutoscaler("heir", 0, 3, refTo(a))
 	o.Create(first)
 	o.limits(a, "0 1 first")
+	twin := machines.Add(rig.Group{Name: "twin", Max: 5, Annotations: map[string]string{"autoscaling.openshift.io/machineautoscaler": o.namespace + "/first"}})
+	o.told(first, "CopiedClaim", "MachineSet twin")
 	o.Create(rival, heir)
 	o.stands(rival, "FailedSetOwner", "Error setting target owner: already owned by another MachineAutoscaler")
 	o.Delete(rival)
@@ -170,6 +177,7 @@ func checkClaims(o *operated, machines *rig.Machines) {
 	o.Delete(first)
 	o.gone(first)
 	o.limits(b, "")
+	o.limits(twin, "0 5 first")
 }
 
 func checkClusterAutoscalerTraps(o *operated) {

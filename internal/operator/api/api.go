@@ -8,10 +8,13 @@ package api
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	kjson "sigs.k8s.io/json"
 )
@@ -80,12 +83,62 @@ func Invalid(kind Kind, err error) *Refusal {
 
 // Decode reads an object as a Go type. As on an API server, the case of a key matters.
 func Decode[T any](u *unstructured.Unstructured) (*T, error) {
-	raw, err := json.Marshal(u.Object)
-	if err != nil {
-		return nil, err
-	}
 	typed := new(T)
-	return typed, kjson.UnmarshalCaseSensitivePreserveInts(raw, typed)
+	return typed, decodeInto(typed, u.Object)
+}
+
+func decodeInto(typed any, object map[string]any) error {
+	raw, err := json.Marshal(object)
+	if err != nil {
+		return err
+	}
+	return kjson.UnmarshalCaseSensitivePreserveInts(raw, typed)
+}
+
+// Read decodes one of the three resources. Their schemas take values, such as 1d or 5000000000, that Go's types do
+// not: such a resource is refused, and comes with its metadata, its status and any part of its spec.
+func Read[T any](kind Kind, u *unstructured.Unstructured) (*T, *Refusal) {
+	typed := new(T)
+	if err := decodeInto(typed, u.Object); err != nil {
+		_ = decodeInto(typed, map[string]any{"metadata": u.Object["metadata"], "status": u.Object["status"]}) // the first fault is the one to tell
+		return typed, Invalid(kind, err)
+	}
+	return typed, nil
+}
+
+// Incomplete refuses a manifest that lacks a required field, as an API server would. The spec is the decoded one.
+func Incomplete(kind Kind, u *unstructured.Unstructured, spec any) *Refusal {
+	whole, err := runtime.DefaultUnstructuredConverter.ToUnstructured(spec)
+	if err != nil {
+		return Invalid(kind, err)
+	}
+	if paths := missing("spec", whole, u.Object["spec"]); len(paths) > 0 {
+		return Invalid(kind, fmt.Errorf("required, but not set: %s", strings.Join(paths, ", ")))
+	}
+	return nil
+}
+
+// missing returns the paths that encoding has added, as it does for each required field.
+func missing(path string, whole, given any) (paths []string) {
+	if given == nil {
+		return nil
+	}
+	switch whole := whole.(type) {
+	case fields:
+		given, _ := given.(fields)
+		for _, key := range slices.Sorted(maps.Keys(whole)) {
+			if given[key] == nil {
+				paths = append(paths, path+"."+key)
+			}
+			paths = append(paths, missing(path+"."+key, whole[key], given[key])...)
+		}
+	case []any:
+		given, _ := given.([]any)
+		for i := range min(len(whole), len(given)) {
+			paths = append(paths, missing(fmt.Sprintf("%s[%d]", path, i), whole[i], given[i])...)
+		}
+	}
+	return paths
 }
 
 // UnknownFields names what an API server would drop from the spec of a manifest.

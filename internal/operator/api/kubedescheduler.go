@@ -123,6 +123,9 @@ func (kd *KubeDescheduler) Descheduling(in Surroundings) (*Descheduling, *Refusa
 	if kd.Spec.IntervalSeconds < 1 {
 		return nil, Invalid(KubeDeschedulers, errors.New("spec.deschedulingIntervalSeconds must be set, and at least 1"))
 	}
+	if mode := kd.Spec.Mode; mode != "" && mode != "Automatic" && mode != "Predictive" {
+		return nil, Invalid(KubeDeschedulers, fmt.Errorf("spec.mode is %.60q: want Automatic or Predictive", mode))
+	}
 	tls := kd.Spec.ObservedConfig.ServingInfo
 	_, badCipher := componentflag.TLSCipherSuites(tls.CipherSuites)
 	_, badVersion := componentflag.TLSVersion(tls.MinTLSVersion)

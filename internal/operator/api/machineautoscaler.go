@@ -69,6 +69,11 @@ func (r TargetRef) GroupKind() schema.GroupKind {
 	return schema.FromAPIVersionAndKind(r.APIVersion, r.Kind).GroupKind()
 }
 
+// Names reports whether a reference, which may be nil, is to a group.
+func (r *TargetRef) Names(group *unstructured.Unstructured) bool {
+	return r != nil && r.Name == group.GetName() && r.GroupKind() == group.GroupVersionKind().GroupKind()
+}
+
 // Check says why the resource can have no effect, whatever groups exist. A missing apiVersion is not guessed:
 // OpenShift's operator does not obey such a resource, and replacing it must not start to scale a group.
 func (ma *MachineAutoscaler) Check(watched string) *Refusal {

@@ -73,7 +73,7 @@ func (w *world) applyAutoscalers(autoscalers []*unstructured.Unstructured) {
 	for _, u := range autoscalers {
 		spec, target, why := w.aim(u, autoscalers)
 		for _, s := range w.scalables {
-			if s != target && s.annotations[claimAnnotation] == id(u) {
+			if s != target && s.annotations[claimAnnotation] == id(u) && wasTarget(u, s, target) {
 				delete(s.annotations, s.api+minSuffix)
 				delete(s.annotations, s.api+maxSuffix)
 			}
@@ -97,6 +97,16 @@ func (w *world) applyAutoscalers(autoscalers []*unstructured.Unstructured) {
 		c.target.annotations[c.target.api+minSuffix] = strconv.Itoa(c.spec.MinReplicas)
 		c.target.annotations[c.target.api+maxSuffix] = strconv.Itoa(c.spec.MaxReplicas)
 	}
+}
+
+// wasTarget tells the group that a MachineAutoscaler has left from a copy of its target, which bears its claim too and
+// keeps its limits. A manifest has no status, but has left nothing if it holds its target already.
+func wasTarget(u *unstructured.Unstructured, s, target *scalable) bool {
+	if u.Object["status"] == nil {
+		return target == nil || target.annotations[claimAnnotation] != s.annotations[claimAnnotation]
+	}
+	last, _, _ := unstructured.NestedStringMap(u.Object, "status", "lastTargetRef")
+	return last["name"] == s.name && last["kind"] == s.kind && strings.HasPrefix(last["apiVersion"], s.api+"/")
 }
 
 type autoscalerSpec struct {

@@ -236,6 +236,23 @@ func TestMachineAutoscalersAimAtClusterAPIAndReleaseWhatTheyLeave(t *testing.T) 
 	}
 }
 
+func TestACopyOfATargetKeepsItsLimits(t *testing.T) {
+	const ref = "{apiVersion: cluster.x-k8s.io/v1beta1, kind: MachineSet, name: %s}"
+	set := func(name string) obj { return sized(capi, kindSet, name, 0).note(claimAnnotation, "fleet/a") }
+	aimedAt := func(name string) obj {
+		return newObj("autoscaling.openshift.io/v1beta1", "MachineAutoscaler", "a").in("fleet").
+			with("spec", "{minReplicas: 1, maxReplicas: 4, scaleTargetRef: "+fmt.Sprintf(ref, name)+"}")
+	}
+	for want, autoscaler := range map[string]obj{
+		"[MachineSet/fleet/copy 0..10 MachineSet/fleet/first 1..4]": aimedAt("first"),
+		"[MachineSet/fleet/copy 0..10]":                             aimedAt("other").with("status.lastTargetRef", fmt.Sprintf(ref, "first")),
+	} {
+		if got := fmt.Sprint(outline(fleetOf(t, Config{}, autoscaler, set("first"), set("copy")))); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
 func TestWarnings(t *testing.T) {
 	set := func(name string) obj { return sized(capi, kindSet, name, 0).with("spec.clusterName", "a") }
 	warning := func(o obj) *cluster.Finding { return onlyWarning(t, fleetOf(t, Config{}, set("sound"), o)) }
