@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
@@ -12,7 +13,7 @@ const (
 	// paceHorizon is how many pods of the nodes that wait for their turn are looked ahead to.
 	paceHorizon = 300
 	// paceChoices is how many kinds of pod are tried as the next to go, and paceTrials with how many tie-breaks.
-	paceChoices, paceTrials = 6, 2
+	paceChoices, paceTrials = 6, 4
 )
 
 // Drains is the pods that the removals under way have still to place.
@@ -35,11 +36,28 @@ type Turn struct {
 	Stuck *cluster.Finding
 }
 
-// evictFirst orders pods by size, the largest first.
-func evictFirst(a, b *cluster.Pod) int { return cmp.Compare(worth(b.Requests), worth(a.Requests)) }
+// evictOrder sorts pods so that the hardest to place go first.
+type evictOrder func(a, b *cluster.Pod) int
+
+func largestFirst(a, b *cluster.Pod) int { return cmp.Compare(worth(b.Requests), worth(a.Requests)) }
+
+// tiedFirst is for pods that a spread or an affinity ties to one zone, which may fill up while the rest have room.
+func tiedFirst(a, b *cluster.Pod) int {
+	return cmp.Or(trueFirst(coupled(a.Class), coupled(b.Class)), largestFirst(a, b))
+}
+
+// evictOrders returns the orders that are worth trying for the pods of some nodes.
+func evictOrders(nodes ...[]*cluster.Pod) []evictOrder {
+	for _, pods := range nodes {
+		if slices.ContainsFunc(pods, func(p *cluster.Pod) bool { return coupled(p.Class) }) {
+			return []evictOrder{largestFirst, tiedFirst}
+		}
+	}
+	return []evictOrder{largestFirst}
+}
 
 // DrainFirst orders nodes by their movable pods, so that the last to be drained have only pods that fit into gaps.
-func DrainFirst(a, b []*cluster.Pod) int { return slices.CompareFunc(a, b, evictFirst) }
+func DrainFirst(a, b []*cluster.Pod) int { return slices.CompareFunc(a, b, largestFirst) }
 
 // Pace keeps drains from stranding each other's pods. The scheduler spreads, so small pods that go early leave a
 // little room on every node and enough on none. Where that could happen, pods go one at a time, in an order that is
@@ -48,17 +66,35 @@ func Pace(in Input, d Drains) Turn {
 	b := newInspector(takeCensus(in).board())
 	b.serveFirst(b.open)
 	b.relocate(d.Unborn, b.open, 0, nil)
-	pods := slices.SortedStableFunc(slices.Values(d.Draining), evictFirst)
-	var later []*cluster.Pod
-	for _, batch := range in.Options.Consolidate.batches(d.Queued) {
-		if len(later) < paceHorizon {
-			later = append(later, slices.SortedStableFunc(slices.Values(batch), evictFirst)...)
+	var pods, later []*cluster.Pod
+	free, least := true, math.MaxInt
+	queued := in.Options.Consolidate.batches(d.Queued)
+	for _, order := range evictOrders(append(queued, d.Draining)...) {
+		now, then := slices.SortedStableFunc(slices.Values(d.Draining), order), []*cluster.Pod(nil)
+		for _, batch := range queued {
+			if len(then) < paceHorizon {
+				then = append(then, slices.SortedStableFunc(slices.Values(batch), order)...)
+			}
+		}
+		free = free && b.inAnyOrder(now, then)
+		if n := b.stranding(slices.Concat(now, then)); n < least {
+			pods, later, least = now, then, n
 		}
 	}
-	if b.inAnyOrder(pods, later) {
+	if free {
 		return Turn{Free: true}
 	}
 	return b.nextToGo(pods, later, d.Evictable)
+}
+
+// stranding counts the pods that are left without a node in a few rehearsals of one order.
+func (b *board) stranding(order []*cluster.Pod) (sum int) {
+	for seed := range uint64(paceTrials) {
+		mark := b.Mark()
+		sum += len(b.relocate(order, b.open, seed, nil))
+		b.Undo(mark)
+	}
+	return sum
 }
 
 // Batch is how many of the nodes that wait are drained together next. The first batch is the odd one, since it is the
@@ -98,14 +134,8 @@ func (b *board) nextToGo(pods, later []*cluster.Pod, evictable func(*cluster.Pod
 	if why := b.placeless(head); why != nil {
 		return Turn{Pod: head, Stuck: why}
 	}
-	stranding := func(first int) (sum int) {
-		order := slices.Concat(pods[first:first+1], pods[:first], pods[first+1:], later)
-		for seed := range uint64(paceTrials) {
-			mark := b.Mark()
-			sum += len(b.relocate(order, b.open, seed, nil))
-			b.Undo(mark)
-		}
-		return sum
+	stranding := func(first int) int {
+		return b.stranding(slices.Concat(pods[first:first+1], pods[:first], pods[first+1:], later))
 	}
 	best, least, tried := head, stranding(0), map[*cluster.Class]bool{}
 	for i, p := range pods {

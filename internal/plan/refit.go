@@ -118,7 +118,7 @@ func (r *refit) repairs(f, short fleet, from int) (found []fleet) {
 		return nil
 	}
 	mark := r.Mark()
-	stranded := r.stage(short).play(0, nil)
+	stranded := r.stage(short).play(largestFirst, 0, nil)
 	r.Undo(mark)
 	lack, classes := requestsOf(stranded), needsOf(stranded)
 	for _, i := range sellers {
@@ -224,7 +224,8 @@ func (r *refit) holds(f fleet) bool { return r.gain(f) > 0 && r.allows(f) && r.s
 // glance is one rehearsal.
 func (r *refit) glance(f fleet) bool {
 	defer r.Undo(r.Mark())
-	return len(r.stage(f).play(0, nil)) == 0
+	s := r.stage(f)
+	return slices.ContainsFunc(s.orders, func(order evictOrder) bool { return len(s.play(order, 0, nil)) == 0 })
 }
 
 // survives reports whether the way to a fleet strands no pod in all but a share of its trials, and upholds the policy.
@@ -235,12 +236,18 @@ func (r *refit) survives(f fleet, leeway float64) bool {
 	if s.pods <= 1 {
 		trials = 1
 	}
-	for seed, failures := 0, 0; seed < trials; seed++ {
-		if len(s.play(uint64(seed), nil)) > 0 {
-			if failures++; float64(failures) > leeway*float64(trials) {
-				return false
+	works := func(order evictOrder) bool {
+		for seed, failures := 0, 0; seed < trials; seed++ {
+			if len(s.play(order, uint64(seed), nil)) > 0 {
+				if failures++; float64(failures) > leeway*float64(trials) {
+					return false
+				}
 			}
 		}
+		return true
+	}
+	if !slices.ContainsFunc(s.orders, works) {
+		return false
 	}
 	if r.enforcer == nil {
 		return true
@@ -256,9 +263,9 @@ func (r *refit) survives(f fleet, leeway float64) bool {
 func (r *refit) assign(f fleet) {
 	defer r.Undo(r.Mark())
 	s := r.stage(f)
-	for seed := range uint64(mostTrials) {
+	for i := range mostTrials * len(s.orders) {
 		moves := map[string][]Move{}
-		stranded := s.play(seed, func(p *cluster.Pod, to fit.NodeID) {
+		stranded := s.play(s.orders[i%len(s.orders)], uint64(i/len(s.orders)), func(p *cluster.Pod, to fit.NodeID) {
 			moves[p.Node] = append(moves[p.Node], Move{Pod: p, From: p.Node, To: cmp.Or(s.names[to], r.Node(to).Name), Reason: ReasonNodeRemoval})
 		})
 		if len(stranded) == 0 {
@@ -281,6 +288,7 @@ type staging struct {
 	// nodes that someone else is removing, which take room if they find any.
 	drains     [][]*cluster.Pod
 	others     []*cluster.Pod
+	orders     []evictOrder
 	pods, work int // of one rehearsal
 }
 
@@ -306,27 +314,25 @@ func (r *refit) stage(f fleet) *staging {
 		}
 	}
 	slices.SortStableFunc(s.drains, DrainFirst)
+	s.orders = evictOrders(s.drains...)
 	const overhead = 30 // of placing a pod or closing a node, in nodes scored
 	s.work = s.pods*(overhead+min(len(r.nodes), max(100, len(r.nodes)/10))) + overhead*len(s.drains)
 	return s
 }
 
-// play is one rehearsal. The nodes are drained so many at a time. Those that go last, when room is short, lose
-// their pods hardest first, as Pace will see to. In the odd trials the earlier ones lose theirs in any order.
-func (s *staging) play(seed uint64, moved func(*cluster.Pod, fit.NodeID)) (stranded []*cluster.Pod) {
+// play is one rehearsal. The nodes are drained so many at a time. Each batch loses its pods hardest first, as
+// Pace will see to wherever the order matters.
+func (s *staging) play(hardest evictOrder, seed uint64, moved func(*cluster.Pod, fit.NodeID)) (stranded []*cluster.Pod) {
 	defer s.Undo(s.Mark())
 	s.budget -= s.work
 	s.relocate(s.others, s.among, seed, nil)
 	random := rand.New(rand.NewPCG(seed, 0)) //nolint:gosec // a fixed sample, not a secret
 	var order []*cluster.Pod
-	batches := s.Options.Consolidate.batches(s.drains)
-	for i, pods := range batches {
+	for _, pods := range s.Options.Consolidate.batches(s.drains) {
 		if seed > 0 {
 			random.Shuffle(len(pods), func(i, j int) { pods[i], pods[j] = pods[j], pods[i] })
 		}
-		if seed%2 == 0 || i == len(batches)-1 {
-			slices.SortStableFunc(pods, evictFirst)
-		}
+		slices.SortStableFunc(pods, hardest)
 		order = append(order, pods...)
 	}
 	return s.relocate(order, s.among, seed, moved)
