@@ -8,10 +8,12 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 )
 
@@ -223,6 +225,30 @@ func TestABurstIsBoughtForOnce(t *testing.T) {
 			wantBought(t, w.plan(), nil)
 		})
 	}
+}
+
+func TestPodsThatWerePassedOverGetNodesForOtherOrders(t *testing.T) {
+	w := newWorld(t)
+	g := w.group("std", "4", "16Gi", 0)
+	w.app("a-large", "3", "1Gi", pending(3))
+	w.app("b-small", "1", "1Gi", pending(3))
+	p := w.decide(0)
+	wantBought(t, p, bought{"std": 3})
+	w.carryOut(p)
+
+	// The machines come, and other pods take them.
+	pods := w.objects
+	w.groups = nil
+	arrived := w.group("std", "4", "16Gi", 3)
+	w.app("rival", "4", "1Gi", on("std-1", "std-2", "std-3"))
+	for i := range arrived.Instances {
+		arrived.Instances[i].Created = w.now
+	}
+	all := w.objects
+	g.Instances, w.groups, w.objects = arrived.Instances, []*cluster.Group{g}, pods
+	wantBought(t, w.decide(time.Second), nil)
+	w.objects = all
+	wantBought(t, w.decide(time.Minute), bought{"std": 4})
 }
 
 func TestNodesForSpreadAlsoServePodsThatNeedTheirOwn(t *testing.T) {
