@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"hash/fnv"
 	"slices"
+	"time"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 )
@@ -14,6 +15,7 @@ import (
 type aim struct {
 	sizes     map[string]int // of the groups, without the nodes that are leaving
 	situation uint64         // that it was chosen for
+	since     time.Time      // when a fleet was first chosen for that situation
 	final     bool           // nothing cut the search short
 }
 
@@ -54,6 +56,14 @@ func (k *consolidator) reached(situation uint64) bool {
 	was := k.Memory.aim
 	return was != nil && was.final && was.situation == situation &&
 		!slices.ContainsFunc(k.groups, func(g *group) bool { return k.staying(g) != was.sizes[g.ID] })
+}
+
+// tookMoved reports whether a node has taken pods on the way to this situation's fleet. If that way was cut short, as
+// when the last node is given back, what is left is mended without moving them again.
+func (k *consolidator) tookMoved(c *candidate, situation uint64) bool {
+	was := k.Memory.aim
+	return was != nil && was.final && was.situation == situation && !c.since.Before(k.Now) &&
+		slices.ContainsFunc(c.movable, func(p *cluster.Pod) bool { return p.Created.After(was.since) })
 }
 
 // staying is the size that a group has if nothing more is done.

@@ -56,7 +56,7 @@ func (s *shrinkage) consolidate(candidates []*candidate) {
 	k := s.newConsolidator()
 	situation := k.situation(candidates)
 	k.settled = k.reached(situation)
-	candidates = k.worthwhile(candidates)
+	candidates = k.worthwhile(candidates, situation)
 	going := s.going
 	s.going = maps.Clone(going)
 	chosen := s.choose(slices.Clone(candidates))
@@ -110,7 +110,7 @@ func (s *shrinkage) newConsolidator() *consolidator {
 //
 // Moving a pod must save a share of what the pod costs to run. A small pod counts as a typical one, since it is
 // disturbed no less. A node under the threshold is always worth removing, as it is without consolidation.
-func (k *consolidator) worthwhile(candidates []*candidate) []*candidate {
+func (k *consolidator) worthwhile(candidates []*candidate, situation uint64) []*candidate {
 	var costs []float64
 	for _, c := range candidates {
 		for _, p := range c.movable {
@@ -120,7 +120,7 @@ func (k *consolidator) worthwhile(candidates []*candidate) []*candidate {
 	slices.Sort(costs)
 	least := k.Options.Consolidate.MinSaving
 	return slices.DeleteFunc(candidates, func(c *candidate) bool {
-		if k.settled && c.busy {
+		if c.busy && (k.settled || k.tookMoved(c, situation)) {
 			c.keep(finding(ReasonNoCheaperFleet, "its pods request %s, and it is in the fleet that was chosen for this very workload", c.usage))
 			return true
 		}
@@ -177,7 +177,10 @@ func (k *consolidator) final(candidates []*candidate, situation uint64) (*refit,
 	}
 	f = r.improve(f)
 	k.Partial = k.Partial || k.budget <= 0
-	k.aim = &aim{sizes: r.sizes(f), situation: situation, final: mayBuy && (!k.Partial || len(r.victims(f)) == 0)}
+	k.aim = &aim{sizes: r.sizes(f), situation: situation, since: k.Now, final: mayBuy && (!k.Partial || len(r.victims(f)) == 0)}
+	if was != nil && was.situation == situation {
+		k.aim.since = was.since
+	}
 	return r, f
 }
 
