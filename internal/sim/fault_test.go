@@ -178,9 +178,13 @@ func playSeeds(t *testing.T) (played int, tally map[string]int, failures map[uin
 		}
 		return len(failures) < *mostFailures
 	}
+	seeds := *faultSeeds
+	if testing.Short() { // as under the race detector, which is ten times slower
+		seeds /= 20
+	}
 	for range runtime.GOMAXPROCS(0) {
 		workers.Go(func() {
-			for i := next.Add(1); i <= *faultSeeds && note(playSeed(t, *firstSeed+i-1, false)); {
+			for i := next.Add(1); i <= seeds && note(playSeed(t, *firstSeed+i-1, false)); {
 				i = next.Add(1)
 			}
 		})
