@@ -49,6 +49,12 @@ func (l *leases) serve(r *http.Request) (*http.Response, error) {
 	return reply(l.stored)
 }
 
+func (l *leases) holder() string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return *l.stored.Spec.HolderIdentity
+}
+
 type candidate struct {
 	fence        Fence
 	log          journal
@@ -96,11 +102,11 @@ func TestStoppingShutsTheFenceAndThenHandsOver(t *testing.T) {
 		if !first.mayWrite() || second.mayWrite() || second.working.Load() {
 			t.Fatal("want only the first replica to act")
 		}
-		if log := second.log.take(); len(log) != 1 || count(log, *l.stored.Spec.HolderIdentity) != 1 {
+		if log := second.log.take(); len(log) != 1 || count(log, l.holder()) != 1 {
 			t.Errorf("the standby's log = %q, want the holder named once", log)
 		}
 		first.stop()
-		if first.mayWrite() || *l.stored.Spec.HolderIdentity == "" {
+		if first.mayWrite() || l.holder() == "" {
 			t.Error("want the fence shut, and the Lease kept until the work has ended")
 		}
 		if !first.fence.letsPart(Parting(t.Context())) || first.fence.letsPart(t.Context()) || second.fence.letsPart(Parting(t.Context())) {
@@ -142,13 +148,15 @@ func TestLeaseTakenByAnotherIsLostAndLeftAlone(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		l := new(leases)
 		c := l.join(t)
+		l.mu.Lock()
 		l.stored.Spec.HolderIdentity, l.stored.ResourceVersion = new("rival"), "2"
+		l.mu.Unlock()
 		time.Sleep(testLease.RetryPeriod)
 		if c.mayWrite() || c.fence.letsPart(Parting(t.Context())) {
 			t.Error("the fence is still open")
 		}
-		if err := <-c.ended; err == nil || !strings.Contains(err.Error(), "rival") || *l.stored.Spec.HolderIdentity != "rival" {
-			t.Errorf("got %v and holder %q, want the rival in both", err, *l.stored.Spec.HolderIdentity)
+		if err := <-c.ended; err == nil || !strings.Contains(err.Error(), "rival") || l.holder() != "rival" {
+			t.Errorf("got %v and holder %q, want the rival in both", err, l.holder())
 		}
 	})
 }
