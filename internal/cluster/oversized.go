@@ -31,6 +31,11 @@ func oversized(spec *corev1.PodSpec) bool {
 			}
 		}
 	}
+	for i := range spec.Volumes {
+		if rbd := spec.Volumes[i].RBD; rbd != nil {
+			rules += len(rbd.CephMonitors)
+		}
+	}
 	if r := spec.Resources; r != nil {
 		rules += max(len(r.Requests), len(r.Limits))
 	}
@@ -98,7 +103,12 @@ func outline(o *corev1.Pod) *corev1.Pod {
 	if spec.Resources != nil {
 		spec.Resources = new(sizes(*spec.Resources))
 	}
-	spec.Overhead, spec.Volumes = basic(spec.Overhead), spec.Volumes[:min(len(spec.Volumes), MaxRules)]
+	spec.Overhead, spec.Volumes = basic(spec.Overhead), slices.Clone(spec.Volumes[:min(len(spec.Volumes), MaxRules)])
+	for i := range spec.Volumes {
+		if v := &spec.Volumes[i]; v.RBD != nil {
+			v.RBD = &corev1.RBDVolumeSource{} // with no monitors, it clashes with no other
+		}
+	}
 	spec.NodeSelector, spec.Tolerations, spec.Affinity, spec.TopologySpreadConstraints, spec.ResourceClaims = nil, nil, nil, nil, nil
 	return &p
 }

@@ -68,6 +68,9 @@ var bloats = map[string]func(p *corev1.Pod, n int){
 			p.Spec.Containers[0].Resources.Requests[corev1.ResourceName("example.com/"+name)] = resource.MustParse("1")
 		}
 	},
+	"ceph monitors": func(p *corev1.Pod, n int) {
+		p.Spec.Volumes = []corev1.Volume{{Name: "data", VolumeSource: corev1.VolumeSource{RBD: &corev1.RBDVolumeSource{CephMonitors: names(n)}}}}
+	},
 	"exempt volumes": func(p *corev1.Pod, n int) {
 		annotated("safe-to-evict-local-volumes", strings.Repeat(",", 5*n)+strings.Join(names(n), ","))(p)
 		p.Spec.Volumes = many(n, func(name string) corev1.Volume {
