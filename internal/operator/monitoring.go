@@ -61,14 +61,14 @@ func alerts(name metav1.ObjectMeta) *unstructured.Unstructured {
 // authorizers, and CEL, into every command.
 func (o *operator) guardMetrics(*rest.Config, *http.Client) (server.Filter, error) {
 	return func(_ logr.Logger, next http.Handler) (http.Handler, error) {
-		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		return within(requestTime, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			token, _ := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
 			if status := o.review(r.Context(), token); status != http.StatusOK {
 				http.Error(w, http.StatusText(status), status)
 				return
 			}
 			next.ServeHTTP(w, r)
-		}), nil
+		})), nil
 	}, nil
 }
 
