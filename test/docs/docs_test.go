@@ -46,7 +46,7 @@ func TestEveryReasonCodeIsListed(t *testing.T) {
 
 func TestLinksLeadSomewhere(t *testing.T) {
 	link := regexp.MustCompile(`\]\(([^):#]+)(#[^)]*)?\)`)
-	for _, dir := range []string{"README.md", "CONTRIBUTING.md", "docs"} {
+	for _, dir := range []string{"README.md", "CONTRIBUTING.md", "SECURITY.md", "docs"} {
 		each(t, dir, ".md", func(name, text string) {
 			for _, m := range link.FindAllStringSubmatch(text, -1) {
 				if _, err := fs.Stat(root, path.Join(path.Dir(name), m[1])); err != nil {
