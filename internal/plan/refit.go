@@ -246,7 +246,7 @@ func (r *refit) survives(f fleet, leeway float64) bool {
 		}
 		return true
 	}
-	if !slices.ContainsFunc(s.orders, works) {
+	if !slices.ContainsFunc(s.orders, works) || !s.passesRecheck(r.victims(f)) {
 		return false
 	}
 	if r.enforcer == nil {
@@ -336,4 +336,21 @@ func (s *staging) play(hardest evictOrder, seed uint64, moved func(*cluster.Pod,
 		order = append(order, pods...)
 	}
 	return s.relocate(order, s.among, seed, moved)
+}
+
+// passesRecheck reports whether each drain would be let begin. Recheck tries one node's pods in one order, and may
+// refuse a fleet that works in another. Its new nodes would then idle for ever beside the victims.
+func (s *staging) passesRecheck(victims []*candidate) bool {
+	s.budget -= s.work
+	return !slices.ContainsFunc(victims, func(v *candidate) bool {
+		defer s.Undo(s.Mark())
+		for i, next := range s.evictAll(v.movable, v.id) {
+			to, ok := s.Best(next, s.among, uint64(i))
+			if !ok {
+				return true
+			}
+			s.Place(next, to)
+		}
+		return false
+	})
 }
