@@ -92,3 +92,15 @@ func TestTheSavingIsTheDifferenceBetweenTheTwoPlans(t *testing.T) {
 		}
 	}
 }
+
+func TestAGroupsMaximumPromisesNoFurtherRound(t *testing.T) {
+	w := newWorld(t, "--consolidate")
+	w.group("dear", "4", "16Gi", 3).Price.Hourly = 1
+	cheap := w.group("cheap", "4", "16Gi", 0)
+	cheap.Price.Hourly, cheap.Max = 0.5, 2
+	w.app("web", "3", "1Gi", on("dear-1", "dear-2", "dear-3"))
+	p := w.plan()
+	if wantBought(t, p, bought{"cheap": 2}); p.Partial {
+		t.Error("the plan is said to be only a first part")
+	}
+}

@@ -199,6 +199,9 @@ func (r *refit) allows(f fleet) bool {
 	}
 	cart, worstBought := r.market.cart(make([]int, len(r.market.offers))), math.Inf(-1)
 	for i, p := range r.pools {
+		if f[i] > 0 && p.Target+f[i] > p.Max {
+			return false
+		}
 		for range f[i] {
 			if !cart.allows(p.offer) || cart.added >= max(leastPurchase, 2*r.Options.Consolidate.MaxNodes) {
 				r.Partial = r.Partial || r.roomy(f) // what goes in this round makes room for the next
