@@ -1,6 +1,9 @@
 package report
 
-import "fmt"
+import (
+	"cmp"
+	"fmt"
+)
 
 // saving is what --consolidate takes off the planned cost.
 type saving struct {
@@ -12,6 +15,8 @@ type saving struct {
 	Add       int     `json:"add"`
 	Evict     int     `json:"evict"`
 	Partial   bool    `json:"partial"`
+
+	caveat string // why a saving of nothing may not be the last word
 }
 
 // savingOf is nil unless the Plan has been weighed.
@@ -20,13 +25,17 @@ func savingOf(v *View) *saving {
 	if s == nil {
 		return nil
 	}
-	return &saving{v.Options.Consolidate.Enabled, round(s.Hourly), round(s.Hourly * hoursAMonth), s.Estimated, s.Removed, s.Added, s.Moved, s.Partial}
+	caveat := choose(s.Partial, "the search met a work or cluster limit", "")
+	if len(v.Snapshot.Groups) == 0 {
+		caveat = "no node groups are known"
+	}
+	return &saving{v.Options.Consolidate.Enabled, round(s.Hourly), round(s.Hourly * hoursAMonth), s.Estimated, s.Removed, s.Added, s.Moved, s.Partial, caveat}
 }
 
 func (s *saving) sentence() string {
 	text := "--consolidate " + choose(s.Enabled, "saves ", "would save ")
 	if s.Hourly == 0 {
-		return text + "nothing"
+		return text + "nothing" + choose(s.caveat != "", ": "+s.caveat, "")
 	}
 	return text + monthly(s.Hourly, s.Estimated) + " a month: " + s.changes()
 }
@@ -42,7 +51,7 @@ func (s *saving) changes() string {
 func (s *saving) figure() figure {
 	label := "--consolidate " + choose(s.Enabled, "saves", "would save")
 	if s.Hourly == 0 {
-		return figure{label, "0", "no cheaper fleet was found"}
+		return figure{label, "0", cmp.Or(s.caveat, "no cheaper fleet was found")}
 	}
 	return figure{label, monthly(s.Hourly, s.Estimated), "a month: " + s.changes()}
 }
