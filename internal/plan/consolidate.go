@@ -150,7 +150,7 @@ func (k *consolidator) final(candidates []*candidate, situation uint64) (*refit,
 	was := k.Memory.aim
 	timed := func(c *candidate) bool { return c.since.Before(k.Now) }
 	if k.draining && was != nil { // the fleet was chosen before the drains began
-		situation = was.situation
+		situation = was.Situation
 		candidates = slices.DeleteFunc(slices.Clone(candidates), func(c *candidate) bool { return len(c.movable) > 0 && !timed(c) })
 	}
 	mayBuy := !k.settled && len(k.Memory.Removing) == 0 && (!k.arriving || len(k.names) > 0)
@@ -159,11 +159,11 @@ func (k *consolidator) final(candidates []*candidate, situation uint64) (*refit,
 	f := r.without(timed)
 	held := false
 	if was != nil {
-		if aimed := r.sized(was.sizes); r.holds(aimed) {
+		if aimed := r.sized(was.Sizes); r.holds(aimed) {
 			f, held = aimed, true
 		}
 	}
-	if held && situation == was.situation && !k.draining {
+	if held && situation == was.Situation && !k.draining {
 		k.aim = was
 		return r, f
 	}
@@ -177,9 +177,9 @@ func (k *consolidator) final(candidates []*candidate, situation uint64) (*refit,
 	}
 	f = r.improve(f)
 	k.Partial = k.Partial || k.budget <= 0
-	k.aim = &aim{sizes: r.sizes(f), situation: situation, since: k.Now, final: mayBuy && (!k.Partial || len(r.victims(f)) == 0)}
-	if was != nil && was.situation == situation {
-		k.aim.since = was.since
+	k.aim = &aim{Sizes: r.sizes(f), Situation: situation, Since: k.Now, Final: mayBuy && (!k.Partial || len(r.victims(f)) == 0)}
+	if was != nil && was.Situation == situation {
+		k.aim.Since = was.Since
 	}
 	return r, f
 }

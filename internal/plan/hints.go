@@ -25,6 +25,7 @@ type hints struct {
 	Actions map[string]lastActions `json:"actions,omitempty"`
 	// Replaced is when consolidation last bought.
 	Replaced time.Time `json:"replaced,omitzero"`
+	Aim      *aim      `json:"aim,omitempty"`
 }
 
 type groupHints struct {
@@ -64,6 +65,9 @@ func (m *Memory) Hints() []byte {
 			put(&all.Owners, key, m.moves.owners[key])
 		}
 	}
+	if text, err := json.Marshal(m.aim); err == nil && size+len(text) <= maxHints {
+		all.Aim = m.aim
+	}
 	text, err := json.Marshal(all)
 	if err != nil {
 		return nil
@@ -92,7 +96,7 @@ func (m *Memory) Restore(text []byte) error {
 	for id, g := range all.Groups {
 		put(&m.groups, id, groupMemory{groupHints: g})
 	}
-	m.since, m.actions, m.replaced = all.Since, all.Actions[""], all.Replaced
+	m.since, m.actions, m.replaced, m.aim = all.Since, all.Actions[""], all.Replaced, all.Aim
 	for id, a := range all.Actions {
 		m.update(id, func(g *groupMemory) { g.actions = a })
 	}

@@ -57,9 +57,10 @@ func TestTimersStoredUnderAFastClockLastNoLongerThanTheirFlags(t *testing.T) {
 	wantFinding(t, verdictOn(t, p, "std-1").Finding, plan.ReasonEmpty)
 }
 
-func TestHintsOfVersion1HoldThePauses(t *testing.T) {
+func TestHintsOfVersion1HoldThePausesAndTheChosenFleet(t *testing.T) {
 	const stored = `{"version":1,"since":"2026-03-01T00:00:00Z","actions":{"":{"add":"2026-03-02T11:59:00Z"},` +
-		`"std":{"add":"2026-03-02T11:59:00Z","remove":"2026-03-02T11:00:00Z","failure":"2026-03-02T10:00:00Z"}}}`
+		`"std":{"add":"2026-03-02T11:59:00Z","remove":"2026-03-02T11:00:00Z","failure":"2026-03-02T10:00:00Z"}},` +
+		`"aim":{"sizes":{"std":2},"situation":"18446744073709551615","since":"2026-03-02T11:00:00Z","final":true}}`
 	w := newWorld(t)
 	if w.restart([]byte(stored)); string(w.memory.Hints()) != stored {
 		t.Errorf("written back as\n%s", w.memory.Hints())
