@@ -137,6 +137,11 @@ func (j *Judge) share(p *cluster.Pod) share {
 			among[i] = j.Targets[i] & j.selected[i]
 		}
 	}
+	for id := fit.NodeID(len(j.Snapshot.Nodes)); int(id) < 64*len(among); id++ {
+		if j.Targets.Has(id) && j.selects(id) {
+			among.Add(id)
+		}
+	}
 	nodes := 0
 	count := func(id fit.NodeID) {
 		among.Delete(id)

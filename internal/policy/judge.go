@@ -245,6 +245,11 @@ func (j *Judge) Family(o cluster.Owner) []Placed { return j.families[o] }
 // Sees reports whether the pods of a node may be named.
 func (j *Judge) Sees(id fit.NodeID) bool { return j.Sources.Has(id) && j.selected.Has(id) }
 
+// selects applies the policy's nodeSelector, also to a node that only a what-if has added.
+func (j *Judge) selects(id fit.NodeID) bool {
+	return j.selected.Has(id) || int(id) >= len(j.Snapshot.Nodes) && matches(j.policy.NodeSelector, j.Engine.Node(id).Labels)
+}
+
 // Rule returns the rule with this ID, or nil.
 func (j *Judge) Rule(id int) *Rule {
 	if i := slices.IndexFunc(j.Rules, func(r *Rule) bool { return r.ID == id }); i >= 0 {

@@ -257,7 +257,7 @@ func (j *Judge) lowUtilization(a LowUtilization) *Rule {
 		return fmt.Sprintf("%s is at %.0f%% of %s, above the target of %.0f%%", j.Engine.Node(id).Name, g.percent(id, 0), of, g.high)
 	}
 	r.harm = func(p *cluster.Pod, on fit.NodeID) (sum float64) {
-		if j.selected.Has(on) {
+		if j.selects(on) {
 			for _, g := range gs {
 				sum += g.over(on, g.of(p)) - g.over(on, 0)
 			}
