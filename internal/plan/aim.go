@@ -45,7 +45,7 @@ func (k *consolidator) situation(candidates []*candidate) (sum uint64) {
 		}
 	}
 	for _, o := range k.market.offers {
-		add(o.ID, o.Min, o.Max, o.Definition, o.price.Hourly, o.closed == nil)
+		add(o.ID, o.Min, o.Max, o.Definition, o.price.Hourly, k.trusts(o))
 	}
 	add(k.Snapshot.Priorities, k.Options.Consolidate, k.Options.Limits, k.Options.Grow.Expanders)
 	return sum

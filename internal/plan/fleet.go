@@ -83,7 +83,7 @@ func (k *consolidator) newRefit(candidates []*candidate, mayBuy bool, favoured f
 	anywhere := slices.Clone(k.open)
 	for _, o := range k.market.offers {
 		p := pools[o.group]
-		if p.offer, p.sells = o, mayBuy && o.closed == nil && !o.Atomic && o.Target < o.Max; p.sells {
+		if p.offer, p.sells = o, mayBuy && k.trusts(o) && !o.Atomic && o.Target < o.Max; p.sells {
 			anywhere.Add(k.Add(o.template))
 		}
 	}
@@ -109,6 +109,11 @@ func (k *consolidator) newRefit(candidates []*candidate, mayBuy bool, favoured f
 		}
 	}
 	return r
+}
+
+// trusts reports whether a group is open, and is not held back for new nodes that were removed unused.
+func (k *consolidator) trusts(o *offer) bool {
+	return o.closed == nil && !k.before(o.memory.ForFleet.Until)
 }
 
 // unrooted reports whether each of a node's pods, taken by itself, has another node to go to.

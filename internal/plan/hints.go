@@ -37,6 +37,7 @@ type groupHints struct {
 	BootSeconds int       `json:"bootSeconds,omitempty"`
 	Backoff     *Backoff  `json:"backoff,omitempty"`
 	ForMoves    probation `json:"forMoves,omitzero"`
+	ForFleet    probation `json:"forFleet,omitzero"` // of consolidation's purchases
 }
 
 // Hints returns what is worth keeping across a restart, versioned and capped. It changes only when they do.
@@ -51,7 +52,7 @@ func (m *Memory) Hints() []byte {
 			put(&all.Actions, id, a)
 		}
 		g := m.groups[id].groupHints
-		if g.Learned == nil && g.Backoff == nil && g.BootSeconds == 0 && g.DefinedAt.IsZero() && g.ForMoves.Bought.IsZero() {
+		if g.Learned == nil && g.Backoff == nil && g.BootSeconds == 0 && g.DefinedAt.IsZero() && g.ForMoves.Bought.IsZero() && g.ForFleet.Bought.IsZero() {
 			continue
 		}
 		if text, err := json.Marshal(g); err == nil && size+len(id)+len(text) <= maxHints {

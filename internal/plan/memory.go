@@ -106,6 +106,7 @@ func (m *Memory) update(group string, change func(*groupMemory)) {
 func (m *Memory) Bought(p Purchase, now time.Time) {
 	if p.Reason == ReasonConsolidation { // it is made so that nodes can go, and so starts no pause
 		m.replaced = now
+		m.update(p.Group, func(g *groupMemory) { g.ForFleet.Bought = now.Truncate(time.Second) })
 		return
 	}
 	m.actions.Add = now

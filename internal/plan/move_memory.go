@@ -97,16 +97,17 @@ func (m *moveMemory) boughtFor(pods []*cluster.Pod, now time.Time) {
 	}
 }
 
-// probation follows a group's purchases for moves until a new node takes a pod. One may come with a taint or a size that
+// probation follows a group's purchases for running pods until a new node takes one. It may come with a taint or a size that
 // nothing foretold, and an idle node's taints teach the template nothing.
 type probation struct {
 	Bought time.Time `json:"bought,omitzero"`
-	// Unused counts the purchases in a row whose nodes have joined and taken no pod. Until is when the next may be made.
+	// Unused counts the purchases in a row whose nodes have taken no pod. Until is when the next may be made.
 	Unused int       `json:"unused,omitempty"`
 	Until  time.Time `json:"until,omitzero"`
 }
 
-func (t *probation) observe(g *group, now time.Time) {
+// observe counts a purchase as unused once one of its nodes is idle and has had its chance.
+func (t *probation) observe(g *group, now time.Time, hadItsChance func(*node) bool) {
 	if t.Bought.IsZero() {
 		return
 	}
@@ -116,9 +117,16 @@ func (t *probation) observe(g *group, now time.Time) {
 		case inUse(n.Node):
 			*t = probation{}
 			return
-		case t.Until.Before(t.Bought.Add(time.Second)): // this purchase is not counted yet
-			t.Until = now.Add(min(firstUnusedWait<<min(2*t.Unused, 10), lastUnusedWait))
-			t.Unused++
+		case hadItsChance(n):
+			t.wasted(now)
 		}
+	}
+}
+
+// wasted counts the last purchase as unused, once.
+func (t *probation) wasted(now time.Time) {
+	if !t.Bought.IsZero() && t.Until.Before(t.Bought.Add(time.Second)) {
+		t.Until = now.Add(min(firstUnusedWait<<min(2*t.Unused, 10), lastUnusedWait))
+		t.Unused++
 	}
 }

@@ -21,7 +21,8 @@ func (m *Memory) Observe(s *cluster.Snapshot, o *Options, now time.Time) {
 		m.update(g.ID, func(gm *groupMemory) {
 			gm.track(g, now)
 			gm.blame(g, &o.Health, now)
-			gm.ForMoves.observe(g, now)
+			gm.ForMoves.observe(g, now, func(*node) bool { return true })
+			gm.ForFleet.observe(g, now, func(n *node) bool { return n.state == NodeLeaving })
 			if g.proven != nil {
 				gm.Learned, gm.LearnedAt = g.proven, now.Truncate(time.Hour)
 			}
@@ -147,6 +148,7 @@ func (gm *groupMemory) blame(g *group, h *Health, now time.Time) {
 			gm.backOff(*a.Failure, h, now)
 		case g.timedOut(a, now):
 			timeout("machine %s did not join within %s", a.ID, span(g.provisionTime))
+			gm.ForFleet.wasted(now) // it was paid for
 		default:
 			continue
 		}
