@@ -1,6 +1,7 @@
 package plan_test
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -252,14 +253,15 @@ func TestHintsOfVersion1(t *testing.T) {
 	if err := w.memory.Restore([]byte(stored)); err != nil {
 		t.Fatal(err)
 	}
-	if got := string(w.memory.Hints()); got != stored {
-		t.Errorf("written back as\n%s", got)
+	written := string(w.memory.Hints())
+	if unsealed([]byte(written)) != stored || new(plan.Memory).Restore([]byte(written)) != nil {
+		t.Errorf("written back as\n%s", written)
 	}
 	w.group("large", "16", "64Gi", 0)
 	w.group("small", "4", "16Gi", 0)
 	w.app("web", "3800m", "1Gi", pending(1))
 	wantFinding(t, w.plan().Pods[0].Finding, plan.ReasonBackoff, "large", "sold out")
-	for _, garbled := range []string{`{"version":2}`, `{`, `[]`} {
+	for _, garbled := range []string{`{"version":2}`, `{`, `[]`, strings.Replace(written, "3500", "3900", 1)} {
 		if err := new(plan.Memory).Restore([]byte(garbled)); err == nil {
 			t.Errorf("%s was taken", garbled)
 		}

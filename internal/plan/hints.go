@@ -1,8 +1,11 @@
 package plan
 
 import (
+	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"hash/crc32"
 	"maps"
 	"slices"
 	"time"
@@ -13,6 +16,7 @@ const (
 	// maxHints leaves most of a ConfigMap's 1 MiB to the status.
 	maxHints    = 256 << 10
 	actionsSize = 150
+	sumKey      = `,"sum":`
 )
 
 // hints is the stored form of what is worth keeping across a restart. All of it may be lost.
@@ -26,6 +30,8 @@ type hints struct {
 	// Replaced is when consolidation last bought.
 	Replaced time.Time `json:"replaced,omitzero"`
 	Aim      *aim      `json:"aim,omitempty"`
+	// Sum comes last, and may be absent. A changed digit leaves the JSON well-formed, and could buy a useless node.
+	Sum string `json:"sum,omitempty"`
 }
 
 type groupHints struct {
@@ -73,7 +79,12 @@ func (m *Memory) Hints() []byte {
 	if err != nil {
 		return nil
 	}
-	return text
+	return sealed(text[:len(text)-1])
+}
+
+// sealed closes a JSON object with a checksum of it.
+func sealed(open []byte) []byte {
+	return fmt.Appendf(slices.Clip(open), `%s"%08x"}`, sumKey, crc32.ChecksumIEEE(open))
 }
 
 // Restore takes back the Hints of an earlier process. On an error it takes none.
@@ -87,6 +98,9 @@ func (m *Memory) Restore(text []byte) error {
 	}
 	if all.Version != hintsVersion {
 		return fmt.Errorf("stored hints have version %d, and this release reads version %d", all.Version, hintsVersion)
+	}
+	if i := bytes.LastIndex(text, []byte(sumKey)); all.Sum != "" && i >= 0 && !bytes.Equal(sealed(text[:i]), bytes.TrimSpace(text)) {
+		return errors.New("stored hints do not match their checksum")
 	}
 	for id, g := range all.Groups {
 		if g.Learned != nil && slices.Contains(g.Learned.Slices, nil) {

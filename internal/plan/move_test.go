@@ -384,7 +384,7 @@ func TestABackOffOutlivesARestartAndOlderHintsStillLoad(t *testing.T) {
 	var earlier plan.Memory
 	earlier.MoveMissed(w.input().Snapshot.Node("a").Pods[0].Owner, "web-0 came back", w.now)
 	const stored = `{"version":1,"owners":{"ReplicaSet shop/web":{"misses":1,"why":"web-0 came back","until":"2026-03-02T12:10:00Z"}}}`
-	if got := string(earlier.Hints()); got != stored {
+	if got := unsealed(earlier.Hints()); got != stored {
 		t.Errorf("hints are %s", got)
 	}
 	for _, hints := range []string{`{"version":1,"groups":{"g":{"bootSeconds":40}}}`, stored} {

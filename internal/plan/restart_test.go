@@ -1,6 +1,7 @@
 package plan_test
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -62,7 +63,13 @@ func TestHintsOfVersion1HoldThePausesAndTheChosenFleet(t *testing.T) {
 		`"std":{"add":"2026-03-02T11:59:00Z","remove":"2026-03-02T11:00:00Z","failure":"2026-03-02T10:00:00Z"}},` +
 		`"aim":{"sizes":{"std":2},"situation":"18446744073709551615","since":"2026-03-02T11:00:00Z","final":true}}`
 	w := newWorld(t)
-	if w.restart([]byte(stored)); string(w.memory.Hints()) != stored {
+	if w.restart([]byte(stored)); unsealed(w.memory.Hints()) != stored {
 		t.Errorf("written back as\n%s", w.memory.Hints())
 	}
+}
+
+// unsealed is hints without their checksum.
+func unsealed(hints []byte) string {
+	open, _, _ := strings.Cut(string(hints), `,"sum":`)
+	return open + "}"
 }
