@@ -156,7 +156,7 @@ func (r *trial) leftOver(m *machine, cores int64) string {
 	spare := g.target() > g.Min
 	used, _ := r.load(m)
 	switch {
-	case r.marked[m.name]:
+	case r.marked[m.name] && n != nil: // see marker
 		return "is still marked for deletion"
 	case n == nil:
 		if m.spec != nil && (spare || r.options.Plan.Health.ForceDeleteUnregistered) {

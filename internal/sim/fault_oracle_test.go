@@ -289,11 +289,15 @@ func (p *replica) askedToRemove(instances []string) {
 	}
 }
 
-// size counts the machines that are or may become nodes, and their cores.
+// size counts the machines that are or may become nodes, and their cores. Of a group that the provider does not list,
+// only the nodes can be known.
 func (r *trial) size() (nodes int, cores int64) {
 	for _, g := range r.groups {
 		n := g.count(func(m *machine) bool {
-			return m.state != cluster.Deleting && m.state != cluster.Failed && (g.Managed || r.node(m.name) != nil)
+			if !g.Managed {
+				return r.node(m.name) != nil
+			}
+			return m.state != cluster.Deleting && m.state != cluster.Failed
 		})
 		nodes, cores = nodes+n, cores+int64(n)*g.CPU.Value()
 	}

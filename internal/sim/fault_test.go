@@ -227,6 +227,20 @@ func TestPromisesWithAKillAtEachWrite(t *testing.T) {
 	}
 }
 
+// TestPromisesOnRareSeeds plays what the first thousand seeds do not hold. A change to what is drawn voids the list.
+func TestPromisesOnRareSeeds(t *testing.T) {
+	for seed, what := range map[uint64]string{
+		6977:  "the clock is set back under a timer that was read from a soft taint",
+		7239:  "the node of a marked machine vanishes",
+		8987:  "RemoveDuplicates has a say in a replacement",
+		10525: "someone deletes a machine that the provider does not list",
+	} {
+		if r := playSeed(t, seed, false); r.broken != "" {
+			t.Errorf("seed %d, where %s: %s", seed, what, r.broken)
+		}
+	}
+}
+
 func TestASeedReplaysItsFaults(t *testing.T) {
 	for seed := uint64(1); seed <= 10; seed++ {
 		silent, first, again := playSeed(t, seed, false), playSeed(t, seed, true), playSeed(t, seed, true)
