@@ -24,6 +24,8 @@ const (
 	refusedTime = 15 * time.Second
 	// clockSlack allows for creation times that are in whole seconds, and by another clock.
 	clockSlack = 2 * time.Second
+	// exhaustGap is the pause after an eviction that exhausts a budget, in which the API server is busy with its effects.
+	exhaustGap = 50 * time.Millisecond
 )
 
 // drainState is what the drains share. It starts afresh when no node is left to drain.
@@ -36,6 +38,8 @@ type drainState struct {
 	// is refused.
 	closing, refused bool
 	refusedSince     time.Time
+	// exhaustAt is when the next eviction that exhausts a budget may start.
+	exhaustAt time.Time
 }
 
 func newDrainState() drainState {
@@ -114,11 +118,18 @@ func (c *Controller) evictNext(r *removal) {
 	case c.stalled(r, next >= 0):
 	case next < 0:
 		r.looked = time.Time{}
-	case r.fresh(c.now):
-		c.evictMove(r, r.moves[next])
-	default:
+	case !r.fresh(c.now):
 		c.look(r, markDraining)
+	case !c.exhausts(r.moves[next].Pod) || !c.before(c.drains.exhaustAt):
+		c.evictMove(r, r.moves[next])
 	}
+}
+
+// exhausts reports whether evicting a pod would take a budget's last disruption. Such evictions go one at a time. The
+// API server charges the budget and then deletes the pod, and if we die in between, the budget stays charged for two
+// minutes. Side by side they would all be slow, and one kill would hold up every budget.
+func (c *Controller) exhausts(p *cluster.Pod) bool {
+	return slices.ContainsFunc(c.store.Snapshot().BudgetsOf(p.Class), func(b *cluster.Budget) bool { return b.Allowed == c.unshown(b)+1 })
 }
 
 func (c *Controller) lowestBand(r *removal) int {
@@ -169,8 +180,14 @@ func (c *Controller) evictMove(r *removal, m plan.Move) {
 	if m.To != "" {
 		why.Message += ", and its successor is expected on " + m.To
 	}
-	succession := c.expectSuccessor(p)
+	succession, exhausts := c.expectSuccessor(p), c.exhausts(p)
+	if exhausts {
+		c.drains.exhaustAt = c.now.Add(turnLife) // so that one slow call holds up no other drain for long
+	}
 	c.evict(r, p, why, func(terminating *cluster.Pod, err error) {
+		if exhausts {
+			c.drains.exhaustAt = c.now.Add(exhaustGap)
+		}
 		if apierrors.IsTooManyRequests(err) || terminating == nil && err == nil {
 			succession.until = c.now
 		} else if err != nil { // it may have been evicted all the same

@@ -2,12 +2,14 @@ package control
 
 import (
 	"errors"
+	"maps"
 	"slices"
 	"strconv"
 	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -138,6 +140,28 @@ func TestDrainsQueueOnABudget(t *testing.T) {
 	w.want("evict", "evict web-1", "evict web-2")
 	w.run(2 * time.Minute) // n3 has then waited for longer than EvictionTime
 	w.want("remove", "remove n1", "remove n2", "remove n3")
+}
+
+func TestEvictionsThatExhaustABudgetGoOneAtATime(t *testing.T) {
+	for allowed, together := range map[int32]int{1: 1, 2: 3} {
+		w := newFleet(t, "n1", "n2", "n3")
+		for _, app := range []string{"1", "2", "3"} {
+			own := map[string]string{"app": app}
+			w.pod("web-"+app, "n"+app, "1", func(p *corev1.Pod) { p.Labels = own })
+			w.put(&policyv1.PodDisruptionBudget{
+				ObjectMeta: meta("app-" + app),
+				Spec:       policyv1.PodDisruptionBudgetSpec{Selector: &metav1.LabelSelector{MatchLabels: own}},
+				Status:     policyv1.PodDisruptionBudgetStatus{DisruptionsAllowed: allowed, CurrentHealthy: allowed},
+			})
+		}
+		began := map[time.Time]int{}
+		w.slow, w.hook = taking("evict", 200*time.Millisecond), on("evict", -1, func() error { began[w.now]++; return nil })
+		w.run(time.Minute)
+		if most := slices.Max(slices.Collect(maps.Values(began))); most != together {
+			t.Errorf("with %d allowed by each budget, %d evictions went together, want %d", allowed, most, together)
+		}
+		w.want("evict", "evict web-1", "evict web-2", "evict web-3")
+	}
 }
 
 func TestFailedRemovalsGiveTheNodeBack(t *testing.T) {
