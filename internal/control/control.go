@@ -136,11 +136,15 @@ func New(o *Options, hints []byte) *Controller {
 // Only results and deltas change state by themselves. All else is worked out from the state afresh, timers included,
 // so no wake-up can be lost.
 func (c *Controller) Step(now time.Time, events []Event) Output {
+	// When the wall clock has been set, the plans' timers that rest on stored times are off by as much.
+	news := (now.Round(0).Sub(c.now.Round(0)) - now.Sub(c.now)).Abs() > time.Second
+	if news {
+		c.grow.stale, c.shrink.stale = true, true
+	}
 	c.now, c.out = now, Output{Wake: c.out.Wake}
 	if c.born.IsZero() {
 		c.born = now
 	}
-	news := false
 	for _, e := range events {
 		news = c.take(e) || news
 	}

@@ -128,7 +128,7 @@ func (c *census) before(t time.Time) bool {
 		return false
 	}
 	if c.again.IsZero() || t.Before(c.again) {
-		c.again = c.Now.Add(t.Sub(c.Now)) // a stored time has no monotonic reading, and would move with the wall clock
+		c.again = t
 	}
 	return true
 }

@@ -230,6 +230,7 @@ func TestPromisesWithAKillAtEachWrite(t *testing.T) {
 // TestPromisesOnRareSeeds plays what the first thousand seeds do not hold. A change to what is drawn voids the list.
 func TestPromisesOnRareSeeds(t *testing.T) {
 	for seed, what := range map[uint64]string{
+		2297:  "the clock is set forward while a machine is awaited",
 		6977:  "the clock is set back under a timer that was read from a soft taint",
 		7239:  "the node of a marked machine vanishes",
 		8987:  "RemoveDuplicates has a say in a replacement",
