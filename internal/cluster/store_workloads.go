@@ -100,6 +100,11 @@ func newBudget(o *policyv1.PodDisruptionBudget) *Budget {
 		Desired:       int(o.Status.DesiredHealthy),
 		EvictsUnready: ptr.Deref(o.Spec.UnhealthyPodEvictionPolicy, "") == policyv1.AlwaysAllow,
 	}
+	for _, at := range o.Status.DisruptedPods {
+		if b.ChargedAt.IsZero() || at.Time.Before(b.ChargedAt) {
+			b.ChargedAt = at.Time
+		}
+	}
 	// The Eviction API refuses while the status belongs to an older spec.
 	if seen := o.Status.ObservedGeneration; seen != 0 && seen < o.Generation {
 		b.Allowed = 0

@@ -1,6 +1,8 @@
 package cluster
 
 import (
+	"time"
+
 	"k8s.io/apimachinery/pkg/labels"
 )
 
@@ -40,6 +42,8 @@ type Budget struct {
 	Desired  int // status.desiredHealthy
 	// EvictsUnready is set under unhealthyPodEvictionPolicy: AlwaysAllow.
 	EvictsUnready bool
+	// ChargedAt is the time of the oldest eviction that has been counted against it and not yet seen to take effect.
+	ChargedAt time.Time
 }
 
 // BudgetsOf returns the budgets that cover the pods of a class.

@@ -86,6 +86,23 @@ func (c *Controller) refusing(p *cluster.Pod) *cluster.Budget {
 	return nil
 }
 
+// avoidJam gives a node back rather than keep it closed for a budget that nobody can free. It stays unneeded.
+func (c *Controller) avoidJam(r *removal) {
+	for _, m := range r.moves {
+		b := c.refusing(m.Pod)
+		if b == nil {
+			continue
+		}
+		// The charge is dated by another clock, so one that may be our own is given its time by ours.
+		if s := c.drains.budgets[b.Key]; s != nil && c.before(s.at.Add(plan.JamTime)) {
+			continue
+		}
+		if why := plan.Jammed(b, c.before); why != nil {
+			c.giveBack(r, *why)
+		}
+	}
+}
+
 // band is the index of the highest GraceBand at or below the pod's priority, or else of the lowest.
 func (c *Controller) band(p *cluster.Pod) (band int) {
 	for i, b := range c.opts.Grace {

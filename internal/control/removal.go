@@ -237,6 +237,9 @@ func (c *Controller) review(r *removal) {
 		c.fail(r, finding(ReasonNodeChanged, "%s is no longer machine %s of %s", r.node, r.instance, r.group))
 	case r.phase == draining:
 		r.dropGone(n, c.now)
+		fallthrough
+	case r.phase == queued:
+		c.avoidJam(r)
 	}
 }
 

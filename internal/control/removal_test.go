@@ -164,6 +164,28 @@ func TestEvictionsThatExhaustABudgetGoOneAtATime(t *testing.T) {
 	}
 }
 
+func TestAJammedBudgetKeepsNoNodeClosed(t *testing.T) {
+	w := newFleet(t, "n1", "n2")
+	w.pod("web-1", "n1", "1")
+	w.pod("web-2", "n2", "1")
+	w.budget(1)
+	w.run(time.Second)
+	w.put(&policyv1.PodDisruptionBudget{
+		ObjectMeta: meta("web"),
+		Spec:       policyv1.PodDisruptionBudgetSpec{Selector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": "web"}}},
+		Status:     policyv1.PodDisruptionBudgetStatus{DisruptedPods: map[string]metav1.Time{"web-1": metav1.NewTime(w.now)}},
+	})
+	w.run(30 * time.Second)
+	w.wantRecords(2, "BudgetJammed")
+	w.wantOpen("n1")
+	w.wantOpen("n2")
+	w.want("evict")
+
+	w.budget(2)
+	w.run(20 * time.Second)
+	w.want("evict", "evict web-1", "evict web-2")
+}
+
 func TestFailedRemovalsGiveTheNodeBack(t *testing.T) {
 	broken := errors.New("broken")
 	for name, tc := range map[string]struct {

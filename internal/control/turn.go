@@ -190,9 +190,9 @@ func (c *Controller) mostDrains(removals, drains int) int {
 }
 
 // block gives up a removal that the planner objects to. Consolidation packs so tightly that its last node may turn
-// out to be needed. That is no failure, and pauses nothing.
+// out to be needed. That is no failure, and pauses nothing. Nor is a jammed budget.
 func (c *Controller) block(r *removal, why cluster.Finding) {
-	if why.Reason == plan.ReasonNoPlace && c.opts.Plan.Consolidate.Enabled {
+	if why.Reason == plan.ReasonNoPlace && c.opts.Plan.Consolidate.Enabled || why.Reason == plan.ReasonBudgetJammed {
 		c.giveBack(r, why)
 	} else {
 		c.fail(r, why)

@@ -122,7 +122,7 @@ var allowed = func() map[cluster.Kind]shape {
 		cluster.DaemonSets: plain.and("status", only("desiredNumberScheduled")).
 			and("spec", shape{"template": {"metadata": labelled["metadata"], "spec": podSpec}}),
 		cluster.Budgets: plain.and("spec", only("selector unhealthyPodEvictionPolicy")).
-			and("status", only("observedGeneration disruptionsAllowed currentHealthy desiredHealthy")),
+			and("status", only("observedGeneration disruptionsAllowed currentHealthy desiredHealthy disruptedPods")),
 		cluster.PriorityClasses: plain.and("value", nil),
 
 		cluster.Volumes: labelled.and("status", only("phase")).and("spec",

@@ -103,7 +103,7 @@ func (c *census) hold(n *node, held contents) *cluster.Finding {
 		return new(fixed(finding(ReasonAwaitingCompletion, "%s is annotated %s=on-completion and has not ended", held.finishing[0].Key, safeToEvict),
 			"wait for the pod, or change the annotation to true"))
 	}
-	return nil
+	return held.jam
 }
 
 // unneededSince is when the node's timer started. After a restart the soft taint tells, unless the node has been

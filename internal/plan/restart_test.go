@@ -5,7 +5,10 @@ import (
 	"testing"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	ct "github.com/bellows-autoscaler/bellows/internal/cluster/clustertest"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 )
 
@@ -72,4 +75,19 @@ func TestHintsOfVersion1HoldThePausesAndTheChosenFleet(t *testing.T) {
 func unsealed(hints []byte) string {
 	open, _, _ := strings.Cut(string(hints), `,"sum":`)
 	return open + "}"
+}
+
+func TestAJammedBudgetHoldsANodeAndLetsItsTimerRun(t *testing.T) {
+	w := newWorld(t)
+	w.group("std", "4", "16Gi", 2)
+	w.app("db", "3", "1Gi", on("std-1"))
+	w.app("web", "500m", "1Gi", on("std-2"))
+	budget := ct.Budget("shop/web", 0)
+	budget.Status.DisruptedPods = map[string]metav1.Time{"web-1": metav1.NewTime(w.now.Add(-time.Minute))}
+	w.objects = append(w.objects, budget)
+	w.decide(0)
+	wantFinding(t, verdictOn(t, w.decide(10*time.Minute), "std-2").Finding, plan.ReasonBudgetJammed, "shop/web", "12:01")
+
+	budget.Status.DisruptedPods, budget.Status.DisruptionsAllowed = nil, 1
+	wantFinding(t, verdictOn(t, w.decide(time.Second), "std-2").Finding, plan.ReasonUnderutilized)
 }

@@ -27,6 +27,7 @@ type contents struct {
 	daemons   []*cluster.Pod
 	finishing []*cluster.Pod // to be left to complete
 	blockers  []cluster.Finding
+	jam       *cluster.Finding // is no blocker: it ends by itself, so the node's timer may run
 }
 
 // inspector applies the drain rules.
@@ -69,6 +70,12 @@ func (in *inspector) inspect(pods []*cluster.Pod) contents {
 			c.blockers[i].Message = p.Key + " cannot move: " + c.blockers[i].Message
 		}
 	}
+	c.blockers = slices.DeleteFunc(c.blockers, func(f cluster.Finding) bool {
+		if f.Reason == ReasonBudgetJammed {
+			c.jam = new(f)
+		}
+		return f.Reason == ReasonBudgetJammed
+	})
 	slices.SortStableFunc(c.movable, hardestFirst)
 	return c
 }
@@ -171,6 +178,8 @@ func (in *inspector) budgetRule(p *cluster.Pod) *cluster.Finding {
 	switch {
 	case b.Allowed > 0, !p.Ready && (b.EvictsUnready || (b.Desired > 0 && b.Healthy >= b.Desired)):
 		return nil
+	case Jammed(b, in.before) != nil:
+		return Jammed(b, in.before)
 	case in.patient, ours && in.before(spent.Add(budgetRecovery)):
 		return nil
 	}
