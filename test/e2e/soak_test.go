@@ -18,10 +18,11 @@ import (
 )
 
 const (
-	// soakWarmUp is how long all that is bounded takes to reach its bound, such as the journal. The heap of a shorter
+	// soakWarmUp is how long the journal and most else that is bounded take to reach their bounds. The heap of a shorter
 	// soak says nothing.
 	soakWarmUp = 15 * time.Minute
-	// The heap's slack is under a KiB for each round that lies between the samples of an hour's soak.
+	// The heap's slack is about a KiB for each round that lies between the samples of an hour's soak. Most of it goes to
+	// the summary of durations, which is bounded but fills slowly.
 	heapSlack, goroutineSlack = 192 << 10, 4
 )
 
@@ -108,12 +109,13 @@ func footprint(t *testing.T, p *rig.Process) (heap, goroutines int) {
 	return slices.Min(heaps), slices.Min(counts)
 }
 
-// flat compares the medians of the first and the last third of the samples.
+// flat compares the lower quartiles of the first and the last third of the samples. A leak lifts every sample, whereas
+// buffers in flight lift up to half of them.
 func flat(t *testing.T, what string, samples []int, slack int) {
 	t.Helper()
 	third := len(samples) / 3
-	median := func(some []int) int { return slices.Sorted(slices.Values(some))[third/2] }
-	early, late := median(samples[:third]), median(samples[len(samples)-third:])
+	low := func(some []int) int { return slices.Sorted(slices.Values(some))[third/4] }
+	early, late := low(samples[:third]), low(samples[len(samples)-third:])
 	if t.Logf("%s: %d early and %d late", what, early, late); late > early+slack {
 		t.Errorf("%s grew by %d, want at most %d", what, late-early, slack)
 	}
