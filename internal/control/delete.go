@@ -86,7 +86,15 @@ func (c *Controller) remove(g *cluster.Group, batch []*removal) {
 	for _, r := range batch {
 		ids = append(ids, r.instance)
 	}
-	others := slices.DeleteFunc(staying(g), func(id string) bool { return slices.Contains(ids, id) })
+	without := func(all []string) []string {
+		return slices.DeleteFunc(slices.Clone(all), func(id string) bool { return slices.Contains(ids, id) })
+	}
+	for _, earlier := range c.removals {
+		if earlier.group == g.ID {
+			earlier.others = without(earlier.others)
+		}
+	}
+	others := without(staying(g))
 	for i, r := range batch {
 		c.awaitDeletion(r)
 		r.busy, r.asked, r.others = true, true, others

@@ -402,6 +402,23 @@ func TestAMarkStaysUntilTheMachineControllerHasChosen(t *testing.T) {
 	w.wantRecords(1, "remove failed n1 MachineStayed: cheap kept machine n1, which it was asked to delete, and lost n2")
 }
 
+func TestAMachineThatWasRemovedLaterIsNotCalledLost(t *testing.T) {
+	w := newFleet(t, "n1", "n2", "n3")
+	w.marksOnly = true
+	w.pod("db-2", "n2", "3")
+	w.pod("db-3", "n3", "3")
+	w.run(time.Minute)
+	w.endPod("db-2")
+	w.run(time.Minute)
+	w.want("remove", "remove n1", "remove n2")
+
+	w.pause()
+	w.deleteMachine("n2")
+	w.deleteMachine("n3")
+	w.run(time.Second)
+	w.wantRecords(1, "remove failed n1 MachineStayed: cheap kept machine n1, which it was asked to delete, and lost n3")
+}
+
 func TestAnUnclearDeletionIsMadeOnce(t *testing.T) {
 	w := newFleet(t, "n1", "n2")
 	w.groups[0].Min = 1

@@ -119,8 +119,10 @@ func TestCrashAroundTheDecrementLowersOnce(t *testing.T) {
 					s.want(2, "b")
 				}
 				s.must(s.open().Release(t.Context(), s.id, names(s.b)))
+				s.want(2, "b")
+				s.Delete(s.b.Unstructured)
 				s.must(s.open().Remove(t.Context(), s.id, names(s.c)))
-				s.want(1, "b", "c")
+				s.want(1, "c")
 			})
 		}
 	}
@@ -203,6 +205,18 @@ func TestGrowthWaitsForARemovedMachineToGo(t *testing.T) {
 	s.Delete(s.a.Unstructured)
 	s.must(p.Resize(t.Context(), s.id, 2, 3))
 	s.want(3)
+}
+
+// With two marks and one machine too many, the controller could take the one for which replicas is not yet lowered.
+func TestRemovalWaitsForTheOneBeforeIt(t *testing.T) {
+	s := newStill(t, rig.ClusterAPI)
+	p := s.open()
+	s.must(p.Remove(t.Context(), s.id, names(s.b)))
+	s.wantFailure(p.Remove(t.Context(), s.id, names(s.a)), cluster.Retry, "has yet to delete")
+	s.want(2, "b")
+	s.Delete(s.b.Unstructured)
+	s.must(p.Remove(t.Context(), s.id, names(s.a)))
+	s.want(1, "a")
 }
 
 func TestResizeHeedsOnlyTheLimitAhead(t *testing.T) {

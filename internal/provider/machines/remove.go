@@ -41,6 +41,10 @@ func (p *Provider) Remove(ctx context.Context, id string, instances []string) er
 	if len(victims) == 0 {
 		return result(failure)
 	}
+	// A controller that is behind could take a newly marked machine for the earlier decrement, and keep the other.
+	if failure := p.awaitDepartures(ctx, id); failure != nil {
+		return failure
+	}
 	failure = p.markAndLower(ctx, r, victims, instances)
 	if failure != nil && failure.Kind != cluster.Unclear {
 		// If this fails too, the marks show in the Fleet, and the next removal in the group lifts them.

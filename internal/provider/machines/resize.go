@@ -7,7 +7,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 )
 
-// departureWait is how long a purchase waits for the controller to take machines that were removed before it.
+// departureWait is how long a purchase or removal waits for the controller to take machines that were removed before it.
 const departureWait = 3 * time.Second
 
 // Resize raises replicas in one request, unless the cache is behind. It lowers them only as far as the number of
@@ -21,12 +21,8 @@ func (p *Provider) Resize(ctx context.Context, id string, from, to int) error {
 
 func (p *Provider) raise(ctx context.Context, id string, from, to int) *cluster.Failure {
 	// Raising replicas before the controller has acted on a removal would keep the drained machine and buy nothing.
-	departed := func() bool {
-		g := p.current().groups[id]
-		return g == nil || len(g.leaving) == 0 || g.rollout() != nil // a rollout's surplus may last
-	}
-	if !p.await(ctx, departureWait, departed) {
-		return fail(cluster.Retry, "the controller of %s has yet to delete the machines that were removed", id)
+	if failure := p.awaitDepartures(ctx, id); failure != nil {
+		return failure
 	}
 	r, failure := p.cached(id)
 	if failure != nil {
@@ -49,6 +45,18 @@ func (p *Provider) raise(ctx context.Context, id string, from, to int) *cluster.
 		}
 	}
 	return failure
+}
+
+// awaitDepartures waits until the controller has taken the machines for which replicas has been lowered.
+func (p *Provider) awaitDepartures(ctx context.Context, id string) *cluster.Failure {
+	departed := func() bool {
+		g := p.current().groups[id]
+		return g == nil || len(g.leaving) == 0 || g.rollout() != nil // a rollout's surplus may last
+	}
+	if !p.await(ctx, departureWait, departed) {
+		return fail(cluster.Retry, "the controller of %s has yet to delete the machines that were removed", id)
+	}
+	return nil
 }
 
 // assumed reports whether the group's target includes an unclear purchase.
