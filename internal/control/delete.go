@@ -86,15 +86,12 @@ func (c *Controller) remove(g *cluster.Group, batch []*removal) {
 	for _, r := range batch {
 		ids = append(ids, r.instance)
 	}
-	without := func(all []string) []string {
-		return slices.DeleteFunc(slices.Clone(all), func(id string) bool { return slices.Contains(ids, id) })
-	}
 	for _, earlier := range c.removals {
 		if earlier.group == g.ID {
-			earlier.others = without(earlier.others)
+			earlier.others = without(earlier.others, ids)
 		}
 	}
-	others := without(staying(g))
+	others := without(staying(g), ids)
 	for i, r := range batch {
 		c.awaitDeletion(r)
 		r.busy, r.asked, r.others = true, true, others
@@ -128,6 +125,11 @@ func staying(g *cluster.Group) []string {
 		}
 	}
 	return ids
+}
+
+// without returns a copy, since the removals of a batch share one list.
+func without(all, ids []string) []string {
+	return slices.DeleteFunc(slices.Clone(all), func(id string) bool { return slices.Contains(ids, id) })
 }
 
 // aboutToGo reports whether a machine is marked and its group has more machines than its target. Its controller has
@@ -187,8 +189,7 @@ func (c *Controller) deleted(r *removal) {
 
 func stayed(r *removal, g *cluster.Group) cluster.Finding {
 	why := finding(ReasonMachineStayed, "%s kept machine %s, which it was asked to delete", g.ID, r.instance)
-	left := staying(g)
-	if went := slices.DeleteFunc(slices.Clone(r.others), func(id string) bool { return slices.Contains(left, id) }); len(went) > 0 {
+	if went := without(r.others, staying(g)); len(went) > 0 {
 		why.Message += ", and lost " + strings.Join(went, ", ")
 	}
 	return why
