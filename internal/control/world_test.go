@@ -167,10 +167,19 @@ func (w *world) endPod(name string) {
 
 // budget sets the status of the budget of the "web" pods.
 func (w *world) budget(allowed int32) {
+	w.budgetStatus(policyv1.PodDisruptionBudgetStatus{DisruptionsAllowed: allowed, CurrentHealthy: 2 + allowed, DesiredHealthy: 2})
+}
+
+// jam charges that budget for an eviction that did not happen.
+func (w *world) jam() {
+	w.budgetStatus(policyv1.PodDisruptionBudgetStatus{DisruptedPods: map[string]metav1.Time{"web-1": metav1.NewTime(w.now)}})
+}
+
+func (w *world) budgetStatus(status policyv1.PodDisruptionBudgetStatus) {
 	w.put(&policyv1.PodDisruptionBudget{
 		ObjectMeta: meta("web"),
 		Spec:       policyv1.PodDisruptionBudgetSpec{Selector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": "web"}}},
-		Status:     policyv1.PodDisruptionBudgetStatus{DisruptionsAllowed: allowed, CurrentHealthy: 2 + allowed, DesiredHealthy: 2},
+		Status:     status,
 	})
 }
 

@@ -36,7 +36,7 @@ func (k *consolidator) situation(candidates []*candidate) (sum uint64) {
 	}
 	free := make(map[*node]bool, len(candidates))
 	for _, c := range candidates {
-		free[c.node] = c.hold == nil
+		free[c.node] = c.free()
 	}
 	count(k.Snapshot.Pending)
 	for _, n := range k.nodes {

@@ -89,7 +89,7 @@ func (k *consolidator) newRefit(candidates []*candidate, mayBuy bool, favoured f
 	}
 	depth := map[*pool]int{}
 	for _, c := range slices.SortedStableFunc(slices.Values(candidates), func(a, b *candidate) int {
-		return cmp.Or(trueFirst(favoured(a), favoured(b)), trueFirst(a.hold == nil, b.hold == nil), trueFirst(len(a.movable) == 0, len(b.movable) == 0),
+		return cmp.Or(trueFirst(favoured(a), favoured(b)), trueFirst(a.free(), b.free()), trueFirst(len(a.movable) == 0, len(b.movable) == 0),
 			trueFirst(a.state == NodeUnready, b.state == NodeUnready), trueFirst(a.chosen, b.chosen), cmp.Compare(b.gain, a.gain))
 	}) {
 		p := pools[c.group]

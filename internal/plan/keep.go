@@ -107,9 +107,13 @@ func (c *census) hold(n *node, held contents) *cluster.Finding {
 }
 
 // unneededSince is when the node's timer started. After a restart the soft taint tells, unless the node has been
-// given a pod since.
-func (c *census) unneededSince(n *node) time.Time {
-	if since, ok := c.Memory.unneeded[n.Name]; ok {
+// given a pod since. The timer of a node that was closed starts again, unless its removal is only put off.
+func (c *census) unneededSince(n *node, putOff bool) time.Time {
+	since, ok := c.Memory.unneeded[n.Name]
+	if !ok && putOff {
+		since, ok = c.Memory.closed[n.Name]
+	}
+	if ok {
 		return notAfter(since, c.Now) // the clock may have been set back
 	}
 	taint := n.Taint(cluster.SoftTaint)

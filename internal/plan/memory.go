@@ -18,6 +18,7 @@ type Memory struct {
 	since   time.Time // the first decision, of this process or of one whose hints it has
 	// unneeded is nil until the first Shrink has ended. Until then the timers are read from the soft taints.
 	unneeded map[string]time.Time
+	closed   map[string]time.Time // the timers of the nodes that we have closed; replaced, never changed
 	spent    map[string]time.Time // our last eviction under each budget
 	failed   map[string]failedRemoval
 	doubts   doubts
@@ -138,7 +139,7 @@ func (g *groupMemory) backOff(f cluster.Failure, h *Health, now time.Time) {
 
 // Shrunk keeps the unneeded timers of a finished Shrink.
 func (m *Memory) Shrunk(s Shrinkage) {
-	m.unneeded, m.aim = make(map[string]time.Time, len(s.Removals)), s.aim
+	m.unneeded, m.closed, m.aim = make(map[string]time.Time, len(s.Removals)), s.closed, s.aim
 	for _, r := range s.Removals {
 		m.unneeded[r.Node] = r.Since
 	}

@@ -142,7 +142,8 @@ type Shrinkage struct {
 	// ShrinkAgain is when a timer could change this half with no change in the cluster. Zero is never.
 	ShrinkAgain time.Time
 
-	capped bool // nodes were deferred for the work budget
+	capped bool                 // nodes were deferred for the work budget
+	closed map[string]time.Time // the timers of the nodes that we have closed
 }
 
 // Orders are the nodes to buy for pods that are running. A policy's come first, and consolidation then waits.

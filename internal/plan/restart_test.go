@@ -91,3 +91,22 @@ func TestAJammedBudgetHoldsANodeAndLetsItsTimerRun(t *testing.T) {
 	budget.Status.DisruptedPods, budget.Status.DisruptionsAllowed = nil, 1
 	wantFinding(t, verdictOn(t, w.decide(time.Second), "std-2").Finding, plan.ReasonUnderutilized)
 }
+
+func TestAJamDoesNotChangeWhichNodesGo(t *testing.T) {
+	for _, args := range [][]string{nil, {"--consolidate"}} {
+		w := newWorld(t, args...)
+		w.group("std", "4", "16Gi", 2)
+		w.app("db", "500m", "1Gi", on("std-1", "std-1", "std-1"))
+		w.app("web", "500m", "1Gi", on("std-2"))
+		budget := ct.Budget("shop/web", 0)
+		budget.Status.DisruptedPods = map[string]metav1.Time{"web-1": metav1.NewTime(w.now.Add(-time.Minute))}
+		w.objects = append(w.objects, budget)
+		w.decide(0)
+		if got := removed(w.decide(10 * time.Minute)); len(got) > 0 {
+			t.Errorf("with %v, %v goes in the place of the node whose budget is jammed", args, got)
+		}
+
+		budget.Status.DisruptedPods, budget.Status.DisruptionsAllowed = nil, 1
+		wantFinding(t, verdictOn(t, w.decide(time.Second), "std-2").Finding, plan.ReasonUnderutilized)
+	}
+}

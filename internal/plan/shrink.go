@@ -99,6 +99,9 @@ func (s *shrinkage) examine(n *node, v *NodeVerdict) *candidate {
 	}
 	if v.Group = n.group.ID; n.state == NodeLeaving {
 		v.Remove, v.Finding = true, finding(ReasonLeaving, "its removal is under way")
+		if n.Removal != "" {
+			put(&s.closed, n.Name, s.unneededSince(n, true))
+		}
 		if why := s.calledOff(n); len(why) > 0 {
 			v.Remove, v.Finding, v.Also = false, why[0], why[1:]
 		}
@@ -122,7 +125,7 @@ func (s *shrinkage) examine(n *node, v *NodeVerdict) *candidate {
 	}
 	hold := s.hold(n, held)
 	if len(reasons) == 0 {
-		return &candidate{node: n, contents: held, verdict: v, usage: u, hold: hold, since: s.unneededSince(n), busy: busy != nil}
+		return &candidate{node: n, contents: held, verdict: v, usage: u, hold: hold, since: s.unneededSince(n, held.jam != nil), busy: busy != nil}
 	}
 	if hold != nil {
 		reasons = append(reasons, *hold)
@@ -172,7 +175,7 @@ func roomElsewhere(reason cluster.Reason, u usage, pods int) cluster.Finding {
 // mostWorthwhile orders candidates. Those whose timers have run longest come early, so that the choice is stable.
 func mostWorthwhile(a, b *candidate) int {
 	return cmp.Or(
-		trueFirst(a.hold == nil, b.hold == nil),
+		trueFirst(a.free(), b.free()),
 		trueFirst(a.state == NodeUnready, b.state == NodeUnready),
 		trueFirst(len(a.movable) == 0, len(b.movable) == 0),
 		a.since.Compare(b.since),
@@ -180,6 +183,10 @@ func mostWorthwhile(a, b *candidate) int {
 		cmp.Compare(b.idleCost(), a.idleCost()),
 		cmp.Compare(a.usage.ratio, b.usage.ratio))
 }
+
+// free reports whether nothing holds the node for long. A jam is over in two minutes, which is no reason to drain other
+// nodes onto this one.
+func (c *candidate) free() bool { return c.hold == nil || c.hold == c.jam }
 
 // idleCost is what the unused part of the node costs an hour.
 func (c *candidate) idleCost() float64 { return c.verdict.Price.Hourly * (1 - c.usage.ratio) }
