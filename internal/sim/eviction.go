@@ -29,7 +29,8 @@ func covers(b *policyv1.PodDisruptionBudget, w *workload) bool {
 func (s *Simulation) reconcileBudgets() {
 	for _, b := range all[*policyv1.PodDisruptionBudget](s.api, cluster.Budgets) {
 		now, was := s.budgetStatus(b), &b.Status
-		if now.CurrentHealthy != was.CurrentHealthy || now.DesiredHealthy != was.DesiredHealthy || now.ExpectedPods != was.ExpectedPods {
+		if now.CurrentHealthy != was.CurrentHealthy || now.DesiredHealthy != was.DesiredHealthy || now.ExpectedPods != was.ExpectedPods ||
+			len(now.DisruptedPods) != len(was.DisruptedPods) {
 			next := *b
 			next.Status = now
 			s.api.put(&next)
@@ -39,6 +40,7 @@ func (s *Simulation) reconcileBudgets() {
 
 func (s *Simulation) budgetStatus(b *policyv1.PodDisruptionBudget) policyv1.PodDisruptionBudgetStatus {
 	var expected, healthy, desired int
+	disrupted := map[string]metav1.Time{}
 	for _, w := range s.workloads {
 		if !covers(b, w) {
 			continue
@@ -49,7 +51,9 @@ func (s *Simulation) budgetStatus(b *policyv1.PodDisruptionBudget) policyv1.PodD
 			expected += len(w.pods)
 		}
 		for _, p := range w.pods {
-			if p.ready {
+			if !p.charged.IsZero() && !p.terminating() {
+				disrupted[p.object.Name] = metav1.NewTime(p.charged)
+			} else if p.ready {
 				healthy++
 			}
 		}
@@ -63,7 +67,7 @@ func (s *Simulation) budgetStatus(b *policyv1.PodDisruptionBudget) policyv1.PodD
 	}
 	return policyv1.PodDisruptionBudgetStatus{
 		ExpectedPods: int32(expected), CurrentHealthy: int32(healthy), DesiredHealthy: int32(desired),
-		DisruptionsAllowed: int32(max(0, healthy-desired)),
+		DisruptionsAllowed: int32(max(0, healthy-desired)), DisruptedPods: disrupted,
 	}
 }
 

@@ -436,7 +436,7 @@ func situations() []string {
 		"evict done NodeRemoval", "evict failed NodeRemoval", "land done Landed",
 		"give-back done Paused", "give-back done Unreadable", "give-back done ProviderUnreadable", "give-back done NeededByPendingPod",
 		"give-back done PodArrived", "give-back done NotSafeToEvict", "give-back done EvictionTimedOut", "give-back done PodNotEnding",
-		"give-back done NodeUpdateFailed", "give-back failed NodeUpdateFailed",
+		"give-back done NodeUpdateFailed", "give-back failed NodeUpdateFailed", "give-back done BudgetJammed",
 	} {
 		all = append(all, "record: "+record)
 	}

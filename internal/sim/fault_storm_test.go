@@ -247,6 +247,22 @@ func (r *trial) admitEviction(e *policyv1.Eviction) error {
 	return r.evict(e)
 }
 
+// cutShort may stop an eviction whose caller has hung up halfway: the budget is charged, and the pod stays.
+func (r *trial) cutShort(p *pod) {
+	if p == nil || !p.ready || !p.charged.IsZero() || !r.stormy() || r.askBudget(p) != nil || r.dice.IntN(4) == 0 {
+		return
+	}
+	const chargeLife = 2 * time.Minute
+	r.tell("fault: the eviction of %s is cut short", p.object.Name)
+	p.charged = r.now()
+	r.reconcileBudgets()
+	r.trouble(chargeLife)
+	r.later(p, chargeLife, func() {
+		p.charged = time.Time{}
+		r.reconcileBudgets()
+	})
+}
+
 // addFinalizers keeps a node's pods from ever ending, storm or no storm.
 func (r *trial) addFinalizers() bool {
 	m := r.victim()

@@ -73,8 +73,7 @@ func (p *replica) serve(r *http.Request, sent runtime.Object) (runtime.Object, e
 	case *corev1.Node:
 		return p.serveUpdate(o)
 	case *policyv1.Eviction:
-		p.askedToEvict(o)
-		return &metav1.Status{Status: metav1.StatusSuccess}, p.send(evictPod, o.Name, func(bool) error { return p.admitEviction(o) })
+		return &metav1.Status{Status: metav1.StatusSuccess}, p.serveEviction(o)
 	case *corev1.ConfigMap:
 		if r.Method == http.MethodPut && o.ResourceVersion == "" {
 			p.breaks(6, "the status is updated without a resource version")
@@ -122,6 +121,15 @@ func (p *replica) serveUpdate(n *corev1.Node) (stored *corev1.Node, err error) {
 		return err
 	})
 	return stored, err
+}
+
+func (p *replica) serveEviction(e *policyv1.Eviction) error {
+	p.askedToEvict(e)
+	err := p.send(evictPod, e.Name, func(bool) error { return p.admitEviction(e) })
+	if errors.Is(err, errKilled) || errors.Is(err, errNoReply) {
+		p.cutShort(p.pods[keyOf(e)])
+	}
+	return err
 }
 
 func (p *replica) servePods(node string) (*corev1.PodList, error) {

@@ -20,6 +20,7 @@ type pod struct {
 	refused bool     // the scheduler has turned it down at least once
 	ready   bool
 	gone    bool
+	charged time.Time // when its budget was charged for an eviction that went no further
 }
 
 func (p *pod) terminating() bool { return p.object.DeletionTimestamp != nil }
