@@ -10,6 +10,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"net/http"
 	"os"
 	"strconv"
 	"strings"
@@ -47,8 +48,8 @@ func Run(ctx context.Context, cluster *rest.Config, c Config, version string) er
 	o.inherit(ctx, version)
 	mgr, err := manager.New(cluster, manager.Options{
 		LeaderElection: c.LeaderElection, LeaderElectionNamespace: c.LeaseNamespace, LeaderElectionID: c.LeaseName, LeaderElectionReleaseOnCancel: true,
-		HealthProbeBindAddress: c.address(c.HealthPort),
-		Metrics:                server.Options{BindAddress: c.address(c.MetricsPort), SecureServing: true, CertDir: c.CertDir, FilterProvider: o.guardMetrics},
+		Metrics: server.Options{BindAddress: c.address(c.MetricsPort), SecureServing: true, CertDir: c.CertDir, FilterProvider: o.guardMetrics,
+			ExtraHandlers: map[string]http.Handler{"/": http.NotFoundHandler()}}, // so that the filter's time-out covers every path
 		Cache: cache.Options{DefaultTransform: cache.TransformStripManagedFields(), ByObject: map[client.Object]cache.ByObject{
 			&corev1.ConfigMap{}: {Field: selectors.OneTermEqualSelector("metadata.name", usualPolicyName)},
 		}},
@@ -61,20 +62,26 @@ func Run(ctx context.Context, cluster *rest.Config, c Config, version string) er
 		DefaultNamespaces: map[string]cache.Config{c.Namespace: {}, c.DeschedulerNamespace: {}}}); err != nil {
 		return err
 	}
-	if err := cmp.Or(mgr.Add(o.local), mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("ping", healthz.Ping),
+	if err := cmp.Or(mgr.Add(o.local),
 		o.addLoop(mgr, "operands", resync, keepOperands),
 		o.addLoop(mgr, "targets", resync, keepTargets),
 		o.addLoop(mgr, "clusteroperator", clusterOperatorPeriod, new(clusterOperator).keep)); err != nil {
 		return err
 	}
+	ready := map[string]healthz.Checker{"ping": healthz.Ping}
 	if c.Webhooks {
 		scratch, err := os.MkdirTemp("", managerName)
 		if err != nil {
 			return err
 		}
 		defer func() { _ = os.RemoveAll(scratch) }()
-		if err := o.addWebhooks(ctx, mgr, scratch); err != nil {
+		if ready["webhooks"], err = o.addWebhooks(ctx, mgr, scratch); err != nil {
 			return fmt.Errorf("setting up the webhooks: %w", err)
+		}
+	}
+	if c.HealthPort != 0 {
+		if err := mgr.Add(healthServer(c.address(c.HealthPort), ready)); err != nil {
+			return err
 		}
 	}
 	klog.FromContext(ctx).Info("Starting the operator", "version", version, "image", o.Image, "watchNamespace", c.Watched, "namespace", c.Namespace)

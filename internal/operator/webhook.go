@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
@@ -30,18 +31,17 @@ const (
 
 func webhookPath(kind api.Kind) string { return "/validate-" + kind.Plural }
 
-func (o *operator) addWebhooks(ctx context.Context, mgr manager.Manager, scratch string) error {
+// addWebhooks returns the check of whether they are served.
+func (o *operator) addWebhooks(ctx context.Context, mgr manager.Manager, scratch string) (healthz.Checker, error) {
 	options := webhook.Options{Host: o.Host, Port: o.WebhookPort, CertDir: o.CertDir}
 	if err := o.addCertificate(ctx, mgr, &options, scratch); err != nil {
-		return err
+		return nil, err
 	}
 	server := webhook.NewServer(options)
 	server.Register(webhookPath(api.ClusterAutoscalers), within(requestTime, &admission.Webhook{Handler: admission.HandlerFunc(o.admitClusterAutoscaler)}))
 	server.Register(webhookPath(api.MachineAutoscalers), within(requestTime, &admission.Webhook{Handler: admission.HandlerFunc(o.admitMachineAutoscaler)}))
-	if err := mgr.AddReadyzCheck("webhooks", server.StartedChecker()); err != nil {
-		return err
-	}
-	return mgr.Add(server)
+	server.Register("/", within(requestTime, http.NotFoundHandler()))
+	return server.StartedChecker(), mgr.Add(server)
 }
 
 // within bounds the time for a request's body and its reply. controller-runtime's servers bound only the headers.

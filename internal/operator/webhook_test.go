@@ -40,18 +40,22 @@ func TestWebhooksAnswerWithUpstreamsCodes(t *testing.T) {
 }
 
 func TestARequestThatStallsInItsBodyIsDropped(t *testing.T) {
-	server := httptest.NewServer(within(50*time.Millisecond, &admission.Webhook{}))
-	defer server.Close()
-	conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", server.Listener.Addr().String())
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer func() { _ = conn.Close() }()
-	_ = conn.SetDeadline(time.Now().Add(10 * time.Second))
-	if _, err := io.WriteString(conn, "POST / HTTP/1.1\r\nHost: x\r\nContent-Length: 9\r\n\r\n{"); err != nil {
-		t.Fatal(err)
-	}
-	if _, err := io.ReadAll(conn); err != nil {
-		t.Errorf("the connection stayed open: %v", err)
+	for name, handler := range map[string]http.Handler{"read": &admission.Webhook{}, "unread": http.NotFoundHandler()} {
+		t.Run(name, func(t *testing.T) {
+			server := httptest.NewServer(within(50*time.Millisecond, handler))
+			defer server.Close()
+			conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", server.Listener.Addr().String())
+			if err != nil {
+				t.Fatal(err)
+			}
+			defer func() { _ = conn.Close() }()
+			_ = conn.SetDeadline(time.Now().Add(10 * time.Second))
+			if _, err := io.WriteString(conn, "POST / HTTP/1.1\r\nHost: x\r\nContent-Length: 9\r\n\r\n{"); err != nil {
+				t.Fatal(err)
+			}
+			if _, err := io.ReadAll(conn); err != nil {
+				t.Errorf("the connection stayed open: %v", err)
+			}
+		})
 	}
 }

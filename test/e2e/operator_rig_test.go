@@ -70,13 +70,20 @@ func (o *operated) start(env ...string) {
 	})
 	pod := deployed(o.t, o.Cluster, operatorHome, "b-operator").Spec.Template.Spec
 	o.id = o.ServiceAccount(operatorHome, pod.ServiceAccountName)
+	health := o.FreeAddress()
+	_, healthPort, _ := net.SplitHostPort(health)
 	o.Start(rig.Command{As: o.id,
 		Env:  slices.Concat(environmentOf(pod), []string{"POD_NAMESPACE=" + operatorHome, "WEBHOOKS_PORT=" + port, "METRICS_PORT=0", "TMPDIR=" + o.t.TempDir()}, env),
-		Args: append(pod.Containers[0].Command[1:], "--bind-address="+host, "--health-port=0", "--webhook-service-port="+port)})
+		Args: append(pod.Containers[0].Command[1:], "--bind-address="+host, "--health-port="+healthPort, "--webhook-service-port="+port)})
 	o.t.Cleanup(func() { same(o.t, "the operator's forbidden calls", o.id.Forbidden(), []rig.Call{}) })
 	o.Eventually("the webhooks", func() error {
 		return rig.Equal(apierrors.IsForbidden(o.Client.Create(o.t.Context(), o.clusterAutoscaler("probe", ""), client.DryRunAll)), true)
 	})
+	for _, path := range []string{pod.Containers[0].LivenessProbe.HTTPGet.Path, pod.Containers[0].ReadinessProbe.HTTPGet.Path, "/readyz/webhooks"} {
+		if _, err := pageOf(o.t, "http://"+health+path); err != nil {
+			o.t.Errorf("the probe %s: %v", path, err)
+		}
+	}
 }
 
 func environmentOf(pod corev1.PodSpec) (env []string) {
