@@ -53,18 +53,21 @@ func (s *Status) Reference() corev1.ObjectReference {
 	return corev1.ObjectReference{APIVersion: "v1", Kind: "ConfigMap", Namespace: s.namespace, Name: s.name, UID: s.uid}
 }
 
-// Hints returns what an earlier process left, or nil: hints may always be lost.
-func (s *Status) Hints(ctx context.Context) []byte {
+// Hints returns what an earlier process left, or nil. An error says that asking again may help.
+func (s *Status) Hints(ctx context.Context) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	if s.access.lacks("get", "configmaps") {
-		return nil
+		return nil, nil
 	}
-	stored, err := s.client.Get(ctx, s.name, metav1.GetOptions{})
-	if err != nil || stored.Data[hintsKey] == "" {
-		return nil
+	switch stored, err := s.client.Get(ctx, s.name, metav1.GetOptions{}); {
+	case err == nil && stored.Data[hintsKey] != "":
+		return []byte(stored.Data[hintsKey]), nil
+	case apierrors.IsNotFound(err), apierrors.IsForbidden(err):
+		return nil, nil
+	default:
+		return nil, err
 	}
-	return []byte(stored.Data[hintsKey])
 }
 
 // Write stores a status and hints, which are text, whatever has become of the ConfigMap. It keeps what others have

@@ -1,13 +1,16 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/util/retry"
 	"k8s.io/klog/v2"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
@@ -57,16 +60,22 @@ func (r *replica) newPublisher(ctx context.Context, client kubernetes.Interface)
 	if name := setup(s).StatusConfigMap; name != "" {
 		stored := kube.NewStatus(client.CoreV1(), r.access, s.Control.Namespace, name)
 		stored.Journal = func(text string) string { return r.past.store(klog.FromContext(ctx), text) }
-		hints = usable(klog.FromContext(ctx), stored.Hints(ctx))
+		hints = readHints(ctx, stored)
 		p.status = &statusWriter{stored: stored, faults: r.faults, changed: r.faults.announced, hints: hints}
 	}
 	return p, hints
 }
 
-// usable returns the stored hints, or says why it does not.
-func usable(log klog.Logger, hints []byte) []byte {
-	if err := new(plan.Memory).Restore(hints); err != nil {
-		log.Error(err, "Starting without the stored hints, so back-offs and templates are learned afresh")
+// readHints returns the stored hints, or says why it does not. It is patient, since the first write replaces them, but
+// not for long, since growth waits.
+func readHints(ctx context.Context, stored *kube.Status) (hints []byte) {
+	err := retry.OnError(wait.Backoff{Steps: 5, Duration: 250 * time.Millisecond, Factor: 2}, func(error) bool { return ctx.Err() == nil },
+		func() (err error) {
+			hints, err = stored.Hints(ctx)
+			return err
+		})
+	if err = cmp.Or(err, new(plan.Memory).Restore(hints)); err != nil {
+		klog.FromContext(ctx).Error(err, "Starting without the stored hints, so back-offs and templates are learned afresh")
 		return nil
 	}
 	return hints

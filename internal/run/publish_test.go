@@ -1,17 +1,48 @@
 package run
 
 import (
+	"errors"
 	"testing"
+	"testing/synctest"
 
 	"github.com/go-logr/logr/funcr"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes/fake"
+	clienttesting "k8s.io/client-go/testing"
+	"k8s.io/klog/v2"
+
+	"github.com/bellows-autoscaler/bellows/internal/kube"
 )
 
-func TestGarbledHintsAreToldAndDropped(t *testing.T) {
-	for hints, good := range map[string]bool{"": true, `{"version":1}`: true, `{"version":1`: false, `{"version":99}`: false} {
-		told := false
-		kept := usable(funcr.New(func(_, _ string) { told = true }, funcr.Options{}), []byte(hints))
-		if told == good || (string(kept) == hints) != good {
-			t.Errorf("%s: told %t, and kept %q", hints, told, kept)
-		}
+func TestHintsAreReadOrTheirLossIsTold(t *testing.T) {
+	for _, c := range []struct {
+		hints       string
+		failedReads int
+		lost        bool
+	}{
+		{hints: ""},
+		{hints: `{"version":1}`},
+		{hints: `{"version":1}`, failedReads: 4},
+		{hints: `{"version":1}`, failedReads: 5, lost: true},
+		{hints: `{"version":1`, lost: true},
+		{hints: `{"version":99}`, lost: true},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			client := fake.NewSimpleClientset(&corev1.ConfigMap{
+				ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "status"}, Data: map[string]string{"hints": c.hints},
+			})
+			reads, told := 0, false
+			client.PrependReactor("get", "configmaps", func(clienttesting.Action) (bool, runtime.Object, error) {
+				reads++
+				return reads <= c.failedReads, nil, errors.New("timed out")
+			})
+			ctx := klog.NewContext(t.Context(), funcr.New(func(_, _ string) { told = true }, funcr.Options{}))
+			kept := readHints(ctx, kube.NewStatus(client.CoreV1(), kube.NewAccess(nil, "ns", nil, nil), "ns", "status"))
+			if told != c.lost || (string(kept) != c.hints) != c.lost {
+				t.Errorf("%+v: told %t, and kept %q", c, told, kept)
+			}
+		})
 	}
 }

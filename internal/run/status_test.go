@@ -35,7 +35,7 @@ func TestStatusIsWrittenSeldomAndNeverLeftBehind(t *testing.T) {
 			BinaryData: map[string][]byte{"status": {0xff}},
 		})
 		stored := kube.NewStatus(client.CoreV1(), kube.NewAccess(nil, "ns", nil, nil), "ns", "status")
-		w := &statusWriter{stored: stored, faults: testFaults(), changed: newSignal(), hints: stored.Hints(t.Context())}
+		w := &statusWriter{stored: stored, faults: testFaults(), changed: newSignal(), hints: []byte("old")}
 		go w.run(t.Context())
 		read := func() *corev1.ConfigMap {
 			t.Helper()

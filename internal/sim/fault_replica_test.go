@@ -68,7 +68,7 @@ func (r *trial) elect() {
 	r.tell("a controller starts")
 	p.inherit()
 	p.spawn(func() {
-		p.hints = p.status.Hints(quiet)
+		p.hints, _ = p.status.Hints(quiet) // the worst case: bellows run asks again
 		p.controller = control.New(r.options, p.hints)
 		p.startWatches()
 	})
