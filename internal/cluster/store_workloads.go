@@ -101,7 +101,7 @@ func newBudget(o *policyv1.PodDisruptionBudget) *Budget {
 		EvictsUnready: ptr.Deref(o.Spec.UnhealthyPodEvictionPolicy, "") == policyv1.AlwaysAllow,
 	}
 	for _, at := range o.Status.DisruptedPods {
-		if b.ChargedAt.IsZero() || at.Time.Before(b.ChargedAt) {
+		if at.After(b.ChargedAt) {
 			b.ChargedAt = at.Time
 		}
 	}

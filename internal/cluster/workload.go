@@ -42,7 +42,7 @@ type Budget struct {
 	Desired  int // status.desiredHealthy
 	// EvictsUnready is set under unhealthyPodEvictionPolicy: AlwaysAllow.
 	EvictsUnready bool
-	// ChargedAt is the time of the oldest eviction that has been counted against it and not yet seen to take effect.
+	// ChargedAt is the time of the latest eviction that has been counted against it and not yet seen to take effect.
 	ChargedAt time.Time
 }
 

@@ -49,6 +49,25 @@ func (c *Controller) adopt() {
 	}
 }
 
+// abandon gives back the nodes that adopt cannot take over without the provider, once removals have had to stop. One
+// whose machine may have been asked for stays closed.
+func (c *Controller) abandon() {
+	if c.opts.DryRun || c.fleet.fault == nil {
+		return
+	}
+	for _, n := range c.store.Snapshot().Nodes {
+		t := n.Taint(cluster.HardTaint)
+		if t == nil || n.Deleting || c.removing(n.Name) {
+			continue
+		}
+		if m, readable := parseMark(n.Removal); readable && m.Taint == t.Value && m.Stage != markDeleting {
+			if why := c.stopped(); why != nil {
+				c.giveBack(c.track(n, m.Taint), *why)
+			}
+		}
+	}
+}
+
 // leftover tracks a removal of which nothing is known, so its machine may have been asked for.
 func (c *Controller) leftover(n *cluster.Node, taint string) *removal {
 	r := c.track(n, taint)
@@ -66,7 +85,12 @@ func (c *Controller) leftover(n *cluster.Node, taint string) *removal {
 // resume carries on with a removal. Each check is made again and each wait starts again.
 func (c *Controller) resume(n *cluster.Node, m mark) {
 	r := c.leftover(n, m.Taint)
-	r.asked, r.occupied = m.Stage == markDeleting, m.Stage == markDraining
+	r.asked, r.occupied = m.Stage == markDeleting, m.Stage == markDraining || m.Drained
+	for _, p := range n.Pods {
+		if r.occupied && p.Terminating() { // so that its budget is waited for, and ends no other node's timer
+			c.memory.Evicted(c.store.Snapshot(), p, c.now)
+		}
+	}
 	c.recordRemoval(r, report.Started)
 	if r.asked {
 		r.failure = &cluster.Failure{Kind: cluster.Unclear, Message: "Bellows restarted"}

@@ -162,6 +162,7 @@ func (c *Controller) Step(now time.Time, events []Event) Output {
 	default:
 		c.stepGrow()
 		c.actOnShrinkage()
+		c.abandon()
 		c.stepRemovals()
 		c.stepMoves()
 		c.stepShrink()

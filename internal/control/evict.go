@@ -97,7 +97,7 @@ func (c *Controller) avoidJam(r *removal) {
 		if s := c.drains.budgets[b.Key]; s != nil && c.before(s.at.Add(plan.JamTime)) {
 			continue
 		}
-		if why := plan.Jammed(b, c.before); why != nil {
+		if why := c.memory.Jammed(b, c.before); why != nil {
 			c.giveBack(r, *why)
 		}
 	}

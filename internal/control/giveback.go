@@ -13,17 +13,29 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/report"
 )
 
-// giveBack calls a removal off. The first reason stands.
+// giveBack calls a removal off, and with it the rest of an atomic group. The first reason stands.
 func (c *Controller) giveBack(r *removal, why cluster.Finding) {
 	if r.phase >= opening {
 		return
 	}
+	c.callOff(r, why)
+	if g := c.store.Snapshot().Group(r.group); g != nil && g.Atomic {
+		for _, other := range c.removals {
+			if other.group == r.group && other.phase < deleting {
+				c.callOff(other, why)
+			}
+		}
+	}
+}
+
+func (c *Controller) callOff(r *removal, why cluster.Finding) {
 	if r.untouched {
 		c.end(r)
 		return
 	}
 	c.enter(r, opening)
 	r.whyBack, c.shrink.outdated = why, true
+	c.memory.GivenBack(r.node, why.Reason)
 	c.memory.Removing[r.node] = plan.Closed // so that growth counts on the node, and buys no other
 }
 
@@ -58,8 +70,11 @@ func (c *Controller) open(r *removal) {
 		}
 	}
 	r.busy = true
-	taint, cordon := r.taint, r.upstreamCordon
+	taint, cordon, putOff := r.taint, r.upstreamCordon, r.whyBack.Reason == plan.ReasonBudgetJammed
 	c.editNode(r.node, r.uid, func(live *corev1.Node) error {
+		if !putOff && live.Annotations[cluster.RemovalAnnotation] != "" {
+			setSoftTaint(live, "") // or the next process would take its timer as served
+		}
 		openNode(live, taint, cordon)
 		return nil
 	}, func(err error) {

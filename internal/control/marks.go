@@ -30,6 +30,8 @@ type mark struct {
 	Stage markStage `json:"stage"`
 	// Cordon says that the cordon is ours to lift.
 	Cordon bool `json:"cordon"`
+	// Drained says that the stage markDeleting came after markDraining, which decides what becomes of daemon pods.
+	Drained bool `json:"drained,omitempty"`
 }
 
 // markStage is written before the step that it names, so it says what may have happened.
@@ -82,7 +84,7 @@ func setStage(n *corev1.Node, taint string, stage markStage) error {
 	if !ok || m.Taint != taint || !slices.ContainsFunc(n.Spec.Taints, isHardTaint(taint)) {
 		return errTaintLifted
 	}
-	m.Stage = stage
+	m.Stage, m.Drained = stage, stage == markDeleting && (m.Drained || m.Stage == markDraining)
 	return m.writeTo(n)
 }
 

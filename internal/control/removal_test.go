@@ -164,60 +164,6 @@ func TestEvictionsThatExhaustABudgetGoOneAtATime(t *testing.T) {
 	}
 }
 
-func TestAJammedBudgetKeepsNoNodeClosed(t *testing.T) {
-	w := newFleet(t, "n1", "n2")
-	w.pod("web-1", "n1", "1")
-	w.pod("web-2", "n2", "1")
-	w.budget(1)
-	w.run(time.Second)
-	w.jam()
-	w.run(30 * time.Second)
-	w.wantRecords(2, "BudgetJammed")
-	w.wantOpen("n1")
-	w.wantOpen("n2")
-	w.want("evict")
-
-	w.budget(2)
-	w.run(20 * time.Second)
-	w.want("evict", "evict web-1", "evict web-2")
-}
-
-func TestOnlyAJamLetsANodeThatIsGivenBackKeepItsTimer(t *testing.T) {
-	for name, c := range map[string]struct {
-		softTaints       int
-		restart, isPause bool
-		want             []string
-	}{
-		"a jam":                   {want: []string{"evict web-1"}},
-		"a jam after a restart":   {softTaints: 10, restart: true, want: []string{"evict web-1"}},
-		"a pause":                 {isPause: true},
-		"a pause after a restart": {softTaints: 10, restart: true, isPause: true},
-	} {
-		t.Run(name, func(t *testing.T) {
-			w := newFleet(t, "n1")
-			w.opts.Plan.Shrink.UnneededTime, w.opts.SoftTaints, w.opts.DelayAfterTaint = 10*time.Minute, c.softTaints, 30*time.Second
-			w.pod("web-1", "n1", "1")
-			w.budget(1)
-			w.run(10*time.Minute + 15*time.Second)
-			if c.restart {
-				w.restart()
-				w.run(time.Second)
-			}
-			if c.isPause {
-				w.pause()
-			} else {
-				w.jam()
-			}
-			w.run(2 * time.Minute)
-			w.wantRecords(1, "give-back done")
-			w.put(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "bellows"}})
-			w.budget(1)
-			w.run(time.Minute)
-			w.want("evict", c.want...)
-		})
-	}
-}
-
 func TestFailedRemovalsGiveTheNodeBack(t *testing.T) {
 	broken := errors.New("broken")
 	for name, tc := range map[string]struct {

@@ -34,6 +34,10 @@ func TestMarkVersion1(t *testing.T) {
 	if got := n.Annotations[cluster.RemovalAnnotation]; got != sample {
 		t.Errorf("written as %s", got)
 	}
+	const drained = `{"version":1,"taint":"1767600000","stage":"deleting","cordon":true,"drained":true}`
+	if err := setStage(n, "1767600000", markDeleting); err != nil || n.Annotations[cluster.RemovalAnnotation] != drained {
+		t.Errorf("written as %s: %v", n.Annotations[cluster.RemovalAnnotation], err)
+	}
 }
 
 func TestARemovalSurvivesAKillAtEveryCall(t *testing.T) {
@@ -130,4 +134,77 @@ func TestRestartsKeepTheUnneededTimer(t *testing.T) {
 	if at := w.at["remove n1"]; at < 10*time.Minute || at > 11*time.Minute {
 		t.Errorf("removed after %s:\n%s", at, w.journal())
 	}
+}
+
+func TestAKillJustAfterAGiveBackEndsNoTimerEarly(t *testing.T) {
+	w := newClosedFleet(t, 10, "n1")
+	w.after = on("update n1", 1, func() error {
+		w.restart()
+		return errors.New("killed")
+	})
+	w.pause()
+	w.run(time.Minute)
+	w.unpause()
+	w.run(8 * time.Minute)
+	w.want("evict")
+	w.run(2 * time.Minute)
+	w.want("evict", "evict web-1")
+}
+
+func TestARestartWithoutTheProviderKeepsNoNodeClosed(t *testing.T) {
+	for reason, wait := range map[string]time.Duration{"Paused": time.Second, "ProviderUnreadable": 61 * time.Second} {
+		w := newClosedFleet(t, 0, "n1")
+		w.hook = failing("fleet", 1e6, errors.New("broken"))
+		w.restart()
+		w.run(time.Second)
+		w.wantRecords(0, "give-back")
+		if reason == "Paused" {
+			w.pause()
+		}
+		w.run(wait)
+		w.wantRecords(1, "give-back done n1 "+reason)
+		w.wantOpen("n1")
+	}
+}
+
+func TestANodeWhoseMachineMayBeGoingStaysClosedWithoutTheProvider(t *testing.T) {
+	w := newFleet(t, "n1")
+	w.hook = on("remove", 1, func() error {
+		w.hook = failing("fleet", 1e6, errors.New("broken"))
+		w.restart()
+		return errors.New("killed")
+	})
+	w.run(10 * time.Minute)
+	w.want("remove", "remove n1")
+	w.wantRecords(0, "give-back")
+}
+
+func TestARestartRemembersThatANodeWasDrained(t *testing.T) {
+	w := newFleet(t, "n1")
+	w.pod("web-1", "n1", "1")
+	w.pod("csi-1", "n1", "10m")
+	w.hook = on("evict csi-1", 1, func() error {
+		w.restart()
+		return errors.New("killed")
+	})
+	w.run(3 * time.Minute)
+	w.want("evict remove", "evict web-1", "evict csi-1", "evict csi-1", "remove n1")
+}
+
+func TestABudgetThatWasSpentBeforeARestartEndsNoTimer(t *testing.T) {
+	w := newFleet(t, "n1", "n2")
+	w.opts.Plan.Shrink.UnneededTime, w.opts.SoftTaints, w.podsLinger = 10*time.Minute, 10, true
+	w.pod("web-1", "n1", "1")
+	w.pod("web-2", "n2", "1")
+	w.pod("db-1", "n2", "2")
+	w.budget(1)
+	w.in(5*time.Minute, func() { w.endPod("db-1") })
+	w.after = on("evict web-1", 1, func() error {
+		w.budget(0)
+		w.in(20*time.Second, func() { w.endPod("web-1"); w.budget(1) })
+		w.restart()
+		return errors.New("killed")
+	})
+	w.run(16 * time.Minute)
+	w.want("evict", "evict web-1", "evict web-2")
 }

@@ -116,6 +116,17 @@ func newFleet(t testing.TB, names ...string) *world {
 	return w
 }
 
+// newClosedFleet has web-1 on n1, under a budget. Its nodes have served a timer of ten minutes, and have just been closed.
+func newClosedFleet(t testing.TB, softTaints int, names ...string) *world {
+	w := newFleet(t, names...)
+	w.opts.Plan.Shrink.UnneededTime, w.opts.SoftTaints, w.opts.DelayAfterTaint = 10*time.Minute, softTaints, 30*time.Second
+	w.pod("web-1", "n1", "1")
+	w.budget(1)
+	w.run(10*time.Minute + 15*time.Second)
+	w.wantRecords(len(names), "remove started")
+	return w
+}
+
 func meta(name string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{Namespace: "shop", Name: name, UID: types.UID("uid-" + name)}
 }
@@ -170,11 +181,6 @@ func (w *world) budget(allowed int32) {
 	w.budgetStatus(policyv1.PodDisruptionBudgetStatus{DisruptionsAllowed: allowed, CurrentHealthy: 2 + allowed, DesiredHealthy: 2})
 }
 
-// jam charges that budget for an eviction that did not happen.
-func (w *world) jam() {
-	w.budgetStatus(policyv1.PodDisruptionBudgetStatus{DisruptedPods: map[string]metav1.Time{"web-1": metav1.NewTime(w.now)}})
-}
-
 func (w *world) budgetStatus(status policyv1.PodDisruptionBudgetStatus) {
 	w.put(&policyv1.PodDisruptionBudget{
 		ObjectMeta: meta("web"),
@@ -186,6 +192,8 @@ func (w *world) budgetStatus(status policyv1.PodDisruptionBudgetStatus) {
 func (w *world) pause() {
 	w.put(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "bellows", Annotations: map[string]string{cluster.PauseAnnotation: "true"}}})
 }
+
+func (w *world) unpause() { w.put(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "bellows"}}) }
 
 func (w *world) put(o runtime.Object) {
 	w.others = append(w.others, o)

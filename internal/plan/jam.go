@@ -16,14 +16,28 @@ const (
 	// JamTime is how old a charge must be before its eviction is taken to have been cut short.
 	JamTime    = 10 * time.Second
 	chargeLife = 2 * time.Minute
+	// chargeSlack allows for a slow disruption controller, and for its clock.
+	chargeSlack = 30 * time.Second
 )
 
 // Jammed says that a budget allows nothing while it is charged for an eviction that did not happen, or is nil.
 // Before is told of the time at which that may change.
-func Jammed(b *cluster.Budget, before func(time.Time) bool) *cluster.Finding {
-	if b.Allowed > 0 || b.ChargedAt.IsZero() || before(b.ChargedAt.Add(JamTime)) {
+func (m *Memory) Jammed(b *cluster.Budget, before func(time.Time) bool) *cluster.Finding {
+	if !m.charged(b, before) || before(b.ChargedAt.Add(JamTime)) {
 		return nil
 	}
 	return new(finding(ReasonBudgetJammed, "PodDisruptionBudget %s is charged for an eviction that was cut short, until Kubernetes frees it at %s",
 		b.Key, clock(b.ChargedAt.Add(chargeLife))))
+}
+
+// charged reports whether a budget waits for a charge to be freed. One that has granted us an eviction since has room
+// beside the charge, and one that should have been freed by now is not worth waiting for.
+func (m *Memory) charged(b *cluster.Budget, before func(time.Time) bool) bool {
+	return b.Allowed == 0 && !b.ChargedAt.IsZero() && !m.spent[b.Key].After(b.ChargedAt.Add(JamTime)) &&
+		before(b.ChargedAt.Add(chargeLife+chargeSlack))
+}
+
+// GivenBack notes why a removal was called off. A jam only puts it off, so the node's timer goes on.
+func (m *Memory) GivenBack(node string, why cluster.Reason) {
+	put(&m.putOff, node, why == ReasonBudgetJammed)
 }

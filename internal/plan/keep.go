@@ -108,9 +108,9 @@ func (c *census) hold(n *node, held contents) *cluster.Finding {
 
 // unneededSince is when the node's timer started. After a restart the soft taint tells, unless the node has been
 // given a pod since. The timer of a node that was closed starts again, unless its removal is only put off.
-func (c *census) unneededSince(n *node, putOff bool) time.Time {
+func (c *census) unneededSince(n *node) time.Time {
 	since, ok := c.Memory.unneeded[n.Name]
-	if !ok && putOff {
+	if !ok && (n.state == NodeLeaving || c.Memory.putOff[n.Name]) {
 		since, ok = c.Memory.closed[n.Name]
 	}
 	if ok {

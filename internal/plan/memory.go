@@ -19,6 +19,7 @@ type Memory struct {
 	// unneeded is nil until the first Shrink has ended. Until then the timers are read from the soft taints.
 	unneeded map[string]time.Time
 	closed   map[string]time.Time // the timers of the nodes that we have closed; replaced, never changed
+	putOff   map[string]bool      // whether such a timer goes on now that its node is given back
 	spent    map[string]time.Time // our last eviction under each budget
 	failed   map[string]failedRemoval
 	doubts   doubts
@@ -143,6 +144,7 @@ func (m *Memory) Shrunk(s Shrinkage) {
 	for _, r := range s.Removals {
 		m.unneeded[r.Node] = r.Since
 	}
+	maps.DeleteFunc(m.putOff, func(node string, _ bool) bool { return m.closed[node].IsZero() && m.Removing[node] == 0 })
 }
 
 // Evicted notes an eviction of ours, so that the budget that it spent is waited for and not taken for a blocker.
@@ -170,6 +172,6 @@ func (m *Memory) Clone() *Memory {
 	c := *m
 	c.Removing, c.groups, c.unneeded = maps.Clone(m.Removing), maps.Clone(m.groups), maps.Clone(m.unneeded)
 	c.spent, c.failed, c.doubts.classes = maps.Clone(m.spent), maps.Clone(m.failed), maps.Clone(m.doubts.classes)
-	c.moves = m.moves.clone()
+	c.putOff, c.moves = maps.Clone(m.putOff), m.moves.clone()
 	return &c
 }

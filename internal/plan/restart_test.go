@@ -78,7 +78,7 @@ func unsealed(hints []byte) string {
 }
 
 func TestAJammedBudgetHoldsANodeAndLetsItsTimerRun(t *testing.T) {
-	w := newWorld(t)
+	w := newWorld(t, "--scale-down-unneeded-time=30s")
 	w.group("std", "4", "16Gi", 2)
 	w.app("db", "3", "1Gi", on("std-1"))
 	w.app("web", "500m", "1Gi", on("std-2"))
@@ -86,7 +86,7 @@ func TestAJammedBudgetHoldsANodeAndLetsItsTimerRun(t *testing.T) {
 	budget.Status.DisruptedPods = map[string]metav1.Time{"web-1": metav1.NewTime(w.now.Add(-time.Minute))}
 	w.objects = append(w.objects, budget)
 	w.decide(0)
-	wantFinding(t, verdictOn(t, w.decide(10*time.Minute), "std-2").Finding, plan.ReasonBudgetJammed, "shop/web", "12:01")
+	wantFinding(t, verdictOn(t, w.decide(30*time.Second), "std-2").Finding, plan.ReasonBudgetJammed, "shop/web", "12:01")
 
 	budget.Status.DisruptedPods, budget.Status.DisruptionsAllowed = nil, 1
 	wantFinding(t, verdictOn(t, w.decide(time.Second), "std-2").Finding, plan.ReasonUnderutilized)
@@ -94,7 +94,7 @@ func TestAJammedBudgetHoldsANodeAndLetsItsTimerRun(t *testing.T) {
 
 func TestAJamDoesNotChangeWhichNodesGo(t *testing.T) {
 	for _, args := range [][]string{nil, {"--consolidate"}} {
-		w := newWorld(t, args...)
+		w := newWorld(t, append(args, "--scale-down-unneeded-time=30s")...)
 		w.group("std", "4", "16Gi", 2)
 		w.app("db", "500m", "1Gi", on("std-1", "std-1", "std-1"))
 		w.app("web", "500m", "1Gi", on("std-2"))
@@ -102,7 +102,7 @@ func TestAJamDoesNotChangeWhichNodesGo(t *testing.T) {
 		budget.Status.DisruptedPods = map[string]metav1.Time{"web-1": metav1.NewTime(w.now.Add(-time.Minute))}
 		w.objects = append(w.objects, budget)
 		w.decide(0)
-		if got := removed(w.decide(10 * time.Minute)); len(got) > 0 {
+		if got := removed(w.decide(30 * time.Second)); len(got) > 0 {
 			t.Errorf("with %v, %v goes in the place of the node whose budget is jammed", args, got)
 		}
 

@@ -178,10 +178,12 @@ func (in *inspector) budgetRule(p *cluster.Pod) *cluster.Finding {
 	switch {
 	case b.Allowed > 0, !p.Ready && (b.EvictsUnready || (b.Desired > 0 && b.Healthy >= b.Desired)):
 		return nil
-	case Jammed(b, in.before) != nil:
-		return Jammed(b, in.before)
+	case in.Memory.Jammed(b, in.before) != nil:
+		return in.Memory.Jammed(b, in.before)
 	case in.patient, ours && in.before(spent.Add(budgetRecovery)):
 		return nil
+	case in.Memory.charged(b, in.before):
+		return new(finding(ReasonBudgetJammed, "PodDisruptionBudget %s is charged for an eviction that has yet to take effect", b.Key))
 	}
 	return new(fixed(finding(ReasonBlockedByBudget, "PodDisruptionBudget %s allows 0 disruptions (%d healthy, %d required)", b.Key, b.Healthy, b.Desired),
 		"add a healthy replica, or loosen PodDisruptionBudget %s", b.Key))

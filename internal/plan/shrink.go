@@ -84,6 +84,7 @@ func shrink(in Input, onPaper bool) *shrinkage {
 	default:
 		s.announceAll(s.choose(candidates))
 	}
+	s.waitTogether()
 	return s
 }
 
@@ -100,7 +101,7 @@ func (s *shrinkage) examine(n *node, v *NodeVerdict) *candidate {
 	if v.Group = n.group.ID; n.state == NodeLeaving {
 		v.Remove, v.Finding = true, finding(ReasonLeaving, "its removal is under way")
 		if n.Removal != "" {
-			put(&s.closed, n.Name, s.unneededSince(n, true))
+			put(&s.closed, n.Name, s.unneededSince(n))
 		}
 		if why := s.calledOff(n); len(why) > 0 {
 			v.Remove, v.Finding, v.Also = false, why[0], why[1:]
@@ -125,7 +126,7 @@ func (s *shrinkage) examine(n *node, v *NodeVerdict) *candidate {
 	}
 	hold := s.hold(n, held)
 	if len(reasons) == 0 {
-		return &candidate{node: n, contents: held, verdict: v, usage: u, hold: hold, since: s.unneededSince(n, held.jam != nil), busy: busy != nil}
+		return &candidate{node: n, contents: held, verdict: v, usage: u, hold: hold, since: s.unneededSince(n), busy: busy != nil}
 	}
 	if hold != nil {
 		reasons = append(reasons, *hold)

@@ -217,3 +217,20 @@ func (s *shrinkage) whole(victims []*candidate) []*candidate {
 		return partial
 	})
 }
+
+// waitTogether holds back every node of an atomic group until all of them are due.
+func (s *shrinkage) waitTogether() {
+	late := map[string]string{} // a node, by group
+	for _, r := range s.Removals {
+		if !r.Due && s.Snapshot.Group(r.Group).Atomic {
+			late[r.Group] = r.Node
+		}
+	}
+	for i := range s.Removals {
+		if r := &s.Removals[i]; r.Due && late[r.Group] != "" {
+			at, _ := s.Snapshot.NodeIndex(r.Node)
+			r.Due, s.Nodes[at].Remove = false, false
+			s.Nodes[at].Finding = finding(ReasonAtomicGroup, "it is unneeded, but %s shrinks only as a whole, and %s cannot go yet", r.Group, late[r.Group])
+		}
+	}
+}
