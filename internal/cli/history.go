@@ -78,7 +78,11 @@ func newHistoryCommand() *cobra.Command {
 // parseAge reads a duration or a number of days. It returns 0 for anything else.
 func parseAge(written string) time.Duration {
 	if days, ok := strings.CutSuffix(written, "d"); ok {
-		n, _ := strconv.ParseUint(days, 10, 16)
+		// ParseUint stops at an overflow, and would not see what follows it.
+		if strings.Trim(days, "0123456789") != "" {
+			return 0
+		}
+		n, _ := strconv.ParseUint(days, 10, 16) // too many days become the most that fit
 		return time.Duration(n) * 24 * time.Hour
 	}
 	age, _ := time.ParseDuration(written)

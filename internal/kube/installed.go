@@ -135,7 +135,10 @@ func (in *Installed) expand(ref string) string {
 	if ref == "$$" {
 		return "$"
 	}
-	return cmp.Or(in.Getenv(ref[2:len(ref)-1]), ref)
+	if value, held := in.lookupEnv(ref[2 : len(ref)-1]); held {
+		return value
+	}
+	return ref
 }
 
 // Container is the program's own.
@@ -146,16 +149,23 @@ func (in *Installed) ServiceAccount() string { return cmp.Or(in.Pod.ServiceAccou
 
 // Getenv returns a variable of the container, if the manifest holds its value. It reads no Secret or ConfigMap.
 func (in *Installed) Getenv(name string) string {
+	value, _ := in.lookupEnv(name)
+	return value
+}
+
+// lookupEnv tells a variable that is empty from one whose value the manifest does not hold.
+func (in *Installed) lookupEnv(name string) (value string, held bool) {
 	for _, v := range slices.Backward(in.Container().Env) {
 		if v.Name != name {
 			continue
 		}
 		if from := v.ValueFrom; from != nil && from.FieldRef != nil {
-			return map[string]string{"metadata.namespace": in.Namespace, "spec.serviceAccountName": in.ServiceAccount()}[from.FieldRef.FieldPath]
+			value = map[string]string{"metadata.namespace": in.Namespace, "spec.serviceAccountName": in.ServiceAccount()}[from.FieldRef.FieldPath]
+			return value, value != ""
 		}
-		return v.Value
+		return v.Value, v.ValueFrom == nil
 	}
-	return ""
+	return "", false
 }
 
 func (in *Installed) String() string { return fmt.Sprintf("%s %s/%s", in.Kind, in.Namespace, in.Name) }

@@ -42,3 +42,32 @@ func TestInstallationsAreKnownByCommandOrImage(t *testing.T) {
 		}
 	}
 }
+
+// FuzzExpansion compares with a scan that follows the kubelet's rules for arguments.
+func FuzzExpansion(f *testing.F) {
+	f.Add("$(A)$$(A)$$$(A)$(B)$(SECRET)$()$A$($(A))$($$", "$(A)")
+	f.Fuzz(func(t *testing.T, arg, value string) {
+		in := InstalledAs(&corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{{
+			Command: []string{"descheduler", "-" + arg},
+			Env: []corev1.EnvVar{{Name: "A", Value: "overridden"}, {Name: "A", Value: value},
+				{Name: "SECRET", ValueFrom: &corev1.EnvVarSource{SecretKeyRef: &corev1.SecretKeySelector{Key: "k"}}}},
+		}}}})
+		var want strings.Builder
+		for rest := "-" + arg; rest != ""; {
+			read, written := 1, rest[:1]
+			switch end := strings.Index(rest, ")") + 1; {
+			case strings.HasPrefix(rest, "$$"):
+				read = 2
+			case strings.HasPrefix(rest, "$(A)"):
+				read, written = end, value
+			case strings.HasPrefix(rest, "$(") && end > 0:
+				read, written = end, rest[:end]
+			}
+			want.WriteString(written)
+			rest = rest[read:]
+		}
+		if len(in.Args) != 1 || in.Args[0] != want.String() {
+			t.Errorf("%q with A=%q: got %q, want %q", "-"+arg, value, in.Args, want.String())
+		}
+	})
+}

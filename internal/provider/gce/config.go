@@ -1,6 +1,7 @@
 package gce
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -126,7 +127,10 @@ func parsePrefix(spec string) (p prefix, err error) {
 		return p, errors.New("max must be at least 1")
 	}
 	// This is the filter that cluster-autoscaler sends, which must match the whole name.
-	if p.pattern, err = regexp.Compile("^(?:" + p.text + ".+)$"); err != nil {
+	// It is also compiled bare, since a stray ")" would close the group and escape the anchors.
+	_, bare := regexp.Compile(p.text + ".+")
+	p.pattern, err = regexp.Compile("^(?:" + p.text + ".+)$")
+	if err = cmp.Or(bare, err); err != nil {
 		return p, fmt.Errorf("namePrefix is not a regular expression: %w", err)
 	}
 	return p, nil

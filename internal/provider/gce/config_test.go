@@ -1,6 +1,8 @@
 package gce
 
 import (
+	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -75,6 +77,31 @@ func FuzzGroupURL(f *testing.F) {
 			if again, ok := parseRef(groupURL, r.id()); !ok || again != r || strings.ContainsAny(r.project+r.zone+r.name, "/?#%") {
 				t.Errorf("%q gives %v, whose ID gives %v", spec, r, again)
 			}
+		}
+	})
+}
+
+func FuzzPrefix(f *testing.F) {
+	f.Add("mig:namePrefix=gke-,min=1,max=3", "gke-a")
+	f.Add("mig:max=1, namePrefix=a|b", "ab")
+	f.Add("mig:namePrefix=(a|b)-,max=1", "xa-1")
+	f.Fuzz(func(t *testing.T, spec, name string) {
+		p, err := parsePrefix(spec)
+		if err != nil {
+			return
+		}
+		again, err := parsePrefix(fmt.Sprintf("mig:min=%d,max=%d,namePrefix=%s", p.min, p.max, p.text))
+		if err != nil || again.limits != p.limits || again.text != p.text || p.min < 0 || p.max < max(p.min, 1) {
+			t.Errorf("%q gives %+v, and written out again %+v, %v", spec, p, again, err)
+		}
+		filter, err := regexp.Compile(p.text + ".+")
+		if err != nil {
+			t.Fatalf("%q is accepted: %v", spec, err)
+		}
+		filter.Longest()
+		at := filter.FindStringIndex(name)
+		if whole := at != nil && at[1]-at[0] == len(name); p.pattern.MatchString(name) != whole {
+			t.Errorf("%q matches %q: got %v, want %v", spec, name, !whole, whole)
 		}
 	})
 }

@@ -103,3 +103,25 @@ func TestSidecarOnAUnixSocketIsReached(t *testing.T) {
 		t.Errorf("got %v, want the server's own answer", err)
 	}
 }
+
+// FuzzEndpoint only reads: it dials nothing, and opens no file that the text names.
+func FuzzEndpoint(f *testing.F) {
+	f.Add("address: '[::1]:8086'\ngrpc_timeout: 1m\ncert: a\nkey: b\ncacert: c")
+	f.Add("\ufeff" + `{"Address": "unix:///s"}`)
+	f.Add("address: a:1\ngrpc_timeout: 0s")
+	f.Add("address: 'a:'")
+	f.Fuzz(func(t *testing.T, text string) {
+		e, err := readEndpoint(file(t, text))
+		if err != nil {
+			return
+		}
+		port := e.Address[strings.LastIndex(e.Address, ":")+1:]
+		if e.timeout <= 0 || !e.isSocket() && (port == "" || port == e.Address || strings.Contains(port, "/")) {
+			t.Errorf("%q gives %+v, which no call could use", text, e)
+		}
+		written := fmt.Sprintf("address: %+q\ncert: %+q\nkey: %+q\ncacert: %+q\ngrpc_timeout: %+q", e.Address, e.Cert, e.Key, e.CACert, e.Timeout)
+		if again, err := readEndpoint(file(t, written)); err != nil || *again != *e {
+			t.Errorf("%q gives %+v, and written out again %+v, %v", text, e, again, err)
+		}
+	})
+}
