@@ -139,7 +139,24 @@ func (s *shrinkage) undoes(c *candidate, among fit.Set) *cluster.Finding {
 
 // breaks drains a node on the board, and says which rule that could break. A pod with no place is the rehearsal's
 // business.
+//
+// A StatefulSet's pod has a successor only once it has ended, so the others' may overtake it. Both orders are tried, or
+// the drain would be called off halfway, again and again.
 func (b *board) breaks(j *policy.Judge, n *node, pods []*cluster.Pod, among fit.Set) *cluster.Finding {
+	overtaken := slices.SortedStableFunc(slices.Values(pods), func(p, q *cluster.Pod) int {
+		return trueFirst(p.Owner.Kind != "StatefulSet", q.Owner.Kind != "StatefulSet")
+	})
+	if !slices.Equal(overtaken, pods) {
+		mark := b.Mark()
+		why := b.breaksInOrder(j, n, overtaken, among)
+		if b.Undo(mark); why != nil {
+			return why
+		}
+	}
+	return b.breaksInOrder(j, n, pods, among)
+}
+
+func (b *board) breaksInOrder(j *policy.Judge, n *node, pods []*cluster.Pod, among fit.Set) *cluster.Finding {
 	b.Close(n.id)
 	j.Targets = slices.Clone(among)
 	j.Targets.Delete(n.id)

@@ -207,3 +207,19 @@ func BenchmarkOneCycleOfAllStrategies(b *testing.B) {
 		}
 	})
 }
+
+func TestADrainIsCheckedWithAStatefulSetsSuccessorComingLast(t *testing.T) {
+	for kind, want := range map[string]bool{"ReplicaSet": false, "StatefulSet": true} {
+		w := newWorld(t, "--skip-nodes-with-custom-controller-pods=false")
+		w.group("a", "4", "16Gi", 2, inZone("a"))
+		w.group("b", "1", "16Gi", 1, inZone("b"))
+		// The successor of db would fill a-2, and so keep web's from joining its sibling there.
+		w.app("db", "3900m", "", on("a-1"), func(p *corev1.Pod) { p.OwnerReferences[0].Kind = kind })
+		w.app("web", "100m", "", on("a-1", "a-2"), prefersZone("a"))
+		in := w.under(policyOf(policy.Duplicates{}))
+		why := plan.Recheck(in, "a-1", in.Snapshot.Node("a-1").Pods).Blocked
+		if (why != nil) != want || want && why.Reason != plan.ReasonWouldViolate {
+			t.Errorf("with db under a %s, got %+v", kind, why)
+		}
+	}
+}
