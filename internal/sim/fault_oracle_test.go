@@ -124,7 +124,8 @@ func (p *replica) learn(d cluster.Delta) {
 				p.paused = o.Annotations[cluster.PauseAnnotation] == "true"
 			}
 		case *corev1.Node:
-			p.ready[o.Name] = p.ready[o.Name] || isReady(o)
+			// What comes and goes before the first decision is in no Snapshot, as if it had come before the start.
+			p.ready[o.Name] = p.ready[o.Name] && p.firstFleetAt != 0 || isReady(o)
 		case *corev1.Pod:
 			w := p.workloads[slices.IndexFunc(p.workloads, func(w *workload) bool { return w.Name == o.Labels["app"] })]
 			if delete(p.pending, keyOf(o)); o.Spec.NodeName == "" && w.Kind != DaemonSet {

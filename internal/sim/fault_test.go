@@ -235,6 +235,8 @@ func TestPromisesOnRareSeeds(t *testing.T) {
 		7239:  "the node of a marked machine vanishes",
 		8987:  "RemoveDuplicates has a say in a replacement",
 		10525: "someone deletes a machine that the provider does not list",
+		34704: "a successor overtakes a StatefulSet's, and lands against RemoveDuplicates",
+		68300: "a node is ready and dies before the provider first answers",
 	} {
 		if r := playSeed(t, seed, false); r.broken != "" {
 			t.Errorf("seed %d, where %s: %s", seed, what, r.broken)
