@@ -2,6 +2,9 @@
 export CGO_ENABLED := 0
 export GOFLAGS := $(strip $(filter-out -trimpath,$(shell go env GOFLAGS)) -trimpath)
 
+# The linter caches findings by path, so a cache that is shared with another clone reports that clone's files.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/lint-cache
+
 PACKAGES ?= ./...
 BENCH ?= .
 
