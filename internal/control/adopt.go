@@ -55,15 +55,17 @@ func (c *Controller) abandon() {
 	if c.opts.DryRun || c.fleet.fault == nil {
 		return
 	}
+	why := c.stopped()
+	if why == nil {
+		return
+	}
 	for _, n := range c.store.Snapshot().Nodes {
 		t := n.Taint(cluster.HardTaint)
 		if t == nil || n.Deleting || c.removing(n.Name) {
 			continue
 		}
 		if m, readable := parseMark(n.Removal); readable && m.Taint == t.Value && m.Stage != markDeleting {
-			if why := c.stopped(); why != nil {
-				c.giveBack(c.track(n, m.Taint), *why)
-			}
+			c.giveBack(c.track(n, m.Taint), *why)
 		}
 	}
 }

@@ -70,7 +70,7 @@ func (c *Controller) open(r *removal) {
 		}
 	}
 	r.busy = true
-	taint, cordon, putOff := r.taint, r.upstreamCordon, r.whyBack.Reason == plan.ReasonBudgetJammed
+	taint, cordon, putOff := r.taint, r.upstreamCordon, plan.PutsOff(r.whyBack.Reason)
 	c.editNode(r.node, r.uid, func(live *corev1.Node) error {
 		if !putOff && live.Annotations[cluster.RemovalAnnotation] != "" {
 			setSoftTaint(live, "") // or the next process would take its timer as served

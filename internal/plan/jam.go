@@ -37,7 +37,8 @@ func (m *Memory) charged(b *cluster.Budget, before func(time.Time) bool) bool {
 		before(b.ChargedAt.Add(chargeLife+chargeSlack))
 }
 
-// GivenBack notes why a removal was called off. A jam only puts it off, so the node's timer goes on.
-func (m *Memory) GivenBack(node string, why cluster.Reason) {
-	put(&m.putOff, node, why == ReasonBudgetJammed)
-}
+// PutsOff reports whether a node that is given back for this reason keeps its timer, in Memory and in its soft taint.
+func PutsOff(why cluster.Reason) bool { return why == ReasonBudgetJammed }
+
+// GivenBack notes why a removal was called off.
+func (m *Memory) GivenBack(node string, why cluster.Reason) { put(&m.putOff, node, PutsOff(why)) }

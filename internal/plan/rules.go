@@ -174,12 +174,13 @@ func (in *inspector) budgetRule(p *cluster.Pod) *cluster.Finding {
 			"narrow the selector of one of them"))
 	}
 	b := budgets[0]
-	spent, ours := in.Memory.spent[b.Key]
-	switch {
-	case b.Allowed > 0, !p.Ready && (b.EvictsUnready || (b.Desired > 0 && b.Healthy >= b.Desired)):
+	if b.Allowed > 0 || !p.Ready && (b.EvictsUnready || (b.Desired > 0 && b.Healthy >= b.Desired)) {
 		return nil
-	case in.Memory.Jammed(b, in.before) != nil:
-		return in.Memory.Jammed(b, in.before)
+	}
+	spent, ours := in.Memory.spent[b.Key]
+	switch jam := in.Memory.Jammed(b, in.before); {
+	case jam != nil:
+		return jam
 	case in.patient, ours && in.before(spent.Add(budgetRecovery)):
 		return nil
 	case in.Memory.charged(b, in.before):

@@ -35,7 +35,11 @@ func TestStatusIsWrittenSeldomAndNeverLeftBehind(t *testing.T) {
 			BinaryData: map[string][]byte{"status": {0xff}},
 		})
 		stored := kube.NewStatus(client.CoreV1(), kube.NewAccess(nil, "ns", nil, nil), "ns", "status")
-		w := &statusWriter{stored: stored, faults: testFaults(), changed: newSignal(), hints: []byte("old")}
+		hints, err := stored.Hints(t.Context())
+		if err != nil {
+			t.Fatal(err)
+		}
+		w := &statusWriter{stored: stored, faults: testFaults(), changed: newSignal(), hints: hints}
 		go w.run(t.Context())
 		read := func() *corev1.ConfigMap {
 			t.Helper()
