@@ -5,6 +5,8 @@ import "time"
 // Fleet is everything that a provider knows.
 type Fleet struct {
 	Groups []*Group
+	// Owner, if set, is this cluster's Instance.Owner, and the provider puts it on every machine that it makes.
+	Owner string
 	// Strays are machines that belong to no autoscaled group. They explain their nodes.
 	Strays []Stray
 	// Unmatched, if set, is the verdict on a node that matches no machine at all, in the provider's own terms.
@@ -34,7 +36,8 @@ type Group struct {
 	Atomic  bool
 	Options GroupOptions
 
-	// Fault, if set, says why the group is left alone altogether: a bad annotation, a pause, a retired type.
+	// Fault, if set, says why the group is left alone altogether: its limits or its machines are unknown, or it is
+	// paused. What is needed only to add machines, such as an image or a template, sets NoGrow instead.
 	Fault *Finding
 	// NoGrow and NoShrink, if set, say why the group cannot go that way just now: no stock, a rollout.
 	NoGrow, NoShrink *Finding
@@ -61,6 +64,9 @@ type Instance struct {
 	State   InstanceState
 	Failure *Failure  // set in the state Failed
 	Created time.Time // zero if unknown
+	// Owner names the cluster that the machine was made for, in the provider's own terms: machines with the same Owner
+	// join the same cluster. It is empty where the provider cannot tell.
+	Owner string `json:",omitempty"`
 
 	// A node is this machine if ProviderID or NodeName says so, or if its machine annotation is ID.
 	ProviderID string
@@ -77,12 +83,15 @@ type Instance struct {
 	Marked bool
 	// Keep, if set, says why this machine cannot be removed safely just now.
 	Keep *Finding
+	// Held, if set, says what a machine that is Deleting still waits for, such as a hook or its controller.
+	Held *Finding `json:",omitempty"`
 }
 
 // InstanceState is where a machine is in its life.
 type InstanceState int
 
-// The states of a machine. One that is Running need not have a node yet.
+// The states of a machine. One that is Running need not have a node yet. One that is Deleting stays in its group's list
+// until the cloud shows that it has gone.
 const (
 	Running InstanceState = iota
 	Creating

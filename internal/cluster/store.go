@@ -303,7 +303,7 @@ func (d FleetSeen) apply(s *Store) Change {
 
 // sorted returns a copy with the groups in order, so that the provider may go on changing its own.
 func (f *Fleet) sorted() *Fleet {
-	c := &Fleet{Strays: slices.Clone(f.Strays), Unmatched: f.Unmatched, Warnings: slices.Clone(f.Warnings)}
+	c := &Fleet{Owner: f.Owner, Strays: slices.Clone(f.Strays), Unmatched: f.Unmatched, Warnings: slices.Clone(f.Warnings)}
 	for _, g := range f.Groups {
 		c.Groups = append(c.Groups, g.clone())
 	}

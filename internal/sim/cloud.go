@@ -22,6 +22,7 @@ const (
 	deleteDelay = 10 * time.Second // until a deleted machine and its node are gone
 	openingAge  = day              // of the machines that a scenario starts with
 	idPrefix    = "sim://"
+	owner       = "simulation" // of every machine
 )
 
 // group is a Group as the cloud runs it. Its target is the number of its machines that are not being deleted.
@@ -127,7 +128,7 @@ func (s *Simulation) publishPriorities() {
 func (s *Simulation) fleetChanged() { s.announce(control.FleetChanged{}) }
 
 func (s *Simulation) fleet() *cluster.Fleet {
-	f := &cluster.Fleet{}
+	f := &cluster.Fleet{Owner: owner}
 	for _, g := range s.groups {
 		if g.Managed {
 			f.Groups = append(f.Groups, g.report())
@@ -157,7 +158,7 @@ func (g *group) report() *cluster.Group {
 		if m.spec == nil && m.state == cluster.Creating && g.SoldOut == Silent {
 			continue
 		}
-		instance := cluster.Instance{ID: m.name, State: m.state, Created: m.created}
+		instance := cluster.Instance{ID: m.name, State: m.state, Created: m.created, Owner: owner}
 		if m.spec != nil {
 			instance.ProviderID, instance.Hostname = idPrefix+m.name, m.name
 		}
