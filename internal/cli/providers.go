@@ -10,7 +10,6 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/flags"
 	"github.com/bellows-autoscaler/bellows/internal/kube"
 	"github.com/bellows-autoscaler/bellows/internal/provider"
-	"github.com/bellows-autoscaler/bellows/internal/provider/hetzner"
 	"github.com/bellows-autoscaler/bellows/internal/provider/machines"
 )
 
@@ -22,11 +21,7 @@ func openProvider(ctx context.Context, s *flags.Settings, workload *rest.Config,
 	case "externalgrpc":
 		return openExternalGRPC(ctx, s, workload, fence)
 	case "hetzner":
-		config, err := hetzner.ReadConfig(s.Provider.Nodes, os.Getenv)
-		if err != nil {
-			return nil, err
-		}
-		return hetzner.New(ctx, config, version(), fence.Check)
+		return openHetzner(ctx, s.Provider, workload, fence)
 	case machines.Served, machines.ClusterAPI, machines.OpenShift:
 		management, err := managementConfig(ctx, s, workload)
 		if err != nil {
