@@ -2,6 +2,7 @@
 package providertest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -170,8 +171,9 @@ func (s suite) stockOut() {
 func (s suite) brokenGroup() {
 	broken, sound := s.AddBrokenGroup("a"), s.AddGroup("b", 1)
 	p := s.Open()
-	if f := s.group(p, broken).Fault; f == nil || f.Reason == "" || f.Message == "" {
-		s.Errorf("the broken group's fault is %+v, want a reason and a message", f)
+	g := s.group(p, broken)
+	if f := cmp.Or(g.Fault, g.NoGrow); f == nil || f.Reason == "" || f.Message == "" {
+		s.Errorf("the broken group's Fault or NoGrow is %+v, want a reason and a message", f)
 	}
 	if err := p.Resize(s.Context(), broken, 0, 1); err == nil || Kind(err) == cluster.Unclear {
 		s.Errorf("Resize of the broken group: %v, want a definite failure", err)
@@ -220,10 +222,16 @@ func (s suite) eventually(what string, condition func() bool) {
 	}
 }
 
-func (s suite) group(p provider.Provider, id string) *cluster.Group {
+func (s suite) fleet(p provider.Provider) *cluster.Fleet {
 	s.Helper()
 	fleet, err := p.Fleet(s.Context())
 	s.must(err)
+	return fleet
+}
+
+func (s suite) group(p provider.Provider, id string) *cluster.Group {
+	s.Helper()
+	fleet := s.fleet(p)
 	i := slices.IndexFunc(fleet.Groups, func(g *cluster.Group) bool { return g.ID == id })
 	if i < 0 {
 		s.Fatalf("the Fleet has no group %s; its warnings: %v", id, fleet.Warnings)
