@@ -93,7 +93,7 @@ func (e *endpoint) credentials() (credentials.TransportCredentials, error) {
 }
 
 // dial connects lazily. gRPC repeats no call that the server may have seen.
-func (e *endpoint) dial() (*grpc.ClientConn, error) {
+func (e *endpoint) dial(more []grpc.DialOption) (*grpc.ClientConn, error) {
 	creds, err := e.credentials()
 	if err != nil {
 		return nil, err
@@ -104,10 +104,12 @@ func (e *endpoint) dial() (*grpc.ClientConn, error) {
 	if !e.isSocket() {
 		target = (&url.URL{Scheme: "dns", Path: "/" + e.Address}).String()
 	}
-	return grpc.NewClient(target,
+	options := []grpc.DialOption{
 		grpc.WithTransportCredentials(creds), grpc.WithDisableRetry(), grpc.WithDisableServiceConfig(),
 		grpc.WithConnectParams(grpc.ConnectParams{Backoff: reconnect, MinConnectTimeout: 20 * time.Second}),
-		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(mostReplyBytes)), grpc.WithUnaryInterceptor(e.call))
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(mostReplyBytes)), grpc.WithUnaryInterceptor(e.call),
+	}
+	return grpc.NewClient(target, append(options, more...)...)
 }
 
 // call gives every call its deadline, and makes every error a *cluster.Failure.

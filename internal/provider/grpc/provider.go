@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"google.golang.org/grpc"
 	"google.golang.org/protobuf/types/known/emptypb"
 	corev1 "k8s.io/api/core/v1"
 
@@ -38,6 +39,8 @@ type Config struct {
 	MayWrite func() error
 	// EachNode visits the cluster's nodes. Only writes call it.
 	EachNode func(context.Context, func(*corev1.Node)) error
+	// DialOptions come after those that File leads to.
+	DialOptions []grpc.DialOption
 }
 
 // Provider is a provider.Provider whose groups are a server's.
@@ -47,8 +50,9 @@ type Provider struct {
 	warnings []cluster.Finding
 	now      func() time.Time
 
-	// reading is held for a whole read of the Fleet, and guards these two.
-	reading  sync.Mutex
+	// reading is a semaphore that is held from a Refresh to the last read after it, since real servers empty their
+	// cache in Refresh. It guards the two fields below it.
+	reading  chan struct{}
 	details  map[string]details
 	gpuLabel *string
 
@@ -68,12 +72,15 @@ func New(ctx context.Context, c Config) (*Provider, error) {
 	if err != nil {
 		return nil, fmt.Errorf("--cloud-config %s: %w", c.File, err)
 	}
-	conn, err := e.dial()
+	conn, err := e.dial(c.DialOptions)
 	if err != nil {
 		return nil, fmt.Errorf("--cloud-config %s: %w", c.File, err)
 	}
 	context.AfterFunc(ctx, func() { _ = conn.Close() })
-	p := &Provider{config: c, server: wire.NewCloudProviderClient(conn), now: time.Now, fleet: new(cluster.Fleet), ledgers: map[string]*ledger{}}
+	p := &Provider{
+		config: c, server: wire.NewCloudProviderClient(conn), now: time.Now, reading: make(chan struct{}, 1),
+		fleet: new(cluster.Fleet), ledgers: map[string]*ledger{},
+	}
 	if e.Cert == "" && e.CACert+e.Key != "" {
 		p.warnings = []cluster.Finding{{
 			Reason: ReasonPlaintext, Message: "--cloud-config has no cert, so calls to " + e.Address + " are not encrypted",
@@ -107,8 +114,12 @@ func (p *Provider) cached() (_ *cluster.Fleet, fresh bool) {
 
 // Fleet reads the server, unless it has done so lately and nothing has been written since.
 func (p *Provider) Fleet(ctx context.Context) (*cluster.Fleet, error) {
-	p.reading.Lock()
-	defer p.reading.Unlock()
+	select {
+	case p.reading <- struct{}{}:
+		defer func() { <-p.reading }()
+	case <-ctx.Done():
+		return nil, refuse(cluster.Retry, "waiting for an earlier read of the server: %v", ctx.Err())
+	}
 	last, fresh := p.cached()
 	if fresh {
 		return last, nil

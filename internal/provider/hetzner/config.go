@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"net/http"
 	"net/url"
 	"os"
@@ -38,7 +39,9 @@ type Config struct {
 	pools         []*pool
 	warnings      []cluster.Finding
 
-	transport http.RoundTripper
+	// Transport carries the requests, and Random draws the ends of servers' names. ReadConfig sets both.
+	Transport http.RoundTripper
+	Random    func() int64
 	// second is the unit of all polling and waiting.
 	second time.Duration
 }
@@ -83,7 +86,7 @@ func ReadConfig(nodes []string, getenv func(string) string) (*Config, error) {
 	c := &Config{
 		token: env("HCLOUD_TOKEN"), endpoint: cmp.Or(env("HCLOUD_ENDPOINT"), hcloud.Endpoint),
 		network: env("HCLOUD_NETWORK"), firewall: env("HCLOUD_FIREWALL"), sshKey: env("HCLOUD_SSH_KEY"),
-		transport: http.DefaultTransport, second: time.Second,
+		Transport: http.DefaultTransport, Random: rand.Int64, second: time.Second,
 	}
 	if err := c.readVariables(env); err != nil {
 		return nil, err

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"math/rand/v2"
 	"net"
 	"slices"
 	"strconv"
@@ -105,9 +104,9 @@ func invalidLabel(set map[string]string) (key string, found bool) {
 }
 
 // newName returns a server name of cluster-autoscaler's form that fits the hostname label.
-func (p *pool) newName() string {
+func (p *pool) newName(random int64) string {
 	const room = validation.LabelValueMaxLength - len("-0123456789abcdef")
-	return fmt.Sprintf("%s-%x", strings.TrimRight(p.name[:min(len(p.name), room)], ".-"), rand.Int64())
+	return fmt.Sprintf("%s-%x", strings.TrimRight(p.name[:min(len(p.name), room)], ".-"), random)
 }
 
 func (p *pool) image(a hcloud.Architecture) reference {

@@ -69,7 +69,7 @@ type feed struct {
 func New(ctx context.Context, c *Config, version string, mayWrite func() error) (*Provider, error) {
 	metrics := prometheus.NewRegistry()
 	p := &Provider{
-		Config: c, Collector: metrics, life: ctx, gate: &gate{next: c.transport, mayWrite: mayWrite},
+		Config: c, Collector: metrics, life: ctx, gate: &gate{next: c.Transport, mayWrite: mayWrite},
 		changed: make(chan struct{}, 1), writers: make(chan struct{}, parallelWrites), turn: make(chan struct{}, 1),
 		shortages: map[string]*shortage{}, servers: map[int64]server{}, orders: map[string]*order{},
 	}

@@ -79,7 +79,7 @@ func (p *Provider) place(r *recipe, from, to int) (orders []*order, err error) {
 		return nil, refusal(cluster.Other, "pool %s has a maximum of %d", r.name, r.max)
 	}
 	for range to - from {
-		orders = append(orders, p.start(r, r.newName(), p.create))
+		orders = append(orders, p.start(r, r.newName(p.Random()), p.create))
 	}
 	return orders, nil
 }

@@ -71,7 +71,7 @@ func (r *rig) tryOpen(pools ...string) error {
 	if err != nil {
 		return err
 	}
-	c.transport = r.Cloud
+	c.Transport = r.Cloud
 	ctx, stop := context.WithCancel(r.Context())
 	r.stop = stop
 	r.p, err = New(ctx, c, "test", func() error { return r.fenced })

@@ -72,11 +72,16 @@ type Server struct {
 	faults map[string]func(serve func() error) error
 }
 
+// New returns a server that does not listen. Serve it with [Server.Interceptor].
+func New(opts Options) *Server {
+	return &Server{opts: opts, groups: map[string]*Group{}, faults: map[string]func(func() error) error{}}
+}
+
 // Start serves with mutual TLS until the test ends.
 func Start(t testing.TB, opts Options) *Server {
 	t.Helper()
-	s := &Server{opts: opts, groups: map[string]*Group{}, faults: map[string]func(func() error) error{}}
-	s.Config = Serve(t, func(server *grpc.Server) { wire.RegisterCloudProviderServer(server, s) }, grpc.UnaryInterceptor(s.intercept)).Config
+	s := New(opts)
+	s.Config = Serve(t, func(server *grpc.Server) { wire.RegisterCloudProviderServer(server, s) }, grpc.UnaryInterceptor(s.Interceptor)).Config
 	return s
 }
 
@@ -142,8 +147,8 @@ func (s *Server) Writes() []string {
 	return slices.Clone(s.writes)
 }
 
-// intercept holds the lock for the handlers, and refuses a group that does not exist.
-func (s *Server) intercept(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (reply any, _ error) {
+// Interceptor holds the lock for the handlers, and refuses a group that does not exist.
+func (s *Server) Interceptor(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (reply any, _ error) {
 	serve := func() (err error) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
