@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net/http"
 	"regexp"
 	"strconv"
 	"strings"
@@ -18,6 +19,11 @@ type Config struct {
 	UserAgent   string
 	// MayWrite is asked just before each write is sent, retries included.
 	MayWrite func() error
+
+	// Client, if set, carries the requests and must sign them; no credentials are looked for.
+	Client *http.Client
+	// Random, if set, makes the n characters that end a new machine's name.
+	Random func(n int) string
 }
 
 // place is a zone of a project.

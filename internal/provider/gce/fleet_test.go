@@ -163,10 +163,10 @@ func TestStartsQuicklyWithManyGroups(t *testing.T) {
 		}
 		last = r.join(g)
 	}
-	opened := r.open()
+	r.config.Client = &http.Client{Transport: slowLink{r.Cloud}}
 	synctest.Test(t, func(t *testing.T) {
 		r.t = t
-		p, err := newProvider(t.Context(), &r.config, opened.selection, opened.config, &http.Client{Transport: slowLink{r.Cloud}})
+		p, err := New(t.Context(), r.config)
 		r.must(err)
 		p.Nodes = r.nodes
 		start := time.Now()
@@ -181,7 +181,7 @@ func TestStartsQuicklyWithManyGroups(t *testing.T) {
 			t.Errorf("the next poll made %d calls after %s, want one for each zone after %s", r.Calls("")-all, time.Since(start), usualPace.idle)
 		}
 
-		p, err = newProvider(t.Context(), &r.config, opened.selection, opened.config, &http.Client{Transport: slowLink{r.Cloud}})
+		p, err = New(t.Context(), r.config)
 		r.must(err)
 		p.Nodes, start = r.nodes, time.Now()
 		r.must(p.Resize(t.Context(), last, 0, 1))

@@ -5,12 +5,12 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"net/http"
 	"slices"
 	"sync"
 	"time"
 
 	"google.golang.org/api/compute/v1"
+	"k8s.io/apimachinery/pkg/util/rand"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 )
@@ -40,9 +40,11 @@ type Provider struct {
 	api      *api
 	mayWrite func() error
 	pace     pace
+	random   func(n int) string
 
-	// reading is held for the whole of a refresh, and guards what only a refresh touches.
-	reading      sync.Mutex
+	// reading is held for the whole of a refresh, and guards what only a refresh touches. It is a channel so that a
+	// caller who waits for it can give up.
+	reading      chan struct{}
 	home         []place // where prefixes are looked for
 	survey       cached[[]*manager]
 	templates    shelf[string, *template]
@@ -73,20 +75,24 @@ func New(ctx context.Context, c Config) (*Provider, error) {
 	if zone := config.Global.LocalZone; validRegion.MatchString(zone) && !c.Regional && len(s.prefixes) > 0 {
 		return nil, fmt.Errorf("--cloud-config: local-zone %s is a region: name a zone, or give --regional", zone)
 	}
-	client, err := authorized(ctx, config)
-	if err != nil {
-		return nil, err
+	client := c.Client
+	if client == nil {
+		client, err = authorized(ctx, config)
+		if err != nil {
+			return nil, err
+		}
 	}
-	return newProvider(ctx, &c, s, config, client)
-}
-
-func newProvider(ctx context.Context, c *Config, s selection, config *cloudConfig, client *http.Client) (*Provider, error) {
 	api, err := newAPI(ctx, client, config.Global.APIEndpoint, c.UserAgent)
 	if err != nil {
 		return nil, fmt.Errorf("setting up the Compute client: %w", err)
 	}
+	random := c.Random
+	if random == nil {
+		random = rand.String
+	}
 	return &Provider{
 		Nodes: NodesOf(nil), selection: s, config: config, api: api, mayWrite: c.MayWrite, pace: usualPace,
+		random: random, reading: make(chan struct{}, 1),
 		templates: shelf[string, *template]{}, machineTypes: shelf[ref, *compute.MachineType]{},
 		written: map[ref]bool{}, grown: map[ref]bool{}, unseen: map[ref][]change{},
 	}, nil
@@ -94,8 +100,12 @@ func newProvider(ctx context.Context, c *Config, s selection, config *cloudConfi
 
 // Fleet reads the groups again if that is due, or one has been written to.
 func (p *Provider) Fleet(ctx context.Context) (*cluster.Fleet, error) {
-	p.reading.Lock()
-	defer p.reading.Unlock()
+	select {
+	case p.reading <- struct{}{}:
+		defer func() { <-p.reading }()
+	case <-ctx.Done():
+		return nil, &cluster.Failure{Kind: cluster.Retry, Message: "reading the groups: " + ctx.Err().Error()}
+	}
 	p.mu.Lock()
 	if len(p.written) == 0 && time.Now().Before(p.due) {
 		defer p.mu.Unlock()

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"google.golang.org/api/compute/v1"
-	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/uuid"
 
@@ -71,7 +70,7 @@ func (p *Provider) Resize(ctx context.Context, id string, from, to int) error {
 	case target != from:
 		return &cluster.Failure{Kind: cluster.Retry, Message: fmt.Sprintf("the target of %s is now %d, not %d", m.name, target, from)}
 	case to >= from:
-		return p.create(ctx, m, newNames(baseName(live), to-from, members))
+		return p.create(ctx, m, p.newNames(baseName(live), to-from, members))
 	case to < alive(instances):
 		return &cluster.Failure{Kind: cluster.Other, Message: fmt.Sprintf(
 			"%s has %d machines, and a target of %d would let Compute Engine choose which to delete", m.name, alive(instances), to)}
@@ -81,13 +80,13 @@ func (p *Provider) Resize(ctx context.Context, id string, from, to int) error {
 	}))
 }
 
-func newNames(base string, n int, members []member) (names []string) {
+func (p *Provider) newNames(base string, n int, members []member) (names []string) {
 	taken := sets.New[string]()
 	for _, vm := range members {
 		taken.Insert(vm.Hostname)
 	}
 	for len(names) < n {
-		if name := base + "-" + rand.String(4); !taken.Has(name) {
+		if name := base + "-" + p.random(4); !taken.Has(name) {
 			taken.Insert(name)
 			names = append(names, name)
 		}
