@@ -87,6 +87,9 @@ func (w *digester) digest(c *Class) digest {
 		w.resources(c.Containers.Requests)
 		w.resources(c.Containers.Unsized)
 	}
+	w.resources(c.Overhead)
+	w.strings(c.OtherOwners...)
+	w.flags(c.HasClaims)
 	w.strings(c.Claims...)
 	w.strings(c.Features...)
 	w.strings(c.Gang)

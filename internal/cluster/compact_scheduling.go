@@ -71,6 +71,22 @@ func gangOf(spec *corev1.PodSpec) string {
 	return ptr.Deref(spec.SchedulingGroup.PodGroupName, "")
 }
 
+func otherOwners(o *corev1.Pod) (kinds []string) {
+	for i := range o.OwnerReferences {
+		if ref := &o.OwnerReferences[i]; !ptr.Deref(ref.Controller, false) {
+			kinds = append(kinds, ref.Kind)
+		}
+	}
+	return kinds
+}
+
+// OwnedBy reports whether any owner of the pods, their controller or another, is of one of these kinds.
+func (c *Class) OwnedBy(kinds ...string) bool {
+	return slices.ContainsFunc(kinds, func(kind string) bool {
+		return kind == c.Owner.Kind && kind != "" || slices.Contains(c.OtherOwners, kind)
+	})
+}
+
 // Size is a pod's size as in Class.
 type Size struct{ Requests, Unsized Resources }
 

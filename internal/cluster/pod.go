@@ -45,6 +45,8 @@ type Class struct {
 	Namespace string
 	Labels    labels.Set
 	Owner     Owner // the controller; zero without one
+	// OtherOwners are the kinds of its owners that are not its controller.
+	OtherOwners []string
 
 	Scheduler    string
 	Priority     int32
@@ -66,6 +68,9 @@ type Class struct {
 	Unsized Resources
 	// Containers is the size of a pod with pod-level resources, without them. It is nil for any other pod.
 	Containers *Size
+	Overhead   Resources // the part of Requests that its RuntimeClass adds
+	// HasClaims is set if its spec lists a ResourceClaim, even one that turned out not to be needed.
+	HasClaims bool
 
 	Daemon       bool // owned by a DaemonSet, or annotated as if it were
 	Mirror       bool
