@@ -23,6 +23,9 @@ type Group struct {
 	// being deleted.
 	Target    int
 	Instances []Instance
+	// Owner, if set, is the Instance.Owner of every machine that the group has or will make. It tells whose a group is
+	// even while it is empty.
+	Owner string `json:",omitempty"`
 
 	// Template is the provider's idea of a new node, with any static pods in Pods. It is nil where there is none.
 	Template *Node
