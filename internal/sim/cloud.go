@@ -40,6 +40,7 @@ type group struct {
 // machine is one that was asked for. It is real, and paid for, only once it is made.
 type machine struct {
 	name    string
+	id      string // its provider ID
 	group   *group
 	spec    *Group // as defined when it was made; nil until then
 	state   cluster.InstanceState
@@ -55,16 +56,24 @@ func (s *Simulation) addGroup(spec *Group) {
 	g := &group{boots: s.random("boot " + spec.Name), totals: GroupTotals{Name: spec.Name}}
 	g.define(spec)
 	s.groups = append(s.groups, g)
-	if spec.replayed != nil {
+}
+
+// populate gives a group the machines that it starts with.
+func (s *Simulation) populate(g *group) {
+	if g.replayed != nil {
 		s.adoptNodes(g)
 	}
-	for range spec.size() {
-		m := s.order(g)
-		m.created = Epoch.Add(-openingAge)
-		s.make(m)
-		s.register(m)
-		s.setReady(m, true)
+	for range g.size() {
+		s.backdate(s.order(g))
 	}
+}
+
+// backdate makes a machine one that has long been a ready node.
+func (s *Simulation) backdate(m *machine) {
+	m.created = Epoch.Add(-openingAge)
+	s.make(m)
+	s.register(m)
+	s.setReady(m, true)
 }
 
 func (g *group) define(spec *Group) {
@@ -160,7 +169,7 @@ func (g *group) report() *cluster.Group {
 		}
 		instance := cluster.Instance{ID: m.name, State: m.state, Created: m.created, Owner: owner}
 		if m.spec != nil {
-			instance.ProviderID, instance.Hostname = idPrefix+m.name, m.name
+			instance.ProviderID, instance.Hostname = m.id, m.name
 		}
 		if m.state == cluster.Failed {
 			instance.Failure = g.stockOut()
@@ -224,7 +233,12 @@ func (s *Simulation) order(g *group) *machine {
 	for g.named++; s.machines[machineName(g.Name, g.named)] != nil; {
 		g.named++
 	}
-	m := &machine{name: machineName(g.Name, g.named), group: g, state: cluster.Creating, created: s.now()}
+	return s.enlist(g, machineName(g.Name, g.named))
+}
+
+// enlist puts a machine on the cloud's books.
+func (s *Simulation) enlist(g *group, name string) *machine {
+	m := &machine{name: name, id: idPrefix + name, group: g, state: cluster.Creating, created: s.now()}
 	g.machines = append(g.machines, m)
 	s.machines[m.name] = m
 	return m

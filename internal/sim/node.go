@@ -65,7 +65,8 @@ func (s *Simulation) register(m *machine) {
 			n.Status.Capacity[name] = q
 		}
 	}
-	if n.Spec.ProviderID = idPrefix + m.name; joins.ProviderID != "" {
+	n.Spec.ProviderID = m.id
+	if joins.ProviderID != "" {
 		n.Spec.ProviderID = joins.ProviderID + m.name
 	}
 	if s.warm {

@@ -126,7 +126,7 @@ func (r replay) node(n *cluster.Node) *corev1.Node {
 // adoptNodes gives a replayed group the machines that it had.
 func (s *Simulation) adoptNodes(g *group) {
 	for i, n := range g.replayed.nodes {
-		m := &machine{name: n.Name, group: g, created: n.CreationTimestamp.Time, spec: g.Group, price: g.replayed.prices[i]}
+		m := &machine{name: n.Name, id: n.Spec.ProviderID, group: g, created: n.CreationTimestamp.Time, spec: g.Group, price: g.replayed.prices[i]}
 		m.down = n.Status.Conditions[0].Status != corev1.ConditionTrue
 		g.machines, s.machines[m.name] = append(g.machines, m), m
 		s.putNode(n.DeepCopy())

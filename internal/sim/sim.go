@@ -56,6 +56,16 @@ type Simulation struct {
 // New sets up a scenario's opening state, with the controller about to start. A policy in the options replaces the
 // scenario's.
 func New(scenario *Scenario, options *control.Options, seed uint64) *Simulation {
+	s := withoutMachines(scenario, options, seed)
+	for _, g := range s.groups {
+		s.populate(g)
+	}
+	s.open()
+	return s
+}
+
+// withoutMachines returns a Simulation that has only its groups.
+func withoutMachines(scenario *Scenario, options *control.Options, seed uint64) *Simulation {
 	if options.Policy == nil && scenario.Policy.Policy != nil {
 		options = new(*options)
 		options.Policy = scenario.Policy.Policy
@@ -77,6 +87,12 @@ func New(scenario *Scenario, options *control.Options, seed uint64) *Simulation 
 	for i := range scenario.Groups {
 		s.addGroup(&scenario.Groups[i])
 	}
+	return s
+}
+
+// open puts the opening workloads on the opening machines, and queues the events.
+func (s *Simulation) open() {
+	scenario := s.scenario
 	s.publishPriorities()
 	for i := range scenario.Workloads {
 		s.addWorkload(&scenario.Workloads[i])
@@ -91,7 +107,6 @@ func New(scenario *Scenario, options *control.Options, seed uint64) *Simulation 
 	}
 	s.after(0, s.start)
 	s.after(0, s.sample)
-	return s
 }
 
 // Run plays the scenario to its end.
