@@ -261,7 +261,7 @@ func (m *mover) note(r *policy.Rule, p policy.Placed, why *refusal) {
 
 // try makes a move on the board if it helps.
 func (m *mover) try(r *policy.Rule, p policy.Placed) *refusal {
-	if m.budget <= 0 && !p.Finished() {
+	if m.budget <= 0 && (!p.Finished() || r.NodeFit) {
 		return &refusal{Finding: outOfTime()}
 	}
 	move := Move{Pod: p.Pod, From: p.Node, Reason: r.Name, Profile: r.Profile, Message: r.Describe(p), Rule: r.ID}

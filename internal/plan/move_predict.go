@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/fit"
 	"github.com/bellows-autoscaler/bellows/internal/policy"
 )
@@ -19,6 +20,14 @@ const (
 // relocate takes a pod off the board and puts its successor where the scheduler would, if the move helps whichever
 // way ties are broken. It returns the nodes that the scheduler may choose: none for a pod that needs no place.
 func (m *mover) relocate(r *policy.Rule, p policy.Placed) ([]fit.NodeID, *refusal) {
+	if p.Finished() || p.Owner.Kind == "" || p.Daemon { // the scheduler will not be asked
+		mark := m.Mark()
+		why := m.nodeFit(r, p, m.Evict(p.Pod, p.At), nil)
+		m.Undo(mark)
+		if why != nil {
+			return nil, why
+		}
+	}
 	switch {
 	case p.Finished():
 		return nil, nil
@@ -49,8 +58,26 @@ func (m *mover) relocate(r *policy.Rule, p policy.Placed) ([]fit.NodeID, *refusa
 		}
 		all = append(all, likely...)
 	}
+	if why := m.nodeFit(r, p, l.Successor, all); why != nil {
+		m.Undo(mark)
+		return nil, why
+	}
 	l.Land(all[0])
 	return all, nil
+}
+
+// nodeFit refuses a pod if its rule demands another node for it and there is none. The pod is off its node, and the
+// likely nodes are known to take its replacement.
+func (m *mover) nodeFit(r *policy.Rule, p policy.Placed, replacement *cluster.Pod, likely []fit.NodeID) *refusal {
+	for _, demand := range r.NodeFits() {
+		other := func(id fit.NodeID) bool { return id != p.At && demand.Test(id) }
+		// A DaemonSet pod is tied to its node by an affinity that its Class leaves out.
+		if p.Daemon || !slices.ContainsFunc(likely, other) && !m.exists(replacement, other) {
+			why := finding(ReasonNoPlace, "%s evicts only a pod that fits another node of the policy's, and there is none", demand.By)
+			return &refusal{Finding: fixed(why, "make room on another node that suits it")}
+		}
+	}
+	return nil
 }
 
 // end takes off the board a pod that has no successor, so that its budgets do not recover.
@@ -107,7 +134,7 @@ func (m *mover) verdict(r *policy.Rule, l *policy.Lifted, likely []fit.NodeID) *
 			continue
 		}
 		if r.Aim <= policy.HardSpread && other.Aim > r.Aim {
-			if trade = trade || !m.exists(l, func(id fit.NodeID) bool { return m.lessens(r, l, id) && worsens(r, l, id) == nil }); trade {
+			if trade = trade || !m.exists(l.Successor, func(id fit.NodeID) bool { return m.lessens(r, l, id) && worsens(r, l, id) == nil }); trade {
 				continue
 			}
 		}
@@ -135,10 +162,10 @@ func against(r *policy.Rule, l *policy.Lifted, id fit.NodeID) string {
 	return string(r.Name) + " of profile " + r.Profile
 }
 
-// exists reports whether a node that passes the test could take the successor.
-func (m *mover) exists(l *policy.Lifted, test func(fit.NodeID) bool) bool {
+// exists reports whether a node that passes the test could take the pod.
+func (m *mover) exists(p *cluster.Pod, test func(fit.NodeID) bool) bool {
 	for id := range m.judge.Targets.All {
-		if m.budget--; test(id) && m.Fits(l.Successor, id) {
+		if m.budget--; test(id) && m.Fits(p, id) {
 			return true
 		}
 	}
@@ -147,7 +174,7 @@ func (m *mover) exists(l *policy.Lifted, test func(fit.NodeID) bool) bool {
 
 // noGain tells a cluster that has no better place from a scheduler that would not choose it.
 func (m *mover) noGain(r *policy.Rule, l *policy.Lifted, chosen fit.NodeID) *refusal {
-	if !m.exists(l, func(id fit.NodeID) bool { return m.lessens(r, l, id) }) {
+	if !m.exists(l.Successor, func(id fit.NodeID) bool { return m.lessens(r, l, id) }) {
 		why := fixed(finding(ReasonNoBetterPlace, "no node that can take it would be any better"), "make room on a node that suits it")
 		if r.Name == policy.ReasonLowUtilization {
 			why = fixed(finding(ReasonNoBetterPlace, "no under-used node can take it and stay within the target"), "raise targetThresholds, or add a larger node")

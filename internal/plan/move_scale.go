@@ -26,9 +26,23 @@ func (s *shrinkage) packs(n *node, held contents) bool {
 	}
 	return slices.ContainsFunc(s.enforcer.Rules, func(r *policy.Rule) bool {
 		return r.Aim == policy.Pack && !slices.ContainsFunc(held.movable, func(p *cluster.Pod) bool {
-			return r.Gravity(policy.Placed{Pod: p, At: n.id}) == 0 || !r.Covers(p.Class) || r.Protection(p) != nil
+			return r.Gravity(policy.Placed{Pod: p, At: n.id}) == 0 || !r.Covers(p.Class) || r.Protection(p) != nil ||
+				!s.fitsDestination(r, p, n)
 		})
 	})
+}
+
+// fitsDestination applies the evictor's nodeSelector, which a drain knows nothing of.
+func (s *shrinkage) fitsDestination(r *policy.Rule, p *cluster.Pod, from *node) bool {
+	if r.Destinations == nil {
+		return true
+	}
+	for id := range s.open.All {
+		if id != from.id && r.Destinations.Matches(s.Node(id).Labels) && s.Fits(standIn(p.Class), id) {
+			return true
+		}
+	}
+	return false
 }
 
 func rulesUpTo(j *policy.Judge, aim policy.Aim) []*policy.Rule {

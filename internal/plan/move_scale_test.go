@@ -7,6 +7,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	ct "github.com/bellows-autoscaler/bellows/internal/cluster/clustertest"
@@ -158,6 +159,12 @@ func TestHighUtilizationEmptiesWholeNodesEvenWhenAllAreUnderused(t *testing.T) {
 	p := w.deschedule(rule)
 	wantMoves(t, p)
 	wantLeft(t, p, plan.ReasonWouldNotHelp, "bellows run")
+
+	evictor := &rule.Profiles[0].Evictor
+	evictor.NodeFit, evictor.Destinations = true, labels.SelectorFromSet(labels.Set{"pool": "absent"})
+	if gone := removed(w.run(rule)); len(gone) != 0 {
+		t.Errorf("removes %v, though nodeFit allows their pods no other node", gone)
+	}
 }
 
 // One node in fifty has a new taint, one in twenty is empty, and one pod in a hundred keeps restarting or is too old.

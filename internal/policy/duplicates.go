@@ -20,7 +20,7 @@ func (j *Judge) duplicates(a Duplicates) *Rule {
 	return &Rule{
 		Aim: Balance,
 		concerns: func(c *cluster.Class) bool {
-			return c.Owner.Kind != "" && !c.Daemon && !slices.Contains(a.ExcludeOwnerKinds, c.Owner.Kind)
+			return c.Owner.Kind != "" && !c.Daemon && !c.OwnedBy(a.ExcludeOwnerKinds...)
 		},
 		Gravity: func(p Placed) int {
 			n := j.duplicatesOn(p.Class, p.At)

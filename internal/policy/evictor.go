@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	volumehelpers "k8s.io/component-helpers/storage/volume"
+	"k8s.io/utils/ptr"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 )
@@ -51,7 +52,16 @@ func matches(s labels.Selector, set labels.Set) bool { return s == nil || s.Matc
 // all of them, so that each violation is seen and gets its verdict.
 func (e evictor) covers(c *cluster.Class) bool {
 	return (c.Marks.Has(cluster.Evictable) || matches(e.Labels, c.Labels)) &&
-		(e.inTheDark() || e.notDumped(c.Namespace) || matches(e.NamespaceLabels, e.judge.Snapshot.Namespaces[c.Namespace]))
+		(e.inTheDark() || e.notDumped(c.Namespace) || e.selectsNamespace(c.Namespace))
+}
+
+// selectsNamespace leaves out a namespace that has not been seen yet, even under a selector such as "!frozen".
+func (e evictor) selectsNamespace(name string) bool {
+	if e.NamespaceLabels == nil || e.NamespaceLabels.Empty() {
+		return true
+	}
+	set, found := e.judge.Snapshot.Namespaces[name]
+	return found && e.NamespaceLabels.Matches(set)
 }
 
 func (e evictor) inTheDark() bool {
@@ -107,9 +117,11 @@ func (e evictor) byDefault(p *cluster.Pod) *cluster.Finding {
 		return protected("it has no controller, so nothing would replace it", "annotate it with descheduler.alpha.kubernetes.io/evict")
 	case p.Owner.Kind == "" && !e.EvictFailedBare:
 		return protected("it has no controller", disable+"FailedBarePods")
+	case p.Oversized && p.Finished(): // the fit engine refuses one that runs
+		return protected("its spec is too large to be checked for volumes and claims", "")
 	case !e.EvictLocalStorage && p.Marks.Has(cluster.Scratch):
 		return protected("it has an emptyDir or hostPath volume", disable+"PodsWithLocalStorage")
-	case !e.EvictDaemonSets && p.Daemon:
+	case !e.EvictDaemonSets && (p.Daemon || p.OwnedBy("DaemonSet")):
 		return protected("it is a DaemonSet pod", disable+"DaemonSetPods")
 	}
 	return nil
@@ -127,17 +139,20 @@ func (e evictor) byChoice(p *cluster.Pod) *cluster.Finding {
 		return protected("it may have no PodDisruptionBudget, and those cannot be read", "grant list and watch on poddisruptionbudgets")
 	case e.ProtectWithoutBudget && len(s.BudgetsOf(p.Class)) == 0:
 		return protected("it has no PodDisruptionBudget", "give it one, or "+drop+"PodsWithoutPDB")
-	case e.ProtectResourceClaims && len(p.Claims) > 0:
+	case e.ProtectResourceClaims && p.HasClaims:
 		return protected("it has a ResourceClaim", drop+"PodsWithResourceClaims")
 	case e.MinReplicas > 0 && p.Owner.Kind != "" && len(e.judge.Family(p.Owner)) < e.MinReplicas:
 		return protected(fmt.Sprintf("its %s has fewer than %d pods", p.Owner, e.MinReplicas), "lower minReplicas")
+	case e.MinReplicas > 1 && p.Owner.Kind == "" && len(p.OtherOwners) > 0:
+		return protected("its owner is not its controller, so its replicas cannot be counted", "lower minReplicas")
 	case e.MinPodAge > 0 && !p.Status.Started.OlderThan(e.MinPodAge, e.judge.Now):
 		return &cluster.Finding{Reason: ReasonTooNew, Message: fmt.Sprintf("it has not run for %s yet", e.MinPodAge), Fix: "lower minPodAge"}
 	}
 	return nil
 }
 
-// hasProtectedClaim takes a claim whose class is unknown for a protected one.
+// hasProtectedClaim takes a claim whose class is unknown for a protected one. The old annotation can name another
+// class than the spec, and either protects.
 func (e evictor) hasProtectedClaim(p *cluster.Pod) bool {
 	for i := range p.Disks {
 		source := p.Disks[i].PersistentVolumeClaim
@@ -148,7 +163,9 @@ func (e evictor) hasProtectedClaim(p *cluster.Pod) bool {
 		if claim == nil || len(e.StorageClasses) == 0 {
 			return true
 		}
-		if class := volumehelpers.GetPersistentVolumeClaimClass(claim); class == "" || slices.Contains(e.StorageClasses, class) {
+		class := ptr.Deref(claim.Spec.StorageClassName, "")
+		if class == "" || slices.Contains(e.StorageClasses, class) ||
+			slices.Contains(e.StorageClasses, volumehelpers.GetPersistentVolumeClaimClass(claim)) {
 			return true
 		}
 	}

@@ -109,6 +109,8 @@ type Rule struct {
 	harm func(p *cluster.Pod, on fit.NodeID) float64
 	// wants, unless nil, narrows the destinations beyond those with less harm.
 	wants func(p *cluster.Pod, on fit.NodeID) bool
+	// needsOne, unless nil, is a test that some other node must pass while it can take the pod.
+	needsOne func(fit.NodeID) bool
 	// shared, unless nil, is equal for pods that make up one violation between them.
 	shared func(Placed) caseKey
 	// order, unless nil, outranks the usual one.
@@ -264,6 +266,26 @@ func (r *Rule) Concerns(c *cluster.Class) bool { return r.concerns == nil || r.c
 // Covers reports whether the rule applies to pods of the class.
 func (r *Rule) Covers(c *cluster.Class) bool {
 	return r.Concerns(c) && r.strategy.Namespaces.Has(c.Namespace) && matches(r.strategy.Labels, c.Labels) && r.covers(c)
+}
+
+// NodeFit is a demand that some node other than a pod's own passes Test and can take the pod. It holds whether or not
+// the pod is replaced, and wherever a replacement would be scheduled.
+type NodeFit struct {
+	// By names the setting that makes the demand.
+	By   string
+	Test func(fit.NodeID) bool
+}
+
+// NodeFits returns the demands of the rule's evictor and of its strategy.
+func (r *Rule) NodeFits() (demands []NodeFit) {
+	if r.NodeFit {
+		allowed := func(id fit.NodeID) bool { return matches(r.Destinations, r.judge.Engine.Node(id).Labels) }
+		demands = append(demands, NodeFit{"nodeFit", allowed})
+	}
+	if r.needsOne != nil {
+		demands = append(demands, NodeFit{string(r.Name), r.needsOne})
+	}
+	return demands
 }
 
 // Shared reports whether the pods of each of the rule's Cases make up one violation between them.

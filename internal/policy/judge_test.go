@@ -32,6 +32,9 @@ func judge(e policy.Evictor, s policy.Strategy, changes ...change) *policy.Judge
 	objects := []runtime.Object{
 		n, p, ct.Budget("shop/guarded", 1), &schedulingv1.PriorityClass{ObjectMeta: ct.Meta("high"), Value: 100},
 		&corev1.PersistentVolumeClaim{ObjectMeta: ct.Meta("shop/data"), Spec: corev1.PersistentVolumeClaimSpec{StorageClassName: new("fast")}},
+		&corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{
+			Namespace: "shop", Name: "old", Annotations: map[string]string{corev1.BetaStorageClassAnnotation: "fast"},
+		}},
 	}
 	snapshot, all := ct.Snapshot(nil, objects...), fit.Set{1}
 	return policy.NewJudge(&policy.Policy{Profiles: []policy.Profile{{Name: "test", Evictor: e, Strategies: []policy.Strategy{s}}}},
@@ -51,6 +54,12 @@ func priority(n int32) change { return func(p *corev1.Pod) { p.Spec.Priority = &
 func bare(p *corev1.Pod)   { p.OwnerReferences = nil }
 func failed(p *corev1.Pod) { p.Status.Phase = corev1.PodFailed }
 
+func alsoOwnedBy(kind string) change {
+	return func(p *corev1.Pod) {
+		p.OwnerReferences = append(p.OwnerReferences, metav1.OwnerReference{Kind: kind, Name: "other"})
+	}
+}
+
 func TestTheEvictorProtects(t *testing.T) {
 	type evictor = policy.Evictor
 	var (
@@ -63,6 +72,12 @@ func TestTheEvictorProtects(t *testing.T) {
 		guarded  = func(p *corev1.Pod) { p.Labels["app"] = "guarded" }
 		device   = func(p *corev1.Pod) { p.Spec.ResourceClaims = []corev1.PodResourceClaim{{Name: "gpu"}} }
 		critical = priority(2_000_000_000)
+		oldClaim = volume(corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "old"}})
+		unneeded = func(p *corev1.Pod) {
+			p.Spec.ResourceClaims[0].ResourceClaimTemplateName = new("gpu")
+			p.Status.ResourceClaimStatuses = []corev1.PodResourceClaimStatus{{Name: "gpu"}}
+		}
+		huge = func(p *corev1.Pod) { p.Spec.Tolerations = make([]corev1.Toleration, cluster.MaxRules+1) }
 	)
 	for _, c := range []struct {
 		name    string
@@ -95,6 +110,11 @@ func TestTheEvictorProtects(t *testing.T) {
 		{"not one with a budget", evictor{ProtectWithoutBudget: true}, []change{guarded}, ""},
 		{"a device", evictor{ProtectResourceClaims: true}, []change{device}, "ResourceClaim"},
 		{"a lone replica", evictor{MinReplicas: 2}, nil, "fewer than 2"},
+		{"a DaemonSet that is not the controller", evictor{}, []change{alsoOwnedBy("DaemonSet")}, "DaemonSet"},
+		{"a claim with no class in its spec", evictor{ProtectClaims: true, StorageClasses: []string{"slow"}}, []change{oldClaim}, "PersistentVolumeClaim"},
+		{"a device that was not needed", evictor{ProtectResourceClaims: true}, []change{device, unneeded}, "ResourceClaim"},
+		{"a device in a spec too large to keep", evictor{ProtectResourceClaims: true}, []change{device, huge, failed}, "too large"},
+		{"a lone replica with no controller", evictor{MinReplicas: 2, EvictFailedBare: true}, []change{bare, alsoOwnedBy("Job"), failed}, "replicas"},
 		{"a young pod", evictor{MinPodAge: 25 * time.Hour}, nil, "has not run"},
 		{"not an old one", evictor{MinPodAge: 24 * time.Hour}, nil, ""},
 	} {
@@ -119,14 +139,19 @@ func names(j *policy.Judge) bool {
 
 func TestSelectorsNarrowAStrategy(t *testing.T) {
 	other := labels.SelectorFromSet(labels.Set{"app": "other"})
+	notFrozen, err := labels.Parse("!frozen")
+	if err != nil {
+		t.Fatal(err)
+	}
 	for name, j := range map[string]*policy.Judge{
 		"include": judge(policy.Evictor{}, policy.Strategy{Args: policy.NodeTaints{}, Namespaces: policy.Namespaces{Include: []string{"other"}}}),
 		"exclude": judge(policy.Evictor{}, policy.Strategy{Args: policy.NodeTaints{}, Namespaces: policy.Namespaces{Exclude: []string{"shop"}}}),
 		"a prefix, even of an included namespace": judge(policy.Evictor{},
 			policy.Strategy{Args: policy.NodeTaints{}, Namespaces: policy.Namespaces{Include: []string{"shop"}, ExcludePrefixes: []string{"sh"}}}),
-		"its labels":           judge(policy.Evictor{}, policy.Strategy{Args: policy.NodeTaints{}, Labels: other}),
-		"the evictor's labels": judge(policy.Evictor{Labels: other}, policy.Strategy{Args: policy.NodeTaints{}}),
-		"namespace labels":     judge(policy.Evictor{NamespaceLabels: other}, policy.Strategy{Args: policy.NodeTaints{}}),
+		"its labels":                         judge(policy.Evictor{}, policy.Strategy{Args: policy.NodeTaints{}, Labels: other}),
+		"the evictor's labels":               judge(policy.Evictor{Labels: other}, policy.Strategy{Args: policy.NodeTaints{}}),
+		"a namespace that has not been seen": judge(policy.Evictor{NamespaceLabels: notFrozen}, policy.Strategy{Args: policy.NodeTaints{}}),
+		"namespace labels":                   judge(policy.Evictor{NamespaceLabels: other}, policy.Strategy{Args: policy.NodeTaints{}}),
 	} {
 		if names(j) {
 			t.Errorf("%s does not leave the pod out", name)
@@ -202,6 +227,41 @@ func TestANamespaceThatADumpLacksIsNotTakenToHaveNoLabels(t *testing.T) {
 		j.Snapshot.Access = map[cluster.Kind]cluster.Access{cluster.Namespaces: cluster.Absent}
 		if why := j.Rules[0].Protection(j.Snapshot.Nodes[0].Pods[0]); !names(j) || why == nil || !strings.Contains(why.Message, "the dump lacks") {
 			t.Errorf("under %q the pod is named: %t, and protected: %+v", selector, names(j), why)
+		}
+	}
+}
+
+func TestOwnerKindsLookAtEveryOwner(t *testing.T) {
+	kinds := []string{"Workflow"}
+	for _, c := range []struct {
+		args policy.Args
+		want bool
+	}{
+		{policy.LifeTime{ExcludeOwnerKinds: kinds}, false},
+		{policy.LifeTime{IncludeOwnerKinds: kinds}, true},
+		{policy.FailedPods{ExcludeOwnerKinds: kinds}, false},
+		{policy.Duplicates{ExcludeOwnerKinds: kinds}, false},
+	} {
+		for kind, want := range map[string]bool{"Workflow": c.want, "Other": !c.want} {
+			j := judge(policy.Evictor{}, policy.Strategy{Args: c.args}, alsoOwnedBy(kind))
+			if got := j.Rules[0].Covers(j.Snapshot.Nodes[0].Pods[0].Class); got != want {
+				t.Errorf("%T%+v covers a pod that a %s also owns: %t", c.args, c.args, kind, got)
+			}
+		}
+	}
+}
+
+func TestOnlyAContainersRequestIsAThresholdingResource(t *testing.T) {
+	high := policy.Strategy{Args: policy.HighUtilization{Thresholds: policy.Thresholds{"cpu": 90}, OnlyThresholding: true}}
+	unsized := func(p *corev1.Pod) { p.Spec.Containers[0].Resources = corev1.ResourceRequirements{} }
+	for name, c := range map[string]change{
+		"overhead": func(p *corev1.Pod) { p.Spec.Overhead = ct.Resources("1", "1Gi") },
+		"pod-level": func(p *corev1.Pod) {
+			p.Spec.Resources = &corev1.ResourceRequirements{Requests: ct.Resources("1", "1Gi")}
+		},
+	} {
+		if names(judge(policy.Evictor{}, high, unsized, c)) || !names(judge(policy.Evictor{}, high, c)) {
+			t.Errorf("%s: the pod must be named only if its container requests CPU", name)
 		}
 	}
 }

@@ -61,7 +61,7 @@ func failedPods(a FailedPods, now time.Time) *Rule {
 	c := containers{init: a.InitContainers}
 	return &Rule{
 		Aim: Restart, finished: true,
-		concerns: func(c *cluster.Class) bool { return !slices.Contains(a.ExcludeOwnerKinds, c.Owner.Kind) },
+		concerns: func(c *cluster.Class) bool { return !c.OwnedBy(a.ExcludeOwnerKinds...) },
 		Gravity: func(p Placed) int {
 			return one(p.Phase == corev1.PodFailed && now.Sub(p.Created) >= a.MinLifetime &&
 				(len(a.Reasons) == 0 || c.hasReason(p, a.Reasons)) && c.exitedWith(p, a.ExitCodes))
@@ -75,8 +75,7 @@ func lifeTime(a LifeTime, now time.Time) *Rule {
 	return &Rule{
 		Aim: Restart, finished: true,
 		concerns: func(c *cluster.Class) bool {
-			return !slices.Contains(a.ExcludeOwnerKinds, c.Owner.Kind) &&
-				(len(a.IncludeOwnerKinds) == 0 || slices.Contains(a.IncludeOwnerKinds, c.Owner.Kind))
+			return !c.OwnedBy(a.ExcludeOwnerKinds...) && (len(a.IncludeOwnerKinds) == 0 || c.OwnedBy(a.IncludeOwnerKinds...))
 		},
 		Gravity: func(p Placed) int {
 			return one((a.Max == nil || !p.Created.IsZero() && now.Sub(p.Created).Truncate(time.Second) > *a.Max) &&

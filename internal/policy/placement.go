@@ -23,7 +23,7 @@ func Draining(n *cluster.Node) *corev1.Taint {
 }
 
 func listed(entries []string, t *corev1.Taint) bool {
-	return slices.Contains(entries, t.Key) || len(entries) > 0 && slices.Contains(entries, t.Key+"="+t.Value)
+	return slices.Contains(entries, t.Key) || len(entries) > 0 && t.Value != "" && slices.Contains(entries, t.Key+"="+t.Value)
 }
 
 // counts leaves out the taints that announce a drain. A cordon counts only where the policy includes it by name.
@@ -96,7 +96,7 @@ func (j *Judge) nodeAffinity(preferred bool) *Rule {
 		return j.preferredNodes()
 	}
 	return &Rule{
-		Aim: Required,
+		Aim: Required, needsOne: j.selects,
 		concerns: func(c *cluster.Class) bool {
 			return nodeAffinityOf(c).RequiredDuringSchedulingIgnoredDuringExecution != nil
 		},

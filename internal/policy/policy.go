@@ -57,10 +57,12 @@ type Profile struct {
 	Strategies []Strategy
 }
 
-// Evictor is the DefaultEvictor. The zero value is its default. There is no nodeFit: every move has a destination.
+// Evictor is the DefaultEvictor. The zero value is its default.
 type Evictor struct {
 	Labels          labels.Selector
 	NamespaceLabels labels.Selector
+	// NodeFit protects a pod that no other node can take, even where the eviction itself is the aim.
+	NodeFit bool
 	// Destinations is nodeSelector, given with nodeFit: a pod moves only if it will land on such a node.
 	Destinations labels.Selector
 	// Pods at or above Priority, or the value of PriorityClass, are protected. At most one of the two is set.

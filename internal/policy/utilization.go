@@ -279,7 +279,7 @@ func (j *Judge) highUtilization(a HighUtilization) *Rule {
 	}
 	r := &Rule{Aim: Pack}
 	r.concerns = func(c *cluster.Class) bool {
-		requested := func(g *gauge) bool { return g.name != corev1.ResourcePods && c.Requests.Get(g.name) > 0 }
+		requested := func(g *gauge) bool { return g.name != corev1.ResourcePods && containersRequest(c, g.name) }
 		return !c.Daemon && !c.Mirror && (!a.OnlyThresholding || slices.ContainsFunc(gs, requested))
 	}
 	r.shared = func(p Placed) caseKey { return caseKey{node: p.At} }
@@ -290,4 +290,13 @@ func (j *Judge) highUtilization(a HighUtilization) *Rule {
 		return slices.ContainsFunc(j.Engine.Pods(on), func(p *cluster.Pod) bool { return !p.Terminating() && r.concerns(p.Class) })
 	}
 	return r
+}
+
+// containersRequest reports whether a container requests the resource. Pod-level requests and overhead do not count.
+func containersRequest(c *cluster.Class, name corev1.ResourceName) bool {
+	requests := c.Requests
+	if c.Containers != nil {
+		requests = c.Containers.Requests
+	}
+	return requests.Get(name) > c.Overhead.Get(name)
 }

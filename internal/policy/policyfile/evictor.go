@@ -52,6 +52,7 @@ func (a *evictorArgs) build(l *loader, path string) policy.Evictor {
 	e.ProtectWithoutBudget, e.MinReplicas, e.MinPodAge = a.IgnoreWithoutBudget, *count(&a.MinReplicas), a.MinPodAge
 	e.Labels = l.selector(path+".labelSelector", a.Labels)
 	e.NamespaceLabels = l.selector(path+".namespaceLabelSelector", a.NamespaceLabels)
+	e.NodeFit = a.NodeFit
 	if a.NodeFit {
 		e.Destinations = l.selectorText(path+".nodeSelector", a.NodeSelector)
 	} else if a.NodeSelector != "" {

@@ -46,7 +46,7 @@ func everything() *policy.Policy {
 		Profiles: []policy.Profile{{
 			Name: "all",
 			Evictor: policy.Evictor{
-				Labels: selector("tier=web"), NamespaceLabels: selector("!frozen"), Destinations: selector("spot=true"),
+				Labels: selector("tier=web"), NamespaceLabels: selector("!frozen"), NodeFit: true, Destinations: selector("spot=true"),
 				PriorityClass: "gold", MinReplicas: 2, MinPodAge: 5 * time.Minute, Mandatory: true,
 				EvictLocalStorage: true, EvictDaemonSets: true, EvictFailedBare: true,
 				ProtectClaims: true, ProtectWithoutBudget: true, ProtectResourceClaims: true, StorageClasses: []string{"local"},
@@ -96,6 +96,7 @@ func TestEveryArgumentInEveryWrapping(t *testing.T) {
 func TestOlderVersionGivesEachStrategyAProfile(t *testing.T) {
 	profile := func(s policy.Strategy, priority *int32) policy.Profile {
 		evictor := policy.Evictor{EvictLocalStorage: true, ProtectClaims: true, Priority: priority}
+		evictor.NodeFit = s.Args.Name() == policy.ReasonTopologySpread
 		return policy.Profile{Name: "strategy-" + string(s.Args.Name()) + "-profile", Evictor: evictor, Strategies: []policy.Strategy{s}}
 	}
 	expect(t, sample("v1alpha1"), &policy.Policy{Limits: policy.Limits{PerNode: new(2)}, Profiles: []policy.Profile{

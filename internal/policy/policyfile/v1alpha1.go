@@ -88,6 +88,8 @@ func (l *loader) v1alpha1() *policy.Policy {
 		}
 		path += ".params"
 		evictor := in.evictor()
+		// The descheduler reads nodeFit for every strategy but this one.
+		evictor.NodeFit = given.Params.NodeFit && policy.Name(name) != policy.ReasonLifeTime
 		threshold{given.Params.Priority, given.Params.PriorityClass}.apply(l, path+".thresholdPriority", &evictor)
 		p.Profiles = append(p.Profiles, policy.Profile{
 			Name: "strategy-" + name + "-profile", Evictor: evictor,
