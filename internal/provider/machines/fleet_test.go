@@ -142,7 +142,10 @@ func TestMachineStates(t *testing.T) {
 func TestShrinkingStopsWhereTheControllerCouldPickAnother(t *testing.T) {
 	const failed = "{phase: Failed, errorMessage: sold out, failureMessage: sold out}"
 	d, c, o := sized(capi, kindDeployment, "d", 1), sized(capi, kindSet, "s", 2), sized(mapi, kindSet, "s", 3)
-	pool := sized(capi, kindPool, "p", 1).with("spec.providerIDList", "['cloud:///a']")
+	poolOf := func(kind string) obj {
+		return sized(capi, kindPool, "p", 1).with("spec.providerIDList", "['cloud:///a']").backedBy(kind)
+	}
+	pool := poolOf("AzureMachinePool")
 	lowered := sized(capi, kindSet, "s", 1).with("metadata.generation", "2")
 	for name, tc := range map[string]struct {
 		objects  []obj
@@ -165,7 +168,14 @@ func TestShrinkingStopsWhereTheControllerCouldPickAnother(t *testing.T) {
 			[]obj{o, o.machine("a").with("status", failed), o.machine("b").with("status", failed), o.machine("c").with("status.errorMessage", "x")},
 			"", []cluster.Reason{ReasonOtherMachineErrored, ReasonOtherMachineErrored, ReasonOtherMachineErrored}},
 		"pool without Machines": {[]obj{pool}, ReasonPoolWithoutMachines, []cluster.Reason{ReasonPoolWithoutMachines}},
-		"pool with Machines":    {[]obj{pool, pool.machine("a")}, "", []cluster.Reason{""}},
+		"pool whose cloud chooses": {[]obj{poolOf("AWSMachinePool"), pool.machine("a")},
+			ReasonPoolIgnoresMarks, []cluster.Reason{ReasonPoolIgnoresMarks}},
+		"pool of another API's kind": {
+			[]obj{poolOf("AzureMachinePool").with("spec.template.spec.infrastructureRef.apiGroup", "example.com"), pool.machine("a")},
+			ReasonPoolIgnoresMarks, []cluster.Reason{ReasonPoolIgnoresMarks}},
+		"failed surge Machine": {[]obj{d, d.set("old", 1, 1), d.set("new", 2, 1), d.set("old", 1, 1).machine("a"),
+			d.set("new", 2, 1).machine("b").with("status", failed)}, ReasonRollout, []cluster.Reason{"", ReasonRollout}},
+		"pool with Machines": {[]obj{pool, pool.machine("a")}, "", []cluster.Reason{""}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			g := onlyGroup(t, tc.objects...)

@@ -29,7 +29,7 @@ type group struct {
 func (g *group) survey() {
 	present := 0
 	for _, m := range g.machines {
-		if m.instance.State != cluster.Deleting {
+		if m.instance.State != cluster.Deleting || g.wentAtTheMark(m) {
 			present++
 		}
 	}
@@ -69,7 +69,7 @@ func (g *group) recorded(m *machine) bool { return m.markedAt != 0 && m.markedAt
 // going reports whether a machine no longer counts in replicas.
 func (g *group) going(m *machine) bool {
 	_, leaving := g.leaving[m.name]
-	return leaving || m.instance.State == cluster.Deleting
+	return leaving || m.instance.State == cluster.Deleting && !g.wentAtTheMark(m)
 }
 
 // halted says why the group's controller would not act on a resize.
@@ -107,21 +107,18 @@ func (g *group) rollout() *cluster.Finding {
 
 // noShrink says why lowering replicas could take a machine other than the marked one, whichever that is.
 func (g *group) noShrink() *cluster.Finding {
-	switch rollout := g.rollout(); {
-	case rollout != nil:
-		return rollout
-	case len(g.bare) > 0 && len(g.machines) == 0:
+	if len(g.bare) > 0 && len(g.machines) == 0 {
 		return g.unnamed()
-	case g.staying != g.target():
+	}
+	return cmp.Or(g.ignoresMarks(), g.rollout(), g.unsettled())
+}
+
+func (g *group) unsettled() *cluster.Finding {
+	if g.staying != g.target() {
 		return finding(ReasonReplicasUnsettled, "wait for its controller, or see what holds it up: "+g.kubectl("describe"),
 			"%s has replicas %d but a machine count of %d, so lowering replicas may not remove the chosen one", g.key, g.target(), g.staying)
 	}
 	return nil
-}
-
-func (g *group) unnamed() *cluster.Finding {
-	return finding(ReasonPoolWithoutMachines, "use a MachineDeployment, or an infrastructure provider that makes Machines for its pools",
-		"%s has members with no Machine to mark, so lowering replicas could remove any of its nodes", g.key)
 }
 
 // keep says which machine the controller might take in place of m, if m were marked along with a batch. One dead
@@ -145,11 +142,17 @@ func (g *group) keep(m *machine, batch []*machine) *cluster.Finding {
 
 func (g *group) instances() []cluster.Instance {
 	instances := make([]cluster.Instance, 0, len(g.machines)+len(g.bare))
+	noShrink := g.noShrink()
 	for _, m := range g.machines {
 		in := m.instance
-		if g.going(m) {
+		switch {
+		case g.going(m):
 			in.State, in.Failure = cluster.Deleting, nil
-		} else {
+		case in.State != cluster.Running, g.kind == kindPool:
+			// A machine that has no node is removed without a drain, and that must wait too: in a rollout it may be
+			// the surge Machine, which replicas does not count.
+			in.Keep = cmp.Or(noShrink, g.keep(m, nil))
+		default:
 			in.Keep = g.keep(m, nil)
 		}
 		instances = append(instances, in)

@@ -26,8 +26,13 @@ type still struct {
 
 func newStill(t *testing.T, api rig.API) *still {
 	t.Helper()
-	s := &still{cloud: newCloud(t, api, rig.MachineSet, api.ManagementRole()), id: "MachineSet/" + api.Namespace + "/s"}
-	s.set = s.create(sized(api.Group+"/"+api.Version, kindSet, "s", 3))
+	return newStillOf(t, api, sized(api.Group+"/"+api.Version, kindSet, "s", 3))
+}
+
+func newStillOf(t *testing.T, api rig.API, set obj) *still {
+	t.Helper()
+	s := &still{cloud: newCloud(t, api, set.GetKind(), api.ManagementRole())}
+	s.id, s.set = set.GetKind()+"/"+api.Namespace+"/s", s.create(set)
 	s.a, s.b, s.c = s.create(s.set.machine("a")), s.create(s.set.machine("b")), s.create(s.set.machine("c"))
 	return s
 }

@@ -88,6 +88,11 @@ func (o obj) set(name string, revision, replicas int) obj {
 	return o.child(kindSet, name).with("spec.replicas", fmt.Sprint(replicas)).note(revisionAnnotation, fmt.Sprint(revision))
 }
 
+// backedBy gives a pool its infrastructure kind.
+func (o obj) backedBy(kind string) obj {
+	return o.with("spec.template.spec.infrastructureRef", "{apiGroup: "+infraAPI+", kind: "+kind+", name: p}")
+}
+
 // machine returns a running one.
 func (o obj) machine(name string) obj {
 	return o.child(kindMachine, name).with("spec.providerID", "cloud:///"+name).with("status", "{phase: Running, nodeRef: {name: "+name+"}}")

@@ -28,6 +28,7 @@ const (
 	ReasonRollout             cluster.Reason = "Rollout"
 	ReasonReplicasUnsettled   cluster.Reason = "ReplicasUnsettled"
 	ReasonPoolWithoutMachines cluster.Reason = "PoolWithoutMachines"
+	ReasonPoolIgnoresMarks    cluster.Reason = "PoolIgnoresMarks"
 	ReasonOtherMachineMarked  cluster.Reason = "OtherMachineMarked"
 	ReasonOtherMachineErrored cluster.Reason = "OtherMachineErrored"
 )

@@ -77,9 +77,16 @@ type machineTemplate struct {
 
 type templateSpec struct {
 	Metadata          struct{ Labels map[string]string }
-	Taints            []corev1.Taint
+	Taints            []machineTaint
 	InfrastructureRef struct{ APIVersion, APIGroup, Kind, Name string }
 	hash              string
+}
+
+// machineTaint is a taint that a Machine gives its Node. One whose propagation is OnInitialization is set once, for
+// whatever prepares the node to take off, so it keeps no pod away for long.
+type machineTaint struct {
+	corev1.Taint
+	Propagation string
 }
 
 // UnmarshalJSON also hashes every field, known or not, except those that only say how a machine is deleted.
@@ -117,7 +124,11 @@ func newScalable(k key, meta *metadata, spec *scalableSpec, status *scalableStat
 		paused:     pauseOf(k, meta, status),
 		handedOver: k.api == MachineAPIGroup && spec.AuthoritativeAPI != "" && spec.AuthoritativeAPI != "MachineAPI",
 		nodeLabels: map[string]string{},
-		taints:     t.Spec.Taints,
+	}
+	for _, taint := range t.Spec.Taints {
+		if taint.Propagation != "OnInitialization" {
+			s.taints = append(s.taints, taint.Taint)
+		}
 	}
 	for name, value := range meta.Annotations {
 		if isSetting(name) {

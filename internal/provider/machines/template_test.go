@@ -58,7 +58,8 @@ func TestTemplateNode(t *testing.T) {
 	n := onlyGroup(t, infraTemplate("{capacity: {cpu: 2, memory: 8Gi}, nodeInfo: {architecture: arm64}}"),
 		sized(capi, kindDeployment, "d", 0).fromTemplate().
 			with("spec.template.metadata.labels", "{node-role.kubernetes.io/gpu: '', a.node.cluster.x-k8s.io/b: c, unmanaged: x, xnode.cluster.x-k8s.io/b: c}").
-			with("spec.template.spec.taints", "[{key: a, value: old, effect: NoSchedule}, {key: b, effect: NoExecute}]").
+			with("spec.template.spec.taints", "[{key: a, value: old, effect: NoSchedule}, {key: b, effect: NoExecute, propagation: Always},"+
+				" {key: preparing, effect: NoSchedule, propagation: OnInitialization}]").
 			note(capacityPrefix+"labels", "cluster-api/accelerator=t4, zone=z1,", capacityPrefix+"taints", "a=new:NoSchedule,c:PreferNoSchedule",
 				capacityPrefix+"csi-driver", "z.csi=0,ebs.csi=25", capacityPrefix+"dra-driver", "gpu.example.com", capacityPrefix+"gpu-count", "2"),
 	).Template
