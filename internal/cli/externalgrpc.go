@@ -28,15 +28,23 @@ func openExternalGRPC(ctx context.Context, s *flags.Settings, workload *rest.Con
 			if err != nil {
 				return err
 			}
-			pages := pager.New(func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) {
-				return client.Nodes().List(ctx, o)
-			})
-			pages.PageBufferSize = 0
-			return pages.EachListItem(ctx, metav1.ListOptions{}, func(o runtime.Object) error { visit(o.(*corev1.Node)); return nil })
+			return eachNode(ctx, client, visit)
 		},
 	})
 	if err != nil {
 		return nil, err
 	}
 	return p, nil
+}
+
+// eachNode holds one page of nodes at a time.
+func eachNode(ctx context.Context, client corev1client.NodesGetter, visit func(*corev1.Node)) error {
+	pages := pager.New(func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) {
+		return client.Nodes().List(ctx, o)
+	})
+	pages.PageBufferSize = 0
+	return pages.EachListItem(ctx, metav1.ListOptions{}, func(o runtime.Object) error {
+		visit(o.(*corev1.Node))
+		return nil
+	})
 }

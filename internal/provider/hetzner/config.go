@@ -39,6 +39,8 @@ type Config struct {
 	pools         []*pool
 	warnings      []cluster.Finding
 
+	// Cluster is nil where there is only a dump of it. No server is then known to be ours.
+	Cluster Cluster
 	// Transport carries the requests, and Random draws the ends of servers' names. ReadConfig sets both.
 	Transport http.RoundTripper
 	Random    func() int64
@@ -153,8 +155,8 @@ func (c *Config) readVariables(env func(string) string) (err error) {
 // readClusterConfig reads the first of the three sources that is set, and returns nil if none is.
 func (c *Config) readClusterConfig(env func(string) string) (*clusterConfig, error) {
 	const inline, file, legacy = "HCLOUD_CLUSTER_CONFIG", "HCLOUD_CLUSTER_CONFIG_FILE", "HCLOUD_CLOUD_INIT"
-	set := slices.DeleteFunc([]string{inline, file, legacy, "HCLOUD_IMAGE"}, func(name string) bool { return env(name) == "" })
-	if len(set) == 0 || set[0] == "HCLOUD_IMAGE" {
+	set := slices.DeleteFunc([]string{inline, file, legacy}, func(name string) bool { return env(name) == "" })
+	if len(set) == 0 {
 		return nil, nil
 	}
 	config := &clusterConfig{source: set[0]}
@@ -173,8 +175,9 @@ func (c *Config) readClusterConfig(env func(string) string) (*clusterConfig, err
 		config.legacy, config.ImagesForArch = &nodeConfig{CloudInit: string(data)}, images{image, image}
 		return config, nil
 	}
-	for _, name := range set[1:] {
-		c.ignore("unset it", "%s is ignored, since %s is set", name, config.source)
+	// The legacy variables earn no warning: kube-hetzner always sets them too, and its users cannot unset them.
+	if config.source == inline && env(file) != "" {
+		c.ignore("unset it", "%s is ignored, since %s is set", file, inline)
 	}
 	if data, err = io.ReadAll(text.Reader(bytes.NewReader(data))); err == nil {
 		err = decode(data, config)

@@ -92,8 +92,8 @@ func TestBadPoolStopsNoOther(t *testing.T) {
 			r.addNetwork()
 			r.env.useJSON(`"good":{},` + entry)
 			r.open("0:3:cx23:fsn1:bad", "0:3:cx33:fsn1:good", "0:3:cx23:fsn1:no_host")
-			says(r, r.group("bad").Fault, "BadPool", want)
-			says(r, r.group("no_host").Fault, "no_host", "--nodes")
+			says(r, r.group("bad").NoGrow, "BadPool", want)
+			says(r, r.group("no_host").NoGrow, "no_host", "--nodes")
 			same(r, "purchase", r.step(pending(1, "1")...), "good+1")
 		})
 	}
@@ -103,13 +103,22 @@ func TestSettingsWithoutEffectAreNamedAndStopNothing(t *testing.T) {
 	inVirtualTime(t, func(r *rig) {
 		r.env.useJSON(`"a":{"subnetIPRange":"10.0.1.0/24","labels":{"tier":"web "}}`)
 		maps.Copy(r.env, env{"HCLOUD_NETWORK": "prod", "HCLOUD_FIREWALL": "prod", "HCLOUD_SSH_KEY": "7",
-			"HCLOUD_IMAGE": "debian-13", "HCLOUD_SERVER_CREATION_TIMEOUT": "10m"})
+			"HCLOUD_CLUSTER_CONFIG_FILE": "config.json", "HCLOUD_SERVER_CREATION_TIMEOUT": "10m"})
 		r.open("0:1:cx23:fsn1:a", "0:3:cx33:fsn1:a")
-		says(r, r.fleet().Warnings, "HCLOUD_NETWORK is", "HCLOUD_FIREWALL is", "HCLOUD_SSH_KEY is", "HCLOUD_IMAGE is",
+		says(r, r.fleet().Warnings, "HCLOUD_NETWORK is", "HCLOUD_FIREWALL is", "HCLOUD_SSH_KEY is", "HCLOUD_CLUSTER_CONFIG_FILE is",
 			"HCLOUD_SERVER_CREATION_TIMEOUT is", "10.0.1.0/24", "twice", `"tier=web "`)
 		same(r, "purchase", r.step(pending(2, "3")...), "a+2")
 		r.pass(time.Minute)
 		same(r, "servers", r.states("a"), "Running Running")
+	})
+}
+
+func TestLegacyVariablesBesideTheJSONEarnNoWarning(t *testing.T) {
+	inVirtualTime(t, func(r *rig) {
+		r.env.useJSON(`"a":{}`)
+		r.env["HCLOUD_IMAGE"], r.env["HCLOUD_CLOUD_INIT"] = "11", encode(joinToken)
+		r.open("0:3:cx33:fsn1:a")
+		same(r, "warnings", r.fleet().Warnings, nil)
 	})
 }
 

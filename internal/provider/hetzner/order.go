@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 )
@@ -114,12 +115,12 @@ func (p *Provider) delivered(o *order) {
 	}
 }
 
-// resume finishes the servers that a restart caught between their creation and their network. It needs the lock.
+// resume finishes our servers that a restart caught between their creation and their network. It needs the lock.
 func (p *Provider) resume() {
 	for _, s := range p.servers {
 		r := p.recipes[s.pool]
 		if r == nil || r.attach == nil || len(s.networks) > 0 || s.status != hcloud.ServerStatusOff || s.deleting() ||
-			p.orders[s.name] != nil || time.Since(s.created) > orderLife || p.gate.mayWrite() != nil {
+			p.orders[s.name] != nil || time.Since(s.created) > orderLife || !p.identity.made(s) || p.gate.mayWrite() != nil {
 			continue
 		}
 		p.start(r, s.name, func(ctx context.Context, o *order) error { return p.connect(ctx, o, &hcloud.Server{ID: s.id}) }).mayExist = true
@@ -153,11 +154,20 @@ func (p *Provider) create(ctx context.Context, o *order) error {
 func (p *Provider) buy(ctx context.Context, o *order) (made hcloud.ServerCreateResult, err error) {
 	opts := o.create
 	opts.Name = o.serverName
+	p.mu.Lock()
+	if owner := p.identity.owner; owner != "" {
+		opts.Labels = labels.Merge(opts.Labels, labels.Set{ownerLabel: owner})
+	}
+	p.mu.Unlock()
 	var doubt, taken bool
 	err = p.persist(ctx, o, func() (err error) {
 		if doubt {
 			found, _, err := p.api.Server.GetByName(p.life, opts.Name)
-			if made = (hcloud.ServerCreateResult{Server: found}); err != nil || found != nil {
+			if found != nil && found.Labels[ownerLabel] != opts.Labels[ownerLabel] {
+				return refusal(cluster.Other, "the name %s is that of a server which this cluster did not make", opts.Name)
+			}
+			made = hcloud.ServerCreateResult{Server: found}
+			if err != nil || found != nil {
 				return err
 			}
 		}

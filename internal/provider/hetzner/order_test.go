@@ -155,7 +155,7 @@ func TestServerIsMadeAsUpstreamWouldMakeIt(t *testing.T) {
 		r.env["HCLOUD_FIREWALL"], r.env["HCLOUD_SSH_KEY"], r.env["HCLOUD_PUBLIC_IPV4"] = "all", "41", "false"
 		name := strings.Repeat("long", 15)
 		r.env.useJSON(`"` + name + `":{"cloudInit":"#cloud-config","imagesForArch":{"arm64":"os=talos"},"placementGroup":51,"firewalls":[31,"web"],
-			"serverLabels":{"team":"a","hcloud/node-group":"other"},"labels":{"tier":"batch"},"taints":[{"key":"only"}]}`)
+			"serverLabels":{"team":"a","hcloud/node-group":"other","bellows.io/cluster":"other"},"labels":{"tier":"batch"},"taints":[{"key":"only"}]}`)
 		r.open("0:11:CAX21:NBG1:" + name)
 		r.must(r.p.Resize(r.Context(), name, 0, 1))
 		got := r.Creates()[0]
@@ -163,7 +163,7 @@ func TestServerIsMadeAsUpstreamWouldMakeIt(t *testing.T) {
 		same(r, "request", got, schema.ServerCreateRequest{
 			Name: got.Name, ServerType: schema.IDOrName{ID: 3}, Image: schema.IDOrName{ID: 62}, Location: "nbg1", UserData: "#cloud-config",
 			SSHKeys: []int64{41}, Networks: []int64{21}, PlacementGroup: 51, Firewalls: []schema.ServerCreateFirewalls{{Firewall: 31}, {Firewall: 32}},
-			Labels: &map[string]string{"team": "a", "hcloud/node-group": name}, PublicNet: &schema.ServerCreatePublicNet{EnableIPv6: true},
+			Labels: &map[string]string{"team": "a", "hcloud/node-group": name, "bellows.io/cluster": ourID}, PublicNet: &schema.ServerCreatePublicNet{EnableIPv6: true},
 		})
 		template := r.group(name).Template
 		says(r, template.Labels, "tier=batch", "zone=nbg1-dc3", "csi.hetzner.cloud/location=nbg1", "instance-type=cax21")

@@ -142,9 +142,8 @@ func TestHalfMadeServerIsDeletedEvenAtTheMinimum(t *testing.T) {
 func TestServerInAnotherNetworkIsNeitherCountedNorDeleted(t *testing.T) {
 	inVirtualTime(t, func(r *rig) {
 		r.addNetwork()
-		for name, network := range map[string]int64{"ours": r.Networks[0].ID, "theirs": 99} {
-			r.AddServer(name, "a", func(s *schema.Server) { s.PrivateNet = []schema.ServerPrivateNet{{Network: network, IP: "10.0.0.2"}} })
-		}
+		r.AddServer("ours", "a", inNetwork(98), ownedBy(ourID))
+		r.AddServer("theirs", "a", inNetwork(99))
 		r.open("0:6:cx33:fsn1:a")
 		same(r, "target", r.group("a").Target, 1)
 		says(r, r.fleet().Warnings, "OtherNetwork", "pool a")
@@ -158,7 +157,7 @@ func TestServerInAnotherNetworkIsNeitherCountedNorDeleted(t *testing.T) {
 	})
 }
 
-func TestRetiredTypeStopsOnlyItsPool(t *testing.T) {
+func TestRetiredTypeStopsOnlyItsPoolsGrowth(t *testing.T) {
 	inVirtualTime(t, func(r *rig) {
 		r.Types[0].Locations[0].Deprecation = &schema.DeprecationInfo{UnavailableAfter: ct.Now.Add(-time.Hour)}
 		r.Types[1].Locations[0].Deprecation = &schema.DeprecationInfo{UnavailableAfter: ct.Now.Add(24 * time.Hour)}
@@ -166,12 +165,12 @@ func TestRetiredTypeStopsOnlyItsPool(t *testing.T) {
 		old.Spec.Taints = []corev1.Taint{{Key: "old", Effect: corev1.TaintEffectNoSchedule}}
 		r.open("0:6:cx11:fsn1:old", "0:6:cx23:fsn1:ended", "0:6:cx23:ash:far", "0:6:cx33:fsn1:new")
 		same(r, "purchase", r.step(append(pending(1, "1"), old)...), "new+1")
-		says(r, r.group("old").Fault, "cx11")
-		says(r, r.group("ended").Fault, "cx23", "fsn1", "2026-03-02")
-		says(r, r.group("far").Fault, "cx23", "ash")
+		says(r, r.group("old").NoGrow, "cx11")
+		says(r, r.group("ended").NoGrow, "cx23", "fsn1", "2026-03-02")
+		says(r, r.group("far").NoGrow, "cx23", "ash")
 		time.Sleep(57 * time.Minute)
 		r.step(old)
-		same(r, "old servers", len(r.Servers("old")), 1)
+		same(r, "old servers", len(r.Servers("old")), 0)
 	})
 }
 
@@ -182,7 +181,7 @@ func TestServerThatANodeResemblesIsNeverRemovedAsUnregistered(t *testing.T) {
 		byIPv4.Status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeExternalIP, Address: r.Servers("pool1")[1].PublicNet.IPv4.IP}}
 		byIPv6 := node("other", r.AddServer("pool1-c", "pool1", func(s *schema.Server) { s.PublicNet.IPv6.IP = "2001:db8:7::/64" }), "k3s://other")
 		byIPv6.Status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeExternalIP, Address: "2001:db8:7::1"}}
-		r.AddServer("pool1-lost", "pool1")
+		r.AddServer("pool1-lost", "pool1", ownedBy(ourID))
 		r.open("0:6:cx33:fsn1:pool1")
 		objects := []runtime.Object{byName, byIPv4, byIPv6}
 		r.pass(20 * time.Minute)

@@ -123,13 +123,13 @@ func goArch(a hcloud.Architecture) string {
 	return "amd64"
 }
 
-// zone is the label that Hetzner's cloud controller manager gives the nodes of a location.
+// zone is the label that Hetzner's cloud controller manager gives the nodes of a location, unless that is turned off.
 func zone(location string) string {
 	return location + map[string]string{"fsn1": "-dc14", "nbg1": "-dc3", "hel1": "-dc2", "ash": "-dc1", "hil": "-dc1", "sin": "-dc1"}[location]
 }
 
 // newNode has no storage driver, since a cluster may run none and its nodes would then never count as started.
-func (p *pool) newNode(t *hcloud.ServerType) *cluster.Node {
+func (p *pool) newNode(t *hcloud.ServerType, zoneless bool) *cluster.Node {
 	name, arch := p.name+"-template", goArch(t.Architecture)
 	size := corev1.ResourceList{
 		corev1.ResourceCPU:              *resource.NewQuantity(int64(t.Cores), resource.DecimalSI),
@@ -144,6 +144,9 @@ func (p *pool) newNode(t *hcloud.ServerType) *cluster.Node {
 		corev1.LabelInstanceTypeStable: p.serverType, corev1.LabelInstanceType: p.serverType,
 		corev1.LabelTopologyRegion: p.location, corev1.LabelTopologyZone: zone(p.location),
 		"csi.hetzner.cloud/location": p.location, "instance.hetzner.cloud/provided-by": "cloud",
+	}
+	if zoneless {
+		delete(builtIn, corev1.LabelTopologyZone)
 	}
 	return cluster.NewNode(&corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels.Merge(builtIn, p.Labels)},

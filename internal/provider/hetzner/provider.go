@@ -2,6 +2,7 @@
 package hetzner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,6 +23,7 @@ import (
 const (
 	serversEvery = 30 // for each page
 	typesEvery   = 120
+	clusterEvery = 120 // of the cluster, not of Hetzner
 	recipesEvery = 600
 	afterFailure = 15
 	wakeEvery    = 5
@@ -36,23 +38,29 @@ type Provider struct {
 	// Collector has the SDK's metrics of requests.
 	prometheus.Collector
 
-	life    context.Context // of the work that outlasts a call
-	api     *hcloud.Client
-	gate    *gate
-	actions *actions
-	changed chan struct{}
-	writers chan struct{} // a semaphore
+	life      context.Context // of the work that outlasts a call
+	api       *hcloud.Client
+	gate      *gate
+	actions   *actions
+	changed   chan struct{}
+	nodesRead chan struct{} // wakes labelMembers
+	writers   chan struct{} // a semaphore
 
 	// turn is held while reading, so that an older list never replaces a newer. It guards the fields below it.
-	turn                             chan struct{}
-	typeFeed, recipeFeed, serverFeed feed
-	types                            map[string]*hcloud.ServerType
+	turn                                          chan struct{}
+	clusterFeed, typeFeed, recipeFeed, serverFeed feed
+	types                                         map[string]*hcloud.ServerType
+	pins                                          map[lookup]string // the ID that each name in the settings has led to
 
 	mu             sync.Mutex
-	recipes        map[string]*recipe // by pool
+	identity       identity
+	nodes          nodeFacts
+	oldestNode     *server                // nil unless the project has it
+	attached       map[string]attachments // by pool
+	recipes        map[string]*recipe     // by pool
 	recipeWarnings []cluster.Finding
 	networkID      int64                // of HCLOUD_NETWORK, or zero
-	recipesWrong   bool                 // the API has refused one
+	recipesWrong   bool                 // the API has refused one, or the nodes contradict it
 	shortages      map[string]*shortage // by pool
 	servers        map[int64]server
 	orders         map[string]*order // by server name
@@ -72,6 +80,12 @@ func New(ctx context.Context, c *Config, version string, mayWrite func() error) 
 		Config: c, Collector: metrics, life: ctx, gate: &gate{next: c.Transport, mayWrite: mayWrite},
 		changed: make(chan struct{}, 1), writers: make(chan struct{}, parallelWrites), turn: make(chan struct{}, 1),
 		shortages: map[string]*shortage{}, servers: map[int64]server{}, orders: map[string]*order{},
+		nodesRead: make(chan struct{}, 1), pins: map[lookup]string{}, attached: map[string]attachments{},
+		recipes: map[string]*recipe{},
+	}
+	if c.Cluster != nil {
+		standIn := fmt.Sprintf("unknown-%x", c.Random())
+		p.identity = identity{owner: standIn, standIn: standIn, members: map[int64]bool{}}
 	}
 	p.api = hcloud.NewClient(
 		hcloud.WithEndpoint(c.endpoint), hcloud.WithToken(c.token), hcloud.WithApplication("bellows", version),
@@ -83,6 +97,7 @@ func New(ctx context.Context, c *Config, version string, mayWrite func() error) 
 		return nil, fmt.Errorf("%w; fix: %s", f, f.Fix)
 	}
 	go p.actions.run(ctx)
+	go p.labelMembers(ctx)
 	return p, nil
 }
 
@@ -94,11 +109,15 @@ func (p *Provider) Fleet(ctx context.Context) (*cluster.Fleet, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.resume()
+	p.repeatDeletes()
 	instances := p.instances()
 	fleet := &cluster.Fleet{
-		Warnings: slices.Concat(p.warnings, p.recipeWarnings), Strays: p.foreigners(),
+		Owner: p.identity.owner, Warnings: slices.Concat(p.warnings, p.recipeWarnings), Strays: p.strays(),
 		Unmatched: finding(ReasonNotInPool, "if it is a cloud server that should be autoscaled, give the server that label",
 			"it is no Hetzner Cloud server with a pool's name in the label %s", poolLabel),
+	}
+	if p.identity.unread != nil {
+		fleet.Warnings = append(fleet.Warnings, *p.identity.unread)
 	}
 	for _, stray := range fleet.Strays {
 		if !slices.Contains(fleet.Warnings, stray.Why) {
@@ -110,7 +129,7 @@ func (p *Provider) Fleet(ctx context.Context) (*cluster.Fleet, error) {
 		fleet.Groups = append(fleet.Groups, &cluster.Group{
 			ID: pool.name, Min: pool.min, Max: pool.max, Target: target(instances[pool.name]), Instances: instances[pool.name],
 			Template: r.template, Definition: pool.definition, Price: r.price, BillingPeriod: time.Hour,
-			Fault: r.fault, NoGrow: p.soldOut(pool),
+			NoGrow: cmp.Or(r.noGrow, p.lacks(r), p.soldOut(pool)),
 		})
 		delete(instances, pool.name)
 	}
@@ -152,23 +171,28 @@ func holding(ctx context.Context, semaphore chan struct{}, do func() error) erro
 	return &cluster.Failure{Kind: cluster.Retry, Message: "waiting for earlier requests to Hetzner: " + ctx.Err().Error()}
 }
 
-// refresh reads what is due. It fails only if what is known will not do.
+// refresh reads what is due. It fails only if the servers are unknown: the rest is needed only to grow.
 func (p *Provider) refresh(ctx context.Context) error {
 	if len(p.pools) == 0 {
 		return nil
 	}
 	return holding(ctx, p.turn, func() error {
+		if p.Cluster != nil && !time.Now().Before(p.clusterFeed.due) {
+			p.poll(ctx, &p.clusterFeed, clusterEvery, p.readCluster)
+			defer raise(p.nodesRead)
+		}
 		p.mu.Lock()
 		pages := max(1, (len(p.servers)+pageSize-1)/pageSize)
 		if p.recipesWrong {
 			p.typeFeed.due, p.recipeFeed.due, p.recipesWrong = time.Time{}, time.Time{}, false
 		}
 		p.mu.Unlock()
-		if p.poll(ctx, &p.typeFeed, typesEvery, p.readTypes); p.typeFeed.read.IsZero() {
-			return p.typeFeed.err
+		p.poll(ctx, &p.typeFeed, typesEvery, p.readTypes)
+		if !p.typeFeed.read.IsZero() {
+			p.poll(ctx, &p.recipeFeed, recipesEvery, p.readRecipes)
 		}
-		if p.poll(ctx, &p.recipeFeed, recipesEvery, p.readRecipes); p.recipeFeed.read.IsZero() {
-			return p.recipeFeed.err
+		if p.recipeFeed.read.IsZero() {
+			p.setUnread(cmp.Or(p.recipeFeed.err, p.typeFeed.err))
 		}
 		f, every := &p.serverFeed, serversEvery*pages
 		p.poll(ctx, f, every, func(ctx context.Context) error { return p.readServers(ctx, "") })

@@ -6,7 +6,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 )
 
-// Why a pool is left alone or cannot grow, a server stays, or a node is in no pool.
+// Why a pool cannot grow, a server stays, or a node is in no pool.
 const (
 	ReasonBadPool         cluster.Reason = "BadPool"
 	ReasonTypeUnavailable cluster.Reason = "ServerTypeUnavailable"
@@ -14,6 +14,9 @@ const (
 	ReasonProtected       cluster.Reason = "DeleteProtected"
 	ReasonNotInPool       cluster.Reason = "NotInPool"
 	ReasonOtherNetwork    cluster.Reason = "OtherNetwork"
+	ReasonOtherOwner      cluster.Reason = "OtherOwner"
+	ReasonLookupFailed    cluster.Reason = "LookupFailed"
+	ReasonDeletePending   cluster.Reason = "ServerDeletionPending"
 )
 
 // Warnings.
@@ -21,6 +24,8 @@ const (
 	ReasonNoPools             cluster.Reason = "NoPools"
 	ReasonSettingIgnored      cluster.Reason = "SettingIgnored"
 	ReasonPlacementGroupLimit cluster.Reason = "PlacementGroupLimit"
+	ReasonClusterIDUnknown    cluster.Reason = "ClusterIDUnknown"
+	ReasonRenamed             cluster.Reason = "Renamed"
 )
 
 func finding(reason cluster.Reason, fix, format string, args ...any) *cluster.Finding {

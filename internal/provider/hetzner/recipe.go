@@ -1,8 +1,10 @@
 package hetzner
 
 import (
+	"cmp"
 	"context"
 	"maps"
+	"math"
 	"net"
 	"slices"
 	"strconv"
@@ -26,47 +28,25 @@ type recipe struct {
 	attach   *hcloud.ServerAttachToNetworkOpts
 	template *cluster.Node
 	price    cluster.Price
-	fault    *cluster.Finding
+	noGrow   *cluster.Finding
+	// noNetwork and noFirewall say that HCLOUD_NETWORK or HCLOUD_FIREWALL names something that was not found.
+	noNetwork, noFirewall bool
 }
 
-// resolver is one reading of what the settings name. It asks for each thing once, and for nothing after an error.
-type resolver struct {
-	*Provider
-
-	err      error
-	found    map[[2]string]any
-	warnings []cluster.Finding
-}
-
-type getter[T any] func(context.Context, string) (*T, *hcloud.Response, error)
-
-// find returns nil for what does not exist.
-func find[T any](ctx context.Context, r *resolver, kind, ref string, get getter[T]) *T {
-	key := [2]string{kind, ref}
-	if _, asked := r.found[key]; !asked && ref != "" && r.err == nil {
-		thing, _, err := get(ctx, ref)
-		if r.found[key] = thing; err != nil && !hcloud.IsError(err, hcloud.ErrorCodeInvalidInput) {
-			r.err = r.readFailure("looking up "+kind+" "+ref, err)
-		}
+// setUnread gives each pool a recipe that makes nothing, until the project's types and names have been read once.
+func (p *Provider) setUnread(err error) {
+	f := classify(err)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, pool := range p.pools {
+		p.recipes[pool.name] = &recipe{pool: pool, noGrow: finding(ReasonLookupFailed, f.Fix, "%s", f.Message)}
 	}
-	thing, _ := r.found[key].(*T)
-	return thing
-}
-
-// optional finds what a variable names. hetzner-k3s sets these even where it has made no such thing.
-func optional[T any](ctx context.Context, r *resolver, variable, kind, ref string, get getter[T]) []*T {
-	if thing := find(ctx, r, kind, ref, get); thing != nil {
-		return []*T{thing}
-	}
-	if ref != "" {
-		r.warnings = append(r.warnings, *finding(ReasonSettingIgnored, "correct or unset "+variable,
-			"%s is ignored: the project has no %s %q, so new servers get none", variable, kind, ref))
-	}
-	return nil
 }
 
 func (p *Provider) readRecipes(ctx context.Context) error {
-	r := &resolver{Provider: p, found: map[[2]string]any{}}
+	p.mu.Lock()
+	r := &resolver{Provider: p, facts: p.nodes, found: map[lookup]any{}}
+	p.mu.Unlock()
 	base := hcloud.ServerCreateOpts{
 		Networks:  optional(ctx, r, "HCLOUD_NETWORK", "network", p.network, p.api.Network.Get),
 		SSHKeys:   optional(ctx, r, "HCLOUD_SSH_KEY", "SSH key", p.sshKey, p.api.SSHKey.Get),
@@ -75,16 +55,28 @@ func (p *Provider) readRecipes(ctx context.Context) error {
 	for _, f := range optional(ctx, r, "HCLOUD_FIREWALL", "firewall", p.firewall, p.api.Firewall.Get) {
 		base.Firewalls = []*hcloud.ServerCreateFirewall{{Firewall: *f}}
 	}
+	steps := []func(context.Context, *recipe) *cluster.Finding{r.withType, r.withImage, r.withNetwork, r.withPlacement}
 	recipes, placed := map[string]*recipe{}, map[string]int{}
 	for _, pool := range p.pools {
-		rec := &recipe{pool: pool, create: base, fault: pool.misconfigured}
-		for _, step := range []func(context.Context, *recipe) *cluster.Finding{r.withType, r.withImage, r.withNetwork, r.withPlacement} {
-			if rec.fault == nil {
-				rec.fault = step(ctx, rec)
+		rec := &recipe{
+			pool: pool, create: base, noGrow: pool.misconfigured,
+			noNetwork: p.network != "" && base.Networks == nil, noFirewall: p.firewall != "" && base.Firewalls == nil,
+		}
+		for _, step := range steps {
+			if rec.noGrow == nil {
+				rec.noGrow = step(ctx, rec)
 			}
 		}
-		if recipes[pool.name] = rec; rec.create.PlacementGroup != nil {
+		rec.noGrow = cmp.Or(r.vanished, rec.noGrow)
+		recipes[pool.name] = rec
+		if rec.create.PlacementGroup != nil {
 			placed[rec.create.PlacementGroup.Name] += pool.max
+		}
+	}
+	var oldestNode *server
+	if r.facts.oldest != 0 {
+		if s := find(ctx, r, "server", strconv.FormatInt(r.facts.oldest, 10), p.api.Server.Get); s != nil {
+			oldestNode = new(serverOf(s))
 		}
 	}
 	if r.err != nil {
@@ -92,16 +84,17 @@ func (p *Provider) readRecipes(ctx context.Context) error {
 	}
 	for _, name := range slices.Sorted(maps.Keys(placed)) {
 		if placed[name] > placementGroupSize {
-			r.warnings = append(r.warnings, *finding(ReasonPlacementGroupLimit, "lower the maximums in --nodes, or use more placement groups",
+			r.warn(finding(ReasonPlacementGroupLimit, "lower the maximums in --nodes, or use more placement groups",
 				"placement group %s holds %d servers, and its pools may grow to %d", name, placementGroupSize, placed[name]))
 		}
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.recipes, p.recipeWarnings, p.networkID = recipes, r.warnings, 0
+	p.recipes, p.recipeWarnings, p.oldestNode, p.networkID = recipes, r.warnings, oldestNode, 0
 	if len(base.Networks) > 0 {
 		p.networkID = base.Networks[0].ID
 	}
+	p.noteAttachments()
 	return nil
 }
 
@@ -111,10 +104,10 @@ func (r *resolver) withType(_ context.Context, p *recipe) *cluster.Finding {
 	if t == nil {
 		return finding(ReasonTypeUnavailable, fix, "Hetzner does not list the server type %s: it is retired or misspelt", p.serverType)
 	}
-	p.template = p.newNode(t)
+	p.template = p.newNode(t, r.facts.zoneless)
 	priced := slices.IndexFunc(t.Pricings, func(o hcloud.ServerTypeLocationPricing) bool { return o.Location.Name == p.location })
 	if priced >= 0 {
-		p.price.Hourly, _ = strconv.ParseFloat(t.Pricings[priced].Hourly.Net, 64) // without one, the planner estimates
+		p.price = r.priceOf(p.pool, t.Pricings[priced].Hourly.Net)
 	}
 	switch at := offer(t, p.location); {
 	case at == nil && (len(t.Locations) > 0 || priced < 0):
@@ -126,6 +119,17 @@ func (r *resolver) withType(_ context.Context, p *recipe) *cluster.Finding {
 	p.create.ServerType, p.create.Location = t, &hcloud.Location{Name: p.location}
 	p.create.UserData, p.create.Labels = p.CloudInit, labels.Merge(p.ServerLabels, labels.Set{poolLabel: p.name})
 	return nil
+}
+
+// priceOf leaves a bad price unknown, for the planner to estimate.
+func (r *resolver) priceOf(p *pool, amount string) cluster.Price {
+	hourly, err := strconv.ParseFloat(amount, 64)
+	if err != nil || hourly < 0 || math.IsNaN(hourly) || math.IsInf(hourly, 0) {
+		r.warn(finding(ReasonSettingIgnored, "", "Hetzner's price %q for %s in %s is no amount, so an estimate stands in",
+			amount, p.serverType, p.location))
+		return cluster.Price{}
+	}
+	return cluster.Price{Hourly: hourly}
 }
 
 func (r *resolver) withImage(ctx context.Context, p *recipe) *cluster.Finding {
@@ -157,11 +161,11 @@ func (r *resolver) withImage(ctx context.Context, p *recipe) *cluster.Finding {
 
 func (r *resolver) withNetwork(ctx context.Context, p *recipe) *cluster.Finding {
 	for _, ref := range p.Firewalls {
-		f := find(ctx, r, "firewall", string(ref), r.api.Firewall.Get)
+		f := pinned(ctx, r, "firewall", string(ref), r.api.Firewall.Get)
 		if f == nil {
 			return finding(ReasonBadPool, "create it, or correct the pool's firewalls", "the project has no firewall %q", ref)
 		}
-		if !slices.ContainsFunc(p.create.Firewalls, func(o *hcloud.ServerCreateFirewall) bool { return o.Firewall.ID == f.ID }) {
+		if !hasFirewall(p.create.Firewalls, f.ID) {
 			p.create.Firewalls = append(slices.Clip(p.create.Firewalls), &hcloud.ServerCreateFirewall{Firewall: *f})
 		}
 	}
@@ -170,7 +174,7 @@ func (r *resolver) withNetwork(ctx context.Context, p *recipe) *cluster.Finding 
 		return finding(ReasonBadPool, "set HCLOUD_NETWORK to a network of the project, or turn on HCLOUD_PUBLIC_IPV4 or HCLOUD_PUBLIC_IPV6",
 			"its servers would have neither a public address nor a private network")
 	case len(networks) == 0 && p.subnet != nil:
-		r.warnings = append(r.warnings, *finding(ReasonSettingIgnored, "set HCLOUD_NETWORK to a network of the project",
+		r.warn(finding(ReasonSettingIgnored, "set HCLOUD_NETWORK to a network of the project",
 			"the subnet %s of pool %s is ignored, since there is no network", p.subnet, p.name))
 	case p.subnet != nil:
 		subnet := subnetAt(networks[0], p.subnet.IP)
@@ -194,7 +198,7 @@ func subnetAt(n *hcloud.Network, base net.IP) *net.IPNet {
 }
 
 func (r *resolver) withPlacement(ctx context.Context, p *recipe) *cluster.Finding {
-	p.create.PlacementGroup = find(ctx, r, "placement group", string(p.PlacementGroup), r.api.PlacementGroup.Get)
+	p.create.PlacementGroup = pinned(ctx, r, "placement group", string(p.PlacementGroup), r.api.PlacementGroup.Get)
 	if p.PlacementGroup != "" && p.create.PlacementGroup == nil {
 		return finding(ReasonBadPool, "create it, or correct the pool's placementGroup", "the project has no placement group %q", p.PlacementGroup)
 	}

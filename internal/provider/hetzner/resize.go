@@ -5,10 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
-
-	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 )
@@ -31,11 +28,8 @@ func (p *Provider) readPool(ctx context.Context, group string) error {
 func (p *Provider) recipeOf(group string) (*recipe, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	switch r := p.recipes[group]; {
-	case r != nil:
+	if r := p.recipes[group]; r != nil {
 		return r, nil
-	case p.recipes == nil && len(p.pools) > 0:
-		return nil, refusal(cluster.Retry, "the Hetzner project has not been read yet")
 	}
 	return nil, refusal(cluster.Configuration, "--nodes names no pool %s", group)
 }
@@ -45,9 +39,6 @@ func (p *Provider) Resize(ctx context.Context, group string, from, to int) error
 	r, err := p.recipeOf(group)
 	if err != nil {
 		return err
-	}
-	if r.fault != nil {
-		return &cluster.Failure{Kind: cluster.Configuration, Message: r.fault.Message, Fix: r.fault.Fix}
 	}
 	if err := p.readPool(ctx, group); err != nil {
 		return err
@@ -70,13 +61,14 @@ func (p *Provider) Resize(ctx context.Context, group string, from, to int) error
 func (p *Provider) place(r *recipe, from, to int) (orders []*order, err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if why := cmp.Or(r.noGrow, p.lacks(r)); why != nil {
+		return nil, &cluster.Failure{Kind: cluster.Configuration, Message: why.Message, Fix: why.Fix}
+	}
 	switch now := target(p.instances()[r.name]); {
 	case now != from:
 		return nil, refusal(cluster.Retry, "pool %s has %d servers, not %d", r.name, now, from)
 	case to < from:
 		return nil, refusal(cluster.Other, "pool %s shrinks only by the removal of named servers", r.name)
-	case to > r.max:
-		return nil, refusal(cluster.Other, "pool %s has a maximum of %d", r.name, r.max)
 	}
 	for range to - from {
 		orders = append(orders, p.start(r, r.newName(p.Random()), p.create))
@@ -95,88 +87,4 @@ func (p *Provider) denied(orders []*order) error {
 		delete(p.orders, o.serverName)
 	}
 	return orders[0].failure
-}
-
-// Remove calls off orders and deletes servers, by name. A server that does not have the pool's label just now stays.
-func (p *Provider) Remove(ctx context.Context, group string, instances []string) error {
-	if _, err := p.recipeOf(group); err != nil {
-		return err
-	}
-	names, err := p.callOff(ctx, group, instances)
-	if err != nil || len(names) == 0 {
-		return err
-	}
-	if err := p.readPool(ctx, group); err != nil {
-		return err
-	}
-	var victims []server
-	p.mu.Lock()
-	for _, s := range p.servers {
-		if s.pool == group && slices.Contains(names, s.name) && !s.deleting() && !p.foreign(s) {
-			victims = append(victims, s)
-		}
-	}
-	for _, name := range names {
-		if o := p.orders[name]; o != nil && o.pool.name == group && !slices.ContainsFunc(victims, func(s server) bool { return s.name == name }) {
-			delete(p.orders, name)
-		}
-	}
-	p.mu.Unlock()
-
-	var deletes sync.WaitGroup
-	errs := make([]error, len(victims))
-	for i, s := range victims {
-		deletes.Go(func() { errs[i] = holding(ctx, p.writers, func() error { return p.deleteServer(ctx, s) }) })
-	}
-	deletes.Wait()
-	return cmp.Or(errs...)
-}
-
-// callOff stops the orders among some machines, and returns the names under which a server may exist.
-func (p *Provider) callOff(ctx context.Context, group string, instances []string) (names []string, err error) {
-	var orders []*order
-	p.mu.Lock()
-	for _, name := range instances {
-		if o := p.orders[name]; o != nil && o.pool.name == group {
-			o.cancel()
-			orders = append(orders, o)
-		} else {
-			names = append(names, name)
-		}
-	}
-	p.mu.Unlock()
-	for _, o := range orders {
-		select {
-		case <-o.ended:
-		case <-ctx.Done():
-			return nil, refusal(cluster.Retry, "a request for server %s is still under way", o.serverName)
-		}
-		p.mu.Lock()
-		if o.mayExist {
-			names = append(names, o.serverName)
-		} else {
-			delete(p.orders, o.serverName)
-		}
-		p.mu.Unlock()
-	}
-	return names, nil
-}
-
-func (p *Provider) deleteServer(ctx context.Context, s server) error {
-	_, _, err := p.api.Server.DeleteWithResult(ctx, &hcloud.Server{ID: s.id})
-	if err != nil && !hcloud.IsError(err, hcloud.ErrorCodeNotFound) {
-		f := p.failure("deleting server "+s.name, err)
-		if f.Kind == cluster.Unclear {
-			_ = p.readPool(ctx, s.pool) // if this fails too, the caller's next Remove reads again
-		}
-		return f
-	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if known, ok := p.servers[s.id]; ok {
-		known.deleted = time.Now()
-		p.servers[s.id] = known
-	}
-	delete(p.orders, s.name)
-	return nil
 }

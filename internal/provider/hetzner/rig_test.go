@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -13,6 +14,7 @@ import (
 
 	gocmp "github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
+	"github.com/hetznercloud/hcloud-go/v2/hcloud/schema"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
@@ -42,24 +44,55 @@ func (e env) useJSON(nodeConfigs string) {
 	e["HCLOUD_CLUSTER_CONFIG"] = encode(`{"imagesForArch":{"amd64":"ubuntu-24.04","arm64":12},"nodeConfigs":{` + nodeConfigs + `}}`)
 }
 
+const ourID = "uid-of-this-cluster"
+
+// fakeCluster has no readable ID if id is empty.
+type fakeCluster struct {
+	id    string
+	nodes []*corev1.Node
+}
+
+func (c *fakeCluster) ID(context.Context) (string, error) {
+	if c.id == "" {
+		return "", errors.New("namespaces is forbidden")
+	}
+	return c.id, nil
+}
+
+func (c *fakeCluster) EachNode(_ context.Context, visit func(*corev1.Node)) error {
+	for _, n := range c.nodes {
+		visit(n)
+	}
+	return nil
+}
+
+func ownedBy(id string) func(*schema.Server) {
+	return func(s *schema.Server) { s.Labels[ownerLabel] = id }
+}
+
+func inNetwork(id int64) func(*schema.Server) {
+	return func(s *schema.Server) { s.PrivateNet = []schema.ServerPrivateNet{{Network: id, IP: "10.0.0.2"}} }
+}
+
 // rig is a provider on a fake cloud in virtual time, with the real planner.
 type rig struct {
 	*testing.T
 	*hetznertest.Cloud
 
-	env    env
-	fenced error
-	p      *Provider
-	stop   context.CancelFunc
-	memory plan.Memory
-	args   []string
+	env     env
+	cluster fakeCluster
+	fenced  error
+	p       *Provider
+	stop    context.CancelFunc
+	memory  plan.Memory
+	args    []string
 }
 
 func inVirtualTime(t *testing.T, test func(r *rig)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		time.Sleep(time.Until(ct.Now))
-		test(&rig{T: t, Cloud: hetznertest.New(t), env: legacyEnv()})
+		test(&rig{T: t, Cloud: hetznertest.New(t), env: legacyEnv(), cluster: fakeCluster{id: ourID}})
 	})
 }
 
@@ -71,7 +104,7 @@ func (r *rig) tryOpen(pools ...string) error {
 	if err != nil {
 		return err
 	}
-	c.Transport = r.Cloud
+	c.Transport, c.Cluster = r.Cloud, &r.cluster
 	ctx, stop := context.WithCancel(r.Context())
 	r.stop = stop
 	r.p, err = New(ctx, c, "test", func() error { return r.fenced })

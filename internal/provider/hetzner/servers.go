@@ -13,51 +13,26 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 )
 
-const (
-	pageSize = 50
-	// deleteTime is how long a server that we deleted counts as going while the API does not say so.
-	deleteTime = 2 * time.Minute
-)
+const pageSize = 50
 
-// server is what is kept of a server that has the pool label.
+// server is what is kept of a Hetzner server.
 type server struct {
 	id         int64
 	name, pool string
+	owner      string // its ownerLabel
 	status     hcloud.ServerStatus
 	created    time.Time
 	addresses  []string
 	networks   []int64 // private ones
+	firewalls  []int64
 	protected  bool
-	deleted    time.Time // when our delete was accepted
+	deleted    time.Time // when our delete was last accepted or sent again
 }
 
-func (s server) deleting() bool {
-	return s.status == hcloud.ServerStatusDeleting || time.Since(s.deleted) < deleteTime
-}
-
-// foreign reports whether a server of one of our pools is in private networks, none of which is ours. The pool label
-// names no cluster, so this is all that tells another cluster's server from one that never joined. It needs the lock.
-func (p *Provider) foreign(s server) bool {
-	return p.recipes[s.pool] != nil && p.networkID != 0 && len(s.networks) > 0 && !slices.Contains(s.networks, p.networkID)
-}
-
-// foreigners needs the lock.
-func (p *Provider) foreigners() (strays []cluster.Stray) {
-	for _, id := range slices.Sorted(maps.Keys(p.servers)) {
-		if s := p.servers[id]; p.foreign(s) {
-			strays = append(strays, cluster.Stray{Instance: s.instance(), Why: *finding(ReasonOtherNetwork,
-				"give each cluster's pools names of their own, or correct HCLOUD_NETWORK",
-				"servers labelled for pool %s are in another private network than %s, so they are left alone", s.pool, p.network)})
-		}
-	}
-	return strays
-}
-
-// note records what the API says of a server. It needs the lock.
-func (p *Provider) note(o *hcloud.Server) {
+func serverOf(o *hcloud.Server) server {
 	s := server{
-		id: o.ID, name: o.Name, pool: o.Labels[poolLabel], status: o.Status, created: o.Created,
-		protected: o.Protection.Delete, deleted: p.servers[o.ID].deleted,
+		id: o.ID, name: o.Name, pool: o.Labels[poolLabel], owner: o.Labels[ownerLabel],
+		status: o.Status, created: o.Created, protected: o.Protection.Delete,
 	}
 	if !o.PublicNet.IPv4.IsUnspecified() {
 		s.addresses = append(s.addresses, o.PublicNet.IPv4.IP.String())
@@ -69,10 +44,54 @@ func (p *Provider) note(o *hcloud.Server) {
 	for _, n := range o.PrivateNet {
 		s.addresses, s.networks = append(s.addresses, n.IP.String()), append(s.networks, n.Network.ID)
 	}
-	if p.servers[s.id] = s; s.pool == "" {
+	for _, f := range o.PublicNet.Firewalls {
+		s.firewalls = append(s.firewalls, f.Firewall.ID)
+	}
+	return s
+}
+
+func (s server) deleting() bool {
+	return s.status == hcloud.ServerStatusDeleting || !s.deleted.IsZero()
+}
+
+// otherNetwork reports whether a server is in private networks, none of which is ours. It needs the lock.
+func (p *Provider) otherNetwork(s server) bool {
+	return p.networkID != 0 && len(s.networks) > 0 && !slices.Contains(s.networks, p.networkID)
+}
+
+// stray reports whether a server is left out of its pool for its network. It needs the lock.
+func (p *Provider) stray(s server) bool {
+	return p.recipes[s.pool] != nil && p.otherNetwork(s) && !p.identity.ours(s)
+}
+
+// strays needs the lock.
+func (p *Provider) strays() (strays []cluster.Stray) {
+	for _, id := range slices.Sorted(maps.Keys(p.servers)) {
+		if s := p.servers[id]; p.stray(s) {
+			strays = append(strays, cluster.Stray{Instance: p.instance(s), Why: *finding(ReasonOtherNetwork,
+				"give each cluster's pools names of their own, or correct HCLOUD_NETWORK",
+				"servers labelled for pool %s are in another private network than %s, so they are left alone", s.pool, p.network)})
+		}
+	}
+	return strays
+}
+
+// note records what the API says of a server. It needs the lock.
+func (p *Provider) note(o *hcloud.Server) {
+	s := serverOf(o)
+	if !s.protected { // protection calls off a deletion that Hetzner has yet to begin
+		s.deleted = p.servers[s.id].deleted
+	}
+	p.servers[s.id] = s
+	if s.pool == "" {
 		delete(p.servers, s.id)
 	}
-	if order := p.orders[s.name]; order != nil && s.status == hcloud.ServerStatusRunning {
+	switch order := p.orders[s.name]; {
+	case order == nil:
+	case !p.identity.made(s): // someone else has the name
+		order.cancel()
+		delete(p.orders, s.name)
+	case s.status == hcloud.ServerStatusRunning:
 		p.delivered(order)
 	}
 }
@@ -90,8 +109,13 @@ func (p *Provider) readServers(ctx context.Context, pool string) error {
 		ListOpts: hcloud.ListOpts{LabelSelector: selector, PerPage: pageSize}, Sort: []string{"id"},
 	})
 	if err != nil {
-		return p.readFailure("listing servers", err)
+		f := p.readFailure("listing servers", err)
+		if f.Kind == cluster.Configuration {
+			f.Fix = fixEndpoint
+		}
+		return f
 	}
+	paged := len(listed) >= pageSize
 	for _, s := range listed {
 		delete(missing, s.ID)
 	}
@@ -102,7 +126,7 @@ func (p *Provider) readServers(ctx context.Context, pool string) error {
 		}
 		// Pages are offsets, so a delete between two of them can hide a live server.
 		var hidden *hcloud.Server
-		if !s.deleting() {
+		if paged || !s.deleting() {
 			if hidden, _, err = p.api.Server.GetByID(ctx, id); err != nil {
 				return p.readFailure("reading server "+s.name, err)
 			}
@@ -121,23 +145,26 @@ func (p *Provider) readServers(ctx context.Context, pool string) error {
 	for _, id := range gone {
 		delete(p.servers, id)
 	}
+	p.noteAttachments()
 	return nil
 }
 
-// instance has the server's name as its ID, since that is known from before the server exists.
-func (s server) instance() cluster.Instance {
+// instance has the server's name as its ID, since that is known from before the server exists. It needs the lock.
+func (p *Provider) instance(s server) cluster.Instance {
 	in := cluster.Instance{
 		ID: s.name, ProviderID: fmt.Sprint("hcloud://", s.id), Created: s.created,
-		Hostname: s.name, UniqueHostname: true, Addresses: s.addresses,
+		Hostname: s.name, UniqueHostname: true, Addresses: s.addresses, Owner: s.owner,
+	}
+	if p.identity.ours(s) {
+		in.Owner = p.identity.owner
 	}
 	switch {
 	case s.deleting():
 		in.State = cluster.Deleting
+		in.Held = finding(ReasonDeletePending, "see the server's activities in the Hetzner console",
+			"Hetzner has accepted the deletion of server %s, and lists it as %s", s.name, s.status)
 	case s.status == hcloud.ServerStatusInitializing || s.status == hcloud.ServerStatusStarting:
 		in.State = cluster.Creating
-	}
-	if s.protected {
-		in.Keep = finding(ReasonProtected, "hcloud server disable-protection "+s.name+" delete rebuild", "server %s has delete protection", s.name)
 	}
 	return in
 }
@@ -145,11 +172,13 @@ func (s server) instance() cluster.Instance {
 // instances returns the machines of each pool by name: its servers, with the orders laid over them. It needs the lock.
 func (p *Provider) instances() map[string][]cluster.Instance {
 	all, unmet := map[string][]cluster.Instance{}, maps.Clone(p.orders)
+	wrongCluster := p.wrongCluster()
 	for _, s := range p.servers {
-		if p.foreign(s) {
+		if p.stray(s) {
 			continue
 		}
-		in := s.instance()
+		in := p.instance(s)
+		in.Keep = p.keep(s, wrongCluster)
 		if o := unmet[s.name]; o != nil && in.State != cluster.Deleting {
 			in.State, in.Failure = o.state(), o.failure
 		}
@@ -164,7 +193,9 @@ func (p *Provider) instances() map[string][]cluster.Instance {
 		if o.mayExist && time.Since(o.placed) > orderLife { // its server was deleted by someone else
 			o.cancel()
 		}
-		all[o.pool.name] = append(all[o.pool.name], cluster.Instance{ID: name, State: o.state(), Failure: o.failure, Created: o.placed, Hostname: name})
+		all[o.pool.name] = append(all[o.pool.name], cluster.Instance{
+			ID: name, State: o.state(), Failure: o.failure, Created: o.placed, Hostname: name, Owner: p.identity.owner,
+		})
 	}
 	for _, list := range all {
 		slices.SortFunc(list, func(a, b cluster.Instance) int { return cmp.Compare(a.ID, b.ID) })

@@ -33,11 +33,7 @@ func offer(t *hcloud.ServerType, location string) *hcloud.ServerTypeLocation {
 func (p *Provider) readTypes(ctx context.Context) error {
 	all, err := p.api.ServerType.All(ctx)
 	if err != nil {
-		f := p.readFailure("listing server types", err)
-		if f.Kind == cluster.Configuration {
-			f.Fix = fixEndpoint
-		}
-		return f
+		return p.readFailure("listing server types", err)
 	}
 	p.types = map[string]*hcloud.ServerType{}
 	anyStock := false // a list that has nothing at all in stock does not report stock

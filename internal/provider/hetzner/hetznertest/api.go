@@ -120,6 +120,7 @@ func (c *Cloud) route() {
 	})
 	c.routes.HandleFunc("GET /v1/actions", c.listActions)
 	c.routes.HandleFunc("POST /v1/servers", c.create)
+	c.onServer("PUT /v1/servers/{id}", update)
 	c.onServer("DELETE /v1/servers/{id}", c.deleteServer)
 	c.onServer("POST /v1/servers/{id}/actions/attach_to_network", c.attach)
 	c.onServer("POST /v1/servers/{id}/actions/poweron", func(w http.ResponseWriter, _ *http.Request, s *schema.Server) {

@@ -37,6 +37,8 @@ type Cloud struct {
 	Stock map[string]int
 	// FailLate has a create without stock succeed, and its action fail.
 	FailLate bool
+	// Undeletable has the names of servers that stay in the status deleting, until DropServer.
+	Undeletable map[string]bool
 	// ActionTime is how long each action runs, and Latency how long each request takes.
 	ActionTime, Latency time.Duration
 	// Booted and Deleted, if set, are told of each server that starts or goes.

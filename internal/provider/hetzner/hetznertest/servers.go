@@ -64,6 +64,9 @@ func (c *Cloud) create(w http.ResponseWriter, r *http.Request) {
 	for _, id := range o.Networks {
 		s.PrivateNet = append(s.PrivateNet, schema.ServerPrivateNet{Network: id, IP: "10.0.0.2"})
 	}
+	for _, f := range o.Firewalls {
+		s.PublicNet.Firewalls = append(s.PublicNet.Firewalls, schema.ServerFirewall{ID: f.Firewall, Status: "applied"})
+	}
 	made := schema.ServerCreateResponse{NextActions: []schema.Action{}}
 	made.Action = c.act(s, "create_server", 1, func(a *schema.Action) {
 		if soldOut {
@@ -105,6 +108,17 @@ func (c *Cloud) onServer(pattern string, handle func(http.ResponseWriter, *http.
 	})
 }
 
+// update replaces all of a server's labels.
+func update(w http.ResponseWriter, r *http.Request, s *schema.Server) {
+	var o schema.ServerUpdateRequest
+	if json.NewDecoder(r.Body).Decode(&o) != nil {
+		refuse(w, http.StatusBadRequest, "json_error", "")
+		return
+	}
+	s.Labels = ptr.Deref(o.Labels, s.Labels)
+	reply(w, http.StatusOK, schema.ServerUpdateResponse{Server: *s})
+}
+
 func (c *Cloud) deleteServer(w http.ResponseWriter, _ *http.Request, s *schema.Server) {
 	if s.Protection.Delete {
 		refuse(w, http.StatusLocked, "protected", "")
@@ -112,7 +126,11 @@ func (c *Cloud) deleteServer(w http.ResponseWriter, _ *http.Request, s *schema.S
 	}
 	s.Status = "deleting"
 	c.tell(c.Deleted, *s)
-	reply(w, http.StatusOK, object{"action": c.act(s, "delete_server", 1, func(*schema.Action) { delete(c.servers, s.ID) })})
+	reply(w, http.StatusOK, object{"action": c.act(s, "delete_server", 1, func(*schema.Action) {
+		if !c.Undeletable[s.Name] {
+			delete(c.servers, s.ID)
+		}
+	})})
 }
 
 func (c *Cloud) attach(w http.ResponseWriter, r *http.Request, s *schema.Server) {

@@ -1,0 +1,171 @@
+package hetzner
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/hetznercloud/hcloud-go/v2/hcloud/schema"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+)
+
+func (r *rig) owners(pool string) map[string]string {
+	r.Helper()
+	owners := map[string]string{}
+	for _, in := range r.group(pool).Instances {
+		owners[in.ID] = in.Owner
+	}
+	return owners
+}
+
+func (r *rig) writes() int { return r.Count("") - r.Count("GET") }
+
+func TestOnlyServersThatWeMadeOrThatAreNodesHaveOurOwner(t *testing.T) {
+	inVirtualTime(t, func(r *rig) {
+		r.addNetwork()
+		shared := inNetwork(r.Networks[0].ID)
+		r.AddServer("made", "a", shared, ownedBy(ourID))
+		r.AddServer("theirs", "a", shared, ownedBy("another"))
+		r.AddServer("unknown", "a", shared)
+		copied := node("copied", r.AddServer("copied", "a", shared, ownedBy("another")), "")
+		copied.Status.Conditions[0].Status = corev1.ConditionUnknown
+		r.cluster.nodes = []*corev1.Node{
+			copied, node("upstream", r.AddServer("upstream", "a", shared), ""),
+			node("restored", r.AddServer("restored", "a", shared, ownedBy("before-the-restore")), ""),
+		}
+		r.fenced = errors.New("a dry run")
+		r.open("0:3:cx33:fsn1:a")
+		want := map[string]string{
+			"made": ourID, "upstream": ourID, "restored": ourID, "theirs": "another", "copied": "another", "unknown": "",
+		}
+		same(r, "the Fleet's owner", r.fleet().Owner, ourID)
+		same(r, "owners", r.owners("a"), want)
+		r.pass(5 * time.Minute)
+		same(r, "writes in a dry run", r.writes(), 0)
+
+		r.fenced = nil
+		r.pass(10 * time.Minute)
+		same(r, "updates and writes", []int{r.Count("PUT"), r.writes()}, []int{2, 2})
+		r.cluster.nodes = nil
+		r.open("0:3:cx33:fsn1:a")
+		same(r, "owners after a restart, with the nodes gone", r.owners("a"), want)
+
+		says(r, r.p.Remove(r.Context(), "a", []string{"theirs", "upstream"}), "OtherOwner", "theirs", "another")
+		same(r, "deletes", r.Count("DELETE"), 1)
+		r.must(r.p.Resize(r.Context(), "a", 5, 6)) // the maximum is for this cluster's servers alone
+	})
+}
+
+func TestUnreadableClusterIDBlocksRemovalAndNotGrowth(t *testing.T) {
+	inVirtualTime(t, func(r *rig) {
+		r.cluster.id = ""
+		r.AddServer("earlier", "a", ownedBy(ourID))
+		r.open("0:6:cx33:fsn1:a")
+		says(r, r.fleet().Warnings, "ClusterIDUnknown", "forbidden")
+		says(r, r.p.Remove(r.Context(), "a", []string{"earlier"}), "OtherOwner")
+		r.must(r.p.Resize(r.Context(), "a", 1, 2))
+		made, standIn := r.Creates()[0].Name, r.fleet().Owner
+		same(r, "the stand-in is set", standIn != "", true)
+		same(r, "owners", r.owners("a"), map[string]string{"earlier": ourID, made: standIn})
+
+		r.cluster.id = ourID
+		r.pass(5 * time.Minute)
+		same(r, "warnings", r.fleet().Warnings, nil)
+		r.open("0:6:cx33:fsn1:a")
+		same(r, "owners after a restart", r.owners("a"), map[string]string{"earlier": ourID, made: ourID})
+	})
+}
+
+func TestAnothersHalfMadeServerIsNotFinished(t *testing.T) {
+	inVirtualTime(t, func(r *rig) {
+		r.addNetwork()
+		r.env.useJSON(`"a":{"subnetIPRange":"10.0.1.0/24"}`)
+		off := func(s *schema.Server) { s.Status = "off" }
+		r.AddServer("upstreams", "a", off)
+		r.AddServer("theirs", "a", off, ownedBy("another"))
+		r.open("0:6:cx33:fsn1:a")
+		r.pass(5 * time.Minute)
+		same(r, "writes", r.writes(), 0)
+	})
+}
+
+func TestServerFoundUnderAnOrdersNameIsNotTakenForOurs(t *testing.T) {
+	for _, pool := range []string{"a", ""} {
+		inVirtualTime(t, func(r *rig) {
+			r.addNetwork()
+			r.env.useJSON(`"a":{"subnetIPRange":"10.0.1.0/24"}`)
+			r.open("0:6:cx33:fsn1:a")
+			r.p.Random = func() int64 { return 7 }
+			takeName := sync.OnceFunc(func() { r.AddServer("a-7", pool) })
+			r.Before = func(q *http.Request) {
+				if q.Method == http.MethodPost {
+					takeName()
+				}
+			}
+			r.must(r.p.Resize(r.Context(), "a", 0, 1))
+			r.pass(10 * time.Second)
+			same(r, "state", r.states("a"), "Failed:Other")
+			r.must(r.p.Remove(r.Context(), "a", []string{"a-7"}))
+			r.pass(time.Minute)
+			same(r, "writes, the refused create alone", r.writes(), 1)
+			same(r, "owner", r.owners("a")["a-7"], "")
+		})
+	}
+}
+
+func TestRemoveDoesNotFollowANameToAnotherServer(t *testing.T) {
+	inVirtualTime(t, func(r *rig) {
+		ours := r.AddServer("a-1", "a", ownedBy(ourID))
+		r.open("0:6:cx33:fsn1:a")
+		r.DropServer(ours)
+		r.AddServer("a-1", "a")
+		r.must(r.p.Remove(r.Context(), "a", []string{"a-1"}))
+		same(r, "writes", r.writes(), 0)
+	})
+}
+
+func TestServerThatMayHaveJoinedAnotherClusterIsKept(t *testing.T) {
+	for name, test := range map[string]struct {
+		node func(*rig) int64
+		kept bool
+	}{
+		"our nodes are in another project": {func(*rig) int64 { return 5 }, true},
+		"our nodes are in another network": {func(r *rig) int64 { return r.AddServer("master", "", inNetwork(99)) }, true},
+		"our nodes are in this network":    {func(r *rig) int64 { return r.AddServer("master", "", inNetwork(21)) }, false},
+		"a server of the pool is our node": {func(r *rig) int64 { return r.AddServer("z", "a", inNetwork(99)) }, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inVirtualTime(t, func(r *rig) {
+				r.addNetwork()
+				r.AddServer("made", "a", ownedBy(ourID))
+				r.AddServer("stranger", "a")
+				r.cluster.nodes = []*corev1.Node{node("n", test.node(r), "")}
+				r.open("0:6:cx33:fsn1:a")
+				same(r, "Keep", r.group("a").Instances[0].Keep != nil, test.kept)
+				same(r, "refused", r.p.Remove(r.Context(), "a", []string{"made"}) != nil, test.kept)
+				same(r, "still there", r.Count("DELETE") == 0, test.kept)
+			})
+		})
+	}
+}
+
+func TestDeletionThatHetznerDropsIsReportedAndSentAgain(t *testing.T) {
+	inVirtualTime(t, func(r *rig) {
+		id := r.AddServer("a-1", "a")
+		r.open("0:6:cx33:fsn1:a")
+		dropped := fault{Request: fmt.Sprint("DELETE /servers/", id), Status: 200, Code: "accepted"}
+		r.Spoil(dropped, dropped)
+		r.must(r.p.Remove(r.Context(), "a", []string{"a-1"}))
+		r.pass(deleteTime + time.Minute)
+		in := r.group("a").Instances[0]
+		same(r, "state", in.State, cluster.Deleting)
+		says(r, in.Held, "a-1", "running")
+		r.pass(deleteTime + time.Minute)
+		same(r, "machines and deletes", []int{len(r.group("a").Instances), r.Count("DELETE")}, []int{0, 3})
+	})
+}
