@@ -27,7 +27,9 @@ func openProvider(ctx context.Context, s *flags.Settings, workload *rest.Config,
 		if err != nil {
 			return nil, err
 		}
-		p, err := machines.New(ctx, fence.Guard(management), machines.ConfigFromEnv(flavour, s.Provider.Discovery, os.Getenv))
+		config := machines.ConfigFromEnv(flavour, s.Provider.Discovery, os.Getenv)
+		config.Remote = workload == nil || management.Host != workload.Host
+		p, err := machines.New(ctx, fence.Guard(management), config)
 		if err != nil {
 			return nil, err
 		}

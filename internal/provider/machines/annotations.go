@@ -44,21 +44,45 @@ func isSetting(name string) bool {
 	return describesNode(name) || isLimit(name) || strings.Contains(name, optionInfix) || name == priceAnnotation || name == claimAnnotation
 }
 
-// settings reads a group's annotations. An empty value is unset. A bad one reads as unset too, and the first
-// becomes the group's fault.
+// settings reads some of a group's annotations. An empty value is unset. A bad one reads as unset too, and the caller
+// decides what it costs the group.
 type settings struct {
 	*scalable
-	fault   *cluster.Finding
+	bad     []badValue
 	ignored []*cluster.Finding
 }
+
+// badValue is an annotation that is not what it must be. The example shows the form, and is no advice on the value.
+type badValue struct{ name, want, example string }
 
 func (s *settings) text(name string) string { return strings.TrimSpace(s.annotations[name]) }
 
 func (s *settings) reject(name, want, example string) {
-	if s.fault == nil {
-		s.fault = finding(ReasonBadAnnotation, s.kubectl("annotate")+" --overwrite "+name+"="+example,
-			"the annotation %s of %s is %.80q, but must be %s", name, s.key, s.annotations[name], want)
+	s.bad = append(s.bad, badValue{name, want, example})
+}
+
+// fault is the finding on the first bad value, for a group that cannot do without it.
+func (s *settings) fault() *cluster.Finding {
+	if len(s.bad) == 0 {
+		return nil
 	}
+	bad := s.bad[0]
+	fix := "correct it, in the form " + bad.example + ": " + s.kubectl("edit")
+	if isLimit(bad.name) {
+		fix = s.kubectl("annotate") + " --overwrite " + bad.name + "=" + bad.example
+	}
+	return finding(ReasonBadAnnotation, fix,
+		"the annotation %s of %s is %.80q, but must be %s", bad.name, s.key, s.annotations[bad.name], bad.want)
+}
+
+// disregard is the warning on a bad value that the group does without.
+func (s *settings) disregard(bad badValue) *cluster.Finding {
+	fix := "correct it or remove it: " + s.kubectl("edit")
+	if bad.example != "" {
+		fix = "correct it, in the form " + bad.example + ", or remove it: " + s.kubectl("edit")
+	}
+	return finding(ReasonAnnotationIgnored, fix,
+		"the annotation %s of %s is ignored: it is %.80q, but must be %s", bad.name, s.key, s.annotations[bad.name], bad.want)
 }
 
 func (s *settings) ignore(name, why, fix string) {
@@ -137,7 +161,7 @@ func (s *settings) limits() (lo, hi int) {
 }
 
 func (s *settings) price() cluster.Price {
-	given := s.number(priceAnnotation, 1e9, "a plain number, 0 or more", "0.19")
+	given := s.number(priceAnnotation, 1e9, "a plain number, 0 or more, without a currency", "")
 	return cluster.Price{Hourly: orZero(given), Free: given != nil && *given == 0}
 }
 

@@ -43,6 +43,8 @@ type Config struct {
 	DefaultArch string // CAPI_SCALE_ZERO_DEFAULT_ARCH
 	// NoClusterAPI turns off the Cluster API half of the OpenShift flavour: OPENSHIFT_CLUSTERAPI_DISABLE.
 	NoClusterAPI bool
+	// Remote means that the machine objects are in another cluster than the nodes.
+	Remote bool
 }
 
 // ConfigFromEnv returns the Config for a flavour, its discovery specs and the environment that getenv reads.

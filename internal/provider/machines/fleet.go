@@ -29,8 +29,8 @@ func newWorld(s *scope) *world {
 	}
 }
 
-func (w *world) warn(f *cluster.Finding) {
-	if f != nil {
+func (w *world) warn(findings ...*cluster.Finding) {
+	for _, f := range findings {
 		w.fleet.Warnings = append(w.fleet.Warnings, *f)
 	}
 }
@@ -50,6 +50,8 @@ func (w *world) resolve(o owner) *scalable {
 
 // build fills in the Fleet.
 func (w *world) build() {
+	w.inheritSettings()
+	w.keepMirrors()
 	for _, g := range w.gather() {
 		switch why := w.whyNoGroup(g); {
 		case w.mirrored(g.scalable):
@@ -105,51 +107,66 @@ func (w *world) gather() []*group {
 	return groups
 }
 
-// mirrored reports whether a set is OpenShift's copy of one that the other API is in charge of.
-func (w *world) mirrored(s *scalable) bool {
-	original := key{MachineAPIGroup, kindSet, machineAPINamespace, s.name}
-	successor := key{ClusterAPIGroup, kindSet, clusterAPINamespace, s.name}
-	if w.scalables[original] == nil || w.scalables[successor] == nil || !w.sees(original) || !w.sees(successor) {
-		return false
-	}
-	if w.scalables[original].handedOver {
-		return s.key == original
-	}
-	return s.key == successor
-}
-
 func (w *world) describe(g *group) {
-	s := &settings{scalable: g.scalable}
-	hw := w.hardware[g.infra]
-	p := &cluster.Group{ID: g.String(), Target: g.target(), Instances: g.instances(), NoShrink: g.noShrink(), Definition: g.definition(hw)}
-	p.Min, p.Max = s.limits()
-	p.Options, p.Price, p.Template = s.options(), s.price(), s.template(hw, w.DefaultArch)
-	p.Fault = cmp.Or(g.halted(), s.fault, w.whyUnread(g.api, kindMachine, g.namespace))
+	p := &cluster.Group{
+		ID: g.String(), Owner: ownerOf(g.key, g.cluster), Target: g.target(), Instances: g.instances(),
+		NoGrow: g.noGrow(), NoShrink: g.noShrink(),
+	}
+	g.public = p
+	if p.Owner == openShiftOwner && !w.Remote {
+		w.fleet.Owner = openShiftOwner
+	}
+
+	limits := &settings{scalable: g.scalable}
+	p.Min, p.Max = limits.limits()
+	p.Fault = cmp.Or(g.halted(), limits.fault(), w.whyUnread(g.api, kindMachine, g.namespace))
 	if g.kind == kindDeployment {
 		p.Fault = cmp.Or(p.Fault, w.whyUnread(g.api, kindSet, g.namespace))
 	}
-	g.public = p
 
-	for _, f := range s.ignored {
-		w.warn(f)
+	tuning := &settings{scalable: g.scalable}
+	p.Options, p.Price = tuning.options(), tuning.price()
+	for _, bad := range tuning.bad {
+		w.warn(tuning.disregard(bad))
 	}
-	if why := w.whyUnread(g.infra.api, g.infra.kind, g.namespace); why != nil && p.Template == nil && (p.Min == 0 || p.Target == 0) {
-		w.warn(finding(ReasonTemplateUnreadable, why.Fix, "%s, so groups without capacity annotations may not grow from zero", why.Message))
+	w.warn(tuning.ignored...)
+
+	w.describeNode(g)
+}
+
+// describeNode gives a group its template. With a bad annotation it has none, and its nodes stand in if it has any.
+func (w *world) describeNode(g *group) {
+	p, hw := g.public, w.hardware[g.infra]
+	s := &settings{scalable: g.scalable}
+	p.Definition, p.Template = g.definition(hw), s.template(hw, w.DefaultArch)
+	w.warn(s.ignored...)
+	for _, bad := range s.bad {
+		p.Template = nil
+		w.warn(s.disregard(bad))
+	}
+	hasNode := func(in cluster.Instance) bool { return in.State == cluster.Running }
+	if !slices.ContainsFunc(p.Instances, hasNode) {
+		p.NoGrow = cmp.Or(p.NoGrow, s.fault())
+	}
+	why := w.whyUnread(g.infra.api, g.infra.kind, g.namespace)
+	if why != nil && p.Template == nil && (p.Min == 0 || p.Target == 0) {
+		w.warn(finding(ReasonTemplateUnreadable, why.Fix,
+			"%s, so groups without capacity annotations may not grow from zero", why.Message))
 	}
 }
 
-// warnOfSeveralClusters catches a management cluster that is watched whole. Another cluster's machines have no
-// Node here, and look as if they had never registered.
+// warnOfSeveralClusters notes a management cluster that is watched whole. Only a node shows which cluster is ours, so
+// there a cluster that has none cannot grow.
 func (w *world) warnOfSeveralClusters() {
-	names := map[string]bool{}
-	for _, g := range w.groups {
-		if g.cluster != "" {
-			names[g.cluster] = true
+	owners := map[string]bool{}
+	for _, g := range w.fleet.Groups {
+		if g.Owner != "" {
+			owners[g.Owner] = true
 		}
 	}
-	if len(names) > 1 {
+	if len(owners) > 1 && w.fleet.Owner == "" {
 		w.warn(finding(ReasonSeveralClusters, "add --node-group-auto-discovery=clusterapi:clusterName=NAME",
-			"the groups belong to %d clusters (%.200s), and machines of the others have no node here",
-			len(names), strings.Join(slices.Sorted(maps.Keys(names)), ", ")))
+			"the groups belong to %d clusters (%.200s), and only those of a cluster that has a node here are scaled",
+			len(owners), strings.Join(slices.Sorted(maps.Keys(owners)), ", ")))
 	}
 }

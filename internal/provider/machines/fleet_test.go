@@ -267,7 +267,7 @@ func TestWarnings(t *testing.T) {
 	set := func(name string) obj { return sized(capi, kindSet, name, 0).with("spec.clusterName", "a") }
 	warning := func(o obj) *cluster.Finding { return onlyWarning(t, fleetOf(t, Config{}, set("sound"), o)) }
 	wantFinding(t, warning(set("s").with("spec.replicas", "two")), ReasonMachinesUnreadable, "MachineSet/fleet/s", "Replicas")
-	wantFinding(t, warning(set("s").with("spec.clusterName", "b")), ReasonSeveralClusters, "a, b")
+	wantFinding(t, warning(set("s").with("spec.clusterName", "b")), ReasonSeveralClusters, "fleet/a, fleet/b")
 	wantFinding(t, warning(set("s").note(ClusterAPIGroup+optionInfix+"speed", "1")), ReasonAnnotationIgnored, "speed")
 	wantFinding(t, warning(set("s").note(capacityPrefix+"gpu-count", "1")), ReasonAnnotationIgnored, "gpu-type")
 }
@@ -298,4 +298,47 @@ func BenchmarkFleet(b *testing.B) {
 			b.Fatal(err)
 		}
 	}
+}
+
+func TestOwnersTellClustersApart(t *testing.T) {
+	of := func(namespace, clusterName string) obj {
+		return sized(capi, kindSet, clusterName, 1).in(namespace).with("spec.clusterName", clusterName)
+	}
+	controlPlane := newObj(capi, kindMachine, "cp").in("x").with("metadata.labels", "{cluster.x-k8s.io/cluster-name: a}")
+	owners := func(fleet *cluster.Fleet) (all []string) {
+		for _, g := range fleet.Groups {
+			all = append(all, g.Owner)
+			for _, in := range g.Instances {
+				all = append(all, in.Owner)
+			}
+		}
+		for _, s := range fleet.Strays {
+			all = append(all, s.Owner)
+		}
+		return append(all, fleet.Owner)
+	}
+	openshift := sized(mapi, kindSet, "s", 1)
+	const local = openShiftOwner
+	for name, tc := range map[string]struct {
+		config  Config
+		objects []obj
+		want    []string // each group's and its machines', the strays', and the Fleet's
+	}{
+		"Cluster API": {Config{}, []obj{of("x", "a"), of("x", "a").machine("m"), of("x", "b"), of("y", "a"), controlPlane},
+			[]string{"x/a", "x/a", "x/b", "y/a", "x/a", ""}},
+		"the Machine API": {Config{}, []obj{openshift, openshift.machine("m")}, []string{local, local, local}},
+		"the Machine API of a cluster that may be another": {Config{Remote: true}, []obj{openshift}, []string{local, ""}},
+		"Cluster API on OpenShift":                         {Config{}, []obj{of(clusterAPINamespace, "a"), of("x", "a")}, []string{local, "x/a", local}},
+	} {
+		if diff := cmp.Diff(tc.want, owners(fleetOf(t, tc.config, tc.objects...))); diff != "" {
+			t.Errorf("%s: %s", name, diff)
+		}
+	}
+}
+
+func TestPausedMachineIsKept(t *testing.T) {
+	set := sized(capi, kindSet, "s", 2)
+	g := onlyGroup(t, set, set.machine("a").note(pausedAnnotation, ""), set.machine("b"))
+	wantFinding(t, g.Instances[0].Keep, ReasonMachinePaused, "fleet/a", "a cluster.x-k8s.io/paused-")
+	wantFinding(t, g.Instances[1].Keep, "")
 }

@@ -89,18 +89,32 @@ func (g *group) halted() *cluster.Finding {
 	return nil
 }
 
-func (g *group) rollout() *cluster.Finding {
-	if len(g.sets) < 2 {
-		return nil
+// newest returns the object that makes the group's new Machines.
+func (g *group) newest() *scalable {
+	if len(g.sets) == 0 {
+		return g.scalable
 	}
-	newest := slices.MaxFunc(g.sets, func(a, b *scalable) int {
+	return slices.MaxFunc(g.sets, func(a, b *scalable) int {
 		return cmp.Or(cmp.Compare(a.revision, b.revision), cmp.Compare(rank(a.active), rank(b.active)))
 	})
+}
+
+func (g *group) rollout() *cluster.Finding {
+	newest := g.newest()
 	for _, s := range g.sets {
 		if s != newest && s.active {
 			return finding(ReasonRollout, "wait for the rollout to end",
 				"%s is in a rollout from MachineSet %s to %s, so lowering replicas could shrink either", g.key, s.name, newest.name)
 		}
+	}
+	return nil
+}
+
+// noGrow says why the group's controller would make no Machine.
+func (g *group) noGrow() *cluster.Finding {
+	if why := g.newest().blocked; why != "" {
+		return finding(ReasonScalingUpBlocked, "see its conditions: "+g.newest().kubectl("describe"),
+			"the controller of %s can make no Machine: %s", g.key, why)
 	}
 	return nil
 }
@@ -121,9 +135,12 @@ func (g *group) unsettled() *cluster.Finding {
 	return nil
 }
 
-// keep says which machine the controller might take in place of m, if m were marked along with a batch. One dead
-// machine may stand in for another, or no two could ever be removed.
+// keep says why m cannot be deleted, or which machine the controller might take in its place if it were marked along
+// with a batch. One dead machine may stand in for another, or no two could ever be removed.
 func (g *group) keep(m *machine, batch []*machine) *cluster.Finding {
+	if m.instance.Keep != nil {
+		return m.instance.Keep
+	}
 	for _, r := range g.rivals {
 		switch {
 		case r.dead && m.dead:
@@ -142,12 +159,17 @@ func (g *group) keep(m *machine, batch []*machine) *cluster.Finding {
 
 func (g *group) instances() []cluster.Instance {
 	instances := make([]cluster.Instance, 0, len(g.machines)+len(g.bare))
-	noShrink := g.noShrink()
+	noShrink, owner := g.noShrink(), ownerOf(g.key, g.cluster)
 	for _, m := range g.machines {
 		in := m.instance
+		in.Owner = owner
 		switch {
+		case in.State == cluster.Deleting:
+			in.Keep = nil
 		case g.going(m):
-			in.State, in.Failure = cluster.Deleting, nil
+			in.State, in.Failure, in.Keep = cluster.Deleting, nil, nil
+			in.Held = finding(ReasonAwaitingController, "check that the machine controllers are running",
+				"Machine %s is marked and replicas is lowered, but the controller of %s has not begun to delete it", in.ID, g.key)
 		case in.State != cluster.Running, g.kind == kindPool:
 			// A machine that has no node is removed without a drain, and that must wait too: in a rollout it may be
 			// the surge Machine, which replicas does not count.
@@ -160,7 +182,7 @@ func (g *group) instances() []cluster.Instance {
 	if len(g.bare) > 0 {
 		keep := g.unnamed()
 		for _, id := range g.bare {
-			instances = append(instances, cluster.Instance{ID: id, ProviderID: id, Keep: keep})
+			instances = append(instances, cluster.Instance{ID: id, ProviderID: id, Owner: owner, Keep: keep})
 		}
 	}
 	return instances

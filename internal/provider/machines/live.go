@@ -98,6 +98,9 @@ func (p *Provider) live(ctx context.Context, id string) (reading, *cluster.Failu
 	}
 	w := newWorld(p.scope)
 	top.object.addTo(w)
+	if _, ok := known.original(); ok {
+		p.addOriginals(w)
+	}
 	selectors := map[string]string{kindMachine: known.selector}
 	if known.kind == kindDeployment {
 		selectors[kindSet] = ""
@@ -118,4 +121,18 @@ func (p *Provider) live(ctx context.Context, id string) (reading, *cluster.Failu
 		return reading{}, fail(cluster.Other, "%s is no longer a group", id)
 	}
 	return reading{w.groups[id], top}, nil
+}
+
+// addOriginals adds the cached objects of the Machine API, which say who is in charge of their namesakes.
+func (p *Provider) addOriginals(w *world) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, f := range p.feeds {
+		if f.api != MachineAPIGroup {
+			continue
+		}
+		for _, e := range f.entries {
+			e.object.addTo(w)
+		}
+	}
 }

@@ -2,8 +2,10 @@ package machines
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -56,11 +58,18 @@ type machine struct {
 	errored      bool  // it has a failure reason or message
 	dead         bool  // it has failed for good, before or after it had a node
 	controlPlane bool
+	paused       *pause
+	authority    authority
+	deleted      time.Time // when its deletion began
 }
 
 func (m *machine) addTo(w *world) { w.machines = append(w.machines, m) }
 
-type machineSpec struct{ ProviderID string }
+type machineSpec struct {
+	ProviderID, ClusterName string
+	AuthoritativeAPI        authority
+	LifecycleHooks          struct{ PreDrain, PreTerminate []struct{ Name string } }
+}
 
 type failureFields struct{ FailureReason, FailureMessage string }
 
@@ -70,9 +79,24 @@ type machineStatus struct {
 	Addresses  []corev1.NodeAddress
 	Conditions []condition
 
-	ErrorReason, ErrorMessage string                          // Machine API
-	failureFields                                             // v1beta1
-	Deprecated                struct{ V1Beta1 failureFields } // v1beta2
+	// The Machine API's.
+	ErrorReason, ErrorMessage string
+	AuthoritativeAPI          authority
+	ProviderStatus            struct{ Conditions []condition }
+
+	// Each version of Cluster API carries the other's fields too.
+	failureFields
+	V1Beta2    struct{ Conditions []condition }
+	Deprecated struct {
+		V1Beta1 struct {
+			failureFields
+			Conditions []condition
+		}
+	}
+}
+
+func (s *machineStatus) conditions() []condition {
+	return slices.Concat(s.Conditions, s.V1Beta2.Conditions, s.Deprecated.V1Beta1.Conditions, s.ProviderStatus.Conditions)
 }
 
 func newMachine(k key, meta *metadata, spec *machineSpec, status *machineStatus) object {
@@ -88,6 +112,14 @@ func newMachine(k key, meta *metadata, spec *machineSpec, status *machineStatus)
 	m.instance = cluster.Instance{
 		ID: k.namespace + "/" + k.name, Created: meta.CreationTimestamp, Marked: m.mark != unmarked,
 		ProviderID: spec.ProviderID, NodeName: status.NodeRef.Name, Hostname: k.name,
+		Owner: ownerOf(k, meta.clusterName(k, spec.ClusterName)),
+	}
+	conditions := status.conditions()
+	m.authority = authorityOf(status.AuthoritativeAPI, spec.AuthoritativeAPI)
+	m.paused = pauseOf(k, meta, conditions)
+	if m.paused != nil {
+		m.instance.Keep = finding(ReasonMachinePaused, m.paused.fix,
+			"Machine %s is paused by %s, so its deletion would not end", m.instance.ID, m.paused.by)
 	}
 	for _, a := range status.Addresses {
 		switch a.Type {
@@ -103,14 +135,15 @@ func newMachine(k key, meta *metadata, spec *machineSpec, status *machineStatus)
 	m.errored, m.dead = code != "" || message != "", status.Phase == "Failed"
 	switch {
 	case meta.DeletionTimestamp != nil, status.Phase == "Deleting", status.Phase == "Deleted":
-		m.instance.State = cluster.Deleting
+		m.instance.State, m.instance.Held = cluster.Deleting, heldBy(m, meta, spec, conditions)
+		m.deleted = orZero(meta.DeletionTimestamp)
 	case status.NodeRef.Name != "":
 		// Even if it has failed since: its node may hold pods, and its failure says nothing about new machines.
 		m.instance.State = cluster.Running
 	case m.errored || m.dead:
 		m.instance.Failure = failureOf(code, cmp.Or(message, code, "the Machine is in phase Failed"))
 	default:
-		m.instance.State, m.instance.Failure = cluster.Creating, shortage(status.Conditions)
+		m.instance.State, m.instance.Failure = cluster.Creating, creationFailure(conditions, spec.ProviderID != "")
 	}
 	if m.instance.Failure != nil {
 		m.instance.State, m.dead = cluster.Failed, true
@@ -118,49 +151,37 @@ func newMachine(k key, meta *metadata, spec *machineSpec, status *machineStatus)
 	return m
 }
 
-// shortage finds a lack of stock or quota that an infrastructure provider reports only as a condition, while it
-// goes on trying.
-func shortage(conditions []condition) *cluster.Failure {
+// heldBy says what a Machine that is being deleted waits for.
+func heldBy(m *machine, meta *metadata, spec *machineSpec, conditions []condition) *cluster.Finding {
+	held := func(fix, by string) *cluster.Finding {
+		return finding(ReasonDeletionHeld, fix, "the deletion of Machine %s is held by %s", m.instance.ID, oneLine(by))
+	}
+	if m.paused != nil {
+		return held(m.paused.fix, "a pause, through "+m.paused.by)
+	}
+	var hooks []string
+	for _, name := range slices.Sorted(maps.Keys(meta.Annotations)) {
+		if strings.Contains(name, ".delete.hook.machine."+ClusterAPIGroup) {
+			hooks = append(hooks, name)
+		}
+	}
+	for _, hook := range slices.Concat(spec.LifecycleHooks.PreDrain, spec.LifecycleHooks.PreTerminate) {
+		hooks = append(hooks, hook.Name)
+	}
+	var causes []string
+	if len(hooks) > 0 {
+		causes = append(causes, "the hooks "+strings.Join(hooks, ", "))
+	} else if len(meta.Finalizers) > 0 {
+		causes = append(causes, "the finalizers "+strings.Join(meta.Finalizers, ", "))
+	}
 	for _, c := range conditions {
-		if c.Type == "InfrastructureReady" && c.Status == "False" {
-			if f := failureOf(c.Reason, c.Message); f.Kind == cluster.StockOut || f.Kind == cluster.Quota {
-				return f
-			}
+		inProgress := c.Type == "Deleting" && c.Status == "True" || c.Type == "Drained" && c.Status == "False"
+		if inProgress && c.Message != "" {
+			causes = append(causes, "its condition "+c.Type+": "+c.Message)
 		}
 	}
-	return nil
-}
-
-// failureSigns are tried in order, against text without case or separators. The Machine API files stock-outs and
-// quotas under InvalidConfiguration, so the general words come last.
-var failureSigns = []struct {
-	kind  cluster.FailureKind
-	fix   string
-	signs []string
-}{
-	{cluster.Other, "", []string{"requestlimitexceeded", "ratelimit", "throttl"}},
-	{cluster.Quota, "raise the cloud account's quota, or free addresses in the subnet", []string{
-		"quota", "limitexceeded", "maxspotinstancecountexceeded", "insufficientfreeaddresses", "ipspaceexhausted", "subnetisfull",
-	}},
-	{cluster.StockOut, "add a group with another machine type or zone", []string{
-		"insufficientinstancecapacity", "insufficientcapacity", "insufficienthostcapacity", "insufficientresources", "nocapacity",
-		"sufficientcapacity", "outofcapacity", "outofhostcapacity", "outofstock", "stockout", "soldout", "resourcepoolexhausted",
-		"nothaveenoughresources", "skunotavailable", "allocationfailed", "resourceunavailable", "novalidhost", "noavailable",
-	}},
-	{cluster.Denied, "check the machine controller's cloud credentials", []string{
-		"unauthorized", "notauthorized", "authorizationfailed", "authfailure", "accessdenied", "permissiondenied", "forbidden",
-	}},
-	{cluster.Configuration, "correct the group's machine template", []string{"invalid", "unsupported", "notfound", "doesnotexist"}},
-}
-
-var separators = strings.NewReplacer(" ", "", "_", "", "-", "")
-
-func failureOf(code, message string) *cluster.Failure {
-	text := separators.Replace(strings.ToLower(code + ":" + message))
-	for _, f := range failureSigns {
-		if slices.ContainsFunc(f.signs, func(sign string) bool { return strings.Contains(text, sign) }) {
-			return &cluster.Failure{Kind: f.kind, Code: code, Message: message, Fix: f.fix}
-		}
+	if len(causes) == 0 {
+		return nil
 	}
-	return &cluster.Failure{Kind: cluster.Other, Code: code, Message: message}
+	return held("see what it waits for: "+m.kubectl("describe"), strings.Join(causes, ", and "))
 }

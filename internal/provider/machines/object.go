@@ -72,6 +72,7 @@ type metadata struct {
 	CreationTimestamp   time.Time
 	DeletionTimestamp   *time.Time
 	Labels, Annotations map[string]string
+	Finalizers          []string
 	OwnerReferences     []struct {
 		Kind, Name string
 		UID        types.UID
@@ -89,7 +90,26 @@ func (m *metadata) owner(of key, kinds ...string) owner {
 	return owner{}
 }
 
-type condition struct{ Type, Status, Reason, Message string }
+// clusterName takes an object's spec.clusterName, for which older objects have only a label.
+func (m *metadata) clusterName(of key, inSpec string) string {
+	return cmp.Or(inSpec, m.Labels[of.api+"/cluster-name"])
+}
+
+// openShiftOwner is the Instance.Owner of OpenShift's machines, in either API. They join the cluster that holds them.
+const openShiftOwner = "openshift"
+
+// ownerOf returns the Instance.Owner of a Machine, or of a group's. A cluster's name is unique only in its namespace.
+func ownerOf(k key, clusterName string) string {
+	switch {
+	case k.api == MachineAPIGroup, k.namespace == clusterAPINamespace:
+		return openShiftOwner
+	case clusterName == "":
+		return ""
+	}
+	return k.namespace + "/" + clusterName
+}
+
+type condition struct{ Type, Status, Severity, Reason, Message string }
 
 // decode compacts the JSON of a Machine, a scalable object or an infrastructure template.
 func decode(api, kind string, raw []byte) entry {

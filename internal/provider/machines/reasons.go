@@ -21,16 +21,25 @@ const (
 
 // Why a group is left alone, or a machine cannot go.
 const (
-	ReasonBadAnnotation       cluster.Reason = "BadAnnotation"
-	ReasonGroupPaused         cluster.Reason = "GroupPaused"
-	ReasonGroupDeleting       cluster.Reason = "GroupDeleting"
-	ReasonNoReplicas          cluster.Reason = "NoReplicas"
-	ReasonRollout             cluster.Reason = "Rollout"
-	ReasonReplicasUnsettled   cluster.Reason = "ReplicasUnsettled"
-	ReasonPoolWithoutMachines cluster.Reason = "PoolWithoutMachines"
-	ReasonPoolIgnoresMarks    cluster.Reason = "PoolIgnoresMarks"
-	ReasonOtherMachineMarked  cluster.Reason = "OtherMachineMarked"
-	ReasonOtherMachineErrored cluster.Reason = "OtherMachineErrored"
+	ReasonBadAnnotation           cluster.Reason = "BadAnnotation"
+	ReasonGroupPaused             cluster.Reason = "GroupPaused"
+	ReasonGroupDeleting           cluster.Reason = "GroupDeleting"
+	ReasonNoReplicas              cluster.Reason = "NoReplicas"
+	ReasonRollout                 cluster.Reason = "Rollout"
+	ReasonReplicasUnsettled       cluster.Reason = "ReplicasUnsettled"
+	ReasonPoolWithoutMachines     cluster.Reason = "PoolWithoutMachines"
+	ReasonPoolIgnoresMarks        cluster.Reason = "PoolIgnoresMarks"
+	ReasonOtherMachineMarked      cluster.Reason = "OtherMachineMarked"
+	ReasonOtherMachineErrored     cluster.Reason = "OtherMachineErrored"
+	ReasonMachinePaused           cluster.Reason = "MachinePaused"
+	ReasonMachineNotAuthoritative cluster.Reason = "MachineNotAuthoritative"
+	ReasonScalingUpBlocked        cluster.Reason = "ScalingUpBlocked"
+)
+
+// What a deletion waits for.
+const (
+	ReasonAwaitingController cluster.Reason = "AwaitingController"
+	ReasonDeletionHeld       cluster.Reason = "DeletionHeld"
 )
 
 // Warnings.

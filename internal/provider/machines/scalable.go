@@ -36,7 +36,8 @@ type scalable struct {
 
 	deleting   bool
 	paused     *pause
-	handedOver bool // a Machine API set for which Cluster API is authoritative
+	handedOver bool   // a Machine API set for which Cluster API is authoritative
+	blocked    string // why its controller can make no Machine, such as a missing template
 	revision   int
 	active     bool // a set with spec or status replicas
 
@@ -56,7 +57,7 @@ func (s *scalable) addTo(w *world) { w.scalables[s.key] = s }
 type scalableSpec struct {
 	Replicas         *int
 	ClusterName      string
-	AuthoritativeAPI string
+	AuthoritativeAPI authority
 	Selector         metav1.LabelSelector
 	ProviderIDList   []string
 	FailureDomains   []string
@@ -65,7 +66,7 @@ type scalableSpec struct {
 
 type scalableStatus struct {
 	Replicas         int
-	AuthoritativeAPI string
+	AuthoritativeAPI authority
 	Conditions       []condition
 	V1Beta2          struct{ Conditions []condition }
 }
@@ -115,15 +116,26 @@ func hash(values ...any) string {
 
 func newScalable(k key, meta *metadata, spec *scalableSpec, status *scalableStatus) object {
 	t := &spec.Template
+	inCharge := authorityOf(status.AuthoritativeAPI, spec.AuthoritativeAPI)
+	conditions := slices.Concat(status.Conditions, status.V1Beta2.Conditions)
 	s := &scalable{
 		key: k, uid: meta.UID, owner: meta.owner(k, kindDeployment), labels: meta.Labels, annotations: map[string]string{},
-		cluster:    cmp.Or(spec.ClusterName, meta.Labels[k.api+"/cluster-name"]),
+		cluster:    meta.clusterName(k, spec.ClusterName),
 		replicas:   spec.Replicas,
 		generation: meta.Generation,
 		deleting:   meta.DeletionTimestamp != nil,
-		paused:     pauseOf(k, meta, status),
-		handedOver: k.api == MachineAPIGroup && spec.AuthoritativeAPI != "" && spec.AuthoritativeAPI != "MachineAPI",
+		paused:     pauseOf(k, meta, conditions),
+		handedOver: inCharge != byMachineAPI && inCharge != migrating,
 		nodeLabels: map[string]string{},
+	}
+	if inCharge == migrating {
+		s.paused = &pause{"its migration between the two machine APIs", "wait for the migration to end"}
+	}
+	for _, c := range conditions {
+		// Cluster API words it so whether or not the set is short of Machines just now.
+		if _, why, ok := strings.Cut(c.Message, "blocked because"); ok && c.Type == "ScalingUp" {
+			s.blocked = oneLine(strings.TrimPrefix(why, ":"))
+		}
 	}
 	for _, taint := range t.Spec.Taints {
 		if taint.Propagation != "OnInitialization" {
@@ -169,14 +181,11 @@ func (s *scalable) target() int {
 
 // pauseOf finds what stops an object's controller. A paused Cluster shows as a condition on its objects, so
 // Clusters need not be readable.
-func pauseOf(k key, meta *metadata, status *scalableStatus) *pause {
+func pauseOf(k key, meta *metadata, conditions []condition) *pause {
 	if _, ok := meta.Annotations[pausedAnnotation]; ok {
 		return &pause{"the annotation " + pausedAnnotation, k.kubectl("annotate") + " " + pausedAnnotation + "-"}
 	}
-	if status.AuthoritativeAPI == "Migrating" {
-		return &pause{"its migration between the two machine APIs", "wait for the migration to end"}
-	}
-	for _, c := range slices.Concat(status.Conditions, status.V1Beta2.Conditions) {
+	for _, c := range conditions {
 		if c.Type == "Paused" && c.Status == "True" {
 			return &pause{"its condition Paused", "unset spec.paused on its Cluster"}
 		}

@@ -98,7 +98,7 @@ func (w *world) whyNoGroup(g *group) *cluster.Finding {
 			"%s matches no --node-group-auto-discovery (%s)", g.key, strings.Join(w.Discovery, " or "))
 	}
 	s := &settings{scalable: g.scalable}
-	if _, hi := s.limits(); hi > 0 || s.fault != nil {
+	if _, hi := s.limits(); hi > 0 || len(s.bad) > 0 {
 		return nil
 	}
 	return g.whyNoLimits()
@@ -111,7 +111,7 @@ func (g *group) whyNoLimits() *cluster.Finding {
 		misplaced := *from
 		misplaced.api = api
 		s := &settings{scalable: &misplaced}
-		if l, h := s.limits(); h > 0 && s.fault == nil {
+		if l, h := s.limits(); h > 0 && len(s.bad) == 0 {
 			lo, hi = l, h
 		}
 		return fmt.Sprintf("%s --overwrite %s=%d %s=%d", g.kubectl("annotate"), g.api+minSuffix, lo, g.api+maxSuffix, hi)

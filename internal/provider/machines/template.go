@@ -112,7 +112,7 @@ func (s *settings) addGPUs(capacity corev1.ResourceList, node string) *resourcev
 	case strings.Contains(name, "/"):
 		capacity[corev1.ResourceName(name)] = whole(int64(count))
 	case driver != "":
-	case s.api == MachineAPIGroup:
+	case s.api == MachineAPIGroup, s.text(oldGPUs) != "":
 		capacity[nvidia] = whole(int64(count))
 	default:
 		s.ignore(capacityPrefix+"gpu-count", "gpu-type names no extended resource",
@@ -124,22 +124,28 @@ func (s *settings) addGPUs(capacity corev1.ResourceList, node string) *resourcev
 	return cluster.GPUSlice(node, driver, count)
 }
 
-func (s *settings) templateLabels(hw hardwareStatus, arch, node string) map[string]string {
-	if !slices.Contains([]string{"arm64", "ppc64le", "s390x"}, arch) {
-		arch = "amd64"
+// templateLabels leaves out an architecture that nothing declares: the cluster's nodes are the better guess.
+func (s *settings) templateLabels(hw hardwareStatus, defaultArch, node string) map[string]string {
+	if !slices.Contains([]string{"amd64", "arm64", "ppc64le", "s390x"}, defaultArch) {
+		defaultArch = ""
 	}
 	labels := map[string]string{
-		corev1.LabelHostname:   node,
-		corev1.LabelArchStable: cmp.Or(hw.NodeInfo.Architecture, arch),
-		corev1.LabelOSStable:   cmp.Or(hw.NodeInfo.OperatingSystem, "linux"),
+		corev1.LabelHostname: node,
+		corev1.LabelOSStable: cmp.Or(hw.NodeInfo.OperatingSystem, "linux"),
+	}
+	if arch := cmp.Or(hw.NodeInfo.Architecture, defaultArch); arch != "" {
+		labels[corev1.LabelArchStable] = arch
 	}
 	maps.Copy(labels, s.nodeLabels)
 	for _, l := range list(s, capacityPrefix+"labels", "key=value", "tier=batch,disk=ssd", parseLabel) {
 		labels[l.key] = l.value
 	}
 	// The kubelet still sets these, and older DaemonSets select by them.
-	labels["beta."+corev1.LabelArchStable] = labels[corev1.LabelArchStable]
-	labels["beta."+corev1.LabelOSStable] = labels[corev1.LabelOSStable]
+	for _, name := range []string{corev1.LabelArchStable, corev1.LabelOSStable} {
+		if value, ok := labels[name]; ok {
+			labels["beta."+name] = value
+		}
+	}
 	return labels
 }
 

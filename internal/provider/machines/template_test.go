@@ -126,16 +126,61 @@ var badAnnotations = [][2]string{
 	{ClusterAPIGroup + optionInfix + "scaledownunneededtime", "10"}, {ClusterAPIGroup + optionInfix + "scaledownutilizationthreshold", "50"},
 }
 
-func TestBadAnnotationIsItsGroupsFaultAlone(t *testing.T) {
+func TestBadAnnotationStopsOnlyWhatNeedsIt(t *testing.T) {
 	for _, a := range badAnnotations {
-		t.Run(a[0]+"="+a[1], func(t *testing.T) {
-			bad := sized(capi, kindSet, "a", 0).limits("2", "5").note(a[0], a[1])
-			groups := fleetOf(t, Config{}, bad, sized(capi, kindSet, "b", 0)).Groups
-			wantFinding(t, groups[0].Fault, ReasonBadAnnotation, a[0], `"`+a[1]+`"`)
-			wantFinding(t, groups[1].Fault, "")
-			_, mended, _ := strings.Cut(groups[0].Fault.Fix, "--overwrite "+a[0]+"=")
-			wantFinding(t, onlyGroup(t, bad.note(a[0], mended)).Fault, "")
+		name, value := a[0], a[1]
+		t.Run(name+"="+value, func(t *testing.T) {
+			set := func(replicas int) obj {
+				return sized(capi, kindSet, "a", replicas).limits("2", "5").
+					note(capacityPrefix+"cpu", "1", capacityPrefix+"memory", "1Gi", name, value)
+			}
+			fleet := fleetOf(t, Config{}, set(1), set(1).machine("m"), sized(capi, kindSet, "b", 0))
+			g := fleet.Groups[0]
+			wantFinding(t, fleet.Groups[1].Fault, "")
+			if isLimit(name) {
+				wantFinding(t, g.Fault, ReasonBadAnnotation, name, `"`+value+`"`)
+				_, fixed, _ := strings.Cut(g.Fault.Fix, "--overwrite "+name+"=")
+				wantFinding(t, onlyGroup(t, set(0).note(name, fixed)).Fault, "")
+				return
+			}
+			wantFinding(t, onlyWarning(t, fleet), ReasonAnnotationIgnored, name, `"`+value+`"`)
+			for _, f := range []*cluster.Finding{g.Fault, g.NoGrow, g.NoShrink, g.Instances[0].Keep} {
+				wantFinding(t, f, "")
+			}
+			if (g.Template == nil) != describesNode(name) || g.Price != (cluster.Price{}) || g.Options != (cluster.GroupOptions{}) {
+				t.Errorf("got %+v, want the defaults, and a template unless the annotation is part of it", g)
+			}
+			if describesNode(name) {
+				wantFinding(t, onlyGroup(t, set(0)).NoGrow, ReasonBadAnnotation, name)
+			} else {
+				wantFinding(t, onlyGroup(t, set(0)).NoGrow, "")
+			}
 		})
+	}
+}
+
+func TestFixForABadPriceInventsNone(t *testing.T) {
+	fleet := fleetOf(t, Config{}, sized(capi, kindSet, "s", 0).note(priceAnnotation, "$0.20"))
+	if fix := onlyWarning(t, fleet).Fix; strings.ContainsAny(strings.ReplaceAll(fix, ClusterAPIGroup, ""), "0123456789") {
+		t.Errorf("the fix has a figure: %s", fix)
+	}
+}
+
+func TestArchitectureIsLabelledOnlyIfDeclared(t *testing.T) {
+	set := func() obj { return sized(mapi, kindSet, "s", 0).note(oldCPU, "4", oldMemory, "1024") }
+	for _, tc := range []struct {
+		set               obj
+		defaultArch, want string
+	}{
+		{set(), "", ""}, {set(), "sparc", ""}, {set(), "amd64", "amd64"}, {set(), "arm64", "arm64"},
+		{set().note(capacityPrefix+"labels", "kubernetes.io/arch=s390x"), "arm64", "s390x"},
+	} {
+		got := fleetOf(t, Config{DefaultArch: tc.defaultArch}, tc.set).Groups[0].Template.Labels
+		for _, name := range []string{"kubernetes.io/arch", "beta.kubernetes.io/arch"} {
+			if got[name] != tc.want || got.Has(name) != (tc.want != "") {
+				t.Errorf("with the default %q: got %v, want %s=%s", tc.defaultArch, got, name, tc.want)
+			}
+		}
 	}
 }
 

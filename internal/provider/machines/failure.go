@@ -1,0 +1,94 @@
+package machines
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+)
+
+// creationConditions tell how making a machine is going: Cluster API's, and those of the Machine API's providers.
+var creationConditions = []string{"InfrastructureReady", "MachineCreation", "MachineCreated"}
+
+// creationFailure finds an error that a provider reports only as a condition, while it goes on trying. Under Cluster
+// API's v1beta2 contract there is no other way to report one.
+//
+// The same condition is False all through a normal start, and v1beta2 has no severity, so the words must tell. Once
+// the instance exists they count for less: providers retry its load balancer and addresses with like words.
+func creationFailure(conditions []condition, instanceExists bool) *cluster.Failure {
+	for _, c := range conditions {
+		if c.Status != "False" || !slices.Contains(creationConditions, c.Type) {
+			continue
+		}
+		f := failureOf(c.Reason, cmp.Or(c.Message, c.Reason))
+		text := c.Reason + ":" + c.Message
+		switch {
+		case f.Kind == cluster.StockOut, f.Kind == cluster.Quota:
+			return f
+		case mentions(text, rateLimitSigns...), mentions(c.Reason, "waiting"), c.Severity == "Info":
+		case c.Severity == "Error", mentions(c.Reason, "provisionfailed"):
+			return f
+		case instanceExists:
+		case mentions(c.Reason, "fail", "error", "invalid"):
+			return f
+		case c.Reason == "DoesNotExist", mentions(text, "waiting", "secret"): // objects that are made after the Machine
+		case f.Kind != cluster.Other, mentions(text, "fail", "error"):
+			return f
+		}
+	}
+	return nil
+}
+
+var rateLimitSigns = []string{"requestlimitexceeded", "ratelimit", "throttl"}
+
+// failureSigns are tried in order, against text without case or separators. The Machine API files stock-outs and
+// quotas under InvalidConfiguration, so the general words come last.
+var failureSigns = []struct {
+	kind  cluster.FailureKind
+	fix   string
+	signs []string
+}{
+	{cluster.Other, "", rateLimitSigns},
+	{cluster.Quota, "raise the cloud account's quota, or free addresses in the subnet", []string{
+		"quota", "limitexceeded", "maxspotinstancecountexceeded", "insufficientfreeaddresses", "ipspaceexhausted", "subnetisfull",
+	}},
+	{cluster.StockOut, "add a group with another machine type or zone", []string{
+		"insufficientinstancecapacity", "insufficientcapacity", "insufficienthostcapacity", "insufficientresources", "nocapacity",
+		"sufficientcapacity", "outofcapacity", "outofhostcapacity", "outofstock", "stockout", "soldout", "resourcepoolexhausted",
+		"nothaveenoughresources", "skunotavailable", "allocationfailed", "resourceunavailable", "novalidhost", "noavailable",
+	}},
+	{cluster.Denied, "check the machine controller's cloud credentials", []string{
+		"unauthorized", "notauthorized", "authorizationfailed", "authfailure", "accessdenied", "permissiondenied", "forbidden",
+	}},
+	{cluster.Configuration, "correct the group's machine template", []string{
+		"invalid", "unsupported", "notfound", "doesnotexist",
+		"nosuch", "couldnotfind", "unabletofind",
+	}},
+}
+
+var separators = strings.NewReplacer(" ", "", "_", "", "-", "")
+
+// mentions reports whether a text, without case or separators, holds any of the signs.
+func mentions(text string, signs ...string) bool {
+	text = separators.Replace(strings.ToLower(text))
+	return slices.ContainsFunc(signs, func(sign string) bool { return strings.Contains(text, sign) })
+}
+
+func failureOf(code, message string) *cluster.Failure {
+	failure := &cluster.Failure{Kind: cluster.Other, Code: code, Message: oneLine(message)}
+	for _, f := range failureSigns {
+		if mentions(code+":"+message, f.signs...) {
+			failure.Kind, failure.Fix = f.kind, f.fix
+			break
+		}
+	}
+	return failure
+}
+
+// oneLine fits a controller's message, which may be a long list, into a finding.
+func oneLine(message string) string {
+	words := slices.DeleteFunc(strings.Fields(message), func(word string) bool { return word == "*" })
+	return fmt.Sprintf("%.500s", strings.Join(words, " "))
+}
