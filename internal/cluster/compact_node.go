@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -31,8 +30,7 @@ func NewNode(o *corev1.Node) *Node {
 		Features:      slices.Clone(o.Status.DeclaredFeatures),
 		Images:        nodeImages(o),
 
-		GPUType: cmp.Or(o.Labels["cluster-api/accelerator"], o.Labels["cloud.google.com/gke-accelerator"],
-			o.Labels["hcloud/gpu-node"]),
+		GPUType:           gpuTypeOf(o.Labels),
 		ScaleDownDisabled: o.Annotations[upstreamPrefix+"scale-down-disabled"] == "true",
 		DisposableStorage: o.Annotations[DisposableAnnotation] == "true",
 		Removal:           o.Annotations[RemovalAnnotation],

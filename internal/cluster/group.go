@@ -7,6 +7,8 @@ type Fleet struct {
 	Groups []*Group
 	// Owner, if set, is this cluster's Instance.Owner, and the provider puts it on every machine that it makes.
 	Owner string
+	// GPULabel, if set, is the provider's own label for a node's type of GPU.
+	GPULabel string
 	// Strays are machines that belong to no autoscaled group. They explain their nodes.
 	Strays []Stray
 	// Unmatched, if set, is the verdict on a node that matches no machine at all, in the provider's own terms.
@@ -19,6 +21,8 @@ type Fleet struct {
 type Group struct {
 	ID       string
 	Min, Max int
+	// Owner, if set, is the Instance.Owner of every machine that the group makes.
+	Owner string `json:",omitempty"`
 	// Target is how many machines the group is meant to have: those running, starting and failed, but not those
 	// being deleted.
 	Target    int
@@ -67,8 +71,8 @@ type Instance struct {
 	State   InstanceState
 	Failure *Failure  // set in the state Failed
 	Created time.Time // zero if unknown
-	// Owner names the cluster that the machine was made for, in the provider's own terms: machines with the same Owner
-	// join the same cluster. It is empty where the provider cannot tell.
+	// Owner names the cluster that the machine was made for, in the provider's own terms: machines join the same cluster
+	// if they have the same Owner, and different ones if not. It is empty where the provider cannot tell.
 	Owner string `json:",omitempty"`
 
 	// A node is this machine if ProviderID or NodeName says so, or if its machine annotation is ID.

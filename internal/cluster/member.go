@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // Why a node is in no group. Providers add their own, for machines that they know and do not scale.
@@ -55,8 +57,8 @@ type matcher struct {
 
 // match ties nodes to machines. A wrong tie deletes the wrong machine, so any doubt leaves the node unmanaged. The
 // groups are the fleet's, except that machines which a node may be, and which Member.Resembles has no room for, are
-// given a Keep.
-func match(nodes []*Node, fleet *Fleet, fault *Finding) ([]*Group, map[string]Member) {
+// given a Keep. The set is Snapshot.Owners.
+func match(nodes []*Node, fleet *Fleet, fault *Finding) ([]*Group, map[string]Member, sets.Set[string]) {
 	if fleet == nil {
 		fleet = &Fleet{}
 	}
@@ -76,9 +78,14 @@ func match(nodes []*Node, fleet *Fleet, fault *Finding) ([]*Group, map[string]Me
 	groups := slices.Clone(fleet.Groups)
 	members := make(map[string]Member, len(nodes))
 	tied := map[string]*machine{}
+	owners := sets.New(fleet.Owner)
 	for i, n := range nodes {
 		if c := candidates[i]; len(c) == 1 && c[0].belongsTo(n) {
 			tied[n.Name] = c[0]
+			// A name alone may be the same in two clusters, and must not vouch for all of the other's machines.
+			if n.Machine == c[0].ID || (n.ProviderID != "" && c[0].ProviderID != "") {
+				owners.Insert(c[0].Owner)
+			}
 			continue
 		}
 		suspects, why := x.doubt(n, candidates[i])
@@ -96,7 +103,7 @@ func match(nodes []*Node, fleet *Fleet, fault *Finding) ([]*Group, map[string]Me
 			members[n.Name] = Member{Group: groups[m.group], Instance: &groups[m.group].Instances[m.index], Index: m.index}
 		}
 	}
-	return groups, members
+	return groups, members, owners.Delete("")
 }
 
 // keep protects machines from removal, copying each group before its first change.

@@ -30,6 +30,17 @@ type Pod struct {
 // Name is the pod's name without its namespace.
 func (p *Pod) Name() string { return p.Key[len(p.Namespace)+1:] }
 
+// ClaimKey is "namespace/name" of the PersistentVolumeClaim behind one of the pod's Disks. It is empty for an inline disk.
+func (p *Pod) ClaimKey(v *corev1.Volume) string {
+	switch {
+	case v.PersistentVolumeClaim != nil:
+		return p.Namespace + "/" + v.PersistentVolumeClaim.ClaimName
+	case v.Ephemeral != nil:
+		return p.Key + "-" + v.Name
+	}
+	return ""
+}
+
 // Terminating reports whether the pod has been deleted or evicted.
 func (p *Pod) Terminating() bool { return !p.Deadline.IsZero() }
 

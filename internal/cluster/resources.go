@@ -98,14 +98,3 @@ func (r Resources) Holds(request Resources, most int64) int64 {
 	}
 	return most
 }
-
-// GPUs counts the accelerators of every known make.
-func (r Resources) GPUs() (n int64) {
-	for _, s := range r.Scalars {
-		switch s.Name {
-		case "nvidia.com/gpu", "amd.com/gpu", "gpu.intel.com/xe", "habana.ai/gaudi", "microsoft.com/directx":
-			n += s.Value
-		}
-	}
-	return n
-}

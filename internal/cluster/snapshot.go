@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // Snapshot is the cluster at one moment. It never changes, nor does anything that it points to, so any goroutine
@@ -19,6 +20,11 @@ type Snapshot struct {
 	Groups  []*Group          // by ID
 	Members map[string]Member // by node name; every node has an entry
 	Orphans int               // live pods bound to a node that is not in Nodes
+	// Owners holds each Instance.Owner that stands for this cluster: the Fleet's, and those of its nodes' machines.
+	Owners sets.Set[string]
+	// MarksOwner says that the provider puts this cluster's Owner on every machine that it makes.
+	MarksOwner bool
+	GPULabel   string // the Fleet's
 	// Sketches are in the order of Nodes. One that is not Of the node in its place says nothing.
 	Sketches []*Sketch
 

@@ -102,10 +102,10 @@ func (s *Store) Snapshot() *Snapshot {
 	next.Nodes, next.Sketches, next.Orphans = s.nodes.share()
 	next.Pending = s.pending.share()
 	if s.rematch {
-		next.Groups, next.Members = match(next.Nodes, s.fleet, s.fleetFault)
+		next.Groups, next.Members, next.Owners = match(next.Nodes, s.fleet, s.fleetFault)
 	}
 	if s.fleet != nil {
-		next.FleetWarnings = s.fleet.Warnings
+		next.FleetWarnings, next.GPULabel, next.MarksOwner = s.fleet.Warnings, s.fleet.GPULabel, s.fleet.Owner != ""
 	}
 	if s.budgets.dirty {
 		next.Budgets = byNamespace(s.budgets.read())
@@ -303,7 +303,8 @@ func (d FleetSeen) apply(s *Store) Change {
 
 // sorted returns a copy with the groups in order, so that the provider may go on changing its own.
 func (f *Fleet) sorted() *Fleet {
-	c := &Fleet{Owner: f.Owner, Strays: slices.Clone(f.Strays), Unmatched: f.Unmatched, Warnings: slices.Clone(f.Warnings)}
+	c := new(*f)
+	c.Groups, c.Strays, c.Warnings = nil, slices.Clone(f.Strays), slices.Clone(f.Warnings)
 	for _, g := range f.Groups {
 		c.Groups = append(c.Groups, g.clone())
 	}

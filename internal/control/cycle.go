@@ -298,7 +298,7 @@ func (c *Controller) recordMove(m plan.Move, outcome report.Outcome, why cluster
 // buyForMoves orders the nodes that only a move or a consolidation needs, unless the group has changed since that was decided.
 func (c *Controller) buyForMoves() {
 	for _, p := range c.shrink.last.Orders() {
-		if g := c.store.Snapshot().Group(p.Group); g != nil && g.Target == p.From {
+		if g := c.store.Snapshot().Group(p.Group); g != nil && c.size(g) == p.From {
 			c.buy(p)
 		}
 	}

@@ -70,8 +70,8 @@ func (c *Controller) deleteCleared() {
 // withinBounds fails the removals that would take a group below its minimum or split an atomic one. The planner allows
 // neither; this is the last line of defence.
 func (c *Controller) withinBounds(g *cluster.Group, batch []*removal) []*removal {
-	room := min(len(batch), max(0, g.Target-g.Min))
-	why := finding(ReasonGroupChanged, "%s has a target of %d and a minimum of %d", g.ID, g.Target, g.Min)
+	room := min(len(batch), max(0, c.size(g)-g.Min))
+	why := finding(ReasonGroupChanged, "%s has a target of %d and a minimum of %d", g.ID, c.size(g), g.Min)
 	if g.Atomic && room < g.Target {
 		room, why = 0, finding(ReasonGroupChanged, "%s goes only as a whole, and not all of its nodes can", g.ID)
 	}
@@ -95,7 +95,7 @@ func (c *Controller) remove(g *cluster.Group, batch []*removal) {
 	for i, r := range batch {
 		c.awaitDeletion(r)
 		r.busy, r.asked, r.others = true, true, others
-		r.record.From, r.record.To = g.Target-i, g.Target-i-1
+		r.record.From, r.record.To = c.size(g)-i, c.size(g)-i-1
 	}
 	w := &write{from: g.Target, to: g.Target - len(ids), deletes: ids}
 	c.send(g.ID, w, func(ctx context.Context, p provider.Provider) error {

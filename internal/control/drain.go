@@ -261,11 +261,7 @@ func detaching(s *cluster.Snapshot, n *cluster.Node) []string {
 	held := sets.New[string]()
 	for _, p := range n.Pods {
 		for i := range p.Disks {
-			name := p.Name() + "-" + p.Disks[i].Name // of an ephemeral volume's claim
-			if source := p.Disks[i].PersistentVolumeClaim; source != nil {
-				name = source.ClaimName
-			}
-			if claim := s.Storage.Claims[p.Namespace+"/"+name]; claim != nil && !p.Terminating() {
+			if claim := s.Storage.Claims[p.ClaimKey(&p.Disks[i])]; claim != nil && !p.Terminating() {
 				held.Insert(claim.Spec.VolumeName)
 			}
 		}

@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/cluster/clustertest"
 )
 
 // writes are the verbs of the calls that change something.
@@ -122,11 +123,14 @@ func (w *world) instance(id string) *cluster.Instance {
 }
 
 func (w *world) Fleet(context.Context) (*cluster.Fleet, error) {
-	fleet := &cluster.Fleet{}
-	for _, g := range w.groups {
-		clone := *g
-		clone.Instances = slices.Clone(g.Instances)
-		fleet.Groups = append(fleet.Groups, &clone)
+	fleet := clustertest.Fleet(w.groups...)
+	if w.anonymous {
+		fleet.Owner = ""
+		for _, g := range fleet.Groups {
+			for i := range g.Instances {
+				g.Instances[i].Owner = ""
+			}
+		}
 	}
 	return fleet, w.call("fleet", func() error { return nil })
 }

@@ -48,6 +48,9 @@ type write struct {
 // writing reports whether a group can take no write just now.
 func (c *Controller) writing(group string) bool { return c.fleet.writes[group] != nil }
 
+// size is a group's target as a Plan counts it.
+func (c *Controller) size(g *cluster.Group) int { return g.Target - c.memory.Foreign(g.ID) }
+
 // send makes a write to a group that has none under way.
 func (c *Controller) send(
 	group string, w *write, call func(context.Context, provider.Provider) error, then func(*cluster.Failure),

@@ -168,9 +168,10 @@ func (c *Controller) buy(p plan.Purchase) {
 		return
 	}
 	c.shrink.outdated = true
-	w := &write{from: p.From, to: p.To}
+	before, foreign := c.store.Snapshot().Group(p.Group), c.memory.Foreign(p.Group)
+	w := &write{from: p.From + foreign, to: p.To + foreign}
 	c.send(p.Group, w, func(ctx context.Context, cloud provider.Provider) error {
-		return cloud.Resize(ctx, p.Group, p.From, p.To)
+		return cloud.Resize(ctx, p.Group, w.from, w.to)
 	}, func(f *cluster.Failure) {
 		outcome := outcomeOf(f)
 		w.urgent = w.urgent || f != nil
@@ -178,6 +179,7 @@ func (c *Controller) buy(p plan.Purchase) {
 		delete(c.grow.purchases, p.Group)
 		if outcome == report.Done || outcome == report.Unclear {
 			c.memory.Bought(p, c.now)
+			c.memory.Ordered(before, p.To-p.From)
 		}
 		if outcome == report.Failed {
 			c.memory.GrowFailed(p.Group, *f, &c.opts.Plan, c.now)
@@ -207,11 +209,12 @@ func (c *Controller) rollBack(all []plan.Rollback) {
 		state.tried(c.now, time.Second, time.Minute)
 		// Nothing is laid over the Fleet: the room that this makes under a limit must not be spent until it is certain.
 		w := &write{unjoined: c.unjoined(r), urgent: true}
+		foreign := c.memory.Foreign(r.Group)
 		c.send(r.Group, w, func(ctx context.Context, cloud provider.Provider) error {
 			if len(r.Instances) > 0 {
 				return cloud.Remove(ctx, r.Group, r.Instances)
 			}
-			return cloud.Resize(ctx, r.Group, r.From, r.To)
+			return cloud.Resize(ctx, r.Group, r.From+foreign, r.To+foreign)
 		}, func(f *cluster.Failure) {
 			if outcome := outcomeOf(f); outcome != state.said {
 				state.said = outcome
@@ -259,7 +262,7 @@ func (c *Controller) rollbackRecord(r plan.Rollback) report.Record {
 		Finding: r.Finding, Action: report.RollBack, Group: r.Group, From: r.From, To: r.To, Instances: r.Instances,
 	}
 	if g := c.decidedOn.Group(r.Group); len(r.Instances) > 0 {
-		record.From, record.To = g.Target, max(0, g.Target-len(r.Instances))
+		record.From, record.To = c.size(g), max(0, c.size(g)-len(r.Instances))
 		for i := range g.Instances {
 			if g.Instances[i].ID == r.Instances[0] {
 				record.Failure = g.Instances[i].Failure

@@ -54,6 +54,8 @@ type world struct {
 	// marksOnly makes Remove mark the machine and lower the target, and leaves the rest to the test.
 	marksOnly  bool
 	podsLinger bool
+	// anonymous makes the provider one that cannot tell whose a machine is.
+	anonymous bool
 
 	calls     []string
 	at        map[string]time.Duration // when each call was first made

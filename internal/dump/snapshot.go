@@ -55,6 +55,7 @@ type foot struct {
 	Access        map[cluster.Kind]string `json:"access"`
 	Autoscaler    *Autoscaler             `json:"autoscaler,omitempty"`
 	Owner         string                  `json:"owner,omitempty"`
+	GPULabel      string                  `json:"gpuLabel,omitempty"`
 	Strays        []cluster.Stray         `json:"strays,omitempty"`
 	Unmatched     *cluster.Finding        `json:"unmatched,omitempty"`
 	FleetWarnings []cluster.Finding       `json:"groupWarnings,omitempty"`
@@ -131,7 +132,7 @@ func (w *Writer) Close(d *Dump, namespace string) error {
 	s := d.Store.Snapshot()
 	end := foot{
 		TypeMeta: footType.meta(), Time: d.Time.UTC(), Namespace: namespace, Minor: s.Version, Access: map[cluster.Kind]string{},
-		Autoscaler: d.Autoscaler, Owner: d.Fleet.Owner,
+		Autoscaler: d.Autoscaler, Owner: d.Fleet.Owner, GPULabel: d.Fleet.GPULabel,
 		Strays: d.Fleet.Strays, Unmatched: d.Fleet.Unmatched, FleetWarnings: d.Fleet.Warnings, Warnings: d.Warnings,
 	}
 	for kind, access := range s.Access {
@@ -183,7 +184,7 @@ func sound(g *cluster.Group) bool {
 func (r *reader) restore() {
 	f := r.foot
 	r.Time, r.Home, r.Autoscaler = f.Time, f.Namespace, f.Autoscaler
-	r.Fleet.Owner = f.Owner
+	r.Fleet.Owner, r.Fleet.GPULabel = f.Owner, f.GPULabel
 	r.Fleet.Strays, r.Fleet.Unmatched, r.Fleet.Warnings = f.Strays, f.Unmatched, f.FleetWarnings
 	r.Store.Apply(cluster.VersionSeen{Version: f.Minor})
 	for kind, name := range f.Access {

@@ -29,7 +29,7 @@ func (c *census) board() *board {
 			b.open.Add(n.id)
 		case n.state == NodeLeaving:
 			b.Close(n.id)
-		case n.state == NodeStarting && n.group != nil && n.group.template != nil:
+		case n.state == NodeStarting && n.from != nil && n.from.template != nil:
 			b.finishStarting(n)
 		}
 	}
@@ -49,7 +49,8 @@ func (b *board) evictExpendable(n *node) {
 
 // finishStarting gives a starting node what its template has and it still lacks.
 func (b *board) finishStarting(n *node) {
-	t, opened := n.group.template, *n.Node
+	t, opened := n.from.template, *n.Node
+	opened.Unschedulable = t.Unschedulable
 	opened.Labels, opened.Taints = labels.Merge(t.Labels, n.Labels), t.Taints
 	if opened.Allocatable = withScalars(n.Allocatable, t.Allocatable); n.Allocatable.CPU == 0 {
 		opened.Allocatable = t.Allocatable
@@ -57,7 +58,7 @@ func (b *board) finishStarting(n *node) {
 	if driverCount(n.CSI) < driverCount(t.CSI) {
 		opened.CSI = t.CSI
 	}
-	if len(n.Slices) == 0 {
+	if deviceDrivers(n.Slices) < deviceDrivers(t.Slices) {
 		opened.Slices = t.Slices
 	}
 	b.Replace(n.id, &opened)

@@ -16,6 +16,15 @@ type census struct {
 	nodes  []*node // as in the Snapshot
 	groups []*group
 	halted *cluster.Finding
+	// managed counts the nodes that are in a group. clusters holds each group's Owner, and whether that cluster has
+	// nodes which this one does not show.
+	managed  int
+	clusters map[string]bool
+	// unidentified is when the latest node registered that may yet turn out to be some group's.
+	unidentified time.Time
+	// asked and architecture are worked out when first needed.
+	asked        *asked
+	architecture string
 	// again is the earliest time at which a timer that was consulted runs out.
 	again time.Time
 }
@@ -26,35 +35,29 @@ type node struct {
 	id       fit.NodeID
 	group    *group // nil if it is in none
 	instance *cluster.Instance
-	state    NodeState
-	lacks    string // what a starting or unready node is waiting for
-	stalled  string // the same, for a node that has run out of time to start
-}
-
-// machine is an instance that has no node.
-type machine struct {
-	*cluster.Instance
-	absence
-}
-
-// askedAt is when the wait for the machine's node began.
-func (m machine) askedAt() time.Time {
-	if m.lost || m.Created.IsZero() {
-		return m.since
-	}
-	return m.Created
+	// from is the group whose promise the node is held to: its own, or that of the machine which it is about to be tied to.
+	from    *group
+	state   NodeState
+	lacks   string // what a starting or unready node is waiting for
+	stalled string // the same, for a node that has run out of time to start
 }
 
 type group struct {
-	*cluster.Group
+	*cluster.Group // with its foreign machines left out of its target
 
+	maximum                    int // as the user set it
 	memory                     groupMemory
 	provisionTime, startupTime time.Duration
 	bootTime                   time.Duration // the usual; zero if unknown
 
-	nodes  []*node
-	tied   []bool    // by position in Instances: it is the machine of one of nodes
-	absent []machine // not being deleted
+	nodes   []*node
+	joining []*node   // in no group yet, but like one of its machines
+	tied    []bool    // by position in Instances: it is the machine of one of nodes
+	absent  []machine // not being deleted
+	// foreign are the machines without a node that are not counted as this cluster's.
+	foreign   []machine
+	resembled []machine // by a node that is not tied to them
+	deleting  []*cluster.Instance
 	// unmade counts the machines that the target asks for and the provider does not list.
 	unmade      int
 	unmadeSince time.Time
@@ -67,6 +70,7 @@ type group struct {
 
 	template *cluster.Node // with its daemon pods; nil if unknown
 	proven   *shape        // what its nodes show, if that is worth remembering
+	missing  []string      // the labels that it defines and its nodes do not get
 	price    cluster.Price
 }
 
@@ -76,7 +80,7 @@ func takeCensus(in Input) *census {
 	groups := make(map[string]*group, len(s.Groups))
 	for _, g := range s.Groups {
 		groups[g.ID] = &group{
-			Group: g, memory: in.Memory.groups[g.ID],
+			Group: g, maximum: g.Max, memory: in.Memory.groups[g.ID],
 			nodes: make([]*node, 0, len(g.Instances)), tied: make([]bool, len(g.Instances)),
 			provisionTime: override(g.Options.ProvisionTime, in.Options.Health.ProvisionTime),
 			startupTime:   override(g.Options.StartupTime, in.Options.Health.StartupTime),
@@ -84,21 +88,21 @@ func takeCensus(in Input) *census {
 		c.groups = append(c.groups, groups[g.ID])
 	}
 	nodes := make([]node, len(s.Nodes))
-	resembled := map[string]bool{}
+	resembling := map[string]*node{} // by machine
 	for i, n := range s.Nodes {
 		nodes[i] = node{Node: n, id: fit.NodeID(i)}
 		c.nodes[i] = &nodes[i]
-		switch m := s.Members[n.Name]; {
-		case m.Group != nil:
-			g := groups[m.Group.ID]
-			nodes[i].group, nodes[i].instance = g, m.Instance
-			g.nodes, g.tied[m.Index] = append(g.nodes, &nodes[i]), true
-		case m.Resembles != "":
-			// A node gets its provider ID a moment after it joins. Until it opens, its machine is still arriving.
-			resembled[m.Resembles] = !c.initializing(n)
-			c.judge(&nodes[i], nil)
-		default:
-			c.judge(&nodes[i], nil)
+		m := s.Members[n.Name]
+		if m.Group != nil {
+			c.addMember(groups[m.Group.ID], &nodes[i], m)
+			continue
+		}
+		if m.Resembles != "" {
+			resembling[m.Resembles] = &nodes[i]
+		}
+		c.judge(&nodes[i], nil)
+		if n.Created.After(c.unidentified) && c.awaitsIdentity(&nodes[i]) {
+			c.unidentified = n.Created
 		}
 	}
 	slowest := 0
@@ -108,11 +112,32 @@ func takeCensus(in Input) *census {
 	for _, g := range c.groups {
 		// A group that has never been seen to boot may be of a slower kind than any that has.
 		g.bootTime = time.Duration(cmp.Or(g.memory.BootSeconds, 2*slowest)) * time.Second
+		c.findJoining(g, resembling)
 		c.model(g)
-		c.countMachines(g, resembled)
+		c.countMachines(g, resembling)
 	}
+	c.surveyClusters()
 	c.halted = c.halt()
 	return c
+}
+
+// addMember puts a node in its group. Where the provider has a GPU label of its own, or gives a type only in the
+// template, the node takes its type from there.
+func (c *census) addMember(g *group, n *node, m cluster.Member) {
+	n.group, n.from, n.instance = g, g, m.Instance
+	g.nodes = append(g.nodes, n)
+	g.tied[m.Index] = true
+	if n.GPUType != "" || len(n.Allocatable.Scalars) == 0 {
+		return
+	}
+	kind := n.Labels[c.Snapshot.GPULabel]
+	if kind == "" && g.Template != nil && n.Allocatable.GPUs() > 0 {
+		kind = g.Template.GPUType
+	}
+	if kind != "" && hasExtended(n.Allocatable) {
+		n.Node = new(*n.Node)
+		n.GPUType = kind
+	}
 }
 
 func override[T any](own *T, flag T) T {
@@ -133,99 +158,6 @@ func (c *census) before(t time.Time) bool {
 	return true
 }
 
-// countMachines works out what is on its way to a group. It needs only the target and the list of machines, so a
-// restart changes nothing.
-func (c *census) countMachines(g *group, resembled map[string]bool) {
-	alive := 0
-	for i := range g.Instances {
-		instance := &g.Instances[i]
-		if instance.State == cluster.Deleting {
-			continue
-		}
-		if alive++; g.tied[i] || resembled[instance.ID] {
-			continue
-		}
-		a, seen := g.memory.absent[instance.ID]
-		if !seen {
-			_, lost := g.memory.joined[instance.ID]
-			a = absence{since: c.Now, lost: lost}
-		}
-		// A machine with a node that we never saw may serve another cluster. It is neither awaited nor removed.
-		if joinedElsewhere := instance.NodeName != "" && instance.State == cluster.Running && !a.lost; joinedElsewhere && !g.young(instance, c.Now) {
-			g.counts.Elsewhere++
-			continue
-		}
-		g.absent = append(g.absent, machine{instance, a})
-	}
-	if g.unmade, g.unmadeSince = max(0, g.Target-alive), c.Now; g.unmade == g.memory.unmade {
-		g.unmadeSince = g.memory.unmadeSince
-	}
-	for _, a := range g.absent {
-		switch {
-		case a.State == cluster.Failed:
-			g.counts.Failed++
-		case !c.before(a.askedAt().Add(g.provisionTime)):
-			g.counts.LongUnregistered++
-		default:
-			if g.counts.Unregistered++; !a.lost {
-				c.expect(g, a.askedAt(), 1)
-			}
-		}
-	}
-	if g.unmade > 0 && c.before(g.unmadeSince.Add(g.provisionTime)) {
-		c.expect(g, g.unmadeSince, g.unmade)
-	}
-	if g.hopeless = g.counts.Failed + g.counts.LongUnregistered; g.unmadeTimedOut(c.Now) {
-		g.hopeless += g.unmade
-	}
-	// Machines beyond the target, as in a rollout, replace others and add no room.
-	g.onTime = max(0, g.onTime-max(0, alive-g.Target))
-	g.counts.Arriving = g.counts.Starting + g.onTime
-	g.healthy = !c.tooMany(g.counts.Unready+g.counts.LongUnregistered, len(g.nodes)+g.counts.LongUnregistered)
-}
-
-// leastPatience keeps a group that boots in seconds from being given up on for a hiccup.
-const leastPatience = 20 * time.Second
-
-// expect counts machines as on time, or as overdue once they have taken twice the usual boot time and the group has
-// stopped delivering.
-func (c *census) expect(g *group, since time.Time, n int) {
-	patience := max(2*g.bootTime, leastPatience)
-	if g.bootTime == 0 || c.before(since.Add(patience)) || c.before(g.memory.lastArrival.Add(patience/2)) {
-		g.onTime += n
-	} else {
-		g.overdue += n
-	}
-}
-
-func (g *group) young(i *cluster.Instance, now time.Time) bool {
-	return now.Sub(i.Created) < g.provisionTime
-}
-
-func (g *group) timedOut(m machine, now time.Time) bool {
-	return m.State != cluster.Failed && now.Sub(m.askedAt()) >= g.provisionTime
-}
-
-func (g *group) unmadeTimedOut(now time.Time) bool {
-	return g.unmade > 0 && now.Sub(g.unmadeSince) >= g.provisionTime
-}
-
-// bootTimeOnRecord is the median time from a machine's creation to its node's. Gaps too short for a boot, or past
-// the provision time, are those of machines that were adopted or that registered again.
-func (g *group) bootTimeOnRecord() time.Duration {
-	var took []time.Duration
-	for _, n := range g.nodes {
-		if d := n.Created.Sub(n.instance.Created); d >= leastPatience && d < g.provisionTime {
-			took = append(took, d)
-		}
-	}
-	if len(took) == 0 {
-		return 0
-	}
-	slices.Sort(took)
-	return took[len(took)/2]
-}
-
 func (c *census) tooMany(broken, total int) bool {
 	h := &c.Options.Health
 	return broken > h.OKUnreadyCount && 100*float64(broken) > h.MaxUnreadyPercent*float64(total)
@@ -238,12 +170,12 @@ func (c *census) halt() *cluster.Finding {
 			return unreadable(kind)
 		}
 	}
-	unready, managed := 0, 0
+	unready := 0
 	for _, g := range c.groups {
-		unready, managed = unready+g.counts.Unready, managed+len(g.nodes)
+		unready += g.counts.Unready
 	}
-	if c.tooMany(unready, managed) {
-		return new(fixed(finding(ReasonClusterUnhealthy, "%d of %d autoscaled nodes are not ready, so nothing is bought or removed", unready, managed),
+	if c.tooMany(unready, c.managed) {
+		return new(fixed(finding(ReasonClusterUnhealthy, "%d of %d autoscaled nodes are not ready, so nothing is bought or removed", unready, c.managed),
 			"mend the nodes, or raise --max-total-unready-percentage or --ok-total-unready-count"))
 	}
 	if !c.Options.Grow.FromEmptyCluster && !slices.ContainsFunc(c.nodes, func(n *node) bool { return n.state == NodeReady }) {

@@ -86,7 +86,7 @@ func (s *shrinkage) newConsolidator() *consolidator {
 	}
 	coming := slices.Clone(s.starting)
 	for id := range s.starting.All {
-		k.names[id] = s.nodes[id].group.ID
+		k.names[id] = s.nodes[id].from.ID
 	}
 	for _, o := range k.market.offers {
 		k.arriving = k.arriving || o.counts.Arriving+o.overdue > 0

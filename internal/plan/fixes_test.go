@@ -128,6 +128,9 @@ func (s *scene) findings() map[string]cluster.Finding {
 		}
 	}
 	for _, g := range p.Groups {
+		for _, warning := range g.Warnings {
+			all[g.Group.ID+"/warning"] = warning
+		}
 		all[g.Group.ID] = g.Finding
 	}
 	for _, buy := range p.Purchases {
@@ -303,6 +306,23 @@ var fixes = []struct {
 	{plan.ReasonOtherCluster, "std", "delete the machines", plan.ReasonHealthy, func(s *scene) {
 		if g := s.group("std", "4", "16Gi", 0); !s.fixed {
 			g.Target, g.Instances = 1, []cluster.Instance{{ID: "m", ProviderID: "test:///m", NodeName: "theirs", Created: s.now.Add(-time.Hour)}}
+		}
+	}},
+	{plan.ReasonForeignMachines, "std/warning", "delete by hand", "", func(s *scene) {
+		if g := s.pair(); !s.fixed {
+			addMachine(g, cluster.Instance{ID: "m", Owner: "theirs"})
+		}
+	}},
+	{plan.ReasonDeletionStuck, "std/warning", "remove the hook", "", func(s *scene) {
+		if g := s.pair(); !s.fixed {
+			held := &cluster.Finding{Message: "it waits for a hook", Fix: "remove the hook"}
+			g.Instances = append(g.Instances, cluster.Instance{ID: "m", State: cluster.Deleting, Held: held})
+		}
+	}},
+	{plan.ReasonLabelsMissing, "std/warning", "set the label", "", func(s *scene) {
+		s.waiting(selecting(corev1.LabelTopologyZone, "a")).Template.Labels[corev1.LabelTopologyZone] = "a"
+		if s.fixed {
+			inZone("a")(s.node("std-1"))
 		}
 	}},
 	{plan.ReasonGroupUnhealthy, "std", "--max-total-unready-percentage", plan.ReasonHealthy, func(s *scene) {

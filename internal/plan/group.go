@@ -15,7 +15,11 @@ func (g *group) refuse(summary string, f cluster.Finding) *Refusal {
 }
 
 func atMaximum(g *group) *Refusal {
-	return g.refuse("max node group size reached", fixed(finding(ReasonAtMaximum, "it is at its maximum of %d", g.Max), "raise the maximum of %s", g.ID))
+	f := fixed(finding(ReasonAtMaximum, "it is at its maximum of %d", g.maximum), "raise the maximum of %s", g.ID)
+	if g.Max < g.maximum {
+		f.Message += ", with " + count(g.maximum-g.Max, "foreign machine")
+	}
+	return g.refuse("max node group size reached", f)
 }
 
 func (c *census) backoff(g *group) *Backoff {
@@ -27,9 +31,12 @@ func (c *census) backoff(g *group) *Backoff {
 
 // closed says why a group cannot grow at all, short of its limits.
 func (c *census) closed(g *group) *Refusal {
-	switch b := c.backoff(g); {
+	b, other := c.backoff(g), c.otherCluster(g)
+	switch {
 	case g.Fault != nil:
 		return g.refuse(notReady, *g.Fault)
+	case other != nil:
+		return g.refuse(notReady, *other)
 	case c.halted != nil:
 		return g.refuse(notReady, *c.halted)
 	case b != nil:
@@ -38,9 +45,6 @@ func (c *census) closed(g *group) *Refusal {
 		return g.refuse("in backoff after failed scale-up", f)
 	case g.NoGrow != nil:
 		return g.refuse(notReady, *g.NoGrow)
-	case g.counts.Elsewhere > 0 && len(g.nodes) == 0:
-		return g.refuse(notReady, fixed(finding(ReasonOtherCluster, "none of its machines' nodes is in this cluster, so it may belong to another"),
-			"narrow --node-group-auto-discovery to this cluster, or delete the machines whose nodes are gone"))
 	case !g.healthy:
 		return g.refuse(notReady, fixed(
 			finding(ReasonGroupUnhealthy, "%d of its nodes are not ready and %d machines never joined", g.counts.Unready, g.counts.LongUnregistered),
@@ -57,6 +61,15 @@ func (c *census) closed(g *group) *Refusal {
 
 func (c *census) groupVerdict(g *group) GroupVerdict {
 	v := GroupVerdict{Group: g.Group, Price: g.price, Template: g.template, Counts: g.counts, Healthy: g.healthy, Backoff: c.backoff(g)}
+	if g.Max != g.maximum {
+		v.Group = new(*g.Group)
+		v.Group.Max = g.maximum
+	}
+	if c.otherCluster(g) == nil {
+		v.Warnings = appendFound(v.Warnings, c.foreignMachines(g))
+		v.Warnings = appendFound(v.Warnings, c.stuckDeletions(g))
+		v.Warnings = appendFound(v.Warnings, c.missingLabels(g))
+	}
 	switch closed := c.closed(g); {
 	case closed != nil:
 		v.Finding = closed.Finding
@@ -93,6 +106,9 @@ func (c *census) rollbacks(g *group) []Rollback {
 	if g.Fault != nil || c.halted != nil || c.Snapshot.FleetFault != nil || c.disruptionPaused() {
 		return nil
 	}
+	if c.otherCluster(g) != nil {
+		return nil
+	}
 	if c.Snapshot.Access[cluster.Namespaces] == cluster.Loading { // there may be a pause
 		return nil
 	}
@@ -100,7 +116,7 @@ func (c *census) rollbacks(g *group) []Rollback {
 	failed, late := Rollback{Group: g.ID}, Rollback{Group: g.ID}
 	for _, m := range g.absent {
 		switch {
-		case m.Keep != nil:
+		case m.Keep != nil, m.unproven, g.NoShrink != nil:
 		case m.State == cluster.Failed && (spare > 0 || h.ForceDeleteFailed):
 			spare, failed.Instances = spare-1, append(failed.Instances, m.ID)
 			failed.Finding = finding(ReasonMachineFailed, "%s failed", count(len(failed.Instances), "machine"))
@@ -119,7 +135,9 @@ func (c *census) rollbacks(g *group) []Rollback {
 			all = append(all, r)
 		}
 	}
-	if drop := min(g.unmade, spare); len(all) == 0 && drop > 0 && g.unmadeTimedOut(c.Now) {
+	// Where another cluster may share the group, the machines that were never made may be its order.
+	shared := len(g.foreign) > 0 && !c.Snapshot.MarksOwner
+	if drop := min(g.unmade, spare); len(all) == 0 && drop > 0 && !shared && g.unmadeTimedOut(c.Now) {
 		all = append(all, Rollback{
 			Finding: finding(ReasonProvisionTimeout, "%s not created within %s", count(drop, "machine"), span(g.provisionTime)),
 			Group:   g.ID, From: g.Target, To: g.Target - drop,

@@ -162,7 +162,7 @@ func (g *growth) provide(m *market, pods []*cluster.Pod) *trial {
 }
 
 func (g *growth) groupOf(id fit.NodeID) string {
-	if grp := g.nodes[id].group; grp != nil {
+	if grp := g.nodes[id].from; grp != nil {
 		return grp.ID
 	}
 	return ""

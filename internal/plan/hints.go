@@ -42,8 +42,10 @@ type groupHints struct {
 	LearnedAt   time.Time `json:"learnedAt,omitzero"` // when the group last had a node, to the hour
 	BootSeconds int       `json:"bootSeconds,omitempty"`
 	Backoff     *Backoff  `json:"backoff,omitempty"`
-	ForMoves    probation `json:"forMoves,omitzero"`
-	ForFleet    probation `json:"forFleet,omitzero"` // of consolidation's purchases
+	// Own lists the machines without a node that only their history shows to be this cluster's.
+	Own      []string  `json:"own,omitempty"`
+	ForMoves probation `json:"forMoves,omitzero"`
+	ForFleet probation `json:"forFleet,omitzero"` // of consolidation's purchases
 }
 
 // Hints returns what is worth keeping across a restart, versioned and capped. It changes only when they do.
@@ -58,7 +60,8 @@ func (m *Memory) Hints() []byte {
 			put(&all.Actions, id, a)
 		}
 		g := m.groups[id].groupHints
-		if g.Learned == nil && g.Backoff == nil && g.BootSeconds == 0 && g.DefinedAt.IsZero() && g.ForMoves.Bought.IsZero() && g.ForFleet.Bought.IsZero() {
+		if g.Learned == nil && g.Backoff == nil && g.BootSeconds == 0 && len(g.Own) == 0 &&
+			g.DefinedAt.IsZero() && g.ForMoves.Bought.IsZero() && g.ForFleet.Bought.IsZero() {
 			continue
 		}
 		if text, err := json.Marshal(g); err == nil && size+len(id)+len(text) <= maxHints {

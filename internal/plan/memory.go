@@ -4,6 +4,8 @@ import (
 	"maps"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 )
 
@@ -14,6 +16,7 @@ type Memory struct {
 	Removing map[string]Stage
 
 	groups  map[string]groupMemory
+	owners  sets.Set[string] // this cluster's; replaced, never changed
 	actions lastActions
 	since   time.Time // the first decision, of this process or of one whose hints it has
 	// unneeded is nil until the first Shrink has ended. Until then the timers are read from the soft taints.
@@ -41,6 +44,9 @@ type groupMemory struct {
 	unmade      int
 	unmadeSince time.Time
 	lastArrival time.Time
+	scaleUp     scaleUp
+	foreign     int                  // of the provider's target
+	deleting    map[string]time.Time // since when each machine has been seen to be deleted
 }
 
 // start is how far a node has come with starting.
@@ -57,6 +63,8 @@ type absence struct {
 	since  time.Time // when we first saw it so
 	lost   bool      // it had a node before
 	blamed bool      // its group has been backed off for it
+	// inherited says that it was there when this process first saw its group.
+	inherited bool
 }
 
 // lastActions start the three pauses of scale-down.

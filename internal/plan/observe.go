@@ -13,13 +13,25 @@ import (
 // Observe learns from a Snapshot: templates, boot times, arrivals, and back-offs for machines that failed.
 func (m *Memory) Observe(s *cluster.Snapshot, o *Options, now time.Time) {
 	m.recall(s, now)
+	m.learnOwners(s)
 	for _, g := range s.Groups {
-		m.update(g.ID, func(gm *groupMemory) { gm.expire(g, o, now) })
+		m.update(g.ID, func(gm *groupMemory) {
+			gm.expire(g, o, now)
+			if s.MarksOwner {
+				gm.scaleUp = scaleUp{}
+			} else if g.Fault == nil {
+				gm.claim(g)
+			}
+		})
 	}
 	c := takeCensus(Input{Snapshot: s, Memory: m, Options: o, Now: now})
 	for _, g := range c.groups {
 		m.update(g.ID, func(gm *groupMemory) {
 			gm.track(g, now)
+			gm.foreign = s.Group(g.ID).Target - g.Target
+			if g.Fault == nil { // or its machines may not be listed
+				gm.keepOwn(g, m.owners)
+			}
 			gm.blame(g, &o.Health, now)
 			gm.ForMoves.observe(g, now, func(*node) bool { return true })
 			gm.ForFleet.observe(g, now, func(n *node) bool { return n.state == NodeLeaving })
@@ -66,7 +78,7 @@ func (a lastActions) notAfter(t time.Time) lastActions {
 func (gm *groupMemory) expire(g *cluster.Group, o *Options, now time.Time) {
 	if g.Fault == nil && g.Definition != gm.Definition {
 		if gm.Definition != "" {
-			gm.groupHints = groupHints{DefinedAt: now}
+			gm.groupHints = groupHints{DefinedAt: now, Own: gm.Own}
 		}
 		gm.Definition = g.Definition
 	}
@@ -86,9 +98,14 @@ func (gm *groupMemory) expire(g *cluster.Group, o *Options, now time.Time) {
 // track follows each machine from its creation to its node, and times the journey.
 func (gm *groupMemory) track(g *group, now time.Time) {
 	absent := make(map[string]absence, len(g.absent))
-	for _, a := range g.absent {
+	for _, a := range slices.Concat(g.absent, g.foreign, g.resembled) {
 		absent[a.ID] = a.absence
 	}
+	var deleting map[string]time.Time
+	for _, m := range g.deleting {
+		put(&deleting, m.ID, notAfter(cmp.Or(gm.deleting[m.ID], now), now))
+	}
+	gm.deleting = deleting
 	starts, same := make([]start, len(g.nodes)), len(g.nodes) == len(gm.joined)
 	for i, n := range g.nodes {
 		was, known := gm.joined[n.instance.ID]
@@ -106,7 +123,7 @@ func (gm *groupMemory) track(g *group, now time.Time) {
 		}
 		same = same && known && starts[i] == was
 		if was, ok := gm.absent[n.instance.ID]; ok && !was.lost {
-			gm.arrived(now.Sub(machine{n.instance, was}.askedAt()), now)
+			gm.arrived(now.Sub(machine{Instance: n.instance, absence: was}.askedAt()), now)
 		}
 	}
 	if gm.BootSeconds == 0 {
@@ -142,7 +159,7 @@ func (gm *groupMemory) blame(g *group, h *Health, now time.Time) {
 	}
 	for _, a := range g.absent {
 		switch {
-		case a.blamed || a.lost:
+		case a.blamed || a.lost || a.unproven:
 			continue
 		case a.Failure != nil:
 			gm.backOff(*a.Failure, h, now)

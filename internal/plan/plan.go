@@ -60,7 +60,7 @@ type Growth struct {
 	GrowAgain time.Time
 }
 
-// Purchase raises a group's target.
+// Purchase raises a group's target. Like every size in a Plan, From and To leave out Memory.Foreign machines.
 type Purchase struct {
 	cluster.Finding
 
@@ -121,6 +121,9 @@ type GroupVerdict struct {
 	Counts   Counts
 	Healthy  bool
 	Backoff  *Backoff // nil unless in force
+	// Warnings are what needs a person's attention, whatever the verdict: foreign machines, stuck deletions, and
+	// labels that its nodes did not get.
+	Warnings []cluster.Finding
 }
 
 // Counts sorts a group's machines by state.

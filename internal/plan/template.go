@@ -3,11 +3,13 @@ package plan
 import (
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/fit"
@@ -26,6 +28,20 @@ type shape struct {
 	Slices      []*resourcev1.ResourceSlice `json:"slices,omitempty"`
 	// SizedAt is when the node that showed the size was made.
 	SizedAt time.Time `json:"sizedAt,omitzero"`
+	// Missing are the labels that the group's definition has and its nodes did not get, as of MissedAt.
+	Missing  []string  `json:"missing,omitempty"`
+	MissedAt time.Time `json:"missedAt,omitzero"`
+
+	// complete says that the labels are those of nodes that have had time to get all of theirs.
+	complete bool
+}
+
+// promisedLabels are the labels that the next node will have once it has started.
+func (s *shape) promisedLabels() labels.Set {
+	if s.complete {
+		return s.Labels
+	}
+	return labels.Merge(driverLabels(s.Labels), s.Labels)
 }
 
 // samples is how many of a group's newest nodes are compared, so that what is true of one alone is left out.
@@ -34,10 +50,7 @@ const samples = 5
 // model judges a group's nodes and works out its template. Real nodes outrank what was learned from earlier ones,
 // and that outranks the provider's word. Young nodes are first measured against what the others lead us to expect.
 func (c *census) model(g *group) {
-	expected := g.memory.Learned
-	if expected == nil && g.Template != nil {
-		expected = c.shapeOf(g.Template)
-	}
+	expected := c.remembered(g)
 	var old, young []*node
 	for _, n := range g.nodes {
 		if c.Now.Sub(n.Created) < g.provisionTime {
@@ -48,6 +61,8 @@ func (c *census) model(g *group) {
 	}
 	if len(old) > 0 {
 		expected = c.commonShape(old, g.Template)
+		expected.complete = true
+		c.addDefinedLabels(expected, g, old[0])
 	}
 	settled := old
 	for _, n := range young {
@@ -55,11 +70,18 @@ func (c *census) model(g *group) {
 			settled = keepNewest(settled, n)
 		}
 	}
+	for _, n := range g.joining {
+		c.judge(n, expected)
+	}
 	g.countNodes()
 
 	best := expected
 	if len(settled) > 0 {
 		best = c.commonShape(settled, g.Template)
+		if expected != nil { // young nodes may have labels to come
+			best.Labels = labels.Merge(expected.Labels, best.Labels)
+			best.Missing, best.MissedAt, best.complete = expected.Missing, expected.MissedAt, expected.complete
+		}
 		c.keepLaterSize(best, g.memory.Learned)
 		// An idle node's taints may be those of a plugin that failed to start: no lesson to keep once it is gone.
 		if len(best.Taints) == 0 || slices.ContainsFunc(settled, func(n *node) bool { return inUse(n.Node) }) {
@@ -67,9 +89,75 @@ func (c *census) model(g *group) {
 		}
 	}
 	if best = c.withNewestSize(best, g, young); best != nil {
-		g.template = c.template(g, best, settled)
+		g.template, g.missing = c.template(g, best, settled), best.Missing
 	}
 	g.price = PriceOf(g.Price, g.template)
+}
+
+// remembered is what a group's nodes should be like before any of them is looked at, or nil.
+func (c *census) remembered(g *group) *shape {
+	switch {
+	case g.memory.Learned != nil:
+		s := *g.memory.Learned
+		s.complete = false
+		c.addDefinedLabels(&s, g, nil)
+		return &s
+	case g.Template != nil:
+		return c.shapeOf(g.Template)
+	}
+	return nil
+}
+
+// commonArchitecture is the one that all nodes share or, failing that, all workers, and else amd64.
+func (c *census) commonArchitecture() string {
+	if c.architecture != "" {
+		return c.architecture
+	}
+	all, workers := sets.New[string](), sets.New[string]()
+	for _, n := range c.Snapshot.Nodes {
+		if arch := n.Labels[corev1.LabelArchStable]; arch != "" {
+			all.Insert(arch)
+			if !n.ControlPlane() {
+				workers.Insert(arch)
+			}
+		}
+	}
+	c.architecture = "amd64"
+	for _, found := range []sets.Set[string]{all, workers} {
+		if len(found) == 1 {
+			c.architecture, _ = found.PopAny()
+		}
+	}
+	return c.architecture
+}
+
+// addDefinedLabels gives a shape the labels of the group's definition, which may be newer than its nodes. It leaves out
+// those that nodes are known not to get. The newest node that has had time for its labels, unless nil, shows that of
+// any label if it was made in our time, and always of the topology labels, which no definition can set. In case the
+// cause was a passing one, the lesson fades as a failure does.
+func (c *census) addDefinedLabels(s *shape, g *group, newest *node) {
+	if g.Template == nil {
+		return
+	}
+	var known []string
+	if was := g.memory.Learned; was != nil && len(was.Missing) > 0 && c.before(notAfter(was.MissedAt, c.Now).Add(c.Options.Health.BackoffReset)) {
+		known, s.MissedAt = was.Missing, was.MissedAt
+	}
+	s.Labels, s.Missing = labels.Merge(nil, s.Labels), nil
+	for key, value := range g.Template.Labels {
+		switch {
+		case key == corev1.LabelHostname || s.Labels.Has(key):
+		case newest != nil && newest.Labels.Has(key):
+			s.Labels[key] = newest.Labels[key]
+		case newest != nil && (strings.HasPrefix(key, "topology.kubernetes.io/") || newest.Created.After(c.Memory.since)):
+			s.Missing, s.MissedAt = append(s.Missing, key), c.Now.Truncate(10*time.Minute)
+		case slices.Contains(known, key):
+			s.Missing = append(s.Missing, key)
+		default:
+			s.Labels[key] = value
+		}
+	}
+	slices.Sort(s.Missing)
 }
 
 // driverLabels are the labels that common storage drivers, and kubelets of old, copy from a node's zone or region
@@ -138,7 +226,7 @@ func (c *census) shapeOf(n *cluster.Node) *shape {
 	return s
 }
 
-// commonShape is the newest node's, less the labels and taints that another lacks, plus the labels that are defined.
+// commonShape is the newest node's, less the labels and taints that another lacks.
 // A taint that came later is left out only if a definition says so too: to guess wrong is to buy a useless node.
 func (c *census) commonShape(nodes []*node, defined *cluster.Node) *shape {
 	s := c.shapeOf(nodes[0].Node)
@@ -151,8 +239,6 @@ func (c *census) commonShape(nodes []*node, defined *cluster.Node) *shape {
 		s.Taints = slices.DeleteFunc(s.Taints, func(t corev1.Taint) bool {
 			return !hasTaint(defined.Taints, t) && slices.ContainsFunc(nodes, func(n *node) bool { return cameLater(n.Node, t) })
 		})
-		s.Labels = labels.Merge(defined.Labels, s.Labels)
-		delete(s.Labels, corev1.LabelHostname)
 	}
 	return s
 }
@@ -187,11 +273,11 @@ func (c *census) withNewestSize(s *shape, g *group, young []*node) *shape {
 	return &sized
 }
 
-// withScalars adds to r the extended resources that it lacks altogether.
+// withScalars raises r's extended resources to those of from, and adds any other scalar that it lacks altogether.
 func withScalars(r, from cluster.Resources) cluster.Resources {
 	for _, s := range from.Scalars {
-		if r.Get(s.Name) == 0 {
-			r = r.Plus(cluster.Resources{Scalars: []cluster.Scalar{s}}, 1)
+		if has := r.Get(s.Name); has == 0 || (has < s.Value && cluster.IsExtended(s.Name)) {
+			r = r.With(s.Name, s.Value)
 		}
 	}
 	return r
@@ -201,10 +287,12 @@ func withScalars(r, from cluster.Resources) cluster.Resources {
 func (c *census) template(g *group, s *shape, settled []*node) *cluster.Node {
 	const name = "new-node"
 	t := &cluster.Node{
-		Name: name, Labels: labels.Merge(s.Labels, labels.Set{corev1.LabelHostname: name}), Taints: s.Taints,
+		Name: name, Labels: labels.Merge(s.promisedLabels(), labels.Set{corev1.LabelHostname: name}), Taints: s.Taints,
 		Capacity: s.Capacity, Allocatable: s.Allocatable, Features: s.Features, GPUType: s.GPUType, CSI: s.CSI, Slices: s.Slices,
 	}
-	t.Labels = labels.Merge(driverLabels(t.Labels), t.Labels)
+	if !t.Labels.Has(corev1.LabelArchStable) {
+		t.Labels[corev1.LabelArchStable] = c.commonArchitecture()
+	}
 	// With no other word on the group, nodes that are all cordoned may well have been born so.
 	t.Unschedulable = !c.Options.Grow.FromUnschedulable && g.Template == nil && len(settled) > 0 &&
 		!slices.ContainsFunc(settled, func(n *node) bool { return !n.Unschedulable || inUse(n.Node) })

@@ -3,6 +3,8 @@
 package clustertest
 
 import (
+	"cmp"
+	"slices"
 	"strings"
 	"time"
 
@@ -145,10 +147,25 @@ func Group(id string, minSize, maxSize int, cpu, memory string, nodes ...*corev1
 	return g
 }
 
+// Fleet returns copies of the groups as a provider would that marks its machines. Those without an Owner become this
+// cluster's.
+func Fleet(groups ...*cluster.Group) *cluster.Fleet {
+	f := &cluster.Fleet{Owner: "this-cluster"}
+	for _, g := range groups {
+		g = new(*g)
+		g.Instances = slices.Clone(g.Instances)
+		for i := range g.Instances {
+			g.Instances[i].Owner = cmp.Or(g.Instances[i].Owner, f.Owner)
+		}
+		f.Groups = append(f.Groups, g)
+	}
+	return f
+}
+
 // Store returns a Store in the namespace kube-system with these groups and objects, and with every kind Known.
 func Store(groups []*cluster.Group, objects ...runtime.Object) *cluster.Store {
 	s := cluster.NewStore(metav1.NamespaceSystem)
-	s.Apply(cluster.FleetSeen{Fleet: &cluster.Fleet{Groups: groups}})
+	s.Apply(cluster.FleetSeen{Fleet: Fleet(groups...)})
 	for _, o := range objects {
 		s.Apply(cluster.Put{Object: o})
 	}

@@ -1,0 +1,44 @@
+package cluster
+
+import (
+	"regexp"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// gpuLabels name the type of a node's accelerators, on one platform or another.
+var gpuLabels = []string{
+	"cluster-api/accelerator", "cloud.google.com/gke-accelerator", "hcloud/gpu-node",
+	"k8s.amazonaws.com/accelerator", "kubernetes.azure.com/accelerator",
+}
+
+func gpuTypeOf(labels map[string]string) string {
+	for _, key := range gpuLabels {
+		if labels[key] != "" {
+			return labels[key]
+		}
+	}
+	return ""
+}
+
+// IsExtended reports whether a resource is one that a device plugin or an operator advertises.
+func IsExtended(name corev1.ResourceName) bool { return strings.Contains(string(name), "/") }
+
+var acceleratorName = regexp.MustCompile(
+	`(?i)gpu|^nvidia\.com/mig-|habana|directx|neuron|ascend|accelerator|(^|[^a-z])v?(tpu|npu|xpu|ipu|mlu|dcu|gcu|fpga)([^a-z]|$)`)
+
+// IsAccelerator reports whether an extended resource or a DRA driver is named as an accelerator, or as a share of one.
+func IsAccelerator(name string) bool { return acceleratorName.MatchString(name) }
+
+// GPUs counts the whole accelerators of every known make. Partitions, and shares of their memory, are left out.
+func (r Resources) GPUs() (n int64) {
+	for _, s := range r.Scalars {
+		switch s.Name {
+		case "nvidia.com/gpu", "amd.com/gpu", "gpu.intel.com/xe", "habana.ai/gaudi", "microsoft.com/directx",
+			"google.com/tpu", "aws.amazon.com/neuron":
+			n += s.Value
+		}
+	}
+	return n
+}
