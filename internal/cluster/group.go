@@ -21,8 +21,6 @@ type Fleet struct {
 type Group struct {
 	ID       string
 	Min, Max int
-	// Owner, if set, is the Instance.Owner of every machine that the group makes.
-	Owner string `json:",omitempty"`
 	// Target is how many machines the group is meant to have: those running, starting and failed, but not those
 	// being deleted.
 	Target    int
