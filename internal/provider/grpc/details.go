@@ -6,6 +6,7 @@ import (
 	"hash/fnv"
 	"maps"
 	"math"
+	"strings"
 	"time"
 
 	"google.golang.org/protobuf/types/known/durationpb"
@@ -23,7 +24,7 @@ const detailsLife = time.Minute
 
 // details is what a server's optional calls say of a group.
 type details struct {
-	read time.Time // zero unless the last try was answered in full
+	read time.Time // zero while a first answer is awaited
 
 	template   *cluster.Node
 	definition string
@@ -31,7 +32,10 @@ type details struct {
 	options    cluster.GroupOptions
 	atomic     bool
 
-	templateErr, optionsErr error
+	// optionsKnown is set once the server has given any definite answer about the options.
+	optionsKnown bool
+
+	templateErr, priceErr, optionsErr error
 }
 
 // describe brings a group's details up to date. Where a call fails, the earlier answer stays.
@@ -41,31 +45,70 @@ func (p *Provider) describe(ctx context.Context, id string, d details) details {
 		return d
 	}
 	d.read = now
-	node, err := p.template(ctx, id)
-	switch {
-	case err == nil && node == nil:
-		d.template, d.templateErr = nil, nil
-	case err == nil:
-		d.template, d.templateErr = anonymous(node), nil
-		d.definition = definitionOf(d.template)
-		if gpu := node.Labels[ptr.Deref(p.gpuLabel, "")]; gpu != "" {
-			d.template.GPUType = gpu
-		}
-		if hourly := p.hourlyPrice(ctx, node); hourly > 0 && !math.IsInf(hourly, 0) {
-			d.price.Hourly = hourly
-		}
-	case !unclear(err) || d.template == nil:
-		d.templateErr = err
-	}
-	defaults := defaultsOf(p.config.Defaults)
-	reply, optionsErr := p.server.NodeGroupGetOptions(ctx, &wire.OptionsRequest{Id: id, Defaults: defaults})
-	if d.optionsErr = optional(optionsErr); d.optionsErr == nil {
-		d.options, d.atomic = overrides(reply.GetOptions(), defaults), reply.GetOptions().GetZeroOrMax()
-	}
-	if err != nil || d.optionsErr != nil {
+	p.readTemplate(ctx, id, &d)
+	p.readOptions(ctx, id, &d)
+	if !d.optionsKnown || d.template == nil && transient(d.templateErr) {
 		d.read = time.Time{}
 	}
 	return d
+}
+
+func (p *Provider) readTemplate(ctx context.Context, id string, d *details) {
+	node, err := p.template(ctx, id)
+	d.templateErr = err
+	if err != nil {
+		return
+	}
+	if node == nil {
+		d.template = nil
+		return
+	}
+	d.template = anonymous(node)
+	d.definition = definitionOf(d.template)
+	if gpu := node.Labels[ptr.Deref(p.gpuLabel, "")]; gpu != "" {
+		d.template.GPUType = gpu
+	}
+	switch hourly := p.hourlyPrice(ctx, node); {
+	case hourly < 0 || math.IsNaN(hourly) || math.IsInf(hourly, 0):
+		d.price, d.priceErr = cluster.Price{}, fmt.Errorf("the server gives a price of %v", hourly)
+	case hourly > 0:
+		d.price, d.priceErr = cluster.Price{Hourly: hourly}, nil
+	}
+}
+
+func (p *Provider) readOptions(ctx context.Context, id string, d *details) {
+	defaults := defaultsOf(p.config.Defaults)
+	reply, err := p.server.NodeGroupGetOptions(ctx, &wire.OptionsRequest{Id: id, Defaults: defaults})
+	d.optionsErr = optional(err)
+	d.optionsKnown = d.optionsKnown || !transient(d.optionsErr)
+	if d.optionsErr == nil {
+		d.options, d.atomic = overrides(reply.GetOptions(), defaults), reply.GetOptions().GetZeroOrMax()
+		d.optionsErr = dropNonsense(&d.options)
+	}
+}
+
+// optionsInDoubt holds scale-down back until the server is first heard on the options, since they may protect the
+// group's nodes. An error that the server means is an answer too, and leaves the flags in force.
+func (d details) optionsInDoubt() *cluster.Finding {
+	if d.optionsKnown {
+		return nil
+	}
+	return serverError(d.optionsErr)
+}
+
+func (d details) warnings(group string) (all []cluster.Finding) {
+	warn := func(err error, effect string) {
+		if f := serverError(err); f != nil {
+			f.Message = fmt.Sprintf("%s %s: %s", group, effect, f.Message)
+			all = append(all, *f)
+		}
+	}
+	warn(d.templateErr, "goes by its real nodes or its last template")
+	warn(d.priceErr, "has an estimated price")
+	if d.optionsKnown {
+		warn(d.optionsErr, "goes by the flags or its last options")
+	}
+	return all
 }
 
 // template returns nil if the server has none.
@@ -148,6 +191,34 @@ func overrides(got, defaults *wire.Options) cluster.GroupOptions {
 	return o
 }
 
+// dropNonsense puts the flags back in force for the options that can mean nothing, and names those.
+func dropNonsense(o *cluster.GroupOptions) error {
+	var dropped []string
+	fraction := func(name string, f *float64) *float64 {
+		if f == nil || *f >= 0 && *f <= 1 {
+			return f
+		}
+		dropped = append(dropped, fmt.Sprint(name, " of ", *f))
+		return nil
+	}
+	duration := func(name string, d *time.Duration) *time.Duration {
+		if d == nil || *d >= 0 {
+			return d
+		}
+		dropped = append(dropped, fmt.Sprint(name, " of ", *d))
+		return nil
+	}
+	o.Threshold = fraction("a utilization threshold", o.Threshold)
+	o.GPUThreshold = fraction("a GPU utilization threshold", o.GPUThreshold)
+	o.UnneededTime = duration("an unneeded time", o.UnneededTime)
+	o.UnreadyTime = duration("an unready time", o.UnreadyTime)
+	o.ProvisionTime = duration("a provision time", o.ProvisionTime)
+	if len(dropped) == 0 {
+		return nil
+	}
+	return fmt.Errorf("the server gives %s", strings.Join(dropped, " and "))
+}
+
 func changed[T comparable](got, initial T) *T {
 	if got == initial {
 		return nil
@@ -158,10 +229,10 @@ func changed[T comparable](got, initial T) *T {
 // changedTime takes whichever generation of a field has changed, the new one first. A server that edits the defaults
 // and returns them also returns, untouched, the generation that it does not know.
 func changedTime(got *durationpb.Duration, old *wire.OldDuration, initial *durationpb.Duration) *time.Duration {
-	if d := changed(got.AsDuration(), initial.AsDuration()); got != nil && d != nil && *d >= 0 {
+	if d := changed(got.AsDuration(), initial.AsDuration()); got != nil && d != nil {
 		return d
 	}
-	if old == nil || old.GetNanoseconds() < 0 {
+	if old == nil {
 		return nil
 	}
 	return changed(time.Duration(old.GetNanoseconds()), initial.AsDuration())

@@ -5,24 +5,28 @@ import (
 	"fmt"
 	"path"
 	"regexp"
+	"slices"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/anypb"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 )
 
-// Why a group is left alone or held back, and one warning.
+// Why a group is left alone or held back, why a deletion is not over, and one warning.
 const (
 	ReasonServerError     cluster.Reason = "ServerError"
 	ReasonTargetUnsettled cluster.Reason = "TargetUnsettled"
 	ReasonPurchaseLost    cluster.Reason = "PurchaseLost"
+	ReasonStillListed     cluster.Reason = "StillListed"
 	ReasonPlaintext       cluster.Reason = "Plaintext"
 )
 
 // Most servers pass on their cloud's error as text under the code Unknown, so the text is all there is to go by.
 var (
 	saysTimeout       = regexp.MustCompile(`(?i)deadline exceeded|context canceled|timed out|\btimeout\b`)
+	saysRateLimit     = regexp.MustCompile(`(?i)rate.?(limit|exceeded)|too many requests|throttl|request.?limit|per (second|minute)`)
 	saysQuota         = regexp.MustCompile(`(?i)quota|resource_limit_exceeded`)
 	saysSoldOut       = regexp.MustCompile(`(?i)resource_unavailable|pool_exhausted|insufficient\w* ?capacity|stock.?out|out of stock|sold.?out`)
 	saysUnimplemented = regexp.MustCompile(`(?i)not implemented`)
@@ -42,6 +46,9 @@ func (e *endpoint) failure(method string, err error, answered bool) *cluster.Fai
 		f.Kind, f.Fix = cluster.Denied, "check cert and key in --cloud-config, and the server's own credentials"
 	case code == codes.Unimplemented || saysUnimplemented.MatchString(s.Message()):
 		f.Code = codes.Unimplemented.String()
+	case saysRateLimit.MatchString(s.Message()) && !saysTimeout.MatchString(s.Message()),
+		code == codes.ResourceExhausted && slices.ContainsFunc(s.Proto().GetDetails(), isRetryInfo):
+		f.Kind = cluster.Retry
 	case saysQuota.MatchString(s.Message()):
 		f.Kind = cluster.Quota
 	case code == codes.ResourceExhausted || saysSoldOut.MatchString(s.Message()):
@@ -54,6 +61,8 @@ func (e *endpoint) failure(method string, err error, answered bool) *cluster.Fai
 	return f
 }
 
+func isRetryInfo(detail *anypb.Any) bool { return detail.MessageName() == "google.rpc.RetryInfo" }
+
 func asFailure(err error) *cluster.Failure {
 	if f, ok := errors.AsType[*cluster.Failure](err); ok {
 		return f
@@ -62,6 +71,11 @@ func asFailure(err error) *cluster.Failure {
 }
 
 func unclear(err error) bool { return err != nil && asFailure(err).Kind == cluster.Unclear }
+
+// transient reports whether a call went unanswered, or was put off.
+func transient(err error) bool {
+	return unclear(err) || err != nil && asFailure(err).Kind == cluster.Retry
+}
 
 // optional forgives a server for lacking a call.
 func optional(err error) error {

@@ -23,11 +23,22 @@ type ledger struct {
 	// written is when the last write returned. A reading that began earlier settles nothing.
 	written time.Time
 	awaited *write
-	// deleted holds the machines whose deletion has lowered the target, while they are still listed.
-	deleted map[string]time.Time
+	// deleted holds the machines whose deletion the server has accepted, for as long as it lists them.
+	deleted map[string]*deletion
 	// lost is when a purchase was last given up.
 	lost time.Time
 }
+
+// deletion is what has been seen of a machine since it was deleted.
+type deletion struct {
+	// stage is the furthest in its life that it has been listed at.
+	stage int
+	// counted is set while the server's target still includes it.
+	counted bool
+}
+
+// stages orders the states as one machine passes through them.
+var stages = map[cluster.InstanceState]int{cluster.Creating: 0, cluster.Failed: 0, cluster.Running: 1, cluster.Deleting: 2}
 
 // write is a change of target.
 type write struct {
@@ -42,6 +53,7 @@ func (w *write) shownBy(target int) bool {
 
 // note records a write that took effect or may have.
 func (l *ledger) note(w write, now time.Time) {
+	l.stopAwaiting()
 	l.written, l.awaited = now, &w
 	if !w.unclear {
 		l.bury(w.deletes)
@@ -50,8 +62,32 @@ func (l *ledger) note(w write, now time.Time) {
 
 func (l *ledger) bury(ids []string) {
 	for _, id := range ids {
-		l.deleted[id] = l.written
+		l.deleted[id] = cmp.Or(l.deleted[id], new(deletion))
 	}
+}
+
+// stopAwaiting drops a write that the target has not shown.
+func (l *ledger) stopAwaiting() {
+	if l.awaited == nil {
+		return
+	}
+	for _, id := range l.awaited.deletes {
+		if d := l.deleted[id]; d != nil {
+			d.counted = true
+		}
+	}
+	l.awaited = nil
+}
+
+// counted is how many deleted machines are still in the target, as with a server that counts them until they have
+// gone. Left in, they would pass for machines yet to be made, and the target would be lowered for them again.
+func (l *ledger) counted(read *cluster.Group) (n int) {
+	for _, in := range read.Instances {
+		if d := l.deleted[in.ID]; d != nil && d.counted {
+			n++
+		}
+	}
+	return min(n, max(0, -l.surplus(read)))
 }
 
 // settle forgets what a reading of the server confirms, or has contradicted for too long.
@@ -61,23 +97,30 @@ func (l *ledger) settle(read *cluster.Group, began time.Time) {
 	}
 	switch w := l.awaited; {
 	case w == nil:
-	case w.shownBy(read.Target):
+	case w.shownBy(read.Target - l.counted(read)):
 		l.bury(w.deletes)
 		l.awaited = nil
 	case began.Sub(l.written) >= patience:
-		if l.awaited = nil; w.to > w.from {
+		l.stopAwaiting()
+		if w.to > w.from {
 			l.lost = began
 		}
 	}
-	// Servers reuse IDs, so a machine that the target has room for is in the end taken for a new one.
-	room := surplus(read) <= 0
-	maps.DeleteFunc(l.deleted, func(id string, at time.Time) bool {
-		return instanceIn(read, id) == nil || room && began.Sub(at) >= patience
+	// Servers reuse IDs. Time shows nothing, but a machine that is back at an earlier stage is a new one.
+	room := l.surplus(read) < 0 // the target has room for more than the machines that are staying
+	maps.DeleteFunc(l.deleted, func(id string, d *deletion) bool {
+		in := instanceIn(read, id)
+		if in == nil {
+			return true
+		}
+		d.stage, d.counted = max(d.stage, stages[in.State]), d.counted && room
+		return room && stages[in.State] < d.stage
 	})
 }
 
 // overlay turns a reading of the server into the group as it is after our writes.
 func (l *ledger) overlay(g *cluster.Group, now time.Time) {
+	g.Target -= l.counted(g)
 	w := l.awaited
 	for i := range g.Instances {
 		in := &g.Instances[i]
@@ -86,11 +129,17 @@ func (l *ledger) overlay(g *cluster.Group, now time.Time) {
 		} else if w != nil && w.unclear && slices.Contains(w.deletes, in.ID) {
 			in.Marked = true // it is not said to be going, and its node is not given back either
 		}
+		if in.State == cluster.Deleting {
+			in.Held = &cluster.Finding{
+				Reason: ReasonStillListed, Message: "the provider's server is to delete " + in.ID + ", and still lists it",
+				Fix: "see the log of the provider's server",
+			}
+		}
 	}
-	if surplus(g) > 0 {
+	if over := l.surplus(g); over > 0 {
 		g.NoShrink = cmp.Or(g.NoShrink, &cluster.Finding{
 			Reason:  ReasonTargetUnsettled,
-			Message: fmt.Sprintf("the server lists %d machines for a target of %d, and does not say which are going", g.Target+surplus(g), g.Target),
+			Message: fmt.Sprintf("the server lists %d machines for a target of %d, and does not say which are going", g.Target+over, g.Target),
 			Fix:     "wait for them to go, or have the server list them as instanceDeleting",
 		})
 	}
@@ -113,8 +162,14 @@ func (l *ledger) overlay(g *cluster.Group, now time.Time) {
 
 // surplus is by how many the machines that seem to be staying outnumber the target. It is the only trace of a
 // deletion that outlasts a restart.
-func surplus(g *cluster.Group) int {
-	return len(g.Instances) - count(g.Instances, cluster.Deleting) - g.Target
+func (l *ledger) surplus(g *cluster.Group) int {
+	staying := 0
+	for _, in := range g.Instances {
+		if in.State != cluster.Deleting && l.deleted[in.ID] == nil {
+			staying++
+		}
+	}
+	return staying - g.Target
 }
 
 func instanceIn(g *cluster.Group, id string) *cluster.Instance {

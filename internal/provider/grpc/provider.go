@@ -50,9 +50,8 @@ type Provider struct {
 	warnings []cluster.Finding
 	now      func() time.Time
 
-	// reading is a semaphore that is held from a Refresh to the last read after it, since real servers empty their
-	// cache in Refresh. It guards the two fields below it.
-	reading  chan struct{}
+	// turn is the semaphore of takeTurn. It guards the two fields below it.
+	turn     chan struct{}
 	details  map[string]details
 	gpuLabel *string
 
@@ -78,7 +77,7 @@ func New(ctx context.Context, c Config) (*Provider, error) {
 	}
 	context.AfterFunc(ctx, func() { _ = conn.Close() })
 	p := &Provider{
-		config: c, server: wire.NewCloudProviderClient(conn), now: time.Now, reading: make(chan struct{}, 1),
+		config: c, server: wire.NewCloudProviderClient(conn), now: time.Now, turn: make(chan struct{}, 1),
 		fleet: new(cluster.Fleet), ledgers: map[string]*ledger{},
 	}
 	if e.Cert == "" && e.CACert+e.Key != "" {
@@ -112,14 +111,24 @@ func (p *Provider) cached() (_ *cluster.Fleet, fresh bool) {
 	return p.fleet, !p.wrote && p.now().Before(p.due)
 }
 
+// takeTurn keeps a Refresh from overlapping other calls: real servers empty their cache in it, and would answer that
+// a group or machine does not exist. Release may be called more than once.
+func (p *Provider) takeTurn(ctx context.Context) (release func(), _ error) {
+	select {
+	case p.turn <- struct{}{}:
+		return sync.OnceFunc(func() { <-p.turn }), nil
+	case <-ctx.Done():
+		return nil, refuse(cluster.Retry, "waiting for earlier calls to the server: %v", ctx.Err())
+	}
+}
+
 // Fleet reads the server, unless it has done so lately and nothing has been written since.
 func (p *Provider) Fleet(ctx context.Context) (*cluster.Fleet, error) {
-	select {
-	case p.reading <- struct{}{}:
-		defer func() { <-p.reading }()
-	case <-ctx.Done():
-		return nil, refuse(cluster.Retry, "waiting for an earlier read of the server: %v", ctx.Err())
+	release, err := p.takeTurn(ctx)
+	if err != nil {
+		return nil, err
 	}
+	defer release()
 	last, fresh := p.cached()
 	if fresh {
 		return last, nil
@@ -133,9 +142,13 @@ func (p *Provider) Fleet(ctx context.Context) (*cluster.Fleet, error) {
 	if err != nil {
 		return nil, err
 	}
+	warnings := slices.Clone(p.warnings)
+	for _, g := range groups {
+		warnings = append(warnings, p.details[g.ID].warnings(g.ID)...)
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.fleet = &cluster.Fleet{Groups: groups, Warnings: p.warnings, Unmatched: &cluster.Finding{
+	p.fleet = &cluster.Fleet{Groups: groups, Warnings: warnings, Unmatched: &cluster.Finding{
 		Reason: cluster.ReasonNoMachine, Message: "the provider's server lists it in no group",
 		Fix: "if it should be autoscaled, have NodeGroupNodes list it under exactly its provider ID",
 	}}
@@ -208,7 +221,7 @@ func (p *Provider) readGroup(ctx context.Context, listed *wire.Group, d details,
 	g := &cluster.Group{
 		ID: listed.GetId(), Min: int(listed.GetMinSize()), Max: int(listed.GetMaxSize()),
 		Template: d.template, Definition: d.definition, Price: d.price, Atomic: d.atomic, Options: d.options,
-		Fault: serverError(d.templateErr), NoShrink: serverError(d.optionsErr),
+		NoShrink: d.optionsInDoubt(),
 	}
 	if g.Min < 0 || g.Min > g.Max {
 		g.Fault = serverError(fmt.Errorf("the server gives it a minimum of %d and a maximum of %d", g.Min, g.Max))
@@ -253,7 +266,7 @@ func (p *Provider) readSize(ctx context.Context, g *cluster.Group) error {
 // ledger needs p.mu.
 func (p *Provider) ledger(group string) *ledger {
 	if p.ledgers[group] == nil {
-		p.ledgers[group] = &ledger{deleted: map[string]time.Time{}}
+		p.ledgers[group] = &ledger{deleted: map[string]*deletion{}}
 	}
 	return p.ledgers[group]
 }

@@ -3,6 +3,7 @@ package grpc
 import (
 	"context"
 	"errors"
+	"math"
 	"slices"
 	"strings"
 	"testing"
@@ -56,8 +57,33 @@ func (c *cloud) AddGroup(name string, size int) string {
 }
 
 func (c *cloud) AddBrokenGroup(name string) string {
-	must(c.t, c.Add(grpctest.Group{ID: name, Max: 10}, 0))
+	must(c.t, c.Add(grpctest.Group{ID: name, Min: 11, Max: 10}, 0))
 	return name
+}
+
+// AddForeignMachine can only add one like any other, since the protocol names no cluster.
+func (c *cloud) AddForeignMachine(group string) (string, func() bool) {
+	_, err := c.NodeGroupIncreaseSize(c.t.Context(), &wire.ResizeRequest{Id: group, Delta: 1})
+	must(c.t, err)
+	all := c.Machines(group)
+	id := all[len(all)-1]
+	c.nodes = c.nodes[:len(c.nodes)-1]
+	return id, func() bool { return slices.Contains(c.Machines(group), id) }
+}
+
+func (c *cloud) HoldDeletion(group, instance string) func() {
+	c.Change(group, func(g *grpctest.Group) { g.Undeletable = instance })
+	return func() {
+		c.Change(group, func(g *grpctest.Group) { g.Undeletable = "" })
+		c.Purge()
+	}
+}
+
+func (c *cloud) BreakGrowth(id string) { c.Change(id, func(g *grpctest.Group) { g.Template = nil }) }
+
+func (c *cloud) SpoilPrice(id string) bool {
+	c.Change(id, func(g *grpctest.Group) { g.Price = math.NaN() })
+	return true
 }
 
 func (c *cloud) SellOut(id string) { c.Change(id, func(g *grpctest.Group) { g.SoldOut = true }) }
@@ -152,6 +178,7 @@ func TestContract(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			providertest.Run(t, func(t *testing.T) providertest.Cloud { return newCloud(t, opts) })
+			providertest.RunSafety(t, func(t *testing.T) providertest.AwkwardCloud { return newCloud(t, opts) })
 		})
 	}
 }
@@ -233,6 +260,10 @@ func TestRefusedPurchasesAreTyped(t *testing.T) {
 		{codes.Unavailable, "sold out", cluster.StockOut},
 		{codes.ResourceExhausted, "no hosts", cluster.StockOut},
 		{codes.ResourceExhausted, "Quota 'CPUS' exceeded", cluster.Quota},
+		{codes.ResourceExhausted, "rejected by grpc_ratelimit middleware, please retry later", cluster.Retry},
+		{codes.ResourceExhausted, "Quota exceeded for 'Write requests per minute'", cluster.Retry},
+		{codes.Unknown, "429 Too Many Requests", cluster.Retry},
+		{codes.Unknown, "rate limiter: context deadline exceeded", cluster.Unclear},
 		{codes.PermissionDenied, "bad token", cluster.Denied},
 		{codes.InvalidArgument, "no such image", cluster.Configuration},
 		{codes.Internal, "the database is locked", cluster.Other},
@@ -248,9 +279,8 @@ func TestRefusedPurchasesAreTyped(t *testing.T) {
 func TestFailingCallHoldsBackOnlyWhatNeedsIt(t *testing.T) {
 	c := newCloud(t, grpctest.Options{})
 	c.AddGroup("a", 2)
-	c.AddBrokenGroup("old")
+	c.AddGroup("b", 0)
 	p := c.open()
-	found(t, read(t, p, "old").Fault, ReasonServerError, "retired-1")
 	before := read(t, p, "a")
 
 	c.skew += detailsLife
@@ -270,15 +300,6 @@ func TestFailingCallHoldsBackOnlyWhatNeedsIt(t *testing.T) {
 	_, err = p.Fleet(t.Context())
 	fails(t, err, cluster.Other, "no groups today")
 	same(t, "the group afterwards", read(t, p, "a"), before)
-}
-
-func TestUnreadableOptionsStopRemovalsAlone(t *testing.T) {
-	c := newCloud(t, grpctest.Options{})
-	c.AddGroup("a", 1)
-	c.Intercept("NodeGroupGetOptions", answer(codes.Unknown, "bad tag"))
-	g := read(t, c.open(), "a")
-	found(t, g.NoShrink, ReasonServerError, "bad tag")
-	same(t, "fault", g.Fault, nil)
 }
 
 func TestWorkingNodeUnderAnotherIDIsNotDeletedAsUnregistered(t *testing.T) {

@@ -51,7 +51,10 @@ func TestServerWithNoOptionalCalls(t *testing.T) {
 			{ID: "x://coming", ProviderID: "x://coming", State: cluster.Creating},
 			{ID: "x://failed", ProviderID: "x://failed", State: cluster.Failed,
 				Failure: &cluster.Failure{Kind: cluster.StockOut, Code: "NO_STOCK", Message: "none left"}},
-			{ID: "x://going", ProviderID: "x://going", State: cluster.Deleting},
+			{ID: "x://going", ProviderID: "x://going", State: cluster.Deleting, Held: &cluster.Finding{
+				Reason: ReasonStillListed, Message: "the provider's server is to delete x://going, and still lists it",
+				Fix: "see the log of the provider's server",
+			}},
 		},
 	})
 }
@@ -129,11 +132,18 @@ func TestWritesOnTheWire(t *testing.T) {
 	}
 }
 
+func TestGarbledTemplateIsOnlyAWarning(t *testing.T) {
+	server := rawServer(t, map[string][]byte{"NodeGroupTemplateNodeInfo": str(2, "\xff\xff")})
+	fleet, err := open(t, server.Config).Fleet(t.Context())
+	must(t, err)
+	same(t, "fault", fleet.Groups[0].Fault, nil)
+	found(t, &fleet.Warnings[0], ReasonServerError, "not a v1.Node")
+}
+
 func TestNonsenseIsTheGroupsFault(t *testing.T) {
 	for naming, replies := range map[string]map[string][]byte{
-		"not a v1.Node": {"NodeGroupTemplateNodeInfo": str(2, "\xff\xff")},
-		"target of -1":  {"NodeGroupTargetSize": num(1, -1)},
-		"minimum of 3":  {"NodeGroups": msg(1, str(1, "g"), num(2, 3), num(3, 2))},
+		"target of -1": {"NodeGroupTargetSize": num(1, -1)},
+		"minimum of 3": {"NodeGroups": msg(1, str(1, "g"), num(2, 3), num(3, 2))},
 	} {
 		found(t, read(t, open(t, rawServer(t, replies).Config), "g").Fault, ReasonServerError, naming)
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"time"
 
 	"google.golang.org/protobuf/types/known/emptypb"
 	corev1 "k8s.io/api/core/v1"
@@ -15,6 +16,10 @@ import (
 
 // standInAnnotation is how cluster-autoscaler tells a server that a machine has no node.
 const standInAnnotation = "k8s.io/cluster-autoscaler/fake-node-reason"
+
+// writeTurn is the longest that a write keeps other calls waiting. By then the server has looked up its group, and a
+// slow write must hold up only itself.
+const writeTurn = time.Second
 
 // Resize reads the target afresh, since the server takes only a difference.
 func (p *Provider) Resize(ctx context.Context, group string, from, to int) error {
@@ -29,7 +34,9 @@ func (p *Provider) Resize(ctx context.Context, group string, from, to int) error
 	case to == from:
 		return nil
 	case to > from:
-		return p.send(group, write{from: from, to: to}, func() (*emptypb.Empty, error) { return p.server.NodeGroupIncreaseSize(ctx, request) })
+		return p.send(ctx, group, write{from: from, to: to}, func() (*emptypb.Empty, error) {
+			return p.server.NodeGroupIncreaseSize(ctx, request)
+		})
 	case to < existing:
 		return refuse(cluster.Other, "%s has %d machines, so its target cannot be lowered to %d", group, existing, to)
 	}
@@ -38,7 +45,9 @@ func (p *Provider) Resize(ctx context.Context, group string, from, to int) error
 	} else if err := p.disowns(ctx, group, unlisted); err != nil {
 		return err
 	}
-	return p.send(group, write{from: from, to: to}, func() (*emptypb.Empty, error) { return p.server.NodeGroupDecreaseTargetSize(ctx, request) })
+	return p.send(ctx, group, write{from: from, to: to}, func() (*emptypb.Empty, error) {
+		return p.server.NodeGroupDecreaseTargetSize(ctx, request)
+	})
 }
 
 // Remove deletes those of the machines that are not going already. A server lowers the target for each deletion that
@@ -78,7 +87,7 @@ func (p *Provider) Remove(ctx context.Context, group string, instances []string)
 		}
 	}
 	w := write{from: g.Target, to: g.Target - len(ids), deletes: ids}
-	return p.send(group, w, func() (*emptypb.Empty, error) { return p.server.NodeGroupDeleteNodes(ctx, request) })
+	return p.send(ctx, group, w, func() (*emptypb.Empty, error) { return p.server.NodeGroupDeleteNodes(ctx, request) })
 }
 
 // current reads a group's machines and target just before a write.
@@ -95,11 +104,16 @@ func (p *Provider) current(ctx context.Context, id string) (*cluster.Group, erro
 	} else if known.Fault != nil {
 		return nil, &cluster.Failure{Kind: cluster.Configuration, Message: known.Fault.Message, Fix: known.Fault.Fix}
 	}
+	release, err := p.takeTurn(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
 	if _, err := p.server.Refresh(ctx, new(emptypb.Empty)); optional(err) != nil {
 		return nil, unsent(err)
 	}
 	g := &cluster.Group{ID: id}
-	err := p.readSize(ctx, g)
+	err = p.readSize(ctx, g)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.wrote = true // this reading is newer than the Fleet, whatever comes of it
@@ -112,11 +126,17 @@ func (p *Provider) current(ctx context.Context, id string) (*cluster.Group, erro
 	return g, nil
 }
 
-func (p *Provider) send(group string, w write, call func() (*emptypb.Empty, error)) error {
+func (p *Provider) send(ctx context.Context, group string, w write, call func() (*emptypb.Empty, error)) error {
+	release, err := p.takeTurn(ctx)
+	if err != nil {
+		return err
+	}
+	defer release()
+	defer time.AfterFunc(writeTurn, release).Stop()
 	if err := p.config.MayWrite(); err != nil {
 		return refuse(cluster.Retry, "%v", err)
 	}
-	_, err := call()
+	_, err = call()
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.wrote = true
@@ -163,9 +183,14 @@ func (p *Provider) nodesOf(ctx context.Context, g *cluster.Group, ids []string) 
 // disowns fails if the server counts any of these nodes in the group. The machine that seems to have no node, or not
 // to exist, may then be that very node under another ID.
 func (p *Provider) disowns(ctx context.Context, group string, nodes []*wire.Node) error {
+	release, err := p.takeTurn(ctx)
+	if err != nil {
+		return err
+	}
+	defer release()
 	for _, n := range nodes {
 		reply, err := p.server.NodeGroupForNode(ctx, &wire.NodeRequest{Node: n})
-		if unclear(err) { // servers answer with all kinds of errors for a node that is not theirs
+		if transient(err) { // servers answer with all kinds of errors for a node that is not theirs
 			return unsent(err)
 		}
 		if reply.GetGroup().GetId() == group {

@@ -4,6 +4,7 @@ package grpctest
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"path"
 	"slices"
@@ -32,6 +33,10 @@ type Group struct {
 	Price    float64
 	// SoldOut makes new machines fail.
 	SoldOut bool
+	// Options is the answer to NodeGroupGetOptions. Without any, that fails as in upstream's example server.
+	Options *wire.Options
+	// Undeletable is the ID of a machine that stays listed as deleting, until it is unset and Purge is called.
+	Undeletable string
 
 	target   int
 	machines []*machine
@@ -52,12 +57,14 @@ type Options struct {
 	// Linger keeps deleted machines listed, in the state LingerAs, until Purge. Deleting one again lowers the target again.
 	Linger   bool
 	LingerAs wire.Status_State
+	// CountsDeleted keeps a deleted machine in the target for as long as it is listed.
+	CountsDeleted bool
 	// Booted and Deleted, if set, learn of each node that comes and goes.
 	Booted  func(*corev1.Node) error
 	Deleted func(node string) error
 }
 
-// Server is the fake. It has no group options, and no GPU label.
+// Server is the fake. It has no GPU label.
 type Server struct {
 	wire.UnimplementedCloudProviderServer
 
@@ -117,7 +124,7 @@ func (s *Server) Purge() {
 
 func (s *Server) purge() {
 	for _, g := range s.groups {
-		g.machines = slices.DeleteFunc(g.machines, func(m *machine) bool { return m.deleted })
+		g.machines = slices.DeleteFunc(g.machines, func(m *machine) bool { return m.deleted && m.id() != g.Undeletable })
 	}
 }
 
@@ -220,7 +227,22 @@ func (s *Server) NodeGroupNodes(_ context.Context, r *wire.GroupRequest) (*wire.
 }
 
 func (s *Server) NodeGroupTargetSize(_ context.Context, r *wire.GroupRequest) (*wire.Target, error) {
-	return &wire.Target{Size: int32(s.groups[r.GetId()].target)}, nil
+	g := s.groups[r.GetId()]
+	size := g.target
+	for _, m := range g.machines {
+		if m.deleted && s.opts.CountsDeleted {
+			size++
+		}
+	}
+	return &wire.Target{Size: int32(size)}, nil
+}
+
+func (s *Server) NodeGroupGetOptions(_ context.Context, r *wire.OptionsRequest) (*wire.OptionsReply, error) {
+	options := s.groups[r.GetId()].Options
+	if options == nil {
+		return nil, errors.New("GetOptions not implemented")
+	}
+	return &wire.OptionsReply{Options: options}, nil
 }
 
 func (s *Server) NodeGroupTemplateNodeInfo(_ context.Context, r *wire.GroupRequest) (*wire.Template, error) {
@@ -252,6 +274,15 @@ func (s *Server) NodeGroupIncreaseSize(_ context.Context, r *wire.ResizeRequest)
 	return new(emptypb.Empty), s.grow(g, delta)
 }
 
+// Relist shows a deleted machine in another state, as when its ID is given to a new one.
+func (g *Group) Relist(id string, state wire.Status_State) {
+	for _, m := range g.machines {
+		if m.id() == id {
+			m.status = &wire.Status{State: state}
+		}
+	}
+}
+
 // Promise raises a group's target without making machines.
 func (g *Group) Promise(n int) { g.target += n }
 
@@ -273,6 +304,9 @@ func (s *Server) NodeGroupDeleteNodes(_ context.Context, r *wire.DeleteRequest) 
 		}
 		m := g.machines[i]
 		m.deleted, m.status = true, &wire.Status{State: s.opts.LingerAs}
+		if m.id() == g.Undeletable {
+			m.status.State = wire.Status_DELETING
+		}
 		g.target, s.writes = g.target-1, append(s.writes, g.ID+" delete "+n.GetName())
 		if s.opts.Deleted != nil {
 			if err := s.opts.Deleted(m.name); err != nil {
