@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"io/fs"
+	"net"
 	"os"
 	"path/filepath"
 	"sync/atomic"
@@ -15,19 +16,66 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/cert"
 	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/certwatcher"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-	"sigs.k8s.io/controller-runtime/pkg/webhook"
 )
 
 const certificateSecret = managerName + "-cert"
 
 // addCertificate registers the webhooks, with the mounted certificate or else one that the rotator keeps in a Secret.
-func (o *operator) addCertificate(ctx context.Context, mgr manager.Manager, options *webhook.Options, scratch string) error {
-	if _, err := os.Stat(filepath.Join(o.CertDir, corev1.TLSCertKey)); !errors.Is(err, fs.ErrNotExist) {
-		return o.useMounted(ctx, mgr)
+func (o *operator) addCertificate(ctx context.Context, mgr manager.Manager, scratch string) (certificateSource, error) {
+	if o.hasMounted() {
+		if err := o.useMounted(ctx, mgr); err != nil {
+			return nil, err
+		}
+		return o.watchMounted(mgr)
 	}
+	var current atomic.Pointer[tls.Certificate]
+	source := func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+		if pair := current.Load(); pair != nil {
+			return pair, nil
+		}
+		return nil, errors.New("the Secret " + certificateSecret + " holds no certificate yet")
+	}
+	return source, o.useRotator(ctx, mgr, scratch, &current)
+}
+
+func (c *Config) hasMounted() bool {
+	_, err := os.Stat(filepath.Join(c.CertDir, corev1.TLSCertKey))
+	return !errors.Is(err, fs.ErrNotExist)
+}
+
+// watchMounted follows the mounted pair as it is renewed.
+func (c *Config) watchMounted(mgr manager.Manager) (certificateSource, error) {
+	watcher, err := certwatcher.New(filepath.Join(c.CertDir, corev1.TLSCertKey), filepath.Join(c.CertDir, corev1.TLSPrivateKeyKey))
+	if err != nil {
+		return nil, err
+	}
+	return watcher.GetCertificate, mgr.Add(watcher)
+}
+
+// metricsCertificate is the mounted one, or else one that is made in memory.
+func (c *Config) metricsCertificate(mgr manager.Manager) (certificateSource, error) {
+	if c.hasMounted() {
+		return c.watchMounted(mgr)
+	}
+	return selfSigned()
+}
+
+func selfSigned() (certificateSource, error) {
+	certificate, key, err := cert.GenerateSelfSignedCertKey("localhost", []net.IP{net.IPv4(127, 0, 0, 1)}, nil)
+	if err != nil {
+		return nil, err
+	}
+	pair, err := tls.X509KeyPair(certificate, key)
+	return func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return &pair, nil }, err
+}
+
+// useRotator keeps the Secret's certificate in current.
+func (o *operator) useRotator(ctx context.Context, mgr manager.Manager, scratch string, current *atomic.Pointer[tls.Certificate]) error {
 	key := client.ObjectKey{Namespace: o.Home, Name: certificateSecret}
 	// The rotator fills the Secret, but does not make it.
 	makeSecret := func(ctx context.Context) error {
@@ -46,10 +94,6 @@ func (o *operator) addCertificate(ctx context.Context, mgr manager.Manager, opti
 		return err
 	}
 	// The Secret is read, not mounted: a kubelet would take a minute to show the first certificate.
-	var current atomic.Pointer[tls.Certificate]
-	options.TLSOpts = append(options.TLSOpts, func(c *tls.Config) {
-		c.GetCertificate = func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return current.Load(), nil }
-	})
 	return mgr.Add(follower(func(ctx context.Context) error {
 		var secret corev1.Secret
 		if err := o.client.Get(ctx, key, &secret); apierrors.IsNotFound(err) {
@@ -67,7 +111,7 @@ func (o *operator) addCertificate(ctx context.Context, mgr manager.Manager, opti
 	}))
 }
 
-// useMounted registers the webhooks again whenever the mounted authority changes. The server itself follows the pair.
+// useMounted registers the webhooks again whenever the mounted authority changes.
 func (o *operator) useMounted(ctx context.Context, mgr manager.Manager) error {
 	var registered []byte
 	refresh := func(ctx context.Context) error {

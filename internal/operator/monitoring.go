@@ -6,14 +6,14 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/go-logr/logr"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/client-go/rest"
-	"sigs.k8s.io/controller-runtime/pkg/metrics/server"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"github.com/bellows-autoscaler/bellows/internal/operator/api"
 )
@@ -57,19 +57,24 @@ func alerts(name metav1.ObjectMeta) *unstructured.Unstructured {
 		fields{"groups": []any{fields{"name": "general.rules", "rules": rules}}})
 }
 
-// guardMetrics admits the tokens that may get /metrics. controller-runtime's own filter would link the API server's
+// addMetrics serves the tokens that may get /metrics. controller-runtime's own filter would link the API server's
 // authorizers, and CEL, into every command.
-func (o *operator) guardMetrics(*rest.Config, *http.Client) (server.Filter, error) {
-	return func(_ logr.Logger, next http.Handler) (http.Handler, error) {
-		return within(requestTime, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			token, _ := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
-			if status := o.review(r.Context(), token); status != http.StatusOK {
-				http.Error(w, http.StatusText(status), status)
-				return
-			}
-			next.ServeHTTP(w, r)
-		})), nil
-	}, nil
+func (o *operator) addMetrics(ctx context.Context, mgr manager.Manager) error {
+	certificate, err := o.metricsCertificate(mgr)
+	if err != nil {
+		return err
+	}
+	figures := promhttp.HandlerFor(metrics.Registry, promhttp.HandlerOpts{})
+	mux := http.NewServeMux()
+	mux.HandleFunc("/metrics", func(w http.ResponseWriter, r *http.Request) {
+		token, _ := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
+		if status := o.review(r.Context(), token); status != http.StatusOK {
+			http.Error(w, http.StatusText(status), status)
+			return
+		}
+		figures.ServeHTTP(w, r)
+	})
+	return o.serve(ctx, mgr, o.MetricsPort, mux, certificate)
 }
 
 func (o *operator) review(ctx context.Context, token string) int {

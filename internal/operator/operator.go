@@ -9,10 +9,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net"
-	"net/http"
 	"os"
-	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -48,8 +45,7 @@ func Run(ctx context.Context, cluster *rest.Config, c Config, version string) er
 	o.inherit(ctx, version)
 	mgr, err := manager.New(cluster, manager.Options{
 		LeaderElection: c.LeaderElection, LeaderElectionNamespace: c.LeaseNamespace, LeaderElectionID: c.LeaseName, LeaderElectionReleaseOnCancel: true,
-		Metrics: server.Options{BindAddress: c.address(c.MetricsPort), SecureServing: true, CertDir: c.CertDir, FilterProvider: o.guardMetrics,
-			ExtraHandlers: map[string]http.Handler{"/": http.NotFoundHandler()}}, // so that the filter's time-out covers every path
+		Metrics: server.Options{BindAddress: "0"}, // addMetrics serves them
 		Cache: cache.Options{DefaultTransform: cache.TransformStripManagedFields(), ByObject: map[client.Object]cache.ByObject{
 			&corev1.ConfigMap{}: {Field: selectors.OneTermEqualSelector("metadata.name", usualPolicyName)},
 		}},
@@ -79,21 +75,18 @@ func Run(ctx context.Context, cluster *rest.Config, c Config, version string) er
 			return fmt.Errorf("setting up the webhooks: %w", err)
 		}
 	}
+	if c.MetricsPort != 0 {
+		if err := o.addMetrics(ctx, mgr); err != nil {
+			return fmt.Errorf("setting up the metrics: %w", err)
+		}
+	}
 	if c.HealthPort != 0 {
-		if err := mgr.Add(healthServer(c.address(c.HealthPort), ready)); err != nil {
+		if err := c.serve(ctx, mgr, c.HealthPort, healthHandler(ready), nil); err != nil {
 			return err
 		}
 	}
 	klog.FromContext(ctx).Info("Starting the operator", "version", version, "image", o.Image, "watchNamespace", c.Watched, "namespace", c.Namespace)
 	return mgr.Start(ctx)
-}
-
-// address is as controller-runtime takes it: "0" is off.
-func (c *Config) address(port int) string {
-	if port == 0 {
-		return "0"
-	}
-	return net.JoinHostPort(c.Host, strconv.Itoa(port))
 }
 
 // inherit takes the operands' defaults from the operator's own pod, which is usually named as its host.

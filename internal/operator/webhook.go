@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
-	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -25,32 +24,24 @@ const (
 	webhookService       = "cluster-autoscaler-operator"
 	// injectAnnotation has OpenShift fill in the authority of the certificates that it issues.
 	injectAnnotation = "service.beta.openshift.io/inject-cabundle"
-	// requestTime is the longest that the API server can be told to wait for a webhook.
-	requestTime = 30 * time.Second
 )
 
 func webhookPath(kind api.Kind) string { return "/validate-" + kind.Plural }
 
 // addWebhooks returns the check of whether they are served.
 func (o *operator) addWebhooks(ctx context.Context, mgr manager.Manager, scratch string) (healthz.Checker, error) {
-	options := webhook.Options{Host: o.Host, Port: o.WebhookPort, CertDir: o.CertDir}
-	if err := o.addCertificate(ctx, mgr, &options, scratch); err != nil {
+	certificate, err := o.addCertificate(ctx, mgr, scratch)
+	if err != nil {
 		return nil, err
 	}
-	server := webhook.NewServer(options)
-	server.Register(webhookPath(api.ClusterAutoscalers), within(requestTime, &admission.Webhook{Handler: admission.HandlerFunc(o.admitClusterAutoscaler)}))
-	server.Register(webhookPath(api.MachineAutoscalers), within(requestTime, &admission.Webhook{Handler: admission.HandlerFunc(o.admitMachineAutoscaler)}))
-	server.Register("/", within(requestTime, http.NotFoundHandler()))
-	return server.StartedChecker(), mgr.Add(server)
-}
-
-// within bounds the time for a request's body and its reply. controller-runtime's servers bound only the headers.
-func within(limit time.Duration, next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		conn, deadline := http.NewResponseController(w), time.Now().Add(limit)
-		_, _ = conn.SetReadDeadline(deadline), conn.SetWriteDeadline(deadline) // they fail only once the client has gone
-		next.ServeHTTP(w, r)
-	})
+	hooks := webhook.NewServer(webhook.Options{}) // never started: it routes the requests and counts them
+	hooks.Register(webhookPath(api.ClusterAutoscalers), &admission.Webhook{Handler: admission.HandlerFunc(o.admitClusterAutoscaler)})
+	hooks.Register(webhookPath(api.MachineAutoscalers), &admission.Webhook{Handler: admission.HandlerFunc(o.admitMachineAutoscaler)})
+	ready := func(*http.Request) error {
+		_, err := certificate(nil)
+		return err
+	}
+	return ready, o.serve(ctx, mgr, o.WebhookPort, hooks.WebhookMux(), certificate)
 }
 
 func (c *Config) admitClusterAutoscaler(_ context.Context, request admission.Request) admission.Response {

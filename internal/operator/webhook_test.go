@@ -1,13 +1,9 @@
 package operator
 
 import (
-	"io"
-	"net"
 	"net/http"
-	"net/http/httptest"
 	"strings"
 	"testing"
-	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 )
@@ -36,26 +32,5 @@ func TestWebhooksAnswerWithUpstreamsCodes(t *testing.T) {
 		if got.Result.Code != tc.code || !strings.HasPrefix(got.Result.Message, tc.message) || len(got.Warnings) != tc.warnings {
 			t.Errorf("%s: got %d %q with the warnings %q, want %d %q with %d", tc.object, got.Result.Code, got.Result.Message, got.Warnings, tc.code, tc.message, tc.warnings)
 		}
-	}
-}
-
-func TestARequestThatStallsInItsBodyIsDropped(t *testing.T) {
-	for name, handler := range map[string]http.Handler{"read": &admission.Webhook{}, "unread": http.NotFoundHandler()} {
-		t.Run(name, func(t *testing.T) {
-			server := httptest.NewServer(within(50*time.Millisecond, handler))
-			defer server.Close()
-			conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", server.Listener.Addr().String())
-			if err != nil {
-				t.Fatal(err)
-			}
-			defer func() { _ = conn.Close() }()
-			_ = conn.SetDeadline(time.Now().Add(10 * time.Second))
-			if _, err := io.WriteString(conn, "POST / HTTP/1.1\r\nHost: x\r\nContent-Length: 9\r\n\r\n{"); err != nil {
-				t.Fatal(err)
-			}
-			if _, err := io.ReadAll(conn); err != nil {
-				t.Errorf("the connection stayed open: %v", err)
-			}
-		})
 	}
 }
