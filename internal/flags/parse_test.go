@@ -107,9 +107,13 @@ func TestNoticeNamesAllThatHasNoEffect(t *testing.T) {
 		"--feature-gates=DRAExtendedResource=true --debugging-snapshot-enabled":        "",
 		"--expander=grpc --grpc-expander-url=x --grpc-expander-cert=y":                 "",
 		"--feature-gates=A=true,DRADeviceTaints=false, --feature-gates=A=false,B=true": "the feature gate A, the feature gate B",
-		"--grpc-expander-url=x":                                                        "--grpc-expander-url",
-		"--skip-nodes-with-local-storage false":                                        `the argument "false" (a switch takes its value as --name=false)`,
-		"--cloud-provider=hetzner --node-group-auto-discovery=a --regional":            "--node-group-auto-discovery, --regional",
+		// What cluster-autoscaler 1.37 adds or turns on.
+		"--enable-graceful-degradation --pending-pods-batching-timeout=4m --enable-csi-node-aware-scheduling": "--enable-graceful-degradation, --pending-pods-batching-timeout",
+		"--enable-inter-pod-affinity-hostname-fast-path --scheduler-verbosity=-1":                             "--enable-inter-pod-affinity-hostname-fast-path, --scheduler-verbosity",
+
+		"--grpc-expander-url=x":                                             "--grpc-expander-url",
+		"--skip-nodes-with-local-storage false":                             `the argument "false" (a switch takes its value as --name=false)`,
+		"--cloud-provider=hetzner --node-group-auto-discovery=a --regional": "--node-group-auto-discovery, --regional",
 	} {
 		s, err := parseLive(line)
 		if err != nil {
