@@ -1,5 +1,7 @@
 # These are the values of cluster-autoscaler's chart, with the same meanings, except where marked as Bellows' own.
-# Values for clouds that Bellows lacks are accepted and unused.
+# Those of the descheduler's chart are under "Descheduling". A key that none of the three knows fails the render: keep
+# your own under global. The notes of an install name the values that have no effect, such as those of other clouds.
+# A default that is shown as a comment is set by the templates, since the descheduler's chart has another.
 
 image:
   # Required: where `make push IMAGE=...` put the image.
@@ -52,20 +54,31 @@ clusterAPICloudConfigPath: /etc/kubernetes/mgmt-kubeconfig
 # In kubeconfig-incluster mode, the workload cluster's namespace for the Lease and the status. Empty is kube-system.
 clusterAPIConfigMapsNamespace: ""
 
-## Descheduling. These values are named as in the descheduler's chart.
+## Descheduling
 
 # A DeschedulerPolicy, as values or as text. With a cloudProvider its moves join the autoscaler's plan, and without one
-# the release only deschedules. A change needs no restart.
+# the release only deschedules. A change needs no restart. For descheduling alone, values without profiles get the
+# default profile, and null leaves the ConfigMap to you.
 deschedulerPolicy: {}
 # For a policy given as values that names none.
 deschedulerPolicyAPIVersion: descheduler/v1alpha2
-# Deployment or, for descheduling alone, CronJob.
-kind: Deployment
+# For descheduling alone: CronJob or Deployment. Empty is CronJob, unless the release has a Deployment or the values are
+# a Deployment's alone, as deschedulingInterval is.
+kind: ""
 # Between the cycles of a Deployment. Empty is 5m for descheduling alone. With scaling it is the scan interval, or 5m
 # after a cycle that evicts under a policy with limits.
 deschedulingInterval: ""
-# For a CronJob. timeZone, suspend, startingDeadlineSeconds and the two history limits are passed on too.
+# For a CronJob.
 schedule: "*/2 * * * *"
+# For descheduling alone, the defaults are those of files/descheduler.yaml, securityContext is the container's, and
+# there is no Service or PodDisruptionBudget by default. The rest of the descheduler's values apply only then:
+#   CronJob     suspend, timeZone, startingDeadlineSeconds, successfulJobsHistoryLimit, failedJobsHistoryLimit,
+#               ttlSecondsAfterFinished, activeDeadlineSeconds, cronJobApiVersion, cronJobLabels, cronJobAnnotations,
+#               jobLabels, jobAnnotations
+#   Deployment  replicas, leaderElection, deploymentAnnotations, service.enabled, podDisruptionBudget.enabled
+#   Both        cmdOptions, command, namespaceOverride, commonLabels, imagePullSecrets, ports, livenessProbe,
+#               podSecurityContext, serviceAccount, automountServiceAccountToken, extraServiceAccountVolumes,
+#               extraServiceAccountVolumeMounts
 
 ## Flags and environment
 
@@ -114,7 +127,7 @@ deployment:
   annotations: {}
   selector: {}
 additionalLabels: {}
-# These join the Deployment's selector, so they cannot change after the install.
+# These join an autoscaler's selector, so they cannot change after the install.
 podLabels: {}
 podAnnotations: {}
 priorityClassName: system-cluster-critical
@@ -135,9 +148,9 @@ topologySpreadConstraints: []
 hostNetwork: false
 dnsPolicy: ClusterFirst
 dnsConfig: {}
-# To give minAvailable, set maxUnavailable to null.
 podDisruptionBudget:
-  maxUnavailable: 1
+  # To give minAvailable, set this to null.
+  # maxUnavailable: 1
   annotations: {}
   selector: {}
 vpa:
@@ -149,7 +162,7 @@ vpa:
 ## Monitoring
 
 service:
-  create: true
+  # create: true
   type: ClusterIP
   servicePort: 8085
   portName: http
@@ -162,12 +175,12 @@ service:
   loadBalancerSourceRanges: []
 serviceMonitor:
   enabled: false
-  namespace: monitoring
+  # namespace: monitoring
+  # interval: 10s
   # Labels by which Prometheus selects the ServiceMonitor.
   selector:
     release: prometheus-operator
   annotations: {}
-  interval: 10s
   path: /metrics
   relabelings: []
   metricRelabelings: []

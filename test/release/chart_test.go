@@ -178,11 +178,18 @@ tolerations: [{operator: Exists}]
 	same(t, "priorities", priorities, map[int][]string{10: {".*"}, 50: {`spot-\d`}})
 }
 
-// helm upgrade --reuse-values puts the old chart's defaults in the place of values.yaml.
-func TestClusterAutoscalersDefaultsCanStandInForOurs(t *testing.T) {
+// withDefaults copies the chart with an old chart's defaults in the place of values.yaml, as helm upgrade
+// --reuse-values has it.
+func withDefaults(t *testing.T, file string) string {
+	t.Helper()
 	reused := filepath.Join(t.TempDir(), "bellows")
 	must(t, os.CopyFS(reused, os.DirFS(chart)))
-	must(t, os.WriteFile(filepath.Join(reused, "values.yaml"), []byte(read(t, "testdata/reused-values.yaml")), 0o600))
+	must(t, os.WriteFile(filepath.Join(reused, "values.yaml"), []byte(read(t, file)), 0o600))
+	return reused
+}
+
+func TestClusterAutoscalersDefaultsCanStandInForOurs(t *testing.T) {
+	reused := withDefaults(t, "testdata/reused-values.yaml")
 	const values = "{cloudProvider: gce, serviceMonitor: {enabled: true}, prometheusRule: {enabled: true}, vpa: {enabled: true}, grafanaDashboard: {enabled: true}}"
 	got, want := renderChart(t, reused, values, "--set=image.tag="), render(t, values, "--set=extraArgs.v=4,prometheusRule.alerts=false")
 	same(t, "objects", got, want)

@@ -40,13 +40,18 @@ func same[T any](t *testing.T, what string, got, want T) {
 // template renders a chart as the release ca in the namespace ops.
 func template(t *testing.T, chart, values string, args ...string) (string, error) {
 	t.Helper()
+	return helm(t, "template", chart, values, args...)
+}
+
+func helm(t *testing.T, verb, chart, values string, args ...string) (string, error) {
+	t.Helper()
 	// go test reuses a result until a file that the test looked at changes, and it cannot see what helm reads.
 	must(t, filepath.WalkDir(chart, func(_ string, _ fs.DirEntry, err error) error { return err }))
-	helm := exec.CommandContext(t.Context(), rig.Program(t, "helm"),
-		append([]string{"template", "ca", chart, "--namespace=ops", "--values=-"}, args...)...)
+	cmd := exec.CommandContext(t.Context(), rig.Program(t, "helm"),
+		append([]string{verb, "ca", chart, "--namespace=ops", "--values=-"}, args...)...)
 	var stderr strings.Builder
-	helm.Env, helm.Stdin, helm.Stderr = []string{"HOME=" + t.TempDir()}, strings.NewReader(values), &stderr
-	out, err := helm.Output()
+	cmd.Env, cmd.Stdin, cmd.Stderr = []string{"HOME=" + t.TempDir()}, strings.NewReader(values), &stderr
+	out, err := cmd.Output()
 	if err != nil {
 		return "", fmt.Errorf("%w: %s", err, &stderr)
 	}

@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
 )
 
 func named(all objects, prefix string) []string {
@@ -35,5 +37,12 @@ func TestTheOperatorRefusesAPolicyInTheValues(t *testing.T) {
 	_, err := template(t, chart, "{operator: {enabled: true}, image: {repository: a/b}, deschedulerPolicy: {profiles: []}}")
 	if err == nil || !strings.Contains(err.Error(), "KubeDescheduler") {
 		t.Errorf("got %v, want advice to use a KubeDescheduler", err)
+	}
+}
+
+func TestNoPodOfTheChartHasLocalStorageThatKeepsItsNode(t *testing.T) {
+	for _, values := range []string{"operator: {enabled: true}", policyValues + "cloudProvider: gce", "kind: Deployment"} {
+		pod := deployment(t, render(t, values)).Spec.Template
+		same(t, values, cluster.NewPod(&corev1.Pod{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec}, 0).LocalVolumes, nil)
 	}
 }

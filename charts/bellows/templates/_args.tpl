@@ -1,13 +1,12 @@
 {{/* The controller's arguments, as a JSON list. */}}
 {{- define "bellows.args" -}}
 {{- $v := .Values }}
-{{- $_ := include "bellows.image" . }}{{/* A missing image is the first fault to report. */}}
-{{- $alone := include "bellows.alone" . }}
+{{- $alone := .Alone }}
 {{- if not (or $alone (has $v.cloudProvider (list "clusterapi" "openshift" "hetzner" "gce" "externalgrpc"))) }}
-{{- fail (printf "cloudProvider is %q: set it to clusterapi, openshift, hetzner, gce or externalgrpc, or set only deschedulerPolicy" $v.cloudProvider) }}
+{{- fail (printf "cloudProvider is %q: set it to clusterapi, openshift, hetzner, gce or externalgrpc" $v.cloudProvider) }}
 {{- end }}
 {{- $mode := eq $v.cloudProvider "clusterapi" | ternary $v.clusterAPIMode "incluster-incluster" }}
-{{- $namespace := eq $mode "kubeconfig-incluster" | ternary ($v.clusterAPIConfigMapsNamespace | default "kube-system") .Release.Namespace }}
+{{- $namespace := eq $mode "kubeconfig-incluster" | ternary ($v.clusterAPIConfigMapsNamespace | default "kube-system") (include "bellows.namespace" .) }}
 {{- $args := list (print "--cloud-provider=" $v.cloudProvider) (print "--namespace=" $namespace) }}
 {{- $args = empty $alone | ternary (concat $args (include "bellows.groupArgs" . | fromJsonArray)) (rest $args) }}
 {{- $args = concat $args (include "bellows.policyArgs" . | fromJsonArray) }}
@@ -61,7 +60,7 @@
 {{- define "bellows.setup" -}}
 {{- $flags := dict "address" ":8085" "expander" "" "dry-run" "false" "leader-elect" "true" "write-status-configmap" "true"
       "leader-elect-resource-name" "cluster-autoscaler" "status-config-map-name" "cluster-autoscaler-status" }}
-{{- $alone := include "bellows.alone" . }}
+{{- $alone := .Alone }}
 {{- if $alone }}
   {{- $flags = dict "secure-port" "10258" "expander" "" "leader-elect-resource-name" "descheduler" "leader-elect-resource-namespace" "kube-system" }}
 {{- end }}

@@ -1,13 +1,13 @@
 {{/*
-Names and selectors are those of cluster-autoscaler's chart. A selector cannot change, and cloud identities are bound
-to the service account's name.
+Names and selectors are those of cluster-autoscaler's chart or, for descheduling alone, the descheduler's. A selector
+cannot change, and cloud identities are bound to the service account's name.
 
 Under helm upgrade --reuse-values, that chart's defaults replace values.yaml. So a value of Bellows' own may be
 absent: read it as (.Values.parent).key, and give its absence a meaning.
 */}}
 
 {{- define "bellows.wholeName" -}}
-{{ .Values.nameOverride | default (and (.Values.operator).enabled "operator") | default (include "bellows.alone" . | empty | ternary (print .Values.cloudProvider "-cluster-autoscaler") "descheduler") }}
+{{ .Values.nameOverride | default (and (.Values.operator).enabled "operator") | default (.Alone | empty | ternary (print .Values.cloudProvider "-cluster-autoscaler") "descheduler") }}
 {{- end }}
 
 {{- define "bellows.name" -}}
@@ -16,7 +16,17 @@ absent: read it as (.Values.parent).key, and give its absence a meaning.
 
 {{- define "bellows.fullname" -}}
 {{- $joined := list .Release.Name (include "bellows.wholeName" .) | uniq | join "-" -}}
+{{- if and .Alone (contains (include "bellows.wholeName" .) .Release.Name) }}{{ $joined = .Release.Name }}{{ end -}}
 {{ .Values.fullnameOverride | default $joined | trunc 63 | trimSuffix "-" }}
+{{- end }}
+
+{{/* It leaves room for the suffix of the Jobs. */}}
+{{- define "bellows.cronJobName" -}}
+{{ include "bellows.fullname" . | trunc 52 | trimSuffix "-" }}
+{{- end }}
+
+{{- define "bellows.namespace" -}}
+{{ .Values.namespaceOverride | default .Release.Namespace }}
 {{- end }}
 
 {{- define "bellows.serviceAccountName" -}}
@@ -55,10 +65,10 @@ app.kubernetes.io/name: {{ include "bellows.name" . | quote }}
 metadata:
   name: {{ .name | default (include "bellows.fullname" $root) | quote }}
   {{- if not .clusterWide }}
-  namespace: {{ .namespace | default $root.Release.Namespace | quote }}
+  namespace: {{ .namespace | default (include "bellows.namespace" $root) | quote }}
   {{- end }}
   labels:
-    {{- include "bellows.textMap" (list (include "bellows.selector" $root | fromYaml) $own $root.Values.additionalLabels .labels) | nindent 4 }}
+    {{- include "bellows.textMap" (list (include "bellows.selector" $root | fromYaml) $own $root.Values.additionalLabels $root.Values.commonLabels .labels) | nindent 4 }}
   {{- with .annotations }}
   annotations:
     {{- include "bellows.textMap" (list .) | nindent 4 }}
@@ -67,8 +77,8 @@ metadata:
 
 {{- define "bellows.image" -}}
 {{- $repository := .Values.image.repository | default "" }}
-{{- if or (not $repository) (regexMatch "(/autoscaling|^k8s\\.[^/]+)/cluster-autoscaler(-[a-z0-9]+)?$" $repository) }}
-{{- fail (print "image.repository must name an image of Bellows, and " ($repository | empty | ternary "it is empty" "this one is cluster-autoscaler's") `.
+{{- if or (not $repository) (regexMatch "(/autoscaling|^k8s\\.[^/]+)/cluster-autoscaler(-[a-z0-9]+)?$|/descheduler/descheduler$" $repository) }}
+{{- fail (print "image.repository must name an image of Bellows, and " ($repository | empty | ternary "it is empty" "this one is cluster-autoscaler's or the descheduler's") `.
 None is published yet, so push one to your own registry from a clone of Bellows:
 
     make push IMAGE=registry.example/bellows

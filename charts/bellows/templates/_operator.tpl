@@ -19,15 +19,4 @@ The operator is installed. It runs nothing until it is asked to:
 
   kubectl get clusterautoscalers,machineautoscalers,kubedeschedulers --all-namespaces
   kubectl -n {{ .Release.Namespace }} logs deployment/{{ include "bellows.fullname" . }} --follow
-{{- $v := .Values }}{{ $idle := list }}
-{{- range $name, $given := dict "extraArgs" $v.extraArgs "customArgs" $v.customArgs "expanderPriorities" $v.expanderPriorities
-      "autoscalingGroups" $v.autoscalingGroups "autoscalingGroupsnamePrefix" $v.autoscalingGroupsnamePrefix
-      "autoDiscovery" (values ($v.autoDiscovery | default dict) | compact) "vpa" ($v.vpa).enabled
-      "prometheusRule" $v.prometheusRule.enabled "grafanaDashboard" ($v.grafanaDashboard).enabled }}
-{{- if $given }}{{ $idle = append $idle $name }}{{ end }}
-{{- end }}
-{{- with $idle }}
-
-WARNING: these values have no effect with operator.enabled: {{ join ", " . }}.
-{{- end }}
 {{- end }}

@@ -1,7 +1,7 @@
 {{/* The pod of the Deployment or the CronJob. */}}
 {{- define "bellows.podTemplate" -}}
-{{- $v := .Values }}{{ $alone := include "bellows.alone" . }}{{ $selector := include "bellows.selector" . | fromYaml }}
-{{- $port := (include "bellows.setup" . | fromJson).port | int }}{{ $scheme := empty $alone | ternary "" ", scheme: HTTPS" -}}
+{{- $v := .Values }}{{ $selector := include "bellows.selector" . | fromYaml }}
+{{- $port := (include "bellows.setup" . | fromJson).port | int -}}
 metadata:
   labels:
     {{- include "bellows.textMap" (list $selector $v.additionalLabels $v.podLabels) | nindent 4 }}
@@ -11,31 +11,51 @@ metadata:
   {{- end }}
 spec:
   {{- include "bellows.pod" . | nindent 2 }}
-  {{- if include "bellows.cron" . }}
+  {{- if .Cron }}
   restartPolicy: Never
   {{- end }}
   containers:
     - {{ include "bellows.container" . | indent 6 | trim }}
       command:
-        - {{ empty $alone | ternary "./cluster-autoscaler" "/bin/descheduler" }}
+        - {{ first ($v.command | default (list (ternary "/bin/descheduler" "./cluster-autoscaler" .Alone))) | quote }}
         {{- include "bellows.args" . | fromJsonArray | toYaml | nindent 8 }}
-      {{- if $port }}
+      {{- with and .Alone (hasKey $v "ports") | ternary $v.ports (and $port (list (dict "containerPort" $port))) }}
       ports:
-        - containerPort: {{ $port }}
-      livenessProbe:
-        httpGet: {path: {{ empty $alone | ternary "/health-check" "/healthz" }}, port: {{ $port }}{{ $scheme }}}
-        timeoutSeconds: 5
-      readinessProbe:
-        httpGet: {path: /readyz, port: {{ $port }}{{ $scheme }}}
-        timeoutSeconds: 5
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+      {{- with include "bellows.probes" . | fromYaml }}
+      {{- toYaml . | nindent 6 }}
       {{- end }}
       terminationMessagePolicy: FallbackToLogsOnError
+{{- end }}
+
+{{/* The probes follow the port that the flags name. A livenessProbe in the values is laid over ours. */}}
+{{- define "bellows.probes" -}}
+{{- $port := (include "bellows.setup" . | fromJson).port | int }}
+{{- $get := dict "port" $port }}{{ $probes := dict }}
+{{- if .Alone }}{{ $_ := set $get "scheme" "HTTPS" }}{{ end }}
+{{- $liveness := ternary .Values.livenessProbe (dict "timeoutSeconds" 5) .Alone }}
+{{- if $liveness }}
+  {{- $liveness = deepCopy $liveness }}
+  {{- if and $port (not (pick $liveness "exec" "grpc" "tcpSocket")) }}
+    {{- $path := dict "path" (ternary "/healthz" "/health-check" .Alone) }}
+    {{- include "bellows.fill" (list $liveness (dict "httpGet" (merge $path $get))) }}
+  {{- end }}
+  {{- if pick $liveness "httpGet" "exec" "grpc" "tcpSocket" | values | compact }}{{ $_ := set $probes "livenessProbe" $liveness }}{{ end }}
+{{- end }}
+{{- if $port }}
+  {{- $_ := set $probes "readinessProbe" (dict "httpGet" (merge (dict "path" "/readyz") $get) "timeoutSeconds" 5) }}
+{{- end }}
+{{- toYaml $probes }}
 {{- end }}
 
 {{/* The fields of a pod's spec that do not depend on what it runs: all but its containers. */}}
 {{- define "bellows.pod" -}}
 {{- $v := .Values -}}
 serviceAccountName: {{ include "bellows.serviceAccountName" . | quote }}
+{{- if kindIs "bool" $v.automountServiceAccountToken }}
+automountServiceAccountToken: {{ $v.automountServiceAccountToken }}
+{{- end }}
 {{- $context := dict "seccompProfile" (dict "type" "RuntimeDefault") }}
 {{- range $key, $value := $v.securityContext }}{{ $_ := set $context $key $value }}{{ end }}
 securityContext:
@@ -59,8 +79,8 @@ imagePullSecrets:
 {{- with $v.clusterAPIKubeconfigSecret }}
   {{- $volumes = append $volumes (dict "name" "cluster-api-kubeconfig" "secret" (dict "secretName" .)) }}
 {{- end }}
-{{- if $v.deschedulerPolicy }}
-  {{- $volumes = append $volumes (dict "name" "policy" "configMap" (dict "name" (print (include "bellows.fullname" .) "-policy"))) }}
+{{- with include "bellows.policyName" . }}
+  {{- $volumes = append $volumes (dict "name" "policy" "configMap" (dict "name" .)) }}
 {{- end }}
 {{- with concat $volumes ($v.extraVolumes | default list) }}
 volumes:
@@ -88,7 +108,7 @@ resources:
 {{- if $v.clusterAPIKubeconfigSecret }}
   {{- $mounts = append $mounts (dict "name" "cluster-api-kubeconfig" "mountPath" (trimSuffix "/value" $v.clusterAPIWorkloadKubeconfigPath)) }}
 {{- end }}
-{{- if $v.deschedulerPolicy }}
+{{- if include "bellows.policyName" . }}
   {{- $mounts = append $mounts (dict "name" "policy" "mountPath" "/policy-dir" "readOnly" true) }}
 {{- end }}
 {{- with concat $mounts ($v.extraVolumeMounts | default list) }}

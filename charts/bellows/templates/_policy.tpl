@@ -1,36 +1,36 @@
-{{/* "true" if the release only deschedules, and otherwise empty. */}}
-{{- define "bellows.alone" -}}
-{{ if and .Values.deschedulerPolicy (not .Values.cloudProvider) }}true{{ end }}
+{{/* The ConfigMap that holds the policy, or empty if the release has none. */}}
+{{- define "bellows.policyName" -}}
+{{ if .Alone }}{{ include "bellows.fullname" . }}{{ else if .Values.deschedulerPolicy }}{{ include "bellows.fullname" . }}-policy{{ end }}
 {{- end }}
 
-{{/* "true" if a CronJob takes the Deployment's place, and otherwise empty. */}}
-{{- define "bellows.cron" -}}
-{{ if eq (toString .Values.kind) "CronJob" }}true{{ end }}
-{{- end }}
-
-{{/* The policy's file. */}}
+{{/* The policy's file. One that is given as values may use templates. */}}
 {{- define "bellows.policy" -}}
 {{- $policy := .Values.deschedulerPolicy }}
 {{- if kindIs "string" $policy }}
 {{- $policy }}
 {{- else }}
 {{- $header := dict "apiVersion" (.Values.deschedulerPolicyAPIVersion | default "descheduler/v1alpha2") "kind" "DeschedulerPolicy" }}
-{{- merge (deepCopy $policy) $header | toYaml }}
+{{- tpl (merge (deepCopy $policy) $header | toYaml) . }}
 {{- end }}
 {{- end }}
 
-{{/* The arguments that the policy calls for, as a JSON list. */}}
+{{/* The arguments that the policy and the descheduler's values call for, as a JSON list. */}}
 {{- define "bellows.policyArgs" -}}
-{{- $alone := include "bellows.alone" . }}{{ $cron := include "bellows.cron" . }}{{ $args := list }}
-{{- if and $cron (not $alone) }}
-{{- fail "kind CronJob is for descheduling alone: set deschedulerPolicy, and no cloudProvider" }}
+{{- $v := .Values }}{{ $args := list }}
+{{- if include "bellows.policyName" . }}
+  {{- $args = append (rest ($v.command | default (list ""))) "--policy-config-file=/policy-dir/policy.yaml" }}
+  {{- $interval := $v.deschedulingInterval | default (ternary "5m" "" .Alone) }}
+  {{- if and $interval (not .Cron) }}{{ $args = append $args (print "--descheduling-interval=" $interval) }}{{ end }}
 {{- end }}
-{{- if .Values.deschedulerPolicy }}
-  {{- $args = list "--policy-config-file=/policy-dir/policy.yaml" }}
-  {{- $interval := .Values.deschedulingInterval | default (empty $alone | ternary "" "5m") }}
-  {{- if and $interval (not $cron) }}{{ $args = append $args (print "--descheduling-interval=" $interval) }}{{ end }}
-  {{- if and $alone (not $cron) }}
-    {{- $args = concat $args (list "--leader-elect=true" (print "--leader-elect-resource-namespace=" .Release.Namespace)) }}
+{{- range $name, $value := $v.cmdOptions }}
+  {{- $args = append $args (print "--" $name (kindIs "invalid" $value | ternary "" "=") (include "bellows.text" $value)) }}
+{{- end }}
+{{- if and ($v.leaderElection).enabled (not .Cron) }}
+  {{- $args = append $args "--leader-elect=true" }}
+  {{- /* The descheduler's chart still takes resourceNamespace under its first, misspelt name. */}}
+  {{- $election := merge (dict "resourceNamespace" ($v.leaderElection.resourceNamescape | default "")) $v.leaderElection }}
+  {{- range $key := list "leaseDuration" "renewDeadline" "retryPeriod" "resourceLock" "resourceName" "resourceNamespace" }}
+    {{- with get $election $key }}{{ $args = append $args (print "--leader-elect-" (kebabcase $key) "=" .) }}{{ end }}
   {{- end }}
 {{- end }}
 {{- toJson $args }}

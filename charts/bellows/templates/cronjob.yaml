@@ -1,17 +1,37 @@
-{{- if include "bellows.cron" . }}
-apiVersion: batch/v1
+{{- include "bellows.prepare" . }}
+{{- if .Cron }}
+{{- $v := .Values }}
+apiVersion: {{ $v.cronJobApiVersion | default "batch/v1" | quote }}
 kind: CronJob
-{{- /* A CronJob's name leaves room for the suffix of its Jobs. */}}
-{{ include "bellows.metadata" (dict "root" . "name" (include "bellows.fullname" . | trunc 52 | trimSuffix "-")) }}
+{{ include "bellows.metadata" (dict "root" . "name" (include "bellows.cronJobName" .) "labels" $v.cronJobLabels "annotations" $v.cronJobAnnotations) }}
 spec:
-  schedule: {{ .Values.schedule | default "*/2 * * * *" | quote }}
+  schedule: {{ $v.schedule | default "*/2 * * * *" | quote }}
   concurrencyPolicy: Forbid
-  {{- with pick .Values "timeZone" "suspend" "startingDeadlineSeconds" "successfulJobsHistoryLimit" "failedJobsHistoryLimit" }}
-  {{- toYaml . | nindent 2 }}
+  {{- range $key, $value := pick $v "timeZone" "suspend" "startingDeadlineSeconds" }}
+  {{- with $value }}
+  {{ $key }}: {{ eq $key "startingDeadlineSeconds" | ternary (int .) . | toJson }}
+  {{- end }}
+  {{- end }}
+  {{- range $key, $value := pick $v "successfulJobsHistoryLimit" "failedJobsHistoryLimit" }}
+  {{- if not (kindIs "invalid" $value) }}
+  {{ $key }}: {{ int $value }}
+  {{- end }}
   {{- end }}
   jobTemplate:
+    {{- if or $v.jobLabels $v.jobAnnotations }}
+    metadata:
+      labels:
+        {{- include "bellows.textMap" (list $v.jobLabels) | nindent 8 }}
+      annotations:
+        {{- include "bellows.textMap" (list $v.jobAnnotations) | nindent 8 }}
+    {{- end }}
     spec:
       backoffLimit: 0
+      {{- range $key, $value := pick $v "ttlSecondsAfterFinished" "activeDeadlineSeconds" }}
+      {{- with $value }}
+      {{ $key }}: {{ int . }}
+      {{- end }}
+      {{- end }}
       template:
         {{- include "bellows.podTemplate" . | nindent 8 }}
 {{- end }}

@@ -1,5 +1,6 @@
+{{- include "bellows.prepare" . }}
 {{- if not (.Values.operator).enabled }}
-{{- if not (include "bellows.cron" .) }}
+{{- if not .Cron }}
 {{- $v := .Values }}
 {{- $selector := include "bellows.selector" . | fromYaml }}
 apiVersion: apps/v1

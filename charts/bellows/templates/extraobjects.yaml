@@ -1,3 +1,4 @@
+{{- include "bellows.prepare" . }}
 {{- range .Values.extraObjects }}
 ---
 {{ tpl (kindIs "string" . | ternary . (toYaml .)) $ }}

@@ -1,23 +1,37 @@
+{{- include "bellows.prepare" . }}
 {{- if not (.Values.operator).enabled }}
 {{- $monitor := .Values.serviceMonitor }}
-{{- if and $monitor.enabled (not (include "bellows.cron" .)) }}
+{{- if and $monitor.enabled (not .Cron) }}
 ---
-apiVersion: monitoring.coreos.com/v1
+apiVersion: {{ $monitor.apiVersion | default "monitoring.coreos.com/v1" | quote }}
 kind: ServiceMonitor
-{{ include "bellows.metadata" (dict "root" . "namespace" $monitor.namespace "labels" $monitor.selector "annotations" $monitor.annotations) }}
+{{ include "bellows.metadata" (dict "root" . "name" $monitor.name "namespace" $monitor.namespace
+     "labels" (include "bellows.textMap" (list $monitor.selector $monitor.additionalLabels) | fromYaml) "annotations" $monitor.annotations) }}
 spec:
+  {{- with $monitor.jobLabel }}
+  jobLabel: {{ . }}
+  {{- end }}
   namespaceSelector:
-    matchNames: [{{ quote .Release.Namespace }}]
+    matchNames: [{{ quote (include "bellows.namespace" .) }}]
   selector:
     matchLabels:
       {{- include "bellows.selector" . | nindent 6 }}
   endpoints:
     - port: {{ quote .Values.service.portName }}
       path: {{ quote $monitor.path }}
-      interval: {{ quote $monitor.interval }}
-      {{- if include "bellows.alone" . }}
+      {{- with $monitor.interval }}
+      interval: {{ quote . }}
+      {{- end }}
+      {{- with $monitor.honorLabels }}
+      honorLabels: true
+      {{- end }}
+      {{- if .Alone }}
       scheme: https
-      tlsConfig: {insecureSkipVerify: true}{{/* The certificate is self-signed. */}}
+      tlsConfig:
+        insecureSkipVerify: {{ ne (toString $monitor.insecureSkipVerify) "false" }}{{/* By default the certificate is self-signed. */}}
+        {{- with $monitor.serverName }}
+        serverName: {{ quote . }}
+        {{- end }}
       {{- end }}
       {{- range $key := list "relabelings" "metricRelabelings" }}
       {{- with get $monitor $key }}
@@ -29,8 +43,8 @@ spec:
 {{- $rule := .Values.prometheusRule }}
 {{- if $rule.enabled }}
 {{- $rules := tpl ($rule.rules | default list | toYaml) . | fromYamlArray }}
-{{- if and $rule.alerts (not (include "bellows.cron" .)) }}
-{{- $release := printf "namespace=%q,service=%q" .Release.Namespace (include "bellows.fullname" .) }}
+{{- if and $rule.alerts (not .Cron) }}
+{{- $release := printf "namespace=%q,service=%q" (include "bellows.namespace" .) (include "bellows.fullname" .) }}
 {{- $rules = concat (.Files.Get "files/alerts.yaml" | replace "RELEASE" $release | fromYamlArray) $rules }}
 {{- end }}
 ---

@@ -1,8 +1,12 @@
+{{- include "bellows.prepare" . }}
 {{- if (.Values.operator).enabled }}
 {{- $ns := .Release.Namespace }}
 {{- $env := include "bellows.operatorEnv" . | fromYaml }}
-{{- if or .Values.deschedulerPolicy (include "bellows.cron" .) }}
-{{- fail "with operator.enabled a KubeDescheduler says how to deschedule: unset deschedulerPolicy and kind" }}
+{{- if list .Values.extraArgs .Values.customArgs | toJson | regexMatch "dry.run" }}
+{{- fail "the operator takes no extraArgs or customArgs, so this would be no dry run: set extraEnv.CLUSTER_AUTOSCALER_EXTRA_ARGS" }}
+{{- end }}
+{{- if and .Values.rbac.create (not .Values.rbac.clusterScoped) }}
+{{- fail "rbac.clusterScoped: the operator needs a ClusterRole" }}
 {{- end }}
 {{- /*
 A definition that this release did not make is left alone, and none is ever deleted. Under helm template, lookup finds
@@ -53,9 +57,10 @@ spec:
     {{- end }}
 {{- with and $metrics .Values.serviceMonitor.enabled .Values.serviceMonitor }}
 ---
-apiVersion: monitoring.coreos.com/v1
+apiVersion: {{ .apiVersion | default "monitoring.coreos.com/v1" | quote }}
 kind: ServiceMonitor
-{{ include "bellows.metadata" (dict "root" $ "namespace" .namespace "labels" .selector "annotations" .annotations) }}
+{{ include "bellows.metadata" (dict "root" $ "namespace" .namespace
+     "labels" (include "bellows.textMap" (list .selector .additionalLabels) | fromYaml) "annotations" .annotations) }}
 spec:
   namespaceSelector:
     matchNames: [{{ quote $ns }}]
@@ -72,7 +77,9 @@ spec:
 ---
 {{- $v := deepCopy .Values }}
 {{- $_ := set $v "extraEnv" $env }}
-{{- $_ := set $v "extraVolumes" (append ($v.extraVolumes | default list) (dict "name" "scratch" "emptyDir" dict)) }}
+{{- /* In memory, since an emptyDir on disk is local storage, which would keep the node from scale-down. */}}
+{{- $scratch := dict "name" "scratch" "emptyDir" (dict "medium" "Memory" "sizeLimit" "1Mi") }}
+{{- $_ := set $v "extraVolumes" (append ($v.extraVolumes | default list) $scratch) }}
 {{- $_ := set $v "extraVolumeMounts" (append ($v.extraVolumeMounts | default list) (dict "name" "scratch" "mountPath" "/tmp")) }}
 {{- $root := dict "Values" $v "Release" .Release "Chart" .Chart }}
 apiVersion: apps/v1
@@ -80,6 +87,11 @@ kind: Deployment
 {{ include "bellows.metadata" (dict "root" . "annotations" $v.deployment.annotations) }}
 spec:
   replicas: {{ int $v.replicaCount }}
+  revisionHistoryLimit: {{ int $v.revisionHistoryLimit }}
+  {{- with $v.updateStrategy }}
+  strategy:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
   selector:
     matchLabels:
       {{- include "bellows.selector" . | nindent 6 }}

@@ -1,3 +1,4 @@
+{{- include "bellows.prepare" . }}
 {{- if not (.Values.operator).enabled }}
 {{- $setup := include "bellows.setup" . | fromJson }}
 {{- $priorities := .Values.expanderPriorities }}

@@ -1,3 +1,4 @@
+{{- include "bellows.prepare" . }}
 {{- /* A role and its binding. Takes a dict of root, rules and, for a Role, namespace. One with a suffix is an extra. */}}
 {{- define "bellows.role" }}
 {{- $kind := empty .namespace | ternary "ClusterRole" "Role" }}
@@ -21,7 +22,7 @@ roleRef:
 subjects:
   - kind: ServiceAccount
     name: {{ include "bellows.serviceAccountName" .root | quote }}
-    namespace: {{ .root.Release.Namespace | quote }}
+    namespace: {{ include "bellows.namespace" .root | quote }}
 {{- end }}
 
 {{- if and .Values.rbac.create (not (.Values.operator).enabled) }}
@@ -29,7 +30,7 @@ subjects:
 {{- $setup := include "bellows.setup" . | fromJson }}
 {{- $rules := .Files.Get "files/rules.yaml" | fromYaml }}
 
-{{- $scales := include "bellows.alone" . | empty }}
+{{- $scales := .Alone | empty }}
 {{- $wide := $scales | ternary $rules.read $rules.aloneRead }}
 {{- if $setup.acts }}{{ $wide = concat $wide ($scales | ternary $rules.act $rules.aloneAct) }}{{ end }}
 
@@ -74,10 +75,10 @@ subjects:
   {{- $local = $machines }}
 {{- end }}
 {{- $remote := and (eq $v.cloudProvider "clusterapi") (not (hasPrefix "incluster-" $v.clusterAPIMode)) }}
-{{- if or $remote (eq $setup.leaseNamespace .Release.Namespace) }}
+{{- if or $remote (eq $setup.leaseNamespace (include "bellows.namespace" .)) }}
   {{- $local = concat $local $own }}
 {{- else if or $scales $own }}
   {{- include "bellows.role" (dict "root" . "namespace" $setup.leaseNamespace "rules" $own) }}
 {{- end }}
-{{- include "bellows.role" (dict "root" . "namespace" .Release.Namespace "rules" $local) }}
+{{- include "bellows.role" (dict "root" . "namespace" (include "bellows.namespace" .) "rules" $local) }}
 {{- end }}

@@ -1,5 +1,6 @@
+{{- include "bellows.prepare" . }}
 {{- $class := .Values.priorityClassName | default "" }}
-{{- if and (hasPrefix "system-" $class) (ne .Release.Namespace "kube-system") (ne (.Values.resourceQuota).create false) }}
+{{- if and (hasPrefix "system-" $class) (ne (include "bellows.namespace" .) "kube-system") (ne (.Values.resourceQuota).create false) }}
 apiVersion: v1
 kind: ResourceQuota
 {{ include "bellows.metadata" (dict "root" .) }}

@@ -1,11 +1,12 @@
+{{- include "bellows.prepare" . }}
 {{- if not (.Values.operator).enabled }}
 {{- $service := .Values.service }}
-{{- if and $service.create (not (include "bellows.cron" .)) (int (include "bellows.setup" . | fromJson).port) }}
+{{- if and $service.create (not .Cron) (int (include "bellows.setup" . | fromJson).port) }}
 apiVersion: v1
 kind: Service
 {{ include "bellows.metadata" (dict "root" . "labels" $service.labels "annotations" $service.annotations) }}
 spec:
-  {{- range $key := list "type" "clusterIP" "externalIPs" "loadBalancerIP" "loadBalancerSourceRanges" }}
+  {{- range $key := list "type" "clusterIP" "externalIPs" "loadBalancerIP" "loadBalancerSourceRanges" "ipFamilyPolicy" "ipFamilies" }}
   {{- with get $service $key }}
   {{- dict $key . | toYaml | nindent 2 }}
   {{- end }}

@@ -1,5 +1,6 @@
+{{- include "bellows.prepare" . }}
 {{- $account := .Values.rbac.serviceAccount }}
-{{- if and .Values.rbac.create $account.create }}
+{{- if and $account.create (or .Values.rbac.create $account.evenWithoutRoles) }}
 apiVersion: v1
 kind: ServiceAccount
 {{ include "bellows.metadata" (dict "root" . "name" (include "bellows.serviceAccountName" .)

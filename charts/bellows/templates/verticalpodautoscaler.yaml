@@ -1,6 +1,7 @@
+{{- include "bellows.prepare" . }}
 {{- if not (.Values.operator).enabled }}
 {{- $vpa := .Values.vpa | default dict }}
-{{- if and $vpa.enabled (not (include "bellows.cron" .)) }}
+{{- if and $vpa.enabled (not .Cron) }}
 apiVersion: autoscaling.k8s.io/v1
 kind: VerticalPodAutoscaler
 {{ include "bellows.metadata" (dict "root" .) }}
