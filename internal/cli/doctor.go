@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -73,10 +72,7 @@ Arguments after -- stand in for those of a service account that nothing runs as.
 			return err
 		}
 		if out := cmd.OutOrStdout(); format == "json" {
-			encoder := json.NewEncoder(out)
-			encoder.SetIndent("", "  ")
-			encoder.SetEscapeHTML(false)
-			err = encoder.Encode(checkup)
+			err = report.WriteJSON(out, checkup)
 		} else {
 			err = report.CheckupText(out, checkup, layout(out, false))
 		}

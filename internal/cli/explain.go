@@ -65,7 +65,7 @@ cannot, it plans from the live cluster as plan does, and says so.`,
 		}
 		out := cmd.OutOrStdout()
 		if asJSON {
-			return writeJSON(out, answer)
+			return report.WriteJSON(out, answer)
 		}
 		return answer.Text(out, layout(out, false))
 	}

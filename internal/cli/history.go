@@ -2,12 +2,9 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
-	"strconv"
 	"strings"
 	"time"
 
@@ -30,7 +27,8 @@ func newHistoryCommand() *cobra.Command {
 			"on a DUMP that has that ConfigMap.",
 		Example: "  bellows history --since 6h",
 	}
-	since := cmd.Flags().String("since", "", "Leave out what is older than this `AGE`, such as 90m, 6h or 2d")
+	var age length
+	cmd.Flags().Var(&age, "since", "Leave out what is older than this `AGE`, such as 90m, 6h or 2d")
 	format := textOrJSON(cmd)
 	namespace := cmd.Flags().StringP("namespace", "n", "", "Bellows' own --namespace (default: where its status is, or else kube-system)")
 	name := cmd.Flags().String("status-config-map-name", "cluster-autoscaler-status", "Bellows' own flag of that name")
@@ -40,10 +38,6 @@ func newHistoryCommand() *cobra.Command {
 		asJSON, err := format()
 		if err != nil {
 			return err
-		}
-		age := parseAge(*since)
-		if cmd.Flags().Changed("since") && age <= 0 {
-			return fmt.Errorf("invalid --since %q: it must be above zero, such as 90m, 6h or 2d", *since)
 		}
 		var journal report.Journal
 		now := time.Now()
@@ -57,12 +51,12 @@ func newHistoryCommand() *cobra.Command {
 		}
 		var from time.Time
 		if age > 0 {
-			from = now.Add(-age)
+			from = now.Add(-time.Duration(age))
 		}
 		out, recent := cmd.OutOrStdout(), journal.Since(from)
 		switch {
 		case asJSON:
-			return writeJSON(out, recent)
+			return report.WriteJSON(out, recent)
 		case len(journal) == 0:
 			_, err = fmt.Fprintln(out, "The journal is empty.")
 		case len(recent) == 0:
@@ -73,20 +67,6 @@ func newHistoryCommand() *cobra.Command {
 		return err
 	}
 	return cmd
-}
-
-// parseAge reads a duration or a number of days. It returns 0 for anything else.
-func parseAge(written string) time.Duration {
-	if days, ok := strings.CutSuffix(written, "d"); ok {
-		// ParseUint stops at an overflow, and would not see what follows it.
-		if strings.Trim(days, "0123456789") != "" {
-			return 0
-		}
-		n, _ := strconv.ParseUint(days, 10, 16) // too many days become the most that fit
-		return time.Duration(n) * 24 * time.Hour
-	}
-	age, _ := time.ParseDuration(written)
-	return age
 }
 
 func liveJournal(ctx context.Context, kubeconfig, kubeContext, namespace, name string) (report.Journal, error) {
@@ -128,13 +108,6 @@ func textOrJSON(cmd *cobra.Command) func() (asJSON bool, err error) {
 		}
 		return *format == "json", nil
 	}
-}
-
-func writeJSON(out io.Writer, value any) error {
-	encoder := json.NewEncoder(out)
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
 }
 
 // installation is where a controller runs.

@@ -40,6 +40,10 @@ func gather(ctx context.Context, s *flags.Settings, paths []string, stdin io.Rea
 	if err != nil {
 		return nil, nil, err
 	}
+	err = checkSizes(in.Fleet)
+	if err != nil {
+		return nil, nil, err
+	}
 	if in.Time.IsZero() {
 		in.Time = time.Now().Truncate(time.Second)
 	}

@@ -14,7 +14,6 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/flags"
 	"github.com/bellows-autoscaler/bellows/internal/operator"
 	"github.com/bellows-autoscaler/bellows/internal/operator/api"
-	"github.com/bellows-autoscaler/bellows/internal/text"
 )
 
 // configure gives the settings what the input's ClusterAutoscaler, KubeDescheduler and installed autoscaler ask for,
@@ -23,9 +22,7 @@ func configure(s *flags.Settings, in *dump.Dump) []string {
 	var c operator.Config
 	_ = c.ReadEnvironment(os.Getenv) // only the names matter here, and they cannot be wrong
 	p := c.Preview(slices.Concat(in.Machines, in.Resources), in.Policies)
-	for _, warning := range p.Warnings {
-		in.Warnings = append(in.Warnings, text.Escape(warning))
-	}
+	in.Warnings = append(in.Warnings, p.Warnings...)
 	if p.Autoscaler != "" {
 		// The resource may be newer than the Deployment, so it has the last word on its fields.
 		others := []string{"--namespace=" + c.Namespace}

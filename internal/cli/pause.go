@@ -2,7 +2,6 @@ package cli
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -18,7 +17,7 @@ import (
 
 func newPauseCommand() *cobra.Command {
 	var b brake
-	var length time.Duration
+	var lasts length
 	cmd := &cobra.Command{
 		Use:   "pause",
 		Short: "Stop all evictions and node removals now",
@@ -28,11 +27,8 @@ func newPauseCommand() *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			value, until := "true", "you run: "+cmd.Root().DisplayName()+" resume"
-			if cmd.Flags().Changed("for") {
-				if length <= 0 {
-					return errors.New("--for must be above zero, such as 30m")
-				}
-				value = time.Now().Add(length).Add(time.Second - 1).UTC().Format(time.RFC3339)
+			if lasts > 0 {
+				value = time.Now().Add(time.Duration(lasts)).Add(time.Second - 1).UTC().Format(time.RFC3339)
 				until = value
 			}
 			if err := b.set(cmd, &value); err != nil {
@@ -42,7 +38,7 @@ func newPauseCommand() *cobra.Command {
 			return err
 		},
 	}
-	cmd.Flags().DurationVar(&length, "for", 0, "Resume after this long (default: only when told to)")
+	cmd.Flags().Var(&lasts, "for", "Resume after this long (default: only when told to)")
 	b.register(cmd)
 	return cmd
 }

@@ -13,7 +13,6 @@ import (
 
 	"github.com/bellows-autoscaler/bellows/internal/flags"
 	"github.com/bellows-autoscaler/bellows/internal/sim"
-	"github.com/bellows-autoscaler/bellows/internal/text"
 )
 
 // simulationInput reads a scenario or a snapshot, and lays its flags under the command line's.
@@ -50,7 +49,7 @@ func isSnapshot(in *bufio.Reader) bool {
 
 func replayInput(cmd *cobra.Command, set *flags.Set, name string, in io.Reader, duration time.Duration) (*sim.Scenario, *flags.Settings, error) {
 	if duration < time.Minute || duration > 31*24*time.Hour {
-		return nil, nil, fmt.Errorf("invalid --duration %s: want from 1m to 744h", duration)
+		return nil, nil, fmt.Errorf("invalid --duration %s: want from 1m to 31d", duration)
 	}
 	settings, err := simulationSettings(cmd, set, &sim.Scenario{})
 	if err != nil {
@@ -66,7 +65,7 @@ func replayInput(cmd *cobra.Command, set *flags.Set, name string, in io.Reader, 
 		return nil, nil, err
 	}
 	for _, warning := range d.Warnings {
-		cmd.PrintErrln("bellows:", text.Escape(warning))
+		tell(cmd.ErrOrStderr(), warning)
 	}
 	scenario := sim.Replay(filepath.Base(name), d.Store.Snapshot(), d.Time, &settings.Control.Plan, settings.Control.Namespace)
 	scenario.Duration = duration

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -28,11 +29,14 @@ func Main(argv []string) int {
 	if err := root.ExecuteContext(klog.NewContext(context.Background(), logr.Discard())); errors.Is(err, errFaults) {
 		return 2
 	} else if err != nil {
-		fmt.Fprintln(os.Stderr, "bellows:", text.Escape(strings.Join(strings.Fields(err.Error()), " ")))
+		tell(os.Stderr, strings.Join(strings.Fields(err.Error()), " "))
 		return 1
 	}
 	return 0
 }
+
+// tell writes an error or a remark, on one line.
+func tell(stderr io.Writer, message string) { fmt.Fprintln(stderr, "bellows:", text.Escape(message)) }
 
 func newRoot() *cobra.Command {
 	cobra.EnableCommandSorting = false

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -31,13 +30,14 @@ func newSimulateCommand() *cobra.Command {
 	}
 	seed := cmd.Flags().Uint64("seed", 1, "seed for boot times, traffic noise and the scheduler's ties")
 	output := cmd.Flags().StringP("output", "o", "text", "text, json or html")
-	duration := cmd.Flags().Duration("duration", 2*time.Hour, "how far to play a snapshot forward")
+	duration := length(2 * time.Hour)
+	cmd.Flags().Var(&duration, "duration", "how far to play a snapshot forward, such as 6h or 7d")
 	set := flags.Register(cmd, flags.Offline)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if *output != "text" && *output != "json" && *output != "html" {
 			return fmt.Errorf("invalid --output %q: want text, json or html", *output)
 		}
-		scenario, settings, err := simulationInput(cmd, set, args, *duration)
+		scenario, settings, err := simulationInput(cmd, set, args, time.Duration(duration))
 		if err != nil {
 			return err
 		}
@@ -51,9 +51,7 @@ func newSimulateCommand() *cobra.Command {
 		if *output == "html" {
 			return simulationPage(cmd.OutOrStdout(), result)
 		}
-		encoder := json.NewEncoder(cmd.OutOrStdout())
-		encoder.SetIndent("", "  ")
-		return encoder.Encode(result)
+		return report.WriteJSON(cmd.OutOrStdout(), result)
 	}
 	return cmd
 }
@@ -90,16 +88,16 @@ func simulationSettings(cmd *cobra.Command, set *flags.Set, scenario *sim.Scenar
 		return nil, err
 	}
 	if settings.Notice != "" {
-		cmd.PrintErrln("bellows:", settings.Notice)
+		tell(cmd.ErrOrStderr(), settings.Notice)
 	}
 	for _, warning := range settings.Policy.Warnings {
-		cmd.PrintErrln("bellows:", warning)
+		tell(cmd.ErrOrStderr(), warning)
 	}
 	if settings.Provider.Name == "" && settings.Given("nodes") {
-		cmd.PrintErrln("bellows: --nodes has no effect here: the groups are the scenario's")
+		tell(cmd.ErrOrStderr(), "--nodes has no effect here: the groups are the scenario's")
 	}
 	if settings.Provider.Name != "" {
-		cmd.PrintErrln("bellows: --cloud-provider has no effect here: the groups are the scenario's")
+		tell(cmd.ErrOrStderr(), "--cloud-provider has no effect here: the groups are the scenario's")
 	}
 	return settings, nil
 }

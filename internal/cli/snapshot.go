@@ -15,7 +15,6 @@ import (
 
 	"github.com/bellows-autoscaler/bellows/internal/dump"
 	"github.com/bellows-autoscaler/bellows/internal/flags"
-	"github.com/bellows-autoscaler/bellows/internal/text"
 )
 
 func newSnapshotCommand() *cobra.Command {
@@ -52,7 +51,7 @@ Give the others to plan or simulate.`,
 		if err := replaceFile(name, write); err != nil {
 			return err
 		}
-		cmd.PrintErrln("bellows: wrote", text.Escape(name))
+		tell(cmd.ErrOrStderr(), "wrote "+name)
 		return nil
 	}
 	return cmd
@@ -68,7 +67,7 @@ func writeSnapshot(ctx context.Context, s *flags.Settings, paths []string, stdin
 		in.Warnings = append(in.Warnings, "a snapshot does not hold the KubeDescheduler; to plan with it, name its manifest beside the snapshot")
 	}
 	for _, warning := range in.Warnings {
-		fmt.Fprintln(stderr, "bellows:", text.Escape(warning))
+		tell(stderr, warning)
 	}
 	return w.Close(in, s.Control.Namespace)
 }

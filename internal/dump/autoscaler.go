@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/report"
 )
 
 // Autoscaler is the one that is installed in a cluster.
@@ -50,17 +51,12 @@ func (r *reader) setAside(o apiObject) {
 	switch o := o.(type) {
 	case *corev1.ConfigMap:
 		r.notePolicy(o)
-		if status := o.Data["status"]; strings.Contains(status, "cloudProviderTarget") {
-			r.Status = status
-		}
-		if o.Labels["bellows.io/status"] == "true" {
-			r.Journal = o.Data["journal"]
-		}
+		r.noteStatus(o)
 		if o.Name != cluster.PriorityConfigMap {
 			return
 		}
 	case *corev1.Namespace:
-		if o.Annotations[cluster.PauseAnnotation] == "" {
+		if !metav1.HasAnnotation(o.ObjectMeta, cluster.PauseAnnotation) {
 			return
 		}
 	default:
@@ -68,6 +64,18 @@ func (r *reader) setAside(o apiObject) {
 	}
 	if len(r.aside) < maxAside {
 		r.aside = append(r.aside, o)
+	}
+}
+
+// noteStatus keeps the status and the journal that were written last, since an uninstall leaves its own behind.
+func (r *reader) noteStatus(o *corev1.ConfigMap) {
+	written := report.StatusTime(o)
+	status := o.Data[report.StatusKey]
+	if strings.Contains(status, "cloudProviderTarget") && !written.Before(r.statusTime) {
+		r.Status, r.statusTime = status, written
+	}
+	if o.Labels["bellows.io/status"] == "true" && !written.Before(r.journalTime) {
+		r.Journal, r.journalTime = o.Data["journal"], written
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // objectType is an object's apiVersion and kind, either of which may be missing.
@@ -42,14 +43,22 @@ type object struct {
 	line int
 }
 
+// sink takes what the documents of one stream hold.
+type sink struct {
+	take    func(object) error
+	listed  func(objectType) // is told of each typed list, even an empty one
+	warn    func(string)
+	sniffer *sniffer
+	fruit   *int // counts objects, for the meter
+	// unfinished holds the kinds of list whose latest page says that there is another.
+	unfinished sets.Set[string]
+}
+
 // document gathers one top-level value, which shows only at its end whether it was a list and of what: kubectl
 // writes "items" before "kind".
 type document struct {
-	take    func(object) error
-	listed  func(objectType) // is told of each typed list, even an empty one
-	sniffer *sniffer
-	depth   int  // of lists within lists
-	fruit   *int // counts objects, for the meter
+	*sink
+	depth int // of lists within lists
 
 	objectType
 	line        int
@@ -99,7 +108,7 @@ func (d *document) item(value jsontext.Value, line int) error {
 const maxListDepth = 2
 
 func (d *document) nested(list object) error {
-	inner := &document{take: d.take, listed: d.listed, sniffer: d.sniffer, fruit: d.fruit, depth: d.depth + 1}
+	inner := &document{sink: d.sink, depth: d.depth + 1}
 	s := &jsonStream{Decoder: jsontext.NewDecoder(bytes.NewReader(list.json), syntax...), first: list.line}
 	if err := s.document(inner); err != nil {
 		return err
@@ -110,12 +119,17 @@ func (d *document) nested(list object) error {
 // end hands over what is left, and makes d ready for the next document.
 func (d *document) end() error {
 	ended := *d
-	*d = document{take: d.take, listed: d.listed, sniffer: d.sniffer, fruit: d.fruit, members: d.members[:0]}
+	*d = document{sink: d.sink, members: d.members[:0]}
 	element, isList := ended.element()
 	if !isList && !ended.list && len(ended.members) > 0 {
 		return d.take(object{ended.objectType, append(ended.members, '}'), ended.line})
 	}
 	d.listed(element)
+	if ended.continues() {
+		d.unfinished.Insert(ended.kind)
+	} else {
+		d.unfinished.Delete(ended.kind)
+	}
 	for i, o := range ended.untyped {
 		o.objectType, ended.untyped[i] = objectType{cmp.Or(o.apiVersion, element.apiVersion), element.kind}, object{}
 		if err := d.take(o); err != nil {
@@ -123,6 +137,13 @@ func (d *document) end() error {
 		}
 	}
 	return nil
+}
+
+// continues reports whether a list is one page of several, as the API server answers a request with a limit.
+func (d *document) continues() bool {
+	var list struct{ Metadata struct{ Continue string } }
+	_ = json.Unmarshal(append(d.members, '}'), &list, decoding) // a list that does not say is whole
+	return list.Metadata.Continue != ""
 }
 
 // sniffer finds an object's type, reading no further than it must.

@@ -85,6 +85,8 @@ type reader struct {
 	sniffer   sniffer
 	foot      *foot // of a snapshot
 
+	statusTime, journalTime time.Time // when Status and Journal were written
+
 	layouts     sets.Set[*layout]
 	roots       sets.Set[string]
 	strayFaults []strayFault
@@ -153,13 +155,21 @@ func (r *reader) readText(src source, in io.Reader) error {
 		r.progress()
 		return nil
 	}}
-	logs := &logCutter{in: bufio.NewReaderSize(text.Reader(counted), 32<<10), fruit: new(int)}
-	err := split(logs, &document{listed: r.listed, sniffer: &r.sniffer, fruit: logs.fruit, take: func(o object) error {
-		if *logs.fruit++; o.kind == "" {
+	warn := func(cause string) { r.fault(src, cause) }
+	logs := &logCutter{in: bufio.NewReaderSize(text.Reader(counted), 32<<10), fruit: new(int), warn: warn}
+	out := &sink{listed: r.listed, warn: warn, sniffer: &r.sniffer, fruit: logs.fruit, unfinished: sets.New[string]()}
+	out.take = func(o object) error {
+		*logs.fruit++
+		if o.kind == "" {
 			o.objectType = src.fallback
 		}
 		return p.add(r.prepare(o))
-	}})
+	}
+	err := split(logs, &document{sink: out})
+	for _, kind := range sets.List(out.unfinished) {
+		warn("the " + clip(cmp.Or(kind, "list")) + " is cut short: its metadata.continue asks for a further page, " +
+			"whose objects are missing; save it with kubectl get, which reads every page")
+	}
 	if logs.found {
 		r.noteLayout(clusterInfo, "")
 	}

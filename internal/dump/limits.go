@@ -17,6 +17,7 @@ const (
 	maxFiles    = 2_000_000
 	maxObjects  = 2_000_000
 	maxWarnings = 20
+	maxMessages = 10_000 // lines of kubectl's own in one file
 
 	maxFiller    = 20 << 20  // bytes of text, logs aside, in which no object ends
 	maxTokens    = 500_000   // names, values and brackets in one object
@@ -35,12 +36,13 @@ func (e fatalError) Error() string { return string(e) }
 func fatalf(format string, args ...any) error { return fatalError(fmt.Sprintf(format, args...)) }
 
 var (
-	errLargeFile   = fatalf("the file is larger than the limit of %d GiB", maxFile>>30)
-	errLargeObject = fmt.Errorf("an object is larger than the limit of %d MiB", maxObject>>20)
-	errFiller      = fmt.Errorf("there is no object in over %d MiB of text", maxFiller>>20)
-	errManyValues  = fmt.Errorf("an object has more than the limit of %d names and values", maxTokens)
-	errAliases     = fmt.Errorf("with its aliases written out, an object is larger than the limit of %d MiB", maxObject>>20)
-	errPipedZip    = fmt.Errorf("a zip in a pipe or in another archive is larger than the limit of %d MiB; give it as a file", maxPipedZip>>20)
+	errLargeFile    = fatalf("the file is larger than the limit of %d GiB", maxFile>>30)
+	errLargeObject  = fmt.Errorf("an object is larger than the limit of %d MiB", maxObject>>20)
+	errFiller       = fmt.Errorf("there is no object in over %d MiB of text", maxFiller>>20)
+	errManyMessages = fmt.Errorf("there are more than the limit of %d messages from kubectl", maxMessages)
+	errManyValues   = fmt.Errorf("an object has more than the limit of %d names and values", maxTokens)
+	errAliases      = fmt.Errorf("with its aliases written out, an object is larger than the limit of %d MiB", maxObject>>20)
+	errPipedZip     = fmt.Errorf("a zip in a pipe or in another archive is larger than the limit of %d MiB; give it as a file", maxPipedZip>>20)
 
 	errUnpacked  = fatalf("the input is larger, once unpacked, than the limit of %d GiB", maxUnpacked>>30)
 	errRatio     = fatalf("the input unpacks to more than the limit of %d times its size; if it is a real dump, unpack it first", maxRatio)

@@ -4,7 +4,9 @@ import (
 	"bufio"
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
+	"regexp"
 )
 
 const (
@@ -14,13 +16,22 @@ const (
 	signOff = "Cluster info dumped to "
 )
 
-// logCutter passes on the output of kubectl cluster-info dump, or any other text, with empty lines in place of the logs.
+// kubectlMessage starts a line that kubectl or oc writes to standard error, and that 2>&1 or a copy from a terminal
+// puts among the objects. No line of an object starts so: JSON quotes its text, and YAML indents it.
+var kubectlMessage = regexp.MustCompile(
+	`^(Warning: |error: |Error from server|Unable to connect |No resources found|Flag --|[IWE]\d{4} \d\d:\d\d:)`)
+
+// logCutter passes on any text with empty lines in place of kubectl's own messages, and of the logs that kubectl
+// cluster-info dump writes.
 type logCutter struct {
 	in      *bufio.Reader
 	clear   int  // bytes ahead that are known to be outside a log
 	blank   int  // line breaks that are owed, so that later lines keep their numbers
 	midLine bool // what follows clear does not begin a line
-	found   bool
+	found   bool // a log
+	lines   int  // line breaks that have been passed on
+	skipped int  // messages
+	warn    func(string)
 	fruit   *int // rises while a log is passed over, for the meter
 }
 
@@ -33,11 +44,13 @@ func (c *logCutter) Read(p []byte) (int, error) {
 	if c.blank > 0 {
 		n := copy(p, bytes.Repeat(newline, min(c.blank, len(p))))
 		c.blank -= n
+		c.lines += n
 		*c.fruit++
 		return n, nil
 	}
 	n, err := c.in.Read(p[:min(len(p), c.clear)])
 	c.clear -= n
+	c.lines += bytes.Count(p[:n], newline)
 	return n, err
 }
 
@@ -51,26 +64,45 @@ func (c *logCutter) scan() error {
 	case bytes.HasPrefix(line, []byte(logStart)):
 		c.found = true
 		return c.skipPast(logEnd + string(bytes.TrimSpace(line[len(logStart):min(len(line), 1024)])))
-	case bytes.HasPrefix(line, []byte(signOff)):
-		c.midLine = true
-		_, err = c.in.Discard(len(line))
-		return err
+	case foreign(line):
+		line, _, _ = bytes.Cut(line, []byte("\r"))
+		return c.skipMessage(line)
 	}
-	if c.clear, c.midLine = len(ahead), true; err == nil {
-		c.clear -= len(logStart) // a marker may lie across the end
+	c.clear, c.midLine = len(ahead), true
+	if err == nil {
+		c.clear -= len(logStart) // the longest marker, which may lie across the end
 	}
-	for _, marker := range []string{logStart, signOff} {
-		// The marker's first letters are rarer than line breaks, so the search is for those.
-		for from := 1; from <= c.clear; from++ {
-			i := bytes.Index(ahead[from:], []byte(marker))
-			if from += i; i < 0 || from > c.clear {
-				break
-			} else if ahead[from-1] == '\n' {
-				c.clear, c.midLine = from, false
-			}
+	start := 0
+	for line := range bytes.Lines(ahead[:c.clear]) {
+		start += len(line)
+		if line[len(line)-1] == '\n' && foreign(ahead[start:min(len(ahead), start+len(logStart))]) {
+			c.clear, c.midLine = start, false
+			break
 		}
 	}
 	return nil
+}
+
+// foreign reports whether a line that starts so is no part of an object. Most are told by their indentation.
+func foreign(start []byte) bool {
+	if len(start) == 0 || start[0] == ' ' {
+		return false
+	}
+	return bytes.HasPrefix(start, []byte(logStart)) || bytes.HasPrefix(start, []byte(signOff)) || kubectlMessage.Match(start)
+}
+
+// skipMessage drops a line of kubectl's own. It is quoted in a warning, since it may say that a kind is missing.
+func (c *logCutter) skipMessage(line []byte) error {
+	c.skipped++
+	if c.skipped > maxMessages {
+		return errManyMessages
+	}
+	if !bytes.HasPrefix(line, []byte(signOff)) {
+		c.warn(fmt.Sprintf("line %d is a message from kubectl, and was skipped: %s", c.lines+1, clip(string(line))))
+	}
+	c.midLine = true
+	_, err := c.in.Discard(len(line))
+	return err
 }
 
 // skipPast drops everything up to the end of a marker, which a log without a final line break puts mid-line.

@@ -78,7 +78,7 @@ type Writer struct {
 // NewWriter starts a snapshot.
 func NewWriter(out io.Writer) *Writer {
 	w := &Writer{zip: gzip.NewWriter(out)}
-	w.out = jsontext.NewEncoder(w.zip, syntax...)
+	w.out = jsontext.NewEncoder(text.JSONWriter(w.zip), syntax...)
 	w.write(head{headType.meta(), snapshotVersion}, nil)
 	return w
 }

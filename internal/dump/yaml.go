@@ -27,7 +27,8 @@ type yamlSplitter struct {
 	items []int // the lines that its items start on
 
 	hasKind, hasVersion bool // the document has these keys, so another begins the next document
-	inItems             bool
+	hasItems, inItems   bool
+	last                int // the latest line that holds anything
 	indent              int // of the dashes before the items; -1 until the first
 }
 
@@ -89,6 +90,9 @@ func (s *yamlSplitter) add(line []byte, number int) (err error) {
 	if len(s.piece) == 0 {
 		s.first = number
 	}
+	if len(content) > 0 {
+		s.last = number
+	}
 	if s.piece = append(append(s.piece, line...), '\n'); err == nil && len(s.piece) > maxObject {
 		return fmt.Errorf("line %d: %w", s.first, errLargeObject)
 	}
@@ -122,15 +126,26 @@ func (s *yamlSplitter) topLevel(line []byte) (rest []byte, err error) {
 	}
 	s.hasKind, s.hasVersion = s.hasKind || name == "kind", s.hasVersion || name == "apiVersion"
 	s.inItems, s.indent = name == "items", -1
+	s.hasItems = s.hasItems || s.inItems
 	return line, err
 }
 
 func (s *yamlSplitter) end() error {
-	s.hasKind, s.hasVersion = false, false
-	if err := s.flush(); err != nil {
-		return err
+	// YAML has no closing bracket, but kubectl writes a list's apiVersion before its items and its kind after them.
+	const cause = "the list has no kind after its items, so it seems to be cut short"
+	cutShort := s.hasVersion && s.hasItems && !s.hasKind
+	s.hasKind, s.hasVersion, s.hasItems = false, false, false
+	err := s.flush()
+	if err == nil {
+		err = s.d.end()
 	}
-	return s.d.end()
+	if cutShort && err != nil {
+		return fmt.Errorf("%w; %s", err, cause)
+	}
+	if cutShort {
+		s.d.warn(fmt.Sprintf("line %d: %s, and objects may be missing; save it again", s.last, cause))
+	}
+	return err
 }
 
 // flush parses the piece into the document.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/text"
 )
 
 // Event is a core v1 Event to record.
@@ -197,7 +198,7 @@ func (e *Events) lately(like likeness) bool {
 
 func (e *Events) emit(like likeness, kind, message string) {
 	e.recent[like] = e.now
-	e.out = append(e.out, Event{Object: like.object, Type: kind, Reason: like.reason, Message: cut(message, maxMessage)})
+	e.out = append(e.out, Event{Object: like.object, Type: kind, Reason: like.reason, Message: cut(text.Escape(message), maxMessage)})
 }
 
 // on records an event unless the same one was recorded lately.

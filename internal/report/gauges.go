@@ -11,6 +11,7 @@ import (
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/text"
 )
 
 // scrape is what the gauges are read from.
@@ -39,10 +40,7 @@ func (g gauge) desc() *prometheus.Desc {
 func (g gauge) collect(ch chan<- prometheus.Metric) {
 	vec := prometheus.NewGaugeVec(prometheus.GaugeOpts{Name: g.name, Help: g.help}, strings.Fields(g.labels))
 	g.read(func(value float64, labels ...string) {
-		// The only error is a label that is not UTF-8, which loses that series alone.
-		if series, err := vec.GetMetricWithLabelValues(labels...); err == nil {
-			series.Add(value)
-		}
+		vec.WithLabelValues(mapped(labels, text.Escape)...).Add(value)
 	})
 	vec.Collect(ch)
 }

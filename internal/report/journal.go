@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/text"
 )
 
 // Journal is what the controller has done, oldest first. It is a value: no method changes its receiver.
@@ -107,14 +108,16 @@ func (j Journal) Encode() string {
 	var lines []string
 	size := 0
 	for _, e := range slices.Backward(j) {
-		line, err := json.Marshal(e)
+		var line strings.Builder
+		err := json.NewEncoder(text.JSONWriter(&line)).Encode(e)
 		if err != nil { // a price that is no number
 			continue
 		}
-		if size += len(line) + len(",\n"); size > journalBytes {
+		size += line.Len() + len(",")
+		if size > journalBytes {
 			break
 		}
-		lines = append(lines, string(line))
+		lines = append(lines, strings.TrimSpace(line.String()))
 	}
 	if len(lines) == 0 {
 		return ""

@@ -9,14 +9,12 @@ import (
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/text"
 )
 
 // JSON writes a View for scripts, with further warnings about its input. docs/plan.md describes the fields, which
 // are stable. Lists are never null, and are sorted by name.
 func JSON(w io.Writer, v *View, warnings []string) error {
-	enc := json.NewEncoder(w)
-	enc.SetIndent("", "  ")
-	enc.SetEscapeHTML(false)
 	p := v.Plan
 	doc := document{
 		Time: v.Time.UTC(), Summary: summarize(v), Saving: savingOf(v), Halted: p.Halted,
@@ -34,7 +32,15 @@ func JSON(w io.Writer, v *View, warnings []string) error {
 	}
 	slices.Sort(doc.Warnings)
 	slices.SortFunc(doc.Evict, func(a, b eviction) int { return cmp.Compare(a.Pod, b.Pod) })
-	return enc.Encode(doc)
+	return WriteJSON(w, doc)
+}
+
+// WriteJSON writes what a command prints with -o json.
+func WriteJSON(w io.Writer, value any) error {
+	encoder := json.NewEncoder(text.JSONWriter(w))
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
 }
 
 type document struct {

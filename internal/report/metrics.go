@@ -10,6 +10,7 @@ import (
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/text"
 )
 
 // Step is a part of the loop that is timed, under cluster-autoscaler's name for it.
@@ -164,7 +165,7 @@ func (m *Metrics) Record(r Record) {
 	}
 	g := m.machines[r.Group]
 	count := func(all, gpus *prometheus.CounterVec, n int, reason ...string) {
-		labels := slices.Concat(reason, []string{g.resource, g.name})
+		labels := mapped(slices.Concat(reason, []string{g.resource, g.name}), text.Escape)
 		if g.resource != "" {
 			gpus.WithLabelValues(labels...).Add(float64(n))
 		}
@@ -176,7 +177,7 @@ func (m *Metrics) Record(r Record) {
 	case r.Action == ScaleUp && failed, r.Action == RollBack && done:
 		reason := m.failureLabel(r)
 		count(m.failedUp, m.gpusFailed, 1, reason)
-		m.failedNodes.WithLabelValues(reason).Add(float64(r.machines()))
+		m.failedNodes.WithLabelValues(text.Escape(reason)).Add(float64(r.machines()))
 		if reason == "timeout" {
 			m.unregistered.WithLabelValues().Add(float64(len(r.Instances)))
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/bellows-autoscaler/bellows/internal/policy"
+	"github.com/bellows-autoscaler/bellows/internal/text"
 )
 
 const (
@@ -107,7 +108,7 @@ func (m *MoveMetrics) count(s evictionSeries, now time.Time) {
 		s.namespace, s.node = "", ""
 	}
 	for _, c := range m.evicted {
-		c.WithLabelValues(s.values()...).Inc()
+		c.WithLabelValues(mapped(s.values(), text.Escape)...).Inc()
 	}
 }
 
@@ -117,7 +118,7 @@ func (m *MoveMetrics) Cycle(c Cycle, p *policy.Policy) {
 		m.cycles[i].WithLabelValues().Observe(c.Took.Seconds())
 		for _, profile := range p.Profiles {
 			for _, s := range profile.Strategies {
-				m.decisions[i].WithLabelValues(string(s.Args.Name()), profile.Name).Observe(c.Planning.Seconds())
+				m.decisions[i].WithLabelValues(string(s.Args.Name()), text.Escape(profile.Name)).Observe(c.Planning.Seconds())
 			}
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
@@ -44,6 +45,12 @@ func ReadStatus(text string) (*Reported, error) {
 		r.Groups = append(r.Groups, NamedFinding{g.Name, g.Finding})
 	}
 	return r, nil
+}
+
+// StatusTime is when a status ConfigMap was last written, or zero if it does not say.
+func StatusTime(status *corev1.ConfigMap) time.Time {
+	written, _ := time.Parse(StatusTimeLayout, status.Annotations[StatusTimeAnnotation])
+	return written
 }
 
 // Ungrouped lists the nodes that are in no group, apart from the control plane's and those that opt out of scale-down.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/text"
 )
 
 // loadedNode is turned into API objects only while it is written, so that a large cluster's never all exist at once.
@@ -48,7 +49,8 @@ func Snapshotz(w io.Writer, v *View) error {
 	if err != nil {
 		return err
 	}
-	out := bufio.NewWriter(w) // it keeps the first error for Flush
+	buffered := bufio.NewWriter(w) // it keeps the first error for Flush
+	out := text.JSONWriter(buffered)
 	fmt.Fprintf(out, `%s,"NodeList":[`, head[:len(head)-1])
 	for i, n := range v.Snapshot.Nodes {
 		if i > 0 {
@@ -59,5 +61,5 @@ func Snapshotz(w io.Writer, v *View) error {
 		}
 	}
 	fmt.Fprintln(out, "]}")
-	return out.Flush()
+	return buffered.Flush()
 }

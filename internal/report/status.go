@@ -12,6 +12,7 @@ import (
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/text"
 )
 
 // Where cluster-autoscaler puts things in the status ConfigMap.
@@ -41,7 +42,7 @@ type Status struct {
 // Render returns cluster-autoscaler's document with Bellows' additions, and whether anything but its probe times
 // differs from the last one. With no View the autoscaler is Initializing. Faults are those that the process knows
 // of and a Plan does not, such as missing permissions.
-func (s *Status) Render(v *View, faults []cluster.Finding, now time.Time) (text string, changed bool, err error) {
+func (s *Status) Render(v *View, faults []cluster.Finding, now time.Time) (_ string, changed bool, err error) {
 	c := clock{now: metav1.NewTime(now), probe: new(metav1.Time), before: s.conditions, after: map[string]condition{}}
 	doc := statusDoc{AutoscalerStatus: "Initializing", Bellows: ownStatusOf(v, faults)}
 	if v != nil {
@@ -63,7 +64,7 @@ func (s *Status) Render(v *View, faults []cluster.Finding, now time.Time) (text 
 			doc.Bellows.GroupsLeftOut += len(doc.NodeGroups) - keep
 			doc.NodeGroups = doc.NodeGroups[:keep]
 		}
-		out, err := yaml.Marshal(doc)
+		out, err := doc.yaml()
 		if err != nil {
 			return "", false, fmt.Errorf("rendering the status: %w", err)
 		}
@@ -71,6 +72,18 @@ func (s *Status) Render(v *View, faults []cluster.Finding, now time.Time) (text 
 			return string(out), changed, nil
 		}
 	}
+}
+
+func (doc *statusDoc) yaml() ([]byte, error) {
+	out, err := json.Marshal(doc)
+	if err != nil {
+		return nil, err
+	}
+	out, err = text.EscapeStrings(out)
+	if err != nil {
+		return nil, err
+	}
+	return yaml.JSONToYAML(out)
 }
 
 type statusDoc struct {

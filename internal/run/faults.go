@@ -13,6 +13,7 @@ import (
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/kube"
+	"github.com/bellows-autoscaler/bellows/internal/text"
 )
 
 // ReasonProviderDenied means that the provider refused our credentials, or they lack a permission.
@@ -155,7 +156,7 @@ func (f *faults) announce(log klog.Logger) {
 	f.mu.Lock()
 	f.deniedMetric.Reset()
 	for c, fault := range f.denied {
-		f.deniedMetric.WithLabelValues(c.verb, c.group).Set(1)
+		f.deniedMetric.WithLabelValues(c.verb, text.Escape(c.group)).Set(1)
 		now = append(now, fault)
 	}
 	slices.SortFunc(now, func(a, b cluster.Finding) int { return cmp.Compare(a.Message, b.Message) })

@@ -27,6 +27,8 @@ const (
 	maxNodes    = 5_000
 	maxPods     = 150_000
 	maxRepeats  = 10_000
+	// maxHappenings bounds all events together, since each that happens may leave a note in the result.
+	maxHappenings = 100_000
 )
 
 //go:embed day.yaml
@@ -82,7 +84,25 @@ func (d decoder) scenario(root *yaml.Node, s *Scenario) error {
 	if err := s.check(); err != nil {
 		return err
 	}
+	if err := s.checkHappenings(); err != nil {
+		return err
+	}
 	return d.redefinitions(s)
+}
+
+func (s *Scenario) checkHappenings() error {
+	total := 0
+	for i, e := range s.Events {
+		total++
+		if e.Every > 0 {
+			total += int((s.Duration - e.At) / e.Every)
+		}
+		if total > maxHappenings {
+			return document.Faultf(fmt.Sprintf("events[%d]", i),
+				"the events up to this one happen %d times, and the limit is %d", total, maxHappenings)
+		}
+	}
+	return nil
 }
 
 // redefinitions lays each event's Set over its group as the earlier events have left it.

@@ -1,14 +1,11 @@
-// Package text turns the bytes of a file into text, and makes any text safe to show on a terminal.
+// Package text turns the bytes of a file into text, reads durations, and makes any text safe to show.
 package text
 
 import (
 	"errors"
 	"io"
 	"os"
-	"strconv"
 	"strings"
-	"unicode"
-	"unicode/utf8"
 
 	encoding "golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -26,25 +23,4 @@ func CheckPath(path string) error {
 		return errors.New("want the path of a file, not its content")
 	}
 	return nil
-}
-
-// Escape returns s as one line that a terminal shows and does not obey. Control characters, line breaks among them,
-// and those that reorder text become Go escapes such as \x1b; bytes that are not UTF-8 become U+FFFD.
-func Escape(s string) string {
-	if utf8.ValidString(s) && !strings.ContainsFunc(s, obeyed) {
-		return s
-	}
-	var b strings.Builder
-	for _, r := range s {
-		if obeyed(r) {
-			b.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
-		} else {
-			b.WriteRune(r)
-		}
-	}
-	return b.String()
-}
-
-func obeyed(r rune) bool {
-	return unicode.IsControl(r) || r > unicode.MaxLatin1 && unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
 }

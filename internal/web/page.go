@@ -5,11 +5,13 @@ import (
 	"crypto/sha256"
 	_ "embed" // the page's parts
 	"encoding/base64"
+	"encoding/json"
 	"html/template"
 	"io"
 	"strings"
 
 	"github.com/bellows-autoscaler/bellows/internal/report"
+	"github.com/bellows-autoscaler/bellows/internal/text"
 )
 
 // Content is what a page shows. Without Samples it has no chart.
@@ -45,17 +47,24 @@ func digest(source string) string {
 	return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
 }
 
-// Page writes the page. The cluster's text reaches it only as JSON, which the script sets as text.
+// Page writes the page. The cluster's text reaches it only escaped, as JSON, which the script sets as text.
 func Page(w io.Writer, c Content) error {
-	type data struct {
+	data, err := json.Marshal(struct {
 		*report.Overview
 
 		Samples []report.Sample `json:"samples"`
+	}{report.NewOverview(c.View, c.Journal, c.Warnings), c.Samples})
+	if err != nil {
+		return err
+	}
+	data, err = text.EscapeStrings(data)
+	if err != nil {
+		return err
 	}
 	return layout.Execute(w, struct {
 		Title, Policy string
 		Style         template.CSS
 		Script        template.JS
-		Data          data
-	}{c.Title, policy, template.CSS(style), template.JS(script), data{report.NewOverview(c.View, c.Journal, c.Warnings), c.Samples}})
+		Data          json.RawMessage
+	}{text.Escape(c.Title), policy, template.CSS(style), template.JS(script), data})
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/bellows-autoscaler/bellows/internal/report"
+	"github.com/bellows-autoscaler/bellows/internal/text"
 )
 
 const explainRoute, subjectParameter = "/api/v1/explain", "subject"
@@ -71,7 +72,7 @@ func servePage(w http.ResponseWriter, _ *http.Request, c Content) {
 func serveAnswer(w http.ResponseWriter, r *http.Request, c Content) {
 	subject, err := report.ParseSubject(r.URL.Query().Get(subjectParameter))
 	if err != nil {
-		http.Error(w, err.Error(), http.StatusBadRequest)
+		http.Error(w, text.Escape(err.Error()), http.StatusBadRequest)
 		return
 	}
 	w.Header().Set("Content-Type", "application/json")
@@ -80,5 +81,5 @@ func serveAnswer(w http.ResponseWriter, r *http.Request, c Content) {
 		w.WriteHeader(http.StatusNotFound)
 		body = err
 	}
-	_ = json.NewEncoder(w).Encode(body) //nolint:errchkjson // the client has gone
+	_ = json.NewEncoder(text.JSONWriter(w)).Encode(body) //nolint:errchkjson // the client has gone
 }
