@@ -33,8 +33,8 @@ func TestExternalGRPCGrowsFallsBackAndShrinks(t *testing.T) {
 	if up := plan.ScaleUp; len(up) != 1 || up[0].Group != "spot" || up[0].Add != 2 {
 		t.Errorf("planned %+v, want 2 of the cheaper group", up)
 	}
-	if v := plan.Groups.Of("retired"); v.Reason != "ServerError" || !strings.Contains(v.Message, "retired-1") {
-		t.Errorf("the group of a retired type has the verdict %+v", v)
+	if v := plan.Groups.Of("retired"); v.Reason != "NoTemplate" || !strings.Contains(strings.Join(plan.Warnings, "\n"), "retired-1") {
+		t.Errorf("the group of a retired type has the verdict %+v, and the warnings are %q", v, plan.Warnings)
 	}
 	same(t, "writes of plan", server.Writes(), nil)
 

@@ -155,6 +155,41 @@ func TestHetznerUnderTheOlderRoleOfHetznerK3s(t *testing.T) {
 	same(t, "creates and deletes", []int{cloud.Count("POST"), cloud.Count("DELETE")}, []int{3, 1})
 }
 
+func TestHetznerSharesAPoolsNameWithAnotherCluster(t *testing.T) {
+	t.Parallel()
+	c := rig.New(t)
+	cloud, env := hetznerProject(t, c)
+	for i := range 4 {
+		cloud.AddServer(fmt.Sprint("foreign-", i), "prod-cheap")
+	}
+	cloud.AddServer("upstreams", "prod-spare")
+	cloud.Age(62 * 24 * time.Hour)
+	cloud.Booted(cloud.Servers("prod-spare")[0])
+	anchor := rig.Pod("anchor", "3", "1Gi")
+	anchor.Spec.NodeName = "upstreams"
+	c.Create(anchor)
+	c.WaitRunning("anchor", 1)
+	system, err := c.Kube.CoreV1().Namespaces().Get(t.Context(), metav1.NamespaceSystem, metav1.GetOptions{})
+	if err != nil {
+		t.Fatal(err)
+	}
+
+	id := upstreamIdentity(t, c, olderK3sRole())
+	p := c.Start(rig.Command{Name: "cluster-autoscaler", As: id, Env: env, Args: slices.Concat(
+		hetznerPools, []string{"--kubeconfig=" + id.Kubeconfig, "--address=" + c.FreeAddress()}, rig.QuickFlags())})
+	c.Create(rig.ReplicaSet(rig.Pod("web", "3", "1Gi"), 1))
+	c.WaitRunning("web", 1)
+	c.Eventually("our two servers, and no other, to have the cluster's label", func() error {
+		var owners []string
+		for _, s := range slices.Concat(cloud.Servers("prod-cheap"), cloud.Servers("prod-spare")) {
+			owners = append(owners, s.Labels["bellows.io/cluster"])
+		}
+		return rig.Equal(strings.Join(owners, ","), fmt.Sprintf(",,,,%s,%[1]s", system.UID))
+	})
+	same(t, "exit code", p.Stop(), 0)
+	same(t, "deletes", cloud.Count("DELETE"), 0)
+}
+
 func TestHetznerPlanOnlyReads(t *testing.T) {
 	t.Parallel()
 	c := rig.New(t)

@@ -15,6 +15,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/types/known/emptypb"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
@@ -148,7 +149,7 @@ func (p *Provider) Fleet(ctx context.Context) (*cluster.Fleet, error) {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.fleet = &cluster.Fleet{Groups: groups, Warnings: warnings, Unmatched: &cluster.Finding{
+	p.fleet = &cluster.Fleet{Groups: groups, Warnings: warnings, GPULabel: ptr.Deref(p.gpuLabel, ""), Unmatched: &cluster.Finding{
 		Reason: cluster.ReasonNoMachine, Message: "the provider's server lists it in no group",
 		Fix: "if it should be autoscaled, have NodeGroupNodes list it under exactly its provider ID",
 	}}

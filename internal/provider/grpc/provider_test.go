@@ -28,7 +28,9 @@ const (
 	deleteNodes = "NodeGroupDeleteNodes"
 )
 
-// cloud is the fake server with the nodes that it has booted, and a clock that tests move on.
+var drained = []corev1.Taint{{Key: cluster.HardTaint, Effect: corev1.TaintEffectNoSchedule}}
+
+// cloud is the fake server with the nodes that it has booted, all drained, and a clock that tests move on.
 type cloud struct {
 	*grpctest.Server
 
@@ -39,7 +41,11 @@ type cloud struct {
 
 func newCloud(t *testing.T, opts grpctest.Options) *cloud {
 	c := &cloud{t: t}
-	opts.Booted = func(n *corev1.Node) error { c.nodes = append(c.nodes, n); return nil }
+	opts.Booted = func(n *corev1.Node) error {
+		n.Spec.Taints = drained
+		c.nodes = append(c.nodes, n)
+		return nil
+	}
 	c.Server = grpctest.Start(t, opts)
 	return c
 }
@@ -314,6 +320,18 @@ func TestWorkingNodeUnderAnotherIDIsNotDeletedAsUnregistered(t *testing.T) {
 	must(t, p.Resize(t.Context(), "a", 3, 2))
 	must(t, p.Remove(t.Context(), "a", ids[:1]))
 	same(t, "writes", c.Writes(), []string{"a -1", "a delete fake://a-1"})
+}
+
+func TestMachineThatHasJustJoinedIsNotDeleted(t *testing.T) {
+	for _, providerID := range []string{"fake://a-1", "fake:///zone/a-1"} {
+		c := newCloud(t, grpctest.Options{})
+		ids, p := c.Machines(c.AddGroup("a", 1)), c.open()
+		c.nodes[0].Spec = corev1.NodeSpec{ProviderID: providerID}
+		fails(t, p.Remove(t.Context(), "a", ids), cluster.Retry, "not been drained")
+		c.nodes[0].Spec.Taints = drained
+		must(t, p.Remove(t.Context(), "a", ids))
+		same(t, "writes", c.Writes(), []string{"a delete a-1"})
+	}
 }
 
 func TestNothingIsWrittenWithoutLeave(t *testing.T) {

@@ -120,7 +120,7 @@ func TestWritesOnTheWire(t *testing.T) {
 			),
 		},
 	}
-	node := &corev1.Node{Spec: corev1.NodeSpec{ProviderID: "x://up"}}
+	node := &corev1.Node{Spec: corev1.NodeSpec{ProviderID: "x://up", Taints: drained}}
 	node.Name, node.Labels = "worker", map[string]string{"k": "v"}
 	node.Annotations = maps.Clone(node.Labels)
 	for method, test := range writes {
@@ -130,6 +130,12 @@ func TestWritesOnTheWire(t *testing.T) {
 		must(t, test.write(p))
 		same(t, method, server.Request(service+method), test.want)
 	}
+}
+
+func TestFleetHasTheServersGPULabel(t *testing.T) {
+	fleet, err := open(t, rawServer(t, map[string][]byte{"GPULabel": str(1, "example.com/gpu")}).Config).Fleet(t.Context())
+	must(t, err)
+	same(t, "label", fleet.GPULabel, "example.com/gpu")
 }
 
 func TestGarbledTemplateIsOnlyAWarning(t *testing.T) {

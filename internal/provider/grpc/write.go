@@ -147,7 +147,8 @@ func (p *Provider) send(ctx context.Context, group string, w write, call func() 
 }
 
 // nodesOf finds the nodes of some of a group's machines, because servers go by a node's name or labels as often as by
-// its ID. It also returns the ready nodes that match no machine.
+// its ID. It also returns the ready nodes that match no machine. It fails for a node that is not tainted for removal:
+// the caller took its machine for one that never joined.
 func (p *Provider) nodesOf(ctx context.Context, g *cluster.Group, ids []string) (nodes map[string]*wire.Node, unlisted []*wire.Node, err error) {
 	fleet, _ := p.cached()
 	listed, tails := map[string]bool{}, map[string][]string{}
@@ -160,22 +161,29 @@ func (p *Provider) nodesOf(ctx context.Context, g *cluster.Group, ids []string) 
 		listed[in.ID], tails[path.Base(in.ID)] = true, append(tails[path.Base(in.ID)], in.ID)
 	}
 	nodes = map[string]*wire.Node{}
+	var inUse string
 	err = p.config.EachNode(ctx, func(o *corev1.Node) {
 		n, id := cluster.NewNode(o), o.Spec.ProviderID
-		// An ID that is spelt differently counts only on a node that is closed for removal, and so has been drained.
-		if alike := tails[path.Base(id)]; !listed[id] && len(alike) == 1 {
-			if n.Taint(cluster.HardTaint) != nil && nodes[alike[0]] == nil {
-				nodes[alike[0]] = wireNode(o)
-				nodes[alike[0]].ProviderId = alike[0]
-			}
-		} else if slices.Contains(ids, id) {
-			nodes[id] = wireNode(o)
-		} else if !listed[id] && n.Unready == "" {
+		exact := listed[id]
+		if alike := tails[path.Base(id)]; !exact && len(alike) == 1 { // the server spells the ID differently
+			id = alike[0]
+		}
+		switch {
+		case !listed[id] && n.Unready == "":
 			unlisted = append(unlisted, wireNode(o))
+		case !slices.Contains(ids, id):
+		case n.Taint(cluster.HardTaint) == nil:
+			inUse = n.Name
+		case exact || nodes[id] == nil:
+			nodes[id] = wireNode(o)
+			nodes[id].ProviderId = id
 		}
 	})
 	if err != nil {
 		return nil, nil, refuse(cluster.Retry, "listing the nodes: %v", err)
+	}
+	if inUse != "" {
+		return nil, nil, refuse(cluster.Retry, "its machine is the node %s, which has not been drained", inUse)
 	}
 	return nodes, unlisted, nil
 }

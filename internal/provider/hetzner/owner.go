@@ -109,7 +109,7 @@ func (p *Provider) readNodes(ctx context.Context) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.recipesWrong = p.recipesWrong || facts.zoneless != p.nodes.zoneless
-	p.nodes = facts
+	p.nodes, p.labelsDue = facts, true
 	maps.DeleteFunc(p.identity.members, func(id int64, _ bool) bool { return p.servers[id].id == 0 })
 	for _, id := range ready {
 		p.identity.members[id] = true
@@ -159,7 +159,7 @@ func (p *Provider) labelMembers(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-p.nodesRead:
+		case <-p.toLabel:
 		}
 		owner, ids := p.unlabelled()
 		for _, id := range ids[:min(len(ids), labelsPerRound)] {
@@ -174,7 +174,7 @@ func (p *Provider) unlabelled() (owner string, ids []int64) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	owner = p.identity.owner
-	if owner == p.identity.standIn || p.gate.mayWrite() != nil {
+	if owner == p.identity.standIn {
 		return "", nil
 	}
 	for id, s := range p.servers {

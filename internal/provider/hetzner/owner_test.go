@@ -49,6 +49,8 @@ func TestOnlyServersThatWeMadeOrThatAreNodesHaveOurOwner(t *testing.T) {
 		same(r, "writes in a dry run", r.writes(), 0)
 
 		r.fenced = nil
+		r.pass(10 * time.Second)
+		same(r, "updates, once it may write", r.Count("PUT"), 2)
 		r.pass(10 * time.Minute)
 		same(r, "updates and writes", []int{r.Count("PUT"), r.writes()}, []int{2, 2})
 		r.cluster.nodes = nil
@@ -58,6 +60,23 @@ func TestOnlyServersThatWeMadeOrThatAreNodesHaveOurOwner(t *testing.T) {
 		says(r, r.p.Remove(r.Context(), "a", []string{"theirs", "upstream"}), "OtherOwner", "theirs", "another")
 		same(r, "deletes", r.Count("DELETE"), 1)
 		r.must(r.p.Resize(r.Context(), "a", 5, 6)) // the maximum is for this cluster's servers alone
+	})
+}
+
+func TestAnotherClustersServersInThePoolAreNeitherCountedNorDeleted(t *testing.T) {
+	inVirtualTime(t, func(r *rig) {
+		r.AddServer("upstreams", "a")
+		r.AddServer("theirs", "a", ownedBy("another"))
+		r.Age(62 * 24 * time.Hour)
+		r.open("0:1:cx33:fsn1:a")
+		same(r, "scale-up", r.plan(pending(1, "3")...).Purchases[0].To, 1)
+		r.must(r.p.Resize(r.Context(), "a", 2, 3))
+		r.open("0:1:cx33:fsn1:a")
+		r.step()
+		r.pass(20 * time.Minute)
+		same(r, "what never joined", []string{r.step(), r.step()}, []string{"a-1", ""})
+		r.pass(time.Minute)
+		same(r, "left", r.owners("a"), map[string]string{"upstreams": "", "theirs": "another"})
 	})
 }
 
@@ -126,6 +145,18 @@ func TestRemoveDoesNotFollowANameToAnotherServer(t *testing.T) {
 		r.AddServer("a-1", "a")
 		r.must(r.p.Remove(r.Context(), "a", []string{"a-1"}))
 		same(r, "writes", r.writes(), 0)
+	})
+}
+
+func TestServerThatHasJustJoinedIsNotDeleted(t *testing.T) {
+	inVirtualTime(t, func(r *rig) {
+		n := node("another-name", r.AddServer("a-1", "a", ownedBy(ourID)), "")
+		r.open("0:6:cx33:fsn1:a")
+		r.cluster.nodes = []*corev1.Node{n}
+		says(r, r.p.Remove(r.Context(), "a", []string{"a-1"}), "Retry", "another-name")
+		n.Spec.Taints = []corev1.Taint{{Key: cluster.HardTaint, Effect: corev1.TaintEffectNoSchedule}}
+		r.must(r.p.Remove(r.Context(), "a", []string{"a-1"}))
+		same(r, "deletes", r.Count("DELETE"), 1)
 	})
 }
 

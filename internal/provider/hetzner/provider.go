@@ -38,13 +38,13 @@ type Provider struct {
 	// Collector has the SDK's metrics of requests.
 	prometheus.Collector
 
-	life      context.Context // of the work that outlasts a call
-	api       *hcloud.Client
-	gate      *gate
-	actions   *actions
-	changed   chan struct{}
-	nodesRead chan struct{} // wakes labelMembers
-	writers   chan struct{} // a semaphore
+	life    context.Context // of the work that outlasts a call
+	api     *hcloud.Client
+	gate    *gate
+	actions *actions
+	changed chan struct{}
+	toLabel chan struct{} // wakes labelMembers
+	writers chan struct{} // a semaphore
 
 	// turn is held while reading, so that an older list never replaces a newer. It guards the fields below it.
 	turn                                          chan struct{}
@@ -55,6 +55,7 @@ type Provider struct {
 	mu             sync.Mutex
 	identity       identity
 	nodes          nodeFacts
+	labelsDue      bool                   // the nodes have been read since labelMembers was last woken
 	oldestNode     *server                // nil unless the project has it
 	attached       map[string]attachments // by pool
 	recipes        map[string]*recipe     // by pool
@@ -80,7 +81,7 @@ func New(ctx context.Context, c *Config, version string, mayWrite func() error) 
 		Config: c, Collector: metrics, life: ctx, gate: &gate{next: c.Transport, mayWrite: mayWrite},
 		changed: make(chan struct{}, 1), writers: make(chan struct{}, parallelWrites), turn: make(chan struct{}, 1),
 		shortages: map[string]*shortage{}, servers: map[int64]server{}, orders: map[string]*order{},
-		nodesRead: make(chan struct{}, 1), pins: map[lookup]string{}, attached: map[string]attachments{},
+		toLabel: make(chan struct{}, 1), pins: map[lookup]string{}, attached: map[string]attachments{},
 		recipes: map[string]*recipe{},
 	}
 	if c.Cluster != nil {
@@ -110,6 +111,10 @@ func (p *Provider) Fleet(ctx context.Context) (*cluster.Fleet, error) {
 	defer p.mu.Unlock()
 	p.resume()
 	p.repeatDeletes()
+	if p.labelsDue && p.gate.mayWrite() == nil {
+		p.labelsDue = false
+		raise(p.toLabel)
+	}
 	instances := p.instances()
 	fleet := &cluster.Fleet{
 		Owner: p.identity.owner, Warnings: slices.Concat(p.warnings, p.recipeWarnings), Strays: p.strays(),
@@ -177,9 +182,8 @@ func (p *Provider) refresh(ctx context.Context) error {
 		return nil
 	}
 	return holding(ctx, p.turn, func() error {
-		if p.Cluster != nil && !time.Now().Before(p.clusterFeed.due) {
+		if p.Cluster != nil {
 			p.poll(ctx, &p.clusterFeed, clusterEvery, p.readCluster)
-			defer raise(p.nodesRead)
 		}
 		p.mu.Lock()
 		pages := max(1, (len(p.servers)+pageSize-1)/pageSize)

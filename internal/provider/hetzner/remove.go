@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 )
@@ -32,6 +33,9 @@ func (p *Provider) Remove(ctx context.Context, group string, instances []string)
 		return err
 	}
 	victims, refused := p.victims(group, names, shown)
+	if err := p.checkDrained(ctx, victims); err != nil {
+		return err
+	}
 
 	var deletes sync.WaitGroup
 	errs := make([]error, len(victims))
@@ -67,6 +71,27 @@ func (p *Provider) victims(group string, names []string, shown map[int64]server)
 		}
 	}
 	return victims, refused
+}
+
+// checkDrained fails if a server is a node that is not tainted for removal: the caller took it for one that never joined.
+func (p *Provider) checkDrained(ctx context.Context, servers []server) error {
+	if p.Cluster == nil || len(servers) == 0 {
+		return nil
+	}
+	var inUse string
+	err := p.Cluster.EachNode(ctx, func(o *corev1.Node) {
+		isNode := func(s server) bool { return o.Spec.ProviderID == s.providerID() }
+		if slices.ContainsFunc(servers, isNode) && cluster.NewNode(o).Taint(cluster.HardTaint) == nil {
+			inUse = o.Name
+		}
+	})
+	if err != nil {
+		return refusal(cluster.Retry, "listing the nodes: %v", err)
+	}
+	if inUse != "" {
+		return refusal(cluster.Retry, "its server is the node %s, which has not been drained", inUse)
+	}
+	return nil
 }
 
 // callOff stops the orders among some machines, and returns the names under which a server may exist.

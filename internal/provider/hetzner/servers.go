@@ -50,6 +50,8 @@ func serverOf(o *hcloud.Server) server {
 	return s
 }
 
+func (s server) providerID() string { return fmt.Sprint("hcloud://", s.id) }
+
 func (s server) deleting() bool {
 	return s.status == hcloud.ServerStatusDeleting || !s.deleted.IsZero()
 }
@@ -152,7 +154,7 @@ func (p *Provider) readServers(ctx context.Context, pool string) error {
 // instance has the server's name as its ID, since that is known from before the server exists. It needs the lock.
 func (p *Provider) instance(s server) cluster.Instance {
 	in := cluster.Instance{
-		ID: s.name, ProviderID: fmt.Sprint("hcloud://", s.id), Created: s.created,
+		ID: s.name, ProviderID: s.providerID(), Created: s.created,
 		Hostname: s.name, UniqueHostname: true, Addresses: s.addresses, Owner: s.owner,
 	}
 	if p.identity.ours(s) {
