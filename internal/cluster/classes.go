@@ -77,7 +77,7 @@ type digester struct {
 func (w *digester) digest(c *Class) digest {
 	w.buf = w.buf[:0]
 	w.strings(c.Namespace, c.Owner.Kind, c.Owner.Namespace, c.Owner.Name, string(c.Owner.Listed), c.Scheduler, string(c.SafeToEvict))
-	w.numbers(int64(c.Priority), int64(c.Grace), int64(c.ScaleUpDelay), int64(c.Marks))
+	w.numbers(int64(c.Priority), int64(c.Grace), int64(c.ScaleUpDelay), int64(c.Marks), int64(c.DoNotDisrupt))
 	w.flags(c.Gated, c.Daemon, c.Mirror, c.Affinity != nil, c.DaemonEviction != nil, c.DaemonEviction != nil && *c.DaemonEviction, c.Oversized)
 	w.labels(c.Labels)
 	w.labels(c.NodeSelector)
@@ -89,7 +89,7 @@ func (w *digester) digest(c *Class) digest {
 	}
 	w.resources(c.Overhead)
 	w.strings(c.OtherOwners...)
-	w.flags(c.HasClaims)
+	w.flags(c.HasClaims, c.NeverPreempts)
 	w.strings(c.Claims...)
 	w.strings(c.Features...)
 	w.strings(c.Gang)

@@ -31,7 +31,8 @@ func NewNode(o *corev1.Node) *Node {
 		Images:        nodeImages(o),
 
 		GPUType:           gpuTypeOf(o.Labels),
-		ScaleDownDisabled: o.Annotations[upstreamPrefix+"scale-down-disabled"] == "true",
+		ScaleDownDisabled: strings.EqualFold(strings.TrimSpace(o.Annotations[upstreamPrefix+"scale-down-disabled"]), "true"),
+		DoNotDisrupt:      doNotDisrupt(o.Annotations, "karpenter.sh/do-not-consolidate") != 0,
 		DisposableStorage: o.Annotations[DisposableAnnotation] == "true",
 		Removal:           o.Annotations[RemovalAnnotation],
 	}

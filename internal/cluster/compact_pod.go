@@ -80,31 +80,32 @@ func classOf(o *corev1.Pod) Class {
 	spec := &o.Spec
 	grace := ptr.Deref(spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds)
 	c := Class{
-		Namespace:    namespaceOf(&o.ObjectMeta),
-		Labels:       o.Labels,
-		Owner:        ownerOf(&o.ObjectMeta),
-		OtherOwners:  otherOwners(o),
-		Scheduler:    cmp.Or(spec.SchedulerName, corev1.DefaultSchedulerName),
-		Priority:     priorityOf(spec),
-		Oversized:    tooLarge,
-		Gated:        len(spec.SchedulingGates) > 0,
-		Requests:     requestsOf(o),
-		NodeSelector: spec.NodeSelector,
-		Affinity:     mergedAffinity(spec.Affinity, o.Labels),
-		Tolerations:  spec.Tolerations,
-		Spread:       mergedSpread(spec.TopologySpreadConstraints, o.Labels),
-		Ports:        hostPorts(spec),
-		Claims:       claimNames(o),
-		HasClaims:    len(spec.ResourceClaims) > 0,
-		Overhead:     ResourcesOf(spec.Overhead),
-		Features:     featuresOf(spec),
-		Gang:         gangOf(spec),
-		Images:       podImages(spec),
-		Inits:        len(spec.InitContainers),
-		Unsized:      unsized(o),
-		Marks:        marksOf(o),
-		Containers:   containersSize(o),
-		Grace:        time.Duration(min(max(0, grace), maxGraceSeconds)) * time.Second,
+		Namespace:     namespaceOf(&o.ObjectMeta),
+		Labels:        o.Labels,
+		Owner:         ownerOf(&o.ObjectMeta),
+		OtherOwners:   otherOwners(o),
+		Scheduler:     cmp.Or(spec.SchedulerName, corev1.DefaultSchedulerName),
+		Priority:      priorityOf(spec),
+		NeverPreempts: ptr.Deref(spec.PreemptionPolicy, "") == corev1.PreemptNever,
+		Oversized:     tooLarge,
+		Gated:         len(spec.SchedulingGates) > 0,
+		Requests:      requestsOf(o),
+		NodeSelector:  spec.NodeSelector,
+		Affinity:      mergedAffinity(spec.Affinity, o.Labels),
+		Tolerations:   spec.Tolerations,
+		Spread:        mergedSpread(spec.TopologySpreadConstraints, o.Labels),
+		Ports:         hostPorts(spec),
+		Claims:        claimNames(o),
+		HasClaims:     len(spec.ResourceClaims) > 0,
+		Overhead:      ResourcesOf(spec.Overhead),
+		Features:      featuresOf(spec),
+		Gang:          gangOf(spec),
+		Images:        podImages(spec),
+		Inits:         len(spec.InitContainers),
+		Unsized:       unsized(o),
+		Marks:         marksOf(o),
+		Containers:    containersSize(o),
+		Grace:         time.Duration(min(max(0, grace), maxGraceSeconds)) * time.Second,
 	}
 	c.readAnnotations(o.Annotations)
 	c.readVolumes(spec.Volumes, o.Annotations[upstreamPrefix+"safe-to-evict-local-volumes"])
@@ -138,7 +139,13 @@ func (c *Class) readAnnotations(annotations map[string]string) {
 	switch v := SafeToEvict(annotations[upstreamPrefix+"safe-to-evict"]); v {
 	case EvictAllowed, EvictForbidden, EvictOnCompletion:
 		c.SafeToEvict = v
+	default:
+		// A protection holds however it was typed. Only the exact word lifts one.
+		if typed := SafeToEvict(strings.ToLower(strings.TrimSpace(string(v)))); typed == EvictForbidden || typed == EvictOnCompletion {
+			c.SafeToEvict = typed
+		}
 	}
+	c.DoNotDisrupt = doNotDisrupt(annotations, "karpenter.sh/do-not-evict")
 	if v, ok := annotations[upstreamPrefix+"enable-ds-eviction"]; ok {
 		c.DaemonEviction = new(v == "true")
 	}

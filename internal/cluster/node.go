@@ -49,6 +49,7 @@ type Node struct {
 
 	GPUType           string // value of any provider's GPU label
 	ScaleDownDisabled bool
+	DoNotDisrupt      bool   // it has Karpenter's annotation
 	DeletionDelayed   bool   // it has a delay-deletion annotation
 	DisposableStorage bool   // it has DisposableAnnotation
 	Removal           string // value of RemovalAnnotation
@@ -78,6 +79,11 @@ type Attachment struct {
 	Volume string // the PersistentVolume's name, where it is known
 	Driver string
 	Handle string // empty where the PersistentVolume is unknown or not a CSI volume
+}
+
+// Virtual reports whether the node stands for a service that runs pods, and not for a machine.
+func (n *Node) Virtual() bool {
+	return n.Labels["type"] == "virtual-kubelet" || n.Taint("virtual-kubelet.io/provider") != nil
 }
 
 // Taint returns the node's first taint with this key, or nil.

@@ -59,22 +59,23 @@ type Class struct {
 	// OtherOwners are the kinds of its owners that are not its controller.
 	OtherOwners []string
 
-	Scheduler    string
-	Priority     int32
-	Gated        bool      // it has scheduling gates
-	Oversized    bool      // it has more than MaxRules rules, which are left out
-	Requests     Resources // as the scheduler measures an incoming pod; Pods is 1
-	NodeSelector map[string]string
-	Affinity     *corev1.Affinity
-	Tolerations  []corev1.Toleration
-	Spread       []corev1.TopologySpreadConstraint
-	Ports        []corev1.ContainerPort // host ports only
-	Disks        []corev1.Volume        // claims, ephemeral volumes and inline disks: those that bear on scheduling
-	Claims       []string               // names of its ResourceClaims; "" for one that is not created yet
-	Features     []string               // those that a node must declare
-	Gang         string                 // the PodGroup that it is scheduled with
-	Images       []ImageID              // one for each container, init containers first
-	Inits        int                    // the number of init containers
+	Scheduler     string
+	Priority      int32
+	NeverPreempts bool      // its preemptionPolicy is Never
+	Gated         bool      // it has scheduling gates
+	Oversized     bool      // it has more than MaxRules rules, which are left out
+	Requests      Resources // as the scheduler measures an incoming pod; Pods is 1
+	NodeSelector  map[string]string
+	Affinity      *corev1.Affinity
+	Tolerations   []corev1.Toleration
+	Spread        []corev1.TopologySpreadConstraint
+	Ports         []corev1.ContainerPort // host ports only
+	Disks         []corev1.Volume        // claims, ephemeral volumes and inline disks: those that bear on scheduling
+	Claims        []string               // names of its ResourceClaims; "" for one that is not created yet
+	Features      []string               // those that a node must declare
+	Gang          string                 // the PodGroup that it is scheduled with
+	Images        []ImageID              // one for each container, init containers first
+	Inits         int                    // the number of init containers
 	// Unsized is the CPU and memory that scoring adds to Requests, for containers that ask for none.
 	Unsized Resources
 	// Containers is the size of a pod with pod-level resources, without them. It is nil for any other pod.
@@ -87,7 +88,8 @@ type Class struct {
 	Mirror       bool
 	Grace        time.Duration // terminationGracePeriodSeconds
 	SafeToEvict  SafeToEvict
-	LocalVolumes []string // hostPath and disk-backed emptyDir volumes that no annotation exempts
+	DoNotDisrupt time.Duration // from its start; see Pod.Undisruptable
+	LocalVolumes []string      // hostPath and disk-backed emptyDir volumes that no annotation exempts
 	// DaemonEviction overrides both flags for evicting DaemonSet pods.
 	DaemonEviction *bool
 	ScaleUpDelay   time.Duration

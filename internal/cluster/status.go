@@ -159,7 +159,6 @@ const (
 	PrefersToStay                      // annotated descheduler.alpha.kubernetes.io/prefer-no-eviction
 	EvictsItself                       // annotated descheduler.alpha.kubernetes.io/request-evict-only
 	EvictionUnderWay                   // annotated descheduler.alpha.kubernetes.io/eviction-in-progress
-	DoNotDisrupt                       // annotated karpenter.sh/do-not-disrupt
 	Static                             // its source is not the API server
 	Scratch                            // it has an emptyDir of any medium, or a hostPath
 )
@@ -179,8 +178,6 @@ func marksOf(o *corev1.Pod) (m Marks) {
 			m |= EvictsItself
 		case key == prefix+"eviction-in-progress":
 			m |= EvictionUnderWay
-		case key == "karpenter.sh/do-not-disrupt" && value != "false":
-			m |= DoNotDisrupt
 		case key == "kubernetes.io/config.source" && value != "api":
 			m |= Static
 		}

@@ -16,6 +16,17 @@ type Owner struct {
 	Listed Kind
 }
 
+// Replicated reports whether the controller is of a kind that replaces its pods. A custom controller with the name of
+// a built-in kind counts, as it does for cluster-autoscaler.
+func (o Owner) Replicated() bool {
+	for _, c := range controllers {
+		if c.kind == o.Kind {
+			return true
+		}
+	}
+	return false
+}
+
 func (o Owner) String() string { return o.Kind + " " + o.Namespace + "/" + o.Name }
 
 // Workload is a built-in controller: a ReplicaSet, ReplicationController, StatefulSet, Job or DaemonSet.
@@ -28,8 +39,11 @@ type Workload struct {
 type DaemonSet struct {
 	Owner Owner
 	// Class is built from the template, with the controller's tolerations and the API server's defaults. Its
-	// requests are those of a live pod where there is one, since admission may have changed them.
-	Class    *Class
+	// requests are those of its largest live pod where there is one, since admission may have changed them.
+	Class *Class
+	// Sizes is Class with the requests of each live pod that has others, by the Hash of that pod's class. Some
+	// webhooks size a daemon by its node.
+	Sizes    map[uint64]*Class
 	NodeName string // the template's spec.nodeName
 }
 

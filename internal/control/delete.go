@@ -1,7 +1,9 @@
 package control
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -31,8 +33,9 @@ type deletion struct {
 	failure *cluster.Failure // of the last Remove
 	// others are the machines of the group that were meant to stay.
 	others []string
-	gone   bool // the machine has been seen to go
-	late   bool // we have said that it is slow to
+	going  bool // the cloud has been seen to take the deletion up
+	gone   bool // the provider lists the machine no more
+	late   bool // we have said that its controller is slow to take it up
 }
 
 func (r *removal) cleared(now time.Time) bool {
@@ -138,20 +141,56 @@ func aboutToGo(m cluster.Member) bool {
 	return m.Instance.Marked && len(staying(m.Group)) > m.Group.Target
 }
 
+// machineOf returns a removal's machine as the provider lists it now, or nil.
+func (c *Controller) machineOf(r *removal) *cluster.Instance {
+	if g := c.store.Snapshot().Group(r.group); g != nil {
+		if i := slices.IndexFunc(g.Instances, func(i cluster.Instance) bool { return i.ID == r.instance }); i >= 0 {
+			return &g.Instances[i]
+		}
+	}
+	return nil
+}
+
+// readBack reports whether the Fleet was read after the last write to the removal's group, and shows its machines.
+func (c *Controller) readBack(r *removal) bool {
+	g := c.store.Snapshot().Group(r.group)
+	return c.fleet.fault == nil && !c.writing(r.group) && (g == nil || g.Fault == nil)
+}
+
+// followMachine sees a deletion through once the Node has gone, which some controllers delete before the machine.
+func (c *Controller) followMachine(r *removal) {
+	if !c.readBack(r) {
+		return
+	}
+	machine := c.machineOf(r)
+	switch {
+	case machine == nil:
+		c.deleted(r)
+		c.end(r)
+	case machine.State == cluster.Deleting, machine.Marked:
+		c.takenUp(r)
+	case !c.before(r.since.Add(settleTime)): // the planner takes it from here, as a machine that has lost its node
+		c.recordNode(r, report.Remove, report.Failed, finding(ReasonMachineStayed, "%s has gone, but its machine %s has not", r.node, r.instance))
+		c.end(r)
+	}
+}
+
 // confirm checks what a Remove really did, by a Fleet that was read after it.
 func (c *Controller) confirm(r *removal, n *cluster.Node, m cluster.Member) {
-	if g := c.store.Snapshot().Group(r.group); c.fleet.fault != nil || c.writing(r.group) || g != nil && g.Fault != nil {
+	if !c.readBack(r) {
 		return
 	}
 	outcome := outcomeOf(r.failure)
 	switch {
 	case m.Group == nil:
-		c.deleted(r)
+		if c.machineOf(r) == nil {
+			c.deleted(r)
+		}
 		if n.Unready == "" && !n.Deleting && !c.before(r.since.Add(orphanTime)) {
 			c.fail(r, finding(ReasonMachineStayed, "%s is still ready, and is in no group any more", r.node))
 		}
 	case m.Instance.State == cluster.Deleting:
-		c.deleted(r)
+		c.takenUp(r)
 	case aboutToGo(m):
 		if !r.late && !c.before(r.since.Add(faultTime)) {
 			r.late = true
@@ -175,16 +214,48 @@ func (c *Controller) confirm(r *removal, n *cluster.Node, m cluster.Member) {
 	}
 }
 
-// deleted notes that a machine is going. The removal lasts until its Node has gone too.
-func (c *Controller) deleted(r *removal) {
-	if r.gone {
+// takenUp notes that a machine is on its way out.
+func (c *Controller) takenUp(r *removal) {
+	if r.going {
 		return
 	}
-	r.gone, c.shrink.urgent = true, true
+	r.going, c.shrink.urgent = true, true
 	if r.record.Action != "" {
 		c.memory.Removed(r.group, c.now)
+	}
+}
+
+// deleted notes that a machine has gone. The removal lasts until its Node has gone too.
+func (c *Controller) deleted(r *removal) {
+	c.takenUp(r)
+	if !r.gone && r.record.Action != "" {
 		c.recordRemoval(r, report.Done)
 	}
+	r.gone = true
+}
+
+// setAside reports a deletion or a return to service that has taken too long, and lets other work go on without it.
+func (c *Controller) setAside(r *removal) {
+	waiting := r.phase == deleting || r.phase == opening
+	if !waiting || c.memory.Removing[r.node] == plan.Overdue || c.before(r.since.Add(plan.SlowDeletion)) {
+		return
+	}
+	c.memory.Removing[r.node] = plan.Overdue
+	c.shrink.stale = true
+	if r.phase == opening || r.late { // which have been reported
+		return
+	}
+	why := finding(plan.ReasonDeletionStuck, "machine %s is still there after %s", r.instance, plan.SlowDeletion)
+	why.Fix = "see in the cloud or its machine controller what the deletion waits for"
+	switch machine := c.machineOf(r); {
+	case r.gone:
+		why.Message = fmt.Sprintf("machine %s has gone, and its Node %s is still there", r.instance, r.node)
+		why.Fix = "check that a cloud controller manager runs, or kubectl delete node " + r.node
+	case machine != nil && machine.Held != nil:
+		why.Message += ": " + machine.Held.Message
+		why.Fix = cmp.Or(machine.Held.Fix, why.Fix)
+	}
+	c.recordNode(r, report.Remove, report.Warned, why)
 }
 
 func stayed(r *removal, g *cluster.Group) cluster.Finding {

@@ -109,5 +109,6 @@ func (c *Controller) openFailed(r *removal, why cluster.Finding) {
 		c.recordNode(r, report.GiveBack, report.Failed, why)
 	}
 	r.retry.tried(c.now, time.Second/2, 30*time.Second)
-	c.memory.Removing[r.node], c.grow.stale = plan.Draining, true // pending pods must not wait for this node
+	c.memory.Removing[r.node] = max(c.memory.Removing[r.node], plan.Draining) // pending pods must not wait for this node
+	c.grow.stale = true
 }

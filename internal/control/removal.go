@@ -179,6 +179,7 @@ func (c *Controller) stepRemovals() {
 	stop := c.stopped()
 	for _, r := range c.removals {
 		c.review(r)
+		c.setAside(r)
 		if stop != nil && r.phase < deleting {
 			c.giveBack(r, *stop)
 		}
@@ -221,10 +222,13 @@ func (c *Controller) review(r *removal) {
 	switch {
 	case r.untouched && (n == nil || n.UID != r.uid || m.Group == nil || m.Instance.State == cluster.Deleting):
 		c.end(r)
+	case (n == nil || n.UID != r.uid) && r.phase == deleting:
+		c.followMachine(r)
+		if n != nil && r.phase != ended && c.readBack(r) { // another node has its name, and is no part of this removal
+			c.end(r)
+		}
 	case n == nil || n.UID != r.uid:
-		if r.phase == deleting {
-			c.deleted(r)
-		} else if r.phase != opening {
+		if r.phase != opening {
 			c.recordNode(r, report.Remove, report.Failed, finding(ReasonNodeChanged, "someone else deleted %s", r.node))
 		}
 		c.end(r)

@@ -84,7 +84,8 @@ func (s shape) filterMember(out *jsontext.Encoder, in *jsontext.Decoder) error {
 // TestASnapshotKeepsAllThatTheModelReads fails until it is.
 var allowed = func() map[cluster.Kind]shape {
 	annotations := only(`bellows.io/ cluster-autoscaler.kubernetes.io/ delay-deletion.cluster-autoscaler.kubernetes.io/
-		descheduler.alpha.kubernetes.io/ karpenter.sh/do-not-disrupt kubernetes.io/config.mirror kubernetes.io/config.source
+		descheduler.alpha.kubernetes.io/ karpenter.sh/do-not-disrupt karpenter.sh/do-not-evict karpenter.sh/do-not-consolidate
+		kubernetes.io/config.mirror kubernetes.io/config.source
 		machine.openshift.io/machine cluster.x-k8s.io/machine cluster.x-k8s.io/cluster-namespace deprecated.daemonset.template.generation
 		pv.kubernetes.io/ volume.kubernetes.io/ volume.beta.kubernetes.io/ storageclass.kubernetes.io/ resource.kubernetes.io/
 		storage.alpha.kubernetes.io/migrated-plugins`)
@@ -98,7 +99,7 @@ var allowed = func() map[cluster.Kind]shape {
 	container := only("name image resources restartPolicy restartPolicyRules").and("ports", only("containerPort hostPort hostIP protocol")).
 		and("volumeMounts", only("bindMountOptions"))
 	podSpec := only(`nodeName nodeSelector affinity tolerations topologySpreadConstraints schedulerName schedulingGates schedulingGroup
-		priority priorityClassName overhead resources resourceClaims hostNetwork hostUsers terminationGracePeriodSeconds`).
+		priority priorityClassName preemptionPolicy overhead resources resourceClaims hostNetwork hostUsers terminationGracePeriodSeconds`).
 		and("containers initContainers", container).and("ephemeralContainers", shape{"volumeMounts": container["volumeMounts"]}).
 		and("volumes", disks.and("name persistentVolumeClaim", nil).and("hostPath", shape{}).and("emptyDir", only("medium")).
 			and("ephemeral", shape{"volumeClaimTemplate": only("spec").and("metadata", only("labels").and("annotations", annotations))}))

@@ -18,6 +18,8 @@ type board struct {
 
 	open     fit.Set // ready now
 	starting fit.Set
+	// displaced are the expendable pods that were taken off each node.
+	displaced map[fit.NodeID][]*cluster.Pod
 }
 
 func (c *census) board() *board {
@@ -34,17 +36,6 @@ func (c *census) board() *board {
 		}
 	}
 	return b
-}
-
-func (b *board) evictExpendable(n *node) {
-	if sketch := b.Snapshot.Sketch(int(n.id)); sketch != nil && int(sketch.Lowest) >= b.Options.ExpendableBelow {
-		return
-	}
-	for _, p := range n.Pods {
-		if b.expendable(p.Class) {
-			b.Evict(p, n.id)
-		}
-	}
 }
 
 // finishStarting gives a starting node what its template has and it still lacks.

@@ -81,7 +81,10 @@ func (s *shrinkage) newConsolidator() *consolidator {
 	for _, n := range s.nodes {
 		if n.state == NodeLeaving {
 			c := &candidate{node: n, contents: s.inspect(n.Pods)}
-			k.leaving, k.draining = append(k.leaving, c), k.draining || len(c.movable)+len(c.leaving) > 0 && s.Memory.Removing[n.Name] != 0
+			k.leaving = append(k.leaving, c)
+			if stage := s.Memory.Removing[n.Name]; stage != 0 && stage != Overdue && len(c.movable)+len(c.leaving) > 0 {
+				k.draining = true
+			}
 		}
 	}
 	coming := slices.Clone(s.starting)
@@ -153,7 +156,7 @@ func (k *consolidator) final(candidates []*candidate, situation uint64) (*refit,
 		situation = was.Situation
 		candidates = slices.DeleteFunc(slices.Clone(candidates), func(c *candidate) bool { return len(c.movable) > 0 && !timed(c) })
 	}
-	mayBuy := !k.settled && len(k.Memory.Removing) == 0 && (!k.arriving || len(k.names) > 0)
+	mayBuy := !k.settled && !k.Memory.removing() && (!k.arriving || len(k.names) > 0)
 
 	r := k.newRefit(candidates, mayBuy, func(c *candidate) bool { return len(c.movable) == 0 || timed(c) })
 	f := r.without(timed)

@@ -183,6 +183,15 @@ var fixes = []struct {
 		s.pair()
 		s.node("std-2").Annotations = either(s, map[string]string{"cluster-autoscaler.kubernetes.io/scale-down-disabled": "true"}, nil)
 	}},
+	{plan.ReasonDoNotDisrupt, "std-2", "remove the annotation", goes, func(s *scene) { s.pair(s.untilFixed(karpenter("do-not-disrupt", "true"))) }},
+	{plan.ReasonDoNotDisrupt, "std-2", "karpenter.sh/do-not-disrupt-", goes, func(s *scene) {
+		s.pair()
+		s.node("std-2").Annotations = either(s, map[string]string{cluster.DoNotDisruptAnnotation: "true"}, nil)
+	}},
+	{plan.ReasonNotReady, "std-1", "delete its pods", plan.ReasonUnready, func(s *scene) {
+		s.group("std", "4", "16Gi", 1, brokenNode)
+		s.app("base", "3", "1Gi", either(s, on("std-1"), nil))
+	}},
 	{plan.ReasonUnreadyKept, "std-2", "--scale-down-unready-enabled=true", plan.ReasonUnready, func(s *scene) {
 		s.start("--scale-down-unready-enabled=false then --scale-down-unready-enabled=true").pair()
 		brokenNode(s.node("std-2"))
@@ -325,11 +334,16 @@ var fixes = []struct {
 			inZone("a")(s.node("std-1"))
 		}
 	}},
-	{plan.ReasonGroupUnhealthy, "std", "--max-total-unready-percentage", plan.ReasonHealthy, func(s *scene) {
+	{plan.ReasonNodesNotReady, "std", "repair those nodes", plan.ReasonHealthy, func(s *scene) {
+		if s.group("std", "4", "16Gi", 4); !s.fixed {
+			brokenNode(s.node("std-1"))
+		}
+	}},
+	{plan.ReasonGroupUnhealthy, "std", "--max-total-unready-percentage", plan.ReasonNodesNotReady, func(s *scene) {
 		s.start("then --max-total-unready-percentage=100").group("other", "4", "16Gi", 20)
 		s.group("std", "4", "16Gi", 4, brokenNode)
 	}},
-	{plan.ReasonClusterUnhealthy, "std", "--ok-total-unready-count", plan.ReasonHealthy, func(s *scene) {
+	{plan.ReasonClusterUnhealthy, "std", "--ok-total-unready-count", plan.ReasonNodesNotReady, func(s *scene) {
 		s.start("then --ok-total-unready-count=4").group("std", "4", "16Gi", 4, brokenNode)
 	}},
 

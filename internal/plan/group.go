@@ -93,8 +93,32 @@ func (c *census) groupVerdict(g *group) GroupVerdict {
 				v.Message += fmt.Sprintf(", %d %s", part.n, part.text)
 			}
 		}
+		c.nameTrouble(g, &v.Finding)
 	}
 	return v
+}
+
+// nameTrouble keeps a group that can be scaled from being called healthy while some of its nodes are down, or are not
+// tied to their machines.
+func (c *census) nameTrouble(g *group, f *cluster.Finding) {
+	var down, untied []string
+	for _, n := range g.nodes {
+		if n.state == NodeUnready {
+			down = append(down, n.Name)
+		}
+	}
+	for _, m := range g.resembled {
+		if !c.before(m.askedAt().Add(g.provisionTime)) {
+			untied = append(untied, m.ID)
+		}
+	}
+	switch {
+	case len(down) > 0:
+		*f = fixed(finding(ReasonNodesNotReady, "%s; down: %s", f.Message, some(down, ", ")), "repair those nodes, or delete their machines")
+	case len(untied) > 0:
+		*f = finding(cluster.ReasonProviderIDMismatch, "%s; a node looks like machine %s, but is not tied to it", f.Message, some(untied, ", "))
+		f.Fix = "have the kubelet or the cloud controller manager give the node its machine's provider ID"
+	}
 }
 
 // secondLook is how long we must ourselves have seen a machine without a node before deleting it, in case the
@@ -149,7 +173,7 @@ func (c *census) rollbacks(g *group) []Rollback {
 // removing counts the group's nodes that are on their way out and still in its target.
 func (c *census) removing(g *group) (n int) {
 	for _, member := range g.nodes {
-		if member.state == NodeLeaving && member.instance.State != cluster.Deleting && c.Memory.Removing[member.Name] != Deleting {
+		if member.state == NodeLeaving && member.instance.State != cluster.Deleting && c.Memory.Removing[member.Name] < Deleting {
 			n++
 		}
 	}

@@ -26,6 +26,10 @@ func (c *census) barred(n *node) []cluster.Finding {
 		const key = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
 		all = append(all, fixed(finding(ReasonOptedOut, "it is annotated %s=true", key), "kubectl annotate node %s %s-", n.Name, key))
 	}
+	if n.DoNotDisrupt {
+		const key = cluster.DoNotDisruptAnnotation
+		all = append(all, fixed(finding(ReasonDoNotDisrupt, "it is annotated %s", key), "kubectl annotate node %s %s-", n.Name, key))
+	}
 	switch {
 	case n.state == NodeStarting:
 		all = append(all, finding(ReasonStarting, "it is still starting: %s", n.lacks))
@@ -56,6 +60,12 @@ func atMinimum(g *group, going int) cluster.Finding {
 	return fixed(f, "lower the minimum of %s", g.ID)
 }
 
+// notReadyAnd leads the reasons that keep a node which is down, since that is what matters most about it.
+func notReadyAnd(n *node, kept cluster.Finding) cluster.Finding {
+	return fixed(finding(ReasonNotReady, "it is not ready (%s), and stays because %s", n.lacks, kept.Message),
+		"repair the node, or delete its pods or its machine")
+}
+
 // wellUsed is the utilisation above which there is nothing to mend.
 const wellUsed = 0.85
 
@@ -66,10 +76,7 @@ func (c *census) busy(n *node, u usage, held contents) *cluster.Finding {
 	}
 	if len(held.movable)+len(held.finishing)+len(held.leaving) > 0 {
 		f := finding(ReasonBusy, "its pods request %s, above the threshold of %.0f%%", u, 100*u.threshold)
-		if n.state == NodeUnready {
-			f.Message = "it is not ready (" + n.lacks + "), but " + f.Message
-			f.Fix = "mend the node, or delete its pods or its machine"
-		} else if u.ratio <= wellUsed {
+		if u.ratio <= wellUsed && n.state != NodeUnready {
 			f = fixed(f, "raise %s to %.2f", u.flag, math.Ceil(100*u.ratio)/100)
 		}
 		return &f
@@ -157,6 +164,12 @@ func (c *census) wait(n *node, since time.Time) *cluster.Finding {
 		if pause.end.Year() > 1 && c.before(pause.end) {
 			return new(fixed(finding(ReasonCoolingDown, "it is unneeded, but nothing is removed until %s, after the last %s", clock(pause.end), pause.after),
 				"lower --scale-down-delay-after-%s", pause.flag))
+		}
+	}
+	for _, p := range n.Pods {
+		// A drain waits only so long, and would fail on a pod that somebody else has given longer to end.
+		if p.Terminating() && isWorkload(p) && !c.expendable(p.Class) && c.before(p.Deadline.Add(-terminationSlack)) {
+			return new(finding(ReasonAwaitingCompletion, "it is unneeded, but %s is terminating and has until %s", p.Key, clock(p.Deadline)))
 		}
 	}
 	return c.paidFor(n)

@@ -90,5 +90,6 @@ func TestOfTwoNodesThatCannotBothGoTheDearerDoes(t *testing.T) {
 func TestAFullNodeThatIsDownIsSaidToBeDown(t *testing.T) {
 	w := idlePair(t, nil)
 	w.node("std-1").Status.Conditions[0].Status = corev1.ConditionUnknown
-	wantFinding(t, verdictOn(t, w.plan(), "std-1").Finding, plan.ReasonBusy, "not ready", "mend the node")
+	wantFinding(t, verdictOn(t, w.plan(), "std-1").Finding, plan.ReasonNotReady, "not ready", "above the threshold", "repair the node")
+	wantFinding(t, w.plan().Groups[0].Finding, plan.ReasonNodesNotReady, "std-1")
 }

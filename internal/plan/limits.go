@@ -42,7 +42,8 @@ func (c *census) lasting() totals {
 
 func (t *totals) add(n *cluster.Node, times int) {
 	k := int64(times)
-	if t.nodes += k; n.Labels["type"] == "virtual-kubelet" {
+	t.nodes += k
+	if n.Virtual() {
 		return
 	}
 	size := capacityOf(n)

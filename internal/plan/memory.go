@@ -89,7 +89,19 @@ const (
 	Draining
 	// Deleting means that the provider has been asked, and has lowered the target.
 	Deleting
+	// Overdue means that its deletion, or its return to service, has taken so long that nothing waits for it any more.
+	Overdue
 )
+
+// removing reports whether any removal is under way that other work should wait for.
+func (m *Memory) removing() bool {
+	for _, stage := range m.Removing {
+		if stage != Overdue {
+			return true
+		}
+	}
+	return false
+}
 
 // Backoff keeps a group that failed out of purchases for a while.
 type Backoff struct {

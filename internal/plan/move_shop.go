@@ -15,7 +15,7 @@ func (m *mover) shop() {
 	for s, why := range m.refusals {
 		needed = needed || why.roomless && s.rule.Aim <= policy.SoftSpread && !m.moved[s.pod]
 	}
-	if !needed || len(m.Memory.Removing) > 0 || m.Snapshot.FleetFault != nil {
+	if !needed || m.Memory.removing() || m.Snapshot.FleetFault != nil {
 		return
 	}
 	market, groups := m.market(), map[string]string{}

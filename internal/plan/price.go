@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 )
@@ -17,7 +18,7 @@ const (
 
 // worth prices an amount of resources, be it a machine's or a pod's.
 func worth(r cluster.Resources) float64 {
-	return corePrice*float64(r.CPU)/1000 + gibPrice*float64(r.Memory)/(1<<30) + gpuPrice*float64(r.GPUs())
+	return corePrice*float64(r.CPU)/1000 + gibPrice*float64(r.Memory)/(1<<30) + gpuPrice*gpusOf(r)
 }
 
 // PriceOf is the given price or, without one, an estimate from the node's size.
@@ -25,7 +26,45 @@ func PriceOf(given cluster.Price, n *cluster.Node) cluster.Price {
 	if given.Hourly > 0 || given.Free || n == nil {
 		return given
 	}
-	return cluster.Price{Hourly: worth(capacityOf(n)), Estimated: true}
+	if n.Virtual() { // its pods are billed, and its capacity means nothing
+		return cluster.Price{Free: true}
+	}
+	size := capacityOf(n)
+	hourly := worth(size)
+	if gpus := gpusOf(size); gpus > 0 {
+		hourly += gpus * (gpuPriceOf(n) - gpuPrice)
+	}
+	return cluster.Price{Hourly: hourly, Estimated: true}
+}
+
+// gpuModels are rough hourly prices, which serve to put the models in order.
+var gpuModels = map[string]float64{
+	"t4": 0.35, "t4g": 0.35, "k80": 0.45, "l4": 0.56, "p4": 0.6, "a10": 0.9, "a10g": 0.9, "p100": 1.45, "l40": 1.6, "l40s": 1.6,
+	"v100": 2.5, "a100": 2.9, "mi300x": 5, "h100": 9, "h200": 9.5, "b200": 13, "gb200": 14,
+}
+
+// gpuPriceOf goes by the model that the node's labels name.
+func gpuPriceOf(n *cluster.Node) float64 {
+	name := strings.ToLower(n.GPUType + " " + n.Labels["nvidia.com/gpu.product"])
+	for word := range strings.FieldsFuncSeq(name, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }) {
+		if price, known := gpuModels[word]; known {
+			return price
+		}
+	}
+	return gpuPrice
+}
+
+// gpusOf counts whole GPUs, and each MIG partition as so many sevenths of one.
+func gpusOf(r cluster.Resources) float64 {
+	gpus := float64(r.GPUs())
+	for _, s := range r.Scalars {
+		if profile, ok := strings.CutPrefix(string(s.Name), "nvidia.com/mig-"); ok {
+			sevenths, _, _ := strings.Cut(profile, "g.")
+			n, _ := strconv.Atoi(sevenths) // an unknown profile counts for nothing
+			gpus += float64(s.Value) * float64(min(max(n, 0), 7)) / 7
+		}
+	}
+	return gpus
 }
 
 // capacityOf is the node's capacity. Trimmed dumps often give only allocatable.

@@ -65,7 +65,7 @@ func (c *census) objection(n *node, held contents) *cluster.Finding {
 	for _, other := range c.nodes {
 		switch at := stage[other.Name]; {
 		case other == n:
-		case at == Deleting || other.instance != nil && other.instance.State == cluster.Deleting:
+		case at >= Deleting || other.instance != nil && other.instance.State == cluster.Deleting:
 			size.add(other.Node, -1)
 		case at != 0 && (at > stage[n.Name] || at == stage[n.Name] && other.id < n.id):
 			if size.add(other.Node, -1); other.group == n.group {

@@ -51,6 +51,9 @@ func (in *inspector) inspect(pods []*cluster.Pod) contents {
 	var c contents
 	for _, p := range pods {
 		before := len(c.blockers)
+		if !in.longTerminating(p) {
+			c.blockers = appendFound(c.blockers, in.doNotDisrupt(p))
+		}
 		switch {
 		case p.Mirror || in.expendable(p.Class) || in.longTerminating(p):
 		case p.Daemon:
@@ -58,16 +61,25 @@ func (in *inspector) inspect(pods []*cluster.Pod) contents {
 			if in.Snapshot.Access[p.Owner.Listed] == cluster.Known && !p.Terminating() {
 				c.blockers = appendFound(c.blockers, in.controllerRule(p))
 			}
-		case p.Terminating():
-			c.leaving = append(c.leaving, p)
 		case p.SafeToEvict == cluster.EvictOnCompletion:
 			c.finishing = append(c.finishing, p)
+		case p.Terminating():
+			c.leaving = append(c.leaving, p)
+			if p.SafeToEvict != cluster.EvictAllowed {
+				c.blockers = append(c.blockers, in.protectionRules(p)...)
+			}
 		default:
 			c.movable = append(c.movable, p)
 			c.blockers = in.appendBlockers(c.blockers, p)
 		}
 		for i := before; i < len(c.blockers); i++ {
-			c.blockers[i].Message = p.Key + " cannot move: " + c.blockers[i].Message
+			f := &c.blockers[i]
+			if p.Terminating() {
+				f.Message = p.Key + " is terminating, and stays protected until it has ended: " + f.Message
+				f.Fix = "wait for the pod, whose grace period ends at " + clock(p.Deadline)
+			} else {
+				f.Message = p.Key + " cannot move: " + f.Message
+			}
 		}
 	}
 	c.blockers = slices.DeleteFunc(c.blockers, func(f cluster.Finding) bool {
@@ -87,6 +99,19 @@ func (in *inspector) appendBlockers(all []cluster.Finding, p *cluster.Pod) []clu
 		all = append(all, in.protectionRules(p)...)
 	}
 	return appendFound(appendFound(all, in.budgetRule(p)), in.Unmodelled(p))
+}
+
+// doNotDisrupt is Karpenter's rule. No other annotation waives it, and it covers every kind of pod.
+func (c *census) doNotDisrupt(p *cluster.Pod) *cluster.Finding {
+	until, protected := p.Undisruptable(c.Now)
+	if !protected {
+		return nil
+	}
+	f := fixed(finding(ReasonDoNotDisrupt, "it is annotated %s", cluster.DoNotDisruptAnnotation), "remove the annotation from the pod")
+	if !until.IsZero() && c.before(until) {
+		f.Message += " until " + clock(until)
+	}
+	return &f
 }
 
 func appendFound(all []cluster.Finding, f *cluster.Finding) []cluster.Finding {
@@ -126,7 +151,7 @@ func (in *inspector) protectionRules(p *cluster.Pod) (all []cluster.Finding) {
 		return append(all, fixed(finding(ReasonNotReplicated, "it has no controller, so nothing would replace it"),
 			"kubectl -n %s annotate pod %s %s=true", p.Namespace, p.Name(), safeToEvict))
 	}
-	if p.Owner.Listed == "" && o.SkipCustomControllers {
+	if !p.Owner.Replicated() && o.SkipCustomControllers {
 		all = append(all, fixed(finding(ReasonNotReplicated, "its controller, %s, is not a built-in one", p.Owner),
 			"annotate its pods with %s=true, or set --skip-nodes-with-custom-controller-pods=false", safeToEvict))
 	}

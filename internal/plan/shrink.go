@@ -131,8 +131,16 @@ func (s *shrinkage) examine(n *node, v *NodeVerdict) *candidate {
 	if hold != nil {
 		reasons = append(reasons, *hold)
 	}
+	if n.state == NodeUnready && !slices.ContainsFunc(reasons, leadsAnyway) {
+		reasons = slices.Insert(reasons, 0, notReadyAnd(n, reasons[0]))
+	}
 	v.Finding, v.Also = reasons[0], reasons[1:]
 	return nil
+}
+
+// leadsAnyway reports whether a reason already tells of nodes that are down.
+func leadsAnyway(f cluster.Finding) bool {
+	return f.Reason == ReasonUnreadyKept || f.Reason == ReasonClusterUnhealthy
 }
 
 // calledOff says why a removal of which a single plan sees only the taint would not be carried through.
@@ -193,9 +201,7 @@ func (c *candidate) free() bool { return c.hold == nil || c.hold == c.jam }
 func (c *candidate) idleCost() float64 { return c.verdict.Price.Hourly * (1 - c.usage.ratio) }
 
 func (c *candidate) keep(why cluster.Finding) {
-	if c.verdict.Finding = why; c.hold != nil {
-		c.verdict.Also = []cluster.Finding{*c.hold}
-	}
+	c.verdict.Finding, c.verdict.Also = why, appendFound(nil, c.hold)
 }
 
 func (s *shrinkage) removal(v *candidate) Removal {

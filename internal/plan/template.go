@@ -3,13 +3,11 @@ package plan
 import (
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/fit"
@@ -34,14 +32,6 @@ type shape struct {
 
 	// complete says that the labels are those of nodes that have had time to get all of theirs.
 	complete bool
-}
-
-// promisedLabels are the labels that the next node will have once it has started.
-func (s *shape) promisedLabels() labels.Set {
-	if s.complete {
-		return s.Labels
-	}
-	return labels.Merge(driverLabels(s.Labels), s.Labels)
 }
 
 // samples is how many of a group's newest nodes are compared, so that what is true of one alone is left out.
@@ -106,79 +96,6 @@ func (c *census) remembered(g *group) *shape {
 		return c.shapeOf(g.Template)
 	}
 	return nil
-}
-
-// commonArchitecture is the one that all nodes share or, failing that, all workers, and else amd64.
-func (c *census) commonArchitecture() string {
-	if c.architecture != "" {
-		return c.architecture
-	}
-	all, workers := sets.New[string](), sets.New[string]()
-	for _, n := range c.Snapshot.Nodes {
-		if arch := n.Labels[corev1.LabelArchStable]; arch != "" {
-			all.Insert(arch)
-			if !n.ControlPlane() {
-				workers.Insert(arch)
-			}
-		}
-	}
-	c.architecture = "amd64"
-	for _, found := range []sets.Set[string]{all, workers} {
-		if len(found) == 1 {
-			c.architecture, _ = found.PopAny()
-		}
-	}
-	return c.architecture
-}
-
-// addDefinedLabels gives a shape the labels of the group's definition, which may be newer than its nodes. It leaves out
-// those that nodes are known not to get. The newest node that has had time for its labels, unless nil, shows that of
-// any label if it was made in our time, and always of the topology labels, which no definition can set. In case the
-// cause was a passing one, the lesson fades as a failure does.
-func (c *census) addDefinedLabels(s *shape, g *group, newest *node) {
-	if g.Template == nil {
-		return
-	}
-	var known []string
-	if was := g.memory.Learned; was != nil && len(was.Missing) > 0 && c.before(notAfter(was.MissedAt, c.Now).Add(c.Options.Health.BackoffReset)) {
-		known, s.MissedAt = was.Missing, was.MissedAt
-	}
-	s.Labels, s.Missing = labels.Merge(nil, s.Labels), nil
-	for key, value := range g.Template.Labels {
-		switch {
-		case key == corev1.LabelHostname || s.Labels.Has(key):
-		case newest != nil && newest.Labels.Has(key):
-			s.Labels[key] = newest.Labels[key]
-		case newest != nil && (strings.HasPrefix(key, "topology.kubernetes.io/") || newest.Created.After(c.Memory.since)):
-			s.Missing, s.MissedAt = append(s.Missing, key), c.Now.Truncate(10*time.Minute)
-		case slices.Contains(known, key):
-			s.Missing = append(s.Missing, key)
-		default:
-			s.Labels[key] = value
-		}
-	}
-	slices.Sort(s.Missing)
-}
-
-// driverLabels are the labels that common storage drivers, and kubelets of old, copy from a node's zone or region
-// after it boots. A volume's node affinity asks for them, and no group's definition has them.
-func driverLabels(defined labels.Set) labels.Set {
-	copied := labels.Set{}
-	for from, keys := range map[string][]string{
-		corev1.LabelTopologyZone: {
-			corev1.LabelFailureDomainBetaZone, "topology.ebs.csi.aws.com/zone", "topology.gke.io/zone",
-			"topology.disk.csi.azure.com/zone", "topology.cinder.csi.openstack.org/zone", "topology.csi.vmware.com/k8s-zone",
-		},
-		corev1.LabelTopologyRegion:     {corev1.LabelFailureDomainBetaRegion, "csi.hetzner.cloud/location", "topology.csi.vmware.com/k8s-region"},
-		corev1.LabelInstanceTypeStable: {corev1.LabelInstanceType},
-	} {
-		for _, key := range keys {
-			if defined.Has(from) {
-				copied[key] = defined[from]
-			}
-		}
-	}
-	return copied
 }
 
 // teaches reports whether a node shows what the next one will be like.
@@ -304,7 +221,7 @@ func (c *census) template(g *group, s *shape, settled []*node) *cluster.Node {
 	}
 	for _, d := range c.Snapshot.DaemonSets {
 		if fit.RunsOn(d, t) && !c.expendable(d.Class) {
-			add(d.Class)
+			add(c.daemonFor(d, g, t))
 		}
 	}
 	// Only a real node can show the daemons of other controllers, and those whose DaemonSets we cannot see.
@@ -323,33 +240,4 @@ func (c *census) template(g *group, s *shape, settled []*node) *cluster.Node {
 		}
 	}
 	return t
-}
-
-// commonDaemons returns the daemons that every ready node runs. A dump without DaemonSets shows no more of what an
-// empty group's nodes will run, since a daemon pod does not carry its DaemonSet's node affinity.
-func (c *census) commonDaemons() (common []*cluster.Class) {
-	first := true
-	for _, n := range c.Snapshot.Nodes {
-		if n.Unready != "" || n.ControlPlane() {
-			continue
-		}
-		for _, p := range n.Pods {
-			if first && p.Daemon && !p.Terminating() {
-				common = append(common, p.Class)
-			}
-		}
-		first, common = false, slices.DeleteFunc(common, func(class *cluster.Class) bool {
-			return !slices.ContainsFunc(n.Pods, func(p *cluster.Pod) bool { return p.Daemon && p.Owner == class.Owner })
-		})
-	}
-	return common
-}
-
-// standIn is a pod that does not exist yet.
-func standIn(class *cluster.Class) *cluster.Pod {
-	return &cluster.Pod{Class: class, Key: class.Namespace + "/" + class.Owner.Name, Holds: &class.Requests}
-}
-
-func (c *census) expendable(class *cluster.Class) bool {
-	return int(class.Priority) < c.Options.ExpendableBelow
 }

@@ -79,3 +79,23 @@ func TestWithoutDaemonSetsAnEmptyGroupGetsTheDaemonsOfEveryNode(t *testing.T) {
 	in.Snapshot.Access[cluster.DaemonSets] = cluster.Absent
 	wantBought(t, plan.Make(in), bought{"empty": 4})
 }
+
+func TestADaemonIsSizedAsOnTheGroupsOwnNodes(t *testing.T) {
+	for _, size := range []int{1, 0} {
+		w := newWorld(t)
+		w.group("std", "4", "16Gi", size)
+		w.group("small", "2", "8Gi", 1).Max = 1
+		w.group("large", "64", "256Gi", 1).Max = 1
+		agent := ct.DaemonSet("shop/agent", "100m", "1Gi")
+		grown := ct.DaemonPod(agent, "large-1")
+		grown.Spec.Containers[0].Resources.Requests = ct.Resources("2", "1Gi")
+		w.objects = append(w.objects, agent, grown, ct.DaemonPod(agent, "small-1"))
+		w.app("base", "62", "1Gi", on("large-1"))
+		if size > 0 {
+			w.objects = append(w.objects, ct.DaemonPod(agent, "std-1"))
+			w.app("api", "3", "1Gi", on("std-1"))
+		}
+		w.app("web", "3", "1Gi", pending(1))
+		wantBought(t, w.plan(), bought{"std": 1})
+	}
+}

@@ -1,7 +1,10 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -13,10 +16,16 @@ type usage struct {
 	ratio     float64
 	threshold float64
 	flag      string
-	of        string // the resource, with figures
+
+	label      string
+	unit       corev1.ResourceName
+	used, size int64
 }
 
-// usage measures a node as cluster-autoscaler does.
+// usage measures a node by the resource that is furthest above its threshold, or else by the fullest.
+//
+// As in cluster-autoscaler, only its accelerators count if a node has a GPU label, a well-known make of GPU, or GPUs
+// from a DRA driver. Any other node is measured by CPU, memory, and every device and extended resource that it has.
 func (in *inspector) usage(n *node, devices map[devicePool]int) usage {
 	o := &in.Options.Shrink
 	var own cluster.GroupOptions
@@ -33,27 +42,59 @@ func (in *inspector) usage(n *node, devices map[devicePool]int) usage {
 			requested = requested.Plus(*p.Holds, -1)
 		}
 	}
-	u := usage{threshold: override(own.Threshold, o.Threshold), flag: "--scale-down-utilization-threshold"}
-	if n.GPUType != "" {
-		u.threshold, u.flag = override(own.GPUThreshold, o.GPUThreshold), "--scale-down-gpu-utilization-threshold"
+	general := usage{threshold: override(own.Threshold, o.Threshold), flag: "--scale-down-utilization-threshold"}
+	gpu := usage{threshold: override(own.GPUThreshold, o.GPUThreshold), flag: "--scale-down-gpu-utilization-threshold"}
+	var accelerators, others []usage
+	measure := func(name, label string, used, size int64) {
+		if cluster.IsAccelerator(name) {
+			accelerators = append(accelerators, gpu.measuring(label, "", used, size))
+		} else {
+			others = append(others, general.measuring(label, "", used, size))
+		}
+	}
+	for _, s := range n.Allocatable.Scalars {
+		if cluster.IsExtended(s.Name) {
+			measure(string(s.Name), resourceLabel(s.Name), requested.Get(s.Name), room.Get(s.Name))
+		}
+	}
+	isGPUNode := n.GPUType != "" || n.Allocatable.GPUs() > 0
+	for _, pool := range poolsOf(n.Node) {
+		measure(pool.driver, pool.driver+" devices", int64(devices[pool.devicePool]), pool.size)
+		isGPUNode = isGPUNode || cluster.IsAccelerator(pool.driver)
 	}
 	switch {
-	case len(n.Slices) > 0:
-		u.ratio, u.of = fullestPool(n.Node, devices)
-	case n.GPUType != "":
-		u.ratio, u.of = share(requested.GPUs(), room.GPUs()), fmt.Sprintf("GPUs (%d of %d)", requested.GPUs(), room.GPUs())
-	default:
-		name := corev1.ResourceCPU
-		if share(requested.Memory, room.Memory) > share(requested.CPU, room.CPU) {
-			name = corev1.ResourceMemory
-		}
-		u.ratio = share(requested.Get(name), room.Get(name))
-		u.of = fmt.Sprintf("%s (%s of %s)", name, cluster.Amount(name, requested.Get(name)), cluster.Amount(name, room.Get(name)))
+	case isGPUNode && len(accelerators) > 0:
+		return fullest(accelerators)
+	case isGPUNode && len(others) == 0: // it has yet to advertise them, or has lost them
+		return gpu.measuring("GPUs", "", requested.GPUs(), 0)
 	}
+	cpu := general.measuring(string(corev1.ResourceCPU), corev1.ResourceCPU, requested.CPU, room.CPU)
+	memory := general.measuring(string(corev1.ResourceMemory), corev1.ResourceMemory, requested.Memory, room.Memory)
+	return fullest(slices.Concat([]usage{cpu, memory}, others, accelerators))
+}
+
+// measuring returns u with the figures of one resource. The unit is empty for what is counted in whole numbers.
+func (u usage) measuring(label string, unit corev1.ResourceName, used, size int64) usage {
+	u.ratio, u.label, u.unit, u.used, u.size = share(used, size), label, unit, used, size
 	return u
 }
 
-func (u usage) String() string { return fmt.Sprintf("%.0f%% of its %s", 100*u.ratio, u.of) }
+func resourceLabel(name corev1.ResourceName) string {
+	if strings.HasSuffix(string(name), "/gpu") {
+		return "GPUs"
+	}
+	return string(name)
+}
+
+func fullest(all []usage) usage {
+	return slices.MinFunc(all, func(a, b usage) int {
+		return cmp.Or(trueFirst(a.ratio > a.threshold, b.ratio > b.threshold), cmp.Compare(b.ratio, a.ratio))
+	})
+}
+
+func (u usage) String() string {
+	return fmt.Sprintf("%.0f%% of its %s (%s of %s)", 100*u.ratio, u.label, cluster.Amount(u.unit, u.used), cluster.Amount(u.unit, u.size))
+}
 
 func share(part, whole int64) float64 {
 	if whole <= 0 {
@@ -80,16 +121,21 @@ func devicesInUse(s *cluster.Snapshot) map[devicePool]int {
 	return used
 }
 
-func fullestPool(n *cluster.Node, used map[devicePool]int) (ratio float64, of string) {
-	size := map[devicePool]int{}
-	for _, s := range n.Slices {
-		size[devicePool{s.Spec.Driver, s.Spec.Pool.Name}] += len(s.Spec.Devices)
-	}
+type sizedPool struct {
+	devicePool
+	size int64
+}
+
+// poolsOf lists the pools of a node's own devices.
+func poolsOf(n *cluster.Node) (pools []sizedPool) {
 	for _, s := range n.Slices {
 		pool := devicePool{s.Spec.Driver, s.Spec.Pool.Name}
-		if r := share(int64(used[pool]), int64(size[pool])); of == "" || r > ratio {
-			ratio, of = r, fmt.Sprintf("%s devices (%d of %d)", pool.driver, used[pool], size[pool])
+		i := slices.IndexFunc(pools, func(p sizedPool) bool { return p.devicePool == pool })
+		if i < 0 {
+			i = len(pools)
+			pools = append(pools, sizedPool{devicePool: pool})
 		}
+		pools[i].size += int64(len(s.Spec.Devices))
 	}
-	return ratio, of
+	return pools
 }

@@ -85,6 +85,8 @@ func protected(message, fix string) *cluster.Finding {
 // waives the evictor's own rules, and not what another annotation forbids.
 func (e evictor) Protection(p *cluster.Pod) *cluster.Finding {
 	const unannotate = "remove the annotation"
+	_, undisruptable := p.Undisruptable(e.judge.Now)
+	node := e.judge.Snapshot.Node(p.Node)
 	switch {
 	case p.Mirror || p.Marks.Has(cluster.Static):
 		return protected("it is a static pod", "")
@@ -95,8 +97,10 @@ func (e evictor) Protection(p *cluster.Pod) *cluster.Finding {
 	case p.Finished():
 	case p.SafeToEvict == cluster.EvictForbidden || p.SafeToEvict == cluster.EvictOnCompletion:
 		return protected("it is annotated cluster-autoscaler.kubernetes.io/safe-to-evict="+string(p.SafeToEvict), unannotate)
-	case p.Marks.Has(cluster.DoNotDisrupt):
-		return protected("it is annotated karpenter.sh/do-not-disrupt", unannotate)
+	case undisruptable:
+		return protected("it is annotated "+cluster.DoNotDisruptAnnotation, unannotate)
+	case node != nil && node.DoNotDisrupt:
+		return protected("its node is annotated "+cluster.DoNotDisruptAnnotation, unannotate)
 	}
 	if p.Marks.Has(cluster.Evictable) {
 		return nil
