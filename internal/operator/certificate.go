@@ -79,7 +79,11 @@ func (o *operator) useRotator(ctx context.Context, mgr manager.Manager, scratch 
 	key := client.ObjectKey{Namespace: o.Home, Name: certificateSecret}
 	// The rotator fills the Secret, but does not make it.
 	makeSecret := func(ctx context.Context) error {
-		return client.IgnoreAlreadyExists(o.client.Create(ctx, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}}))
+		secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}}
+		if err := o.tieToInstallation(ctx, secret); err != nil {
+			return err
+		}
+		return client.IgnoreAlreadyExists(o.client.Create(ctx, secret))
 	}
 	if err := makeSecret(ctx); err != nil {
 		return err

@@ -18,6 +18,8 @@ type Config struct {
 
 	// Pod is the operator's own.
 	Pod string
+	// Owner, if set, is a ClusterRole whose deletion takes with it the webhooks and the Secret that the operator makes.
+	Owner string
 
 	Name, Image, Provider, ExtraArg string
 	Verbosity                       int
@@ -51,6 +53,7 @@ func (c *Config) ReadEnvironment(getenv func(string) string) error {
 		return b
 	}
 	c.Version, c.Pod = getenv("RELEASE_VERSION"), getenv("POD_NAME")
+	c.Owner = getenv("OWNER_CLUSTER_ROLE")
 	c.Watched, c.Namespace = text("WATCH_NAMESPACE", api.DefaultNamespace), text("CLUSTER_AUTOSCALER_NAMESPACE", api.DefaultNamespace)
 	c.DeschedulerNamespace, c.Home = text("DESCHEDULER_NAMESPACE", api.DeschedulerNamespace), text("POD_NAMESPACE", c.Watched)
 	c.Name, c.Image = text("CLUSTER_AUTOSCALER_NAME", api.DefaultName), getenv("CLUSTER_AUTOSCALER_IMAGE")

@@ -3,12 +3,15 @@ package operator
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"net/http"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/retry"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -95,10 +98,25 @@ func (o *operator) register(ctx context.Context, authority []byte, inject bool) 
 				bundle = c.Webhooks[0].ClientConfig.CABundle
 			}
 			c.Webhooks = []admissionv1.ValidatingWebhook{o.webhook(api.ClusterAutoscalers, "v1", bundle), o.webhook(api.MachineAutoscalers, "v1beta1", bundle)}
-			return nil
+			if c.UID != "" { // one that is there may be OpenShift's, and must outlast us
+				return nil
+			}
+			return o.tieToInstallation(ctx, c)
 		})
 		return err
 	})
+}
+
+// tieToInstallation has the garbage collector delete a new object when the operator is uninstalled.
+func (o *operator) tieToInstallation(ctx context.Context, object client.Object) error {
+	if o.Owner == "" {
+		return nil
+	}
+	var role rbacv1.ClusterRole
+	if err := o.client.Get(ctx, client.ObjectKey{Name: o.Owner}, &role); err != nil {
+		return fmt.Errorf("reading OWNER_CLUSTER_ROLE: %w", err)
+	}
+	return controllerutil.SetOwnerReference(&role, object, o.client.Scheme())
 }
 
 func (c *Config) webhook(kind api.Kind, version string, authority []byte) admissionv1.ValidatingWebhook {

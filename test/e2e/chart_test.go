@@ -213,3 +213,25 @@ func TestTheManifestForHetznerK3sTakesOverAndScales(t *testing.T) {
 	c.WaitNodes(0)
 	same(t, "servers made and deleted", []int{cloud.Count("POST /servers"), cloud.Count("DELETE")}, []int{1, 1})
 }
+
+func TestUninstallingTheOperatorLeavesNoWebhookOrKey(t *testing.T) {
+	t.Parallel()
+	c := rig.NewOwn(t, rig.Options{Controllers: []string{"garbagecollector"}})
+	installOperator(t, c, "default").start()
+	left := func() string {
+		return tool(t, c, "kubectl", "", "--namespace="+operatorHome, "get", "--ignore-not-found", "--output=name",
+			"secret/bellows-operator-cert", "validatingwebhookconfiguration/autoscaling.openshift.io")
+	}
+	same(t, "objects before", len(strings.Fields(left())), 2)
+	tool(t, c, "helm", "", "uninstall", "b", "--namespace="+operatorHome)
+	c.Eventually("both to go", func() error { return rig.Equal(left(), "") })
+}
+
+func TestAnUpgradeKeepsADeschedulersDeploymentAndItsSelector(t *testing.T) {
+	t.Parallel()
+	c := rig.New(t)
+	const values = "image.repository=registry.example/bellows,podLabels.team=x,cmdOptions.dry-run=true,replicas=0"
+	helmInstall(t, c, "descheduler", "--set", values, "--set", "kind=Deployment,deployment.selector.team=x")
+	tool(t, c, "helm", "", "upgrade", "descheduler", "charts/bellows", "--reset-values", "--set", values)
+	same(t, "the selector", deployed(t, c, "default", "descheduler").Spec.Selector.MatchLabels, map[string]string{"team": "x"})
+}

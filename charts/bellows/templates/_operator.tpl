@@ -5,6 +5,7 @@
 {{- $env := dict "WATCH_NAMESPACE" $watched "CLUSTER_AUTOSCALER_NAMESPACE" $watched "LEADER_ELECTION_NAMESPACE" $watched
       "DESCHEDULER_NAMESPACE" ($v.operator.deschedulerNamespace | default "openshift-kube-descheduler-operator")
       "CLUSTER_AUTOSCALER_IMAGE" (include "bellows.image" .) }}
+{{- if $v.rbac.create }}{{ $_ := set $env "OWNER_CLUSTER_ROLE" (include "bellows.fullname" .) }}{{ end }}
 {{- with $v.cloudProvider }}{{ $_ := set $env "CLUSTER_AUTOSCALER_CLOUD_PROVIDER" . }}{{ end }}
 {{- include "bellows.textMap" (list $env $given) }}
 {{- end }}

@@ -118,7 +118,7 @@ Those of some values that are set, joined by commas. Takes (list values paths), 
         service.externalIPs service.loadBalancerIP service.loadBalancerSourceRanges service.ipFamilies service.ipFamilyPolicy
         serviceMonitor.path=/metrics serviceMonitor.relabelings serviceMonitor.metricRelabelings serviceMonitor.honorLabels` }}
 {{- else if .Cron }}
-  {{- $paths = append $paths (include "bellows.deploymentValues" .) }}
+  {{- $paths = append $paths (include "bellows.deploymentValues" . | replace "deschedulingInterval" "deschedulingInterval=5m") }}
   {{- $paths = append $paths "replicas=1 leaderElection.enabled deploymentAnnotations service.enabled podDisruptionBudget.enabled" }}
 {{- else if .Alone }}
   {{- $paths = append $paths (include "bellows.cronJobValues" .) }}
