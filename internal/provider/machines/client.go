@@ -11,7 +11,6 @@ import (
 	"strings"
 	"time"
 
-	authorizationv1 "k8s.io/api/authorization/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -113,21 +112,6 @@ func (c client) discover(ctx context.Context, api, version string, kinds ...stri
 	return collections, nil
 }
 
-// denied asks whether a call would be forbidden, which keeps refusals out of the audit log. Without an answer, the
-// call itself will tell.
-func (c client) denied(ctx context.Context, col collection, verb, subresource string) bool {
-	review := authorizationv1.SelfSubjectAccessReview{
-		TypeMeta: metav1.TypeMeta{APIVersion: "authorization.k8s.io/v1", Kind: "SelfSubjectAccessReview"},
-		Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &authorizationv1.ResourceAttributes{
-			Verb: verb, Group: col.api, Resource: col.plural, Subresource: subresource, Namespace: col.namespace}},
-	}
-	body, err := json.Marshal(review)
-	if err == nil {
-		err = doInto(ctx, withJSON(c.rest.Post().AbsPath("/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"), body), &review)
-	}
-	return err == nil && !review.Status.Allowed
-}
-
 func withJSON(r *rest.Request, body []byte) *rest.Request {
 	return r.SetHeader("Content-Type", "application/json").Body(body)
 }
@@ -178,23 +162,32 @@ func (c client) update(ctx context.Context, col collection, raw []byte, edit fun
 }
 
 // apiFailure types the error of a call. Only an update can be Unclear.
+//
+// An API server that is starting says Forbidden, Unauthorized and NotFound to sound requests, and that is no fault of a
+// group's. So those are Retry. A permission that is really missing shows in the Fleet, and so does a missing group.
 func apiFailure(err error, verb string, col collection) *cluster.Failure {
 	f := &cluster.Failure{Kind: cluster.Retry, Code: string(apierrors.ReasonForError(err)), Message: fmt.Sprintf("cannot %s %s: %v", verb, col, err)}
 	switch {
-	case apierrors.IsConflict(err), apierrors.IsTooManyRequests(err):
-	case apierrors.IsInvalid(err), apierrors.IsBadRequest(err), strings.Contains(err.Error(), "denied the request"):
+	case apierrors.IsConflict(err), apierrors.IsTooManyRequests(err), apierrors.IsNotFound(err):
+	case apierrors.IsInvalid(err), apierrors.IsBadRequest(err), refusedByAdmission(err):
 		f.Kind = cluster.Configuration
 	case apierrors.IsForbidden(err):
-		f.Kind, f.Fix = cluster.Denied, grant(col, verb)
+		f.Fix = grant(col, verb)
 	case apierrors.IsUnauthorized(err):
-		f.Kind, f.Fix = cluster.Denied, "renew the credentials for the management cluster"
-	case apierrors.IsNotFound(err):
-		f.Kind = cluster.Other
+		f.Fix = "renew the credentials for the management cluster"
 	case verb == "update":
 		f.Kind = cluster.Unclear
 	}
 	return f
 }
+
+// refusedByAdmission knows the words of webhooks and of admission policies.
+func refusedByAdmission(err error) bool {
+	return mentions(err.Error(), "deniedtherequest", "deniedrequest")
+}
+
+// unauthorized reports whether a call was forbidden for who made it.
+func unauthorized(err error) bool { return apierrors.IsForbidden(err) && !refusedByAdmission(err) }
 
 func grant(col collection, verbs string) string {
 	return fmt.Sprintf("add this rule to the autoscaler's role: {apiGroups: [%s], resources: [%s], verbs: [%s]}", col.api, col.plural, verbs)

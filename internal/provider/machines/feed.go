@@ -14,7 +14,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
@@ -34,8 +33,7 @@ var errForbidden = errors.New("forbidden")
 // watch until it catches up.
 type feed struct {
 	collection
-	template bool   // it holds infrastructure templates
-	route    *route // how replicas may be set throughout the collection, if that is known
+	template bool // it holds infrastructure templates
 	entries  map[key]entry
 	seen     string           // the version up to which the watch has delivered everything; empty before the first list
 	fault    *cluster.Finding // why the last attempt to list or watch failed
@@ -101,7 +99,7 @@ func (p *Provider) follow(ctx context.Context, f *feed) {
 			}
 			p.change(func() bool { return f.setFault(fault) })
 		}
-		_ = sleep(ctx, wait.Jitter(pause, 0.2))
+		_ = sleep(ctx, pause)
 	}
 }
 
@@ -127,10 +125,6 @@ func (p *Provider) listAndWatch(ctx context.Context, f *feed, col collection) er
 	if p.client.denied(ctx, col, "list", "") || p.client.denied(ctx, col, "watch", "") {
 		return errForbidden
 	}
-	var via *route
-	if !f.template && f.kind != kindMachine {
-		via = p.client.route(ctx, col)
-	}
 	p.mu.Lock()
 	before := maps.Clone(f.entries)
 	p.mu.Unlock()
@@ -140,7 +134,7 @@ func (p *Provider) listAndWatch(ctx context.Context, f *feed, col collection) er
 	}
 	p.change(func() bool {
 		f.replace(entries, version, before)
-		f.fault, f.route = nil, via
+		f.fault = nil
 		for _, e := range entries {
 			p.followTemplate(ctx, e)
 		}

@@ -108,10 +108,7 @@ func (w *world) gather() []*group {
 }
 
 func (w *world) describe(g *group) {
-	p := &cluster.Group{
-		ID: g.String(), Owner: ownerOf(g.key, g.cluster), Target: g.target(), Instances: g.instances(),
-		NoGrow: g.noGrow(), NoShrink: g.noShrink(),
-	}
+	p := &cluster.Group{ID: g.String(), Owner: ownerOf(g.key, g.cluster), Target: g.size, Instances: g.instances()}
 	g.public = p
 	if p.Owner == openShiftOwner && !w.Remote {
 		w.fleet.Owner = openShiftOwner
@@ -123,6 +120,8 @@ func (w *world) describe(g *group) {
 	if g.kind == kindDeployment {
 		p.Fault = cmp.Or(p.Fault, w.whyUnread(g.api, kindSet, g.namespace))
 	}
+	g.stopGrowing(cmp.Or(g.writer, g.noGrow(), g.filledByHeld(p.Max)))
+	g.stopShrinking(g.noShrink())
 
 	tuning := &settings{scalable: g.scalable}
 	p.Options, p.Price = tuning.options(), tuning.price()

@@ -23,7 +23,11 @@ type group struct {
 	leaving map[string]struct{} // machines for which replicas has been lowered, and that the controller has yet to take
 	staying int                 // members that are neither being deleted nor leaving
 	rivals  []*machine          // staying machines that the controller ranks as high as one that we mark
-	public  *cluster.Group
+	held    []*machine          // see holders
+	size    int                 // the target: replicas, less the places in it that held machines fill
+
+	undoer *cluster.Finding // see Provider.undoer
+	public *cluster.Group
 }
 
 func (g *group) survey() {
@@ -52,6 +56,8 @@ func (g *group) survey() {
 		}
 	}
 	g.staying = present - len(g.leaving)
+	g.held = g.holders()
+	g.size = min(g.target(), max(g.staying, g.target()-len(g.held)))
 	// A working machine is the worse one to lose, so it is the one that a finding names.
 	slices.SortStableFunc(g.rivals, func(a, b *machine) int { return cmp.Compare(rank(a.dead), rank(b.dead)) })
 }
@@ -75,7 +81,7 @@ func (g *group) going(m *machine) bool {
 // halted says why the group's controller would not act on a resize.
 func (g *group) halted() *cluster.Finding {
 	for _, s := range append([]*scalable{g.scalable}, g.sets...) {
-		if s.paused != nil && (s == g.scalable || s.active) {
+		if s.paused != nil && (s == g.scalable || s.active()) {
 			return finding(ReasonGroupPaused, s.paused.fix, "%s is paused by %s", s.key, s.paused.by)
 		}
 	}
@@ -95,19 +101,35 @@ func (g *group) newest() *scalable {
 		return g.scalable
 	}
 	return slices.MaxFunc(g.sets, func(a, b *scalable) int {
-		return cmp.Or(cmp.Compare(a.revision, b.revision), cmp.Compare(rank(a.active), rank(b.active)))
+		return cmp.Or(cmp.Compare(a.revision, b.revision), cmp.Compare(rank(a.active()), rank(b.active())))
 	})
 }
 
 func (g *group) rollout() *cluster.Finding {
 	newest := g.newest()
 	for _, s := range g.sets {
-		if s != newest && s.active {
+		if s != newest && !g.emptied(s) {
 			return finding(ReasonRollout, "wait for the rollout to end",
 				"%s is in a rollout from MachineSet %s to %s, so lowering replicas could shrink either", g.key, s.name, newest.name)
 		}
 	}
 	return nil
+}
+
+// emptied reports whether all that a set has left are Machines that are being deleted. Those may be held for long, and
+// have no say in which Machine goes next.
+func (g *group) emptied(s *scalable) bool {
+	deleting := 0
+	for _, m := range g.machines {
+		if m.owner.key != s.key {
+			continue
+		}
+		if m.instance.State != cluster.Deleting {
+			return false
+		}
+		deleting++
+	}
+	return s.target() == 0 && s.observed <= deleting
 }
 
 // noGrow says why the group's controller would make no Machine.
@@ -119,16 +141,16 @@ func (g *group) noGrow() *cluster.Finding {
 	return nil
 }
 
-// noShrink says why lowering replicas could take a machine other than the marked one, whichever that is.
+// noShrink says why lowering replicas could be undone, or take a machine other than the marked one, whichever that is.
 func (g *group) noShrink() *cluster.Finding {
 	if len(g.bare) > 0 && len(g.machines) == 0 {
 		return g.unnamed()
 	}
-	return cmp.Or(g.ignoresMarks(), g.rollout(), g.unsettled())
+	return cmp.Or(g.writer, g.ignoresMarks(), g.rollout(), g.unsettled())
 }
 
 func (g *group) unsettled() *cluster.Finding {
-	if g.staying != g.target() {
+	if g.staying != g.size {
 		return finding(ReasonReplicasUnsettled, "wait for its controller, or see what holds it up: "+g.kubectl("describe"),
 			"%s has replicas %d but a machine count of %d, so lowering replicas may not remove the chosen one", g.key, g.target(), g.staying)
 	}
@@ -157,9 +179,16 @@ func (g *group) keep(m *machine, batch []*machine) *cluster.Finding {
 	return nil
 }
 
+// awaited says what a machine that is leaving waits for.
+func (g *group) awaited(m *machine) *cluster.Finding {
+	return finding(ReasonAwaitingController, "check that the machine controllers are running",
+		"Machine %s is marked and replicas is lowered, but the controller of %s has not begun to delete it",
+		m.instance.ID, g.key)
+}
+
 func (g *group) instances() []cluster.Instance {
 	instances := make([]cluster.Instance, 0, len(g.machines)+len(g.bare))
-	noShrink, owner := g.noShrink(), ownerOf(g.key, g.cluster)
+	owner := ownerOf(g.key, g.cluster)
 	for _, m := range g.machines {
 		in := m.instance
 		in.Owner = owner
@@ -168,12 +197,7 @@ func (g *group) instances() []cluster.Instance {
 			in.Keep = nil
 		case g.going(m):
 			in.State, in.Failure, in.Keep = cluster.Deleting, nil, nil
-			in.Held = finding(ReasonAwaitingController, "check that the machine controllers are running",
-				"Machine %s is marked and replicas is lowered, but the controller of %s has not begun to delete it", in.ID, g.key)
-		case in.State != cluster.Running, g.kind == kindPool:
-			// A machine that has no node is removed without a drain, and that must wait too: in a rollout it may be
-			// the surge Machine, which replicas does not count.
-			in.Keep = cmp.Or(noShrink, g.keep(m, nil))
+			in.Held = g.awaited(m)
 		default:
 			in.Keep = g.keep(m, nil)
 		}

@@ -26,9 +26,9 @@ func fail(kind cluster.FailureKind, format string, args ...any) *cluster.Failure
 func refuse(f *cluster.Finding) *cluster.Failure {
 	kind := cluster.Other
 	switch f.Reason {
-	case ReasonReplicasUnsettled:
+	case ReasonReplicasUnsettled, ReasonDeletionHeld, ReasonAwaitingController, ReasonWriteForbidden:
 		kind = cluster.Retry
-	case ReasonBadAnnotation:
+	case ReasonBadAnnotation, ReasonScalingUpBlocked:
 		kind = cluster.Configuration
 	}
 	return &cluster.Failure{Kind: kind, Code: string(f.Reason), Message: f.Message, Fix: f.Fix}
@@ -57,6 +57,11 @@ func (p *Provider) cached(id string) (reading, *cluster.Failure) {
 func (p *Provider) collectionOf(k key, kind string) collection {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	return p.servedAt(k, kind)
+}
+
+// servedAt is collectionOf for a caller that holds p.mu.
+func (p *Provider) servedAt(k key, kind string) collection {
 	k.kind = kind
 	if f := p.feedOf(k); f != nil {
 		return f.in(k.namespace)
@@ -117,10 +122,14 @@ func (p *Provider) live(ctx context.Context, id string) (reading, *cluster.Failu
 		}
 	}
 	w.build()
-	if w.groups[id] == nil {
+	g := w.groups[id]
+	if g == nil {
 		return reading{}, fail(cluster.Other, "%s is no longer a group", id)
 	}
-	return reading{w.groups[id], top}, nil
+	g.undoer = known.undoer
+	g.stopGrowing(g.undoer)
+	g.stopShrinking(g.undoer)
+	return reading{g, top}, nil
 }
 
 // addOriginals adds the cached objects of the Machine API, which say who is in charge of their namesakes.

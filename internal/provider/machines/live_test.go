@@ -49,6 +49,10 @@ func (c *cloud) create(o obj) obj {
 
 func (s *still) edit(o obj, change func(obj) obj) { s.Update(o.Unstructured, func() { change(o) }) }
 
+func (s *still) refresh(o obj) {
+	s.must(s.Client.Get(s.t.Context(), ctrlclient.ObjectKeyFromObject(o), o.Unstructured))
+}
+
 func (s *still) scaleTo(n int) {
 	s.edit(s.set, func(o obj) obj { return o.with("spec.replicas", fmt.Sprint(n)) })
 }
@@ -261,7 +265,8 @@ func TestRolloutGrowsButWritesNoRemoval(t *testing.T) {
 }
 
 func TestEachRoleResizesInOneRequest(t *testing.T) {
-	read := rig.Allow(MachineAPIGroup, []string{"list", "watch"}, "machines", "machinesets")
+	read := slices.Concat(rig.Allow(MachineAPIGroup, []string{"list", "watch"}, "machines", "machinesets"),
+		rig.Allow(MachineAPIGroup, []string{"update"}, "machines"))
 	for _, write := range [][2]string{{"patch", "machinesets/scale"}, {"update", "machinesets/scale"}, {"update", "machinesets"}} {
 		t.Run(write[0]+" "+write[1], func(t *testing.T) {
 			c := newCloud(t, rig.MachineAPI, rig.MachineSet, slices.Concat(read, rig.Allow(MachineAPIGroup, write[:1], write[1])))

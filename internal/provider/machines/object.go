@@ -73,6 +73,7 @@ type metadata struct {
 	DeletionTimestamp   *time.Time
 	Labels, Annotations map[string]string
 	Finalizers          []string
+	ManagedFields       []fieldsEntry
 	OwnerReferences     []struct {
 		Kind, Name string
 		UID        types.UID

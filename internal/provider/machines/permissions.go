@@ -78,7 +78,7 @@ func (p *Provider) Missing(ctx context.Context) []rbac.Permission {
 	for _, col := range written {
 		if col.kind == kindMachine {
 			check(col, rbac.MarkMachines(col.api))
-		} else if p.client.route(ctx, col) == nil {
+		} else if open, _ := p.client.openRoutes(ctx, col); len(open) == 0 {
 			need := rbac.ResizeGroups(col.api, col.plural)
 			need.Namespace = col.namespace
 			missing = append(missing, need)

@@ -33,6 +33,13 @@ type Provider struct {
 	feeds  []*feed
 	doubts map[key]doubt
 	world  *world // nil when out of date
+	// routes holds how the objects of a namespace may be written. An empty list means not at all, and none that we do
+	// not know.
+	routes       map[collection][]route
+	histories    map[key]*history
+	leavingSince map[key]time.Time // by Machine
+	timer        *time.Timer       // it fires at alarm, when the world goes out of date with no event
+	alarm        time.Time
 }
 
 var (
@@ -47,7 +54,11 @@ func New(ctx context.Context, config *rest.Config, c Config) (*Provider, error) 
 	if err != nil {
 		return nil, err
 	}
-	p := &Provider{scope: s, markDelay: 500 * time.Millisecond, done: ctx.Done(), news: make(chan struct{}, 1), doubts: map[key]doubt{}}
+	p := &Provider{
+		scope: s, markDelay: 500 * time.Millisecond, done: ctx.Done(), news: make(chan struct{}, 1),
+		doubts: map[key]doubt{}, routes: map[collection][]route{}, histories: map[key]*history{}, timer: time.NewTimer(0),
+	}
+	p.timer.Stop()
 	if p.client, err = newClient(config); err != nil {
 		return nil, fmt.Errorf("connecting to the management cluster: %w", err)
 	}
@@ -74,6 +85,8 @@ func New(ctx context.Context, config *rest.Config, c Config) (*Provider, error) 
 		}
 	}
 	p.await(ctx, templateWait, settled(true))
+	p.reviewGroups(ctx)
+	go p.tend(ctx)
 	return p, nil
 }
 
@@ -187,6 +200,7 @@ func (p *Provider) current() *world {
 		}
 	}
 	w.build()
+	p.restrain(w)
 	p.world = w
 	return w
 }

@@ -21,19 +21,21 @@ const (
 
 // Why a group is left alone, or a machine cannot go.
 const (
-	ReasonBadAnnotation           cluster.Reason = "BadAnnotation"
-	ReasonGroupPaused             cluster.Reason = "GroupPaused"
-	ReasonGroupDeleting           cluster.Reason = "GroupDeleting"
-	ReasonNoReplicas              cluster.Reason = "NoReplicas"
-	ReasonRollout                 cluster.Reason = "Rollout"
-	ReasonReplicasUnsettled       cluster.Reason = "ReplicasUnsettled"
-	ReasonPoolWithoutMachines     cluster.Reason = "PoolWithoutMachines"
-	ReasonPoolIgnoresMarks        cluster.Reason = "PoolIgnoresMarks"
-	ReasonOtherMachineMarked      cluster.Reason = "OtherMachineMarked"
-	ReasonOtherMachineErrored     cluster.Reason = "OtherMachineErrored"
-	ReasonMachinePaused           cluster.Reason = "MachinePaused"
-	ReasonMachineNotAuthoritative cluster.Reason = "MachineNotAuthoritative"
-	ReasonScalingUpBlocked        cluster.Reason = "ScalingUpBlocked"
+	ReasonBadAnnotation            cluster.Reason = "BadAnnotation"
+	ReasonGroupPaused              cluster.Reason = "GroupPaused"
+	ReasonGroupDeleting            cluster.Reason = "GroupDeleting"
+	ReasonNoReplicas               cluster.Reason = "NoReplicas"
+	ReasonRollout                  cluster.Reason = "Rollout"
+	ReasonReplicasUnsettled        cluster.Reason = "ReplicasUnsettled"
+	ReasonPoolWithoutMachines      cluster.Reason = "PoolWithoutMachines"
+	ReasonPoolIgnoresMarks         cluster.Reason = "PoolIgnoresMarks"
+	ReasonOtherMachineMarked       cluster.Reason = "OtherMachineMarked"
+	ReasonOtherMachineErrored      cluster.Reason = "OtherMachineErrored"
+	ReasonMachinePaused            cluster.Reason = "MachinePaused"
+	ReasonMachineNotAuthoritative  cluster.Reason = "MachineNotAuthoritative"
+	ReasonWriteForbidden           cluster.Reason = "WriteForbidden"
+	ReasonReplicasManagedElsewhere cluster.Reason = "ReplicasManagedElsewhere"
+	ReasonScalingUpBlocked         cluster.Reason = "ScalingUpBlocked"
 )
 
 // What a deletion waits for.

@@ -12,6 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
@@ -77,7 +78,7 @@ func (p *Provider) markAndLower(ctx context.Context, r reading, victims []*machi
 		if unmarked || r.generation != generation || len(r.staleMarks(victims)) > 0 {
 			return fail(cluster.Retry, "someone else is resizing %s or changing its deletion marks", id)
 		}
-		if failure = p.write(ctx, r, r.target()-len(victims)); !isConflict(failure) {
+		if failure = p.write(ctx, r, r.size-len(victims)); !isConflict(failure) {
 			break
 		}
 	}
@@ -192,10 +193,14 @@ func (p *Provider) setMarks(ctx context.Context, machines []*machine, generation
 	tasks.SetLimit(parallelMarks)
 	for _, m := range machines {
 		tasks.Go(func() error {
-			return ignoreNotFound(retry.RetryOnConflict(retry.DefaultRetry, func() error { return p.setMark(ctx, col, m.name, generation) }))
+			mark := func() error { return p.setMark(ctx, col, m.name, generation) }
+			return ignoreNotFound(retry.RetryOnConflict(wait.Backoff{Steps: attempts, Duration: 10 * time.Millisecond}, mark))
 		})
 	}
 	if err := tasks.Wait(); err != nil {
+		if unauthorized(err) {
+			p.review(ctx, col)
+		}
 		failure := apiFailure(err, "update", col)
 		if failure.Kind == cluster.Unclear {
 			failure.Kind = cluster.Retry // replicas is untouched

@@ -1,6 +1,7 @@
 package machines
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -10,8 +11,8 @@ import (
 // departureWait is how long a purchase or removal waits for the controller to take machines that were removed before it.
 const departureWait = 3 * time.Second
 
-// Resize raises replicas in one request, unless the cache is behind. It lowers them only as far as the number of
-// machines that exist.
+// Resize raises replicas in one request, unless the cache is behind or a Machine is being deleted. It lowers them only
+// as far as the number of machines that exist.
 func (p *Provider) Resize(ctx context.Context, id string, from, to int) error {
 	if to < from {
 		return result(p.withdraw(ctx, id, from, to))
@@ -24,23 +25,35 @@ func (p *Provider) raise(ctx context.Context, id string, from, to int) *cluster.
 	if failure := p.awaitDepartures(ctx, id); failure != nil {
 		return failure
 	}
+	p.awaitQuickDeletions(ctx, id)
 	r, failure := p.cached(id)
 	if failure != nil {
 		return failure
 	}
-	if r.target() != from || r.assumed() {
-		if _, failure = p.reread(ctx, r.key); failure != nil {
+	if r.size != from || r.assumed() {
+		_, failure = p.reread(ctx, r.key)
+		if failure != nil {
 			return failure
 		}
 	}
 	for range attempts {
-		if r, failure = p.cached(id); failure != nil {
+		r, failure = p.cached(id)
+		if failure == nil && len(r.held) > 0 {
+			r, failure = p.live(ctx, id)
+		}
+		if failure == nil {
+			failure = r.check(from, to)
+		}
+		if failure != nil || from == to {
 			return failure
 		}
-		if failure = r.check(from, to); failure != nil || from == to {
-			return failure
+		// At the maximum some of the machines may have to wait for the held ones. The Fleet then says so.
+		replicas := min(to+len(r.held), r.public.Max)
+		failure = p.write(ctx, r, replicas)
+		if failure == nil && len(r.held) > 0 {
+			p.fallBack(ctx, id, r.target(), replicas)
 		}
-		if failure = p.write(ctx, r, to); !isConflict(failure) {
+		if !isConflict(failure) {
 			break
 		}
 	}
@@ -72,6 +85,8 @@ func (r reading) check(from, to int) *cluster.Failure {
 		return refuse(g.Fault)
 	case g.Target != from:
 		return fail(cluster.Retry, "%s has %d replicas, no longer %d", g.ID, g.Target, from)
+	case to > from && g.NoGrow != nil:
+		return refuse(g.NoGrow)
 	case to > from && to > g.Max:
 		return fail(cluster.Other, "%s cannot grow to %d: its maximum is %d", g.ID, to, g.Max)
 	case to < from && to < g.Min:
@@ -92,10 +107,13 @@ func (p *Provider) withdraw(ctx context.Context, id string, from, to int) (failu
 		if failure := r.check(from, to); failure != nil {
 			return failure
 		}
-		if why := r.rollout(); why != nil {
+		if why := cmp.Or(r.writer, r.undoer, r.rollout()); why != nil {
 			return refuse(why)
 		}
-		exist := max(r.staying, r.observed)
+		exist := r.staying
+		if r.kind == kindPool {
+			exist = max(exist, r.observed)
+		}
 		if to < exist {
 			return fail(cluster.Other, "%s cannot shrink to %d without naming machines: %d exist", id, to, exist)
 		}
@@ -104,7 +122,10 @@ func (p *Provider) withdraw(ctx context.Context, id string, from, to int) (failu
 			if sleep(ctx, p.markDelay) != nil {
 				break
 			}
-		} else if failure = p.write(ctx, r, to); !isConflict(failure) {
+			continue
+		}
+		failure = p.write(ctx, r, r.replicasFor(to))
+		if !isConflict(failure) {
 			break
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"k8s.io/client-go/tools/clientcmd"
+	ctrlclient "sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/provider"
@@ -142,6 +143,34 @@ func (c *cloud) Machines(id string) (ids []string) {
 		}
 	}
 	return ids
+}
+
+func (c *cloud) AddForeignMachine(string) (string, func() bool) {
+	// The machines of one namespace of the Machine API are all one cluster's.
+	namespace := c.api.Namespace
+	if c.api == rig.MachineAPI {
+		namespace = "elsewhere"
+		c.Namespace(namespace)
+	}
+	set := sized(c.api.Group+"/"+c.api.Version, kindSet, "foreign", 1).in(namespace).with("spec.clusterName", "other")
+	m := c.create(c.create(set).machine("foreign"))
+	version := m.GetResourceVersion()
+	return names(m)[0], func() bool {
+		c.must(c.Client.Get(c.t.Context(), ctrlclient.ObjectKeyFromObject(m), m.Unstructured))
+		return m.GetResourceVersion() == version
+	}
+}
+
+func (c *cloud) annotate(id, name, value string) {
+	o := obj{c.groups[id].Object()}
+	c.Update(o.Unstructured, func() { o.note(name, value) })
+}
+
+func (c *cloud) BreakGrowth(id string) { c.annotate(id, capacityPrefix+"memory", "16GB") }
+
+func (c *cloud) SpoilPrice(id string) bool {
+	c.annotate(id, priceAnnotation, "$0.20")
+	return true
 }
 
 func TestContract(t *testing.T) {

@@ -14,6 +14,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
 )
 
 const (
@@ -39,10 +41,13 @@ type scalable struct {
 	handedOver bool   // a Machine API set for which Cluster API is authoritative
 	blocked    string // why its controller can make no Machine, such as a missing template
 	revision   int
-	active     bool // a set with spec or status replicas
+	surge      int // a MachineDeployment's
+
+	managers []string         // who set replicas last
+	writer   *cluster.Finding // who else keeps setting it
 
 	providerIDs []string // a pool's members
-	observed    int      // a pool's status.replicas
+	observed    int      // the status.replicas of a pool or set
 
 	nodeLabels map[string]string
 	taints     []corev1.Taint
@@ -62,6 +67,8 @@ type scalableSpec struct {
 	ProviderIDList   []string
 	FailureDomains   []string
 	Template         machineTemplate
+	Strategy         strategy                    // v1beta1
+	Rollout          struct{ Strategy strategy } // v1beta2
 }
 
 type scalableStatus struct {
@@ -123,6 +130,8 @@ func newScalable(k key, meta *metadata, spec *scalableSpec, status *scalableStat
 		cluster:    meta.clusterName(k, spec.ClusterName),
 		replicas:   spec.Replicas,
 		generation: meta.Generation,
+		managers:   replicasManagers(meta),
+		writer:     declaredWriter(k, meta),
 		deleting:   meta.DeletionTimestamp != nil,
 		paused:     pauseOf(k, meta, conditions),
 		handedOver: inCharge != byMachineAPI && inCharge != migrating,
@@ -154,7 +163,9 @@ func newScalable(k key, meta *metadata, spec *scalableSpec, status *scalableStat
 	switch k.kind {
 	case kindSet:
 		s.revision, _ = strconv.Atoi(meta.Annotations[revisionAnnotation])
-		s.active = status.Replicas > 0 || s.target() > 0
+		s.observed = status.Replicas
+	case kindDeployment:
+		s.surge = cmp.Or(spec.Rollout.Strategy, spec.Strategy).surge(s.target())
 	case kindPool:
 		s.providerIDs, s.observed = spec.ProviderIDList, status.Replicas
 	}
@@ -172,6 +183,10 @@ func newScalable(k key, meta *metadata, spec *scalableSpec, status *scalableStat
 	return s
 }
 
+// active reports whether a set has Machines or is meant to.
+func (s *scalable) active() bool { return s.observed > 0 || s.target() > 0 }
+
+// target is spec.replicas.
 func (s *scalable) target() int {
 	if s.replicas == nil {
 		return 0

@@ -2,31 +2,18 @@ package machines
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 )
-
-// route is a way to set replicas. The roles made for cluster-autoscaler have none in common.
-type route struct{ verb, subresource string }
-
-var routes = []route{{"patch", "scale"}, {"update", "scale"}, {"update", ""}}
-
-// route returns the first one that is allowed, or nil.
-func (c client) route(ctx context.Context, col collection) *route {
-	for _, r := range routes {
-		if (r.subresource == "" || col.scalable) && !c.denied(ctx, col, r.verb, r.subresource) {
-			return &r
-		}
-	}
-	return nil
-}
 
 // scale sets replicas, on condition that the object is still at the entry's version, and returns it as it is now.
 func (c client) scale(ctx context.Context, col collection, via route, e entry, replicas int) (entry, error) {
@@ -60,34 +47,52 @@ func (c client) scale(ctx context.Context, col collection, via route, e entry, r
 	return decode(col.api, col.kind, raw), err
 }
 
-// send makes one attempt to set replicas, by the route found when the kind was listed if that still works.
+// send makes one attempt to set replicas, by the known route or else by any that is not known to be closed.
 func (p *Provider) send(ctx context.Context, r reading, replicas int) *cluster.Failure {
 	col := p.collectionOf(r.key, r.kind)
 	p.mu.Lock()
-	f := p.feedOf(r.key)
-	via := f.route
+	known := p.routes[col]
 	p.mu.Unlock()
-	if via == nil {
-		if via = p.client.route(ctx, col); via == nil {
-			return &cluster.Failure{Kind: cluster.Denied, Message: fmt.Sprintf("neither %s nor their scale may be written", col), Fix: grant(col, "update")}
+	err := p.sendBy(ctx, col, known, r, replicas)
+	if unauthorized(err) {
+		err = p.sendBy(ctx, col, p.review(ctx, col), r, replicas)
+	}
+	if err != nil {
+		return apiFailure(err, "update", col)
+	}
+	return nil
+}
+
+// sendBy tries routes until one is not forbidden.
+func (p *Provider) sendBy(ctx context.Context, col collection, open []route, r reading, replicas int) error {
+	var err error = apierrors.NewForbidden(schema.GroupResource{Group: col.api, Resource: col.plural}, r.name,
+		errors.New("neither it nor its scale may be written"))
+	for _, via := range open {
+		var e entry
+		e, err = p.client.scale(ctx, col, via, r.entry, replicas)
+		if err == nil {
+			p.learn(e)
+		}
+		if !unauthorized(err) {
+			break
 		}
 	}
-	e, err := p.client.scale(ctx, col, *via, r.entry, replicas)
-	if err == nil {
-		p.learn(e)
-		return nil
-	}
-	if apierrors.IsForbidden(err) {
-		p.mu.Lock()
-		f.route = nil
-		p.mu.Unlock()
-	}
-	return apiFailure(err, "update", col)
+	return err
 }
 
 // write changes replicas, on condition that the object is as it was read, so it takes effect once at most however
 // often it is sent. After a conflict it has not and cannot, and the cache holds the newer object.
 func (p *Provider) write(ctx context.Context, r reading, replicas int) *cluster.Failure {
+	retract := p.expect(r, replicas)
+	failure := p.sendUntilClear(ctx, r, replicas)
+	if failure != nil {
+		retract()
+	}
+	return failure
+}
+
+// sendUntilClear reads the object after an unclear reply, and sends the write again if it has had no effect.
+func (p *Provider) sendUntilClear(ctx context.Context, r reading, replicas int) *cluster.Failure {
 	var unclear *cluster.Failure
 	for range 2 {
 		failure := p.send(ctx, r, replicas)
