@@ -106,7 +106,7 @@ func wantEscaped(t *testing.T, dir string, fails bool, args ...string) {
 		t.Errorf("%q shows nothing of the text: %q", args, all)
 	}
 	// A page shows its JSON to a person, so the strings themselves must be escaped.
-	_, data, _ := strings.Cut(all, `<script id="data"`)
+	_, data, _ := strings.Cut(string(out), `<script id="data"`)
 	if obeyedByPage.MatchString(data) {
 		t.Errorf("%q: the page would obey %q", args, obeyedByPage.FindString(data))
 	}
