@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"net/url"
 	"os"
@@ -30,8 +31,9 @@ type cloudConfig struct {
 		APIEndpoint string `gcfg:"api-endpoint"`
 		ClusterName string `gcfg:"cluster-name"`
 	}
-	Price map[string]*struct{ Hourly, Spot price }
+	Price map[string]*struct{ Hourly, Spot string }
 
+	prices  map[string]rate // Price, with zero for what is missing or bad
 	ignored []cluster.Finding
 }
 
@@ -41,16 +43,28 @@ var othersKeys = []string{
 	"secondary-range-name", "node-instance-prefix", "node-tags", "alpha-features",
 }
 
-// price is what a machine costs an hour, or zero if the user has not said.
-type price float64
-
-func (p *price) UnmarshalText(b []byte) error {
-	f, err := strconv.ParseFloat(string(b), 64)
+// parsePrice returns zero for what is not a price.
+func parsePrice(text string) float64 {
+	f, err := strconv.ParseFloat(text, 64)
 	if err != nil || !(f > 0 && f < 1e9) {
-		return fmt.Errorf("%.40q is not a plain number above 0, such as 0.19", b)
+		return 0
 	}
-	*p = price(f)
-	return nil
+	return f
+}
+
+func (c *cloudConfig) readPrices() {
+	c.prices = map[string]rate{}
+	for _, name := range slices.Sorted(maps.Keys(c.Price)) {
+		read := func(key, text string) float64 {
+			price := parsePrice(text)
+			if price == 0 && text != "" {
+				c.ignored = append(c.ignored, *finding(ReasonSettingIgnored, "give a plain number above 0, with no currency sign",
+					"--cloud-config gives %.40q for %s in [price %.80q], which is ignored", text, key, name))
+			}
+			return price
+		}
+		c.prices[name] = rate{read("hourly", c.Price[name].Hourly), read("spot", c.Price[name].Spot)}
+	}
 }
 
 func readCloudConfig(path string) (*cloudConfig, error) {
@@ -87,6 +101,7 @@ func (c *cloudConfig) read(r io.Reader) error {
 		}
 	}
 	c.ignored = slices.Compact(c.ignored)
+	c.readPrices()
 	return c.check()
 }
 

@@ -23,8 +23,8 @@ func FuzzCloudConfig(f *testing.F) {
 				t.Errorf("would send a token to %q", address)
 			}
 		}
-		for machine, p := range c.Price {
-			if p == nil || !(p.Hourly >= 0 && p.Spot >= 0) {
+		for machine, p := range c.prices {
+			if !(p.Regular >= 0 && p.Spot >= 0) {
 				t.Errorf("%s costs %v", machine, p)
 			}
 		}

@@ -51,7 +51,6 @@ func TestBadCloudConfigNamesThePlace(t *testing.T) {
 		`{"global": {}}`:                              "1:1",
 		"[global]\nlocal-zone = Iowa":                 "local-zone",
 		"[global]\napi-endpoint = http://example.com": "api-endpoint",
-		"[price \"a\"]\nhourly = 0,19":                `"0,19"`,
 		strings.Repeat("\n", maxCloudConfig+1):        "1 MiB",
 	} {
 		if err := new(cloudConfig).read(strings.NewReader(text)); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "secret") {

@@ -113,11 +113,17 @@ func (r *refresh) listZones(ctx context.Context) (failed map[place]error, _ erro
 	if len(failed) == len(places) {
 		return nil, failed[places[0]]
 	}
-	if len(r.home) > 0 {
-		// Those who need the survey look at its error.
-		_, _ = r.survey.get(r.pace.survey, func() ([]*manager, error) { return r.api.allGroups(ctx, r.home[0].project) })
-	}
+	// Those who need the survey look at its error.
+	_, _ = r.survey.get(r.pace.survey, func() ([]*manager, error) { return r.api.allGroups(ctx, r.project()) })
 	return failed, nil
+}
+
+// project is the one that is surveyed: that of the prefixes, or else of the first group in --nodes.
+func (p *Provider) project() string {
+	if len(p.home) > 0 {
+		return p.home[0].project
+	}
+	return slices.MinFunc(slices.Collect(maps.Keys(p.named)), byID).project
 }
 
 // limitsOf lets --nodes outrank any prefix, and an earlier prefix a later one.

@@ -1,6 +1,7 @@
 package gce
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -51,11 +52,15 @@ func TestFaultStaysWithItsGroupAndPasses(t *testing.T) {
 		a, b := r.AddGroup("a", 1), r.join(gcetest.Group{Name: "gke-b", Zone: gcetest.Zones[1], Size: 1})
 		r.Refuse(call, denied)
 		p := r.open()
-		if f := r.group(p, b).Fault; f == nil || !strings.Contains(f.Fix, permission) || r.group(p, a).Fault != nil {
+		g := r.group(p, b)
+		if unknown := strings.Contains(call, "listManagedInstances"); (g.Fault != nil) != unknown {
+			t.Errorf("with %s refused the Fault is %v, want one only if the machines are unknown", call, g.Fault)
+		}
+		if f := cmp.Or(g.Fault, g.NoGrow); f == nil || !strings.Contains(f.Fix, permission) || r.group(p, a).Fault != nil {
 			t.Errorf("with %s refused the fault is %v, want one that names %s, and none for the other group", call, f, permission)
 		}
 		r.Refuse(call, gcetest.Refusal{})
-		if g := r.group(p, b); g.Fault != nil || len(g.Instances) != 1 {
+		if g := r.group(p, b); g.Fault != nil || g.NoGrow != nil || len(g.Instances) != 1 {
 			t.Errorf("after %s works again: %+v", call, g)
 		}
 		r.Refuse("list zones/us-central1-b", gcetest.Refusal{Status: 503})

@@ -9,7 +9,6 @@ import (
 	"google.golang.org/api/compute/v1"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
-	"github.com/bellows-autoscaler/bellows/internal/plan"
 )
 
 // mig is a managed instance group as one refresh saw it. Nothing changes it afterwards.
@@ -19,16 +18,28 @@ type mig struct {
 	*manager
 
 	unlisted bool      // its zone could not be listed, so the manager is an old one
-	template *template // nil if unreadable
+	template *template // nil if it has never been read
 	machine  *compute.MachineType
 	members  []member
 	read     time.Time // when members was true; zero if it is in doubt
 	joined   bool      // one of its machines has been a node of ours
-	fault    *cluster.Finding
+	// fault says why its machines or its cluster are unknown, and noGrow why it must get no new machine.
+	fault, noGrow *cluster.Finding
 }
 
 // fail keeps the first fault.
 func (m *mig) fail(why *cluster.Finding) { m.fault = cmp.Or(m.fault, why) }
+
+// stopGrowth keeps the first reason.
+func (m *mig) stopGrowth(why *cluster.Finding) { m.noGrow = cmp.Or(m.noGrow, why) }
+
+// location is where a group's machines are listed. --nodes may give the project's number, where they have its ID.
+func location(group ref, m *manager) place {
+	if self, ok := parseRef(groupURL, m.SelfLink); ok {
+		return self.place
+	}
+	return group.place
+}
 
 // atRest reports whether the group is doing nothing to any machine.
 func (m *mig) atRest() bool { return m.Status != nil && m.Status.IsStable }
@@ -59,9 +70,10 @@ func baseName(m *manager) string {
 type member struct {
 	cluster.Instance
 
-	url, template string
-	exists        bool // it has a VM
-	stopped       bool // it is kept in the standby pool, outside the target
+	url      string
+	template string // the URL of the one that it was made from; empty if the group does not say
+	exists   bool   // it has a VM
+	stopped  bool   // it is kept in the standby pool, outside the target
 }
 
 func membersOf(list []*compute.ManagedInstance) (members []member) {
@@ -73,11 +85,15 @@ func membersOf(list []*compute.ManagedInstance) (members []member) {
 		m := member{url: in.Instance, exists: in.InstanceStatus != "", stopped: in.TargetStatus == "STOPPED"}
 		m.ID, m.ProviderID, m.Hostname = vm.providerID(), vm.providerID(), vm.name
 		if in.Version != nil {
-			m.template = lastSegment(in.Version.InstanceTemplate)
+			m.template = in.Version.InstanceTemplate
 		}
 		switch in.CurrentAction {
 		case "DELETING", "ABANDONING":
 			m.State = cluster.Deleting
+			if all := lastErrors(in); len(all) > 0 {
+				f := combined(all)
+				m.Held = finding(ReasonDeleteFailing, "", "its group's last attempt on it failed: %s", f.Message)
+			}
 		case "CREATING", "CREATING_WITHOUT_RETRIES", "RECREATING":
 			if m.State, m.Failure = cluster.Creating, lastFailure(in); m.Failure != nil {
 				m.State = cluster.Failed
@@ -96,21 +112,38 @@ func standby(name, how string) *cluster.Finding {
 	return finding(ReasonStandbyMachine, "", "its group keeps machine %s %s", name, how)
 }
 
+func lastErrors(in *compute.ManagedInstance) (all []cloudError) {
+	if in.LastAttempt == nil || in.LastAttempt.Errors == nil {
+		return nil
+	}
+	for _, e := range in.LastAttempt.Errors.Errors {
+		all = append(all, cloudError{e.Code, e.Message})
+	}
+	return all
+}
+
 // lastFailure says why a machine is not coming up. An error may linger from before an attempt that worked, and the
 // group itself waits out a rate limit.
 func lastFailure(in *compute.ManagedInstance) *cluster.Failure {
-	if in.LastAttempt == nil || in.LastAttempt.Errors == nil || len(in.LastAttempt.Errors.Errors) == 0 || in.InstanceStatus == "RUNNING" {
+	all := lastErrors(in)
+	if len(all) == 0 || in.InstanceStatus == "RUNNING" {
 		return nil
-	}
-	var all []cloudError
-	for _, e := range in.LastAttempt.Errors.Errors {
-		all = append(all, cloudError{e.Code, e.Message})
 	}
 	f := combined(all)
 	if f.Kind == cluster.Retry || f.Kind == cluster.Other && !slices.Contains([]string{"", "PROVISIONING", "STAGING"}, in.InstanceStatus) {
 		return nil
 	}
 	return f
+}
+
+func (m *mig) overridesKubeEnv() bool {
+	patch := m.AllInstancesConfig
+	return patch != nil && patch.Properties != nil && patch.Properties.Metadata["kube-env"] != ""
+}
+
+// outdated reports whether a machine was made from another template than the one that new machines get.
+func (m *mig) outdated(vm member) bool {
+	return vm.template != "" && lastSegment(vm.template) != lastSegment(templateOf(m.manager))
 }
 
 func (m *mig) stopped() (strays []cluster.Stray) {
@@ -123,56 +156,27 @@ func (m *mig) stopped() (strays []cluster.Stray) {
 }
 
 func (r *refresh) group(m *mig) *cluster.Group {
-	g := &cluster.Group{ID: m.id(), Min: m.min, Max: m.max, Fault: m.fault}
+	g := &cluster.Group{ID: m.id(), Min: m.min, Max: m.max, Fault: m.fault, NoGrow: m.noGrow, Atomic: m.isSlice()}
 	g.Instances, g.Target = overlay(m.manager, m.members, r.changes[m.ref], r.began)
+	r.owner.label(m, g)
 	if m.Status != nil && m.Status.Autoscaler != "" {
 		r.warn(finding(ReasonSecondAutoscaler, "gcloud compute instance-groups managed stop-autoscaling "+m.name+" --zone "+m.zone,
 			"a Compute Engine autoscaler also resizes %s, and does not drain its nodes", m.name))
 	}
-	if m.machine == nil {
+	t := m.template
+	if t == nil {
 		return g
 	}
-	t := m.template
-	g.Template, g.Definition, g.Options = t.node(m.zone, m.machine), t.definition, t.options
-	g.Price = r.price(m, g.Template)
+	g.Definition, g.Options, g.Price = t.definition, t.options, r.config.price(m)
+	if m.machine != nil {
+		g.Template = t.node(m.zone, m.machine)
+	}
 	for _, what := range t.ignored {
 		r.warn(finding(ReasonSettingIgnored, "correct or remove it", "instance template %s: %s", t.name, what))
 	}
-	if patch := m.AllInstancesConfig; patch != nil && patch.Properties != nil && patch.Properties.Metadata["kube-env"] != "" ||
-		m.InstanceFlexibilityPolicy != nil && len(m.InstanceFlexibilityPolicy.InstanceSelections) > 0 {
+	if m.overridesKubeEnv() || m.InstanceFlexibilityPolicy != nil && len(m.InstanceFlexibilityPolicy.InstanceSelections) > 0 {
 		r.warn(finding(ReasonSettingIgnored, "keep one node in the group, or move the setting into the template",
 			"%s overrides its template's machine type or kube-env, so its first node may not be as expected", m.name))
 	}
 	return g
-}
-
-// spotShare is the part of the regular price that a spot machine is taken to cost.
-const spotShare = 0.35
-
-// price is the user's, from the most particular place that has one, or else an estimate.
-func (p *Provider) price(m *mig, n *cluster.Node) cluster.Price {
-	t := m.template
-	if t.price > 0 {
-		return cluster.Price{Hourly: float64(t.price)}
-	}
-	regular := plan.PriceOf(cluster.Price{}, &cluster.Node{Capacity: n.Capacity.With(gpuResource, t.gpuCount(m.machine))})
-	for _, name := range []string{m.name, t.labels[poolLabel], t.machineType} {
-		given := p.config.Price[name]
-		if given == nil || name == "" {
-			continue
-		}
-		if t.spot && given.Spot > 0 {
-			return cluster.Price{Hourly: float64(given.Spot)}
-		}
-		// A machine type's hourly price is that of its regular machines; a group's is that of its own.
-		if given.Hourly > 0 && (!t.spot || name != t.machineType) {
-			return cluster.Price{Hourly: float64(given.Hourly)}
-		} else if given.Hourly > 0 {
-			regular.Hourly = float64(given.Hourly)
-		}
-	}
-	if t.spot {
-		regular.Hourly *= spotShare
-	}
-	return regular
 }

@@ -22,6 +22,7 @@ import (
 const (
 	poolLabel      = "cloud.google.com/gke-nodepool"
 	maxPodsLabel   = "cloud.google.com/gke-max-pods-per-node"
+	podSlotsLabel  = "cloud.google.com/pod-slots"
 	priceLabel     = "bellows.io/hourly-price"
 	resourcePrefix = "clusterautoscaler-nodetemplate-resources."
 )
@@ -40,8 +41,9 @@ type kubeEnv struct {
 	diskMargin             margin
 	localSSDs              int64 // that hold ephemeral storage
 	noBootStorage          bool
+	gpuShares              int64 // how many nvidia.com/gpu each GPU is advertised as
 
-	price   price
+	price   float64 // zero if not given
 	options cluster.GroupOptions
 	ignored []string
 }
@@ -52,7 +54,8 @@ type margin struct {
 	share float64
 }
 
-// parseKubeEnv returns the cluster's name even with an error, if it got that far. Empty text gives the defaults.
+// parseKubeEnv reads first what is needed to shrink a group (its cluster, labels, price and options), and returns that
+// even with an error in what describes a new node. Empty text gives the defaults.
 func parseKubeEnv(text string) (e kubeEnv, err error) {
 	var raw struct {
 		Cluster string `json:"CLUSTER_NAME"`
@@ -61,6 +64,8 @@ func parseKubeEnv(text string) (e kubeEnv, err error) {
 		Taints  string `json:"NODE_TAINTS"`
 		Args    string `json:"KUBELET_TEST_ARGS"`
 		NewArgs string `json:"KUBELET_ARGS"`
+		Pages2M string `json:"HUGEPAGE_2M"`
+		Pages1G string `json:"HUGEPAGE_1G"`
 	}
 	if yaml.Unmarshal([]byte(text), &raw) != nil {
 		return e, errors.New("kube-env is not a YAML map of strings")
@@ -77,6 +82,14 @@ func parseKubeEnv(text string) (e kubeEnv, err error) {
 		os: cmp.Or(vars["os"], "linux"), distribution: vars["os_distribution"], arch: vars["arch"],
 		noBootStorage: vars["BLOCK_EPH_STORAGE_BOOT_DISK"] == "true",
 	}
+	if given, ok := e.labels[priceLabel]; ok {
+		e.price = parsePrice(given)
+		if e.price == 0 {
+			e.ignore(priceLabel, given)
+		}
+	}
+	e.readOptions(pairs(vars["autoscaling_options"], ","))
+
 	if e.os != "linux" && e.os != "windows" {
 		return e, fmt.Errorf("kube-env has os=%.40q, which is neither linux nor windows", e.os)
 	}
@@ -95,15 +108,15 @@ func parseKubeEnv(text string) (e kubeEnv, err error) {
 	if e.extended, err = parseResources("extended_resources", extended); err != nil {
 		return e, err
 	}
+	e.addExtended("hugepages-2Mi", e.countUpTo(28, "HUGEPAGE_2M", raw.Pages2M)*2*mib)
+	e.addExtended("hugepages-1Gi", e.countUpTo(20, "HUGEPAGE_1G", raw.Pages1G)*gib)
+	e.addExtended(podSlotsLabel, e.count(podSlotsLabel, e.labels[podSlotsLabel]))
+	e.readGPUSharing()
 	eviction := pairs(vars["evictionHard"], ",")
 	e.memoryMargin = e.margin(eviction, "memory.available", margin{bytes: 100 * mib})
 	e.diskMargin = e.margin(eviction, "nodefs.available", margin{share: 0.1})
 	e.pods = cmp.Or(e.count("the most pods", cmp.Or(e.labels[maxPodsLabel], args["--max-pods"])), 110)
 	e.localSSDs = e.count("ephemeral_storage_local_ssd_count", vars["ephemeral_storage_local_ssd_count"])
-	if given, ok := e.labels[priceLabel]; ok && e.price.UnmarshalText([]byte(given)) != nil {
-		e.ignore(priceLabel, given)
-	}
-	e.readOptions(pairs(vars["autoscaling_options"], ","))
 	return e, nil
 }
 
@@ -154,13 +167,23 @@ func (e *kubeEnv) ignore(what, value string) {
 	e.ignored = append(e.ignored, fmt.Sprintf("kube-env gives %.40q for %.80s, which is ignored", value, what))
 }
 
-func (e *kubeEnv) count(what, text string) int64 {
-	n, err := strconv.ParseUint(cmp.Or(text, "0"), 10, 16)
+// addExtended leaves alone a resource that the user has given.
+func (e *kubeEnv) addExtended(name corev1.ResourceName, amount int64) {
+	if _, given := e.extended[name]; !given && amount > 0 {
+		e.extended[name] = *resource.NewQuantity(amount, resource.BinarySI)
+	}
+}
+
+func (e *kubeEnv) count(what, text string) int64 { return e.countUpTo(16, what, text) }
+
+// countUpTo reads a number of so many bits. It is zero if the text is empty or bad.
+func (e *kubeEnv) countUpTo(bits int, what, text string) int64 {
+	n, err := strconv.ParseUint(cmp.Or(text, "0"), 10, bits)
 	if err != nil {
 		e.ignore(what, text)
 		return 0
 	}
-	return int64(n)
+	return int64(n) //nolint:gosec // it has few bits
 }
 
 func (e *kubeEnv) margin(thresholds map[string]string, signal string, usual margin) margin {

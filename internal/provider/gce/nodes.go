@@ -72,8 +72,11 @@ func (r *refresh) noteUpgrades(ctx context.Context, migs []*mig, groups []*clust
 	}
 	pools := map[ref][]int{}
 	for i, m := range migs {
-		if m.template != nil && m.template.labels[poolLabel] != "" {
-			pool := ref{m.place, m.template.labels[poolLabel]}
+		pool := ref{m.place, m.name} // without its template, it may be a pool for all we know
+		if m.template != nil {
+			pool.name = m.template.labels[poolLabel]
+		}
+		if pool.name != "" {
 			pools[pool] = append(pools[pool], i)
 		}
 	}
@@ -81,7 +84,6 @@ func (r *refresh) noteUpgrades(ctx context.Context, migs []*mig, groups []*clust
 		for _, i := range indexes {
 			m := migs[i]
 			running := slices.DeleteFunc(slices.Clone(m.members), func(vm member) bool { return vm.State != cluster.Running })
-			current := lastSegment(templateOf(m.manager))
 			switch {
 			case len(indexes) > 1 && len(running) > 0 && !slices.ContainsFunc(running, func(vm member) bool { return !isCordoned(vm) }):
 				why := finding(ReasonPoolUpgrading, "wait for the upgrade to end, or uncordon a node",
@@ -90,7 +92,7 @@ func (r *refresh) noteUpgrades(ctx context.Context, migs []*mig, groups []*clust
 				for _, j := range indexes {
 					groups[j].NoShrink = why
 				}
-			case slices.ContainsFunc(running, func(vm member) bool { return vm.template != "" && vm.template != current && isCordoned(vm) }):
+			case slices.ContainsFunc(running, func(vm member) bool { return m.outdated(vm) && isCordoned(vm) }):
 				groups[i].NoShrink = finding(ReasonPoolUpgrading, "wait for the upgrade to end, or uncordon that node",
 					"a node of pool %s is cordoned and of an older template, as in a surge upgrade", pool.name)
 			}

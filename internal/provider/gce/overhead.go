@@ -53,7 +53,7 @@ func (t *template) storage(arm bool) int64 {
 				break
 			}
 		}
-		return t.localSSDs*375*gib - overhead
+		return t.localSSDs*t.ssdGiB()*gib - overhead
 	}
 	disk := float64(t.bootDisk)
 	taken := min(100*mib, roundUp(0.001*disk))

@@ -1,6 +1,7 @@
 package gce
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -9,6 +10,8 @@ import (
 
 	"cloud.google.com/go/compute/metadata"
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
 )
 
 // identity is the cluster that a template's machines join. It is zero if the template does not say.
@@ -18,6 +21,14 @@ type identity struct{ name, location, uid string }
 func (a identity) is(b identity) bool {
 	agree := func(x, y string) bool { return x == "" || y == "" || x == y }
 	return a.name == b.name && agree(a.location, b.location) && agree(a.uid, b.uid)
+}
+
+// isGKE reports whether GKE made the template. Nothing else gives a cluster a UID.
+func (a identity) isGKE() bool { return a.uid != "" }
+
+// owner is the cluster as an Instance.Owner. Clusters that differ in anything get different ones.
+func (a identity) owner(project string) string {
+	return strings.TrimRight(strings.Join([]string{project, a.name, a.location, a.uid}, "/"), "/")
 }
 
 func (a identity) String() string {
@@ -39,6 +50,8 @@ type owner struct {
 	nodes cached[[]string]
 	ids   sets.Set[string] // of nodes
 	stems sets.Set[ref]    // their names, up to the last hyphen
+	// projects are those that the nodes are in. A node of another cloud counts as "".
+	projects sets.Set[string]
 	// curious says that a group waits for one of its machines to show up as a node.
 	curious bool
 	host    cached[string] // the cluster that this process runs in
@@ -55,8 +68,13 @@ func (r *refresh) identify(ctx context.Context) {
 	}
 	ids, err := o.nodes.get(r.pace.nodes, func() ([]string, error) { return r.Nodes(ctx, false) })
 	o.ids, o.stems, o.doubt = sets.New(ids...), sets.New[ref](), err
+	o.projects = sets.New[string]()
 	for _, id := range ids {
-		if vm, ok := parseRef(providerID, id); ok {
+		vm, ok := parseRef(providerID, id)
+		if id != "" {
+			o.projects.Insert(vm.project)
+		}
+		if ok {
 			o.stems.Insert(ref{vm.place, vm.name[:max(0, strings.LastIndex(vm.name, "-"))]})
 		}
 	}
@@ -68,10 +86,10 @@ func (r *refresh) identify(ctx context.Context) {
 	}
 	groups := map[ref]*manager{}
 	for _, m := range r.survey.value {
-		groups[ref{place{r.home[0].project, lastSegment(m.Zone)}, m.Name}] = m
+		groups[ref{place{r.project(), lastSegment(m.Zone)}, m.Name}] = m
 	}
 	maps.Copy(groups, r.listed)
-	maps.DeleteFunc(groups, func(group ref, m *manager) bool { return !o.stems.Has(ref{group.place, baseName(m)}) })
+	maps.DeleteFunc(groups, func(group ref, m *manager) bool { return !o.stems.Has(ref{location(group, m), baseName(m)}) })
 	o.doubt = r.survey.err
 	asked := 0
 	for _, group := range slices.SortedFunc(maps.Keys(groups), byID) {
@@ -92,20 +110,68 @@ func (r *refresh) identify(ctx context.Context) {
 	o.proven = asked > 0 && o.doubt == nil
 }
 
-// witness returns a group's template if one of its machines is a node of ours.
+// witness returns the template of one of the group's machines that is a node of ours, if there is one. Only if that
+// template has been deleted does the group's present one speak for it.
 func (r *refresh) witness(ctx context.Context, group ref, m *manager) (*template, error) {
 	list, err := r.api.members(ctx, group)
-	if err != nil || !r.owner.hasNodeAmong(membersOf(list)) {
+	if err != nil {
 		return nil, err
 	}
-	if t := r.templates[templateOf(m)]; t != nil {
-		return t.value, t.err
+	members := membersOf(list)
+	i := slices.IndexFunc(members, func(vm member) bool { return r.owner.ids.Has(vm.ProviderID) })
+	if i < 0 {
+		return nil, nil
 	}
-	return r.readTemplate(ctx, templateOf(m))
+	read := func(url string) (*template, error) {
+		if t := r.templates[url]; t != nil {
+			return t.value, t.err
+		}
+		return r.readTemplate(ctx, url)
+	}
+	t, err := read(cmp.Or(members[i].template, templateOf(m)))
+	if err != nil && failureIn(err).Code == notFound {
+		return read(templateOf(m))
+	}
+	return t, err
 }
 
 func (o *owner) hasNodeAmong(members []member) bool {
 	return slices.ContainsFunc(members, func(m member) bool { return o.ids.Has(m.ProviderID) })
+}
+
+// vouchesFor reports whether the group's present template has made a node of ours.
+func (o *owner) vouchesFor(m *mig) bool {
+	return slices.ContainsFunc(m.members, func(vm member) bool { return !m.outdated(vm) && o.ids.Has(vm.ProviderID) })
+}
+
+// label says which cluster a group's machines join, where their template names it or has made a node of ours. Only GKE
+// keeps a group in one cluster for life, so elsewhere a machine of an earlier template has no Owner.
+func (o *owner) label(m *mig, g *cluster.Group) {
+	project := location(m.ref, m.manager).project
+	var current string
+	switch {
+	case m.template != nil && m.template.cluster.name != "" && !m.overridesKubeEnv():
+		current = m.template.cluster.owner(project)
+		if m.template.cluster.isGKE() && !o.rulesOut(m) {
+			g.Owner = current
+		}
+	case !o.vouchesFor(m):
+	case o.proven && o.name != "":
+		current = o.identity.owner(project)
+	default:
+		current = "this cluster"
+	}
+	older := sets.New[string]()
+	for _, vm := range m.members {
+		if m.outdated(vm) && g.Owner == "" {
+			older.Insert(vm.ID)
+		}
+	}
+	for i := range g.Instances {
+		if !older.Has(g.Instances[i].ID) {
+			g.Instances[i].Owner = current
+		}
+	}
 }
 
 // rulesOut reports whether the group's template names a cluster that is known not to be ours.
@@ -115,7 +181,7 @@ func (o *owner) rulesOut(m *mig) bool {
 
 // mayBeOurs spares the calls for a group that is plainly another cluster's.
 func (r *refresh) mayBeOurs(m *mig) bool {
-	return !r.owner.rulesOut(m) || r.owner.stems.Has(ref{m.place, baseName(m.manager)})
+	return !r.owner.rulesOut(m) || r.owner.stems.Has(ref{location(m.ref, m.manager), baseName(m.manager)})
 }
 
 // sift returns the groups that are this cluster's, and warns of the rest.
@@ -125,16 +191,29 @@ func (r *refresh) sift(ctx context.Context, selected []*mig) (ours []*mig) {
 		last := r.seen[m.ref]
 		m.joined = last != nil && last.joined && last.Id == m.Id || o.hasNodeAmong(m.members)
 	}
+	o.curious = false
 	presumed, presuming := r.presume(ctx, selected)
 	others, unknown := map[string][]string{}, []string(nil)
 	for _, m := range selected {
 		_, named := r.named[m.ref]
 		switch {
-		case m.template == nil, m.joined: // the first has a fault, which keeps every write from it
+		case m.joined && o.rulesOut(m) && !o.vouchesFor(m):
+			m.stopGrowth(finding(ReasonBadInstanceTemplate, "give the group a template of this cluster",
+				"instance template %s makes machines for cluster %s, and this is %s", m.template.name, m.template.cluster, o.identity))
+		case m.joined:
+		case m.template == nil && r.bought[m.ref]:
+		case m.template == nil:
+			m.fail(m.noGrow) // nothing else shows whose it is
+			o.curious = true
 		case o.rulesOut(m):
 			others[m.template.cluster.String()] = append(others[m.template.cluster.String()], m.name)
 			continue
+		case o.proven && o.name != "" && o.is(m.template.cluster):
+		case o.isElsewhere(m):
+			unknown = append(unknown, m.name)
+			continue
 		case named, o.name != "" && o.is(m.template.cluster):
+			r.checkClaim(m, selected)
 		case presuming && presumed.is(m.template.cluster) && !r.hasStrangers(m):
 		default:
 			unknown = append(unknown, m.name)
@@ -146,8 +225,10 @@ func (r *refresh) sift(ctx context.Context, selected []*mig) (ours []*mig) {
 		r.warn(finding(ReasonOtherClustersGroups, "lengthen namePrefix and end it with a hyphen, or correct --nodes",
 			"this is cluster %s, so the groups of cluster %s are left alone: %s", o.identity, other, some(others[other])))
 	}
-	if o.curious = len(unknown) > 0; o.curious {
-		f := finding(ReasonOwnerUnknown, "lengthen namePrefix, set cluster-name in --cloud-config, or name this cluster's groups in --nodes",
+	if len(unknown) > 0 {
+		o.curious = true
+		f := finding(ReasonOwnerUnknown,
+			"check the kube context; then lengthen namePrefix, set cluster-name in --cloud-config, or name this cluster's groups in --nodes",
 			"groups that nothing shows to be this cluster's are left alone: %s", some(unknown))
 		if o.doubt != nil {
 			f.Message += " (" + o.doubt.Error() + ")"
@@ -155,6 +236,29 @@ func (r *refresh) sift(ctx context.Context, selected []*mig) (ours []*mig) {
 		r.warn(f)
 	}
 	return ours
+}
+
+// isElsewhere reports whether a group is GKE's while none of our nodes is in its project. All the nodes of a GKE cluster
+// are, so the kube context is another cluster's.
+func (o *owner) isElsewhere(m *mig) bool {
+	return m.template.cluster.isGKE() && len(o.projects) > 0 && !o.projects.Has(location(m.ref, m.manager).project)
+}
+
+// checkClaim looks at a group that only the user's word makes ours. If its cluster has machines and none of them is a
+// node here, the kube context may be wrong. A new machine would then join that cluster, take its pods, and be deleted
+// for never having joined this one.
+func (r *refresh) checkClaim(m *mig, selected []*mig) {
+	siblings := slices.DeleteFunc(slices.Clone(selected), func(s *mig) bool {
+		named := s.template != nil && s.template.cluster.name != ""
+		return s != m && (!named || !s.template.cluster.is(m.template.cluster))
+	})
+	i := slices.IndexFunc(siblings, r.hasStrangers)
+	if i < 0 || slices.ContainsFunc(siblings, func(s *mig) bool { return s.joined }) {
+		return
+	}
+	r.owner.curious = true
+	m.stopGrowth(finding(ReasonOwnerUnknown, "check the kube context; if it is right, see why those machines did not join",
+		"%s has machines and none of them is a node of this cluster", siblings[i].name))
 }
 
 // hasStrangers reports whether a group may have VMs that are no nodes of ours, and that we did not buy.

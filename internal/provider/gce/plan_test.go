@@ -12,20 +12,28 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	ct "github.com/bellows-autoscaler/bellows/internal/cluster/clustertest"
 	"github.com/bellows-autoscaler/bellows/internal/flags"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 	"github.com/bellows-autoscaler/bellows/internal/provider/gce/gcetest"
 )
 
-// planner returns a function that plans on what the provider says, a time after the first plan.
+// planner returns a function that plans on what the provider says, a time after the first plan. It takes each
+// scale-up to be requested.
 func (r *rig) planner(p *Provider, objects ...runtime.Object) func(after time.Duration) *plan.Plan {
 	settings, err := flags.Parse(nil)
 	r.must(err)
 	memory := new(plan.Memory)
 	return func(after time.Duration) *plan.Plan {
-		snapshot := ct.Snapshot(r.fleet(p).Groups, objects...)
-		return plan.Make(plan.Input{Snapshot: snapshot, Memory: memory, Options: &settings.Control.Plan, Now: ct.Now.Add(after), Eventually: true})
+		store := ct.Store(nil, objects...)
+		store.Apply(cluster.FleetSeen{Fleet: r.fleet(p)})
+		snapshot := store.Snapshot()
+		made := plan.Make(plan.Input{Snapshot: snapshot, Memory: memory, Options: &settings.Control.Plan, Now: ct.Now.Add(after), Eventually: true})
+		for _, up := range made.Purchases {
+			memory.Ordered(snapshot.Group(up.Group), up.To-up.From)
+		}
+		return made
 	}
 }
 
@@ -113,7 +121,7 @@ func TestOnlyWhatAGroupFailsToDeliverIsBoughtElsewhere(t *testing.T) {
 	}
 }
 
-func TestRetiredMachineTypeStopsOnlyItsGroup(t *testing.T) {
+func TestRetiredMachineTypeStopsOnlyItsGroupsGrowth(t *testing.T) {
 	r := newRig(t)
 	r.AddGroup("new", 0)
 	old := r.join(gcetest.Group{Name: "gke-old", MachineType: "n0-retired-1", Size: 1})
@@ -121,19 +129,32 @@ func TestRetiredMachineTypeStopsOnlyItsGroup(t *testing.T) {
 	node.Spec.ProviderID = r.Machines(old)[0]
 	made := r.planner(r.open(), node, ct.Pod("shop/web", "", "3", "1Gi"))(0)
 	wantPurchases(t, made, "gke-new+1")
-	if why := made.Groups[1].Message; !strings.Contains(why, "n0-retired-1") || len(made.Removals)+len(made.Rollbacks) > 0 {
-		t.Errorf("%q with %v and %v, want the type named and its node kept", why, made.Removals, made.Rollbacks)
+	if why := made.Groups[1].Message; !strings.Contains(why, "n0-retired-1") || len(made.Removals) != 1 {
+		t.Errorf("%q with %v and %v, want the type named and its empty node removed", why, made.Removals, made.Rollbacks)
 	}
 }
 
 func TestMachineWithANodeOfItsNameIsNotReaped(t *testing.T) {
 	r := newRig(t)
-	machines := r.Machines(r.AddGroup("a", 2))
+	machines := r.Machines(r.AddGroup("a", 3))
+	joined := ct.Node(lastSegment(machines[2]), "4", "16Gi")
+	joined.Spec.ProviderID = machines[2]
 	node := ct.Node(lastSegment(machines[0]), "4", "16Gi")
 	node.Spec.ProviderID = "k3s://" + node.Name
-	next := r.planner(r.open(), node)
+	next := r.planner(r.open(), node, joined)
 	next(0)
-	if made := next(20 * time.Minute); len(made.Rollbacks) != 1 || !slices.Equal(made.Rollbacks[0].Instances, machines[1:]) {
+	if made := next(20 * time.Minute); len(made.Rollbacks) != 1 || !slices.Equal(made.Rollbacks[0].Instances, machines[1:2]) {
 		t.Errorf("rollbacks %v, want only the machine that no node resembles", made.Rollbacks)
+	}
+}
+
+func TestWrongKubeContextDeletesNoMachine(t *testing.T) {
+	r := newRig(t, "cluster-name = prod")
+	r.Add(gcetest.Group{Name: "gke-a", Size: 3})
+	next := r.planner(r.open(), ct.Node("laptop", "1", "1Gi"), ct.Pod("shop/web", "", "3", "1Gi"))
+	for _, after := range []time.Duration{0, time.Hour, 2 * time.Hour} {
+		if made := next(after); len(made.Rollbacks)+len(made.Purchases) > 0 {
+			t.Errorf("after %s: %v and %v", after, made.Rollbacks, made.Purchases)
+		}
 	}
 }

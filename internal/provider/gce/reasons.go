@@ -12,6 +12,8 @@ const (
 	ReasonBadInstanceTemplate cluster.Reason = "BadInstanceTemplate"
 	ReasonPoolUpgrading       cluster.Reason = "PoolUpgrading"
 	ReasonStandbyMachine      cluster.Reason = "StandbyMachine"
+	ReasonSliceSize           cluster.Reason = "SliceSize"
+	ReasonDeleteFailing       cluster.Reason = "DeleteFailing"
 )
 
 // Warnings.

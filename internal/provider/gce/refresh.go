@@ -58,6 +58,7 @@ func (r *refresh) run(ctx context.Context) (*cluster.Fleet, []*mig, error) {
 		"if it should be autoscaled, cover its instance group with --nodes or --node-group-auto-discovery; other zones need --regional",
 		"it is in none of the instance groups that are autoscaled")}
 	for _, m := range ours {
+		r.sizeSlice(m)
 		fleet.Groups, fleet.Strays = append(fleet.Groups, r.group(m)), append(fleet.Strays, m.stopped()...)
 	}
 	r.noteUpgrades(ctx, ours, fleet.Groups)
@@ -72,14 +73,18 @@ func (r *refresh) readTemplates(ctx context.Context, migs []*mig) {
 	}
 	r.templates.stock(urls, r.pace.definition, func(url string) (*template, error) { return r.readTemplate(ctx, url) })
 	for i, m := range migs {
-		switch t := r.templates[urls[i]]; {
+		t := r.templates[urls[i]]
+		m.template = t.value
+		switch last := r.seen[m.ref]; {
 		case t.err != nil:
-			m.fail(unreadable(t.err))
+			m.stopGrowth(unreadable(t.err))
+			// A template never changes, so what it said of the group's cluster and options still holds.
+			if last != nil && last.Id == m.Id && templateOf(last.manager) == urls[i] {
+				m.template = last.template
+			}
 		case t.value.err != nil:
-			m.template = t.value
-			m.fail(finding(ReasonBadInstanceTemplate, "give the group a corrected template", "instance template %s: %v", t.value.name, t.value.err))
-		default:
-			m.template = t.value
+			m.stopGrowth(finding(ReasonBadInstanceTemplate, "give the group a corrected template",
+				"instance template %s: %v", t.value.name, t.value.err))
 		}
 	}
 }
@@ -98,18 +103,19 @@ func (r *refresh) readMembers(ctx context.Context, m *mig) {
 	if last != nil {
 		m.members = last.members
 	}
-	quiet := !r.stale[m.ref] && len(r.changes[m.ref]) == 0 && m.atRest()
+	quiet := !r.stale[m.ref] && len(r.changes[m.ref]) == 0 && m.atRest() && (last == nil || !last.busy())
 	switch {
 	case m.unlisted:
 	case quiet && m.TargetSize+m.TargetSuspendedSize+m.TargetStoppedSize == 0:
 		m.members, m.read = nil, r.began
-	case quiet && last != nil && !last.busy() && r.began.Sub(last.read) < r.pace.members && reflect.DeepEqual(last.manager, m.manager):
+	case quiet && last != nil && r.began.Sub(last.read) < r.pace.members && reflect.DeepEqual(last.manager, m.manager):
 		m.read = last.read
 	default:
 		if list, err := r.api.members(ctx, m.ref); err != nil {
 			m.fail(unreadable(err))
 		} else {
 			m.members, m.read = membersOf(list), r.began
+			m.noteBulkFailure()
 		}
 	}
 }
@@ -130,10 +136,10 @@ func (r *refresh) readMachineTypes(ctx context.Context, migs []*mig) {
 		if t := r.machineTypes[types[i]]; t.err == nil {
 			m.machine = t.value
 		} else if failureIn(t.err).Kind == cluster.Configuration {
-			m.fail(finding(ReasonBadInstanceTemplate, "give the group a template with a machine type that the zone offers",
+			m.stopGrowth(finding(ReasonBadInstanceTemplate, "give the group a template with a machine type that the zone offers",
 				"instance template %s names machine type %s, which %s does not offer", m.template.name, types[i].name, m.zone))
 		} else {
-			m.fail(unreadable(t.err))
+			m.stopGrowth(unreadable(t.err))
 		}
 	}
 }

@@ -3,6 +3,7 @@ package gce
 import (
 	"context"
 	"encoding/json"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -132,6 +133,23 @@ func (r *rig) Open() provider.Provider { return r.open() }
 
 func (r *rig) LoseReply() { r.LoseReplies(1) }
 
+// AddForeignMachine uses a group that the prefix matches too, since a group makes all of its machines itself.
+func (r *rig) AddForeignMachine(group string) (id string, untouched func() bool) {
+	theirs := r.Add(gcetest.Group{Name: lastSegment(group) + "2", Cluster: "prod2", Size: 1})
+	made := r.Machines(theirs)
+	return made[0], func() bool { return slices.Equal(r.Machines(theirs), made) }
+}
+
+func (r *rig) HoldDeletion(_, instance string) (release func()) { return r.Hold(instance) }
+
+func (r *rig) BreakGrowth(group string) { r.DeleteTemplate(lastSegment(group)) }
+
+func (r *rig) SpoilPrice(group string) bool {
+	r.EditTemplate(lastSegment(group), withKubeEnv("NODE_LABELS: "+priceLabel+"=$0.20"))
+	return true
+}
+
 func TestContract(t *testing.T) {
 	providertest.Run(t, func(t *testing.T) providertest.Cloud { return newRig(t) })
+	providertest.RunSafety(t, func(t *testing.T) providertest.AwkwardCloud { return newRig(t) })
 }

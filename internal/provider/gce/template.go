@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -14,8 +15,6 @@ import (
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 )
-
-const gpuResource corev1.ResourceName = "nvidia.com/gpu"
 
 // template is what we keep of an instance template.
 type template struct {
@@ -28,8 +27,12 @@ type template struct {
 	machineType    string
 	threads, cores int64 // zero leaves the machine type's
 	bootDisk       int64 // bytes; zero if it is the image's size
-	gpus           int64
+	scratchDisks   int64 // local SSDs, whatever they are for
+	scratchGiB     int64 // of each; zero if the template does not say
+	gpus           gpus
 	spot           bool
+	confidential   bool
+	placed         bool // it has a placement policy
 }
 
 func newTemplate(in *compute.InstanceTemplate) *template {
@@ -54,12 +57,21 @@ func newTemplate(in *compute.InstanceTemplate) *template {
 		if d.Boot && d.InitializeParams != nil {
 			t.bootDisk = d.InitializeParams.DiskSizeGb * gib
 		}
-	}
-	for _, a := range p.GuestAccelerators {
-		if strings.HasPrefix(lastSegment(a.AcceleratorType), "nvidia-") {
-			t.gpus += a.AcceleratorCount
+		if d.Type == "SCRATCH" {
+			t.scratchDisks++
+			t.scratchGiB = d.DiskSizeGb
+			if d.InitializeParams != nil {
+				t.scratchGiB = cmp.Or(d.InitializeParams.DiskSizeGb, d.DiskSizeGb)
+			}
 		}
 	}
+	for _, a := range p.GuestAccelerators {
+		t.gpus.add(a.AcceleratorType, a.AcceleratorCount)
+	}
+	if c := p.ConfidentialInstanceConfig; c != nil {
+		t.confidential = c.EnableConfidentialCompute || slices.Contains([]string{"SEV", "SEV_SNP", "TDX"}, c.ConfidentialInstanceType)
+	}
+	t.placed = len(p.ResourcePolicies) > 0
 	t.spot = t.labels["cloud.google.com/gke-spot"] == "true" || t.labels["cloud.google.com/gke-preemptible"] == "true" ||
 		p.Scheduling != nil && (p.Scheduling.Preemptible || p.Scheduling.ProvisioningModel == "SPOT")
 	return t
@@ -78,20 +90,19 @@ func customType(name string) *compute.MachineType {
 	return &compute.MachineType{Name: name, GuestCpus: cmp.Or(cpus, 2), MemoryMb: memory}
 }
 
-// gpuCount is the template's GPUs or, if it lists none, those that come with the machine type.
-func (t *template) gpuCount(machine *compute.MachineType) (n int64) {
-	for _, a := range machine.Accelerators {
-		if strings.HasPrefix(a.GuestAcceleratorType, "nvidia-") {
-			n += a.GuestAcceleratorCount
-		}
+// familyOf returns "n2" for n2-standard-4. The custom types of N1 name no family.
+func familyOf(machineType string) string {
+	family, _, _ := strings.Cut(machineType, "-")
+	if family == "custom" {
+		return "n1"
 	}
-	return cmp.Or(t.gpus, n)
+	return family
 }
 
 // cpus is what the guest sees. Where a template may set the threads of a core at all, x86 has two.
 func (t *template) cpus(machine *compute.MachineType, arm bool) int64 {
 	width := int64(2)
-	if arm || strings.HasPrefix(machine.Name, "t2d-") || strings.HasPrefix(machine.Name, "h3-") {
+	if arm || strings.HasPrefix(machine.Name, "t2d-") || strings.HasPrefix(machine.Name, "h3-") || machine.Name == "ct6e-standard-8t" {
 		width = 1
 	}
 	if t.threads == 0 && t.cores == 0 {
@@ -108,8 +119,8 @@ func (t *template) node(zone string, machine *compute.MachineType) *cluster.Node
 	}
 	name, memory := t.name+"-template", machine.MemoryMb*mib
 	n := &cluster.Node{
-		Name: name, Taints: t.taints, GPUType: t.labels["cloud.google.com/gke-accelerator"],
-		Labels: labels.Merge(t.labels, labels.Set{
+		Name: name, Taints: t.taints, GPUType: t.labels[gpuLabel],
+		Labels: labels.Merge(labels.Merge(t.diskLabels(), t.labels), labels.Set{
 			corev1.LabelHostname: name, corev1.LabelInstanceTypeStable: t.machineType,
 			corev1.LabelArchStable: arch, "beta." + corev1.LabelArchStable: arch,
 			corev1.LabelOSStable: t.os, "beta." + corev1.LabelOSStable: t.os,
@@ -120,17 +131,18 @@ func (t *template) node(zone string, machine *compute.MachineType) *cluster.Node
 			Ephemeral: t.storage(arch == "arm64"), Pods: t.pods,
 		},
 	}
-	if gpus := t.gpuCount(machine); gpus > 0 && t.labels["cloud.google.com/gke-gpu-dra-driver"] == "true" {
-		n.Slices = append(n.Slices, cluster.GPUSlice(name, "gpu.nvidia.com", int(gpus)))
-	} else {
-		n.Capacity = n.Capacity.With(gpuResource, gpus)
-	}
+	t.addAccelerators(n, machine)
 	for name, amount := range cluster.ResourcesOf(t.extended).All {
 		n.Capacity = n.Capacity.With(name, amount)
 	}
 	reserved, a := cluster.ResourcesOf(t.reserved), n.Capacity
 	a.CPU = max(0, a.CPU-reserved.CPU)
 	a.Memory = max(0, a.Memory-reserved.Memory-t.memoryMargin.of(a.Memory))
+	for _, s := range a.Scalars {
+		if strings.HasPrefix(string(s.Name), corev1.ResourceHugePagesPrefix) {
+			a.Memory = max(0, a.Memory-s.Value)
+		}
+	}
 	a.Ephemeral = max(0, a.Ephemeral-reserved.Ephemeral-t.diskMargin.of(a.Ephemeral))
 	n.Allocatable, n.Requested = a, kubeProxy.Requests
 	n.Pods = []*cluster.Pod{{Class: kubeProxy, Key: "kube-system/kube-proxy", Holds: &kubeProxy.Requests}}

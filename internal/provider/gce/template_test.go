@@ -1,7 +1,6 @@
 package gce
 
 import (
-	"math"
 	"strings"
 	"testing"
 	"time"
@@ -17,6 +16,10 @@ func withKubeEnv(text string) func(*compute.InstanceTemplate) {
 	return func(t *compute.InstanceTemplate) {
 		t.Properties.Metadata.Items[0].Value = new("CLUSTER_NAME: prod\nKUBELET_KEY: " + gcetest.Secret + "\n" + text)
 	}
+}
+
+func madeByGKE(t *compute.InstanceTemplate) {
+	t.Properties.Metadata.Items = append(t.Properties.Metadata.Items, &compute.MetadataItems{Key: "cluster-uid", Value: new("0f3a")})
 }
 
 // groupOf returns what the provider makes of a group.
@@ -62,15 +65,29 @@ func TestTemplateVariants(t *testing.T) {
 				return g.Template.Labels["a"] == "b" && len(g.Template.Taints) == 2 && g.Template.Allocatable.CPU == 3000
 			}},
 		"local SSDs": {vars("ephemeral_storage_local_ssd_count=2;"), func(g group) bool { return g.Template.Capacity.Ephemeral == 750*gib-13725224*kib }},
-		"extended":   {vars("extended_resources=example.com/dongle=2"), func(g group) bool { return g.Template.Allocatable.Get("example.com/dongle") == 2 }},
+		"large local SSDs": {gcetest.Group{MachineType: "z3-highmem-88-highlssd", Edit: withKubeEnv("AUTOSCALER_ENV_VARS: ephemeral_storage_local_ssd_count=12")},
+			func(g group) bool { return g.Template.Capacity.Ephemeral == 36000*gib-52837800*kib }},
+		"huge pages": {gcetest.Group{Edit: withKubeEnv("HUGEPAGE_2M: \"1024\"\nHUGEPAGE_1G: 3")}, func(g group) bool {
+			a := g.Template.Allocatable
+			return a.Get("hugepages-2Mi") == 2*gib && a.Get("hugepages-1Gi") == 3*gib && a.Memory == 16797482877-100*mib-5*gib
+		}},
+		"pod slots": {gcetest.Group{Labels: podSlotsLabel + "=2"}, func(g group) bool { return g.Template.Allocatable.Get(podSlotsLabel) == 2 }},
+		"disk types": {gcetest.Group{MachineType: "a2-highgpu-1g", Edit: madeByGKE}, func(g group) bool {
+			l := g.Template.Labels
+			return l["disk-type.gke.io/pd-ssd"] == "true" && l.Has("disk-type.gke.io/hyperdisk-ml") && !l.Has("disk-type.gke.io/hyperdisk-balanced")
+		}},
+		"options beside a bad taint": {vars("autoscaling_options=scaledownunneededtime=9h;node_taints=k"), func(g group) bool {
+			return *g.Options.UnneededTime == 9*time.Hour && g.Template == nil && g.Fault == nil
+		}},
+		"extended": {vars("extended_resources=example.com/dongle=2"), func(g group) bool { return g.Template.Allocatable.Get("example.com/dongle") == 2 }},
 		"options": {vars("autoscaling_options=scaledownunneededtime=2m,scaledownutilizationthreshold=NaN"), func(g group) bool {
 			return *g.Options.UnneededTime == 2*time.Minute && g.Options.Threshold == nil
 		}},
-		"bad taint":    {vars("node_taints=k=v:Sometimes"), func(g group) bool { return strings.Contains(g.Fault.Message, "Sometimes") }},
-		"bad quantity": {vars("kube_reserved=cpu=1e999999999"), func(g group) bool { return strings.Contains(g.Fault.Message, "kube_reserved") }},
-		"not YAML":     {gcetest.Group{Edit: withKubeEnv("K: *secret")}, func(g group) bool { return g.Fault.Reason == ReasonBadInstanceTemplate }},
+		"bad taint":    {vars("node_taints=k=v:Sometimes"), func(g group) bool { return strings.Contains(g.NoGrow.Message, "Sometimes") }},
+		"bad quantity": {vars("kube_reserved=cpu=1e999999999"), func(g group) bool { return strings.Contains(g.NoGrow.Message, "kube_reserved") }},
+		"not YAML":     {gcetest.Group{Edit: withKubeEnv("K: *secret")}, func(g group) bool { return g.NoGrow.Reason == ReasonBadInstanceTemplate }},
 		"no properties": {gcetest.Group{Edit: func(t *compute.InstanceTemplate) { t.Properties = nil }}, func(g group) bool {
-			return g.Fault.Reason == ReasonBadInstanceTemplate
+			return g.NoGrow.Reason == ReasonBadInstanceTemplate && g.Fault == nil
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -81,31 +98,11 @@ func TestTemplateVariants(t *testing.T) {
 	}
 }
 
-func TestPrices(t *testing.T) {
-	const spot, byType = "cloud.google.com/gke-spot=true", "[price \"e2-standard-4\"]\nhourly = 0.134\n"
-	for _, c := range []struct {
-		labels, config string
-		want           cluster.Price
-	}{
-		{"", "", cluster.Price{Hourly: 0.191, Estimated: true}},
-		{spot, "", cluster.Price{Hourly: 0.067, Estimated: true}},
-		{"", byType, cluster.Price{Hourly: 0.134}},
-		{spot, byType, cluster.Price{Hourly: 0.047, Estimated: true}},
-		{spot, byType + "spot = 0.04", cluster.Price{Hourly: 0.04}},
-		{spot, byType + "[price \"web\"]\nhourly = 0.02", cluster.Price{Hourly: 0.02}},
-		{priceLabel + "=0.5", byType, cluster.Price{Hourly: 0.5}},
-	} {
-		got := groupOf(t, gcetest.Group{Pool: "web", Labels: c.labels}, c.config).Price
-		if math.Abs(got.Hourly-c.want.Hourly) > 0.001 || got.Estimated != c.want.Estimated {
-			t.Errorf("labels %q and config %q: %v, want %v", c.labels, c.config, got, c.want)
-		}
-	}
-}
-
 func FuzzKubeEnv(f *testing.F) {
 	f.Add("AUTOSCALER_ENV_VARS: kube_reserved=cpu=60m,memory=1Gi;node_labels=a=b,;node_taints=k=v:NoSchedule;evictionHard=nodefs.available=10%;")
 	f.Add("AUTOSCALER_ENV_VARS: 'ephemeral_storage_local_ssd_count=99;extended_resources=a/b=9999999999999999Ti;os=windows'")
 	f.Add("KUBELET_TEST_ARGS: --max-pods=-1 --kube-reserved=cpu=9999\r\nCLUSTER_NAME: 12")
+	f.Add("HUGEPAGE_2M: 268435455\nHUGEPAGE_1G: -1")
 	f.Add("- &a [*a]")
 	f.Fuzz(func(t *testing.T, text string) {
 		if e, err := parseKubeEnv(text); err == nil {

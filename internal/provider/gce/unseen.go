@@ -11,7 +11,15 @@ import (
 type change struct {
 	id      string
 	deleted bool
+	size    int       // in place of an ID: a slice is to have so many machines, which it names itself
 	until   time.Time // when it is taken never to have happened
+}
+
+func deletions(members []member) (changes []change) {
+	for _, vm := range members {
+		changes = append(changes, change{id: vm.ID, deleted: true})
+	}
+	return changes
 }
 
 // overlay returns a group's machines and target with our changes laid over them.
@@ -28,7 +36,10 @@ func overlay(m *manager, members []member, changes []change, now time.Time) (ins
 	for _, c := range changes {
 		switch i, listed := at[c.id]; {
 		case now.After(c.until):
+		case c.size > 0:
+			target = c.size
 		case c.deleted && listed:
+			target = 0 // a slice goes as a whole
 			instances[i].State, instances[i].Failure = cluster.Deleting, nil
 		case !c.deleted && !listed:
 			at[c.id] = len(instances)
@@ -36,7 +47,7 @@ func overlay(m *manager, members []member, changes []change, now time.Time) (ins
 		}
 	}
 	// The size and the list are two reads, and only the list can tell which of our changes it has.
-	return instances, alive(instances)
+	return instances, max(target, alive(instances))
 }
 
 func alive(instances []cluster.Instance) (n int) {
@@ -65,20 +76,23 @@ func (r *refresh) stillUnseen(group ref) []change {
 	return slices.DeleteFunc(slices.Clone(r.changes[group]), func(c change) bool {
 		state, listed := states[c.id]
 		shown := listed
-		if deleted[c.id] {
+		if c.size > 0 {
+			shown = int(m.TargetSize) >= c.size || len(m.members) >= c.size
+		} else if deleted[c.id] {
 			shown = !listed || state == cluster.Deleting
 		}
 		return shown && !m.read.IsZero() || r.began.After(c.until)
 	})
 }
 
-// wrote has the next Fleet read a group again, and count on changes to these machines until it sees them.
-func (p *Provider) wrote(group ref, deleted bool, ids ...string) {
+// wrote has the next Fleet read a group again, and count on these changes until it sees them.
+func (p *Provider) wrote(group ref, changes ...change) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.written[group] = true
-	for _, id := range ids {
-		p.unseen[group] = append(p.unseen[group], change{id, deleted, time.Now().Add(p.pace.unseen)})
-		p.grown[group] = p.grown[group] || !deleted
+	for _, c := range changes {
+		c.until = time.Now().Add(p.pace.unseen)
+		p.unseen[group] = append(p.unseen[group], c)
+		p.grown[group] = p.grown[group] || !c.deleted
 	}
 }

@@ -49,7 +49,7 @@ func (p *Provider) Resize(ctx context.Context, id string, from, to int) error {
 	if err != nil {
 		return err
 	}
-	defer p.wrote(m.ref, false)
+	defer p.wrote(m.ref)
 	// Taken first: a refresh may drop a change on the strength of a read that is newer than ours.
 	p.mu.Lock()
 	changes := p.unseen[m.ref]
@@ -69,6 +69,10 @@ func (p *Provider) Resize(ctx context.Context, id string, from, to int) error {
 		return &cluster.Failure{Kind: cluster.Retry, Message: m.name + " has been replaced by another group of that name"}
 	case target != from:
 		return &cluster.Failure{Kind: cluster.Retry, Message: fmt.Sprintf("the target of %s is now %d, not %d", m.name, target, from)}
+	case to > from && m.noGrow != nil:
+		return misconfigured(m.noGrow.Fix, "%s", m.noGrow.Message)
+	case to > from && m.isSlice():
+		return p.growSlice(ctx, m, to)
 	case to >= from:
 		return p.create(ctx, m, p.newNames(baseName(live), to-from, members))
 	case to < alive(instances):
@@ -100,16 +104,11 @@ func (p *Provider) create(ctx context.Context, m *mig, names []string) error {
 			return p.api.create(ctx, m.ref, requestID, batch)
 		})
 		if f == nil || f.Kind == cluster.Unclear {
-			// --nodes may give the project's number, where machines are listed under its ID.
-			at := m.place
-			if self, ok := parseRef(groupURL, m.SelfLink); ok {
-				at = self.place
-			}
-			var ids []string
+			var added []change
 			for _, name := range batch {
-				ids = append(ids, ref{at, name}.providerID())
+				added = append(added, change{id: ref{location(m.ref, m.manager), name}.providerID()})
 			}
-			p.wrote(m.ref, false, ids...)
+			p.wrote(m.ref, added...)
 		}
 		if f != nil {
 			return f
@@ -124,7 +123,7 @@ func (p *Provider) Remove(ctx context.Context, id string, instances []string) er
 	if err != nil {
 		return err
 	}
-	defer p.wrote(m.ref, true)
+	defer p.wrote(m.ref)
 	list, err := p.api.members(ctx, m.ref)
 	if err != nil && failureIn(err).Code == notFound {
 		return nil // they went with their group
@@ -132,18 +131,22 @@ func (p *Provider) Remove(ctx context.Context, id string, instances []string) er
 		return err
 	}
 	wanted := sets.New(instances...)
-	doomed := slices.DeleteFunc(membersOf(list), func(vm member) bool { return !wanted.Has(vm.ID) || vm.State == cluster.Deleting })
+	members := membersOf(list)
+	doomed := slices.DeleteFunc(slices.Clone(members), func(vm member) bool { return !wanted.Has(vm.ID) || vm.State == cluster.Deleting })
+	if len(doomed) > 0 && m.isSlice() {
+		return p.removeSlice(ctx, m, members, doomed)
+	}
 	for batch := range slices.Chunk(doomed, batchSize) {
-		var urls, ids []string
+		var urls []string
 		for _, vm := range batch {
-			urls, ids = append(urls, vm.url), append(ids, vm.ID)
+			urls = append(urls, vm.url)
 		}
 		if f := p.send(ctx, m.ref, "deleting machines of ", func(requestID string) (*compute.Operation, error) {
 			return p.api.remove(ctx, m.ref, requestID, urls)
 		}); f != nil {
 			return f
 		}
-		p.wrote(m.ref, true, ids...)
+		p.wrote(m.ref, deletions(batch)...)
 	}
 	return nil
 }

@@ -115,3 +115,19 @@ func TestLargePurchaseIsSplitAndValidlyNamed(t *testing.T) {
 		t.Errorf("%d machines such as %s in %d requests, want 1200 such as vm-x7k2 in 2", r.Size(id), name, r.Writes())
 	}
 }
+
+func TestDeletionThatFailsSaysWhy(t *testing.T) {
+	r := newRig(t)
+	id := r.AddGroup("a", 1)
+	victim := r.Machines(id)
+	r.Hold(victim[0])
+	p := r.open()
+	r.must(p.Remove(t.Context(), id, victim))
+	r.Edit(id, func(_ *manager, vms []*compute.ManagedInstance) {
+		vms[0].LastAttempt = &compute.ManagedInstanceLastAttempt{Errors: &compute.ManagedInstanceLastAttemptErrors{
+			Errors: []*compute.ManagedInstanceLastAttemptErrorsErrors{{Code: "RESOURCE_IN_USE", Message: "It is in use"}}}}
+	})
+	if in := r.group(p, id).Instances[0]; in.State != cluster.Deleting || in.Held == nil || !strings.Contains(in.Held.Message, "It is in use") {
+		t.Errorf("%+v, want it deleting, with the cloud's words", in)
+	}
+}

@@ -189,6 +189,12 @@ var machineTypes = map[string]*compute.MachineType{
 	"t2a-standard-4": {GuestCpus: 4, MemoryMb: 16384, Architecture: "ARM64"},
 	"g2-standard-4": {GuestCpus: 4, MemoryMb: 16384, Architecture: "X86_64",
 		Accelerators: []*compute.MachineTypeAccelerators{{GuestAcceleratorType: "nvidia-l4", GuestAcceleratorCount: 1}}},
+	"a2-highgpu-1g": {GuestCpus: 12, MemoryMb: 87040, Architecture: "X86_64",
+		Accelerators: []*compute.MachineTypeAccelerators{{GuestAcceleratorType: "nvidia-tesla-a100", GuestAcceleratorCount: 1}}},
+	"n1-standard-4":    {GuestCpus: 4, MemoryMb: 15360, Architecture: "X86_64"},
+	"ct5lp-hightpu-4t": {GuestCpus: 112, MemoryMb: 196608, Architecture: "X86_64"},
+	"z3-highmem-88-highlssd": {GuestCpus: 88, MemoryMb: 720896, Architecture: "X86_64",
+		BundledLocalSsds: &compute.BundledLocalSsds{PartitionCount: 12}},
 }
 
 func (c *Cloud) machineType(r request) any {

@@ -40,6 +40,8 @@ type Group struct {
 	MachineType string // e2-standard-4 if empty
 	Labels      string // more of node_labels
 	Edit        func(*compute.InstanceTemplate)
+	// Slice, if set, is the only size but zero that the group takes. It then refuses requests that name machines.
+	Slice int
 }
 
 // VM is a machine that has booted.
@@ -62,6 +64,7 @@ type Cloud struct {
 	refusals   map[string]Refusal
 	lose       int
 	serial     uint64
+	held       map[string]bool // by provider ID: deletions that do not end
 }
 
 type group struct {
@@ -75,7 +78,7 @@ type group struct {
 // New returns an empty project, which is an http.Handler for both the API and the metadata server.
 func New() *Cloud {
 	return &Cloud{
-		Booted: func(VM) {}, Deleted: func(VM) {}, PageSize: 500, refusals: map[string]Refusal{},
+		Booted: func(VM) {}, Deleted: func(VM) {}, PageSize: 500, refusals: map[string]Refusal{}, held: map[string]bool{},
 		groups: map[string]*group{}, templates: map[string]*compute.InstanceTemplate{}, operations: map[string]*operation{},
 	}
 }
@@ -154,6 +157,8 @@ func (g *group) vm(in *compute.ManagedInstance) VM {
 func (c *Cloud) advance(g *group) {
 	g.members = slices.DeleteFunc(g.members, func(in *compute.ManagedInstance) bool {
 		switch {
+		case in.CurrentAction == "DELETING" && c.held[g.vm(in).ProviderID]:
+			return false
 		case in.CurrentAction == "DELETING" && in.InstanceStatus != "":
 			c.Deleted(g.vm(in))
 		case in.CurrentAction != "CREATING":
@@ -195,6 +200,20 @@ func (c *Cloud) Edit(id string, edit func(*compute.InstanceGroupManager, []*comp
 // Retemplate gives a group a new template with the same contents, as an upgrade does.
 func (c *Cloud) Retemplate(id, name string) {
 	c.with(id, func(g *group) { g.Template = name; g.manager.InstanceTemplate = c.define(g.Group) })
+}
+
+// Hold keeps a machine's deletion from ending until release is called.
+func (c *Cloud) Hold(providerID string) (release func()) {
+	c.with("", func(*group) { c.held[providerID] = true })
+	return func() { c.with("", func(*group) { delete(c.held, providerID) }) }
+}
+
+// DeleteTemplate takes an instance template away.
+func (c *Cloud) DeleteTemplate(name string) { c.with("", func(*group) { delete(c.templates, name) }) }
+
+// EditTemplate changes an instance template, which the real cloud does not allow: do it before the first request.
+func (c *Cloud) EditTemplate(name string, edit func(*compute.InstanceTemplate)) {
+	c.with("", func(*group) { edit(c.templates[name]) })
 }
 
 // Delete takes a group away.

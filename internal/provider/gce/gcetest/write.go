@@ -53,7 +53,7 @@ func (c *Cloud) wait(r request) any {
 
 func (g *group) create(r request) *operationError {
 	var body compute.InstanceGroupManagersCreateInstancesRequest
-	if json.NewDecoder(r.Body).Decode(&body) != nil || len(body.Instances) == 0 || len(body.Instances) > mostNames {
+	if json.NewDecoder(r.Body).Decode(&body) != nil || len(body.Instances) == 0 || len(body.Instances) > mostNames || g.Slice > 0 {
 		return invalid
 	}
 	for _, config := range body.Instances {
@@ -68,7 +68,7 @@ func (g *group) create(r request) *operationError {
 
 func (g *group) remove(r request) *operationError {
 	var body compute.InstanceGroupManagersDeleteInstancesRequest
-	if json.NewDecoder(r.Body).Decode(&body) != nil || len(body.Instances) == 0 || len(body.Instances) > mostNames {
+	if json.NewDecoder(r.Body).Decode(&body) != nil || len(body.Instances) == 0 || len(body.Instances) > mostNames || g.Slice > 0 {
 		return invalid
 	}
 	for _, url := range body.Instances {
@@ -85,7 +85,7 @@ func (g *group) remove(r request) *operationError {
 // resize takes the oldest machines, whatever runs on them.
 func (g *group) resize(r request) *operationError {
 	size, err := strconv.ParseInt(r.URL.Query().Get("size"), 10, 32)
-	if err != nil || size < 0 {
+	if err != nil || size < 0 || g.Slice > 0 && size != 0 && size != int64(g.Slice) {
 		return invalid
 	}
 	g.manager.TargetSize = size
