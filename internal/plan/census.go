@@ -45,7 +45,7 @@ type node struct {
 type group struct {
 	*cluster.Group // with its foreign machines left out of its target
 
-	maximum                    int // as the user set it
+	listed                     *cluster.Group // as the provider lists it
 	memory                     groupMemory
 	provisionTime, startupTime time.Duration
 	bootTime                   time.Duration // the usual; zero if unknown
@@ -80,7 +80,7 @@ func takeCensus(in Input) *census {
 	groups := make(map[string]*group, len(s.Groups))
 	for _, g := range s.Groups {
 		groups[g.ID] = &group{
-			Group: g, maximum: g.Max, memory: in.Memory.groups[g.ID],
+			Group: g, listed: g, memory: in.Memory.groups[g.ID],
 			nodes: make([]*node, 0, len(g.Instances)), tied: make([]bool, len(g.Instances)),
 			provisionTime: override(g.Options.ProvisionTime, in.Options.Health.ProvisionTime),
 			startupTime:   override(g.Options.StartupTime, in.Options.Health.StartupTime),

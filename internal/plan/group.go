@@ -15,9 +15,9 @@ func (g *group) refuse(summary string, f cluster.Finding) *Refusal {
 }
 
 func atMaximum(g *group) *Refusal {
-	f := fixed(finding(ReasonAtMaximum, "it is at its maximum of %d", g.maximum), "raise the maximum of %s", g.ID)
-	if g.Max < g.maximum {
-		f.Message += ", with " + count(g.maximum-g.Max, "foreign machine")
+	f := fixed(finding(ReasonAtMaximum, "it is at its maximum of %d", g.listed.Max), "raise the maximum of %s", g.ID)
+	if g.Max < g.listed.Max {
+		f.Message += ", with " + count(g.listed.Max-g.Max, "foreign machine")
 	}
 	return g.refuse("max node group size reached", f)
 }
@@ -61,9 +61,9 @@ func (c *census) closed(g *group) *Refusal {
 
 func (c *census) groupVerdict(g *group) GroupVerdict {
 	v := GroupVerdict{Group: g.Group, Price: g.price, Template: g.template, Counts: g.counts, Healthy: g.healthy, Backoff: c.backoff(g)}
-	if g.Max != g.maximum {
+	if g.Max != g.listed.Max {
 		v.Group = new(*g.Group)
-		v.Group.Max = g.maximum
+		v.Group.Max = g.listed.Max
 	}
 	if c.otherCluster(g) == nil {
 		v.Warnings = appendFound(v.Warnings, c.foreignMachines(g))

@@ -28,7 +28,7 @@ func (m *Memory) Observe(s *cluster.Snapshot, o *Options, now time.Time) {
 	for _, g := range c.groups {
 		m.update(g.ID, func(gm *groupMemory) {
 			gm.track(g, now)
-			gm.foreign = s.Group(g.ID).Target - g.Target
+			gm.foreign = g.listed.Target - g.Target
 			if g.Fault == nil { // or its machines may not be listed
 				gm.keepOwn(g, m.owners)
 			}
