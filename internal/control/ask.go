@@ -18,12 +18,12 @@ func (c *Controller) ask(q plan.Question) {
 	}
 	c.grow.asking = true
 	choose := c.opts.Expander
-	start(c, func(ctx context.Context, _ API, _ provider.Provider) ([]string, error) {
+	start(c, func(ctx context.Context, _ API, _ provider.Provider) (plan.Answer, error) {
 		ctx, cancel := context.WithTimeout(ctx, askTime)
 		defer cancel()
 		return choose(ctx, q), nil
-	}, func(chosen []string, _ error) {
-		c.memory.Advised(q, chosen, c.now)
+	}, func(answer plan.Answer, _ error) {
+		c.memory.Advised(q, answer, c.now)
 		c.grow.asking, c.grow.urgent = false, true
 	})
 }

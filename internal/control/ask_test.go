@@ -12,12 +12,12 @@ func TestGRPCExpanderIsAskedOnceAndFollowed(t *testing.T) {
 	for want, answer := range map[string][]string{"resize dear 0 1": {"dear"}, "resize cheap 0 1": nil} {
 		w, asked := newWorld(t), 0
 		w.opts.Plan.Grow.Expanders = []plan.Expander{plan.GRPC}
-		w.opts.Expander = func(ctx context.Context, _ plan.Question) []string {
+		w.opts.Expander = func(ctx context.Context, _ plan.Question) plan.Answer {
 			if _, bounded := ctx.Deadline(); !bounded {
 				t.Error("the call has no deadline")
 			}
 			asked++
-			return answer
+			return plan.Answer{Chosen: answer}
 		}
 		w.pod("web-1", "", "3")
 		w.run(time.Second)
@@ -26,4 +26,22 @@ func TestGRPCExpanderIsAskedOnceAndFollowed(t *testing.T) {
 			t.Errorf("asked %d times", asked)
 		}
 	}
+}
+
+func TestGRPCExpanderThatDeclinesIsAskedAgainAtAnEvenPace(t *testing.T) {
+	w, asked, answer := newWorld(t), 0, plan.Answer{Declined: true}
+	w.opts.Plan.Grow.Expanders = []plan.Expander{plan.GRPC}
+	w.opts.Expander = func(context.Context, plan.Question) plan.Answer {
+		asked++
+		return answer
+	}
+	w.pod("web-1", "", "3")
+	w.run(35 * time.Second)
+	w.want(writes)
+	if asked != 4 {
+		t.Errorf("asked %d times in 35 s", asked)
+	}
+	answer = plan.Answer{Chosen: []string{"dear"}}
+	w.run(10 * time.Second)
+	w.want(writes, "resize dear 0 1")
 }

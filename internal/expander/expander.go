@@ -35,33 +35,34 @@ func Dial(ctx context.Context, address, certFile string) (*Client, error) {
 	return &Client{wire.NewExpanderClient(conn)}, nil
 }
 
-// Choose returns the groups that the server prefers. It logs any error and returns none.
-func (c *Client) Choose(ctx context.Context, q plan.Question) []string {
-	chosen, err := c.choose(ctx, q)
+// Choose returns the server's answer. It logs any error, and then lets every group pass.
+func (c *Client) Choose(ctx context.Context, q plan.Question) plan.Answer {
+	answer, err := c.choose(ctx, q)
 	if err != nil {
 		klog.FromContext(ctx).Error(err, "The gRPC expander gave no usable answer, so every group passes")
 	}
-	return chosen
+	return answer
 }
 
-func (c *Client) choose(ctx context.Context, q plan.Question) (chosen []string, _ error) {
+func (c *Client) choose(ctx context.Context, q plan.Question) (plan.Answer, error) {
 	request, err := encode(q)
 	if err != nil {
-		return nil, err
+		return plan.Answer{}, err
 	}
 	reply, err := c.server.BestOptions(ctx, request)
 	if err != nil {
-		return nil, err
+		return plan.Answer{}, err
 	}
+	answer := plan.Answer{Declined: len(reply.GetOptions()) == 0}
 	for _, o := range reply.GetOptions() {
 		if slices.ContainsFunc(q, func(c plan.Choice) bool { return c.Group == o.GetGroup() }) {
-			chosen = append(chosen, o.GetGroup())
+			answer.Chosen = append(answer.Chosen, o.GetGroup())
 		}
 	}
-	if len(chosen) == 0 && len(reply.GetOptions()) > 0 {
-		return nil, fmt.Errorf("it chose %q, which was not offered", reply.GetOptions()[0].GetGroup())
+	if len(answer.Chosen) == 0 && !answer.Declined {
+		return answer, fmt.Errorf("it chose %q, which was not offered", reply.GetOptions()[0].GetGroup())
 	}
-	return chosen, nil
+	return answer, nil
 }
 
 func encode(q plan.Question) (_ *wire.Question, err error) {

@@ -37,12 +37,13 @@ func TestQuestionAndAnswerOnTheWire(t *testing.T) {
 		replies map[string][]byte
 		trusted string
 		request []byte
-		want    []string
+		want    plan.Answer
 	}{
-		"a choice":            {chooseA, cert, request, []string{"a"}},
-		"an unknown group":    {map[string][]byte{method: msg(1, str(1, "other"))}, cert, request, nil},
-		"an error":            {nil, cert, request, nil},
-		"an untrusted server": {chooseA, stranger, nil, nil},
+		"a choice":            {chooseA, cert, request, plan.Answer{Chosen: []string{"a"}}},
+		"an empty answer":     {map[string][]byte{method: nil}, cert, request, plan.Answer{Declined: true}},
+		"an unknown group":    {map[string][]byte{method: msg(1, str(1, "other"))}, cert, request, plan.Answer{}},
+		"an error":            {nil, cert, request, plan.Answer{}},
+		"an untrusted server": {chooseA, stranger, nil, plan.Answer{}},
 	} {
 		server := grpctest.ServeRaw(t, test.replies, grpc.Creds(creds))
 		client, err := Dial(t.Context(), server.Address, test.trusted)

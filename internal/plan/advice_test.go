@@ -1,6 +1,8 @@
 package plan_test
 
 import (
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -31,7 +33,7 @@ func TestGRPCExpanderIsAskedBeforeEachPurchase(t *testing.T) {
 		t.Fatalf("the question is %+v", q)
 	}
 
-	w.memory.Advised(p.Question, []string{"larger"}, w.now)
+	w.memory.Advised(p.Question, chose("larger"), w.now)
 	w.app("late", "3", "1Gi", pending(1))
 	p = decide()
 	wantBought(t, p, bought{"larger": 1})
@@ -51,7 +53,7 @@ func TestGRPCExpandersAnswerHoldsOnlyForItsGroupsAndAWhile(t *testing.T) {
 		"a group more": func(w *world) { w.group("new", "8", "32Gi", 0) },
 	} {
 		w, decide := askingWorld(t, "grpc")
-		w.memory.Advised(decide().Question, []string{"larger"}, w.now)
+		w.memory.Advised(decide().Question, chose("larger"), w.now)
 		if change(w); decide().Question == nil {
 			t.Errorf("%s: it does not ask again", name)
 		}
@@ -62,7 +64,7 @@ func TestEveryGroupPassesWithoutAnAnswer(t *testing.T) {
 	for _, chosen := range [][]string{nil, {"unknown"}} {
 		w, decide := askingWorld(t, "grpc")
 		wantBought(t, w.plan(), bought{"small": 3})
-		w.memory.Advised(decide().Question, chosen, w.now)
+		w.memory.Advised(decide().Question, chose(chosen...), w.now)
 		wantBought(t, decide(), bought{"small": 3})
 	}
 }
@@ -75,4 +77,65 @@ func TestGRPCExpanderSeesOnlyWhatEarlierOnesLeave(t *testing.T) {
 	w, decide := askingWorld(t, "least-nodes,grpc")
 	w.groups[1].Max = 0
 	wantBought(t, decide(), bought{"large": 1})
+}
+
+func chose(groups ...string) plan.Answer { return plan.Answer{Chosen: groups} }
+
+func TestGRPCExpandersEmptyAnswerAddsNoNode(t *testing.T) {
+	for name, test := range map[string]struct {
+		full  []int // groups
+		among int
+	}{"of several": {nil, 3}, "of one": {[]int{0, 1}, 1}} {
+		t.Run(name, func(t *testing.T) {
+			w, decide := askingWorld(t, "grpc")
+			for _, i := range test.full {
+				w.groups[i].Max = 0
+			}
+			q := decide().Question
+			if len(q) != test.among {
+				t.Fatalf("the question is %+v", q)
+			}
+			w.memory.Advised(q, plan.Answer{Declined: true}, w.now)
+			for _, asks := range []bool{false, true} {
+				p := decide()
+				wantBought(t, p, nil)
+				wantFinding(t, p.Pods[0].Finding, plan.ReasonExpanderDeclined, "empty answer")
+				if p.Pods[0].Outcome != plan.Stuck || (p.Question != nil) != asks {
+					t.Errorf("the outcome is %v and the question %+v", p.Pods[0].Outcome, p.Question)
+				}
+				w.now = w.now.Add(10 * time.Second)
+			}
+		})
+	}
+}
+
+func TestGRPCExpanderIsAskedAboutEachFurtherGroup(t *testing.T) {
+	for _, test := range []struct {
+		answer plan.Answer // to every question after the first
+		asked  string
+		want   bought
+		stuck  int
+	}{
+		{chose("large"), "large", bought{"large": 1}, 0},
+		{plan.Answer{}, "large", bought{"large": 1}, 0},
+		{plan.Answer{Declined: true}, "large larger", bought{"small": 1}, 2},
+	} {
+		w, decide := askingWorld(t, "grpc")
+		w.groups[2].Max = 1
+		w.memory.Advised(decide().Question, chose("small"), w.now)
+		var asked []string
+		p := decide()
+		for ; p.Question != nil && len(asked) < 5; p = decide() {
+			wantBought(t, p, nil)
+			for _, c := range p.Question {
+				asked = append(asked, c.Group)
+			}
+			w.memory.Advised(p.Question, test.answer, w.now)
+		}
+		wantBought(t, p, test.want)
+		stuck := slices.DeleteFunc(p.Pods, func(v plan.PodVerdict) bool { return v.Reason != plan.ReasonExpanderDeclined })
+		if strings.Join(asked, " ") != test.asked || len(stuck) != test.stuck {
+			t.Errorf("after %+v, it asked about %v and %d pods are declined", test.answer, asked, len(stuck))
+		}
+	}
 }

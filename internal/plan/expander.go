@@ -122,7 +122,7 @@ func (s *shopper) score(e Expander, o *offer, needs []*need, priorities []priori
 	case Priority:
 		return priorityOf(o.ID, priorities)
 	case GRPC:
-		if slices.Contains(s.advised, o.ID) {
+		if s.advice != nil && slices.Contains(s.advice.preferred, o.ID) {
 			return -1
 		}
 		return 0

@@ -155,7 +155,7 @@ func (g *growth) provide(m *market, pods []*cluster.Pod) *trial {
 		}
 	}
 	g.explainStuck(m, t, g.onOverdue(m, slices.Concat(t.left, hopeless)))
-	if g.withhold(s.question) {
+	if g.withhold(s, t) {
 		return m.empty()
 	}
 	return t

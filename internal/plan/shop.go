@@ -37,7 +37,7 @@ type shopper struct {
 	burst []*cluster.Pod
 
 	question Question // for the gRPC expander, if it has yet to answer
-	advised  []string // the groups that it chose
+	advice   *advice  // its answers, if it has
 }
 
 // trial is a set of new nodes and the outcome of its replay.
