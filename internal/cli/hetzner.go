@@ -2,10 +2,10 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"os"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
@@ -45,7 +45,7 @@ func (c hetznerCluster) ID(ctx context.Context) (string, error) {
 			return string(n.UID), nil
 		}
 	}
-	return "", errors.New("there is no Namespace kube-system")
+	return "", apierrors.NewNotFound(corev1.Resource("namespaces"), metav1.NamespaceSystem)
 }
 
 func (c hetznerCluster) EachNode(ctx context.Context, visit func(*corev1.Node)) error {

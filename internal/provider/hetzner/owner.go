@@ -11,6 +11,7 @@ import (
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/klog/v2"
 
@@ -23,11 +24,14 @@ const (
 	// labelsPerRound keeps the first minutes in a large cluster from using up the project's requests.
 	labelsPerRound = 20
 	clusterTimeout = 10 * time.Second
+
+	fixID = "let Bellows list namespaces"
 )
 
 // Cluster is the Kubernetes cluster that is being scaled.
 type Cluster interface {
-	// ID tells it from every other cluster, and is a valid label value.
+	// ID tells it from every other cluster, and is a valid label value. Any error but the API server's Forbidden
+	// or NotFound is taken to pass.
 	ID(ctx context.Context) (string, error)
 	EachNode(ctx context.Context, visit func(*corev1.Node)) error
 }
@@ -37,7 +41,7 @@ type identity struct {
 	// owner goes on new servers. Until the cluster's ID has been read it is standIn, which is drawn at random: growth
 	// goes on, and no server that this process did not make can pass for ours.
 	owner, standIn string
-	unread         *cluster.Finding // why it is still the stand-in
+	unread         error // why it is still the stand-in
 	// members are the IDs of the servers that have been seen as ready nodes.
 	members map[int64]bool
 }
@@ -73,10 +77,24 @@ func (p *Provider) readID(ctx context.Context) error {
 	if err == nil {
 		p.identity.owner, p.identity.unread = id, nil
 	} else if p.identity.owner == p.identity.standIn {
-		p.identity.unread = finding(ReasonClusterIDUnknown, "let Bellows list namespaces",
-			"the cluster's ID cannot be read, so a server from before this start is deleted only if it is a node: %v", err)
+		p.identity.unread = err
 	}
 	return err
+}
+
+// awaitID fails while a passing fault hides the cluster's ID and some labelled servers may be ours. Left uncounted, they
+// would be made a second time. It needs the lock.
+func (p *Provider) awaitID() error {
+	err := p.identity.unread
+	if err == nil || apierrors.IsForbidden(err) || apierrors.IsNotFound(err) {
+		return nil
+	}
+	for _, s := range p.servers {
+		if p.recipes[s.pool] != nil && p.identity.theirs(s) {
+			return refusal(cluster.Retry, "reading the cluster's ID: %v", err)
+		}
+	}
+	return nil
 }
 
 func (p *Provider) readNodes(ctx context.Context) error {
@@ -138,6 +156,8 @@ func (p *Provider) wrongCluster() bool {
 // keep says why a server must not be deleted, whatever proof the caller has. It needs the lock.
 func (p *Provider) keep(s server, wrongCluster bool) *cluster.Finding {
 	switch {
+	case p.identity.theirs(s) && p.identity.unread != nil:
+		return finding(ReasonClusterIDUnknown, fixID, "server %s is not known to be this cluster's", s.name)
 	case p.identity.theirs(s):
 		return finding(ReasonOtherOwner,
 			"give each cluster's pools names of their own or, if it is this cluster's, take that label off the server",

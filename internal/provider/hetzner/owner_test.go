@@ -10,6 +10,7 @@ import (
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud/schema"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 )
@@ -82,21 +83,34 @@ func TestAnotherClustersServersInThePoolAreNeitherCountedNorDeleted(t *testing.T
 
 func TestUnreadableClusterIDBlocksRemovalAndNotGrowth(t *testing.T) {
 	inVirtualTime(t, func(r *rig) {
-		r.cluster.id = ""
+		r.cluster.idErr = apierrors.NewForbidden(corev1.Resource("namespaces"), "", errors.New("no rule"))
 		r.AddServer("earlier", "a", ownedBy(ourID))
 		r.open("0:6:cx33:fsn1:a")
 		says(r, r.fleet().Warnings, "ClusterIDUnknown", "forbidden")
-		says(r, r.p.Remove(r.Context(), "a", []string{"earlier"}), "OtherOwner")
+		says(r, r.p.Remove(r.Context(), "a", []string{"earlier"}), "ClusterIDUnknown")
 		r.must(r.p.Resize(r.Context(), "a", 1, 2))
 		made, standIn := r.Creates()[0].Name, r.fleet().Owner
 		same(r, "the stand-in is set", standIn != "", true)
-		same(r, "owners", r.owners("a"), map[string]string{"earlier": ourID, made: standIn})
+		same(r, "owners", r.owners("a"), map[string]string{"earlier": "", made: standIn})
 
-		r.cluster.id = ourID
+		r.cluster.idErr = nil
 		r.pass(5 * time.Minute)
 		same(r, "warnings", r.fleet().Warnings, nil)
 		r.open("0:6:cx33:fsn1:a")
 		same(r, "owners after a restart", r.owners("a"), map[string]string{"earlier": ourID, made: ourID})
+	})
+}
+
+func TestOurServersAreNotTakenForAnothersWhileTheAPIServerIsDown(t *testing.T) {
+	inVirtualTime(t, func(r *rig) {
+		r.cluster.idErr = errors.New("connection refused")
+		r.AddServer("earlier", "a", ownedBy(ourID))
+		r.open("0:6:cx33:fsn1:a")
+		_, err := r.p.Fleet(r.Context())
+		says(r, err, "Retry", "connection refused")
+		r.cluster.idErr = nil
+		time.Sleep(afterFailure * time.Second)
+		same(r, "owners", r.owners("a"), map[string]string{"earlier": ourID})
 	})
 }
 

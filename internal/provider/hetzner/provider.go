@@ -109,6 +109,9 @@ func (p *Provider) Fleet(ctx context.Context) (*cluster.Fleet, error) {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if err := p.awaitID(); err != nil {
+		return nil, err
+	}
 	p.resume()
 	p.repeatDeletes()
 	if p.labelsDue && p.gate.mayWrite() == nil {
@@ -121,8 +124,9 @@ func (p *Provider) Fleet(ctx context.Context) (*cluster.Fleet, error) {
 		Unmatched: finding(ReasonNotInPool, "if it is a cloud server that should be autoscaled, give the server that label",
 			"it is no Hetzner Cloud server with a pool's name in the label %s", poolLabel),
 	}
-	if p.identity.unread != nil {
-		fleet.Warnings = append(fleet.Warnings, *p.identity.unread)
+	if err := p.identity.unread; err != nil {
+		fleet.Warnings = append(fleet.Warnings, *finding(ReasonClusterIDUnknown, fixID,
+			"the cluster's ID cannot be read, so a server from before this start is deleted only if it is a node: %v", err))
 	}
 	for _, stray := range fleet.Strays {
 		if !slices.Contains(fleet.Warnings, stray.Why) {

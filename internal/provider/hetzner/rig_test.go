@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/base64"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -46,18 +45,13 @@ func (e env) useJSON(nodeConfigs string) {
 
 const ourID = "uid-of-this-cluster"
 
-// fakeCluster has no readable ID if id is empty.
 type fakeCluster struct {
 	id    string
+	idErr error
 	nodes []*corev1.Node
 }
 
-func (c *fakeCluster) ID(context.Context) (string, error) {
-	if c.id == "" {
-		return "", errors.New("namespaces is forbidden")
-	}
-	return c.id, nil
-}
+func (c *fakeCluster) ID(context.Context) (string, error) { return c.id, c.idErr }
 
 func (c *fakeCluster) EachNode(_ context.Context, visit func(*corev1.Node)) error {
 	for _, n := range c.nodes {

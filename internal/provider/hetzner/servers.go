@@ -159,6 +159,8 @@ func (p *Provider) instance(s server) cluster.Instance {
 	}
 	if p.identity.ours(s) {
 		in.Owner = p.identity.owner
+	} else if p.identity.unread != nil {
+		in.Owner = "" // its label may well be ours, and would pass for another cluster's beside the stand-in
 	}
 	switch {
 	case s.deleting():
