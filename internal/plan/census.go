@@ -20,6 +20,7 @@ type census struct {
 	// nodes which this one does not show.
 	managed  int
 	clusters map[string]bool
+	served   bool // some group has, or has had, a node here
 	// unidentified is when the latest node registered that may yet turn out to be some group's.
 	unidentified time.Time
 	// asked and architecture are worked out when first needed.
@@ -63,10 +64,12 @@ type group struct {
 	unmadeSince time.Time
 	// onTime and overdue count the machines that have no node yet and may still get one.
 	onTime, overdue int
-	hopeless        int // of the target: failed, or past the provision time
-	counts          Counts
-	healthy         bool
-	stalled         *node // one that has just run out of time to start
+	// hopeless counts the machines of the target that make up no part of the minimum: those that failed or are past the
+	// provision time, and the unproven ones that are waited for.
+	hopeless, unproven int
+	counts             Counts
+	healthy            bool
+	stalled            *node // one that has just run out of time to start
 
 	template *cluster.Node // with its daemon pods; nil if unknown
 	proven   *shape        // what its nodes show, if that is worth remembering

@@ -314,7 +314,7 @@ var fixes = []struct {
 	{plan.ReasonNoTemplate, "std", "one node to learn from", plan.ReasonHealthy, func(s *scene) { s.group("std", "4", "16Gi", either(s, 0, 1)).Template = nil }},
 	{plan.ReasonOtherCluster, "std", "delete the machines", plan.ReasonHealthy, func(s *scene) {
 		if g := s.group("std", "4", "16Gi", 0); !s.fixed {
-			g.Target, g.Instances = 1, []cluster.Instance{{ID: "m", ProviderID: "test:///m", NodeName: "theirs", Created: s.now.Add(-time.Hour)}}
+			g.Target, g.Instances = 1, []cluster.Instance{{ID: "m", ProviderID: "test:///m", NodeName: "theirs", Owner: "theirs", Created: s.now.Add(-time.Hour)}}
 		}
 	}},
 	{plan.ReasonForeignMachines, "std/warning", "delete by hand", "", func(s *scene) {

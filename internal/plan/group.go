@@ -136,7 +136,7 @@ func (c *census) rollbacks(g *group) []Rollback {
 	if c.Snapshot.Access[cluster.Namespaces] == cluster.Loading { // there may be a pause
 		return nil
 	}
-	h, spare := &c.Options.Health, g.Target-g.Min-c.removing(g)
+	h, spare := &c.Options.Health, g.Target-g.unproven-g.Min-c.removing(g)
 	failed, late := Rollback{Group: g.ID}, Rollback{Group: g.ID}
 	for _, m := range g.absent {
 		switch {

@@ -201,6 +201,7 @@ func TestAnotherClustersMachinesAreLeftAlone(t *testing.T) {
 	w := newWorld(t)
 	g := w.group("theirs", "4", "16Gi", 0)
 	g.Target, g.Instances = 1, []cluster.Instance{{ID: "m", ProviderID: "test:///m", NodeName: "their-node", Created: w.now.Add(-time.Hour)}}
+	w.provide("")
 	w.app("web", "3", "1Gi", pending(1))
 	for range 3 {
 		p := w.decide(time.Hour)

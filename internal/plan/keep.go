@@ -54,8 +54,11 @@ func atMinimum(g *group, going int) cluster.Finding {
 	if going > 0 {
 		f = finding(ReasonAtMinimum, "%s is at its minimum of %d without the %s that can go first", g.ID, g.Min, count(going, "node"))
 	}
-	if g.hopeless > 0 {
-		f.Message += ", not counting " + count(g.hopeless, "machine") + " that failed or never came"
+	if n := g.hopeless - g.unproven; n > 0 {
+		f.Message += ", not counting " + count(n, "machine") + " that failed or never came"
+	}
+	if g.unproven > 0 {
+		f.Message += ", not counting " + count(g.unproven, "machine") + " that may be another cluster's"
 	}
 	return fixed(f, "lower the minimum of %s", g.ID)
 }

@@ -47,26 +47,31 @@ func (c *census) sortMachines(g *group, resembling map[string]*node) (alive int)
 			g.resembled = append(g.resembled, m)
 			continue
 		}
-		// A machine with a node that we never saw may serve another cluster. It is neither awaited nor removed.
+		// The provider names a node for it that this cluster does not show: it has lost it, or serves another cluster.
 		elsewhere := m.NodeName != "" && m.State == cluster.Running && !m.lost && !g.young(instance, c.Now)
-		if elsewhere {
-			g.counts.Elsewhere++
-		}
 		switch {
-		case m.unproven && (elsewhere || !c.mayBeComing(g, m)):
+		case elsewhere && !c.ownedBy(m.Owner): // even if we asked for it
+			g.counts.Elsewhere++
 			g.foreign = append(g.foreign, m)
-		case !elsewhere:
+		case m.unproven && !c.mayBeComing(g, m):
+			g.foreign = append(g.foreign, m)
+		default:
+			m.lost = m.lost || elsewhere
 			g.absent = append(g.absent, m)
 		}
 	}
 	return alive
 }
 
+// mostUnmade bounds the machines that are counted on in one group, whatever its target says: twice as many nodes as
+// Kubernetes supports.
+const mostUnmade = 10_000
+
 // countMachines works out what is on its way to a group. It needs only the target and the list of machines, so a
 // restart changes nothing.
 func (c *census) countMachines(g *group, resembling map[string]*node) {
 	alive := c.sortMachines(g, resembling)
-	g.unmade, g.unmadeSince = max(0, g.Target-alive), c.Now
+	g.unmade, g.unmadeSince = min(max(0, g.Target-alive), mostUnmade), c.Now
 	if g.unmade == g.memory.unmade {
 		g.unmadeSince = g.memory.unmadeSince
 	}
@@ -79,6 +84,9 @@ func (c *census) countMachines(g *group, resembling map[string]*node) {
 		default:
 			g.counts.Unregistered++
 			c.await(g, a)
+			if a.unproven {
+				g.unproven++
+			}
 		}
 	}
 	if g.unmade > 0 && c.before(g.unmadeSince.Add(g.provisionTime)) {
@@ -88,7 +96,7 @@ func (c *census) countMachines(g *group, resembling map[string]*node) {
 			g.overdue += g.unmade
 		}
 	}
-	g.hopeless = g.counts.Failed + g.counts.LongUnregistered
+	g.hopeless = g.counts.Failed + g.counts.LongUnregistered + g.unproven
 	if g.unmadeTimedOut(c.Now) {
 		g.hopeless += g.unmade
 	}

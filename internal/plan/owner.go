@@ -168,7 +168,7 @@ func (c *census) otherCluster(g *group) *cluster.Finding {
 		return nil
 	case c.namesOtherCluster(g.Owner):
 		return new(fixed(finding(ReasonOtherCluster, "it belongs to cluster %s, and this cluster's nodes to another", g.Owner), fix))
-	case g.counts.Elsewhere > 0, !c.Snapshot.MarksOwner && c.managed == 0 && slices.ContainsFunc(g.foreign, running):
+	case g.counts.Elsewhere > 0, !c.Snapshot.MarksOwner && !c.served && slices.ContainsFunc(g.foreign, running):
 		return new(fixed(finding(ReasonOtherCluster, "none of its machines' nodes is in this cluster, so it may belong to another"),
 			fix+", or delete the machines whose nodes are gone"))
 	case c.clusters[g.Owner]:
@@ -185,6 +185,7 @@ func (c *census) otherCluster(g *group) *cluster.Finding {
 func (c *census) surveyClusters() {
 	for _, g := range c.groups {
 		c.managed += len(g.nodes)
+		c.served = c.served || len(g.nodes) > 0 || g.memory.Learned != nil
 		if g.Owner != "" {
 			put(&c.clusters, g.Owner, c.clusters[g.Owner] || g.counts.Elsewhere > 0)
 		}

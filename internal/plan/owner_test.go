@@ -153,6 +153,10 @@ func TestHistoryProvesAMachineWhereNoOwnerDoes(t *testing.T) {
 			w.decide(0)
 			addMachine(g, creating("theirs"))
 		}, []string{"new"}},
+		"it answers our scale-up, and joins another cluster": {func(w *world, g *cluster.Group) {
+			order(w, g)
+			addMachine(g, cluster.Instance{ID: "new", NodeName: "theirs", Created: w.now})
+		}, nil},
 		"it was our node": {func(w *world, _ *cluster.Group) { w.objects = nil }, []string{"std-1"}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -220,4 +224,37 @@ func TestADeletionIsReportedOnceItIsSlow(t *testing.T) {
 		t.Errorf("warns at once: %v", got)
 	}
 	wantFinding(t, w.decide(plan.SlowDeletion).Groups[0].Warnings[0], plan.ReasonDeletionStuck, "1 machine being deleted: m", "a hook holds it")
+}
+
+func TestAYoungUnprovenMachineMakesUpNoMinimum(t *testing.T) {
+	w := newWorld(t)
+	g := w.group("std", "4", "16Gi", 1)
+	g.Min = 1
+	addMachine(g, cluster.Instance{ID: "perhaps", State: cluster.Creating, Created: w.now})
+	w.provide("")
+	wantFinding(t, verdictOn(t, w.plan(), "std-1").Finding, plan.ReasonAtMinimum, "may be another cluster's")
+	if plan.Recheck(w.input(), "std-1", nil).Blocked == nil {
+		t.Error("its removal would go on")
+	}
+}
+
+func TestOurMachineWhoseNodeWentBeforeWeStartedGetsItsProvisionTime(t *testing.T) {
+	w := newWorld(t)
+	addMachine(w.group("std", "4", "16Gi", 0), cluster.Instance{ID: "m", NodeName: "gone", Created: w.now.Add(-time.Hour)})
+	if got := w.deletedWithin(15 * time.Minute); got != nil {
+		t.Errorf("deletes %v early", got)
+	}
+	if got := w.deletedWithin(time.Minute); len(got) != 1 || w.decide(0).Groups[0].Backoff != nil {
+		t.Errorf("deletes %v, want m and no back-off", got)
+	}
+}
+
+func TestASharedGroupThatHasHadANodeHereGrowsFromZero(t *testing.T) {
+	w := newWorld(t)
+	g := w.group("std", "4", "16Gi", 1)
+	w.provide("")
+	w.decide(0)
+	w.objects, g.Instances = nil, []cluster.Instance{{ID: "theirs", Created: w.now.Add(-time.Hour)}}
+	w.app("web", "3", "1Gi", pending(1))
+	wantBought(t, w.decide(time.Minute), bought{"std": 1})
 }

@@ -73,7 +73,7 @@ func (c *census) objection(n *node, held contents) *cluster.Finding {
 			}
 		}
 	}
-	if n.group.Target-ahead <= n.group.Min {
+	if n.group.Target-n.group.unproven-ahead <= n.group.Min {
 		return new(atMinimum(n.group, ahead))
 	}
 	return c.Options.Limits.keep(size, n.Node)

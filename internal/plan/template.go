@@ -209,6 +209,7 @@ func (c *census) template(g *group, s *shape, settled []*node) *cluster.Node {
 	}
 	if !t.Labels.Has(corev1.LabelArchStable) {
 		t.Labels[corev1.LabelArchStable] = c.commonArchitecture()
+		t.Labels["beta.kubernetes.io/arch"] = c.commonArchitecture()
 	}
 	// With no other word on the group, nodes that are all cordoned may well have been born so.
 	t.Unschedulable = !c.Options.Grow.FromUnschedulable && g.Template == nil && len(settled) > 0 &&
