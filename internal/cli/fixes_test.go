@@ -56,7 +56,8 @@ func deployment(annotations string) string {
 var (
 	inDeployment = but(sound, "name: s, namespace: ns,", "name: s, namespace: ns, "+deploys+",")
 	unnamedB     = but(sound, ", status: {nodeRef: {name: b}}", "")
-	pool         = but(setS, "MachineSet", "MachinePool", "replicas: 2", "replicas: 2, providerIDList: ['x://a', 'x://b']")
+	pool         = but(setS, "MachineSet", "MachinePool", "replicas: 2", "replicas: 2, providerIDList: ['x://a', 'x://b'], "+
+		"template: {spec: {infrastructureRef: {apiGroup: infrastructure.cluster.x-k8s.io, kind: AzureMachinePool, name: p}}}")
 	hetznerNodes = but(nodeB+busyA, "x://", "hcloud://", "{name: b}", "{name: b, labels: {hcloud/node-group: pool}}")
 )
 
@@ -91,6 +92,13 @@ var dumpFixes = []struct {
 	{reason: "Rollout", advice: "wait for the rollout", mended: inDeployment + deployment(maxSize),
 		faulty: inDeployment + deployment(maxSize) + but(setS, "name: s,", "name: t, "+deploys+",")},
 	{reason: "PoolWithoutMachines", faulty: pool + nodeB + busyA, advice: "makes Machines for its pools", mended: pool + but(pairA+pairB, "MachineSet", "MachinePool") + nodeB + busyA},
+	{reason: "PoolIgnoresMarks", advice: "use a MachineDeployment", mended: inDeployment + deployment(maxSize),
+		faulty: but(pool, "Azure", "AWS") + but(pairA+pairB, "MachineSet", "MachinePool") + nodeB + busyA},
+	{reason: "MachinePaused",
+		faulty: but(sound, "name: b, namespace: ns,", "name: b, namespace: ns, annotations: {cluster.x-k8s.io/paused: ''},")},
+	{reason: "MachineNotAuthoritative",
+		faulty: openShift(but(sound, pairB, but(pairB, "spec: {", "spec: {authoritativeAPI: ClusterAPI, ")))},
+	{reason: "ReplicasManagedElsewhere", faulty: but(sound, maxSize, maxSize+", metal3.io/autoscale-to-hosts: ''")},
 	{reason: "HandedOver", faulty: openShift(but(sound, "replicas: 2", "replicas: 2, authoritativeAPI: ClusterAPI")), flags: "--cloud-provider=openshift",
 		advice: "access to cluster.x-k8s.io", mended: openShift(but(sound, "replicas: 2", "replicas: 2, authoritativeAPI: ClusterAPI")) +
 			but(setS+pairA+pairB, "namespace: ns", "namespace: openshift-cluster-api")},
@@ -228,6 +236,8 @@ func TestEachFixOfADumpLetsTheNodeGo(t *testing.T) {
 
 func TestEveryReasonOfADumpHasItsFixTried(t *testing.T) {
 	accounted := []cluster.Reason{"ControlPlane", "GroupDeleting", "GangScheduled"} // they have none
+	// These keep no node of a dump: they concern growth, a machine that is going already, or a running autoscaler.
+	accounted = append(accounted, "ScalingUpBlocked", "DeletionHeld", "AwaitingController", "WriteForbidden")
 	for _, row := range dumpFixes {
 		accounted = append(accounted, row.reason)
 	}

@@ -69,9 +69,9 @@ func readDumps(ctx context.Context, s *flags.Settings, paths []string, stdin io.
 	}
 	switch flavour := machines.Flavour(s.Provider.Name); flavour {
 	case machines.Served, machines.ClusterAPI, machines.OpenShift:
-		in.Fleet, err = machines.FleetOf(in.Machines, machines.ConfigFromEnv(flavour, s.Provider.Discovery, os.Getenv))
+		in.Fleet, err = machines.FleetOf(in.Machines, machines.ConfigFromEnv(flavour, s.Provider.Discovery, environmentOf(in.Autoscaler)))
 	default:
-		in.Fleet, err = readFleet(ctx, s, nil, in.Store)
+		in.Fleet, err = readFleet(ctx, s, nil, in)
 	}
 	if err != nil {
 		return nil, nil, err
@@ -106,7 +106,7 @@ func readLive(ctx context.Context, s *flags.Settings, tap func(cluster.Delta)) (
 	if in.Store, err = kube.Read(ctx, cfg, s.Control.Namespace, s.Control.Policy != nil || tap != nil, tap); err != nil {
 		return nil, nil, err
 	}
-	if in.Fleet, err = readFleet(ctx, s, cfg, in.Store); err != nil && s.Provider.Name != "" {
+	if in.Fleet, err = readFleet(ctx, s, cfg, in); err != nil && s.Provider.Name != "" {
 		return nil, nil, err
 	}
 	// No provider was asked for, so the nodes and pods are worth a plan even without one.
@@ -136,15 +136,15 @@ func inferGroups(s *flags.Settings, in *dump.Dump, status func() string) {
 }
 
 // readFleet asks the provider for its groups, once. The workload cluster is nil for a dump.
-func readFleet(ctx context.Context, s *flags.Settings, workload *rest.Config, store *cluster.Store) (*cluster.Fleet, error) {
+func readFleet(ctx context.Context, s *flags.Settings, workload *rest.Config, in *dump.Dump) (*cluster.Fleet, error) {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
 	defer cancel()
-	p, err := openProvider(ctx, s, workload, new(kube.Fence))
+	p, err := openProviderIn(ctx, environmentOf(in.Autoscaler), s, workload, new(kube.Fence))
 	if err != nil {
 		return nil, err
 	}
 	if p, ok := p.(*gce.Provider); ok {
-		p.Nodes = gce.NodesOf(store.Snapshot().Nodes)
+		p.Nodes = gce.NodesOf(in.Store.Snapshot().Nodes)
 	}
 	fleet, err := p.Fleet(ctx)
 	if f, ok := errors.AsType[*cluster.Failure](err); ok && f.Fix != "" {

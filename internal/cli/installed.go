@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -15,6 +16,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/dump"
 	"github.com/bellows-autoscaler/bellows/internal/flags"
 	"github.com/bellows-autoscaler/bellows/internal/kube"
+	"github.com/bellows-autoscaler/bellows/internal/provider/machines"
 	"github.com/bellows-autoscaler/bellows/internal/report"
 )
 
@@ -37,7 +39,21 @@ func chooseAutoscaler(all []*kube.Installed) *dump.Autoscaler {
 	in := slices.MinFunc(all, func(a, b *kube.Installed) int {
 		return cmp.Or(idle(a)-idle(b), strings.Compare(a.String(), b.String()))
 	})
-	return &dump.Autoscaler{Name: in.String(), Args: flags.Tuning(in.Args), Wrapped: in.Wrapped}
+	a := &dump.Autoscaler{Name: in.String(), Args: flags.Tuning(in.Args), Env: map[string]string{}, Wrapped: in.Wrapped}
+	for _, name := range machines.Variables() {
+		if value := in.Getenv(name); value != "" {
+			a.Env[name] = value
+		}
+	}
+	return a
+}
+
+// environmentOf reads our own environment and, where that is silent, an installed autoscaler's, which may be nil.
+func environmentOf(a *dump.Autoscaler) func(string) string {
+	if a == nil {
+		return os.Getenv
+	}
+	return func(name string) string { return cmp.Or(os.Getenv(name), a.Env[name]) }
 }
 
 func dumpedAutoscaler(in *dump.Dump) *dump.Autoscaler {
@@ -67,13 +83,24 @@ func liveStatus(ctx context.Context, client kubernetes.Interface, s *flags.Setti
 	return status.Data[report.StatusKey]
 }
 
-// adopt gives the settings the autoscaler's flags, and says what it did.
+// adopt gives the settings the autoscaler's flags, and says which of its flags and variables are in use.
 func adopt(s *flags.Settings, a *dump.Autoscaler) (notes []string) {
 	if a == nil {
 		return nil
 	}
+	var variables []string
+	for _, name := range machines.Variables() {
+		if a.Env[name] != "" && os.Getenv(name) == "" {
+			variables = append(variables, name+"="+a.Env[name])
+		}
+	}
+	if len(variables) > 0 {
+		notes = append(notes, fmt.Sprintf("using these variables of %s, which the environment can override: %s",
+			a.Name, strings.Join(variables, " ")))
+	}
 	if a.Wrapped {
-		return []string{a.Name + " starts its autoscaler through another program, so its flags are unknown; give them on the command line"}
+		return append(notes,
+			a.Name+" starts its autoscaler through another program, so its flags are unknown; give them on the command line")
 	}
 	taken, unusable := s.Adopt(a.Args)
 	if len(taken) > 0 {

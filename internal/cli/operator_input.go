@@ -26,10 +26,12 @@ func configure(s *flags.Settings, in *dump.Dump) []string {
 	if p.Autoscaler != "" {
 		// The resource may be newer than the Deployment, so it has the last word on its fields.
 		others := []string{"--namespace=" + c.Namespace}
+		var env map[string]string
 		if in.Autoscaler != nil {
+			env = in.Autoscaler.Env
 			others = slices.DeleteFunc(in.Autoscaler.Args, api.IsFieldFlag)
 		}
-		in.Autoscaler = &dump.Autoscaler{Name: p.Autoscaler, Args: append(others, p.Flags...)}
+		in.Autoscaler = &dump.Autoscaler{Name: p.Autoscaler, Args: append(others, p.Flags...), Env: env}
 	}
 	return append(adopt(s, in.Autoscaler), adoptPolicy(s, p.Descheduling)...)
 }

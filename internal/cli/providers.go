@@ -17,6 +17,13 @@ import (
 // the cluster serves. The provider lasts as long as the context. Its requests to a cluster pass the fence, so a
 // command that only reads gives one that is shut: new(kube.Fence).
 func openProvider(ctx context.Context, s *flags.Settings, workload *rest.Config, fence *kube.Fence) (provider.Provider, error) {
+	return openProviderIn(ctx, os.Getenv, s, workload, fence)
+}
+
+// openProviderIn is openProvider with the machine APIs' variables read from a given environment.
+func openProviderIn(
+	ctx context.Context, getenv func(string) string, s *flags.Settings, workload *rest.Config, fence *kube.Fence,
+) (provider.Provider, error) {
 	switch flavour := machines.Flavour(s.Provider.Name); flavour {
 	case "externalgrpc":
 		return openExternalGRPC(ctx, s, workload, fence)
@@ -27,7 +34,7 @@ func openProvider(ctx context.Context, s *flags.Settings, workload *rest.Config,
 		if err != nil {
 			return nil, err
 		}
-		config := machines.ConfigFromEnv(flavour, s.Provider.Discovery, os.Getenv)
+		config := machines.ConfigFromEnv(flavour, s.Provider.Discovery, getenv)
 		config.Remote = workload == nil || management.Host != workload.Host
 		p, err := machines.New(ctx, fence.Guard(management), config)
 		if err != nil {

@@ -19,6 +19,8 @@ import (
 type Autoscaler struct {
 	Name string   `json:"name"`
 	Args []string `json:"args"`
+	// Env holds those of its variables that choose or describe groups.
+	Env map[string]string `json:"env,omitempty"`
 	// Wrapped means that a shell or the like starts it, so that Args are unknown.
 	Wrapped bool `json:"wrapped,omitempty"`
 }

@@ -227,7 +227,9 @@ func (r *reader) takeMachine(o object) error {
 	}
 	u.SetAPIVersion(o.apiVersion)
 	u.SetKind(o.kind)
-	u.SetManagedFields(nil)
+	if o.kind == "Machine" { // a group's tell who else sets its replicas
+		u.SetManagedFields(nil)
+	}
 	for _, field := range []string{"creationTimestamp", "deletionTimestamp"} {
 		written, _, _ := unstructured.NestedString(u.Object, "metadata", field)
 		if t, ok := looseTime(written); ok {

@@ -47,6 +47,15 @@ type Config struct {
 	Remote bool
 }
 
+// Variables lists those that ConfigFromEnv reads. None holds a secret.
+func Variables() (names []string) {
+	ConfigFromEnv(Served, nil, func(name string) string {
+		names = append(names, name)
+		return ""
+	})
+	return names
+}
+
 // ConfigFromEnv returns the Config for a flavour, its discovery specs and the environment that getenv reads.
 func ConfigFromEnv(flavour Flavour, discovery []string, getenv func(string) string) Config {
 	return Config{

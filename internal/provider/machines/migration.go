@@ -3,7 +3,6 @@ package machines
 import (
 	"cmp"
 	"maps"
-	"slices"
 	"strings"
 )
 
@@ -19,8 +18,9 @@ const (
 	migrating    authority = "Migrating"
 )
 
-// authorityOf prefers the status, which the controllers obey. The spec only asks for a change.
-func authorityOf(status, spec authority) authority { return cmp.Or(status, spec, byMachineAPI) }
+// authorityOf prefers the status, which the controllers obey. The spec only asks for a change. Both are
+// empty on a cluster that does not migrate.
+func authorityOf(status, spec authority) authority { return cmp.Or(status, spec) }
 
 // original returns the key of the Machine API's namesake of an object, if it could have one.
 func (k key) original() (key, bool) {
@@ -73,12 +73,9 @@ func (w *world) inheritSettings() {
 
 // keepMirrors protects the Machines that are only mirrors: they cannot be marked.
 func (w *world) keepMirrors() {
-	if !slices.ContainsFunc(w.machines, func(m *machine) bool { return m.api == MachineAPIGroup }) {
-		return
-	}
 	authorities := map[key]authority{}
 	for _, m := range w.machines {
-		if m.api == MachineAPIGroup {
+		if m.authority != "" {
 			authorities[m.key] = m.authority
 		}
 	}
@@ -87,8 +84,8 @@ func (w *world) keepMirrors() {
 		if k, ok := m.original(); ok {
 			original, wanted = k, byClusterAPI
 		}
-		actual, ok := authorities[original]
-		if !ok || actual == wanted {
+		actual := authorities[original]
+		if actual == "" || actual == wanted {
 			continue
 		}
 		fix := original.kubectl("patch") + ` --type=merge -p '{"spec":{"authoritativeAPI":"` + string(wanted) + `"}}'`

@@ -28,7 +28,7 @@ func (g *group) ignoresMarks() *cluster.Finding {
 // unnamed is the finding on a pool's members that have no Machine.
 func (g *group) unnamed() *cluster.Finding {
 	return finding(ReasonPoolWithoutMachines,
-		"use a MachineDeployment, or an infrastructure provider that makes Machines for its pools",
+		"use a MachineDeployment, or an infrastructure provider that makes Machines for its pools and reads their marks",
 		"%s has members with no Machine to mark, so lowering replicas could remove any of its nodes", g.key)
 }
 

@@ -134,7 +134,7 @@ func newScalable(k key, meta *metadata, spec *scalableSpec, status *scalableStat
 		writer:     declaredWriter(k, meta),
 		deleting:   meta.DeletionTimestamp != nil,
 		paused:     pauseOf(k, meta, conditions),
-		handedOver: inCharge != byMachineAPI && inCharge != migrating,
+		handedOver: inCharge == byClusterAPI,
 		nodeLabels: map[string]string{},
 	}
 	if inCharge == migrating {
