@@ -67,6 +67,7 @@ func TestParsesAsClusterAutoscalerDoes(t *testing.T) {
 		want any
 	}{
 		{"", func(s S) any { return s.Provider.Name }, "gce"},
+		{"--scan-interval=1d12h", func(s S) any { return s.Control.ScanInterval }, 36 * time.Hour},
 		{"--scan_interval 3s", func(s S) any { return s.Control.ScanInterval }, 3 * time.Second},
 		{"--expander=nonsense --expander=priority,random", func(s S) any { return s.Control.Plan.Grow.Expanders }, []plan.Expander{plan.Priority, plan.Random}},
 		{"-v 4", func(s S) any { return s.Logging.Verbosity }, 4},

@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/bellows-autoscaler/bellows/internal/text"
 )
 
 // value says how a flag's text is checked and where it goes. Every constructor takes nil for "nowhere".
@@ -166,8 +168,8 @@ func atLeast(into *time.Duration, least time.Duration, complaint string) value {
 	})
 }
 
-func parseSignedDuration(text string) (time.Duration, error) {
-	d, err := time.ParseDuration(text)
+func parseSignedDuration(given string) (time.Duration, error) {
+	d, err := text.ParseDuration(given)
 	if err != nil {
 		return 0, errors.New("want a duration with its unit, such as 30s, 10m or 1h30m")
 	}
