@@ -73,7 +73,7 @@ func (m *mover) nodeFit(r *policy.Rule, p policy.Placed, replacement *cluster.Po
 		other := func(id fit.NodeID) bool { return id != p.At && demand.Test(id) }
 		// A DaemonSet pod is tied to its node by an affinity that its Class leaves out.
 		if p.Daemon || !slices.ContainsFunc(likely, other) && !m.exists(replacement, other) {
-			why := finding(ReasonNoPlace, "%s evicts only a pod that fits another node of the policy's, and there is none", demand.By)
+			why := finding(ReasonNoPlace, "%s evicts only a pod that fits on another node that the policy allows, and there is none", demand.By)
 			return &refusal{Finding: fixed(why, "make room on another node that suits it")}
 		}
 	}
