@@ -89,18 +89,34 @@ func setStage(n *corev1.Node, taint string, stage markStage) error {
 }
 
 // openNode takes off the mark and the hard taint with this value. It lifts the cordon if the mark of that very taint
-// says that it is ours, or if the caller says that it came with the taint.
+// says that it is ours, if the server says so of a mark whose taint has gone, or if the caller says that it came with
+// the taint.
 func openNode(n *corev1.Node, taint string, cordonCameWithTaint bool) {
 	m, ok := parseMark(n.Annotations[cluster.RemovalAnnotation])
 	if ok && m.Taint != taint && slices.ContainsFunc(n.Spec.Taints, isHardTaint(m.Taint)) {
 		return // another removal has closed it
 	}
 	tainted := slices.ContainsFunc(n.Spec.Taints, isHardTaint(taint))
-	if ok && m.Taint == taint && m.Cordon || tainted && cordonCameWithTaint {
+	if ok && m.Cordon && (m.Taint == taint || cordonedWithMark(n)) || tainted && cordonCameWithTaint {
 		n.Spec.Unschedulable = false
 	}
 	n.Spec.Taints = slices.DeleteFunc(n.Spec.Taints, isHardTaint(taint))
 	delete(n.Annotations, cluster.RemovalAnnotation)
+}
+
+// cordonedWithMark reports whether the cordon was last set by whoever wrote the mark. If anyone has lifted it and set it
+// again since, the server names them as its manager.
+func cordonedWithMark(n *corev1.Node) bool {
+	return slices.ContainsFunc(n.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
+		var fields struct {
+			Metadata struct {
+				Annotations map[string]any `json:"f:annotations"`
+			} `json:"f:metadata"`
+			Spec map[string]any `json:"f:spec"`
+		}
+		return entry.FieldsV1 != nil && json.Unmarshal(entry.FieldsV1.GetRawBytes(), &fields) == nil &&
+			fields.Spec["f:unschedulable"] != nil && fields.Metadata.Annotations["f:"+cluster.RemovalAnnotation] != nil
+	})
 }
 
 // setSoftTaint takes the taint off if since is empty.

@@ -3,7 +3,6 @@ package plan
 import (
 	"cmp"
 	"fmt"
-	"time"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 )
@@ -119,55 +118,6 @@ func (c *census) nameTrouble(g *group, f *cluster.Finding) {
 		*f = finding(cluster.ReasonProviderIDMismatch, "%s; a node looks like machine %s, but is not tied to it", f.Message, some(untied, ", "))
 		f.Fix = "have the kubelet or the cloud controller manager give the node its machine's provider ID"
 	}
-}
-
-// secondLook is how long we must ourselves have seen a machine without a node before deleting it, in case the
-// provider's list was newer than the list of nodes.
-const secondLook = 30 * time.Second
-
-// rollbacks gives up on the machines that failed or timed out, down to the group's minimum unless forced.
-func (c *census) rollbacks(g *group) []Rollback {
-	if g.Fault != nil || c.halted != nil || c.Snapshot.FleetFault != nil || c.disruptionPaused() {
-		return nil
-	}
-	if c.otherCluster(g) != nil {
-		return nil
-	}
-	if c.Snapshot.Access[cluster.Namespaces] == cluster.Loading { // there may be a pause
-		return nil
-	}
-	h, spare := &c.Options.Health, g.Target-g.unproven-g.Min-c.removing(g)
-	failed, late := Rollback{Group: g.ID}, Rollback{Group: g.ID}
-	for _, m := range g.absent {
-		switch {
-		case m.Keep != nil, m.unproven, g.NoShrink != nil:
-		case m.State == cluster.Failed && (spare > 0 || h.ForceDeleteFailed):
-			spare, failed.Instances = spare-1, append(failed.Instances, m.ID)
-			failed.Finding = finding(ReasonMachineFailed, "%s failed", count(len(failed.Instances), "machine"))
-			if m.Failure != nil {
-				failed.Message, failed.Fix = failed.Message+": "+m.Failure.Message, m.Failure.Fix
-			}
-		case g.timedOut(m, c.Now) && (spare > 0 || h.ForceDeleteUnregistered) &&
-			(c.Eventually || !c.before(m.since.Add(secondLook))):
-			spare, late.Instances = spare-1, append(late.Instances, m.ID)
-			late.Finding = finding(ReasonProvisionTimeout, "no node from %s within %s", count(len(late.Instances), "machine"), span(g.provisionTime))
-		}
-	}
-	var all []Rollback
-	for _, r := range []Rollback{failed, late} {
-		if len(r.Instances) > 0 {
-			all = append(all, r)
-		}
-	}
-	// Where another cluster may share the group, the machines that were never made may be its order.
-	shared := len(g.foreign) > 0 && !c.Snapshot.MarksOwner
-	if drop := min(g.unmade, spare); len(all) == 0 && drop > 0 && !shared && g.unmadeTimedOut(c.Now) {
-		all = append(all, Rollback{
-			Finding: finding(ReasonProvisionTimeout, "%s not created within %s", count(drop, "machine"), span(g.provisionTime)),
-			Group:   g.ID, From: g.Target, To: g.Target - drop,
-		})
-	}
-	return all
 }
 
 // removing counts the group's nodes that are on their way out and still in its target.

@@ -229,6 +229,10 @@ func (g *growth) order(m *market, t *trial) {
 		for g.Options.Grow.EnforceMinSize && o.Target+cart.counts[o.index] < o.Min && cart.refusal(o) == nil {
 			cart.add(o)
 		}
+		replacements := g.replacements(o.group)
+		for cart.counts[o.index] < replacements && cart.refusal(o) == nil {
+			cart.add(o)
+		}
 		n := cart.counts[o.index]
 		if n == 0 {
 			continue
@@ -236,6 +240,9 @@ func (g *growth) order(m *market, t *trial) {
 		p := Purchase{Group: o.ID, From: o.Target, To: o.Target + n, Price: o.price, Pods: pods[o]}
 		if forPods == 0 {
 			p.Finding = finding(ReasonBelowMinimum, "%s, to reach the minimum of %d", priced(n, o.price), o.Min)
+			if replacements > 0 {
+				p.Message += " without the " + count(replacements, "machine") + " that failed or never joined"
+			}
 		} else {
 			p.Finding = finding(ReasonPendingPods, "%s, for %s%s", priced(n, o.price), count(len(p.Pods), "pending pod"), m.passedOver(o, p.Pods, cart.counts))
 			if g.cutShort {

@@ -93,3 +93,20 @@ func TestAFullNodeThatIsDownIsSaidToBeDown(t *testing.T) {
 	wantFinding(t, verdictOn(t, w.plan(), "std-1").Finding, plan.ReasonNotReady, "not ready", "above the threshold", "repair the node")
 	wantFinding(t, w.plan().Groups[0].Finding, plan.ReasonNodesNotReady, "std-1")
 }
+
+func TestAUselessMachineThatTheMinimumKeepsIsReplacedAndThenDeleted(t *testing.T) {
+	w := newWorld(t)
+	g := w.group("std", "4", "16Gi", 1)
+	g.Min = 2
+	addMachine(g, cluster.Instance{ID: "dead", Created: w.now.Add(-time.Hour)})
+	wantBought(t, w.decide(0), nil) // the group is backed off for it
+	p := w.decide(6 * time.Minute)
+	if wantBought(t, p, bought{"std": 1}); len(p.Rollbacks) > 0 {
+		t.Fatalf("goes below the minimum: %+v", p.Rollbacks)
+	}
+	w.carryOut(p)
+	p = w.decide(time.Second)
+	if wantBought(t, p, nil); len(p.Rollbacks) != 1 || p.Rollbacks[0].Instances[0] != "dead" {
+		t.Errorf("rolls back %+v", p.Rollbacks)
+	}
+}
