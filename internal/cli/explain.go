@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -109,6 +110,12 @@ func explainLive(cmd *cobra.Command, set *flags.Set, subject report.Subject, loc
 	if err != nil {
 		return nil, err
 	}
+	if !s.Given("leader-elect-resource-name") {
+		s.Lease.Name = cmp.Or(in.Lease, s.Lease.Name)
+	}
+	if !s.Given("status-config-map-name") {
+		s.Reporting.StatusName = cmp.Or(in.StatusName, s.Reporting.StatusName)
+	}
 	var warnings []string
 	if !local {
 		answer, err := in.ask(cmd.Context(), s, subject)
@@ -121,13 +128,13 @@ func explainLive(cmd *cobra.Command, set *flags.Set, subject report.Subject, loc
 		warnings = []string{"the running controller cannot be asked, so its timers and back-offs are not known: " + err.Error()}
 	}
 	// A local plan must see the pause and the priorities where the controller does.
-	if in.namespace != s.Control.Namespace {
-		if err := cmd.Flags().Set("namespace", in.namespace); err != nil {
+	if in.Namespace != s.Control.Namespace {
+		if err := cmd.Flags().Set("namespace", in.Namespace); err != nil {
 			return nil, err
 		}
 	}
 	// The journal only adds to an answer, and there is none where Bellows has never run.
-	journal, _ := kube.ReadJournal(cmd.Context(), in.client.CoreV1(), in.namespace, s.Reporting.StatusName)
+	journal, _ := kube.ReadJournal(cmd.Context(), in.client.CoreV1(), in.Namespace, s.Reporting.StatusName)
 	answer, err := explainHere(cmd, set, subject, nil, journal)
 	if err != nil {
 		return nil, err
@@ -140,7 +147,7 @@ func explainLive(cmd *cobra.Command, set *flags.Set, subject report.Subject, loc
 func (in *installation) ask(ctx context.Context, s *flags.Settings, subject report.Subject) (*report.Answer, error) {
 	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
 	defer cancel()
-	pod, err := kube.Leader(ctx, in.client, in.namespace, s.Lease.Name)
+	pod, err := kube.Leader(ctx, in.client, in.Namespace, s.Lease.Name)
 	if err != nil {
 		return nil, err
 	}

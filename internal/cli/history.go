@@ -1,17 +1,14 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/rest"
 
 	"github.com/bellows-autoscaler/bellows/internal/dump"
 	"github.com/bellows-autoscaler/bellows/internal/kube"
@@ -22,16 +19,16 @@ func newHistoryCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "history [DUMP...]",
 		Short: "List what the controller has done lately, and why",
-		Long: "History lists purchases, removals, moves and failures, oldest first. It reads the\n" +
-			"journal in the status ConfigMap, so it works while the controller is down, and\n" +
-			"on a DUMP that has that ConfigMap.",
+		Long: "History lists scale-ups, removals, moves, pauses and failures, oldest first. It\n" +
+			"reads the journal in the status ConfigMap, so it works while the controller is\n" +
+			"down, and on a DUMP that has that ConfigMap.",
 		Example: "  bellows history --since 6h",
 	}
 	var age length
 	cmd.Flags().Var(&age, "since", "Leave out what is older than this `AGE`, such as 90m, 6h or 2d")
 	format := textOrJSON(cmd)
-	namespace := cmd.Flags().StringP("namespace", "n", "", "Bellows' own --namespace (default: where its status is, or else kube-system)")
-	name := cmd.Flags().String("status-config-map-name", "cluster-autoscaler-status", "Bellows' own flag of that name")
+	namespace := cmd.Flags().StringP("namespace", "n", "", namespaceHelp)
+	name := cmd.Flags().String("status-config-map-name", "", "Bellows' own flag of that name (default: that of the status which is found)")
 	kubeconfig := cmd.Flags().String("kubeconfig", "", "The kubeconfig file (default: as kubectl)")
 	kubeContext := cmd.Flags().String("context", "", "The kubeconfig's context")
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
@@ -78,7 +75,7 @@ func liveJournal(ctx context.Context, kubeconfig, kubeContext, namespace, name s
 	if err != nil {
 		return nil, err
 	}
-	return kube.ReadJournal(ctx, in.client.CoreV1(), in.namespace, name)
+	return kube.ReadJournal(ctx, in.client.CoreV1(), in.Namespace, cmp.Or(name, in.StatusName, "cluster-autoscaler-status"))
 }
 
 // dumpedJournal also returns the dump's time, which is no earlier than the last entry.
@@ -108,33 +105,4 @@ func textOrJSON(cmd *cobra.Command) func() (asJSON bool, err error) {
 		}
 		return *format == "json", nil
 	}
-}
-
-// installation is where a controller runs.
-type installation struct {
-	config    *rest.Config
-	client    kubernetes.Interface
-	namespace string
-}
-
-// findInstallation looks for Bellows' status, unless it is told the namespace.
-func findInstallation(ctx context.Context, cfg *rest.Config, namespace string) (*installation, error) {
-	if _, err := kube.ServerVersion(ctx, cfg); err != nil {
-		return nil, err
-	}
-	client, err := kubernetes.NewForConfig(cfg)
-	if err != nil {
-		return nil, fmt.Errorf("setting up the API client: %w", err)
-	}
-	if namespace != "" {
-		return &installation{cfg, client, namespace}, nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
-	defer cancel()
-	// One who may not list ConfigMaps everywhere may still read those in the default namespace.
-	found, _ := kube.Installations(ctx, client.CoreV1(), "")
-	if len(found) > 1 {
-		return nil, fmt.Errorf("there is a Bellows in each of the namespaces %s: choose one with --namespace", strings.Join(found, ", "))
-	}
-	return &installation{cfg, client, append(found, metav1.NamespaceSystem)[0]}, nil
 }

@@ -5,8 +5,10 @@ package cluster
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 )
@@ -68,6 +70,26 @@ const (
 type Pause struct {
 	Set   bool
 	Until time.Time // zero means until resumed
+	// Unreadable holds a value that means nothing to us. It pauses until resumed, which may not be what was meant.
+	Unreadable string
+}
+
+// PauseOf reads a Namespace's annotation. A duration such as 2h is unreadable, because it has no start: the time in
+// managedFields moves with any other change by the same tool, and stays when the same value is written again, which
+// would turn a second pause into none.
+func PauseOf(o *corev1.Namespace) Pause {
+	value, set := o.Annotations[PauseAnnotation]
+	value = strings.TrimSpace(value)
+	until, _ := time.Parse(time.RFC3339, value)
+	switch {
+	case !set || strings.EqualFold(value, "false"):
+		return Pause{}
+	case !until.IsZero():
+		return Pause{Set: true, Until: until.UTC()}
+	case slices.Contains([]string{"", "true", "yes", "on", "1"}, strings.ToLower(value)):
+		return Pause{Set: true}
+	}
+	return Pause{Set: true, Unreadable: value}
 }
 
 // Active reports whether the pause holds at the given time.

@@ -215,7 +215,7 @@ func TestBudgets(t *testing.T) {
 
 func TestPauseAndPriorities(t *testing.T) {
 	for value, want := range map[string]cluster.Pause{
-		"true": {Set: true}, "until Monday": {Set: true}, "": {Set: true}, "false": {},
+		"true": {Set: true}, "2h": {Set: true, Unreadable: "2h"}, "Yes": {Set: true}, "": {Set: true}, "false": {},
 		"2026-03-02T13:00:00+01:00": {Set: true, Until: clustertest.Now},
 	} {
 		namespace := func(name string) runtime.Object {

@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"strings"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -113,11 +112,5 @@ func (s *Store) putNamespace(o *corev1.Namespace) Change {
 	if o.Name != s.namespace {
 		return change
 	}
-	value, set := o.Annotations[PauseAnnotation]
-	value = strings.TrimSpace(value)
-	pause := Pause{Set: set && !strings.EqualFold(value, "false")}
-	if until, err := time.Parse(time.RFC3339, value); err == nil {
-		pause.Until = until.UTC()
-	}
-	return max(change, s.pauses.put(o.Name, pause))
+	return max(change, s.pauses.put(o.Name, PauseOf(o)))
 }

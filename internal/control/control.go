@@ -96,6 +96,7 @@ type Controller struct {
 	shrink shrinkState
 	drains drainState
 	moves  moveState
+	pause  pauseState
 	// removals are in the order in which they began, which is the order in which they get their turn.
 	removals []*removal
 	// inherited holds the value of each hard taint that was there at the start, by node.
@@ -156,10 +157,12 @@ func (c *Controller) Step(now time.Time, events []Event) Output {
 	switch {
 	case !c.ready():
 	case c.opts.Plan.MovesOnly:
+		c.recordPause()
 		c.stepMoves()
 		c.stepShrink()
 		c.publish()
 	default:
+		c.recordPause()
 		c.stepGrow()
 		c.actOnShrinkage()
 		c.abandon()

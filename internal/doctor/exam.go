@@ -23,6 +23,7 @@ const (
 	checkPod         = "pod"
 	checkPermissions = "permissions"
 	checkLease       = "lease"
+	checkPause       = "pause"
 	checkCredentials = "credentials"
 	checkGroups      = "groups"
 	checkNodes       = "nodes"
@@ -67,7 +68,7 @@ func (e *exam) run(ctx context.Context) {
 	scales := e.in.Job == kube.Autoscaler
 	e.checkPod(ctx)
 	if err := e.checkArguments(ctx); err != nil {
-		if e.skip(err.Error(), checkPermissions, checkLease); scales {
+		if e.skip(err.Error(), checkPermissions, checkLease, checkPause); scales {
 			e.skip(err.Error(), checkCredentials, checkGroups, checkNodes)
 		}
 		return
@@ -83,6 +84,7 @@ func (e *exam) run(ctx context.Context) {
 	if s.Lease.Enabled && !s.Control.DryRun {
 		e.checkLease(ctx, s.Lease.Namespace, s.Lease.Name)
 	}
+	e.checkPause(ctx)
 	if scales {
 		e.checkFleet(ctx, source)
 		e.checkMachineAutoscalers(ctx)

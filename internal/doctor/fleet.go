@@ -77,7 +77,7 @@ func (e *exam) checkFleet(ctx context.Context, o opened) {
 		if cloud := !e.machineAPI() || e.settings.Provider.Config != ""; cloud && (statusErr != nil || !e.reportedFaults(status)) {
 			e.pass(checkCredentials, "%s answers reads; doctor tries no write", e.settings.Provider.Name)
 		}
-		e.judgeFleet(ctx, o.fleet)
+		e.judgeFleet(ctx, o.fleet, status)
 	case statusErr != nil:
 		e.skip(statusErr.Error(), checkCredentials, checkGroups, checkNodes)
 	default:
@@ -101,13 +101,19 @@ func (e *exam) providerFailed(err error) {
 	e.skip("the provider does not answer", checkNodes)
 }
 
-func (e *exam) judgeFleet(ctx context.Context, fleet *cluster.Fleet) {
-	var groups []report.NamedFinding
+// judgeFleet adds what only the controller knows of the groups, unless the status is nil.
+func (e *exam) judgeFleet(ctx context.Context, fleet *cluster.Fleet, status *report.Reported) {
+	var groups, said []report.NamedFinding
 	for _, g := range fleet.Groups {
 		groups = append(groups, report.NamedFinding{Name: g.ID})
-		if g.Fault != nil {
-			e.relay(groupResult(g.Fault.Reason), checkGroups, prefixed(g.ID, *g.Fault), true)
+		for _, f := range []*cluster.Finding{g.Fault, g.NoGrow, g.NoShrink} {
+			if f != nil {
+				said = e.relayGroup(report.NamedFinding{Name: g.ID, Finding: *f}, said, true)
+			}
 		}
+	}
+	if status != nil {
+		e.relayReportedGroups(status, said)
 	}
 	e.judgeGroups(ctx, groups, fleet.Warnings, true)
 
@@ -181,11 +187,7 @@ func (e *exam) judgeStatus(ctx context.Context, status *report.Reported) {
 		e.skip("cluster-autoscaler's status does not say", checkNodes)
 		return
 	}
-	for _, g := range status.Groups {
-		if groupResult(g.Reason) == report.Fault {
-			e.relay(report.Fault, checkGroups, prefixed(g.Name, g.Finding), false)
-		}
-	}
+	e.relayReportedGroups(status, nil)
 	e.judgeGroups(ctx, status.Groups, status.ProviderWarnings, false)
 	e.judgeNodes(status.Ungrouped, false)
 }

@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/dynamic"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/plan"
 	"github.com/bellows-autoscaler/bellows/internal/provider/gce"
 	"github.com/bellows-autoscaler/bellows/internal/provider/hetzner"
 	"github.com/bellows-autoscaler/bellows/internal/provider/machines"
@@ -64,6 +65,24 @@ func (e *exam) relay(result report.Result, name string, f cluster.Finding, first
 	}
 	f.Fix = words
 	return e.add(result, name, f, e.kubectl()+" "+rest)
+}
+
+// relayGroup passes on a group's finding unless its reason has been said, and returns all that has been.
+func (e *exam) relayGroup(g report.NamedFinding, said []report.NamedFinding, firsthand bool) []report.NamedFinding {
+	if slices.ContainsFunc(said, func(s report.NamedFinding) bool { return s.Name == g.Name && s.Reason == g.Reason }) {
+		return said
+	}
+	e.relay(groupResult(g.Reason), checkGroups, prefixed(g.Name, g.Finding), firsthand)
+	return append(said, g)
+}
+
+// relayReportedGroups passes on each verdict in the status that is not Healthy, and each warning.
+func (e *exam) relayReportedGroups(status *report.Reported, said []report.NamedFinding) {
+	for _, g := range slices.Concat(status.Groups, status.GroupWarnings) {
+		if g.Reason != "" && g.Reason != plan.ReasonHealthy {
+			said = e.relayGroup(g, said, false)
+		}
+	}
 }
 
 func (e *exam) judgeGroups(ctx context.Context, groups []report.NamedFinding, warnings []cluster.Finding, firsthand bool) {

@@ -11,7 +11,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/util/retry"
@@ -24,12 +23,17 @@ const (
 	journalKey = "journal"
 	// ownerLabel tells our status from that of a cluster-autoscaler in another namespace, such as a cloud's own.
 	ownerLabel, owner = "bellows.io/status", "true"
+	// These two let a command tell the status of a live leader from one that was left behind.
+	leaseAnnotation, stoppedAnnotation = "bellows.io/lease", "bellows.io/stopped"
 )
 
 // Status is the status ConfigMap. Hints and Write belong to one goroutine at a time.
 type Status struct {
 	// Journal, if set, is given the stored journal before each write, and returns the one to store.
 	Journal func(stored string) string
+	// Lease names the one that the writer holds, in the same namespace. Stopped marks a last write.
+	Lease   string
+	Stopped bool
 
 	client          coreclient.ConfigMapInterface
 	access          *Access
@@ -100,6 +104,14 @@ func (s *Status) write(ctx context.Context, now time.Time, status string, hints 
 		}
 	}
 	metav1.SetMetaDataAnnotation(&m.ObjectMeta, report.StatusTimeAnnotation, now.UTC().Format(report.StatusTimeLayout))
+	delete(m.Annotations, leaseAnnotation)
+	delete(m.Annotations, stoppedAnnotation)
+	if s.Lease != "" {
+		m.Annotations[leaseAnnotation] = s.Lease
+	}
+	if s.Stopped {
+		m.Annotations[stoppedAnnotation] = "true"
+	}
 	metav1.SetMetaDataLabel(&m.ObjectMeta, ownerLabel, owner)
 	if m.Data == nil {
 		m.Data = map[string]string{}
@@ -130,19 +142,6 @@ func (s *Status) write(ctx context.Context, now time.Time, status string, hints 
 	defer s.mu.Unlock()
 	s.uid = m.UID
 	return nil
-}
-
-// Installations lists the namespaces in which Bellows has written a status, among all or within one.
-func Installations(ctx context.Context, client coreclient.ConfigMapsGetter, within string) ([]string, error) {
-	list, err := client.ConfigMaps(within).List(ctx, metav1.ListOptions{LabelSelector: ownerLabel + "=" + owner})
-	if err != nil {
-		return nil, err
-	}
-	namespaces := sets.New[string]()
-	for i := range list.Items {
-		namespaces.Insert(list.Items[i].Namespace)
-	}
-	return sets.List(namespaces), nil
 }
 
 // ReadJournal reads the journal in a status ConfigMap.

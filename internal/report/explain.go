@@ -76,7 +76,7 @@ const (
 // lacks is an *UnknownError.
 func Explain(v *View, j Journal, s Subject, source string) (*Answer, error) {
 	x := newExplainer(v, j)
-	a := &Answer{Time: v.Time.UTC(), Source: source, Warnings: append([]string{}, slices.Concat(v.Plan.Warnings, v.Plan.Skipped)...)}
+	a := &Answer{Time: v.Time.UTC(), Source: source, Warnings: append([]string{}, slices.Concat(v.Plan.Warnings, v.Plan.Skipped, pauseWarnings(v))...)}
 	name, ok := s.resolve(x.names(s.Kind))
 	switch {
 	case !ok:
@@ -197,7 +197,7 @@ func (x *explainer) gone(name string) Explanation {
 		}
 		if entry.Action == Remove && slices.Contains([]Outcome{Started, Done, Unclear}, entry.Outcome) {
 			what := choose(entry.Outcome == Done, "removed it", "began to remove it")
-			e.Reason, e.Message = entry.Reason, fmt.Sprintf("Bellows %s at %s: %s", what, stamp(entry.Time), entry.Message)
+			e.Reason, e.Message = entry.Reason, fmt.Sprintf("Bellows %s at %s: %s", what, Stamp(entry.Time), entry.Message)
 			break
 		}
 	}
@@ -264,11 +264,10 @@ func (x *explainer) group(id string) Explanation {
 		Size:    &groupSize{g.Group.Target, g.Group.Min, g.Group.Max, g.Counts.Ready, g.Counts.Arriving},
 		History: x.journal.last(func(e *Entry) bool { return e.Group == id }),
 	}
-	for _, f := range []*cluster.Finding{x.Plan.Halted, g.Group.Fault, g.Group.NoGrow, g.Group.NoShrink} {
-		if f != nil && f.Reason != g.Reason {
-			e.Also = append(e.Also, why(*f))
-		}
+	if f := x.Plan.Halted; f != nil && f.Reason != g.Reason {
+		e.Also = append(e.Also, why(*f))
 	}
+	e.Also = append(e.Also, mapped(groupWarnings(*g), whyOf)...)
 	members := pick(x.Plan.Nodes, func(n *plan.NodeVerdict) bool { return n.Group == id })
 	for _, h := range herd(members).split(nodeReason) {
 		e.Nodes = append(e.Nodes, bunch{h[0].Node.Name, len(h), why(h[0].Finding)})

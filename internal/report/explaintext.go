@@ -27,7 +27,8 @@ type point struct {
 
 func (w why) about(name string) point { return point{w.Reason, name, w.Message, w.Fix} }
 
-func stamp(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 UTC") }
+// Stamp writes a time for a person.
+func Stamp(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 UTC") }
 
 // headline says the verdict in words.
 func (e *Explanation) headline() string {
@@ -57,7 +58,7 @@ func (e *Explanation) facts() string {
 		add(true, fmt.Sprintf("size %d (%d to %d), %d ready, %d arriving", s.Target, s.Min, s.Max, s.Ready, s.Arriving))
 	}
 	add(e.HourlyPrice > 0, monthly(e.HourlyPrice, e.Estimated)+" a month"+choose(e.Size == nil, "", " for each node"))
-	add(!e.UnneededSince.IsZero(), "unneeded since "+stamp(e.UnneededSince))
+	add(!e.UnneededSince.IsZero(), "unneeded since "+Stamp(e.UnneededSince))
 	return strings.Join(facts, ", ")
 }
 
@@ -74,7 +75,7 @@ func (e *Explanation) passages() []passage {
 		{"Its nodes", mapped(e.Nodes, several)},
 		{"Stuck pods that it cannot take", mapped(e.Refused, several)},
 		{"History", mapped(e.History, func(h Entry) point {
-			return point{About: stamp(h.Time) + "  " + h.title(), Message: h.detail(), Fix: h.Fix}
+			return point{About: Stamp(h.Time) + "  " + h.title(), Message: h.detail(), Fix: h.Fix}
 		})},
 	}, func(p passage) bool { return len(p.Points) == 0 })
 }
@@ -109,9 +110,9 @@ func (a *Answer) Text(w io.Writer, l Layout) error {
 	}
 	p.line("")
 	if a.Source == FromController {
-		p.say(0, plain, "", "The running controller decided this at "+stamp(a.Time)+".")
+		p.say(0, plain, "", "The running controller decided this at "+Stamp(a.Time)+".")
 	} else {
-		p.say(0, plain, "", "Planned here from the "+a.Source+" as of "+stamp(a.Time)+", with unneeded times and scale-down delays taken as served.")
+		p.say(0, plain, "", "Planned here from the "+a.Source+" as of "+Stamp(a.Time)+", with unneeded times and scale-down delays taken as served.")
 	}
 	return p.out.Flush()
 }

@@ -2,6 +2,7 @@ package report
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -69,6 +70,13 @@ func (j Journal) With(entries ...Entry) Journal {
 	j = slices.Clone(j)
 	moves := 0
 	for _, e := range entries {
+		if e.Action == Pause {
+			// Each new leader records the pause that it finds.
+			last := j.LastPause()
+			if last != nil && last.Action == Pause && last.Finding == e.Finding {
+				continue
+			}
+		}
 		for i := len(j) - 1; i >= max(0, len(j)-journalEntries) && (e.Outcome == Failed || e.Outcome == Warned); i-- {
 			if last := &j[i]; last.Group == e.Group && last.Node == e.Node {
 				if last.Action == e.Action && last.Outcome == e.Outcome && last.Reason == e.Reason && slices.Equal(last.Pods, e.Pods) {
@@ -148,7 +156,7 @@ func ParseJournal(stored string) (Journal, error) {
 
 // title starts with the words of the log line, so that one finds the other.
 func (e *Entry) title() string {
-	title := string(e.Action) + " " + string(e.Outcome) + ": " + choose(e.Node == "", e.Group, e.Node)
+	title := strings.TrimSuffix(string(e.Action)+" "+string(e.Outcome)+": "+cmp.Or(e.Node, e.Group), ": ")
 	if e.Node == "" && e.From != e.To {
 		title += fmt.Sprintf(" from %d to %d", e.From, e.To)
 	}

@@ -20,7 +20,7 @@ func JSON(w io.Writer, v *View, warnings []string) error {
 		Time: v.Time.UTC(), Summary: summarize(v), Saving: savingOf(v), Halted: p.Halted,
 		ScaleUp: mapped(p.Purchases, purchaseOf), RollBack: mapped(p.Rollbacks, rollbackOf), Remove: []string{}, Evict: mapped(p.Moves, evictionOf),
 		Nodes: mapped(p.Nodes, nodeOf), Pods: podsOf(p.Pods), Groups: mapped(p.Groups, groupOf),
-		Violations: mapped(p.Violations, violationOf), Warnings: append([]string{}, slices.Concat(warnings, p.Warnings, p.Skipped)...),
+		Violations: mapped(p.Violations, violationOf), Warnings: append([]string{}, slices.Concat(warnings, p.Warnings, p.Skipped, pauseWarnings(v))...),
 	}
 	for i := range p.Nodes {
 		if n := &p.Nodes[i]; n.Remove {
@@ -187,13 +187,14 @@ type groupEntry struct {
 	Ready        int       `json:"ready"`
 	Arriving     int       `json:"arriving"`
 	BackoffUntil time.Time `json:"backoffUntil,omitzero"`
+	Warnings     []why     `json:"warnings"`
 	price
 }
 
 func groupOf(g plan.GroupVerdict) groupEntry {
 	e := groupEntry{
 		Name: g.Group.ID, Min: g.Group.Min, Max: g.Group.Max, Size: g.Group.Target, why: why(g.Finding),
-		Ready: g.Counts.Ready, Arriving: g.Counts.Arriving, price: priceOf(g.Price),
+		Ready: g.Counts.Ready, Arriving: g.Counts.Arriving, price: priceOf(g.Price), Warnings: mapped(groupWarnings(g), whyOf),
 	}
 	if g.Backoff != nil {
 		e.BackoffUntil = g.Backoff.Until.UTC()

@@ -44,7 +44,7 @@ func Log(log logr.Logger, r Record) {
 	log, message := log.WithCallDepth(1), string(r.Action)+" "+string(r.Outcome)
 	// What failed in a roll-back that went well is the machine, which is its cause and not its outcome.
 	wentWell := r.Action == RollBack && (r.Outcome == Done || r.Outcome == DryRun)
-	if r.Outcome == Failed || err != nil && !wentWell {
+	if r.Outcome == Failed || r.Action == Pause && r.Outcome == Warned || err != nil && !wentWell {
 		log.Error(err, message, pairs...)
 		return
 	}

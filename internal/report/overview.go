@@ -70,7 +70,8 @@ const thorough = 300
 func NewOverview(v *View, j Journal, warnings []string) *Overview {
 	x := newExplainer(v, j)
 	x.brief = len(v.Plan.Nodes) > thorough
-	o := &Overview{Time: v.Time, Pending: []card{}, Figures: figuresOf(v), Warnings: slices.Concat(warnings, v.Plan.Warnings, v.Plan.Skipped)}
+	o := &Overview{Time: v.Time, Pending: []card{}, Figures: figuresOf(v)}
+	o.Warnings = slices.Concat(warnings, v.Plan.Warnings, v.Plan.Skipped, groupWarningTexts(v.Plan))
 	if saved := savingOf(v); saved != nil {
 		o.Figures = slices.Insert(o.Figures, 2, saved.figure())
 	}
@@ -78,7 +79,7 @@ func NewOverview(v *View, j Journal, warnings []string) *Overview {
 		o.Alerts = append(o.Alerts, "Halted: "+sentence(*h))
 	}
 	if v.Snapshot.Pause.Active(v.Time) {
-		o.Alerts = append(o.Alerts, "Paused: no pod is evicted and no node removed")
+		o.Alerts = append(o.Alerts, "Paused: "+sentence(PauseFinding(v.Snapshot.Pause)))
 	}
 	o.shelve(x)
 	for _, h := range herd(pick(v.Plan.Nodes, blocked)).split(nodeReason) {
@@ -124,7 +125,7 @@ func (o *Overview) shelve(x *explainer) {
 	}
 	for _, g := range x.Plan.Groups {
 		e := x.group(g.Group.ID)
-		tone := choose(g.Reason != plan.ReasonHealthy, "blocked", choose(e.Verdict == "grow", "grow", choose(e.Verdict == "shrink", "going", "used")))
+		tone := choose(len(groupTroubles(g)) > 0, "blocked", choose(e.Verdict == "grow", "grow", choose(e.Verdict == "shrink", "going", "used")))
 		o.Shelves = append(o.Shelves, shelf{new(cardOf(e, tone)), nodes[g.Group.ID]})
 		delete(nodes, g.Group.ID)
 	}

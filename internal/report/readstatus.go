@@ -20,7 +20,9 @@ type Reported struct {
 	// Own means that Bellows wrote it. The fields below are empty otherwise.
 	Own                      bool
 	Faults, ProviderWarnings []cluster.Finding
-	Ungrouped                []NamedFinding
+	Ungrouped, GroupWarnings []NamedFinding
+	// Pause is the one that was in force.
+	Pause cluster.Pause
 }
 
 // ReadStatus reads the text that Status renders, or cluster-autoscaler's YAML.
@@ -43,6 +45,13 @@ func ReadStatus(text string) (*Reported, error) {
 	}
 	for _, g := range doc.NodeGroups {
 		r.Groups = append(r.Groups, NamedFinding{g.Name, g.Finding})
+		for _, w := range g.Warnings {
+			r.GroupWarnings = append(r.GroupWarnings, NamedFinding{g.Name, w})
+		}
+	}
+	r.Pause.Set = own.Paused
+	if own.PausedUntil != nil {
+		r.Pause.Until = own.PausedUntil.UTC()
 	}
 	return r, nil
 }

@@ -54,6 +54,9 @@ const (
 	GiveBack Action = "give-back"
 	// Land is the arrival of a moved pod's successor: Done if the move has helped, and Warned if not.
 	Land Action = "land"
+	// Pause is Warned if its annotation cannot be read, and Failed if it names a time that has passed.
+	Pause  Action = "pause"
+	Resume Action = "resume"
 )
 
 // Outcome is how an action stands.

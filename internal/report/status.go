@@ -122,8 +122,9 @@ type downCondition struct {
 type groupStatus struct {
 	cluster.Finding
 
-	Name   string `json:"name"`
-	Health struct {
+	Name     string            `json:"name"`
+	Warnings []cluster.Finding `json:"warnings,omitempty"`
+	Health   struct {
 		healthCondition
 
 		Target  int `json:"cloudProviderTarget"`
@@ -164,7 +165,7 @@ type clock struct {
 	before, after map[string]condition
 }
 
-func (c clock) stamp(key, status string) condition {
+func (c clock) Stamp(key, status string) condition {
 	cond := condition{Status: status, LastProbeTime: c.probe, LastTransitionTime: c.now}
 	if old := c.before[key]; old.Status == status {
 		cond.LastTransitionTime = old.LastTransitionTime
@@ -174,7 +175,7 @@ func (c clock) stamp(key, status string) condition {
 }
 
 func (c clock) health(group string, healthy bool, n plan.Counts, resourceUnready int) healthCondition {
-	h := healthCondition{condition: c.stamp("health/"+group, choose(healthy, "Healthy", "Unhealthy"))}
+	h := healthCondition{condition: c.Stamp("health/"+group, choose(healthy, "Healthy", "Unhealthy"))}
 	h.NodeCounts.LongUnregistered, h.NodeCounts.Unregistered = n.LongUnregistered, n.Unregistered
 	r := &h.NodeCounts.Registered
 	r.Ready, r.NotStarted, r.Suspended, r.BeingDeleted = n.Ready, n.Starting, n.Suspended, n.Leaving
@@ -184,7 +185,7 @@ func (c clock) health(group string, healthy bool, n plan.Counts, resourceUnready
 }
 
 func (c clock) scaleDown(group string, candidates int) downCondition {
-	return downCondition{c.stamp("down/"+group, choose(candidates > 0, "CandidatesPresent", "NoCandidates")), candidates}
+	return downCondition{c.Stamp("down/"+group, choose(candidates > 0, "CandidatesPresent", "NoCandidates")), candidates}
 }
 
 func (doc *statusDoc) fill(v *View, c clock) {
@@ -207,9 +208,10 @@ func (doc *statusDoc) fill(v *View, c clock) {
 	for _, g := range p.Groups {
 		id := g.Group.ID
 		s := groupStatus{Finding: shortened(g.Finding), Name: id, ScaleDown: c.scaleDown(id, candidates[id])}
+		s.Warnings = mapped(groupWarnings(g), shortened)
 		s.Health.healthCondition = c.health(id, g.Healthy, g.Counts, lacking[id])
 		s.Health.Target, s.Health.MinSize, s.Health.MaxSize = g.Group.Target, g.Group.Min, g.Group.Max
-		s.ScaleUp.condition = c.stamp("up/"+id, scaleUpStatus(g, buying[id]))
+		s.ScaleUp.condition = c.Stamp("up/"+id, scaleUpStatus(g, buying[id]))
 		if b := g.Backoff; b != nil {
 			s.ScaleUp.BackoffInfo.ErrorCode = cut(failureCode(b.Failure), statusText)
 			s.ScaleUp.BackoffInfo.ErrorMessage = cut(b.Failure.Message, statusText)
@@ -219,7 +221,7 @@ func (doc *statusDoc) fill(v *View, c clock) {
 	counts := clusterCounts(p)
 	doc.ClusterWide = clusterStatus{
 		Health:    c.health("", p.Halted == nil, counts, allLacking),
-		ScaleUp:   c.stamp("up/", choose(counts.Arriving+len(buying) > 0, "InProgress", "NoActivity")),
+		ScaleUp:   c.Stamp("up/", choose(counts.Arriving+len(buying) > 0, "InProgress", "NoActivity")),
 		ScaleDown: c.scaleDown("", len(p.Removals)),
 	}
 	if p.Halted != nil {
@@ -293,7 +295,7 @@ func ownStatusOf(v *View, faults []cluster.Finding) ownStatus {
 		keepFew(&s.Faults, shortened(*f))
 	}
 	s.movesStatus = movesStatusOf(v.Plan)
-	for _, w := range slices.Concat(v.Plan.Skipped, v.Plan.Warnings) {
+	for _, w := range slices.Concat(pauseWarnings(v), v.Plan.Skipped, v.Plan.Warnings) {
 		keepFew(&s.Warnings, cut(w, statusText))
 	}
 	for _, w := range v.Snapshot.FleetWarnings {

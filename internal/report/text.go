@@ -39,7 +39,7 @@ func Text(w io.Writer, v *View, warnings []string, l Layout) error {
 	t.groups()
 	t.nodes()
 	t.pods()
-	if all := slices.Concat(warnings, v.Plan.Skipped, v.Plan.Warnings); len(all) > 0 {
+	if all := slices.Concat(warnings, v.Plan.Skipped, v.Plan.Warnings, groupWarningTexts(v.Plan)); len(all) > 0 {
 		t.heading("Warnings")
 		shown := t.shown(len(all), small)
 		for _, warning := range all[:shown] {
@@ -93,9 +93,9 @@ func (t *planText) summary() {
 		t.line("")
 		t.say(0, red, "Halted: ", sentence(*h))
 	}
-	if until := t.Snapshot.Pause.Until; s.Paused {
+	if s.Paused {
 		t.line("")
-		t.say(0, yellow, "Paused: ", "no pod is evicted and no node removed until "+choose(until.IsZero(), "bellows resume", until.UTC().Format("2006-01-02 15:04 UTC")))
+		t.say(0, yellow, "Paused: ", sentence(PauseFinding(t.Snapshot.Pause)))
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/klog/v2"
 
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/report"
 	"github.com/bellows-autoscaler/bellows/internal/web"
 )
@@ -23,6 +24,9 @@ type past struct {
 	journal report.Journal
 	// inherited is set once the journal of earlier leaders has been put before our own.
 	inherited bool
+	// sawPause is set once this leader has recorded a pause, and unpaused is when its first View without one was made.
+	sawPause bool
+	unpaused time.Time
 }
 
 // add takes a View, which may be nil, and Records. It reports whether the journal has changed.
@@ -42,10 +46,28 @@ func (p *past) add(v *report.View, records []report.Record) bool {
 		}
 		p.samples = append(p.samples[max(0, n+1-samplesKept):n], v.Sample())
 	}
+	p.sawPause = p.sawPause || report.Journal(entries).LastPause() != nil
+	if v != nil && p.unpaused.IsZero() && !v.Snapshot.Access[cluster.Namespaces].Blind() && !v.Snapshot.Pause.Active(v.Time) {
+		p.unpaused = v.Time
+	}
 	if len(entries) > 0 {
 		p.journal = p.journal.With(entries...)
 	}
-	return len(entries) > 0
+	return p.endInheritedPause() || len(entries) > 0
+}
+
+// endInheritedPause gives an end to a pause that ended while nobody led, and reports whether there was one. The
+// stored journal and the first View may come in either order.
+func (p *past) endInheritedPause() bool {
+	last := p.journal.LastPause()
+	if p.sawPause || p.unpaused.IsZero() || last == nil || last.Action != report.Pause {
+		return false
+	}
+	end := report.Entry{Time: p.unpaused.UTC().Truncate(time.Second), Action: report.Resume, Outcome: report.Done}
+	end.Message = "the pause ended before this leader took over"
+	p.journal = p.journal.With(end)
+	slices.SortStableFunc(p.journal, func(a, b report.Entry) int { return a.Time.Compare(b.Time) })
+	return true
 }
 
 // store returns the journal to write over the stored one. Since that is read as part of the write, a failed read at
@@ -59,6 +81,7 @@ func (p *past) store(log klog.Logger, stored string) string {
 			log.Error(err, "Starting a new journal")
 		}
 		p.journal, p.inherited = earlier.With(p.journal...), true
+		p.endInheritedPause()
 	}
 	return p.journal.Encode()
 }

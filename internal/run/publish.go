@@ -3,7 +3,6 @@ package run
 import (
 	"cmp"
 	"context"
-	"slices"
 	"sync"
 	"time"
 
@@ -13,7 +12,6 @@ import (
 	"k8s.io/client-go/util/retry"
 	"k8s.io/klog/v2"
 
-	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/control"
 	"github.com/bellows-autoscaler/bellows/internal/kube"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
@@ -60,8 +58,9 @@ func (r *replica) newPublisher(ctx context.Context, client kubernetes.Interface)
 	if name := setup(s).StatusConfigMap; name != "" {
 		stored := kube.NewStatus(client.CoreV1(), r.access, s.Control.Namespace, name)
 		stored.Journal = func(text string) string { return r.past.store(klog.FromContext(ctx), text) }
+		stored.Lease = setup(s).Lease
 		hints = readHints(ctx, stored)
-		p.status = &statusWriter{stored: stored, faults: r.faults, changed: r.faults.announced, hints: hints}
+		p.status = &statusWriter{stored: stored, faults: r.faults, changed: r.faults.announced, hints: hints, signsOff: stored.Lease == ""}
 	}
 	return p, hints
 }
@@ -115,11 +114,14 @@ func (p *publisher) run(ctx context.Context) {
 	if p.events != nil {
 		writers.Go(func() { p.events.Run(ctx) })
 	}
-	log, mapper, first := klog.FromContext(ctx), report.NewEvents(status, p.repeats), true
-	var warned map[cluster.Finding]bool
+	log, mapper := klog.FromContext(ctx), report.NewEvents(status, p.repeats)
+	var troubles report.Troubles
+	var latest *report.View
+	again := time.Tick(time.Minute)
 	for last := false; !last; {
 		select {
 		case <-p.waiting:
+		case <-again:
 		case <-ctx.Done():
 			last = true
 		}
@@ -132,17 +134,19 @@ func (p *publisher) run(ctx context.Context) {
 			p.status.journalChanged()
 		}
 		if view != nil && !p.alone {
-			if first {
+			if latest == nil {
 				report.LogGroups(log, view)
-				first = false
 			}
-			warned = logWarnings(log, view.Snapshot, warned)
+			latest = view
 			report.LogVerdicts(log, view)
 			p.metrics.View(view)
 			p.record(mapper.View(view))
 			if p.status != nil {
 				p.status.show(view)
 			}
+		}
+		if latest != nil {
+			troubles.Log(log, latest, time.Now())
 		}
 		for _, r := range records {
 			report.Log(log, r)
@@ -188,22 +192,6 @@ func (p *publisher) publishMoves(ctx context.Context, mapper *report.Events, vie
 		}
 		p.finish()
 	}
-}
-
-// logWarnings logs what the provider complains of, unless it did so the last time, and returns it for the next.
-func logWarnings(log klog.Logger, s *cluster.Snapshot, before map[cluster.Finding]bool) map[cluster.Finding]bool {
-	now, warnings := map[cluster.Finding]bool{}, slices.Clip(s.FleetWarnings)
-	if s.FleetFault != nil {
-		warnings = append(warnings, *s.FleetFault)
-	}
-	for _, w := range warnings {
-		// An error's text may name a new request or port at each try.
-		key := cluster.Finding{Reason: w.Reason, Fix: w.Fix}
-		if now[key] = true; !before[key] {
-			log.Error(nil, "The provider reports a fault", "reason", string(w.Reason), "why", w.Message, "fix", w.Fix)
-		}
-	}
-	return now
 }
 
 func (p *publisher) record(events []report.Event) {

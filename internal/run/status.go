@@ -37,6 +37,8 @@ type statusWriter struct {
 	hints []byte
 	// recorded is set while the journal has entries that no write has been tried for.
 	recorded atomic.Bool
+	// signsOff has the last write say that we have stopped, for want of a Lease whose release would.
+	signsOff bool
 }
 
 func (w *statusWriter) show(v *report.View) {
@@ -51,9 +53,10 @@ func (w *statusWriter) journalChanged() {
 
 // part stores what the journal has gained since the last write. It follows run, and comes before the Lease is released.
 func (w *statusWriter) part(ctx context.Context) {
-	if !w.recorded.Load() {
+	if !w.recorded.Load() && !w.signsOff {
 		return
 	}
+	w.stored.Stopped = w.signsOff
 	ctx, cancel := context.WithTimeout(kube.Parting(ctx), partingTime)
 	defer cancel()
 	now, view, hints := time.Now(), w.view.Load(), w.hints

@@ -70,7 +70,8 @@ func routine(d *Decision) bool {
 }
 
 func opposed(a, b report.Action) bool {
-	return a == report.ScaleUp && b == report.Remove || a == report.Remove && b == report.ScaleUp
+	pairs := map[report.Action]report.Action{report.ScaleUp: report.Remove, report.Pause: report.Resume}
+	return pairs[a] == b || pairs[b] == a
 }
 
 func (p *passage) add(d *Decision, evicted int) {
@@ -97,6 +98,10 @@ func (p *passage) headline() (mark, text string) {
 		mark, text = "-", fmt.Sprintf("remove %s from %s", nodes, d.Group)
 	case report.Evict:
 		mark, text = ">", fmt.Sprintf("evict %s for %s", plural(p.steps, "pod"), d.Strategy)
+	case report.Pause:
+		return "!", "pause"
+	case report.Resume:
+		return "!", "resume"
 	case report.Land:
 		return "!", plural(p.steps, "pod") + " did not land as predicted"
 	case report.RollBack:

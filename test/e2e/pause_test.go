@@ -7,6 +7,9 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/bellows-autoscaler/bellows/test/e2e/rig"
 )
 
@@ -40,10 +43,8 @@ func TestPauseGivesNodesBackOutlastsARestartAndLetsGrowthGoOn(t *testing.T) {
 	p := c.Autoscale(id, "--cloud-provider=clusterapi", "--node-delete-delay-after-taint=10m")
 	c.Eventually("a removal to start", closed(1))
 	command("pause")
-	start := time.Now()
 	c.Eventually("the node to be given back", closed(0))
-	t.Logf("given back %s after the pause", time.Since(start))
-	c.Eventually("the pause in the status", func() error { return statusHas(t, c, "paused: true") })
+	same(t, "the pause is in the status once the command has ended", statusHas(t, c, "paused: true"), nil)
 	p.Stop()
 
 	p = c.Autoscale(id, "--cloud-provider=clusterapi")
@@ -59,8 +60,51 @@ func TestPauseGivesNodesBackOutlastsARestartAndLetsGrowthGoOn(t *testing.T) {
 	command("resume")
 	c.WaitNodes(2)
 
-	command("pause", "--for=3s")
+	command("pause", "--for=15s")
 	c.Eventually("the second pause", func() error { return pageHas(t, "http://"+p.Address+"/metrics", "\nbellows_paused 1") })
 	c.Scale(big, 0)
 	c.WaitNodes(1)
+}
+
+func TestTheBrakeFindsTheLeaderPastAStatusThatWasLeftBehind(t *testing.T) {
+	t.Parallel()
+	c := rig.New(t)
+	c.Machines(rig.ClusterAPI).Add(rig.Group{Name: "std", Min: 1, Max: 5, Replicas: 1})
+	c.Namespace("old")
+	c.Namespace("new")
+	admin := c.Identity(rig.Allow("*", []string{"*"}, "*"))
+	run := func(code int, says string, args ...string) {
+		t.Helper()
+		r := c.Run(rig.Command{As: admin, Args: args})
+		if r.Code != code || !strings.Contains(strings.Join(strings.Fields(r.Stdout+r.Stderr), " "), says) {
+			t.Fatalf("bellows %s: want status %d and %q, got %+v", args, code, says, r)
+		}
+	}
+	start := func(namespace string, flags ...string) *rig.Process {
+		p := c.Autoscale(admin, append(flags, "--cloud-provider=clusterapi", "--namespace="+namespace)...)
+		p.WaitEntries("found group", 1)
+		return p
+	}
+	start("old").Stop()
+	p := start("new", "--leader-elect=true", "--leader-elect-resource-name=mine", "--status-config-map-name=my-status")
+	doctor := []string{"doctor", "--service-account=new/any", "-o", "json", "--", "--cloud-provider=clusterapi", "--namespace=new"}
+
+	run(0, "Paused Bellows in namespace new", "pause", "--for=2d")
+	p.WaitEntries("pause done", 1)
+	run(2, `"check": "pause", "result": "warning"`, doctor...) // the account has no permissions
+	run(1, "no Bellows leads in namespace old", "pause", "-n", "old")
+	run(0, "but no Bellows leads in namespace old", "resume", "-n", "old")
+	run(1, "and one does in new", "pause", "-n", "default")
+	run(0, "Removed", "resume", "-n", "default")
+	run(0, "Lease new/mine", "explain", "group/std")
+	run(0, "Resumed Bellows in namespace new", "resume")
+	p.WaitEntries("resume done", 1)
+	run(0, "pause done Paused: no pod is evicted", "history")
+	run(0, "resume done the pause was lifted", "history")
+
+	home := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "new"}}
+	c.Update(home, func() { metav1.SetMetaDataAnnotation(&home.ObjectMeta, "bellows.io/paused", "2h") })
+	p.WaitEntries("pause warned", 1)
+	run(2, "run bellows pause --for 2h", doctor...)
+	run(0, "Resumed", "resume")
 }

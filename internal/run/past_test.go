@@ -1,0 +1,40 @@
+package run
+
+import (
+	"fmt"
+	"testing"
+
+	"k8s.io/klog/v2"
+
+	"github.com/bellows-autoscaler/bellows/internal/report"
+)
+
+func TestAPauseHasOneBeginningAndOneEndAcrossLeaders(t *testing.T) {
+	began := report.Record{Action: report.Pause, Outcome: report.Done}
+	entry, _ := report.EntryOf(began)
+	stored := report.Journal{entry}.Encode()
+	for _, paused := range []bool{true, false} {
+		for _, storedFirst := range []bool{true, false} {
+			var p past
+			view, want := viewWith(""), "[pause resume]"
+			view.Time = entry.Time.AddDate(2000, 0, 0)
+			var records []report.Record
+			if paused {
+				view.Snapshot.Pause.Set, records, want = true, []report.Record{began}, "[pause]"
+			}
+			if storedFirst {
+				p.store(klog.Logger{}, stored)
+			}
+			p.add(view, records)
+			p.add(view, nil)
+			journal, err := report.ParseJournal(p.store(klog.Logger{}, stored))
+			var actions []report.Action
+			for _, e := range journal {
+				actions = append(actions, e.Action)
+			}
+			if err != nil || fmt.Sprint(actions) != want {
+				t.Errorf("paused %t, stored first %t: got %v (%v), want %s", paused, storedFirst, actions, err, want)
+			}
+		}
+	}
+}
