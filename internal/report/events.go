@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"hash/maphash"
 	"maps"
 	"slices"
 	"strings"
@@ -40,7 +41,9 @@ type Events struct {
 	now        time.Time
 	out        []Event
 
-	recent map[likeness]time.Time
+	// recent holds when each likeness was last emitted, by its hash, which is a tenth of its size.
+	recent map[uint64]time.Time
+	seed   maphash.Seed
 	swept  time.Time
 	// nodes and pods hold the verdict last told, or passed over, by name.
 	nodes, pods map[string]told
@@ -63,7 +66,8 @@ type told struct {
 // if that is the zero value. With duplicates, a repeated action is reported each time.
 func NewEvents(status corev1.ObjectReference, duplicates bool) *Events {
 	return &Events{
-		status: status, duplicates: duplicates, snapshot: &cluster.Snapshot{}, recent: map[likeness]time.Time{},
+		status: status, duplicates: duplicates, snapshot: &cluster.Snapshot{},
+		recent: map[uint64]time.Time{}, seed: maphash.MakeSeed(),
 		podActions: rate.NewLimiter(5, 500), podVerdicts: rate.NewLimiter(1, 200), nodeVerdicts: rate.NewLimiter(1, 100),
 	}
 }
@@ -89,7 +93,7 @@ func (e *Events) View(v *View) []Event {
 func (e *Events) begin(now time.Time) {
 	e.now, e.out = now, nil
 	if now.Sub(e.swept) > quietTime {
-		maps.DeleteFunc(e.recent, func(_ likeness, at time.Time) bool { return now.Sub(at) >= quietTime })
+		maps.DeleteFunc(e.recent, func(_ uint64, at time.Time) bool { return now.Sub(at) >= quietTime })
 		e.swept = now
 	}
 }
@@ -192,12 +196,12 @@ func notTriggered(p *plan.PodVerdict) string {
 }
 
 func (e *Events) lately(like likeness) bool {
-	at, ok := e.recent[like]
+	at, ok := e.recent[maphash.Comparable(e.seed, like)]
 	return ok && e.now.Sub(at) < quietTime
 }
 
 func (e *Events) emit(like likeness, kind, message string) {
-	e.recent[like] = e.now
+	e.recent[maphash.Comparable(e.seed, like)] = e.now
 	e.out = append(e.out, Event{Object: like.object, Type: kind, Reason: like.reason, Message: cut(text.Escape(message), maxMessage)})
 }
 
