@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -26,14 +27,10 @@ func (e *exam) checkPause(ctx context.Context) {
 	}
 	switch {
 	case pause.Active(e.now):
-		// A value that cannot be read is a fault, since whoever wrote it may be waiting for an end that never comes.
 		f := report.PauseFinding(pause)
-		if pause.Unreadable != "" {
-			e.add(report.Fault, checkPause, f, "")
-			return
-		}
-		f.Fix = "to end it now"
-		e.add(report.Warning, checkPause, f, e.kubectl("annotate", "namespace", name, cluster.PauseAnnotation+"-"))
+		f.Fix = cmp.Or(f.Fix, "to end it now, run bellows resume --namespace "+name)
+		// Whoever wrote a value that cannot be read may be waiting for an end that never comes.
+		e.add(faultIf(pause.Unreadable != ""), checkPause, f, "")
 	case pause.Set:
 		e.pass(checkPause, "the last one ended at %s", report.Stamp(pause.Until))
 	default:
