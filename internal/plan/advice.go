@@ -105,9 +105,8 @@ func (s *shopper) consult(open []*offer, needs []*need, byScore func(a, b *offer
 	all := len(a.preferred) == 0 && len(a.declined) > 0 // no to the best groups is no to the whole scale-up
 	for _, o := range open {
 		if all || slices.Contains(a.declined, o.ID) {
-			o.closed = o.refuse("declined by the expander", fixed(
-				finding(ReasonExpanderDeclined, "the gRPC expander gave an empty answer, which means that no node is added"),
-				"see why in the log of the server at --grpc-expander-url"))
+			o.closed = o.refuse("declined by the expander",
+				finding(ReasonExpanderDeclined, "the gRPC expander gave an empty answer, which means that no node is added"))
 		}
 	}
 }
