@@ -47,7 +47,7 @@ func (p *profile) configureResources(raw json.RawMessage) (err error) {
 	var args struct {
 		metav1.TypeMeta
 		IgnoredResources, IgnoredResourceGroups []string
-		ScoringStrategy                         struct {
+		ScoringStrategy                         *struct {
 			Type                     strategy
 			Resources                []resourceWeight
 			RequestedToCapacityRatio struct{ Shape []shapePoint }
@@ -56,8 +56,15 @@ func (p *profile) configureResources(raw json.RawMessage) (err error) {
 	if err := decodeStrictly(raw, &args); err != nil {
 		return err
 	}
-	s := &args.ScoringStrategy
-	p.ignored, p.ignoredGroups, p.shape = args.IgnoredResources, args.IgnoredResourceGroups, s.RequestedToCapacityRatio.Shape
+	p.ignored, p.ignoredGroups = args.IgnoredResources, args.IgnoredResourceGroups
+	s := args.ScoringStrategy
+	if s == nil {
+		return nil
+	}
+	if s.Type == "" {
+		return errors.New("scoringStrategy needs a type; kube-scheduler does not start without one")
+	}
+	p.shape = s.RequestedToCapacityRatio.Shape
 	if p.strategy, err = oneOf("scoringStrategy.type", s.Type, leastAllocated, mostAllocated, requestedToCapacityRatio); err != nil {
 		return err
 	}

@@ -75,6 +75,7 @@ func TestAWrongConfigIsRefusedWithTheCause(t *testing.T) {
 		strings.Repeat("#", 2<<20):   "larger than 1 MiB",
 
 		header + "percentageOfNodesToScore: 101":                                        "not 0 to 100",
+		args("NodeResourcesFit", "{scoringStrategy: {resources: [{name: cpu}]}}"):       "needs a type",
 		args("NodeResourcesFit", "{scoringStrategy: {type: Most}}"):                     `NodeResourcesFit: scoringStrategy.type is "Most"`,
 		args("NodeResourcesFit", "{scoringStrategy: {type: RequestedToCapacityRatio}}"): "at least one point",
 		args("PodTopologySpread", "{defaultConstraints: [{maxSkew: 1}]}"):               "need defaultingType: List",
