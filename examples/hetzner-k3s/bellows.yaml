@@ -108,6 +108,7 @@ rules:
   - {apiGroups: ["resource.k8s.io"], resources: ["resourceclaims"], verbs: [list, watch]}
   - {apiGroups: ["resource.k8s.io"], resources: ["resourceslices"], verbs: [list, watch]}
   - {apiGroups: ["resource.k8s.io"], resources: ["deviceclasses"], verbs: [list, watch]}
+  - {apiGroups: ["resource.k8s.io"], resources: ["devicetaintrules"], verbs: [list, watch]}
   - {apiGroups: [""], resources: ["nodes"], verbs: [get, update]}
   - {apiGroups: [""], resources: ["pods/eviction"], verbs: [create]}
   - {apiGroups: [""], resources: ["events"], verbs: [create]}

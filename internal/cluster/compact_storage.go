@@ -92,3 +92,8 @@ func trimDeviceClass(o *resourcev1.DeviceClass) *resourcev1.DeviceClass {
 	c.Spec.Config = nil
 	return c
 }
+
+// trimTaintRule drops the status, which changes with each pod that the rule evicts.
+func trimTaintRule(o *resourcev1.DeviceTaintRule) *resourcev1.DeviceTaintRule {
+	return &resourcev1.DeviceTaintRule{ObjectMeta: metav1.ObjectMeta{Name: o.Name}, Spec: *o.Spec.DeepCopy()}
+}

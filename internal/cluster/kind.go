@@ -26,6 +26,7 @@ const (
 	ResourceClaims         Kind = "resourceclaims"
 	ResourceSlices         Kind = "resourceslices"
 	DeviceClasses          Kind = "deviceclasses"
+	DeviceTaintRules       Kind = "devicetaintrules"
 	PriorityClasses        Kind = "priorityclasses"
 )
 
@@ -34,7 +35,7 @@ func Kinds() []Kind {
 	return []Kind{
 		Nodes, Pods, Namespaces, Services, ConfigMaps, ReplicationControllers, ReplicaSets, StatefulSets, DaemonSets, Jobs,
 		Budgets, Volumes, VolumeClaims, StorageClasses, CSINodes, CSIDrivers, StorageCapacities, VolumeAttachments,
-		ResourceClaims, ResourceSlices, DeviceClasses, PriorityClasses,
+		ResourceClaims, ResourceSlices, DeviceClasses, DeviceTaintRules, PriorityClasses,
 	}
 }
 

@@ -21,4 +21,6 @@ type Devices struct {
 	Claims  map[string]*resourcev1.ResourceClaim
 	Classes map[string]*resourcev1.DeviceClass
 	Slices  map[string]*resourcev1.ResourceSlice // those not local to one node; the rest are in Node.Slices
+	// TaintRules taint devices beyond what their slices say. The slices do not show these taints.
+	TaintRules map[string]*resourcev1.DeviceTaintRule
 }

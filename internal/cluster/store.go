@@ -61,6 +61,7 @@ type Store struct {
 	capacities     table[string, *storagev1.CSIStorageCapacity]
 	deviceClaims   table[string, *resourcev1.ResourceClaim]
 	deviceClasses  table[string, *resourcev1.DeviceClass]
+	taintRules     table[string, *resourcev1.DeviceTaintRule]
 	sharedSlices   table[string, *resourcev1.ResourceSlice]
 }
 
@@ -130,7 +131,10 @@ func (s *Store) Snapshot() *Snapshot {
 		Claims: s.volumeClaims.share(), Volumes: s.volumes.share(), Classes: s.storageClasses.share(),
 		Drivers: s.drivers.share(), Capacities: s.capacities.share(),
 	}
-	next.Devices = Devices{Claims: s.deviceClaims.share(), Classes: s.deviceClasses.share(), Slices: s.sharedSlices.share()}
+	next.Devices = Devices{
+		Claims: s.deviceClaims.share(), Classes: s.deviceClasses.share(), Slices: s.sharedSlices.share(),
+		TaintRules: s.taintRules.share(),
+	}
 	s.last, s.current = next, &next
 	return s.current
 }
@@ -195,6 +199,8 @@ func (d Put) apply(s *Store) Change {
 		return s.deviceClaims.put(keyOf(&o.ObjectMeta), trimDeviceClaim(o))
 	case *resourcev1.DeviceClass:
 		return s.deviceClasses.put(o.Name, trimDeviceClass(o))
+	case *resourcev1.DeviceTaintRule:
+		return s.taintRules.put(o.Name, trimTaintRule(o))
 	case *resourcev1.ResourceSlice:
 		return s.putSlice(o)
 	}
@@ -249,6 +255,8 @@ func (s *Store) shelf(kind Kind) shelf {
 		return tableShelf(&s.deviceClaims)
 	case ResourceSlices:
 		return shelf{func() []string { return append(keysOf(s.localSlices)(), keysOf(s.sharedSlices.rows)()...) }, s.removeSlice}
+	case DeviceTaintRules:
+		return tableShelf(&s.taintRules)
 	case DeviceClasses:
 		return tableShelf(&s.deviceClasses)
 	}

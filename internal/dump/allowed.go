@@ -139,7 +139,8 @@ var allowed = func() map[cluster.Kind]shape {
 
 		cluster.ResourceClaims: plain.and("spec", shape{"devices": only("requests constraints")}).
 			and("status", only("reservedFor").and("allocation", only("nodeSelector allocationTimestamp").and("devices", only("results")))),
-		cluster.ResourceSlices: plain.and("spec", nil),
-		cluster.DeviceClasses:  plain.and("spec", only("selectors extendedResourceName")),
+		cluster.ResourceSlices:   plain.and("spec", nil),
+		cluster.DeviceTaintRules: plain.and("spec", only("deviceSelector taint")),
+		cluster.DeviceClasses:    plain.and("spec", only("selectors extendedResourceName")),
 	}
 }()

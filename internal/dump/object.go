@@ -62,7 +62,7 @@ var builtins = func() map[string]builtin {
 		},
 		resourcev1.GroupName: {
 			cluster.ResourceClaims: &resourcev1.ResourceClaim{}, cluster.ResourceSlices: &resourcev1.ResourceSlice{},
-			cluster.DeviceClasses: &resourcev1.DeviceClass{},
+			cluster.DeviceClasses: &resourcev1.DeviceClass{}, cluster.DeviceTaintRules: &resourcev1.DeviceTaintRule{},
 		},
 	} {
 		for listed, sample := range kinds {

@@ -37,3 +37,15 @@ func TestSetsWithoutMachinesAreWarnedOf(t *testing.T) {
 	d := mustRead(t, nodeYAML+"---\n{apiVersion: machine.openshift.io/v1beta1, kind: MachineSet, metadata: {name: s}, spec: {replicas: 1}}")
 	check(t, "warned", strings.Contains(strings.Join(d.Warnings, ""), "no Machines"), true)
 }
+
+func TestTaintRulesAreReadAndSaved(t *testing.T) {
+	for _, version := range []string{"v1", "v1beta2"} {
+		_, saved := save(t, nodeYAML+"---\n{apiVersion: resource.k8s.io/"+version+
+			", kind: DeviceTaintRule, metadata: {name: r}, spec: {deviceSelector: {}, taint: {key: k, effect: NoSchedule}}}", &cluster.Fleet{})
+		// An empty selector taints every device and a missing one none, so the difference must survive.
+		rule := mustRead(t, saved).Store.Snapshot().Devices.TaintRules["r"]
+		if rule == nil || rule.Spec.DeviceSelector == nil || rule.Spec.Taint.Effect != "NoSchedule" {
+			t.Errorf("%s: read back %+v", version, rule)
+		}
+	}
+}

@@ -24,6 +24,7 @@ type allocator struct {
 	features structured.Features
 	classes  deviceClasses
 	shared   []*resourcev1.ResourceSlice // those that are not local to a node
+	rules    taintRules
 	inUse    structured.AllocatedState
 	cel      *cel.Cache
 
@@ -47,9 +48,9 @@ type outcome struct {
 	sharedMarks int
 }
 
-func newAllocator(d *cluster.Devices, features structured.Features) *allocator {
+func newAllocator(d *cluster.Devices, features structured.Features, rules taintRules) *allocator {
 	a := &allocator{
-		classes: d.Classes, features: features,
+		classes: d.Classes, features: features, rules: rules,
 		inUse: structured.AllocatedState{
 			AllocatedDevices:         sets.New[structured.DeviceID](),
 			AllocatedSharedDeviceIDs: sets.New[structured.SharedDeviceID](),
@@ -60,7 +61,7 @@ func newAllocator(d *cluster.Devices, features structured.Features) *allocator {
 	}
 	for _, name := range slices.Sorted(maps.Keys(d.Slices)) {
 		s := d.Slices[name]
-		a.shared = append(a.shared, s)
+		a.shared = append(a.shared, rules.apply(s))
 		a.sharedPools.Insert([2]string{s.Spec.Driver, s.Spec.Pool.Name})
 	}
 	for _, c := range d.Claims {
@@ -116,7 +117,11 @@ func (a *allocator) search(claims []*resourcev1.ResourceClaim, n *cluster.Node) 
 		a.cel = cel.NewCache(256, cel.Features{EnableConsumableCapacity: true})
 	}
 	ctx := &budget{Context: logr.NewContext(context.Background(), logr.Discard()), steps: searchSteps}
-	search, err := structured.NewAllocator(ctx, a.features, a.inUse, a.classes, slices.Concat(n.Slices, a.shared), a.cel)
+	all := slices.Concat(n.Slices, a.shared)
+	for i, s := range n.Slices {
+		all[i] = a.rules.apply(s)
+	}
+	search, err := structured.NewAllocator(ctx, a.features, a.inUse, a.classes, all, a.cel)
 	if err != nil {
 		return nil, err
 	}

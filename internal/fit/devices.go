@@ -37,7 +37,7 @@ type seat struct {
 func (e *Engine) devices() *devices {
 	if e.dra == nil {
 		e.dra = &devices{
-			allocator: newAllocator(&e.snap.Devices, e.deviceFeatures()),
+			allocator: newAllocator(&e.snap.Devices, e.deviceFeatures(), e.taintRules()),
 			grants:    map[*resourcev1.ResourceClaim]grant{},
 			seats:     map[seat][][]*resourcev1.ResourceClaim{},
 			consumers: map[types.UID][]*resourcev1.ResourceClaim{},
@@ -214,7 +214,12 @@ func (e *Engine) whyDevices(q *query, id NodeID, o objection) *Rejection {
 	if result.err != nil {
 		return rejection(result.err.Error(), "%s, and the search for them failed: %v", needs, result.err)
 	}
-	free, all := e.dra.allocator.stock(e.nodes[id].def)
+	a := e.dra.allocator
+	free, all := a.stock(e.nodes[id].def)
+	if rules := a.rules.barring(slices.Concat(e.nodes[id].def.Slices, a.shared)); len(rules) > 0 {
+		return rejection("cannot allocate all claims", "%s, and those that are free and that DeviceTaintRule %s leaves it do not suffice",
+			needs, strings.Join(rules, ", "))
+	}
 	if all == 0 {
 		return rejection("cannot allocate all claims", "%s and the node has no devices", needs)
 	}

@@ -18,12 +18,13 @@ const (
 	prioritizedList
 	partitionableDevices
 	deviceTaints
+	deviceTaintRules
 	consumableCapacity
 	bindingConditions
 )
 
 // gates gives the version from which each is taken to be on. Those without one always are: where they are off, the
-// API server drops the fields that they would read.
+// API server drops the fields, or lacks the objects, that they would read.
 var gates = [...]struct {
 	name string
 	from cluster.Version
@@ -34,6 +35,7 @@ var gates = [...]struct {
 	prioritizedList:      {name: "DRAPrioritizedList"},
 	partitionableDevices: {name: "DRAPartitionableDevices"},
 	deviceTaints:         {name: "DRADeviceTaints"},
+	deviceTaintRules:     {name: "DRADeviceTaintRules"},
 	consumableCapacity:   {name: "DRAConsumableCapacity"},
 	bindingConditions:    {name: "DRADeviceBindingConditions"},
 }

@@ -30,10 +30,15 @@ func (e *Engine) Unmodelled(p *cluster.Pod) *cluster.Finding {
 			Message: fmt.Sprintf("it is scheduled only with the rest of PodGroup %s/%s, which Bellows does not model", p.Namespace, p.Gang),
 		}
 	}
-	if len(p.Disks)+len(p.Claims) == 0 {
+	// Unseen rules hold back only a move. A pending pod has nothing to lose, and a rule seldom taints a new node.
+	unseenTaints := p.Node != "" && e.mayMissTaintRules(p)
+	if len(p.Disks)+len(p.Claims) == 0 && !unseenTaints {
 		return nil
 	}
 	needed, wanted := e.kindsBehind(p)
+	if unseenTaints {
+		wanted = append(wanted, cluster.DeviceTaintRules)
+	}
 	for i, kind := range append(needed, wanted...) {
 		f := &cluster.Finding{Reason: ReasonClaimsUnknown, Message: fmt.Sprintf("where it can run depends on %s, which ", kind)}
 		switch access := e.snap.Access[kind]; {

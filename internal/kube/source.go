@@ -6,10 +6,13 @@ import (
 	"slices"
 	"time"
 
+	resourcev1 "k8s.io/api/resource/v1"
+	resourcev1beta2 "k8s.io/api/resource/v1beta2"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
@@ -33,6 +36,8 @@ type source struct {
 	emit   func(cluster.Delta)
 	// emitted is set once the receiver may hold objects that a further list has to rule out.
 	emitted bool
+	// beta is set while the server offers the kind only as v1beta2.
+	beta bool
 }
 
 func sources(cfg *rest.Config, needs []rbac.Permission, emit func(cluster.Delta)) ([]*source, error) {
@@ -55,11 +60,17 @@ func sources(cfg *rest.Config, needs []rbac.Permission, emit func(cluster.Delta)
 
 // api is the path of the kind's API. The model reads v1 of every group.
 func (s *source) api() string {
-	if s.Group == "" {
+	switch {
+	case s.Group == "":
 		return "/api/v1"
+	case s.beta:
+		return "/apis/" + s.Group + "/v1beta2"
 	}
 	return "/apis/" + s.Group + "/v1"
 }
+
+// mayBeBeta reports whether a supported server can have the kind without having its v1, as 1.36 can.
+func (s *source) mayBeBeta() bool { return s.Kind == cluster.DeviceTaintRules }
 
 func (s *source) request(o metav1.ListOptions) *rest.Request {
 	switch {
@@ -75,6 +86,9 @@ func (s *source) request(o metav1.ListOptions) *rest.Request {
 // list hands on every object, page by page, and returns the resource version to watch from. It names no resource
 // version, since older servers answer "0" with everything at once.
 func (s *source) list(ctx context.Context) (string, error) {
+	if s.mayBeBeta() && !s.served(ctx) {
+		return "", apierrors.NewNotFound(schema.GroupResource{Group: s.Group, Resource: s.Resource}, "")
+	}
 	var keys sets.Set[string]
 	if s.emitted {
 		keys = sets.New[string]()
@@ -111,13 +125,35 @@ func (s *source) list(ctx context.Context) (string, error) {
 }
 
 func (s *source) put(o runtime.Object) {
+	if rule, ok := o.(*resourcev1beta2.DeviceTaintRule); ok {
+		o = stableTaintRule(rule)
+	}
 	s.emitted = true
 	s.emit(cluster.Put{Object: o})
 }
 
+func stableTaintRule(o *resourcev1beta2.DeviceTaintRule) *resourcev1.DeviceTaintRule {
+	t := o.Spec.Taint
+	return &resourcev1.DeviceTaintRule{ObjectMeta: o.ObjectMeta, Spec: resourcev1.DeviceTaintRuleSpec{
+		DeviceSelector: (*resourcev1.DeviceTaintSelector)(o.Spec.DeviceSelector),
+		Taint: resourcev1.DeviceTaint{
+			Key: t.Key, Value: t.Value, Effect: resourcev1.DeviceTaintEffect(t.Effect), TimeAdded: t.TimeAdded,
+		},
+	}}
+}
+
 // served tells a refusal from an API that is not there: the server checks permissions first, so both are 403.
-// In doubt it is served.
+// In doubt it is served. It also settles which version is read.
 func (s *source) served(ctx context.Context) bool {
+	s.beta = false
+	if s.discovered(ctx) {
+		return true
+	}
+	s.beta = s.mayBeBeta()
+	return s.beta && s.discovered(ctx)
+}
+
+func (s *source) discovered(ctx context.Context) bool {
 	var api metav1.APIResourceList
 	if err := s.client.Get().AbsPath(s.api()).Timeout(callTimeout).Do(ctx).Into(&api); err != nil {
 		return !apierrors.IsNotFound(err)

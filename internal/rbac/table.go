@@ -1,5 +1,6 @@
 // Package rbac is the one table of the permissions that Bellows needs. The chart's rules, the running controller's
-// check and doctor all come from it. Every row of scaling fits inside the role that cluster-autoscaler's chart grants.
+// check and doctor all come from it. Every row of scaling, unless Optional, fits inside the role that
+// cluster-autoscaler's chart grants.
 package rbac
 
 import (
@@ -39,7 +40,7 @@ type Permission struct {
 	Feature Feature
 	// Without says what is held back while the permission is missing.
 	Without string
-	// Optional marks a watch that nothing reads yet, and that is kept up for a later policy. Its lack is no fault.
+	// Optional marks a watch that most clusters can do without. Its lack is no fault: whatever it holds back says so.
 	Optional bool
 	// Finished has the watch of pods take in those that have Succeeded or Failed.
 	Finished bool
@@ -86,6 +87,8 @@ func watches() []Permission {
 		storage  = "storage.k8s.io"
 		resource = "resource.k8s.io"
 	)
+	taintRules := watch(resource, cluster.DeviceTaintRules, Devices, "pods with resource claims are not moved")
+	taintRules.Optional = true
 	return []Permission{
 		watch("", cluster.Nodes, Planning, all),
 		watch("", cluster.Pods, Planning, all),
@@ -107,6 +110,7 @@ func watches() []Permission {
 		watch(resource, cluster.ResourceClaims, Devices, devices),
 		watch(resource, cluster.ResourceSlices, Devices, devices),
 		watch(resource, cluster.DeviceClasses, Devices, devices),
+		taintRules,
 	}
 }
 

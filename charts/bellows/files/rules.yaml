@@ -20,6 +20,7 @@ read:
   - {apiGroups: ["resource.k8s.io"], resources: ["resourceclaims"], verbs: [list, watch]}
   - {apiGroups: ["resource.k8s.io"], resources: ["resourceslices"], verbs: [list, watch]}
   - {apiGroups: ["resource.k8s.io"], resources: ["deviceclasses"], verbs: [list, watch]}
+  - {apiGroups: ["resource.k8s.io"], resources: ["devicetaintrules"], verbs: [list, watch]}
 act:
   - {apiGroups: [""], resources: ["nodes"], verbs: [get, update]}
   - {apiGroups: [""], resources: ["pods/eviction"], verbs: [create]}
@@ -57,6 +58,7 @@ aloneRead:
   - {apiGroups: ["resource.k8s.io"], resources: ["resourceclaims"], verbs: [list, watch]}
   - {apiGroups: ["resource.k8s.io"], resources: ["resourceslices"], verbs: [list, watch]}
   - {apiGroups: ["resource.k8s.io"], resources: ["deviceclasses"], verbs: [list, watch]}
+  - {apiGroups: ["resource.k8s.io"], resources: ["devicetaintrules"], verbs: [list, watch]}
   - {apiGroups: ["scheduling.k8s.io"], resources: ["priorityclasses"], verbs: [list, watch]}
 aloneAct:
   - {apiGroups: [""], resources: ["pods/eviction"], verbs: [create]}
