@@ -20,10 +20,12 @@ func bareMetal(c *rig.Cluster, api rig.API) *rig.MachineGroup {
 	master.Spec.ProviderID = "baremetalhost:///openshift-machine-api/master-0"
 	master.Spec.Taints = []corev1.Taint{{Key: "node-role.kubernetes.io/master", Effect: corev1.TaintEffectNoSchedule}}
 	c.Create(master)
+	made := 0
 	return c.Machines(api).Add(rig.Group{Name: "worker", Kind: rig.MachineSet, Min: 1, Max: 5, Replicas: 3,
 		ProviderID: func(machine string) string {
 			id := "baremetalhost:///openshift-machine-api/ostest-" + machine
-			if machine == "worker-003" {
+			made++
+			if made == 3 {
 				id += "/5f0c2a4e-8f0b-4c57-9a52-0d1e6b7c3a19"
 			}
 			return id

@@ -79,7 +79,7 @@ func unmarked(c *rig.Cluster) error {
 	return errors.Join(errs...)
 }
 
-func TestFaultKillDuringAPurchaseBuysOnce(t *testing.T) {
+func TestRealControllersKillDuringAScaleUpAddsNodesOnce(t *testing.T) {
 	forEach(t, bothAPIs, func(t *testing.T, c *rig.Cluster, api rig.API) {
 		group := c.Machines(api).Add(rig.Group{Name: "std", Max: 9, Supply: rig.Silent})
 		c.Create(rig.ReplicaSet(rig.Pod("web", "3", "1Gi"), 3))
@@ -134,10 +134,10 @@ func TestFaultKillBetweenTwoServersBuysOnlyTheRest(t *testing.T) {
 	same(t, "servers made and deleted", []int{len(cloud.Creates()), cloud.Count("DELETE")}, []int{3, 0})
 }
 
-func TestFaultKillAtEachStepOfADrainLosesNothing(t *testing.T) {
+func TestRealControllersKillAtEachStepOfADrainLosesNothing(t *testing.T) {
 	forEach(t, bothAPIs, func(t *testing.T, c *rig.Cluster, api rig.API) {
 		// The controller left to itself would take the oldest, so that is the one that must stay.
-		group := c.Machines(api).Add(rig.Group{Name: "std", Max: 5, Replicas: 2, DeletePolicy: "Oldest"})
+		group := c.Machines(api).Add(rig.Group{Name: "std", Max: 5, Replicas: 2})
 		nodes := group.Nodes()
 		c.Place(rig.Pod("db", "2500m", "1Gi"), nodes[0])
 		web := rig.Pod("web", "500m", "1Gi")
@@ -294,7 +294,7 @@ func TestFaultHungCloudCallHoldsUpOnlyItsGroup(t *testing.T) {
 func TestFaultMachineThatNeverBootsIsRemoved(t *testing.T) {
 	t.Parallel()
 	c, api := rig.New(t), rig.ClusterAPI
-	group := c.Machines(api).Add(rig.Group{Name: "std", Max: 5, Replicas: 1, Supply: rig.Silent, DeletePolicy: "Oldest"})
+	group := c.Machines(api).Add(rig.Group{Name: "std", Max: 5, Replicas: 1, Supply: rig.Silent})
 	working := group.Nodes()
 	c.Create(rig.ReplicaSet(rig.Pod("web", "3", "1Gi"), 2))
 	c.WaitUnschedulable("web", 1)

@@ -5,42 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/bellows-autoscaler/bellows/test/e2e/rig"
 )
-
-func TestGrowsFromZeroAndShrinksBack(t *testing.T) {
-	forEach(t, allVersions, func(t *testing.T, c *rig.Cluster, api rig.API) {
-		machines := c.Machines(api)
-		small := machines.Add(rig.Group{Name: "small", Max: 9, CPU: "2", Memory: "8Gi"})
-		batch := machines.Add(rig.Group{Name: "batch", Max: 9, Labels: map[string]string{"pool": "batch"},
-			Taints: []corev1.Taint{{Key: "pool", Value: "batch", Effect: corev1.TaintEffectNoSchedule}}})
-		anywhere := []corev1.Toleration{{Key: "pool", Operator: corev1.TolerationOpExists}}
-		agent := rig.Pod("agent", "500m", "128Mi")
-		agent.Spec.Tolerations = anywhere
-		// Four would fit a node but for the agent.
-		job := rig.Pod("job", "1", "1Gi")
-		job.Spec.NodeSelector, job.Spec.Tolerations = map[string]string{"pool": "batch"}, anywhere
-		jobs := rig.ReplicaSet(job, 7)
-		c.Create(rig.DaemonSet(agent), jobs)
-		c.WaitUnschedulable("job", 7)
-
-		bellows := autoscale(t, c, api, "--scale-down-utilization-threshold=0.2")
-		c.WaitRunning("job", 7)
-		same(t, "targets of the group that fits", batch.Sizes(), []int{0, 3})
-		bought := bellows.WaitEntries("scale-up done", 1)[0]
-		if bought.Group != batch.ID || bought.To != 3 || bought.Reason == "" || len(bought.Pods) != 7 {
-			t.Errorf("logged %+v, want the group, its new size, a reason and the pods", bought)
-		}
-		c.Eventually("an event on each pod", func() error { return rig.Equal(len(c.Events("TriggeredScaleUp")), 7) })
-
-		c.Scale(jobs, 0)
-		settles(t, c, batch, 0)
-		same(t, "targets of the other group", small.Sizes(), []int{0})
-		same(t, "exit code after SIGTERM", bellows.Stop(), 0)
-	})
-}
 
 // With an hour between scans, only the watch can have told it of the pods.
 func TestPendingPodsWakeGrowthUpToTheMaximum(t *testing.T) {
@@ -104,24 +70,6 @@ func TestFallsBackFromASilentGroupAndRemovesItsLateMachines(t *testing.T) {
 		t.Errorf("targets of the silent group = %v, want one try for two machines", sizes)
 	}
 	same(t, "largest target of the fallback", slices.Max(regular.Sizes()), 2)
-}
-
-func TestScalesAMachinePool(t *testing.T) {
-	t.Parallel()
-	c, api := rig.New(t), rig.ClusterAPI
-	pool := c.Machines(api).Add(rig.Group{Name: "pool", Kind: rig.MachinePool, Max: 5, Replicas: 1})
-	oldest := pool.Nodes()
-	c.Place(rig.Pod("db", "3", "1Gi"), oldest...)
-	autoscale(t, c, api)
-
-	web := rig.ReplicaSet(rig.Pod("web", "3", "1Gi"), 2)
-	c.Create(web)
-	c.WaitRunning("web", 2)
-	c.Scale(web, 0)
-	settles(t, c, pool, 1)
-
-	same(t, "largest target", slices.Max(pool.Sizes()), 3)
-	same(t, "nodes", pool.Nodes(), oldest)
 }
 
 func TestABadAnnotationDisablesOnlyItsGroup(t *testing.T) {

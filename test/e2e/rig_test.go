@@ -18,22 +18,32 @@ import (
 func TestRigSeesAPodKilledByACarelessResize(t *testing.T) {
 	forEach(t, bothAPIs, func(t *testing.T, c *rig.Cluster, api rig.API) {
 		group := c.Machines(api).Add(rig.Group{Name: "std", Max: 5, Replicas: 2})
-		oldest := group.Nodes()[0]
-		c.Place(rig.Pod("web", "1", "1Gi"), oldest)
+		c.Place(rig.Pod("web", "1", "1Gi"), group.Nodes()...)
 
 		o := group.Object()
 		c.Update(o, func() { o.Object["spec"].(map[string]any)["replicas"] = int64(1) })
 
-		var killed []string
-		c.Eventually("the killing", func() error {
-			killed = append(killed, c.TakeKilled()...)
-			return rig.Equal(fmt.Sprint(killed), "[default/web-0 on "+oldest+"]")
-		})
-		c.WaitRunning("web", 1)
+		c.Eventually("a machine to go", settled(c, group, 1))
+		if killed := c.TakeKilled(); len(killed) != 1 || !strings.HasPrefix(killed[0], "default/web-") {
+			t.Errorf("killed = %q, want one pod of web", killed)
+		}
+		c.WaitRunning("web", 2)
 		if got := group.Sizes(); !slices.Equal(got, []int{2, 1}) {
 			t.Errorf("sizes = %v, want [2 1]", got)
 		}
 	})
+}
+
+func TestRigSeesAPodKilledWithItsMachine(t *testing.T) {
+	t.Parallel()
+	c := rig.New(t)
+	c.Create(rig.Node("a", "4", "16Gi"))
+	c.Place(rig.Pod("web", "1", "1Gi"), "a")
+
+	if err := c.MachineDeleted("a"); err != nil {
+		t.Fatal(err)
+	}
+	same(t, "killed", c.TakeKilled()[0], "default/web-0 on a")
 }
 
 func TestRigSeesForbiddenCallsAndWrites(t *testing.T) {

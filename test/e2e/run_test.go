@@ -75,7 +75,7 @@ func TestMachinesMayLiveInAManagementCluster(t *testing.T) {
 	theirs := machines.Add(rig.Group{Name: "theirs", Max: 3, Annotations: priced("0.05")})
 	c.Autoscale(upstreamIdentity(t, c, rig.WorkloadRole()), provider(api),
 		"--cloud-config="+upstreamIdentity(t, management, api.ManagementRole()).Kubeconfig,
-		"--node-group-auto-discovery=clusterapi:namespace="+api.Namespace+","+api.Group+"/deployment-name=ours")
+		"--node-group-auto-discovery=clusterapi:namespace="+api.Namespace+","+rig.GroupLabel+"=ours")
 
 	web := rig.ReplicaSet(rig.Pod("web", "3", "1Gi"), 2)
 	c.Create(web)

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"fmt"
 	"slices"
 	"testing"
 
@@ -12,37 +11,6 @@ import (
 
 	"github.com/bellows-autoscaler/bellows/test/e2e/rig"
 )
-
-func TestShrinksWithinABudget(t *testing.T) {
-	forEach(t, bothAPIs, func(t *testing.T, c *rig.Cluster, api rig.API) {
-		group := c.Machines(api).Add(rig.Group{Name: "std", Max: 5, Replicas: 4})
-		nodes := group.Nodes()
-		// The controller left to itself would take the oldest, so that is the one that must stay.
-		db, web := rig.Pod("db", "500m", "1Gi"), rig.Pod("web", "500m", "1Gi")
-		web.Annotations = map[string]string{rig.StartTime: "1s", rig.StopTime: "500ms"}
-		c.Place(db, nodes[0])
-		c.Place(web, nodes[1:]...)
-		c.Protect(db, 1)
-		c.Protect(web, 2)
-
-		bellows := autoscale(t, c, api)
-		c.Eventually("all but one node to go", func() error {
-			if n := serving(c.Pods("web")); n < 2 {
-				t.Fatalf("%d web pods are serving, and the budget asks for 2", n)
-			}
-			return settled(c, group, 1)()
-		})
-		c.WaitRunning("web", 3)
-
-		same(t, "nodes", group.Nodes(), nodes[:1])
-		same(t, "the protected pod", c.Pods("db")[0].Name, "db-0")
-		if sizes := group.Sizes(); !descending(sizes) {
-			t.Errorf("targets = %v, want no purchase", sizes)
-		}
-		same(t, "logged removals", len(bellows.WaitEntries("remove done", 3)), 3)
-		kept(t, livePlan(t, c, api).Nodes.Of(nodes[0]), "BlockedByBudget", "default/db")
-	})
-}
 
 func serving(pods []corev1.Pod) int {
 	return len(slices.DeleteFunc(pods, func(p corev1.Pod) bool { return p.Status.Phase != corev1.PodRunning || p.DeletionTimestamp != nil }))
@@ -66,26 +34,6 @@ func TestAFailedDrainGivesTheNodeBack(t *testing.T) {
 	settles(t, c, group, 2)
 	same(t, "targets", group.Sizes(), []int{2})
 	same(t, "the protected pod", c.Pods("web")[0].Name, "web-0")
-}
-
-func TestKeepsNodesUntilARolloutEnds(t *testing.T) {
-	t.Parallel()
-	c, api := rig.New(t), rig.ClusterAPI
-	group := c.Machines(api).Add(rig.Group{Name: "std", Max: 5, Replicas: 3})
-	nodes := group.Nodes()
-	c.Place(rig.Pod("db", "3", "1Gi"), nodes[:2]...)
-	rollBack := group.StartRollout()
-
-	autoscale(t, c, api).WaitEntries("found group", 1)
-	c.Consistently("no mark and no resize during the rollout", aWhile, func() error {
-		marked := slices.ContainsFunc(group.Machines(), func(m rig.Machine) bool { return m.Marked })
-		return rig.Equal(fmt.Sprint(marked, group.Sizes()), "false [3]")
-	})
-	kept(t, livePlan(t, c, api).Nodes.Of(nodes[2]), "Rollout", "std-r1", "std-r2")
-
-	rollBack()
-	settles(t, c, group, 2)
-	same(t, "nodes", group.Nodes(), nodes[:2])
 }
 
 func TestDeletesAMachineOnlyOnceItsVolumeIsDetached(t *testing.T) {

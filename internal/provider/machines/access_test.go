@@ -55,7 +55,7 @@ func TestStartingAPIServerIsNoFaultOfTheGroup(t *testing.T) {
 func TestMissingPermissionShowsBeforeAnyRemoval(t *testing.T) {
 	read := rig.Allow(MachineAPIGroup, []string{"get", "list", "watch"}, "machines", "machinesets")
 	resize := rig.Allow(MachineAPIGroup, []string{"patch"}, "machinesets/scale")
-	c := newCloud(t, rig.MachineAPI, rig.MachineSet, read)
+	c := newBareCloud(t, rig.MachineAPI, rig.MachineSet, read)
 	c.create(sized(mapi, kindSet, "s", 0))
 	p := c.open()
 	wantFinding(t, c.fleet(p).Groups[0].NoGrow, ReasonWriteForbidden, "resources: [machinesets]")

@@ -31,7 +31,7 @@ func newStill(t *testing.T, api rig.API) *still {
 
 func newStillOf(t *testing.T, api rig.API, set obj) *still {
 	t.Helper()
-	s := &still{cloud: newCloud(t, api, set.GetKind(), api.ManagementRole())}
+	s := &still{cloud: newBareCloud(t, api, set.GetKind(), api.ManagementRole())}
 	s.id, s.set = set.GetKind()+"/"+api.Namespace+"/s", s.create(set)
 	s.a, s.b, s.c = s.create(s.set.machine("a")), s.create(s.set.machine("b")), s.create(s.set.machine("c"))
 	return s
@@ -256,6 +256,7 @@ func TestRolloutGrowsButWritesNoRemoval(t *testing.T) {
 	c := newCloud(t, rig.ClusterAPI, rig.MachineDeployment, rig.ClusterAPI.ManagementRole())
 	id := c.AddGroup("a", 2)
 	p := c.open()
+	c.groups[id].SetSupply(rig.Silent)
 	c.groups[id].StartRollout()
 	c.wantFailure(p.Remove(t.Context(), id, c.Machines(id)[:1]), cluster.Other, "rollout")
 	c.must(p.Resize(t.Context(), id, 2, 3))
@@ -269,7 +270,7 @@ func TestEachRoleResizesInOneRequest(t *testing.T) {
 		rig.Allow(MachineAPIGroup, []string{"update"}, "machines"))
 	for _, write := range [][2]string{{"patch", "machinesets/scale"}, {"update", "machinesets/scale"}, {"update", "machinesets"}} {
 		t.Run(write[0]+" "+write[1], func(t *testing.T) {
-			c := newCloud(t, rig.MachineAPI, rig.MachineSet, slices.Concat(read, rig.Allow(MachineAPIGroup, write[:1], write[1])))
+			c := newBareCloud(t, rig.MachineAPI, rig.MachineSet, slices.Concat(read, rig.Allow(MachineAPIGroup, write[:1], write[1])))
 			c.create(sized(mapi, kindSet, "s", 0))
 			p := c.open()
 			var requests atomic.Int32

@@ -38,10 +38,26 @@ type hook func(r *http.Request, send func() (*http.Response, error)) (*http.Resp
 
 var errLost = errors.New("the connection was lost")
 
+// newCloud runs the API's real controllers.
 func newCloud(t *testing.T, api rig.API, kind string, role rig.Role) *cloud {
 	t.Helper()
+	c := emptyCloud(t, api, kind, role)
+	c.machines = c.Cluster.Machines(api)
+	return c
+}
+
+// newBareCloud has the API's kinds, which accept any fields, and no controller.
+func newBareCloud(t *testing.T, api rig.API, kind string, role rig.Role) *cloud {
+	t.Helper()
+	c := emptyCloud(t, api, kind, role)
+	c.DefineBare(api)
+	return c
+}
+
+func emptyCloud(t *testing.T, api rig.API, kind string, role rig.Role) *cloud {
+	t.Helper()
 	c := &cloud{Cluster: rig.New(t), t: t, api: api, kind: kind, groups: map[string]*rig.MachineGroup{}}
-	c.machines, c.identity = c.Cluster.Machines(api), c.Identity(role)
+	c.identity = c.Identity(role)
 	t.Cleanup(func() {
 		if calls := c.identity.Forbidden(); len(calls) > 0 {
 			t.Errorf("forbidden calls: %v", calls)
@@ -108,7 +124,7 @@ func lose(send func() (*http.Response, error)) (*http.Response, error) {
 }
 
 func (c *cloud) add(spec rig.Group) string {
-	spec.Kind, spec.Max, spec.Boot, spec.DeletePolicy = c.kind, 10, time.Millisecond, "Oldest"
+	spec.Kind, spec.Max, spec.Boot = c.kind, 10, time.Millisecond
 	g := c.machines.Add(spec)
 	c.groups[g.ID] = g
 	return g.ID
@@ -179,7 +195,10 @@ func TestContract(t *testing.T) {
 		kind string
 	}{{rig.ClusterAPI, rig.MachineDeployment}, {rig.MachineAPI, rig.MachineSet}} {
 		t.Run(tc.api.Name, func(t *testing.T) {
-			providertest.Run(t, func(t *testing.T) providertest.Cloud { return newCloud(t, tc.api, tc.kind, tc.api.ManagementRole()) })
+			providertest.Run(t, func(t *testing.T) providertest.Cloud {
+				t.Parallel() // each mostly waits for the controllers
+				return newCloud(t, tc.api, tc.kind, tc.api.ManagementRole())
+			})
 		})
 	}
 }

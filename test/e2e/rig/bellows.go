@@ -20,7 +20,7 @@ import (
 type Command struct {
 	// Name is what the binary is called, if not bellows.
 	Name string
-	// Program is the path of another autoscaler to start in its place.
+	// Program is the path of another program to start in its place.
 	Program string
 	Args    []string
 	// As becomes KUBECONFIG. If it is nil there is no cluster to find.
@@ -38,7 +38,7 @@ func (c *Cluster) prepare(cmd Command) (path string, env []string) {
 	if cmd.As != nil {
 		env = append(env, "KUBECONFIG="+cmd.As.Kubeconfig)
 	}
-	return path, append(env, cmd.Env...)
+	return path, slices.Concat(env, c.env, cmd.Env)
 }
 
 // Result is how a command ended.

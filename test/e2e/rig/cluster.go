@@ -34,6 +34,7 @@ type Cluster struct {
 
 	standIns  sync.WaitGroup
 	processes []*Process
+	env       []string // for every command
 
 	mu      sync.Mutex
 	killed  []string
@@ -82,6 +83,7 @@ func attach(t testing.TB, p *plane, o Options) *Cluster {
 	c.must(err)
 	c.Client, err = client.New(c.Config, client.Options{Log: klog.Background()})
 	c.must(err)
+	c.takeDrained() // what an earlier test left unread
 	if !o.NoKubelets {
 		c.startKubelets()
 	}
@@ -93,6 +95,15 @@ func (c *Cluster) must(err error) {
 	if err != nil {
 		c.t.Fatal(err)
 	}
+}
+
+// RestartAPIServer kills the API server, starts it again and waits until it is ready. The other programs take a while
+// to get over that, so it is for a cluster from [NewOwn].
+func (c *Cluster) RestartAPIServer() {
+	c.t.Helper()
+	server := c.plane.children["kube-apiserver"]
+	server.kill()
+	c.must(c.plane.runAPIServer(c.ctx, server.cmd.Args[1:]))
 }
 
 // LogFile returns the path of the output of a control plane's program, such as kube-scheduler.

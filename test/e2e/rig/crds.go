@@ -8,75 +8,63 @@ import (
 	"slices"
 	"strings"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // object is a part of an unstructured object.
 type object = map[string]any
 
-// crdsVariable names a folder of CustomResourceDefinitions, such as those that Cluster API and OpenShift publish.
-// Any found under it stands in for the rig's own of that name.
+// crdsVariable names a folder of CustomResourceDefinitions, such as those that OpenShift publishes for its operators.
+// Any found under it stands in for the test's own of that name.
 const crdsVariable = "BELLOWS_E2E_CRDS"
-
-// definition returns a CustomResourceDefinition that accepts any fields.
-func definition(kind schema.GroupVersionKind, scalable bool) *unstructured.Unstructured {
-	subresources := object{"status": object{}}
-	if scalable {
-		subresources["scale"] = object{"specReplicasPath": ".spec.replicas", "statusReplicasPath": ".status.replicas"}
-	}
-	return &unstructured.Unstructured{Object: object{
-		"apiVersion": "apiextensions.k8s.io/v1",
-		"kind":       "CustomResourceDefinition",
-		"metadata":   object{"name": plural(kind.Kind) + "." + kind.Group},
-		"spec": object{
-			"group": kind.Group,
-			"scope": "Namespaced",
-			"names": object{"kind": kind.Kind, "plural": plural(kind.Kind)},
-			"versions": []any{object{
-				"name": kind.Version, "served": true, "storage": true, "subresources": subresources,
-				"schema": object{"openAPIV3Schema": object{"type": "object", "x-kubernetes-preserve-unknown-fields": true}},
-			}},
-		},
-	}}
-}
-
-func plural(kind string) string { return strings.ToLower(kind) + "s" }
 
 // Define installs CustomResourceDefinitions of one version each, and waits until discovery lists them.
 func (c *Cluster) Define(definitions ...*unstructured.Unstructured) {
 	c.t.Helper()
 	published := c.publishedDefinitions()
-	resources := make([]schema.GroupVersionResource, len(definitions))
+	definitions = slices.Clone(definitions)
 	for i, d := range definitions {
-		resources[i].Resource, resources[i].Group, _ = strings.Cut(d.GetName(), ".")
-		resources[i].Version = versions(d)[0].(object)["name"].(string)
 		if other := published[d.GetName()]; other != nil {
-			d = other
-			serveOnly(d, resources[i].Version)
+			serveOnly(other, firstVersion(d))
+			definitions[i] = other
 		}
+	}
+	c.define(definitions...)
+}
+
+func (c *Cluster) define(definitions ...*unstructured.Unstructured) {
+	c.t.Helper()
+	for _, d := range definitions {
 		c.Create(d)
 	}
-	for _, r := range resources {
-		c.Eventually("discovery of "+r.Resource, func() error {
-			_, lists, err := c.Kube.Discovery().ServerGroupsAndResources()
-			for _, list := range lists {
-				if list.GroupVersion == r.GroupVersion().String() &&
-					slices.ContainsFunc(list.APIResources, func(a metav1.APIResource) bool { return a.Name == r.Resource }) {
-					return nil
-				}
+	c.Eventually("discovery of the definitions", func() error {
+		_, lists, err := c.Kube.Discovery().ServerGroupsAndResources()
+		listed := sets.New[string]()
+		for _, list := range lists {
+			group, _, _ := strings.Cut(list.GroupVersion, "/")
+			for _, resource := range list.APIResources {
+				listed.Insert(resource.Name + "." + group)
 			}
-			return fmt.Errorf("not listed (%w)", err)
-		})
-	}
+		}
+		for _, d := range definitions {
+			if !listed.Has(d.GetName()) {
+				return fmt.Errorf("%s is not listed (%w)", d.GetName(), err)
+			}
+		}
+		return nil
+	})
+}
+
+func firstVersion(d *unstructured.Unstructured) string {
+	return versions(d)[0].(object)["name"].(string)
 }
 
 func versions(d *unstructured.Unstructured) []any {
 	return d.Object["spec"].(object)["versions"].([]any)
 }
 
-// serveOnly drops a definition's other versions, since no webhook runs to convert between them.
+// serveOnly drops a definition's other versions, so that it needs no webhook to convert between them.
 func serveOnly(d *unstructured.Unstructured, version string) {
 	for _, v := range versions(d) {
 		if v := v.(object); v["name"] == version {

@@ -1,7 +1,8 @@
 // Package rig runs the bellows binary against a real control plane on loopback.
 //
-// etcd, kube-apiserver, kube-scheduler and kube-controller-manager are the real programs. Kubelets and machine
-// controllers are stand-ins that act within a fraction of a second. A test reads:
+// etcd, kube-apiserver, kube-scheduler and kube-controller-manager are the real programs, and so are the controllers of
+// Cluster API and OpenShift, which test/controllers builds. The cloud and the kubelets are stand-ins, as awkward as the
+// real ones: a node registers before it is usable, and a pod takes a while to start. A test reads:
 //
 //	c := rig.New(t)
 //	machines := c.Machines(rig.ClusterAPI)

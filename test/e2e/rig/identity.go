@@ -94,7 +94,7 @@ type auditEvent struct {
 	AuditID, Verb, RequestURI string
 
 	User           struct{ UID string }
-	ObjectRef      struct{ Resource, Subresource, Name string }
+	ObjectRef      struct{ Resource, Subresource, Namespace, Name string }
 	ResponseStatus struct{ Code int }
 	Annotations    struct {
 		Decision string `json:"authorization.k8s.io/decision"`

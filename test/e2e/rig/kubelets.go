@@ -14,12 +14,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// A pod starts or stops in podTime, unless it has one of these annotations, whose value is a Go duration.
+// These annotations say how long a pod takes to start and to stop, as a Go duration.
 const (
 	StartTime = "e2e.bellows.io/start-time"
 	StopTime  = "e2e.bellows.io/stop-time"
 
-	podTime = 100 * time.Millisecond
+	defaultStartTime, defaultStopTime = time.Second, 100 * time.Millisecond
 )
 
 // startKubelets plays the kubelet of every node: bound pods become ready, and deleted pods go.
@@ -27,15 +27,15 @@ func (c *Cluster) startKubelets() {
 	queue := workqueue.NewTypedDelayingQueue[string]()
 	enqueue := func(o any) {
 		p := o.(*corev1.Pod)
-		annotation := StartTime
+		annotation, fallback := StartTime, defaultStartTime
 		if p.DeletionTimestamp != nil {
-			annotation = StopTime
+			annotation, fallback = StopTime, defaultStopTime
 		} else if p.Status.Phase != corev1.PodPending {
 			return
 		}
 		delay, err := time.ParseDuration(p.Annotations[annotation])
 		if err != nil {
-			delay = podTime
+			delay = fallback
 		}
 		queue.AddAfter(cache.MetaObjectToName(p).String(), delay)
 	}
@@ -54,7 +54,7 @@ func (c *Cluster) startKubelets() {
 				if p, exists, _ := pods.GetByKey(key); exists {
 					if err := client.IgnoreNotFound(c.syncPod(p.(*corev1.Pod))); err != nil {
 						c.noteTrouble(err)
-						queue.AddAfter(key, podTime)
+						queue.AddAfter(key, poll)
 					}
 				}
 				queue.Done(key)
@@ -98,37 +98,4 @@ func (c *Cluster) losePod(p *corev1.Pod) error {
 		c.mu.Unlock()
 	}
 	return c.erasePod(p)
-}
-
-// MachineBooted registers a [Node]. A fake cloud may call it from any goroutine.
-func (c *Cluster) MachineBooted(n *corev1.Node) error {
-	return client.IgnoreAlreadyExists(c.Client.Create(c.ctx, n.DeepCopy()))
-}
-
-// MachineDeleted takes a node away, with whatever still runs on it. Real machine controllers drain first, but that
-// would hide an autoscaler that had not. A fake cloud may call it from any goroutine.
-func (c *Cluster) MachineDeleted(node string) error {
-	if err := c.Client.Delete(c.ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node}}); client.IgnoreNotFound(err) != nil {
-		return err
-	}
-	var pods corev1.PodList
-	if err := c.Client.List(c.ctx, &pods, client.MatchingFields{"spec.nodeName": node}); err != nil {
-		return err
-	}
-	for _, p := range pods.Items {
-		if err := c.losePod(&p); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// TakeKilled returns the pods that have lost their machine without being evicted, and forgets them. Any that are
-// not taken fail the test.
-func (c *Cluster) TakeKilled() []string {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	killed := c.killed
-	c.killed = nil
-	return killed
 }

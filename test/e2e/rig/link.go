@@ -2,6 +2,7 @@ package rig
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"log"
 	"net"
@@ -28,6 +29,7 @@ type Link struct {
 	mu       sync.Mutex
 	withhold func(*http.Request) bool
 	withheld []string
+	refuse   func(*http.Request) bool
 }
 
 // Link leads the identity's kubeconfig through a proxy on loopback, for the processes that start from now on.
@@ -64,9 +66,29 @@ func (l *Link) Restore() {
 	c.t.Helper()
 	listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", l.address)
 	c.must(err)
-	server := &http.Server{Handler: l.proxy, ErrorLog: quiet}
+	server := &http.Server{Handler: http.HandlerFunc(l.serve), ErrorLog: quiet}
 	l.server = server
 	c.standIns.Go(func() { _ = server.ServeTLS(listener, c.plane.file("tls.crt"), c.plane.file("tls.key")) }) // until it is cut
+}
+
+// Refuse answers the requests that match with 403, as an API server does until it has read its roles.
+func (l *Link) Refuse(match func(*http.Request) bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.refuse = match
+}
+
+func (l *Link) serve(w http.ResponseWriter, r *http.Request) {
+	l.mu.Lock()
+	refused := l.refuse != nil && l.refuse(r)
+	l.mu.Unlock()
+	if !refused {
+		l.proxy.ServeHTTP(w, r)
+		return
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(http.StatusForbidden)
+	fmt.Fprint(w, `{"apiVersion":"v1","kind":"Status","status":"Failure","reason":"Forbidden","code":403,"message":"forbidden"}`)
 }
 
 // Withhold lets the requests that match take effect, and never passes on the reply to one that succeeds.

@@ -43,13 +43,21 @@ type Options struct {
 var DefaultControllers = []string{"deployment", "replicaset", "statefulset", "daemonset", "job", "disruption",
 	"persistentvolume-binder", "pvc-protection", "pv-protection"}
 
-// Only service accounts are audited: the tests and the control plane itself act as the administrator.
+// The machine controllers are an administrator under a name of their own.
+const (
+	controllersUser       = "machine-controllers"
+	controllersKubeconfig = "controllers.kubeconfig"
+)
+
+// Only service accounts and the machine controllers' evictions are audited. The tests and the control plane itself act
+// as the administrator.
 const auditPolicy = `
 apiVersion: audit.k8s.io/v1
 kind: Policy
 omitStages: [RequestReceived]
 rules:
 - {level: Metadata, userGroups: ["system:serviceaccounts"]}
+- {level: Metadata, users: [` + controllersUser + `], resources: [{resources: [pods/eviction]}]}
 - {level: None}
 `
 
@@ -60,6 +68,8 @@ type plane struct {
 	children map[string]*child
 	admin    *rest.Config
 	builtIn  sets.Set[types.UID] // the objects that it started with
+	// auditRead is how much of the audit log has been searched for the machine controllers' evictions.
+	auditRead int
 }
 
 // startPlane returns once the API server is ready. The other programs catch up by themselves.
@@ -107,9 +117,13 @@ func (p *plane) writeCredentials(address string) error {
 	signer, err2 := keyutil.MakeEllipticPrivateKeyPEM()
 	p.admin = &rest.Config{Host: "https://" + address, BearerToken: rand.Text(), QPS: -1, WarningHandler: rest.NoWarnings{}}
 	p.admin.CAData = certificate
+	controllersToken := rand.Text()
+	tokens := fmt.Sprintf("%s,admin,admin,system:masters\n%s,%[3]s,%[3]s,system:masters\n",
+		p.admin.BearerToken, controllersToken, controllersUser)
 	return errors.Join(err1, err2,
 		p.write("tls.crt", certificate), p.write("tls.key", key), p.write("signer.key", signer),
-		p.write("tokens.csv", []byte(p.admin.BearerToken+",admin,admin,system:masters\n")),
+		p.write("tokens.csv", []byte(tokens)),
+		p.writeKubeconfig(p.file(controllersKubeconfig), controllersToken),
 		p.writeKubeconfig(p.file("admin.kubeconfig"), p.admin.BearerToken))
 }
 
@@ -140,7 +154,12 @@ func (p *plane) startAPIServer(ctx context.Context, address, store string, extra
 		"--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
 		"--audit-policy-file=" + p.file("audit.yaml"), "--audit-log-path=" + p.file("audit.log"), "--audit-log-maxsize=10000",
 	}
-	if err := p.run("kube-apiserver", append(flags, extra...)...); err != nil {
+	return p.runAPIServer(ctx, append(flags, extra...))
+}
+
+// runAPIServer returns once it is ready.
+func (p *plane) runAPIServer(ctx context.Context, flags []string) error {
+	if err := p.run("kube-apiserver", flags...); err != nil {
 		return err
 	}
 	kube, err := kubernetes.NewForConfig(p.admin)

@@ -1,11 +1,15 @@
 package rig
 
 import (
+	"errors"
+	"flag"
 	"fmt"
 	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -16,8 +20,11 @@ var scratch string
 
 // Main runs a package's tests, and then stops the control planes that they shared.
 func Main(m *testing.M) {
+	// The tests mostly wait, so by default more run at once than there are cores.
+	parallel := min(3*runtime.GOMAXPROCS(0), 12)
 	var err error
-	if scratch, err = os.MkdirTemp("", "bellows-e2e-"); err != nil {
+	scratch, err = os.MkdirTemp("", "bellows-e2e-")
+	if err := errors.Join(err, flag.Set("test.parallel", strconv.Itoa(parallel))); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
@@ -66,29 +73,41 @@ var root = sync.OnceValues(func() (string, error) {
 // Binary returns the path of bellows, which the first call builds.
 func Binary(t testing.TB) string {
 	t.Helper()
-	path, err := binary()
+	return built(t, binary)
+}
+
+var (
+	binary      = sync.OnceValues(func() (string, error) { return build("cmd/bellows", "internal", "go.mod") })
+	controllers = sync.OnceValues(func() (string, error) { return build(controllersFolder) })
+)
+
+const controllersFolder = "test/controllers"
+
+func built(t testing.TB, program func() (string, error)) string {
+	t.Helper()
+	path, err := program()
 	if err != nil {
-		t.Fatalf("building bellows: %v", err)
+		t.Fatal(err)
 	}
 	return path
 }
 
-var binary = sync.OnceValues(func() (string, error) {
+// build builds the command in a folder of the repository, which is also made from some other sources.
+func build(folder string, sources ...string) (string, error) {
 	dir, err := root()
 	if err != nil {
 		return "", err
 	}
 	// go test reuses a result until a file that the test looked at changes, and it cannot see what the compiler reads.
-	for _, sources := range []string{"cmd", "internal", "go.mod"} {
-		if err := filepath.WalkDir(filepath.Join(dir, sources), func(_ string, _ fs.DirEntry, err error) error { return err }); err != nil {
+	for _, source := range append(sources, folder) {
+		if err := filepath.WalkDir(filepath.Join(dir, source), func(_ string, _ fs.DirEntry, err error) error { return err }); err != nil {
 			return "", err
 		}
 	}
-	path := filepath.Join(scratch, "bellows")
-	build := exec.Command("go", "build", "-ldflags=-s", "-o", path, "./cmd/bellows")
-	build.Dir = dir
-	if out, err := build.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("%w\n%s", err, out)
+	path := filepath.Join(scratch, filepath.Base(folder))
+	out, err := exec.Command("go", "-C", filepath.Join(dir, folder), "build", "-ldflags=-s", "-o", path).CombinedOutput()
+	if err != nil {
+		return "", fmt.Errorf("building %s: %w\n%s", folder, err, out)
 	}
 	return path, nil
-})
+}

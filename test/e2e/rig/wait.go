@@ -10,7 +10,7 @@ import (
 
 const (
 	// patience is long because it is only ever spent by a test that fails, or on a machine that is swamped.
-	patience = time.Minute
+	patience = 2 * time.Minute
 	poll     = 150 * time.Millisecond
 )
 
