@@ -52,15 +52,18 @@ var failureSigns = []struct {
 }{
 	{cluster.Other, "", rateLimitSigns},
 	{cluster.Quota, "raise the cloud account's quota, or free addresses in the subnet", []string{
-		"quota", "limitexceeded", "maxspotinstancecountexceeded", "insufficientfreeaddresses", "ipspaceexhausted", "subnetisfull",
+		"quota", "limitexceeded", "maxspotinstancecountexceeded", "insufficientfreeaddresses",
+		"ipspaceexhausted", "subnetisfull",
 	}},
 	{cluster.StockOut, "add a group with another machine type or zone", []string{
-		"insufficientinstancecapacity", "insufficientcapacity", "insufficienthostcapacity", "insufficientresources", "nocapacity",
-		"sufficientcapacity", "outofcapacity", "outofhostcapacity", "outofstock", "stockout", "soldout", "resourcepoolexhausted",
-		"nothaveenoughresources", "skunotavailable", "allocationfailed", "resourceunavailable", "novalidhost", "noavailable",
+		"insufficientinstancecapacity", "insufficientcapacity", "insufficienthostcapacity", "insufficientresources",
+		"nocapacity", "sufficientcapacity", "outofcapacity", "outofhostcapacity", "outofstock", "stockout", "soldout",
+		"resourcepoolexhausted", "nothaveenoughresources", "skunotavailable", "allocationfailed", "resourceunavailable",
+		"novalidhost", "noavailable",
 	}},
 	{cluster.Denied, "check the machine controller's cloud credentials", []string{
-		"unauthorized", "notauthorized", "authorizationfailed", "authfailure", "accessdenied", "permissiondenied", "forbidden",
+		"unauthorized", "notauthorized", "authorizationfailed", "authfailure", "accessdenied", "permissiondenied",
+		"forbidden",
 	}},
 	{cluster.Configuration, "correct the group's machine template", []string{
 		"invalid", "unsupported", "notfound", "doesnotexist",

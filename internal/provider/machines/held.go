@@ -81,7 +81,8 @@ func (g *group) filledByHeld(maximum int) *cluster.Finding {
 	}
 	names := fmt.Sprintf("%.200s", strings.Join(ids(g.held), ", "))
 	return finding(ReasonDeletionHeld, "raise the maximum, or see what holds the deletion: "+g.held[0].kubectl("describe"),
-		"%s would pass its maximum of %d replicas, because Machines that are being deleted still count: %s", g.key, maximum, names)
+		"%s would pass its maximum of %d replicas, because Machines that are being deleted still count: %s",
+		g.key, maximum, names)
 }
 
 // awaitQuickDeletions gives deletions that have just begun the time to end. One that ends while replicas is raised for

@@ -39,9 +39,12 @@ func TestMachineThatTheOtherAPILeadsIsKept(t *testing.T) {
 		objects := []obj{original, successor}
 		authorities := []authority{byMachineAPI, byClusterAPI, migrating}
 		for i, status := range authorities {
-			objects = append(objects, original.machine(fmt.Sprint(i)).ledBy(leader, status), successor.machine(fmt.Sprint(i)))
+			name := fmt.Sprint("m", i)
+			objects = append(objects, original.machine(name).ledBy(leader, status), successor.machine(name))
 		}
-		for i, in := range onlyGroup(t, objects...).Instances {
+		instances := onlyGroup(t, objects...).Instances
+		for i := range authorities {
+			in := instances[i]
 			if authorities[i] == leader {
 				wantFinding(t, in.Keep, "")
 			} else {

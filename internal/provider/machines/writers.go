@@ -64,12 +64,14 @@ func declaredWriter(k key, meta *metadata) *cluster.Finding {
 		switch {
 		case e.FieldsV1.Spec.Replicas == nil, e.Operation != "Apply":
 		case e.Manager == topologyManager:
-			return finding(ReasonReplicasManagedElsewhere, "remove replicas from its entry in the Cluster's spec.topology.workers",
+			return finding(ReasonReplicasManagedElsewhere,
+				"remove replicas from its entry in the Cluster's spec.topology.workers",
 				"the replicas of %s are set by its Cluster's topology (%s), which would undo any resize", k, e.Manager)
 		case e.Manager == "kustomize-controller" && fluxLeavesAlone(meta):
 		case slices.Contains(gitOpsManagers, e.Manager):
 			return finding(ReasonReplicasManagedElsewhere,
-				"remove spec.replicas from its manifest or, if that tool is set to ignore the field, resize the group once by hand",
+				"remove spec.replicas from its manifest or, "+
+					"if that tool is set to ignore the field, resize the group once by hand",
 				"the replicas of %s are applied by %s, which would undo any resize", k, e.Manager)
 		}
 	}
@@ -148,6 +150,8 @@ func (p *Provider) undoer(g *group) *cluster.Finding {
 	if !slices.Equal(h.by, g.managers) || !p.before(h.resumeAt) {
 		return nil
 	}
-	return finding(ReasonReplicasManagedElsewhere, "remove spec.replicas from what it applies; the group is tried again an hour later",
-		"%s keeps setting the replicas of %s back to %d", cmp.Or(strings.Join(h.by, " or "), "another writer"), g.key, h.theirs)
+	return finding(ReasonReplicasManagedElsewhere,
+		"remove spec.replicas from what it applies; the group is tried again an hour later",
+		"%s keeps setting the replicas of %s back to %d",
+		cmp.Or(strings.Join(h.by, " or "), "another writer"), g.key, h.theirs)
 }
