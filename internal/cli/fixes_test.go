@@ -15,6 +15,8 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/flags"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/plan/state"
+	"github.com/bellows-autoscaler/bellows/internal/planner"
 )
 
 // The parts of a sound cluster, an object a line, in which node a is busy and node b can go.
@@ -139,7 +141,7 @@ func findingsOf(t *testing.T, objects, args string) (b plan.NodeVerdict, all []c
 	if err != nil {
 		t.Fatal(err)
 	}
-	p := plan.Make(plan.Input{Snapshot: in.Store.Snapshot(), Memory: new(plan.Memory), Options: &s.Control.Plan, Now: in.Time, Eventually: true})
+	p := planner.Default().Make(state.Input{Snapshot: in.Store.Snapshot(), Memory: new(state.Memory), Options: &s.Control.Plan, Now: in.Time, Eventually: true})
 	for _, n := range p.Nodes {
 		if all = append(append(all, n.Finding), n.Also...); n.Node.Name == "b" {
 			b = n

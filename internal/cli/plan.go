@@ -14,7 +14,8 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/dump"
 	"github.com/bellows-autoscaler/bellows/internal/flags"
 	"github.com/bellows-autoscaler/bellows/internal/kube"
-	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/plan/state"
+	"github.com/bellows-autoscaler/bellows/internal/planner"
 	"github.com/bellows-autoscaler/bellows/internal/policy"
 	"github.com/bellows-autoscaler/bellows/internal/report"
 	"github.com/bellows-autoscaler/bellows/internal/web"
@@ -74,15 +75,15 @@ func makePlan(cmd *cobra.Command, set *flags.Set, paths []string, weigh bool) (*
 		return nil, nil, err
 	}
 	view := &report.View{Time: in.Time, Snapshot: in.Store.Snapshot(), Options: &s.Control.Plan}
-	input := plan.Input{Snapshot: view.Snapshot, Memory: new(plan.Memory), Options: view.Options, Now: view.Time, Policy: s.Control.Policy, Eventually: true}
+	input := state.Input{Snapshot: view.Snapshot, Memory: new(state.Memory), Options: view.Options, Now: view.Time, Policy: s.Control.Policy, Eventually: true}
 	// A policy that was merely found has no say in whom we call.
 	if s.Policy.File != "" && len(paths) == 0 {
 		if input.Usage, err = measure(cmd.Context(), s); err != nil {
 			return nil, nil, err
 		}
 	}
-	if view.Plan = plan.Make(input); weigh {
-		view.Plan.Saving = new(plan.Weigh(input, &view.Plan.Shrinkage))
+	if view.Plan = planner.Default().Make(input); weigh {
+		view.Plan.Saving = new(planner.Default().Weigh(input, view.Plan))
 	}
 	in.Warnings = append(in.Warnings, s.Policy.Warnings...)
 	if s.Notice != "" {

@@ -1,5 +1,9 @@
 package cluster
 
+import (
+	"fmt"
+)
+
 // Reason is a stable code for why something is so. docs/reasons.md lists them all.
 type Reason string
 
@@ -9,6 +13,12 @@ type Finding struct {
 	Reason  Reason `json:"reason"`
 	Message string `json:"message"`
 	Fix     string `json:"fix,omitempty"`
+}
+
+// WithFix returns the finding with the change that would alter it.
+func (f Finding) WithFix(format string, args ...any) Finding {
+	f.Fix = fmt.Sprintf(format, args...)
+	return f
 }
 
 // FailureKind tells the controller how to react to a provider's failure.
@@ -40,3 +50,8 @@ type Failure struct {
 }
 
 func (f *Failure) Error() string { return f.Message }
+
+// Findingf writes a message with no fix.
+func Findingf(reason Reason, format string, args ...any) Finding {
+	return Finding{Reason: reason, Message: fmt.Sprintf(format, args...)}
+}

@@ -48,6 +48,10 @@ type Group struct {
 	NoGrow, NoShrink *Finding
 }
 
+// AboveMinimum is how many more machines the group can lose, with so many of its target already discounted. It is
+// negative for a group below its minimum.
+func (g *Group) AboveMinimum(discounted int) int { return g.Target - discounted - g.Min }
+
 // Price is what one machine costs.
 type Price struct {
 	Hourly    float64

@@ -2,7 +2,7 @@ package control
 
 import (
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
-	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/plan/disrupt"
 	"github.com/bellows-autoscaler/bellows/internal/report"
 )
 
@@ -32,18 +32,18 @@ func (c *Controller) adopt() {
 		switch {
 		case t == nil:
 			c.giveBack(c.track(n, ""),
-				finding(ReasonLeftoverMark, "%s has the annotation %s without its taint", n.Name, cluster.RemovalAnnotation))
+				cluster.Findingf(ReasonLeftoverMark, "%s has the annotation %s without its taint", n.Name, cluster.RemovalAnnotation))
 		case readable && m.Taint == t.Value:
 			c.resume(n, m)
 		case !readable && n.Removal != "":
 			r := c.leftover(n, t.Value)
-			c.giveBack(r, finding(ReasonLeftoverMark,
+			c.giveBack(r, cluster.Findingf(ReasonLeftoverMark,
 				"the annotation %s of %s cannot be read, so any cordon is left as it is", cluster.RemovalAnnotation, n.Name))
 		case s.Members[n.Name].Group != nil:
 			if value, ok := c.inherited[n.Name]; ok && value == t.Value {
 				r := c.leftover(n, t.Value)
 				r.upstreamCordon = c.opts.Cordon
-				c.giveBack(r, finding(ReasonLeftoverMark, "cluster-autoscaler left its taint on %s", n.Name))
+				c.giveBack(r, cluster.Findingf(ReasonLeftoverMark, "cluster-autoscaler left its taint on %s", n.Name))
 			}
 		}
 	}
@@ -75,7 +75,7 @@ func (c *Controller) leftover(n *cluster.Node, taint string) *removal {
 	r := c.track(n, taint)
 	r.asked = true
 	r.record = report.Record{
-		Finding: finding(ReasonRemovalResumed, "the removal of %s began before the last restart", n.Name),
+		Finding: cluster.Findingf(ReasonRemovalResumed, "the removal of %s began before the last restart", n.Name),
 		Action:  report.Remove, Group: r.group, Node: r.node,
 	}
 	if g := c.store.Snapshot().Group(r.group); g != nil {
@@ -87,6 +87,7 @@ func (c *Controller) leftover(n *cluster.Node, taint string) *removal {
 // resume carries on with a removal. Each check is made again and each wait starts again.
 func (c *Controller) resume(n *cluster.Node, m mark) {
 	r := c.leftover(n, m.Taint)
+	r.Cause, r.Batch = m.Cause, m.Batch
 	r.asked, r.occupied = m.Stage == markDeleting, m.Stage == markDraining || m.Drained
 	for _, p := range n.Pods {
 		if r.occupied && p.Terminating() { // so that its budget is waited for, and ends no other node's timer
@@ -96,12 +97,10 @@ func (c *Controller) resume(n *cluster.Node, m mark) {
 	c.recordRemoval(r, report.Started)
 	if r.asked {
 		r.failure = &cluster.Failure{Kind: cluster.Unclear, Message: "Bellows restarted"}
-		r.expect(plan.Drain{})
+		r.expect(disrupt.Remaining{})
 		c.awaitDeletion(r)
 		return
 	}
 	r.tainted = new(c.now)
-	if r.occupied {
-		c.memory.Removing[n.Name] = plan.Draining
-	}
+	r.Committed = r.occupied
 }

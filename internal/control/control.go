@@ -15,6 +15,8 @@ import (
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/plan/state"
+	"github.com/bellows-autoscaler/bellows/internal/planner"
 	"github.com/bellows-autoscaler/bellows/internal/policy"
 	"github.com/bellows-autoscaler/bellows/internal/provider"
 	"github.com/bellows-autoscaler/bellows/internal/report"
@@ -78,11 +80,12 @@ const (
 
 // Controller holds the loop's state. It belongs to one goroutine.
 type Controller struct {
-	opts   *Options
-	store  *cluster.Store
-	memory *plan.Memory
-	policy *policy.Policy
-	usage  *policy.Usage
+	opts    *Options
+	store   *cluster.Store
+	planner planner.Planner
+	memory  *state.Memory
+	policy  *policy.Policy
+	usage   *policy.Usage
 
 	now time.Time // of the Step under way
 	out Output
@@ -111,16 +114,17 @@ type Controller struct {
 // it waits only so long) and it has asked for the Fleet. Hints are an earlier process's View.Hints, or nil.
 func New(o *Options, hints []byte) *Controller {
 	c := &Controller{
-		opts:   o,
-		store:  cluster.NewStore(o.Namespace),
-		memory: &plan.Memory{},
-		policy: o.Policy,
-		access: map[cluster.Kind]cluster.Access{},
-		fleet:  fleetState{stale: true, writes: map[string]*write{}},
-		grow:   growState{urgent: true, purchases: map[string]pace{}, rollbacks: map[string]*rollback{}},
-		shrink: shrinkState{urgent: true},
-		drains: newDrainState(),
-		moves:  moveState{flying: map[cluster.Owner]*flight{}},
+		opts:    o,
+		planner: planner.Default(),
+		store:   cluster.NewStore(o.Namespace),
+		memory:  &state.Memory{},
+		policy:  o.Policy,
+		access:  map[cluster.Kind]cluster.Access{},
+		fleet:   fleetState{stale: true, writes: map[string]*write{}},
+		grow:    growState{urgent: true, purchases: map[string]pace{}, rollbacks: map[string]*rollback{}},
+		shrink:  shrinkState{urgent: true},
+		drains:  newDrainState(),
+		moves:   moveState{flying: map[cluster.Owner]*flight{}},
 	}
 	if o.Plan.MovesOnly { // there is no provider to ask, and nothing to plan before the first cycle
 		c.fleet.stale, c.fleet.answered, c.shrink.urgent = false, true, false
@@ -128,7 +132,7 @@ func New(o *Options, hints []byte) *Controller {
 	if len(hints) > 0 {
 		_ = c.memory.Restore(hints) // hints may be lost, and garbled ones are as good as lost
 	}
-	c.memory.Removing = map[string]plan.Stage{}
+	c.memory.Removals = map[string]*state.Removal{}
 	return c
 }
 
@@ -194,8 +198,7 @@ func (c *Controller) take(e Event) bool {
 		case cluster.Unreadable:
 			c.access[d.Kind] = d.Access
 		}
-		c.spot(e.Delta)
-		c.spotSuccessor(e.Delta)
+		c.spotReplacement(e.Delta)
 		return c.apply(e.Delta) || !c.started
 	}
 	return true
@@ -245,8 +248,11 @@ func (c *Controller) before(t time.Time) bool {
 	return true
 }
 
-func (c *Controller) input() plan.Input {
-	return plan.Input{Snapshot: c.store.Snapshot(), Memory: c.memory, Options: &c.opts.Plan, Now: c.now, Policy: c.policy, Usage: c.usage}
+func (c *Controller) input() state.Input {
+	return state.Input{
+		Snapshot: c.store.Snapshot(), Memory: c.memory, Options: &c.opts.Plan, Now: c.now,
+		Policy: c.policy, Usage: c.usage, Promised: c.grow.last.Promised,
+	}
 }
 
 func (c *Controller) publish() {

@@ -114,7 +114,7 @@ func (c *Controller) stepCycle(y *cycle) {
 	case len(y.queue) == 0 && !unlanded, more && !c.before(at):
 		c.endCycle()
 	case !more && !c.before(y.progress.Add(cyclePatience)):
-		c.giveUp(y, finding(plan.ReasonAwaitingReplacement, "no replacement became ready and no budget recovered for %s", cyclePatience))
+		c.giveUp(y, cluster.Findingf(plan.ReasonAwaitingReplacement, "no replacement became ready and no budget recovered for %s", cyclePatience))
 		c.endCycle()
 	}
 }
@@ -192,7 +192,7 @@ func (c *Controller) lookAt(y *cycle, m plan.Move) {
 		pods, err := api.PodsOn(ctx, m.From)
 		if err == nil {
 			v.live = livePod(pods, m.Pod, in.Snapshot.Version)
-			v.likely, v.blocked = plan.RecheckMove(in, m, v.live, flying)
+			v.likely, v.blocked = c.planner.RecheckMove(in, m, v.live, flying)
 		}
 		return v, err
 	}, func(v verdict, err error) {
@@ -200,7 +200,7 @@ func (c *Controller) lookAt(y *cycle, m plan.Move) {
 		switch blocked := cmp.Or(c.stopped(), v.blocked, c.overtaken(m, v.likely)); {
 		case c.moves.cycle != y:
 		case err != nil:
-			c.skip(m, finding(plan.ReasonUnreadable, "the pods of %s could not be read: %v", m.From, err))
+			c.skip(m, cluster.Findingf(plan.ReasonUnreadable, "the pods of %s could not be read: %v", m.From, err))
 		case blocked == nil:
 			if m.Pod = v.live; len(v.likely) > 0 && !slices.Contains(v.likely, m.To) {
 				m.To = v.likely[0]
@@ -217,7 +217,7 @@ func (c *Controller) lookAt(y *cycle, m plan.Move) {
 // overtaken catches a removal that began while a look was out.
 func (c *Controller) overtaken(m plan.Move, likely []string) *cluster.Finding {
 	if c.removing(m.From) || slices.ContainsFunc(likely, c.removing) {
-		return new(finding(plan.ReasonDueToGo, "the removal of its node or of its destination has begun"))
+		return new(cluster.Findingf(plan.ReasonDueToGo, "the removal of its node or of its destination has begun"))
 	}
 	return nil
 }
@@ -263,7 +263,7 @@ func (c *Controller) makeMove(y *cycle, m plan.Move, likely []string) {
 			c.memory.Requested(m.Pod, c.now)
 			c.recordMove(m, report.Started, expectation(m))
 		case err != nil:
-			c.recordMove(m, report.Failed, finding(m.Reason, "%s was not evicted: %v", m.Pod.Key, err))
+			c.recordMove(m, report.Failed, cluster.Findingf(m.Reason, "%s was not evicted: %v", m.Pod.Key, err))
 		}
 		if f != nil {
 			c.endFlight(f)
@@ -297,7 +297,7 @@ func (c *Controller) recordMove(m plan.Move, outcome report.Outcome, why cluster
 
 // buyForMoves orders the nodes that only a move or a consolidation needs, unless the group has changed since that was decided.
 func (c *Controller) buyForMoves() {
-	for _, p := range c.shrink.last.Orders() {
+	for _, p := range c.shrink.last.ForRunningPods {
 		if g := c.store.Snapshot().Group(p.Group); g != nil && c.size(g) == p.From {
 			c.buy(p)
 		}

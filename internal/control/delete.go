@@ -10,6 +10,7 @@ import (
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/plan/state"
 	"github.com/bellows-autoscaler/bellows/internal/provider"
 	"github.com/bellows-autoscaler/bellows/internal/report"
 )
@@ -39,7 +40,7 @@ type deletion struct {
 }
 
 func (r *removal) cleared(now time.Time) bool {
-	return r.phase == draining && !r.busy && r.clear && r.fresh(now) && len(r.daemons) == 0 && !r.hasPods()
+	return r.Phase == state.Draining && !r.busy && r.clear && r.fresh(now) && len(r.daemons) == 0 && !r.hasPods()
 }
 
 // deleteCleared asks for the machines of the nodes that a fresh look has found free, in one call for each group.
@@ -57,11 +58,11 @@ func (c *Controller) deleteCleared() {
 	}
 	for _, id := range groups {
 		g, batch := c.store.Snapshot().Group(id), batches[id]
-		looking := c.count(func(r *removal) bool { return r.group == id && r.phase == draining && r.busy && !r.hasPods() })
+		looking := c.count(func(r *removal) bool { return r.group == id && r.Phase == state.Draining && r.busy && !r.hasPods() })
 		if looking > 0 && c.before(batch[0].looked.Add(batchTime)) {
 			continue
 		}
-		if g.Atomic && c.count(func(r *removal) bool { return r.group == id && r.phase < deleting }) > len(batch) {
+		if g.Atomic && c.count(func(r *removal) bool { return r.group == id && r.Phase < state.Deleting }) > len(batch) {
 			continue
 		}
 		if batch = c.withinBounds(g, slices.DeleteFunc(batch, func(r *removal) bool { return !c.judge(r) })); len(batch) > 0 {
@@ -73,10 +74,10 @@ func (c *Controller) deleteCleared() {
 // withinBounds fails the removals that would take a group below its minimum or split an atomic one. The planner allows
 // neither; this is the last line of defence.
 func (c *Controller) withinBounds(g *cluster.Group, batch []*removal) []*removal {
-	room := min(len(batch), max(0, c.size(g)-g.Min))
-	why := finding(ReasonGroupChanged, "%s has a target of %d and a minimum of %d", g.ID, c.size(g), g.Min)
+	room := min(len(batch), max(0, g.AboveMinimum(c.memory.Foreign(g.ID))))
+	why := cluster.Findingf(ReasonGroupChanged, "%s has a target of %d and a minimum of %d", g.ID, c.size(g), g.Min)
 	if g.Atomic && room < g.Target {
-		room, why = 0, finding(ReasonGroupChanged, "%s goes only as a whole, and not all of its nodes can", g.ID)
+		room, why = 0, cluster.Findingf(ReasonGroupChanged, "%s goes only as a whole, and not all of its nodes can", g.ID)
 	}
 	for _, r := range batch[room:] {
 		c.fail(r, why)
@@ -115,8 +116,8 @@ func (c *Controller) remove(g *cluster.Group, batch []*removal) {
 }
 
 func (c *Controller) awaitDeletion(r *removal) {
-	c.enter(r, deleting)
-	c.memory.Removing[r.node] = plan.Deleting
+	c.enter(r, state.Deleting)
+	r.Committed = true
 }
 
 // staying lists the machines that are not being deleted.
@@ -170,7 +171,7 @@ func (c *Controller) followMachine(r *removal) {
 	case machine.State == cluster.Deleting, machine.Marked:
 		c.takenUp(r)
 	case !c.before(r.since.Add(settleTime)): // the planner takes it from here, as a machine that has lost its node
-		c.recordNode(r, report.Remove, report.Failed, finding(ReasonMachineStayed, "%s has gone, but its machine %s has not", r.node, r.instance))
+		c.recordNode(r, report.Remove, report.Failed, cluster.Findingf(ReasonMachineStayed, "%s has gone, but its machine %s has not", r.node, r.instance))
 		c.end(r)
 	}
 }
@@ -187,14 +188,14 @@ func (c *Controller) confirm(r *removal, n *cluster.Node, m cluster.Member) {
 			c.deleted(r)
 		}
 		if n.Unready == "" && !n.Deleting && !c.before(r.since.Add(orphanTime)) {
-			c.fail(r, finding(ReasonMachineStayed, "%s is still ready, and is in no group any more", r.node))
+			c.fail(r, cluster.Findingf(ReasonMachineStayed, "%s is still ready, and is in no group any more", r.node))
 		}
 	case m.Instance.State == cluster.Deleting:
 		c.takenUp(r)
 	case aboutToGo(m):
 		if !r.late && !c.before(r.since.Add(faultTime)) {
 			r.late = true
-			why := finding(ReasonMachineStayed, "machine %s is marked, but its controller has not deleted it", r.instance)
+			why := cluster.Findingf(ReasonMachineStayed, "machine %s is marked, but its controller has not deleted it", r.instance)
 			why.Fix = "check that the machine controller is running"
 			c.recordNode(r, report.Remove, report.Warned, why)
 		}
@@ -203,14 +204,13 @@ func (c *Controller) confirm(r *removal, n *cluster.Node, m cluster.Member) {
 			c.fail(r, stayed(r, m.Group))
 		}
 	case outcome == report.Failed || r.removes.tries >= removeTries:
-		why := finding(ReasonDeletionFailed, "machine %s was not deleted: %v", r.instance, r.failure)
+		why := cluster.Findingf(ReasonDeletionFailed, "machine %s was not deleted: %v", r.instance, r.failure)
 		why.Fix = r.failure.Fix
 		c.fail(r, why)
 	case !c.before(r.removes.next): // Remove is idempotent, so it can be made again, after every check
-		c.enter(r, draining)
+		c.enter(r, state.Draining)
 		r.group, r.instance = m.Group.ID, m.Instance.ID
 		r.clear, r.failure, r.progress = false, nil, c.now
-		c.memory.Removing[r.node] = plan.Draining
 	}
 }
 
@@ -236,16 +236,16 @@ func (c *Controller) deleted(r *removal) {
 
 // setAside reports a deletion or a return to service that has taken too long, and lets other work go on without it.
 func (c *Controller) setAside(r *removal) {
-	waiting := r.phase == deleting || r.phase == opening
-	if !waiting || c.memory.Removing[r.node] == plan.Overdue || c.before(r.since.Add(plan.SlowDeletion)) {
+	waiting := r.Phase == state.Deleting || r.Phase == state.Cancelling
+	if !waiting || r.Overdue || c.before(r.since.Add(state.SlowDeletion)) {
 		return
 	}
-	c.memory.Removing[r.node] = plan.Overdue
+	r.Overdue = true
 	c.shrink.stale = true
-	if r.phase == opening || r.late { // which have been reported
+	if r.Phase == state.Cancelling || r.late { // which have been reported
 		return
 	}
-	why := finding(plan.ReasonDeletionStuck, "machine %s is still there after %s", r.instance, plan.SlowDeletion)
+	why := cluster.Findingf(plan.ReasonDeletionStuck, "machine %s is still there after %s", r.instance, state.SlowDeletion)
 	why.Fix = "see in the cloud or its machine controller what the deletion waits for"
 	switch machine := c.machineOf(r); {
 	case r.gone:
@@ -259,7 +259,7 @@ func (c *Controller) setAside(r *removal) {
 }
 
 func stayed(r *removal, g *cluster.Group) cluster.Finding {
-	why := finding(ReasonMachineStayed, "%s kept machine %s, which it was asked to delete", g.ID, r.instance)
+	why := cluster.Findingf(ReasonMachineStayed, "%s kept machine %s, which it was asked to delete", g.ID, r.instance)
 	if went := without(r.others, staying(g)); len(went) > 0 {
 		why.Message += ", and lost " + strings.Join(went, ", ")
 	}

@@ -13,6 +13,8 @@ import (
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/plan/disrupt"
+	"github.com/bellows-autoscaler/bellows/internal/plan/state"
 	"github.com/bellows-autoscaler/bellows/internal/provider"
 	"github.com/bellows-autoscaler/bellows/internal/report"
 )
@@ -63,7 +65,7 @@ func newDrain() drain {
 }
 
 // expect takes the first idea of the work, which comes from the watch.
-func (d *drain) expect(left plan.Drain) {
+func (d *drain) expect(left disrupt.Remaining) {
 	d.moves, d.leaving = left.Moves, slices.DeleteFunc(left.Leaving, isDaemon)
 	if len(d.moves) == 0 {
 		d.allowed = sets.New[types.UID]()
@@ -104,7 +106,7 @@ func (c *Controller) stepDrain(r *removal) {
 	n := c.store.Snapshot().Node(r.node)
 	waiting := c.awaitPods(r)
 	switch {
-	case r.phase != draining:
+	case r.Phase != state.Draining:
 	case len(r.moves) > 0:
 		c.evictNext(r)
 	case len(r.daemons) > 0 && r.clear && r.fresh(c.now):
@@ -139,9 +141,9 @@ func (c *Controller) look(r *removal, stage markStage) {
 		r.busy = false
 		c.sawNode(s.node)
 		switch n := c.store.Snapshot().Node(name); {
-		case r.phase != draining || n == nil || c.fleet.fault != nil || c.stopped() != nil:
+		case r.Phase != state.Draining || n == nil || c.fleet.fault != nil || c.stopped() != nil:
 		case errors.Is(err, errNodeGone), errors.Is(err, errTaintLifted):
-			c.fail(r, finding(ReasonNodeChanged, "%s has changed: %v", name, err))
+			c.fail(r, cluster.Findingf(ReasonNodeChanged, "%s has changed: %v", name, err))
 		case err == nil:
 			r.seen, r.retry = compact(s.pods, n, c.store.Snapshot().Version), pace{}
 			r.looked, r.nextLook = c.now, c.now.Add(lookInterval)
@@ -149,7 +151,7 @@ func (c *Controller) look(r *removal, stage markStage) {
 		case r.retry.tries+1 < lookTries:
 			r.retry.tried(c.now, time.Second, 15*time.Second)
 		default:
-			c.fail(r, finding(ReasonNodeUpdateFailed, "%s and its pods could not be checked: %v", name, err))
+			c.fail(r, cluster.Findingf(ReasonNodeUpdateFailed, "%s and its pods could not be checked: %v", name, err))
 		}
 	})
 }
@@ -175,7 +177,7 @@ func compact(live []corev1.Pod, n *cluster.Node, v cluster.Version) []*cluster.P
 
 // judge has the planner rule on the pods of the last look, and reports whether the node is free of them.
 func (c *Controller) judge(r *removal) bool {
-	left := plan.Recheck(c.input(), r.node, r.seen)
+	left := c.planner.Recheck(c.input(), r.node, r.seen)
 	if left.Blocked != nil {
 		c.block(r, *left.Blocked)
 		return false
@@ -204,7 +206,7 @@ func (c *Controller) judge(r *removal) bool {
 }
 
 func podArrived(p *cluster.Pod, node string) cluster.Finding {
-	return finding(ReasonPodArrived, "%s came to %s after its removal was decided", p.Key, node)
+	return cluster.Findingf(ReasonPodArrived, "%s came to %s after its removal was decided", p.Key, node)
 }
 
 // awaitPods reports whether terminating pods are still to be waited for. One that outlasts the grace period that we
@@ -220,7 +222,7 @@ func (c *Controller) awaitPods(r *removal) bool {
 			deadline = later(r.since, deadline.Add(-p.Grace)).Add(c.grace(p))
 		}
 		if !c.before(deadline.Add(endMargin)) {
-			why := finding(ReasonPodNotEnding, "%s has been terminating for more than %s", p.Key, c.grace(p)+endMargin)
+			why := cluster.Findingf(ReasonPodNotEnding, "%s has been terminating for more than %s", p.Key, c.grace(p)+endMargin)
 			why.Fix = "check the pod's finalizers and the node's kubelet"
 			c.fail(r, why)
 		}
@@ -245,12 +247,12 @@ func (c *Controller) awaitNode(r *removal, n *cluster.Node) bool {
 		return false
 	}
 	if volumes := detaching(c.store.Snapshot(), n); len(volumes) > 0 && holds(c.opts.DetachTime,
-		finding(ReasonVolumeStillAttached, "%s still has volume %s attached after %s",
+		cluster.Findingf(ReasonVolumeStillAttached, "%s still has volume %s attached after %s",
 			r.node, strings.Join(volumes, ", "), c.opts.DetachTime)) {
 		return true
 	}
 	return n.DeletionDelayed && holds(c.opts.DeletionDelay,
-		finding(ReasonDeletionDelayOver, "%s still has a delay-deletion annotation after %s", r.node, c.opts.DeletionDelay))
+		cluster.Findingf(ReasonDeletionDelayOver, "%s still has a delay-deletion annotation after %s", r.node, c.opts.DeletionDelay))
 }
 
 // detaching names the attached volumes, but for those of pods that stay to the end and so never let go of them.

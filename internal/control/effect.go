@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/bellows-autoscaler/bellows/internal/backoff"
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/provider"
 )
@@ -44,7 +45,7 @@ type pace struct {
 
 // tried puts the next try off, by twice as long each time from first up to most.
 func (p *pace) tried(now time.Time, first, most time.Duration) {
-	p.next = now.Add(min(first<<min(p.tries, 16), most))
+	p.next = now.Add(backoff.Exponential{First: first, Max: most}.After(p.tries))
 	p.tries++
 }
 

@@ -13,6 +13,7 @@ import (
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/plan/state"
 	"github.com/bellows-autoscaler/bellows/internal/provider"
 	"github.com/bellows-autoscaler/bellows/internal/report"
 )
@@ -94,7 +95,7 @@ func (c *Controller) avoidJam(r *removal) {
 			continue
 		}
 		// The charge is dated by another clock, so one that may be our own is given its time by ours.
-		if s := c.drains.budgets[b.Key]; s != nil && c.before(s.at.Add(plan.JamTime)) {
+		if s := c.drains.budgets[b.Key]; s != nil && c.before(s.at.Add(state.JamTime)) {
 			continue
 		}
 		if why := c.memory.Jammed(b, c.before); why != nil {
@@ -179,7 +180,7 @@ func (c *Controller) stalled(r *removal, canEvict bool) bool {
 		return false
 	}
 	p := r.moves[0].Pod
-	why := finding(ReasonEvictionTimedOut, "%s could not be evicted for %s", p.Key, c.opts.EvictionTime)
+	why := cluster.Findingf(ReasonEvictionTimedOut, "%s could not be evicted for %s", p.Key, c.opts.EvictionTime)
 	if r.refusal != nil {
 		why.Message += ": " + r.refusal.Error()
 	} else if b := c.refusing(p); b != nil {
@@ -193,7 +194,7 @@ func (c *Controller) stalled(r *removal, canEvict bool) bool {
 
 func (c *Controller) evictMove(r *removal, m plan.Move) {
 	p, asked := m.Pod, c.now
-	why := finding(m.Reason, "%s leaves %s", p.Key, r.node)
+	why := cluster.Findingf(m.Reason, "%s leaves %s", p.Key, r.node)
 	if m.To != "" {
 		why.Message += ", and its successor is expected on " + m.To
 	}
@@ -213,7 +214,7 @@ func (c *Controller) evictMove(r *removal, m plan.Move) {
 		if err != nil {
 			refusals := r.refusals[p.UID]
 			if refusals.tries == 0 {
-				c.recordEviction(r, p, report.Failed, finding(m.Reason, "%s was not evicted: %v", p.Key, err))
+				c.recordEviction(r, p, report.Failed, cluster.Findingf(m.Reason, "%s was not evicted: %v", p.Key, err))
 			}
 			refusals.tried(c.now, time.Second, 10*time.Second)
 			r.refusals[p.UID], r.refusal = refusals, err
@@ -237,7 +238,7 @@ func (c *Controller) evictMove(r *removal, m plan.Move) {
 // evict evicts a pod for a removal.
 func (c *Controller) evict(r *removal, p *cluster.Pod, why cluster.Finding, then func(*cluster.Pod, error)) {
 	r.busy, r.clear, r.nextLook = true, false, time.Time{}
-	c.memory.Removing[r.node] = plan.Draining
+	r.Committed = true
 	c.requestEviction(p, c.grace(p), nil, func(terminating *cluster.Pod, err error) {
 		if r.busy = false; terminating != nil {
 			r.evicted.Insert(p.UID)
@@ -314,7 +315,7 @@ func (c *Controller) daemonsToEvict(r *removal, all []*cluster.Pod) []*cluster.P
 // user has given priority bands.
 func (c *Controller) evictDaemon(r *removal) {
 	p := r.daemons[0]
-	why := finding(r.record.Reason, "%s is stopped before %s is deleted", p.Key, r.node)
+	why := cluster.Findingf(r.record.Reason, "%s is stopped before %s is deleted", p.Key, r.node)
 	c.evict(r, p, why, func(terminating *cluster.Pod, _ error) {
 		r.daemons = r.daemons[1:]
 		r.clear = len(r.daemons) > 0 // the deletion gets a look of its own
@@ -353,8 +354,8 @@ func (c *Controller) watchReplacements() {
 		return
 	}
 	for _, r := range c.removals {
-		if r.phase < deleting && len(r.moves) > 0 {
-			c.fail(r, finding(ReasonReplacementRefused,
+		if r.Phase < state.Deleting && len(r.moves) > 0 {
+			c.fail(r, cluster.Findingf(ReasonReplacementRefused,
 				"the scheduler has refused %s, the successor of an evicted pod, for %s", stuck.Key, refusedTime))
 		}
 	}

@@ -103,7 +103,7 @@ func (c *Controller) fleetFailed(err error) {
 	if f.fault == nil {
 		f.faultAt = c.now
 	}
-	fault := finding(ReasonProviderUnreadable, "the node groups cannot be read: %v", err)
+	fault := cluster.Findingf(ReasonProviderUnreadable, "the node groups cannot be read: %v", err)
 	if failure := (*cluster.Failure)(nil); errors.As(err, &failure) {
 		fault.Fix = failure.Fix
 	}

@@ -1,16 +1,13 @@
 package control
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/plan/state"
 	"github.com/bellows-autoscaler/bellows/internal/provider"
 	"github.com/bellows-autoscaler/bellows/internal/report"
 )
@@ -29,17 +26,17 @@ const landingTime = 2 * time.Second
 // flight follows one move from its eviction until the successor is ready. No other pod of the owner moves meanwhile.
 type flight struct {
 	plan.Move
+	replacement
 
 	likely       []string
 	at, deadline time.Time // of the eviction, and of the pod's grace period
-	successor    string    // its key, once it has been seen
 	refusedSince time.Time
 	judging      bool
 	landed       bool
 }
 
 func (c *Controller) takeOff(m plan.Move, likely []string, grace time.Duration) *flight {
-	f := &flight{Move: m, likely: likely, at: c.now, deadline: c.now.Add(grace)}
+	f := &flight{Move: m, replacement: replacement{evicted: m.Pod}, likely: likely, at: c.now, deadline: c.now.Add(grace)}
 	c.moves.flights, c.moves.flying[m.Pod.Owner] = append(c.moves.flights, f), f
 	return f
 }
@@ -54,24 +51,6 @@ func (c *Controller) endFlight(f *flight) {
 	}
 }
 
-// spot takes the first new pod of an owner for the successor of its flight. It must see a delta before the Store does.
-func (c *Controller) spot(d cluster.Delta) {
-	put, _ := d.(cluster.Put)
-	o, isPod := put.Object.(*corev1.Pod)
-	if !isPod || len(c.moves.flights) == 0 {
-		return
-	}
-	key := cmp.Or(o.Namespace, metav1.NamespaceDefault) + "/" + o.Name
-	if known := c.store.Pod(key); known != nil && known.UID == o.UID {
-		return
-	}
-	if p := cluster.NewPod(o, c.store.Snapshot().Version); p != nil && !p.Terminating() {
-		if f := c.moves.flying[p.Owner]; f != nil && f.successor == "" {
-			f.successor = key
-		}
-	}
-}
-
 // landing reports whether the last move's successor is about to be bound.
 func (c *Controller) landing() bool {
 	flights := c.moves.flights
@@ -81,7 +60,7 @@ func (c *Controller) landing() bool {
 // unborn returns the moves whose successors the Snapshot does not show yet.
 func (c *Controller) unborn() (moves []plan.Move) {
 	for _, f := range c.moves.flights {
-		if f.successor == "" {
+		if f.key == "" {
 			moves = append(moves, f.Move)
 		}
 	}
@@ -90,9 +69,9 @@ func (c *Controller) unborn() (moves []plan.Move) {
 
 func (c *Controller) followFlights() {
 	for _, f := range slices.Clone(c.moves.flights) {
-		switch p := c.store.Pod(f.successor); {
+		switch p := c.store.Pod(f.key); {
 		case f.judging:
-		case f.successor == "":
+		case f.key == "":
 			if !c.before(f.deadline.Add(endMargin)) { // its owner wants no other
 				c.endFlight(f)
 			}
@@ -104,9 +83,9 @@ func (c *Controller) followFlights() {
 			c.memory.MoveHelped(p.Owner)
 			c.endFlight(f)
 		case c.refusedForGood(f, p):
-			c.missed(f, p, finding(ReasonReplacementRefused, "the scheduler has refused %s, the successor of %s, for %s", p.Key, f.Pod.Key, refusedTime))
-		case !c.before(f.deadline.Add(plan.ReadyTime)):
-			c.missed(f, p, finding(ReasonReplacementNotReady, "%s, the successor of %s, was not ready after %s", p.Key, f.Pod.Key, plan.ReadyTime))
+			c.missed(f, p, cluster.Findingf(ReasonReplacementRefused, "the scheduler has refused %s, the successor of %s, for %s", p.Key, f.Pod.Key, refusedTime))
+		case !c.before(f.deadline.Add(state.ReadyTime)):
+			c.missed(f, p, cluster.Findingf(ReasonReplacementNotReady, "%s, the successor of %s, was not ready after %s", p.Key, f.Pod.Key, state.ReadyTime))
 		}
 	}
 }
@@ -128,10 +107,10 @@ func (c *Controller) judgeLanding(f *flight, p *cluster.Pod) {
 	c.memory.Moved(p.Node, c.now)
 	conclude := func(helped bool, _ error) {
 		if f.judging, f.landed = false, true; helped {
-			c.recordLanding(f, p, report.Done, finding(ReasonLanded, "%s, the successor of %s, is on %s", p.Key, f.Pod.Key, p.Node))
+			c.recordLanding(f, p, report.Done, cluster.Findingf(ReasonLanded, "%s, the successor of %s, is on %s", p.Key, f.Pod.Key, p.Node))
 			c.before(c.now.Add(time.Millisecond)) // it may be ready already
 		} else {
-			c.missed(f, p, finding(ReasonLandedBadly, "%s, the successor of %s, was expected on %s and landed on %s", p.Key, f.Pod.Key, f.To, p.Node))
+			c.missed(f, p, cluster.Findingf(ReasonLandedBadly, "%s, the successor of %s, was expected on %s and landed on %s", p.Key, f.Pod.Key, f.To, p.Node))
 		}
 	}
 	if c.policy == nil || slices.Contains(f.likely, p.Node) {
@@ -141,7 +120,9 @@ func (c *Controller) judgeLanding(f *flight, p *cluster.Pod) {
 	in := c.input()
 	in.Memory, f.judging = c.memory.Clone(), true
 	move := f.Move
-	start(c, func(context.Context, API, provider.Provider) (bool, error) { return plan.Helped(in, move, p), nil }, conclude)
+	start(c, func(context.Context, API, provider.Provider) (bool, error) {
+		return c.planner.Helped(in, move, p), nil
+	}, conclude)
 }
 
 // missed backs the owner off, since the scheduler or the workload knows something that the plan did not.

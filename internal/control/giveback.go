@@ -8,20 +8,20 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
-	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/plan/state"
 	"github.com/bellows-autoscaler/bellows/internal/provider"
 	"github.com/bellows-autoscaler/bellows/internal/report"
 )
 
 // giveBack calls a removal off, and with it the rest of an atomic group. The first reason stands.
 func (c *Controller) giveBack(r *removal, why cluster.Finding) {
-	if r.phase >= opening {
+	if r.Phase >= state.Cancelling {
 		return
 	}
 	c.callOff(r, why)
 	if g := c.store.Snapshot().Group(r.group); g != nil && g.Atomic {
 		for _, other := range c.removals {
-			if other.group == r.group && other.phase < deleting {
+			if other.group == r.group && other.Phase < state.Deleting {
 				c.callOff(other, why)
 			}
 		}
@@ -33,15 +33,14 @@ func (c *Controller) callOff(r *removal, why cluster.Finding) {
 		c.end(r)
 		return
 	}
-	c.enter(r, opening)
+	c.enter(r, state.Cancelling)
 	r.whyBack, c.shrink.outdated = why, true
 	c.memory.GivenBack(r.node, why.Reason)
-	c.memory.Removing[r.node] = plan.Closed // so that growth counts on the node, and buys no other
 }
 
 // fail calls a removal off, and has the planner keep the node for a while.
 func (c *Controller) fail(r *removal, why cluster.Finding) {
-	if r.phase >= opening {
+	if r.Phase >= state.Cancelling {
 		return
 	}
 	if !r.untouched {
@@ -70,7 +69,7 @@ func (c *Controller) open(r *removal) {
 		}
 	}
 	r.busy = true
-	taint, cordon, putOff := r.taint, r.upstreamCordon, plan.PutsOff(r.whyBack.Reason)
+	taint, cordon, putOff := r.taint, r.upstreamCordon, state.PutsOff(r.whyBack.Reason)
 	c.editNode(r.node, r.uid, func(live *corev1.Node) error {
 		if !putOff && live.Annotations[cluster.RemovalAnnotation] != "" {
 			setSoftTaint(live, "") // or the next process would take its timer as served
@@ -80,7 +79,7 @@ func (c *Controller) open(r *removal) {
 	}, func(err error) {
 		r.busy = false
 		if err != nil && !errors.Is(err, errNodeGone) {
-			c.openFailed(r, finding(ReasonNodeUpdateFailed, "%s could not be opened again: %v", r.node, err))
+			c.openFailed(r, cluster.Findingf(ReasonNodeUpdateFailed, "%s could not be opened again: %v", r.node, err))
 			return
 		}
 		c.recordNode(r, report.GiveBack, report.Done, r.whyBack)
@@ -99,7 +98,7 @@ func (c *Controller) release(r *removal, group, instance string) {
 	}, func(f *cluster.Failure) {
 		r.busy, r.asked = false, f != nil
 		if f != nil {
-			c.openFailed(r, finding(ReasonDeletionFailed, "machine %s could not be unmarked: %v", instance, f))
+			c.openFailed(r, cluster.Findingf(ReasonDeletionFailed, "machine %s could not be unmarked: %v", instance, f))
 		}
 	})
 }
@@ -109,6 +108,6 @@ func (c *Controller) openFailed(r *removal, why cluster.Finding) {
 		c.recordNode(r, report.GiveBack, report.Failed, why)
 	}
 	r.retry.tried(c.now, time.Second/2, 30*time.Second)
-	c.memory.Removing[r.node] = max(c.memory.Removing[r.node], plan.Draining) // pending pods must not wait for this node
+	r.Failing = true // pending pods must not wait for this node
 	c.grow.stale = true
 }

@@ -121,13 +121,13 @@ func (c *Controller) stepGrow() {
 	c.adopt()
 	in := c.input()
 	in.Asks = c.opts.Expander != nil
-	c.memory.Observe(in.Snapshot, in.Options, c.now)
+	c.planner.Observe(in)
 	wasHalted, wasArriving := g.last.Halted != nil, slices.ContainsFunc(g.last.Groups, arriving)
-	g.last, g.at, c.out.Grew = plan.Grow(in), c.now, true
+	g.last, g.at, c.out.Grew = c.planner.ScaleUp(in), c.now, true
 	g.urgent, g.stale, g.demand, g.bound, g.retry = false, false, batch{}, batch{}, time.Time{}
 	c.decidedOn, c.decided = in.Snapshot, true
 	c.shrink.stale = c.shrink.stale || wasHalted != (g.last.Halted != nil)
-	if c.opts.Plan.Consolidate.Enabled && wasArriving && !slices.ContainsFunc(g.last.Groups, arriving) {
+	if c.shrink.last != nil && c.shrink.last.UsesNewNodes && wasArriving && !slices.ContainsFunc(g.last.Groups, arriving) {
 		c.shrink.urgent = true // new nodes may be idling until it is decided to use them
 	}
 
@@ -141,8 +141,8 @@ func (c *Controller) stepGrow() {
 	}
 	c.rollBack(g.last.Rollbacks)
 	for _, r := range c.removals {
-		if c.memory.Removing[r.node] == plan.Closed && slices.Contains(g.last.Reopen, r.node) {
-			c.giveBack(r, finding(plan.ReasonWantedByPending, "pending pods need the room on %s", r.node))
+		if r.CanTakePods() && slices.Contains(g.last.Reopen, r.node) {
+			c.giveBack(r, cluster.Findingf(plan.ReasonWantedByPending, "pending pods need the room on %s", r.node))
 		}
 	}
 }

@@ -32,6 +32,9 @@ type mark struct {
 	Cordon bool `json:"cordon"`
 	// Drained says that the stage markDeleting came after markDraining, which decides what becomes of daemon pods.
 	Drained bool `json:"drained,omitempty"`
+	// Cause and Batch are the Disruption's.
+	Cause cluster.Reason `json:"cause,omitempty"`
+	Batch int            `json:"batch,omitempty"`
 }
 
 // markStage is written before the step that it names, so it says what may have happened.
@@ -66,15 +69,16 @@ func isHardTaint(value string) func(corev1.Taint) bool {
 	return func(t corev1.Taint) bool { return t.Key == cluster.HardTaint && t.Value == value }
 }
 
-// closeNode sets the taint, the cordon and the mark together.
-func closeNode(n *corev1.Node, taint string, cordon bool) error {
+// closeNode sets the taint, the cordon if the mark asks for it, and the mark together.
+func closeNode(n *corev1.Node, m mark) error {
 	if slices.ContainsFunc(n.Spec.Taints, func(t corev1.Taint) bool { return t.Key == cluster.HardTaint }) {
 		return errTaintForeign
 	}
-	m := mark{Version: markVersion, Taint: taint, Stage: markClosed, Cordon: cordon && !n.Spec.Unschedulable}
-	n.Spec.Unschedulable = n.Spec.Unschedulable || cordon
+	m.Version, m.Stage = markVersion, markClosed
+	m.Cordon = m.Cordon && !n.Spec.Unschedulable
+	n.Spec.Unschedulable = n.Spec.Unschedulable || m.Cordon
 	n.Spec.Taints = append(n.Spec.Taints,
-		corev1.Taint{Key: cluster.HardTaint, Value: taint, Effect: corev1.TaintEffectNoSchedule})
+		corev1.Taint{Key: cluster.HardTaint, Value: m.Taint, Effect: corev1.TaintEffectNoSchedule})
 	return m.writeTo(n)
 }
 

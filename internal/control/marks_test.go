@@ -36,7 +36,7 @@ func FuzzMark(f *testing.F) {
 		if err := setStage(n, "7", markDeleting); (err == nil) != ours {
 			t.Errorf("the next stage of %+v: %v", m, err)
 		}
-		if next, _ := parseMark(n.Annotations[cluster.RemovalAnnotation]); ours && next != (mark{markVersion, "7", markDeleting, m.Cordon, m.Drained || m.Stage == markDraining}) {
+		if next, _ := parseMark(n.Annotations[cluster.RemovalAnnotation]); ours && next != (mark{markVersion, "7", markDeleting, m.Cordon, m.Drained || m.Stage == markDraining, m.Cause, m.Batch}) {
 			t.Errorf("%+v became %+v", m, next)
 		}
 		if openNode(n, "7", false); len(n.Spec.Taints)+len(n.Annotations) > 0 || n.Spec.Unschedulable == (ours && m.Cordon) {

@@ -40,7 +40,7 @@ func (c *Controller) recordPause() {
 		r.Action, r.Message = report.Resume, "the pause was lifted"
 	case changed && before.read && s.Pause.Set:
 		r.Outcome = report.Failed
-		r.Finding = finding(plan.ReasonPaused, "nothing is paused: %s names %s, which has passed",
+		r.Finding = cluster.Findingf(plan.ReasonPaused, "nothing is paused: %s names %s, which has passed",
 			cluster.PauseAnnotation, report.Stamp(s.Pause.Until))
 		r.Fix = "bellows pause --for DURATION"
 	default:

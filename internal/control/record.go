@@ -29,10 +29,6 @@ const (
 	ReasonProviderUnreadable  cluster.Reason = "ProviderUnreadable"
 )
 
-func finding(reason cluster.Reason, format string, args ...any) cluster.Finding {
-	return cluster.Finding{Reason: reason, Message: fmt.Sprintf(format, args...)}
-}
-
 func (c *Controller) record(r report.Record) {
 	r.Time = c.now
 	c.out.Records = append(c.out.Records, r)

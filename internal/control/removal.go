@@ -10,6 +10,7 @@ import (
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/plan/state"
 	"github.com/bellows-autoscaler/bellows/internal/report"
 )
 
@@ -20,31 +21,16 @@ const (
 	vetsPerStep = 4
 )
 
-// phase is where a removal is:
-//
-//	chosen → closing → queued → draining ⇄ deleting → ended
-//	   └────────┴────────┴─────────┴──────────┴→ opening → ended
-type phase int
-
-const (
-	chosen   phase = iota // by Shrink or by an earlier process, and not checked since
-	closing               // the taint is being written
-	queued                // waiting for DelayAfterTaint, and for its turn
-	draining              // evicting, waiting for pods and volumes, and taking the last look
-	deleting              // the provider has been asked
-	opening               // being given back
-	ended
-)
-
 // removal is one node on its way out.
 type removal struct {
+	state.Removal // which the planner reads
+
 	node            string
 	uid             types.UID
 	group, instance string
 	taint           string        // the value of its hard taint
 	record          report.Record // why it goes, and what that saves
 
-	phase phase
 	since time.Time // when the phase began
 	// tainted is when the last taint of its batch was written. The batch shares it, and so stays together.
 	tainted *time.Time
@@ -62,9 +48,12 @@ type removal struct {
 	upstreamCordon bool
 }
 
-func (c *Controller) removing(node string) bool { return c.memory.Removing[node] != 0 }
+func (c *Controller) removing(node string) bool { return c.memory.Removals[node] != nil }
 
-func (c *Controller) enter(r *removal, p phase) { r.phase, r.since, r.retry = p, c.now, pace{} }
+func (c *Controller) enter(r *removal, p state.Phase) {
+	r.Phase, r.Failing, r.Overdue = p, false, false
+	r.since, r.retry = c.now, pace{}
+}
 
 func (c *Controller) count(match func(*removal) bool) (n int) {
 	for _, r := range c.removals {
@@ -82,12 +71,12 @@ func (c *Controller) track(n *cluster.Node, taint string) *removal {
 		r.group, r.instance = m.Group.ID, m.Instance.ID
 	}
 	c.removals = append(c.removals, r)
-	c.memory.Removing[n.Name] = plan.Closed
+	c.memory.Removals[n.Name] = &r.Removal
 	return r
 }
 
 // choose takes up a node that Shrink found due, if it is still the same node and machine.
-func (c *Controller) choose(due plan.Removal, tainted *time.Time) {
+func (c *Controller) choose(due plan.Disruption, tainted *time.Time) {
 	s := c.store.Snapshot()
 	n, m := s.Node(due.Node), s.Members[due.Node]
 	if n == nil || n.UID != c.shrink.on.Node(due.Node).UID || c.removing(n.Name) ||
@@ -95,6 +84,7 @@ func (c *Controller) choose(due plan.Removal, tainted *time.Time) {
 		return
 	}
 	r := c.track(n, strconv.FormatInt(c.now.Unix(), 10))
+	r.Cause, r.Batch = due.Reason, due.Batch
 	r.record, r.tainted, r.untouched = c.removalRecord(due), tainted, true
 }
 
@@ -102,20 +92,20 @@ func (c *Controller) choose(due plan.Removal, tainted *time.Time) {
 func (c *Controller) vet() {
 	left := vetsPerStep
 	for _, r := range c.removals {
-		if r.phase != chosen {
+		if r.Phase != state.Chosen {
 			continue
 		}
 		if left--; left < 0 {
 			c.before(c.now.Add(time.Millisecond))
 			return
 		}
-		work := plan.Recheck(c.input(), r.node, c.store.Snapshot().Node(r.node).Pods)
+		work := c.planner.Recheck(c.input(), r.node, c.store.Snapshot().Node(r.node).Pods)
 		r.expect(work)
 		switch {
 		case work.Blocked != nil:
 			c.giveBack(r, *work.Blocked)
 		case !r.untouched:
-			c.enter(r, queued)
+			c.enter(r, state.Queued)
 		case len(r.record.Pods) == 0 && len(work.Moves) > 0:
 			c.giveBack(r, podArrived(work.Moves[0].Pod, r.node))
 		default:
@@ -125,16 +115,16 @@ func (c *Controller) vet() {
 }
 
 func (c *Controller) taint(r *removal) {
-	c.enter(r, closing)
+	c.enter(r, state.Tainting)
 	r.untouched, r.busy = false, true
 	c.recordRemoval(r, report.Started)
-	taint, cordon := r.taint, c.opts.Cordon
-	c.editNode(r.node, r.uid, func(live *corev1.Node) error { return closeNode(live, taint, cordon) }, func(err error) {
+	first := mark{Taint: r.taint, Cause: r.Cause, Batch: r.Batch, Cordon: c.opts.Cordon}
+	c.editNode(r.node, r.uid, func(live *corev1.Node) error { return closeNode(live, first) }, func(err error) {
 		r.busy, *r.tainted = false, c.now
 		if err != nil {
-			c.fail(r, finding(ReasonNodeUpdateFailed, "%s could not be tainted: %v", r.node, err))
-		} else if r.phase == closing {
-			c.enter(r, queued)
+			c.fail(r, cluster.Findingf(ReasonNodeUpdateFailed, "%s could not be tainted: %v", r.node, err))
+		} else if r.Phase == state.Tainting {
+			c.enter(r, state.Queued)
 		}
 	})
 }
@@ -147,27 +137,20 @@ func (c *Controller) recordRemoval(r *removal, outcome report.Outcome) {
 
 // end finishes a removal, either way. What it held back may now be able to go.
 func (c *Controller) end(r *removal) {
-	r.phase = ended
-	delete(c.memory.Removing, r.node)
+	r.Phase = state.Ended
+	delete(c.memory.Removals, r.node)
 	c.grow.stale, c.shrink.stale = true, true
 	c.shrink.urgent = c.shrink.urgent || !r.untouched
 }
 
 // stopped says why nothing may be disrupted, or returns nil.
 func (c *Controller) stopped() *cluster.Finding {
-	s := c.store.Snapshot()
-	if s.Pause.Active(c.now) {
-		return &cluster.Finding{Reason: plan.ReasonPaused, Message: "all disruption is paused", Fix: "bellows resume"}
-	}
-	for _, kind := range []cluster.Kind{cluster.Nodes, cluster.Pods, cluster.Namespaces} { // the last holds the pause
-		if s.Access[kind].Blind() && (kind != cluster.Namespaces || !c.opts.Plan.MovesOnly) {
-			return new(finding(plan.ReasonUnreadable, "%s cannot be watched", kind))
-		}
-	}
+	unhealthy := c.grow.last.Halted
 	if c.fleet.fault != nil && !c.before(c.fleet.faultAt.Add(faultTime)) {
-		return c.fleet.fault
+		unhealthy = c.fleet.fault
 	}
-	return c.grow.last.Halted
+	in := c.input()
+	return in.Stopped(unhealthy)
 }
 
 // stepRemovals moves every removal on as far as it can go. Evictions and deletions start nowhere else, so none starts
@@ -180,41 +163,41 @@ func (c *Controller) stepRemovals() {
 	for _, r := range c.removals {
 		c.review(r)
 		c.setAside(r)
-		if stop != nil && r.phase < deleting {
+		if stop != nil && r.Phase < state.Deleting {
 			c.giveBack(r, *stop)
 		}
 	}
 	if stop == nil && c.fleet.fault == nil {
 		c.watchReplacements()
-		vetted := c.count(func(r *removal) bool { return r.phase == chosen }) > 0
+		vetted := c.count(func(r *removal) bool { return r.Phase == state.Chosen }) > 0
 		c.vet()
 		wasClosing := c.drains.closing
-		if c.drains.closing = c.count(func(r *removal) bool { return r.phase <= closing }) > 0; !c.drains.closing && (wasClosing || vetted) {
+		if c.drains.closing = c.count(func(r *removal) bool { return r.Phase <= state.Tainting }) > 0; !c.drains.closing && (wasClosing || vetted) {
 			c.lineUp()
 		}
 		c.admit()
 		c.takeTurn()
 		for _, r := range c.removals {
-			if r.phase == draining && !r.busy {
+			if r.Phase == state.Draining && !r.busy {
 				c.stepDrain(r)
 			}
 		}
 		c.deleteCleared()
 	}
 	for _, r := range c.removals {
-		if r.phase == opening && !r.busy {
+		if r.Phase == state.Cancelling && !r.busy {
 			c.open(r)
 		}
 	}
-	c.removals = slices.DeleteFunc(c.removals, func(r *removal) bool { return r.phase == ended })
-	if c.count(func(r *removal) bool { return r.phase < deleting }) == 0 {
+	c.removals = slices.DeleteFunc(c.removals, func(r *removal) bool { return r.Phase == state.Ended })
+	if c.count(func(r *removal) bool { return r.Phase < state.Deleting }) == 0 {
 		c.drains = newDrainState()
 	}
 }
 
 // review brings a removal up to date with what has become of its node, pods and machine.
 func (c *Controller) review(r *removal) {
-	if r.busy || r.phase == ended {
+	if r.busy || r.Phase == state.Ended {
 		return
 	}
 	s := c.store.Snapshot()
@@ -222,27 +205,27 @@ func (c *Controller) review(r *removal) {
 	switch {
 	case r.untouched && (n == nil || n.UID != r.uid || m.Group == nil || m.Instance.State == cluster.Deleting):
 		c.end(r)
-	case (n == nil || n.UID != r.uid) && r.phase == deleting:
+	case (n == nil || n.UID != r.uid) && r.Phase == state.Deleting:
 		c.followMachine(r)
-		if n != nil && r.phase != ended && c.readBack(r) { // another node has its name, and is no part of this removal
+		if n != nil && r.Phase != state.Ended && c.readBack(r) { // another node has its name, and is no part of this removal
 			c.end(r)
 		}
 	case n == nil || n.UID != r.uid:
-		if r.phase != opening {
-			c.recordNode(r, report.Remove, report.Failed, finding(ReasonNodeChanged, "someone else deleted %s", r.node))
+		if r.Phase != state.Cancelling {
+			c.recordNode(r, report.Remove, report.Failed, cluster.Findingf(ReasonNodeChanged, "someone else deleted %s", r.node))
 		}
 		c.end(r)
-	case r.phase == deleting:
+	case r.Phase == state.Deleting:
 		c.confirm(r, n, m)
 	case m.Group != nil && m.Instance.State == cluster.Deleting:
 		c.awaitDeletion(r) // at whoever's request: pods must not come back to it
-	case r.phase == opening:
+	case r.Phase == state.Cancelling:
 	case m.Group == nil || m.Group.ID != r.group || m.Instance.ID != r.instance:
-		c.fail(r, finding(ReasonNodeChanged, "%s is no longer machine %s of %s", r.node, r.instance, r.group))
-	case r.phase == draining:
+		c.fail(r, cluster.Findingf(ReasonNodeChanged, "%s is no longer machine %s of %s", r.node, r.instance, r.group))
+	case r.Phase == state.Draining:
 		r.dropGone(n, c.now)
 		fallthrough
-	case r.phase == queued:
+	case r.Phase == state.Queued:
 		c.avoidJam(r)
 	}
 }
@@ -252,11 +235,11 @@ func (c *Controller) admit() {
 	if c.drains.closing {
 		return
 	}
-	removals := c.count(func(r *removal) bool { return r.phase == draining || r.phase == deleting && r.busy })
-	drains := c.count(func(r *removal) bool { return r.phase == draining && r.hasPods() })
+	removals := c.count(func(r *removal) bool { return r.Phase == state.Draining || r.Phase == state.Deleting && r.busy })
+	drains := c.count(func(r *removal) bool { return r.Phase == state.Draining && r.hasPods() })
 	mostDrains := c.mostDrains(removals, drains)
 	for _, r := range c.removals {
-		if r.phase != queued || c.before(r.tainted.Add(c.opts.DelayAfterTaint)) {
+		if r.Phase != state.Queued || c.before(r.tainted.Add(c.opts.DelayAfterTaint)) {
 			continue
 		}
 		full := removals >= max(1, c.opts.MaxRemovals) || len(r.moves) > 0 && drains >= mostDrains
@@ -267,7 +250,7 @@ func (c *Controller) admit() {
 		if r.hasPods() {
 			drains++
 		}
-		c.enter(r, draining)
+		c.enter(r, state.Draining)
 		r.progress, c.drains.turn.until = c.now, time.Time{}
 		r.dropGone(c.store.Snapshot().Node(r.node), c.now)
 	}

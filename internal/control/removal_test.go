@@ -40,7 +40,7 @@ func TestTheStepsOfARemoval(t *testing.T) {
 	w.wantRecords(1, "remove started n1")
 	w.wantRecords(3, "evict done n1")
 	w.wantRecords(1, "remove done n1")
-	if len(w.c.removals)+len(w.c.memory.Removing) > 0 {
+	if len(w.c.removals)+len(w.c.memory.Removals) > 0 {
 		t.Error("the removal is still tracked")
 	}
 }

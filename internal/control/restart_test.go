@@ -28,7 +28,7 @@ func TestMarkVersion1(t *testing.T) {
 		t.Errorf("read as %+v, %t", got, ok)
 	}
 	n := newNode("n1", "4")
-	if err := errors.Join(closeNode(n, "1767600000", true), setStage(n, "1767600000", markDraining)); err != nil {
+	if err := errors.Join(closeNode(n, mark{Taint: "1767600000", Cordon: true}), setStage(n, "1767600000", markDraining)); err != nil {
 		t.Fatal(err)
 	}
 	if got := n.Annotations[cluster.RemovalAnnotation]; got != sample {

@@ -47,13 +47,13 @@ func (c *Controller) stepShrink() {
 		return
 	}
 	in := c.input()
-	c.memory.Observe(in.Snapshot, in.Options, c.now)
+	c.planner.Observe(in)
 	in.Memory = c.memory.Clone()
 	s.on, s.at, s.policy = in.Snapshot, c.now, c.policy
 	s.running, s.urgent, s.stale, s.outdated = true, false, false, false
 	c.decidedOn = in.Snapshot
 	start(c, func(context.Context, API, provider.Provider) (plan.Shrinkage, error) {
-		return plan.Shrink(in), nil
+		return c.planner.ScaleDown(in), nil
 	}, func(done plan.Shrinkage, _ error) {
 		if len(in.Snapshot.Groups) > 0 { // or a provider that fails at the start would wipe the soft taints' timers
 			c.memory.Shrunk(done)
@@ -80,14 +80,14 @@ func (c *Controller) actOnShrinkage() {
 		return
 	}
 	s.arrived = false
-	due := slices.DeleteFunc(slices.Clone(s.last.Removals), func(r plan.Removal) bool { return !r.Due })
+	due := slices.DeleteFunc(slices.Clone(s.last.Removals), func(r plan.Disruption) bool { return !r.Due })
 	switch {
 	case c.opts.DryRun:
 		var actions []report.Record
 		for _, r := range due {
 			actions = append(actions, c.removalRecord(r))
 		}
-		for _, p := range s.last.Orders() {
+		for _, p := range s.last.ForRunningPods {
 			actions = append(actions, purchaseRecord(p))
 		}
 		s.rehearsed = c.rehearse(actions, s.rehearsed)
@@ -106,7 +106,7 @@ func (c *Controller) actOnShrinkage() {
 	c.softTaint()
 }
 
-func (c *Controller) removalRecord(r plan.Removal) report.Record {
+func (c *Controller) removalRecord(r plan.Disruption) report.Record {
 	record := report.Record{
 		Finding: r.Finding, Action: report.Remove, Group: r.Group, Node: r.Node,
 		Instances: []string{r.Instance}, Pods: podsOf(r.Moves),
@@ -169,7 +169,7 @@ func (c *Controller) softTainted(node string, err error) {
 		return
 	}
 	if err != nil && !s.softFailing {
-		why := finding(ReasonNodeUpdateFailed, "the soft taint of %s could not be written, so its timer may not outlast a restart: %v", node, err)
+		why := cluster.Findingf(ReasonNodeUpdateFailed, "the soft taint of %s could not be written, so its timer may not outlast a restart: %v", node, err)
 		c.record(report.Record{Finding: why, Action: report.Remove, Outcome: report.Warned, Node: node})
 	}
 	s.softFailing = err != nil

@@ -5,13 +5,13 @@ import (
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/plan/disrupt"
+	"github.com/bellows-autoscaler/bellows/internal/plan/state"
 )
 
 const (
@@ -23,7 +23,7 @@ const (
 
 // turnState says which of the draining nodes' pods may be evicted.
 type turnState struct {
-	plan.Turn
+	disrupt.Turn
 
 	until     time.Time // when the Turn is to be worked out again
 	evictable int       // how many pods were, when it was
@@ -34,50 +34,29 @@ type turnState struct {
 
 // succession follows a pod that a drain evicts.
 type succession struct {
-	pod       *cluster.Pod
-	successor string    // its key, once it has been seen
-	until     time.Time // when we stop waiting
+	replacement
+
+	until time.Time // when we stop waiting
 }
 
 // expectSuccessor must come before the eviction, since the successor may show before the reply does.
 func (c *Controller) expectSuccessor(p *cluster.Pod) *succession {
 	t := &c.drains.turn
 	t.Pod = nil
-	s := &succession{pod: p, until: c.now.Add(c.grace(p) + endMargin)}
+	s := &succession{replacement: replacement{evicted: p}, until: c.now.Add(c.grace(p) + endMargin)}
 	if p.Owner != (cluster.Owner{}) {
 		t.expected = append(t.expected, s)
 	}
 	return s
 }
 
-// spotSuccessor takes an owner's next new pod for the successor of its oldest eviction. It must see a delta before
-// the Store does.
-func (c *Controller) spotSuccessor(d cluster.Delta) {
-	put, _ := d.(cluster.Put)
-	o, isPod := put.Object.(*corev1.Pod)
-	if !isPod || len(c.drains.turn.expected) == 0 {
-		return
-	}
-	key := cmp.Or(o.Namespace, metav1.NamespaceDefault) + "/" + o.Name
-	if known := c.store.Pod(key); known != nil && known.UID == o.UID {
-		return
-	}
-	p := cluster.NewPod(o, c.store.Snapshot().Version)
-	for _, s := range c.drains.turn.expected {
-		if p != nil && s.successor == "" && s.pod.Owner == p.Owner {
-			s.successor, s.until = key, c.now.Add(birthTime)
-			return
-		}
-	}
-}
-
 // landed reports whether there is no more to wait for after an eviction.
 func (c *Controller) landed(s *succession) bool {
-	if s.successor != "" {
-		if p := c.store.Pod(s.successor); p == nil || p.Node != "" {
+	if s.key != "" {
+		if p := c.store.Pod(s.key); p == nil || p.Node != "" {
 			return true
 		}
-	} else if p := c.store.Pod(s.pod.Key); p == nil || p.UID != s.pod.UID {
+	} else if p := c.store.Pod(s.evicted.Key); p == nil || p.UID != s.evicted.UID {
 		s.until = earlier(s.until, c.now.Add(birthTime))
 	}
 	return !c.before(s.until)
@@ -94,10 +73,10 @@ func (c *Controller) takeTurn() {
 	if t.Pod != nil && evictable == t.evictable && c.before(t.until) {
 		return
 	}
-	if t.Turn = (plan.Turn{}); evictable == 0 || !t.roomy && len(t.expected) > 0 {
+	if t.Turn = (disrupt.Turn{}); evictable == 0 || !t.roomy && len(t.expected) > 0 {
 		return
 	}
-	turn := plan.Pace(c.input(), d)
+	turn := c.planner.Pace(c.input(), d)
 	t.roomy, t.evictable, t.until = turn.Free, evictable, c.now.Add(turnLife)
 	switch {
 	case !t.roomy && len(t.expected) > 0:
@@ -111,17 +90,17 @@ func (c *Controller) takeTurn() {
 }
 
 // toPlace lists what the removals have still to place, and counts the pods that could be evicted now.
-func (c *Controller) toPlace() (plan.Drains, int) {
+func (c *Controller) toPlace() (disrupt.Drains, int) {
 	evictable, asked := sets.New[*cluster.Pod](), sets.New[types.UID]()
-	d := plan.Drains{Evictable: evictable.Has}
+	d := disrupt.Drains{Evictable: evictable.Has, Batch: c.batch()}
 	for _, s := range c.drains.turn.expected {
-		if asked.Insert(s.pod.UID); s.successor == "" {
-			d.Unborn = append(d.Unborn, s.pod)
+		if asked.Insert(s.evicted.UID); s.key == "" {
+			d.Unborn = append(d.Unborn, s.evicted)
 		}
 	}
 	var higher []*cluster.Pod // bands
 	for _, r := range c.removals {
-		if r.phase != draining {
+		if r.Phase != state.Draining {
 			continue
 		}
 		lowest := c.lowestBand(r)
@@ -142,7 +121,7 @@ func (c *Controller) toPlace() (plan.Drains, int) {
 		d.Queued = append(d.Queued, higher)
 	}
 	for _, r := range c.removals {
-		if r.phase == queued && len(r.moves) > 0 && c.opts.Plan.Consolidate.Enabled && evictable.Len() > 0 {
+		if r.Phase == state.Queued && len(r.moves) > 0 && r.Batch > 0 && evictable.Len() > 0 {
 			d.Queued = append(d.Queued, podsOf(r.moves))
 		}
 	}
@@ -162,11 +141,19 @@ func (c *Controller) inTurn(r *removal, next int) (_ int, held bool) {
 	return slices.IndexFunc(r.moves, func(m plan.Move) bool { return m.Pod.UID == t.Pod.UID && c.evictable(r, m.Pod) }), false
 }
 
-// lineUp puts a consolidation's removals in the order in which it was rehearsed. Drains that have begun go on.
+// batch is the largest Batch of any removal. It is zero if none is part of one.
+func (c *Controller) batch() (most int) {
+	for _, r := range c.removals {
+		most = max(most, r.Batch)
+	}
+	return most
+}
+
+// lineUp puts the removals of a batch in the order in which their drains were simulated. Drains that have begun go on.
 func (c *Controller) lineUp() {
-	if c.opts.Plan.Consolidate.Enabled {
+	if c.batch() > 0 {
 		slices.SortStableFunc(c.removals, func(a, b *removal) int {
-			return cmp.Or(cmp.Compare(c.memory.Removing[b.node], c.memory.Removing[a.node]), plan.DrainFirst(podsOf(a.moves), podsOf(b.moves)))
+			return cmp.Or(cmp.Compare(b.Progress(), a.Progress()), plan.DrainFirst(podsOf(a.moves), podsOf(b.moves)))
 		})
 	}
 }
@@ -174,15 +161,15 @@ func (c *Controller) lineUp() {
 // mostDrains is how many nodes may be losing pods. While room is short, consolidation drains them in the batches
 // that it rehearsed: the next begins when the last has ended, and all of it can.
 func (c *Controller) mostDrains(removals, drains int) int {
-	o := c.opts.Plan.Consolidate
-	if !o.Enabled {
+	most := c.batch()
+	if most == 0 {
 		return max(1, c.opts.MaxDrains)
 	}
 	if c.drains.turn.roomy {
-		return o.MaxNodes
+		return most
 	}
-	batch := o.Batch(c.count(func(r *removal) bool { return r.phase == queued && len(r.moves) > 0 }))
-	empty := c.count(func(r *removal) bool { return r.phase == queued && len(r.moves) == 0 })
+	batch := disrupt.NextBatch(c.count(func(r *removal) bool { return r.Phase == state.Queued && len(r.moves) > 0 }), most)
+	empty := c.count(func(r *removal) bool { return r.Phase == state.Queued && len(r.moves) == 0 })
 	if drains > 0 || removals+empty+batch > max(1, c.opts.MaxRemovals) {
 		return 0
 	}
@@ -192,7 +179,7 @@ func (c *Controller) mostDrains(removals, drains int) int {
 // block gives up a removal that the planner objects to. Consolidation packs so tightly that its last node may turn
 // out to be needed. That is no failure, and pauses nothing. Nor is a jammed budget.
 func (c *Controller) block(r *removal, why cluster.Finding) {
-	if why.Reason == plan.ReasonNoPlace && c.opts.Plan.Consolidate.Enabled || why.Reason == plan.ReasonBudgetJammed {
+	if why.Reason == plan.ReasonNoPlace && r.Batch > 0 || why.Reason == plan.ReasonBudgetJammed {
 		c.giveBack(r, why)
 	} else {
 		c.fail(r, why)

@@ -1,6 +1,8 @@
 package fit
 
-import "math/bits"
+import (
+	"math/bits"
+)
 
 // Set is a set of nodes. The zero value is empty.
 type Set []uint64
@@ -32,4 +34,17 @@ func (s Set) All(yield func(NodeID) bool) {
 			}
 		}
 	}
+}
+
+func Union(sets ...Set) Set {
+	var all Set
+	for _, s := range sets {
+		for i, word := range s {
+			if i == len(all) {
+				all = append(all, 0)
+			}
+			all[i] |= word
+		}
+	}
+	return all
 }

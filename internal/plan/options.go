@@ -6,6 +6,13 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/fit"
 )
 
+func Override[T any](own *T, flag T) T {
+	if own != nil {
+		return *own
+	}
+	return flag
+}
+
 // Options are the user's settings. Each field is the flag of like name, and the flag table holds its default.
 type Options struct {
 	Scheduler fit.Config
@@ -123,4 +130,12 @@ type ConsolidateOptions struct {
 	MinSaving float64
 	// MaxNodes is how many nodes are drained at once.
 	MaxNodes int
+}
+
+// NodesAtOnce is the Batch of every Disruption. It is zero unless consolidation is on.
+func (o ConsolidateOptions) NodesAtOnce() int {
+	if !o.Enabled {
+		return 0
+	}
+	return max(1, o.MaxNodes)
 }

@@ -1,5 +1,5 @@
-// Package plan decides what to buy and what to remove, and gives a verdict on every node, pending pod and group.
-// It is pure: no I/O, no clock, and the same Plan for the same Input.
+// Package plan holds the types of a decision: the user's Options, and the Plan with its actions and a verdict on every
+// node, pending pod and group. The package planner makes a Plan, with the packages below this one. All of them are pure.
 package plan
 
 import (
@@ -8,21 +8,6 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/policy"
 )
-
-// Input is all that a decision rests on.
-type Input struct {
-	Snapshot *cluster.Snapshot
-	Memory   *Memory
-	Options  *Options
-	Now      time.Time
-	// Policy, unless nil, adds descheduling. Usage is nil where no metrics source is asked.
-	Policy *policy.Policy
-	Usage  *policy.Usage
-	// Eventually treats unneeded times and scale-down pauses as served, to show where the cluster is heading.
-	Eventually bool
-	// Asks says that the caller answers a Growth's Question. Without it the gRPC expander lets every group pass.
-	Asks bool
-}
 
 // Plan is what should happen, and why everything else should not. Its halves are worked out apart, so that the
 // slow one never holds up the urgent one.
@@ -34,14 +19,6 @@ type Plan struct {
 	Saving *Saving
 }
 
-// Make works out both halves for a cluster that is seen once. It updates the Input's Memory.
-func Make(in Input) *Plan {
-	in.Memory.Observe(in.Snapshot, in.Options, in.Now)
-	p := &Plan{Growth: Grow(in), Shrinkage: Shrink(in)}
-	p.Purchases = withWanted(in, p.Purchases, p.Orders())
-	return p
-}
-
 // Growth is the urgent half of a Plan. Every list is sorted by name.
 type Growth struct {
 	Purchases []Purchase
@@ -50,8 +27,10 @@ type Growth struct {
 	Question Question
 	// Reopen names nodes that are closed for removal but not yet draining, and that pending pods now need.
 	Reopen []string
-	Pods   []PodVerdict
-	Groups []GroupVerdict
+	// Promised holds, by name, the ready nodes that will take a pending pod once new nodes have taken others.
+	Promised map[string]*cluster.Pod
+	Pods     []PodVerdict
+	Groups   []GroupVerdict
 	// Halted, if set, says why nothing is bought or removed at all.
 	Halted *cluster.Finding
 	// Warnings say what the input lacks, and how that bends the answer.
@@ -68,7 +47,18 @@ type Purchase struct {
 	From, To int
 	Price    cluster.Price // of one node
 	Pods     []*cluster.Pod
+	For      Purpose
 }
+
+// Purpose is what nodes are added for. Each has its own brake on scale-ups that turn out to be of no use.
+type Purpose int
+
+// The purposes.
+const (
+	ForDemand      Purpose = iota // pending pods and other demand, or a group's minimum
+	ForMove                       // running pods that a descheduling policy must move
+	ForReplacement                // the pods of nodes that are to go
+)
 
 // Rollback gives up on machines that failed or never came.
 type Rollback struct {
@@ -126,6 +116,13 @@ type GroupVerdict struct {
 	Warnings []cluster.Finding
 }
 
+// Backoff keeps a group that failed out of purchases for a while.
+type Backoff struct {
+	Failure cluster.Failure `json:"failure"`
+	At      time.Time       `json:"at"`
+	Until   time.Time       `json:"until"`
+}
+
 // Counts sorts a group's machines by state.
 type Counts struct {
 	Ready, Starting, Unready, Suspended, Leaving int // with a node
@@ -137,35 +134,33 @@ type Counts struct {
 // Shrinkage is the slow half of a Plan.
 type Shrinkage struct {
 	Descheduling
-	Consolidation
 
 	// Removals are the nodes that can all go together, the most worthwhile first.
-	Removals []Removal
+	Removals []Disruption
 	Nodes    []NodeVerdict // by name
+	// ForRunningPods are the nodes to add so that pods can move or other nodes can go. Make adds them to the Purchases.
+	ForRunningPods []Purchase
+	// UsesNewNodes says that this half should be decided again as soon as the nodes on their way are ready.
+	UsesNewNodes bool
 	// ShrinkAgain is when a timer could change this half with no change in the cluster. Zero is never.
 	ShrinkAgain time.Time
+	// Capped says that nodes were deferred for the work limit. Partial says that consolidation reached that or another
+	// limit, so that a later plan may find more to save.
+	Capped, Partial bool
 
-	capped bool                 // nodes were deferred for the work budget
-	closed map[string]time.Time // the timers of the nodes that we have closed
+	// These are for the Memory: the unneeded timers of the nodes that we have tainted, and consolidation's target.
+	TaintedSince map[string]time.Time
+	TargetFleet  *TargetFleet
 }
 
-// Orders are the nodes to buy for pods that are running. A policy's come first, and consolidation then waits.
-func (s *Shrinkage) Orders() []Purchase {
-	if len(s.Wanted) > 0 {
-		return s.Wanted
-	}
-	return s.Replacements
-}
-
-// Removal is an unneeded node.
-type Removal struct {
-	cluster.Finding // why it can go: Empty, Underutilized, Consolidation or Unready
-
-	Node, Group, Instance string
-	Since                 time.Time // unneeded since
-	// Due is set once every timer and pause is served. Until then the node only gets the soft taint.
-	Due   bool
-	Moves []Move // hardest to place first
+// TargetFleet is the fleet that consolidation chose last. Until it is reached, it keeps the next plan from choosing another
+// that is merely as good, which would start the timers again or leave new nodes unused. Once it is reached, it keeps
+// the pods that have just moved from being moved again for whatever chance has left over.
+type TargetFleet struct {
+	Sizes     map[string]int `json:"sizes"`            // of the groups, without the nodes that are leaving
+	Situation uint64         `json:"situation,string"` // that it was chosen for
+	Since     time.Time      `json:"since"`            // when a fleet was first chosen for that situation
+	Final     bool           `json:"final"`            // nothing cut the search short
 }
 
 // Move is one eviction, and where the pod's successor is expected to land.
@@ -177,7 +172,7 @@ type Move struct {
 	Profile, Message string
 	// Rule is the policy.Rule's ID.
 	Rule int
-	// Waits says that the move is not to be made until a node that is on its way, or Wanted, is ready.
+	// Waits says that the move is not to be made until a node that is on its way, or in ForRunningPods, is ready.
 	Waits bool
 }
 
@@ -185,8 +180,6 @@ type Move struct {
 type Descheduling struct {
 	// Moves are one cycle's, in the order in which to make them. Those of a node that goes are in its Removal.
 	Moves []Move
-	// Wanted are the nodes to buy because only they can mend a violation. Make adds them to the Purchases.
-	Wanted []Purchase
 	// Violations are the ones that are left alone: those of nodes, and then those of pods, by name.
 	Violations []Violation
 	// Skipped are warnings, one for each profile or strategy that cannot run.

@@ -16,8 +16,8 @@ const (
 	gpuPrice  = 0.7
 )
 
-// worth prices an amount of resources, be it a machine's or a pod's.
-func worth(r cluster.Resources) float64 {
+// EstimatedCost prices an amount of resources, be it a machine's or a pod's.
+func EstimatedCost(r cluster.Resources) float64 {
 	return corePrice*float64(r.CPU)/1000 + gibPrice*float64(r.Memory)/(1<<30) + gpuPrice*gpusOf(r)
 }
 
@@ -29,8 +29,8 @@ func PriceOf(given cluster.Price, n *cluster.Node) cluster.Price {
 	if n.Virtual() { // its pods are billed, and its capacity means nothing
 		return cluster.Price{Free: true}
 	}
-	size := capacityOf(n)
-	hourly := worth(size)
+	size := CapacityOf(n)
+	hourly := EstimatedCost(size)
 	if gpus := gpusOf(size); gpus > 0 {
 		hourly += gpus * (gpuPriceOf(n) - gpuPrice)
 	}
@@ -67,22 +67,15 @@ func gpusOf(r cluster.Resources) float64 {
 	return gpus
 }
 
-// capacityOf is the node's capacity. Trimmed dumps often give only allocatable.
-func capacityOf(n *cluster.Node) cluster.Resources {
+// CapacityOf is the node's capacity. Trimmed dumps often give only allocatable.
+func CapacityOf(n *cluster.Node) cluster.Resources {
 	if n.Capacity.CPU == 0 {
 		return n.Allocatable
 	}
 	return n.Capacity
 }
 
-func (n *node) price() cluster.Price {
-	if n.group == nil {
-		return PriceOf(cluster.Price{}, n.Node)
-	}
-	return PriceOf(n.group.Price, n.Node)
-}
-
-func priceText(p cluster.Price) string {
+func PriceText(p cluster.Price) string {
 	text := strconv.FormatFloat(p.Hourly, 'f', 4, 64)
 	text = text[:len(text)-2] + strings.TrimRight(text[len(text)-2:], "0")
 	if p.Estimated {
@@ -91,9 +84,9 @@ func priceText(p cluster.Price) string {
 	return text
 }
 
-func priced(nodes int, p cluster.Price) string {
+func NodesAtPrice(nodes int, p cluster.Price) string {
 	if nodes == 1 {
-		return fmt.Sprintf("1 node at %s an hour", priceText(p))
+		return fmt.Sprintf("1 node at %s an hour", PriceText(p))
 	}
-	return fmt.Sprintf("%d nodes at %s an hour each", nodes, priceText(p))
+	return fmt.Sprintf("%d nodes at %s an hour each", nodes, PriceText(p))
 }

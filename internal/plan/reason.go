@@ -1,11 +1,52 @@
 package plan
 
 import (
-	"fmt"
-	"strings"
-	"time"
-
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+)
+
+// A gRPC expander may hold a budget, so a group grows for pods only with its leave. The first question offers the
+// groups that are tied for first place, and the answer ranks them. If the scale-up then needs other groups too, say
+// because the chosen one is at its maximum, further questions offer those until each is allowed or declined.
+
+// Verdicts on a pod that waits for the gRPC expander's answer, or that the answer leaves without a node.
+const (
+	ReasonAskingExpander   cluster.Reason = "AskingExpander"
+	ReasonExpanderDeclined cluster.Reason = "ExpanderDeclined"
+)
+
+// Why consolidation removes, buys or keeps a node.
+const (
+	ReasonConsolidation      cluster.Reason = "Consolidation"
+	ReasonAwaitingNewNodes   cluster.Reason = "AwaitingNewNodes"
+	ReasonNoCheaperFleet     cluster.Reason = "NoCheaperFleet"
+	ReasonBelowMinimumSaving cluster.Reason = "BelowMinimumSaving"
+)
+
+// The API server charges a budget for an eviction, and then deletes the pod. If the caller dies in between, the pod
+// stays, and the budget is jammed: only the disruption controller can take the charge back, and it waits for chargeLife.
+
+// ReasonBudgetJammed holds the nodes that need such a budget.
+const ReasonBudgetJammed cluster.Reason = "BudgetJammed"
+
+// Why a violation is left alone. The evictor's reasons, and some that keep a node, do so too.
+const (
+	ReasonTotalLimit          cluster.Reason = "CycleLimit"
+	ReasonNodeLimit           cluster.Reason = "NodeLimit"
+	ReasonNamespaceLimit      cluster.Reason = "NamespaceLimit"
+	ReasonNoBetterPlace       cluster.Reason = "NoBetterPlace"
+	ReasonWouldNotHelp        cluster.Reason = "WouldNotHelp"
+	ReasonWouldViolate        cluster.Reason = "WouldViolatePolicy"
+	ReasonTooLittleGain       cluster.Reason = "TooLittleGain"
+	ReasonDueToGo             cluster.Reason = "DestinationDueToGo"
+	ReasonScaling             cluster.Reason = "WorkloadScaling"
+	ReasonMoveBackoff         cluster.Reason = "MoveBackoff"
+	ReasonSettling            cluster.Reason = "UsageSettling"
+	ReasonLeftToDrain         cluster.Reason = "LeftToDrain"
+	ReasonEvictionUnderWay    cluster.Reason = "EvictionUnderWay"
+	ReasonAwaitingReplacement cluster.Reason = "AwaitingReplacement"
+	ReasonPodChanged          cluster.Reason = "PodChanged"
+	// ReasonRoomForMove is why a node is bought or kept: only it can mend a violation.
+	ReasonRoomForMove cluster.Reason = "NeededForMove"
 )
 
 // Why a node goes.
@@ -91,44 +132,16 @@ const (
 	ReasonProvisionTimeout cluster.Reason = "ProvisionTimeout"
 )
 
-// finding writes a message with no fix.
-func finding(reason cluster.Reason, format string, args ...any) cluster.Finding {
-	return cluster.Finding{Reason: reason, Message: fmt.Sprintf(format, args...)}
-}
-
-// fixed adds the change that would alter a finding.
-func fixed(f cluster.Finding, format string, args ...any) cluster.Finding {
-	f.Fix = fmt.Sprintf(format, args...)
-	return f
-}
-
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
+func AppendFound(all []cluster.Finding, f *cluster.Finding) []cluster.Finding {
+	if f == nil {
+		return all
 	}
-	return fmt.Sprintf("%d %ss", n, noun)
+	return append(all, *f)
 }
 
-// some joins the first few items and counts the rest.
-func some(items []string, separator string) string {
-	const most = 3
-	if len(items) <= most {
-		return strings.Join(items, separator)
-	}
-	return fmt.Sprintf("%s%sand %d more", strings.Join(items[:most], separator), separator, len(items)-most)
+func Unreadable(kind cluster.Kind) *cluster.Finding {
+	return new(cluster.Findingf(ReasonUnreadable, "%s cannot be read", kind).WithFix("grant list and watch on %s", kind))
 }
 
-// clock writes the end of a timer. Messages give times and not time left, so that they hold still between decisions.
-func clock(t time.Time) string { return t.UTC().Format("15:04:05 UTC") }
-
-// span writes a duration without its zero tail: 10m, not 10m0s.
-func span(d time.Duration) string {
-	s := d.Round(time.Second).String()
-	if strings.HasSuffix(s, "m0s") {
-		s = strings.TrimSuffix(s, "0s")
-	}
-	if strings.HasSuffix(s, "h0m") {
-		s = strings.TrimSuffix(s, "0m")
-	}
-	return s
-}
+// ReasonDoesNotFit is why one group cannot help a pod: a new node of it would not take the pod.
+const ReasonDoesNotFit cluster.Reason = "DoesNotFit"

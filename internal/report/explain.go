@@ -11,6 +11,9 @@ import (
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/plan/disrupt"
+	"github.com/bellows-autoscaler/bellows/internal/plan/state"
+	"github.com/bellows-autoscaler/bellows/internal/planner"
 )
 
 // Explanation is all that a Plan says of one node, pod or group. docs/explain.md describes its JSON, which is stable,
@@ -101,17 +104,17 @@ type explainer struct {
 
 	journal    Journal
 	nodes      map[string]*plan.NodeVerdict
-	removals   map[string]*plan.Removal
+	removals   map[string]*plan.Disruption
 	moves      map[string][]plan.Move
 	violations map[string][]plan.Violation
 	// inquiry is made when it is first needed, unless the explainer is brief.
-	inquiry *plan.Inquiry
+	inquiry *disrupt.Inquiry
 	brief   bool
 }
 
 func newExplainer(v *View, j Journal) *explainer {
 	x := &explainer{
-		View: v, journal: j, nodes: map[string]*plan.NodeVerdict{}, removals: map[string]*plan.Removal{},
+		View: v, journal: j, nodes: map[string]*plan.NodeVerdict{}, removals: map[string]*plan.Disruption{},
 		moves: map[string][]plan.Move{}, violations: map[string][]plan.Violation{},
 	}
 	for i := range v.Plan.Nodes {
@@ -178,7 +181,7 @@ func (x *explainer) further(n *plan.NodeVerdict) []cluster.Finding {
 		return nil
 	}
 	if x.inquiry == nil {
-		x.inquiry = plan.Inquire(plan.Input{Snapshot: x.Snapshot, Options: x.Options, Now: x.Time}, x.Plan)
+		x.inquiry = planner.Default().Inquire(state.Input{Snapshot: x.Snapshot, Options: x.Options, Now: x.Time}, x.Plan)
 	}
 	return x.inquiry.Further(n)
 }

@@ -82,6 +82,6 @@ var unremarkable = []cluster.Reason{
 }
 
 // removals are the unneeded nodes that nothing holds back, the most worthwhile first.
-func removals(p *plan.Plan) []plan.Removal {
-	return slices.DeleteFunc(slices.Clone(p.Removals), func(r plan.Removal) bool { return !r.Due })
+func removals(p *plan.Plan) []plan.Disruption {
+	return slices.DeleteFunc(slices.Clone(p.Removals), func(r plan.Disruption) bool { return !r.Due })
 }

@@ -242,7 +242,7 @@ func (t *planText) actions() {
 	t.moves()
 }
 
-func (t *planText) removals(going []plan.Removal) {
+func (t *planText) removals(going []plan.Disruption) {
 	shown := t.shown(len(going), few)
 	var rest herd
 	moves := 0

@@ -39,7 +39,7 @@ func (s sample) node(name string, f cluster.Finding) *plan.NodeVerdict {
 	if v.Remove = f.Reason == plan.ReasonUnderutilized; v.Remove {
 		move := plan.Move{Pod: newPod(&cluster.Class{Namespace: "shop"}, "web-"+name), From: name, To: "a", Reason: plan.ReasonNodeRemoval}
 		n.Pods = []*cluster.Pod{move.Pod}
-		s.Plan.Removals = append(s.Plan.Removals, plan.Removal{Finding: f, Node: name, Group: v.Group, Due: true, Moves: []plan.Move{move}})
+		s.Plan.Removals = append(s.Plan.Removals, plan.Disruption{Finding: f, Node: name, Group: v.Group, Due: true, Moves: []plan.Move{move}})
 	}
 	s.Snapshot.Nodes, s.Plan.Nodes = append(s.Snapshot.Nodes, n), append(s.Plan.Nodes, v)
 	return &s.Plan.Nodes[len(s.Plan.Nodes)-1]

@@ -14,7 +14,7 @@ import (
 
 	"github.com/bellows-autoscaler/bellows/internal/control"
 	"github.com/bellows-autoscaler/bellows/internal/kube"
-	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/plan/state"
 	"github.com/bellows-autoscaler/bellows/internal/report"
 )
 
@@ -73,7 +73,7 @@ func readHints(ctx context.Context, stored *kube.Status) (hints []byte) {
 			hints, err = stored.Hints(ctx)
 			return err
 		})
-	if err = cmp.Or(err, new(plan.Memory).Restore(hints)); err != nil {
+	if err = cmp.Or(err, new(state.Memory).Restore(hints)); err != nil {
 		klog.FromContext(ctx).Error(err, "Starting without the stored hints, so back-offs and templates are learned afresh")
 		return nil
 	}

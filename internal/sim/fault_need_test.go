@@ -102,12 +102,14 @@ func (p *replica) askedToResize(g *group, from, to int) {
 
 // wantsRoom reports whether the controller says that a purchase is for pods that run.
 func (p *replica) wantsRoom(g *group) bool {
-	return p.options.Policy != nil && slices.ContainsFunc(p.view.Plan.Wanted, func(w plan.Purchase) bool { return w.Group == g.Name })
+	return p.options.Policy != nil && slices.ContainsFunc(p.view.Plan.ForRunningPods, func(w plan.Purchase) bool { return w.For == plan.ForMove && w.Group == g.Name })
 }
 
 // replaces reports whether the controller says that a purchase is made so that other nodes can go.
 func (p *replica) replaces(g *group, from, to int) bool {
-	return p.view != nil && slices.ContainsFunc(p.view.Plan.Replacements, func(w plan.Purchase) bool { return w.Group == g.Name && w.From == from && w.To == to })
+	return p.view != nil && slices.ContainsFunc(p.view.Plan.ForRunningPods, func(w plan.Purchase) bool {
+		return w.For == plan.ForReplacement && w.Group == g.Name && w.From == from && w.To == to
+	})
 }
 
 // checkReplacement holds consolidation to one purchase at a time, and to none in a pause.

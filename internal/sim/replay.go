@@ -18,6 +18,8 @@ import (
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/plan/state"
+	"github.com/bellows-autoscaler/bellows/internal/planner"
 )
 
 // replayedGroup is what a real group has that a scenario cannot say.
@@ -70,7 +72,7 @@ func (r replay) addGroups() {
 		return g
 	}
 	index := map[string]int{}
-	verdicts := plan.Make(plan.Input{Snapshot: r.snap, Memory: new(plan.Memory), Options: r.options, Now: r.now, Eventually: true}).Groups
+	verdicts := planner.Default().Make(state.Input{Snapshot: r.snap, Memory: new(state.Memory), Options: r.options, Now: r.now, Eventually: true}).Groups
 	for _, v := range verdicts {
 		g := newGroup(v.Group.ID, v.Group)
 		g.Min, g.Max, g.Price, g.Billing = v.Group.Min, v.Group.Max, v.Price.Hourly, v.Group.BillingPeriod

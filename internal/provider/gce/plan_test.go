@@ -16,6 +16,8 @@ import (
 	ct "github.com/bellows-autoscaler/bellows/internal/cluster/clustertest"
 	"github.com/bellows-autoscaler/bellows/internal/flags"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/plan/state"
+	"github.com/bellows-autoscaler/bellows/internal/planner"
 	"github.com/bellows-autoscaler/bellows/internal/provider/gce/gcetest"
 )
 
@@ -24,12 +26,12 @@ import (
 func (r *rig) planner(p *Provider, objects ...runtime.Object) func(after time.Duration) *plan.Plan {
 	settings, err := flags.Parse(nil)
 	r.must(err)
-	memory := new(plan.Memory)
+	memory := new(state.Memory)
 	return func(after time.Duration) *plan.Plan {
 		store := ct.Store(nil, objects...)
 		store.Apply(cluster.FleetSeen{Fleet: r.fleet(p)})
 		snapshot := store.Snapshot()
-		made := plan.Make(plan.Input{Snapshot: snapshot, Memory: memory, Options: &settings.Control.Plan, Now: ct.Now.Add(after), Eventually: true})
+		made := planner.Default().Make(state.Input{Snapshot: snapshot, Memory: memory, Options: &settings.Control.Plan, Now: ct.Now.Add(after), Eventually: true})
 		for _, up := range made.Purchases {
 			memory.Ordered(snapshot.Group(up.Group), up.To-up.From)
 		}

@@ -21,6 +21,8 @@ import (
 	ct "github.com/bellows-autoscaler/bellows/internal/cluster/clustertest"
 	"github.com/bellows-autoscaler/bellows/internal/flags"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/plan/state"
+	"github.com/bellows-autoscaler/bellows/internal/planner"
 	"github.com/bellows-autoscaler/bellows/internal/provider/hetzner/hetznertest"
 )
 
@@ -78,7 +80,7 @@ type rig struct {
 	fenced  error
 	p       *Provider
 	stop    context.CancelFunc
-	memory  plan.Memory
+	memory  state.Memory
 	args    []string
 }
 
@@ -160,7 +162,7 @@ func (r *rig) plan(objects ...runtime.Object) *plan.Plan {
 	r.must(err)
 	store := ct.Store(nil, objects...)
 	store.Apply(cluster.FleetSeen{Fleet: r.fleet()})
-	p := plan.Make(plan.Input{Snapshot: store.Snapshot(), Memory: &r.memory, Options: &settings.Control.Plan, Now: time.Now()})
+	p := planner.Default().Make(state.Input{Snapshot: store.Snapshot(), Memory: &r.memory, Options: &settings.Control.Plan, Now: time.Now()})
 	r.memory.Shrunk(p.Shrinkage)
 	return p
 }

@@ -1,0 +1,53 @@
+package control
+
+import (
+	"cmp"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+)
+
+// replacement follows an evicted pod to the pod that its controller makes in its place. Nothing on the new pod says
+// which it replaces, so an owner's next new pod is taken for the one of its oldest eviction.
+type replacement struct {
+	evicted *cluster.Pod
+	key     string // the new pod's, once it has been seen
+}
+
+// claim takes a new pod for this replacement, if it still lacks one and the pod has the right owner.
+func (r *replacement) claim(p *cluster.Pod) bool {
+	if r.key != "" || r.evicted.Owner != p.Owner {
+		return false
+	}
+	r.key = p.Key
+	return true
+}
+
+// spotReplacement offers a new pod to the evictions of drains and of descheduling. It must see a delta before the Store
+// does.
+func (c *Controller) spotReplacement(d cluster.Delta) {
+	put, _ := d.(cluster.Put)
+	o, isPod := put.Object.(*corev1.Pod)
+	if !isPod || len(c.drains.turn.expected)+len(c.moves.flights) == 0 {
+		return
+	}
+	known := c.store.Pod(cmp.Or(o.Namespace, metav1.NamespaceDefault) + "/" + o.Name)
+	if known != nil && known.UID == o.UID {
+		return
+	}
+	p := cluster.NewPod(o, c.store.Snapshot().Version)
+	if p == nil {
+		return
+	}
+	if f := c.moves.flying[p.Owner]; f != nil && !p.Terminating() {
+		f.claim(p)
+	}
+	for _, s := range c.drains.turn.expected {
+		if s.claim(p) {
+			s.until = c.now.Add(birthTime)
+			return
+		}
+	}
+}

@@ -1,0 +1,219 @@
+package disrupt
+
+import (
+	"slices"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/fit"
+	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/plan/place"
+	"github.com/bellows-autoscaler/bellows/internal/plan/state"
+)
+
+// Choose returns the candidates that can all go together, and gives the others their verdicts.
+//
+// It first finds a set whose pods fit on paper, then rehearses the drain as the scheduler would see it and drops
+// nodes until that succeeds. A victim stays on the board, closed, since the scheduler still counts it as a topology
+// domain when it places the victim's pods.
+func (s *Round) Choose(candidates []*Candidate) []*Candidate {
+	keepers := slices.Clone(s.Sim.Ready)
+	for _, c := range candidates {
+		keepers.Delete(c.Node.ID)
+	}
+	wanted := s.Sim.ReserveForDemand(keepers, s.Sim.Ready)
+	for name, p := range s.State.Promised {
+		if n := s.State.Node(name); n != nil {
+			wanted[n.ID] = p
+		}
+	}
+	candidates = slices.DeleteFunc(candidates, func(c *Candidate) bool {
+		if p := wanted[c.Node.ID]; p != nil {
+			c.Keep(cluster.Findingf(plan.ReasonWantedByPending, "the pending pod %s fits on it", p.Key))
+			keepers.Add(c.Node.ID)
+		}
+		return wanted[c.Node.ID] != nil
+	})
+	leaving := s.Leaving()
+	start := s.Sim.Mark()
+	p := &picker{round: s, keepers: keepers, undecided: candidates, guests: map[fit.NodeID][]*cluster.Pod{}, size: s.State.LastingTotals()}
+	for _, c := range leaving {
+		p.size.Add(c.Node.Node, -1)
+		p.placePods(c)
+	}
+	victims := p.pick()
+	if s.Sim.Undo(start); s.Estimate {
+		for _, v := range victims {
+			v.Moves = make([]plan.Move, len(v.Movable)) // only their number is of use
+		}
+		return s.whole(victims)
+	}
+	return s.keepTimers(leaving, victims)
+}
+
+// verify drops victims until the rest pass every check together.
+func (s *Round) verify(leaving, victims []*Candidate) []*Candidate {
+	for victims = slices.Clone(victims); ; {
+		before := len(victims)
+		if victims = s.whole(s.simulateDrains(leaving, s.Checked(victims))); len(victims) == before {
+			return victims
+		}
+	}
+}
+
+// Checked returns the nodes that pass the Round's Check together.
+func (s *Round) Checked(chosen []*Candidate) []*Candidate {
+	if s.Check == nil {
+		return chosen
+	}
+	return s.Check(chosen)
+}
+
+// keepTimers is prove, but lets no newcomer displace a victim whose timer runs. Otherwise two nodes of which only one
+// can go may take each other's place at every scan, and neither ever goes.
+func (s *Round) keepTimers(leaving, victims []*Candidate) []*Candidate {
+	isNew := func(v *Candidate) bool { return !v.Since.Before(s.State.Now) }
+	timed := func(some []*Candidate) []*Candidate { return slices.DeleteFunc(slices.Clone(some), isNew) }
+	going := s.verify(leaving, victims)
+	old, left := timed(victims), len(timed(going))
+	if left == len(old) || len(old) == len(victims) {
+		return going
+	}
+	if old = s.verify(leaving, old); len(old) <= left {
+		return going
+	}
+	for _, v := range going {
+		if isNew(v) {
+			v.Keep(cluster.Findingf(plan.ReasonDeferred, "it is looked at once the nodes that have been unneeded for longer have gone"))
+		}
+	}
+	return old
+}
+
+// picker picks victims by first fit.
+type picker struct {
+	round *Round
+
+	keepers   fit.Set
+	undecided []*Candidate // the most worthwhile first
+	hosts     []*Candidate // candidates that were given other candidates' pods
+	guests    map[fit.NodeID][]*cluster.Pod
+	size      state.Totals
+	moved     int // pods, off the victims so far
+}
+
+// MostMoves bounds the work of one plan, whose every move is rehearsed. It is hours of draining.
+const MostMoves = 8000
+
+// pick tries the candidates in order. Where their pods need more room, the least worthwhile candidate that has it
+// becomes a host. Hosts get their own turn last, guests and all.
+func (p *picker) pick() []*Candidate {
+	var victims []*Candidate
+	for len(p.undecided)+len(p.hosts) > 0 {
+		queue := &p.undecided
+		if len(p.undecided) == 0 {
+			queue = &p.hosts
+		}
+		c := (*queue)[0]
+		*queue = (*queue)[1:]
+		if why := p.try(c); why != nil {
+			if c.Keep(*why); c.Node.State == plan.NodeReady {
+				p.keepers.Add(c.Node.ID)
+			}
+			continue
+		}
+		victims = append(victims, c)
+		p.round.Going[c.Node.Group]++
+		p.size.Add(c.Node.Node, -1)
+	}
+	return victims
+}
+
+func (p *picker) try(c *Candidate) *cluster.Finding {
+	if g := c.Node.Group; g.Removable(p.round.Going[g]) <= 0 {
+		return new(atMinimum(g, p.round.Going[g]))
+	}
+	if why := p.size.KeptByMinimum(&p.round.State.Options.Limits, c.Node.Node); why != nil {
+		return why
+	}
+	if p.moved >= MostMoves && len(c.Movable) > 0 && !p.round.Estimate {
+		p.round.Plan.Capped = true
+		return new(cluster.Findingf(plan.ReasonDeferred, "it is looked at once the nodes ahead of it have gone: one plan moves at most about %d pods", MostMoves))
+	}
+	p.keepers.Delete(c.Node.ID)
+	why := p.placePods(c)
+	if why == nil {
+		p.moved += len(c.Movable)
+	}
+	return why
+}
+
+// placePods closes a node and finds room for its pods and guests. If one has none, it changes nothing and says so.
+func (p *picker) placePods(c *Candidate) *cluster.Finding {
+	sim := p.round.Sim
+	mark := sim.Mark()
+	sim.Close(c.Node.ID)
+	var hosts []*Candidate
+	among := slices.Clone(p.keepers)
+	firstFit := func(pod *cluster.Pod) (fit.NodeID, bool) {
+		if id, ok := sim.First(pod, among); ok {
+			return id, true
+		}
+		host := p.findHost(pod)
+		if host == nil {
+			return 0, false
+		}
+		hosts = append(hosts, host)
+		among.Add(host.Node.ID)
+		return host.Node.ID, true
+	}
+	evictions := place.EvictionsFrom(c.Node.ID, slices.Concat(c.Movable, p.guests[c.Node.ID]))
+	placed, stranded := sim.Drain(place.Drain{Evictions: evictions, WholeNodes: true, Choose: firstFit, StopEarly: true})
+	if len(stranded) > 0 {
+		defer sim.Undo(mark)
+		if len(placed) >= len(c.Movable) {
+			return new(cluster.Findingf(plan.ReasonDestination, "it takes the pods of nodes that go, such as %s", stranded[0].Pod.Key))
+		}
+		return new(sim.WhyNoPlace(stranded[0].Replacement, c.Node, fit.Union(among, p.undecidedSet())))
+	}
+	for _, o := range placed {
+		p.guests[o.To] = append(p.guests[o.To], o.Replacement)
+	}
+	if p.keepers = among; len(hosts) > 0 {
+		p.undecided = slices.DeleteFunc(p.undecided, func(u *Candidate) bool { return slices.Contains(hosts, u) })
+		p.hosts = append(hosts, p.hosts...)
+	}
+	return nil
+}
+
+func (p *picker) findHost(pod *cluster.Pod) *Candidate {
+	for _, c := range slices.Backward(p.undecided) {
+		if c.Node.State == plan.NodeReady && p.round.Sim.Fits(pod, c.Node.ID) {
+			return c
+		}
+	}
+	return nil
+}
+
+func (p *picker) undecidedSet() (set fit.Set) {
+	for _, c := range p.undecided {
+		if c.Node.State == plan.NodeReady {
+			set.Add(c.Node.ID)
+		}
+	}
+	return set
+}
+
+// whole drops the victims of atomic groups that cannot go altogether.
+func (s *Round) whole(victims []*Candidate) []*Candidate {
+	chosen := map[*state.Group]int{}
+	for _, v := range victims {
+		chosen[v.Node.Group]++
+	}
+	return slices.DeleteFunc(victims, func(v *Candidate) bool {
+		partial := v.Node.Group.Atomic && chosen[v.Node.Group]+v.Node.Group.Counts.Leaving < len(v.Node.Group.Nodes)
+		if partial {
+			v.Keep(cluster.Findingf(plan.ReasonAtomicGroup, "%s shrinks only as a whole, and %d of its nodes must stay", v.Node.Group.ID, len(v.Node.Group.Nodes)-chosen[v.Node.Group]))
+		}
+		return partial
+	})
+}

@@ -1,0 +1,124 @@
+package disrupt
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/fit"
+	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/plan/place"
+	"github.com/bellows-autoscaler/bellows/internal/plan/state"
+)
+
+// Remaining is what is left to do on a node that is being removed.
+type Remaining struct {
+	// Blocked, if set, says why the removal must be given up.
+	Blocked *cluster.Finding
+	// Moves are the pods still to evict, hardest to place first.
+	Moves []plan.Move
+	// Leaving are the pods that are terminating and must be waited for.
+	Leaving []*cluster.Pod
+	// Daemons are the DaemonSet pods.
+	Daemons []*cluster.Pod
+}
+
+// Recheck judges a removal in progress again, given the pods that are really on the node: the gates, the drain rules,
+// the minimums, and a place for every pod after the demand has had its room.
+func Recheck(c *state.Cluster, gates []Gate, name string, pods []*cluster.Pod) Remaining {
+	n := c.Node(name)
+	if n == nil {
+		return Remaining{Blocked: new(cluster.Findingf(plan.ReasonLeaving, "the node is gone"))}
+	}
+	if n.Group == nil {
+		return Remaining{Blocked: new(c.Snapshot.Members[name].Why)}
+	}
+	removal := cmp.Or(c.Memory.Removals[name], &state.Removal{})
+	rules := NewRules(place.New(c))
+	for _, other := range c.Memory.Removals {
+		rules.patient = rules.patient || other.Evicting()
+	}
+	contents := rules.Inspect(pods)
+	left := Remaining{Leaving: contents.Leaving, Daemons: contents.daemons}
+	left.Blocked = hold(c, gates, removal.Cause, n, contents)
+	if left.Blocked == nil {
+		left.Blocked = objection(c, n, removal, contents)
+	}
+	if left.Blocked != nil || len(contents.Movable) == 0 {
+		return left
+	}
+	// The drains that have begun go first. That is stricter than need be for a batch, in which Pace takes the hardest
+	// pods first from whichever node.
+	mark := rules.Sim.Mark()
+	left.Moves, left.Blocked = rules.destinations(n, contents.Movable, !removal.Evicting())
+	if left.Blocked != nil && removal.Batch > 0 {
+		rules.Sim.Undo(mark)
+		left.Moves, left.Blocked = rules.destinations(n, contents.Movable, false)
+	}
+	return left
+}
+
+// objection is the first rule that now speaks against a removal.
+func objection(c *state.Cluster, n *state.Node, removal *state.Removal, contents Contents) *cluster.Finding {
+	if reasons := append(blockers(c, n), contents.blockers...); len(reasons) > 0 {
+		return &reasons[0]
+	}
+	if why := indexLocalVolumes(c.Snapshot).localData(c.Snapshot, n.Node); why != nil {
+		return why
+	}
+	// If the group or the cluster can no longer spare all who are leaving, those that have come furthest go on.
+	ahead, size := 0, c.LastingTotals()
+	for _, other := range c.Nodes {
+		theirs := c.Memory.Removals[other.Name]
+		switch {
+		case other == n:
+		case theirs.Deleted(), other.Instance != nil && other.Instance.State == cluster.Deleting:
+			size.Add(other.Node, -1)
+		case theirs != nil && cmp.Or(theirs.Progress()-removal.Progress(), int(n.ID-other.ID)) > 0:
+			size.Add(other.Node, -1)
+			if other.Group == n.Group {
+				ahead++
+			}
+		}
+	}
+	if n.Group.AboveMinimum(n.Group.Unproven+ahead) <= 0 {
+		return new(atMinimum(n.Group, ahead))
+	}
+	return size.KeptByMinimum(&c.Options.Limits, n.Node)
+}
+
+// destinations finds each pod a place, after the demand and, if asked, after the pods of the drains that have begun.
+func (in *Rules) destinations(n *state.Node, pods []*cluster.Pod, afterOthers bool) ([]plan.Move, *cluster.Finding) {
+	sim := in.Sim
+	sim.Ready.Delete(n.ID)
+	sim.Close(n.ID)
+	sim.ReserveForDemand(sim.Ready)
+	for _, other := range in.State.Nodes {
+		if afterOthers && in.State.Memory.Removals[other.Name].Evicting() {
+			sim.Requeue(other.ID, in.Inspect(other.Pods).Movable, sim.Ready)
+		}
+	}
+	// The live pods stand in for the cache's copies of them.
+	for _, cached := range slices.Clone(sim.Pods(n.ID)) {
+		if slices.ContainsFunc(pods, func(p *cluster.Pod) bool { return p.Key == cached.Key }) {
+			sim.Evict(cached, n.ID)
+		}
+	}
+	for _, p := range pods {
+		sim.Place(p, n.ID)
+	}
+	placed, stranded := sim.Drain(AloneInOrder(n, pods, sim.Ready))
+	if len(stranded) > 0 {
+		return nil, new(sim.WhyNoPlace(stranded[0].Replacement, n, sim.Ready))
+	}
+	moves := make([]plan.Move, len(placed))
+	for i, o := range placed {
+		moves[i] = sim.Move(o)
+	}
+	return moves, nil
+}
+
+// AloneInOrder is the drain that Recheck simulates: of one node, with its pods in the order given.
+func AloneInOrder(n *state.Node, pods []*cluster.Pod, among fit.Set) place.Drain {
+	return place.Drain{Evictions: place.EvictionsFrom(n.ID, pods), Among: among, WholeNodes: true, StopEarly: true}
+}

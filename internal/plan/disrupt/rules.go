@@ -1,0 +1,199 @@
+package disrupt
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/plan/place"
+	"github.com/bellows-autoscaler/bellows/internal/plan/state"
+	"github.com/bellows-autoscaler/bellows/internal/text"
+)
+
+const safeToEvict = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+
+// Contents is a node's pods, sorted by what a drain would do with them. Mirror, expendable and long-terminating
+// pods are in no list: they go down with the node.
+type Contents struct {
+	Movable   []*cluster.Pod // hardest to place first
+	Leaving   []*cluster.Pod
+	daemons   []*cluster.Pod
+	finishing []*cluster.Pod // to be left to complete
+	blockers  []cluster.Finding
+	jam       *cluster.Finding // is no blocker: it ends by itself, so the node's timer may run
+}
+
+// Rules applies the drain rules.
+type Rules struct {
+	State *state.Cluster
+	Sim   *place.Simulation
+
+	pdbs map[*cluster.Class][]*cluster.Budget
+	// patient is set while drains are under way, when an empty budget is most likely our own doing.
+	patient bool
+}
+
+func NewRules(b *place.Simulation) *Rules {
+	return &Rules{State: b.State, Sim: b, pdbs: map[*cluster.Class][]*cluster.Budget{}}
+}
+
+func (in *Rules) Inspect(pods []*cluster.Pod) Contents {
+	var c Contents
+	for _, p := range pods {
+		before := len(c.blockers)
+		if !in.State.LongTerminating(p) {
+			c.blockers = plan.AppendFound(c.blockers, doNotDisrupt(in.State, p))
+		}
+		switch {
+		case p.Mirror || in.State.Expendable(p.Class) || in.State.LongTerminating(p):
+		case p.Daemon:
+			c.daemons = append(c.daemons, p)
+			if in.State.Snapshot.Access[p.Owner.Listed] == cluster.Known && !p.Terminating() {
+				c.blockers = plan.AppendFound(c.blockers, in.controllerRule(p))
+			}
+		case p.SafeToEvict == cluster.EvictOnCompletion:
+			c.finishing = append(c.finishing, p)
+		case p.Terminating():
+			c.Leaving = append(c.Leaving, p)
+			if p.SafeToEvict != cluster.EvictAllowed {
+				c.blockers = append(c.blockers, in.protectionRules(p)...)
+			}
+		default:
+			c.Movable = append(c.Movable, p)
+			c.blockers = in.appendBlockers(c.blockers, p)
+		}
+		for i := before; i < len(c.blockers); i++ {
+			f := &c.blockers[i]
+			if p.Terminating() {
+				f.Message = p.Key + " is terminating, and stays protected until it has ended: " + f.Message
+				f.Fix = "wait for the pod, whose grace period ends at " + text.Clock(p.Deadline)
+			} else {
+				f.Message = p.Key + " cannot move: " + f.Message
+			}
+		}
+	}
+	c.blockers = slices.DeleteFunc(c.blockers, func(f cluster.Finding) bool {
+		if f.Reason == plan.ReasonBudgetJammed {
+			c.jam = new(f)
+		}
+		return f.Reason == plan.ReasonBudgetJammed
+	})
+	slices.SortStableFunc(c.Movable, plan.HardestFirst)
+	return c
+}
+
+// appendBlockers adds every reason why a pod may not be evicted. The order of the rules is cluster-autoscaler's.
+func (in *Rules) appendBlockers(all []cluster.Finding, p *cluster.Pod) []cluster.Finding {
+	all = plan.AppendFound(all, in.controllerRule(p))
+	if p.SafeToEvict != cluster.EvictAllowed {
+		all = append(all, in.protectionRules(p)...)
+	}
+	return plan.AppendFound(plan.AppendFound(all, in.PDBRule(p)), in.Sim.Unmodelled(p))
+}
+
+// doNotDisrupt is Karpenter's rule. No other annotation waives it, and it covers every kind of pod.
+func doNotDisrupt(c *state.Cluster, p *cluster.Pod) *cluster.Finding {
+	until, protected := p.Undisruptable(c.Now)
+	if !protected {
+		return nil
+	}
+	f := cluster.Findingf(plan.ReasonDoNotDisrupt, "it is annotated %s", cluster.DoNotDisruptAnnotation).WithFix("remove the annotation from the pod")
+	if !until.IsZero() && c.Before(until) {
+		f.Message += " until " + text.Clock(until)
+	}
+	return &f
+}
+
+func (in *Rules) controllerRule(p *cluster.Pod) *cluster.Finding {
+	o, kind := &in.State.Options.Shrink, p.Owner.Listed
+	if !o.SkipCustomControllers || kind == "" {
+		return nil
+	}
+	workload, found := in.State.Snapshot.Workloads[p.Owner]
+	switch access := in.State.Snapshot.Access[kind]; {
+	case access.Blind():
+		return plan.Unreadable(kind)
+	case !found && access == cluster.Known:
+		return new(cluster.Findingf(plan.ReasonControllerNotFound, "its %s does not exist, so nothing would replace it", p.Owner).WithFix("delete the pod, or restore its controller"))
+	case found && workload.Replicas < o.MinReplicas && (kind == cluster.ReplicaSets || kind == cluster.ReplicationControllers):
+		return new(cluster.Findingf(plan.ReasonMinReplicas, "its %s has %s, fewer than %d", p.Owner, text.Count(workload.Replicas, "replica"), o.MinReplicas).
+			WithFix("add replicas, or lower --min-replica-count"))
+	}
+	return nil
+}
+
+// protectionRules are the rules that safe-to-evict: "true" waives.
+func (in *Rules) protectionRules(p *cluster.Pod) (all []cluster.Finding) {
+	o := &in.State.Options.Shrink
+	system := o.SkipSystemPods && p.Namespace == "kube-system" && len(in.PDBsOf(p)) == 0
+	if p.Owner.Kind == "" { // its fix waives the others too
+		return append(all, cluster.Findingf(plan.ReasonNotReplicated, "it has no controller, so nothing would replace it").
+			WithFix("kubectl -n %s annotate pod %s %s=true", p.Namespace, p.Name(), safeToEvict))
+	}
+	if !p.Owner.Replicated() && o.SkipCustomControllers {
+		all = append(all, cluster.Findingf(plan.ReasonNotReplicated, "its controller, %s, is not a built-in one", p.Owner).
+			WithFix("annotate its pods with %s=true, or set --skip-nodes-with-custom-controller-pods=false", safeToEvict))
+	}
+	if p.SafeToEvict == cluster.EvictForbidden {
+		all = append(all, cluster.Findingf(plan.ReasonNotSafeToEvict, "it is annotated %s=false", safeToEvict).WithFix("remove the annotation from the pods of %s", p.Owner))
+	}
+	if system && (p.Created.IsZero() || in.State.Before(p.Created.Add(o.SystemPodTimeout))) {
+		all = append(all, cluster.Findingf(plan.ReasonSystemPod, "it is in kube-system, has no PodDisruptionBudget and is under %s old", text.Duration(o.SystemPodTimeout)).
+			WithFix("give %s a PodDisruptionBudget, or set --skip-nodes-with-system-pods=false", p.Owner))
+	}
+	if !system && o.SkipLocalStorage && len(p.LocalVolumes) > 0 {
+		all = append(all, cluster.Findingf(plan.ReasonLocalStorage, "it keeps data on the node, in the emptyDir or hostPath volume %s", text.Some(p.LocalVolumes, ", ")).
+			WithFix("if the data can be lost, annotate the pods of %s with %s-local-volumes=%s", p.Owner, safeToEvict, strings.Join(p.LocalVolumes, ",")))
+	}
+	return all
+}
+
+func (in *Rules) PDBsOf(p *cluster.Pod) []*cluster.Budget {
+	budgets, ok := in.pdbs[p.Class]
+	if !ok {
+		budgets = in.State.Snapshot.BudgetsOf(p.Class)
+		in.pdbs[p.Class] = budgets
+	}
+	return budgets
+}
+
+// PDBRule answers as the Eviction API would. A budget that allows one eviction allows any number in turn, since
+// each pod has a place to become healthy again: it sets the pace of a drain and does not block it.
+func (in *Rules) PDBRule(p *cluster.Pod) *cluster.Finding {
+	switch access := in.State.Snapshot.Access[cluster.Budgets]; {
+	case in.State.Snapshot.NoEviction.Reason != "":
+		return new(in.State.Snapshot.NoEviction)
+	case access.Blind():
+		return plan.Unreadable(cluster.Budgets)
+	case access == cluster.Unserved:
+		return new(cluster.Findingf(plan.ReasonUnreadable, "the server has no policy/v1, so no pod is evicted").WithFix("upgrade Kubernetes"))
+	}
+	budgets := in.PDBsOf(p)
+	if len(budgets) == 0 || p.Phase == corev1.PodPending {
+		return nil
+	}
+	if len(budgets) > 1 {
+		budgets = slices.SortedFunc(slices.Values(budgets), func(a, b *cluster.Budget) int { return cmp.Compare(a.Key, b.Key) })
+		return new(cluster.Findingf(plan.ReasonBlockedByBudget, "PodDisruptionBudgets %s and %s both cover it, and the Eviction API refuses such a pod", budgets[0].Key, budgets[1].Key).
+			WithFix("narrow the selector of one of them"))
+	}
+	b := budgets[0]
+	if b.Allowed > 0 || !p.Ready && (b.EvictsUnready || (b.Desired > 0 && b.Healthy >= b.Desired)) {
+		return nil
+	}
+	spent, ours := in.State.Memory.LastEviction[b.Key]
+	switch jam := in.State.Memory.Jammed(b, in.State.Before); {
+	case jam != nil:
+		return jam
+	case in.patient, ours && in.State.Before(spent.Add(state.PDBRecovery)):
+		return nil
+	case in.State.Memory.Charged(b, in.State.Before):
+		return new(cluster.Findingf(plan.ReasonBudgetJammed, "PodDisruptionBudget %s is charged for an eviction that has yet to take effect", b.Key))
+	}
+	return new(cluster.Findingf(plan.ReasonBlockedByBudget, "PodDisruptionBudget %s allows 0 disruptions (%d healthy, %d required)", b.Key, b.Healthy, b.Desired).
+		WithFix("add a healthy replica, or loosen PodDisruptionBudget %s", b.Key))
+}

@@ -1,0 +1,36 @@
+package plan
+
+import (
+	"time"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+)
+
+// Disruption is a node that should go. A source proposes it by setting the cause, and perhaps Deadline and
+// CapacityFirst. The pipeline in plan/disrupt fills in the rest.
+type Disruption struct {
+	cluster.Finding // the cause
+
+	// Deadline, if set, is when the node is due, whatever its utilization and scale-down's timers say. Gates, drain
+	// rules and minimums still hold.
+	Deadline time.Time
+	// CapacityFirst has nodes added if its pods have no room elsewhere, or if its group is at its minimum. Without a
+	// Deadline, such a node is due at once.
+	CapacityFirst bool
+	// Batch, if set, says that the nodes were chosen for a tight fit. They are drained in the order that was simulated,
+	// at most so many at a time, and it is no failure if the last of them turns out to be needed.
+	Batch int
+
+	Node, Group, Instance string
+	Since                 time.Time // unneeded since
+	// Due is set once every timer and gate lets it go. Until then the node only gets the soft taint.
+	Due   bool
+	Moves []Move // hardest to place first
+}
+
+// Demand is pods that need room, for one cause. Scale-up adds nodes for them, and scale-down leaves room for them.
+// They need not exist: see Placeholder.
+type Demand struct {
+	Cause cluster.Reason
+	Pods  []*cluster.Pod // in the order in which the scheduler would take them
+}

@@ -1,0 +1,103 @@
+package place
+
+import (
+	"slices"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/fit"
+	"github.com/bellows-autoscaler/bellows/internal/plan"
+)
+
+func Without(pods []*cluster.Pod, placed []Placement) []*cluster.Pod {
+	gone := make(map[*cluster.Pod]bool, len(placed))
+	for _, at := range placed {
+		gone[at.Pod] = true
+	}
+	return slices.DeleteFunc(slices.Clone(pods), func(p *cluster.Pod) bool { return gone[p] })
+}
+
+// Placement is a pod and the node that it was given.
+type Placement struct {
+	Pod  *cluster.Pod
+	Node fit.NodeID
+}
+
+// ScheduleFirstFit replays the scheduler's queue against nodes that open one after the other: each pod, in order, takes the
+// first node that has room. Pods that wait on other pods get another turn for as long as any is placed.
+func (b *Simulation) ScheduleFirstFit(pods []*cluster.Pod, among fit.Set) (placed []Placement, left []*cluster.Pod) {
+	if len(among) == 0 {
+		return nil, pods
+	}
+	return b.schedule(pods, func(p *cluster.Pod) (fit.NodeID, bool) { return b.First(p, among) })
+}
+
+// ScheduleByScore replays the queue against nodes that are all open: each pod takes the one with the best score. The longer
+// the queue, the fewer nodes are scored for each pod.
+func (b *Simulation) ScheduleByScore(pods []*cluster.Pod, among fit.Set, seed uint64) (placed []Placement, left []*cluster.Pod) {
+	if len(among) == 0 {
+		return nil, pods
+	}
+	const leastScored, scoredInAll = 12, 40_000
+	most := max(leastScored, scoredInAll/max(1, len(pods)))
+	return b.schedule(pods, func(p *cluster.Pod) (fit.NodeID, bool) {
+		seed++
+		return b.BestOf(p, among, seed, most)
+	})
+}
+
+// schedule gives each pod in turn the node that is chosen for it.
+func (b *Simulation) schedule(pods []*cluster.Pod, choose func(*cluster.Pod) (fit.NodeID, bool)) (placed []Placement, left []*cluster.Pod) {
+	full := map[plan.Equivalence]bool{}
+	for again := true; again; pods = left {
+		before := len(placed)
+		left, again = nil, false
+		for _, p := range pods {
+			k := plan.EquivalenceOf(p)
+			if !full[k] {
+				if id, ok := choose(p); ok {
+					b.Place(p, id)
+					placed = append(placed, Placement{p, id})
+					continue
+				}
+				full[k] = true
+			}
+			left = append(left, p)
+		}
+		for k := range full {
+			if plan.DependsOnOthers(k.Class) && len(placed) > before {
+				delete(full, k)
+				again = true
+			}
+		}
+	}
+	return placed, left
+}
+
+// ReserveForDemand gives room to the pods that have first claim on it, on the first set of nodes that can take them. It
+// returns the pod that each node was given first.
+func (b *Simulation) ReserveForDemand(sets ...fit.Set) map[fit.NodeID]*cluster.Pod {
+	var pods []*cluster.Pod
+	for _, d := range b.State.Demands {
+		pods = append(pods, d.Pods...)
+	}
+	pods = slices.DeleteFunc(pods, func(p *cluster.Pod) bool {
+		return p.Daemon || p.Gated || b.State.Expendable(p.Class) || b.State.SchedulerDisagrees(p) || b.Unmodelled(p) != nil
+	})
+	wanted := map[fit.NodeID]*cluster.Pod{}
+	pods = slices.DeleteFunc(pods, func(p *cluster.Pod) bool {
+		i, nominated := b.State.Snapshot.NodeIndex(p.Nominated)
+		if nominated {
+			b.Place(p, fit.NodeID(i))
+			wanted[fit.NodeID(i)] = p
+		}
+		return nominated
+	})
+	for _, among := range sets {
+		var placed []Placement
+		placed, pods = b.ScheduleFirstFit(pods, among)
+		for _, at := range slices.Backward(placed) {
+			wanted[at.Node] = at.Pod
+		}
+	}
+	return wanted
+}

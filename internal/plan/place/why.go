@@ -1,0 +1,45 @@
+package place
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/fit"
+	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/plan/state"
+	"github.com/bellows-autoscaler/bellows/internal/text"
+)
+
+// WhyNoPlace says why a pod has nowhere to go, with the commonest objections and one example of each.
+func (b *Simulation) WhyNoPlace(p *cluster.Pod, from *state.Node, among fit.Set) cluster.Finding {
+	const sample = 64 // nodes
+	nodes, example := map[string]int{}, map[string]string{}
+	seen := 0
+	for id := range among.All {
+		if seen == sample {
+			break
+		}
+		if why := b.Why(p, id); why != nil && id != from.ID {
+			seen++
+			if nodes[why.Reasons[0]]++; example[why.Reasons[0]] == "" {
+				example[why.Reasons[0]] = fmt.Sprintf("on %s, %s", b.Node(id).Name, why.Detail)
+			}
+		}
+	}
+	fix := fmt.Sprintf("make room on another node, or relax the requests and constraints of %s", cmp.Or(p.Owner.Name, p.Key))
+	if seen == 0 {
+		return cluster.Findingf(plan.ReasonNoPlace, "%s cannot move: no other node stays open", p.Key).WithFix("%s", fix)
+	}
+	reasons := slices.SortedFunc(maps.Keys(nodes), func(a, b string) int { return cmp.Or(cmp.Compare(nodes[b], nodes[a]), cmp.Compare(a, b)) })
+	var parts []string
+	for _, r := range reasons {
+		parts = append(parts, example[r])
+	}
+	if len(p.Ports) > 0 && reasons[0] == "node(s) didn't have free ports for the requested pod ports" {
+		fix = fmt.Sprintf("run fewer replicas of %s: each needs a node of its own for its host port", cmp.Or(p.Owner.Name, p.Key))
+	}
+	return cluster.Findingf(plan.ReasonNoPlace, "%s fits on no node that would stay: %s", p.Key, text.Some(parts, "; ")).WithFix("%s", fix)
+}

@@ -1,0 +1,52 @@
+package scaleup
+
+import (
+	"slices"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/plan/place"
+	"github.com/bellows-autoscaler/bellows/internal/plan/state"
+	"github.com/bellows-autoscaler/bellows/internal/text"
+)
+
+// Replace returns the nodes to add so that a node can go, and says what the node waits for. The Demand is its pods.
+// It adds none while any other node comes or goes, so nodes are replaced one at a time.
+func Replace(c *state.Cluster, n *state.Node, d plan.Demand) (added []plan.Purchase, waits cluster.Finding) {
+	arriving := func(g *state.Group) bool { return g.Counts.Arriving+g.Overdue > 0 }
+	if c.Memory.RemovalUnderWay() || slices.ContainsFunc(c.Groups, arriving) {
+		return nil, cluster.Findingf(plan.ReasonAwaitingNewNodes, "it goes once the nodes that are coming or going have done so")
+	}
+	catalog := NewCatalog(c)
+	for _, o := range catalog.Options {
+		if until := o.Group.Memory.ForFleet.Until; o.Blocked == nil && c.Before(until) {
+			o.Blocked = o.Group.Reject(state.NotReadyForScaleUp,
+				cluster.Findingf(plan.ReasonBackoff, "its last new node took no pod, so the next is not added before %s", text.Clock(until)))
+		}
+	}
+	sim := place.New(c)
+	sim.ReserveForDemand(sim.Ready)
+	sim.Close(n.ID)
+	sim.Ready.Delete(n.ID)
+	request := catalog.EmptyRequest()
+	if left := sim.Requeue(n.ID, d.Pods, sim.Ready); len(left) > 0 {
+		found := newSearch(sim, catalog, left).cheapest()
+		if len(found.left) > 0 {
+			stuck := (&decision{state: c, sim: sim}).stuck(catalog.NewRequest(found.counts), found.left[0])
+			return nil, cluster.Findingf(plan.ReasonAwaitingNewNodes, "%s needs a new node: %s", found.left[0].Key, stuck.Message).WithFix("%s", stuck.Fix)
+		}
+		request = catalog.NewRequest(found.counts)
+	}
+	// A node of its own group is needed to keep that at its minimum. It also serves where the pods fit only if packed.
+	own := catalog.OptionOf(n.Group)
+	if own != nil && request.Counts[own.Index] == 0 && (request.Added == 0 || n.Group.Removable(0) <= 0) {
+		if why := request.Rejection(own); why != nil {
+			return nil, cluster.Findingf(plan.ReasonAwaitingNewNodes, "it needs a new node of %s, but %s", n.Group.ID, why.Message).WithFix("%s", why.Fix)
+		}
+		request.Add(own)
+	}
+	added = request.ScaleUps(plan.ForReplacement, func(o *Option, nodes int) cluster.Finding {
+		return cluster.Findingf(d.Cause, "%s, to replace %s", plan.NodesAtPrice(nodes, o.Group.NodePrice), n.Name)
+	})
+	return added, cluster.Findingf(plan.ReasonAwaitingNewNodes, "it goes once %s can take its pods", text.Count(request.Added, "new node"))
+}

@@ -1,0 +1,51 @@
+package scaleup
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/plan/state"
+	"github.com/bellows-autoscaler/bellows/internal/rbac"
+)
+
+// warnings says what the input lacks and how that bends the answer.
+func warnings(c *state.Cluster) []string {
+	s := c.Snapshot
+	var all []string
+	for _, lack := range []struct {
+		kind cluster.Kind
+		text string
+	}{
+		{cluster.Nodes, "the dump has no Nodes, so nothing is known of the room that there is; add the output of kubectl get nodes -o yaml"},
+		{cluster.Pods, "the dump has no Pods, so every node looks empty"},
+		{cluster.Budgets, "the dump has no PodDisruptionBudgets, so removals may be optimistic"},
+		{cluster.DaemonSets, "the dump has no DaemonSets, so a new node's overhead is taken from the pods on existing ones"},
+	} {
+		if s.Access[lack.kind] == cluster.Absent {
+			all = append(all, lack.text)
+		}
+	}
+	// A controller reports its missing permissions as faults, and a single plan has only its warnings.
+	if c.Eventually {
+		for _, p := range rbac.Needs(rbac.Setup{PriorityExpander: slices.Contains(c.Options.Grow.Expanders, plan.Priority)}) {
+			if s.Access[p.Kind] == cluster.Forbidden {
+				all = append(all, fmt.Sprintf("forbidden to list %s, so in this plan %s", p.Kind, p.Without))
+			}
+		}
+	}
+	if s.FleetFault != nil {
+		all = append(all, "the provider is failing, so nothing is removed: "+s.FleetFault.Message)
+	}
+	for _, w := range s.FleetWarnings {
+		all = append(all, strings.TrimSuffix(w.Message+"; "+w.Fix, "; "))
+	}
+	if slices.Contains(c.Options.Grow.Expanders, plan.Priority) {
+		if _, err := ParsePriorities(s.Priorities); err != nil {
+			all = append(all, fmt.Sprintf("the ConfigMap cluster-autoscaler-priority-expander is ignored: %v", err))
+		}
+	}
+	return all
+}

@@ -1,0 +1,89 @@
+package state
+
+import (
+	"time"
+
+	"github.com/bellows-autoscaler/bellows/internal/backoff"
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+)
+
+const (
+	// disagreeAfter is how long the scheduler may refuse a pod that we think fits. Its own back-off ends after 10 s.
+	disagreeAfter        = time.Minute
+	DisagreementInterval = 15 * time.Second
+	// backlog is the number of pods placed between two looks that shows a scheduler at work on a long queue.
+	backlog = 50
+)
+
+// disagreements notes where the scheduler and the fit engine disagree. The scheduler is right: it may have a plugin or an
+// extender that we cannot see.
+type disagreements struct {
+	classes map[uint64]disagreement // by Class.Hash
+	checked time.Time
+	refused int // pods, at the last check
+}
+
+type disagreement struct {
+	refused int       // pods of the class, at the last check; fewer is progress, and clears all doubt
+	since   time.Time // from when one of them has seemed to fit an open node; zero if none does
+	// scaledUp is the last purchase for the class, and purchases how many there have been without progress.
+	scaledUp time.Time
+	scaleUps int
+}
+
+func (d *disagreements) scaledUp(pods []*cluster.Pod, now time.Time) {
+	for _, p := range pods {
+		if c := d.classes[p.Hash]; !c.scaledUp.Equal(now) {
+			c.scaledUp, c.scaleUps = now, c.scaleUps+1
+			put(&d.classes, p.Hash, c)
+		}
+	}
+}
+
+// ObserveScheduler notes which unschedulable pods keep seeming to fit. Fitting returns those that the ready nodes
+// could take together.
+func (c *Cluster) ObserveScheduler(fitting func([]*cluster.Pod) []*cluster.Pod) {
+	d := &c.Memory.disagreements
+	if c.Now.Sub(d.checked).Abs() < DisagreementInterval {
+		return
+	}
+	var refused []*cluster.Pod
+	next := map[uint64]disagreement{}
+	for _, p := range c.Snapshot.Pending {
+		if p.Refused && p.Nominated == "" && !p.Daemon && !c.Expendable(p.Class) {
+			refused, next[p.Hash] = append(refused, p), disagreement{refused: next[p.Hash].refused + 1}
+		}
+	}
+	for hash, now := range next {
+		if was := d.classes[hash]; now.refused >= was.refused {
+			now.scaledUp, now.scaleUps = was.scaledUp, was.scaleUps
+			next[hash] = now
+		}
+	}
+	if len(refused) > 0 && d.refused-len(refused) < backlog && c.Now.Sub(refused[0].Created) >= DisagreementInterval {
+		for _, p := range fitting(refused) {
+			now, was := next[p.Hash], d.classes[p.Hash]
+			if now.since = was.since; was.since.IsZero() || now.refused < was.refused {
+				now.since = c.Now
+			}
+			next[p.Hash] = now
+		}
+	}
+	*d = disagreements{classes: next, checked: c.Now, refused: len(refused)}
+}
+
+// SchedulerDisagrees reports whether the scheduler has shown that our open nodes will not do for the pod.
+func (c *Cluster) SchedulerDisagrees(p *cluster.Pod) bool {
+	since := c.Memory.disagreements.classes[p.Hash].since
+	return !since.IsZero() && c.Now.Sub(since) >= disagreeAfter
+}
+
+// NextTry is when one more node may be bought for a doubted class whose last purchase placed none of it. It is zero
+// if there has been no such purchase.
+func (c *Cluster) NextTry(p *cluster.Pod) time.Time {
+	d, h := c.Memory.disagreements.classes[p.Hash], &c.Options.Health
+	if d.scaleUps == 0 {
+		return time.Time{}
+	}
+	return d.scaledUp.Add(backoff.Exponential{First: h.InitialBackoff, Max: h.MaxBackoff}.After(d.scaleUps - 1))
+}

@@ -1,0 +1,66 @@
+package state
+
+import (
+	"time"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/policy"
+	"github.com/bellows-autoscaler/bellows/internal/text"
+)
+
+// Input is all that a decision rests on.
+type Input struct {
+	Snapshot *cluster.Snapshot
+	Memory   *Memory
+	Options  *plan.Options
+	Now      time.Time
+	// Policy, unless nil, adds descheduling. Usage is nil where no metrics source is asked.
+	Policy *policy.Policy
+	Usage  *policy.Usage
+	// Eventually treats unneeded times and scale-down delays as served, to show where the cluster is heading.
+	Eventually bool
+	// Asks says that the caller puts a plan's Question to the gRPC expander. Without it, every group passes.
+	Asks bool
+	// Promised is that of the latest scale-up decision, for scale-down to respect.
+	Promised map[string]*cluster.Pod
+
+	// Demands are filled in by the planner, the most pressing first.
+	Demands []plan.Demand
+}
+
+// EnforcesPolicy reports whether scaling must heed the policy.
+func (in *Input) EnforcesPolicy() bool {
+	return in.Policy != nil && !in.Policy.Predictive && !in.Options.MovesOnly
+}
+
+// Expendable reports whether pods of a class neither cause a scale-up nor keep a node.
+func (in *Input) Expendable(class *cluster.Class) bool {
+	return int(class.Priority) < in.Options.ExpendableBelow
+}
+
+// Stopped says why no pod may be evicted and no node removed, for any cause, or is nil. It is the one place that asks
+// about the pause and the cluster's health: for the planner, for descheduling and for the controller. Unhealthy is the
+// caller's latest word on that.
+func (in *Input) Stopped(unhealthy *cluster.Finding) *cluster.Finding {
+	s := in.Snapshot
+	if s.Pause.Active(in.Now) {
+		f := cluster.Findingf(plan.ReasonPaused, "all disruption is paused").WithFix("bellows resume")
+		if !s.Pause.Until.IsZero() {
+			f.Message += " until " + text.Clock(s.Pause.Until)
+		}
+		return &f
+	}
+	for _, kind := range []cluster.Kind{cluster.Nodes, cluster.Pods} {
+		if s.Access[kind].Blind() {
+			return plan.Unreadable(kind)
+		}
+	}
+	switch {
+	case in.Options.MovesOnly: // the descheduler's role need not read namespaces, and it has no health check
+		return nil
+	case s.Access[cluster.Namespaces].Blind(): // there may be a pause
+		return plan.Unreadable(cluster.Namespaces)
+	}
+	return unhealthy
+}

@@ -1,0 +1,112 @@
+package state
+
+import (
+	"fmt"
+	"maps"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/plan"
+)
+
+// Totals is the size of the cluster as its limits measure it.
+type Totals struct {
+	nodes, milliCPU, memory int64
+	gpus                    map[string]int64 // by type
+}
+
+// Totals counts every node, and every machine that may yet become one.
+func (c *Cluster) Totals() Totals {
+	var t Totals
+	for _, n := range c.Nodes {
+		t.Add(n.Node, 1)
+	}
+	for _, g := range c.Groups {
+		if coming := g.unmade + len(g.absent) - g.Counts.Failed; g.NewNode != nil {
+			t.Add(g.NewNode, coming)
+		} else {
+			t.nodes += int64(coming)
+		}
+	}
+	return t
+}
+
+// LastingTotals is totals without the machines that are past hope, which make up no part of a minimum.
+func (c *Cluster) LastingTotals() Totals {
+	t := c.Totals()
+	for _, g := range c.Groups {
+		if late := g.Unusable - g.Counts.Failed; late > 0 && g.NewNode != nil {
+			t.Add(g.NewNode, -late)
+		}
+	}
+	return t
+}
+
+func (t *Totals) Add(n *cluster.Node, times int) {
+	k := int64(times)
+	t.nodes += k
+	if n.Virtual() {
+		return
+	}
+	size := plan.CapacityOf(n)
+	t.milliCPU, t.memory = t.milliCPU+k*size.CPU, t.memory+k*size.Memory
+	if n.GPUType != "" {
+		put(&t.gpus, n.GPUType, t.gpus[n.GPUType]+k*size.GPUs())
+	}
+}
+
+func (t Totals) Clone() Totals {
+	t.gpus = maps.Clone(t.gpus)
+	return t
+}
+
+// LimitBreach is a limit that a change would cross.
+type LimitBreach struct {
+	Resource string // as cluster-autoscaler's events name it
+	Flag     string
+	limit    int64
+}
+
+func (b *LimitBreach) String() string { return fmt.Sprintf("%s (%d)", b.Flag, b.limit) }
+
+// AboveMaximum returns the maximum that so many more nodes would cross, or nil.
+func (t *Totals) AboveMaximum(l *plan.Limits, n *cluster.Node, times int) *LimitBreach {
+	k, size := int64(times), plan.CapacityOf(n)
+	gpus, limited := l.GPUs[n.GPUType]
+	switch {
+	case l.MaxNodes > 0 && t.nodes+k > int64(l.MaxNodes):
+		return &LimitBreach{"nodes", "--max-nodes-total", int64(l.MaxNodes)}
+	case ceil(t.milliCPU+k*size.CPU, 1000) > l.Cores.Max:
+		return &LimitBreach{"cpu", "--cores-total", l.Cores.Max}
+	case ceil(t.memory+k*size.Memory, 1<<30) > l.MemoryGiB.Max:
+		return &LimitBreach{"memory", "--memory-total", l.MemoryGiB.Max}
+	case limited && t.gpus[n.GPUType]+k*size.GPUs() > gpus.Max:
+		return &LimitBreach{n.GPUType, "--gpu-total", gpus.Max}
+	}
+	return nil
+}
+
+// BelowMinimum returns the minimum that the loss of a node would cross, or nil.
+func (t *Totals) BelowMinimum(l *plan.Limits, n *cluster.Node) *LimitBreach {
+	size := plan.CapacityOf(n)
+	gpus, limited := l.GPUs[n.GPUType]
+	switch {
+	case (t.milliCPU-size.CPU)/1000 < l.Cores.Min:
+		return &LimitBreach{"cpu", "--cores-total", l.Cores.Min}
+	case (t.memory-size.Memory)>>30 < l.MemoryGiB.Min:
+		return &LimitBreach{"memory", "--memory-total", l.MemoryGiB.Min}
+	case limited && size.GPUs() > 0 && t.gpus[n.GPUType]-size.GPUs() < gpus.Min:
+		return &LimitBreach{n.GPUType, "--gpu-total", gpus.Min}
+	}
+	return nil
+}
+
+// KeptByMinimum says which minimum keeps a node, or is nil.
+func (t *Totals) KeptByMinimum(l *plan.Limits, n *cluster.Node) *cluster.Finding {
+	b := t.BelowMinimum(l, n)
+	if b == nil {
+		return nil
+	}
+	return new(cluster.Findingf(plan.ReasonClusterMinimum, "without it the cluster would fall below %s", b).WithFix("lower the minimum in %s", b.Flag))
+}
+
+func ceil(amount, unit int64) int64 { return (amount + unit - 1) / unit }

@@ -1,0 +1,173 @@
+package state
+
+import (
+	"maps"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/bellows-autoscaler/bellows/internal/backoff"
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/plan"
+)
+
+// Memory is what one Snapshot cannot show: timers, back-offs and what has been learned. The zero value is ready.
+// The controller calls Observe before each decision and tells it of each action; the planners only read it.
+type Memory struct {
+	// Removals are those that the controller has begun and not finished, by node.
+	Removals map[string]*Removal
+
+	groups  map[string]GroupMemory
+	owners  sets.Set[string] // this cluster's; replaced, never changed
+	Actions lastActions
+	since   time.Time // the first decision, of this process or of one whose hints it has
+	// Unneeded is nil until the first Shrink has ended. Until then the timers are read from the soft taints.
+	Unneeded        map[string]time.Time
+	TaintedSince    map[string]time.Time // the timers of the nodes that we have closed; replaced, never changed
+	Postponed       map[string]bool      // whether such a timer goes on now that its node is given back
+	LastEviction    map[string]time.Time // our last eviction under each budget
+	FailedRemovals  map[string]failedRemoval
+	disagreements   disagreements
+	Moves           MoveMemory
+	Expander        ExpanderAnswers
+	TargetFleet     *plan.TargetFleet // replaced, never changed
+	LastReplacement time.Time         // when consolidation last bought
+}
+
+// GroupMemory is copied by value: what it points to is replaced, never changed.
+type GroupMemory struct {
+	savedGroup
+
+	Actions lastActions
+	// absent holds the machines that have no node. It is nil until the group has been observed.
+	absent map[string]absence
+	joined map[string]start // the machines that had a node when last observed
+	// unmade is how far the target is above the number of machines, and unmadeSince when that last changed.
+	unmade      int
+	unmadeSince time.Time
+	LastArrival time.Time
+	scaleUp     scaleUp
+	foreign     int                  // of the provider's target
+	deleting    map[string]time.Time // since when each machine has been seen to be deleted
+}
+
+// start is how far a node has come with starting.
+type start int
+
+const (
+	started start = iota
+	starting
+	gaveUp // we saw it run out of time
+)
+
+// absence is a machine without a node.
+type absence struct {
+	since  time.Time // when we first saw it so
+	lost   bool      // it had a node before
+	blamed bool      // its group has been backed off for it
+	// inherited says that it was there when this process first saw its group.
+	inherited bool
+}
+
+// lastActions start the three pauses of scale-down.
+type lastActions struct {
+	Add     time.Time `json:"add,omitzero"`
+	Remove  time.Time `json:"remove,omitzero"`
+	Failure time.Time `json:"failure,omitzero"`
+}
+
+type failedRemoval struct {
+	Why cluster.Finding
+	At  time.Time
+}
+
+// put sets an entry of a map that may be nil.
+func put[K comparable, V any](m *map[K]V, key K, value V) {
+	if *m == nil {
+		*m = map[K]V{}
+	}
+	(*m)[key] = value
+}
+
+func (m *Memory) update(group string, change func(*GroupMemory)) {
+	g := m.groups[group]
+	change(&g)
+	put(&m.groups, group, g)
+}
+
+// Bought notes a purchase that was, or may have been, made.
+func (m *Memory) Bought(p plan.Purchase, now time.Time) {
+	if p.For == plan.ForReplacement { // it is made so that nodes can go, and so starts no pause
+		m.LastReplacement = now
+		m.update(p.Group, func(g *GroupMemory) { g.ForFleet.Added = now.Truncate(time.Second) })
+		return
+	}
+	m.Actions.Add = now
+	m.update(p.Group, func(g *GroupMemory) { g.Actions.Add = now })
+	if p.For == plan.ForMove {
+		m.Moves.scaledUpFor(p.Pods, now)
+		m.update(p.Group, func(g *GroupMemory) { g.ForMoves.Added = now.Truncate(time.Second) })
+		return
+	}
+	m.disagreements.scaledUp(p.Pods, now)
+	m.Expander = ExpanderAnswers{}
+}
+
+// GrowFailed backs a group off after a purchase that was refused.
+func (m *Memory) GrowFailed(group string, f cluster.Failure, o *plan.Options, now time.Time) {
+	m.update(group, func(g *GroupMemory) { g.backOff(f, &o.Health, now) })
+}
+
+// backOff doubles the wait only if the last one had ended: one stock-out often fails many machines.
+func (g *GroupMemory) backOff(f cluster.Failure, h *plan.Health, now time.Time) {
+	wait, doublings := backoff.Exponential{First: h.InitialBackoff, Max: h.MaxBackoff}, 0
+	if last := g.Backoff; last != nil {
+		wait.First = last.Until.Sub(last.At)
+		if !now.Before(last.Until) {
+			doublings = 1
+		}
+	}
+	g.Backoff = &plan.Backoff{Failure: f, At: now, Until: now.Add(wait.After(doublings))}
+}
+
+// Shrunk keeps the unneeded timers of a finished Shrink.
+func (m *Memory) Shrunk(s plan.Shrinkage) {
+	m.Unneeded, m.TaintedSince, m.TargetFleet = make(map[string]time.Time, len(s.Removals)), s.TaintedSince, s.TargetFleet
+	for _, r := range s.Removals {
+		m.Unneeded[r.Node] = r.Since
+	}
+	maps.DeleteFunc(m.Postponed, func(node string, _ bool) bool { return m.TaintedSince[node].IsZero() && m.Removals[node] == nil })
+}
+
+// Evicted notes an eviction of ours, so that the budget that it spent is waited for and not taken for a blocker.
+func (m *Memory) Evicted(s *cluster.Snapshot, p *cluster.Pod, now time.Time) {
+	for _, b := range s.BudgetsOf(p.Class) {
+		put(&m.LastEviction, b.Key, now)
+	}
+}
+
+// Removed starts the pause that follows a deletion.
+func (m *Memory) Removed(group string, now time.Time) {
+	m.Actions.Remove = now
+	m.update(group, func(g *GroupMemory) { g.Actions.Remove = now })
+}
+
+// RemovalFailed starts the pause that follows a failure, and keeps the node for that long with this reason.
+func (m *Memory) RemovalFailed(node, group string, why cluster.Finding, now time.Time) {
+	m.Actions.Failure = now
+	m.update(group, func(g *GroupMemory) { g.Actions.Failure = now })
+	put(&m.FailedRemovals, node, failedRemoval{Why: why, At: now})
+}
+
+// Clone returns a copy for a planner on another goroutine.
+func (m *Memory) Clone() *Memory {
+	c := *m
+	c.Removals = make(map[string]*Removal, len(m.Removals))
+	for node, r := range m.Removals {
+		c.Removals[node] = new(*r)
+	}
+	c.groups, c.Unneeded = maps.Clone(m.groups), maps.Clone(m.Unneeded)
+	c.LastEviction, c.FailedRemovals, c.disagreements.classes = maps.Clone(m.LastEviction), maps.Clone(m.FailedRemovals), maps.Clone(m.disagreements.classes)
+	c.Postponed, c.Moves = maps.Clone(m.Postponed), m.Moves.clone()
+	return &c
+}

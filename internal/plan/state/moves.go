@@ -1,0 +1,134 @@
+package state
+
+import (
+	"maps"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/bellows-autoscaler/bellows/internal/backoff"
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/plan"
+)
+
+const (
+	// ReadyTime is how long a replacement is given to become ready.
+	ReadyTime = 10 * time.Minute
+	// UsageLag is how long measured usage takes to show a move.
+	UsageLag = 3 * time.Minute
+	// requestTime is how long an eviction in the background is counted on with no sign of it.
+	requestTime = 10 * time.Minute
+
+	firstMoveBackoff = 10 * time.Minute
+	lastMoveBackoff  = 6 * time.Hour
+	// moveAmnesty is how long after its last back-off an owner's record is wiped.
+	moveAmnesty = 24 * time.Hour
+	// freeScaleUps is how many purchases may be made for an owner's pods, with none moved, before they are paced.
+	freeScaleUps = 2
+	// A group whose node for a move goes unused waits this long for the next, and four times as long each time.
+	firstUnusedWait = time.Hour
+	lastUnusedWait  = 24 * time.Hour
+)
+
+// MoveMemory is what descheduling remembers.
+type MoveMemory struct {
+	Owners     map[string]OwnerRecord
+	LastMove   map[string]time.Time    // when a pod last moved from or to each node
+	Background map[types.UID]time.Time // until when each eviction in the background is counted on
+}
+
+// OwnerRecord is what has gone wrong with an owner's moves since the last one that helped.
+type OwnerRecord struct {
+	Misses      int       `json:"misses,omitempty"`
+	Why         string    `json:"why,omitempty"`
+	Until       time.Time `json:"until,omitzero"`
+	ScaleUps    int       `json:"purchases,omitempty"`
+	NextScaleUp time.Time `json:"nextPurchase,omitzero"`
+}
+
+func OwnerKey(o cluster.Owner) string { return o.String() }
+
+func moveBackoff(times int) time.Duration {
+	return backoff.Exponential{First: firstMoveBackoff, Max: lastMoveBackoff}.After(times)
+}
+
+func (m MoveMemory) clone() MoveMemory {
+	return MoveMemory{maps.Clone(m.Owners), maps.Clone(m.LastMove), maps.Clone(m.Background)}
+}
+
+func (m MoveMemory) expire(now time.Time) {
+	maps.DeleteFunc(m.Owners, func(_ string, o OwnerRecord) bool {
+		return now.Sub(o.Until) > moveAmnesty && now.Sub(o.NextScaleUp) > moveAmnesty
+	})
+	maps.DeleteFunc(m.LastMove, func(_ string, at time.Time) bool { return now.Sub(at) > UsageLag })
+	maps.DeleteFunc(m.Background, func(_ types.UID, until time.Time) bool { return now.After(until) })
+}
+
+// Moved notes that a pod has left or reached a node.
+func (m *Memory) Moved(node string, now time.Time) { put(&m.Moves.LastMove, node, now) }
+
+// Requested notes an eviction that goes on in the background.
+func (m *Memory) Requested(p *cluster.Pod, now time.Time) {
+	put(&m.Moves.Background, p.UID, now.Add(requestTime))
+}
+
+// MoveHelped wipes an owner's record.
+func (m *Memory) MoveHelped(o cluster.Owner) { delete(m.Moves.Owners, OwnerKey(o)) }
+
+// MoveMissed leaves an owner's pods alone, for twice as long each time, and returns until when.
+func (m *Memory) MoveMissed(o cluster.Owner, why string, now time.Time) time.Time {
+	h := m.Moves.Owners[OwnerKey(o)]
+	h.Why, h.Until = why, now.Add(moveBackoff(h.Misses))
+	h.Misses++
+	put(&m.Moves.Owners, OwnerKey(o), h)
+	return h.Until
+}
+
+// scaledUpFor keeps a template that promises too much from buying one useless node after another.
+func (m *MoveMemory) scaledUpFor(pods []*cluster.Pod, now time.Time) {
+	seen := map[cluster.Owner]bool{}
+	for _, p := range pods {
+		if !seen[p.Owner] {
+			seen[p.Owner] = true
+			h := m.Owners[OwnerKey(p.Owner)]
+			if h.ScaleUps, h.NextScaleUp = h.ScaleUps+1, now; h.ScaleUps >= freeScaleUps {
+				h.NextScaleUp = now.Add(moveBackoff(h.ScaleUps - freeScaleUps))
+			}
+			put(&m.Owners, OwnerKey(p.Owner), h)
+		}
+	}
+}
+
+// UnusedNodes follows a group's purchases for running pods until a new node takes one. It may come with a taint or a size that
+// nothing foretold, and an idle node's taints teach the template nothing.
+type UnusedNodes struct {
+	Added time.Time `json:"bought,omitzero"`
+	// Unused counts the purchases in a row whose nodes have taken no pod. Until is when the next may be made.
+	Unused int       `json:"unused,omitempty"`
+	Until  time.Time `json:"until,omitzero"`
+}
+
+// observe counts a purchase as unused once one of its nodes is idle and has had its chance.
+func (t *UnusedNodes) observe(g *Group, now time.Time, hadItsChance func(*Node) bool) {
+	if t.Added.IsZero() {
+		return
+	}
+	for _, n := range g.Nodes {
+		switch {
+		case n.Created.Before(t.Added):
+		case plan.InUse(n.Node):
+			*t = UnusedNodes{}
+			return
+		case hadItsChance(n):
+			t.wasted(now)
+		}
+	}
+}
+
+// wasted counts the last purchase as unused, once.
+func (t *UnusedNodes) wasted(now time.Time) {
+	if !t.Added.IsZero() && t.Until.Before(t.Added.Add(time.Second)) {
+		t.Until = now.Add(backoff.Exponential{First: firstUnusedWait, Max: lastUnusedWait}.After(2 * t.Unused))
+		t.Unused++
+	}
+}

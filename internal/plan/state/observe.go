@@ -1,0 +1,184 @@
+package state
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/text"
+)
+
+// Observe learns from a Snapshot: templates, boot times, arrivals, and back-offs for machines that failed.
+func (m *Memory) Observe(s *cluster.Snapshot, o *plan.Options, now time.Time) *Cluster {
+	m.recall(s, now)
+	m.learnOwners(s)
+	for _, g := range s.Groups {
+		m.update(g.ID, func(gm *GroupMemory) {
+			gm.expire(g, o, now)
+			if s.MarksOwner {
+				gm.scaleUp = scaleUp{}
+			} else if g.Fault == nil {
+				gm.claim(g)
+			}
+		})
+	}
+	c := New(Input{Snapshot: s, Memory: m, Options: o, Now: now})
+	for _, g := range c.Groups {
+		m.update(g.ID, func(gm *GroupMemory) {
+			gm.track(g, now)
+			gm.foreign = g.listed.Target - g.Target
+			if g.Fault == nil { // or its machines may not be listed
+				gm.keepOwn(g, m.owners)
+			}
+			gm.blame(g, &o.Health, now)
+			gm.ForMoves.observe(g, now, func(*Node) bool { return true })
+			gm.ForFleet.observe(g, now, func(n *Node) bool { return n.State == plan.NodeLeaving })
+			if g.learned != nil {
+				gm.Learned, gm.LearnedAt = g.learned, now.Truncate(time.Hour)
+			}
+		})
+	}
+	if s.FleetFault == nil && len(s.Groups) > 0 {
+		maps.DeleteFunc(m.groups, func(id string, _ GroupMemory) bool { return s.Group(id) == nil })
+	}
+	maps.DeleteFunc(m.LastEviction, func(_ string, at time.Time) bool { return now.Sub(at) > PDBRecovery })
+	maps.DeleteFunc(m.FailedRemovals, func(_ string, f failedRemoval) bool { return now.Sub(f.At) >= o.Shrink.DelayAfterFailure })
+	m.Moves.expire(now)
+	return c
+}
+
+// recall finds the purchases that an earlier process did not live to store: the machines that were made in its time.
+func (m *Memory) recall(s *cluster.Snapshot, now time.Time) {
+	m.since = NotAfter(cmp.Or(m.since, now), now)
+	for _, g := range s.Groups {
+		for i := 0; i < len(g.Instances) && m.groups[g.ID].absent == nil; i++ {
+			if made := g.Instances[i].Created; made.After(m.since) && m.since.Before(now) && made.After(m.groups[g.ID].Actions.Add) {
+				m.update(g.ID, func(gm *GroupMemory) { gm.Actions.Add = made })
+				m.Actions.Add = slices.MaxFunc([]time.Time{m.Actions.Add, made}, time.Time.Compare)
+			}
+		}
+	}
+	m.Actions, m.LastReplacement = m.Actions.notAfter(now), NotAfter(m.LastReplacement, now)
+}
+
+func NotAfter(t, limit time.Time) time.Time {
+	if t.After(limit) {
+		return limit
+	}
+	return t
+}
+
+func (a lastActions) notAfter(t time.Time) lastActions {
+	return lastActions{NotAfter(a.Add, t), NotAfter(a.Remove, t), NotAfter(a.Failure, t)}
+}
+
+// expire forgets what a new definition or the passing of time has made void.
+func (gm *GroupMemory) expire(g *cluster.Group, o *plan.Options, now time.Time) {
+	if g.Fault == nil && g.Definition != gm.Definition {
+		if gm.Definition != "" {
+			gm.savedGroup = savedGroup{DefinedAt: now, Own: gm.Own}
+		}
+		gm.Definition = g.Definition
+	}
+	// What was stored under a clock that has since been set back must not last until the clock catches up.
+	gm.DefinedAt, gm.Actions = NotAfter(gm.DefinedAt, now), gm.Actions.notAfter(now)
+	if b := gm.Backoff; b != nil && (b.At.After(now) || b.Until.Sub(b.At) > o.Health.MaxBackoff) {
+		gm.Backoff = &plan.Backoff{Failure: b.Failure, At: now, Until: now.Add(min(b.Until.Sub(b.At).Abs(), o.Health.MaxBackoff))}
+	}
+	if gm.Backoff != nil && now.Sub(gm.Backoff.At) > o.Health.BackoffReset && now.After(gm.Backoff.Until) {
+		gm.Backoff = nil
+	}
+	if gm.Learned != nil && now.Sub(gm.LearnedAt)-time.Hour > o.Grow.TemplateLifetime {
+		gm.Learned = nil
+	}
+}
+
+// track follows each machine from its creation to its node, and times the journey.
+func (gm *GroupMemory) track(g *Group, now time.Time) {
+	absent := make(map[string]absence, len(g.absent))
+	for _, a := range slices.Concat(g.absent, g.foreign, g.resembled) {
+		absent[a.ID] = a.absence
+	}
+	var deleting map[string]time.Time
+	for _, m := range g.deleting {
+		put(&deleting, m.ID, NotAfter(cmp.Or(gm.deleting[m.ID], now), now))
+	}
+	gm.deleting = deleting
+	starts, same := make([]start, len(g.Nodes)), len(g.Nodes) == len(gm.joined)
+	for i, n := range g.Nodes {
+		was, known := gm.joined[n.Instance.ID]
+		switch {
+		case known && was == started && n.Unready != "": // it has broken since, however young it is
+			starts[i] = started
+		case n.State == plan.NodeStarting:
+			starts[i] = starting
+		case n.Stalled != "" && was != started:
+			if starts[i] = gaveUp; was == starting {
+				g.stalled = n
+			}
+		default:
+			starts[i] = started
+		}
+		same = same && known && starts[i] == was
+		if was, ok := gm.absent[n.Instance.ID]; ok && !was.lost {
+			gm.arrived(now.Sub(Machine{Instance: n.Instance, absence: was}.askedAt()), now)
+		}
+	}
+	if gm.BootSeconds == 0 {
+		gm.BootSeconds = int(g.bootTimeOnRecord().Seconds())
+	}
+	if g.unmade != gm.unmade {
+		gm.unmade, gm.unmadeSince = g.unmade, now
+	}
+	if gm.absent = absent; !same {
+		gm.joined = make(map[string]start, len(g.Nodes))
+		for i, n := range g.Nodes {
+			gm.joined[n.Instance.ID] = starts[i]
+		}
+	}
+}
+
+// arrived moves the usual boot time a quarter of the way to the latest.
+func (gm *GroupMemory) arrived(took time.Duration, now time.Time) {
+	seconds := max(1, int(took.Seconds()))
+	if gm.BootSeconds > 0 {
+		seconds = (3*gm.BootSeconds + seconds + 2) / 4
+	}
+	gm.BootSeconds, gm.LastArrival = seconds, now
+}
+
+// blame backs the group off, once, for each machine that failed, never came or never finished starting.
+func (gm *GroupMemory) blame(g *Group, h *plan.Health, now time.Time) {
+	if g.Fault != nil {
+		return
+	}
+	timeout := func(format string, args ...any) {
+		gm.backOff(cluster.Failure{Kind: cluster.Other, Code: "timeout", Message: fmt.Sprintf(format, args...)}, h, now)
+	}
+	for _, a := range g.absent {
+		switch {
+		case a.blamed || a.lost || a.unproven:
+			continue
+		case a.Failure != nil:
+			gm.backOff(*a.Failure, h, now)
+		case g.timedOut(a, now):
+			timeout("machine %s did not join within %s", a.ID, text.Duration(g.provisionTime))
+			gm.ForFleet.wasted(now) // it was paid for
+		default:
+			continue
+		}
+		a.blamed = true
+		gm.absent[a.ID] = a.absence
+	}
+	backedOff := gm.Backoff != nil && gm.Backoff.At.After(g.unmadeSince)
+	if g.unmadeTimedOut(now) && !backedOff {
+		timeout("%s not created within %s", text.Count(g.unmade, "machine"), text.Duration(g.provisionTime))
+	}
+	if n := g.stalled; n != nil {
+		timeout("node %s did not finish starting: %s", n.Name, n.Stalled)
+	}
+}

@@ -1,0 +1,107 @@
+package planner_test
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"testing"
+
+	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/planner"
+)
+
+// scatteredWorld has a few groups, and a few pods that run wherever chance has put them.
+func scatteredWorld(t *testing.T, seed uint64, args ...string) (*world, []toyMachine, []toyPod) {
+	t.Helper()
+	w, rng := newWorld(t, args...), rand.New(rand.NewPCG(seed, 0))
+	machines := make([]toyMachine, 2+rng.IntN(4))
+	for i := range machines {
+		cores, gibPerCore := 2<<rng.IntN(4), 2<<rng.IntN(3)
+		if i == 0 { // takes any pod
+			cores, gibPerCore = max(cores, 4), 8
+		}
+		gib := cores * gibPerCore
+		machines[i] = toyMachine{1000 * cores, 1024 * gib, (0.032*float64(cores) + 0.004*float64(gib)) * (0.7 + 0.6*rng.Float64())}
+	}
+	pods, rooms := make([]toyPod, 4+rng.IntN(8)), make([][]toyMachine, len(machines))
+	for i := range pods {
+		milliCPU := []int{250, 500, 1000, 1500, 2000, 3000}[rng.IntN(6)]
+		pods[i] = toyPod{milliCPU: milliCPU, mib: milliCPU << rng.IntN(4)}
+		for {
+			g := rng.IntN(len(machines))
+			n, room := rng.IntN(len(rooms[g])+1), machines[g]
+			if n < len(rooms[g]) {
+				room = rooms[g][n]
+			}
+			if room.milliCPU, room.mib = room.milliCPU-milliCPU, room.mib-pods[i].mib; room.milliCPU < 0 || room.mib < 0 {
+				continue
+			}
+			if n == len(rooms[g]) {
+				rooms[g] = append(rooms[g], room)
+			}
+			rooms[g][n] = room
+			w.app(fmt.Sprint("app", i), fmt.Sprint(milliCPU, "m"), fmt.Sprint(pods[i].mib, "Mi"), on(fmt.Sprintf("g%d-%d", g, n+1)))
+			break
+		}
+	}
+	for i, m := range machines {
+		w.group(fmt.Sprint("g", i), fmt.Sprint(m.milliCPU, "m"), fmt.Sprint(m.mib, "Mi"), len(rooms[i])).Price.Hourly = m.price
+	}
+	return w, machines, pods
+}
+
+func finalCost(t *testing.T, p *plan.Plan) float64 {
+	t.Helper()
+	cost := costOf(t, p)
+	for _, v := range p.Nodes {
+		if !v.Remove {
+			cost += v.Price.Hourly
+		}
+	}
+	return cost
+}
+
+func TestSmallConsolidationsAreNearTheCheapestPossible(t *testing.T) {
+	const cases = 200
+	var mean, worst float64
+	for seed := range uint64(cases) {
+		w, machines, pods := scatteredWorld(t, seed, "--consolidate", "--consolidate-min-saving=0")
+		ratio := finalCost(t, w.plan()) / cheapestPacking(machines, pods)
+		if ratio < 1-1e-9 {
+			t.Errorf("seed %d: the fleet costs %.3f times the least that can hold its pods", seed, ratio)
+		}
+		mean, worst = mean+ratio/cases, max(worst, ratio)
+	}
+	t.Logf("fleets cost %.3f times the cheapest packing, and at worst %.3f times", mean, worst)
+	if mean > 1.05 {
+		t.Error("want at most 1.05")
+	}
+}
+
+func TestTheSavingIsTheDifferenceBetweenTheTwoPlans(t *testing.T) {
+	for seed := range uint64(200) {
+		var costs, savings [2]float64
+		for i, flag := range []string{"--consolidate=false", "--consolidate"} {
+			w, _, _ := scatteredWorld(t, seed, flag)
+			in := w.input()
+			in.Eventually = true
+			p := planner.Default().Make(in)
+			costs[i], savings[i] = finalCost(t, p), planner.Default().Weigh(in, p).Hourly
+		}
+		if want := costs[0] - costs[1]; math.Abs(savings[0]-want) > 1e-6 || math.Abs(savings[1]-want) > 1e-6 {
+			t.Errorf("seed %d: the plans cost %.3f, and the savings are %.3f", seed, costs, savings)
+		}
+	}
+}
+
+func TestAGroupsMaximumPromisesNoFurtherRound(t *testing.T) {
+	w := newWorld(t, "--consolidate")
+	w.group("dear", "4", "16Gi", 3).Price.Hourly = 1
+	cheap := w.group("cheap", "4", "16Gi", 0)
+	cheap.Price.Hourly, cheap.Max = 0.5, 2
+	w.app("web", "3", "1Gi", on("dear-1", "dear-2", "dear-3"))
+	p := w.plan()
+	if wantBought(t, p, bought{"cheap": 2}); p.Partial {
+		t.Error("the plan is said to be only a first part")
+	}
+}

@@ -1,0 +1,462 @@
+package planner_test
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	ct "github.com/bellows-autoscaler/bellows/internal/cluster/clustertest"
+	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/planner"
+	"github.com/bellows-autoscaler/bellows/internal/policy"
+	"github.com/bellows-autoscaler/bellows/internal/policy/policyfile"
+)
+
+// scene builds a cluster with a fault or, once the fix is applied, without it.
+type scene struct {
+	*world
+
+	fixed  bool
+	timers bool
+	policy *policy.Policy
+}
+
+func either[T any](s *scene, before, after T) T {
+	if s.fixed {
+		return after
+	}
+	return before
+}
+
+// start begins with these flags. The fix adds those after a "then".
+func (s *scene) start(flags string) *scene {
+	always, fix, _ := strings.Cut(flags, "then ")
+	s.world = newWorld(s.t, strings.Fields(always+either(s, "", fix))...)
+	return s
+}
+
+// pair adds a busy node std-1, and std-2 with shop/web-1, which would fit on it.
+func (s *scene) pair(changes ...func(*corev1.Pod)) *cluster.Group {
+	g := s.group("std", "4", "16Gi", 2)
+	s.app("base", "2500m", "1Gi", on("std-1"))
+	s.app("web", "500m", "1Gi", on("std-2"), changes...)
+	return g
+}
+
+// waiting adds a full node std-1, and shop/web-1, which needs another.
+func (s *scene) waiting(changes ...func(*corev1.Pod)) *cluster.Group {
+	g := s.group("std", "4", "16Gi", 1)
+	s.app("base", "3", "1Gi", on("std-1"))
+	s.app("web", "3", "1Gi", pending(1), changes...)
+	return g
+}
+
+// untilFixed is a change to a pod that the fix undoes, and onceFixed one that the fix makes.
+func (s *scene) untilFixed(change func(*corev1.Pod)) func(*corev1.Pod) {
+	return either(s, change, func(*corev1.Pod) {})
+}
+
+func (s *scene) onceFixed(change func(*corev1.Pod)) func(*corev1.Pod) {
+	return either(s, func(*corev1.Pod) {}, change)
+}
+
+// deschedule sets a policy of one strategy, with these top-level fields.
+func (s *scene) deschedule(top, strategy, args string) {
+	var err error
+	text := fmt.Sprintf("apiVersion: descheduler/v1alpha2\nkind: DeschedulerPolicy\n%s\n"+
+		"profiles: [{name: p, plugins: {deschedule: {enabled: [%s]}}, pluginConfig: [{name: %[2]s, args: {%s}}]}]", top, strategy, args)
+	if s.policy, _, err = policyfile.Parse("policy", strings.NewReader(text)); err != nil {
+		s.t.Fatal(err)
+	}
+}
+
+const onTaints = "RemovePodsViolatingNodeTaints"
+
+// tainted adds shop/web-1 and shop/web-2 on a node whose taint they do not tolerate, and a node that can take both.
+func (s *scene) tainted(top string) {
+	s.start("--scale-down-enabled=false").group("std", "4", "16Gi", 2)
+	s.node("std-1").Spec.Taints = []corev1.Taint{{Key: "special", Effect: corev1.TaintEffectNoSchedule}}
+	s.app("web", "500m", "1Gi", on("std-1", "std-1"))
+	s.deschedule(top, onTaints, "")
+}
+
+// preferring adds shop/web-1 in zone a, with a preference for zone b, whose node is so full.
+func (s *scene) preferring(taken string) {
+	s.group("a", "4", "16Gi", 1, inZone("a")).Max = 1
+	s.group("b", "4", "16Gi", 1, inZone("b")).Max = 1
+	s.app("base", taken, "1Gi", on("b-1"))
+	s.app("web", "500m", "1Gi", on("a-1"), func(p *corev1.Pod) {
+		p.Spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{PreferredDuringSchedulingIgnoredDuringExecution: []corev1.PreferredSchedulingTerm{{
+			Weight: 1, Preference: corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{{Key: corev1.LabelTopologyZone, Operator: "In", Values: []string{"b"}}}},
+		}}}}
+	})
+	s.deschedule("", "RemovePodsViolatingNodeAffinity", "nodeAffinityType: [preferredDuringSchedulingIgnoredDuringExecution]")
+}
+
+// schedulerFile writes a scheduler's configuration with one profile.
+func (s *scene) schedulerFile(profile string) string {
+	path := filepath.Join(s.t.TempDir(), "scheduler.yaml")
+	if err := os.WriteFile(path, []byte("apiVersion: kubescheduler.config.k8s.io/v1\nkind: KubeSchedulerConfiguration\nprofiles: [{"+profile+"}]"), 0o600); err != nil {
+		s.t.Fatal(err)
+	}
+	return "--scheduler-config-file=" + path
+}
+
+func brokenNode(n *corev1.Node) { n.Status.Conditions[0].Status = corev1.ConditionFalse }
+
+// findings returns the verdict on each node, pending pod and group. A running pod or "NODE/" has its move or violation.
+func (s *scene) findings() map[string]cluster.Finding {
+	in := s.input()
+	in.Eventually, in.Policy = !s.timers, s.policy
+	p, all := planner.Default().Make(in), map[string]cluster.Finding{}
+	for _, n := range p.Nodes {
+		all[n.Node.Name] = n.Finding
+	}
+	for _, v := range p.Pods {
+		all[v.Pod.Key] = v.Finding
+		for _, r := range v.Refusals {
+			all[v.Pod.Key+" in "+r.Group] = r.Finding
+		}
+	}
+	for _, g := range p.Groups {
+		for _, warning := range g.Warnings {
+			all[g.Group.ID+"/warning"] = warning
+		}
+		all[g.Group.ID] = g.Finding
+	}
+	for _, buy := range p.Purchases {
+		all[buy.Group] = cluster.Finding{Reason: grows}
+	}
+	for _, v := range p.Violations {
+		if v.Pod == nil {
+			all[v.Node+"/"] = v.Finding
+		} else {
+			all[v.Pod.Key] = v.Finding
+		}
+	}
+	for _, m := range p.Moves {
+		all[m.Pod.Key] = cluster.Finding{Reason: moves}
+	}
+	return all
+}
+
+const (
+	grows, moves cluster.Reason = "(grows)", "(moves)"
+	goes, buys                  = plan.ReasonUnderutilized, plan.ReasonNeedsNode
+	web                         = "shop/web-1"
+)
+
+// fixes has, for each reason, the words of its fix that the scene applies, and the verdict that follows.
+var fixes = []struct {
+	reason          cluster.Reason
+	subject, advice string
+	then            cluster.Reason
+	build           func(s *scene)
+}{
+	{plan.ReasonBusy, "std-2", "--scale-down-utilization-threshold to 0.13", goes, func(s *scene) {
+		s.start("--scale-down-utilization-threshold=0.1 then --scale-down-utilization-threshold=0.13").pair()
+	}},
+	{plan.ReasonBelowMinimumSaving, "std-2", "lower --consolidate-min-saving", plan.ReasonConsolidation, func(s *scene) {
+		s.start("--consolidate --consolidate-min-saving=1 then --consolidate-min-saving=0.1").group("std", "4", "16Gi", 2)
+		s.app("base", "100m", "1Gi", on("std-1"), annotated("safe-to-evict", "false"))
+		s.app("compute", "3", "1Gi", on("std-2"))
+		s.app("memory", "100m", "12Gi", on("std-2"))
+	}},
+	{plan.ReasonDaemonSetsOnly, "std-1", "--ignore-daemonsets-utilization=true", plan.ReasonEmpty, func(s *scene) {
+		s.start("--ignore-daemonsets-utilization=false then --ignore-daemonsets-utilization=true").group("std", "4", "16Gi", 1)
+		agent := ct.DaemonSet("shop/agent", "3", "1Gi")
+		s.objects = append(s.objects, agent, ct.DaemonPod(agent, "std-1"))
+	}},
+	{plan.ReasonScaleDownDisabled, "std-2", "--scale-down-enabled=true", goes, func(s *scene) {
+		s.start("--scale-down-enabled=false then --scale-down-enabled=true").pair()
+	}},
+	{plan.ReasonOptedOut, "std-2", "scale-down-disabled-", goes, func(s *scene) {
+		s.pair()
+		s.node("std-2").Annotations = either(s, map[string]string{"cluster-autoscaler.kubernetes.io/scale-down-disabled": "true"}, nil)
+	}},
+	{plan.ReasonDoNotDisrupt, "std-2", "remove the annotation", goes, func(s *scene) { s.pair(s.untilFixed(karpenter("do-not-disrupt", "true"))) }},
+	{plan.ReasonDoNotDisrupt, "std-2", "karpenter.sh/do-not-disrupt-", goes, func(s *scene) {
+		s.pair()
+		s.node("std-2").Annotations = either(s, map[string]string{cluster.DoNotDisruptAnnotation: "true"}, nil)
+	}},
+	{plan.ReasonNotReady, "std-1", "delete its pods", plan.ReasonUnready, func(s *scene) {
+		s.group("std", "4", "16Gi", 1, brokenNode)
+		s.app("base", "3", "1Gi", either(s, on("std-1"), nil))
+	}},
+	{plan.ReasonUnreadyKept, "std-2", "--scale-down-unready-enabled=true", plan.ReasonUnready, func(s *scene) {
+		s.start("--scale-down-unready-enabled=false then --scale-down-unready-enabled=true").pair()
+		brokenNode(s.node("std-2"))
+		s.node("std-2").Status.Conditions[0].LastTransitionTime = metav1.NewTime(s.now.Add(-time.Hour))
+	}},
+	{plan.ReasonAtMinimum, "std-2", "lower the minimum of std", goes, func(s *scene) { s.pair().Min = either(s, 2, 1) }},
+	{plan.ReasonClusterMinimum, "std-2", "--cores-total", goes, func(s *scene) { s.start("--cores-total=8:99 then --cores-total=4:99").pair() }},
+	{plan.ReasonBlockedByBudget, "std-2", "loosen PodDisruptionBudget shop/web", goes, func(s *scene) {
+		s.pair()
+		s.objects = append(s.objects, ct.Budget("shop/web", either[int32](s, 0, 1)))
+	}},
+	{plan.ReasonNotSafeToEvict, "std-2", "remove the annotation", goes, func(s *scene) { s.pair(s.untilFixed(annotated("safe-to-evict", "false"))) }},
+	{plan.ReasonNotReplicated, "std-2", "safe-to-evict=true", goes, func(s *scene) {
+		s.pair(func(p *corev1.Pod) { p.OwnerReferences = nil }, s.onceFixed(annotated("safe-to-evict", "true")))
+	}},
+	{plan.ReasonControllerNotFound, "std-2", "restore its controller", goes, func(s *scene) {
+		s.pair()
+		s.objects = s.objects[:len(s.objects)-either(s, 1, 0)]
+	}},
+	{plan.ReasonMinReplicas, "std-2", "--min-replica-count", goes, func(s *scene) { s.start("--min-replica-count=2 then --min-replica-count=1").pair() }},
+	{plan.ReasonSystemPod, "std-2", "--skip-nodes-with-system-pods=false", goes, func(s *scene) {
+		s.start("then --skip-nodes-with-system-pods=false").pair(func(p *corev1.Pod) {
+			p.Namespace, p.CreationTimestamp = "kube-system", metav1.NewTime(s.now)
+			ct.Owned(p, "ReplicaSet", "web")
+		})
+	}},
+	{plan.ReasonLocalStorage, "std-2", "safe-to-evict-local-volumes=scratch", goes, func(s *scene) {
+		s.pair(s.onceFixed(annotated("safe-to-evict-local-volumes", "scratch")), func(p *corev1.Pod) {
+			p.Spec.Volumes = []corev1.Volume{{Name: "scratch", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}}}
+		})
+	}},
+	{plan.ReasonLocalVolume, "std-2", cluster.DisposableAnnotation + "=true", goes, func(s *scene) {
+		s.pair()
+		s.node("std-2").Annotations = either(s, nil, map[string]string{cluster.DisposableAnnotation: "true"})
+		here := corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{{Key: corev1.LabelHostname, Operator: "In", Values: []string{"std-2"}}}}
+		s.objects = append(s.objects, &corev1.PersistentVolume{ObjectMeta: ct.Meta("disk"), Spec: corev1.PersistentVolumeSpec{
+			PersistentVolumeSource: corev1.PersistentVolumeSource{Local: &corev1.LocalVolumeSource{Path: "/data"}},
+			ClaimRef:               &corev1.ObjectReference{Namespace: "shop", Name: "data"},
+			NodeAffinity:           &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{here}}},
+		}})
+	}},
+	{plan.ReasonAwaitingCompletion, "std-2", "change the annotation to true", goes, func(s *scene) {
+		s.pair(annotated("safe-to-evict", either(s, "on-completion", "true")))
+	}},
+	{plan.ReasonNoPlace, "std-2", "relax the requests and constraints of web", goes, func(s *scene) {
+		s.pair(s.untilFixed(func(p *corev1.Pod) { p.Spec.NodeSelector = map[string]string{corev1.LabelHostname: "std-2"} }))
+	}},
+	{plan.ReasonTightFit, "std-2", "MostAllocated", goes, func(s *scene) {
+		s.start("--scale-down-utilization-threshold=0.4 then " +
+			s.schedulerFile("pluginConfig: [{name: NodeResourcesFit, args: {scoringStrategy: {type: MostAllocated}}}], plugins: {score: {disabled: [{name: PodTopologySpread}]}}"))
+		s.group("keep", "4", "16Gi", 2).Min = 2
+		s.group("std", "8", "32Gi", 2)
+		s.app("base", "2", "1Gi", on("keep-1", "keep-2"))
+		s.app("small", "1", "1Gi", on("std-1", "std-1"))
+		s.app("large", "2", "1Gi", on("std-2"))
+	}},
+	{plan.ReasonUnreadable, "std-2", "grant list and watch on poddisruptionbudgets", goes, func(s *scene) {
+		s.pair()
+		s.deltas = either(s, []cluster.Delta{cluster.Unreadable{Kind: cluster.Budgets, Access: cluster.Forbidden}}, nil)
+	}},
+	{plan.ReasonPaused, "std-2", "bellows resume", goes, func(s *scene) {
+		s.pair()
+		own := &corev1.Namespace{ObjectMeta: ct.Meta("kube-system")}
+		own.Annotations = either(s, map[string]string{cluster.PauseAnnotation: "true"}, nil)
+		s.objects = append(s.objects, own)
+	}},
+	{plan.ReasonNotUnneededLongEnough, "std-2", "--scale-down-unneeded-time", goes, func(s *scene) {
+		s.start("then --scale-down-unneeded-time=0s").pair()
+		s.timers = true
+	}},
+	{plan.ReasonCoolingDown, "std-2", "--scale-down-delay-after-add", goes, func(s *scene) {
+		s.start("--scale-down-unneeded-time=0s then --scale-down-delay-after-add=0s").pair()
+		s.memory.Bought(plan.Purchase{Group: "std", From: 1, To: 2}, s.now.Add(-time.Minute))
+		s.timers = true
+	}},
+
+	{plan.ReasonGated, web, "remove spec.schedulingGates", buys, func(s *scene) {
+		s.waiting(s.untilFixed(func(p *corev1.Pod) { p.Spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: "wait"}} }))
+	}},
+	{plan.ReasonExpendable, web, "--expendable-pods-priority-cutoff", buys, func(s *scene) {
+		s.start("then --expendable-pods-priority-cutoff=-99").waiting(func(p *corev1.Pod) { p.Spec.Priority = new(int32(-50)) })
+	}},
+	{plan.ReasonOtherScheduler, web, "--allowed-scheduler-names", buys, func(s *scene) {
+		s.start("--allowed-scheduler-names=other then --allowed-scheduler-names=default-scheduler").waiting()
+	}},
+	{plan.ReasonNotYetTried, web, "--bypassed-scheduler-names", buys, func(s *scene) {
+		s.start("then --bypassed-scheduler-names=default-scheduler").waiting(func(p *corev1.Pod) { p.Status.Conditions = nil })
+	}},
+	{plan.ReasonTooYoung, web, "--new-pod-scale-up-delay", buys, func(s *scene) {
+		s.start("--new-pod-scale-up-delay=48h then --new-pod-scale-up-delay=1h").waiting()
+	}},
+	{plan.ReasonNoGroupFits, web, "lower the pod's requests", buys, func(s *scene) {
+		s.waiting(s.untilFixed(func(p *corev1.Pod) { p.Spec.Containers[0].Resources.Requests = ct.Resources("16", "1Gi") }))
+	}},
+	{plan.ReasonDoesNotFit, web + " in std", "ephemeral-disk", "", func(s *scene) {
+		s.group("std", "4", "16Gi", 0).Template.Allocatable.Ephemeral = either[int64](s, 0, 1<<40)
+		s.app("web", "3", "1Gi", pending(1), func(p *corev1.Pod) {
+			p.Spec.Containers[0].Resources.Requests[corev1.ResourceEphemeralStorage] = resource.MustParse("1Gi")
+		})
+	}},
+	{plan.ReasonSchedulerDisagrees, web, "--scheduler-config-file", plan.ReasonNoGroupFits, func(s *scene) {
+		// The scheduler's profile keeps every pod to a zone that the group is not in.
+		s.start("--scale-down-enabled=false then " + s.schedulerFile("pluginConfig: [{name: NodeAffinity, args: {addedAffinity: "+
+			"{requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{matchExpressions: [{key: zone, operator: Exists}]}]}}}}]"))
+		g := s.group("std", "4", "16Gi", 0)
+		s.app("web", "3", "1Gi", pending(1))
+		for range 12 {
+			p := s.decide(15 * time.Second)
+			if s.carryOut(p); len(p.Purchases) > 0 {
+				s.groups, s.objects = nil, s.objects[:2]
+				g = s.group("std", "4", "16Gi", g.Target)
+			}
+		}
+		s.timers = true
+	}},
+	{plan.ReasonAtMaximum, web, "raise the maximum of std", buys, func(s *scene) { s.waiting().Max = either(s, 1, 2) }},
+	{plan.ReasonClusterLimit, web, "--max-nodes-total", buys, func(s *scene) { s.start("--max-nodes-total=1 then --max-nodes-total=2").waiting() }},
+
+	{plan.ReasonBelowMinimum, "std", "--enforce-node-group-min-size", grows, func(s *scene) { s.start("then --enforce-node-group-min-size").pair().Min = 3 }},
+	{plan.ReasonNoTemplate, "std", "one node to learn from", plan.ReasonHealthy, func(s *scene) { s.group("std", "4", "16Gi", either(s, 0, 1)).Template = nil }},
+	{plan.ReasonOtherCluster, "std", "delete the machines", plan.ReasonHealthy, func(s *scene) {
+		if g := s.group("std", "4", "16Gi", 0); !s.fixed {
+			g.Target, g.Instances = 1, []cluster.Instance{{ID: "m", ProviderID: "test:///m", NodeName: "theirs", Owner: "theirs", Created: s.now.Add(-time.Hour)}}
+		}
+	}},
+	{plan.ReasonForeignMachines, "std/warning", "delete by hand", "", func(s *scene) {
+		if g := s.pair(); !s.fixed {
+			addMachine(g, cluster.Instance{ID: "m", Owner: "theirs"})
+		}
+	}},
+	{plan.ReasonDeletionStuck, "std/warning", "remove the hook", "", func(s *scene) {
+		if g := s.pair(); !s.fixed {
+			held := &cluster.Finding{Message: "it waits for a hook", Fix: "remove the hook"}
+			g.Instances = append(g.Instances, cluster.Instance{ID: "m", State: cluster.Deleting, Held: held})
+		}
+	}},
+	{plan.ReasonLabelsMissing, "std/warning", "set the label", "", func(s *scene) {
+		s.waiting(selecting(corev1.LabelTopologyZone, "a")).Template.Labels[corev1.LabelTopologyZone] = "a"
+		if s.fixed {
+			inZone("a")(s.node("std-1"))
+		}
+	}},
+	{plan.ReasonNodesNotReady, "std", "repair those nodes", plan.ReasonHealthy, func(s *scene) {
+		if s.group("std", "4", "16Gi", 4); !s.fixed {
+			brokenNode(s.node("std-1"))
+		}
+	}},
+	{plan.ReasonGroupUnhealthy, "std", "--max-total-unready-percentage", plan.ReasonNodesNotReady, func(s *scene) {
+		s.start("then --max-total-unready-percentage=100").group("other", "4", "16Gi", 20)
+		s.group("std", "4", "16Gi", 4, brokenNode)
+	}},
+	{plan.ReasonClusterUnhealthy, "std", "--ok-total-unready-count", plan.ReasonNodesNotReady, func(s *scene) {
+		s.start("then --ok-total-unready-count=4").group("std", "4", "16Gi", 4, brokenNode)
+	}},
+
+	{plan.ReasonTotalLimit, "shop/web-2", "raise maxNoOfPodsToEvictTotal", moves, func(s *scene) { s.tainted(fmt.Sprint("maxNoOfPodsToEvictTotal: ", either(s, 1, 2))) }},
+	{plan.ReasonNodeLimit, "shop/web-2", "raise maxNoOfPodsToEvictPerNode", moves, func(s *scene) { s.tainted(fmt.Sprint("maxNoOfPodsToEvictPerNode: ", either(s, 1, 2))) }},
+	{plan.ReasonNamespaceLimit, "shop/web-2", "raise maxNoOfPodsToEvictPerNamespace", moves, func(s *scene) {
+		s.tainted(fmt.Sprint("maxNoOfPodsToEvictPerNamespace: ", either(s, 1, 2)))
+	}},
+	{plan.ReasonLeftToDrain, "std-2/", "add " + corev1.TaintNodeUnschedulable + " to includedTaints", "", func(s *scene) {
+		s.start("--scale-down-enabled=false").pair()
+		n := s.node("std-2")
+		n.Spec.Unschedulable, n.Spec.Taints = true, []corev1.Taint{{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}}
+		s.deschedule("", onTaints, either(s, "", "includedTaints: ["+corev1.TaintNodeUnschedulable+"]"))
+	}},
+	{plan.ReasonNoBetterPlace, web, "make room on a node that suits it", moves, func(s *scene) {
+		s.start("--scale-down-enabled=false").group("std", "4", "16Gi", 2).Max = 2
+		s.app("base", either(s, "4", "1"), "1Gi", on("std-2"))
+		s.app("web", "500m", "1Gi", on("std-1"))
+		s.node("std-1").Spec.Taints = []corev1.Taint{{Key: "special", Effect: corev1.TaintEffectPreferNoSchedule}}
+		s.deschedule("", onTaints, "includePreferNoSchedule: true")
+	}},
+	{plan.ReasonTooLittleGain, web, "raise targetThresholds", moves, func(s *scene) {
+		s.start("--scale-down-enabled=false").group("std", "4", "16Gi", 2)
+		s.app("base", "2900m", "1Gi", on("std-1"), annotated("safe-to-evict", "false"))
+		s.app("web", "200m", "1Gi", on("std-1"))
+		s.policy = policyOf(between("cpu", 20, either(s, 50.0, 75)))
+	}},
+	{plan.ReasonWouldNotHelp, web, "--scheduler-config-file", moves, func(s *scene) {
+		// This scheduler gives a pod's own preferences no weight, and the right file says that it does.
+		s.start("--scale-down-enabled=false " + s.schedulerFile("plugins: {score: {disabled: [{name: NodeAffinity}]}}") + " then " + s.schedulerFile("")).preferring("3")
+	}},
+	{plan.ReasonWouldViolate, "a-1", "take RemovePodsViolatingNodeAffinity out", goes, func(s *scene) {
+		s.preferring("3")
+		s.node("a-1").Labels[corev1.LabelTopologyZone], s.node("b-1").Labels[corev1.LabelTopologyZone] = "b", "a"
+		if s.fixed {
+			s.deschedule("", onTaints, "")
+		}
+	}},
+}
+
+func TestEachFixChangesTheVerdict(t *testing.T) {
+	for _, row := range fixes {
+		t.Run(string(row.reason), func(t *testing.T) {
+			before, after := &scene{world: newWorld(t)}, &scene{world: newWorld(t), fixed: true}
+			row.build(before)
+			row.build(after)
+			all := before.findings()
+			if got := all[row.subject]; got.Reason != row.reason || !strings.Contains(got.Fix, row.advice) {
+				t.Errorf("%s has %+v, want the fix %q, among %+v", row.subject, got, row.advice, all)
+			}
+			wantFinding(t, after.findings()[row.subject], row.then)
+		})
+	}
+}
+
+// The fixes that are passed on from a provider or from the fit engine are tried in internal/cli and in the providers.
+func TestEveryReasonWithAFixIsTried(t *testing.T) {
+	var paths []string
+	for _, pattern := range []string{"*.go", "../plan/*.go", "../plan/*/*.go"} {
+		found, _ := filepath.Glob(pattern) // the patterns are sound
+		paths = append(paths, found...)
+	}
+	var source strings.Builder
+	for _, path := range slices.DeleteFunc(paths, func(p string) bool { return strings.HasSuffix(p, "_test.go") }) {
+		text, err := os.ReadFile(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		source.Write(text)
+	}
+	untried := map[string]string{} // the codes, by the names of their constants
+	for _, m := range regexp.MustCompile(`(Reason\w+) +cluster\.Reason += "(\w+)"`).FindAllStringSubmatch(source.String(), -1) {
+		untried[m[1]] = m[2]
+		for _, row := range fixes {
+			if string(row.reason) == m[2] {
+				delete(untried, m[1])
+			}
+		}
+	}
+	// A fix is set on the last finding that was made. A reason in a variable may be any in the function.
+	giving, named := regexp.MustCompile(`Findingf\(([\w.]+)|\.Fix = "|WithFix\(`), regexp.MustCompile(`\bReason\w+`)
+	seen := 0
+	for function := range strings.SplitSeq(source.String(), "\nfunc ") {
+		var last []string
+		for _, m := range giving.FindAllStringSubmatch(function, -1) {
+			if m[1] != "" {
+				last = named.FindAllString(cmp.Or(named.FindString(m[1]), function), -1)
+				continue
+			}
+			for _, name := range last {
+				if seen++; untried[name] != "" {
+					t.Errorf("%s has a fix, and no row in fixes", untried[name])
+				}
+			}
+		}
+	}
+	if seen < len(fixes) {
+		t.Errorf("found only %d fixes in the source", seen)
+	}
+}
+
+func TestAPodsEveryBlockerIsNamedAtOnce(t *testing.T) {
+	w := idlePair(t, nil, annotated("safe-to-evict", "false"), func(p *corev1.Pod) {
+		p.Spec.Volumes = []corev1.Volume{{Name: "scratch", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}}}
+	})
+	w.objects = append(w.objects, ct.Budget("shop/web", 0))
+	v := verdictOn(t, w.plan(), "std-2")
+	if len(v.Also) != 2 {
+		t.Fatalf("got %+v and %+v, want three reasons", v.Finding, v.Also)
+	}
+	wantFinding(t, v.Finding, plan.ReasonNotSafeToEvict, "shop/web-1 cannot move")
+	wantFinding(t, v.Also[0], plan.ReasonLocalStorage, "shop/web-1 cannot move")
+	wantFinding(t, v.Also[1], plan.ReasonBlockedByBudget, "shop/web-1 cannot move")
+}

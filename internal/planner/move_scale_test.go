@@ -1,0 +1,234 @@
+package planner_test
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	ct "github.com/bellows-autoscaler/bellows/internal/cluster/clustertest"
+	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/plan/state"
+	"github.com/bellows-autoscaler/bellows/internal/planner"
+	"github.com/bellows-autoscaler/bellows/internal/policy"
+)
+
+func TestScaleDownKeepsTheSpreadThatAPolicyEnforces(t *testing.T) {
+	w := newWorld(t)
+	w.group("a", "4", "16Gi", 1, inZone("a"))
+	w.group("b", "4", "16Gi", 1, inZone("b"))
+	w.app("web", "500m", "", on("a-1", "a-1", "b-1", "b-1"), ratherZones)
+	p := w.run(policyOf(anySpread))
+	for _, node := range []string{"a-1", "b-1"} {
+		wantFinding(t, verdictOn(t, p, node).Finding, plan.ReasonWouldViolate, corev1.LabelTopologyZone)
+	}
+	predictive := policyOf(anySpread)
+	predictive.Predictive = true
+	for _, lax := range []*policy.Policy{policyOf(hardSpread), predictive, nil} {
+		if p = w.run(lax); len(removed(p)) != 1 || len(p.Moves) > 0 {
+			t.Errorf("removes %v and moves %v, want one removal", removed(p), p.Moves)
+		}
+	}
+}
+
+func TestScaleDownPushesNoNodeAboveThePolicysTarget(t *testing.T) {
+	w := newWorld(t)
+	w.group("a", "4", "16Gi", 2)
+	w.app("web", "1200m", "", on("a-1", "a-2"))
+	wantFinding(t, verdictOn(t, w.run(policyOf(between("cpu", 20, 50))), "a-1").Finding, plan.ReasonWouldViolate, "LowNodeUtilization")
+	if got := removed(w.run(policyOf(between("cpu", 20, 70)))); len(got) != 1 {
+		t.Errorf("removes %v, want one", got)
+	}
+}
+
+func TestADrainIsCheckedAgainstThePolicyOnceMore(t *testing.T) {
+	w := newWorld(t)
+	w.group("a", "4", "16Gi", 2)
+	w.app("web", "800m", "", on("a-1", "a-2"))
+	rule := policyOf(between("cpu", 20, 50))
+	w.memory.Removals = map[string]*state.Removal{"a-1": {Phase: state.Draining, Committed: true}}
+	recheck := func(p *policy.Policy) *cluster.Finding {
+		in := w.under(p)
+		return planner.Default().Recheck(in, "a-1", in.Snapshot.Node("a-1").Pods).Blocked
+	}
+	if why := recheck(rule); why != nil {
+		t.Fatalf("got %+v", why)
+	}
+	w.app("newcomer", "800m", "", on("a-2"))
+	if why := recheck(rule); why == nil || why.Reason != plan.ReasonWouldViolate {
+		t.Errorf("with a-2 about to pass the target, got %+v", why)
+	}
+	if rule.Predictive = true; recheck(rule) != nil {
+		t.Error("a policy that is only logged stops the drain")
+	}
+}
+
+func TestADestinationIsKeptFromScaleDownInTheSameDecision(t *testing.T) {
+	w := zones(t, "a")
+	w.group("spot", "4", "16Gi", 2, inZone("spot"))
+	w.app("web", "1", "", on("a"), prefersZone("spot"))
+	p := w.run(policyOf(policy.NodeAffinity{Preferred: true}))
+	wantMoves(t, p, "web-1 to spot-2")
+	wantFinding(t, verdictOn(t, p, "spot-2").Finding, plan.ReasonRoomForMove, "web-1")
+	if got := removed(p); !slices.Equal(got, []string{"spot-1"}) {
+		t.Errorf("removes %v", got)
+	}
+}
+
+func TestADrainDoesNotTakeTheRoomThatIsKeptForAMove(t *testing.T) {
+	w := newWorld(t)
+	w.bare("old", closedBy("old"))
+	w.group("g", "4", "16Gi", 2)
+	w.app("web", "3500m", "", on("old"))
+	w.app("small", "1", "", on("g-1"))
+	p := w.run(policyOf(policy.NodeTaints{}))
+	if wantMoves(t, p, "web-1 to g-2"); len(removed(p))+len(p.Purchases) > 0 {
+		t.Errorf("removes %v and buys %+v", removed(p), p.Purchases)
+	}
+}
+
+func TestNothingIsSpreadOnToANodeThatIsDueToGo(t *testing.T) {
+	w := zones(t, "a", "b")
+	w.group("idle", "4", "16Gi", 1)
+	w.app("web", "1", "", on("a", "a", "a", "b", "b", "b"))
+	p := w.run(policyOf(between("cpu", 20, 50), policy.Duplicates{}))
+	if wantMoves(t, p); len(removed(p)) != 1 {
+		t.Errorf("removes %v", removed(p))
+	}
+}
+
+func TestTheShortZoneIsScaledUpOnceBeforeAnythingIsEvicted(t *testing.T) {
+	w := newWorld(t)
+	w.group("a", "4", "16Gi", 1, inZone("a"))
+	short := w.group("b", "4", "16Gi", 1, inZone("b"))
+	w.app("filler", "4", "", on("b-1"))
+	w.app("web", "1", "", times(4, "a-1"), overZones)
+	wantLeft(t, w.deschedule(policyOf(hardSpread)), plan.ReasonNoPlace)
+	for _, want := range []bought{{"b": 1}, {}} {
+		p := w.run(policyOf(hardSpread))
+		wantBought(t, p, want)
+		if wantMoves(t, p, "web-1 to b", "web-2 to b"); slices.ContainsFunc(p.Moves, func(m plan.Move) bool { return !m.Waits }) {
+			t.Errorf("a move does not wait for its node: %+v", p.Moves)
+		}
+		w.carryOut(p)
+	}
+	short.Target, short.Max = 1, 1
+	wantLeft(t, w.run(policyOf(hardSpread)), plan.ReasonNoPlace, "a new node of b would do", "maximum")
+}
+
+func TestTooFewDomainsGetOneMore(t *testing.T) {
+	w := zones(t, "a", "b")
+	w.group("more-a", "4", "16Gi", 0, inZone("a"))
+	w.group("c", "4", "16Gi", 0, inZone("c"))
+	w.app("web", "1", "", on("a", "a", "b", "b"), spreadOver(corev1.LabelTopologyZone, 3))
+	p := w.run(policyOf(hardSpread))
+	wantBought(t, p, bought{"c": 1})
+	wantMoves(t, p, "web-1 to c")
+}
+
+func TestALoneNodeRestartsNothingButMayGetCompany(t *testing.T) {
+	w := newWorld(t)
+	w.group("a", "4", "16Gi", 1)
+	w.app("web", "1", "", on("a-1", "a-1"), onePerNode)
+	w.app("old", "1", "", on("a-1"))
+	rule := policyOf(policy.LifeTime{Max: new(time.Hour)}, policy.AntiAffinity{})
+	wantMoves(t, w.deschedule(rule))
+	p := w.run(rule)
+	wantMoves(t, p, "web-1 to a")
+	wantBought(t, p, bought{"a": 1})
+}
+
+func TestNoNodeIsBoughtForAPreference(t *testing.T) {
+	w := zones(t, "a")
+	w.group("spot", "4", "16Gi", 1, inZone("spot"))
+	w.app("filler", "4", "", on("spot-1"))
+	w.app("web", "1", "", on("a", "a"), prefersZone("spot"))
+	wantBought(t, w.run(policyOf(policy.NodeAffinity{Preferred: true}, policy.Duplicates{})), bought{})
+}
+
+func TestHighUtilizationEmptiesWholeNodesEvenWhenAllAreUnderused(t *testing.T) {
+	w := newWorld(t, "--scale-down-utilization-threshold=0.1")
+	w.group("a", "4", "16Gi", 3)
+	w.app("web", "300m", "", on("a-1", "a-1", "a-2", "a-2", "a-3", "a-3"))
+	rule := policyOf(policy.HighUtilization{Thresholds: policy.Thresholds{"cpu": 20}})
+	if with, without := removed(w.run(rule)), removed(w.run(nil)); len(with) != 2 || len(without) != 0 {
+		t.Errorf("removes %v with the policy and %v without", with, without)
+	}
+	p := w.deschedule(rule)
+	wantMoves(t, p)
+	wantLeft(t, p, plan.ReasonWouldNotHelp, "bellows run")
+
+	evictor := &rule.Profiles[0].Evictor
+	evictor.NodeFit, evictor.Destinations = true, labels.SelectorFromSet(labels.Set{"pool": "absent"})
+	if gone := removed(w.run(rule)); len(gone) != 0 {
+		t.Errorf("removes %v, though nodeFit allows their pods no other node", gone)
+	}
+}
+
+// One node in fifty has a new taint, one in twenty is empty, and one pod in a hundred keeps restarting or is too old.
+func BenchmarkOneCycleOfAllStrategies(b *testing.B) {
+	tenthAndWhole(b, 5000, func(b *testing.B, nodes int) {
+		large := ct.Large{Nodes: nodes}
+		store := large.Store()
+		for o := range large.Objects {
+			if n, ok := o.(*corev1.Node); ok && n.Name[len(n.Name)-2:] <= "01" {
+				closedBy("old")(n)
+				store.Apply(cluster.Put{Object: n})
+			}
+		}
+		for i := range nodes * 27 {
+			switch p := large.Pod(i); {
+			case i%nodes%20 == 7: // on to its neighbour, which crowds that node and breaks anti-affinity and spread
+				p.Spec.NodeName = fmt.Sprintf("node-%05d", i%nodes+1)
+				store.Apply(cluster.Put{Object: p})
+			case i%200 == 3:
+				p.Status.ContainerStatuses = []corev1.ContainerStatus{{RestartCount: 200}}
+				store.Apply(cluster.Put{Object: p})
+			case i%200 == 4:
+				p.CreationTimestamp.Time = ct.Now.Add(-100 * time.Hour)
+				store.Apply(cluster.Put{Object: p})
+			}
+		}
+		for _, alone := range []bool{true, false} {
+			b.Run(map[bool]string{true: "deschedule", false: "run"}[alone], func(b *testing.B) {
+				w := newWorld(b)
+				w.options.MovesOnly = alone
+				in := state.Input{Snapshot: store.Snapshot(), Memory: &w.memory, Options: w.options, Now: w.now, Policy: policyOf(
+					policy.NodeTaints{PreferNoSchedule: true}, policy.NodeAffinity{Required: true, Preferred: true}, policy.AntiAffinity{Preferred: true},
+					policy.Restarts{Threshold: 100}, policy.FailedPods{}, policy.LifeTime{Max: new(48 * time.Hour)}, policy.Duplicates{}, anySpread,
+					between("cpu", 20, 70), policy.HighUtilization{Thresholds: policy.Thresholds{"cpu": 20}})}
+				if alone {
+					in.Snapshot = new(*in.Snapshot)
+					in.Snapshot.Groups, in.Snapshot.Members = nil, nil
+				}
+				var s plan.Shrinkage
+				for b.Loop() {
+					s = planner.Default().ScaleDown(in)
+				}
+				b.ReportMetric(float64(len(s.Moves)), "moves")
+				b.ReportMetric(float64(len(s.Removals)), "removals")
+				b.ReportMetric(float64(len(slices.DeleteFunc(s.Violations, func(v plan.Violation) bool { return v.Reason != plan.ReasonDeferred }))), "deferred")
+			})
+		}
+	})
+}
+
+func TestADrainIsCheckedWithAStatefulSetsSuccessorComingLast(t *testing.T) {
+	for kind, want := range map[string]bool{"ReplicaSet": false, "StatefulSet": true} {
+		w := newWorld(t, "--skip-nodes-with-custom-controller-pods=false")
+		w.group("a", "4", "16Gi", 2, inZone("a"))
+		w.group("b", "1", "16Gi", 1, inZone("b"))
+		// The successor of db would fill a-2, and so keep web's from joining its sibling there.
+		w.app("db", "3900m", "", on("a-1"), func(p *corev1.Pod) { p.OwnerReferences[0].Kind = kind })
+		w.app("web", "100m", "", on("a-1", "a-2"), prefersZone("a"))
+		in := w.under(policyOf(policy.Duplicates{}))
+		why := planner.Default().Recheck(in, "a-1", in.Snapshot.Node("a-1").Pods).Blocked
+		if (why != nil) != want || want && why.Reason != plan.ReasonWouldViolate {
+			t.Errorf("with db under a %s, got %+v", kind, why)
+		}
+	}
+}

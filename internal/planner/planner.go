@@ -1,0 +1,145 @@
+// Package planner decides which nodes to add and remove and which pods to move, and gives a verdict on every node,
+// pending pod and group. It is pure: no I/O, no clock, and the same Plan for the same Input.
+//
+// It holds only the order of things. The work is done by the packages under plan, and [Default] lists the demands, the
+// causes of disruption and the gates. Start with [Planner.Make].
+package planner
+
+import (
+	"slices"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/plan/consolidate"
+	"github.com/bellows-autoscaler/bellows/internal/plan/deschedule"
+	"github.com/bellows-autoscaler/bellows/internal/plan/disrupt"
+	"github.com/bellows-autoscaler/bellows/internal/plan/place"
+	"github.com/bellows-autoscaler/bellows/internal/plan/scaleup"
+	"github.com/bellows-autoscaler/bellows/internal/plan/state"
+)
+
+// Planner is the lists that a decision goes through, each in order.
+type Planner struct {
+	Demands []func(*state.Input) plan.Demand
+	// Sources are asked before those of a descheduling policy and of consolidation, which join a decision only if the
+	// user has turned them on.
+	Sources []disrupt.Source
+	Gates   []disrupt.Gate
+}
+
+// Default is the planner that Bellows runs. A new demand, cause of disruption or gate is one more line here.
+func Default() Planner {
+	return Planner{
+		Demands: []func(*state.Input) plan.Demand{
+			scaleup.PendingPods,
+			scaleup.UncreatedReplicas,
+		},
+		Sources: []disrupt.Source{
+			disrupt.Unneeded,
+		},
+		Gates: []disrupt.Gate{
+			disrupt.Stopped,
+			disrupt.ProviderAllows,
+		},
+	}
+}
+
+// withDemands completes an Input.
+func (p Planner) withDemands(in state.Input) state.Input {
+	in.Demands = nil
+	for _, demand := range p.Demands {
+		in.Demands = append(in.Demands, demand(&in))
+	}
+	return in
+}
+
+func (p Planner) cluster(in state.Input) *state.Cluster { return state.New(p.withDemands(in)) }
+
+// Make works out both halves of a Plan for a cluster that is seen once. It updates the Input's Memory.
+func (p Planner) Make(in state.Input) *plan.Plan {
+	p.Observe(in)
+	made := &plan.Plan{Growth: p.ScaleUp(in)}
+	in.Promised = made.Promised
+	made.Shrinkage = p.ScaleDown(in)
+	if len(made.ForRunningPods) > 0 {
+		made.Purchases = scaleup.Merge(state.New(in), made.Purchases, made.ForRunningPods)
+	}
+	return made
+}
+
+// Observe has the Input's Memory learn from its Snapshot. It comes before each decision.
+func (Planner) Observe(in state.Input) {
+	c := in.Memory.Observe(in.Snapshot, in.Options, in.Now)
+	c.ObserveScheduler(func(pods []*cluster.Pod) (fitting []*cluster.Pod) {
+		sim := place.New(c)
+		placed, _ := sim.ScheduleFirstFit(pods, sim.Ready)
+		for _, at := range placed {
+			fitting = append(fitting, at.Pod)
+		}
+		return fitting
+	})
+}
+
+// ScaleUp is the urgent half of a Plan: which nodes to add, and which machines to give up on.
+func (p Planner) ScaleUp(in state.Input) plan.Growth { return scaleup.Plan(p.cluster(in)) }
+
+// ScaleDown is the slow half: which nodes can go and which pods move. It may take seconds on the largest clusters.
+func (p Planner) ScaleDown(in state.Input) plan.Shrinkage {
+	round, policy := p.chooseNodes(in, false)
+	if policy != nil {
+		policy.PlanMoves()
+	}
+	round.Plan.ShrinkAgain = round.State.Wake
+	return round.Plan
+}
+
+// chooseNodes gives every node its verdict. The Descheduler is nil without a policy.
+func (p Planner) chooseNodes(in state.Input, estimate bool) (*disrupt.Round, *deschedule.Descheduler) {
+	round := disrupt.NewRound(p.cluster(in), p.Gates)
+	round.Estimate = estimate
+	sources := slices.Clip(p.Sources)
+	var policy *deschedule.Descheduler
+	if in.Policy != nil {
+		policy = deschedule.New(round)
+	}
+	if in.EnforcesPolicy() {
+		sources = append(sources, policy.Underused)
+		round.Check = policy.Uphold
+	}
+	consolidating := in.Options.Consolidate.Enabled
+	if consolidating {
+		sources = append(sources, consolidate.Source)
+	}
+
+	candidates := round.Examine(sources)
+	if in.EnforcesPolicy() {
+		candidates = policy.KeepNeeded(candidates)
+	}
+	candidates, wanting := round.ChooseRequired(candidates)
+	switch {
+	case len(candidates) == 0:
+		round.Plan.TargetFleet = in.Memory.TargetFleet
+	case consolidating:
+		consolidate.Choose(round, candidates)
+	default:
+		round.AnnounceAll(round.Choose(candidates))
+	}
+	if wanting != nil {
+		addCapacityFor(round, wanting)
+	}
+	round.WaitTogether()
+	round.Plan.UsesNewNodes = consolidating || wanting != nil
+	return round, policy
+}
+
+// addCapacityFor adds the nodes that must be ready before a node can go. That comes before any saving.
+func addCapacityFor(round *disrupt.Round, c *disrupt.Candidate) {
+	demand := plan.Demand{Cause: c.Proposal.Reason, Pods: c.Movable}
+	added, waits := scaleup.Replace(round.State, c.Node, demand)
+	if len(added) > 0 {
+		round.Plan.ForRunningPods = added
+	}
+	waits.Message = c.Proposal.Message + "; " + waits.Message
+	c.Verdict.Also = slices.Insert(c.Verdict.Also, 0, c.Verdict.Finding)
+	c.Verdict.Finding = waits
+}

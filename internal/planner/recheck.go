@@ -1,0 +1,46 @@
+package planner
+
+import (
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/plan/deschedule"
+	"github.com/bellows-autoscaler/bellows/internal/plan/disrupt"
+	"github.com/bellows-autoscaler/bellows/internal/plan/state"
+)
+
+// A Plan may be stale by the time that it is carried out, so the controller asks these before each step.
+
+// Recheck judges a removal in progress again, given the pods that are really on the node.
+func (p Planner) Recheck(in state.Input, node string, pods []*cluster.Pod) disrupt.Remaining {
+	c := p.cluster(in)
+	left := disrupt.Recheck(c, p.Gates, node, pods)
+	if left.Blocked == nil {
+		left.Blocked = deschedule.CheckDrain(c, c.Node(node), left.Moves)
+	}
+	return left
+}
+
+// Pace says which pods of the draining nodes may be evicted next.
+func (p Planner) Pace(in state.Input, d disrupt.Drains) disrupt.Turn {
+	return disrupt.Pace(p.cluster(in), d)
+}
+
+// RecheckMove judges a descheduling move again. Live is its pod as the API server has it, or nil, and awaited are the
+// moves whose replacement pods have yet to appear. It returns the nodes that the scheduler may choose, or why the move
+// must not be made.
+func (p Planner) RecheckMove(in state.Input, move plan.Move, live *cluster.Pod, awaited []plan.Move) ([]string, *cluster.Finding) {
+	return deschedule.Recheck(p.cluster(in), move, live, awaited)
+}
+
+// Helped reports whether a move's strategy is content with the node that the replacement pod is on.
+func (p Planner) Helped(in state.Input, move plan.Move, replacement *cluster.Pod) bool {
+	return deschedule.Helped(p.cluster(in), move, replacement)
+}
+
+// Inquire prepares to say all that keeps any one node of a Plan that was made from the Input. It uses no Memory, so it
+// may run beside the controller.
+func (p Planner) Inquire(in state.Input, made *plan.Plan) *disrupt.Inquiry {
+	in.Memory = new(state.Memory)
+	p.Observe(in)
+	return disrupt.Inquire(p.cluster(in), made.Removals)
+}

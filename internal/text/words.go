@@ -1,0 +1,38 @@
+package text
+
+import (
+	"fmt"
+	"strings"
+	"time"
+)
+
+func Count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// Some joins the first few items and counts the rest.
+func Some(items []string, separator string) string {
+	const most = 3
+	if len(items) <= most {
+		return strings.Join(items, separator)
+	}
+	return fmt.Sprintf("%s%sand %d more", strings.Join(items[:most], separator), separator, len(items)-most)
+}
+
+// Clock writes the end of a timer. Messages give times and not time left, so that they hold still between decisions.
+func Clock(t time.Time) string { return t.UTC().Format("15:04:05 UTC") }
+
+// Duration writes a duration without its zero tail: 10m, not 10m0s.
+func Duration(d time.Duration) string {
+	s := d.Round(time.Second).String()
+	if strings.HasSuffix(s, "m0s") {
+		s = strings.TrimSuffix(s, "0s")
+	}
+	if strings.HasSuffix(s, "h0m") {
+		s = strings.TrimSuffix(s, "0m")
+	}
+	return s
+}
