@@ -115,12 +115,13 @@ func (p *Provider) delivered(o *order) {
 	}
 }
 
-// resume finishes our servers that a restart caught between their creation and their network. It needs the lock.
+// resume finishes our servers that a restart caught between their creation and their first start. It needs the lock.
 func (p *Provider) resume() {
 	for _, s := range p.servers {
 		r := p.recipes[s.pool]
-		if r == nil || r.attach == nil || len(s.networks) > 0 || s.status != hcloud.ServerStatusOff || s.deleting() ||
-			p.orders[s.name] != nil || time.Since(s.created) > orderLife || !p.identity.made(s) || p.gate.mayWrite() != nil {
+		halfMade := s.status == hcloud.ServerStatusOff && time.Since(s.created) <= orderLife && !p.identity.members[s.id]
+		if r == nil || r.attach == nil || !halfMade || s.deleting() || !p.identity.made(s) ||
+			p.orders[s.name] != nil || p.gate.mayWrite() != nil {
 			continue
 		}
 		p.start(r, s.name, func(ctx context.Context, o *order) error { return p.connect(ctx, o, &hcloud.Server{ID: s.id}) }).mayExist = true

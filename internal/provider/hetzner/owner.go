@@ -82,19 +82,14 @@ func (p *Provider) readID(ctx context.Context) error {
 	return err
 }
 
-// awaitID fails while a passing fault hides the cluster's ID and some labelled servers may be ours. Left uncounted, they
-// would be made a second time. It needs the lock.
+// awaitID fails while a passing fault hides the cluster's ID. Our earlier servers would go uncounted, and new ones would
+// get a label that no later run knows. It needs the lock.
 func (p *Provider) awaitID() error {
 	err := p.identity.unread
 	if err == nil || apierrors.IsForbidden(err) || apierrors.IsNotFound(err) {
 		return nil
 	}
-	for _, s := range p.servers {
-		if p.recipes[s.pool] != nil && p.identity.theirs(s) {
-			return refusal(cluster.Retry, "reading the cluster's ID: %v", err)
-		}
-	}
-	return nil
+	return refusal(cluster.Retry, "reading the cluster's ID: %v", err)
 }
 
 func (p *Provider) readNodes(ctx context.Context) error {

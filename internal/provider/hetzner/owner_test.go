@@ -101,16 +101,30 @@ func TestUnreadableClusterIDBlocksRemovalAndNotGrowth(t *testing.T) {
 	})
 }
 
-func TestOurServersAreNotTakenForAnothersWhileTheAPIServerIsDown(t *testing.T) {
+func TestNoStandInIsUsedWhileTheAPIServerIsDown(t *testing.T) {
 	inVirtualTime(t, func(r *rig) {
 		r.cluster.idErr = errors.New("connection refused")
-		r.AddServer("earlier", "a", ownedBy(ourID))
 		r.open("0:6:cx33:fsn1:a")
 		_, err := r.p.Fleet(r.Context())
 		says(r, err, "Retry", "connection refused")
+		r.AddServer("earlier", "a", ownedBy(ourID))
 		r.cluster.idErr = nil
-		time.Sleep(afterFailure * time.Second)
+		time.Sleep(serversEvery * time.Second)
 		same(r, "owners", r.owners("a"), map[string]string{"earlier": ourID})
+	})
+}
+
+func TestServerThatARestartLeftOffInItsSubnetIsStarted(t *testing.T) {
+	inVirtualTime(t, func(r *rig) {
+		r.addNetwork()
+		r.env.useJSON(`"a":{"subnetIPRange":"10.0.1.0/24"}`)
+		off := func(s *schema.Server) { s.Status = "off" }
+		r.AddServer("half-made", "a", off, inNetwork(21), ownedBy(ourID))
+		stopped := node("stopped", r.AddServer("stopped", "a", off, inNetwork(21), ownedBy(ourID)), "")
+		r.cluster.nodes = []*corev1.Node{stopped}
+		r.open("0:6:cx33:fsn1:a")
+		r.pass(time.Minute)
+		same(r, "states", []string{r.Servers("a")[0].Status, r.Servers("a")[1].Status}, []string{"running", "off"})
 	})
 }
 
