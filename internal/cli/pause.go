@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -15,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/flags"
 	"github.com/bellows-autoscaler/bellows/internal/kube"
 	"github.com/bellows-autoscaler/bellows/internal/report"
 	"github.com/bellows-autoscaler/bellows/internal/text"
@@ -77,30 +77,72 @@ func (b *brake) run(cmd *cobra.Command, pause cluster.Pause, lasts time.Duration
 	if lasts > 0 {
 		pause.Until = time.Now().Add(lasts).Add(time.Second - 1).Truncate(time.Second).UTC()
 	}
-	outcome, err := in.setPause(cmd.Context(), pause)
+	say := func(line string) { fmt.Fprintln(cmd.OutOrStdout(), text.Escape(line)) }
+	// The leader comes first, since the search for the others may be slow.
+	err = in.annotate(cmd.Context(), in.Namespace, pause)
 	if err != nil {
 		return err
 	}
-	_, err = fmt.Fprintln(cmd.OutOrStdout(), text.Escape(outcome))
-	return err
+	reached, othersErr := b.reachSilent(cmd.Context(), in, pause, say)
+	outcome, err := in.verify(cmd.Context(), pause, reached)
+	if err == nil {
+		say(outcome)
+	}
+	return errors.Join(err, othersErr)
 }
 
-// setPause annotates the Namespace, and says in words what came of it. A pause in the wrong namespace or cluster stops
-// nothing, so only the leader's own status passes for success. The annotation stays in any case, for a later leader.
-func (in *installation) setPause(ctx context.Context, pause cluster.Pause) (outcome string, _ error) {
-	err := in.annotate(ctx, pause)
-	if err != nil {
-		return "", fmt.Errorf("annotating namespace %q: %w", in.Namespace, err)
+// reachSilent takes the order to what writes no status, such as a descheduler, and so cannot confirm it. With
+// --namespace it only names those that obey another. It reports whether it reached any.
+func (b *brake) reachSilent(ctx context.Context, in *installation, pause cluster.Pause, say func(string)) (reached bool, failures error) {
+	found, err := kube.FindInstalled(ctx, in.client, "")
+	if err != nil && b.namespace == "" {
+		say("Cannot list Deployments and CronJobs. If a descheduler runs with another --namespace, repeat this with that one")
 	}
-	done := "Removed " + cluster.PauseAnnotation + " from namespace " + in.Namespace
+	for _, f := range found {
+		namespace, silent := silentIn(f)
+		if !silent {
+			continue
+		}
+		if b.namespace != "" && b.namespace != namespace {
+			say(fmt.Sprintf("%s is not affected: it obeys namespace %s", f, namespace))
+			continue
+		}
+		err := in.annotate(ctx, namespace, pause)
+		if err != nil {
+			failures = errors.Join(failures, fmt.Errorf("%s is not affected: %w", f, err))
+			continue
+		}
+		reached = true
+		say(fmt.Sprintf("%s for %s. It writes no status to confirm that; if it runs Bellows, its log will", changed(namespace, pause), f))
+	}
+	return reached, failures
+}
+
+// silentIn returns the namespace whose pause an installed program obeys, if it may act and writes no status.
+func silentIn(f *kube.Installed) (namespace string, silent bool) {
+	mode := flags.Live
+	if f.Job == kube.Descheduler {
+		mode = flags.Descheduler
+	}
+	s := flags.ParseInstalled(mode, f.Args).Settings
+	if s == nil {
+		return metav1.NamespaceSystem, f.Job == kube.Descheduler
+	}
+	return s.Control.Namespace, !s.Control.DryRun && (f.Job == kube.Descheduler || !s.Reporting.WriteStatus)
+}
+
+func changed(namespace string, pause cluster.Pause) string {
 	if pause.Set {
-		done = "Set " + cluster.PauseAnnotation + " on namespace " + in.Namespace
+		return "Set " + cluster.PauseAnnotation + " on namespace " + namespace
 	}
-	switch {
-	case in.unseen != nil:
-		return done + ", but cannot confirm that Bellows runs there: " + in.unseen.Error(), nil
-	case !in.Live && in.runsWithoutStatus(ctx):
-		return done + ", but cannot confirm it: what is installed there writes no status. Its log will show it", nil
+	return "Removed " + cluster.PauseAnnotation + " from namespace " + namespace
+}
+
+// verify says what came of the annotation. A pause in the wrong namespace or cluster stops nothing, so only the leader's
+// own status passes for success, and one that has reached neither a leader nor anything else is an error.
+func (in *installation) verify(ctx context.Context, pause cluster.Pause, reachedOthers bool) (outcome string, _ error) {
+	if in.unseen != nil {
+		return changed(in.Namespace, pause) + ", but cannot confirm that Bellows runs there: " + in.unseen.Error(), nil
 	}
 	// A leader that has only just gone may have a standby.
 	awaited := in.Live || in.Recent && len(in.elsewhere) == 0 && pause.Set
@@ -112,14 +154,14 @@ func (in *installation) setPause(ctx context.Context, pause cluster.Pause) (outc
 		return "Resumed Bellows in namespace " + in.Namespace, nil
 	case in.Live:
 		return "", fmt.Errorf("the annotation on namespace %s is changed, but its leader has not confirmed that; run bellows doctor", in.Namespace)
-	case pause.Set:
-		return "", errors.New("nothing is known to be paused: " + in.absence() + "; the annotation stays for any Bellows that starts there, " +
-			"until you run bellows resume --namespace " + in.Namespace)
+	case pause.Set && !reachedOthers:
+		return "", fmt.Errorf("nothing is known to be paused: %s; the annotation stays for any Bellows that starts there, "+
+			"until you run bellows resume --namespace %s", in.absence(), in.Namespace)
 	}
-	return done + ", but " + in.absence(), nil
+	return changed(in.Namespace, pause) + ", but " + in.absence(), nil
 }
 
-func (in *installation) annotate(ctx context.Context, pause cluster.Pause) error {
+func (in *installation) annotate(ctx context.Context, namespace string, pause cluster.Pause) error {
 	var value *string // null removes the annotation
 	switch {
 	case !pause.Until.IsZero():
@@ -131,8 +173,11 @@ func (in *installation) annotate(ctx context.Context, pause cluster.Pause) error
 	if err != nil {
 		return err
 	}
-	_, err = in.client.CoreV1().Namespaces().Patch(ctx, in.Namespace, types.MergePatchType, patch, metav1.PatchOptions{})
-	return err
+	_, err = in.client.CoreV1().Namespaces().Patch(ctx, namespace, types.MergePatchType, patch, metav1.PatchOptions{})
+	if err != nil {
+		return fmt.Errorf("annotating namespace %q: %w", namespace, err)
+	}
+	return nil
 }
 
 // confirms follows the installation until a live leader's status shows the pause, or its absence.
@@ -145,15 +190,6 @@ func (in *installation) confirms(ctx context.Context, pause cluster.Pause) bool 
 		shown := in.Status.Pause
 		return in.Live && in.Status.Running && shown.Set == pause.Set && shown.Until.Equal(pause.Until), nil
 	}) == nil
-}
-
-// runsWithoutStatus reports whether something is installed in the namespace that obeys a pause and cannot say so.
-func (in *installation) runsWithoutStatus(ctx context.Context) bool {
-	found, _ := kube.FindInstalled(ctx, in.client, in.Namespace) // what the user may not list is no evidence
-	return slices.ContainsFunc(found, func(f *kube.Installed) bool {
-		bellows := strings.Contains(f.Container().Image, "bellows")
-		return bellows && (f.Job == kube.Descheduler || slices.Contains(f.Args, "--write-status-configmap=false"))
-	})
 }
 
 // absence says that no Bellows leads in the namespace, and where one does.

@@ -102,6 +102,30 @@ func TestTheBrakeFindsTheLeaderPastAStatusThatWasLeftBehind(t *testing.T) {
 	run(0, "pause done Paused: no pod is evicted", "history")
 	run(0, "resume done the pause was lifted", "history")
 
+	// A descheduler writes no status, and may obey a namespace of its own.
+	c.CreateYAML(`
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: mover, namespace: default}
+spec:
+  replicas: 0
+  selector: {matchLabels: {app: mover}}
+  template:
+    metadata: {labels: {app: mover}}
+    spec: {containers: [{name: main, image: bellows, command: [bellows, deschedule, --namespace=old]}]}`)
+	annotation := func() string {
+		old, err := c.Kube.CoreV1().Namespaces().Get(t.Context(), "old", metav1.GetOptions{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		return old.Annotations["bellows.io/paused"]
+	}
+	run(0, "Deployment default/mover is not affected", "resume", "-n", "new")
+	run(0, "on namespace old for Deployment default/mover", "pause")
+	same(t, "the descheduler's pause", annotation(), "true")
+	run(0, "Resumed", "resume")
+	same(t, "the descheduler's pause", annotation(), "")
+
 	home := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "new"}}
 	c.Update(home, func() { metav1.SetMetaDataAnnotation(&home.ObjectMeta, "bellows.io/paused", "2h") })
 	p.WaitEntries("pause warned", 1)
