@@ -2,83 +2,179 @@ package e2e
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/provider/grpc/grpctest"
+	"github.com/bellows-autoscaler/bellows/internal/report"
 	"github.com/bellows-autoscaler/bellows/test/e2e/rig"
 )
 
-const (
-	// soakWarmUp is how long the journal and most else that is bounded take to reach their bounds. The heap of a shorter
-	// soak says nothing.
-	soakWarmUp = 15 * time.Minute
-	// The heap's slack is about a KiB for each round that lies between the samples of an hour's soak. Most of it goes to
-	// the summary of durations, which is bounded but fills slowly.
-	heapSlack, goroutineSlack = 192 << 10, 4
+// The first rounds are not judged. They fill pools and buffers, last of all those of the summary of durations.
+const soakWarmUp, soakRounds = 30, 40
+
+// leakLimit is how much a series may rise: in all, or for each round if that comes to more.
+type leakLimit struct{ total, perRound float64 }
+
+// In the shortest soak each limit is at most half of the leak that must be caught, which is 10 KiB or one goroutine
+// a round. A longer soak finds smaller leaks.
+var (
+	heapLimit      = leakLimit{total: 200 << 10, perRound: 2 << 10}
+	goroutineLimit = leakLimit{total: 4}
 )
 
-// TestSoak churns for as long as BELLOWS_SOAK says. Unset, it plays three rounds, which is enough to count goroutines.
+// judgeLeak returns the slope of a series with a sample for each round, and the most that it may be. A leak lifts every
+// sample, and work under way only some, so it takes the least of each five rounds. The slope is the median of those
+// between all pairs of these (Theil-Sen), which one that is still too high does not move.
+func judgeLeak(samples []int, limit leakLimit) (slope, allowed float64) {
+	const block = 5
+	var lows, slopes []float64
+	for end := soakWarmUp + block; end <= len(samples); end += block {
+		low := float64(slices.Min(samples[end-block : end]))
+		for i, earlier := range lows {
+			slopes = append(slopes, (low-earlier)/float64(block*(len(lows)-i)))
+		}
+		lows = append(lows, low)
+	}
+	slices.Sort(slopes)
+	return slopes[len(slopes)/2], max(limit.perRound, limit.total/float64(block*len(lows)))
+}
+
+func TestSoakJudgeTellsALeakFromWarmUpAndNoise(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		name  string
+		limit leakLimit
+		// Each sample is off by up to noise, and one in three is higher by spike.
+		warmUp, noise, spike, perRound int
+		leaks                          bool
+	}{
+		{"a level heap", heapLimit, 1 << 20, 60 << 10, 1 << 20, 0, false},
+		{"a heap whose bounded caches fill", heapLimit, 1 << 20, 60 << 10, 1 << 20, 1 << 10, false},
+		{"10 KiB a round", heapLimit, 1 << 20, 60 << 10, 1 << 20, 10 << 10, true},
+		{"level goroutines", goroutineLimit, 20, 1, 10, 0, false},
+		{"a goroutine a round", goroutineLimit, 20, 1, 10, 1, true},
+	} {
+		for seed := range uint64(500) {
+			random := rand.New(rand.NewPCG(seed, 0))
+			samples := make([]int, soakWarmUp+soakRounds)
+			for round := range samples {
+				samples[round] = c.warmUp - c.warmUp>>(round/3) + c.perRound*round + random.IntN(2*c.noise+1)
+				if random.IntN(3) == 0 {
+					samples[round] += c.spike
+				}
+			}
+			slope, allowed := judgeLeak(samples, c.limit)
+			if (slope > allowed) != c.leaks {
+				t.Fatalf("%s, seed %d: the slope is %.2f, and %.2f is allowed", c.name, seed, slope, allowed)
+			}
+		}
+	}
+}
+
+// TestSoak plays the fewest rounds that can be judged, and goes on for as long as BELLOWS_SOAK says.
 func TestSoak(t *testing.T) {
 	t.Parallel()
 	length, err := time.ParseDuration(cmp.Or(os.Getenv("BELLOWS_SOAK"), "0s"))
 	if err != nil {
 		t.Fatalf("BELLOWS_SOAK: %v", err)
 	}
-	c, api := rig.New(t), rig.ClusterAPI
-	group := c.Machines(api).Add(rig.Group{Name: "std", Min: 1, Max: 5, Replicas: 1})
-	c.Place(rig.Pod("db", "3", "1Gi"), group.Nodes()...)
-	bellows := autoscale(t, c, api, slices.Concat(electing, []string{"--leader-elect-retry-period=2s", "--profiling", "--scan-interval=1s",
-		"--web-address=" + c.FreeAddress(), writePolicy(t, t.TempDir(), policyOf("RemovePodsViolatingNodeTaints"))})...)
+	c := rig.New(t)
+	cloud := grpctest.Start(t, grpctest.Options{Booted: c.MachineBooted, Deleted: c.MachineDeleted})
+	err = cloud.Add(grpctest.Group{ID: "std", Min: 1, Max: 5, Template: rig.Node("", "4", "16Gi")}, 1)
+	if err != nil {
+		t.Fatal(err)
+	}
+	c.WaitNodes(1)
+	home := c.Nodes()[0].Name
+	c.Place(tolerant(rig.Pod("db", "3", "1Gi")), home)
+	c.Create(statusWithAFullJournal())
+	bellows := c.Autoscale(upstreamIdentity(t, c, rig.WorkloadRole()),
+		"--cloud-provider=externalgrpc", "--cloud-config="+cloud.Config, "--profiling", "--web-address="+c.FreeAddress(),
+		"--leader-elect", "--leader-elect-lease-duration=10m", "--leader-elect-renew-deadline=1m",
+		"--scale-down-unneeded-time=250ms", "--scale-down-delay-after-add=0s",
+		writePolicy(t, t.TempDir(), policyOf("RemovePodsViolatingNodeTaints")))
 
 	var heaps, goroutines []int
-	for round, began := 1, time.Now(); round <= 3 || time.Since(began) < length; round++ {
-		churn(t, c, group, round)
+	began := time.Now()
+	for round := 1; round <= soakWarmUp+soakRounds || time.Since(began) < length; round++ {
+		churn(t, c, cloud, home, round)
 		heap, running := footprint(t, bellows)
 		t.Logf("round %d at %s: %d KiB of heap, %d goroutines", round, time.Since(began).Round(time.Second), heap>>10, running)
-		if goroutines = append(goroutines, running); time.Since(began) > soakWarmUp {
-			heaps = append(heaps, heap)
+		heaps, goroutines = append(heaps, heap), append(goroutines, running)
+	}
+	wantLevel := func(what string, samples []int, limit leakLimit) {
+		slope, allowed := judgeLeak(samples, limit)
+		t.Logf("%s: %+.2f a round, and %.2f is allowed", what, slope, allowed)
+		if slope > allowed {
+			t.Errorf("%s leak", what)
 		}
 	}
-	flat(t, "goroutines", goroutines, goroutineSlack)
-	if length >= 2*soakWarmUp {
-		flat(t, "bytes of heap", heaps, heapSlack)
-	}
+	wantLevel("bytes of heap", heaps, heapLimit)
+	wantLevel("goroutines", goroutines, goroutineLimit)
 	same(t, "exit code", bellows.Stop(), 0)
 }
 
-// churn buys two nodes, has a pod moved off one and drained off the other, and gives both up, while another pod is
-// stuck. No name of a pod, workload, budget or node is used twice.
-func churn(t *testing.T, c *rig.Cluster, group *rig.MachineGroup, round int) {
+// statusWithAFullJournal starts the journal at its bound. Filling it would take longer than the soak, and look like a
+// leak. The entries are about as large as those that replace them.
+func statusWithAFullJournal() *corev1.ConfigMap {
+	journal := slices.Repeat(report.Journal{{
+		Time: time.Now().UTC().Truncate(time.Second), Action: report.Remove, Outcome: report.Done, Group: "std", Node: "std-0",
+		Finding: cluster.Finding{Reason: "Underutilized", Message: "its pods request 2% of its cpu, and there is room elsewhere"},
+	}}, 500)
+	return &corev1.ConfigMap{
+		ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: "cluster-autoscaler-status"},
+		Data:       map[string]string{"journal": journal.Encode()},
+	}
+}
+
+func tolerant(p *corev1.Pod) *corev1.Pod {
+	p.Spec.Tolerations = []corev1.Toleration{{Key: "repair", Operator: corev1.TolerationOpExists}}
+	return p
+}
+
+// churn adds two nodes, has a pod moved to one and drained off it, and removes both, while another pod is stuck. No name of a
+// pod, workload, PodDisruptionBudget or added node is used twice. The move is always from the home node, since the
+// metrics keep a series for each node that a pod was moved from for ten minutes, which is longer than the soak.
+func churn(t *testing.T, c *rig.Cluster, cloud *grpctest.Server, home string, round int) {
 	t.Helper()
-	big, small, stuck := rig.Pod(fmt.Sprint("big-", round), "3", "1Gi"), rig.Pod(fmt.Sprint("small-", round), "100m", "100Mi"), rig.Pod(fmt.Sprint("stuck-", round), "64", "1Gi")
-	big.Spec.Tolerations = []corev1.Toleration{{Key: "repair", Operator: corev1.TolerationOpExists}}
-	before, bigs := group.Nodes(), rig.ReplicaSet(big, 2)
+	size := func(n int) func() error {
+		return func() error { return errors.Join(rig.Equal(cloud.Size("std"), n), rig.Equal(len(c.Nodes()), n)) }
+	}
+	big := tolerant(rig.Pod(fmt.Sprint("big-", round), "3", "1Gi"))
+	small := rig.Pod(fmt.Sprint("small-", round), "100m", "100Mi")
+	stuck := rig.Pod(fmt.Sprint("stuck-", round), "64", "1Gi")
+	bigs := rig.ReplicaSet(big, 2)
 	c.Create(bigs, stuck)
 	c.WaitRunning(big.Name, 2)
-	c.Eventually("the new nodes", settled(c, group, 3))
+	c.Eventually("the new nodes", size(3))
 
-	bought := slices.DeleteFunc(group.Nodes(), func(name string) bool { return slices.Contains(before, name) })
-	smalls, budget := c.Place(small, bought...), c.Protect(small, 1)
-	broken := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: bought[0]}}
+	smalls, budget := c.Place(small, home), c.Protect(small, 0)
+	broken := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: home}}
 	c.Update(broken, func() {
 		broken.Spec.Taints = append(broken.Spec.Taints, corev1.Taint{Key: "repair", Effect: corev1.TaintEffectNoSchedule})
 	})
-	c.Eventually("the move", func() error { return rig.Equal(strings.Contains(placement(c, small.Name), broken.Name), false) })
-	c.WaitRunning(small.Name, 2)
+	c.Eventually("the move", func() error {
+		pods := c.Pods(small.Name)
+		return rig.Equal(len(pods) == 1 && pods[0].Spec.NodeName != home, true)
+	})
+	c.WaitRunning(small.Name, 1)
 	c.Update(broken, func() { broken.Spec.Taints = nil })
 
 	c.Scale(bigs, 0)
-	c.Eventually("the new nodes to go", settled(c, group, 1))
-	c.WaitRunning(small.Name, 2)
+	c.Eventually("the new nodes to go", size(1))
+	c.WaitRunning(small.Name, 1)
 	c.Scale(smalls, 0)
 	c.WaitRunning(small.Name, 0)
 	c.Delete(bigs, smalls, budget, stuck)
@@ -107,16 +203,4 @@ func footprint(t *testing.T, p *rig.Process) (heap, goroutines int) {
 		time.Sleep(100 * time.Millisecond)
 	}
 	return slices.Min(heaps), slices.Min(counts)
-}
-
-// flat compares the lower quartiles of the first and the last third of the samples. A leak lifts every sample, whereas
-// buffers in flight lift up to half of them.
-func flat(t *testing.T, what string, samples []int, slack int) {
-	t.Helper()
-	third := len(samples) / 3
-	low := func(some []int) int { return slices.Sorted(slices.Values(some))[third/4] }
-	early, late := low(samples[:third]), low(samples[len(samples)-third:])
-	if t.Logf("%s: %d early and %d late", what, early, late); late > early+slack {
-		t.Errorf("%s grew by %d, want at most %d", what, late-early, slack)
-	}
 }
