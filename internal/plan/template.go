@@ -78,7 +78,7 @@ func (c *census) model(g *group) {
 			g.proven = best
 		}
 	}
-	if best = c.withNewestSize(best, g, young); best != nil {
+	if best = c.withNewestSize(best, g, slices.Concat(young, g.joining)); best != nil {
 		g.template, g.missing = c.template(g, best, settled), best.Missing
 	}
 	g.price = PriceOf(g.Price, g.template)
