@@ -179,6 +179,8 @@ func (c *Controller) buy(p plan.Purchase) {
 		delete(c.grow.purchases, p.Group)
 		if outcome == report.Done || outcome == report.Unclear {
 			c.memory.Bought(p, c.now)
+		}
+		if outcome == report.Done { // after an unclear reply, a new machine may be anyone's
 			c.memory.Ordered(before, p.To-p.From)
 		}
 		if outcome == report.Failed {

@@ -256,3 +256,25 @@ func BenchmarkStatusChurn(b *testing.B) {
 		w.c.Step(w.now, events)
 	}
 }
+
+func TestOnlyAnAcceptedScaleUpProvesThatAMachineIsOurs(t *testing.T) {
+	for name, c := range map[string]struct {
+		reply error
+		want  []string
+	}{
+		"accepted": {nil, []string{"remove cheap-0"}},
+		"unclear":  {errors.New("timeout"), nil}, // the request may have been lost, and the machine be another cluster's
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			w.anonymous = true
+			w.restart()
+			w.after = failing("resize", 1, c.reply)
+			w.pod("web-1", "", "3")
+			w.run(time.Second)
+			failMachine(w, "cheap-0")
+			w.run(time.Second)
+			w.want("remove", c.want...)
+		})
+	}
+}

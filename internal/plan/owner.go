@@ -15,7 +15,8 @@ import (
 //
 //  1. Its Owner is this cluster's: the one that the provider puts on new machines, or that of one of our nodes.
 //  2. It has been a node here.
-//  3. It appeared in answer to our own scale-up. This counts only where the provider puts no Owner on new machines.
+//  3. It appeared in answer to a scale-up that the provider accepted. This counts only where the provider puts no Owner
+//     on new machines.
 //
 // Any other machine is foreign. It is reported, is no part of its group's size, and is never deleted. The exception is
 // a young one that an earlier autoscaler may have asked for: it is waited for, and still never deleted.
@@ -29,7 +30,7 @@ type scaleUp struct {
 	open   int                // machines asked for and not yet listed
 }
 
-// Ordered notes that the provider has, or may have, accepted a request for more machines. The group is as it was when
+// Ordered notes that the provider has accepted a request for more machines. The group is as it was when
 // the request was sent.
 func (m *Memory) Ordered(g *cluster.Group, more int) {
 	m.update(g.ID, func(gm *groupMemory) {
