@@ -268,3 +268,14 @@ func TestHintsOfVersion1(t *testing.T) {
 		}
 	}
 }
+
+func TestAMachineStaysOnItsWayWhileItsGroupCannotBeRead(t *testing.T) {
+	w := newWorld(t)
+	g := w.group("std", "4", "16Gi", 0)
+	w.group("other", "4", "16Gi", 0)
+	w.app("web", "3", "1Gi", pending(2))
+	addMachine(g, cluster.Instance{ID: "listed", State: cluster.Creating, Created: w.now})
+	g.Target++ // a paused group would never make this one
+	g.Fault = &cluster.Finding{Reason: "GroupUnreadable", Message: "throttled"}
+	wantBought(t, w.decide(0), bought{"other": 1})
+}

@@ -89,7 +89,8 @@ func (c *census) countMachines(g *group, resembling map[string]*node) {
 			}
 		}
 	}
-	if g.unmade > 0 && c.before(g.unmadeSince.Add(g.provisionTime)) {
+	// A group with a fault may be paused, and would then make no more machines.
+	if g.unmade > 0 && g.Fault == nil && c.before(g.unmadeSince.Add(g.provisionTime)) {
 		if c.onSchedule(g, g.unmadeSince) {
 			g.onTime += g.unmade
 		} else {

@@ -97,9 +97,7 @@ func (s *shopper) deliver(counts []int) *trial {
 	t := &trial{counts: counts, cost: s.market.cost(counts), reach: s.reach(counts), regret: -1, arrivals: map[fit.NodeID]arrival{}, among: slices.Clone(s.starting)}
 	delivering := slices.Clone(s.market.offers)
 	for round := 0; len(delivering) > 0; round++ {
-		delivering = slices.DeleteFunc(delivering, func(o *offer) bool {
-			return round >= o.onTime+counts[o.index] || o.Fault != nil
-		})
+		delivering = slices.DeleteFunc(delivering, func(o *offer) bool { return round >= o.onTime+counts[o.index] })
 		for _, o := range delivering {
 			id := s.Add(o.template)
 			t.arrivals[id] = arrival{offer: o, bought: round >= o.onTime}
