@@ -230,3 +230,20 @@ func TestADrainIsCheckedWithAStatefulSetsSuccessorComingLast(t *testing.T) {
 		}
 	}
 }
+
+func TestADrainIsJudgedAlikeInWhateverOrderItsPodsAreListed(t *testing.T) {
+	w := newWorld(t)
+	w.group("a", "4", "16Gi", 2)
+	for _, name := range []string{"one", "two", "three"} {
+		w.app(name, "400m", "", on("a-1"))
+	}
+	in := w.input()
+	pods := slices.Clone(in.Snapshot.Node("a-1").Pods)
+	want := plan.Recheck(in, "a-1", pods).Moves
+	slices.Reverse(pods)
+	if got := plan.Recheck(in, "a-1", pods).Moves; len(got) != 3 || !slices.EqualFunc(got, want, samePod) {
+		t.Errorf("got %v, and before %v", got, want)
+	}
+}
+
+func samePod(a, b plan.Move) bool { return a.Pod == b.Pod }

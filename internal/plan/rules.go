@@ -88,7 +88,8 @@ func (in *inspector) inspect(pods []*cluster.Pod) contents {
 		}
 		return f.Reason == ReasonBudgetJammed
 	})
-	slices.SortStableFunc(c.movable, hardestFirst)
+	// A live read lists pods in another order than the cache does, and must lead to the same verdict.
+	slices.SortFunc(c.movable, func(a, b *cluster.Pod) int { return cmp.Or(hardestFirst(a, b), cmp.Compare(a.Key, b.Key)) })
 	return c
 }
 
