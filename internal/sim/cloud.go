@@ -15,17 +15,25 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/control"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/provider/machines"
 )
 
 const (
-	failDelay   = 3 * time.Second  // until the cloud says that a machine cannot be had
-	deleteDelay = 10 * time.Second // until a deleted machine and its node are gone
-	openingAge  = day              // of the machines that a scenario starts with
-	idPrefix    = "sim://"
-	owner       = "simulation" // of every machine
+	failDelay  = 3 * time.Second // until the cloud says that a machine cannot be had
+	openingAge = day             // of the machines that a scenario starts with
+	idPrefix   = "sim://"
+	owner      = "simulation" // of every machine
+)
+
+// Unless its group says otherwise, a deletion takes usualDeletion, but one in every heldOneIn waits for a hook.
+const (
+	usualDeletion = 30 * time.Second
+	heldDeletion  = 5 * time.Minute
+	heldOneIn     = 10
 )
 
 // group is a Group as the cloud runs it. Its target is the number of its machines that are not being deleted.
+// As under Cluster API, those that are still take up places in that target, so their successors are made only later.
 type group struct {
 	*Group
 
@@ -34,6 +42,7 @@ type group struct {
 	machines   []*machine // oldest first
 	named      int
 	boots      *rand.Rand
+	deletions  *rand.Rand
 	totals     GroupTotals
 }
 
@@ -50,10 +59,11 @@ type machine struct {
 
 	pods []*pod
 	down bool // its kubelet does not answer
+	held bool // its deletion waits for a hook
 }
 
 func (s *Simulation) addGroup(spec *Group) {
-	g := &group{boots: s.random("boot " + spec.Name), totals: GroupTotals{Name: spec.Name}}
+	g := &group{boots: s.random("boot " + spec.Name), deletions: s.random("deletion " + spec.Name), totals: GroupTotals{Name: spec.Name}}
 	g.define(spec)
 	s.groups = append(s.groups, g)
 }
@@ -66,14 +76,6 @@ func (s *Simulation) populate(g *group) {
 	for range g.size() {
 		s.backdate(s.order(g))
 	}
-}
-
-// backdate makes a machine one that has long been a ready node.
-func (s *Simulation) backdate(m *machine) {
-	m.created = Epoch.Add(-openingAge)
-	s.make(m)
-	s.register(m)
-	s.setReady(m, true)
 }
 
 func (g *group) define(spec *Group) {
@@ -164,7 +166,7 @@ func (g *group) report() *cluster.Group {
 		}
 	}
 	for _, m := range g.machines {
-		if m.spec == nil && m.state == cluster.Creating && g.SoldOut == Silent {
+		if m.spec == nil && m.state == cluster.Creating && (g.SoldOut == Silent || g.made() < int(g.Stock)) {
 			continue
 		}
 		instance := cluster.Instance{ID: m.name, State: m.state, Created: m.created, Owner: owner}
@@ -173,6 +175,9 @@ func (g *group) report() *cluster.Group {
 		}
 		if m.state == cluster.Failed {
 			instance.Failure = g.stockOut()
+		}
+		if m.held {
+			instance.Held = &cluster.Finding{Reason: machines.ReasonDeletionHeld, Message: "the deletion of " + m.name + " is held by a hook"}
 		}
 		r.Instances = append(r.Instances, instance)
 	}
@@ -244,14 +249,17 @@ func (s *Simulation) enlist(g *group, name string) *machine {
 	return m
 }
 
-// supply makes as many of the machines on order as the stock allows.
+// supply makes as many of the machines on order as the stock and the free places allow.
 func (s *Simulation) supply(g *group) {
 	spare := int(g.Stock) - g.made()
+	places := g.target() - g.count(func(m *machine) bool { return m.spec != nil || m.state == cluster.Failed })
 	for _, m := range g.machines {
 		switch {
 		case m.spec != nil || m.state != cluster.Creating:
+		case spare > 0 && places <= 0:
 		case spare > 0:
 			spare--
+			places--
 			g.totals.Bought++
 			s.make(m)
 			s.boot(m)
@@ -307,13 +315,23 @@ func (s *Simulation) remove(group string, instances []string) error {
 		case m.spec == nil:
 			s.forget(m)
 		default:
-			m.state = cluster.Deleting
-			m.group.totals.Removed++
-			s.after(deleteDelay, func() { s.destroy(m) })
-			s.fleetChanged()
+			s.startDeletion(m)
 		}
 	}
 	return nil
+}
+
+func (s *Simulation) startDeletion(m *machine) {
+	g, takes := m.group, usualDeletion
+	if g.Deletion != nil {
+		takes = *g.Deletion
+	} else if g.deletions.IntN(heldOneIn) == 0 {
+		takes = heldDeletion
+	}
+	m.state, m.held = cluster.Deleting, takes >= heldDeletion
+	g.totals.Removed++
+	s.after(takes, func() { s.destroy(m) })
+	s.fleetChanged()
 }
 
 // forget takes a machine off the cloud's books and closes its bill.

@@ -44,41 +44,6 @@ func (s *Shape) applyTo(n *corev1.Node) {
 	}
 }
 
-// boot takes the group's boot time, give or take a tenth. The node is registered but not ready for the last fifth.
-func (s *Simulation) boot(m *machine) {
-	took := time.Duration(float64(m.spec.Boot) * (0.9 + 0.2*m.group.boots.Float64())).Round(time.Millisecond)
-	s.after(took/5*4, func() {
-		if m.state == cluster.Deleting {
-			return
-		}
-		s.register(m)
-		s.after(took/5, func() { s.setReady(m, !m.down) })
-	})
-}
-
-func (s *Simulation) register(m *machine) {
-	joins := &m.spec.Joins
-	n := m.spec.node(m.name)
-	joins.applyTo(n)
-	for name, q := range n.Status.Allocatable {
-		if q.Cmp(n.Status.Capacity[name]) > 0 {
-			n.Status.Capacity[name] = q
-		}
-	}
-	n.Spec.ProviderID = m.id
-	if joins.ProviderID != "" {
-		n.Spec.ProviderID = joins.ProviderID + m.name
-	}
-	if s.warm {
-		n.CreationTimestamp = metav1.NewTime(m.created.Add(min(m.spec.Boot, openingAge)))
-	}
-	s.setCondition(n, corev1.ConditionFalse)
-	m.state = cluster.Running
-	s.putNode(n)
-	s.registerDrivers(m)
-	s.fleetChanged()
-}
-
 func (s *Simulation) setReady(m *machine, ready bool) {
 	s.editNode(m.name, func(n *corev1.Node) {
 		if !ready {
@@ -89,26 +54,16 @@ func (s *Simulation) setReady(m *machine, ready bool) {
 		s.setCondition(n, corev1.ConditionTrue)
 		s.tracef("node %s is ready", m.name)
 	})
-	joins := &m.spec.Joins
-	if !ready || joins.TaintsFor == 0 {
-		return
-	}
-	lift := func() {
-		s.editNode(m.name, func(n *corev1.Node) {
-			for _, t := range joins.Taints {
-				dropTaint(n, t.Key)
-			}
-		})
-	}
-	if s.warm {
-		lift()
-	} else {
-		s.after(joins.TaintsFor, lift)
+	if ready && m.spec.Joins.TaintsFor > 0 {
+		s.after(m.spec.Joins.TaintsFor, func() { s.editNode(m.name, m.spec.Joins.liftTaints) })
 	}
 }
 
 // setCondition sets the Ready condition and the taints that follow from it.
 func (s *Simulation) setCondition(n *corev1.Node, status corev1.ConditionStatus) {
+	if n.Status.Conditions[0].Status == status && !n.Status.Conditions[0].LastTransitionTime.IsZero() {
+		return
+	}
 	since := metav1.NewTime(s.now())
 	if s.warm {
 		since = n.CreationTimestamp

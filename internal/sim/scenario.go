@@ -65,13 +65,14 @@ type Group struct {
 	Zone     string `json:"zone"`
 	Joins    Joins  `json:"joins"`
 
-	Price   float64       `json:"price"`
-	Billing time.Duration `json:"billing"`
-	Boot    time.Duration `json:"boot"`
-	Stock   Stock         `json:"stock"`
-	SoldOut SoldOut       `json:"soldOut"`
-	Fault   string        `json:"fault"`
-	Rollout bool          `json:"rollout"`
+	Price    float64        `json:"price"`
+	Billing  time.Duration  `json:"billing"`
+	Boot     time.Duration  `json:"boot"`
+	Deletion *time.Duration `json:"deletion"` // nil varies; see usualDeletion
+	Stock    Stock          `json:"stock"`
+	SoldOut  SoldOut        `json:"soldOut"`
+	Fault    string         `json:"fault"`
+	Rollout  bool           `json:"rollout"`
 
 	replayed *replayedGroup
 }
@@ -123,7 +124,7 @@ type Shape struct {
 type Joins struct {
 	Shape
 
-	TaintsFor    time.Duration    `json:"taintsFor"` // after it is Ready; zero is for ever
+	TaintsFor    time.Duration    `json:"taintsFor"` // after it is usable; zero is for ever
 	VolumeLimits map[string]int32 `json:"volumeLimits"`
 	ProviderID   string           `json:"providerID"` // a prefix for the node's name
 }
@@ -211,7 +212,7 @@ type Workload struct {
 // SetDefaults fills in what a file may leave out.
 func (w *Workload) SetDefaults() {
 	w.Namespace, w.Kind = "default", Deployment
-	w.Startup, w.Shutdown, w.Detach = 5*time.Second, 2*time.Second, 5*time.Second
+	w.Startup, w.Shutdown, w.Detach = 30*time.Second, 2*time.Second, 5*time.Second
 }
 
 // WorkloadKind is the controller of a Workload.

@@ -42,8 +42,9 @@ workloads:
 	return b.String()
 }
 
-// playWeek also returns the minutes in which some workload's replicas changed.
-func playWeek(t *testing.T, seed uint64, args ...string) (result *Result, changes []time.Time) {
+// playWeek also returns the minutes in which some workload's replicas changed, and when the cloud was told to delete
+// a machine.
+func playWeek(t *testing.T, seed uint64, args ...string) (result *Result, changes, deletions []time.Time) {
 	scenario := mustParse(t, variedWeek(seed))
 	scenario.Flags = args
 	r := begin(t, scenario, seed)
@@ -56,15 +57,21 @@ func playWeek(t *testing.T, seed uint64, args ...string) (result *Result, change
 			}
 		}
 	}
-	return r.finish(), changes
+	result = r.finish()
+	for _, e := range r.transcript {
+		if strings.HasPrefix(e.text, "call remove") {
+			deletions = append(deletions, Epoch.Add(e.at))
+		}
+	}
+	return result, changes, deletions
 }
 
 func TestOverAWeekConsolidationCostsLessAndDoesNotBuyBackWhatItRemoved(t *testing.T) {
 	for seed := uint64(1); seed <= 3 && (seed == 1 || !testing.Short()); seed++ {
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
 			t.Parallel()
-			plain, _ := playWeek(t, seed)
-			lean, changes := playWeek(t, seed, "--consolidate")
+			plain, _, _ := playWeek(t, seed)
+			lean, changes, deletions := playWeek(t, seed, "--consolidate")
 			t.Logf("%.0f and %d evictions by default, %.0f and %d with --consolidate",
 				plain.Totals.Cost, plain.Totals.Evictions, lean.Totals.Cost, lean.Totals.Evictions)
 			if lean.Totals.Cost >= plain.Totals.Cost || lean.Totals.Pending > 0 {
@@ -72,14 +79,13 @@ func TestOverAWeekConsolidationCostsLessAndDoesNotBuyBackWhatItRemoved(t *testin
 			}
 			var removed time.Time
 			for _, d := range lean.Decisions {
+				for len(deletions) > 0 && deletions[0].Before(d.Time) {
+					removed, deletions = deletions[0], deletions[1:]
+				}
 				flat := func() bool {
 					return !slices.ContainsFunc(changes, func(at time.Time) bool { return !at.Before(removed) && !at.After(d.Time) })
 				}
-				switch {
-				case d.Outcome != report.Done:
-				case d.Action == report.Remove:
-					removed = d.Time
-				case d.Action == report.ScaleUp && d.Time.Sub(removed) < 10*time.Minute && flat():
+				if d.Outcome == report.Done && d.Action == report.ScaleUp && d.Time.Sub(removed) < 10*time.Minute && flat() {
 					t.Errorf("at %s, %s after a removal and with demand flat: %s", d.Time.Sub(Epoch), d.Time.Sub(removed), d.Message)
 				}
 			}

@@ -2,7 +2,11 @@ package sim
 
 import (
 	"errors"
+	"fmt"
+	"maps"
 	"math"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -31,7 +35,7 @@ func must(t *testing.T, err error) {
 }
 
 const twoNodes = `
-groups: [{name: a, size: 2, cpu: 4, memory: 16Gi, price: 1}]
+groups: [{name: a, size: 2, cpu: 4, memory: 16Gi, price: 1, deletion: 30s}]
 workloads:
   - {name: logs, kind: DaemonSet}
   - {name: web, replicas: 2, cpu: 3, nodes: [a-1, a-2], budget: {maxUnavailable: 1}}
@@ -43,7 +47,7 @@ func TestDeletingAnUndrainedMachineCountsItsPods(t *testing.T) {
 	must(t, r.remove("a", []string{"a-1"}))
 	r.until(time.Hour)
 	result := r.summarize()
-	if got := result.Totals; got.Killed != 1 || got.Pending != 1 || math.Abs(got.LongestWaitSeconds-3590) > 1 || r.group("a").target() != 1 {
+	if got := result.Totals; got.Killed != 1 || got.Pending != 1 || math.Abs(got.LongestWaitSeconds-3570) > 1 || r.group("a").target() != 1 {
 		t.Errorf("want one pod killed, its successor waiting since, and one machine left, got %+v", got)
 	}
 }
@@ -87,14 +91,14 @@ func TestResizeFromAnotherTargetIsRefused(t *testing.T) {
 func TestBilling(t *testing.T) {
 	r := withoutController(t, `
 groups:
-  - {name: exact, cpu: 4, memory: 16Gi, price: 2}
-  - {name: hourly, cpu: 4, memory: 16Gi, price: 2, billing: 1h}
+  - {name: exact, cpu: 4, memory: 16Gi, price: 2, deletion: 30s}
+  - {name: hourly, cpu: 4, memory: 16Gi, price: 2, billing: 1h, deletion: 30s}
   - {name: none, cpu: 4, memory: 16Gi, price: 2, stock: 0, soldOut: hang}
 `)
 	for _, g := range r.groups {
 		must(t, r.resize(g.Name, 0, 1))
 	}
-	r.until(90*time.Minute - deleteDelay)
+	r.until(90*time.Minute - 30*time.Second)
 	for _, g := range r.groups {
 		must(t, r.remove(g.Name, []string{g.Name + "-1"}))
 	}
@@ -167,5 +171,61 @@ objects:
 	}
 	if len(r.api.objects[cluster.VolumeAttachments]) != 1 {
 		t.Error("the volume is not attached")
+	}
+}
+
+func TestANodeIsReadyBeforeItIsUsable(t *testing.T) {
+	r := withoutController(t, `
+groups: [{name: a, cpu: 4, memory: 16Gi, boot: 100s, zone: east, labels: {pool: a}, resources: {example.com/fpga: 1}}]
+workloads: [{name: job, nodeSelector: {pool: a}, resources: {example.com/fpga: 1}}]
+`)
+	must(t, r.resize("a", 0, 1))
+	var states []string
+	for at := time.Duration(0); r.pods["default/job-1"].machine == nil; at += time.Second {
+		r.until(at)
+		if n, err := r.getNode("a-1"); err == nil {
+			states = append(states, fmt.Sprintf("ready:%s %s id:%s zone:%s pool:%s devices:%s", n.Status.Conditions[0].Status, marks(n),
+				n.Spec.ProviderID, n.Labels[corev1.LabelTopologyZone], n.Labels["pool"], n.Status.Allocatable.Name("example.com/fpga", "")))
+		}
+	}
+	want := []string{
+		"ready:False [example.com/uninitialized node.kubernetes.io/not-ready] id: zone: pool: devices:0",
+		"ready:True [example.com/uninitialized] id: zone: pool: devices:0",
+		"ready:True [example.com/uninitialized] id:sim://a-1 zone:east pool: devices:0",
+		"ready:True [] id:sim://a-1 zone:east pool: devices:0",
+		"ready:True [] id:sim://a-1 zone:east pool:a devices:1",
+	}
+	if got := slices.Compact(states); !slices.Equal(got, want) {
+		t.Errorf("the node went through\n%s", strings.Join(got, "\n"))
+	}
+	if r.elapsed < 90*time.Second || r.elapsed > 111*time.Second {
+		t.Errorf("a boot of 100s gave the pod its node after %s", r.elapsed)
+	}
+}
+
+func TestAMachineThatIsBeingDeletedKeepsItsPlace(t *testing.T) {
+	r := withoutController(t, "groups: [{name: a, size: 1, cpu: 4, memory: 16Gi, deletion: 10m}]")
+	must(t, r.remove("a", []string{"a-1"}))
+	must(t, r.resize("a", 0, 1))
+	r.until(9 * time.Minute)
+	if g := r.fleet().Groups[0]; g.Target != 1 || len(g.Instances) != 1 || g.Instances[0].Held == nil {
+		t.Errorf("want a target of 1, and only the machine that is held, got %+v", g)
+	}
+	r.until(12 * time.Minute)
+	if got := r.seen("node a-2 is ready", 10*time.Minute, Never); len(got) != 1 {
+		t.Error("the new machine did not come once the old one had gone")
+	}
+}
+
+func TestSomeDeletionsAreHeld(t *testing.T) {
+	r := withoutController(t, "groups: [{name: a, size: 100, max: 100, cpu: 4, memory: 16Gi}]")
+	must(t, r.remove("a", slices.Sorted(maps.Keys(r.machines))))
+	r.until(time.Minute)
+	if held := len(r.machines); held < 3 || held > 20 {
+		t.Errorf("%d of 100 deletions are held, want about 10", held)
+	}
+	r.until(6 * time.Minute)
+	if len(r.machines) > 0 {
+		t.Errorf("%d deletions never end", len(r.machines))
 	}
 }

@@ -2,7 +2,7 @@ version: 1
 description: A node billed by the hour is kept for the hour that is paid, and no longer.
 duration: 2h
 groups:
-  - {name: workers, cpu: 4, memory: 16Gi, price: 1, billing: 1h}
+  - {name: workers, cpu: 4, memory: 16Gi, price: 1, billing: 1h, deletion: 30s}
 workloads:
   - {name: job, cpu: 3}
 events:

@@ -2,7 +2,7 @@ version: 1
 description: Restarts do not reset the unneeded time, and a node that gained a pod meanwhile stays.
 duration: 20m
 groups:
-  - {name: workers, size: 6, cpu: 4, memory: 16Gi}
+  - {name: workers, size: 6, cpu: 4, memory: 16Gi, deletion: 30s}
 workloads:
   - {name: web, replicas: 0, cpu: 500m, nodes: [workers-3]}
 events:

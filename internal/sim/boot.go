@@ -1,0 +1,132 @@
+package sim
+
+import (
+	"maps"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+)
+
+// uninitializedTaint stands for the taint of some machine controller that Bellows has never heard of.
+const uninitializedTaint = "example.com/uninitialized"
+
+// boot takes the group's boot time, give or take a tenth, to make a machine a usable node. As in a real cluster, the
+// node is registered and Ready well before that. In a boot of a minute:
+//
+//	36 s  the kubelet registers it, with the uninitialized taint and only the kubelet's own labels
+//	42 s  it is Ready
+//	51 s  the cloud controller gives it its provider ID, its zone and its instance type
+//	60 s  the taint is lifted, and it gets the group's labels and devices
+//
+// Where the group has labels or devices, the taint goes at 57 s, so that for a moment nothing shows what is missing.
+func (s *Simulation) boot(m *machine) {
+	took := time.Duration(float64(m.spec.Boot) * (0.9 + 0.2*m.group.boots.Float64())).Round(time.Millisecond)
+	at := func(percent time.Duration, step func()) {
+		s.after(took/100*percent, func() {
+			if m.state != cluster.Deleting {
+				step()
+			}
+		})
+	}
+	whole := m.node()
+	edit := func(change func(*corev1.Node)) func() { return func() { s.editNode(m.name, change) } }
+	lift := func(n *corev1.Node) { dropTaint(n, uninitializedTaint) }
+	at(60, func() { s.register(m, uninitialized(whole)) })
+	at(70, edit(func(n *corev1.Node) {
+		if !m.down {
+			s.setCondition(n, corev1.ConditionTrue)
+		}
+	}))
+	at(85, edit(func(n *corev1.Node) {
+		n.Spec.ProviderID = whole.Spec.ProviderID
+		for key, value := range whole.Labels {
+			if _, late := m.spec.Labels[key]; !late && (key == corev1.LabelTopologyZone || key == corev1.LabelInstanceTypeStable) {
+				n.Labels[key] = value
+			}
+		}
+		s.registerDrivers(m)
+	}))
+	if len(m.spec.Labels) > 0 || len(withoutDevices(whole.Status.Capacity)) < len(whole.Status.Capacity) {
+		at(95, edit(lift))
+	}
+	at(100, func() {
+		s.editNode(m.name, func(n *corev1.Node) {
+			lift(n)
+			maps.Copy(n.Labels, whole.Labels)
+			n.Status.Capacity, n.Status.Allocatable = whole.Status.Capacity, whole.Status.Allocatable
+		})
+		s.setReady(m, !m.down)
+	})
+}
+
+// node is a machine's node once it has all that it will ever get.
+func (m *machine) node() *corev1.Node {
+	joins := &m.spec.Joins
+	n := m.spec.node(m.name)
+	joins.applyTo(n)
+	for name, q := range n.Status.Allocatable {
+		if q.Cmp(n.Status.Capacity[name]) > 0 {
+			n.Status.Capacity[name] = q
+		}
+	}
+	n.Spec.ProviderID = m.id
+	if joins.ProviderID != "" {
+		n.Spec.ProviderID = joins.ProviderID + m.name
+	}
+	return n
+}
+
+// uninitialized is as much of a node as its kubelet knows.
+func uninitialized(whole *corev1.Node) *corev1.Node {
+	n := whole.DeepCopy()
+	n.Spec.ProviderID = ""
+	n.Spec.Taints = append(n.Spec.Taints, corev1.Taint{Key: uninitializedTaint, Effect: corev1.TaintEffectNoSchedule})
+	maps.DeleteFunc(n.Labels, func(key, _ string) bool {
+		return key != corev1.LabelHostname && key != corev1.LabelOSStable && key != corev1.LabelArchStable
+	})
+	n.Status.Capacity, n.Status.Allocatable = withoutDevices(n.Status.Capacity), withoutDevices(n.Status.Allocatable)
+	return n
+}
+
+func withoutDevices(list corev1.ResourceList) corev1.ResourceList {
+	list = maps.Clone(list)
+	for name := range list {
+		if strings.Contains(string(name), "/") {
+			delete(list, name)
+		}
+	}
+	return list
+}
+
+// register stores a new node, which is not ready yet.
+func (s *Simulation) register(m *machine, n *corev1.Node) {
+	s.setCondition(n, corev1.ConditionFalse)
+	m.state = cluster.Running
+	s.putNode(n)
+	s.tracef("node %s registers", m.name)
+	s.fleetChanged()
+}
+
+// backdate makes a machine one that has long been a usable node.
+func (s *Simulation) backdate(m *machine) {
+	m.created, m.state = Epoch.Add(-openingAge), cluster.Running
+	s.make(m)
+	n := m.node()
+	n.CreationTimestamp = metav1.NewTime(m.created.Add(min(m.spec.Boot, openingAge)))
+	s.setCondition(n, corev1.ConditionTrue)
+	if m.spec.Joins.TaintsFor > 0 {
+		m.spec.Joins.liftTaints(n)
+	}
+	s.putNode(n)
+	s.registerDrivers(m)
+}
+
+func (j *Joins) liftTaints(n *corev1.Node) {
+	for _, t := range j.Taints {
+		dropTaint(n, t.Key)
+	}
+}
