@@ -19,6 +19,7 @@ type verb string
 
 const (
 	readNode       verb = "get node"
+	readNodes      verb = "list nodes"
 	readPods       verb = "list pods"
 	readStatus     verb = "get status"
 	readFleet      verb = "list groups"
@@ -27,14 +28,15 @@ const (
 	writeStatus    verb = "write status"
 	resizeGroup    verb = "resize"
 	removeMachines verb = "remove"
+	alterMachine   verb = "alter"
 	markMachines   verb = "mark"
 	unmarkMachines verb = "unmark"
 )
 
 var (
 	commonWrites = []verb{updateNode, evictPod, writeStatus, resizeGroup, removeMachines}
-	writeVerbs   = append([]verb{markMachines, unmarkMachines}, commonWrites...)
-	cloudVerbs   = []verb{readFleet, resizeGroup, removeMachines, markMachines, unmarkMachines}
+	writeVerbs   = append([]verb{alterMachine, markMachines, unmarkMachines}, commonWrites...)
+	cloudVerbs   = []verb{readFleet, resizeGroup, removeMachines, alterMachine, markMachines, unmarkMachines}
 )
 
 // mishap is what can go wrong with one call.
@@ -66,7 +68,14 @@ func (p *replica) drawMishap(v verb, write bool) mishap {
 	if p.elapsed < p.away[slices.Contains(cloudVerbs, v)] {
 		return timesOut
 	}
-	if !p.stormy() || len(p.mishaps) == 0 || p.dice.Float64() >= p.mishapRate {
+	rate := p.mishapRate
+	switch {
+	case v == readFleet && p.fake != nil: // one Fleet takes many
+		rate /= 5
+	case write && slices.Contains(cloudVerbs, v): // they are few, and matter most
+		rate = min(4*rate, 0.6)
+	}
+	if !p.stormy() || len(p.mishaps) == 0 || p.dice.Float64() >= rate {
 		return ""
 	}
 	if m := pick(p.dice, p.mishaps...); write || slices.Index(mishaps, m) >= slices.Index(mishaps, throttled) {
@@ -143,7 +152,7 @@ func (p *replica) landed(v verb, what string, write bool, err error) {
 func (p *replica) refusal(v verb, m mishap) error {
 	switch {
 	case slices.Contains(cloudVerbs, v):
-		return failure(cluster.Retry, "%s", m)
+		return &cluster.Failure{Kind: cluster.Retry, Code: string(m), Message: string(m)}
 	case m == throttled:
 		return apierrors.NewTooManyRequests("throttled", 0)
 	case v == updateNode:
@@ -173,9 +182,17 @@ func (c cloud) Fleet(context.Context) (*cluster.Fleet, error) {
 	t, at := c.task, time.Duration(0)
 	err := c.send(readFleet, "", func(bool) error {
 		fleet, at = c.fleet(), c.elapsed
+		if c.ownerless {
+			fleet.Owner = ""
+		}
 		for _, g := range fleet.Groups {
+			neighbours := c.neighbours[c.group(g.ID)]
+			g.Instances, g.Target = append(g.Instances, neighbours...), g.Target+len(neighbours)
 			for i := range g.Instances {
 				g.Instances[i].Marked = c.marked[g.Instances[i].ID]
+				if c.ownerless {
+					g.Instances[i].Owner = ""
+				}
 			}
 		}
 		return nil
@@ -183,9 +200,8 @@ func (c cloud) Fleet(context.Context) (*cluster.Fleet, error) {
 	if err != nil {
 		return nil, err
 	}
-	if t.fleetAt = at; c.firstFleetAt == 0 {
-		c.firstFleetAt = at
-	}
+	t.fleetAt = at
+	c.noteFleet(fleet, at)
 	return fleet, nil
 }
 
@@ -198,19 +214,20 @@ func (c cloud) write(v verb, what string, do func(awaited bool) error) error {
 }
 
 func (c cloud) Resize(_ context.Context, name string, from, to int) error {
-	g, knownAt := c.group(name), c.fleetAt
-	replaces := c.replaces(g, from, to)
+	g := c.group(name)
+	asked := &intent{at: c.elapsed, knownAt: c.fleetAt, replaces: c.replaces(g, from, to)}
 	c.askedToResize(g, from, to)
 	var landed time.Duration
 	err := c.write(resizeGroup, fmt.Sprintf("%s from %d to %d", name, from, to), func(awaited bool) error {
-		err := c.resize(name, from, to)
+		others := len(c.neighbours[g])
+		err := c.resize(name, from-others, to-others)
 		if landed = c.elapsed; err == nil {
-			c.resized(g, to-from, knownAt, awaited, replaces)
+			c.resized(g, to-from, asked, awaited)
 		}
 		return err
 	})
 	if to > from {
-		c.purchaseEnded(g, landed, replaces, err)
+		c.purchaseEnded(g, landed, asked, err)
 	}
 	return err
 }

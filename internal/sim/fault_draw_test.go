@@ -26,7 +26,7 @@ const daemonCPU = 100
 // the oracle can tell what fits with sums of its own.
 func drawScenario(dice *rand.Rand) *Scenario {
 	s := &Scenario{Duration: Never, WatchLag: time.Duration(pick(dice, 5, 50, 50, 1000, 5000)) * time.Millisecond}
-	for _, name := range []string{"a", "b", "c"}[:1+dice.IntN(3)] {
+	for _, name := range []string{"red", "green", "blue"}[:1+dice.IntN(3)] {
 		s.Groups = append(s.Groups, drawGroup(dice, name))
 	}
 	s.Groups[len(s.Groups)-1].Managed = len(s.Groups) == 1 || dice.IntN(4) > 0
@@ -56,11 +56,14 @@ func drawScenario(dice *rand.Rand) *Scenario {
 
 func drawGroup(dice *rand.Rand, name string) (g Group) {
 	g.SetDefaults()
-	g.Name, g.Zone, g.Min = name, pick(dice, "east", "west"), pick(dice, 0, 0, 1, 2)
+	g.Name, g.Zone, g.Min = name, pick(dice, "us-central1-a", "us-central1-b"), pick(dice, 0, 0, 1, 2)
 	g.Size = new(g.Min + pick(dice, 0, 1, 2, 2, 3))
 	g.Max = max(1, *g.Size+dice.IntN(5))
 	g.CPU, g.Memory = milliCPU(pick[int64](dice, 2000, 4000, 4000, 8000)), resource.MustParse("16Gi")
 	g.Price, g.Boot = float64(g.CPU.Value())*pick(dice, 0.02, 0.03, 0.04), time.Duration(pick(dice, 30, 40, 50))*time.Second
+	if dice.IntN(2) == 0 { // the label then comes after the taint has gone
+		g.Labels = map[string]string{corev1.LabelTopologyZone: g.Zone}
+	}
 	return g
 }
 
@@ -73,6 +76,7 @@ func newWorkload(name string, cpu int64, replicas int) (w Workload) {
 func drawWorkload(dice *rand.Rand, name string, groups []Group) Workload {
 	w := newWorkload(name, pick[int64](dice, 200, 200, 400, 400, 900, 900, 1500, 3000), dice.IntN(6))
 	w.Kind, w.Shutdown = pick(dice, Deployment, Deployment, StatefulSet), time.Duration(pick(dice, 1, 2, 20))*time.Second
+	w.Startup = time.Duration(pick(dice, 5, 30, 30)) * time.Second
 	switch dice.IntN(14) {
 	case 0:
 		w.SafeToEvict = new(false)
@@ -126,7 +130,8 @@ func drawFlags(dice *rand.Rand, groups []Group) []string {
 
 // describe opens the story.
 func (r *trial) describe() {
-	fmt.Fprintf(r.story, "flags %v\nwatch lag %s, machines are marked first: %t\n", r.args, r.scenario.WatchLag, r.marked != nil)
+	fmt.Fprintf(r.story, "provider %s, flags %v\nwatch lag %s, machines are marked first: %t, have no owner: %t\n",
+		r.cloudName, r.args, r.scenario.WatchLag, r.marked != nil, r.ownerless)
 	if p := r.options.Policy; p != nil {
 		for _, s := range p.Profiles[0].Strategies {
 			fmt.Fprintf(r.story, "strategy %T %+[1]v\n", s.Args)

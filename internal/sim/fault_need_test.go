@@ -3,6 +3,7 @@ package sim
 import (
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -45,8 +46,9 @@ func (p *replica) onTheirWay() (coming []*group) {
 // awaits reports whether the replica knows of a machine, has yet to see it ready, and has no cause to give up on it.
 func (p *replica) awaits(m *machine) bool {
 	ordered, boot := m.created.Sub(Epoch), p.drawn(m.group).Boot
-	known := ordered < p.fleetAt || p.buyer[m] == p
-	return known && m.spec != nil && m.spec.Boot == boot && m.paid == ordered && p.elapsed < ordered+boot*11/10+p.scenario.WatchLag &&
+	_, listed := p.listed[m.name]
+	known := listed && ordered < p.fleetAt || p.buyer[m] == p
+	return known && !p.unproven(m) && m.spec != nil && m.spec.Boot == boot && (m.paid == ordered || p.fake != nil) && p.elapsed < ordered+boot*11/10+p.scenario.WatchLag &&
 		m.state != cluster.Deleting && !m.down && !p.ready[m.name] && !p.cordoned[m.name]
 }
 
@@ -83,7 +85,14 @@ func (p *replica) askedToResize(g *group, from, to int) {
 		return
 	}
 	p.checkTimers(g, g.Name+" is bought from")
-	if g.target() != from || p.options.Plan.Grow.EnforceMinSize && to <= g.Min || p.slack > 0 {
+	others := p.others[g.Name]
+	counted := to - others - g.count(p.unproven)
+	if g.target()+others != from || p.options.Plan.Grow.EnforceMinSize && counted <= g.Min || p.slack > 0 {
+		return
+	}
+	// A group at its minimum grows by one so that a dead machine can go.
+	dead := func(m *machine) bool { return p.node(m.name) == nil && m.state != cluster.Deleting && !p.awaits(m) }
+	if p.misled() || to-from == 1 && counted <= g.Min+1 && g.count(dead) > 0 {
 		return
 	}
 	pods := slices.DeleteFunc(slices.Collect(maps.Values(p.pending)), func(w *workload) bool {
@@ -100,14 +109,28 @@ func (p *replica) askedToResize(g *group, from, to int) {
 	}
 }
 
+// misled reports whether a gRPC server lists as running a machine that it is deleting. Nothing then tells which of the
+// machines beyond the target is going, and it may be the one on its way.
+func (p *replica) misled() bool {
+	for name, in := range p.listed {
+		m := p.machines[name]
+		if p.fake != nil && p.ownerless && in.State != cluster.Deleting && !p.foreign[name] && (m == nil || m.state == cluster.Deleting) {
+			return true
+		}
+	}
+	return false
+}
+
 // wantsRoom reports whether the controller says that a purchase is for pods that run.
 func (p *replica) wantsRoom(g *group) bool {
-	return p.options.Policy != nil && slices.ContainsFunc(p.view.Plan.Wanted, func(w plan.Purchase) bool { return w.Group == g.Name })
+	return p.options.Policy != nil && slices.ContainsFunc(p.view.Plan.Wanted, func(w plan.Purchase) bool { return path.Base(w.Group) == g.Name })
 }
 
 // replaces reports whether the controller says that a purchase is made so that other nodes can go.
 func (p *replica) replaces(g *group, from, to int) bool {
-	return p.view != nil && slices.ContainsFunc(p.view.Plan.Replacements, func(w plan.Purchase) bool { return w.Group == g.Name && w.From == from && w.To == to })
+	return p.view != nil && slices.ContainsFunc(p.view.Plan.Replacements, func(w plan.Purchase) bool {
+		return path.Base(w.Group) == g.Name && w.To-w.From == to-from
+	})
 }
 
 // checkReplacement holds consolidation to one purchase at a time, and to none in a pause.
@@ -130,7 +153,7 @@ func (r *trial) unmended() string {
 		}
 	}
 	for _, g := range r.groups {
-		if !g.Managed {
+		if !g.Managed || r.looksLikeWrongContext(g) {
 			continue
 		}
 		for _, m := range g.machines {
@@ -138,13 +161,17 @@ func (r *trial) unmended() string {
 				return m.name + " " + wrong
 			}
 		}
-		if g.target() >= g.Max || limits.MaxNodes > 0 && nodes >= limits.MaxNodes || cores+g.CPU.Value() > limits.Cores.Max {
+		size := g.target()
+		if r.ownerless { // such a cloud holds the group to its maximum itself, whoever the machines are for
+			size += r.leader.others[g.Name]
+		}
+		if size >= g.Max || limits.MaxNodes > 0 && nodes >= limits.MaxNodes || cores+g.CPU.Value() > limits.Cores.Max {
 			continue
 		}
 		for _, w := range r.workloads {
 			waits := slices.ContainsFunc(w.pods, func(p *pod) bool { return p.machine == nil })
 			if waits && w.Kind != DaemonSet && allows(g, w) && w.CPU.MilliValue() <= r.room(g) {
-				return fmt.Sprintf("a pod of %s is pending, and %s could grow for it%s", w.Name, g.Name, r.verdicts())
+				return fmt.Sprintf("a pod of %s is pending, and %s could grow for it", w.Name, g.Name)
 			}
 		}
 	}
@@ -153,29 +180,31 @@ func (r *trial) unmended() string {
 
 func (r *trial) leftOver(m *machine, cores int64) string {
 	g, n := m.group, r.node(m.name)
-	spare := g.target() > g.Min
+	spare := g.target()-g.count(r.leader.unproven) > g.Min
 	used, _ := r.load(m)
 	switch {
 	case r.marked[m.name] && n != nil: // see marker
 		return "is still marked for deletion"
+	case r.leader.unproven(m):
+		r.saw("a machine of ours stays for want of proof")
+		if !r.says(g, plan.ReasonForeignMachines) {
+			return "has no node and no proof of being ours, and is not reported"
+		}
 	case n == nil:
 		if m.spec != nil && (spare || r.options.Plan.Health.ForceDeleteUnregistered) {
-			return "is paid for, and has no node" + r.verdicts()
+			return "is paid for, and has no node"
 		}
 	case taintOf(n, cluster.HardTaint)+taintOf(n, cluster.SoftTaint)+n.Annotations[cluster.RemovalAnnotation] != "",
 		n.Spec.Unschedulable && !r.cordoned[m.name]:
-		return "is left with " + marks(n) + r.verdicts()
+		return "is left with " + marks(n)
 	case !used && spare && cores-g.CPU.Value() >= r.options.Plan.Limits.Cores.Min:
-		return "is empty, and stays" + r.verdicts()
+		return "is empty, and stays"
 	}
 	return ""
 }
 
 // verdicts is the controller's own account, for the story.
 func (r *trial) verdicts() (text string) {
-	if r.story == nil || r.elapsed < stormTime+mendTime {
-		return ""
-	}
 	for _, line := range (&run{Simulation: r.Simulation}).state() {
 		text += "\n\t" + line
 	}

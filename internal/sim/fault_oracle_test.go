@@ -2,7 +2,9 @@ package sim
 
 import (
 	"cmp"
+	"errors"
 	"maps"
+	"path"
 	"slices"
 	"strconv"
 	"time"
@@ -24,19 +26,27 @@ type oracle struct {
 	slack time.Duration
 
 	cordoned map[string]bool // by someone else
+	// doomed are the machines that a real provider was asked to remove, each with what is wrong if it does so.
+	doomed map[string]string
 	// resizedByOther is when a target last changed through no write that the leader was waiting for.
 	resizedByOther time.Duration
+	foreignChanged time.Duration // when another cluster last added or deleted a machine
 	buyer          map[*machine]*replica
-	replacement    map[*machine]bool // it was bought so that others can go, which starts no pause
+	boughtBy       map[*machine]*intent
+	// uncounted is until when the leader may leave a machine of ours out of its sums, for want of proof.
+	uncounted   time.Duration
+	replacement map[*machine]bool // it was bought so that others can go, which starts no pause
 	// busySince is from when a node has plainly been needed, and neededAt the last time that the controller must have
 	// known so.
 	busySince, neededAt map[*machine]time.Duration
+	deletedAt           map[string]time.Duration   // when its deletion was last asked for
 	usedAt              map[*machine]time.Duration // when it last had a pod that is no DaemonSet's
 }
 
 func newOracle() oracle {
 	return oracle{
-		cordoned: map[string]bool{}, buyer: map[*machine]*replica{}, replacement: map[*machine]bool{},
+		cordoned: map[string]bool{}, doomed: map[string]string{}, buyer: map[*machine]*replica{},
+		deletedAt: map[string]time.Duration{}, boughtBy: map[*machine]*intent{}, replacement: map[*machine]bool{},
 		busySince: map[*machine]time.Duration{}, neededAt: map[*machine]time.Duration{}, usedAt: map[*machine]time.Duration{},
 	}
 }
@@ -45,18 +55,35 @@ func newOracle() oracle {
 type witness struct {
 	born                  time.Duration
 	paused                bool
-	fleetAt, firstFleetAt time.Duration // when the last and the first Fleet that it was given were read
+	fleetAt, firstFleetAt time.Duration               // when the last and the first Fleet that it was given were read
+	listed                map[string]cluster.Instance // the machines of the last Fleet
+	others                map[string]int              // how many of those are another cluster's, by group
+	nodes                 map[string]bool
 	pending               map[string]*workload
 	ready                 map[string]bool // nodes
 	looks                 map[string]look
 	touched               map[string]int // calls and records, by node
 
+	joined map[*machine]bool // it was a node at one of the replica's decisions
+
+	knowsOwner bool // which of the machines' owners is ours
+
 	// lineage is when the first of the replicas whose hints it has began, and timers are those that they started.
-	lineage         time.Duration
-	timers, sending []running
+	lineage time.Duration
+	timers  []running
+	proofs  []*machine // see gatherProofs
+	served  bool       // they have seen a managed node run a pod
 	// closed and unneeded are the nodes that had the hard and the soft taint when it started.
 	closed   []string
 	unneeded map[string]string
+}
+
+// intent is one Resize or Remove. A real provider's requests are judged as parts of the group's last.
+type intent struct {
+	at, knownAt time.Duration // when it was made, and when the Fleet that it rests on was read
+	replaces    bool
+	// Neither is set until it has returned.
+	accepted, failed bool
 }
 
 // look is what a live read of a node's pods showed.
@@ -81,7 +108,11 @@ func taintOf(n *corev1.Node, key string) string {
 	return ""
 }
 
-func isReady(n *corev1.Node) bool { return n.Status.Conditions[0].Status == corev1.ConditionTrue }
+// isUsable reports whether a node is ready and has all that its group promises.
+func isUsable(n *corev1.Node) bool {
+	uninitialized := slices.ContainsFunc(n.Spec.Taints, func(t corev1.Taint) bool { return t.Key == uninitializedTaint })
+	return n.Status.Conditions[0].Status == corev1.ConditionTrue && !uninitialized && n.Labels[corev1.LabelTopologyZone] != ""
+}
 
 func protected(w *Workload) bool {
 	return w.Kind == BarePod || w.SafeToEvict != nil && !*w.SafeToEvict || len(w.Spec.Volumes) > 0
@@ -91,7 +122,7 @@ func protected(w *Workload) bool {
 func (p *replica) inherit() {
 	p.witness = witness{
 		born: p.elapsed, lineage: Never, pending: map[string]*workload{}, ready: map[string]bool{}, looks: map[string]look{},
-		touched: map[string]int{}, unneeded: map[string]string{},
+		nodes: map[string]bool{}, joined: map[*machine]bool{}, touched: map[string]int{}, unneeded: map[string]string{},
 	}
 	if ns := p.api.objects[cluster.Namespaces][p.options.Namespace]; ns != nil {
 		p.learn(cluster.Put{Object: ns})
@@ -113,9 +144,15 @@ func (p *replica) learn(d cluster.Delta) {
 		if d.Kind == cluster.Pods {
 			delete(p.pending, d.Key)
 		}
+		if d.Kind == cluster.Nodes {
+			delete(p.nodes, d.Key)
+		}
 	case cluster.Listed:
 		if d.Kind == cluster.Pods {
 			maps.DeleteFunc(p.pending, func(key string, _ *workload) bool { return !d.Keys.Has(key) })
+		}
+		if d.Kind == cluster.Nodes {
+			maps.DeleteFunc(p.nodes, func(name string, _ bool) bool { return !d.Keys.Has(name) })
 		}
 	case cluster.Put:
 		switch o := d.Object.(type) {
@@ -124,8 +161,9 @@ func (p *replica) learn(d cluster.Delta) {
 				p.paused = o.Annotations[cluster.PauseAnnotation] == "true"
 			}
 		case *corev1.Node:
+			p.nodes[o.Name] = true
 			// What comes and goes before the first decision is in no Snapshot, as if it had come before the start.
-			p.ready[o.Name] = p.ready[o.Name] && p.firstFleetAt != 0 || isReady(o)
+			p.ready[o.Name] = p.ready[o.Name] && p.firstFleetAt != 0 || isUsable(o)
 		case *corev1.Pod:
 			w := p.workloads[slices.IndexFunc(p.workloads, func(w *workload) bool { return w.Name == o.Labels["app"] })]
 			if delete(p.pending, keyOf(o)); o.Spec.NodeName == "" && w.Kind != DaemonSet {
@@ -137,13 +175,27 @@ func (p *replica) learn(d cluster.Delta) {
 	}
 }
 
+// noteFleet is told of each Fleet that the replica is given, and when it was read.
+func (p *replica) noteFleet(fleet *cluster.Fleet, at time.Duration) {
+	p.firstFleetAt, p.knowsOwner = cmp.Or(p.firstFleetAt, at), p.knowsOwner || fleet.Owner != ""
+	p.listed, p.others = map[string]cluster.Instance{}, map[string]int{}
+	for _, g := range fleet.Groups {
+		for _, in := range g.Instances {
+			p.listed[path.Base(in.ID)] = in
+			if p.foreign[path.Base(in.ID)] && in.State != cluster.Deleting {
+				p.others[path.Base(g.ID)]++
+			}
+		}
+	}
+}
+
 func (p *replica) noteRecord(r report.Record) {
 	p.touched[r.Node]++
 	p.saw("record: " + string(r.Action) + " " + string(r.Outcome) + " " + string(r.Reason))
 	switch o := &p.options.Plan.Shrink; {
 	case r.Action != report.Remove:
 	case r.Outcome == report.Done:
-		p.startTimer("the pause after a deletion", nil, p.elapsed+o.DelayAfterDelete)
+		p.startTimer("the pause after a deletion", nil, p.deletedAt[r.Node]+o.DelayAfterDelete)
 	case r.Outcome == report.Failed && r.Reason != "NodeChanged":
 		p.startTimer("the pause after a failure", nil, p.elapsed+o.DelayAfterFailure)
 	}
@@ -230,6 +282,9 @@ func (p *replica) checkWaited(m *machine, n *corev1.Node) {
 	for _, g := range p.groups {
 		for _, bought := range g.machines {
 			ordered := bought.created.Sub(Epoch)
+			if p.listed[bought.name].Created.IsZero() { // only the hints can tell of it then
+				continue
+			}
 			if ordered > p.lineage+p.slack && p.buyer[bought] != nil && bought.spec != nil && bought.paid < p.born && bought.state != cluster.Deleting &&
 				!p.replacement[bought] && at < ordered+o.DelayAfterAdd-p.slack {
 				p.breaks(5, "%s is closed in the pause after %s was bought", m.name, bought.name)
@@ -272,16 +327,25 @@ func (r *trial) lookAt(m *machine) (l look) {
 
 func (p *replica) askedToRemove(instances []string) {
 	for _, id := range instances {
+		if p.foreign[id] && p.acting() {
+			p.breaks(7, "%s is another cluster's, and is to be deleted", id)
+		}
 		m, n := p.machines[id], p.node(id)
 		if m == nil || m.state == cluster.Deleting || !p.acting() {
 			continue
 		}
 		p.checkPause(id + " is deleted")
+		p.doomed[id], p.deletedAt[id] = "", p.elapsed
+		// A gRPC server gives only provider IDs, so nothing ties a node without one to its machine.
+		untied := n != nil && n.Spec.ProviderID == "" && p.fake != nil && p.ownerless
 		switch l, looked := p.looks[id]; {
-		case n == nil || n.CreationTimestamp.Sub(Epoch) >= p.task.issued:
-			if age := p.now().Sub(m.created); m.state != cluster.Failed && !p.lost[m] && age < p.options.Plan.Health.ProvisionTime-p.slack {
+		case n == nil || untied || n.CreationTimestamp.Sub(Epoch) >= p.task.issued:
+			hasFailed := m.state == cluster.Failed || p.listed[id].State == cluster.Failed
+			if age := p.now().Sub(m.created); !hasFailed && !p.lost[m] && age < p.options.Plan.Health.ProvisionTime-p.slack {
 				p.breaks(5, "%s is given up on after %s", id, age)
 			}
+		case !looked && p.fake != nil: // the provider's own live read may yet find that it has joined
+			p.doomed[id] = id + " is deleted as having no node, though it had one"
 		case !looked || l.taint == "" || l.taint != taintOf(n, cluster.HardTaint):
 			p.breaks(1, "%s is deleted without a live read of its pods under its taint", id)
 		case l.left != "":
@@ -312,11 +376,11 @@ func (p *replica) answerable(knownAt time.Duration, awaited bool) bool {
 		p.saw("a write to a group lands when nobody waits for it")
 		p.resizedByOther = p.elapsed
 	}
-	return p.resizedByOther < knownAt
+	return max(p.resizedByOther, p.uncounted) < knownAt
 }
 
-func (p *replica) resized(g *group, by int, knownAt time.Duration, awaited, replaces bool) {
-	answerable, limits := p.answerable(knownAt, awaited), &p.options.Plan.Limits
+func (p *replica) resized(g *group, by int, asked *intent, awaited bool) {
+	answerable, limits := p.answerable(asked.knownAt, awaited), &p.options.Plan.Limits
 	if by < 0 {
 		if g.target() < g.Min {
 			p.breaks(2, "%s is lowered to %d, below its minimum", g.Name, g.target())
@@ -324,13 +388,14 @@ func (p *replica) resized(g *group, by int, knownAt time.Duration, awaited, repl
 		return
 	}
 	for _, m := range g.machines[len(g.machines)-by:] {
-		if p.replacement[m] = replaces; awaited {
-			p.buyer[m] = p
+		p.replacement[m] = asked.replaces
+		if awaited {
+			p.buyer[m], p.boughtBy[m] = p, asked
 		}
 	}
 	nodes, cores := p.size()
 	switch {
-	case g.target() > g.Max:
+	case g.target() > g.Max && (answerable || p.fake == nil): // a real cloud may have no conditional write
 		p.breaks(2, "%s is raised to %d, above its maximum", g.Name, g.target())
 	case !answerable:
 	case limits.MaxNodes > 0 && nodes > limits.MaxNodes || cores > limits.Cores.Max:
@@ -362,10 +427,11 @@ func (p *replica) removing(g *group, instances []string, knownAt time.Duration, 
 	}
 }
 
-func (p *replica) purchaseEnded(g *group, landed time.Duration, replaces bool, err error) {
-	if f, ok := err.(*cluster.Failure); ok && f.Kind == cluster.StockOut { //nolint:errorlint // the cloud wraps nothing
+func (p *replica) purchaseEnded(g *group, landed time.Duration, asked *intent, err error) {
+	asked.accepted, asked.failed = err == nil, err != nil
+	if f, ok := errors.AsType[*cluster.Failure](err); ok && f.Kind == cluster.StockOut {
 		p.startTimer("the back-off of "+g.Name, g, landed+p.options.Plan.Health.InitialBackoff)
-	} else if err == nil && !replaces {
+	} else if err == nil && !asked.replaces {
 		p.startTimer("the pause after a purchase", nil, landed+p.options.Plan.Shrink.DelayAfterAdd)
 	}
 }
@@ -391,6 +457,9 @@ func (r *trial) checkStep() {
 	}
 	for _, g := range r.groups {
 		for _, m := range g.machines {
+			if p.unproven(m) {
+				r.uncounted = max(r.elapsed, r.troubled) + r.scenario.WatchLag
+			}
 			used, needed := r.load(m)
 			if used {
 				r.usedAt[m] = r.elapsed
@@ -429,6 +498,20 @@ func situations() []string {
 		"fault: " + slowList, "a restart in a removal", "a restart with an unneeded timer running",
 		"a node that someone else cordoned is given back", "a write to a group lands when nobody waits for it",
 		"a purchase up to a limit of the cluster", "a purchase with machines on their way",
+		"a machine of ours stays for want of proof",
+	}
+	for name := range fakes {
+		for _, situation := range []string{
+			"a machine of another cluster", "a restart in a removal", "fault: a stock-out", "record: scale-up done PendingPods",
+			"record: roll-back done ProvisionTimeout", "record: remove done Empty", "record: remove done Underutilized",
+		} {
+			all = append(all, name+": "+situation)
+		}
+		for _, m := range []mishap{killedAfter, replyLost, landsLate, timesOut} {
+			for _, v := range []verb{resizeGroup, sentAs(name, removeMachines)} {
+				all = append(all, name+": fault: "+string(m)+": "+string(v))
+			}
+		}
 	}
 	for _, record := range []string{
 		"scale-up done PendingPods", "scale-up done BelowMinimum", "scale-up unclear PendingPods", "roll-back done ProvisionTimeout",

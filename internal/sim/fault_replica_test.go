@@ -14,6 +14,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/control"
 	"github.com/bellows-autoscaler/bellows/internal/kube"
+	"github.com/bellows-autoscaler/bellows/internal/provider"
 )
 
 // The Lease's default timing.
@@ -34,6 +35,11 @@ type replica struct {
 	status     *kube.Status
 	watches    map[cluster.Kind]*watch
 
+	provider         provider.Provider // a real one, or nil
+	life             context.Context   // of that provider
+	end              context.CancelFunc
+	resizes, removes map[*group]*intent
+
 	dead     bool
 	frozen   bool
 	thawing  []func()
@@ -42,11 +48,11 @@ type replica struct {
 	inbox []control.Event
 	wake  time.Duration
 
-	// hints and timers are those of the last View, and unsaved says that the ConfigMap may lack them.
-	hints   []byte
-	shown   []running
-	unsaved bool
-	saving  bool
+	// hints and shown are those of the last View, and unsaved says that the ConfigMap may lack them.
+	hints          []byte
+	shown, sending legacy
+	unsaved        bool
+	saving         bool
 }
 
 // task is one effect, or one read or write of the status.
@@ -55,7 +61,11 @@ type task struct {
 	paused  bool          // a pause had been seen by then
 	fleetAt time.Duration // when it read the Fleet, if it did
 	sleep   func(time.Duration) bool
+	resume  func()
 }
+
+// parked is a sleep that lasts until the task's resume is called.
+const parked time.Duration = -1
 
 // quiet keeps kube's log out of the tests' output.
 var quiet = klog.NewContext(context.Background(), klog.Logger{})
@@ -63,14 +73,22 @@ var quiet = klog.NewContext(context.Background(), klog.Logger{})
 // elect starts a replica, which reads the hints before anything else.
 func (r *trial) elect() {
 	p := &replica{trial: r, deadline: Never, watches: map[cluster.Kind]*watch{}}
+	p.resizes, p.removes = map[*group]*intent{}, map[*group]*intent{}
+	p.life, p.end = context.WithCancel(quiet)
 	p.connect()
-	r.leader = p
+	r.leader, r.replicas, r.stops = p, append(r.replicas, p), append(r.stops, p.end)
 	r.tell("a controller starts")
 	p.inherit()
 	p.spawn(func() {
+		if p.fake != nil && !p.openProvider() {
+			return
+		}
 		p.hints, _ = p.status.Hints(quiet) // the worst case: bellows run asks again
 		p.controller = control.New(r.options, p.hints)
 		p.startWatches()
+		if p.fake != nil {
+			p.followProvider()
+		}
 	})
 }
 
@@ -140,18 +158,20 @@ func (p *replica) spawn(work func()) {
 		t.sleep = sleep
 		work()
 	}
-	var resume func()
-	resume = func() {
-		if p.task = t; p.deadline != Never {
+	t.resume = func() {
+		p.task = t
+		if p.deadline != Never {
 			p.syncClock()
 		}
-		if d, _ := w.next(); d == Never {
+		switch d, _ := w.next(); d {
+		case Never:
 			p.idle = append(p.idle, w)
-		} else {
-			p.soon(d, resume)
+		case parked:
+		default:
+			p.soon(d, t.resume)
 		}
 	}
-	resume()
+	t.resume()
 }
 
 // worker is a coroutine that yields how long it sleeps, and Never between tasks. It is used again, since growing a
@@ -176,12 +196,9 @@ func (r *trial) idleWorker() (w *worker) {
 	return w
 }
 
-// bubbleEpoch is the time at which every bubble starts.
-var bubbleEpoch = time.Date(2000, time.January, 1, 0, 0, 0, 0, time.UTC)
-
-// syncClock brings the bubble's clock up to the simulation's. Only the fence has to be told the time, so it is moved
-// just for a replica whose Lease is running out, and the time-outs of calls under way are the simulation's to decide.
-func (r *trial) syncClock() { time.Sleep(time.Until(bubbleEpoch.Add(r.elapsed))) }
+// syncClock brings the bubble's clock up to the simulation's. Without a real provider only the fence has to be told the
+// time, so the clock is moved just for a replica whose Lease is running out.
+func (r *trial) syncClock() { time.Sleep(time.Until(r.now())) }
 
 // post hands the controller events. Those that come at the same moment go into one Step.
 func (p *replica) post(events ...control.Event) {
@@ -218,12 +235,13 @@ func (p *replica) step() {
 	}
 	if out.View != nil {
 		p.view, p.lineage = out.View, min(p.lineage, p.elapsed)
+		p.gatherProofs()
 		p.save(out.View.Hints)
 	}
 	for _, effect := range out.Effects {
 		p.spawn(func() {
 			t := p.task
-			e := effect.Do(quiet, p.client, cloud{p})
+			e := effect.Do(quiet, p.client, p.cloud())
 			p.soon(p.thinkingTime(), func() { p.post(finished{e, t}) })
 		})
 	}
@@ -239,8 +257,8 @@ func (p *replica) step() {
 
 // save writes changed hints at the pace of a restless cluster's status.
 func (p *replica) save(hints []byte) {
-	p.unsaved = p.unsaved || !bytes.Equal(hints, p.hints) || len(p.shown) != len(p.timers)
-	p.hints, p.shown = hints, slices.Clip(p.timers)
+	p.unsaved = p.unsaved || !bytes.Equal(hints, p.hints) || len(p.shown.timers) != len(p.timers)
+	p.hints, p.shown = hints, legacy{p.lineage, slices.Clip(p.timers), p.proofs, p.served}
 	if !p.unsaved || p.saving {
 		return
 	}

@@ -28,7 +28,7 @@ var safeguards = []safeguard{
 	{"the live read before a rollback", "1", "control/grow.go", "unjoined", "return nil"},
 	{"the cluster's maximums", "2", "plan/limits.go", "above", "return nil"},
 	{"the cluster's minimums", "2", "plan/limits.go", "below", "return nil"},
-	{"counting on machines on their way", "3", "plan/census.go", "expect", "return"},
+	{"counting on machines on their way", "3", "plan/machines.go", "await", "return"},
 	{"noting whose cordon it is", "4", "control/marks.go", "closeNode", "n.Spec.Unschedulable = n.Spec.Unschedulable && !cordon"},
 	{"lifting our cordon", "4", "control/marks.go", "openNode", "defer func(was bool) { n.Spec.Unschedulable = was }(n.Spec.Unschedulable)"},
 	{"giving up on machines", "4", "plan/group.go", "rollbacks", "return nil"},
@@ -36,6 +36,18 @@ var safeguards = []safeguard{
 	{"reading timers from soft taints", "5", "plan/keep.go", "unneededSince", "if c.Memory.unneeded == nil { return c.Now }"},
 	{"reading the hints", "5", "plan/hints.go", "Restore", "return nil"},
 	{"the fence", "6", "kube/fence.go", "Check", "return nil"},
+	{"the proof that a machine is ours", "7", "plan/owner.go", "proven", "return true"},
+	{"leaving foreign machines out of a group's size", "24", "plan/owner.go", "withoutForeign", "return g.Group"},
+	{"leaving another cluster's groups alone", "7", "plan/owner.go", "otherCluster", "return nil"},
+	{"claiming the machines that we asked for", "4", "plan/owner.go", "claim", "return"},
+	{"reporting machines that are left alone", "4", "plan/owner.go", "foreignMachines", "return nil"},
+	{"holding a young node to its group's promise", "3", "plan/promise.go", "shortfall", `return ""`},
+	{"Hetzner's label for the cluster", "7", "provider/hetzner/owner.go", "made", "return true"},
+	{"the fence on Hetzner's requests", "6", "provider/hetzner/client.go", "check", "return nil"},
+	{"gRPC's record of its writes", "1234", "provider/grpc/ledger.go", "note", "return"},
+	{"GCE's choice of this cluster's groups", "7", "provider/gce/owner.go", "sift", "return selected"},
+	{"marking a Machine before lowering replicas", "1", "provider/machines/remove.go", "markAndLower",
+		"return p.write(ctx, r, r.target()-len(victims))"},
 	{"conditional updates", "6", "kube/api.go", "UpdateNode", `n.ResourceVersion = ""`},
 }
 
@@ -76,13 +88,13 @@ func writeOverlay(t *testing.T, dir string) string {
 		if sources[file] == "" {
 			sources[file] = read(t, file)
 		}
-		opening := regexp.MustCompile(`(?m)^func (\(.*?\) )?` + s.function + `\(.*\{\n`).FindString(sources[file])
+		opening := regexp.MustCompile(`(?m)^func (\(.*?\) )?` + s.function + `\(.*?\{[ \n]`).FindString(sources[file])
 		if opening == "" {
 			t.Fatalf("%s: %s has no function %s", s.name, s.file, s.function)
 		}
 		sources[file] = strings.Replace(sources[file], opening, fmt.Sprintf("%sif takenOut == %q { %s }\n", opening, s.name, s.statement), 1)
 		sources[filepath.Join(filepath.Dir(file), "taken_out.go")] = fmt.Sprintf(
-			"package %s\nimport \"os\"\nvar takenOut = os.Getenv(%q)\n", filepath.Dir(s.file), withoutVariable)
+			"package %s\nimport \"os\"\nvar takenOut = os.Getenv(%q)\n", filepath.Base(filepath.Dir(s.file)), withoutVariable)
 	}
 	overlay := struct{ Replace map[string]string }{map[string]string{}}
 	for file, source := range sources {

@@ -66,6 +66,8 @@ func faults() []fault {
 		{"pods never end", (*trial).addFinalizers},
 		{"someone grows a group", (*trial).growGroup},
 		{"someone shrinks a group", (*trial).shrinkGroup},
+		{"another cluster adds a machine", func(r *trial) bool { return r.addForeign(0) }},
+		{"another cluster deletes a machine", (*trial).deleteForeign},
 		{"someone cordons a node", (*trial).cordon},
 		{"someone taints a node", (*trial).taint},
 		{"someone binds a pod to a closed node", (*trial).bindGuest},
@@ -83,6 +85,7 @@ func (r *trial) storm() {
 	r.faults = slices.DeleteFunc(faults(), func(fault) bool { return without() })
 	r.mishapRate, r.pounceRate, r.slowLists = pick(r.dice, 0.03, 0.1, 0.3), pick(r.dice, 0, 0.1, 0.3), !without()
 	r.away, r.refusing, r.lost = map[bool]time.Duration{}, map[*workload]bool{}, map[*machine]bool{}
+	r.openForeign()
 	for range r.dice.IntN(12) {
 		r.after(between(r.dice, time.Millisecond, stormTime), r.strike)
 	}
@@ -141,9 +144,11 @@ func (r *trial) alter(g *group, change func(*Group)) {
 // drawn is a group as the scenario has it.
 func (r *trial) drawn(g *group) *Group { return &r.scenario.Groups[slices.Index(r.groups, g)] }
 
-func (r *trial) managed() *group {
-	return pick(r.dice, slices.DeleteFunc(slices.Clone(r.groups), func(g *group) bool { return !g.Managed })...)
+func (r *trial) managedGroups() []*group {
+	return slices.DeleteFunc(slices.Clone(r.groups), func(g *group) bool { return !g.Managed })
 }
+
+func (r *trial) managed() *group { return pick(r.dice, r.managedGroups()...) }
 
 func (r *trial) bootIn(d time.Duration) bool {
 	g := r.managed()
@@ -163,10 +168,14 @@ func (r *trial) shrinkImage() bool {
 
 func (r *trial) sellOut() bool {
 	g := r.managed()
-	r.alter(g, func(spec *Group) {
-		spec.Stock, spec.SoldOut = Stock(g.made()+r.dice.IntN(2)), pick(r.dice, Refuse, Fail, Hang, Silent)
-	})
-	r.tell("%s is sold out at %d, and will %s", g.Name, g.Stock, g.SoldOut)
+	left, how := r.dice.IntN(2), pick(r.dice, Refuse, Fail, Hang, Silent)
+	r.tell("%s is sold out after %d more, and will %s", g.Name, left, how)
+	if r.fake != nil {
+		r.fake.setStock(g.Name, Stock(left), how)
+		r.mend(stormTime, func() { r.fake.setStock(g.Name, Unlimited, how) })
+		return true
+	}
+	r.alter(g, func(spec *Group) { spec.Stock, spec.SoldOut = Stock(g.made()+left), how })
 	r.mend(stormTime, func() { r.alter(g, func(spec *Group) { spec.Stock = Unlimited }) })
 	return true
 }
@@ -214,7 +223,7 @@ func (r *trial) loseMachine(withNode bool) bool {
 func (r *trial) preempt() bool {
 	m := r.victim()
 	if m != nil {
-		r.resizedByOther = r.elapsed
+		r.deleteAsOther(m)
 		r.destroy(m)
 	}
 	return m != nil
@@ -279,13 +288,35 @@ func (r *trial) growGroup() bool {
 	g := r.managed()
 	r.resizedByOther = r.elapsed
 	r.tell("someone adds to %s", g.Name)
-	return g.target() <= g.Max && r.resize(g.Name, g.target(), g.target()+1+r.dice.IntN(2)) == nil
+	if g.target() > g.Max {
+		return false
+	}
+	by := 1 + r.dice.IntN(2)
+	if r.fake == nil {
+		return r.resize(g.Name, g.target(), g.target()+by) == nil
+	}
+	for range by {
+		r.fake.grow(g.Name)
+	}
+	r.mirror(nil)
+	return true
 }
 
 func (r *trial) shrinkGroup() bool {
 	m := r.victim()
+	if m == nil {
+		return false
+	}
+	r.deleteAsOther(m)
+	return r.remove(m.group.Name, []string{m.name}) == nil
+}
+
+// deleteAsOther takes a machine out of the fake, if it is in one, behind the controller's back.
+func (r *trial) deleteAsOther(m *machine) {
 	r.resizedByOther = r.elapsed
-	return m != nil && r.remove(m.group.Name, []string{m.name}) == nil
+	if r.fake != nil && m.group.Managed {
+		r.fake.delete(m.group.Name, r.vms[m])
+	}
 }
 
 // cordon skips a node that is cordoned already, since Kubernetes keeps no record of a second cordon.
@@ -346,7 +377,7 @@ func (r *trial) damageStatus(edit func(string) string) bool {
 		m := was.DeepCopy()
 		m.ResourceVersion, m.Data["hints"] = "", edit(m.Data["hints"])
 		r.tell("the hints are now %s", m.Data["hints"])
-		_ = r.stored.put(m, Never, nil) // there is nothing to conflict with
+		_ = r.stored.put(m, legacy{lineage: Never}) // there is nothing to conflict with
 	}
 	if r.dice.IntN(2) == 0 {
 		r.leader.kill()

@@ -1,10 +1,12 @@
 package sim
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"regexp"
 	"runtime"
 	"runtime/debug"
 	"slices"
@@ -15,6 +17,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/flags"
 )
 
@@ -22,13 +25,16 @@ import (
 // flags, every fault and every delay.
 
 var (
-	faultSeeds   = flag.Uint64("seeds", 1000, "how many seeds TestPromises plays")
+	faultSeeds   = flag.Uint64("seeds", usualSeeds, "how many seeds TestPromises plays")
 	firstSeed    = flag.Uint64("from", 1, "the first of them")
 	mostFailures = flag.Int("failures", 20, "stop after so many seeds have failed")
 	replaySeed   = flag.Uint64("seed", 0, "play only this seed, and tell its story")
+	onlyProvider = flag.String("provider", "", "give every seed this provider, in place of the one that it draws")
 )
 
 const (
+	// usualSeeds are enough for every situation to come up.
+	usualSeeds = 2000
 	// stormTime is how long faults and traffic go on.
 	stormTime = 8 * time.Minute
 	// restTime without a write shows that the controller has nothing left to do. It is above every timer that is drawn.
@@ -54,24 +60,57 @@ type trial struct {
 	stored statusMap
 	marked map[string]bool // nil unless the cloud marks a machine before it deletes it
 
+	cloudName string
+	fake      fakeCloud       // nil with the simulation's own cloud
+	vms       map[*machine]vm // as the fake last had them
+	landing   *writer         // of the last write to the fake
+	grace     time.Duration   // how much longer than mendTime the provider may take on purpose
+	ownerless bool            // the provider cannot say whose a machine is
+	mailbox   mailbox
+	replicas  []*replica
+	// foreign names every machine that another cluster has had, and neighbours are those that our own cloud lists.
+	foreign    map[string]bool
+	neighbours map[*group][]cluster.Instance
+
 	tally  map[string]int
 	broken string // the first promise to be broken, and how
 	story  *strings.Builder
 }
 
+// drawProvider gives a tenth of the seeds to each real provider. The rest, which cost a third as much, have our own cloud.
+func drawProvider(seed uint64) string {
+	names := slices.Sorted(maps.Keys(fakes))
+	if i := int(seed % 10); i < len(names) {
+		return cmp.Or(*onlyProvider, names[i])
+	}
+	return cmp.Or(*onlyProvider, ownCloud)
+}
+
 // newTrial draws a cluster and its flags. It has no faults until storm is called.
-func newTrial(seed uint64, told bool) *trial {
+func newTrial(t *testing.T, seed uint64, told bool) *trial {
 	dice := rand.New(rand.NewPCG(seed, 1))
 	scenario := drawScenario(dice)
 	settings, err := flags.Parse(scenario.Flags)
-	if err != nil {
-		panic(err)
-	}
+	must(t, err)
 	settings.Control.CycleInterval = time.Minute
-	r := &trial{Simulation: New(scenario, &settings.Control, seed), dice: dice, args: scenario.Flags, oracle: newOracle(), tally: map[string]int{}}
-	if dice.IntN(3) == 0 {
-		r.marked = map[string]bool{}
+	r := &trial{
+		Simulation: withoutMachines(scenario, &settings.Control, seed), dice: dice, args: scenario.Flags, oracle: newOracle(),
+		cloudName: drawProvider(seed), vms: map[*machine]vm{}, foreign: map[string]bool{},
+		neighbours: map[*group][]cluster.Instance{}, tally: map[string]int{},
 	}
+	if r.cloudName != ownCloud {
+		r.useFake(t, fakes[r.cloudName])
+		r.watchFake()
+	} else {
+		r.ownerless = dice.IntN(4) == 0
+		r.marked = pick(dice, nil, nil, map[string]bool{})
+	}
+	for _, g := range r.groups {
+		if r.fake == nil || !g.Managed {
+			r.populate(g)
+		}
+	}
+	r.open()
 	r.upAt, r.announce = Never, r.broadcast // replicas stand in for the Simulation's own process
 	if told {
 		r.story = &strings.Builder{}
@@ -82,7 +121,12 @@ func newTrial(seed uint64, told bool) *trial {
 	return r
 }
 
-func (r *trial) saw(situation string) { r.tally[situation]++ }
+func (r *trial) saw(situation string) {
+	r.tally[situation]++
+	if r.fake != nil {
+		r.tally[r.cloudName+": "+situation]++
+	}
+}
 
 // tell adds to the story, if one is kept.
 func (r *trial) tell(format string, args ...any) {
@@ -94,42 +138,60 @@ func (r *trial) tell(format string, args ...any) {
 func (r *trial) breaks(promise int, format string, args ...any) {
 	if r.broken == "" {
 		r.broken = fmt.Sprintf("promise %d is broken at %.3fs: %s", promise, r.elapsed.Seconds(), fmt.Sprintf(format, args...))
-		r.tell("%s", r.broken)
+		if r.story != nil {
+			r.tell("%s%s", r.broken, r.verdicts())
+		}
 	}
 }
 
-// play runs until the cluster is at rest or a promise is broken. It is in a bubble, where the clock that the real
-// fence reads can be kept in step with the simulation's.
-func (r *trial) play(t *testing.T) *trial {
-	synctest.Test(t, func(*testing.T) {
-		defer func() {
-			if cause := recover(); cause != nil {
-				r.breaks(4, "a panic: %v\n%s", cause, debug.Stack())
-			}
-			for _, stop := range r.stops {
-				stop()
-			}
-		}()
-		for steps := 0; r.broken == "" && r.step(stormTime+mendTime); steps++ {
-			if r.checkStep(); steps > mostSteps {
-				r.breaks(4, "the loop spins")
-			}
-			if r.elapsed > max(stormTime, r.troubled, r.lastWrite)+restTime && r.unmended() == "" {
-				return
-			}
-		}
-		if left := r.unmended(); left != "" {
-			r.breaks(4, "%s", left)
-		}
-		r.breaks(4, "the controller never comes to rest")
+// playTrial runs a seed with the faults that prepare gives it. It is in a bubble, where the clock that the real fence and
+// providers read can be kept in step with the simulation's.
+func playTrial(t *testing.T, seed uint64, told bool, prepare func(*trial)) (r *trial) {
+	synctest.Test(t, func(t *testing.T) {
+		time.Sleep(time.Until(Epoch))
+		r = newTrial(t, seed, told)
+		defer r.stop()
+		prepare(r)
+		r.play()
 	})
 	return r
 }
 
+// play runs until the cluster is at rest or a promise is broken.
+func (r *trial) play() {
+	defer func() {
+		if cause := recover(); cause != nil {
+			r.breaks(4, "a panic: %v\n%s", cause, debug.Stack())
+		}
+	}()
+	for steps := 0; r.broken == "" && r.advance(r.lastCall()); steps++ {
+		r.checkStep()
+		if steps > mostSteps {
+			r.breaks(4, "the loop spins")
+		}
+		if r.elapsed > max(stormTime, r.troubled, r.lastWrite)+restTime && r.unmended() == "" {
+			return
+		}
+	}
+	if left := r.unmended(); left != "" {
+		r.breaks(4, "%s", left)
+	}
+	r.breaks(4, "the controller never comes to rest")
+}
+
+// lastCall is when the cluster must be at rest.
+func (r *trial) lastCall() time.Duration { return stormTime + mendTime + r.grace }
+
+// stop ends every goroutine, as a bubble demands.
+func (r *trial) stop() {
+	for _, stop := range r.stops {
+		stop()
+	}
+	time.Sleep(time.Hour)
+}
+
 func playSeed(t *testing.T, seed uint64, told bool) *trial {
-	r := newTrial(seed, told)
-	r.storm()
-	return r.play(t)
+	return playTrial(t, seed, told, (*trial).storm)
 }
 
 func TestPromises(t *testing.T) {
@@ -142,7 +204,8 @@ func TestPromises(t *testing.T) {
 	}
 	played, tally, failures := playSeeds(t)
 	for i, seed := range slices.Sorted(maps.Keys(failures)) {
-		t.Errorf("seed %d: %s\nreplay: go test ./internal/sim -run 'TestPromises$' -v -seed %d", seed, failures[seed], seed)
+		t.Errorf("seed %d: %s\nreplay: go test ./internal/sim -run 'TestPromises$' -v -seed %[1]d -provider %[3]s",
+			seed, failures[seed], drawProvider(seed))
 		if i == 0 {
 			t.Logf("the end of its story:\n%s", lastLines(playSeed(t, seed, true).story.String(), 60))
 		}
@@ -153,7 +216,7 @@ func TestPromises(t *testing.T) {
 	}
 	t.Logf("%d seeds, in which there were:%s", played, &counts)
 	for _, name := range situations() {
-		if tally[name] == 0 && played >= 1000 {
+		if tally[name] == 0 && played >= usualSeeds && *onlyProvider == "" {
 			t.Errorf("no seed had this, so nothing is shown about it: %s", name)
 		}
 	}
@@ -198,33 +261,48 @@ func lastLines(text string, n int) string {
 	return strings.Join(lines[max(0, len(lines)-n):], "\n")
 }
 
-// TestPromisesWithAKillAtEachWrite leaves nothing to chance: in runs with no other fault, it kills the controller once
-// before and once after every write.
+// TestPromisesWithAKillAtEachWrite leaves nothing to chance: for each provider, in runs with no other fault, it kills
+// the controller once before and once after every write.
 func TestPromisesWithAKillAtEachWrite(t *testing.T) {
-	for seed, left := uint64(1), max(2, *faultSeeds/1000); left > 0; seed++ {
-		whole := newTrial(seed, false).play(t)
-		if whole.broken != "" || seed > 100_000 {
-			t.Fatalf("seed %d, with no fault, has nothing to sweep: %s", seed, newTrial(seed, true).play(t).story)
+	names := append(slices.Sorted(maps.Keys(fakes)), ownCloud)
+	if testing.Short() {
+		names = names[len(fakes):]
+	}
+	for _, name := range names {
+		t.Run(name, func(t *testing.T) {
+			for seed, left := uint64(1), max(1, *faultSeeds/5000); left > 0; seed++ {
+				if drawProvider(seed) == name && sweepKills(t, seed) {
+					left--
+				}
+				if seed > 100_000 {
+					t.Fatal("no seed makes every kind of write")
+				}
+			}
+		})
+	}
+}
+
+// sweepKills reports false for a seed that does not make every kind of write.
+func sweepKills(t *testing.T, seed uint64) bool {
+	calm := func(*trial) {}
+	whole := playTrial(t, seed, false, calm)
+	if whole.broken != "" {
+		t.Fatalf("seed %d breaks a promise with no fault: %s", seed, playTrial(t, seed, true, calm).story)
+	}
+	for _, v := range commonWrites {
+		if whole.tally["call: "+string(sentAs(whole.cloudName, v))] == 0 {
+			return false
 		}
-		if slices.ContainsFunc(commonWrites, func(v verb) bool { return whole.tally["call: "+string(v)] == 0 }) {
-			continue
-		}
-		left--
-		for write := 1; write <= whole.writes; write++ {
-			for _, kill := range []mishap{killedBefore, killedAfter} {
-				t.Run(fmt.Sprintf("seed %d %s write %d", seed, kill, write), func(t *testing.T) {
-					play := func(told bool) *trial {
-						r := newTrial(seed, told)
-						r.appointed = map[int]mishap{write: kill}
-						return r.play(t)
-					}
-					if play(false).broken != "" {
-						t.Error(play(true).story)
-					}
-				})
+	}
+	for write := 1; write <= whole.writes; write++ {
+		for _, kill := range []mishap{killedBefore, killedAfter} {
+			appoint := func(r *trial) { r.appointed = map[int]mishap{write: kill} }
+			if playTrial(t, seed, false, appoint).broken != "" {
+				t.Errorf("seed %d, %s write %d:\n%s", seed, kill, write, playTrial(t, seed, true, appoint).story)
 			}
 		}
 	}
+	return true
 }
 
 // TestPromisesOnRareSeeds plays what the first thousand seeds do not hold. A change to what is drawn voids the list.
@@ -245,10 +323,23 @@ func TestPromisesOnRareSeeds(t *testing.T) {
 }
 
 func TestASeedReplaysItsFaults(t *testing.T) {
-	for seed := uint64(1); seed <= 10; seed++ {
+	// An SDK's errors quote random request IDs, and net/http words one time-out in two ways.
+	chance := regexp.MustCompile(`requestId=[-0-9a-f]+| \(Client\.Timeout exceeded[^)]*\)`)
+	for seed := *firstSeed; seed < *firstSeed+max(10, *faultSeeds/50); seed++ {
 		silent, first, again := playSeed(t, seed, false), playSeed(t, seed, true), playSeed(t, seed, true)
-		if first.story.String() != again.story.String() || !maps.Equal(silent.tally, first.tally) {
-			t.Errorf("seed %d does not play the same way twice", seed)
+		one, other := chance.ReplaceAllString(first.story.String(), ""), chance.ReplaceAllString(again.story.String(), "")
+		if one != other || !maps.Equal(silent.tally, first.tally) {
+			t.Errorf("seed %d does not play the same way twice: %s", seed, firstDifference(one, other))
 		}
 	}
+}
+
+func firstDifference(a, b string) string {
+	others := strings.Split(b, "\n")
+	for i, line := range strings.Split(a, "\n") {
+		if i < len(others) && line != others[i] {
+			return fmt.Sprintf("\n%s\nand then\n%s", line, others[i])
+		}
+	}
+	return "the counts differ"
 }

@@ -83,6 +83,7 @@ func (r *trial) broadcast(e control.Event) {
 	for _, p := range r.listeners {
 		switch {
 		case p.dead:
+		case !inCluster && r.fake != nil: // a real provider brings its own news
 		case !inCluster:
 			p.soon(r.scenario.WatchLag, func() { p.post(e) })
 		case !p.watches[kind].broken:

@@ -31,6 +31,7 @@ var (
 // connect gives the replica the clients of bellows run, behind its fence. Their transport is the replica itself, so
 // no socket is opened.
 func (p *replica) connect() {
+	p.fence.Reviews = true
 	p.fence.Open(time.Time{})
 	client, err := coreclient.NewForConfig(p.fence.Guard(&rest.Config{
 		Host: "http://127.0.0.1", QPS: -1, Transport: p, UserAgent: "bellows",
@@ -78,8 +79,8 @@ func (p *replica) serve(r *http.Request, sent runtime.Object) (runtime.Object, e
 		if r.Method == http.MethodPut && o.ResourceVersion == "" {
 			p.breaks(6, "the status is updated without a resource version")
 		}
-		timers := p.sending
-		return o, p.send(writeStatus, "", func(bool) error { return p.stored.put(o, p.lineage, timers) })
+		sending := p.sending
+		return o, p.send(writeStatus, "", func(bool) error { return p.stored.put(o, sending) })
 	}
 	query := r.URL.Query()
 	node, isNode := strings.CutPrefix(r.URL.Path, "/api/v1/nodes/")
@@ -159,21 +160,28 @@ func (p *replica) serveStatus() (*corev1.ConfigMap, error) {
 		return nil
 	})
 	if err == nil && p.controller == nil {
-		p.timers, p.lineage = read.timers, read.lineage
+		p.timers, p.lineage, p.proofs, p.served = read.timers, read.lineage, read.proofs, read.served
 	}
 	return read.object, err
 }
 
 // statusMap is the status ConfigMap.
 type statusMap struct {
+	legacy
+
 	object   *corev1.ConfigMap
 	revision int
-	// lineage and timers are those of the replica that wrote it.
-	lineage time.Duration
-	timers  []running
 }
 
-func (s *statusMap) put(m *corev1.ConfigMap, lineage time.Duration, timers []running) error {
+// legacy is the part of a witness that passes to the replica that reads its hints.
+type legacy struct {
+	lineage time.Duration
+	timers  []running
+	proofs  []*machine
+	served  bool
+}
+
+func (s *statusMap) put(m *corev1.ConfigMap, l legacy) error {
 	switch configMaps := corev1.Resource("configmaps"); {
 	case s.object == nil && m.ResourceVersion != "":
 		return apierrors.NewNotFound(configMaps, m.Name)
@@ -184,7 +192,7 @@ func (s *statusMap) put(m *corev1.ConfigMap, lineage time.Duration, timers []run
 	}
 	s.revision++
 	m.ResourceVersion = strconv.Itoa(s.revision)
-	s.object, s.lineage, s.timers = m, lineage, timers
+	s.object, s.legacy = m, l
 	return nil
 }
 

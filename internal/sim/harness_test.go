@@ -1,7 +1,9 @@
 package sim
 
 import (
+	"cmp"
 	"fmt"
+	"path"
 	"regexp"
 	"strings"
 	"testing"
@@ -116,7 +118,10 @@ func (r *run) state() []string {
 		return lines
 	}
 	for _, v := range r.view.Plan.Groups {
-		g := r.group(v.Group.ID)
+		g := cmp.Or(r.group(v.Group.ID), r.group(path.Base(v.Group.ID)))
+		if g == nil { // another cluster's
+			continue
+		}
 		lines = append(lines, fmt.Sprintf("group %s target %d nodes %d %s", g.Name, g.target(), g.made(), say(v.Finding)))
 	}
 	for _, v := range r.view.Plan.Nodes {
