@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/rest"
 	clusterv1beta1 "sigs.k8s.io/cluster-api/api/core/v1beta1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	runtimev1 "sigs.k8s.io/cluster-api/api/runtime/v1beta2"
 	"sigs.k8s.io/cluster-api/controllers/clustercache"
 	"sigs.k8s.io/cluster-api/core/reconcilers/cluster"
 	"sigs.k8s.io/cluster-api/core/reconcilers/clusterclass"
@@ -42,6 +43,7 @@ func runClusterAPI(ctx context.Context, config *rest.Config, o options) error {
 		apiextensionsv1.AddToScheme(scheme.Scheme),
 		clusterv1beta1.AddToScheme(scheme.Scheme),
 		clusterv1.AddToScheme(scheme.Scheme),
+		runtimev1.AddToScheme(scheme.Scheme),
 	)
 	if err != nil {
 		return err

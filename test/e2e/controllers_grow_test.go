@@ -148,6 +148,7 @@ func TestRealControllersGrowPastAMachineThatAHookHolds(t *testing.T) {
 		same(t, "the second", bellows.WaitEntries("remove done", 2)[1].Node, held)
 		settles(t, c, group, 1)
 		same(t, "nodes", group.Nodes(), []string{c.Pods("web")[0].Spec.NodeName})
+		same(t, "machines made", group.Made(), 2)
 	})
 }
 

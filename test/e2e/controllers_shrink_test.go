@@ -90,7 +90,8 @@ func TestRealControllersLeaveTheFailedMachineOfARolloutAlone(t *testing.T) {
 	same(t, "whether the log has a roll-back", mentions(bellows.Log(), `"msg":"roll-back`) == nil, false)
 }
 
-// The health check deletes a Machine and its set makes another, which is all that the evicted pod needs.
+// The health check deletes a Machine and its set makes another, which is all that the evicted pod needs. Bellows may
+// raise replicas for a moment, to have it made before the first has gone.
 func TestRealControllersAddNothingToWhatAHealthCheckReplaces(t *testing.T) {
 	forEach(t, bothAPIs, func(t *testing.T, c *rig.Cluster, api rig.API) {
 		group := c.Machines(api).Add(rig.Group{Name: "std", Max: 5, Replicas: 2, Supply: rig.Silent})
@@ -102,12 +103,13 @@ func TestRealControllersAddNothingToWhatAHealthCheckReplaces(t *testing.T) {
 		c.BreakNode(nodes[1])
 		c.WaitNodes(1)
 		c.WaitUnschedulable("web", 1)
-		stays(t, c, group, 2)
+		c.Eventually("its replacement", func() error { return rig.Equal(group.Made(), 3) })
+		c.Consistently("no other machine", aWhile, func() error { return rig.Equal(group.Made(), 3) })
 		group.SetSupply(rig.InStock)
 		c.WaitRunning("web", 2)
 		settles(t, c, group, 2)
 
-		same(t, "targets", group.Sizes(), []int{2})
+		same(t, "machines made", group.Made(), 3)
 		same(t, "the oldest node", group.Nodes()[0], nodes[0])
 		same(t, "pods that the controller drained", c.TakeKilled(), []string{"default/web-1 by its machine's controller"})
 	})

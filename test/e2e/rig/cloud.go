@@ -202,6 +202,10 @@ func (g *MachineGroup) node(name string, in *instance) *corev1.Node {
 	if g.m.api.openShift() {
 		return n
 	}
+	// Without these Cluster API never calls a Machine available, and a rollout stalls.
+	for _, pressure := range []corev1.NodeConditionType{corev1.NodeMemoryPressure, corev1.NodeDiskPressure, corev1.NodePIDPressure} {
+		n.Status.Conditions = append(n.Status.Conditions, corev1.NodeCondition{Type: pressure, Status: corev1.ConditionFalse})
+	}
 	maps.Copy(n.Labels, g.spec.Labels)
 	maps.DeleteFunc(n.Labels, func(key, _ string) bool { return copiedByClusterAPI(key) })
 	n.Spec.Taints = append(slices.Clone(g.spec.Taints), corev1.Taint{Key: clusterAPITaint, Effect: corev1.TaintEffectNoSchedule})

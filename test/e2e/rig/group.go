@@ -234,6 +234,13 @@ func (g *MachineGroup) Sizes() []int {
 	return slices.Clone(g.sizes)
 }
 
+// Made returns how many machines the cloud has made for the group, with those that have gone since.
+func (g *MachineGroup) Made() int {
+	g.m.mu.Lock()
+	defer g.m.mu.Unlock()
+	return len(g.instances)
+}
+
 // Machines reads the group's machines, oldest first.
 func (g *MachineGroup) Machines() []Machine {
 	g.m.management.t.Helper()

@@ -102,7 +102,10 @@ func (m *Machines) clusterAPIDefinitions() []*unstructured.Unstructured {
 		}
 		definitions = append(definitions, d)
 	}
-	return definitions
+	// The ClusterClass controller watches these, though there are none.
+	extensions := m.management.moduleManifest(clusterAPIModule, "core/config/crd/bases/runtime.cluster.x-k8s.io_extensionconfigs.yaml")[0]
+	serveOnly(extensions, ClusterAPI.Version)
+	return append(definitions, extensions)
 }
 
 // installWebhooks comes before the definitions, so that it has taken effect by the time that they have.
