@@ -37,6 +37,7 @@ func TestEachMissingPermissionIsNamedAndItsPrintedRuleCuresIt(t *testing.T) {
 	c := rig.New(t)
 	c.Machines(rig.ClusterAPI)
 	type trial struct {
+		name     string
 		withheld rbac.Permission
 		id       *rig.Identity
 		process  *rig.Process
@@ -49,9 +50,12 @@ func TestEachMissingPermissionIsNamedAndItsPrintedRuleCuresIt(t *testing.T) {
 	for i := range needs(0) {
 		all, name := needs(i), fmt.Sprint("trial-", i)
 		withheld := all[i]
+		if withheld.Optional {
+			continue
+		}
 		wide, local := rbac.Rules(slices.Delete(all, i, i+1))
 		id := c.Identity(slices.Concat(wide, local, rig.ClusterAPI.ManagementRole()))
-		trials = append(trials, trial{withheld, id, c.Autoscale(id, "--cloud-provider=clusterapi", "--expander=priority",
+		trials = append(trials, trial{name, withheld, id, c.Autoscale(id, "--cloud-provider=clusterapi", "--expander=priority",
 			"--leader-elect", "--leader-elect-renew-deadline=1m", "--leader-elect-lease-duration=2m",
 			"--leader-elect-resource-name="+name, "--status-config-map-name="+name)})
 	}
@@ -64,9 +68,9 @@ func TestEachMissingPermissionIsNamedAndItsPrintedRuleCuresIt(t *testing.T) {
 		})
 		tr.id.Grant(printedRules(t, tr.process))
 	}
-	for i, tr := range trials {
+	for _, tr := range trials {
 		c.Eventually("recovery with "+tr.withheld.Resource, func() error {
-			_, err := c.Kube.CoreV1().ConfigMaps("kube-system").Get(t.Context(), fmt.Sprint("trial-", i), metav1.GetOptions{})
+			_, err := c.Kube.CoreV1().ConfigMaps("kube-system").Get(t.Context(), tr.name, metav1.GetOptions{})
 			return errors.Join(err, pageHas(t, "http://"+tr.process.Address+"/readyz", "OK"),
 				rig.Equal(strings.Count(tr.process.Log(), "no longer missing"), 1))
 		})
