@@ -15,10 +15,11 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 )
 
-func (r *rig) owners(pool string) map[string]string {
+// owners gives the Owner of each machine of the pool a.
+func (r *rig) owners() map[string]string {
 	r.Helper()
 	owners := map[string]string{}
-	for _, in := range r.group(pool).Instances {
+	for _, in := range r.group("a").Instances {
 		owners[in.ID] = in.Owner
 	}
 	return owners
@@ -45,7 +46,7 @@ func TestOnlyServersThatWeMadeOrThatAreNodesHaveOurOwner(t *testing.T) {
 			"made": ourID, "upstream": ourID, "restored": ourID, "theirs": "another", "copied": "another", "unknown": "",
 		}
 		same(r, "the Fleet's owner", r.fleet().Owner, ourID)
-		same(r, "owners", r.owners("a"), want)
+		same(r, "owners", r.owners(), want)
 		r.pass(5 * time.Minute)
 		same(r, "writes in a dry run", r.writes(), 0)
 
@@ -56,7 +57,7 @@ func TestOnlyServersThatWeMadeOrThatAreNodesHaveOurOwner(t *testing.T) {
 		same(r, "updates and writes", []int{r.Count("PUT"), r.writes()}, []int{2, 2})
 		r.cluster.nodes = nil
 		r.open("0:3:cx33:fsn1:a")
-		same(r, "owners after a restart, with the nodes gone", r.owners("a"), want)
+		same(r, "owners after a restart, with the nodes gone", r.owners(), want)
 
 		says(r, r.p.Remove(r.Context(), "a", []string{"theirs", "upstream"}), "OtherOwner", "theirs", "another")
 		same(r, "deletes", r.Count("DELETE"), 1)
@@ -77,7 +78,7 @@ func TestAnotherClustersServersInThePoolAreNeitherCountedNorDeleted(t *testing.T
 		r.pass(20 * time.Minute)
 		same(r, "what never joined", []string{r.step(), r.step()}, []string{"a-1", ""})
 		r.pass(time.Minute)
-		same(r, "left", r.owners("a"), map[string]string{"upstreams": "", "theirs": "another"})
+		same(r, "left", r.owners(), map[string]string{"upstreams": "", "theirs": "another"})
 	})
 }
 
@@ -91,13 +92,13 @@ func TestUnreadableClusterIDBlocksRemovalAndNotGrowth(t *testing.T) {
 		r.must(r.p.Resize(r.Context(), "a", 1, 2))
 		made, standIn := r.Creates()[0].Name, r.fleet().Owner
 		same(r, "the stand-in is set", standIn != "", true)
-		same(r, "owners", r.owners("a"), map[string]string{"earlier": "", made: standIn})
+		same(r, "owners", r.owners(), map[string]string{"earlier": "", made: standIn})
 
 		r.cluster.idErr = nil
 		r.pass(5 * time.Minute)
 		same(r, "warnings", r.fleet().Warnings, nil)
 		r.open("0:6:cx33:fsn1:a")
-		same(r, "owners after a restart", r.owners("a"), map[string]string{"earlier": ourID, made: ourID})
+		same(r, "owners after a restart", r.owners(), map[string]string{"earlier": ourID, made: ourID})
 	})
 }
 
@@ -110,7 +111,7 @@ func TestNoStandInIsUsedWhileTheAPIServerIsDown(t *testing.T) {
 		r.AddServer("earlier", "a", ownedBy(ourID))
 		r.cluster.idErr = nil
 		time.Sleep(serversEvery * time.Second)
-		same(r, "owners", r.owners("a"), map[string]string{"earlier": ourID})
+		same(r, "owners", r.owners(), map[string]string{"earlier": ourID})
 	})
 }
 
@@ -160,7 +161,7 @@ func TestServerFoundUnderAnOrdersNameIsNotTakenForOurs(t *testing.T) {
 			r.must(r.p.Remove(r.Context(), "a", []string{"a-7"}))
 			r.pass(time.Minute)
 			same(r, "writes, the refused create alone", r.writes(), 1)
-			same(r, "owner", r.owners("a")["a-7"], "")
+			same(r, "owner", r.owners()["a-7"], "")
 		})
 	}
 }

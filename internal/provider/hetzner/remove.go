@@ -43,7 +43,7 @@ func (p *Provider) Remove(ctx context.Context, group string, instances []string)
 		deletes.Go(func() { errs[i] = holding(ctx, p.writers, func() error { return p.deleteServer(ctx, s) }) })
 	}
 	deletes.Wait()
-	return cmp.Or(append(errs, refused)...)
+	return cmp.Or(cmp.Or(errs...), refused)
 }
 
 // victims finds the servers to delete under some names, and drops the orders that have none. A name can pass to
