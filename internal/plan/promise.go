@@ -26,7 +26,9 @@ func (c *census) shortfall(n *cluster.Node, expected *shape) string {
 		if t.Effect == corev1.TaintEffectPreferNoSchedule || t.Key == corev1.TaintNodeUnschedulable || isEndingTaint(t.Key) {
 			continue
 		}
-		if !hasTaint(expected.Taints, t) && !cameLater(n, t) && !dedicated(n, t) {
+		// A definition may leave out a lasting taint, but one that real nodes did not keep is a passing one.
+		undeclared := expected.SizedAt.IsZero() && dedicated(n, t)
+		if !hasTaint(expected.Taints, t) && !cameLater(n, t) && !undeclared {
 			return fmt.Sprintf("it has the taint %s, which its group does not define", t.ToString())
 		}
 	}
@@ -159,7 +161,7 @@ func (a *asked) addSelector(s *corev1.NodeSelector) {
 	}
 }
 
-// dedicated reports whether the node runs a workload that names the taint, which shows that the taint is there to
+// dedicated reports whether the node runs a workload that names the taint, which suggests that the taint is there to
 // stay. A pod that tolerates every taint lands on a starting node too, and shows nothing. Nor does one that names a
 // taint for one of the node's conditions.
 func dedicated(n *cluster.Node, t corev1.Taint) bool {

@@ -154,3 +154,15 @@ func TestAnEmptyGroupHasTheArchitectureThatAllNodesShare(t *testing.T) {
 		}
 	}
 }
+
+func TestATaintThatSettledNodesLackPassesThoughAPodNamesIt(t *testing.T) {
+	const taint = "example.com/agent-not-ready"
+	w := newWorld(t)
+	w.group("std", "4", "16Gi", 2)
+	tainted(taint)(w.register("std-2"))
+	w.app("operator", "10m", "1Mi", on("std-2"), tolerating(taint))
+	w.app("web", "3", "1Gi", on("std-1", ""))
+	for range 3 {
+		wantBought(t, w.decide(time.Minute), nil)
+	}
+}
