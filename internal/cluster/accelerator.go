@@ -31,12 +31,20 @@ var acceleratorName = regexp.MustCompile(
 // IsAccelerator reports whether an extended resource or a DRA driver is named as an accelerator, or as a share of one.
 func IsAccelerator(name string) bool { return acceleratorName.MatchString(name) }
 
-// GPUs counts the whole accelerators of every known make. Partitions, and shares of their memory, are left out.
+// IsWholeGPU reports whether a resource counts whole accelerators of a known make, not partitions or shares of memory.
+func IsWholeGPU(name corev1.ResourceName) bool {
+	switch name {
+	case "nvidia.com/gpu", "amd.com/gpu", "gpu.intel.com/xe", "habana.ai/gaudi", "microsoft.com/directx",
+		"google.com/tpu", "aws.amazon.com/neuron":
+		return true
+	}
+	return false
+}
+
+// GPUs counts the whole accelerators of every known make.
 func (r Resources) GPUs() (n int64) {
 	for _, s := range r.Scalars {
-		switch s.Name {
-		case "nvidia.com/gpu", "amd.com/gpu", "gpu.intel.com/xe", "habana.ai/gaudi", "microsoft.com/directx",
-			"google.com/tpu", "aws.amazon.com/neuron":
+		if IsWholeGPU(s.Name) {
 			n += s.Value
 		}
 	}

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/fit"
 	"github.com/bellows-autoscaler/bellows/internal/policy"
@@ -32,7 +34,7 @@ type shrinkage struct {
 	*inspector
 	Shrinkage
 
-	devices map[devicePool]int
+	devices sets.Set[deviceID]
 	pinned  pinned
 	going   map[*group]int // nodes that are leaving or chosen, and still in their group's target
 	// enforcer is nil unless scale-down must heed a policy.

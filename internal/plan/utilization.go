@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 )
@@ -26,7 +27,8 @@ type usage struct {
 //
 // As in cluster-autoscaler, only its accelerators count if a node has a GPU label, a well-known make of GPU, or GPUs
 // from a DRA driver. Any other node is measured by CPU, memory, and every device and extended resource that it has.
-func (in *inspector) usage(n *node, devices map[devicePool]int) usage {
+// What daemons hold of an extended resource other than whole GPUs is left out, or one such daemon would keep every node.
+func (in *inspector) usage(n *node, allocated sets.Set[deviceID]) usage {
 	o := &in.Options.Shrink
 	var own cluster.GroupOptions
 	if n.group != nil {
@@ -34,32 +36,41 @@ func (in *inspector) usage(n *node, devices map[devicePool]int) usage {
 	}
 	ignoreDaemons := override(own.IgnoreDaemonSets, override(o.IgnoreDaemonSets, false))
 	requested, room := n.Requested, n.Allocatable
+	var ofDaemons cluster.Resources
 	for _, p := range n.Pods {
 		switch {
 		case (p.Daemon && ignoreDaemons) || (p.Mirror && o.IgnoreMirrorPods):
 			requested, room = requested.Plus(*p.Holds, -1), room.Plus(*p.Holds, -1)
 		case in.expendable(p.Class) || in.longTerminating(p):
 			requested = requested.Plus(*p.Holds, -1)
+		case !isWorkload(p) && len(p.Holds.Scalars) > 0:
+			ofDaemons = ofDaemons.Plus(*p.Holds, 1)
 		}
 	}
 	general := usage{threshold: override(own.Threshold, o.Threshold), flag: "--scale-down-utilization-threshold"}
 	gpu := usage{threshold: override(own.GPUThreshold, o.GPUThreshold), flag: "--scale-down-gpu-utilization-threshold"}
 	var accelerators, others []usage
-	measure := func(name, label string, used, size int64) {
+	measure := func(name, label string, unit corev1.ResourceName, used, size int64) {
 		if cluster.IsAccelerator(name) {
-			accelerators = append(accelerators, gpu.measuring(label, "", used, size))
+			accelerators = append(accelerators, gpu.measuring(label, unit, used, size))
 		} else {
-			others = append(others, general.measuring(label, "", used, size))
+			others = append(others, general.measuring(label, unit, used, size))
 		}
 	}
 	for _, s := range n.Allocatable.Scalars {
-		if cluster.IsExtended(s.Name) {
-			measure(string(s.Name), resourceLabel(s.Name), requested.Get(s.Name), room.Get(s.Name))
+		if !cluster.IsExtended(s.Name) {
+			continue
 		}
+		var aside int64
+		if !cluster.IsWholeGPU(s.Name) {
+			aside = ofDaemons.Get(s.Name)
+		}
+		measure(string(s.Name), resourceLabel(s.Name), "", requested.Get(s.Name)-aside, room.Get(s.Name)-aside)
 	}
 	isGPUNode := n.GPUType != "" || n.Allocatable.GPUs() > 0
 	for _, pool := range poolsOf(n.Node) {
-		measure(pool.driver, pool.driver+" devices", int64(devices[pool.devicePool]), pool.size)
+		used, size := pool.measure(allocated)
+		measure(pool.driver, pool.driver+" devices", corev1.ResourceCPU, used, size) // in thousandths, as CPU is
 		isGPUNode = isGPUNode || cluster.IsAccelerator(pool.driver)
 	}
 	switch {
@@ -101,41 +112,4 @@ func share(part, whole int64) float64 {
 		return 0
 	}
 	return float64(part) / float64(whole)
-}
-
-type devicePool struct{ driver, name string }
-
-// devicesInUse counts the allocated devices of each pool.
-func devicesInUse(s *cluster.Snapshot) map[devicePool]int {
-	used := map[devicePool]int{}
-	for _, claim := range s.Devices.Claims {
-		if claim.Status.Allocation == nil {
-			continue
-		}
-		for _, r := range claim.Status.Allocation.Devices.Results {
-			if r.AdminAccess == nil || !*r.AdminAccess {
-				used[devicePool{r.Driver, r.Pool}]++
-			}
-		}
-	}
-	return used
-}
-
-type sizedPool struct {
-	devicePool
-	size int64
-}
-
-// poolsOf lists the pools of a node's own devices.
-func poolsOf(n *cluster.Node) (pools []sizedPool) {
-	for _, s := range n.Slices {
-		pool := devicePool{s.Spec.Driver, s.Spec.Pool.Name}
-		i := slices.IndexFunc(pools, func(p sizedPool) bool { return p.devicePool == pool })
-		if i < 0 {
-			i = len(pools)
-			pools = append(pools, sizedPool{devicePool: pool})
-		}
-		pools[i].size += int64(len(s.Spec.Devices))
-	}
-	return pools
 }

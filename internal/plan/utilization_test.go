@@ -82,3 +82,18 @@ func TestAVirtualNodeCostsNothing(t *testing.T) {
 		}
 	}
 }
+
+func TestADeviceThatADaemonHoldsKeepsNoNode(t *testing.T) {
+	for name, want := range map[corev1.ResourceName]cluster.Reason{
+		"example.com/fuse":              plan.ReasonUnderutilized,
+		"gpu.intel.com/i915_monitoring": plan.ReasonUnderutilized,
+		"nvidia.com/gpu":                plan.ReasonBusy,
+	} {
+		w := newWorld(t)
+		w.group("std", "8", "32Gi", 2, having(name, 1))
+		w.app("base", "1m", "1Mi", on("std-1"), annotated("safe-to-evict", "false"))
+		w.app("agent", "1m", "1Mi", on("std-1", "std-2"), annotated("daemonset-pod", "true"), requesting(name, 1))
+		w.app("web", "1", "1Gi", on("std-2"))
+		wantFinding(t, verdictOn(t, w.plan(), "std-2").Finding, want)
+	}
+}
