@@ -22,6 +22,7 @@ const (
 	groupWarning  = "group warning"
 	podsStuck     = "pods are stuck"
 	nodeUngrouped = "node is in no group"
+	nodeUnready   = "node is not ready, and stays"
 )
 
 // loggedTroubles is the most lines about pods or nodes that one View adds for one reason, short of verbosity 4.
@@ -82,7 +83,9 @@ func (t *Troubles) Log(log logr.Logger, v *View, now time.Time) {
 func (t trouble) key() troubleKey { return troubleKey{t.kind, t.noun, t.subject, t.Fix, t.Reason} }
 
 // numerous reports whether a cluster may have thousands of this kind.
-func numerous(kind string) bool { return kind == podsStuck || kind == nodeUngrouped }
+func numerous(kind string) bool {
+	return kind == podsStuck || kind == nodeUngrouped || kind == nodeUnready
+}
 
 func logTroubles(log logr.Logger, fresh []trouble) {
 	for _, same := range groupBy(fresh, func(t trouble) string { return t.kind + string(t.Reason) }) {
@@ -162,6 +165,11 @@ func troublesOf(v *View) []trouble {
 			if v.Plan.Halted == nil || t.Finding != *v.Plan.Halted {
 				all = append(all, t)
 			}
+		}
+	}
+	for _, n := range pick(v.Plan.Nodes, func(n *plan.NodeVerdict) bool { return n.State == plan.NodeUnready }) {
+		if n.Group != "" && !n.Remove {
+			all = append(all, trouble{Finding: n.Finding, kind: nodeUnready, noun: "node", subject: n.Node.Name})
 		}
 	}
 	return slices.Concat(all, stuckWorkloads(v.Plan), ungroupedNodes(v))

@@ -9,6 +9,7 @@ import (
 	"github.com/go-logr/logr/funcr"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/plan"
 )
 
 // troubledView has a group whose verdict hides its other troubles, and a node that matches no machine.
@@ -72,6 +73,9 @@ func TestTheLogShowsEachTroubleOnceAndAgainWhenItChanges(t *testing.T) {
 		s.Snapshot.Members[name] = s.Snapshot.Members["stray"]
 	}
 	want("in a flood", append(strings.Fields(strings.Repeat("stray- ", 20)), `more of the same*"count"=10`)...)
+
+	s.node("unready", budget("db")).State = plan.NodeUnready
+	want("with a dead node in a healthy group", "node is not ready, and stays*unready*loosen")
 }
 
 func TestEveryFormatShowsAGroupsWarnings(t *testing.T) {
