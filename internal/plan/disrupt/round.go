@@ -17,6 +17,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 	"github.com/bellows-autoscaler/bellows/internal/plan/place"
@@ -47,7 +49,7 @@ type Round struct {
 	Estimate bool
 
 	gates        []Gate
-	devices      map[devicePool]int
+	devices      sets.Set[deviceID]
 	localVolumes localVolumes
 	required     []*Candidate // chosen by ChooseRequired
 }

@@ -82,7 +82,8 @@ func (in *Rules) Inspect(pods []*cluster.Pod) Contents {
 		}
 		return f.Reason == plan.ReasonBudgetJammed
 	})
-	slices.SortStableFunc(c.Movable, plan.HardestFirst)
+	// A live read lists pods in another order than the cache does, and must lead to the same verdict.
+	slices.SortFunc(c.Movable, func(a, b *cluster.Pod) int { return cmp.Or(plan.HardestFirst(a, b), cmp.Compare(a.Key, b.Key)) })
 	return c
 }
 

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
@@ -28,7 +29,8 @@ type Utilization struct {
 //
 // As in cluster-autoscaler, only its accelerators count if a node has a GPU label, a well-known make of GPU, or GPUs
 // from a DRA driver. Any other node is measured by CPU, memory, and every device and extended resource that it has.
-func (in *Rules) utilization(n *state.Node, devices map[devicePool]int) Utilization {
+// What daemons hold of an extended resource other than whole GPUs is left out, or one such daemon would keep every node.
+func (in *Rules) utilization(n *state.Node, allocated sets.Set[deviceID]) Utilization {
 	o := &in.State.Options.Shrink
 	var own cluster.GroupOptions
 	if n.Group != nil {
@@ -36,32 +38,41 @@ func (in *Rules) utilization(n *state.Node, devices map[devicePool]int) Utilizat
 	}
 	ignoreDaemons := plan.Override(own.IgnoreDaemonSets, plan.Override(o.IgnoreDaemonSets, false))
 	requested, room := n.Requested, n.Allocatable
+	var ofDaemons cluster.Resources
 	for _, p := range n.Pods {
 		switch {
 		case (p.Daemon && ignoreDaemons) || (p.Mirror && o.IgnoreMirrorPods):
 			requested, room = requested.Plus(*p.Holds, -1), room.Plus(*p.Holds, -1)
 		case in.State.Expendable(p.Class) || in.State.LongTerminating(p):
 			requested = requested.Plus(*p.Holds, -1)
+		case !plan.IsWorkload(p) && len(p.Holds.Scalars) > 0:
+			ofDaemons = ofDaemons.Plus(*p.Holds, 1)
 		}
 	}
 	general := Utilization{Threshold: plan.Override(own.Threshold, o.Threshold), flag: "--scale-down-utilization-threshold"}
 	gpu := Utilization{Threshold: plan.Override(own.GPUThreshold, o.GPUThreshold), flag: "--scale-down-gpu-utilization-threshold"}
 	var accelerators, others []Utilization
-	measure := func(name, label string, used, size int64) {
+	measure := func(name, label string, unit corev1.ResourceName, used, size int64) {
 		if cluster.IsAccelerator(name) {
-			accelerators = append(accelerators, gpu.measuring(label, "", used, size))
+			accelerators = append(accelerators, gpu.measuring(label, unit, used, size))
 		} else {
-			others = append(others, general.measuring(label, "", used, size))
+			others = append(others, general.measuring(label, unit, used, size))
 		}
 	}
 	for _, s := range n.Allocatable.Scalars {
-		if cluster.IsExtended(s.Name) {
-			measure(string(s.Name), resourceLabel(s.Name), requested.Get(s.Name), room.Get(s.Name))
+		if !cluster.IsExtended(s.Name) {
+			continue
 		}
+		var aside int64
+		if !cluster.IsWholeGPU(s.Name) {
+			aside = ofDaemons.Get(s.Name)
+		}
+		measure(string(s.Name), resourceLabel(s.Name), "", requested.Get(s.Name)-aside, room.Get(s.Name)-aside)
 	}
 	isGPUNode := n.GPUType != "" || n.Allocatable.GPUs() > 0
 	for _, pool := range poolsOf(n.Node) {
-		measure(pool.driver, pool.driver+" devices", int64(devices[pool.devicePool]), pool.size)
+		used, size := pool.measure(allocated)
+		measure(pool.driver, pool.driver+" devices", corev1.ResourceCPU, used, size) // in thousandths, as CPU is
 		isGPUNode = isGPUNode || cluster.IsAccelerator(pool.driver)
 	}
 	switch {
@@ -96,41 +107,4 @@ func fullest(all []Utilization) Utilization {
 
 func (u Utilization) String() string {
 	return fmt.Sprintf("%.0f%% of its %s (%s of %s)", 100*u.ratio, u.label, cluster.Amount(u.unit, u.used), cluster.Amount(u.unit, u.size))
-}
-
-type devicePool struct{ driver, name string }
-
-// devicesInUse counts the allocated devices of each pool.
-func devicesInUse(s *cluster.Snapshot) map[devicePool]int {
-	used := map[devicePool]int{}
-	for _, claim := range s.Devices.Claims {
-		if claim.Status.Allocation == nil {
-			continue
-		}
-		for _, r := range claim.Status.Allocation.Devices.Results {
-			if r.AdminAccess == nil || !*r.AdminAccess {
-				used[devicePool{r.Driver, r.Pool}]++
-			}
-		}
-	}
-	return used
-}
-
-type sizedPool struct {
-	devicePool
-	size int64
-}
-
-// poolsOf lists the pools of a node's own devices.
-func poolsOf(n *cluster.Node) (pools []sizedPool) {
-	for _, s := range n.Slices {
-		pool := devicePool{s.Spec.Driver, s.Spec.Pool.Name}
-		i := slices.IndexFunc(pools, func(p sizedPool) bool { return p.devicePool == pool })
-		if i < 0 {
-			i = len(pools)
-			pools = append(pools, sizedPool{devicePool: pool})
-		}
-		pools[i].size += int64(len(s.Spec.Devices))
-	}
-	return pools
 }

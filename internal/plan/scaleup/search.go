@@ -102,7 +102,7 @@ func (s *search) addNodes(counts []int) *trial {
 	delivering := slices.Clone(s.catalog.Options)
 	for round := 0; len(delivering) > 0; round++ {
 		delivering = slices.DeleteFunc(delivering, func(o *Option) bool {
-			return round >= o.Group.OnTime+counts[o.Index] || o.Group.Fault != nil
+			return round >= o.Group.OnTime+counts[o.Index]
 		})
 		for _, o := range delivering {
 			id := s.sim.Add(o.Group.NewNode)

@@ -91,7 +91,8 @@ func (c *Cluster) countMachines(g *Group, resembling map[string]*Node) {
 			}
 		}
 	}
-	if g.unmade > 0 && c.Before(g.unmadeSince.Add(g.provisionTime)) {
+	// A group with a fault may be paused, and would then make no more machines.
+	if g.unmade > 0 && g.Fault == nil && c.Before(g.unmadeSince.Add(g.provisionTime)) {
 		if c.onSchedule(g, g.unmadeSince) {
 			g.OnTime += g.unmade
 		} else {

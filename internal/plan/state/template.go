@@ -79,7 +79,7 @@ func (c *Cluster) buildTemplate(g *Group) {
 			g.learned = best
 		}
 	}
-	if best = c.withNewestSize(best, g, young); best != nil {
+	if best = c.withNewestSize(best, g, slices.Concat(young, g.joining)); best != nil {
 		g.NewNode, g.missing = c.newNode(g, best, settled), best.Missing
 	}
 	g.NodePrice = plan.PriceOf(g.Price, g.NewNode)
