@@ -136,8 +136,11 @@ func (p *replica) replaces(g *group, from, to int) bool {
 // checkReplacement holds consolidation to one purchase at a time, and to none in a pause.
 func (p *replica) checkReplacement(g *group) {
 	p.checkPause(g.Name + " is bought from to replace a node")
+	// A node that lacks only its labels has come, unless some pod asks for them.
+	labelled := slices.ContainsFunc(p.workloads, func(w *workload) bool { return len(w.NodeSelector) > 0 })
+	coming := func(m *machine) bool { return p.replacement[m] && p.awaits(m) && (labelled || !p.schedulable[m.name]) }
 	for _, other := range p.groups {
-		if slices.ContainsFunc(other.machines, func(m *machine) bool { return p.replacement[m] && p.awaits(m) }) {
+		if slices.ContainsFunc(other.machines, coming) {
 			p.breaks(3, "%s is bought from to replace a node, while a replacement from %s is on its way", g.Name, other.Name)
 		}
 	}

@@ -60,7 +60,7 @@ type witness struct {
 	others                map[string]int              // how many of those are another cluster's, by group
 	nodes                 map[string]bool
 	pending               map[string]*workload
-	ready                 map[string]bool // nodes
+	ready, schedulable map[string]bool // the nodes that it has seen so
 	looks                 map[string]look
 	touched               map[string]int // calls and records, by node
 
@@ -108,11 +108,13 @@ func taintOf(n *corev1.Node, key string) string {
 	return ""
 }
 
-// isUsable reports whether a node is ready and has all that its group promises.
-func isUsable(n *corev1.Node) bool {
+func isSchedulable(n *corev1.Node) bool {
 	uninitialized := slices.ContainsFunc(n.Spec.Taints, func(t corev1.Taint) bool { return t.Key == uninitializedTaint })
-	return n.Status.Conditions[0].Status == corev1.ConditionTrue && !uninitialized && n.Labels[corev1.LabelTopologyZone] != ""
+	return n.Status.Conditions[0].Status == corev1.ConditionTrue && !uninitialized
 }
+
+// isUsable reports whether a node has all that its group promises.
+func isUsable(n *corev1.Node) bool { return isSchedulable(n) && n.Labels[corev1.LabelTopologyZone] != "" }
 
 func protected(w *Workload) bool {
 	return w.Kind == BarePod || w.SafeToEvict != nil && !*w.SafeToEvict || len(w.Spec.Volumes) > 0
@@ -122,7 +124,8 @@ func protected(w *Workload) bool {
 func (p *replica) inherit() {
 	p.witness = witness{
 		born: p.elapsed, lineage: Never, pending: map[string]*workload{}, ready: map[string]bool{}, looks: map[string]look{},
-		nodes: map[string]bool{}, joined: map[*machine]bool{}, touched: map[string]int{}, unneeded: map[string]string{},
+		nodes: map[string]bool{}, schedulable: map[string]bool{},
+ joined: map[*machine]bool{}, touched: map[string]int{}, unneeded: map[string]string{},
 	}
 	if ns := p.api.objects[cluster.Namespaces][p.options.Namespace]; ns != nil {
 		p.learn(cluster.Put{Object: ns})
@@ -161,7 +164,7 @@ func (p *replica) learn(d cluster.Delta) {
 				p.paused = o.Annotations[cluster.PauseAnnotation] == "true"
 			}
 		case *corev1.Node:
-			p.nodes[o.Name] = true
+			p.nodes[o.Name], p.schedulable[o.Name] = true, p.schedulable[o.Name] || isSchedulable(o)
 			// What comes and goes before the first decision is in no Snapshot, as if it had come before the start.
 			p.ready[o.Name] = p.ready[o.Name] && p.firstFleetAt != 0 || isUsable(o)
 		case *corev1.Pod:

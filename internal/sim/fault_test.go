@@ -282,15 +282,16 @@ func TestPromisesWithAKillAtEachWrite(t *testing.T) {
 	}
 }
 
-// sweepKills reports false for a seed that does not make every kind of write.
+// sweepKills reports false for a seed that does not make every kind of write, or whose sweep would take long.
 func sweepKills(t *testing.T, seed uint64) bool {
+	const mostWrites = 40
 	calm := func(*trial) {}
 	whole := playTrial(t, seed, false, calm)
 	if whole.broken != "" {
 		t.Fatalf("seed %d breaks a promise with no fault: %s", seed, playTrial(t, seed, true, calm).story)
 	}
 	for _, v := range commonWrites {
-		if whole.tally["call: "+string(sentAs(whole.cloudName, v))] == 0 {
+		if whole.tally["call: "+string(sentAs(whole.cloudName, v))] == 0 || whole.writes > mostWrites {
 			return false
 		}
 	}
