@@ -159,16 +159,17 @@ func (r *trial) unmended() string {
 		if !g.Managed || r.looksLikeWrongContext(g) {
 			continue
 		}
-		for _, m := range g.machines {
-			if wrong := r.leftOver(m, working); wrong != "" {
-				return m.name + " " + wrong
-			}
-		}
 		size := g.target()
 		if r.ownerless { // such a cloud holds the group to its maximum itself, whoever the machines are for
 			size += r.leader.others[g.Name]
 		}
-		if size >= g.Max || limits.MaxNodes > 0 && nodes >= limits.MaxNodes || cores+g.CPU.Value() > limits.Cores.Max {
+		full := size >= g.Max || limits.MaxNodes > 0 && nodes >= limits.MaxNodes || cores+g.CPU.Value() > limits.Cores.Max
+		for _, m := range g.machines {
+			if wrong := r.leftOver(m, working, full); wrong != "" {
+				return m.name + " " + wrong
+			}
+		}
+		if full {
 			continue
 		}
 		for _, w := range r.workloads {
@@ -181,9 +182,11 @@ func (r *trial) unmended() string {
 	return ""
 }
 
-func (r *trial) leftOver(m *machine, cores int64) string {
+// leftOver says what is wrong with a machine, given the cores of all nodes and whether its group cannot grow.
+func (r *trial) leftOver(m *machine, cores int64, full bool) string {
 	g, n := m.group, r.node(m.name)
-	spare := g.target()-g.count(r.leader.unproven) > g.Min
+	size := g.target() - g.count(r.leader.unproven)
+	spare := size > g.Min
 	used, _ := r.load(m)
 	switch {
 	case r.marked[m.name] && n != nil: // see marker
@@ -194,7 +197,8 @@ func (r *trial) leftOver(m *machine, cores int64) string {
 			return "has no node and no proof of being ours, and is not reported"
 		}
 	case n == nil:
-		if m.spec != nil && (spare || r.options.Plan.Health.ForceDeleteUnregistered) {
+		replaceable := size == g.Min && !full && !r.says(g, plan.ReasonGroupUnhealthy)
+		if m.spec != nil && (spare || replaceable || r.options.Plan.Health.ForceDeleteUnregistered) {
 			return "is paid for, and has no node"
 		}
 	case taintOf(n, cluster.HardTaint)+taintOf(n, cluster.SoftTaint)+n.Annotations[cluster.RemovalAnnotation] != "",

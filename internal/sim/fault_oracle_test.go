@@ -18,7 +18,8 @@ import (
 )
 
 // oracle judges the controller by the world itself and by what crossed the wire. It asks nothing of control, plan or
-// fit, and reads records only to learn when a pause began and that a removal was taken up.
+// fit. It reads records and verdicts only to learn what the controller claims: when a pause began, that a removal was
+// taken up, what a scale-up is for, and that a machine which it leaves alone is reported.
 type oracle struct {
 	lastWrite time.Duration // that acts on the cluster or the cloud
 	checked   time.Duration
@@ -58,15 +59,13 @@ type witness struct {
 	fleetAt, firstFleetAt time.Duration               // when the last and the first Fleet that it was given were read
 	listed                map[string]cluster.Instance // the machines of the last Fleet
 	others                map[string]int              // how many of those are another cluster's, by group
-	nodes                 map[string]bool
+	knowsOwner            bool                        // which of the machines' owners is ours
 	pending               map[string]*workload
-	ready, schedulable map[string]bool // the nodes that it has seen so
+	nodes                 map[string]bool   // that its watch shows now
+	ready, schedulable    map[string]bool   // the nodes that it has seen so
+	joined                map[*machine]bool // the anonymous ones that were nodes at one of its decisions
 	looks                 map[string]look
 	touched               map[string]int // calls and records, by node
-
-	joined map[*machine]bool // it was a node at one of the replica's decisions
-
-	knowsOwner bool // which of the machines' owners is ours
 
 	// lineage is when the first of the replicas whose hints it has began, and timers are those that they started.
 	lineage time.Duration
@@ -114,7 +113,9 @@ func isSchedulable(n *corev1.Node) bool {
 }
 
 // isUsable reports whether a node has all that its group promises.
-func isUsable(n *corev1.Node) bool { return isSchedulable(n) && n.Labels[corev1.LabelTopologyZone] != "" }
+func isUsable(n *corev1.Node) bool {
+	return isSchedulable(n) && n.Labels[corev1.LabelTopologyZone] != ""
+}
 
 func protected(w *Workload) bool {
 	return w.Kind == BarePod || w.SafeToEvict != nil && !*w.SafeToEvict || len(w.Spec.Volumes) > 0
@@ -125,7 +126,7 @@ func (p *replica) inherit() {
 	p.witness = witness{
 		born: p.elapsed, lineage: Never, pending: map[string]*workload{}, ready: map[string]bool{}, looks: map[string]look{},
 		nodes: map[string]bool{}, schedulable: map[string]bool{},
- joined: map[*machine]bool{}, touched: map[string]int{}, unneeded: map[string]string{},
+		joined: map[*machine]bool{}, touched: map[string]int{}, unneeded: map[string]string{},
 	}
 	if ns := p.api.objects[cluster.Namespaces][p.options.Namespace]; ns != nil {
 		p.learn(cluster.Put{Object: ns})

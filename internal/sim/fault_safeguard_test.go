@@ -51,6 +51,24 @@ var safeguards = []safeguard{
 	{"conditional updates", "6", "kube/api.go", "UpdateNode", `n.ResourceVersion = ""`},
 }
 
+// provider is the one whose seeds can catch it.
+func (s safeguard) provider() string {
+	switch filepath.Dir(s.file) {
+	case "provider/hetzner":
+		return "hetzner"
+	case "provider/grpc":
+		return "externalgrpc"
+	case "provider/gce":
+		return "gce"
+	case "provider/machines":
+		return "clusterapi"
+	}
+	if s.function == "otherCluster" { // only there are another cluster's whole groups listed
+		return "clusterapi"
+	}
+	return ownCloud
+}
+
 const withoutVariable = "BELLOWS_WITHOUT"
 
 // TestEachMissingSafeguardIsCaught builds TestPromises once, over copies of the source in which a variable can take any
@@ -67,7 +85,7 @@ func TestEachMissingSafeguardIsCaught(t *testing.T) {
 	}
 	for _, s := range safeguards {
 		t.Run(s.name, func(t *testing.T) {
-			cmd := exec.CommandContext(t.Context(), program, "-test.run=TestPromises$", "-seeds=10000", "-failures=1")
+			cmd := exec.CommandContext(t.Context(), program, "-test.run=TestPromises$", "-seeds=10000", "-failures=1", "-provider="+s.provider())
 			cmd.Env = append(os.Environ(), withoutVariable+"="+s.name)
 			out, err := cmd.CombinedOutput()
 			caught := regexp.MustCompile(`seed \d+: promise [` + s.promises + `] is broken.*`).Find(out)
