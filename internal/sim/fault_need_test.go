@@ -85,14 +85,7 @@ func (p *replica) askedToResize(g *group, from, to int) {
 		return
 	}
 	p.checkTimers(g, g.Name+" is bought from")
-	others := p.others[g.Name]
-	counted := to - others - g.count(p.unproven)
-	if g.target()+others != from || p.options.Plan.Grow.EnforceMinSize && counted <= g.Min || p.slack > 0 {
-		return
-	}
-	// A group at its minimum grows by one so that a dead machine can go.
-	dead := func(m *machine) bool { return p.node(m.name) == nil && m.state != cluster.Deleting && !p.awaits(m) }
-	if p.misled() || to-from == 1 && counted <= g.Min+1 && g.count(dead) > 0 {
+	if g.target()+p.others[g.Name] != from || p.slack > 0 || p.misled() || p.reachesMinimum(g, to-from) {
 		return
 	}
 	pods := slices.DeleteFunc(slices.Collect(maps.Values(p.pending)), func(w *workload) bool {
@@ -107,6 +100,13 @@ func (p *replica) askedToResize(g *group, from, to int) {
 	} else if p.suffice(slices.Concat(coming, slices.Repeat([]*group{g}, to-from-1)), pods) && !p.wantsRoom(g) {
 		p.breaks(3, "%s goes from %d to %d for %d pending pods, with %d machines on their way", g.Name, from, to, len(pods), len(coming))
 	}
+}
+
+// reachesMinimum reports whether a group needs so many more working machines to be at its minimum, and has cause to
+// grow to it: the flag, or a dead machine that can go only then.
+func (p *replica) reachesMinimum(g *group, more int) bool {
+	dead := g.count(func(m *machine) bool { return m.state != cluster.Deleting && !p.nodes[m.name] && !p.awaits(m) })
+	return (dead > 0 || p.options.Plan.Grow.EnforceMinSize) && g.target()-dead+more <= g.Min
 }
 
 // misled reports whether a gRPC server lists as running a machine that it is deleting. Nothing then tells which of the
