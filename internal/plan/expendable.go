@@ -20,7 +20,8 @@ func (b *board) evictExpendable(n *node) {
 		return
 	}
 	for _, p := range n.Pods {
-		if b.expendable(p.Class) {
+		// A drain that counted on the room of a pod with Karpenter's mark would have the scheduler preempt it.
+		if b.expendable(p.Class) && b.doNotDisrupt(p) == nil {
 			b.Evict(p, n.id)
 			put(&b.displaced, n.id, append(b.displaced[n.id], p))
 		}

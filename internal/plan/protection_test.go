@@ -94,3 +94,16 @@ func TestExpendablePodsMakeRoomOnlyForAPodThatPreempts(t *testing.T) {
 		wantBought(t, w.plan(), want.pod)
 	}
 }
+
+func TestNoDrainCountsOnPreemptingAPodThatIsMarkedDoNotDisrupt(t *testing.T) {
+	for mark, want := range map[string]bool{"true": false, "false": true} {
+		w := newWorld(t)
+		w.group("std", "4", "16Gi", 2)
+		w.app("web", "1", "1Gi", on("std-1"))
+		w.app("base", "1", "1Gi", on("std-2"), annotated("safe-to-evict", "false"))
+		w.app("filler", "3", "1Gi", on("std-2"), withPriority(-20), karpenter("do-not-disrupt", mark))
+		if got := verdictOn(t, w.plan(), "std-1"); got.Remove != want {
+			t.Errorf("with the mark %s: %v", mark, got.Finding)
+		}
+	}
+}
