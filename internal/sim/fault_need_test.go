@@ -85,14 +85,7 @@ func (p *replica) askedToResize(g *group, from, to int) {
 		return
 	}
 	p.checkTimers(g, g.Name+" is bought from")
-	others := p.others[g.Name]
-	counted := to - others - g.count(p.unproven)
-	if g.target()+others != from || p.options.Plan.Grow.EnforceMinSize && counted <= g.Min || p.slack > 0 {
-		return
-	}
-	// A group at its minimum grows by one so that a dead machine can go.
-	dead := func(m *machine) bool { return p.node(m.name) == nil && m.state != cluster.Deleting && !p.awaits(m) }
-	if p.misled() || to-from == 1 && counted <= g.Min+1 && g.count(dead) > 0 {
+	if g.target()+p.others[g.Name] != from || p.slack > 0 || p.misled() || p.reachesMinimum(g, to-from) {
 		return
 	}
 	pods := slices.DeleteFunc(slices.Collect(maps.Values(p.pending)), func(w *workload) bool {
@@ -107,6 +100,13 @@ func (p *replica) askedToResize(g *group, from, to int) {
 	} else if p.suffice(slices.Concat(coming, slices.Repeat([]*group{g}, to-from-1)), pods) && !p.wantsRoom(g) {
 		p.breaks(3, "%s goes from %d to %d for %d pending pods, with %d machines on their way", g.Name, from, to, len(pods), len(coming))
 	}
+}
+
+// reachesMinimum reports whether a group needs so many more working machines to be at its minimum, and has cause to
+// grow to it: the flag, or a dead machine that can go only then.
+func (p *replica) reachesMinimum(g *group, more int) bool {
+	dead := g.count(func(m *machine) bool { return m.state != cluster.Deleting && !p.nodes[m.name] && !p.awaits(m) })
+	return (dead > 0 || p.options.Plan.Grow.EnforceMinSize) && g.target()-dead+more <= g.Min
 }
 
 // misled reports whether a gRPC server lists as running a machine that it is deleting. Nothing then tells which of the
@@ -136,8 +136,11 @@ func (p *replica) replaces(g *group, from, to int) bool {
 // checkReplacement holds consolidation to one purchase at a time, and to none in a pause.
 func (p *replica) checkReplacement(g *group) {
 	p.checkPause(g.Name + " is bought from to replace a node")
+	// A node that lacks only its labels has come, unless some pod asks for them.
+	labelled := slices.ContainsFunc(p.workloads, func(w *workload) bool { return len(w.NodeSelector) > 0 })
+	coming := func(m *machine) bool { return p.replacement[m] && p.awaits(m) && (labelled || !p.schedulable[m.name]) }
 	for _, other := range p.groups {
-		if slices.ContainsFunc(other.machines, func(m *machine) bool { return p.replacement[m] && p.awaits(m) }) {
+		if slices.ContainsFunc(other.machines, coming) {
 			p.breaks(3, "%s is bought from to replace a node, while a replacement from %s is on its way", g.Name, other.Name)
 		}
 	}
@@ -156,16 +159,17 @@ func (r *trial) unmended() string {
 		if !g.Managed || r.looksLikeWrongContext(g) {
 			continue
 		}
-		for _, m := range g.machines {
-			if wrong := r.leftOver(m, working); wrong != "" {
-				return m.name + " " + wrong
-			}
-		}
 		size := g.target()
 		if r.ownerless { // such a cloud holds the group to its maximum itself, whoever the machines are for
 			size += r.leader.others[g.Name]
 		}
-		if size >= g.Max || limits.MaxNodes > 0 && nodes >= limits.MaxNodes || cores+g.CPU.Value() > limits.Cores.Max {
+		full := size >= g.Max || limits.MaxNodes > 0 && nodes >= limits.MaxNodes || cores+g.CPU.Value() > limits.Cores.Max
+		for _, m := range g.machines {
+			if wrong := r.leftOver(m, working, full); wrong != "" {
+				return m.name + " " + wrong
+			}
+		}
+		if full {
 			continue
 		}
 		for _, w := range r.workloads {
@@ -178,9 +182,11 @@ func (r *trial) unmended() string {
 	return ""
 }
 
-func (r *trial) leftOver(m *machine, cores int64) string {
+// leftOver says what is wrong with a machine, given the cores of all nodes and whether its group cannot grow.
+func (r *trial) leftOver(m *machine, cores int64, full bool) string {
 	g, n := m.group, r.node(m.name)
-	spare := g.target()-g.count(r.leader.unproven) > g.Min
+	size := g.target() - g.count(r.leader.unproven)
+	spare := size > g.Min
 	used, _ := r.load(m)
 	switch {
 	case r.marked[m.name] && n != nil: // see marker
@@ -191,7 +197,8 @@ func (r *trial) leftOver(m *machine, cores int64) string {
 			return "has no node and no proof of being ours, and is not reported"
 		}
 	case n == nil:
-		if m.spec != nil && (spare || r.options.Plan.Health.ForceDeleteUnregistered) {
+		replaceable := size == g.Min && !full && !r.says(g, plan.ReasonGroupUnhealthy)
+		if m.spec != nil && (spare || replaceable || r.options.Plan.Health.ForceDeleteUnregistered) {
 			return "is paid for, and has no node"
 		}
 	case taintOf(n, cluster.HardTaint)+taintOf(n, cluster.SoftTaint)+n.Annotations[cluster.RemovalAnnotation] != "",

@@ -18,7 +18,8 @@ import (
 )
 
 // oracle judges the controller by the world itself and by what crossed the wire. It asks nothing of control, plan or
-// fit, and reads records only to learn when a pause began and that a removal was taken up.
+// fit. It reads records and verdicts only to learn what the controller claims: when a pause began, that a removal was
+// taken up, what a scale-up is for, and that a machine which it leaves alone is reported.
 type oracle struct {
 	lastWrite time.Duration // that acts on the cluster or the cloud
 	checked   time.Duration
@@ -58,15 +59,13 @@ type witness struct {
 	fleetAt, firstFleetAt time.Duration               // when the last and the first Fleet that it was given were read
 	listed                map[string]cluster.Instance // the machines of the last Fleet
 	others                map[string]int              // how many of those are another cluster's, by group
-	nodes                 map[string]bool
+	knowsOwner            bool                        // which of the machines' owners is ours
 	pending               map[string]*workload
-	ready                 map[string]bool // nodes
+	nodes                 map[string]bool   // that its watch shows now
+	ready, schedulable    map[string]bool   // the nodes that it has seen so
+	joined                map[*machine]bool // the anonymous ones that were nodes at one of its decisions
 	looks                 map[string]look
 	touched               map[string]int // calls and records, by node
-
-	joined map[*machine]bool // it was a node at one of the replica's decisions
-
-	knowsOwner bool // which of the machines' owners is ours
 
 	// lineage is when the first of the replicas whose hints it has began, and timers are those that they started.
 	lineage time.Duration
@@ -108,10 +107,14 @@ func taintOf(n *corev1.Node, key string) string {
 	return ""
 }
 
-// isUsable reports whether a node is ready and has all that its group promises.
-func isUsable(n *corev1.Node) bool {
+func isSchedulable(n *corev1.Node) bool {
 	uninitialized := slices.ContainsFunc(n.Spec.Taints, func(t corev1.Taint) bool { return t.Key == uninitializedTaint })
-	return n.Status.Conditions[0].Status == corev1.ConditionTrue && !uninitialized && n.Labels[corev1.LabelTopologyZone] != ""
+	return n.Status.Conditions[0].Status == corev1.ConditionTrue && !uninitialized
+}
+
+// isUsable reports whether a node has all that its group promises.
+func isUsable(n *corev1.Node) bool {
+	return isSchedulable(n) && n.Labels[corev1.LabelTopologyZone] != ""
 }
 
 func protected(w *Workload) bool {
@@ -122,7 +125,8 @@ func protected(w *Workload) bool {
 func (p *replica) inherit() {
 	p.witness = witness{
 		born: p.elapsed, lineage: Never, pending: map[string]*workload{}, ready: map[string]bool{}, looks: map[string]look{},
-		nodes: map[string]bool{}, joined: map[*machine]bool{}, touched: map[string]int{}, unneeded: map[string]string{},
+		nodes: map[string]bool{}, schedulable: map[string]bool{},
+		joined: map[*machine]bool{}, touched: map[string]int{}, unneeded: map[string]string{},
 	}
 	if ns := p.api.objects[cluster.Namespaces][p.options.Namespace]; ns != nil {
 		p.learn(cluster.Put{Object: ns})
@@ -161,7 +165,7 @@ func (p *replica) learn(d cluster.Delta) {
 				p.paused = o.Annotations[cluster.PauseAnnotation] == "true"
 			}
 		case *corev1.Node:
-			p.nodes[o.Name] = true
+			p.nodes[o.Name], p.schedulable[o.Name] = true, p.schedulable[o.Name] || isSchedulable(o)
 			// What comes and goes before the first decision is in no Snapshot, as if it had come before the start.
 			p.ready[o.Name] = p.ready[o.Name] && p.firstFleetAt != 0 || isUsable(o)
 		case *corev1.Pod:

@@ -14,7 +14,8 @@ func (b *Simulation) evictExpendable(n *state.Node) {
 		return
 	}
 	for _, p := range n.Pods {
-		if b.State.Expendable(p.Class) {
+		// A drain that counted on the room of a pod with Karpenter's mark would have the scheduler preempt it.
+		if _, protected := p.Undisruptable(b.State.Now); b.State.Expendable(p.Class) && !protected {
 			b.Evict(p, n.ID)
 			b.displaced[n.ID] = append(b.displaced[n.ID], p)
 		}
