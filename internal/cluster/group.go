@@ -96,6 +96,9 @@ type Instance struct {
 	Held *Finding `json:",omitempty"`
 }
 
+// ReasonAwaitingController is the Held of a machine whose deletion has been asked for, and has not begun.
+const ReasonAwaitingController Reason = "AwaitingController"
+
 // InstanceState is where a machine is in its life.
 type InstanceState int
 

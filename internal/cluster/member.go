@@ -222,6 +222,9 @@ func (x *matcher) doubt(n *Node, candidates []*machine) ([]*machine, Finding) {
 		Message: fmt.Sprintf("node %s looks like machine %s, but has %s where the machine has %s", n.Name, m.ID, describeID(n.ProviderID), describeID(m.ProviderID)),
 		Fix:     "have the kubelet or the cloud controller manager give the node its machine's provider ID",
 	}
+	if n.ProviderID == "" && m.ProviderID == "" {
+		why.Message = fmt.Sprintf("node %s looks like machine %s, but neither has a provider ID to show it", n.Name, m.ID)
+	}
 	return suspects, why
 }
 

@@ -39,3 +39,12 @@ func TestAnAtomicGroupIsGivenBackAsAWhole(t *testing.T) {
 	w.run(time.Minute)
 	w.want("remove", "remove n1 n2")
 }
+
+func TestAnAtomicGroupThatJoinedInPartGoesInOneCall(t *testing.T) {
+	w := newFleet(t, "n1")
+	w.groups[0].Atomic = true
+	w.opts.Plan.Shrink.UnneededTime = time.Minute
+	lateMachine(w)
+	w.run(5 * time.Minute)
+	w.want("remove", "remove late n1")
+}

@@ -76,7 +76,7 @@ func (c *Controller) deleteCleared() {
 func (c *Controller) withinBounds(g *cluster.Group, batch []*removal) []*removal {
 	room := min(len(batch), max(0, g.AboveMinimum(c.memory.Foreign(g.ID))))
 	why := cluster.Findingf(ReasonGroupChanged, "%s has a target of %d and a minimum of %d", g.ID, c.size(g), g.Min)
-	if g.Atomic && room < g.Target {
+	if g.Atomic && room+len(c.withNodes(g.ID)) < g.Target {
 		room, why = 0, cluster.Findingf(ReasonGroupChanged, "%s goes only as a whole, and not all of its nodes can", g.ID)
 	}
 	for _, r := range batch[room:] {
@@ -86,7 +86,7 @@ func (c *Controller) withinBounds(g *cluster.Group, batch []*removal) []*removal
 }
 
 func (c *Controller) remove(g *cluster.Group, batch []*removal) {
-	var ids []string
+	ids := c.withNodes(g.ID)
 	for _, r := range batch {
 		ids = append(ids, r.instance)
 	}
@@ -192,13 +192,12 @@ func (c *Controller) confirm(r *removal, n *cluster.Node, m cluster.Member) {
 		}
 	case m.Instance.State == cluster.Deleting:
 		c.takenUp(r)
-	case aboutToGo(m):
-		if !r.late && !c.before(r.since.Add(faultTime)) {
-			r.late = true
-			why := cluster.Findingf(ReasonMachineStayed, "machine %s is marked, but its controller has not deleted it", r.instance)
-			why.Fix = "check that the machine controller is running"
-			c.recordNode(r, report.Remove, report.Warned, why)
+		if held := m.Instance.Held; held != nil && held.Reason == cluster.ReasonAwaitingController {
+			c.warnIfLate(r, *held)
 		}
+	case aboutToGo(m):
+		c.warnIfLate(r, cluster.Findingf(ReasonMachineStayed, "machine %s is marked, but its controller has not deleted it", r.instance).
+			WithFix("check that the machine controller is running"))
 	case outcome == report.Done:
 		if !c.before(r.since.Add(settleTime)) {
 			c.fail(r, stayed(r, m.Group))
@@ -211,6 +210,14 @@ func (c *Controller) confirm(r *removal, n *cluster.Node, m cluster.Member) {
 		c.enter(r, state.Draining)
 		r.group, r.instance = m.Group.ID, m.Instance.ID
 		r.clear, r.failure, r.progress = false, nil, c.now
+	}
+}
+
+// warnIfLate reports, once, a machine controller that is slow to take a deletion up.
+func (c *Controller) warnIfLate(r *removal, why cluster.Finding) {
+	if !r.late && !c.before(r.since.Add(faultTime)) {
+		r.late = true
+		c.recordNode(r, report.Remove, report.Warned, why)
 	}
 }
 

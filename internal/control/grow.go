@@ -199,6 +199,9 @@ func (c *Controller) buy(p plan.Purchase) {
 func (c *Controller) rollBack(all []plan.Rollback) {
 	maps.DeleteFunc(c.grow.rollbacks, func(_ string, r *rollback) bool { return c.now.After(r.next.Add(time.Minute)) })
 	for _, r := range all {
+		if r.WithNodes {
+			continue
+		}
 		record := c.rollbackRecord(r)
 		key := actionKey(record)
 		if c.grow.rollbacks[key] == nil {
@@ -224,6 +227,16 @@ func (c *Controller) rollBack(all []plan.Rollback) {
 			}
 		})
 	}
+}
+
+// withNodes returns the machines without a node that go together with an atomic group's nodes.
+func (c *Controller) withNodes(group string) (ids []string) {
+	for _, r := range c.grow.last.Rollbacks {
+		if r.Group == group && r.WithNodes {
+			ids = append(ids, r.Instances...)
+		}
+	}
+	return ids
 }
 
 // unjoined names the nodes of a Rollback's late machines, where the provider can, since the watch may be behind.

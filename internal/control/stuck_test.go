@@ -86,3 +86,11 @@ func TestAStuckDeletionHoldsUpNoConsolidation(t *testing.T) {
 		})
 	}
 }
+
+func TestAControllerThatTakesNoDeletionUpIsReportedAfterAMinute(t *testing.T) {
+	w := newSlowDeletion(t)
+	w.instance("n1").Held = &cluster.Finding{Reason: cluster.ReasonAwaitingController}
+	w.fleetChanged()
+	w.run(15 * time.Second)
+	w.wantRecords(1, "remove warned n1 AwaitingController")
+}

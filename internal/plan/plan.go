@@ -68,6 +68,8 @@ type Rollback struct {
 	Instances []string // to Remove
 	// From and To, if they differ, withdraw machines that were asked for and never made. Instances is then empty.
 	From, To int
+	// WithNodes says that the group shrinks only as a whole, so the Instances go in the call that deletes its nodes.
+	WithNodes bool
 }
 
 // PodOutcome is what becomes of a pending pod.

@@ -24,8 +24,8 @@ func tolerating(key string) func(*corev1.Pod) {
 	}
 }
 
-func TestOnlyAPodThatNamesATaintShowsThatItStays(t *testing.T) {
-	for key, want := range map[string]bought{"": nil, "example.com/network": {"other": 1}} {
+func TestAPodThatToleratesAYoungNodesTaintDoesNotShowThatItStays(t *testing.T) {
+	for _, key := range []string{"", "example.com/network"} {
 		w := newWorld(t)
 		w.group("std", "4", "16Gi", 1)
 		w.group("other", "8", "32Gi", 0)
@@ -33,7 +33,7 @@ func TestOnlyAPodThatNamesATaintShowsThatItStays(t *testing.T) {
 		w.node("std-1").CreationTimestamp = metav1.NewTime(w.now.Add(-20 * time.Second))
 		w.app("agent", "100m", "1Gi", on("std-1"), tolerating(key))
 		w.app("web", "3", "1Gi", pending(1))
-		wantBought(t, w.plan(), want)
+		wantBought(t, w.plan(), nil)
 	}
 }
 

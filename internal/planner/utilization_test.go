@@ -97,3 +97,14 @@ func TestADeviceThatADaemonHoldsKeepsNoNode(t *testing.T) {
 		wantFinding(t, verdictOn(t, w.plan(), "std-2").Finding, want)
 	}
 }
+
+func TestGPUsStayInUseWhileTheirPluginIsDown(t *testing.T) {
+	const gpu = "nvidia.com/gpu"
+	w := newWorld(t)
+	w.group("std", "8", "32Gi", 2, having(gpu, 4))
+	down := w.node("std-2")
+	down.Status.Allocatable = ct.Node("", "8", "32Gi").Status.Allocatable
+	w.app("base", "1m", "1Mi", on("std-1"), annotated("safe-to-evict", "false"))
+	w.app("train", "1", "1Gi", on("std-2"), requesting(gpu, 4))
+	wantFinding(t, verdictOn(t, w.plan(), "std-2").Finding, plan.ReasonBusy, "4 of 4")
+}

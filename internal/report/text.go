@@ -84,7 +84,7 @@ func (t *planText) summary() {
 	if s.PlannedHourlyCost != s.HourlyCost {
 		cost += " now, " + monthly(s.PlannedHourlyCost, s.CostEstimated) + " as planned"
 	}
-	t.say(0, plain, "", cost+choose(s.CostEstimated, " (~ is estimated from capacity)", ""))
+	t.say(0, plain, "", cost+choose(s.CostEstimated, " (~ is an estimate)", ""))
 	if saved := savingOf(t.View); saved != nil {
 		t.say(0, plain, "", saved.sentence())
 	}

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -130,6 +131,7 @@ func (s *Simulation) setPodReady(p *pod, ready bool) {
 	}
 	s.editPod(p, func(o *corev1.Pod) {
 		o.Status.Phase = corev1.PodRunning
+		o.Status.StartTime = cmp.Or(o.Status.StartTime, new(metav1.NewTime(s.now())))
 		o.Status.Conditions = []corev1.PodCondition{
 			{Type: corev1.PodScheduled, Status: corev1.ConditionTrue}, {Type: corev1.PodReady, Status: status},
 		}

@@ -51,6 +51,14 @@ func (in *Rules) utilization(n *state.Node, allocated sets.Set[deviceID]) Utiliz
 	}
 	general := Utilization{Threshold: plan.Override(own.Threshold, o.Threshold), flag: "--scale-down-utilization-threshold"}
 	gpu := Utilization{Threshold: plan.Override(own.GPUThreshold, o.GPUThreshold), flag: "--scale-down-gpu-utilization-threshold"}
+	// A device plugin that is down advertises nothing, while pods go on using its devices.
+	advertised := n.Allocatable
+	for _, s := range requested.Scalars {
+		if advertised.Get(s.Name) == 0 && n.Capacity.Get(s.Name) > 0 {
+			advertised = advertised.With(s.Name, n.Capacity.Get(s.Name))
+			room = room.With(s.Name, n.Capacity.Get(s.Name))
+		}
+	}
 	var accelerators, others []Utilization
 	measure := func(name, label string, unit corev1.ResourceName, used, size int64) {
 		if cluster.IsAccelerator(name) {
@@ -59,7 +67,7 @@ func (in *Rules) utilization(n *state.Node, allocated sets.Set[deviceID]) Utiliz
 			others = append(others, general.measuring(label, unit, used, size))
 		}
 	}
-	for _, s := range n.Allocatable.Scalars {
+	for _, s := range advertised.Scalars {
 		if !cluster.IsExtended(s.Name) {
 			continue
 		}
@@ -69,7 +77,7 @@ func (in *Rules) utilization(n *state.Node, allocated sets.Set[deviceID]) Utiliz
 		}
 		measure(string(s.Name), resourceLabel(s.Name), "", requested.Get(s.Name)-aside, room.Get(s.Name)-aside)
 	}
-	isGPUNode := n.GPUType != "" || n.Allocatable.GPUs() > 0
+	isGPUNode := n.GPUType != "" || advertised.GPUs() > 0
 	for _, pool := range poolsOf(n.Node) {
 		used, size := pool.measure(allocated)
 		measure(pool.driver, pool.driver+" devices", corev1.ResourceCPU, used, size) // in thousandths, as CPU is

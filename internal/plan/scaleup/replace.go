@@ -33,7 +33,7 @@ func Replace(c *state.Cluster, n *state.Node, d plan.Demand) (added []plan.Purch
 		found := newSearch(sim, catalog, left).cheapest()
 		if len(found.left) > 0 {
 			stuck := (&decision{state: c, sim: sim}).stuck(catalog.NewRequest(found.counts), found.left[0])
-			return nil, cluster.Findingf(plan.ReasonAwaitingNewNodes, "%s needs a new node: %s", found.left[0].Key, stuck.Message).WithFix("%s", stuck.Fix)
+			return nil, noNewNode(found.left[0].Key+" needs a new node: ", stuck.Finding)
 		}
 		request = catalog.NewRequest(found.counts)
 	}
@@ -41,7 +41,7 @@ func Replace(c *state.Cluster, n *state.Node, d plan.Demand) (added []plan.Purch
 	own := catalog.OptionOf(n.Group)
 	if own != nil && request.Counts[own.Index] == 0 && (request.Added == 0 || n.Group.Removable(0) <= 0) {
 		if why := request.Rejection(own); why != nil {
-			return nil, cluster.Findingf(plan.ReasonAwaitingNewNodes, "it needs a new node of %s, but %s", n.Group.ID, why.Message).WithFix("%s", why.Fix)
+			return nil, noNewNode("it needs a new node of "+n.Group.ID+", but ", why.Finding)
 		}
 		request.Add(own)
 	}
@@ -49,4 +49,11 @@ func Replace(c *state.Cluster, n *state.Node, d plan.Demand) (added []plan.Purch
 		return cluster.Findingf(d.Cause, "%s, to replace %s", plan.NodesAtPrice(nodes, o.Group.NodePrice), n.Name)
 	})
 	return added, cluster.Findingf(plan.ReasonAwaitingNewNodes, "it goes once %s can take its pods", text.Count(request.Added, "new node"))
+}
+
+// noNewNode passes on why no group can grow, with its fix.
+func noNewNode(lead string, why cluster.Finding) cluster.Finding {
+	why.Reason = plan.ReasonAwaitingNewNodes
+	why.Message = lead + why.Message
+	return why
 }

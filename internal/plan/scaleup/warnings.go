@@ -31,7 +31,7 @@ func warnings(c *state.Cluster) []string {
 	// A controller reports its missing permissions as faults, and a single plan has only its warnings.
 	if c.Eventually {
 		for _, p := range rbac.Needs(rbac.Setup{PriorityExpander: slices.Contains(c.Options.Grow.Expanders, plan.Priority)}) {
-			if s.Access[p.Kind] == cluster.Forbidden {
+			if s.Access[p.Kind] == cluster.Forbidden && !p.Optional {
 				all = append(all, fmt.Sprintf("forbidden to list %s, so in this plan %s", p.Kind, p.Without))
 			}
 		}

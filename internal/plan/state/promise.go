@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
@@ -28,9 +27,7 @@ func (c *Cluster) shortfall(n *cluster.Node, expected *shape) string {
 		if t.Effect == corev1.TaintEffectPreferNoSchedule || t.Key == corev1.TaintNodeUnschedulable || isEndingTaint(t.Key) {
 			continue
 		}
-		// A definition may leave out a lasting taint, but one that real nodes did not keep is a passing one.
-		undeclared := expected.SizedAt.IsZero() && dedicated(n, t)
-		if !hasTaint(expected.Taints, t) && !cameLater(n, t) && !undeclared {
+		if !hasTaint(expected.Taints, t) && !cameLater(n, t) {
 			return fmt.Sprintf("it has the taint %s, which its group does not define", t.ToString())
 		}
 	}
@@ -160,15 +157,6 @@ func (a *asked) addSelector(s *corev1.NodeSelector) {
 			a.labels.Insert(e.Key)
 		}
 	}
-}
-
-// dedicated reports whether the node runs a workload that names the taint, which suggests that the taint is there to
-// stay. A pod that tolerates every taint lands on a starting node too, and shows nothing. Nor does one that names a
-// taint for one of the node's conditions.
-func dedicated(n *cluster.Node, t corev1.Taint) bool {
-	names := func(o corev1.Toleration) bool { return o.Key == t.Key }
-	return !strings.HasPrefix(t.Key, "node.kubernetes.io/") &&
-		slices.ContainsFunc(n.Pods, func(p *cluster.Pod) bool { return plan.IsWorkload(p) && slices.ContainsFunc(p.Tolerations, names) })
 }
 
 // cameLater reports whether a taint was put on a node that was in use, as a pod that does not tolerate it shows.

@@ -55,6 +55,9 @@ func (c *Cluster) Rollbacks(g *Group) []plan.Rollback {
 	}
 	going, _, spare := c.givenUp(g)
 	failed, late := plan.Rollback{Group: g.ID}, plan.Rollback{Group: g.ID}
+	if g.Atomic && len(g.Nodes) > 0 {
+		failed.WithNodes, late.WithNodes = true, true
+	}
 	for _, m := range going {
 		if m.State != cluster.Failed {
 			late.Instances = append(late.Instances, m.ID)

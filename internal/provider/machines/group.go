@@ -181,7 +181,7 @@ func (g *group) keep(m *machine, batch []*machine) *cluster.Finding {
 
 // awaited says what a machine that is leaving waits for.
 func (g *group) awaited(m *machine) *cluster.Finding {
-	return finding(ReasonAwaitingController, "check that the machine controllers are running",
+	return finding(cluster.ReasonAwaitingController, "check that the machine controllers are running",
 		"Machine %s is marked and replicas is lowered, but the controller of %s has not begun to delete it",
 		m.instance.ID, g.key)
 }

@@ -131,7 +131,7 @@ func TestStoppedControllerHoldsTheRemovalAndIsNamed(t *testing.T) {
 	s.must(p.Remove(t.Context(), s.id, names(s.a)))
 	g := s.fleet(p).Groups[0]
 	s.must(rig.Equal(g.Instances[0].State, cluster.Deleting))
-	wantFinding(t, g.Instances[0].Held, ReasonAwaitingController, "fleet/a", "has not begun")
+	wantFinding(t, g.Instances[0].Held, cluster.ReasonAwaitingController, "fleet/a", "has not begun")
 	wantFinding(t, g.NoGrow, "")
 
 	// With no event to prompt it, the group closes once the controller is overdue.
@@ -145,8 +145,8 @@ func TestStoppedControllerHoldsTheRemovalAndIsNamed(t *testing.T) {
 		p.Wait(ctx)
 	}
 	g = s.fleet(p).Groups[0]
-	wantFinding(t, g.NoGrow, ReasonAwaitingController, "fleet/a")
-	wantFinding(t, g.NoShrink, ReasonAwaitingController, "fleet/a")
+	wantFinding(t, g.NoGrow, cluster.ReasonAwaitingController, "fleet/a")
+	wantFinding(t, g.NoShrink, cluster.ReasonAwaitingController, "fleet/a")
 
 	s.Delete(s.a.Unstructured)
 	s.Eventually("the group to open", func() error {

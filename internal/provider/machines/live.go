@@ -26,7 +26,7 @@ func fail(kind cluster.FailureKind, format string, args ...any) *cluster.Failure
 func refuse(f *cluster.Finding) *cluster.Failure {
 	kind := cluster.Other
 	switch f.Reason {
-	case ReasonReplicasUnsettled, ReasonDeletionHeld, ReasonAwaitingController, ReasonWriteForbidden:
+	case ReasonReplicasUnsettled, ReasonDeletionHeld, cluster.ReasonAwaitingController, ReasonWriteForbidden:
 		kind = cluster.Retry
 	case ReasonBadAnnotation, ReasonScalingUpBlocked:
 		kind = cluster.Configuration

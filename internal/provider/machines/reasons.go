@@ -40,8 +40,7 @@ const (
 
 // What a deletion waits for.
 const (
-	ReasonAwaitingController cluster.Reason = "AwaitingController"
-	ReasonDeletionHeld       cluster.Reason = "DeletionHeld"
+	ReasonDeletionHeld cluster.Reason = "DeletionHeld"
 )
 
 // Warnings.
