@@ -74,7 +74,7 @@ func (s *still) playSet(until func() bool) {
 	made := 3
 	s.Eventually("the scale-up to return", func() error {
 		s.refresh(s.set)
-		for ; made < int(s.set.Object["spec"].(map[string]any)["replicas"].(int64)); made++ {
+		for ; made < s.set.replicas(); made++ {
 			s.create(s.set.machine(fmt.Sprint("new", made)))
 		}
 		return rig.Equal(until(), true)

@@ -49,10 +49,6 @@ func (c *cloud) create(o obj) obj {
 
 func (s *still) edit(o obj, change func(obj) obj) { s.Update(o.Unstructured, func() { change(o) }) }
 
-func (s *still) refresh(o obj) {
-	s.must(s.Client.Get(s.t.Context(), ctrlclient.ObjectKeyFromObject(o), o.Unstructured))
-}
-
 func (s *still) scaleTo(n int) {
 	s.edit(s.set, func(o obj) obj { return o.with("spec.replicas", fmt.Sprint(n)) })
 }

@@ -71,6 +71,11 @@ func (o obj) note(pairs ...string) obj {
 	return o
 }
 
+func (o obj) replicas() int {
+	n, _, _ := unstructured.NestedInt64(o.Object, "spec", "replicas")
+	return int(n)
+}
+
 func (o obj) limits(lo, hi string) obj {
 	api := o.GroupVersionKind().Group
 	return o.note(api+minSuffix, lo, api+maxSuffix, hi)

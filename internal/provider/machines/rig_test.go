@@ -3,6 +3,7 @@ package machines
 import (
 	"errors"
 	"net/http"
+	"path"
 	"strings"
 	"sync"
 	"testing"
@@ -10,6 +11,7 @@ import (
 
 	"k8s.io/client-go/tools/clientcmd"
 	ctrlclient "sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/provider"
@@ -161,20 +163,35 @@ func (c *cloud) Machines(id string) (ids []string) {
 	return ids
 }
 
+// AddForeignMachine makes a set of a Cluster that does not exist, or else one in a namespace that OpenShift's
+// controllers do not watch, so that no controller acts on it.
 func (c *cloud) AddForeignMachine(string) (string, func() bool) {
-	// The machines of one namespace of the Machine API are all one cluster's.
-	namespace := c.api.Namespace
+	const spec = "{clusterName: other, bootstrap: {dataSecretName: none}, " +
+		"infrastructureRef: {apiGroup: " + infraAPI + ", kind: OtherMachine, name: foreign}}"
+	set := sized(c.api.Group+"/"+c.api.Version, kindSet, "foreign", 1).with("spec.clusterName", "other").
+		with("spec.selector", "{matchLabels: {set: foreign}}").
+		with("spec.template", "{metadata: {labels: {set: foreign}}, spec: "+spec+"}")
 	if c.api == rig.MachineAPI {
-		namespace = "elsewhere"
-		c.Namespace(namespace)
+		c.Namespace("elsewhere")
+		set.in("elsewhere")
 	}
-	set := sized(c.api.Group+"/"+c.api.Version, kindSet, "foreign", 1).in(namespace).with("spec.clusterName", "other")
-	m := c.create(c.create(set).machine("foreign"))
-	version := m.GetResourceVersion()
+	m := c.create(c.create(set).machine("foreign").with("spec", spec))
 	return names(m)[0], func() bool {
-		c.must(c.Client.Get(c.t.Context(), ctrlclient.ObjectKeyFromObject(m), m.Unstructured))
-		return m.GetResourceVersion() == version
+		c.refresh(set)
+		c.refresh(m)
+		return set.replicas() == 1 && m.GetDeletionTimestamp() == nil && markOf(c.api.Group, m.GetAnnotations()) == unmarked
 	}
+}
+
+func (c *cloud) refresh(o obj) {
+	c.must(c.Client.Get(c.t.Context(), ctrlclient.ObjectKeyFromObject(o), o.Unstructured))
+}
+
+func (c *cloud) HoldDeletion(id, instance string) (release func()) {
+	const finalizer = "example.com/hold"
+	m := c.groups[id].Machine(path.Base(instance))
+	c.Update(m, func() { controllerutil.AddFinalizer(m, finalizer) })
+	return func() { c.Update(m, func() { controllerutil.RemoveFinalizer(m, finalizer) }) }
 }
 
 func (c *cloud) annotate(id, name, value string) {
@@ -195,10 +212,12 @@ func TestContract(t *testing.T) {
 		kind string
 	}{{rig.ClusterAPI, rig.MachineDeployment}, {rig.MachineAPI, rig.MachineSet}} {
 		t.Run(tc.api.Name, func(t *testing.T) {
-			providertest.Run(t, func(t *testing.T) providertest.Cloud {
+			open := func(t *testing.T) providertest.AwkwardCloud {
 				t.Parallel() // each mostly waits for the controllers
 				return newCloud(t, tc.api, tc.kind, tc.api.ManagementRole())
-			})
+			}
+			providertest.Run(t, func(t *testing.T) providertest.Cloud { return open(t) })
+			providertest.RunSafety(t, open)
 		})
 	}
 }
