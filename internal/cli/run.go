@@ -66,7 +66,7 @@ func controller(cmd *cobra.Command, mode flags.Mode) *cobra.Command {
 		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 		defer stop()
 		context.AfterFunc(ctx, stop)
-		if slices.Contains(s.Control.Plan.Grow.Expanders, plan.GRPC) {
+		if slices.Contains(s.Control.Plan.ScaleUp.Expanders, plan.GRPC) {
 			client, err := expander.Dial(ctx, s.Expander.URL, s.Expander.Cert)
 			if err != nil {
 				return err

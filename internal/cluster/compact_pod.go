@@ -51,7 +51,7 @@ func podOf(o *corev1.Pod, key string, c *Class) Pod {
 		case corev1.PodReady:
 			p.Ready = c.Status == corev1.ConditionTrue
 		case corev1.PodScheduled:
-			p.Refused = p.Node == "" && c.Status == corev1.ConditionFalse && c.Reason == corev1.PodReasonUnschedulable
+			p.Unschedulable = p.Node == "" && c.Status == corev1.ConditionFalse && c.Reason == corev1.PodReasonUnschedulable
 		}
 	}
 	return p

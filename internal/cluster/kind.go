@@ -15,7 +15,7 @@ const (
 	StatefulSets           Kind = "statefulsets"
 	DaemonSets             Kind = "daemonsets"
 	Jobs                   Kind = "jobs"
-	Budgets                Kind = "poddisruptionbudgets"
+	PDBs                   Kind = "poddisruptionbudgets"
 	Volumes                Kind = "persistentvolumes"
 	VolumeClaims           Kind = "persistentvolumeclaims"
 	StorageClasses         Kind = "storageclasses"
@@ -34,7 +34,7 @@ const (
 func Kinds() []Kind {
 	return []Kind{
 		Nodes, Pods, Namespaces, Services, ConfigMaps, ReplicationControllers, ReplicaSets, StatefulSets, DaemonSets, Jobs,
-		Budgets, Volumes, VolumeClaims, StorageClasses, CSINodes, CSIDrivers, StorageCapacities, VolumeAttachments,
+		PDBs, Volumes, VolumeClaims, StorageClasses, CSINodes, CSIDrivers, StorageCapacities, VolumeAttachments,
 		ResourceClaims, ResourceSlices, DeviceClasses, DeviceTaintRules, PriorityClasses,
 	}
 }

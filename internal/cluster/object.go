@@ -40,7 +40,7 @@ func (p *Pod) Object() *corev1.Pod {
 			Phase: p.Phase, NominatedNodeName: p.Nominated, Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: statusOf(p.Ready)}},
 		},
 	}
-	if p.Refused {
+	if p.Unschedulable {
 		o.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable}}
 	}
 	if p.Terminating() {

@@ -20,8 +20,8 @@ type Pod struct {
 	Deadline  time.Time // deletionTimestamp; zero unless terminating
 	Phase     corev1.PodPhase
 	Ready     bool
-	// Refused is set while the scheduler's last word on the pod is Unschedulable.
-	Refused bool
+	// Unschedulable is set while the scheduler's last word on the pod is Unschedulable.
+	Unschedulable bool
 	// Holds is what the pod takes from its node. It points to the class's Requests except during an in-place resize.
 	Holds  *Resources
 	Status Status // zero while pending

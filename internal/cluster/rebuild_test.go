@@ -42,7 +42,7 @@ func render(t rapid.TB, s *cluster.Snapshot) string {
 		Budgets, Services, Namespaces, Storage, Devices struct{}
 	}{Snapshot: s, Workloads: fmt.Sprint(s.Workloads), Pending: s.Pending, Access: fmt.Sprint(s.Access)}
 	rest.Rows = []any{
-		rows(s.Budgets), rows(s.Services), rows(s.Namespaces), rows(s.Storage.Claims), rows(s.Storage.Volumes), rows(s.Storage.Classes),
+		rows(s.PDBs), rows(s.Services), rows(s.Namespaces), rows(s.Storage.Claims), rows(s.Storage.Volumes), rows(s.Storage.Classes),
 		rows(s.Storage.Drivers), rows(s.Storage.Capacities), rows(s.Devices.Claims), rows(s.Devices.Classes), rows(s.Devices.Slices),
 	}
 	out, err := json.Marshal(rest)
@@ -99,8 +99,8 @@ func drawObject(t *rapid.T, kind cluster.Kind, resizing *corev1.Pod) (string, ru
 		return key, &appsv1.StatefulSet{ObjectMeta: meta}
 	case cluster.DaemonSets:
 		return key, clustertest.DaemonSet(key, cpu, "")
-	case cluster.Budgets:
-		return key, clustertest.Budget(key, pick[int32](t, 0, 1))
+	case cluster.PDBs:
+		return key, clustertest.PDB(key, pick[int32](t, 0, 1))
 	case cluster.Volumes:
 		return name, volume(name, cpu)
 	case cluster.VolumeClaims:
@@ -117,7 +117,7 @@ func drawObject(t *rapid.T, kind cluster.Kind, resizing *corev1.Pod) (string, ru
 var drawnKinds = []cluster.Kind{
 	cluster.Pods, cluster.Nodes, cluster.Pods, cluster.VolumeAttachments, cluster.Volumes, cluster.ResourceSlices, cluster.CSINodes,
 	cluster.DaemonSets, cluster.Namespaces, cluster.Services, cluster.ConfigMaps, cluster.ReplicaSets, cluster.StatefulSets,
-	cluster.Budgets, cluster.VolumeClaims,
+	cluster.PDBs, cluster.VolumeClaims,
 }
 
 // history is the naive twin of a Store: the last word on each object.

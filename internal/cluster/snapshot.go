@@ -34,7 +34,7 @@ type Snapshot struct {
 	Finished        map[string]*Pod
 	PriorityClasses map[string]int32
 
-	Budgets    map[string][]*Budget // by namespace
+	PDBs       map[string][]*PDB // by namespace
 	Workloads  map[Owner]Workload
 	DaemonSets []*DaemonSet            // by key
 	Services   map[string][]labels.Set // selectors, by namespace

@@ -50,7 +50,7 @@ type Store struct {
 	pauses     table[string, Pause]  // of our own namespace only
 	priorities table[string, string] // likewise
 	services   table[string, labels.Set]
-	budgets    table[string, *Budget]
+	pdbs       table[string, *PDB]
 	workloads  table[Owner, Workload]
 	daemonSets table[string, daemonTemplate]
 
@@ -108,8 +108,8 @@ func (s *Store) Snapshot() *Snapshot {
 	if s.fleet != nil {
 		next.FleetWarnings, next.GPULabel, next.MarksOwner = s.fleet.Warnings, s.fleet.GPULabel, s.fleet.Owner != ""
 	}
-	if s.budgets.dirty {
-		next.Budgets = byNamespace(s.budgets.read())
+	if s.pdbs.dirty {
+		next.PDBs = byNamespace(s.pdbs.read())
 	}
 	if s.services.dirty {
 		next.Services = byNamespace(s.services.read())
@@ -178,7 +178,7 @@ func (d Put) apply(s *Store) Change {
 	case *appsv1.DaemonSet:
 		return s.putDaemonSet(o)
 	case *policyv1.PodDisruptionBudget:
-		return s.budgets.put(keyOf(&o.ObjectMeta), newBudget(o))
+		return s.pdbs.put(keyOf(&o.ObjectMeta), newPDB(o))
 	case *schedulingv1.PriorityClass:
 		return s.priorityClasses.put(o.Name, o.Value)
 	case *corev1.PersistentVolumeClaim:
@@ -235,8 +235,8 @@ func (s *Store) shelf(kind Kind) shelf {
 		return tableShelf(&s.priorities)
 	case ReplicationControllers, ReplicaSets, StatefulSets, Jobs, DaemonSets:
 		return s.workloadShelf(kind)
-	case Budgets:
-		return tableShelf(&s.budgets)
+	case PDBs:
+		return tableShelf(&s.pdbs)
 	case Volumes:
 		return shelf{keysOf(s.volumes.rows), func(key string) Change { return s.rejoinAfter(s.volumes.remove(key)) }}
 	case VolumeClaims:

@@ -48,10 +48,10 @@ func (s *Store) putPod(o *corev1.Pod) Change {
 	}
 	s.place(&p)
 	s.pods[key] = e
-	if was := old.pod; p.Node == "" && !p.Daemon && (!existed || was.UID != p.UID || was.Class != p.Class || p.Refused && !was.Refused) {
+	if was := old.pod; p.Node == "" && !p.Daemon && (!existed || was.UID != p.UID || was.Class != p.Class || p.Unschedulable && !was.Unschedulable) {
 		return Demand
 	}
-	if existed && old.pod.Refused && old.pod.Node == "" && p.Node != "" {
+	if existed && old.pod.Unschedulable && old.pod.Node == "" && p.Node != "" {
 		return Served
 	}
 	if same {

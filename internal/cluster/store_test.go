@@ -208,7 +208,7 @@ func TestBudgets(t *testing.T) {
 		`{status: {disruptionsAllowed: 2}}`:                                                                         "false 2",
 		`{metadata: {generation: 3}, spec: {selector: {}}, status: {observedGeneration: 2, disruptionsAllowed: 2}}`: "true 0",
 	} {
-		b := clustertest.Snapshot(nil, parse[policyv1.PodDisruptionBudget](t, text)).Budgets["default"][0]
+		b := clustertest.Snapshot(nil, parse[policyv1.PodDisruptionBudget](t, text)).PDBs["default"][0]
 		check(t, text, fmt.Sprint(b.Selector.Matches(labels.Set{"app": "x"}), b.Allowed), want)
 	}
 }

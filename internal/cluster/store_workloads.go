@@ -86,8 +86,8 @@ func selectorOf(s *metav1.LabelSelector) labels.Selector {
 	return selector
 }
 
-func newBudget(o *policyv1.PodDisruptionBudget) *Budget {
-	b := &Budget{
+func newPDB(o *policyv1.PodDisruptionBudget) *PDB {
+	b := &PDB{
 		Key:           keyOf(&o.ObjectMeta),
 		Selector:      selectorOf(o.Spec.Selector),
 		Allowed:       int(max(0, o.Status.DisruptionsAllowed)),

@@ -47,8 +47,8 @@ type DaemonSet struct {
 	NodeName string // the template's spec.nodeName
 }
 
-// Budget is a PodDisruptionBudget.
-type Budget struct {
+// PDB is a PodDisruptionBudget.
+type PDB struct {
 	Key      string // "namespace/name"
 	Selector labels.Selector
 	Allowed  int // status.disruptionsAllowed
@@ -60,10 +60,10 @@ type Budget struct {
 	ChargedAt time.Time
 }
 
-// BudgetsOf returns the budgets that cover the pods of a class.
-func (s *Snapshot) BudgetsOf(c *Class) []*Budget {
-	var found []*Budget
-	for _, b := range s.Budgets[c.Namespace] {
+// PDBsOf returns the budgets that cover the pods of a class.
+func (s *Snapshot) PDBsOf(c *Class) []*PDB {
+	var found []*PDB
+	for _, b := range s.PDBs[c.Namespace] {
 		if b.Selector.Matches(c.Labels) {
 			found = append(found, b)
 		}

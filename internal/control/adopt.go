@@ -31,19 +31,19 @@ func (c *Controller) adopt() {
 		m, readable := parseMark(n.Removal)
 		switch {
 		case t == nil:
-			c.giveBack(c.track(n, ""),
+			c.cancel(c.track(n, ""),
 				cluster.Findingf(ReasonLeftoverMark, "%s has the annotation %s without its taint", n.Name, cluster.RemovalAnnotation))
 		case readable && m.Taint == t.Value:
 			c.resume(n, m)
 		case !readable && n.Removal != "":
 			r := c.leftover(n, t.Value)
-			c.giveBack(r, cluster.Findingf(ReasonLeftoverMark,
+			c.cancel(r, cluster.Findingf(ReasonLeftoverMark,
 				"the annotation %s of %s cannot be read, so any cordon is left as it is", cluster.RemovalAnnotation, n.Name))
 		case s.Members[n.Name].Group != nil:
 			if value, ok := c.inherited[n.Name]; ok && value == t.Value {
 				r := c.leftover(n, t.Value)
 				r.upstreamCordon = c.opts.Cordon
-				c.giveBack(r, cluster.Findingf(ReasonLeftoverMark, "cluster-autoscaler left its taint on %s", n.Name))
+				c.cancel(r, cluster.Findingf(ReasonLeftoverMark, "cluster-autoscaler left its taint on %s", n.Name))
 			}
 		}
 	}
@@ -65,7 +65,7 @@ func (c *Controller) abandon() {
 			continue
 		}
 		if m, readable := parseMark(n.Removal); readable && m.Taint == t.Value && m.Stage != markDeleting {
-			c.giveBack(c.track(n, m.Taint), *why)
+			c.cancel(c.track(n, m.Taint), *why)
 		}
 	}
 }

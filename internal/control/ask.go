@@ -12,18 +12,18 @@ import (
 const askTime = 5 * time.Second
 
 // ask puts one question at a time to the gRPC expander, and has growth decided again on its answer.
-func (c *Controller) ask(q plan.Question) {
-	if q == nil || c.grow.asking {
+func (c *Controller) ask(q plan.ExpanderRequest) {
+	if q == nil || c.scaleUp.asking {
 		return
 	}
-	c.grow.asking = true
+	c.scaleUp.asking = true
 	choose := c.opts.Expander
-	start(c, func(ctx context.Context, _ API, _ provider.Provider) (plan.Answer, error) {
+	start(c, func(ctx context.Context, _ API, _ provider.Provider) (plan.ExpanderResponse, error) {
 		ctx, cancel := context.WithTimeout(ctx, askTime)
 		defer cancel()
 		return choose(ctx, q), nil
-	}, func(answer plan.Answer, _ error) {
-		c.memory.Advised(q, answer, c.now)
-		c.grow.asking, c.grow.urgent = false, true
+	}, func(answer plan.ExpanderResponse, _ error) {
+		c.memory.ExpanderAnswered(q, answer, c.now)
+		c.scaleUp.asking, c.scaleUp.urgent = false, true
 	})
 }

@@ -11,13 +11,13 @@ import (
 func TestGRPCExpanderIsAskedOnceAndFollowed(t *testing.T) {
 	for want, answer := range map[string][]string{"resize dear 0 1": {"dear"}, "resize cheap 0 1": nil} {
 		w, asked := newWorld(t), 0
-		w.opts.Plan.Grow.Expanders = []plan.Expander{plan.GRPC}
-		w.opts.Expander = func(ctx context.Context, _ plan.Question) plan.Answer {
+		w.opts.Plan.ScaleUp.Expanders = []plan.Expander{plan.GRPC}
+		w.opts.Expander = func(ctx context.Context, _ plan.ExpanderRequest) plan.ExpanderResponse {
 			if _, bounded := ctx.Deadline(); !bounded {
 				t.Error("the call has no deadline")
 			}
 			asked++
-			return plan.Answer{Chosen: answer}
+			return plan.ExpanderResponse{Chosen: answer}
 		}
 		w.pod("web-1", "", "3")
 		w.run(time.Second)
@@ -29,9 +29,9 @@ func TestGRPCExpanderIsAskedOnceAndFollowed(t *testing.T) {
 }
 
 func TestGRPCExpanderThatDeclinesIsAskedAgainAtAnEvenPace(t *testing.T) {
-	w, asked, answer := newWorld(t), 0, plan.Answer{Declined: true}
-	w.opts.Plan.Grow.Expanders = []plan.Expander{plan.GRPC}
-	w.opts.Expander = func(context.Context, plan.Question) plan.Answer {
+	w, asked, answer := newWorld(t), 0, plan.ExpanderResponse{Declined: true}
+	w.opts.Plan.ScaleUp.Expanders = []plan.Expander{plan.GRPC}
+	w.opts.Expander = func(context.Context, plan.ExpanderRequest) plan.ExpanderResponse {
 		asked++
 		return answer
 	}
@@ -41,7 +41,7 @@ func TestGRPCExpanderThatDeclinesIsAskedAgainAtAnEvenPace(t *testing.T) {
 	if asked != 4 {
 		t.Errorf("asked %d times in 35 s", asked)
 	}
-	answer = plan.Answer{Chosen: []string{"dear"}}
+	answer = plan.ExpanderResponse{Chosen: []string{"dear"}}
 	w.run(10 * time.Second)
 	w.want(writes, "resize dear 0 1")
 }

@@ -43,7 +43,7 @@ func TestAnAtomicGroupIsGivenBackAsAWhole(t *testing.T) {
 func TestAnAtomicGroupThatJoinedInPartGoesInOneCall(t *testing.T) {
 	w := newFleet(t, "n1")
 	w.groups[0].Atomic = true
-	w.opts.Plan.Shrink.UnneededTime = time.Minute
+	w.opts.Plan.ScaleDown.UnneededTime = time.Minute
 	lateMachine(w)
 	w.run(5 * time.Minute)
 	w.want("remove", "remove late n1")

@@ -62,9 +62,9 @@ type Output struct {
 	Records []report.Record
 	// View is set whenever a new decision has been made.
 	View *report.View
-	// Grew says that this Step decided on growth. ShrinkTook is how long a Shrink ran, if its result came in.
-	Grew       bool
-	ShrinkTook time.Duration
+	// ScaleUpDecided says that this Step decided on growth. ShrinkTook is how long a Shrink ran, if its result came in.
+	ScaleUpDecided bool
+	ScaleDownTook  time.Duration
 	// Cycle is set when a descheduling cycle has ended.
 	Cycle *report.Cycle
 	// Wake is when to call Step again if nothing happens first. It is never zero.
@@ -94,12 +94,12 @@ type Controller struct {
 	born    time.Time
 	started bool // the first decision has been made
 
-	fleet  fleetState
-	grow   growState
-	shrink shrinkState
-	drains drainState
-	moves  moveState
-	pause  pauseState
+	fleet     fleetState
+	scaleUp   scaleUpState
+	scaleDown scaleDownState
+	drains    drainState
+	moves     moveState
+	pause     pauseState
 	// removals are in the order in which they began, which is the order in which they get their turn.
 	removals []*removal
 	// inherited holds the value of each hard taint that was there at the start, by node.
@@ -114,20 +114,20 @@ type Controller struct {
 // it waits only so long) and it has asked for the Fleet. Hints are an earlier process's View.Hints, or nil.
 func New(o *Options, hints []byte) *Controller {
 	c := &Controller{
-		opts:    o,
-		planner: planner.Default(),
-		store:   cluster.NewStore(o.Namespace),
-		memory:  &state.Memory{},
-		policy:  o.Policy,
-		access:  map[cluster.Kind]cluster.Access{},
-		fleet:   fleetState{stale: true, writes: map[string]*write{}},
-		grow:    growState{urgent: true, purchases: map[string]pace{}, rollbacks: map[string]*rollback{}},
-		shrink:  shrinkState{urgent: true},
-		drains:  newDrainState(),
-		moves:   moveState{flying: map[cluster.Owner]*flight{}},
+		opts:      o,
+		planner:   planner.Default(),
+		store:     cluster.NewStore(o.Namespace),
+		memory:    &state.Memory{},
+		policy:    o.Policy,
+		access:    map[cluster.Kind]cluster.Access{},
+		fleet:     fleetState{stale: true, writes: map[string]*write{}},
+		scaleUp:   scaleUpState{urgent: true, scaleUps: map[string]retries{}, rollbacks: map[string]*rollback{}},
+		scaleDown: scaleDownState{urgent: true},
+		drains:    newDrainState(),
+		moves:     moveState{byOwner: map[cluster.Owner]*trackedMove{}},
 	}
 	if o.Plan.MovesOnly { // there is no provider to ask, and nothing to plan before the first cycle
-		c.fleet.stale, c.fleet.answered, c.shrink.urgent = false, true, false
+		c.fleet.stale, c.fleet.answered, c.scaleDown.urgent = false, true, false
 	}
 	if len(hints) > 0 {
 		_ = c.memory.Restore(hints) // hints may be lost, and garbled ones are as good as lost
@@ -144,7 +144,7 @@ func (c *Controller) Step(now time.Time, events []Event) Output {
 	// When the wall clock has been set, the plans' timers that rest on stored times are off by as much.
 	news := (now.Round(0).Sub(c.now.Round(0)) - now.Sub(c.now)).Abs() > time.Second
 	if news {
-		c.grow.stale, c.shrink.stale = true, true
+		c.scaleUp.stale, c.scaleDown.stale = true, true
 	}
 	c.now, c.out = now, Output{Wake: c.out.Wake}
 	if c.born.IsZero() {
@@ -163,17 +163,17 @@ func (c *Controller) Step(now time.Time, events []Event) Output {
 	case c.opts.Plan.MovesOnly:
 		c.recordPause()
 		c.stepMoves()
-		c.stepShrink()
+		c.stepScaleDown()
 		c.publish()
 	default:
 		c.recordPause()
-		c.stepGrow()
-		c.actOnShrinkage()
+		c.stepScaleUp()
+		c.actOnScaleDown()
 		c.abandon()
 		c.stepRemovals()
 		c.stepMoves()
-		c.stepShrink()
-		c.wakeToGrow()
+		c.stepScaleDown()
+		c.wakeForScaleUp()
 		c.publish()
 	}
 	c.readFleet()
@@ -212,12 +212,12 @@ func (c *Controller) apply(d cluster.Delta) bool {
 	}
 	switch change {
 	case cluster.Demand:
-		c.grow.demand.add(c.now)
+		c.scaleUp.demand.add(c.now)
 	case cluster.Served:
-		c.grow.bound.add(c.now)
+		c.scaleUp.bound.add(c.now)
 	default:
 	}
-	c.grow.stale, c.shrink.stale = true, true
+	c.scaleUp.stale, c.scaleDown.stale = true, true
 	return true
 }
 
@@ -251,20 +251,20 @@ func (c *Controller) before(t time.Time) bool {
 func (c *Controller) input() state.Input {
 	return state.Input{
 		Snapshot: c.store.Snapshot(), Memory: c.memory, Options: &c.opts.Plan, Now: c.now,
-		Policy: c.policy, Usage: c.usage, Promised: c.grow.last.Promised,
+		Policy: c.policy, Usage: c.usage, Promised: c.scaleUp.last.Promised,
 	}
 }
 
 func (c *Controller) publish() {
-	if !c.decided || c.shrink.last == nil {
+	if !c.decided || c.scaleDown.last == nil {
 		return
 	}
 	c.decided = false
 	c.out.View = &report.View{
-		Time:     c.now,
-		Snapshot: c.decidedOn,
-		Plan:     &plan.Plan{Growth: c.grow.last, Shrinkage: *c.shrink.last},
-		Options:  &c.opts.Plan,
-		Hints:    c.memory.Hints(),
+		Time:       c.now,
+		Snapshot:   c.decidedOn,
+		Plan:       &plan.Plan{ScaleUpPlan: c.scaleUp.last, ScaleDownPlan: *c.scaleDown.last},
+		Options:    &c.opts.Plan,
+		SavedState: c.memory.Save(),
 	}
 }

@@ -31,11 +31,11 @@ const (
 
 // moveState is descheduling's part of the loop. Moves are made one at a time, each after a look of its own.
 type moveState struct {
-	cycle   *cycle    // nil between cycles
-	latest  *cycle    // the one that began last, or nil
-	busy    bool      // a look or an eviction is out
-	flights []*flight // oldest first, and one for each owner at most
-	flying  map[cluster.Owner]*flight
+	cycle   *cycle         // nil between cycles
+	latest  *cycle         // the one that began last, or nil
+	busy    bool           // a look or an eviction is out
+	tracked []*trackedMove // oldest first, and one for each owner at most
+	byOwner map[cluster.Owner]*trackedMove
 }
 
 // cycle is the moves of one plan. It makes no others, so the plan keeps it within the policy's limits.
@@ -52,7 +52,7 @@ func (c *Controller) setPolicy(p *policy.Policy) {
 	if c.moves.cycle != nil {
 		c.endCycle()
 	}
-	c.policy, c.shrink.urgent, c.shrink.outdated = p, true, true
+	c.policy, c.scaleDown.urgent, c.scaleDown.outdated = p, true, true
 }
 
 // nextCycle is when the next cycle is due, and false if there is to be none.
@@ -69,7 +69,7 @@ func (c *Controller) nextCycle() (time.Time, bool) {
 
 func (c *Controller) stepMoves() {
 	m := &c.moves
-	c.followFlights()
+	c.followMoves()
 	if c.policy == nil {
 		return
 	}
@@ -78,7 +78,7 @@ func (c *Controller) stepMoves() {
 	}
 	if at, more := c.nextCycle(); m.cycle == nil && more && !c.before(at) && !c.awaitingUsage() {
 		m.cycle = &cycle{Cycle: report.Cycle{Began: c.now}, notYet: map[cluster.Owner]time.Time{}}
-		m.latest, c.shrink.urgent = m.cycle, true
+		m.latest, c.scaleDown.urgent = m.cycle, true
 	}
 }
 
@@ -89,10 +89,10 @@ func (c *Controller) awaitingUsage() bool {
 
 func (c *Controller) stepCycle(y *cycle) {
 	if !y.planned {
-		if c.shrink.running || c.shrink.at.Before(y.Began) || c.shrink.policy != c.policy {
+		if c.scaleDown.running || c.scaleDown.at.Before(y.Began) || c.scaleDown.policy != c.policy {
 			return
 		}
-		c.takePlan(y, &c.shrink.last.Descheduling)
+		c.takePlan(y, &c.scaleDown.last.Descheduling)
 	}
 	if c.moves.busy {
 		return
@@ -100,16 +100,16 @@ func (c *Controller) stepCycle(y *cycle) {
 	if stop := c.stopped(); stop != nil {
 		c.giveUp(y, *stop)
 	}
-	if !c.drains.closing && !c.drains.refused {
+	if !c.drains.tainting && !c.drains.unschedulable {
 		if i := slices.IndexFunc(y.queue, func(m plan.Move) bool { return !c.held(y, m) }); i >= 0 {
-			if !c.landing() {
-				c.lookAt(y, y.queue[i])
+			if !c.awaitingBinding() {
+				c.recheckMove(y, y.queue[i])
 				y.queue = slices.Delete(y.queue, i, i+1)
 			}
 			return
 		}
 	}
-	unlanded := slices.ContainsFunc(c.moves.flights, func(f *flight) bool { return !f.landed })
+	unlanded := slices.ContainsFunc(c.moves.tracked, func(f *trackedMove) bool { return !f.scheduled })
 	switch at, more := c.nextCycle(); {
 	case len(y.queue) == 0 && !unlanded, more && !c.before(at):
 		c.endCycle()
@@ -172,21 +172,21 @@ func (c *Controller) held(y *cycle, m plan.Move) bool {
 	if m.Pod.Finished() {
 		return false
 	}
-	if c.moves.flying[m.Pod.Owner] != nil || c.before(y.notYet[m.Pod.Owner]) || c.refusing(m.Pod) != nil {
+	if c.moves.byOwner[m.Pod.Owner] != nil || c.before(y.notYet[m.Pod.Owner]) || c.blockingPDB(m.Pod) != nil {
 		return true
 	}
 	to := c.store.Snapshot().Node(m.To)
 	return to != nil && to.Taint(cluster.SoftTaint) != nil && !c.opts.Plan.MovesOnly
 }
 
-// lookAt reads the pod from the API server and has the planner judge its move again, off the loop.
-func (c *Controller) lookAt(y *cycle, m plan.Move) {
+// recheckMove reads the pod from the API server and has the planner judge its move again, off the loop.
+func (c *Controller) recheckMove(y *cycle, m plan.Move) {
 	type verdict struct {
 		likely  []string
 		blocked *cluster.Finding
 		live    *cluster.Pod
 	}
-	in, flying := c.input(), c.unborn()
+	in, flying := c.input(), c.uncreated()
 	in.Memory, c.moves.busy = c.memory.Clone(), true
 	start(c, func(ctx context.Context, api API, _ provider.Provider) (v verdict, err error) {
 		pods, err := api.PodsOn(ctx, m.From)
@@ -240,9 +240,9 @@ func (c *Controller) makeMove(y *cycle, m plan.Move, likely []string) {
 	if c.policy.GracePeriod != nil {
 		grace = *c.policy.GracePeriod
 	}
-	var f *flight
+	var f *trackedMove
 	if len(likely) > 0 { // before the eviction, since the successor may show before the reply does
-		f = c.takeOff(m, likely, grace)
+		f = c.trackMove(m, likely, grace)
 	}
 	annotations := map[string]string{
 		"requested-by": "sigs.k8s.io/descheduler",
@@ -266,7 +266,7 @@ func (c *Controller) makeMove(y *cycle, m plan.Move, likely []string) {
 			c.recordMove(m, report.Failed, cluster.Findingf(m.Reason, "%s was not evicted: %v", m.Pod.Key, err))
 		}
 		if f != nil {
-			c.endFlight(f)
+			c.endMove(f)
 		}
 	})
 }
@@ -295,11 +295,11 @@ func (c *Controller) recordMove(m plan.Move, outcome report.Outcome, why cluster
 	c.record(moveRecord(m, outcome, why))
 }
 
-// buyForMoves orders the nodes that only a move or a consolidation needs, unless the group has changed since that was decided.
-func (c *Controller) buyForMoves() {
-	for _, p := range c.shrink.last.ForRunningPods {
+// addNodesForRunningPods orders the nodes that only a move or a consolidation needs, unless the group has changed since that was decided.
+func (c *Controller) addNodesForRunningPods() {
+	for _, p := range c.scaleDown.last.ForRunningPods {
 		if g := c.store.Snapshot().Group(p.Group); g != nil && c.size(g) == p.From {
-			c.buy(p)
+			c.addNodes(p)
 		}
 	}
 }

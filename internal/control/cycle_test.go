@@ -43,7 +43,7 @@ func TestAMoveRestsOnALiveReadAndUsesThePolicysGracePeriod(t *testing.T) {
 func TestBesideScalingLimitsAreForFiveMinutesUnlessAnIntervalIsGiven(t *testing.T) {
 	for interval, want := range map[time.Duration]time.Duration{0: 5 * time.Minute, time.Minute: time.Minute} {
 		w := newDescheduler(t)
-		w.opts.Plan.MovesOnly, w.opts.Plan.Shrink.Enabled, w.opts.CycleInterval, w.opts.Policy.Limits.Total = false, false, interval, new(1)
+		w.opts.Plan.MovesOnly, w.opts.Plan.ScaleDown.Enabled, w.opts.CycleInterval, w.opts.Policy.Limits.Total = false, false, interval, new(1)
 		w.run(55 * time.Second) // cycles that evict nothing hold up none
 		w.pod("db-1", "old", "1")
 		w.pod("web-1", "old", "1")
@@ -61,10 +61,10 @@ func TestTheFirstCycleWaitsForTheBudgetsThatPodsWithoutPDBNeeds(t *testing.T) {
 	w.pod("db-1", "old", "1")
 	w.pod("web-1", "old", "1")
 	w.restart()
-	w.observe(cluster.Unreadable{Kind: cluster.Budgets, Access: cluster.Loading})
+	w.observe(cluster.Unreadable{Kind: cluster.PDBs, Access: cluster.Loading})
 	w.run(10 * time.Second)
 	w.budget(1)
-	w.observe(cluster.Listed{Kind: cluster.Budgets})
+	w.observe(cluster.Listed{Kind: cluster.PDBs})
 	w.run(10 * time.Second)
 	w.want("evict", "evict web-1")
 }

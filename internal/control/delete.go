@@ -30,7 +30,7 @@ const (
 type deletion struct {
 	// asked says that a Remove may have been made, so that a mark on the machine is ours.
 	asked   bool
-	removes pace
+	removes retries
 	failure *cluster.Failure // of the last Remove
 	// others are the machines of the group that were meant to stay.
 	others []string
@@ -53,13 +53,13 @@ func (c *Controller) deleteCleared() {
 				groups = append(groups, r.group)
 			}
 			batches[r.group] = append(batches[r.group], r)
-			c.before(r.looked.Add(lookLife)) // for another look, if it has to wait that long
+			c.before(r.readAt.Add(readLife)) // for another look, if it has to wait that long
 		}
 	}
 	for _, id := range groups {
 		g, batch := c.store.Snapshot().Group(id), batches[id]
 		looking := c.count(func(r *removal) bool { return r.group == id && r.Phase == state.Draining && r.busy && !r.hasPods() })
-		if looking > 0 && c.before(batch[0].looked.Add(batchTime)) {
+		if looking > 0 && c.before(batch[0].readAt.Add(batchTime)) {
 			continue
 		}
 		if g.Atomic && c.count(func(r *removal) bool { return r.group == id && r.Phase < state.Deleting }) > len(batch) {
@@ -226,7 +226,7 @@ func (c *Controller) takenUp(r *removal) {
 	if r.going {
 		return
 	}
-	r.going, c.shrink.urgent = true, true
+	r.going, c.scaleDown.urgent = true, true
 	if r.record.Action != "" {
 		c.memory.Removed(r.group, c.now)
 	}
@@ -248,7 +248,7 @@ func (c *Controller) setAside(r *removal) {
 		return
 	}
 	r.Overdue = true
-	c.shrink.stale = true
+	c.scaleDown.stale = true
 	if r.Phase == state.Cancelling || r.late { // which have been reported
 		return
 	}

@@ -20,12 +20,12 @@ import (
 )
 
 const (
-	// lookLife is how long a look at a node may be acted on.
-	lookLife = 3 * time.Second
-	// lookInterval spaces looks that change nothing, as when the watch lags behind what they show.
-	lookInterval = time.Second
-	// lookTries is how many looks in a row may fail.
-	lookTries = 6
+	// readLife is how long a look at a node may be acted on.
+	readLife = 3 * time.Second
+	// readInterval spaces looks that change nothing, as when the watch lags behind what they show.
+	readInterval = time.Second
+	// readTries is how many looks in a row may fail.
+	readTries = 6
 	// endMargin is how long a pod may outlast its grace period.
 	endMargin = 30 * time.Second
 )
@@ -46,12 +46,12 @@ type drain struct {
 	allowed  sets.Set[types.UID]
 	occupied bool
 	evicted  sets.Set[types.UID]
-	refusals map[types.UID]pace
+	refusals map[types.UID]retries
 	refusal  error // the latest
 	progress time.Time
 
-	looked   time.Time // zero once the look is spent
-	nextLook time.Time
+	readAt   time.Time // zero once the look is spent
+	nextRead time.Time
 	seen     []*cluster.Pod // by the last look
 	// clear says that the last look found nothing to evict or wait for, and that the Node says markDeleting.
 	clear bool
@@ -61,7 +61,7 @@ type drain struct {
 }
 
 func newDrain() drain {
-	return drain{evicted: sets.New[types.UID](), refusals: map[types.UID]pace{}, warned: sets.New[cluster.Reason]()}
+	return drain{evicted: sets.New[types.UID](), refusals: map[types.UID]retries{}, warned: sets.New[cluster.Reason]()}
 }
 
 // expect takes the first idea of the work, which comes from the watch.
@@ -78,7 +78,7 @@ func isDaemon(p *cluster.Pod) bool { return p.Daemon }
 
 func (d *drain) hasPods() bool { return len(d.moves)+len(d.leaving) > 0 }
 
-func (d *drain) fresh(now time.Time) bool { return now.Before(d.looked.Add(lookLife)) }
+func (d *drain) fresh(now time.Time) bool { return now.Before(d.readAt.Add(readLife)) }
 
 func podOn(n *cluster.Node, uid types.UID) *cluster.Pod {
 	if i := slices.IndexFunc(n.Pods, func(p *cluster.Pod) bool { return p.UID == uid }); i >= 0 {
@@ -112,17 +112,17 @@ func (c *Controller) stepDrain(r *removal) {
 	case len(r.daemons) > 0 && r.clear && r.fresh(c.now):
 		c.evictDaemon(r)
 	case waiting || c.awaitNode(r, n):
-		r.looked = time.Time{}
+		r.readAt = time.Time{}
 	case !r.clear || !r.fresh(c.now):
 		if !c.writing(r.group) {
-			c.look(r, markDeleting)
+			c.reread(r, markDeleting)
 		}
 	}
 }
 
-// look writes the stage to the Node, which proves that the taint is still ours, and then reads the pods.
-func (c *Controller) look(r *removal, stage markStage) {
-	if c.before(later(r.nextLook, r.retry.next)) {
+// reread writes the stage to the Node, which proves that the taint is still ours, and then reads the pods.
+func (c *Controller) reread(r *removal, stage markStage) {
+	if c.before(later(r.nextRead, r.retry.next)) {
 		return
 	}
 	type sight struct {
@@ -145,10 +145,10 @@ func (c *Controller) look(r *removal, stage markStage) {
 		case errors.Is(err, errNodeGone), errors.Is(err, errTaintLifted):
 			c.fail(r, cluster.Findingf(ReasonNodeChanged, "%s has changed: %v", name, err))
 		case err == nil:
-			r.seen, r.retry = compact(s.pods, n, c.store.Snapshot().Version), pace{}
-			r.looked, r.nextLook = c.now, c.now.Add(lookInterval)
+			r.seen, r.retry = compact(s.pods, n, c.store.Snapshot().Version), retries{}
+			r.readAt, r.nextRead = c.now, c.now.Add(readInterval)
 			r.clear = c.judge(r) && stage == markDeleting
-		case r.retry.tries+1 < lookTries:
+		case r.retry.tries+1 < readTries:
 			r.retry.tried(c.now, time.Second, 15*time.Second)
 		default:
 			c.fail(r, cluster.Findingf(ReasonNodeUpdateFailed, "%s and its pods could not be checked: %v", name, err))

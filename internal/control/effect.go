@@ -37,14 +37,14 @@ func failureOf(err error) *cluster.Failure {
 	return &cluster.Failure{Kind: cluster.Unclear, Message: err.Error()}
 }
 
-// pace spaces out the tries of one thing. The zero value allows a try at once.
-type pace struct {
+// retries spaces out the tries of one thing. The zero value allows a try at once.
+type retries struct {
 	tries int
 	next  time.Time
 }
 
 // tried puts the next try off, by twice as long each time from first up to most.
-func (p *pace) tried(now time.Time, first, most time.Duration) {
+func (p *retries) tried(now time.Time, first, most time.Duration) {
 	p.next = now.Add(backoff.Exponential{First: first, Max: most}.After(p.tries))
 	p.tries++
 }

@@ -19,10 +19,10 @@ import (
 )
 
 const (
-	// budgetLag is how long our evictions count against a budget whose status has not changed since.
-	budgetLag = 5 * time.Second
-	// refusedTime is how long the scheduler may refuse a replacement before the drains are called off.
-	refusedTime = 15 * time.Second
+	// pdbLag is how long our evictions count against a budget whose status has not changed since.
+	pdbLag = 5 * time.Second
+	// unschedulableTime is how long the scheduler may refuse a replacement before the drains are called off.
+	unschedulableTime = 15 * time.Second
 	// clockSlack allows for creation times that are in whole seconds, and by another clock.
 	clockSlack = 2 * time.Second
 	// exhaustGap is the pause after an eviction that exhausts a budget, in which the API server is busy with its effects.
@@ -31,25 +31,25 @@ const (
 
 // drainState is what the drains share. It starts afresh when no node is left to drain.
 type drainState struct {
-	budgets map[string]*spending
-	owners  map[cluster.Owner]*moved
-	turn    turnState
+	pdbs   map[string]*pdbUse
+	owners map[cluster.Owner]*moved
+	turn   turnState
 
 	// No eviction starts while a taint is being written, lest a pod land on the next victim, or while a replacement
 	// is refused.
-	closing, refused bool
-	refusedSince     time.Time
+	tainting, unschedulable bool
+	unschedulableSince      time.Time
 	// exhaustAt is when the next eviction that exhausts a budget may start.
 	exhaustAt time.Time
 }
 
 func newDrainState() drainState {
-	return drainState{budgets: map[string]*spending{}, owners: map[cluster.Owner]*moved{}}
+	return drainState{pdbs: map[string]*pdbUse{}, owners: map[cluster.Owner]*moved{}}
 }
 
-// spending is our use of one budget.
-type spending struct {
-	status   cluster.Budget // against which count evictions were asked for
+// pdbUse is our use of one budget.
+type pdbUse struct {
+	status   cluster.PDB // against which count evictions were asked for
 	count    int
 	at       time.Time
 	progress time.Time // of the last eviction that was granted
@@ -62,23 +62,23 @@ type moved struct {
 }
 
 // unshown is how many of our evictions the budget's status may not show yet.
-func (c *Controller) unshown(b *cluster.Budget) int {
-	s := c.drains.budgets[b.Key]
-	if s == nil || s.status.Allowed != b.Allowed || s.status.Healthy != b.Healthy || !c.before(s.at.Add(budgetLag)) {
+func (c *Controller) unshown(b *cluster.PDB) int {
+	s := c.drains.pdbs[b.Key]
+	if s == nil || s.status.Allowed != b.Allowed || s.status.Healthy != b.Healthy || !c.before(s.at.Add(pdbLag)) {
 		return 0
 	}
 	return s.count
 }
 
-// refusing returns a budget under which the Eviction API would refuse the pod, or nil.
-func (c *Controller) refusing(p *cluster.Pod) *cluster.Budget {
+// blockingPDB returns a budget under which the Eviction API would refuse the pod, or nil.
+func (c *Controller) blockingPDB(p *cluster.Pod) *cluster.PDB {
 	s := c.store.Snapshot()
 	if n := s.Node(p.Node); n != nil {
 		if now := podOn(n, p.UID); now != nil {
 			p = now
 		}
 	}
-	for _, b := range s.BudgetsOf(p.Class) {
+	for _, b := range s.PDBsOf(p.Class) {
 		free := p.Phase == corev1.PodPending || !p.Ready && (b.EvictsUnready || b.Desired > 0 && b.Healthy >= b.Desired)
 		if !free && b.Allowed <= c.unshown(b) {
 			return b
@@ -90,16 +90,16 @@ func (c *Controller) refusing(p *cluster.Pod) *cluster.Budget {
 // avoidJam gives a node back rather than keep it closed for a budget that nobody can free. It stays unneeded.
 func (c *Controller) avoidJam(r *removal) {
 	for _, m := range r.moves {
-		b := c.refusing(m.Pod)
+		b := c.blockingPDB(m.Pod)
 		if b == nil {
 			continue
 		}
 		// The charge is dated by another clock, so one that may be our own is given its time by ours.
-		if s := c.drains.budgets[b.Key]; s != nil && c.before(s.at.Add(state.JamTime)) {
+		if s := c.drains.pdbs[b.Key]; s != nil && c.before(s.at.Add(state.JamTime)) {
 			continue
 		}
 		if why := c.memory.Jammed(b, c.before); why != nil {
-			c.giveBack(r, *why)
+			c.cancel(r, *why)
 		}
 	}
 }
@@ -127,7 +127,7 @@ func (c *Controller) grace(p *cluster.Pod) time.Duration {
 // after the other, which keeps their order and lets a pause take hold between any two.
 func (c *Controller) evictNext(r *removal) {
 	lowest, next := c.lowestBand(r), -1
-	if !c.drains.closing && !c.drains.refused {
+	if !c.drains.tainting && !c.drains.unschedulable {
 		next = slices.IndexFunc(r.moves, func(m plan.Move) bool { return c.band(m.Pod) == lowest && c.evictable(r, m.Pod) })
 	}
 	switch next, held := c.inTurn(r, next); {
@@ -135,9 +135,9 @@ func (c *Controller) evictNext(r *removal) {
 		r.progress = c.now
 	case c.stalled(r, next >= 0):
 	case next < 0:
-		r.looked = time.Time{}
+		r.readAt = time.Time{}
 	case !r.fresh(c.now):
-		c.look(r, markDraining)
+		c.reread(r, markDraining)
 	case !c.exhausts(r.moves[next].Pod) || !c.before(c.drains.exhaustAt):
 		c.evictMove(r, r.moves[next])
 	}
@@ -147,7 +147,7 @@ func (c *Controller) evictNext(r *removal) {
 // API server charges the budget and then deletes the pod, and if we die in between, the budget stays charged for two
 // minutes. Side by side they would all be slow, and one kill would hold up every budget.
 func (c *Controller) exhausts(p *cluster.Pod) bool {
-	return slices.ContainsFunc(c.store.Snapshot().BudgetsOf(p.Class), func(b *cluster.Budget) bool { return b.Allowed == c.unshown(b)+1 })
+	return slices.ContainsFunc(c.store.Snapshot().PDBsOf(p.Class), func(b *cluster.PDB) bool { return b.Allowed == c.unshown(b)+1 })
 }
 
 func (c *Controller) lowestBand(r *removal) int {
@@ -159,7 +159,7 @@ func (c *Controller) lowestBand(r *removal) int {
 }
 
 func (c *Controller) evictable(r *removal, p *cluster.Pod) bool {
-	return !c.before(r.refusals[p.UID].next) && c.refusing(p) == nil
+	return !c.before(r.refusals[p.UID].next) && c.blockingPDB(p) == nil
 }
 
 // stalled fails a drain that has got nowhere for EvictionTime, unless it is about to try a pod for the first time.
@@ -170,8 +170,8 @@ func (c *Controller) stalled(r *removal, canEvict bool) bool {
 	}
 	progress := r.progress
 	for _, m := range r.moves {
-		for _, b := range c.store.Snapshot().BudgetsOf(m.Pod.Class) {
-			if s := c.drains.budgets[b.Key]; s != nil {
+		for _, b := range c.store.Snapshot().PDBsOf(m.Pod.Class) {
+			if s := c.drains.pdbs[b.Key]; s != nil {
 				progress = later(progress, s.progress)
 			}
 		}
@@ -183,7 +183,7 @@ func (c *Controller) stalled(r *removal, canEvict bool) bool {
 	why := cluster.Findingf(ReasonEvictionTimedOut, "%s could not be evicted for %s", p.Key, c.opts.EvictionTime)
 	if r.refusal != nil {
 		why.Message += ": " + r.refusal.Error()
-	} else if b := c.refusing(p); b != nil {
+	} else if b := c.blockingPDB(p); b != nil {
 		why.Message += fmt.Sprintf(": PodDisruptionBudget %s allows no disruption, with %d pods healthy and %d needed",
 			b.Key, b.Healthy, b.Desired)
 		why.Fix = "mend the budget's unready pods, or raise --max-pod-eviction-time if they are slow to start"
@@ -198,7 +198,7 @@ func (c *Controller) evictMove(r *removal, m plan.Move) {
 	if m.To != "" {
 		why.Message += ", and its successor is expected on " + m.To
 	}
-	succession, exhausts := c.expectSuccessor(p), c.exhausts(p)
+	succession, exhausts := c.expectReplacement(p), c.exhausts(p)
 	if exhausts {
 		c.drains.exhaustAt = c.now.Add(turnLife) // so that one slow call holds up no other drain for long
 	}
@@ -237,7 +237,7 @@ func (c *Controller) evictMove(r *removal, m plan.Move) {
 
 // evict evicts a pod for a removal.
 func (c *Controller) evict(r *removal, p *cluster.Pod, why cluster.Finding, then func(*cluster.Pod, error)) {
-	r.busy, r.clear, r.nextLook = true, false, time.Time{}
+	r.busy, r.clear, r.nextRead = true, false, time.Time{}
 	r.Committed = true
 	c.requestEviction(p, c.grace(p), nil, func(terminating *cluster.Pod, err error) {
 		if r.busy = false; terminating != nil {
@@ -251,12 +251,12 @@ func (c *Controller) evict(r *removal, p *cluster.Pod, why cluster.Finding, then
 // requestEviction is the one way in which a pod is evicted. Then gets the pod as it now is, or nil if it had gone
 // already.
 func (c *Controller) requestEviction(p *cluster.Pod, grace time.Duration, annotations map[string]string, then func(*cluster.Pod, error)) {
-	var spent []*spending
-	for _, b := range c.store.Snapshot().BudgetsOf(p.Class) {
-		if c.drains.budgets[b.Key] == nil {
-			c.drains.budgets[b.Key] = &spending{}
+	var spent []*pdbUse
+	for _, b := range c.store.Snapshot().PDBsOf(p.Class) {
+		if c.drains.pdbs[b.Key] == nil {
+			c.drains.pdbs[b.Key] = &pdbUse{}
 		}
-		s := c.drains.budgets[b.Key]
+		s := c.drains.pdbs[b.Key]
 		s.count = c.unshown(b) + 1
 		s.status, s.at = *b, c.now
 		spent = append(spent, s)
@@ -296,7 +296,7 @@ func (c *Controller) recordEviction(r *removal, p *cluster.Pod, outcome report.O
 // daemonsToEvict picks by the flags and the annotation, lowest priority first.
 func (c *Controller) daemonsToEvict(r *removal, all []*cluster.Pod) []*cluster.Pod {
 	s := c.store.Snapshot()
-	if a := s.Access[cluster.Budgets]; a.Blind() || a == cluster.Unserved || s.NoEviction.Reason != "" {
+	if a := s.Access[cluster.PDBs]; a.Blind() || a == cluster.Unserved || s.NoEviction.Reason != "" {
 		return nil
 	}
 	byFlag := r.occupied && c.opts.EvictDaemonsOccupied || !r.occupied && c.opts.EvictDaemonsEmpty
@@ -305,7 +305,7 @@ func (c *Controller) daemonsToEvict(r *removal, all []*cluster.Pod) []*cluster.P
 		if p.DaemonEviction != nil {
 			wanted = *p.DaemonEviction
 		}
-		return !wanted || p.Terminating() || c.refusing(p) != nil
+		return !wanted || p.Terminating() || c.blockingPDB(p) != nil
 	})
 	slices.SortStableFunc(all, func(a, b *cluster.Pod) int { return c.band(a) - c.band(b) })
 	return all
@@ -329,34 +329,34 @@ func (c *Controller) evictDaemon(r *removal) {
 // refusing, it knows something that the plan did not, and every node that still has pods to lose is given back.
 func (c *Controller) watchReplacements() {
 	d, s := &c.drains, c.store.Snapshot()
-	d.refused = false
+	d.unschedulable = false
 	var stuck *cluster.Pod
 	for i := 0; i < len(s.Pending) && len(d.owners) > 0 && stuck == nil; i++ {
 		p := s.Pending[i]
 		m := d.owners[p.Owner]
-		if m == nil || !p.Refused || p.Created.Before(m.first.Add(-clockSlack)) ||
+		if m == nil || !p.Unschedulable || p.Created.Before(m.first.Add(-clockSlack)) ||
 			p.Created.After(m.last.Deadline.Add(endMargin)) {
 			continue
 		}
-		d.refused = true
+		d.unschedulable = true
 		if n := s.Node(m.last.Node); n == nil || podOn(n, m.last.UID) == nil { // or it may be waiting for that pod to end
 			stuck = p
 		}
 	}
 	if stuck == nil {
-		d.refusedSince = time.Time{}
+		d.unschedulableSince = time.Time{}
 		return
 	}
-	if d.refusedSince.IsZero() {
-		d.refusedSince = c.now
+	if d.unschedulableSince.IsZero() {
+		d.unschedulableSince = c.now
 	}
-	if c.before(d.refusedSince.Add(refusedTime)) {
+	if c.before(d.unschedulableSince.Add(unschedulableTime)) {
 		return
 	}
 	for _, r := range c.removals {
 		if r.Phase < state.Deleting && len(r.moves) > 0 {
-			c.fail(r, cluster.Findingf(ReasonReplacementRefused,
-				"the scheduler has refused %s, the successor of an evicted pod, for %s", stuck.Key, refusedTime))
+			c.fail(r, cluster.Findingf(ReasonReplacementUnschedulable,
+				"the scheduler has refused %s, the successor of an evicted pod, for %s", stuck.Key, unschedulableTime))
 		}
 	}
 }

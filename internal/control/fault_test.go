@@ -80,7 +80,7 @@ func TestANodeThatAnotherCordonedIsNotReopenedForAPendingPod(t *testing.T) {
 
 func TestARestartRewritesNoSoftTaint(t *testing.T) {
 	w := newFleet(t, "n1")
-	w.opts.SoftTaints, w.opts.Plan.Shrink.UnneededTime = 10, time.Hour
+	w.opts.SoftTaints, w.opts.Plan.ScaleDown.UnneededTime = 10, time.Hour
 	w.run(time.Minute)
 	w.restart()
 	w.run(time.Minute)
@@ -89,10 +89,10 @@ func TestARestartRewritesNoSoftTaint(t *testing.T) {
 
 func TestAnUnneededTimerDoesNotWaitForAClockThatWasSetBack(t *testing.T) {
 	w := newFleet(t, "n1")
-	w.opts.Plan.Shrink.UnneededTime = 10 * time.Minute
+	w.opts.Plan.ScaleDown.UnneededTime = 10 * time.Minute
 	w.run(time.Minute)
 	w.now = w.now.Add(-time.Hour)
-	w.c.shrink.urgent = true
+	w.c.scaleDown.urgent = true
 	w.fleetChanged()
 	w.run(11 * time.Minute)
 	w.want("remove", "remove n1")

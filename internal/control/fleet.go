@@ -26,7 +26,7 @@ type fleetState struct {
 
 	reading bool
 	stale   bool
-	next    pace
+	next    retries
 
 	// writes holds at most one write for each group, from the moment that it is issued until a read that began
 	// after it returned. That goes for a refused write too, since part of it may have been carried out.
@@ -67,7 +67,7 @@ func (c *Controller) send(
 	}, func(_ struct{}, err error) {
 		w.returned, c.fleet.stale = true, true
 		if c.fleet.fault == nil {
-			c.fleet.next = pace{}
+			c.fleet.next = retries{}
 		}
 		then(failureOf(err))
 	})
@@ -123,11 +123,11 @@ func (c *Controller) fleetRead(fleet *cluster.Fleet, shown []string) {
 		}
 	}
 	if f.fault != nil || !f.failed.IsSuperset(failed) {
-		c.grow.urgent = true
+		c.scaleUp.urgent = true
 	}
 	for _, group := range shown {
-		c.grow.urgent = c.grow.urgent || f.writes[group].urgent
-		c.grow.stale = true
+		c.scaleUp.urgent = c.scaleUp.urgent || f.writes[group].urgent
+		c.scaleUp.stale = true
 		delete(f.writes, group)
 	}
 	f.last, f.failed, f.fault, f.next.tries = fleet, failed, nil, 0

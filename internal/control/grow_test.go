@@ -75,9 +75,9 @@ func TestGrowthWaitsWhileTheSchedulerBinds(t *testing.T) {
 		if i < pods {
 			w.pod(fmt.Sprint("web-", i), "base", "10m")
 		}
-		before := w.c.grow.at
-		if w.run(pace); w.c.grow.at != before {
-			decisions = append(decisions, w.c.grow.at.Sub(start))
+		before := w.c.scaleUp.at
+		if w.run(pace); w.c.scaleUp.at != before {
+			decisions = append(decisions, w.c.scaleUp.at.Sub(start))
 		}
 	}
 	if want := []time.Duration{longestBinding, (pods-1)*pace + bindingQuiet}; !slices.Equal(decisions, want) {

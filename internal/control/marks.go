@@ -41,7 +41,7 @@ type mark struct {
 type markStage string
 
 const (
-	markClosed   markStage = "closed"
+	markTainted  markStage = "closed"
 	markDraining markStage = "draining"
 	markDeleting markStage = "deleting"
 )
@@ -56,7 +56,7 @@ func parseMark(text string) (mark, bool) {
 	var m mark
 	err := json.Unmarshal([]byte(text), &m)
 	return m, err == nil && m.Version == markVersion && m.Taint != "" &&
-		slices.Contains([]markStage{markClosed, markDraining, markDeleting}, m.Stage)
+		slices.Contains([]markStage{markTainted, markDraining, markDeleting}, m.Stage)
 }
 
 func (m mark) writeTo(n *corev1.Node) error {
@@ -69,12 +69,12 @@ func isHardTaint(value string) func(corev1.Taint) bool {
 	return func(t corev1.Taint) bool { return t.Key == cluster.HardTaint && t.Value == value }
 }
 
-// closeNode sets the taint, the cordon if the mark asks for it, and the mark together.
-func closeNode(n *corev1.Node, m mark) error {
+// taintNode sets the taint, the cordon if the mark asks for it, and the mark together.
+func taintNode(n *corev1.Node, m mark) error {
 	if slices.ContainsFunc(n.Spec.Taints, func(t corev1.Taint) bool { return t.Key == cluster.HardTaint }) {
 		return errTaintForeign
 	}
-	m.Version, m.Stage = markVersion, markClosed
+	m.Version, m.Stage = markVersion, markTainted
 	m.Cordon = m.Cordon && !n.Spec.Unschedulable
 	n.Spec.Unschedulable = n.Spec.Unschedulable || m.Cordon
 	n.Spec.Taints = append(n.Spec.Taints,
@@ -92,10 +92,10 @@ func setStage(n *corev1.Node, taint string, stage markStage) error {
 	return m.writeTo(n)
 }
 
-// openNode takes off the mark and the hard taint with this value. It lifts the cordon if the mark of that very taint
+// untaintNode takes off the mark and the hard taint with this value. It lifts the cordon if the mark of that very taint
 // says that it is ours, if the server says so of a mark whose taint has gone, or if the caller says that it came with
 // the taint.
-func openNode(n *corev1.Node, taint string, cordonCameWithTaint bool) {
+func untaintNode(n *corev1.Node, taint string, cordonCameWithTaint bool) {
 	m, ok := parseMark(n.Annotations[cluster.RemovalAnnotation])
 	if ok && m.Taint != taint && slices.ContainsFunc(n.Spec.Taints, isHardTaint(m.Taint)) {
 		return // another removal has closed it

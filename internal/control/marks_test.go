@@ -13,7 +13,7 @@ import (
 
 func TestASoftTaintThatCannotBeWrittenIsToldOnce(t *testing.T) {
 	w := newFleet(t, "a")
-	w.opts.SoftTaints, w.opts.Plan.Shrink.UnneededTime = 10, time.Hour
+	w.opts.SoftTaints, w.opts.Plan.ScaleDown.UnneededTime = 10, time.Hour
 	w.hook = failing("update", 3, errors.New("denied by a webhook"))
 	w.run(time.Minute)
 	w.want("update", slices.Repeat([]string{"update a soft"}, 4)...)
@@ -39,7 +39,7 @@ func FuzzMark(f *testing.F) {
 		if next, _ := parseMark(n.Annotations[cluster.RemovalAnnotation]); ours && next != (mark{markVersion, "7", markDeleting, m.Cordon, m.Drained || m.Stage == markDraining, m.Cause, m.Batch}) {
 			t.Errorf("%+v became %+v", m, next)
 		}
-		if openNode(n, "7", false); len(n.Spec.Taints)+len(n.Annotations) > 0 || n.Spec.Unschedulable == (ours && m.Cordon) {
+		if untaintNode(n, "7", false); len(n.Spec.Taints)+len(n.Annotations) > 0 || n.Spec.Unschedulable == (ours && m.Cordon) {
 			t.Errorf("%+v leaves the node %s", m, nodeState(n))
 		}
 	})

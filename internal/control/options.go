@@ -14,7 +14,7 @@ type Options struct {
 	Namespace string
 	DryRun    bool
 	// Expander, unless nil, returns the groups that the server of --expander=grpc prefers. None is no preference.
-	Expander func(context.Context, plan.Question) plan.Answer
+	Expander func(context.Context, plan.ExpanderRequest) plan.ExpanderResponse
 	// ScanInterval is the longest that a change waits for the shrink half of a plan. Growth does not wait for it.
 	ScanInterval time.Duration
 

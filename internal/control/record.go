@@ -13,20 +13,20 @@ import (
 
 // Why a removal is given up, or goes on in spite of something. The planner has the other reasons.
 const (
-	ReasonNodeUpdateFailed    cluster.Reason = "NodeUpdateFailed"
-	ReasonNodeChanged         cluster.Reason = "NodeChanged"
-	ReasonPodArrived          cluster.Reason = "PodArrived"
-	ReasonEvictionTimedOut    cluster.Reason = "EvictionTimedOut"
-	ReasonPodNotEnding        cluster.Reason = "PodNotEnding"
-	ReasonReplacementRefused  cluster.Reason = "ReplacementRefused"
-	ReasonVolumeStillAttached cluster.Reason = "VolumeStillAttached"
-	ReasonDeletionDelayOver   cluster.Reason = "DeletionDelayOver"
-	ReasonGroupChanged        cluster.Reason = "GroupChanged"
-	ReasonDeletionFailed      cluster.Reason = "DeletionFailed"
-	ReasonMachineStayed       cluster.Reason = "MachineStayed"
-	ReasonRemovalResumed      cluster.Reason = "RemovalResumed"
-	ReasonLeftoverMark        cluster.Reason = "LeftoverMark"
-	ReasonProviderUnreadable  cluster.Reason = "ProviderUnreadable"
+	ReasonNodeUpdateFailed         cluster.Reason = "NodeUpdateFailed"
+	ReasonNodeChanged              cluster.Reason = "NodeChanged"
+	ReasonPodArrived               cluster.Reason = "PodArrived"
+	ReasonEvictionTimedOut         cluster.Reason = "EvictionTimedOut"
+	ReasonPodNotEnding             cluster.Reason = "PodNotEnding"
+	ReasonReplacementUnschedulable cluster.Reason = "ReplacementRefused"
+	ReasonVolumeStillAttached      cluster.Reason = "VolumeStillAttached"
+	ReasonDeletionDelayOver        cluster.Reason = "DeletionDelayOver"
+	ReasonGroupChanged             cluster.Reason = "GroupChanged"
+	ReasonDeletionFailed           cluster.Reason = "DeletionFailed"
+	ReasonMachineStayed            cluster.Reason = "MachineStayed"
+	ReasonRemovalResumed           cluster.Reason = "RemovalResumed"
+	ReasonLeftoverMark             cluster.Reason = "LeftoverMark"
+	ReasonProviderUnreadable       cluster.Reason = "ProviderUnreadable"
 )
 
 func (c *Controller) record(r report.Record) {
@@ -57,8 +57,8 @@ func outcomeOf(f *cluster.Failure) report.Outcome {
 	return report.Failed
 }
 
-// rehearse records the would-be actions that the decision before did not have, and returns the keys of them all.
-func (c *Controller) rehearse(actions []report.Record, before sets.Set[string]) sets.Set[string] {
+// logDryRun records the would-be actions that the decision before did not have, and returns the keys of them all.
+func (c *Controller) logDryRun(actions []report.Record, before sets.Set[string]) sets.Set[string] {
 	keys := sets.New[string]()
 	for _, r := range actions {
 		key := actionKey(r)

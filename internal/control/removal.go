@@ -38,12 +38,12 @@ type removal struct {
 	untouched bool
 	// busy is set while an effect of this removal is out. There is never more than one.
 	busy  bool
-	retry pace // of the live calls of this phase
+	retry retries // of the live calls of this phase
 
 	drain
 	deletion
 
-	whyBack cluster.Finding // set in the phase opening
+	whyCancelled cluster.Finding // set in the phase opening
 	// upstreamCordon says that the taint is cluster-autoscaler's, and that a cordon is taken to have come with it.
 	upstreamCordon bool
 }
@@ -52,7 +52,7 @@ func (c *Controller) removing(node string) bool { return c.memory.Removals[node]
 
 func (c *Controller) enter(r *removal, p state.Phase) {
 	r.Phase, r.Failing, r.Overdue = p, false, false
-	r.since, r.retry = c.now, pace{}
+	r.since, r.retry = c.now, retries{}
 }
 
 func (c *Controller) count(match func(*removal) bool) (n int) {
@@ -79,7 +79,7 @@ func (c *Controller) track(n *cluster.Node, taint string) *removal {
 func (c *Controller) choose(due plan.Disruption, tainted *time.Time) {
 	s := c.store.Snapshot()
 	n, m := s.Node(due.Node), s.Members[due.Node]
-	if n == nil || n.UID != c.shrink.on.Node(due.Node).UID || c.removing(n.Name) ||
+	if n == nil || n.UID != c.scaleDown.on.Node(due.Node).UID || c.removing(n.Name) ||
 		m.Group == nil || m.Instance.ID != due.Instance || m.Instance.State == cluster.Deleting {
 		return
 	}
@@ -88,8 +88,8 @@ func (c *Controller) choose(due plan.Disruption, tainted *time.Time) {
 	r.record, r.tainted, r.untouched = c.removalRecord(due), tainted, true
 }
 
-// vet has the planner judge the chosen nodes by the cluster as it is now, and closes those that pass.
-func (c *Controller) vet() {
+// recheckChosen has the planner judge the chosen nodes by the cluster as it is now, and closes those that pass.
+func (c *Controller) recheckChosen() {
 	left := vetsPerStep
 	for _, r := range c.removals {
 		if r.Phase != state.Chosen {
@@ -103,11 +103,11 @@ func (c *Controller) vet() {
 		r.expect(work)
 		switch {
 		case work.Blocked != nil:
-			c.giveBack(r, *work.Blocked)
+			c.cancel(r, *work.Blocked)
 		case !r.untouched:
 			c.enter(r, state.Queued)
 		case len(r.record.Pods) == 0 && len(work.Moves) > 0:
-			c.giveBack(r, podArrived(work.Moves[0].Pod, r.node))
+			c.cancel(r, podArrived(work.Moves[0].Pod, r.node))
 		default:
 			c.taint(r)
 		}
@@ -119,7 +119,7 @@ func (c *Controller) taint(r *removal) {
 	r.untouched, r.busy = false, true
 	c.recordRemoval(r, report.Started)
 	first := mark{Taint: r.taint, Cause: r.Cause, Batch: r.Batch, Cordon: c.opts.Cordon}
-	c.editNode(r.node, r.uid, func(live *corev1.Node) error { return closeNode(live, first) }, func(err error) {
+	c.editNode(r.node, r.uid, func(live *corev1.Node) error { return taintNode(live, first) }, func(err error) {
 		r.busy, *r.tainted = false, c.now
 		if err != nil {
 			c.fail(r, cluster.Findingf(ReasonNodeUpdateFailed, "%s could not be tainted: %v", r.node, err))
@@ -139,13 +139,13 @@ func (c *Controller) recordRemoval(r *removal, outcome report.Outcome) {
 func (c *Controller) end(r *removal) {
 	r.Phase = state.Ended
 	delete(c.memory.Removals, r.node)
-	c.grow.stale, c.shrink.stale = true, true
-	c.shrink.urgent = c.shrink.urgent || !r.untouched
+	c.scaleUp.stale, c.scaleDown.stale = true, true
+	c.scaleDown.urgent = c.scaleDown.urgent || !r.untouched
 }
 
 // stopped says why nothing may be disrupted, or returns nil.
 func (c *Controller) stopped() *cluster.Finding {
-	unhealthy := c.grow.last.Halted
+	unhealthy := c.scaleUp.last.Halted
 	if c.fleet.fault != nil && !c.before(c.fleet.faultAt.Add(faultTime)) {
 		unhealthy = c.fleet.fault
 	}
@@ -164,15 +164,15 @@ func (c *Controller) stepRemovals() {
 		c.review(r)
 		c.setAside(r)
 		if stop != nil && r.Phase < state.Deleting {
-			c.giveBack(r, *stop)
+			c.cancel(r, *stop)
 		}
 	}
 	if stop == nil && c.fleet.fault == nil {
 		c.watchReplacements()
 		vetted := c.count(func(r *removal) bool { return r.Phase == state.Chosen }) > 0
-		c.vet()
-		wasClosing := c.drains.closing
-		if c.drains.closing = c.count(func(r *removal) bool { return r.Phase <= state.Tainting }) > 0; !c.drains.closing && (wasClosing || vetted) {
+		c.recheckChosen()
+		wasClosing := c.drains.tainting
+		if c.drains.tainting = c.count(func(r *removal) bool { return r.Phase <= state.Tainting }) > 0; !c.drains.tainting && (wasClosing || vetted) {
 			c.lineUp()
 		}
 		c.admit()
@@ -186,7 +186,7 @@ func (c *Controller) stepRemovals() {
 	}
 	for _, r := range c.removals {
 		if r.Phase == state.Cancelling && !r.busy {
-			c.open(r)
+			c.untaint(r)
 		}
 	}
 	c.removals = slices.DeleteFunc(c.removals, func(r *removal) bool { return r.Phase == state.Ended })
@@ -232,7 +232,7 @@ func (c *Controller) review(r *removal) {
 
 // admit gives queued removals their turn. An atomic group is exempt from the limits, since it goes as a whole.
 func (c *Controller) admit() {
-	if c.drains.closing {
+	if c.drains.tainting {
 		return
 	}
 	removals := c.count(func(r *removal) bool { return r.Phase == state.Draining || r.Phase == state.Deleting && r.busy })

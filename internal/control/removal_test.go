@@ -411,7 +411,7 @@ func TestAnUnclearDeletionIsMadeOnce(t *testing.T) {
 
 func TestSoftTaintsFollowTheUnneededNodes(t *testing.T) {
 	w := newFleet(t, "n1", "n2", "n3")
-	w.opts.SoftTaints, w.opts.Plan.Shrink.UnneededTime = 2, time.Hour
+	w.opts.SoftTaints, w.opts.Plan.ScaleDown.UnneededTime = 2, time.Hour
 	w.run(9 * time.Second)
 	if got := w.called("update"); len(got) != 2 {
 		t.Fatalf("one scan made %q", got)

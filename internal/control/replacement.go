@@ -30,7 +30,7 @@ func (r *replacement) claim(p *cluster.Pod) bool {
 func (c *Controller) spotReplacement(d cluster.Delta) {
 	put, _ := d.(cluster.Put)
 	o, isPod := put.Object.(*corev1.Pod)
-	if !isPod || len(c.drains.turn.expected)+len(c.moves.flights) == 0 {
+	if !isPod || len(c.drains.turn.expected)+len(c.moves.tracked) == 0 {
 		return
 	}
 	known := c.store.Pod(cmp.Or(o.Namespace, metav1.NamespaceDefault) + "/" + o.Name)
@@ -41,12 +41,12 @@ func (c *Controller) spotReplacement(d cluster.Delta) {
 	if p == nil {
 		return
 	}
-	if f := c.moves.flying[p.Owner]; f != nil && !p.Terminating() {
+	if f := c.moves.byOwner[p.Owner]; f != nil && !p.Terminating() {
 		f.claim(p)
 	}
 	for _, s := range c.drains.turn.expected {
 		if s.claim(p) {
-			s.until = c.now.Add(birthTime)
+			s.until = c.now.Add(creationTime)
 			return
 		}
 	}

@@ -28,7 +28,7 @@ func TestMarkVersion1(t *testing.T) {
 		t.Errorf("read as %+v, %t", got, ok)
 	}
 	n := newNode("n1", "4")
-	if err := errors.Join(closeNode(n, mark{Taint: "1767600000", Cordon: true}), setStage(n, "1767600000", markDraining)); err != nil {
+	if err := errors.Join(taintNode(n, mark{Taint: "1767600000", Cordon: true}), setStage(n, "1767600000", markDraining)); err != nil {
 		t.Fatal(err)
 	}
 	if got := n.Annotations[cluster.RemovalAnnotation]; got != sample {
@@ -125,7 +125,7 @@ func TestATaintThatSomeoneSetsLaterStays(t *testing.T) {
 
 func TestRestartsKeepTheUnneededTimer(t *testing.T) {
 	w := newFleet(t, "n1")
-	w.opts.SoftTaints, w.opts.Plan.Shrink.UnneededTime = 10, 10*time.Minute
+	w.opts.SoftTaints, w.opts.Plan.ScaleDown.UnneededTime = 10, 10*time.Minute
 	for range 4 {
 		w.hook = failing("fleet", 2, errors.New("broken"))
 		w.restart()
@@ -193,7 +193,7 @@ func TestARestartRemembersThatANodeWasDrained(t *testing.T) {
 
 func TestABudgetThatWasSpentBeforeARestartEndsNoTimer(t *testing.T) {
 	w := newFleet(t, "n1", "n2")
-	w.opts.Plan.Shrink.UnneededTime, w.opts.SoftTaints, w.podsLinger = 10*time.Minute, 10, true
+	w.opts.Plan.ScaleDown.UnneededTime, w.opts.SoftTaints, w.podsLinger = 10*time.Minute, 10, true
 	w.pod("web-1", "n1", "1")
 	w.pod("web-2", "n2", "1")
 	w.pod("db-1", "n2", "2")

@@ -17,8 +17,8 @@ import (
 const (
 	// turnLife is how long a plan.Turn stands if no drain begins or ends.
 	turnLife = time.Second
-	// birthTime is how long a successor may take to show once the evicted pod has gone, and then to be bound.
-	birthTime = 5 * time.Second
+	// creationTime is how long a successor may take to show once the evicted pod has gone, and then to be bound.
+	creationTime = 5 * time.Second
 )
 
 // turnState says which of the draining nodes' pods may be evicted.
@@ -29,35 +29,35 @@ type turnState struct {
 	evictable int       // how many pods were, when it was
 	roomy     bool      // the last one was Free
 	// expected are the evictions whose successors have not been bound yet.
-	expected []*succession
+	expected []*awaitedPod
 }
 
-// succession follows a pod that a drain evicts.
-type succession struct {
+// awaitedPod follows a pod that a drain evicts.
+type awaitedPod struct {
 	replacement
 
 	until time.Time // when we stop waiting
 }
 
-// expectSuccessor must come before the eviction, since the successor may show before the reply does.
-func (c *Controller) expectSuccessor(p *cluster.Pod) *succession {
+// expectReplacement must come before the eviction, since the successor may show before the reply does.
+func (c *Controller) expectReplacement(p *cluster.Pod) *awaitedPod {
 	t := &c.drains.turn
 	t.Pod = nil
-	s := &succession{replacement: replacement{evicted: p}, until: c.now.Add(c.grace(p) + endMargin)}
+	s := &awaitedPod{replacement: replacement{evicted: p}, until: c.now.Add(c.grace(p) + endMargin)}
 	if p.Owner != (cluster.Owner{}) {
 		t.expected = append(t.expected, s)
 	}
 	return s
 }
 
-// landed reports whether there is no more to wait for after an eviction.
-func (c *Controller) landed(s *succession) bool {
+// bound reports whether there is no more to wait for after an eviction.
+func (c *Controller) bound(s *awaitedPod) bool {
 	if s.key != "" {
 		if p := c.store.Pod(s.key); p == nil || p.Node != "" {
 			return true
 		}
 	} else if p := c.store.Pod(s.evicted.Key); p == nil || p.UID != s.evicted.UID {
-		s.until = earlier(s.until, c.now.Add(birthTime))
+		s.until = earlier(s.until, c.now.Add(creationTime))
 	}
 	return !c.before(s.until)
 }
@@ -65,8 +65,8 @@ func (c *Controller) landed(s *succession) bool {
 // takeTurn has the planner say which pods may go. While room is short it waits for each successor to be bound.
 func (c *Controller) takeTurn() {
 	t := &c.drains.turn
-	t.expected = slices.DeleteFunc(t.expected, c.landed)
-	if c.drains.closing || c.drains.refused || t.Free && c.now.Before(t.until) {
+	t.expected = slices.DeleteFunc(t.expected, c.bound)
+	if c.drains.tainting || c.drains.unschedulable || t.Free && c.now.Before(t.until) {
 		return
 	}
 	d, evictable := c.toPlace()
@@ -95,7 +95,7 @@ func (c *Controller) toPlace() (disrupt.Drains, int) {
 	d := disrupt.Drains{Evictable: evictable.Has, Batch: c.batch()}
 	for _, s := range c.drains.turn.expected {
 		if asked.Insert(s.evicted.UID); s.key == "" {
-			d.Unborn = append(d.Unborn, s.evicted)
+			d.Uncreated = append(d.Uncreated, s.evicted)
 		}
 	}
 	var higher []*cluster.Pod // bands
@@ -179,8 +179,8 @@ func (c *Controller) mostDrains(removals, drains int) int {
 // block gives up a removal that the planner objects to. Consolidation packs so tightly that its last node may turn
 // out to be needed. That is no failure, and pauses nothing. Nor is a jammed budget.
 func (c *Controller) block(r *removal, why cluster.Finding) {
-	if why.Reason == plan.ReasonNoPlace && r.Batch > 0 || why.Reason == plan.ReasonBudgetJammed {
-		c.giveBack(r, why)
+	if why.Reason == plan.ReasonNoPlace && r.Batch > 0 || why.Reason == plan.ReasonPDBJammed {
+		c.cancel(r, why)
 	} else {
 		c.fail(r, why)
 	}

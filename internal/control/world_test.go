@@ -87,8 +87,8 @@ func newWorld(t testing.TB) *world {
 				MaxUnreadyPercent: 45, OKUnreadyCount: 3, ProvisionTime: 15 * time.Minute, StartupTime: 15 * time.Minute,
 				InitialBackoff: 5 * time.Minute, MaxBackoff: 30 * time.Minute, BackoffReset: 3 * time.Hour,
 			},
-			Grow: plan.GrowOptions{FromEmptyCluster: true, MaxNodesPerScaleUp: 1000, TemplateLifetime: 24 * time.Hour},
-			Shrink: plan.ShrinkOptions{
+			ScaleUp: plan.ScaleUpOptions{FromEmptyCluster: true, MaxNodesPerScaleUp: 1000, TemplateLifetime: 24 * time.Hour},
+			ScaleDown: plan.ScaleDownOptions{
 				Enabled: true, Threshold: 0.5, GPUThreshold: 0.5, DelayAfterAdd: time.Hour, DelayAfterFailure: time.Hour,
 			},
 		},
@@ -121,7 +121,7 @@ func newFleet(t testing.TB, names ...string) *world {
 // newClosedFleet has web-1 on n1, under a budget. Its nodes have served a timer of ten minutes, and have just been closed.
 func newClosedFleet(t testing.TB, softTaints int, names ...string) *world {
 	w := newFleet(t, names...)
-	w.opts.Plan.Shrink.UnneededTime, w.opts.SoftTaints, w.opts.DelayAfterTaint = 10*time.Minute, softTaints, 30*time.Second
+	w.opts.Plan.ScaleDown.UnneededTime, w.opts.SoftTaints, w.opts.DelayAfterTaint = 10*time.Minute, softTaints, 30*time.Second
 	w.pod("web-1", "n1", "1")
 	w.budget(1)
 	w.run(10*time.Minute + 15*time.Second)
@@ -240,7 +240,7 @@ func (w *world) restart() {
 		w.observe(cluster.Put{Object: o})
 	}
 	for _, kind := range []cluster.Kind{
-		cluster.Nodes, cluster.Pods, cluster.Budgets, cluster.ReplicaSets, cluster.DaemonSets, cluster.VolumeAttachments,
+		cluster.Nodes, cluster.Pods, cluster.PDBs, cluster.ReplicaSets, cluster.DaemonSets, cluster.VolumeAttachments,
 	} {
 		w.observe(cluster.Listed{Kind: kind})
 	}

@@ -122,7 +122,7 @@ var allowed = func() map[cluster.Kind]shape {
 		cluster.Jobs:                   plain.and("spec", only("parallelism")),
 		cluster.DaemonSets: plain.and("status", only("desiredNumberScheduled")).
 			and("spec", shape{"template": {"metadata": labelled["metadata"], "spec": podSpec}}),
-		cluster.Budgets: plain.and("spec", only("selector unhealthyPodEvictionPolicy")).
+		cluster.PDBs: plain.and("spec", only("selector unhealthyPodEvictionPolicy")).
 			and("status", only("observedGeneration disruptionsAllowed currentHealthy desiredHealthy disruptedPods")),
 		cluster.PriorityClasses: plain.and("value", nil),
 

@@ -243,8 +243,8 @@ func TestKindsThatWereSeenAreKnown(t *testing.T) {
 		{"apiVersion": "policy/v1beta1", "kind": "PodDisruptionBudget", "metadata": {"name": "b"}, "spec": {"selector": {}}}
 		{"apiVersion": "resource.k8s.io/v1beta1", "kind": "ResourceSlice", "metadata": {"name": "s"}}`)
 	s := d.Store.Snapshot()
-	check(t, "access", s.Access, map[cluster.Kind]cluster.Access{cluster.Nodes: cluster.Known, cluster.DaemonSets: cluster.Known, cluster.Budgets: cluster.Known})
-	check(t, "pods under an empty v1beta1 selector", len(s.BudgetsOf(&cluster.Class{Namespace: "default"})), 0)
+	check(t, "access", s.Access, map[cluster.Kind]cluster.Access{cluster.Nodes: cluster.Known, cluster.DaemonSets: cluster.Known, cluster.PDBs: cluster.Known})
+	check(t, "pods under an empty v1beta1 selector", len(s.PDBsOf(&cluster.Class{Namespace: "default"})), 0)
 	check(t, "warnings", d.Warnings, []string{"objects of resource.k8s.io/v1beta1 were skipped: only v1 and v1beta2 of that API can be read"})
 	check(t, "kinds with a type", len(builtins), len(cluster.Kinds()))
 }

@@ -54,7 +54,7 @@ var builtins = func() map[string]builtin {
 		},
 		schedulingv1.GroupName: {cluster.PriorityClasses: &schedulingv1.PriorityClass{}},
 		batchv1.GroupName:      {cluster.Jobs: &batchv1.Job{}},
-		policyv1.GroupName:     {cluster.Budgets: &policyv1.PodDisruptionBudget{}},
+		policyv1.GroupName:     {cluster.PDBs: &policyv1.PodDisruptionBudget{}},
 		storagev1.GroupName: {
 			cluster.StorageClasses: &storagev1.StorageClass{}, cluster.CSINodes: &storagev1.CSINode{},
 			cluster.CSIDrivers: &storagev1.CSIDriver{}, cluster.StorageCapacities: &storagev1.CSIStorageCapacity{},

@@ -17,14 +17,14 @@ func TestABudgetWithoutAStatusIsWorkedOut(t *testing.T) {
 		"maxUnavailable: some}": 0, "minAvailable: 1}, status: {disruptionsAllowed: 0}": 0,
 	} {
 		s := mustRead(t, pods+"---\n{kind: PodDisruptionBudget, metadata: {name: b}, spec: {selector: {}, "+rest+"}").Store.Snapshot()
-		check(t, rest, s.Budgets["default"][0].Allowed, allowed)
+		check(t, rest, s.PDBs["default"][0].Allowed, allowed)
 	}
 }
 
 func TestAPodManifestWantsANode(t *testing.T) {
 	for status, refused := range map[string]bool{"{}": true, "{phase: Pending}": false} {
 		s := mustRead(t, "kind: Pod\nmetadata: {name: p}\nstatus: "+status).Store.Snapshot()
-		check(t, status, s.Pending[0].Refused, refused)
+		check(t, status, s.Pending[0].Unschedulable, refused)
 	}
 }
 

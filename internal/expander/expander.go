@@ -36,7 +36,7 @@ func Dial(ctx context.Context, address, certFile string) (*Client, error) {
 }
 
 // Choose returns the server's answer. It logs any error, and then lets every group pass.
-func (c *Client) Choose(ctx context.Context, q plan.Question) plan.Answer {
+func (c *Client) Choose(ctx context.Context, q plan.ExpanderRequest) plan.ExpanderResponse {
 	answer, err := c.choose(ctx, q)
 	if err != nil {
 		klog.FromContext(ctx).Error(err, "The gRPC expander gave no usable answer, so every group passes")
@@ -44,18 +44,18 @@ func (c *Client) Choose(ctx context.Context, q plan.Question) plan.Answer {
 	return answer
 }
 
-func (c *Client) choose(ctx context.Context, q plan.Question) (plan.Answer, error) {
+func (c *Client) choose(ctx context.Context, q plan.ExpanderRequest) (plan.ExpanderResponse, error) {
 	request, err := encode(q)
 	if err != nil {
-		return plan.Answer{}, err
+		return plan.ExpanderResponse{}, err
 	}
 	reply, err := c.server.BestOptions(ctx, request)
 	if err != nil {
-		return plan.Answer{}, err
+		return plan.ExpanderResponse{}, err
 	}
-	answer := plan.Answer{Declined: len(reply.GetOptions()) == 0}
+	answer := plan.ExpanderResponse{Declined: len(reply.GetOptions()) == 0}
 	for _, o := range reply.GetOptions() {
-		if slices.ContainsFunc(q, func(c plan.Choice) bool { return c.Group == o.GetGroup() }) {
+		if slices.ContainsFunc(q, func(c plan.ExpanderOption) bool { return c.Group == o.GetGroup() }) {
 			answer.Chosen = append(answer.Chosen, o.GetGroup())
 		}
 	}
@@ -65,7 +65,7 @@ func (c *Client) choose(ctx context.Context, q plan.Question) (plan.Answer, erro
 	return answer, nil
 }
 
-func encode(q plan.Question) (_ *wire.Question, err error) {
+func encode(q plan.ExpanderRequest) (_ *wire.Question, err error) {
 	nodes := make(map[string][]byte, len(q))
 	request := &wire.Question{Nodes: nodes, OldNodes: nodes}
 	for _, c := range q {

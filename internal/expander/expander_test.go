@@ -37,20 +37,20 @@ func TestQuestionAndAnswerOnTheWire(t *testing.T) {
 		replies map[string][]byte
 		trusted string
 		request []byte
-		want    plan.Answer
+		want    plan.ExpanderResponse
 	}{
-		"a choice":            {chooseA, cert, request, plan.Answer{Chosen: []string{"a"}}},
-		"an empty answer":     {map[string][]byte{method: nil}, cert, request, plan.Answer{Declined: true}},
-		"an unknown group":    {map[string][]byte{method: msg(1, str(1, "other"))}, cert, request, plan.Answer{}},
-		"an error":            {nil, cert, request, plan.Answer{}},
-		"an untrusted server": {chooseA, stranger, nil, plan.Answer{}},
+		"a choice":            {chooseA, cert, request, plan.ExpanderResponse{Chosen: []string{"a"}}},
+		"an empty answer":     {map[string][]byte{method: nil}, cert, request, plan.ExpanderResponse{Declined: true}},
+		"an unknown group":    {map[string][]byte{method: msg(1, str(1, "other"))}, cert, request, plan.ExpanderResponse{}},
+		"an error":            {nil, cert, request, plan.ExpanderResponse{}},
+		"an untrusted server": {chooseA, stranger, nil, plan.ExpanderResponse{}},
 	} {
 		server := grpctest.ServeRaw(t, test.replies, grpc.Creds(creds))
 		client, err := Dial(t.Context(), server.Address, test.trusted)
 		if err != nil {
 			t.Fatal(err)
 		}
-		got := client.Choose(t.Context(), plan.Question{{Group: "a", Template: node, Nodes: 3, Pods: []*cluster.Pod{pod}}})
+		got := client.Choose(t.Context(), plan.ExpanderRequest{{Group: "a", Template: node, Nodes: 3, Pods: []*cluster.Pod{pod}}})
 		if diff := cmp.Diff(test.want, got) + cmp.Diff(test.request, server.Request(method)); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", name, diff)
 		}

@@ -66,7 +66,7 @@ func (s *Settings) Adopt(args []string) (taken, unusable []string) {
 			given = given[len(given)-1:]
 		}
 		for _, text := range given {
-			if trials[i].value.set(text) != nil || f.name == "expander" && slices.Contains(trial.Control.Plan.Grow.Expanders, plan.GRPC) {
+			if trials[i].value.set(text) != nil || f.name == "expander" && slices.Contains(trial.Control.Plan.ScaleUp.Expanders, plan.GRPC) {
 				unusable = append(unusable, "--"+f.name)
 			} else if f.value.set(text) == nil {
 				taken = append(taken, "--"+f.name+"="+text)

@@ -20,7 +20,7 @@ func TestOnlyTuningFlagsAreAdoptedAndOursWin(t *testing.T) {
 	if got := fmt.Sprint(taken, unusable); got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
-	if p := s.Control.Plan; p.Limits.MaxNodes != 7 || s.Control.MaxRemovals != 3 || p.Shrink.UnneededTime != 2*time.Minute || s.Provider.Name != "" {
+	if p := s.Control.Plan; p.Limits.MaxNodes != 7 || s.Control.MaxRemovals != 3 || p.ScaleDown.UnneededTime != 2*time.Minute || s.Provider.Name != "" {
 		t.Errorf("the settings are %+v", s)
 	}
 }

@@ -28,7 +28,7 @@ func FuzzCommandLine(f *testing.F) {
 		}
 		o, lease := &in.Control, in.Lease
 		if limits := o.Plan.Limits; o.ScanInterval <= 0 || len(o.Grace) == 0 || limits.Cores.Min > limits.Cores.Max || limits.MemoryGiB.Min > limits.MemoryGiB.Max ||
-			!(o.Plan.Shrink.Threshold >= 0) || o.DelayAfterTaint < 0 {
+			!(o.Plan.ScaleDown.Threshold >= 0) || o.DelayAfterTaint < 0 {
 			t.Errorf("the controller would be given %+v", o)
 		}
 		if in.Refusal == nil && lease.Enabled && (lease.Duration <= lease.RenewDeadline || lease.RenewDeadline <= lease.RetryPeriod) {

@@ -180,7 +180,7 @@ func (set *Set) check() (*Settings, error) {
 	if err != nil {
 		return nil, err
 	}
-	if set.mode == Offline && slices.Contains(s.Control.Plan.Grow.Expanders, plan.GRPC) {
+	if set.mode == Offline && slices.Contains(s.Control.Plan.ScaleUp.Expanders, plan.GRPC) {
 		idle = append(idle, "--expander=grpc (only run asks its server)")
 	}
 	idle = append(idle, s.Control.Plan.Scheduler.Unfollowed...)
@@ -216,7 +216,7 @@ func (s *Settings) overrules(name string) bool {
 	case "regional":
 		return provider != "gce"
 	case "grpc-expander-url", "grpc-expander-cert":
-		return !slices.Contains(s.Control.Plan.Grow.Expanders, plan.GRPC)
+		return !slices.Contains(s.Control.Plan.ScaleUp.Expanders, plan.GRPC)
 	}
 	return false
 }
@@ -244,7 +244,7 @@ func unexpected(arg string) error {
 
 // conflict finds flags that are valid alone and not together.
 func (set *Set) conflict(s *Settings) error {
-	grow, lease := s.Control.Plan.Grow, s.Lease
+	grow, lease := s.Control.Plan.ScaleUp, s.Lease
 	for _, name := range grow.BypassedSchedulers {
 		if len(grow.AllowedSchedulers) > 0 && !slices.Contains(grow.AllowedSchedulers, name) {
 			return fmt.Errorf("--bypassed-scheduler-names has %q, which --allowed-scheduler-names lacks", name)

@@ -94,14 +94,14 @@ func limitFlags(s *Settings) []flag {
 		{"cores-total", scalar(&p.Limits.Cores, "MIN:MAX", parseRange), "0:320000", common, "Cores in the cluster"},
 		{"memory-total", scalar(&p.Limits.MemoryGiB, "MIN:MAX", parseRange), "0:6400000", common, "Memory in the cluster, in GiB"},
 		{"gpu-total", gpuLimits(&p.Limits.GPUs), "", common, "GPUs of one type in the cluster"},
-		{"enforce-node-group-min-size", boolean(&p.Grow.EnforceMinSize), "", common, "Grow groups that are under their minimum"},
-		{"max-nodes-per-scaleup", count(&p.Grow.MaxNodesPerScaleUp), "1000", rare, "Most nodes in one purchase"},
+		{"enforce-node-group-min-size", boolean(&p.ScaleUp.EnforceMinSize), "", common, "Grow groups that are under their minimum"},
+		{"max-nodes-per-scaleup", count(&p.ScaleUp.MaxNodesPerScaleUp), "1000", rare, "Most nodes in one purchase"},
 	}
 }
 
 func growFlags(s *Settings) []flag {
 	p := &s.Control.Plan
-	g, b := &p.Grow, &p.Grow.Balance
+	g, b := &p.ScaleUp, &p.ScaleUp.Balance
 	return []flag{
 		{"expander", scalar(&g.Expanders, "NAME,...", parseExpanders), "", common, "Choose among groups by priority, least-waste, least-nodes, most-pods, price, grpc or random, in the order given. Unset, the lowest price decides (cluster-autoscaler: least-waste)"},
 		{"grpc-expander-url", str(&s.Expander.URL).as("ADDRESS"), "", rare, "The server of the grpc expander"},
@@ -125,7 +125,7 @@ func growFlags(s *Settings) []flag {
 }
 
 func shrinkFlags(s *Settings) []flag {
-	o := &s.Control.Plan.Shrink
+	o := &s.Control.Plan.ScaleDown
 	return []flag{
 		{"scale-down-enabled", boolean(&o.Enabled), "true", common, "Remove unneeded nodes"},
 		{"scale-down-utilization-threshold", ratio(&o.Threshold), "0.5", common, "A node may go if its pods request at most this share of its CPU and memory"},

@@ -4,11 +4,11 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 )
 
-// Question asks the gRPC expander to choose among groups, or to choose none.
-type Question []Choice
+// ExpanderRequest asks the gRPC expander to choose among groups, or to choose none.
+type ExpanderRequest []ExpanderOption
 
-// Choice is what one group would do if it were grown.
-type Choice struct {
+// ExpanderOption is what one group would do if it were grown.
+type ExpanderOption struct {
 	Group    string
 	Template *cluster.Node
 	Nodes    int
@@ -18,14 +18,14 @@ type Choice struct {
 	Further bool
 }
 
-// Answer is the reply to a Question. If it neither declines nor names a group of the Question, every group passes.
-type Answer struct {
+// ExpanderResponse is the reply to a Question. If it neither declines nor names a group of the Question, every group passes.
+type ExpanderResponse struct {
 	Chosen []string
 	// Declined says that none of the groups is to grow.
 	Declined bool
 }
 
-func (q Question) Groups() (ids []string) {
+func (q ExpanderRequest) Groups() (ids []string) {
 	for _, c := range q {
 		ids = append(ids, c.Group)
 	}

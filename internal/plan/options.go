@@ -20,8 +20,8 @@ type Options struct {
 	ExpendableBelow int
 	Limits          Limits
 	Health          Health
-	Grow            GrowOptions
-	Shrink          ShrinkOptions
+	ScaleUp         ScaleUpOptions
+	ScaleDown       ScaleDownOptions
 	Consolidate     ConsolidateOptions
 	// MovesOnly is descheduling alone: no provider is asked, no node is written to and nothing is stored.
 	MovesOnly bool
@@ -68,8 +68,8 @@ const (
 	GRPC       Expander = "grpc"
 )
 
-// GrowOptions steer purchases.
-type GrowOptions struct {
+// ScaleUpOptions steer purchases.
+type ScaleUpOptions struct {
 	Expanders          []Expander
 	Balance            Balance
 	EnforceMinSize     bool
@@ -94,8 +94,8 @@ type Balance struct {
 	FreeRatio        float64
 }
 
-// ShrinkOptions steer removals.
-type ShrinkOptions struct {
+// ScaleDownOptions steer removals.
+type ScaleDownOptions struct {
 	Enabled        bool
 	UnreadyEnabled bool
 	Threshold      float64

@@ -12,21 +12,21 @@ import (
 // Plan is what should happen, and why everything else should not. Its halves are worked out apart, so that the
 // slow one never holds up the urgent one.
 type Plan struct {
-	Growth
-	Shrinkage
+	ScaleUpPlan
+	ScaleDownPlan
 
 	// Saving is nil unless the caller has it weighed.
 	Saving *Saving
 }
 
-// Growth is the urgent half of a Plan. Every list is sorted by name.
-type Growth struct {
-	Purchases []Purchase
+// ScaleUpPlan is the urgent half of a Plan. Every list is sorted by name.
+type ScaleUpPlan struct {
+	ScaleUps  []ScaleUp
 	Rollbacks []Rollback
 	// Question, unless nil, needs an answer through Memory.Advised before anything is bought for pods.
-	Question Question
-	// Reopen names nodes that are closed for removal but not yet draining, and that pending pods now need.
-	Reopen []string
+	ExpanderRequest ExpanderRequest
+	// Cancel names nodes that are closed for removal but not yet draining, and that pending pods now need.
+	Cancel []string
 	// Promised holds, by name, the ready nodes that will take a pending pod once new nodes have taken others.
 	Promised map[string]*cluster.Pod
 	Pods     []PodVerdict
@@ -35,12 +35,12 @@ type Growth struct {
 	Halted *cluster.Finding
 	// Warnings say what the input lacks, and how that bends the answer.
 	Warnings []string
-	// GrowAgain is when a timer could change this half with no change in the cluster. Zero is never.
-	GrowAgain time.Time
+	// NextScaleUp is when a timer could change this half with no change in the cluster. Zero is never.
+	NextScaleUp time.Time
 }
 
-// Purchase raises a group's target. Like every size in a Plan, From and To leave out Memory.Foreign machines.
-type Purchase struct {
+// ScaleUp raises a group's target. Like every size in a Plan, From and To leave out Memory.Foreign machines.
+type ScaleUp struct {
 	cluster.Finding
 
 	Group    string
@@ -77,10 +77,10 @@ type PodOutcome string
 
 // The outcomes for a pending pod.
 const (
-	Fits    PodOutcome = "fits" // on a node that exists or is on its way
-	ScaleUp PodOutcome = "scale-up"
-	Stuck   PodOutcome = "stuck"
-	Ignored PodOutcome = "ignored"
+	Fits      PodOutcome = "fits" // on a node that exists or is on its way
+	NeedsNode PodOutcome = "scale-up"
+	Stuck     PodOutcome = "stuck"
+	Ignored   PodOutcome = "ignored"
 )
 
 // PodVerdict is the word on one pending pod.
@@ -90,12 +90,12 @@ type PodVerdict struct {
 	Pod     *cluster.Pod
 	Outcome PodOutcome
 	Group   string // that it waits for, if any
-	// Refusals says, for a stuck pod, why each group fails. Pods of a class share it.
-	Refusals []Refusal
+	// Rejections says, for a stuck pod, why each group fails. Pods of a class share it.
+	Rejections []Rejection
 }
 
-// Refusal is why one group cannot help a pod.
-type Refusal struct {
+// Rejection is why one group cannot help a pod.
+type Rejection struct {
 	cluster.Finding
 
 	Group string
@@ -133,19 +133,19 @@ type Counts struct {
 	Arriving                                     int // counted on to take pods: starting, unregistered or not yet made
 }
 
-// Shrinkage is the slow half of a Plan.
-type Shrinkage struct {
-	Descheduling
+// ScaleDownPlan is the slow half of a Plan.
+type ScaleDownPlan struct {
+	Descheduling Descheduling
 
-	// Removals are the nodes that can all go together, the most worthwhile first.
-	Removals []Disruption
-	Nodes    []NodeVerdict // by name
+	// Disruptions are the nodes that can all go together, the most worthwhile first.
+	Disruptions []Disruption
+	Nodes       []NodeVerdict // by name
 	// ForRunningPods are the nodes to add so that pods can move or other nodes can go. Make adds them to the Purchases.
-	ForRunningPods []Purchase
+	ForRunningPods []ScaleUp
 	// UsesNewNodes says that this half should be decided again as soon as the nodes on their way are ready.
 	UsesNewNodes bool
-	// ShrinkAgain is when a timer could change this half with no change in the cluster. Zero is never.
-	ShrinkAgain time.Time
+	// NextScaleDown is when a timer could change this half with no change in the cluster. Zero is never.
+	NextScaleDown time.Time
 	// Capped says that nodes were deferred for the work limit. Partial says that consolidation reached that or another
 	// limit, so that a later plan may find more to save.
 	Capped, Partial bool

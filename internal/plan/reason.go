@@ -25,8 +25,8 @@ const (
 // The API server charges a budget for an eviction, and then deletes the pod. If the caller dies in between, the pod
 // stays, and the budget is jammed: only the disruption controller can take the charge back, and it waits for chargeLife.
 
-// ReasonBudgetJammed holds the nodes that need such a budget.
-const ReasonBudgetJammed cluster.Reason = "BudgetJammed"
+// ReasonPDBJammed holds the nodes that need such a budget.
+const ReasonPDBJammed cluster.Reason = "BudgetJammed"
 
 // Why a violation is left alone. The evictor's reasons, and some that keep a node, do so too.
 const (
@@ -71,7 +71,7 @@ const (
 	ReasonAtomicGroup           cluster.Reason = "AtomicGroup"
 	ReasonBusy                  cluster.Reason = "NotUnderutilized"
 	ReasonDaemonSetsOnly        cluster.Reason = "DaemonSetsAboveThreshold"
-	ReasonBlockedByBudget       cluster.Reason = "BlockedByBudget"
+	ReasonBlockedByPDB          cluster.Reason = "BlockedByBudget"
 	ReasonNotSafeToEvict        cluster.Reason = "NotSafeToEvict"
 	ReasonDoNotDisrupt          cluster.Reason = "DoNotDisrupt"
 	ReasonNotReady              cluster.Reason = "NodeNotReady"

@@ -30,20 +30,20 @@ func TestGRPCExpanderIsAskedBeforeEachPurchase(t *testing.T) {
 	p := decide()
 	wantBought(t, p, nil)
 	wantFinding(t, p.Pods[0].Finding, plan.ReasonAskingExpander, "large")
-	if q := p.Question; len(q) != 3 || q[0].Nodes != 1 || q[2].Group != "small" || q[2].Nodes != 3 || len(q[2].Pods) != 3 {
+	if q := p.ExpanderRequest; len(q) != 3 || q[0].Nodes != 1 || q[2].Group != "small" || q[2].Nodes != 3 || len(q[2].Pods) != 3 {
 		t.Fatalf("the question is %+v", q)
 	}
 
-	w.memory.Advised(p.Question, chose("larger"), w.now)
+	w.memory.ExpanderAnswered(p.ExpanderRequest, chose("larger"), w.now)
 	w.app("late", "3", "1Gi", pending(1))
 	p = decide()
 	wantBought(t, p, bought{"larger": 1})
 	w.carryOut(p)
-	if q := decide().Question; q != nil {
+	if q := decide().ExpanderRequest; q != nil {
 		t.Errorf("with nothing to buy it asks %+v", q)
 	}
 	w.app("more", "3", "1Gi", pending(20))
-	if decide().Question == nil {
+	if decide().ExpanderRequest == nil {
 		t.Error("an answer served two purchases")
 	}
 }
@@ -54,8 +54,8 @@ func TestGRPCExpandersAnswerHoldsOnlyForItsGroupsAndAWhile(t *testing.T) {
 		"a group more": func(w *world) { w.group("new", "8", "32Gi", 0) },
 	} {
 		w, decide := askingWorld(t, "grpc")
-		w.memory.Advised(decide().Question, chose("larger"), w.now)
-		if change(w); decide().Question == nil {
+		w.memory.ExpanderAnswered(decide().ExpanderRequest, chose("larger"), w.now)
+		if change(w); decide().ExpanderRequest == nil {
 			t.Errorf("%s: it does not ask again", name)
 		}
 	}
@@ -65,14 +65,14 @@ func TestEveryGroupPassesWithoutAnAnswer(t *testing.T) {
 	for _, chosen := range [][]string{nil, {"unknown"}} {
 		w, decide := askingWorld(t, "grpc")
 		wantBought(t, w.plan(), bought{"small": 3})
-		w.memory.Advised(decide().Question, chose(chosen...), w.now)
+		w.memory.ExpanderAnswered(decide().ExpanderRequest, chose(chosen...), w.now)
 		wantBought(t, decide(), bought{"small": 3})
 	}
 }
 
 func TestGRPCExpanderSeesOnlyWhatEarlierOnesLeave(t *testing.T) {
 	_, decide := askingWorld(t, "least-nodes,grpc")
-	if q := decide().Question; len(q) != 2 || q[0].Group != "large" || q[1].Group != "larger" {
+	if q := decide().ExpanderRequest; len(q) != 2 || q[0].Group != "large" || q[1].Group != "larger" {
 		t.Errorf("the question is %+v", q)
 	}
 	w, decide := askingWorld(t, "least-nodes,grpc")
@@ -80,7 +80,7 @@ func TestGRPCExpanderSeesOnlyWhatEarlierOnesLeave(t *testing.T) {
 	wantBought(t, decide(), bought{"large": 1})
 }
 
-func chose(groups ...string) plan.Answer { return plan.Answer{Chosen: groups} }
+func chose(groups ...string) plan.ExpanderResponse { return plan.ExpanderResponse{Chosen: groups} }
 
 func TestGRPCExpandersEmptyAnswerAddsNoNode(t *testing.T) {
 	for name, test := range map[string]struct {
@@ -92,17 +92,17 @@ func TestGRPCExpandersEmptyAnswerAddsNoNode(t *testing.T) {
 			for _, i := range test.full {
 				w.groups[i].Max = 0
 			}
-			q := decide().Question
+			q := decide().ExpanderRequest
 			if len(q) != test.among {
 				t.Fatalf("the question is %+v", q)
 			}
-			w.memory.Advised(q, plan.Answer{Declined: true}, w.now)
+			w.memory.ExpanderAnswered(q, plan.ExpanderResponse{Declined: true}, w.now)
 			for _, asks := range []bool{false, true} {
 				p := decide()
 				wantBought(t, p, nil)
 				wantFinding(t, p.Pods[0].Finding, plan.ReasonExpanderDeclined, "empty answer")
-				if p.Pods[0].Outcome != plan.Stuck || (p.Question != nil) != asks {
-					t.Errorf("the outcome is %v and the question %+v", p.Pods[0].Outcome, p.Question)
+				if p.Pods[0].Outcome != plan.Stuck || (p.ExpanderRequest != nil) != asks {
+					t.Errorf("the outcome is %v and the question %+v", p.Pods[0].Outcome, p.ExpanderRequest)
 				}
 				w.now = w.now.Add(10 * time.Second)
 			}
@@ -112,26 +112,26 @@ func TestGRPCExpandersEmptyAnswerAddsNoNode(t *testing.T) {
 
 func TestGRPCExpanderIsAskedAboutEachFurtherGroup(t *testing.T) {
 	for _, test := range []struct {
-		answer plan.Answer // to every question after the first
+		answer plan.ExpanderResponse // to every question after the first
 		asked  string
 		want   bought
 		stuck  int
 	}{
 		{chose("large"), "large", bought{"large": 1}, 0},
-		{plan.Answer{}, "large", bought{"large": 1}, 0},
-		{plan.Answer{Declined: true}, "large larger", bought{"small": 1}, 2},
+		{plan.ExpanderResponse{}, "large", bought{"large": 1}, 0},
+		{plan.ExpanderResponse{Declined: true}, "large larger", bought{"small": 1}, 2},
 	} {
 		w, decide := askingWorld(t, "grpc")
 		w.groups[2].Max = 1
-		w.memory.Advised(decide().Question, chose("small"), w.now)
+		w.memory.ExpanderAnswered(decide().ExpanderRequest, chose("small"), w.now)
 		var asked []string
 		p := decide()
-		for ; p.Question != nil && len(asked) < 5; p = decide() {
+		for ; p.ExpanderRequest != nil && len(asked) < 5; p = decide() {
 			wantBought(t, p, nil)
-			for _, c := range p.Question {
+			for _, c := range p.ExpanderRequest {
 				asked = append(asked, c.Group)
 			}
-			w.memory.Advised(p.Question, test.answer, w.now)
+			w.memory.ExpanderAnswered(p.ExpanderRequest, test.answer, w.now)
 		}
 		wantBought(t, p, test.want)
 		stuck := slices.DeleteFunc(p.Pods, func(v plan.PodVerdict) bool { return v.Reason != plan.ReasonExpanderDeclined })

@@ -18,17 +18,17 @@ import (
 // benchGrow times a whole growth decision, and fails if it leaves a pod without a node.
 func benchGrow(b *testing.B, in state.Input) {
 	b.Helper()
-	var g plan.Growth
+	var g plan.ScaleUpPlan
 	for b.Loop() {
 		planner.Default().Observe(in)
 		g = planner.Default().ScaleUp(in)
 	}
 	nodes, cost := 0, 0.0
-	for _, p := range g.Purchases {
+	for _, p := range g.ScaleUps {
 		nodes, cost = nodes+p.To-p.From, cost+float64(p.To-p.From)*p.Price.Hourly
 	}
 	for _, v := range g.Pods {
-		if v.Outcome != plan.ScaleUp && v.Outcome != plan.Fits {
+		if v.Outcome != plan.NeedsNode && v.Outcome != plan.Fits {
 			b.Fatalf("%s: %+v", v.Pod.Key, v.Finding)
 		}
 	}
@@ -113,10 +113,10 @@ func BenchmarkVerdictsOnALargeCluster(b *testing.B) {
 	tenthAndWhole(b, 5000, func(b *testing.B, nodes int) {
 		w := newWorld(b, "--scale-down-utilization-threshold=1")
 		in := state.Input{Snapshot: ct.Large{Nodes: nodes}.Store().Snapshot(), Memory: &w.memory, Options: w.options, Now: w.now}
-		var s plan.Shrinkage
+		var s plan.ScaleDownPlan
 		for b.Loop() {
 			s = planner.Default().ScaleDown(in)
 		}
-		b.ReportMetric(float64(len(s.Removals)), "removals")
+		b.ReportMetric(float64(len(s.Disruptions)), "removals")
 	})
 }

@@ -20,11 +20,11 @@ import (
 func costOf(t *testing.T, p *plan.Plan) (cost float64) {
 	t.Helper()
 	for _, v := range p.Pods {
-		if v.Outcome != plan.ScaleUp && v.Outcome != plan.Fits {
+		if v.Outcome != plan.NeedsNode && v.Outcome != plan.Fits {
 			t.Fatalf("%s: %+v", v.Pod.Key, v.Finding)
 		}
 	}
-	for _, buy := range p.Purchases {
+	for _, buy := range p.ScaleUps {
 		cost += float64(buy.To-buy.From) * buy.Price.Hourly
 	}
 	return cost
@@ -209,7 +209,7 @@ func TestABurstIsBoughtForOnce(t *testing.T) {
 			w.burst(30)
 			change(w)
 			p := w.plan()
-			if len(p.Purchases) == 0 {
+			if len(p.ScaleUps) == 0 {
 				t.Fatal("nothing is bought")
 			}
 			w.carryOut(p)
@@ -259,7 +259,7 @@ func TestNodesForSpreadAlsoServePodsThatNeedTheirOwn(t *testing.T) {
 	w.burst(180, spreadOver(corev1.LabelTopologyZone, 3))
 	w.app("alone", "100m", "100Mi", pending(450), onePerNode)
 	nodes := 0
-	for _, buy := range w.plan().Purchases {
+	for _, buy := range w.plan().ScaleUps {
 		nodes += buy.To - buy.From
 	}
 	if nodes != 450 {
@@ -274,8 +274,8 @@ func TestASearchThatRunsOutOfBudgetSaysSo(t *testing.T) {
 		w.group("general", "16", "64Gi", 0).Max = 1000
 		w.burst(replicas)
 		p := w.plan()
-		if costOf(t, p) == 0 || strings.Contains(p.Purchases[0].Message, "work budget") != want {
-			t.Errorf("for %d pods: %+v", len(p.Pods), p.Purchases)
+		if costOf(t, p) == 0 || strings.Contains(p.ScaleUps[0].Message, "work budget") != want {
+			t.Errorf("for %d pods: %+v", len(p.Pods), p.ScaleUps)
 		}
 	}
 }

@@ -125,7 +125,7 @@ func (s *scene) findings() map[string]cluster.Finding {
 	}
 	for _, v := range p.Pods {
 		all[v.Pod.Key] = v.Finding
-		for _, r := range v.Refusals {
+		for _, r := range v.Rejections {
 			all[v.Pod.Key+" in "+r.Group] = r.Finding
 		}
 	}
@@ -135,17 +135,17 @@ func (s *scene) findings() map[string]cluster.Finding {
 		}
 		all[g.Group.ID] = g.Finding
 	}
-	for _, buy := range p.Purchases {
+	for _, buy := range p.ScaleUps {
 		all[buy.Group] = cluster.Finding{Reason: grows}
 	}
-	for _, v := range p.Violations {
+	for _, v := range p.Descheduling.Violations {
 		if v.Pod == nil {
 			all[v.Node+"/"] = v.Finding
 		} else {
 			all[v.Pod.Key] = v.Finding
 		}
 	}
-	for _, m := range p.Moves {
+	for _, m := range p.Descheduling.Moves {
 		all[m.Pod.Key] = cluster.Finding{Reason: moves}
 	}
 	return all
@@ -201,9 +201,9 @@ var fixes = []struct {
 	}},
 	{plan.ReasonAtMinimum, "std-2", "lower the minimum of std", goes, func(s *scene) { s.pair().Min = either(s, 2, 1) }},
 	{plan.ReasonClusterMinimum, "std-2", "--cores-total", goes, func(s *scene) { s.start("--cores-total=8:99 then --cores-total=4:99").pair() }},
-	{plan.ReasonBlockedByBudget, "std-2", "loosen PodDisruptionBudget shop/web", goes, func(s *scene) {
+	{plan.ReasonBlockedByPDB, "std-2", "loosen PodDisruptionBudget shop/web", goes, func(s *scene) {
 		s.pair()
-		s.objects = append(s.objects, ct.Budget("shop/web", either[int32](s, 0, 1)))
+		s.objects = append(s.objects, ct.PDB("shop/web", either[int32](s, 0, 1)))
 	}},
 	{plan.ReasonNotSafeToEvict, "std-2", "remove the annotation", goes, func(s *scene) { s.pair(s.untilFixed(annotated("safe-to-evict", "false"))) }},
 	{plan.ReasonNotReplicated, "std-2", "safe-to-evict=true", goes, func(s *scene) {
@@ -252,7 +252,7 @@ var fixes = []struct {
 	}},
 	{plan.ReasonUnreadable, "std-2", "grant list and watch on poddisruptionbudgets", goes, func(s *scene) {
 		s.pair()
-		s.deltas = either(s, []cluster.Delta{cluster.Unreadable{Kind: cluster.Budgets, Access: cluster.Forbidden}}, nil)
+		s.deltas = either(s, []cluster.Delta{cluster.Unreadable{Kind: cluster.PDBs, Access: cluster.Forbidden}}, nil)
 	}},
 	{plan.ReasonPaused, "std-2", "bellows resume", goes, func(s *scene) {
 		s.pair()
@@ -266,7 +266,7 @@ var fixes = []struct {
 	}},
 	{plan.ReasonCoolingDown, "std-2", "--scale-down-delay-after-add", goes, func(s *scene) {
 		s.start("--scale-down-unneeded-time=0s then --scale-down-delay-after-add=0s").pair()
-		s.memory.Bought(plan.Purchase{Group: "std", From: 1, To: 2}, s.now.Add(-time.Minute))
+		s.memory.ScaledUp(plan.ScaleUp{Group: "std", From: 1, To: 2}, s.now.Add(-time.Minute))
 		s.timers = true
 	}},
 
@@ -302,7 +302,7 @@ var fixes = []struct {
 		s.app("web", "3", "1Gi", pending(1))
 		for range 12 {
 			p := s.decide(15 * time.Second)
-			if s.carryOut(p); len(p.Purchases) > 0 {
+			if s.carryOut(p); len(p.ScaleUps) > 0 {
 				s.groups, s.objects = nil, s.objects[:2]
 				g = s.group("std", "4", "16Gi", g.Target)
 			}
@@ -451,12 +451,12 @@ func TestAPodsEveryBlockerIsNamedAtOnce(t *testing.T) {
 	w := idlePair(t, nil, annotated("safe-to-evict", "false"), func(p *corev1.Pod) {
 		p.Spec.Volumes = []corev1.Volume{{Name: "scratch", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}}}
 	})
-	w.objects = append(w.objects, ct.Budget("shop/web", 0))
+	w.objects = append(w.objects, ct.PDB("shop/web", 0))
 	v := verdictOn(t, w.plan(), "std-2")
 	if len(v.Also) != 2 {
 		t.Fatalf("got %+v and %+v, want three reasons", v.Finding, v.Also)
 	}
 	wantFinding(t, v.Finding, plan.ReasonNotSafeToEvict, "shop/web-1 cannot move")
 	wantFinding(t, v.Also[0], plan.ReasonLocalStorage, "shop/web-1 cannot move")
-	wantFinding(t, v.Also[1], plan.ReasonBlockedByBudget, "shop/web-1 cannot move")
+	wantFinding(t, v.Also[1], plan.ReasonBlockedByPDB, "shop/web-1 cannot move")
 }

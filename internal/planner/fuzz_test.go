@@ -19,21 +19,21 @@ func FuzzHints(f *testing.F) {
 	f.Add([]byte(`{"version":2}`))
 	f.Fuzz(func(t *testing.T, text []byte) {
 		w := newWorld(t)
-		blank := w.memory.Hints()
+		blank := w.memory.Save()
 		if w.memory.Restore(text) != nil {
-			if got := w.memory.Hints(); !bytes.Equal(got, blank) {
+			if got := w.memory.Save(); !bytes.Equal(got, blank) {
 				t.Errorf("hints that were refused left %s", got)
 			}
 			return
 		}
 		w.group("std", "4", "16Gi", 0)
 		w.app("web", "3", "1Gi", pending(2))
-		if p := w.decide(0); len(p.Pods) != 2 || len(p.Removals) > 0 || len(p.Purchases) > 0 && p.Purchases[0].To > 2 {
+		if p := w.decide(0); len(p.Pods) != 2 || len(p.Disruptions) > 0 || len(p.ScaleUps) > 0 && p.ScaleUps[0].To > 2 {
 			t.Errorf("two pods give the plan %+v", p)
 		}
 		w.memory.MoveMissed(cluster.Owner{Kind: "ReplicaSet", Namespace: "shop", Name: "web"}, "it came back", w.now)
 		var next state.Memory
-		if stored := w.memory.Hints(); next.Restore(stored) != nil {
+		if stored := w.memory.Save(); next.Restore(stored) != nil {
 			t.Errorf("cannot read back %s", stored)
 		}
 	})
@@ -51,8 +51,8 @@ func FuzzPriorities(f *testing.F) {
 		w.app("web", "3", "1Gi", pending(1))
 		in := w.input()
 		in.Snapshot.Priorities = text
-		if p := planner.Default().Make(in); len(p.Purchases) != 1 || p.Purchases[0].To != 1 {
-			t.Errorf("one pod causes %+v", p.Purchases)
+		if p := planner.Default().Make(in); len(p.ScaleUps) != 1 || p.ScaleUps[0].To != 1 {
+			t.Errorf("one pod causes %+v", p.ScaleUps)
 		}
 	})
 }

@@ -133,7 +133,7 @@ func TestPodVerdicts(t *testing.T) {
 		reason   cluster.Reason
 		mentions []string
 	}{
-		{"plain", func(*corev1.Pod) {}, plan.ScaleUp, plan.ReasonNeedsNode, []string{"std"}},
+		{"plain", func(*corev1.Pod) {}, plan.NeedsNode, plan.ReasonNeedsNode, []string{"std"}},
 		{"too large", func(p *corev1.Pod) { p.Spec.Containers[0].Resources.Requests = ct.Resources("6", "") }, plan.Stuck, plan.ReasonNoGroupFits, []string{"6", "cpu", "std"}},
 		{"only a full group fits", func(p *corev1.Pod) { p.Spec.NodeSelector = map[string]string{corev1.LabelTopologyZone: "b"} }, plan.Stuck, plan.ReasonAtMaximum, []string{"full"}},
 		{"the disk is unknown", func(p *corev1.Pod) {
@@ -142,7 +142,7 @@ func TestPodVerdicts(t *testing.T) {
 		{"gated", func(p *corev1.Pod) { p.Spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: "quota"}} }, plan.Ignored, plan.ReasonGated, nil},
 		{"untried", func(p *corev1.Pod) { p.Status.Conditions = nil }, plan.Ignored, plan.ReasonNotYetTried, nil},
 		{"expendable", func(p *corev1.Pod) { p.Spec.Priority = new(int32(-11)) }, plan.Ignored, plan.ReasonExpendable, []string{"-11", "-10"}},
-		{"at the cutoff", func(p *corev1.Pod) { p.Spec.Priority = new(int32(-10)) }, plan.ScaleUp, plan.ReasonNeedsNode, nil},
+		{"at the cutoff", func(p *corev1.Pod) { p.Spec.Priority = new(int32(-10)) }, plan.NeedsNode, plan.ReasonNeedsNode, nil},
 		{"young", annotated("pod-scale-up-delay", "25h"), plan.Ignored, plan.ReasonTooYoung, []string{"13:00:00"}},
 		{"a daemon", annotated("daemonset-pod", "true"), plan.Ignored, plan.ReasonDaemonPod, nil},
 	} {
@@ -168,7 +168,7 @@ func TestBackoffDoublesOnlyOnceItHasEnded(t *testing.T) {
 		{21 * time.Minute, 30 * time.Minute}, {4 * time.Hour, 5 * time.Minute},
 	} {
 		w.decide(step.after)
-		w.memory.GrowFailed("std", cluster.Failure{Kind: cluster.StockOut, Message: "sold out"}, w.options, w.now)
+		w.memory.ScaleUpFailed("std", cluster.Failure{Kind: cluster.StockOut, Message: "sold out"}, w.options, w.now)
 		v := w.decide(0).Groups[0]
 		wantFinding(t, v.Finding, plan.ReasonBackoff, "sold out")
 		if got := v.Backoff.Until.Sub(w.now); got != step.want {
@@ -222,7 +222,7 @@ func TestTheSchedulerIsRightWhenItKeepsRefusing(t *testing.T) {
 	for range 4 * 20 { // twenty minutes, in which every node joins at once and takes nothing
 		p := w.decide(15 * time.Second)
 		w.carryOut(p)
-		for _, buy := range p.Purchases {
+		for _, buy := range p.ScaleUps {
 			purchases = append(purchases, buy.To-buy.From)
 			w.groups, w.objects = nil, w.objects[:4]
 			g = w.group("std", "4", "16Gi", g.Target)
@@ -241,8 +241,8 @@ func TestAClosedNodeIsReopenedBeforeAnotherIsBought(t *testing.T) {
 	w.memory.Removals = map[string]*state.Removal{"std-1": {Phase: state.Draining, Committed: true}, "std-2": {Phase: state.Queued}}
 	p := w.plan()
 	wantBought(t, p, bought{"std": 1})
-	if len(p.Reopen) != 1 || p.Reopen[0] != "std-2" {
-		t.Errorf("reopens %v, want std-2", p.Reopen)
+	if len(p.Cancel) != 1 || p.Cancel[0] != "std-2" {
+		t.Errorf("reopens %v, want std-2", p.Cancel)
 	}
 }
 
@@ -255,7 +255,7 @@ func TestHintsOfVersion1(t *testing.T) {
 	if err := w.memory.Restore([]byte(stored)); err != nil {
 		t.Fatal(err)
 	}
-	written := string(w.memory.Hints())
+	written := string(w.memory.Save())
 	if unsealed([]byte(written)) != stored || new(state.Memory).Restore([]byte(written)) != nil {
 		t.Errorf("written back as\n%s", written)
 	}

@@ -57,14 +57,14 @@ func TestLowUtilizationMakesOnlyTheMovesThatAreWorthIt(t *testing.T) {
 			c.build(w)
 			rule := policyOf(between("cpu", 20, 50))
 			p := w.deschedule(rule)
-			if len(p.Moves) != c.moves || c.left == "" && len(p.Violations) > 0 {
+			if len(p.Descheduling.Moves) != c.moves || c.left == "" && len(p.Descheduling.Violations) > 0 {
 				t.Fatalf("got %+v, want %d moves", p.Descheduling, c.moves)
 			}
 			if c.left != "" {
 				wantLeft(t, p, c.left)
 			}
 			rule.Limits.PerNode = new(1)
-			if got := w.deschedule(rule).Moves; len(got) != min(1, c.moves) {
+			if got := w.deschedule(rule).Descheduling.Moves; len(got) != min(1, c.moves) {
 				t.Errorf("with a limit of one, the moves are %+v", got)
 			}
 		})
@@ -88,8 +88,8 @@ func TestAnOverusedNodeHasAVerdictThoughNoPodCanBeTried(t *testing.T) {
 
 	w.app("other", "1", "", on("b"))
 	p := w.deschedule(policyOf(between("cpu", 20, 50)))
-	if wantLeft(t, p, plan.ReasonNoBetterPlace, "a is at 75%", "no node"); len(p.Violations) != 1 {
-		t.Errorf("verdicts are %+v, want one", p.Violations)
+	if wantLeft(t, p, plan.ReasonNoBetterPlace, "a is at 75%", "no node"); len(p.Descheduling.Violations) != 1 {
+		t.Errorf("verdicts are %+v, want one", p.Descheduling.Violations)
 	}
 }
 

@@ -29,8 +29,8 @@ func TestScaleDownKeepsTheSpreadThatAPolicyEnforces(t *testing.T) {
 	predictive := policyOf(anySpread)
 	predictive.Predictive = true
 	for _, lax := range []*policy.Policy{policyOf(hardSpread), predictive, nil} {
-		if p = w.run(lax); len(removed(p)) != 1 || len(p.Moves) > 0 {
-			t.Errorf("removes %v and moves %v, want one removal", removed(p), p.Moves)
+		if p = w.run(lax); len(removed(p)) != 1 || len(p.Descheduling.Moves) > 0 {
+			t.Errorf("removes %v and moves %v, want one removal", removed(p), p.Descheduling.Moves)
 		}
 	}
 }
@@ -86,8 +86,8 @@ func TestADrainDoesNotTakeTheRoomThatIsKeptForAMove(t *testing.T) {
 	w.app("web", "3500m", "", on("old"))
 	w.app("small", "1", "", on("g-1"))
 	p := w.run(policyOf(policy.NodeTaints{}))
-	if wantMoves(t, p, "web-1 to g-2"); len(removed(p))+len(p.Purchases) > 0 {
-		t.Errorf("removes %v and buys %+v", removed(p), p.Purchases)
+	if wantMoves(t, p, "web-1 to g-2"); len(removed(p))+len(p.ScaleUps) > 0 {
+		t.Errorf("removes %v and buys %+v", removed(p), p.ScaleUps)
 	}
 }
 
@@ -111,8 +111,8 @@ func TestTheShortZoneIsScaledUpOnceBeforeAnythingIsEvicted(t *testing.T) {
 	for _, want := range []bought{{"b": 1}, {}} {
 		p := w.run(policyOf(hardSpread))
 		wantBought(t, p, want)
-		if wantMoves(t, p, "web-1 to b", "web-2 to b"); slices.ContainsFunc(p.Moves, func(m plan.Move) bool { return !m.Waits }) {
-			t.Errorf("a move does not wait for its node: %+v", p.Moves)
+		if wantMoves(t, p, "web-1 to b", "web-2 to b"); slices.ContainsFunc(p.Descheduling.Moves, func(m plan.Move) bool { return !m.Waits }) {
+			t.Errorf("a move does not wait for its node: %+v", p.Descheduling.Moves)
 		}
 		w.carryOut(p)
 	}
@@ -205,13 +205,13 @@ func BenchmarkOneCycleOfAllStrategies(b *testing.B) {
 					in.Snapshot = new(*in.Snapshot)
 					in.Snapshot.Groups, in.Snapshot.Members = nil, nil
 				}
-				var s plan.Shrinkage
+				var s plan.ScaleDownPlan
 				for b.Loop() {
 					s = planner.Default().ScaleDown(in)
 				}
-				b.ReportMetric(float64(len(s.Moves)), "moves")
-				b.ReportMetric(float64(len(s.Removals)), "removals")
-				b.ReportMetric(float64(len(slices.DeleteFunc(s.Violations, func(v plan.Violation) bool { return v.Reason != plan.ReasonDeferred }))), "deferred")
+				b.ReportMetric(float64(len(s.Descheduling.Moves)), "moves")
+				b.ReportMetric(float64(len(s.Disruptions)), "removals")
+				b.ReportMetric(float64(len(slices.DeleteFunc(s.Descheduling.Violations, func(v plan.Violation) bool { return v.Reason != plan.ReasonDeferred }))), "deferred")
 			})
 		}
 	})

@@ -25,7 +25,7 @@ func TestSpreadIsMendedWithTheFewestMovesAndThenLeftAlone(t *testing.T) {
 	p := w.deschedule(policyOf(hardSpread))
 	wantMoves(t, p, "web-3 to c", "web-4 to c")
 	w.makeMoves(p)
-	if p = w.deschedule(policyOf(hardSpread)); len(p.Moves)+len(p.Violations) > 0 {
+	if p = w.deschedule(policyOf(hardSpread)); len(p.Descheduling.Moves)+len(p.Descheduling.Violations) > 0 {
 		t.Errorf("a second cycle has %+v", p.Descheduling)
 	}
 }
@@ -169,7 +169,7 @@ func TestDuplicatesCountOnlyNodesThatCanTakeThePod(t *testing.T) {
 	wantLeft(t, p, plan.ReasonNoBetterPlace, "a runs 2 pods", "its share is 1")
 
 	closedBy("other")(w.node("full"))
-	if p = w.deschedule(policyOf(policy.Duplicates{})); len(p.Moves)+len(p.Violations) > 0 {
+	if p = w.deschedule(policyOf(policy.Duplicates{})); len(p.Descheduling.Moves)+len(p.Descheduling.Violations) > 0 {
 		t.Errorf("with no third node that they may use: %+v", p.Descheduling)
 	}
 }
@@ -212,10 +212,10 @@ func TestPodsThatNothingReplacesSpendTheirBudgetForGood(t *testing.T) {
 		w := zones(t, "b")
 		w.bare("a", closedBy("old"))
 		w.app("solo", "1", "", times(3, "a"), expendableByNote)
-		w.objects = append(w.objects, ct.Budget("shop/solo", 2))
+		w.objects = append(w.objects, ct.PDB("shop/solo", 2))
 		p := w.deschedule(policyOf(args))
 		wantMoves(t, p, "solo-1", "solo-2")
-		wantLeft(t, p, plan.ReasonBlockedByBudget, "solo-3", "2 pods that nothing replaces")
+		wantLeft(t, p, plan.ReasonBlockedByPDB, "solo-3", "2 pods that nothing replaces")
 	}
 }
 
@@ -237,10 +237,10 @@ func TestEachVerdictSpeaksOfItsOwnPod(t *testing.T) {
 	w.bare("b", closedBy("old"))
 	w.app("web", "1", "", times(3, "a"))
 	p := w.deschedule(policyOf(policy.NodeTaints{}))
-	if len(p.Violations) != 3 {
-		t.Fatalf("verdicts are %+v", p.Violations)
+	if len(p.Descheduling.Violations) != 3 {
+		t.Fatalf("verdicts are %+v", p.Descheduling.Violations)
 	}
-	for _, v := range p.Violations {
+	for _, v := range p.Descheduling.Violations {
 		if strings.Contains(strings.ReplaceAll(v.Message, v.Pod.Key, ""), "shop/web-") {
 			t.Errorf("on %s: %s", v.Pod.Key, v.Message)
 		}
@@ -263,8 +263,8 @@ func TestATaintedDomainIsNoDestination(t *testing.T) {
 		w.bare("c", inZone("c"), closedBy("control-plane"))
 		w.app("web", "100m", "", on("a", "a", "b", "b"), constraint)
 		p := w.deschedule(policyOf(anySpread))
-		if wantMoves(t, p); len(p.Violations) != 1 {
-			t.Errorf("verdicts are %+v, want one", p.Violations)
+		if wantMoves(t, p); len(p.Descheduling.Violations) != 1 {
+			t.Errorf("verdicts are %+v, want one", p.Descheduling.Violations)
 		}
 	}
 }
@@ -318,11 +318,11 @@ func TestWhatCannotBeReadHoldsBackOnlyThePodsThatDependOnIt(t *testing.T) {
 	w.app("wide", "100m", "", on("a", "a"), onePerNode, func(p *corev1.Pod) {
 		p.Spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution[0].NamespaceSelector = &metav1.LabelSelector{MatchLabels: labels.Set{"team": "x"}}
 	}, overZones)
-	w.forbid(cluster.Namespaces, cluster.ReplicaSets, cluster.Budgets, cluster.Volumes, cluster.VolumeClaims)
+	w.forbid(cluster.Namespaces, cluster.ReplicaSets, cluster.PDBs, cluster.Volumes, cluster.VolumeClaims)
 	p := w.deschedule(policyOf(hardSpread))
 	wantMoves(t, p, "web-1 to b")
 	var reasons []cluster.Reason
-	for _, v := range p.Violations {
+	for _, v := range p.Descheduling.Violations {
 		reasons = append(reasons, v.Reason)
 	}
 	if want := []cluster.Reason{fit.ReasonClaimsUnknown, plan.ReasonUnreadable}; !slices.Equal(reasons, want) {
@@ -342,8 +342,8 @@ func TestDefaultSpreadingIsPredictedWithoutReadingReplicaSets(t *testing.T) {
 func TestASpentBudgetHoldsAMoveBack(t *testing.T) {
 	w := zones(t, "a", "b")
 	w.app("web", "100m", "", on("a", "a"), overZones)
-	w.objects = append(w.objects, ct.Budget("shop/web", 0))
-	wantLeft(t, w.deschedule(policyOf(hardSpread)), plan.ReasonBlockedByBudget)
+	w.objects = append(w.objects, ct.PDB("shop/web", 0))
+	wantLeft(t, w.deschedule(policyOf(hardSpread)), plan.ReasonBlockedByPDB)
 }
 
 func TestARestartNeedsOnlySomewhereToRunAndAFinishedPodNothing(t *testing.T) {
@@ -370,7 +370,7 @@ func TestMeasuredUsageMovesPodsThatRequestLittle(t *testing.T) {
 	for want, args := range map[string]policy.Args{"web-2 to b": server, "web-1 to b": query} {
 		in := w.under(policyOf(args))
 		in.Memory = &state.Memory{}
-		if p := planner.Default().Make(in); len(p.Skipped) != 1 || len(p.Moves) > 0 {
+		if p := planner.Default().Make(in); len(p.Descheduling.Skipped) != 1 || len(p.Descheduling.Moves) > 0 {
 			t.Errorf("with no usage: %+v", p.Descheduling)
 		}
 		in.Usage = usage
@@ -386,7 +386,7 @@ func TestABackOffOutlivesARestartAndOlderHintsStillLoad(t *testing.T) {
 	var earlier state.Memory
 	earlier.MoveMissed(w.input().Snapshot.Node("a").Pods[0].Owner, "web-0 came back", w.now)
 	const stored = `{"version":1,"owners":{"ReplicaSet shop/web":{"misses":1,"why":"web-0 came back","until":"2026-03-02T12:10:00Z"}}}`
-	if got := unsealed(earlier.Hints()); got != stored {
+	if got := unsealed(earlier.Save()); got != stored {
 		t.Errorf("hints are %s", got)
 	}
 	for _, hints := range []string{`{"version":1,"groups":{"g":{"bootSeconds":40}}}`, stored} {
@@ -405,7 +405,7 @@ func TestAMoveIsJudgedAgainByTheLivePodAndTheRoomOfMovesInFlight(t *testing.T) {
 	w.app("web", "2", "", on("a"))
 	w.app("other", "3", "", on("a"), annotated("safe-to-evict", "false"))
 	rule := policyOf(policy.NodeTaints{})
-	move, in := w.run(rule).Moves[0], w.under(rule)
+	move, in := w.run(rule).Descheduling.Moves[0], w.under(rule)
 	if likely, blocked := planner.Default().RecheckMove(in, move, move.Pod, nil); blocked != nil || !slices.Equal(likely, []string{"b"}) {
 		t.Fatalf("got %v, %+v", likely, blocked)
 	}

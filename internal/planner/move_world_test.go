@@ -49,7 +49,7 @@ func (w *world) deschedule(p *policy.Policy) *plan.Plan {
 	in := w.under(p)
 	in.Options = new(*in.Options)
 	in.Options.MovesOnly = true
-	return &plan.Plan{Shrinkage: planner.Default().ScaleDown(in)}
+	return &plan.Plan{ScaleDownPlan: planner.Default().ScaleDown(in)}
 }
 
 func (w *world) pod(name string) *corev1.Pod {
@@ -63,7 +63,7 @@ func (w *world) pod(name string) *corev1.Pod {
 }
 
 func (w *world) makeMoves(p *plan.Plan) {
-	for _, m := range p.Moves {
+	for _, m := range p.Descheduling.Moves {
 		w.pod(m.Pod.Name()).Spec.NodeName = m.To
 	}
 }
@@ -78,20 +78,20 @@ func (w *world) forbid(kinds ...cluster.Kind) {
 func wantMoves(t testing.TB, p *plan.Plan, want ...string) {
 	t.Helper()
 	var got []string
-	for _, m := range p.Moves {
+	for _, m := range p.Descheduling.Moves {
 		got = append(got, fmt.Sprintf("%s to %s", m.Pod.Name(), m.To))
 	}
 	if !slices.EqualFunc(got, want, strings.HasPrefix) {
-		t.Errorf("moves are %q, want %q; left alone: %+v", got, want, p.Violations)
+		t.Errorf("moves are %q, want %q; left alone: %+v", got, want, p.Descheduling.Violations)
 	}
 }
 
 func wantLeft(t testing.TB, p *plan.Plan, reason cluster.Reason, mentions ...string) {
 	t.Helper()
-	if len(p.Violations) == 0 {
+	if len(p.Descheduling.Violations) == 0 {
 		t.Fatalf("no violation is left, want %s", reason)
 	}
-	wantFinding(t, p.Violations[0].Finding, reason, mentions...)
+	wantFinding(t, p.Descheduling.Violations[0].Finding, reason, mentions...)
 }
 
 func times(n int, node string) []string { return slices.Repeat([]string{node}, n) }

@@ -88,7 +88,7 @@ func TestForeignMachinesAreNoPartOfAGroupsSize(t *testing.T) {
 		w.app("web", "3", "1Gi", pending(9))
 		p := w.plan()
 		wantBought(t, p, bought{"std": 4})
-		if from, foreign := p.Purchases[0].From, w.memory.Foreign("std"); from != 0 || foreign != 3 {
+		if from, foreign := p.ScaleUps[0].From, w.memory.Foreign("std"); from != 0 || foreign != 3 {
 			t.Errorf("grows from %d, beside %d foreign machines", from, foreign)
 		}
 	})
@@ -168,7 +168,7 @@ func TestHistoryProvesAMachineWhereNoOwnerDoes(t *testing.T) {
 			w.decide(0)
 			c.happen(w, g)
 			w.decide(time.Second)
-			saved := w.memory.Hints()
+			saved := w.memory.Save()
 			w.memory = state.Memory{}
 			if err := w.memory.Restore(saved); err != nil {
 				t.Fatal(err)

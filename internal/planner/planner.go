@@ -58,11 +58,11 @@ func (p Planner) cluster(in state.Input) *state.Cluster { return state.New(p.wit
 // Make works out both halves of a Plan for a cluster that is seen once. It updates the Input's Memory.
 func (p Planner) Make(in state.Input) *plan.Plan {
 	p.Observe(in)
-	made := &plan.Plan{Growth: p.ScaleUp(in)}
+	made := &plan.Plan{ScaleUpPlan: p.ScaleUp(in)}
 	in.Promised = made.Promised
-	made.Shrinkage = p.ScaleDown(in)
+	made.ScaleDownPlan = p.ScaleDown(in)
 	if len(made.ForRunningPods) > 0 {
-		made.Purchases = scaleup.Merge(state.New(in), made.Purchases, made.ForRunningPods)
+		made.ScaleUps = scaleup.Merge(state.New(in), made.ScaleUps, made.ForRunningPods)
 	}
 	return made
 }
@@ -81,15 +81,15 @@ func (Planner) Observe(in state.Input) {
 }
 
 // ScaleUp is the urgent half of a Plan: which nodes to add, and which machines to give up on.
-func (p Planner) ScaleUp(in state.Input) plan.Growth { return scaleup.Plan(p.cluster(in)) }
+func (p Planner) ScaleUp(in state.Input) plan.ScaleUpPlan { return scaleup.Plan(p.cluster(in)) }
 
 // ScaleDown is the slow half: which nodes can go and which pods move. It may take seconds on the largest clusters.
-func (p Planner) ScaleDown(in state.Input) plan.Shrinkage {
+func (p Planner) ScaleDown(in state.Input) plan.ScaleDownPlan {
 	round, policy := p.chooseNodes(in, false)
 	if policy != nil {
 		policy.PlanMoves()
 	}
-	round.Plan.ShrinkAgain = round.State.Wake
+	round.Plan.NextScaleDown = round.State.Wake
 	return round.Plan
 }
 

@@ -64,7 +64,7 @@ func TestProtectionIsNotLost(t *testing.T) {
 
 func TestATimedProtectionHasTheNodeLookedAtWhenItEnds(t *testing.T) {
 	w := idlePair(t, nil, karpenter("do-not-disrupt", "5m"), func(p *corev1.Pod) { p.Status.StartTime = new(metav1.NewTime(ct.Now)) })
-	if got := w.decide(0).ShrinkAgain; !got.Equal(ct.Now.Add(5 * time.Minute)) {
+	if got := w.decide(0).NextScaleDown; !got.Equal(ct.Now.Add(5 * time.Minute)) {
 		t.Errorf("decides again at %s", got)
 	}
 }

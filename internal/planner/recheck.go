@@ -42,5 +42,5 @@ func (p Planner) Helped(in state.Input, move plan.Move, replacement *cluster.Pod
 func (p Planner) Inquire(in state.Input, made *plan.Plan) *disrupt.Inquiry {
 	in.Memory = new(state.Memory)
 	p.Observe(in)
-	return disrupt.Inquire(p.cluster(in), made.Removals)
+	return disrupt.Inquire(p.cluster(in), made.Disruptions)
 }

@@ -22,7 +22,7 @@ func (w *world) restart(hints []byte) {
 
 func TestARestartEndsNoPauseOfScaleDownEarly(t *testing.T) {
 	for flag, act := range map[string]func(*world){
-		"add":     func(w *world) { w.memory.Bought(plan.Purchase{Group: "std"}, w.now) },
+		"add":     func(w *world) { w.memory.ScaledUp(plan.ScaleUp{Group: "std"}, w.now) },
 		"delete":  func(w *world) { w.memory.Removed("std", w.now) },
 		"failure": func(w *world) { w.memory.RemovalFailed("std-2", "std", cluster.Finding{}, w.now) },
 	} {
@@ -30,7 +30,7 @@ func TestARestartEndsNoPauseOfScaleDownEarly(t *testing.T) {
 			w := newWorld(t, "--scale-down-unneeded-time=0s", "--scale-down-delay-after-"+flag+"=10m", "--scale-down-delay-type-local="+local)
 			w.group("std", "4", "16Gi", 1)
 			act(w)
-			w.restart(w.memory.Hints())
+			w.restart(w.memory.Save())
 			wantFinding(t, verdictOn(t, w.decide(9*time.Minute), "std-1").Finding, plan.ReasonCoolingDown)
 			wantFinding(t, verdictOn(t, w.decide(time.Minute), "std-1").Finding, plan.ReasonEmpty)
 		}
@@ -42,7 +42,7 @@ func TestAPurchaseThatWasNeverStoredStillPausesScaleDown(t *testing.T) {
 	g := w.group("std", "4", "16Gi", 1)
 	w.decide(0)
 	g.Target, g.Instances = 2, append(g.Instances, cluster.Instance{ID: "new", State: cluster.Creating, Created: w.now.Add(time.Second)})
-	w.restart(w.memory.Hints())
+	w.restart(w.memory.Save())
 	wantFinding(t, verdictOn(t, w.decide(time.Minute), "std-1").Finding, plan.ReasonCoolingDown)
 
 	w.restart(nil) // a first start takes no machine for a purchase of ours
@@ -53,9 +53,9 @@ func TestTimersStoredUnderAFastClockLastNoLongerThanTheirFlags(t *testing.T) {
 	w := newWorld(t, "--scale-down-unneeded-time=0s")
 	w.group("std", "4", "16Gi", 1)
 	ahead := w.now.AddDate(1, 0, 0)
-	w.memory.GrowFailed("std", cluster.Failure{Kind: cluster.StockOut}, w.input().Options, ahead)
-	w.memory.Bought(plan.Purchase{Group: "std"}, ahead)
-	w.restart(w.memory.Hints())
+	w.memory.ScaleUpFailed("std", cluster.Failure{Kind: cluster.StockOut}, w.input().Options, ahead)
+	w.memory.ScaledUp(plan.ScaleUp{Group: "std"}, ahead)
+	w.restart(w.memory.Save())
 	wantFinding(t, w.decide(0).Groups[0].Finding, plan.ReasonBackoff)
 	p := w.decide(10 * time.Minute)
 	wantFinding(t, p.Groups[0].Finding, plan.ReasonHealthy)
@@ -67,8 +67,8 @@ func TestHintsOfVersion1HoldThePausesAndTheChosenFleet(t *testing.T) {
 		`"std":{"add":"2026-03-02T11:59:00Z","remove":"2026-03-02T11:00:00Z","failure":"2026-03-02T10:00:00Z"}},` +
 		`"aim":{"sizes":{"std":2},"situation":"18446744073709551615","since":"2026-03-02T11:00:00Z","final":true}}`
 	w := newWorld(t)
-	if w.restart([]byte(stored)); unsealed(w.memory.Hints()) != stored {
-		t.Errorf("written back as\n%s", w.memory.Hints())
+	if w.restart([]byte(stored)); unsealed(w.memory.Save()) != stored {
+		t.Errorf("written back as\n%s", w.memory.Save())
 	}
 }
 
@@ -83,11 +83,11 @@ func TestAJammedBudgetHoldsANodeAndLetsItsTimerRun(t *testing.T) {
 	w.group("std", "4", "16Gi", 2)
 	w.app("db", "3", "1Gi", on("std-1"))
 	w.app("web", "500m", "1Gi", on("std-2"))
-	budget := ct.Budget("shop/web", 0)
+	budget := ct.PDB("shop/web", 0)
 	budget.Status.DisruptedPods = map[string]metav1.Time{"web-1": metav1.NewTime(w.now.Add(-time.Minute))}
 	w.objects = append(w.objects, budget)
 	w.decide(0)
-	wantFinding(t, verdictOn(t, w.decide(30*time.Second), "std-2").Finding, plan.ReasonBudgetJammed, "shop/web", "12:01")
+	wantFinding(t, verdictOn(t, w.decide(30*time.Second), "std-2").Finding, plan.ReasonPDBJammed, "shop/web", "12:01")
 
 	budget.Status.DisruptedPods, budget.Status.DisruptionsAllowed = nil, 1
 	wantFinding(t, verdictOn(t, w.decide(time.Second), "std-2").Finding, plan.ReasonUnderutilized)
@@ -99,7 +99,7 @@ func TestAJamDoesNotChangeWhichNodesGo(t *testing.T) {
 		w.group("std", "4", "16Gi", 2)
 		w.app("db", "500m", "1Gi", on("std-1", "std-1", "std-1"))
 		w.app("web", "500m", "1Gi", on("std-2"))
-		budget := ct.Budget("shop/web", 0)
+		budget := ct.PDB("shop/web", 0)
 		budget.Status.DisruptedPods = map[string]metav1.Time{"web-1": metav1.NewTime(w.now.Add(-time.Minute))}
 		w.objects = append(w.objects, budget)
 		w.decide(0)

@@ -12,7 +12,7 @@ import (
 // Where a plan runs into its work budget, both sides stop at the same point and show no difference. They are then
 // compared on paper, with no rehearsal and no new nodes.
 func (p Planner) Weigh(in state.Input, whole *plan.Plan) plan.Saving {
-	made := &whole.Shrinkage
+	made := &whole.ScaleDownPlan
 	in.Promised = whole.Promised
 	outcome := func(enabled, estimate bool) plan.Saving {
 		if enabled == in.Options.Consolidate.Enabled && !estimate {
@@ -40,14 +40,14 @@ func (p Planner) Weigh(in state.Input, whole *plan.Plan) plan.Saving {
 }
 
 // saving sums up all that a Shrinkage removes and replaces.
-func saving(s *plan.Shrinkage) plan.Saving {
+func saving(s *plan.ScaleDownPlan) plan.Saving {
 	sum := plan.Saving{Partial: s.Partial || s.Capped}
 	for i := range s.Nodes {
 		if n := &s.Nodes[i]; n.Remove {
 			sum.Hourly, sum.Estimated, sum.Removed = sum.Hourly+n.Price.Hourly, sum.Estimated || n.Price.Estimated, sum.Removed+1
 		}
 	}
-	for _, r := range s.Removals {
+	for _, r := range s.Disruptions {
 		if r.Due {
 			sum.Moved += len(r.Moves)
 		}

@@ -75,25 +75,25 @@ func TestDrainRules(t *testing.T) {
 func TestBudgets(t *testing.T) {
 	reason := func(w *world) cluster.Finding { return verdictOn(t, w.plan(), "std-2").Finding }
 	w := idlePair(t, nil, annotated("safe-to-evict", "true"))
-	budget := ct.Budget("shop/web", 0)
+	budget := ct.PDB("shop/web", 0)
 	w.objects = append(w.objects, budget)
-	wantFinding(t, reason(w), plan.ReasonBlockedByBudget, "shop/web-1", "PodDisruptionBudget shop/web")
+	wantFinding(t, reason(w), plan.ReasonBlockedByPDB, "shop/web-1", "PodDisruptionBudget shop/web")
 
 	s := w.input().Snapshot
 	w.memory.Evicted(s, s.Node("std-2").Pods[0], w.now)
 	wantFinding(t, reason(w), plan.ReasonUnderutilized)
 	w.now = w.now.Add(3 * time.Minute)
-	wantFinding(t, reason(w), plan.ReasonBlockedByBudget)
+	wantFinding(t, reason(w), plan.ReasonBlockedByPDB)
 
 	budget.Status.DisruptionsAllowed = 1
 	wantFinding(t, reason(w), plan.ReasonUnderutilized)
 	second := budget.DeepCopy()
 	second.Name = "also"
 	w.objects = append(w.objects, second)
-	wantFinding(t, reason(w), plan.ReasonBlockedByBudget, "both")
+	wantFinding(t, reason(w), plan.ReasonBlockedByPDB, "both")
 
 	w = idlePair(t, nil)
-	w.deltas = append(w.deltas, cluster.Unreadable{Kind: cluster.Budgets, Access: cluster.Forbidden})
+	w.deltas = append(w.deltas, cluster.Unreadable{Kind: cluster.PDBs, Access: cluster.Forbidden})
 	wantFinding(t, reason(w), plan.ReasonUnreadable, "poddisruptionbudgets")
 }
 
@@ -103,7 +103,7 @@ func TestRoomIsNotPromisedTwice(t *testing.T) {
 	w.app("web", "1500m", "1Gi", on("std-1", "std-2", "std-3", "std-4", "std-5", "std-6"))
 	p := w.plan()
 	gone, load := removed(p), map[string]int{}
-	for _, r := range p.Removals {
+	for _, r := range p.Disruptions {
 		for _, m := range r.Moves {
 			if load[m.To]++; load[m.To] > 1 || slices.Contains(gone, m.To) {
 				t.Errorf("%s is sent to %s, which has no room or goes", m.Pod.Key, m.To)
@@ -164,7 +164,7 @@ func TestTimers(t *testing.T) {
 	check(9*time.Minute, plan.ReasonOptedOut)
 	w.node("std-2").Annotations = nil
 	check(time.Minute, plan.ReasonNotUnneededLongEnough)
-	w.memory.Bought(plan.Purchase{Group: "other"}, w.now.Add(time.Minute))
+	w.memory.ScaledUp(plan.ScaleUp{Group: "other"}, w.now.Add(time.Minute))
 	check(10*time.Minute-1, plan.ReasonNotUnneededLongEnough)
 	check(1, plan.ReasonCoolingDown)
 	check(time.Minute, plan.ReasonUnderutilized)

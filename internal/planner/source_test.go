@@ -35,8 +35,8 @@ func TestANodeWithADeadlineGoesThenHoweverFullItIs(t *testing.T) {
 		w.app("web", "3", "1Gi", on("std-1"))
 		p := retiring(plan.Disruption{Deadline: ct.Now.Add(time.Minute)})
 		early := p.Make(w.input())
-		if got := removed(early); got != nil || !early.ShrinkAgain.Equal(ct.Now.Add(time.Minute)) {
-			t.Errorf("removes %v early, and decides again at %s", got, early.ShrinkAgain)
+		if got := removed(early); got != nil || !early.NextScaleDown.Equal(ct.Now.Add(time.Minute)) {
+			t.Errorf("removes %v early, and decides again at %s", got, early.NextScaleDown)
 		}
 		w.now = w.now.Add(time.Minute)
 		wantFinding(t, verdictOn(t, p.Make(w.input()), "std-1").Finding, retired)

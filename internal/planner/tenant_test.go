@@ -179,8 +179,8 @@ func FuzzPod(f *testing.F) {
 		if bystander.Outcome == plan.Stuck && !tenant.Pod.Daemon && !tenant.Pod.Mirror && tenant.Pod.Affinity == nil {
 			t.Errorf("another pod is stuck: %+v", bystander.Finding)
 		}
-		if len(p.Purchases) > 0 && p.Purchases[0].To > 4 {
-			t.Errorf("two pods cause %+v", p.Purchases[0])
+		if len(p.ScaleUps) > 0 && p.ScaleUps[0].To > 4 {
+			t.Errorf("two pods cause %+v", p.ScaleUps[0])
 		}
 	})
 }

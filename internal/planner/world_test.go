@@ -131,14 +131,14 @@ func (w *world) plan() *plan.Plan {
 func (w *world) decide(after time.Duration) *plan.Plan {
 	w.now = w.now.Add(after)
 	p := planner.Default().Make(w.input())
-	w.memory.Shrunk(p.Shrinkage)
+	w.memory.KeepTimers(p.ScaleDownPlan)
 	return p
 }
 
 // carryOut raises the targets as the plan says.
 func (w *world) carryOut(p *plan.Plan) {
-	for _, buy := range p.Purchases {
-		w.memory.Bought(buy, w.now)
+	for _, buy := range p.ScaleUps {
+		w.memory.ScaledUp(buy, w.now)
 		for _, g := range w.groups {
 			if g.ID == buy.Group {
 				g.Target = buy.To
@@ -152,7 +152,7 @@ type bought = map[string]int
 func wantBought(t testing.TB, p *plan.Plan, want bought) {
 	t.Helper()
 	got := bought{}
-	for _, buy := range p.Purchases {
+	for _, buy := range p.ScaleUps {
 		got[buy.Group] = buy.To - buy.From
 	}
 	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); diff != "" {

@@ -139,9 +139,9 @@ func (e evictor) byChoice(p *cluster.Pod) *cluster.Finding {
 		return protected("it is annotated descheduler.alpha.kubernetes.io/prefer-no-eviction", "remove the annotation, or set noEvictionPolicy: Preferred")
 	case e.ProtectClaims && e.hasProtectedClaim(p):
 		return protected("it has a PersistentVolumeClaim", drop+"PodsWithPVC")
-	case e.ProtectWithoutBudget && s.Access[cluster.Budgets].Blind():
+	case e.ProtectWithoutBudget && s.Access[cluster.PDBs].Blind():
 		return protected("it may have no PodDisruptionBudget, and those cannot be read", "grant list and watch on poddisruptionbudgets")
-	case e.ProtectWithoutBudget && len(s.BudgetsOf(p.Class)) == 0:
+	case e.ProtectWithoutBudget && len(s.PDBsOf(p.Class)) == 0:
 		return protected("it has no PodDisruptionBudget", "give it one, or "+drop+"PodsWithoutPDB")
 	case e.ProtectResourceClaims && p.HasClaims:
 		return protected("it has a ResourceClaim", drop+"PodsWithResourceClaims")

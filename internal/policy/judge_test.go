@@ -30,7 +30,7 @@ func judge(e policy.Evictor, s policy.Strategy, changes ...change) *policy.Judge
 		c(p)
 	}
 	objects := []runtime.Object{
-		n, p, ct.Budget("shop/guarded", 1), &schedulingv1.PriorityClass{ObjectMeta: ct.Meta("high"), Value: 100},
+		n, p, ct.PDB("shop/guarded", 1), &schedulingv1.PriorityClass{ObjectMeta: ct.Meta("high"), Value: 100},
 		&corev1.PersistentVolumeClaim{ObjectMeta: ct.Meta("shop/data"), Spec: corev1.PersistentVolumeClaimSpec{StorageClassName: new("fast")}},
 		&corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{
 			Namespace: "shop", Name: "old", Annotations: map[string]string{corev1.BetaStorageClassAnnotation: "fast"},

@@ -99,7 +99,7 @@ func watches() []Permission {
 		watch("apps", cluster.StatefulSets, Planning, "pods of StatefulSets may keep their nodes"),
 		watch("apps", cluster.DaemonSets, Planning, "the room that DaemonSets take on a new node may be underestimated"),
 		watch("batch", cluster.Jobs, Planning, "pods of Jobs may keep their nodes"),
-		watch("policy", cluster.Budgets, ScaleDown, "no node is drained"),
+		watch("policy", cluster.PDBs, ScaleDown, "no node is drained"),
 		watch("", cluster.Volumes, Volumes, claims),
 		watch("", cluster.VolumeClaims, Volumes, claims),
 		watch(storage, cluster.StorageClasses, Volumes, claims),

@@ -133,7 +133,7 @@ func (e *Events) podChanges(verdicts []plan.PodVerdict) {
 		}
 		next[p.Pod.Key] = now
 		switch {
-		case before == now || p.Outcome == plan.ScaleUp: // which has TriggeredScaleUp
+		case before == now || p.Outcome == plan.NeedsNode: // which has TriggeredScaleUp
 		case e.lately(podLikeness(p)):
 			next[p.Pod.Key] = before
 		case workloads[workloadOf(p.Pod)]:
@@ -179,7 +179,7 @@ func podLikeness(p *plan.PodVerdict) likeness {
 // notTriggered is cluster-autoscaler's message, which counts the groups by their reason, and then our own.
 func notTriggered(p *plan.PodVerdict) string {
 	groups := map[string]int{}
-	for _, r := range p.Refusals {
+	for _, r := range p.Rejections {
 		groups[r.Summary]++
 	}
 	var parts []string

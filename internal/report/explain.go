@@ -79,7 +79,7 @@ const (
 // lacks is an *UnknownError.
 func Explain(v *View, j Journal, s Subject, source string) (*Answer, error) {
 	x := newExplainer(v, j)
-	a := &Answer{Time: v.Time.UTC(), Source: source, Warnings: append([]string{}, slices.Concat(v.Plan.Warnings, v.Plan.Skipped, pauseWarnings(v))...)}
+	a := &Answer{Time: v.Time.UTC(), Source: source, Warnings: append([]string{}, slices.Concat(v.Plan.Warnings, v.Plan.Descheduling.Skipped, pauseWarnings(v))...)}
 	name, ok := s.resolve(x.names(s.Kind))
 	switch {
 	case !ok:
@@ -120,14 +120,14 @@ func newExplainer(v *View, j Journal) *explainer {
 	for i := range v.Plan.Nodes {
 		x.nodes[v.Plan.Nodes[i].Node.Name] = &v.Plan.Nodes[i]
 	}
-	for i := range v.Plan.Removals {
-		r := &v.Plan.Removals[i]
+	for i := range v.Plan.Disruptions {
+		r := &v.Plan.Disruptions[i]
 		x.removals[r.Node], x.moves[r.Node] = r, slices.Clip(r.Moves)
 	}
-	for _, m := range v.Plan.Moves {
+	for _, m := range v.Plan.Descheduling.Moves {
 		x.moves[m.From] = append(x.moves[m.From], m)
 	}
-	for _, violation := range v.Plan.Violations {
+	for _, violation := range v.Plan.Descheduling.Violations {
 		x.violations[violation.Node] = append(x.violations[violation.Node], violation)
 	}
 	return x
@@ -231,7 +231,7 @@ func pendingPod(p *plan.PodVerdict) Explanation {
 }
 
 func refusalsOf(p *plan.PodVerdict) []refusal {
-	return mapped(p.Refusals, func(r plan.Refusal) refusal { return refusal{r.Group, why(r.Finding)} })
+	return mapped(p.Rejections, func(r plan.Rejection) refusal { return refusal{r.Group, why(r.Finding)} })
 }
 
 // runningPod picks from its node's Explanation what is about the pod.
@@ -281,16 +281,16 @@ func (x *explainer) group(id string) Explanation {
 			e.Verdict, e.Also = "shrink", append(e.Also, why(r.Finding))
 		}
 	}
-	for _, buy := range x.Plan.Purchases {
+	for _, buy := range x.Plan.ScaleUps {
 		if buy.Group == id {
 			e.Verdict = "grow"
 			e.Also = append(e.Also, why{buy.Reason, fmt.Sprintf("it grows from %d to %d: %s", buy.From, buy.To, buy.Message), buy.Fix})
 		}
 	}
-	stuck := pick(x.Plan.Pods, func(p *plan.PodVerdict) bool { return len(p.Refusals) > 0 })
+	stuck := pick(x.Plan.Pods, func(p *plan.PodVerdict) bool { return len(p.Rejections) > 0 })
 	for _, pods := range groupBy(stuck, func(p *plan.PodVerdict) *cluster.Class { return p.Pod.Class }) {
-		if i := slices.IndexFunc(pods[0].Refusals, func(r plan.Refusal) bool { return r.Group == id }); i >= 0 {
-			e.Refused = append(e.Refused, bunch{pods[0].Pod.Key, len(pods), why(pods[0].Refusals[i].Finding)})
+		if i := slices.IndexFunc(pods[0].Rejections, func(r plan.Rejection) bool { return r.Group == id }); i >= 0 {
+			e.Refused = append(e.Refused, bunch{pods[0].Pod.Key, len(pods), why(pods[0].Rejections[i].Finding)})
 		}
 	}
 	return e

@@ -63,7 +63,7 @@ func gauges(s *scrape) []gauge {
 		{upstream + "node_group_healthiness", "node_group", "1 for a healthy group.", s.eachGroup(func(g plan.GroupVerdict) float64 { return one(g.Healthy) })},
 		{upstream + "node_group_backoff_status", "node_group reason", "1 for a group that is backed off.", s.backoffs},
 		{upstream + "last_activity", "activity", "Unix time of the loop's last turn; for mainSuccessful, the last with a working provider.", s.activity},
-		{upstream + "unneeded_nodes_count", "", "Nodes that can go.", func(add adder) { add(float64(len(s.Plan.Removals))) }},
+		{upstream + "unneeded_nodes_count", "", "Nodes that can go.", func(add adder) { add(float64(len(s.Plan.Disruptions))) }},
 		{upstream + "unremovable_nodes_count", "reason", "Nodes that stay, by cluster-autoscaler's number for the nearest reason.", s.unremovable},
 		{upstream + "scale_down_in_cooldown", "", "1 while a delay after a purchase, removal or failure keeps a node.", s.cooldown},
 		{upstream + "pending_node_deletions", "", "Nodes that are being removed.", func(add adder) { add(float64(clusterCounts(s.Plan).Leaving)) }},
@@ -102,7 +102,7 @@ func (s *scrape) unschedulable(add adder) {
 	var refused, untried float64
 	for _, p := range s.Snapshot.Pending {
 		if !p.Gated && !p.Terminating() {
-			refused, untried = refused+one(p.Refused), untried+one(!p.Refused)
+			refused, untried = refused+one(p.Unschedulable), untried+one(!p.Unschedulable)
 		}
 	}
 	add(refused, "unschedulable")

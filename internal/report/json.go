@@ -18,9 +18,9 @@ func JSON(w io.Writer, v *View, warnings []string) error {
 	p := v.Plan
 	doc := document{
 		Time: v.Time.UTC(), Summary: summarize(v), Saving: savingOf(v), Halted: p.Halted,
-		ScaleUp: mapped(p.Purchases, purchaseOf), RollBack: mapped(p.Rollbacks, rollbackOf), Remove: []string{}, Evict: mapped(p.Moves, evictionOf),
+		ScaleUp: mapped(p.ScaleUps, purchaseOf), RollBack: mapped(p.Rollbacks, rollbackOf), Remove: []string{}, Evict: mapped(p.Descheduling.Moves, evictionOf),
 		Nodes: mapped(p.Nodes, nodeOf), Pods: podsOf(p.Pods), Groups: mapped(p.Groups, groupOf),
-		Violations: mapped(p.Violations, violationOf), Warnings: append([]string{}, slices.Concat(warnings, p.Warnings, p.Skipped, pauseWarnings(v))...),
+		Violations: mapped(p.Descheduling.Violations, violationOf), Warnings: append([]string{}, slices.Concat(warnings, p.Warnings, p.Descheduling.Skipped, pauseWarnings(v))...),
 	}
 	for i := range p.Nodes {
 		if n := &p.Nodes[i]; n.Remove {
@@ -102,7 +102,7 @@ type purchase struct {
 	price
 }
 
-func purchaseOf(p plan.Purchase) purchase {
+func purchaseOf(p plan.ScaleUp) purchase {
 	return purchase{p.Group, p.To - p.From, p.From, p.To, why(p.Finding), priceOf(p.Price)}
 }
 
@@ -167,12 +167,12 @@ func podsOf(verdicts []plan.PodVerdict) []podEntry {
 	first := map[*cluster.Class]string{}
 	return mapped(verdicts, func(p plan.PodVerdict) podEntry {
 		e := podEntry{Name: p.Pod.Key, Verdict: p.Outcome, why: why(p.Finding), Group: p.Group}
-		if len(p.Refusals) == 0 {
+		if len(p.Rejections) == 0 {
 			return e
 		}
 		if e.Like = first[p.Pod.Class]; e.Like == "" {
 			first[p.Pod.Class] = p.Pod.Key
-			e.Refusals = mapped(p.Refusals, func(r plan.Refusal) refusal { return refusal{r.Group, why(r.Finding)} })
+			e.Refusals = mapped(p.Rejections, func(r plan.Rejection) refusal { return refusal{r.Group, why(r.Finding)} })
 		}
 		return e
 	})

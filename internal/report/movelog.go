@@ -46,14 +46,14 @@ type leftover struct {
 
 // Log writes, and returns, the violations that the last View lacked or left for another reason.
 func (l *Leftovers) Log(log logr.Logger, v *View) (fresh []*plan.Violation) {
-	for _, warning := range v.Plan.Skipped {
+	for _, warning := range v.Plan.Descheduling.Skipped {
 		if !slices.Contains(l.skipped, warning) {
 			log.Info("Warning: part of the policy is skipped", "why", warning)
 		}
 	}
-	now := make(map[leftover]bool, len(v.Plan.Violations))
-	for i := range v.Plan.Violations {
-		violation := &v.Plan.Violations[i]
+	now := make(map[leftover]bool, len(v.Plan.Descheduling.Violations))
+	for i := range v.Plan.Descheduling.Violations {
+		violation := &v.Plan.Descheduling.Violations[i]
 		key := leftover{subject(violation), violation.Strategy, violation.Reason}
 		if now[key] = true; l.violations[key] {
 			continue
@@ -70,7 +70,7 @@ func (l *Leftovers) Log(log logr.Logger, v *View) (fresh []*plan.Violation) {
 	if more := len(fresh) - loggedViolations; more > 0 && !log.V(4).Enabled() {
 		log.Info("more violations left alone; --v=4 lists them", "count", more)
 	}
-	l.violations, l.skipped = now, v.Plan.Skipped
+	l.violations, l.skipped = now, v.Plan.Descheduling.Skipped
 	return fresh
 }
 

@@ -127,16 +127,16 @@ func (m *MoveMetrics) Cycle(c Cycle, p *policy.Policy) {
 func moveGauges(v *View) []gauge {
 	return []gauge{
 		{own + "planned_moves", "strategy", "Moves in the latest plan.", func(add adder) {
-			for _, move := range v.Plan.Moves {
+			for _, move := range v.Plan.Descheduling.Moves {
 				add(1, string(move.Reason))
 			}
 		}},
 		{own + "violations", "strategy reason", "Violations that are left alone, and why.", func(add adder) {
-			for i := range v.Plan.Violations {
-				add(1, string(v.Plan.Violations[i].Strategy), string(v.Plan.Violations[i].Reason))
+			for i := range v.Plan.Descheduling.Violations {
+				add(1, string(v.Plan.Descheduling.Violations[i].Strategy), string(v.Plan.Descheduling.Violations[i].Reason))
 			}
 		}},
-		{own + "policy_skipped", "", "Profiles and strategies that cannot run.", func(add adder) { add(float64(len(v.Plan.Skipped))) }},
+		{own + "policy_skipped", "", "Profiles and strategies that cannot run.", func(add adder) { add(float64(len(v.Plan.Descheduling.Skipped))) }},
 	}
 }
 

@@ -19,10 +19,10 @@ func subject(v *plan.Violation) string {
 
 // moves writes what a policy does, among the actions.
 func (t *planText) moves() {
-	for _, part := range groupBy(t.Plan.Moves, func(m plan.Move) cluster.Reason { return m.Reason }) {
+	for _, part := range groupBy(t.Plan.Descheduling.Moves, func(m plan.Move) cluster.Reason { return m.Reason }) {
 		t.say(2, cyan, "> ", fmt.Sprintf("evict %s for %s", plural(len(part), "pod"), part[0].Reason))
 		shown := len(part)
-		if !t.Wide && len(t.Plan.Moves) > small {
+		if !t.Wide && len(t.Plan.Descheduling.Moves) > small {
 			shown, t.abridged = min(shown, few-2), true
 		}
 		for _, m := range part[:shown] {
@@ -34,7 +34,7 @@ func (t *planText) moves() {
 }
 
 func (t *planText) violations() {
-	all := pick(t.Plan.Violations, func(*plan.Violation) bool { return true })
+	all := pick(t.Plan.Descheduling.Violations, func(*plan.Violation) bool { return true })
 	if len(all) == 0 {
 		return
 	}
@@ -80,10 +80,10 @@ type movesStatus struct {
 
 func movesStatusOf(p *plan.Plan) movesStatus {
 	s := movesStatus{Moves: map[cluster.Reason]int{}, ViolationReasons: map[cluster.Reason]int{}}
-	for _, m := range p.Moves {
+	for _, m := range p.Descheduling.Moves {
 		s.Moves[m.Reason]++
 	}
-	for _, v := range p.Violations {
+	for _, v := range p.Descheduling.Violations {
 		s.ViolationReasons[v.Reason]++
 		v.Finding = shortened(v.Finding)
 		keepFew(&s.Violations, violationOf(v))

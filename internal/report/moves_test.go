@@ -24,15 +24,15 @@ func shopPod(name string) *cluster.Pod {
 
 func movesView(violations int) *View {
 	p := &plan.Plan{}
-	p.Moves = []plan.Move{
+	p.Descheduling.Moves = []plan.Move{
 		{Pod: shopPod("web-1"), From: "a", To: "b", Reason: policy.ReasonDuplicates, Profile: "p", Message: "a has 3 of its kind"},
 		{Pod: shopPod("job-1"), From: "a", Reason: policy.ReasonFailedPods, Profile: "p", Message: "it failed 2h ago"},
 	}
-	p.Skipped = []string{"profile q needs metrics"}
-	p.Violations = []plan.Violation{{Finding: cluster.Finding{Reason: plan.ReasonNodeLimit, Message: "no more may leave it"}, Strategy: policy.ReasonLowUtilization, Profile: "p", Node: "c"}}
+	p.Descheduling.Skipped = []string{"profile q needs metrics"}
+	p.Descheduling.Violations = []plan.Violation{{Finding: cluster.Finding{Reason: plan.ReasonNodeLimit, Message: "no more may leave it"}, Strategy: policy.ReasonLowUtilization, Profile: "p", Node: "c"}}
 	for i := range violations {
-		p.Violations = append(p.Violations, plan.Violation{
-			Finding:  cluster.Finding{Reason: plan.ReasonBlockedByBudget, Message: "its budget allows none", Fix: "raise it"},
+		p.Descheduling.Violations = append(p.Descheduling.Violations, plan.Violation{
+			Finding:  cluster.Finding{Reason: plan.ReasonBlockedByPDB, Message: "its budget allows none", Fix: "raise it"},
 			Strategy: policy.ReasonAntiAffinity, Profile: "p", Node: "a", Pod: shopPod(fmt.Sprint("db-", i)),
 		})
 	}
@@ -46,7 +46,7 @@ func moveRecords() []Record {
 	}
 	return []Record{
 		move(Evict, Done, policy.ReasonDuplicates, "crowded"), move(Evict, DryRun, policy.ReasonDuplicates, "crowded"),
-		move(Evict, Failed, plan.ReasonBlockedByBudget, "refused"), move(Evict, Skipped, plan.ReasonNodeLimit, "limited"),
+		move(Evict, Failed, plan.ReasonBlockedByPDB, "refused"), move(Evict, Skipped, plan.ReasonNodeLimit, "limited"),
 		move(Land, Done, policy.ReasonDuplicates, "as predicted"),
 	}
 }

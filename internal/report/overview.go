@@ -71,7 +71,7 @@ func NewOverview(v *View, j Journal, warnings []string) *Overview {
 	x := newExplainer(v, j)
 	x.brief = len(v.Plan.Nodes) > thorough
 	o := &Overview{Time: v.Time, Pending: []card{}, Figures: figuresOf(v)}
-	o.Warnings = slices.Concat(warnings, v.Plan.Warnings, v.Plan.Skipped, groupWarningTexts(v.Plan))
+	o.Warnings = slices.Concat(warnings, v.Plan.Warnings, v.Plan.Descheduling.Skipped, groupWarningTexts(v.Plan))
 	if saved := savingOf(v); saved != nil {
 		o.Figures = slices.Insert(o.Figures, 2, saved.figure())
 	}
@@ -155,7 +155,7 @@ func figuresOf(v *View) []figure {
 	s, held := summarize(v), herd(pick(v.Plan.Nodes, blocked))
 	stuck := pick(v.Plan.Pods, func(p *plan.PodVerdict) bool { return p.Outcome == plan.Stuck })
 	added, going := 0, pick(v.Plan.Nodes, func(n *plan.NodeVerdict) bool { return n.Remove })
-	for _, buy := range v.Plan.Purchases {
+	for _, buy := range v.Plan.ScaleUps {
 		added += buy.To - buy.From
 	}
 	return []figure{

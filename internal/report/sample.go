@@ -30,7 +30,7 @@ func Measure(s *cluster.Snapshot, now time.Time) Sample {
 	}
 	waiting := 0
 	for _, p := range s.Pending {
-		if demand = demand.Plus(p.Requests, 1); p.Refused && !p.Daemon {
+		if demand = demand.Plus(p.Requests, 1); p.Unschedulable && !p.Daemon {
 			waiting++
 		}
 	}

@@ -27,7 +27,7 @@ func TestSnapshotzHoldsTheModelAndNoSecret(t *testing.T) {
 	s := ct.Store([]*cluster.Group{ct.Group("g", 0, 3, "4", "16Gi", node)}, node, ct.Node("b", "2", "8Gi"), running,
 		ct.Pod("shop/fits", "", "1", "1Gi"), ct.Pod("shop/waits", "", "9", "1Gi")).Snapshot()
 	var out bytes.Buffer
-	err := Snapshotz(&out, &View{Time: noon, Snapshot: s, Plan: &plan.Plan{Growth: plan.Growth{
+	err := Snapshotz(&out, &View{Time: noon, Snapshot: s, Plan: &plan.Plan{ScaleUpPlan: plan.ScaleUpPlan{
 		Groups: []plan.GroupVerdict{{Group: s.Groups[0], Template: s.Groups[0].Template}, {Group: &cluster.Group{ID: "no template"}}},
 		Pods:   []plan.PodVerdict{{Pod: s.Pending[0], Outcome: plan.Fits}, {Pod: s.Pending[1], Outcome: plan.Stuck}},
 	}}})

@@ -191,10 +191,10 @@ func (c clock) scaleDown(group string, candidates int) downCondition {
 func (doc *statusDoc) fill(v *View, c clock) {
 	p := v.Plan
 	candidates, buying := map[string]int{}, map[string]bool{}
-	for _, r := range p.Removals {
+	for _, r := range p.Disruptions {
 		candidates[r.Group]++
 	}
-	for _, buy := range p.Purchases {
+	for _, buy := range p.ScaleUps {
 		buying[buy.Group] = true
 	}
 	// An unready node whose conditions are in order lacks a GPU, a device or a driver.
@@ -222,7 +222,7 @@ func (doc *statusDoc) fill(v *View, c clock) {
 	doc.ClusterWide = clusterStatus{
 		Health:    c.health("", p.Halted == nil, counts, allLacking),
 		ScaleUp:   c.Stamp("up/", choose(counts.Arriving+len(buying) > 0, "InProgress", "NoActivity")),
-		ScaleDown: c.scaleDown("", len(p.Removals)),
+		ScaleDown: c.scaleDown("", len(p.Disruptions)),
 	}
 	if p.Halted != nil {
 		doc.Message = cut(sentence(*p.Halted), statusText)
@@ -295,7 +295,7 @@ func ownStatusOf(v *View, faults []cluster.Finding) ownStatus {
 		keepFew(&s.Faults, shortened(*f))
 	}
 	s.movesStatus = movesStatusOf(v.Plan)
-	for _, w := range slices.Concat(pauseWarnings(v), v.Plan.Skipped, v.Plan.Warnings) {
+	for _, w := range slices.Concat(pauseWarnings(v), v.Plan.Descheduling.Skipped, v.Plan.Warnings) {
 		keepFew(&s.Warnings, cut(w, statusText))
 	}
 	for _, w := range v.Snapshot.FleetWarnings {

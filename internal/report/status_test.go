@@ -50,7 +50,7 @@ func TestStatusTellsTransitionsFromProbes(t *testing.T) {
 	}
 
 	done := smallView()
-	done.Plan.Purchases = nil
+	done.Plan.ScaleUps = nil
 	_, doc, changed = render(t, &status, done.View, later)
 	if c := doc.ClusterWide; !changed || !c.ScaleUp.LastTransitionTime.Time.Equal(later) || !c.Health.LastTransitionTime.Time.Equal(noon) {
 		t.Errorf("the end of a scale-up gives changed = %t and %+v", changed, c)

@@ -24,7 +24,7 @@ func billOf(p *plan.Plan) bill {
 			b.planned += n.Price.Hourly
 		}
 	}
-	for _, buy := range p.Purchases {
+	for _, buy := range p.ScaleUps {
 		b.planned += float64(buy.To-buy.From) * buy.Price.Hourly
 		b.estimated = b.estimated || buy.Price.Estimated
 	}
@@ -83,5 +83,5 @@ var unremarkable = []cluster.Reason{
 
 // removals are the unneeded nodes that nothing holds back, the most worthwhile first.
 func removals(p *plan.Plan) []plan.Disruption {
-	return slices.DeleteFunc(slices.Clone(p.Removals), func(r plan.Disruption) bool { return !r.Due })
+	return slices.DeleteFunc(slices.Clone(p.Disruptions), func(r plan.Disruption) bool { return !r.Due })
 }

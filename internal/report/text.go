@@ -39,7 +39,7 @@ func Text(w io.Writer, v *View, warnings []string, l Layout) error {
 	t.groups()
 	t.nodes()
 	t.pods()
-	if all := slices.Concat(warnings, v.Plan.Skipped, v.Plan.Warnings, groupWarningTexts(v.Plan)); len(all) > 0 {
+	if all := slices.Concat(warnings, v.Plan.Descheduling.Skipped, v.Plan.Warnings, groupWarningTexts(v.Plan)); len(all) > 0 {
 		t.heading("Warnings")
 		shown := t.shown(len(all), small)
 		for _, warning := range all[:shown] {
@@ -205,7 +205,7 @@ func (t *planText) stuckPods() {
 		t.say(2, red, string(p.Reason)+"  ", nameAndOthers(p.Pod.Key, len(part)))
 		t.explain(p.Finding)
 		if t.Wide {
-			for _, r := range p.Refusals {
+			for _, r := range p.Rejections {
 				t.say(detail, plain, "", r.Group+": "+sentence(r.Finding))
 			}
 		}
@@ -218,16 +218,16 @@ func (t *planText) actions() {
 	going := removals(p)
 	leaving := herd(pick(p.Nodes, func(n *plan.NodeVerdict) bool { return n.Reason == plan.ReasonLeaving }))
 	t.heading("Actions")
-	if len(p.Purchases)+len(p.Rollbacks)+len(going)+len(leaving)+len(p.Moves) == 0 {
+	if len(p.ScaleUps)+len(p.Rollbacks)+len(going)+len(leaving)+len(p.Descheduling.Moves) == 0 {
 		t.line("  none")
 	}
-	shown := t.shown(len(p.Purchases), few)
-	for _, buy := range p.Purchases[:shown] {
+	shown := t.shown(len(p.ScaleUps), few)
+	for _, buy := range p.ScaleUps[:shown] {
 		cost := monthly(float64(buy.To-buy.From)*buy.Price.Hourly, buy.Price.Estimated)
 		t.say(2, green, "+ ", fmt.Sprintf("grow %s from %d to %d, for %s a month", buy.Group, buy.From, buy.To, cost))
 		t.explain(buy.Finding)
 	}
-	t.more(2, len(p.Purchases)-shown, "more purchase")
+	t.more(2, len(p.ScaleUps)-shown, "more purchase")
 
 	shown = t.shown(len(p.Rollbacks), few)
 	for _, r := range p.Rollbacks[:shown] {

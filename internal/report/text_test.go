@@ -55,7 +55,7 @@ func TestTextFromTheClusterCannotSteerTheTerminal(t *testing.T) {
 	s.node("a"+evil, because(evil, evil, "kubectl "+strings.Repeat(evil+" ", 20))).Group = evil
 	s.node("b"+evil, unneeded)
 	s.stuck(evil, 1, evil)
-	s.Plan.Purchases = []plan.Purchase{{Group: evil, To: 1}}
+	s.Plan.ScaleUps = []plan.ScaleUp{{Group: evil, To: 1}}
 	s.Plan.Warnings, s.Plan.Halted = []string{evil}, new(because(evil, evil, evil))
 	for _, wide := range []bool{false, true} {
 		got := asText(t, s, Layout{Width: 80, Wide: wide})

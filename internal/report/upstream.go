@@ -14,7 +14,7 @@ var unremovableNumbers = map[cluster.Reason]int{
 	plan.ReasonAtomicGroup: 8, plan.ReasonClusterMinimum: 9, plan.ReasonLeaving: 10,
 	plan.ReasonBusy: 11, plan.ReasonDaemonSetsOnly: 11, plan.ReasonNoCheaperFleet: 11, plan.ReasonBelowMinimumSaving: 11,
 	plan.ReasonNoPlace: 14, plan.ReasonTightFit: 14,
-	plan.ReasonBlockedByBudget: 15, plan.ReasonNotSafeToEvict: 15, plan.ReasonNotReplicated: 15,
+	plan.ReasonBlockedByPDB: 15, plan.ReasonNotSafeToEvict: 15, plan.ReasonNotReplicated: 15,
 	plan.ReasonControllerNotFound: 15, plan.ReasonMinReplicas: 15, plan.ReasonSystemPod: 15,
 	plan.ReasonLocalStorage: 15, plan.ReasonLocalVolume: 15,
 	plan.ReasonUnreadable: 16, plan.ReasonAwaitingCompletion: 18,
@@ -43,7 +43,7 @@ func removalLabel(reason cluster.Reason) string {
 const atNodeCap = "max total nodes in cluster reached"
 
 func capped(p *plan.PodVerdict) bool {
-	return slices.ContainsFunc(p.Refusals, func(r plan.Refusal) bool { return r.Summary == atNodeCap })
+	return slices.ContainsFunc(p.Rejections, func(r plan.Rejection) bool { return r.Summary == atNodeCap })
 }
 
 // limitLabels names the limits for skipped_scale_events_count, by how a Refusal's Summary ends.
@@ -58,7 +58,7 @@ func limitsReached(p *plan.Plan) map[string]bool {
 			continue
 		}
 		last = p.Pods[i].Pod.Class
-		for _, r := range p.Pods[i].Refusals {
+		for _, r := range p.Pods[i].Rejections {
 			for ending, label := range limitLabels {
 				if strings.HasSuffix(r.Summary, ending) {
 					reached[label] = true

@@ -13,6 +13,6 @@ type View struct {
 	Snapshot *cluster.Snapshot
 	Plan     *plan.Plan
 	Options  *plan.Options
-	// Hints are the controller's to keep across a restart.
-	Hints []byte
+	// SavedState are the controller's to keep across a restart.
+	SavedState []byte
 }

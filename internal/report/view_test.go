@@ -39,24 +39,24 @@ func (s sample) node(name string, f cluster.Finding) *plan.NodeVerdict {
 	if v.Remove = f.Reason == plan.ReasonUnderutilized; v.Remove {
 		move := plan.Move{Pod: newPod(&cluster.Class{Namespace: "shop"}, "web-"+name), From: name, To: "a", Reason: plan.ReasonNodeRemoval}
 		n.Pods = []*cluster.Pod{move.Pod}
-		s.Plan.Removals = append(s.Plan.Removals, plan.Disruption{Finding: f, Node: name, Group: v.Group, Due: true, Moves: []plan.Move{move}})
+		s.Plan.Disruptions = append(s.Plan.Disruptions, plan.Disruption{Finding: f, Node: name, Group: v.Group, Due: true, Moves: []plan.Move{move}})
 	}
 	s.Snapshot.Nodes, s.Plan.Nodes = append(s.Snapshot.Nodes, n), append(s.Plan.Nodes, v)
 	return &s.Plan.Nodes[len(s.Plan.Nodes)-1]
 }
 
 func newPod(class *cluster.Class, name string) *cluster.Pod {
-	return &cluster.Pod{Class: class, Key: class.Namespace + "/" + name, UID: types.UID("uid-" + name), Refused: true, Holds: &class.Requests}
+	return &cluster.Pod{Class: class, Key: class.Namespace + "/" + name, UID: types.UID("uid-" + name), Unschedulable: true, Holds: &class.Requests}
 }
 
 func (s sample) stuck(app string, replicas int, summary string) {
 	class := &cluster.Class{Namespace: "data"}
 	f := because(plan.ReasonAtMaximum, "general would take it, but is at its maximum", "raise the maximum of general")
-	refusals := []plan.Refusal{{Finding: f, Group: "general", Summary: summary}, {Finding: f, Group: "spot", Summary: summary}}
+	refusals := []plan.Rejection{{Finding: f, Group: "general", Summary: summary}, {Finding: f, Group: "spot", Summary: summary}}
 	for i := range replicas {
 		p := newPod(class, fmt.Sprintf("%s-%05d", app, i))
 		s.Snapshot.Pending = append(s.Snapshot.Pending, p)
-		s.Plan.Pods = append(s.Plan.Pods, plan.PodVerdict{Finding: f, Pod: p, Outcome: plan.Stuck, Refusals: refusals})
+		s.Plan.Pods = append(s.Plan.Pods, plan.PodVerdict{Finding: f, Pod: p, Outcome: plan.Stuck, Rejections: refusals})
 	}
 }
 
@@ -68,7 +68,7 @@ var (
 )
 
 func budget(name string) cluster.Finding {
-	return because(plan.ReasonBlockedByBudget, "PodDisruptionBudget shop/"+name+" allows 0 disruptions", "loosen PodDisruptionBudget shop/"+name)
+	return because(plan.ReasonBlockedByPDB, "PodDisruptionBudget shop/"+name+" allows 0 disruptions", "loosen PodDisruptionBudget shop/"+name)
 }
 
 // smallView has one of everything.
@@ -85,7 +85,7 @@ func smallView() sample {
 	s.node("e", because(plan.ReasonOptedOut, "it is annotated", "kubectl annotate node e cluster-autoscaler.kubernetes.io/scale-down-disabled- --overwrite --namespace default"))
 	s.node("f-"+strings.Repeat("long-", 12)+"name", because(cluster.ReasonControlPlane, "it is a control-plane node", "")).Group = ""
 	s.stuck("train", 2, atMaximum)
-	s.Plan.Purchases = []plan.Purchase{{Finding: because(plan.ReasonPendingPods, "for 3 pending pods", ""), Group: "general", From: 5, To: 7, Price: cluster.Price{Hourly: 0.1, Estimated: true}}}
+	s.Plan.ScaleUps = []plan.ScaleUp{{Finding: because(plan.ReasonPendingPods, "for 3 pending pods", ""), Group: "general", From: 5, To: 7, Price: cluster.Price{Hourly: 0.1, Estimated: true}}}
 	s.Plan.Rollbacks = []plan.Rollback{{Finding: because(plan.ReasonMachineFailed, "1 machine failed: sold out", ""), Group: "spot", Instances: []string{"m1"}}}
 	s.Plan.Warnings = []string{"the dump has no DaemonSets"}
 	s.Snapshot.Orphans = 1

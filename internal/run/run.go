@@ -170,7 +170,7 @@ func Needs(s *flags.Settings) []rbac.Permission { return rbac.Needs(setup(s)) }
 func setup(s *flags.Settings) rbac.Setup {
 	setup := rbac.Setup{
 		Namespace:        s.Control.Namespace,
-		PriorityExpander: slices.Contains(s.Control.Plan.Grow.Expanders, plan.Priority),
+		PriorityExpander: slices.Contains(s.Control.Plan.ScaleUp.Expanders, plan.Priority),
 		Acts:             !s.Control.DryRun,
 		Policy:           policyNeeds(s.Control.Policy, s.Control.Plan.MovesOnly),
 		LeaseNamespace:   s.Lease.Namespace,
@@ -257,11 +257,11 @@ func (r *replica) timeStep(began time.Time, out control.Output) {
 	if out.View != nil {
 		r.metrics.Took(report.StepMain, time.Since(began))
 	}
-	if out.Grew {
+	if out.ScaleUpDecided {
 		r.metrics.Took(report.StepGrow, time.Since(began))
 	}
-	if out.ShrinkTook > 0 {
-		r.metrics.Took(report.StepShrink, out.ShrinkTook)
+	if out.ScaleDownTook > 0 {
+		r.metrics.Took(report.StepShrink, out.ScaleDownTook)
 	}
 }
 

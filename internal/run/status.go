@@ -61,7 +61,7 @@ func (w *statusWriter) part(ctx context.Context) {
 	defer cancel()
 	now, view, hints := time.Now(), w.view.Load(), w.hints
 	if view != nil {
-		hints = view.Hints
+		hints = view.SavedState
 	}
 	if text, _, err := w.renderer.Render(view, w.faults.list(), now); err == nil {
 		_ = w.stored.Write(ctx, now, text, hints) // it logs a failure
@@ -83,7 +83,7 @@ func (w *statusWriter) run(ctx context.Context) {
 		}
 		now, view, hints := time.Now(), w.view.Load(), w.hints
 		if view != nil {
-			hints = view.Hints
+			hints = view.SavedState
 		}
 		text, changed, err := w.renderer.Render(view, w.faults.list(), now)
 		if err != nil {

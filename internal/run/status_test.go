@@ -22,8 +22,8 @@ import (
 
 func viewWith(warning string) *report.View {
 	return &report.View{
-		Snapshot: &cluster.Snapshot{}, Options: &plan.Options{}, Hints: []byte("new"),
-		Plan: &plan.Plan{Growth: plan.Growth{Warnings: []string{warning}}},
+		Snapshot: &cluster.Snapshot{}, Options: &plan.Options{}, SavedState: []byte("new"),
+		Plan: &plan.Plan{ScaleUpPlan: plan.ScaleUpPlan{Warnings: []string{warning}}},
 	}
 }
 

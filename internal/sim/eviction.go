@@ -27,7 +27,7 @@ func covers(b *policyv1.PodDisruptionBudget, w *workload) bool {
 
 // reconcileBudgets is the disruption controller.
 func (s *Simulation) reconcileBudgets() {
-	for _, b := range all[*policyv1.PodDisruptionBudget](s.api, cluster.Budgets) {
+	for _, b := range all[*policyv1.PodDisruptionBudget](s.api, cluster.PDBs) {
 		now, was := s.budgetStatus(b), &b.Status
 		if now.CurrentHealthy != was.CurrentHealthy || now.DesiredHealthy != was.DesiredHealthy || now.ExpectedPods != was.ExpectedPods ||
 			len(now.DisruptedPods) != len(was.DisruptedPods) {
@@ -99,7 +99,7 @@ func (s *Simulation) evict(e *policyv1.Eviction) error {
 }
 
 func (s *Simulation) askBudget(p *pod) error {
-	budgets := slices.DeleteFunc(all[*policyv1.PodDisruptionBudget](s.api, cluster.Budgets),
+	budgets := slices.DeleteFunc(all[*policyv1.PodDisruptionBudget](s.api, cluster.PDBs),
 		func(b *policyv1.PodDisruptionBudget) bool { return !covers(b, p.owner) })
 	if len(budgets) == 0 || p.object.Status.Phase == corev1.PodPending {
 		return nil

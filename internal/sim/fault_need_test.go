@@ -106,7 +106,7 @@ func (p *replica) askedToResize(g *group, from, to int) {
 // grow to it: the flag, or a dead machine that can go only then.
 func (p *replica) reachesMinimum(g *group, more int) bool {
 	dead := g.count(func(m *machine) bool { return m.state != cluster.Deleting && !p.nodes[m.name] && !p.awaits(m) })
-	return (dead > 0 || p.options.Plan.Grow.EnforceMinSize) && g.target()-dead+more <= g.Min
+	return (dead > 0 || p.options.Plan.ScaleUp.EnforceMinSize) && g.target()-dead+more <= g.Min
 }
 
 // misled reports whether a gRPC server lists as running a machine that it is deleting. Nothing then tells which of the
@@ -123,12 +123,12 @@ func (p *replica) misled() bool {
 
 // wantsRoom reports whether the controller says that a purchase is for pods that run.
 func (p *replica) wantsRoom(g *group) bool {
-	return p.options.Policy != nil && slices.ContainsFunc(p.view.Plan.ForRunningPods, func(w plan.Purchase) bool { return w.For == plan.ForMove && path.Base(w.Group) == g.Name })
+	return p.options.Policy != nil && slices.ContainsFunc(p.view.Plan.ForRunningPods, func(w plan.ScaleUp) bool { return w.For == plan.ForMove && path.Base(w.Group) == g.Name })
 }
 
 // replaces reports whether the controller says that a purchase is made so that other nodes can go.
 func (p *replica) replaces(g *group, from, to int) bool {
-	return p.view != nil && slices.ContainsFunc(p.view.Plan.ForRunningPods, func(w plan.Purchase) bool {
+	return p.view != nil && slices.ContainsFunc(p.view.Plan.ForRunningPods, func(w plan.ScaleUp) bool {
 		return w.For == plan.ForReplacement && path.Base(w.Group) == g.Name && w.To-w.From == to-from
 	})
 }

@@ -196,7 +196,7 @@ func (p *replica) noteFleet(fleet *cluster.Fleet, at time.Duration) {
 func (p *replica) noteRecord(r report.Record) {
 	p.touched[r.Node]++
 	p.saw("record: " + string(r.Action) + " " + string(r.Outcome) + " " + string(r.Reason))
-	switch o := &p.options.Plan.Shrink; {
+	switch o := &p.options.Plan.ScaleDown; {
 	case r.Action != report.Remove:
 	case r.Outcome == report.Done:
 		p.startTimer("the pause after a deletion", nil, p.deletedAt[r.Node]+o.DelayAfterDelete)
@@ -278,7 +278,7 @@ func (p *replica) askedToUpdate(n *corev1.Node) {
 
 // checkWaited holds a node that is being closed to every timer.
 func (p *replica) checkWaited(m *machine, n *corev1.Node) {
-	o, at := &p.options.Plan.Shrink, p.task.issued
+	o, at := &p.options.Plan.ScaleDown, p.task.issued
 	if since := max(p.neededAt[m], n.CreationTimestamp.Sub(Epoch)); at < since+min(o.UnneededTime, o.UnreadyTime)-p.slack {
 		p.breaks(5, "%s is closed though it was new or needed at %.3fs", m.name, since.Seconds())
 	}
@@ -436,7 +436,7 @@ func (p *replica) purchaseEnded(g *group, landed time.Duration, asked *intent, e
 	if f, ok := errors.AsType[*cluster.Failure](err); ok && f.Kind == cluster.StockOut {
 		p.startTimer("the back-off of "+g.Name, g, landed+p.options.Plan.Health.InitialBackoff)
 	} else if err == nil && !asked.replaces {
-		p.startTimer("the pause after a purchase", nil, landed+p.options.Plan.Shrink.DelayAfterAdd)
+		p.startTimer("the pause after a purchase", nil, landed+p.options.Plan.ScaleDown.DelayAfterAdd)
 	}
 }
 
@@ -487,7 +487,7 @@ func (r *trial) load(m *machine) (used, needed bool) {
 			}
 		}
 	}
-	needed = needed || !r.rearranges() && float64(cpu) > r.options.Plan.Shrink.Threshold*float64(m.group.CPU.MilliValue())
+	needed = needed || !r.rearranges() && float64(cpu) > r.options.Plan.ScaleDown.Threshold*float64(m.group.CPU.MilliValue())
 	return used, needed && taintOf(r.node(m.name), cluster.HardTaint) == ""
 }
 

@@ -236,7 +236,7 @@ func (p *replica) step() {
 	if out.View != nil {
 		p.view, p.lineage = out.View, min(p.lineage, p.elapsed)
 		p.gatherProofs()
-		p.save(out.View.Hints)
+		p.save(out.View.SavedState)
 	}
 	for _, effect := range out.Effects {
 		p.spawn(func() {

@@ -19,7 +19,7 @@ type watch struct {
 
 // watchedKinds are those that a trial has objects of. The first two come up most in faults.
 var watchedKinds = []cluster.Kind{
-	cluster.Nodes, cluster.Pods, cluster.Namespaces, cluster.Budgets, cluster.ReplicaSets, cluster.StatefulSets, cluster.DaemonSets,
+	cluster.Nodes, cluster.Pods, cluster.Namespaces, cluster.PDBs, cluster.ReplicaSets, cluster.StatefulSets, cluster.DaemonSets,
 }
 
 func (r *trial) drawKind() cluster.Kind {

@@ -106,7 +106,7 @@ func TestRandomPoliciesComeToRestWithNoPodPendingAndNoBudgetBroken(t *testing.T)
 			r.options.Plan.MovesOnly, r.options.CycleInterval = seed%2 == 0, 2*time.Minute
 			r.around = func(c call, do func() error) error {
 				err := do()
-				for _, b := range all[*policyv1.PodDisruptionBudget](r.api, cluster.Budgets) {
+				for _, b := range all[*policyv1.PodDisruptionBudget](r.api, cluster.PDBs) {
 					if s := r.budgetStatus(b); s.CurrentHealthy < s.DesiredHealthy {
 						t.Errorf("budget %s is broken after %s", b.Name, c.text)
 					}
@@ -117,10 +117,10 @@ func TestRandomPoliciesComeToRestWithNoPodPendingAndNoBudgetBroken(t *testing.T)
 			if late := r.seen("call (evict|resize|remove)", 2*time.Hour, Never); len(late) > 0 {
 				t.Errorf("still busy after two hours: %q", late)
 			}
-			if left := r.view.Plan.Moves; len(left) > 0 {
+			if left := r.view.Plan.Descheduling.Moves; len(left) > 0 {
 				t.Errorf("moves are still planned: %+v", left)
 			}
-			if left := r.view.Plan.Removals; len(left) > 0 {
+			if left := r.view.Plan.Disruptions; len(left) > 0 {
 				t.Errorf("removals are still planned: %+v", left)
 			}
 			if bad := r.seen("refused evict|record land warned|record remove failed", 0, Never); len(bad) > 0 || result.Totals.Pending > 0 {

@@ -48,7 +48,7 @@ var kinds = map[reflect.Type]kindInfo{
 	reflect.TypeFor[corev1.Service]():               {kind: cluster.Services, raw: true, namespaced: true},
 	reflect.TypeFor[corev1.ConfigMap]():             {kind: cluster.ConfigMaps, raw: true, namespaced: true},
 	reflect.TypeFor[corev1.PersistentVolumeClaim](): {kind: cluster.VolumeClaims, raw: true, namespaced: true},
-	reflect.TypeFor[policyv1.PodDisruptionBudget](): {kind: cluster.Budgets, raw: true, namespaced: true},
+	reflect.TypeFor[policyv1.PodDisruptionBudget](): {kind: cluster.PDBs, raw: true, namespaced: true},
 	reflect.TypeFor[storagev1.CSIStorageCapacity](): {kind: cluster.StorageCapacities, raw: true, namespaced: true},
 }
 

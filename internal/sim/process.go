@@ -39,7 +39,7 @@ func (s *Simulation) start() {
 	}
 	var hints []byte
 	if s.view != nil {
-		hints = s.view.Hints
+		hints = s.view.SavedState
 	}
 	s.process = &process{sim: s, controller: control.New(s.options, hints), inbox: map[time.Duration][]control.Event{}}
 	s.trace("controller started")

@@ -169,8 +169,8 @@ func (r replay) addObjects(namespace string) {
 	addEach(r, s.Storage.Capacities)
 	addEach(r, s.Storage.Volumes)
 	addEach(r, s.Storage.Claims)
-	for _, namespace := range slices.Sorted(maps.Keys(s.Budgets)) {
-		for _, b := range s.Budgets[namespace] {
+	for _, namespace := range slices.Sorted(maps.Keys(s.PDBs)) {
+		for _, b := range s.PDBs[namespace] {
 			// With demand constant, a budget asks for as many healthy pods as it did.
 			spec := policyv1.PodDisruptionBudgetSpec{Selector: labelSelector(b.Selector), MinAvailable: new(intstr.FromInt(b.Desired))}
 			if b.Allowed == 0 {
@@ -245,7 +245,7 @@ func (r replay) addController(o cluster.Owner) {
 	if !found && r.snap.Access[o.Listed] == cluster.Known {
 		return
 	} else if !found {
-		w.Replicas = max(1, r.options.Shrink.MinReplicas)
+		w.Replicas = max(1, r.options.ScaleDown.MinReplicas)
 	}
 	meta, replicas := metav1.ObjectMeta{Namespace: o.Namespace, Name: o.Name}, new(int32(w.Replicas))
 	switch o.Listed {

@@ -105,7 +105,7 @@ func (s *Simulation) sampleWaiting() {
 // waiting counts the pods that the scheduler has refused and not yet bound.
 func (s *Simulation) waiting() (n int) {
 	for _, p := range s.api.truth.Snapshot().Pending {
-		if p.Refused && !p.Daemon {
+		if p.Unschedulable && !p.Daemon {
 			n++
 		}
 	}
@@ -156,7 +156,7 @@ func (s *Simulation) summarize() *Result {
 		for _, v := range s.view.Plan.Nodes {
 			r.Nodes = append(r.Nodes, Verdict{Finding: v.Finding, Name: v.Node.Name})
 		}
-		for _, v := range s.view.Plan.Violations {
+		for _, v := range s.view.Plan.Descheduling.Violations {
 			left := Verdict{Finding: v.Finding, Name: v.Node, Strategy: v.Strategy}
 			if v.Pod != nil {
 				left.Name = v.Pod.Key
@@ -170,7 +170,7 @@ func (s *Simulation) summarize() *Result {
 func (s *Simulation) sumWaits(t *Totals) {
 	waits := slices.Clone(s.waits)
 	for _, p := range s.api.truth.Snapshot().Pending {
-		if p.Refused && !p.Daemon {
+		if p.Unschedulable && !p.Daemon {
 			waits = append(waits, s.now().Sub(p.Created))
 		}
 	}

@@ -15,7 +15,7 @@ func TestHandler(t *testing.T) {
 	node := &cluster.Node{Name: "worker-1"}
 	decided := &report.View{Options: &plan.Options{},
 		Snapshot: &cluster.Snapshot{Nodes: []*cluster.Node{node}},
-		Plan:     &plan.Plan{Shrinkage: plan.Shrinkage{Nodes: []plan.NodeVerdict{{Node: node}}}},
+		Plan:     &plan.Plan{ScaleDownPlan: plan.ScaleDownPlan{Nodes: []plan.NodeVerdict{{Node: node}}}},
 	}
 	const local = "http://localhost:8087"
 	for _, c := range []struct {

@@ -127,8 +127,8 @@ func DaemonPod(d *appsv1.DaemonSet, node string) *corev1.Pod {
 	return p
 }
 
-// Budget returns a budget over app=NAME that allows so many disruptions.
-func Budget(key string, allowed int32) *policyv1.PodDisruptionBudget {
+// PDB returns a budget over app=NAME that allows so many disruptions.
+func PDB(key string, allowed int32) *policyv1.PodDisruptionBudget {
 	m := Meta(key)
 	return &policyv1.PodDisruptionBudget{
 		ObjectMeta: m,

@@ -64,7 +64,7 @@ func (l Large) Objects(yield func(runtime.Object) bool) {
 		if key := p.Namespace + "/" + p.Labels["app"]; i%largeReplicas == 0 {
 			emit(ReplicaSet(key, largeReplicas))
 			if i/largeReplicas%10 == 0 {
-				emit(Budget(key, 1))
+				emit(PDB(key, 1))
 			}
 		}
 		emit(p)

@@ -248,7 +248,7 @@ func (k *consolidation) part(whole *search, final fleet, due []*disrupt.Candidat
 // addNodes buys a fleet's new nodes, unless a node has only just been removed. It says what the victims wait for, and
 // whether that has been bought.
 func (k *consolidation) addNodes(r *search, f fleet) (*cluster.Finding, bool) {
-	if at := k.state.Memory.Actions.Remove.Add(k.state.Options.Shrink.UnneededTime); !k.state.Eventually && k.state.Before(at) {
+	if at := k.state.Memory.Actions.Remove.Add(k.state.Options.ScaleDown.UnneededTime); !k.state.Eventually && k.state.Before(at) {
 		return new(cluster.Findingf(plan.ReasonAwaitingNewNodes, "it goes once new nodes are ready, and after the last removal none is bought for that until %s", text.Clock(at))), false
 	}
 	request := k.catalog.EmptyRequest()

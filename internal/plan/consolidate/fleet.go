@@ -75,7 +75,7 @@ type search struct {
 // newSearch lines the candidates up in their groups: the favoured ones, and then those whose removal gains most.
 func (k *consolidation) newSearch(candidates []*disrupt.Candidate, mayBuy bool, favoured func(*disrupt.Candidate) bool) *search {
 	r := &search{run: k, state: k.state, sim: k.sim}
-	expanders := k.state.Options.Grow.Expanders
+	expanders := k.state.Options.ScaleUp.Expanders
 	mayBuy = mayBuy && !slices.Contains(expanders, plan.GRPC) && k.state.Snapshot.FleetFault == nil
 	var priorities []scaleup.GroupPriority
 	if slices.Contains(expanders, plan.Priority) {

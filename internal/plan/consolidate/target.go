@@ -39,7 +39,7 @@ func (k *consolidation) situation(candidates []*disrupt.Candidate) (sum uint64) 
 	for _, o := range k.catalog.Options {
 		add(o.Group.ID, o.Group.Min, o.Group.Max, o.Group.Definition, o.Group.NodePrice.Hourly, k.mayUse(o))
 	}
-	add(k.state.Snapshot.Priorities, k.state.Options.Consolidate, k.state.Options.Limits, k.state.Options.Grow.Expanders)
+	add(k.state.Snapshot.Priorities, k.state.Options.Consolidate, k.state.Options.Limits, k.state.Options.ScaleUp.Expanders)
 	return sum
 }
 

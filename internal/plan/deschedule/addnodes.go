@@ -17,7 +17,7 @@ import (
 // Nothing is bought for a mere preference, nor while a removal makes the spread look worse than it is.
 func (m *cycle) addNodes() {
 	needed := false
-	for s, why := range m.refusals {
+	for s, why := range m.rejections {
 		needed = needed || why.roomless && s.rule.Aim <= policy.SoftSpread && !m.moved[s.pod]
 	}
 	if !needed || m.state.Memory.RemovalUnderWay() || m.state.Snapshot.FleetFault != nil {
@@ -34,7 +34,7 @@ func (m *cycle) addNodes() {
 	}
 	m.judge.Targets = fit.Union(m.judge.Targets, m.among)
 	cart, before := market.EmptyRequest(), len(m.Moves)
-	m.otherwise = func(r *policy.Rule, p policy.Placed, why refusal) *refusal {
+	m.otherwise = func(r *policy.Rule, p policy.Placed, why rejection) *rejection {
 		if !why.roomless {
 			return &why
 		}
@@ -61,7 +61,7 @@ func (m *cycle) addNodes() {
 }
 
 // addNodeFor makes a move with the help of the best new node that allows it.
-func (m *cycle) addNodeFor(r *policy.Rule, p policy.Placed, why refusal, catalog *scaleup.Catalog, cart *scaleup.Request, groups map[string]string) *refusal {
+func (m *cycle) addNodeFor(r *policy.Rule, p policy.Placed, why rejection, catalog *scaleup.Catalog, cart *scaleup.Request, groups map[string]string) *rejection {
 	catalog.Rank(m.sim, p.Pod)
 	offers := slices.DeleteFunc(slices.Clone(catalog.Options), func(o *scaleup.Option) bool { return o.Group.Atomic || !o.MayFit(p.Class) })
 	slices.SortStableFunc(offers, func(a, b *scaleup.Option) int {
@@ -92,13 +92,13 @@ func (m *cycle) addNodeFor(r *policy.Rule, p policy.Placed, why refusal, catalog
 }
 
 // heldBack holds back a group whose last nodes for moves took no pod. After the wait it may try one node.
-func (m *cycle) heldBack(o *scaleup.Option, cart *scaleup.Request) *plan.Refusal {
+func (m *cycle) heldBack(o *scaleup.Option, cart *scaleup.Request) *plan.Rejection {
 	const unused = "the last node that was bought there for a move has taken no pod"
 	switch t := o.Group.Memory.ForMoves; {
 	case m.state.Before(t.Until):
-		return &plan.Refusal{Finding: cluster.Finding{Message: unused + ", so the next is not bought before " + text.Clock(t.Until)}}
+		return &plan.Rejection{Finding: cluster.Finding{Message: unused + ", so the next is not bought before " + text.Clock(t.Until)}}
 	case t.Unused > 0 && (cart.Counts[o.Index] > 0 || o.Group.Counts.Arriving > 0):
-		return &plan.Refusal{Finding: cluster.Finding{Message: unused + ", so one is tried at a time"}}
+		return &plan.Rejection{Finding: cluster.Finding{Message: unused + ", so one is tried at a time"}}
 	}
 	return nil
 }

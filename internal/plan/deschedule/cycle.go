@@ -31,7 +31,7 @@ type cycle struct {
 	state    *state.Cluster
 	sim      *place.Simulation
 	rules    *disrupt.Rules
-	scaleUps []plan.Purchase
+	scaleUps []plan.ScaleUp
 
 	judge *policy.Judge
 	// among is where the scheduler may put a pod, and doomed the nodes that must not be given one.
@@ -43,15 +43,15 @@ type cycle struct {
 	moved map[*cluster.Pod]bool
 	quota quota
 	// unlimited sets the quota aside, for moves that are only tried out.
-	unlimited bool
-	lost      map[*cluster.Budget]int // healthy pods that are evicted and not replaced
-	scaling   map[cluster.Owner]bool
-	waiting   map[cluster.Owner][]*cluster.Pod // the pending pods
-	wide      *wideTerms                       // nil until needed
-	workLeft  int
-	refusals  map[suspect]refusal
+	unlimited  bool
+	lost       map[*cluster.PDB]int // healthy pods that are evicted and not replaced
+	scaling    map[cluster.Owner]bool
+	waiting    map[cluster.Owner][]*cluster.Pod // the pending pods
+	wide       *wideTerms                       // nil until needed
+	workLeft   int
+	rejections map[suspect]rejection
 	// otherwise, unless nil, is tried for a pod that has no destination.
-	otherwise func(*policy.Rule, policy.Placed, refusal) *refusal
+	otherwise func(*policy.Rule, policy.Placed, rejection) *rejection
 }
 
 type suspect struct {
@@ -59,8 +59,8 @@ type suspect struct {
 	pod  *cluster.Pod
 }
 
-// refusal is why a pod does not move.
-type refusal struct {
+// rejection is why a pod does not move.
+type rejection struct {
 	cluster.Finding
 
 	// placed says that the pod may be evicted, and only its destination is at fault. Roomless adds that no node
@@ -79,8 +79,8 @@ func cycleOn(in *disrupt.Rules) *cycle {
 	m := &cycle{
 		state: in.State, sim: in.Sim, rules: in,
 		moved: map[*cluster.Pod]bool{}, named: map[*cluster.Pod]int{},
-		scaling: map[cluster.Owner]bool{}, waiting: map[cluster.Owner][]*cluster.Pod{}, refusals: map[suspect]refusal{},
-		suspects: map[*policy.Rule][]policy.Placed{}, lost: map[*cluster.Budget]int{},
+		scaling: map[cluster.Owner]bool{}, waiting: map[cluster.Owner][]*cluster.Pod{}, rejections: map[suspect]rejection{},
+		suspects: map[*policy.Rule][]policy.Placed{}, lost: map[*cluster.PDB]int{},
 	}
 	for _, p := range in.State.Snapshot.Pending {
 		m.waiting[p.Owner] = append(m.waiting[p.Owner], p)
@@ -186,7 +186,7 @@ func (m *cycle) fixCase(r *policy.Rule, pods []policy.Placed) {
 		plan.Equivalence
 		at fit.NodeID
 	}
-	refused := map[like]*refusal{}
+	refused := map[like]*rejection{}
 	for level := math.MaxInt; level > 0; {
 		next := 0
 		pods = slices.DeleteFunc(pods, func(p policy.Placed) bool {
@@ -215,16 +215,16 @@ func (m *cycle) fixCase(r *policy.Rule, pods []policy.Placed) {
 }
 
 // note keeps a refusal. Want of time does not replace a reason that an earlier round has found.
-func (m *cycle) note(r *policy.Rule, p policy.Placed, why *refusal) {
-	if _, known := m.refusals[suspect{r, p.Pod}]; why != nil && (!known || why.Reason != plan.ReasonDeferred) {
-		m.refusals[suspect{r, p.Pod}] = *why
+func (m *cycle) note(r *policy.Rule, p policy.Placed, why *rejection) {
+	if _, known := m.rejections[suspect{r, p.Pod}]; why != nil && (!known || why.Reason != plan.ReasonDeferred) {
+		m.rejections[suspect{r, p.Pod}] = *why
 	}
 }
 
 // try makes a move on the board if it helps.
-func (m *cycle) try(r *policy.Rule, p policy.Placed) *refusal {
+func (m *cycle) try(r *policy.Rule, p policy.Placed) *rejection {
 	if m.workLeft <= 0 && (!p.Finished() || r.NodeFit) {
-		return &refusal{Finding: outOfTime()}
+		return &rejection{Finding: outOfTime()}
 	}
 	move := plan.Move{Pod: p.Pod, From: p.Node, Reason: r.Name, Profile: r.Profile, Message: r.Describe(p), Rule: r.ID}
 	likely, why := m.relocate(r, p)

@@ -44,7 +44,7 @@ func (d *Descheduler) nextCycle() *cycle {
 func (d *Descheduler) PlanMoves() {
 	m, s := d.nextCycle(), d.round
 	var going fit.Set
-	for _, r := range s.Plan.Removals {
+	for _, r := range s.Plan.Disruptions {
 		from, _ := s.State.Snapshot.NodeIndex(r.Node)
 		if going.Add(fit.NodeID(from)); !r.Due {
 			continue

@@ -13,7 +13,7 @@ import (
 )
 
 func scalesDown(c *state.Cluster, n *state.Node) bool {
-	return c.EnforcesPolicy() && c.Options.Shrink.Enabled && n.Group != nil
+	return c.EnforcesPolicy() && c.Options.ScaleDown.Enabled && n.Group != nil
 }
 
 // Underused is the Source of HighNodeUtilization: it proposes the nodes that the strategy wants emptied, whatever
@@ -85,7 +85,7 @@ func (d *Descheduler) claims(candidates []*disrupt.Candidate) map[fit.NodeID]*cl
 	}
 	m, claimed := d.nextCycle(), map[fit.NodeID]*cluster.Finding{}
 	m.without(going, d.enforcer)
-	m.otherwise = func(r *policy.Rule, p policy.Placed, why refusal) *refusal {
+	m.otherwise = func(r *policy.Rule, p policy.Placed, why rejection) *rejection {
 		mark := m.sim.Mark()
 		l := m.judge.Lift(p)
 		var host *disrupt.Candidate

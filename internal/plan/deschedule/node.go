@@ -19,7 +19,7 @@ func (m *cycle) empty(r *policy.Rule, pods []policy.Placed) {
 	}
 	for _, p := range m.sim.Pods(n.ID) {
 		if r.Concerns(p.Class) && !p.Terminating() && !slices.ContainsFunc(pods, func(o policy.Placed) bool { return o.Pod == p }) {
-			m.note(r, pods[0], &refusal{Finding: cluster.Findingf(policy.ReasonProtected, "%s would still be there", p.Key)})
+			m.note(r, pods[0], &rejection{Finding: cluster.Findingf(policy.ReasonProtected, "%s would still be there", p.Key)})
 			return
 		}
 	}
@@ -59,7 +59,7 @@ func (m *cycle) relieve(r *policy.Rule, pods []policy.Placed) {
 	}
 	m.undoMoves(r, mark, before)
 	for _, p := range needless {
-		m.note(r, p, &refusal{Finding: why})
+		m.note(r, p, &rejection{Finding: why})
 	}
 	m.fixCase(r, slices.DeleteFunc(moved, func(p policy.Placed) bool { return slices.Contains(needless, p) }))
 }

@@ -21,7 +21,7 @@ const (
 
 // relocate takes a pod off the board and puts its successor where the scheduler would, if the move helps whichever
 // way ties are broken. It returns the nodes that the scheduler may choose: none for a pod that needs no place.
-func (m *cycle) relocate(r *policy.Rule, p policy.Placed) ([]fit.NodeID, *refusal) {
+func (m *cycle) relocate(r *policy.Rule, p policy.Placed) ([]fit.NodeID, *rejection) {
 	if p.Finished() || p.Owner.Kind == "" || p.Daemon { // the scheduler will not be asked
 		mark := m.sim.Mark()
 		why := m.nodeFit(r, p, m.sim.Evict(p.Pod, p.At), nil)
@@ -34,17 +34,17 @@ func (m *cycle) relocate(r *policy.Rule, p policy.Placed) ([]fit.NodeID, *refusa
 	case p.Finished():
 		return nil, nil
 	case p.Owner.Kind == "" && r.Aim != policy.Required && r.Aim != policy.Restart:
-		return nil, &refusal{Finding: cluster.Findingf(plan.ReasonNotReplicated, "it has no controller, so an eviction would end it and not move it")}
+		return nil, &rejection{Finding: cluster.Findingf(plan.ReasonNotReplicated, "it has no controller, so an eviction would end it and not move it")}
 	case p.Owner.Kind == "", p.Daemon && r.Aim == policy.Required && !fit.Admits(p.Class, m.sim.Node(p.At)):
 		m.end(p)
 		return nil, nil
 	case p.Daemon && r.Aim == policy.Restart:
 		if !fit.Admits(p.Class, m.sim.Node(p.At)) {
-			return nil, &refusal{Finding: cluster.Findingf(plan.ReasonNoPlace, "%s would not take its successor", p.Node)}
+			return nil, &rejection{Finding: cluster.Findingf(plan.ReasonNoPlace, "%s would not take its successor", p.Node)}
 		}
 		return []fit.NodeID{p.At}, nil
 	case p.Daemon:
-		return nil, &refusal{Finding: cluster.Findingf(plan.ReasonDaemonPod, "it is a DaemonSet pod, which no other node can take")}
+		return nil, &rejection{Finding: cluster.Findingf(plan.ReasonDaemonPod, "it is a DaemonSet pod, which no other node can take")}
 	}
 	mark := m.sim.Mark()
 	l := m.judge.Lift(p)
@@ -70,13 +70,13 @@ func (m *cycle) relocate(r *policy.Rule, p policy.Placed) ([]fit.NodeID, *refusa
 
 // nodeFit refuses a pod if its rule demands another node for it and there is none. The pod is off its node, and the
 // likely nodes are known to take its replacement.
-func (m *cycle) nodeFit(r *policy.Rule, p policy.Placed, replacement *cluster.Pod, likely []fit.NodeID) *refusal {
+func (m *cycle) nodeFit(r *policy.Rule, p policy.Placed, replacement *cluster.Pod, likely []fit.NodeID) *rejection {
 	for _, demand := range r.NodeFits() {
 		other := func(id fit.NodeID) bool { return id != p.At && demand.Test(id) }
 		// A DaemonSet pod is tied to its node by an affinity that its Class leaves out.
 		if p.Daemon || !slices.ContainsFunc(likely, other) && !m.exists(replacement, other) {
 			why := cluster.Findingf(plan.ReasonNoPlace, "%s evicts only a pod that fits on another node that the policy allows, and there is none", demand.By)
-			return &refusal{Finding: why.WithFix("make room on another node that suits it")}
+			return &rejection{Finding: why.WithFix("make room on another node that suits it")}
 		}
 	}
 	return nil
@@ -113,20 +113,20 @@ func (m *cycle) likely(l *policy.Lifted, lingering bool) (nodes []fit.NodeID) {
 }
 
 // verdict says what is wrong with the first of the scheduler's choices that will not do.
-func (m *cycle) verdict(r *policy.Rule, l *policy.Lifted, likely []fit.NodeID) *refusal {
+func (m *cycle) verdict(r *policy.Rule, l *policy.Lifted, likely []fit.NodeID) *rejection {
 	if len(likely) == 0 {
 		m.workLeft -= wordsCost
 		why := m.sim.WhyNoPlace(l.Successor, m.state.Nodes[l.At], m.among)
 		if rest, named := strings.CutPrefix(why.Message, l.Key); named { // so that its like can share the words
 			why.Message = "it" + rest
 		}
-		return &refusal{why, true, true}
+		return &rejection{why, true, true}
 	}
 	// A rule that binds the scheduler outranks a softer one, where no node at all meets both.
 	trade := false
 	for _, id := range likely {
 		if m.dueToGo.Has(id) {
-			return &refusal{Finding: cluster.Findingf(plan.ReasonDueToGo, "its successor would land on %s, which is due to go", m.sim.Node(id).Name), placed: true}
+			return &rejection{Finding: cluster.Findingf(plan.ReasonDueToGo, "its successor would land on %s, which is due to go", m.sim.Node(id).Name), placed: true}
 		}
 		if !m.lessens(r, l, id) {
 			return m.noGain(r, l, id)
@@ -140,7 +140,7 @@ func (m *cycle) verdict(r *policy.Rule, l *policy.Lifted, likely []fit.NodeID) *
 				continue
 			}
 		}
-		return &refusal{Finding: cluster.Findingf(plan.ReasonWouldViolate, "its successor may land on %s, against %s", m.sim.Node(id).Name, against(other, l, id)), placed: true}
+		return &rejection{Finding: cluster.Findingf(plan.ReasonWouldViolate, "its successor may land on %s, against %s", m.sim.Node(id).Name, against(other, l, id)), placed: true}
 	}
 	return nil
 }
@@ -175,13 +175,13 @@ func (m *cycle) exists(p *cluster.Pod, test func(fit.NodeID) bool) bool {
 }
 
 // noGain tells a cluster that has no better place from a scheduler that would not choose it.
-func (m *cycle) noGain(r *policy.Rule, l *policy.Lifted, chosen fit.NodeID) *refusal {
+func (m *cycle) noGain(r *policy.Rule, l *policy.Lifted, chosen fit.NodeID) *rejection {
 	if !m.exists(l.Successor, func(id fit.NodeID) bool { return m.lessens(r, l, id) }) {
 		why := cluster.Findingf(plan.ReasonNoBetterPlace, "no node that can take it would be any better").WithFix("make room on a node that suits it")
 		if r.Name == policy.ReasonLowUtilization {
 			why = cluster.Findingf(plan.ReasonNoBetterPlace, "no under-used node can take it and stay within the target").WithFix("raise targetThresholds, or add a larger node")
 		}
-		return &refusal{why, true, true}
+		return &rejection{why, true, true}
 	}
 	why := cluster.Findingf(plan.ReasonWouldNotHelp, "the scheduler may put its successor on %s, which is no better", m.sim.Node(chosen).Name)
 	if chosen == l.At {
@@ -190,7 +190,7 @@ func (m *cycle) noGain(r *policy.Rule, l *policy.Lifted, chosen fit.NodeID) *ref
 	if why.Fix = "if the scheduler has its own profile, give it with --scheduler-config-file"; r.Aim == policy.Pack {
 		why.Fix = "have bellows run remove the node, or set the scheduler to pack nodes (MostAllocated) and give --scheduler-config-file"
 	}
-	return &refusal{Finding: why, placed: true}
+	return &rejection{Finding: why, placed: true}
 }
 
 // settling reports whether a node's measured usage may not show a move of ours yet.

@@ -16,7 +16,7 @@ import (
 )
 
 // forbidden says why a pod may not be moved, wherever it would go.
-func (m *cycle) forbidden(r *policy.Rule, p policy.Placed) *refusal {
+func (m *cycle) forbidden(r *policy.Rule, p policy.Placed) *rejection {
 	why := m.blocked(r, p)
 	if why == nil && !m.unlimited {
 		why = m.quota.exceeded(r, p.Pod)
@@ -24,7 +24,7 @@ func (m *cycle) forbidden(r *policy.Rule, p policy.Placed) *refusal {
 	if why == nil {
 		return nil
 	}
-	return &refusal{Finding: *why}
+	return &rejection{Finding: *why}
 }
 
 // blocked is forbidden without the limits of a cycle. Budgets that cannot be read block nothing: the Eviction API
@@ -51,7 +51,7 @@ func (m *cycle) blocked(r *policy.Rule, p policy.Placed) *cluster.Finding {
 	case r.Aim >= policy.SoftSpread && r.Aim != policy.Restart && m.isScaling(p.Owner):
 		return new(cluster.Findingf(plan.ReasonScaling, "its %s is not at the size that it wants", p.Owner))
 	}
-	if !s.Access[cluster.Budgets].Blind() {
+	if !s.Access[cluster.PDBs].Blind() {
 		if why := cmp.Or(m.rules.PDBRule(p.Pod), m.pdbUsedUp(p.Pod)); why != nil {
 			return why
 		}
@@ -67,7 +67,7 @@ func (m *cycle) blocked(r *policy.Rule, p policy.Placed) *cluster.Finding {
 func (m *cycle) pdbUsedUp(p *cluster.Pod) *cluster.Finding {
 	for _, b := range m.rules.PDBsOf(p) {
 		if lost := m.lost[b]; p.Ready && lost > 0 && lost >= b.Allowed {
-			return new(cluster.Findingf(plan.ReasonBlockedByBudget, "PodDisruptionBudget %s is used up by the eviction of %s that nothing replaces", b.Key, text.Count(lost, "pod")).
+			return new(cluster.Findingf(plan.ReasonBlockedByPDB, "PodDisruptionBudget %s is used up by the eviction of %s that nothing replaces", b.Key, text.Count(lost, "pod")).
 				WithFix("add a healthy replica, or loosen PodDisruptionBudget %s", b.Key))
 		}
 	}

@@ -20,7 +20,7 @@ func (m *cycle) report(nodes []plan.NodeVerdict) {
 			told.Add(pods[0].At)
 			if r.Shared() { // one verdict will do: that on a pod that might have moved, if there is one
 				rank := func(p policy.Placed) (bool, bool) {
-					why, known := m.refusals[suspect{r, p.Pod}]
+					why, known := m.rejections[suspect{r, p.Pod}]
 					return known, why.Reason != policy.ReasonProtected
 				}
 				pods = []policy.Placed{slices.MinFunc(pods, func(a, b policy.Placed) int {
@@ -50,7 +50,7 @@ func (m *cycle) report(nodes []plan.NodeVerdict) {
 
 func (m *cycle) leave(r *policy.Rule, p policy.Placed, nodes []plan.NodeVerdict) {
 	v := plan.Violation{Strategy: r.Name, Profile: r.Profile, Node: p.Node, Pod: p.Pod}
-	switch why, known := m.refusals[suspect{r, p.Pod}]; {
+	switch why, known := m.rejections[suspect{r, p.Pod}]; {
 	case r.Aim == policy.Pack && scalesDown(m.state, m.state.Nodes[p.At]):
 		v.Finding, v.Pod = nodes[p.At].Finding, nil
 		v.Message = r.Describe(p) + ", but " + v.Message

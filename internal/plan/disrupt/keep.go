@@ -12,7 +12,7 @@ import (
 // blockers lists what rules a node's removal out, whatever runs on it.
 func blockers(c *state.Cluster, n *state.Node) []cluster.Finding {
 	var all []cluster.Finding
-	o := &c.Options.Shrink
+	o := &c.Options.ScaleDown
 	if n.Group.Fault != nil {
 		all = append(all, *n.Group.Fault)
 	}
@@ -80,7 +80,7 @@ func aboveThreshold(c *state.Cluster, n *state.Node, u Utilization, held Content
 		}
 		return &f
 	}
-	if c.Options.Shrink.IgnoreDaemonSets == nil && n.Group.Options.IgnoreDaemonSets == nil {
+	if c.Options.ScaleDown.IgnoreDaemonSets == nil && n.Group.Options.IgnoreDaemonSets == nil {
 		return nil
 	}
 	return new(cluster.Findingf(plan.ReasonDaemonSetsOnly, "its DaemonSet and static pods alone request %s, above the threshold of %.0f%%", u, 100*u.Threshold).

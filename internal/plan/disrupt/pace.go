@@ -21,8 +21,8 @@ const (
 
 // Drains is the pods that the removals under way have still to place.
 type Drains struct {
-	// Unborn have been evicted, and their successors have yet to show.
-	Unborn []*cluster.Pod
+	// Uncreated have been evicted, and their successors have yet to show.
+	Uncreated []*cluster.Pod
 	// Draining are on the nodes that have their turn. Evictable says which of them can be evicted just now.
 	Draining  []*cluster.Pod
 	Evictable func(*cluster.Pod) bool
@@ -64,7 +64,7 @@ func EvictOrders(nodes ...[]*cluster.Pod) []EvictOrder {
 func Pace(c *state.Cluster, d Drains) Turn {
 	b := place.New(c)
 	b.ReserveForDemand(b.Ready)
-	oneByOne(b, d.Unborn, 0)
+	oneByOne(b, d.Uncreated, 0)
 	var pods, later []*cluster.Pod
 	free, least := true, math.MaxInt
 	queued := Batches(d.Queued, d.Batch)

@@ -35,7 +35,7 @@ type Gate func(c *state.Cluster, cause cluster.Reason, n *state.Node) *cluster.F
 
 // Round is one decision on scale-down.
 type Round struct {
-	Plan plan.Shrinkage
+	Plan plan.ScaleDownPlan
 
 	State *state.Cluster
 	Sim   *place.Simulation
@@ -221,19 +221,19 @@ func (r *Round) Announce(c *Candidate, waits *cluster.Finding) {
 	c.Verdict.Also = nil
 	c.Verdict.Remove = d.Due
 	c.Verdict.Finding = *cmp.Or(waits, &d.Finding)
-	r.Plan.Removals = append(r.Plan.Removals, d)
+	r.Plan.Disruptions = append(r.Plan.Disruptions, d)
 }
 
 // WaitTogether holds back every node of an atomic group until all of them are due.
 func (r *Round) WaitTogether() {
 	late := map[string]string{} // a node, by group
-	for _, d := range r.Plan.Removals {
+	for _, d := range r.Plan.Disruptions {
 		if !d.Due && r.State.Snapshot.Group(d.Group).Atomic {
 			late[d.Group] = d.Node
 		}
 	}
-	for i := range r.Plan.Removals {
-		d := &r.Plan.Removals[i]
+	for i := range r.Plan.Disruptions {
+		d := &r.Plan.Disruptions[i]
 		if !d.Due || late[d.Group] == "" {
 			continue
 		}

@@ -32,13 +32,13 @@ type Rules struct {
 	State *state.Cluster
 	Sim   *place.Simulation
 
-	pdbs map[*cluster.Class][]*cluster.Budget
+	pdbs map[*cluster.Class][]*cluster.PDB
 	// patient is set while drains are under way, when an empty budget is most likely our own doing.
 	patient bool
 }
 
 func NewRules(b *place.Simulation) *Rules {
-	return &Rules{State: b.State, Sim: b, pdbs: map[*cluster.Class][]*cluster.Budget{}}
+	return &Rules{State: b.State, Sim: b, pdbs: map[*cluster.Class][]*cluster.PDB{}}
 }
 
 func (in *Rules) Inspect(pods []*cluster.Pod) Contents {
@@ -77,10 +77,10 @@ func (in *Rules) Inspect(pods []*cluster.Pod) Contents {
 		}
 	}
 	c.blockers = slices.DeleteFunc(c.blockers, func(f cluster.Finding) bool {
-		if f.Reason == plan.ReasonBudgetJammed {
+		if f.Reason == plan.ReasonPDBJammed {
 			c.jam = new(f)
 		}
-		return f.Reason == plan.ReasonBudgetJammed
+		return f.Reason == plan.ReasonPDBJammed
 	})
 	// A live read lists pods in another order than the cache does, and must lead to the same verdict.
 	slices.SortFunc(c.Movable, func(a, b *cluster.Pod) int { return cmp.Or(plan.HardestFirst(a, b), cmp.Compare(a.Key, b.Key)) })
@@ -110,7 +110,7 @@ func doNotDisrupt(c *state.Cluster, p *cluster.Pod) *cluster.Finding {
 }
 
 func (in *Rules) controllerRule(p *cluster.Pod) *cluster.Finding {
-	o, kind := &in.State.Options.Shrink, p.Owner.Listed
+	o, kind := &in.State.Options.ScaleDown, p.Owner.Listed
 	if !o.SkipCustomControllers || kind == "" {
 		return nil
 	}
@@ -129,7 +129,7 @@ func (in *Rules) controllerRule(p *cluster.Pod) *cluster.Finding {
 
 // protectionRules are the rules that safe-to-evict: "true" waives.
 func (in *Rules) protectionRules(p *cluster.Pod) (all []cluster.Finding) {
-	o := &in.State.Options.Shrink
+	o := &in.State.Options.ScaleDown
 	system := o.SkipSystemPods && p.Namespace == "kube-system" && len(in.PDBsOf(p)) == 0
 	if p.Owner.Kind == "" { // its fix waives the others too
 		return append(all, cluster.Findingf(plan.ReasonNotReplicated, "it has no controller, so nothing would replace it").
@@ -153,10 +153,10 @@ func (in *Rules) protectionRules(p *cluster.Pod) (all []cluster.Finding) {
 	return all
 }
 
-func (in *Rules) PDBsOf(p *cluster.Pod) []*cluster.Budget {
+func (in *Rules) PDBsOf(p *cluster.Pod) []*cluster.PDB {
 	budgets, ok := in.pdbs[p.Class]
 	if !ok {
-		budgets = in.State.Snapshot.BudgetsOf(p.Class)
+		budgets = in.State.Snapshot.PDBsOf(p.Class)
 		in.pdbs[p.Class] = budgets
 	}
 	return budgets
@@ -165,11 +165,11 @@ func (in *Rules) PDBsOf(p *cluster.Pod) []*cluster.Budget {
 // PDBRule answers as the Eviction API would. A budget that allows one eviction allows any number in turn, since
 // each pod has a place to become healthy again: it sets the pace of a drain and does not block it.
 func (in *Rules) PDBRule(p *cluster.Pod) *cluster.Finding {
-	switch access := in.State.Snapshot.Access[cluster.Budgets]; {
+	switch access := in.State.Snapshot.Access[cluster.PDBs]; {
 	case in.State.Snapshot.NoEviction.Reason != "":
 		return new(in.State.Snapshot.NoEviction)
 	case access.Blind():
-		return plan.Unreadable(cluster.Budgets)
+		return plan.Unreadable(cluster.PDBs)
 	case access == cluster.Unserved:
 		return new(cluster.Findingf(plan.ReasonUnreadable, "the server has no policy/v1, so no pod is evicted").WithFix("upgrade Kubernetes"))
 	}
@@ -178,8 +178,8 @@ func (in *Rules) PDBRule(p *cluster.Pod) *cluster.Finding {
 		return nil
 	}
 	if len(budgets) > 1 {
-		budgets = slices.SortedFunc(slices.Values(budgets), func(a, b *cluster.Budget) int { return cmp.Compare(a.Key, b.Key) })
-		return new(cluster.Findingf(plan.ReasonBlockedByBudget, "PodDisruptionBudgets %s and %s both cover it, and the Eviction API refuses such a pod", budgets[0].Key, budgets[1].Key).
+		budgets = slices.SortedFunc(slices.Values(budgets), func(a, b *cluster.PDB) int { return cmp.Compare(a.Key, b.Key) })
+		return new(cluster.Findingf(plan.ReasonBlockedByPDB, "PodDisruptionBudgets %s and %s both cover it, and the Eviction API refuses such a pod", budgets[0].Key, budgets[1].Key).
 			WithFix("narrow the selector of one of them"))
 	}
 	b := budgets[0]
@@ -193,8 +193,8 @@ func (in *Rules) PDBRule(p *cluster.Pod) *cluster.Finding {
 	case in.patient, ours && in.State.Before(spent.Add(state.PDBRecovery)):
 		return nil
 	case in.State.Memory.Charged(b, in.State.Before):
-		return new(cluster.Findingf(plan.ReasonBudgetJammed, "PodDisruptionBudget %s is charged for an eviction that has yet to take effect", b.Key))
+		return new(cluster.Findingf(plan.ReasonPDBJammed, "PodDisruptionBudget %s is charged for an eviction that has yet to take effect", b.Key))
 	}
-	return new(cluster.Findingf(plan.ReasonBlockedByBudget, "PodDisruptionBudget %s allows 0 disruptions (%d healthy, %d required)", b.Key, b.Healthy, b.Desired).
+	return new(cluster.Findingf(plan.ReasonBlockedByPDB, "PodDisruptionBudget %s allows 0 disruptions (%d healthy, %d required)", b.Key, b.Healthy, b.Desired).
 		WithFix("add a healthy replica, or loosen PodDisruptionBudget %s", b.Key))
 }

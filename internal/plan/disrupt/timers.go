@@ -26,7 +26,7 @@ func unneededSince(c *state.Cluster, n *state.Node) time.Time {
 		return c.Now
 	}
 	seconds, err := strconv.ParseInt(taint.Value, 10, 64)
-	since, ttl := time.Unix(seconds, 0), c.Options.Shrink.CandidateTTL
+	since, ttl := time.Unix(seconds, 0), c.Options.ScaleDown.CandidateTTL
 	gained := func(p *cluster.Pod) bool { return plan.IsWorkload(p) && p.Created.After(since) }
 	if err != nil || since.After(c.Now) || (ttl > 0 && c.Now.Sub(since) > ttl) || slices.ContainsFunc(n.Pods, gained) {
 		return c.Now
@@ -55,7 +55,7 @@ func (r *Round) Timers(candidate *Candidate) *cluster.Finding {
 
 // unneededTimers says which of scale-down's timers and delays has still to run, or is nil.
 func unneededTimers(c *state.Cluster, n *state.Node, since time.Time) *cluster.Finding {
-	o, g := &c.Options.Shrink, n.Group
+	o, g := &c.Options.ScaleDown, n.Group
 	unneeded, flag := plan.Override(g.Options.UnneededTime, o.UnneededTime), "--scale-down-unneeded-time"
 	if n.State == plan.NodeUnready {
 		unneeded, flag = plan.Override(g.Options.UnreadyTime, o.UnreadyTime), "--scale-down-unready-time"

@@ -31,7 +31,7 @@ type Utilization struct {
 // from a DRA driver. Any other node is measured by CPU, memory, and every device and extended resource that it has.
 // What daemons hold of an extended resource other than whole GPUs is left out, or one such daemon would keep every node.
 func (in *Rules) utilization(n *state.Node, allocated sets.Set[deviceID]) Utilization {
-	o := &in.State.Options.Shrink
+	o := &in.State.Options.ScaleDown
 	var own cluster.GroupOptions
 	if n.Group != nil {
 		own = n.Group.Options

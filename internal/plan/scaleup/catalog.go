@@ -23,7 +23,7 @@ type Option struct {
 
 	Index   int               // in market.offers, and in every list of counts
 	Free    cluster.Resources // of a new node, once its daemons are there
-	Blocked *plan.Refusal     // why nothing can be bought here at all
+	Blocked *plan.Rejection   // why nothing can be bought here at all
 	Rank    int               // lower is better, whatever the price
 }
 
@@ -101,12 +101,12 @@ func (c *Request) Allows(o *Option) bool {
 }
 
 func (c *Request) overfull(o *Option) bool {
-	most := c.catalog.state.Options.Grow.MaxNodesPerScaleUp
+	most := c.catalog.state.Options.ScaleUp.MaxNodesPerScaleUp
 	return most > 0 && c.Counts[o.Index] >= most
 }
 
 // Rejection says why the group cannot add to the cart, or is nil.
-func (c *Request) Rejection(o *Option) *plan.Refusal {
+func (c *Request) Rejection(o *Option) *plan.Rejection {
 	switch b := c.Size.AboveMaximum(&c.catalog.state.Options.Limits, o.Group.NewNode, c.step(o)); {
 	case o.Blocked != nil:
 		return o.Blocked

@@ -14,7 +14,7 @@ import (
 // ignore says why a pending pod is no reason to grow. The set holds the classes that the scheduler has refused:
 // their other pods need not wait for their own turn.
 func ignore(b *place.Simulation, p *cluster.Pod, refused map[*cluster.Class]bool) *plan.PodVerdict {
-	o := &b.State.Options.Grow
+	o := &b.State.Options.ScaleUp
 	verdict := func(outcome plan.PodOutcome, f cluster.Finding) *plan.PodVerdict {
 		return &plan.PodVerdict{Finding: f, Pod: p, Outcome: outcome}
 	}
@@ -49,7 +49,7 @@ func ignore(b *place.Simulation, p *cluster.Pod, refused map[*cluster.Class]bool
 func demand(b *place.Simulation) (pods []*cluster.Pod, others []plan.PodVerdict) {
 	refused := map[*cluster.Class]bool{}
 	for _, p := range b.State.Snapshot.Pending {
-		if p.Refused {
+		if p.Unschedulable {
 			refused[p.Class] = true
 		}
 	}
@@ -75,10 +75,10 @@ func PendingPods(in *state.Input) plan.Demand {
 // UncreatedReplicas is the demand of --enable-proactive-scaleup: while any pod is pending, the replicas that controllers
 // have yet to create.
 func UncreatedReplicas(in *state.Input) plan.Demand {
-	if !in.Options.Grow.Proactive || len(in.Snapshot.Pending) == 0 {
+	if !in.Options.ScaleUp.Proactive || len(in.Snapshot.Pending) == 0 {
 		return plan.Demand{}
 	}
-	most := in.Options.Grow.PodInjectionLimit - len(in.Snapshot.Pending)
+	most := in.Options.ScaleUp.PodInjectionLimit - len(in.Snapshot.Pending)
 	have := map[cluster.Owner]int{}
 	var models []*cluster.Pod
 	see := func(pods []*cluster.Pod) {
@@ -95,7 +95,7 @@ func UncreatedReplicas(in *state.Input) plan.Demand {
 	var pods []*cluster.Pod
 	for _, p := range models {
 		// A Job near its end runs fewer pods than it may, and claims belong to one pod.
-		if p.Daemon || p.Gated || in.Expendable(p.Class) || (p.Owner.Listed == cluster.Jobs && !p.Refused) || len(p.Claims) > 0 {
+		if p.Daemon || p.Gated || in.Expendable(p.Class) || (p.Owner.Listed == cluster.Jobs && !p.Unschedulable) || len(p.Claims) > 0 {
 			continue
 		}
 		class := *p.Class

@@ -92,7 +92,7 @@ func (s *search) rank(pods []*cluster.Pod) {
 		}
 	}
 	byScore := func(a, b *Option) int { return slices.Compare(scores[a.Index], scores[b.Index]) }
-	for _, e := range s.state.Options.Grow.Expanders {
+	for _, e := range s.state.Options.ScaleUp.Expanders {
 		if e == plan.GRPC && s.state.Asks {
 			s.askExpander(open, needs, byScore)
 		}

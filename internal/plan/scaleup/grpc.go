@@ -12,17 +12,17 @@ import (
 // askExpander finds the useful offers that are tied for first place, and either the advice about them or the question. It
 // closes the offers that have been declined.
 func (s *search) askExpander(open []*Option, needs []*PodSet, byScore func(a, b *Option) int) {
-	var q plan.Question
+	var q plan.ExpanderRequest
 	var first *Option
 	for _, o := range slices.SortedStableFunc(slices.Values(open), byScore) {
 		if first != nil && byScore(first, o) != 0 {
 			break
 		}
 		if alone := expansionOf(o, needs, len(s.catalog.Options)); alone.nodes > 0 {
-			first, q = o, append(q, plan.Choice{Group: o.Group.ID, Template: o.Group.NewNode, Nodes: alone.nodes, Pods: slices.Concat(alone.runs...)})
+			first, q = o, append(q, plan.ExpanderOption{Group: o.Group.ID, Template: o.Group.NewNode, Nodes: alone.nodes, Pods: slices.Concat(alone.runs...)})
 		}
 	}
-	if len(q) == 1 && s.state.Options.Grow.Expanders[0] != plan.GRPC { // a chain ends once an expander has left one group
+	if len(q) == 1 && s.state.Options.ScaleUp.Expanders[0] != plan.GRPC { // a chain ends once an expander has left one group
 		return
 	}
 	a := s.state.Memory.Expander
@@ -55,24 +55,24 @@ func (g *decision) waitForExpander(s *search, t *trial) bool {
 	}
 	for i := range g.Pods {
 		switch v := &g.Pods[i]; {
-		case v.Outcome == plan.ScaleUp:
-			g.Question, v.Group = q, ""
+		case v.Outcome == plan.NeedsNode:
+			g.ExpanderRequest, v.Group = q, ""
 			v.Finding = cluster.Findingf(plan.ReasonAskingExpander, "no node has room for it, and the gRPC expander is being asked about %s",
 				text.Some(q.Groups(), ", "))
 		case v.Outcome == plan.Stuck && len(g.state.Memory.Expander.Declined) > 0:
-			g.Question = q
+			g.ExpanderRequest = q
 		}
 	}
-	return g.Question != nil
+	return g.ExpanderRequest != nil
 }
 
 // furtherQuestion offers the groups that a trial grows and that no answer has covered. It is nil if there are none.
-func furtherQuestion(a *state.ExpanderAnswers, m *Catalog, t *trial) (q plan.Question) {
+func furtherQuestion(a *state.ExpanderAnswers, m *Catalog, t *trial) (q plan.ExpanderRequest) {
 	for _, o := range m.Options {
 		if a.PassAll || t.counts[o.Index] == 0 || slices.Contains(a.Allowed, o.Group.ID) {
 			continue
 		}
-		c := plan.Choice{Group: o.Group.ID, Template: o.Group.NewNode, Nodes: t.counts[o.Index], Further: true}
+		c := plan.ExpanderOption{Group: o.Group.ID, Template: o.Group.NewNode, Nodes: t.counts[o.Index], Further: true}
 		for _, at := range t.placed {
 			if arrival := t.arrivals[at.Node]; arrival.added && arrival.option == o {
 				c.Pods = append(c.Pods, at.Pod)

@@ -80,7 +80,7 @@ func briefVerdicts(cart *Request) func(*cluster.Pod) plan.PodVerdict {
 	for _, o := range cart.catalog.Options {
 		if r := cart.Rejection(o); r != nil {
 			full = append(full, o)
-			verdicts[o] = plan.PodVerdict{Outcome: plan.Stuck, Refusals: []plan.Refusal{*r},
+			verdicts[o] = plan.PodVerdict{Outcome: plan.Stuck, Rejections: []plan.Rejection{*r},
 				Finding: cluster.Finding{Reason: r.Reason, Message: r.Group + " might take it, but " + r.Message + curt, Fix: r.Fix}}
 		}
 	}

@@ -12,7 +12,7 @@ import (
 
 // Replace returns the nodes to add so that a node can go, and says what the node waits for. The Demand is its pods.
 // It adds none while any other node comes or goes, so nodes are replaced one at a time.
-func Replace(c *state.Cluster, n *state.Node, d plan.Demand) (added []plan.Purchase, waits cluster.Finding) {
+func Replace(c *state.Cluster, n *state.Node, d plan.Demand) (added []plan.ScaleUp, waits cluster.Finding) {
 	arriving := func(g *state.Group) bool { return g.Counts.Arriving+g.Overdue > 0 }
 	if c.Memory.RemovalUnderWay() || slices.ContainsFunc(c.Groups, arriving) {
 		return nil, cluster.Findingf(plan.ReasonAwaitingNewNodes, "it goes once the nodes that are coming or going have done so")

@@ -16,7 +16,7 @@ import (
 
 // decision is one run of Grow.
 type decision struct {
-	plan.Growth
+	plan.ScaleUpPlan
 
 	state    *state.Cluster
 	sim      *place.Simulation // nil without demand
@@ -27,7 +27,7 @@ type decision struct {
 
 // Plan decides which nodes to add, and which machines to give up on. Each pod of the demand takes the first of these
 // that has room for it: a ready node, a node whose scale-down can still be cancelled, a node on its way, a new node.
-func Plan(c *state.Cluster) plan.Growth {
+func Plan(c *state.Cluster) plan.ScaleUpPlan {
 	g := &decision{state: c, disputed: map[*cluster.Pod]bool{}}
 	g.Promised = map[string]*cluster.Pod{}
 	g.Halted, g.Warnings = c.Halted, warnings(c)
@@ -44,15 +44,15 @@ func Plan(c *state.Cluster) plan.Growth {
 	for _, grp := range c.Groups {
 		g.Rollbacks = append(g.Rollbacks, c.Rollbacks(grp)...)
 		v := c.GroupVerdict(grp)
-		if i := slices.IndexFunc(g.Purchases, func(p plan.Purchase) bool { return p.Group == grp.ID }); i >= 0 && v.Reason == plan.ReasonHealthy {
-			v.Message += fmt.Sprintf(", %d to add", g.Purchases[i].To-g.Purchases[i].From)
+		if i := slices.IndexFunc(g.ScaleUps, func(p plan.ScaleUp) bool { return p.Group == grp.ID }); i >= 0 && v.Reason == plan.ReasonHealthy {
+			v.Message += fmt.Sprintf(", %d to add", g.ScaleUps[i].To-g.ScaleUps[i].From)
 		}
 		g.Groups = append(g.Groups, v)
 	}
 	g.Pods = slices.DeleteFunc(g.Pods, func(v plan.PodVerdict) bool { return plan.IsPlaceholder(v.Pod) })
 	slices.SortFunc(g.Pods, func(a, b plan.PodVerdict) int { return cmp.Compare(a.Pod.Key, b.Pod.Key) })
-	g.GrowAgain = c.Wake
-	return g.Growth
+	g.NextScaleUp = c.Wake
+	return g.ScaleUpPlan
 }
 
 func (g *decision) verdict(p *cluster.Pod, outcome plan.PodOutcome, group string, f cluster.Finding) {
@@ -112,7 +112,7 @@ func (g *decision) onTaintedNodes(pods []*cluster.Pod) []*cluster.Pod {
 			g.sim.Undo(mark)
 			continue
 		}
-		g.Reopen, pods = append(g.Reopen, n.Name), left
+		g.Cancel, pods = append(g.Cancel, n.Name), left
 		g.sim.Ready.Add(n.ID)
 		for _, at := range placed {
 			g.verdict(at.Pod, plan.Fits, "", cluster.Findingf(plan.ReasonFitsExisting, "it fits on %s, whose removal is called off for it", n.Name))
@@ -143,7 +143,7 @@ func (g *decision) provide(m *Catalog, pods []*cluster.Pod) *trial {
 			n := g.sim.Node(at.Node)
 			g.verdict(at.Pod, plan.Fits, g.groupOf(at.Node), cluster.Findingf(plan.ReasonFitsArriving, "it fits on %s, which is about to open", n.Name))
 		case a.added:
-			g.verdict(at.Pod, plan.ScaleUp, a.option.Group.ID, cluster.Findingf(plan.ReasonNeedsNode, "no node has room for it, so %s grows", a.option.Group.ID))
+			g.verdict(at.Pod, plan.NeedsNode, a.option.Group.ID, cluster.Findingf(plan.ReasonNeedsNode, "no node has room for it, so %s grows", a.option.Group.ID))
 		default:
 			g.verdict(at.Pod, plan.Fits, a.option.Group.ID, cluster.Findingf(plan.ReasonFitsArriving, "it fits on a node of %s that is on its way", a.option.Group.ID))
 		}
@@ -167,7 +167,7 @@ func (g *decision) holdBack(m *Catalog, pods []*cluster.Pod) []*cluster.Pod {
 	tried := map[*cluster.Class]bool{}
 	var waiting []*cluster.Pod
 	pods = slices.DeleteFunc(pods, func(p *cluster.Pod) bool {
-		if next := g.state.NextTry(p); g.disputed[p] && !next.IsZero() && (g.state.Before(next) || tried[p.Class]) {
+		if next := g.state.NextScaleUpFor(p); g.disputed[p] && !next.IsZero() && (g.state.Before(next) || tried[p.Class]) {
 			g.verdict(p, plan.Stuck, "", cluster.Findingf(plan.ReasonSchedulerDisagrees, "the scheduler keeps refusing it on nodes that seem to fit, and the last node bought did not help; one more is tried at %s", text.Clock(next)).
 				WithFix("see the pod's FailedScheduling event; if the scheduler has its own profile, give it with --scheduler-config-file"))
 			return true
@@ -219,7 +219,7 @@ func (g *decision) writeScaleUps(m *Catalog, t *trial) {
 	cart := m.NewRequest(t.counts)
 	for _, o := range m.Options {
 		forPods := cart.Counts[o.Index]
-		for g.state.Options.Grow.EnforceMinSize && o.Group.Target+cart.Counts[o.Index] < o.Group.Min && cart.Rejection(o) == nil {
+		for g.state.Options.ScaleUp.EnforceMinSize && o.Group.Target+cart.Counts[o.Index] < o.Group.Min && cart.Rejection(o) == nil {
 			cart.Add(o)
 		}
 		replacements := g.state.Replacements(o.Group)
@@ -230,7 +230,7 @@ func (g *decision) writeScaleUps(m *Catalog, t *trial) {
 		if n == 0 {
 			continue
 		}
-		p := plan.Purchase{Group: o.Group.ID, From: o.Group.Target, To: o.Group.Target + n, Price: o.Group.NodePrice, Pods: pods[o]}
+		p := plan.ScaleUp{Group: o.Group.ID, From: o.Group.Target, To: o.Group.Target + n, Price: o.Group.NodePrice, Pods: pods[o]}
 		if forPods == 0 {
 			p.Finding = cluster.Findingf(plan.ReasonBelowMinimum, "%s, to reach the minimum of %d", plan.NodesAtPrice(n, o.Group.NodePrice), o.Group.Min)
 			if replacements > 0 {
@@ -242,7 +242,7 @@ func (g *decision) writeScaleUps(m *Catalog, t *trial) {
 				p.Message += "; the best mix found within the work budget"
 			}
 		}
-		g.Purchases = append(g.Purchases, p)
+		g.ScaleUps = append(g.ScaleUps, p)
 	}
 }
 

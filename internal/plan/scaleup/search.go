@@ -40,7 +40,7 @@ type search struct {
 	// burst is nil unless some pods may wait for a second purchase. It then holds the pods, hardest to place first.
 	burst []*cluster.Pod
 
-	question plan.Question          // for the gRPC expander, if it has yet to answer
+	question plan.ExpanderRequest   // for the gRPC expander, if it has yet to answer
 	answers  *state.ExpanderAnswers // its answers, if it has
 }
 

@@ -40,7 +40,7 @@ func (g *decision) explainStuck(m *Catalog, t *trial, pods []*cluster.Pod) {
 // stuck leads with a group that would take the pod if it could grow, since that is the easiest thing to change.
 func (g *decision) stuck(cart *Request, p *cluster.Pod) plan.PodVerdict {
 	v := plan.PodVerdict{Outcome: plan.Stuck}
-	var hopeful, unfit []plan.Refusal
+	var hopeful, unfit []plan.Rejection
 	for _, o := range cart.catalog.Options {
 		mark := g.sim.Mark()
 		why := g.sim.Why(p, g.sim.Add(o.Group.NewNode))
@@ -58,9 +58,9 @@ func (g *decision) stuck(cart *Request, p *cluster.Pod) plan.PodVerdict {
 			unfit = append(unfit, *g.state.WhyNoScaleUp(grp))
 		}
 	}
-	v.Refusals = slices.Concat(hopeful, unfit)
+	v.Rejections = slices.Concat(hopeful, unfit)
 	switch {
-	case len(v.Refusals) == 0:
+	case len(v.Rejections) == 0:
 		v.Finding = cluster.Findingf(plan.ReasonNoGroupFits, "no node has room for it, and there is no autoscaled group").WithFix("give a group a minimum and a maximum size")
 		if fault := g.state.Snapshot.FleetFault; fault != nil {
 			v.Finding = *fault
@@ -74,11 +74,11 @@ func (g *decision) stuck(cart *Request, p *cluster.Pod) plan.PodVerdict {
 	default:
 		v.Finding = cluster.Findingf(plan.ReasonNoGroupFits, "no group's new node can take it: %s", summarize(unfit))
 		v.Fix = "lower the pod's requests or relax its constraints, or add a group whose nodes meet them"
-		if i := slices.IndexFunc(unfit, func(r plan.Refusal) bool { return r.Fix != "" }); i >= 0 {
+		if i := slices.IndexFunc(unfit, func(r plan.Rejection) bool { return r.Fix != "" }); i >= 0 {
 			v.Fix += "; or " + unfit[i].Fix
 		}
 	}
-	slices.SortFunc(v.Refusals, func(a, b plan.Refusal) int { return cmp.Compare(a.Group, b.Group) })
+	slices.SortFunc(v.Rejections, func(a, b plan.Rejection) int { return cmp.Compare(a.Group, b.Group) })
 	return v
 }
 
@@ -94,7 +94,7 @@ func templateFix(o *Option, p *cluster.Pod) string {
 }
 
 // summarize gives each different objection once, with the groups that it holds for.
-func summarize(refusals []plan.Refusal) string {
+func summarize(refusals []plan.Rejection) string {
 	var messages, parts []string
 	groups := map[string][]string{}
 	for _, r := range refusals {

@@ -85,7 +85,7 @@ func (s *search) swaps(t *trial) []swap {
 	})
 	held = held[:min(len(held), shortlist)]
 	wanted := slices.Concat(held, others)
-	if wanted = wanted[:min(len(wanted), shortlist)]; s.state.Options.Grow.Balance.Enabled {
+	if wanted = wanted[:min(len(wanted), shortlist)]; s.state.Options.ScaleUp.Balance.Enabled {
 		wanted = nil // a swap would upset the balance
 	}
 	var swaps []swap

@@ -178,7 +178,7 @@ func (c *Cluster) halt() *cluster.Finding {
 		return new(cluster.Findingf(plan.ReasonClusterUnhealthy, "%d of %d autoscaled nodes are not ready, so nothing is bought or removed", unready, c.managed).
 			WithFix("mend the nodes, or raise --max-total-unready-percentage or --ok-total-unready-count"))
 	}
-	if !c.Options.Grow.FromEmptyCluster && !slices.ContainsFunc(c.Nodes, func(n *Node) bool { return n.State == plan.NodeReady }) {
+	if !c.Options.ScaleUp.FromEmptyCluster && !slices.ContainsFunc(c.Nodes, func(n *Node) bool { return n.State == plan.NodeReady }) {
 		return new(cluster.Findingf(plan.ReasonClusterUnhealthy, "the cluster has no ready node").WithFix("set --scale-up-from-zero=true"))
 	}
 	return nil

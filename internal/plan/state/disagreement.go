@@ -50,7 +50,7 @@ func (c *Cluster) ObserveScheduler(fitting func([]*cluster.Pod) []*cluster.Pod) 
 	var refused []*cluster.Pod
 	next := map[uint64]disagreement{}
 	for _, p := range c.Snapshot.Pending {
-		if p.Refused && p.Nominated == "" && !p.Daemon && !c.Expendable(p.Class) {
+		if p.Unschedulable && p.Nominated == "" && !p.Daemon && !c.Expendable(p.Class) {
 			refused, next[p.Hash] = append(refused, p), disagreement{refused: next[p.Hash].refused + 1}
 		}
 	}
@@ -78,9 +78,9 @@ func (c *Cluster) SchedulerDisagrees(p *cluster.Pod) bool {
 	return !since.IsZero() && c.Now.Sub(since) >= disagreeAfter
 }
 
-// NextTry is when one more node may be bought for a doubted class whose last purchase placed none of it. It is zero
+// NextScaleUpFor is when one more node may be bought for a doubted class whose last purchase placed none of it. It is zero
 // if there has been no such purchase.
-func (c *Cluster) NextTry(p *cluster.Pod) time.Time {
+func (c *Cluster) NextScaleUpFor(p *cluster.Pod) time.Time {
 	d, h := c.Memory.disagreements.classes[p.Hash], &c.Options.Health
 	if d.scaleUps == 0 {
 		return time.Time{}

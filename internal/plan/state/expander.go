@@ -21,8 +21,8 @@ type ExpanderAnswers struct {
 	Until   time.Time
 }
 
-// Advised keeps the answer to a Question.
-func (m *Memory) Advised(q plan.Question, answer plan.Answer, now time.Time) {
+// ExpanderAnswered keeps the answer to a Question.
+func (m *Memory) ExpanderAnswered(q plan.ExpanderRequest, answer plan.ExpanderResponse, now time.Time) {
 	among := q.Groups()
 	chosen := slices.DeleteFunc(slices.Clone(answer.Chosen), func(id string) bool { return !slices.Contains(among, id) })
 	a := m.Expander
@@ -39,7 +39,7 @@ func (m *Memory) Advised(q plan.Question, answer plan.Answer, now time.Time) {
 }
 
 // IsAbout reports whether a question offers the groups of the first, but for some that have been declined since.
-func (a *ExpanderAnswers) IsAbout(q plan.Question) bool {
+func (a *ExpanderAnswers) IsAbout(q plan.ExpanderRequest) bool {
 	offered := sets.New(q.Groups()...)
 	among := sets.New(a.among...)
 	return among.IsSuperset(offered) && offered.Insert(a.Declined...).IsSuperset(among)

@@ -11,11 +11,11 @@ import (
 
 const NotReadyForScaleUp = "not ready for scale-up"
 
-func (g *Group) Reject(summary string, f cluster.Finding) *plan.Refusal {
-	return &plan.Refusal{Finding: f, Group: g.ID, Summary: summary}
+func (g *Group) Reject(summary string, f cluster.Finding) *plan.Rejection {
+	return &plan.Rejection{Finding: f, Group: g.ID, Summary: summary}
 }
 
-func AtMaximum(g *Group) *plan.Refusal {
+func AtMaximum(g *Group) *plan.Rejection {
 	f := cluster.Findingf(plan.ReasonAtMaximum, "it is at its maximum of %d", g.listed.Max).WithFix("raise the maximum of %s", g.ID)
 	if g.Max < g.listed.Max {
 		f.Message += ", with " + text.Count(g.listed.Max-g.Max, "foreign machine")
@@ -31,7 +31,7 @@ func (c *Cluster) backoff(g *Group) *plan.Backoff {
 }
 
 // WhyNoScaleUp says why a group cannot grow at all, short of its limits.
-func (c *Cluster) WhyNoScaleUp(g *Group) *plan.Refusal {
+func (c *Cluster) WhyNoScaleUp(g *Group) *plan.Rejection {
 	b, other := c.backoff(g), c.otherCluster(g)
 	switch {
 	case g.Fault != nil:
@@ -75,7 +75,7 @@ func (c *Cluster) GroupVerdict(g *Group) plan.GroupVerdict {
 		v.Finding = closed.Finding
 	case g.Target < g.Min:
 		v.Finding = cluster.Findingf(plan.ReasonBelowMinimum, "its size of %d is below its minimum of %d", g.Target, g.Min)
-		if !c.Options.Grow.EnforceMinSize {
+		if !c.Options.ScaleUp.EnforceMinSize {
 			v.Fix = "set --enforce-node-group-min-size to have it grown"
 		}
 	case g.NoShrink != nil:

@@ -95,8 +95,8 @@ func (m *Memory) update(group string, change func(*GroupMemory)) {
 	put(&m.groups, group, g)
 }
 
-// Bought notes a purchase that was, or may have been, made.
-func (m *Memory) Bought(p plan.Purchase, now time.Time) {
+// ScaledUp notes a purchase that was, or may have been, made.
+func (m *Memory) ScaledUp(p plan.ScaleUp, now time.Time) {
 	if p.For == plan.ForReplacement { // it is made so that nodes can go, and so starts no pause
 		m.LastReplacement = now
 		m.update(p.Group, func(g *GroupMemory) { g.ForFleet.Added = now.Truncate(time.Second) })
@@ -113,8 +113,8 @@ func (m *Memory) Bought(p plan.Purchase, now time.Time) {
 	m.Expander = ExpanderAnswers{}
 }
 
-// GrowFailed backs a group off after a purchase that was refused.
-func (m *Memory) GrowFailed(group string, f cluster.Failure, o *plan.Options, now time.Time) {
+// ScaleUpFailed backs a group off after a purchase that was refused.
+func (m *Memory) ScaleUpFailed(group string, f cluster.Failure, o *plan.Options, now time.Time) {
 	m.update(group, func(g *GroupMemory) { g.backOff(f, &o.Health, now) })
 }
 
@@ -130,10 +130,10 @@ func (g *GroupMemory) backOff(f cluster.Failure, h *plan.Health, now time.Time) 
 	g.Backoff = &plan.Backoff{Failure: f, At: now, Until: now.Add(wait.After(doublings))}
 }
 
-// Shrunk keeps the unneeded timers of a finished Shrink.
-func (m *Memory) Shrunk(s plan.Shrinkage) {
-	m.Unneeded, m.TaintedSince, m.TargetFleet = make(map[string]time.Time, len(s.Removals)), s.TaintedSince, s.TargetFleet
-	for _, r := range s.Removals {
+// KeepTimers keeps the unneeded timers of a finished Shrink.
+func (m *Memory) KeepTimers(s plan.ScaleDownPlan) {
+	m.Unneeded, m.TaintedSince, m.TargetFleet = make(map[string]time.Time, len(s.Disruptions)), s.TaintedSince, s.TargetFleet
+	for _, r := range s.Disruptions {
 		m.Unneeded[r.Node] = r.Since
 	}
 	maps.DeleteFunc(m.Postponed, func(node string, _ bool) bool { return m.TaintedSince[node].IsZero() && m.Removals[node] == nil })
@@ -141,7 +141,7 @@ func (m *Memory) Shrunk(s plan.Shrinkage) {
 
 // Evicted notes an eviction of ours, so that the budget that it spent is waited for and not taken for a blocker.
 func (m *Memory) Evicted(s *cluster.Snapshot, p *cluster.Pod, now time.Time) {
-	for _, b := range s.BudgetsOf(p.Class) {
+	for _, b := range s.PDBsOf(p.Class) {
 		put(&m.LastEviction, b.Key, now)
 	}
 }

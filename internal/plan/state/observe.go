@@ -46,7 +46,7 @@ func (m *Memory) Observe(s *cluster.Snapshot, o *plan.Options, now time.Time) *C
 		maps.DeleteFunc(m.groups, func(id string, _ GroupMemory) bool { return s.Group(id) == nil })
 	}
 	maps.DeleteFunc(m.LastEviction, func(_ string, at time.Time) bool { return now.Sub(at) > PDBRecovery })
-	maps.DeleteFunc(m.FailedRemovals, func(_ string, f failedRemoval) bool { return now.Sub(f.At) >= o.Shrink.DelayAfterFailure })
+	maps.DeleteFunc(m.FailedRemovals, func(_ string, f failedRemoval) bool { return now.Sub(f.At) >= o.ScaleDown.DelayAfterFailure })
 	m.Moves.expire(now)
 	return c
 }
@@ -92,7 +92,7 @@ func (gm *GroupMemory) expire(g *cluster.Group, o *plan.Options, now time.Time) 
 	if gm.Backoff != nil && now.Sub(gm.Backoff.At) > o.Health.BackoffReset && now.After(gm.Backoff.Until) {
 		gm.Backoff = nil
 	}
-	if gm.Learned != nil && now.Sub(gm.LearnedAt)-time.Hour > o.Grow.TemplateLifetime {
+	if gm.Learned != nil && now.Sub(gm.LearnedAt)-time.Hour > o.ScaleUp.TemplateLifetime {
 		gm.Learned = nil
 	}
 }

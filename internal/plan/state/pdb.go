@@ -18,23 +18,23 @@ const (
 
 // Jammed says that a budget allows nothing while it is charged for an eviction that did not happen, or is nil.
 // Before is told of the time at which that may change.
-func (m *Memory) Jammed(b *cluster.Budget, before func(time.Time) bool) *cluster.Finding {
+func (m *Memory) Jammed(b *cluster.PDB, before func(time.Time) bool) *cluster.Finding {
 	if !m.Charged(b, before) || before(b.ChargedAt.Add(JamTime)) {
 		return nil
 	}
-	return new(cluster.Findingf(plan.ReasonBudgetJammed, "PodDisruptionBudget %s is charged for an eviction that was cut short, until Kubernetes frees it at %s",
+	return new(cluster.Findingf(plan.ReasonPDBJammed, "PodDisruptionBudget %s is charged for an eviction that was cut short, until Kubernetes frees it at %s",
 		b.Key, text.Clock(b.ChargedAt.Add(chargeLife))))
 }
 
 // Charged reports whether a budget waits for a charge to be freed. One that has granted us an eviction since has room
 // beside the charge, and one that should have been freed by now is not worth waiting for.
-func (m *Memory) Charged(b *cluster.Budget, before func(time.Time) bool) bool {
+func (m *Memory) Charged(b *cluster.PDB, before func(time.Time) bool) bool {
 	return b.Allowed == 0 && !b.ChargedAt.IsZero() && !m.LastEviction[b.Key].After(b.ChargedAt.Add(JamTime)) &&
 		before(b.ChargedAt.Add(chargeLife+chargeSlack))
 }
 
-// PutsOff reports whether a node that is given back for this reason keeps its timer, in Memory and in its soft taint.
-func PutsOff(why cluster.Reason) bool { return why == plan.ReasonBudgetJammed }
+// KeepsTimer reports whether a node that is given back for this reason keeps its timer, in Memory and in its soft taint.
+func KeepsTimer(why cluster.Reason) bool { return why == plan.ReasonPDBJammed }
 
-// GivenBack notes why a removal was called off.
-func (m *Memory) GivenBack(node string, why cluster.Reason) { put(&m.Postponed, node, PutsOff(why)) }
+// Cancelled notes why a removal was called off.
+func (m *Memory) Cancelled(node string, why cluster.Reason) { put(&m.Postponed, node, KeepsTimer(why)) }

@@ -50,8 +50,8 @@ type savedGroup struct {
 	ForFleet UnusedNodes `json:"forFleet,omitzero"` // of consolidation's purchases
 }
 
-// Hints returns what is worth keeping across a restart, versioned and capped. It changes only when they do.
-func (m *Memory) Hints() []byte {
+// Save returns what is worth keeping across a restart, versioned and capped. It changes only when they do.
+func (m *Memory) Save() []byte {
 	all, size := savedState{Version: savedVersion, Since: m.since, Replaced: m.LastReplacement}, 0
 	if m.Actions != (lastActions{}) {
 		put(&all.Actions, "", m.Actions)

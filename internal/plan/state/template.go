@@ -213,7 +213,7 @@ func (c *Cluster) newNode(g *Group, s *shape, settled []*Node) *cluster.Node {
 		t.Labels["beta.kubernetes.io/arch"] = c.commonArchitecture()
 	}
 	// With no other word on the group, nodes that are all cordoned may well have been born so.
-	t.Unschedulable = !c.Options.Grow.FromUnschedulable && g.Template == nil && len(settled) > 0 &&
+	t.Unschedulable = !c.Options.ScaleUp.FromUnschedulable && g.Template == nil && len(settled) > 0 &&
 		!slices.ContainsFunc(settled, func(n *Node) bool { return !n.Unschedulable || plan.InUse(n.Node) })
 	add := func(class *cluster.Class) {
 		t.Pods, t.Requested = append(t.Pods, plan.Placeholder(class)), t.Requested.Plus(class.Requests, 1)

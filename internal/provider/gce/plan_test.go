@@ -32,7 +32,7 @@ func (r *rig) planner(p *Provider, objects ...runtime.Object) func(after time.Du
 		store.Apply(cluster.FleetSeen{Fleet: r.fleet(p)})
 		snapshot := store.Snapshot()
 		made := planner.Default().Make(state.Input{Snapshot: snapshot, Memory: memory, Options: &settings.Control.Plan, Now: ct.Now.Add(after), Eventually: true})
-		for _, up := range made.Purchases {
+		for _, up := range made.ScaleUps {
 			memory.Ordered(snapshot.Group(up.Group), up.To-up.From)
 		}
 		return made
@@ -42,7 +42,7 @@ func (r *rig) planner(p *Provider, objects ...runtime.Object) func(after time.Du
 func wantPurchases(t *testing.T, made *plan.Plan, want string) {
 	t.Helper()
 	var got []string
-	for _, p := range made.Purchases {
+	for _, p := range made.ScaleUps {
 		got = append(got, fmt.Sprintf("%s+%d", lastSegment(p.Group), p.To-p.From))
 	}
 	if strings.Join(got, " ") != want {
@@ -131,8 +131,8 @@ func TestRetiredMachineTypeStopsOnlyItsGroupsGrowth(t *testing.T) {
 	node.Spec.ProviderID = r.Machines(old)[0]
 	made := r.planner(r.open(), node, ct.Pod("shop/web", "", "3", "1Gi"))(0)
 	wantPurchases(t, made, "gke-new+1")
-	if why := made.Groups[1].Message; !strings.Contains(why, "n0-retired-1") || len(made.Removals) != 1 {
-		t.Errorf("%q with %v and %v, want the type named and its empty node removed", why, made.Removals, made.Rollbacks)
+	if why := made.Groups[1].Message; !strings.Contains(why, "n0-retired-1") || len(made.Disruptions) != 1 {
+		t.Errorf("%q with %v and %v, want the type named and its empty node removed", why, made.Disruptions, made.Rollbacks)
 	}
 }
 
@@ -155,8 +155,8 @@ func TestWrongKubeContextDeletesNoMachine(t *testing.T) {
 	r.Add(gcetest.Group{Name: "gke-a", Size: 3})
 	next := r.planner(r.open(), ct.Node("laptop", "1", "1Gi"), ct.Pod("shop/web", "", "3", "1Gi"))
 	for _, after := range []time.Duration{0, time.Hour, 2 * time.Hour} {
-		if made := next(after); len(made.Rollbacks)+len(made.Purchases) > 0 {
-			t.Errorf("after %s: %v and %v", after, made.Rollbacks, made.Purchases)
+		if made := next(after); len(made.Rollbacks)+len(made.ScaleUps) > 0 {
+			t.Errorf("after %s: %v and %v", after, made.Rollbacks, made.ScaleUps)
 		}
 	}
 }

@@ -163,7 +163,7 @@ func wireNode(n *corev1.Node) *wire.Node {
 
 func defaultsOf(o *plan.Options) *wire.Options {
 	old := func(d time.Duration) *wire.OldDuration { return &wire.OldDuration{Nanoseconds: int64(d)} }
-	s, provision := &o.Shrink, o.Health.ProvisionTime
+	s, provision := &o.ScaleDown, o.Health.ProvisionTime
 	return &wire.Options{
 		Threshold: s.Threshold, GpuThreshold: s.GPUThreshold, IgnoreDaemonSets: ptr.Deref(s.IgnoreDaemonSets, false),
 		UnneededTime: durationpb.New(s.UnneededTime), OldUnneededTime: old(s.UnneededTime),

@@ -121,8 +121,8 @@ func (c *cloud) open() *Provider {
 
 func config(file string) Config {
 	defaults := &plan.Options{
-		Shrink: plan.ShrinkOptions{Threshold: 0.5, GPUThreshold: 0.5, UnneededTime: 10 * time.Minute, UnreadyTime: 20 * time.Minute},
-		Health: plan.Health{ProvisionTime: 15 * time.Minute},
+		ScaleDown: plan.ScaleDownOptions{Threshold: 0.5, GPUThreshold: 0.5, UnneededTime: 10 * time.Minute, UnreadyTime: 20 * time.Minute},
+		Health:    plan.Health{ProvisionTime: 15 * time.Minute},
 	}
 	return Config{
 		File: file, Interval: time.Nanosecond, Defaults: defaults, MayWrite: func() error { return nil },

@@ -71,7 +71,7 @@ func TestAnotherClustersServersInThePoolAreNeitherCountedNorDeleted(t *testing.T
 		r.AddServer("theirs", "a", ownedBy("another"))
 		r.Age(62 * 24 * time.Hour)
 		r.open("0:1:cx33:fsn1:a")
-		same(r, "scale-up", r.plan(pending(1, "3")...).Purchases[0].To, 1)
+		same(r, "scale-up", r.plan(pending(1, "3")...).ScaleUps[0].To, 1)
 		r.must(r.p.Resize(r.Context(), "a", 2, 3))
 		r.open("0:1:cx33:fsn1:a")
 		r.step()

@@ -163,7 +163,7 @@ func (r *rig) plan(objects ...runtime.Object) *plan.Plan {
 	store := ct.Store(nil, objects...)
 	store.Apply(cluster.FleetSeen{Fleet: r.fleet()})
 	p := planner.Default().Make(state.Input{Snapshot: store.Snapshot(), Memory: &r.memory, Options: &settings.Control.Plan, Now: time.Now()})
-	r.memory.Shrunk(p.Shrinkage)
+	r.memory.KeepTimers(p.ScaleDownPlan)
 	return p
 }
 
@@ -172,16 +172,16 @@ func (r *rig) step(objects ...runtime.Object) string {
 	r.Helper()
 	var did []string
 	p := r.plan(objects...)
-	for _, buy := range p.Purchases {
+	for _, buy := range p.ScaleUps {
 		r.must(r.p.Resize(r.Context(), buy.Group, buy.From, buy.To))
-		r.memory.Bought(buy, time.Now())
+		r.memory.ScaledUp(buy, time.Now())
 		did = append(did, fmt.Sprintf("%s+%d", buy.Group, buy.To-buy.From))
 	}
 	for _, back := range p.Rollbacks {
 		r.must(r.p.Remove(r.Context(), back.Group, back.Instances))
 		did = append(did, fmt.Sprintf("%s-%d", back.Group, len(back.Instances)))
 	}
-	for _, removal := range p.Removals {
+	for _, removal := range p.Disruptions {
 		if removal.Due {
 			r.must(r.p.Remove(r.Context(), removal.Group, []string{removal.Instance}))
 			did = append(did, removal.Group+"-1")

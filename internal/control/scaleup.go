@@ -29,15 +29,15 @@ const (
 
 	// busyInterval is the least time between decisions on other changes while pods wait or machines are arriving.
 	busyInterval = time.Second
-	// leastGrowTimer keeps a timer of the planner's from spinning the loop.
-	leastGrowTimer = 100 * time.Millisecond
+	// leastScaleUpTimer keeps a timer of the planner's from spinning the loop.
+	leastScaleUpTimer = 100 * time.Millisecond
 	// quietRetries is how many purchases in a row may end in Retry before that is worth a record.
 	quietRetries = 2
 )
 
-// growState is the last word on growth, and the reasons to decide again.
-type growState struct {
-	last plan.Growth
+// scaleUpState is the last word on growth, and the reasons to decide again.
+type scaleUpState struct {
+	last plan.ScaleUpPlan
 	at   time.Time
 
 	urgent bool
@@ -47,14 +47,14 @@ type growState struct {
 	bound  batch     // of pods that had been refused
 	retry  time.Time // when a write that had to wait may be tried; zero if none did
 
-	purchases map[string]pace // by group, while its purchases keep ending in Retry or Unclear
+	scaleUps  map[string]retries // by group, while its purchases keep ending in Retry or Unclear
 	rollbacks map[string]*rollback
-	rehearsed sets.Set[string]
+	dryRun    sets.Set[string]
 }
 
 // rollback is the tries of one Rollback. It is kept for a minute after the next would have been due.
 type rollback struct {
-	pace
+	retries
 
 	said report.Outcome
 }
@@ -78,9 +78,9 @@ func (b *batch) end() time.Time {
 	return earlier(b.last.Add(quiet), b.first.Add(longestBatch))
 }
 
-// growAt is when growth is next to be decided. Only urgent news cuts a batch short.
-func (c *Controller) growAt() time.Time {
-	g := &c.grow
+// scaleUpAt is when growth is next to be decided. Only urgent news cuts a batch short.
+func (c *Controller) scaleUpAt() time.Time {
+	g := &c.scaleUp
 	if g.urgent {
 		return c.now
 	}
@@ -97,9 +97,9 @@ func (c *Controller) growAt() time.Time {
 			at = later(at, earlier(g.bound.last.Add(bindingQuiet), g.bound.first.Add(longestBinding)))
 		}
 	}
-	for _, timer := range []time.Time{g.last.GrowAgain, g.retry} {
+	for _, timer := range []time.Time{g.last.NextScaleUp, g.retry} {
 		if !timer.IsZero() {
-			at = earlier(at, later(timer, g.at.Add(leastGrowTimer)))
+			at = earlier(at, later(timer, g.at.Add(leastScaleUpTimer)))
 		}
 	}
 	return at
@@ -107,15 +107,15 @@ func (c *Controller) growAt() time.Time {
 
 func arriving(v plan.GroupVerdict) bool { return v.Counts.Arriving > 0 }
 
-// wakeToGrow comes last in a Step, since the Step's own writes are changes too.
-func (c *Controller) wakeToGrow() { c.before(later(c.growAt(), c.now.Add(time.Millisecond))) }
+// wakeForScaleUp comes last in a Step, since the Step's own writes are changes too.
+func (c *Controller) wakeForScaleUp() { c.before(later(c.scaleUpAt(), c.now.Add(time.Millisecond))) }
 
-func (c *Controller) stepGrow() {
-	g := &c.grow
+func (c *Controller) stepScaleUp() {
+	g := &c.scaleUp
 	if g.demand.size > 0 && !c.now.Before(g.demand.end()) && len(c.store.Snapshot().Pending) == 0 {
 		g.demand = batch{} // the scheduler has placed them all
 	}
-	if c.now.Before(c.growAt()) {
+	if c.now.Before(c.scaleUpAt()) {
 		return
 	}
 	c.adopt()
@@ -123,51 +123,51 @@ func (c *Controller) stepGrow() {
 	in.Asks = c.opts.Expander != nil
 	c.planner.Observe(in)
 	wasHalted, wasArriving := g.last.Halted != nil, slices.ContainsFunc(g.last.Groups, arriving)
-	g.last, g.at, c.out.Grew = c.planner.ScaleUp(in), c.now, true
+	g.last, g.at, c.out.ScaleUpDecided = c.planner.ScaleUp(in), c.now, true
 	g.urgent, g.stale, g.demand, g.bound, g.retry = false, false, batch{}, batch{}, time.Time{}
 	c.decidedOn, c.decided = in.Snapshot, true
-	c.shrink.stale = c.shrink.stale || wasHalted != (g.last.Halted != nil)
-	if c.shrink.last != nil && c.shrink.last.UsesNewNodes && wasArriving && !slices.ContainsFunc(g.last.Groups, arriving) {
-		c.shrink.urgent = true // new nodes may be idling until it is decided to use them
+	c.scaleDown.stale = c.scaleDown.stale || wasHalted != (g.last.Halted != nil)
+	if c.scaleDown.last != nil && c.scaleDown.last.UsesNewNodes && wasArriving && !slices.ContainsFunc(g.last.Groups, arriving) {
+		c.scaleDown.urgent = true // new nodes may be idling until it is decided to use them
 	}
 
-	c.ask(g.last.Question)
+	c.ask(g.last.ExpanderRequest)
 	if c.opts.DryRun {
-		c.rehearseGrowth()
+		c.logScaleUpDryRun()
 		return
 	}
-	for _, p := range g.last.Purchases {
-		c.buy(p)
+	for _, p := range g.last.ScaleUps {
+		c.addNodes(p)
 	}
 	c.rollBack(g.last.Rollbacks)
 	for _, r := range c.removals {
-		if r.CanTakePods() && slices.Contains(g.last.Reopen, r.node) {
-			c.giveBack(r, cluster.Findingf(plan.ReasonWantedByPending, "pending pods need the room on %s", r.node))
+		if r.CanTakePods() && slices.Contains(g.last.Cancel, r.node) {
+			c.cancel(r, cluster.Findingf(plan.ReasonWantedByPending, "pending pods need the room on %s", r.node))
 		}
 	}
 }
 
 // mayWrite reports whether a write can be made now. If not, growth is decided again once it can.
-func (c *Controller) mayWrite(group string, p pace) bool {
+func (c *Controller) mayWrite(group string, p retries) bool {
 	if w := c.fleet.writes[group]; w != nil {
 		w.urgent = true
 		return false
 	}
 	if c.now.Before(p.next) {
-		if c.grow.retry.IsZero() || p.next.Before(c.grow.retry) {
-			c.grow.retry = p.next
+		if c.scaleUp.retry.IsZero() || p.next.Before(c.scaleUp.retry) {
+			c.scaleUp.retry = p.next
 		}
 		return false
 	}
 	return true
 }
 
-func (c *Controller) buy(p plan.Purchase) {
-	tries := c.grow.purchases[p.Group]
+func (c *Controller) addNodes(p plan.ScaleUp) {
+	tries := c.scaleUp.scaleUps[p.Group]
 	if !c.mayWrite(p.Group, tries) {
 		return
 	}
-	c.shrink.outdated = true
+	c.scaleDown.outdated = true
 	before, foreign := c.store.Snapshot().Group(p.Group), c.memory.Foreign(p.Group)
 	w := &write{from: p.From + foreign, to: p.To + foreign}
 	c.send(p.Group, w, func(ctx context.Context, cloud provider.Provider) error {
@@ -175,40 +175,40 @@ func (c *Controller) buy(p plan.Purchase) {
 	}, func(f *cluster.Failure) {
 		outcome := outcomeOf(f)
 		w.urgent = w.urgent || f != nil
-		c.shrink.stale, c.shrink.outdated = true, true
-		delete(c.grow.purchases, p.Group)
+		c.scaleDown.stale, c.scaleDown.outdated = true, true
+		delete(c.scaleUp.scaleUps, p.Group)
 		if outcome == report.Done || outcome == report.Unclear {
-			c.memory.Bought(p, c.now)
+			c.memory.ScaledUp(p, c.now)
 		}
 		if outcome == report.Done { // after an unclear reply, a new machine may be anyone's
 			c.memory.Ordered(before, p.To-p.From)
 		}
 		if outcome == report.Failed {
-			c.memory.GrowFailed(p.Group, *f, &c.opts.Plan, c.now)
+			c.memory.ScaleUpFailed(p.Group, *f, &c.opts.Plan, c.now)
 		} else if f != nil {
-			tries.tried(c.now, leastGrowTimer, 10*time.Second)
-			c.grow.purchases[p.Group] = tries
+			tries.tried(c.now, leastScaleUpTimer, 10*time.Second)
+			c.scaleUp.scaleUps[p.Group] = tries
 		}
 		if outcome != report.Warned || tries.tries == quietRetries+1 {
-			c.recordWrite(purchaseRecord(p), f)
+			c.recordWrite(scaleUpRecord(p), f)
 		}
 	})
 }
 
 // rollBack paces even the rollbacks that succeed, since a machine may be listed as failed for a while afterwards.
 func (c *Controller) rollBack(all []plan.Rollback) {
-	maps.DeleteFunc(c.grow.rollbacks, func(_ string, r *rollback) bool { return c.now.After(r.next.Add(time.Minute)) })
+	maps.DeleteFunc(c.scaleUp.rollbacks, func(_ string, r *rollback) bool { return c.now.After(r.next.Add(time.Minute)) })
 	for _, r := range all {
 		if r.WithNodes {
 			continue
 		}
 		record := c.rollbackRecord(r)
 		key := actionKey(record)
-		if c.grow.rollbacks[key] == nil {
-			c.grow.rollbacks[key] = &rollback{}
+		if c.scaleUp.rollbacks[key] == nil {
+			c.scaleUp.rollbacks[key] = &rollback{}
 		}
-		state := c.grow.rollbacks[key]
-		if c.fleet.fault != nil || !c.mayWrite(r.Group, state.pace) {
+		state := c.scaleUp.rollbacks[key]
+		if c.fleet.fault != nil || !c.mayWrite(r.Group, state.retries) {
 			continue
 		}
 		state.tried(c.now, time.Second, time.Minute)
@@ -231,7 +231,7 @@ func (c *Controller) rollBack(all []plan.Rollback) {
 
 // withNodes returns the machines without a node that go together with an atomic group's nodes.
 func (c *Controller) withNodes(group string) (ids []string) {
-	for _, r := range c.grow.last.Rollbacks {
+	for _, r := range c.scaleUp.last.Rollbacks {
 		if r.Group == group && r.WithNodes {
 			ids = append(ids, r.Instances...)
 		}
@@ -251,21 +251,21 @@ func (c *Controller) unjoined(r plan.Rollback) (names []string) {
 	return names
 }
 
-func (c *Controller) rehearseGrowth() {
-	if c.grow.last.Question != nil {
+func (c *Controller) logScaleUpDryRun() {
+	if c.scaleUp.last.ExpanderRequest != nil {
 		return // the purchases are only held back, and would be logged again
 	}
 	var actions []report.Record
-	for _, p := range c.grow.last.Purchases {
-		actions = append(actions, purchaseRecord(p))
+	for _, p := range c.scaleUp.last.ScaleUps {
+		actions = append(actions, scaleUpRecord(p))
 	}
-	for _, r := range c.grow.last.Rollbacks {
+	for _, r := range c.scaleUp.last.Rollbacks {
 		actions = append(actions, c.rollbackRecord(r))
 	}
-	c.grow.rehearsed = c.rehearse(actions, c.grow.rehearsed)
+	c.scaleUp.dryRun = c.logDryRun(actions, c.scaleUp.dryRun)
 }
 
-func purchaseRecord(p plan.Purchase) report.Record {
+func scaleUpRecord(p plan.ScaleUp) report.Record {
 	return report.Record{
 		Finding: p.Finding, Action: report.ScaleUp, Group: p.Group, From: p.From, To: p.To,
 		HourlyCost: float64(p.To-p.From) * p.Price.Hourly, Pods: p.Pods,

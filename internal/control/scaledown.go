@@ -18,12 +18,12 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/report"
 )
 
-// leastShrinkTimer keeps a timer of the planner's from spinning the loop.
-const leastShrinkTimer = time.Second
+// leastScaleDownTimer keeps a timer of the planner's from spinning the loop.
+const leastScaleDownTimer = time.Second
 
-// shrinkState is the last word on shrinking, and the reasons to decide again.
-type shrinkState struct {
-	last   *plan.Shrinkage
+// scaleDownState is the last word on shrinking, and the reasons to decide again.
+type scaleDownState struct {
+	last   *plan.ScaleDownPlan
 	on     *cluster.Snapshot // that the latest Shrink began with
 	at     time.Time
 	policy *policy.Policy // likewise
@@ -38,12 +38,12 @@ type shrinkState struct {
 	softWrites  int // in flight
 	softFailing bool
 	softNext    time.Time
-	rehearsed   sets.Set[string]
+	dryRun      sets.Set[string]
 }
 
-func (c *Controller) stepShrink() {
-	s := &c.shrink
-	if s.running || !c.shrinkDue() {
+func (c *Controller) stepScaleDown() {
+	s := &c.scaleDown
+	if s.running || !c.scaleDownDue() {
 		return
 	}
 	in := c.input()
@@ -52,35 +52,35 @@ func (c *Controller) stepShrink() {
 	s.on, s.at, s.policy = in.Snapshot, c.now, c.policy
 	s.running, s.urgent, s.stale, s.outdated = true, false, false, false
 	c.decidedOn = in.Snapshot
-	start(c, func(context.Context, API, provider.Provider) (plan.Shrinkage, error) {
+	start(c, func(context.Context, API, provider.Provider) (plan.ScaleDownPlan, error) {
 		return c.planner.ScaleDown(in), nil
-	}, func(done plan.Shrinkage, _ error) {
+	}, func(done plan.ScaleDownPlan, _ error) {
 		if len(in.Snapshot.Groups) > 0 { // or a provider that fails at the start would wipe the soft taints' timers
-			c.memory.Shrunk(done)
-			c.out.ShrinkTook = c.now.Sub(s.at)
+			c.memory.KeepTimers(done)
+			c.out.ScaleDownTook = c.now.Sub(s.at)
 		}
 		s.last, s.running, s.arrived, c.decided = &done, false, true, true
 	})
 }
 
-func (c *Controller) shrinkDue() bool {
-	s := &c.shrink
+func (c *Controller) scaleDownDue() bool {
+	s := &c.scaleDown
 	if c.opts.Plan.MovesOnly {
 		return s.urgent
 	}
 	if s.urgent || s.stale && !c.before(s.at.Add(c.opts.ScanInterval)) {
 		return true
 	}
-	return !s.last.ShrinkAgain.IsZero() && !c.before(later(s.last.ShrinkAgain, s.at.Add(leastShrinkTimer)))
+	return !s.last.NextScaleDown.IsZero() && !c.before(later(s.last.NextScaleDown, s.at.Add(leastScaleDownTimer)))
 }
 
-func (c *Controller) actOnShrinkage() {
-	s := &c.shrink
+func (c *Controller) actOnScaleDown() {
+	s := &c.scaleDown
 	if !s.arrived {
 		return
 	}
 	s.arrived = false
-	due := slices.DeleteFunc(slices.Clone(s.last.Removals), func(r plan.Disruption) bool { return !r.Due })
+	due := slices.DeleteFunc(slices.Clone(s.last.Disruptions), func(r plan.Disruption) bool { return !r.Due })
 	switch {
 	case c.opts.DryRun:
 		var actions []report.Record
@@ -88,9 +88,9 @@ func (c *Controller) actOnShrinkage() {
 			actions = append(actions, c.removalRecord(r))
 		}
 		for _, p := range s.last.ForRunningPods {
-			actions = append(actions, purchaseRecord(p))
+			actions = append(actions, scaleUpRecord(p))
 		}
-		s.rehearsed = c.rehearse(actions, s.rehearsed)
+		s.dryRun = c.logDryRun(actions, s.dryRun)
 		return
 	case c.fleet.fault != nil || s.on.FleetFault != nil:
 		return
@@ -101,7 +101,7 @@ func (c *Controller) actOnShrinkage() {
 		for _, r := range due {
 			c.choose(r, tainted)
 		}
-		c.buyForMoves()
+		c.addNodesForRunningPods()
 	}
 	c.softTaint()
 }
@@ -111,7 +111,7 @@ func (c *Controller) removalRecord(r plan.Disruption) report.Record {
 		Finding: r.Finding, Action: report.Remove, Group: r.Group, Node: r.Node,
 		Instances: []string{r.Instance}, Pods: podsOf(r.Moves),
 	}
-	verdicts := c.shrink.last.Nodes
+	verdicts := c.scaleDown.last.Nodes
 	byName := func(v plan.NodeVerdict, name string) int { return cmp.Compare(v.Node.Name, name) }
 	if i, ok := slices.BinarySearchFunc(verdicts, r.Node, byName); ok {
 		record.HourlyCost = -verdicts[i].Price.Hourly
@@ -122,10 +122,10 @@ func (c *Controller) removalRecord(r plan.Disruption) report.Record {
 // softTaint makes the soft taints follow the unneeded nodes. Wrong taints go first: after a restart they would end a
 // timer early, while a missing one only starts it again.
 func (c *Controller) softTaint() {
-	s := &c.shrink
+	s := &c.scaleDown
 	want := map[string]string{}
 	if c.opts.SoftTaints > 0 {
-		for _, r := range s.last.Removals {
+		for _, r := range s.last.Disruptions {
 			want[r.Node] = strconv.FormatInt(r.Since.Unix(), 10) // whoever reads it back rounds up
 		}
 	}
@@ -163,7 +163,7 @@ func (c *Controller) softTaint() {
 
 // softTainted takes the outcome of a write, and records the first of a run of failures.
 func (c *Controller) softTainted(node string, err error) {
-	s := &c.shrink
+	s := &c.scaleDown
 	s.softWrites--
 	if errors.Is(err, errNodeGone) {
 		return

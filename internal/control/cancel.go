@@ -13,29 +13,29 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/report"
 )
 
-// giveBack calls a removal off, and with it the rest of an atomic group. The first reason stands.
-func (c *Controller) giveBack(r *removal, why cluster.Finding) {
+// cancel calls a removal off, and with it the rest of an atomic group. The first reason stands.
+func (c *Controller) cancel(r *removal, why cluster.Finding) {
 	if r.Phase >= state.Cancelling {
 		return
 	}
-	c.callOff(r, why)
+	c.cancelOne(r, why)
 	if g := c.store.Snapshot().Group(r.group); g != nil && g.Atomic {
 		for _, other := range c.removals {
 			if other.group == r.group && other.Phase < state.Deleting {
-				c.callOff(other, why)
+				c.cancelOne(other, why)
 			}
 		}
 	}
 }
 
-func (c *Controller) callOff(r *removal, why cluster.Finding) {
+func (c *Controller) cancelOne(r *removal, why cluster.Finding) {
 	if r.untouched {
 		c.end(r)
 		return
 	}
 	c.enter(r, state.Cancelling)
-	r.whyBack, c.shrink.outdated = why, true
-	c.memory.GivenBack(r.node, why.Reason)
+	r.whyCancelled, c.scaleDown.outdated = why, true
+	c.memory.Cancelled(r.node, why.Reason)
 }
 
 // fail calls a removal off, and has the planner keep the node for a while.
@@ -50,12 +50,12 @@ func (c *Controller) fail(r *removal, why cluster.Finding) {
 			Pods: podsOf(r.moves), Failure: r.failure,
 		})
 	}
-	c.giveBack(r, why)
+	c.cancel(r, why)
 }
 
-// open takes our marks off, and tries until it has. The machine's goes first, since only the Node's tells a later
+// untaint takes our marks off, and tries until it has. The machine's goes first, since only the Node's tells a later
 // process about it.
-func (c *Controller) open(r *removal) {
+func (c *Controller) untaint(r *removal) {
 	if c.before(r.retry.next) {
 		return
 	}
@@ -69,21 +69,21 @@ func (c *Controller) open(r *removal) {
 		}
 	}
 	r.busy = true
-	taint, cordon, putOff := r.taint, r.upstreamCordon, state.PutsOff(r.whyBack.Reason)
+	taint, cordon, putOff := r.taint, r.upstreamCordon, state.KeepsTimer(r.whyCancelled.Reason)
 	c.editNode(r.node, r.uid, func(live *corev1.Node) error {
 		if !putOff && live.Annotations[cluster.RemovalAnnotation] != "" {
 			setSoftTaint(live, "") // or the next process would take its timer as served
 		}
-		openNode(live, taint, cordon)
+		untaintNode(live, taint, cordon)
 		return nil
 	}, func(err error) {
 		r.busy = false
 		if err != nil && !errors.Is(err, errNodeGone) {
-			c.openFailed(r, cluster.Findingf(ReasonNodeUpdateFailed, "%s could not be opened again: %v", r.node, err))
+			c.untaintFailed(r, cluster.Findingf(ReasonNodeUpdateFailed, "%s could not be opened again: %v", r.node, err))
 			return
 		}
-		c.recordNode(r, report.GiveBack, report.Done, r.whyBack)
-		c.shrink.outdated = true
+		c.recordNode(r, report.GiveBack, report.Done, r.whyCancelled)
+		c.scaleDown.outdated = true
 		c.end(r)
 	})
 }
@@ -98,16 +98,16 @@ func (c *Controller) release(r *removal, group, instance string) {
 	}, func(f *cluster.Failure) {
 		r.busy, r.asked = false, f != nil
 		if f != nil {
-			c.openFailed(r, cluster.Findingf(ReasonDeletionFailed, "machine %s could not be unmarked: %v", instance, f))
+			c.untaintFailed(r, cluster.Findingf(ReasonDeletionFailed, "machine %s could not be unmarked: %v", instance, f))
 		}
 	})
 }
 
-func (c *Controller) openFailed(r *removal, why cluster.Finding) {
+func (c *Controller) untaintFailed(r *removal, why cluster.Finding) {
 	if r.retry.tries == 0 {
 		c.recordNode(r, report.GiveBack, report.Failed, why)
 	}
 	r.retry.tried(c.now, time.Second/2, 30*time.Second)
 	r.Failing = true // pending pods must not wait for this node
-	c.grow.stale = true
+	c.scaleUp.stale = true
 }
