@@ -79,7 +79,8 @@ func (c *Controller) leftover(n *cluster.Node, taint string) *removal {
 		Action:  report.Remove, Group: r.group, Node: r.node,
 	}
 	if g := c.store.Snapshot().Group(r.group); g != nil {
-		r.record.Instances, r.record.HourlyCost = []string{r.instance}, -g.Price.Hourly
+		r.record.Instances = []string{r.instance}
+		r.record.HourlyCost = -g.Price.Hourly
 	}
 	return r
 }
@@ -88,7 +89,8 @@ func (c *Controller) leftover(n *cluster.Node, taint string) *removal {
 func (c *Controller) resume(n *cluster.Node, m mark) {
 	r := c.leftover(n, m.Taint)
 	r.Cause, r.Batch = m.Cause, m.Batch
-	r.asked, r.occupied = m.Stage == markDeleting, m.Stage == markDraining || m.Drained
+	r.asked = m.Stage == markDeleting
+	r.occupied = m.Stage == markDraining || m.Drained
 	for _, p := range n.Pods {
 		if r.occupied && p.Terminating() { // so that its budget is waited for, and ends no other node's timer
 			c.memory.Evicted(c.store.Snapshot(), p, c.now)

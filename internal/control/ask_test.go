@@ -22,14 +22,17 @@ func TestGRPCExpanderIsAskedOnceAndFollowed(t *testing.T) {
 		w.pod("web-1", "", "3")
 		w.run(time.Second)
 		w.want(writes, want)
-		if w.run(time.Minute); asked != 1 {
+		w.run(time.Minute)
+		if asked != 1 {
 			t.Errorf("asked %d times", asked)
 		}
 	}
 }
 
 func TestGRPCExpanderThatDeclinesIsAskedAgainAtAnEvenPace(t *testing.T) {
-	w, asked, answer := newWorld(t), 0, plan.ExpanderResponse{Declined: true}
+	w := newWorld(t)
+	asked := 0
+	answer := plan.ExpanderResponse{Declined: true}
 	w.opts.Plan.ScaleUp.Expanders = []plan.Expander{plan.GRPC}
 	w.opts.Expander = func(context.Context, plan.ExpanderRequest) plan.ExpanderResponse {
 		asked++

@@ -69,7 +69,9 @@ func (c *Controller) untaint(r *removal) {
 		}
 	}
 	r.busy = true
-	taint, cordon, putOff := r.taint, r.upstreamCordon, state.KeepsTimer(r.whyCancelled.Reason)
+	taint := r.taint
+	cordon := r.upstreamCordon
+	putOff := state.KeepsTimer(r.whyCancelled.Reason)
 	c.editNode(r.node, r.uid, func(live *corev1.Node) error {
 		if !putOff && live.Annotations[cluster.RemovalAnnotation] != "" {
 			setSoftTaint(live, "") // or the next process would take its timer as served

@@ -127,7 +127,9 @@ func New(o *Options, hints []byte) *Controller {
 		moves:     moveState{byOwner: map[cluster.Owner]*trackedMove{}},
 	}
 	if o.Plan.MovesOnly { // there is no provider to ask, and nothing to plan before the first cycle
-		c.fleet.stale, c.fleet.answered, c.scaleDown.urgent = false, true, false
+		c.fleet.stale = false
+		c.fleet.answered = true
+		c.scaleDown.urgent = false
 	}
 	if len(hints) > 0 {
 		_ = c.memory.Restore(hints) // hints may be lost, and garbled ones are as good as lost

@@ -161,7 +161,8 @@ func (c *Controller) giveUp(y *cycle, why cluster.Finding) {
 func (c *Controller) endCycle() {
 	y := c.moves.cycle
 	y.Took = c.now.Sub(y.Began)
-	c.out.Cycle, c.moves.cycle = new(y.Cycle), nil
+	c.out.Cycle = new(y.Cycle)
+	c.moves.cycle = nil
 	if len(c.removals) == 0 {
 		c.drains = newDrainState()
 	}
@@ -187,7 +188,8 @@ func (c *Controller) recheckMove(y *cycle, m plan.Move) {
 		live    *cluster.Pod
 	}
 	in, flying := c.input(), c.uncreated()
-	in.Memory, c.moves.busy = c.memory.Clone(), true
+	in.Memory = c.memory.Clone()
+	c.moves.busy = true
 	start(c, func(ctx context.Context, api API, _ provider.Provider) (v verdict, err error) {
 		pods, err := api.PodsOn(ctx, m.From)
 		if err == nil {
@@ -202,12 +204,14 @@ func (c *Controller) recheckMove(y *cycle, m plan.Move) {
 		case err != nil:
 			c.skip(m, cluster.Findingf(plan.ReasonUnreadable, "the pods of %s could not be read: %v", m.From, err))
 		case blocked == nil:
-			if m.Pod = v.live; len(v.likely) > 0 && !slices.Contains(v.likely, m.To) {
+			m.Pod = v.live
+			if len(v.likely) > 0 && !slices.Contains(v.likely, m.To) {
 				m.To = v.likely[0]
 			}
 			c.makeMove(y, m, v.likely)
 		case blocked.Reason == plan.ReasonAwaitingReplacement:
-			y.queue, y.notYet[m.Pod.Owner] = slices.Insert(y.queue, 0, m), c.now.Add(replacementPoll)
+			y.queue = slices.Insert(y.queue, 0, m)
+			y.notYet[m.Pod.Owner] = c.now.Add(replacementPoll)
 		default:
 			c.skip(m, *blocked)
 		}

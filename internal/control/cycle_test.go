@@ -57,7 +57,8 @@ func TestBesideScalingLimitsAreForFiveMinutesUnlessAnIntervalIsGiven(t *testing.
 
 func TestTheFirstCycleWaitsForTheBudgetsThatPodsWithoutPDBNeeds(t *testing.T) {
 	w := newDescheduler(t)
-	w.opts.CycleInterval, w.opts.Policy.Profiles[0].Evictor.ProtectWithoutBudget = 0, true
+	w.opts.CycleInterval = 0
+	w.opts.Policy.Profiles[0].Evictor.ProtectWithoutBudget = true
 	w.pod("db-1", "old", "1")
 	w.pod("web-1", "old", "1")
 	w.restart()

@@ -65,7 +65,8 @@ func (c *Controller) deleteCleared() {
 		if g.Atomic && c.count(func(r *removal) bool { return r.group == id && r.Phase < state.Deleting }) > len(batch) {
 			continue
 		}
-		if batch = c.withinBounds(g, slices.DeleteFunc(batch, func(r *removal) bool { return !c.judge(r) })); len(batch) > 0 {
+		batch = c.withinBounds(g, slices.DeleteFunc(batch, func(r *removal) bool { return !c.judge(r) }))
+		if len(batch) > 0 {
 			c.remove(g, batch)
 		}
 	}
@@ -77,7 +78,8 @@ func (c *Controller) withinBounds(g *cluster.Group, batch []*removal) []*removal
 	room := min(len(batch), max(0, g.AboveMinimum(c.memory.Foreign(g.ID))))
 	why := cluster.Findingf(ReasonGroupChanged, "%s has a target of %d and a minimum of %d", g.ID, c.size(g), g.Min)
 	if g.Atomic && room+len(c.withNodes(g.ID)) < g.Target {
-		room, why = 0, cluster.Findingf(ReasonGroupChanged, "%s goes only as a whole, and not all of its nodes can", g.ID)
+		room = 0
+		why = cluster.Findingf(ReasonGroupChanged, "%s goes only as a whole, and not all of its nodes can", g.ID)
 	}
 	for _, r := range batch[room:] {
 		c.fail(r, why)
@@ -99,7 +101,8 @@ func (c *Controller) remove(g *cluster.Group, batch []*removal) {
 	for i, r := range batch {
 		c.awaitDeletion(r)
 		r.busy, r.asked, r.others = true, true, others
-		r.record.From, r.record.To = c.size(g)-i, c.size(g)-i-1
+		r.record.From = c.size(g) - i
+		r.record.To = c.size(g) - i - 1
 	}
 	w := &write{from: g.Target, to: g.Target - len(ids), deletes: ids}
 	c.send(g.ID, w, func(ctx context.Context, p provider.Provider) error {

@@ -66,7 +66,8 @@ func newDrain() drain {
 
 // expect takes the first idea of the work, which comes from the watch.
 func (d *drain) expect(left disrupt.Remaining) {
-	d.moves, d.leaving = left.Moves, slices.DeleteFunc(left.Leaving, isDaemon)
+	d.moves = left.Moves
+	d.leaving = slices.DeleteFunc(left.Leaving, isDaemon)
 	if len(d.moves) == 0 {
 		d.allowed = sets.New[types.UID]()
 	} else {
@@ -145,8 +146,10 @@ func (c *Controller) reread(r *removal, stage markStage) {
 		case errors.Is(err, errNodeGone), errors.Is(err, errTaintLifted):
 			c.fail(r, cluster.Findingf(ReasonNodeChanged, "%s has changed: %v", name, err))
 		case err == nil:
-			r.seen, r.retry = compact(s.pods, n, c.store.Snapshot().Version), retries{}
-			r.readAt, r.nextRead = c.now, c.now.Add(readInterval)
+			r.seen = compact(s.pods, n, c.store.Snapshot().Version)
+			r.retry = retries{}
+			r.readAt = c.now
+			r.nextRead = c.now.Add(readInterval)
 			r.clear = c.judge(r) && stage == markDeleting
 		case r.retry.tries+1 < readTries:
 			r.retry.tried(c.now, time.Second, 15*time.Second)
@@ -194,13 +197,15 @@ func (c *Controller) judge(r *removal) bool {
 			return false
 		}
 	}
-	r.moves, r.leaving = left.Moves, slices.DeleteFunc(left.Leaving, isDaemon)
+	r.moves = left.Moves
+	r.leaving = slices.DeleteFunc(left.Leaving, isDaemon)
 	if r.hasPods() {
 		r.emptyAt = time.Time{}
 		return false
 	}
 	if !r.daemonsPicked {
-		r.daemons, r.daemonsPicked = c.daemonsToEvict(r, left.Daemons), true
+		r.daemons = c.daemonsToEvict(r, left.Daemons)
+		r.daemonsPicked = true
 	}
 	return true
 }

@@ -240,7 +240,8 @@ func (c *Controller) evict(r *removal, p *cluster.Pod, why cluster.Finding, then
 	r.busy, r.clear, r.nextRead = true, false, time.Time{}
 	r.Committed = true
 	c.requestEviction(p, c.grace(p), nil, func(terminating *cluster.Pod, err error) {
-		if r.busy = false; terminating != nil {
+		r.busy = false
+		if terminating != nil {
 			r.evicted.Insert(p.UID)
 			c.recordEviction(r, p, report.Done, why)
 		}

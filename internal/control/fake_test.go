@@ -59,7 +59,8 @@ func nodeState(n *corev1.Node) string {
 
 func (w *world) GetNode(_ context.Context, name string) (n *corev1.Node, err error) {
 	err = w.call("get "+name, func() error {
-		if n = w.nodes[name].DeepCopy(); n == nil {
+		n = w.nodes[name].DeepCopy()
+		if n == nil {
 			return apierrors.NewNotFound(corev1.Resource("nodes"), name)
 		}
 		return nil

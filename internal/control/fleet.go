@@ -78,7 +78,9 @@ func (c *Controller) readFleet() {
 	if f.reading || !f.stale || c.before(f.next.next) {
 		return
 	}
-	f.reading, f.stale, f.next.next = true, false, c.now.Add(fleetInterval)
+	f.reading = true
+	f.stale = false
+	f.next.next = c.now.Add(fleetInterval)
 	var shown []string
 	for group, w := range f.writes {
 		if w.returned {

@@ -25,7 +25,8 @@ var floods = []struct {
 		p.Spec.Containers[0].Resources.Requests["cpu"] = *resource.NewMilliQuantity(int64(100_000+i), resource.DecimalSI)
 	}},
 	{"OwnSelector", func(p *corev1.Pod, i int) {
-		p.Spec.Containers[0].Resources.Requests["cpu"], p.Spec.NodeSelector = resource.MustParse("1"), map[string]string{"rack": fmt.Sprint(i)}
+		p.Spec.Containers[0].Resources.Requests["cpu"] = resource.MustParse("1")
+		p.Spec.NodeSelector = map[string]string{"rack": fmt.Sprint(i)}
 	}},
 }
 
@@ -60,7 +61,8 @@ func TestAFloodOfStuckPodsDelaysNoOtherAndWritesFewEvents(t *testing.T) {
 			if at := bought(w); at != calm {
 				t.Errorf("bought at %s, and at %s without the flood", at, calm)
 			}
-			mapper, events := report.NewEvents(corev1.ObjectReference{}, false), []report.Event(nil)
+			mapper := report.NewEvents(corev1.ObjectReference{}, false)
+			events := []report.Event(nil)
 			for _, v := range w.views {
 				events = append(events, mapper.View(v)...)
 			}

@@ -76,7 +76,8 @@ func TestGrowthWaitsWhileTheSchedulerBinds(t *testing.T) {
 			w.pod(fmt.Sprint("web-", i), "base", "10m")
 		}
 		before := w.c.scaleUp.at
-		if w.run(pace); w.c.scaleUp.at != before {
+		w.run(pace)
+		if w.c.scaleUp.at != before {
 			decisions = append(decisions, w.c.scaleUp.at.Sub(start))
 		}
 	}
@@ -171,7 +172,8 @@ func TestThrottledPurchasesArePaced(t *testing.T) {
 
 func failMachine(w *world, id string) {
 	i := w.instance(id)
-	i.State, i.Failure = cluster.Failed, &cluster.Failure{Kind: cluster.StockOut, Message: "sold out"}
+	i.State = cluster.Failed
+	i.Failure = &cluster.Failure{Kind: cluster.StockOut, Message: "sold out"}
 	w.fleetChanged()
 }
 
@@ -220,7 +222,8 @@ func TestAnIdleClusterIsLeftAlone(t *testing.T) {
 	views, calls := len(w.views), len(w.calls)
 	for i := range 100 {
 		w.pod("web-1", "n1", "3", func(p *corev1.Pod) {
-			p.CreationTimestamp.Time, p.Status.Message = epoch, fmt.Sprint(i)
+			p.CreationTimestamp.Time = epoch
+			p.Status.Message = fmt.Sprint(i)
 		})
 		w.run(time.Second)
 	}

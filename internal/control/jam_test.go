@@ -46,7 +46,8 @@ func TestAJamOnlyPutsARemovalOff(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := newClosedFleet(t, c.softTaints, "n1")
 			w.shrinkTakes = 2 * time.Second
-			if w.jam(); c.down > 0 {
+			w.jam()
+			if c.down > 0 {
 				w.now = w.now.Add(c.down)
 				w.restart()
 			}

@@ -28,7 +28,8 @@ func FuzzMark(f *testing.F) {
 	f.Add(`null`)
 	f.Fuzz(func(t *testing.T, text string) {
 		n := newNode("a", "4")
-		n.Annotations, n.Spec.Unschedulable = map[string]string{cluster.RemovalAnnotation: text}, true
+		n.Annotations = map[string]string{cluster.RemovalAnnotation: text}
+		n.Spec.Unschedulable = true
 		n.Spec.Taints = []corev1.Taint{{Key: cluster.HardTaint, Value: "7"}}
 		m, readable := parseMark(text)
 		ours := readable && m.Taint == "7"
@@ -39,7 +40,8 @@ func FuzzMark(f *testing.F) {
 		if next, _ := parseMark(n.Annotations[cluster.RemovalAnnotation]); ours && next != (mark{markVersion, "7", markDeleting, m.Cordon, m.Drained || m.Stage == markDraining, m.Cause, m.Batch}) {
 			t.Errorf("%+v became %+v", m, next)
 		}
-		if untaintNode(n, "7", false); len(n.Spec.Taints)+len(n.Annotations) > 0 || n.Spec.Unschedulable == (ours && m.Cordon) {
+		untaintNode(n, "7", false)
+		if len(n.Spec.Taints)+len(n.Annotations) > 0 || n.Spec.Unschedulable == (ours && m.Cordon) {
 			t.Errorf("%+v leaves the node %s", m, nodeState(n))
 		}
 	})

@@ -37,7 +37,8 @@ type trackedMove struct {
 
 func (c *Controller) trackMove(m plan.Move, likely []string, grace time.Duration) *trackedMove {
 	f := &trackedMove{Move: m, replacement: replacement{evicted: m.Pod}, likely: likely, at: c.now, deadline: c.now.Add(grace)}
-	c.moves.tracked, c.moves.byOwner[m.Pod.Owner] = append(c.moves.tracked, f), f
+	c.moves.tracked = append(c.moves.tracked, f)
+	c.moves.byOwner[m.Pod.Owner] = f
 	return f
 }
 
@@ -106,7 +107,8 @@ func (c *Controller) staysUnschedulable(f *trackedMove, successor *cluster.Pod) 
 func (c *Controller) judgePlacement(f *trackedMove, p *cluster.Pod) {
 	c.memory.Moved(p.Node, c.now)
 	conclude := func(helped bool, _ error) {
-		if f.judging, f.scheduled = false, true; helped {
+		f.judging, f.scheduled = false, true
+		if helped {
 			c.recordPlacement(f, p, report.Done, cluster.Findingf(ReasonScheduled, "%s, the successor of %s, is on %s", p.Key, f.Pod.Key, p.Node))
 			c.before(c.now.Add(time.Millisecond)) // it may be ready already
 		} else {
@@ -118,7 +120,8 @@ func (c *Controller) judgePlacement(f *trackedMove, p *cluster.Pod) {
 		return
 	}
 	in := c.input()
-	in.Memory, f.judging = c.memory.Clone(), true
+	in.Memory = c.memory.Clone()
+	f.judging = true
 	move := f.Move
 	start(c, func(context.Context, API, provider.Provider) (bool, error) {
 		return c.planner.Helped(in, move, p), nil
@@ -136,6 +139,8 @@ func (c *Controller) missed(f *trackedMove, p *cluster.Pod, why cluster.Finding)
 
 func (c *Controller) recordPlacement(f *trackedMove, p *cluster.Pod, outcome report.Outcome, why cluster.Finding) {
 	r := moveRecord(f.Move, outcome, why)
-	r.Action, r.Pods, r.Destination = report.Land, []*cluster.Pod{p}, p.Node
+	r.Action = report.Land
+	r.Pods = []*cluster.Pod{p}
+	r.Destination = p.Node
 	c.record(r)
 }

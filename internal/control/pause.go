@@ -35,7 +35,8 @@ func (c *Controller) recordPause() {
 	case c.pause.active:
 		return
 	case before.active && s.Pause.Set:
-		r.Action, r.Message = report.Resume, "the pause ended at "+report.Stamp(s.Pause.Until)
+		r.Action = report.Resume
+		r.Message = "the pause ended at " + report.Stamp(s.Pause.Until)
 	case before.active:
 		r.Action, r.Message = report.Resume, "the pause was lifted"
 	case changed && before.read && s.Pause.Set:

@@ -85,7 +85,9 @@ func (c *Controller) choose(due plan.Disruption, tainted *time.Time) {
 	}
 	r := c.track(n, strconv.FormatInt(c.now.Unix(), 10))
 	r.Cause, r.Batch = due.Reason, due.Batch
-	r.record, r.tainted, r.untouched = c.removalRecord(due), tainted, true
+	r.record = c.removalRecord(due)
+	r.tainted = tainted
+	r.untouched = true
 }
 
 // recheckChosen has the planner judge the chosen nodes by the cluster as it is now, and closes those that pass.
@@ -95,7 +97,8 @@ func (c *Controller) recheckChosen() {
 		if r.Phase != state.Chosen {
 			continue
 		}
-		if left--; left < 0 {
+		left--
+		if left < 0 {
 			c.before(c.now.Add(time.Millisecond))
 			return
 		}
@@ -172,7 +175,8 @@ func (c *Controller) stepRemovals() {
 		vetted := c.count(func(r *removal) bool { return r.Phase == state.Chosen }) > 0
 		c.recheckChosen()
 		wasClosing := c.drains.tainting
-		if c.drains.tainting = c.count(func(r *removal) bool { return r.Phase <= state.Tainting }) > 0; !c.drains.tainting && (wasClosing || vetted) {
+		c.drains.tainting = c.count(func(r *removal) bool { return r.Phase <= state.Tainting }) > 0
+		if !c.drains.tainting && (wasClosing || vetted) {
 			c.lineUp()
 		}
 		c.admit()

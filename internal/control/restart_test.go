@@ -57,7 +57,8 @@ func TestARemovalSurvivesAKillAtEveryCall(t *testing.T) {
 			w.restart()
 			return errors.New("killed")
 		}
-		if w.hook = killer; takesEffect {
+		w.hook = killer
+		if takesEffect {
 			w.hook, w.after = nil, killer
 		}
 		if marksOnly {
@@ -99,7 +100,8 @@ func TestMarksFoundAtTheStart(t *testing.T) {
 			w := newFleet(t, "n1")
 			w.pod("db-1", "n1", "1", protected)
 			w.editNode(tc.node, func(n *corev1.Node) {
-				if taintedByUpstream(n); tc.untainted {
+				taintedByUpstream(n)
+				if tc.untainted {
 					n.Spec.Taints = nil
 				}
 				if tc.annotation != "" {
@@ -125,7 +127,8 @@ func TestATaintThatSomeoneSetsLaterStays(t *testing.T) {
 
 func TestRestartsKeepTheUnneededTimer(t *testing.T) {
 	w := newFleet(t, "n1")
-	w.opts.SoftTaints, w.opts.Plan.ScaleDown.UnneededTime = 10, 10*time.Minute
+	w.opts.SoftTaints = 10
+	w.opts.Plan.ScaleDown.UnneededTime = 10 * time.Minute
 	for range 4 {
 		w.hook = failing("fleet", 2, errors.New("broken"))
 		w.restart()
@@ -193,7 +196,9 @@ func TestARestartRemembersThatANodeWasDrained(t *testing.T) {
 
 func TestABudgetThatWasSpentBeforeARestartEndsNoTimer(t *testing.T) {
 	w := newFleet(t, "n1", "n2")
-	w.opts.Plan.ScaleDown.UnneededTime, w.opts.SoftTaints, w.podsLinger = 10*time.Minute, 10, true
+	w.opts.Plan.ScaleDown.UnneededTime = 10 * time.Minute
+	w.opts.SoftTaints = 10
+	w.podsLinger = true
 	w.pod("web-1", "n1", "1")
 	w.pod("web-2", "n2", "1")
 	w.pod("db-1", "n2", "2")

@@ -93,7 +93,8 @@ func (c *Controller) scaleUpAt() time.Time {
 		if len(g.last.Pods) > 0 || slices.ContainsFunc(g.last.Groups, arriving) {
 			interval = min(interval, busyInterval)
 		}
-		if at = g.at.Add(interval); g.bound.size > 0 {
+		at = g.at.Add(interval)
+		if g.bound.size > 0 {
 			at = later(at, earlier(g.bound.last.Add(bindingQuiet), g.bound.first.Add(longestBinding)))
 		}
 	}
@@ -122,9 +123,16 @@ func (c *Controller) stepScaleUp() {
 	in := c.input()
 	in.Asks = c.opts.Expander != nil
 	c.planner.Observe(in)
-	wasHalted, wasArriving := g.last.Halted != nil, slices.ContainsFunc(g.last.Groups, arriving)
-	g.last, g.at, c.out.ScaleUpDecided = c.planner.ScaleUp(in), c.now, true
-	g.urgent, g.stale, g.demand, g.bound, g.retry = false, false, batch{}, batch{}, time.Time{}
+	wasHalted := g.last.Halted != nil
+	wasArriving := slices.ContainsFunc(g.last.Groups, arriving)
+	g.last = c.planner.ScaleUp(in)
+	g.at = c.now
+	c.out.ScaleUpDecided = true
+	g.urgent = false
+	g.stale = false
+	g.demand = batch{}
+	g.bound = batch{}
+	g.retry = time.Time{}
 	c.decidedOn, c.decided = in.Snapshot, true
 	c.scaleDown.stale = c.scaleDown.stale || wasHalted != (g.last.Halted != nil)
 	if c.scaleDown.last != nil && c.scaleDown.last.UsesNewNodes && wasArriving && !slices.ContainsFunc(g.last.Groups, arriving) {
@@ -168,7 +176,8 @@ func (c *Controller) addNodes(p plan.ScaleUp) {
 		return
 	}
 	c.scaleDown.outdated = true
-	before, foreign := c.store.Snapshot().Group(p.Group), c.memory.Foreign(p.Group)
+	before := c.store.Snapshot().Group(p.Group)
+	foreign := c.memory.Foreign(p.Group)
 	w := &write{from: p.From + foreign, to: p.To + foreign}
 	c.send(p.Group, w, func(ctx context.Context, cloud provider.Provider) error {
 		return cloud.Resize(ctx, p.Group, w.from, w.to)
@@ -277,7 +286,8 @@ func (c *Controller) rollbackRecord(r plan.Rollback) report.Record {
 		Finding: r.Finding, Action: report.RollBack, Group: r.Group, From: r.From, To: r.To, Instances: r.Instances,
 	}
 	if g := c.decidedOn.Group(r.Group); len(r.Instances) > 0 {
-		record.From, record.To = c.size(g), max(0, c.size(g)-len(r.Instances))
+		record.From = c.size(g)
+		record.To = max(0, c.size(g)-len(r.Instances))
 		for i := range g.Instances {
 			if g.Instances[i].ID == r.Instances[0] {
 				record.Failure = g.Instances[i].Failure

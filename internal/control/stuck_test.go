@@ -78,7 +78,8 @@ func TestAStuckDeletionHoldsUpNoConsolidation(t *testing.T) {
 			dear := w.groups[1]
 			w.putNode(newNode("d1", "4"))
 			w.pod("db-1", "d1", "3")
-			dear.Target, dear.Instances = 1, []cluster.Instance{{ID: "d1", ProviderID: "fake://d1"}}
+			dear.Target = 1
+			dear.Instances = []cluster.Instance{{ID: "d1", ProviderID: "fake://d1"}}
 			w.fleetChanged()
 			w.run(5 * time.Minute)
 			w.wantRecords(1, "remove warned n1 DeletionStuck")

@@ -73,11 +73,14 @@ func (c *Controller) takeTurn() {
 	if t.Pod != nil && evictable == t.evictable && c.before(t.until) {
 		return
 	}
-	if t.Turn = (disrupt.Turn{}); evictable == 0 || !t.roomy && len(t.expected) > 0 {
+	t.Turn = (disrupt.Turn{})
+	if evictable == 0 || !t.roomy && len(t.expected) > 0 {
 		return
 	}
 	turn := c.planner.Pace(c.input(), d)
-	t.roomy, t.evictable, t.until = turn.Free, evictable, c.now.Add(turnLife)
+	t.roomy = turn.Free
+	t.evictable = evictable
+	t.until = c.now.Add(turnLife)
 	switch {
 	case !t.roomy && len(t.expected) > 0:
 	case turn.Stuck != nil:
@@ -94,7 +97,8 @@ func (c *Controller) toPlace() (disrupt.Drains, int) {
 	evictable, asked := sets.New[*cluster.Pod](), sets.New[types.UID]()
 	d := disrupt.Drains{Evictable: evictable.Has, Batch: c.batch()}
 	for _, s := range c.drains.turn.expected {
-		if asked.Insert(s.evicted.UID); s.key == "" {
+		asked.Insert(s.evicted.UID)
+		if s.key == "" {
 			d.Uncreated = append(d.Uncreated, s.evicted)
 		}
 	}

@@ -121,7 +121,9 @@ func newFleet(t testing.TB, names ...string) *world {
 // newClosedFleet has web-1 on n1, under a budget. Its nodes have served a timer of ten minutes, and have just been closed.
 func newClosedFleet(t testing.TB, softTaints int, names ...string) *world {
 	w := newFleet(t, names...)
-	w.opts.Plan.ScaleDown.UnneededTime, w.opts.SoftTaints, w.opts.DelayAfterTaint = 10*time.Minute, softTaints, 30*time.Second
+	w.opts.Plan.ScaleDown.UnneededTime = 10 * time.Minute
+	w.opts.SoftTaints = softTaints
+	w.opts.DelayAfterTaint = 30 * time.Second
 	w.pod("web-1", "n1", "1")
 	w.budget(1)
 	w.run(10*time.Minute + 15*time.Second)
@@ -152,7 +154,8 @@ func newNode(name, cpu string) *corev1.Node {
 func (w *world) pod(name, node, cpu string, edits ...func(*corev1.Pod)) {
 	owner, _, _ := strings.Cut(name, "-")
 	p := &corev1.Pod{ObjectMeta: meta(name)}
-	p.CreationTimestamp, p.Labels = metav1.NewTime(w.now), map[string]string{"app": owner}
+	p.CreationTimestamp = metav1.NewTime(w.now)
+	p.Labels = map[string]string{"app": owner}
 	p.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: owner, Controller: new(true)}}
 	if owner == "csi" {
 		p.OwnerReferences[0].Kind = "DaemonSet"
@@ -228,7 +231,8 @@ func (w *world) in(d time.Duration, do func()) {
 
 // restart replaces the Controller with a new one, which lists everything.
 func (w *world) restart() {
-	w.c, w.events = New(&w.opts, nil), nil
+	w.c = New(&w.opts, nil)
+	w.events = nil
 	objects := slices.Clone(w.others)
 	for _, name := range slices.Sorted(maps.Keys(w.nodes)) {
 		objects = append(objects, w.nodes[name])
@@ -285,7 +289,8 @@ func (w *world) step() {
 	if len(w.views) > 0 || out.View != nil {
 		w.longestStep = max(w.longestStep, time.Since(began))
 	}
-	w.wake, w.records = out.Wake, append(w.records, out.Records...)
+	w.wake = out.Wake
+	w.records = append(w.records, out.Records...)
 	if out.View != nil {
 		w.views = append(w.views, out.View)
 	}

@@ -55,7 +55,8 @@ func TestGRPCExpandersAnswerHoldsOnlyForItsGroupsAndAWhile(t *testing.T) {
 	} {
 		w, decide := askingWorld(t, "grpc")
 		w.memory.ExpanderAnswered(decide().ExpanderRequest, chose("larger"), w.now)
-		if change(w); decide().ExpanderRequest == nil {
+		change(w)
+		if decide().ExpanderRequest == nil {
 			t.Errorf("%s: it does not ask again", name)
 		}
 	}

@@ -25,7 +25,8 @@ func benchGrow(b *testing.B, in state.Input) {
 	}
 	nodes, cost := 0, 0.0
 	for _, p := range g.ScaleUps {
-		nodes, cost = nodes+p.To-p.From, cost+float64(p.To-p.From)*p.Price.Hourly
+		nodes = nodes + p.To - p.From
+		cost = cost + float64(p.To-p.From)*p.Price.Hourly
 	}
 	for _, v := range g.Pods {
 		if v.Outcome != plan.NeedsNode && v.Outcome != plan.Fits {
@@ -66,7 +67,8 @@ func BenchmarkThousandsOfPendingPods(b *testing.B) {
 // Equal fifths of plain, zone spread, host spread, zone affinity and host anti-affinity, and 400 machine shapes.
 func BenchmarkMixedPodsIntoAnEmptyCluster(b *testing.B) {
 	tenthAndWhole(b, 20_000, func(b *testing.B, pods int) {
-		w, rng := newWorld(b, "--max-nodes-per-scaleup=0"), rand.New(rand.NewPCG(1, 1))
+		w := newWorld(b, "--max-nodes-per-scaleup=0")
+		rng := rand.New(rand.NewPCG(1, 1))
 		for i := range 400 {
 			w.group(fmt.Sprint("shape", i), fmt.Sprint(i+1), fmt.Sprint(2*(i+1), "Gi"), 0, inZone(fmt.Sprint(i%3))).Max = 5000
 		}
@@ -81,7 +83,8 @@ func BenchmarkMixedPodsIntoAnEmptyCluster(b *testing.B) {
 			if kind < 4 {
 				name = fmt.Sprintf("kind%d-%d", kind, rng.IntN(7))
 			}
-			cpu, memory := []string{"100m", "250m", "500m", "1", "1500m"}[rng.IntN(5)], []string{"100Mi", "256Mi", "512Mi", "1Gi", "2Gi", "4Gi"}[rng.IntN(6)]
+			cpu := []string{"100m", "250m", "500m", "1", "1500m"}[rng.IntN(5)]
+			memory := []string{"100Mi", "256Mi", "512Mi", "1Gi", "2Gi", "4Gi"}[rng.IntN(6)]
 			p := ct.Owned(ct.Pod(fmt.Sprintf("shop/pod-%05d", i), "", cpu, memory), "ReplicaSet", name)
 			kinds[kind](p)
 			w.objects = append(w.objects, p)

@@ -18,12 +18,14 @@ func scatteredWorld(t *testing.T, seed uint64, args ...string) (*world, []toyMac
 	for i := range machines {
 		cores, gibPerCore := 2<<rng.IntN(4), 2<<rng.IntN(3)
 		if i == 0 { // takes any pod
-			cores, gibPerCore = max(cores, 4), 8
+			cores = max(cores, 4)
+			gibPerCore = 8
 		}
 		gib := cores * gibPerCore
 		machines[i] = toyMachine{1000 * cores, 1024 * gib, (0.032*float64(cores) + 0.004*float64(gib)) * (0.7 + 0.6*rng.Float64())}
 	}
-	pods, rooms := make([]toyPod, 4+rng.IntN(8)), make([][]toyMachine, len(machines))
+	pods := make([]toyPod, 4+rng.IntN(8))
+	rooms := make([][]toyMachine, len(machines))
 	for i := range pods {
 		milliCPU := []int{250, 500, 1000, 1500, 2000, 3000}[rng.IntN(6)]
 		pods[i] = toyPod{milliCPU: milliCPU, mib: milliCPU << rng.IntN(4)}
@@ -33,7 +35,8 @@ func scatteredWorld(t *testing.T, seed uint64, args ...string) (*world, []toyMac
 			if n < len(rooms[g]) {
 				room = rooms[g][n]
 			}
-			if room.milliCPU, room.mib = room.milliCPU-milliCPU, room.mib-pods[i].mib; room.milliCPU < 0 || room.mib < 0 {
+			room.milliCPU, room.mib = room.milliCPU-milliCPU, room.mib-pods[i].mib
+			if room.milliCPU < 0 || room.mib < 0 {
 				continue
 			}
 			if n == len(rooms[g]) {
@@ -70,7 +73,8 @@ func TestSmallConsolidationsAreNearTheCheapestPossible(t *testing.T) {
 		if ratio < 1-1e-9 {
 			t.Errorf("seed %d: the fleet costs %.3f times the least that can hold its pods", seed, ratio)
 		}
-		mean, worst = mean+ratio/cases, max(worst, ratio)
+		mean = mean + ratio/cases
+		worst = max(worst, ratio)
 	}
 	t.Logf("fleets cost %.3f times the cheapest packing, and at worst %.3f times", mean, worst)
 	if mean > 1.05 {
@@ -86,7 +90,8 @@ func TestTheSavingIsTheDifferenceBetweenTheTwoPlans(t *testing.T) {
 			in := w.input()
 			in.Eventually = true
 			p := planner.Default().Make(in)
-			costs[i], savings[i] = finalCost(t, p), planner.Default().Weigh(in, p).Hourly
+			costs[i] = finalCost(t, p)
+			savings[i] = planner.Default().Weigh(in, p).Hourly
 		}
 		if want := costs[0] - costs[1]; math.Abs(savings[0]-want) > 1e-6 || math.Abs(savings[1]-want) > 1e-6 {
 			t.Errorf("seed %d: the plans cost %.3f, and the savings are %.3f", seed, costs, savings)
@@ -101,7 +106,8 @@ func TestAGroupsMaximumPromisesNoFurtherRound(t *testing.T) {
 	cheap.Price.Hourly, cheap.Max = 0.5, 2
 	w.app("web", "3", "1Gi", on("dear-1", "dear-2", "dear-3"))
 	p := w.plan()
-	if wantBought(t, p, bought{"cheap": 2}); p.Partial {
+	wantBought(t, p, bought{"cheap": 2})
+	if p.Partial {
 		t.Error("the plan is said to be only a first part")
 	}
 }

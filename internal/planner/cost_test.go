@@ -44,14 +44,16 @@ type (
 // cheapestPacking tries every way to share the pods out among nodes. It need not follow the scheduler, so no plan
 // can beat it.
 func cheapestPacking(machines []toyMachine, pods []toyPod) float64 {
-	oneNode, best := make([]float64, 1<<len(pods)), make([]float64, 1<<len(pods))
+	oneNode := make([]float64, 1<<len(pods))
+	best := make([]float64, 1<<len(pods))
 	for set := uint(1); set < 1<<len(pods); set++ {
 		var sum toyPod
 		for rest := set; rest != 0; rest &= rest - 1 {
 			p := pods[bits.TrailingZeros(rest)]
 			sum = toyPod{sum.milliCPU + p.milliCPU, sum.mib + p.mib, sum.rivals | p.rivals}
 		}
-		oneNode[set], best[set] = math.Inf(1), math.Inf(1)
+		oneNode[set] = math.Inf(1)
+		best[set] = math.Inf(1)
 		for _, m := range machines {
 			if sum.milliCPU <= m.milliCPU && sum.mib <= m.mib && sum.rivals&set == 0 {
 				oneNode[set] = min(oneNode[set], m.price)
@@ -72,7 +74,10 @@ func holds(machines []toyMachine, counts []int, pods []toyPod) bool {
 			var here uint
 			for i, p := range pods {
 				if round < counts[m] && placed&(1<<i) == 0 && p.milliCPU <= room.milliCPU && p.mib <= room.mib && p.rivals&here == 0 {
-					room.milliCPU, room.mib, here, placed = room.milliCPU-p.milliCPU, room.mib-p.mib, here|1<<i, placed|1<<i
+					room.milliCPU = room.milliCPU - p.milliCPU
+					room.mib = room.mib - p.mib
+					here = here | 1<<i
+					placed = placed | 1<<i
 				}
 			}
 		}
@@ -105,19 +110,23 @@ func TestSmallPurchasesAreNearTheCheapestPossible(t *testing.T) {
 		for i := range 2 + rng.IntN(4) {
 			cores, gibPerCore := 2<<rng.IntN(4), 2<<rng.IntN(3)
 			if i == 0 { // takes any pod
-				cores, gibPerCore = max(cores, 4), 8
+				cores = max(cores, 4)
+				gibPerCore = 8
 			}
 			gib := cores * gibPerCore
 			m := toyMachine{1000 * cores, 1024 * gib, (0.032*float64(cores) + 0.004*float64(gib)) * (0.7 + 0.6*rng.Float64())}
-			machines, w.group(fmt.Sprint("g", i), fmt.Sprint(cores), fmt.Sprint(gib, "Gi"), 0).Price.Hourly = append(machines, m), m.price
+			machines = append(machines, m)
+			w.group(fmt.Sprint("g", i), fmt.Sprint(cores), fmt.Sprint(gib, "Gi"), 0).Price.Hourly = m.price
 		}
 		var pods []toyPod
 		for app, size := 0, 4+rng.IntN(mostPods-3); len(pods) < size; app++ {
-			replicas, milliCPU := min(1+rng.IntN(4), size-len(pods)), []int{250, 500, 1000, 1500, 2000, 3000}[rng.IntN(6)]
+			replicas := min(1+rng.IntN(4), size-len(pods))
+			milliCPU := []int{250, 500, 1000, 1500, 2000, 3000}[rng.IntN(6)]
 			mib, all := milliCPU<<rng.IntN(4), uint(0)
 			var changes []func(*corev1.Pod)
 			if rng.IntN(6) == 0 {
-				changes, all = append(changes, onePerNode), (1<<replicas-1)<<len(pods)
+				changes = append(changes, onePerNode)
+				all = (1<<replicas - 1) << len(pods)
 			}
 			for range replicas {
 				pods = append(pods, toyPod{milliCPU, mib, all &^ (1 << len(pods))})
@@ -245,7 +254,9 @@ func TestPodsThatWerePassedOverGetNodesForOtherOrders(t *testing.T) {
 		arrived.Instances[i].Created = w.now
 	}
 	all := w.objects
-	g.Instances, w.groups, w.objects = arrived.Instances, []*cluster.Group{g}, pods
+	g.Instances = arrived.Instances
+	w.groups = []*cluster.Group{g}
+	w.objects = pods
 	wantBought(t, w.decide(time.Second), nil)
 	w.objects = all
 	wantBought(t, w.decide(time.Minute), bought{"std": 4})

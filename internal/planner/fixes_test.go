@@ -216,7 +216,8 @@ var fixes = []struct {
 	{plan.ReasonMinReplicas, "std-2", "--min-replica-count", goes, func(s *scene) { s.start("--min-replica-count=2 then --min-replica-count=1").pair() }},
 	{plan.ReasonSystemPod, "std-2", "--skip-nodes-with-system-pods=false", goes, func(s *scene) {
 		s.start("then --skip-nodes-with-system-pods=false").pair(func(p *corev1.Pod) {
-			p.Namespace, p.CreationTimestamp = "kube-system", metav1.NewTime(s.now)
+			p.Namespace = "kube-system"
+			p.CreationTimestamp = metav1.NewTime(s.now)
 			ct.Owned(p, "ReplicaSet", "web")
 		})
 	}},
@@ -302,7 +303,8 @@ var fixes = []struct {
 		s.app("web", "3", "1Gi", pending(1))
 		for range 12 {
 			p := s.decide(15 * time.Second)
-			if s.carryOut(p); len(p.ScaleUps) > 0 {
+			s.carryOut(p)
+			if len(p.ScaleUps) > 0 {
 				s.groups, s.objects = nil, s.objects[:2]
 				g = s.group("std", "4", "16Gi", g.Target)
 			}
@@ -316,7 +318,8 @@ var fixes = []struct {
 	{plan.ReasonNoTemplate, "std", "one node to learn from", plan.ReasonHealthy, func(s *scene) { s.group("std", "4", "16Gi", either(s, 0, 1)).Template = nil }},
 	{plan.ReasonOtherCluster, "std", "delete the machines", plan.ReasonHealthy, func(s *scene) {
 		if g := s.group("std", "4", "16Gi", 0); !s.fixed {
-			g.Target, g.Instances = 1, []cluster.Instance{{ID: "m", ProviderID: "test:///m", NodeName: "theirs", Owner: "theirs", Created: s.now.Add(-time.Hour)}}
+			g.Target = 1
+			g.Instances = []cluster.Instance{{ID: "m", ProviderID: "test:///m", NodeName: "theirs", Owner: "theirs", Created: s.now.Add(-time.Hour)}}
 		}
 	}},
 	{plan.ReasonForeignMachines, "std/warning", "delete by hand", "", func(s *scene) {
@@ -337,7 +340,8 @@ var fixes = []struct {
 		}
 	}},
 	{plan.ReasonNodesNotReady, "std", "repair those nodes", plan.ReasonHealthy, func(s *scene) {
-		if s.group("std", "4", "16Gi", 4); !s.fixed {
+		s.group("std", "4", "16Gi", 4)
+		if !s.fixed {
 			brokenNode(s.node("std-1"))
 		}
 	}},
@@ -357,7 +361,8 @@ var fixes = []struct {
 	{plan.ReasonLeftToDrain, "std-2/", "add " + corev1.TaintNodeUnschedulable + " to includedTaints", "", func(s *scene) {
 		s.start("--scale-down-enabled=false").pair()
 		n := s.node("std-2")
-		n.Spec.Unschedulable, n.Spec.Taints = true, []corev1.Taint{{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}}
+		n.Spec.Unschedulable = true
+		n.Spec.Taints = []corev1.Taint{{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}}
 		s.deschedule("", onTaints, either(s, "", "includedTaints: ["+corev1.TaintNodeUnschedulable+"]"))
 	}},
 	{plan.ReasonNoBetterPlace, web, "make room on a node that suits it", moves, func(s *scene) {
@@ -389,7 +394,8 @@ var fixes = []struct {
 func TestEachFixChangesTheVerdict(t *testing.T) {
 	for _, row := range fixes {
 		t.Run(string(row.reason), func(t *testing.T) {
-			before, after := &scene{world: newWorld(t)}, &scene{world: newWorld(t), fixed: true}
+			before := &scene{world: newWorld(t)}
+			after := &scene{world: newWorld(t), fixed: true}
 			row.build(before)
 			row.build(after)
 			all := before.findings()
@@ -426,7 +432,8 @@ func TestEveryReasonWithAFixIsTried(t *testing.T) {
 		}
 	}
 	// A fix is set on the last finding that was made. A reason in a variable may be any in the function.
-	giving, named := regexp.MustCompile(`Findingf\(([\w.]+)|\.Fix = "|WithFix\(`), regexp.MustCompile(`\bReason\w+`)
+	giving := regexp.MustCompile(`Findingf\(([\w.]+)|\.Fix = "|WithFix\(`)
+	named := regexp.MustCompile(`\bReason\w+`)
 	seen := 0
 	for function := range strings.SplitSeq(source.String(), "\nfunc ") {
 		var last []string
@@ -436,7 +443,8 @@ func TestEveryReasonWithAFixIsTried(t *testing.T) {
 				continue
 			}
 			for _, name := range last {
-				if seen++; untried[name] != "" {
+				seen++
+				if untried[name] != "" {
 					t.Errorf("%s has a fix, and no row in fixes", untried[name])
 				}
 			}

@@ -181,7 +181,8 @@ func TestOverdueMachinesHaveOneOtherGroupTried(t *testing.T) {
 	w := newWorld(t)
 	for i, id := range []string{"first", "second", "third"} {
 		g := w.group(id, "4", "16Gi", 1)
-		g.Price.Hourly, g.Instances[0].Created = float64(1+i), w.node(id+"-1").CreationTimestamp.Add(-time.Minute)
+		g.Price.Hourly = float64(1 + i)
+		g.Instances[0].Created = w.node(id + "-1").CreationTimestamp.Add(-time.Minute)
 	}
 	w.app("base", "3", "1Gi", on("first-1", "second-1", "third-1"))
 	w.app("web", "3", "1Gi", pending(2))
@@ -201,7 +202,8 @@ func TestOverdueMachinesHaveOneOtherGroupTried(t *testing.T) {
 func TestAnotherClustersMachinesAreLeftAlone(t *testing.T) {
 	w := newWorld(t)
 	g := w.group("theirs", "4", "16Gi", 0)
-	g.Target, g.Instances = 1, []cluster.Instance{{ID: "m", ProviderID: "test:///m", NodeName: "their-node", Created: w.now.Add(-time.Hour)}}
+	g.Target = 1
+	g.Instances = []cluster.Instance{{ID: "m", ProviderID: "test:///m", NodeName: "their-node", Created: w.now.Add(-time.Hour)}}
 	w.provide("")
 	w.app("web", "3", "1Gi", pending(1))
 	for range 3 {

@@ -16,7 +16,9 @@ func TestMachinesWithoutHopeMakeUpNoPartOfTheMinimum(t *testing.T) {
 	for _, lost := range []cluster.Instance{{ID: "failed", State: cluster.Failed}, {ID: "late", Created: ct.Now.Add(-time.Hour)}} {
 		w := newWorld(t)
 		g := w.group("std", "4", "16Gi", 3)
-		g.Min, g.Target, g.Instances = 2, 4, append(g.Instances, lost)
+		g.Min = 2
+		g.Target = 4
+		g.Instances = append(g.Instances, lost)
 		p := w.plan()
 		if got := removed(p); !slices.Equal(got, []string{"std-1"}) || len(p.Rollbacks) != 1 {
 			t.Errorf("%s: removes %v and rolls back %v", lost.ID, got, p.Rollbacks)
@@ -70,7 +72,8 @@ func TestALeftoverTaintRemovesNoProtectedNode(t *testing.T) {
 		w := idlePair(t, nil, annotated("safe-to-evict", value))
 		tainted(cluster.HardTaint)(w.node("std-2"))
 		v := verdictOn(t, w.plan(), "std-2")
-		if wantFinding(t, v.Finding, want); v.Remove != (want == plan.ReasonLeaving) {
+		wantFinding(t, v.Finding, want)
+		if v.Remove != (want == plan.ReasonLeaving) {
 			t.Errorf("safe-to-evict=%s: Remove is %t", value, v.Remove)
 		}
 	}
@@ -101,12 +104,14 @@ func TestAUselessMachineThatTheMinimumKeepsIsReplacedAndThenDeleted(t *testing.T
 	addMachine(g, cluster.Instance{ID: "dead", Created: w.now.Add(-time.Hour)})
 	wantBought(t, w.decide(0), nil) // the group is backed off for it
 	p := w.decide(6 * time.Minute)
-	if wantBought(t, p, bought{"std": 1}); len(p.Rollbacks) > 0 {
+	wantBought(t, p, bought{"std": 1})
+	if len(p.Rollbacks) > 0 {
 		t.Fatalf("goes below the minimum: %+v", p.Rollbacks)
 	}
 	w.carryOut(p)
 	p = w.decide(time.Second)
-	if wantBought(t, p, nil); len(p.Rollbacks) != 1 || p.Rollbacks[0].Instances[0] != "dead" {
+	wantBought(t, p, nil)
+	if len(p.Rollbacks) != 1 || p.Rollbacks[0].Instances[0] != "dead" {
 		t.Errorf("rolls back %+v", p.Rollbacks)
 	}
 }

@@ -88,7 +88,8 @@ func TestAnOverusedNodeHasAVerdictThoughNoPodCanBeTried(t *testing.T) {
 
 	w.app("other", "1", "", on("b"))
 	p := w.deschedule(policyOf(between("cpu", 20, 50)))
-	if wantLeft(t, p, plan.ReasonNoBetterPlace, "a is at 75%", "no node"); len(p.Descheduling.Violations) != 1 {
+	wantLeft(t, p, plan.ReasonNoBetterPlace, "a is at 75%", "no node")
+	if len(p.Descheduling.Violations) != 1 {
 		t.Errorf("verdicts are %+v, want one", p.Descheduling.Violations)
 	}
 }

@@ -29,7 +29,8 @@ func TestScaleDownKeepsTheSpreadThatAPolicyEnforces(t *testing.T) {
 	predictive := policyOf(anySpread)
 	predictive.Predictive = true
 	for _, lax := range []*policy.Policy{policyOf(hardSpread), predictive, nil} {
-		if p = w.run(lax); len(removed(p)) != 1 || len(p.Descheduling.Moves) > 0 {
+		p = w.run(lax)
+		if len(removed(p)) != 1 || len(p.Descheduling.Moves) > 0 {
 			t.Errorf("removes %v and moves %v, want one removal", removed(p), p.Descheduling.Moves)
 		}
 	}
@@ -62,7 +63,8 @@ func TestADrainIsCheckedAgainstThePolicyOnceMore(t *testing.T) {
 	if why := recheck(rule); why == nil || why.Reason != plan.ReasonWouldViolate {
 		t.Errorf("with a-2 about to pass the target, got %+v", why)
 	}
-	if rule.Predictive = true; recheck(rule) != nil {
+	rule.Predictive = true
+	if recheck(rule) != nil {
 		t.Error("a policy that is only logged stops the drain")
 	}
 }
@@ -86,7 +88,8 @@ func TestADrainDoesNotTakeTheRoomThatIsKeptForAMove(t *testing.T) {
 	w.app("web", "3500m", "", on("old"))
 	w.app("small", "1", "", on("g-1"))
 	p := w.run(policyOf(policy.NodeTaints{}))
-	if wantMoves(t, p, "web-1 to g-2"); len(removed(p))+len(p.ScaleUps) > 0 {
+	wantMoves(t, p, "web-1 to g-2")
+	if len(removed(p))+len(p.ScaleUps) > 0 {
 		t.Errorf("removes %v and buys %+v", removed(p), p.ScaleUps)
 	}
 }
@@ -96,7 +99,8 @@ func TestNothingIsSpreadOnToANodeThatIsDueToGo(t *testing.T) {
 	w.group("idle", "4", "16Gi", 1)
 	w.app("web", "1", "", on("a", "a", "a", "b", "b", "b"))
 	p := w.run(policyOf(between("cpu", 20, 50), policy.Duplicates{}))
-	if wantMoves(t, p); len(removed(p)) != 1 {
+	wantMoves(t, p)
+	if len(removed(p)) != 1 {
 		t.Errorf("removes %v", removed(p))
 	}
 }
@@ -111,7 +115,8 @@ func TestTheShortZoneIsScaledUpOnceBeforeAnythingIsEvicted(t *testing.T) {
 	for _, want := range []bought{{"b": 1}, {}} {
 		p := w.run(policyOf(hardSpread))
 		wantBought(t, p, want)
-		if wantMoves(t, p, "web-1 to b", "web-2 to b"); slices.ContainsFunc(p.Descheduling.Moves, func(m plan.Move) bool { return !m.Waits }) {
+		wantMoves(t, p, "web-1 to b", "web-2 to b")
+		if slices.ContainsFunc(p.Descheduling.Moves, func(m plan.Move) bool { return !m.Waits }) {
 			t.Errorf("a move does not wait for its node: %+v", p.Descheduling.Moves)
 		}
 		w.carryOut(p)
@@ -163,7 +168,8 @@ func TestHighUtilizationEmptiesWholeNodesEvenWhenAllAreUnderused(t *testing.T) {
 	wantLeft(t, p, plan.ReasonWouldNotHelp, "bellows run")
 
 	evictor := &rule.Profiles[0].Evictor
-	evictor.NodeFit, evictor.Destinations = true, labels.SelectorFromSet(labels.Set{"pool": "absent"})
+	evictor.NodeFit = true
+	evictor.Destinations = labels.SelectorFromSet(labels.Set{"pool": "absent"})
 	if gone := removed(w.run(rule)); len(gone) != 0 {
 		t.Errorf("removes %v, though nodeFit allows their pods no other node", gone)
 	}

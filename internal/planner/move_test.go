@@ -25,7 +25,8 @@ func TestSpreadIsMendedWithTheFewestMovesAndThenLeftAlone(t *testing.T) {
 	p := w.deschedule(policyOf(hardSpread))
 	wantMoves(t, p, "web-3 to c", "web-4 to c")
 	w.makeMoves(p)
-	if p = w.deschedule(policyOf(hardSpread)); len(p.Descheduling.Moves)+len(p.Descheduling.Violations) > 0 {
+	p = w.deschedule(policyOf(hardSpread))
+	if len(p.Descheduling.Moves)+len(p.Descheduling.Violations) > 0 {
 		t.Errorf("a second cycle has %+v", p.Descheduling)
 	}
 }
@@ -151,7 +152,8 @@ func TestACordonOrAnAutoscalersTaintDrainsNothing(t *testing.T) {
 		w.bare("a", closedBy(key), func(n *corev1.Node) { n.Spec.Unschedulable = key == corev1.TaintNodeUnschedulable })
 		w.app("web", "1", "", on("a"))
 		p := w.deschedule(policyOf(policy.NodeTaints{}))
-		if wantMoves(t, p); key != cluster.HardTaint {
+		wantMoves(t, p)
+		if key != cluster.HardTaint {
 			wantLeft(t, p, plan.ReasonLeftToDrain)
 		}
 		if key == corev1.TaintNodeUnschedulable {
@@ -169,7 +171,8 @@ func TestDuplicatesCountOnlyNodesThatCanTakeThePod(t *testing.T) {
 	wantLeft(t, p, plan.ReasonNoBetterPlace, "a runs 2 pods", "its share is 1")
 
 	closedBy("other")(w.node("full"))
-	if p = w.deschedule(policyOf(policy.Duplicates{})); len(p.Descheduling.Moves)+len(p.Descheduling.Violations) > 0 {
+	p = w.deschedule(policyOf(policy.Duplicates{}))
+	if len(p.Descheduling.Moves)+len(p.Descheduling.Violations) > 0 {
 		t.Errorf("with no third node that they may use: %+v", p.Descheduling)
 	}
 }
@@ -263,7 +266,8 @@ func TestATaintedDomainIsNoDestination(t *testing.T) {
 		w.bare("c", inZone("c"), closedBy("control-plane"))
 		w.app("web", "100m", "", on("a", "a", "b", "b"), constraint)
 		p := w.deschedule(policyOf(anySpread))
-		if wantMoves(t, p); len(p.Descheduling.Violations) != 1 {
+		wantMoves(t, p)
+		if len(p.Descheduling.Violations) != 1 {
 			t.Errorf("verdicts are %+v, want one", p.Descheduling.Violations)
 		}
 	}
@@ -360,8 +364,11 @@ func TestARestartNeedsOnlySomewhereToRunAndAFinishedPodNothing(t *testing.T) {
 func TestMeasuredUsageMovesPodsThatRequestLittle(t *testing.T) {
 	w := zones(t, "a", "b")
 	w.app("web", "100m", "", times(3, "a"))
-	server, query := between("cpu", 20, 60), between(policy.MetricResource, 20, 40)
-	server.Source, query.Source, query.Query = policy.FromMetricsServer, policy.FromPrometheus, "load"
+	server := between("cpu", 20, 60)
+	query := between(policy.MetricResource, 20, 40)
+	server.Source = policy.FromMetricsServer
+	query.Source = policy.FromPrometheus
+	query.Query = "load"
 	usage := &policy.Usage{
 		Nodes:   map[string]cluster.Resources{"a": {CPU: 3600}, "b": {CPU: 100}},
 		Pods:    map[string]cluster.Resources{"shop/web-1": {CPU: 100}, "shop/web-2": {CPU: 1900}, "shop/web-3": {CPU: 1500}},
@@ -416,7 +423,8 @@ func TestAMoveIsJudgedAgainByTheLivePodAndTheRoomOfMovesInFlight(t *testing.T) {
 	wantFinding(t, *blocked, plan.ReasonPodChanged)
 
 	starting := ct.Owned(ct.Pod("shop/web-2", "b", "1", ""), "ReplicaSet", "web")
-	starting.CreationTimestamp.Time, starting.Status.Conditions[0].Status = w.now, corev1.ConditionFalse
+	starting.CreationTimestamp.Time = w.now
+	starting.Status.Conditions[0].Status = corev1.ConditionFalse
 	w.objects = append(w.objects, starting)
 	_, blocked = planner.Default().RecheckMove(w.under(rule), move, move.Pod, nil)
 	wantFinding(t, *blocked, plan.ReasonAwaitingReplacement, "web-2")

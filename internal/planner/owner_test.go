@@ -200,7 +200,9 @@ func TestAnotherClustersEmptyGroupIsNotGrown(t *testing.T) {
 			}
 			w.group("cheaper", "4", "16Gi", 0).Owner = "b"
 			busy := w.group("theirs", "4", "16Gi", 0)
-			busy.Owner, busy.Target, busy.Instances = "b", len(c.theirs), c.theirs
+			busy.Owner = "b"
+			busy.Target = len(c.theirs)
+			busy.Instances = c.theirs
 			w.provide("")
 			w.app("web", "3", "1Gi", pending(1))
 			wantBought(t, w.plan(), c.want)

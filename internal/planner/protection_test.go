@@ -30,7 +30,8 @@ func TestProtectionIsNotLost(t *testing.T) {
 		p.OwnerReferences[0].APIVersion, p.OwnerReferences[0].Kind = "apps.kruise.io/v1beta1", "StatefulSet"
 	}
 	bare := func(p *corev1.Pod) { p.OwnerReferences = nil }
-	ending, notSafe := terminatingFor(4*time.Hour), annotated("safe-to-evict", "false")
+	ending := terminatingFor(4 * time.Hour)
+	notSafe := annotated("safe-to-evict", "false")
 	marked := karpenter("do-not-disrupt", "true")
 	type changes = []func(*corev1.Pod)
 	for name, c := range map[string]struct {

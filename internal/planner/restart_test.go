@@ -41,7 +41,8 @@ func TestAPurchaseThatWasNeverStoredStillPausesScaleDown(t *testing.T) {
 	w := newWorld(t, "--scale-down-unneeded-time=0s")
 	g := w.group("std", "4", "16Gi", 1)
 	w.decide(0)
-	g.Target, g.Instances = 2, append(g.Instances, cluster.Instance{ID: "new", State: cluster.Creating, Created: w.now.Add(time.Second)})
+	g.Target = 2
+	g.Instances = append(g.Instances, cluster.Instance{ID: "new", State: cluster.Creating, Created: w.now.Add(time.Second)})
 	w.restart(w.memory.Save())
 	wantFinding(t, verdictOn(t, w.decide(time.Minute), "std-1").Finding, plan.ReasonCoolingDown)
 
@@ -67,7 +68,8 @@ func TestHintsOfVersion1HoldThePausesAndTheChosenFleet(t *testing.T) {
 		`"std":{"add":"2026-03-02T11:59:00Z","remove":"2026-03-02T11:00:00Z","failure":"2026-03-02T10:00:00Z"}},` +
 		`"aim":{"sizes":{"std":2},"situation":"18446744073709551615","since":"2026-03-02T11:00:00Z","final":true}}`
 	w := newWorld(t)
-	if w.restart([]byte(stored)); unsealed(w.memory.Save()) != stored {
+	w.restart([]byte(stored))
+	if unsealed(w.memory.Save()) != stored {
 		t.Errorf("written back as\n%s", w.memory.Save())
 	}
 }

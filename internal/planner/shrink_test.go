@@ -105,7 +105,8 @@ func TestRoomIsNotPromisedTwice(t *testing.T) {
 	gone, load := removed(p), map[string]int{}
 	for _, r := range p.Disruptions {
 		for _, m := range r.Moves {
-			if load[m.To]++; load[m.To] > 1 || slices.Contains(gone, m.To) {
+			load[m.To]++
+			if load[m.To] > 1 || slices.Contains(gone, m.To) {
 				t.Errorf("%s is sent to %s, which has no room or goes", m.Pod.Key, m.To)
 			}
 		}

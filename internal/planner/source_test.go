@@ -116,7 +116,8 @@ func TestAnyDemandGetsNodesAndKeepsThem(t *testing.T) {
 		in := w.input()
 		in.Eventually = true
 		made := p.Make(in)
-		if wantBought(t, made, want); len(made.Pods)+len(removed(made)) > 0 {
+		wantBought(t, made, want)
+		if len(made.Pods)+len(removed(made)) > 0 {
 			t.Errorf("has the verdicts %+v, and removes %v", made.Pods, removed(made))
 		}
 	}

@@ -71,7 +71,8 @@ func TestWithoutDaemonSetsAnEmptyGroupGetsTheDaemonsOfEveryNode(t *testing.T) {
 	w := newWorld(t)
 	w.group("full", "4", "16Gi", 2).Max = 2
 	w.group("empty", "4", "16Gi", 0)
-	everywhere, rare := ct.DaemonSet("shop/logs", "1", "1Gi"), ct.DaemonSet("shop/driver", "1", "1Gi")
+	everywhere := ct.DaemonSet("shop/logs", "1", "1Gi")
+	rare := ct.DaemonSet("shop/driver", "1", "1Gi")
 	w.objects = append(w.objects, ct.DaemonPod(everywhere, "full-1"), ct.DaemonPod(everywhere, "full-2"), ct.DaemonPod(rare, "full-1"))
 	w.app("base", "3", "1Gi", on("full-1", "full-2"))
 	w.app("web", "1", "1Gi", pending(12))

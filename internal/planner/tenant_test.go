@@ -90,7 +90,11 @@ func besideATenant(t *testing.T, change func(*corev1.Pod)) (_ *plan.Plan, tenant
 	w.app("odd", "100m", "1Gi", on("", "std-2"), func(p *corev1.Pod) {
 		name, node, status := p.Name, p.Spec.NodeName, p.Status
 		change(p)
-		p.Namespace, p.Name, p.Spec.NodeName, p.Status, p.DeletionTimestamp = "tenant", name, node, status, nil
+		p.Namespace = "tenant"
+		p.Name = name
+		p.Spec.NodeName = node
+		p.Status = status
+		p.DeletionTimestamp = nil
 	})
 	p := w.plan()
 	if len(p.Pods) != 2 || len(p.Nodes) != 2 {
@@ -109,7 +113,8 @@ func TestAHugeSpecHoldsUpOnlyItsOwnPod(t *testing.T) {
 			wantFinding(t, bystander.Finding, plan.ReasonNeedsNode)
 			wantBought(t, p, bought{"std": 1})
 
-			if _, tenant, _ = besideATenant(t, func(p *corev1.Pod) { bloat(p, cluster.MaxRules/3) }); tenant.Reason == fit.ReasonTooManyRules {
+			_, tenant, _ = besideATenant(t, func(p *corev1.Pod) { bloat(p, cluster.MaxRules/3) })
+			if tenant.Reason == fit.ReasonTooManyRules {
 				t.Errorf("a spec within the bound is not modelled: %+v", tenant.Finding)
 			}
 		})

@@ -47,7 +47,8 @@ func TestTheGPULimitCountsNodesByTheProvidersOwnLabel(t *testing.T) {
 	for _, label := range []string{"example.com/gpu", ""} {
 		w := newWorld(t, "--gpu-total=l4:0:2")
 		g := w.group("gpu", "8", "32Gi", 1, having(gpu, 1), labelled("example.com/gpu", "l4"))
-		if g.Template.GPUType = "l4"; label != "" {
+		g.Template.GPUType = "l4"
+		if label != "" {
 			g.Template = nil
 		}
 		w.deltas = append(w.deltas, cluster.FleetSeen{Fleet: &cluster.Fleet{Groups: w.groups, GPULabel: label}})

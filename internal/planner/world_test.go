@@ -48,7 +48,8 @@ func (w *world) group(id, cpu, memory string, size int, changes ...func(*corev1.
 		for _, change := range changes {
 			change(n)
 		}
-		nodes, w.objects = append(nodes, n), append(w.objects, n)
+		nodes = append(nodes, n)
+		w.objects = append(w.objects, n)
 	}
 	g := ct.Group(id, 0, 100, cpu, memory, nodes...)
 	model := ct.Node("template", cpu, memory)
@@ -78,7 +79,8 @@ func (w *world) app(name, cpu, memory string, nodes []string, changes ...func(*c
 		for _, change := range changes {
 			change(p)
 		}
-		namespace, w.objects = p.Namespace, append(w.objects, p)
+		namespace = p.Namespace
+		w.objects = append(w.objects, p)
 	}
 	w.objects = append(w.objects, ct.ReplicaSet(namespace+"/"+name, int32(len(nodes))))
 }

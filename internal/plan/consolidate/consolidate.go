@@ -53,7 +53,8 @@ func Choose(s *disrupt.Round, candidates []*disrupt.Candidate) {
 	going := s.Going
 	s.Going = maps.Clone(going)
 	chosen := s.Choose(slices.Clone(candidates))
-	if s.Going = going; s.Estimate {
+	s.Going = going
+	if s.Estimate {
 		s.AnnounceAll(chosen)
 		return
 	}
@@ -123,7 +124,8 @@ func (k *consolidation) worthwhile(candidates []*disrupt.Candidate, situation ui
 		for _, p := range c.Movable {
 			toll += least * max(costOf(c, p), costs[len(costs)/2])
 		}
-		if c.Gain = c.Verdict.Price.Hourly - toll; !c.AboveThreshold {
+		c.Gain = c.Verdict.Price.Hourly - toll
+		if !c.AboveThreshold {
 			c.Gain = max(c.Gain, 0) + Tidiness
 		}
 		if c.Gain <= 0 {
@@ -167,7 +169,8 @@ func (k *consolidation) final(candidates []*disrupt.Candidate, situation uint64)
 	if start := plain.without(chosen); !held && !r.holds(f) || plain.gain(start) > r.gain(f)+Tidiness/2 {
 		r, f = plain, start
 	}
-	if k.round.Plan.TargetFleet = was; k.settled || k.draining && was != nil {
+	k.round.Plan.TargetFleet = was
+	if k.settled || k.draining && was != nil {
 		return r, f
 	}
 	f = r.improve(f)
@@ -208,7 +211,8 @@ func (k *consolidation) advance(r *search, final fleet) {
 	case step.newNodes() > 0:
 		awaited, bought = k.addNodes(r, step)
 	case len(k.names) > 0 && !k.state.Eventually:
-		awaited, bought = new(cluster.Findingf(plan.ReasonAwaitingNewNodes, "it goes once the %s on the way can take its pods", text.Count(len(k.names), "node"))), true
+		awaited = new(cluster.Findingf(plan.ReasonAwaitingNewNodes, "it goes once the %s on the way can take its pods", text.Count(len(k.names), "node")))
+		bought = true
 	}
 	for _, v := range victims {
 		if len(v.Movable) > 0 && v.Node.State == plan.NodeReady && (v.AboveThreshold || step.newNodes() > 0) {
@@ -238,7 +242,8 @@ func (k *consolidation) part(whole *search, final fleet, due []*disrupt.Candidat
 	if !r.allows(f) || !r.survives(f, 0) {
 		f = r.without(func(c *disrupt.Candidate) bool { return len(c.Movable) == 0 && c.Chosen })
 	}
-	if f = r.improve(f); r.gain(f) <= 0 {
+	f = r.improve(f)
+	if r.gain(f) <= 0 {
 		clear(f)
 	}
 	r.assign(f)
@@ -271,7 +276,8 @@ func (r *search) describe(f fleet) string {
 	var saved cluster.Price
 	victims, moved := r.removed(f), 0
 	for _, v := range victims {
-		saved.Hourly, saved.Estimated = saved.Hourly+v.Verdict.Price.Hourly, saved.Estimated || v.Verdict.Price.Estimated
+		saved.Hourly = saved.Hourly + v.Verdict.Price.Hourly
+		saved.Estimated = saved.Estimated || v.Verdict.Price.Estimated
 		moved += len(v.Movable)
 	}
 	change := "removing " + text.Count(len(victims), "node")

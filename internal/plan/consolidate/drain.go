@@ -31,7 +31,8 @@ func (r *search) survives(f fleet, leeway float64) bool {
 	works := func(order disrupt.EvictOrder) bool {
 		for seed, failures := 0, 0; seed < trials; seed++ {
 			if !s.succeeds(order, uint64(seed)) {
-				if failures++; float64(failures) > leeway*float64(trials) {
+				failures++
+				if float64(failures) > leeway*float64(trials) {
 					return false
 				}
 			}
@@ -103,7 +104,8 @@ func (r *search) stage(f fleet) *drainSimulation {
 			r.sim.Close(v.Node.ID)
 			s.among.Delete(v.Node.ID)
 		}
-		if s.pods += len(v.Movable); v.Node.State == plan.NodeLeaving && r.state.Memory.Removals[v.Node.Name] == nil {
+		s.pods += len(v.Movable)
+		if v.Node.State == plan.NodeLeaving && r.state.Memory.Removals[v.Node.Name] == nil {
 			s.others = append(s.others, v.Movable...)
 		} else if len(v.Movable) > 0 {
 			s.drains = append(s.drains, v.Movable)

@@ -90,7 +90,8 @@ func (k *consolidation) newSearch(candidates []*disrupt.Candidate, mayBuy bool, 
 	anywhere := slices.Clone(k.sim.Ready)
 	for _, o := range k.catalog.Options {
 		p := pools[o.Group]
-		if p.option, p.canGrow = o, mayBuy && k.mayUse(o) && !o.Group.Atomic && o.Group.Target < o.Group.Max; p.canGrow {
+		p.option, p.canGrow = o, mayBuy && k.mayUse(o) && !o.Group.Atomic && o.Group.Target < o.Group.Max
+		if p.canGrow {
 			anywhere.Add(k.sim.Add(o.Group.NewNode))
 		}
 	}
@@ -101,7 +102,8 @@ func (k *consolidation) newSearch(candidates []*disrupt.Candidate, mayBuy bool, 
 	}) {
 		p := pools[c.Node.Group]
 		if !c.Chosen && !favoured(c) {
-			if depth[p]++; depth[p] > poolDepth || !k.podsCanMove(c, anywhere) {
+			depth[p]++
+			if depth[p] > poolDepth || !k.podsCanMove(c, anywhere) {
 				continue
 			}
 		}
@@ -257,7 +259,8 @@ func (r *search) slack(f fleet) float64 {
 			room = room.Plus(usable(p.option.Free), int64(f[i]))
 		}
 		for _, c := range p.candidates[:max(0, -f[i])] {
-			if room = room.Plus(requestsOf(c.Movable), -1); c.Node.State == plan.NodeReady {
+			room = room.Plus(requestsOf(c.Movable), -1)
+			if c.Node.State == plan.NodeReady {
 				room = room.Plus(usable(r.sim.Free(c.Node.ID)), -1)
 			}
 		}

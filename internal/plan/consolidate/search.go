@@ -151,7 +151,8 @@ func (r *search) merge(f fleet) fleet {
 		next, lost := f.with(i, 1), 0
 		for _, j := range r.shrinkablePools(f) {
 			for j != i && -next[j] < len(r.pools[j].candidates) && r.hopeful(next.with(j, -1)) && r.simulateOnce(next.with(j, -1)) {
-				next, lost = next.with(j, -1), lost+1
+				next = next.with(j, -1)
+				lost = lost + 1
 			}
 		}
 		if lost > 0 && r.beats(next, f) {

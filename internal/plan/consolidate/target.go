@@ -32,7 +32,8 @@ func (k *consolidation) situation(candidates []*disrupt.Candidate) (sum uint64) 
 	}
 	count(k.state.Snapshot.Pending)
 	for _, n := range k.state.Nodes {
-		if count(n.Pods); n.State == plan.NodeReady && !free[n] && k.round.Plan.Nodes[n.ID].Reason != plan.ReasonAtMinimum {
+		count(n.Pods)
+		if n.State == plan.NodeReady && !free[n] && k.round.Plan.Nodes[n.ID].Reason != plan.ReasonAtMinimum {
 			add(n.Name, n.Unschedulable)
 		}
 	}

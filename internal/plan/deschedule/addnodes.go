@@ -75,8 +75,10 @@ func (m *cycle) addNodeFor(r *policy.Rule, p policy.Placed, why rejection, catal
 		if refused := cmp.Or(cart.Rejection(o), m.heldBack(o, cart)); refused != nil {
 			l := m.judge.Lift(p)
 			helps := l.Lessens(r, id) && m.sim.Fits(l.Successor, id)
-			if m.sim.Undo(mark); helps {
-				why.Message, why.Fix = why.Message+"; a new node of "+o.Group.ID+" would do, but "+refused.Message, refused.Fix
+			m.sim.Undo(mark)
+			if helps {
+				why.Message = why.Message + "; a new node of " + o.Group.ID + " would do, but " + refused.Message
+				why.Fix = refused.Fix
 				break
 			}
 			continue

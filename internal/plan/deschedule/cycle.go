@@ -94,7 +94,8 @@ func sceneOf(b *place.Simulation, but fit.Set) policy.Scene {
 	s := policy.Scene{Snapshot: b.State.Snapshot, Engine: b.Engine, Usage: b.State.Usage, Now: b.State.Now}
 	for id := range b.Ready.All {
 		if policy.Draining(b.Node(id)) == nil {
-			if s.Sources.Add(id); !but.Has(id) {
+			s.Sources.Add(id)
+			if !but.Has(id) {
 				s.Targets.Add(id)
 			}
 		}
@@ -197,8 +198,10 @@ func (m *cycle) fixCase(r *policy.Rule, pods []policy.Placed) {
 			why := m.forbidden(r, p)
 			if why == nil {
 				key := like{plan.EquivalenceOf(p.Pod), p.At}
-				if why = refused[key]; why == nil {
-					if why = m.try(r, p); why != nil && why.placed && m.otherwise != nil {
+				why = refused[key]
+				if why == nil {
+					why = m.try(r, p)
+					if why != nil && why.placed && m.otherwise != nil {
 						why = m.otherwise(r, p, *why)
 					}
 					// Pods of a kind differ in their measured usage, and words that name this one do not fit the next.
@@ -234,7 +237,8 @@ func (m *cycle) try(r *policy.Rule, p policy.Placed) *rejection {
 	if len(likely) > 0 {
 		move.To = m.sim.Node(likely[0]).Name
 	}
-	m.Moves, m.moved[p.Pod] = append(m.Moves, move), true
+	m.Moves = append(m.Moves, move)
+	m.moved[p.Pod] = true
 	m.quota.spend(r, p.Pod, 1)
 	return nil
 }

@@ -32,7 +32,8 @@ func New(round *disrupt.Round) *Descheduler {
 func (d *Descheduler) nextCycle() *cycle {
 	if d.rules == nil {
 		m := newCycle(d.round.State)
-		d.rules, d.unmoved = m.rules, m.sim.Mark()
+		d.rules = m.rules
+		d.unmoved = m.sim.Mark()
 		return m
 	}
 	d.rules.Sim.Undo(d.unmoved)
@@ -46,7 +47,8 @@ func (d *Descheduler) PlanMoves() {
 	var going fit.Set
 	for _, r := range s.Plan.Disruptions {
 		from, _ := s.State.Snapshot.NodeIndex(r.Node)
-		if going.Add(fit.NodeID(from)); !r.Due {
+		going.Add(fit.NodeID(from))
+		if !r.Due {
 			continue
 		}
 		for _, move := range r.Moves {
@@ -59,9 +61,11 @@ func (d *Descheduler) PlanMoves() {
 		m.among.Delete(fit.NodeID(from))
 	}
 	m.without(going, d.enforcer)
-	if m.Skipped = m.judge.Skipped; m.alone() {
+	m.Skipped = m.judge.Skipped
+	if m.alone() {
 		all := len(m.judge.Rules)
-		if m.judge.Rules = rulesUpTo(m.judge, policy.SoftSpread); d.enforcer == nil { // a second node may be bought for those
+		m.judge.Rules = rulesUpTo(m.judge, policy.SoftSpread)
+		if d.enforcer == nil { // a second node may be bought for those
 			m.judge.Rules = nil
 		}
 		if len(m.judge.Rules) < all {

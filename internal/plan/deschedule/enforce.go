@@ -90,12 +90,14 @@ func (d *Descheduler) claims(candidates []*disrupt.Candidate) map[fit.NodeID]*cl
 		l := m.judge.Lift(p)
 		var host *disrupt.Candidate
 		for _, c := range slices.Backward(candidates) {
-			if m.workLeft--; claimed[c.Node.ID] == nil && m.judge.Sources.Has(c.Node.ID) && l.Lessens(r, c.Node.ID) && m.sim.Fits(l.Successor, c.Node.ID) {
+			m.workLeft--
+			if claimed[c.Node.ID] == nil && m.judge.Sources.Has(c.Node.ID) && l.Lessens(r, c.Node.ID) && m.sim.Fits(l.Successor, c.Node.ID) {
 				host = c
 				break
 			}
 		}
-		if m.sim.Undo(mark); host == nil || !m.tryWith(r, p, host.Node.ID) {
+		m.sim.Undo(mark)
+		if host == nil || !m.tryWith(r, p, host.Node.ID) {
 			return &why
 		}
 		claimed[host.Node.ID] = new(cluster.Findingf(plan.ReasonRoomForMove, "%s is to move to it, for %s", p.Key, r.Name))
@@ -135,7 +137,8 @@ func (d *Descheduler) Uphold(victims []*disrupt.Candidate) []*disrupt.Candidate 
 		why := d.undoes(v, among)
 		if why != nil {
 			d.round.Sim.Undo(mark)
-			if v.Keep(*why); v.Node.State == plan.NodeReady {
+			v.Keep(*why)
+			if v.Node.State == plan.NodeReady {
 				among.Add(v.Node.ID)
 			}
 		}
@@ -164,7 +167,8 @@ func breaks(b *place.Simulation, j *policy.Judge, n *state.Node, pods []*cluster
 	if !slices.Equal(overtaken, pods) {
 		mark := b.Mark()
 		why := breaksInOrder(b, j, n, overtaken, among)
-		if b.Undo(mark); why != nil {
+		b.Undo(mark)
+		if why != nil {
 			return why
 		}
 	}

@@ -84,7 +84,8 @@ func (m *cycle) nodeFit(r *policy.Rule, p policy.Placed, replacement *cluster.Po
 
 // end takes off the board a pod that has no successor, so that its budgets do not recover.
 func (m *cycle) end(p policy.Placed) {
-	if m.sim.Evict(p.Pod, p.At); p.Ready {
+	m.sim.Evict(p.Pod, p.At)
+	if p.Ready {
 		for _, b := range m.rules.PDBsOf(p.Pod) {
 			m.lost[b]++
 		}
@@ -97,7 +98,8 @@ func (m *cycle) end(p policy.Placed) {
 func (m *cycle) likely(l *policy.Lifted, lingering bool) (nodes []fit.NodeID) {
 	seed := l.Hash + uint64(l.At)<<1 //nolint:gosec // any seed will do
 	if lingering {
-		if seed++; l.Owner.Kind != "StatefulSet" {
+		seed++
+		if l.Owner.Kind != "StatefulSet" {
 			mark, old := m.sim.Mark(), *l.Pod
 			old.Deadline = m.state.Now
 			m.sim.Place(&old, l.At)
@@ -136,7 +138,8 @@ func (m *cycle) verdict(r *policy.Rule, l *policy.Lifted, likely []fit.NodeID) *
 			continue
 		}
 		if r.Aim <= policy.HardSpread && other.Aim > r.Aim {
-			if trade = trade || !m.exists(l.Successor, func(id fit.NodeID) bool { return m.lessens(r, l, id) && worsens(r, l, id) == nil }); trade {
+			trade = trade || !m.exists(l.Successor, func(id fit.NodeID) bool { return m.lessens(r, l, id) && worsens(r, l, id) == nil })
+			if trade {
 				continue
 			}
 		}
@@ -167,7 +170,8 @@ func against(r *policy.Rule, l *policy.Lifted, id fit.NodeID) string {
 // exists reports whether a node that passes the test could take the pod.
 func (m *cycle) exists(p *cluster.Pod, test func(fit.NodeID) bool) bool {
 	for id := range m.judge.Targets.All {
-		if m.workLeft--; test(id) && m.sim.Fits(p, id) {
+		m.workLeft--
+		if test(id) && m.sim.Fits(p, id) {
 			return true
 		}
 	}
@@ -187,7 +191,8 @@ func (m *cycle) noGain(r *policy.Rule, l *policy.Lifted, chosen fit.NodeID) *rej
 	if chosen == l.At {
 		why.Message = "the scheduler may put its successor back on " + l.Node
 	}
-	if why.Fix = "if the scheduler has its own profile, give it with --scheduler-config-file"; r.Aim == policy.Pack {
+	why.Fix = "if the scheduler has its own profile, give it with --scheduler-config-file"
+	if r.Aim == policy.Pack {
 		why.Fix = "have bellows run remove the node, or set the scheduler to pack nodes (MostAllocated) and give --scheduler-config-file"
 	}
 	return &rejection{Finding: why, placed: true}

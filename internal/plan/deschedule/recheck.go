@@ -58,10 +58,12 @@ func Helped(c *state.Cluster, move plan.Move, successor *cluster.Pod) bool {
 // underway returns the move's rule if it objects to the pod.
 func (m *cycle) underway(move plan.Move, pod *cluster.Pod) (*policy.Rule, policy.Placed) {
 	scene := sceneOf(m.sim, m.dueToGo)
-	scene.Underway, scene.Only = true, map[string]bool{pod.Namespace: true}
+	scene.Underway = true
+	scene.Only = map[string]bool{pod.Namespace: true}
 	m.judge = policy.NewJudge(m.state.Policy, scene)
 	i, found := m.state.Snapshot.NodeIndex(pod.Node)
-	r, p := m.judge.Rule(move.Rule), policy.Placed{Pod: pod, At: fit.NodeID(i)}
+	r := m.judge.Rule(move.Rule)
+	p := policy.Placed{Pod: pod, At: fit.NodeID(i)}
 	if r == nil || !found || !m.judge.Sees(p.At) || !r.Covers(p.Class) || r.Gravity(p) == 0 {
 		return nil, p
 	}

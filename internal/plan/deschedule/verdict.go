@@ -92,7 +92,8 @@ func (m *cycle) leaveOverloads(r *policy.Rule, told fit.Set) {
 // leaveDrains says why the pods of a node that is closed for someone else's drain are not moved.
 func (m *cycle) leaveDrains(r *policy.Rule) {
 	for id := range m.sim.Ready.All {
-		n, v := m.state.Nodes[id], plan.Violation{Strategy: r.Name, Profile: r.Profile, Node: m.state.Nodes[id].Name}
+		n := m.state.Nodes[id]
+		v := plan.Violation{Strategy: r.Name, Profile: r.Profile, Node: m.state.Nodes[id].Name}
 		stays := func(p *cluster.Pod) bool {
 			return plan.IsWorkload(p) && r.Covers(p.Class) && r.Gravity(policy.Placed{Pod: p, At: id}) == 0
 		}

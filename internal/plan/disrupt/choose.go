@@ -41,7 +41,8 @@ func (s *Round) Choose(candidates []*Candidate) []*Candidate {
 		p.placePods(c)
 	}
 	victims := p.pick()
-	if s.Sim.Undo(start); s.Estimate {
+	s.Sim.Undo(start)
+	if s.Estimate {
 		for _, v := range victims {
 			v.Moves = make([]plan.Move, len(v.Movable)) // only their number is of use
 		}
@@ -54,7 +55,8 @@ func (s *Round) Choose(candidates []*Candidate) []*Candidate {
 func (s *Round) verify(leaving, victims []*Candidate) []*Candidate {
 	for victims = slices.Clone(victims); ; {
 		before := len(victims)
-		if victims = s.whole(s.simulateDrains(leaving, s.Checked(victims))); len(victims) == before {
+		victims = s.whole(s.simulateDrains(leaving, s.Checked(victims)))
+		if len(victims) == before {
 			return victims
 		}
 	}
@@ -78,7 +80,8 @@ func (s *Round) keepTimers(leaving, victims []*Candidate) []*Candidate {
 	if left == len(old) || len(old) == len(victims) {
 		return going
 	}
-	if old = s.verify(leaving, old); len(old) <= left {
+	old = s.verify(leaving, old)
+	if len(old) <= left {
 		return going
 	}
 	for _, v := range going {
@@ -116,7 +119,8 @@ func (p *picker) pick() []*Candidate {
 		c := (*queue)[0]
 		*queue = (*queue)[1:]
 		if why := p.try(c); why != nil {
-			if c.Keep(*why); c.Node.State == plan.NodeReady {
+			c.Keep(*why)
+			if c.Node.State == plan.NodeReady {
 				p.keepers.Add(c.Node.ID)
 			}
 			continue
@@ -178,7 +182,8 @@ func (p *picker) placePods(c *Candidate) *cluster.Finding {
 	for _, o := range placed {
 		p.guests[o.To] = append(p.guests[o.To], o.Replacement)
 	}
-	if p.keepers = among; len(hosts) > 0 {
+	p.keepers = among
+	if len(hosts) > 0 {
 		p.undecided = slices.DeleteFunc(p.undecided, func(u *Candidate) bool { return slices.Contains(hosts, u) })
 		p.hosts = append(hosts, p.hosts...)
 	}

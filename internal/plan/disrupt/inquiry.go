@@ -79,7 +79,8 @@ func (q *Inquiry) homeless(pods []*cluster.Pod, from *state.Node, among fit.Set)
 		if seen[plan.EquivalenceOf(p)] || len(all) == detailed {
 			rest = append(rest, p.Key)
 		} else {
-			all, seen[plan.EquivalenceOf(p)] = append(all, q.board.Sim.WhyNoPlace(p, from, among)), true
+			all = append(all, q.board.Sim.WhyNoPlace(p, from, among))
+			seen[plan.EquivalenceOf(p)] = true
 		}
 	}
 	if len(rest) > 0 {

@@ -69,7 +69,8 @@ func Pace(c *state.Cluster, d Drains) Turn {
 	free, least := true, math.MaxInt
 	queued := Batches(d.Queued, d.Batch)
 	for _, order := range EvictOrders(append(queued, d.Draining)...) {
-		now, then := slices.SortedStableFunc(slices.Values(d.Draining), order), []*cluster.Pod(nil)
+		now := slices.SortedStableFunc(slices.Values(d.Draining), order)
+		then := []*cluster.Pod(nil)
 		for _, batch := range queued {
 			if len(then) < paceHorizon {
 				then = append(then, slices.SortedStableFunc(slices.Values(batch), order)...)
@@ -104,7 +105,8 @@ func NextBatch(waiting, most int) int { return (waiting-1)%max(1, most) + 1 }
 func Batches(nodes [][]*cluster.Pod, most int) (all [][]*cluster.Pod) {
 	for len(nodes) > 0 {
 		n := NextBatch(len(nodes), most)
-		all, nodes = append(all, slices.Concat(nodes[:n]...)), nodes[n:]
+		all = append(all, slices.Concat(nodes[:n]...))
+		nodes = nodes[n:]
 	}
 	return all
 }

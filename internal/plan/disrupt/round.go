@@ -214,7 +214,9 @@ func (r *Round) AnnounceAll(chosen []*Candidate) {
 // Announce adds a chosen node's Disruption to the plan, and gives its verdict. It is due unless it waits for something.
 func (r *Round) Announce(c *Candidate, waits *cluster.Finding) {
 	d := c.Proposal
-	d.Node, d.Group, d.Instance = c.Node.Name, c.Node.Group.ID, c.Node.Instance.ID
+	d.Node = c.Node.Name
+	d.Group = c.Node.Group.ID
+	d.Instance = c.Node.Instance.ID
 	d.Since, d.Moves = c.Since, c.Moves
 	d.Batch = r.State.Options.Consolidate.NodesAtOnce()
 	d.Due = waits == nil

@@ -56,9 +56,11 @@ func (r *Round) Timers(candidate *Candidate) *cluster.Finding {
 // unneededTimers says which of scale-down's timers and delays has still to run, or is nil.
 func unneededTimers(c *state.Cluster, n *state.Node, since time.Time) *cluster.Finding {
 	o, g := &c.Options.ScaleDown, n.Group
-	unneeded, flag := plan.Override(g.Options.UnneededTime, o.UnneededTime), "--scale-down-unneeded-time"
+	unneeded := plan.Override(g.Options.UnneededTime, o.UnneededTime)
+	flag := "--scale-down-unneeded-time"
 	if n.State == plan.NodeUnready {
-		unneeded, flag = plan.Override(g.Options.UnreadyTime, o.UnreadyTime), "--scale-down-unready-time"
+		unneeded = plan.Override(g.Options.UnreadyTime, o.UnreadyTime)
+		flag = "--scale-down-unready-time"
 	}
 	if end := since.Add(unneeded); c.Before(end) {
 		return new(cluster.Findingf(plan.ReasonNotUnneededLongEnough, "it is unneeded, and goes at %s if it stays so for the full %s", text.Clock(end), text.Duration(unneeded)).WithFix("lower %s", flag))

@@ -42,7 +42,8 @@ func (in *Rules) utilization(n *state.Node, allocated sets.Set[deviceID]) Utiliz
 	for _, p := range n.Pods {
 		switch {
 		case (p.Daemon && ignoreDaemons) || (p.Mirror && o.IgnoreMirrorPods):
-			requested, room = requested.Plus(*p.Holds, -1), room.Plus(*p.Holds, -1)
+			requested = requested.Plus(*p.Holds, -1)
+			room = room.Plus(*p.Holds, -1)
 		case in.State.Expendable(p.Class) || in.State.LongTerminating(p):
 			requested = requested.Plus(*p.Holds, -1)
 		case !plan.IsWorkload(p) && len(p.Holds.Scalars) > 0:
@@ -96,7 +97,11 @@ func (in *Rules) utilization(n *state.Node, allocated sets.Set[deviceID]) Utiliz
 
 // measuring returns u with the figures of one resource. The unit is empty for what is counted in whole numbers.
 func (u Utilization) measuring(label string, unit corev1.ResourceName, used, size int64) Utilization {
-	u.ratio, u.label, u.unit, u.used, u.size = plan.Share(used, size), label, unit, used, size
+	u.ratio = plan.Share(used, size)
+	u.label = label
+	u.unit = unit
+	u.used = used
+	u.size = size
 	return u
 }
 

@@ -47,8 +47,10 @@ func New(c *state.Cluster) *Simulation {
 func (b *Simulation) finishStarting(n *state.Node) {
 	t, opened := n.From.NewNode, *n.Node
 	opened.Unschedulable = t.Unschedulable
-	opened.Labels, opened.Taints = labels.Merge(t.Labels, n.Labels), t.Taints
-	if opened.Allocatable = state.WithScalars(n.Allocatable, t.Allocatable); n.Allocatable.CPU == 0 {
+	opened.Labels = labels.Merge(t.Labels, n.Labels)
+	opened.Taints = t.Taints
+	opened.Allocatable = state.WithScalars(n.Allocatable, t.Allocatable)
+	if n.Allocatable.CPU == 0 {
 		opened.Allocatable = t.Allocatable
 	}
 	if state.DriverCount(n.CSI) < state.DriverCount(t.CSI) {

@@ -24,7 +24,8 @@ func (b *Simulation) WhyNoPlace(p *cluster.Pod, from *state.Node, among fit.Set)
 		}
 		if why := b.Why(p, id); why != nil && id != from.ID {
 			seen++
-			if nodes[why.Reasons[0]]++; example[why.Reasons[0]] == "" {
+			nodes[why.Reasons[0]]++
+			if example[why.Reasons[0]] == "" {
 				example[why.Reasons[0]] = fmt.Sprintf("on %s, %s", b.Node(id).Name, why.Detail)
 			}
 		}

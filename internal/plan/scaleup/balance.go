@@ -13,7 +13,8 @@ import (
 
 // balance returns the smallest of the groups that are like the chosen one and could take every pod that it could.
 func (k *packer) balance(chosen *Option, needs []*PodSet) *Option {
-	b, offers := &k.state.Options.ScaleUp.Balance, k.request.catalog.Options
+	b := &k.state.Options.ScaleUp.Balance
+	offers := k.request.catalog.Options
 	if !b.Enabled {
 		return chosen
 	}

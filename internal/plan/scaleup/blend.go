@@ -109,7 +109,8 @@ func (c *Request) blends(needs []*PodSet, margin float64) []blend {
 	for i, t := range types {
 		loads[i] = c.catalog.loadOn(t, needs)
 		all = append(all, loads[i].blend(t, t, 0, margin))
-		rate, most = min(rate, all[i].cost/loads[i].worth), max(most, loads[i].worth)
+		rate = min(rate, all[i].cost/loads[i].worth)
+		most = max(most, loads[i].worth)
 	}
 	charged := func(b blend, l *load) blend {
 		b.cost += leftOutPremium * rate * (most - l.worth)
@@ -117,7 +118,8 @@ func (c *Request) blends(needs []*PodSet, margin float64) []blend {
 	}
 	first := 0
 	for i := range types {
-		if all[i] = charged(all[i], &loads[i]); cheaperBlend(all[i], all[first]) < 0 {
+		all[i] = charged(all[i], &loads[i])
+		if cheaperBlend(all[i], all[first]) < 0 {
 			first = i
 		}
 	}

@@ -147,7 +147,8 @@ func (s *search) lean() (best *forecast) {
 				t = s.complete(s.estimate(needs, choice, margin), nil, true)
 			}
 			o := s.forecast(t)
-			if shortage = min(shortage, o.shortage); best == nil || o.better(best) {
+			shortage = min(shortage, o.shortage)
+			if best == nil || o.better(best) {
 				best = o
 			}
 		}
@@ -155,7 +156,8 @@ func (s *search) lean() (best *forecast) {
 			break
 		}
 		// Room shortens the wait by more than its own size, since it also lets pods use the gaps that there were.
-		if margin += leastStep; !math.IsInf(shortage, 1) {
+		margin += leastStep
+		if !math.IsInf(shortage, 1) {
 			margin += shortage / 4
 		}
 	}
@@ -189,7 +191,8 @@ func (s *search) forecast(t *trial) *forecast {
 	all, lost, short := costOfPods(s.pods)-costOfPods(t.left), 0.0, 0.0
 	for i := range plays {
 		left := s.simulateOrder(t.counts, s.rotatedQueue(i, plays), 1+i%2, uint64(i)).left
-		lost, short = lost+float64(len(left)-len(t.left)), short+costOfPods(left)-costOfPods(t.left)
+		lost = lost + float64(len(left)-len(t.left))
+		short = short + costOfPods(left) - costOfPods(t.left)
 	}
 	o := &forecast{trial: t, waiting: max(0, lost) / float64(plays*len(s.pods)), shortage: max(0, short) / float64(plays) / max(all, 1e-9)}
 	fleet := 0.0

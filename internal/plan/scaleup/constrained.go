@@ -40,7 +40,8 @@ func (s *search) constrainedFirst(t *trial) (*search, *trial) {
 		gained[p.Class]++
 	}
 	for _, p := range better.left {
-		if gained[p.Class]--; gained[p.Class] < 0 {
+		gained[p.Class]--
+		if gained[p.Class] < 0 {
 			return nil, nil
 		}
 	}

@@ -83,7 +83,8 @@ func UncreatedReplicas(in *state.Input) plan.Demand {
 	var models []*cluster.Pod
 	see := func(pods []*cluster.Pod) {
 		for _, p := range pods {
-			if have[p.Owner]++; have[p.Owner] == 1 {
+			have[p.Owner]++
+			if have[p.Owner] == 1 {
 				models = append(models, p)
 			}
 		}
@@ -102,7 +103,8 @@ func UncreatedReplicas(in *state.Input) plan.Demand {
 		class.Disks = nil
 		for i := have[p.Owner]; i < in.Snapshot.Workloads[p.Owner].Replicas && len(pods) < most; i++ {
 			next := plan.Placeholder(&class)
-			next.Key, next.Created = fmt.Sprintf("%s#%d", next.Key, i), in.Now
+			next.Key = fmt.Sprintf("%s#%d", next.Key, i)
+			next.Created = in.Now
 			pods = append(pods, next)
 		}
 	}

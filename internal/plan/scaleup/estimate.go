@@ -47,7 +47,8 @@ func (s *search) domains(needs []*PodSet) (domains [][]*Option, share float64) {
 		all += float64(len(n.Pods)) * n.value
 		for _, c := range n.Spread {
 			if c.WhenUnsatisfiable == corev1.DoNotSchedule && c.TopologyKey != corev1.LabelHostname && (key == "" || key == c.TopologyKey) {
-				key, share = c.TopologyKey, share+float64(len(n.Pods))*n.value
+				key = c.TopologyKey
+				share = share + float64(len(n.Pods))*n.value
 			}
 		}
 	}
@@ -68,7 +69,9 @@ func (s *search) domains(needs []*PodSet) (domains [][]*Option, share float64) {
 
 // divide deals each need's pods out to the domains that can take them. Each part takes only its domain's offers.
 func (s *search) divide(needs []*PodSet, domains [][]*Option) [][]*PodSet {
-	parts, offers, dealt := make([][]*PodSet, len(domains)), len(s.catalog.Options), 0
+	parts := make([][]*PodSet, len(domains))
+	offers := len(s.catalog.Options)
+	dealt := 0
 	for _, n := range needs {
 		var hands []*PodSet
 		for i, d := range domains {
@@ -80,7 +83,8 @@ func (s *search) divide(needs []*PodSet, domains [][]*Option) [][]*PodSet {
 				}
 			}
 			if slices.Contains(hand.fits, 1) {
-				hands, parts[i] = append(hands, &hand), append(parts[i], &hand)
+				hands = append(hands, &hand)
+				parts[i] = append(parts[i], &hand)
 			}
 		}
 		for i, hand := range hands {
@@ -106,7 +110,8 @@ func (k *packer) addBlends(needs []*PodSet, choice int, margin float64) {
 			return
 		}
 		k.addBlend(blends[min(choice, len(blends)-1)], margin)
-		k.sets, choice = slices.DeleteFunc(k.sets, func(n *PodSet) bool { return len(n.Pods) == 0 }), 0
+		k.sets = slices.DeleteFunc(k.sets, func(n *PodSet) bool { return len(n.Pods) == 0 })
+		choice = 0
 	}
 }
 
@@ -133,7 +138,8 @@ func (k *packer) shares(t machineType, needs []*PodSet) (shares []float64, serve
 		for i, o := range t {
 			switch liking := k.preference(n, o); {
 			case liking > best:
-				best, takers = liking, append(takers[:0], i)
+				best = liking
+				takers = append(takers[:0], i)
 			case liking == best:
 				takers = append(takers, i)
 			}

@@ -34,13 +34,16 @@ func expansionOf(o *Option, all []*PodSet, offers int) expansion {
 	for room := o.Group.Max - o.Group.Target; len(needs) > 0 && opt.nodes < room; {
 		free, repeats := o.Free, room-opt.nodes
 		for i := range needs {
-			if taken[i] = 0; i == 0 || mayHold(free, needs[i].Class) {
-				if taken[i] = int(needs[i].perNode(free)); i == 0 {
+			taken[i] = 0
+			if i == 0 || mayHold(free, needs[i].Class) {
+				taken[i] = int(needs[i].perNode(free))
+				if i == 0 {
 					taken[i] = max(1, taken[i])
 				}
 			}
 			if taken[i] > 0 {
-				free, repeats = free.Plus(needs[i].Requests, -int64(taken[i])), min(repeats, len(needs[i].Pods)/taken[i])
+				free = free.Plus(needs[i].Requests, -int64(taken[i]))
+				repeats = min(repeats, len(needs[i].Pods)/taken[i])
 			}
 		}
 		opt.nodes += repeats
@@ -68,7 +71,9 @@ func (o expansion) waste() float64 {
 // rank orders the offers by everything that outranks price. First comes whether a group has failed since the pods
 // began to wait, so that none is tried twice while another is untried. Then come the user's expanders, in order.
 func (s *search) rank(pods []*cluster.Pod) {
-	offers, needs, oldest := s.catalog.Options, PodSetsOf(pods), s.state.Now
+	offers := s.catalog.Options
+	needs := PodSetsOf(pods)
+	oldest := s.state.Now
 	var failed, open []*Option
 	for _, o := range offers {
 		if o.Blocked == nil {

@@ -19,7 +19,8 @@ func (s *search) askExpander(open []*Option, needs []*PodSet, byScore func(a, b 
 			break
 		}
 		if alone := expansionOf(o, needs, len(s.catalog.Options)); alone.nodes > 0 {
-			first, q = o, append(q, plan.ExpanderOption{Group: o.Group.ID, Template: o.Group.NewNode, Nodes: alone.nodes, Pods: slices.Concat(alone.runs...)})
+			first = o
+			q = append(q, plan.ExpanderOption{Group: o.Group.ID, Template: o.Group.NewNode, Nodes: alone.nodes, Pods: slices.Concat(alone.runs...)})
 		}
 	}
 	if len(q) == 1 && s.state.Options.ScaleUp.Expanders[0] != plan.GRPC { // a chain ends once an expander has left one group

@@ -35,7 +35,8 @@ func (g *requestSizes) add(size int64, n int) {
 	for rest := size; rest != 0; {
 		g.divisor, rest = rest, g.divisor%rest
 	}
-	g.sum, g.squares = g.sum+float64(n)*float64(size), g.squares+float64(n)*float64(size)*float64(size)
+	g.sum = g.sum + float64(n)*float64(size)
+	g.squares = g.squares + float64(n)*float64(size)*float64(size)
 }
 
 // usable is how much of a node's room such requests can be expected to fill. Large ones leave gaps behind.
@@ -55,7 +56,8 @@ func (m *Catalog) loadOn(t machineType, needs []*PodSet) (l load) {
 		if len(n.Pods) == 0 || !slices.ContainsFunc(t, func(o *Option) bool { return n.FitsOption(o, len(m.Options)) }) {
 			continue
 		}
-		l.total, l.worth = l.total.Plus(n.Requests, int64(len(n.Pods))), l.worth+float64(len(n.Pods))*n.value
+		l.total = l.total.Plus(n.Requests, int64(len(n.Pods)))
+		l.worth = l.worth + float64(len(n.Pods))*n.value
 		l.cpu.add(n.Requests.CPU, len(n.Pods))
 		l.memory.add(n.Requests.Memory, len(n.Pods))
 		if n.conflictKey != "" {

@@ -55,8 +55,10 @@ func (g *decision) setAside(m *Catalog, pods []*cluster.Pod) (hopeful, hopeless 
 func (g *decision) mostRoom() (most cluster.Resources) {
 	for id := range fit.Union(g.sim.Ready, g.sim.Starting).All {
 		free := g.sim.Free(id)
-		most.CPU, most.Memory = max(most.CPU, free.CPU), max(most.Memory, free.Memory)
-		most.Ephemeral, most.Pods = max(most.Ephemeral, free.Ephemeral), max(most.Pods, free.Pods)
+		most.CPU = max(most.CPU, free.CPU)
+		most.Memory = max(most.Memory, free.Memory)
+		most.Ephemeral = max(most.Ephemeral, free.Ephemeral)
+		most.Pods = max(most.Pods, free.Pods)
 	}
 	return most
 }

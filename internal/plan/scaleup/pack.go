@@ -113,7 +113,8 @@ func (k *packer) candidates(i int) []*Option {
 // amongEquals keeps to one group, unless pods are to be spread: then room must open evenly, or other pods fill the
 // first domain while these wait for the last.
 func (k *packer) amongEquals(a, b *Option) int {
-	x, y := a.Group.OnTime+k.request.Counts[a.Index], b.Group.OnTime+k.request.Counts[b.Index]
+	x := a.Group.OnTime + k.request.Counts[a.Index]
+	y := b.Group.OnTime + k.request.Counts[b.Index]
 	if k.spreading {
 		return cmp.Compare(x, y)
 	}
@@ -130,14 +131,16 @@ func (k *packer) estimate(o *Option, needs []*PodSet) (value float64) {
 		if len(n.Pods) == 0 {
 			continue
 		}
-		if looked++; looked > lookahead {
+		looked++
+		if looked > lookahead {
 			break
 		}
 		if !mayHold(free, n.Class) || !n.FitsOption(o, len(k.request.catalog.Options)) {
 			continue
 		}
 		taken := n.perNode(free)
-		free, value = free.Plus(n.Requests, -taken), value+float64(taken)*n.value
+		free = free.Plus(n.Requests, -taken)
+		value = value + float64(taken)*n.value
 	}
 	return value
 }

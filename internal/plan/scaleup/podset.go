@@ -31,7 +31,8 @@ func PodSetsOf(pods []*cluster.Pod) []*PodSet {
 		if n == nil {
 			const slot = 1e-4 // a pod that requests nothing is still worth placing
 			n = &PodSet{Class: p.Class, value: plan.EstimatedCost(p.Requests) + slot, OnePerNode: plan.OnePerNode(p.Class), dependsOnOthers: plan.DependsOnOthers(p.Class)}
-			byKin[k], needs = n, append(needs, n)
+			byKin[k] = n
+			needs = append(needs, n)
 		}
 		n.Pods = append(n.Pods, p)
 	}
@@ -48,7 +49,8 @@ func (n *PodSet) prepare(offers int) {
 func (n *PodSet) FitsOption(o *Option, offers int) bool {
 	n.prepare(offers)
 	if n.fits[o.Index] == 0 {
-		if n.fits[o.Index] = -1; o.MayFit(n.Class) && (len(o.Group.NewNode.Slices) > 0 || o.Free.Holds(n.Requests, 1) == 1) {
+		n.fits[o.Index] = -1
+		if o.MayFit(n.Class) && (len(o.Group.NewNode.Slices) > 0 || o.Free.Holds(n.Requests, 1) == 1) {
 			n.fits[o.Index] = 1
 		}
 	}
@@ -71,8 +73,10 @@ func fill(b *place.Simulation, id fit.NodeID, needs []*PodSet, others fit.Set) (
 			continue
 		}
 		for at, ok := id, b.Fits(n.Pods[0], id); ok; {
-			placed, free = append(placed, placeNext(b, n, at)), b.Free(id)
-			if ok = len(n.Pods) > 0; ok && n.dependsOnOthers && !b.State.SchedulerDisagrees(n.Pods[0]) {
+			placed = append(placed, placeNext(b, n, at))
+			free = b.Free(id)
+			ok = len(n.Pods) > 0
+			if ok && n.dependsOnOthers && !b.State.SchedulerDisagrees(n.Pods[0]) {
 				at, ok = b.First(n.Pods[0], others)
 			} else if ok {
 				ok = b.Fits(n.Pods[0], id)

@@ -112,7 +112,8 @@ func (g *decision) onTaintedNodes(pods []*cluster.Pod) []*cluster.Pod {
 			g.sim.Undo(mark)
 			continue
 		}
-		g.Cancel, pods = append(g.Cancel, n.Name), left
+		g.Cancel = append(g.Cancel, n.Name)
+		pods = left
 		g.sim.Ready.Add(n.ID)
 		for _, at := range placed {
 			g.verdict(at.Pod, plan.Fits, "", cluster.Findingf(plan.ReasonFitsExisting, "it fits on %s, whose removal is called off for it", n.Name))

@@ -72,7 +72,8 @@ func newSearch(b *place.Simulation, m *Catalog, pods []*cluster.Pod) *search {
 // simulate lets the pods settle on the nodes on their way and the counted ones. All stay on the board until the next.
 func (s *search) simulate(counts []int, tight bool) *trial {
 	t := s.addNodes(counts)
-	switch t.tight = tight; {
+	t.tight = tight
+	switch {
 	case tight && s.burst != nil:
 		t.placed, t.left = s.sim.ScheduleByScore(s.burst, t.among, 0)
 	case tight:
@@ -120,7 +121,8 @@ func (s *search) beats(t, best *trial) bool {
 		return t.better(best)
 	}
 	a, b := *t, *best
-	a.cost, b.cost = a.cost+s.leftoverCost(t), b.cost+s.leftoverCost(best)
+	a.cost = a.cost + s.leftoverCost(t)
+	b.cost = b.cost + s.leftoverCost(best)
 	return a.better(&b)
 }
 
@@ -184,15 +186,18 @@ func (s *search) complete(counts []int, favourite *Option, tight bool) *trial {
 	t := s.simulate(counts, tight)
 	best := t
 	for round := 0; round < rounds && len(t.left) > 0; round++ {
-		if counts = s.pack(t, favourite); slices.Equal(counts, t.counts) {
+		counts = s.pack(t, favourite)
+		if slices.Equal(counts, t.counts) {
 			break
 		}
-		if t = s.simulate(counts, tight); t.better(best) {
+		t = s.simulate(counts, tight)
+		if t.better(best) {
 			best = t
 		}
 	}
 	if used := best.used(); !slices.Equal(used, best.counts) {
-		if t = s.simulate(used, tight); t.better(best) {
+		t = s.simulate(used, tight)
+		if t.better(best) {
 			best = t
 		}
 	}
@@ -205,7 +210,8 @@ func (t *trial) used() []int {
 	for _, at := range t.placed {
 		if a := t.arrivals[at.Node]; a.added && !seen[at.Node] {
 			seen[at.Node] = true
-			if counts[a.option.Index]++; a.option.Group.Atomic {
+			counts[a.option.Index]++
+			if a.option.Group.Atomic {
 				counts[a.option.Index] = t.counts[a.option.Index]
 			}
 		}

@@ -15,7 +15,8 @@ import (
 // explainStuck says, once for each kind of pod, why every group fails it.
 func (g *decision) explainStuck(m *Catalog, t *trial, pods []*cluster.Pod) {
 	cart := m.NewRequest(t.counts)
-	verdicts, explained := map[plan.Equivalence]plan.PodVerdict{}, map[string]int{}
+	verdicts := map[plan.Equivalence]plan.PodVerdict{}
+	explained := map[string]int{}
 	var brief func(*cluster.Pod) plan.PodVerdict
 	g.Pods = slices.Grow(g.Pods, len(pods))
 	for _, p := range pods {
@@ -98,7 +99,8 @@ func summarize(refusals []plan.Rejection) string {
 	var messages, parts []string
 	groups := map[string][]string{}
 	for _, r := range refusals {
-		if groups[r.Message] = append(groups[r.Message], r.Group); len(groups[r.Message]) == 1 {
+		groups[r.Message] = append(groups[r.Message], r.Group)
+		if len(groups[r.Message]) == 1 {
 			messages = append(messages, r.Message)
 		}
 	}

@@ -85,7 +85,8 @@ func (s *search) swaps(t *trial) []swap {
 	})
 	held = held[:min(len(held), shortlist)]
 	wanted := slices.Concat(held, others)
-	if wanted = wanted[:min(len(wanted), shortlist)]; s.state.Options.ScaleUp.Balance.Enabled {
+	wanted = wanted[:min(len(wanted), shortlist)]
+	if s.state.Options.ScaleUp.Balance.Enabled {
 		wanted = nil // a swap would upset the balance
 	}
 	var swaps []swap
@@ -94,7 +95,8 @@ func (s *search) swaps(t *trial) []swap {
 			continue
 		}
 		for _, in := range append(pairs(wanted), nil) {
-			w, rank := swap{out: out, in: in}, min(out[0].Rank, out[len(out)-1].Rank)
+			w := swap{out: out, in: in}
+			rank := min(out[0].Rank, out[len(out)-1].Rank)
 			for _, o := range out {
 				w.saving += o.Group.NodePrice.Hourly
 			}

@@ -47,7 +47,8 @@ func (c *Cluster) commonDaemons() (common []*cluster.Class) {
 				common = append(common, p.Class)
 			}
 		}
-		first, common = false, slices.DeleteFunc(common, func(class *cluster.Class) bool {
+		first = false
+		common = slices.DeleteFunc(common, func(class *cluster.Class) bool {
 			return !slices.ContainsFunc(n.Pods, func(p *cluster.Pod) bool { return p.Daemon && p.Owner == class.Owner })
 		})
 	}

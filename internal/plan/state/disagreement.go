@@ -63,7 +63,8 @@ func (c *Cluster) ObserveScheduler(fitting func([]*cluster.Pod) []*cluster.Pod) 
 	if len(refused) > 0 && d.refused-len(refused) < backlog && c.Now.Sub(refused[0].Created) >= DisagreementInterval {
 		for _, p := range fitting(refused) {
 			now, was := next[p.Hash], d.classes[p.Hash]
-			if now.since = was.since; was.since.IsZero() || now.refused < was.refused {
+			now.since = was.since
+			if was.since.IsZero() || now.refused < was.refused {
 				now.since = c.Now
 			}
 			next[p.Hash] = now

@@ -53,14 +53,16 @@ func (c *Cluster) addDefinedLabels(s *shape, g *Group, newest *Node) {
 	if was := g.Memory.Learned; was != nil && len(was.Missing) > 0 && c.Before(NotAfter(was.MissedAt, c.Now).Add(c.Options.Health.BackoffReset)) {
 		known, s.MissedAt = was.Missing, was.MissedAt
 	}
-	s.Labels, s.Missing = labels.Merge(nil, s.Labels), nil
+	s.Labels = labels.Merge(nil, s.Labels)
+	s.Missing = nil
 	for key, value := range g.Template.Labels {
 		switch {
 		case key == corev1.LabelHostname || s.Labels.Has(key):
 		case newest != nil && newest.Labels.Has(key):
 			s.Labels[key] = newest.Labels[key]
 		case newest != nil && (strings.HasPrefix(key, "topology.kubernetes.io/") || newest.Created.After(c.Memory.since)):
-			s.Missing, s.MissedAt = append(s.Missing, key), c.Now.Truncate(10*time.Minute)
+			s.Missing = append(s.Missing, key)
+			s.MissedAt = c.Now.Truncate(10 * time.Minute)
 		case slices.Contains(known, key):
 			s.Missing = append(s.Missing, key)
 		default:

@@ -73,7 +73,8 @@ const mostUnmade = 10_000
 // restart changes nothing.
 func (c *Cluster) countMachines(g *Group, resembling map[string]*Node) {
 	alive := c.sortMachines(g, resembling)
-	g.unmade, g.unmadeSince = min(max(0, g.Target-alive), mostUnmade), c.Now
+	g.unmade = min(max(0, g.Target-alive), mostUnmade)
+	g.unmadeSince = c.Now
 	if g.unmade == g.Memory.unmade {
 		g.unmadeSince = g.Memory.unmadeSince
 	}

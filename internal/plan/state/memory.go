@@ -120,7 +120,8 @@ func (m *Memory) ScaleUpFailed(group string, f cluster.Failure, o *plan.Options,
 
 // backOff doubles the wait only if the last one had ended: one stock-out often fails many machines.
 func (g *GroupMemory) backOff(f cluster.Failure, h *plan.Health, now time.Time) {
-	wait, doublings := backoff.Exponential{First: h.InitialBackoff, Max: h.MaxBackoff}, 0
+	wait := backoff.Exponential{First: h.InitialBackoff, Max: h.MaxBackoff}
+	doublings := 0
 	if last := g.Backoff; last != nil {
 		wait.First = last.Until.Sub(last.At)
 		if !now.Before(last.Until) {
@@ -132,7 +133,9 @@ func (g *GroupMemory) backOff(f cluster.Failure, h *plan.Health, now time.Time) 
 
 // KeepTimers keeps the unneeded timers of a finished Shrink.
 func (m *Memory) KeepTimers(s plan.ScaleDownPlan) {
-	m.Unneeded, m.TaintedSince, m.TargetFleet = make(map[string]time.Time, len(s.Disruptions)), s.TaintedSince, s.TargetFleet
+	m.Unneeded = make(map[string]time.Time, len(s.Disruptions))
+	m.TaintedSince = s.TaintedSince
+	m.TargetFleet = s.TargetFleet
 	for _, r := range s.Disruptions {
 		m.Unneeded[r.Node] = r.Since
 	}
@@ -166,8 +169,12 @@ func (m *Memory) Clone() *Memory {
 	for node, r := range m.Removals {
 		c.Removals[node] = new(*r)
 	}
-	c.groups, c.Unneeded = maps.Clone(m.groups), maps.Clone(m.Unneeded)
-	c.LastEviction, c.FailedRemovals, c.disagreements.classes = maps.Clone(m.LastEviction), maps.Clone(m.FailedRemovals), maps.Clone(m.disagreements.classes)
-	c.Postponed, c.Moves = maps.Clone(m.Postponed), m.Moves.clone()
+	c.groups = maps.Clone(m.groups)
+	c.Unneeded = maps.Clone(m.Unneeded)
+	c.LastEviction = maps.Clone(m.LastEviction)
+	c.FailedRemovals = maps.Clone(m.FailedRemovals)
+	c.disagreements.classes = maps.Clone(m.disagreements.classes)
+	c.Postponed = maps.Clone(m.Postponed)
+	c.Moves = m.Moves.clone()
 	return &c
 }

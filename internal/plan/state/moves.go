@@ -91,7 +91,8 @@ func (m *MoveMemory) scaledUpFor(pods []*cluster.Pod, now time.Time) {
 		if !seen[p.Owner] {
 			seen[p.Owner] = true
 			h := m.Owners[OwnerKey(p.Owner)]
-			if h.ScaleUps, h.NextScaleUp = h.ScaleUps+1, now; h.ScaleUps >= freeScaleUps {
+			h.ScaleUps, h.NextScaleUp = h.ScaleUps+1, now
+			if h.ScaleUps >= freeScaleUps {
 				h.NextScaleUp = now.Add(moveBackoff(h.ScaleUps - freeScaleUps))
 			}
 			put(&m.Owners, OwnerKey(p.Owner), h)

@@ -38,7 +38,8 @@ func (m *Memory) Observe(s *cluster.Snapshot, o *plan.Options, now time.Time) *C
 			gm.ForMoves.observe(g, now, func(*Node) bool { return true })
 			gm.ForFleet.observe(g, now, func(n *Node) bool { return n.State == plan.NodeLeaving })
 			if g.learned != nil {
-				gm.Learned, gm.LearnedAt = g.learned, now.Truncate(time.Hour)
+				gm.Learned = g.learned
+				gm.LearnedAt = now.Truncate(time.Hour)
 			}
 		})
 	}
@@ -108,7 +109,8 @@ func (gm *GroupMemory) track(g *Group, now time.Time) {
 		put(&deleting, m.ID, NotAfter(cmp.Or(gm.deleting[m.ID], now), now))
 	}
 	gm.deleting = deleting
-	starts, same := make([]start, len(g.Nodes)), len(g.Nodes) == len(gm.joined)
+	starts := make([]start, len(g.Nodes))
+	same := len(g.Nodes) == len(gm.joined)
 	for i, n := range g.Nodes {
 		was, known := gm.joined[n.Instance.ID]
 		switch {
@@ -117,7 +119,8 @@ func (gm *GroupMemory) track(g *Group, now time.Time) {
 		case n.State == plan.NodeStarting:
 			starts[i] = starting
 		case n.Stalled != "" && was != started:
-			if starts[i] = gaveUp; was == starting {
+			starts[i] = gaveUp
+			if was == starting {
 				g.stalled = n
 			}
 		default:
@@ -134,7 +137,8 @@ func (gm *GroupMemory) track(g *Group, now time.Time) {
 	if g.unmade != gm.unmade {
 		gm.unmade, gm.unmadeSince = g.unmade, now
 	}
-	if gm.absent = absent; !same {
+	gm.absent = absent
+	if !same {
 		gm.joined = make(map[string]start, len(g.Nodes))
 		for i, n := range g.Nodes {
 			gm.joined[n.Instance.ID] = starts[i]

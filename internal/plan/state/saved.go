@@ -52,7 +52,8 @@ type savedGroup struct {
 
 // Save returns what is worth keeping across a restart, versioned and capped. It changes only when they do.
 func (m *Memory) Save() []byte {
-	all, size := savedState{Version: savedVersion, Since: m.since, Replaced: m.LastReplacement}, 0
+	all := savedState{Version: savedVersion, Since: m.since, Replaced: m.LastReplacement}
+	size := 0
 	if m.Actions != (lastActions{}) {
 		put(&all.Actions, "", m.Actions)
 	}
@@ -116,7 +117,10 @@ func (m *Memory) Restore(text []byte) error {
 	for id, g := range all.Groups {
 		put(&m.groups, id, GroupMemory{savedGroup: g})
 	}
-	m.since, m.Actions, m.LastReplacement, m.TargetFleet = all.Since, all.Actions[""], all.Replaced, all.Aim
+	m.since = all.Since
+	m.Actions = all.Actions[""]
+	m.LastReplacement = all.Replaced
+	m.TargetFleet = all.Aim
 	for id, a := range all.Actions {
 		m.update(id, func(g *GroupMemory) { g.Actions = a })
 	}

@@ -57,7 +57,8 @@ func (c *Cluster) buildTemplate(g *Group) {
 	}
 	settled := old
 	for _, n := range young {
-		if c.setState(n, expected); g.teaches(n) {
+		c.setState(n, expected)
+		if g.teaches(n) {
 			settled = keepNewest(settled, n)
 		}
 	}
@@ -71,7 +72,9 @@ func (c *Cluster) buildTemplate(g *Group) {
 		best = c.commonShape(settled, g.Template)
 		if expected != nil { // young nodes may have labels to come
 			best.Labels = labels.Merge(expected.Labels, best.Labels)
-			best.Missing, best.MissedAt, best.complete = expected.Missing, expected.MissedAt, expected.complete
+			best.Missing = expected.Missing
+			best.MissedAt = expected.MissedAt
+			best.complete = expected.complete
 		}
 		c.keepLaterSize(best, g.Memory.Learned)
 		// An idle node's taints may be those of a plugin that failed to start: no lesson to keep once it is gone.
@@ -79,8 +82,10 @@ func (c *Cluster) buildTemplate(g *Group) {
 			g.learned = best
 		}
 	}
-	if best = c.withNewestSize(best, g, slices.Concat(young, g.joining)); best != nil {
-		g.NewNode, g.missing = c.newNode(g, best, settled), best.Missing
+	best = c.withNewestSize(best, g, slices.Concat(young, g.joining))
+	if best != nil {
+		g.NewNode = c.newNode(g, best, settled)
+		g.missing = best.Missing
 	}
 	g.NodePrice = plan.PriceOf(g.Price, g.NewNode)
 }
@@ -167,7 +172,9 @@ func (c *Cluster) keepLaterSize(s, learned *shape) {
 	if learned != nil && learned.SizedAt.After(s.SizedAt) && !learned.Allocatable.Equal(s.Allocatable) &&
 		c.Now.Sub(learned.SizedAt).Abs() < c.Options.Health.BackoffReset {
 		c.Before(learned.SizedAt.Add(c.Options.Health.BackoffReset))
-		s.Capacity, s.Allocatable, s.SizedAt = learned.Capacity, learned.Allocatable, learned.SizedAt
+		s.Capacity = learned.Capacity
+		s.Allocatable = learned.Allocatable
+		s.SizedAt = learned.SizedAt
 	}
 }
 
