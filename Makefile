@@ -15,7 +15,7 @@ image push: PLATFORMS ?= linux/amd64,linux/arm64
 dist: PLATFORMS ?= linux/amd64,linux/arm64,darwin/amd64,darwin/arm64
 RELEASE = go -C hack/release run . -root '$(CURDIR)' -out '$(abspath $(DIST))' -version '$(VERSION)' -platforms '$(PLATFORMS)'
 
-.PHONY: help build test test-race test-scheduler-long test-faults-long test-safeguards soak fuzz lint bench compare image push dist proto
+.PHONY: help build build-controllers test test-race test-scheduler-long test-faults-long test-safeguards soak fuzz lint bench compare image push dist proto
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-20s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -23,15 +23,20 @@ help: ## List these targets
 build: ## Build bin/bellows
 	go build -o bin/bellows ./cmd/bellows
 
-test: ## Run every test, the end-to-end ones on a real control plane
+# The tests build these themselves, but from a cold cache each package that needs them would compile them at once.
+build-controllers: ## Compile the machine controllers that the end-to-end tests run
+	go -C test/controllers build -ldflags=-s -o /dev/null
+
+test: $(if $(filter ./...,$(PACKAGES)),build-controllers) ## Run every test, the end-to-end ones on a real control plane
 	@hack/with-tools control-plane go test -vet=off -timeout 30m $(TESTFLAGS) $(PACKAGES)
 ifeq ($(PACKAGES),./...)
 	go -C hack/release test -vet=off -count=1 -timeout 20m $(TESTFLAGS) ./...
 endif
 
-# The generated clients are most of the code to compile and little of what runs, so they are not optimised.
+# The generated clients are most of the code to compile and little of what runs, so they are not optimised. The programs
+# that the tests build and start need no cgo, and without it they are in the cache already.
 test-race: ## Run the unit tests with the race detector, which needs a C compiler
-	CGO_ENABLED=1 go test -race -short -vet=off -timeout 30m $(foreach p,k8s.io google.golang.org,-gcflags='$(p)/...=-N -l -dwarf=false') $(TESTFLAGS) ./internal/...
+	CGO_ENABLED=1 go test -race -exec 'env CGO_ENABLED=0' -short -vet=off -timeout 30m $(foreach p,k8s.io google.golang.org,-gcflags='$(p)/...=-N -l -dwarf=false') $(TESTFLAGS) ./internal/...
 
 test-scheduler-long: ## Compare 50,000 pods with the real kube-scheduler
 	@BELLOWS_SCHEDULER_COMPARISONS=50000 hack/with-tools control-plane go test -timeout 3h -count 1 -v -run TestScheduler ./test/e2e
@@ -60,7 +65,9 @@ ifeq ($(PACKAGES),./...)
 	go -C hack/release vet ./...
 	@cd hack/release && ../with-tools lint golangci-lint run ./...
 	go -C hack/release mod tidy -diff
-	@cd test/controllers && ../../hack/with-tools lint golangci-lint run --disable gomoddirectives ./...
+	go -C test/controllers vet ./...
+	@# The other linters would analyse all of Cluster API and OpenShift. This module needs its one replace.
+	@cd test/controllers && ../../hack/with-tools lint golangci-lint run --fast-only --disable gomoddirectives ./...
 	go -C test/controllers mod tidy -diff
 endif
 

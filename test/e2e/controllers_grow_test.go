@@ -127,9 +127,10 @@ func TestRealControllersGrowPastAMachineThatAHookHolds(t *testing.T) {
 		held := group.Nodes()[0]
 		bellows := autoscale(t, c, api)
 		c.Eventually("the deletion to begin", func() error { return rig.Equal(group.Machines()[0].Deleting, true) })
+		reader := c.Identity(api.Role())
 		c.Eventually("the plan to name the Machine and its hook", func() error {
-			return mentions(c.Run(rig.Command{As: c.Identity(api.Role()), Args: []string{"plan", provider(api), "-o=json"}}).Stdout,
-				"DeletionStuck", held, rig.HookName)
+			warnings := c.Plan(reader, provider(api)).Groups.Of(group.ID).Warnings
+			return mentions(fmt.Sprint(warnings), "DeletionStuck", held, rig.HookName)
 		})
 
 		c.Create(rig.ReplicaSet(rig.Pod("web", "3", "1Gi"), 1))

@@ -53,7 +53,7 @@ func referenceTo(o *unstructured.Unstructured) object {
 func (m *Machines) AddFromClass(spec Group) *MachineGroup {
 	c := m.management
 	c.t.Helper()
-	return m.add(spec, func(g *MachineGroup) {
+	g := m.add(spec, func(g *MachineGroup) {
 		c.define(providerDefinition(bootstrapKind, object{"initialization": object{"dataSecretCreated": true}, "dataSecretName": "none"}))
 		template := func(kind schema.GroupVersionKind, spec object) object {
 			kind.Kind += "Template"
@@ -76,12 +76,19 @@ func (m *Machines) AddFromClass(spec Group) *MachineGroup {
 		})
 		m.waitObserved(class)
 
-		deployment := object{"class": "worker", "name": spec.Name,
-			"metadata": object{"annotations": g.annotations(), "labels": g.selector()}}
+		metadata := object{"labels": g.selector()}
+		deployment := object{"class": "worker", "name": spec.Name, "metadata": metadata}
 		if spec.Replicas > 0 {
 			deployment["replicas"] = spec.Replicas
+		} else {
+			metadata["annotations"] = g.annotations()
 		}
 		m.createCluster(object{"topology": object{"classRef": object{"name": "class"}, "version": kubernetesVersion,
 			"workers": object{"machineDeployments": []any{deployment}}}})
 	})
+	if spec.Replicas > 0 {
+		// The webhook refuses a topology with both replicas and limits, but not limits on the MachineDeployment itself.
+		c.must(c.Client.Patch(c.ctx, g.Object(), mergePatch(object{"metadata": object{"annotations": g.annotations()}})))
+	}
+	return g
 }

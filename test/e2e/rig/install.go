@@ -171,11 +171,32 @@ func (c *Cluster) moduleManifest(module, file string) (objects []*unstructured.U
 		c.must(err)
 		manifest, err := os.ReadFile(filepath.Join(strings.TrimSpace(string(dir)), file))
 		c.must(err)
-		read = c.decode(string(manifest))
+		decoded := c.decode(string(manifest))
+		for _, o := range decoded {
+			dropDescriptions(o.Object)
+		}
+		read = decoded
 		manifests.Store(file, read)
 	}
 	for _, o := range read.([]*unstructured.Unstructured) {
 		objects = append(objects, o.DeepCopy())
 	}
 	return objects
+}
+
+// dropDescriptions takes the documentation out of a schema. It is most of what the API server would spend its time on.
+func dropDescriptions(value any) {
+	switch value := value.(type) {
+	case object:
+		if _, ok := value["description"].(string); ok {
+			delete(value, "description")
+		}
+		for _, child := range value {
+			dropDescriptions(child)
+		}
+	case []any:
+		for _, child := range value {
+			dropDescriptions(child)
+		}
+	}
 }

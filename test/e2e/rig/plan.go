@@ -27,6 +27,7 @@ type Plan struct {
 type Verdict struct {
 	Name, Group, Verdict, Reason, Message, Fix string
 	Min, Max, Size                             int
+	Warnings                                   []struct{ Reason, Message string }
 }
 
 // Verdicts is a list by name.
