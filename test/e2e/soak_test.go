@@ -21,8 +21,13 @@ import (
 	"github.com/bellows-autoscaler/bellows/test/e2e/rig"
 )
 
-// The first rounds are not judged. They fill pools and buffers, last of all those of the summary of durations.
-const soakWarmUp, soakRounds = 30, 40
+const (
+	// heapWarmUp is how long the bounded caches take to fill: recent events, and the summary of durations. Until then a
+	// sound heap rises by up to 7 KiB a round.
+	heapWarmUp = 15 * time.Minute
+	// The fewest rounds that can be judged. Goroutines need no warm-up, and are counted exactly.
+	heapRounds, goroutineRounds = 40, 10
+)
 
 // leakLimit is how much a series may rise: in all, or for each round if that comes to more.
 type leakLimit struct{ total, perRound float64 }
@@ -40,7 +45,7 @@ var (
 func judgeLeak(samples []int, limit leakLimit) (slope, allowed float64) {
 	const block = 5
 	var lows, slopes []float64
-	for end := soakWarmUp + block; end <= len(samples); end += block {
+	for end := block; end <= len(samples); end += block {
 		low := float64(slices.Min(samples[end-block : end]))
 		for i, earlier := range lows {
 			slopes = append(slopes, (low-earlier)/float64(block*(len(lows)-i)))
@@ -56,22 +61,23 @@ func TestSoakJudgeTellsALeakFromWarmUpAndNoise(t *testing.T) {
 	for _, c := range []struct {
 		name  string
 		limit leakLimit
-		// Each sample is off by up to noise, and one in three is higher by spike.
+		// warmUp is what is left of it when the judged rounds begin.
+		// Each sample is off by up to noise, and one in four, as in real runs, is higher by spike.
 		warmUp, noise, spike, perRound int
 		leaks                          bool
 	}{
-		{"a level heap", heapLimit, 1 << 20, 60 << 10, 1 << 20, 0, false},
-		{"a heap whose bounded caches fill", heapLimit, 1 << 20, 60 << 10, 1 << 20, 1 << 10, false},
-		{"10 KiB a round", heapLimit, 1 << 20, 60 << 10, 1 << 20, 10 << 10, true},
+		{"a level heap", heapLimit, 100 << 10, 60 << 10, 1 << 20, 0, false},
+		{"a heap whose bounded caches fill", heapLimit, 100 << 10, 60 << 10, 1 << 20, 1 << 10, false},
+		{"10 KiB a round", heapLimit, 100 << 10, 60 << 10, 1 << 20, 10 << 10, true},
 		{"level goroutines", goroutineLimit, 20, 1, 10, 0, false},
 		{"a goroutine a round", goroutineLimit, 20, 1, 10, 1, true},
 	} {
 		for seed := range uint64(500) {
 			random := rand.New(rand.NewPCG(seed, 0))
-			samples := make([]int, soakWarmUp+soakRounds)
+			samples := make([]int, heapRounds)
 			for round := range samples {
-				samples[round] = c.warmUp - c.warmUp>>(round/3) + c.perRound*round + random.IntN(2*c.noise+1)
-				if random.IntN(3) == 0 {
+				samples[round] = c.warmUp - c.warmUp>>(2*round) + c.perRound*round + random.IntN(2*c.noise+1)
+				if random.IntN(4) == 0 {
 					samples[round] += c.spike
 				}
 			}
@@ -83,7 +89,7 @@ func TestSoakJudgeTellsALeakFromWarmUpAndNoise(t *testing.T) {
 	}
 }
 
-// TestSoak plays the fewest rounds that can be judged, and goes on for as long as BELLOWS_SOAK says.
+// TestSoak judges goroutines. With BELLOWS_SOAK it judges the heap too, and plays for that long or as long as that takes.
 func TestSoak(t *testing.T) {
 	t.Parallel()
 	length, err := time.ParseDuration(cmp.Or(os.Getenv("BELLOWS_SOAK"), "0s"))
@@ -108,11 +114,14 @@ func TestSoak(t *testing.T) {
 
 	var heaps, goroutines []int
 	began := time.Now()
-	for round := 1; round <= soakWarmUp+soakRounds || time.Since(began) < length; round++ {
+	for round := 1; round <= goroutineRounds || time.Since(began) < length || length > 0 && len(heaps) < heapRounds; round++ {
 		churn(t, c, cloud, home, round)
 		heap, running := footprint(t, bellows)
 		t.Logf("round %d at %s: %d KiB of heap, %d goroutines", round, time.Since(began).Round(time.Second), heap>>10, running)
-		heaps, goroutines = append(heaps, heap), append(goroutines, running)
+		goroutines = append(goroutines, running)
+		if time.Since(began) > heapWarmUp {
+			heaps = append(heaps, heap)
+		}
 	}
 	wantLevel := func(what string, samples []int, limit leakLimit) {
 		slope, allowed := judgeLeak(samples, limit)
@@ -121,13 +130,15 @@ func TestSoak(t *testing.T) {
 			t.Errorf("%s leak", what)
 		}
 	}
-	wantLevel("bytes of heap", heaps, heapLimit)
+	if length > 0 {
+		wantLevel("bytes of heap", heaps, heapLimit)
+	}
 	wantLevel("goroutines", goroutines, goroutineLimit)
 	same(t, "exit code", bellows.Stop(), 0)
 }
 
-// statusWithAFullJournal starts the journal at its bound. Filling it would take longer than the soak, and look like a
-// leak. The entries are about as large as those that replace them.
+// statusWithAFullJournal starts the journal at its bound. Filling it may outlast the warm-up, and would look like
+// a leak. The entries are about as large as those that replace them.
 func statusWithAFullJournal() *corev1.ConfigMap {
 	journal := slices.Repeat(report.Journal{{
 		Time: time.Now().UTC().Truncate(time.Second), Action: report.Remove, Outcome: report.Done, Group: "std", Node: "std-0",
@@ -146,7 +157,7 @@ func tolerant(p *corev1.Pod) *corev1.Pod {
 
 // churn adds two nodes, has a pod moved to one and drained off it, and removes both, while another pod is stuck. No name of a
 // pod, workload, PodDisruptionBudget or added node is used twice. The move is always from the home node, since the
-// metrics keep a series for each node that a pod was moved from for ten minutes, which is longer than the soak.
+// metrics keep a series for each node that a pod was moved from for ten minutes.
 func churn(t *testing.T, c *rig.Cluster, cloud *grpctest.Server, home string, round int) {
 	t.Helper()
 	size := func(n int) func() error {
