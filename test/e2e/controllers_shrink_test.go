@@ -50,7 +50,8 @@ func untouched(t *testing.T, c *rig.Cluster, g *rig.MachineGroup, id *rig.Identi
 		return rig.Equal(slices.ContainsFunc(g.Machines(), func(m rig.Machine) bool { return m.Marked }), false)
 	})
 	same(t, "changes of target", g.Sizes()[1:], []int{})
-	same(t, "evictions", slices.DeleteFunc(id.Writes(), func(call rig.Call) bool { return call.Resource != "pods/eviction" }), []rig.Call{})
+	evictions := slices.DeleteFunc(id.Writes(), func(call rig.Call) bool { return call.Resource != "pods/eviction" })
+	same(t, "evictions", evictions, []rig.Call{})
 }
 
 // During a rollout, lowering replicas may take a Machine of either MachineSet.

@@ -52,8 +52,12 @@ func (m *Machines) startCloud() {
 	}
 	informers := dynamicinformer.NewDynamicSharedInformerFactory(dynamic.NewForConfigOrDie(c.Config), 0)
 	for _, kind := range kinds {
-		_, err := informers.ForResource(kind.GroupVersion().WithResource(plural(kind.Kind))).Informer().AddEventHandler(
-			cache.ResourceEventHandlerFuncs{AddFunc: m.observe, UpdateFunc: func(_, o any) { m.observe(o) }, DeleteFunc: func(any) { m.nudge() }})
+		informer := informers.ForResource(kind.GroupVersion().WithResource(plural(kind.Kind))).Informer()
+		_, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
+			AddFunc:    m.observe,
+			UpdateFunc: func(_, o any) { m.observe(o) },
+			DeleteFunc: func(any) { m.nudge() },
+		})
 		c.must(err)
 	}
 	informers.Start(c.ctx.Done())
@@ -110,7 +114,9 @@ func (m *Machines) pass() error {
 	}
 	var errs []error
 	for _, g := range m.groups {
-		own := slices.DeleteFunc(slices.Clone(all), func(o unstructured.Unstructured) bool { return text(&o, "spec", "group") != g.spec.Name })
+		own := slices.DeleteFunc(slices.Clone(all), func(o unstructured.Unstructured) bool {
+			return text(&o, "spec", "group") != g.spec.Name
+		})
 		if g.spec.Kind == MachinePool {
 			errs = append(errs, client.IgnoreNotFound(g.resizePool(own)))
 		}

@@ -77,7 +77,8 @@ func (m *Machines) add(spec Group, create func(*MachineGroup)) *MachineGroup {
 	c := m.management
 	c.t.Helper()
 	spec.Kind = cmp.Or(spec.Kind, m.api.groupKinds()[0])
-	spec.CPU, spec.Memory = cmp.Or(spec.CPU, "4"), cmp.Or(spec.Memory, "16Gi")
+	spec.CPU = cmp.Or(spec.CPU, "4")
+	spec.Memory = cmp.Or(spec.Memory, "16Gi")
 	if spec.ProviderID == nil {
 		spec.ProviderID = func(machine string) string { return "rig:///" + machine }
 	}
@@ -123,7 +124,8 @@ func (g *MachineGroup) publishCapacity() {
 	c := g.m.management
 	c.t.Helper()
 	ref, _, _ := unstructured.NestedStringMap(g.Object().Object, "spec", "template", "spec", "infrastructureRef")
-	c.must(c.Client.Status().Patch(c.ctx, g.m.api.object(infrastructure(ref["kind"]), ref["name"]), mergePatch(object{"status": object{
+	source := g.m.api.object(infrastructure(ref["kind"]), ref["name"])
+	c.must(c.Client.Status().Patch(c.ctx, source, mergePatch(object{"status": object{
 		"capacity": object{"cpu": g.spec.CPU, "memory": g.spec.Memory},
 		"nodeInfo": object{"architecture": "amd64", "operatingSystem": "linux"},
 	}})))
@@ -138,7 +140,8 @@ func (g *MachineGroup) annotations() map[string]string {
 	}
 	if api.openShift() {
 		capacity := resources(spec.CPU, spec.Memory)
-		a[api.Group+"/vCPU"], a[api.Group+"/memoryMb"] = spec.CPU, strconv.FormatInt(capacity.Memory().Value()>>20, 10)
+		a[api.Group+"/vCPU"] = spec.CPU
+		a[api.Group+"/memoryMb"] = strconv.FormatInt(capacity.Memory().Value()>>20, 10)
 	} else {
 		a[capacityPrefix+"labels"] = labels.Set(spec.Labels).String()
 		a[capacityPrefix+"taints"] = strings.Join(Marks(&corev1.Node{Spec: corev1.NodeSpec{Taints: spec.Taints}}), ",")
@@ -173,7 +176,8 @@ func (g *MachineGroup) create() {
 func (g *MachineGroup) machineAPITemplate() object {
 	machineLabels := g.selector()
 	machineLabels[g.m.api.Group+"/cluster-api-cluster"] = clusterName
-	spec := object{"metadata": object{"labels": g.spec.Labels}, "taints": g.spec.Taints, "providerSpec": object{"value": g.instanceSpec()}}
+	spec := object{"metadata": object{"labels": g.spec.Labels}, "taints": g.spec.Taints,
+		"providerSpec": object{"value": g.instanceSpec()}}
 	if g.spec.PreDrainHook {
 		spec["lifecycleHooks"] = object{"preDrain": []any{object{"name": HookName, "owner": "rig"}}}
 	}

@@ -26,8 +26,8 @@ func infrastructure(kind string) schema.GroupVersionKind {
 }
 
 var (
-	controlPlaneKind = schema.GroupVersionKind{Group: "controlplane.cluster.x-k8s.io", Version: ClusterAPI.Version, Kind: "RigControlPlane"}
-	bootstrapKind    = schema.GroupVersionKind{Group: "bootstrap.cluster.x-k8s.io", Version: ClusterAPI.Version, Kind: "RigConfig"}
+	controlPlaneKind = schema.FromAPIVersionAndKind("controlplane.cluster.x-k8s.io/v1beta2", "RigControlPlane")
+	bootstrapKind    = schema.FromAPIVersionAndKind("bootstrap.cluster.x-k8s.io/v1beta2", "RigConfig")
 )
 
 // reference is how Cluster API points at a provider's object.
@@ -129,9 +129,10 @@ func (m *Machines) webhook(path string) object {
 // providerDefinition returns a definition that keeps Cluster API's contract and accepts any fields. Every object of
 // the kind has the given status from the start, which is all that a provider with nothing to make has to do.
 func providerDefinition(kind schema.GroupVersionKind, status object) *unstructured.Unstructured {
-	schema := object{"type": "object", "x-kubernetes-preserve-unknown-fields": true}
+	const anyFields = "x-kubernetes-preserve-unknown-fields"
+	fields := object{"type": "object", anyFields: true}
 	if status != nil {
-		schema["properties"] = object{"status": object{"type": "object", "x-kubernetes-preserve-unknown-fields": true, "default": status}}
+		fields["properties"] = object{"status": object{"type": "object", anyFields: true, "default": status}}
 	}
 	return &unstructured.Unstructured{Object: object{
 		"apiVersion": "apiextensions.k8s.io/v1",
@@ -143,7 +144,7 @@ func providerDefinition(kind schema.GroupVersionKind, status object) *unstructur
 			"names": object{"kind": kind.Kind, "plural": plural(kind.Kind)},
 			"versions": []any{object{
 				"name": kind.Version, "served": true, "storage": true, "subresources": object{"status": object{}},
-				"schema": object{"openAPIV3Schema": schema},
+				"schema": object{"openAPIV3Schema": fields},
 			}},
 		},
 	}}
@@ -167,7 +168,9 @@ func (c *Cluster) moduleManifest(module, file string) (objects []*unstructured.U
 	read, ok := manifests.Load(file)
 	if !ok {
 		built(c.t, controllers) // which downloads the module
-		dir, err := exec.Command("go", "-C", filepath.Join(Root(c.t), controllersFolder), "list", "-m", "-f={{.Dir}}", module).Output()
+		list := exec.CommandContext(c.ctx, "go", "list", "-m", "-f={{.Dir}}", module)
+		list.Dir = filepath.Join(Root(c.t), controllersFolder)
+		dir, err := list.Output()
 		c.must(err)
 		manifest, err := os.ReadFile(filepath.Join(strings.TrimSpace(string(dir)), file))
 		c.must(err)

@@ -108,7 +108,7 @@ func (c *Cluster) TakeKilled() []string {
 	drained := c.takeDrained()
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	killed := append(c.killed, drained...)
+	killed := slices.Concat(c.killed, drained)
 	c.killed = nil
 	return killed
 }

@@ -32,8 +32,9 @@ func (g *MachineGroup) resizePool(instances []unstructured.Unstructured) error {
 	var marked, others []string
 	ids := []string{}
 	for _, o := range instances {
-		var machine Machine
-		if i := slices.IndexFunc(machines, func(m Machine) bool { return m.Name == o.GetName() }); i >= 0 && g.spec.PoolKind == DockerPool {
+		var machine Machine // of which an AWSPool knows nothing
+		i := slices.IndexFunc(machines, func(m Machine) bool { return m.Name == o.GetName() })
+		if i >= 0 && g.spec.PoolKind == DockerPool {
 			machine = machines[i]
 		}
 		switch {
@@ -49,7 +50,7 @@ func (g *MachineGroup) resizePool(instances []unstructured.Unstructured) error {
 		}
 	}
 
-	members := append(marked, others...)
+	members := slices.Concat(marked, others)
 	errs := []error{g.publishPool(ids)}
 	for range replicas(pool) - len(members) {
 		g.serial++

@@ -1,6 +1,7 @@
 package rig
 
 import (
+	"context"
 	"errors"
 	"flag"
 	"fmt"
@@ -105,7 +106,9 @@ func build(folder string, sources ...string) (string, error) {
 		}
 	}
 	path := filepath.Join(scratch, filepath.Base(folder))
-	out, err := exec.Command("go", "-C", filepath.Join(dir, folder), "build", "-ldflags=-s", "-o", path).CombinedOutput()
+	cmd := exec.CommandContext(context.Background(), "go", "build", "-ldflags=-s", "-o", path)
+	cmd.Dir = filepath.Join(dir, folder)
+	out, err := cmd.CombinedOutput()
 	if err != nil {
 		return "", fmt.Errorf("building %s: %w\n%s", folder, err, out)
 	}
