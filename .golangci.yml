@@ -43,7 +43,7 @@ linters:
     staticcheck:
       # The defaults, less the rule against naming an embedded field, which often reads better.
       checks: [all, -ST1000, -ST1003, -ST1016, -ST1020, -ST1021, -ST1022, -QF1008]
-    # Imports point down the layers of docs/architecture.md and never up. Each rule keeps one layer from all below it.
+    # Imports point down the layers of docs/internals/architecture.md and never up. Each rule keeps one layer from all below it.
     depguard:
       rules:
         no-kubernetes-tree:

@@ -6,8 +6,8 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 )
 
-// maxMachines bounds the machines that the groups ask for, which docs/dumps.md states. The planner makes room for each
-// one that is on its way, so a single number in a file would otherwise take any amount of memory.
+// maxMachines bounds the machines that the groups ask for, which docs/reference/dumps.md states. The planner makes room
+// for each one that is on its way, so a single number in a file would otherwise take any amount of memory.
 const maxMachines = 100_000
 
 // checkSizes refuses groups that together ask for more machines than any cluster has, and names the largest.

@@ -11,7 +11,7 @@ import (
 func TestTheManualShowsTrueOutput(t *testing.T) {
 	t.Chdir("../..")
 	example := regexp.MustCompile("(?s)\n\\$ \\S*(?: run \\S+)? ([^\n]* examples/[^\n]*)\n(.*?)(\\.\\.\\.\n)?```")
-	for _, page := range []string{"README.md", "docs/plan.md", "docs/explain.md"} {
+	for _, page := range []string{"README.md", "docs/reference/plan.md", "docs/reference/explain.md"} {
 		text, err := os.ReadFile(page)
 		if err != nil {
 			t.Fatal(err)

@@ -4,7 +4,7 @@ import (
 	"fmt"
 )
 
-// Reason is a stable code for why something is so. docs/reasons.md lists them all.
+// Reason is a stable code for why something is so. docs/reference/reasons.md lists them all.
 type Reason string
 
 // Finding is a reason, the objects and figures behind it and, where there is one, the change that would alter it.

@@ -6,7 +6,7 @@ import (
 )
 
 // Limits on input, all far above what a real cluster gives. Both parsers also refuse nesting deeper than 10,000.
-// docs/dumps.md states them.
+// docs/reference/dumps.md states them.
 const (
 	maxFile     = 16 << 30  // bytes of text in one file
 	maxObject   = 16 << 20  // bytes in one object; etcd takes 1.5 MiB

@@ -35,9 +35,9 @@ func reference(mode Mode) string {
 }
 
 func TestReferenceIsCurrent(t *testing.T) {
-	reporttest.Generated(t, "../../docs/flags.md", reference(Live))
+	reporttest.Generated(t, "../../docs/reference/flags.md", reference(Live))
 }
 
 func TestDeschedulersReferenceIsCurrent(t *testing.T) {
-	reporttest.Generated(t, "../../docs/deschedule-flags.md", reference(Descheduler))
+	reporttest.Generated(t, "../../docs/reference/deschedule-flags.md", reference(Descheduler))
 }

@@ -16,8 +16,8 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/planner"
 )
 
-// Explanation is all that a Plan says of one node, pod or group. docs/explain.md describes its JSON, which is stable,
-// and is also how the controller answers the command.
+// Explanation is all that a Plan says of one node, pod or group. docs/reference/explain.md describes its JSON, which is
+// stable, and is also how the controller answers the command.
 type Explanation struct {
 	Subject
 

@@ -12,8 +12,8 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/text"
 )
 
-// JSON writes a View for scripts, with further warnings about its input. docs/plan.md describes the fields, which
-// are stable. Lists are never null, and are sorted by name.
+// JSON writes a View for scripts, with further warnings about its input. docs/reference/plan.md describes the fields,
+// which are stable. Lists are never null, and are sorted by name.
 func JSON(w io.Writer, v *View, warnings []string) error {
 	p := v.Plan
 	doc := document{

@@ -74,7 +74,7 @@ func TestReferenceIsCurrent(t *testing.T) {
 			}
 		}
 	}
-	reporttest.Generated(t, "../../docs/metrics.md", b.String())
+	reporttest.Generated(t, "../../docs/reference/metrics.md", b.String())
 }
 
 func TestAStandbyHasNoSeries(t *testing.T) {

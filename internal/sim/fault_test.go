@@ -21,8 +21,8 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/flags"
 )
 
-// The files fault_*_test.go hold the controller to docs/promises.md under faults. One seed gives the cluster, the
-// flags, every fault and every delay.
+// The files fault_*_test.go hold the controller to docs/internals/promises.md under faults. One seed gives the cluster,
+// the flags, every fault and every delay.
 
 var (
 	faultSeeds   = flag.Uint64("seeds", usualSeeds, "how many seeds TestPromises plays")

@@ -21,7 +21,7 @@ import (
 // Version is the scenario format that Parse reads.
 const Version = 1
 
-// The limits of a scenario, which docs/scenarios.md states.
+// The limits of a scenario, which docs/reference/scenarios.md states.
 const (
 	maxDuration = 31 * day
 	maxNodes    = 5_000

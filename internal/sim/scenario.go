@@ -20,7 +20,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/policy/policyfile"
 )
 
-// Scenario is a cluster, a cloud and what happens to them. docs/scenarios.md describes each field.
+// Scenario is a cluster, a cloud and what happens to them. docs/reference/scenarios.md describes each field.
 // Times count from the start. A Simulation never changes its Scenario, so one can be run many times.
 type Scenario struct {
 	Version     int           `json:"version"`

@@ -30,12 +30,12 @@ func each(t *testing.T, dir, suffix string, see func(name, text string)) {
 
 func TestEveryReasonCodeIsListed(t *testing.T) {
 	var page string
-	each(t, "docs/reasons.md", ".md", func(_, text string) { page = text })
+	each(t, "docs/reference/reasons.md", ".md", func(_, text string) { page = text })
 	declared, found := regexp.MustCompile(`\bReason\w+ +(?:cluster\.)?Reason += "(\w+)"`), 0
 	each(t, "internal", ".go", func(name, text string) {
 		for _, m := range declared.FindAllStringSubmatch(text, -1) {
 			if found++; !strings.Contains(page, "`"+m[1]+"`") {
-				t.Errorf("%s declares %s, which docs/reasons.md does not list", name, m[1])
+				t.Errorf("%s declares %s, which docs/reference/reasons.md does not list", name, m[1])
 			}
 		}
 	})

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 )
 
-// docs/metrics.md is generated from the metrics that are served.
+// docs/reference/metrics.md is generated from the metrics that are served.
 func TestAlertsAndDashboardUseMetricsThatExist(t *testing.T) {
 	all := render(t, `
 cloudProvider: gce
@@ -42,7 +42,7 @@ prometheusRule: {enabled: true, rules: [{alert: Mine, expr: 'bellows_paused{name
 		queries = append(queries, panel.Targets...)
 	}
 
-	reference := read(t, "../../docs/metrics.md")
+	reference := read(t, "../../docs/reference/metrics.md")
 	series, labels := regexp.MustCompile(`(\w+?)(?:_bucket)?\{(.*?)\}`), regexp.MustCompile(`by \((.*?)\)|(\w+)="`)
 	for _, q := range queries {
 		metric := series.FindStringSubmatch(q.Expr)[1]
