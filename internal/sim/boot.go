@@ -43,9 +43,9 @@ func (s *Simulation) boot(m *machine) {
 	}))
 	at(85, edit(func(n *corev1.Node) {
 		n.Spec.ProviderID = whole.Spec.ProviderID
-		for key, value := range whole.Labels {
-			if _, late := m.spec.Labels[key]; !late && (key == corev1.LabelTopologyZone || key == corev1.LabelInstanceTypeStable) {
-				n.Labels[key] = value
+		for _, key := range []string{corev1.LabelTopologyZone, corev1.LabelInstanceTypeStable} {
+			if whole.Labels[key] != "" && m.spec.Labels[key] == "" {
+				n.Labels[key] = whole.Labels[key]
 			}
 		}
 		s.registerDrivers(m)

@@ -63,7 +63,8 @@ type machine struct {
 }
 
 func (s *Simulation) addGroup(spec *Group) {
-	g := &group{boots: s.random("boot " + spec.Name), deletions: s.random("deletion " + spec.Name), totals: GroupTotals{Name: spec.Name}}
+	g := &group{totals: GroupTotals{Name: spec.Name}}
+	g.boots, g.deletions = s.random("boot "+spec.Name), s.random("deletion "+spec.Name)
 	g.define(spec)
 	s.groups = append(s.groups, g)
 }
@@ -177,7 +178,9 @@ func (g *group) report() *cluster.Group {
 			instance.Failure = g.stockOut()
 		}
 		if m.held {
-			instance.Held = &cluster.Finding{Reason: machines.ReasonDeletionHeld, Message: "the deletion of " + m.name + " is held by a hook"}
+			instance.Held = &cluster.Finding{
+				Reason: machines.ReasonDeletionHeld, Message: "the deletion of " + m.name + " is held by a hook",
+			}
 		}
 		r.Instances = append(r.Instances, instance)
 	}

@@ -156,6 +156,8 @@ func (r *trial) looksLikeWrongContext(g *group) bool {
 			return false
 		}
 	}
-	kept := slices.ContainsFunc(r.view.Plan.Nodes, func(v plan.NodeVerdict) bool { return v.Reason == hetzner.ReasonOtherOwner })
+	kept := slices.ContainsFunc(r.view.Plan.Nodes, func(v plan.NodeVerdict) bool {
+		return v.Reason == hetzner.ReasonOtherOwner
+	})
 	return kept || r.says(g, gce.ReasonOwnerUnknown) || !r.leader.served && r.says(g, plan.ReasonOtherCluster)
 }

@@ -1,12 +1,14 @@
 package sim
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"path"
 	"strconv"
 	"strings"
@@ -33,13 +35,22 @@ type gceFake struct {
 	named     int
 }
 
+// TestMain keeps a GCE provider that asks for metadata, which none here has cause to, on this machine.
+func TestMain(m *testing.M) {
+	if err := os.Setenv("GCE_METADATA_HOST", "127.0.0.1:1"); err != nil {
+		panic(err)
+	}
+	m.Run()
+}
+
 // twin names the other cluster's group.
 func twin(group string) string { return group + "2" }
 
 func newGCEFake(t *testing.T, _ *trial) fakeCloud {
-	return &gceFake{Cloud: gcetest.New(), t: t, zones: map[string]string{}, soldOut: map[string]bool{}, config: configFile(t, fmt.Sprintf(
+	config := configFile(t, fmt.Sprintf(
 		"[global]\nproject-id = %s\nlocal-zone = %s\ncluster-name = prod\napi-endpoint = http://127.0.0.1:1/compute/v1/\n",
-		gcetest.Project, gcetest.Zone))}
+		gcetest.Project, gcetest.Zone))
+	return &gceFake{Cloud: gcetest.New(), t: t, config: config, zones: map[string]string{}, soldOut: map[string]bool{}}
 }
 
 func (f *gceFake) addGroup(g *Group) {
@@ -146,7 +157,7 @@ func (f *gceFake) post(group, method string, body any) {
 	text, err := json.Marshal(body)
 	must(f.t, err)
 	url := strings.Replace(f.id(group), "/instanceGroups/", "/instanceGroupManagers/", 1) + "/" + method
-	reply, err := f.serve(httptest.NewRequestWithContext(f.t.Context(), http.MethodPost, url, strings.NewReader(string(text))))
+	reply, err := f.serve(httptest.NewRequestWithContext(f.t.Context(), http.MethodPost, url, bytes.NewReader(text)))
 	must(f.t, err)
 	must(f.t, reply.Body.Close())
 	if reply.StatusCode != http.StatusOK {
@@ -155,7 +166,8 @@ func (f *gceFake) post(group, method string, body any) {
 }
 
 func (f *gceFake) create(group, name string) {
-	f.post(group, "createInstances", compute.InstanceGroupManagersCreateInstancesRequest{Instances: []*compute.PerInstanceConfig{{Name: name}}})
+	instances := []*compute.PerInstanceConfig{{Name: name}}
+	f.post(group, "createInstances", compute.InstanceGroupManagersCreateInstancesRequest{Instances: instances})
 }
 
 func (f *gceFake) grow(group string) {
@@ -180,8 +192,8 @@ func (f *gceFake) delete(group string, v vm) {
 	if v.foreign {
 		group = twin(group)
 	}
-	url := path.Dir(path.Dir(f.id(group)))[len("https:/"):] + "/instances/" + v.name
-	f.post(group, "deleteInstances", compute.InstanceGroupManagersDeleteInstancesRequest{Instances: []string{"https://" + url}})
+	url := strings.Replace(f.id(group), "/instanceGroups/"+group, "/instances/"+v.name, 1)
+	f.post(group, "deleteInstances", compute.InstanceGroupManagersDeleteInstancesRequest{Instances: []string{url}})
 }
 
 func (f *gceFake) setStock(group string, left Stock, _ SoldOut) {

@@ -56,7 +56,8 @@ func (f *grpcFake) purge() {
 }
 
 func (f *grpcFake) addGroup(g *Group) {
-	must(f.t, f.Add(grpctest.Group{ID: g.Name, Min: g.Min, Max: g.Max, Template: g.node("template"), Price: g.Price}, g.size()))
+	spec := grpctest.Group{ID: g.Name, Min: g.Min, Max: g.Max, Template: g.node("template"), Price: g.Price}
+	must(f.t, f.Add(spec, g.size()))
 }
 
 func (f *grpcFake) open(ctx context.Context, a access) (provider.Provider, error) {

@@ -61,7 +61,7 @@ func (h *hetznerFake) addGroup(g *Group) {
 		Prices:    []schema.PricingServerTypePrice{{Location: "fsn1", PriceHourly: schema.Price{Net: fmt.Sprint(g.Price)}}},
 	})
 	h.pools = append(h.pools, fmt.Sprintf("%d:%d:%s:fsn1:%[3]s", g.Min, g.Max, g.Name))
-	h.config.NodeConfigs[g.Name] = map[string]any{"cloudInit": "join", "labels": map[string]string{corev1.LabelTopologyZone: g.Zone}}
+	h.config.NodeConfigs[g.Name] = object{"cloudInit": "join", "labels": object{corev1.LabelTopologyZone: g.Zone}}
 	for range g.size() {
 		h.addUnlabelled(g.Name, openingAge-between(h.dice, 5*time.Minute, 12*time.Minute)) // its hour ends soon
 	}
@@ -142,7 +142,8 @@ func (h *hetznerFake) grow(pool string) { h.addUnlabelled(pool, 0) }
 func (h *hetznerFake) addForeign(pool string, f foreigner) {
 	h.foreign[f.name] = true
 	h.AddServer(f.name, pool, func(s *schema.Server) {
-		s.Created, s.Status = s.Created.Add(-f.age), map[stage]string{booted: "running", starting: "initializing", failed: "off"}[f.stage]
+		s.Created = s.Created.Add(-f.age)
+		s.Status = map[stage]string{booted: "running", starting: "initializing", failed: "off"}[f.stage]
 		if f.stage != failed {
 			s.PrivateNet = []schema.ServerPrivateNet{{Network: hetznerNetwork, IP: "10.0.1.3"}}
 		}

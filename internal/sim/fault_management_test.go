@@ -43,7 +43,9 @@ type stored struct {
 	text                    json.RawMessage
 }
 
-var managementKinds = map[string]string{"machines": "Machine", "machinesets": "MachineSet", "machinedeployments": "MachineDeployment"}
+var managementKinds = map[string]string{
+	"machines": "Machine", "machinesets": "MachineSet", "machinedeployments": "MachineDeployment",
+}
 
 func newManagementAPI(r *trial, group, version string) *managementAPI {
 	return &managementAPI{trial: r, group: group, version: version, objects: map[string]*stored{}}
@@ -60,9 +62,12 @@ func (a *managementAPI) put(plural string, s *machineSet, name string, meta, spe
 		plural: plural, namespace: s.namespace, name: name, event: "MODIFIED", version: strconv.Itoa(len(a.history) + 1),
 		labels: labels.Set{"set": s.name, a.group + "/cluster-name": s.cluster},
 	}
-	maps.Copy(meta, object{"name": name, "namespace": o.namespace, "uid": plural + name, "resourceVersion": o.version, "labels": o.labels})
+	maps.Copy(meta, object{
+		"name": name, "namespace": o.namespace, "uid": plural + name, "resourceVersion": o.version, "labels": o.labels,
+	})
 	o.text = encode(object{
-		"apiVersion": a.group + "/" + a.version, "kind": managementKinds[plural], "metadata": meta, "spec": spec, "status": status,
+		"apiVersion": a.group + "/" + a.version, "kind": managementKinds[plural],
+		"metadata": meta, "spec": spec, "status": status,
 	})
 	if a.objects[plural+"/"+name] == nil {
 		o.event = "ADDED"
@@ -89,7 +94,8 @@ func (a *managementAPI) putSet(s *machineSet) {
 		a.group + "/cluster-api-autoscaler-node-group-min-size": strconv.Itoa(s.spec.Min),
 		a.group + "/cluster-api-autoscaler-node-group-max-size": strconv.Itoa(s.spec.Max),
 
-		capacity + "cpu": s.spec.CPU.String(), capacity + "memory": "16Gi", capacity + "labels": corev1.LabelTopologyZone + "=" + s.spec.Zone,
+		capacity + "cpu": s.spec.CPU.String(), capacity + "memory": "16Gi",
+		capacity + "labels":       corev1.LabelTopologyZone + "=" + s.spec.Zone,
 		"bellows.io/hourly-price": fmt.Sprint(s.spec.Price),
 	}}
 	spec := object{"replicas": s.replicas, "clusterName": s.cluster, "selector": object{"matchLabels": object{"set": s.name}}}
@@ -98,7 +104,8 @@ func (a *managementAPI) putSet(s *machineSet) {
 		return
 	}
 	a.put("machinedeployments", s, s.name, top, spec, nil)
-	a.put("machinesets", s, s.name, object{"generation": s.generation, "ownerReferences": ownedBy("machinedeployments", s.name)}, spec, nil)
+	owned := object{"generation": s.generation, "ownerReferences": ownedBy("machinedeployments", s.name)}
+	a.put("machinesets", s, s.name, owned, spec, nil)
 }
 
 func (a *managementAPI) setReplicas(s *machineSet, replicas int, by *writer) {
@@ -112,12 +119,15 @@ func (a *managementAPI) setReplicas(s *machineSet, replicas int, by *writer) {
 func (a *managementAPI) putMachine(s *machineSet, m *machineObject) {
 	const soldOut = "InsufficientInstanceCapacity"
 	meta := object{
-		"creationTimestamp": metav1.NewTime(m.created), "annotations": m.annotations, "ownerReferences": ownedBy("machinesets", s.name),
+		"creationTimestamp": metav1.NewTime(m.created), "annotations": m.annotations,
+		"ownerReferences": ownedBy("machinesets", s.name),
 	}
 	spec, status := object{"clusterName": s.cluster}, object{"phase": "Provisioning"}
 	switch {
 	case m.stage == failed && a.hasDeployments():
-		status["conditions"] = []object{{"type": "InfrastructureReady", "status": "False", "reason": "NotReady", "message": soldOut}}
+		status["conditions"] = []object{
+			{"type": "InfrastructureReady", "status": "False", "reason": "NotReady", "message": soldOut},
+		}
 	case m.stage == failed:
 		status = object{"phase": "Failed", "errorReason": "InvalidConfiguration", "errorMessage": soldOut}
 	case m.joined:
@@ -126,7 +136,8 @@ func (a *managementAPI) putMachine(s *machineSet, m *machineObject) {
 		spec["providerID"], status["phase"] = idPrefix+m.name, "Provisioned"
 	}
 	if !m.deleted.IsZero() {
-		meta["deletionTimestamp"], meta["finalizers"], status["phase"] = metav1.NewTime(m.deleted), []string{"machine." + a.group}, "Deleting"
+		meta["deletionTimestamp"], meta["finalizers"] = metav1.NewTime(m.deleted), []string{"machine." + a.group}
+		status["phase"] = "Deleting"
 	}
 	a.put("machines", s, m.name, meta, spec, status)
 }
@@ -163,7 +174,8 @@ func (l managementLine) RoundTrip(r *http.Request) (*http.Response, error) {
 }
 
 func apiRefusal(code int, reason metav1.StatusReason) refusal {
-	return refusal{code, fmt.Sprintf(`{"apiVersion": "v1", "kind": "Status", "status": "Failure", "code": %d, "reason": %q, "message": %[2]q}`, code, reason)}
+	status := object{"apiVersion": "v1", "kind": "Status", "status": "Failure", "code": code, "reason": reason, "message": reason}
+	return refusal{code, string(encode(status))}
 }
 
 func sortManagement(r *http.Request, body []byte) (verb, string) {
@@ -212,7 +224,8 @@ func (a *managementAPI) serve(ctx context.Context, r *http.Request) (*http.Respo
 func (a *managementAPI) discovery() (list metav1.APIResourceList) {
 	for plural, kind := range managementKinds {
 		if plural != "machinedeployments" || a.hasDeployments() {
-			list.APIResources = append(list.APIResources, metav1.APIResource{Name: plural, Kind: kind}, metav1.APIResource{Name: plural + "/scale"})
+			list.APIResources = append(list.APIResources,
+				metav1.APIResource{Name: plural, Kind: kind}, metav1.APIResource{Name: plural + "/scale"})
 		}
 	}
 	return list

@@ -48,7 +48,9 @@ func (p *replica) awaits(m *machine) bool {
 	ordered, boot := m.created.Sub(Epoch), p.drawn(m.group).Boot
 	_, listed := p.listed[m.name]
 	known := listed && ordered < p.fleetAt || p.buyer[m] == p
-	return known && !p.unproven(m) && m.spec != nil && m.spec.Boot == boot && (m.paid == ordered || p.fake != nil) && p.elapsed < ordered+boot*11/10+p.scenario.WatchLag &&
+	// A fake makes a machine a moment after the order. Our own cloud does so at once, unless it is short of stock or places.
+	prompt := m.spec != nil && m.spec.Boot == boot && (m.paid == ordered || p.fake != nil)
+	return known && prompt && !p.unproven(m) && p.elapsed < ordered+boot*11/10+p.scenario.WatchLag &&
 		m.state != cluster.Deleting && !m.down && !p.ready[m.name] && !p.cordoned[m.name]
 }
 
@@ -112,9 +114,12 @@ func (p *replica) reachesMinimum(g *group, more int) bool {
 // misled reports whether a gRPC server lists as running a machine that it is deleting. Nothing then tells which of the
 // machines beyond the target is going, and it may be the one on its way.
 func (p *replica) misled() bool {
+	if p.fake == nil || !p.ownerless {
+		return false
+	}
 	for name, in := range p.listed {
 		m := p.machines[name]
-		if p.fake != nil && p.ownerless && in.State != cluster.Deleting && !p.foreign[name] && (m == nil || m.state == cluster.Deleting) {
+		if in.State != cluster.Deleting && !p.foreign[name] && (m == nil || m.state == cluster.Deleting) {
 			return true
 		}
 	}
@@ -123,7 +128,9 @@ func (p *replica) misled() bool {
 
 // wantsRoom reports whether the controller says that a purchase is for pods that run.
 func (p *replica) wantsRoom(g *group) bool {
-	return p.options.Policy != nil && slices.ContainsFunc(p.view.Plan.ForRunningPods, func(w plan.ScaleUp) bool { return w.For == plan.ForMove && path.Base(w.Group) == g.Name })
+	return p.options.Policy != nil && slices.ContainsFunc(p.view.Plan.ForRunningPods, func(w plan.ScaleUp) bool {
+		return w.For == plan.ForMove && path.Base(w.Group) == g.Name
+	})
 }
 
 // replaces reports whether the controller says that a purchase is made so that other nodes can go.

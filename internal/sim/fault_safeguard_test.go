@@ -85,7 +85,8 @@ func TestEachMissingSafeguardIsCaught(t *testing.T) {
 	}
 	for _, s := range safeguards {
 		t.Run(s.name, func(t *testing.T) {
-			cmd := exec.CommandContext(t.Context(), program, "-test.run=TestPromises$", "-seeds=10000", "-failures=1", "-provider="+s.provider())
+			cmd := exec.CommandContext(t.Context(), program,
+				"-test.run=TestPromises$", "-seeds=10000", "-failures=1", "-provider="+s.provider())
 			cmd.Env = append(os.Environ(), withoutVariable+"="+s.name)
 			out, err := cmd.CombinedOutput()
 			caught := regexp.MustCompile(`seed \d+: promise [` + s.promises + `] is broken.*`).Find(out)
