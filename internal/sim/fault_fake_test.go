@@ -246,7 +246,7 @@ func (w *writer) deleted(g *group, names []string) {
 		switch unsafe, asked := w.doomed[name]; {
 		case unsafe != "":
 			w.breaks(1, "%s", unsafe)
-		case !asked && w.machines[name].spec != nil:
+		case !asked && w.node(name) != nil:
 			w.breaks(1, "%s is deleted, which nobody asked for", name)
 		}
 	}

@@ -127,7 +127,7 @@ func (p *replica) gatherProofs() {
 			switch {
 			case !p.anonymous(m) || !listed:
 			case p.nodes[m.name]:
-				p.joined[m] = true
+				p.joined[m] = p.joined[m] || p.view.Snapshot.Members[m.name].Group != nil
 			case slices.Contains(p.proofs, m) || p.boughtAlone(m) && p.boughtBy[m].accepted || p.joined[m]:
 				proofs = append(proofs, m)
 			}

@@ -29,6 +29,7 @@ type machineSet struct {
 	spec                     *Group
 	name, namespace, cluster string
 	replicas, generation     int
+	observed                 int              // its status.replicas
 	machines                 []*machineObject // oldest first
 	soldOut                  SoldOut          // empty while there is stock
 	writer                   *writer          // who last set replicas, if it was a replica
@@ -85,10 +86,12 @@ func (f *machinesFake) open(ctx context.Context, a access) (provider.Provider, e
 
 // tick runs the controllers, which look at each object once a second.
 func (f *machinesFake) tick() {
-	for _, s := range f.sets {
-		if s.cluster == "prod" {
-			f.reconcile(s)
-		}
+	ours := slices.DeleteFunc(slices.Clone(f.sets), func(s *machineSet) bool { return s.cluster != "prod" })
+	// Those that shrink come first, since a scale-up may count on the room that they make under a limit.
+	surplus := func(s *machineSet) int { return len(f.counted(s)) - s.replicas }
+	slices.SortStableFunc(ours, func(a, b *machineSet) int { return cmp.Compare(surplus(b), surplus(a)) })
+	for _, s := range ours {
+		f.reconcile(s)
 	}
 	f.trial.after(time.Second, f.tick)
 }
@@ -99,6 +102,10 @@ func (f *machinesFake) reconcile(s *machineSet) {
 	}
 	if len(f.counted(s)) != s.replicas {
 		f.trial.judged(s.writer, func() { f.scale(s) })
+	}
+	if s.observed != len(s.machines) {
+		s.observed = len(s.machines)
+		f.putSet(s)
 	}
 }
 
@@ -127,7 +134,7 @@ func (f *machinesFake) deleteRank(m *machineObject) int {
 		return 0
 	case m.annotations[f.group+"/delete-machine"] != "", m.stage == failed && f.flavour == machines.OpenShift:
 		return 1
-	case m.stage == failed:
+	case !m.joined && f.flavour == machines.ClusterAPI: // it counts as unhealthy
 		return 2
 	}
 	return 3

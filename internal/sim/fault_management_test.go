@@ -99,13 +99,14 @@ func (a *managementAPI) putSet(s *machineSet) {
 		"bellows.io/hourly-price": fmt.Sprint(s.spec.Price),
 	}}
 	spec := object{"replicas": s.replicas, "clusterName": s.cluster, "selector": object{"matchLabels": object{"set": s.name}}}
+	status := object{"replicas": s.observed}
 	if !a.hasDeployments() {
-		a.put("machinesets", s, s.name, top, spec, nil)
+		a.put("machinesets", s, s.name, top, spec, status)
 		return
 	}
-	a.put("machinedeployments", s, s.name, top, spec, nil)
+	a.put("machinedeployments", s, s.name, top, spec, status)
 	owned := object{"generation": s.generation, "ownerReferences": ownedBy("machinedeployments", s.name)}
-	a.put("machinesets", s, s.name, owned, spec, nil)
+	a.put("machinesets", s, s.name, owned, spec, status)
 }
 
 func (a *managementAPI) setReplicas(s *machineSet, replicas int, by *writer) {

@@ -108,7 +108,10 @@ func (p *replica) askedToResize(g *group, from, to int) {
 // grow to it: the flag, or a dead machine that can go only then.
 func (p *replica) reachesMinimum(g *group, more int) bool {
 	dead := g.count(func(m *machine) bool { return m.state != cluster.Deleting && !p.nodes[m.name] && !p.awaits(m) })
-	return (dead > 0 || p.options.Plan.ScaleUp.EnforceMinSize) && g.target()-dead+more <= g.Min
+	leaving := g.count(func(m *machine) bool {
+		return m.state != cluster.Deleting && p.node(m.name) != nil && taintOf(p.node(m.name), cluster.HardTaint) != ""
+	})
+	return (dead > 0 || p.options.Plan.ScaleUp.EnforceMinSize) && g.target()-dead-leaving+more <= g.Min
 }
 
 // misled reports whether a gRPC server lists as running a machine that it is deleting. Nothing then tells which of the

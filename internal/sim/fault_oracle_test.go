@@ -34,7 +34,7 @@ type oracle struct {
 	foreignChanged time.Duration // when another cluster last added or deleted a machine
 	buyer          map[*machine]*replica
 	boughtBy       map[*machine]*intent
-	// uncounted is until when the leader may leave a machine of ours out of its sums, for want of proof.
+	// uncounted is until when the leader may have a machine of ours wrong in its sums, through no fault of its own.
 	uncounted   time.Duration
 	replacement map[*machine]bool // it was bought so that others can go, which starts no pause
 	// busySince is from when a node has plainly been needed, and neededAt the last time that the controller must have
@@ -200,7 +200,7 @@ func (p *replica) noteRecord(r report.Record) {
 	case r.Action != report.Remove:
 	case r.Outcome == report.Done:
 		p.startTimer("the pause after a deletion", nil, p.deletedAt[r.Node]+o.DelayAfterDelete)
-	case r.Outcome == report.Failed && r.Reason != "NodeChanged":
+	case r.Outcome == report.Failed && r.Reason != "NodeChanged" && p.nodes[r.Node]:
 		p.startTimer("the pause after a failure", nil, p.elapsed+o.DelayAfterFailure)
 	}
 }
@@ -461,7 +461,7 @@ func (r *trial) checkStep() {
 	}
 	for _, g := range r.groups {
 		for _, m := range g.machines {
-			if p.unproven(m) {
+			if p.unproven(m) || p.miscounts(m) {
 				r.uncounted = max(r.elapsed, r.troubled) + r.scenario.WatchLag
 			}
 			used, needed := r.load(m)
@@ -475,6 +475,20 @@ func (r *trial) checkStep() {
 			}
 		}
 	}
+}
+
+// miscounts reports whether a real provider's word on a machine misleads the replica: it calls one failed whose creation
+// got no reply, or no longer lists one that someone else has deleted and whose Node is still there.
+func (p *replica) miscounts(m *machine) bool {
+	if p.fake == nil || !m.group.Managed {
+		return false
+	}
+	in, listed := p.listed[m.name]
+	if m.state == cluster.Deleting {
+		_, asked := p.doomed[m.name]
+		return !listed && !asked
+	}
+	return in.State == cluster.Failed && m.state != cluster.Failed
 }
 
 // load reports whether a machine has a workload, and whether no reading of the flags could call it unneeded.

@@ -123,6 +123,9 @@ func (r *run) state() []string {
 			continue
 		}
 		lines = append(lines, fmt.Sprintf("group %s target %d nodes %d %s", g.Name, g.target(), g.made(), say(v.Finding)))
+		for _, w := range v.Warnings {
+			lines = append(lines, fmt.Sprintf("warning %s %s", g.Name, say(w)))
+		}
 	}
 	for _, v := range r.view.Plan.Nodes {
 		if n, err := r.getNode(v.Node.Name); err == nil {
