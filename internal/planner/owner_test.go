@@ -262,3 +262,18 @@ func TestASharedGroupThatHasHadANodeHereGrowsFromZero(t *testing.T) {
 	w.app("web", "3", "1Gi", pending(1))
 	wantBought(t, w.decide(time.Minute), bought{"std": 1})
 }
+
+func TestTheProofOutlastsADeletionThatFails(t *testing.T) {
+	w := newWorld(t)
+	g := w.group("std", "4", "16Gi", 1)
+	w.provide("")
+	w.decide(0)
+	// While the reply is awaited the machine is taken to be going, and its node vanishes.
+	w.objects, g.Target, g.Instances[0].State = nil, 0, cluster.Deleting
+	w.decide(time.Second)
+	w.decide(time.Second)
+	g.Target, g.Instances[0].State = 1, cluster.Running
+	if got := w.deletedWithin(time.Hour); !slices.Equal(got, []string{"std-1"}) {
+		t.Errorf("it deletes %v, want std-1", got)
+	}
+}
