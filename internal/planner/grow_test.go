@@ -278,7 +278,8 @@ func TestAMachineStaysOnItsWayWhileItsGroupCannotBeRead(t *testing.T) {
 	w.group("other", "4", "16Gi", 0)
 	w.app("web", "3", "1Gi", pending(2))
 	addMachine(g, cluster.Instance{ID: "listed", State: cluster.Creating, Created: w.now})
-	g.Target++ // a paused group would never make this one
+	g.Target++
 	g.Fault = &cluster.Finding{Reason: "GroupUnreadable", Message: "throttled"}
-	wantBought(t, w.decide(0), bought{"other": 1})
+	wantBought(t, w.decide(0), bought{})
+	wantBought(t, w.decide(2*time.Minute), bought{"other": 1}) // a paused group would never make the second
 }

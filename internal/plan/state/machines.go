@@ -69,6 +69,10 @@ func (c *Cluster) sortMachines(g *Group, resembling map[string]*Node) (alive int
 // Kubernetes supports.
 const mostUnmade = 10_000
 
+// faultPatience is how long machines that are not listed yet are counted on in a group with a fault. One failed read
+// passes sooner, and a paused group makes no machines.
+const faultPatience = time.Minute
+
 // countMachines works out what is on its way to a group. It needs only the target and the list of machines, so a
 // restart changes nothing.
 func (c *Cluster) countMachines(g *Group, resembling map[string]*Node) {
@@ -92,8 +96,8 @@ func (c *Cluster) countMachines(g *Group, resembling map[string]*Node) {
 			}
 		}
 	}
-	// A group with a fault may be paused, and would then make no more machines.
-	if g.unmade > 0 && g.Fault == nil && c.Before(g.unmadeSince.Add(g.provisionTime)) {
+	mayMake := g.Fault == nil || c.Before(g.unmadeSince.Add(faultPatience))
+	if g.unmade > 0 && mayMake && c.Before(g.unmadeSince.Add(g.provisionTime)) {
 		if c.onSchedule(g, g.unmadeSince) {
 			g.OnTime += g.unmade
 		} else {

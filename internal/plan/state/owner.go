@@ -100,7 +100,7 @@ func (gm *GroupMemory) keepOwn(g *Group, owners sets.Set[string]) {
 	}
 	// A machine is taken to be going before its deletion is certain, and must not come back unproven.
 	for _, m := range g.deleting {
-		_, hadNode := g.memory.joined[m.ID]
+		_, hadNode := g.Memory.joined[m.ID]
 		_, hasNode := gm.joined[m.ID]
 		if !hasNode && !owners.Has(m.Owner) && (hadNode || slices.Contains(gm.Own, m.ID)) {
 			own = append(own, m.ID)
