@@ -136,6 +136,14 @@ func (p *replica) gatherProofs() {
 	p.proofs = proofs
 }
 
+// savedProofs leaves out the machines that the provider vouches for. The Hetzner provider does so for a server that it
+// has seen as a node, and forgets that if it is stopped before it has labelled the server.
+func (p *replica) savedProofs() []*machine {
+	return slices.DeleteFunc(slices.Clone(p.proofs), func(m *machine) bool {
+		return p.vms[m].anonymous && p.listed[m.name].Owner != ""
+	})
+}
+
 // says reports whether the controller's verdict on a group has one of some reasons.
 func (r *trial) says(g *group, reasons ...cluster.Reason) bool {
 	for _, v := range r.view.Plan.Groups {

@@ -258,7 +258,7 @@ func (p *replica) step() {
 // save writes changed hints at the pace of a restless cluster's status.
 func (p *replica) save(hints []byte) {
 	p.unsaved = p.unsaved || !bytes.Equal(hints, p.hints) || len(p.shown.timers) != len(p.timers)
-	p.hints, p.shown = hints, legacy{p.lineage, slices.Clip(p.timers), p.proofs, p.served}
+	p.hints, p.shown = hints, legacy{p.lineage, slices.Clip(p.timers), p.savedProofs(), p.served}
 	if !p.unsaved || p.saving {
 		return
 	}

@@ -306,16 +306,12 @@ func sweepKills(t *testing.T, seed uint64) bool {
 	return true
 }
 
-// TestPromisesOnRareSeeds plays what the first thousand seeds do not hold. A change to what is drawn voids the list.
+// TestPromisesOnRareSeeds plays what the usual seeds do not hold. A change to what is drawn voids the list.
 func TestPromisesOnRareSeeds(t *testing.T) {
 	for seed, what := range map[uint64]string{
-		2297:  "the clock is set forward while a machine is awaited",
-		6977:  "the clock is set back under a timer that was read from a soft taint",
-		7239:  "the node of a marked machine vanishes",
-		8987:  "RemoveDuplicates has a say in a replacement",
-		10525: "someone deletes a machine that the provider does not list",
-		34704: "a successor overtakes a StatefulSet's, and lands against RemoveDuplicates",
-		68300: "a node is ready and dies before the provider first answers",
+		2985: "a node vanishes while its machine is taken to be going, and the deletion fails",
+		3606: "the same, where the machine counts towards the cluster's limit",
+		4871: "a group cannot be read just after a scale-up",
 	} {
 		if r := playSeed(t, seed, false); r.broken != "" {
 			t.Errorf("seed %d, where %s: %s", seed, what, r.broken)
