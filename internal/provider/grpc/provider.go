@@ -228,11 +228,22 @@ func (p *Provider) readGroup(ctx context.Context, listed *wire.Group, d details,
 		g.Fault = serverError(fmt.Errorf("the server gives it a minimum of %d and a maximum of %d", g.Min, g.Max))
 	}
 	if err := p.readSize(ctx, g); err != nil {
-		if g.Fault = serverError(err); last != nil {
-			g.Target, g.Instances = last.Target, last.Instances
+		g.Fault = serverError(err)
+		if last != nil {
+			g.Target, g.Instances = max(last.Target, p.raisedTo(g.ID)), last.Instances
 		}
 	}
 	return g
+}
+
+// raisedTo is the target of a scale-up that the server has not been seen to show, or zero.
+func (p *Provider) raisedTo(group string) int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if w := p.ledger(group).awaited; w != nil && w.to > w.from {
+		return w.to
+	}
+	return 0
 }
 
 // readSize fills in a group's machines and target, with our own writes laid over them. The target is read last: a

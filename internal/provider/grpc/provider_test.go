@@ -354,3 +354,14 @@ func TestFleetIsCachedUntilDueOrWritten(t *testing.T) {
 	fails(t, p.Resize(t.Context(), "a", 1, 2), cluster.Retry, "no longer 1")
 	same(t, "target after a refusal", read(t, p, "a").Target, 2)
 }
+
+func TestAGroupThatCannotBeReadStillShowsItsScaleUp(t *testing.T) {
+	c := newCloud(t, grpctest.Options{})
+	c.AddGroup("a", 2)
+	p := c.open()
+	must(t, p.Resize(t.Context(), "a", 2, 3))
+	c.Intercept("NodeGroupNodes", answer(codes.Unknown, "no listing today"))
+	g := read(t, p, "a")
+	found(t, g.Fault, ReasonServerError, "no listing today")
+	same(t, "target", g.Target, 3)
+}
