@@ -84,7 +84,7 @@ func (c *Controller) untaint(r *removal) {
 			c.untaintFailed(r, cluster.Findingf(ReasonNodeUpdateFailed, "%s could not be opened again: %v", r.node, err))
 			return
 		}
-		c.recordNode(r, report.GiveBack, report.Done, r.whyCancelled)
+		c.recordNode(r, report.CancelScaleDown, report.Done, r.whyCancelled)
 		c.scaleDown.outdated = true
 		c.end(r)
 	})
@@ -107,7 +107,7 @@ func (c *Controller) release(r *removal, group, instance string) {
 
 func (c *Controller) untaintFailed(r *removal, why cluster.Finding) {
 	if r.retry.tries == 0 {
-		c.recordNode(r, report.GiveBack, report.Failed, why)
+		c.recordNode(r, report.CancelScaleDown, report.Failed, why)
 	}
 	r.retry.tried(c.now, time.Second/2, 30*time.Second)
 	r.Failing = true // pending pods must not wait for this node

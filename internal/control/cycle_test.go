@@ -80,7 +80,7 @@ func TestASuccessorThatTheSchedulerRefusesStopsItsOwnersMoves(t *testing.T) {
 	})
 	w.run(10 * time.Minute)
 	w.want("evict", "evict web-1")
-	w.wantRecords(1, "land warned")
+	w.wantRecords(1, "schedule-replacement warned")
 }
 
 func TestAnEvictionInTheBackgroundIsAskedForOnceAndCountsAgainstTheLimits(t *testing.T) {

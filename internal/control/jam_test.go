@@ -52,7 +52,7 @@ func TestAJamOnlyPutsARemovalOff(t *testing.T) {
 				w.restart()
 			}
 			w.run(2*time.Minute - c.down)
-			w.wantRecords(1, "give-back done n1 BudgetJammed")
+			w.wantRecords(1, "cancel-scale-down done n1 BudgetJammed")
 			w.budget(1)
 			w.run(time.Minute)
 			w.want("evict", "evict web-1")
@@ -66,7 +66,7 @@ func TestAJamKeepsNoTimerOfANodeThatWasGivenBackForAnotherReason(t *testing.T) {
 	w.run(9999 * time.Millisecond)
 	w.pause()
 	w.run(time.Minute)
-	w.wantRecords(1, "give-back done n1 Paused")
+	w.wantRecords(1, "cancel-scale-down done n1 Paused")
 	w.unpause()
 	w.budget(1)
 	w.run(8 * time.Minute)
@@ -98,6 +98,6 @@ func TestABudgetWithRoomBesideAChargeIsNotJammed(t *testing.T) {
 		return nil
 	})
 	w.run(90 * time.Second)
-	w.wantRecords(0, "give-back")
+	w.wantRecords(0, "cancel-scale-down")
 	w.want("remove", "remove n1")
 }

@@ -139,7 +139,7 @@ func (c *Controller) missed(f *trackedMove, p *cluster.Pod, why cluster.Finding)
 
 func (c *Controller) recordPlacement(f *trackedMove, p *cluster.Pod, outcome report.Outcome, why cluster.Finding) {
 	r := moveRecord(f.Move, outcome, why)
-	r.Action = report.Land
+	r.Action = report.ScheduleReplacement
 	r.Pods = []*cluster.Pod{p}
 	r.Destination = p.Node
 	c.record(r)

@@ -200,7 +200,7 @@ func TestFailedRemovalsGiveTheNodeBack(t *testing.T) {
 			w.run(5 * time.Minute)
 			w.wantOpen("n1")
 			w.wantRecords(1, "remove failed n1 "+string(tc.reason))
-			w.wantRecords(1, "give-back done n1")
+			w.wantRecords(1, "cancel-scale-down done n1")
 		})
 	}
 }
@@ -214,7 +214,7 @@ func TestARefusedReplacementStopsTheDrains(t *testing.T) {
 	w.run(time.Minute)
 	w.want("evict remove", "evict web-1", "remove n1")
 	w.wantOpen("n2")
-	w.wantRecords(1, "give-back done n2 ReplacementRefused")
+	w.wantRecords(1, "cancel-scale-down done n2 ReplacementRefused")
 }
 
 func TestPriorityBandsGoLowestFirst(t *testing.T) {
@@ -339,8 +339,8 @@ func TestGivingBackIsRetriedAndLiftsOnlyOurOwn(t *testing.T) {
 	if got := nodeState(w.nodes["n1"]); got != "cordon" {
 		t.Errorf("n1 is left %s", got)
 	}
-	w.wantRecords(1, "give-back failed")
-	w.wantRecords(1, "give-back done")
+	w.wantRecords(1, "cancel-scale-down failed")
+	w.wantRecords(1, "cancel-scale-down done")
 }
 
 func TestNothingIsRemovedWhileTheProviderFails(t *testing.T) {

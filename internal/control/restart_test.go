@@ -160,12 +160,12 @@ func TestARestartWithoutTheProviderKeepsNoNodeClosed(t *testing.T) {
 		w.hook = failing("fleet", 1e6, errors.New("broken"))
 		w.restart()
 		w.run(time.Second)
-		w.wantRecords(0, "give-back")
+		w.wantRecords(0, "cancel-scale-down")
 		if reason == "Paused" {
 			w.pause()
 		}
 		w.run(wait)
-		w.wantRecords(1, "give-back done n1 "+reason)
+		w.wantRecords(1, "cancel-scale-down done n1 "+reason)
 		w.wantOpen("n1")
 	}
 }
@@ -179,7 +179,7 @@ func TestANodeWhoseMachineMayBeGoingStaysClosedWithoutTheProvider(t *testing.T) 
 	})
 	w.run(10 * time.Minute)
 	w.want("remove", "remove n1")
-	w.wantRecords(0, "give-back")
+	w.wantRecords(0, "cancel-scale-down")
 }
 
 func TestARestartRemembersThatANodeWasDrained(t *testing.T) {

@@ -33,9 +33,9 @@ func (e *Events) Record(r Record) []Event {
 		e.onPods(r.Pods, normal, "ScaleDown", "deleting pod for node scale down")
 	case r.Action == Evict && failed:
 		e.onPods(r.Pods, warning, "ScaleDownFailed", "failed to delete pod for ScaleDown: %s", r.cause())
-	case r.Action == GiveBack && done:
+	case r.Action == CancelScaleDown && done:
 		e.on(e.node(r.Node), normal, "ClusterAutoscalerCleanup", "removed %s taint from node %s: %s", cluster.HardTaint, r.Node, r.Message)
-	case r.Action == GiveBack && failed:
+	case r.Action == CancelScaleDown && failed:
 		e.on(e.node(r.Node), warning, "ClusterAutoscalerCleanup", "failed to clean %s on node %s: %s", cluster.HardTaint, r.Node, r.cause())
 	}
 	return e.out

@@ -47,7 +47,7 @@ func everyAction() []Record {
 		{Action: Evict, Outcome: Done, Node: "d", Pods: pods[1:2]},
 		{Action: Evict, Outcome: Failed, Finding: refused, Node: "d", Pods: pods[:1]},
 		{Action: Remove, Outcome: Failed, Finding: refused, Group: "general", Node: "d"},
-		{Action: GiveBack, Outcome: Done, Finding: refused, Group: "general", Node: "d"},
+		{Action: CancelScaleDown, Outcome: Done, Finding: refused, Group: "general", Node: "d"},
 		{Action: Remove, Outcome: Warned, Finding: because("VolumeStillAttached", "pv-1 is still attached", ""), Group: "general", Node: "b"},
 		{Action: Remove, Outcome: Done, Finding: unneeded, Group: "general", Node: "b"},
 	}

@@ -195,7 +195,7 @@ func (x *explainer) gone(name string) Explanation {
 	e.Message = "it is no longer in the cluster, and the journal does not show that Bellows removed it"
 	for _, entry := range slices.Backward(e.History) {
 		e.Group = cmp.Or(e.Group, entry.Group)
-		if entry.Action == GiveBack {
+		if entry.Action == CancelScaleDown {
 			break
 		}
 		if entry.Action == Remove && slices.Contains([]Outcome{Started, Done, Unclear}, entry.Outcome) {

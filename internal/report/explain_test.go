@@ -14,9 +14,9 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/report/reporttest"
 )
 
-func storedJournal(t *testing.T) Journal {
+func storedJournal(t *testing.T, version int) Journal {
 	t.Helper()
-	raw, err := os.ReadFile("testdata/journal-version1.json")
+	raw, err := os.ReadFile(fmt.Sprintf("testdata/journal-version%d.json", version))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -41,7 +41,7 @@ func TestExplanations(t *testing.T) {
 		subject, err := ParseSubject(arg)
 		var a *Answer
 		if err == nil {
-			a, err = Explain(s.View, storedJournal(t), subject, FromController)
+			a, err = Explain(s.View, storedJournal(t, journalVersion), subject, FromController)
 		}
 		if err != nil {
 			fmt.Fprintln(&text, err)
@@ -60,7 +60,7 @@ func TestExplanations(t *testing.T) {
 }
 
 func TestAStoredJournalIsReadAndWrittenBack(t *testing.T) {
-	j := storedJournal(t)
+	j := storedJournal(t, journalVersion)
 	var text strings.Builder
 	if err := j.Text(&text, Layout{Width: 80}); err != nil {
 		t.Fatal(err)
@@ -70,13 +70,19 @@ func TestAStoredJournalIsReadAndWrittenBack(t *testing.T) {
 	if diff := cmp.Diff(j, again); err != nil || diff != "" {
 		t.Errorf("after a round trip: %v\n%s", err, diff)
 	}
-	if recent := j.Since(noon.Add(-6 * time.Hour)); len(recent) != 5 {
-		t.Errorf("%d entries in the last six hours, want 5", len(recent))
+	if recent := j.Since(noon.Add(-6 * time.Hour)); len(recent) != 6 {
+		t.Errorf("%d entries in the last six hours, want 6", len(recent))
 	}
-	for stored, want := range map[string]string{`{"version":2,"entries":{}}`: "format version 2", `{"version":1,`: "damaged", `{}`: "damaged"} {
+	for stored, want := range map[string]string{`{"version":3,"entries":{}}`: "format version 3", `{"version":1,`: "damaged", `{}`: "damaged"} {
 		if _, err := ParseJournal(stored); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", stored, err, want)
 		}
+	}
+}
+
+func TestAJournalOfVersion1IsMigrated(t *testing.T) {
+	if diff := cmp.Diff(storedJournal(t, 2), storedJournal(t, 1)); diff != "" {
+		t.Errorf("-version 2 +version 1:\n%s", diff)
 	}
 }
 

@@ -39,7 +39,7 @@ type Entry struct {
 }
 
 const (
-	journalVersion = 1
+	journalVersion = 2
 	// The journal shares the MiB of a ConfigMap with the status and the hints, and is sent whole with each write.
 	journalEntries, journalBytes = 500, 200 << 10
 	// journalMoves keeps a busy descheduling policy from pushing out the purchases and removals.
@@ -60,7 +60,7 @@ func EntryOf(r Record) (Entry, bool) {
 	if r.Failure != nil {
 		e.Error = cut(r.Failure.Message, entryText)
 	}
-	routine := r.Outcome == Skipped || r.Action == Land && r.Outcome == Done || r.Action == Evict && r.Strategy == "" && r.Outcome != Failed
+	routine := r.Outcome == Skipped || r.Action == ScheduleReplacement && r.Outcome == Done || r.Action == Evict && r.Strategy == "" && r.Outcome != Failed
 	return e, !routine
 }
 
@@ -134,7 +134,7 @@ func (j Journal) Encode() string {
 	return fmt.Sprintf("{\"version\":%d,\"entries\":[\n%s\n]}\n", journalVersion, strings.Join(lines, ",\n"))
 }
 
-// ParseJournal reads what Encode wrote.
+// ParseJournal reads what Encode wrote, in this format version or an earlier one.
 func ParseJournal(stored string) (Journal, error) {
 	if stored == "" {
 		return nil, nil
@@ -151,8 +151,15 @@ func ParseJournal(stored string) (Journal, error) {
 	case doc.Version < 1:
 		return nil, fmt.Errorf("the journal is damaged: its format version is %d", doc.Version)
 	}
+	if doc.Version == 1 {
+		for i, e := range doc.Entries {
+			doc.Entries[i].Action = cmp.Or(renamedInVersion2[e.Action], e.Action)
+		}
+	}
 	return doc.Entries, nil
 }
+
+var renamedInVersion2 = map[Action]Action{"give-back": CancelScaleDown, "land": ScheduleReplacement}
 
 // title starts with the words of the log line, so that one finds the other.
 func (e *Entry) title() string {

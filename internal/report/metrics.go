@@ -214,7 +214,7 @@ func errorType(r Record) string {
 		return "transientError"
 	case r.Failure.Kind == cluster.Configuration:
 		return "configurationError"
-	case r.Action == Evict || r.Action == GiveBack:
+	case r.Action == Evict || r.Action == CancelScaleDown:
 		return "apiCallError"
 	}
 	return "cloudProviderError"

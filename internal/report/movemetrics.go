@@ -88,7 +88,7 @@ func (m *MoveMetrics) View(v *View) {
 
 // Record counts what a policy has caused, and passes over anything else.
 func (m *MoveMetrics) Record(r Record) {
-	if r.Action == Land {
+	if r.Action == ScheduleReplacement {
 		m.landings.WithLabelValues(string(r.Strategy), choose(r.Outcome == Done, "true", "false")).Inc()
 	}
 	if result := r.result(); result != "" {

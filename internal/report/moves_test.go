@@ -47,7 +47,7 @@ func moveRecords() []Record {
 	return []Record{
 		move(Evict, Done, policy.ReasonDuplicates, "crowded"), move(Evict, DryRun, policy.ReasonDuplicates, "crowded"),
 		move(Evict, Failed, plan.ReasonBlockedByPDB, "refused"), move(Evict, Skipped, plan.ReasonNodeLimit, "limited"),
-		move(Land, Done, policy.ReasonDuplicates, "as predicted"),
+		move(ScheduleReplacement, Done, policy.ReasonDuplicates, "as predicted"),
 	}
 }
 

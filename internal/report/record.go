@@ -27,7 +27,7 @@ type Record struct {
 	Pods    []*cluster.Pod   `json:"-"`
 	Failure *cluster.Failure `json:"failure,omitempty"`
 	// Strategy and Profile are set on all that a descheduling policy causes. Node is then where the pod was, and
-	// Destination where its successor is expected or, for Land, where it is.
+	// Destination where its successor is expected or, for ScheduleReplacement, where it is.
 	Strategy    cluster.Reason `json:"strategy,omitempty"`
 	Profile     string         `json:"profile,omitempty"`
 	Destination string         `json:"destination,omitempty"`
@@ -47,13 +47,13 @@ type Action string
 
 // The actions.
 const (
-	ScaleUp  Action = "scale-up"
-	RollBack Action = "roll-back"
-	Remove   Action = "remove"
-	Evict    Action = "evict"
-	GiveBack Action = "give-back"
-	// Land is the arrival of a moved pod's successor: Done if the move has helped, and Warned if not.
-	Land Action = "land"
+	ScaleUp         Action = "scale-up"
+	RollBack        Action = "roll-back"
+	Remove          Action = "remove"
+	Evict           Action = "evict"
+	CancelScaleDown Action = "cancel-scale-down"
+	// ScheduleReplacement is the arrival of a moved pod's successor: Done if the move has helped, and Warned if not.
+	ScheduleReplacement Action = "schedule-replacement"
 	// Pause is Warned if its annotation cannot be read, and Failed if it names a time that has passed.
 	Pause  Action = "pause"
 	Resume Action = "resume"

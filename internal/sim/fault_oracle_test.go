@@ -535,10 +535,10 @@ func situations() []string {
 		"scale-up done PendingPods", "scale-up done BelowMinimum", "scale-up unclear PendingPods", "roll-back done ProvisionTimeout",
 		"remove done Empty", "remove done Underutilized", "remove done Unready", "remove done RemovalResumed", "remove unclear Empty",
 		"scale-up done Consolidation", "scale-up unclear Consolidation", "remove done Consolidation",
-		"evict done NodeRemoval", "evict failed NodeRemoval", "land done Landed",
-		"give-back done Paused", "give-back done Unreadable", "give-back done ProviderUnreadable", "give-back done NeededByPendingPod",
-		"give-back done PodArrived", "give-back done NotSafeToEvict", "give-back done EvictionTimedOut", "give-back done PodNotEnding",
-		"give-back done NodeUpdateFailed", "give-back failed NodeUpdateFailed", "give-back done BudgetJammed",
+		"evict done NodeRemoval", "evict failed NodeRemoval", "schedule-replacement done Landed",
+		"cancel-scale-down done Paused", "cancel-scale-down done Unreadable", "cancel-scale-down done ProviderUnreadable", "cancel-scale-down done NeededByPendingPod",
+		"cancel-scale-down done PodArrived", "cancel-scale-down done NotSafeToEvict", "cancel-scale-down done EvictionTimedOut", "cancel-scale-down done PodNotEnding",
+		"cancel-scale-down done NodeUpdateFailed", "cancel-scale-down failed NodeUpdateFailed", "cancel-scale-down done BudgetJammed",
 	} {
 		all = append(all, "record: "+record)
 	}

@@ -123,10 +123,10 @@ func TestRandomPoliciesComeToRestWithNoPodPendingAndNoBudgetBroken(t *testing.T)
 			if left := r.view.Plan.Disruptions; len(left) > 0 {
 				t.Errorf("removals are still planned: %+v", left)
 			}
-			if bad := r.seen("refused evict|record land warned|record remove failed", 0, Never); len(bad) > 0 || result.Totals.Pending > 0 {
+			if bad := r.seen("refused evict|record schedule-replacement warned|record remove failed", 0, Never); len(bad) > 0 || result.Totals.Pending > 0 {
 				t.Errorf("%d pods are pending, after %q", result.Totals.Pending, bad)
 			}
-			moves += len(slices.DeleteFunc(result.Decisions, func(d Decision) bool { return d.Action != report.Land }))
+			moves += len(slices.DeleteFunc(result.Decisions, func(d Decision) bool { return d.Action != report.ScheduleReplacement }))
 		})
 	}
 	if t.Logf("%d moves", moves); moves < int(*seeds) {
@@ -156,7 +156,7 @@ events: [{at: 1m, node: a-2, cordon: false}, {at: 2m, restart: 1s}]`)
 	}
 	r.finish()
 	for _, e := range []expectation{
-		{text: "the miss", count: "1", pattern: "record land warned .*LandedBadly", by: time.Minute},
+		{text: "the miss", count: "1", pattern: "record schedule-replacement warned .*LandedBadly", by: time.Minute},
 		{text: "the back-off", count: "1", pattern: "call evict", by: 10 * time.Minute},
 		{text: "the next try", count: "2", pattern: "call evict", by: Never},
 	} {
@@ -218,9 +218,9 @@ func TestTheStoryTellsMovesByStrategy(t *testing.T) {
 		return Decision{Record: report.Record{Action: action, Outcome: outcome, Strategy: strategy, Node: "a-1", Pods: []*cluster.Pod{{Class: &cluster.Class{}}}}}
 	}
 	r := Result{Decisions: []Decision{
-		move(report.Evict, report.Done, policy.ReasonDuplicates), move(report.Land, report.Done, policy.ReasonDuplicates),
+		move(report.Evict, report.Done, policy.ReasonDuplicates), move(report.ScheduleReplacement, report.Done, policy.ReasonDuplicates),
 		move(report.Evict, report.Skipped, policy.ReasonDuplicates),
-		move(report.Evict, report.Done, policy.ReasonDuplicates), move(report.Land, report.Warned, policy.ReasonDuplicates),
+		move(report.Evict, report.Done, policy.ReasonDuplicates), move(report.ScheduleReplacement, report.Warned, policy.ReasonDuplicates),
 		move(report.Evict, report.DryRun, policy.ReasonNodeTaints), move(report.Evict, report.Done, policy.ReasonNodeTaints),
 		{Record: report.Record{Action: report.Remove, Outcome: report.Done, Group: "a", Node: "a-1"}},
 	}}

@@ -65,7 +65,7 @@ func (r *Result) story(gap time.Duration) []*passage {
 
 // routine reports whether a record is only a step of something that another record tells.
 func routine(d *Decision) bool {
-	return d.Outcome == report.Started || d.Action == report.Land && d.Outcome == report.Done ||
+	return d.Outcome == report.Started || d.Action == report.ScheduleReplacement && d.Outcome == report.Done ||
 		d.Action == report.Evict && (d.Strategy == "" || d.Outcome == report.Skipped)
 }
 
@@ -102,11 +102,11 @@ func (p *passage) headline() (mark, text string) {
 		return "!", "pause"
 	case report.Resume:
 		return "!", "resume"
-	case report.Land:
+	case report.ScheduleReplacement:
 		return "!", plural(p.steps, "pod") + " did not land as predicted"
 	case report.RollBack:
 		mark, text = "!", fmt.Sprintf("give up on %s of %s", plural(p.nodes, "machine"), d.Group)
-	case report.GiveBack:
+	case report.CancelScaleDown:
 		mark, text = "!", fmt.Sprintf("keep %s of %s after all", nodes, d.Group)
 	default:
 		mark, text = "!", fmt.Sprintf("%s %s of %s", d.Action, nodes, d.Group)

@@ -17,4 +17,4 @@ policy: |
 # expect 1: call evict
 # expect 0: call remove
 # expect 0 by 50s: call evict
-# expect 1: record land done +workers-1 Landed: .* is on workers-3
+# expect 1: record schedule-replacement done +workers-1 Landed: .* is on workers-3
