@@ -34,7 +34,7 @@ var safeguards = []safeguard{
 	{"giving up on machines", "4", "plan/state/rollback.go", "Rollbacks", "return nil"},
 	{"resuming removals", "45", "control/adopt.go", "adopt", "return"},
 	{"reading timers from soft taints", "5", "plan/disrupt/timers.go", "unneededSince", "if c.Memory.Unneeded == nil { return c.Now }"},
-	{"reading the hints", "5", "plan/state/saved.go", "Restore", "return nil"},
+	{"reading the hints", "45", "plan/state/saved.go", "Restore", "return nil"},
 	{"the fence", "6", "kube/fence.go", "Check", "return nil"},
 	{"the proof that a machine is ours", "7", "plan/state/owner.go", "proven", "return true"},
 	{"leaving foreign machines out of a group's size", "24", "plan/state/owner.go", "withoutForeign", "return g.Group"},
