@@ -15,7 +15,6 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/dump"
 	"github.com/bellows-autoscaler/bellows/internal/flags"
 	"github.com/bellows-autoscaler/bellows/internal/kube"
-	"github.com/bellows-autoscaler/bellows/internal/provider/gce"
 	"github.com/bellows-autoscaler/bellows/internal/provider/machines"
 )
 
@@ -139,12 +138,9 @@ func inferGroups(s *flags.Settings, in *dump.Dump, status func() string) {
 func readFleet(ctx context.Context, s *flags.Settings, workload *rest.Config, in *dump.Dump) (*cluster.Fleet, error) {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
 	defer cancel()
-	p, err := openProviderIn(ctx, environmentOf(in.Autoscaler), s, workload, new(kube.Fence))
+	p, err := openProviderIn(ctx, in, s, workload, new(kube.Fence))
 	if err != nil {
 		return nil, err
-	}
-	if p, ok := p.(*gce.Provider); ok {
-		p.Nodes = gce.NodesOf(in.Store.Snapshot().Nodes)
 	}
 	fleet, err := p.Fleet(ctx)
 	if f, ok := errors.AsType[*cluster.Failure](err); ok && f.Fix != "" {

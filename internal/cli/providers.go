@@ -4,47 +4,64 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"strings"
 
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 
+	"github.com/bellows-autoscaler/bellows/internal/dump"
 	"github.com/bellows-autoscaler/bellows/internal/flags"
 	"github.com/bellows-autoscaler/bellows/internal/kube"
 	"github.com/bellows-autoscaler/bellows/internal/provider"
-	"github.com/bellows-autoscaler/bellows/internal/provider/machines"
+	_ "github.com/bellows-autoscaler/bellows/internal/provider/all" // registers the providers
 )
 
 // openProvider connects to the provider that the settings name or, if they name none, to whichever machine APIs
 // the cluster serves. The provider lasts as long as the context. Its requests to a cluster pass the fence, so a
 // command that only reads gives one that is shut: new(kube.Fence).
 func openProvider(ctx context.Context, s *flags.Settings, workload *rest.Config, fence *kube.Fence) (provider.Provider, error) {
-	return openProviderIn(ctx, os.Getenv, s, workload, fence)
+	return openProviderIn(ctx, nil, s, workload, fence)
 }
 
-// openProviderIn is openProvider with the machine APIs' variables read from a given environment.
+// openProviderIn is openProvider for a command that has read the cluster or a dump already, unless that is nil.
 func openProviderIn(
-	ctx context.Context, getenv func(string) string, s *flags.Settings, workload *rest.Config, fence *kube.Fence,
+	ctx context.Context, in *dump.Dump, s *flags.Settings, workload *rest.Config, fence *kube.Fence,
 ) (provider.Provider, error) {
-	switch flavour := machines.Flavour(s.Provider.Name); flavour {
-	case "externalgrpc":
-		return openExternalGRPC(ctx, s, workload, fence)
-	case "hetzner":
-		return openHetzner(ctx, s.Provider, workload, fence)
-	case machines.Served, machines.ClusterAPI, machines.OpenShift:
-		management, err := managementConfig(ctx, s, workload)
-		if err != nil {
-			return nil, err
-		}
-		config := machines.ConfigFromEnv(flavour, s.Provider.Discovery, getenv)
-		config.Remote = workload == nil || management.Host != workload.Host
-		p, err := machines.New(ctx, fence.Guard(management), config)
-		if err != nil {
-			return nil, err
-		}
-		return p, nil
-	case "gce":
-		return openGCE(ctx, s.Provider, workload, fence)
+	r := provider.Lookup(s.Provider.Name)
+	if r.Open == nil {
+		return nil, fmt.Errorf("cloud provider %q is not supported: give --cloud-provider as one of %s",
+			s.Provider.Name, strings.Join(provider.Names(), ", "))
 	}
-	return nil, fmt.Errorf("cloud provider %q is not supported: give --cloud-provider=clusterapi, openshift, hetzner, gce or externalgrpc", s.Provider.Name)
+	env := provider.Env{
+		Nodes: s.Provider.Nodes, Discovery: s.Provider.Discovery, CloudConfig: s.Provider.Config,
+		UserAgent: s.Provider.UserAgent, Flags: s.Provider.Flags, GPULabel: r.GPULabel,
+		Version: version(), ScanInterval: s.Control.ScanInterval, Options: &s.Control.Plan, MayWrite: fence.Check,
+	}
+	getenv := os.Getenv
+	if in != nil {
+		env.Snapshot = in.Store.Snapshot()
+		getenv = environmentOf(in.Autoscaler)
+	}
+	env.Management = func(ctx context.Context) (provider.Management, error) {
+		cfg, err := managementConfig(ctx, s, workload)
+		if err != nil {
+			return provider.Management{}, err
+		}
+		remote := workload == nil || cfg.Host != workload.Host
+		return provider.Management{Config: fence.Guard(cfg), Remote: remote, Getenv: getenv}, nil
+	}
+	if workload != nil {
+		client, err := corev1client.NewForConfig(workload)
+		if err != nil {
+			return nil, fmt.Errorf("setting up the API client: %w", err)
+		}
+		env.Client = client
+	}
+	p, err := r.Open(ctx, env)
+	if err != nil {
+		return nil, err // and not p, which may hold a nil pointer
+	}
+	return p, nil
 }
 
 // managementConfig finds the cluster that holds the machine objects.

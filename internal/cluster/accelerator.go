@@ -7,7 +7,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// gpuLabels name the type of a node's accelerators, on one platform or another.
+// gpuLabels are the well-known labels for the type of a node's accelerators. They stay here because a dump is read
+// with no provider. A new provider needs no entry: it has Fleet.GPULabel.
 var gpuLabels = []string{
 	"cluster-api/accelerator", "cloud.google.com/gke-accelerator", "hcloud/gpu-node",
 	"k8s.amazonaws.com/accelerator", "kubernetes.azure.com/accelerator",

@@ -35,7 +35,7 @@ type opened struct {
 }
 
 func (e *exam) machineAPI() bool {
-	return slices.Contains([]machines.Flavour{machines.Served, machines.ClusterAPI, machines.OpenShift}, machines.Flavour(e.settings.Provider.Name))
+	return provider.Lookup(e.settings.Provider.Name).MachineAPI
 }
 
 // openProvider opens any provider in the pod. Elsewhere it opens only machines that are in this very cluster.
@@ -183,7 +183,7 @@ func (e *exam) judgeStatus(ctx context.Context, status *report.Reported) {
 		return
 	}
 	if !status.Own {
-		e.judgeGroups(ctx, status.Groups, e.idlePrefixes(status.Groups), false)
+		e.judgeGroups(ctx, status.Groups, e.unmatchedDiscovery(status.Groups), false)
 		e.skip("cluster-autoscaler's status does not say", checkNodes)
 		return
 	}
@@ -209,13 +209,13 @@ func (e *exam) reportedFaults(status *report.Reported) bool {
 	return len(faults) > 0
 }
 
-// renewCredentials replaces a Hetzner token in the Secret that the manifest names. The token comes from the user's
+// renewCredentials replaces a provider's token in the Secret that the manifest names. The token comes from the user's
 // shell, and stays out of kubectl's arguments.
 func (e *exam) renewCredentials(f cluster.Finding) string {
 	for _, v := range e.in.Container().Env {
-		if v.Name == "HCLOUD_TOKEN" && f.Reason == run.ReasonProviderDenied && v.ValueFrom != nil && v.ValueFrom.SecretKeyRef != nil {
+		if isTokenVariable(v.Name) && f.Reason == run.ReasonProviderDenied && v.ValueFrom != nil && v.ValueFrom.SecretKeyRef != nil {
 			secret := v.ValueFrom.SecretKeyRef
-			return then(fmt.Sprintf("printf %s \"${HCLOUD_TOKEN:?}\" |\n%s", quote(fmt.Sprintf(`{"stringData":{%q:"%%s"}}`, secret.Key)),
+			return then(fmt.Sprintf("printf %s \"${%s:?}\" |\n%s", quote(fmt.Sprintf(`{"stringData":{%q:"%%s"}}`, secret.Key)), v.Name,
 				e.kubectl("-n", e.in.Namespace, "patch", "secret", secret.Name, "--patch-file=/dev/stdin")), e.restart())
 		}
 	}

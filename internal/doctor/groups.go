@@ -4,11 +4,9 @@ import (
 	"context"
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -18,18 +16,9 @@ import (
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
-	"github.com/bellows-autoscaler/bellows/internal/provider/gce"
-	"github.com/bellows-autoscaler/bellows/internal/provider/hetzner"
 	"github.com/bellows-autoscaler/bellows/internal/provider/machines"
 	"github.com/bellows-autoscaler/bellows/internal/report"
 )
-
-// brokenGroups are the reasons that nobody chooses, unlike a pause or a rollout.
-var brokenGroups = []cluster.Reason{
-	machines.ReasonBadAnnotation, machines.ReasonNoReplicas, machines.ReasonMachinesUnreadable,
-	gce.ReasonPrefixMatchesNothing, gce.ReasonGroupNotFound, gce.ReasonGroupUnreadable, gce.ReasonBadInstanceTemplate, gce.ReasonSecondAutoscaler,
-	hetzner.ReasonBadPool, hetzner.ReasonTypeUnavailable,
-}
 
 // brokenNodes are those of a node that was meant to be in a group, unlike one whose machines nobody asked to scale.
 var brokenNodes = []cluster.Reason{
@@ -37,8 +26,9 @@ var brokenNodes = []cluster.Reason{
 	machines.ReasonOwnerGone, machines.ReasonLimitsWrongPrefix, machines.ReasonLimitsOnOwnedSet,
 }
 
+// groupResult is a fault for the reasons that nobody chooses, unlike a pause or a rollout.
 func groupResult(reason cluster.Reason) report.Result {
-	return faultIf(slices.Contains(brokenGroups, reason))
+	return faultIf(isProviderFault(reason))
 }
 
 func faultIf(broken bool) report.Result {
@@ -87,9 +77,8 @@ func (e *exam) relayReportedGroups(status *report.Reported, said []report.NamedF
 
 func (e *exam) judgeGroups(ctx context.Context, groups []report.NamedFinding, warnings []cluster.Finding, firsthand bool) {
 	for _, w := range warnings {
-		if check := e.relay(groupResult(w.Reason), checkGroups, w, firsthand); w.Reason == gce.ReasonPrefixMatchesNothing {
-			e.mendPrefix(ctx, check)
-		}
+		check := e.relay(groupResult(w.Reason), checkGroups, w, firsthand)
+		e.suggest(ctx, w, check)
 	}
 	var names []string
 	for _, g := range groups {
@@ -134,51 +123,6 @@ func (e *exam) judgeNodes(ungrouped []report.NamedFinding, firsthand bool) {
 }
 
 const optOut = "cluster-autoscaler.kubernetes.io/scale-down-disabled=true"
-
-var namePrefix = regexp.MustCompile(`\bnamePrefix=([^,\s]+)`)
-
-// idlePrefixes finds the prefixes that match none of cluster-autoscaler's groups. Bellows says so itself.
-func (e *exam) idlePrefixes(groups []report.NamedFinding) []cluster.Finding {
-	var idle []cluster.Finding
-	for _, m := range namePrefix.FindAllStringSubmatch(strings.Join(e.settings.Provider.Discovery, " "), -1) {
-		pattern, err := regexp.Compile("^" + m[1] + ".+")
-		if err == nil && !slices.ContainsFunc(groups, func(g report.NamedFinding) bool { return pattern.MatchString(path.Base(g.Name)) }) {
-			idle = append(idle, cluster.Finding{
-				Reason: gce.ReasonPrefixMatchesNothing, Message: m[0] + " matches none of the groups in its status",
-				Fix: "take the prefix from gcloud compute instance-groups managed list",
-			})
-		}
-	}
-	return idle
-}
-
-// gceInstance finds the stem that the machines of one instance group share, and that GKE starts the group's name with.
-var gceInstance = regexp.MustCompile(`^gce://[^/]+/[^/]+/([a-z][a-z0-9-]*-)[a-z0-9]{4}$`)
-
-// mendPrefix offers the nodes' own stem, if they have just one. A shorter prefix might take in another cluster's
-// groups, so the choice among several is the user's.
-func (e *exam) mendPrefix(ctx context.Context, check *report.Check) {
-	var stems []string
-	err := e.eachNode(ctx, func(n *corev1.Node) {
-		if m := gceInstance.FindStringSubmatch(n.Spec.ProviderID); m != nil && !slices.Contains(stems, m[1]) {
-			stems = append(stems, m[1])
-		}
-	})
-	wrong := namePrefix.FindString(check.Message)
-	if err != nil || len(stems) == 0 || wrong == "" {
-		return
-	}
-	check.Details = []string{"the names of this cluster's machines start with " + strings.Join(stems, ", ")}
-	c := e.in.Container()
-	for field, list := range map[string][]string{"command": c.Command, "args": c.Args} {
-		i := slices.IndexFunc(list, func(arg string) bool { return namePrefix.FindString(arg) == wrong })
-		if i >= 0 && len(stems) == 1 && wrong != "namePrefix="+stems[0] && e.in.Kind == "Deployment" {
-			check.Fix += ". To take the machines' own"
-			check.Command = e.patch(edit{"replace", fmt.Sprint(field, "/", i), strings.Replace(list[i], wrong, "namePrefix="+stems[0], 1)})
-			return
-		}
-	}
-}
 
 // checkMachineAutoscalers says nothing on a cluster that has no such API.
 func (e *exam) checkMachineAutoscalers(ctx context.Context) {

@@ -22,9 +22,6 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/run"
 )
 
-// gkeHolder is a machine of GKE's control plane, and not one of a node pool.
-var gkeHolder = regexp.MustCompile(`^gke-([0-9a-f]{12,}|.*-vm$)`)
-
 func (e *exam) ago(t time.Time) string { return duration.HumanDuration(max(0, e.now.Sub(t))) + " ago" }
 
 // checkLease asks whether the holder is one of the installation's own pods.
@@ -40,13 +37,14 @@ func (e *exam) checkLease(ctx context.Context, namespace, name string) {
 	live := holder != "" && e.now.Sub(renewed) < time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0))*time.Second
 	ours := slices.ContainsFunc(e.pods, func(p corev1.Pod) bool { return hostname(&p) == host })
 	held := cluster.Finding{Reason: ReasonLeaseHeld, Message: what + " is held by " + holder}
+	managed := managedAutoscaler(host)
 	switch {
 	case ours && live:
 		e.pass(checkLease, "%s", held.Message)
-	case !ours && gkeHolder.MatchString(host):
+	case !ours && managed != nil:
 		e.rival = true
-		held.Message += ", which is GKE's own autoscaler. That keeps it even with autoscaling off, so this one never acts"
-		held.Fix = "turn GKE's autoscaling off for the node pools, or both will resize them. Then take a Lease and a status of another name, in the manifest or the chart's values too"
+		held.Message += managed.Message
+		held.Fix = managed.Fix
 		e.add(report.Fault, checkLease, held, e.leaveLease())
 	case !live && slices.ContainsFunc(e.pods, running):
 		e.add(report.Warning, checkLease, cluster.Finding{

@@ -1,7 +1,6 @@
 package dump
 
 import (
-	"fmt"
 	"maps"
 	"regexp"
 	"slices"
@@ -11,45 +10,48 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/provider"
 )
 
 // ReasonGroupUnknown is the verdict on a node that none of the groups which were worked out without the cloud claims.
 const ReasonGroupUnknown cluster.Reason = "GroupUnknown"
 
 var (
-	groupSpec = regexp.MustCompile(`^(\d{1,9}):(\d{1,9}):(?:(https://.*)|([^:]+):([^:]+):([^:]+))$`)
-	migURL    = regexp.MustCompile(`^https://\S+/projects/([^/]+)/zones/([^/]+)/instanceGroup(?:Manager)?s/([^/]+)/?$`)
-	// Both clouds name a machine for its group, with a random ending.
-	gceMember     = regexp.MustCompile(`^(gce://.+)-[a-z0-9]{4}$`)
-	hetznerMember = regexp.MustCompile(`^(.+)-[0-9a-f]{12,16}$`)
+	groupSpec = regexp.MustCompile(`^(\d{1,9}):(\d{1,9}):(.+)$`)
 	// proseStatus is a group in the status of cluster-autoscaler before 1.30.
 	proseStatus = regexp.MustCompile(`Name:\s+(\S+)\s+Health:.*cloudProviderTarget=(\d{1,9}) \(minSize=(\d{1,9}), maxSize=(\d{1,9})\)`)
 )
 
-const hetznerLabel = "hcloud/node-group"
-
-// InferFleet works out Hetzner's and GCE's groups without asking either: their limits from --nodes or else from the
-// text of the status ConfigMap, and their members from the nodes' labels and names. Other clouds' groups are left out.
+// InferFleet works out groups without asking any cloud: their limits from --nodes or else from the text of the status
+// ConfigMap, and their members from the nodes' labels and names. It knows the clouds that register an Inference.
 func InferFleet(nodes []*cluster.Node, specs []string, status string) *cluster.Fleet {
-	groups, hetzner := map[string]*cluster.Group{}, slices.ContainsFunc(nodes, onHetzner)
-	for _, g := range statusGroups(status) {
-		if key := identify(g); strings.HasPrefix(key, "gce://") || hetzner && g.Max > 0 {
-			groups[key] = g
+	clouds := inferences()
+	groups := map[string]*cluster.Group{} // by key
+	var names []string
+	var runsAnyNode bool
+	for _, cloud := range clouds {
+		runs := slices.ContainsFunc(nodes, cloud.Runs)
+		runsAnyNode = runsAnyNode || runs
+		names = append(names, cloud.Cloud+"'s")
+		for _, g := range statusGroups(status) {
+			if cloud.Reported(g, runs) {
+				groups[identify(g)] = g
+			}
 		}
 	}
 	for _, spec := range specs {
-		if m := groupSpec.FindStringSubmatch(spec); m != nil {
-			g := &cluster.Group{ID: m[3] + m[6], Min: number(m[1]), Max: number(m[2])}
-			g.Template = sameServerType(nodes, m[4], m[5], m[6])
-			key := identify(g)
-			if reported := groups[key]; reported != nil {
-				g.Target = reported.Target
-			}
-			groups[key] = g
+		g := namedGroup(clouds, spec, nodes)
+		if g == nil {
+			continue
 		}
+		key := identify(g)
+		if reported := groups[key]; reported != nil {
+			g.Target = reported.Target
+		}
+		groups[key] = g
 	}
 	for _, n := range nodes {
-		if g := groups[groupKeyOf(n)]; g != nil {
+		if g := groups[groupKeyOf(clouds, n)]; g != nil {
 			g.Instances = append(g.Instances, cluster.Instance{ID: n.Name, NodeName: n.Name, ProviderID: n.ProviderID, Created: n.Created})
 			g.Target, g.Template = max(g.Target, len(g.Instances)), nil
 		}
@@ -59,41 +61,63 @@ func InferFleet(nodes []*cluster.Node, specs []string, status string) *cluster.F
 		fleet.Groups = append(fleet.Groups, groups[key])
 	}
 	const fix = "give --cloud-provider to ask the cloud"
-	switch onGCE := func(n *cluster.Node) bool { return strings.HasPrefix(n.ProviderID, "gce://") }; {
+	switch {
 	case len(groups) > 0:
 		fleet.Unmatched = &cluster.Finding{Reason: ReasonGroupUnknown, Message: "neither its name nor its labels put it in a known group", Fix: fix}
 		fleet.Warnings = []cluster.Finding{{Reason: ReasonGroupUnknown, Fix: fix, Message: "the groups were worked out from --nodes, the status ConfigMap " +
 			"and the nodes' names, so prices are estimates and little is known of a group with no nodes"}}
-	case hetzner || len(specs) > 0 || slices.ContainsFunc(nodes, onGCE):
+	case runsAnyNode || len(specs) > 0:
 		fleet.Warnings = []cluster.Finding{{
 			Reason: ReasonGroupUnknown, Message: "the node groups are unknown, and no cloud was asked",
-			Fix: "name Hetzner's or GCE's with --nodes, or " + fix,
+			Fix: "name " + strings.Join(names, " or ") + " with --nodes, or " + fix,
 		}}
 	}
 	return fleet
 }
 
-func onHetzner(n *cluster.Node) bool {
-	return strings.HasPrefix(n.ProviderID, "hcloud://") || n.Labels.Has(hetznerLabel)
+func inferences() (all []*provider.Inference) {
+	for _, r := range provider.Registered() {
+		if r.Inference != nil {
+			all = append(all, r.Inference)
+		}
+	}
+	return all
+}
+
+// namedGroup reads one --nodes, and returns nil if it is of no cloud's form.
+func namedGroup(clouds []*provider.Inference, spec string, nodes []*cluster.Node) *cluster.Group {
+	m := groupSpec.FindStringSubmatch(spec)
+	if m == nil {
+		return nil
+	}
+	for _, cloud := range clouds {
+		if g := cloud.Named(m[3], nodes); g != nil {
+			g.Min, g.Max = number(m[1]), number(m[2])
+			return g
+		}
+	}
+	return nil
 }
 
 // identify gives a group the ID that its provider would, and returns what groupKeyOf gives for its nodes.
 func identify(g *cluster.Group) (key string) {
-	m := migURL.FindStringSubmatch(g.ID)
-	if m == nil {
-		return strings.ToLower(g.ID)
+	for _, cloud := range inferences() {
+		if cloud.Identify == nil {
+			continue
+		}
+		if id, key := cloud.Identify(g.ID); key != "" {
+			g.ID = id
+			return key
+		}
 	}
-	g.ID = fmt.Sprintf("https://www.googleapis.com/compute/v1/projects/%s/zones/%s/instanceGroups/%s", m[1], m[2], m[3])
-	return fmt.Sprintf("gce://%s/%s/%s", m[1], m[2], strings.TrimSuffix(m[3], "-grp")) // GKE's ending is not in its nodes' names
+	return strings.ToLower(g.ID)
 }
 
-func groupKeyOf(n *cluster.Node) string {
-	if pool := n.Labels[hetznerLabel]; pool != "" {
-		return strings.ToLower(pool)
-	} else if m := gceMember.FindStringSubmatch(n.ProviderID); m != nil {
-		return m[1]
-	} else if m := hetznerMember.FindStringSubmatch(n.Name); m != nil {
-		return m[1]
+func groupKeyOf(clouds []*provider.Inference, n *cluster.Node) string {
+	for _, cloud := range clouds {
+		if key := cloud.KeyOf(n); key != "" {
+			return key
+		}
 	}
 	return ""
 }

@@ -5,13 +5,14 @@ import (
 	"testing"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	_ "github.com/bellows-autoscaler/bellows/internal/provider/all"
 )
 
 func TestGroupsAreWorkedOutWithoutTheCloud(t *testing.T) {
 	const mig = "/compute/v1/projects/p/zones/z/instanceGroups/gke-c-pool-1a-grp"
 	hetzner := []*cluster.Node{
 		{Name: "big-5f3a9c0d12e4b678", ProviderID: "hcloud://1"}, {Name: "big-worker1"}, {Name: "big-2-5f3a9c0d12e4b678"},
-		{Name: "renamed", Labels: map[string]string{hetznerLabel: "big"}},
+		{Name: "renamed", Labels: map[string]string{"hcloud/node-group": "big"}},
 	}
 	gce := []*cluster.Node{{Name: "a", ProviderID: "gce://p/z/gke-c-pool-1a-x7k2"}, {Name: "b", ProviderID: "gce://p/other/gke-c-pool-1a-x7k3"}}
 	const status = "nodeGroups:\n- name: big\n  health: {cloudProviderTarget: 3, minSize: 1, maxSize: 9}\n"

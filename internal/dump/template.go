@@ -1,13 +1,9 @@
 package dump
 
 import (
-	"slices"
-	"strings"
-
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 )
@@ -45,27 +41,4 @@ func (d *Dump) LendTemplates() {
 			g.Template = t
 		}
 	}
-}
-
-// sameServerType makes a template for a Hetzner pool from any node of its server type, or returns nil. The pool's own
-// labels and taints are in a Secret, and so are unknown.
-func sameServerType(nodes []*cluster.Node, serverType, location, pool string) *cluster.Node {
-	i := slices.IndexFunc(nodes, func(n *cluster.Node) bool {
-		return serverType != "" && strings.EqualFold(n.Labels[corev1.LabelInstanceTypeStable], serverType)
-	})
-	if i < 0 {
-		return nil
-	}
-	known := labels.Set{hetznerLabel: pool, corev1.LabelTopologyRegion: strings.ToLower(location)}
-	for _, key := range []string{corev1.LabelInstanceTypeStable, corev1.LabelOSStable, corev1.LabelArchStable} {
-		if value, ok := nodes[i].Labels[key]; ok {
-			known[key] = value
-		}
-	}
-	for _, n := range nodes {
-		if zone, ok := n.Labels[corev1.LabelTopologyZone]; ok && strings.EqualFold(n.Labels[corev1.LabelTopologyRegion], location) {
-			known[corev1.LabelTopologyZone] = zone
-		}
-	}
-	return &cluster.Node{Name: pool + "-template", Labels: known, Capacity: nodes[i].Capacity, Allocatable: nodes[i].Allocatable}
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/provider"
 )
 
 // tuningFlags are those that may be taken from a manifest that we merely found: they steer decisions, and name no
@@ -82,15 +83,15 @@ func (s *Settings) ofAnotherProvider(name, theirs string) bool {
 		return false
 	}
 	if theirs == "" {
-		theirs = "gce"
+		theirs = provider.DefaultName()
 	}
 	if s.Provider.Name != "" {
 		return s.Provider.Name != theirs
 	}
 	if name == "nodes" {
-		return theirs != "hetzner" && theirs != "gce"
+		return provider.Lookup(theirs).Inference == nil
 	}
-	return theirs != "clusterapi" && theirs != "openshift"
+	return !provider.Lookup(theirs).MachineAPI
 }
 
 // Given reports whether the command line has this flag.

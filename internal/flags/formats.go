@@ -35,7 +35,7 @@ func parseRange(text string) (plan.Range, error) {
 func parseGroup(text string) ([]string, error) {
 	parts := strings.SplitN(text, ":", 3)
 	if len(parts) < 3 || parts[2] == "" {
-		return nil, errors.New("want MIN:MAX:NAME, or for hetzner MIN:MAX:TYPE:LOCATION:NAME")
+		return nil, errors.New("want MIN:MAX:NAME" + nodesForms(", or for ", " "))
 	}
 	_, err := parseRange(parts[0] + ":" + parts[1])
 	return []string{text}, err

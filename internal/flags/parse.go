@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/provider"
 	"github.com/bellows-autoscaler/bellows/internal/text"
 )
 
@@ -22,7 +23,7 @@ type Mode int
 const (
 	// Offline commands only work things out. They have no provider unless one is given.
 	Offline Mode = iota
-	// Live is the controller. Its provider is gce unless another is given, and it takes no arguments.
+	// Live is the controller. It has the default provider unless another is given, and it takes no arguments.
 	Live
 	// Descheduler is descheduling alone, which has the descheduler's flags instead. It takes no arguments either.
 	Descheduler
@@ -135,7 +136,7 @@ func (set *Set) apply() (s *Settings, idle []string, _ error) {
 		}
 	}
 	if set.mode == Live {
-		s.Provider.Name = "gce"
+		s.Provider.Name = provider.DefaultName()
 	}
 	for _, f := range all {
 		given := set.given[f.name].all
@@ -162,8 +163,9 @@ func (set *Set) apply() (s *Settings, idle []string, _ error) {
 			idle = append(idle, "--"+f.name)
 		}
 	}
-	// A Hetzner server that failed half way is billed, and nothing tries it again, so it must not fill a pool's minimum.
-	s.Control.Plan.Health.ForceDeleteFailed = s.Control.Plan.Health.ForceDeleteFailed || s.Provider.Name == "hetzner"
+	if adjust := provider.Lookup(s.Provider.Name).Defaults; adjust != nil {
+		adjust(&s.Control.Plan)
+	}
 	s.Control.Plan.Consolidate.MaxNodes = max(1, min(s.Control.Plan.Consolidate.MaxNodes, s.Control.MaxDrains, s.Control.MaxRemovals))
 	s.Server.MaxStartup = max(s.Server.MaxStartup, s.Server.MaxInactivity, s.Server.MaxFailing)
 	s.Lease.Namespace = cmp.Or(s.Lease.Namespace, s.Control.Namespace)
@@ -201,24 +203,15 @@ func notice(idle []string) string {
 
 // overrules reports whether flags that stand earlier in the table leave this one with nothing to do.
 func (s *Settings) overrules(name string) bool {
-	provider := s.Provider.Name
 	switch name {
-	case "nodes":
-		return provider != "" && provider != "hetzner" && provider != "gce"
-	case "node-group-auto-discovery":
-		return provider == "hetzner" || provider == "externalgrpc"
-	case "cloud-config":
-		return provider == "hetzner"
 	case "policy-dry-run", "descheduling-interval", "evictions-in-background":
 		return s.Policy.File == ""
 	case "consolidate-max-nodes":
 		return !s.Control.Plan.Consolidate.Enabled
-	case "regional":
-		return provider != "gce"
 	case "grpc-expander-url", "grpc-expander-cert":
 		return !slices.Contains(s.Control.Plan.ScaleUp.Expanders, plan.GRPC)
 	}
-	return false
+	return s.Provider.ignores(name)
 }
 
 // strayArguments describes the arguments that working cluster-autoscaler manifests have by mistake, and that it

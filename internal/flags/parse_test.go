@@ -10,6 +10,7 @@ import (
 
 	"github.com/bellows-autoscaler/bellows/internal/control"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
+	_ "github.com/bellows-autoscaler/bellows/internal/provider/all"
 )
 
 func parseLive(line string) (*Settings, error) {

@@ -38,8 +38,9 @@ type Provider struct {
 	Nodes         []string // each starts with a valid "min:max:"
 	Discovery     []string // --node-group-auto-discovery
 	Authoritative bool     // --clusterapi-cloud-config-authoritative
-	Regional      bool
 	UserAgent     string
+	// Flags has the values of the flags that providers register, by name.
+	Flags map[string]string
 }
 
 // Client says how to reach the API server.

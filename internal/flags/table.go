@@ -52,19 +52,6 @@ func table(s *Settings) []section {
 	}, inertSections()...)
 }
 
-func groupFlags(s *Settings) []flag {
-	p := &s.Provider
-	return []flag{
-		{"cloud-provider", oneOf(&p.Name, "clusterapi", "openshift", "hetzner", "gce", "externalgrpc"), "", common, "Where groups come from: clusterapi, openshift, hetzner, gce or externalgrpc. Unset, run takes gce"},
-		{"cloud-config", str(&p.Config).as("FILE"), "", common, "The provider's configuration; for clusterapi, the management cluster's kubeconfig"},
-		{"nodes", each(&p.Nodes, parseGroup).as("MIN:MAX:NAME"), "", common, "A group and its size limits; for hetzner, MIN:MAX:TYPE:LOCATION:NAME"},
-		{"node-group-auto-discovery", strs(&p.Discovery).as("SPEC"), "", common, "Find groups by mig:namePrefix=P,min=N,max=M or clusterapi:clusterName=C,namespace=N,LABEL=VALUE"},
-		{"clusterapi-cloud-config-authoritative", boolean(&p.Authoritative), "", rare, "With no --cloud-config, the management cluster is the one that the pod runs in, not that of --kubeconfig"},
-		{"regional", boolean(&p.Regional), "", rare, "On gce, find groups in every zone of the region"},
-		{"user-agent", str(&p.UserAgent), "cluster-autoscaler", rare, "User agent of calls to the cloud"},
-	}
-}
-
 func clusterFlags(s *Settings) []flag {
 	c := &s.Client
 	return []flag{

@@ -6,6 +6,7 @@ import (
 
 	"github.com/bellows-autoscaler/bellows/internal/flags"
 	"github.com/bellows-autoscaler/bellows/internal/operator/api"
+	_ "github.com/bellows-autoscaler/bellows/internal/provider/all"
 )
 
 func TestABadVariableIsNamed(t *testing.T) {

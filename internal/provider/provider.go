@@ -1,4 +1,5 @@
-// Package provider is the contract between Bellows and whatever makes machines.
+// Package provider is the contract between Bellows and whatever makes machines. A cloud implements [Provider], usually
+// through package kit, and announces itself with [Register]. Package all imports each one.
 package provider
 
 import (

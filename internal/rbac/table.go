@@ -5,6 +5,7 @@ package rbac
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
@@ -56,6 +57,8 @@ type Setup struct {
 	Lease, StatusConfigMap string
 	// ClusterAPI and MachineAPI add the rows of those providers, which apply to the management cluster.
 	ClusterAPI, MachineAPI bool
+	// Provider holds the rows that the provider has registered.
+	Provider []Permission
 	// Policy is nil without descheduling.
 	Policy *Policy
 	// LeaseNamespace is where the Lease is, if not in Namespace.
@@ -76,7 +79,7 @@ func Needs(s Setup) []Permission {
 	if s.Acts {
 		needs = append(needs, writes(s)...)
 	}
-	return append(needs, machines(s)...)
+	return slices.Concat(needs, s.Provider, machines(s))
 }
 
 func watches() []Permission {

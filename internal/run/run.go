@@ -169,6 +169,7 @@ func Needs(s *flags.Settings) []rbac.Permission { return rbac.Needs(setup(s)) }
 // setup says what the settings ask of the workload cluster. A provider answers for itself.
 func setup(s *flags.Settings) rbac.Setup {
 	setup := rbac.Setup{
+		Provider:         provider.Lookup(s.Provider.Name).Permissions,
 		Namespace:        s.Control.Namespace,
 		PriorityExpander: slices.Contains(s.Control.Plan.ScaleUp.Expanders, plan.Priority),
 		Acts:             !s.Control.DryRun,

@@ -16,6 +16,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 
 	"github.com/bellows-autoscaler/bellows/internal/flags"
+	_ "github.com/bellows-autoscaler/bellows/internal/provider/all"
 	"github.com/bellows-autoscaler/bellows/internal/rbac"
 )
 

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/bellows-autoscaler/bellows/internal/flags"
+	_ "github.com/bellows-autoscaler/bellows/internal/provider/all"
 )
 
 func parse[T any](t *testing.T, text string) *T {

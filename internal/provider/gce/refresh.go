@@ -54,7 +54,7 @@ func (r *refresh) run(ctx context.Context) (*cluster.Fleet, []*mig, error) {
 		r.seen[m.ref] = m
 	}
 
-	fleet := &cluster.Fleet{Unmatched: finding(cluster.ReasonNoMachine,
+	fleet := &cluster.Fleet{GPULabel: gpuLabel, Unmatched: finding(cluster.ReasonNoMachine,
 		"if it should be autoscaled, cover its instance group with --nodes or --node-group-auto-discovery; other zones need --regional",
 		"it is in none of the instance groups that are autoscaled")}
 	for _, m := range ours {

@@ -21,6 +21,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/provider/kit"
 	"github.com/bellows-autoscaler/bellows/internal/text"
 )
 
@@ -40,7 +41,7 @@ type Config struct {
 	warnings      []cluster.Finding
 
 	// Cluster is nil where there is only a dump of it. No server is then known to be ours.
-	Cluster Cluster
+	Cluster kit.Cluster
 	// Transport carries the requests, and Random draws the ends of servers' names. ReadConfig sets both.
 	Transport http.RoundTripper
 	Random    func() int64

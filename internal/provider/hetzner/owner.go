@@ -28,14 +28,6 @@ const (
 	fixID = "let Bellows list namespaces"
 )
 
-// Cluster is the Kubernetes cluster that is being scaled.
-type Cluster interface {
-	// ID tells it from every other cluster, and is a valid label value. Any error but the API server's Forbidden
-	// or NotFound is taken to pass.
-	ID(ctx context.Context) (string, error)
-	EachNode(ctx context.Context, visit func(*corev1.Node)) error
-}
-
 // identity tells this cluster's servers from others. Without a Cluster, it is zero and claims none.
 type identity struct {
 	// owner goes on new servers. Until the cluster's ID has been read it is standIn, which is drawn at random: growth

@@ -120,7 +120,8 @@ func (p *Provider) Fleet(ctx context.Context) (*cluster.Fleet, error) {
 	}
 	instances := p.instances()
 	fleet := &cluster.Fleet{
-		Owner: p.identity.owner, Warnings: slices.Concat(p.warnings, p.recipeWarnings), Strays: p.strays(),
+		Owner: p.identity.owner, GPULabel: gpuLabel,
+		Warnings: slices.Concat(p.warnings, p.recipeWarnings), Strays: p.strays(),
 		Unmatched: finding(ReasonNotInPool, "if it is a cloud server that should be autoscaled, give the server that label",
 			"it is no Hetzner Cloud server with a pool's name in the label %s", poolLabel),
 	}
