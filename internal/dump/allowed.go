@@ -90,7 +90,8 @@ var allowed = func() map[cluster.Kind]shape {
 		pv.kubernetes.io/ volume.kubernetes.io/ volume.beta.kubernetes.io/ storageclass.kubernetes.io/ resource.kubernetes.io/
 		storage.alpha.kubernetes.io/migrated-plugins`)
 	meta := only("name namespace uid creationTimestamp deletionTimestamp generation ownerReferences").and("annotations", annotations)
-	plain, labelled := only("apiVersion kind").and("metadata", meta), only("apiVersion kind").and("metadata", meta.and("labels", nil))
+	plain := only("apiVersion kind").and("metadata", meta)
+	labelled := only("apiVersion kind").and("metadata", meta.and("labels", nil))
 	conditions := only("type status reason lastTransitionTime")
 
 	// Of a disk that is attached to a node, the scheduler reads only what names it.

@@ -21,13 +21,19 @@ func writeLarge(b *testing.B, format string, nodes int) string {
 	if err != nil {
 		b.Fatal(err)
 	}
-	head, node, pod, tail := "apiVersion: v1\nitems:\n", item(nodeYAML, ""), item(string(sample), ""), "kind: List\n"
+	head := "apiVersion: v1\nitems:\n"
+	node := item(nodeYAML, "")
+	pod := item(string(sample), "")
+	tail := "kind: List\n"
 	if format == "json" {
 		var indented bytes.Buffer
 		if sample, err = yaml.YAMLToJSON(sample); err != nil || json.Indent(&indented, sample, "        ", "    ") != nil {
 			b.Fatal("the sample is not valid", err)
 		}
-		head, node, pod, tail = `{"apiVersion": "v1", "items": [`, nodeJSON+",", indented.String()+",\n", `null], "kind": "List"}`
+		head = `{"apiVersion": "v1", "items": [`
+		node = nodeJSON + ","
+		pod = indented.String() + ",\n"
+		tail = `null], "kind": "List"}`
 	}
 	f, err := os.Create(filepath.Join(b.TempDir(), "dump"))
 	if err != nil {

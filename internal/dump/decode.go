@@ -35,7 +35,8 @@ func parseTime(value []byte, t *metav1.Time) error {
 		return nil
 	}
 	var ok bool
-	if t.Time, ok = looseTime(strings.Trim(string(value), `"`)); !ok {
+	t.Time, ok = looseTime(strings.Trim(string(value), `"`))
+	if !ok {
 		return fmt.Errorf("%s is not a time such as 2026-03-01T12:00:00Z", clip(string(value)))
 	}
 	return nil

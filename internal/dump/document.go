@@ -97,7 +97,8 @@ func (d *document) item(value jsontext.Value, line int) error {
 	o.json = value.Clone()
 	_ = o.json.Compact(syntax...) // it has been read once already
 	o.json = o.json.Clone()
-	if d.untypedSize += len(o.json); d.untypedSize > maxUntyped || len(d.untyped) > maxObjects {
+	d.untypedSize += len(o.json)
+	if d.untypedSize > maxUntyped || len(d.untyped) > maxObjects {
 		return fmt.Errorf("line %d: over %d MiB or %d items have no kind; put the list's kind before its items", line, maxUntyped>>20, maxObjects)
 	}
 	d.untyped = append(d.untyped, o)
@@ -131,7 +132,8 @@ func (d *document) end() error {
 		d.unfinished.Delete(ended.kind)
 	}
 	for i, o := range ended.untyped {
-		o.objectType, ended.untyped[i] = objectType{cmp.Or(o.apiVersion, element.apiVersion), element.kind}, object{}
+		o.objectType = objectType{cmp.Or(o.apiVersion, element.apiVersion), element.kind}
+		ended.untyped[i] = object{}
 		if err := d.take(o); err != nil {
 			return err
 		}

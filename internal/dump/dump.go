@@ -184,7 +184,8 @@ func (r *reader) readText(src source, in io.Reader) error {
 }
 
 func (r *reader) warn(message string) {
-	switch message = text.Escape(message); {
+	message = text.Escape(message)
+	switch {
 	case slices.Contains(r.Warnings, message):
 	case len(r.Warnings) < maxWarnings:
 		r.Warnings = append(r.Warnings, message)

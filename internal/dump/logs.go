@@ -68,7 +68,8 @@ func (c *logCutter) scan() error {
 		line, _, _ = bytes.Cut(line, []byte("\r"))
 		return c.skipMessage(line)
 	}
-	c.clear, c.midLine = len(ahead), true
+	c.clear = len(ahead)
+	c.midLine = true
 	if err == nil {
 		c.clear -= len(logStart) // the longest marker, which may lie across the end
 	}

@@ -117,7 +117,8 @@ func (r *reader) prepare(o object) job {
 
 // take adds one object to the Dump.
 func (r *reader) take(j job) error {
-	if r.objects++; r.objects > maxObjects {
+	r.objects++
+	if r.objects > maxObjects {
 		return errTooMany
 	}
 	err := j.err

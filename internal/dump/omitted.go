@@ -59,7 +59,8 @@ func (r *reader) fillGaps() {
 	expected, healthy := map[string]int{}, map[string]int{}
 	for _, p := range pods {
 		for _, b := range s.PDBsOf(p.Class) {
-			if expected[b.Key]++; p.Ready && !p.Terminating() {
+			expected[b.Key]++
+			if p.Ready && !p.Terminating() {
 				healthy[b.Key]++
 			}
 		}

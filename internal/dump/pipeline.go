@@ -53,7 +53,8 @@ func (p *pipeline) add(j job) error {
 func (p *pipeline) start() {
 	b := p.filling
 	b.done = make(chan struct{})
-	p.filling, p.running = batch{}, append(p.running, b)
+	p.filling = batch{}
+	p.running = append(p.running, b)
 	go func() {
 		defer close(b.done)
 		for i := range b.jobs {
@@ -73,7 +74,8 @@ func (p *pipeline) finishOldest() {
 			p.err = p.take(j)
 		}
 	}
-	p.filling, p.running = batch{jobs: b.jobs[:0], json: b.json[:0]}, p.running[1:]
+	p.filling = batch{jobs: b.jobs[:0], json: b.json[:0]}
+	p.running = p.running[1:]
 }
 
 // close finishes all that was added.

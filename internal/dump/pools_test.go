@@ -45,7 +45,9 @@ func TestAnEmptyPoolBorrowsATemplate(t *testing.T) {
 	d := mustRead(t, snapshotz)
 	d.Fleet = InferFleet(d.Store.Snapshot().Nodes, []string{"0:5:CX33:FSN1:alike", "0:5:cx33:fsn1:Told", "0:5:cx53:fsn1:unknown"}, "")
 	d.LendTemplates()
-	alike, told, unknown := d.Fleet.Groups[0].Template, d.Fleet.Groups[1].Template, d.Fleet.Groups[2].Template
+	alike := d.Fleet.Groups[0].Template
+	told := d.Fleet.Groups[1].Template
+	unknown := d.Fleet.Groups[2].Template
 	check(t, "by a node of its type", fmt.Sprint(alike.Allocatable.CPU, " ", alike.Labels),
 		"4000 hcloud/node-group=alike,node.kubernetes.io/instance-type=cx33,topology.kubernetes.io/region=fsn1")
 	check(t, "by the /snapshotz", fmt.Sprint(told.Allocatable.CPU, len(told.Pods)), "16000 0")

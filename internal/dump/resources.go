@@ -45,7 +45,8 @@ func sameName(a, b metav1.Object) bool {
 
 // keep adds an object to a bounded list, in the place of any earlier copy.
 func keep[T any](list []T, o T, earlier func(T) bool) []T {
-	if list = slices.DeleteFunc(list, earlier); len(list) < maxAside {
+	list = slices.DeleteFunc(list, earlier)
+	if len(list) < maxAside {
 		return append(list, o)
 	}
 	return list

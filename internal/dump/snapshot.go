@@ -88,7 +88,8 @@ func (w *Writer) write(value any, kept shape) {
 		return
 	}
 	var whole []byte
-	if whole, w.err = json.Marshal(value); w.err == nil {
+	whole, w.err = json.Marshal(value)
+	if w.err == nil {
 		w.in.Reset(bytes.NewBuffer(whole), syntax...)
 		w.err = kept.filter(w.out, &w.in)
 	}
@@ -185,7 +186,9 @@ func (r *reader) restore() {
 	f := r.foot
 	r.Time, r.Home, r.Autoscaler = f.Time, f.Namespace, f.Autoscaler
 	r.Fleet.Owner, r.Fleet.GPULabel = f.Owner, f.GPULabel
-	r.Fleet.Strays, r.Fleet.Unmatched, r.Fleet.Warnings = f.Strays, f.Unmatched, f.FleetWarnings
+	r.Fleet.Strays = f.Strays
+	r.Fleet.Unmatched = f.Unmatched
+	r.Fleet.Warnings = f.FleetWarnings
 	r.Store.Apply(cluster.VersionSeen{Version: f.Minor})
 	for kind, name := range f.Access {
 		if access := cluster.Access(slices.Index(accessNames, name)); access == cluster.Partial || access > 0 && !r.seen.Has(kind) {

@@ -71,14 +71,16 @@ type refusalError struct{ error }
 func (r *reader) readOpen(src source, in io.Reader) error {
 	if f, ok := in.(*os.File); ok {
 		if info, err := f.Stat(); err == nil && info.Mode().IsRegular() && info.Size() > 0 {
-			if r.packed += info.Size(); info.Size() > maxUnpacked {
+			r.packed += info.Size()
+			if info.Size() > maxUnpacked {
 				return errUnpacked
 			}
 			return r.readAny(src, io.NewSectionReader(f, 0, info.Size()))
 		}
 	}
 	return r.readAny(src, tally{in, func(n int64) error {
-		if r.packed += n; r.packed > maxUnpacked {
+		r.packed += n
+		if r.packed > maxUnpacked {
 			return errUnpacked
 		}
 		return nil
@@ -87,7 +89,8 @@ func (r *reader) readOpen(src source, in io.Reader) error {
 
 // readAny tells archives, compressed files and text apart by their first bytes.
 func (r *reader) readAny(src source, in io.Reader) error {
-	if src.layers++; src.layers > maxLayers+1 {
+	src.layers++
+	if src.layers > maxLayers+1 {
 		return errNested
 	}
 	file, _ := in.(*io.SectionReader)
@@ -160,7 +163,8 @@ func (r *reader) readFolder(folder source) error {
 
 // readMember calls read for a file of a folder or an archive, if its name says that it may hold objects.
 func (r *reader) readMember(parent source, name string, read func(source) error) error {
-	if r.files++; r.files > maxFiles {
+	r.files++
+	if r.files > maxFiles {
 		return r.settle(parent, errManyFiles)
 	}
 	name = path.Clean("/" + name)

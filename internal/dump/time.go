@@ -19,7 +19,8 @@ func (r *reader) noteTime(times ...time.Time) {
 }
 
 func (r *reader) noteCreation(t time.Time) {
-	if r.noteTime(t); !t.IsZero() && (r.oldest.IsZero() || t.Before(r.oldest)) {
+	r.noteTime(t)
+	if !t.IsZero() && (r.oldest.IsZero() || t.Before(r.oldest)) {
 		r.oldest = t
 	}
 }

@@ -50,7 +50,8 @@ func weighYAML(piece []byte) error {
 func namesAfter(sign byte, piece []byte) sets.Set[string] {
 	names := sets.New[string]()
 	for i := bytes.IndexByte(piece, sign); i >= 0; i = bytes.IndexByte(piece, sign) {
-		if piece = piece[i+1:]; yamlName.Match(piece) {
+		piece = piece[i+1:]
+		if yamlName.Match(piece) {
 			names.Insert(string(yamlName.Find(piece)))
 		}
 	}

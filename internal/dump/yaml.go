@@ -93,18 +93,21 @@ func (s *yamlSplitter) add(line []byte, number int) (err error) {
 	if len(content) > 0 {
 		s.last = number
 	}
-	if s.piece = append(append(s.piece, line...), '\n'); err == nil && len(s.piece) > maxObject {
+	s.piece = append(append(s.piece, line...), '\n')
+	if err == nil && len(s.piece) > maxObject {
 		return fmt.Errorf("line %d: %w", s.first, errLargeObject)
 	}
 	return err
 }
 
 func (s *yamlSplitter) startItem(indent, number int) error {
-	if s.indent = indent; len(s.piece) > pieceSize && len(s.items) > 0 {
+	s.indent = indent
+	if len(s.piece) > pieceSize && len(s.items) > 0 {
 		if err := s.flush(); err != nil {
 			return err
 		}
-		s.piece, s.first = append(s.piece, "items:\n"...), number-1
+		s.piece = append(s.piece, "items:\n"...)
+		s.first = number - 1
 	}
 	s.items = append(s.items, number)
 	return nil
@@ -124,7 +127,8 @@ func (s *yamlSplitter) topLevel(line []byte) (rest []byte, err error) {
 	if name == "kind" && s.hasKind || name == "apiVersion" && s.hasVersion {
 		err = s.end()
 	}
-	s.hasKind, s.hasVersion = s.hasKind || name == "kind", s.hasVersion || name == "apiVersion"
+	s.hasKind = s.hasKind || name == "kind"
+	s.hasVersion = s.hasVersion || name == "apiVersion"
 	s.inItems, s.indent = name == "items", -1
 	s.hasItems = s.hasItems || s.inItems
 	return line, err
@@ -181,7 +185,8 @@ func (s *yamlSplitter) fault(err error) error {
 	message, line := strings.TrimPrefix(err.Error(), "yaml: "), s.first
 	if at := errorLine.FindStringSubmatchIndex(message); at != nil {
 		offset, _ := strconv.Atoi(message[at[2]:at[3]])
-		message, line = message[at[1]:], s.first+max(0, offset-1)
+		message = message[at[1]:]
+		line = s.first + max(0, offset-1)
 	}
 	message, _, _ = strings.Cut(message, "\n")
 	return fmt.Errorf("line %d: not valid YAML: %s", line, clip(text.PlainYAMLFault(message)))

@@ -74,7 +74,8 @@ func selects(want map[string]string, terms *corev1.NodeSelector) func(*cluster.N
 	var compiled *nodeaffinity.LazyErrorNodeSelector
 	var probe *corev1.Node
 	if terms != nil {
-		compiled, probe = nodeaffinity.NewLazyErrorNodeSelector(terms), &corev1.Node{}
+		compiled = nodeaffinity.NewLazyErrorNodeSelector(terms)
+		probe = &corev1.Node{}
 	}
 	return func(n *cluster.Node) bool {
 		for key, value := range want {

@@ -57,7 +57,8 @@ func (e *Engine) registerTerms(c *class) {
 		s := e.selector(clauseOf(t, c.Namespace))
 		i := slices.IndexFunc(s.terms, func(known *term) bool { return known.kind == kind && known.key == t.TopologyKey })
 		if i < 0 {
-			i, s.terms = len(s.terms), append(s.terms, &term{kind: kind, key: t.TopologyKey})
+			i = len(s.terms)
+			s.terms = append(s.terms, &term{kind: kind, key: t.TopologyKey})
 			e.selectors.terms++
 		}
 		if k := slices.IndexFunc(c.carries, func(k carried) bool { return k.term == s.terms[i] }); k >= 0 {
@@ -132,7 +133,8 @@ func (e *Engine) company(r *rules) *company {
 		eachTerm(r.Class, func(t *corev1.PodAffinityTerm, kind termKind, _ int32) {
 			switch kind {
 			case requires:
-				clauses, keys = append(clauses, e.ownClause(t, r.class)), append(keys, t.TopologyKey)
+				clauses = append(clauses, e.ownClause(t, r.class))
+				keys = append(keys, t.TopologyKey)
 			case repels:
 				s := e.selector(e.ownClause(t, r.class))
 				k.avoids = append(k.avoids, avoided{e.tally(s, e.topology(t.TopologyKey), nil), s})

@@ -157,7 +157,8 @@ type budget struct {
 }
 
 func (b *budget) Err() error {
-	if b.steps--; b.steps < 0 {
+	b.steps--
+	if b.steps < 0 {
 		return errSearchTooLong
 	}
 	return nil

@@ -107,7 +107,8 @@ func (e *Engine) overLimit(want []attachment, id NodeID) (excess, bool) {
 			}
 		}
 		if x.added > 0 {
-			if x.used, x.limit = e.load(id).byDriver[d.Name], int(*d.Limit); x.used+x.added > x.limit {
+			x.used, x.limit = e.load(id).byDriver[d.Name], int(*d.Limit)
+			if x.used+x.added > x.limit {
 				return x, true
 			}
 		}

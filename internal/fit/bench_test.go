@@ -126,7 +126,8 @@ func BenchmarkPlacePodsThatAllDiffer(b *testing.B) {
 // BenchmarkDrain tries to empty three nodes in four, and keeps the result for one in four.
 func BenchmarkDrain(b *testing.B) {
 	atTwoSizes(b, 5000, func(b *testing.B, nodes int) {
-		s, all := clustertest.Large{Nodes: nodes}.Store().Snapshot(), firstNodes(nodes)
+		s := clustertest.Large{Nodes: nodes}.Store().Snapshot()
+		all := firstNodes(nodes)
 		run := func(b *testing.B, find func(*fit.Engine, *cluster.Pod) (fit.NodeID, bool)) {
 			moved := 0
 			for b.Loop() {

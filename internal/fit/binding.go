@@ -177,7 +177,8 @@ func (e *Engine) capacity(class *storagev1.StorageClass, id NodeID) (largest int
 		for _, key := range x.keys {
 			for _, p := range x.byLabel[anchor{key: key, value: labels[key]}] {
 				if p.nodes.match(labels) {
-					largest, limited = max(largest, p.largest), true
+					largest = max(largest, p.largest)
+					limited = true
 				}
 			}
 		}

@@ -81,7 +81,8 @@ func (e *Engine) survey(traits func() [][]cluster.Trait) {
 		return
 	}
 	var lists [][]cluster.Trait
-	if x.surveys++; x.surveys <= surveysBeforeAll {
+	x.surveys++
+	if x.surveys <= surveysBeforeAll {
 		lists = traits()
 	}
 	x.spots = grown(x.spots, 0)
@@ -157,7 +158,8 @@ func (e *Engine) picked(s *selector) (found []*class) {
 			}
 		}
 	}
-	if x.searches++; x.searches <= searchesBeforeIndex {
+	x.searches++
+	if x.searches <= searchesBeforeIndex {
 		search(x.all)
 		return found
 	}

@@ -177,7 +177,8 @@ func (e *Engine) sortClaim(d *disks, c claim) *Rejection {
 	if !c.ephemeral && slices.Contains(c.Spec.AccessModes, corev1.ReadWriteOncePod) {
 		d.exclusive = append(d.exclusive, c.Namespace+"/"+c.Name)
 	}
-	class, given := e.snap.Storage.Classes[c.className()], e.storage.given[c.PersistentVolumeClaim]
+	class := e.snap.Storage.Classes[c.className()]
+	given := e.storage.given[c.PersistentVolumeClaim]
 	switch pv := e.snap.Storage.Volumes[c.Spec.VolumeName]; {
 	case c.bound() && pv != nil:
 		d.bound = append(d.bound, boundClaim{c, e.volume(pv)})

@@ -135,7 +135,8 @@ func decodeStrictly[T any](document []byte, into *T) error {
 
 func (c *Config) addProfile(file *profileFile, percentage int) error {
 	p := defaultProfile
-	p.name, p.percentage = cmp.Or(file.SchedulerName, corev1.DefaultSchedulerName), percentage
+	p.name = cmp.Or(file.SchedulerName, corev1.DefaultSchedulerName)
+	p.percentage = percentage
 	if slices.ContainsFunc(c.profiles, func(other *profile) bool { return other.name == p.name }) {
 		return fmt.Errorf("another profile has the schedulerName %q", p.name)
 	}

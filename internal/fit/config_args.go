@@ -56,7 +56,8 @@ func (p *profile) configureResources(raw json.RawMessage) (err error) {
 	if err := decodeStrictly(raw, &args); err != nil {
 		return err
 	}
-	p.ignored, p.ignoredGroups = args.IgnoredResources, args.IgnoredResourceGroups
+	p.ignored = args.IgnoredResources
+	p.ignoredGroups = args.IgnoredResourceGroups
 	s := args.ScoringStrategy
 	if s == nil {
 		return nil
@@ -168,6 +169,7 @@ func (p *profile) configurePodAffinity(raw json.RawMessage) error {
 	if args.HardPodAffinityWeight < 0 || args.HardPodAffinityWeight > 100 {
 		return fmt.Errorf("hardPodAffinityWeight is %d, not 0 to 100", args.HardPodAffinityWeight)
 	}
-	p.hardAffinityWeight, p.ownPreferencesOnly = args.HardPodAffinityWeight, args.IgnorePreferredTermsOfExistingPods
+	p.hardAffinityWeight = args.HardPodAffinityWeight
+	p.ownPreferencesOnly = args.IgnorePreferredTermsOfExistingPods
 	return nil
 }

@@ -253,14 +253,16 @@ func (e *Engine) releaseDevices(p *cluster.Pod, id NodeID) {
 	d, at := e.devices(), seat{p, id}
 	var claims []*resourcev1.ResourceClaim
 	if before := d.seats[at]; len(before) > 0 {
-		claims, d.seats[at] = before[len(before)-1], before[:len(before)-1]
+		claims = before[len(before)-1]
+		d.seats[at] = before[:len(before)-1]
 		e.onUndo(func() { d.seats[at] = before })
 	} else if e.bound(p, id) {
 		claims = d.consumers[p.UID]
 	}
 	for _, c := range claims {
 		g := d.grant(c)
-		if g.users--; g.users <= 0 {
+		g.users--
+		if g.users <= 0 {
 			g = grant{}
 		}
 		e.setGrant(c, g)

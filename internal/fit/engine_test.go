@@ -94,7 +94,9 @@ func TestWhyNamesTheObjectsAndFigures(t *testing.T) {
 		"the pod anti-affinity of shop/old in " + zone + "=a keeps it away":      func(_ *corev1.Node, running, _ *corev1.Pod) { apartBy(running, zone) },
 		"its topology spread constraint needs the label x, which the node lacks": func(_ *corev1.Node, _, p *corev1.Pod) { spreadBy(p, "x") },
 	} {
-		n, running, p := inZone(node("a"), "a"), web("old", "a"), web("new", "")
+		n := inZone(node("a"), "a")
+		running := web("old", "a")
+		p := web("new", "")
 		change(n, running, p)
 		e, s := start(n, running, p)
 		expect(t, e, s.Pending[0], 0, want)
@@ -220,7 +222,8 @@ func TestBalanceScoresTheChangeFrom136(t *testing.T) {
 func TestDaemonSetsHeedTaintsAndSelectorsButNotCordons(t *testing.T) {
 	set := clustertest.DaemonSet("kube-system/agent", "100", "")
 	set.Spec.Template.Spec.NodeSelector = map[string]string{zone: "a"}
-	cordoned, tainted := inZone(node("cordoned"), "a"), inZone(node("tainted"), "a")
+	cordoned := inZone(node("cordoned"), "a")
+	tainted := inZone(node("tainted"), "a")
 	cordoned.Spec.Unschedulable = true
 	tainted.Spec.Taints = []corev1.Taint{{Key: "gpu", Effect: corev1.TaintEffectNoSchedule}}
 	_, s := start(set, cordoned, tainted, inZone(node("elsewhere"), "b"))

@@ -12,7 +12,10 @@ import (
 )
 
 func TestGatesOutrankTheServersVersion(t *testing.T) {
-	extended, featured, claiming, tainted := web("a", ""), web("a", ""), web("a", ""), gpus("a", 1)
+	extended := web("a", "")
+	featured := web("a", "")
+	claiming := web("a", "")
+	tainted := gpus("a", 1)
 	extended.Spec.Containers[0].Resources.Requests["example.com/gpu"] = resource.MustParse("1")
 	featured.Spec.HostNetwork, featured.Spec.HostUsers = true, new(false)
 	tainted.Spec.Devices[0].Taints = []resourcev1.DeviceTaint{{Key: "broken", Effect: resourcev1.DeviceTaintEffectNoSchedule}}

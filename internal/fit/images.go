@@ -26,7 +26,8 @@ func (e *Engine) holders(id cluster.ImageID) int {
 	if count, ok := x.holders[id]; ok || x.complete {
 		return count
 	}
-	if x.complete = len(x.holders) >= searchesBeforeIndex; x.complete {
+	x.complete = len(x.holders) >= searchesBeforeIndex
+	if x.complete {
 		clear(x.holders)
 	}
 	for _, n := range e.snap.Nodes {
@@ -64,7 +65,8 @@ func (e *Engine) scoreImages(q *query, nodes []NodeID, raw []int64) (scored bool
 			}
 		}
 		if sum > least {
-			raw[i], scored = maxScore*(min(sum, most)-least)/(most-least), true
+			raw[i] = maxScore * (min(sum, most) - least) / (most - least)
+			scored = true
 		}
 	}
 	return scored

@@ -121,7 +121,8 @@ func (e *Engine) Skews(of *cluster.Class, action corev1.UnsatisfiableConstraintA
 			return k.spread.tally == s.tally && k.spread.maxSkew == s.maxSkew && k.spread.minDomains == s.minDomains
 		})
 		if i < 0 {
-			i, counted.skews = len(counted.skews), append(counted.skews, &Skew{s.label.key, s})
+			i = len(counted.skews)
+			counted.skews = append(counted.skews, &Skew{s.label.key, s})
 		}
 		list = append(list, counted.skews[i])
 	}

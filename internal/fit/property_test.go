@@ -31,7 +31,8 @@ type walkMark struct {
 
 // newWalk starts from a small cluster or, for one seed in four, from one that spans several words of a Set.
 func newWalk(seed uint64, o fittest.Options, config fit.Config, nominees bool) *walk {
-	if o.Nodes, o.Pending = 6, 30; seed%4 == 0 {
+	o.Nodes, o.Pending = 6, 30
+	if seed%4 == 0 {
 		o.Nodes = 62
 	}
 	s := *clustertest.Snapshot(nil, fittest.New(seed, o).Objects...)
@@ -51,7 +52,8 @@ var everywhere = firstNodes(300)
 
 func (w *walk) step() {
 	e, at := w.engine, w.IntN(len(w.live))
-	id, template := w.live[at], *w.snapshot.Nodes[w.IntN(len(w.snapshot.Nodes))]
+	id := w.live[at]
+	template := *w.snapshot.Nodes[w.IntN(len(w.snapshot.Nodes))]
 	template.Images = nil
 	switch pods := e.Pods(id); w.IntN(12) {
 	case 0, 1:
@@ -93,7 +95,8 @@ func (w *walk) rebuild() *cluster.Snapshot {
 	s.Nodes = nil
 	for _, id := range w.live {
 		n := *w.engine.Node(id)
-		n.Pods, n.Requested = slices.Clone(w.engine.Pods(id)), cluster.Resources{}
+		n.Pods = slices.Clone(w.engine.Pods(id))
+		n.Requested = cluster.Resources{}
 		for _, p := range n.Pods {
 			held := p.Requests
 			if p.Node == n.Name {
@@ -121,7 +124,8 @@ func TestWhatIfsAgreeWithTheNaiveTwinAndWithARebuild(t *testing.T) {
 	for seed := range uint64(40) {
 		w := newWalk(seed, fittest.Options{Resizes: true, Sidecars: true}, config, false)
 		for step := range 100 {
-			if w.step(); step < int(seed) { // so that some structures are first built late
+			w.step()
+			if step < int(seed) { // so that some structures are first built late
 				continue
 			}
 			e, p, rebuilt := w.engine, w.pod(), w.rebuild()
@@ -155,7 +159,8 @@ func (w *walk) answers(pods []*cluster.Pod) (a answers) {
 		for _, p := range w.engine.Pods(id) {
 			keys = append(keys, p.Key)
 		}
-		a.Pods, a.Free = append(a.Pods, keys), append(a.Free, w.engine.Free(id))
+		a.Pods = append(a.Pods, keys)
+		a.Free = append(a.Free, w.engine.Free(id))
 		for _, p := range pods {
 			a.Why = append(a.Why, w.engine.Why(p, id))
 		}
@@ -169,7 +174,8 @@ func (w *walk) answers(pods []*cluster.Pod) (a answers) {
 func TestUndoRestoresEveryAnswer(t *testing.T) {
 	for seed := range uint64(24) {
 		options := fittest.Options{Volumes: true, Devices: true}
-		w, untouched := newWalk(seed, options, fit.Config{}, true), newWalk(seed, options, fit.Config{}, true)
+		w := newWalk(seed, options, fit.Config{}, true)
+		untouched := newWalk(seed, options, fit.Config{}, true)
 		for range 20 {
 			w.step()
 			untouched.step()

@@ -119,7 +119,8 @@ func (e *Engine) sample(q *query, among Set, seed uint64, most int) []NodeID {
 					nodes = append(nodes, id)
 				}
 			}
-			if i++; i == len(words) {
+			i++
+			if i == len(words) {
 				i = 0
 			}
 		}

@@ -36,7 +36,8 @@ func (e *Engine) spreads(r *rules, action corev1.UnsatisfiableConstraintAction) 
 	constraints := r.Spread
 	if len(constraints) == 0 {
 		constraints = r.profile.spread
-		if system = !r.profile.ownSpread; system {
+		system = !r.profile.ownSpread
+		if system {
 			constraints = systemSpread
 		}
 	}
@@ -51,7 +52,8 @@ func (e *Engine) spreads(r *rules, action corev1.UnsatisfiableConstraintAction) 
 	}
 	var siblings *metav1.LabelSelector
 	if len(r.Spread) == 0 {
-		if siblings = e.siblings(r.class); siblings == nil {
+		siblings = e.siblings(r.class)
+		if siblings == nil {
 			return nil, false
 		}
 	}
@@ -86,7 +88,8 @@ func (e *Engine) spread(r *rules, c *corev1.TopologySpreadConstraint, keys strin
 		if s.pods.match(r.Labels) {
 			s.self = 1
 		}
-		if s.empty = len(s.pods) == 0; !s.empty { // the scheduler counts no bound pod for an empty selector
+		s.empty = len(s.pods) == 0
+		if !s.empty { // the scheduler counts no bound pod for an empty selector
 			counted = clause{namespaces: []string{r.Namespace}, labels: s.pods}
 		}
 	}
@@ -198,7 +201,8 @@ func (e *Engine) scoreSpread(t *tastes, nodes []NodeID, raw []int64) bool {
 	for i := range nodes {
 		if raw[i] != ignored {
 			raw[i] = int64(sums[i] + 0.5)
-			lowest, highest = min(lowest, raw[i]), max(highest, raw[i])
+			lowest = min(lowest, raw[i])
+			highest = max(highest, raw[i])
 		}
 	}
 	for i, score := range raw {

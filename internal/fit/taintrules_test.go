@@ -73,7 +73,10 @@ func TestTaintRulesReachSharedDevicesUntilTheyAreDeletedOrGatedOff(t *testing.T)
 }
 
 func TestUnseenTaintRulesHoldBackOnlyMovesOfPodsWithDevices(t *testing.T) {
-	claiming, extended, plain, pending := web("claiming", "a"), web("extended", "a"), web("plain", "a"), web("pending", "")
+	claiming := web("claiming", "a")
+	extended := web("extended", "a")
+	plain := web("plain", "a")
+	pending := web("pending", "")
 	extended.Spec.Containers[0].Resources.Requests[corev1.ResourceName("example.com/gpu")] = resource.MustParse("1")
 	store := clustertest.Store(nil, node("a"), gpuClass(), claiming, extended, plain, pending, claimFor(claiming, 1), claimFor(pending, 1))
 	for access, want := range map[cluster.Access]string{

@@ -44,7 +44,8 @@ func (t *topology) locate(id NodeID, n *cluster.Node) {
 	if t.key == eachNode {
 		d = domain(id)
 	} else if value, ok := n.Labels[t.key]; ok {
-		if d, ok = t.domains[value]; !ok {
+		d, ok = t.domains[value]
+		if !ok {
 			d = domain(len(t.domains))
 			t.domains[value] = d
 		}
@@ -97,7 +98,8 @@ func (s *scope) join(id NodeID) {
 	d := s.topology.of[id]
 	s.members.Add(id)
 	s.sizes = grown(s.sizes, int(d))
-	if s.sizes[d]++; s.sizes[d] == 1 {
+	s.sizes[d]++
+	if s.sizes[d] == 1 {
 		s.domains++
 	}
 }
@@ -108,7 +110,8 @@ func (s *scope) leave(id NodeID) {
 	}
 	d := s.topology.of[id]
 	s.members.Delete(id)
-	if s.sizes[d]--; s.sizes[d] == 0 {
+	s.sizes[d]--
+	if s.sizes[d] == 0 {
 		s.domains--
 	}
 }

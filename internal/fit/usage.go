@@ -103,7 +103,8 @@ func (e *Engine) usageScores(r *rules) *usageScores {
 func (e *Engine) addUsage(u *usageScores, nodes []NodeID, totals []int64) {
 	// Results take 16 bytes a node, so they are kept for a limited number of sizes, each of which has come up often.
 	const often, mostSizes = 8, 256
-	if u.asked++; u.asked == often && e.usageKept < mostSizes {
+	u.asked++
+	if u.asked == often && e.usageKept < mostSizes {
 		e.usageKept++
 		u.known = []usageScore{}
 	}
@@ -140,7 +141,8 @@ func (u *usageScores) resources(n *node) int64 {
 		if allocatable == 0 {
 			continue
 		}
-		switch used += d.request; d.Name {
+		used += d.request
+		switch d.Name {
 		case corev1.ResourceCPU:
 			used += n.weight.assumedCPU + u.unsized.CPU
 		case corev1.ResourceMemory:
@@ -185,7 +187,8 @@ func balance(n *node, list []demand, pods int64) int64 {
 	for _, d := range list {
 		if used, allocatable := n.usage(d.Name); allocatable != 0 {
 			fraction := float64(min(used+pods*d.request, allocatable)) / float64(allocatable)
-			fractions, sum = append(fractions, fraction), sum+fraction
+			fractions = append(fractions, fraction)
+			sum = sum + fraction
 		}
 	}
 	if count := float64(len(fractions)); count == 2 {

@@ -45,7 +45,8 @@ func (e *Engine) volume(pv *corev1.PersistentVolume) *volume {
 		v = &volume{PersistentVolume: pv, reach: e.reach(pv), zoned: e.zoned(pv)}
 		if pv.Spec.CSI == nil {
 			if translated, plugin := asCSI(pv); translated != nil {
-				v.plugin, v.migrated = plugin, e.reach(translated)
+				v.plugin = plugin
+				v.migrated = e.reach(translated)
 			}
 		}
 		e.storage.volumes[pv] = v

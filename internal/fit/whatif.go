@@ -173,7 +173,8 @@ func (e *Engine) remove(id NodeID, i int) *class {
 func (e *Engine) writable(id NodeID) *node {
 	n := &e.nodes[id]
 	if !n.own {
-		n.pods, n.own = append(make([]*cluster.Pod, 0, len(n.pods)+8), n.pods...), true
+		n.pods = append(make([]*cluster.Pod, 0, len(n.pods)+8), n.pods...)
+		n.own = true
 	}
 	return n
 }

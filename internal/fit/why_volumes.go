@@ -27,12 +27,14 @@ func (e *Engine) whyDisks(q *query, id NodeID, o objection) *Rejection {
 		key := wrongZone(c.volume.PersistentVolume, n.def)
 		return rejection("node(s) had no available volume zone", "the volume of %s is in %s=%s and %s", c, key, c.volume.Labels[key], labelOf(n.def, key))
 	}
-	bound, delayed := whyOutOfReach(d.outOfReach(id, n.def), n.def), whyUnbindable(e.bind(d, id, nil))
+	bound := whyOutOfReach(d.outOfReach(id, n.def), n.def)
+	delayed := whyUnbindable(e.bind(d, id, nil))
 	if bound == nil {
 		return delayed
 	}
 	if delayed != nil {
-		bound.Reasons, bound.Detail = append(bound.Reasons, delayed.Reasons...), bound.Detail+"; "+delayed.Detail
+		bound.Reasons = append(bound.Reasons, delayed.Reasons...)
+		bound.Detail = bound.Detail + "; " + delayed.Detail
 	}
 	return bound
 }

@@ -119,7 +119,8 @@ func gates(set func(name string, on bool) error) value {
 		for gate := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' }) {
 			name, state, _ := strings.Cut(gate, "=")
 			on, err := parseBool(strings.TrimSpace(state))
-			if name = strings.TrimSpace(name); err != nil || name == "" {
+			name = strings.TrimSpace(name)
+			if err != nil || name == "" {
 				return errors.New("want NAME=true or NAME=false, joined by commas")
 			}
 			if err := set(name, on); err != nil {

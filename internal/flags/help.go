@@ -25,9 +25,11 @@ func (set *Set) usage(cmd *cobra.Command) error {
 	if own.HasFlags() {
 		fmt.Fprintf(&b, "\nFlags:\n%s", own.FlagUsagesWrapped(width))
 	}
-	lowest, rest := common, fmt.Sprintf("cluster-autoscaler %s is accepted.\nFor the full list: %s help flags", Upstream, cmd.Root().DisplayName())
+	lowest := common
+	rest := fmt.Sprintf("cluster-autoscaler %s is accepted.\nFor the full list: %s help flags", Upstream, cmd.Root().DisplayName())
 	if set.mode == Descheduler {
-		lowest, rest = rare, "the descheduler "+UpstreamDescheduler+" is accepted."
+		lowest = rare
+		rest = "the descheduler " + UpstreamDescheduler + " is accepted."
 	}
 	for _, s := range set.mode.table(new(Settings)) {
 		if set.mode != Offline || !s.live {

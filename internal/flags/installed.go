@@ -38,18 +38,22 @@ func ParseInstalled(mode Mode, args []string) Installed {
 	for _, f := range mode.rows(new(Settings)) {
 		given := lenient.given[f.name]
 		if slices.ContainsFunc(given.all, func(text string) bool { return strings.Contains(text, "$(") }) {
-			in.Unknown, given.all, strict.given[f.name].all = append(in.Unknown, f.name), nil, nil
+			in.Unknown = append(in.Unknown, f.name)
+			given.all = nil
+			strict.given[f.name].all = nil
 		}
 		if f.name == "cloud-provider" && len(given.all) > 0 {
 			provider = given.all[len(given.all)-1]
 		}
 		given.all = slices.DeleteFunc(given.all, func(text string) bool { return f.value.set(text) != nil })
 	}
-	if in.Refusal = refusal; refusal == nil {
+	in.Refusal = refusal
+	if refusal == nil {
 		in.Settings, in.Refusal = strict.check()
 	}
 	if in.Refusal != nil {
-		if in.Settings, _, _ = lenient.apply(); in.Settings != nil && provider != "" {
+		in.Settings, _, _ = lenient.apply()
+		if in.Settings != nil && provider != "" {
 			in.Provider.Name = provider
 		}
 	}

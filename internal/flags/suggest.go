@@ -16,7 +16,8 @@ func Explain(fs *pflag.FlagSet, err error) error {
 	if !errors.As(err, &unknown) {
 		return err
 	}
-	name, written := unknown.GetSpecifiedName(), "--"+unknown.GetSpecifiedName()
+	name := unknown.GetSpecifiedName()
+	written := "--" + unknown.GetSpecifiedName()
 	if short := unknown.GetSpecifiedShortnames(); short != "" {
 		name, _, _ = strings.Cut(short, "=")
 		written = "-" + name

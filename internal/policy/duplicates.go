@@ -60,8 +60,10 @@ func (x *roll) owner(c *cluster.Class) int32 {
 	}
 	n, ok := x.byClass[c]
 	if !ok {
-		if n, ok = x.byOwner[c.Owner]; !ok {
-			n, x.hosts = int32(len(x.hosts)), append(x.hosts, make(fit.Set, 0, len(x.nodes)/64+1))
+		n, ok = x.byOwner[c.Owner]
+		if !ok {
+			n = int32(len(x.hosts))
+			x.hosts = append(x.hosts, make(fit.Set, 0, len(x.nodes)/64+1))
 			x.byOwner[c.Owner] = n
 		}
 		x.byClass[c] = n
@@ -133,7 +135,8 @@ func (j *Judge) share(p *cluster.Pod) share {
 	j.among = append(j.among[:0], j.Targets...)
 	among := j.among
 	for i := range among {
-		if among[i] = 0; i < len(j.selected) {
+		among[i] = 0
+		if i < len(j.selected) {
 			among[i] = j.Targets[i] & j.selected[i]
 		}
 	}

@@ -149,7 +149,11 @@ func newJudge(p *Policy, s Scene, x *index) *Judge {
 			strategy := &profile.Strategies[k]
 			for part, r := range j.rulesOf(strategy.Args) {
 				if r != nil {
-					r.ID, r.evictor, r.strategy, r.Name, r.Profile = i<<16|k<<1|part, e, strategy, strategy.Args.Name(), profile.Name
+					r.ID = i<<16 | k<<1 | part
+					r.evictor = e
+					r.strategy = strategy
+					r.Name = strategy.Args.Name()
+					r.Profile = profile.Name
 					j.Rules = append(j.Rules, r)
 					j.enforceSkews(r)
 				}
@@ -211,7 +215,8 @@ func newIndex(p *Policy, s Scene) *index {
 		}
 		i, ok := position[pod.Class]
 		if !ok {
-			i, x.classes = len(x.classes), append(x.classes, nil)
+			i = len(x.classes)
+			x.classes = append(x.classes, nil)
 			position[pod.Class] = i
 		}
 		x.classes[i] = append(x.classes[i], Placed{pod, fit.NodeID(id)})
@@ -316,7 +321,8 @@ func (r *Rule) Cases(named []Placed, merit func(Placed) int) (cases [][]Placed) 
 		}
 		i, ok := position[key]
 		if !ok {
-			i, cases = len(cases), append(cases, nil)
+			i = len(cases)
+			cases = append(cases, nil)
 			position[key] = i
 		}
 		cases[i] = append(cases[i], p)

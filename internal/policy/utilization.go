@@ -44,7 +44,8 @@ func (j *Judge) gauge(name corev1.ResourceName, source Source, query string) *ga
 	var sample func(*cluster.Node) (float64, bool)
 	switch {
 	case source == FromPrometheus:
-		g.name, g.weight = corev1.ResourceCPU, j.estimates(query)
+		g.name = corev1.ResourceCPU
+		g.weight = j.estimates(query)
 		sample = func(n *cluster.Node) (float64, bool) {
 			share, ok := j.Usage.Queries[query][n.Name]
 			return share * float64(n.Allocatable.CPU), ok
@@ -64,7 +65,8 @@ func (j *Judge) gauge(name corev1.ResourceName, source Source, query string) *ga
 	for id, n := range j.Snapshot.Nodes {
 		if sample != nil {
 			var ok bool
-			if g.rest[id], ok = sample(n); !ok {
+			g.rest[id], ok = sample(n)
+			if !ok {
 				g.rest[id] = math.NaN()
 			}
 		}
@@ -136,7 +138,8 @@ func (g *gauge) aroundMean() {
 		}
 	}
 	mean := sum / max(1, n)
-	g.low, g.high = max(0, mean-g.low), min(100, mean+g.high)
+	g.low = max(0, mean-g.low)
+	g.high = min(100, mean+g.high)
 }
 
 type gauges []*gauge

@@ -62,7 +62,8 @@ func movesOnly(needs []Permission) []Permission {
 		case p.Kind == cluster.Namespaces:
 			p.Without = "a pause cannot be seen, and moves that depend on a namespace selector are held back"
 		case p.Kind == cluster.PDBs:
-			p.Feature, p.Without = Descheduling, "only the API server holds evictions to their budgets, and PodsWithoutPDB protects every pod"
+			p.Feature = Descheduling
+			p.Without = "only the API server holds evictions to their budgets, and PodsWithoutPDB protects every pod"
 		case p.Feature == Volumes:
 			p.Without = "pods with volume claims may not be moved"
 		case p.Feature == Devices:

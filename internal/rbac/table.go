@@ -128,8 +128,11 @@ func writes(s Setup) []Permission {
 	}
 	// RBAC cannot limit a create by name, so each object of our own takes two rows.
 	own := func(group, resource, namespace, name string, f Feature, without string) {
-		create, keep := row(group, resource, "create", f, without), row(group, resource, "get update", f, without)
-		create.Namespace, keep.Namespace, keep.Name = namespace, namespace, name
+		create := row(group, resource, "create", f, without)
+		keep := row(group, resource, "get update", f, without)
+		create.Namespace = namespace
+		keep.Namespace = namespace
+		keep.Name = name
 		needs = append(needs, create, keep)
 	}
 	if s.StatusConfigMap != "" {

@@ -58,10 +58,12 @@ func (a *evictorArgs) build(l *loader, path string) policy.Evictor {
 	} else if a.NodeSelector != "" {
 		l.warn(path+".nodeSelector", "has no effect without nodeFit; the nodeSelector at the top of the policy limits the nodes")
 	}
-	if e.Mandatory = a.NoEvictionPolicy == "Mandatory"; a.NoEvictionPolicy != "" {
+	e.Mandatory = a.NoEvictionPolicy == "Mandatory"
+	if a.NoEvictionPolicy != "" {
 		l.oneOf(path+".noEvictionPolicy", a.NoEvictionPolicy, "Preferred", "Mandatory")
 	}
-	older, newer := a.switches != switches{} || a.IgnoreWithoutBudget, len(a.Protections.Disabled)+len(a.Protections.Enabled) > 0
+	older := a.switches != switches{} || a.IgnoreWithoutBudget
+	newer := len(a.Protections.Disabled)+len(a.Protections.Enabled) > 0
 	l.require(!older || !newer, path+".podProtections", "cannot go with the older switches such as ignorePvcPods; list those here too")
 	a.Protections.apply(l, path+".podProtections", &e)
 	a.Threshold.apply(l, path+".priorityThreshold", &e)
@@ -76,7 +78,8 @@ type threshold struct {
 func (t threshold) apply(l *loader, path string, e *policy.Evictor) {
 	l.require(t.Value == nil || t.Name == "", path, "give a value or the name of a PriorityClass, not both")
 	l.require(t.Value == nil || *t.Value <= systemCritical, path, "must be at most %d", systemCritical)
-	if e.Priority, e.PriorityClass = t.Value, t.Name; e.EvictSystemCritical && t != (threshold{}) {
+	e.Priority, e.PriorityClass = t.Value, t.Name
+	if e.EvictSystemCritical && t != (threshold{}) {
 		l.warn(path, "has no effect while system-critical pods may be evicted")
 	}
 }

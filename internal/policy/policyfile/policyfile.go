@@ -77,12 +77,15 @@ func find(file string, r io.Reader, outer bool) ([]*loader, error) {
 	var found []*loader
 	for i, documents := 0, len(roots); i < len(roots); i++ {
 		l := &loader{Decoder: document.NewDecoder(roots[i]), file: file, root: roots[i]}
-		l.Nulls, l.Unknown = true, func(error) {}
+		l.Nulls = true
+		l.Unknown = func(error) {}
 		var m manifest
 		var data map[string]yaml.Node
-		switch l.decode(l.root, &m, ""); {
+		l.decode(l.root, &m, "")
+		switch {
 		case m.Kind == kind:
-			l.version, found = m.APIVersion, append(found, l)
+			l.version = m.APIVersion
+			found = append(found, l)
 		case m.Kind == "" || strings.HasPrefix(m.APIVersion, "descheduler/"):
 			l.fail(".kind", "want %s, not %.60q", kind, m.Kind)
 		case outer && m.Kind == "ConfigMap":
@@ -177,7 +180,8 @@ func (l *loader) selector(path string, given *metav1.LabelSelector) labels.Selec
 		return nil
 	}
 	s, err := metav1.LabelSelectorAsSelector(given)
-	if l.require(err == nil, path, "%v", err); err != nil || s.Empty() {
+	l.require(err == nil, path, "%v", err)
+	if err != nil || s.Empty() {
 		return nil
 	}
 	return s
@@ -185,7 +189,8 @@ func (l *loader) selector(path string, given *metav1.LabelSelector) labels.Selec
 
 func (l *loader) selectorText(path, given string) labels.Selector {
 	s, err := labels.Parse(given)
-	if l.require(err == nil, path, "want a selector such as pool=batch: %v", err); err != nil || s.Empty() {
+	l.require(err == nil, path, "want a selector such as pool=batch: %v", err)
+	if err != nil || s.Empty() {
 		return nil
 	}
 	return s

@@ -77,7 +77,8 @@ func (l *loader) v1alpha1() *policy.Policy {
 	p := in.build(l)
 	for _, name := range slices.Sorted(maps.Keys(in.Strategies)) {
 		path, given := ".strategies."+name, in.Strategies[name]
-		if l.oneOf(path, name, strategyNames()...); l.err != nil {
+		l.oneOf(path, name, strategyNames()...)
+		if l.err != nil {
 			break
 		}
 		if !given.Enabled {

@@ -114,10 +114,12 @@ func (in *policyV2) sources(l *loader, p *policy.Policy) []policy.Source {
 		sources = append(sources, policy.FromMetricsServer)
 	}
 	for i, provider := range in.Providers {
-		path, source := item(".metricsProviders", i), policy.Source(provider.Source)
+		path := item(".metricsProviders", i)
+		source := policy.Source(provider.Source)
 		l.oneOf(path+".source", provider.Source, string(policy.FromMetricsServer), string(policy.FromPrometheus))
 		l.require(!slices.Contains(sources, source), path+".source", "%s is given twice, here or as metricsCollector", source)
-		if sources = append(sources, source); source == policy.FromPrometheus {
+		sources = append(sources, source)
+		if source == policy.FromPrometheus {
 			p.Prometheus = provider.Prometheus.build(l, path+".prometheus")
 		}
 	}
@@ -130,7 +132,8 @@ func (in *prometheusProvider) build(l *loader, path string) *policy.Prometheus {
 	l.require(err == nil && u.Host != "" && (u.Scheme == "http" || u.Scheme == "https"), path+".url", "want a URL that starts with http:// or https://")
 	p := &policy.Prometheus{URL: in.URL}
 	if in.AuthToken != nil {
-		p.SecretNamespace, p.SecretName = in.AuthToken.Secret.Namespace, in.AuthToken.Secret.Name
+		p.SecretNamespace = in.AuthToken.Secret.Namespace
+		p.SecretName = in.AuthToken.Secret.Name
 		l.require(p.SecretNamespace != "" && p.SecretName != "", path+".authToken.secretReference", "needs both namespace and name")
 	}
 	return p
@@ -154,12 +157,14 @@ func (in *profileV2) build(l *loader, path string, sources []policy.Source) poli
 			l.oneOf(at, name, strategyNames()...)
 			l.require(extensionPoint(name) == point, at, "%s belongs under %s", name, extensionPoint(name))
 			entry := entries[name]
-			if l.require(entry != nil, at, "%s needs an entry in pluginConfig, even one with no args", name); l.err != nil || entry.enabled {
+			l.require(entry != nil, at, "%s needs an entry in pluginConfig, even one with no args", name)
+			if l.err != nil || entry.enabled {
 				continue
 			}
 			low, _ := entry.Args.(policy.LowUtilization)
 			l.require(slices.Contains(sources, low.Source), entry.path+".args.metricsUtilization", "needs the source %s in metricsProviders", low.Source)
-			entry.enabled, profile.Strategies = true, append(profile.Strategies, entry.Strategy)
+			entry.enabled = true
+			profile.Strategies = append(profile.Strategies, entry.Strategy)
 		}
 	}
 	sets := &in.Plugins
@@ -191,7 +196,8 @@ func (in *profileV2) configs(l *loader, path string, evictor *policy.Evictor) ma
 	entries := map[string]*configured{}
 	for i, config := range in.PluginConfig {
 		entry := &configured{path: item(path+".pluginConfig", i)}
-		if l.oneOf(entry.path+".name", config.Name, append(strategyNames(), defaultEvictor)...); l.err != nil {
+		l.oneOf(entry.path+".name", config.Name, append(strategyNames(), defaultEvictor)...)
+		if l.err != nil {
 			break
 		}
 		first, at := entries[config.Name] == nil, entry.path+".args"
