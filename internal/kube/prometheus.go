@@ -1,21 +1,21 @@
 package kube
 
 import (
-	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"math"
 	"net/http"
 	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
+	promapi "github.com/prometheus/client_golang/api"
+	promv1 "github.com/prometheus/client_golang/api/prometheus/v1"
 	"github.com/prometheus/common/model"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/klog/v2"
@@ -99,51 +99,54 @@ func (m *Meter) authorities() *x509.CertPool {
 }
 
 func (m *Meter) ask(ctx context.Context, u *url.URL, token, query string) (map[string]float64, error) {
-	u = u.JoinPath("api/v1/query")
-	params := u.Query()
-	params.Set("query", query)
-	u.RawQuery = params.Encode()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, u.String(), nil)
-	if err != nil {
-		return nil, err
+	connection := &http.Transport{
+		Proxy:             http.ProxyFromEnvironment,
+		DisableKeepAlives: true,
+		TLSClientConfig:   &tls.Config{RootCAs: m.authorities()},
 	}
-	if token != "" {
-		request.Header.Set("Authorization", "Bearer "+token)
-	}
-	client := http.Client{
-		Transport:     &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true, TLSClientConfig: &tls.Config{RootCAs: m.authorities()}},
+	client, err := promapi.NewClient(promapi.Config{Address: u.String(), Client: &http.Client{
+		Transport: prometheusTransport{connection, token},
+		// A redirect would take the token to another host.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}
-	response, err := client.Do(request)
+	}})
 	if err != nil {
 		return nil, err
 	}
-	defer response.Body.Close()
-	var answer struct {
-		Error string
-		Data  struct {
-			ResultType string
-			Result     json.RawMessage
-		}
+	result, _, err := promv1.NewAPI(client).Query(ctx, query, time.Time{})
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		return nil, fmt.Errorf("the answer is larger than %d MiB", maxAnswer>>20)
 	}
-	err = json.NewDecoder(io.LimitReader(response.Body, maxAnswer)).Decode(&answer)
-	switch {
-	case response.StatusCode != http.StatusOK || answer.Error != "":
-		return nil, errors.New(cmp.Or(answer.Error, response.Status))
-	case err != nil:
-		return nil, fmt.Errorf("the answer is not JSON of up to %d MiB: %w", maxAnswer>>20, err)
-	case answer.Data.ResultType != "vector":
-		return nil, fmt.Errorf("the query gives %q, and must give a vector", answer.Data.ResultType)
+	if err != nil {
+		return nil, err
 	}
-	return sharesOf(answer.Data.Result)
+	vector, ok := result.(model.Vector)
+	if !ok {
+		return nil, errors.New("the query must give a vector")
+	}
+	return sharesOf(vector)
 }
 
-// sharesOf refuses the whole result for one value out of range, which shows that the query has another unit.
-func sharesOf(result json.RawMessage) (map[string]float64, error) {
-	var vector model.Vector
-	if err := json.Unmarshal(result, &vector); err != nil {
+// prometheusTransport adds the token, if there is one, and limits the size of the reply.
+type prometheusTransport struct {
+	next  http.RoundTripper
+	token string
+}
+
+func (t prometheusTransport) RoundTrip(r *http.Request) (*http.Response, error) {
+	if t.token != "" {
+		r = r.Clone(r.Context())
+		r.Header.Set("Authorization", "Bearer "+t.token)
+	}
+	response, err := t.next.RoundTrip(r)
+	if err != nil {
 		return nil, err
 	}
+	response.Body = http.MaxBytesReader(nil, response.Body, maxAnswer)
+	return response, nil
+}
+
+// sharesOf rejects the whole result for one value out of range, which shows that the query has another unit.
+func sharesOf(vector model.Vector) (map[string]float64, error) {
 	shares := map[string]float64{}
 	for _, sample := range vector {
 		if sample == nil || math.IsNaN(float64(sample.Value)) {

@@ -76,7 +76,7 @@ func TestPrometheus(t *testing.T) {
 			node, value, _ := strings.Cut(v, "=")
 			series = append(series, fmt.Sprintf(`{"metric": {"instance": %q}, "value": [1, %q]}`, node, value))
 		}
-		return `{"data": {"resultType": "vector", "result": [` + strings.Join(series, ",") + `]}}`
+		return `{"status": "success", "data": {"resultType": "vector", "result": [` + strings.Join(series, ",") + `]}}`
 	}
 	for _, c := range []struct{ secret, answer, want string }{
 		{"reader", vector("a=0.25", "b=NaN"), "map[a:0.25]"},
@@ -85,9 +85,10 @@ func TestPrometheus(t *testing.T) {
 		{"reader", vector("a=0.5", "b=37"), "share from 0 to 1"},
 		{"reader", vector("a=0.5", "a=0.6"), "several series"},
 		{"reader", vector(), "no series"},
-		{"reader", `{"data": {"resultType": "scalar", "result": [1, "1"]}}`, "must give a vector"},
-		{"reader", `{"error": "Bearer ` + token + ` has expired"}`, "Bearer [token] has expired"},
-		{"reader", "<html>", "not JSON"},
+		{"reader", `{"status": "success", "data": {"resultType": "scalar", "result": [1, "1"]}}`, "must give a vector"},
+		{"reader", `{"status": "error", "error": "Bearer ` + token + ` has expired"}`, "Bearer [token] has expired"},
+		{"reader", "<html>", "bad_response"},
+		{"reader", vector("a=1") + strings.Repeat(" ", maxAnswer), "larger than 16 MiB"},
 	} {
 		mux := http.NewServeMux()
 		mux.HandleFunc("/api/v1/namespaces/watch/secrets/reader", func(w http.ResponseWriter, _ *http.Request) {
@@ -104,7 +105,7 @@ func TestPrometheus(t *testing.T) {
 		p.Prometheus.SecretNamespace, p.Prometheus.SecretName = "watch", c.secret
 		usage := meter.Measure(t.Context(), p, time.Now())
 		if got := fmt.Sprint(usage.Queries[query], usage.Faults); !strings.Contains(got, c.want) || strings.Contains(got, token) {
-			t.Errorf("%s: got %s, want %q", c.answer, got, c.want)
+			t.Errorf("%.200s: got %s, want %q", c.answer, got, c.want)
 		}
 	}
 }
