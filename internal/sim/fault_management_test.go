@@ -149,7 +149,10 @@ func (a *managementAPI) dropMachine(s *machineSet, m *machineObject) {
 	last := *a.objects[key]
 	delete(a.objects, key)
 	last.event, last.version = "DELETED", strconv.Itoa(len(a.history)+1)
-	last.text = encode(object{"metadata": object{"name": m.name, "namespace": s.namespace, "resourceVersion": last.version}})
+	last.text = encode(object{
+		"apiVersion": a.group + "/" + a.version, "kind": "Machine",
+		"metadata": object{"name": m.name, "namespace": s.namespace, "resourceVersion": last.version},
+	})
 	a.publish(&last)
 }
 
@@ -248,7 +251,10 @@ func (a *managementAPI) list(r *http.Request, plural, namespace string) any {
 			items = append(items, o.text)
 		}
 	}
-	return object{"metadata": object{"resourceVersion": strconv.Itoa(len(a.history))}, "items": items}
+	return object{
+		"apiVersion": a.group + "/" + a.version, "kind": managementKinds[plural] + "List",
+		"metadata": object{"resourceVersion": strconv.Itoa(len(a.history))}, "items": items,
+	}
 }
 
 func (a *managementAPI) serveObject(r *http.Request, plural, name string) any {

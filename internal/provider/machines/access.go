@@ -3,6 +3,9 @@ package machines
 import (
 	"context"
 	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
 	"time"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
@@ -27,7 +30,7 @@ func (c client) allowed(ctx context.Context, col collection, verb, subresource s
 		return false, err
 	}
 	request := c.rest.Post().AbsPath("/apis/authorization.k8s.io/v1/selfsubjectaccessreviews")
-	err = doInto(ctx, withJSON(request, body), &review)
+	err = doInto(ctx, request.SetHeader("Content-Type", "application/json").Body(body), &review)
 	return review.Status.Allowed, err
 }
 
@@ -85,7 +88,8 @@ func (p *Provider) reviewGroups(ctx context.Context) {
 		}
 	}
 	p.mu.Unlock()
-	for col := range doubtful {
+	byName := func(a, b collection) int { return strings.Compare(a.String(), b.String()) }
+	for _, col := range slices.SortedFunc(maps.Keys(doubtful), byName) {
 		p.review(ctx, col)
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 	"time"
@@ -14,6 +13,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 
@@ -21,21 +23,41 @@ import (
 )
 
 const (
-	pageSize       = "250"
+	pageSize       = 250
 	requestTimeout = 30 * time.Second
 )
 
 var errNotServed = errors.New("the server does not serve it")
 
-// client exchanges JSON with the management cluster, so that objects go straight into their compact form.
-type client struct{ rest *rest.RESTClient }
+// client calls the management cluster.
+type client struct {
+	rest    rest.Interface    // for discovery and access reviews
+	objects dynamic.Interface // for reads and writes
+	watches dynamic.Interface // without a timeout, which would cut a watch short
+}
 
 func newClient(config *rest.Config) (client, error) {
 	config = dynamic.ConfigFor(config)
-	config.ContentType, config.AcceptContentTypes = "application/json", "application/json"
-	config.Timeout = 0 // it would cut watches short
-	c, err := rest.UnversionedRESTClientFor(config)
-	return client{c}, err
+	config.ContentType = runtime.ContentTypeJSON
+	config.AcceptContentTypes = runtime.ContentTypeJSON
+	config.Timeout = 0
+	base, err := rest.UnversionedRESTClientFor(config)
+	if err != nil {
+		return client{}, err
+	}
+	return client{rest: bounded{base}, objects: dynamic.New(bounded{base}), watches: dynamic.New(base)}, nil
+}
+
+// bounded gives each request a timeout, and sends a write only once. client-go would repeat a write after a reply with
+// Retry-After. If the first had taken effect, the second would end in a conflict, which reads as "had no effect".
+type bounded struct{ rest.Interface }
+
+func (b bounded) Get() *rest.Request  { return b.Interface.Get().Timeout(requestTimeout) }
+func (b bounded) Post() *rest.Request { return b.Interface.Post().Timeout(requestTimeout) }
+func (b bounded) Put() *rest.Request  { return b.Interface.Put().Timeout(requestTimeout).MaxRetries(0) }
+
+func (b bounded) Patch(kind types.PatchType) *rest.Request {
+	return b.Interface.Patch(kind).Timeout(requestTimeout).MaxRetries(0)
 }
 
 // collection is where the objects of a kind are served.
@@ -45,11 +67,9 @@ type collection struct {
 	scalable                   bool   // it has the scale subresource
 }
 
-func (c collection) path(name string) string {
-	if c.namespace == "" {
-		return path.Join("/apis", c.api, c.version, c.plural, name)
-	}
-	return path.Join("/apis", c.api, c.version, "namespaces", c.namespace, c.plural, name)
+func (c collection) through(client dynamic.Interface) dynamic.ResourceInterface {
+	resource := schema.GroupVersionResource{Group: c.api, Version: c.version, Resource: c.plural}
+	return client.Resource(resource).Namespace(c.namespace)
 }
 
 func (c collection) in(namespace string) collection {
@@ -61,17 +81,12 @@ func (c collection) String() string {
 	return fmt.Sprintf("%s.%s in %s", cmp.Or(c.plural, c.kind), c.api, cmp.Or(c.namespace, "all namespaces"))
 }
 
-func do(ctx context.Context, r *rest.Request) ([]byte, error) {
-	result := r.Timeout(requestTimeout).Do(ctx)
-	raw, _ := result.Raw()
-	return raw, result.Error()
-}
-
 func doInto(ctx context.Context, r *rest.Request, into any) error {
-	raw, err := do(ctx, r)
-	if err != nil {
-		return err
+	result := r.Do(ctx)
+	if result.Error() != nil {
+		return result.Error()
 	}
+	raw, _ := result.Raw()
 	return json.Unmarshal(raw, into)
 }
 
@@ -112,53 +127,38 @@ func (c client) discover(ctx context.Context, api, version string, kinds ...stri
 	return collections, nil
 }
 
-func withJSON(r *rest.Request, body []byte) *rest.Request {
-	return r.SetHeader("Content-Type", "application/json").Body(body)
-}
-
-// list reads a collection consistently, a page at a time, and returns its resourceVersion too.
-func (c client) list(ctx context.Context, col collection, labels, fields string) (entries []entry, version string, err error) {
-	for next := ""; ; {
-		var page struct {
-			Metadata metav1.ListMeta
-			Items    []json.RawMessage
-		}
-		r := c.rest.Get().AbsPath(col.path("")).Param("limit", pageSize).Param("continue", next).
-			Param("labelSelector", labels).Param("fieldSelector", fields)
-		if err := doInto(ctx, r, &page); err != nil {
+// list reads a collection consistently, and returns its resourceVersion too. Only one page of whole objects is in
+// memory at a time.
+func (c client) list(ctx context.Context, col collection, labels, fields string) ([]entry, string, error) {
+	var entries []entry
+	options := metav1.ListOptions{LabelSelector: labels, FieldSelector: fields, Limit: pageSize}
+	for {
+		page, err := col.through(c.objects).List(ctx, options)
+		if err != nil {
 			return nil, "", err
 		}
-		for _, raw := range page.Items {
-			entries = append(entries, decode(col.api, col.kind, raw))
+		for i := range page.Items {
+			entries = append(entries, entryOf(col.api, col.kind, &page.Items[i]))
 		}
-		if next = page.Metadata.Continue; next == "" {
-			return entries, page.Metadata.ResourceVersion, nil
+		options.Continue = page.GetContinue()
+		if options.Continue == "" {
+			return entries, page.GetResourceVersion(), nil
 		}
 	}
 }
 
-func (c client) get(ctx context.Context, col collection, name string) ([]byte, error) {
-	return do(ctx, c.rest.Get().AbsPath(col.path(name)))
+func (c client) get(ctx context.Context, col collection, name string) (*unstructured.Unstructured, error) {
+	return col.through(c.objects).Get(ctx, name, metav1.GetOptions{})
 }
 
-// update writes an edited copy of an object, on condition that the object has not changed since raw was read.
-func (c client) update(ctx context.Context, col collection, raw []byte, edit func(*unstructured.Unstructured) error) (entry, error) {
-	u := &unstructured.Unstructured{}
-	if err := u.UnmarshalJSON(raw); err != nil {
-		return entry{}, err
-	}
-	if err := edit(u); err != nil {
-		return entry{}, err
-	}
+// update writes an object, on condition that it has not changed since it was read.
+func (c client) update(ctx context.Context, col collection, u *unstructured.Unstructured) (entry, error) {
 	u.SetManagedFields(nil) // the server keeps them
-	body, err := u.MarshalJSON()
+	u, err := col.through(c.objects).Update(ctx, u, metav1.UpdateOptions{})
 	if err != nil {
 		return entry{}, err
 	}
-	if raw, err = do(ctx, withJSON(c.rest.Put().AbsPath(col.path(u.GetName())), body).MaxRetries(0)); err != nil {
-		return entry{}, err
-	}
-	return decode(col.api, col.kind, raw), nil
+	return entryOf(col.api, col.kind, u), nil
 }
 
 // apiFailure types the error of a call. Only an update can be Unclear.

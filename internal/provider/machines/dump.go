@@ -25,13 +25,7 @@ func FleetOf(objects []*unstructured.Unstructured, c Config) (*cluster.Fleet, er
 		byKey[key{u.GroupVersionKind().Group, u.GetKind(), u.GetNamespace(), u.GetName()}] = u
 	}
 	w := newWorld(s)
-	add := func(k key) {
-		if raw, err := json.Marshal(byKey[k].Object); err != nil {
-			(&malformed{k, err.Error()}).addTo(w)
-		} else {
-			decode(k.api, k.kind, raw).object.addTo(w)
-		}
-	}
+	add := func(k key) { entryOf(k.api, k.kind, byKey[k]).object.addTo(w) }
 	var autoscalers []*unstructured.Unstructured
 	for k, u := range byKey {
 		switch {

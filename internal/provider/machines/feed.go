@@ -2,17 +2,14 @@ package machines
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"io"
 	"maps"
 	"reflect"
-	"strconv"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	utilnet "k8s.io/apimachinery/pkg/util/net"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/apimachinery/pkg/watch"
 
@@ -153,30 +150,21 @@ func (p *Provider) listAndWatch(ctx context.Context, f *feed, col collection) er
 func (p *Provider) watch(ctx context.Context, f *feed, col collection, version string) (string, error) {
 	limited, cancel := context.WithTimeout(ctx, watchTime+requestTimeout)
 	defer cancel()
-	stream, err := p.client.rest.Get().AbsPath(col.path("")).Param("watch", "true").Param("allowWatchBookmarks", "true").
-		Param("resourceVersion", version).Param("timeoutSeconds", strconv.Itoa(int(watchTime.Seconds()))).Stream(limited)
+	stream, err := col.through(p.client.watches).Watch(limited, metav1.ListOptions{
+		ResourceVersion:     version,
+		AllowWatchBookmarks: true,
+		TimeoutSeconds:      new(int64(watchTime.Seconds())),
+	})
 	if err != nil {
 		return version, err
 	}
-	defer func() { _ = stream.Close() }()
-	for events := json.NewDecoder(stream); ; {
-		var event struct {
-			Type   watch.EventType
-			Object json.RawMessage
+	defer stream.Stop()
+	for event := range stream.ResultChan() {
+		object, ok := event.Object.(*unstructured.Unstructured)
+		if !ok || event.Type == watch.Error {
+			return version, apierrors.FromObject(event.Object)
 		}
-		if err := events.Decode(&event); utilnet.IsProbableEOF(err) || errors.Is(err, io.ErrUnexpectedEOF) {
-			return version, nil
-		} else if err != nil {
-			return version, err
-		}
-		if event.Type == watch.Error {
-			var status metav1.Status
-			if err := json.Unmarshal(event.Object, &status); err != nil {
-				return version, err
-			}
-			return version, &apierrors.StatusError{ErrStatus: status}
-		}
-		e := decode(col.api, col.kind, event.Object)
+		e := entryOf(col.api, col.kind, object)
 		version = e.version
 		p.change(func() (changed bool) {
 			switch event.Type {
@@ -190,6 +178,7 @@ func (p *Provider) watch(ctx context.Context, f *feed, col collection, version s
 			return changed
 		})
 	}
+	return version, limited.Err()
 }
 
 // followTemplate starts a feed for the kind of template that a group refers to. The caller holds p.mu.

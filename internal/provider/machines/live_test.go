@@ -319,7 +319,7 @@ func TestListsArePagedAndSurviveAnExpiredWatch(t *testing.T) {
 	s := newStill(t, rig.MachineAPI)
 	var expired atomic.Bool
 	s.setHook(func(r *http.Request, send func() (*http.Response, error)) (*http.Response, error) {
-		r.URL.RawQuery = strings.Replace(r.URL.RawQuery, "limit="+pageSize, "limit=1", 1)
+		r.URL.RawQuery = strings.Replace(r.URL.RawQuery, fmt.Sprint("limit=", pageSize), "limit=1", 1)
 		if r.URL.Query().Has("watch") && strings.HasSuffix(r.URL.Path, "/machines") && !expired.Swap(true) {
 			if err := s.Client.Delete(r.Context(), s.c.Unstructured); err != nil {
 				t.Error(err)

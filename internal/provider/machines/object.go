@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 )
 
@@ -111,6 +112,16 @@ func ownerOf(k key, clusterName string) string {
 }
 
 type condition struct{ Type, Status, Severity, Reason, Message string }
+
+// entryOf compacts an object.
+func entryOf(api, kind string, u *unstructured.Unstructured) entry {
+	raw, err := json.Marshal(u.Object)
+	if err != nil {
+		k := key{api, kind, u.GetNamespace(), u.GetName()}
+		return entry{key: k, version: u.GetResourceVersion(), object: &malformed{k, err.Error()}}
+	}
+	return decode(api, kind, raw)
+}
 
 // decode compacts the JSON of a Machine, a scalable object or an infrastructure template.
 func decode(api, kind string, raw []byte) entry {

@@ -10,7 +10,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
@@ -212,27 +211,25 @@ func (p *Provider) setMarks(ctx context.Context, machines []*machine, generation
 
 // setMark leaves a foreign mark as its owner wrote it, either way.
 func (p *Provider) setMark(ctx context.Context, col collection, name string, generation int64) error {
-	raw, err := p.client.get(ctx, col, name)
+	u, err := p.client.get(ctx, col, name)
 	if err != nil {
 		return err
 	}
-	e, err := p.client.update(ctx, col, raw, func(u *unstructured.Unstructured) error {
-		annotations := map[string]string{}
-		maps.Copy(annotations, u.GetAnnotations())
-		values := map[string]string{recordAnnotation: formatRecord(generation)}
-		if markOf(col.api, annotations) != foreignMark {
-			for _, k := range markKeys(col.api) {
-				values[k] = markValue
-			}
+	annotations := map[string]string{}
+	maps.Copy(annotations, u.GetAnnotations())
+	values := map[string]string{recordAnnotation: formatRecord(generation)}
+	if markOf(col.api, annotations) != foreignMark {
+		for _, k := range markKeys(col.api) {
+			values[k] = markValue
 		}
-		if generation != 0 {
-			maps.Copy(annotations, values)
-		} else {
-			maps.DeleteFunc(annotations, func(k, _ string) bool { return values[k] != "" })
-		}
-		u.SetAnnotations(annotations)
-		return nil
-	})
+	}
+	if generation != 0 {
+		maps.Copy(annotations, values)
+	} else {
+		maps.DeleteFunc(annotations, func(k, _ string) bool { return values[k] != "" })
+	}
+	u.SetAnnotations(annotations)
+	e, err := p.client.update(ctx, col, u)
 	if err == nil {
 		p.learn(e)
 	}

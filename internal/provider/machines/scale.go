@@ -3,11 +3,10 @@ package machines
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
-	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -17,34 +16,46 @@ import (
 
 // scale sets replicas, on condition that the object is still at the entry's version, and returns it as it is now.
 func (c client) scale(ctx context.Context, col collection, via route, e entry, replicas int) (entry, error) {
-	if via.subresource == "" {
-		return c.update(ctx, col, e.raw, func(u *unstructured.Unstructured) error {
-			return unstructured.SetNestedField(u.Object, int64(replicas), "spec", "replicas")
-		})
-	}
-	// Written out, because the typed Scale omits a zero.
-	body := fmt.Appendf(nil, `{"apiVersion":"autoscaling/v1","kind":"Scale","metadata":{"namespace":%q,"name":%q,"resourceVersion":%q},"spec":{"replicas":%d}}`,
-		e.key.namespace, e.key.name, e.version, replicas)
-	request := withJSON(c.rest.Put(), body)
-	if via.verb == "patch" {
-		request = c.rest.Patch(types.MergePatchType).Body(body)
-	}
-	var scale autoscalingv1.Scale
-	if err := doInto(ctx, request.AbsPath(col.path(e.key.name), "scale").MaxRetries(0), &scale); err != nil {
-		return entry{}, err
-	}
-	// The write was conditional, so nothing else has changed.
 	u := &unstructured.Unstructured{}
 	if err := u.UnmarshalJSON(e.raw); err != nil {
 		return entry{}, err
 	}
-	u.SetResourceVersion(scale.ResourceVersion)
-	u.SetGeneration(u.GetGeneration() + 1)
 	if err := unstructured.SetNestedField(u.Object, int64(replicas), "spec", "replicas"); err != nil {
 		return entry{}, err
 	}
-	raw, err := u.MarshalJSON()
-	return decode(col.api, col.kind, raw), err
+	if via.subresource == "" {
+		return c.update(ctx, col, u)
+	}
+	scale, err := c.writeScale(ctx, col, via.verb, u, replicas)
+	if err != nil {
+		return entry{}, err
+	}
+	// The write was conditional, so nothing else has changed.
+	u.SetResourceVersion(scale.GetResourceVersion())
+	u.SetGeneration(u.GetGeneration() + 1)
+	return entryOf(col.api, col.kind, u), nil
+}
+
+// writeScale patches or updates an object's scale subresource, and returns the new Scale.
+func (c client) writeScale(
+	ctx context.Context, col collection, verb string, u *unstructured.Unstructured, replicas int,
+) (*unstructured.Unstructured, error) {
+	// The typed Scale would omit a zero.
+	scale := &unstructured.Unstructured{Object: map[string]any{"spec": map[string]any{"replicas": int64(replicas)}}}
+	scale.SetAPIVersion("autoscaling/v1")
+	scale.SetKind("Scale")
+	scale.SetNamespace(u.GetNamespace())
+	scale.SetName(u.GetName())
+	scale.SetResourceVersion(u.GetResourceVersion())
+	resource := col.through(c.objects)
+	if verb == "update" {
+		return resource.Update(ctx, scale, metav1.UpdateOptions{}, "scale")
+	}
+	patch, err := scale.MarshalJSON()
+	if err != nil {
+		return nil, err
+	}
+	return resource.Patch(ctx, u.GetName(), types.MergePatchType, patch, metav1.PatchOptions{}, "scale")
 }
 
 // send makes one attempt to set replicas, by the known route or else by any that is not known to be closed.

@@ -1,0 +1,37 @@
+package machines
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"sync/atomic"
+	"testing"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+)
+
+// A write that timed out may have taken effect. Sent again, it would end in a conflict, which says that it has not.
+func TestAWriteIsNotRepeatedAfterRetryAfter(t *testing.T) {
+	for _, via := range routes {
+		var sent atomic.Int32
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			if sent.Add(1) > 1 {
+				w.WriteHeader(http.StatusConflict)
+				return
+			}
+			w.Header().Set("Retry-After", "0")
+			w.WriteHeader(http.StatusGatewayTimeout)
+		}))
+		t.Cleanup(server.Close)
+		c, err := newClient(&rest.Config{Host: server.URL})
+		if err != nil {
+			t.Fatal(err)
+		}
+		col := collection{api: ClusterAPIGroup, version: "v1beta2", kind: kindSet, plural: "machinesets", namespace: "fleet"}
+		_, err = c.scale(t.Context(), col, via, entryOf(col.api, col.kind, sized(capi, kindSet, "s", 1).Unstructured), 2)
+		if failure := apiFailure(err, "update", col); failure.Kind != cluster.Unclear || sent.Load() != 1 {
+			t.Errorf("%v: %s after %d requests, want Unclear after 1", via, failure.Kind, sent.Load())
+		}
+	}
+}
