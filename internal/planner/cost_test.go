@@ -285,7 +285,7 @@ func TestASearchThatRunsOutOfBudgetSaysSo(t *testing.T) {
 		w.group("general", "16", "64Gi", 0).Max = 1000
 		w.burst(replicas)
 		p := w.plan()
-		if costOf(t, p) == 0 || strings.Contains(p.ScaleUps[0].Message, "work budget") != want {
+		if costOf(t, p) == 0 || strings.Contains(p.ScaleUps[0].Message, "work limit") != want {
 			t.Errorf("for %d pods: %+v", len(p.Pods), p.ScaleUps)
 		}
 	}

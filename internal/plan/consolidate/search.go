@@ -126,7 +126,7 @@ func (r *search) repairs(f, short fleet, from int) (found []fleet) {
 	lack, classes := requestsOf(stranded), scaleup.PodSetsOf(stranded)
 	for _, i := range sellers {
 		o := r.pools[i].option
-		if slices.ContainsFunc(classes, func(n *scaleup.PodSet) bool { return !n.FitsOption(o, len(r.run.catalog.Options)) }) {
+		if slices.ContainsFunc(classes, func(n *scaleup.PodSet) bool { return !n.FitsOption(o) }) {
 			continue
 		}
 		nodes := max(1, int(max(plan.Share(lack.CPU, o.Free.CPU), plan.Share(lack.Memory, o.Free.Memory), plan.Share(lack.Pods, o.Free.Pods))))

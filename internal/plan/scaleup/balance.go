@@ -11,39 +11,44 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/plan/state"
 )
 
-// balance returns the smallest of the groups that are like the chosen one and could take every pod that it could.
-func (k *packer) balance(chosen *Option, needs []*PodSet) *Option {
-	b := &k.state.Options.ScaleUp.Balance
-	offers := k.request.catalog.Options
-	if !b.Enabled {
+// balance applies --balance-similar-node-groups. It returns the smallest of the groups that are similar to the chosen
+// one and could take every pod that it could.
+func (pk *packer) balance(chosen *Option, sets []*PodSet) *Option {
+	settings := &pk.state.Options.ScaleUp.Balance
+	if !settings.Enabled {
 		return chosen
 	}
-	size := func(o *Option) int { return o.Group.Target + k.request.Counts[o.Index] }
+	size := func(o *Option) int { return o.Group.Target + pk.request.Counts[o.Index] }
 	best := chosen
-	for _, o := range offers {
-		differs := func(n *PodSet) bool {
-			return len(n.Pods) > 0 && n.FitsOption(chosen, len(offers)) && !n.FitsOption(o, len(offers))
-		}
-		if size(o) < size(best) && !o.Group.Atomic && k.request.Allows(o) && similar(b, chosen, o) &&
-			!slices.ContainsFunc(needs, differs) && fitsNew(k.sim, needs[0].Pods[0], o) {
+	for _, o := range pk.request.catalog.Options {
+		excluded := func(set *PodSet) bool { return len(set.Pods) > 0 && set.FitsOption(chosen) && !set.FitsOption(o) }
+		if size(o) < size(best) && !o.Group.Atomic && pk.request.Allows(o) && similar(settings, chosen, o) &&
+			!slices.ContainsFunc(sets, excluded) && fitsNewNode(pk.sim, sets[0].Pods[0], o) {
 			best = o
 		}
 	}
 	return best
 }
 
-func similar(b *plan.Balance, x, y *Option) bool {
-	p, q := x.Group.NewNode, y.Group.NewNode
-	if len(b.Labels) > 0 {
-		return !slices.ContainsFunc(b.Labels, func(key string) bool {
-			return !p.Labels.Has(key) || !q.Labels.Has(key) || p.Labels[key] != q.Labels[key]
+// similar reports whether two groups' new nodes agree on the user's balancing labels or, without any, on their
+// resources and labels.
+func similar(settings *plan.Balance, a, b *Option) bool {
+	x, y := a.Group.NewNode, b.Group.NewNode
+	if len(settings.Labels) > 0 {
+		return !slices.ContainsFunc(settings.Labels, func(key string) bool {
+			return !x.Labels.Has(key) || !y.Labels.Has(key) || x.Labels[key] != y.Labels[key]
 		})
 	}
-	exact := func(r cluster.Resources) cluster.Resources { r.Memory = 0; return r }
-	return within(exact(p.Capacity), exact(q.Capacity), 0) &&
-		within(cluster.Resources{Memory: p.Capacity.Memory}, cluster.Resources{Memory: q.Capacity.Memory}, b.MemoryRatio) &&
-		within(p.Allocatable, q.Allocatable, b.AllocatableRatio) && within(x.Free, y.Free, b.FreeRatio) &&
-		maps.Equal(compared(b, p), compared(b, q))
+	onlyMemory := func(r cluster.Resources) cluster.Resources { return cluster.Resources{Memory: r.Memory} }
+	withoutMemory := func(r cluster.Resources) cluster.Resources {
+		r.Memory = 0
+		return r
+	}
+	return within(withoutMemory(x.Capacity), withoutMemory(y.Capacity), 0) &&
+		within(onlyMemory(x.Capacity), onlyMemory(y.Capacity), settings.MemoryRatio) &&
+		within(x.Allocatable, y.Allocatable, settings.AllocatableRatio) &&
+		within(a.Free, b.Free, settings.FreeRatio) &&
+		maps.Equal(comparedLabels(settings, x), comparedLabels(settings, y))
 }
 
 // within reports whether each resource differs by at most this share of the larger amount.
@@ -56,8 +61,8 @@ func within(a, b cluster.Resources, ratio float64) bool {
 	return true
 }
 
-// compared leaves out the labels that differ between like groups by their nature.
-func compared(b *plan.Balance, n *cluster.Node) map[string]string {
+// comparedLabels leaves out the labels that are expected to differ between similar groups, such as the zone.
+func comparedLabels(settings *plan.Balance, n *cluster.Node) map[string]string {
 	kept := maps.Clone(n.Labels)
 	for key := range state.DriverLabels(n.Labels) {
 		delete(kept, key)
@@ -66,7 +71,7 @@ func compared(b *plan.Balance, n *cluster.Node) map[string]string {
 		corev1.LabelHostname, corev1.LabelTopologyZone, corev1.LabelTopologyRegion,
 		corev1.LabelFailureDomainBetaZone, corev1.LabelFailureDomainBetaRegion,
 		"beta.kubernetes.io/fluentd-ds-ready", "kops.k8s.io/instancegroup", "topology.gke.io/zone",
-	}, b.IgnoredLabels...) {
+	}, settings.IgnoredLabels...) {
 		delete(kept, key)
 	}
 	return kept

@@ -11,97 +11,42 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/text"
 )
 
-// ignore says why a pending pod is no reason to grow. The set holds the classes that the scheduler has refused:
-// their other pods need not wait for their own turn.
-func ignore(b *place.Simulation, p *cluster.Pod, refused map[*cluster.Class]bool) *plan.PodVerdict {
-	o := &b.State.Options.ScaleUp
-	verdict := func(outcome plan.PodOutcome, f cluster.Finding) *plan.PodVerdict {
-		return &plan.PodVerdict{Finding: f, Pod: p, Outcome: outcome}
-	}
-	switch {
-	case p.Daemon:
-		return verdict(plan.Ignored, cluster.Findingf(plan.ReasonDaemonPod, "it is a DaemonSet pod, which no other node can take"))
-	case p.Gated:
-		return verdict(plan.Ignored, cluster.Findingf(plan.ReasonGated, "it has scheduling gates").WithFix("remove spec.schedulingGates from the pod"))
-	case b.State.Expendable(p.Class):
-		return verdict(plan.Ignored, cluster.Findingf(plan.ReasonExpendable, "its priority of %d is below the cutoff of %d", p.Priority, b.State.Options.ExpendableBelow).
-			WithFix("give it a higher priority, or lower --expendable-pods-priority-cutoff"))
-	case len(o.AllowedSchedulers) > 0 && !slices.Contains(o.AllowedSchedulers, p.Scheduler):
-		return verdict(plan.Ignored, cluster.Findingf(plan.ReasonOtherScheduler, "its scheduler %q is not among those allowed", p.Scheduler).
-			WithFix("add it to --allowed-scheduler-names"))
-	case p.Nominated != "" && b.State.Snapshot.Node(p.Nominated) != nil:
-		return verdict(plan.Fits, cluster.Findingf(plan.ReasonNominated, "the scheduler is making room for it on %s", p.Nominated))
-	case !refused[p.Class] && !slices.Contains(o.BypassedSchedulers, p.Scheduler):
-		return verdict(plan.Ignored, cluster.Findingf(plan.ReasonNotYetTried, "its scheduler %q has not marked it unschedulable", p.Scheduler).
-			WithFix("if this lasts, check that the scheduler runs, or name it in --bypassed-scheduler-names"))
-	}
-	if delay := max(o.NewPodDelay, p.ScaleUpDelay); delay > 0 && b.State.Before(p.Created.Add(delay)) {
-		return verdict(plan.Ignored, cluster.Findingf(plan.ReasonTooYoung, "it must wait %s, until %s", text.Duration(delay), text.Clock(p.Created.Add(delay))).
-			WithFix("lower --new-pod-scale-up-delay or the pod's annotation cluster-autoscaler.kubernetes.io/pod-scale-up-delay"))
-	}
-	if why := b.Unmodelled(p); why != nil {
-		return verdict(plan.Stuck, *why)
-	}
-	return nil
-}
-
-// demand splits the pods of all demands into those that need room, in the scheduler's order, and the rest.
-func demand(b *place.Simulation) (pods []*cluster.Pod, others []plan.PodVerdict) {
-	refused := map[*cluster.Class]bool{}
-	for _, p := range b.State.Snapshot.Pending {
-		if p.Unschedulable {
-			refused[p.Class] = true
-		}
-	}
-	for _, d := range b.State.Demands {
-		for _, p := range d.Pods {
-			if plan.IsPlaceholder(p) {
-				pods = append(pods, p)
-			} else if v := ignore(b, p, refused); v != nil {
-				others = append(others, *v)
-			} else {
-				pods = append(pods, p)
-			}
-		}
-	}
-	return pods, others
-}
-
 // PendingPods is the demand of the pods that have no node.
 func PendingPods(in *state.Input) plan.Demand {
 	return plan.Demand{Cause: plan.ReasonPendingPods, Pods: in.Snapshot.Pending}
 }
 
-// UncreatedReplicas is the demand of --enable-proactive-scaleup: while any pod is pending, the replicas that controllers
-// have yet to create.
+// UncreatedReplicas is the demand of --enable-proactive-scaleup: while any pod is pending, the replicas that
+// controllers have yet to create.
 func UncreatedReplicas(in *state.Input) plan.Demand {
 	if !in.Options.ScaleUp.Proactive || len(in.Snapshot.Pending) == 0 {
 		return plan.Demand{}
 	}
 	most := in.Options.ScaleUp.PodInjectionLimit - len(in.Snapshot.Pending)
-	have := map[cluster.Owner]int{}
-	var models []*cluster.Pod
-	see := func(pods []*cluster.Pod) {
+	created := map[cluster.Owner]int{}
+	var samples []*cluster.Pod // one for each owner
+	count := func(pods []*cluster.Pod) {
 		for _, p := range pods {
-			have[p.Owner]++
-			if have[p.Owner] == 1 {
-				models = append(models, p)
+			created[p.Owner]++
+			if created[p.Owner] == 1 {
+				samples = append(samples, p)
 			}
 		}
 	}
-	see(in.Snapshot.Pending)
+	count(in.Snapshot.Pending)
 	for _, n := range in.Snapshot.Nodes {
-		see(n.Pods)
+		count(n.Pods)
 	}
 	var pods []*cluster.Pod
-	for _, p := range models {
-		// A Job near its end runs fewer pods than it may, and claims belong to one pod.
-		if p.Daemon || p.Gated || in.Expendable(p.Class) || (p.Owner.Listed == cluster.Jobs && !p.Unschedulable) || len(p.Claims) > 0 {
+	for _, p := range samples {
+		// A Job near its end runs fewer pods than it may, and a claim cannot be copied to another pod.
+		mayBeEnding := p.Owner.Listed == cluster.Jobs && !p.Unschedulable
+		if p.Daemon || p.Gated || in.Expendable(p.Class) || mayBeEnding || len(p.Claims) > 0 {
 			continue
 		}
 		class := *p.Class
 		class.Disks = nil
-		for i := have[p.Owner]; i < in.Snapshot.Workloads[p.Owner].Replicas && len(pods) < most; i++ {
+		for i := created[p.Owner]; i < in.Snapshot.Workloads[p.Owner].Replicas && len(pods) < most; i++ {
 			next := plan.Placeholder(&class)
 			next.Key = fmt.Sprintf("%s#%d", next.Key, i)
 			next.Created = in.Now
@@ -109,4 +54,70 @@ func UncreatedReplicas(in *state.Input) plan.Demand {
 		}
 	}
 	return plan.Demand{Cause: plan.ReasonPendingPods, Pods: pods}
+}
+
+// podsInNeed splits the pods of all demands into those that need room, in the scheduler's order, and the rest, which
+// get their verdicts here.
+func podsInNeed(sim *place.Simulation) (pods []*cluster.Pod, ignored []plan.PodVerdict) {
+	unschedulable := map[*cluster.Class]bool{}
+	for _, p := range sim.State.Snapshot.Pending {
+		if p.Unschedulable {
+			unschedulable[p.Class] = true
+		}
+	}
+	for _, d := range sim.State.Demands {
+		for _, p := range d.Pods {
+			if plan.IsPlaceholder(p) {
+				pods = append(pods, p)
+			} else if v := whyIgnored(sim, p, unschedulable); v != nil {
+				ignored = append(ignored, *v)
+			} else {
+				pods = append(pods, p)
+			}
+		}
+	}
+	return pods, ignored
+}
+
+// whyIgnored says why a pending pod triggers no scale-up, or is nil. Once the scheduler has marked one pod of a class
+// unschedulable, the others count as such too, without waiting for their own turn in its queue.
+func whyIgnored(sim *place.Simulation, p *cluster.Pod, unschedulable map[*cluster.Class]bool) *plan.PodVerdict {
+	c := sim.State
+	options := &c.Options.ScaleUp
+	delay := max(options.NewPodDelay, p.ScaleUpDelay)
+	outcome := plan.Ignored
+	var why cluster.Finding
+	switch {
+	case p.Daemon:
+		why = cluster.Findingf(plan.ReasonDaemonPod, "it is a DaemonSet pod, which no other node can take")
+	case p.Gated:
+		why = cluster.Findingf(plan.ReasonGated, "it has scheduling gates").
+			WithFix("remove spec.schedulingGates from the pod")
+	case c.Expendable(p.Class):
+		why = cluster.Findingf(plan.ReasonExpendable,
+			"its priority of %d is below the cutoff of %d", p.Priority, c.Options.ExpendableBelow).
+			WithFix("give it a higher priority, or lower --expendable-pods-priority-cutoff")
+	case len(options.AllowedSchedulers) > 0 && !slices.Contains(options.AllowedSchedulers, p.Scheduler):
+		why = cluster.Findingf(plan.ReasonOtherScheduler, "its scheduler %q is not among those allowed", p.Scheduler).
+			WithFix("add it to --allowed-scheduler-names")
+	case p.Nominated != "" && c.Snapshot.Node(p.Nominated) != nil:
+		outcome = plan.Fits
+		why = cluster.Findingf(plan.ReasonNominated, "the scheduler is making room for it on %s", p.Nominated)
+	case !unschedulable[p.Class] && !slices.Contains(options.BypassedSchedulers, p.Scheduler):
+		why = cluster.Findingf(plan.ReasonNotYetTried, "its scheduler %q has not marked it unschedulable", p.Scheduler).
+			WithFix("if this lasts, check that the scheduler runs, or name it in --bypassed-scheduler-names")
+	case delay > 0 && c.Before(p.Created.Add(delay)):
+		why = cluster.Findingf(plan.ReasonTooYoung,
+			"it must wait %s, until %s", text.Duration(delay), text.Clock(p.Created.Add(delay))).
+			WithFix("lower --new-pod-scale-up-delay or the pod's annotation " +
+				"cluster-autoscaler.kubernetes.io/pod-scale-up-delay")
+	default:
+		unmodelled := sim.Unmodelled(p)
+		if unmodelled == nil {
+			return nil
+		}
+		outcome = plan.Stuck
+		why = *unmodelled
+	}
+	return &plan.PodVerdict{Finding: why, Pod: p, Outcome: outcome}
 }

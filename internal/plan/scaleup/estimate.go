@@ -8,47 +8,51 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// This file turns blends into numbers of nodes. The result is only where a replay starts from.
+// This file turns a mix into a number of nodes for each group. The result is only where a simulation starts from.
 
-// estimate counts the nodes for the needs, with the blend that is the given choice. If that leaves out a domain that
-// pods must spread over, as when no type is sold in every zone, each domain may get a blend of its own.
-func (s *search) estimate(needs []*PodSet, choice int, margin float64) []int {
+// estimate counts the nodes for the pods. Choice says which mix to use: 0 is the cheapest, 1 the next, and so on. If
+// the result has no node in a topology domain that pods must spread over, as when no machine type exists in every
+// zone, each domain may get a mix of its own.
+func (s *search) estimate(sets []*PodSet, choice int, margin float64) []int {
 	s.sim.Undo(s.start)
 	count := func(parts ...[]*PodSet) []int {
-		k := &packer{state: s.sim.State, sim: s.sim, request: s.catalog.EmptyRequest()}
+		pk := &packer{state: s.sim.State, sim: s.sim, request: s.catalog.EmptyRequest()}
 		for _, part := range parts {
-			k.addBlends(part, choice, margin)
+			pk.addMixes(part, choice, margin)
 		}
-		return k.request.Counts
+		return pk.request.Counts
 	}
-	pooled := count(needs)
-	domains, spreading := s.domains(needs)
+	together := count(sets)
+	domains, spreadShare := s.catalog.domains(sets)
 	missed := 0
-	for _, d := range domains {
-		if !slices.ContainsFunc(d, func(o *Option) bool { return o.Group.OnTime+pooled[o.Index] > 0 }) {
+	for _, domain := range domains {
+		if !slices.ContainsFunc(domain, func(o *Option) bool { return o.Group.OnTime+together[o.Index] > 0 }) {
 			missed++
 		}
 	}
 	if missed == 0 {
-		return pooled
+		return together
 	}
-	leftOut := spreading * float64(missed) / float64(len(domains))
-	if apart := count(s.divide(needs, domains)...); s.catalog.cost(apart) < s.catalog.cost(pooled)*(1+leftOutPremium*leftOut) {
-		return apart
+	leftOut := spreadShare * float64(missed) / float64(len(domains))
+	byDomain := count(s.catalog.divide(sets, domains)...)
+	if s.catalog.cost(byDomain) < s.catalog.cost(together)*(1+leftOutPremium*leftOut) {
+		return byDomain
 	}
-	return pooled
+	return together
 }
 
-// domains sorts what can be bought by the first key, other than the host, that pods must spread over. It also returns
-// those pods' share of the needs' worth.
-func (s *search) domains(needs []*PodSet) (domains [][]*Option, share float64) {
-	key, all := "", 0.0
-	for _, n := range needs {
-		all += float64(len(n.Pods)) * n.value
-		for _, c := range n.Spread {
-			if c.WhenUnsatisfiable == corev1.DoNotSchedule && c.TopologyKey != corev1.LabelHostname && (key == "" || key == c.TopologyKey) {
-				key = c.TopologyKey
-				share = share + float64(len(n.Pods))*n.value
+// domains groups the usable options by the first topology key, other than the hostname, that pods must spread over. It
+// also returns those pods' share of the value of all.
+func (c *Catalog) domains(sets []*PodSet) (domains [][]*Option, share float64) {
+	var key string
+	var all, spread float64
+	for _, set := range sets {
+		all += float64(len(set.Pods)) * set.value
+		for _, tsc := range set.Spread {
+			required := tsc.WhenUnsatisfiable == corev1.DoNotSchedule
+			if required && tsc.TopologyKey != corev1.LabelHostname && (key == "" || key == tsc.TopologyKey) {
+				key = tsc.TopologyKey
+				spread += float64(len(set.Pods)) * set.value
 			}
 		}
 	}
@@ -56,7 +60,7 @@ func (s *search) domains(needs []*PodSet) (domains [][]*Option, share float64) {
 		return nil, 0
 	}
 	byValue := map[string][]*Option{}
-	for _, o := range slices.Concat(s.catalog.EmptyRequest().types(needs)...) {
+	for _, o := range slices.Concat(c.EmptyRequest().machineTypes(sets)...) {
 		if value, ok := o.Group.NewNode.Labels[key]; ok {
 			byValue[value] = append(byValue[value], o)
 		}
@@ -64,112 +68,115 @@ func (s *search) domains(needs []*PodSet) (domains [][]*Option, share float64) {
 	for _, value := range slices.Sorted(maps.Keys(byValue)) {
 		domains = append(domains, byValue[value])
 	}
-	return domains, share / all
+	return domains, spread / all
 }
 
-// divide deals each need's pods out to the domains that can take them. Each part takes only its domain's offers.
-func (s *search) divide(needs []*PodSet, domains [][]*Option) [][]*PodSet {
-	parts := make([][]*PodSet, len(domains))
-	offers := len(s.catalog.Options)
-	dealt := 0
-	for _, n := range needs {
-		var hands []*PodSet
-		for i, d := range domains {
-			hand := *n
-			hand.fits = slices.Repeat([]int8{-1}, offers)
-			for _, o := range d {
-				if n.FitsOption(o, offers) {
-					hand.fits[o.Index] = 1
+// divide splits each set's pods evenly among the domains that can take them, and returns the sets of each domain. Those
+// fit only their own domain's options.
+func (c *Catalog) divide(sets []*PodSet, domains [][]*Option) [][]*PodSet {
+	byDomain := make([][]*PodSet, len(domains))
+	for turn, set := range sets {
+		var parts []*PodSet
+		for i, domain := range domains {
+			part := *set
+			part.fits = slices.Repeat([]fitResult{fitsNot}, len(c.Options))
+			for _, o := range domain {
+				if set.FitsOption(o) {
+					part.fits[o.Index] = fitsMaybe
 				}
 			}
-			if slices.Contains(hand.fits, 1) {
-				hands = append(hands, &hand)
-				parts[i] = append(parts[i], &hand)
+			if slices.Contains(part.fits, fitsMaybe) {
+				parts = append(parts, &part)
+				byDomain[i] = append(byDomain[i], &part)
 			}
 		}
-		for i, hand := range hands {
-			hand.Pods = n.Pods[:(len(n.Pods)+(dealt+i)%len(hands))/len(hands)]
+		for i, part := range parts {
+			// Only the number of pods matters. The turn gives each set's remainder to another domain.
+			part.Pods = set.Pods[:(len(set.Pods)+(turn+i)%len(parts))/len(parts)]
 		}
-		dealt++
 	}
-	return parts
+	return byDomain
 }
 
-// addBlends buys the chosen blend. What that leaves, because of labels, sizes or limits, gets the cheapest blend for
-// it, and so on.
-func (k *packer) addBlends(needs []*PodSet, choice int, margin float64) {
-	const mostPours = 16
-	k.sets = nil
-	for _, n := range needs {
-		n.prepare(len(k.request.catalog.Options))
-		k.sets = append(k.sets, new(*n))
+// addMixes adds the nodes of the chosen mix. The pods that it leaves, because of labels, sizes or limits, get the
+// cheapest mix for them, and so on.
+func (pk *packer) addMixes(sets []*PodSet, choice int, margin float64) {
+	const mostMixes = 16
+	pk.sets = nil
+	for _, set := range sets {
+		set.makeCache(pk.request.catalog)
+		pk.sets = append(pk.sets, new(*set))
 	}
-	for range mostPours {
-		blends := k.request.blends(k.sets, margin)
-		if len(blends) == 0 {
+	for range mostMixes {
+		mixes := pk.request.mixes(pk.sets, margin)
+		if len(mixes) == 0 {
 			return
 		}
-		k.addBlend(blends[min(choice, len(blends)-1)], margin)
-		k.sets = slices.DeleteFunc(k.sets, func(n *PodSet) bool { return len(n.Pods) == 0 })
+		pk.addMix(mixes[min(choice, len(mixes)-1)], margin)
+		pk.sets = slices.DeleteFunc(pk.sets, (*PodSet).empty)
 		choice = 0
 	}
 }
 
-// addBlend buys a blend, and takes the pods that it is meant for off the needs.
-func (k *packer) addBlend(b blend, margin float64) {
-	mainShares, served := k.shares(b.main, k.sets)
-	l := k.request.catalog.loadOn(b.main, served)
-	nodes := int(math.Round(l.blend(b.main, b.other, b.share, margin).nodes))
-	otherShares, _ := k.shares(b.other, served)
-	got := k.apportion(b.other, otherShares, int(math.Round(float64(nodes)*b.share)), served)
-	got += k.apportion(b.main, mainShares, nodes-got, served)
-	for _, n := range served {
-		n.Pods = n.Pods[:len(n.Pods)*(nodes-got)/max(1, nodes)]
+// addMix adds the nodes of a mix, and takes the pods that they are meant for out of the sets.
+func (pk *packer) addMix(m mix, margin float64) {
+	mainShares, served := pk.shares(m.main, pk.sets)
+	l := loadOn(m.main, served)
+	nodes := int(math.Round(l.mix(m.main, m.other, m.share, margin).nodes))
+	otherShares, _ := pk.shares(m.other, served)
+	added := pk.apportion(m.other, otherShares, int(math.Round(float64(nodes)*m.share)), served)
+	added += pk.apportion(m.main, mainShares, nodes-added, served)
+	for _, set := range served {
+		set.Pods = set.Pods[:len(set.Pods)*(nodes-added)/max(1, nodes)]
 	}
 }
 
-// shares divides the worth of each need evenly among the groups of a type that take it and that it likes best.
-func (k *packer) shares(t machineType, needs []*PodSet) (shares []float64, served []*PodSet) {
+// shares divides the value of each set evenly among the groups of a type that it fits and prefers most. It also
+// returns the sets that fit any.
+func (pk *packer) shares(t machineType, sets []*PodSet) (shares []float64, served []*PodSet) {
 	shares = make([]float64, len(t))
-	var takers []int
-	for _, n := range needs {
+	var preferred []int
+	for _, set := range sets {
 		best := 0
-		takers = takers[:0]
+		preferred = preferred[:0]
 		for i, o := range t {
-			switch liking := k.preference(n, o); {
-			case liking > best:
-				best = liking
-				takers = append(takers[:0], i)
-			case liking == best:
-				takers = append(takers, i)
+			switch score := preference(pk.sim, set, o); {
+			case score > best:
+				best = score
+				preferred = append(preferred[:0], i)
+			case score == best:
+				preferred = append(preferred, i)
 			}
 		}
-		for _, i := range takers {
-			shares[i] += float64(len(n.Pods)) * n.value / float64(len(takers))
+		for _, i := range preferred {
+			shares[i] += float64(len(set.Pods)) * set.value / float64(len(preferred))
 		}
-		if len(takers) > 0 {
-			served = append(served, n)
+		if len(preferred) > 0 {
+			served = append(served, set)
 		}
 	}
 	return shares, served
 }
 
-// apportion buys nodes from the groups of a type in step with their shares, and returns how many the limits allowed.
-func (k *packer) apportion(t machineType, shares []float64, nodes int, needs []*PodSet) (got int) {
-	given, skip := make([]int, len(t)), k.request.Added
-	for ; got < nodes; got++ {
-		next, claim := -1, 0.0
+// apportion adds nodes to the groups of a type in proportion to their shares, and returns how many the limits allowed.
+func (pk *packer) apportion(t machineType, shares []float64, nodes int, sets []*PodSet) (added int) {
+	given := make([]int, len(t))
+	offset := pk.request.Added // so that the odd node of each type goes to another zone
+	for ; added < nodes; added++ {
+		next, strongest := -1, 0.0
 		for j := range t {
-			i := (j + skip) % len(t) // so that the odd node of each type goes to another zone
-			if c := shares[i] / (float64(given[i]) + 0.5); c > claim*(1+1e-9) && k.request.Allows(t[i]) {
-				next, claim = i, c
+			i := (j + offset) % len(t)
+			claim := shares[i] / (float64(given[i]) + 0.5)
+			if claim > strongest*(1+1e-9) && pk.request.Allows(t[i]) {
+				next = i
+				strongest = claim
 			}
 		}
 		if next < 0 {
 			break
 		}
 		given[next]++
-		k.request.Add(k.balance(t[next], needs))
+		pk.request.Add(pk.balance(t[next], sets))
 	}
-	return got
+	return added
 }

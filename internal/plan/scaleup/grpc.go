@@ -9,77 +9,88 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/text"
 )
 
-// askExpander finds the useful offers that are tied for first place, and either the advice about them or the question. It
-// closes the offers that have been declined.
-func (s *search) askExpander(open []*Option, needs []*PodSet, byScore func(a, b *Option) int) {
-	var q plan.ExpanderRequest
+// The planner does no I/O, so it cannot call the gRPC expander. A plan carries the question instead, the controller
+// asks it, and the next decision finds the answer in Memory.
+
+// askExpander finds the useful options that are tied for first place, and sets either the search's answers about them
+// or its question. It blocks the options that the expander has declined.
+func (s *search) askExpander(usable []*Option, sets []*PodSet, byScore func(a, b *Option) int) {
+	var question plan.ExpanderRequest
 	var first *Option
-	for _, o := range slices.SortedStableFunc(slices.Values(open), byScore) {
+	for _, o := range slices.SortedStableFunc(slices.Values(usable), byScore) {
 		if first != nil && byScore(first, o) != 0 {
 			break
 		}
-		if alone := expansionOf(o, needs, len(s.catalog.Options)); alone.nodes > 0 {
+		if e := expansionOf(o, sets); e.nodes > 0 {
 			first = o
-			q = append(q, plan.ExpanderOption{Group: o.Group.ID, Template: o.Group.NewNode, Nodes: alone.nodes, Pods: slices.Concat(alone.runs...)})
+			question = append(question, plan.ExpanderOption{
+				Group: o.Group.ID, Template: o.Group.NewNode, Nodes: e.nodes, Pods: slices.Concat(e.placed...),
+			})
 		}
 	}
-	if len(q) == 1 && s.state.Options.ScaleUp.Expanders[0] != plan.GRPC { // a chain ends once an expander has left one group
+	// A chain of expanders ends once one of them has left a single group.
+	if len(question) == 1 && s.state.Options.ScaleUp.Expanders[0] != plan.GRPC {
 		return
 	}
-	a := s.state.Memory.Expander
-	if s.state.Before(a.Until) && (a.PassAll || a.IsAbout(q)) {
-		s.answers = &a
+	answers := s.state.Memory.Expander
+	if s.state.Before(answers.Until) && (answers.PassAll || answers.IsAbout(question)) {
+		s.answers = &answers
 	} else {
-		s.question = q
+		s.question = question
 	}
-	// A refusal stands while it is asked about again, or the pods' verdicts would change twice in each adviceLife.
-	if !a.IsAbout(q) || !s.state.Now.Before(a.Until.Add(state.AnswerLife)) {
+	// A group stays declined while the question is asked again. Otherwise the pods' verdicts would change twice each
+	// time that an answer expires.
+	if !answers.IsAbout(question) || !s.state.Now.Before(answers.Until.Add(state.AnswerLife)) {
 		return
 	}
-	all := len(a.Preferred) == 0 && len(a.Declined) > 0 // no to the best groups is no to the whole scale-up
-	for _, o := range open {
-		if all || slices.Contains(a.Declined, o.Group.ID) {
-			o.Blocked = o.Group.Reject("declined by the expander",
-				cluster.Findingf(plan.ReasonExpanderDeclined, "the gRPC expander gave an empty answer, which means that no node is added"))
+	// To decline all the best groups is to decline the whole scale-up.
+	all := len(answers.Preferred) == 0 && len(answers.Declined) > 0
+	for _, o := range usable {
+		if all || slices.Contains(answers.Declined, o.Group.ID) {
+			o.Blocked = o.Group.Reject("declined by the expander", cluster.Findingf(plan.ReasonExpanderDeclined,
+				"the gRPC expander gave an empty answer, which means that no node is added"))
 		}
 	}
 }
 
-// waitForExpander puts a question in place of a scale-up, and reports whether there were both.
-func (g *decision) waitForExpander(s *search, t *trial) bool {
-	q := s.question
+// waitForExpander reports whether the scale-up must wait for an answer. If so, it puts the question in the plan.
+func (d *decision) waitForExpander(s *search, t *trial) bool {
+	question := s.question
 	if s.answers != nil {
-		q = furtherQuestion(s.answers, s.catalog, t)
+		question = furtherQuestion(s.answers, s.catalog, t)
 	}
-	if q == nil {
+	if question == nil {
 		return false
 	}
-	for i := range g.Pods {
-		switch v := &g.Pods[i]; {
+	for i := range d.Pods {
+		switch v := &d.Pods[i]; {
 		case v.Outcome == plan.NeedsNode:
-			g.ExpanderRequest, v.Group = q, ""
-			v.Finding = cluster.Findingf(plan.ReasonAskingExpander, "no node has room for it, and the gRPC expander is being asked about %s",
-				text.Some(q.Groups(), ", "))
-		case v.Outcome == plan.Stuck && len(g.state.Memory.Expander.Declined) > 0:
-			g.ExpanderRequest = q
+			d.ExpanderRequest = question
+			v.Group = ""
+			v.Finding = cluster.Findingf(plan.ReasonAskingExpander,
+				"no node has room for it, and the gRPC expander is being asked about %s",
+				text.Some(question.Groups(), ", "))
+		case v.Outcome == plan.Stuck && len(d.state.Memory.Expander.Declined) > 0:
+			d.ExpanderRequest = question
 		}
 	}
-	return g.ExpanderRequest != nil
+	return d.ExpanderRequest != nil
 }
 
-// furtherQuestion offers the groups that a trial grows and that no answer has covered. It is nil if there are none.
-func furtherQuestion(a *state.ExpanderAnswers, m *Catalog, t *trial) (q plan.ExpanderRequest) {
-	for _, o := range m.Options {
-		if a.PassAll || t.counts[o.Index] == 0 || slices.Contains(a.Allowed, o.Group.ID) {
+// furtherQuestion asks about the groups that a trial grows and that no answer has allowed. It is nil if there are none.
+func furtherQuestion(answers *state.ExpanderAnswers, c *Catalog, t *trial) (question plan.ExpanderRequest) {
+	for _, o := range c.Options {
+		nodes := t.counts[o.Index]
+		if answers.PassAll || nodes == 0 || slices.Contains(answers.Allowed, o.Group.ID) {
 			continue
 		}
-		c := plan.ExpanderOption{Group: o.Group.ID, Template: o.Group.NewNode, Nodes: t.counts[o.Index], Further: true}
+		asked := plan.ExpanderOption{Group: o.Group.ID, Template: o.Group.NewNode, Nodes: nodes, Further: true}
 		for _, at := range t.placed {
-			if arrival := t.arrivals[at.Node]; arrival.added && arrival.option == o {
-				c.Pods = append(c.Pods, at.Pod)
+			if n := t.upcoming[at.Node]; n.added && n.option == o {
+				asked.Pods = append(asked.Pods, at.Pod)
 			}
 		}
-		q = append(q, c)
+		question = append(question, asked)
 	}
-	return q
+	return question
 }

@@ -6,43 +6,42 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/fit"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/plan/place"
 )
 
-const (
-	// longQueue is the number of pods from which it pays to look for hopeless ones before shopping.
-	longQueue = 500
-	// Each group's objection is worked out for mostExplained kinds of stuck pod, and for a few more in each namespace.
-	mostExplained, explainedInANamespace = 1000, 10
-)
+// longQueue is the number of pods from which it pays to take out the hopeless ones before the search.
+const longQueue = 500
 
-// setAside takes out of a long queue the pods that no purchase and no node on its way can help. They then cost the
-// others neither time nor a share of the search's budget.
-func (g *decision) setAside(m *Catalog, pods []*cluster.Pod) (hopeful, hopeless []*cluster.Pod) {
+// setAsideHopeless takes out of a long queue the pods that no scale-up and no node on its way can help, so that they
+// use up none of the search's work limit.
+func (d *decision) setAsideHopeless(pods []*cluster.Pod) (hopeful, hopeless []*cluster.Pod) {
 	if len(pods) <= longQueue {
 		return pods, nil
 	}
-	cart := m.EmptyRequest()
-	usable := slices.DeleteFunc(slices.Clone(m.Options), func(o *Option) bool { return o.Group.OnTime == 0 && !cart.Allows(o) })
-	room := g.mostRoom()
-	hope := func(p *cluster.Pod) bool {
-		if firstFitting(m, usable, p.Class) != nil || plan.DependsOnOthers(p.Class) && mayHold(room, p.Class) {
+	request := d.catalog.EmptyRequest()
+	usable := slices.DeleteFunc(slices.Clone(d.catalog.Options), func(o *Option) bool {
+		return o.Group.OnTime == 0 && !request.Allows(o)
+	})
+	room := mostRoom(d.sim)
+	mayBePlaced := func(p *cluster.Pod) bool {
+		if firstFitting(usable, p.Class) != nil || plan.DependsOnOthers(p.Class) && mayHold(room, p.Class) {
 			return true
 		}
-		if len(g.sim.Starting) == 0 {
+		if len(d.sim.Starting) == 0 {
 			return false
 		}
-		_, fits := g.sim.First(p, g.sim.Starting)
+		_, fits := d.sim.First(p, d.sim.Starting)
 		return fits
 	}
-	judged := map[plan.Equivalence]bool{}
+	cache := map[plan.Equivalence]bool{}
 	for _, p := range pods {
-		k := plan.EquivalenceOf(p)
-		has, known := judged[k]
+		key := plan.EquivalenceOf(p)
+		ok, known := cache[key]
 		if !known {
-			has = hope(p)
-			judged[k] = has
+			ok = mayBePlaced(p)
+			cache[key] = ok
 		}
-		if has {
+		if ok {
 			hopeful = append(hopeful, p)
 		} else {
 			hopeless = append(hopeless, p)
@@ -51,10 +50,10 @@ func (g *decision) setAside(m *Catalog, pods []*cluster.Pod) (hopeful, hopeless 
 	return hopeful, hopeless
 }
 
-// mostRoom is the most that any open or starting node has free, for each resource by itself.
-func (g *decision) mostRoom() (most cluster.Resources) {
-	for id := range fit.Union(g.sim.Ready, g.sim.Starting).All {
-		free := g.sim.Free(id)
+// mostRoom is the most that any ready or starting node has free, for each resource by itself.
+func mostRoom(sim *place.Simulation) (most cluster.Resources) {
+	for id := range fit.Union(sim.Ready, sim.Starting).All {
+		free := sim.Free(id)
 		most.CPU = max(most.CPU, free.CPU)
 		most.Memory = max(most.Memory, free.Memory)
 		most.Ephemeral = max(most.Ephemeral, free.Ephemeral)
@@ -63,28 +62,13 @@ func (g *decision) mostRoom() (most cluster.Resources) {
 	return most
 }
 
-// firstFitting returns the first of some offers that passes the quick test for a class, or nil.
-func firstFitting(m *Catalog, among []*Option, c *cluster.Class) *Option {
-	n := PodSet{Class: c}
-	for _, o := range among {
-		if n.FitsOption(o, len(m.Options)) {
+// firstFitting returns the first of the options that passes the quick test for a class, or nil.
+func firstFitting(options []*Option, class *cluster.Class) *Option {
+	set := PodSet{Class: class}
+	for _, o := range options {
+		if set.FitsOption(o) {
 			return o
 		}
 	}
 	return nil
-}
-
-// briefVerdicts returns a function that gives a stuck pod its verdict by the quick test alone.
-func briefVerdicts(cart *Request) func(*cluster.Pod) plan.PodVerdict {
-	const curt = "; too many different pods are stuck to say more of each"
-	var full []*Option
-	verdicts := map[*Option]plan.PodVerdict{nil: {Outcome: plan.Stuck, Finding: cluster.Findingf(plan.ReasonNoGroupFits, "no group's new node can take it"+curt).WithFix("see the verdicts of the oldest stuck pods in its namespace")}}
-	for _, o := range cart.catalog.Options {
-		if r := cart.Rejection(o); r != nil {
-			full = append(full, o)
-			verdicts[o] = plan.PodVerdict{Outcome: plan.Stuck, Rejections: []plan.Rejection{*r},
-				Finding: cluster.Finding{Reason: r.Reason, Message: r.Group + " might take it, but " + r.Message + curt, Fix: r.Fix}}
-		}
-	}
-	return func(p *cluster.Pod) plan.PodVerdict { return verdicts[firstFitting(cart.catalog, full, p.Class)] }
 }

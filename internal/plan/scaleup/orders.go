@@ -12,57 +12,32 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/plan/place"
 )
 
-// This file plays the other ways in which a purchase may go: nodes open together or in lots, and the scheduler's queue,
-// which goes round and round while pods wait, may be anywhere at that moment.
+// A trial assumes that nodes become ready one at a time, and that the scheduler starts at the head of its queue. This
+// file simulates the other ways that it may go. Nodes become ready together or in batches, and the scheduler, which
+// keeps cycling through the pending pods, may be anywhere in its queue at that moment.
 
-// leftoverCost is the worth of the pods that would be left over if the nodes opened together and the scheduler spread the
-// queue over them. Early pods then leave no node with room for a late large one, the more so the smaller the nodes.
+// leftoverCost prices the further pods that would be left over in those other orders. When the scheduler spreads early
+// pods over all nodes, none has room for a late large one; the smaller the nodes, the likelier that is.
 func (s *search) leftoverCost(t *trial) float64 {
 	if t.leftoverCost >= 0 {
 		return t.leftoverCost
 	}
 	t.leftoverCost = 0
-	lost, all := costOfPods(t.left), costOfPods(s.pods)
-	for played := range s.badOrders(t) {
-		t.leftoverCost += max(0, costOfPods(played.left)-lost) * t.cost / max(all-lost, 1e-9) // at the rate that this set pays
+	left, all := costOfPods(t.left), costOfPods(s.pods)
+	for bad := range s.badOrders(t) {
+		// At the rate that the trial pays for the pods that it places.
+		t.leftoverCost += max(0, costOfPods(bad.left)-left) * t.cost / max(all-left, 1e-9)
 	}
 	return t.leftoverCost
 }
 
-// badOrders yields the plays that leave more pods over than the trial does, each while it is on the board. There is
-// one play unless the shopper is wary.
-func (s *search) badOrders(t *trial) iter.Seq[*trial] {
-	return func(yield func(*trial) bool) {
-		if len(t.among) == 0 || !s.mixed() {
-			return
-		}
-		plays := 1
-		if s.secondTry {
-			plays = s.orderCount(2, 12)
-		}
-		for i := range plays {
-			const mostLots = 8
-			lots := 1 + i%2*min(len(t.arrivals), mostLots)
-			if played := s.simulateOrder(t.counts, s.rotatedQueue(i, plays), lots, uint64(i)); len(played.left) > len(t.left) && !yield(played) {
-				return
-			}
-		}
-	}
-}
-
-// orderCount is how often to play a set. The more pods there are, the dearer a play is, and the less the next one differs.
-func (s *search) orderCount(least, most int) int {
-	const podsInAll = 2000
-	return min(max(podsInAll/len(s.pods), least), most)
-}
-
-// coverBadOrders adds nodes, for a wary shopper, until no play leaves a pod over.
-func (s *search) coverBadOrders(t *trial, favourite *Option) *trial {
+// coverBadOrders adds nodes until no order leaves a further pod over. It does so only on a second try.
+func (s *search) coverBadOrders(t *trial, preferred *Option) *trial {
 	const rounds = 6
 	for round := 0; s.secondTry && round < rounds; round++ {
 		counts := t.counts
-		for played := range s.badOrders(t) {
-			counts = s.pack(played, favourite)
+		for bad := range s.badOrders(t) {
+			counts = s.pack(bad, preferred)
 			break
 		}
 		if slices.Equal(counts, t.counts) {
@@ -73,36 +48,65 @@ func (s *search) coverBadOrders(t *trial, favourite *Option) *trial {
 	return t
 }
 
-// simulateOrder has the scheduler spread a queue over the nodes on their way, and then over the counted ones as they open in
-// so many lots.
-func (s *search) simulateOrder(counts []int, queue []*cluster.Pod, lots int, seed uint64) *trial {
-	t := s.addNodes(counts)
-	s.workLeft -= len(s.pods) // scoring is dearer than filtering
-	var open fit.Set
-	var bought []fit.NodeID
-	for id := range t.among.All {
-		if t.arrivals[id].added {
-			bought = append(bought, id)
-		} else {
-			open.Add(id)
+// badOrders yields the outcome of each order that leaves more pods over than the trial does, while that outcome is in
+// the simulation. It tries a single order, or several on a second try.
+func (s *search) badOrders(t *trial) iter.Seq[*trial] {
+	const mostBatches = 8
+	return func(yield func(*trial) bool) {
+		if len(t.among) == 0 || !s.orderMatters() {
+			return
+		}
+		orders := 1
+		if s.secondTry {
+			orders = s.orderCount(2, 12)
+		}
+		for i := range orders {
+			batches := 1 + i%2*min(len(t.upcoming), mostBatches)
+			outcome := s.simulateOrder(t.counts, s.rotatedQueue(i, orders), batches, uint64(i))
+			if len(outcome.left) > len(t.left) && !yield(outcome) {
+				return
+			}
 		}
 	}
-	rand.New(rand.NewPCG(seed, 0)).Shuffle(len(bought), func(i, j int) { bought[i], bought[j] = bought[j], bought[i] }) //nolint:gosec // a fixed sample, not a secret
+}
+
+// simulateOrder has the scheduler spread a queue over the nodes on their way, and then over the added ones as they
+// become ready in so many batches.
+func (s *search) simulateOrder(counts []int, queue []*cluster.Pod, batches int, seed uint64) *trial {
+	t := s.addNodes(counts)
+	s.workLeft -= len(s.pods) // scoring is more work than filtering
+	var ready fit.Set
+	var added []fit.NodeID
+	for id := range t.among.All {
+		if t.upcoming[id].added {
+			added = append(added, id)
+		} else {
+			ready.Add(id)
+		}
+	}
+	random := rand.New(rand.NewPCG(seed, 0)) //nolint:gosec // a fixed sample, not a secret
+	random.Shuffle(len(added), func(i, j int) { added[i], added[j] = added[j], added[i] })
 	t.left = queue
-	for lot := range lots + 1 {
-		for _, id := range bought[:lot*len(bought)/lots] {
-			open.Add(id)
+	for batch := range batches + 1 {
+		for _, id := range added[:batch*len(added)/batches] {
+			ready.Add(id)
 		}
 		var placed []place.Placement
-		placed, t.left = s.sim.ScheduleByScore(t.left, open, seed<<40+uint64(lot)<<32)
+		placed, t.left = s.sim.ScheduleByScore(t.left, ready, seed<<40+uint64(batch)<<32)
 		t.placed = append(t.placed, placed...)
 	}
 	s.retryOnReadyNodes(t)
 	return t
 }
 
-// rotatedQueue is the queue once it has gone round by i nths. A wary shopper also tries it backwards. Priority still
-// comes first.
+// orderCount is how many orders to simulate. With more pods each takes longer, and they differ less.
+func (s *search) orderCount(least, most int) int {
+	const podsInAll = 2000
+	return min(max(podsInAll/len(s.pods), least), most)
+}
+
+// rotatedQueue is the queue, starting i/n of the way through. On a second try, half of the orders are also reversed.
+// Pods of higher priority still come first.
 func (s *search) rotatedQueue(i, n int) []*cluster.Pod {
 	if i == 0 {
 		return s.pods
@@ -116,28 +120,30 @@ func (s *search) rotatedQueue(i, n int) []*cluster.Pod {
 	return queue
 }
 
-// mixed reports whether the order of the queue can matter.
-func (s *search) mixed() bool {
+// orderMatters reports whether the pods are of more than one class.
+func (s *search) orderMatters() bool {
 	return slices.ContainsFunc(s.pods, func(p *cluster.Pod) bool { return p.Class != s.pods[0].Class })
 }
 
-// alreadyWaited reports whether most of the pods have seen a purchase made and its nodes arrive.
+// alreadyWaited reports whether most of the pods have stayed pending through a scale-up and the arrival of its nodes.
 func (s *search) alreadyWaited() bool {
-	var served []*Option
+	var grown []*Option
 	for _, o := range s.catalog.Options {
 		if m := &o.Group.Memory; !m.Actions.Add.IsZero() && !m.LastArrival.IsZero() {
-			served = append(served, o)
+			grown = append(grown, o)
 		}
 	}
-	old := 0
+	waited := 0
 	for _, p := range s.pods {
-		if slices.ContainsFunc(served, func(o *Option) bool {
-			return p.Created.Before(o.Group.Memory.Actions.Add) && p.Created.Before(o.Group.Memory.LastArrival) && mayHold(o.Free, p.Class)
-		}) {
-			old++
+		waitedFor := func(o *Option) bool {
+			m := &o.Group.Memory
+			return p.Created.Before(m.Actions.Add) && p.Created.Before(m.LastArrival) && mayHold(o.Free, p.Class)
+		}
+		if slices.ContainsFunc(grown, waitedFor) {
+			waited++
 		}
 	}
-	return 2*old > len(s.pods)
+	return 2*waited > len(s.pods)
 }
 
 func costOfPods(pods []*cluster.Pod) (sum float64) {

@@ -12,175 +12,170 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/plan/state"
 )
 
-// packer opens nodes one at a time for the pods that a trial left over.
+// packer adds nodes to a request for pods that have no room yet.
 type packer struct {
-	state *state.Cluster
-	sim   *place.Simulation
+	state   *state.Cluster
+	sim     *place.Simulation
+	request *Request
 
-	request   *Request
-	favourite *Option
-	sets      []*PodSet
-	spreading bool
-	nodes     fit.Set
-	load      map[*Option]float64 // scratch for candidates
+	sets      []*PodSet           // the pods that are still to be placed
+	nodes     fit.Set             // where they may go
+	preferred *Option             // its machine type goes before others of the same rank; may be nil
+	spreading bool                // some pods must or would rather be in different topology domains
+	yield     map[*Option]float64 // scratch for candidates: the value that a node takes, for its price
 }
 
-// pack returns the trial's counts with nodes added for its leftover pods. The trial must be on the board.
+// pack returns the trial's counts with nodes added for its leftover pods. The trial must be in the simulation.
 //
-// The first pod in the queue picks, of the groups that can really take it, the one whose node would carry most of
-// the queue for its price. The node is then filled, as the scheduler will fill it, and the next pod picks.
-func (s *search) pack(t *trial, favourite *Option) []int {
-	k := &packer{
-		state: s.sim.State, sim: s.sim, request: s.catalog.NewRequest(t.counts), favourite: favourite, sets: PodSetsOf(t.left),
-		nodes: fit.Union(t.among, s.sim.Ready), load: map[*Option]float64{},
+// Of the groups that can take the first pod in the queue, it picks the one whose node would take the most of the queue
+// for its price. It fills that node as the scheduler will, and goes on with the next pod that is left.
+func (s *search) pack(t *trial, preferred *Option) []int {
+	pk := &packer{
+		state:     s.sim.State,
+		sim:       s.sim,
+		request:   s.catalog.newRequest(t.counts),
+		sets:      PodSetsOf(t.left),
+		nodes:     fit.Union(t.among, s.sim.Ready),
+		preferred: preferred,
 		spreading: len(s.spreadKeys) > 0,
+		yield:     map[*Option]float64{},
 	}
 	s.workLeft -= len(t.left)
 	for again := true; again; {
 		again = false
-		waiting := false // for another pod to be placed
-		for i, n := range k.sets {
-			for len(n.Pods) > 0 && (k.placeOnExisting(n) || k.addNode(i)) {
+		waiting := false // an earlier set may fit once other pods are placed
+		for i, set := range pk.sets {
+			for len(set.Pods) > 0 && (pk.placeOnExisting(set) || pk.addNode(i)) {
 				again = again || waiting
 			}
-			waiting = waiting || (n.dependsOnOthers && len(n.Pods) > 0)
+			waiting = waiting || (set.dependsOnOthers && len(set.Pods) > 0)
 		}
-		k.sets = slices.DeleteFunc(k.sets, func(n *PodSet) bool { return len(n.Pods) == 0 || !n.dependsOnOthers })
+		pk.sets = slices.DeleteFunc(pk.sets, func(set *PodSet) bool { return set.empty() || !set.dependsOnOthers })
 	}
-	return k.request.Counts
+	return pk.request.Counts
 }
 
-// placeOnExisting places a pod on a node that refused it before other pods were placed.
-func (k *packer) placeOnExisting(n *PodSet) bool {
-	if !n.dependsOnOthers || k.state.SchedulerDisagrees(n.Pods[0]) {
+// placeOnExisting places a set's first pod on a node where it did not fit until other pods were placed.
+func (pk *packer) placeOnExisting(set *PodSet) bool {
+	if !set.dependsOnOthers || pk.state.SchedulerDisagrees(set.Pods[0]) {
 		return false
 	}
-	id, ok := k.sim.First(n.Pods[0], k.nodes)
+	id, ok := pk.sim.First(set.Pods[0], pk.nodes)
 	if ok {
-		placeNext(k.sim, n, id)
+		set.placeNext(pk.sim, id)
 	}
 	return ok
 }
 
-// addNode buys a node for the first pod of a need, and fills it.
-func (k *packer) addNode(i int) bool {
-	n := k.sets[i]
-	for _, o := range k.candidates(i) {
-		if !fitsNew(k.sim, n.Pods[0], o) {
+// addNode adds a node for the first pod of set i, and fills it. It reports whether any group could.
+func (pk *packer) addNode(i int) bool {
+	queue := pk.sets[i:]
+	for _, o := range pk.candidates(queue) {
+		if !fitsNewNode(pk.sim, queue[0].Pods[0], o) {
 			continue
 		}
-		o = k.balance(o, k.sets[i:])
-		for range k.request.step(o) {
-			id := k.sim.Add(o.Group.NewNode)
-			k.nodes.Add(id)
-			fill(k.sim, id, k.sets[i:], k.nodes)
+		o = pk.balance(o, queue)
+		for range pk.request.step(o) {
+			id := pk.sim.Add(o.Group.NewNode)
+			pk.nodes.Add(id)
+			fill(pk.sim, id, queue, pk.nodes)
 		}
-		k.request.Add(o)
+		pk.request.Add(o)
 		return true
 	}
 	return false
 }
 
-func fitsNew(b *place.Simulation, p *cluster.Pod, o *Option) bool {
-	defer b.Undo(b.Mark())
-	return b.Fits(p, b.Add(o.Group.NewNode))
+// fitsNewNode is the full test of whether a pod fits a new node of the group.
+func fitsNewNode(sim *place.Simulation, p *cluster.Pod, o *Option) bool {
+	defer sim.Undo(sim.Mark())
+	return sim.Fits(p, sim.Add(o.Group.NewNode))
 }
 
-// candidates returns the offers that might take a need, the best first.
-func (k *packer) candidates(i int) []*Option {
+// candidates returns the options that might take the first set of the queue, the best first.
+func (pk *packer) candidates(queue []*PodSet) []*Option {
+	first := queue[0]
 	var found []*Option
-	for _, o := range k.request.catalog.Options {
-		if k.sets[i].FitsOption(o, len(k.request.catalog.Options)) && k.request.Allows(o) {
+	for _, o := range pk.request.catalog.Options {
+		if first.FitsOption(o) && pk.request.Allows(o) {
 			found = append(found, o)
-			// Rounded, so that groups of one price and size tie.
-			k.load[o] = math.Round(1e6 * k.estimate(o, k.sets[i:]) / (max(o.Group.NodePrice.Hourly, 1e-9) * float64(k.request.step(o))))
+			price := max(o.price(), 1e-9) * float64(pk.request.step(o))
+			pk.yield[o] = math.Round(1e6 * valueOnOneNode(o, queue) / price) // rounded, so that equal groups tie
 		}
 	}
 	slices.SortStableFunc(found, func(a, b *Option) int {
-		if c := cmp.Or(
+		order := cmp.Or(
 			cmp.Compare(a.Rank, b.Rank),
-			plan.TrueFirst(a.sameShape(k.favourite), b.sameShape(k.favourite)),
-			cmp.Compare(k.load[b], k.load[a]),
-			cmp.Compare(b.Group.NodePrice.Hourly, a.Group.NodePrice.Hourly), // at the same rate, fewer and larger nodes
-		); c != 0 {
-			return c
+			plan.TrueFirst(a.sameType(pk.preferred), b.sameType(pk.preferred)),
+			cmp.Compare(pk.yield[b], pk.yield[a]),
+			cmp.Compare(b.price(), a.price()), // at the same yield, fewer and larger nodes
+		)
+		if order != 0 {
+			return order
 		}
-		return cmp.Or(cmp.Compare(k.preference(k.sets[i], b), k.preference(k.sets[i], a)), k.amongEquals(a, b))
+		return cmp.Or(cmp.Compare(preference(pk.sim, first, b), preference(pk.sim, first, a)), pk.breakTie(a, b))
 	})
 	return found
 }
 
-// amongEquals keeps to one group, unless pods are to be spread: then room must open evenly, or other pods fill the
-// first domain while these wait for the last.
-func (k *packer) amongEquals(a, b *Option) int {
-	x := a.Group.OnTime + k.request.Counts[a.Index]
-	y := b.Group.OnTime + k.request.Counts[b.Index]
-	if k.spreading {
+// breakTie keeps to one group, unless pods are to be spread. Then the groups must grow evenly, or other pods fill the
+// first topology domain while these wait for the last.
+func (pk *packer) breakTie(a, b *Option) int {
+	x := a.Group.OnTime + pk.request.Counts[a.Index]
+	y := b.Group.OnTime + pk.request.Counts[b.Index]
+	if pk.spreading {
 		return cmp.Compare(x, y)
 	}
 	return plan.TrueFirst(x > 0, y > 0)
 }
 
-// lookahead is how far down the queue an estimate looks, in needs.
-const lookahead = 48
-
-// estimate is the worth of the pods that one node would take. It goes by resources alone, which is quick.
-func (k *packer) estimate(o *Option, needs []*PodSet) (value float64) {
-	free, looked := o.Free, 0
-	for _, n := range needs {
-		if len(n.Pods) == 0 {
+// valueOnOneNode is the value of the pods that one new node would take. It goes by resources alone, which is quick.
+func valueOnOneNode(o *Option, queue []*PodSet) (value float64) {
+	const lookahead = 48 // sets
+	free := o.Free
+	seen := 0
+	for _, set := range queue {
+		if set.empty() {
 			continue
 		}
-		looked++
-		if looked > lookahead {
+		seen++
+		if seen > lookahead {
 			break
 		}
-		if !mayHold(free, n.Class) || !n.FitsOption(o, len(k.request.catalog.Options)) {
+		if !mayHold(free, set.Class) || !set.FitsOption(o) {
 			continue
 		}
-		taken := n.perNode(free)
-		free = free.Plus(n.Requests, -taken)
-		value = value + float64(taken)*n.value
+		taken := set.perNode(free)
+		free = free.Plus(set.Requests, -taken)
+		value += float64(taken) * set.value
 	}
 	return value
 }
 
-// perNode is how many of the need's pods fit into the room, given that one may.
-func (n *PodSet) perNode(free cluster.Resources) int64 {
-	if n.OnePerNode {
-		return free.Holds(n.Requests, 1)
-	}
-	return free.Holds(n.Requests, int64(len(n.Pods)))
-}
-
-// sameShape reports whether two groups' nodes have the same room and price, as one type's do in several zones.
-func (o *Option) sameShape(other *Option) bool {
-	return other != nil && o.Free.CPU == other.Free.CPU && o.Free.Memory == other.Free.Memory && o.Group.NodePrice.Hourly == other.Group.NodePrice.Hourly
-}
-
-// favourites returns what to pack by, the most promising first: an offer for each of the shapes that would serve the
-// pods most cheaply if used alone, and nil for a free mix. One shape tends to win, since the scheduler hands every
-// node the same blend of pods.
-func (s *search) favourites(pods []*cluster.Pod) []*Option {
+// typesToPrefer returns the preferences to pack with, the most promising first: an option for each of the machine types
+// that would take the pods most cheaply if used alone, and nil for no preference. A single type tends to win, since
+// the scheduler gives every node much the same pods.
+func (c *Catalog) typesToPrefer(pods []*cluster.Pod) []*Option {
 	const most = 6
-	var shapes []expansion
-	needs := PodSetsOf(pods)
-	for _, o := range s.catalog.Options {
-		if o.Blocked == nil && !slices.ContainsFunc(shapes, func(seen expansion) bool { return o.sameShape(seen.option) }) {
-			if opt := expansionOf(o, needs, len(s.catalog.Options)); opt.pods > 0 {
-				shapes = append(shapes, opt)
-			}
+	sets := PodSetsOf(pods)
+	var types []expansion
+	for _, o := range c.Options {
+		if o.Blocked != nil || slices.ContainsFunc(types, func(e expansion) bool { return o.sameType(e.option) }) {
+			continue
+		}
+		if e := expansionOf(o, sets); e.pods > 0 {
+			types = append(types, e)
 		}
 	}
-	if len(shapes) < 2 {
+	if len(types) < 2 {
 		return []*Option{nil}
 	}
-	slices.SortStableFunc(shapes, func(a, b expansion) int {
+	slices.SortStableFunc(types, func(a, b expansion) int {
 		return cmp.Or(cmp.Compare(a.option.Rank, b.option.Rank), cmp.Compare(a.rate(), b.rate()))
 	})
-	var offers []*Option
-	for _, opt := range shapes[:min(len(shapes), most)] {
-		offers = append(offers, opt.option)
+	var options []*Option
+	for _, e := range types[:min(len(types), most)] {
+		options = append(options, e.option)
 	}
-	return slices.Insert(offers, 1, nil)
+	return slices.Insert(options, 1, nil)
 }

@@ -9,96 +9,130 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/plan/place"
 )
 
-// PodSet is a run of like pods that still want a node.
+// PodSet is a number of equivalent pods that still need a node. It may be used with the options of one Catalog only.
 type PodSet struct {
 	*cluster.Class
 
-	Pods            []*cluster.Pod
-	value           float64 // of one pod
-	OnePerNode      bool
-	dependsOnOthers bool
-	conflictKey     string // set by rivalNeedsOf
-	// fits caches offer.takes by the offer's index: 0 is unknown, 1 yes and -1 no.
-	fits []int8
+	Pods       []*cluster.Pod
+	OnePerNode bool // no two of them can be expected to share a node
+
+	value           float64     // of placing one pod: the estimated cost of its requests
+	dependsOnOthers bool        // placing another pod can make room for these
+	conflictKey     string      // set only by podSetsWithConflicts
+	fits            []fitResult // the cache of FitsOption, by Option.Index
 }
 
+type fitResult int8
+
+const (
+	fitsUnknown fitResult = iota
+	fitsMaybe
+	fitsNot
+)
+
+// PodSetsOf groups equivalent pods. The sets are in the order of their first pods.
 func PodSetsOf(pods []*cluster.Pod) []*PodSet {
-	var needs []*PodSet
-	byKin := map[plan.Equivalence]*PodSet{}
+	const leastValue = 1e-4 // a pod that requests nothing is still worth placing
+	var sets []*PodSet
+	byKey := map[plan.Equivalence]*PodSet{}
 	for _, p := range pods {
-		k := plan.EquivalenceOf(p)
-		n := byKin[k]
-		if n == nil {
-			const slot = 1e-4 // a pod that requests nothing is still worth placing
-			n = &PodSet{Class: p.Class, value: plan.EstimatedCost(p.Requests) + slot, OnePerNode: plan.OnePerNode(p.Class), dependsOnOthers: plan.DependsOnOthers(p.Class)}
-			byKin[k] = n
-			needs = append(needs, n)
+		key := plan.EquivalenceOf(p)
+		set := byKey[key]
+		if set == nil {
+			set = &PodSet{
+				Class:           p.Class,
+				OnePerNode:      plan.OnePerNode(p.Class),
+				value:           plan.EstimatedCost(p.Requests) + leastValue,
+				dependsOnOthers: plan.DependsOnOthers(p.Class),
+			}
+			byKey[key] = set
+			sets = append(sets, set)
 		}
-		n.Pods = append(n.Pods, p)
+		set.Pods = append(set.Pods, p)
 	}
-	return needs
+	return sets
 }
 
-// prepare makes the cache, which copies of the need then share.
-func (n *PodSet) prepare(offers int) {
-	if n.fits == nil {
-		n.fits = make([]int8, offers)
-	}
-}
-
-func (n *PodSet) FitsOption(o *Option, offers int) bool {
-	n.prepare(offers)
-	if n.fits[o.Index] == 0 {
-		n.fits[o.Index] = -1
-		if o.MayFit(n.Class) && (len(o.Group.NewNode.Slices) > 0 || o.Free.Holds(n.Requests, 1) == 1) {
-			n.fits[o.Index] = 1
+// FitsOption is [Option.MayFit] with a cache. It also checks extended resources, unless the node has devices that may
+// provide them.
+func (set *PodSet) FitsOption(o *Option) bool {
+	set.makeCache(o.catalog)
+	if set.fits[o.Index] == fitsUnknown {
+		set.fits[o.Index] = fitsNot
+		if o.MayFit(set.Class) && (len(o.Group.NewNode.Slices) > 0 || o.Free.Holds(set.Requests, 1) == 1) {
+			set.fits[o.Index] = fitsMaybe
 		}
 	}
-	return n.fits[o.Index] == 1
+	return set.fits[o.Index] == fitsMaybe
 }
 
-func placeNext(b *place.Simulation, n *PodSet, id fit.NodeID) place.Placement {
-	at := place.Placement{Pod: n.Pods[0], Node: id}
-	b.Place(at.Pod, id)
-	n.Pods = n.Pods[1:]
+// makeCache makes the cache of FitsOption, which later copies of the set share.
+func (set *PodSet) makeCache(c *Catalog) {
+	if set.fits == nil {
+		set.fits = make([]fitResult, len(c.Options))
+	}
+}
+
+func (set *PodSet) empty() bool { return len(set.Pods) == 0 }
+
+// perNode is how many of the pods fit into so much free room, going by resources.
+func (set *PodSet) perNode(free cluster.Resources) int64 {
+	if set.OnePerNode {
+		return free.Holds(set.Requests, 1)
+	}
+	return free.Holds(set.Requests, int64(len(set.Pods)))
+}
+
+// placeNext takes the first pod out of the set and puts it on a node.
+func (set *PodSet) placeNext(sim *place.Simulation, id fit.NodeID) place.Placement {
+	at := place.Placement{Pod: set.Pods[0], Node: id}
+	sim.Place(at.Pod, id)
+	set.Pods = set.Pods[1:]
 	return at
 }
 
-// fill offers a node that has just opened to each need in turn. A pod that it takes may let the next of its kind on
-// to one of the other nodes.
-func fill(b *place.Simulation, id fit.NodeID, needs []*PodSet, others fit.Set) (placed []place.Placement) {
-	free := b.Free(id)
-	for _, n := range needs {
-		if len(n.Pods) == 0 || !mayHold(free, n.Class) {
+// scheduleNodeByNode simulates the scheduler's queue on nodes that become ready one after the other. It differs from
+// ScheduleFirstFit for pods that must wait for a later node, as spread pods do for another zone's. Meanwhile the pods
+// behind them take the room.
+func scheduleNodeByNode(
+	sim *place.Simulation, pods []*cluster.Pod, nodes fit.Set,
+) (placed []place.Placement, left []*cluster.Pod) {
+	if !slices.ContainsFunc(pods, func(p *cluster.Pod) bool { return plan.DependsOnOthers(p.Class) }) {
+		return sim.ScheduleFirstFit(pods, nodes)
+	}
+	sets := PodSetsOf(pods)
+	var ready fit.Set
+	for id := range nodes.All {
+		ready.Add(id)
+		placed = append(placed, fill(sim, id, sets, ready)...)
+		sets = slices.DeleteFunc(sets, (*PodSet).empty)
+	}
+	late, left := sim.ScheduleFirstFit(place.Without(pods, placed), nodes)
+	return append(placed, late...), left
+}
+
+// fill places pods from each set in turn on a node that has just become ready. Under a spread constraint or affinity, a
+// pod that it takes may let the next of its set on to one of the other nodes.
+func fill(sim *place.Simulation, id fit.NodeID, sets []*PodSet, others fit.Set) (placed []place.Placement) {
+	free := sim.Free(id)
+	for _, set := range sets {
+		if set.empty() || !mayHold(free, set.Class) {
 			continue
 		}
-		for at, ok := id, b.Fits(n.Pods[0], id); ok; {
-			placed = append(placed, placeNext(b, n, at))
-			free = b.Free(id)
-			ok = len(n.Pods) > 0
-			if ok && n.dependsOnOthers && !b.State.SchedulerDisagrees(n.Pods[0]) {
-				at, ok = b.First(n.Pods[0], others)
-			} else if ok {
-				ok = b.Fits(n.Pods[0], id)
+		next := id
+		fits := sim.Fits(set.Pods[0], id)
+		for fits {
+			placed = append(placed, set.placeNext(sim, next))
+			free = sim.Free(id)
+			switch {
+			case set.empty():
+				fits = false
+			case set.dependsOnOthers && !sim.State.SchedulerDisagrees(set.Pods[0]):
+				next, fits = sim.First(set.Pods[0], others)
+			default:
+				fits = sim.Fits(set.Pods[0], id)
 			}
 		}
 	}
 	return placed
-}
-
-// oneByOne replays the scheduler's queue against nodes that open one after the other. It differs from settle for pods
-// that wait on a later node, as spread pods do for another zone's: meanwhile the pods behind them take the room.
-func oneByOne(b *place.Simulation, pods []*cluster.Pod, nodes fit.Set) (placed []place.Placement, left []*cluster.Pod) {
-	if !slices.ContainsFunc(pods, func(p *cluster.Pod) bool { return plan.DependsOnOthers(p.Class) }) {
-		return b.ScheduleFirstFit(pods, nodes)
-	}
-	needs := PodSetsOf(pods)
-	var opened fit.Set
-	for id := range nodes.All {
-		opened.Add(id)
-		placed = append(placed, fill(b, id, needs, opened)...)
-		needs = slices.DeleteFunc(needs, func(n *PodSet) bool { return len(n.Pods) == 0 })
-	}
-	late, left := b.ScheduleFirstFit(place.Without(pods, placed), nodes)
-	return append(placed, late...), left
 }

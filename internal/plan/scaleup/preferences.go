@@ -7,28 +7,29 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/plan/place"
 )
 
-// This file reads what pods would like but do not need. It decides only between purchases that cost the same.
+// This file reads what pods prefer but do not require. That decides only between scale-ups that cost the same.
 
-// preference is how much a need prefers a group's nodes. It is negative if they will not do.
-func (k *packer) preference(n *PodSet, o *Option) int {
-	if !n.FitsOption(o, len(k.request.catalog.Options)) {
+// preference scores a group's new node by a set's preferred node affinity. It is negative if the pods do not fit there.
+func preference(sim *place.Simulation, set *PodSet, o *Option) int {
+	if !set.FitsOption(o) {
 		return -1
 	}
-	if len(n.Disks)+len(n.Claims) == 0 && (n.Affinity == nil || n.Affinity.NodeAffinity == nil) {
+	if len(set.Disks)+len(set.Claims) == 0 && (set.Affinity == nil || set.Affinity.NodeAffinity == nil) {
 		return 0
 	}
-	defer k.sim.Undo(k.sim.Mark())
-	id := k.sim.Add(o.Group.NewNode)
-	if !n.dependsOnOthers && !k.sim.Fits(n.Pods[0], id) {
-		n.fits[o.Index] = -1
+	defer sim.Undo(sim.Mark())
+	id := sim.Add(o.Group.NewNode)
+	if !set.dependsOnOthers && !sim.Fits(set.Pods[0], id) {
+		set.fits[o.Index] = fitsNot
 		return -1
 	}
-	return k.sim.Liking(n.Class, id)
+	return sim.Liking(set.Class, id)
 }
 
-// spreadKeys returns the keys, other than the host, that the pods must or would rather be apart on.
+// spreadKeys returns the topology keys, other than the hostname, that the pods must or would rather be spread over.
 func spreadKeys(pods []*cluster.Pod) []string {
 	keys := sets.New[string]()
 	for _, p := range pods {
@@ -41,15 +42,17 @@ func spreadKeys(pods []*cluster.Pod) []string {
 			}
 		}
 	}
-	return sets.List(keys.Delete(corev1.LabelHostname))
+	keys.Delete(corev1.LabelHostname)
+	return sets.List(keys)
 }
 
-// spreadDomains counts the domains that the pods can spread over on the nodes on their way and the counted ones.
+// spreadDomains counts the topology domains of the nodes on their way and the counted ones, for each of spreadKeys.
 func (s *search) spreadDomains(counts []int) (domains int) {
 	for _, key := range s.spreadKeys {
 		var values []string
 		for _, o := range s.catalog.Options {
-			if value, ok := o.Group.NewNode.Labels[key]; ok && o.Group.OnTime+counts[o.Index] > 0 && !slices.Contains(values, value) {
+			value, ok := o.Group.NewNode.Labels[key]
+			if ok && o.Group.OnTime+counts[o.Index] > 0 && !slices.Contains(values, value) {
 				values = append(values, value)
 			}
 		}

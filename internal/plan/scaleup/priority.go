@@ -11,12 +11,13 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
+// GroupPriority is one pattern of the priority expander's ConfigMap, with its priority.
 type GroupPriority struct {
 	value   int
 	pattern *regexp.Regexp
 }
 
-// PriorityOf is lower for the group that ranks higher.
+// PriorityOf scores a group by the first pattern that it matches. Lower is better, and no match is worst.
 func PriorityOf(group string, priorities []GroupPriority) float64 {
 	for _, p := range priorities {
 		if p.pattern.MatchString(group) {
@@ -26,7 +27,7 @@ func PriorityOf(group string, priorities []GroupPriority) float64 {
 	return math.MaxInt32
 }
 
-// ParsePriorities reads the priority expander's ConfigMap. The result is in falling order.
+// ParsePriorities reads the priority expander's ConfigMap. The highest priority comes first.
 func ParsePriorities(text string) ([]GroupPriority, error) {
 	var byValue map[int][]string
 	if err := yaml.Unmarshal([]byte(text), &byValue); err != nil {

@@ -10,18 +10,19 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/text"
 )
 
-// Replace returns the nodes to add so that a node can go, and says what the node waits for. The Demand is its pods.
-// It adds none while any other node comes or goes, so nodes are replaced one at a time.
+// Replace returns the nodes to add so that a node can be removed, and says what that node waits for. The Demand holds
+// its pods. Nothing is added while any other node is being added or removed, so nodes are replaced one at a time.
 func Replace(c *state.Cluster, n *state.Node, d plan.Demand) (added []plan.ScaleUp, waits cluster.Finding) {
 	arriving := func(g *state.Group) bool { return g.Counts.Arriving+g.Overdue > 0 }
 	if c.Memory.RemovalUnderWay() || slices.ContainsFunc(c.Groups, arriving) {
-		return nil, cluster.Findingf(plan.ReasonAwaitingNewNodes, "it goes once the nodes that are coming or going have done so")
+		return nil, cluster.Findingf(plan.ReasonAwaitingNewNodes,
+			"it goes once the nodes that are coming or going have done so")
 	}
 	catalog := NewCatalog(c)
 	for _, o := range catalog.Options {
 		if until := o.Group.Memory.ForFleet.Until; o.Blocked == nil && c.Before(until) {
-			o.Blocked = o.Group.Reject(state.NotReadyForScaleUp,
-				cluster.Findingf(plan.ReasonBackoff, "its last new node took no pod, so the next is not added before %s", text.Clock(until)))
+			o.Blocked = o.Group.Reject(state.NotReadyForScaleUp, cluster.Findingf(plan.ReasonBackoff,
+				"its last new node took no pod, so the next is not added before %s", text.Clock(until)))
 		}
 	}
 	sim := place.New(c)
@@ -32,13 +33,14 @@ func Replace(c *state.Cluster, n *state.Node, d plan.Demand) (added []plan.Scale
 	if left := sim.Requeue(n.ID, d.Pods, sim.Ready); len(left) > 0 {
 		found := newSearch(sim, catalog, left).cheapest()
 		if len(found.left) > 0 {
-			stuck := (&decision{state: c, sim: sim}).stuck(catalog.NewRequest(found.counts), found.left[0])
+			stuck := whyStuck(sim, catalog.newRequest(found.counts), found.left[0])
 			return nil, noNewNode(found.left[0].Key+" needs a new node: ", stuck.Finding)
 		}
-		request = catalog.NewRequest(found.counts)
+		request = catalog.newRequest(found.counts)
 	}
-	// A node of its own group is needed to keep that at its minimum. It also serves where the pods fit only if packed.
-	own := catalog.OptionOf(n.Group)
+	// The node's own group gets a node if it would otherwise fall below its minimum. It also gets one if the search
+	// added none: the pods then fit on the other nodes, but only in some orders of eviction.
+	own := catalog.optionOf(n.Group)
 	if own != nil && request.Counts[own.Index] == 0 && (request.Added == 0 || n.Group.Removable(0) <= 0) {
 		if why := request.Rejection(own); why != nil {
 			return nil, noNewNode("it needs a new node of "+n.Group.ID+", but ", why.Finding)
@@ -48,10 +50,11 @@ func Replace(c *state.Cluster, n *state.Node, d plan.Demand) (added []plan.Scale
 	added = request.ScaleUps(plan.ForReplacement, func(o *Option, nodes int) cluster.Finding {
 		return cluster.Findingf(d.Cause, "%s, to replace %s", plan.NodesAtPrice(nodes, o.Group.NodePrice), n.Name)
 	})
-	return added, cluster.Findingf(plan.ReasonAwaitingNewNodes, "it goes once %s can take its pods", text.Count(request.Added, "new node"))
+	nodes := text.Count(request.Added, "new node")
+	return added, cluster.Findingf(plan.ReasonAwaitingNewNodes, "it goes once %s can take its pods", nodes)
 }
 
-// noNewNode passes on why no group can grow, with its fix.
+// noNewNode turns the reason why no group can grow into what the node waits for. It keeps the fix.
 func noNewNode(lead string, why cluster.Finding) cluster.Finding {
 	why.Reason = plan.ReasonAwaitingNewNodes
 	why.Message = lead + why.Message

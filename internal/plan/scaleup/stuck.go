@@ -5,71 +5,62 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/plan/place"
 	"github.com/bellows-autoscaler/bellows/internal/plan/state"
 	"github.com/bellows-autoscaler/bellows/internal/text"
 )
 
-// explainStuck says, once for each kind of pod, why every group fails it.
-func (g *decision) explainStuck(m *Catalog, t *trial, pods []*cluster.Pod) {
-	cart := m.NewRequest(t.counts)
+// Each group's objection is worked out for mostExplained kinds of stuck pod, and beyond those for a few in each
+// namespace. The rest get a brief verdict.
+const mostExplained, explainedPerNamespace = 1000, 10
+
+// explainStuck gives their verdicts to the pods that get no node. Equivalent pods share one.
+func (d *decision) explainStuck(t *trial, pods []*cluster.Pod) {
+	request := d.catalog.newRequest(t.counts)
 	verdicts := map[plan.Equivalence]plan.PodVerdict{}
 	explained := map[string]int{}
 	var brief func(*cluster.Pod) plan.PodVerdict
-	g.Pods = slices.Grow(g.Pods, len(pods))
+	d.Pods = slices.Grow(d.Pods, len(pods))
 	for _, p := range pods {
-		v, ok := verdicts[plan.EquivalenceOf(p)]
+		v, known := verdicts[plan.EquivalenceOf(p)]
 		switch {
-		case ok:
-		case len(verdicts) < mostExplained || explained[p.Namespace] < explainedInANamespace || len(cart.catalog.Options) == 0:
-			v = g.stuck(cart, p)
+		case known:
+		case len(verdicts) < mostExplained, explained[p.Namespace] < explainedPerNamespace, len(d.catalog.Options) == 0:
+			v = whyStuck(d.sim, request, p)
 			verdicts[plan.EquivalenceOf(p)] = v
 			explained[p.Namespace]++
 		default:
 			if brief == nil {
-				brief = briefVerdicts(cart)
+				brief = briefVerdicts(request)
 			}
 			v = brief(p)
 		}
 		v.Pod = p
-		g.Pods = append(g.Pods, v)
+		d.Pods = append(d.Pods, v)
 	}
 }
 
-// stuck leads with a group that would take the pod if it could grow, since that is the easiest thing to change.
-func (g *decision) stuck(cart *Request, p *cluster.Pod) plan.PodVerdict {
-	v := plan.PodVerdict{Outcome: plan.Stuck}
-	var hopeful, unfit []plan.Rejection
-	for _, o := range cart.catalog.Options {
-		mark := g.sim.Mark()
-		why := g.sim.Why(p, g.sim.Add(o.Group.NewNode))
-		g.sim.Undo(mark)
-		if why != nil {
-			unfit = append(unfit, *o.Group.Reject(strings.Join(why.Reasons, ", "), cluster.Findingf(plan.ReasonDoesNotFit, "%s", why.Detail).WithFix("%s", templateFix(o, p))))
-		} else if r := cart.Rejection(o); r != nil {
-			hopeful = append(hopeful, *r)
-		} else {
-			unfit = append(unfit, *o.Group.Reject(state.NotReadyForScaleUp, cluster.Findingf(plan.ReasonDoesNotFit, "pods ahead of it in the scheduler's queue would take the room")))
-		}
-	}
-	for _, grp := range g.state.Groups {
-		if grp.NewNode == nil {
-			unfit = append(unfit, *g.state.WhyNoScaleUp(grp))
-		}
-	}
-	v.Rejections = slices.Concat(hopeful, unfit)
+// whyStuck says why no group adds a node for a pod. It leads with a group that would take the pod if it could grow,
+// since that is the easiest thing to change.
+func whyStuck(sim *place.Simulation, request *Request, p *cluster.Pod) plan.PodVerdict {
+	cannotGrow, unfit := rejections(sim, request, p)
+	v := plan.PodVerdict{Outcome: plan.Stuck, Rejections: slices.Concat(cannotGrow, unfit)}
 	switch {
 	case len(v.Rejections) == 0:
-		v.Finding = cluster.Findingf(plan.ReasonNoGroupFits, "no node has room for it, and there is no autoscaled group").WithFix("give a group a minimum and a maximum size")
-		if fault := g.state.Snapshot.FleetFault; fault != nil {
+		v.Finding = cluster.Findingf(plan.ReasonNoGroupFits, "no node has room for it, and there is no autoscaled group").
+			WithFix("give a group a minimum and a maximum size")
+		if fault := sim.State.Snapshot.FleetFault; fault != nil {
 			v.Finding = *fault
 		}
-	case len(hopeful) > 0:
-		first := hopeful[0]
-		v.Finding = cluster.Finding{Reason: first.Reason, Message: fmt.Sprintf("%s would take it, but %s", first.Group, first.Message), Fix: first.Fix}
-		if more := len(hopeful) - 1; more > 0 {
+	case len(cannotGrow) > 0:
+		first := cannotGrow[0]
+		v.Finding = cluster.Findingf(first.Reason, "%s would take it, but %s", first.Group, first.Message)
+		v.Fix = first.Fix
+		if more := len(cannotGrow) - 1; more > 0 {
 			v.Message += fmt.Sprintf("; %s that would take it cannot grow either", text.Count(more, "other group"))
 		}
 	default:
@@ -83,22 +74,48 @@ func (g *decision) stuck(cart *Request, p *cluster.Pod) plan.PodVerdict {
 	return v
 }
 
-// templateFix is for a refusal that may rest on what we do not know of a group, and not on its nodes.
+// rejections returns every group's objection to a pod: of those that it would fit if they could grow, and of the rest.
+func rejections(sim *place.Simulation, request *Request, p *cluster.Pod) (cannotGrow, unfit []plan.Rejection) {
+	for _, o := range request.catalog.Options {
+		mark := sim.Mark()
+		why := sim.Why(p, sim.Add(o.Group.NewNode))
+		sim.Undo(mark)
+		if why != nil {
+			f := cluster.Findingf(plan.ReasonDoesNotFit, "%s", why.Detail).WithFix("%s", templateFix(o, p))
+			unfit = append(unfit, *o.Group.Reject(strings.Join(why.Reasons, ", "), f))
+		} else if r := request.Rejection(o); r != nil {
+			cannotGrow = append(cannotGrow, *r)
+		} else {
+			f := cluster.Findingf(plan.ReasonDoesNotFit, "pods ahead of it in the scheduler's queue would take the room")
+			unfit = append(unfit, *o.Group.Reject(state.NotReadyForScaleUp, f))
+		}
+	}
+	for _, g := range sim.State.Groups {
+		if g.NewNode == nil {
+			unfit = append(unfit, *sim.State.WhyNoScaleUp(g))
+		}
+	}
+	return cannotGrow, unfit
+}
+
+// templateFix is the fix for a pod that may fit a group's real nodes though it does not fit the template, or "".
 func templateFix(o *Option, p *cluster.Pod) string {
+	g := o.Group
 	switch {
-	case o.Group.NewNode.Unschedulable:
-		return fmt.Sprintf("uncordon a node of %s, or set --scale-from-unschedulable", o.Group.ID)
-	case p.Requests.Ephemeral > 0 && o.Group.NewNode.Allocatable.Ephemeral == 0 && len(o.Group.Nodes) == 0:
-		return fmt.Sprintf("give %s one node to learn its disk from, or annotate it with capacity.cluster-autoscaler.kubernetes.io/ephemeral-disk", o.Group.ID)
+	case g.NewNode.Unschedulable:
+		return fmt.Sprintf("uncordon a node of %s, or set --scale-from-unschedulable", g.ID)
+	case p.Requests.Ephemeral > 0 && g.NewNode.Allocatable.Ephemeral == 0 && len(g.Nodes) == 0:
+		return fmt.Sprintf("give %s one node to learn its disk from, or annotate it with "+
+			"capacity.cluster-autoscaler.kubernetes.io/ephemeral-disk", g.ID)
 	}
 	return ""
 }
 
 // summarize gives each different objection once, with the groups that it holds for.
-func summarize(refusals []plan.Rejection) string {
+func summarize(all []plan.Rejection) string {
 	var messages, parts []string
 	groups := map[string][]string{}
-	for _, r := range refusals {
+	for _, r := range all {
 		groups[r.Message] = append(groups[r.Message], r.Group)
 		if len(groups[r.Message]) == 1 {
 			messages = append(messages, r.Message)
@@ -108,4 +125,33 @@ func summarize(refusals []plan.Rejection) string {
 		parts = append(parts, fmt.Sprintf("%s (%s)", message, text.Some(groups[message], ", ")))
 	}
 	return text.Some(parts, "; ")
+}
+
+// briefVerdicts returns a function that gives a stuck pod its verdict by the quick test alone.
+func briefVerdicts(request *Request) func(*cluster.Pod) plan.PodVerdict {
+	const note = "; too many different pods are stuck to say more of each"
+	noGroup := cluster.Findingf(plan.ReasonNoGroupFits, "no group's new node can take it"+note).
+		WithFix("see the verdicts of the oldest stuck pods in its namespace")
+	verdicts := map[*Option]plan.PodVerdict{nil: {Outcome: plan.Stuck, Finding: noGroup}}
+	var cannotGrow []*Option
+	for _, o := range request.catalog.Options {
+		r := request.Rejection(o)
+		if r == nil {
+			continue
+		}
+		cannotGrow = append(cannotGrow, o)
+		why := cluster.Findingf(r.Reason, "%s might take it, but %s"+note, r.Group, r.Message)
+		why.Fix = r.Fix
+		verdicts[o] = plan.PodVerdict{Outcome: plan.Stuck, Finding: why, Rejections: []plan.Rejection{*r}}
+	}
+	return func(p *cluster.Pod) plan.PodVerdict { return verdicts[firstFitting(cannotGrow, p.Class)] }
+}
+
+// schedulerDisagrees is the finding on a disputed pod that must wait before another node is added for it.
+func schedulerDisagrees(next time.Time) cluster.Finding {
+	return cluster.Findingf(plan.ReasonSchedulerDisagrees,
+		"it stays unschedulable though it seems to fit, and the last node that was added did not help; "+
+			"one more is tried at %s", text.Clock(next)).
+		WithFix("see the pod's FailedScheduling event; if the scheduler has its own profile, " +
+			"give it with --scheduler-config-file")
 }

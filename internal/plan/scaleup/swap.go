@@ -9,57 +9,59 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/plan/place"
 )
 
-// swap gives up one or two nodes for none, one or two others.
+// swap replaces one or two of a trial's nodes with none, one or two others.
 type swap struct {
 	out, in []*Option
 	saving  float64
 }
 
-// shortlist is how many of the offers, those in use first, the search for a cheaper mix looks at.
+// shortlist is how many options a swap may draw on. Those that the trial already uses come first.
 const shortlist = 16
 
-// cheaperSwaps yields the cheaper sets of nodes that are one swap away from a trial and still have the raw capacity
-// for its pods, the largest saving first.
+// cheaperSwaps yields the cheaper counts that are one swap away from a trial's, and whose nodes still have the total
+// capacity for its pods. The largest saving comes first.
 func (s *search) cheaperSwaps(t *trial) iter.Seq[[]int] {
 	return func(yield func([]int) bool) {
 		if s.workLeft <= 0 {
 			s.cutShort = true
 			return
 		}
-		slack := t.slack(s)
-		for _, w := range s.swaps(t) {
+		slack := s.slack(t)
+		for _, change := range s.swaps(t) {
 			spare := slack
 			counts := slices.Clone(t.counts)
-			for _, o := range w.out {
+			for _, o := range change.out {
 				counts[o.Index]--
 				spare = spare.Plus(o.Free, -1)
 			}
-			for _, o := range w.in {
+			for _, o := range change.in {
 				spare = spare.Plus(o.Free, 1)
 			}
 			if spare.CPU < 0 || spare.Memory < 0 || spare.Pods < 0 {
 				continue
 			}
-			cart, allowed := s.catalog.NewRequest(counts), true
-			for _, o := range w.in {
-				allowed = allowed && cart.Allows(o)
-				cart.Add(o)
+			request := s.catalog.newRequest(counts)
+			allowed := true
+			for _, o := range change.in {
+				allowed = allowed && request.Allows(o)
+				request.Add(o)
 			}
-			if allowed && !yield(cart.Counts) {
+			if allowed && !yield(request.Counts) {
 				return
 			}
 		}
 	}
 }
 
-// slack is the room that a trial's pods leave on the nodes that are starting, on their way or bought.
-func (t *trial) slack(s *search) (room cluster.Resources) {
+// slack is the room that a trial's pods leave on the nodes that are starting, on their way or added. It resets the
+// simulation.
+func (s *search) slack(t *trial) (room cluster.Resources) {
 	s.sim.Undo(s.start)
 	for id := range s.sim.Starting.All {
 		room = room.Plus(s.sim.Free(id), 1)
 	}
-	for _, a := range t.arrivals {
-		room = room.Plus(a.option.Free, 1)
+	for _, n := range t.upcoming {
+		room = room.Plus(n.option.Free, 1)
 	}
 	for _, at := range t.placed {
 		if !s.sim.Ready.Has(at.Node) {
@@ -69,42 +71,45 @@ func (t *trial) slack(s *search) (room cluster.Resources) {
 	return room
 }
 
+// swaps returns the swaps that save money and bring in no option of a worse rank, the largest saving first.
 func (s *search) swaps(t *trial) []swap {
-	var held, others []*Option
+	sample := t.placed[:min(len(t.placed), 200)]
+	var inUse, others []*Option
 	for _, o := range s.catalog.Options {
 		switch {
 		case o.Group.Atomic || o.Blocked != nil:
 		case t.counts[o.Index] > 0:
-			held = append(held, o)
-		case slices.ContainsFunc(t.placed[:min(len(t.placed), 200)], func(at place.Placement) bool { return o.MayFit(at.Pod.Class) }):
+			inUse = append(inUse, o)
+		case slices.ContainsFunc(sample, func(at place.Placement) bool { return o.MayFit(at.Pod.Class) }):
 			others = append(others, o)
 		}
 	}
 	slices.SortStableFunc(others, func(a, b *Option) int {
-		return cmp.Or(cmp.Compare(a.Rank, b.Rank), cmp.Compare(a.Group.NodePrice.Hourly, b.Group.NodePrice.Hourly))
+		return cmp.Or(cmp.Compare(a.Rank, b.Rank), cmp.Compare(a.price(), b.price()))
 	})
-	held = held[:min(len(held), shortlist)]
-	wanted := slices.Concat(held, others)
-	wanted = wanted[:min(len(wanted), shortlist)]
+	inUse = inUse[:min(len(inUse), shortlist)]
+	addable := slices.Concat(inUse, others)
+	addable = addable[:min(len(addable), shortlist)]
 	if s.state.Options.ScaleUp.Balance.Enabled {
-		wanted = nil // a swap would upset the balance
+		addable = nil // bringing in another group would upset the balance
 	}
 	var swaps []swap
-	for _, out := range pairs(held) {
+	for _, out := range onesAndPairs(inUse) {
 		if len(out) == 2 && out[0] == out[1] && t.counts[out[0].Index] < 2 {
 			continue
 		}
-		for _, in := range append(pairs(wanted), nil) {
-			w := swap{out: out, in: in}
-			rank := min(out[0].Rank, out[len(out)-1].Rank)
+		rank := min(out[0].Rank, out[len(out)-1].Rank)
+		excluded := func(o *Option) bool { return o.Rank > rank || slices.Contains(out, o) }
+		for _, in := range append(onesAndPairs(addable), nil) {
+			change := swap{out: out, in: in}
 			for _, o := range out {
-				w.saving += o.Group.NodePrice.Hourly
+				change.saving += o.price()
 			}
 			for _, o := range in {
-				w.saving -= o.Group.NodePrice.Hourly
+				change.saving -= o.price()
 			}
-			if w.saving > 1e-9 && !slices.ContainsFunc(in, func(o *Option) bool { return o.Rank > rank || slices.Contains(out, o) }) {
-				swaps = append(swaps, w)
+			if change.saving > 1e-9 && !slices.ContainsFunc(in, excluded) {
+				swaps = append(swaps, change)
 			}
 		}
 	}
@@ -112,11 +117,11 @@ func (s *search) swaps(t *trial) []swap {
 	return swaps
 }
 
-// pairs returns every choice of one or two offers, with repeats.
-func pairs(offers []*Option) (all [][]*Option) {
-	for i, a := range offers {
+// onesAndPairs returns every choice of one or two options. A pair may have the same option twice.
+func onesAndPairs(options []*Option) (all [][]*Option) {
+	for i, a := range options {
 		all = append(all, []*Option{a})
-		for _, b := range offers[i:] {
+		for _, b := range options[i:] {
 			all = append(all, []*Option{a, b})
 		}
 	}
