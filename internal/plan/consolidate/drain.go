@@ -13,142 +13,170 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/plan/place"
 )
 
-// simulateOnce is one rehearsal.
-func (r *search) simulateOnce(f fleet) bool {
-	defer r.sim.Undo(r.sim.Mark())
-	s := r.stage(f)
-	return slices.ContainsFunc(s.orders, func(order disrupt.EvictOrder) bool { return s.succeeds(order, 0) })
-}
+// This file simulates the drains that lead to a fleet.
 
-// survives reports whether the way to a fleet strands no pod in all but a share of its trials, and upholds the policy.
-func (r *search) survives(f fleet, leeway float64) bool {
-	defer r.sim.Undo(r.sim.Mark())
-	s := r.stage(f)
-	trials := min(max(searchWork/40/max(1, s.work), 2), mostTrials)
-	if s.pods <= 1 {
+// mostTrials is how many times the drains are simulated, with other orders and tie-breaks each time. The search looks
+// at hundreds of fleets, so with only a few trials it would end on one that was lucky.
+const mostTrials = 16
+
+// drainsSucceed reports whether the drains that lead to a fleet leave no pod without a node, in all but the tolerated
+// share of trials. They must also pass the controller's recheck and the descheduling policy.
+func (s *search) drainsSucceed(f fleet, tolerated float64) bool {
+	defer restorer(s.sim)()
+	d := s.prepareDrains(f)
+	trials := min(max(workLimit/40/max(1, d.work), 2), mostTrials)
+	if d.pods <= 1 {
 		trials = 1
 	}
 	works := func(order disrupt.EvictOrder) bool {
-		for seed, failures := 0, 0; seed < trials; seed++ {
-			if !s.succeeds(order, uint64(seed)) {
+		failures := 0
+		for seed := range trials {
+			if !d.succeeds(order, uint64(seed)) {
 				failures++
-				if float64(failures) > leeway*float64(trials) {
+				if float64(failures) > tolerated*float64(trials) {
 					return false
 				}
 			}
 		}
 		return true
 	}
-	if !slices.ContainsFunc(s.orders, works) || !s.passesRecheck(r.removed(f)) {
+	if !slices.ContainsFunc(d.orders, works) || !d.passesRecheck(s.removed(f)) {
 		return false
 	}
-	if r.run.round.Check == nil {
+	check := s.run.round.Check
+	if check == nil {
 		return true
 	}
-	r.sim.Undo(s.nodesAdded)
-	defer func(open fit.Set) { r.sim.Ready = open }(r.sim.Ready)
-	r.sim.Ready = s.among
-	victims := r.removed(f)
-	return len(r.run.round.Check(victims)) == len(victims)
+	s.sim.Undo(d.nodesAdded)
+	s.sim.Ready = d.among
+	removed := s.removed(f)
+	return len(check(removed)) == len(removed)
 }
 
-// assign gives the victims of a fleet the moves of a rehearsal that strands no pod.
-func (r *search) assign(f fleet) {
-	defer r.sim.Undo(r.sim.Mark())
-	s := r.stage(f)
-	for i := range mostTrials * len(s.orders) {
-		placed, stranded := s.run(s.orders[i%len(s.orders)], uint64(i/len(s.orders)))
+// drainsSucceedOnce is a quick form of drainsSucceed: one trial, and no further check.
+func (s *search) drainsSucceedOnce(f fleet) bool {
+	defer s.sim.Undo(s.sim.Mark())
+	d := s.prepareDrains(f)
+	return slices.ContainsFunc(d.orders, func(order disrupt.EvictOrder) bool { return d.succeeds(order, 0) })
+}
+
+// strandedPods returns the pods that find no node in one trial.
+func (s *search) strandedPods(f fleet) []*cluster.Pod {
+	defer s.sim.Undo(s.sim.Mark())
+	_, stranded := s.prepareDrains(f).simulate(plan.LargestFirst, 0)
+	pods := make([]*cluster.Pod, len(stranded))
+	for i, o := range stranded {
+		pods[i] = o.Pod
+	}
+	return pods
+}
+
+// assignMoves gives the nodes that a fleet removes their Moves, from the first trial in which every pod finds a node.
+func (s *search) assignMoves(f fleet) {
+	defer s.sim.Undo(s.sim.Mark())
+	d := s.prepareDrains(f)
+	for i := range mostTrials * len(d.orders) {
+		placed, stranded := d.simulate(d.orders[i%len(d.orders)], uint64(i/len(d.orders)))
 		if len(stranded) > 0 {
 			continue
 		}
 		moves := map[string][]plan.Move{}
 		for _, o := range placed {
-			m := r.sim.Move(o)
-			m.To = cmp.Or(s.names[o.To], m.To)
-			moves[m.From] = append(moves[m.From], m)
+			move := s.sim.Move(o)
+			move.To = cmp.Or(d.groups[o.To], move.To)
+			moves[move.From] = append(moves[move.From], move)
 		}
-		for _, v := range r.removed(f) {
-			v.Moves = moves[v.Node.Name]
+		for _, n := range s.removed(f) {
+			n.Moves = moves[n.Node.Name]
 		}
 		return
 	}
 }
 
-// drainSimulation is a fleet on the board, with its new nodes open and its victims closed.
+// drainSimulation is a fleet in the simulated cluster, just before its drains begin: its new nodes are ready, and the
+// nodes to be removed are tainted.
 type drainSimulation struct {
-	search *search
+	run *consolidation
+	sim *place.Simulation
 
-	among      fit.Set
-	names      map[fit.NodeID]string
-	nodesAdded fit.Mark // before the victims were closed
-	// drains are the pods of each victim, in the order in which the nodes get their turn. Others are the pods of
-	// nodes that someone else is removing, which take room if they find any.
-	drains     [][]*cluster.Pod
+	among      fit.Set               // where the replacement pods may go
+	groups     map[fit.NodeID]string // of the nodes that are new or on their way, whose moves name the group
+	nodesAdded fit.Mark              // after the new nodes were added, and before any node was tainted
+	// drains holds the pods of each node to be removed, in the order in which the nodes get their turn.
+	drains [][]*cluster.Pod
+	// others are the pods of nodes that someone else is removing. They take room if they find any.
 	others     []*cluster.Pod
-	orders     []disrupt.EvictOrder
-	pods, work int // of one rehearsal
+	orders     []disrupt.EvictOrder // the orders of eviction to try
+	pods, work int                  // of one trial
 }
 
-func (r *search) stage(f fleet) *drainSimulation {
-	s := &drainSimulation{search: r, among: slices.Clone(r.sim.Ready), names: maps.Clone(r.run.names)}
-	for i, p := range r.pools {
+// prepareDrains puts a fleet into the simulation. The caller undoes that.
+func (s *search) prepareDrains(f fleet) *drainSimulation {
+	d := &drainSimulation{run: s.run, sim: s.sim, among: slices.Clone(s.sim.Ready), groups: maps.Clone(s.run.spare)}
+	for i, p := range s.pools {
 		for range f[i] {
-			id := r.sim.Add(p.group.NewNode)
-			s.among.Add(id)
-			s.names[id] = p.group.ID
+			id := s.sim.Add(p.group.NewNode)
+			d.among.Add(id)
+			d.groups[id] = p.group.ID
 		}
 	}
-	s.nodesAdded = r.sim.Mark()
-	for _, v := range slices.Concat(r.run.leaving, r.removed(f)) {
-		if v.Node.State != plan.NodeLeaving {
-			r.sim.Close(v.Node.ID)
-			s.among.Delete(v.Node.ID)
+	d.nodesAdded = s.sim.Mark()
+	for _, n := range slices.Concat(s.run.leaving, s.removed(f)) {
+		if n.Node.State != plan.NodeLeaving {
+			s.sim.Close(n.Node.ID)
+			d.among.Delete(n.Node.ID)
 		}
-		s.pods += len(v.Movable)
-		if v.Node.State == plan.NodeLeaving && r.state.Memory.Removals[v.Node.Name] == nil {
-			s.others = append(s.others, v.Movable...)
-		} else if len(v.Movable) > 0 {
-			s.drains = append(s.drains, v.Movable)
+		d.pods += len(n.Movable)
+		if n.Node.State == plan.NodeLeaving && s.state.Memory.Removals[n.Node.Name] == nil {
+			d.others = append(d.others, n.Movable...)
+		} else if len(n.Movable) > 0 {
+			d.drains = append(d.drains, n.Movable)
 		}
 	}
-	slices.SortStableFunc(s.drains, plan.DrainFirst)
-	s.orders = disrupt.EvictOrders(s.drains...)
-	const overhead = 30 // of placing a pod or closing a node, in nodes scored
-	s.work = s.pods*(overhead+min(len(r.state.Nodes), max(100, len(r.state.Nodes)/10))) + overhead*len(s.drains)
-	return s
+	slices.SortStableFunc(d.drains, plan.DrainFirst)
+	d.orders = disrupt.EvictOrders(d.drains...)
+	const overhead = 30 // of placing a pod or tainting a node, in nodes scored
+	nodes := len(s.state.Nodes)
+	scored := min(nodes, max(100, nodes/10)) // for each pod
+	d.work = d.pods*(overhead+scored) + overhead*len(d.drains)
+	return d
 }
 
-// run is one rehearsal. The nodes are drained so many at a time. Each batch loses its pods hardest first, as
-// Pace will see to wherever the order matters.
-func (s *drainSimulation) run(hardest disrupt.EvictOrder, seed uint64) (placed, stranded []place.Outcome) {
-	sim := s.search.sim
+// simulate is one trial. The nodes are drained in batches, as the controller will drain them. The pods of a batch are
+// evicted in the given order, which disrupt.Pace enforces wherever it matters, and the seed breaks ties.
+func (d *drainSimulation) simulate(order disrupt.EvictOrder, seed uint64) (placed, stranded []place.Outcome) {
+	sim := d.sim
 	defer sim.Undo(sim.Mark())
-	s.search.run.workLeft -= s.work
-	sim.Drain(place.Drain{Evictions: sim.EvictionsOf(s.others), Among: s.among, Seed: seed})
+	d.run.workLeft -= d.work
+	sim.Drain(place.Drain{Evictions: sim.EvictionsOf(d.others), Among: d.among, Seed: seed})
 	random := rand.New(rand.NewPCG(seed, 0)) //nolint:gosec // a fixed sample, not a secret
-	var order []*cluster.Pod
-	for _, pods := range disrupt.Batches(s.drains, s.search.state.Options.Consolidate.MaxNodes) {
+	var evicted []*cluster.Pod
+	for _, pods := range disrupt.Batches(d.drains, sim.State.Options.Consolidate.MaxNodes) {
 		if seed > 0 {
 			random.Shuffle(len(pods), func(i, j int) { pods[i], pods[j] = pods[j], pods[i] })
 		}
-		slices.SortStableFunc(pods, hardest)
-		order = append(order, pods...)
+		slices.SortStableFunc(pods, order)
+		evicted = append(evicted, pods...)
 	}
-	return sim.Drain(place.Drain{Evictions: sim.EvictionsOf(order), Among: s.among, Seed: seed})
+	return sim.Drain(place.Drain{Evictions: sim.EvictionsOf(evicted), Among: d.among, Seed: seed})
 }
 
-func (s *drainSimulation) succeeds(hardest disrupt.EvictOrder, seed uint64) bool {
-	_, stranded := s.run(hardest, seed)
+func (d *drainSimulation) succeeds(order disrupt.EvictOrder, seed uint64) bool {
+	_, stranded := d.simulate(order, seed)
 	return len(stranded) == 0
 }
 
-// passesRecheck reports whether each drain would be let begin. Recheck tries one node's pods in one order, and may
-// refuse a fleet that works in another. Its new nodes would then idle for ever beside the victims.
-func (s *drainSimulation) passesRecheck(victims []*disrupt.Candidate) bool {
-	s.search.run.workLeft -= s.work
-	return !slices.ContainsFunc(victims, func(v *disrupt.Candidate) bool {
-		defer s.search.sim.Undo(s.search.sim.Mark())
-		_, stranded := s.search.sim.Drain(disrupt.AloneInOrder(v.Node, v.Movable, s.among))
-		return len(stranded) > 0
-	})
+// passesRecheck reports whether the controller would let each drain begin. Its recheck tries one node's pods in one
+// order, and may refuse a fleet that works in another. The new nodes would then stay idle for ever beside the old.
+func (d *drainSimulation) passesRecheck(removed []*disrupt.Candidate) bool {
+	d.run.workLeft -= d.work
+	for _, n := range removed {
+		mark := d.sim.Mark()
+		_, stranded := d.sim.Drain(disrupt.AloneInOrder(n.Node, n.Movable, d.among))
+		d.sim.Undo(mark)
+		if len(stranded) > 0 {
+			return false
+		}
+	}
+	return true
 }

@@ -11,53 +11,127 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/plan/state"
 )
 
-// situation is a digest of all that the choice of a fleet rests on, and that reaching the fleet does not change:
-// the pods, what each group offers, the nodes that must stay, and the flags, which a restart may change.
-func (k *consolidation) situation(candidates []*disrupt.Candidate) (sum uint64) {
+// This file chooses the target fleet, and keeps it stable from one decision to the next. A search that began afresh
+// each time would keep finding slightly different fleets, and would move the same pods again and again.
+
+// chooseTarget chooses the fleet to end with, and stores it in the plan. It keeps the previous target for as long as
+// that still works and nothing has changed.
+func (c *consolidation) chooseTarget(candidates []*disrupt.Candidate, situation uint64) (*search, fleet) {
+	previous := c.state.Memory.TargetFleet
+	result := &c.round.Plan
+	result.TargetFleet = previous
+	underWay := c.draining && previous != nil
+	if underWay {
+		// The target was chosen before the drains began. Until they end, no further node with pods to move joins it.
+		situation = previous.Situation
+		candidates = slices.DeleteFunc(slices.Clone(candidates), func(n *disrupt.Candidate) bool {
+			return len(n.Movable) > 0 && !c.timerRuns(n)
+		})
+	}
+	mayAdd := !c.settled && !c.state.Memory.RemovalUnderWay() && (!c.arriving || len(c.spare) > 0)
+
+	// One start is the previous target or, if that no longer works, the removal of the nodes whose timers run.
+	s := c.newSearch(candidates, mayAdd, func(n *disrupt.Candidate) bool { return isEmpty(n) || c.timerRuns(n) })
+	f := s.without(c.timerRuns)
+	kept := false
+	if previous != nil {
+		if old := s.nearest(previous.Sizes); s.stillWorks(old) {
+			f = old
+			kept = true
+		}
+	}
+	if kept && situation == previous.Situation && !c.draining {
+		return s, f
+	}
+	// The other is what plain scale-down would remove.
+	chosen := func(n *disrupt.Candidate) bool { return n.Chosen }
+	plain := c.newSearch(candidates, mayAdd, chosen)
+	start := plain.without(chosen)
+	if !kept && !s.stillWorks(f) || plain.gain(start) > s.gain(f)+Tidiness/2 {
+		s = plain
+		f = start
+	}
+	if c.settled || underWay {
+		return s, f
+	}
+
+	f = s.improve(f)
+	result.Partial = result.Partial || c.workLeft <= 0
+	result.TargetFleet = &plan.TargetFleet{
+		Sizes:     s.sizes(f),
+		Situation: situation,
+		Since:     c.state.Now,
+		Final:     mayAdd && (!result.Partial || len(s.removed(f)) == 0),
+	}
+	if previous != nil && previous.Situation == situation {
+		result.TargetFleet.Since = previous.Since
+	}
+	return s, f
+}
+
+// situation is a hash of all that the choice of a fleet depends on and that reaching the fleet does not change: the
+// pods, each group's limits and price, the nodes that must stay, and the flags, which a restart may change.
+func (c *consolidation) situation(candidates []*disrupt.Candidate) (sum uint64) {
 	add := func(facts ...any) {
 		h := fnv.New64a()
 		_, _ = fmt.Fprintln(h, facts...)
 		sum += h.Sum64()
 	}
-	count := func(pods []*cluster.Pod) {
+	addPods := func(pods []*cluster.Pod) {
 		for _, p := range pods {
 			if plan.IsWorkload(p) && !p.Terminating() {
 				sum += p.Hash
 			}
 		}
 	}
-	free := make(map[*state.Node]bool, len(candidates))
-	for _, c := range candidates {
-		free[c.Node] = c.Free()
+	mayGo := make(map[*state.Node]bool, len(candidates))
+	for _, n := range candidates {
+		mayGo[n.Node] = n.Free()
 	}
-	count(k.state.Snapshot.Pending)
-	for _, n := range k.state.Nodes {
-		count(n.Pods)
-		if n.State == plan.NodeReady && !free[n] && k.round.Plan.Nodes[n.ID].Reason != plan.ReasonAtMinimum {
+	addPods(c.state.Snapshot.Pending)
+	verdicts := c.round.Plan.Nodes
+	for _, n := range c.state.Nodes {
+		addPods(n.Pods)
+		if n.State == plan.NodeReady && !mayGo[n] && verdicts[n.ID].Reason != plan.ReasonAtMinimum {
 			add(n.Name, n.Unschedulable)
 		}
 	}
-	for _, o := range k.catalog.Options {
-		add(o.Group.ID, o.Group.Min, o.Group.Max, o.Group.Definition, o.Group.NodePrice.Hourly, k.mayUse(o))
+	for _, o := range c.catalog.Options {
+		g := o.Group
+		add(g.ID, g.Min, g.Max, g.Definition, g.NodePrice.Hourly, c.mayUse(o))
 	}
-	add(k.state.Snapshot.Priorities, k.state.Options.Consolidate, k.state.Options.Limits, k.state.Options.ScaleUp.Expanders)
+	options := c.state.Options
+	add(c.state.Snapshot.Priorities, options.Consolidate, options.Limits, options.ScaleUp.Expanders)
 	return sum
 }
 
-// reached reports whether the cluster is as the last search wanted it, and nothing has changed since.
-func (k *consolidation) reached(situation uint64) bool {
-	was := k.state.Memory.TargetFleet
-	return was != nil && was.Final && was.Situation == situation &&
-		!slices.ContainsFunc(k.state.Groups, func(g *state.Group) bool { return staying(k.round, g) != was.Sizes[g.ID] })
+// finalTarget returns the previous target if it was chosen for this situation by a search that nothing cut short.
+func (c *consolidation) finalTarget(situation uint64) *plan.TargetFleet {
+	if t := c.state.Memory.TargetFleet; t != nil && t.Final && t.Situation == situation {
+		return t
+	}
+	return nil
 }
 
-// tookMoved reports whether a node has taken pods on the way to this situation's fleet. If that way was cut short, as
-// when the last node is given back, what is left is mended without moving them again.
-func (k *consolidation) tookMoved(c *disrupt.Candidate, situation uint64) bool {
-	was := k.state.Memory.TargetFleet
-	return was != nil && was.Final && was.Situation == situation && !c.Since.Before(k.state.Now) &&
-		slices.ContainsFunc(c.Movable, func(p *cluster.Pod) bool { return p.Created.After(was.Since) })
+// reached reports whether every group has the size that this situation's target gives it.
+func (c *consolidation) reached(situation uint64) bool {
+	target := c.finalTarget(situation)
+	return target != nil &&
+		!slices.ContainsFunc(c.state.Groups, func(g *state.Group) bool { return c.staying(g) != target.Sizes[g.ID] })
 }
 
-// staying is the size that a group has if nothing more is done.
-func staying(s *disrupt.Round, g *state.Group) int { return g.Target - g.Unusable - s.Going[g] }
+// tookMovedPods reports whether a node has taken pods on the way to this situation's target. If the target is missed,
+// as when the last scale-down is cancelled, the next search must not move those pods again.
+func (c *consolidation) tookMovedPods(n *disrupt.Candidate, situation uint64) bool {
+	target := c.finalTarget(situation)
+	return target != nil && !c.timerRuns(n) &&
+		slices.ContainsFunc(n.Movable, func(p *cluster.Pod) bool { return p.Created.After(target.Since) })
+}
+
+// staying is the size that a group will have if nothing more is done.
+func (c *consolidation) staying(g *state.Group) int { return g.Target - g.Unusable - c.round.Going[g] }
+
+// timerRuns reports whether an earlier decision has already found a node unneeded.
+func (c *consolidation) timerRuns(n *disrupt.Candidate) bool { return n.Since.Before(c.state.Now) }
+
+func isEmpty(n *disrupt.Candidate) bool { return len(n.Movable) == 0 }

@@ -1,0 +1,133 @@
+package consolidate
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/plan/disrupt"
+	"github.com/bellows-autoscaler/bellows/internal/plan/scaleup"
+	"github.com/bellows-autoscaler/bellows/internal/text"
+)
+
+// This file works out how much of the way to the target fleet can be gone now.
+
+// advance announces the nodes that the target removes, and adds the new nodes that are needed by those that are due.
+func (c *consolidation) advance(s *search, target fleet) {
+	removed := s.removed(target)
+	s.assignMoves(target)
+	due := slices.DeleteFunc(slices.Clone(removed), func(n *disrupt.Candidate) bool {
+		return n.Hold != nil || c.round.Timers(n) != nil
+	})
+	step := target
+	mayAdd := c.mayAddAgain()
+	if target.newNodes() > 0 && len(due) > 0 && (len(due) < len(removed) || !mayAdd) {
+		s, step = c.partialStep(s.sizes(target), due, mayAdd)
+	}
+	inStep := s.removed(step)
+	summary := s.describe(step)
+
+	var awaited *cluster.Finding // the new nodes that the step's drains wait for
+	requested := false           // those have been asked for, now or earlier
+	switch {
+	case len(due) == 0:
+	case step.newNodes() > 0:
+		awaited, requested = c.addNodes(s, step)
+	case len(c.spare) > 0 && !c.state.Eventually:
+		awaited = awaitingNodes("it goes once the %s on the way can take its pods", text.Count(len(c.spare), "node"))
+		requested = true
+	}
+	for _, n := range removed {
+		if !isEmpty(n) && n.Node.State == plan.NodeReady && (n.AboveThreshold || step.newNodes() > 0) {
+			n.Proposal.Finding = cluster.Findingf(plan.ReasonConsolidation,
+				"its pods request %s, and its %s can move: %s", n.Utilization, text.Count(len(n.Movable), "pod"), summary)
+		}
+		waits := cmp.Or(n.Hold, c.round.Timers(n))
+		if !slices.Contains(inStep, n) {
+			waits = cmp.Or(waits, awaitingNodes(
+				"its pods need new nodes, which are added once enough nodes are due to go to pay for them"))
+		} else if !isEmpty(n) || !requested {
+			waits = cmp.Or(waits, awaited)
+		}
+		c.round.Announce(n, waits)
+	}
+}
+
+// mayAddAgain reports whether the nodes of the last scale-up for consolidation have arrived, and have either let a node
+// be removed or had the time to.
+func (c *consolidation) mayAddAgain() bool {
+	if c.arriving {
+		return false
+	}
+	m := c.state.Memory
+	timeout := m.LastReplacement.Add(c.state.Options.Health.ProvisionTime)
+	return m.Actions.Remove.After(m.LastReplacement) || !c.state.Before(timeout)
+}
+
+// partialStep finds the best fleet that removes only nodes that are due, starting from the target's sizes. Those nodes
+// must save enough by themselves to pay for any that it adds.
+func (c *consolidation) partialStep(target map[string]int, due []*disrupt.Candidate, mayAdd bool) (*search, fleet) {
+	c.workLeft = max(c.workLeft, workLimit/2)
+	s := c.newSearch(due, mayAdd, isEmpty)
+	f := s.nearest(target)
+	if !s.allows(f) || !s.drainsSucceed(f, 0) {
+		f = s.without(func(n *disrupt.Candidate) bool { return isEmpty(n) && n.Chosen })
+	}
+	f = s.improve(f)
+	if s.gain(f) <= 0 {
+		clear(f)
+	}
+	s.assignMoves(f)
+	return s, f
+}
+
+// addNodes puts a fleet's new nodes in the plan, unless a node has only just been removed. It says what the nodes to be
+// removed wait for, and whether the new ones were requested.
+func (c *consolidation) addNodes(s *search, f fleet) (awaited *cluster.Finding, requested bool) {
+	earliest := c.state.Memory.Actions.Remove.Add(c.state.Options.ScaleDown.UnneededTime)
+	if !c.state.Eventually && c.state.Before(earliest) {
+		const message = "it goes once new nodes are ready, and after the last removal none is added for that until %s"
+		return awaitingNodes(message, text.Clock(earliest)), false
+	}
+	request := c.catalog.EmptyRequest()
+	for i, p := range s.pools {
+		for range f[i] {
+			request.Add(p.option)
+		}
+	}
+	why := func(o *scaleup.Option, nodes int) cluster.Finding {
+		added := plan.NodesAtPrice(nodes, o.Group.NodePrice)
+		return cluster.Findingf(plan.ReasonConsolidation, "%s: %s", added, s.describe(f))
+	}
+	c.round.Plan.ForRunningPods = request.ScaleUps(plan.ForReplacement, why)
+	if c.state.Eventually {
+		return nil, true
+	}
+	return awaitingNodes("it goes once %s can take its pods", text.Count(f.newNodes(), "new node")), true
+}
+
+func awaitingNodes(format string, args ...any) *cluster.Finding {
+	return new(cluster.Findingf(plan.ReasonAwaitingNewNodes, format, args...))
+}
+
+// describe says what a fleet changes and what that saves.
+func (s *search) describe(f fleet) string {
+	var saved cluster.Price
+	removed := s.removed(f)
+	moved := 0
+	for _, n := range removed {
+		saved.Hourly += n.Verdict.Price.Hourly
+		saved.Estimated = saved.Estimated || n.Verdict.Price.Estimated
+		moved += len(n.Movable)
+	}
+	for i, p := range s.pools {
+		saved.Hourly -= float64(max(0, f[i])) * p.price()
+	}
+	change := "removing " + text.Count(len(removed), "node")
+	if f.newNodes() > 0 {
+		change = fmt.Sprintf("replacing %s with %d", text.Count(len(removed), "node"), f.newNodes())
+	}
+	return fmt.Sprintf("%s saves %s an hour and moves %s", change, plan.PriceText(saved), text.Count(moved, "pod"))
+}
