@@ -7,6 +7,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
@@ -140,7 +141,7 @@ func (g *MachineGroup) advance(o *unstructured.Unstructured) error {
 			return err
 		}
 		return c.Client.Patch(c.ctx, o, mergePatch(object{"metadata": object{"finalizers": nil}}))
-	case text(o, "status", "refusal") != "":
+	case text(o, "status", "refusal") != "", g.awaitsOwner(o):
 		return nil
 	case in == nil && refusal != "":
 		return g.report(o, object{"refusal": refusal}, "False", "InstanceProvisionFailed", refusal)
@@ -157,6 +158,15 @@ func (g *MachineGroup) advance(o *unstructured.Unstructured) error {
 	err := g.m.workload.initialize(g.node(name, in))
 	in.initialized = err == nil
 	return err
+}
+
+// awaitsOwner reports whether Cluster API is still making a Machine for the instance. A provider must wait for that: a
+// write before then makes Cluster API start over with another instance.
+func (g *MachineGroup) awaitsOwner(o *unstructured.Unstructured) bool {
+	if g.m.api.openShift() || g.spec.Kind == MachinePool {
+		return false
+	}
+	return !slices.ContainsFunc(o.GetOwnerReferences(), func(owner metav1.OwnerReference) bool { return owner.Kind == machineKind })
 }
 
 func (g *MachineGroup) accept(o *unstructured.Unstructured) error {
