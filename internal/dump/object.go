@@ -122,35 +122,35 @@ func (r *reader) take(j job) error {
 		return errTooMany
 	}
 	err := j.err
-	switch group, _ := j.groupVersion(); {
+	switch group, _ := j.object.groupVersion(); {
 	case err != nil:
-	case j.kind == "":
-		return fmt.Errorf("line %d: not a Kubernetes object: it has no kind", j.line)
-	case j.objectType == headType, j.objectType == groupType, j.objectType == footType:
+	case j.object.kind == "":
+		return fmt.Errorf("line %d: not a Kubernetes object: it has no kind", j.object.line)
+	case j.object.objectType == headType, j.object.objectType == groupType, j.object.objectType == footType:
 		return r.takeSaved(j.object)
-	case j.objectType == snapshotzType:
-		err = r.takeSnapshotz(j.json)
-	case j.objectType == templateType:
-		err = r.takeTemplate(j.json)
+	case j.object.objectType == snapshotzType:
+		err = r.takeSnapshotz(j.object.json)
+	case j.object.objectType == templateType:
+		err = r.takeTemplate(j.object.json)
 	case j.decoded != nil:
 		r.noteManifest(j)
-		err = r.takeBuiltin(j.objectType, j.decoded)
-	case !kindName.MatchString(j.kind):
-		return fmt.Errorf("line %d: %q is not the name of a kind", j.line, clip(j.kind))
-	case r.checkType(j.objectType) != nil:
-		return fmt.Errorf("line %d: %w", j.line, r.checkType(j.objectType))
+		err = r.takeBuiltin(j.object.objectType, j.decoded)
+	case !kindName.MatchString(j.object.kind):
+		return fmt.Errorf("line %d: %q is not the name of a kind", j.object.line, clip(j.object.kind))
+	case r.checkType(j.object.objectType) != nil:
+		return fmt.Errorf("line %d: %w", j.object.line, r.checkType(j.object.objectType))
 	case slices.Contains(machineGroups, group):
 		err = r.takeMachine(j.object)
-	case slices.Contains(resources, strings.ToLower(j.kind)+"s."+group):
+	case slices.Contains(resources, strings.ToLower(j.object.kind)+"s."+group):
 		err = r.takeResource(j.object)
 	default:
-		if strings.EqualFold(j.kind, "Deployment") && (group == appsv1.GroupName || j.apiVersion == "") {
+		if strings.EqualFold(j.object.kind, "Deployment") && (group == appsv1.GroupName || j.object.apiVersion == "") {
 			r.noteDeployment(j.object)
 		}
-		r.noteTimes(j.json)
+		r.noteTimes(j.object.json)
 	}
 	if err != nil {
-		return fmt.Errorf("line %d: %s: %w", j.line, describe(j.object), explain(err))
+		return fmt.Errorf("line %d: %s: %w", j.object.line, describe(j.object), explain(err))
 	}
 	return nil
 }

@@ -26,7 +26,7 @@ func (r *reader) noteManifest(j job) {
 		r.bareBudgets = slices.DeleteFunc(r.bareBudgets, func(b *policyv1.PodDisruptionBudget) bool {
 			return b.Name == o.Name && b.Namespace == o.Namespace
 		})
-		if json.Unmarshal(j.json, &written, decoding) == nil && written.Status == nil {
+		if json.Unmarshal(j.object.json, &written, decoding) == nil && written.Status == nil {
 			r.bareBudgets = append(r.bareBudgets, o)
 		}
 	}

@@ -8,7 +8,7 @@ import (
 
 // job is an object on its way through a pipeline.
 type job struct {
-	object
+	object  object
 	decoded apiObject // nil for a type that needs no decoding
 	err     error
 }
@@ -38,8 +38,8 @@ type pipeline struct {
 func (p *pipeline) add(j job) error {
 	b := &p.filling
 	start := len(b.json)
-	b.json = append(b.json, j.json...)
-	j.json = b.json[start:]
+	b.json = append(b.json, j.object.json...)
+	j.object.json = b.json[start:]
 	b.jobs = append(b.jobs, j)
 	if len(b.json) >= batchBytes {
 		p.start()
@@ -59,7 +59,7 @@ func (p *pipeline) start() {
 		defer close(b.done)
 		for i := range b.jobs {
 			if j := &b.jobs[i]; j.decoded != nil {
-				j.err = json.Unmarshal(j.json, j.decoded, decoding)
+				j.err = json.Unmarshal(j.object.json, j.decoded, decoding)
 			}
 		}
 	}()

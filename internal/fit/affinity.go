@@ -130,7 +130,7 @@ func (e *Engine) company(r *rules) *company {
 		k.spreads, _ = e.spreads(r, corev1.DoNotSchedule)
 		var clauses []clause
 		var keys []string
-		eachTerm(r.Class, func(t *corev1.PodAffinityTerm, kind termKind, _ int32) {
+		eachTerm(r.class.Class, func(t *corev1.PodAffinityTerm, kind termKind, _ int32) {
 			switch kind {
 			case requires:
 				clauses = append(clauses, e.ownClause(t, r.class))
@@ -142,7 +142,7 @@ func (e *Engine) company(r *rules) *company {
 		})
 		if len(clauses) > 0 {
 			k.friends = e.selector(clauses...)
-			k.founder = e.picks(k.friends, r.Class)
+			k.founder = e.picks(k.friends, r.class.Class)
 			for _, key := range keys {
 				k.near = append(k.near, e.tally(k.friends, e.topology(key), nil))
 			}
@@ -186,7 +186,7 @@ type pull struct {
 }
 
 func (e *Engine) pulls(r *rules) (list []pull) {
-	eachTerm(r.Class, func(t *corev1.PodAffinityTerm, kind termKind, weight int32) {
+	eachTerm(r.class.Class, func(t *corev1.PodAffinityTerm, kind termKind, weight int32) {
 		if kind == prefers {
 			list = append(list, pull{e.tally(e.selector(e.ownClause(t, r.class)), e.topology(t.TopologyKey), nil), int64(weight)})
 		}

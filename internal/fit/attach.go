@@ -33,11 +33,11 @@ func (e *Engine) attachments(p *cluster.Pod) (list []attachment) {
 func (e *Engine) attachment(p *cluster.Pod, v *corev1.Volume) attachment {
 	translator := csitranslation.New()
 	var pv *corev1.PersistentVolume
-	if c := e.claimOf(p, v); c.PersistentVolumeClaim == nil {
+	if c := e.claimOf(p, v); c.pvc == nil {
 		if plugin, _ := translator.GetInTreePluginNameFromSpec(nil, v); slices.Contains(migratedPlugins, plugin) {
 			pv, _ = translator.TranslateInTreeInlineVolumeToCSI(logr.Discard(), v, p.Namespace)
 		}
-	} else if pv = e.snap.Storage.Volumes[c.Spec.VolumeName]; pv == nil {
+	} else if pv = e.snap.Storage.Volumes[c.pvc.Spec.VolumeName]; pv == nil {
 		var a attachment
 		if class := e.snap.Storage.Classes[c.className()]; class != nil {
 			a.driver = class.Provisioner
@@ -46,7 +46,7 @@ func (e *Engine) attachment(p *cluster.Pod, v *corev1.Volume) attachment {
 			a.driver, _ = translator.GetCSINameFromInTreeName(a.driver)
 		}
 		if !c.imagined {
-			a.claim = c.PersistentVolumeClaim
+			a.claim = c.pvc
 		}
 		return a
 	} else if pv.Spec.CSI == nil {

@@ -76,9 +76,9 @@ func (e *Engine) reserveVolumes(p *cluster.Pod, id NodeID) {
 			e.onUndo(func() { delete(s.taken, g.volume) })
 		}
 		if !c.imagined {
-			before := s.given[c.PersistentVolumeClaim]
-			s.given[c.PersistentVolumeClaim] = g
-			e.onUndo(func() { s.given[c.PersistentVolumeClaim] = before })
+			before := s.given[c.pvc]
+			s.given[c.pvc] = g
+			e.onUndo(func() { s.given[c.pvc] = before })
 		}
 	})
 }
@@ -86,24 +86,24 @@ func (e *Engine) reserveVolumes(p *cluster.Pod, id NodeID) {
 // offers returns the existing volumes that suit a claim on some node, smallest first.
 func (e *Engine) offers(c claim) []*volume {
 	s := &e.storage
-	found, ok := s.offers[c.PersistentVolumeClaim]
+	found, ok := s.offers[c.pvc]
 	if ok {
 		return found
 	}
 	for _, pv := range e.unclaimed(c.className()) {
 		// Without a node, the library checks all but node affinity and access modes.
-		if match, _ := volumehelpers.FindMatchingVolume(c.PersistentVolumeClaim, []*corev1.PersistentVolume{pv}, nil, nil, false, true); match == nil {
+		if match, _ := volumehelpers.FindMatchingVolume(c.pvc, []*corev1.PersistentVolume{pv}, nil, nil, false, true); match == nil {
 			continue
 		}
 		if pv.Spec.ClaimRef != nil { // set aside for this claim
 			found = []*volume{e.volume(pv)}
 			break
 		}
-		if volumehelpers.CheckAccessModes(c.PersistentVolumeClaim, pv) {
+		if volumehelpers.CheckAccessModes(c.pvc, pv) {
 			found = append(found, e.volume(pv))
 		}
 	}
-	s.offers[c.PersistentVolumeClaim] = found
+	s.offers[c.pvc] = found
 	return found
 }
 

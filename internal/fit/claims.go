@@ -52,27 +52,27 @@ func newStorage() storage {
 
 // claim is a pod's use of a PersistentVolumeClaim.
 type claim struct {
-	*corev1.PersistentVolumeClaim
+	pvc       *corev1.PersistentVolumeClaim
 	ephemeral bool
 	imagined  bool // made from the pod's template, and standing for a claim of its own in each pod
 }
 
 func (c claim) String() string {
 	if c.imagined {
-		return "its ephemeral volume " + c.Name
+		return "its ephemeral volume " + c.pvc.Name
 	}
-	return "PersistentVolumeClaim " + c.Namespace + "/" + c.Name
+	return "PersistentVolumeClaim " + c.pvc.Namespace + "/" + c.pvc.Name
 }
 
 func (c claim) className() string {
-	return volumehelpers.GetPersistentVolumeClaimClass(c.PersistentVolumeClaim)
+	return volumehelpers.GetPersistentVolumeClaimClass(c.pvc)
 }
 
-func (c claim) size() int64 { return c.Spec.Resources.Requests.Storage().Value() }
+func (c claim) size() int64 { return c.pvc.Spec.Resources.Requests.Storage().Value() }
 
 // bound also accepts a claim written by hand, with a volume and no status.
 func (c claim) bound() bool {
-	return c.Spec.VolumeName != "" && (metav1.HasAnnotation(c.ObjectMeta, volumehelpers.AnnBindCompleted) || c.Status.Phase != corev1.ClaimPending)
+	return c.pvc.Spec.VolumeName != "" && (metav1.HasAnnotation(c.pvc.ObjectMeta, volumehelpers.AnnBindCompleted) || c.pvc.Status.Phase != corev1.ClaimPending)
 }
 
 // madeUp reports whether the pod exists only in a what-if, so that no claim has been made for it.
@@ -83,12 +83,12 @@ func madeUp(p *cluster.Pod) bool { return p.Key == "" || p.UID == successorUID }
 func (e *Engine) claimOf(p *cluster.Pod, v *corev1.Volume) claim {
 	switch {
 	case v.PersistentVolumeClaim != nil:
-		return claim{PersistentVolumeClaim: e.snap.Storage.Claims[p.Namespace+"/"+v.PersistentVolumeClaim.ClaimName]}
+		return claim{pvc: e.snap.Storage.Claims[p.Namespace+"/"+v.PersistentVolumeClaim.ClaimName]}
 	case v.Ephemeral == nil || v.Ephemeral.VolumeClaimTemplate == nil:
 		return claim{}
 	}
 	if made := e.snap.Storage.Claims[p.Key+"-"+v.Name]; made != nil && !madeUp(p) {
-		return claim{PersistentVolumeClaim: made, ephemeral: true}
+		return claim{pvc: made, ephemeral: true}
 	}
 	c := e.storage.templates[v.Ephemeral]
 	if c == nil {
@@ -99,7 +99,7 @@ func (e *Engine) claimOf(p *cluster.Pod, v *corev1.Volume) claim {
 		}
 		e.storage.templates[v.Ephemeral] = c
 	}
-	return claim{PersistentVolumeClaim: c, ephemeral: true, imagined: true}
+	return claim{pvc: c, ephemeral: true, imagined: true}
 }
 
 // defaultStorageClass is the one that admission gives to a new claim: the newest that is marked.
@@ -147,7 +147,7 @@ func (e *Engine) disks(p *cluster.Pod) (*disks, *Rejection) {
 	for i := range p.Disks {
 		v := &p.Disks[i]
 		c := e.claimOf(p, v)
-		if c.PersistentVolumeClaim != nil {
+		if c.pvc != nil {
 			refusal = cmp.Or(refusal, unusable(p, c), e.sortClaim(d, c))
 		} else if named := v.PersistentVolumeClaim; named != nil {
 			return d, rejection(fmt.Sprintf("persistentvolumeclaim %q not found", named.ClaimName),
@@ -160,13 +160,13 @@ func (e *Engine) disks(p *cluster.Pod) (*disks, *Rejection) {
 
 func unusable(p *cluster.Pod, c claim) *Rejection {
 	switch {
-	case c.Status.Phase == corev1.ClaimLost:
-		return rejection(fmt.Sprintf("persistentvolumeclaim %q bound to non-existent persistentvolume %q", c.Name, c.Spec.VolumeName),
-			"%s has lost its volume %s", c, c.Spec.VolumeName)
-	case c.DeletionTimestamp != nil:
-		return rejection(fmt.Sprintf("persistentvolumeclaim %q is being deleted", c.Name), "%s is being deleted", c)
-	case c.ephemeral && !c.imagined && !metav1.IsControlledBy(c, &metav1.ObjectMeta{UID: p.UID}):
-		return rejection(fmt.Sprintf("PVC %s/%s was not created for pod %s (pod is not owner)", c.Namespace, c.Name, p.Key),
+	case c.pvc.Status.Phase == corev1.ClaimLost:
+		return rejection(fmt.Sprintf("persistentvolumeclaim %q bound to non-existent persistentvolume %q", c.pvc.Name, c.pvc.Spec.VolumeName),
+			"%s has lost its volume %s", c, c.pvc.Spec.VolumeName)
+	case c.pvc.DeletionTimestamp != nil:
+		return rejection(fmt.Sprintf("persistentvolumeclaim %q is being deleted", c.pvc.Name), "%s is being deleted", c)
+	case c.ephemeral && !c.imagined && !metav1.IsControlledBy(c.pvc, &metav1.ObjectMeta{UID: p.UID}):
+		return rejection(fmt.Sprintf("PVC %s/%s was not created for pod %s (pod is not owner)", c.pvc.Namespace, c.pvc.Name, p.Key),
 			"%s has the name that its ephemeral volume needs, but belongs to another", c)
 	}
 	return nil
@@ -174,22 +174,22 @@ func unusable(p *cluster.Pod, c claim) *Rejection {
 
 // sortClaim files a claim as bound or delayed. Any other waits for a volume, wherever the pod might go.
 func (e *Engine) sortClaim(d *disks, c claim) *Rejection {
-	if !c.ephemeral && slices.Contains(c.Spec.AccessModes, corev1.ReadWriteOncePod) {
-		d.exclusive = append(d.exclusive, c.Namespace+"/"+c.Name)
+	if !c.ephemeral && slices.Contains(c.pvc.Spec.AccessModes, corev1.ReadWriteOncePod) {
+		d.exclusive = append(d.exclusive, c.pvc.Namespace+"/"+c.pvc.Name)
 	}
 	class := e.snap.Storage.Classes[c.className()]
-	given := e.storage.given[c.PersistentVolumeClaim]
-	switch pv := e.snap.Storage.Volumes[c.Spec.VolumeName]; {
+	given := e.storage.given[c.pvc]
+	switch pv := e.snap.Storage.Volumes[c.pvc.Spec.VolumeName]; {
 	case c.bound() && pv != nil:
 		d.bound = append(d.bound, boundClaim{c, e.volume(pv)})
 	case c.bound() && c.ephemeral:
 		d.bound = append(d.bound, boundClaim{claim: c})
 	case c.bound():
-		return rejection(fmt.Sprintf("persistentvolume %q not found", c.Spec.VolumeName), "%s is bound to %s, which does not exist", c, c.Spec.VolumeName)
+		return rejection(fmt.Sprintf("persistentvolume %q not found", c.pvc.Spec.VolumeName), "%s is bound to %s, which does not exist", c, c.pvc.Spec.VolumeName)
 	case given.volume != nil:
 		d.bound = append(d.bound, boundClaim{c, given.volume})
-	case class != nil && c.Spec.VolumeName == "" && ptr.Deref(class.VolumeBindingMode, "") == storagev1.VolumeBindingWaitForFirstConsumer:
-		d.delayed = append(d.delayed, delayedClaim{c, class, cmp.Or(given.node, c.Annotations[volumehelpers.AnnSelectedNode])})
+	case class != nil && c.pvc.Spec.VolumeName == "" && ptr.Deref(class.VolumeBindingMode, "") == storagev1.VolumeBindingWaitForFirstConsumer:
+		d.delayed = append(d.delayed, delayedClaim{c, class, cmp.Or(given.node, c.pvc.Annotations[volumehelpers.AnnSelectedNode])})
 	case class != nil && c.imagined && class.Provisioner != volumehelpers.NotSupportedProvisioner:
 		// It will be provisioned at once, somewhere that the class allows.
 		d.delayed = append(d.delayed, delayedClaim{claim: c, class: class})
@@ -229,7 +229,7 @@ func (e *Engine) inUse(claims []string) string {
 // diskObjection runs the four volume filters.
 func (e *Engine) diskObjection(q *query, id NodeID) objection {
 	n, d := &e.nodes[id], q.disks
-	if holder, _ := diskClash(q.Disks, n); holder != nil {
+	if holder, _ := diskClash(q.class.Disks, n); holder != nil {
 		return diskTaken
 	}
 	if e.inUse(d.exclusive) != "" {

@@ -10,7 +10,7 @@ import (
 
 // rules is what a class asks of a node.
 type rules struct {
-	*class
+	class   *class
 	profile *profile
 
 	wants               cluster.Resources // the requests that the profile does not ignore, other than backed ones
@@ -27,7 +27,7 @@ type rules struct {
 }
 
 func (e *Engine) rules(of *cluster.Class) *rules {
-	if last := e.scratch.rules; last != nil && last.Class == of {
+	if last := e.scratch.rules; last != nil && last.class.Class == of {
 		return last
 	}
 	c := e.class(of)
@@ -151,11 +151,11 @@ func (e *Engine) judge(q *query, id NodeID, why *Rejection) objection {
 		indifferent := e.company(q.rules).indifferent()
 		mark := e.Mark()
 		for _, p := range nominees {
-			if p.Priority < q.Priority || samePod(p, q.pod) {
+			if p.Priority < q.class.Priority || samePod(p, q.pod) {
 				continue
 			}
 			e.put(p, id)
-			if p.Namespace == q.Namespace {
+			if p.Namespace == q.class.Namespace {
 				e.countNominee(q.company, p, id)
 			}
 		}
@@ -184,7 +184,7 @@ func (e *Engine) objection(q *query, id NodeID, indifferent bool) objection {
 	case !q.selected.has(id):
 		return notSelected
 	}
-	if holder, _ := portClash(q.Ports, n); holder != nil {
+	if holder, _ := portClash(q.class.Ports, n); holder != nil {
 		return portTaken
 	}
 	if !hasRoom(n, q.wantsOf(n)) {
@@ -203,7 +203,7 @@ func (e *Engine) objection(q *query, id NodeID, indifferent bool) objection {
 	if o == none && q.claims != nil {
 		o = e.deviceObjection(q, id)
 	}
-	if o == none && e.enabled(declaredFeatures) && undeclared(q.Class, n.def) != "" {
+	if o == none && e.enabled(declaredFeatures) && undeclared(q.class.Class, n.def) != "" {
 		o = featureLacking
 	}
 	return o

@@ -45,9 +45,9 @@ func (e *Engine) holders(id cluster.ImageID) int {
 // scoreImages prefers nodes that have the pod's images, the more so the more widespread those are.
 func (e *Engine) scoreImages(q *query, nodes []NodeID, raw []int64) (scored bool) {
 	const least, mostEach = 23 << 20, 1000 << 20
-	wanted := q.Images
+	wanted := q.class.Images
 	if e.version < 30 {
-		wanted = wanted[q.Inits:]
+		wanted = wanted[q.class.Inits:]
 	}
 	most, size := mostEach*int64(len(wanted)), float64(e.size())
 	pulled := e.sieve([]byte("pulled"), &e.defined, func() func(*node) bool {

@@ -152,8 +152,8 @@ func (e *Engine) tastes(r *rules) *tastes {
 		r.tastes = t
 		t.spreads, t.systemSpread = e.spreads(r, corev1.ScheduleAnyway)
 		preferred := r.profile.addedAffinity.PreferredDuringSchedulingIgnoredDuringExecution
-		if r.Affinity != nil && r.Affinity.NodeAffinity != nil {
-			preferred = slices.Concat(preferred, r.Affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution)
+		if r.class.Affinity != nil && r.class.Affinity.NodeAffinity != nil {
+			preferred = slices.Concat(preferred, r.class.Affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution)
 		}
 		for _, term := range preferred {
 			nodes := e.selected(nil, &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{term.Preference}})
@@ -226,7 +226,7 @@ func (e *Engine) scoreTaints(q *query, nodes []NodeID, raw []int64) bool {
 	for i, id := range nodes {
 		if tainted.has(id) {
 			for _, t := range e.nodes[id].def.Taints {
-				if discourages(t) && !Tolerates(q.Tolerations, &t) {
+				if discourages(t) && !Tolerates(q.class.Tolerations, &t) {
 					raw[i]++
 				}
 			}

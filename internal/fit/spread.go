@@ -33,7 +33,7 @@ var systemSpread = []corev1.TopologySpreadConstraint{
 // spreads compiles the class's hard or soft constraints. Unless they are the system's defaults, a node must have
 // the keys of all of them to count for any.
 func (e *Engine) spreads(r *rules, action corev1.UnsatisfiableConstraintAction) (list []spread, system bool) {
-	constraints := r.Spread
+	constraints := r.class.Spread
 	if len(constraints) == 0 {
 		constraints = r.profile.spread
 		system = !r.profile.ownSpread
@@ -51,7 +51,7 @@ func (e *Engine) spreads(r *rules, action corev1.UnsatisfiableConstraintAction) 
 		return nil, false
 	}
 	var siblings *metav1.LabelSelector
-	if len(r.Spread) == 0 {
+	if len(r.class.Spread) == 0 {
 		siblings = e.siblings(r.class)
 		if siblings == nil {
 			return nil, false
@@ -80,17 +80,17 @@ func (e *Engine) spread(r *rules, c *corev1.TopologySpreadConstraint, keys strin
 	if c.LabelSelector != nil {
 		own := map[string]string{}
 		for _, key := range c.MatchLabelKeys {
-			if value, ok := r.Labels[key]; ok {
+			if value, ok := r.class.Labels[key]; ok {
 				own[key] = value
 			}
 		}
 		s.pods = requirementsOf(c.LabelSelector).with(own)
-		if s.pods.match(r.Labels) {
+		if s.pods.match(r.class.Labels) {
 			s.self = 1
 		}
 		s.empty = len(s.pods) == 0
 		if !s.empty { // the scheduler counts no bound pod for an empty selector
-			counted = clause{namespaces: []string{r.Namespace}, labels: s.pods}
+			counted = clause{namespaces: []string{r.class.Namespace}, labels: s.pods}
 		}
 	}
 	key := scopeKey{topology: s.label, labels: keys}

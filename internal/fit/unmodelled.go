@@ -70,7 +70,7 @@ func (e *Engine) kindsBehind(p *cluster.Pod) (needed, wanted []cluster.Kind) {
 		}
 		wanted = append(wanted, cluster.CSINodes)
 		c := e.claimOf(p, v)
-		if c.PersistentVolumeClaim == nil {
+		if c.pvc == nil {
 			continue
 		}
 		if c.bound() {

@@ -79,16 +79,16 @@ type usageScore struct {
 }
 
 func (e *Engine) usageScores(r *rules) *usageScores {
-	size := cluster.Size{Requests: r.Requests, Unsized: r.Unsized}
-	if r.Containers != nil && e.version <= 34 { // their resource score, unlike balance, overlooks its pod-level requests
-		size = *r.Containers
+	size := cluster.Size{Requests: r.class.Requests, Unsized: r.class.Unsized}
+	if r.class.Containers != nil && e.version <= 34 { // their resource score, unlike balance, overlooks its pod-level requests
+		size = *r.class.Containers
 	}
-	key := appendResources(appendKey(make([]byte, 0, 128), r.profile.name), &r.Requests)
+	key := appendResources(appendKey(make([]byte, 0, 128), r.profile.name), &r.class.Requests)
 	key = appendResources(appendResources(key, &size.Requests), &size.Unsized)
 	u := e.usage[string(key)]
 	if u == nil {
 		u = &usageScores{
-			profile: r.profile, scored: demands(r.profile.scored, size.Requests), balanced: demands(r.profile.balanced, r.Requests),
+			profile: r.profile, scored: demands(r.profile.scored, size.Requests), balanced: demands(r.profile.balanced, r.class.Requests),
 			unsized: size.Unsized, relative: e.version >= 36,
 		}
 		if e.version >= 33 && !slices.ContainsFunc(u.balanced, func(d demand) bool { return d.request > 0 }) {

@@ -47,14 +47,14 @@ func (e *Engine) words(q *query, id NodeID, o objection) *Rejection {
 	case refused:
 		return q.refusal
 	case notOpen:
-		return whyNotOpen(q.Class, n.def)
+		return whyNotOpen(q.class.Class, n.def)
 	case notEnforced:
 		return rejection("node(s) didn't match scheduler-enforced node affinity", "the scheduler's profile %s",
 			unmetTerms(q.profile.addedAffinity.RequiredDuringSchedulingIgnoredDuringExecution, n.def))
 	case notSelected:
-		return rejection("node(s) didn't match Pod's node affinity/selector", "%s", unmetSelector(q.Class, n.def))
+		return rejection("node(s) didn't match Pod's node affinity/selector", "%s", unmetSelector(q.class.Class, n.def))
 	case portTaken:
-		holder, port := portClash(q.Ports, n)
+		holder, port := portClash(q.class.Ports, n)
 		return rejection("node(s) didn't have free ports for the requested pod ports", "needs host port %d/%s, which %s holds",
 			port.HostPort, cmp.Or(port.Protocol, corev1.ProtocolTCP), podName(holder))
 	case noRoom:
@@ -66,7 +66,7 @@ func (e *Engine) words(q *query, id NodeID, o objection) *Rejection {
 	case devicesElsewhere, noDevices:
 		return e.whyDevices(q, id, o)
 	case featureLacking:
-		return rejection("node(s) didn't match Pod's required features", "needs the feature %s, which the node does not declare", undeclared(q.Class, n.def))
+		return rejection("node(s) didn't match Pod's required features", "needs the feature %s, which the node does not declare", undeclared(q.class.Class, n.def))
 	default:
 		return e.whyDisks(q, id, o)
 	}

@@ -11,7 +11,7 @@ func (e *Engine) whyDisks(q *query, id NodeID, o objection) *Rejection {
 	n, d := &e.nodes[id], q.disks
 	switch o {
 	case diskTaken:
-		holder, name := diskClash(q.Disks, n)
+		holder, name := diskClash(q.class.Disks, n)
 		return rejection("node(s) had no available disk", "%s uses the disk of its volume %s", podName(holder), name)
 	case claimTaken:
 		return rejection("node(s) unavailable due to PersistentVolumeClaim with ReadWriteOncePod access mode already in-use by another pod",
@@ -45,7 +45,7 @@ func whyOutOfReach(c *boundClaim, n *cluster.Node) *Rejection {
 	case c == nil:
 		return nil
 	case c.volume == nil:
-		return rejection("node(s) unavailable due to one or more pvc(s) bound to non-existent pv(s)", "%s is bound to %s, which does not exist", c, c.Spec.VolumeName)
+		return rejection("node(s) unavailable due to one or more pvc(s) bound to non-existent pv(s)", "%s is bound to %s, which does not exist", c, c.pvc.Spec.VolumeName)
 	}
 	pv := c.volume.PersistentVolume
 	if c.volume.migratedOn(n) {

@@ -34,7 +34,7 @@ func Lacking(ctx context.Context, client kubernetes.Interface, who Account, need
 	var lacking []rbac.Permission
 	for _, p := range needs {
 		p.Verbs = slices.DeleteFunc(slices.Clone(p.Verbs), func(verb string) bool { return !denied.Has(attributes(p, verb)) })
-		api := source{Permission: p, client: client.CoreV1().RESTClient()}
+		api := source{permission: p, client: client.CoreV1().RESTClient()}
 		if len(p.Verbs) > 0 && (p.Kind == "" || api.served(ctx)) {
 			lacking = append(lacking, p)
 		}

@@ -56,12 +56,12 @@ func (s *source) read(ctx context.Context) error {
 	}
 	switch {
 	case err == nil:
-	case s.Kind == cluster.Nodes || s.Kind == cluster.Pods, !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err):
-		return fmt.Errorf("listing %s: %w", s.Kind, err)
+	case s.permission.Kind == cluster.Nodes || s.permission.Kind == cluster.Pods, !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err):
+		return fmt.Errorf("listing %s: %w", s.permission.Kind, err)
 	case apierrors.IsForbidden(err) && s.served(ctx):
-		s.emit(cluster.Unreadable{Kind: s.Kind, Access: cluster.Forbidden})
+		s.emit(cluster.Unreadable{Kind: s.permission.Kind, Access: cluster.Forbidden})
 	default:
-		s.emit(cluster.Unreadable{Kind: s.Kind, Access: cluster.Unserved})
+		s.emit(cluster.Unreadable{Kind: s.permission.Kind, Access: cluster.Unserved})
 	}
 	return nil
 }

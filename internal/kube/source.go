@@ -30,7 +30,7 @@ const (
 
 // source reads one kind, and keeps none of its objects.
 type source struct {
-	rbac.Permission
+	permission rbac.Permission
 
 	client rest.Interface
 	emit   func(cluster.Delta)
@@ -52,7 +52,7 @@ func sources(cfg *rest.Config, needs []rbac.Permission, emit func(cluster.Delta)
 	var all []*source
 	for _, p := range needs {
 		if p.Kind != "" {
-			all = append(all, &source{Permission: p, client: client.CoreV1().RESTClient(), emit: emit})
+			all = append(all, &source{permission: p, client: client.CoreV1().RESTClient(), emit: emit})
 		}
 	}
 	return all, nil
@@ -61,25 +61,25 @@ func sources(cfg *rest.Config, needs []rbac.Permission, emit func(cluster.Delta)
 // api is the path of the kind's API. The model reads v1 of every group.
 func (s *source) api() string {
 	switch {
-	case s.Group == "":
+	case s.permission.Group == "":
 		return "/api/v1"
 	case s.beta:
-		return "/apis/" + s.Group + "/v1beta2"
+		return "/apis/" + s.permission.Group + "/v1beta2"
 	}
-	return "/apis/" + s.Group + "/v1"
+	return "/apis/" + s.permission.Group + "/v1"
 }
 
 // mayBeBeta reports whether a supported server can have the kind without having its v1, as 1.36 can.
-func (s *source) mayBeBeta() bool { return s.Kind == cluster.DeviceTaintRules }
+func (s *source) mayBeBeta() bool { return s.permission.Kind == cluster.DeviceTaintRules }
 
 func (s *source) request(o metav1.ListOptions) *rest.Request {
 	switch {
-	case s.Name != "":
-		o.FieldSelector = "metadata.name=" + s.Name
-	case s.Kind == cluster.Pods && !s.Finished:
+	case s.permission.Name != "":
+		o.FieldSelector = "metadata.name=" + s.permission.Name
+	case s.permission.Kind == cluster.Pods && !s.permission.Finished:
 		o.FieldSelector = "status.phase!=Succeeded,status.phase!=Failed"
 	}
-	return s.client.Get().AbsPath(s.api()).NamespaceIfScoped(s.Namespace, s.Namespace != "").Resource(s.Resource).
+	return s.client.Get().AbsPath(s.api()).NamespaceIfScoped(s.permission.Namespace, s.permission.Namespace != "").Resource(s.permission.Resource).
 		SpecificallyVersionedParams(&o, metav1.ParameterCodec, metav1.SchemeGroupVersion)
 }
 
@@ -87,7 +87,7 @@ func (s *source) request(o metav1.ListOptions) *rest.Request {
 // version, since older servers answer "0" with everything at once.
 func (s *source) list(ctx context.Context) (string, error) {
 	if s.mayBeBeta() && !s.served(ctx) {
-		return "", apierrors.NewNotFound(schema.GroupResource{Group: s.Group, Resource: s.Resource}, "")
+		return "", apierrors.NewNotFound(schema.GroupResource{Group: s.permission.Group, Resource: s.permission.Resource}, "")
 	}
 	var keys sets.Set[string]
 	if s.emitted {
@@ -118,7 +118,7 @@ func (s *source) list(ctx context.Context) (string, error) {
 			return "", err
 		}
 		if next = position.GetContinue(); next == "" {
-			s.emit(cluster.Listed{Kind: s.Kind, Keys: keys})
+			s.emit(cluster.Listed{Kind: s.permission.Kind, Keys: keys})
 			return position.GetResourceVersion(), nil
 		}
 	}
@@ -158,7 +158,7 @@ func (s *source) discovered(ctx context.Context) bool {
 	if err := s.client.Get().AbsPath(s.api()).Timeout(callTimeout).Do(ctx).Into(&api); err != nil {
 		return !apierrors.IsNotFound(err)
 	}
-	return slices.ContainsFunc(api.APIResources, func(r metav1.APIResource) bool { return r.Name == s.Resource })
+	return slices.ContainsFunc(api.APIResources, func(r metav1.APIResource) bool { return r.Name == s.permission.Resource })
 }
 
 // expired reports whether the server no longer has the history that a watch or a continue token refers to.

@@ -40,7 +40,7 @@ func Watch(ctx context.Context, cfg *rest.Config, access *Access, emit func(clus
 		return err
 	}
 	for _, s := range all {
-		emit(cluster.Unreadable{Kind: s.Kind, Access: cluster.Loading})
+		emit(cluster.Unreadable{Kind: s.permission.Kind, Access: cluster.Loading})
 	}
 	var wg sync.WaitGroup
 	for _, s := range all {
@@ -105,35 +105,35 @@ func (w *watcher) refused(ctx context.Context, err error) time.Duration {
 		return unservedRetry
 	}
 	w.become(cluster.Forbidden)
-	verbs := w.access.denied(w.Permission)
+	verbs := w.access.denied(w.permission)
 	if !errors.Is(err, errDenied) {
 		w.access.Recheck()
 		verbs = []string{w.verb}
 		if w.verb == "list" {
-			verbs = w.Verbs
+			verbs = w.permission.Verbs
 		}
 	}
-	w.access.setRefused(w.Kind, verbs)
+	w.access.setRefused(w.permission.Kind, verbs)
 	return refusedRetry
 }
 
 func (w *watcher) become(state cluster.Access) {
 	if state == cluster.Unserved {
-		w.access.setRefused(w.Kind, nil)
+		w.access.setRefused(w.permission.Kind, nil)
 	}
 	if w.state != state {
 		w.state = state
-		w.emit(cluster.Unreadable{Kind: w.Kind, Access: state})
+		w.emit(cluster.Unreadable{Kind: w.permission.Kind, Access: state})
 	}
 }
 
 func (w *watcher) note(ctx context.Context, err error) {
-	w.trouble.note(ctx, err, "Cannot watch a kind, so what needs it is held back", "Watching a kind again", "kind", w.Kind)
+	w.trouble.note(ctx, err, "Cannot watch a kind, so what needs it is held back", "Watching a kind again", "kind", w.permission.Kind)
 }
 
 // follow lists if it must, then watches. It returns nil when the watch has run its course.
 func (w *watcher) follow(ctx context.Context) error {
-	if len(w.access.denied(w.Permission)) > 0 {
+	if len(w.access.denied(w.permission)) > 0 {
 		return errDenied
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Hour)
@@ -163,7 +163,7 @@ func (w *watcher) follow(ctx context.Context) error {
 		return err
 	}
 	defer stream.Stop()
-	w.access.setRefused(w.Kind, nil)
+	w.access.setRefused(w.permission.Kind, nil)
 	w.note(ctx, nil)
 	return w.consume(ctx, stream)
 }
@@ -183,7 +183,7 @@ func (w *watcher) consume(ctx context.Context, stream watch.Interface) error {
 		select {
 		case <-reviewed:
 			// The server checks a watch only as it opens.
-			if reviewed = w.access.nextReview(); len(w.access.denied(w.Permission)) > 0 {
+			if reviewed = w.access.nextReview(); len(w.access.denied(w.permission)) > 0 {
 				return errDenied
 			}
 		case e, ok := <-stream.ResultChan():
@@ -215,7 +215,7 @@ func (w *watcher) take(e watch.Event) error {
 	case watch.Added, watch.Modified:
 		w.put(e.Object)
 	case watch.Deleted:
-		w.emit(cluster.Gone{Kind: w.Kind, Key: cache.MetaObjectToName(object).String()})
+		w.emit(cluster.Gone{Kind: w.permission.Kind, Key: cache.MetaObjectToName(object).String()})
 	case watch.Bookmark, watch.Error:
 	}
 	return nil

@@ -87,7 +87,7 @@ func (p *pass) discard(ctx context.Context, objects []client.Object) error {
 	for _, object := range objects {
 		_, stored, err := p.lookUp(ctx, object)
 		if stored != nil && managed(stored) {
-			err = client.IgnoreNotFound(p.client.Delete(ctx, stored, client.PropagationPolicy(metav1.DeletePropagationBackground)))
+			err = client.IgnoreNotFound(p.operator.client.Delete(ctx, stored, client.PropagationPolicy(metav1.DeletePropagationBackground)))
 		}
 		errs = append(errs, err)
 	}
@@ -96,7 +96,7 @@ func (p *pass) discard(ctx context.Context, objects []client.Object) error {
 
 // lookUp returns an object as it is wanted and as it is stored. Both are nil if the cluster lacks the kind.
 func (p *pass) lookUp(ctx context.Context, object client.Object) (wanted, stored *unstructured.Unstructured, _ error) {
-	kind, err := p.client.GroupVersionKindFor(object)
+	kind, err := p.operator.client.GroupVersionKindFor(object)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -113,7 +113,7 @@ func (p *pass) lookUp(ctx context.Context, object client.Object) (wanted, stored
 	}
 	wanted.SetGroupVersionKind(kind)
 	delete(wanted.Object, "status")
-	stored, err = p.get(ctx, kind, object.GetNamespace(), object.GetName())
+	stored, err = p.operator.get(ctx, kind, object.GetNamespace(), object.GetName())
 	return wanted, stored, err
 }
 
@@ -131,7 +131,7 @@ func (p *pass) ensure(ctx context.Context, owner *unstructured.Unstructured, obj
 	next := wanted
 	switch {
 	case stored == nil:
-		change, err = "Create", p.client.Create(ctx, next)
+		change, err = "Create", p.operator.client.Create(ctx, next)
 	case wanted.GetKind() == "ServiceAccount": // OpenShift's own is used as it is
 		return stored, "", nil
 	case !managed(stored) && slices.Contains(commonNames, stored.GetName()):
@@ -141,7 +141,7 @@ func (p *pass) ensure(ctx context.Context, owner *unstructured.Unstructured, obj
 			return stored, "", nil
 		}
 		// The server fills in the defaults again, and stores nothing if that gives the same object.
-		if err = p.client.Update(ctx, next); err != nil || next.GetResourceVersion() != stored.GetResourceVersion() {
+		if err = p.operator.client.Update(ctx, next); err != nil || next.GetResourceVersion() != stored.GetResourceVersion() {
 			change = "Update"
 		}
 	}

@@ -53,15 +53,15 @@ func (c *clusterOperator) keep(ctx context.Context, p *pass) error {
 	if kind.Empty() {
 		return err
 	}
-	if err := p.watch(p.local, deploymentKind, named(p.autoscalerName())); err != nil {
+	if err := p.watch(p.operator.local, deploymentKind, named(p.operator.autoscalerName())); err != nil {
 		return err
 	}
-	u, err := p.get(ctx, kind, "", autoscalerProgram)
+	u, err := p.operator.get(ctx, kind, "", autoscalerProgram)
 	if u == nil && err == nil {
 		u = &unstructured.Unstructured{Object: fields{"spec": fields{}}}
 		u.SetGroupVersionKind(kind)
 		u.SetName(autoscalerProgram)
-		err = p.client.Create(ctx, u)
+		err = p.operator.client.Create(ctx, u)
 	}
 	if err != nil {
 		return err
@@ -71,7 +71,7 @@ func (c *clusterOperator) keep(ctx context.Context, p *pass) error {
 		return err
 	}
 	status := &state.Status
-	available := condition("Available", true, "AsExpected", "at version "+cmp.Or(p.Version, "unknown: RELEASE_VERSION is unset"))
+	available := condition("Available", true, "AsExpected", "at version "+cmp.Or(p.operator.Version, "unknown: RELEASE_VERSION is unset"))
 	progressing, degraded := condition("Progressing", false, "AsExpected", ""), condition("Degraded", false, "AsExpected", "")
 	rolling, fault := p.health(ctx, kind)
 	if fault == nil {
@@ -85,27 +85,27 @@ func (c *clusterOperator) keep(ctx context.Context, p *pass) error {
 	case fault != nil:
 		degraded = condition(degraded.Type, true, fault.Reason, fault.Message)
 	case rolling:
-		progressing = condition(progressing.Type, true, "SyncingResources", "updating to "+p.Version)
-	case p.Version != "":
-		if len(status.Versions) > 0 && minorOf(status.Versions[0].Version) != minorOf(p.Version) {
-			progressing = condition(progressing.Type, true, "SyncingResources", "upgrading operator version to "+p.Version)
+		progressing = condition(progressing.Type, true, "SyncingResources", "updating to "+p.operator.Version)
+	case p.operator.Version != "":
+		if len(status.Versions) > 0 && minorOf(status.Versions[0].Version) != minorOf(p.operator.Version) {
+			progressing = condition(progressing.Type, true, "SyncingResources", "upgrading operator version to "+p.operator.Version)
 		}
-		status.Versions = []operandVersion{{"operator", p.Version}}
+		status.Versions = []operandVersion{{"operator", p.operator.Version}}
 	}
 	for _, next := range []metav1.Condition{available, progressing, degraded, condition("Upgradeable", true, "AsExpected", "")} {
 		meta.SetStatusCondition(&status.Conditions, next)
 	}
 	status.RelatedObjects = []relatedObject{
-		{Group: api.MachineAutoscalers.Group, Resource: api.MachineAutoscalers.Plural, Namespace: p.Watched},
+		{Group: api.MachineAutoscalers.Group, Resource: api.MachineAutoscalers.Plural, Namespace: p.operator.Watched},
 		{Group: api.ClusterAutoscalers.Group, Resource: api.ClusterAutoscalers.Plural},
-		{Group: api.MachineAPISets.Group, Resource: api.MachineAPISets.Plural, Namespace: p.Namespace},
-		{Group: api.MachineAPISets.Group, Resource: "machines", Namespace: p.Namespace},
+		{Group: api.MachineAPISets.Group, Resource: api.MachineAPISets.Plural, Namespace: p.operator.Namespace},
+		{Group: api.MachineAPISets.Group, Resource: "machines", Namespace: p.operator.Namespace},
 		{Group: rbacv1.GroupName, Resource: "clusterroles", Name: rolePrefix + autoscalerProgram},
 		{Group: rbacv1.GroupName, Resource: "clusterrolebindings", Name: rolePrefix + autoscalerProgram},
-		{Resource: "namespaces", Name: p.Namespace},
+		{Resource: "namespaces", Name: p.operator.Namespace},
 	}
-	if p.Home != p.Namespace {
-		status.RelatedObjects = append(status.RelatedObjects, relatedObject{Resource: "namespaces", Name: p.Home})
+	if p.operator.Home != p.operator.Namespace {
+		status.RelatedObjects = append(status.RelatedObjects, relatedObject{Resource: "namespaces", Name: p.operator.Home})
 	}
 	return p.setStatus(ctx, u, status)
 }
@@ -121,11 +121,11 @@ func minorOf(release string) string {
 
 // health reports whether the autoscaler is on its way to this version, or why that cannot be told.
 func (p *pass) health(ctx context.Context, kind schema.GroupVersionKind) (rolling bool, fault *api.Refusal) {
-	if p.Version != "" && minorOf(p.Version) == "" {
-		return false, api.Refuse("InvalidReleaseVersion", "RELEASE_VERSION is %q, which is not a semantic version", p.Version)
+	if p.operator.Version != "" && minorOf(p.operator.Version) == "" {
+		return false, api.Refuse("InvalidReleaseVersion", "RELEASE_VERSION is %q, which is not a semantic version", p.operator.Version)
 	}
 	machineAPI := new(operatorState)
-	u, err := p.get(ctx, kind, "", "machine-api")
+	u, err := p.operator.get(ctx, kind, "", "machine-api")
 	if u != nil {
 		machineAPI, err = api.Decode[operatorState](u)
 	}
@@ -137,9 +137,9 @@ func (p *pass) health(ctx context.Context, kind schema.GroupVersionKind) (rollin
 	}
 	var d appsv1.Deployment
 	autoscalers, err := p.list(ctx, api.ClusterAutoscalers, "")
-	if slices.ContainsFunc(autoscalers, func(u unstructured.Unstructured) bool { return u.GetName() == p.Name }) {
-		err = client.IgnoreNotFound(p.client.Get(ctx, client.ObjectKey{Namespace: p.Namespace, Name: p.autoscalerName()}, &d))
-		rolling = !rolledOut(&d) || d.Annotations[versionAnnotation] != p.Version
+	if slices.ContainsFunc(autoscalers, func(u unstructured.Unstructured) bool { return u.GetName() == p.operator.Name }) {
+		err = client.IgnoreNotFound(p.operator.client.Get(ctx, client.ObjectKey{Namespace: p.operator.Namespace, Name: p.operator.autoscalerName()}, &d))
+		rolling = !rolledOut(&d) || d.Annotations[versionAnnotation] != p.operator.Version
 	}
 	if err != nil {
 		return false, &api.Refusal{Reason: "UnableToCheckAutoscalers", Message: fmt.Sprint("error checking autoscaler status: ", err)}

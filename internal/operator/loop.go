@@ -34,7 +34,7 @@ var definitionKind = schema.GroupVersionKind{Group: "apiextensions.k8s.io", Vers
 
 // loop is a controller with one key.
 type loop struct {
-	*operator
+	operator *operator
 
 	controller controller.Controller
 	watching   map[watched]bool
@@ -104,10 +104,10 @@ func (l *loop) watch(in cache.Cache, kind schema.GroupVersionKind, only ...predi
 
 // served returns the preferred version of a custom kind, which is empty if the cluster does not define the kind.
 func (p *pass) served(ctx context.Context, kind api.Kind) (schema.GroupVersionKind, error) {
-	if err := p.wide.Get(ctx, client.ObjectKey{Name: kind.Definition()}, metadata(definitionKind)); err != nil {
+	if err := p.operator.wide.Get(ctx, client.ObjectKey{Name: kind.Definition()}, metadata(definitionKind)); err != nil {
 		return schema.GroupVersionKind{}, client.IgnoreNotFound(err)
 	}
-	mapping, err := p.client.RESTMapper().RESTMapping(kind.GroupKind)
+	mapping, err := p.operator.client.RESTMapper().RESTMapping(kind.GroupKind)
 	if err != nil {
 		return schema.GroupVersionKind{}, err
 	}
@@ -127,12 +127,12 @@ func (p *pass) list(ctx context.Context, kind api.Kind, namespace string) ([]uns
 	if err != nil || version.Empty() {
 		return nil, err
 	}
-	if err := p.watch(p.wide, version, edited); err != nil {
+	if err := p.watch(p.operator.wide, version, edited); err != nil {
 		return nil, err
 	}
 	var list unstructured.UnstructuredList
 	list.SetGroupVersionKind(version.GroupVersion().WithKind(version.Kind + "List"))
-	if err := p.client.List(ctx, &list, client.InNamespace(namespace)); err != nil {
+	if err := p.operator.client.List(ctx, &list, client.InNamespace(namespace)); err != nil {
 		return nil, fmt.Errorf("listing %s: %w", kind.Definition(), err)
 	}
 	return list.Items, nil

@@ -31,7 +31,7 @@ var (
 
 // scaling is the ClusterAutoscaler that counts.
 type scaling struct {
-	*api.ClusterAutoscaler
+	resource *api.ClusterAutoscaler
 
 	object  *unstructured.Unstructured
 	args    []string // nil if nothing is to run
@@ -41,7 +41,7 @@ type scaling struct {
 
 // moving is the KubeDescheduler that counts.
 type moving struct {
-	*api.KubeDescheduler
+	resource *api.KubeDescheduler
 
 	object  *unstructured.Unstructured
 	wish    *api.Descheduling // nil if it is refused
@@ -50,9 +50,9 @@ type moving struct {
 
 // keepOperands serves the ClusterAutoscaler and the KubeDescheduler, which share a process if both exist.
 func keepOperands(ctx context.Context, p *pass) error {
-	ours := named(p.autoscalerName(), deschedulerName)
-	if err := cmp.Or(p.watch(p.local, deploymentKind, ours), p.watch(p.local, corev1.SchemeGroupVersion.WithKind("Service")),
-		p.watch(p.local, configMapKind, predicate.Not(named(statusName))), p.watch(p.wide, configMapKind)); err != nil {
+	ours := named(p.operator.autoscalerName(), deschedulerName)
+	if err := cmp.Or(p.watch(p.operator.local, deploymentKind, ours), p.watch(p.operator.local, corev1.SchemeGroupVersion.WithKind("Service")),
+		p.watch(p.operator.local, configMapKind, predicate.Not(named(statusName))), p.watch(p.operator.wide, configMapKind)); err != nil {
 		return err
 	}
 	site, err := p.site(ctx)
@@ -68,9 +68,9 @@ func keepOperands(ctx context.Context, p *pass) error {
 		return err
 	}
 	if m.wish != nil {
-		host := p.descheduler(m)
+		host := p.operator.descheduler(m)
 		if s.args != nil {
-			host = p.autoscaler(site, s, m)
+			host = p.operator.autoscaler(site, s, m)
 		}
 		// A pod without its policy would not start, and one with an old policy would move the wrong pods.
 		if _, change, err := p.ensure(ctx, host.owner, host.policy); err != nil {
@@ -81,7 +81,7 @@ func keepOperands(ctx context.Context, p *pass) error {
 			p.carryOn(err)
 		}
 	}
-	autoscaler, descheduler := p.autoscaler(site, s, m), p.descheduler(m)
+	autoscaler, descheduler := p.operator.autoscaler(site, s, m), p.operator.descheduler(m)
 	// What ends goes first, so that two processes do not move pods by one policy.
 	var r result
 	if s.args != nil {
@@ -105,15 +105,15 @@ func (p *pass) scaling(ctx context.Context, site site) (s scaling, _ error) {
 	}
 	for i := range objects {
 		ca, unreadable := api.Read[api.ClusterAutoscaler](api.ClusterAutoscalers, &objects[i])
-		args, notes, refusal := ca.Flags(p.Name, site.platform)
+		args, notes, refusal := ca.Flags(p.operator.Name, site.platform)
 		switch refusal = cmp.Or(unreadable, refusal); {
 		case ca.DeletionTimestamp != nil:
-		case ca.Name != p.Name:
+		case ca.Name != p.operator.Name:
 			p.carryOn(p.report(ctx, &objects[i], refused(refusal), &ca.Status, &ca.Status))
 		case refusal == nil:
-			s = scaling{ca, &objects[i], p.autoscalerArgs(site, ca, args), append(notes, p.extraArgNotes()...), nil}
+			s = scaling{ca, &objects[i], p.operator.autoscalerArgs(site, ca, args), append(notes, p.extraArgNotes()...), nil}
 		default:
-			s = scaling{ClusterAutoscaler: ca, object: &objects[i], refusal: refusal}
+			s = scaling{resource: ca, object: &objects[i], refusal: refusal}
 			if s.args, err = p.runningArgs(ctx); err != nil {
 				return s, err
 			}
@@ -123,13 +123,13 @@ func (p *pass) scaling(ctx context.Context, site site) (s scaling, _ error) {
 }
 
 func (p *pass) extraArgNotes() []api.Note {
-	if p.ExtraArg == "" {
+	if p.operator.ExtraArg == "" {
 		return nil
 	}
 	const prefix = "CLUSTER_AUTOSCALER_EXTRA_ARGS is passed as one argument"
-	if _, err := flags.Parse([]string{p.ExtraArg}); err != nil {
+	if _, err := flags.Parse([]string{p.operator.ExtraArg}); err != nil {
 		return []api.Note{{Reason: "SuspectExtraArgs", Warning: true, Message: prefix + ": " + err.Error()}}
-	} else if strings.Contains(p.ExtraArg, " -") {
+	} else if strings.Contains(p.operator.ExtraArg, " -") {
 		return []api.Note{{Reason: "SuspectExtraArgs", Warning: true, Message: prefix + ", so its later flags are part of the first one's value"}}
 	}
 	return nil
@@ -139,12 +139,12 @@ func (p *pass) extraArgNotes() []api.Note {
 // since a KubeDescheduler must still be able to stop the moves.
 func (p *pass) runningArgs(ctx context.Context) ([]string, error) {
 	var d appsv1.Deployment
-	if err := p.client.Get(ctx, client.ObjectKey{Namespace: p.Namespace, Name: p.autoscalerName()}, &d); err != nil {
+	if err := p.operator.client.Get(ctx, client.ObjectKey{Namespace: p.operator.Namespace, Name: p.operator.autoscalerName()}, &d); err != nil {
 		return nil, client.IgnoreNotFound(err)
 	}
 	return slices.DeleteFunc(d.Spec.Template.Spec.Containers[0].Args, func(arg string) bool {
 		name, _, _ := strings.Cut(arg, "=")
-		return arg != p.ExtraArg && slices.Contains([]string{"--policy-config-file", "--policy-dry-run", "--descheduling-interval", "--evictions-in-background"}, name)
+		return arg != p.operator.ExtraArg && slices.Contains([]string{"--policy-config-file", "--policy-dry-run", "--descheduling-interval", "--evictions-in-background"}, name)
 	}), nil
 }
 
@@ -154,18 +154,18 @@ func (p *pass) moving(ctx context.Context, site site) (m moving, _ error) {
 		return m, err
 	}
 	for i := range objects {
-		this, in := moving{object: &objects[i]}, api.Surroundings{Namespace: p.DeschedulerNamespace, SchedulerProfile: site.scheduler}
+		this, in := moving{object: &objects[i]}, api.Surroundings{Namespace: p.operator.DeschedulerNamespace, SchedulerProfile: site.scheduler}
 		counts := this.object.GetName() == api.DeschedulerName && this.object.GetNamespace() == in.Namespace
 		if this.object.GetDeletionTimestamp() != nil {
 			continue
 		}
-		if this.KubeDescheduler, this.refusal = api.Read[api.KubeDescheduler](api.KubeDeschedulers, this.object); this.refusal == nil {
+		if this.resource, this.refusal = api.Read[api.KubeDescheduler](api.KubeDeschedulers, this.object); this.refusal == nil {
 			if counts {
-				if err := p.surround(ctx, this.KubeDescheduler, &in); err != nil {
+				if err := p.surround(ctx, this.resource, &in); err != nil {
 					return m, err
 				}
 			}
-			this.wish, this.refusal = this.Descheduling(in)
+			this.wish, this.refusal = this.resource.Descheduling(in)
 		}
 		if counts {
 			m = this
@@ -179,7 +179,7 @@ func (p *pass) moving(ctx context.Context, site site) (m moving, _ error) {
 func (p *pass) surround(ctx context.Context, kd *api.KubeDescheduler, in *api.Surroundings) (err error) {
 	if name := kd.Annotations[api.PolicyAnnotation]; len(validation.IsDNS1123Subdomain(name)) == 0 {
 		var found corev1.ConfigMap
-		if err = p.client.Get(ctx, client.ObjectKey{Namespace: kd.Namespace, Name: name}, &found); err == nil {
+		if err = p.operator.client.Get(ctx, client.ObjectKey{Namespace: kd.Namespace, Name: name}, &found); err == nil {
 			in.ConfigMap = &found
 		}
 		return client.IgnoreNotFound(err)
@@ -214,11 +214,11 @@ func (p *pass) reportScaling(ctx context.Context, s scaling, r result) error {
 		return nil
 	}
 	if s.refusal != nil {
-		return p.report(ctx, s.object, refused(s.refusal), &s.Status, &s.Status)
+		return p.report(ctx, s.object, refused(s.refusal), &s.resource.Status, &s.resource.Status)
 	}
 	o := r.outcome()
 	o.notes = s.notes
-	return errors.Join(p.announce(ctx, s.object, r), p.report(ctx, s.object, o, &s.Status, &s.Status))
+	return errors.Join(p.announce(ctx, s.object, r), p.report(ctx, s.object, o, &s.resource.Status, &s.resource.Status))
 }
 
 func (p *pass) announce(ctx context.Context, owner *unstructured.Unstructured, r result) error {
@@ -234,7 +234,7 @@ func (p *pass) reportMoving(ctx context.Context, m moving, r result, shared bool
 		return nil
 	}
 	var o outcome
-	m.Status.ReadyReplicas, m.Status.Generations = 0, nil
+	m.resource.Status.ReadyReplicas, m.resource.Status.Generations = 0, nil
 	if m.refusal != nil {
 		o = refused(m.refusal)
 	} else {
@@ -245,29 +245,29 @@ func (p *pass) reportMoving(ctx context.Context, m moving, r result, shared bool
 			o.notes = append(o.notes, lost...)
 		}
 		if d := r.deployment; d != nil {
-			m.Status.ReadyReplicas = d.Status.ReadyReplicas
-			m.Status.Generations = []api.Generation{{Group: appsv1.GroupName, Resource: "deployments", Namespace: d.Namespace, Name: d.Name, LastGeneration: d.Generation}}
+			m.resource.Status.ReadyReplicas = d.Status.ReadyReplicas
+			m.resource.Status.Generations = []api.Generation{{Group: appsv1.GroupName, Resource: "deployments", Namespace: d.Namespace, Name: d.Name, LastGeneration: d.Generation}}
 		}
 	}
 	degraded := condition("TargetConfigControllerDegraded", false, "AsExpected", "")
 	if o.refused {
 		degraded = condition(degraded.Type, true, o.reason, o.message)
 	}
-	meta.SetStatusCondition(&m.Status.Conditions, degraded)
-	return p.report(ctx, m.object, o, &m.Status.Status, &m.Status)
+	meta.SetStatusCondition(&m.resource.Status.Conditions, degraded)
+	return p.report(ctx, m.object, o, &m.resource.Status.Status, &m.resource.Status)
 }
 
 func (p *pass) reportUnusedPolicies(ctx context.Context, m moving) error {
 	var list unstructured.UnstructuredList
 	list.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("ConfigMapList"))
-	errs := []error{p.client.List(ctx, &list, client.MatchingFields{"metadata.name": usualPolicyName})}
+	errs := []error{p.operator.client.List(ctx, &list, client.MatchingFields{"metadata.name": usualPolicyName})}
 	for i := range list.Items {
-		how := fmt.Sprintf("run: kubectl -n %s annotate --overwrite kubedescheduler %s %s=%s", p.DeschedulerNamespace, api.DeschedulerName, api.PolicyAnnotation, usualPolicyName)
+		how := fmt.Sprintf("run: kubectl -n %s annotate --overwrite kubedescheduler %s %s=%s", p.operator.DeschedulerNamespace, api.DeschedulerName, api.PolicyAnnotation, usualPolicyName)
 		if m.object == nil {
 			how = fmt.Sprintf("create the KubeDescheduler %s and %s", api.DeschedulerName, how)
 		}
-		if list.Items[i].GetNamespace() != p.DeschedulerNamespace {
-			how = "create it in the namespace " + p.DeschedulerNamespace + ", then " + how
+		if list.Items[i].GetNamespace() != p.operator.DeschedulerNamespace {
+			how = "create it in the namespace " + p.operator.DeschedulerNamespace + ", then " + how
 		} else if m.object != nil && m.object.GetAnnotations()[api.PolicyAnnotation] == usualPolicyName {
 			continue
 		}

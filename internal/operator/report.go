@@ -77,7 +77,7 @@ func (p *pass) setStatus(ctx context.Context, u *unstructured.Unstructured, stat
 	}
 	if p.said[key()].IsZero() {
 		patch := client.RawPatch(types.JSONPatchType, fmt.Appendf(nil, `[{"op":"add","path":"/status","value":%s}]`, raw))
-		if err := p.client.Status().Patch(ctx, u, patch, client.FieldValidation(metav1.FieldValidationIgnore)); err != nil {
+		if err := p.operator.client.Status().Patch(ctx, u, patch, client.FieldValidation(metav1.FieldValidationIgnore)); err != nil {
 			return client.IgnoreNotFound(err)
 		}
 		p.said[key()] = time.Now()
@@ -113,7 +113,7 @@ func (p *pass) event(ctx context.Context, u *unstructured.Unstructured, n api.No
 	if n.Warning {
 		e.Type = corev1.EventTypeWarning
 	}
-	if err := p.client.Create(ctx, e); !apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
+	if err := p.operator.client.Create(ctx, e); !apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
 		return err
 	}
 	return nil

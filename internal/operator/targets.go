@@ -17,7 +17,7 @@ import (
 
 // claimant is a MachineAutoscaler and the group that it names, which is nil if there is none.
 type claimant struct {
-	*api.MachineAutoscaler
+	resource *api.MachineAutoscaler
 
 	object, target *unstructured.Unstructured
 	// stuck is set if it cannot be read, or cannot free its last target.
@@ -25,7 +25,7 @@ type claimant struct {
 }
 
 func (c claimant) holds(group *unstructured.Unstructured) bool {
-	return group != nil && group.GetAnnotations()[api.OwnerAnnotation] == c.ID()
+	return group != nil && group.GetAnnotations()[api.OwnerAnnotation] == c.resource.ID()
 }
 
 // keepTargets serves the MachineAutoscalers. A group is released only if it and its holder name each other: a status
@@ -50,19 +50,19 @@ func keepTargets(ctx context.Context, p *pass) error {
 	var claimants []claimant
 	for i := range objects {
 		c := claimant{object: &objects[i]}
-		c.MachineAutoscaler, c.stuck = api.Read[api.MachineAutoscaler](api.MachineAutoscalers, c.object)
-		if i := slices.IndexFunc(groups, c.Spec.ScaleTargetRef.Names); i >= 0 && c.DeletionTimestamp == nil {
+		c.resource, c.stuck = api.Read[api.MachineAutoscaler](api.MachineAutoscalers, c.object)
+		if i := slices.IndexFunc(groups, c.resource.Spec.ScaleTargetRef.Names); i >= 0 && c.resource.DeletionTimestamp == nil {
 			c.target = groups[i]
 		}
 		if err := p.release(ctx, c, groups); apierrors.IsConflict(err) {
 			return err
 		} else if err != nil {
 			c.stuck = api.Refuse("FailedFinalizeTarget", "Error finalizing target: %v", err)
-			if p.carryOn(err); c.DeletionTimestamp != nil {
-				p.carryOn(p.report(ctx, c.object, refused(c.stuck), &c.Status.Status, &c.Status))
+			if p.carryOn(err); c.resource.DeletionTimestamp != nil {
+				p.carryOn(p.report(ctx, c.object, refused(c.stuck), &c.resource.Status.Status, &c.resource.Status))
 			}
 		}
-		if c.DeletionTimestamp == nil {
+		if c.resource.DeletionTimestamp == nil {
 			claimants = append(claimants, c)
 		}
 	}
@@ -75,7 +75,7 @@ func keepTargets(ctx context.Context, p *pass) error {
 			o.notes = append(o.notes, unseen(c.target.GroupVersionKind().Group)...)
 		}
 		o.notes = append(o.notes, c.copies(groups, claimants)...)
-		p.carryOn(p.report(ctx, c.object, o, &c.Status.Status, &c.Status))
+		p.carryOn(p.report(ctx, c.object, o, &c.resource.Status.Status, &c.resource.Status))
 	}
 	return nil
 }
@@ -83,7 +83,7 @@ func keepTargets(ctx context.Context, p *pass) error {
 // copies tells of the groups that bear a MachineAutoscaler's claim, and that none aims at.
 func (c claimant) copies(groups []*unstructured.Unstructured, all []claimant) (notes []api.Note) {
 	for _, g := range groups {
-		if c.holds(g) && deploymentOf(g) == "" && !c.Status.LastTargetRef.Names(g) && !slices.ContainsFunc(all, func(other claimant) bool { return other.target == g }) {
+		if c.holds(g) && deploymentOf(g) == "" && !c.resource.Status.LastTargetRef.Names(g) && !slices.ContainsFunc(all, func(other claimant) bool { return other.target == g }) {
 			notes = append(notes, api.Note{Reason: "CopiedClaim", Warning: true, Message: fmt.Sprintf(
 				"%s %s names this MachineAutoscaler as its owner, but is not its target, so its limits stay as they are; give it one of its own", g.GetKind(), g.GetName())})
 		}
@@ -93,9 +93,9 @@ func (c claimant) copies(groups []*unstructured.Unstructured, all []claimant) (n
 
 func (p *pass) targetNamespace(group string) string {
 	if group == api.MachineAPISets.Group {
-		return p.Namespace
+		return p.operator.Namespace
 	}
-	return p.Watched
+	return p.operator.Watched
 }
 
 func (p *pass) groups(ctx context.Context) (groups []*unstructured.Unstructured, _ error) {
@@ -120,8 +120,8 @@ func (p *pass) unseen(ctx context.Context) (func(group string) []api.Note, error
 	site, err := p.site(ctx)
 	return func(group string) []api.Note {
 		switch {
-		case !slices.ContainsFunc(autoscalers, func(u unstructured.Unstructured) bool { return u.GetName() == p.Name }):
-			return []api.Note{{Reason: "NoClusterAutoscaler", Message: "there is no ClusterAutoscaler " + p.Name + ", so the operator runs nothing that reads the limits"}}
+		case !slices.ContainsFunc(autoscalers, func(u unstructured.Unstructured) bool { return u.GetName() == p.operator.Name }):
+			return []api.Note{{Reason: "NoClusterAutoscaler", Message: "there is no ClusterAutoscaler " + p.operator.Name + ", so the operator runs nothing that reads the limits"}}
 		case !site.scales(group, p.targetNamespace(group)):
 			return []api.Note{{Reason: "TargetNotScaled", Warning: true, Message: fmt.Sprintf(
 				"the autoscaler, with the provider %s, does not scale groups of %s in %s; see CLUSTER_AUTOSCALER_CLOUD_PROVIDER", site.provider, group, p.targetNamespace(group))}}
@@ -141,7 +141,7 @@ func deploymentOf(group *unstructured.Unstructured) string {
 // release frees the group that a MachineAutoscaler has left, and then lets a deleted one go.
 func (p *pass) release(ctx context.Context, c claimant, groups []*unstructured.Unstructured) error {
 	for _, g := range groups {
-		named := c.Status.LastTargetRef.Names(g) || c.Spec.ScaleTargetRef.Names(g)
+		named := c.resource.Status.LastTargetRef.Names(g) || c.resource.Spec.ScaleTargetRef.Names(g)
 		if !named || g == c.target || !c.holds(g) || deploymentOf(g) != "" {
 			continue
 		}
@@ -152,22 +152,22 @@ func (p *pass) release(ctx context.Context, c claimant, groups []*unstructured.U
 			return err
 		}
 	}
-	if before := c.object.DeepCopy(); c.DeletionTimestamp != nil && controllerutil.RemoveFinalizer(c.object, api.Finalizer) {
+	if before := c.object.DeepCopy(); c.resource.DeletionTimestamp != nil && controllerutil.RemoveFinalizer(c.object, api.Finalizer) {
 		return client.IgnoreNotFound(p.patch(ctx, before, c.object))
 	}
 	return nil
 }
 
 func (p *pass) patch(ctx context.Context, before, after *unstructured.Unstructured) error {
-	return p.client.Patch(ctx, after, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
+	return p.operator.client.Patch(ctx, after, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
 }
 
 // obstacle says why a MachineAutoscaler cannot have its target. An owner that is gone, or has moved on, is none.
 func (p *pass) obstacle(c claimant, all []claimant) *api.Refusal {
-	if refusal := c.Check(p.Watched); refusal != nil {
+	if refusal := c.resource.Check(p.operator.Watched); refusal != nil {
 		return refusal
 	}
-	ref := c.Spec.ScaleTargetRef
+	ref := c.resource.Spec.ScaleTargetRef
 	if c.target == nil {
 		return api.Refuse("FailedGetTarget", "Error getting target: there is no %s %.80q in the namespace %s; it is picked up once it exists",
 			ref.GroupKind(), ref.Name, p.targetNamespace(ref.GroupKind().Group))
@@ -176,8 +176,8 @@ func (p *pass) obstacle(c claimant, all []claimant) *api.Refusal {
 		return api.Refuse("FailedGetTarget", "Error getting target: the MachineDeployment %s sets the size of %s; aim at that instead", parent, ref.Name)
 	}
 	owner := c.target.GetAnnotations()[api.OwnerAnnotation]
-	if owner != c.ID() && slices.ContainsFunc(all, func(other claimant) bool {
-		return other.ID() == owner && other.target == c.target && other.Namespace == p.Watched
+	if owner != c.resource.ID() && slices.ContainsFunc(all, func(other claimant) bool {
+		return other.resource.ID() == owner && other.target == c.target && other.resource.Namespace == p.operator.Watched
 	}) {
 		return api.Refuse("FailedSetOwner", "Error setting target owner: already owned by another MachineAutoscaler: %s", owner)
 	}
@@ -186,11 +186,11 @@ func (p *pass) obstacle(c claimant, all []claimant) *api.Refusal {
 
 // claim writes a MachineAutoscaler's limits, and fills in its own fields of the status.
 func (p *pass) claim(ctx context.Context, c claimant, all []claimant) (outcome, error) {
-	if c.Status.Replicas = nil; c.stuck != nil {
+	if c.resource.Status.Replicas = nil; c.stuck != nil {
 		return refused(c.stuck), nil
 	}
-	if c.Status.LastTargetRef = nil; c.holds(c.target) {
-		c.Status.LastTargetRef = &c.Spec.ScaleTargetRef
+	if c.resource.Status.LastTargetRef = nil; c.holds(c.target) {
+		c.resource.Status.LastTargetRef = &c.resource.Spec.ScaleTargetRef
 	}
 	if refusal := p.obstacle(c, all); refusal != nil {
 		return refused(refusal), nil
@@ -202,7 +202,7 @@ func (p *pass) claim(ctx context.Context, c claimant, all []claimant) (outcome, 
 		}
 	}
 	before, name := c.target.DeepCopy(), c.target.GetNamespace()+"/"+c.target.GetName()
-	notes := c.Claim(c.target)
+	notes := c.resource.Claim(c.target)
 	if !maps.Equal(before.GetAnnotations(), c.target.GetAnnotations()) {
 		if err := p.patch(ctx, before, c.target); err != nil {
 			*c.target = *before
@@ -210,10 +210,10 @@ func (p *pass) claim(ctx context.Context, c claimant, all []claimant) (outcome, 
 		}
 		p.carryOn(p.event(ctx, c.object, api.Note{Reason: "SuccessfulUpdate", Message: "Updated MachineAutoscaler target: " + name}))
 	}
-	c.Status.LastTargetRef = &c.Spec.ScaleTargetRef
-	message := fmt.Sprintf("%s %s has the limits %d to %d", c.target.GetKind(), name, c.Spec.MinReplicas, c.Spec.MaxReplicas)
+	c.resource.Status.LastTargetRef = &c.resource.Spec.ScaleTargetRef
+	message := fmt.Sprintf("%s %s has the limits %d to %d", c.target.GetKind(), name, c.resource.Spec.MinReplicas, c.resource.Spec.MaxReplicas)
 	if replicas, found, _ := unstructured.NestedInt64(c.target.Object, "spec", "replicas"); found {
-		c.Status.Replicas, message = &replicas, fmt.Sprintf("%s, and the size %d", message, replicas)
+		c.resource.Status.Replicas, message = &replicas, fmt.Sprintf("%s, and the size %d", message, replicas)
 	}
 	return outcome{ready: true, reason: "LimitsApplied", message: message, notes: notes}, p.tell(ctx, c.target, notes...)
 }

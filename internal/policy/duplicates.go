@@ -23,18 +23,18 @@ func (j *Judge) duplicates(a Duplicates) *Rule {
 			return c.Owner.Kind != "" && !c.Daemon && !c.OwnedBy(a.ExcludeOwnerKinds...)
 		},
 		Gravity: func(p Placed) int {
-			n := j.duplicatesOn(p.Class, p.At)
+			n := j.duplicatesOn(p.Pod.Class, p.At)
 			if n < 2 || j.Underway {
 				return beyond(p.Pod, n)
 			}
 			return max(0, n-j.share(p.Pod).even)
 		},
 		Describe: func(p Placed) string {
-			return fmt.Sprintf("%s runs %d pods of %s, and its share is %d", p.Node, j.duplicatesOn(p.Class, p.At), p.Owner, j.share(p.Pod).even)
+			return fmt.Sprintf("%s runs %d pods of %s, and its share is %d", p.Pod.Node, j.duplicatesOn(p.Pod.Class, p.At), p.Pod.Owner, j.share(p.Pod).even)
 		},
 		harm:   func(p *cluster.Pod, on fit.NodeID) float64 { return float64(beyond(p, j.duplicatesOn(p.Class, on)+1)) },
 		wants:  func(p *cluster.Pod, on fit.NodeID) bool { return beyond(p, j.duplicatesOn(p.Class, on)+1) == 0 },
-		shared: func(p Placed) caseKey { return caseKey{owner: p.Owner} },
+		shared: func(p Placed) caseKey { return caseKey{owner: p.Pod.Owner} },
 	}
 }
 

@@ -56,7 +56,7 @@ type index struct {
 
 // Placed is a pod and its node.
 type Placed struct {
-	*cluster.Pod
+	Pod *cluster.Pod
 
 	At fit.NodeID
 }
@@ -77,7 +77,7 @@ const (
 
 // Rule is one thing that a strategy of a profile enforces.
 type Rule struct {
-	evictor
+	Evictor evictor
 
 	// ID is the same in every Judge of one Policy.
 	ID      int
@@ -150,7 +150,7 @@ func newJudge(p *Policy, s Scene, x *index) *Judge {
 			for part, r := range j.rulesOf(strategy.Args) {
 				if r != nil {
 					r.ID = i<<16 | k<<1 | part
-					r.evictor = e
+					r.Evictor = e
 					r.strategy = strategy
 					r.Name = strategy.Args.Name()
 					r.Profile = profile.Name
@@ -235,7 +235,7 @@ func newIndex(p *Policy, s Scene) *index {
 		}
 	}
 	for _, pods := range x.classes {
-		if owner := pods[0].Owner; owner.Kind != "" {
+		if owner := pods[0].Pod.Owner; owner.Kind != "" {
 			if known := x.families[owner]; known != nil {
 				x.families[owner] = append(known, pods...)
 			} else {
@@ -270,7 +270,7 @@ func (r *Rule) Concerns(c *cluster.Class) bool { return r.concerns == nil || r.c
 
 // Covers reports whether the rule applies to pods of the class.
 func (r *Rule) Covers(c *cluster.Class) bool {
-	return r.Concerns(c) && r.strategy.Namespaces.Has(c.Namespace) && matches(r.strategy.Labels, c.Labels) && r.covers(c)
+	return r.Concerns(c) && r.strategy.Namespaces.Has(c.Namespace) && matches(r.strategy.Labels, c.Labels) && r.Evictor.covers(c)
 }
 
 // NodeFit is a demand that some node other than a pod's own passes Test and can take the pod. It holds whether or not
@@ -283,8 +283,10 @@ type NodeFit struct {
 
 // NodeFits returns the demands of the rule's evictor and of its strategy.
 func (r *Rule) NodeFits() (demands []NodeFit) {
-	if r.NodeFit {
-		allowed := func(id fit.NodeID) bool { return matches(r.Destinations, r.judge.Engine.Node(id).Labels) }
+	if r.Evictor.NodeFit {
+		allowed := func(id fit.NodeID) bool {
+			return matches(r.Evictor.Destinations, r.Evictor.judge.Engine.Node(id).Labels)
+		}
 		demands = append(demands, NodeFit{"nodeFit", allowed})
 	}
 	if r.needsOne != nil {
@@ -298,12 +300,12 @@ func (r *Rule) Shared() bool { return r.shared != nil }
 
 // Named yields the pods that the rule objects to. It knows nothing of pods that a what-if has taken away.
 func (r *Rule) Named(yield func(Placed) bool) {
-	for _, pods := range r.judge.classes {
-		if pods[0].Finished() && !r.finished || !r.Covers(pods[0].Class) {
+	for _, pods := range r.Evictor.judge.classes {
+		if pods[0].Pod.Finished() && !r.finished || !r.Covers(pods[0].Pod.Class) {
 			continue
 		}
 		for _, p := range pods {
-			if !p.Terminating() && r.judge.Sees(p.At) && r.Gravity(p) > 0 && !yield(p) {
+			if !p.Pod.Terminating() && r.Evictor.judge.Sees(p.At) && r.Gravity(p) > 0 && !yield(p) {
 				return
 			}
 		}
@@ -354,16 +356,16 @@ func (r *Rule) compare(a, b rank) int {
 			return c
 		}
 	}
-	if c := cmp.Or(leastMissed(a.Placed, b.Placed), b.merit-a.merit, cmp.Compare(a.Status.QoS, b.Status.QoS), b.Created.Compare(a.Created)); c != 0 {
+	if c := cmp.Or(leastMissed(a.Placed, b.Placed), b.merit-a.merit, cmp.Compare(a.Pod.Status.QoS, b.Pod.Status.QoS), b.Pod.Created.Compare(a.Pod.Created)); c != 0 {
 		return c
 	}
-	return strings.Compare(a.Key, b.Key)
+	return strings.Compare(a.Pod.Key, b.Pod.Key)
 }
 
 // leastMissed orders pods by whether anything replaces them, by priority, and then by whether they ask to stay.
 func leastMissed(a, b Placed) int {
-	return cmp.Or(one(a.Owner.Kind == "")-one(b.Owner.Kind == ""),
-		cmp.Compare(a.Priority, b.Priority), cmp.Compare(a.Marks&cluster.PrefersToStay, b.Marks&cluster.PrefersToStay))
+	return cmp.Or(one(a.Pod.Owner.Kind == "")-one(b.Pod.Owner.Kind == ""),
+		cmp.Compare(a.Pod.Priority, b.Pod.Priority), cmp.Compare(a.Pod.Marks&cluster.PrefersToStay, b.Pod.Marks&cluster.PrefersToStay))
 }
 
 func one(b bool) int {

@@ -119,7 +119,7 @@ func TestTheEvictorProtects(t *testing.T) {
 		{"not an old one", evictor{MinPodAge: 24 * time.Hour}, nil, ""},
 	} {
 		r := judge(c.evictor, policy.Strategy{Args: policy.LifeTime{Max: new(time.Hour)}}, c.pod...).Rules[0]
-		why := r.Protection(slices.Collect(r.Named)[0].Pod)
+		why := r.Evictor.Protection(slices.Collect(r.Named)[0].Pod)
 		if (why == nil) != (c.want == "") || why != nil && !strings.Contains(why.Message, c.want) {
 			t.Errorf("%s: got %+v, want %q", c.name, why, c.want)
 		}
@@ -225,7 +225,7 @@ func TestANamespaceThatADumpLacksIsNotTakenToHaveNoLabels(t *testing.T) {
 		}
 		j := judge(policy.Evictor{NamespaceLabels: parsed}, policy.Strategy{Args: policy.NodeTaints{}})
 		j.Snapshot.Access = map[cluster.Kind]cluster.Access{cluster.Namespaces: cluster.Absent}
-		if why := j.Rules[0].Protection(j.Snapshot.Nodes[0].Pods[0]); !names(j) || why == nil || !strings.Contains(why.Message, "the dump lacks") {
+		if why := j.Rules[0].Evictor.Protection(j.Snapshot.Nodes[0].Pods[0]); !names(j) || why == nil || !strings.Contains(why.Message, "the dump lacks") {
 			t.Errorf("under %q the pod is named: %t, and protected: %+v", selector, names(j), why)
 		}
 	}

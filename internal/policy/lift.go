@@ -13,8 +13,8 @@ import (
 type Lifted struct {
 	Placed
 
-	// Successor is the pod that its controller would make next.
-	Successor *cluster.Pod
+	// Replacement is the pod that its controller would make next.
+	Replacement *cluster.Pod
 
 	judge *Judge
 	skews []standing
@@ -40,13 +40,13 @@ func (j *Judge) Lift(p Placed) *Lifted {
 	if j.countsDuplicates {
 		j.roll() // while the pod is still there
 	}
-	for _, s := range j.Engine.SkewsOver(p.Class) {
+	for _, s := range j.Engine.SkewsOver(p.Pod.Class) {
 		l.skews = append(l.skews, standing{s, s.Excess()})
 	}
-	l.Successor = j.Engine.Evict(p.Pod, p.At)
+	l.Replacement = j.Engine.Evict(p.Pod, p.At)
 	for _, r := range j.Rules {
 		if r.harm != nil && r.Aim != Pack && r.guards(p.Pod) {
-			l.harms = append(l.harms, harm{r, r.harm(l.Successor, p.At)})
+			l.harms = append(l.harms, harm{r, r.harm(l.Replacement, p.At)})
 		}
 	}
 	return l
@@ -54,36 +54,36 @@ func (j *Judge) Lift(p Placed) *Lifted {
 
 // guards reports whether the rule has a say in where the pod goes. A node's load is every pod's doing.
 func (r *Rule) guards(p *cluster.Pod) bool {
-	return r.Name == ReasonLowUtilization || r.Covers(p.Class) && r.enforces(p)
+	return r.Name == ReasonLowUtilization || r.Covers(p.Class) && r.Evictor.enforces(p)
 }
 
 // Land places the successor.
 func (l *Lifted) Land(on fit.NodeID) {
 	if l.judge.countsDuplicates {
-		l.judge.roll().add(l.Successor, on)
+		l.judge.roll().add(l.Replacement, on)
 	}
-	l.judge.Engine.Place(l.Successor, on)
+	l.judge.Engine.Place(l.Replacement, on)
 }
 
 // Lessens reports whether the rule would be better met with the successor on this node.
 func (l *Lifted) Lessens(r *Rule, on fit.NodeID) bool {
 	switch {
-	case r.Destinations != nil && !r.Destinations.Matches(l.judge.Engine.Node(on).Labels):
+	case r.Evictor.Destinations != nil && !r.Evictor.Destinations.Matches(l.judge.Engine.Node(on).Labels):
 		return false
 	case r.Aim == Restart:
 		return true
-	case on == l.At, r.wants != nil && !r.wants(l.Successor, on):
+	case on == l.At, r.wants != nil && !r.wants(l.Replacement, on):
 		return false
 	case r.skews != nil:
-		own := r.skews(l.Class)
+		own := r.skews(l.Pod.Class)
 		return slices.ContainsFunc(l.skews, func(s standing) bool {
 			return slices.Contains(own, s.Skew) && s.Covers(on) && s.ExcessWith(on) < s.excess
 		})
 	}
 	if i := slices.IndexFunc(l.harms, func(h harm) bool { return h.Rule == r }); i >= 0 {
-		return r.harm(l.Successor, on) < l.harms[i].was-slack
+		return r.harm(l.Replacement, on) < l.harms[i].was-slack
 	}
-	return r.harm == nil || r.harm(l.Successor, on) < r.harm(l.Successor, l.At)-slack
+	return r.harm == nil || r.harm(l.Replacement, on) < r.harm(l.Replacement, l.At)-slack
 }
 
 // Worsens returns the most binding rule that would be worse met with the successor on this node, or nil. Shrinking
@@ -98,7 +98,7 @@ func (l *Lifted) Worsens(on fit.NodeID, shrinking bool) (worst *Rule) {
 		if shrinking && h.floating || !shrinking && h.Idle != "" {
 			continue
 		}
-		if (worst == nil || h.Aim < worst.Aim) && h.harm(l.Successor, on) > h.was+slack {
+		if (worst == nil || h.Aim < worst.Aim) && h.harm(l.Replacement, on) > h.was+slack {
 			worst = h.Rule
 		}
 	}

@@ -75,7 +75,7 @@ func (j *Judge) taints(a NodeTaints, preferred bool) *Rule {
 		},
 		Describe: func(p Placed) string {
 			_, t := broken(p.Pod, p.At)
-			return fmt.Sprintf("%s does not tolerate the taint %s of %s", p.Key, t.ToString(), p.Node)
+			return fmt.Sprintf("%s does not tolerate the taint %s of %s", p.Pod.Key, t.ToString(), p.Pod.Node)
 		},
 		harm: func(p *cluster.Pod, on fit.NodeID) float64 {
 			n, _ := broken(p, on)
@@ -100,9 +100,11 @@ func (j *Judge) nodeAffinity(preferred bool) *Rule {
 		concerns: func(c *cluster.Class) bool {
 			return nodeAffinityOf(c).RequiredDuringSchedulingIgnoredDuringExecution != nil
 		},
-		Gravity:  func(p Placed) int { return one(!j.Engine.Selects(p.Class, p.At)) },
-		Describe: func(p Placed) string { return fmt.Sprintf("%s does not meet the node affinity of %s", p.Node, p.Key) },
-		harm:     func(p *cluster.Pod, on fit.NodeID) float64 { return float64(one(!j.Engine.Selects(p.Class, on))) },
+		Gravity: func(p Placed) int { return one(!j.Engine.Selects(p.Pod.Class, p.At)) },
+		Describe: func(p Placed) string {
+			return fmt.Sprintf("%s does not meet the node affinity of %s", p.Pod.Node, p.Pod.Key)
+		},
+		harm: func(p *cluster.Pod, on fit.NodeID) float64 { return float64(one(!j.Engine.Selects(p.Class, on))) },
 	}
 }
 
@@ -129,9 +131,9 @@ func (j *Judge) preferredNodes() *Rule {
 		concerns: func(c *cluster.Class) bool {
 			return len(nodeAffinityOf(c).PreferredDuringSchedulingIgnoredDuringExecution) > 0
 		},
-		Gravity: func(p Placed) int { return one(j.Engine.Liking(p.Class, p.At) < best(p.Class).liking) },
+		Gravity: func(p Placed) int { return one(j.Engine.Liking(p.Pod.Class, p.At) < best(p.Pod.Class).liking) },
 		Describe: func(p Placed) string {
-			return fmt.Sprintf("%s prefers %s to %s", p.Key, j.Engine.Node(best(p.Class).node).Name, p.Node)
+			return fmt.Sprintf("%s prefers %s to %s", p.Pod.Key, j.Engine.Node(best(p.Pod.Class).node).Name, p.Pod.Node)
 		},
 		harm: func(p *cluster.Pod, on fit.NodeID) float64 { return -float64(j.Engine.Liking(p.Class, on)) },
 	}
@@ -148,13 +150,13 @@ func (j *Judge) antiAffinity(preferred bool) *Rule {
 			return preferred || c.Affinity != nil && c.Affinity.PodAntiAffinity != nil
 		},
 		Gravity: func(p Placed) int {
-			if p.Affinity == nil {
+			if p.Pod.Affinity == nil {
 				return 0
 			}
-			return j.Engine.Clashes(p.Class, p.At, preferred, true)
+			return j.Engine.Clashes(p.Pod.Class, p.At, preferred, true)
 		},
 		Describe: func(p Placed) string {
-			return fmt.Sprintf("%s on %s is near a pod that it %s keep away from", p.Key, p.Node, verb)
+			return fmt.Sprintf("%s on %s is near a pod that it %s keep away from", p.Pod.Key, p.Pod.Node, verb)
 		},
 		harm: func(p *cluster.Pod, on fit.NodeID) float64 {
 			sum := j.Engine.Clashes(p.Class, on, preferred, false)
@@ -182,19 +184,19 @@ func (j *Judge) spread(soft bool) *Rule {
 		return list
 	}
 	r.concerns = func(c *cluster.Class) bool { return len(c.Spread) > 0 }
-	r.shared = func(p Placed) caseKey { return caseKey{skew: r.skews(p.Class)[0]} }
+	r.shared = func(p Placed) caseKey { return caseKey{skew: r.skews(p.Pod.Class)[0]} }
 	r.Gravity = func(p Placed) (sum int) {
-		for _, s := range r.skews(p.Class) {
+		for _, s := range r.skews(p.Pod.Class) {
 			here, least, allowed := s.Counts(p.At)
 			sum += max(0, here-least-allowed)
 		}
 		return sum
 	}
 	r.Describe = func(p Placed) string {
-		for _, s := range r.skews(p.Class) {
+		for _, s := range r.skews(p.Pod.Class) {
 			if here, least, allowed := s.Counts(p.At); here-least > allowed {
 				return fmt.Sprintf("%s=%s has %d pods like %s against %d in the emptiest domain, and maxSkew is %d",
-					s.Key, j.Engine.Node(p.At).Labels[s.Key], here, p.Key, least, allowed)
+					s.Key, j.Engine.Node(p.At).Labels[s.Key], here, p.Pod.Key, least, allowed)
 			}
 		}
 		return ""
@@ -208,9 +210,9 @@ func (j *Judge) enforceSkews(r *Rule) {
 		return
 	}
 	for _, pods := range j.classes {
-		if p := pods[0]; !p.Finished() && r.Covers(p.Class) {
-			for _, s := range r.skews(p.Class) {
-				if other := j.enforced[s]; (other == nil || r.Aim < other.Aim) && r.enforces(p.Pod) {
+		if p := pods[0]; !p.Pod.Finished() && r.Covers(p.Pod.Class) {
+			for _, s := range r.skews(p.Pod.Class) {
+				if other := j.enforced[s]; (other == nil || r.Aim < other.Aim) && r.Evictor.enforces(p.Pod) {
 					j.enforced[s] = r
 				}
 			}

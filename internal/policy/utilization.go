@@ -16,7 +16,7 @@ import (
 
 // gauge measures the nodes' use of one resource, through every what-if.
 type gauge struct {
-	*Judge
+	judge *Judge
 
 	name corev1.ResourceName // the one whose allocatable amount is 100%
 	// weight is what a pod adds to a node, or nil if that is its request.
@@ -40,7 +40,7 @@ func (j *Judge) measurable(p *Profile) error {
 }
 
 func (j *Judge) gauge(name corev1.ResourceName, source Source, query string) *gauge {
-	g := &gauge{Judge: j, name: name, rest: make([]float64, len(j.Snapshot.Nodes))}
+	g := &gauge{judge: j, name: name, rest: make([]float64, len(j.Snapshot.Nodes))}
 	var sample func(*cluster.Node) (float64, bool)
 	switch {
 	case source == FromPrometheus:
@@ -103,7 +103,7 @@ func (g *gauge) of(p *cluster.Pod) float64 {
 
 // percent is a node's use with an amount added. Terminating pods count as gone.
 func (g *gauge) percent(id fit.NodeID, more float64) float64 {
-	size := g.Engine.Node(id).Allocatable.Get(g.name)
+	size := g.judge.Engine.Node(id).Allocatable.Get(g.name)
 	if size == 0 {
 		return 0
 	}
@@ -111,9 +111,9 @@ func (g *gauge) percent(id fit.NodeID, more float64) float64 {
 		more += g.rest[id]
 	}
 	if g.weight == nil {
-		return 100 * (more + float64(size-g.Engine.Free(id).Get(g.name))) / float64(size)
+		return 100 * (more + float64(size-g.judge.Engine.Free(id).Get(g.name))) / float64(size)
 	}
-	for _, p := range g.Engine.Pods(id) {
+	for _, p := range g.judge.Engine.Pods(id) {
 		if !p.Terminating() {
 			more += g.weight(p)
 		}
@@ -132,8 +132,8 @@ func (g *gauge) over(id fit.NodeID, more float64) float64 {
 // aroundMean turns the bounds from deviations into percentages.
 func (g *gauge) aroundMean() {
 	sum, n := 0.0, 0.0
-	for id := range g.Targets.All {
-		if used := g.percent(id, 0); g.selected.Has(id) && !math.IsNaN(used) {
+	for id := range g.judge.Targets.All {
+		if used := g.percent(id, 0); g.judge.selected.Has(id) && !math.IsNaN(used) {
 			sum, n = sum+used, n+1
 		}
 	}
@@ -172,7 +172,7 @@ func (gs gauges) underused(among, selected fit.Set) (set fit.Set, n int) {
 func (gs gauges) relief(p Placed) (sum float64) {
 	for _, g := range gs {
 		if g.over(p.At, 0) > 0 {
-			sum += 100 * g.of(p.Pod) / float64(g.Engine.Node(p.At).Allocatable.Get(g.name))
+			sum += 100 * g.of(p.Pod) / float64(g.judge.Engine.Node(p.At).Allocatable.Get(g.name))
 		}
 	}
 	return sum
@@ -287,7 +287,7 @@ func (j *Judge) highUtilization(a HighUtilization) *Rule {
 	}
 	r.shared = func(p Placed) caseKey { return caseKey{node: p.At} }
 	r.Gravity = func(p Placed) int { return one(underused.Has(p.At)) }
-	r.Describe = func(p Placed) string { return p.Node + " is at or below every threshold" }
+	r.Describe = func(p Placed) string { return p.Pod.Node + " is at or below every threshold" }
 	// To fill an empty node in order to empty another gains nothing.
 	r.wants = func(_ *cluster.Pod, on fit.NodeID) bool {
 		return slices.ContainsFunc(j.Engine.Pods(on), func(p *cluster.Pod) bool { return !p.Terminating() && r.concerns(p.Class) })

@@ -38,7 +38,7 @@ func (m *cycle) addNodes() {
 		if !why.roomless {
 			return &why
 		}
-		if next := m.state.Memory.Moves.Owners[state.OwnerKey(p.Owner)].NextScaleUp; m.state.Before(next) {
+		if next := m.state.Memory.Moves.Owners[state.OwnerKey(p.Pod.Owner)].NextScaleUp; m.state.Before(next) {
 			why.Message += "; nodes were bought for its owner and no pod moved, so the next is not bought before " + text.Clock(next)
 			return &why
 		}
@@ -63,7 +63,7 @@ func (m *cycle) addNodes() {
 // addNodeFor makes a move with the help of the best new node that allows it.
 func (m *cycle) addNodeFor(r *policy.Rule, p policy.Placed, why rejection, catalog *scaleup.Catalog, cart *scaleup.Request, groups map[string]string) *rejection {
 	catalog.Rank(m.sim, p.Pod)
-	offers := slices.DeleteFunc(slices.Clone(catalog.Options), func(o *scaleup.Option) bool { return o.Group.Atomic || !o.MayFit(p.Class) })
+	offers := slices.DeleteFunc(slices.Clone(catalog.Options), func(o *scaleup.Option) bool { return o.Group.Atomic || !o.MayFit(p.Pod.Class) })
 	slices.SortStableFunc(offers, func(a, b *scaleup.Option) int {
 		open := func(o *scaleup.Option) bool { return cart.Allows(o) && m.heldBack(o, cart) == nil }
 		return cmp.Or(plan.TrueFirst(open(a), open(b)), plan.TrueFirst(cart.Allows(a), cart.Allows(b)),
@@ -74,7 +74,7 @@ func (m *cycle) addNodeFor(r *policy.Rule, p policy.Placed, why rejection, catal
 		id := m.sim.Add(o.Group.NewNode)
 		if refused := cmp.Or(cart.Rejection(o), m.heldBack(o, cart)); refused != nil {
 			l := m.judge.Lift(p)
-			helps := l.Lessens(r, id) && m.sim.Fits(l.Successor, id)
+			helps := l.Lessens(r, id) && m.sim.Fits(l.Replacement, id)
 			m.sim.Undo(mark)
 			if helps {
 				why.Message = why.Message + "; a new node of " + o.Group.ID + " would do, but " + refused.Message

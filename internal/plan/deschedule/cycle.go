@@ -205,7 +205,7 @@ func (m *cycle) fixCase(r *policy.Rule, pods []policy.Placed) {
 						why = m.otherwise(r, p, *why)
 					}
 					// Pods of a kind differ in their measured usage, and words that name this one do not fit the next.
-					if why != nil && !r.Measured && !strings.Contains(why.Message, p.Key) {
+					if why != nil && !r.Measured && !strings.Contains(why.Message, p.Pod.Key) {
 						refused[key] = why
 					}
 				}
@@ -226,10 +226,10 @@ func (m *cycle) note(r *policy.Rule, p policy.Placed, why *rejection) {
 
 // try makes a move on the board if it helps.
 func (m *cycle) try(r *policy.Rule, p policy.Placed) *rejection {
-	if m.workLeft <= 0 && (!p.Finished() || r.NodeFit) {
+	if m.workLeft <= 0 && (!p.Pod.Finished() || r.Evictor.NodeFit) {
 		return &rejection{Finding: outOfTime()}
 	}
-	move := plan.Move{Pod: p.Pod, From: p.Node, Reason: r.Name, Profile: r.Profile, Message: r.Describe(p), Rule: r.ID}
+	move := plan.Move{Pod: p.Pod, From: p.Pod.Node, Reason: r.Name, Profile: r.Profile, Message: r.Describe(p), Rule: r.ID}
 	likely, why := m.relocate(r, p)
 	if why != nil {
 		return why

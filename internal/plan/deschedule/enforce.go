@@ -25,7 +25,7 @@ func (d *Descheduler) Underused(_ *state.Cluster, c *disrupt.Candidate) *plan.Di
 	}
 	for _, r := range d.enforcer.Rules {
 		stays := func(p *cluster.Pod) bool {
-			return r.Gravity(policy.Placed{Pod: p, At: n.ID}) == 0 || !r.Covers(p.Class) || r.Protection(p) != nil ||
+			return r.Gravity(policy.Placed{Pod: p, At: n.ID}) == 0 || !r.Covers(p.Class) || r.Evictor.Protection(p) != nil ||
 				!fitsDestination(d.round.Sim, r, p, n)
 		}
 		if r.Aim == policy.Pack && !slices.ContainsFunc(c.Movable, stays) {
@@ -38,11 +38,11 @@ func (d *Descheduler) Underused(_ *state.Cluster, c *disrupt.Candidate) *plan.Di
 
 // fitsDestination applies the evictor's nodeSelector, which a drain knows nothing of.
 func fitsDestination(sim *place.Simulation, r *policy.Rule, p *cluster.Pod, from *state.Node) bool {
-	if r.Destinations == nil {
+	if r.Evictor.Destinations == nil {
 		return true
 	}
 	for id := range sim.Ready.All {
-		if id != from.ID && r.Destinations.Matches(sim.Node(id).Labels) && sim.Fits(plan.Placeholder(p.Class), id) {
+		if id != from.ID && r.Evictor.Destinations.Matches(sim.Node(id).Labels) && sim.Fits(plan.Placeholder(p.Class), id) {
 			return true
 		}
 	}
@@ -91,7 +91,7 @@ func (d *Descheduler) claims(candidates []*disrupt.Candidate) map[fit.NodeID]*cl
 		var host *disrupt.Candidate
 		for _, c := range slices.Backward(candidates) {
 			m.workLeft--
-			if claimed[c.Node.ID] == nil && m.judge.Sources.Has(c.Node.ID) && l.Lessens(r, c.Node.ID) && m.sim.Fits(l.Successor, c.Node.ID) {
+			if claimed[c.Node.ID] == nil && m.judge.Sources.Has(c.Node.ID) && l.Lessens(r, c.Node.ID) && m.sim.Fits(l.Replacement, c.Node.ID) {
 				host = c
 				break
 			}
@@ -100,7 +100,7 @@ func (d *Descheduler) claims(candidates []*disrupt.Candidate) map[fit.NodeID]*cl
 		if host == nil || !m.tryWith(r, p, host.Node.ID) {
 			return &why
 		}
-		claimed[host.Node.ID] = new(cluster.Findingf(plan.ReasonRoomForMove, "%s is to move to it, for %s", p.Key, r.Name))
+		claimed[host.Node.ID] = new(cluster.Findingf(plan.ReasonRoomForMove, "%s is to move to it, for %s", p.Pod.Key, r.Name))
 		return nil
 	}
 	m.fix(rulesUpTo(m.judge, policy.Preference), cycleWork/2) // about what these rules get of a cycle
@@ -182,7 +182,7 @@ func breaksInOrder(b *place.Simulation, j *policy.Judge, n *state.Node, pods []*
 	j.Refresh()
 	for _, p := range pods {
 		l := j.Lift(policy.Placed{Pod: p, At: n.ID})
-		likely := b.Likely(l.Successor, j.Targets, 0)
+		likely := b.Likely(l.Replacement, j.Targets, 0)
 		if len(likely) == 0 {
 			return nil
 		}

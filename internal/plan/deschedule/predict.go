@@ -22,7 +22,7 @@ const (
 // relocate takes a pod off the board and puts its successor where the scheduler would, if the move helps whichever
 // way ties are broken. It returns the nodes that the scheduler may choose: none for a pod that needs no place.
 func (m *cycle) relocate(r *policy.Rule, p policy.Placed) ([]fit.NodeID, *rejection) {
-	if p.Finished() || p.Owner.Kind == "" || p.Daemon { // the scheduler will not be asked
+	if p.Pod.Finished() || p.Pod.Owner.Kind == "" || p.Pod.Daemon { // the scheduler will not be asked
 		mark := m.sim.Mark()
 		why := m.nodeFit(r, p, m.sim.Evict(p.Pod, p.At), nil)
 		m.sim.Undo(mark)
@@ -31,19 +31,19 @@ func (m *cycle) relocate(r *policy.Rule, p policy.Placed) ([]fit.NodeID, *reject
 		}
 	}
 	switch {
-	case p.Finished():
+	case p.Pod.Finished():
 		return nil, nil
-	case p.Owner.Kind == "" && r.Aim != policy.Required && r.Aim != policy.Restart:
+	case p.Pod.Owner.Kind == "" && r.Aim != policy.Required && r.Aim != policy.Restart:
 		return nil, &rejection{Finding: cluster.Findingf(plan.ReasonNotReplicated, "it has no controller, so an eviction would end it and not move it")}
-	case p.Owner.Kind == "", p.Daemon && r.Aim == policy.Required && !fit.Admits(p.Class, m.sim.Node(p.At)):
+	case p.Pod.Owner.Kind == "", p.Pod.Daemon && r.Aim == policy.Required && !fit.Admits(p.Pod.Class, m.sim.Node(p.At)):
 		m.end(p)
 		return nil, nil
-	case p.Daemon && r.Aim == policy.Restart:
-		if !fit.Admits(p.Class, m.sim.Node(p.At)) {
-			return nil, &rejection{Finding: cluster.Findingf(plan.ReasonNoPlace, "%s would not take its successor", p.Node)}
+	case p.Pod.Daemon && r.Aim == policy.Restart:
+		if !fit.Admits(p.Pod.Class, m.sim.Node(p.At)) {
+			return nil, &rejection{Finding: cluster.Findingf(plan.ReasonNoPlace, "%s would not take its successor", p.Pod.Node)}
 		}
 		return []fit.NodeID{p.At}, nil
-	case p.Daemon:
+	case p.Pod.Daemon:
 		return nil, &rejection{Finding: cluster.Findingf(plan.ReasonDaemonPod, "it is a DaemonSet pod, which no other node can take")}
 	}
 	mark := m.sim.Mark()
@@ -60,7 +60,7 @@ func (m *cycle) relocate(r *policy.Rule, p policy.Placed) ([]fit.NodeID, *reject
 		}
 		all = append(all, likely...)
 	}
-	if why := m.nodeFit(r, p, l.Successor, all); why != nil {
+	if why := m.nodeFit(r, p, l.Replacement, all); why != nil {
 		m.sim.Undo(mark)
 		return nil, why
 	}
@@ -74,7 +74,7 @@ func (m *cycle) nodeFit(r *policy.Rule, p policy.Placed, replacement *cluster.Po
 	for _, demand := range r.NodeFits() {
 		other := func(id fit.NodeID) bool { return id != p.At && demand.Test(id) }
 		// A DaemonSet pod is tied to its node by an affinity that its Class leaves out.
-		if p.Daemon || !slices.ContainsFunc(likely, other) && !m.exists(replacement, other) {
+		if p.Pod.Daemon || !slices.ContainsFunc(likely, other) && !m.exists(replacement, other) {
 			why := cluster.Findingf(plan.ReasonNoPlace, "%s evicts only a pod that fits on another node that the policy allows, and there is none", demand.By)
 			return &rejection{Finding: why.WithFix("make room on another node that suits it")}
 		}
@@ -85,7 +85,7 @@ func (m *cycle) nodeFit(r *policy.Rule, p policy.Placed, replacement *cluster.Po
 // end takes off the board a pod that has no successor, so that its budgets do not recover.
 func (m *cycle) end(p policy.Placed) {
 	m.sim.Evict(p.Pod, p.At)
-	if p.Ready {
+	if p.Pod.Ready {
 		for _, b := range m.rules.PDBsOf(p.Pod) {
 			m.lost[b]++
 		}
@@ -96,19 +96,19 @@ func (m *cycle) end(p policy.Placed) {
 // successor that has the pod's name, or that fits nowhere yet, is placed only afterwards. In a large cluster the two
 // answers come from different samples of nodes.
 func (m *cycle) likely(l *policy.Lifted, lingering bool) (nodes []fit.NodeID) {
-	seed := l.Hash + uint64(l.At)<<1 //nolint:gosec // any seed will do
+	seed := l.Pod.Hash + uint64(l.At)<<1 //nolint:gosec // any seed will do
 	if lingering {
 		seed++
-		if l.Owner.Kind != "StatefulSet" {
+		if l.Pod.Owner.Kind != "StatefulSet" {
 			mark, old := m.sim.Mark(), *l.Pod
 			old.Deadline = m.state.Now
 			m.sim.Place(&old, l.At)
-			nodes = m.sim.Likely(l.Successor, m.among, seed)
+			nodes = m.sim.Likely(l.Replacement, m.among, seed)
 			m.sim.Undo(mark)
 		}
 	}
 	if len(nodes) == 0 {
-		nodes = m.sim.Likely(l.Successor, m.among, seed)
+		nodes = m.sim.Likely(l.Replacement, m.among, seed)
 	}
 	m.workLeft -= scoreCost * (len(nodes) + min(len(m.state.Nodes), max(wholeSample, len(m.state.Nodes)/10)))
 	return nodes
@@ -118,8 +118,8 @@ func (m *cycle) likely(l *policy.Lifted, lingering bool) (nodes []fit.NodeID) {
 func (m *cycle) verdict(r *policy.Rule, l *policy.Lifted, likely []fit.NodeID) *rejection {
 	if len(likely) == 0 {
 		m.workLeft -= wordsCost
-		why := m.sim.WhyNoPlace(l.Successor, m.state.Nodes[l.At], m.among)
-		if rest, named := strings.CutPrefix(why.Message, l.Key); named { // so that its like can share the words
+		why := m.sim.WhyNoPlace(l.Replacement, m.state.Nodes[l.At], m.among)
+		if rest, named := strings.CutPrefix(why.Message, l.Pod.Key); named { // so that its like can share the words
 			why.Message = "it" + rest
 		}
 		return &rejection{why, true, true}
@@ -138,7 +138,7 @@ func (m *cycle) verdict(r *policy.Rule, l *policy.Lifted, likely []fit.NodeID) *
 			continue
 		}
 		if r.Aim <= policy.HardSpread && other.Aim > r.Aim {
-			trade = trade || !m.exists(l.Successor, func(id fit.NodeID) bool { return m.lessens(r, l, id) && worsens(r, l, id) == nil })
+			trade = trade || !m.exists(l.Replacement, func(id fit.NodeID) bool { return m.lessens(r, l, id) && worsens(r, l, id) == nil })
 			if trade {
 				continue
 			}
@@ -180,7 +180,7 @@ func (m *cycle) exists(p *cluster.Pod, test func(fit.NodeID) bool) bool {
 
 // noGain tells a cluster that has no better place from a scheduler that would not choose it.
 func (m *cycle) noGain(r *policy.Rule, l *policy.Lifted, chosen fit.NodeID) *rejection {
-	if !m.exists(l.Successor, func(id fit.NodeID) bool { return m.lessens(r, l, id) }) {
+	if !m.exists(l.Replacement, func(id fit.NodeID) bool { return m.lessens(r, l, id) }) {
 		why := cluster.Findingf(plan.ReasonNoBetterPlace, "no node that can take it would be any better").WithFix("make room on a node that suits it")
 		if r.Name == policy.ReasonLowUtilization {
 			why = cluster.Findingf(plan.ReasonNoBetterPlace, "no under-used node can take it and stay within the target").WithFix("raise targetThresholds, or add a larger node")
@@ -189,7 +189,7 @@ func (m *cycle) noGain(r *policy.Rule, l *policy.Lifted, chosen fit.NodeID) *rej
 	}
 	why := cluster.Findingf(plan.ReasonWouldNotHelp, "the scheduler may put its successor on %s, which is no better", m.sim.Node(chosen).Name)
 	if chosen == l.At {
-		why.Message = "the scheduler may put its successor back on " + l.Node
+		why.Message = "the scheduler may put its successor back on " + l.Pod.Node
 	}
 	why.Fix = "if the scheduler has its own profile, give it with --scheduler-config-file"
 	if r.Aim == policy.Pack {

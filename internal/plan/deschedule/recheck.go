@@ -64,7 +64,7 @@ func (m *cycle) underway(move plan.Move, pod *cluster.Pod) (*policy.Rule, policy
 	i, found := m.state.Snapshot.NodeIndex(pod.Node)
 	r := m.judge.Rule(move.Rule)
 	p := policy.Placed{Pod: pod, At: fit.NodeID(i)}
-	if r == nil || !found || !m.judge.Sees(p.At) || !r.Covers(p.Class) || r.Gravity(p) == 0 {
+	if r == nil || !found || !m.judge.Sees(p.At) || !r.Covers(p.Pod.Class) || r.Gravity(p) == 0 {
 		return nil, p
 	}
 	return r, p
@@ -73,11 +73,11 @@ func (m *cycle) underway(move plan.Move, pod *cluster.Pod) (*policy.Rule, policy
 // replacing keeps a ready pod while another of its owner's is on its way, whoever caused that. It needs no memory,
 // so it holds across restarts too.
 func (m *cycle) replacing(p policy.Placed) *cluster.Finding {
-	if !p.Ready || p.Owner.Kind == "" {
+	if !p.Pod.Ready || p.Pod.Owner.Kind == "" {
 		return nil
 	}
-	siblings := slices.Clone(m.waiting[p.Owner])
-	for _, s := range m.judge.Family(p.Owner) {
+	siblings := slices.Clone(m.waiting[p.Pod.Owner])
+	for _, s := range m.judge.Family(p.Pod.Owner) {
 		siblings = append(siblings, s.Pod)
 	}
 	for _, s := range siblings {

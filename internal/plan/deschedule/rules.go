@@ -30,33 +30,33 @@ func (m *cycle) forbidden(r *policy.Rule, p policy.Placed) *rejection {
 // blocked is forbidden without the limits of a cycle. Budgets that cannot be read block nothing: the Eviction API
 // knows them.
 func (m *cycle) blocked(r *policy.Rule, p policy.Placed) *cluster.Finding {
-	if why := r.Protection(p.Pod); why != nil {
+	if why := r.Evictor.Protection(p.Pod); why != nil {
 		return why
 	}
 	s := m.state.Snapshot
 	if why := m.state.Stopped(m.state.Halted); why != nil {
 		return why
 	}
-	switch backoff := m.state.Memory.Moves.Owners[state.OwnerKey(p.Owner)]; {
+	switch backoff := m.state.Memory.Moves.Owners[state.OwnerKey(p.Pod.Owner)]; {
 	case s.NoEviction.Reason != "":
 		return &s.NoEviction
-	case p.Finished():
+	case p.Pod.Finished():
 		return nil
 	case m.evictingItself(p.Pod):
 		return new(cluster.Findingf(plan.ReasonEvictionUnderWay, "its eviction goes on in the background"))
 	case m.state.Now.Before(backoff.Until):
-		return new(cluster.Findingf(plan.ReasonMoveBackoff, "%s, so no pod of %s is moved until %s", backoff.Why, p.Owner, text.Clock(backoff.Until)))
+		return new(cluster.Findingf(plan.ReasonMoveBackoff, "%s, so no pod of %s is moved until %s", backoff.Why, p.Pod.Owner, text.Clock(backoff.Until)))
 	case m.settling(r, p.At):
 		return new(cluster.Findingf(plan.ReasonSettling, "the node's measured usage may not show the last move yet"))
-	case r.Aim >= policy.SoftSpread && r.Aim != policy.Restart && m.isScaling(p.Owner):
-		return new(cluster.Findingf(plan.ReasonScaling, "its %s is not at the size that it wants", p.Owner))
+	case r.Aim >= policy.SoftSpread && r.Aim != policy.Restart && m.isScaling(p.Pod.Owner):
+		return new(cluster.Findingf(plan.ReasonScaling, "its %s is not at the size that it wants", p.Pod.Owner))
 	}
 	if !s.Access[cluster.PDBs].Blind() {
 		if why := cmp.Or(m.rules.PDBRule(p.Pod), m.pdbUsedUp(p.Pod)); why != nil {
 			return why
 		}
 	}
-	if m.selectsNamespaces(p.Class) {
+	if m.selectsNamespaces(p.Pod.Class) {
 		return new(cluster.Findingf(plan.ReasonUnreadable, "where it can run depends on a namespace selector, and namespaces cannot be read").
 			WithFix("grant list and watch on namespaces"))
 	}
@@ -82,7 +82,7 @@ func (m *cycle) isScaling(o cluster.Owner) bool {
 		if w, found := m.state.Snapshot.Workloads[o]; found && w.Selector != nil && o.Listed != cluster.DaemonSets {
 			running := 0
 			for _, p := range m.judge.Family(o) {
-				if !p.Terminating() && !p.Finished() {
+				if !p.Pod.Terminating() && !p.Pod.Finished() {
 					running++
 				}
 			}

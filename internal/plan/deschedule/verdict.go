@@ -49,14 +49,14 @@ func (m *cycle) report(nodes []plan.NodeVerdict) {
 }
 
 func (m *cycle) leave(r *policy.Rule, p policy.Placed, nodes []plan.NodeVerdict) {
-	v := plan.Violation{Strategy: r.Name, Profile: r.Profile, Node: p.Node, Pod: p.Pod}
+	v := plan.Violation{Strategy: r.Name, Profile: r.Profile, Node: p.Pod.Node, Pod: p.Pod}
 	switch why, known := m.rejections[suspect{r, p.Pod}]; {
 	case r.Aim == policy.Pack && scalesDown(m.state, m.state.Nodes[p.At]):
 		v.Finding, v.Pod = nodes[p.At].Finding, nil
 		v.Message = r.Describe(p) + ", but " + v.Message
 	case known:
 		v.Finding = why.Finding
-		v.Message = r.Describe(p) + "; " + p.Key + " stays: " + v.Message
+		v.Message = r.Describe(p) + "; " + p.Pod.Key + " stays: " + v.Message
 	default:
 		v.Finding = cluster.Findingf(plan.ReasonDeferred, "%s; that is for the next cycle", r.Describe(p))
 	}

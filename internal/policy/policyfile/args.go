@@ -84,9 +84,8 @@ func (f filter) namespaces(l *loader, path string) policy.Namespaces {
 	return n
 }
 
+// byNamespace is the scope of a strategy that takes only namespaces.
 type byNamespace struct {
-	typeMeta
-
 	Namespaces filter `json:"namespaces"`
 }
 
@@ -94,19 +93,20 @@ func (a *byNamespace) scope(l *loader, path string) policy.Strategy {
 	return policy.Strategy{Namespaces: a.Namespaces.namespaces(l, path+".namespaces")}
 }
 
+// byLabel is the scope of a strategy that takes a label selector too.
 type byLabel struct {
-	byNamespace
-
-	Labels *metav1.LabelSelector `json:"labelSelector"`
+	Namespaces filter                `json:"namespaces"`
+	Labels     *metav1.LabelSelector `json:"labelSelector"`
 }
 
 func (a *byLabel) scope(l *loader, path string) policy.Strategy {
-	s := a.byNamespace.scope(l, path)
+	s := policy.Strategy{Namespaces: a.Namespaces.namespaces(l, path+".namespaces")}
 	s.Labels = l.selector(path+".labelSelector", a.Labels)
 	return s
 }
 
 type taintsArgs struct {
+	typeMeta
 	byLabel
 
 	PreferNoSchedule bool     `json:"includePreferNoSchedule"`
@@ -123,6 +123,7 @@ func (a *taintsArgs) build(l *loader, path string) policy.Args {
 }
 
 type nodeAffinityArgs struct {
+	typeMeta
 	byLabel
 
 	Types []string `json:"nodeAffinityType"`
@@ -141,6 +142,7 @@ func (a *nodeAffinityArgs) build(l *loader, path string) policy.Args {
 }
 
 type antiAffinityArgs struct {
+	typeMeta
 	byLabel
 
 	Preferred bool `json:"includePreferred"`
@@ -151,6 +153,7 @@ func (a *antiAffinityArgs) build(*loader, string) policy.Args {
 }
 
 type restartsArgs struct {
+	typeMeta
 	byLabel
 
 	Threshold      int32    `json:"podRestartThreshold"`
@@ -172,6 +175,7 @@ type failedCriteria struct {
 }
 
 type failedArgs struct {
+	typeMeta
 	byLabel
 	failedCriteria
 
@@ -186,6 +190,7 @@ func (a *failedArgs) build(*loader, string) policy.Args {
 }
 
 type lifeTimeArgs struct {
+	typeMeta
 	byLabel
 
 	Max        *uint64  `json:"maxPodLifeTimeSeconds"`
@@ -227,6 +232,7 @@ func (a *lifeTimeArgs) build(l *loader, path string) policy.Args {
 }
 
 type duplicatesArgs struct {
+	typeMeta
 	byNamespace
 
 	ExcludeOwnerKinds []string `json:"excludeOwnerKinds"`
@@ -239,6 +245,7 @@ func (a *duplicatesArgs) build(*loader, string) policy.Args {
 const hardSpread, softSpread = "DoNotSchedule", "ScheduleAnyway"
 
 type spreadArgs struct {
+	typeMeta
 	byLabel
 
 	Constraints []string `json:"constraints"`

@@ -10,9 +10,8 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/policy"
 )
 
+// byEvictable is the scope of the two strategies that go by utilization.
 type byEvictable struct {
-	typeMeta
-
 	Evictable filter `json:"evictableNamespaces"`
 }
 
@@ -34,6 +33,7 @@ type bounds struct {
 }
 
 type lowArgs struct {
+	typeMeta
 	byEvictable
 	bounds
 
@@ -104,6 +104,7 @@ func checkThresholds(l *loader, path string, t policy.Thresholds, source policy.
 }
 
 type highArgs struct {
+	typeMeta
 	byEvictable
 
 	Thresholds    policy.Thresholds `json:"thresholds"`

@@ -106,7 +106,7 @@ func (p *params) build(l *loader, path string, name policy.Name) policy.Strategy
 			l.warn(path+"."+key, "has no effect on %s in %s", name, v1alpha1)
 		}
 	}
-	scope := byLabel{byNamespace: byNamespace{Namespaces: p.Namespaces}}
+	scope := byLabel{Namespaces: p.Namespaces}
 	if slices.Contains(readers["labelSelector"], name) {
 		scope.Labels = p.Labels
 	}
