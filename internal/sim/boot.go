@@ -25,8 +25,8 @@ const uninitializedTaint = "example.com/uninitialized"
 // Where the group has labels or devices, the taint goes at 57 s, so that for a moment nothing shows what is missing.
 func (s *Simulation) boot(m *machine) {
 	took := time.Duration(float64(m.spec.Boot) * (0.9 + 0.2*m.group.boots.Float64())).Round(time.Millisecond)
-	at := func(percent time.Duration, step func()) {
-		s.after(took/100*percent, func() {
+	at := func(percent int, step func()) {
+		s.after(took/100*time.Duration(percent), func() {
 			if m.state != cluster.Deleting {
 				step()
 			}

@@ -321,7 +321,7 @@ func TestPromisesOnRareSeeds(t *testing.T) {
 
 func TestASeedReplaysItsFaults(t *testing.T) {
 	// An SDK's errors quote random request IDs, and net/http words one time-out in two ways.
-	chance := regexp.MustCompile(`requestId=[-0-9a-f]+| \(Client\.Timeout exceeded[^)]*\)`)
+	chance := regexp.MustCompile(`[0-9a-f]{8}-[-0-9a-f]{27}| \(Client\.Timeout exceeded[^)]*\)`)
 	for seed := *firstSeed; seed < *firstSeed+max(10, *faultSeeds/50); seed++ {
 		silent, first, again := playSeed(t, seed, false), playSeed(t, seed, true), playSeed(t, seed, true)
 		one, other := chance.ReplaceAllString(first.story.String(), ""), chance.ReplaceAllString(again.story.String(), "")
