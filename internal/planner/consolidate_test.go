@@ -22,7 +22,8 @@ func scatteredWorld(t *testing.T, seed uint64, args ...string) (*world, []toyMac
 			gibPerCore = 8
 		}
 		gib := cores * gibPerCore
-		machines[i] = toyMachine{1000 * cores, 1024 * gib, (0.032*float64(cores) + 0.004*float64(gib)) * (0.7 + 0.6*rng.Float64())}
+		price := (0.032*float64(cores) + 0.004*float64(gib)) * (0.7 + 0.6*rng.Float64())
+		machines[i] = toyMachine{1000 * cores, 1024 * gib, price}
 	}
 	pods := make([]toyPod, 4+rng.IntN(8))
 	rooms := make([][]toyMachine, len(machines))
@@ -43,12 +44,14 @@ func scatteredWorld(t *testing.T, seed uint64, args ...string) (*world, []toyMac
 				rooms[g] = append(rooms[g], room)
 			}
 			rooms[g][n] = room
-			w.app(fmt.Sprint("app", i), fmt.Sprint(milliCPU, "m"), fmt.Sprint(pods[i].mib, "Mi"), on(fmt.Sprintf("g%d-%d", g, n+1)))
+			w.app(fmt.Sprint("app", i), fmt.Sprint(milliCPU, "m"), fmt.Sprint(pods[i].mib, "Mi"),
+				on(fmt.Sprintf("g%d-%d", g, n+1)))
 			break
 		}
 	}
 	for i, m := range machines {
-		w.group(fmt.Sprint("g", i), fmt.Sprint(m.milliCPU, "m"), fmt.Sprint(m.mib, "Mi"), len(rooms[i])).Price.Hourly = m.price
+		g := w.group(fmt.Sprint("g", i), fmt.Sprint(m.milliCPU, "m"), fmt.Sprint(m.mib, "Mi"), len(rooms[i]))
+		g.Price.Hourly = m.price
 	}
 	return w, machines, pods
 }
@@ -106,7 +109,7 @@ func TestAGroupsMaximumPromisesNoFurtherRound(t *testing.T) {
 	cheap.Price.Hourly, cheap.Max = 0.5, 2
 	w.app("web", "3", "1Gi", on("dear-1", "dear-2", "dear-3"))
 	p := w.plan()
-	wantBought(t, p, bought{"cheap": 2})
+	wantScaleUps(t, p, nodesAdded{"cheap": 2})
 	if p.Partial {
 		t.Error("the plan is said to be only a first part")
 	}

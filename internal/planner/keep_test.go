@@ -61,7 +61,7 @@ func TestNodesStayForSpreadPodsThatWaitOnAnotherZone(t *testing.T) {
 	w.app("base", "4", "1Gi", on("b-1"))
 	w.app("web", "3", "1Gi", pending(6), spreadOver(corev1.LabelTopologyZone, 1))
 	p := w.plan()
-	wantBought(t, p, bought{"b": 3})
+	wantScaleUps(t, p, nodesAdded{"b": 3})
 	if got := removed(p); !slices.Equal(got, []string{"a-4"}) {
 		t.Errorf("removes %v, want only the node that no pod waits for", got)
 	}
@@ -102,15 +102,15 @@ func TestAUselessMachineThatTheMinimumKeepsIsReplacedAndThenDeleted(t *testing.T
 	g := w.group("std", "4", "16Gi", 1)
 	g.Min = 2
 	addMachine(g, cluster.Instance{ID: "dead", Created: w.now.Add(-time.Hour)})
-	wantBought(t, w.decide(0), nil) // the group is backed off for it
+	wantScaleUps(t, w.decide(0), nil) // the group is backed off for it
 	p := w.decide(6 * time.Minute)
-	wantBought(t, p, bought{"std": 1})
+	wantScaleUps(t, p, nodesAdded{"std": 1})
 	if len(p.Rollbacks) > 0 {
 		t.Fatalf("goes below the minimum: %+v", p.Rollbacks)
 	}
 	w.carryOut(p)
 	p = w.decide(time.Second)
-	wantBought(t, p, nil)
+	wantScaleUps(t, p, nil)
 	if len(p.Rollbacks) != 1 || p.Rollbacks[0].Instances[0] != "dead" {
 		t.Errorf("rolls back %+v", p.Rollbacks)
 	}

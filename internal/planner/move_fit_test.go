@@ -24,7 +24,7 @@ func TestNodeFitProtectsAPodThatNoOtherNodeCanTake(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := zones(t, "a")
-			w.bare("b", closedBy("other"))
+			w.bare("b", taintedWith("other"))
 			w.app("web", "1", "", on("a"), c.change)
 			rule := policyOf(c.args)
 			rule.Profiles[0].Evictor.EvictDaemonSets = true

@@ -40,7 +40,8 @@ func TestScaleDownPushesNoNodeAboveThePolicysTarget(t *testing.T) {
 	w := newWorld(t)
 	w.group("a", "4", "16Gi", 2)
 	w.app("web", "1200m", "", on("a-1", "a-2"))
-	wantFinding(t, verdictOn(t, w.run(policyOf(between("cpu", 20, 50))), "a-1").Finding, plan.ReasonWouldViolate, "LowNodeUtilization")
+	wantFinding(t, verdictOn(t, w.run(policyOf(between("cpu", 20, 50))), "a-1").Finding,
+		plan.ReasonWouldViolate, "LowNodeUtilization")
 	if got := removed(w.run(policyOf(between("cpu", 20, 70)))); len(got) != 1 {
 		t.Errorf("removes %v, want one", got)
 	}
@@ -83,14 +84,14 @@ func TestADestinationIsKeptFromScaleDownInTheSameDecision(t *testing.T) {
 
 func TestADrainDoesNotTakeTheRoomThatIsKeptForAMove(t *testing.T) {
 	w := newWorld(t)
-	w.bare("old", closedBy("old"))
+	w.bare("old", taintedWith("old"))
 	w.group("g", "4", "16Gi", 2)
 	w.app("web", "3500m", "", on("old"))
 	w.app("small", "1", "", on("g-1"))
 	p := w.run(policyOf(policy.NodeTaints{}))
 	wantMoves(t, p, "web-1 to g-2")
 	if len(removed(p))+len(p.ScaleUps) > 0 {
-		t.Errorf("removes %v and buys %+v", removed(p), p.ScaleUps)
+		t.Errorf("removes %v and adds %+v", removed(p), p.ScaleUps)
 	}
 }
 
@@ -112,9 +113,9 @@ func TestTheShortZoneIsScaledUpOnceBeforeAnythingIsEvicted(t *testing.T) {
 	w.app("filler", "4", "", on("b-1"))
 	w.app("web", "1", "", times(4, "a-1"), overZones)
 	wantLeft(t, w.deschedule(policyOf(hardSpread)), plan.ReasonNoPlace)
-	for _, want := range []bought{{"b": 1}, {}} {
+	for _, want := range []nodesAdded{{"b": 1}, {}} {
 		p := w.run(policyOf(hardSpread))
-		wantBought(t, p, want)
+		wantScaleUps(t, p, want)
 		wantMoves(t, p, "web-1 to b", "web-2 to b")
 		if slices.ContainsFunc(p.Descheduling.Moves, func(m plan.Move) bool { return !m.Waits }) {
 			t.Errorf("a move does not wait for its node: %+v", p.Descheduling.Moves)
@@ -131,7 +132,7 @@ func TestTooFewDomainsGetOneMore(t *testing.T) {
 	w.group("c", "4", "16Gi", 0, inZone("c"))
 	w.app("web", "1", "", on("a", "a", "b", "b"), spreadOver(corev1.LabelTopologyZone, 3))
 	p := w.run(policyOf(hardSpread))
-	wantBought(t, p, bought{"c": 1})
+	wantScaleUps(t, p, nodesAdded{"c": 1})
 	wantMoves(t, p, "web-1 to c")
 }
 
@@ -144,15 +145,15 @@ func TestALoneNodeRestartsNothingButMayGetCompany(t *testing.T) {
 	wantMoves(t, w.deschedule(rule))
 	p := w.run(rule)
 	wantMoves(t, p, "web-1 to a")
-	wantBought(t, p, bought{"a": 1})
+	wantScaleUps(t, p, nodesAdded{"a": 1})
 }
 
-func TestNoNodeIsBoughtForAPreference(t *testing.T) {
+func TestNoNodeIsAddedForAPreference(t *testing.T) {
 	w := zones(t, "a")
 	w.group("spot", "4", "16Gi", 1, inZone("spot"))
 	w.app("filler", "4", "", on("spot-1"))
 	w.app("web", "1", "", on("a", "a"), prefersZone("spot"))
-	wantBought(t, w.run(policyOf(policy.NodeAffinity{Preferred: true}, policy.Duplicates{})), bought{})
+	wantScaleUps(t, w.run(policyOf(policy.NodeAffinity{Preferred: true}, policy.Duplicates{})), nodesAdded{})
 }
 
 func TestHighUtilizationEmptiesWholeNodesEvenWhenAllAreUnderused(t *testing.T) {
@@ -182,7 +183,7 @@ func BenchmarkOneCycleOfAllStrategies(b *testing.B) {
 		store := large.Store()
 		for o := range large.Objects {
 			if n, ok := o.(*corev1.Node); ok && n.Name[len(n.Name)-2:] <= "01" {
-				closedBy("old")(n)
+				taintedWith("old")(n)
 				store.Apply(cluster.Put{Object: n})
 			}
 		}
@@ -217,18 +218,20 @@ func BenchmarkOneCycleOfAllStrategies(b *testing.B) {
 				}
 				b.ReportMetric(float64(len(s.Descheduling.Moves)), "moves")
 				b.ReportMetric(float64(len(s.Disruptions)), "removals")
-				b.ReportMetric(float64(len(slices.DeleteFunc(s.Descheduling.Violations, func(v plan.Violation) bool { return v.Reason != plan.ReasonDeferred }))), "deferred")
+				b.ReportMetric(float64(len(slices.DeleteFunc(s.Descheduling.Violations, func(v plan.Violation) bool {
+					return v.Reason != plan.ReasonDeferred
+				}))), "deferred")
 			})
 		}
 	})
 }
 
-func TestADrainIsCheckedWithAStatefulSetsSuccessorComingLast(t *testing.T) {
+func TestADrainIsCheckedWithAStatefulSetsReplacementComingLast(t *testing.T) {
 	for kind, want := range map[string]bool{"ReplicaSet": false, "StatefulSet": true} {
 		w := newWorld(t, "--skip-nodes-with-custom-controller-pods=false")
 		w.group("a", "4", "16Gi", 2, inZone("a"))
 		w.group("b", "1", "16Gi", 1, inZone("b"))
-		// The successor of db would fill a-2, and so keep web's from joining its sibling there.
+		// The replacement of db would fill a-2, and so keep web's from joining its sibling there.
 		w.app("db", "3900m", "", on("a-1"), func(p *corev1.Pod) { p.OwnerReferences[0].Kind = kind })
 		w.app("web", "100m", "", on("a-1", "a-2"), prefersZone("a"))
 		in := w.under(policyOf(policy.Duplicates{}))

@@ -19,7 +19,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/policy"
 )
 
-func TestSpreadIsMendedWithTheFewestMovesAndThenLeftAlone(t *testing.T) {
+func TestSpreadIsFixedWithTheFewestMovesAndThenLeftAlone(t *testing.T) {
 	w := zones(t, "a", "b", "c")
 	w.app("web", "100m", "", append(times(2, "b"), times(4, "a")...), overZones)
 	p := w.deschedule(policyOf(hardSpread))
@@ -37,7 +37,8 @@ func TestOneMoveServesAntiAffinityAndSpreadAtOnce(t *testing.T) {
 	w.app("cache", "100m", "", on("a"))
 	shuns := func(p *corev1.Pod, app string) {
 		onePerNode(p)
-		p.Spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution[0].LabelSelector = &metav1.LabelSelector{MatchLabels: labels.Set{"role": app}}
+		term := &p.Spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution[0]
+		term.LabelSelector = &metav1.LabelSelector{MatchLabels: labels.Set{"role": app}}
 	}
 	w.pod("cache-1").Labels["role"], w.pod("web-2").Labels["role"] = "cache", "web"
 	for _, name := range []string{"web-1", "web-2"} {
@@ -102,7 +103,7 @@ func TestLowUtilizationTriesAnotherPodWhenAntiAffinityBarsTheFirst(t *testing.T)
 
 func TestRoomIsPromisedOnceAcrossStrategies(t *testing.T) {
 	w := zones(t, "free")
-	w.bare("old", closedBy("old"))
+	w.bare("old", taintedWith("old"))
 	w.bare("other")
 	w.app("first", "3", "", on("old"))
 	w.app("second", "2", "", on("other", "other"), onePerNode)
@@ -119,11 +120,13 @@ func withClaim(p *corev1.Pod) {
 
 func TestAZonalVolumeKeepsItsPodWhenTheZoneHasNoRoom(t *testing.T) {
 	w := zones(t, "b")
-	w.bare("a", inZone("a"), closedBy("old"))
+	w.bare("a", inZone("a"), taintedWith("old"))
 	w.app("db", "1", "", on("a"), withClaim)
 	volume := &corev1.PersistentVolume{ObjectMeta: ct.Meta("disk")}
 	volume.Labels = labels.Set{corev1.LabelTopologyZone: "a"}
-	w.objects = append(w.objects, volume, &corev1.PersistentVolumeClaim{ObjectMeta: ct.Meta("shop/data"), Spec: corev1.PersistentVolumeClaimSpec{VolumeName: "disk"}})
+	w.objects = append(w.objects, volume, &corev1.PersistentVolumeClaim{
+		ObjectMeta: ct.Meta("shop/data"), Spec: corev1.PersistentVolumeClaimSpec{VolumeName: "disk"},
+	})
 	wantLeft(t, w.deschedule(policyOf(policy.NodeTaints{})), plan.ReasonNoPlace)
 	w.bare("a2", inZone("a"))
 	wantMoves(t, w.deschedule(policyOf(policy.NodeTaints{})), "db-1 to a2")
@@ -149,7 +152,9 @@ func TestAWorkloadIsLeftAloneWhileItScales(t *testing.T) {
 func TestACordonOrAnAutoscalersTaintDrainsNothing(t *testing.T) {
 	for _, key := range []string{corev1.TaintNodeUnschedulable, "karpenter.sh/disrupted", cluster.HardTaint} {
 		w := zones(t, "b", "c")
-		w.bare("a", closedBy(key), func(n *corev1.Node) { n.Spec.Unschedulable = key == corev1.TaintNodeUnschedulable })
+		w.bare("a", taintedWith(key), func(n *corev1.Node) {
+			n.Spec.Unschedulable = key == corev1.TaintNodeUnschedulable
+		})
 		w.app("web", "1", "", on("a"))
 		p := w.deschedule(policyOf(policy.NodeTaints{}))
 		wantMoves(t, p)
@@ -170,7 +175,7 @@ func TestDuplicatesCountOnlyNodesThatCanTakeThePod(t *testing.T) {
 	wantMoves(t, p)
 	wantLeft(t, p, plan.ReasonNoBetterPlace, "a runs 2 pods", "its share is 1")
 
-	closedBy("other")(w.node("full"))
+	taintedWith("other")(w.node("full"))
 	p = w.deschedule(policyOf(policy.Duplicates{}))
 	if len(p.Descheduling.Moves)+len(p.Descheduling.Violations) > 0 {
 		t.Errorf("with no third node that they may use: %+v", p.Descheduling)
@@ -193,7 +198,8 @@ func expendableByNote(p *corev1.Pod) {
 
 func TestAPodThatNothingReplacesIsNotEndedForBalance(t *testing.T) {
 	for _, args := range []policy.Args{
-		between("cpu", 20, 50), hardSpread, policy.NodeAffinity{Preferred: true}, policy.HighUtilization{Thresholds: policy.Thresholds{"cpu": 80}},
+		between("cpu", 20, 50), hardSpread, policy.NodeAffinity{Preferred: true},
+		policy.HighUtilization{Thresholds: policy.Thresholds{"cpu": 80}},
 	} {
 		w := zones(t, "a", "b")
 		w.app("solo", "1", "", times(3, "a"), expendableByNote, overZones, prefersZone("b"))
@@ -203,17 +209,17 @@ func TestAPodThatNothingReplacesIsNotEndedForBalance(t *testing.T) {
 	}
 }
 
-func TestOfTwoPodsThatClashTheOneWithASuccessorGoes(t *testing.T) {
+func TestOfTwoPodsThatClashTheOneThatIsReplacedGoes(t *testing.T) {
 	w := zones(t, "a", "b")
 	w.app("web", "1", "", on("a", "a"), onePerNode)
 	expendableByNote(w.pod("web-1"))
 	wantMoves(t, w.deschedule(policyOf(policy.AntiAffinity{})), "web-2 to b")
 }
 
-func TestPodsThatNothingReplacesSpendTheirBudgetForGood(t *testing.T) {
+func TestPodsThatNothingReplacesUseUpTheirPDBForGood(t *testing.T) {
 	for _, args := range []policy.Args{policy.NodeTaints{}, policy.LifeTime{Max: new(time.Hour)}} {
 		w := zones(t, "b")
-		w.bare("a", closedBy("old"))
+		w.bare("a", taintedWith("old"))
 		w.app("solo", "1", "", times(3, "a"), expendableByNote)
 		w.objects = append(w.objects, ct.PDB("shop/solo", 2))
 		p := w.deschedule(policyOf(args))
@@ -222,7 +228,7 @@ func TestPodsThatNothingReplacesSpendTheirBudgetForGood(t *testing.T) {
 	}
 }
 
-func TestADaemonIsEvictedOnlyIfNoSuccessorWouldBeLeftPending(t *testing.T) {
+func TestADaemonIsEvictedOnlyIfNoReplacementWouldBeLeftPending(t *testing.T) {
 	w := zones(t, "a", "b")
 	w.app("agent", "1", "", on("a", "a"), onePerNode, func(p *corev1.Pod) { p.OwnerReferences[0].Kind = "DaemonSet" })
 	rule := policyOf(policy.AntiAffinity{}, policy.NodeTaints{})
@@ -230,14 +236,14 @@ func TestADaemonIsEvictedOnlyIfNoSuccessorWouldBeLeftPending(t *testing.T) {
 	p := w.deschedule(rule)
 	wantMoves(t, p)
 	wantLeft(t, p, plan.ReasonDaemonPod)
-	closedBy("old")(w.node("a"))
+	taintedWith("old")(w.node("a"))
 	wantMoves(t, w.deschedule(rule), "agent-1", "agent-2")
 }
 
 func TestEachVerdictSpeaksOfItsOwnPod(t *testing.T) {
 	w := newWorld(t)
-	w.bare("a", closedBy("old"))
-	w.bare("b", closedBy("old"))
+	w.bare("a", taintedWith("old"))
+	w.bare("b", taintedWith("old"))
 	w.app("web", "1", "", times(3, "a"))
 	p := w.deschedule(policyOf(policy.NodeTaints{}))
 	if len(p.Descheduling.Violations) != 3 {
@@ -254,7 +260,8 @@ func TestZoneAndHostConstraintsAreMetTogether(t *testing.T) {
 	w := zones(t, "a", "b")
 	w.bare("a2", inZone("a"))
 	w.bare("a3", inZone("a"))
-	w.app("web", "100m", "", on("a", "a2", "b", "b"), spreading(corev1.DoNotSchedule, corev1.LabelTopologyZone, corev1.LabelHostname))
+	w.app("web", "100m", "", on("a", "a2", "b", "b"),
+		spreading(corev1.DoNotSchedule, corev1.LabelTopologyZone, corev1.LabelHostname))
 	p := w.deschedule(policyOf(hardSpread))
 	wantMoves(t, p)
 	wantLeft(t, p, plan.ReasonNoPlace, corev1.LabelHostname)
@@ -263,7 +270,7 @@ func TestZoneAndHostConstraintsAreMetTogether(t *testing.T) {
 func TestATaintedDomainIsNoDestination(t *testing.T) {
 	for _, constraint := range []func(*corev1.Pod){overZones, ratherZones} {
 		w := zones(t, "a", "b")
-		w.bare("c", inZone("c"), closedBy("control-plane"))
+		w.bare("c", inZone("c"), taintedWith("control-plane"))
 		w.app("web", "100m", "", on("a", "a", "b", "b"), constraint)
 		p := w.deschedule(policyOf(anySpread))
 		wantMoves(t, p)
@@ -294,15 +301,17 @@ func TestAMoveBreaksNothingElseThatThePolicyEnforces(t *testing.T) {
 	w.app("web", "1", "", on("a", "b"), prefersZone("b"), ratherZones)
 	w.app("ballast", "2", "", on("a"))
 	wantMoves(t, w.deschedule(policyOf(policy.NodeAffinity{Preferred: true})), "web-1 to b")
-	wantLeft(t, w.deschedule(policyOf(policy.NodeAffinity{Preferred: true}, anySpread)), plan.ReasonWouldViolate, corev1.LabelTopologyZone)
+	wantLeft(t, w.deschedule(policyOf(policy.NodeAffinity{Preferred: true}, anySpread)),
+		plan.ReasonWouldViolate, corev1.LabelTopologyZone)
 
-	closedBy("old")(w.node("a"))
+	taintedWith("old")(w.node("a"))
 	wantMoves(t, w.deschedule(policyOf(policy.NodeTaints{}, anySpread)), "ballast-1 to b", "web-1 to b")
 }
 
 func TestLimitsHoldAcrossStrategies(t *testing.T) {
 	for reason, limits := range map[cluster.Reason]policy.Limits{
-		plan.ReasonTotalLimit: {Total: new(1)}, plan.ReasonNodeLimit: {PerNode: new(1)}, plan.ReasonNamespaceLimit: {PerNamespace: new(1)},
+		plan.ReasonTotalLimit: {Total: new(1)}, plan.ReasonNodeLimit: {PerNode: new(1)},
+		plan.ReasonNamespaceLimit: {PerNamespace: new(1)},
 	} {
 		w := zones(t, "a", "b")
 		w.app("solo", "100m", "", on("a", "a"), onePerNode)
@@ -320,7 +329,8 @@ func TestWhatCannotBeReadHoldsBackOnlyThePodsThatDependOnIt(t *testing.T) {
 	w.app("web", "100m", "", on("a", "a"), overZones)
 	w.app("db", "100m", "", on("a", "a"), overZones, withClaim)
 	w.app("wide", "100m", "", on("a", "a"), onePerNode, func(p *corev1.Pod) {
-		p.Spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution[0].NamespaceSelector = &metav1.LabelSelector{MatchLabels: labels.Set{"team": "x"}}
+		term := &p.Spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution[0]
+		term.NamespaceSelector = &metav1.LabelSelector{MatchLabels: labels.Set{"team": "x"}}
 	}, overZones)
 	w.forbid(cluster.Namespaces, cluster.ReplicaSets, cluster.PDBs, cluster.Volumes, cluster.VolumeClaims)
 	p := w.deschedule(policyOf(hardSpread))
@@ -343,7 +353,7 @@ func TestDefaultSpreadingIsPredictedWithoutReadingReplicaSets(t *testing.T) {
 	wantMoves(t, w.deschedule(policyOf(policy.Duplicates{})), "web-1 to b")
 }
 
-func TestASpentBudgetHoldsAMoveBack(t *testing.T) {
+func TestAUsedUpPDBHoldsAMoveBack(t *testing.T) {
 	w := zones(t, "a", "b")
 	w.app("web", "100m", "", on("a", "a"), overZones)
 	w.objects = append(w.objects, ct.PDB("shop/web", 0))
@@ -352,7 +362,7 @@ func TestASpentBudgetHoldsAMoveBack(t *testing.T) {
 
 func TestARestartNeedsOnlySomewhereToRunAndAFinishedPodNothing(t *testing.T) {
 	w := zones(t, "a")
-	w.bare("b", closedBy("closed"))
+	w.bare("b", taintedWith("closed"))
 	w.app("web", "3", "", on("a"))
 	w.app("stranded", "3", "", on("b"))
 	w.app("job", "3", "", on("b"), func(p *corev1.Pod) { p.Status.Phase = corev1.PodFailed })
@@ -387,7 +397,7 @@ func TestMeasuredUsageMovesPodsThatRequestLittle(t *testing.T) {
 	}
 }
 
-func TestABackOffOutlivesARestartAndOlderHintsStillLoad(t *testing.T) {
+func TestABackOffOutlivesARestartAndOlderSavedStateStillLoads(t *testing.T) {
 	w := zones(t, "a", "b")
 	w.app("web", "100m", "", on("a", "a"), overZones)
 	var earlier state.Memory
@@ -406,17 +416,19 @@ func TestABackOffOutlivesARestartAndOlderHintsStillLoad(t *testing.T) {
 	wantMoves(t, w.run(policyOf(hardSpread)), "web-1 to b")
 }
 
-func TestAMoveIsJudgedAgainByTheLivePodAndTheRoomOfMovesInFlight(t *testing.T) {
+func TestAMoveIsJudgedAgainByTheLivePodAndTheRoomOfPendingMoves(t *testing.T) {
 	w := zones(t, "b")
-	w.bare("a", closedBy("old"))
+	w.bare("a", taintedWith("old"))
 	w.app("web", "2", "", on("a"))
 	w.app("other", "3", "", on("a"), annotated("safe-to-evict", "false"))
 	rule := policyOf(policy.NodeTaints{})
 	move, in := w.run(rule).Descheduling.Moves[0], w.under(rule)
-	if likely, blocked := planner.Default().RecheckMove(in, move, move.Pod, nil); blocked != nil || !slices.Equal(likely, []string{"b"}) {
+	if likely, blocked := planner.Default().RecheckMove(in, move, move.Pod, nil); blocked != nil ||
+		!slices.Equal(likely, []string{"b"}) {
 		t.Fatalf("got %v, %+v", likely, blocked)
 	}
-	_, blocked := planner.Default().RecheckMove(in, move, move.Pod, []plan.Move{{Pod: in.Snapshot.Node("a").Pods[0], To: "b"}})
+	_, blocked := planner.Default().RecheckMove(in, move, move.Pod,
+		[]plan.Move{{Pod: in.Snapshot.Node("a").Pods[0], To: "b"}})
 	wantFinding(t, *blocked, plan.ReasonNoPlace)
 	note("karpenter.sh/do-not-disrupt")(w.pod("web-1"))
 	_, blocked = planner.Default().RecheckMove(in, move, cluster.NewPod(w.pod("web-1"), 0), nil)

@@ -70,7 +70,8 @@ func (w *world) makeMoves(p *plan.Plan) {
 
 func (w *world) forbid(kinds ...cluster.Kind) {
 	for _, kind := range kinds {
-		w.deltas = append(w.deltas, cluster.Listed{Kind: kind, Keys: sets.New[string]()}, cluster.Unreadable{Kind: kind, Access: cluster.Forbidden})
+		w.deltas = append(w.deltas, cluster.Listed{Kind: kind, Keys: sets.New[string]()},
+			cluster.Unreadable{Kind: kind, Access: cluster.Forbidden})
 	}
 }
 
@@ -96,7 +97,7 @@ func wantLeft(t testing.TB, p *plan.Plan, reason cluster.Reason, mentions ...str
 
 func times(n int, node string) []string { return slices.Repeat([]string{node}, n) }
 
-func closedBy(key string) func(*corev1.Node) {
+func taintedWith(key string) func(*corev1.Node) {
 	return func(n *corev1.Node) {
 		n.Spec.Taints = append(n.Spec.Taints, corev1.Taint{Key: key, Effect: corev1.TaintEffectNoSchedule})
 	}
@@ -106,7 +107,8 @@ func spreading(action corev1.UnsatisfiableConstraintAction, keys ...string) func
 	return func(p *corev1.Pod) {
 		for _, key := range keys {
 			p.Spec.TopologySpreadConstraints = append(p.Spec.TopologySpreadConstraints, corev1.TopologySpreadConstraint{
-				MaxSkew: 1, TopologyKey: key, WhenUnsatisfiable: action, LabelSelector: &metav1.LabelSelector{MatchLabels: p.Labels},
+				MaxSkew: 1, TopologyKey: key, WhenUnsatisfiable: action,
+				LabelSelector: &metav1.LabelSelector{MatchLabels: p.Labels},
 			})
 		}
 	}

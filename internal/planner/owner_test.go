@@ -87,7 +87,7 @@ func TestForeignMachinesAreNoPartOfAGroupsSize(t *testing.T) {
 		w, _ := shared("ours", 0)
 		w.app("web", "3", "1Gi", pending(9))
 		p := w.plan()
-		wantBought(t, p, bought{"std": 4})
+		wantScaleUps(t, p, nodesAdded{"std": 4})
 		if from, foreign := p.ScaleUps[0].From, w.memory.Foreign("std"); from != 0 || foreign != 3 {
 			t.Errorf("grows from %d, beside %d foreign machines", from, foreign)
 		}
@@ -96,14 +96,14 @@ func TestForeignMachinesAreNoPartOfAGroupsSize(t *testing.T) {
 		w, _ := shared("", 1)
 		w.app("web", "3", "1Gi", on("std-1", ""))
 		p := w.plan()
-		wantBought(t, p, nil)
+		wantScaleUps(t, p, nil)
 		wantFinding(t, p.Pods[0].Finding, plan.ReasonAtMaximum, "maximum of 4, with 3 foreign machines")
 	})
 	t.Run("under a wrong kube context nothing grows", func(t *testing.T) {
 		w, _ := shared("", 0)
 		w.app("web", "3", "1Gi", pending(1))
 		p := w.plan()
-		wantBought(t, p, nil)
+		wantScaleUps(t, p, nil)
 		wantFinding(t, p.Groups[0].Finding, plan.ReasonOtherCluster, "kube context")
 	})
 }
@@ -114,11 +114,11 @@ func TestAnEarlierAutoscalersYoungMachineIsAwaitedAndALaterStrangerIsNot(t *test
 	addMachine(g, cluster.Instance{ID: "inherited", State: cluster.Creating, Created: w.now})
 	w.provide("ours")
 	w.app("web", "3", "1Gi", pending(1))
-	wantBought(t, w.decide(0), nil)
+	wantScaleUps(t, w.decide(0), nil)
 	addMachine(g, cluster.Instance{ID: "stranger", State: cluster.Creating, Created: w.now})
 	w.app("api", "3", "1Gi", pending(1))
-	wantBought(t, w.decide(time.Second), bought{"std": 1})
-	wantBought(t, w.decide(6*time.Minute), bought{"std": 2})
+	wantScaleUps(t, w.decide(time.Second), nodesAdded{"std": 1})
+	wantScaleUps(t, w.decide(6*time.Minute), nodesAdded{"std": 2})
 }
 
 func TestHistoryProvesAMachineWhereNoOwnerDoes(t *testing.T) {
@@ -184,10 +184,10 @@ func TestAnotherClustersEmptyGroupIsNotGrown(t *testing.T) {
 	for name, c := range map[string]struct {
 		ourNodes int
 		theirs   []cluster.Instance
-		want     bought
+		want     nodesAdded
 	}{
-		"our nodes show which cluster this is": {1, nil, bought{"ours": 1}},
-		"their nodes are elsewhere":            {0, []cluster.Instance{{ID: "m", Owner: "b", NodeName: "n"}}, bought{"ours": 1}},
+		"our nodes show which cluster this is": {1, nil, nodesAdded{"ours": 1}},
+		"their nodes are elsewhere":            {0, []cluster.Instance{{ID: "m", Owner: "b", NodeName: "n"}}, nodesAdded{"ours": 1}},
 		"nothing shows":                        {0, nil, nil},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -205,7 +205,7 @@ func TestAnotherClustersEmptyGroupIsNotGrown(t *testing.T) {
 			busy.Instances = c.theirs
 			w.provide("")
 			w.app("web", "3", "1Gi", pending(1))
-			wantBought(t, w.plan(), c.want)
+			wantScaleUps(t, w.plan(), c.want)
 		})
 	}
 }
@@ -260,7 +260,7 @@ func TestASharedGroupThatHasHadANodeHereGrowsFromZero(t *testing.T) {
 	w.decide(0)
 	w.objects, g.Instances = nil, []cluster.Instance{{ID: "theirs", Created: w.now.Add(-time.Hour)}}
 	w.app("web", "3", "1Gi", pending(1))
-	wantBought(t, w.decide(time.Minute), bought{"std": 1})
+	wantScaleUps(t, w.decide(time.Minute), nodesAdded{"std": 1})
 }
 
 func TestTheProofOutlastsADeletionThatFails(t *testing.T) {

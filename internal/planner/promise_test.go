@@ -80,7 +80,7 @@ func TestNoPodGetsASecondNodeWhileItsFirstIsYoung(t *testing.T) {
 			w.app("web", "3", "1Gi", on("std-1", ""), selecting("tier", "web"), requesting(gpu, 2))
 			for range 28 {
 				p := w.decide(30 * time.Second)
-				wantBought(t, p, nil)
+				wantScaleUps(t, p, nil)
 				wantFinding(t, p.Pods[0].Finding, plan.ReasonFitsArriving)
 				if t.Failed() {
 					t.Fatalf("after %s", w.now.Sub(n.CreationTimestamp.Time))
@@ -108,22 +108,22 @@ func TestALabelThatNeverComesCostsOneNode(t *testing.T) {
 	w.groups = w.groups[:1]
 	w.register("std-1")
 	for range 20 {
-		wantBought(t, w.decide(time.Minute), nil)
+		wantScaleUps(t, w.decide(time.Minute), nil)
 	}
 	g.Target, g.Instances = 0, nil
 	w.objects = slices.DeleteFunc(w.objects, func(o runtime.Object) bool { _, isNode := o.(*corev1.Node); return isNode })
 	p := w.decide(time.Hour)
-	wantBought(t, p, nil)
+	wantScaleUps(t, p, nil)
 	wantFinding(t, p.Groups[0].Warnings[0], plan.ReasonLabelsMissing, "tier")
-	wantBought(t, w.decide(3*time.Hour), bought{"std": 1})
+	wantScaleUps(t, w.decide(3*time.Hour), nodesAdded{"std": 1})
 }
 
 func TestRealNodesOutrankADefinitionsTopologyButNotItsNewerLabels(t *testing.T) {
-	for key, want := range map[string]bought{corev1.LabelTopologyZone: nil, "tier": {"std": 1}} {
+	for key, want := range map[string]nodesAdded{corev1.LabelTopologyZone: nil, "tier": {"std": 1}} {
 		w := newWorld(t)
 		w.group("std", "4", "16Gi", 1).Template.Labels[key] = "a"
 		w.app("web", "1", "1Gi", pending(1), selecting(key, "a"))
-		wantBought(t, w.plan(), want)
+		wantScaleUps(t, w.plan(), want)
 	}
 }
 
@@ -137,7 +137,7 @@ func TestAnInterruptionIsNotLearnedIntoATemplate(t *testing.T) {
 			w.group("std", "4", "16Gi", 1).Template = nil
 			tainted(key)(w.register("std-1"))
 			w.app("web", "1", "1Gi", pending(1))
-			wantBought(t, w.decide(age), bought{"std": 1})
+			wantScaleUps(t, w.decide(age), nodesAdded{"std": 1})
 		}
 	}
 }
@@ -163,6 +163,6 @@ func TestATaintThatSettledNodesLackPassesThoughAPodNamesIt(t *testing.T) {
 	w.app("operator", "10m", "1Mi", on("std-2"), tolerating(taint))
 	w.app("web", "3", "1Gi", on("std-1", ""))
 	for range 3 {
-		wantBought(t, w.decide(time.Minute), nil)
+		wantScaleUps(t, w.decide(time.Minute), nil)
 	}
 }

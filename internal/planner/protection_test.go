@@ -83,7 +83,7 @@ func TestExpendablePodsMakeRoomOnlyForAPodThatPreempts(t *testing.T) {
 		pod  bought
 	}{
 		corev1.PreemptLowerPriority: {plan.ReasonUnderutilized, nil},
-		corev1.PreemptNever:         {plan.ReasonNoPlace, bought{"std": 1}},
+		corev1.PreemptNever:         {plan.ReasonNoPlace, nodesAdded{"std": 1}},
 	} {
 		preempting := func(p *corev1.Pod) { p.Spec.PreemptionPolicy = &policy }
 		w := idlePair(t, nil, preempting)
@@ -92,7 +92,7 @@ func TestExpendablePodsMakeRoomOnlyForAPodThatPreempts(t *testing.T) {
 
 		w.app("more", "3500m", "1Gi", on("std-2"), withPriority(-20))
 		w.app("api", "1", "1Gi", pending(1), preempting)
-		wantBought(t, w.plan(), want.pod)
+		wantScaleUps(t, w.plan(), want.pod)
 	}
 }
 

@@ -150,7 +150,7 @@ func TestNothingIsBoughtOrRemovedWhileThePodsCannotBeSeen(t *testing.T) {
 	w.app("new", "4", "1Gi", pending(1))
 	w.deltas = append(w.deltas, cluster.Unreadable{Kind: cluster.Pods, Access: cluster.Loading})
 	p := w.plan()
-	wantBought(t, p, nil)
+	wantScaleUps(t, p, nil)
 	wantFinding(t, verdictOn(t, p, "std-2").Finding, plan.ReasonUnreadable, "pods")
 }
 

@@ -53,10 +53,10 @@ func TestCapacityComesFirstWhereASourceAsks(t *testing.T) {
 	for name, c := range map[string]struct {
 		pods     []string
 		min, max int
-		want     bought
+		want     nodesAdded
 	}{
-		"its pods have no room":       {on("std-1"), 0, 9, bought{"std": 1}},
-		"its group is at its minimum": {nil, 1, 9, bought{"std": 1}},
+		"its pods have no room":       {on("std-1"), 0, 9, nodesAdded{"std": 1}},
+		"its group is at its minimum": {nil, 1, 9, nodesAdded{"std": 1}},
 		"its group is at its maximum": {on("std-1"), 0, 1, nil},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -66,13 +66,13 @@ func TestCapacityComesFirstWhereASourceAsks(t *testing.T) {
 			w.app("web", "3", "1Gi", c.pods)
 			p := retiring(plan.Disruption{CapacityFirst: true})
 			first := p.Make(w.input())
-			wantBought(t, first, c.want)
+			wantScaleUps(t, first, c.want)
 			wantFinding(t, verdictOn(t, first, "std-1").Finding, plan.ReasonAwaitingNewNodes, "it is retired")
 			if c.want == nil {
 				return
 			}
 			w.carryOut(first)
-			wantBought(t, p.Make(w.input()), nil)
+			wantScaleUps(t, p.Make(w.input()), nil)
 
 			w.groups, w.objects = nil, w.objects[1:]
 			w.group("std", "4", "16Gi", 2).Min = c.min
@@ -110,13 +110,13 @@ func TestAnyDemandGetsNodesAndKeepsThem(t *testing.T) {
 		class := cluster.NewPod(ct.Pod("shop/spare", "", "3", "1Gi"), 0).Class
 		return plan.Demand{Cause: "Spare", Pods: []*cluster.Pod{plan.Placeholder(class)}}
 	})
-	for nodes, want := range map[int]bought{0: {"std": 1}, 1: nil} {
+	for nodes, want := range map[int]nodesAdded{0: {"std": 1}, 1: nil} {
 		w := newWorld(t)
 		w.group("std", "4", "16Gi", nodes)
 		in := w.input()
 		in.Eventually = true
 		made := p.Make(in)
-		wantBought(t, made, want)
+		wantScaleUps(t, made, want)
 		if len(made.Pods)+len(removed(made)) > 0 {
 			t.Errorf("has the verdicts %+v, and removes %v", made.Pods, removed(made))
 		}

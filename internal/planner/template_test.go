@@ -33,7 +33,7 @@ func TestAPodThatToleratesAYoungNodesTaintDoesNotShowThatItStays(t *testing.T) {
 		w.node("std-1").CreationTimestamp = metav1.NewTime(w.now.Add(-20 * time.Second))
 		w.app("agent", "100m", "1Gi", on("std-1"), tolerating(key))
 		w.app("web", "3", "1Gi", pending(1))
-		wantBought(t, w.plan(), nil)
+		wantScaleUps(t, w.plan(), nil)
 	}
 }
 
@@ -45,24 +45,24 @@ func TestAYoungNodeIsNotHeldToALaterDefinition(t *testing.T) {
 	w.decide(0)
 	g.Definition, g.Template.Taints = "plain", nil
 	w.app("web", "3", "1Gi", pending(1))
-	wantBought(t, w.decide(time.Minute), bought{"std": 1})
+	wantScaleUps(t, w.decide(time.Minute), nodesAdded{"std": 1})
 }
 
 func TestATaintThatCameAfterThePods(t *testing.T) {
 	for name, c := range map[string]struct {
 		change func(*world)
-		want   bought
+		want   nodesAdded
 	}{
 		"is in the definition":     {func(*world) {}, nil},
 		"has no definition to ask": {func(w *world) { w.groups[0].Template = nil }, nil},
-		"is not in the definition": {func(w *world) { w.groups[0].Template.Taints = nil }, bought{"std": 1}},
+		"is not in the definition": {func(w *world) { w.groups[0].Template.Taints = nil }, nodesAdded{"std": 1}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
 			w.group("std", "4", "16Gi", 1, tainted("dedicated"))
 			w.app("web", "3", "1Gi", on("std-1", ""))
 			c.change(w)
-			wantBought(t, w.plan(), c.want)
+			wantScaleUps(t, w.plan(), c.want)
 		})
 	}
 }
@@ -78,7 +78,7 @@ func TestWithoutDaemonSetsAnEmptyGroupGetsTheDaemonsOfEveryNode(t *testing.T) {
 	w.app("web", "1", "1Gi", pending(12))
 	in := w.input()
 	in.Snapshot.Access[cluster.DaemonSets] = cluster.Absent
-	wantBought(t, planner.Default().Make(in), bought{"empty": 4})
+	wantScaleUps(t, planner.Default().Make(in), nodesAdded{"empty": 4})
 }
 
 func TestADaemonIsSizedAsOnTheGroupsOwnNodes(t *testing.T) {
@@ -97,6 +97,6 @@ func TestADaemonIsSizedAsOnTheGroupsOwnNodes(t *testing.T) {
 			w.app("api", "3", "1Gi", on("std-1"))
 		}
 		w.app("web", "3", "1Gi", pending(1))
-		wantBought(t, w.plan(), bought{"std": 1})
+		wantScaleUps(t, w.plan(), nodesAdded{"std": 1})
 	}
 }

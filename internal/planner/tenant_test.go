@@ -111,7 +111,7 @@ func TestAHugeSpecHoldsUpOnlyItsOwnPod(t *testing.T) {
 			wantFinding(t, tenant.Finding, fit.ReasonTooManyRules)
 			wantFinding(t, verdictOn(t, p, "std-2").Finding, fit.ReasonTooManyRules, "tenant/odd-2")
 			wantFinding(t, bystander.Finding, plan.ReasonNeedsNode)
-			wantBought(t, p, bought{"std": 1})
+			wantScaleUps(t, p, nodesAdded{"std": 1})
 
 			_, tenant, _ = besideATenant(t, func(p *corev1.Pod) { bloat(p, cluster.MaxRules/3) })
 			if tenant.Reason == fit.ReasonTooManyRules {
@@ -141,7 +141,7 @@ func TestInAFloodEachNamespaceStillHearsWhy(t *testing.T) {
 	w.app("zoo", "64", "1Gi", pending(1), func(p *corev1.Pod) { p.Namespace = "zoo" })
 
 	p := w.plan()
-	wantBought(t, p, bought{"std": 2})
+	wantScaleUps(t, p, nodesAdded{"std": 2})
 	verdicts := map[string]cluster.Finding{}
 	for _, v := range p.Pods {
 		verdicts[v.Pod.Key] = v.Finding

@@ -53,7 +53,7 @@ func TestTheGPULimitCountsNodesByTheProvidersOwnLabel(t *testing.T) {
 		}
 		w.deltas = append(w.deltas, cluster.FleetSeen{Fleet: &cluster.Fleet{Groups: w.groups, GPULabel: label}})
 		w.app("train", "1", "1Gi", on("gpu-1", "", "", ""), requesting(gpu, 1))
-		wantBought(t, w.plan(), bought{"gpu": 1})
+		wantScaleUps(t, w.plan(), nodesAdded{"gpu": 1})
 	}
 }
 
@@ -64,7 +64,7 @@ func TestWithNoPriceKnownTheSmallerGPUIsChosen(t *testing.T) {
 	w.group("l4", "8", "32Gi", 0, having(gpu, 1), labelled(label, "nvidia-l4"))
 	w.group("h100", "4", "15Gi", 0, having(gpu, 1), labelled("nvidia.com/gpu.product", "NVIDIA-H100-80GB-HBM3"))
 	w.app("train", "1", "1Gi", pending(1), requesting(gpu, 1))
-	wantBought(t, w.plan(), bought{"l4": 1})
+	wantScaleUps(t, w.plan(), nodesAdded{"l4": 1})
 }
 
 func TestAVirtualNodeCostsNothing(t *testing.T) {

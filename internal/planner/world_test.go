@@ -139,26 +139,26 @@ func (w *world) decide(after time.Duration) *plan.Plan {
 
 // carryOut raises the targets as the plan says.
 func (w *world) carryOut(p *plan.Plan) {
-	for _, buy := range p.ScaleUps {
-		w.memory.ScaledUp(buy, w.now)
+	for _, up := range p.ScaleUps {
+		w.memory.ScaledUp(up, w.now)
 		for _, g := range w.groups {
-			if g.ID == buy.Group {
-				g.Target = buy.To
+			if g.ID == up.Group {
+				g.Target = up.To
 			}
 		}
 	}
 }
 
-type bought = map[string]int
+type nodesAdded = map[string]int
 
-func wantBought(t testing.TB, p *plan.Plan, want bought) {
+func wantScaleUps(t testing.TB, p *plan.Plan, want nodesAdded) {
 	t.Helper()
-	got := bought{}
-	for _, buy := range p.ScaleUps {
-		got[buy.Group] = buy.To - buy.From
+	got := nodesAdded{}
+	for _, up := range p.ScaleUps {
+		got[up.Group] = up.To - up.From
 	}
 	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); diff != "" {
-		t.Errorf("purchases (-want +got):\n%s", diff)
+		t.Errorf("scale-ups (-want +got):\n%s", diff)
 	}
 }
 

@@ -25,26 +25,27 @@ func askingWorld(t *testing.T, expanders string) (*world, func() *plan.Plan) {
 	}
 }
 
-func TestGRPCExpanderIsAskedBeforeEachPurchase(t *testing.T) {
+func TestGRPCExpanderIsAskedBeforeEachScaleUp(t *testing.T) {
 	w, decide := askingWorld(t, "grpc")
 	p := decide()
-	wantBought(t, p, nil)
+	wantScaleUps(t, p, nil)
 	wantFinding(t, p.Pods[0].Finding, plan.ReasonAskingExpander, "large")
-	if q := p.ExpanderRequest; len(q) != 3 || q[0].Nodes != 1 || q[2].Group != "small" || q[2].Nodes != 3 || len(q[2].Pods) != 3 {
+	q := p.ExpanderRequest
+	if len(q) != 3 || q[0].Nodes != 1 || q[2].Group != "small" || q[2].Nodes != 3 || len(q[2].Pods) != 3 {
 		t.Fatalf("the question is %+v", q)
 	}
 
 	w.memory.ExpanderAnswered(p.ExpanderRequest, chose("larger"), w.now)
 	w.app("late", "3", "1Gi", pending(1))
 	p = decide()
-	wantBought(t, p, bought{"larger": 1})
+	wantScaleUps(t, p, nodesAdded{"larger": 1})
 	w.carryOut(p)
 	if q := decide().ExpanderRequest; q != nil {
-		t.Errorf("with nothing to buy it asks %+v", q)
+		t.Errorf("with nothing to add it asks %+v", q)
 	}
 	w.app("more", "3", "1Gi", pending(20))
 	if decide().ExpanderRequest == nil {
-		t.Error("an answer served two purchases")
+		t.Error("an answer served two scale-ups")
 	}
 }
 
@@ -65,9 +66,9 @@ func TestGRPCExpandersAnswerHoldsOnlyForItsGroupsAndAWhile(t *testing.T) {
 func TestEveryGroupPassesWithoutAnAnswer(t *testing.T) {
 	for _, chosen := range [][]string{nil, {"unknown"}} {
 		w, decide := askingWorld(t, "grpc")
-		wantBought(t, w.plan(), bought{"small": 3})
+		wantScaleUps(t, w.plan(), nodesAdded{"small": 3})
 		w.memory.ExpanderAnswered(decide().ExpanderRequest, chose(chosen...), w.now)
-		wantBought(t, decide(), bought{"small": 3})
+		wantScaleUps(t, decide(), nodesAdded{"small": 3})
 	}
 }
 
@@ -78,7 +79,7 @@ func TestGRPCExpanderSeesOnlyWhatEarlierOnesLeave(t *testing.T) {
 	}
 	w, decide := askingWorld(t, "least-nodes,grpc")
 	w.groups[1].Max = 0
-	wantBought(t, decide(), bought{"large": 1})
+	wantScaleUps(t, decide(), nodesAdded{"large": 1})
 }
 
 func chose(groups ...string) plan.ExpanderResponse { return plan.ExpanderResponse{Chosen: groups} }
@@ -100,7 +101,7 @@ func TestGRPCExpandersEmptyAnswerAddsNoNode(t *testing.T) {
 			w.memory.ExpanderAnswered(q, plan.ExpanderResponse{Declined: true}, w.now)
 			for _, asks := range []bool{false, true} {
 				p := decide()
-				wantBought(t, p, nil)
+				wantScaleUps(t, p, nil)
 				wantFinding(t, p.Pods[0].Finding, plan.ReasonExpanderDeclined, "empty answer")
 				if p.Pods[0].Outcome != plan.Stuck || (p.ExpanderRequest != nil) != asks {
 					t.Errorf("the outcome is %v and the question %+v", p.Pods[0].Outcome, p.ExpanderRequest)
@@ -115,12 +116,12 @@ func TestGRPCExpanderIsAskedAboutEachFurtherGroup(t *testing.T) {
 	for _, test := range []struct {
 		answer plan.ExpanderResponse // to every question after the first
 		asked  string
-		want   bought
+		want   nodesAdded
 		stuck  int
 	}{
-		{chose("large"), "large", bought{"large": 1}, 0},
-		{plan.ExpanderResponse{}, "large", bought{"large": 1}, 0},
-		{plan.ExpanderResponse{Declined: true}, "large larger", bought{"small": 1}, 2},
+		{chose("large"), "large", nodesAdded{"large": 1}, 0},
+		{plan.ExpanderResponse{}, "large", nodesAdded{"large": 1}, 0},
+		{plan.ExpanderResponse{Declined: true}, "large larger", nodesAdded{"small": 1}, 2},
 	} {
 		w, decide := askingWorld(t, "grpc")
 		w.groups[2].Max = 1
@@ -128,14 +129,16 @@ func TestGRPCExpanderIsAskedAboutEachFurtherGroup(t *testing.T) {
 		var asked []string
 		p := decide()
 		for ; p.ExpanderRequest != nil && len(asked) < 5; p = decide() {
-			wantBought(t, p, nil)
+			wantScaleUps(t, p, nil)
 			for _, c := range p.ExpanderRequest {
 				asked = append(asked, c.Group)
 			}
 			w.memory.ExpanderAnswered(p.ExpanderRequest, test.answer, w.now)
 		}
-		wantBought(t, p, test.want)
-		stuck := slices.DeleteFunc(p.Pods, func(v plan.PodVerdict) bool { return v.Reason != plan.ReasonExpanderDeclined })
+		wantScaleUps(t, p, test.want)
+		stuck := slices.DeleteFunc(p.Pods, func(v plan.PodVerdict) bool {
+			return v.Reason != plan.ReasonExpanderDeclined
+		})
 		if strings.Join(asked, " ") != test.asked || len(stuck) != test.stuck {
 			t.Errorf("after %+v, it asked about %v and %d pods are declined", test.answer, asked, len(stuck))
 		}

@@ -24,8 +24,8 @@ func costOf(t *testing.T, p *plan.Plan) (cost float64) {
 			t.Fatalf("%s: %+v", v.Pod.Key, v.Finding)
 		}
 	}
-	for _, buy := range p.ScaleUps {
-		cost += float64(buy.To-buy.From) * buy.Price.Hourly
+	for _, up := range p.ScaleUps {
+		cost += float64(up.To-up.From) * up.Price.Hourly
 	}
 	return cost
 }
@@ -66,14 +66,15 @@ func cheapestPacking(machines []toyMachine, pods []toyPod) float64 {
 	return best[len(best)-1]
 }
 
-// holds replays the queue on so many nodes of each machine, which open one after the other.
+// holds simulates the queue on so many nodes of each machine, which become ready one after the other.
 func holds(machines []toyMachine, counts []int, pods []toyPod) bool {
 	var placed uint
 	for round := range slices.Max(counts) {
 		for m, room := range machines {
 			var here uint
 			for i, p := range pods {
-				if round < counts[m] && placed&(1<<i) == 0 && p.milliCPU <= room.milliCPU && p.mib <= room.mib && p.rivals&here == 0 {
+				if round < counts[m] && placed&(1<<i) == 0 &&
+					p.milliCPU <= room.milliCPU && p.mib <= room.mib && p.rivals&here == 0 {
 					room.milliCPU = room.milliCPU - p.milliCPU
 					room.mib = room.mib - p.mib
 					here = here | 1<<i
@@ -101,7 +102,7 @@ func cheapestFleet(machines []toyMachine, counts []int, pods []toyPod, index, no
 	return best
 }
 
-func TestSmallPurchasesAreNearTheCheapestPossible(t *testing.T) {
+func TestSmallScaleUpsAreNearTheCheapestPossible(t *testing.T) {
 	const cases, mostPods = 200, 11
 	var overFleet, overPacking float64
 	for seed := range uint64(cases) {
@@ -114,7 +115,8 @@ func TestSmallPurchasesAreNearTheCheapestPossible(t *testing.T) {
 				gibPerCore = 8
 			}
 			gib := cores * gibPerCore
-			m := toyMachine{1000 * cores, 1024 * gib, (0.032*float64(cores) + 0.004*float64(gib)) * (0.7 + 0.6*rng.Float64())}
+			price := (0.032*float64(cores) + 0.004*float64(gib)) * (0.7 + 0.6*rng.Float64())
+			m := toyMachine{1000 * cores, 1024 * gib, price}
 			machines = append(machines, m)
 			w.group(fmt.Sprint("g", i), fmt.Sprint(cores), fmt.Sprint(gib, "Gi"), 0).Price.Hourly = m.price
 		}
@@ -131,7 +133,8 @@ func TestSmallPurchasesAreNearTheCheapestPossible(t *testing.T) {
 			for range replicas {
 				pods = append(pods, toyPod{milliCPU, mib, all &^ (1 << len(pods))})
 			}
-			w.app(fmt.Sprint("app", app), fmt.Sprint(milliCPU, "m"), fmt.Sprint(mib, "Mi"), pending(replicas), changes...)
+			w.app(fmt.Sprint("app", app), fmt.Sprint(milliCPU, "m"), fmt.Sprint(mib, "Mi"),
+				pending(replicas), changes...)
 		}
 		cost, least := costOf(t, w.plan()), cheapestPacking(machines, pods)
 		if cost < least-1e-9 {
@@ -140,13 +143,14 @@ func TestSmallPurchasesAreNearTheCheapestPossible(t *testing.T) {
 		overPacking += cost / least / cases
 		overFleet += cost / cheapestFleet(machines, make([]int, len(machines)), pods, 0, len(pods)) / cases
 	}
-	t.Logf("plans cost %.3f times the cheapest fleet that the queue fits, and %.3f times the cheapest packing", overFleet, overPacking)
+	t.Logf("plans cost %.3f times the cheapest fleet that the queue fits, and %.3f times the cheapest packing",
+		overFleet, overPacking)
 	if overFleet > 1.05 || overPacking > 1.07 {
 		t.Error("want at most 1.05 and 1.07")
 	}
 }
 
-func TestWishesAreMetWhereTheyCostNothing(t *testing.T) {
+func TestPreferencesAreMetWhereTheyCostNothing(t *testing.T) {
 	prefersC := func(p *corev1.Pod) {
 		p.Spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{PreferredDuringSchedulingIgnoredDuringExecution: []corev1.PreferredSchedulingTerm{{
 			Weight: 1, Preference: corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{
@@ -156,7 +160,8 @@ func TestWishesAreMetWhereTheyCostNothing(t *testing.T) {
 	}
 	softSpread := func(p *corev1.Pod) {
 		spreadOver(corev1.LabelTopologyZone, 1)(p)
-		p.Spec.TopologySpreadConstraints[0].WhenUnsatisfiable, p.Spec.TopologySpreadConstraints[0].MinDomains = corev1.ScheduleAnyway, nil
+		p.Spec.TopologySpreadConstraints[0].WhenUnsatisfiable = corev1.ScheduleAnyway
+		p.Spec.TopologySpreadConstraints[0].MinDomains = nil
 	}
 	ratherApart := func(p *corev1.Pod) {
 		p.Spec.Affinity = &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{PreferredDuringSchedulingIgnoredDuringExecution: []corev1.WeightedPodAffinityTerm{{
@@ -169,18 +174,18 @@ func TestWishesAreMetWhereTheyCostNothing(t *testing.T) {
 		wish     func(*corev1.Pod)
 		replicas int // of each of two workloads
 		change   func(*world)
-		want     bought
+		want     nodesAdded
 	}{
-		{"a preferred zone", prefersC, 3, nil, bought{"c": 3}},
-		{"a preferred zone, in a burst", prefersC, 30, nil, bought{"c": 30}},
-		{"a preferred zone that is dearer", prefersC, 1, dearC, bought{"a": 1}},
-		{"soft spread", softSpread, 3, nil, bought{"a": 1, "b": 1, "c": 1}},
-		{"soft spread, in a burst", softSpread, 30, nil, bought{"a": 10, "b": 10, "c": 10}},
-		{"soft spread with a dearer zone", softSpread, 4, dearC, bought{"a": 2, "b": 2}},
+		{"a preferred zone", prefersC, 3, nil, nodesAdded{"c": 3}},
+		{"a preferred zone, in a burst", prefersC, 30, nil, nodesAdded{"c": 30}},
+		{"a preferred zone that is dearer", prefersC, 1, dearC, nodesAdded{"a": 1}},
+		{"soft spread", softSpread, 3, nil, nodesAdded{"a": 1, "b": 1, "c": 1}},
+		{"soft spread, in a burst", softSpread, 30, nil, nodesAdded{"a": 10, "b": 10, "c": 10}},
+		{"soft spread with a dearer zone", softSpread, 4, dearC, nodesAdded{"a": 2, "b": 2}},
 		{"soft spread before fewer nodes", softSpread, 3, func(w *world) {
 			w.group("large", "12", "48Gi", 0, inZone("a")).Price.Hourly = 3
-		}, bought{"a": 1, "b": 1, "c": 1}},
-		{"preferred anti-affinity", ratherApart, 3, nil, bought{"a": 1, "b": 1, "c": 1}},
+		}, nodesAdded{"a": 1, "b": 1, "c": 1}},
+		{"preferred anti-affinity", ratherApart, 3, nil, nodesAdded{"a": 1, "b": 1, "c": 1}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			w := newWorld(t)
@@ -192,7 +197,7 @@ func TestWishesAreMetWhereTheyCostNothing(t *testing.T) {
 			}
 			w.app("api", "2", "1Gi", pending(c.replicas), c.wish)
 			w.app("web", "2", "2Gi", pending(c.replicas), c.wish)
-			wantBought(t, w.plan(), c.want)
+			wantScaleUps(t, w.plan(), c.want)
 		})
 	}
 }
@@ -200,11 +205,12 @@ func TestWishesAreMetWhereTheyCostNothing(t *testing.T) {
 // burst adds pods of many sizes, the largest last.
 func (w *world) burst(replicas int, changes ...func(*corev1.Pod)) {
 	for i, milliCPU := range []int{100, 250, 500, 1000, 1500, 2000, 3000} {
-		w.app(fmt.Sprint("app", i), fmt.Sprint(milliCPU, "m"), fmt.Sprint(milliCPU<<(i%3), "Mi"), pending(replicas), changes...)
+		w.app(fmt.Sprint("app", i), fmt.Sprint(milliCPU, "m"), fmt.Sprint(milliCPU<<(i%3), "Mi"),
+			pending(replicas), changes...)
 	}
 }
 
-func TestABurstIsBoughtForOnce(t *testing.T) {
+func TestABurstTriggersOneScaleUp(t *testing.T) {
 	for name, change := range map[string]func(*world){
 		"plain":                      func(*world) {},
 		"with a pod that cannot run": func(w *world) { w.app("huge", "64", "1Gi", pending(1)) },
@@ -219,30 +225,30 @@ func TestABurstIsBoughtForOnce(t *testing.T) {
 			change(w)
 			p := w.plan()
 			if len(p.ScaleUps) == 0 {
-				t.Fatal("nothing is bought")
+				t.Fatal("no node is added")
 			}
 			w.carryOut(p)
-			wantBought(t, w.plan(), nil)
+			wantScaleUps(t, w.plan(), nil)
 
-			// Nor is anything bought between the nodes' opening and the first binding.
+			// Nor is any added between the nodes' becoming ready and the first binding.
 			for i, g := range w.groups {
 				memory := []string{"32Gi", "64Gi"}[i]
-				opened := w.group(g.ID, "16", memory, g.Target)
-				opened.Max, opened.Price = g.Max, g.Price
+				ready := w.group(g.ID, "16", memory, g.Target)
+				ready.Max, ready.Price = g.Max, g.Price
 			}
 			w.groups = w.groups[2:]
-			wantBought(t, w.plan(), nil)
+			wantScaleUps(t, w.plan(), nil)
 		})
 	}
 }
 
-func TestPodsThatWerePassedOverGetNodesForOtherOrders(t *testing.T) {
+func TestPodsThatAScaleUpLeftPendingGetNodesForOtherOrders(t *testing.T) {
 	w := newWorld(t)
 	g := w.group("std", "4", "16Gi", 0)
 	w.app("a-large", "3", "1Gi", pending(3))
 	w.app("b-small", "1", "1Gi", pending(3))
 	p := w.decide(0)
-	wantBought(t, p, bought{"std": 3})
+	wantScaleUps(t, p, nodesAdded{"std": 3})
 	w.carryOut(p)
 
 	// The machines come, and other pods take them.
@@ -257,9 +263,9 @@ func TestPodsThatWerePassedOverGetNodesForOtherOrders(t *testing.T) {
 	g.Instances = arrived.Instances
 	w.groups = []*cluster.Group{g}
 	w.objects = pods
-	wantBought(t, w.decide(time.Second), nil)
+	wantScaleUps(t, w.decide(time.Second), nil)
 	w.objects = all
-	wantBought(t, w.decide(time.Minute), bought{"std": 4})
+	wantScaleUps(t, w.decide(time.Minute), nodesAdded{"std": 4})
 }
 
 func TestNodesForSpreadAlsoServePodsThatNeedTheirOwn(t *testing.T) {
@@ -270,15 +276,15 @@ func TestNodesForSpreadAlsoServePodsThatNeedTheirOwn(t *testing.T) {
 	w.burst(180, spreadOver(corev1.LabelTopologyZone, 3))
 	w.app("alone", "100m", "100Mi", pending(450), onePerNode)
 	nodes := 0
-	for _, buy := range w.plan().ScaleUps {
-		nodes += buy.To - buy.From
+	for _, up := range w.plan().ScaleUps {
+		nodes += up.To - up.From
 	}
 	if nodes != 450 {
-		t.Errorf("bought %d nodes, want the 450 that must be", nodes)
+		t.Errorf("added %d nodes, want the 450 that must be", nodes)
 	}
 }
 
-func TestASearchThatRunsOutOfBudgetSaysSo(t *testing.T) {
+func TestASearchThatReachesItsWorkLimitSaysSo(t *testing.T) {
 	for replicas, want := range map[int]bool{1: false, 500: true} {
 		w := newWorld(t)
 		w.group("compute", "16", "32Gi", 0).Max = 1000
