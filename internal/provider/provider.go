@@ -12,7 +12,7 @@ import (
 // to a group at a time. Errors are a *cluster.Failure; any other error from a write is read as Unclear.
 type Provider interface {
 	// Fleet reports the groups. It shows the effect of every write that returned before it was called, and counts
-	// an unclear purchase as made until it has read otherwise. It is called often, so it answers from a cache
+	// an unclear scale-up as made until it has read otherwise. It is called often, so it answers from a cache
 	// unless that is due. A fault of one group goes in that group. The caller keeps the result, and neither side
 	// changes it. A machine that is being deleted stays listed, as Deleting, until the cloud shows that it has gone.
 	Fleet(ctx context.Context) (*cluster.Fleet, error)

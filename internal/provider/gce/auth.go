@@ -17,6 +17,7 @@ import (
 	"google.golang.org/api/compute/v1"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/provider/kit"
 	"github.com/bellows-autoscaler/bellows/internal/text"
 )
 
@@ -47,7 +48,7 @@ func authorized(ctx context.Context, c *cloudConfig) (*http.Client, error) {
 		source = tokens{found.Token, credentialsFix}
 	}
 	transport := http.DefaultTransport.(*http.Transport).Clone()
-	transport.MaxIdleConnsPerHost = parallelCalls
+	transport.MaxIdleConnsPerHost = kit.ParallelCalls
 	return &http.Client{Timeout: callTimeout, Transport: &oauth2.Transport{Source: oauth2.ReuseTokenSource(nil, source), Base: transport}}, nil
 }
 

@@ -16,6 +16,7 @@ import (
 	"gopkg.in/warnings.v0"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/provider/kit"
 	"github.com/bellows-autoscaler/bellows/internal/text"
 )
 
@@ -58,7 +59,7 @@ func (c *cloudConfig) readPrices() {
 		read := func(key, text string) float64 {
 			price := parsePrice(text)
 			if price == 0 && text != "" {
-				c.ignored = append(c.ignored, *finding(ReasonSettingIgnored, "give a plain number above 0, with no currency sign",
+				c.ignored = append(c.ignored, *kit.Finding(ReasonSettingIgnored, "give a plain number above 0, with no currency sign",
 					"--cloud-config gives %.40q for %s in [price %.80q], which is ignored", text, key, name))
 			}
 			return price
@@ -96,7 +97,7 @@ func (c *cloudConfig) read(r io.Reader) error {
 	}
 	for _, w := range warnings.WarningsOnly(err) {
 		if !slices.ContainsFunc(othersKeys, func(key string) bool { return strings.Contains(strings.ToLower(w.Error()), strconv.Quote(key)) }) {
-			c.ignored = append(c.ignored, *finding(ReasonSettingIgnored, "correct or remove it",
+			c.ignored = append(c.ignored, *kit.Finding(ReasonSettingIgnored, "correct or remove it",
 				"--cloud-config has an unknown setting at %s", strings.TrimPrefix(w.Error(), "can't store data at ")))
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/provider/kit"
 )
 
 // locate finds the zones in which prefixes are looked for.
@@ -62,7 +63,7 @@ func (r *refresh) discover(ctx context.Context) (selected []*mig, err error) {
 	slices.SortFunc(selected, func(a, b *mig) int { return byID(a.ref, b.ref) })
 	for _, group := range slices.SortedFunc(maps.Keys(r.named), byID) {
 		if r.listed[group] == nil && failed[group.place] == nil {
-			r.warn(finding(ReasonGroupNotFound, "correct or remove that --nodes; GKE renames a pool's groups in a blue-green upgrade",
+			r.warn(kit.Finding(ReasonGroupNotFound, "correct or remove that --nodes; GKE renames a pool's groups in a blue-green upgrade",
 				"--nodes names %s, but %s has no such managed instance group in %s", group.name, group.project, group.zone))
 		}
 	}
@@ -89,7 +90,7 @@ func (r *refresh) listZones(ctx context.Context) (failed map[place]error, _ erro
 	}
 	var mu sync.Mutex
 	r.listed, failed = map[ref]*manager{}, map[place]error{}
-	inParallel(places, func(p place) {
+	kit.InParallel(places, func(p place) {
 		groups, err := r.api.groupsIn(ctx, p)
 		mu.Lock()
 		defer mu.Unlock()
@@ -105,7 +106,7 @@ func (r *refresh) listZones(ctx context.Context) (failed map[place]error, _ erro
 		if failed[p] == nil {
 			continue
 		}
-		if f := failureIn(failed[p]); f.Kind == cluster.Configuration {
+		if f := kit.FailureOf(failed[p]); f.Kind == cluster.Configuration {
 			f.Fix = "check the project and zone in --nodes or --cloud-config"
 		}
 		r.warn(unreadable(failed[p]))
@@ -114,7 +115,7 @@ func (r *refresh) listZones(ctx context.Context) (failed map[place]error, _ erro
 		return nil, failed[places[0]]
 	}
 	// Those who need the survey look at its error.
-	_, _ = r.survey.get(r.pace.survey, func() ([]*manager, error) { return r.api.allGroups(ctx, r.project()) })
+	_, _ = r.survey.Get(r.pace.survey, func() ([]*manager, error) { return r.api.allGroups(ctx, r.project()) })
 	return failed, nil
 }
 
@@ -151,7 +152,7 @@ func (r *refresh) checkPrefixes() {
 			matched = matched || slices.Contains(r.home, group.place) && p.pattern.MatchString(group.name)
 		}
 		if !matched {
-			r.warn(finding(ReasonPrefixMatchesNothing,
+			r.warn(kit.Finding(ReasonPrefixMatchesNothing,
 				"take the prefix from gcloud compute instance-groups managed list: GKE cuts long cluster and pool names short, and a whole name does not match",
 				"namePrefix=%s matches no managed instance group of %s in %s", p.text, r.home[0].project, where))
 		}
@@ -162,7 +163,7 @@ func (r *refresh) checkPrefixes() {
 func (r *refresh) checkElsewhere(p prefix, where string) {
 	var zonal, regional []string
 	region := regionOf(r.home[0].zone)
-	for _, m := range r.survey.value {
+	for _, m := range r.survey.Value {
 		group := ref{place{r.home[0].project, lastSegment(m.Zone)}, m.Name}
 		switch _, named := r.named[group]; {
 		case named || !p.pattern.MatchString(m.Name):
@@ -173,10 +174,10 @@ func (r *refresh) checkElsewhere(p prefix, where string) {
 		}
 	}
 	if slices.Sort(zonal); len(zonal) > 0 {
-		r.warn(finding(ReasonGroupsOutOfView, "give --regional", "only %s is searched, but namePrefix=%s also matches %s", where, p.text, some(zonal)))
+		r.warn(kit.Finding(ReasonGroupsOutOfView, "give --regional", "only %s is searched, but namePrefix=%s also matches %s", where, p.text, some(zonal)))
 	}
 	if slices.Sort(regional); len(regional) > 0 {
-		r.warn(finding(ReasonGroupsOutOfView, "make one group in each zone",
+		r.warn(kit.Finding(ReasonGroupsOutOfView, "make one group in each zone",
 			"regional instance groups are not supported, and namePrefix=%s matches %s", p.text, some(regional)))
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/api/googleapi"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/provider/kit"
 )
 
 const (
@@ -32,29 +33,27 @@ func failureOf(err error, permission, doing string) *cluster.Failure {
 		return &cluster.Failure{Kind: cluster.Unclear, Message: doing + ": " + err.Error()}
 	}
 	// A body that is not the API's own may come from a proxy, and echo the request.
-	f := &cluster.Failure{Kind: cluster.Other, Message: doing + ": " + clause(cmp.Or(e.Message, fmt.Sprint("HTTP status ", e.Code)))}
+	f := kit.Fail(kit.KindOfStatus(e.Code), "%s: %s", doing, clause(cmp.Or(e.Message, fmt.Sprint("HTTP status ", e.Code))))
 	if len(e.Errors) > 0 {
 		f.Code = e.Errors[0].Reason
 	}
 	switch reason := strings.ToLower(f.Code); {
-	case e.Code == http.StatusTooManyRequests, strings.HasSuffix(reason, "ratelimitexceeded"), reason == "resourcenotready":
+	case strings.HasSuffix(reason, "ratelimitexceeded"), reason == "resourcenotready":
 		f.Kind = cluster.Retry
-	case e.Code >= http.StatusInternalServerError, e.Code == http.StatusRequestTimeout:
-		f.Kind = cluster.Unclear
+	case f.Kind == cluster.Retry, f.Kind == cluster.Unclear: // the status says it all
 	case strings.Contains(reason, "quota"):
 		f.Kind, f.Fix = cluster.Quota, quotaFix
 	case e.Code == http.StatusUnauthorized:
-		f.Kind, f.Fix = cluster.Denied, credentialsFix
+		f.Fix = credentialsFix
 	case reason == "accessnotconfigured":
 		f.Kind, f.Fix = cluster.Denied, "enable compute.googleapis.com in the project, or correct the project's ID"
 	case e.Code == http.StatusForbidden && strings.Contains(e.Message, "authentication scopes"):
-		f.Kind, f.Fix = cluster.Denied, "the token is the node's: run on a pool with --workload-metadata=GKE_METADATA, or give the node the compute scope"
+		f.Fix = "the token is the node's: run on a pool with --workload-metadata=GKE_METADATA, " +
+			"or give the node the compute scope"
 	case e.Code == http.StatusForbidden:
-		f.Kind, f.Fix = cluster.Denied, "grant compute."+permission+" to the service account; roles/compute.instanceAdmin.v1 has it"
+		f.Fix = "grant compute." + permission + " to the service account; roles/compute.instanceAdmin.v1 has it"
 	case e.Code == http.StatusNotFound:
-		f.Kind, f.Code = cluster.Configuration, notFound
-	case e.Code == http.StatusBadRequest:
-		f.Kind = cluster.Configuration
+		f.Code = notFound
 	}
 	return f
 }
@@ -64,19 +63,7 @@ func readFailure(err error, permission, doing string) error {
 	if err == nil {
 		return nil
 	}
-	f := failureOf(err, permission, doing)
-	if f.Kind == cluster.Unclear {
-		f.Kind = cluster.Retry
-	}
-	return f
-}
-
-// failureIn returns the failure in an error of the api.
-func failureIn(err error) *cluster.Failure {
-	if f, ok := errors.AsType[*cluster.Failure](err); ok {
-		return f
-	}
-	return &cluster.Failure{Kind: cluster.Other, Message: err.Error()}
+	return kit.ReadFailure(failureOf(err, permission, doing))
 }
 
 // clause fits one of the cloud's sentences into one of ours.

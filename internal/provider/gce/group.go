@@ -9,6 +9,7 @@ import (
 	"google.golang.org/api/compute/v1"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/provider/kit"
 )
 
 // mig is a managed instance group as one refresh saw it. Nothing changes it afterwards.
@@ -92,7 +93,7 @@ func membersOf(list []*compute.ManagedInstance) (members []member) {
 			m.State = cluster.Deleting
 			if all := lastErrors(in); len(all) > 0 {
 				f := combined(all)
-				m.Held = finding(ReasonDeleteFailing, "", "its group's last attempt on it failed: %s", f.Message)
+				m.Held = kit.Finding(ReasonDeleteFailing, "", "its group's last attempt on it failed: %s", f.Message)
 			}
 		case "CREATING", "CREATING_WITHOUT_RETRIES", "RECREATING":
 			if m.State, m.Failure = cluster.Creating, lastFailure(in); m.Failure != nil {
@@ -109,7 +110,7 @@ func membersOf(list []*compute.ManagedInstance) (members []member) {
 }
 
 func standby(name, how string) *cluster.Finding {
-	return finding(ReasonStandbyMachine, "", "its group keeps machine %s %s", name, how)
+	return kit.Finding(ReasonStandbyMachine, "", "its group keeps machine %s %s", name, how)
 }
 
 func lastErrors(in *compute.ManagedInstance) (all []cloudError) {
@@ -160,7 +161,7 @@ func (r *refresh) group(m *mig) *cluster.Group {
 	g.Instances, g.Target = overlay(m.manager, m.members, r.changes[m.ref], r.began)
 	r.owner.label(m, g)
 	if m.Status != nil && m.Status.Autoscaler != "" {
-		r.warn(finding(ReasonSecondAutoscaler, "gcloud compute instance-groups managed stop-autoscaling "+m.name+" --zone "+m.zone,
+		r.warn(kit.Finding(ReasonSecondAutoscaler, "gcloud compute instance-groups managed stop-autoscaling "+m.name+" --zone "+m.zone,
 			"a Compute Engine autoscaler also resizes %s, and does not drain its nodes", m.name))
 	}
 	t := m.template
@@ -172,10 +173,10 @@ func (r *refresh) group(m *mig) *cluster.Group {
 		g.Template = t.node(m.zone, m.machine)
 	}
 	for _, what := range t.ignored {
-		r.warn(finding(ReasonSettingIgnored, "correct or remove it", "instance template %s: %s", t.name, what))
+		r.warn(kit.Finding(ReasonSettingIgnored, "correct or remove it", "instance template %s: %s", t.name, what))
 	}
 	if m.overridesKubeEnv() || m.InstanceFlexibilityPolicy != nil && len(m.InstanceFlexibilityPolicy.InstanceSelections) > 0 {
-		r.warn(finding(ReasonSettingIgnored, "keep one node in the group, or move the setting into the template",
+		r.warn(kit.Finding(ReasonSettingIgnored, "keep one node in the group, or move the setting into the template",
 			"%s overrides its template's machine type or kube-env, so its first node may not be as expected", m.name))
 	}
 	return g

@@ -10,6 +10,7 @@ import (
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/provider/kit"
 )
 
 // Nodes returns the provider IDs of the cluster's nodes: all of them, or those that someone else has cordoned.
@@ -65,7 +66,7 @@ func (r *refresh) noteUpgrades(ctx context.Context, migs []*mig, groups []*clust
 	isCordoned := func(vm member) bool {
 		if cordoned == nil {
 			// With nodes unreadable the planner halts, so there is nothing to guard.
-			ids, _ := r.cordoned.get(r.pace.nodes, func() ([]string, error) { return r.Nodes(ctx, true) })
+			ids, _ := r.cordoned.Get(r.pace.nodes, func() ([]string, error) { return r.Nodes(ctx, true) })
 			cordoned = sets.New(ids...)
 		}
 		return cordoned.Has(vm.ProviderID)
@@ -86,14 +87,14 @@ func (r *refresh) noteUpgrades(ctx context.Context, migs []*mig, groups []*clust
 			running := slices.DeleteFunc(slices.Clone(m.members), func(vm member) bool { return vm.State != cluster.Running })
 			switch {
 			case len(indexes) > 1 && len(running) > 0 && !slices.ContainsFunc(running, func(vm member) bool { return !isCordoned(vm) }):
-				why := finding(ReasonPoolUpgrading, "wait for the upgrade to end, or uncordon a node",
+				why := kit.Finding(ReasonPoolUpgrading, "wait for the upgrade to end, or uncordon a node",
 					"every node of %s is cordoned and pool %s has another group in %s, as in a blue-green upgrade", m.name, pool.name, pool.zone)
 				groups[i].NoGrow = why
 				for _, j := range indexes {
 					groups[j].NoShrink = why
 				}
 			case slices.ContainsFunc(running, func(vm member) bool { return m.outdated(vm) && isCordoned(vm) }):
-				groups[i].NoShrink = finding(ReasonPoolUpgrading, "wait for the upgrade to end, or uncordon that node",
+				groups[i].NoShrink = kit.Finding(ReasonPoolUpgrading, "wait for the upgrade to end, or uncordon that node",
 					"a node of pool %s is cordoned and of an older template, as in a surge upgrade", pool.name)
 			}
 		}

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/provider/kit"
 )
 
 // identity is the cluster that a template's machines join. It is zero if the template does not say.
@@ -47,14 +48,14 @@ type owner struct {
 	// doubt, if set, is why the nodes could not be followed to their groups.
 	doubt error
 
-	nodes cached[[]string]
+	nodes kit.Cached[[]string]
 	ids   sets.Set[string] // of nodes
 	stems sets.Set[ref]    // their names, up to the last hyphen
 	// projects are those that the nodes are in. A node of another cloud counts as "".
 	projects sets.Set[string]
 	// curious says that a group waits for one of its machines to show up as a node.
 	curious bool
-	host    cached[string] // the cluster that this process runs in
+	host    kit.Cached[string] // the cluster that this process runs in
 }
 
 // witnesses is how many of the groups with our nodes are asked for the cluster's name.
@@ -66,7 +67,7 @@ func (r *refresh) identify(ctx context.Context) {
 	if o.proven && !o.curious {
 		return
 	}
-	ids, err := o.nodes.get(r.pace.nodes, func() ([]string, error) { return r.Nodes(ctx, false) })
+	ids, err := o.nodes.Get(r.pace.nodes, func() ([]string, error) { return r.Nodes(ctx, false) })
 	o.ids, o.stems, o.doubt = sets.New(ids...), sets.New[ref](), err
 	o.projects = sets.New[string]()
 	for _, id := range ids {
@@ -85,12 +86,12 @@ func (r *refresh) identify(ctx context.Context) {
 		return
 	}
 	groups := map[ref]*manager{}
-	for _, m := range r.survey.value {
+	for _, m := range r.survey.Value {
 		groups[ref{place{r.project(), lastSegment(m.Zone)}, m.Name}] = m
 	}
 	maps.Copy(groups, r.listed)
 	maps.DeleteFunc(groups, func(group ref, m *manager) bool { return !o.stems.Has(ref{location(group, m), baseName(m)}) })
-	o.doubt = r.survey.err
+	o.doubt = r.survey.Err
 	asked := 0
 	for _, group := range slices.SortedFunc(maps.Keys(groups), byID) {
 		t, err := r.witness(ctx, group, groups[group])
@@ -124,12 +125,12 @@ func (r *refresh) witness(ctx context.Context, group ref, m *manager) (*template
 	}
 	read := func(url string) (*template, error) {
 		if t := r.templates[url]; t != nil {
-			return t.value, t.err
+			return t.Value, t.Err
 		}
 		return r.readTemplate(ctx, url)
 	}
 	t, err := read(cmp.Or(members[i].template, templateOf(m)))
-	if err != nil && failureIn(err).Code == notFound {
+	if err != nil && kit.FailureOf(err).Code == notFound {
 		return read(templateOf(m))
 	}
 	return t, err
@@ -198,10 +199,10 @@ func (r *refresh) sift(ctx context.Context, selected []*mig) (ours []*mig) {
 		_, named := r.named[m.ref]
 		switch {
 		case m.joined && o.rulesOut(m) && !o.vouchesFor(m):
-			m.stopGrowth(finding(ReasonBadInstanceTemplate, "give the group a template of this cluster",
+			m.stopGrowth(kit.Finding(ReasonBadInstanceTemplate, "give the group a template of this cluster",
 				"instance template %s makes machines for cluster %s, and this is %s", m.template.name, m.template.cluster, o.identity))
 		case m.joined:
-		case m.template == nil && r.bought[m.ref]:
+		case m.template == nil && r.grew[m.ref]:
 		case m.template == nil:
 			m.fail(m.noGrow) // nothing else shows whose it is
 			o.curious = true
@@ -222,12 +223,12 @@ func (r *refresh) sift(ctx context.Context, selected []*mig) (ours []*mig) {
 		ours = append(ours, m)
 	}
 	for _, other := range slices.Sorted(maps.Keys(others)) {
-		r.warn(finding(ReasonOtherClustersGroups, "lengthen namePrefix and end it with a hyphen, or correct --nodes",
+		r.warn(kit.Finding(ReasonOtherClustersGroups, "lengthen namePrefix and end it with a hyphen, or correct --nodes",
 			"this is cluster %s, so the groups of cluster %s are left alone: %s", o.identity, other, some(others[other])))
 	}
 	if len(unknown) > 0 {
 		o.curious = true
-		f := finding(ReasonOwnerUnknown,
+		f := kit.Finding(ReasonOwnerUnknown,
 			"check the kube context; then lengthen namePrefix, set cluster-name in --cloud-config, or name this cluster's groups in --nodes",
 			"groups that nothing shows to be this cluster's are left alone: %s", some(unknown))
 		if o.doubt != nil {
@@ -257,13 +258,13 @@ func (r *refresh) checkClaim(m *mig, selected []*mig) {
 		return
 	}
 	r.owner.curious = true
-	m.stopGrowth(finding(ReasonOwnerUnknown, "check the kube context; if it is right, see why those machines did not join",
+	m.stopGrowth(kit.Finding(ReasonOwnerUnknown, "check the kube context; if it is right, see why those machines did not join",
 		"%s has machines and none of them is a node of this cluster", siblings[i].name))
 }
 
-// hasStrangers reports whether a group may have VMs that are no nodes of ours, and that we did not buy.
+// hasStrangers reports whether a group may have VMs that are no nodes of ours, and that we did not add.
 func (r *refresh) hasStrangers(m *mig) bool {
-	return !m.joined && !r.bought[m.ref] && (m.read.IsZero() && m.TargetSize > 0 || slices.ContainsFunc(m.members, func(vm member) bool { return vm.exists }))
+	return !m.joined && !r.grew[m.ref] && (m.read.IsZero() && m.TargetSize > 0 || slices.ContainsFunc(m.members, func(vm member) bool { return vm.exists }))
 }
 
 // presume lets a cluster grow that has no node to prove its name. The groups must all name one cluster, or one of
@@ -283,7 +284,7 @@ func (r *refresh) presume(ctx context.Context, selected []*mig) (_ identity, ok 
 	if o.proven || len(clusters) == 0 {
 		return identity{}, true
 	}
-	host, err := o.host.get(r.pace.definition, func() (string, error) {
+	host, err := o.host.Get(r.pace.definition, func() (string, error) {
 		name, err := fromMetadata(ctx, "instance/attributes/cluster-name")
 		if _, absent := errors.AsType[metadata.NotDefinedError](err); absent {
 			return "", nil
@@ -304,6 +305,6 @@ func (r *refresh) presume(ctx context.Context, selected []*mig) (_ identity, ok 
 
 // hidesItsCluster reports whether a group's template exists, for all we know, and could not be read.
 func (r *refresh) hidesItsCluster(m *mig) bool {
-	err := r.templates[templateOf(m.manager)].err
-	return err != nil && failureIn(err).Code != notFound
+	err := r.templates[templateOf(m.manager)].Err
+	return err != nil && kit.FailureOf(err).Code != notFound
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"slices"
 	"sync"
 	"time"
 
@@ -13,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/rand"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/provider/kit"
 )
 
 // pace is how long what was read stays good.
@@ -42,24 +42,21 @@ type Provider struct {
 	pace     pace
 	random   func(n int) string
 
-	// reading is held for the whole of a refresh, and guards what only a refresh touches. It is a channel so that a
-	// caller who waits for it can give up.
-	reading      chan struct{}
+	// The poller's Turn guards the fields below it, which only a refresh touches.
+	poller       *kit.Poller
 	home         []place // where prefixes are looked for
-	survey       cached[[]*manager]
-	templates    shelf[string, *template]
-	machineTypes shelf[ref, *compute.MachineType]
+	survey       kit.Cached[[]*manager]
+	templates    kit.Shelf[string, *template]
+	machineTypes kit.Shelf[ref, *compute.MachineType]
 	owner        owner
-	cordoned     cached[[]string]
+	cordoned     kit.Cached[[]string]
 	seen         map[ref]*mig // every group that the flags select, whoever it belongs to
 
 	mu      sync.Mutex
-	fleet   *cluster.Fleet
-	due     time.Time
-	ours    map[string]*mig // by ID: the groups of fleet, which alone may be written to
+	ours    map[string]*mig // by ID: the groups of the Fleet, which alone may be written to; nil until it is read
 	written map[ref]bool    // since the last refresh began
 	grown   map[ref]bool    // ever, by this process
-	unseen  map[ref][]change
+	unseen  kit.Writes[ref]
 }
 
 // New checks the settings and finds credentials. It does not call the Compute API.
@@ -90,29 +87,27 @@ func New(ctx context.Context, c Config) (*Provider, error) {
 	if random == nil {
 		random = rand.String
 	}
-	return &Provider{
+	p := &Provider{
 		Nodes: NodesOf(nil), selection: s, config: config, api: api, mayWrite: c.MayWrite, pace: usualPace,
-		random: random, reading: make(chan struct{}, 1),
-		templates: shelf[string, *template]{}, machineTypes: shelf[ref, *compute.MachineType]{},
-		written: map[ref]bool{}, grown: map[ref]bool{}, unseen: map[ref][]change{},
-	}, nil
+		random:    random,
+		templates: kit.Shelf[string, *template]{}, machineTypes: kit.Shelf[ref, *compute.MachineType]{},
+		written: map[ref]bool{}, grown: map[ref]bool{}, unseen: kit.Writes[ref]{},
+	}
+	p.poller = kit.NewPoller(time.Now, p.read)
+	return p, nil
 }
 
 // Fleet reads the groups again if that is due, or one has been written to.
-func (p *Provider) Fleet(ctx context.Context) (*cluster.Fleet, error) {
-	select {
-	case p.reading <- struct{}{}:
-		defer func() { <-p.reading }()
-	case <-ctx.Done():
-		return nil, &cluster.Failure{Kind: cluster.Retry, Message: "reading the groups: " + ctx.Err().Error()}
-	}
+func (p *Provider) Fleet(ctx context.Context) (*cluster.Fleet, error) { return p.poller.Fleet(ctx) }
+
+// Wait returns when the next poll is due.
+func (p *Provider) Wait(ctx context.Context) { p.poller.Wait(ctx, p.pace.busy/4) }
+
+// read runs one refresh, and settles the changes that it has seen.
+func (p *Provider) read(ctx context.Context, began time.Time) (*cluster.Fleet, time.Duration, error) {
 	p.mu.Lock()
-	if len(p.written) == 0 && time.Now().Before(p.due) {
-		defer p.mu.Unlock()
-		return p.fleet, nil
-	}
-	r := &refresh{Provider: p, began: time.Now(), stale: p.written, bought: maps.Clone(p.grown), changes: maps.Clone(p.unseen)}
-	p.written, p.due = map[ref]bool{}, time.Time{}
+	r := &refresh{Provider: p, began: began, stale: p.written, grew: maps.Clone(p.grown), changes: maps.Clone(p.unseen)}
+	p.written = map[ref]bool{}
 	p.mu.Unlock()
 
 	fleet, ours, err := r.run(ctx)
@@ -121,42 +116,18 @@ func (p *Provider) Fleet(ctx context.Context) (*cluster.Fleet, error) {
 	defer p.mu.Unlock()
 	if err != nil {
 		maps.Copy(p.written, r.stale)
-		return nil, err
+		return nil, 0, err
 	}
-	for group := range r.changes {
-		// Changes are only ever added at the end, so those past the ones that we took came during the refresh.
-		left := slices.Concat(r.stillUnseen(group), p.unseen[group][len(r.changes[group]):])
-		if p.unseen[group] = left; len(left) == 0 {
-			delete(p.unseen, group)
-		}
+	for group, taken := range r.changes {
+		p.unseen.Settle(group, taken, r.stillUnseen(group))
 	}
-	p.fleet, p.ours, p.due = fleet, make(map[string]*mig, len(ours)), r.began.Add(p.pace.idle)
+	life := p.pace.idle
+	p.ours = make(map[string]*mig, len(ours))
 	for _, m := range ours {
-		if p.ours[m.id()] = m; m.busy() || len(r.changes[m.ref]) > 0 {
-			p.due = r.began.Add(p.pace.busy)
+		p.ours[m.id()] = m
+		if m.busy() || len(r.changes[m.ref]) > 0 {
+			life = p.pace.busy
 		}
 	}
-	return fleet, nil
-}
-
-// Wait returns when the next poll is due.
-func (p *Provider) Wait(ctx context.Context) {
-	for sleep(ctx, p.pace.busy/4) {
-		p.mu.Lock()
-		due := !time.Now().Before(p.due)
-		p.mu.Unlock()
-		if due {
-			return
-		}
-	}
-}
-
-// sleep reports whether the time passed before the context ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
+	return fleet, life, nil
 }

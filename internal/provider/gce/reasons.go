@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/provider/kit"
 )
 
 // Why a group or a machine is left alone.
@@ -27,12 +28,8 @@ const (
 	ReasonSettingIgnored       cluster.Reason = "SettingIgnored"
 )
 
-func finding(reason cluster.Reason, fix, format string, args ...any) *cluster.Finding {
-	return &cluster.Finding{Reason: reason, Message: fmt.Sprintf(format, args...), Fix: fix}
-}
-
 func unreadable(err error) *cluster.Finding {
-	f := failureIn(err)
+	f := kit.FailureOf(err)
 	return &cluster.Finding{Reason: ReasonGroupUnreadable, Message: f.Message, Fix: f.Fix}
 }
 

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/api/compute/v1"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/provider/kit"
 )
 
 // refresh is one reading of the cloud. Each stage makes its calls in parallel, so its length hardly depends on the
@@ -18,8 +19,8 @@ type refresh struct {
 
 	began time.Time
 	// The Provider's written, grown and unseen, as they were when it began.
-	stale, bought map[ref]bool
-	changes       map[ref][]change
+	stale, grew map[ref]bool
+	changes     kit.Writes[ref]
 
 	listed   map[ref]*manager // all the groups of the zones that could be listed
 	warnings []cluster.Finding
@@ -39,7 +40,7 @@ func (r *refresh) run(ctx context.Context) (*cluster.Fleet, []*mig, error) {
 	}
 	r.readTemplates(ctx, selected)
 	r.identify(ctx)
-	inParallel(selected, func(m *mig) {
+	kit.InParallel(selected, func(m *mig) {
 		if r.mayBeOurs(m) {
 			r.readMembers(ctx, m)
 		}
@@ -54,7 +55,7 @@ func (r *refresh) run(ctx context.Context) (*cluster.Fleet, []*mig, error) {
 		r.seen[m.ref] = m
 	}
 
-	fleet := &cluster.Fleet{GPULabel: gpuLabel, Unmatched: finding(cluster.ReasonNoMachine,
+	fleet := &cluster.Fleet{GPULabel: gpuLabel, Unmatched: kit.Finding(cluster.ReasonNoMachine,
 		"if it should be autoscaled, cover its instance group with --nodes or --node-group-auto-discovery; other zones need --regional",
 		"it is in none of the instance groups that are autoscaled")}
 	for _, m := range ours {
@@ -71,20 +72,20 @@ func (r *refresh) readTemplates(ctx context.Context, migs []*mig) {
 	for _, m := range migs {
 		urls = append(urls, templateOf(m.manager))
 	}
-	r.templates.stock(urls, r.pace.definition, func(url string) (*template, error) { return r.readTemplate(ctx, url) })
+	r.templates.Stock(urls, r.pace.definition, func(url string) (*template, error) { return r.readTemplate(ctx, url) })
 	for i, m := range migs {
 		t := r.templates[urls[i]]
-		m.template = t.value
+		m.template = t.Value
 		switch last := r.seen[m.ref]; {
-		case t.err != nil:
-			m.stopGrowth(unreadable(t.err))
+		case t.Err != nil:
+			m.stopGrowth(unreadable(t.Err))
 			// A template never changes, so what it said of the group's cluster and options still holds.
 			if last != nil && last.Id == m.Id && templateOf(last.manager) == urls[i] {
 				m.template = last.template
 			}
-		case t.value.err != nil:
-			m.stopGrowth(finding(ReasonBadInstanceTemplate, "give the group a corrected template",
-				"instance template %s: %v", t.value.name, t.value.err))
+		case t.Value.err != nil:
+			m.stopGrowth(kit.Finding(ReasonBadInstanceTemplate, "give the group a corrected template",
+				"instance template %s: %v", t.Value.name, t.Value.err))
 		}
 	}
 }
@@ -126,20 +127,20 @@ func (r *refresh) readMachineTypes(ctx context.Context, migs []*mig) {
 	for _, m := range migs {
 		types = append(types, ref{m.place, m.template.machineType})
 	}
-	r.machineTypes.stock(types, r.pace.definition, func(t ref) (*compute.MachineType, error) {
+	r.machineTypes.Stock(types, r.pace.definition, func(t ref) (*compute.MachineType, error) {
 		if custom := customType(t.name); custom != nil {
 			return custom, nil
 		}
 		return r.api.machineType(ctx, t)
 	})
 	for i, m := range migs {
-		if t := r.machineTypes[types[i]]; t.err == nil {
-			m.machine = t.value
-		} else if failureIn(t.err).Kind == cluster.Configuration {
-			m.stopGrowth(finding(ReasonBadInstanceTemplate, "give the group a template with a machine type that the zone offers",
+		if t := r.machineTypes[types[i]]; t.Err == nil {
+			m.machine = t.Value
+		} else if kit.FailureOf(t.Err).Kind == cluster.Configuration {
+			m.stopGrowth(kit.Finding(ReasonBadInstanceTemplate, "give the group a template with a machine type that the zone offers",
 				"instance template %s names machine type %s, which %s does not offer", m.template.name, types[i].name, m.zone))
 		} else {
-			m.stopGrowth(unreadable(t.err))
+			m.stopGrowth(unreadable(t.Err))
 		}
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/provider"
 	"github.com/bellows-autoscaler/bellows/internal/provider/gce/gcetest"
+	"github.com/bellows-autoscaler/bellows/internal/provider/kit"
 	"github.com/bellows-autoscaler/bellows/internal/provider/providertest"
 )
 
@@ -116,7 +117,7 @@ func (r *rig) sees(p *Provider, groups, warnings string) *cluster.Fleet {
 
 func wantFailure(t *testing.T, err error, kind cluster.FailureKind, inFix string) {
 	t.Helper()
-	if providertest.Kind(err) != kind || !strings.Contains(failureIn(err).Fix, inFix) || strings.Contains(err.Error(), "secret") {
+	if providertest.Kind(err) != kind || !strings.Contains(kit.FailureOf(err).Fix, inFix) || strings.Contains(err.Error(), "secret") {
 		t.Errorf("got %#v, want %s with %q in its fix, and no secret", err, kind, inFix)
 	}
 }
@@ -151,5 +152,4 @@ func (r *rig) SpoilPrice(group string) bool {
 
 func TestContract(t *testing.T) {
 	providertest.Run(t, func(t *testing.T) providertest.Cloud { return newRig(t) })
-	providertest.RunSafety(t, func(t *testing.T) providertest.AwkwardCloud { return newRig(t) })
 }

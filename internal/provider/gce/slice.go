@@ -10,6 +10,7 @@ import (
 	"google.golang.org/api/compute/v1"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/provider/kit"
 )
 
 // A slice is a group of machines whose accelerators are wired together. It has all of its machines or none, and takes
@@ -57,9 +58,9 @@ func (r *refresh) sizeSlice(m *mig) {
 	const fix = "name the group in --nodes, with the number of machines in the slice as its maximum"
 	switch {
 	case size == 0:
-		m.stopGrowth(finding(ReasonSliceSize, fix, "%s has all of its machines or none, and their number is unknown", m.name))
+		m.stopGrowth(kit.Finding(ReasonSliceSize, fix, "%s has all of its machines or none, and their number is unknown", m.name))
 	case size > m.max:
-		m.stopGrowth(finding(ReasonSliceSize, fix, "%s has %d machines or none, and its maximum is %d", m.name, size, m.max))
+		m.stopGrowth(kit.Finding(ReasonSliceSize, fix, "%s has %d machines or none, and its maximum is %d", m.name, size, m.max))
 	case m.min > 0:
 		m.min, m.max = size, size
 	default:
@@ -93,7 +94,7 @@ func (p *Provider) growSlice(ctx context.Context, m *mig, size int) error {
 		return p.api.resize(ctx, m.ref, requestID, size)
 	})
 	if f == nil || f.Kind == cluster.Unclear {
-		p.wrote(m.ref, change{size: size})
+		p.wrote(m.ref, kit.Change{Size: size})
 	}
 	return orNil(f)
 }

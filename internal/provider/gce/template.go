@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/provider/kit"
 )
 
 // template is what we keep of an instance template.
@@ -118,14 +119,12 @@ func (t *template) node(zone string, machine *compute.MachineType) *cluster.Node
 		arch = "arm64"
 	}
 	name, memory := t.name+"-template", machine.MemoryMb*mib
+	spec := kit.NodeSpec{InstanceType: t.machineType, Region: regionOf(zone), Zone: zone, Arch: arch, OS: t.os}
+	standard := spec.StandardLabels(name)
+	standard["topology.gke.io/zone"] = zone
 	n := &cluster.Node{
 		Name: name, Taints: t.taints, GPUType: t.labels[gpuLabel],
-		Labels: labels.Merge(labels.Merge(t.diskLabels(), t.labels), labels.Set{
-			corev1.LabelHostname: name, corev1.LabelInstanceTypeStable: t.machineType,
-			corev1.LabelArchStable: arch, "beta." + corev1.LabelArchStable: arch,
-			corev1.LabelOSStable: t.os, "beta." + corev1.LabelOSStable: t.os,
-			corev1.LabelTopologyRegion: regionOf(zone), corev1.LabelTopologyZone: zone, "topology.gke.io/zone": zone,
-		}),
+		Labels: labels.Merge(labels.Merge(t.diskLabels(), t.labels), standard),
 		Capacity: cluster.Resources{
 			CPU: 1000 * t.cpus(machine, arch == "arm64"), Memory: max(0, memory-t.kernelMemory(memory, arch == "arm64")),
 			Ephemeral: t.storage(arch == "arm64"), Pods: t.pods,

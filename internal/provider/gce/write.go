@@ -3,7 +3,6 @@ package gce
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
@@ -12,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/uuid"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/provider/kit"
 )
 
 const (
@@ -23,7 +23,7 @@ const (
 // writable returns a group that is ours and sound.
 func (p *Provider) writable(ctx context.Context, id string) (*mig, error) {
 	p.mu.Lock()
-	unread := p.fleet == nil
+	unread := p.ours == nil
 	p.mu.Unlock()
 	if unread {
 		if _, err := p.Fleet(ctx); err != nil {
@@ -36,7 +36,7 @@ func (p *Provider) writable(ctx context.Context, id string) (*mig, error) {
 	case m == nil:
 		return nil, misconfigured("", "%s is not one of this cluster's groups", id)
 	case m.fault != nil:
-		return nil, misconfigured(m.fault.Fix, "%s", m.fault.Message)
+		return nil, kit.Refuse(cluster.Configuration, m.fault)
 	default:
 		return m, nil
 	}
@@ -66,18 +66,18 @@ func (p *Provider) Resize(ctx context.Context, id string, from, to int) error {
 	instances, target := overlay(live, members, changes, time.Now())
 	switch {
 	case live.Id != m.Id:
-		return &cluster.Failure{Kind: cluster.Retry, Message: m.name + " has been replaced by another group of that name"}
+		return kit.Fail(cluster.Retry, "%s has been replaced by another group of that name", m.name)
 	case target != from:
-		return &cluster.Failure{Kind: cluster.Retry, Message: fmt.Sprintf("the target of %s is now %d, not %d", m.name, target, from)}
+		return kit.Fail(cluster.Retry, "the target of %s is now %d, not %d", m.name, target, from)
 	case to > from && m.noGrow != nil:
-		return misconfigured(m.noGrow.Fix, "%s", m.noGrow.Message)
+		return kit.Refuse(cluster.Configuration, m.noGrow)
 	case to > from && m.isSlice():
 		return p.growSlice(ctx, m, to)
 	case to >= from:
 		return p.create(ctx, m, p.newNames(baseName(live), to-from, members))
-	case to < alive(instances):
-		return &cluster.Failure{Kind: cluster.Other, Message: fmt.Sprintf(
-			"%s has %d machines, and a target of %d would let Compute Engine choose which to delete", m.name, alive(instances), to)}
+	case to < kit.Alive(instances):
+		return kit.Fail(cluster.Other, "%s has %d machines, and a target of %d would let Compute Engine choose which to delete",
+			m.name, kit.Alive(instances), to)
 	}
 	return orNil(p.send(ctx, m.ref, "lowering the target of ", func(requestID string) (*compute.Operation, error) {
 		return p.api.resize(ctx, m.ref, requestID, to-int(live.TargetSuspendedSize))
@@ -104,9 +104,10 @@ func (p *Provider) create(ctx context.Context, m *mig, names []string) error {
 			return p.api.create(ctx, m.ref, requestID, batch)
 		})
 		if f == nil || f.Kind == cluster.Unclear {
-			var added []change
+			var added []kit.Change
 			for _, name := range batch {
-				added = append(added, change{id: ref{location(m.ref, m.manager), name}.providerID()})
+				id := ref{location(m.ref, m.manager), name}.providerID()
+				added = append(added, kit.Change{Instance: cluster.Instance{ID: id, ProviderID: id, Hostname: name}})
 			}
 			p.wrote(m.ref, added...)
 		}
@@ -125,7 +126,7 @@ func (p *Provider) Remove(ctx context.Context, id string, instances []string) er
 	}
 	defer p.wrote(m.ref)
 	list, err := p.api.members(ctx, m.ref)
-	if err != nil && failureIn(err).Code == notFound {
+	if err != nil && kit.FailureOf(err).Code == notFound {
 		return nil // they went with their group
 	} else if err != nil {
 		return err
@@ -178,7 +179,7 @@ func (p *Provider) send(ctx context.Context, group ref, doing string, call func(
 			return f
 		}
 		// A refusal of the second request says nothing about the first.
-		if try == sendTries || !sleep(ctx, time.Duration(try)*p.pace.busy/10) {
+		if try == sendTries || !kit.Sleep(ctx, time.Duration(try)*p.pace.busy/10) {
 			return unclear
 		}
 	}
@@ -188,7 +189,7 @@ func (p *Provider) await(ctx context.Context, at place, op *compute.Operation, d
 	ctx, cancel := context.WithTimeout(ctx, operationTimeout)
 	defer cancel()
 	for name, first := op.Name, true; op.Status != "DONE"; first = false {
-		if !first && !sleep(ctx, p.pace.busy/10) {
+		if !first && !kit.Sleep(ctx, p.pace.busy/10) {
 			return &cluster.Failure{Kind: cluster.Unclear, Message: doing + ": operation " + name + " has not finished"}
 		}
 		next, err := p.api.wait(ctx, ref{at, name})

@@ -58,7 +58,7 @@ func TestUnclearPurchaseCountsUntilItIsPlainlyNotMade(t *testing.T) {
 	wantFailure(t, p.Resize(t.Context(), id, 2, 4), cluster.Retry, "")
 	for _, changes := range p.unseen {
 		for i := range changes {
-			changes[i].until = time.Time{}
+			changes[i].Until = time.Time{}
 		}
 	}
 	if g := r.group(p, id); g.Target != 2 || len(p.unseen) != 0 {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"hash/fnv"
 	"maps"
-	"math"
 	"strings"
 	"time"
 
@@ -17,6 +16,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 	"github.com/bellows-autoscaler/bellows/internal/provider/grpc/wire"
+	"github.com/bellows-autoscaler/bellows/internal/provider/kit"
 )
 
 // detailsLife is how long the answers to the optional calls are kept.
@@ -69,7 +69,7 @@ func (p *Provider) readTemplate(ctx context.Context, id string, d *details) {
 		d.template.GPUType = gpu
 	}
 	switch hourly := p.hourlyPrice(ctx, node); {
-	case hourly < 0 || math.IsNaN(hourly) || math.IsInf(hourly, 0):
+	case !kit.IsPrice(hourly):
 		d.price, d.priceErr = cluster.Price{}, fmt.Errorf("the server gives a price of %v", hourly)
 	case hourly > 0:
 		d.price, d.priceErr = cluster.Price{Hourly: hourly}, nil

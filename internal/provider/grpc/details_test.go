@@ -13,6 +13,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/provider/grpc/grpctest"
 	"github.com/bellows-autoscaler/bellows/internal/provider/grpc/wire"
+	"github.com/bellows-autoscaler/bellows/internal/provider/kit"
 )
 
 const getOptions = "NodeGroupGetOptions"
@@ -22,7 +23,7 @@ func stopsNothing(t *testing.T, p *Provider, naming ...string) *cluster.Group {
 	t.Helper()
 	fleet, err := p.Fleet(t.Context())
 	must(t, err)
-	g := groupIn(fleet, "a")
+	g := kit.FindGroup(fleet, "a")
 	same(t, "Fault, NoGrow and NoShrink", []*cluster.Finding{g.Fault, g.NoGrow, g.NoShrink}, make([]*cluster.Finding, 3))
 	same(t, "there are warnings", len(fleet.Warnings) > 0, len(naming) > 0)
 	for _, text := range naming {

@@ -1,7 +1,6 @@
 package grpc
 
 import (
-	"errors"
 	"fmt"
 	"path"
 	"regexp"
@@ -12,6 +11,7 @@ import (
 	"google.golang.org/protobuf/types/known/anypb"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/provider/kit"
 )
 
 // Why a group is left alone or held back, why a deletion is not over, and one warning.
@@ -63,46 +63,24 @@ func (e *endpoint) failure(method string, err error, answered bool) *cluster.Fai
 
 func isRetryInfo(detail *anypb.Any) bool { return detail.MessageName() == "google.rpc.RetryInfo" }
 
-func asFailure(err error) *cluster.Failure {
-	if f, ok := errors.AsType[*cluster.Failure](err); ok {
-		return f
-	}
-	return &cluster.Failure{Kind: cluster.Other, Message: err.Error()}
-}
-
-func unclear(err error) bool { return err != nil && asFailure(err).Kind == cluster.Unclear }
-
 // transient reports whether a call went unanswered, or was put off.
 func transient(err error) bool {
-	return unclear(err) || err != nil && asFailure(err).Kind == cluster.Retry
+	return kit.KindOf(err) == cluster.Unclear || kit.KindOf(err) == cluster.Retry
 }
 
 // optional forgives a server for lacking a call.
 func optional(err error) error {
-	if err != nil && asFailure(err).Code == codes.Unimplemented.String() {
+	if err != nil && kit.FailureOf(err).Code == codes.Unimplemented.String() {
 		return nil
 	}
 	return err
-}
-
-// unsent is the failure of a write that was never sent because a read before it failed.
-func unsent(err error) error {
-	f := *asFailure(err)
-	if f.Kind == cluster.Unclear {
-		f.Kind = cluster.Retry
-	}
-	return &f
-}
-
-func refuse(kind cluster.FailureKind, format string, args ...any) *cluster.Failure {
-	return &cluster.Failure{Kind: kind, Message: fmt.Sprintf(format, args...)}
 }
 
 func serverError(err error) *cluster.Finding {
 	if err == nil {
 		return nil
 	}
-	f := &cluster.Finding{Reason: ReasonServerError, Message: err.Error(), Fix: asFailure(err).Fix}
+	f := &cluster.Finding{Reason: ReasonServerError, Message: err.Error(), Fix: kit.FailureOf(err).Fix}
 	if f.Fix == "" {
 		f.Fix = "check the group's definition on the provider's server, and that server's log"
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/provider/kit"
 )
 
 const (
@@ -109,7 +110,7 @@ func (l *ledger) settle(read *cluster.Group, began time.Time) {
 	// Servers reuse IDs. Time shows nothing, but a machine that is back at an earlier stage is a new one.
 	room := l.surplus(read) < 0 // the target has room for more than the machines that are staying
 	maps.DeleteFunc(l.deleted, func(id string, d *deletion) bool {
-		in := instanceIn(read, id)
+		in := kit.FindInstance(read.Instances, id)
 		if in == nil {
 			return true
 		}
@@ -170,11 +171,4 @@ func (l *ledger) surplus(g *cluster.Group) int {
 		}
 	}
 	return staying - g.Target
-}
-
-func instanceIn(g *cluster.Group, id string) *cluster.Instance {
-	if i := slices.IndexFunc(g.Instances, func(in cluster.Instance) bool { return in.ID == id }); i >= 0 {
-		return &g.Instances[i]
-	}
-	return nil
 }

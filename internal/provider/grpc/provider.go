@@ -20,6 +20,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 	"github.com/bellows-autoscaler/bellows/internal/provider/grpc/wire"
+	"github.com/bellows-autoscaler/bellows/internal/provider/kit"
 )
 
 const (
@@ -51,15 +52,13 @@ type Provider struct {
 	warnings []cluster.Finding
 	now      func() time.Time
 
-	// turn is the semaphore of takeTurn. It guards the two fields below it.
-	turn     chan struct{}
+	// The poller's Turn keeps a Refresh from overlapping other calls: real servers empty their cache in it, and would
+	// answer that a group or machine does not exist. It also guards the two fields below it.
+	poller   *kit.Poller
 	details  map[string]details
 	gpuLabel *string
 
 	mu      sync.Mutex
-	fleet   *cluster.Fleet
-	due     time.Time
-	wrote   bool // since the latest read began
 	ledgers map[string]*ledger
 }
 
@@ -77,10 +76,8 @@ func New(ctx context.Context, c Config) (*Provider, error) {
 		return nil, fmt.Errorf("--cloud-config %s: %w", c.File, err)
 	}
 	context.AfterFunc(ctx, func() { _ = conn.Close() })
-	p := &Provider{
-		config: c, server: wire.NewCloudProviderClient(conn), now: time.Now, turn: make(chan struct{}, 1),
-		fleet: new(cluster.Fleet), ledgers: map[string]*ledger{},
-	}
+	p := &Provider{config: c, server: wire.NewCloudProviderClient(conn), now: time.Now, ledgers: map[string]*ledger{}}
+	p.poller = kit.NewPoller(func() time.Time { return p.now() }, p.refresh)
 	if e.Cert == "" && e.CACert+e.Key != "" {
 		p.warnings = []cluster.Finding{{
 			Reason: ReasonPlaintext, Message: "--cloud-config has no cert, so calls to " + e.Address + " are not encrypted",
@@ -92,85 +89,35 @@ func New(ctx context.Context, c Config) (*Provider, error) {
 
 // Wait returns once a read is due.
 func (p *Provider) Wait(ctx context.Context) {
-	tick := time.NewTicker(min(p.config.Interval, busyInterval/2))
-	defer tick.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-tick.C:
-			if _, fresh := p.cached(); !fresh {
-				return
-			}
-		}
-	}
-}
-
-func (p *Provider) cached() (_ *cluster.Fleet, fresh bool) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.fleet, !p.wrote && p.now().Before(p.due)
-}
-
-// takeTurn keeps a Refresh from overlapping other calls: real servers empty their cache in it, and would answer that
-// a group or machine does not exist. Release may be called more than once.
-func (p *Provider) takeTurn(ctx context.Context) (release func(), _ error) {
-	select {
-	case p.turn <- struct{}{}:
-		return sync.OnceFunc(func() { <-p.turn }), nil
-	case <-ctx.Done():
-		return nil, refuse(cluster.Retry, "waiting for earlier calls to the server: %v", ctx.Err())
-	}
+	p.poller.Wait(ctx, min(p.config.Interval, busyInterval/2))
 }
 
 // Fleet reads the server, unless it has done so lately and nothing has been written since.
-func (p *Provider) Fleet(ctx context.Context) (*cluster.Fleet, error) {
-	release, err := p.takeTurn(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer release()
-	last, fresh := p.cached()
-	if fresh {
-		return last, nil
-	}
-	p.mu.Lock()
-	p.wrote, p.due = false, time.Time{}
-	p.mu.Unlock()
+func (p *Provider) Fleet(ctx context.Context) (*cluster.Fleet, error) { return p.poller.Fleet(ctx) }
 
-	began := p.now()
-	groups, err := p.readGroups(ctx, last)
+func (p *Provider) refresh(ctx context.Context, _ time.Time) (*cluster.Fleet, time.Duration, error) {
+	groups, err := p.readGroups(ctx, p.poller.Last())
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
-	warnings := slices.Clone(p.warnings)
+	fleet := &cluster.Fleet{
+		Groups: groups, Warnings: slices.Clone(p.warnings), GPULabel: ptr.Deref(p.gpuLabel, ""),
+		Unmatched: kit.Finding(cluster.ReasonNoMachine,
+			"if it should be autoscaled, have NodeGroupNodes list it under exactly its provider ID",
+			"the provider's server lists it in no group"),
+	}
 	for _, g := range groups {
-		warnings = append(warnings, p.details[g.ID].warnings(g.ID)...)
+		fleet.Warnings = append(fleet.Warnings, p.details[g.ID].warnings(g.ID)...)
 	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.fleet = &cluster.Fleet{Groups: groups, Warnings: warnings, GPULabel: ptr.Deref(p.gpuLabel, ""), Unmatched: &cluster.Finding{
-		Reason: cluster.ReasonNoMachine, Message: "the provider's server lists it in no group",
-		Fix: "if it should be autoscaled, have NodeGroupNodes list it under exactly its provider ID",
-	}}
-	if p.due = began.Add(p.config.Interval); slices.ContainsFunc(groups, busy) {
-		p.due = began.Add(min(p.config.Interval, busyInterval))
+	if slices.ContainsFunc(groups, busy) {
+		return fleet, min(p.config.Interval, busyInterval), nil
 	}
-	return p.fleet, nil
+	return fleet, p.config.Interval, nil
 }
 
 func busy(g *cluster.Group) bool {
-	return g.Fault == nil && g.Target > count(g.Instances, cluster.Running)+count(g.Instances, cluster.Failed) ||
+	return g.Fault == nil && g.Target > kit.Count(g.Instances, cluster.Running)+kit.Count(g.Instances, cluster.Failed) ||
 		slices.ContainsFunc(g.Instances, func(in cluster.Instance) bool { return in.Marked })
-}
-
-func count(instances []cluster.Instance, state cluster.InstanceState) (n int) {
-	for i := range instances {
-		if instances[i].State == state {
-			n++
-		}
-	}
-	return n
 }
 
 func (p *Provider) readGroups(ctx context.Context, last *cluster.Fleet) ([]*cluster.Group, error) {
@@ -196,7 +143,7 @@ func (p *Provider) readGroups(ctx context.Context, last *cluster.Fleet) ([]*clus
 	for i, l := range listed {
 		reads.Go(func() error {
 			described[i] = p.describe(ctx, l.GetId(), p.details[l.GetId()])
-			groups[i] = p.readGroup(ctx, l, described[i], groupIn(last, l.GetId()))
+			groups[i] = p.readGroup(ctx, l, described[i], kit.FindGroup(last, l.GetId()))
 			return ctx.Err()
 		})
 	}
@@ -208,13 +155,6 @@ func (p *Provider) readGroups(ctx context.Context, last *cluster.Fleet) ([]*clus
 		p.details[g.ID] = described[i]
 	}
 	return groups, nil
-}
-
-func groupIn(fleet *cluster.Fleet, id string) *cluster.Group {
-	if i := slices.IndexFunc(fleet.Groups, func(g *cluster.Group) bool { return g.ID == id }); i >= 0 {
-		return fleet.Groups[i]
-	}
-	return nil
 }
 
 // readGroup keeps the last known machines of a group that cannot be read, so that its nodes stay explained.

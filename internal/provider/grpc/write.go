@@ -12,6 +12,7 @@ import (
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/provider/grpc/wire"
+	"github.com/bellows-autoscaler/bellows/internal/provider/kit"
 )
 
 // standInAnnotation is how cluster-autoscaler tells a server that a machine has no node.
@@ -28,9 +29,9 @@ func (p *Provider) Resize(ctx context.Context, group string, from, to int) error
 		return err
 	}
 	request := &wire.ResizeRequest{Id: group, Delta: int32(to - from)}
-	switch existing := len(g.Instances) - count(g.Instances, cluster.Deleting); {
+	switch existing := kit.Alive(g.Instances); {
 	case g.Target != from:
-		return refuse(cluster.Retry, "the target of %s is %d, and no longer %d", group, g.Target, from)
+		return kit.Fail(cluster.Retry, "the target of %s is %d, and no longer %d", group, g.Target, from)
 	case to == from:
 		return nil
 	case to > from:
@@ -38,7 +39,7 @@ func (p *Provider) Resize(ctx context.Context, group string, from, to int) error
 			return p.server.NodeGroupIncreaseSize(ctx, request)
 		})
 	case to < existing:
-		return refuse(cluster.Other, "%s has %d machines, so its target cannot be lowered to %d", group, existing, to)
+		return kit.Fail(cluster.Other, "%s has %d machines, so its target cannot be lowered to %d", group, existing, to)
 	}
 	if _, unlisted, err := p.nodesOf(ctx, g, nil); err != nil {
 		return err
@@ -58,13 +59,13 @@ func (p *Provider) Remove(ctx context.Context, group string, instances []string)
 		return err
 	}
 	ids := slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(instances))), func(id string) bool {
-		in := instanceIn(g, id)
+		in := kit.FindInstance(g.Instances, id)
 		return in == nil || in.State == cluster.Deleting
 	})
 	if len(ids) == 0 {
 		return nil
 	} else if why := g.NoShrink; why != nil {
-		return &cluster.Failure{Kind: cluster.Retry, Message: why.Message, Fix: why.Fix}
+		return kit.Refuse(cluster.Retry, why)
 	}
 	nodes, unlisted, err := p.nodesOf(ctx, g, ids)
 	if err != nil {
@@ -74,7 +75,7 @@ func (p *Provider) Remove(ctx context.Context, group string, instances []string)
 	for _, id := range ids {
 		if nodes[id] == nil {
 			reason := "create-error"
-			if instanceIn(g, id).State != cluster.Failed {
+			if kit.FindInstance(g.Instances, id).State != cluster.Failed {
 				reason, unregistered = "unregistered", true
 			}
 			nodes[id] = &wire.Node{ProviderId: id, Name: id, Annotations: map[string]string{standInAnnotation: reason}}
@@ -92,55 +93,56 @@ func (p *Provider) Remove(ctx context.Context, group string, instances []string)
 
 // current reads a group's machines and target just before a write.
 func (p *Provider) current(ctx context.Context, id string) (*cluster.Group, error) {
-	fleet, _ := p.cached()
-	if groupIn(fleet, id) == nil {
+	fleet := p.poller.Last()
+	if kit.FindGroup(fleet, id) == nil {
 		var err error
 		if fleet, err = p.Fleet(ctx); err != nil {
-			return nil, unsent(err)
+			return nil, kit.ReadFailure(err)
 		}
 	}
-	if known := groupIn(fleet, id); known == nil {
-		return nil, refuse(cluster.Configuration, "the server lists no group %s", id)
+	if known := kit.FindGroup(fleet, id); known == nil {
+		return nil, kit.Fail(cluster.Configuration, "the server lists no group %s", id)
 	} else if known.Fault != nil {
-		return nil, &cluster.Failure{Kind: cluster.Configuration, Message: known.Fault.Message, Fix: known.Fault.Fix}
+		return nil, kit.Refuse(cluster.Configuration, known.Fault)
 	}
-	release, err := p.takeTurn(ctx)
+	release, err := p.poller.Turn.Acquire(ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer release()
 	if _, err := p.server.Refresh(ctx, new(emptypb.Empty)); optional(err) != nil {
-		return nil, unsent(err)
+		return nil, kit.ReadFailure(err)
 	}
 	g := &cluster.Group{ID: id}
 	err = p.readSize(ctx, g)
+	p.poller.Wake() // this reading is newer than the Fleet, whatever comes of it
+	if err != nil {
+		return nil, kit.ReadFailure(err)
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.wrote = true // this reading is newer than the Fleet, whatever comes of it
-	if err != nil {
-		return nil, unsent(err)
-	}
 	if w := p.ledger(id).awaited; w != nil && w.unclear {
-		return nil, refuse(cluster.Retry, "a change of the target of %s from %d to %d may yet take effect", id, w.from, w.to)
+		return nil, kit.Fail(cluster.Retry, "a change of the target of %s from %d to %d may yet take effect", id, w.from, w.to)
 	}
 	return g, nil
 }
 
 func (p *Provider) send(ctx context.Context, group string, w write, call func() (*emptypb.Empty, error)) error {
-	release, err := p.takeTurn(ctx)
+	release, err := p.poller.Turn.Acquire(ctx)
 	if err != nil {
 		return err
 	}
 	defer release()
 	defer time.AfterFunc(writeTurn, release).Stop()
 	if err := p.config.MayWrite(); err != nil {
-		return refuse(cluster.Retry, "%v", err)
+		return kit.Fail(cluster.Retry, "%v", err)
 	}
 	_, err = call()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.wrote = true
-	if w.unclear = unclear(err); err == nil || w.unclear {
+	p.poller.Wake()
+	w.unclear = kit.KindOf(err) == cluster.Unclear
+	if err == nil || w.unclear {
 		p.ledger(group).note(w, p.now())
 	}
 	return err
@@ -150,7 +152,7 @@ func (p *Provider) send(ctx context.Context, group string, w write, call func() 
 // its ID. It also returns the ready nodes that match no machine. It fails for a node that is not tainted for removal:
 // the caller took its machine for one that never joined.
 func (p *Provider) nodesOf(ctx context.Context, g *cluster.Group, ids []string) (nodes map[string]*wire.Node, unlisted []*wire.Node, err error) {
-	fleet, _ := p.cached()
+	fleet := p.poller.Last()
 	listed, tails := map[string]bool{}, map[string][]string{}
 	for _, other := range fleet.Groups {
 		for _, in := range other.Instances {
@@ -180,10 +182,10 @@ func (p *Provider) nodesOf(ctx context.Context, g *cluster.Group, ids []string) 
 		}
 	})
 	if err != nil {
-		return nil, nil, refuse(cluster.Retry, "listing the nodes: %v", err)
+		return nil, nil, kit.Fail(cluster.Retry, "listing the nodes: %v", err)
 	}
 	if inUse != "" {
-		return nil, nil, refuse(cluster.Retry, "its machine is the node %s, which has not been drained", inUse)
+		return nil, nil, kit.Fail(cluster.Retry, "its machine is the node %s, which has not been drained", inUse)
 	}
 	return nodes, unlisted, nil
 }
@@ -191,7 +193,7 @@ func (p *Provider) nodesOf(ctx context.Context, g *cluster.Group, ids []string) 
 // disowns fails if the server counts any of these nodes in the group. The machine that seems to have no node, or not
 // to exist, may then be that very node under another ID.
 func (p *Provider) disowns(ctx context.Context, group string, nodes []*wire.Node) error {
-	release, err := p.takeTurn(ctx)
+	release, err := p.poller.Turn.Acquire(ctx)
 	if err != nil {
 		return err
 	}
@@ -199,7 +201,7 @@ func (p *Provider) disowns(ctx context.Context, group string, nodes []*wire.Node
 	for _, n := range nodes {
 		reply, err := p.server.NodeGroupForNode(ctx, &wire.NodeRequest{Node: n})
 		if transient(err) { // servers answer with all kinds of errors for a node that is not theirs
-			return unsent(err)
+			return kit.ReadFailure(err)
 		}
 		if reply.GetGroup().GetId() == group {
 			return &cluster.Failure{

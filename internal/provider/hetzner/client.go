@@ -14,6 +14,7 @@ import (
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/provider/kit"
 )
 
 const (
@@ -90,11 +91,7 @@ func rateLimited() *cluster.Failure {
 
 // readFailure is the failure of a request that changes nothing, so that its outcome is never in doubt.
 func (p *Provider) readFailure(doing string, err error) *cluster.Failure {
-	f := p.failure(doing, err)
-	if f.Kind == cluster.Unclear {
-		f.Kind = cluster.Retry
-	}
-	return f
+	return kit.ReadFailure(p.failure(doing, err))
 }
 
 // failure sorts an error of the SDK's by what may have happened.

@@ -117,13 +117,13 @@ func ReadConfig(nodes []string, getenv func(string) string) (*Config, error) {
 		c.pools = append(c.pools, p)
 	}
 	if len(c.pools) == 0 {
-		c.warnings = append(c.warnings, *finding(ReasonNoPools, "give --nodes=MIN:MAX:TYPE:LOCATION:NAME", "there is no pool to scale"))
+		c.warnings = append(c.warnings, *kit.Finding(ReasonNoPools, "give --nodes=MIN:MAX:TYPE:LOCATION:NAME", "there is no pool to scale"))
 	}
 	return c, nil
 }
 
 func (c *Config) ignore(fix, format string, args ...any) {
-	c.warnings = append(c.warnings, *finding(ReasonSettingIgnored, fix, format, args...))
+	c.warnings = append(c.warnings, *kit.Finding(ReasonSettingIgnored, fix, format, args...))
 }
 
 func (c *Config) readVariables(env func(string) string) (err error) {

@@ -16,7 +16,6 @@ import (
 
 func TestContract(t *testing.T) {
 	providertest.Run(t, func(t *testing.T) providertest.Cloud { return newContractCloud(t) })
-	providertest.RunSafety(t, func(t *testing.T) providertest.AwkwardCloud { return newContractCloud(t) })
 }
 
 func newContractCloud(t *testing.T) *contractCloud {

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/provider/kit"
 )
 
 const (
@@ -70,7 +71,7 @@ func (p *Provider) start(r *recipe, name string, work func(context.Context, *ord
 
 func (p *Provider) cutShort(o *order) error {
 	if p.createTimeout == 0 || time.Since(o.placed) < p.createTimeout {
-		return refusal(cluster.Other, "it was called off")
+		return kit.Fail(cluster.Other, "it was called off")
 	}
 	return &cluster.Failure{Kind: cluster.Other, Code: "timeout", Message: "it did not start within " + p.createTimeout.String(),
 		Fix: "raise or unset HCLOUD_SERVER_CREATION_TIMEOUT"}
@@ -156,7 +157,7 @@ func (p *Provider) buy(ctx context.Context, o *order) (made hcloud.ServerCreateR
 	opts := o.create
 	opts.Name = o.serverName
 	p.mu.Lock()
-	if owner := p.identity.owner; owner != "" {
+	if owner := p.identity.Owner; owner != "" {
 		opts.Labels = labels.Merge(opts.Labels, labels.Set{ownerLabel: owner})
 	}
 	p.mu.Unlock()
@@ -165,7 +166,7 @@ func (p *Provider) buy(ctx context.Context, o *order) (made hcloud.ServerCreateR
 		if doubt {
 			found, _, err := p.api.Server.GetByName(p.life, opts.Name)
 			if found != nil && found.Labels[ownerLabel] != opts.Labels[ownerLabel] {
-				return refusal(cluster.Other, "the name %s is that of a server which this cluster did not make", opts.Name)
+				return kit.Fail(cluster.Other, "the name %s is that of a server which this cluster did not make", opts.Name)
 			}
 			made = hcloud.ServerCreateResult{Server: found}
 			if err != nil || found != nil {
@@ -176,7 +177,7 @@ func (p *Provider) buy(ctx context.Context, o *order) (made hcloud.ServerCreateR
 			made, _, err = p.api.Server.Create(p.life, opts)
 		}
 		if taken = taken || hcloud.IsError(err, hcloud.ErrorCodeUniquenessError); taken {
-			err = refusal(cluster.Unclear, "the name %s is in use, but no server is listed under it", opts.Name)
+			err = kit.Fail(cluster.Unclear, "the name %s is in use, but no server is listed under it", opts.Name)
 		} else if err == nil && made.Server.ID == 0 {
 			err = &cluster.Failure{Kind: cluster.Unclear, Message: "the reply names no server", Fix: fixEndpoint}
 		}
@@ -222,7 +223,7 @@ func (p *Provider) connect(ctx context.Context, o *order, s *hcloud.Server) erro
 // outcome would then be unknown. A rate limit, a busy server and the fence are waited out for as long as it takes.
 func (p *Provider) persist(ctx context.Context, o *order, step func() error) error {
 	for tries, pause := 0, p.second; ; pause = min(2*pause, 30*p.second) {
-		err := holding(ctx, p.writers, step)
+		err := p.writers.Do(ctx, step)
 		if err == nil {
 			return nil
 		}

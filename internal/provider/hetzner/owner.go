@@ -11,11 +11,11 @@ import (
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/klog/v2"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/provider/kit"
 )
 
 const (
@@ -24,28 +24,24 @@ const (
 	// labelsPerRound keeps the first minutes in a large cluster from using up the project's requests.
 	labelsPerRound = 20
 	clusterTimeout = 10 * time.Second
-
-	fixID = "let Bellows list namespaces"
 )
 
 // identity tells this cluster's servers from others. Without a Cluster, it is zero and claims none.
 type identity struct {
-	// owner goes on new servers. Until the cluster's ID has been read it is standIn, which is drawn at random: growth
-	// goes on, and no server that this process did not make can pass for ours.
-	owner, standIn string
-	unread         error // why it is still the stand-in
+	kit.Identity
+
 	// members are the IDs of the servers that have been seen as ready nodes.
 	members map[int64]bool
 }
 
 // made reports whether a server has the label that we give to new ones.
-func (i *identity) made(s server) bool { return s.owner == i.owner || s.owner == i.standIn }
+func (i *identity) made(s server) bool { return i.Made(s.owner) }
 
-func (i *identity) ours(s server) bool { return i.owner != "" && i.made(s) || i.members[s.id] }
+func (i *identity) ours(s server) bool { return i.Owner != "" && i.made(s) || i.members[s.id] }
 
 // theirs reports whether a server is shown to be another cluster's. One with no label, as cluster-autoscaler makes
 // them, is neither ours nor theirs until it is a node.
-func (i *identity) theirs(s server) bool { return i.owner != "" && s.owner != "" && !i.ours(s) }
+func (i *identity) theirs(s server) bool { return i.Owner != "" && s.owner != "" && !i.ours(s) }
 
 // nodeFacts is what the latest reading of the cluster's nodes showed.
 type nodeFacts struct {
@@ -66,22 +62,8 @@ func (p *Provider) readID(ctx context.Context) error {
 	id, err := p.Cluster.ID(ctx)
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if err == nil {
-		p.identity.owner, p.identity.unread = id, nil
-	} else if p.identity.owner == p.identity.standIn {
-		p.identity.unread = err
-	}
+	p.identity.Observe(id, err)
 	return err
-}
-
-// awaitID fails while a passing fault hides the cluster's ID. Our earlier servers would go uncounted, and new ones would
-// get a label that no later run knows. It needs the lock.
-func (p *Provider) awaitID() error {
-	err := p.identity.unread
-	if err == nil || apierrors.IsForbidden(err) || apierrors.IsNotFound(err) {
-		return nil
-	}
-	return refusal(cluster.Retry, "reading the cluster's ID: %v", err)
 }
 
 func (p *Provider) readNodes(ctx context.Context) error {
@@ -143,17 +125,17 @@ func (p *Provider) wrongCluster() bool {
 // keep says why a server must not be deleted, whatever proof the caller has. It needs the lock.
 func (p *Provider) keep(s server, wrongCluster bool) *cluster.Finding {
 	switch {
-	case p.identity.theirs(s) && p.identity.unread != nil:
-		return finding(ReasonClusterIDUnknown, fixID, "server %s is not known to be this cluster's", s.name)
+	case p.identity.theirs(s) && p.identity.Unread != nil:
+		return kit.Finding(kit.ReasonClusterIDUnknown, kit.FixClusterID, "server %s is not known to be this cluster's", s.name)
 	case p.identity.theirs(s):
-		return finding(ReasonOtherOwner,
+		return kit.Finding(ReasonOtherOwner,
 			"give each cluster's pools names of their own or, if it is this cluster's, take that label off the server",
-			"server %s has the label %s=%s, and this cluster is %s", s.name, ownerLabel, s.owner, p.identity.owner)
+			"server %s has the label %s=%s, and this cluster is %s", s.name, ownerLabel, s.owner, p.identity.Owner)
 	case wrongCluster && p.identity.made(s) && s.status == hcloud.ServerStatusRunning:
-		return finding(ReasonOtherOwner, "check the kube context and the pool's user data, and delete the server by hand",
+		return kit.Finding(ReasonOtherOwner, "check the kube context and the pool's user data, and delete the server by hand",
 			"server %s may have joined another cluster: the pools have other servers, and none is a node here", s.name)
 	case s.protected:
-		return finding(ReasonProtected, "hcloud server disable-protection "+s.name+" delete rebuild",
+		return kit.Finding(ReasonProtected, "hcloud server disable-protection "+s.name+" delete rebuild",
 			"server %s has delete protection", s.name)
 	}
 	return nil
@@ -180,10 +162,10 @@ func (p *Provider) labelMembers(ctx context.Context) {
 func (p *Provider) unlabelled() (owner string, ids []int64) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	owner = p.identity.owner
-	if owner == p.identity.standIn {
+	if !p.identity.Known() {
 		return "", nil
 	}
+	owner = p.identity.Owner
 	for id, s := range p.servers {
 		if p.identity.ours(s) && s.owner != owner && p.recipes[s.pool] != nil && !s.deleting() {
 			ids = append(ids, id)

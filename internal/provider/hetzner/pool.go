@@ -14,12 +14,11 @@ import (
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/provider/kit"
 )
 
 const (
@@ -53,9 +52,9 @@ func parsePool(spec string) (*pool, error) {
 
 func (p *pool) configure(c *clusterConfig) {
 	if len(validation.IsValidLabelValue(p.name)) > 0 || len(validation.IsDNS1123Subdomain(strings.ToLower(p.name))) > 0 {
-		p.misconfigured = finding(ReasonBadPool, "rename it in --nodes, with at most 63 letters, digits and dashes", "%q cannot start a server's name", p.name)
+		p.misconfigured = kit.Finding(ReasonBadPool, "rename it in --nodes, with at most 63 letters, digits and dashes", "%q cannot start a server's name", p.name)
 	} else if err := p.read(c); err != nil {
-		p.misconfigured = finding(ReasonBadPool, "correct "+c.source+" and restart", "%s, pool %s: %v", c.source, p.name, err)
+		p.misconfigured = kit.Finding(ReasonBadPool, "correct "+c.source+" and restart", "%s, pool %s: %v", c.source, p.name, err)
 	}
 	// The user data holds the join token, which a short digest does not give away.
 	shape, _ := json.Marshal([]any{p.serverType, p.location, p.CloudInit, p.Labels, p.Taints, p.ImagesForArch}) //nolint:errchkjson // it came from JSON
@@ -130,28 +129,17 @@ func zone(location string) string {
 
 // newNode has no storage driver, since a cluster may run none and its nodes would then never count as started.
 func (p *pool) newNode(t *hcloud.ServerType, zoneless bool) *cluster.Node {
-	name, arch := p.name+"-template", goArch(t.Architecture)
-	size := corev1.ResourceList{
-		corev1.ResourceCPU:              *resource.NewQuantity(int64(t.Cores), resource.DecimalSI),
-		corev1.ResourceMemory:           *resource.NewQuantity(int64(float64(t.Memory)*(1<<30)), resource.BinarySI),
-		corev1.ResourceEphemeralStorage: *resource.NewQuantity(int64(t.Disk)<<30, resource.BinarySI),
-		corev1.ResourcePods:             resource.MustParse("110"),
-	}
-	builtIn := labels.Set{
-		corev1.LabelHostname: name, poolLabel: p.name,
-		corev1.LabelOSStable: "linux", "beta." + corev1.LabelOSStable: "linux",
-		corev1.LabelArchStable: arch, "beta." + corev1.LabelArchStable: arch,
-		corev1.LabelInstanceTypeStable: p.serverType, corev1.LabelInstanceType: p.serverType,
-		corev1.LabelTopologyRegion: p.location, corev1.LabelTopologyZone: zone(p.location),
+	known := labels.Set{
+		poolLabel: p.name, corev1.LabelInstanceType: p.serverType,
 		"csi.hetzner.cloud/location": p.location, "instance.hetzner.cloud/provided-by": "cloud",
 	}
-	if zoneless {
-		delete(builtIn, corev1.LabelTopologyZone)
+	spec := kit.NodeSpec{
+		InstanceType: p.serverType, Region: p.location, Arch: goArch(t.Architecture),
+		CPUs: int64(t.Cores), MemoryBytes: int64(float64(t.Memory) * (1 << 30)), DiskBytes: int64(t.Disk) << 30,
+		Labels: labels.Merge(known, p.Labels), Taints: p.Taints,
 	}
-	return cluster.NewNode(&corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels.Merge(builtIn, p.Labels)},
-		Spec:       corev1.NodeSpec{Taints: p.Taints},
-		Status: corev1.NodeStatus{Capacity: size, Allocatable: size,
-			Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}},
-	})
+	if !zoneless {
+		spec.Zone = zone(p.location)
+	}
+	return spec.Node(p.name + "-template")
 }

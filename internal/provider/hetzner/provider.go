@@ -4,7 +4,6 @@ package hetzner
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"net/http"
@@ -16,6 +15,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/provider/kit"
 )
 
 // Seconds between reads. All that uses a project shares 3,600 requests an hour, and these keep an idle hour within a
@@ -44,10 +44,10 @@ type Provider struct {
 	actions *actions
 	changed chan struct{}
 	toLabel chan struct{} // wakes labelMembers
-	writers chan struct{} // a semaphore
+	writers kit.Semaphore
 
 	// turn is held while reading, so that an older list never replaces a newer. It guards the fields below it.
-	turn                                          chan struct{}
+	turn                                          kit.Semaphore
 	clusterFeed, typeFeed, recipeFeed, serverFeed feed
 	types                                         map[string]*hcloud.ServerType
 	pins                                          map[lookup]string // the ID that each name in the settings has led to
@@ -76,17 +76,17 @@ type feed struct {
 // New reads the project once, and fails if the token or the endpoint is wrong. No write is sent while mayWrite
 // returns an error. The provider lasts as long as the context.
 func New(ctx context.Context, c *Config, version string, mayWrite func() error) (*Provider, error) {
+	const waiting = "waiting for earlier requests to Hetzner"
 	metrics := prometheus.NewRegistry()
 	p := &Provider{
 		Config: c, Collector: metrics, life: ctx, gate: &gate{next: c.Transport, mayWrite: mayWrite},
-		changed: make(chan struct{}, 1), writers: make(chan struct{}, parallelWrites), turn: make(chan struct{}, 1),
+		changed: make(chan struct{}, 1), writers: kit.NewSemaphore(parallelWrites, waiting), turn: kit.NewSemaphore(1, waiting),
 		shortages: map[string]*shortage{}, servers: map[int64]server{}, orders: map[string]*order{},
 		toLabel: make(chan struct{}, 1), pins: map[lookup]string{}, attached: map[string]attachments{},
 		recipes: map[string]*recipe{},
 	}
 	if c.Cluster != nil {
-		standIn := fmt.Sprintf("unknown-%x", c.Random())
-		p.identity = identity{owner: standIn, standIn: standIn, members: map[int64]bool{}}
+		p.identity = identity{Identity: kit.NewIdentity(c.Random()), members: map[int64]bool{}}
 	}
 	p.api = hcloud.NewClient(
 		hcloud.WithEndpoint(c.endpoint), hcloud.WithToken(c.token), hcloud.WithApplication("bellows", version),
@@ -94,8 +94,9 @@ func New(ctx context.Context, c *Config, version string, mayWrite func() error) 
 		hcloud.WithRetryOpts(hcloud.RetryOpts{MaxRetries: 0}), // it would repeat a create without looking
 	)
 	p.actions = newActions(&p.api.Action, c.second)
-	if f, ok := errors.AsType[*cluster.Failure](p.refresh(ctx)); ok && (f.Kind == cluster.Denied || f.Kind == cluster.Configuration) {
-		return nil, fmt.Errorf("%w; fix: %s", f, f.Fix)
+	err := p.refresh(ctx)
+	if kind := kit.KindOf(err); kind == cluster.Denied || kind == cluster.Configuration {
+		return nil, fmt.Errorf("%w; fix: %s", err, kit.FailureOf(err).Fix)
 	}
 	go p.actions.run(ctx)
 	go p.labelMembers(ctx)
@@ -109,7 +110,7 @@ func (p *Provider) Fleet(ctx context.Context) (*cluster.Fleet, error) {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if err := p.awaitID(); err != nil {
+	if err := p.identity.Ready(); err != nil {
 		return nil, err
 	}
 	p.resume()
@@ -120,14 +121,10 @@ func (p *Provider) Fleet(ctx context.Context) (*cluster.Fleet, error) {
 	}
 	instances := p.instances()
 	fleet := &cluster.Fleet{
-		Owner: p.identity.owner, GPULabel: gpuLabel,
-		Warnings: slices.Concat(p.warnings, p.recipeWarnings), Strays: p.strays(),
-		Unmatched: finding(ReasonNotInPool, "if it is a cloud server that should be autoscaled, give the server that label",
+		Owner: p.identity.Owner, GPULabel: gpuLabel,
+		Warnings: slices.Concat(p.warnings, p.recipeWarnings, p.identity.Warnings("server")), Strays: p.strays(),
+		Unmatched: kit.Finding(ReasonNotInPool, "if it is a cloud server that should be autoscaled, give the server that label",
 			"it is no Hetzner Cloud server with a pool's name in the label %s", poolLabel),
-	}
-	if err := p.identity.unread; err != nil {
-		fleet.Warnings = append(fleet.Warnings, *finding(ReasonClusterIDUnknown, fixID,
-			"the cluster's ID cannot be read, so a server from before this start is deleted only if it is a node: %v", err))
 	}
 	for _, stray := range fleet.Strays {
 		if !slices.Contains(fleet.Warnings, stray.Why) {
@@ -137,14 +134,15 @@ func (p *Provider) Fleet(ctx context.Context) (*cluster.Fleet, error) {
 	for _, pool := range p.pools {
 		r := p.recipes[pool.name]
 		fleet.Groups = append(fleet.Groups, &cluster.Group{
-			ID: pool.name, Min: pool.min, Max: pool.max, Target: target(instances[pool.name]), Instances: instances[pool.name],
-			Template: r.template, Definition: pool.definition, Price: r.price, BillingPeriod: time.Hour,
+			ID: pool.name, Min: pool.min, Max: pool.max, Target: kit.Alive(instances[pool.name]),
+			Instances: instances[pool.name],
+			Template:  r.template, Definition: pool.definition, Price: r.price, BillingPeriod: time.Hour,
 			NoGrow: cmp.Or(r.noGrow, p.lacks(r), p.soldOut(pool)),
 		})
 		delete(instances, pool.name)
 	}
 	for _, name := range slices.Sorted(maps.Keys(instances)) {
-		why := finding(ReasonNotInPool, "add the pool to --nodes", "its server is labelled for pool %s, which --nodes does not name", name)
+		why := kit.Finding(ReasonNotInPool, "add the pool to --nodes", "its server is labelled for pool %s, which --nodes does not name", name)
 		for _, in := range instances[name] {
 			fleet.Strays = append(fleet.Strays, cluster.Stray{Instance: in, Why: *why})
 		}
@@ -168,25 +166,12 @@ func raise(signal chan struct{}) {
 	}
 }
 
-// holding runs do with a slot of a semaphore.
-func holding(ctx context.Context, semaphore chan struct{}, do func() error) error {
-	if ctx.Err() == nil {
-		select {
-		case semaphore <- struct{}{}:
-			defer func() { <-semaphore }()
-			return do()
-		case <-ctx.Done():
-		}
-	}
-	return &cluster.Failure{Kind: cluster.Retry, Message: "waiting for earlier requests to Hetzner: " + ctx.Err().Error()}
-}
-
 // refresh reads what is due. It fails only if the servers are unknown: the rest is needed only to grow.
 func (p *Provider) refresh(ctx context.Context) error {
 	if len(p.pools) == 0 {
 		return nil
 	}
-	return holding(ctx, p.turn, func() error {
+	return p.turn.Do(ctx, func() error {
 		if p.Cluster != nil {
 			p.poll(ctx, &p.clusterFeed, clusterEvery, p.readCluster)
 		}
@@ -205,8 +190,7 @@ func (p *Provider) refresh(ctx context.Context) error {
 		}
 		f, every := &p.serverFeed, serversEvery*pages
 		p.poll(ctx, f, every, func(ctx context.Context) error { return p.readServers(ctx, "") })
-		if failure, ok := errors.AsType[*cluster.Failure](f.err); ok && failure.Kind == cluster.Retry &&
-			time.Since(f.read) < time.Duration(every)*p.second+staleAfter {
+		if kit.KindOf(f.err) == cluster.Retry && time.Since(f.read) < time.Duration(every)*p.second+staleAfter {
 			return nil
 		}
 		return f.err

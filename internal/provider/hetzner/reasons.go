@@ -1,8 +1,6 @@
 package hetzner
 
 import (
-	"fmt"
-
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 )
 
@@ -24,10 +22,5 @@ const (
 	ReasonNoPools             cluster.Reason = "NoPools"
 	ReasonSettingIgnored      cluster.Reason = "SettingIgnored"
 	ReasonPlacementGroupLimit cluster.Reason = "PlacementGroupLimit"
-	ReasonClusterIDUnknown    cluster.Reason = "ClusterIDUnknown"
 	ReasonRenamed             cluster.Reason = "Renamed"
 )
-
-func finding(reason cluster.Reason, fix, format string, args ...any) *cluster.Finding {
-	return &cluster.Finding{Reason: reason, Message: fmt.Sprintf(format, args...), Fix: fix}
-}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"maps"
-	"math"
 	"net"
 	"slices"
 	"strconv"
@@ -15,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/provider/kit"
 )
 
 const placementGroupSize = 10
@@ -39,7 +39,7 @@ func (p *Provider) setUnread(err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, pool := range p.pools {
-		p.recipes[pool.name] = &recipe{pool: pool, noGrow: finding(ReasonLookupFailed, f.Fix, "%s", f.Message)}
+		p.recipes[pool.name] = &recipe{pool: pool, noGrow: kit.Finding(ReasonLookupFailed, f.Fix, "%s", f.Message)}
 	}
 }
 
@@ -84,7 +84,7 @@ func (p *Provider) readRecipes(ctx context.Context) error {
 	}
 	for _, name := range slices.Sorted(maps.Keys(placed)) {
 		if placed[name] > placementGroupSize {
-			r.warn(finding(ReasonPlacementGroupLimit, "lower the maximums in --nodes, or use more placement groups",
+			r.warn(kit.Finding(ReasonPlacementGroupLimit, "lower the maximums in --nodes, or use more placement groups",
 				"placement group %s holds %d servers, and its pools may grow to %d", name, placementGroupSize, placed[name]))
 		}
 	}
@@ -102,7 +102,7 @@ func (r *resolver) withType(_ context.Context, p *recipe) *cluster.Finding {
 	const fix = "give the pool another type or location in --nodes"
 	t := r.types[p.serverType]
 	if t == nil {
-		return finding(ReasonTypeUnavailable, fix, "Hetzner does not list the server type %s: it is retired or misspelt", p.serverType)
+		return kit.Finding(ReasonTypeUnavailable, fix, "Hetzner does not list the server type %s: it is retired or misspelt", p.serverType)
 	}
 	p.template = p.newNode(t, r.facts.zoneless)
 	priced := slices.IndexFunc(t.Pricings, func(o hcloud.ServerTypeLocationPricing) bool { return o.Location.Name == p.location })
@@ -111,9 +111,9 @@ func (r *resolver) withType(_ context.Context, p *recipe) *cluster.Finding {
 	}
 	switch at := offer(t, p.location); {
 	case at == nil && (len(t.Locations) > 0 || priced < 0):
-		return finding(ReasonTypeUnavailable, fix, "Hetzner does not offer the server type %s in %s", p.serverType, p.location)
+		return kit.Finding(ReasonTypeUnavailable, fix, "Hetzner does not offer the server type %s in %s", p.serverType, p.location)
 	case at != nil && at.IsDeprecated() && time.Now().After(at.UnavailableAfter()):
-		return finding(ReasonTypeUnavailable, fix, "the server type %s was retired in %s on %s",
+		return kit.Finding(ReasonTypeUnavailable, fix, "the server type %s was retired in %s on %s",
 			p.serverType, p.location, at.UnavailableAfter().UTC().Format(time.DateOnly))
 	}
 	p.create.ServerType, p.create.Location = t, &hcloud.Location{Name: p.location}
@@ -124,8 +124,8 @@ func (r *resolver) withType(_ context.Context, p *recipe) *cluster.Finding {
 // priceOf leaves a bad price unknown, for the planner to estimate.
 func (r *resolver) priceOf(p *pool, amount string) cluster.Price {
 	hourly, err := strconv.ParseFloat(amount, 64)
-	if err != nil || hourly < 0 || math.IsNaN(hourly) || math.IsInf(hourly, 0) {
-		r.warn(finding(ReasonSettingIgnored, "", "Hetzner's price %q for %s in %s is no amount, so an estimate stands in",
+	if err != nil || !kit.IsPrice(hourly) {
+		r.warn(kit.Finding(ReasonSettingIgnored, "", "Hetzner's price %q for %s in %s is no amount, so an estimate stands in",
 			amount, p.serverType, p.location))
 		return cluster.Price{}
 	}
@@ -136,7 +136,7 @@ func (r *resolver) withImage(ctx context.Context, p *recipe) *cluster.Finding {
 	arch := p.create.ServerType.Architecture
 	ref, fix := string(p.image(arch)), "set imagesForArch."+goArch(arch)+" in the cluster config or, without one, HCLOUD_IMAGE"
 	if ref == "" {
-		return finding(ReasonBadPool, fix, "no image is given for %s", goArch(arch))
+		return kit.Finding(ReasonBadPool, fix, "no image is given for %s", goArch(arch))
 	}
 	p.create.Image = find(ctx, r, goArch(arch)+" image", ref, func(ctx context.Context, ref string) (*hcloud.Image, *hcloud.Response, error) {
 		if !strings.Contains(ref, "=") {
@@ -154,7 +154,7 @@ func (r *resolver) withImage(ctx context.Context, p *recipe) *cluster.Finding {
 		return snapshots[0], reply, err
 	})
 	if p.create.Image == nil || p.create.Image.Architecture != arch {
-		return finding(ReasonBadPool, fix, "no image or snapshot for %s matches %q", goArch(arch), ref)
+		return kit.Finding(ReasonBadPool, fix, "no image or snapshot for %s matches %q", goArch(arch), ref)
 	}
 	return nil
 }
@@ -163,7 +163,7 @@ func (r *resolver) withNetwork(ctx context.Context, p *recipe) *cluster.Finding 
 	for _, ref := range p.Firewalls {
 		f := pinned(ctx, r, "firewall", string(ref), r.api.Firewall.Get)
 		if f == nil {
-			return finding(ReasonBadPool, "create it, or correct the pool's firewalls", "the project has no firewall %q", ref)
+			return kit.Finding(ReasonBadPool, "create it, or correct the pool's firewalls", "the project has no firewall %q", ref)
 		}
 		if !hasFirewall(p.create.Firewalls, f.ID) {
 			p.create.Firewalls = append(slices.Clip(p.create.Firewalls), &hcloud.ServerCreateFirewall{Firewall: *f})
@@ -171,15 +171,15 @@ func (r *resolver) withNetwork(ctx context.Context, p *recipe) *cluster.Finding 
 	}
 	switch networks := p.create.Networks; {
 	case len(networks) == 0 && !r.public.EnableIPv4 && !r.public.EnableIPv6:
-		return finding(ReasonBadPool, "set HCLOUD_NETWORK to a network of the project, or turn on HCLOUD_PUBLIC_IPV4 or HCLOUD_PUBLIC_IPV6",
+		return kit.Finding(ReasonBadPool, "set HCLOUD_NETWORK to a network of the project, or turn on HCLOUD_PUBLIC_IPV4 or HCLOUD_PUBLIC_IPV6",
 			"its servers would have neither a public address nor a private network")
 	case len(networks) == 0 && p.subnet != nil:
-		r.warn(finding(ReasonSettingIgnored, "set HCLOUD_NETWORK to a network of the project",
+		r.warn(kit.Finding(ReasonSettingIgnored, "set HCLOUD_NETWORK to a network of the project",
 			"the subnet %s of pool %s is ignored, since there is no network", p.subnet, p.name))
 	case p.subnet != nil:
 		subnet := subnetAt(networks[0], p.subnet.IP)
 		if subnet == nil {
-			return finding(ReasonBadPool, "create it, or correct subnetIPRange or defaultSubnetIPRange", "network %s has no subnet %s", networks[0].Name, p.subnet)
+			return kit.Finding(ReasonBadPool, "create it, or correct subnetIPRange or defaultSubnetIPRange", "network %s has no subnet %s", networks[0].Name, p.subnet)
 		}
 		p.attach = &hcloud.ServerAttachToNetworkOpts{Network: networks[0], IPRange: subnet}
 		p.create.Networks, p.create.StartAfterCreate = nil, new(false)
@@ -200,7 +200,7 @@ func subnetAt(n *hcloud.Network, base net.IP) *net.IPNet {
 func (r *resolver) withPlacement(ctx context.Context, p *recipe) *cluster.Finding {
 	p.create.PlacementGroup = pinned(ctx, r, "placement group", string(p.PlacementGroup), r.api.PlacementGroup.Get)
 	if p.PlacementGroup != "" && p.create.PlacementGroup == nil {
-		return finding(ReasonBadPool, "create it, or correct the pool's placementGroup", "the project has no placement group %q", p.PlacementGroup)
+		return kit.Finding(ReasonBadPool, "create it, or correct the pool's placementGroup", "the project has no placement group %q", p.PlacementGroup)
 	}
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/provider/kit"
 )
 
 // resolver is one reading of what the settings name. It asks for each thing once, and for nothing after an error.
@@ -56,7 +57,7 @@ func pinned[T any](ctx context.Context, r *resolver, kind, ref string, get gette
 	id, name := identify(thing)
 	r.pins[key] = strconv.FormatInt(id, 10)
 	if ref != name && ref != r.pins[key] {
-		r.warn(finding(ReasonRenamed, "give its ID, "+r.pins[key]+", in the settings",
+		r.warn(kit.Finding(ReasonRenamed, "give its ID, "+r.pins[key]+", in the settings",
 			"the %s %q is now called %q; it is still used, but a restart would not find it", kind, ref, name))
 	}
 	return thing
@@ -90,9 +91,9 @@ func optional[T any](ctx context.Context, r *resolver, variable, kind, ref strin
 	case thing != nil:
 		return []*T{thing}
 	case r.pins[lookup{kind, ref}] != "":
-		r.vanished = finding(ReasonBadPool, "create it again, or "+fix, "the %s %q of %s has been deleted", kind, ref, variable)
+		r.vanished = kit.Finding(ReasonBadPool, "create it again, or "+fix, "the %s %q of %s has been deleted", kind, ref, variable)
 	case ref != "":
-		r.warn(finding(ReasonSettingIgnored, fix, "%s is ignored: the project has no %s %q", variable, kind, ref))
+		r.warn(kit.Finding(ReasonSettingIgnored, fix, "%s is ignored: the project has no %s %q", variable, kind, ref))
 	}
 	return nil
 }
@@ -142,9 +143,9 @@ func (p *Provider) lacks(r *recipe) *cluster.Finding {
 	const message = "the project has no %[1]s %[2]q, so new servers would lack the %[1]s that earlier ones have"
 	switch {
 	case has.network && r.noNetwork:
-		return finding(ReasonBadPool, "correct or unset HCLOUD_NETWORK", message, "network", p.network)
+		return kit.Finding(ReasonBadPool, "correct or unset HCLOUD_NETWORK", message, "network", p.network)
 	case has.firewall && r.noFirewall:
-		return finding(ReasonBadPool, "correct or unset HCLOUD_FIREWALL", message, "firewall", p.firewall)
+		return kit.Finding(ReasonBadPool, "correct or unset HCLOUD_FIREWALL", message, "firewall", p.firewall)
 	}
 	return nil
 }

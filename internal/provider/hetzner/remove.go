@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/provider/kit"
 )
 
 // deleteTime is how long an accepted deletion has to show in the server's status, before it is sent again.
@@ -33,14 +33,18 @@ func (p *Provider) Remove(ctx context.Context, group string, instances []string)
 		return err
 	}
 	victims, refused := p.victims(group, names, shown)
-	if err := p.checkDrained(ctx, victims); err != nil {
+	var providerIDs []string
+	for _, s := range victims {
+		providerIDs = append(providerIDs, s.providerID())
+	}
+	if err := kit.CheckDrained(ctx, p.Cluster, "server", providerIDs); err != nil {
 		return err
 	}
 
 	var deletes sync.WaitGroup
 	errs := make([]error, len(victims))
 	for i, s := range victims {
-		deletes.Go(func() { errs[i] = holding(ctx, p.writers, func() error { return p.deleteServer(ctx, s) }) })
+		deletes.Go(func() { errs[i] = p.writers.Do(ctx, func() error { return p.deleteServer(ctx, s) }) })
 	}
 	deletes.Wait()
 	return cmp.Or(cmp.Or(errs...), refused)
@@ -73,27 +77,6 @@ func (p *Provider) victims(group string, names []string, shown map[int64]server)
 	return victims, refused
 }
 
-// checkDrained fails if a server is a node that is not tainted for removal: the caller took it for one that never joined.
-func (p *Provider) checkDrained(ctx context.Context, servers []server) error {
-	if p.Cluster == nil || len(servers) == 0 {
-		return nil
-	}
-	var inUse string
-	err := p.Cluster.EachNode(ctx, func(o *corev1.Node) {
-		isNode := func(s server) bool { return o.Spec.ProviderID == s.providerID() }
-		if slices.ContainsFunc(servers, isNode) && cluster.NewNode(o).Taint(cluster.HardTaint) == nil {
-			inUse = o.Name
-		}
-	})
-	if err != nil {
-		return refusal(cluster.Retry, "listing the nodes: %v", err)
-	}
-	if inUse != "" {
-		return refusal(cluster.Retry, "its server is the node %s, which has not been drained", inUse)
-	}
-	return nil
-}
-
 // callOff stops the orders among some machines, and returns the names under which a server may exist.
 func (p *Provider) callOff(ctx context.Context, group string, instances []string) (names []string, err error) {
 	var orders []*order
@@ -111,7 +94,7 @@ func (p *Provider) callOff(ctx context.Context, group string, instances []string
 		select {
 		case <-o.ended:
 		case <-ctx.Done():
-			return nil, refusal(cluster.Retry, "a request for server %s is still under way", o.serverName)
+			return nil, kit.Fail(cluster.Retry, "a request for server %s is still under way", o.serverName)
 		}
 		p.mu.Lock()
 		if o.mayExist {

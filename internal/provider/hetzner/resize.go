@@ -3,11 +3,11 @@ package hetzner
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/provider/kit"
 )
 
 const (
@@ -16,13 +16,9 @@ const (
 	acceptTime = 5 * time.Second
 )
 
-func refusal(kind cluster.FailureKind, format string, args ...any) *cluster.Failure {
-	return &cluster.Failure{Kind: kind, Message: fmt.Sprintf(format, args...)}
-}
-
 // readPool lists a pool's servers afresh, as each write does first.
 func (p *Provider) readPool(ctx context.Context, group string) error {
-	return holding(ctx, p.turn, func() error { return p.readServers(ctx, group) })
+	return p.turn.Do(ctx, func() error { return p.readServers(ctx, group) })
 }
 
 func (p *Provider) recipeOf(group string) (*recipe, error) {
@@ -31,7 +27,7 @@ func (p *Provider) recipeOf(group string) (*recipe, error) {
 	if r := p.recipes[group]; r != nil {
 		return r, nil
 	}
-	return nil, refusal(cluster.Configuration, "--nodes names no pool %s", group)
+	return nil, kit.Fail(cluster.Configuration, "--nodes names no pool %s", group)
 }
 
 // Resize orders servers. Each is a machine of the pool from then on, so none is ever left to withdraw by number.
@@ -62,13 +58,13 @@ func (p *Provider) place(r *recipe, from, to int) (orders []*order, err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if why := cmp.Or(r.noGrow, p.lacks(r)); why != nil {
-		return nil, &cluster.Failure{Kind: cluster.Configuration, Message: why.Message, Fix: why.Fix}
+		return nil, kit.Refuse(cluster.Configuration, why)
 	}
-	switch now := target(p.instances()[r.name]); {
+	switch now := kit.Alive(p.instances()[r.name]); {
 	case now != from:
-		return nil, refusal(cluster.Retry, "pool %s has %d servers, not %d", r.name, now, from)
+		return nil, kit.Fail(cluster.Retry, "pool %s has %d servers, not %d", r.name, now, from)
 	case to < from:
-		return nil, refusal(cluster.Other, "pool %s shrinks only by the removal of named servers", r.name)
+		return nil, kit.Fail(cluster.Other, "pool %s shrinks only by the removal of named servers", r.name)
 	}
 	for range to - from {
 		orders = append(orders, p.start(r, r.newName(p.Random()), p.create))
@@ -76,7 +72,7 @@ func (p *Provider) place(r *recipe, from, to int) (orders []*order, err error) {
 	return orders, nil
 }
 
-// denied turns orders that were all refused for their token into the failure of the purchase itself.
+// denied turns orders that were all refused for their token into the failure of the scale-up itself.
 func (p *Provider) denied(orders []*order) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -11,6 +11,7 @@ import (
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/provider/kit"
 )
 
 const pageSize = 50
@@ -70,7 +71,7 @@ func (p *Provider) stray(s server) bool {
 func (p *Provider) strays() (strays []cluster.Stray) {
 	for _, id := range slices.Sorted(maps.Keys(p.servers)) {
 		if s := p.servers[id]; p.stray(s) {
-			strays = append(strays, cluster.Stray{Instance: p.instance(s), Why: *finding(ReasonOtherNetwork,
+			strays = append(strays, cluster.Stray{Instance: p.instance(s), Why: *kit.Finding(ReasonOtherNetwork,
 				"give each cluster's pools names of their own, or correct HCLOUD_NETWORK",
 				"servers labelled for pool %s are in another private network than %s, so they are left alone", s.pool, p.network)})
 		}
@@ -155,17 +156,15 @@ func (p *Provider) readServers(ctx context.Context, pool string) error {
 func (p *Provider) instance(s server) cluster.Instance {
 	in := cluster.Instance{
 		ID: s.name, ProviderID: s.providerID(), Created: s.created,
-		Hostname: s.name, UniqueHostname: true, Addresses: s.addresses, Owner: s.owner,
+		Hostname: s.name, UniqueHostname: true, Addresses: s.addresses, Owner: p.identity.OwnerOf(s.owner),
 	}
 	if p.identity.ours(s) {
-		in.Owner = p.identity.owner
-	} else if p.identity.unread != nil {
-		in.Owner = "" // its label may well be ours, and would pass for another cluster's beside the stand-in
+		in.Owner = p.identity.Owner
 	}
 	switch {
 	case s.deleting():
 		in.State = cluster.Deleting
-		in.Held = finding(ReasonDeletePending, "see the server's activities in the Hetzner console",
+		in.Held = kit.Finding(ReasonDeletePending, "see the server's activities in the Hetzner console",
 			"Hetzner has accepted the deletion of server %s, and lists it as %s", s.name, s.status)
 	case s.status == hcloud.ServerStatusInitializing || s.status == hcloud.ServerStatusStarting:
 		in.State = cluster.Creating
@@ -198,21 +197,11 @@ func (p *Provider) instances() map[string][]cluster.Instance {
 			o.cancel()
 		}
 		all[o.pool.name] = append(all[o.pool.name], cluster.Instance{
-			ID: name, State: o.state(), Failure: o.failure, Created: o.placed, Hostname: name, Owner: p.identity.owner,
+			ID: name, State: o.state(), Failure: o.failure, Created: o.placed, Hostname: name, Owner: p.identity.Owner,
 		})
 	}
 	for _, list := range all {
 		slices.SortFunc(list, func(a, b cluster.Instance) int { return cmp.Compare(a.ID, b.ID) })
 	}
 	return all
-}
-
-// target counts machines, since Hetzner stores no size for a pool.
-func target(instances []cluster.Instance) (n int) {
-	for i := range instances {
-		if instances[i].State != cluster.Deleting {
-			n++
-		}
-	}
-	return n
 }

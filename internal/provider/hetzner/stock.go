@@ -8,6 +8,7 @@ import (
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/provider/kit"
 )
 
 // The stock list can be wrong, so a pool that it shows as sold out is opened for the last trialTime of each trialCycle.
@@ -63,6 +64,6 @@ func (p *Provider) soldOut(pool *pool) *cluster.Finding {
 	if s == nil || s.disproved || time.Since(s.since)%trialCycle >= trialCycle-trialTime {
 		return nil
 	}
-	return finding(ReasonSoldOut, "add a pool of another server type or location",
+	return kit.Finding(ReasonSoldOut, "add a pool of another server type or location",
 		"Hetzner lists %s as sold out in %s; it is tried all the same every %.0f minutes", pool.serverType, pool.location, trialCycle.Minutes())
 }

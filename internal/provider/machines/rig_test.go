@@ -212,12 +212,11 @@ func TestContract(t *testing.T) {
 		kind string
 	}{{rig.ClusterAPI, rig.MachineDeployment}, {rig.MachineAPI, rig.MachineSet}} {
 		t.Run(tc.api.Name, func(t *testing.T) {
-			open := func(t *testing.T) providertest.AwkwardCloud {
+			open := func(t *testing.T) providertest.Cloud {
 				t.Parallel() // each mostly waits for the controllers
 				return newCloud(t, tc.api, tc.kind, tc.api.ManagementRole())
 			}
-			providertest.Run(t, func(t *testing.T) providertest.Cloud { return open(t) })
-			providertest.RunSafety(t, open)
+			providertest.Run(t, open)
 		})
 	}
 }

@@ -15,7 +15,8 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/provider"
 )
 
-// Cloud is the far side of a provider, for one test. Its methods fail the test themselves.
+// Cloud is the far side of a provider, for one test. It is shared with another cluster, and things go wrong in it.
+// Its methods fail the test themselves.
 type Cloud interface {
 	// AddGroup makes a group of running machines with limits of 0 and 10, and returns its ID. It comes before Open.
 	AddGroup(name string, size int) string
@@ -28,6 +29,17 @@ type Cloud interface {
 	SellOut(group string)
 	// LoseReply lets the next request that changes a group's size take effect, and loses its reply.
 	LoseReply()
+	// AddForeignMachine makes a running machine of another cluster, as like one of the group's as the cloud allows:
+	// in the group itself, or else in one beside it. It comes before Open. It returns the Instance.ID that the machine
+	// would have, and a function that reports whether the machine is still just as it was made.
+	AddForeignMachine(group string) (id string, untouched func() bool)
+	// HoldDeletion lets a machine's deletion begin, but not end until release is called.
+	HoldDeletion(group, instance string) (release func())
+	// BreakGrowth takes away something that only new machines need, such as an image or a template. It comes before Open.
+	BreakGrowth(group string)
+	// SpoilPrice gives a group a price that is no amount of money, and returns false if the provider reads no prices
+	// from the cloud. It comes before Open.
+	SpoilPrice(group string) bool
 
 	// Size returns how many machines a group is meant to have.
 	Size(group string) int
@@ -46,11 +58,17 @@ func Run(t *testing.T, newCloud func(t *testing.T) Cloud) {
 		{"ResizeFromAStaleTargetIsRetry", suite.staleTarget},
 		{"ResizeNeverTakesARunningMachine", suite.lowering},
 		{"RemoveIsIdempotentAcrossRestarts", suite.removesOnce},
-		{"LostReplyNeverBuysTwice", suite.lostPurchase},
+		{"LostReplyNeverAddsTwice", suite.lostScaleUp},
 		{"LostReplyNeverRemovesTwice", suite.lostRemoval},
 		{"StockOutIsTypedAndRollsBack", suite.stockOut},
 		{"BrokenGroupStopsNoOther", suite.brokenGroup},
 		{"WaitReportsAnothersChange", suite.wakes},
+		{"NewMachineHasTheFleetsOwner", suite.ownsWhatItMakes},
+		{"ForeignMachineIsNeverOursAndNeverTouched", suite.foreignMachine},
+		{"RemovedMachineIsDeletingUntilGone", suite.deletingUntilGone},
+		{"StuckDeletionHoldsUpNoOtherWrite", suite.stuckDeletion},
+		{"GroupThatCannotGrowStillShrinks", suite.cannotGrow},
+		{"BadPriceStopsNothing", suite.badPrice},
 	} {
 		t.Run(test.name, func(t *testing.T) { test.run(suite{t, newCloud(t)}) })
 	}
@@ -115,7 +133,7 @@ func (s suite) removesOnce() {
 	s.wantMachines(id, 2, want...)
 }
 
-func (s suite) lostPurchase() {
+func (s suite) lostScaleUp() {
 	id := s.AddGroup("a", 1)
 	p := s.Open()
 	s.LoseReply()

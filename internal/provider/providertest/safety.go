@@ -2,58 +2,15 @@ package providertest
 
 import (
 	"slices"
-	"testing"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/provider"
 )
 
-// AwkwardCloud is a Cloud that is shared with another cluster, and in which things go wrong.
-type AwkwardCloud interface {
-	Cloud
-
-	// AddForeignMachine makes a running machine of another cluster, as like one of the group's as the cloud allows:
-	// in the group itself, or else in one beside it. It comes before Open. It returns the Instance.ID that the machine
-	// would have, and a function that reports whether the machine is still just as it was made.
-	AddForeignMachine(group string) (id string, untouched func() bool)
-	// HoldDeletion lets a machine's deletion begin, but not end until release is called.
-	HoldDeletion(group, instance string) (release func())
-	// BreakGrowth takes away something that only new machines need, such as an image or a template. It comes before Open.
-	BreakGrowth(group string)
-	// SpoilPrice gives a group a price that is no amount of money, and returns false if the provider reads no prices
-	// from the cloud. It comes before Open.
-	SpoilPrice(group string) bool
-}
-
-// RunSafety checks what a provider owes to the rules that keep machines safe, each test on a cloud of its own.
-func RunSafety(t *testing.T, newCloud func(t *testing.T) AwkwardCloud) {
-	t.Helper()
-	for _, test := range []struct {
-		name string
-		run  func(safety)
-	}{
-		{"NewMachineHasTheFleetsOwner", safety.ownsWhatItMakes},
-		{"ForeignMachineIsNeverOursAndNeverTouched", safety.foreignMachine},
-		{"RemovedMachineIsDeletingUntilGone", safety.deletingUntilGone},
-		{"StuckDeletionHoldsUpNoOtherWrite", safety.stuckDeletion},
-		{"GroupThatCannotGrowStillShrinks", safety.cannotGrow},
-		{"BadPriceStopsNothing", safety.badPrice},
-	} {
-		t.Run(test.name, func(t *testing.T) {
-			c := newCloud(t)
-			test.run(safety{suite{t, c}, c})
-		})
-	}
-}
-
-type safety struct {
-	suite
-
-	cloud AwkwardCloud
-}
+// This file checks what a provider owes to the rules that keep machines safe.
 
 // ownsWhatItMakes checks from the first moment, since a machine that fails early needs its proof most.
-func (s safety) ownsWhatItMakes() {
+func (s suite) ownsWhatItMakes() {
 	id := s.AddGroup("a", 0)
 	p := s.Open()
 	check := func(p provider.Provider) {
@@ -71,10 +28,10 @@ func (s safety) ownsWhatItMakes() {
 	check(s.Open())
 }
 
-func (s safety) foreignMachine() {
+func (s suite) foreignMachine() {
 	id := s.AddGroup("a", 2)
 	ours := s.Machines(id)
-	foreign, untouched := s.cloud.AddForeignMachine(id)
+	foreign, untouched := s.AddForeignMachine(id)
 	p := s.Open()
 	target := s.group(p, id).Target
 	s.must(p.Resize(s.Context(), id, target, target+1))
@@ -105,11 +62,11 @@ func (s safety) foreignMachine() {
 	}
 }
 
-func (s safety) deletingUntilGone() {
+func (s suite) deletingUntilGone() {
 	id := s.AddGroup("a", 2)
 	p := s.Open()
 	victim := s.running(p, id, 2)[0]
-	release := s.cloud.HoldDeletion(id, victim)
+	release := s.HoldDeletion(id, victim)
 	s.must(p.Remove(s.Context(), id, []string{victim}))
 	s.wantDeleting(p, id, victim)
 	s.wantMachines(id, 1)
@@ -122,11 +79,11 @@ func (s safety) deletingUntilGone() {
 	s.wantTarget(p, id, 1)
 }
 
-func (s safety) stuckDeletion() {
+func (s suite) stuckDeletion() {
 	id, other := s.AddGroup("a", 3), s.AddGroup("b", 1)
 	p := s.Open()
 	all := s.running(p, id, 3)
-	s.cloud.HoldDeletion(id, all[0])
+	s.HoldDeletion(id, all[0])
 	s.must(p.Remove(s.Context(), id, all[:1]))
 	s.wantMachines(id, 2)
 	if g := s.group(p, id); g.Fault != nil || g.NoShrink != nil {
@@ -145,9 +102,9 @@ func (s safety) stuckDeletion() {
 	s.wantDeleting(p, id, all[0])
 }
 
-func (s safety) cannotGrow() {
+func (s suite) cannotGrow() {
 	id := s.AddGroup("a", 2)
-	s.cloud.BreakGrowth(id)
+	s.BreakGrowth(id)
 	p := s.Open()
 	all := s.running(p, id, 2)
 	g := s.group(p, id)
@@ -162,9 +119,9 @@ func (s safety) cannotGrow() {
 	s.wantMachines(id, 1, all[1])
 }
 
-func (s safety) badPrice() {
+func (s suite) badPrice() {
 	id := s.AddGroup("a", 2)
-	spoiled := s.cloud.SpoilPrice(id)
+	spoiled := s.SpoilPrice(id)
 	p := s.Open()
 	all := s.running(p, id, 2)
 	g := s.group(p, id)

@@ -1,0 +1,17 @@
+// Package kit holds what providers share, so that a cloud writes only what is its own.
+//
+// The way in is [New]. It makes a whole provider of a [Cloud], which lists, creates and deletes machines by name,
+// classifies its errors and gives a [NodeSpec] for each group. The example shows one from start to end.
+//
+// A cloud that works another way, such as one that stores a target size for each group, implements
+// provider.Provider itself from the parts that suit it:
+//
+//   - Polling and caching: [Poller], [Cached], [Shelf] and [Semaphore].
+//   - Our writes laid over stale reads: [Writes] and [Overlay].
+//   - A template node: [NodeSpec].
+//   - Classes of error: [Fail], [FailureOf], [ReadFailure] and [KindOfStatus].
+//   - Ownership: [Identity] and [CheckDrained].
+//
+// Providers are tested in virtual time, where a goroutine that waits for a mutex stops the clock. So hold a Semaphore
+// across a request, never a mutex, and make no timer or channel at package level.
+package kit
