@@ -19,7 +19,9 @@ import (
 // openProvider connects to the provider that the settings name or, if they name none, to whichever machine APIs
 // the cluster serves. The provider lasts as long as the context. Its requests to a cluster pass the fence, so a
 // command that only reads gives one that is shut: new(kube.Fence).
-func openProvider(ctx context.Context, s *flags.Settings, workload *rest.Config, fence *kube.Fence) (provider.Provider, error) {
+func openProvider(
+	ctx context.Context, s *flags.Settings, workload *rest.Config, fence *kube.Fence,
+) (provider.Provider, error) {
 	return openProviderIn(ctx, nil, s, workload, fence)
 }
 

@@ -52,7 +52,8 @@ func InferFleet(nodes []*cluster.Node, specs []string, status string) *cluster.F
 	}
 	for _, n := range nodes {
 		if g := groups[groupKeyOf(clouds, n)]; g != nil {
-			g.Instances = append(g.Instances, cluster.Instance{ID: n.Name, NodeName: n.Name, ProviderID: n.ProviderID, Created: n.Created})
+			g.Instances = append(g.Instances,
+				cluster.Instance{ID: n.Name, NodeName: n.Name, ProviderID: n.ProviderID, Created: n.Created})
 			g.Target, g.Template = max(g.Target, len(g.Instances)), nil
 		}
 	}
@@ -63,9 +64,12 @@ func InferFleet(nodes []*cluster.Node, specs []string, status string) *cluster.F
 	const fix = "give --cloud-provider to ask the cloud"
 	switch {
 	case len(groups) > 0:
-		fleet.Unmatched = &cluster.Finding{Reason: ReasonGroupUnknown, Message: "neither its name nor its labels put it in a known group", Fix: fix}
-		fleet.Warnings = []cluster.Finding{{Reason: ReasonGroupUnknown, Fix: fix, Message: "the groups were worked out from --nodes, the status ConfigMap " +
-			"and the nodes' names, so prices are estimates and little is known of a group with no nodes"}}
+		fleet.Unmatched = &cluster.Finding{
+			Reason: ReasonGroupUnknown, Message: "neither its name nor its labels put it in a known group", Fix: fix,
+		}
+		fleet.Warnings = []cluster.Finding{{Reason: ReasonGroupUnknown, Fix: fix,
+			Message: "the groups were worked out from --nodes, the status ConfigMap " +
+				"and the nodes' names, so prices are estimates and little is known of a group with no nodes"}}
 	case runsAnyNode || len(specs) > 0:
 		fleet.Warnings = []cluster.Finding{{
 			Reason: ReasonGroupUnknown, Message: "the node groups are unknown, and no cloud was asked",
@@ -135,7 +139,9 @@ func statusGroups(status string) (groups []*cluster.Group) {
 	if len(groups) == 0 && yaml.Unmarshal([]byte(status), &document) == nil {
 		for _, g := range document.NodeGroups {
 			if h := g.Health; g.Name != "" {
-				groups = append(groups, &cluster.Group{ID: g.Name, Target: int(h.CloudProviderTarget), Min: int(h.MinSize), Max: int(h.MaxSize)})
+				groups = append(groups, &cluster.Group{
+					ID: g.Name, Target: int(h.CloudProviderTarget), Min: int(h.MinSize), Max: int(h.MaxSize),
+				})
 			}
 		}
 	}

@@ -27,7 +27,8 @@ func groupFlags(s *Settings) []flag {
 			rows = append(rows, flag{f.Name, providerValue(p, f), f.Default, rare, f.Help})
 		}
 	}
-	return append(rows, flag{"user-agent", str(&p.UserAgent), "cluster-autoscaler", rare, "User agent of calls to the cloud"})
+	return append(rows,
+		flag{"user-agent", str(&p.UserAgent), "cluster-autoscaler", rare, "User agent of calls to the cloud"})
 }
 
 func providerValue(p *Provider, f provider.Flag) value {

@@ -38,7 +38,8 @@ func newAPI(ctx context.Context, client *http.Client, endpoint, userAgent string
 	if err != nil {
 		return nil, err
 	}
-	s.BasePath, s.UserAgent = strings.TrimSuffix(cmp.Or(endpoint, s.BasePath), "/")+"/", userAgent
+	s.BasePath = strings.TrimSuffix(cmp.Or(endpoint, s.BasePath), "/") + "/"
+	s.UserAgent = userAgent
 	a := &api{}
 	a.bindGroups(s.InstanceGroupManagers)
 	a.bindDefinitions(s)
@@ -68,10 +69,11 @@ func (a *api) bindGroups(s *compute.InstanceGroupManagersService) {
 		return m, readFailure(err, "instanceGroupManagers.get", "reading group "+r.name)
 	}
 	a.members = func(ctx context.Context, r ref) (all []*compute.ManagedInstance, err error) {
-		err = s.ListManagedInstances(r.project, r.zone, r.name).Pages(ctx, func(page *compute.InstanceGroupManagersListManagedInstancesResponse) error {
-			all = append(all, page.ManagedInstances...)
-			return nil
-		})
+		err = s.ListManagedInstances(r.project, r.zone, r.name).Pages(ctx,
+			func(page *compute.InstanceGroupManagersListManagedInstancesResponse) error {
+				all = append(all, page.ManagedInstances...)
+				return nil
+			})
 		return all, readFailure(err, "instanceGroupManagers.get", "listing the machines of "+r.name)
 	}
 }

@@ -49,7 +49,9 @@ func authorized(ctx context.Context, c *cloudConfig) (*http.Client, error) {
 	}
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.MaxIdleConnsPerHost = kit.ParallelCalls
-	return &http.Client{Timeout: callTimeout, Transport: &oauth2.Transport{Source: oauth2.ReuseTokenSource(nil, source), Base: transport}}, nil
+	return &http.Client{
+		Timeout: callTimeout, Transport: &oauth2.Transport{Source: oauth2.ReuseTokenSource(nil, source), Base: transport},
+	}, nil
 }
 
 // tokens makes the want of a token a definite failure, since no request was sent. It never quotes a reply.
@@ -65,11 +67,14 @@ func (t tokens) Token() (*oauth2.Token, error) {
 	}
 	status, why := 0, err.Error()
 	if e, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
-		status, why = e.Response.StatusCode, strings.TrimSpace(e.Response.Status+" "+e.ErrorCode)
+		status = e.Response.StatusCode
+		why = strings.TrimSpace(e.Response.Status + " " + e.ErrorCode)
 	} else if e, ok := errors.AsType[*metadata.Error](err); ok {
-		status, why = e.Code, fmt.Sprint("the metadata server answered ", e.Code)
+		status = e.Code
+		why = fmt.Sprint("the metadata server answered ", e.Code)
 	} else if _, ok := errors.AsType[metadata.NotDefinedError](err); ok {
-		status, why = http.StatusNotFound, "the metadata server has no service account for this pod"
+		status = http.StatusNotFound
+		why = "the metadata server has no service account for this pod"
 	}
 	kind := cluster.Retry
 	if status/100 == 4 && status != http.StatusTooManyRequests {
@@ -96,7 +101,8 @@ func exchange(ctx context.Context, client *http.Client, url, body string) (*oaut
 		AccessToken string
 		ExpireTime  time.Time
 	}
-	if json.NewDecoder(io.LimitReader(response.Body, 1<<20)).Decode(&reply) != nil || reply.AccessToken == "" || reply.ExpireTime.IsZero() {
+	if json.NewDecoder(io.LimitReader(response.Body, 1<<20)).Decode(&reply) != nil || reply.AccessToken == "" ||
+		reply.ExpireTime.IsZero() {
 		return nil, errors.New("the reply of token-url lacks accessToken or expireTime")
 	}
 	return &oauth2.Token{AccessToken: reply.AccessToken, Expiry: reply.ExpireTime}, nil

@@ -96,7 +96,9 @@ func (c *cloudConfig) read(r io.Reader) error {
 		return fatal
 	}
 	for _, w := range warnings.WarningsOnly(err) {
-		if !slices.ContainsFunc(othersKeys, func(key string) bool { return strings.Contains(strings.ToLower(w.Error()), strconv.Quote(key)) }) {
+		if !slices.ContainsFunc(othersKeys, func(key string) bool {
+			return strings.Contains(strings.ToLower(w.Error()), strconv.Quote(key))
+		}) {
 			c.ignored = append(c.ignored, *kit.Finding(ReasonSettingIgnored, "correct or remove it",
 				"--cloud-config has an unknown setting at %s", strings.TrimPrefix(w.Error(), "can't store data at ")))
 		}
@@ -127,5 +129,6 @@ func (c *cloudConfig) check() error {
 // fitForTokens reports whether a request to the address is encrypted or stays on this machine.
 func fitForTokens(address string) bool {
 	u, err := url.Parse(address)
-	return err == nil && u.Host != "" && (u.Scheme == "https" || u.Scheme == "http" && net.ParseIP(u.Hostname()).IsLoopback())
+	return err == nil && u.Host != "" &&
+		(u.Scheme == "https" || u.Scheme == "http" && net.ParseIP(u.Hostname()).IsLoopback())
 }

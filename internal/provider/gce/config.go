@@ -127,7 +127,8 @@ func parsePrefix(spec string) (p prefix, err error) {
 	if p.text == "" || most == "" {
 		return p, errors.New(want)
 	}
-	if p.limits, err = parseLimits(least, most); err != nil {
+	p.limits, err = parseLimits(least, most)
+	if err != nil {
 		return p, err
 	} else if p.max == 0 {
 		return p, errors.New("max must be at least 1")
@@ -136,7 +137,8 @@ func parsePrefix(spec string) (p prefix, err error) {
 	// It is also compiled bare, since a stray ")" would close the group and escape the anchors.
 	_, bare := regexp.Compile(p.text + ".+")
 	p.pattern, err = regexp.Compile("^(?:" + p.text + ".+)$")
-	if err = cmp.Or(bare, err); err != nil {
+	err = cmp.Or(bare, err)
+	if err != nil {
 		return p, fmt.Errorf("namePrefix is not a regular expression: %w", err)
 	}
 	return p, nil
@@ -152,7 +154,8 @@ type selection struct {
 func (c *Config) selection() (selection, error) {
 	s := selection{named: map[ref]limits{}, regional: c.Regional}
 	if len(c.Nodes)+len(c.Discovery) == 0 {
-		return s, errors.New("the gce provider has no groups: give --nodes or --node-group-auto-discovery, or another --cloud-provider")
+		return s, errors.New("the gce provider has no groups: " +
+			"give --nodes or --node-group-auto-discovery, or another --cloud-provider")
 	}
 	for _, spec := range c.Nodes {
 		r, l, err := parseNamed(spec)

@@ -13,7 +13,8 @@ import (
 
 // locate finds the zones in which prefixes are looked for.
 func (p *Provider) locate(ctx context.Context) (home []place, err error) {
-	project, location := p.config.Global.ProjectID, p.config.Global.LocalZone
+	project := p.config.Global.ProjectID
+	location := p.config.Global.LocalZone
 	if project == "" {
 		project, err = fromMetadata(ctx, "project/project-id")
 	}
@@ -26,7 +27,8 @@ func (p *Provider) locate(ctx context.Context) (home []place, err error) {
 			Fix: "outside Compute Engine, set project-id and local-zone in --cloud-config",
 		}
 	}
-	if location = lastSegment(location); !p.regional {
+	location = lastSegment(location)
+	if !p.selection.regional {
 		return []place{{project, location}}, nil
 	}
 	if !validRegion.MatchString(location) {
@@ -41,8 +43,9 @@ func (p *Provider) locate(ctx context.Context) (home []place, err error) {
 
 // discover returns the groups that the flags select, by ID. A zone that cannot be listed keeps the groups it had.
 func (r *refresh) discover(ctx context.Context) (selected []*mig, err error) {
-	if len(r.home) == 0 && len(r.prefixes) > 0 {
-		if r.home, err = r.locate(ctx); err != nil {
+	if len(r.home) == 0 && len(r.selection.prefixes) > 0 {
+		r.home, err = r.locate(ctx)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -57,13 +60,16 @@ func (r *refresh) discover(ctx context.Context) (selected []*mig, err error) {
 	}
 	for group, last := range r.seen {
 		if err := failed[group.place]; err != nil {
-			selected = append(selected, &mig{ref: group, limits: last.limits, manager: last.manager, unlisted: true, fault: unreadable(err)})
+			selected = append(selected, &mig{
+				ref: group, limits: last.limits, manager: last.manager, unlisted: true, fault: unreadable(err),
+			})
 		}
 	}
 	slices.SortFunc(selected, func(a, b *mig) int { return byID(a.ref, b.ref) })
-	for _, group := range slices.SortedFunc(maps.Keys(r.named), byID) {
+	for _, group := range slices.SortedFunc(maps.Keys(r.selection.named), byID) {
 		if r.listed[group] == nil && failed[group.place] == nil {
-			r.warn(kit.Finding(ReasonGroupNotFound, "correct or remove that --nodes; GKE renames a pool's groups in a blue-green upgrade",
+			r.warn(kit.Finding(ReasonGroupNotFound,
+				"correct or remove that --nodes; GKE renames a pool's groups in a blue-green upgrade",
 				"--nodes names %s, but %s has no such managed instance group in %s", group.name, group.project, group.zone))
 		}
 	}
@@ -80,7 +86,7 @@ func byID(a, b ref) int {
 // listZones fills listed, and returns an error only if no zone could be read.
 func (r *refresh) listZones(ctx context.Context) (failed map[place]error, _ error) {
 	places := slices.Clone(r.home)
-	for _, group := range slices.SortedFunc(maps.Keys(r.named), byID) {
+	for _, group := range slices.SortedFunc(maps.Keys(r.selection.named), byID) {
 		if !slices.Contains(places, group.place) {
 			places = append(places, group.place)
 		}
@@ -124,15 +130,15 @@ func (p *Provider) project() string {
 	if len(p.home) > 0 {
 		return p.home[0].project
 	}
-	return slices.MinFunc(slices.Collect(maps.Keys(p.named)), byID).project
+	return slices.MinFunc(slices.Collect(maps.Keys(p.selection.named)), byID).project
 }
 
 // limitsOf lets --nodes outrank any prefix, and an earlier prefix a later one.
 func (p *Provider) limitsOf(group ref) (limits, bool) {
-	if l, ok := p.named[group]; ok {
+	if l, ok := p.selection.named[group]; ok {
 		return l, true
 	}
-	for _, prefix := range p.prefixes {
+	for _, prefix := range p.selection.prefixes {
 		if slices.Contains(p.home, group.place) && prefix.pattern.MatchString(group.name) {
 			return prefix.limits, true
 		}
@@ -142,9 +148,9 @@ func (p *Provider) limitsOf(group ref) (limits, bool) {
 
 // checkPrefixes warns of each prefix that matches nothing, or matches groups that are not looked at.
 func (r *refresh) checkPrefixes() {
-	for _, p := range r.prefixes {
+	for _, p := range r.selection.prefixes {
 		where := r.home[0].zone
-		if r.regional {
+		if r.selection.regional {
 			where = regionOf(where)
 		}
 		matched := false
@@ -153,7 +159,8 @@ func (r *refresh) checkPrefixes() {
 		}
 		if !matched {
 			r.warn(kit.Finding(ReasonPrefixMatchesNothing,
-				"take the prefix from gcloud compute instance-groups managed list: GKE cuts long cluster and pool names short, and a whole name does not match",
+				"take the prefix from gcloud compute instance-groups managed list: GKE cuts long cluster and pool "+
+					"names short, and a whole name does not match",
 				"namePrefix=%s matches no managed instance group of %s in %s", p.text, r.home[0].project, where))
 		}
 		r.checkElsewhere(p, where)
@@ -165,7 +172,7 @@ func (r *refresh) checkElsewhere(p prefix, where string) {
 	region := regionOf(r.home[0].zone)
 	for _, m := range r.survey.Value {
 		group := ref{place{r.home[0].project, lastSegment(m.Zone)}, m.Name}
-		switch _, named := r.named[group]; {
+		switch _, named := r.selection.named[group]; {
 		case named || !p.pattern.MatchString(m.Name):
 		case m.Zone == "" && lastSegment(m.Region) == region:
 			regional = append(regional, m.Name)
@@ -173,10 +180,13 @@ func (r *refresh) checkElsewhere(p prefix, where string) {
 			zonal = append(zonal, m.Name+" in "+group.zone)
 		}
 	}
-	if slices.Sort(zonal); len(zonal) > 0 {
-		r.warn(kit.Finding(ReasonGroupsOutOfView, "give --regional", "only %s is searched, but namePrefix=%s also matches %s", where, p.text, some(zonal)))
+	slices.Sort(zonal)
+	if len(zonal) > 0 {
+		r.warn(kit.Finding(ReasonGroupsOutOfView, "give --regional", "only %s is searched, but namePrefix=%s also matches %s",
+			where, p.text, some(zonal)))
 	}
-	if slices.Sort(regional); len(regional) > 0 {
+	slices.Sort(regional)
+	if len(regional) > 0 {
 		r.warn(kit.Finding(ReasonGroupsOutOfView, "make one group in each zone",
 			"regional instance groups are not supported, and namePrefix=%s matches %s", p.text, some(regional)))
 	}

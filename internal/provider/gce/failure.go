@@ -46,7 +46,8 @@ func failureOf(err error, permission, doing string) *cluster.Failure {
 	case e.Code == http.StatusUnauthorized:
 		f.Fix = credentialsFix
 	case reason == "accessnotconfigured":
-		f.Kind, f.Fix = cluster.Denied, "enable compute.googleapis.com in the project, or correct the project's ID"
+		f.Kind = cluster.Denied
+		f.Fix = "enable compute.googleapis.com in the project, or correct the project's ID"
 	case e.Code == http.StatusForbidden && strings.Contains(e.Message, "authentication scopes"):
 		f.Fix = "the token is the node's: run on a pool with --workload-metadata=GKE_METADATA, " +
 			"or give the node the compute scope"
@@ -84,7 +85,8 @@ func (e cloudError) kind() (_ cluster.FailureKind, fix string) {
 	case has("IP_SPACE_EXHAUSTED"):
 		return cluster.Quota, "add a pod range or widen the subnet, or use a pool with fewer pods to a node"
 	case has("PERMISSIONS_ERROR"):
-		return cluster.Denied, "let the project's Google APIs service agent use the template's service account, image and subnet"
+		return cluster.Denied,
+			"let the project's Google APIs service agent use the template's service account, image and subnet"
 	case has("RATE_LIMIT_EXCEEDED"), has("RATE_EXCEEDED"), has("RESOURCE_NOT_READY"):
 		return cluster.Retry, ""
 	case strings.Contains(e.message, "constraints/compute.vmExternalIpAccess"):

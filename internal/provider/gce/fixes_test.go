@@ -18,7 +18,8 @@ func TestEachFixEndsItsWarning(t *testing.T) {
 	r.config.Nodes, r.config.Discovery = []string{"0:1:" + a}, nil
 	r.sees(r.open(), "gke-a", "")
 
-	r.config.Nodes, r.config.Discovery = nil, []string{"mig:namePrefix=gek-,max=10"}
+	r.config.Nodes = nil
+	r.config.Discovery = []string{"mig:namePrefix=gek-,max=10"}
 	r.sees(r.open(), "", "PrefixMatchesNothing")
 	r.config.Discovery = []string{"mig:namePrefix=gke-,max=10"}
 	r.sees(r.open(), "gke-a", "")

@@ -49,7 +49,8 @@ func TestFaultStaysWithItsGroupAndPasses(t *testing.T) {
 	} {
 		r := newRig(t)
 		r.config.Regional = true
-		a, b := r.AddGroup("a", 1), r.join(gcetest.Group{Name: "gke-b", Zone: gcetest.Zones[1], Size: 1})
+		a := r.AddGroup("a", 1)
+		b := r.join(gcetest.Group{Name: "gke-b", Zone: gcetest.Zones[1], Size: 1})
 		r.Refuse(call, denied)
 		p := r.open()
 		g := r.group(p, b)
@@ -104,7 +105,8 @@ func TestRefusalsAreTypedAndNameTheirFix(t *testing.T) {
 func TestTokenURL(t *testing.T) {
 	r := newRig(t, "token-url = $URL/token", `token-body = "{\"projectNumber\":1234}"`)
 	r.AddGroup("a", 1)
-	if r.sees(r.open(), "gke-a", ""); r.Calls("token-url") != 1 {
+	r.sees(r.open(), "gke-a", "")
+	if r.Calls("token-url") != 1 {
 		t.Errorf("%d calls of token-url, want 1", r.Calls("token-url"))
 	}
 }
@@ -176,19 +178,23 @@ func TestStartsQuicklyWithManyGroups(t *testing.T) {
 		p.Nodes = r.nodes
 		start := time.Now()
 		groups := len(r.fleet(p).Groups)
-		templates, lists, all := r.Calls("instanceTemplates.get"), r.Calls("listManagedInstances "), r.Calls("")
+		templates := r.Calls("instanceTemplates.get")
+		lists := r.Calls("listManagedInstances ")
+		all := r.Calls("")
 		// One list more than there are groups with machines, to learn which cluster this is.
 		if groups != 1500 || templates != 20 || lists != 51 || all != 81 {
 			t.Errorf("%d groups in %d calls, %d for templates and %d for machines; want 1500, 81, 20 and 51", groups, all, templates, lists)
 		}
 		p.Wait(t.Context())
-		if r.fleet(p); r.Calls("")-all != 3 || time.Since(start) < usualPace.idle {
+		r.fleet(p)
+		if r.Calls("")-all != 3 || time.Since(start) < usualPace.idle {
 			t.Errorf("the next poll made %d calls after %s, want one for each zone after %s", r.Calls("")-all, time.Since(start), usualPace.idle)
 		}
 
 		p, err = New(t.Context(), r.config)
 		r.must(err)
-		p.Nodes, start = r.nodes, time.Now()
+		p.Nodes = r.nodes
+		start = time.Now()
 		r.must(p.Resize(t.Context(), last, 0, 1))
 		if took := time.Since(start); took > 4*time.Second {
 			t.Errorf("the first purchase took %s of virtual time, want at most 4s", took)

@@ -14,7 +14,7 @@ import (
 
 // mig is a managed instance group as one refresh saw it. Nothing changes it afterwards.
 type mig struct {
-	ref
+	ref ref
 	limits
 	*manager
 
@@ -47,7 +47,9 @@ func (m *mig) atRest() bool { return m.Status != nil && m.Status.IsStable }
 
 // busy reports whether news is to be expected soon.
 func (m *mig) busy() bool {
-	return slices.ContainsFunc(m.members, func(vm member) bool { return vm.State == cluster.Creating || vm.State == cluster.Deleting })
+	return slices.ContainsFunc(m.members, func(vm member) bool {
+		return vm.State == cluster.Creating || vm.State == cluster.Deleting
+	})
 }
 
 // templateOf returns the URL of the template that new machines get. A version with a size is a canary.
@@ -96,7 +98,8 @@ func membersOf(list []*compute.ManagedInstance) (members []member) {
 				m.Held = kit.Finding(ReasonDeleteFailing, "", "its group's last attempt on it failed: %s", f.Message)
 			}
 		case "CREATING", "CREATING_WITHOUT_RETRIES", "RECREATING":
-			if m.State, m.Failure = cluster.Creating, lastFailure(in); m.Failure != nil {
+			m.State, m.Failure = cluster.Creating, lastFailure(in)
+			if m.Failure != nil {
 				m.State = cluster.Failed
 			}
 		}
@@ -131,7 +134,8 @@ func lastFailure(in *compute.ManagedInstance) *cluster.Failure {
 		return nil
 	}
 	f := combined(all)
-	if f.Kind == cluster.Retry || f.Kind == cluster.Other && !slices.Contains([]string{"", "PROVISIONING", "STAGING"}, in.InstanceStatus) {
+	if f.Kind == cluster.Retry ||
+		f.Kind == cluster.Other && !slices.Contains([]string{"", "PROVISIONING", "STAGING"}, in.InstanceStatus) {
 		return nil
 	}
 	return f
@@ -157,12 +161,13 @@ func (m *mig) stopped() (strays []cluster.Stray) {
 }
 
 func (r *refresh) group(m *mig) *cluster.Group {
-	g := &cluster.Group{ID: m.id(), Min: m.min, Max: m.max, Fault: m.fault, NoGrow: m.noGrow, Atomic: m.isSlice()}
+	g := &cluster.Group{ID: m.ref.id(), Min: m.min, Max: m.max, Fault: m.fault, NoGrow: m.noGrow, Atomic: m.isSlice()}
 	g.Instances, g.Target = overlay(m.manager, m.members, r.changes[m.ref], r.began)
 	r.owner.label(m, g)
 	if m.Status != nil && m.Status.Autoscaler != "" {
-		r.warn(kit.Finding(ReasonSecondAutoscaler, "gcloud compute instance-groups managed stop-autoscaling "+m.name+" --zone "+m.zone,
-			"a Compute Engine autoscaler also resizes %s, and does not drain its nodes", m.name))
+		r.warn(kit.Finding(ReasonSecondAutoscaler,
+			"gcloud compute instance-groups managed stop-autoscaling "+m.ref.name+" --zone "+m.ref.zone,
+			"a Compute Engine autoscaler also resizes %s, and does not drain its nodes", m.ref.name))
 	}
 	t := m.template
 	if t == nil {
@@ -170,14 +175,15 @@ func (r *refresh) group(m *mig) *cluster.Group {
 	}
 	g.Definition, g.Options, g.Price = t.definition, t.options, r.config.price(m)
 	if m.machine != nil {
-		g.Template = t.node(m.zone, m.machine)
+		g.Template = t.node(m.ref.zone, m.machine)
 	}
 	for _, what := range t.ignored {
 		r.warn(kit.Finding(ReasonSettingIgnored, "correct or remove it", "instance template %s: %s", t.name, what))
 	}
-	if m.overridesKubeEnv() || m.InstanceFlexibilityPolicy != nil && len(m.InstanceFlexibilityPolicy.InstanceSelections) > 0 {
+	if m.overridesKubeEnv() ||
+		m.InstanceFlexibilityPolicy != nil && len(m.InstanceFlexibilityPolicy.InstanceSelections) > 0 {
 		r.warn(kit.Finding(ReasonSettingIgnored, "keep one node in the group, or move the setting into the template",
-			"%s overrides its template's machine type or kube-env, so its first node may not be as expected", m.name))
+			"%s overrides its template's machine type or kube-env, so its first node may not be as expected", m.ref.name))
 	}
 	return g
 }

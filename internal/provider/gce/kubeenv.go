@@ -70,7 +70,8 @@ func parseKubeEnv(text string) (e kubeEnv, err error) {
 	if yaml.Unmarshal([]byte(text), &raw) != nil {
 		return e, errors.New("kube-env is not a YAML map of strings")
 	}
-	vars, args := pairs(raw.Vars, ";"), pairs(strings.Join(strings.Fields(raw.Args+" "+raw.NewArgs), " "), " ")
+	vars := pairs(raw.Vars, ";")
+	args := pairs(strings.Join(strings.Fields(raw.Args+" "+raw.NewArgs), " "), " ")
 	or := func(key, fallback string) string {
 		if value, ok := vars[key]; ok {
 			return value
@@ -93,10 +94,12 @@ func parseKubeEnv(text string) (e kubeEnv, err error) {
 	if e.os != "linux" && e.os != "windows" {
 		return e, fmt.Errorf("kube-env has os=%.40q, which is neither linux nor windows", e.os)
 	}
-	if e.taints, err = parseTaints(or("node_taints", raw.Taints)); err != nil {
+	e.taints, err = parseTaints(or("node_taints", raw.Taints))
+	if err != nil {
 		return e, err
 	}
-	if e.reserved, err = parseResources("kube_reserved", pairs(or("kube_reserved", args["--kube-reserved"]), ",")); err != nil {
+	e.reserved, err = parseResources("kube_reserved", pairs(or("kube_reserved", args["--kube-reserved"]), ","))
+	if err != nil {
 		return e, err
 	}
 	extended := pairs(vars["extended_resources"], ",")
@@ -105,7 +108,8 @@ func parseKubeEnv(text string) (e kubeEnv, err error) {
 			extended[name] = value
 		}
 	}
-	if e.extended, err = parseResources("extended_resources", extended); err != nil {
+	e.extended, err = parseResources("extended_resources", extended)
+	if err != nil {
 		return e, err
 	}
 	e.addExtended("hugepages-2Mi", e.countUpTo(28, "HUGEPAGE_2M", raw.Pages2M)*2*mib)
@@ -132,9 +136,12 @@ func pairs(list, separator string) map[string]string {
 }
 
 func parseTaints(list string) (taints []corev1.Taint, _ error) {
-	effects := []corev1.TaintEffect{corev1.TaintEffectNoSchedule, corev1.TaintEffectPreferNoSchedule, corev1.TaintEffectNoExecute}
+	effects := []corev1.TaintEffect{
+		corev1.TaintEffectNoSchedule, corev1.TaintEffectPreferNoSchedule, corev1.TaintEffectNoExecute,
+	}
 	for entry := range strings.SplitSeq(list, ",") {
-		if entry = strings.TrimSpace(entry); entry == "" {
+		entry = strings.TrimSpace(entry)
+		if entry == "" {
 			continue
 		}
 		pair, effect, _ := strings.Cut(entry, ":")
@@ -203,9 +210,12 @@ func (e *kubeEnv) margin(thresholds map[string]string, signal string, usual marg
 
 func (e *kubeEnv) readOptions(given map[string]string) {
 	o := &e.options
-	shares := map[string]**float64{"scaledownutilizationthreshold": &o.Threshold, "scaledowngpuutilizationthreshold": &o.GPUThreshold}
+	shares := map[string]**float64{
+		"scaledownutilizationthreshold": &o.Threshold, "scaledowngpuutilizationthreshold": &o.GPUThreshold,
+	}
 	spans := map[string]**time.Duration{
-		"scaledownunneededtime": &o.UnneededTime, "scaledownunreadytime": &o.UnreadyTime, "maxnodeprovisiontime": &o.ProvisionTime,
+		"scaledownunneededtime": &o.UnneededTime, "scaledownunreadytime": &o.UnreadyTime,
+		"maxnodeprovisiontime": &o.ProvisionTime,
 	}
 	for _, name := range slices.Sorted(maps.Keys(given)) {
 		key := strings.ToLower(name)

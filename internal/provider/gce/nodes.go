@@ -47,7 +47,8 @@ func LiveNodes(client corev1client.NodeInterface) Nodes {
 					ids = append(ids, n.Spec.ProviderID)
 				}
 			}
-			if options.Continue = page.Continue; page.Continue == "" {
+			options.Continue = page.Continue
+			if page.Continue == "" {
 				return ids, nil
 			}
 		}
@@ -73,7 +74,7 @@ func (r *refresh) noteUpgrades(ctx context.Context, migs []*mig, groups []*clust
 	}
 	pools := map[ref][]int{}
 	for i, m := range migs {
-		pool := ref{m.place, m.name} // without its template, it may be a pool for all we know
+		pool := ref{m.ref.place, m.ref.name} // without its template, it may be a pool for all we know
 		if m.template != nil {
 			pool.name = m.template.labels[poolLabel]
 		}
@@ -85,10 +86,14 @@ func (r *refresh) noteUpgrades(ctx context.Context, migs []*mig, groups []*clust
 		for _, i := range indexes {
 			m := migs[i]
 			running := slices.DeleteFunc(slices.Clone(m.members), func(vm member) bool { return vm.State != cluster.Running })
+			allCordoned := func() bool {
+				return len(running) > 0 && !slices.ContainsFunc(running, func(vm member) bool { return !isCordoned(vm) })
+			}
 			switch {
-			case len(indexes) > 1 && len(running) > 0 && !slices.ContainsFunc(running, func(vm member) bool { return !isCordoned(vm) }):
+			case len(indexes) > 1 && allCordoned():
 				why := kit.Finding(ReasonPoolUpgrading, "wait for the upgrade to end, or uncordon a node",
-					"every node of %s is cordoned and pool %s has another group in %s, as in a blue-green upgrade", m.name, pool.name, pool.zone)
+					"every node of %s is cordoned and pool %s has another group in %s, as in a blue-green upgrade", m.ref.name,
+					pool.name, pool.zone)
 				groups[i].NoGrow = why
 				for _, j := range indexes {
 					groups[j].NoShrink = why

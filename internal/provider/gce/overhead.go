@@ -49,7 +49,8 @@ func (t *template) storage(arm bool) int64 {
 	if t.localSSDs > 0 {
 		var overhead int64
 		for _, o := range ssdOverheads {
-			if overhead = o.kib * kib; o.disks >= t.localSSDs {
+			overhead = o.kib * kib
+			if o.disks >= t.localSSDs {
 				break
 			}
 		}

@@ -68,7 +68,9 @@ func (r *refresh) identify(ctx context.Context) {
 		return
 	}
 	ids, err := o.nodes.Get(r.pace.nodes, func() ([]string, error) { return r.Nodes(ctx, false) })
-	o.ids, o.stems, o.doubt = sets.New(ids...), sets.New[ref](), err
+	o.ids = sets.New(ids...)
+	o.stems = sets.New[ref]()
+	o.doubt = err
 	o.projects = sets.New[string]()
 	for _, id := range ids {
 		vm, ok := parseRef(providerID, id)
@@ -82,7 +84,8 @@ func (r *refresh) identify(ctx context.Context) {
 	if o.proven {
 		return
 	}
-	if o.identity = (identity{name: r.config.Global.ClusterName}); len(o.stems) == 0 {
+	o.identity = (identity{name: r.config.Global.ClusterName})
+	if len(o.stems) == 0 {
 		return
 	}
 	groups := map[ref]*manager{}
@@ -196,28 +199,29 @@ func (r *refresh) sift(ctx context.Context, selected []*mig) (ours []*mig) {
 	presumed, presuming := r.presume(ctx, selected)
 	others, unknown := map[string][]string{}, []string(nil)
 	for _, m := range selected {
-		_, named := r.named[m.ref]
+		_, named := r.selection.named[m.ref]
 		switch {
 		case m.joined && o.rulesOut(m) && !o.vouchesFor(m):
 			m.stopGrowth(kit.Finding(ReasonBadInstanceTemplate, "give the group a template of this cluster",
-				"instance template %s makes machines for cluster %s, and this is %s", m.template.name, m.template.cluster, o.identity))
+				"instance template %s makes machines for cluster %s, and this is %s", m.template.name, m.template.cluster,
+				o.identity))
 		case m.joined:
 		case m.template == nil && r.grew[m.ref]:
 		case m.template == nil:
 			m.fail(m.noGrow) // nothing else shows whose it is
 			o.curious = true
 		case o.rulesOut(m):
-			others[m.template.cluster.String()] = append(others[m.template.cluster.String()], m.name)
+			others[m.template.cluster.String()] = append(others[m.template.cluster.String()], m.ref.name)
 			continue
 		case o.proven && o.name != "" && o.is(m.template.cluster):
 		case o.isElsewhere(m):
-			unknown = append(unknown, m.name)
+			unknown = append(unknown, m.ref.name)
 			continue
 		case named, o.name != "" && o.is(m.template.cluster):
 			r.checkClaim(m, selected)
 		case presuming && presumed.is(m.template.cluster) && !r.hasStrangers(m):
 		default:
-			unknown = append(unknown, m.name)
+			unknown = append(unknown, m.ref.name)
 			continue
 		}
 		ours = append(ours, m)
@@ -229,7 +233,8 @@ func (r *refresh) sift(ctx context.Context, selected []*mig) (ours []*mig) {
 	if len(unknown) > 0 {
 		o.curious = true
 		f := kit.Finding(ReasonOwnerUnknown,
-			"check the kube context; then lengthen namePrefix, set cluster-name in --cloud-config, or name this cluster's groups in --nodes",
+			"check the kube context; then lengthen namePrefix, set cluster-name in --cloud-config, or name this "+
+				"cluster's groups in --nodes",
 			"groups that nothing shows to be this cluster's are left alone: %s", some(unknown))
 		if o.doubt != nil {
 			f.Message += " (" + o.doubt.Error() + ")"
@@ -258,13 +263,15 @@ func (r *refresh) checkClaim(m *mig, selected []*mig) {
 		return
 	}
 	r.owner.curious = true
-	m.stopGrowth(kit.Finding(ReasonOwnerUnknown, "check the kube context; if it is right, see why those machines did not join",
-		"%s has machines and none of them is a node of this cluster", siblings[i].name))
+	m.stopGrowth(kit.Finding(ReasonOwnerUnknown,
+		"check the kube context; if it is right, see why those machines did not join",
+		"%s has machines and none of them is a node of this cluster", siblings[i].ref.name))
 }
 
 // hasStrangers reports whether a group may have VMs that are no nodes of ours, and that we did not add.
 func (r *refresh) hasStrangers(m *mig) bool {
-	return !m.joined && !r.grew[m.ref] && (m.read.IsZero() && m.TargetSize > 0 || slices.ContainsFunc(m.members, func(vm member) bool { return vm.exists }))
+	return !m.joined && !r.grew[m.ref] &&
+		(m.read.IsZero() && m.TargetSize > 0 || slices.ContainsFunc(m.members, func(vm member) bool { return vm.exists }))
 }
 
 // presume lets a cluster grow that has no node to prove its name. The groups must all name one cluster, or one of
@@ -295,7 +302,8 @@ func (r *refresh) presume(ctx context.Context, selected []*mig) (_ identity, ok 
 	if err != nil || host == "" && slices.ContainsFunc(selected, r.hidesItsCluster) {
 		return identity{}, false
 	}
-	if clusters = slices.DeleteFunc(clusters, func(c identity) bool { return host != "" && c.name != host }); len(clusters) != 1 {
+	clusters = slices.DeleteFunc(clusters, func(c identity) bool { return host != "" && c.name != host })
+	if len(clusters) != 1 {
 		return identity{}, false
 	}
 	return clusters[0], !slices.ContainsFunc(selected, func(m *mig) bool {

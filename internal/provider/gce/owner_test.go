@@ -106,7 +106,8 @@ func TestNothingIsPresumedInDoubt(t *testing.T) {
 
 func TestOwnerIsSetOnlyWhereATemplateOrANodeShowsIt(t *testing.T) {
 	r := newRig(t)
-	a, b := r.AddGroup("a", 2), r.Add(gcetest.Group{Name: "gke-b", Size: 1})
+	a := r.AddGroup("a", 2)
+	b := r.Add(gcetest.Group{Name: "gke-b", Size: 1})
 	gke := r.Add(gcetest.Group{Name: "gke-c", Size: 2, Edit: madeByGKE})
 	vouched := r.join(gcetest.Group{Name: "gke-plain", Cluster: "-", Size: 1})
 	unknown := r.Add(gcetest.Group{Name: "plain", Cluster: "-", Size: 1})
@@ -160,9 +161,11 @@ func TestWrongKubeContextAddsNoMachine(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, c.config)
-			busy, empty := r.Add(gcetest.Group{Name: "gke-a", Size: c.running, Edit: c.edit}), r.Add(gcetest.Group{Name: "gke-b", Edit: c.edit})
+			busy := r.Add(gcetest.Group{Name: "gke-a", Size: c.running, Edit: c.edit})
+			empty := r.Add(gcetest.Group{Name: "gke-b", Edit: c.edit})
 			if c.named {
-				r.config.Nodes, r.config.Discovery = []string{"0:5:" + busy, "0:5:" + empty}, nil
+				r.config.Nodes = []string{"0:5:" + busy, "0:5:" + empty}
+				r.config.Discovery = nil
 			}
 			var nodes []string
 			if c.prepare != nil {

@@ -76,7 +76,8 @@ func TestVolumePicksItsZoneFromZero(t *testing.T) {
 		}}}},
 	}}
 	claim := &corev1.PersistentVolumeClaim{ObjectMeta: ct.Meta("shop/data"), Spec: corev1.PersistentVolumeClaimSpec{VolumeName: "disk"}}
-	claim.Annotations, claim.Status.Phase = map[string]string{"pv.kubernetes.io/bind-completed": "yes"}, corev1.ClaimBound
+	claim.Annotations = map[string]string{"pv.kubernetes.io/bind-completed": "yes"}
+	claim.Status.Phase = corev1.ClaimBound
 	pod := ct.Pod("shop/db", "", "1", "1Gi")
 	pod.Spec.Volumes = []corev1.Volume{{Name: "data", VolumeSource: corev1.VolumeSource{
 		PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "data"}}}}

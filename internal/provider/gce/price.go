@@ -137,9 +137,9 @@ func (c *cloudConfig) price(m *mig) cluster.Price {
 	}
 	// The list is only an estimate of another region's price, or of one that the user tried to give.
 	_, mistyped := t.labels[priceLabel]
-	exact = exact && regionOf(m.zone) == listPrices().Region && !mistyped
+	exact = exact && regionOf(m.ref.zone) == listPrices().Region && !mistyped
 
-	for _, name := range []string{m.name, t.labels[poolLabel], t.machineType} {
+	for _, name := range []string{m.ref.name, t.labels[poolLabel], t.machineType} {
 		given, ok := c.prices[name]
 		switch {
 		case !ok || name == "":

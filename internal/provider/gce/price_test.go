@@ -71,7 +71,7 @@ func TestPrices(t *testing.T) {
 
 func TestAnotherRegionsPriceIsAnEstimate(t *testing.T) {
 	m := &mig{template: &template{}, machine: customType("custom-2-4096")}
-	m.zone = "europe-west4-a"
+	m.ref.zone = "europe-west4-a"
 	if got := new(cloudConfig).price(m); got.Hourly == 0 || !got.Estimated {
 		t.Errorf("%+v, want an estimate", got)
 	}

@@ -35,12 +35,12 @@ type Provider struct {
 	// Nodes tells this cluster's groups from those of others. Set it before the first call.
 	Nodes Nodes
 
-	selection
-	config   *cloudConfig
-	api      *api
-	mayWrite func() error
-	pace     pace
-	random   func(n int) string
+	selection selection
+	config    *cloudConfig
+	api       *api
+	mayWrite  func() error
+	pace      pace
+	random    func(n int) string
 
 	// The poller's Turn guards the fields below it, which only a refresh touches.
 	poller       *kit.Poller
@@ -124,7 +124,7 @@ func (p *Provider) read(ctx context.Context, began time.Time) (*cluster.Fleet, t
 	life := p.pace.idle
 	p.ours = make(map[string]*mig, len(ours))
 	for _, m := range ours {
-		p.ours[m.id()] = m
+		p.ours[m.ref.id()] = m
 		if m.busy() || len(r.changes[m.ref]) > 0 {
 			life = p.pace.busy
 		}

@@ -56,11 +56,13 @@ func (r *refresh) run(ctx context.Context) (*cluster.Fleet, []*mig, error) {
 	}
 
 	fleet := &cluster.Fleet{GPULabel: gpuLabel, Unmatched: kit.Finding(cluster.ReasonNoMachine,
-		"if it should be autoscaled, cover its instance group with --nodes or --node-group-auto-discovery; other zones need --regional",
+		"if it should be autoscaled, cover its instance group with --nodes or --node-group-auto-discovery; "+
+			"other zones need --regional",
 		"it is in none of the instance groups that are autoscaled")}
 	for _, m := range ours {
 		r.sizeSlice(m)
-		fleet.Groups, fleet.Strays = append(fleet.Groups, r.group(m)), append(fleet.Strays, m.stopped()...)
+		fleet.Groups = append(fleet.Groups, r.group(m))
+		fleet.Strays = append(fleet.Strays, m.stopped()...)
 	}
 	r.noteUpgrades(ctx, ours, fleet.Groups)
 	fleet.Warnings = r.warnings
@@ -115,7 +117,8 @@ func (r *refresh) readMembers(ctx context.Context, m *mig) {
 		if list, err := r.api.members(ctx, m.ref); err != nil {
 			m.fail(unreadable(err))
 		} else {
-			m.members, m.read = membersOf(list), r.began
+			m.members = membersOf(list)
+			m.read = r.began
 			m.noteBulkFailure()
 		}
 	}
@@ -125,7 +128,7 @@ func (r *refresh) readMachineTypes(ctx context.Context, migs []*mig) {
 	migs = slices.DeleteFunc(slices.Clone(migs), func(m *mig) bool { return m.template == nil || m.template.err != nil })
 	var types []ref
 	for _, m := range migs {
-		types = append(types, ref{m.place, m.template.machineType})
+		types = append(types, ref{m.ref.place, m.template.machineType})
 	}
 	r.machineTypes.Stock(types, r.pace.definition, func(t ref) (*compute.MachineType, error) {
 		if custom := customType(t.name); custom != nil {
@@ -137,8 +140,9 @@ func (r *refresh) readMachineTypes(ctx context.Context, migs []*mig) {
 		if t := r.machineTypes[types[i]]; t.Err == nil {
 			m.machine = t.Value
 		} else if kit.FailureOf(t.Err).Kind == cluster.Configuration {
-			m.stopGrowth(kit.Finding(ReasonBadInstanceTemplate, "give the group a template with a machine type that the zone offers",
-				"instance template %s names machine type %s, which %s does not offer", m.template.name, types[i].name, m.zone))
+			m.stopGrowth(kit.Finding(ReasonBadInstanceTemplate,
+				"give the group a template with a machine type that the zone offers",
+				"instance template %s names machine type %s, which %s does not offer", m.template.name, types[i].name, m.ref.zone))
 		} else {
 			m.stopGrowth(unreadable(t.Err))
 		}

@@ -28,7 +28,8 @@ type rig struct {
 // newRig discovers every group whose name starts with gke-. The lines go into the cloud config.
 func newRig(t *testing.T, lines ...string) *rig {
 	r := &rig{Cloud: gcetest.New(), t: t, config: Config{Discovery: []string{"mig:namePrefix=gke-,max=10"}}}
-	r.PageSize, r.config.MayWrite = 3, func() error { return nil }
+	r.PageSize = 3
+	r.config.MayWrite = func() error { return nil }
 	host, file := r.Serve(t, lines...)
 	r.config.CloudConfig = file
 	t.Setenv("GCE_METADATA_HOST", host)
@@ -60,7 +61,10 @@ func (r *rig) open() *Provider {
 	r.t.Helper()
 	p, err := New(r.t.Context(), r.config)
 	r.must(err)
-	p.Nodes, p.pace.busy, p.pace.idle, p.pace.nodes = r.nodes, time.Microsecond, 0, 0
+	p.Nodes = r.nodes
+	p.pace.busy = time.Microsecond
+	p.pace.idle = 0
+	p.pace.nodes = 0
 	return p
 }
 
@@ -105,7 +109,8 @@ func (r *rig) sees(p *Provider, groups, warnings string) *cluster.Fleet {
 		names = append(names, lastSegment(g.ID))
 	}
 	for _, w := range fleet.Warnings {
-		if reasons = append(reasons, string(w.Reason)); w.Fix == "" && w.Reason != ReasonGroupUnreadable {
+		reasons = append(reasons, string(w.Reason))
+		if w.Fix == "" && w.Reason != ReasonGroupUnreadable {
 			r.t.Errorf("%v has no fix", w)
 		}
 	}

@@ -52,15 +52,17 @@ func (r *refresh) sizeSlice(m *mig) {
 	if m.template != nil {
 		size = m.template.tpuHosts()
 	}
-	if _, named := r.named[m.ref]; named && size == 0 {
+	if _, named := r.selection.named[m.ref]; named && size == 0 {
 		size = m.max
 	}
 	const fix = "name the group in --nodes, with the number of machines in the slice as its maximum"
 	switch {
 	case size == 0:
-		m.stopGrowth(kit.Finding(ReasonSliceSize, fix, "%s has all of its machines or none, and their number is unknown", m.name))
+		m.stopGrowth(kit.Finding(ReasonSliceSize, fix, "%s has all of its machines or none, and their number is unknown",
+			m.ref.name))
 	case size > m.max:
-		m.stopGrowth(kit.Finding(ReasonSliceSize, fix, "%s has %d machines or none, and its maximum is %d", m.name, size, m.max))
+		m.stopGrowth(kit.Finding(ReasonSliceSize, fix, "%s has %d machines or none, and its maximum is %d", m.ref.name, size,
+			m.max))
 	case m.min > 0:
 		m.min, m.max = size, size
 	default:
@@ -104,7 +106,7 @@ func (p *Provider) removeSlice(ctx context.Context, m *mig, members, doomed []me
 	staying := slices.DeleteFunc(slices.Clone(members), func(vm member) bool { return vm.State == cluster.Deleting })
 	if len(doomed) < len(staying) {
 		return &cluster.Failure{Kind: cluster.Other, Message: fmt.Sprintf(
-			"%s is deleted only as a whole, and %d of its machines are to stay", m.name, len(staying)-len(doomed))}
+			"%s is deleted only as a whole, and %d of its machines are to stay", m.ref.name, len(staying)-len(doomed))}
 	}
 	f := p.send(ctx, m.ref, "deleting machines of ", func(requestID string) (*compute.Operation, error) {
 		return p.api.resize(ctx, m.ref, requestID, 0)

@@ -47,8 +47,11 @@ func newTemplate(in *compute.InstanceTemplate) *template {
 		}
 	}
 	t.kubeEnv, t.err = parseKubeEnv(items["kube-env"])
-	t.cluster = identity{strings.TrimSpace(cmp.Or(t.clusterName, items["cluster-name"])), items["cluster-location"], items["cluster-uid"]}
-	if t.machineType = lastSegment(p.MachineType); t.machineType == "" {
+	t.cluster = identity{
+		strings.TrimSpace(cmp.Or(t.clusterName, items["cluster-name"])), items["cluster-location"], items["cluster-uid"],
+	}
+	t.machineType = lastSegment(p.MachineType)
+	if t.machineType == "" {
 		t.err = errors.New("it has no machine type")
 	}
 	if f := p.AdvancedMachineFeatures; f != nil {
@@ -70,7 +73,8 @@ func newTemplate(in *compute.InstanceTemplate) *template {
 		t.gpus.add(a.AcceleratorType, a.AcceleratorCount)
 	}
 	if c := p.ConfidentialInstanceConfig; c != nil {
-		t.confidential = c.EnableConfidentialCompute || slices.Contains([]string{"SEV", "SEV_SNP", "TDX"}, c.ConfidentialInstanceType)
+		t.confidential = c.EnableConfidentialCompute ||
+			slices.Contains([]string{"SEV", "SEV_SNP", "TDX"}, c.ConfidentialInstanceType)
 	}
 	t.placed = len(p.ResourcePolicies) > 0
 	t.spot = t.labels["cloud.google.com/gke-spot"] == "true" || t.labels["cloud.google.com/gke-preemptible"] == "true" ||
@@ -103,7 +107,8 @@ func familyOf(machineType string) string {
 // cpus is what the guest sees. Where a template may set the threads of a core at all, x86 has two.
 func (t *template) cpus(machine *compute.MachineType, arm bool) int64 {
 	width := int64(2)
-	if arm || strings.HasPrefix(machine.Name, "t2d-") || strings.HasPrefix(machine.Name, "h3-") || machine.Name == "ct6e-standard-8t" {
+	if arm || strings.HasPrefix(machine.Name, "t2d-") || strings.HasPrefix(machine.Name, "h3-") ||
+		machine.Name == "ct6e-standard-8t" {
 		width = 1
 	}
 	if t.threads == 0 && t.cores == 0 {

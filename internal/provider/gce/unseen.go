@@ -16,7 +16,9 @@ func deletions(members []member) (changes []kit.Change) {
 }
 
 // overlay returns a group's machines and target with our changes laid over them.
-func overlay(m *manager, members []member, changes []kit.Change, now time.Time) (instances []cluster.Instance, target int) {
+func overlay(
+	m *manager, members []member, changes []kit.Change, now time.Time,
+) (instances []cluster.Instance, target int) {
 	for _, vm := range members {
 		if !vm.stopped {
 			instances = append(instances, vm.Instance)

@@ -66,9 +66,9 @@ func (p *Provider) Resize(ctx context.Context, id string, from, to int) error {
 	instances, target := overlay(live, members, changes, time.Now())
 	switch {
 	case live.Id != m.Id:
-		return kit.Fail(cluster.Retry, "%s has been replaced by another group of that name", m.name)
+		return kit.Fail(cluster.Retry, "%s has been replaced by another group of that name", m.ref.name)
 	case target != from:
-		return kit.Fail(cluster.Retry, "the target of %s is now %d, not %d", m.name, target, from)
+		return kit.Fail(cluster.Retry, "the target of %s is now %d, not %d", m.ref.name, target, from)
 	case to > from && m.noGrow != nil:
 		return kit.Refuse(cluster.Configuration, m.noGrow)
 	case to > from && m.isSlice():
@@ -77,7 +77,7 @@ func (p *Provider) Resize(ctx context.Context, id string, from, to int) error {
 		return p.create(ctx, m, p.newNames(baseName(live), to-from, members))
 	case to < kit.Alive(instances):
 		return kit.Fail(cluster.Other, "%s has %d machines, and a target of %d would let Compute Engine choose which to delete",
-			m.name, kit.Alive(instances), to)
+			m.ref.name, kit.Alive(instances), to)
 	}
 	return orNil(p.send(ctx, m.ref, "lowering the target of ", func(requestID string) (*compute.Operation, error) {
 		return p.api.resize(ctx, m.ref, requestID, to-int(live.TargetSuspendedSize))
@@ -133,7 +133,9 @@ func (p *Provider) Remove(ctx context.Context, id string, instances []string) er
 	}
 	wanted := sets.New(instances...)
 	members := membersOf(list)
-	doomed := slices.DeleteFunc(slices.Clone(members), func(vm member) bool { return !wanted.Has(vm.ID) || vm.State == cluster.Deleting })
+	doomed := slices.DeleteFunc(slices.Clone(members), func(vm member) bool {
+		return !wanted.Has(vm.ID) || vm.State == cluster.Deleting
+	})
 	if len(doomed) > 0 && m.isSlice() {
 		return p.removeSlice(ctx, m, members, doomed)
 	}
@@ -161,7 +163,9 @@ func orNil(f *cluster.Failure) error {
 
 // send makes a write and waits for the group to accept it. After an unclear reply it asks again under the same
 // request ID, which returns the first operation if there was one.
-func (p *Provider) send(ctx context.Context, group ref, doing string, call func(requestID string) (*compute.Operation, error)) *cluster.Failure {
+func (p *Provider) send(
+	ctx context.Context, group ref, doing string, call func(requestID string) (*compute.Operation, error),
+) *cluster.Failure {
 	requestID, doing := string(uuid.NewUUID()), doing+group.name
 	var unclear *cluster.Failure
 	for try := 1; ; try++ {

@@ -56,10 +56,12 @@ func readEndpoint(path string) (*endpoint, error) {
 	if err := yaml.Unmarshal(data, e); err != nil {
 		return nil, fmt.Errorf(`want YAML with "address: HOST:PORT": %w`, err)
 	}
-	if _, port, err := net.SplitHostPort(e.Address); !e.isSocket() && (err != nil || port == "" || strings.Contains(port, "/")) {
+	_, port, err := net.SplitHostPort(e.Address)
+	if !e.isSocket() && (err != nil || port == "" || strings.Contains(port, "/")) {
 		return nil, fmt.Errorf("address is %q: want host:port", e.Address)
 	}
-	if e.timeout, err = time.ParseDuration(cmp.Or(e.Timeout, "5s")); err != nil || e.timeout <= 0 {
+	e.timeout, err = time.ParseDuration(cmp.Or(e.Timeout, "5s"))
+	if err != nil || e.timeout <= 0 {
 		return nil, fmt.Errorf("grpc_timeout is %q: want a duration above zero, such as 5s", e.Timeout)
 	}
 	return e, nil
@@ -114,7 +116,8 @@ func (e *endpoint) dial(more []grpc.DialOption) (*grpc.ClientConn, error) {
 
 // call gives every call its deadline, and makes every error a *cluster.Failure.
 func (e *endpoint) call(
-	ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, opts ...grpc.CallOption,
+	ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker,
+	opts ...grpc.CallOption,
 ) error {
 	ctx, cancel := context.WithTimeout(ctx, e.timeout)
 	defer cancel()

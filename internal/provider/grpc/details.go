@@ -70,7 +70,8 @@ func (p *Provider) readTemplate(ctx context.Context, id string, d *details) {
 	}
 	switch hourly := p.hourlyPrice(ctx, node); {
 	case !kit.IsPrice(hourly):
-		d.price, d.priceErr = cluster.Price{}, fmt.Errorf("the server gives a price of %v", hourly)
+		d.price = cluster.Price{}
+		d.priceErr = fmt.Errorf("the server gives a price of %v", hourly)
 	case hourly > 0:
 		d.price, d.priceErr = cluster.Price{Hourly: hourly}, nil
 	}
@@ -82,7 +83,8 @@ func (p *Provider) readOptions(ctx context.Context, id string, d *details) {
 	d.optionsErr = optional(err)
 	d.optionsKnown = d.optionsKnown || !transient(d.optionsErr)
 	if d.optionsErr == nil {
-		d.options, d.atomic = overrides(reply.GetOptions(), defaults), reply.GetOptions().GetZeroOrMax()
+		d.options = overrides(reply.GetOptions(), defaults)
+		d.atomic = reply.GetOptions().GetZeroOrMax()
 		d.optionsErr = dropNonsense(&d.options)
 	}
 }
@@ -134,8 +136,14 @@ func (p *Provider) template(ctx context.Context, id string) (*corev1.Node, error
 // anonymous leaves out the template's name, which servers draw at random for each call.
 func anonymous(node *corev1.Node) *cluster.Node {
 	n := cluster.NewNode(node)
-	maps.DeleteFunc(n.Labels, func(key, value string) bool { return key == corev1.LabelHostname || n.Name != "" && value == n.Name })
-	n.Name, n.UID, n.ProviderID, n.Created, n.ReadySince = "template", "", "", time.Time{}, time.Time{}
+	maps.DeleteFunc(n.Labels, func(key, value string) bool {
+		return key == corev1.LabelHostname || n.Name != "" && value == n.Name
+	})
+	n.Name = "template"
+	n.UID = ""
+	n.ProviderID = ""
+	n.Created = time.Time{}
+	n.ReadySince = time.Time{}
 	return n
 }
 
@@ -152,8 +160,10 @@ func definitionOf(n *cluster.Node) string {
 // hourlyPrice is zero if the server gives none, whatever the cause: an estimate then stands in.
 func (p *Provider) hourlyPrice(ctx context.Context, node *corev1.Node) float64 {
 	now := p.now()
-	start, end := timestamppb.New(now), timestamppb.New(now.Add(time.Hour))
-	reply, _ := p.server.PricingNodePrice(ctx, &wire.PriceRequest{Node: wireNode(node), OldStart: start, OldEnd: end, Start: start, End: end})
+	start := timestamppb.New(now)
+	end := timestamppb.New(now.Add(time.Hour))
+	reply, _ := p.server.PricingNodePrice(ctx,
+		&wire.PriceRequest{Node: wireNode(node), OldStart: start, OldEnd: end, Start: start, End: end})
 	return reply.GetPrice()
 }
 

@@ -18,7 +18,7 @@ import (
 const (
 	ReasonServerError     cluster.Reason = "ServerError"
 	ReasonTargetUnsettled cluster.Reason = "TargetUnsettled"
-	ReasonPurchaseLost    cluster.Reason = "PurchaseLost"
+	ReasonScaleUpLost     cluster.Reason = "PurchaseLost"
 	ReasonStillListed     cluster.Reason = "StillListed"
 	ReasonPlaintext       cluster.Reason = "Plaintext"
 )
@@ -36,14 +36,20 @@ var (
 func (e *endpoint) failure(method string, err error, answered bool) *cluster.Failure {
 	s := status.Convert(err)
 	code := s.Code()
-	f := &cluster.Failure{Kind: cluster.Other, Code: code.String(), Message: fmt.Sprintf("%s at %s: %s", path.Base(method), e.Address, s.Message())}
+	f := &cluster.Failure{
+		Kind: cluster.Other, Code: code.String(),
+		Message: fmt.Sprintf("%s at %s: %s", path.Base(method), e.Address, s.Message()),
+	}
 	switch {
 	case code == codes.DeadlineExceeded:
-		f.Kind, f.Fix = cluster.Unclear, fmt.Sprintf("if the server needs more than %s, raise grpc_timeout in --cloud-config", e.timeout)
+		f.Kind = cluster.Unclear
+		f.Fix = fmt.Sprintf("if the server needs more than %s, raise grpc_timeout in --cloud-config", e.timeout)
 	case !answered:
-		f.Kind, f.Fix = cluster.Unclear, "check that the server runs, and address, cert, key and cacert in --cloud-config"
+		f.Kind = cluster.Unclear
+		f.Fix = "check that the server runs, and address, cert, key and cacert in --cloud-config"
 	case code == codes.Unauthenticated || code == codes.PermissionDenied:
-		f.Kind, f.Fix = cluster.Denied, "check cert and key in --cloud-config, and the server's own credentials"
+		f.Kind = cluster.Denied
+		f.Fix = "check cert and key in --cloud-config, and the server's own credentials"
 	case code == codes.Unimplemented || saysUnimplemented.MatchString(s.Message()):
 		f.Code = codes.Unimplemented.String()
 	case saysRateLimit.MatchString(s.Message()) && !saysTimeout.MatchString(s.Message()),

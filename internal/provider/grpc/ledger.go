@@ -14,7 +14,7 @@ import (
 const (
 	// patience is how long a write is believed while the server does not show it.
 	patience = time.Minute
-	// rest is how long a group is passed over once a purchase has come to nothing.
+	// rest is how long a group is passed over once a scale-up has come to nothing.
 	rest = 5 * time.Minute
 )
 
@@ -26,7 +26,7 @@ type ledger struct {
 	awaited *write
 	// deleted holds the machines whose deletion the server has accepted, for as long as it lists them.
 	deleted map[string]*deletion
-	// lost is when a purchase was last given up.
+	// lost is when a scale-up was last given up.
 	lost time.Time
 }
 
@@ -39,7 +39,9 @@ type deletion struct {
 }
 
 // stages orders the states as one machine passes through them.
-var stages = map[cluster.InstanceState]int{cluster.Creating: 0, cluster.Failed: 0, cluster.Running: 1, cluster.Deleting: 2}
+var stages = map[cluster.InstanceState]int{
+	cluster.Creating: 0, cluster.Failed: 0, cluster.Running: 1, cluster.Deleting: 2,
+}
 
 // write is a change of target.
 type write struct {
@@ -114,7 +116,8 @@ func (l *ledger) settle(read *cluster.Group, began time.Time) {
 		if in == nil {
 			return true
 		}
-		d.stage, d.counted = max(d.stage, stages[in.State]), d.counted && room
+		d.stage = max(d.stage, stages[in.State])
+		d.counted = d.counted && room
 		return room && stages[in.State] < d.stage
 	})
 }
@@ -128,7 +131,7 @@ func (l *ledger) overlay(g *cluster.Group, now time.Time) {
 		if _, deleted := l.deleted[in.ID]; deleted {
 			in.State, in.Failure = cluster.Deleting, nil
 		} else if w != nil && w.unclear && slices.Contains(w.deletes, in.ID) {
-			in.Marked = true // it is not said to be going, and its node is not given back either
+			in.Marked = true // it is not said to be going, and its scale-down is not cancelled either
 		}
 		if in.State == cluster.Deleting {
 			in.Held = &cluster.Finding{
@@ -139,24 +142,28 @@ func (l *ledger) overlay(g *cluster.Group, now time.Time) {
 	}
 	if over := l.surplus(g); over > 0 {
 		g.NoShrink = cmp.Or(g.NoShrink, &cluster.Finding{
-			Reason:  ReasonTargetUnsettled,
-			Message: fmt.Sprintf("the server lists %d machines for a target of %d, and does not say which are going", g.Target+over, g.Target),
-			Fix:     "wait for them to go, or have the server list them as instanceDeleting",
+			Reason: ReasonTargetUnsettled,
+			Message: fmt.Sprintf("the server lists %d machines for a target of %d, and does not say which are going",
+				g.Target+over, g.Target),
+			Fix: "wait for them to go, or have the server list them as instanceDeleting",
 		})
 	}
 	if w != nil && !w.shownBy(g.Target) {
-		if g.Target = w.to; w.unclear {
+		g.Target = w.to
+		if w.unclear {
 			g.NoShrink = cmp.Or(g.NoShrink, &cluster.Finding{
-				Reason:  ReasonTargetUnsettled,
-				Message: fmt.Sprintf("a change of its target from %d to %d got no clear answer, and may yet take effect", w.from, w.to),
+				Reason: ReasonTargetUnsettled,
+				Message: fmt.Sprintf("a change of its target from %d to %d got no clear answer, and may yet take effect", w.from,
+					w.to),
 			})
 		}
 	}
 	if now.Sub(l.lost) < rest {
 		g.NoGrow = &cluster.Finding{
-			Reason:  ReasonPurchaseLost,
-			Message: "its last purchase did not show in its target, so it is passed over until " + l.lost.Add(rest).UTC().Format(time.TimeOnly),
-			Fix:     "see the log of the provider's server, and raise grpc_timeout in --cloud-config if it is slow",
+			Reason: ReasonScaleUpLost,
+			Message: "its last scale-up did not show in its target, so it is passed over until " +
+				l.lost.Add(rest).UTC().Format(time.TimeOnly),
+			Fix: "see the log of the provider's server, and raise grpc_timeout in --cloud-config if it is slow",
 		}
 	}
 }

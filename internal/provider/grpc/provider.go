@@ -137,7 +137,8 @@ func (p *Provider) readGroups(ctx context.Context, last *cluster.Fleet) ([]*clus
 	slices.SortStableFunc(listed, func(a, b *wire.Group) int { return strings.Compare(a.GetId(), b.GetId()) })
 	listed = slices.CompactFunc(listed, func(a, b *wire.Group) bool { return a.GetId() == b.GetId() })
 
-	groups, described := make([]*cluster.Group, len(listed)), make([]details, len(listed))
+	groups := make([]*cluster.Group, len(listed))
+	described := make([]details, len(listed))
 	var reads errgroup.Group
 	reads.SetLimit(parallelReads)
 	for i, l := range listed {
@@ -170,7 +171,8 @@ func (p *Provider) readGroup(ctx context.Context, listed *wire.Group, d details,
 	if err := p.readSize(ctx, g); err != nil {
 		g.Fault = serverError(err)
 		if last != nil {
-			g.Target, g.Instances = max(last.Target, p.raisedTo(g.ID)), last.Instances
+			g.Target = max(last.Target, p.raisedTo(g.ID))
+			g.Instances = last.Instances
 		}
 	}
 	return g
@@ -204,7 +206,8 @@ func (p *Provider) readSize(ctx context.Context, g *cluster.Group) error {
 	seen := map[string]bool{"": true} // a machine with no ID yet counts only in the target
 	for _, in := range listed.GetInstances() {
 		if !seen[in.GetId()] {
-			seen[in.GetId()], g.Instances = true, append(g.Instances, instanceOf(in))
+			seen[in.GetId()] = true
+			g.Instances = append(g.Instances, instanceOf(in))
 		}
 	}
 	p.mu.Lock()

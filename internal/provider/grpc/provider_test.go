@@ -250,7 +250,7 @@ func TestPurchaseThatNeverShowsRestsTheGroup(t *testing.T) {
 	c.skew = patience
 	g := read(t, p, "a")
 	same(t, "target", g.Target, 1)
-	found(t, g.NoGrow, ReasonPurchaseLost, "passed over")
+	found(t, g.NoGrow, ReasonScaleUpLost, "passed over")
 	c.skew += rest
 	same(t, "NoGrow later", read(t, p, "a").NoGrow, nil)
 	must(t, p.Resize(t.Context(), "a", 1, 2))

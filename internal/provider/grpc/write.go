@@ -96,7 +96,8 @@ func (p *Provider) current(ctx context.Context, id string) (*cluster.Group, erro
 	fleet := p.poller.Last()
 	if kit.FindGroup(fleet, id) == nil {
 		var err error
-		if fleet, err = p.Fleet(ctx); err != nil {
+		fleet, err = p.Fleet(ctx)
+		if err != nil {
 			return nil, kit.ReadFailure(err)
 		}
 	}
@@ -151,7 +152,9 @@ func (p *Provider) send(ctx context.Context, group string, w write, call func() 
 // nodesOf finds the nodes of some of a group's machines, because servers go by a node's name or labels as often as by
 // its ID. It also returns the ready nodes that match no machine. It fails for a node that is not tainted for removal:
 // the caller took its machine for one that never joined.
-func (p *Provider) nodesOf(ctx context.Context, g *cluster.Group, ids []string) (nodes map[string]*wire.Node, unlisted []*wire.Node, err error) {
+func (p *Provider) nodesOf(
+	ctx context.Context, g *cluster.Group, ids []string,
+) (nodes map[string]*wire.Node, unlisted []*wire.Node, err error) {
 	fleet := p.poller.Last()
 	listed, tails := map[string]bool{}, map[string][]string{}
 	for _, other := range fleet.Groups {
@@ -160,7 +163,8 @@ func (p *Provider) nodesOf(ctx context.Context, g *cluster.Group, ids []string) 
 		}
 	}
 	for _, in := range g.Instances {
-		listed[in.ID], tails[path.Base(in.ID)] = true, append(tails[path.Base(in.ID)], in.ID)
+		listed[in.ID] = true
+		tails[path.Base(in.ID)] = append(tails[path.Base(in.ID)], in.ID)
 	}
 	nodes = map[string]*wire.Node{}
 	var inUse string
@@ -206,8 +210,9 @@ func (p *Provider) disowns(ctx context.Context, group string, nodes []*wire.Node
 		if reply.GetGroup().GetId() == group {
 			return &cluster.Failure{
 				Kind: cluster.Configuration, Code: string(cluster.ReasonProviderIDMismatch),
-				Message: fmt.Sprintf("the server counts node %s in %s, but lists no machine with its provider ID %q", n.GetName(), group, n.GetProviderId()),
-				Fix:     "make the IDs in NodeGroupNodes equal to the nodes' spec.providerID",
+				Message: fmt.Sprintf("the server counts node %s in %s, but lists no machine with its provider ID %q", n.GetName(),
+					group, n.GetProviderId()),
+				Fix: "make the IDs in NodeGroupNodes equal to the nodes' spec.providerID",
 			}
 		}
 	}

@@ -25,7 +25,8 @@ import (
 // inMemory serves the groups a, b and c, of two machines each, with no socket. Around is put around every call.
 func inMemory(t *testing.T, around grpc.UnaryServerInterceptor) *Provider {
 	t.Helper()
-	fake, listener := grpctest.New(grpctest.Options{}), bufconn.Listen(1<<20)
+	fake := grpctest.New(grpctest.Options{})
+	listener := bufconn.Listen(1 << 20)
 	for _, id := range []string{"a", "b", "c"} {
 		must(t, fake.Add(grpctest.Group{ID: id, Max: 10, Template: template()}, 2))
 	}

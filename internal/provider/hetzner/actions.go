@@ -13,7 +13,7 @@ import (
 
 const (
 	actionsPerRequest = 25
-	firstLook         = 4 // seconds
+	firstPoll         = 4 // seconds
 )
 
 // actions follows the running actions of all orders with shared requests.
@@ -44,7 +44,9 @@ func (a *actions) wait(ctx context.Context, eager bool, all ...*hcloud.Action) e
 		if action != nil && action.Status == hcloud.ActionStatusError {
 			return outcome(action)
 		} else if action != nil && action.Status == hcloud.ActionStatusRunning {
-			running[action.ID] = &watch{since: time.Now(), due: time.Now().Add(firstLook * a.second), eager: eager, result: results}
+			running[action.ID] = &watch{
+				since: time.Now(), due: time.Now().Add(firstPoll * a.second), eager: eager, result: results,
+			}
 		}
 	}
 	a.mu.Lock()
@@ -84,14 +86,14 @@ func (a *actions) run(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-a.added:
-		case <-a.nextLook():
-			a.look(ctx)
+		case <-a.nextPoll():
+			a.poll(ctx)
 		}
 	}
 }
 
-// nextLook never fires while there is nothing to watch.
-func (a *actions) nextLook() <-chan time.Time {
+// nextPoll never fires while there is nothing to watch.
+func (a *actions) nextPoll() <-chan time.Time {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if len(a.watches) == 0 {
@@ -101,9 +103,9 @@ func (a *actions) nextLook() <-chan time.Time {
 	return time.After(time.Until(first.due))
 }
 
-// look asks for every action, due or not, so that they come to share their requests. Alone, one is asked for after
+// poll asks for every action, due or not, so that they come to share their requests. Alone, one is asked for after
 // 4, 16 and 64 seconds or, if eager, after 4, 8, 12, 18 and 27.
-func (a *actions) look(ctx context.Context) {
+func (a *actions) poll(ctx context.Context) {
 	a.mu.Lock()
 	ids, now := slices.Sorted(maps.Keys(a.watches)), time.Now()
 	for _, w := range a.watches {
@@ -111,13 +113,13 @@ func (a *actions) look(ctx context.Context) {
 		if w.eager {
 			pause = now.Sub(w.since) / 2
 		}
-		w.due = now.Add(min(max(pause, firstLook*a.second), 60*a.second))
+		w.due = now.Add(min(max(pause, firstPoll*a.second), 60*a.second))
 	}
 	a.mu.Unlock()
 	for chunk := range slices.Chunk(ids, actionsPerRequest) {
 		listed, err := a.api.AllWithOpts(ctx, hcloud.ActionListOpts{ID: chunk})
 		if err != nil {
-			return // the next look tries again, and the list of servers reports what is wrong with the API
+			return // the next poll tries again, and the list of servers reports what is wrong with the API
 		}
 		// Of an order's failed actions the first names the cause.
 		slices.SortFunc(listed, func(x, y *hcloud.Action) int { return cmp.Compare(x.ID, y.ID) })

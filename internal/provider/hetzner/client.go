@@ -142,13 +142,17 @@ func byCode(code, message string) cluster.Failure {
 	case codeRateLimit:
 		return *rateLimited()
 	case "resource_unavailable", "placement_error":
-		f.Kind, f.Fix = cluster.StockOut, "add a pool of another server type or location"
+		f.Kind = cluster.StockOut
+		f.Fix = "add a pool of another server type or location"
 	case "resource_limit_exceeded":
-		f.Kind, f.Fix = cluster.Quota, "ask Hetzner to raise the account's limit"
+		f.Kind = cluster.Quota
+		f.Fix = "ask Hetzner to raise the account's limit"
 	case "no_subnet_available", "ip_not_available":
-		f.Kind, f.Fix = cluster.Quota, "give the network in HCLOUD_NETWORK a subnet with free addresses in the pool's network zone"
+		f.Kind = cluster.Quota
+		f.Fix = "give the network in HCLOUD_NETWORK a subnet with free addresses in the pool's network zone"
 	case "invalid_input", "invalid_server_type", "not_found", "private_net_only_server":
-		f.Kind, f.Fix = cluster.Configuration, "check the pool's --nodes flag and its cluster config"
+		f.Kind = cluster.Configuration
+		f.Fix = "check the pool's --nodes flag and its cluster config"
 	case "unauthorized", "forbidden", "token_readonly":
 		f.Kind, f.Fix = cluster.Denied, fixToken
 	case "protected":
@@ -177,7 +181,8 @@ func details(e hcloud.Error) (s string) {
 		return ""
 	}
 	for _, d := range append(body.Error.Details.Fields, body.Error.Details.Limits...) {
-		if s += ": " + d.Name; d.Name != "user_data" && len(d.Messages) > 0 {
+		s += ": " + d.Name
+		if d.Name != "user_data" && len(d.Messages) > 0 {
 			s += " " + strings.Join(d.Messages, ", ")
 		}
 	}

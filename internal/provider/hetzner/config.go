@@ -104,11 +104,13 @@ func ReadConfig(nodes []string, getenv func(string) string) (*Config, error) {
 			return nil, fmt.Errorf("invalid --nodes %q: %w", spec, err)
 		}
 		if shared == nil {
-			return nil, errors.New("new servers have no user data: set HCLOUD_CLUSTER_CONFIG, HCLOUD_CLUSTER_CONFIG_FILE or HCLOUD_CLOUD_INIT")
+			return nil, errors.New("new servers have no user data: set HCLOUD_CLUSTER_CONFIG, " +
+				"HCLOUD_CLUSTER_CONFIG_FILE or HCLOUD_CLOUD_INIT")
 		}
 		p.configure(shared)
 		if key, bad := invalidLabel(p.Labels); bad {
-			c.ignore("correct "+shared.source, "pool %s has the label %q, which no real node can have", p.name, key+"="+p.Labels[key])
+			c.ignore("correct "+shared.source, "pool %s has the label %q, which no real node can have", p.name,
+				key+"="+p.Labels[key])
 		}
 		if i := slices.IndexFunc(c.pools, func(o *pool) bool { return o.name == p.name }); i >= 0 {
 			c.ignore("remove one of them", "--nodes names pool %s twice, and the last one counts", p.name)
@@ -117,7 +119,8 @@ func ReadConfig(nodes []string, getenv func(string) string) (*Config, error) {
 		c.pools = append(c.pools, p)
 	}
 	if len(c.pools) == 0 {
-		c.warnings = append(c.warnings, *kit.Finding(ReasonNoPools, "give --nodes=MIN:MAX:TYPE:LOCATION:NAME", "there is no pool to scale"))
+		c.warnings = append(c.warnings,
+			*kit.Finding(ReasonNoPools, "give --nodes=MIN:MAX:TYPE:LOCATION:NAME", "there is no pool to scale"))
 	}
 	return c, nil
 }
@@ -148,7 +151,8 @@ func (c *Config) readVariables(env func(string) string) (err error) {
 	if minutes, bad := strconv.ParseUint(timeout, 10, 16); bad == nil {
 		c.createTimeout = time.Duration(minutes) * time.Minute
 	} else {
-		c.ignore("give a number such as 10", "HCLOUD_SERVER_CREATION_TIMEOUT is ignored: %q is not a whole number of minutes", timeout)
+		c.ignore("give a number such as 10", "HCLOUD_SERVER_CREATION_TIMEOUT is ignored: %q is not a whole number of minutes",
+			timeout)
 	}
 	return err
 }
@@ -173,14 +177,16 @@ func (c *Config) readClusterConfig(env func(string) string) (*clusterConfig, err
 	}
 	if config.source == legacy {
 		image := reference(cmp.Or(env("HCLOUD_IMAGE"), legacyImage))
-		config.legacy, config.ImagesForArch = &nodeConfig{CloudInit: string(data)}, images{image, image}
+		config.legacy = &nodeConfig{CloudInit: string(data)}
+		config.ImagesForArch = images{image, image}
 		return config, nil
 	}
 	// The legacy variables earn no warning: kube-hetzner always sets them too, and its users cannot unset them.
 	if config.source == inline && env(file) != "" {
 		c.ignore("unset it", "%s is ignored, since %s is set", file, inline)
 	}
-	if data, err = io.ReadAll(text.Reader(bytes.NewReader(data))); err == nil {
+	data, err = io.ReadAll(text.Reader(bytes.NewReader(data)))
+	if err == nil {
 		err = decode(data, config)
 	}
 	if err != nil && config.source == file {

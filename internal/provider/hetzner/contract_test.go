@@ -49,7 +49,8 @@ func (c *contractCloud) Open() provider.Provider {
 	if err != nil {
 		c.t.Fatal(err)
 	}
-	config.second, config.Cluster = 5*time.Millisecond, &fakeCluster{id: ourID}
+	config.second = 5 * time.Millisecond
+	config.Cluster = &fakeCluster{id: ourID}
 	p, err := New(c.t.Context(), config, "test", func() error { return nil })
 	if err != nil {
 		c.t.Fatal(err)

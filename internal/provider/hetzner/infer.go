@@ -61,9 +61,12 @@ func sameServerType(nodes []*cluster.Node, serverType, location, pool string) *c
 		}
 	}
 	for _, n := range nodes {
-		if zone, ok := n.Labels[corev1.LabelTopologyZone]; ok && strings.EqualFold(n.Labels[corev1.LabelTopologyRegion], location) {
+		zone, ok := n.Labels[corev1.LabelTopologyZone]
+		if ok && strings.EqualFold(n.Labels[corev1.LabelTopologyRegion], location) {
 			known[corev1.LabelTopologyZone] = zone
 		}
 	}
-	return &cluster.Node{Name: pool + "-template", Labels: known, Capacity: nodes[i].Capacity, Allocatable: nodes[i].Allocatable}
+	return &cluster.Node{
+		Name: pool + "-template", Labels: known, Capacity: nodes[i].Capacity, Allocatable: nodes[i].Allocatable,
+	}
 }

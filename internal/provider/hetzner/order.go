@@ -50,7 +50,10 @@ func (o *order) state() cluster.InstanceState {
 // start carries out an order in the background. It needs the lock.
 func (p *Provider) start(r *recipe, name string, work func(context.Context, *order) error) *order {
 	ctx, cancel := context.WithCancel(p.life)
-	o := &order{recipe: r, serverName: name, placed: time.Now(), cancel: cancel, answered: make(chan struct{}), ended: make(chan struct{})}
+	o := &order{
+		recipe: r, serverName: name, placed: time.Now(), cancel: cancel, answered: make(chan struct{}),
+		ended: make(chan struct{}),
+	}
 	o.answer = sync.OnceFunc(func() { close(o.answered) })
 	p.orders[name] = o
 	go func() {
@@ -73,8 +76,9 @@ func (p *Provider) cutShort(o *order) error {
 	if p.createTimeout == 0 || time.Since(o.placed) < p.createTimeout {
 		return kit.Fail(cluster.Other, "it was called off")
 	}
-	return &cluster.Failure{Kind: cluster.Other, Code: "timeout", Message: "it did not start within " + p.createTimeout.String(),
-		Fix: "raise or unset HCLOUD_SERVER_CREATION_TIMEOUT"}
+	return &cluster.Failure{Kind: cluster.Other, Code: "timeout",
+		Message: "it did not start within " + p.createTimeout.String(),
+		Fix:     "raise or unset HCLOUD_SERVER_CREATION_TIMEOUT"}
 }
 
 func (p *Provider) settle(o *order, err error) {
@@ -88,7 +92,8 @@ func (p *Provider) settle(o *order, err error) {
 		p.delivered(o)
 		return
 	}
-	o.failure, o.failedAt = p.failure("creating a "+o.serverType+" in "+o.location, err), time.Now()
+	o.failure = p.failure("creating a "+o.pool.serverType+" in "+o.pool.location, err)
+	o.failedAt = time.Now()
 	switch o.failure.Kind {
 	case cluster.Retry, cluster.Unclear: // it has had its tries
 		o.failure.Kind = cluster.Other
@@ -125,12 +130,13 @@ func (p *Provider) resume() {
 			p.orders[s.name] != nil || p.gate.mayWrite() != nil {
 			continue
 		}
-		p.start(r, s.name, func(ctx context.Context, o *order) error { return p.connect(ctx, o, &hcloud.Server{ID: s.id}) }).mayExist = true
+		finish := func(ctx context.Context, o *order) error { return p.connect(ctx, o, &hcloud.Server{ID: s.id}) }
+		p.start(r, s.name, finish).mayExist = true
 	}
 }
 
 func (p *Provider) create(ctx context.Context, o *order) error {
-	made, err := p.buy(ctx, o)
+	made, err := p.createServer(ctx, o)
 	if err != nil {
 		return err
 	}
@@ -152,8 +158,8 @@ func (p *Provider) create(ctx context.Context, o *order) error {
 	return p.connect(ctx, o, made.Server)
 }
 
-// buy makes the server, or finds the one that an unclear try made.
-func (p *Provider) buy(ctx context.Context, o *order) (made hcloud.ServerCreateResult, err error) {
+// createServer makes the server, or finds the one that an unclear try made.
+func (p *Provider) createServer(ctx context.Context, o *order) (made hcloud.ServerCreateResult, err error) {
 	opts := o.create
 	opts.Name = o.serverName
 	p.mu.Lock()
@@ -176,7 +182,8 @@ func (p *Provider) buy(ctx context.Context, o *order) (made hcloud.ServerCreateR
 		if !taken { // Hetzner blocks accounts that keep asking for a name in use
 			made, _, err = p.api.Server.Create(p.life, opts)
 		}
-		if taken = taken || hcloud.IsError(err, hcloud.ErrorCodeUniquenessError); taken {
+		taken = taken || hcloud.IsError(err, hcloud.ErrorCodeUniquenessError)
+		if taken {
 			err = kit.Fail(cluster.Unclear, "the name %s is in use, but no server is listed under it", opts.Name)
 		} else if err == nil && made.Server.ID == 0 {
 			err = &cluster.Failure{Kind: cluster.Unclear, Message: "the reply names no server", Fix: fixEndpoint}
@@ -199,7 +206,8 @@ func (p *Provider) buy(ctx context.Context, o *order) (made hcloud.ServerCreateR
 func (p *Provider) connect(ctx context.Context, o *order, s *hcloud.Server) error {
 	var action *hcloud.Action
 	err := p.persist(ctx, o, func() (err error) {
-		if action, _, err = p.api.Server.AttachToNetwork(p.life, s, *o.attach); hcloud.IsError(err, hcloud.ErrorCodeServerAlreadyAttached) {
+		action, _, err = p.api.Server.AttachToNetwork(p.life, s, *o.attach)
+		if hcloud.IsError(err, hcloud.ErrorCodeServerAlreadyAttached) {
 			return nil
 		}
 		return err

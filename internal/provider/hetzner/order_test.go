@@ -56,7 +56,8 @@ func TestRequestBudget(t *testing.T) {
 				r.pass(2 * time.Minute)
 				same(r, "running", strings.Count(r.states("p0"), "Running"), 60)
 				batch := r.Count("") - idle
-				if t.Logf("%d requests in the idle hour, %d for 50 servers", idle, batch); idle > 360 || batch > 5*50 {
+				t.Logf("%d requests in the idle hour, %d for 50 servers", idle, batch)
+				if idle > 360 || batch > 5*50 {
 					t.Error("over the budget of 360 and 250")
 				}
 			})
@@ -133,7 +134,8 @@ func TestEachAnswerToACreate(t *testing.T) {
 				}
 				r.must(r.p.Resize(r.Context(), "a", 0, 1))
 				same(r, "target", r.group("a").Target, 1)
-				if r.pass(50 * time.Second); test.state == "Running" {
+				r.pass(50 * time.Second)
+				if test.state == "Running" {
 					r.pass(2 * time.Minute)
 				}
 				same(r, "state", r.states("a"), test.state)
@@ -147,7 +149,8 @@ func TestEachAnswerToACreate(t *testing.T) {
 func TestServerIsMadeAsUpstreamWouldMakeIt(t *testing.T) {
 	inVirtualTime(t, func(r *rig) {
 		r.addNetwork()
-		r.Firewalls, r.SSHKeys = []schema.Firewall{{ID: 31, Name: "all"}, {ID: 32, Name: "web"}}, []schema.SSHKey{{ID: 41, Name: "ops"}}
+		r.Firewalls = []schema.Firewall{{ID: 31, Name: "all"}, {ID: 32, Name: "web"}}
+		r.SSHKeys = []schema.SSHKey{{ID: 41, Name: "ops"}}
 		r.PlacementGroups = []schema.PlacementGroup{{ID: 51, Name: "spread"}}
 		for i, arch := range []string{"arm", "arm", "x86"} {
 			r.Images = append(r.Images, schema.Image{ID: int64(61 + i), Type: "snapshot", Status: "available", Architecture: arch, Labels: env{"os": "talos"}})
@@ -208,7 +211,8 @@ func TestFenceStopsWritesThatWereAlreadyOrdered(t *testing.T) {
 func TestSlowServerFailsOnlyIfATimeoutIsSet(t *testing.T) {
 	for timeout, want := range map[string]string{"": "Creating", "5": "Failed:Other"} {
 		inVirtualTime(t, func(r *rig) {
-			r.ActionTime, r.env["HCLOUD_SERVER_CREATION_TIMEOUT"] = 4*time.Minute, timeout
+			r.ActionTime = 4 * time.Minute
+			r.env["HCLOUD_SERVER_CREATION_TIMEOUT"] = timeout
 			r.open("0:6:cx33:fsn1:a")
 			r.must(r.p.Resize(r.Context(), "a", 0, 1))
 			r.pass(7 * time.Minute)

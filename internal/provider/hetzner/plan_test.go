@@ -61,7 +61,9 @@ func TestSoldOutPoolFallsBackForWhatItDidNotDeliver(t *testing.T) {
 		for delivered := range 2 {
 			t.Run(fmt.Sprintf("late=%t,delivered=%d", late, delivered), func(t *testing.T) {
 				inVirtualTime(t, func(r *rig) {
-					r.Stock["cx33/fsn1"], r.FailLate, r.args = delivered, late, []string{"--expander=priority"}
+					r.Stock["cx33/fsn1"] = delivered
+					r.FailLate = late
+					r.args = []string{"--expander=priority"}
 					r.open("0:6:cx33:fsn1:first", "0:6:cx33:nbg1:second")
 					objects := append(pending(3, "3"), &corev1.ConfigMap{
 						ObjectMeta: ct.Meta("kube-system/cluster-autoscaler-priority-expander"), Data: map[string]string{"priorities": "20: [first]\n10: [second]"},
@@ -114,7 +116,8 @@ func TestListWithNoStockAtAllIsNotBelieved(t *testing.T) {
 
 func TestPoolAtItsMinimumIsTriedAgainAfterAFailure(t *testing.T) {
 	inVirtualTime(t, func(r *rig) {
-		r.Stock["cx33/fsn1"], r.args = 0, []string{"--enforce-node-group-min-size"}
+		r.Stock["cx33/fsn1"] = 0
+		r.args = []string{"--enforce-node-group-min-size"}
 		r.open("1:6:cx33:fsn1:a")
 		same(r, "steps", []string{r.step(), r.step()}, []string{"a+1", ""})
 		r.Change(func() { clear(r.Stock) })

@@ -46,15 +46,17 @@ func parsePool(spec string) (*pool, error) {
 	}
 	low, errLow := strconv.Atoi(parts[0])
 	high, errHigh := strconv.Atoi(parts[1])
-	return &pool{min: low, max: high, serverType: strings.ToLower(parts[2]), location: strings.ToLower(parts[3]), name: parts[4]},
-		cmp.Or(errLow, errHigh)
+	serverType, location := strings.ToLower(parts[2]), strings.ToLower(parts[3])
+	return &pool{min: low, max: high, serverType: serverType, location: location, name: parts[4]}, cmp.Or(errLow, errHigh)
 }
 
 func (p *pool) configure(c *clusterConfig) {
 	if len(validation.IsValidLabelValue(p.name)) > 0 || len(validation.IsDNS1123Subdomain(strings.ToLower(p.name))) > 0 {
-		p.misconfigured = kit.Finding(ReasonBadPool, "rename it in --nodes, with at most 63 letters, digits and dashes", "%q cannot start a server's name", p.name)
+		p.misconfigured = kit.Finding(ReasonBadPool, "rename it in --nodes, with at most 63 letters, digits and dashes",
+			"%q cannot start a server's name", p.name)
 	} else if err := p.read(c); err != nil {
-		p.misconfigured = kit.Finding(ReasonBadPool, "correct "+c.source+" and restart", "%s, pool %s: %v", c.source, p.name, err)
+		p.misconfigured = kit.Finding(ReasonBadPool, "correct "+c.source+" and restart", "%s, pool %s: %v", c.source, p.name,
+			err)
 	}
 	// The user data holds the join token, which a short digest does not give away.
 	shape, _ := json.Marshal([]any{p.serverType, p.location, p.CloudInit, p.Labels, p.Taints, p.ImagesForArch}) //nolint:errchkjson // it came from JSON
@@ -72,7 +74,8 @@ func (p *pool) read(c *clusterConfig) (err error) {
 	}
 	p.ImagesForArch = cmp.Or(p.ImagesForArch, &c.ImagesForArch)
 	if cidr := cmp.Or(p.SubnetIPRange, c.DefaultSubnetIPRange); cidr != "" {
-		if _, p.subnet, err = net.ParseCIDR(cidr); err != nil {
+		_, p.subnet, err = net.ParseCIDR(cidr)
+		if err != nil {
 			return fmt.Errorf("the subnet %q is not a range such as 10.0.1.0/24", cidr)
 		}
 	}
@@ -81,8 +84,11 @@ func (p *pool) read(c *clusterConfig) (err error) {
 	}
 	for i := range p.Taints {
 		t := &p.Taints[i]
-		t.Effect, t.TimeAdded = cmp.Or(t.Effect, corev1.TaintEffectNoSchedule), nil
-		effects := []corev1.TaintEffect{corev1.TaintEffectNoSchedule, corev1.TaintEffectPreferNoSchedule, corev1.TaintEffectNoExecute}
+		t.Effect = cmp.Or(t.Effect, corev1.TaintEffectNoSchedule)
+		t.TimeAdded = nil
+		effects := []corev1.TaintEffect{
+			corev1.TaintEffectNoSchedule, corev1.TaintEffectPreferNoSchedule, corev1.TaintEffectNoExecute,
+		}
 		if t.Key == "" || !slices.Contains(effects, t.Effect) {
 			return fmt.Errorf("the taint %q needs a key and one of the effects %v", t.ToString(), effects)
 		}
@@ -124,7 +130,10 @@ func goArch(a hcloud.Architecture) string {
 
 // zone is the label that Hetzner's cloud controller manager gives the nodes of a location, unless that is turned off.
 func zone(location string) string {
-	return location + map[string]string{"fsn1": "-dc14", "nbg1": "-dc3", "hel1": "-dc2", "ash": "-dc1", "hil": "-dc1", "sin": "-dc1"}[location]
+	datacenters := map[string]string{
+		"fsn1": "-dc14", "nbg1": "-dc3", "hel1": "-dc2", "ash": "-dc1", "hil": "-dc1", "sin": "-dc1",
+	}
+	return location + datacenters[location]
 }
 
 // newNode has no storage driver, since a cluster may run none and its nodes would then never count as started.

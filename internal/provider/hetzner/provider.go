@@ -142,7 +142,8 @@ func (p *Provider) Fleet(ctx context.Context) (*cluster.Fleet, error) {
 		delete(instances, pool.name)
 	}
 	for _, name := range slices.Sorted(maps.Keys(instances)) {
-		why := kit.Finding(ReasonNotInPool, "add the pool to --nodes", "its server is labelled for pool %s, which --nodes does not name", name)
+		why := kit.Finding(ReasonNotInPool, "add the pool to --nodes",
+			"its server is labelled for pool %s, which --nodes does not name", name)
 		for _, in := range instances[name] {
 			fleet.Strays = append(fleet.Strays, cluster.Stray{Instance: in, Why: *why})
 		}
@@ -178,7 +179,9 @@ func (p *Provider) refresh(ctx context.Context) error {
 		p.mu.Lock()
 		pages := max(1, (len(p.servers)+pageSize-1)/pageSize)
 		if p.recipesWrong {
-			p.typeFeed.due, p.recipeFeed.due, p.recipesWrong = time.Time{}, time.Time{}, false
+			p.typeFeed.due = time.Time{}
+			p.recipeFeed.due = time.Time{}
+			p.recipesWrong = false
 		}
 		p.mu.Unlock()
 		p.poll(ctx, &p.typeFeed, typesEvery, p.readTypes)
@@ -201,7 +204,8 @@ func (p *Provider) poll(ctx context.Context, f *feed, seconds int, read func(con
 	if time.Now().Before(f.due) {
 		return
 	}
-	if f.err = read(ctx); f.err == nil {
+	f.err = read(ctx)
+	if f.err == nil {
 		f.read = time.Now()
 	} else if f.read.IsZero() {
 		seconds = afterFailure

@@ -21,7 +21,7 @@ const placementGroupSize = 10
 
 // recipe is a pool with its names resolved: all that a new server needs but a name. It does not change once made.
 type recipe struct {
-	*pool
+	pool *pool
 
 	create hcloud.ServerCreateOpts
 	// attach, if set, is done before the server first starts, as a subnet cannot be chosen at creation.
@@ -45,7 +45,7 @@ func (p *Provider) setUnread(err error) {
 
 func (p *Provider) readRecipes(ctx context.Context) error {
 	p.mu.Lock()
-	r := &resolver{Provider: p, facts: p.nodes, found: map[lookup]any{}}
+	r := &resolver{provider: p, facts: p.nodes, found: map[lookup]any{}}
 	p.mu.Unlock()
 	base := hcloud.ServerCreateOpts{
 		Networks:  optional(ctx, r, "HCLOUD_NETWORK", "network", p.network, p.api.Network.Get),
@@ -90,7 +90,10 @@ func (p *Provider) readRecipes(ctx context.Context) error {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.recipes, p.recipeWarnings, p.oldestNode, p.networkID = recipes, r.warnings, oldestNode, 0
+	p.recipes = recipes
+	p.recipeWarnings = r.warnings
+	p.oldestNode = oldestNode
+	p.networkID = 0
 	if len(base.Networks) > 0 {
 		p.networkID = base.Networks[0].ID
 	}
@@ -100,24 +103,30 @@ func (p *Provider) readRecipes(ctx context.Context) error {
 
 func (r *resolver) withType(_ context.Context, p *recipe) *cluster.Finding {
 	const fix = "give the pool another type or location in --nodes"
-	t := r.types[p.serverType]
+	t := r.provider.types[p.pool.serverType]
 	if t == nil {
-		return kit.Finding(ReasonTypeUnavailable, fix, "Hetzner does not list the server type %s: it is retired or misspelt", p.serverType)
+		return kit.Finding(ReasonTypeUnavailable, fix, "Hetzner does not list the server type %s: it is retired or misspelt",
+			p.pool.serverType)
 	}
-	p.template = p.newNode(t, r.facts.zoneless)
-	priced := slices.IndexFunc(t.Pricings, func(o hcloud.ServerTypeLocationPricing) bool { return o.Location.Name == p.location })
+	p.template = p.pool.newNode(t, r.facts.zoneless)
+	priced := slices.IndexFunc(t.Pricings, func(o hcloud.ServerTypeLocationPricing) bool {
+		return o.Location.Name == p.pool.location
+	})
 	if priced >= 0 {
 		p.price = r.priceOf(p.pool, t.Pricings[priced].Hourly.Net)
 	}
-	switch at := offer(t, p.location); {
+	switch at := typeAt(t, p.pool.location); {
 	case at == nil && (len(t.Locations) > 0 || priced < 0):
-		return kit.Finding(ReasonTypeUnavailable, fix, "Hetzner does not offer the server type %s in %s", p.serverType, p.location)
+		return kit.Finding(ReasonTypeUnavailable, fix, "Hetzner does not offer the server type %s in %s", p.pool.serverType,
+			p.pool.location)
 	case at != nil && at.IsDeprecated() && time.Now().After(at.UnavailableAfter()):
 		return kit.Finding(ReasonTypeUnavailable, fix, "the server type %s was retired in %s on %s",
-			p.serverType, p.location, at.UnavailableAfter().UTC().Format(time.DateOnly))
+			p.pool.serverType, p.pool.location, at.UnavailableAfter().UTC().Format(time.DateOnly))
 	}
-	p.create.ServerType, p.create.Location = t, &hcloud.Location{Name: p.location}
-	p.create.UserData, p.create.Labels = p.CloudInit, labels.Merge(p.ServerLabels, labels.Set{poolLabel: p.name})
+	p.create.ServerType = t
+	p.create.Location = &hcloud.Location{Name: p.pool.location}
+	p.create.UserData = p.pool.CloudInit
+	p.create.Labels = labels.Merge(p.pool.ServerLabels, labels.Set{poolLabel: p.pool.name})
 	return nil
 }
 
@@ -134,25 +143,28 @@ func (r *resolver) priceOf(p *pool, amount string) cluster.Price {
 
 func (r *resolver) withImage(ctx context.Context, p *recipe) *cluster.Finding {
 	arch := p.create.ServerType.Architecture
-	ref, fix := string(p.image(arch)), "set imagesForArch."+goArch(arch)+" in the cluster config or, without one, HCLOUD_IMAGE"
+	ref := string(p.pool.image(arch))
+	fix := "set imagesForArch." + goArch(arch) + " in the cluster config or, without one, HCLOUD_IMAGE"
 	if ref == "" {
 		return kit.Finding(ReasonBadPool, fix, "no image is given for %s", goArch(arch))
 	}
-	p.create.Image = find(ctx, r, goArch(arch)+" image", ref, func(ctx context.Context, ref string) (*hcloud.Image, *hcloud.Response, error) {
-		if !strings.Contains(ref, "=") {
-			if image, reply, err := r.api.Image.GetForArchitecture(ctx, ref, arch); image != nil || err != nil {
-				return image, reply, err
+	p.create.Image = find(ctx, r, goArch(arch)+" image", ref,
+		func(ctx context.Context, ref string) (*hcloud.Image, *hcloud.Response, error) {
+			if !strings.Contains(ref, "=") {
+				if image, reply, err := r.provider.api.Image.GetForArchitecture(ctx, ref, arch); image != nil || err != nil {
+					return image, reply, err
+				}
 			}
-		}
-		snapshots, reply, err := r.api.Image.List(ctx, hcloud.ImageListOpts{
-			ListOpts: hcloud.ListOpts{LabelSelector: ref}, Sort: []string{"created:desc"}, Architecture: []hcloud.Architecture{arch},
-			Type: []hcloud.ImageType{hcloud.ImageTypeSnapshot}, Status: []hcloud.ImageStatus{hcloud.ImageStatusAvailable},
+			snapshots, reply, err := r.provider.api.Image.List(ctx, hcloud.ImageListOpts{
+				ListOpts: hcloud.ListOpts{LabelSelector: ref}, Sort: []string{"created:desc"},
+				Architecture: []hcloud.Architecture{arch},
+				Type:         []hcloud.ImageType{hcloud.ImageTypeSnapshot}, Status: []hcloud.ImageStatus{hcloud.ImageStatusAvailable},
+			})
+			if len(snapshots) == 0 {
+				return nil, reply, err
+			}
+			return snapshots[0], reply, err
 		})
-		if len(snapshots) == 0 {
-			return nil, reply, err
-		}
-		return snapshots[0], reply, err
-	})
 	if p.create.Image == nil || p.create.Image.Architecture != arch {
 		return kit.Finding(ReasonBadPool, fix, "no image or snapshot for %s matches %q", goArch(arch), ref)
 	}
@@ -160,8 +172,8 @@ func (r *resolver) withImage(ctx context.Context, p *recipe) *cluster.Finding {
 }
 
 func (r *resolver) withNetwork(ctx context.Context, p *recipe) *cluster.Finding {
-	for _, ref := range p.Firewalls {
-		f := pinned(ctx, r, "firewall", string(ref), r.api.Firewall.Get)
+	for _, ref := range p.pool.Firewalls {
+		f := pinned(ctx, r, "firewall", string(ref), r.provider.api.Firewall.Get)
 		if f == nil {
 			return kit.Finding(ReasonBadPool, "create it, or correct the pool's firewalls", "the project has no firewall %q", ref)
 		}
@@ -170,16 +182,18 @@ func (r *resolver) withNetwork(ctx context.Context, p *recipe) *cluster.Finding 
 		}
 	}
 	switch networks := p.create.Networks; {
-	case len(networks) == 0 && !r.public.EnableIPv4 && !r.public.EnableIPv6:
-		return kit.Finding(ReasonBadPool, "set HCLOUD_NETWORK to a network of the project, or turn on HCLOUD_PUBLIC_IPV4 or HCLOUD_PUBLIC_IPV6",
+	case len(networks) == 0 && !r.provider.public.EnableIPv4 && !r.provider.public.EnableIPv6:
+		return kit.Finding(ReasonBadPool,
+			"set HCLOUD_NETWORK to a network of the project, or turn on HCLOUD_PUBLIC_IPV4 or HCLOUD_PUBLIC_IPV6",
 			"its servers would have neither a public address nor a private network")
-	case len(networks) == 0 && p.subnet != nil:
+	case len(networks) == 0 && p.pool.subnet != nil:
 		r.warn(kit.Finding(ReasonSettingIgnored, "set HCLOUD_NETWORK to a network of the project",
-			"the subnet %s of pool %s is ignored, since there is no network", p.subnet, p.name))
-	case p.subnet != nil:
-		subnet := subnetAt(networks[0], p.subnet.IP)
+			"the subnet %s of pool %s is ignored, since there is no network", p.pool.subnet, p.pool.name))
+	case p.pool.subnet != nil:
+		subnet := subnetAt(networks[0], p.pool.subnet.IP)
 		if subnet == nil {
-			return kit.Finding(ReasonBadPool, "create it, or correct subnetIPRange or defaultSubnetIPRange", "network %s has no subnet %s", networks[0].Name, p.subnet)
+			return kit.Finding(ReasonBadPool, "create it, or correct subnetIPRange or defaultSubnetIPRange",
+				"network %s has no subnet %s", networks[0].Name, p.pool.subnet)
 		}
 		p.attach = &hcloud.ServerAttachToNetworkOpts{Network: networks[0], IPRange: subnet}
 		p.create.Networks, p.create.StartAfterCreate = nil, new(false)
@@ -198,9 +212,11 @@ func subnetAt(n *hcloud.Network, base net.IP) *net.IPNet {
 }
 
 func (r *resolver) withPlacement(ctx context.Context, p *recipe) *cluster.Finding {
-	p.create.PlacementGroup = pinned(ctx, r, "placement group", string(p.PlacementGroup), r.api.PlacementGroup.Get)
-	if p.PlacementGroup != "" && p.create.PlacementGroup == nil {
-		return kit.Finding(ReasonBadPool, "create it, or correct the pool's placementGroup", "the project has no placement group %q", p.PlacementGroup)
+	p.create.PlacementGroup = pinned(ctx, r, "placement group", string(p.pool.PlacementGroup),
+		r.provider.api.PlacementGroup.Get)
+	if p.pool.PlacementGroup != "" && p.create.PlacementGroup == nil {
+		return kit.Finding(ReasonBadPool, "create it, or correct the pool's placementGroup",
+			"the project has no placement group %q", p.pool.PlacementGroup)
 	}
 	return nil
 }

@@ -14,7 +14,7 @@ import (
 
 // resolver is one reading of what the settings name. It asks for each thing once, and for nothing after an error.
 type resolver struct {
-	*Provider
+	provider *Provider
 
 	facts    nodeFacts
 	err      error
@@ -36,7 +36,7 @@ func find[T any](ctx context.Context, r *resolver, kind, ref string, get getter[
 		thing, _, err := get(ctx, ref)
 		r.found[key] = thing
 		if err != nil && !hcloud.IsError(err, hcloud.ErrorCodeInvalidInput) {
-			r.err = r.readFailure("looking up "+kind+" "+ref, err)
+			r.err = r.provider.readFailure("looking up "+kind+" "+ref, err)
 		}
 	}
 	thing, _ := r.found[key].(*T)
@@ -47,7 +47,7 @@ func find[T any](ctx context.Context, r *resolver, kind, ref string, get getter[
 // name lead to another.
 func pinned[T any](ctx context.Context, r *resolver, kind, ref string, get getter[T]) *T {
 	key := lookup{kind, ref}
-	thing := find(ctx, r, kind, r.pins[key], get)
+	thing := find(ctx, r, kind, r.provider.pins[key], get)
 	if thing == nil {
 		thing = find(ctx, r, kind, ref, get)
 	}
@@ -55,9 +55,9 @@ func pinned[T any](ctx context.Context, r *resolver, kind, ref string, get gette
 		return nil
 	}
 	id, name := identify(thing)
-	r.pins[key] = strconv.FormatInt(id, 10)
-	if ref != name && ref != r.pins[key] {
-		r.warn(kit.Finding(ReasonRenamed, "give its ID, "+r.pins[key]+", in the settings",
+	r.provider.pins[key] = strconv.FormatInt(id, 10)
+	if ref != name && ref != r.provider.pins[key] {
+		r.warn(kit.Finding(ReasonRenamed, "give its ID, "+r.provider.pins[key]+", in the settings",
 			"the %s %q is now called %q; it is still used, but a restart would not find it", kind, ref, name))
 	}
 	return thing
@@ -90,8 +90,9 @@ func optional[T any](ctx context.Context, r *resolver, variable, kind, ref strin
 	switch thing := pinned(ctx, r, kind, ref, get); {
 	case thing != nil:
 		return []*T{thing}
-	case r.pins[lookup{kind, ref}] != "":
-		r.vanished = kit.Finding(ReasonBadPool, "create it again, or "+fix, "the %s %q of %s has been deleted", kind, ref, variable)
+	case r.provider.pins[lookup{kind, ref}] != "":
+		r.vanished = kit.Finding(ReasonBadPool, "create it again, or "+fix, "the %s %q of %s has been deleted", kind, ref,
+			variable)
 	case ref != "":
 		r.warn(kit.Finding(ReasonSettingIgnored, fix, "%s is ignored: the project has no %s %q", variable, kind, ref))
 	}
@@ -131,7 +132,7 @@ func (p *Provider) noteAttachments() {
 // renaming and a restart. For a pool that has had no servers, the other pools' stand in, or else the cluster's oldest
 // node. It needs the lock.
 func (p *Provider) lacks(r *recipe) *cluster.Finding {
-	has, known := p.attached[r.name]
+	has, known := p.attached[r.pool.name]
 	if !known {
 		for _, other := range p.attached {
 			has = attachments{network: has.network || other.network, firewall: has.firewall || other.firewall}

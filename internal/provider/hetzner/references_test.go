@@ -30,7 +30,9 @@ func TestRenamedThingsAreStillUsed(t *testing.T) {
 		r.nameEverything()
 		r.open("0:6:cx33:fsn1:a")
 		r.Change(func() {
-			r.Networks[0].Name, r.SSHKeys[0].Name, r.PlacementGroups[0].Name = "n", "k", "p"
+			r.Networks[0].Name = "n"
+			r.SSHKeys[0].Name = "k"
+			r.PlacementGroups[0].Name = "p"
 			r.Firewalls = []schema.Firewall{{ID: 31, Name: "f"}, {ID: 32, Name: "w"}, {ID: 33, Name: "all"}}
 		})
 		r.pass(11 * time.Minute)

@@ -60,14 +60,14 @@ func (p *Provider) place(r *recipe, from, to int) (orders []*order, err error) {
 	if why := cmp.Or(r.noGrow, p.lacks(r)); why != nil {
 		return nil, kit.Refuse(cluster.Configuration, why)
 	}
-	switch now := kit.Alive(p.instances()[r.name]); {
+	switch now := kit.Alive(p.instances()[r.pool.name]); {
 	case now != from:
-		return nil, kit.Fail(cluster.Retry, "pool %s has %d servers, not %d", r.name, now, from)
+		return nil, kit.Fail(cluster.Retry, "pool %s has %d servers, not %d", r.pool.name, now, from)
 	case to < from:
-		return nil, kit.Fail(cluster.Other, "pool %s shrinks only by the removal of named servers", r.name)
+		return nil, kit.Fail(cluster.Other, "pool %s shrinks only by the removal of named servers", r.pool.name)
 	}
 	for range to - from {
-		orders = append(orders, p.start(r, r.newName(p.Random()), p.create))
+		orders = append(orders, p.start(r, r.pool.newName(p.Random()), p.create))
 	}
 	return orders, nil
 }
@@ -76,7 +76,8 @@ func (p *Provider) place(r *recipe, from, to int) (orders []*order, err error) {
 func (p *Provider) denied(orders []*order) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if len(orders) == 0 || slices.ContainsFunc(orders, func(o *order) bool { return o.failure == nil || o.failure.Kind != cluster.Denied || o.mayExist }) {
+	notDenied := func(o *order) bool { return o.failure == nil || o.failure.Kind != cluster.Denied || o.mayExist }
+	if len(orders) == 0 || slices.ContainsFunc(orders, notDenied) {
 		return nil
 	}
 	for _, o := range orders {

@@ -43,7 +43,8 @@ func serverOf(o *hcloud.Server) server {
 		s.addresses = append(s.addresses, ip.String())
 	}
 	for _, n := range o.PrivateNet {
-		s.addresses, s.networks = append(s.addresses, n.IP.String()), append(s.networks, n.Network.ID)
+		s.addresses = append(s.addresses, n.IP.String())
+		s.networks = append(s.networks, n.Network.ID)
 	}
 	for _, f := range o.PublicNet.Firewalls {
 		s.firewalls = append(s.firewalls, f.Firewall.ID)
@@ -130,7 +131,8 @@ func (p *Provider) readServers(ctx context.Context, pool string) error {
 		// Pages are offsets, so a delete between two of them can hide a live server.
 		var hidden *hcloud.Server
 		if paged || !s.deleting() {
-			if hidden, _, err = p.api.Server.GetByID(ctx, id); err != nil {
+			hidden, _, err = p.api.Server.GetByID(ctx, id)
+			if err != nil {
 				return p.readFailure("reading server "+s.name, err)
 			}
 		}
@@ -183,7 +185,8 @@ func (p *Provider) instances() map[string][]cluster.Instance {
 		in := p.instance(s)
 		in.Keep = p.keep(s, wrongCluster)
 		if o := unmet[s.name]; o != nil && in.State != cluster.Deleting {
-			in.State, in.Failure = o.state(), o.failure
+			in.State = o.state()
+			in.Failure = o.failure
 		}
 		delete(unmet, s.name)
 		all[s.pool] = append(all[s.pool], in)

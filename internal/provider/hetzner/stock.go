@@ -24,8 +24,9 @@ type shortage struct {
 	disproved bool
 }
 
-func offer(t *hcloud.ServerType, location string) *hcloud.ServerTypeLocation {
-	if i := slices.IndexFunc(t.Locations, func(l hcloud.ServerTypeLocation) bool { return l.Location.Name == location }); i >= 0 {
+func typeAt(t *hcloud.ServerType, location string) *hcloud.ServerTypeLocation {
+	i := slices.IndexFunc(t.Locations, func(l hcloud.ServerTypeLocation) bool { return l.Location.Name == location })
+	if i >= 0 {
 		return &t.Locations[i]
 	}
 	return nil
@@ -47,7 +48,7 @@ func (p *Provider) readTypes(ctx context.Context) error {
 	for _, pool := range p.pools {
 		var at *hcloud.ServerTypeLocation
 		if t := p.types[pool.serverType]; t != nil {
-			at = offer(t, pool.location)
+			at = typeAt(t, pool.location)
 		}
 		if at == nil || at.Available || !anyStock {
 			delete(p.shortages, pool.name)
@@ -65,5 +66,6 @@ func (p *Provider) soldOut(pool *pool) *cluster.Finding {
 		return nil
 	}
 	return kit.Finding(ReasonSoldOut, "add a pool of another server type or location",
-		"Hetzner lists %s as sold out in %s; it is tried all the same every %.0f minutes", pool.serverType, pool.location, trialCycle.Minutes())
+		"Hetzner lists %s as sold out in %s; it is tried all the same every %.0f minutes", pool.serverType, pool.location,
+		trialCycle.Minutes())
 }

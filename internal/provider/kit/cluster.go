@@ -31,7 +31,8 @@ type liveCluster struct{ client corev1client.CoreV1Interface }
 
 // ID is the UID of the Namespace kube-system, which cannot be deleted. It lists, since not every role may get.
 func (c liveCluster) ID(ctx context.Context) (string, error) {
-	list, err := c.client.Namespaces().List(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + metav1.NamespaceSystem})
+	byName := metav1.ListOptions{FieldSelector: "metadata.name=" + metav1.NamespaceSystem}
+	list, err := c.client.Namespaces().List(ctx, byName)
 	if err != nil {
 		return "", err
 	}

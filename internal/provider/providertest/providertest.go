@@ -211,7 +211,8 @@ func (s suite) wakes() {
 	ctx, cancel := context.WithTimeout(s.Context(), patience)
 	defer cancel()
 	for ok := false; !ok; ok = s.group(p, id).Target == 2 {
-		if p.Wait(ctx); ctx.Err() != nil {
+		p.Wait(ctx)
+		if ctx.Err() != nil {
 			s.Fatal("Wait did not report the new target")
 		}
 	}
