@@ -80,7 +80,7 @@ func TestANodeIsNotClosedWhileAPodHasLongToEnd(t *testing.T) {
 func TestExpendablePodsMakeRoomOnlyForAPodThatPreempts(t *testing.T) {
 	for policy, want := range map[corev1.PreemptionPolicy]struct {
 		node cluster.Reason
-		pod  bought
+		pod  nodesAdded
 	}{
 		corev1.PreemptLowerPriority: {plan.ReasonUnderutilized, nil},
 		corev1.PreemptNever:         {plan.ReasonNoPlace, nodesAdded{"std": 1}},
