@@ -85,6 +85,7 @@ func makePlan(cmd *cobra.Command, set *flags.Set, paths []string, weigh bool) (*
 	if view.Plan = planner.Default().Make(input); weigh {
 		view.Plan.Saving = new(planner.Default().Weigh(input, view.Plan))
 	}
+	view.Inquire = planner.Default().Inquirer(view.Snapshot, view.Options, view.Time, view.Plan)
 	in.Warnings = append(in.Warnings, s.Policy.Warnings...)
 	if s.Notice != "" {
 		in.Warnings = append(in.Warnings, s.Notice)

@@ -203,14 +203,17 @@ func (m *machine) belongsTo(n *Node) bool {
 
 // doubt says why a node is tied to no machine, and which machines it may be.
 func (x *matcher) doubt(n *Node, candidates []*machine) ([]*machine, Finding) {
-	const fix = "make the provider IDs, status.nodeRef and the node's machine annotation agree, or delete the stale object"
+	ambiguous := func(format string, args ...any) Finding {
+		const fix = "make the provider IDs, status.nodeRef and the node's machine annotation agree, or delete the stale object"
+		return Findingf(ReasonAmbiguousMachine, format, args...).About(SubjectNode, n.Name).WithFix(fix).AsFault()
+	}
 	if len(candidates) == 1 {
 		m := candidates[0]
 		other := m.claims[slices.IndexFunc(m.claims, func(o *Node) bool { return o != n })]
-		return candidates, Finding{ReasonAmbiguousMachine, fmt.Sprintf("nodes %s and %s both match machine %s", n.Name, other.Name, m.ID), fix}
+		return candidates, ambiguous("nodes %s and %s both match machine %s", n.Name, other.Name, m.ID)
 	}
 	if len(candidates) > 1 {
-		return candidates, Finding{ReasonAmbiguousMachine, fmt.Sprintf("node %s matches more than one machine: %s", n.Name, machineList(candidates)), fix}
+		return candidates, ambiguous("node %s matches more than one machine: %s", n.Name, machineList(candidates))
 	}
 	suspects := x.resembling(n)
 	if len(suspects) == 0 {
@@ -218,9 +221,11 @@ func (x *matcher) doubt(n *Node, candidates []*machine) ([]*machine, Finding) {
 	}
 	m := suspects[0]
 	why := Finding{
-		Reason:  ReasonProviderIDMismatch,
-		Message: fmt.Sprintf("node %s looks like machine %s, but has %s where the machine has %s", n.Name, m.ID, describeID(n.ProviderID), describeID(m.ProviderID)),
-		Fix:     "have the kubelet or the cloud controller manager give the node its machine's provider ID",
+		Reason:   ReasonProviderIDMismatch,
+		Subject:  Subject{Kind: SubjectNode, Name: n.Name},
+		Severity: SeverityFault,
+		Message:  fmt.Sprintf("node %s looks like machine %s, but has %s where the machine has %s", n.Name, m.ID, describeID(n.ProviderID), describeID(m.ProviderID)),
+		Fix:      "have the kubelet or the cloud controller manager give the node its machine's provider ID",
 	}
 	if n.ProviderID == "" && m.ProviderID == "" {
 		why.Message = fmt.Sprintf("node %s looks like machine %s, but neither has a provider ID to show it", n.Name, m.ID)
@@ -243,18 +248,23 @@ func (x *matcher) unmatched(n *Node) Finding {
 	excused := x.fleet.Unmatched != nil && x.fleet.Unmatched.Reason != ReasonNoMachine
 	switch {
 	case empty && x.fault != nil:
-		return Finding{ReasonNoGroups, "no node groups are known: " + x.fault.Message, x.fault.Fix}
+		return Findingf(ReasonNoGroups, "no node groups are known: %s", x.fault.Message).WithFix("%s", x.fault.Fix)
 	case empty && x.fleet.Unmatched == nil:
-		return Finding{ReasonNoGroups, "no node groups or machines are known", "check --cloud-provider; a dump needs the Machines and the objects that own them"}
+		return Findingf(ReasonNoGroups, "no node groups or machines are known").
+			WithFix("check --cloud-provider; a dump needs the Machines and the objects that own them")
 	case n.Machine != "" && !empty && !excused:
 		return Finding{
-			ReasonMachineGone, fmt.Sprintf("its annotation names machine %s, which is gone or out of view, and it has %s", n.Machine, describeID(n.ProviderID)),
-			"delete the Node if its machine is gone; otherwise check the management kubeconfig and the namespaces in --node-group-auto-discovery",
+			Reason: ReasonMachineGone, Severity: SeverityFault,
+			Message: fmt.Sprintf("its annotation names machine %s, which is gone or out of view, and it has %s",
+				n.Machine, describeID(n.ProviderID)),
+			Fix: "delete the Node if its machine is gone; " +
+				"otherwise check the management kubeconfig and the namespaces in --node-group-auto-discovery",
 		}
 	case n.ProviderID == "" && !empty:
 		return Finding{
-			ReasonNoProviderID, "it has no provider ID, and no machine names it",
-			"set spec.providerID through the cloud controller manager or the kubelet's --provider-id",
+			Reason: ReasonNoProviderID, Severity: SeverityFault,
+			Message: "it has no provider ID, and no machine names it",
+			Fix:     "set spec.providerID through the cloud controller manager or the kubelet's --provider-id",
 		}
 	case x.fleet.Unmatched != nil:
 		why := *x.fleet.Unmatched
@@ -262,8 +272,10 @@ func (x *matcher) unmatched(n *Node) Finding {
 		return why
 	}
 	return Finding{
-		ReasonNoMachine, "no machine has its provider ID " + n.ProviderID,
-		"if it should be autoscaled, compare its provider ID with its machine's, and check that the provider can see that machine",
+		Reason: ReasonNoMachine, Severity: SeverityFault,
+		Message: "no machine has its provider ID " + n.ProviderID,
+		Fix: "if it should be autoscaled, compare its provider ID with its machine's, " +
+			"and check that the provider can see that machine",
 	}
 }
 

@@ -39,7 +39,7 @@ func render(t rapid.TB, s *cluster.Snapshot) string {
 		Access    string
 		Rows      []any
 		// These hide the fields of the same name.
-		Budgets, Services, Namespaces, Storage, Devices struct{}
+		PDBs, Services, Namespaces, Storage, Devices struct{}
 	}{Snapshot: s, Workloads: fmt.Sprint(s.Workloads), Pending: s.Pending, Access: fmt.Sprint(s.Access)}
 	rest.Rows = []any{
 		rows(s.PDBs), rows(s.Services), rows(s.Namespaces), rows(s.Storage.Claims), rows(s.Storage.Volumes), rows(s.Storage.Classes),

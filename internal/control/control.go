@@ -262,10 +262,12 @@ func (c *Controller) publish() {
 		return
 	}
 	c.decided = false
+	made := &plan.Plan{ScaleUpPlan: c.scaleUp.last, ScaleDownPlan: *c.scaleDown.last}
 	c.out.View = &report.View{
 		Time:       c.now,
 		Snapshot:   c.decidedOn,
-		Plan:       &plan.Plan{ScaleUpPlan: c.scaleUp.last, ScaleDownPlan: *c.scaleDown.last},
+		Plan:       made,
+		Inquire:    c.planner.Inquirer(c.decidedOn, &c.opts.Plan, c.now, made),
 		Options:    &c.opts.Plan,
 		SavedState: c.memory.Save(),
 	}

@@ -264,6 +264,7 @@ func (c *Controller) setAside(r *removal) {
 	case machine != nil && machine.Held != nil:
 		why.Message += ": " + machine.Held.Message
 		why.Fix = cmp.Or(machine.Held.Fix, why.Fix)
+		why.Command = machine.Held.Command
 	}
 	c.recordNode(r, report.Remove, report.Warned, why)
 }

@@ -211,7 +211,7 @@ func (c *Controller) judge(r *removal) bool {
 }
 
 func podArrived(p *cluster.Pod, node string) cluster.Finding {
-	return cluster.Findingf(ReasonPodArrived, "%s came to %s after its removal was decided", p.Key, node)
+	return cluster.Findingf(ReasonPodArrived, "%s came to %s after its removal was decided", p.Key, node).AboutPod(p)
 }
 
 // awaitPods reports whether terminating pods are still to be waited for. One that outlasts the grace period that we
@@ -227,7 +227,7 @@ func (c *Controller) awaitPods(r *removal) bool {
 			deadline = later(r.since, deadline.Add(-p.Grace)).Add(c.grace(p))
 		}
 		if !c.before(deadline.Add(endMargin)) {
-			why := cluster.Findingf(ReasonPodNotEnding, "%s has been terminating for more than %s", p.Key, c.grace(p)+endMargin)
+			why := cluster.Findingf(ReasonPodNotEnding, "%s has been terminating for more than %s", p.Key, c.grace(p)+endMargin).AboutPod(p)
 			why.Fix = "check the pod's finalizers and the node's kubelet"
 			c.fail(r, why)
 		}

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -60,9 +59,7 @@ func (e *exam) openProvider(ctx context.Context) (o opened) {
 	return o
 }
 
-func forbidden(f cluster.Finding) bool {
-	return f.Reason == machines.ReasonMachinesUnreadable && strings.Contains(f.Message, "forbidden")
-}
+func forbidden(f cluster.Finding) bool { return f.Forbidden }
 
 // checkFleet covers credentials, groups and nodes, from the provider itself or else from the controller's status.
 func (e *exam) checkFleet(ctx context.Context, o opened) {

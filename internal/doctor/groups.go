@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path"
@@ -20,16 +21,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/report"
 )
 
-// brokenNodes are those of a node that was meant to be in a group, unlike one whose machines nobody asked to scale.
-var brokenNodes = []cluster.Reason{
-	cluster.ReasonNoProviderID, cluster.ReasonNoMachine, cluster.ReasonMachineGone, cluster.ReasonProviderIDMismatch, cluster.ReasonAmbiguousMachine,
-	machines.ReasonOwnerGone, machines.ReasonLimitsWrongPrefix, machines.ReasonLimitsOnOwnedSet,
-}
-
-// groupResult is a fault for the reasons that nobody chooses, unlike a pause or a rollout.
-func groupResult(reason cluster.Reason) report.Result {
-	return faultIf(isProviderFault(reason))
-}
+func resultOf(f cluster.Finding) report.Result { return faultIf(f.Severity == cluster.SeverityFault) }
 
 func faultIf(broken bool) report.Result {
 	if broken {
@@ -38,8 +30,9 @@ func faultIf(broken bool) report.Result {
 	return report.Warning
 }
 
+// prefixed leads a message with the name of the group or node that it is about, unless it has the name already.
 func prefixed(subject string, f cluster.Finding) cluster.Finding {
-	if !strings.Contains(f.Message, subject) {
+	if f.Subject.Name != subject {
 		f.Message = subject + ": " + f.Message
 	}
 	return f
@@ -48,12 +41,12 @@ func prefixed(subject string, f cluster.Finding) cluster.Finding {
 // relay passes on a provider's finding. Its command is offered as one only if it is firsthand: whoever may write the
 // status could put any there.
 func (e *exam) relay(result report.Result, name string, f cluster.Finding, firsthand bool) *report.Check {
-	words, command := report.SplitFix(f.Fix)
+	words, command := f.SplitFix()
 	rest, ok := strings.CutPrefix(command, "kubectl ")
 	if !ok || !firsthand {
 		return e.add(result, name, f, "")
 	}
-	f.Fix = words
+	f.Fix = cmp.Or(words, "run")
 	return e.add(result, name, f, e.kubectl()+" "+rest)
 }
 
@@ -62,7 +55,7 @@ func (e *exam) relayGroup(g report.NamedFinding, said []report.NamedFinding, fir
 	if slices.ContainsFunc(said, func(s report.NamedFinding) bool { return s.Name == g.Name && s.Reason == g.Reason }) {
 		return said
 	}
-	e.relay(groupResult(g.Reason), checkGroups, prefixed(g.Name, g.Finding), firsthand)
+	e.relay(resultOf(g.Finding), checkGroups, prefixed(g.Name, g.Finding), firsthand)
 	return append(said, g)
 }
 
@@ -77,7 +70,7 @@ func (e *exam) relayReportedGroups(status *report.Reported, said []report.NamedF
 
 func (e *exam) judgeGroups(ctx context.Context, groups []report.NamedFinding, warnings []cluster.Finding, firsthand bool) {
 	for _, w := range warnings {
-		check := e.relay(groupResult(w.Reason), checkGroups, w, firsthand)
+		check := e.relay(resultOf(w), checkGroups, w, firsthand)
 		e.suggest(ctx, w, check)
 	}
 	var names []string
@@ -113,10 +106,13 @@ func (e *exam) judgeNodes(ungrouped []report.NamedFinding, firsthand bool) {
 		})
 		f := first.Finding
 		f.Message = fmt.Sprintf("%s in no group: %s", count(len(names), "node"), some(names))
-		check := e.relay(faultIf(slices.Contains(brokenNodes, f.Reason)), checkNodes, f, firsthand)
+		check := e.relay(resultOf(f), checkNodes, f, firsthand)
 		check.Details = []string{prefixed(first.Name, first.Finding).Message}
 		if check.Result == report.Fault && check.Command == "" {
-			check.Fix = strings.TrimPrefix(check.Fix+"; if such a node is not meant to be scaled, say so", "; ")
+			if check.Fix != "" {
+				check.Fix += "; "
+			}
+			check.Fix += "if such a node is not meant to be scaled, say so"
 			check.Command = e.kubectl(slices.Concat([]string{"annotate", "node", "--overwrite"}, names, []string{optOut})...)
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -107,10 +106,9 @@ func (e *exam) lacks(result report.Result, lacking []rbac.Permission, home bool)
 	}
 	check := e.add(result, checkPermissions, f, command)
 	for _, p := range lacking {
-		missing := p.Missing()
-		detail := strings.TrimPrefix(missing.Message, "forbidden to ")
+		detail := p.Describe()
 		if !home {
-			detail += "; " + missing.Fix
+			detail += "; " + p.Missing().Fix
 		}
 		check.Details = append(check.Details, detail)
 	}

@@ -14,12 +14,6 @@ import (
 
 // This file runs the checks that providers register. It asks them all, since the provider in use may be unknown.
 
-func isProviderFault(reason cluster.Reason) bool {
-	return slices.ContainsFunc(provider.Registered(), func(r provider.Registration) bool {
-		return slices.Contains(r.Doctor.Faults, reason)
-	})
-}
-
 func isTokenVariable(name string) bool {
 	return name != "" && slices.ContainsFunc(provider.Registered(), func(r provider.Registration) bool {
 		return r.Doctor.TokenVariable == name

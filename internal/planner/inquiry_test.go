@@ -1,20 +1,22 @@
 package planner_test
 
 import (
+	"slices"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 	"github.com/bellows-autoscaler/bellows/internal/planner"
 )
 
-func further(t *testing.T, w *world, node string, want int) []cluster.Finding {
+func further(t *testing.T, w *world, node string, want int) []plan.FurtherCause {
 	t.Helper()
 	p := w.plan()
 	v := verdictOn(t, p, node)
-	got := planner.Default().Inquire(w.input(), p).Further(&v)
+	in := w.input()
+	inquiry := planner.Default().Inquirer(in.Snapshot, in.Options, in.Now, p)()
+	got := inquiry(&v)
 	if len(got) != want {
 		t.Fatalf("%s has %+v and then %+v, want %d further causes", node, v.Finding, got, want)
 	}
@@ -28,8 +30,8 @@ func TestAnInquiryFindsWhatARuleHides(t *testing.T) {
 	w.app("web", "1500m", "1Gi", on("std-2"), annotated("safe-to-evict", "false"))
 	w.app("small", "100m", "1Gi", on("std-2"))
 	got := further(t, w, "std-2", 2)
-	wantFinding(t, got[0], plan.ReasonClusterMinimum, "--cores-total")
-	wantFinding(t, got[1], plan.ReasonNoPlace, "shop/web-1", "std-1", "1500m")
+	wantFinding(t, got[0].Finding, plan.ReasonClusterMinimum, "--cores-total")
+	wantFinding(t, got[1].Finding, plan.ReasonNoPlace, "shop/web-1", "std-1", "1500m")
 }
 
 func TestAnInquiryCountsTheRoomThatThePlanUses(t *testing.T) {
@@ -54,6 +56,9 @@ func TestAnInquiryNamesEachPodWithoutAPlaceOnce(t *testing.T) {
 	}
 	wantFinding(t, verdictOn(t, w.plan(), "std-2").Finding, plan.ReasonNoPlace, "shop/a-1")
 	got := further(t, w, "std-2", 4)
-	wantFinding(t, got[0], plan.ReasonNoPlace, "shop/b-1")
-	wantFinding(t, got[3], plan.ReasonNoPlace, "nor is there a place for shop/e-1")
+	wantFinding(t, got[0].Finding, plan.ReasonNoPlace, "shop/b-1")
+	wantFinding(t, got[3].Finding, plan.ReasonNoPlace, "nor is there a place for shop/e-1")
+	if !got[0].IsAboutPod("shop/b-1") || !slices.Equal(got[3].Pods, []string{"shop/e-1"}) {
+		t.Errorf("the causes do not name their pods as data: %+v", got)
+	}
 }

@@ -1,6 +1,8 @@
 package planner
 
 import (
+	"time"
+
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 	"github.com/bellows-autoscaler/bellows/internal/plan/deschedule"
@@ -37,10 +39,12 @@ func (p Planner) Helped(in state.Input, move plan.Move, replacement *cluster.Pod
 	return deschedule.Helped(p.cluster(in), move, replacement)
 }
 
-// Inquire prepares to say all that keeps any one node of a Plan that was made from the Input. It uses no Memory, so it
-// may run beside the controller.
-func (p Planner) Inquire(in state.Input, made *plan.Plan) *disrupt.Inquiry {
-	in.Memory = new(state.Memory)
-	p.Observe(in)
-	return disrupt.Inquire(p.cluster(in), made.Disruptions)
+// Inquirer returns a function that prepares to say all that keeps any one node of a Plan. Nothing is worked out
+// until it is called. It uses no Memory, so any goroutine may call it beside the controller.
+func (p Planner) Inquirer(s *cluster.Snapshot, o *plan.Options, now time.Time, made *plan.Plan) func() plan.Inquiry {
+	return func() plan.Inquiry {
+		in := state.Input{Snapshot: s, Options: o, Now: now, Memory: new(state.Memory)}
+		p.Observe(in)
+		return disrupt.Inquire(p.cluster(in), made.Disruptions)
+	}
 }

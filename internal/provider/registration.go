@@ -93,8 +93,6 @@ type Management struct {
 
 // Checks is what a provider adds to bellows doctor, which asks every provider: the one in use may be unknown.
 type Checks struct {
-	// Faults are the reasons of its findings that doctor counts as faults. Others are warnings.
-	Faults []cluster.Reason
 	// TokenVariable is the environment variable with its credential. Doctor offers to replace a refused one.
 	TokenVariable string
 	// ManagedAutoscaler returns a finding if the Lease's holder is the host of the cloud's own autoscaler. Its message

@@ -33,14 +33,22 @@ func Rules(needs []Permission) (clusterRole, role []rbacv1.PolicyRule) {
 	return clusterRole, role
 }
 
-// Missing says that the permission is lacking. Its fix ends in a rule that can be pasted into a role's YAML.
-func (p Permission) Missing() cluster.Finding {
-	what, role, names := p.Resource, "the ClusterRole", ""
+// Describe says what the permission allows, and what happens without it.
+func (p Permission) Describe() string {
+	what := p.Resource
 	if p.Group != "" {
 		what += " in API group " + p.Group
 	}
 	if p.Name != "" {
 		what += " named " + p.Name
+	}
+	return fmt.Sprintf("%s %s: %s", strings.Join(p.Verbs, " or "), what, p.Without)
+}
+
+// Missing says that the permission is lacking. Its fix ends in a rule that can be pasted into a role's YAML.
+func (p Permission) Missing() cluster.Finding {
+	role, names := "the ClusterRole", ""
+	if p.Name != "" {
 		names = fmt.Sprintf(", resourceNames: [%s]", p.Name)
 	}
 	if p.Namespace != "" {
@@ -48,7 +56,7 @@ func (p Permission) Missing() cluster.Finding {
 	}
 	return cluster.Finding{
 		Reason:  ReasonMissingPermission,
-		Message: fmt.Sprintf("forbidden to %s %s: %s", strings.Join(p.Verbs, " or "), what, p.Without),
+		Message: "forbidden to " + p.Describe(),
 		Fix: fmt.Sprintf("add to %s the rule {apiGroups: ['%s'], resources: ['%s']%s, verbs: [%s]}",
 			role, p.Group, p.Resource, names, strings.Join(p.Verbs, ", ")),
 	}

@@ -2,7 +2,6 @@ package report
 
 import (
 	"bufio"
-	"cmp"
 	"fmt"
 	"io"
 	"strings"
@@ -51,15 +50,6 @@ type Check struct {
 	Fix     string         `json:"fix,omitempty"`
 	// Command carries the fix out in a POSIX shell. Its lines may be indented, and those that start with kubectl folded.
 	Command string `json:"command,omitempty"`
-}
-
-// SplitFix parts a Finding's fix into its words and the command that ends it, if one does.
-func SplitFix(fix string) (words, command string) {
-	found := finalCommand.FindStringSubmatch(fix)
-	if found == nil {
-		return fix, ""
-	}
-	return cmp.Or(strings.TrimSuffix(fix, found[0]), "run"), found[1]
 }
 
 // CheckupText writes a Checkup for a person.

@@ -6,14 +6,10 @@ import (
 	"iter"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
-	"github.com/bellows-autoscaler/bellows/internal/plan/disrupt"
-	"github.com/bellows-autoscaler/bellows/internal/plan/state"
-	"github.com/bellows-autoscaler/bellows/internal/planner"
 )
 
 // Explanation is all that a Plan says of one node, pod or group. docs/reference/explain.md describes its JSON, which is
@@ -79,7 +75,7 @@ const (
 // lacks is an *UnknownError.
 func Explain(v *View, j Journal, s Subject, source string) (*Answer, error) {
 	x := newExplainer(v, j)
-	a := &Answer{Time: v.Time.UTC(), Source: source, Warnings: append([]string{}, slices.Concat(v.Plan.Warnings, v.Plan.Descheduling.Skipped, pauseWarnings(v))...)}
+	a := &Answer{Time: v.Time.UTC(), Source: source, Warnings: append([]string{}, slices.Concat(v.Warnings(), v.Plan.Descheduling.Skipped, pauseWarnings(v))...)}
 	name, ok := s.resolve(x.names(s.Kind))
 	switch {
 	case !ok:
@@ -108,7 +104,7 @@ type explainer struct {
 	moves      map[string][]plan.Move
 	violations map[string][]plan.Violation
 	// inquiry is made when it is first needed, unless the explainer is brief.
-	inquiry *disrupt.Inquiry
+	inquiry plan.Inquiry
 	brief   bool
 }
 
@@ -159,12 +155,12 @@ func (x *explainer) names(kind string) iter.Seq[string] {
 
 func podKey(p *cluster.Pod) string { return p.Key }
 
-func whyOf(f cluster.Finding) why { return why(f) }
+func (x *explainer) node(n *plan.NodeVerdict) Explanation { return x.nodeWith(n, x.causes(n)) }
 
-func (x *explainer) node(n *plan.NodeVerdict) Explanation {
+func (x *explainer) nodeWith(n *plan.NodeVerdict, causes []plan.FurtherCause) Explanation {
 	name := n.Node.Name
 	e := Explanation{
-		Subject: Subject{nodeKind, name}, Verdict: verdict(n.Remove), why: why(n.Finding), Also: mapped(slices.Concat(n.Also, x.further(n)), whyOf),
+		Subject: Subject{nodeKind, name}, Verdict: verdict(n.Remove), why: whyOf(n.Finding), Also: mapped(causes[1:], whyOfCause),
 		Group: n.Group, State: n.State, Utilization: new(round(n.Utilization)), HourlyPrice: round(n.Price.Hourly), Estimated: n.Price.Estimated,
 		Moves: mapped(x.moves[name], evictionOf), Violations: mapped(x.violations[name], violationOf),
 		History: x.journal.last(func(e *Entry) bool { return e.Node == name }),
@@ -175,16 +171,22 @@ func (x *explainer) node(n *plan.NodeVerdict) Explanation {
 	return e
 }
 
-// further asks the planner for the causes that its decision had no need of.
-func (x *explainer) further(n *plan.NodeVerdict) []cluster.Finding {
-	if x.brief {
-		return nil
+// causes has a node's verdict, its other causes, and then those that the planner's decision had no need of.
+func (x *explainer) causes(n *plan.NodeVerdict) []plan.FurtherCause {
+	all := []plan.FurtherCause{{Finding: n.Finding}}
+	for _, f := range n.Also {
+		all = append(all, plan.FurtherCause{Finding: f})
+	}
+	if x.brief || x.Inquire == nil {
+		return all
 	}
 	if x.inquiry == nil {
-		x.inquiry = planner.Default().Inquire(state.Input{Snapshot: x.Snapshot, Options: x.Options, Now: x.Time}, x.Plan)
+		x.inquiry = x.Inquire()
 	}
-	return x.inquiry.Further(n)
+	return append(all, x.inquiry(n)...)
 }
+
+func whyOfCause(c plan.FurtherCause) why { return whyOf(c.Finding) }
 
 // gone leads with the decision to remove the node, unless that was called off.
 func (x *explainer) gone(name string) Explanation {
@@ -227,23 +229,29 @@ func (x *explainer) pod(key string) Explanation {
 }
 
 func pendingPod(p *plan.PodVerdict) Explanation {
-	return Explanation{Subject: Subject{podKind, p.Pod.Key}, Verdict: string(p.Outcome), why: why(p.Finding), Also: []why{}, Group: p.Group}
+	return Explanation{Subject: Subject{podKind, p.Pod.Key}, Verdict: string(p.Outcome), why: whyOf(p.Finding), Also: []why{}, Group: p.Group}
 }
 
 func refusalsOf(p *plan.PodVerdict) []refusal {
-	return mapped(p.Rejections, func(r plan.Rejection) refusal { return refusal{r.Group, why(r.Finding)} })
+	return mapped(p.Rejections, func(r plan.Rejection) refusal { return refusal{r.Group, whyOf(r.Finding)} })
 }
 
 // runningPod picks from its node's Explanation what is about the pod.
 func (x *explainer) runningPod(key string, n *plan.NodeVerdict) Explanation {
-	node := x.node(n)
+	causes := x.causes(n)
+	node := x.nodeWith(n, causes)
 	e := Explanation{
 		Subject: Subject{podKind, key}, Verdict: choose(n.Remove, "leave", "stay"), why: node.why, Also: []why{}, Group: n.Group, Node: node.Name,
 		Moves:      slices.DeleteFunc(node.Moves, func(m eviction) bool { return m.Pod != key }),
 		Violations: slices.DeleteFunc(node.Violations, func(v violationEntry) bool { return v.Pod != key }),
 	}
 	e.Message = fmt.Sprintf("its node %s %s: %s", node.Name, choose(n.Remove, "goes", "stays"), node.Message)
-	own := slices.DeleteFunc(append([]why{node.why}, node.Also...), func(w why) bool { return !mentions(w.Message, key) })
+	var own []why
+	for _, c := range causes {
+		if c.IsAboutPod(key) || slices.Contains(c.Pods, key) {
+			own = append(own, whyOf(c.Finding))
+		}
+	}
 	switch {
 	case len(e.Moves) > 0 && e.Moves[0].Reason != plan.ReasonNodeRemoval && e.Moves[0].Message != "":
 		e.Verdict, e.why = "move", why{Reason: e.Moves[0].Reason, Message: e.Moves[0].Message}
@@ -255,42 +263,38 @@ func (x *explainer) runningPod(key string, n *plan.NodeVerdict) Explanation {
 	return e
 }
 
-// mentions reports whether a message has a name as one of its words.
-func mentions(message, name string) bool {
-	return slices.Contains(strings.FieldsFunc(message, func(r rune) bool { return strings.ContainsRune(" ,:;()", r) }), name)
-}
-
 func (x *explainer) group(id string) Explanation {
 	g := &x.Plan.Groups[slices.IndexFunc(x.Plan.Groups, func(g plan.GroupVerdict) bool { return g.Group.ID == id })]
 	e := Explanation{
-		Subject: Subject{groupKind, id}, Verdict: "keep", why: why(g.Finding), Also: []why{}, HourlyPrice: round(g.Price.Hourly), Estimated: g.Price.Estimated,
+		Subject: Subject{groupKind, id}, Verdict: "keep", why: whyOf(g.Finding), Also: []why{}, HourlyPrice: round(g.Price.Hourly), Estimated: g.Price.Estimated,
 		Size:    &groupSize{g.Group.Target, g.Group.Min, g.Group.Max, g.Counts.Ready, g.Counts.Arriving},
 		History: x.journal.last(func(e *Entry) bool { return e.Group == id }),
 	}
 	if f := x.Plan.Halted; f != nil && f.Reason != g.Reason {
-		e.Also = append(e.Also, why(*f))
+		e.Also = append(e.Also, whyOf(*f))
 	}
 	e.Also = append(e.Also, mapped(groupWarnings(*g), whyOf)...)
 	members := pick(x.Plan.Nodes, func(n *plan.NodeVerdict) bool { return n.Group == id })
 	for _, h := range herd(members).split(nodeReason) {
-		e.Nodes = append(e.Nodes, bunch{h[0].Node.Name, len(h), why(h[0].Finding)})
+		e.Nodes = append(e.Nodes, bunch{h[0].Node.Name, len(h), whyOf(h[0].Finding)})
 		e.Verdict = choose(h[0].Remove, "shrink", e.Verdict)
 	}
 	for _, r := range x.Plan.Rollbacks {
 		if r.Group == id {
-			e.Verdict, e.Also = "shrink", append(e.Also, why(r.Finding))
+			e.Verdict, e.Also = "shrink", append(e.Also, whyOf(r.Finding))
 		}
 	}
 	for _, buy := range x.Plan.ScaleUps {
 		if buy.Group == id {
 			e.Verdict = "grow"
-			e.Also = append(e.Also, why{buy.Reason, fmt.Sprintf("it grows from %d to %d: %s", buy.From, buy.To, buy.Message), buy.Fix})
+			buy.Message = fmt.Sprintf("it grows from %d to %d: %s", buy.From, buy.To, buy.Message)
+			e.Also = append(e.Also, whyOf(buy.Finding))
 		}
 	}
 	stuck := pick(x.Plan.Pods, func(p *plan.PodVerdict) bool { return len(p.Rejections) > 0 })
 	for _, pods := range groupBy(stuck, func(p *plan.PodVerdict) *cluster.Class { return p.Pod.Class }) {
 		if i := slices.IndexFunc(pods[0].Rejections, func(r plan.Rejection) bool { return r.Group == id }); i >= 0 {
-			e.Refused = append(e.Refused, bunch{pods[0].Pod.Key, len(pods), why(pods[0].Rejections[i].Finding)})
+			e.Refused = append(e.Refused, bunch{pods[0].Pod.Key, len(pods), whyOf(pods[0].Rejections[i].Finding)})
 		}
 	}
 	return e

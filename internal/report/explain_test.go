@@ -11,6 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/planner"
 	"github.com/bellows-autoscaler/bellows/internal/report/reporttest"
 )
 
@@ -32,6 +33,7 @@ func TestExplanations(t *testing.T) {
 	s.Snapshot.Node("c").Pods = []*cluster.Pod{newPod(shop, "cache"), newPod(shop, "cach")}
 	s.group("MachineSet/one/same", 1)
 	s.group("MachineSet/two/same", 1)
+	s.Inquire = planner.Default().Inquirer(s.Snapshot, s.Options, s.Time, s.Plan)
 	var text, lines strings.Builder
 	for _, arg := range []string{
 		"node/c", "Nodes/d", "node/old-1", "node/old-2", "pod/data/train-00001", "pod/shop/cache", "pod/shop/cach", "po/web-d", "group/general", "group/spot",

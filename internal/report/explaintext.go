@@ -23,9 +23,10 @@ type point struct {
 	About   string `json:"about,omitempty"`
 	Message string `json:"message"`
 	Fix     string `json:"fix,omitempty"`
+	Command string `json:"-"`
 }
 
-func (w why) about(name string) point { return point{w.Reason, name, w.Message, w.Fix} }
+func (w why) about(name string) point { return point{w.Reason, name, w.Message, w.Fix, w.Command} }
 
 // Stamp writes a time for a person.
 func Stamp(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 UTC") }
@@ -75,7 +76,7 @@ func (e *Explanation) passages() []passage {
 		{"Its nodes", mapped(e.Nodes, several)},
 		{"Stuck pods that it cannot take", mapped(e.Refused, several)},
 		{"History", mapped(e.History, func(h Entry) point {
-			return point{About: Stamp(h.Time) + "  " + h.title(), Message: h.detail(), Fix: h.Fix}
+			return point{About: Stamp(h.Time) + "  " + h.title(), Message: h.detail(), Fix: h.Fix, Command: h.Command}
 		})},
 	}, func(p passage) bool { return len(p.Points) == 0 })
 }
@@ -99,7 +100,7 @@ func (a *Answer) Text(w io.Writer, l Layout) error {
 				continue
 			}
 			p.say(2, yellow, choose(pt.Reason == "", "", string(pt.Reason)+"  "), pt.About)
-			p.explain(cluster.Finding{Message: pt.Message, Fix: pt.Fix})
+			p.explain(cluster.Finding{Message: pt.Message, Fix: pt.Fix, Command: pt.Command})
 		}
 	}
 	if len(a.Warnings) > 0 {

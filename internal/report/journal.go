@@ -57,6 +57,9 @@ func EntryOf(r Record) (Entry, bool) {
 		Finding:    cluster.Finding{Reason: r.Reason, Message: cut(r.Message, entryText), Fix: cut(r.fix(), entryText)},
 		HourlyCost: round(r.HourlyCost), Pods: mapped(r.Pods[:min(3, len(r.Pods))], podKey), PodCount: len(r.Pods), Strategy: r.Strategy, Destination: r.Destination,
 	}
+	if e.Fix == r.Fix {
+		_, e.Command = r.SplitFix()
+	}
 	if r.Failure != nil {
 		e.Error = cut(r.Failure.Message, entryText)
 	}
@@ -190,7 +193,7 @@ func (j Journal) Text(w io.Writer, l Layout) error {
 		for _, e := range day {
 			colour := choose(e.Outcome == Failed, red, choose(e.Action == ScaleUp, green, yellow))
 			p.say(2, colour, e.Time.UTC().Format(time.TimeOnly)+"  ", e.title())
-			p.explain(cluster.Finding{Message: e.detail(), Fix: e.Fix})
+			p.explain(cluster.Finding{Message: e.detail(), Fix: e.Fix, Command: e.Command})
 		}
 	}
 	return p.out.Flush()

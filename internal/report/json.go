@@ -20,7 +20,7 @@ func JSON(w io.Writer, v *View, warnings []string) error {
 		Time: v.Time.UTC(), Summary: summarize(v), Saving: savingOf(v), Halted: p.Halted,
 		ScaleUp: mapped(p.ScaleUps, purchaseOf), RollBack: mapped(p.Rollbacks, rollbackOf), Remove: []string{}, Evict: mapped(p.Descheduling.Moves, evictionOf),
 		Nodes: mapped(p.Nodes, nodeOf), Pods: podsOf(p.Pods), Groups: mapped(p.Groups, groupOf),
-		Violations: mapped(p.Descheduling.Violations, violationOf), Warnings: append([]string{}, slices.Concat(warnings, p.Warnings, p.Descheduling.Skipped, pauseWarnings(v))...),
+		Violations: mapped(p.Descheduling.Violations, violationOf), Warnings: append([]string{}, slices.Concat(warnings, v.Warnings(), p.Descheduling.Skipped, pauseWarnings(v))...),
 	}
 	for i := range p.Nodes {
 		if n := &p.Nodes[i]; n.Remove {
@@ -83,6 +83,12 @@ type why struct {
 	Reason  cluster.Reason `json:"reason"`
 	Message string         `json:"message"`
 	Fix     string         `json:"fix"`
+	Command string         `json:"command,omitempty"`
+}
+
+func whyOf(f cluster.Finding) why {
+	_, command := f.SplitFix()
+	return why{Reason: f.Reason, Message: f.Message, Fix: f.Fix, Command: command}
 }
 
 // price is that of one node.
@@ -103,7 +109,7 @@ type purchase struct {
 }
 
 func purchaseOf(p plan.ScaleUp) purchase {
-	return purchase{p.Group, p.To - p.From, p.From, p.To, why(p.Finding), priceOf(p.Price)}
+	return purchase{p.Group, p.To - p.From, p.From, p.To, whyOf(p.Finding), priceOf(p.Price)}
 }
 
 type rollback struct {
@@ -116,7 +122,7 @@ type rollback struct {
 func rollbackOf(r plan.Rollback) rollback {
 	instances := append([]string{}, r.Instances...)
 	slices.Sort(instances)
-	return rollback{r.Group, max(len(instances), r.From-r.To), instances, why(r.Finding)}
+	return rollback{r.Group, max(len(instances), r.From-r.To), instances, whyOf(r.Finding)}
 }
 
 type eviction struct {
@@ -144,8 +150,8 @@ type nodeEntry struct {
 }
 
 func nodeOf(n plan.NodeVerdict) nodeEntry {
-	also := mapped(n.Also, func(f cluster.Finding) why { return why(f) })
-	return nodeEntry{n.Node.Name, n.Group, verdict(n.Remove), why(n.Finding), also, n.State, round(n.Utilization), priceOf(n.Price)}
+	also := mapped(n.Also, whyOf)
+	return nodeEntry{n.Node.Name, n.Group, verdict(n.Remove), whyOf(n.Finding), also, n.State, round(n.Utilization), priceOf(n.Price)}
 }
 
 type podEntry struct {
@@ -166,13 +172,13 @@ type refusal struct {
 func podsOf(verdicts []plan.PodVerdict) []podEntry {
 	first := map[*cluster.Class]string{}
 	return mapped(verdicts, func(p plan.PodVerdict) podEntry {
-		e := podEntry{Name: p.Pod.Key, Verdict: p.Outcome, why: why(p.Finding), Group: p.Group}
+		e := podEntry{Name: p.Pod.Key, Verdict: p.Outcome, why: whyOf(p.Finding), Group: p.Group}
 		if len(p.Rejections) == 0 {
 			return e
 		}
 		if e.Like = first[p.Pod.Class]; e.Like == "" {
 			first[p.Pod.Class] = p.Pod.Key
-			e.Refusals = mapped(p.Rejections, func(r plan.Rejection) refusal { return refusal{r.Group, why(r.Finding)} })
+			e.Refusals = mapped(p.Rejections, func(r plan.Rejection) refusal { return refusal{r.Group, whyOf(r.Finding)} })
 		}
 		return e
 	})
@@ -193,7 +199,7 @@ type groupEntry struct {
 
 func groupOf(g plan.GroupVerdict) groupEntry {
 	e := groupEntry{
-		Name: g.Group.ID, Min: g.Group.Min, Max: g.Group.Max, Size: g.Group.Target, why: why(g.Finding),
+		Name: g.Group.ID, Min: g.Group.Min, Max: g.Group.Max, Size: g.Group.Target, why: whyOf(g.Finding),
 		Ready: g.Counts.Ready, Arriving: g.Counts.Arriving, price: priceOf(g.Price), Warnings: mapped(groupWarnings(g), whyOf),
 	}
 	if g.Backoff != nil {

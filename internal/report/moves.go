@@ -52,7 +52,7 @@ func (t *planText) violations() {
 		}
 		for _, alike := range causes {
 			t.say(detail, plain, "", nameAndOthers(subject(alike[0]), len(alike))+": "+alike[0].Message)
-			t.fix(alike[0].Fix)
+			t.fix(alike[0].Finding)
 		}
 	}
 	t.more(2, left, "more violation")
@@ -67,7 +67,7 @@ type violationEntry struct {
 }
 
 func violationOf(v plan.Violation) violationEntry {
-	return violationEntry{choose(v.Pod == nil, "", subject(&v)), v.Node, v.Strategy, v.Profile, why(v.Finding)}
+	return violationEntry{choose(v.Pod == nil, "", subject(&v)), v.Node, v.Strategy, v.Profile, whyOf(v.Finding)}
 }
 
 // movesStatus is the part of the status that a policy adds.

@@ -71,7 +71,7 @@ func NewOverview(v *View, j Journal, warnings []string) *Overview {
 	x := newExplainer(v, j)
 	x.brief = len(v.Plan.Nodes) > thorough
 	o := &Overview{Time: v.Time, Pending: []card{}, Figures: figuresOf(v)}
-	o.Warnings = slices.Concat(warnings, v.Plan.Warnings, v.Plan.Descheduling.Skipped, groupWarningTexts(v.Plan))
+	o.Warnings = slices.Concat(warnings, v.Warnings(), v.Plan.Descheduling.Skipped, groupWarningTexts(v.Plan))
 	if saved := savingOf(v); saved != nil {
 		o.Figures = slices.Insert(o.Figures, 2, saved.figure())
 	}

@@ -2,7 +2,6 @@ package report
 
 import (
 	"bufio"
-	"cmp"
 	"fmt"
 	"math"
 	"regexp"
@@ -69,27 +68,25 @@ const detail = 4
 
 func (p *page) explain(f cluster.Finding) {
 	p.say(detail, plain, "", f.Message)
-	p.fix(f.Fix)
+	p.fix(f)
 }
 
-// finalCommand finds a command that ends a fix, and shellWord the words of one.
-var (
-	finalCommand = regexp.MustCompile(`(?:^|: )((?:kubectl|oc) (?:'[^']*'|[^',;])*)$`)
-	shellWord    = regexp.MustCompile(`(?:'[^']*'|"[^"]*"|\S)+`)
-)
+// shellWord finds the words of a command.
+var shellWord = regexp.MustCompile(`(?:'[^']*'|"[^"]*"|\S)+`)
 
 // fix writes a fix, if there is one. A command that is too long is folded as a shell allows, so that it can be pasted.
-func (p *page) fix(fix string) {
+func (p *page) fix(f cluster.Finding) {
 	const lead = "fix: "
-	found := finalCommand.FindStringSubmatch(fix)
-	if found == nil || p.Wide || detail+columns(lead+fix) <= p.Width {
-		if fix != "" {
-			p.say(detail, cyan, lead, fix)
-		}
+	if f.Fix == "" {
 		return
 	}
-	p.say(detail, cyan, lead, cmp.Or(strings.TrimSuffix(fix, found[1]), "run"))
-	p.command(detail+2, found[1])
+	words, command := f.SplitFix()
+	if command == "" || p.Wide || detail+columns(lead+f.Fix) <= p.Width {
+		p.say(detail, cyan, lead, f.Fix)
+		return
+	}
+	p.say(detail, cyan, lead, choose(words == "", "run", words+":"))
+	p.command(detail+2, command)
 }
 
 func (p *page) command(indent int, command string) {

@@ -252,6 +252,7 @@ func choose[T any](yes bool, a, b T) T {
 
 func shortened(f cluster.Finding) cluster.Finding {
 	f.Message, f.Fix = cut(f.Message, statusText), cut(f.Fix, statusText)
+	f.Command = "" // whoever may write the status could put any there, so no reader offers it
 	return f
 }
 
@@ -295,7 +296,7 @@ func ownStatusOf(v *View, faults []cluster.Finding) ownStatus {
 		keepFew(&s.Faults, shortened(*f))
 	}
 	s.movesStatus = movesStatusOf(v.Plan)
-	for _, w := range slices.Concat(pauseWarnings(v), v.Plan.Descheduling.Skipped, v.Plan.Warnings) {
+	for _, w := range slices.Concat(pauseWarnings(v), v.Plan.Descheduling.Skipped, v.Warnings()) {
 		keepFew(&s.Warnings, cut(w, statusText))
 	}
 	for _, w := range v.Snapshot.FleetWarnings {

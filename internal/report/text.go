@@ -39,7 +39,7 @@ func Text(w io.Writer, v *View, warnings []string, l Layout) error {
 	t.groups()
 	t.nodes()
 	t.pods()
-	if all := slices.Concat(warnings, v.Plan.Descheduling.Skipped, v.Plan.Warnings, groupWarningTexts(v.Plan)); len(all) > 0 {
+	if all := slices.Concat(warnings, v.Plan.Descheduling.Skipped, v.Warnings(), groupWarningTexts(v.Plan)); len(all) > 0 {
 		t.heading("Warnings")
 		shown := t.shown(len(all), small)
 		for _, warning := range all[:shown] {
@@ -182,7 +182,7 @@ func (t *planText) causes(h herd, all bool) {
 			}
 			t.say(detail, plain, "", strings.Join(names, ", ")+": "+alike[0].Message)
 		}
-		t.fix(cause[0].Fix)
+		t.fix(cause[0].Finding)
 	}
 	t.more(detail, left, "more node")
 }

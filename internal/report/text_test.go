@@ -52,7 +52,7 @@ func TestTextFromTheClusterCannotSteerTheTerminal(t *testing.T) {
 	const evil = "x\x1b[2J\r\u009b\u202ey"
 	s := emptyView()
 	s.group(evil, 1).Finding = because(evil, evil, evil)
-	s.node("a"+evil, because(evil, evil, "kubectl "+strings.Repeat(evil+" ", 20))).Group = evil
+	s.node("a"+evil, because(evil, evil, "").WithCommand("kubectl %s", strings.Repeat(evil+" ", 20))).Group = evil
 	s.node("b"+evil, unneeded)
 	s.stuck(evil, 1, evil)
 	s.Plan.ScaleUps = []plan.ScaleUp{{Group: evil, To: 1}}

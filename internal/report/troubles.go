@@ -2,7 +2,6 @@ package report
 
 import (
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -154,11 +153,7 @@ func troublesOf(v *View) []trouble {
 		all = append(all, trouble{Finding: *f, kind: scalingHalted})
 	}
 	for _, w := range v.Plan.Warnings {
-		// The planner repeats the provider's faults as text.
-		repeated := slices.ContainsFunc(faults, func(f cluster.Finding) bool { return strings.Contains(w, f.Message) })
-		if !repeated {
-			all = append(all, trouble{Finding: cluster.Finding{Message: w}, kind: planWarning})
-		}
+		all = append(all, trouble{Finding: cluster.Finding{Message: w}, kind: planWarning})
 	}
 	for _, g := range v.Plan.Groups {
 		for _, t := range groupTroubles(g) {

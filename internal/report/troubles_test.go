@@ -50,7 +50,6 @@ func TestTheLogShowsEachTroubleOnceAndAgainWhenItChanges(t *testing.T) {
 	s.stuck("train", 3, atMaximum)
 	s.Plan.Pods[0].Pod.Owner = cluster.Owner{Kind: "Job", Namespace: "data", Name: "train"} // they share a class
 	s.Snapshot.FleetWarnings = []cluster.Finding{because("BadPrice", "a has a bad price", "fix it")}
-	s.Plan.Warnings = []string{"a has a bad price; fix it"}
 	want("at first", "provider reports*a has a bad price", "group cannot grow*general*name another image", "group cannot shrink*wait for it",
 		"group warning*rename the pool", `pods are stuck*Job data/train*"podCount"=3*raise the maximum`, "node is in no group*stray*compare the IDs")
 	want("with no change")

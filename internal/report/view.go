@@ -1,6 +1,7 @@
 package report
 
 import (
+	"slices"
 	"time"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
@@ -13,6 +14,24 @@ type View struct {
 	Snapshot *cluster.Snapshot
 	Plan     *plan.Plan
 	Options  *plan.Options
-	// SavedState are the controller's to keep across a restart.
+	// Inquire is the planner's answer to what else keeps a node. Each call simulates the whole Plan, so call it once
+	// for many nodes. Without it, a node has only the causes in its verdict.
+	Inquire func() plan.Inquiry
+	// SavedState is what the controller keeps across a restart.
 	SavedState []byte
+}
+
+// Warnings says what the planner's input lacks, and what is wrong with the provider.
+func (v *View) Warnings() []string {
+	all := slices.Clone(v.Plan.Warnings)
+	if f := v.Snapshot.FleetFault; f != nil {
+		all = append(all, "the provider is failing, so nothing is removed: "+f.Message)
+	}
+	for _, w := range v.Snapshot.FleetWarnings {
+		if w.Fix != "" {
+			w.Message += "; " + w.Fix
+		}
+		all = append(all, w.Message)
+	}
+	return all
 }

@@ -80,9 +80,9 @@ func smallView() sample {
 	spot.Backoff = &plan.Backoff{Failure: cluster.Failure{Kind: cluster.StockOut, Code: "resource_unavailable", Message: "sold out"}, Until: noon.Add(5 * time.Minute)}
 	s.node("a", busy)
 	s.node("b", budget("db"))
-	s.node("c", budget("db")).Also = []cluster.Finding{because(plan.ReasonLocalStorage, "shop/cache has an emptyDir", "")}
+	s.node("c", budget("db")).Also = []cluster.Finding{because(plan.ReasonLocalStorage, "shop/cache has an emptyDir", "").About(cluster.SubjectPod, "shop/cache")}
 	s.node("d", unneeded)
-	s.node("e", because(plan.ReasonOptedOut, "it is annotated", "kubectl annotate node e cluster-autoscaler.kubernetes.io/scale-down-disabled- --overwrite --namespace default"))
+	s.node("e", because(plan.ReasonOptedOut, "it is annotated", "").WithCommand("kubectl annotate node e cluster-autoscaler.kubernetes.io/scale-down-disabled- --overwrite --namespace default"))
 	s.node("f-"+strings.Repeat("long-", 12)+"name", because(cluster.ReasonControlPlane, "it is a control-plane node", "")).Group = ""
 	s.stuck("train", 2, atMaximum)
 	s.Plan.ScaleUps = []plan.ScaleUp{{Finding: because(plan.ReasonPendingPods, "for 3 pending pods", ""), Group: "general", From: 5, To: 7, Price: cluster.Price{Hourly: 0.1, Estimated: true}}}

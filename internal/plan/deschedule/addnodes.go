@@ -78,7 +78,7 @@ func (m *cycle) addNodeFor(r *policy.Rule, p policy.Placed, why rejection, catal
 			m.sim.Undo(mark)
 			if helps {
 				why.Message = why.Message + "; a new node of " + o.Group.ID + " would do, but " + refused.Message
-				why.Fix = refused.Fix
+				why.Fix, why.Command = refused.Fix, refused.Command
 				break
 			}
 			continue

@@ -3,7 +3,6 @@ package deschedule
 import (
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/fit"
@@ -205,7 +204,7 @@ func (m *cycle) fixCase(r *policy.Rule, pods []policy.Placed) {
 						why = m.otherwise(r, p, *why)
 					}
 					// Pods of a kind differ in their measured usage, and words that name this one do not fit the next.
-					if why != nil && !r.Measured && !strings.Contains(why.Message, p.Pod.Key) {
+					if why != nil && !r.Measured && !why.IsAboutPod(p.Pod.Key) {
 						refused[key] = why
 					}
 				}

@@ -189,6 +189,7 @@ func breaksInOrder(b *place.Simulation, j *policy.Judge, n *state.Node, pods []*
 		for _, id := range likely {
 			if r := l.Worsens(id, true); r != nil {
 				return new(cluster.Findingf(plan.ReasonWouldViolate, "%s could land on %s, against %s", p.Key, b.Node(id).Name, against(r, l, id)).
+					AboutPod(p).
 					WithFix("take %s out of the descheduling policy, or exclude the pod from it", r.Name))
 			}
 		}

@@ -2,7 +2,6 @@ package deschedule
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/fit"
@@ -118,10 +117,7 @@ func (m *cycle) likely(l *policy.Lifted, lingering bool) (nodes []fit.NodeID) {
 func (m *cycle) verdict(r *policy.Rule, l *policy.Lifted, likely []fit.NodeID) *rejection {
 	if len(likely) == 0 {
 		m.workLeft -= wordsCost
-		why := m.sim.WhyNoPlace(l.Replacement, m.state.Nodes[l.At], m.among)
-		if rest, named := strings.CutPrefix(why.Message, l.Pod.Key); named { // so that its like can share the words
-			why.Message = "it" + rest
-		}
+		why := m.sim.WhyNoPlaceForItsKind(l.Replacement, m.state.Nodes[l.At], m.among)
 		return &rejection{why, true, true}
 	}
 	// A rule that binds the scheduler outranks a softer one, where no node at all meets both.

@@ -11,89 +11,95 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/plan/state"
 )
 
-// Inquiry goes on where Shrink stops. A decision needs only one cause to keep a node, and so seeks no room for the
-// pods of a node that a rule keeps. A person needs them all, but of one node at a time.
-type Inquiry struct {
-	board   *Rules // with the plan's removals carried out
+// inquiry is a simulated cluster in which a plan's disruptions have been carried out.
+type inquiry struct {
+	rules   *Rules
 	staying fit.Set
-	size    state.Totals
+	totals  state.Totals
 	going   map[string]bool
 }
 
-// Inquire prepares to answer about a plan with these disruptions.
-func Inquire(c *state.Cluster, disruptions []plan.Disruption) *Inquiry {
-	b := NewRules(place.New(c))
-	q := &Inquiry{board: b, staying: slices.Clone(b.Sim.Ready), size: b.State.Totals(), going: map[string]bool{}}
-	for _, r := range disruptions {
-		q.going[r.Node] = true
-		from, present := c.Snapshot.NodeIndex(r.Node)
+// Inquire prepares to answer about a plan with these disruptions. Scale-down seeks no room for the pods of a node
+// that a rule keeps. The Inquiry does, for one node at a time.
+func Inquire(c *state.Cluster, disruptions []plan.Disruption) plan.Inquiry {
+	sim := place.New(c)
+	q := &inquiry{rules: NewRules(sim), staying: slices.Clone(sim.Ready), totals: c.Totals(), going: map[string]bool{}}
+	for _, d := range disruptions {
+		q.going[d.Node] = true
+		from, present := c.Snapshot.NodeIndex(d.Node)
 		if !present {
 			continue
 		}
-		n := b.State.Nodes[from]
-		b.Sim.Close(n.ID)
+		n := c.Nodes[from]
+		sim.Close(n.ID)
 		q.staying.Delete(n.ID)
-		q.size.Add(n.Node, -1)
-		for _, m := range r.Moves {
-			// The Snapshot may be newer than the Plan.
+		q.totals.Add(n.Node, -1)
+		for _, m := range d.Moves {
+			// The Snapshot may be newer than the Plan, and lack the pod or its destination.
 			i := slices.IndexFunc(n.Pods, func(p *cluster.Pod) bool { return p.Key == m.Pod.Key })
-			if to, present := c.Snapshot.NodeIndex(m.To); present && i >= 0 && !b.State.Expendable(n.Pods[i].Class) {
-				b.Sim.Place(b.Sim.Evict(n.Pods[i], n.ID), fit.NodeID(to))
+			to, present := c.Snapshot.NodeIndex(m.To)
+			if present && i >= 0 && !c.Expendable(n.Pods[i].Class) {
+				sim.Place(sim.Evict(n.Pods[i], n.ID), fit.NodeID(to))
 			}
 		}
 	}
-	return q
+	return q.further
 }
 
-// Further lists what would still keep a node once all the causes in its verdict were gone.
-func (q *Inquiry) Further(v *plan.NodeVerdict) (further []cluster.Finding) {
-	b := q.board
-	i, present := b.State.Snapshot.NodeIndex(v.Node.Name)
-	roomy := slices.ContainsFunc(v.Also, func(f cluster.Finding) bool { return f.Reason == plan.ReasonFitsElsewhere })
-	if !present || roomy || v.Remove || q.going[v.Node.Name] || v.Group == "" && v.Node.ControlPlane() {
+func (q *inquiry) further(v *plan.NodeVerdict) []plan.FurtherCause {
+	c, sim := q.rules.State, q.rules.Sim
+	i, present := c.Snapshot.NodeIndex(v.Node.Name)
+	fits := slices.ContainsFunc(v.Also, func(f cluster.Finding) bool { return f.Reason == plan.ReasonFitsElsewhere })
+	if !present || fits || v.Remove || q.going[v.Node.Name] || v.Group == "" && v.Node.ControlPlane() {
 		return nil
 	}
-	n := b.State.Nodes[i]
+	n := c.Nodes[i]
+	var causes []plan.FurtherCause
 	if v.Group != "" && v.Reason != plan.ReasonClusterMinimum {
-		further = plan.AppendFound(further, q.size.KeptByMinimum(&b.State.Options.Limits, n.Node))
+		if kept := q.totals.KeptByMinimum(&c.Options.Limits, n.Node); kept != nil {
+			causes = append(causes, plan.FurtherCause{Finding: *kept})
+		}
 	}
-	defer b.Sim.Undo(b.Sim.Mark())
+	defer sim.Undo(sim.Mark())
 	// A pod that cannot be modelled is a blocker already, and nothing is known of where it fits.
-	pods := slices.DeleteFunc(b.Inspect(n.Pods).Movable, func(p *cluster.Pod) bool { return b.Sim.Unmodelled(p) != nil })
-	left, others := tryWithout(b.Sim, n, pods, q.staying)
+	pods := q.rules.Inspect(n.Pods).Movable
+	pods = slices.DeleteFunc(pods, func(p *cluster.Pod) bool { return sim.Unmodelled(p) != nil })
+	unplaced, others := tryWithout(sim, n, pods, q.staying)
 	known := append([]cluster.Finding{v.Finding}, v.Also...)
-	left = slices.DeleteFunc(left, func(p *cluster.Pod) bool {
+	unplaced = slices.DeleteFunc(unplaced, func(p *cluster.Pod) bool {
 		return slices.ContainsFunc(known, func(f cluster.Finding) bool {
-			return f.Reason == plan.ReasonNoPlace && strings.HasPrefix(f.Message, p.Key+" ")
+			return f.Reason == plan.ReasonNoPlace && f.IsAboutPod(p.Key)
 		})
 	})
-	return append(further, q.homeless(left, n, others)...)
+	return append(causes, q.explainUnplaced(unplaced, n, others)...)
 }
 
-// homeless gives the figures for the first few pods that have no place, and names the rest.
-func (q *Inquiry) homeless(pods []*cluster.Pod, from *state.Node, among fit.Set) (all []cluster.Finding) {
+// explainUnplaced gives the figures for the first few pods that fit nowhere, and names the rest.
+func (q *inquiry) explainUnplaced(pods []*cluster.Pod, from *state.Node, among fit.Set) []plan.FurtherCause {
 	const detailed = 3
+	var causes []plan.FurtherCause
 	var rest []string
 	seen := map[plan.Equivalence]bool{}
 	for _, p := range pods {
-		if seen[plan.EquivalenceOf(p)] || len(all) == detailed {
+		if seen[plan.EquivalenceOf(p)] || len(causes) == detailed {
 			rest = append(rest, p.Key)
-		} else {
-			all = append(all, q.board.Sim.WhyNoPlace(p, from, among))
-			seen[plan.EquivalenceOf(p)] = true
+			continue
 		}
+		seen[plan.EquivalenceOf(p)] = true
+		causes = append(causes, plan.FurtherCause{Finding: q.rules.Sim.WhyNoPlace(p, from, among)})
 	}
 	if len(rest) > 0 {
-		all = append(all, cluster.Findingf(plan.ReasonNoPlace, "nor is there a place for %s", strings.Join(rest, ", ")))
+		f := cluster.Findingf(plan.ReasonNoPlace, "nor is there a place for %s", strings.Join(rest, ", "))
+		causes = append(causes, plan.FurtherCause{Finding: f, Pods: rest})
 	}
-	return all
+	return causes
 }
 
-// tryWithout closes a node, and looks for room for its pods on the others. It returns the replacement pods that find
-// none, and those other nodes.
-func tryWithout(sim *place.Simulation, n *state.Node, pods []*cluster.Pod, among fit.Set) (left []*cluster.Pod, others fit.Set) {
+// tryWithout makes a node unschedulable, and looks for room for its pods on the others. It returns the replacement
+// pods that find none, and those other nodes.
+func tryWithout(sim *place.Simulation, n *state.Node, pods []*cluster.Pod, among fit.Set) ([]*cluster.Pod, fit.Set) {
 	sim.Close(n.ID)
-	others = slices.Clone(among)
+	others := slices.Clone(among)
 	others.Delete(n.ID)
 	return sim.Requeue(n.ID, pods, others), others
 }

@@ -24,11 +24,13 @@ func blockers(c *state.Cluster, n *state.Node) []cluster.Finding {
 	}
 	if n.ScaleDownDisabled {
 		const key = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
-		all = append(all, cluster.Findingf(plan.ReasonOptedOut, "it is annotated %s=true", key).WithFix("kubectl annotate node %s %s-", n.Name, key))
+		all = append(all, cluster.Findingf(plan.ReasonOptedOut, "it is annotated %s=true", key).
+			WithCommand("kubectl annotate node %s %s-", n.Name, key))
 	}
 	if n.DoNotDisrupt {
 		const key = cluster.DoNotDisruptAnnotation
-		all = append(all, cluster.Findingf(plan.ReasonDoNotDisrupt, "it is annotated %s", key).WithFix("kubectl annotate node %s %s-", n.Name, key))
+		all = append(all, cluster.Findingf(plan.ReasonDoNotDisrupt, "it is annotated %s", key).
+			WithCommand("kubectl annotate node %s %s-", n.Name, key))
 	}
 	switch {
 	case n.State == plan.NodeStarting:
@@ -62,7 +64,7 @@ func atMinimum(g *state.Group, going int) cluster.Finding {
 // notReadyAnd leads the reasons that keep a node which is down, since that is what matters most about it.
 func notReadyAnd(n *state.Node, kept cluster.Finding) cluster.Finding {
 	return cluster.Findingf(plan.ReasonNotReady, "it is not ready (%s), and stays because %s", n.Lacks, kept.Message).
-		WithFix("repair the node, or delete its pods or its machine")
+		WithFix("repair the node, or delete its pods or its machine").About(kept.Subject.Kind, kept.Subject.Name)
 }
 
 // wellUsed is the utilisation above which there is nothing to mend.

@@ -68,9 +68,10 @@ func (in *Rules) Inspect(pods []*cluster.Pod) Contents {
 		}
 		for i := before; i < len(c.blockers); i++ {
 			f := &c.blockers[i]
+			*f = f.AboutPod(p)
 			if p.Terminating() {
 				f.Message = p.Key + " is terminating, and stays protected until it has ended: " + f.Message
-				f.Fix = "wait for the pod, whose grace period ends at " + text.Clock(p.Deadline)
+				*f = f.WithFix("wait for the pod, whose grace period ends at %s", text.Clock(p.Deadline))
 			} else {
 				f.Message = p.Key + " cannot move: " + f.Message
 			}
@@ -133,7 +134,7 @@ func (in *Rules) protectionRules(p *cluster.Pod) (all []cluster.Finding) {
 	system := o.SkipSystemPods && p.Namespace == "kube-system" && len(in.PDBsOf(p)) == 0
 	if p.Owner.Kind == "" { // its fix waives the others too
 		return append(all, cluster.Findingf(plan.ReasonNotReplicated, "it has no controller, so nothing would replace it").
-			WithFix("kubectl -n %s annotate pod %s %s=true", p.Namespace, p.Name(), safeToEvict))
+			WithCommand("kubectl -n %s annotate pod %s %s=true", p.Namespace, p.Name(), safeToEvict))
 	}
 	if !p.Owner.Replicated() && o.SkipCustomControllers {
 		all = append(all, cluster.Findingf(plan.ReasonNotReplicated, "its controller, %s, is not a built-in one", p.Owner).

@@ -43,6 +43,7 @@ func (s *Round) simulateDrains(leaving, victims []*Candidate) []*Candidate {
 		spared := stranded[:max(1, len(stranded)/4)]
 		for _, at := range spared {
 			at.from.Keep(cluster.Findingf(plan.ReasonTightFit, "its pods fit elsewhere only on paper: placed as the scheduler would place them, %s is left without a node", at.pod.Key).
+				AboutPod(at.pod).
 				WithFix("make room on another node, or set the scheduler to pack nodes (MostAllocated) and give --scheduler-config-file"))
 		}
 		return slices.DeleteFunc(slices.Clone(victims), func(v *Candidate) bool {

@@ -15,6 +15,15 @@ import (
 
 // WhyNoPlace says why a pod has nowhere to go, with the commonest objections and one example of each.
 func (b *Simulation) WhyNoPlace(p *cluster.Pod, from *state.Node, among fit.Set) cluster.Finding {
+	return b.whyNoPlace(p, p.Key, from, among).AboutPod(p)
+}
+
+// WhyNoPlaceForItsKind is WhyNoPlace with "it" for the pod's name, so that equivalent pods can share the Finding.
+func (b *Simulation) WhyNoPlaceForItsKind(p *cluster.Pod, from *state.Node, among fit.Set) cluster.Finding {
+	return b.whyNoPlace(p, "it", from, among)
+}
+
+func (b *Simulation) whyNoPlace(p *cluster.Pod, name string, from *state.Node, among fit.Set) cluster.Finding {
 	const sample = 64 // nodes
 	nodes, example := map[string]int{}, map[string]string{}
 	seen := 0
@@ -32,7 +41,7 @@ func (b *Simulation) WhyNoPlace(p *cluster.Pod, from *state.Node, among fit.Set)
 	}
 	fix := fmt.Sprintf("make room on another node, or relax the requests and constraints of %s", cmp.Or(p.Owner.Name, p.Key))
 	if seen == 0 {
-		return cluster.Findingf(plan.ReasonNoPlace, "%s cannot move: no other node stays open", p.Key).WithFix("%s", fix)
+		return cluster.Findingf(plan.ReasonNoPlace, "%s cannot move: no other node stays open", name).WithFix("%s", fix)
 	}
 	reasons := slices.SortedFunc(maps.Keys(nodes), func(a, b string) int { return cmp.Or(cmp.Compare(nodes[b], nodes[a]), cmp.Compare(a, b)) })
 	var parts []string
@@ -42,5 +51,5 @@ func (b *Simulation) WhyNoPlace(p *cluster.Pod, from *state.Node, among fit.Set)
 	if len(p.Ports) > 0 && reasons[0] == "node(s) didn't have free ports for the requested pod ports" {
 		fix = fmt.Sprintf("run fewer replicas of %s: each needs a node of its own for its host port", cmp.Or(p.Owner.Name, p.Key))
 	}
-	return cluster.Findingf(plan.ReasonNoPlace, "%s fits on no node that would stay: %s", p.Key, text.Some(parts, "; ")).WithFix("%s", fix)
+	return cluster.Findingf(plan.ReasonNoPlace, "%s fits on no node that would stay: %s", name, text.Some(parts, "; ")).WithFix("%s", fix)
 }

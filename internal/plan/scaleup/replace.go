@@ -34,7 +34,7 @@ func Replace(c *state.Cluster, n *state.Node, d plan.Demand) (added []plan.Scale
 		found := newSearch(sim, catalog, left).cheapest()
 		if len(found.left) > 0 {
 			stuck := whyStuck(sim, catalog.newRequest(found.counts), found.left[0])
-			return nil, noNewNode(found.left[0].Key+" needs a new node: ", stuck.Finding)
+			return nil, noNewNode(found.left[0].Key+" needs a new node: ", stuck.Finding).AboutPod(found.left[0])
 		}
 		request = catalog.newRequest(found.counts)
 	}

@@ -59,7 +59,7 @@ func whyStuck(sim *place.Simulation, request *Request, p *cluster.Pod) plan.PodV
 	case len(cannotGrow) > 0:
 		first := cannotGrow[0]
 		v.Finding = cluster.Findingf(first.Reason, "%s would take it, but %s", first.Group, first.Message)
-		v.Fix = first.Fix
+		v.Fix, v.Command = first.Fix, first.Command
 		if more := len(cannotGrow) - 1; more > 0 {
 			v.Message += fmt.Sprintf("; %s that would take it cannot grow either", text.Count(more, "other group"))
 		}
@@ -141,7 +141,7 @@ func briefVerdicts(request *Request) func(*cluster.Pod) plan.PodVerdict {
 		}
 		cannotGrow = append(cannotGrow, o)
 		why := cluster.Findingf(r.Reason, "%s might take it, but %s"+note, r.Group, r.Message)
-		why.Fix = r.Fix
+		why.Fix, why.Command = r.Fix, r.Command
 		verdicts[o] = plan.PodVerdict{Outcome: plan.Stuck, Finding: why, Rejections: []plan.Rejection{*r}}
 	}
 	return func(p *cluster.Pod) plan.PodVerdict { return verdicts[firstFitting(cannotGrow, p.Class)] }

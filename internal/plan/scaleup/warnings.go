@@ -3,7 +3,6 @@ package scaleup
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
@@ -38,12 +37,6 @@ func warnings(c *state.Cluster) []string {
 				all = append(all, fmt.Sprintf("forbidden to list %s, so in this plan %s", p.Kind, p.Without))
 			}
 		}
-	}
-	if s.FleetFault != nil {
-		all = append(all, "the provider is failing, so nothing is removed: "+s.FleetFault.Message)
-	}
-	for _, w := range s.FleetWarnings {
-		all = append(all, strings.TrimSuffix(w.Message+"; "+w.Fix, "; "))
 	}
 	if priorityExpander {
 		if _, err := ParsePriorities(s.Priorities); err != nil {

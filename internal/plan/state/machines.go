@@ -197,6 +197,7 @@ func (c *Cluster) stuckDeletions(g *Group) *cluster.Finding {
 	if held != nil {
 		f.Message += "; " + held.Message
 		f.Fix = cmp.Or(held.Fix, f.Fix)
+		f.Command = held.Command
 	}
 	return &f
 }

@@ -68,7 +68,7 @@ func (r *refresh) discover(ctx context.Context) (selected []*mig, err error) {
 	slices.SortFunc(selected, func(a, b *mig) int { return byID(a.ref, b.ref) })
 	for _, group := range slices.SortedFunc(maps.Keys(r.selection.named), byID) {
 		if r.listed[group] == nil && failed[group.place] == nil {
-			r.warn(kit.Finding(ReasonGroupNotFound,
+			r.warn(kit.Fault(ReasonGroupNotFound,
 				"correct or remove that --nodes; GKE renames a pool's groups in a blue-green upgrade",
 				"--nodes names %s, but %s has no such managed instance group in %s", group.name, group.project, group.zone))
 		}
@@ -158,10 +158,11 @@ func (r *refresh) checkPrefixes() {
 			matched = matched || slices.Contains(r.home, group.place) && p.pattern.MatchString(group.name)
 		}
 		if !matched {
-			r.warn(kit.Finding(ReasonPrefixMatchesNothing,
+			f := kit.Fault(ReasonPrefixMatchesNothing,
 				"take the prefix from gcloud compute instance-groups managed list: GKE cuts long cluster and pool "+
 					"names short, and a whole name does not match",
-				"namePrefix=%s matches no managed instance group of %s in %s", p.text, r.home[0].project, where))
+				"namePrefix=%s matches no managed instance group of %s in %s", p.text, r.home[0].project, where)
+			r.warn(new(f.About(cluster.SubjectSetting, "namePrefix="+p.text)))
 		}
 		r.checkElsewhere(p, where)
 	}

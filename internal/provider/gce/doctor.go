@@ -13,10 +13,6 @@ import (
 )
 
 var checks = provider.Checks{
-	Faults: []cluster.Reason{
-		ReasonPrefixMatchesNothing, ReasonGroupNotFound, ReasonGroupUnreadable, ReasonBadInstanceTemplate,
-		ReasonSecondAutoscaler,
-	},
 	ManagedAutoscaler: gkeAutoscaler, UnmatchedDiscovery: unmatchedPrefixes, Suggest: suggestPrefix,
 }
 
@@ -46,8 +42,10 @@ func unmatchedPrefixes(discovery, groups []string) (unmatched []cluster.Finding)
 			continue
 		}
 		unmatched = append(unmatched, cluster.Finding{
-			Reason: ReasonPrefixMatchesNothing, Message: m[0] + " matches none of the groups in its status",
-			Fix: "take the prefix from gcloud compute instance-groups managed list",
+			Reason: ReasonPrefixMatchesNothing, Severity: cluster.SeverityFault,
+			Subject: cluster.Subject{Kind: cluster.SubjectSetting, Name: m[0]},
+			Message: m[0] + " matches none of the groups in its status",
+			Fix:     "take the prefix from gcloud compute instance-groups managed list",
 		})
 	}
 	return unmatched
@@ -56,7 +54,7 @@ func unmatchedPrefixes(discovery, groups []string) (unmatched []cluster.Finding)
 // suggestPrefix offers the nodes' own stem, if they have just one. A shorter prefix might take in another cluster's
 // groups, so the choice among several is the user's.
 func suggestPrefix(warning cluster.Finding, eachNode func(func(*corev1.Node)) error) *provider.Suggestion {
-	wrong := namePrefix.FindString(warning.Message)
+	wrong := warning.Subject.Name
 	if warning.Reason != ReasonPrefixMatchesNothing || wrong == "" {
 		return nil
 	}

@@ -165,7 +165,7 @@ func (r *refresh) group(m *mig) *cluster.Group {
 	g.Instances, g.Target = overlay(m.manager, m.members, r.changes[m.ref], r.began)
 	r.owner.label(m, g)
 	if m.Status != nil && m.Status.Autoscaler != "" {
-		r.warn(kit.Finding(ReasonSecondAutoscaler,
+		r.warn(kit.Fault(ReasonSecondAutoscaler,
 			"gcloud compute instance-groups managed stop-autoscaling "+m.ref.name+" --zone "+m.ref.zone,
 			"a Compute Engine autoscaler also resizes %s, and does not drain its nodes", m.ref.name))
 	}

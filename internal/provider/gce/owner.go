@@ -202,7 +202,7 @@ func (r *refresh) sift(ctx context.Context, selected []*mig) (ours []*mig) {
 		_, named := r.selection.named[m.ref]
 		switch {
 		case m.joined && o.rulesOut(m) && !o.vouchesFor(m):
-			m.stopGrowth(kit.Finding(ReasonBadInstanceTemplate, "give the group a template of this cluster",
+			m.stopGrowth(kit.Fault(ReasonBadInstanceTemplate, "give the group a template of this cluster",
 				"instance template %s makes machines for cluster %s, and this is %s", m.template.name, m.template.cluster,
 				o.identity))
 		case m.joined:

@@ -30,7 +30,7 @@ const (
 
 func unreadable(err error) *cluster.Finding {
 	f := kit.FailureOf(err)
-	return &cluster.Finding{Reason: ReasonGroupUnreadable, Message: f.Message, Fix: f.Fix}
+	return kit.Fault(ReasonGroupUnreadable, f.Fix, "%s", f.Message)
 }
 
 // some names the first of a list and counts the rest.

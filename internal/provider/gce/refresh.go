@@ -55,7 +55,7 @@ func (r *refresh) run(ctx context.Context) (*cluster.Fleet, []*mig, error) {
 		r.seen[m.ref] = m
 	}
 
-	fleet := &cluster.Fleet{GPULabel: gpuLabel, Unmatched: kit.Finding(cluster.ReasonNoMachine,
+	fleet := &cluster.Fleet{GPULabel: gpuLabel, Unmatched: kit.Fault(cluster.ReasonNoMachine,
 		"if it should be autoscaled, cover its instance group with --nodes or --node-group-auto-discovery; "+
 			"other zones need --regional",
 		"it is in none of the instance groups that are autoscaled")}
@@ -86,7 +86,7 @@ func (r *refresh) readTemplates(ctx context.Context, migs []*mig) {
 				m.template = last.template
 			}
 		case t.Value.err != nil:
-			m.stopGrowth(kit.Finding(ReasonBadInstanceTemplate, "give the group a corrected template",
+			m.stopGrowth(kit.Fault(ReasonBadInstanceTemplate, "give the group a corrected template",
 				"instance template %s: %v", t.Value.name, t.Value.err))
 		}
 	}
@@ -140,7 +140,7 @@ func (r *refresh) readMachineTypes(ctx context.Context, migs []*mig) {
 		if t := r.machineTypes[types[i]]; t.Err == nil {
 			m.machine = t.Value
 		} else if kit.FailureOf(t.Err).Kind == cluster.Configuration {
-			m.stopGrowth(kit.Finding(ReasonBadInstanceTemplate,
+			m.stopGrowth(kit.Fault(ReasonBadInstanceTemplate,
 				"give the group a template with a machine type that the zone offers",
 				"instance template %s names machine type %s, which %s does not offer", m.template.name, types[i].name, m.ref.zone))
 		} else {

@@ -102,7 +102,7 @@ func (p *Provider) refresh(ctx context.Context, _ time.Time) (*cluster.Fleet, ti
 	}
 	fleet := &cluster.Fleet{
 		Groups: groups, Warnings: slices.Clone(p.warnings), GPULabel: ptr.Deref(p.gpuLabel, ""),
-		Unmatched: kit.Finding(cluster.ReasonNoMachine,
+		Unmatched: kit.Fault(cluster.ReasonNoMachine,
 			"if it should be autoscaled, have NodeGroupNodes list it under exactly its provider ID",
 			"the provider's server lists it in no group"),
 	}

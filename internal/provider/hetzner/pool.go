@@ -52,10 +52,10 @@ func parsePool(spec string) (*pool, error) {
 
 func (p *pool) configure(c *clusterConfig) {
 	if len(validation.IsValidLabelValue(p.name)) > 0 || len(validation.IsDNS1123Subdomain(strings.ToLower(p.name))) > 0 {
-		p.misconfigured = kit.Finding(ReasonBadPool, "rename it in --nodes, with at most 63 letters, digits and dashes",
+		p.misconfigured = kit.Fault(ReasonBadPool, "rename it in --nodes, with at most 63 letters, digits and dashes",
 			"%q cannot start a server's name", p.name)
 	} else if err := p.read(c); err != nil {
-		p.misconfigured = kit.Finding(ReasonBadPool, "correct "+c.source+" and restart", "%s, pool %s: %v", c.source, p.name,
+		p.misconfigured = kit.Fault(ReasonBadPool, "correct "+c.source+" and restart", "%s, pool %s: %v", c.source, p.name,
 			err)
 	}
 	// The user data holds the join token, which a short digest does not give away.

@@ -105,7 +105,7 @@ func (r *resolver) withType(_ context.Context, p *recipe) *cluster.Finding {
 	const fix = "give the pool another type or location in --nodes"
 	t := r.provider.types[p.pool.serverType]
 	if t == nil {
-		return kit.Finding(ReasonTypeUnavailable, fix, "Hetzner does not list the server type %s: it is retired or misspelt",
+		return kit.Fault(ReasonTypeUnavailable, fix, "Hetzner does not list the server type %s: it is retired or misspelt",
 			p.pool.serverType)
 	}
 	p.template = p.pool.newNode(t, r.facts.zoneless)
@@ -117,10 +117,10 @@ func (r *resolver) withType(_ context.Context, p *recipe) *cluster.Finding {
 	}
 	switch at := typeAt(t, p.pool.location); {
 	case at == nil && (len(t.Locations) > 0 || priced < 0):
-		return kit.Finding(ReasonTypeUnavailable, fix, "Hetzner does not offer the server type %s in %s", p.pool.serverType,
+		return kit.Fault(ReasonTypeUnavailable, fix, "Hetzner does not offer the server type %s in %s", p.pool.serverType,
 			p.pool.location)
 	case at != nil && at.IsDeprecated() && time.Now().After(at.UnavailableAfter()):
-		return kit.Finding(ReasonTypeUnavailable, fix, "the server type %s was retired in %s on %s",
+		return kit.Fault(ReasonTypeUnavailable, fix, "the server type %s was retired in %s on %s",
 			p.pool.serverType, p.pool.location, at.UnavailableAfter().UTC().Format(time.DateOnly))
 	}
 	p.create.ServerType = t
@@ -146,7 +146,7 @@ func (r *resolver) withImage(ctx context.Context, p *recipe) *cluster.Finding {
 	ref := string(p.pool.image(arch))
 	fix := "set imagesForArch." + goArch(arch) + " in the cluster config or, without one, HCLOUD_IMAGE"
 	if ref == "" {
-		return kit.Finding(ReasonBadPool, fix, "no image is given for %s", goArch(arch))
+		return kit.Fault(ReasonBadPool, fix, "no image is given for %s", goArch(arch))
 	}
 	p.create.Image = find(ctx, r, goArch(arch)+" image", ref,
 		func(ctx context.Context, ref string) (*hcloud.Image, *hcloud.Response, error) {
@@ -166,7 +166,7 @@ func (r *resolver) withImage(ctx context.Context, p *recipe) *cluster.Finding {
 			return snapshots[0], reply, err
 		})
 	if p.create.Image == nil || p.create.Image.Architecture != arch {
-		return kit.Finding(ReasonBadPool, fix, "no image or snapshot for %s matches %q", goArch(arch), ref)
+		return kit.Fault(ReasonBadPool, fix, "no image or snapshot for %s matches %q", goArch(arch), ref)
 	}
 	return nil
 }
@@ -175,7 +175,7 @@ func (r *resolver) withNetwork(ctx context.Context, p *recipe) *cluster.Finding 
 	for _, ref := range p.pool.Firewalls {
 		f := pinned(ctx, r, "firewall", string(ref), r.provider.api.Firewall.Get)
 		if f == nil {
-			return kit.Finding(ReasonBadPool, "create it, or correct the pool's firewalls", "the project has no firewall %q", ref)
+			return kit.Fault(ReasonBadPool, "create it, or correct the pool's firewalls", "the project has no firewall %q", ref)
 		}
 		if !hasFirewall(p.create.Firewalls, f.ID) {
 			p.create.Firewalls = append(slices.Clip(p.create.Firewalls), &hcloud.ServerCreateFirewall{Firewall: *f})
@@ -183,7 +183,7 @@ func (r *resolver) withNetwork(ctx context.Context, p *recipe) *cluster.Finding 
 	}
 	switch networks := p.create.Networks; {
 	case len(networks) == 0 && !r.provider.public.EnableIPv4 && !r.provider.public.EnableIPv6:
-		return kit.Finding(ReasonBadPool,
+		return kit.Fault(ReasonBadPool,
 			"set HCLOUD_NETWORK to a network of the project, or turn on HCLOUD_PUBLIC_IPV4 or HCLOUD_PUBLIC_IPV6",
 			"its servers would have neither a public address nor a private network")
 	case len(networks) == 0 && p.pool.subnet != nil:
@@ -192,7 +192,7 @@ func (r *resolver) withNetwork(ctx context.Context, p *recipe) *cluster.Finding 
 	case p.pool.subnet != nil:
 		subnet := subnetAt(networks[0], p.pool.subnet.IP)
 		if subnet == nil {
-			return kit.Finding(ReasonBadPool, "create it, or correct subnetIPRange or defaultSubnetIPRange",
+			return kit.Fault(ReasonBadPool, "create it, or correct subnetIPRange or defaultSubnetIPRange",
 				"network %s has no subnet %s", networks[0].Name, p.pool.subnet)
 		}
 		p.attach = &hcloud.ServerAttachToNetworkOpts{Network: networks[0], IPRange: subnet}
@@ -215,7 +215,7 @@ func (r *resolver) withPlacement(ctx context.Context, p *recipe) *cluster.Findin
 	p.create.PlacementGroup = pinned(ctx, r, "placement group", string(p.pool.PlacementGroup),
 		r.provider.api.PlacementGroup.Get)
 	if p.pool.PlacementGroup != "" && p.create.PlacementGroup == nil {
-		return kit.Finding(ReasonBadPool, "create it, or correct the pool's placementGroup",
+		return kit.Fault(ReasonBadPool, "create it, or correct the pool's placementGroup",
 			"the project has no placement group %q", p.pool.PlacementGroup)
 	}
 	return nil

@@ -91,7 +91,7 @@ func optional[T any](ctx context.Context, r *resolver, variable, kind, ref strin
 	case thing != nil:
 		return []*T{thing}
 	case r.provider.pins[lookup{kind, ref}] != "":
-		r.vanished = kit.Finding(ReasonBadPool, "create it again, or "+fix, "the %s %q of %s has been deleted", kind, ref,
+		r.vanished = kit.Fault(ReasonBadPool, "create it again, or "+fix, "the %s %q of %s has been deleted", kind, ref,
 			variable)
 	case ref != "":
 		r.warn(kit.Finding(ReasonSettingIgnored, fix, "%s is ignored: the project has no %s %q", variable, kind, ref))
@@ -144,9 +144,9 @@ func (p *Provider) lacks(r *recipe) *cluster.Finding {
 	const message = "the project has no %[1]s %[2]q, so new servers would lack the %[1]s that earlier ones have"
 	switch {
 	case has.network && r.noNetwork:
-		return kit.Finding(ReasonBadPool, "correct or unset HCLOUD_NETWORK", message, "network", p.network)
+		return kit.Fault(ReasonBadPool, "correct or unset HCLOUD_NETWORK", message, "network", p.network)
 	case has.firewall && r.noFirewall:
-		return kit.Finding(ReasonBadPool, "correct or unset HCLOUD_FIREWALL", message, "firewall", p.firewall)
+		return kit.Fault(ReasonBadPool, "correct or unset HCLOUD_FIREWALL", message, "firewall", p.firewall)
 	}
 	return nil
 }

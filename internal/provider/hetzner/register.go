@@ -4,7 +4,6 @@ import (
 	"context"
 	"os"
 
-	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 	"github.com/bellows-autoscaler/bellows/internal/provider"
 	"github.com/bellows-autoscaler/bellows/internal/provider/kit"
@@ -19,7 +18,7 @@ func init() {
 		// A server that failed half way is billed, and nothing tries it again, so it must not fill a pool's minimum.
 		Defaults: func(o *plan.Options) { o.Health.ForceDeleteFailed = true },
 		Doctor: provider.Checks{
-			Faults: []cluster.Reason{ReasonBadPool, ReasonTypeUnavailable}, TokenVariable: "HCLOUD_TOKEN",
+			TokenVariable: "HCLOUD_TOKEN",
 		},
 	})
 }

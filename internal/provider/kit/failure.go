@@ -23,6 +23,11 @@ func Finding(reason cluster.Reason, fix, format string, args ...any) *cluster.Fi
 	return &cluster.Finding{Reason: reason, Message: fmt.Sprintf(format, args...), Fix: fix}
 }
 
+// Fault is [Finding] for a broken configuration, which bellows doctor counts as a fault and not as a warning.
+func Fault(reason cluster.Reason, fix, format string, args ...any) *cluster.Finding {
+	return new(Finding(reason, fix, format, args...).AsFault())
+}
+
 // FailureOf returns the failure in an error, which is not nil. An error that holds none is of the kind Other.
 func FailureOf(err error) *cluster.Failure {
 	if f, ok := errors.AsType[*cluster.Failure](err); ok {

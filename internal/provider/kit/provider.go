@@ -153,7 +153,7 @@ func (p *cloudProvider) refresh(ctx context.Context, began time.Time) (*cluster.
 	for _, r := range reads {
 		g, changes := p.describe(r.spec, fleet), taken[r.spec.ID]
 		if r.err != nil {
-			g.Fault = Finding(ReasonGroupUnreadable, FailureOf(r.err).Fix, "%s", FailureOf(r.err).Message)
+			g.Fault = Fault(ReasonGroupUnreadable, FailureOf(r.err).Fix, "%s", FailureOf(r.err).Message)
 			// Its last known machines keep its nodes explained.
 			if last := FindGroup(p.poller.Last(), g.ID); last != nil {
 				r.listed = last.Instances

@@ -67,26 +67,26 @@ func (s *settings) fault() *cluster.Finding {
 		return nil
 	}
 	bad := s.bad[0]
-	fix := "correct it, in the form " + bad.example + ": " + s.kubectl("edit")
+	fix := remedy{"correct it, in the form " + bad.example, s.kubectl("edit")}
 	if isLimit(bad.name) {
-		fix = s.kubectl("annotate") + " --overwrite " + bad.name + "=" + bad.example
+		fix = remedy{command: s.kubectl("annotate") + " --overwrite " + bad.name + "=" + bad.example}
 	}
-	return finding(ReasonBadAnnotation, fix,
+	return remediable(ReasonBadAnnotation, fix,
 		"the annotation %s of %s is %.80q, but must be %s", bad.name, s.key, s.annotations[bad.name], bad.want)
 }
 
 // disregard is the warning on a bad value that the group does without.
 func (s *settings) disregard(bad badValue) *cluster.Finding {
-	fix := "correct it or remove it: " + s.kubectl("edit")
+	fix := remedy{"correct it or remove it", s.kubectl("edit")}
 	if bad.example != "" {
-		fix = "correct it, in the form " + bad.example + ", or remove it: " + s.kubectl("edit")
+		fix.words = "correct it, in the form " + bad.example + ", or remove it"
 	}
-	return finding(ReasonAnnotationIgnored, fix,
+	return remediable(ReasonAnnotationIgnored, fix,
 		"the annotation %s of %s is ignored: it is %.80q, but must be %s", bad.name, s.key, s.annotations[bad.name], bad.want)
 }
 
-func (s *settings) ignore(name, why, fix string) {
-	s.ignored = append(s.ignored, finding(ReasonAnnotationIgnored, fix, "the annotation %s of %s is ignored: %s", name, s.key, why))
+func (s *settings) ignore(name, why string, fix remedy) {
+	s.ignored = append(s.ignored, remediable(ReasonAnnotationIgnored, fix, "the annotation %s of %s is ignored: %s", name, s.key, why))
 }
 
 // read parses one annotation, and returns nil if it is unset or bad.
@@ -173,7 +173,7 @@ func (s *settings) options() (o cluster.GroupOptions) {
 			continue
 		}
 		if api != s.api {
-			s.ignore(name, "it has another API's prefix", "rename it to "+s.api+optionInfix+option)
+			s.ignore(name, "it has another API's prefix", remedy{words: "rename it to " + s.api + optionInfix + option})
 			continue
 		}
 		switch strings.ToLower(option) {
@@ -195,7 +195,7 @@ func (s *settings) options() (o cluster.GroupOptions) {
 				return b, err == nil
 			})
 		default:
-			s.ignore(name, "there is no such option", "correct its name, or remove it")
+			s.ignore(name, "there is no such option", remedy{words: "correct its name, or remove it"})
 		}
 	}
 	return o

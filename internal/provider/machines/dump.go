@@ -119,33 +119,36 @@ func (w *world) aim(u *unstructured.Unstructured, all []*unstructured.Unstructur
 	ref := spec.ScaleTargetRef
 	api, _, _ := strings.Cut(ref.APIVersion, "/")
 	target = w.scalables[key{api, ref.Kind, self.namespace, ref.Name}]
+	edit := remedy{command: self.kubectl("edit")}
 	switch {
 	case err != nil:
-		why = finding(reason, self.kubectl("edit"), "spec: %v", err)
+		why = remediable(reason, edit, "spec: %v", err)
 	case spec.MinReplicas < 0 || spec.MaxReplicas < max(1, spec.MinReplicas):
-		why = finding(reason, self.kubectl("edit"), "minReplicas %d and maxReplicas %d are no valid range", spec.MinReplicas, spec.MaxReplicas)
+		why = remediable(reason, edit, "minReplicas %d and maxReplicas %d are no valid range", spec.MinReplicas, spec.MaxReplicas)
 	case target != nil && target.owner.kind == kindDeployment:
-		why = finding(reason, "aim it at the MachineDeployment: "+self.kubectl("edit"), "the MachineDeployment %s sets the size of %s", target.owner.name, ref.Name)
+		why = remediable(reason, remedy{"aim it at the MachineDeployment", edit.command},
+			"the MachineDeployment %s sets the size of %s", target.owner.name, ref.Name)
 	case api == ClusterAPIGroup && slices.Contains([]string{kindSet, kindDeployment, kindPool}, ref.Kind):
 		if target == nil {
-			why = finding(reason, self.kubectl("edit"), "there is no %s %.80q in its namespace", ref.Kind, ref.Name)
+			why = remediable(reason, edit, "there is no %s %.80q in its namespace", ref.Kind, ref.Name)
 		}
 	case ref.Kind != kindSet || api != MachineAPIGroup:
-		why = finding(reason,
-			fmt.Sprintf(`%s --type=merge -p '{"spec":{"scaleTargetRef":{"apiVersion":%q,"kind":%q}}}'`, self.kubectl("patch"), version, kindSet),
+		why = remediable(reason,
+			remedy{command: fmt.Sprintf(`%s --type=merge -p '{"spec":{"scaleTargetRef":{"apiVersion":%q,"kind":%q}}}'`,
+				self.kubectl("patch"), version, kindSet)},
 			"it aims at kind %.80q of apiVersion %.80q, and only a MachineSet of %s or a group of Cluster API works", ref.Kind, ref.APIVersion, version)
 	case target != nil:
 	case w.scalables[key{MachineAPIGroup, kindSet, machineAPINamespace, ref.Name}] != nil:
 		why = finding(reason, "create it in the namespace "+machineAPINamespace, "its MachineSet %s is in another namespace", ref.Name)
 	default:
-		why = finding(reason, w.retarget(self, all), "there is no MachineSet %.80q in its namespace", ref.Name)
+		why = remediable(reason, w.retarget(self, all), "there is no MachineSet %.80q in its namespace", ref.Name)
 	}
 	return spec, target, why
 }
 
 // retarget is the fix for a MachineAutoscaler whose MachineSet does not exist. It picks another only if there is no
 // choice to make.
-func (w *world) retarget(self key, autoscalers []*unstructured.Unstructured) string {
+func (w *world) retarget(self key, autoscalers []*unstructured.Unstructured) remedy {
 	var free []string
 	for k, s := range w.scalables {
 		taken := slices.ContainsFunc(autoscalers, func(u *unstructured.Unstructured) bool {
@@ -159,10 +162,15 @@ func (w *world) retarget(self key, autoscalers []*unstructured.Unstructured) str
 	slices.Sort(free)
 	switch len(free) {
 	case 0:
-		return "no MachineSet there lacks limits, so delete it: " + self.kubectl("delete")
+		return remedy{"no MachineSet there lacks limits, so delete it", self.kubectl("delete")}
 	case 1:
-		return fmt.Sprintf(`if it is meant for %s, the one MachineSet without limits, aim it there: %s --type=merge -p '{"spec":{"scaleTargetRef":{"name":%[1]q}}}'`,
-			free[0], self.kubectl("patch"))
+		return remedy{
+			fmt.Sprintf("if it is meant for %s, the one MachineSet without limits, aim it there", free[0]),
+			fmt.Sprintf(`%s --type=merge -p '{"spec":{"scaleTargetRef":{"name":%q}}}'`, self.kubectl("patch"), free[0]),
+		}
 	}
-	return fmt.Sprintf("set spec.scaleTargetRef.name to a MachineSet without limits, such as %s or %s: %s", free[0], free[1], self.kubectl("edit"))
+	return remedy{
+		fmt.Sprintf("set spec.scaleTargetRef.name to a MachineSet without limits, such as %s or %s", free[0], free[1]),
+		self.kubectl("edit"),
+	}
 }

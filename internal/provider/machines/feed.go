@@ -93,6 +93,7 @@ func (p *Provider) follow(ctx context.Context, f *feed) {
 			fault := finding(ReasonMachinesUnreadable, "", "cannot watch %s: %v", col, err)
 			if errors.Is(err, errForbidden) || apierrors.IsForbidden(err) {
 				fault.Fix = grant(col, "get, list, watch")
+				fault.Forbidden = true
 			}
 			p.change(func() bool { return f.setFault(fault) })
 		}

@@ -82,14 +82,15 @@ func (g *group) going(m *machine) bool {
 func (g *group) halted() *cluster.Finding {
 	for _, s := range append([]*scalable{g.scalable}, g.sets...) {
 		if s.paused != nil && (s == g.scalable || s.active()) {
-			return finding(ReasonGroupPaused, s.paused.fix, "%s is paused by %s", s.key, s.paused.by)
+			return remediable(ReasonGroupPaused, s.paused.fix, "%s is paused by %s", s.key, s.paused.by)
 		}
 	}
 	switch {
 	case g.deleting:
 		return finding(ReasonGroupDeleting, "", "%s is being deleted", g.key)
 	case g.replicas == nil:
-		return finding(ReasonNoReplicas, fmt.Sprintf(`%s --type=merge -p '{"spec":{"replicas":%d}}'`, g.kubectl("patch"), g.staying),
+		return remediable(ReasonNoReplicas,
+			remedy{command: fmt.Sprintf(`%s --type=merge -p '{"spec":{"replicas":%d}}'`, g.kubectl("patch"), g.staying)},
 			"%s has no spec.replicas", g.key)
 	}
 	return nil
@@ -135,7 +136,8 @@ func (g *group) emptied(s *scalable) bool {
 // noGrow says why the group's controller would make no Machine.
 func (g *group) noGrow() *cluster.Finding {
 	if why := g.newest().blocked; why != "" {
-		return finding(ReasonScalingUpBlocked, "see its conditions: "+g.newest().kubectl("describe"),
+		return remediable(ReasonScalingUpBlocked,
+			remedy{"see its conditions", g.newest().kubectl("describe")},
 			"the controller of %s can make no Machine: %s", g.key, why)
 	}
 	return nil
@@ -151,7 +153,8 @@ func (g *group) noShrink() *cluster.Finding {
 
 func (g *group) unsettled() *cluster.Finding {
 	if g.staying != g.size {
-		return finding(ReasonReplicasUnsettled, "wait for its controller, or see what holds it up: "+g.kubectl("describe"),
+		return remediable(ReasonReplicasUnsettled,
+			remedy{"wait for its controller, or see what holds it up", g.kubectl("describe")},
 			"%s has replicas %d but a machine count of %d, so lowering replicas may not remove the chosen one", g.key, g.target(), g.staying)
 	}
 	return nil
@@ -169,10 +172,11 @@ func (g *group) keep(m *machine, batch []*machine) *cluster.Finding {
 			return nil
 		case r == m, slices.Contains(batch, r):
 		case r.mark > ourMark:
-			return finding(ReasonOtherMachineMarked, r.kubectl("annotate")+" "+strings.Join(markKeys(r.api), "- ")+"-",
+			return remediable(ReasonOtherMachineMarked,
+				remedy{command: r.kubectl("annotate") + " " + strings.Join(markKeys(r.api), "- ") + "-"},
 				"Machine %s is marked for deletion, so lowering replicas could remove it instead", r.instance.ID)
 		default:
-			return finding(ReasonOtherMachineErrored, r.kubectl("delete"),
+			return remediable(ReasonOtherMachineErrored, remedy{command: r.kubectl("delete")},
 				"Machine %s has an error, which ranks with a deletion mark, so lowering replicas could remove it instead", r.instance.ID)
 		}
 	}

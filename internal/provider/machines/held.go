@@ -80,7 +80,8 @@ func (g *group) filledByHeld(maximum int) *cluster.Finding {
 		return nil
 	}
 	names := fmt.Sprintf("%.200s", strings.Join(ids(g.held), ", "))
-	return finding(ReasonDeletionHeld, "raise the maximum, or see what holds the deletion: "+g.held[0].kubectl("describe"),
+	return remediable(ReasonDeletionHeld,
+		remedy{"raise the maximum, or see what holds the deletion", g.held[0].kubectl("describe")},
 		"%s would pass its maximum of %d replicas, because Machines that are being deleted still count: %s",
 		g.key, maximum, names)
 }

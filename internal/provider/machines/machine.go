@@ -118,7 +118,7 @@ func newMachine(k key, meta *metadata, spec *machineSpec, status *machineStatus)
 	m.authority = authorityOf(status.AuthoritativeAPI, spec.AuthoritativeAPI)
 	m.paused = pauseOf(k, meta, conditions)
 	if m.paused != nil {
-		m.instance.Keep = finding(ReasonMachinePaused, m.paused.fix,
+		m.instance.Keep = remediable(ReasonMachinePaused, m.paused.fix,
 			"Machine %s is paused by %s, so its deletion would not end", m.instance.ID, m.paused.by)
 	}
 	for _, a := range status.Addresses {
@@ -153,8 +153,8 @@ func newMachine(k key, meta *metadata, spec *machineSpec, status *machineStatus)
 
 // heldBy says what a Machine that is being deleted waits for.
 func heldBy(m *machine, meta *metadata, spec *machineSpec, conditions []condition) *cluster.Finding {
-	held := func(fix, by string) *cluster.Finding {
-		return finding(ReasonDeletionHeld, fix, "the deletion of Machine %s is held by %s", m.instance.ID, oneLine(by))
+	held := func(fix remedy, by string) *cluster.Finding {
+		return remediable(ReasonDeletionHeld, fix, "the deletion of Machine %s is held by %s", m.instance.ID, oneLine(by))
 	}
 	if m.paused != nil {
 		return held(m.paused.fix, "a pause, through "+m.paused.by)
@@ -183,5 +183,5 @@ func heldBy(m *machine, meta *metadata, spec *machineSpec, conditions []conditio
 	if len(causes) == 0 {
 		return nil
 	}
-	return held("see what it waits for: "+m.kubectl("describe"), strings.Join(causes, ", and "))
+	return held(remedy{"see what it waits for", m.kubectl("describe")}, strings.Join(causes, ", and "))
 }

@@ -88,12 +88,12 @@ func (w *world) keepMirrors() {
 		if actual == "" || actual == wanted {
 			continue
 		}
-		fix := original.kubectl("patch") + ` --type=merge -p '{"spec":{"authoritativeAPI":"` + string(wanted) + `"}}'`
+		fix := remedy{command: original.kubectl("patch") + ` --type=merge -p '{"spec":{"authoritativeAPI":"` + string(wanted) + `"}}'`}
 		if actual == migrating {
-			fix = "wait for the migration to end"
+			fix = remedy{words: "wait for the migration to end"}
 		}
 		mirror := *m
-		mirror.instance.Keep = finding(ReasonMachineNotAuthoritative, fix,
+		mirror.instance.Keep = remediable(ReasonMachineNotAuthoritative, fix,
 			"the authoritative API of Machine %s is %.80s, but its MachineSet's is %s, so it cannot be marked for deletion",
 			m.instance.ID, actual, wanted)
 		w.machines[i] = &mirror

@@ -139,6 +139,9 @@ func wantFinding(t testing.TB, got *cluster.Finding, reason cluster.Reason, word
 			t.Errorf("%+v lacks %q", got, word)
 		}
 	}
+	if words, _ := got.SplitFix(); strings.Contains(words, "kubectl ") {
+		t.Errorf("%+v has a command that is not in its Command", got)
+	}
 }
 
 func onlyWarning(t testing.TB, fleet *cluster.Fleet) *cluster.Finding {

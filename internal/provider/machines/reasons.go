@@ -2,6 +2,7 @@ package machines
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 )
@@ -52,6 +53,35 @@ const (
 	ReasonSeveralClusters          cluster.Reason = "SeveralClusters"
 )
 
+// finding takes the first MachineSet, MachineDeployment or MachinePool among the arguments as its subject.
 func finding(reason cluster.Reason, fix, format string, args ...any) *cluster.Finding {
-	return &cluster.Finding{Reason: reason, Message: fmt.Sprintf(format, args...), Fix: fix}
+	f := &cluster.Finding{Reason: reason, Message: fmt.Sprintf(format, args...), Fix: fix}
+	if slices.Contains(faults, reason) {
+		f.Severity = cluster.SeverityFault
+	}
+	for _, arg := range args {
+		k, ok := arg.(key)
+		if ok && slices.Contains([]string{kindSet, kindDeployment, kindPool}, k.kind) {
+			return new(f.About(cluster.SubjectGroup, k.String()))
+		}
+	}
+	return f
+}
+
+// remedy is a fix that may end with a command.
+type remedy struct{ words, command string }
+
+// remediable is finding for a fix that may end with a command.
+func remediable(reason cluster.Reason, fix remedy, format string, args ...any) *cluster.Finding {
+	f := finding(reason, fix.words, format, args...)
+	if fix.command == "" {
+		return f
+	}
+	return new(f.WithCommand("%s", fix.command))
+}
+
+// faults are the reasons that mean a broken configuration.
+var faults = []cluster.Reason{
+	ReasonBadAnnotation, ReasonNoReplicas, ReasonMachinesUnreadable, ReasonOwnerGone, ReasonLimitsWrongPrefix,
+	ReasonLimitsOnOwnedSet, cluster.ReasonNoMachine,
 }

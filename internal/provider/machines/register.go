@@ -3,7 +3,6 @@ package machines
 import (
 	"context"
 
-	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/provider"
 )
 
@@ -19,7 +18,6 @@ func init() {
 func registration(flavour Flavour) provider.Registration {
 	return provider.Registration{
 		Name: string(flavour), MachineAPI: true, ReadsDiscovery: true, ReadsCloudConfig: true,
-		Doctor: provider.Checks{Faults: []cluster.Reason{ReasonBadAnnotation, ReasonNoReplicas, ReasonMachinesUnreadable}},
 		Open: func(ctx context.Context, env provider.Env) (provider.Provider, error) {
 			management, err := env.Management(ctx)
 			if err != nil {

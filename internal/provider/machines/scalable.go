@@ -55,7 +55,10 @@ type scalable struct {
 	shape      string // hash of the machine template
 }
 
-type pause struct{ by, fix string }
+type pause struct {
+	by  string
+	fix remedy
+}
 
 func (s *scalable) addTo(w *world) { w.scalables[s.key] = s }
 
@@ -138,7 +141,7 @@ func newScalable(k key, meta *metadata, spec *scalableSpec, status *scalableStat
 		nodeLabels: map[string]string{},
 	}
 	if inCharge == migrating {
-		s.paused = &pause{"its migration between the two machine APIs", "wait for the migration to end"}
+		s.paused = &pause{"its migration between the two machine APIs", remedy{words: "wait for the migration to end"}}
 	}
 	for _, c := range conditions {
 		// Cluster API words it so whether or not the set is short of Machines just now.
@@ -198,11 +201,11 @@ func (s *scalable) target() int {
 // Clusters need not be readable.
 func pauseOf(k key, meta *metadata, conditions []condition) *pause {
 	if _, ok := meta.Annotations[pausedAnnotation]; ok {
-		return &pause{"the annotation " + pausedAnnotation, k.kubectl("annotate") + " " + pausedAnnotation + "-"}
+		return &pause{"the annotation " + pausedAnnotation, remedy{command: k.kubectl("annotate") + " " + pausedAnnotation + "-"}}
 	}
 	for _, c := range conditions {
 		if c.Type == "Paused" && c.Status == "True" {
-			return &pause{"its condition Paused", "unset spec.paused on its Cluster"}
+			return &pause{"its condition Paused", remedy{words: "unset spec.paused on its Cluster"}}
 		}
 	}
 	return nil

@@ -45,8 +45,8 @@ func (w *world) ownerGone(k key, o owner) *cluster.Finding {
 		return w.outOfView(o.key)
 	}
 	if w.scalables[o.key] != nil {
-		return finding(ReasonOwnerGone,
-			k.kubectl("patch")+` --type=merge -p '{"metadata":{"ownerReferences":null}}'`,
+		return remediable(ReasonOwnerGone,
+			remedy{command: k.kubectl("patch") + ` --type=merge -p '{"metadata":{"ownerReferences":null}}'`},
 			"%s is owned by an earlier %s with another UID, and the present one has not adopted it", k, o.key)
 	}
 	return finding(ReasonOwnerGone, "restore the "+o.kind+", or include it in the dump", "%s is owned by %s, which was not found", k, o.key)
@@ -107,32 +107,33 @@ func (w *world) whyNoGroup(g *group) *cluster.Finding {
 func (g *group) whyNoLimits() *cluster.Finding {
 	lo, hi := min(1, g.target()), max(2*g.target(), 3)
 	// annotate proposes the limits that the user gave in the wrong place, if they are sound.
-	annotate := func(from *scalable, api string) string {
+	annotate := func(from *scalable, api string) remedy {
 		misplaced := *from
 		misplaced.api = api
 		s := &settings{scalable: &misplaced}
 		if l, h := s.limits(); h > 0 && len(s.bad) == 0 {
 			lo, hi = l, h
 		}
-		return fmt.Sprintf("%s --overwrite %s=%d %s=%d", g.kubectl("annotate"), g.api+minSuffix, lo, g.api+maxSuffix, hi)
+		limits := fmt.Sprintf("%s=%d %s=%d", g.api+minSuffix, lo, g.api+maxSuffix, hi)
+		return remedy{command: g.kubectl("annotate") + " --overwrite " + limits}
 	}
 	if strings.TrimSpace(g.annotations[g.api+maxSuffix]) != "" {
-		return finding(ReasonMaximumIsZero, annotate(g.scalable, g.api), "%s has a maximum size of 0", g.key)
+		return remediable(ReasonMaximumIsZero, annotate(g.scalable, g.api), "%s has a maximum size of 0", g.key)
 	}
 	for _, name := range slices.Sorted(maps.Keys(g.annotations)) {
 		if api, _, _ := strings.Cut(name, "/"); isLimit(name) && api != g.api {
-			return finding(ReasonLimitsWrongPrefix, annotate(g.scalable, api),
+			return remediable(ReasonLimitsWrongPrefix, annotate(g.scalable, api),
 				"the size annotations of %s start with %s, but its API is %s", g.key, api, g.api)
 		}
 	}
 	for _, s := range g.sets {
 		if s.annotations[g.api+maxSuffix] != "" {
-			return finding(ReasonLimitsOnOwnedSet, annotate(s, g.api), "the size annotations are on %s, but belong on its owner %s", s.key, g.key)
+			return remediable(ReasonLimitsOnOwnedSet, annotate(s, g.api), "the size annotations are on %s, but belong on its owner %s", s.key, g.key)
 		}
 	}
 	if g.api == MachineAPIGroup {
-		return finding(ReasonNoSizeLimits, "create a MachineAutoscaler for it, or run: "+annotate(g.scalable, g.api),
+		return remediable(ReasonNoSizeLimits, remedy{"create a MachineAutoscaler for it, or run", annotate(g.scalable, g.api).command},
 			"%s has no size limits: no MachineAutoscaler has annotated it", g.key)
 	}
-	return finding(ReasonNoSizeLimits, annotate(g.scalable, g.api), "%s has no annotation for its maximum size", g.key)
+	return remediable(ReasonNoSizeLimits, annotate(g.scalable, g.api), "%s has no annotation for its maximum size", g.key)
 }

@@ -116,7 +116,7 @@ func (s *settings) addGPUs(capacity corev1.ResourceList, node string) *resourcev
 		capacity[nvidia] = whole(int64(count))
 	default:
 		s.ignore(capacityPrefix+"gpu-count", "gpu-type names no extended resource",
-			s.kubectl("annotate")+" --overwrite "+capacityPrefix+"gpu-type="+nvidia)
+			remedy{command: s.kubectl("annotate") + " --overwrite " + capacityPrefix + "gpu-type=" + nvidia})
 	}
 	if driver == "" {
 		return nil

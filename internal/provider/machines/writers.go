@@ -52,12 +52,12 @@ func declaredWriter(k key, meta *metadata) *cluster.Finding {
 	// A pool's provider ignores replicas whoever is named. Elsewhere the annotation may well mean this autoscaler.
 	namesUs := k.kind != kindPool && mentions(by, "clusterautoscaler", "bellows")
 	if ok && by != "false" && !namesUs {
-		return finding(ReasonReplicasManagedElsewhere,
-			"turn that autoscaler off, then: "+k.kubectl("annotate")+" "+managedByAnnotation+"-",
+		return remediable(ReasonReplicasManagedElsewhere,
+			remedy{"turn that autoscaler off, then", k.kubectl("annotate") + " " + managedByAnnotation + "-"},
 			"the replicas of %s are set by %.80q, says its annotation %s", k, by, managedByAnnotation)
 	}
 	if _, ok := meta.Annotations[toHostsAnnotation]; ok {
-		return finding(ReasonReplicasManagedElsewhere, k.kubectl("annotate")+" "+toHostsAnnotation+"-",
+		return remediable(ReasonReplicasManagedElsewhere, remedy{command: k.kubectl("annotate") + " " + toHostsAnnotation + "-"},
 			"the replicas of %s follow the number of BareMetalHosts, because of its annotation %s", k, toHostsAnnotation)
 	}
 	for _, e := range meta.ManagedFields {
