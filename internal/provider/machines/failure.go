@@ -3,6 +3,7 @@ package machines
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -17,13 +18,15 @@ var creationConditions = []string{"InfrastructureReady", "MachineCreation", "Mac
 //
 // The same condition is False all through a normal start, and v1beta2 has no severity, so the words must tell. Once
 // the instance exists they count for less: providers retry its load balancer and addresses with like words.
-func creationFailure(conditions []condition, instanceExists bool) *cluster.Failure {
+func creationFailure(machine key, conditions []condition, instanceExists bool) *cluster.Failure {
 	for _, c := range conditions {
 		if c.Status != "False" || !slices.Contains(creationConditions, c.Type) {
 			continue
 		}
-		f := failureOf(c.Reason, cmp.Or(c.Message, c.Reason))
-		text := c.Reason + ":" + c.Message
+		words := withoutNames(c.Message, machine)
+		f := failureOf(c.Reason, words)
+		f.Message = oneLine(cmp.Or(c.Message, c.Reason))
+		text := c.Reason + ":" + words
 		switch {
 		case f.Kind == cluster.StockOut, f.Kind == cluster.Quota:
 			return f
@@ -39,6 +42,13 @@ func creationFailure(conditions []condition, instanceExists bool) *cluster.Failu
 		}
 	}
 	return nil
+}
+
+// withoutNames takes out of a message the words that only name something. Otherwise no machine of a group called
+// "failover" would be left to start.
+func withoutNames(message string, machine key) string {
+	name, namespace := regexp.QuoteMeta(machine.name), regexp.QuoteMeta(machine.namespace)
+	return regexp.MustCompile(`\b`+name+`\b|\b`+namespace+`/|(?i:failure.?domain)`).ReplaceAllString(message, ":")
 }
 
 var rateLimitSigns = []string{"requestlimitexceeded", "ratelimit", "throttl"}

@@ -41,6 +41,28 @@ func TestErrorInAConditionFailsTheMachineAtOnce(t *testing.T) {
 	}
 }
 
+func TestNamesInAConditionAreNoSignOfFailure(t *testing.T) {
+	for _, tc := range []struct {
+		machine, message string
+		want             cluster.FailureKind
+	}{
+		{"failover-x7k2p", "Cloning VM failover-x7k2p", ""},
+		{"quota-x7k2p", "Waiting for IPAddressClaim quota-x7k2p-0-0", ""},
+		{"m", "Creating error-tracking/m", ""},
+		{"m", "Creating the server in failure domain a", ""},
+		{"quota-x7k2p", "failed to create quota-x7k2p: no such image", cluster.Configuration},
+		{"a", "failed to create a", cluster.Other},
+	} {
+		set := sized(capi, kindSet, "s", 1).in("error-tracking")
+		m := set.machine(tc.machine).in("error-tracking").with("spec.providerID", "''").with("status",
+			"{conditions: [{type: InfrastructureReady, status: 'False', reason: NotReady, message: '"+tc.message+"'}]}")
+		f := orZero(onlyGroup(t, set, m).Instances[0].Failure)
+		if f.Kind != tc.want || tc.want != "" && f.Message != tc.message {
+			t.Errorf("%s: got %+v, want %q", tc.message, f, tc.want)
+		}
+	}
+}
+
 func TestFailureKeepsTheProvidersMessage(t *testing.T) {
 	set := sized(mapi, kindSet, "s", 1)
 	m := set.machine("m").with("status", `{phase: Provisioning, providerStatus: {conditions: [{type: MachineCreation,

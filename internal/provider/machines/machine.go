@@ -143,7 +143,7 @@ func newMachine(k key, meta *metadata, spec *machineSpec, status *machineStatus)
 	case m.errored || m.dead:
 		m.instance.Failure = failureOf(code, cmp.Or(message, code, "the Machine is in phase Failed"))
 	default:
-		m.instance.State, m.instance.Failure = cluster.Creating, creationFailure(conditions, spec.ProviderID != "")
+		m.instance.State, m.instance.Failure = cluster.Creating, creationFailure(k, conditions, spec.ProviderID != "")
 	}
 	if m.instance.Failure != nil {
 		m.instance.State, m.dead = cluster.Failed, true
