@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/text"
 )
 
 const (
@@ -221,10 +222,14 @@ func (e *kubeEnv) readOptions(given map[string]string) {
 		key := strings.ToLower(name)
 		if f, err := strconv.ParseFloat(given[name], 64); shares[key] != nil && err == nil && f >= 0 && f <= 1 {
 			*shares[key] = &f
-		} else if d, err := time.ParseDuration(given[name]); spans[key] != nil && err == nil && d >= 0 {
+		} else if d, err := text.ParseDuration(given[name]); spans[key] != nil && err == nil && d >= 0 {
 			*spans[key] = &d
 		} else {
 			e.ignore(name, given[name])
 		}
+	}
+	if o.ProvisionTime != nil && *o.ProvisionTime == 0 { // every new machine would be given up on
+		e.ignore("maxnodeprovisiontime", "0s")
+		o.ProvisionTime = nil
 	}
 }

@@ -83,6 +83,11 @@ func TestTemplateVariants(t *testing.T) {
 		"options": {vars("autoscaling_options=scaledownunneededtime=2m,scaledownutilizationthreshold=NaN"), func(g group) bool {
 			return *g.Options.UnneededTime == 2*time.Minute && g.Options.Threshold == nil
 		}},
+		"days, and no time to provision": {
+			vars("autoscaling_options=scaledownunneededtime=1d,maxnodeprovisiontime=0s"), func(g group) bool {
+				return g.Options.UnneededTime != nil && *g.Options.UnneededTime == 24*time.Hour && g.Options.ProvisionTime == nil
+			},
+		},
 		"bad taint":    {vars("node_taints=k=v:Sometimes"), func(g group) bool { return strings.Contains(g.NoGrow.Message, "Sometimes") }},
 		"bad quantity": {vars("kube_reserved=cpu=1e999999999"), func(g group) bool { return strings.Contains(g.NoGrow.Message, "kube_reserved") }},
 		"not YAML":     {gcetest.Group{Edit: withKubeEnv("K: *secret")}, func(g group) bool { return g.NoGrow.Reason == ReasonBadInstanceTemplate }},

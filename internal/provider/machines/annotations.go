@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/text"
 )
 
 const (
@@ -129,8 +130,8 @@ func (s *settings) number(name string, most float64, want, example string) *floa
 }
 
 func (s *settings) duration(name string) *time.Duration {
-	return read(s, name, "a duration with its unit", "10m", func(text string) (time.Duration, bool) {
-		d, err := time.ParseDuration(strings.ToLower(text))
+	return read(s, name, "a duration with its unit", "10m", func(written string) (time.Duration, bool) {
+		d, err := text.ParseDuration(strings.ToLower(written))
 		return d, err == nil && d >= 0
 	})
 }
@@ -187,6 +188,10 @@ func (s *settings) options() (o cluster.GroupOptions) {
 			o.UnreadyTime = s.duration(name)
 		case "maxnodeprovisiontime":
 			o.ProvisionTime = s.duration(name)
+			if o.ProvisionTime != nil && *o.ProvisionTime == 0 { // every new machine would be given up on
+				s.reject(name, "above zero", "15m")
+				o.ProvisionTime = nil
+			}
 		case "maxnodestartuptime":
 			o.StartupTime = s.duration(name)
 		case "ignoredaemonsetsutilization":

@@ -116,6 +116,13 @@ func TestOptionsAndPrice(t *testing.T) {
 	}
 }
 
+func TestOptionInDays(t *testing.T) {
+	g := onlyGroup(t, sized(capi, kindSet, "s", 0).note(ClusterAPIGroup+optionInfix+"scaledownunneededtime", "1d"))
+	if got := orZero(g.Options.UnneededTime); got != 24*time.Hour {
+		t.Errorf("got %v", got)
+	}
+}
+
 var badAnnotations = [][2]string{
 	{ClusterAPIGroup + minSuffix, "-1"}, {ClusterAPIGroup + minSuffix, "1.5"}, {ClusterAPIGroup + maxSuffix, "ten"},
 	{ClusterAPIGroup + maxSuffix, "1"}, {ClusterAPIGroup + maxSuffix, ""}, {ClusterAPIGroup + maxSuffix, "99999999999"},
@@ -124,6 +131,7 @@ var badAnnotations = [][2]string{
 	{oldMemory, "16Gi"}, {capacityPrefix + "gpu-count", "1000000000"}, {capacityPrefix + "labels", "a=b,c"},
 	{capacityPrefix + "taints", "a=b"}, {capacityPrefix + "taints", "a=b:Never"}, {capacityPrefix + "csi-driver", "ebs=-1"},
 	{ClusterAPIGroup + optionInfix + "scaledownunneededtime", "10"}, {ClusterAPIGroup + optionInfix + "scaledownutilizationthreshold", "50"},
+	{ClusterAPIGroup + optionInfix + "maxnodeprovisiontime", "0s"},
 }
 
 func TestBadAnnotationStopsOnlyWhatNeedsIt(t *testing.T) {
