@@ -41,6 +41,8 @@ func PriceOf(given cluster.Price, n *cluster.Node) cluster.Price {
 var gpuModels = map[string]float64{
 	"t4": 0.35, "t4g": 0.35, "k80": 0.45, "l4": 0.56, "p4": 0.6, "a10": 0.9, "a10g": 0.9, "p100": 1.45, "l40": 1.6, "l40s": 1.6,
 	"v100": 2.5, "a100": 2.9, "mi300x": 5, "h100": 9, "h200": 9.5, "b200": 13, "gb200": 14,
+	"a30": 1, "a40": 1.2, "a6000": 1.2, "6000": 2.5, "a800": 2.9, "h20": 3, "mi325x": 6, "h800": 9, "gh200": 9,
+	"mi355x": 10, "b300": 15, "gb300": 16,
 }
 
 // gpuPriceOf goes by the model that the node's labels name.

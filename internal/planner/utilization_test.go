@@ -63,6 +63,9 @@ func TestWithNoPriceKnownTheSmallerGPUIsChosen(t *testing.T) {
 	w.group("v100", "4", "15Gi", 0, having(gpu, 1), labelled(label, "nvidia-tesla-v100"))
 	w.group("l4", "8", "32Gi", 0, having(gpu, 1), labelled(label, "nvidia-l4"))
 	w.group("h100", "4", "15Gi", 0, having(gpu, 1), labelled("nvidia.com/gpu.product", "NVIDIA-H100-80GB-HBM3"))
+	for _, model := range []string{"B300-SXM6-AC", "GH200-480GB", "RTX-PRO-6000-Blackwell", "A40"} {
+		w.group(model, "4", "15Gi", 0, having(gpu, 1), labelled("nvidia.com/gpu.product", "NVIDIA-"+model))
+	}
 	w.app("train", "1", "1Gi", pending(1), requesting(gpu, 1))
 	wantScaleUps(t, w.plan(), nodesAdded{"l4": 1})
 }

@@ -110,9 +110,10 @@ var sharedCores = map[string]float64{"micro": 0.25, "small": 0.5, "medium": 1}
 // ofGPU prices a model that the list lacks above every one that it has, and the higher the more memory the model has.
 // So a guess never makes a larger GPU look cheaper than a smaller one.
 func (l *priceList) ofGPU(model string) (each rate, listed bool) {
+	model, workstation := strings.CutSuffix(model, "-vws") // the same GPU, with a licence that the list lacks
 	each, listed = l.GPUs[model]
 	if listed {
-		return each, true
+		return each, !workstation
 	}
 	const mostMemory = 300 // GiB; taken for a model whose memory is unknown too
 	memory := gpuModels[model].memory

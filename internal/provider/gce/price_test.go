@@ -51,6 +51,9 @@ func TestPrices(t *testing.T) {
 		"bundled SSDs":        {group: group{MachineType: "z3-highmem-88-highlssd", Edit: withSSDs(12)}, hourly: 13},
 		"TPU":                 {group: group{MachineType: "ct5lp-hightpu-4t"}, hourly: 4.8},
 		"unknown family":      {group: group{MachineType: "x9-custom-4-16384"}, hourly: 0.204, estimated: true},
+		"workstation GPU": {
+			group: group{MachineType: "n1-standard-4", Edit: withGPUs("nvidia-tesla-t4-vws", 1)}, hourly: 0.54, estimated: true,
+		},
 
 		"by type":              {config: byType, hourly: 0.1},
 		"by type, spot":        {group: group{Labels: spot}, config: byType + "spot = 0.04", hourly: 0.04},
