@@ -62,7 +62,7 @@ func TestAMachineWithoutANodeIsDeletedOnlyOnProof(t *testing.T) {
 			}
 			if v := w.decide(0).Groups[0]; !c.deleted {
 				wantFinding(t, v.Finding, plan.ReasonHealthy)
-				wantFinding(t, v.Warnings[0], plan.ReasonForeignMachines, "4 machines", "failed, old, undated")
+				wantFinding(t, v.Warnings[0], plan.ReasonForeignMachines, "4 machines", "failed, old, undated", "sold out")
 			}
 		})
 	}

@@ -160,12 +160,17 @@ func (c *Cluster) foreignMachines(g *Group) *cluster.Finding {
 		return nil
 	}
 	var ids []string
+	var failure string
 	for _, m := range g.foreign {
 		ids = append(ids, m.ID)
+		if m.Failure != nil && failure == "" {
+			failure = "; " + m.ID + " failed: " + m.Failure.Message
+		}
 	}
 	slices.Sort(ids)
-	return new(cluster.Findingf(plan.ReasonForeignMachines, "%s lists %s with no node here and no proof of being this cluster's, left alone: %s",
-		g.ID, text.Count(len(ids), "machine"), text.Some(ids, ", ")).
+	return new(cluster.Findingf(plan.ReasonForeignMachines,
+		"%s lists %s with no node here and no proof of being this cluster's, left alone: %s%s",
+		g.ID, text.Count(len(ids), "machine"), text.Some(ids, ", "), failure).
 		WithFix("check the kube context; delete by hand any that is this cluster's and will never join"))
 }
 
