@@ -42,7 +42,8 @@ func (c *consolidation) advance(s *search, target fleet) {
 	for _, n := range removed {
 		if !isEmpty(n) && n.Node.State == plan.NodeReady && (n.AboveThreshold || step.newNodes() > 0) {
 			n.Proposal.Finding = cluster.Findingf(plan.ReasonConsolidation,
-				"its pods request %s, and its %s can move: %s", n.Utilization, text.Count(len(n.Movable), "pod"), summary)
+				"its pods request %s, and its %s can move: %s",
+				n.Utilization, text.Count(len(n.Movable), "pod"), summary)
 		}
 		waits := cmp.Or(n.Hold, c.round.Timers(n))
 		if !slices.Contains(inStep, n) {

@@ -138,7 +138,7 @@ func (c *consolidation) worthwhile(candidates []*disrupt.Candidate, situation ui
 	return slices.DeleteFunc(candidates, func(n *disrupt.Candidate) bool {
 		if n.AboveThreshold && (c.settled || c.tookMovedPods(n, situation)) {
 			n.Keep(cluster.Findingf(plan.ReasonNoCheaperFleet,
-				"its pods request %s, and it is in the fleet that was chosen for this very workload", n.Utilization))
+				"its pods request %s, and it is in the fleet that was chosen for the current workload", n.Utilization))
 			return true
 		}
 		disruptionCost := 0.0

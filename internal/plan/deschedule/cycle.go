@@ -4,6 +4,8 @@ import (
 	"math"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/labels"
+
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/fit"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
@@ -13,47 +15,40 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/policy"
 )
 
-const (
-	// moveRounds is how often the rules are gone through, since one move can make room for another.
-	moveRounds = 4
-	// cycleWork is the work that a cycle may take, in nodes looked at. Each rule that names a pod has an equal
-	// claim on it.
-	cycleWork = 12_000_000
-	// roundWork is the least that makes it worth going through every suspect again.
-	roundWork = cycleWork / 8
-)
-
-// cycle works out one cycle of descheduling. Each move is made on its board, so no room is promised twice.
+// cycle works out one cycle of descheduling. Each move is made in its simulation, so no room is promised twice.
 type cycle struct {
 	plan.Descheduling
 
-	state    *state.Cluster
-	sim      *place.Simulation
-	rules    *disrupt.Rules
-	scaleUps []plan.ScaleUp
+	scaleUps []plan.ScaleUp // that the moves need
 
+	state *state.Cluster
+	sim   *place.Simulation
+	rules *disrupt.Rules
 	judge *policy.Judge
-	// among is where the scheduler may put a pod, and doomed the nodes that must not be given one.
-	among, dueToGo fit.Set
 
-	suspects map[*policy.Rule][]policy.Placed
-	// named counts the rules that name a pod. One that several name is the best to move for any of them.
-	named map[*cluster.Pod]int
-	moved map[*cluster.Pod]bool
-	quota quota
-	// unlimited sets the quota aside, for moves that are only tried out.
-	unlimited  bool
-	lost       map[*cluster.PDB]int // healthy pods that are evicted and not replaced
-	scaling    map[cluster.Owner]bool
-	waiting    map[cluster.Owner][]*cluster.Pod // the pending pods
-	wide       *wideTerms                       // nil until needed
-	workLeft   int
-	rejections map[suspect]rejection
-	// otherwise, unless nil, is tried for a pod that has no destination.
-	otherwise func(*policy.Rule, policy.Placed, rejection) *rejection
+	among   fit.Set // where the scheduler may put a pod
+	dueToGo fit.Set // the nodes that must not get one; only Recheck sets them
+
+	violators  map[*policy.Rule][]policy.Placed // the pods that each rule objects to
+	objections map[*cluster.Pod]int             // how many rules object to a pod; the more, the better to move it
+	moved      map[*cluster.Pod]bool
+	rejections map[violator]rejection
+	// fallback, unless nil, gets a second try at a move that failed for want of a destination.
+	fallback func(*policy.Rule, policy.Placed, rejection) *rejection
+
+	quota       quota
+	ignoreQuota bool // set while moves are only tried out
+	workLeft    int  // of the rule whose turn it is
+
+	unreplaced map[*cluster.PDB]int // how many healthy pods are evicted and get no replacement
+	pending    map[cluster.Owner][]*cluster.Pod
+	scaling    map[cluster.Owner]bool // the cache of isScaling
+	// antiAffinity is the cache of dependsOnNamespaceLabels. It is nil until needed.
+	antiAffinity []labels.Selector
 }
 
-type suspect struct {
+// violator is a pod and one rule that objects to it.
+type violator struct {
 	rule *policy.Rule
 	pod  *cluster.Pod
 }
@@ -62,186 +57,121 @@ type suspect struct {
 type rejection struct {
 	cluster.Finding
 
-	// placed says that the pod may be evicted, and only its destination is at fault. Roomless adds that no node
-	// would do, whatever the scheduler chose.
-	placed, roomless bool
+	// badDestination says that the pod may be evicted, but its replacement may not get a node that helps.
+	badDestination bool
+	// noRoom adds that no node would help, whichever the scheduler chose.
+	noRoom bool
 }
 
-// newCycle has a board of its own, as expendable pods are in the scheduler's way and may be in breach.
+// newCycle makes a simulation of its own, which keeps the expendable pods. They affect the scheduler's choice, and may
+// violate the policy themselves.
 func newCycle(c *state.Cluster) *cycle {
-	everyone, options := *c, *c.Options
-	options.ExpendableBelow, everyone.Options = math.MinInt, &options
-	return cycleOn(disrupt.NewRules(place.New(&everyone)))
+	options := *c.Options
+	options.ExpendableBelow = math.MinInt
+	withAllPods := *c
+	withAllPods.Options = &options
+	return cycleOn(disrupt.NewRules(place.New(&withAllPods)))
 }
 
-func cycleOn(in *disrupt.Rules) *cycle {
-	m := &cycle{
-		state: in.State, sim: in.Sim, rules: in,
-		moved: map[*cluster.Pod]bool{}, named: map[*cluster.Pod]int{},
-		scaling: map[cluster.Owner]bool{}, waiting: map[cluster.Owner][]*cluster.Pod{}, rejections: map[suspect]rejection{},
-		suspects: map[*policy.Rule][]policy.Placed{}, lost: map[*cluster.PDB]int{},
+func cycleOn(rules *disrupt.Rules) *cycle {
+	cy := &cycle{
+		state:      rules.State,
+		sim:        rules.Sim,
+		rules:      rules,
+		among:      slices.Clone(rules.Sim.Ready),
+		violators:  map[*policy.Rule][]policy.Placed{},
+		objections: map[*cluster.Pod]int{},
+		moved:      map[*cluster.Pod]bool{},
+		rejections: map[violator]rejection{},
+		unreplaced: map[*cluster.PDB]int{},
+		pending:    map[cluster.Owner][]*cluster.Pod{},
+		scaling:    map[cluster.Owner]bool{},
 	}
-	for _, p := range in.State.Snapshot.Pending {
-		m.waiting[p.Owner] = append(m.waiting[p.Owner], p)
+	for _, p := range cy.state.Snapshot.Pending {
+		cy.pending[p.Owner] = append(cy.pending[p.Owner], p)
 	}
-	m.among = slices.Clone(m.sim.Ready)
-	return m
+	return cy
 }
 
-// sceneOf is the board as a policy sees it. Its Targets lack the given nodes.
-func sceneOf(b *place.Simulation, but fit.Set) policy.Scene {
-	s := policy.Scene{Snapshot: b.State.Snapshot, Engine: b.Engine, Usage: b.State.Usage, Now: b.State.Now}
-	for id := range b.Ready.All {
-		if policy.Draining(b.Node(id)) == nil {
-			s.Sources.Add(id)
-			if !but.Has(id) {
-				s.Targets.Add(id)
+// applyDisruptions drains and removes, in the simulation, the nodes that are due. It returns all the nodes, due or not.
+func (cy *cycle) applyDisruptions(disruptions []plan.Disruption) (going fit.Set) {
+	snapshot := cy.state.Snapshot
+	for _, d := range disruptions {
+		i, _ := snapshot.NodeIndex(d.Node)
+		from := fit.NodeID(i)
+		going.Add(from)
+		if !d.Due {
+			continue
+		}
+		for _, move := range d.Moves {
+			if to, ok := snapshot.NodeIndex(move.To); ok {
+				replacement := cy.sim.Evict(move.Pod, from)
+				cy.sim.Place(replacement, fit.NodeID(to))
 			}
 		}
+		cy.sim.Drop(from)
+		cy.sim.Ready.Delete(from)
+		cy.among.Delete(from)
 	}
-	return s
+	return going
 }
 
-// reserve gives room to the pods that are about to need it: pending ones, and those of nodes that are leaving.
-func (m *cycle) reserve(among fit.Set) {
-	m.sim.ReserveForDemand(among)
-	for _, n := range m.state.Nodes {
-		if n.State == plan.NodeLeaving {
-			m.sim.Requeue(n.ID, m.rules.Inspect(n.Pods).Movable, among)
-		}
-	}
-}
-
-// without takes nodes that are expected to go out of the scheduler's choice. The others lose their soft taints.
-// An earlier Judge of the Snapshot, unless nil, saves work.
-func (m *cycle) without(going fit.Set, earlier *policy.Judge) {
-	for id := range m.sim.Ready.All {
+// begin gets the cycle ready for its first move. The nodes that are expected to go will get no pod, and the others lose
+// their soft taints. An earlier Judge of the same Snapshot, unless nil, saves work.
+func (cy *cycle) begin(going fit.Set, earlier *policy.Judge) {
+	for id := range cy.sim.Ready.All {
 		if going.Has(id) {
-			m.among.Delete(id)
+			cy.among.Delete(id)
 		}
-		m.sim.LiftSoftTaint(id)
+		cy.sim.LiftSoftTaint(id)
 	}
-	m.reserve(m.among)
+	cy.reserveRoom()
+	scene := sceneOf(cy.sim, going)
 	if earlier == nil {
-		m.judge = policy.NewJudge(m.state.Policy, sceneOf(m.sim, going))
+		cy.judge = policy.NewJudge(cy.state.Policy, scene)
 	} else {
-		m.judge = earlier.Again(sceneOf(m.sim, going))
+		cy.judge = earlier.Again(scene)
 	}
-	m.quota = m.newQuota()
+	cy.quota = newQuota(cy.state)
 }
 
-// alone reports whether there is one node at most, which upstream leaves in peace.
-func (m *cycle) alone() bool {
+// reserveRoom places the pods that are about to need room: pending ones, and those of nodes that are leaving.
+func (cy *cycle) reserveRoom() {
+	cy.sim.ReserveForDemand(cy.among)
+	for _, n := range cy.state.Nodes {
+		if n.State == plan.NodeLeaving {
+			cy.sim.Requeue(n.ID, cy.rules.Inspect(n.Pods).Movable, cy.among)
+		}
+	}
+}
+
+// tooFewNodes reports whether the policy sees fewer than two nodes. The upstream descheduler then evicts nothing.
+func (cy *cycle) tooFewNodes() bool {
 	seen := 0
-	for id := range m.judge.Sources.All {
-		if m.judge.Sees(id) {
+	for id := range cy.judge.Sources.All {
+		if cy.judge.Sees(id) {
 			seen++
 		}
 	}
 	return seen < 2
 }
 
-// cases returns what is left of a rule's suspects.
-func (m *cycle) cases(r *policy.Rule) [][]policy.Placed {
-	m.suspects[r] = slices.DeleteFunc(m.suspects[r], func(p policy.Placed) bool { return m.moved[p.Pod] || r.Gravity(p) == 0 })
-	return r.Cases(m.suspects[r], func(p policy.Placed) int { return m.named[p.Pod] })
-}
-
-// fix goes through the rules until none has a move left, or the work that is left runs out.
-func (m *cycle) fix(rules []*policy.Rule, left int) {
-	for _, r := range rules {
-		if _, known := m.suspects[r]; !known {
-			m.suspects[r] = slices.Collect(r.Named)
-			for _, p := range m.suspects[r] {
-				m.named[p.Pod]++
+// sceneOf is a simulation as a policy sees it. Pods may leave the nodes that are going, but not move to them.
+func sceneOf(sim *place.Simulation, going fit.Set) policy.Scene {
+	c := sim.State
+	scene := policy.Scene{Snapshot: c.Snapshot, Engine: sim.Engine, Usage: c.Usage, Now: c.Now}
+	for id := range sim.Ready.All {
+		if policy.Draining(sim.Node(id)) == nil {
+			scene.Sources.Add(id)
+			if !going.Has(id) {
+				scene.Targets.Add(id)
 			}
 		}
 	}
-	for round, before := 0, -1; round < moveRounds && len(m.Moves) > before && left >= roundWork; round++ {
-		before = len(m.Moves)
-		rules = slices.DeleteFunc(slices.Clone(rules), func(r *policy.Rule) bool { return len(m.suspects[r]) == 0 })
-		m.judge.Refresh()
-		for i, r := range rules {
-			m.workLeft = left / (len(rules) - i)
-			left -= m.workLeft
-			for _, pods := range m.cases(r) {
-				switch {
-				case r.Aim == policy.Pack:
-					m.empty(r, pods)
-				case r.Needless != nil:
-					m.relieve(r, pods)
-				default:
-					m.fixCase(r, pods)
-				}
-			}
-			left += m.workLeft
-		}
-	}
+	return scene
 }
 
-// fixCase moves the gravest pods first. Take zones with 4, 2 and 0 pods and a maxSkew of 1: two moves from the first
-// zone mend it, while starting with the second takes three.
-func (m *cycle) fixCase(r *policy.Rule, pods []policy.Placed) {
-	type like struct {
-		plan.Equivalence
-		at fit.NodeID
-	}
-	refused := map[like]*rejection{}
-	for level := math.MaxInt; level > 0; {
-		next := 0
-		pods = slices.DeleteFunc(pods, func(p policy.Placed) bool {
-			if gravity := r.Gravity(p); gravity < level {
-				next = max(next, gravity)
-				return false
-			}
-			why := m.forbidden(r, p)
-			if why == nil {
-				key := like{plan.EquivalenceOf(p.Pod), p.At}
-				why = refused[key]
-				if why == nil {
-					why = m.try(r, p)
-					if why != nil && why.placed && m.otherwise != nil {
-						why = m.otherwise(r, p, *why)
-					}
-					// Pods of a kind differ in their measured usage, and words that name this one do not fit the next.
-					if why != nil && !r.Measured && !why.IsAboutPod(p.Pod.Key) {
-						refused[key] = why
-					}
-				}
-			}
-			m.note(r, p, why)
-			return true
-		})
-		level = next
-	}
-}
-
-// note keeps a refusal. Want of time does not replace a reason that an earlier round has found.
-func (m *cycle) note(r *policy.Rule, p policy.Placed, why *rejection) {
-	if _, known := m.rejections[suspect{r, p.Pod}]; why != nil && (!known || why.Reason != plan.ReasonDeferred) {
-		m.rejections[suspect{r, p.Pod}] = *why
-	}
-}
-
-// try makes a move on the board if it helps.
-func (m *cycle) try(r *policy.Rule, p policy.Placed) *rejection {
-	if m.workLeft <= 0 && (!p.Pod.Finished() || r.Evictor.NodeFit) {
-		return &rejection{Finding: outOfTime()}
-	}
-	move := plan.Move{Pod: p.Pod, From: p.Pod.Node, Reason: r.Name, Profile: r.Profile, Message: r.Describe(p), Rule: r.ID}
-	likely, why := m.relocate(r, p)
-	if why != nil {
-		return why
-	}
-	if len(likely) > 0 {
-		move.To = m.sim.Node(likely[0]).Name
-	}
-	m.Moves = append(m.Moves, move)
-	m.moved[p.Pod] = true
-	m.quota.spend(r, p.Pod, 1)
-	return nil
-}
-
-func outOfTime() cluster.Finding {
-	return cluster.Findingf(plan.ReasonDeferred, "the cycle had no time left to look for a destination")
+// rulesUpTo returns the rules whose aim is at least as binding as this one.
+func rulesUpTo(j *policy.Judge, aim policy.Aim) []*policy.Rule {
+	return slices.DeleteFunc(slices.Clone(j.Rules), func(r *policy.Rule) bool { return r.Aim > aim })
 }

@@ -6,70 +6,93 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/fit"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/plan/state"
 	"github.com/bellows-autoscaler/bellows/internal/policy"
 )
 
-// This file holds the moves that are made for a node's sake, and so are judged together.
+// This file holds the moves that are made for the sake of a node's utilization, and so are judged together.
 
-// empty moves every pod off a node, or none. Where scale-down can take the node, it is left to that.
-func (m *cycle) empty(r *policy.Rule, pods []policy.Placed) {
-	n := m.state.Nodes[pods[0].At]
-	if scalesDown(m.state, n) {
+// emptyNode moves every pod off a node, or none. A node that scale-down can remove is left to scale-down.
+func (cy *cycle) emptyNode(r *policy.Rule, pods []policy.Placed) {
+	n := cy.state.Nodes[pods[0].At]
+	if leftToScaleDown(cy.state, n) {
 		return
 	}
-	for _, p := range m.sim.Pods(n.ID) {
-		if r.Concerns(p.Class) && !p.Terminating() && !slices.ContainsFunc(pods, func(o policy.Placed) bool { return o.Pod == p }) {
-			m.note(r, pods[0], &rejection{Finding: cluster.Findingf(policy.ReasonProtected, "%s would still be there", p.Key)})
+	for _, p := range cy.sim.Pods(n.ID) {
+		same := func(listed policy.Placed) bool { return listed.Pod == p }
+		if r.Concerns(p.Class) && !p.Terminating() && !slices.ContainsFunc(pods, same) {
+			why := cluster.Findingf(policy.ReasonProtected, "%s would still be there", p.Key)
+			cy.record(r, pods[0], &rejection{Finding: why})
 			return
 		}
 	}
-	mark, before := m.sim.Mark(), len(m.Moves)
-	for _, p := range slices.SortedStableFunc(slices.Values(pods), func(a, b policy.Placed) int { return plan.HardestFirst(a.Pod, b.Pod) }) {
-		why := m.forbidden(r, p)
+	start := cy.checkpoint()
+	hardestFirst := func(a, b policy.Placed) int { return plan.HardestFirst(a.Pod, b.Pod) }
+	for _, p := range slices.SortedStableFunc(slices.Values(pods), hardestFirst) {
+		why := cy.forbidden(r, p)
 		if why == nil {
-			why = m.try(r, p)
+			why = cy.try(r, p)
 		}
 		if why != nil {
-			m.note(r, p, why)
-			m.undoMoves(r, mark, before)
+			cy.record(r, p, why)
+			cy.undoMoves(r, start)
 			return
 		}
 	}
 }
 
-// relieve tries out the moves off an over-used node, and makes those that are worth it. The try knows no limit, so
-// that work which takes several cycles is not taken for hopeless.
-func (m *cycle) relieve(r *policy.Rule, pods []policy.Placed) {
-	if !slices.ContainsFunc(pods, func(p policy.Placed) bool { return m.quota.exceeded(r, p.Pod) == nil }) {
-		m.fixCase(r, pods)
-		return
-	}
-	mark, before := m.sim.Mark(), len(m.Moves)
-	m.unlimited = true
-	m.fixCase(r, slices.Clone(pods))
-	m.unlimited = false
-	moved := slices.DeleteFunc(pods, func(p policy.Placed) bool { return !m.moved[p.Pod] })
-	needless := r.Needless(moved)
-	if len(needless) == 0 && !slices.ContainsFunc(moved, func(p policy.Placed) bool { return m.quota.exceeded(r, p.Pod) != nil }) {
-		return
-	}
-	why := cluster.Findingf(plan.ReasonTooLittleGain, "it is small, and the node would stay above the target without it and its like").WithFix("raise targetThresholds")
-	if m.workLeft <= 0 {
-		why = outOfTime()
-	}
-	m.undoMoves(r, mark, before)
-	for _, p := range needless {
-		m.note(r, p, &rejection{Finding: why})
-	}
-	m.fixCase(r, slices.DeleteFunc(moved, func(p policy.Placed) bool { return slices.Contains(needless, p) }))
+func leftToScaleDown(c *state.Cluster, n *state.Node) bool {
+	return c.EnforcesPolicy() && c.Options.ScaleDown.Enabled && n.Group != nil
 }
 
-// undoMoves undoes a rule's moves since the mark, at which so many had been made.
-func (m *cycle) undoMoves(r *policy.Rule, mark fit.Mark, before int) {
-	for _, undone := range m.Moves[before:] {
-		delete(m.moved, undone.Pod)
-		m.quota.spend(r, undone.Pod, -1)
+// relieveNode tries out the moves off an overutilized node, and makes those that are worth it. The try ignores the
+// eviction limits, so that a node which needs several cycles is not taken for a hopeless one.
+func (cy *cycle) relieveNode(r *policy.Rule, pods []policy.Placed) {
+	withinQuota := func(p policy.Placed) bool { return cy.quota.exceeded(r, p.Pod) == nil }
+	overQuota := func(p policy.Placed) bool { return !withinQuota(p) }
+	if !slices.ContainsFunc(pods, withinQuota) {
+		cy.fixCase(r, pods) // only records why each stays
+		return
 	}
-	m.Moves = m.Moves[:before]
-	m.sim.Undo(mark)
+	start := cy.checkpoint()
+	cy.ignoreQuota = true
+	cy.fixCase(r, slices.Clone(pods))
+	cy.ignoreQuota = false
+	moved := slices.DeleteFunc(pods, func(p policy.Placed) bool { return !cy.moved[p.Pod] })
+	needless := r.Needless(moved)
+	if len(needless) == 0 && !slices.ContainsFunc(moved, overQuota) {
+		return
+	}
+
+	// Start again, within the limits and without the needless moves.
+	why := cluster.Findingf(plan.ReasonTooLittleGain,
+		"it is small, and the node would stay above the target without it and the other small pods").
+		WithFix("raise targetThresholds")
+	if cy.workLeft <= 0 {
+		why = outOfWork()
+	}
+	cy.undoMoves(r, start)
+	for _, p := range needless {
+		cy.record(r, p, &rejection{Finding: why})
+	}
+	useful := slices.DeleteFunc(moved, func(p policy.Placed) bool { return slices.Contains(needless, p) })
+	cy.fixCase(r, useful)
+}
+
+// checkpoint is a point in a cycle that undoMoves can go back to.
+type checkpoint struct {
+	mark  fit.Mark
+	moves int
+}
+
+func (cy *cycle) checkpoint() checkpoint { return checkpoint{cy.sim.Mark(), len(cy.Moves)} }
+
+// undoMoves takes back the moves since a checkpoint, which must all be this rule's.
+func (cy *cycle) undoMoves(r *policy.Rule, since checkpoint) {
+	for _, move := range cy.Moves[since.moves:] {
+		delete(cy.moved, move.Pod)
+		cy.quota.count(r, move.Pod, -1)
+	}
+	cy.Moves = cy.Moves[:since.moves]
+	cy.sim.Undo(since.mark)
 }

@@ -51,7 +51,8 @@ func whyStuck(sim *place.Simulation, request *Request, p *cluster.Pod) plan.PodV
 	v := plan.PodVerdict{Outcome: plan.Stuck, Rejections: slices.Concat(cannotGrow, unfit)}
 	switch {
 	case len(v.Rejections) == 0:
-		v.Finding = cluster.Findingf(plan.ReasonNoGroupFits, "no node has room for it, and there is no autoscaled group").
+		v.Finding = cluster.Findingf(plan.ReasonNoGroupFits,
+			"no node has room for it, and there is no autoscaled group").
 			WithFix("give a group a minimum and a maximum size")
 		if fault := sim.State.Snapshot.FleetFault; fault != nil {
 			v.Finding = *fault

@@ -1,0 +1,101 @@
+package deschedule
+
+import (
+	"cmp"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/plan/state"
+	"github.com/bellows-autoscaler/bellows/internal/policy"
+	"github.com/bellows-autoscaler/bellows/internal/text"
+)
+
+// This file says why a pod may not be evicted, wherever its replacement would go.
+
+// forbidden is blocked, with the policy's limits on a cycle's evictions.
+func (cy *cycle) forbidden(r *policy.Rule, p policy.Placed) *rejection {
+	why := cy.blocked(r, p)
+	if why == nil && !cy.ignoreQuota {
+		why = cy.quota.exceeded(r, p.Pod)
+	}
+	if why == nil {
+		return nil
+	}
+	return &rejection{Finding: *why}
+}
+
+// blocked says why a pod may not be evicted, or is nil. PDBs that cannot be read block nothing here, since the Eviction
+// API enforces them.
+func (cy *cycle) blocked(r *policy.Rule, p policy.Placed) *cluster.Finding {
+	c, pod := cy.state, p.Pod
+	if why := r.Evictor.Protection(pod); why != nil {
+		return why
+	}
+	if why := c.Stopped(c.Halted); why != nil {
+		return why
+	}
+	switch backoff := c.Memory.Moves.Owners[state.OwnerKey(pod.Owner)]; {
+	case c.Snapshot.NoEviction.Reason != "":
+		return &c.Snapshot.NoEviction
+	case pod.Finished():
+		return nil
+	case evictedInBackground(c, pod):
+		return new(cluster.Findingf(plan.ReasonEvictionUnderWay, "its eviction goes on in the background"))
+	case c.Now.Before(backoff.Until):
+		return new(cluster.Findingf(plan.ReasonMoveBackoff,
+			"%s, so no pod of %s is moved until %s", backoff.Why, pod.Owner, text.Clock(backoff.Until)))
+	case cy.usageIsStale(r, p.At):
+		return new(cluster.Findingf(plan.ReasonSettling, "the node's measured usage may not show the last move yet"))
+	case r.Aim >= policy.SoftSpread && r.Aim != policy.Restart && cy.isScaling(pod.Owner):
+		return new(cluster.Findingf(plan.ReasonScaling, "its %s is not at the size that it wants", pod.Owner))
+	}
+	if !c.Snapshot.Access[cluster.PDBs].Blind() {
+		if why := cmp.Or(cy.rules.PDBRule(pod), cy.pdbUsedUp(pod)); why != nil {
+			return why
+		}
+	}
+	if c.Snapshot.Access[cluster.Namespaces].Blind() && cy.dependsOnNamespaceLabels(pod.Class) {
+		return new(cluster.Findingf(plan.ReasonUnreadable,
+			"where it can run depends on a namespace selector, and namespaces cannot be read").
+			WithFix("grant list and watch on namespaces"))
+	}
+	return cy.sim.Unmodelled(pod)
+}
+
+// evictedInBackground reports whether a pod is one that handles its own eviction, and has been asked to.
+func evictedInBackground(c *state.Cluster, p *cluster.Pod) bool {
+	return p.Marks.Has(cluster.EvictsItself) &&
+		(p.Marks.Has(cluster.EvictionUnderWay) || c.Now.Before(c.Memory.Moves.Background[p.UID]))
+}
+
+// pdbUsedUp says that this cycle's evictions of pods that get no replacement have used up one of the pod's PDBs.
+func (cy *cycle) pdbUsedUp(p *cluster.Pod) *cluster.Finding {
+	for _, pdb := range cy.rules.PDBsOf(p) {
+		if lost := cy.unreplaced[pdb]; p.Ready && lost > 0 && lost >= pdb.Allowed {
+			return new(cluster.Findingf(plan.ReasonBlockedByPDB,
+				"PodDisruptionBudget %s is used up by the eviction of %s that nothing replaces",
+				pdb.Key, text.Count(lost, "pod")).
+				WithFix("add a healthy replica, or loosen PodDisruptionBudget %s", pdb.Key))
+		}
+	}
+	return nil
+}
+
+// isScaling reports whether an owner has more or fewer pods running than it wants.
+func (cy *cycle) isScaling(o cluster.Owner) bool {
+	if scaling, known := cy.scaling[o]; known {
+		return scaling
+	}
+	scaling := o.Kind != "" && len(cy.pending[o]) > 0
+	if w, found := cy.state.Snapshot.Workloads[o]; found && w.Selector != nil && o.Listed != cluster.DaemonSets {
+		running := 0
+		for _, p := range cy.judge.Family(o) {
+			if !p.Pod.Terminating() && !p.Pod.Finished() {
+				running++
+			}
+		}
+		scaling = running != w.Replicas
+	}
+	cy.scaling[o] = scaling
+	return scaling
+}
