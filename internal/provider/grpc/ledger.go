@@ -93,6 +93,17 @@ func (l *ledger) counted(read *cluster.Group) (n int) {
 	return min(n, max(0, -l.surplus(read)))
 }
 
+// unconfirmed is how many deleted machines have left the target, and have never been listed as going. If the cloud has
+// undone such a deletion, the machine is back in the target, where it passes for one that is yet to be made.
+func (l *ledger) unconfirmed() (n int) {
+	for _, d := range l.deleted {
+		if !d.counted && d.stage < stages[cluster.Deleting] {
+			n++
+		}
+	}
+	return n
+}
+
 // settle forgets what a reading of the server confirms, or has contradicted for too long.
 func (l *ledger) settle(read *cluster.Group, began time.Time) {
 	if began.Before(l.written) {

@@ -29,7 +29,10 @@ func (p *Provider) Resize(ctx context.Context, group string, from, to int) error
 		return err
 	}
 	request := &wire.ResizeRequest{Id: group, Delta: int32(to - from)}
-	switch existing := kit.Alive(g.Instances); {
+	p.mu.Lock()
+	existing := kit.Alive(g.Instances) + p.ledger(group).unconfirmed()
+	p.mu.Unlock()
+	switch {
 	case g.Target != from:
 		return kit.Fail(cluster.Retry, "the target of %s is %d, and no longer %d", group, g.Target, from)
 	case to == from:

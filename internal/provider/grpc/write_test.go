@@ -130,6 +130,22 @@ func TestDeletionIsRememberedWhileTheMachineIsListed(t *testing.T) {
 	}
 }
 
+func TestTargetDoesNotFallAgainForADeletionThatTheCloudUndid(t *testing.T) {
+	for state, want := range map[wire.Status_State][]string{
+		wire.Status_RUNNING:  {"a delete a-1"},
+		wire.Status_DELETING: {"a delete a-1", "a -1"},
+	} {
+		c := newCloud(t, grpctest.Options{Linger: true, LingerAs: state})
+		ids, p := c.Machines(c.AddGroup("a", 3)), c.open()
+		must(t, p.Remove(t.Context(), "a", ids[:1]))
+		read(t, p, "a")
+		c.Change("a", func(g *grpctest.Group) { g.Promise(1) })
+		err := p.Resize(t.Context(), "a", 3, 2)
+		same(t, "refused", err != nil, state == wire.Status_RUNNING)
+		same(t, "writes", c.Writes(), want)
+	}
+}
+
 func TestReusedIDIsANewMachine(t *testing.T) {
 	c := newCloud(t, grpctest.Options{Linger: true, LingerAs: wire.Status_DELETING})
 	ids, p := c.Machines(c.AddGroup("a", 1)), c.open()
