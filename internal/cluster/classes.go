@@ -76,9 +76,11 @@ type digester struct {
 
 func (w *digester) digest(c *Class) digest {
 	w.buf = w.buf[:0]
-	w.strings(c.Namespace, c.Owner.Kind, c.Owner.Namespace, c.Owner.Name, string(c.Owner.Listed), c.Scheduler, string(c.SafeToEvict))
+	w.strings(c.Namespace, c.Owner.Kind, c.Owner.Namespace, c.Owner.Name, string(c.Owner.Listed), c.Scheduler,
+		string(c.SafeToEvict))
 	w.numbers(int64(c.Priority), int64(c.Grace), int64(c.ScaleUpDelay), int64(c.Marks), int64(c.DoNotDisrupt))
-	w.flags(c.Gated, c.Daemon, c.Mirror, c.Affinity != nil, c.DaemonEviction != nil, c.DaemonEviction != nil && *c.DaemonEviction, c.Oversized)
+	w.flags(c.Gated, c.Daemon, c.Mirror, c.Affinity != nil, c.DaemonEviction != nil, c.DaemonEviction != nil &&
+		*c.DaemonEviction, c.Oversized)
 	w.labels(c.Labels)
 	w.labels(c.NodeSelector)
 	w.resources(c.Requests)

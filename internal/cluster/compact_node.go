@@ -45,7 +45,8 @@ func NewNode(o *corev1.Node) *Node {
 		n.DeletionDelayed = n.DeletionDelayed || strings.HasPrefix(key, "delay-deletion."+upstreamPrefix)
 	}
 	for _, a := range o.Status.Addresses {
-		if (a.Type == corev1.NodeInternalIP || a.Type == corev1.NodeExternalIP) && !slices.Contains(n.Addresses, a.Address) {
+		if (a.Type == corev1.NodeInternalIP || a.Type == corev1.NodeExternalIP) &&
+			!slices.Contains(n.Addresses, a.Address) {
 			n.Addresses = append(n.Addresses, a.Address)
 		}
 	}
@@ -69,7 +70,8 @@ func (n *Node) readConditions(conditions []corev1.NodeCondition) {
 			n.Suspended = holds
 		}
 	}
-	for _, key := range []string{corev1.TaintNodeNotReady, corev1.TaintNodeDiskPressure, corev1.TaintNodeNetworkUnavailable} {
+	for _, key := range []string{corev1.TaintNodeNotReady, corev1.TaintNodeDiskPressure,
+		corev1.TaintNodeNetworkUnavailable} {
 		if n.Unready == "" && n.Taint(key) != nil {
 			n.Unready = "it has the taint " + key
 		}

@@ -36,7 +36,8 @@ func finished(o *corev1.Pod) bool {
 
 // podOf fills in all but Holds. A bound pod without a status, as people write them, is taken to be running and ready.
 func podOf(o *corev1.Pod, key string, c *Class) Pod {
-	p := Pod{Class: c, Key: key, UID: o.UID, Node: o.Spec.NodeName, Created: o.CreationTimestamp.UTC(), Phase: o.Status.Phase}
+	p := Pod{Class: c, Key: key, UID: o.UID, Node: o.Spec.NodeName, Created: o.CreationTimestamp.UTC(),
+		Phase: o.Status.Phase}
 	if o.DeletionTimestamp != nil {
 		p.Deadline = o.DeletionTimestamp.UTC()
 	}
@@ -141,7 +142,8 @@ func (c *Class) readAnnotations(annotations map[string]string) {
 		c.SafeToEvict = v
 	default:
 		// A protection holds however it was typed. Only the exact word lifts one.
-		if typed := SafeToEvict(strings.ToLower(strings.TrimSpace(string(v)))); typed == EvictForbidden || typed == EvictOnCompletion {
+		if typed := SafeToEvict(strings.ToLower(strings.TrimSpace(string(v)))); typed == EvictForbidden ||
+			typed == EvictOnCompletion {
 			c.SafeToEvict = typed
 		}
 	}
@@ -181,7 +183,8 @@ func diskOf(v corev1.Volume) corev1.Volume {
 	case v.ISCSI != nil:
 		v.ISCSI = &corev1.ISCSIVolumeSource{IQN: v.ISCSI.IQN, ReadOnly: v.ISCSI.ReadOnly}
 	case v.RBD != nil:
-		v.RBD = &corev1.RBDVolumeSource{CephMonitors: v.RBD.CephMonitors, RBDPool: v.RBD.RBDPool, RBDImage: v.RBD.RBDImage, ReadOnly: v.RBD.ReadOnly}
+		v.RBD = &corev1.RBDVolumeSource{CephMonitors: v.RBD.CephMonitors, RBDPool: v.RBD.RBDPool,
+			RBDImage: v.RBD.RBDImage, ReadOnly: v.RBD.ReadOnly}
 	case v.Cinder != nil:
 		v.Cinder = &corev1.CinderVolumeSource{VolumeID: v.Cinder.VolumeID, ReadOnly: v.Cinder.ReadOnly}
 	case v.AzureFile != nil:
@@ -213,7 +216,8 @@ func hostPorts(spec *corev1.PodSpec) []corev1.ContainerPort {
 				p.HostPort = p.ContainerPort
 			}
 			if p.HostPort > 0 {
-				ports = append(ports, corev1.ContainerPort{HostPort: p.HostPort, HostIP: p.HostIP, Protocol: cmp.Or(p.Protocol, corev1.ProtocolTCP)})
+				ports = append(ports, corev1.ContainerPort{HostPort: p.HostPort, HostIP: p.HostIP,
+					Protocol: cmp.Or(p.Protocol, corev1.ProtocolTCP)})
 			}
 		}
 	}
@@ -233,7 +237,8 @@ func claimNames(o *corev1.Pod) []string {
 	for _, claim := range o.Spec.ResourceClaims {
 		name := claim.ResourceClaimName
 		made := o.Status.ResourceClaimStatuses
-		if i := slices.IndexFunc(made, func(s corev1.PodResourceClaimStatus) bool { return s.Name == claim.Name }); name == nil && i >= 0 {
+		if i := slices.IndexFunc(made,
+			func(s corev1.PodResourceClaimStatus) bool { return s.Name == claim.Name }); name == nil && i >= 0 {
 			if name = made[i].ResourceClaimName; name == nil {
 				continue // the controller found that none is needed
 			}
@@ -283,7 +288,8 @@ func mergedSpread(spread []corev1.TopologySpreadConstraint, own map[string]strin
 // mergedAffinity moves matchLabelKeys and mismatchLabelKeys into the selectors, unless the API server has. It does so
 // once, at creation, and the scheduler takes no notice of labels that change later.
 func mergedAffinity(a *corev1.Affinity, own map[string]string) *corev1.Affinity {
-	if !slices.ContainsFunc(affinityTerms(a), func(t *corev1.PodAffinityTerm) bool { return len(t.MatchLabelKeys)+len(t.MismatchLabelKeys) > 0 }) {
+	if !slices.ContainsFunc(affinityTerms(a),
+		func(t *corev1.PodAffinityTerm) bool { return len(t.MatchLabelKeys)+len(t.MismatchLabelKeys) > 0 }) {
 		return a
 	}
 	a = a.DeepCopy()
@@ -291,7 +297,8 @@ func mergedAffinity(a *corev1.Affinity, own map[string]string) *corev1.Affinity 
 		merge := func(keys []string, op metav1.LabelSelectorOperator) {
 			for _, key := range keys {
 				merged := func(r metav1.LabelSelectorRequirement) bool { return r.Key == key && r.Operator == op }
-				if value, ok := own[key]; ok && t.LabelSelector != nil && !slices.ContainsFunc(t.LabelSelector.MatchExpressions, merged) {
+				if value, ok := own[key]; ok && t.LabelSelector != nil &&
+					!slices.ContainsFunc(t.LabelSelector.MatchExpressions, merged) {
 					require(t.LabelSelector, key, op, value)
 				}
 			}
@@ -314,10 +321,12 @@ func affinityTerms(a *corev1.Affinity) []*corev1.PodAffinityTerm {
 		}
 	}
 	if a != nil && a.PodAffinity != nil {
-		add(a.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution, a.PodAffinity.PreferredDuringSchedulingIgnoredDuringExecution)
+		add(a.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution,
+			a.PodAffinity.PreferredDuringSchedulingIgnoredDuringExecution)
 	}
 	if a != nil && a.PodAntiAffinity != nil {
-		add(a.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution, a.PodAntiAffinity.PreferredDuringSchedulingIgnoredDuringExecution)
+		add(a.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution,
+			a.PodAntiAffinity.PreferredDuringSchedulingIgnoredDuringExecution)
 	}
 	return terms
 }
@@ -327,6 +336,7 @@ func require(s *metav1.LabelSelector, key string, op metav1.LabelSelectorOperato
 	if !slices.ContainsFunc(s.MatchExpressions, func(r metav1.LabelSelectorRequirement) bool {
 		return r.Key == key && r.Operator == op && slices.Equal(r.Values, []string{value})
 	}) {
-		s.MatchExpressions = append(s.MatchExpressions, metav1.LabelSelectorRequirement{Key: key, Operator: op, Values: []string{value}})
+		s.MatchExpressions = append(s.MatchExpressions,
+			metav1.LabelSelectorRequirement{Key: key, Operator: op, Values: []string{value}})
 	}
 }

@@ -78,7 +78,8 @@ func trimDeviceClaim(o *resourcev1.ResourceClaim) *resourcev1.ResourceClaim {
 	c := &resourcev1.ResourceClaim{
 		ObjectMeta: trimMeta(&o.ObjectMeta, namespaceOf(&o.ObjectMeta)),
 		Spec:       *o.Spec.DeepCopy(),
-		Status:     resourcev1.ResourceClaimStatus{Allocation: o.Status.Allocation.DeepCopy(), ReservedFor: slices.Clone(o.Status.ReservedFor)},
+		Status: resourcev1.ResourceClaimStatus{Allocation: o.Status.Allocation.DeepCopy(),
+			ReservedFor: slices.Clone(o.Status.ReservedFor)},
 	}
 	c.Spec.Devices.Config = nil
 	if a := c.Status.Allocation; a != nil {

@@ -63,8 +63,8 @@ const (
 	Quiet
 	// Changed means that the model differs.
 	Changed
-	// Served means that a pod that the scheduler had refused has been bound.
+	// Served means that a pod that was unschedulable has been bound.
 	Served
-	// Demand means that a pending pod, other than a DaemonSet's, has appeared or has just been refused by the scheduler.
+	// Demand means that a pending pod, other than a DaemonSet's, has appeared or has just been found unschedulable.
 	Demand
 )

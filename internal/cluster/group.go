@@ -37,7 +37,7 @@ type Group struct {
 	Price Price
 	// BillingPeriod, if set, is the unit in which a machine is paid for, counted from its creation.
 	BillingPeriod time.Duration
-	// Atomic groups grow and shrink only as a whole.
+	// Atomic groups scale up and down only as a whole.
 	Atomic  bool
 	Options GroupOptions
 

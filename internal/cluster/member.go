@@ -119,7 +119,7 @@ func keep(groups []*Group, fleet *Fleet, machines []*machine, why Finding) {
 	}
 }
 
-// calm replaces the verdict on an unmanaged control-plane node, where there is nothing to mend.
+// calm replaces the verdict on an unmanaged control-plane node, where there is nothing to fix.
 func calm(n *Node, m Member) Member {
 	if n.ControlPlane() {
 		m.Why = Finding{Reason: ReasonControlPlane, Message: "it is a control-plane node, and those are not autoscaled"}
@@ -165,9 +165,12 @@ func newMatcher(nodes []*Node, fleet *Fleet, fault *Finding) *matcher {
 func (x *matcher) named(n *Node) []*machine {
 	// Names are reused, so a machine's word alone does not outweigh a provider ID that differs from its own.
 	byName := slices.DeleteFunc(slices.Clone(x.byNodeName[n.Name]), func(m *machine) bool {
-		return m.ID != n.Machine && m.ProviderID != n.ProviderID && parseProviderID(m.ProviderID).contradicts(parseProviderID(n.ProviderID))
+		return m.ID != n.Machine && m.ProviderID != n.ProviderID &&
+			parseProviderID(m.ProviderID).contradicts(parseProviderID(n.ProviderID))
 	})
-	clues := slices.DeleteFunc([][]*machine{x.byProviderID[n.ProviderID], byName, x.byID[n.Machine]}, func(c []*machine) bool { return len(c) == 0 })
+	clues := slices.DeleteFunc([][]*machine{x.byProviderID[n.ProviderID], byName, x.byID[n.Machine]}, func(c []*machine) bool {
+		return len(c) == 0
+	})
 	if len(clues) == 0 {
 		return nil
 	}
@@ -198,7 +201,9 @@ func (x *matcher) byLastSegment(n *Node) []*machine {
 // belongsTo reports whether a node's claim is the only one, or the only one with the machine's very provider ID.
 func (m *machine) belongsTo(n *Node) bool {
 	exact := func(n *Node) bool { return n.ProviderID != "" && n.ProviderID == m.ProviderID }
-	return len(m.claims) == 1 || exact(n) && !slices.ContainsFunc(m.claims, func(o *Node) bool { return o != n && exact(o) })
+	return len(m.claims) == 1 || exact(n) && !slices.ContainsFunc(m.claims, func(o *Node) bool {
+		return o != n && exact(o)
+	})
 }
 
 // doubt says why a node is tied to no machine, and which machines it may be.
@@ -235,7 +240,8 @@ func (x *matcher) doubt(n *Node, candidates []*machine) ([]*machine, Finding) {
 
 // resembling returns the machines without a node that share a name, an address or the end of an ID with this one.
 func (x *matcher) resembling(n *Node) []*machine {
-	found := slices.Concat(x.byNodeName[n.Name], x.byHost[shortHost(n.Name)], x.byTail[parseProviderID(n.ProviderID).tail()])
+	found := slices.Concat(x.byNodeName[n.Name], x.byHost[shortHost(n.Name)],
+		x.byTail[parseProviderID(n.ProviderID).tail()])
 	for _, a := range n.Addresses {
 		found = append(found, x.byAddress[a]...)
 	}

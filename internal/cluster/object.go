@@ -12,11 +12,13 @@ import (
 // taints and readiness, and shares memory with the node.
 func (n *Node) Object() *corev1.Node {
 	o := &corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: n.Name, UID: n.UID, Labels: n.Labels, CreationTimestamp: metav1.NewTime(n.Created)},
-		Spec:       corev1.NodeSpec{ProviderID: n.ProviderID, Taints: n.Taints, Unschedulable: n.Unschedulable},
+		ObjectMeta: metav1.ObjectMeta{Name: n.Name, UID: n.UID, Labels: n.Labels,
+			CreationTimestamp: metav1.NewTime(n.Created)},
+		Spec: corev1.NodeSpec{ProviderID: n.ProviderID, Taints: n.Taints, Unschedulable: n.Unschedulable},
 		Status: corev1.NodeStatus{
 			Capacity: n.Capacity.list(), Allocatable: n.Allocatable.list(),
-			Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: statusOf(n.Unready == ""), LastTransitionTime: metav1.NewTime(n.ReadySince)}},
+			Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: statusOf(n.Unready == ""),
+				LastTransitionTime: metav1.NewTime(n.ReadySince)}},
 		},
 	}
 	if n.ScaleDownDisabled {
@@ -30,18 +32,23 @@ func (n *Node) Object() *corev1.Node {
 func (p *Pod) Object() *corev1.Pod {
 	requests := p.Requests.With(corev1.ResourcePods, 0).list()
 	o := &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Namespace: p.Namespace, Name: p.Name(), UID: p.UID, Labels: p.Labels, CreationTimestamp: metav1.NewTime(p.Created)},
+		ObjectMeta: metav1.ObjectMeta{Namespace: p.Namespace, Name: p.Name(), UID: p.UID, Labels: p.Labels,
+			CreationTimestamp: metav1.NewTime(p.Created)},
 		Spec: corev1.PodSpec{
-			NodeName: p.Node, SchedulerName: p.Scheduler, Priority: new(p.Priority), NodeSelector: p.NodeSelector, Affinity: p.Affinity,
+			NodeName: p.Node, SchedulerName: p.Scheduler, Priority: new(p.Priority),
+			NodeSelector: p.NodeSelector, Affinity: p.Affinity,
 			Tolerations: p.Tolerations, TopologySpreadConstraints: p.Spread, Volumes: p.Disks,
-			Containers: []corev1.Container{{Name: "all", Ports: p.Ports, Resources: corev1.ResourceRequirements{Requests: requests}}},
+			Containers: []corev1.Container{{Name: "all",
+				Ports: p.Ports, Resources: corev1.ResourceRequirements{Requests: requests}}},
 		},
 		Status: corev1.PodStatus{
-			Phase: p.Phase, NominatedNodeName: p.Nominated, Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: statusOf(p.Ready)}},
+			Phase: p.Phase, NominatedNodeName: p.Nominated, Conditions: []corev1.PodCondition{{Type: corev1.PodReady,
+				Status: statusOf(p.Ready)}},
 		},
 	}
 	if p.Unschedulable {
-		o.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable}}
+		o.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionFalse,
+			Reason: corev1.PodReasonUnschedulable}}
 	}
 	if p.Terminating() {
 		o.DeletionTimestamp = new(metav1.NewTime(p.Deadline))

@@ -44,7 +44,8 @@ func oversized(spec *corev1.PodSpec) bool {
 		rules += 1 + len(c.MatchLabelKeys) + selectorRules(c.LabelSelector)
 	}
 	for _, t := range affinityTerms(spec.Affinity) {
-		rules += 1 + len(t.Namespaces) + len(t.MatchLabelKeys) + len(t.MismatchLabelKeys) + selectorRules(t.LabelSelector) + selectorRules(t.NamespaceSelector)
+		rules += 1 + len(t.Namespaces) + len(t.MatchLabelKeys) + len(t.MismatchLabelKeys)
+		rules += selectorRules(t.LabelSelector) + selectorRules(t.NamespaceSelector)
 	}
 	if a := spec.Affinity; a != nil && a.NodeAffinity != nil {
 		rules += nodeRules(a.NodeAffinity)
@@ -109,6 +110,7 @@ func outline(o *corev1.Pod) *corev1.Pod {
 			v.RBD = &corev1.RBDVolumeSource{} // with no monitors, it clashes with no other
 		}
 	}
-	spec.NodeSelector, spec.Tolerations, spec.Affinity, spec.TopologySpreadConstraints, spec.ResourceClaims = nil, nil, nil, nil, nil
+	spec.NodeSelector, spec.Tolerations, spec.Affinity = nil, nil, nil
+	spec.TopologySpreadConstraints, spec.ResourceClaims = nil, nil
 	return &p
 }

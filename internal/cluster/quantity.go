@@ -31,8 +31,10 @@ func ResourcesOf(list corev1.ResourceList) Resources {
 func counted(name corev1.ResourceName) bool {
 	s := string(name)
 	return name == corev1.ResourceMemory || name == corev1.ResourceEphemeralStorage || name == corev1.ResourcePods ||
-		strings.HasPrefix(s, corev1.ResourceHugePagesPrefix) || strings.HasPrefix(s, corev1.ResourceAttachableVolumesPrefix) ||
-		strings.Contains(s, "kubernetes.io/") || strings.Contains(s, "/") && !strings.HasPrefix(s, corev1.DefaultResourceRequestsPrefix)
+		strings.HasPrefix(s, corev1.ResourceHugePagesPrefix) ||
+		strings.HasPrefix(s, corev1.ResourceAttachableVolumesPrefix) ||
+		strings.Contains(s, "kubernetes.io/") ||
+		strings.Contains(s, "/") && !strings.HasPrefix(s, corev1.DefaultResourceRequestsPrefix)
 }
 
 // With returns r with the amount of one resource replaced.
@@ -54,7 +56,8 @@ func (r Resources) With(name corev1.ResourceName, value int64) Resources {
 
 // Equal reports whether the two have the same amount of everything.
 func (r Resources) Equal(o Resources) bool {
-	return r.CPU == o.CPU && r.Memory == o.Memory && r.Ephemeral == o.Ephemeral && r.Pods == o.Pods && slices.Equal(r.Scalars, o.Scalars)
+	return r.CPU == o.CPU && r.Memory == o.Memory && r.Ephemeral == o.Ephemeral && r.Pods == o.Pods &&
+		slices.Equal(r.Scalars, o.Scalars)
 }
 
 // boundedQuantity keeps a quantity between zero and MaxAmount. Exact arithmetic on one such as 1e999999999 would not

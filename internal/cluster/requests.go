@@ -68,7 +68,8 @@ func containerSizes(containers []corev1.Container) []corev1.Container {
 		c := &containers[i]
 		requests := bounded(c.Resources.Limits)
 		maps.Copy(requests, bounded(c.Resources.Requests))
-		sizes[i] = corev1.Container{Name: c.Name, RestartPolicy: c.RestartPolicy, Resources: corev1.ResourceRequirements{Requests: requests}}
+		sizes[i] = corev1.Container{Name: c.Name, RestartPolicy: c.RestartPolicy,
+			Resources: corev1.ResourceRequirements{Requests: requests}}
 	}
 	return sizes
 }
@@ -77,7 +78,8 @@ func containerSizes(containers []corev1.Container) []corev1.Container {
 func resizeOf(o *corev1.Pod) *corev1.Pod {
 	podLevel := o.Spec.Resources != nil && o.Status.Resources != nil
 	if o.Spec.NodeName == "" || oversized(&o.Spec) || !podLevel &&
-		settled(o.Spec.Containers, o.Status.ContainerStatuses) && settled(o.Spec.InitContainers, o.Status.InitContainerStatuses) {
+		settled(o.Spec.Containers, o.Status.ContainerStatuses) &&
+		settled(o.Spec.InitContainers, o.Status.InitContainerStatuses) {
 		return nil
 	}
 	p := sizesOf(o)
@@ -113,7 +115,8 @@ func settled(containers []corev1.Container, statuses []corev1.ContainerStatus) b
 		s := &statuses[i]
 		for j := range containers {
 			if c := &containers[j]; c.Name == s.Name {
-				if !agrees(s.AllocatedResources, c.Resources.Requests) || s.Resources != nil && !agrees(s.Resources.Requests, c.Resources.Requests) {
+				if !agrees(s.AllocatedResources, c.Resources.Requests) ||
+					s.Resources != nil && !agrees(s.Resources.Requests, c.Resources.Requests) {
 					return false
 				}
 			}

@@ -1,5 +1,5 @@
 // Package cluster is Bellows' model of a cluster: compact nodes, classes of identical pods, volumes, devices,
-// budgets and node groups. A Store takes deltas and hands out Snapshots. The package does no I/O and reads no clock.
+// PDBs and node groups. A Store takes deltas and hands out Snapshots. The package does no I/O and reads no clock.
 package cluster
 
 import (
@@ -42,7 +42,7 @@ type Snapshot struct {
 	Storage    Storage
 	Devices    Devices
 
-	// Access tells "there are none" from "we may not look". A kind without an entry is Absent.
+	// Access tells "there are none" from "we may not list them". A kind without an entry is Absent.
 	Access map[Kind]Access
 	// NoEviction, if it has a Reason, says why the Eviction API would refuse us every pod.
 	NoEviction Finding

@@ -48,7 +48,8 @@ type Stamp uint32
 
 const undated Stamp = 1
 
-func stampOf(t metav1.Time) Stamp { return Stamp(min(max(t.Unix(), int64(undated)), math.MaxUint32)) } //nolint:gosec // clamped
+// clamped
+func stampOf(t metav1.Time) Stamp { return Stamp(min(max(t.Unix(), int64(undated)), math.MaxUint32)) } //nolint:gosec
 
 // OlderThan reports whether the time is known, and at least so long ago.
 func (s Stamp) OlderThan(age time.Duration, now time.Time) bool {
@@ -68,7 +69,8 @@ const (
 // Conditions yields the pod's conditions.
 func (s *Status) Conditions(yield func(Condition) bool) {
 	for i, since := range s.Met {
-		if since != 0 && !yield(Condition{Type: string(usualConditions[i]), Status: string(corev1.ConditionTrue), Since: since}) {
+		if since != 0 && !yield(Condition{Type: string(usualConditions[i]), Status: string(corev1.ConditionTrue),
+			Since: since}) {
 			return
 		}
 	}
@@ -105,7 +107,8 @@ func compactStatus(o *corev1.Pod) Status {
 		if k := slices.Index(usualConditions[:], c.Type); k >= 0 && c.Status == corev1.ConditionTrue && c.Reason == "" {
 			s.Met[k] = stampOf(c.LastTransitionTime)
 		} else {
-			u.Conditions = append(u.Conditions, Condition{string(c.Type), string(c.Status), c.Reason, stampOf(c.LastTransitionTime)})
+			u.Conditions = append(u.Conditions,
+				Condition{string(c.Type), string(c.Status), c.Reason, stampOf(c.LastTransitionTime)})
 		}
 	}
 	if u.Reason != "" || len(u.States)+len(u.Conditions) > 0 {

@@ -168,7 +168,8 @@ func (d Put) apply(s *Store) Change {
 			return s.priorities.put(key, o.Data["priorities"])
 		}
 	case *corev1.ReplicationController:
-		return s.putWorkload(ReplicationControllers, &o.ObjectMeta, o.Spec.Replicas, &metav1.LabelSelector{MatchLabels: o.Spec.Selector})
+		return s.putWorkload(ReplicationControllers, &o.ObjectMeta, o.Spec.Replicas,
+			&metav1.LabelSelector{MatchLabels: o.Spec.Selector})
 	case *appsv1.ReplicaSet:
 		return s.putWorkload(ReplicaSets, &o.ObjectMeta, o.Spec.Replicas, o.Spec.Selector)
 	case *appsv1.StatefulSet:
@@ -188,7 +189,8 @@ func (d Put) apply(s *Store) Change {
 	case *storagev1.StorageClass:
 		return s.storageClasses.put(o.Name, trimStorageClass(o))
 	case *storagev1.CSIDriver:
-		return s.drivers.put(o.Name, &storagev1.CSIDriver{ObjectMeta: metav1.ObjectMeta{Name: o.Name}, Spec: *o.Spec.DeepCopy()})
+		return s.drivers.put(o.Name,
+			&storagev1.CSIDriver{ObjectMeta: metav1.ObjectMeta{Name: o.Name}, Spec: *o.Spec.DeepCopy()})
 	case *storagev1.CSIStorageCapacity:
 		return s.capacities.put(keyOf(&o.ObjectMeta), trimCapacity(o))
 	case *storagev1.CSINode:
@@ -228,7 +230,8 @@ func (s *Store) shelf(kind Kind) shelf {
 	case PriorityClasses:
 		return tableShelf(&s.priorityClasses)
 	case Namespaces:
-		return shelf{keysOf(s.namespaces.rows), func(key string) Change { return max(s.namespaces.remove(key), s.pauses.remove(key)) }}
+		return shelf{keysOf(s.namespaces.rows),
+			func(key string) Change { return max(s.namespaces.remove(key), s.pauses.remove(key)) }}
 	case Services:
 		return tableShelf(&s.services)
 	case ConfigMaps:
@@ -254,7 +257,8 @@ func (s *Store) shelf(kind Kind) shelf {
 	case ResourceClaims:
 		return tableShelf(&s.deviceClaims)
 	case ResourceSlices:
-		return shelf{func() []string { return append(keysOf(s.localSlices)(), keysOf(s.sharedSlices.rows)()...) }, s.removeSlice}
+		return shelf{func() []string { return append(keysOf(s.localSlices)(), keysOf(s.sharedSlices.rows)()...) },
+			s.removeSlice}
 	case DeviceTaintRules:
 		return tableShelf(&s.taintRules)
 	case DeviceClasses:

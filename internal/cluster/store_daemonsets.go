@@ -82,7 +82,8 @@ func (s *Store) buildDaemonSets(previous []*DaemonSet) []*DaemonSet {
 		}
 		same := func(a, b *Class) bool { return a.Hash == b.Hash }
 		old := known[d.Owner]
-		if old != nil && same(old.Class, d.Class) && old.NodeName == d.NodeName && maps.EqualFunc(old.Sizes, d.Sizes, same) {
+		if old != nil && same(old.Class, d.Class) && old.NodeName == d.NodeName &&
+			maps.EqualFunc(old.Sizes, d.Sizes, same) {
 			d = old
 		}
 		all = append(all, d)

@@ -228,7 +228,8 @@ func (s *Store) attach(e *nodeEntry) Change {
 }
 
 func compareAttachments(a, b Attachment) int {
-	return cmp.Or(strings.Compare(a.Volume, b.Volume), strings.Compare(a.Driver, b.Driver), strings.Compare(a.Handle, b.Handle))
+	return cmp.Or(strings.Compare(a.Volume, b.Volume), strings.Compare(a.Driver, b.Driver),
+		strings.Compare(a.Handle, b.Handle))
 }
 
 func (s *Store) putSlice(o *resourcev1.ResourceSlice) Change {
@@ -269,6 +270,8 @@ func (s *Store) removeLocalSlice(name string) Change {
 }
 
 func sliceIndex(sorted []*resourcev1.ResourceSlice, name string) int {
-	i, _ := slices.BinarySearchFunc(sorted, name, func(s *resourcev1.ResourceSlice, name string) int { return strings.Compare(s.Name, name) })
+	i, _ := slices.BinarySearchFunc(sorted, name, func(s *resourcev1.ResourceSlice, name string) int {
+		return strings.Compare(s.Name, name)
+	})
 	return i
 }

@@ -48,7 +48,8 @@ func (s *Store) putPod(o *corev1.Pod) Change {
 	}
 	s.place(&p)
 	s.pods[key] = e
-	if was := old.pod; p.Node == "" && !p.Daemon && (!existed || was.UID != p.UID || was.Class != p.Class || p.Unschedulable && !was.Unschedulable) {
+	if was := old.pod; p.Node == "" && !p.Daemon &&
+		(!existed || was.UID != p.UID || was.Class != p.Class || p.Unschedulable && !was.Unschedulable) {
 		return Demand
 	}
 	if existed && old.pod.Unschedulable && old.pod.Node == "" && p.Node != "" {

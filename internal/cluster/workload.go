@@ -60,7 +60,7 @@ type PDB struct {
 	ChargedAt time.Time
 }
 
-// PDBsOf returns the budgets that cover the pods of a class.
+// PDBsOf returns the PDBs that cover the pods of a class.
 func (s *Snapshot) PDBsOf(c *Class) []*PDB {
 	var found []*PDB
 	for _, b := range s.PDBs[c.Namespace] {

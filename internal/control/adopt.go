@@ -17,7 +17,7 @@ func hardTaints(s *cluster.Snapshot) map[string]string {
 }
 
 // adopt takes over the marks that belong to no removal of this process: those of an earlier one, and those of a
-// write that seemed to fail and landed later.
+// write that seemed to fail and took effect later.
 func (c *Controller) adopt() {
 	if c.opts.DryRun || c.fleet.fault != nil {
 		return
@@ -32,13 +32,15 @@ func (c *Controller) adopt() {
 		switch {
 		case t == nil:
 			c.cancel(c.track(n, ""),
-				cluster.Findingf(ReasonLeftoverMark, "%s has the annotation %s without its taint", n.Name, cluster.RemovalAnnotation))
+				cluster.Findingf(ReasonLeftoverMark, "%s has the annotation %s without its taint",
+					n.Name, cluster.RemovalAnnotation))
 		case readable && m.Taint == t.Value:
 			c.resume(n, m)
 		case !readable && n.Removal != "":
 			r := c.leftover(n, t.Value)
 			c.cancel(r, cluster.Findingf(ReasonLeftoverMark,
-				"the annotation %s of %s cannot be read, so any cordon is left as it is", cluster.RemovalAnnotation, n.Name))
+				"the annotation %s of %s cannot be read, so any cordon is left as it is",
+				cluster.RemovalAnnotation, n.Name))
 		case s.Members[n.Name].Group != nil:
 			if value, ok := c.inherited[n.Name]; ok && value == t.Value {
 				r := c.leftover(n, t.Value)
@@ -49,8 +51,8 @@ func (c *Controller) adopt() {
 	}
 }
 
-// abandon gives back the nodes that adopt cannot take over without the provider, once removals have had to stop. One
-// whose machine may have been asked for stays closed.
+// abandon cancels the removals that adopt cannot take over without the provider, once removals have had to stop. One
+// whose machine may have been asked for stays tainted.
 func (c *Controller) abandon() {
 	if c.opts.DryRun || c.fleet.fault == nil {
 		return
@@ -92,7 +94,7 @@ func (c *Controller) resume(n *cluster.Node, m mark) {
 	r.asked = m.Stage == markDeleting
 	r.occupied = m.Stage == markDraining || m.Drained
 	for _, p := range n.Pods {
-		if r.occupied && p.Terminating() { // so that its budget is waited for, and ends no other node's timer
+		if r.occupied && p.Terminating() { // so that its PDB is waited for, and ends no other node's timer
 			c.memory.Evicted(c.store.Snapshot(), p, c.now)
 		}
 	}

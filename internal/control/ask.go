@@ -11,7 +11,7 @@ import (
 // askTime is how long the gRPC expander has to answer.
 const askTime = 5 * time.Second
 
-// ask puts one question at a time to the gRPC expander, and has growth decided again on its answer.
+// ask puts one question at a time to the gRPC expander, and has scale-up decided again on its answer.
 func (c *Controller) ask(q plan.ExpanderRequest) {
 	if q == nil || c.scaleUp.asking {
 		return

@@ -81,7 +81,7 @@ func (c *Controller) untaint(r *removal) {
 	}, func(err error) {
 		r.busy = false
 		if err != nil && !errors.Is(err, errNodeGone) {
-			c.untaintFailed(r, cluster.Findingf(ReasonNodeUpdateFailed, "%s could not be opened again: %v", r.node, err))
+			c.untaintFailed(r, cluster.Findingf(ReasonNodeUpdateFailed, "%s could not be untainted: %v", r.node, err))
 			return
 		}
 		c.recordNode(r, report.CancelScaleDown, report.Done, r.whyCancelled)

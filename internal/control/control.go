@@ -62,7 +62,8 @@ type Output struct {
 	Records []report.Record
 	// View is set whenever a new decision has been made.
 	View *report.View
-	// ScaleUpDecided says that this Step decided on growth. ShrinkTook is how long a Shrink ran, if its result came in.
+	// ScaleUpDecided says that this Step decided on scale-up. ScaleDownTook is how long a scale-down plan took, if its
+	// result came in.
 	ScaleUpDecided bool
 	ScaleDownTook  time.Duration
 	// Cycle is set when a descheduling cycle has ended.
@@ -111,8 +112,8 @@ type Controller struct {
 }
 
 // New returns a Controller. It decides nothing until nodes and pods are Known, no kind is still Loading (for which
-// it waits only so long) and it has asked for the Fleet. Hints are an earlier process's View.Hints, or nil.
-func New(o *Options, hints []byte) *Controller {
+// it waits only so long) and it has asked for the Fleet. saved is an earlier process's View.SavedState, or nil.
+func New(o *Options, saved []byte) *Controller {
 	c := &Controller{
 		opts:      o,
 		planner:   planner.Default(),
@@ -131,8 +132,8 @@ func New(o *Options, hints []byte) *Controller {
 		c.fleet.answered = true
 		c.scaleDown.urgent = false
 	}
-	if len(hints) > 0 {
-		_ = c.memory.Restore(hints) // hints may be lost, and garbled ones are as good as lost
+	if len(saved) > 0 {
+		_ = c.memory.Restore(saved) // saved state may be lost, and garbled state is as good as lost
 	}
 	c.memory.Removals = map[string]*state.Removal{}
 	return c

@@ -21,19 +21,19 @@ import (
 const (
 	// usageTime is how long the first cycle waits for measured usage.
 	usageTime = time.Minute
-	// cyclePatience is how long a cycle that has no successor waits with nothing happening.
+	// cyclePatience is how long a cycle that has no next one waits with nothing happening.
 	cyclePatience = 2 * time.Minute
-	// replacementPoll spaces the looks at a pod whose owner has a pod on its way that is not of our making.
+	// replacementPoll spaces the re-reads of a pod whose owner has a pod on its way that is not of our making.
 	replacementPoll = 2 * time.Second
 	// limitedCycle is the descheduler's usual interval, for which a policy's limits are written.
 	limitedCycle = 5 * time.Minute
 )
 
-// moveState is descheduling's part of the loop. Moves are made one at a time, each after a look of its own.
+// moveState is descheduling's part of the loop. Moves are made one at a time, each after a re-read of its own.
 type moveState struct {
 	cycle   *cycle         // nil between cycles
 	latest  *cycle         // the one that began last, or nil
-	busy    bool           // a look or an eviction is out
+	busy    bool           // a re-read or an eviction is in progress
 	tracked []*trackedMove // oldest first, and one for each owner at most
 	byOwner map[cluster.Owner]*trackedMove
 }
@@ -114,7 +114,8 @@ func (c *Controller) stepCycle(y *cycle) {
 	case len(y.queue) == 0 && !unlanded, more && !c.before(at):
 		c.endCycle()
 	case !more && !c.before(y.progress.Add(cyclePatience)):
-		c.giveUp(y, cluster.Findingf(plan.ReasonAwaitingReplacement, "no replacement became ready and no budget recovered for %s", cyclePatience))
+		c.giveUp(y, cluster.Findingf(plan.ReasonAwaitingReplacement,
+			"no replacement became ready and no PodDisruptionBudget recovered for %s", cyclePatience))
 		c.endCycle()
 	}
 }
@@ -146,7 +147,8 @@ func (c *Controller) takePlan(y *cycle, d *plan.Descheduling) {
 		}
 		if !said.Has(key) {
 			said.Insert(key)
-			c.recordMove(plan.Move{Pod: v.Pod, From: v.Node, Reason: v.Strategy, Profile: v.Profile}, report.Skipped, v.Finding)
+			c.recordMove(plan.Move{Pod: v.Pod, From: v.Node, Reason: v.Strategy, Profile: v.Profile},
+				report.Skipped, v.Finding)
 		}
 	}
 }
@@ -168,7 +170,7 @@ func (c *Controller) endCycle() {
 	}
 }
 
-// held reports whether a move must wait: for its owner's last, for a budget, or for its destination's soft taint to go.
+// held reports whether a move must wait: for its owner's last, for a PDB, or for its destination's soft taint to go.
 func (c *Controller) held(y *cycle, m plan.Move) bool {
 	if m.Pod.Finished() {
 		return false
@@ -218,7 +220,7 @@ func (c *Controller) recheckMove(y *cycle, m plan.Move) {
 	})
 }
 
-// overtaken catches a removal that began while a look was out.
+// overtaken catches a removal that began during a re-read.
 func (c *Controller) overtaken(m plan.Move, likely []string) *cluster.Finding {
 	if c.removing(m.From) || slices.ContainsFunc(likely, c.removing) {
 		return new(cluster.Findingf(plan.ReasonDueToGo, "the removal of its node or of its destination has begun"))
@@ -245,7 +247,7 @@ func (c *Controller) makeMove(y *cycle, m plan.Move, likely []string) {
 		grace = *c.policy.GracePeriod
 	}
 	var f *trackedMove
-	if len(likely) > 0 { // before the eviction, since the successor may show before the reply does
+	if len(likely) > 0 { // before the eviction, since the replacement may show before the reply does
 		f = c.trackMove(m, likely, grace)
 	}
 	annotations := map[string]string{
@@ -278,7 +280,7 @@ func (c *Controller) makeMove(y *cycle, m plan.Move, likely []string) {
 func expectation(m plan.Move) cluster.Finding {
 	why := cluster.Finding{Reason: m.Reason, Message: m.Message}
 	if m.To != "" {
-		why.Message += "; the successor of " + m.Pod.Key + " is expected on " + m.To
+		why.Message += "; the replacement of " + m.Pod.Key + " is expected on " + m.To
 	}
 	return why
 }
@@ -299,7 +301,8 @@ func (c *Controller) recordMove(m plan.Move, outcome report.Outcome, why cluster
 	c.record(moveRecord(m, outcome, why))
 }
 
-// addNodesForRunningPods orders the nodes that only a move or a consolidation needs, unless the group has changed since that was decided.
+// addNodesForRunningPods orders the nodes that only a move or a consolidation needs, unless the group has changed since
+// that was decided.
 func (c *Controller) addNodesForRunningPods() {
 	for _, p := range c.scaleDown.last.ForRunningPods {
 		if g := c.store.Snapshot().Group(p.Group); g != nil && c.size(g) == p.From {

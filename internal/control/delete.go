@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	// batchTime is how long a cleared node waits for the looks at others of its group, to share one Remove.
+	// batchTime is how long a cleared node waits for the re-reads of others of its group, to share one Remove.
 	batchTime = time.Second
 	// settleTime is how long a machine gets to show that it is going, after a Remove that may have taken effect.
 	settleTime = 10 * time.Second
@@ -43,7 +43,7 @@ func (r *removal) cleared(now time.Time) bool {
 	return r.Phase == state.Draining && !r.busy && r.clear && r.fresh(now) && len(r.daemons) == 0 && !r.hasPods()
 }
 
-// deleteCleared asks for the machines of the nodes that a fresh look has found free, in one call for each group.
+// deleteCleared asks for the machines of the nodes that a fresh re-read has found free, in one call for each group.
 func (c *Controller) deleteCleared() {
 	var groups []string
 	batches := map[string][]*removal{}
@@ -53,12 +53,14 @@ func (c *Controller) deleteCleared() {
 				groups = append(groups, r.group)
 			}
 			batches[r.group] = append(batches[r.group], r)
-			c.before(r.readAt.Add(readLife)) // for another look, if it has to wait that long
+			c.before(r.readAt.Add(readLife)) // for another re-read, if it has to wait that long
 		}
 	}
 	for _, id := range groups {
 		g, batch := c.store.Snapshot().Group(id), batches[id]
-		looking := c.count(func(r *removal) bool { return r.group == id && r.Phase == state.Draining && r.busy && !r.hasPods() })
+		looking := c.count(func(r *removal) bool {
+			return r.group == id && r.Phase == state.Draining && r.busy && !r.hasPods()
+		})
 		if looking > 0 && c.before(batch[0].readAt.Add(batchTime)) {
 			continue
 		}
@@ -174,7 +176,8 @@ func (c *Controller) followMachine(r *removal) {
 	case machine.State == cluster.Deleting, machine.Marked:
 		c.takenUp(r)
 	case !c.before(r.since.Add(settleTime)): // the planner takes it from here, as a machine that has lost its node
-		c.recordNode(r, report.Remove, report.Failed, cluster.Findingf(ReasonMachineStayed, "%s has gone, but its machine %s has not", r.node, r.instance))
+		c.recordNode(r, report.Remove, report.Failed,
+			cluster.Findingf(ReasonMachineStayed, "%s has gone, but its machine %s has not", r.node, r.instance))
 		c.end(r)
 	}
 }
@@ -199,7 +202,8 @@ func (c *Controller) confirm(r *removal, n *cluster.Node, m cluster.Member) {
 			c.warnIfLate(r, *held)
 		}
 	case aboutToGo(m):
-		c.warnIfLate(r, cluster.Findingf(ReasonMachineStayed, "machine %s is marked, but its controller has not deleted it", r.instance).
+		c.warnIfLate(r, cluster.Findingf(ReasonMachineStayed,
+			"machine %s is marked, but its controller has not deleted it", r.instance).
 			WithFix("check that the machine controller is running"))
 	case outcome == report.Done:
 		if !c.before(r.since.Add(settleTime)) {

@@ -20,11 +20,11 @@ import (
 )
 
 const (
-	// readLife is how long a look at a node may be acted on.
+	// readLife is how long a re-read of a node may be acted on.
 	readLife = 3 * time.Second
-	// readInterval spaces looks that change nothing, as when the watch lags behind what they show.
+	// readInterval spaces re-reads that change nothing, as when the watch lags behind what they show.
 	readInterval = time.Second
-	// readTries is how many looks in a row may fail.
+	// readTries is how many re-reads in a row may fail.
 	readTries = 6
 	// endMargin is how long a pod may outlast its grace period.
 	endMargin = 30 * time.Second
@@ -32,8 +32,8 @@ const (
 
 // drain is what is left to do on a node.
 //
-// Every eviction and deletion rests on a look: a live read of the node and its pods, judged by plan.Recheck. The watch
-// only says when another look is worth taking.
+// Every eviction and deletion rests on a re-read of the node and its pods from the API server, judged by
+// Planner.Recheck. The watch only says when another re-read is worth making.
 type drain struct {
 	moves   []plan.Move
 	leaving []*cluster.Pod
@@ -41,8 +41,8 @@ type drain struct {
 	daemons       []*cluster.Pod
 	daemonsPicked bool
 
-	// allowed are the pods that may be evicted; nil until the first look at an occupied node. Any other has come in
-	// spite of the taint, and so might its successor.
+	// allowed are the pods that may be evicted; nil until the first re-read of an occupied node. Any other has come in
+	// spite of the taint, and so might its replacement.
 	allowed  sets.Set[types.UID]
 	occupied bool
 	evicted  sets.Set[types.UID]
@@ -50,10 +50,10 @@ type drain struct {
 	refusal  error // the latest
 	progress time.Time
 
-	readAt   time.Time // zero once the look is spent
+	readAt   time.Time // zero once the re-read has been acted on
 	nextRead time.Time
-	seen     []*cluster.Pod // by the last look
-	// clear says that the last look found nothing to evict or wait for, and that the Node says markDeleting.
+	seen     []*cluster.Pod // by the last re-read
+	// clear says that the last re-read found nothing to evict or wait for, and that the Node says markDeleting.
 	clear bool
 
 	emptyAt time.Time // when the last pod went
@@ -88,7 +88,7 @@ func podOn(n *cluster.Node, uid types.UID) *cluster.Pod {
 	return nil
 }
 
-// dropGone stops waiting for pods that the watch no longer shows. If the watch is behind, the next look finds them.
+// dropGone stops waiting for pods that the watch no longer shows. If the watch is behind, the next re-read finds them.
 func (d *drain) dropGone(n *cluster.Node, now time.Time) {
 	waiting := len(d.leaving)
 	d.leaving = slices.DeleteFunc(d.leaving, func(p *cluster.Pod) bool { return podOn(n, p.UID) == nil })
@@ -178,7 +178,7 @@ func compact(live []corev1.Pod, n *cluster.Node, v cluster.Version) []*cluster.P
 	return pods
 }
 
-// judge has the planner rule on the pods of the last look, and reports whether the node is free of them.
+// judge has the planner rule on the pods of the last re-read, and reports whether the node is free of them.
 func (c *Controller) judge(r *removal) bool {
 	left := c.planner.Recheck(c.input(), r.node, r.seen)
 	if left.Blocked != nil {
@@ -257,7 +257,8 @@ func (c *Controller) awaitNode(r *removal, n *cluster.Node) bool {
 		return true
 	}
 	return n.DeletionDelayed && holds(c.opts.DeletionDelay,
-		cluster.Findingf(ReasonDeletionDelayOver, "%s still has a delay-deletion annotation after %s", r.node, c.opts.DeletionDelay))
+		cluster.Findingf(ReasonDeletionDelayOver, "%s still has a delay-deletion annotation after %s",
+			r.node, c.opts.DeletionDelay))
 }
 
 // detaching names the attached volumes, but for those of pods that stay to the end and so never let go of them.

@@ -19,13 +19,13 @@ import (
 )
 
 const (
-	// pdbLag is how long our evictions count against a budget whose status has not changed since.
+	// pdbLag is how long our evictions count against a PDB whose status has not changed since.
 	pdbLag = 5 * time.Second
 	// unschedulableTime is how long the scheduler may refuse a replacement before the drains are called off.
 	unschedulableTime = 15 * time.Second
 	// clockSlack allows for creation times that are in whole seconds, and by another clock.
 	clockSlack = 2 * time.Second
-	// exhaustGap is the pause after an eviction that exhausts a budget, in which the API server is busy with its effects.
+	// exhaustGap is the pause after an eviction that exhausts a PDB, in which the API server is busy with its effects.
 	exhaustGap = 50 * time.Millisecond
 )
 
@@ -35,11 +35,11 @@ type drainState struct {
 	owners map[cluster.Owner]*moved
 	turn   turnState
 
-	// No eviction starts while a taint is being written, lest a pod land on the next victim, or while a replacement
-	// is refused.
+	// No eviction starts while a taint is being written, so that no pod is scheduled on the next node to go, or while a
+	// replacement is unschedulable.
 	tainting, unschedulable bool
 	unschedulableSince      time.Time
-	// exhaustAt is when the next eviction that exhausts a budget may start.
+	// exhaustAt is when the next eviction that exhausts a PDB may start.
 	exhaustAt time.Time
 }
 
@@ -47,7 +47,7 @@ func newDrainState() drainState {
 	return drainState{pdbs: map[string]*pdbUse{}, owners: map[cluster.Owner]*moved{}}
 }
 
-// pdbUse is our use of one budget.
+// pdbUse is our use of one PDB.
 type pdbUse struct {
 	status   cluster.PDB // against which count evictions were asked for
 	count    int
@@ -61,7 +61,7 @@ type moved struct {
 	last  *cluster.Pod
 }
 
-// unshown is how many of our evictions the budget's status may not show yet.
+// unshown is how many of our evictions the PDB's status may not show yet.
 func (c *Controller) unshown(b *cluster.PDB) int {
 	s := c.drains.pdbs[b.Key]
 	if s == nil || s.status.Allowed != b.Allowed || s.status.Healthy != b.Healthy || !c.before(s.at.Add(pdbLag)) {
@@ -70,7 +70,7 @@ func (c *Controller) unshown(b *cluster.PDB) int {
 	return s.count
 }
 
-// blockingPDB returns a budget under which the Eviction API would refuse the pod, or nil.
+// blockingPDB returns a PDB under which the Eviction API would refuse the pod, or nil.
 func (c *Controller) blockingPDB(p *cluster.Pod) *cluster.PDB {
 	s := c.store.Snapshot()
 	if n := s.Node(p.Node); n != nil {
@@ -87,7 +87,7 @@ func (c *Controller) blockingPDB(p *cluster.Pod) *cluster.PDB {
 	return nil
 }
 
-// avoidJam gives a node back rather than keep it closed for a budget that nobody can free. It stays unneeded.
+// avoidJam cancels a removal rather than keep the node tainted for a PDB that nobody can free. It stays unneeded.
 func (c *Controller) avoidJam(r *removal) {
 	for _, m := range r.moves {
 		b := c.blockingPDB(m.Pod)
@@ -143,11 +143,13 @@ func (c *Controller) evictNext(r *removal) {
 	}
 }
 
-// exhausts reports whether evicting a pod would take a budget's last disruption. Such evictions go one at a time. The
-// API server charges the budget and then deletes the pod, and if we die in between, the budget stays charged for two
-// minutes. Side by side they would all be slow, and one kill would hold up every budget.
+// exhausts reports whether evicting a pod would take a PDB's last disruption. Such evictions go one at a time. The
+// API server charges the PDB and then deletes the pod, and if we die in between, the PDB stays charged for two
+// minutes. Side by side they would all be slow, and one kill would hold up every PDB.
 func (c *Controller) exhausts(p *cluster.Pod) bool {
-	return slices.ContainsFunc(c.store.Snapshot().PDBsOf(p.Class), func(b *cluster.PDB) bool { return b.Allowed == c.unshown(b)+1 })
+	return slices.ContainsFunc(c.store.Snapshot().PDBsOf(p.Class), func(b *cluster.PDB) bool {
+		return b.Allowed == c.unshown(b)+1
+	})
 }
 
 func (c *Controller) lowestBand(r *removal) int {
@@ -163,7 +165,7 @@ func (c *Controller) evictable(r *removal, p *cluster.Pod) bool {
 }
 
 // stalled fails a drain that has got nowhere for EvictionTime, unless it is about to try a pod for the first time.
-// Waiting in line for a budget that other nodes are getting their turn of is not a stall.
+// Waiting in line for a PDB that other nodes are getting their turn of is not a stall.
 func (c *Controller) stalled(r *removal, canEvict bool) bool {
 	if len(r.leaving) > 0 || canEvict && r.refusal == nil {
 		return false
@@ -186,7 +188,7 @@ func (c *Controller) stalled(r *removal, canEvict bool) bool {
 	} else if b := c.blockingPDB(p); b != nil {
 		why.Message += fmt.Sprintf(": PodDisruptionBudget %s allows no disruption, with %d pods healthy and %d needed",
 			b.Key, b.Healthy, b.Desired)
-		why.Fix = "mend the budget's unready pods, or raise --max-pod-eviction-time if they are slow to start"
+		why.Fix = "fix the PodDisruptionBudget's unready pods, or raise --max-pod-eviction-time if they are slow to start"
 	}
 	c.fail(r, why)
 	return true
@@ -196,7 +198,7 @@ func (c *Controller) evictMove(r *removal, m plan.Move) {
 	p, asked := m.Pod, c.now
 	why := cluster.Findingf(m.Reason, "%s leaves %s", p.Key, r.node)
 	if m.To != "" {
-		why.Message += ", and its successor is expected on " + m.To
+		why.Message += ", and its replacement is expected on " + m.To
 	}
 	succession, exhausts := c.expectReplacement(p), c.exhausts(p)
 	if exhausts {
@@ -251,7 +253,9 @@ func (c *Controller) evict(r *removal, p *cluster.Pod, why cluster.Finding, then
 
 // requestEviction is the one way in which a pod is evicted. Then gets the pod as it now is, or nil if it had gone
 // already.
-func (c *Controller) requestEviction(p *cluster.Pod, grace time.Duration, annotations map[string]string, then func(*cluster.Pod, error)) {
+func (c *Controller) requestEviction(
+	p *cluster.Pod, grace time.Duration, annotations map[string]string, then func(*cluster.Pod, error),
+) {
 	var spent []*pdbUse
 	for _, b := range c.store.Snapshot().PDBsOf(p.Class) {
 		if c.drains.pdbs[b.Key] == nil {
@@ -319,15 +323,15 @@ func (c *Controller) evictDaemon(r *removal) {
 	why := cluster.Findingf(r.record.Reason, "%s is stopped before %s is deleted", p.Key, r.node)
 	c.evict(r, p, why, func(terminating *cluster.Pod, _ error) {
 		r.daemons = r.daemons[1:]
-		r.clear = len(r.daemons) > 0 // the deletion gets a look of its own
+		r.clear = len(r.daemons) > 0 // the deletion gets a re-read of its own
 		if terminating != nil && r.occupied && len(c.opts.Grace) > 1 {
 			r.leaving = append(r.leaving, terminating)
 		}
 	})
 }
 
-// watchReplacements holds evictions while the scheduler refuses the successor of a pod that we evicted. If it keeps
-// refusing, it knows something that the plan did not, and every node that still has pods to lose is given back.
+// watchReplacements holds evictions while the replacement of a pod that we evicted is unschedulable. If it stays
+// so, the scheduler knows something that the plan did not, and every drain that still has pods to evict is cancelled.
 func (c *Controller) watchReplacements() {
 	d, s := &c.drains, c.store.Snapshot()
 	d.unschedulable = false
@@ -357,7 +361,7 @@ func (c *Controller) watchReplacements() {
 	for _, r := range c.removals {
 		if r.Phase < state.Deleting && len(r.moves) > 0 {
 			c.fail(r, cluster.Findingf(ReasonReplacementUnschedulable,
-				"the scheduler has refused %s, the successor of an evicted pod, for %s", stuck.Key, unschedulableTime))
+				"%s, the replacement of an evicted pod, has been unschedulable for %s", stuck.Key, unschedulableTime))
 		}
 	}
 }

@@ -41,7 +41,7 @@ type write struct {
 	unjoined []string
 
 	returned bool
-	// urgent says that growth must be decided again as soon as the write has been read back.
+	// urgent says that scale-up must be decided again as soon as the write has been read back.
 	urgent bool
 }
 
@@ -60,7 +60,8 @@ func (c *Controller) send(
 	start(c, func(ctx context.Context, api API, p provider.Provider) (struct{}, error) {
 		for _, name := range w.unjoined {
 			if _, err := api.GetNode(ctx, name); !apierrors.IsNotFound(err) {
-				return struct{}{}, &cluster.Failure{Kind: cluster.Retry, Message: "the node " + name + " may have joined after all"}
+				return struct{}{}, &cluster.Failure{Kind: cluster.Retry,
+					Message: "the node " + name + " may have joined after all"}
 			}
 		}
 		return struct{}{}, call(ctx, p)

@@ -82,7 +82,7 @@ func taintNode(n *corev1.Node, m mark) error {
 	return m.writeTo(n)
 }
 
-// setStage fails unless the node is still closed by the removal with this taint.
+// setStage fails unless the node is still tainted by the removal with this taint.
 func setStage(n *corev1.Node, taint string, stage markStage) error {
 	m, ok := parseMark(n.Annotations[cluster.RemovalAnnotation])
 	if !ok || m.Taint != taint || !slices.ContainsFunc(n.Spec.Taints, isHardTaint(taint)) {
@@ -98,7 +98,7 @@ func setStage(n *corev1.Node, taint string, stage markStage) error {
 func untaintNode(n *corev1.Node, taint string, cordonCameWithTaint bool) {
 	m, ok := parseMark(n.Annotations[cluster.RemovalAnnotation])
 	if ok && m.Taint != taint && slices.ContainsFunc(n.Spec.Taints, isHardTaint(m.Taint)) {
-		return // another removal has closed it
+		return // another removal has tainted it
 	}
 	tainted := slices.ContainsFunc(n.Spec.Taints, isHardTaint(taint))
 	if ok && m.Cordon && (m.Taint == taint || cordonedWithMark(n)) || tainted && cordonCameWithTaint {

@@ -12,18 +12,18 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/report"
 )
 
-// What became of a moved pod's successor.
+// What became of a moved pod's replacement.
 const (
 	ReasonScheduled           cluster.Reason = "Landed"
 	ReasonScheduledBadly      cluster.Reason = "LandedBadly"
 	ReasonReplacementNotReady cluster.Reason = "ReplacementNotReady"
 )
 
-// bindingTime is how long the next move of any owner waits for a successor to be bound, so that the two do not race
+// bindingTime is how long the next move of any owner waits for a replacement to be bound, so that the two do not race
 // for one place. After that its room is only reserved.
 const bindingTime = 2 * time.Second
 
-// trackedMove follows one move from its eviction until the successor is ready. No other pod of the owner moves meanwhile.
+// trackedMove follows one move from its eviction until the replacement is ready. No other pod of the owner moves meanwhile.
 type trackedMove struct {
 	plan.Move
 	replacement
@@ -36,7 +36,8 @@ type trackedMove struct {
 }
 
 func (c *Controller) trackMove(m plan.Move, likely []string, grace time.Duration) *trackedMove {
-	f := &trackedMove{Move: m, replacement: replacement{evicted: m.Pod}, likely: likely, at: c.now, deadline: c.now.Add(grace)}
+	f := &trackedMove{Move: m, replacement: replacement{evicted: m.Pod}, likely: likely, at: c.now,
+		deadline: c.now.Add(grace)}
 	c.moves.tracked = append(c.moves.tracked, f)
 	c.moves.byOwner[m.Pod.Owner] = f
 	return f
@@ -52,13 +53,13 @@ func (c *Controller) endMove(f *trackedMove) {
 	}
 }
 
-// awaitingBinding reports whether the last move's successor is about to be bound.
+// awaitingBinding reports whether the last move's replacement is about to be bound.
 func (c *Controller) awaitingBinding() bool {
-	flights := c.moves.tracked
-	return len(flights) > 0 && !flights[len(flights)-1].scheduled && c.before(flights[len(flights)-1].at.Add(bindingTime))
+	tracked := c.moves.tracked
+	return len(tracked) > 0 && !tracked[len(tracked)-1].scheduled && c.before(tracked[len(tracked)-1].at.Add(bindingTime))
 }
 
-// uncreated returns the moves whose successors the Snapshot does not show yet.
+// uncreated returns the moves whose replacements the Snapshot does not show yet.
 func (c *Controller) uncreated() (moves []plan.Move) {
 	for _, f := range c.moves.tracked {
 		if f.key == "" {
@@ -84,16 +85,18 @@ func (c *Controller) followMoves() {
 			c.memory.MoveHelped(p.Owner)
 			c.endMove(f)
 		case c.staysUnschedulable(f, p):
-			c.missed(f, p, cluster.Findingf(ReasonReplacementUnschedulable, "the scheduler has refused %s, the successor of %s, for %s", p.Key, f.Pod.Key, unschedulableTime))
+			c.missed(f, p, cluster.Findingf(ReasonReplacementUnschedulable,
+				"%s, the replacement of %s, has been unschedulable for %s", p.Key, f.Pod.Key, unschedulableTime))
 		case !c.before(f.deadline.Add(state.ReadyTime)):
-			c.missed(f, p, cluster.Findingf(ReasonReplacementNotReady, "%s, the successor of %s, was not ready after %s", p.Key, f.Pod.Key, state.ReadyTime))
+			c.missed(f, p, cluster.Findingf(ReasonReplacementNotReady,
+				"%s, the replacement of %s, was not ready after %s", p.Key, f.Pod.Key, state.ReadyTime))
 		}
 	}
 }
 
-// staysUnschedulable does not count the time in which the successor may be waiting for the evicted pod to end.
-func (c *Controller) staysUnschedulable(f *trackedMove, successor *cluster.Pod) bool {
-	if old := c.store.Pod(f.Pod.Key); !successor.Unschedulable || old != nil && old.UID == f.Pod.UID {
+// staysUnschedulable does not count the time in which the replacement may be waiting for the evicted pod to end.
+func (c *Controller) staysUnschedulable(f *trackedMove, replacement *cluster.Pod) bool {
+	if old := c.store.Pod(f.Pod.Key); !replacement.Unschedulable || old != nil && old.UID == f.Pod.UID {
 		f.unschedulableSince = time.Time{}
 		return false
 	}
@@ -109,10 +112,12 @@ func (c *Controller) judgePlacement(f *trackedMove, p *cluster.Pod) {
 	conclude := func(helped bool, _ error) {
 		f.judging, f.scheduled = false, true
 		if helped {
-			c.recordPlacement(f, p, report.Done, cluster.Findingf(ReasonScheduled, "%s, the successor of %s, is on %s", p.Key, f.Pod.Key, p.Node))
+			c.recordPlacement(f, p, report.Done,
+				cluster.Findingf(ReasonScheduled, "%s, the replacement of %s, is on %s", p.Key, f.Pod.Key, p.Node))
 			c.before(c.now.Add(time.Millisecond)) // it may be ready already
 		} else {
-			c.missed(f, p, cluster.Findingf(ReasonScheduledBadly, "%s, the successor of %s, was expected on %s and landed on %s", p.Key, f.Pod.Key, f.To, p.Node))
+			c.missed(f, p, cluster.Findingf(ReasonScheduledBadly,
+				"%s, the replacement of %s, was expected on %s and was scheduled on %s", p.Key, f.Pod.Key, f.To, p.Node))
 		}
 	}
 	if c.policy == nil || slices.Contains(f.likely, p.Node) {
@@ -134,7 +139,7 @@ func (c *Controller) missed(f *trackedMove, p *cluster.Pod, why cluster.Finding)
 	why.Message += ", so no pod of " + p.Owner.String() + " is moved for " + until.Sub(c.now).String()
 	c.recordPlacement(f, p, report.Warned, why)
 	c.endMove(f)
-	c.scaleDown.stale, c.decided = true, true // a View carries the back-off to the stored hints
+	c.scaleDown.stale, c.decided = true, true // a View carries the back-off to the saved state
 }
 
 func (c *Controller) recordPlacement(f *trackedMove, p *cluster.Pod, outcome report.Outcome, why cluster.Finding) {

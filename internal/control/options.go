@@ -15,7 +15,7 @@ type Options struct {
 	DryRun    bool
 	// Expander, unless nil, returns the groups that the server of --expander=grpc prefers. None is no preference.
 	Expander func(context.Context, plan.ExpanderRequest) plan.ExpanderResponse
-	// ScanInterval is the longest that a change waits for the shrink half of a plan. Growth does not wait for it.
+	// ScanInterval is the longest that a change waits for the scale-down half of a plan. Scale-up does not wait for it.
 	ScanInterval time.Duration
 
 	MaxRemovals int // --max-scale-down-parallelism

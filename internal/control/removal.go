@@ -15,9 +15,9 @@ import (
 )
 
 const (
-	// faultTime is how long removals stand still for a provider that cannot be read, before their nodes are given back.
+	// faultTime is how long removals stand still for a provider that cannot be read, before they are cancelled.
 	faultTime = time.Minute
-	// vetsPerStep keeps a large batch from holding up growth, since each Recheck takes in the whole cluster.
+	// vetsPerStep keeps a large batch from holding up scale-up, since each Recheck takes in the whole cluster.
 	vetsPerStep = 4
 )
 
@@ -34,7 +34,7 @@ type removal struct {
 	since time.Time // when the phase began
 	// tainted is when the last taint of its batch was written. The batch shares it, and so stays together.
 	tainted *time.Time
-	// untouched says that nothing has been written, so there is nothing to give back.
+	// untouched says that nothing has been written, so there is nothing to undo.
 	untouched bool
 	// busy is set while an effect of this removal is out. There is never more than one.
 	busy  bool
@@ -43,7 +43,7 @@ type removal struct {
 	drain
 	deletion
 
-	whyCancelled cluster.Finding // set in the phase opening
+	whyCancelled cluster.Finding // set once the removal is being cancelled
 	// upstreamCordon says that the taint is cluster-autoscaler's, and that a cordon is taken to have come with it.
 	upstreamCordon bool
 }
@@ -75,7 +75,7 @@ func (c *Controller) track(n *cluster.Node, taint string) *removal {
 	return r
 }
 
-// choose takes up a node that Shrink found due, if it is still the same node and machine.
+// choose takes up a node that the planner found due, if it is still the same node and machine.
 func (c *Controller) choose(due plan.Disruption, tainted *time.Time) {
 	s := c.store.Snapshot()
 	n, m := s.Node(due.Node), s.Members[due.Node]
@@ -90,7 +90,7 @@ func (c *Controller) choose(due plan.Disruption, tainted *time.Time) {
 	r.untouched = true
 }
 
-// recheckChosen has the planner judge the chosen nodes by the cluster as it is now, and closes those that pass.
+// recheckChosen has the planner judge the chosen nodes by the cluster as it is now, and taints those that pass.
 func (c *Controller) recheckChosen() {
 	left := vetsPerStep
 	for _, r := range c.removals {
@@ -211,12 +211,14 @@ func (c *Controller) review(r *removal) {
 		c.end(r)
 	case (n == nil || n.UID != r.uid) && r.Phase == state.Deleting:
 		c.followMachine(r)
-		if n != nil && r.Phase != state.Ended && c.readBack(r) { // another node has its name, and is no part of this removal
+		if n != nil && r.Phase != state.Ended &&
+			c.readBack(r) { // another node has its name, and is no part of this removal
 			c.end(r)
 		}
 	case n == nil || n.UID != r.uid:
 		if r.Phase != state.Cancelling {
-			c.recordNode(r, report.Remove, report.Failed, cluster.Findingf(ReasonNodeChanged, "someone else deleted %s", r.node))
+			c.recordNode(r, report.Remove, report.Failed,
+				cluster.Findingf(ReasonNodeChanged, "someone else deleted %s", r.node))
 		}
 		c.end(r)
 	case r.Phase == state.Deleting:

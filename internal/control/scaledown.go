@@ -21,10 +21,10 @@ import (
 // leastScaleDownTimer keeps a timer of the planner's from spinning the loop.
 const leastScaleDownTimer = time.Second
 
-// scaleDownState is the last word on shrinking, and the reasons to decide again.
+// scaleDownState is the latest scale-down plan, and the reasons to decide again.
 type scaleDownState struct {
 	last   *plan.ScaleDownPlan
-	on     *cluster.Snapshot // that the latest Shrink began with
+	on     *cluster.Snapshot // that the latest scale-down plan began with
 	at     time.Time
 	policy *policy.Policy // likewise
 
@@ -32,7 +32,7 @@ type scaleDownState struct {
 	arrived bool // last has yet to be acted on
 	urgent  bool
 	stale   bool
-	// outdated says that we have bought or given back a node since the latest Shrink began.
+	// outdated says that we have added a node or cancelled a removal since the latest scale-down plan began.
 	outdated bool
 
 	softWrites  int // in flight
@@ -169,7 +169,8 @@ func (c *Controller) softTainted(node string, err error) {
 		return
 	}
 	if err != nil && !s.softFailing {
-		why := cluster.Findingf(ReasonNodeUpdateFailed, "the soft taint of %s could not be written, so its timer may not outlast a restart: %v", node, err)
+		why := cluster.Findingf(ReasonNodeUpdateFailed,
+			"the soft taint of %s could not be written, so its timer may not outlast a restart: %v", node, err)
 		c.record(report.Record{Finding: why, Action: report.Remove, Outcome: report.Warned, Node: node})
 	}
 	s.softFailing = err != nil

@@ -31,11 +31,11 @@ const (
 	busyInterval = time.Second
 	// leastScaleUpTimer keeps a timer of the planner's from spinning the loop.
 	leastScaleUpTimer = 100 * time.Millisecond
-	// quietRetries is how many purchases in a row may end in Retry before that is worth a record.
+	// quietRetries is how many scale-ups in a row may end in Retry before that is worth a record.
 	quietRetries = 2
 )
 
-// scaleUpState is the last word on growth, and the reasons to decide again.
+// scaleUpState is the latest scale-up plan, and the reasons to decide again.
 type scaleUpState struct {
 	last plan.ScaleUpPlan
 	at   time.Time
@@ -44,10 +44,10 @@ type scaleUpState struct {
 	stale  bool
 	asking bool // the gRPC expander has yet to answer
 	demand batch
-	bound  batch     // of pods that had been refused
+	bound  batch     // of pods that had been unschedulable
 	retry  time.Time // when a write that had to wait may be tried; zero if none did
 
-	scaleUps  map[string]retries // by group, while its purchases keep ending in Retry or Unclear
+	scaleUps  map[string]retries // by group, while its scale-ups keep ending in Retry or Unclear
 	rollbacks map[string]*rollback
 	dryRun    sets.Set[string]
 }
@@ -78,7 +78,7 @@ func (b *batch) end() time.Time {
 	return earlier(b.last.Add(quiet), b.first.Add(longestBatch))
 }
 
-// scaleUpAt is when growth is next to be decided. Only urgent news cuts a batch short.
+// scaleUpAt is when scale-up is next to be decided. Only urgent news cuts a batch short.
 func (c *Controller) scaleUpAt() time.Time {
 	g := &c.scaleUp
 	if g.urgent {
@@ -135,7 +135,8 @@ func (c *Controller) stepScaleUp() {
 	g.retry = time.Time{}
 	c.decidedOn, c.decided = in.Snapshot, true
 	c.scaleDown.stale = c.scaleDown.stale || wasHalted != (g.last.Halted != nil)
-	if c.scaleDown.last != nil && c.scaleDown.last.UsesNewNodes && wasArriving && !slices.ContainsFunc(g.last.Groups, arriving) {
+	if c.scaleDown.last != nil && c.scaleDown.last.UsesNewNodes && wasArriving &&
+		!slices.ContainsFunc(g.last.Groups, arriving) {
 		c.scaleDown.urgent = true // new nodes may be idling until it is decided to use them
 	}
 
@@ -155,7 +156,7 @@ func (c *Controller) stepScaleUp() {
 	}
 }
 
-// mayWrite reports whether a write can be made now. If not, growth is decided again once it can.
+// mayWrite reports whether a write can be made now. If not, scale-up is decided again once it can.
 func (c *Controller) mayWrite(group string, p retries) bool {
 	if w := c.fleet.writes[group]; w != nil {
 		w.urgent = true
@@ -262,7 +263,7 @@ func (c *Controller) unjoined(r plan.Rollback) (names []string) {
 
 func (c *Controller) logScaleUpDryRun() {
 	if c.scaleUp.last.ExpanderRequest != nil {
-		return // the purchases are only held back, and would be logged again
+		return // the scale-ups are only held back, and would be logged again
 	}
 	var actions []report.Record
 	for _, p := range c.scaleUp.last.ScaleUps {

@@ -17,7 +17,7 @@ import (
 const (
 	// turnLife is how long a plan.Turn stands if no drain begins or ends.
 	turnLife = time.Second
-	// creationTime is how long a successor may take to show once the evicted pod has gone, and then to be bound.
+	// creationTime is how long a replacement may take to show once the evicted pod has gone, and then to be bound.
 	creationTime = 5 * time.Second
 )
 
@@ -28,7 +28,7 @@ type turnState struct {
 	until     time.Time // when the Turn is to be worked out again
 	evictable int       // how many pods were, when it was
 	roomy     bool      // the last one was Free
-	// expected are the evictions whose successors have not been bound yet.
+	// expected are the evictions whose replacements have not been bound yet.
 	expected []*awaitedPod
 }
 
@@ -39,7 +39,7 @@ type awaitedPod struct {
 	until time.Time // when we stop waiting
 }
 
-// expectReplacement must come before the eviction, since the successor may show before the reply does.
+// expectReplacement must come before the eviction, since the replacement may show before the reply does.
 func (c *Controller) expectReplacement(p *cluster.Pod) *awaitedPod {
 	t := &c.drains.turn
 	t.Pod = nil
@@ -62,7 +62,7 @@ func (c *Controller) bound(s *awaitedPod) bool {
 	return !c.before(s.until)
 }
 
-// takeTurn has the planner say which pods may go. While room is short it waits for each successor to be bound.
+// takeTurn has the planner say which pods may go. While room is short it waits for each replacement to be bound.
 func (c *Controller) takeTurn() {
 	t := &c.drains.turn
 	t.expected = slices.DeleteFunc(t.expected, c.bound)
@@ -142,7 +142,8 @@ func (c *Controller) inTurn(r *removal, next int) (_ int, held bool) {
 	if t.Pod == nil || t.Pod.Node != r.node {
 		return -1, true
 	}
-	return slices.IndexFunc(r.moves, func(m plan.Move) bool { return m.Pod.UID == t.Pod.UID && c.evictable(r, m.Pod) }), false
+	return slices.IndexFunc(r.moves,
+		func(m plan.Move) bool { return m.Pod.UID == t.Pod.UID && c.evictable(r, m.Pod) }), false
 }
 
 // batch is the largest Batch of any removal. It is zero if none is part of one.
@@ -163,7 +164,7 @@ func (c *Controller) lineUp() {
 }
 
 // mostDrains is how many nodes may be losing pods. While room is short, consolidation drains them in the batches
-// that it rehearsed: the next begins when the last has ended, and all of it can.
+// that it simulated: the next begins when the last has ended, and all of it can.
 func (c *Controller) mostDrains(removals, drains int) int {
 	most := c.batch()
 	if most == 0 {
@@ -181,7 +182,7 @@ func (c *Controller) mostDrains(removals, drains int) int {
 }
 
 // block gives up a removal that the planner objects to. Consolidation packs so tightly that its last node may turn
-// out to be needed. That is no failure, and pauses nothing. Nor is a jammed budget.
+// out to be needed. That is no failure, and pauses nothing. Nor is a jammed PDB.
 func (c *Controller) block(r *removal, why cluster.Finding) {
 	if why.Reason == plan.ReasonNoPlace && r.Batch > 0 || why.Reason == plan.ReasonPDBJammed {
 		c.cancel(r, why)

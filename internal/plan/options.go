@@ -6,6 +6,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/fit"
 )
 
+// Override returns a group's own setting if it has one, and otherwise the flag's.
 func Override[T any](own *T, flag T) T {
 	if own != nil {
 		return *own
@@ -16,7 +17,7 @@ func Override[T any](own *T, flag T) T {
 // Options are the user's settings. Each field is the flag of like name, and the flag table holds its default.
 type Options struct {
 	Scheduler fit.Config
-	// ExpendableBelow is the priority under which a pod neither causes growth nor keeps a node.
+	// ExpendableBelow is the priority under which a pod neither causes a scale-up nor keeps a node.
 	ExpendableBelow int
 	Limits          Limits
 	Health          Health
@@ -68,7 +69,7 @@ const (
 	GRPC       Expander = "grpc"
 )
 
-// ScaleUpOptions steer purchases.
+// ScaleUpOptions steer scale-ups.
 type ScaleUpOptions struct {
 	Expanders          []Expander
 	Balance            Balance
@@ -84,7 +85,7 @@ type ScaleUpOptions struct {
 	PodInjectionLimit  int
 }
 
-// Balance says which groups are alike enough to share a purchase.
+// Balance says which groups are alike enough to share a scale-up.
 type Balance struct {
 	Enabled          bool
 	IgnoredLabels    []string

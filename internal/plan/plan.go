@@ -23,15 +23,15 @@ type Plan struct {
 type ScaleUpPlan struct {
 	ScaleUps  []ScaleUp
 	Rollbacks []Rollback
-	// Question, unless nil, needs an answer through Memory.Advised before anything is bought for pods.
+	// Question, unless nil, needs an answer through Memory.Advised before any node is added for pods.
 	ExpanderRequest ExpanderRequest
-	// Cancel names nodes that are closed for removal but not yet draining, and that pending pods now need.
+	// Cancel names nodes that are tainted for removal but not yet draining, and that pending pods now need.
 	Cancel []string
 	// Promised holds, by name, the ready nodes that will take a pending pod once new nodes have taken others.
 	Promised map[string]*cluster.Pod
 	Pods     []PodVerdict
 	Groups   []GroupVerdict
-	// Halted, if set, says why nothing is bought or removed at all.
+	// Halted, if set, says why no node is added or removed at all.
 	Halted *cluster.Finding
 	// Warnings say what the input lacks, and how that bends the answer.
 	Warnings []string
@@ -68,7 +68,7 @@ type Rollback struct {
 	Instances []string // to Remove
 	// From and To, if they differ, withdraw machines that were asked for and never made. Instances is then empty.
 	From, To int
-	// WithNodes says that the group shrinks only as a whole, so the Instances go in the call that deletes its nodes.
+	// WithNodes says that the group scales down only as a whole, so the Instances go in the call that deletes its nodes.
 	WithNodes bool
 }
 
@@ -118,7 +118,7 @@ type GroupVerdict struct {
 	Warnings []cluster.Finding
 }
 
-// Backoff keeps a group that failed out of purchases for a while.
+// Backoff keeps a group that failed out of scale-ups for a while.
 type Backoff struct {
 	Failure cluster.Failure `json:"failure"`
 	At      time.Time       `json:"at"`
@@ -140,7 +140,7 @@ type ScaleDownPlan struct {
 	// Disruptions are the nodes that can all go together, the most worthwhile first.
 	Disruptions []Disruption
 	Nodes       []NodeVerdict // by name
-	// ForRunningPods are the nodes to add so that pods can move or other nodes can go. Make adds them to the Purchases.
+	// ForRunningPods are the nodes to add so that pods can move or other nodes can go. Make adds them to the ScaleUps.
 	ForRunningPods []ScaleUp
 	// UsesNewNodes says that this half should be decided again as soon as the nodes on their way are ready.
 	UsesNewNodes bool
@@ -165,7 +165,7 @@ type TargetFleet struct {
 	Final     bool           `json:"final"`            // nothing cut the search short
 }
 
-// Move is one eviction, and where the pod's successor is expected to land.
+// Move is one eviction, and where the pod's replacement is expected to be scheduled.
 type Move struct {
 	Pod      *cluster.Pod
 	From, To string         // To is empty for a pod that needs no place, and names the group for a node on its way
@@ -188,7 +188,7 @@ type Descheduling struct {
 	Skipped []string
 }
 
-// Violation is something that a strategy objects to and that no move mends.
+// Violation is something that a strategy objects to and that no move fixes.
 type Violation struct {
 	cluster.Finding // what is wrong, and why it is left
 

@@ -14,6 +14,7 @@ func Placeholder(class *cluster.Class) *cluster.Pod {
 	return &cluster.Pod{Class: class, Key: class.Namespace + "/" + class.Owner.Name, Holds: &class.Requests}
 }
 
+// LargestFirst orders pods by the estimated cost of their requests.
 func LargestFirst(a, b *cluster.Pod) int {
 	return cmp.Compare(EstimatedCost(b.Requests), EstimatedCost(a.Requests))
 }
@@ -27,6 +28,7 @@ type Equivalence struct {
 	pod   string // set where a pod has claims of its own that its class does not name
 }
 
+// EquivalenceOf returns what a pod shares with the pods that are scheduled just as it is.
 func EquivalenceOf(p *cluster.Pod) Equivalence {
 	if slices.ContainsFunc(p.Disks, func(v corev1.Volume) bool { return v.Ephemeral != nil }) {
 		return Equivalence{p.Class, p.Key}
@@ -38,18 +40,21 @@ func EquivalenceOf(p *cluster.Pod) Equivalence {
 func DependsOnOthers(c *cluster.Class) bool {
 	hard := func(s corev1.TopologySpreadConstraint) bool { return s.WhenUnsatisfiable == corev1.DoNotSchedule }
 	return slices.ContainsFunc(c.Spread, hard) ||
-		(c.Affinity != nil && c.Affinity.PodAffinity != nil && len(c.Affinity.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution) > 0)
+		(c.Affinity != nil && c.Affinity.PodAffinity != nil &&
+			len(c.Affinity.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution) > 0)
 }
 
 // OnePerNode reports whether a node can be expected to take only one pod of the class.
 func OnePerNode(c *cluster.Class) bool {
 	return len(c.Ports) > 0 ||
-		(c.Affinity != nil && c.Affinity.PodAntiAffinity != nil && len(c.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution) > 0)
+		(c.Affinity != nil && c.Affinity.PodAntiAffinity != nil &&
+			len(c.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution) > 0)
 }
 
 // IsWorkload tells the pods that were scheduled to a node from those that come with it.
 func IsWorkload(p *cluster.Pod) bool { return !p.Daemon && !p.Mirror }
 
+// InUse reports whether a node runs any workload.
 func InUse(n *cluster.Node) bool { return slices.ContainsFunc(n.Pods, IsWorkload) }
 
 // HardestFirst orders pods by how few places they have: those that need a node to themselves, then by size.
@@ -57,9 +62,11 @@ func HardestFirst(a, b *cluster.Pod) int {
 	if a.Class == b.Class {
 		return 0
 	}
-	return cmp.Or(TrueFirst(OnePerNode(a.Class), OnePerNode(b.Class)), cmp.Compare(EstimatedCost(b.Requests), EstimatedCost(a.Requests)))
+	return cmp.Or(TrueFirst(OnePerNode(a.Class), OnePerNode(b.Class)),
+		cmp.Compare(EstimatedCost(b.Requests), EstimatedCost(a.Requests)))
 }
 
+// TrueFirst orders true before false.
 func TrueFirst(a, b bool) int {
 	switch {
 	case a == b:
@@ -70,6 +77,7 @@ func TrueFirst(a, b bool) int {
 	return 1
 }
 
+// Share is part as a fraction of whole.
 func Share(part, whole int64) float64 {
 	if whole <= 0 {
 		return 0

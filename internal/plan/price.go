@@ -39,7 +39,8 @@ func PriceOf(given cluster.Price, n *cluster.Node) cluster.Price {
 
 // gpuModels are rough hourly prices, which serve to put the models in order.
 var gpuModels = map[string]float64{
-	"t4": 0.35, "t4g": 0.35, "k80": 0.45, "l4": 0.56, "p4": 0.6, "a10": 0.9, "a10g": 0.9, "p100": 1.45, "l40": 1.6, "l40s": 1.6,
+	"t4": 0.35, "t4g": 0.35, "k80": 0.45, "l4": 0.56, "p4": 0.6, "a10": 0.9, "a10g": 0.9, "p100": 1.45, "l40": 1.6,
+	"l40s": 1.6,
 	"v100": 2.5, "a100": 2.9, "mi300x": 5, "h100": 9, "h200": 9.5, "b200": 13, "gb200": 14,
 	"a30": 1, "a40": 1.2, "a6000": 1.2, "6000": 2.5, "a800": 2.9, "h20": 3, "mi325x": 6, "h800": 9, "gh200": 9,
 	"mi355x": 10, "b300": 15, "gb300": 16,
@@ -48,7 +49,8 @@ var gpuModels = map[string]float64{
 // gpuPriceOf goes by the model that the node's labels name.
 func gpuPriceOf(n *cluster.Node) float64 {
 	name := strings.ToLower(n.GPUType + " " + n.Labels["nvidia.com/gpu.product"])
-	for word := range strings.FieldsFuncSeq(name, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }) {
+	for word := range strings.FieldsFuncSeq(name,
+		func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }) {
 		if price, known := gpuModels[word]; known {
 			return price
 		}
@@ -77,6 +79,7 @@ func CapacityOf(n *cluster.Node) cluster.Resources {
 	return n.Capacity
 }
 
+// PriceText words an hourly price for a message.
 func PriceText(p cluster.Price) string {
 	text := strconv.FormatFloat(p.Hourly, 'f', 4, 64)
 	text = text[:len(text)-2] + strings.TrimRight(text[len(text)-2:], "0")
@@ -86,6 +89,7 @@ func PriceText(p cluster.Price) string {
 	return text
 }
 
+// NodesAtPrice words a number of nodes and the price of each.
 func NodesAtPrice(nodes int, p cluster.Price) string {
 	if nodes == 1 {
 		return fmt.Sprintf("1 node at %s an hour", PriceText(p))

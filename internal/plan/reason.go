@@ -4,17 +4,13 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 )
 
-// A gRPC expander may hold a budget, so a group grows for pods only with its leave. The first question offers the
-// groups that are tied for first place, and the answer ranks them. If the scale-up then needs other groups too, say
-// because the chosen one is at its maximum, further questions offer those until each is allowed or declined.
-
 // Verdicts on a pod that waits for the gRPC expander's answer, or that the answer leaves without a node.
 const (
 	ReasonAskingExpander   cluster.Reason = "AskingExpander"
 	ReasonExpanderDeclined cluster.Reason = "ExpanderDeclined"
 )
 
-// Why consolidation removes, buys or keeps a node.
+// Why consolidation removes, adds or keeps a node.
 const (
 	ReasonConsolidation      cluster.Reason = "Consolidation"
 	ReasonAwaitingNewNodes   cluster.Reason = "AwaitingNewNodes"
@@ -22,10 +18,7 @@ const (
 	ReasonBelowMinimumSaving cluster.Reason = "BelowMinimumSaving"
 )
 
-// The API server charges a budget for an eviction, and then deletes the pod. If the caller dies in between, the pod
-// stays, and the budget is jammed: only the disruption controller can take the charge back, and it waits for chargeLife.
-
-// ReasonPDBJammed holds the nodes that need such a budget.
+// ReasonPDBJammed holds the nodes that need a PDB which is still charged for an eviction that did not happen.
 const ReasonPDBJammed cluster.Reason = "BudgetJammed"
 
 // Why a violation is left alone. The evictor's reasons, and some that keep a node, do so too.
@@ -45,7 +38,7 @@ const (
 	ReasonEvictionUnderWay    cluster.Reason = "EvictionUnderWay"
 	ReasonAwaitingReplacement cluster.Reason = "AwaitingReplacement"
 	ReasonPodChanged          cluster.Reason = "PodChanged"
-	// ReasonRoomForMove is why a node is bought or kept: only it can mend a violation.
+	// ReasonRoomForMove is why a node is added or kept: only it can fix a violation.
 	ReasonRoomForMove cluster.Reason = "NeededForMove"
 )
 
@@ -132,6 +125,7 @@ const (
 	ReasonProvisionTimeout cluster.Reason = "ProvisionTimeout"
 )
 
+// AppendFound appends a finding unless it is nil.
 func AppendFound(all []cluster.Finding, f *cluster.Finding) []cluster.Finding {
 	if f == nil {
 		return all
@@ -139,6 +133,7 @@ func AppendFound(all []cluster.Finding, f *cluster.Finding) []cluster.Finding {
 	return append(all, *f)
 }
 
+// Unreadable says that a kind of object cannot be listed.
 func Unreadable(kind cluster.Kind) *cluster.Finding {
 	return new(cluster.Findingf(ReasonUnreadable, "%s cannot be read", kind).WithFix("grant list and watch on %s", kind))
 }

@@ -30,7 +30,9 @@ func (p Planner) Pace(in state.Input, d disrupt.Drains) disrupt.Turn {
 // RecheckMove judges a descheduling move again. Live is its pod as the API server has it, or nil, and awaited are the
 // moves whose replacement pods have yet to appear. It returns the nodes that the scheduler may choose, or why the move
 // must not be made.
-func (p Planner) RecheckMove(in state.Input, move plan.Move, live *cluster.Pod, awaited []plan.Move) ([]string, *cluster.Finding) {
+func (p Planner) RecheckMove(
+	in state.Input, move plan.Move, live *cluster.Pod, awaited []plan.Move,
+) ([]string, *cluster.Finding) {
 	return deschedule.Recheck(p.cluster(in), move, live, awaited)
 }
 

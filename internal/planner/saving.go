@@ -9,8 +9,8 @@ import (
 
 // Weigh works out the Saving, whether or not the Input turns consolidation on. The Plan is the Input's own.
 //
-// Where a plan runs into its work budget, both sides stop at the same point and show no difference. They are then
-// compared on paper, with no rehearsal and no new nodes.
+// Where a plan runs into its work limit, both sides stop at the same point and show no difference. They are then
+// compared by bin-packing alone, with no simulated drain and no new nodes.
 func (p Planner) Weigh(in state.Input, whole *plan.Plan) plan.Saving {
 	made := &whole.ScaleDownPlan
 	in.Promised = whole.Promised
@@ -39,7 +39,7 @@ func (p Planner) Weigh(in state.Input, whole *plan.Plan) plan.Saving {
 	}
 }
 
-// saving sums up all that a Shrinkage removes and replaces.
+// saving sums up all that a scale-down plan removes and replaces.
 func saving(s *plan.ScaleDownPlan) plan.Saving {
 	sum := plan.Saving{Partial: s.Partial || s.Capped}
 	for i := range s.Nodes {

@@ -12,17 +12,17 @@ import (
 
 // Choose returns the candidates that can all go together, and gives the others their verdicts.
 //
-// It first finds a set whose pods fit on paper, then rehearses the drain as the scheduler would see it and drops
-// nodes until that succeeds. A victim stays on the board, closed, since the scheduler still counts it as a topology
-// domain when it places the victim's pods.
-func (s *Round) Choose(candidates []*Candidate) []*Candidate {
-	keepers := slices.Clone(s.Sim.Ready)
+// It first finds a set whose pods fit by bin-packing. Then it simulates the scheduler on the drain, and drops
+// nodes until that succeeds. A chosen node stays in the simulation, tainted, since the scheduler still counts it as a
+// topology domain when it places the chosen node's pods.
+func (r *Round) Choose(candidates []*Candidate) []*Candidate {
+	keepers := slices.Clone(r.Sim.Ready)
 	for _, c := range candidates {
 		keepers.Delete(c.Node.ID)
 	}
-	wanted := s.Sim.ReserveForDemand(keepers, s.Sim.Ready)
-	for name, p := range s.State.Promised {
-		if n := s.State.Node(name); n != nil {
+	wanted := r.Sim.ReserveForDemand(keepers, r.Sim.Ready)
+	for name, p := range r.State.Promised {
+		if n := r.State.Node(name); n != nil {
 			wanted[n.ID] = p
 		}
 	}
@@ -33,66 +33,68 @@ func (s *Round) Choose(candidates []*Candidate) []*Candidate {
 		}
 		return wanted[c.Node.ID] != nil
 	})
-	leaving := s.Leaving()
-	start := s.Sim.Mark()
-	p := &picker{round: s, keepers: keepers, undecided: candidates, guests: map[fit.NodeID][]*cluster.Pod{}, size: s.State.LastingTotals()}
+	leaving := r.Leaving()
+	start := r.Sim.Mark()
+	p := &picker{round: r, keepers: keepers, undecided: candidates, guests: map[fit.NodeID][]*cluster.Pod{},
+		size: r.State.LastingTotals()}
 	for _, c := range leaving {
 		p.size.Add(c.Node.Node, -1)
 		p.placePods(c)
 	}
-	victims := p.pick()
-	s.Sim.Undo(start)
-	if s.Estimate {
-		for _, v := range victims {
+	chosen := p.pick()
+	r.Sim.Undo(start)
+	if r.Estimate {
+		for _, v := range chosen {
 			v.Moves = make([]plan.Move, len(v.Movable)) // only their number is of use
 		}
-		return s.whole(victims)
+		return r.whole(chosen)
 	}
-	return s.keepTimers(leaving, victims)
+	return r.keepTimers(leaving, chosen)
 }
 
-// verify drops victims until the rest pass every check together.
-func (s *Round) verify(leaving, victims []*Candidate) []*Candidate {
-	for victims = slices.Clone(victims); ; {
-		before := len(victims)
-		victims = s.whole(s.simulateDrains(leaving, s.Checked(victims)))
-		if len(victims) == before {
-			return victims
+// verify drops chosen nodes until the rest pass every check together.
+func (r *Round) verify(leaving, chosen []*Candidate) []*Candidate {
+	for chosen = slices.Clone(chosen); ; {
+		before := len(chosen)
+		chosen = r.whole(r.simulateDrains(leaving, r.Checked(chosen)))
+		if len(chosen) == before {
+			return chosen
 		}
 	}
 }
 
 // Checked returns the nodes that pass the Round's Check together.
-func (s *Round) Checked(chosen []*Candidate) []*Candidate {
-	if s.Check == nil {
+func (r *Round) Checked(chosen []*Candidate) []*Candidate {
+	if r.Check == nil {
 		return chosen
 	}
-	return s.Check(chosen)
+	return r.Check(chosen)
 }
 
-// keepTimers is prove, but lets no newcomer displace a victim whose timer runs. Otherwise two nodes of which only one
+// keepTimers is verify, but lets no new candidate displace a node whose timer runs. Otherwise two nodes of which only one
 // can go may take each other's place at every scan, and neither ever goes.
-func (s *Round) keepTimers(leaving, victims []*Candidate) []*Candidate {
-	isNew := func(v *Candidate) bool { return !v.Since.Before(s.State.Now) }
+func (r *Round) keepTimers(leaving, chosen []*Candidate) []*Candidate {
+	isNew := func(v *Candidate) bool { return !v.Since.Before(r.State.Now) }
 	timed := func(some []*Candidate) []*Candidate { return slices.DeleteFunc(slices.Clone(some), isNew) }
-	going := s.verify(leaving, victims)
-	old, left := timed(victims), len(timed(going))
-	if left == len(old) || len(old) == len(victims) {
+	going := r.verify(leaving, chosen)
+	old, left := timed(chosen), len(timed(going))
+	if left == len(old) || len(old) == len(chosen) {
 		return going
 	}
-	old = s.verify(leaving, old)
+	old = r.verify(leaving, old)
 	if len(old) <= left {
 		return going
 	}
 	for _, v := range going {
 		if isNew(v) {
-			v.Keep(cluster.Findingf(plan.ReasonDeferred, "it is looked at once the nodes that have been unneeded for longer have gone"))
+			v.Keep(cluster.Findingf(plan.ReasonDeferred,
+				"it is looked at once the nodes that have been unneeded for longer have gone"))
 		}
 	}
 	return old
 }
 
-// picker picks victims by first fit.
+// picker picks chosen nodes by first fit.
 type picker struct {
 	round *Round
 
@@ -101,16 +103,16 @@ type picker struct {
 	hosts     []*Candidate // candidates that were given other candidates' pods
 	guests    map[fit.NodeID][]*cluster.Pod
 	size      state.Totals
-	moved     int // pods, off the victims so far
+	moved     int // pods, off the chosen nodes so far
 }
 
-// MostMoves bounds the work of one plan, whose every move is rehearsed. It is hours of draining.
+// MostMoves bounds the work of one plan, whose every move is simulated. It is hours of draining.
 const MostMoves = 8000
 
 // pick tries the candidates in order. Where their pods need more room, the least worthwhile candidate that has it
 // becomes a host. Hosts get their own turn last, guests and all.
 func (p *picker) pick() []*Candidate {
-	var victims []*Candidate
+	var chosen []*Candidate
 	for len(p.undecided)+len(p.hosts) > 0 {
 		queue := &p.undecided
 		if len(p.undecided) == 0 {
@@ -125,11 +127,11 @@ func (p *picker) pick() []*Candidate {
 			}
 			continue
 		}
-		victims = append(victims, c)
+		chosen = append(chosen, c)
 		p.round.Going[c.Node.Group]++
 		p.size.Add(c.Node.Node, -1)
 	}
-	return victims
+	return chosen
 }
 
 func (p *picker) try(c *Candidate) *cluster.Finding {
@@ -141,7 +143,8 @@ func (p *picker) try(c *Candidate) *cluster.Finding {
 	}
 	if p.moved >= MostMoves && len(c.Movable) > 0 && !p.round.Estimate {
 		p.round.Plan.Capped = true
-		return new(cluster.Findingf(plan.ReasonDeferred, "it is looked at once the nodes ahead of it have gone: one plan moves at most about %d pods", MostMoves))
+		return new(cluster.Findingf(plan.ReasonDeferred,
+			"it is looked at once the nodes ahead of it have gone: one plan moves at most about %d pods", MostMoves))
 	}
 	p.keepers.Delete(c.Node.ID)
 	why := p.placePods(c)
@@ -151,7 +154,7 @@ func (p *picker) try(c *Candidate) *cluster.Finding {
 	return why
 }
 
-// placePods closes a node and finds room for its pods and guests. If one has none, it changes nothing and says so.
+// placePods taints a node and finds room for its pods and guests. If one has none, it changes nothing and says so.
 func (p *picker) placePods(c *Candidate) *cluster.Finding {
 	sim := p.round.Sim
 	mark := sim.Mark()
@@ -175,7 +178,8 @@ func (p *picker) placePods(c *Candidate) *cluster.Finding {
 	if len(stranded) > 0 {
 		defer sim.Undo(mark)
 		if len(placed) >= len(c.Movable) {
-			return new(cluster.Findingf(plan.ReasonDestination, "it takes the pods of nodes that go, such as %s", stranded[0].Pod.Key))
+			return new(cluster.Findingf(plan.ReasonDestination, "it takes the pods of nodes that go, such as %s",
+				stranded[0].Pod.Key))
 		}
 		return new(sim.WhyNoPlace(stranded[0].Replacement, c.Node, fit.Union(among, p.undecidedSet())))
 	}
@@ -208,16 +212,18 @@ func (p *picker) undecidedSet() (set fit.Set) {
 	return set
 }
 
-// whole drops the victims of atomic groups that cannot go altogether.
-func (s *Round) whole(victims []*Candidate) []*Candidate {
-	chosen := map[*state.Group]int{}
-	for _, v := range victims {
-		chosen[v.Node.Group]++
+// whole drops the chosen nodes of atomic groups that cannot go altogether.
+func (r *Round) whole(chosen []*Candidate) []*Candidate {
+	counts := map[*state.Group]int{}
+	for _, v := range chosen {
+		counts[v.Node.Group]++
 	}
-	return slices.DeleteFunc(victims, func(v *Candidate) bool {
-		partial := v.Node.Group.Atomic && chosen[v.Node.Group]+v.Node.Group.Counts.Leaving < len(v.Node.Group.Nodes)
+	return slices.DeleteFunc(chosen, func(v *Candidate) bool {
+		partial := v.Node.Group.Atomic && counts[v.Node.Group]+v.Node.Group.Counts.Leaving < len(v.Node.Group.Nodes)
 		if partial {
-			v.Keep(cluster.Findingf(plan.ReasonAtomicGroup, "%s shrinks only as a whole, and %d of its nodes must stay", v.Node.Group.ID, len(v.Node.Group.Nodes)-chosen[v.Node.Group]))
+			v.Keep(cluster.Findingf(plan.ReasonAtomicGroup,
+				"%s scales down only as a whole, and %d of its nodes must stay",
+				v.Node.Group.ID, len(v.Node.Group.Nodes)-counts[v.Node.Group]))
 		}
 		return partial
 	})

@@ -17,7 +17,8 @@ func blockers(c *state.Cluster, n *state.Node) []cluster.Finding {
 		all = append(all, *n.Group.Fault)
 	}
 	if !o.Enabled {
-		all = append(all, cluster.Findingf(plan.ReasonScaleDownDisabled, "scale-down is turned off").WithFix("set --scale-down-enabled=true"))
+		all = append(all, cluster.Findingf(plan.ReasonScaleDownDisabled, "scale-down is turned off").
+			WithFix("set --scale-down-enabled=true"))
 	}
 	if c.Halted != nil {
 		all = append(all, *c.Halted)
@@ -38,7 +39,8 @@ func blockers(c *state.Cluster, n *state.Node) []cluster.Finding {
 	case n.State == plan.NodeSuspended:
 		all = append(all, cluster.Findingf(plan.ReasonSuspended, "it is suspended"))
 	case n.State == plan.NodeUnready && !o.UnreadyEnabled:
-		all = append(all, cluster.Findingf(plan.ReasonUnreadyKept, "it is not ready (%s), and such nodes are kept", n.Lacks).WithFix("set --scale-down-unready-enabled=true"))
+		all = append(all, cluster.Findingf(plan.ReasonUnreadyKept, "it is not ready (%s), and such nodes are kept",
+			n.Lacks).WithFix("set --scale-down-unready-enabled=true"))
 	}
 	if failed, ok := c.Memory.FailedRemovals[n.Name]; ok && c.Before(failed.At.Add(o.DelayAfterFailure)) {
 		failed.Why.Message += "; it is looked at again at " + text.Clock(failed.At.Add(o.DelayAfterFailure))
@@ -50,7 +52,8 @@ func blockers(c *state.Cluster, n *state.Node) []cluster.Finding {
 func atMinimum(g *state.Group, going int) cluster.Finding {
 	f := cluster.Findingf(plan.ReasonAtMinimum, "%s is at its minimum of %d", g.ID, g.Min)
 	if going > 0 {
-		f = cluster.Findingf(plan.ReasonAtMinimum, "%s is at its minimum of %d without the %s that can go first", g.ID, g.Min, text.Count(going, "node"))
+		f = cluster.Findingf(plan.ReasonAtMinimum, "%s is at its minimum of %d without the %s that can go first",
+			g.ID, g.Min, text.Count(going, "node"))
 	}
 	if n := g.Unusable - g.Unproven; n > 0 {
 		f.Message += ", not counting " + text.Count(n, "machine") + " that failed or never came"
@@ -67,7 +70,7 @@ func notReadyAnd(n *state.Node, kept cluster.Finding) cluster.Finding {
 		WithFix("repair the node, or delete its pods or its machine").About(kept.Subject.Kind, kept.Subject.Name)
 }
 
-// wellUsed is the utilisation above which there is nothing to mend.
+// wellUsed is the utilisation above which there is nothing to fix.
 const wellUsed = 0.85
 
 // aboveThreshold says why a node is too full to be a candidate, or is nil.
@@ -85,6 +88,7 @@ func aboveThreshold(c *state.Cluster, n *state.Node, u Utilization, held Content
 	if c.Options.ScaleDown.IgnoreDaemonSets == nil && n.Group.Options.IgnoreDaemonSets == nil {
 		return nil
 	}
-	return new(cluster.Findingf(plan.ReasonDaemonSetsOnly, "its DaemonSet and static pods alone request %s, above the threshold of %.0f%%", u, 100*u.Threshold).
+	return new(cluster.Findingf(plan.ReasonDaemonSetsOnly,
+		"its DaemonSet and static pods alone request %s, above the threshold of %.0f%%", u, 100*u.Threshold).
 		WithFix("set --ignore-daemonsets-utilization=true, and --ignore-mirror-pods-utilization=true for static pods"))
 }

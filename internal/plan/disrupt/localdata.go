@@ -23,7 +23,8 @@ type pin struct{ key, value string }
 
 // namesANode reports whether a driver's topology key is one for single nodes, such as openebs.io/nodeid.
 func namesANode(key string) bool {
-	return slices.Contains([]string{"node", "nodeid", "node-id", "nodename", "node-name", "hostname"}, strings.ToLower(path.Base(key)))
+	return slices.Contains([]string{"node", "nodeid", "node-id", "nodename", "node-name", "hostname"},
+		strings.ToLower(path.Base(key)))
 }
 
 func indexLocalVolumes(s *cluster.Snapshot) localVolumes {
@@ -36,7 +37,8 @@ func indexLocalVolumes(s *cluster.Snapshot) localVolumes {
 			for _, e := range slices.Concat(term.MatchExpressions, term.MatchFields) {
 				switch {
 				case e.Operator != corev1.NodeSelectorOpIn:
-				case e.Key != metav1.ObjectNameField && (pv.Spec.Local != nil || pv.Spec.HostPath != nil || (len(e.Values) == 1 && namesANode(e.Key))):
+				case e.Key != metav1.ObjectNameField &&
+					(pv.Spec.Local != nil || pv.Spec.HostPath != nil || (len(e.Values) == 1 && namesANode(e.Key))):
 					for _, value := range e.Values {
 						index[pin{e.Key, value}] = append(index[pin{e.Key, value}], pv)
 					}
@@ -52,7 +54,8 @@ func indexLocalVolumes(s *cluster.Snapshot) localVolumes {
 // holdsData reports whether a volume is bound to a claim that will outlive its pod, and is not declared disposable.
 func holdsData(s *cluster.Snapshot, pv *corev1.PersistentVolume) bool {
 	ref := pv.Spec.ClaimRef
-	if ref == nil || pv.Status.Phase == corev1.VolumeReleased || pv.Status.Phase == corev1.VolumeAvailable || disposable(&pv.ObjectMeta) {
+	if ref == nil || pv.Status.Phase == corev1.VolumeReleased || pv.Status.Phase == corev1.VolumeAvailable ||
+		disposable(&pv.ObjectMeta) {
 		return false
 	}
 	if class := s.Storage.Classes[pv.Spec.StorageClassName]; class != nil && disposable(&class.ObjectMeta) {
@@ -102,5 +105,6 @@ func (index localVolumes) localData(s *cluster.Snapshot, n *cluster.Node) *clust
 		names = append(names, pv.Name+" (claim "+pv.Spec.ClaimRef.Namespace+"/"+pv.Spec.ClaimRef.Name+")")
 	}
 	return new(cluster.Findingf(plan.ReasonLocalVolume, "it holds the data of the local volume %s", text.Some(names, ", ")).
-		WithFix("delete the claim or, if the data can be lost, annotate the node, volume, claim or StorageClass with %s=true", cluster.DisposableAnnotation))
+		WithFix("delete the claim or, if the data can be lost, annotate the node, volume, claim or StorageClass with "+
+			"%s=true", cluster.DisposableAnnotation))
 }

@@ -21,7 +21,7 @@ const (
 
 // Drains is the pods that the removals under way have still to place.
 type Drains struct {
-	// Uncreated have been evicted, and their successors have yet to show.
+	// Uncreated have been evicted, and their replacements have yet to show.
 	Uncreated []*cluster.Pod
 	// Draining are on the nodes that have their turn. Evictable says which of them can be evicted just now.
 	Draining  []*cluster.Pod
@@ -60,7 +60,7 @@ func EvictOrders(nodes ...[]*cluster.Pod) []EvictOrder {
 
 // Pace keeps drains from stranding each other's pods. The scheduler spreads, so small pods that go early leave a
 // little room on every node and enough on none. Where that could happen, pods go one at a time, in an order that is
-// rehearsed anew from where the last one really landed.
+// simulated again from where the last one was really scheduled.
 func Pace(c *state.Cluster, d Drains) Turn {
 	b := place.New(c)
 	b.ReserveForDemand(b.Ready)
@@ -87,7 +87,7 @@ func Pace(c *state.Cluster, d Drains) Turn {
 	return nextToGo(b, pods, later, d.Evictable)
 }
 
-// stranding counts the pods that are left without a node in a few rehearsals of one order.
+// stranding counts the pods that are left without a node in a few simulations of one order.
 func stranding(b *place.Simulation, order []*cluster.Pod) (sum int) {
 	for seed := range uint64(paceTrials) {
 		mark := b.Mark()

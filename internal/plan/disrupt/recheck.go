@@ -88,14 +88,14 @@ func objection(c *state.Cluster, n *state.Node, removal *state.Removal, contents
 }
 
 // destinations finds each pod a place, after the demand and, if asked, after the pods of the drains that have begun.
-func (in *Rules) destinations(n *state.Node, pods []*cluster.Pod, afterOthers bool) ([]plan.Move, *cluster.Finding) {
-	sim := in.Sim
+func (r *Rules) destinations(n *state.Node, pods []*cluster.Pod, afterOthers bool) ([]plan.Move, *cluster.Finding) {
+	sim := r.Sim
 	sim.Ready.Delete(n.ID)
 	sim.Close(n.ID)
 	sim.ReserveForDemand(sim.Ready)
-	for _, other := range in.State.Nodes {
-		if afterOthers && in.State.Memory.Removals[other.Name].Evicting() {
-			sim.Requeue(other.ID, in.Inspect(other.Pods).Movable, sim.Ready)
+	for _, other := range r.State.Nodes {
+		if afterOthers && r.State.Memory.Removals[other.Name].Evicting() {
+			sim.Requeue(other.ID, r.Inspect(other.Pods).Movable, sim.Ready)
 		}
 	}
 	// The live pods stand in for the cache's copies of them.

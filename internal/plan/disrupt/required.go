@@ -31,9 +31,11 @@ func (r *Round) ChooseRequired(candidates []*Candidate) (others []*Candidate, wa
 		r.Sim.Ready.Delete(c.Node.ID)
 	}
 	r.required = chosen
-	lacksCapacity := []cluster.Reason{plan.ReasonNoPlace, plan.ReasonTightFit, plan.ReasonAtMinimum, plan.ReasonClusterMinimum}
+	lacksCapacity := []cluster.Reason{plan.ReasonNoPlace, plan.ReasonTightFit, plan.ReasonAtMinimum,
+		plan.ReasonClusterMinimum}
 	for _, c := range required {
-		if c.Proposal.CapacityFirst && slices.Contains(lacksCapacity, c.Verdict.Reason) && c.Hold == nil && r.Timers(c) == nil {
+		if c.Proposal.CapacityFirst && slices.Contains(lacksCapacity, c.Verdict.Reason) && c.Hold == nil &&
+			r.Timers(c) == nil {
 			return others, c
 		}
 	}

@@ -158,7 +158,8 @@ func (r *Round) explainLeaving(n *state.Node, v *plan.NodeVerdict) {
 
 // wouldBeCancelled says why a removal of which a single plan sees only the taint would not be carried through.
 func (r *Round) wouldBeCancelled(n *state.Node) []cluster.Finding {
-	onlyTainted := n.Removal == "" && !n.Deleting && n.Instance.State != cluster.Deleting && r.State.Memory.Removals[n.Name] == nil
+	onlyTainted := n.Removal == "" && !n.Deleting && n.Instance.State != cluster.Deleting &&
+		r.State.Memory.Removals[n.Name] == nil
 	if !r.State.Eventually || !onlyTainted {
 		return nil
 	}
@@ -243,6 +244,6 @@ func (r *Round) WaitTogether() {
 		d.Due = false
 		r.Plan.Nodes[at].Remove = false
 		r.Plan.Nodes[at].Finding = cluster.Findingf(plan.ReasonAtomicGroup,
-			"it is unneeded, but %s shrinks only as a whole, and %s cannot go yet", d.Group, late[d.Group])
+			"it is unneeded, but %s scales down only as a whole, and %s cannot go yet", d.Group, late[d.Group])
 	}
 }

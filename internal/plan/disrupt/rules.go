@@ -33,38 +33,40 @@ type Rules struct {
 	Sim   *place.Simulation
 
 	pdbs map[*cluster.Class][]*cluster.PDB
-	// patient is set while drains are under way, when an empty budget is most likely our own doing.
+	// patient is set while drains are under way, when an empty PDB is most likely our own doing.
 	patient bool
 }
 
-func NewRules(b *place.Simulation) *Rules {
-	return &Rules{State: b.State, Sim: b, pdbs: map[*cluster.Class][]*cluster.PDB{}}
+// NewRules returns the rules for one plan.
+func NewRules(sim *place.Simulation) *Rules {
+	return &Rules{State: sim.State, Sim: sim, pdbs: map[*cluster.Class][]*cluster.PDB{}}
 }
 
-func (in *Rules) Inspect(pods []*cluster.Pod) Contents {
+// Inspect sorts a node's pods into those that must move, those that end with it, and those that keep it.
+func (r *Rules) Inspect(pods []*cluster.Pod) Contents {
 	var c Contents
 	for _, p := range pods {
 		before := len(c.blockers)
-		if !in.State.LongTerminating(p) {
-			c.blockers = plan.AppendFound(c.blockers, doNotDisrupt(in.State, p))
+		if !r.State.LongTerminating(p) {
+			c.blockers = plan.AppendFound(c.blockers, doNotDisrupt(r.State, p))
 		}
 		switch {
-		case p.Mirror || in.State.Expendable(p.Class) || in.State.LongTerminating(p):
+		case p.Mirror || r.State.Expendable(p.Class) || r.State.LongTerminating(p):
 		case p.Daemon:
 			c.daemons = append(c.daemons, p)
-			if in.State.Snapshot.Access[p.Owner.Listed] == cluster.Known && !p.Terminating() {
-				c.blockers = plan.AppendFound(c.blockers, in.controllerRule(p))
+			if r.State.Snapshot.Access[p.Owner.Listed] == cluster.Known && !p.Terminating() {
+				c.blockers = plan.AppendFound(c.blockers, r.controllerRule(p))
 			}
 		case p.SafeToEvict == cluster.EvictOnCompletion:
 			c.finishing = append(c.finishing, p)
 		case p.Terminating():
 			c.Leaving = append(c.Leaving, p)
 			if p.SafeToEvict != cluster.EvictAllowed {
-				c.blockers = append(c.blockers, in.protectionRules(p)...)
+				c.blockers = append(c.blockers, r.protectionRules(p)...)
 			}
 		default:
 			c.Movable = append(c.Movable, p)
-			c.blockers = in.appendBlockers(c.blockers, p)
+			c.blockers = r.appendBlockers(c.blockers, p)
 		}
 		for i := before; i < len(c.blockers); i++ {
 			f := &c.blockers[i]
@@ -84,17 +86,19 @@ func (in *Rules) Inspect(pods []*cluster.Pod) Contents {
 		return f.Reason == plan.ReasonPDBJammed
 	})
 	// A live read lists pods in another order than the cache does, and must lead to the same verdict.
-	slices.SortFunc(c.Movable, func(a, b *cluster.Pod) int { return cmp.Or(plan.HardestFirst(a, b), cmp.Compare(a.Key, b.Key)) })
+	slices.SortFunc(c.Movable, func(a, b *cluster.Pod) int {
+		return cmp.Or(plan.HardestFirst(a, b), cmp.Compare(a.Key, b.Key))
+	})
 	return c
 }
 
 // appendBlockers adds every reason why a pod may not be evicted. The order of the rules is cluster-autoscaler's.
-func (in *Rules) appendBlockers(all []cluster.Finding, p *cluster.Pod) []cluster.Finding {
-	all = plan.AppendFound(all, in.controllerRule(p))
+func (r *Rules) appendBlockers(all []cluster.Finding, p *cluster.Pod) []cluster.Finding {
+	all = plan.AppendFound(all, r.controllerRule(p))
 	if p.SafeToEvict != cluster.EvictAllowed {
-		all = append(all, in.protectionRules(p)...)
+		all = append(all, r.protectionRules(p)...)
 	}
-	return plan.AppendFound(plan.AppendFound(all, in.PDBRule(p)), in.Sim.Unmodelled(p))
+	return plan.AppendFound(plan.AppendFound(all, r.PDBRule(p)), r.Sim.Unmodelled(p))
 }
 
 // doNotDisrupt is Karpenter's rule. No other annotation waives it, and it covers every kind of pod.
@@ -103,35 +107,39 @@ func doNotDisrupt(c *state.Cluster, p *cluster.Pod) *cluster.Finding {
 	if !protected {
 		return nil
 	}
-	f := cluster.Findingf(plan.ReasonDoNotDisrupt, "it is annotated %s", cluster.DoNotDisruptAnnotation).WithFix("remove the annotation from the pod")
+	f := cluster.Findingf(plan.ReasonDoNotDisrupt, "it is annotated %s", cluster.DoNotDisruptAnnotation).
+		WithFix("remove the annotation from the pod")
 	if !until.IsZero() && c.Before(until) {
 		f.Message += " until " + text.Clock(until)
 	}
 	return &f
 }
 
-func (in *Rules) controllerRule(p *cluster.Pod) *cluster.Finding {
-	o, kind := &in.State.Options.ScaleDown, p.Owner.Listed
+func (r *Rules) controllerRule(p *cluster.Pod) *cluster.Finding {
+	o, kind := &r.State.Options.ScaleDown, p.Owner.Listed
 	if !o.SkipCustomControllers || kind == "" {
 		return nil
 	}
-	workload, found := in.State.Snapshot.Workloads[p.Owner]
-	switch access := in.State.Snapshot.Access[kind]; {
+	workload, found := r.State.Snapshot.Workloads[p.Owner]
+	switch access := r.State.Snapshot.Access[kind]; {
 	case access.Blind():
 		return plan.Unreadable(kind)
 	case !found && access == cluster.Known:
-		return new(cluster.Findingf(plan.ReasonControllerNotFound, "its %s does not exist, so nothing would replace it", p.Owner).WithFix("delete the pod, or restore its controller"))
-	case found && workload.Replicas < o.MinReplicas && (kind == cluster.ReplicaSets || kind == cluster.ReplicationControllers):
-		return new(cluster.Findingf(plan.ReasonMinReplicas, "its %s has %s, fewer than %d", p.Owner, text.Count(workload.Replicas, "replica"), o.MinReplicas).
+		return new(cluster.Findingf(plan.ReasonControllerNotFound, "its %s does not exist, so nothing would replace it",
+			p.Owner).WithFix("delete the pod, or restore its controller"))
+	case found && workload.Replicas < o.MinReplicas &&
+		(kind == cluster.ReplicaSets || kind == cluster.ReplicationControllers):
+		return new(cluster.Findingf(plan.ReasonMinReplicas, "its %s has %s, fewer than %d",
+			p.Owner, text.Count(workload.Replicas, "replica"), o.MinReplicas).
 			WithFix("add replicas, or lower --min-replica-count"))
 	}
 	return nil
 }
 
 // protectionRules are the rules that safe-to-evict: "true" waives.
-func (in *Rules) protectionRules(p *cluster.Pod) (all []cluster.Finding) {
-	o := &in.State.Options.ScaleDown
-	system := o.SkipSystemPods && p.Namespace == "kube-system" && len(in.PDBsOf(p)) == 0
+func (r *Rules) protectionRules(p *cluster.Pod) (all []cluster.Finding) {
+	o := &r.State.Options.ScaleDown
+	system := o.SkipSystemPods && p.Namespace == "kube-system" && len(r.PDBsOf(p)) == 0
 	if p.Owner.Kind == "" { // its fix waives the others too
 		return append(all, cluster.Findingf(plan.ReasonNotReplicated, "it has no controller, so nothing would replace it").
 			WithCommand("kubectl -n %s annotate pod %s %s=true", p.Namespace, p.Name(), safeToEvict))
@@ -141,61 +149,70 @@ func (in *Rules) protectionRules(p *cluster.Pod) (all []cluster.Finding) {
 			WithFix("annotate its pods with %s=true, or set --skip-nodes-with-custom-controller-pods=false", safeToEvict))
 	}
 	if p.SafeToEvict == cluster.EvictForbidden {
-		all = append(all, cluster.Findingf(plan.ReasonNotSafeToEvict, "it is annotated %s=false", safeToEvict).WithFix("remove the annotation from the pods of %s", p.Owner))
+		all = append(all, cluster.Findingf(plan.ReasonNotSafeToEvict, "it is annotated %s=false", safeToEvict).
+			WithFix("remove the annotation from the pods of %s", p.Owner))
 	}
-	if system && (p.Created.IsZero() || in.State.Before(p.Created.Add(o.SystemPodTimeout))) {
-		all = append(all, cluster.Findingf(plan.ReasonSystemPod, "it is in kube-system, has no PodDisruptionBudget and is under %s old", text.Duration(o.SystemPodTimeout)).
+	if system && (p.Created.IsZero() || r.State.Before(p.Created.Add(o.SystemPodTimeout))) {
+		all = append(all, cluster.Findingf(plan.ReasonSystemPod,
+			"it is in kube-system, has no PodDisruptionBudget and is under %s old", text.Duration(o.SystemPodTimeout)).
 			WithFix("give %s a PodDisruptionBudget, or set --skip-nodes-with-system-pods=false", p.Owner))
 	}
 	if !system && o.SkipLocalStorage && len(p.LocalVolumes) > 0 {
-		all = append(all, cluster.Findingf(plan.ReasonLocalStorage, "it keeps data on the node, in the emptyDir or hostPath volume %s", text.Some(p.LocalVolumes, ", ")).
-			WithFix("if the data can be lost, annotate the pods of %s with %s-local-volumes=%s", p.Owner, safeToEvict, strings.Join(p.LocalVolumes, ",")))
+		all = append(all, cluster.Findingf(plan.ReasonLocalStorage,
+			"it keeps data on the node, in the emptyDir or hostPath volume %s", text.Some(p.LocalVolumes, ", ")).
+			WithFix("if the data can be lost, annotate the pods of %s with %s-local-volumes=%s",
+				p.Owner, safeToEvict, strings.Join(p.LocalVolumes, ",")))
 	}
 	return all
 }
 
-func (in *Rules) PDBsOf(p *cluster.Pod) []*cluster.PDB {
-	budgets, ok := in.pdbs[p.Class]
+// PDBsOf returns the PDBs that cover a pod.
+func (r *Rules) PDBsOf(p *cluster.Pod) []*cluster.PDB {
+	pdbs, ok := r.pdbs[p.Class]
 	if !ok {
-		budgets = in.State.Snapshot.PDBsOf(p.Class)
-		in.pdbs[p.Class] = budgets
+		pdbs = r.State.Snapshot.PDBsOf(p.Class)
+		r.pdbs[p.Class] = pdbs
 	}
-	return budgets
+	return pdbs
 }
 
-// PDBRule answers as the Eviction API would. A budget that allows one eviction allows any number in turn, since
+// PDBRule answers as the Eviction API would. A PDB that allows one eviction allows any number in turn, since
 // each pod has a place to become healthy again: it sets the pace of a drain and does not block it.
-func (in *Rules) PDBRule(p *cluster.Pod) *cluster.Finding {
-	switch access := in.State.Snapshot.Access[cluster.PDBs]; {
-	case in.State.Snapshot.NoEviction.Reason != "":
-		return new(in.State.Snapshot.NoEviction)
+func (r *Rules) PDBRule(p *cluster.Pod) *cluster.Finding {
+	switch access := r.State.Snapshot.Access[cluster.PDBs]; {
+	case r.State.Snapshot.NoEviction.Reason != "":
+		return new(r.State.Snapshot.NoEviction)
 	case access.Blind():
 		return plan.Unreadable(cluster.PDBs)
 	case access == cluster.Unserved:
-		return new(cluster.Findingf(plan.ReasonUnreadable, "the server has no policy/v1, so no pod is evicted").WithFix("upgrade Kubernetes"))
+		return new(cluster.Findingf(plan.ReasonUnreadable, "the server has no policy/v1, so no pod is evicted").
+			WithFix("upgrade Kubernetes"))
 	}
-	budgets := in.PDBsOf(p)
-	if len(budgets) == 0 || p.Phase == corev1.PodPending {
+	pdbs := r.PDBsOf(p)
+	if len(pdbs) == 0 || p.Phase == corev1.PodPending {
 		return nil
 	}
-	if len(budgets) > 1 {
-		budgets = slices.SortedFunc(slices.Values(budgets), func(a, b *cluster.PDB) int { return cmp.Compare(a.Key, b.Key) })
-		return new(cluster.Findingf(plan.ReasonBlockedByPDB, "PodDisruptionBudgets %s and %s both cover it, and the Eviction API refuses such a pod", budgets[0].Key, budgets[1].Key).
+	if len(pdbs) > 1 {
+		pdbs = slices.SortedFunc(slices.Values(pdbs), func(a, b *cluster.PDB) int { return cmp.Compare(a.Key, b.Key) })
+		return new(cluster.Findingf(plan.ReasonBlockedByPDB,
+			"PodDisruptionBudgets %s and %s both cover it, and the Eviction API refuses such a pod", pdbs[0].Key, pdbs[1].Key).
 			WithFix("narrow the selector of one of them"))
 	}
-	b := budgets[0]
+	b := pdbs[0]
 	if b.Allowed > 0 || !p.Ready && (b.EvictsUnready || (b.Desired > 0 && b.Healthy >= b.Desired)) {
 		return nil
 	}
-	spent, ours := in.State.Memory.LastEviction[b.Key]
-	switch jam := in.State.Memory.Jammed(b, in.State.Before); {
+	spent, ours := r.State.Memory.LastEviction[b.Key]
+	switch jam := r.State.Memory.Jammed(b, r.State.Before); {
 	case jam != nil:
 		return jam
-	case in.patient, ours && in.State.Before(spent.Add(state.PDBRecovery)):
+	case r.patient, ours && r.State.Before(spent.Add(state.PDBRecovery)):
 		return nil
-	case in.State.Memory.Charged(b, in.State.Before):
-		return new(cluster.Findingf(plan.ReasonPDBJammed, "PodDisruptionBudget %s is charged for an eviction that has yet to take effect", b.Key))
+	case r.State.Memory.Charged(b, r.State.Before):
+		return new(cluster.Findingf(plan.ReasonPDBJammed,
+			"PodDisruptionBudget %s is charged for an eviction that has yet to take effect", b.Key))
 	}
-	return new(cluster.Findingf(plan.ReasonBlockedByPDB, "PodDisruptionBudget %s allows 0 disruptions (%d healthy, %d required)", b.Key, b.Healthy, b.Desired).
+	return new(cluster.Findingf(plan.ReasonBlockedByPDB,
+		"PodDisruptionBudget %s allows 0 disruptions (%d healthy, %d required)", b.Key, b.Healthy, b.Desired).
 		WithFix("add a healthy replica, or loosen PodDisruptionBudget %s", b.Key))
 }

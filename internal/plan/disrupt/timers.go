@@ -12,7 +12,7 @@ import (
 )
 
 // unneededSince is when the node's timer started. After a restart the soft taint tells, unless the node has been
-// given a pod since. The timer of a node that was closed starts again, unless its removal is only put off.
+// given a pod since. The timer of a node that was tainted starts again, unless its removal is only put off.
 func unneededSince(c *state.Cluster, n *state.Node) time.Time {
 	since, ok := c.Memory.Unneeded[n.Name]
 	if !ok && (n.State == plan.NodeLeaving || c.Memory.Postponed[n.Name]) {
@@ -45,7 +45,8 @@ func (r *Round) Timers(candidate *Candidate) *cluster.Finding {
 			return why
 		}
 	case c.Before(deadline):
-		return new(cluster.Findingf(candidate.Proposal.Reason, "%s, so it goes at %s", candidate.Proposal.Message, text.Clock(deadline)))
+		return new(cluster.Findingf(candidate.Proposal.Reason, "%s, so it goes at %s",
+			candidate.Proposal.Message, text.Clock(deadline)))
 	}
 	if why := slowToEnd(c, n); why != nil || !deadline.IsZero() {
 		return why
@@ -63,7 +64,9 @@ func unneededTimers(c *state.Cluster, n *state.Node, since time.Time) *cluster.F
 		flag = "--scale-down-unready-time"
 	}
 	if end := since.Add(unneeded); c.Before(end) {
-		return new(cluster.Findingf(plan.ReasonNotUnneededLongEnough, "it is unneeded, and goes at %s if it stays so for the full %s", text.Clock(end), text.Duration(unneeded)).WithFix("lower %s", flag))
+		return new(cluster.Findingf(plan.ReasonNotUnneededLongEnough,
+			"it is unneeded, and goes at %s if it stays so for the full %s", text.Clock(end), text.Duration(unneeded)).
+			WithFix("lower %s", flag))
 	}
 	last := c.Memory.Actions
 	if o.DelaysPerGroup {
@@ -78,7 +81,8 @@ func unneededTimers(c *state.Cluster, n *state.Node, since time.Time) *cluster.F
 		{last.Failure.Add(o.DelayAfterFailure), "failed removal", "failure"},
 	} {
 		if pause.end.Year() > 1 && c.Before(pause.end) {
-			return new(cluster.Findingf(plan.ReasonCoolingDown, "it is unneeded, but nothing is removed until %s, after the last %s", text.Clock(pause.end), pause.after).
+			return new(cluster.Findingf(plan.ReasonCoolingDown,
+				"it is unneeded, but nothing is removed until %s, after the last %s", text.Clock(pause.end), pause.after).
 				WithFix("lower --scale-down-delay-after-%s", pause.flag))
 		}
 	}
@@ -103,7 +107,8 @@ func paidFor(c *state.Cluster, n *state.Node) *cluster.Finding {
 	}
 	end := c.Now.Add(period - c.Now.Sub(created)%period)
 	if goes := end.Add(-period / 12); c.Before(goes) {
-		return new(cluster.Findingf(plan.ReasonPaidFor, "it is unneeded, but paid for until %s, so it stays until %s", text.Clock(end), text.Clock(goes)))
+		return new(cluster.Findingf(plan.ReasonPaidFor, "it is unneeded, but paid for until %s, so it stays until %s",
+			text.Clock(end), text.Clock(goes)))
 	}
 	return nil
 }

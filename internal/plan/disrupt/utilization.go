@@ -30,8 +30,8 @@ type Utilization struct {
 // As in cluster-autoscaler, only its accelerators count if a node has a GPU label, a well-known make of GPU, or GPUs
 // from a DRA driver. Any other node is measured by CPU, memory, and every device and extended resource that it has.
 // What daemons hold of an extended resource other than whole GPUs is left out, or one such daemon would keep every node.
-func (in *Rules) utilization(n *state.Node, allocated sets.Set[deviceID]) Utilization {
-	o := &in.State.Options.ScaleDown
+func (r *Rules) utilization(n *state.Node, allocated sets.Set[deviceID]) Utilization {
+	o := &r.State.Options.ScaleDown
 	var own cluster.GroupOptions
 	if n.Group != nil {
 		own = n.Group.Options
@@ -44,14 +44,15 @@ func (in *Rules) utilization(n *state.Node, allocated sets.Set[deviceID]) Utiliz
 		case (p.Daemon && ignoreDaemons) || (p.Mirror && o.IgnoreMirrorPods):
 			requested = requested.Plus(*p.Holds, -1)
 			room = room.Plus(*p.Holds, -1)
-		case in.State.Expendable(p.Class) || in.State.LongTerminating(p):
+		case r.State.Expendable(p.Class) || r.State.LongTerminating(p):
 			requested = requested.Plus(*p.Holds, -1)
 		case !plan.IsWorkload(p) && len(p.Holds.Scalars) > 0:
 			ofDaemons = ofDaemons.Plus(*p.Holds, 1)
 		}
 	}
 	general := Utilization{Threshold: plan.Override(own.Threshold, o.Threshold), flag: "--scale-down-utilization-threshold"}
-	gpu := Utilization{Threshold: plan.Override(own.GPUThreshold, o.GPUThreshold), flag: "--scale-down-gpu-utilization-threshold"}
+	gpu := Utilization{Threshold: plan.Override(own.GPUThreshold, o.GPUThreshold),
+		flag: "--scale-down-gpu-utilization-threshold"}
 	// A device plugin that is down advertises nothing, while pods go on using its devices.
 	advertised := n.Allocatable
 	for _, s := range requested.Scalars {
@@ -119,5 +120,6 @@ func fullest(all []Utilization) Utilization {
 }
 
 func (u Utilization) String() string {
-	return fmt.Sprintf("%.0f%% of its %s (%s of %s)", 100*u.ratio, u.label, cluster.Amount(u.unit, u.used), cluster.Amount(u.unit, u.size))
+	return fmt.Sprintf("%.0f%% of its %s (%s of %s)",
+		100*u.ratio, u.label, cluster.Amount(u.unit, u.used), cluster.Amount(u.unit, u.size))
 }

@@ -14,28 +14,28 @@ import (
 const (
 	// simulations is how many orders and tie-breaks a drain must survive. One replay is only one sample.
 	simulations = 4
-	// rehearsalBudget, in pods placed, cuts that number for the largest drains, where chance evens out.
+	// simulationLimit, in pods placed, cuts that number for the largest drains, where chance evens out.
 	simulatedPods = 20_000
 )
 
-// simulateDrains drains the victims, after the nodes that are leaving already, with the scheduler's scores. It notes each
-// victim's moves. If pods are stranded it returns fewer victims, for another try.
-func (s *Round) simulateDrains(leaving, victims []*Candidate) []*Candidate {
-	among, pods := slices.Clone(s.Sim.Ready), 0
-	for _, v := range victims {
+// simulateDrains drains the chosen nodes, after the nodes that are leaving already, with the scheduler's scores. It
+// notes each chosen node's moves. If pods are stranded it returns fewer chosen nodes, for another try.
+func (r *Round) simulateDrains(leaving, chosen []*Candidate) []*Candidate {
+	among, pods := slices.Clone(r.Sim.Ready), 0
+	for _, v := range chosen {
 		among.Delete(v.Node.ID)
 		pods += len(v.Movable)
 	}
 	if pods == 0 {
-		return victims
+		return chosen
 	}
-	defer s.Sim.Undo(s.Sim.Mark())
-	for _, v := range victims {
-		s.Sim.Close(v.Node.ID)
+	defer r.Sim.Undo(r.Sim.Mark())
+	for _, v := range chosen {
+		r.Sim.Close(v.Node.ID)
 	}
-	// The last rehearsal is in the order of the plan, and gives the moves that are shown.
+	// The last simulation is in the order of the plan, and gives the moves that are shown.
 	for seed := min(simulations, 1+simulatedPods/pods) - 1; seed >= 0; seed-- {
-		stranded := s.drain(leaving, victims, among, uint64(seed))
+		stranded := r.drain(leaving, chosen, among, uint64(seed))
 		if len(stranded) == 0 {
 			continue
 		}
@@ -46,11 +46,11 @@ func (s *Round) simulateDrains(leaving, victims []*Candidate) []*Candidate {
 				AboutPod(at.pod).
 				WithFix("make room on another node, or set the scheduler to pack nodes (MostAllocated) and give --scheduler-config-file"))
 		}
-		return slices.DeleteFunc(slices.Clone(victims), func(v *Candidate) bool {
+		return slices.DeleteFunc(slices.Clone(chosen), func(v *Candidate) bool {
 			return slices.ContainsFunc(spared, func(at eviction) bool { return at.from == v })
 		})
 	}
-	return victims
+	return chosen
 }
 
 type eviction struct {
@@ -58,13 +58,15 @@ type eviction struct {
 	from *Candidate
 }
 
-// drain is one rehearsal. Seed 0 empties one node after another. The others shuffle the nodes, and the odd ones
-// take a pod from each in turn, as parallel drains do. It returns one stranded pod for each victim that has any.
-func (s *Round) drain(leaving, victims []*Candidate, among fit.Set, seed uint64) (stranded []eviction) {
-	defer s.Sim.Undo(s.Sim.Mark())
-	order := slices.Clone(victims)
+// drain is one simulation. Seed 0 empties one node after another. The others shuffle the nodes, and the odd ones
+// take a pod from each in turn, as parallel drains do. It returns one stranded pod for each chosen node that has any.
+func (r *Round) drain(leaving, chosen []*Candidate, among fit.Set, seed uint64) (stranded []eviction) {
+	defer r.Sim.Undo(r.Sim.Mark())
+	order := slices.Clone(chosen)
 	if seed > 0 {
-		rand.New(rand.NewPCG(seed, 0)).Shuffle(len(order), func(i, j int) { order[i], order[j] = order[j], order[i] }) //nolint:gosec // a fixed sample, not a secret
+		// a fixed sample, not a secret
+		random := rand.New(rand.NewPCG(seed, 0)) //nolint:gosec
+		random.Shuffle(len(order), func(i, j int) { order[i], order[j] = order[j], order[i] })
 	}
 	type turn struct {
 		place.Eviction
@@ -83,16 +85,16 @@ func (s *Round) drain(leaving, victims []*Candidate, among fit.Set, seed uint64)
 	for i, t := range turns {
 		evictions[i] = t.Eviction
 	}
-	placed, left := s.Sim.Drain(place.Drain{Evictions: evictions, Among: among, WholeNodes: true, Seed: seed})
+	placed, left := r.Sim.Drain(place.Drain{Evictions: evictions, Among: among, WholeNodes: true, Seed: seed})
 
-	byNode := make(map[fit.NodeID]*Candidate, len(victims))
-	for _, v := range victims {
+	byNode := make(map[fit.NodeID]*Candidate, len(chosen))
+	for _, v := range chosen {
 		byNode[v.Node.ID] = v
 		v.Moves = nil
 	}
 	for _, o := range placed {
 		if v := byNode[o.From]; v != nil {
-			v.Moves = append(v.Moves, s.Sim.Move(o))
+			v.Moves = append(v.Moves, r.Sim.Move(o))
 		}
 	}
 	for _, o := range left {

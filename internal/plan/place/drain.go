@@ -36,7 +36,7 @@ func (s *Simulation) EvictionsOf(pods []*cluster.Pod) []Eviction {
 	return evictions
 }
 
-// Drain says how to simulate evictions. The caller closes the nodes first, and undoes the result if it was only a try.
+// Drain says how to simulate evictions. The caller taints the nodes first, and undoes the result if it was only a try.
 type Drain struct {
 	Evictions []Eviction // in order
 	Among     fit.Set    // where the replacement pods may go

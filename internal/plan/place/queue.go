@@ -8,6 +8,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 )
 
+// Without returns the pods that have not been placed.
 func Without(pods []*cluster.Pod, placed []Placement) []*cluster.Pod {
 	gone := make(map[*cluster.Pod]bool, len(placed))
 	for _, at := range placed {
@@ -22,31 +23,35 @@ type Placement struct {
 	Node fit.NodeID
 }
 
-// ScheduleFirstFit replays the scheduler's queue against nodes that open one after the other: each pod, in order, takes the
+// ScheduleFirstFit replays the scheduler's queue against nodes that join one after the other: each pod, in order, takes the
 // first node that has room. Pods that wait on other pods get another turn for as long as any is placed.
-func (b *Simulation) ScheduleFirstFit(pods []*cluster.Pod, among fit.Set) (placed []Placement, left []*cluster.Pod) {
+func (s *Simulation) ScheduleFirstFit(pods []*cluster.Pod, among fit.Set) (placed []Placement, left []*cluster.Pod) {
 	if len(among) == 0 {
 		return nil, pods
 	}
-	return b.schedule(pods, func(p *cluster.Pod) (fit.NodeID, bool) { return b.First(p, among) })
+	return s.schedule(pods, func(p *cluster.Pod) (fit.NodeID, bool) { return s.First(p, among) })
 }
 
-// ScheduleByScore replays the queue against nodes that are all open: each pod takes the one with the best score. The longer
-// the queue, the fewer nodes are scored for each pod.
-func (b *Simulation) ScheduleByScore(pods []*cluster.Pod, among fit.Set, seed uint64) (placed []Placement, left []*cluster.Pod) {
+// ScheduleByScore replays the queue against nodes that are all schedulable: each pod takes the one with the best score.
+// The longer the queue, the fewer nodes are scored for each pod.
+func (s *Simulation) ScheduleByScore(
+	pods []*cluster.Pod, among fit.Set, seed uint64,
+) (placed []Placement, left []*cluster.Pod) {
 	if len(among) == 0 {
 		return nil, pods
 	}
 	const leastScored, scoredInAll = 12, 40_000
 	most := max(leastScored, scoredInAll/max(1, len(pods)))
-	return b.schedule(pods, func(p *cluster.Pod) (fit.NodeID, bool) {
+	return s.schedule(pods, func(p *cluster.Pod) (fit.NodeID, bool) {
 		seed++
-		return b.BestOf(p, among, seed, most)
+		return s.BestOf(p, among, seed, most)
 	})
 }
 
 // schedule gives each pod in turn the node that is chosen for it.
-func (b *Simulation) schedule(pods []*cluster.Pod, choose func(*cluster.Pod) (fit.NodeID, bool)) (placed []Placement, left []*cluster.Pod) {
+func (s *Simulation) schedule(
+	pods []*cluster.Pod, choose func(*cluster.Pod) (fit.NodeID, bool),
+) (placed []Placement, left []*cluster.Pod) {
 	full := map[plan.Equivalence]bool{}
 	for again := true; again; pods = left {
 		before := len(placed)
@@ -55,7 +60,7 @@ func (b *Simulation) schedule(pods []*cluster.Pod, choose func(*cluster.Pod) (fi
 			k := plan.EquivalenceOf(p)
 			if !full[k] {
 				if id, ok := choose(p); ok {
-					b.Place(p, id)
+					s.Place(p, id)
 					placed = append(placed, Placement{p, id})
 					continue
 				}
@@ -75,26 +80,26 @@ func (b *Simulation) schedule(pods []*cluster.Pod, choose func(*cluster.Pod) (fi
 
 // ReserveForDemand gives room to the pods that have first claim on it, on the first set of nodes that can take them. It
 // returns the pod that each node was given first.
-func (b *Simulation) ReserveForDemand(sets ...fit.Set) map[fit.NodeID]*cluster.Pod {
+func (s *Simulation) ReserveForDemand(sets ...fit.Set) map[fit.NodeID]*cluster.Pod {
 	var pods []*cluster.Pod
-	for _, d := range b.State.Demands {
+	for _, d := range s.State.Demands {
 		pods = append(pods, d.Pods...)
 	}
 	pods = slices.DeleteFunc(pods, func(p *cluster.Pod) bool {
-		return p.Daemon || p.Gated || b.State.Expendable(p.Class) || b.State.SchedulerDisagrees(p) || b.Unmodelled(p) != nil
+		return p.Daemon || p.Gated || s.State.Expendable(p.Class) || s.State.SchedulerDisagrees(p) || s.Unmodelled(p) != nil
 	})
 	wanted := map[fit.NodeID]*cluster.Pod{}
 	pods = slices.DeleteFunc(pods, func(p *cluster.Pod) bool {
-		i, nominated := b.State.Snapshot.NodeIndex(p.Nominated)
+		i, nominated := s.State.Snapshot.NodeIndex(p.Nominated)
 		if nominated {
-			b.Place(p, fit.NodeID(i))
+			s.Place(p, fit.NodeID(i))
 			wanted[fit.NodeID(i)] = p
 		}
 		return nominated
 	})
 	for _, among := range sets {
 		var placed []Placement
-		placed, pods = b.ScheduleFirstFit(pods, among)
+		placed, pods = s.ScheduleFirstFit(pods, among)
 		for _, at := range slices.Backward(placed) {
 			wanted[at.Node] = at.Pod
 		}

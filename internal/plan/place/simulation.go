@@ -15,8 +15,8 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/plan/state"
 )
 
-// Simulation is the cluster as the scheduler is about to see it: starting nodes as they will be once open, leaving nodes
-// closed, and expendable pods out of the way.
+// Simulation is the cluster as the scheduler is about to see it: starting nodes as they will be once ready, leaving nodes
+// tainted, and expendable pods out of the way.
 type Simulation struct {
 	State *state.Cluster
 	*fit.Engine
@@ -27,71 +27,75 @@ type Simulation struct {
 	displaced map[fit.NodeID][]*cluster.Pod
 }
 
+// New starts a simulation from the cluster state.
 func New(c *state.Cluster) *Simulation {
-	b := &Simulation{State: c, Engine: fit.New(c.Snapshot, c.Options.Scheduler), displaced: map[fit.NodeID][]*cluster.Pod{}}
+	s := &Simulation{State: c, Engine: fit.New(c.Snapshot, c.Options.Scheduler), displaced: map[fit.NodeID][]*cluster.Pod{}}
 	for _, n := range c.Nodes {
-		b.evictExpendable(n)
+		s.evictExpendable(n)
 		switch {
 		case n.State == plan.NodeReady:
-			b.Ready.Add(n.ID)
+			s.Ready.Add(n.ID)
 		case n.State == plan.NodeLeaving:
-			b.Close(n.ID)
+			s.Close(n.ID)
 		case n.State == plan.NodeStarting && n.From != nil && n.From.NewNode != nil:
-			b.finishStarting(n)
+			s.finishStarting(n)
 		}
 	}
-	return b
+	return s
 }
 
 // finishStarting gives a starting node what its template has and it still lacks.
-func (b *Simulation) finishStarting(n *state.Node) {
-	t, opened := n.From.NewNode, *n.Node
-	opened.Unschedulable = t.Unschedulable
-	opened.Labels = labels.Merge(t.Labels, n.Labels)
-	opened.Taints = t.Taints
-	opened.Allocatable = state.WithScalars(n.Allocatable, t.Allocatable)
+func (s *Simulation) finishStarting(n *state.Node) {
+	t, ready := n.From.NewNode, *n.Node
+	ready.Unschedulable = t.Unschedulable
+	ready.Labels = labels.Merge(t.Labels, n.Labels)
+	ready.Taints = t.Taints
+	ready.Allocatable = state.WithScalars(n.Allocatable, t.Allocatable)
 	if n.Allocatable.CPU == 0 {
-		opened.Allocatable = t.Allocatable
+		ready.Allocatable = t.Allocatable
 	}
 	if state.DriverCount(n.CSI) < state.DriverCount(t.CSI) {
-		opened.CSI = t.CSI
+		ready.CSI = t.CSI
 	}
 	if state.DeviceDrivers(n.Slices) < state.DeviceDrivers(t.Slices) {
-		opened.Slices = t.Slices
+		ready.Slices = t.Slices
 	}
-	b.Replace(n.ID, &opened)
+	s.Replace(n.ID, &ready)
 	for _, daemon := range t.Pods {
 		same := func(p *cluster.Pod) bool { return p.Mirror == daemon.Mirror && (p.Mirror || p.Owner == daemon.Owner) }
 		if !slices.ContainsFunc(n.Pods, same) {
-			b.Place(plan.Placeholder(daemon.Class), n.ID)
+			s.Place(plan.Placeholder(daemon.Class), n.ID)
 		}
 	}
-	b.Starting.Add(n.ID)
+	s.Starting.Add(n.ID)
 }
 
-// Untaint takes back the closing of a node that we are removing.
-func (b *Simulation) Untaint(n *state.Node) {
-	opened := *n.Node
-	opened.Unschedulable = n.Unschedulable && !n.CordonedForRemoval()
-	opened.Taints = slices.DeleteFunc(slices.Clone(n.Taints), func(t corev1.Taint) bool {
+// Untaint makes a node that we are removing schedulable again.
+func (s *Simulation) Untaint(n *state.Node) {
+	ready := *n.Node
+	ready.Unschedulable = n.Unschedulable && !n.CordonedForRemoval()
+	ready.Taints = slices.DeleteFunc(slices.Clone(n.Taints), func(t corev1.Taint) bool {
 		return t.Key == cluster.HardTaint || t.Key == corev1.TaintNodeUnschedulable
 	})
-	b.Replace(n.ID, &opened)
+	s.Replace(n.ID, &ready)
 }
 
-func (b *Simulation) LiftSoftTaint(id fit.NodeID) {
-	if n := b.Node(id); n.Taint(cluster.SoftTaint) != nil {
+// LiftSoftTaint takes our PreferNoSchedule taint off a node, in the simulation.
+func (s *Simulation) LiftSoftTaint(id fit.NodeID) {
+	if n := s.Node(id); n.Taint(cluster.SoftTaint) != nil {
 		lifted := *n
-		lifted.Taints = slices.DeleteFunc(slices.Clone(n.Taints), func(t corev1.Taint) bool { return t.Key == cluster.SoftTaint })
-		b.Replace(id, &lifted)
+		lifted.Taints = slices.DeleteFunc(slices.Clone(n.Taints), func(t corev1.Taint) bool {
+			return t.Key == cluster.SoftTaint
+		})
+		s.Replace(id, &lifted)
 	}
 }
 
 // NodeNames returns the nodes' names, once each.
-func (b *Simulation) NodeNames(ids []fit.NodeID) []string {
+func (s *Simulation) NodeNames(ids []fit.NodeID) []string {
 	names := make([]string, len(ids))
 	for i, id := range ids {
-		names[i] = b.Node(id).Name
+		names[i] = s.Node(id).Name
 	}
 	slices.Sort(names)
 	return slices.Compact(names)

@@ -31,25 +31,29 @@ func (b *Simulation) whyNoPlace(p *cluster.Pod, name string, from *state.Node, a
 		if seen == sample {
 			break
 		}
-		if why := b.Why(p, id); why != nil && id != from.ID {
+		if why := s.Why(p, id); why != nil && id != from.ID {
 			seen++
 			nodes[why.Reasons[0]]++
 			if example[why.Reasons[0]] == "" {
-				example[why.Reasons[0]] = fmt.Sprintf("on %s, %s", b.Node(id).Name, why.Detail)
+				example[why.Reasons[0]] = fmt.Sprintf("on %s, %s", s.Node(id).Name, why.Detail)
 			}
 		}
 	}
-	fix := fmt.Sprintf("make room on another node, or relax the requests and constraints of %s", cmp.Or(p.Owner.Name, p.Key))
+	fix := fmt.Sprintf("make room on another node, or relax the requests and constraints of %s",
+		cmp.Or(p.Owner.Name, p.Key))
 	if seen == 0 {
 		return cluster.Findingf(plan.ReasonNoPlace, "%s cannot move: no other node stays open", name).WithFix("%s", fix)
 	}
-	reasons := slices.SortedFunc(maps.Keys(nodes), func(a, b string) int { return cmp.Or(cmp.Compare(nodes[b], nodes[a]), cmp.Compare(a, b)) })
+	reasons := slices.SortedFunc(maps.Keys(nodes), func(a, s string) int {
+		return cmp.Or(cmp.Compare(nodes[s], nodes[a]), cmp.Compare(a, s))
+	})
 	var parts []string
 	for _, r := range reasons {
 		parts = append(parts, example[r])
 	}
 	if len(p.Ports) > 0 && reasons[0] == "node(s) didn't have free ports for the requested pod ports" {
-		fix = fmt.Sprintf("run fewer replicas of %s: each needs a node of its own for its host port", cmp.Or(p.Owner.Name, p.Key))
+		fix = fmt.Sprintf("run fewer replicas of %s: each needs a node of its own for its host port",
+			cmp.Or(p.Owner.Name, p.Key))
 	}
 	return cluster.Findingf(plan.ReasonNoPlace, "%s fits on no node that would stay: %s", name, text.Some(parts, "; ")).WithFix("%s", fix)
 }

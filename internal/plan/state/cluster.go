@@ -34,6 +34,7 @@ type Cluster struct {
 	Wake time.Time
 }
 
+// Node is a node with its group and its state.
 type Node struct {
 	*cluster.Node
 
@@ -47,6 +48,7 @@ type Node struct {
 	Stalled string // the same, for a node that has run out of time to start
 }
 
+// Group is a node group with its nodes, its template and its counts.
 type Group struct {
 	*cluster.Group // with its foreign machines left out of its target
 
@@ -81,6 +83,7 @@ type Group struct {
 	NodePrice cluster.Price
 }
 
+// New works out the cluster state from a snapshot and the memory of earlier plans.
 func New(in Input) *Cluster {
 	s := in.Snapshot
 	c := &Cluster{Input: in, Nodes: make([]*Node, len(s.Nodes))}
@@ -175,11 +178,14 @@ func (c *Cluster) halt() *cluster.Finding {
 		unready += g.Counts.Unready
 	}
 	if c.tooMany(unready, c.managed) {
-		return new(cluster.Findingf(plan.ReasonClusterUnhealthy, "%d of %d autoscaled nodes are not ready, so nothing is bought or removed", unready, c.managed).
-			WithFix("mend the nodes, or raise --max-total-unready-percentage or --ok-total-unready-count"))
+		return new(cluster.Findingf(plan.ReasonClusterUnhealthy,
+			"%d of %d autoscaled nodes are not ready, so no node is added or removed", unready, c.managed).
+			WithFix("fix the nodes, or raise --max-total-unready-percentage or --ok-total-unready-count"))
 	}
-	if !c.Options.ScaleUp.FromEmptyCluster && !slices.ContainsFunc(c.Nodes, func(n *Node) bool { return n.State == plan.NodeReady }) {
-		return new(cluster.Findingf(plan.ReasonClusterUnhealthy, "the cluster has no ready node").WithFix("set --scale-up-from-zero=true"))
+	if !c.Options.ScaleUp.FromEmptyCluster &&
+		!slices.ContainsFunc(c.Nodes, func(n *Node) bool { return n.State == plan.NodeReady }) {
+		return new(cluster.Findingf(plan.ReasonClusterUnhealthy, "the cluster has no ready node").
+			WithFix("set --scale-up-from-zero=true"))
 	}
 	return nil
 }
@@ -189,9 +195,7 @@ func newestFirst(a, b *Node) int {
 	return cmp.Or(b.Created.Compare(a.Created), cmp.Compare(a.ID, b.ID))
 }
 
-// Expendable pods are taken off the board, since the scheduler preempts them for any other pod. It does not for a pod
-// whose preemptionPolicy is Never, so the methods here stand in for the Engine's and put them back for such a pod.
-
+// Price is what the node costs: its group's price, or an estimate from its size.
 func (n *Node) Price() cluster.Price {
 	if n.Group == nil {
 		return plan.PriceOf(cluster.Price{}, n.Node)
@@ -200,12 +204,13 @@ func (n *Node) Price() cluster.Price {
 }
 
 const (
-	// PDBRecovery is how long a budget that we have spent is given to recover before it counts as a blocker.
+	// PDBRecovery is how long a PDB that we have spent is given to recover before it counts as a blocker.
 	PDBRecovery = 2 * time.Minute
 	// TerminationSlack is how long past its deadline and grace period a pod is waited for.
 	TerminationSlack = 30 * time.Second
 )
 
+// LongTerminating reports whether a pod should have ended long ago.
 func (c *Cluster) LongTerminating(p *cluster.Pod) bool {
 	return p.Terminating() && !c.Before(p.Deadline.Add(p.Grace+TerminationSlack))
 }

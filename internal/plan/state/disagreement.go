@@ -11,22 +11,22 @@ const (
 	// disagreeAfter is how long the scheduler may refuse a pod that we think fits. Its own back-off ends after 10 s.
 	disagreeAfter        = time.Minute
 	DisagreementInterval = 15 * time.Second
-	// backlog is the number of pods placed between two looks that shows a scheduler at work on a long queue.
+	// backlog is the number of pods placed between two checks that shows a scheduler at work on a long queue.
 	backlog = 50
 )
 
 // disagreements notes where the scheduler and the fit engine disagree. The scheduler is right: it may have a plugin or an
 // extender that we cannot see.
 type disagreements struct {
-	classes map[uint64]disagreement // by Class.Hash
-	checked time.Time
-	refused int // pods, at the last check
+	classes       map[uint64]disagreement // by Class.Hash
+	checked       time.Time
+	unschedulable int // pods, at the last check
 }
 
 type disagreement struct {
-	refused int       // pods of the class, at the last check; fewer is progress, and clears all doubt
-	since   time.Time // from when one of them has seemed to fit an open node; zero if none does
-	// scaledUp is the last purchase for the class, and purchases how many there have been without progress.
+	unschedulable int       // pods of the class, at the last check; fewer is progress, and clears the record
+	since         time.Time // from when one of them has seemed to fit a schedulable node; zero if none does
+	// scaledUp is the last scale-up for the class, and scaleUps how many there have been without progress.
 	scaledUp time.Time
 	scaleUps int
 }
@@ -47,40 +47,42 @@ func (c *Cluster) ObserveScheduler(fitting func([]*cluster.Pod) []*cluster.Pod) 
 	if c.Now.Sub(d.checked).Abs() < DisagreementInterval {
 		return
 	}
-	var refused []*cluster.Pod
+	var unschedulable []*cluster.Pod
 	next := map[uint64]disagreement{}
 	for _, p := range c.Snapshot.Pending {
 		if p.Unschedulable && p.Nominated == "" && !p.Daemon && !c.Expendable(p.Class) {
-			refused, next[p.Hash] = append(refused, p), disagreement{refused: next[p.Hash].refused + 1}
+			unschedulable, next[p.Hash] = append(unschedulable,
+				p), disagreement{unschedulable: next[p.Hash].unschedulable + 1}
 		}
 	}
 	for hash, now := range next {
-		if was := d.classes[hash]; now.refused >= was.refused {
+		if was := d.classes[hash]; now.unschedulable >= was.unschedulable {
 			now.scaledUp, now.scaleUps = was.scaledUp, was.scaleUps
 			next[hash] = now
 		}
 	}
-	if len(refused) > 0 && d.refused-len(refused) < backlog && c.Now.Sub(refused[0].Created) >= DisagreementInterval {
-		for _, p := range fitting(refused) {
+	if len(unschedulable) > 0 && d.unschedulable-len(unschedulable) < backlog &&
+		c.Now.Sub(unschedulable[0].Created) >= DisagreementInterval {
+		for _, p := range fitting(unschedulable) {
 			now, was := next[p.Hash], d.classes[p.Hash]
 			now.since = was.since
-			if was.since.IsZero() || now.refused < was.refused {
+			if was.since.IsZero() || now.unschedulable < was.unschedulable {
 				now.since = c.Now
 			}
 			next[p.Hash] = now
 		}
 	}
-	*d = disagreements{classes: next, checked: c.Now, refused: len(refused)}
+	*d = disagreements{classes: next, checked: c.Now, unschedulable: len(unschedulable)}
 }
 
-// SchedulerDisagrees reports whether the scheduler has shown that our open nodes will not do for the pod.
+// SchedulerDisagrees reports whether the scheduler has shown that our schedulable nodes will not do for the pod.
 func (c *Cluster) SchedulerDisagrees(p *cluster.Pod) bool {
 	since := c.Memory.disagreements.classes[p.Hash].since
 	return !since.IsZero() && c.Now.Sub(since) >= disagreeAfter
 }
 
-// NextScaleUpFor is when one more node may be bought for a doubted class whose last purchase placed none of it. It is zero
-// if there has been no such purchase.
+// NextScaleUpFor is when one more node may be added for such a class, whose last scale-up placed none of its pods. It
+// is zero if there has been no such scale-up.
 func (c *Cluster) NextScaleUpFor(p *cluster.Pod) time.Time {
 	d, h := c.Memory.disagreements.classes[p.Hash], &c.Options.Health
 	if d.scaleUps == 0 {

@@ -12,7 +12,8 @@ import (
 // AnswerLife is how long an answer waits for the scale-up that uses it up. A refusal holds for as long.
 const AnswerLife = 10 * time.Second
 
-// ExpanderAnswers is the answers so far. It is tied to the groups and not to the pods, so that a stream of pods cannot outrun it.
+// ExpanderAnswers is the answers so far. It is tied to the groups and not to the pods, so that a stream of pods cannot
+// outrun it.
 type ExpanderAnswers struct {
 	among, Preferred  []string // the first question and its answer
 	Allowed, Declined []string // by any answer

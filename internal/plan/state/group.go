@@ -9,14 +9,18 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/text"
 )
 
+// NotReadyForScaleUp is cluster-autoscaler's summary, in Events, for a group that cannot be used now.
 const NotReadyForScaleUp = "not ready for scale-up"
 
+// Reject says why the group is no option for a scale-up.
 func (g *Group) Reject(summary string, f cluster.Finding) *plan.Rejection {
 	return &plan.Rejection{Finding: f, Group: g.ID, Summary: summary}
 }
 
+// AtMaximum rejects a group that is at its maximum size.
 func AtMaximum(g *Group) *plan.Rejection {
-	f := cluster.Findingf(plan.ReasonAtMaximum, "it is at its maximum of %d", g.listed.Max).WithFix("raise the maximum of %s", g.ID)
+	f := cluster.Findingf(plan.ReasonAtMaximum, "it is at its maximum of %d", g.listed.Max).
+		WithFix("raise the maximum of %s", g.ID)
 	if g.Max < g.listed.Max {
 		f.Message += ", with " + text.Count(g.listed.Max-g.Max, "foreign machine")
 	}
@@ -30,7 +34,7 @@ func (c *Cluster) backoff(g *Group) *plan.Backoff {
 	return nil
 }
 
-// WhyNoScaleUp says why a group cannot grow at all, short of its limits.
+// WhyNoScaleUp says why a group cannot be scaled up at all, short of its limits.
 func (c *Cluster) WhyNoScaleUp(g *Group) *plan.Rejection {
 	b, other := c.backoff(g), c.otherCluster(g)
 	switch {
@@ -41,26 +45,33 @@ func (c *Cluster) WhyNoScaleUp(g *Group) *plan.Rejection {
 	case c.Halted != nil:
 		return g.Reject(NotReadyForScaleUp, *c.Halted)
 	case b != nil:
-		f := cluster.Findingf(plan.ReasonBackoff, "it is left alone until %s after a failure (%s): %s", text.Clock(b.Until), cmp.Or(b.Failure.Code, string(b.Failure.Kind)), b.Failure.Message)
+		f := cluster.Findingf(plan.ReasonBackoff, "it is left alone until %s after a failure (%s): %s",
+			text.Clock(b.Until), cmp.Or(b.Failure.Code, string(b.Failure.Kind)), b.Failure.Message)
 		f.Fix = b.Failure.Fix
 		return g.Reject("in backoff after failed scale-up", f)
 	case g.NoGrow != nil:
 		return g.Reject(NotReadyForScaleUp, *g.NoGrow)
 	case !g.healthy:
-		return g.Reject(NotReadyForScaleUp, cluster.Findingf(plan.ReasonGroupUnhealthy, "%d of its nodes are not ready and %d machines never joined", g.Counts.Unready, g.Counts.LongUnregistered).
-			WithFix("mend or delete them, or raise --max-total-unready-percentage"))
+		return g.Reject(NotReadyForScaleUp, cluster.Findingf(plan.ReasonGroupUnhealthy,
+			"%d of its nodes are not ready and %d machines never joined", g.Counts.Unready, g.Counts.LongUnregistered).
+			WithFix("fix or delete them, or raise --max-total-unready-percentage"))
 	case g.Overdue > 0:
-		return g.Reject(NotReadyForScaleUp, cluster.Findingf(plan.ReasonOverdue, "no node yet from %s after twice the usual boot time of %s",
-			text.Count(g.Overdue, "machine"), text.Duration(g.bootTime)))
+		return g.Reject(NotReadyForScaleUp,
+			cluster.Findingf(plan.ReasonOverdue, "no node yet from %s after twice the usual boot time of %s",
+				text.Count(g.Overdue, "machine"), text.Duration(g.bootTime)))
 	case g.NewNode == nil:
-		return g.Reject(NotReadyForScaleUp, cluster.Findingf(plan.ReasonNoTemplate, "the size of its nodes is unknown: it has none, and its definition does not say").
-			WithFix("give %s one node to learn from, or annotate it with capacity.cluster-autoscaler.kubernetes.io/cpu and /memory", g.ID))
+		return g.Reject(NotReadyForScaleUp, cluster.Findingf(plan.ReasonNoTemplate,
+			"the size of its nodes is unknown: it has none, and its definition does not say").
+			WithFix("give %s one node to learn from, or annotate it with capacity.cluster-autoscaler.kubernetes.io/cpu "+
+				"and /memory", g.ID))
 	}
 	return nil
 }
 
+// GroupVerdict sums up a group for the plan.
 func (c *Cluster) GroupVerdict(g *Group) plan.GroupVerdict {
-	v := plan.GroupVerdict{Group: g.Group, Price: g.NodePrice, Template: g.NewNode, Counts: g.Counts, Healthy: g.healthy, Backoff: c.backoff(g)}
+	v := plan.GroupVerdict{Group: g.Group, Price: g.NodePrice, Template: g.NewNode, Counts: g.Counts,
+		Healthy: g.healthy, Backoff: c.backoff(g)}
 	if g.Max != g.listed.Max {
 		v.Group = new(*g.Group)
 		v.Group.Max = g.listed.Max
@@ -70,9 +81,9 @@ func (c *Cluster) GroupVerdict(g *Group) plan.GroupVerdict {
 		v.Warnings = plan.AppendFound(v.Warnings, c.stuckDeletions(g))
 		v.Warnings = plan.AppendFound(v.Warnings, c.missingLabels(g))
 	}
-	switch closed := c.WhyNoScaleUp(g); {
-	case closed != nil:
-		v.Finding = closed.Finding
+	switch blocked := c.WhyNoScaleUp(g); {
+	case blocked != nil:
+		v.Finding = blocked.Finding
 	case g.Target < g.Min:
 		v.Finding = cluster.Findingf(plan.ReasonBelowMinimum, "its size of %d is below its minimum of %d", g.Target, g.Min)
 		if !c.Options.ScaleUp.EnforceMinSize {
@@ -114,9 +125,11 @@ func (c *Cluster) nameTrouble(g *Group, f *cluster.Finding) {
 	}
 	switch {
 	case len(down) > 0:
-		*f = cluster.Findingf(plan.ReasonNodesNotReady, "%s; down: %s", f.Message, text.Some(down, ", ")).WithFix("repair those nodes, or delete their machines")
+		*f = cluster.Findingf(plan.ReasonNodesNotReady, "%s; down: %s", f.Message, text.Some(down, ", ")).
+			WithFix("repair those nodes, or delete their machines")
 	case len(untied) > 0:
-		*f = cluster.Findingf(cluster.ReasonProviderIDMismatch, "%s; a node looks like machine %s, but is not tied to it", f.Message, text.Some(untied, ", "))
+		*f = cluster.Findingf(cluster.ReasonProviderIDMismatch,
+			"%s; a node looks like machine %s, but is not tied to it", f.Message, text.Some(untied, ", "))
 		f.Fix = "have the kubelet or the cloud controller manager give the node its machine's provider ID"
 	}
 }
@@ -124,13 +137,15 @@ func (c *Cluster) nameTrouble(g *Group, f *cluster.Finding) {
 // Removing counts the group's nodes that are on their way out and still in its target.
 func (c *Cluster) Removing(g *Group) (n int) {
 	for _, member := range g.Nodes {
-		if member.State == plan.NodeLeaving && member.Instance.State != cluster.Deleting && !c.Memory.Removals[member.Name].Deleted() {
+		if member.State == plan.NodeLeaving && member.Instance.State != cluster.Deleting &&
+			!c.Memory.Removals[member.Name].Deleted() {
 			n++
 		}
 	}
 	return n
 }
 
+// DisruptionPaused reports whether a pause stops removals and evictions.
 func (c *Cluster) DisruptionPaused() bool {
 	p := c.Snapshot.Pause
 	return p.Set && (p.Until.IsZero() || c.Before(p.Until))

@@ -50,7 +50,8 @@ func (c *Cluster) addDefinedLabels(s *shape, g *Group, newest *Node) {
 		return
 	}
 	var known []string
-	if was := g.Memory.Learned; was != nil && len(was.Missing) > 0 && c.Before(NotAfter(was.MissedAt, c.Now).Add(c.Options.Health.BackoffReset)) {
+	if was := g.Memory.Learned; was != nil && len(was.Missing) > 0 &&
+		c.Before(NotAfter(was.MissedAt, c.Now).Add(c.Options.Health.BackoffReset)) {
 		known, s.MissedAt = was.Missing, was.MissedAt
 	}
 	s.Labels = labels.Merge(nil, s.Labels)
@@ -79,9 +80,11 @@ func DriverLabels(defined labels.Set) labels.Set {
 	for from, keys := range map[string][]string{
 		corev1.LabelTopologyZone: {
 			corev1.LabelFailureDomainBetaZone, "topology.ebs.csi.aws.com/zone", "topology.gke.io/zone",
-			"topology.disk.csi.azure.com/zone", "topology.cinder.csi.openstack.org/zone", "topology.csi.vmware.com/k8s-zone",
+			"topology.disk.csi.azure.com/zone", "topology.cinder.csi.openstack.org/zone",
+			"topology.csi.vmware.com/k8s-zone",
 		},
-		corev1.LabelTopologyRegion:     {corev1.LabelFailureDomainBetaRegion, "csi.hetzner.cloud/location", "topology.csi.vmware.com/k8s-region"},
+		corev1.LabelTopologyRegion: {corev1.LabelFailureDomainBetaRegion, "csi.hetzner.cloud/location",
+			"topology.csi.vmware.com/k8s-region"},
 		corev1.LabelInstanceTypeStable: {corev1.LabelInstanceType},
 	} {
 		for _, key := range keys {

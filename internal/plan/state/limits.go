@@ -41,6 +41,7 @@ func (c *Cluster) LastingTotals() Totals {
 	return t
 }
 
+// Add counts a node's resources so many times. A negative number takes them off.
 func (t *Totals) Add(n *cluster.Node, times int) {
 	k := int64(times)
 	t.nodes += k
@@ -54,6 +55,7 @@ func (t *Totals) Add(n *cluster.Node, times int) {
 	}
 }
 
+// Clone returns a copy that can be changed.
 func (t Totals) Clone() Totals {
 	t.gpus = maps.Clone(t.gpus)
 	return t
@@ -106,7 +108,8 @@ func (t *Totals) KeptByMinimum(l *plan.Limits, n *cluster.Node) *cluster.Finding
 	if b == nil {
 		return nil
 	}
-	return new(cluster.Findingf(plan.ReasonClusterMinimum, "without it the cluster would fall below %s", b).WithFix("lower the minimum in %s", b.Flag))
+	return new(cluster.Findingf(plan.ReasonClusterMinimum, "without it the cluster would fall below %s", b).
+		WithFix("lower the minimum in %s", b.Flag))
 }
 
 func ceil(amount, unit int64) int64 { return (amount + unit - 1) / unit }

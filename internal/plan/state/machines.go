@@ -192,7 +192,8 @@ func (c *Cluster) stuckDeletions(g *Group) *cluster.Finding {
 	if len(ids) == 0 {
 		return nil
 	}
-	f := cluster.Findingf(plan.ReasonDeletionStuck, "%s still has %s being deleted: %s", g.ID, text.Count(len(ids), "machine"), text.Some(ids, ", "))
+	f := cluster.Findingf(plan.ReasonDeletionStuck, "%s still has %s being deleted: %s",
+		g.ID, text.Count(len(ids), "machine"), text.Some(ids, ", "))
 	f.Fix = "see in the cloud or its machine controller what the deletion waits for"
 	if held != nil {
 		f.Message += "; " + held.Message

@@ -20,18 +20,18 @@ type Memory struct {
 	groups  map[string]GroupMemory
 	owners  sets.Set[string] // this cluster's; replaced, never changed
 	Actions lastActions
-	since   time.Time // the first decision, of this process or of one whose hints it has
-	// Unneeded is nil until the first Shrink has ended. Until then the timers are read from the soft taints.
+	since   time.Time // the first decision, of this process or of one whose saved state it has
+	// Unneeded is nil until the first scale-down plan has ended. Until then the timers are read from the soft taints.
 	Unneeded        map[string]time.Time
-	TaintedSince    map[string]time.Time // the timers of the nodes that we have closed; replaced, never changed
-	Postponed       map[string]bool      // whether such a timer goes on now that its node is given back
-	LastEviction    map[string]time.Time // our last eviction under each budget
+	TaintedSince    map[string]time.Time // the timers of the nodes that we have tainted; replaced, never changed
+	Postponed       map[string]bool      // whether such a timer goes on now that its removal is cancelled
+	LastEviction    map[string]time.Time // our last eviction under each PDB
 	FailedRemovals  map[string]failedRemoval
 	disagreements   disagreements
 	Moves           MoveMemory
 	Expander        ExpanderAnswers
 	TargetFleet     *plan.TargetFleet // replaced, never changed
-	LastReplacement time.Time         // when consolidation last bought
+	LastReplacement time.Time         // when consolidation last added nodes
 }
 
 // GroupMemory is copied by value: what it points to is replaced, never changed.
@@ -69,7 +69,7 @@ type absence struct {
 	inherited bool
 }
 
-// lastActions start the three pauses of scale-down.
+// lastActions start the three --scale-down-delay-after-* delays.
 type lastActions struct {
 	Add     time.Time `json:"add,omitzero"`
 	Remove  time.Time `json:"remove,omitzero"`
@@ -95,7 +95,7 @@ func (m *Memory) update(group string, change func(*GroupMemory)) {
 	put(&m.groups, group, g)
 }
 
-// ScaledUp notes a purchase that was, or may have been, made.
+// ScaledUp notes a scale-up that was, or may have been, made.
 func (m *Memory) ScaledUp(p plan.ScaleUp, now time.Time) {
 	if p.For == plan.ForReplacement { // it is made so that nodes can go, and so starts no pause
 		m.LastReplacement = now
@@ -113,7 +113,7 @@ func (m *Memory) ScaledUp(p plan.ScaleUp, now time.Time) {
 	m.Expander = ExpanderAnswers{}
 }
 
-// ScaleUpFailed backs a group off after a purchase that was refused.
+// ScaleUpFailed backs a group off after a scale-up that was refused.
 func (m *Memory) ScaleUpFailed(group string, f cluster.Failure, o *plan.Options, now time.Time) {
 	m.update(group, func(g *GroupMemory) { g.backOff(f, &o.Health, now) })
 }
@@ -131,7 +131,7 @@ func (g *GroupMemory) backOff(f cluster.Failure, h *plan.Health, now time.Time) 
 	g.Backoff = &plan.Backoff{Failure: f, At: now, Until: now.Add(wait.After(doublings))}
 }
 
-// KeepTimers keeps the unneeded timers of a finished Shrink.
+// KeepTimers keeps the unneeded timers of a finished scale-down plan.
 func (m *Memory) KeepTimers(s plan.ScaleDownPlan) {
 	m.Unneeded = make(map[string]time.Time, len(s.Disruptions))
 	m.TaintedSince = s.TaintedSince
@@ -139,10 +139,12 @@ func (m *Memory) KeepTimers(s plan.ScaleDownPlan) {
 	for _, r := range s.Disruptions {
 		m.Unneeded[r.Node] = r.Since
 	}
-	maps.DeleteFunc(m.Postponed, func(node string, _ bool) bool { return m.TaintedSince[node].IsZero() && m.Removals[node] == nil })
+	maps.DeleteFunc(m.Postponed, func(node string, _ bool) bool {
+		return m.TaintedSince[node].IsZero() && m.Removals[node] == nil
+	})
 }
 
-// Evicted notes an eviction of ours, so that the budget that it spent is waited for and not taken for a blocker.
+// Evicted notes an eviction of ours, so that the PDB that it spent is waited for and not taken for a blocker.
 func (m *Memory) Evicted(s *cluster.Snapshot, p *cluster.Pod, now time.Time) {
 	for _, b := range s.PDBsOf(p.Class) {
 		put(&m.LastEviction, b.Key, now)

@@ -23,7 +23,7 @@ const (
 	lastMoveBackoff  = 6 * time.Hour
 	// moveAmnesty is how long after its last back-off an owner's record is wiped.
 	moveAmnesty = 24 * time.Hour
-	// freeScaleUps is how many purchases may be made for an owner's pods, with none moved, before they are paced.
+	// freeScaleUps is how many scale-ups may be made for an owner's pods, with none moved, before they are paced.
 	freeScaleUps = 2
 	// A group whose node for a move goes unused waits this long for the next, and four times as long each time.
 	firstUnusedWait = time.Hour
@@ -46,6 +46,7 @@ type OwnerRecord struct {
 	NextScaleUp time.Time `json:"nextPurchase,omitzero"`
 }
 
+// OwnerKey is an owner's key in the saved state.
 func OwnerKey(o cluster.Owner) string { return o.String() }
 
 func moveBackoff(times int) time.Duration {
@@ -84,7 +85,7 @@ func (m *Memory) MoveMissed(o cluster.Owner, why string, now time.Time) time.Tim
 	return h.Until
 }
 
-// scaledUpFor keeps a template that promises too much from buying one useless node after another.
+// scaledUpFor keeps a template that promises too much from adding one useless node after another.
 func (m *MoveMemory) scaledUpFor(pods []*cluster.Pod, now time.Time) {
 	seen := map[cluster.Owner]bool{}
 	for _, p := range pods {
@@ -100,16 +101,16 @@ func (m *MoveMemory) scaledUpFor(pods []*cluster.Pod, now time.Time) {
 	}
 }
 
-// UnusedNodes follows a group's purchases for running pods until a new node takes one. It may come with a taint or a size that
-// nothing foretold, and an idle node's taints teach the template nothing.
+// UnusedNodes follows a group's scale-ups for running pods until a new node takes one. It may come with a taint or a
+// size that nothing foretold, and an idle node's taints teach the template nothing.
 type UnusedNodes struct {
 	Added time.Time `json:"bought,omitzero"`
-	// Unused counts the purchases in a row whose nodes have taken no pod. Until is when the next may be made.
+	// Unused counts the scale-ups in a row whose nodes have taken no pod. Until is when the next may be made.
 	Unused int       `json:"unused,omitempty"`
 	Until  time.Time `json:"until,omitzero"`
 }
 
-// observe counts a purchase as unused once one of its nodes is idle and has had its chance.
+// observe counts a scale-up as unused once one of its nodes is idle and has had its chance.
 func (t *UnusedNodes) observe(g *Group, now time.Time, hadItsChance func(*Node) bool) {
 	if t.Added.IsZero() {
 		return
@@ -126,7 +127,7 @@ func (t *UnusedNodes) observe(g *Group, now time.Time, hadItsChance func(*Node) 
 	}
 }
 
-// wasted counts the last purchase as unused, once.
+// wasted counts the last scale-up as unused, once.
 func (t *UnusedNodes) wasted(now time.Time) {
 	if !t.Added.IsZero() && t.Until.Before(t.Added.Add(time.Second)) {
 		t.Until = now.Add(backoff.Exponential{First: firstUnusedWait, Max: lastUnusedWait}.After(2 * t.Unused))

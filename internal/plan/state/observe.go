@@ -47,17 +47,20 @@ func (m *Memory) Observe(s *cluster.Snapshot, o *plan.Options, now time.Time) *C
 		maps.DeleteFunc(m.groups, func(id string, _ GroupMemory) bool { return s.Group(id) == nil })
 	}
 	maps.DeleteFunc(m.LastEviction, func(_ string, at time.Time) bool { return now.Sub(at) > PDBRecovery })
-	maps.DeleteFunc(m.FailedRemovals, func(_ string, f failedRemoval) bool { return now.Sub(f.At) >= o.ScaleDown.DelayAfterFailure })
+	maps.DeleteFunc(m.FailedRemovals, func(_ string, f failedRemoval) bool {
+		return now.Sub(f.At) >= o.ScaleDown.DelayAfterFailure
+	})
 	m.Moves.expire(now)
 	return c
 }
 
-// recall finds the purchases that an earlier process did not live to store: the machines that were made in its time.
+// recall finds the scale-ups that an earlier process did not live to store: the machines that were made in its time.
 func (m *Memory) recall(s *cluster.Snapshot, now time.Time) {
 	m.since = NotAfter(cmp.Or(m.since, now), now)
 	for _, g := range s.Groups {
 		for i := 0; i < len(g.Instances) && m.groups[g.ID].absent == nil; i++ {
-			if made := g.Instances[i].Created; made.After(m.since) && m.since.Before(now) && made.After(m.groups[g.ID].Actions.Add) {
+			if made := g.Instances[i].Created; made.After(m.since) && m.since.Before(now) &&
+				made.After(m.groups[g.ID].Actions.Add) {
 				m.update(g.ID, func(gm *GroupMemory) { gm.Actions.Add = made })
 				m.Actions.Add = slices.MaxFunc([]time.Time{m.Actions.Add, made}, time.Time.Compare)
 			}
@@ -66,6 +69,7 @@ func (m *Memory) recall(s *cluster.Snapshot, now time.Time) {
 	m.Actions, m.LastReplacement = m.Actions.notAfter(now), NotAfter(m.LastReplacement, now)
 }
 
+// NotAfter returns the earlier of two times.
 func NotAfter(t, limit time.Time) time.Time {
 	if t.After(limit) {
 		return limit
@@ -88,7 +92,8 @@ func (gm *GroupMemory) expire(g *cluster.Group, o *plan.Options, now time.Time) 
 	// What was stored under a clock that has since been set back must not last until the clock catches up.
 	gm.DefinedAt, gm.Actions = NotAfter(gm.DefinedAt, now), gm.Actions.notAfter(now)
 	if b := gm.Backoff; b != nil && (b.At.After(now) || b.Until.Sub(b.At) > o.Health.MaxBackoff) {
-		gm.Backoff = &plan.Backoff{Failure: b.Failure, At: now, Until: now.Add(min(b.Until.Sub(b.At).Abs(), o.Health.MaxBackoff))}
+		gm.Backoff = &plan.Backoff{Failure: b.Failure, At: now,
+			Until: now.Add(min(b.Until.Sub(b.At).Abs(), o.Health.MaxBackoff))}
 	}
 	if gm.Backoff != nil && now.Sub(gm.Backoff.At) > o.Health.BackoffReset && now.After(gm.Backoff.Until) {
 		gm.Backoff = nil

@@ -28,15 +28,15 @@ const unprovenPatience = 5 * time.Minute
 
 // scaleUp follows our own scale-ups of one group, to tell which of its new machines answer them.
 type scaleUp struct {
-	listed []cluster.Instance // when last looked at
-	open   int                // machines asked for and not yet listed
+	listed   []cluster.Instance // when last re-readed at
+	unlisted int                // machines asked for and not yet listed
 }
 
 // Ordered notes that the provider has accepted a request for more machines. The group is as it was when
 // the request was sent.
 func (m *Memory) Ordered(g *cluster.Group, more int) {
 	m.update(g.ID, func(gm *GroupMemory) {
-		gm.scaleUp = scaleUp{listed: g.Instances, open: gm.scaleUp.open + more}
+		gm.scaleUp = scaleUp{listed: g.Instances, unlisted: gm.scaleUp.unlisted + more}
 	})
 }
 
@@ -55,7 +55,7 @@ func (m *Memory) learnOwners(s *cluster.Snapshot) {
 // is adding machines too, and none is claimed.
 func (gm *GroupMemory) claim(g *cluster.Group) {
 	asked := gm.scaleUp
-	if asked.open == 0 && len(gm.Own) == 0 {
+	if asked.unlisted == 0 && len(gm.Own) == 0 {
 		gm.scaleUp = scaleUp{}
 		return
 	}
@@ -80,14 +80,14 @@ func (gm *GroupMemory) claim(g *cluster.Group) {
 	// Some providers list a placeholder until the real machine takes its place.
 	for id, state := range before {
 		if state == cluster.Creating && slices.Contains(gm.Own, id) && !gm.absent[id].blamed {
-			asked.open++
+			asked.unlisted++
 		}
 	}
 	unmade = max(0, unmade)
-	if len(appeared)+unmade <= asked.open {
+	if len(appeared)+unmade <= asked.unlisted {
 		gm.Own = slices.Concat(gm.Own, appeared)
 	}
-	gm.scaleUp = scaleUp{listed: g.Instances, open: min(asked.open, unmade)}
+	gm.scaleUp = scaleUp{listed: g.Instances, unlisted: min(asked.unlisted, unmade)}
 }
 
 // keepOwn leaves in Own the machines that still have no node and that nothing else proves.
@@ -182,16 +182,22 @@ func (c *Cluster) otherCluster(g *Group) *cluster.Finding {
 	case len(g.Nodes) > 0, c.ownedBy(g.Owner):
 		return nil
 	case c.namesOtherCluster(g.Owner):
-		return new(cluster.Findingf(plan.ReasonOtherCluster, "it belongs to cluster %s, and this cluster's nodes to another", g.Owner).WithFix(fix))
+		return new(cluster.Findingf(plan.ReasonOtherCluster,
+			"it belongs to cluster %s, and this cluster's nodes to another", g.Owner).WithFix(fix))
 	case g.Counts.Elsewhere > 0, !c.Snapshot.MarksOwner && !c.served && slices.ContainsFunc(g.foreign, running):
-		return new(cluster.Findingf(plan.ReasonOtherCluster, "none of its machines' nodes is in this cluster, so it may belong to another").
+		return new(cluster.Findingf(plan.ReasonOtherCluster,
+			"none of its machines' nodes is in this cluster, so it may belong to another").
 			WithFix(fix + ", or delete the machines whose nodes are gone"))
 	case c.clusters[g.Owner]:
-		return new(cluster.Findingf(plan.ReasonOtherCluster, "it belongs to cluster %s, whose nodes are not here", g.Owner).WithFix(fix))
+		return new(cluster.Findingf(plan.ReasonOtherCluster, "it belongs to cluster %s, whose nodes are not here",
+			g.Owner).WithFix(fix))
 	}
-	candidates := slices.DeleteFunc(slices.Sorted(maps.Keys(c.clusters)), func(owner string) bool { return c.clusters[owner] })
+	candidates := slices.DeleteFunc(slices.Sorted(maps.Keys(c.clusters)), func(owner string) bool {
+		return c.clusters[owner]
+	})
 	if g.Owner != "" && len(candidates) > 1 {
-		return new(cluster.Findingf(plan.ReasonOtherCluster, "no node shows which of the clusters %s this is", text.Some(candidates, ", ")).WithFix(fix))
+		return new(cluster.Findingf(plan.ReasonOtherCluster, "no node shows which of the clusters %s this is",
+			text.Some(candidates, ", ")).WithFix(fix))
 	}
 	return nil
 }

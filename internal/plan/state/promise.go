@@ -24,7 +24,8 @@ import (
 // failed to start.
 func (c *Cluster) shortfall(n *cluster.Node, expected *shape) string {
 	for _, t := range n.Taints {
-		if t.Effect == corev1.TaintEffectPreferNoSchedule || t.Key == corev1.TaintNodeUnschedulable || isEndingTaint(t.Key) {
+		if t.Effect == corev1.TaintEffectPreferNoSchedule || t.Key == corev1.TaintNodeUnschedulable ||
+			isEndingTaint(t.Key) {
 			continue
 		}
 		if !hasTaint(expected.Taints, t) && !cameLater(n, t) {
@@ -39,7 +40,8 @@ func (c *Cluster) shortfall(n *cluster.Node, expected *shape) string {
 	if c.Snapshot.Access[cluster.CSINodes] == cluster.Known && DriverCount(n.CSI) < DriverCount(expected.CSI) {
 		return "not all of its storage drivers have registered"
 	}
-	if c.Snapshot.Access[cluster.ResourceSlices] == cluster.Known && DeviceDrivers(n.Slices) < DeviceDrivers(expected.Slices) {
+	if c.Snapshot.Access[cluster.ResourceSlices] == cluster.Known &&
+		DeviceDrivers(n.Slices) < DeviceDrivers(expected.Slices) {
 		return "it has not published its devices"
 	}
 	return ""
@@ -74,7 +76,8 @@ func (c *Cluster) missingLabels(g *Group) *cluster.Finding {
 	if len(keys) == 0 {
 		return nil
 	}
-	return new(cluster.Findingf(plan.ReasonLabelsMissing, "%s defines the label %s, and its nodes did not get it", g.ID, text.Some(keys, ", ")).
+	return new(cluster.Findingf(plan.ReasonLabelsMissing, "%s defines the label %s, and its nodes did not get it",
+		g.ID, text.Some(keys, ", ")).
 		WithFix("have the kubelet or a controller set the label on the group's nodes"))
 }
 
@@ -166,6 +169,7 @@ func cameLater(n *cluster.Node, t corev1.Taint) bool {
 	})
 }
 
+// DriverCount is the number of CSI drivers on a node.
 func DriverCount(csi *cluster.CSINode) int {
 	if csi == nil {
 		return 0

@@ -62,7 +62,7 @@ func (c *Cluster) holdToPromise(n *Node, expected *shape) {
 	if n.Created.Before(g.Memory.DefinedAt) || c.Now.Sub(n.Created) >= 2*g.provisionTime {
 		return
 	}
-	// Some nodes register cordoned. One that was ever open was cordoned by somebody.
+	// Some nodes register cordoned. One that was ever schedulable was cordoned by somebody.
 	if n.Unschedulable && (plan.InUse(n.Node) || n.seenStarted()) {
 		return
 	}
@@ -118,7 +118,8 @@ func (c *Cluster) findJoining(g *Group, resembling map[string]*Node) {
 	for i := range g.Instances {
 		m := &g.Instances[i]
 		n := resembling[m.ID]
-		if n != nil && m.State != cluster.Deleting && c.Now.Sub(n.Created) < g.provisionTime && !c.namesOtherCluster(m.Owner) {
+		if n != nil && m.State != cluster.Deleting && c.Now.Sub(n.Created) < g.provisionTime &&
+			!c.namesOtherCluster(m.Owner) {
 			n.From = g
 			g.joining = append(g.joining, n)
 		}
@@ -128,6 +129,7 @@ func (c *Cluster) findJoining(g *Group, resembling map[string]*Node) {
 // awaitsIdentity reports whether a node in no group may be one that has registered ahead of what ties it to its machine.
 func (c *Cluster) awaitsIdentity(n *Node) bool {
 	startup := func(t corev1.Taint) bool { return isStartupTaint(&c.Options.Health, t.Key) }
-	closes := func(t corev1.Taint) bool { return t.Effect != corev1.TaintEffectPreferNoSchedule }
-	return !n.ControlPlane() && (slices.ContainsFunc(n.Taints, startup) || (n.ProviderID == "" && slices.ContainsFunc(n.Taints, closes)))
+	repels := func(t corev1.Taint) bool { return t.Effect != corev1.TaintEffectPreferNoSchedule }
+	return !n.ControlPlane() &&
+		(slices.ContainsFunc(n.Taints, startup) || (n.ProviderID == "" && slices.ContainsFunc(n.Taints, repels)))
 }

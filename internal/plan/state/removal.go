@@ -12,7 +12,7 @@ type Phase int
 const (
 	Chosen     Phase = iota // by the planner or by an earlier process, and not checked since
 	Tainting                // the taint is being written
-	Queued                  // waiting for bindings under way to land, and for its turn
+	Queued                  // waiting for bindings under way to finish, and for its turn
 	Draining                // evicting, waiting for pods and volumes, and reading the node for the last time
 	Deleting                // the provider has been asked
 	Cancelling              // the taint is being taken off

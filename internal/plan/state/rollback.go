@@ -39,7 +39,7 @@ func (c *Cluster) givenUp(g *Group) (going []Machine, kept, spare int) {
 }
 
 // Replacements is how many machines to add so that the useless ones which the group's minimum keeps can be deleted.
-// A group that is below its minimum, or that shrinks only as a whole, gets none.
+// A group that is below its minimum, or that scales down only as a whole, gets none.
 func (c *Cluster) Replacements(g *Group) int {
 	if len(g.absent) == 0 || g.Atomic || g.Target < g.Min || !c.mayRollBack(g) {
 		return 0
@@ -61,11 +61,13 @@ func (c *Cluster) Rollbacks(g *Group) []plan.Rollback {
 	for _, m := range going {
 		if m.State != cluster.Failed {
 			late.Instances = append(late.Instances, m.ID)
-			late.Finding = cluster.Findingf(plan.ReasonProvisionTimeout, "no node from %s within %s", text.Count(len(late.Instances), "machine"), text.Duration(g.provisionTime))
+			late.Finding = cluster.Findingf(plan.ReasonProvisionTimeout, "no node from %s within %s",
+				text.Count(len(late.Instances), "machine"), text.Duration(g.provisionTime))
 			continue
 		}
 		failed.Instances = append(failed.Instances, m.ID)
-		failed.Finding = cluster.Findingf(plan.ReasonMachineFailed, "%s failed", text.Count(len(failed.Instances), "machine"))
+		failed.Finding = cluster.Findingf(plan.ReasonMachineFailed, "%s failed",
+			text.Count(len(failed.Instances), "machine"))
 		if m.Failure != nil {
 			failed.Message += ": " + m.Failure.Message
 			failed.Fix = m.Failure.Fix
@@ -81,8 +83,9 @@ func (c *Cluster) Rollbacks(g *Group) []plan.Rollback {
 	shared := len(g.foreign) > 0 && !c.Snapshot.MarksOwner
 	if drop := min(g.unmade, spare); len(all) == 0 && drop > 0 && !shared && g.unmadeTimedOut(c.Now) {
 		all = append(all, plan.Rollback{
-			Finding: cluster.Findingf(plan.ReasonProvisionTimeout, "%s not created within %s", text.Count(drop, "machine"), text.Duration(g.provisionTime)),
-			Group:   g.ID, From: g.Target, To: g.Target - drop,
+			Finding: cluster.Findingf(plan.ReasonProvisionTimeout, "%s not created within %s",
+				text.Count(drop, "machine"), text.Duration(g.provisionTime)),
+			Group: g.ID, From: g.Target, To: g.Target - drop,
 		})
 	}
 	return all

@@ -29,10 +29,10 @@ type savedState struct {
 	Since   time.Time              `json:"since,omitzero"`
 	// Actions are by group, and the cluster's are under the empty name.
 	Actions map[string]lastActions `json:"actions,omitempty"`
-	// Replaced is when consolidation last bought.
+	// Replaced is when consolidation last added nodes.
 	Replaced time.Time         `json:"replaced,omitzero"`
 	Aim      *plan.TargetFleet `json:"aim,omitempty"`
-	// Sum comes last, and may be absent. A changed digit leaves the JSON well-formed, and could buy a useless node.
+	// Sum comes last, and may be absent. A changed digit leaves the JSON well-formed, and could add a useless node.
 	Sum string `json:"sum,omitempty"`
 }
 
@@ -47,7 +47,7 @@ type savedGroup struct {
 	// Own lists the machines without a node that only their history shows to be this cluster's.
 	Own      []string    `json:"own,omitempty"`
 	ForMoves UnusedNodes `json:"forMoves,omitzero"`
-	ForFleet UnusedNodes `json:"forFleet,omitzero"` // of consolidation's purchases
+	ForFleet UnusedNodes `json:"forFleet,omitzero"` // of consolidation's scale-ups
 }
 
 // Save returns what is worth keeping across a restart, versioned and capped. It changes only when they do.
@@ -88,25 +88,26 @@ func (m *Memory) Save() []byte {
 	return sealed(text[:len(text)-1])
 }
 
-// sealed closes a JSON object with a checksum of it.
-func sealed(open []byte) []byte {
-	return fmt.Appendf(slices.Clip(open), `%s"%08x"}`, sumKey, crc32.ChecksumIEEE(open))
+// sealed ends a JSON object with a checksum of it.
+func sealed(object []byte) []byte {
+	return fmt.Appendf(slices.Clip(object), `%s"%08x"}`, sumKey, crc32.ChecksumIEEE(object))
 }
 
-// Restore takes back the Hints of an earlier process. On an error it takes none.
+// Restore loads the saved state of an earlier process. On an error it takes none.
 func (m *Memory) Restore(text []byte) error {
 	if len(text) == 0 {
 		return nil
 	}
 	var all savedState
 	if err := json.Unmarshal(text, &all); err != nil {
-		return fmt.Errorf("reading stored hints: %w", err)
+		return fmt.Errorf("reading the saved state: %w", err)
 	}
 	if all.Version != savedVersion {
-		return fmt.Errorf("stored hints have version %d, and this release reads version %d", all.Version, savedVersion)
+		return fmt.Errorf("the saved state has version %d, and this release reads version %d", all.Version, savedVersion)
 	}
-	if i := bytes.LastIndex(text, []byte(sumKey)); all.Sum != "" && i >= 0 && !bytes.Equal(sealed(text[:i]), bytes.TrimSpace(text)) {
-		return errors.New("stored hints do not match their checksum")
+	if i := bytes.LastIndex(text, []byte(sumKey)); all.Sum != "" && i >= 0 &&
+		!bytes.Equal(sealed(text[:i]), bytes.TrimSpace(text)) {
+		return errors.New("the saved state does not match its checksum")
 	}
 	for id, g := range all.Groups {
 		if g.Learned != nil && slices.Contains(g.Learned.Slices, nil) {

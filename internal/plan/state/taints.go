@@ -30,7 +30,8 @@ func isStartupTaint(h *plan.Health, key string) bool {
 	hasPrefix := func(prefix string) bool { return strings.HasPrefix(key, prefix) }
 	return key == "node.cloudprovider.kubernetes.io/uninitialized" || key == "node.cluster.x-k8s.io/uninitialized" ||
 		slices.Contains(h.StartupTaints, key) || slices.ContainsFunc(h.StartupTaintPrefixes, hasPrefix) ||
-		hasPrefix("startup-taint.cluster-autoscaler.kubernetes.io/") || hasPrefix("ignore-taint.cluster-autoscaler.kubernetes.io/")
+		hasPrefix("startup-taint.cluster-autoscaler.kubernetes.io/") ||
+		hasPrefix("ignore-taint.cluster-autoscaler.kubernetes.io/")
 }
 
 // isEndingTaint reports whether a taint announces that the node is about to be drained, stopped or taken away.
@@ -41,15 +42,18 @@ func isEndingTaint(key string) bool {
 		return true
 	}
 	domain, _, _ := strings.Cut(key, "/")
-	return domain == "aws-node-termination-handler" || domain == "remediator.kubernetes.azure.com" || domain == "remediator.aks.microsoft.com"
+	return domain == "aws-node-termination-handler" || domain == "remediator.kubernetes.azure.com" ||
+		domain == "remediator.aks.microsoft.com"
 }
 
 // isPassingTaint reports whether a taint tells of one node's state, and not of its group.
 func isPassingTaint(h *plan.Health, key string) bool {
 	switch key {
 	case cluster.SoftTaint, corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable, corev1.TaintNodeUnschedulable,
-		corev1.TaintNodeMemoryPressure, corev1.TaintNodeDiskPressure, corev1.TaintNodePIDPressure, corev1.TaintNodeNetworkUnavailable,
-		"node.cluster.x-k8s.io/outdated-revision", "NodeWithImpairedVolumes", "weave.works/kured-node-reboot", "UpdateInProgress":
+		corev1.TaintNodeMemoryPressure, corev1.TaintNodeDiskPressure, corev1.TaintNodePIDPressure,
+		corev1.TaintNodeNetworkUnavailable,
+		"node.cluster.x-k8s.io/outdated-revision", "NodeWithImpairedVolumes",
+		"weave.works/kured-node-reboot", "UpdateInProgress":
 		return true
 	}
 	return isEndingTaint(key) || isStartupTaint(h, key) || slices.Contains(h.StatusTaints, key) ||

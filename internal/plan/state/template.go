@@ -14,7 +14,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 )
 
-// shape is what the nodes of a group have in common. It is stored among the hints.
+// shape is what the nodes of a group have in common. It is part of the saved state.
 type shape struct {
 	Labels      labels.Set                  `json:"labels,omitempty"`
 	Taints      []corev1.Taint              `json:"taints,omitempty"`
@@ -150,7 +150,7 @@ func (c *Cluster) shapeOf(n *cluster.Node) *shape {
 }
 
 // commonShape is the newest node's, less the labels and taints that another lacks.
-// A taint that came later is left out only if a definition says so too: to guess wrong is to buy a useless node.
+// A taint that came later is left out only if a definition says so too: to guess wrong is to add a useless node.
 func (c *Cluster) commonShape(nodes []*Node, defined *cluster.Node) *shape {
 	s := c.shapeOf(nodes[0].Node)
 	s.SizedAt = nodes[0].Created
@@ -160,14 +160,16 @@ func (c *Cluster) commonShape(nodes []*Node, defined *cluster.Node) *shape {
 	}
 	if defined != nil {
 		s.Taints = slices.DeleteFunc(s.Taints, func(t corev1.Taint) bool {
-			return !hasTaint(defined.Taints, t) && slices.ContainsFunc(nodes, func(n *Node) bool { return cameLater(n.Node, t) })
+			return !hasTaint(defined.Taints, t) && slices.ContainsFunc(nodes, func(n *Node) bool {
+				return cameLater(n.Node, t)
+			})
 		})
 	}
 	return s
 }
 
 // keepLaterSize lets a node that has gone outrank the older ones that are left. Otherwise one that came too small for
-// its pod would be removed as empty and bought again, for ever. In case it was a freak, the lesson fades as a failure does.
+// its pod would be removed as empty and added again, for ever. In case it was a freak, the lesson fades as a failure does.
 func (c *Cluster) keepLaterSize(s, learned *shape) {
 	if learned != nil && learned.SizedAt.After(s.SizedAt) && !learned.Allocatable.Equal(s.Allocatable) &&
 		c.Now.Sub(learned.SizedAt).Abs() < c.Options.Health.BackoffReset {
@@ -179,7 +181,7 @@ func (c *Cluster) keepLaterSize(s, learned *shape) {
 }
 
 // withNewestSize corrects a shape by a node that is still starting, whose size is known from its first moment. So a
-// node that is smaller than promised has the difference bought while the rest are still on their way.
+// node that is smaller than promised has the difference added while the rest are still on their way.
 func (c *Cluster) withNewestSize(s *shape, g *Group, young []*Node) *shape {
 	if len(young) == 0 {
 		return s
@@ -213,7 +215,8 @@ func (c *Cluster) newNode(g *Group, s *shape, settled []*Node) *cluster.Node {
 	const name = "new-node"
 	t := &cluster.Node{
 		Name: name, Labels: labels.Merge(s.promisedLabels(), labels.Set{corev1.LabelHostname: name}), Taints: s.Taints,
-		Capacity: s.Capacity, Allocatable: s.Allocatable, Features: s.Features, GPUType: s.GPUType, CSI: s.CSI, Slices: s.Slices,
+		Capacity: s.Capacity, Allocatable: s.Allocatable, Features: s.Features,
+		GPUType: s.GPUType, CSI: s.CSI, Slices: s.Slices,
 	}
 	if !t.Labels.Has(corev1.LabelArchStable) {
 		t.Labels[corev1.LabelArchStable] = c.commonArchitecture()
