@@ -28,7 +28,7 @@ const unprovenPatience = 5 * time.Minute
 
 // scaleUp follows our own scale-ups of one group, to tell which of its new machines answer them.
 type scaleUp struct {
-	listed   []cluster.Instance // when last re-readed at
+	listed   []cluster.Instance // as last seen
 	unlisted int                // machines asked for and not yet listed
 }
 
