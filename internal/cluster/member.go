@@ -168,9 +168,10 @@ func (x *matcher) named(n *Node) []*machine {
 		return m.ID != n.Machine && m.ProviderID != n.ProviderID &&
 			parseProviderID(m.ProviderID).contradicts(parseProviderID(n.ProviderID))
 	})
-	clues := slices.DeleteFunc([][]*machine{x.byProviderID[n.ProviderID], byName, x.byID[n.Machine]}, func(c []*machine) bool {
-		return len(c) == 0
-	})
+	clues := slices.DeleteFunc([][]*machine{x.byProviderID[n.ProviderID], byName, x.byID[n.Machine]},
+		func(c []*machine) bool {
+			return len(c) == 0
+		})
 	if len(clues) == 0 {
 		return nil
 	}
@@ -229,8 +230,9 @@ func (x *matcher) doubt(n *Node, candidates []*machine) ([]*machine, Finding) {
 		Reason:   ReasonProviderIDMismatch,
 		Subject:  Subject{Kind: SubjectNode, Name: n.Name},
 		Severity: SeverityFault,
-		Message:  fmt.Sprintf("node %s looks like machine %s, but has %s where the machine has %s", n.Name, m.ID, describeID(n.ProviderID), describeID(m.ProviderID)),
-		Fix:      "have the kubelet or the cloud controller manager give the node its machine's provider ID",
+		Message: fmt.Sprintf("node %s looks like machine %s, but has %s where the machine has %s",
+			n.Name, m.ID, describeID(n.ProviderID), describeID(m.ProviderID)),
+		Fix: "have the kubelet or the cloud controller manager give the node its machine's provider ID",
 	}
 	if n.ProviderID == "" && m.ProviderID == "" {
 		why.Message = fmt.Sprintf("node %s looks like machine %s, but neither has a provider ID to show it", n.Name, m.ID)

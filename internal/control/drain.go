@@ -227,7 +227,8 @@ func (c *Controller) awaitPods(r *removal) bool {
 			deadline = later(r.since, deadline.Add(-p.Grace)).Add(c.grace(p))
 		}
 		if !c.before(deadline.Add(endMargin)) {
-			why := cluster.Findingf(ReasonPodNotEnding, "%s has been terminating for more than %s", p.Key, c.grace(p)+endMargin).AboutPod(p)
+			why := cluster.Findingf(ReasonPodNotEnding, "%s has been terminating for more than %s",
+				p.Key, c.grace(p)+endMargin).AboutPod(p)
 			why.Fix = "check the pod's finalizers and the node's kubelet"
 			c.fail(r, why)
 		}

@@ -182,7 +182,8 @@ func (c *Controller) stalled(r *removal, canEvict bool) bool {
 		return false
 	}
 	p := r.moves[0].Pod
-	why := cluster.Findingf(ReasonEvictionTimedOut, "%s could not be evicted for %s", p.Key, c.opts.EvictionTime).AboutPod(p)
+	why := cluster.Findingf(ReasonEvictionTimedOut, "%s could not be evicted for %s",
+		p.Key, c.opts.EvictionTime).AboutPod(p)
 	if r.refusal != nil {
 		why.Message += ": " + r.refusal.Error()
 	} else if b := c.blockingPDB(p); b != nil {

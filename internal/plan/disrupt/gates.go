@@ -27,7 +27,8 @@ func hold(c *state.Cluster, gates []Gate, cause cluster.Reason, n *state.Node, p
 		}
 	}
 	if len(pods.finishing) > 0 {
-		return new(cluster.Findingf(plan.ReasonAwaitingCompletion, "%s is annotated %s=on-completion and has not ended", pods.finishing[0].Key, safeToEvict).
+		return new(cluster.Findingf(plan.ReasonAwaitingCompletion, "%s is annotated %s=on-completion and has not ended",
+			pods.finishing[0].Key, safeToEvict).
 			AboutPod(pods.finishing[0]).
 			WithFix("wait for the pod, or change the annotation to true"))
 	}

@@ -92,8 +92,10 @@ func unneededTimers(c *state.Cluster, n *state.Node, since time.Time) *cluster.F
 // slowToEnd names a pod that somebody else has given longer to end than a drain would wait, or is nil.
 func slowToEnd(c *state.Cluster, n *state.Node) *cluster.Finding {
 	for _, p := range n.Pods {
-		if p.Terminating() && plan.IsWorkload(p) && !c.Expendable(p.Class) && c.Before(p.Deadline.Add(-state.TerminationSlack)) {
-			return new(cluster.Findingf(plan.ReasonAwaitingCompletion, "it is unneeded, but %s is terminating and has until %s", p.Key, text.Clock(p.Deadline)).AboutPod(p))
+		if p.Terminating() && plan.IsWorkload(p) && !c.Expendable(p.Class) &&
+			c.Before(p.Deadline.Add(-state.TerminationSlack)) {
+			return new(cluster.Findingf(plan.ReasonAwaitingCompletion,
+				"it is unneeded, but %s is terminating and has until %s", p.Key, text.Clock(p.Deadline)).AboutPod(p))
 		}
 	}
 	return nil

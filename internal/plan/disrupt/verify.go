@@ -42,9 +42,12 @@ func (r *Round) simulateDrains(leaving, chosen []*Candidate) []*Candidate {
 		// Each node that stays brings room as well as keeping its pods, so only a few of those that failed need to.
 		spared := stranded[:max(1, len(stranded)/4)]
 		for _, at := range spared {
-			at.from.Keep(cluster.Findingf(plan.ReasonTightFit, "its pods fit elsewhere only on paper: placed as the scheduler would place them, %s is left without a node", at.pod.Key).
+			at.from.Keep(cluster.Findingf(plan.ReasonTightFit,
+				"its pods fit elsewhere only if packed tightly: placed as the scheduler would place them, %s is left without "+
+					"a node", at.pod.Key).
 				AboutPod(at.pod).
-				WithFix("make room on another node, or set the scheduler to pack nodes (MostAllocated) and give --scheduler-config-file"))
+				WithFix("make room on another node, or set the scheduler to pack nodes (MostAllocated) and give " +
+					"--scheduler-config-file"))
 		}
 		return slices.DeleteFunc(slices.Clone(chosen), func(v *Candidate) bool {
 			return slices.ContainsFunc(spared, func(at eviction) bool { return at.from == v })

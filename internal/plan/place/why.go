@@ -14,16 +14,16 @@ import (
 )
 
 // WhyNoPlace says why a pod has nowhere to go, with the commonest objections and one example of each.
-func (b *Simulation) WhyNoPlace(p *cluster.Pod, from *state.Node, among fit.Set) cluster.Finding {
-	return b.whyNoPlace(p, p.Key, from, among).AboutPod(p)
+func (s *Simulation) WhyNoPlace(p *cluster.Pod, from *state.Node, among fit.Set) cluster.Finding {
+	return s.whyNoPlace(p, p.Key, from, among).AboutPod(p)
 }
 
 // WhyNoPlaceForItsKind is WhyNoPlace with "it" for the pod's name, so that equivalent pods can share the Finding.
-func (b *Simulation) WhyNoPlaceForItsKind(p *cluster.Pod, from *state.Node, among fit.Set) cluster.Finding {
-	return b.whyNoPlace(p, "it", from, among)
+func (s *Simulation) WhyNoPlaceForItsKind(p *cluster.Pod, from *state.Node, among fit.Set) cluster.Finding {
+	return s.whyNoPlace(p, "it", from, among)
 }
 
-func (b *Simulation) whyNoPlace(p *cluster.Pod, name string, from *state.Node, among fit.Set) cluster.Finding {
+func (s *Simulation) whyNoPlace(p *cluster.Pod, name string, from *state.Node, among fit.Set) cluster.Finding {
 	const sample = 64 // nodes
 	nodes, example := map[string]int{}, map[string]string{}
 	seen := 0
@@ -42,7 +42,7 @@ func (b *Simulation) whyNoPlace(p *cluster.Pod, name string, from *state.Node, a
 	fix := fmt.Sprintf("make room on another node, or relax the requests and constraints of %s",
 		cmp.Or(p.Owner.Name, p.Key))
 	if seen == 0 {
-		return cluster.Findingf(plan.ReasonNoPlace, "%s cannot move: no other node stays open", name).WithFix("%s", fix)
+		return cluster.Findingf(plan.ReasonNoPlace, "%s cannot move: no other node is schedulable", name).WithFix("%s", fix)
 	}
 	reasons := slices.SortedFunc(maps.Keys(nodes), func(a, s string) int {
 		return cmp.Or(cmp.Compare(nodes[s], nodes[a]), cmp.Compare(a, s))
@@ -55,5 +55,6 @@ func (b *Simulation) whyNoPlace(p *cluster.Pod, name string, from *state.Node, a
 		fix = fmt.Sprintf("run fewer replicas of %s: each needs a node of its own for its host port",
 			cmp.Or(p.Owner.Name, p.Key))
 	}
-	return cluster.Findingf(plan.ReasonNoPlace, "%s fits on no node that would stay: %s", name, text.Some(parts, "; ")).WithFix("%s", fix)
+	return cluster.Findingf(plan.ReasonNoPlace, "%s fits on no node that would stay: %s", name, text.Some(parts, "; ")).
+		WithFix("%s", fix)
 }
