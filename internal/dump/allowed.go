@@ -89,29 +89,39 @@ var allowed = func() map[cluster.Kind]shape {
 		machine.openshift.io/machine cluster.x-k8s.io/machine cluster.x-k8s.io/cluster-namespace deprecated.daemonset.template.generation
 		pv.kubernetes.io/ volume.kubernetes.io/ volume.beta.kubernetes.io/ storageclass.kubernetes.io/ resource.kubernetes.io/
 		storage.alpha.kubernetes.io/migrated-plugins`)
-	meta := only("name namespace uid creationTimestamp deletionTimestamp generation ownerReferences").and("annotations", annotations)
+	meta := only("name namespace uid creationTimestamp deletionTimestamp generation ownerReferences").and("annotations",
+		annotations)
 	plain := only("apiVersion kind").and("metadata", meta)
 	labelled := only("apiVersion kind").and("metadata", meta.and("labels", nil))
 	conditions := only("type status reason lastTransitionTime")
 
 	// Of a disk that is attached to a node, the scheduler reads only what names it.
-	disks := only("awsElasticBlockStore azureDisk gcePersistentDisk portworxVolume").and("azureFile vsphereVolume", shape{}).
+	disks := only("awsElasticBlockStore azureDisk gcePersistentDisk portworxVolume").and("azureFile vsphereVolume",
+		shape{}).
 		and("cinder iscsi rbd", only("volumeID iqn monitors pool image readOnly"))
-	container := only("name image resources restartPolicy restartPolicyRules").and("ports", only("containerPort hostPort hostIP protocol")).
+	container := only("name image resources restartPolicy restartPolicyRules").and("ports",
+		only("containerPort hostPort hostIP protocol")).
 		and("volumeMounts", only("bindMountOptions"))
 	podSpec := only(`nodeName nodeSelector affinity tolerations topologySpreadConstraints schedulerName schedulingGates schedulingGroup
 		priority priorityClassName preemptionPolicy overhead resources resourceClaims hostNetwork hostUsers terminationGracePeriodSeconds`).
-		and("containers initContainers", container).and("ephemeralContainers", shape{"volumeMounts": container["volumeMounts"]}).
-		and("volumes", disks.and("name persistentVolumeClaim", nil).and("hostPath", shape{}).and("emptyDir", only("medium")).
-			and("ephemeral", shape{"volumeClaimTemplate": only("spec").and("metadata", only("labels").and("annotations", annotations))}))
-	containerStatus := only("name restartCount allocatedResources resources").and("state", shape{}.and("waiting terminated", only("reason exitCode")))
-	podStatus := only("phase reason startTime qosClass nominatedNodeName resourceClaimStatuses allocatedResources resources").
-		and("conditions", conditions).and("containerStatuses initContainerStatuses ephemeralContainerStatuses", containerStatus)
+		and("containers initContainers", container).and("ephemeralContainers",
+		shape{"volumeMounts": container["volumeMounts"]}).
+		and("volumes", disks.and("name persistentVolumeClaim", nil).and("hostPath", shape{}).and("emptyDir",
+			only("medium")).
+			and("ephemeral", shape{"volumeClaimTemplate": only("spec").and("metadata",
+				only("labels").and("annotations", annotations))}))
+	containerStatus := only("name restartCount allocatedResources resources").and("state",
+		shape{}.and("waiting terminated", only("reason exitCode")))
+	podStatus := only(
+		"phase reason startTime qosClass nominatedNodeName resourceClaimStatuses allocatedResources resources").
+		and("conditions", conditions).and("containerStatuses initContainerStatuses ephemeralContainerStatuses",
+		containerStatus)
 	replicated := plain.and("spec", only("replicas selector"))
 
 	return map[cluster.Kind]shape{
 		cluster.Nodes: labelled.and("spec", only("providerID taints unschedulable")).
-			and("status", only("capacity allocatable addresses images declaredFeatures").and("conditions", conditions).and("volumesAttached", only("name"))),
+			and("status", only("capacity allocatable addresses images declaredFeatures").and("conditions",
+				conditions).and("volumesAttached", only("name"))),
 		cluster.Pods:       labelled.and("spec", podSpec).and("status", podStatus),
 		cluster.Namespaces: labelled,
 		cluster.Services:   plain.and("spec", only("selector")),
@@ -128,18 +138,22 @@ var allowed = func() map[cluster.Kind]shape {
 		cluster.PriorityClasses: plain.and("value", nil),
 
 		cluster.Volumes: labelled.and("status", only("phase")).and("spec",
-			disks.and("capacity accessModes claimRef storageClassName volumeAttributesClassName volumeMode nodeAffinity persistentVolumeReclaimPolicy", nil).
+			disks.and("capacity accessModes claimRef storageClassName volumeAttributesClassName volumeMode "+
+				"nodeAffinity persistentVolumeReclaimPolicy", nil).
 				and("local hostPath", shape{}).and("csi", only("driver volumeHandle"))),
 		cluster.VolumeClaims: plain.and("status", only("phase")).
-			and("spec", only("accessModes selector resources volumeName storageClassName volumeAttributesClassName volumeMode")),
+			and("spec", only("accessModes selector resources volumeName storageClassName volumeAttributesClassName "+
+				"volumeMode")),
 		cluster.StorageClasses:    plain.and("provisioner volumeBindingMode allowedTopologies", nil),
 		cluster.CSINodes:          plain.and("spec", shape{"drivers": only("name allocatable")}),
 		cluster.CSIDrivers:        plain.and("spec", nil),
 		cluster.StorageCapacities: plain.and("nodeTopology storageClassName capacity maximumVolumeSize", nil),
-		cluster.VolumeAttachments: plain.and("spec", only("attacher nodeName").and("source", only("persistentVolumeName"))).and("status", only("attached")),
+		cluster.VolumeAttachments: plain.and("spec",
+			only("attacher nodeName").and("source", only("persistentVolumeName"))).and("status", only("attached")),
 
 		cluster.ResourceClaims: plain.and("spec", shape{"devices": only("requests constraints")}).
-			and("status", only("reservedFor").and("allocation", only("nodeSelector allocationTimestamp").and("devices", only("results")))),
+			and("status", only("reservedFor").and("allocation",
+				only("nodeSelector allocationTimestamp").and("devices", only("results")))),
 		cluster.ResourceSlices:   plain.and("spec", nil),
 		cluster.DeviceTaintRules: plain.and("spec", only("deviceSelector taint")),
 		cluster.DeviceClasses:    plain.and("spec", only("selectors extendedResourceName")),

@@ -31,12 +31,14 @@ const maxAside = 100
 var autoscalerName = regexp.MustCompile(`(^|/)(cluster-autoscaler|bellows)([-:@][^/]*)?$`)
 
 // withEnv decodes the variables too, to which arguments may refer.
-var withEnv = json.JoinOptions(decoding, json.WithUnmarshalers(json.JoinUnmarshalers(skip[[]metav1.ManagedFieldsEntry](), json.UnmarshalFunc(parseQuantity))))
+var withEnv = json.JoinOptions(decoding,
+	json.WithUnmarshalers(json.JoinUnmarshalers(skip[[]metav1.ManagedFieldsEntry](), json.UnmarshalFunc(parseQuantity))))
 
 // noteDeployment keeps a Deployment that may run an autoscaler.
 func (r *reader) noteDeployment(o object) {
 	d := &appsv1.Deployment{}
-	if !bytes.Contains(o.json, []byte("cluster-autoscaler")) && !bytes.Contains(o.json, []byte("bellows")) || json.Unmarshal(o.json, d, withEnv) != nil {
+	if !bytes.Contains(o.json, []byte("cluster-autoscaler")) && !bytes.Contains(o.json, []byte("bellows")) ||
+		json.Unmarshal(o.json, d, withEnv) != nil {
 		return
 	}
 	runs := slices.ContainsFunc(d.Spec.Template.Spec.Containers, func(c corev1.Container) bool {

@@ -21,7 +21,8 @@ import (
 // decoding passes over the bulky fields that the model never reads.
 var decoding = json.JoinOptions(json.JoinOptions(syntax...), json.MatchCaseInsensitiveNames(true),
 	json.WithUnmarshalers(json.JoinUnmarshalers(
-		skip[[]metav1.ManagedFieldsEntry](), skip[[]corev1.EnvVar](), skip[corev1.Probe](), skip[corev1.ProjectedVolumeSource](),
+		skip[[]metav1.ManagedFieldsEntry](), skip[[]corev1.EnvVar](), skip[corev1.Probe](),
+		skip[corev1.ProjectedVolumeSource](),
 		skip[[]corev1.VolumeMountStatus](), json.UnmarshalFunc(parseQuantity), json.UnmarshalFunc(parseTime),
 	)))
 
@@ -57,7 +58,8 @@ var hugeExponent = regexp.MustCompile(`[eE][-+]?0*[1-9]\d{3}`)
 // parseQuantity refuses the numbers whose exact value the library would take hours to work out.
 func parseQuantity(value []byte, q *resource.Quantity) error {
 	const longest = 100
-	if len(value) > longest || bytes.ContainsAny(value, "eE") && hugeExponent.Match(value) || q.UnmarshalJSON(value) != nil {
+	if len(value) > longest || bytes.ContainsAny(value, "eE") && hugeExponent.Match(value) ||
+		q.UnmarshalJSON(value) != nil {
 		return fmt.Errorf("%s is not a quantity such as 500m, 2 or 4Gi", clip(string(value)))
 	}
 	return nil
@@ -88,7 +90,8 @@ func explain(err error) error {
 	} else if semantic.Err != nil {
 		return fmt.Errorf("%s: %s", field, clip(semantic.Err.Error()))
 	}
-	found := map[jsontext.Kind]string{'"': "text", '0': "a number", '{': "a map", '[': "a list", 't': "true", 'f': "false"}[semantic.JSONKind]
+	found := map[jsontext.Kind]string{'"': "text", '0': "a number", '{': "a map", '[': "a list", 't': "true",
+		'f': "false"}[semantic.JSONKind]
 	want := "a number"
 	switch semantic.GoType.Kind() {
 	case reflect.String:

@@ -99,7 +99,8 @@ func (d *document) item(value jsontext.Value, line int) error {
 	o.json = o.json.Clone()
 	d.untypedSize += len(o.json)
 	if d.untypedSize > maxUntyped || len(d.untyped) > maxObjects {
-		return fmt.Errorf("line %d: over %d MiB or %d items have no kind; put the list's kind before its items", line, maxUntyped>>20, maxObjects)
+		return fmt.Errorf("line %d: over %d MiB or %d items have no kind; put the list's kind before its items", line,
+			maxUntyped>>20, maxObjects)
 	}
 	d.untyped = append(d.untyped, o)
 	return nil

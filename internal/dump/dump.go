@@ -105,8 +105,9 @@ func Read(paths []string, stdin io.Reader, namespace string) (*Dump, error) {
 func (o Options) Read(paths []string, stdin io.Reader) (*Dump, error) {
 	r := &reader{
 		Dump: Dump{Store: cluster.NewStore(o.Namespace), templates: map[string]*cluster.Node{}}, Options: o,
-		machines: map[string]*unstructured.Unstructured{}, revisions: map[objectKey]uint64{}, types: map[objectType]error{},
-		seen: sets.New[cluster.Kind](), layouts: sets.New[*layout](), roots: sets.New[string](),
+		machines: map[string]*unstructured.Unstructured{}, revisions: map[objectKey]uint64{},
+		types: map[objectType]error{},
+		seen:  sets.New[cluster.Kind](), layouts: sets.New[*layout](), roots: sets.New[string](),
 	}
 	for i, path := range paths {
 		if err := r.readPath(source{name: path, place: fmt.Sprint("/", i), lenient: len(paths) > 1}, stdin); err != nil {

@@ -94,7 +94,8 @@ func (s *jsonStream) line(value []byte) int {
 func (s *jsonStream) fault(err error) error {
 	line := s.line(nil)
 	if syntactic, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
-		if read, unread := syntactic.ByteOffset-s.InputOffset(), s.UnreadBuffer(); read > 0 && read <= int64(len(unread)) {
+		if read, unread := syntactic.ByteOffset-s.InputOffset(), s.UnreadBuffer(); read > 0 &&
+			read <= int64(len(unread)) {
 			line += bytes.Count(unread[:read], newline)
 		}
 		err = syntactic.Err

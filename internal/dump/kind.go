@@ -16,8 +16,10 @@ type modelled struct{ group, kind string }
 
 var modelledKinds = func() []modelled {
 	all := []modelled{
-		{appsv1.GroupName, "Deployment"}, {"autoscaling.openshift.io", "MachineAutoscaler"}, {"autoscaling.openshift.io", "ClusterAutoscaler"},
-		{"cluster.x-k8s.io", "Machine"}, {"cluster.x-k8s.io", "MachineSet"}, {"cluster.x-k8s.io", "MachineDeployment"}, {"cluster.x-k8s.io", "MachinePool"},
+		{appsv1.GroupName, "Deployment"}, {"autoscaling.openshift.io", "MachineAutoscaler"},
+		{"autoscaling.openshift.io", "ClusterAutoscaler"},
+		{"cluster.x-k8s.io", "Machine"}, {"cluster.x-k8s.io", "MachineSet"}, {"cluster.x-k8s.io", "MachineDeployment"},
+		{"cluster.x-k8s.io", "MachinePool"},
 		{"machine.openshift.io", "Machine"}, {"machine.openshift.io", "MachineSet"},
 	}
 	for _, name := range slices.Sorted(maps.Keys(builtins)) {
@@ -42,7 +44,8 @@ func (t objectType) misspelt() error {
 	for _, m := range modelledKinds {
 		distance := text.Distance(kind, strings.ToLower(m.kind))
 		custom := slices.Contains(machineGroups, m.group)
-		inGroup := group == m.group && t.apiVersion != "" || !custom && (t.apiVersion == "" || group == "extensions" && m.group == appsv1.GroupName)
+		inGroup := group == m.group && t.apiVersion != "" ||
+			!custom && (t.apiVersion == "" || group == "extensions" && m.group == appsv1.GroupName)
 		switch {
 		case distance > slips, guess != nil && !inGroup:
 		case distance == 0 && inGroup:

@@ -24,15 +24,18 @@ type layout struct {
 }
 
 var (
-	mustGather = &layout{"a must-gather or inspect holds only the namespaces that were gathered, by default the platform's: " +
+	mustGather = &layout{"a must-gather or inspect holds only the namespaces that were gathered, " +
+		"by default the platform's: " +
 		"without the others' pods, utilization is a lower bound and removals are optimistic"}
-	clusterInfo = &layout{"a cluster-info dump has no StatefulSets, Jobs, PodDisruptionBudgets, volumes or machines and, without --all-namespaces, " +
+	clusterInfo = &layout{"a cluster-info dump has no StatefulSets, Jobs, PodDisruptionBudgets, " +
+		"volumes or machines and, without --all-namespaces, " +
 		"only the pods of kube-system and one other namespace, so removals may be optimistic"}
 	supportBundle = &layout{"a support bundle holds only the namespaces that its collector was given, and no CSINodes: " +
 		"utilization may be too low, and limits on attached volumes are not checked"}
 	insights = &layout{"an Insights archive holds only a few of the platform's pods, so nodes look almost empty: " +
 		"trust its groups and machines, but not its utilization or removals"}
-	snapshotz = &layout{"a /snapshotz has no PodDisruptionBudgets, workloads, volumes or group sizes, and omits the pods that need a new node, " +
+	snapshotz = &layout{"a /snapshotz has no PodDisruptionBudgets, workloads, volumes or group sizes, " +
+		"and omits the pods that need a new node, " +
 		"so removals may be optimistic and no growth is shown"}
 
 	layouts = []*layout{mustGather, clusterInfo, supportBundle, insights, snapshotz}
@@ -41,9 +44,11 @@ var (
 var (
 	readable = regexp.MustCompile(`(?i)\.((json|ya?ml|tar)(\.gz|\.xz)?|tgz|txz|zip)$|/timestamp$`)
 	// ignored are hidden files, and the folders in which a must-gather keeps logs and older copies.
-	ignored = regexp.MustCompile(`/\.[^/]|/(__MACOSX|audit_logs|host_service_logs|network_logs|static-pods|insights-data)/`)
+	ignored = regexp.MustCompile(
+		`/\.[^/]|/(__MACOSX|audit_logs|host_service_logs|network_logs|static-pods|insights-data)/`)
 
-	gatherPath = regexp.MustCompile(`^(.*?/)(?:cluster-scoped-resources|namespaces/[^/]+)/(core|apps|batch|policy|[^/]+\.[^/]+)/([^/.]+)(?:/[^/]+)?\.yaml$`)
+	gatherPath = regexp.MustCompile(
+		`^(.*?/)(?:cluster-scoped-resources|namespaces/[^/]+)/(core|apps|batch|policy|[^/]+\.[^/]+)/([^/.]+)(?:/[^/]+)?\.yaml$`)
 	bundlePath = regexp.MustCompile(`^(.*/)cluster-resources/(custom-resources/)?([^/]+?)(?:/.+)?\.(?:json|yaml)$`)
 	// Of an Insights archive's folders, these are the ones that tell it from any other.
 	insightsPath    = regexp.MustCompile(`^(.*/)config/(node|pod/[^/]+)/[^/]+\.json$`)
@@ -52,9 +57,12 @@ var (
 
 // bundleKinds are the lists of a support bundle that matter. Old bundles have bare arrays, which name no kind.
 var bundleKinds = map[string]string{
-	"nodes": "Node", "namespaces": "Namespace", "pvs": "PersistentVolume", "storage-classes": "StorageClass", "pods": "Pod",
-	"deployments": "Deployment", "replicasets": "ReplicaSet", "statefulsets": "StatefulSet", "daemonsets": "DaemonSet", "jobs": "Job",
-	"pvcs": "PersistentVolumeClaim", "pod-disruption-budgets": "PodDisruptionBudget", "services": "Service", "configmaps": "ConfigMap",
+	"nodes": "Node", "namespaces": "Namespace", "pvs": "PersistentVolume",
+	"storage-classes": "StorageClass", "pods": "Pod",
+	"deployments": "Deployment", "replicasets": "ReplicaSet", "statefulsets": "StatefulSet",
+	"daemonsets": "DaemonSet", "jobs": "Job",
+	"pvcs": "PersistentVolumeClaim", "pod-disruption-budgets": "PodDisruptionBudget", "services": "Service",
+	"configmaps":        "ConfigMap",
 	"volumeattachments": "VolumeAttachment", "leases": "Lease", "events": "Event", "priorityclasses": "PriorityClass",
 }
 
@@ -74,7 +82,8 @@ func locate(place string) location {
 		return location{supportBundle, m[1], !wanted || strings.HasSuffix(place, "-errors.json"), objectType{kind: kind}}
 	}
 	if m := gatherPath.FindStringSubmatch(place); m != nil {
-		wanted := slices.Contains(cluster.Kinds(), cluster.Kind(m[3])) || m[3] == "deployments" || slices.Contains(machineGroups, m[2]) ||
+		wanted := slices.Contains(cluster.Kinds(), cluster.Kind(m[3])) || m[3] == "deployments" ||
+			slices.Contains(machineGroups, m[2]) ||
 			slices.Contains(resources, m[3]+"."+m[2])
 		return location{layout: mustGather, root: m[1], skip: !wanted}
 	}
@@ -89,7 +98,8 @@ func locate(place string) location {
 }
 
 // layoutFolder matches a folder within a layout, from the one that tells the layout downward.
-var layoutFolder = regexp.MustCompile(`/(config/(node|pod(/[^/]+)?)|cluster-resources/[^/]+|cluster-scoped-resources/[^/]+(/[^/]+)?)$`)
+var layoutFolder = regexp.MustCompile(
+	`/(config/(node|pod(/[^/]+)?)|cluster-resources/[^/]+|cluster-scoped-resources/[^/]+(/[^/]+)?)$`)
 
 // innermost is as much of a folder's path as may tell a layout: its name, or the few names that a layout gives it.
 func innermost(folder string) string {
@@ -97,7 +107,8 @@ func innermost(folder string) string {
 }
 
 // objectPath matches the other files in which a layout keeps objects. They are too plainly named to tell the layout.
-var objectPath = regexp.MustCompile(`/namespaces/[^/]+/(pods/[^/]+/)?[^/]+\.yaml$|/(config/(pdbs|machines|machineautoscalers)|machinesets)/[^/]+/[^/]+\.json$`)
+var objectPath = regexp.MustCompile(
+	`/namespaces/[^/]+/(pods/[^/]+/)?[^/]+\.yaml$|/(config/(pdbs|machines|machineautoscalers)|machinesets)/[^/]+/[^/]+\.json$`)
 
 func (r *reader) noteLayout(l *layout, root string) {
 	if l != nil {
@@ -171,6 +182,8 @@ func (r *reader) reportLayouts() {
 		names = append(names, owner.String())
 	}
 	if len(names) > 0 {
-		r.Warnings = append(r.Warnings, fmt.Sprintf("the dump lacks the controllers of some pods, which are taken to exist: %s (%d in all)", text.Escape(clip(slices.Min(names))), len(names)))
+		r.Warnings = append(r.Warnings,
+			fmt.Sprintf("the dump lacks the controllers of some pods, which are taken to exist: %s (%d in all)",
+				text.Escape(clip(slices.Min(names))), len(names)))
 	}
 }

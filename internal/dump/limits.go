@@ -41,11 +41,14 @@ var (
 	errFiller       = fmt.Errorf("there is no object in over %d MiB of text", maxFiller>>20)
 	errManyMessages = fmt.Errorf("there are more than the limit of %d messages from kubectl", maxMessages)
 	errManyValues   = fmt.Errorf("an object has more than the limit of %d names and values", maxTokens)
-	errAliases      = fmt.Errorf("with its aliases written out, an object is larger than the limit of %d MiB", maxObject>>20)
-	errPipedZip     = fmt.Errorf("a zip in a pipe or in another archive is larger than the limit of %d MiB; give it as a file", maxPipedZip>>20)
+	errAliases      = fmt.Errorf("with its aliases written out, an object is larger than the limit of %d MiB",
+		maxObject>>20)
+	errPipedZip = fmt.Errorf(
+		"a zip in a pipe or in another archive is larger than the limit of %d MiB; give it as a file", maxPipedZip>>20)
 
-	errUnpacked  = fatalf("the input is larger, once unpacked, than the limit of %d GiB", maxUnpacked>>30)
-	errRatio     = fatalf("the input unpacks to more than the limit of %d times its size; if it is a real dump, unpack it first", maxRatio)
+	errUnpacked = fatalf("the input is larger, once unpacked, than the limit of %d GiB", maxUnpacked>>30)
+	errRatio    = fatalf(
+		"the input unpacks to more than the limit of %d times its size; if it is a real dump, unpack it first", maxRatio)
 	errNested    = fatalf("archives and compression are nested deeper than the limit of %d layers", maxLayers)
 	errManyFiles = fatalf("the input has more than the limit of %d files", maxFiles)
 	errTooMany   = fatalf("the input has more than the limit of %d objects", maxObjects)

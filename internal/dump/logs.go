@@ -89,7 +89,8 @@ func foreign(start []byte) bool {
 	if len(start) == 0 || start[0] == ' ' {
 		return false
 	}
-	return bytes.HasPrefix(start, []byte(logStart)) || bytes.HasPrefix(start, []byte(signOff)) || kubectlMessage.Match(start)
+	return bytes.HasPrefix(start, []byte(logStart)) || bytes.HasPrefix(start, []byte(signOff)) ||
+		kubectlMessage.Match(start)
 }
 
 // skipMessage drops a line of kubectl's own. It is quoted in a warning, since it may say that a kind is missing.

@@ -47,10 +47,12 @@ var builtins = func() map[string]builtin {
 			cluster.Nodes: &corev1.Node{}, cluster.Pods: &corev1.Pod{}, cluster.Namespaces: &corev1.Namespace{},
 			cluster.Services: &corev1.Service{}, cluster.ConfigMaps: &corev1.ConfigMap{},
 			cluster.ReplicationControllers: &corev1.ReplicationController{},
-			cluster.Volumes:                &corev1.PersistentVolume{}, cluster.VolumeClaims: &corev1.PersistentVolumeClaim{},
+			cluster.Volumes:                &corev1.PersistentVolume{},
+			cluster.VolumeClaims:           &corev1.PersistentVolumeClaim{},
 		},
 		appsv1.GroupName: {
-			cluster.ReplicaSets: &appsv1.ReplicaSet{}, cluster.StatefulSets: &appsv1.StatefulSet{}, cluster.DaemonSets: &appsv1.DaemonSet{},
+			cluster.ReplicaSets: &appsv1.ReplicaSet{}, cluster.StatefulSets: &appsv1.StatefulSet{},
+			cluster.DaemonSets: &appsv1.DaemonSet{},
 		},
 		schedulingv1.GroupName: {cluster.PriorityClasses: &schedulingv1.PriorityClass{}},
 		batchv1.GroupName:      {cluster.Jobs: &batchv1.Job{}},
@@ -73,7 +75,8 @@ var builtins = func() map[string]builtin {
 	return all
 }()
 
-var machineGroups = []string{"cluster.x-k8s.io", "infrastructure.cluster.x-k8s.io", "machine.openshift.io", "autoscaling.openshift.io"}
+var machineGroups = []string{"cluster.x-k8s.io", "infrastructure.cluster.x-k8s.io", "machine.openshift.io",
+	"autoscaling.openshift.io"}
 
 func (t objectType) groupVersion() (group, version string) {
 	group, version, named := strings.Cut(strings.ToLower(t.apiVersion), "/")
@@ -174,7 +177,8 @@ func (r *reader) takeBuiltin(t objectType, decoded apiObject) error {
 		r.noteNode(typed)
 	case *policyv1.PodDisruptionBudget:
 		// An empty selector covers every pod in policy/v1, and none before.
-		if s := typed.Spec.Selector; s != nil && len(s.MatchLabels)+len(s.MatchExpressions) == 0 && t.apiVersion == "policy/v1beta1" {
+		if s := typed.Spec.Selector; s != nil && len(s.MatchLabels)+len(s.MatchExpressions) == 0 &&
+			t.apiVersion == "policy/v1beta1" {
 			typed.Spec.Selector = nil
 		}
 	}

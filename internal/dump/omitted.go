@@ -19,7 +19,9 @@ func (r *reader) noteManifest(j job) {
 	switch o := j.decoded.(type) {
 	case *corev1.Pod:
 		if o.Spec.NodeName == "" && o.Status.Phase == "" && len(o.Status.Conditions)+len(o.Spec.SchedulingGates) == 0 {
-			o.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable}}
+			o.Status.Conditions = []corev1.PodCondition{{
+				Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable,
+			}}
 		}
 	case *policyv1.PodDisruptionBudget:
 		var written struct{ Status *struct{} }
@@ -43,7 +45,8 @@ func (r *reader) fillGaps() {
 	for _, u := range r.machines {
 		replicas, _, _ := unstructured.NestedInt64(u.Object, "spec", "replicas")
 		hasMachines = hasMachines || u.GetKind() == "Machine"
-		wantsMachines = wantsMachines || (replicas > 0 && (u.GetKind() == "MachineSet" || u.GetKind() == "MachineDeployment"))
+		wantsMachines = wantsMachines ||
+			(replicas > 0 && (u.GetKind() == "MachineSet" || u.GetKind() == "MachineDeployment"))
 	}
 	if wantsMachines && !hasMachines {
 		r.warn("the dump has no Machines, so no node is tied to its group and every replica counts as on its way")
@@ -67,13 +70,13 @@ func (r *reader) fillGaps() {
 	}
 	for _, b := range r.bareBudgets {
 		key := cmp.Or(b.Namespace, corev1.NamespaceDefault) + "/" + b.Name
-		b.Status = budgetStatus(&b.Spec, expected[key], healthy[key])
+		b.Status = pdbStatus(&b.Spec, expected[key], healthy[key])
 		r.Store.Apply(cluster.Put{Object: b})
 	}
 }
 
-// budgetStatus is what the disruption controller would write. A spec that it would refuse allows nothing.
-func budgetStatus(spec *policyv1.PodDisruptionBudgetSpec, expected, healthy int) policyv1.PodDisruptionBudgetStatus {
+// pdbStatus is what the disruption controller would write. A spec that it would refuse allows nothing.
+func pdbStatus(spec *policyv1.PodDisruptionBudgetSpec, expected, healthy int) policyv1.PodDisruptionBudgetStatus {
 	desired, err := intstr.GetScaledValueFromIntOrPercent(cmp.Or(spec.MaxUnavailable, spec.MinAvailable), expected, true)
 	if err != nil {
 		desired = expected
@@ -81,5 +84,8 @@ func budgetStatus(spec *policyv1.PodDisruptionBudgetSpec, expected, healthy int)
 		desired = max(0, expected-desired)
 	}
 	//nolint:gosec // counts of pods
-	return policyv1.PodDisruptionBudgetStatus{CurrentHealthy: int32(healthy), DesiredHealthy: int32(desired), DisruptionsAllowed: int32(max(0, healthy-desired))}
+	return policyv1.PodDisruptionBudgetStatus{
+		CurrentHealthy: int32(healthy), DesiredHealthy: int32(desired),
+		DisruptionsAllowed: int32(max(0, healthy-desired)),
+	}
 }

@@ -12,7 +12,8 @@ import (
 )
 
 // resources are what the operator reads beside the machine groups. Their own groups hold much else.
-var resources = []string{"kubedeschedulers.operator.openshift.io", "infrastructures.config.openshift.io", "schedulers.config.openshift.io"}
+var resources = []string{"kubedeschedulers.operator.openshift.io", "infrastructures.config.openshift.io",
+	"schedulers.config.openshift.io"}
 
 func (r *reader) takeResource(o object) error {
 	u := &unstructured.Unstructured{}
@@ -25,7 +26,9 @@ func (r *reader) takeResource(o object) error {
 	u.SetAPIVersion(o.apiVersion)
 	u.SetKind(o.kind)
 	if !r.outdated(o.objectType, u) {
-		r.Resources = keep(r.Resources, u, func(old *unstructured.Unstructured) bool { return old.GetKind() == u.GetKind() && sameName(old, u) })
+		r.Resources = keep(r.Resources, u, func(old *unstructured.Unstructured) bool {
+			return old.GetKind() == u.GetKind() && sameName(old, u)
+		})
 	}
 	r.noteTimes(o.json)
 	return nil
@@ -33,7 +36,9 @@ func (r *reader) takeResource(o object) error {
 
 // notePolicy keeps a ConfigMap that a KubeDescheduler may name.
 func (r *reader) notePolicy(c *corev1.ConfigMap) {
-	holdsOne := slices.ContainsFunc(slices.Collect(maps.Values(c.Data)), func(file string) bool { return strings.Contains(file, "DeschedulerPolicy") })
+	holdsOne := slices.ContainsFunc(slices.Collect(maps.Values(c.Data)), func(file string) bool {
+		return strings.Contains(file, "DeschedulerPolicy")
+	})
 	if holdsOne || strings.Contains(c.Namespace+c.Name, "descheduler") {
 		r.Policies = keep(r.Policies, c, func(old *corev1.ConfigMap) bool { return sameName(old, c) })
 	}

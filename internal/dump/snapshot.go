@@ -110,7 +110,8 @@ func (w *Writer) Add(d cluster.Delta) {
 func (w *Writer) put(o runtime.Object) {
 	kind := reflect.TypeOf(o).Elem().Name()
 	b, known := builtins[strings.ToLower(kind)]
-	if named, ok := o.(metav1.Object); !ok || !known || b.listed == cluster.ConfigMaps && named.GetName() != cluster.PriorityConfigMap {
+	if named, ok := o.(metav1.Object); !ok || !known ||
+		b.listed == cluster.ConfigMaps && named.GetName() != cluster.PriorityConfigMap {
 		return
 	}
 	kept := allowed[b.listed]
@@ -132,7 +133,8 @@ func (w *Writer) Close(d *Dump, namespace string) error {
 	}
 	s := d.Store.Snapshot()
 	end := foot{
-		TypeMeta: footType.meta(), Time: d.Time.UTC(), Namespace: namespace, Minor: s.Version, Access: map[cluster.Kind]string{},
+		TypeMeta: footType.meta(), Time: d.Time.UTC(), Namespace: namespace, Minor: s.Version,
+		Access:     map[cluster.Kind]string{},
 		Autoscaler: d.Autoscaler, Owner: d.Fleet.Owner, GPULabel: d.Fleet.GPULabel,
 		Strays: d.Fleet.Strays, Unmatched: d.Fleet.Unmatched, FleetWarnings: d.Fleet.Warnings, Warnings: d.Warnings,
 	}
@@ -173,12 +175,15 @@ func sound(g *cluster.Group) bool {
 	if g == nil || g.ID == "" || min(g.Min, g.Max, g.Target) < 0 || g.Target > maxObjects {
 		return false
 	}
-	if slices.ContainsFunc(g.Instances, func(i cluster.Instance) bool { return i.State == cluster.Failed && i.Failure == nil }) {
+	if slices.ContainsFunc(g.Instances, func(i cluster.Instance) bool {
+		return i.State == cluster.Failed && i.Failure == nil
+	}) {
 		return false
 	}
-	return g.Template == nil || !slices.Contains(g.Template.Slices, nil) && !slices.ContainsFunc(g.Template.Pods, func(p *cluster.Pod) bool {
-		return p == nil || p.Class == nil || p.Holds == nil || !strings.HasPrefix(p.Key, p.Namespace+"/")
-	})
+	return g.Template == nil ||
+		!slices.Contains(g.Template.Slices, nil) && !slices.ContainsFunc(g.Template.Pods, func(p *cluster.Pod) bool {
+			return p == nil || p.Class == nil || p.Holds == nil || !strings.HasPrefix(p.Key, p.Namespace+"/")
+		})
 }
 
 // restore lets a snapshot's word outweigh what its objects suggest.
@@ -191,7 +196,8 @@ func (r *reader) restore() {
 	r.Fleet.Warnings = f.FleetWarnings
 	r.Store.Apply(cluster.VersionSeen{Version: f.Minor})
 	for kind, name := range f.Access {
-		if access := cluster.Access(slices.Index(accessNames, name)); access == cluster.Partial || access > 0 && !r.seen.Has(kind) {
+		if access := cluster.Access(slices.Index(accessNames, name)); access == cluster.Partial ||
+			access > 0 && !r.seen.Has(kind) {
 			r.Store.Apply(cluster.Unreadable{Kind: kind, Access: access})
 		}
 	}

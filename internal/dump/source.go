@@ -171,7 +171,9 @@ func (r *reader) readMember(parent source, name string, read func(source) error)
 	if ignored.MatchString(name) || !readable.MatchString(name) {
 		return nil
 	}
-	src := source{name: filepath.Join(parent.name, clip(name)), place: parent.place + name, layers: parent.layers, lenient: true}
+	src := source{
+		name: filepath.Join(parent.name, clip(name)), place: parent.place + name, layers: parent.layers, lenient: true,
+	}
 	at := locate(src.place)
 	r.noteLayout(at.layout, at.root)
 	if at.skip {

@@ -28,7 +28,8 @@ func (r *reader) noteCreation(t time.Time) {
 // checkAges warns of a file in which one timestamp was copied throughout, most likely to mean "long ago".
 func (r *reader) checkAges() {
 	if r.foot == nil && !r.oldest.IsZero() && r.oldest.Equal(r.Time) {
-		r.warn("no timestamp in the input is later than its objects' creation, so all count as new and no start-up time or pod's age " +
+		r.warn("no timestamp in the input is later than its objects' creation, " +
+			"so all count as new and no start-up time or pod's age " +
 			"has run out; to say when the dump was taken, give a node's Ready condition a lastHeartbeatTime")
 	}
 }
@@ -41,7 +42,8 @@ func (r *reader) notePodTimes(p *corev1.Pod) {
 		r.noteTime(p.Status.StartTime.Time)
 	}
 	// A pod's deletionTimestamp is a deadline: it was deleted one grace period earlier.
-	if deadline, grace := p.DeletionTimestamp, p.DeletionGracePeriodSeconds; deadline != nil && grace != nil && *grace >= 0 {
+	if deadline, grace := p.DeletionTimestamp, p.DeletionGracePeriodSeconds; deadline != nil &&
+		grace != nil && *grace >= 0 {
 		r.noteTime(time.Unix(deadline.Unix()-*grace, 0))
 	}
 }

@@ -38,7 +38,8 @@ func weighYAML(piece []byte) error {
 		}
 	}
 	var root yaml.Node
-	if anchors := namesAfter('&', piece); len(anchors) == 0 || len(anchors.Intersection(namesAfter('*', piece))) == 0 || yaml.Unmarshal(piece, &root) != nil {
+	if anchors := namesAfter('&', piece); len(anchors) == 0 || len(anchors.Intersection(namesAfter('*', piece))) == 0 ||
+		yaml.Unmarshal(piece, &root) != nil {
 		return nil //nolint:nilerr // the parser proper names the fault
 	}
 	if writtenOut(&root, map[*yaml.Node]int{}) > maxObject {

@@ -80,7 +80,8 @@ func (s *yamlSplitter) add(line []byte, number int) (err error) {
 		if len(s.piece) == 0 {
 			return nil
 		}
-	case s.inItems && content[0] == '-' && (len(content) == 1 || content[1] == ' ') && (s.indent < 0 || s.indent == indent):
+	case s.inItems && content[0] == '-' && (len(content) == 1 || content[1] == ' ') &&
+		(s.indent < 0 || s.indent == indent):
 		err = s.startItem(indent, number)
 	case indent == 0:
 		if line, err = s.topLevel(line); len(line) == 0 {
@@ -170,7 +171,9 @@ func (s *yamlSplitter) flush() error {
 	if err != nil {
 		return s.fault(err)
 	}
-	stream := &jsonStream{Decoder: jsontext.NewDecoder(bytes.NewBuffer(converted), syntax...), first: s.first, lines: items}
+	stream := &jsonStream{
+		Decoder: jsontext.NewDecoder(bytes.NewBuffer(converted), syntax...), first: s.first, lines: items,
+	}
 	switch stream.PeekKind() {
 	case '{', '[':
 		return stream.document(s.d)

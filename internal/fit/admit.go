@@ -12,7 +12,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 )
 
-// cordon is the taint that a pod must tolerate to land on an unschedulable node.
+// cordon is the taint that a pod must tolerate to be scheduled on an unschedulable node.
 var cordon = corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}
 
 // Admits reports whether the node's labels, taints and features let the class in, whatever else runs there.
@@ -45,7 +45,8 @@ func cordoned(c *cluster.Class, n *cluster.Node) bool {
 func untolerated(c *cluster.Class, n *cluster.Node) *corev1.Taint {
 	for i := range n.Taints {
 		t := &n.Taints[i]
-		if (t.Effect == corev1.TaintEffectNoSchedule || t.Effect == corev1.TaintEffectNoExecute) && !Tolerates(c.Tolerations, t) {
+		if (t.Effect == corev1.TaintEffectNoSchedule || t.Effect == corev1.TaintEffectNoExecute) &&
+			!Tolerates(c.Tolerations, t) {
 			return t
 		}
 	}

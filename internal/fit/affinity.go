@@ -32,7 +32,8 @@ type carried struct {
 
 // eachTerm visits a class's terms. Preferred anti-affinity has a negative weight.
 func eachTerm(c *cluster.Class, visit func(t *corev1.PodAffinityTerm, kind termKind, weight int32)) {
-	each := func(required []corev1.PodAffinityTerm, kind termKind, preferred []corev1.WeightedPodAffinityTerm, sign int32) {
+	each := func(required []corev1.PodAffinityTerm, kind termKind,
+		preferred []corev1.WeightedPodAffinityTerm, sign int32) {
 		for i := range required {
 			visit(&required[i], kind, 1)
 		}
@@ -44,10 +45,12 @@ func eachTerm(c *cluster.Class, visit func(t *corev1.PodAffinityTerm, kind termK
 		return
 	}
 	if a := c.Affinity.PodAffinity; a != nil {
-		each(a.RequiredDuringSchedulingIgnoredDuringExecution, requires, a.PreferredDuringSchedulingIgnoredDuringExecution, +1)
+		each(a.RequiredDuringSchedulingIgnoredDuringExecution, requires,
+			a.PreferredDuringSchedulingIgnoredDuringExecution, +1)
 	}
 	if a := c.Affinity.PodAntiAffinity; a != nil {
-		each(a.RequiredDuringSchedulingIgnoredDuringExecution, repels, a.PreferredDuringSchedulingIgnoredDuringExecution, -1)
+		each(a.RequiredDuringSchedulingIgnoredDuringExecution, repels,
+			a.PreferredDuringSchedulingIgnoredDuringExecution, -1)
 	}
 }
 
@@ -176,7 +179,9 @@ func (k *company) lonely(id NodeID) *tally {
 
 // indifferent reports whether no required term bears on the pod anywhere in the cluster.
 func (k *company) indifferent() bool {
-	return len(k.near)+len(k.avoids) == 0 && !slices.ContainsFunc(k.repelled, func(t *term) bool { return t.tally.total > 0 })
+	return len(k.near)+len(k.avoids) == 0 && !slices.ContainsFunc(k.repelled, func(t *term) bool {
+		return t.tally.total > 0
+	})
 }
 
 // pull is a tally that adds to a node's affinity score.
@@ -188,7 +193,8 @@ type pull struct {
 func (e *Engine) pulls(r *rules) (list []pull) {
 	eachTerm(r.class.Class, func(t *corev1.PodAffinityTerm, kind termKind, weight int32) {
 		if kind == prefers {
-			list = append(list, pull{e.tally(e.selector(e.ownClause(t, r.class)), e.topology(t.TopologyKey), nil), int64(weight)})
+			list = append(list,
+				pull{e.tally(e.selector(e.ownClause(t, r.class)), e.topology(t.TopologyKey), nil), int64(weight)})
 		}
 	})
 	if len(list) == 0 && r.profile.ownPreferencesOnly {

@@ -116,7 +116,7 @@ func (a *allocator) search(claims []*resourcev1.ResourceClaim, n *cluster.Node) 
 	if a.cel == nil {
 		a.cel = cel.NewCache(256, cel.Features{EnableConsumableCapacity: true})
 	}
-	ctx := &budget{Context: logr.NewContext(context.Background(), logr.Discard()), steps: searchSteps}
+	ctx := &workLimit{Context: logr.NewContext(context.Background(), logr.Discard()), steps: searchSteps}
 	all := slices.Concat(n.Slices, a.shared)
 	for i, s := range n.Slices {
 		all[i] = a.rules.apply(s)
@@ -125,7 +125,8 @@ func (a *allocator) search(claims []*resourcev1.ResourceClaim, n *cluster.Node) 
 	if err != nil {
 		return nil, err
 	}
-	results, err := search.Allocate(ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: n.Name, Labels: n.Labels}}, claims)
+	results, err := search.Allocate(ctx,
+		&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: n.Name, Labels: n.Labels}}, claims)
 	if ctx.steps < 0 {
 		return nil, errSearchTooLong
 	}
@@ -137,7 +138,8 @@ func (a *allocator) stock(n *cluster.Node) (free, all int) {
 	for _, s := range n.Slices {
 		for i := range s.Spec.Devices {
 			all++
-			if !a.inUse.AllocatedDevices.Has(structured.MakeDeviceID(s.Spec.Driver, s.Spec.Pool.Name, s.Spec.Devices[i].Name)) {
+			if !a.inUse.AllocatedDevices.Has(structured.MakeDeviceID(s.Spec.Driver, s.Spec.Pool.Name,
+				s.Spec.Devices[i].Name)) {
 				free++
 			}
 		}
@@ -150,13 +152,13 @@ const searchSteps = 20_000
 
 var errSearchTooLong = errors.New("timed out trying to allocate devices")
 
-// budget is a context that ends after so many looks at it. The search takes one at each step.
-type budget struct {
+// workLimit is a context that ends after so many calls of Err. The search makes one at each step.
+type workLimit struct {
 	context.Context
 	steps int
 }
 
-func (b *budget) Err() error {
+func (b *workLimit) Err() error {
 	b.steps--
 	if b.steps < 0 {
 		return errSearchTooLong

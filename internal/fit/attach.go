@@ -125,7 +125,9 @@ func (e *Engine) missingDriver(want []attachment, id NodeID) string {
 	}
 	for _, a := range want {
 		if d := e.snap.Storage.Drivers[a.driver]; d != nil && ptr.Deref(d.Spec.PreventPodSchedulingIfMissing, false) &&
-			(csi == nil || !slices.ContainsFunc(csi.Drivers, func(have cluster.CSIDriver) bool { return have.Name == a.driver })) {
+			(csi == nil || !slices.ContainsFunc(csi.Drivers, func(have cluster.CSIDriver) bool {
+				return have.Name == a.driver
+			})) {
 			return a.driver
 		}
 	}

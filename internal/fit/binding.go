@@ -41,15 +41,17 @@ func (e *Engine) bind(d *disks, id NodeID, give func(claim, gift)) bindFault {
 		if c.node != "" {
 			continue
 		}
-		offers := e.offers(c.claim)
-		k := slices.IndexFunc(offers, func(v *volume) bool { return v.reach.has(id) && !e.storage.taken[v] && !slices.Contains(chosen, v) })
+		matching := e.matchingVolumes(c.claim)
+		k := slices.IndexFunc(matching, func(v *volume) bool {
+			return v.reach.has(id) && !e.storage.taken[v] && !slices.Contains(chosen, v)
+		})
 		if k < 0 {
 			fresh = append(fresh, c)
 			continue
 		}
-		chosen = append(chosen, offers[k])
+		chosen = append(chosen, matching[k])
 		if give != nil {
-			give(c.claim, gift{volume: offers[k]})
+			give(c.claim, gift{volume: matching[k]})
 		}
 	}
 	for _, c := range fresh {
@@ -83,16 +85,17 @@ func (e *Engine) reserveVolumes(p *cluster.Pod, id NodeID) {
 	})
 }
 
-// offers returns the existing volumes that suit a claim on some node, smallest first.
-func (e *Engine) offers(c claim) []*volume {
+// matchingVolumes returns the existing volumes that suit a claim on some node, smallest first.
+func (e *Engine) matchingVolumes(c claim) []*volume {
 	s := &e.storage
-	found, ok := s.offers[c.pvc]
+	found, ok := s.matching[c.pvc]
 	if ok {
 		return found
 	}
 	for _, pv := range e.unclaimed(c.className()) {
 		// Without a node, the library checks all but node affinity and access modes.
-		if match, _ := volumehelpers.FindMatchingVolume(c.pvc, []*corev1.PersistentVolume{pv}, nil, nil, false, true); match == nil {
+		if match, _ := volumehelpers.FindMatchingVolume(c.pvc, []*corev1.PersistentVolume{pv}, nil, nil, false,
+			true); match == nil {
 			continue
 		}
 		if pv.Spec.ClaimRef != nil { // set aside for this claim
@@ -103,7 +106,7 @@ func (e *Engine) offers(c claim) []*volume {
 			found = append(found, e.volume(pv))
 		}
 	}
-	s.offers[c.pvc] = found
+	s.matching[c.pvc] = found
 	return found
 }
 
@@ -136,14 +139,15 @@ func provisions(class *storagev1.StorageClass, n *cluster.Node) bool {
 	if class.Provisioner == "" || class.Provisioner == volumehelpers.NotSupportedProvisioner {
 		return false
 	}
-	return len(class.AllowedTopologies) == 0 || slices.ContainsFunc(class.AllowedTopologies, func(t corev1.TopologySelectorTerm) bool {
-		for _, r := range t.MatchLabelExpressions {
-			if value, ok := n.Labels[r.Key]; !ok || !slices.Contains(r.Values, value) {
-				return false
+	return len(class.AllowedTopologies) == 0 ||
+		slices.ContainsFunc(class.AllowedTopologies, func(t corev1.TopologySelectorTerm) bool {
+			for _, r := range t.MatchLabelExpressions {
+				if value, ok := n.Labels[r.Key]; !ok || !slices.Contains(r.Values, value) {
+					return false
+				}
 			}
-		}
-		return len(t.MatchLabelExpressions) > 0
-	})
+			return len(t.MatchLabelExpressions) > 0
+		})
 }
 
 // pools indexes one class's CSIStorageCapacity objects, of which a node-local driver has one for each node.

@@ -19,12 +19,12 @@ import (
 type storage struct {
 	volumes   map[*corev1.PersistentVolume]*volume
 	templates map[*corev1.EphemeralVolumeSource]*corev1.PersistentVolumeClaim
-	offers    map[*corev1.PersistentVolumeClaim][]*volume
+	matching  map[*corev1.PersistentVolumeClaim][]*volume
 	unclaimed map[string][]*corev1.PersistentVolume // by class; nil until needed
 	pools     map[string]*pools                     // by class; nil until needed
 	loads     map[NodeID]*load
 
-	users   map[string][]*class // by claim, of census.all[:indexed]
+	users   map[string][]*class // by claim, of podIndex.all[:indexed]
 	indexed int
 
 	// What Place has reserved.
@@ -42,7 +42,7 @@ func newStorage() storage {
 	return storage{
 		volumes:   map[*corev1.PersistentVolume]*volume{},
 		templates: map[*corev1.EphemeralVolumeSource]*corev1.PersistentVolumeClaim{},
-		offers:    map[*corev1.PersistentVolumeClaim][]*volume{},
+		matching:  map[*corev1.PersistentVolumeClaim][]*volume{},
 		loads:     map[NodeID]*load{},
 		users:     map[string][]*class{},
 		given:     map[*corev1.PersistentVolumeClaim]gift{},
@@ -72,11 +72,12 @@ func (c claim) size() int64 { return c.pvc.Spec.Resources.Requests.Storage().Val
 
 // bound also accepts a claim written by hand, with a volume and no status.
 func (c claim) bound() bool {
-	return c.pvc.Spec.VolumeName != "" && (metav1.HasAnnotation(c.pvc.ObjectMeta, volumehelpers.AnnBindCompleted) || c.pvc.Status.Phase != corev1.ClaimPending)
+	return c.pvc.Spec.VolumeName != "" && (metav1.HasAnnotation(c.pvc.ObjectMeta, volumehelpers.AnnBindCompleted) ||
+		c.pvc.Status.Phase != corev1.ClaimPending)
 }
 
 // madeUp reports whether the pod exists only in a what-if, so that no claim has been made for it.
-func madeUp(p *cluster.Pod) bool { return p.Key == "" || p.UID == successorUID }
+func madeUp(p *cluster.Pod) bool { return p.Key == "" || p.UID == replacementUID }
 
 // claimOf finds the claim behind a volume. It holds nil for an inline disk, and for a named claim that is missing.
 // An ephemeral claim that does not exist yet soon will, so it is imagined.
@@ -93,7 +94,9 @@ func (e *Engine) claimOf(p *cluster.Pod, v *corev1.Volume) claim {
 	c := e.storage.templates[v.Ephemeral]
 	if c == nil {
 		t := v.Ephemeral.VolumeClaimTemplate
-		c = &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Name: v.Name, Annotations: t.Annotations}, Spec: t.Spec}
+		c = &corev1.PersistentVolumeClaim{
+			ObjectMeta: metav1.ObjectMeta{Name: v.Name, Annotations: t.Annotations}, Spec: t.Spec,
+		}
 		if c.Spec.StorageClassName == nil {
 			c.Spec.StorageClassName = new(e.defaultStorageClass())
 		}
@@ -106,7 +109,8 @@ func (e *Engine) claimOf(p *cluster.Pod, v *corev1.Volume) claim {
 func (e *Engine) defaultStorageClass() string {
 	var best *storagev1.StorageClass
 	for _, c := range e.snap.Storage.Classes {
-		if c.Annotations["storageclass.kubernetes.io/is-default-class"] == "true" && (best == nil || newer(&c.ObjectMeta, &best.ObjectMeta)) {
+		if c.Annotations["storageclass.kubernetes.io/is-default-class"] == "true" &&
+			(best == nil || newer(&c.ObjectMeta, &best.ObjectMeta)) {
 			best = c
 		}
 	}
@@ -143,30 +147,32 @@ type delayedClaim struct {
 // disks sorts out a pod's volumes, or says why no node will do.
 func (e *Engine) disks(p *cluster.Pod) (*disks, *Rejection) {
 	d := &disks{attaches: e.attachments(p)}
-	var refusal *Rejection
+	var rejected *Rejection
 	for i := range p.Disks {
 		v := &p.Disks[i]
 		c := e.claimOf(p, v)
 		if c.pvc != nil {
-			refusal = cmp.Or(refusal, unusable(p, c), e.sortClaim(d, c))
+			rejected = cmp.Or(rejected, unusable(p, c), e.sortClaim(d, c))
 		} else if named := v.PersistentVolumeClaim; named != nil {
 			return d, rejection(fmt.Sprintf("persistentvolumeclaim %q not found", named.ClaimName),
 				"PersistentVolumeClaim %s/%s does not exist", p.Namespace, named.ClaimName)
 		}
 	}
 	slices.SortStableFunc(d.delayed, func(a, b delayedClaim) int { return cmp.Compare(a.size(), b.size()) })
-	return d, refusal
+	return d, rejected
 }
 
 func unusable(p *cluster.Pod, c claim) *Rejection {
 	switch {
 	case c.pvc.Status.Phase == corev1.ClaimLost:
-		return rejection(fmt.Sprintf("persistentvolumeclaim %q bound to non-existent persistentvolume %q", c.pvc.Name, c.pvc.Spec.VolumeName),
+		return rejection(fmt.Sprintf("persistentvolumeclaim %q bound to non-existent persistentvolume %q", c.pvc.Name,
+			c.pvc.Spec.VolumeName),
 			"%s has lost its volume %s", c, c.pvc.Spec.VolumeName)
 	case c.pvc.DeletionTimestamp != nil:
 		return rejection(fmt.Sprintf("persistentvolumeclaim %q is being deleted", c.pvc.Name), "%s is being deleted", c)
 	case c.ephemeral && !c.imagined && !metav1.IsControlledBy(c.pvc, &metav1.ObjectMeta{UID: p.UID}):
-		return rejection(fmt.Sprintf("PVC %s/%s was not created for pod %s (pod is not owner)", c.pvc.Namespace, c.pvc.Name, p.Key),
+		return rejection(fmt.Sprintf("PVC %s/%s was not created for pod %s (pod is not owner)", c.pvc.Namespace,
+			c.pvc.Name, p.Key),
 			"%s has the name that its ephemeral volume needs, but belongs to another", c)
 	}
 	return nil
@@ -185,16 +191,20 @@ func (e *Engine) sortClaim(d *disks, c claim) *Rejection {
 	case c.bound() && c.ephemeral:
 		d.bound = append(d.bound, boundClaim{claim: c})
 	case c.bound():
-		return rejection(fmt.Sprintf("persistentvolume %q not found", c.pvc.Spec.VolumeName), "%s is bound to %s, which does not exist", c, c.pvc.Spec.VolumeName)
+		return rejection(fmt.Sprintf("persistentvolume %q not found", c.pvc.Spec.VolumeName),
+			"%s is bound to %s, which does not exist", c, c.pvc.Spec.VolumeName)
 	case given.volume != nil:
 		d.bound = append(d.bound, boundClaim{c, given.volume})
-	case class != nil && c.pvc.Spec.VolumeName == "" && ptr.Deref(class.VolumeBindingMode, "") == storagev1.VolumeBindingWaitForFirstConsumer:
-		d.delayed = append(d.delayed, delayedClaim{c, class, cmp.Or(given.node, c.pvc.Annotations[volumehelpers.AnnSelectedNode])})
+	case class != nil && c.pvc.Spec.VolumeName == "" &&
+		ptr.Deref(class.VolumeBindingMode, "") == storagev1.VolumeBindingWaitForFirstConsumer:
+		d.delayed = append(d.delayed,
+			delayedClaim{c, class, cmp.Or(given.node, c.pvc.Annotations[volumehelpers.AnnSelectedNode])})
 	case class != nil && c.imagined && class.Provisioner != volumehelpers.NotSupportedProvisioner:
 		// It will be provisioned at once, somewhere that the class allows.
 		d.delayed = append(d.delayed, delayedClaim{claim: c, class: class})
 	default:
-		return rejection("pod has unbound immediate PersistentVolumeClaims", "%s is not bound, and does not wait for a node to be chosen", c)
+		return rejection("pod has unbound immediate PersistentVolumeClaims",
+			"%s is not bound, and does not wait for a node to be chosen", c)
 	}
 	return nil
 }
@@ -209,8 +219,8 @@ func (e *Engine) inUse(claims []string) string {
 		return [][]cluster.Trait{{cluster.InNamespace(namespace)}}
 	})
 	s := &e.storage
-	for ; s.indexed < len(e.census.all); s.indexed++ {
-		c := e.census.all[s.indexed]
+	for ; s.indexed < len(e.podIndex.all); s.indexed++ {
+		c := e.podIndex.all[s.indexed]
 		for i := range c.Disks {
 			if named := c.Disks[i].PersistentVolumeClaim; named != nil {
 				key := c.Namespace + "/" + named.ClaimName

@@ -160,12 +160,16 @@ func (c *Config) addProfile(file *profileFile, percentage int) error {
 
 var (
 	scorerNames = [scorers]string{
-		byTaints: "TaintToleration", byNodeAffinity: "NodeAffinity", bySpread: "PodTopologySpread", byPodAffinity: "InterPodAffinity",
-		byDevices: "DynamicResources", byResources: "NodeResourcesFit", byBalance: "NodeResourcesBalancedAllocation", byImages: "ImageLocality",
+		byTaints: "TaintToleration", byNodeAffinity: "NodeAffinity", bySpread: "PodTopologySpread",
+		byPodAffinity: "InterPodAffinity",
+		byDevices:     "DynamicResources", byResources: "NodeResourcesFit", byBalance: "NodeResourcesBalancedAllocation",
+		byImages: "ImageLocality",
 	}
 	filterNames = []string{
-		"NodeUnschedulable", "NodeName", "TaintToleration", "NodeAffinity", "NodePorts", "NodeResourcesFit", "VolumeRestrictions",
-		"NodeVolumeLimits", "VolumeBinding", "VolumeZone", "PodTopologySpread", "InterPodAffinity", "DynamicResources", "NodeDeclaredFeatures",
+		"NodeUnschedulable", "NodeName", "TaintToleration", "NodeAffinity", "NodePorts", "NodeResourcesFit",
+		"VolumeRestrictions",
+		"NodeVolumeLimits", "VolumeBinding", "VolumeZone", "PodTopologySpread", "InterPodAffinity", "DynamicResources",
+		"NodeDeclaredFeatures",
 	}
 	otherNames = []string{"PrioritySort", "SchedulingGates", "DefaultPreemption", "DefaultBinder"}
 )
@@ -192,7 +196,8 @@ func (p *profile) reweigh(set *pluginSet) {
 // unfollowed lists the profile's foreign plugins, and the filters that it turns off.
 func unfollowed(file *profileFile) (notices []string) {
 	known := slices.Concat(scorerNames[:], filterNames, otherNames)
-	for _, set := range []*pluginSet{&file.Plugins.MultiPoint, &file.Plugins.PreFilter, &file.Plugins.Filter, &file.Plugins.Score} {
+	for _, set := range []*pluginSet{&file.Plugins.MultiPoint, &file.Plugins.PreFilter, &file.Plugins.Filter,
+		&file.Plugins.Score} {
 		var enabled []string
 		for _, plugin := range set.Enabled {
 			enabled = append(enabled, plugin.Name)
@@ -202,7 +207,8 @@ func unfollowed(file *profileFile) (notices []string) {
 		}
 		for _, plugin := range set.Disabled {
 			for _, name := range filterNames {
-				if set != &file.Plugins.Score && (plugin.Name == "*" || named(name)(plugin.Name)) && !slices.ContainsFunc(enabled, named(name)) {
+				if set != &file.Plugins.Score && (plugin.Name == "*" || named(name)(plugin.Name)) &&
+					!slices.ContainsFunc(enabled, named(name)) {
 					notices = append(notices, "turning off the scheduler's filter "+name)
 				}
 			}

@@ -66,15 +66,18 @@ func (p *profile) configureResources(raw json.RawMessage) (err error) {
 		return errors.New("scoringStrategy needs a type; kube-scheduler does not start without one")
 	}
 	p.shape = s.RequestedToCapacityRatio.Shape
-	if p.strategy, err = oneOf("scoringStrategy.type", s.Type, leastAllocated, mostAllocated, requestedToCapacityRatio); err != nil {
+	if p.strategy, err = oneOf("scoringStrategy.type", s.Type, leastAllocated, mostAllocated,
+		requestedToCapacityRatio); err != nil {
 		return err
 	}
 	if p.strategy == requestedToCapacityRatio && len(p.shape) == 0 {
 		return errors.New("scoringStrategy.requestedToCapacityRatio.shape needs at least one point")
 	}
 	for i, point := range p.shape {
-		if point.Score < 0 || point.Score > 10 || point.Utilization < 0 || point.Utilization > 100 || i > 0 && point.Utilization <= p.shape[i-1].Utilization {
-			return fmt.Errorf("shape[%d] needs a score of 0 to 10, and a utilization of 0 to 100 that is above the one before", i)
+		if point.Score < 0 || point.Score > 10 || point.Utilization < 0 || point.Utilization > 100 ||
+			i > 0 && point.Utilization <= p.shape[i-1].Utilization {
+			return fmt.Errorf(
+				"shape[%d] needs a score of 0 to 10, and a utilization of 0 to 100 that is above the one before", i)
 		}
 	}
 	p.scored, err = resourceWeights(s.Resources)
@@ -102,7 +105,8 @@ func resourceWeights(list []resourceWeight) ([]resourceWeight, error) {
 			return nil, fmt.Errorf("resources[%d] needs a name and a weight of 1 to 100", i)
 		}
 		list[i].Weight = max(r.Weight, 1)
-		if name, err := oneOf("", r.Name, corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceEphemeralStorage); err == nil {
+		if name, err := oneOf("", r.Name, corev1.ResourceCPU, corev1.ResourceMemory,
+			corev1.ResourceEphemeralStorage); err == nil {
 			list[i].Name = name
 		}
 	}
@@ -129,9 +133,12 @@ func (p *profile) configureSpread(raw json.RawMessage) error {
 	for i := range p.spread {
 		c := &p.spread[i]
 		if c.MaxSkew < 1 || c.TopologyKey == "" || c.WhenUnsatisfiable == "" || c.LabelSelector != nil {
-			return fmt.Errorf("defaultConstraints[%d] needs maxSkew above 0, topologyKey and whenUnsatisfiable, and no labelSelector", i)
+			return fmt.Errorf(
+				"defaultConstraints[%d] needs maxSkew above 0, topologyKey and whenUnsatisfiable, "+
+					"and no labelSelector", i)
 		}
-		if c.WhenUnsatisfiable, err = oneOf("whenUnsatisfiable", c.WhenUnsatisfiable, corev1.DoNotSchedule, corev1.ScheduleAnyway); err != nil {
+		if c.WhenUnsatisfiable, err = oneOf("whenUnsatisfiable", c.WhenUnsatisfiable, corev1.DoNotSchedule,
+			corev1.ScheduleAnyway); err != nil {
 			return fmt.Errorf("defaultConstraints[%d]: %w", i, err)
 		}
 	}

@@ -86,7 +86,8 @@ func (e *Engine) splitBacked(r cluster.Resources) (rest cluster.Resources, list 
 	r.Scalars = slices.DeleteFunc(slices.Clone(r.Scalars), func(s cluster.Scalar) bool {
 		var best *resourcev1.DeviceClass
 		for _, c := range e.snap.Devices.Classes {
-			provides := ptr.Deref(c.Spec.ExtendedResourceName, "") == string(s.Name) || resourcev1.ResourceDeviceClassPrefix+c.Name == string(s.Name)
+			provides := ptr.Deref(c.Spec.ExtendedResourceName, "") == string(s.Name) ||
+				resourcev1.ResourceDeviceClassPrefix+c.Name == string(s.Name)
 			if provides && (best == nil || newer(&c.ObjectMeta, &best.ObjectMeta)) {
 				best = c
 			}
@@ -118,20 +119,25 @@ func (e *Engine) deviceClaims(p *cluster.Pod) (*deviceClaims, *Rejection) {
 		c := e.snap.Devices.Claims[p.Namespace+"/"+name]
 		switch {
 		case name == "":
-			return list, rejection(fmt.Sprintf("pod %q: ResourceClaim not created yet", p.Key), "one of its ResourceClaims has not been created yet")
+			return list, rejection(fmt.Sprintf("pod %q: ResourceClaim not created yet", p.Key),
+				"one of its ResourceClaims has not been created yet")
 		case c == nil:
-			return list, rejection(fmt.Sprintf("could not find ResourceClaim %q", p.Namespace+"/"+name), "ResourceClaim %s/%s does not exist", p.Namespace, name)
+			return list, rejection(fmt.Sprintf("could not find ResourceClaim %q", p.Namespace+"/"+name),
+				"ResourceClaim %s/%s does not exist", p.Namespace, name)
 		case madeUp(p) && madeFor(c, p):
-			c = &resourcev1.ResourceClaim{ObjectMeta: metav1.ObjectMeta{Namespace: c.Namespace, Name: c.Name}, Spec: c.Spec}
+			c = &resourcev1.ResourceClaim{
+				ObjectMeta: metav1.ObjectMeta{Namespace: c.Namespace, Name: c.Name}, Spec: c.Spec,
+			}
 		case c.DeletionTimestamp != nil:
-			return list, rejection(fmt.Sprintf("resourceclaim %q is being deleted", name), "ResourceClaim %s/%s is being deleted", p.Namespace, name)
+			return list, rejection(fmt.Sprintf("resourceclaim %q is being deleted", name),
+				"ResourceClaim %s/%s is being deleted", p.Namespace, name)
 		}
 		if a := d.grant(c).allocation; a != nil {
 			list.held = append(list.held, heldClaim{c, e.selected(nil, a.NodeSelector)})
 			continue
 		}
-		if refusal := e.missingClass(c); refusal != nil {
-			return list, refusal
+		if rejected := e.missingClass(c); rejected != nil {
+			return list, rejected
 		}
 		spec, _ := c.Spec.Marshal() // cannot fail
 		list.open, list.key = append(list.open, c), fmt.Sprint(list.key, len(spec), ":", string(spec))
@@ -158,14 +164,14 @@ func eachRequest(c *resourcev1.ResourceClaim, visit func(name, class string, ran
 	}
 }
 
-func (e *Engine) missingClass(c *resourcev1.ResourceClaim) (refusal *Rejection) {
+func (e *Engine) missingClass(c *resourcev1.ResourceClaim) (rejected *Rejection) {
 	eachRequest(c, func(name, class string, _ int) {
-		if refusal == nil && e.snap.Devices.Classes[class] == nil {
-			refusal = rejection(fmt.Sprintf("request %s: device class %s does not exist", name, class),
+		if rejected == nil && e.snap.Devices.Classes[class] == nil {
+			rejected = rejection(fmt.Sprintf("request %s: device class %s does not exist", name, class),
 				"ResourceClaim %s/%s asks for the DeviceClass %s, which does not exist", c.Namespace, c.Name, class)
 		}
 	})
-	return refusal
+	return rejected
 }
 
 // allocate finds devices on the node for the open claims, and for one more that stands for the extended resources
@@ -176,13 +182,16 @@ func (e *Engine) allocate(q *query, id NodeID) ([]*resourcev1.ResourceClaim, out
 	for _, b := range q.backed {
 		if n.Allocatable.Get(b.Name) == 0 {
 			key += fmt.Sprint(b)
-			requests = append(requests, resourcev1.DeviceRequest{Name: string(b.Name), Exactly: &resourcev1.ExactDeviceRequest{
-				DeviceClassName: b.class, AllocationMode: resourcev1.DeviceAllocationModeExactCount, Count: b.Value,
-			}})
+			requests = append(requests,
+				resourcev1.DeviceRequest{Name: string(b.Name), Exactly: &resourcev1.ExactDeviceRequest{
+					DeviceClassName: b.class, AllocationMode: resourcev1.DeviceAllocationModeExactCount, Count: b.Value,
+				}})
 		}
 	}
 	if len(requests) > 0 {
-		claims = append(slices.Clip(claims), &resourcev1.ResourceClaim{Spec: resourcev1.ResourceClaimSpec{Devices: resourcev1.DeviceClaim{Requests: requests}}})
+		claims = append(slices.Clip(claims), &resourcev1.ResourceClaim{
+			Spec: resourcev1.ResourceClaimSpec{Devices: resourcev1.DeviceClaim{Requests: requests}},
+		})
 	}
 	if len(claims) == 0 {
 		return nil, outcome{found: true}
@@ -203,7 +212,8 @@ func (e *Engine) deviceObjection(q *query, id NodeID) objection {
 func (e *Engine) whyDevices(q *query, id NodeID, o objection) *Rejection {
 	if o == devicesElsewhere {
 		c := q.claims.held[slices.IndexFunc(q.claims.held, func(c heldClaim) bool { return !c.nodes.has(id) })]
-		return rejection("resourceclaim not available on the node", "ResourceClaim %s/%s holds devices that the node cannot reach", c.Namespace, c.Name)
+		return rejection("resourceclaim not available on the node",
+			"ResourceClaim %s/%s holds devices that the node cannot reach", c.Namespace, c.Name)
 	}
 	claims, result := e.allocate(q, id)
 	var classes []string
@@ -217,13 +227,15 @@ func (e *Engine) whyDevices(q *query, id NodeID, o objection) *Rejection {
 	a := e.dra.allocator
 	free, all := a.stock(e.nodes[id].def)
 	if rules := a.rules.barring(slices.Concat(e.nodes[id].def.Slices, a.shared)); len(rules) > 0 {
-		return rejection("cannot allocate all claims", "%s, and those that are free and that DeviceTaintRule %s leaves it do not suffice",
+		return rejection("cannot allocate all claims",
+			"%s, and those that are free and that DeviceTaintRule %s leaves it do not suffice",
 			needs, strings.Join(rules, ", "))
 	}
 	if all == 0 {
 		return rejection("cannot allocate all claims", "%s and the node has no devices", needs)
 	}
-	return rejection("cannot allocate all claims", "%s, and of the node's %d devices the %d that are free do not suffice", needs, all, free)
+	return rejection("cannot allocate all claims",
+		"%s, and of the node's %d devices the %d that are free do not suffice", needs, all, free)
 }
 
 // reserveDevices allocates the pod's claims as the scheduler would on this node.
@@ -289,7 +301,9 @@ func (e *Engine) scoreDevices(q *query, nodes []NodeID, raw []int64) bool {
 
 func preference(c *resourcev1.ResourceClaim, a *resourcev1.AllocationResult) (score int64) {
 	eachRequest(c, func(name, _ string, rank int) {
-		if rank >= 0 && slices.ContainsFunc(a.Devices.Results, func(r resourcev1.DeviceRequestAllocationResult) bool { return r.Request == name }) {
+		if rank >= 0 && slices.ContainsFunc(a.Devices.Results, func(r resourcev1.DeviceRequestAllocationResult) bool {
+			return r.Request == name
+		}) {
 			score += int64(resourcev1.FirstAvailableDeviceRequestMaxSize - rank)
 		}
 	})

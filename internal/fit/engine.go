@@ -34,7 +34,7 @@ type Engine struct {
 	sieves     map[string]*sieve
 	topologies map[string]*topology
 	scopes     map[scopeKey]*scope
-	census     census
+	podIndex   podIndex
 	selectors  selectors
 	images     images
 	usage      map[string]*usageScores
@@ -72,7 +72,7 @@ func New(s *cluster.Snapshot, cfg Config) *Engine {
 		sieves:     map[string]*sieve{},
 		topologies: map[string]*topology{},
 		scopes:     map[scopeKey]*scope{},
-		census:     census{classes: map[*cluster.Class]*class{}},
+		podIndex:   podIndex{classes: map[*cluster.Class]*class{}},
 		selectors:  selectors{byKey: map[string]*selector{}, byAnchor: map[anchor][]*selector{}},
 		images:     images{holders: map[cluster.ImageID]int{}},
 		usage:      map[string]*usageScores{},

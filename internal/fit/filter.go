@@ -38,7 +38,9 @@ func (e *Engine) rules(of *cluster.Class) *rules {
 		r.tolerated, r.open = e.tolerated(of)
 		r.selected = e.selected(c.NodeSelector, requiredNodes(of))
 		r.enforced = e.selected(nil, r.profile.addedAffinity.RequiredDuringSchedulingIgnoredDuringExecution)
-		r.sieves = slices.DeleteFunc([]*sieve{r.roomy, r.open, r.selected, r.enforced}, func(s *sieve) bool { return s == nil })
+		r.sieves = slices.DeleteFunc([]*sieve{r.roomy, r.open, r.selected, r.enforced}, func(s *sieve) bool {
+			return s == nil
+		})
 		c.rules = r
 	}
 	e.scratch.rules = c.rules
@@ -48,10 +50,10 @@ func (e *Engine) rules(of *cluster.Class) *rules {
 // query is one pod being tried on nodes. It is good until the next what-if.
 type query struct {
 	*rules
-	pod     *cluster.Pod
-	disks   *disks        // nil without volumes
-	claims  *deviceClaims // nil without devices
-	refusal *Rejection    // set if no node will do
+	pod      *cluster.Pod
+	disks    *disks        // nil without volumes
+	claims   *deviceClaims // nil without devices
+	rejected *Rejection    // set if no node will do
 	// simple is set if the sieves and the pod's company are all that matters.
 	simple bool
 }
@@ -59,11 +61,11 @@ type query struct {
 func (e *Engine) query(p *cluster.Pod) query {
 	q := query{rules: e.rules(p.Class), pod: p}
 	if len(p.Disks) > 0 {
-		q.disks, q.refusal = e.disks(p)
+		q.disks, q.rejected = e.disks(p)
 	}
 	if len(p.Claims)+len(q.backed) > 0 {
-		claims, refusal := e.deviceClaims(p)
-		q.claims, q.refusal = claims, cmp.Or(q.refusal, refusal)
+		claims, rejected := e.deviceClaims(p)
+		q.claims, q.rejected = claims, cmp.Or(q.rejected, rejected)
 	}
 	q.simple = q.disks == nil && q.claims == nil && len(p.Ports)+len(p.Features) == 0
 	return q
@@ -74,7 +76,7 @@ type objection uint8
 
 const (
 	none objection = iota
-	refused
+	rejectedEverywhere
 	notOpen
 	notEnforced
 	notSelected
@@ -132,7 +134,8 @@ func (e *Engine) candidates(q *query, among Set, i int) uint64 {
 // unconditional reports whether every candidate is known to fit.
 func (e *Engine) unconditional(q *query) bool {
 	k := q.company
-	return q.simple && len(e.nominees) == 0 && k != nil && k.termsSeen == e.selectors.terms && len(k.spreads) == 0 && k.indifferent()
+	return q.simple && len(e.nominees) == 0 && k != nil && k.termsSeen == e.selectors.terms &&
+		len(k.spreads) == 0 && k.indifferent()
 }
 
 // accepts is Fits for a candidate.
@@ -175,8 +178,8 @@ func (e *Engine) judge(q *query, id NodeID, why *Rejection) objection {
 func (e *Engine) objection(q *query, id NodeID, indifferent bool) objection {
 	n := &e.nodes[id]
 	switch {
-	case q.refusal != nil:
-		return refused
+	case q.rejected != nil:
+		return rejectedEverywhere
 	case !q.open.has(id):
 		return notOpen
 	case !q.enforced.has(id):

@@ -14,7 +14,9 @@ type images struct {
 }
 
 func imageSize(n *cluster.Node, id cluster.ImageID) (int64, bool) {
-	i, ok := slices.BinarySearchFunc(n.Images, id, func(image cluster.Image, id cluster.ImageID) int { return cmp.Compare(image.ID, id) })
+	i, ok := slices.BinarySearchFunc(n.Images, id, func(image cluster.Image, id cluster.ImageID) int {
+		return cmp.Compare(image.ID, id)
+	})
 	if !ok {
 		return 0, false
 	}

@@ -65,7 +65,8 @@ func (e *Engine) Clashes(c *cluster.Class, id NodeID, preferred, present bool) (
 		eachTerm(c, func(t *corev1.PodAffinityTerm, kind termKind, weight int32) {
 			if kind == repels || weight < 0 {
 				s := e.selector(e.ownClause(t, r.class))
-				r.aversions = append(r.aversions, aversion{e.tally(s, e.topology(t.TopologyKey), nil), max(1, -weight), kind == prefers, e.picks(s, c)})
+				r.aversions = append(r.aversions,
+					aversion{e.tally(s, e.topology(t.TopologyKey), nil), max(1, -weight), kind == prefers, e.picks(s, c)})
 			}
 		})
 	}
@@ -115,7 +116,9 @@ func (e *Engine) Skews(of *cluster.Class, action corev1.UnsatisfiableConstraintA
 		counted := e.selector(clause{namespaces: []string{of.Namespace}, labels: s.pods})
 		if s.topology.key == eachNode {
 			// Scoring takes any node for a host. One that the pods may not use, or that is going, is no empty domain.
-			s.tally = e.tally(counted, s.label, e.scope(scopeKey{topology: s.label, selected: r.selected, tolerated: r.tolerated}))
+			s.tally = e.tally(counted, s.label, e.scope(scopeKey{
+				topology: s.label, selected: r.selected, tolerated: r.tolerated,
+			}))
 		}
 		i := slices.IndexFunc(counted.skews, func(k *Skew) bool {
 			return k.spread.tally == s.tally && k.spread.maxSkew == s.maxSkew && k.spread.minDomains == s.minDomains

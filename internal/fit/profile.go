@@ -21,7 +21,8 @@ type Config struct {
 
 // Schedules reports whether a pod with this schedulerName belongs to one of the profiles.
 func (c Config) Schedules(schedulerName string) bool {
-	return c.profile(schedulerName).name == schedulerName || schedulerName == "" && c.Schedules(corev1.DefaultSchedulerName)
+	return c.profile(schedulerName).name == schedulerName ||
+		schedulerName == "" && c.Schedules(corev1.DefaultSchedulerName)
 }
 
 // profile returns the named profile. A pod for another scheduler is judged by the default one.
@@ -79,7 +80,8 @@ var cpuAndMemory = []resourceWeight{{corev1.ResourceCPU, 1}, {corev1.ResourceMem
 var defaultProfile = profile{
 	name: corev1.DefaultSchedulerName,
 	weights: [scorers]int64{
-		byTaints: 3, byNodeAffinity: 2, bySpread: 2, byPodAffinity: 2, byDevices: 2, byResources: 1, byBalance: 1, byImages: 1,
+		byTaints: 3, byNodeAffinity: 2, bySpread: 2, byPodAffinity: 2, byDevices: 2, byResources: 1,
+		byBalance: 1, byImages: 1,
 	},
 	strategy:           leastAllocated,
 	scored:             cpuAndMemory,
@@ -92,7 +94,8 @@ func (p *profile) counted(r cluster.Resources) cluster.Resources {
 	if len(p.ignored)+len(p.ignoredGroups) > 0 {
 		r.Scalars = slices.DeleteFunc(slices.Clone(r.Scalars), func(s cluster.Scalar) bool {
 			group, _, _ := strings.Cut(string(s.Name), "/")
-			return extended(s.Name) && (slices.Contains(p.ignored, string(s.Name)) || slices.Contains(p.ignoredGroups, group))
+			return extended(s.Name) &&
+				(slices.Contains(p.ignored, string(s.Name)) || slices.Contains(p.ignoredGroups, group))
 		})
 	}
 	return r

@@ -13,7 +13,8 @@ import (
 // hasRoom checks only the resources that are asked for, so a node that is overcommitted in another still passes.
 func hasRoom(n *node, want *cluster.Resources) bool {
 	free := &n.free
-	if free.Pods < 1 || want.CPU > max(free.CPU, 0) || want.Memory > max(free.Memory, 0) || want.Ephemeral > max(free.Ephemeral, 0) {
+	if free.Pods < 1 || want.CPU > max(free.CPU, 0) || want.Memory > max(free.Memory, 0) ||
+		want.Ephemeral > max(free.Ephemeral, 0) {
 		return false
 	}
 	for _, s := range want.Scalars {

@@ -114,7 +114,8 @@ func (e *Engine) sample(q *query, among Set, seed uint64, most int) []NodeID {
 		const everyEighth = 0x0101010101010101
 		i := int(seed >> 3 % uint64(len(words)))
 		for range words {
-			for word := words[i] & (everyEighth << ((seed + pass) & 7)); word != 0 && len(nodes) < enough; word &= word - 1 {
+			for word := words[i] & (everyEighth << ((seed + pass) & 7)); word != 0 &&
+				len(nodes) < enough; word &= word - 1 {
 				if id := NodeID(i<<6 + bits.TrailingZeros64(word)); sure || e.accepts(q, id) {
 					nodes = append(nodes, id)
 				}
@@ -153,7 +154,8 @@ func (e *Engine) tastes(r *rules) *tastes {
 		t.spreads, t.systemSpread = e.spreads(r, corev1.ScheduleAnyway)
 		preferred := r.profile.addedAffinity.PreferredDuringSchedulingIgnoredDuringExecution
 		if r.class.Affinity != nil && r.class.Affinity.NodeAffinity != nil {
-			preferred = slices.Concat(preferred, r.class.Affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution)
+			preferred = slices.Concat(preferred,
+				r.class.Affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution)
 		}
 		for _, term := range preferred {
 			nodes := e.selected(nil, &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{term.Preference}})

@@ -23,7 +23,9 @@ func requirementsOf(s *metav1.LabelSelector) requirements {
 func (rs requirements) with(equal map[string]string) requirements {
 	rs = append(make(requirements, 0, len(rs)+len(equal)), rs...)
 	for key, value := range equal {
-		rs = append(rs, metav1.LabelSelectorRequirement{Key: key, Operator: metav1.LabelSelectorOpIn, Values: []string{value}})
+		rs = append(rs, metav1.LabelSelectorRequirement{
+			Key: key, Operator: metav1.LabelSelectorOpIn, Values: []string{value},
+		})
 	}
 	slices.SortStableFunc(rs, func(a, b metav1.LabelSelectorRequirement) int { return cmp.Compare(a.Key, b.Key) })
 	return rs
@@ -92,7 +94,8 @@ type selector struct {
 func (e *Engine) picks(s *selector, c *cluster.Class) bool {
 	for i := range s.clauses {
 		cl := &s.clauses[i]
-		covered := slices.Contains(cl.namespaces, c.Namespace) || cl.wide && cl.namespaceLabels.match(e.snap.Namespaces[c.Namespace])
+		covered := slices.Contains(cl.namespaces, c.Namespace) ||
+			cl.wide && cl.namespaceLabels.match(e.snap.Namespaces[c.Namespace])
 		if !covered || !cl.labels.match(c.Labels) {
 			return false
 		}

@@ -117,7 +117,8 @@ func (e *Engine) siblings(c *class) *metav1.LabelSelector {
 		}
 	}
 	// A controller that may not be read selects some of its pods' labels, and all of a ReplicaSet's pods have the same.
-	if kind := c.Owner.Listed; (kind == cluster.ReplicaSets || kind == cluster.ReplicationControllers) && e.snap.Access[kind].Blind() {
+	if kind := c.Owner.Listed; (kind == cluster.ReplicaSets || kind == cluster.ReplicationControllers) &&
+		e.snap.Access[kind].Blind() {
 		s.MatchLabels = labels.Merge(s.MatchLabels, c.Labels)
 	}
 	if owner := e.snap.Workloads[c.Owner].Selector; owner != nil {
@@ -132,7 +133,9 @@ func (e *Engine) siblings(c *class) *metav1.LabelSelector {
 			case selection.DoesNotExist:
 				op = metav1.LabelSelectorOpDoesNotExist
 			}
-			s.MatchExpressions = append(s.MatchExpressions, metav1.LabelSelectorRequirement{Key: r.Key(), Operator: op, Values: r.ValuesUnsorted()})
+			s.MatchExpressions = append(s.MatchExpressions, metav1.LabelSelectorRequirement{
+				Key: r.Key(), Operator: op, Values: r.ValuesUnsorted(),
+			})
 		}
 	}
 	if len(s.MatchLabels)+len(s.MatchExpressions) == 0 {

@@ -26,7 +26,8 @@ func (e *Engine) taintRules() (rules taintRules) {
 	all := e.snap.Devices.TaintRules
 	for _, name := range slices.Sorted(maps.Keys(all)) {
 		spec := &all[name].Spec
-		bars := spec.Taint.Effect == resourcev1.DeviceTaintEffectNoSchedule || spec.Taint.Effect == resourcev1.DeviceTaintEffectNoExecute
+		bars := spec.Taint.Effect == resourcev1.DeviceTaintEffectNoSchedule ||
+			spec.Taint.Effect == resourcev1.DeviceTaintEffectNoExecute
 		if bars && spec.DeviceSelector != nil { // no selector matches nothing, and an empty one everything
 			rules = append(rules, all[name])
 		}

@@ -44,7 +44,8 @@ func (e *Engine) renamed(from *cluster.Node, name, host string) *cluster.Node {
 	n.Labels = make(labels.Set, len(from.Labels)+1)
 	maps.Copy(n.Labels, from.Labels)
 	for key, value := range from.Labels {
-		if namesNode(key) && (value == from.Name || value == from.Labels[corev1.LabelHostname] || e.snap.Node(value) != nil) {
+		if namesNode(key) &&
+			(value == from.Name || value == from.Labels[corev1.LabelHostname] || e.snap.Node(value) != nil) {
 			n.Labels[key] = name
 		}
 	}

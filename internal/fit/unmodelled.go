@@ -19,15 +19,17 @@ const (
 func (e *Engine) Unmodelled(p *cluster.Pod) *cluster.Finding {
 	if p.Oversized {
 		return &cluster.Finding{
-			Reason:  ReasonTooManyRules,
-			Message: fmt.Sprintf("its spec has more than %d entries that bear on scheduling, which Bellows does not model", cluster.MaxRules),
-			Fix:     "give it fewer affinity terms, selector values, tolerations, host ports, volumes or resources",
+			Reason: ReasonTooManyRules,
+			Message: fmt.Sprintf(
+				"its spec has more than %d entries that bear on scheduling, which Bellows does not model", cluster.MaxRules),
+			Fix: "give it fewer affinity terms, selector values, tolerations, host ports, volumes or resources",
 		}
 	}
 	if p.Gang != "" {
 		return &cluster.Finding{
-			Reason:  ReasonGangScheduled,
-			Message: fmt.Sprintf("it is scheduled only with the rest of PodGroup %s/%s, which Bellows does not model", p.Namespace, p.Gang),
+			Reason: ReasonGangScheduled,
+			Message: fmt.Sprintf("it is scheduled only with the rest of PodGroup %s/%s, which Bellows does not model",
+				p.Namespace, p.Gang),
 		}
 	}
 	// Unseen rules hold back only a move. A pending pod has nothing to lose, and a rule seldom taints a new node.
@@ -40,7 +42,9 @@ func (e *Engine) Unmodelled(p *cluster.Pod) *cluster.Finding {
 		wanted = append(wanted, cluster.DeviceTaintRules)
 	}
 	for i, kind := range append(needed, wanted...) {
-		f := &cluster.Finding{Reason: ReasonClaimsUnknown, Message: fmt.Sprintf("where it can run depends on %s, which ", kind)}
+		f := &cluster.Finding{
+			Reason: ReasonClaimsUnknown, Message: fmt.Sprintf("where it can run depends on %s, which ", kind),
+		}
 		switch access := e.snap.Access[kind]; {
 		case access == cluster.Forbidden:
 			f.Message += "Bellows may not read"
@@ -76,7 +80,7 @@ func (e *Engine) kindsBehind(p *cluster.Pod) (needed, wanted []cluster.Kind) {
 		if c.bound() {
 			needed = append(needed, cluster.Volumes)
 		}
-		if !c.bound() || c.ephemeral { // its successor's is made anew
+		if !c.bound() || c.ephemeral { // its replacement's is made anew
 			needed = append(needed, cluster.StorageClasses)
 			wanted = append(wanted, cluster.VolumeClaims, cluster.Volumes, cluster.CSIDrivers)
 			if class := e.snap.Storage.Classes[c.className()]; class != nil && tracksCapacity(&e.snap.Storage, class) {

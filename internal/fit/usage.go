@@ -33,7 +33,7 @@ func (n *node) weigh() {
 }
 
 // usage returns how much of a resource is requested on a weighed node, and how much it has.
-func (n *node) usage(name corev1.ResourceName) (used, allocatable int64) {
+func (n *node) usage(name corev1.ResourceName) (requested, allocatable int64) {
 	switch name {
 	case corev1.ResourceCPU:
 		return n.weight.cpu - n.free.CPU, n.weight.cpu
@@ -54,7 +54,8 @@ type demand struct {
 func demands(list []resourceWeight, requests cluster.Resources) (into []demand) {
 	for _, r := range list {
 		request := requests.Get(r.Name)
-		if request > 0 || r.Name == corev1.ResourceCPU || r.Name == corev1.ResourceMemory || r.Name == corev1.ResourceEphemeralStorage {
+		if request > 0 || r.Name == corev1.ResourceCPU || r.Name == corev1.ResourceMemory ||
+			r.Name == corev1.ResourceEphemeralStorage {
 			into = append(into, demand{r, request})
 		}
 	}
@@ -80,7 +81,8 @@ type usageScore struct {
 
 func (e *Engine) usageScores(r *rules) *usageScores {
 	size := cluster.Size{Requests: r.class.Requests, Unsized: r.class.Unsized}
-	if r.class.Containers != nil && e.version <= 34 { // their resource score, unlike balance, overlooks its pod-level requests
+	// Their resource score, unlike balance, overlooks its pod-level requests.
+	if r.class.Containers != nil && e.version <= 34 {
 		size = *r.class.Containers
 	}
 	key := appendResources(appendKey(make([]byte, 0, 128), r.profile.name), &r.class.Requests)
@@ -88,8 +90,9 @@ func (e *Engine) usageScores(r *rules) *usageScores {
 	u := e.usage[string(key)]
 	if u == nil {
 		u = &usageScores{
-			profile: r.profile, scored: demands(r.profile.scored, size.Requests), balanced: demands(r.profile.balanced, r.class.Requests),
-			unsized: size.Unsized, relative: e.version >= 36,
+			profile: r.profile, scored: demands(r.profile.scored, size.Requests),
+			balanced: demands(r.profile.balanced, r.class.Requests),
+			unsized:  size.Unsized, relative: e.version >= 36,
 		}
 		if e.version >= 33 && !slices.ContainsFunc(u.balanced, func(d demand) bool { return d.request > 0 }) {
 			u.balanced = nil
@@ -137,19 +140,19 @@ func (u *usageScores) resources(n *node) int64 {
 	var sum, weights int64
 	ratio := u.profile.strategy == requestedToCapacityRatio
 	for _, d := range u.scored {
-		used, allocatable := n.usage(d.Name)
+		requested, allocatable := n.usage(d.Name)
 		if allocatable == 0 {
 			continue
 		}
-		used += d.request
+		requested += d.request
 		switch d.Name {
 		case corev1.ResourceCPU:
-			used += n.weight.assumedCPU + u.unsized.CPU
+			requested += n.weight.assumedCPU + u.unsized.CPU
 		case corev1.ResourceMemory:
-			used += n.weight.assumedMemory + u.unsized.Memory
+			requested += n.weight.assumedMemory + u.unsized.Memory
 		default:
 		}
-		if score := u.profile.rate(min(used, allocatable), allocatable); score > 0 || !ratio {
+		if score := u.profile.rate(min(requested, allocatable), allocatable); score > 0 || !ratio {
 			sum, weights = sum+score*d.Weight, weights+d.Weight
 		}
 	}
@@ -160,15 +163,15 @@ func (u *usageScores) resources(n *node) int64 {
 }
 
 // rate scores the use of one resource.
-func (p *profile) rate(used, allocatable int64) int64 {
+func (p *profile) rate(requested, allocatable int64) int64 {
 	switch p.strategy {
 	case leastAllocated:
-		return (allocatable - used) * maxScore / allocatable
+		return (allocatable - requested) * maxScore / allocatable
 	case mostAllocated:
-		return used * maxScore / allocatable
+		return requested * maxScore / allocatable
 	}
 	const stretch = maxScore / 10
-	utilization := used * 100 / allocatable
+	utilization := requested * 100 / allocatable
 	i := slices.IndexFunc(p.shape, func(s shapePoint) bool { return utilization <= s.Utilization })
 	switch i {
 	case -1:
@@ -180,13 +183,13 @@ func (p *profile) rate(used, allocatable int64) int64 {
 	return stretch*a.Score + stretch*(b.Score-a.Score)*(utilization-a.Utilization)/(b.Utilization-a.Utilization)
 }
 
-// balance scores how evenly a node's resources are used with this many more pods on it.
+// balance scores how even a node's requests are across resources, with this many more pods on it.
 func balance(n *node, list []demand, pods int64) int64 {
 	fractions := make([]float64, 0, 4)
 	var sum, deviation float64
 	for _, d := range list {
-		if used, allocatable := n.usage(d.Name); allocatable != 0 {
-			fraction := float64(min(used+pods*d.request, allocatable)) / float64(allocatable)
+		if requested, allocatable := n.usage(d.Name); allocatable != 0 {
+			fraction := float64(min(requested+pods*d.request, allocatable)) / float64(allocatable)
 			fractions = append(fractions, fraction)
 			sum = sum + fraction
 		}

@@ -91,10 +91,11 @@ func (e *Engine) Replace(id NodeID, n *cluster.Node) {
 
 // Close taints and cordons a node as a drain does. It is still a topology domain.
 func (e *Engine) Close(id NodeID) {
-	closed := *e.nodes[id].def
-	closed.Unschedulable = true
-	closed.Taints = append(slices.Clip(closed.Taints), corev1.Taint{Key: cluster.HardTaint, Effect: corev1.TaintEffectNoSchedule}, cordon)
-	e.Replace(id, &closed)
+	tainted := *e.nodes[id].def
+	tainted.Unschedulable = true
+	tainted.Taints = append(slices.Clip(tainted.Taints),
+		corev1.Taint{Key: cluster.HardTaint, Effect: corev1.TaintEffectNoSchedule}, cordon)
+	e.Replace(id, &tainted)
 }
 
 // Drop takes a node and its pods out of the cluster. Its ID is not used again.
@@ -127,8 +128,8 @@ func (e *Engine) Place(p *cluster.Pod, id NodeID) {
 	e.put(p, id)
 }
 
-// successorUID marks the pods that Evict makes up. They own none of the claims that were made for the first pod.
-const successorUID types.UID = "successor"
+// replacementUID marks the pods that Evict makes up. They own none of the claims that were made for the first pod.
+const replacementUID types.UID = "successor"
 
 // Evict takes a pod off a node and returns the pod that its controller would make next: one with the same key that
 // keeps its named claims and gets new ephemeral ones.
@@ -141,7 +142,9 @@ func (e *Engine) Evict(p *cluster.Pod, id NodeID) *cluster.Pod {
 	if i >= 0 {
 		e.take(id, i)
 	}
-	return &cluster.Pod{Class: p.Class, Key: p.Key, UID: successorUID, Created: p.Created, Phase: corev1.PodPending, Holds: &p.Requests}
+	return &cluster.Pod{
+		Class: p.Class, Key: p.Key, UID: replacementUID, Created: p.Created, Phase: corev1.PodPending, Holds: &p.Requests,
+	}
 }
 
 func (e *Engine) put(p *cluster.Pod, id NodeID) {
@@ -197,7 +200,7 @@ func (e *Engine) account(p *cluster.Pod, id NodeID, delta int32) *class {
 func (e *Engine) define(id NodeID, def *cluster.Node) {
 	n := &e.nodes[id]
 	recount := func(delta int32) {
-		if e.census.surveys > 0 {
+		if e.podIndex.surveys > 0 {
 			for _, p := range n.pods {
 				e.count(e.class(p.Class), spotOf(id, p, delta))
 			}

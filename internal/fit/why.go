@@ -12,7 +12,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 )
 
-// Rejection is why a filter refuses a node.
+// Rejection is why a filter rejects a node.
 type Rejection struct {
 	Reasons []string // the scheduler's own words: "Insufficient cpu"
 	Detail  string   // ours, with the objects and figures: "needs 6 cpu and 3900m is free"
@@ -44,8 +44,8 @@ func (e *Engine) explain(q *query, id NodeID, o objection, why *Rejection) {
 func (e *Engine) words(q *query, id NodeID, o objection) *Rejection {
 	n := &e.nodes[id]
 	switch o {
-	case refused:
-		return q.refusal
+	case rejectedEverywhere:
+		return q.rejected
 	case notOpen:
 		return whyNotOpen(q.class.Class, n.def)
 	case notEnforced:
@@ -55,7 +55,8 @@ func (e *Engine) words(q *query, id NodeID, o objection) *Rejection {
 		return rejection("node(s) didn't match Pod's node affinity/selector", "%s", unmetSelector(q.class.Class, n.def))
 	case portTaken:
 		holder, port := portClash(q.class.Ports, n)
-		return rejection("node(s) didn't have free ports for the requested pod ports", "needs host port %d/%s, which %s holds",
+		return rejection("node(s) didn't have free ports for the requested pod ports",
+			"needs host port %d/%s, which %s holds",
 			port.HostPort, cmp.Or(port.Protocol, corev1.ProtocolTCP), podName(holder))
 	case noRoom:
 		return whyNoRoom(q, n)
@@ -66,7 +67,8 @@ func (e *Engine) words(q *query, id NodeID, o objection) *Rejection {
 	case devicesElsewhere, noDevices:
 		return e.whyDevices(q, id, o)
 	case featureLacking:
-		return rejection("node(s) didn't match Pod's required features", "needs the feature %s, which the node does not declare", undeclared(q.class.Class, n.def))
+		return rejection("node(s) didn't match Pod's required features",
+			"needs the feature %s, which the node does not declare", undeclared(q.class.Class, n.def))
 	default:
 		return e.whyDisks(q, id, o)
 	}
@@ -171,7 +173,8 @@ func whySkewed(k *company, id NodeID, n *cluster.Node) *Rejection {
 	const reason = "node(s) didn't match pod topology spread constraints"
 	s := &k.spreads[slices.IndexFunc(k.spreads, func(s spread) bool { return !s.allows(id) })]
 	if s.topology.of[id] == noDomain {
-		return rejection(reason+" (missing required label)", "its topology spread constraint needs the label %s, which the node lacks", s.topology.key)
+		return rejection(reason+" (missing required label)",
+			"its topology spread constraint needs the label %s, which the node lacks", s.topology.key)
 	}
 	fewest := fmt.Sprintf("the emptiest domain has %d", s.least(s.minDomains))
 	if s.scope.domains < s.minDomains {
@@ -198,13 +201,15 @@ func (e *Engine) whyAffinity(k *company, id NodeID, o objection) *Rejection {
 	case crowded:
 		a := k.avoids[slices.IndexFunc(k.avoids, func(a avoided) bool { return a.anyAt(id) })]
 		other := e.neighbour(a.topology, id, func(c *class) bool { return e.picks(a.pods, c.Class) })
-		return rejection("node(s) didn't match pod anti-affinity rules", "its pod anti-affinity keeps it from %s %s", other, where(a.tally, n))
+		return rejection("node(s) didn't match pod anti-affinity rules", "its pod anti-affinity keeps it from %s %s",
+			other, where(a.tally, n))
 	default:
 		t := k.repelled[slices.IndexFunc(k.repelled, func(t *term) bool { return t.tally.anyAt(id) })]
 		other := e.neighbour(t.tally.topology, id, func(c *class) bool {
 			return slices.ContainsFunc(c.carries, func(k carried) bool { return k.term == t })
 		})
-		return rejection("node(s) didn't satisfy existing pods anti-affinity rules", "the pod anti-affinity of %s %s keeps it away", other, where(t.tally, n))
+		return rejection("node(s) didn't satisfy existing pods anti-affinity rules",
+			"the pod anti-affinity of %s %s keeps it away", other, where(t.tally, n))
 	}
 }
 

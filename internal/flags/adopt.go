@@ -13,9 +13,12 @@ import (
 // tuningFlags are those that may be taken from a manifest that we merely found: they steer decisions, and name no
 // file to open and no address to call.
 func tuningFlags(s *Settings) []flag {
-	others := []string{"nodes", "node-group-auto-discovery", "namespace", "feature-gates", "scan-interval", "status-config-map-name"}
-	found := slices.DeleteFunc(slices.Concat(groupFlags(s), clusterFlags(s), runFlags(s), reportFlags(s)), func(f flag) bool { return !slices.Contains(others, f.name) })
-	return slices.DeleteFunc(slices.Concat(found, limitFlags(s), growFlags(s), shrinkFlags(s), drainFlags(s), healthFlags(s)),
+	others := []string{"nodes", "node-group-auto-discovery", "namespace", "feature-gates", "scan-interval",
+		"status-config-map-name"}
+	found := slices.DeleteFunc(slices.Concat(groupFlags(s), clusterFlags(s), runFlags(s), reportFlags(s)),
+		func(f flag) bool { return !slices.Contains(others, f.name) })
+	return slices.DeleteFunc(slices.Concat(found, limitFlags(s), growFlags(s), shrinkFlags(s), drainFlags(s),
+		healthFlags(s)),
 		func(f flag) bool {
 			return slices.Contains([]string{"FILE", "DIR", "URL", "ADDRESS", "HOST:PORT"}, f.value.form)
 		})
@@ -67,7 +70,8 @@ func (s *Settings) Adopt(args []string) (taken, unusable []string) {
 			given = given[len(given)-1:]
 		}
 		for _, text := range given {
-			if trials[i].value.set(text) != nil || f.name == "expander" && slices.Contains(trial.Control.Plan.ScaleUp.Expanders, plan.GRPC) {
+			if trials[i].value.set(text) != nil ||
+				f.name == "expander" && slices.Contains(trial.Control.Plan.ScaleUp.Expanders, plan.GRPC) {
 				unusable = append(unusable, "--"+f.name)
 			} else if f.value.set(text) == nil {
 				taken = append(taken, "--"+f.name+"="+text)

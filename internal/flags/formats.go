@@ -61,7 +61,8 @@ func parseExpanders(text string) ([]plan.Expander, error) {
 		return nil, nil
 	}
 	var known []string
-	for _, e := range []plan.Expander{plan.Priority, plan.LeastWaste, plan.LeastNodes, plan.MostPods, plan.Cheapest, plan.GRPC, plan.Random} {
+	for _, e := range []plan.Expander{plan.Priority, plan.LeastWaste, plan.LeastNodes, plan.MostPods, plan.Cheapest,
+		plan.GRPC, plan.Random} {
 		known = append(known, string(e))
 	}
 	var chain []plan.Expander

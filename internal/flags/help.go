@@ -26,7 +26,8 @@ func (set *Set) usage(cmd *cobra.Command) error {
 		fmt.Fprintf(&b, "\nFlags:\n%s", own.FlagUsagesWrapped(width))
 	}
 	lowest := common
-	rest := fmt.Sprintf("cluster-autoscaler %s is accepted.\nFor the full list: %s help flags", Upstream, cmd.Root().DisplayName())
+	rest := fmt.Sprintf("cluster-autoscaler %s is accepted.\nFor the full list: %s help flags", Upstream,
+		cmd.Root().DisplayName())
 	if set.mode == Descheduler {
 		lowest = rare
 		rest = "the descheduler " + UpstreamDescheduler + " is accepted."
@@ -44,7 +45,8 @@ func (set *Set) usage(cmd *cobra.Command) error {
 // Listing describes every flag, for a terminal.
 func Listing() string {
 	var b strings.Builder
-	fmt.Fprintf(&b, "The flags of cluster-autoscaler %s, and Bellows' own. Those with no\ndescription change nothing, and a notice says so when they are given.\n", Upstream)
+	fmt.Fprintf(&b, "The flags of cluster-autoscaler %s, and Bellows' own. "+
+		"Those with no\ndescription change nothing, and a notice says so when they are given.\n", Upstream)
 	for _, s := range table(new(Settings)) {
 		s.describe(&b, inert)
 	}

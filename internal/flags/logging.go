@@ -41,7 +41,8 @@ func (l *Logging) klog(name string, v value) value {
 
 func severity() value {
 	return value{form: "SEVERITY", set: func(text string) error {
-		if _, err := strconv.ParseInt(text, 10, 32); err == nil || slices.Contains([]string{"INFO", "WARNING", "ERROR", "FATAL"}, strings.ToUpper(text)) {
+		if _, err := strconv.ParseInt(text, 10, 32); err == nil ||
+			slices.Contains([]string{"INFO", "WARNING", "ERROR", "FATAL"}, strings.ToUpper(text)) {
 			return nil
 		}
 		return errors.New("want INFO, WARNING, ERROR, FATAL or a number")
@@ -80,7 +81,8 @@ func jsonLogger(w io.Writer, verbosity int) logr.Logger {
 			case time.Duration:
 				return slog.String(a.Key, v.String())
 			case *slog.Source:
-				return slog.String("caller", fmt.Sprintf("%s/%s:%d", path.Base(path.Dir(v.File)), path.Base(v.File), v.Line))
+				return slog.String("caller",
+					fmt.Sprintf("%s/%s:%d", path.Base(path.Dir(v.File)), path.Base(v.File), v.Line))
 			case slog.Level:
 				if v >= slog.LevelError {
 					return slog.Attr{}

@@ -74,7 +74,8 @@ func Register(cmd *cobra.Command, mode Mode) *Set {
 	for _, f := range mode.rows(new(Settings)) {
 		if f.value.choices != nil {
 			// This fails only for a flag that is unknown or registered twice.
-			_ = cmd.RegisterFlagCompletionFunc(f.name, cobra.FixedCompletions(f.value.choices, cobra.ShellCompDirectiveNoFileComp))
+			_ = cmd.RegisterFlagCompletionFunc(f.name,
+				cobra.FixedCompletions(f.value.choices, cobra.ShellCompDirectiveNoFileComp))
 		}
 	}
 	return set
@@ -166,7 +167,8 @@ func (set *Set) apply() (s *Settings, idle []string, _ error) {
 	if adjust := provider.Lookup(s.Provider.Name).Defaults; adjust != nil {
 		adjust(&s.Control.Plan)
 	}
-	s.Control.Plan.Consolidate.MaxNodes = max(1, min(s.Control.Plan.Consolidate.MaxNodes, s.Control.MaxDrains, s.Control.MaxRemovals))
+	s.Control.Plan.Consolidate.MaxNodes = max(1,
+		min(s.Control.Plan.Consolidate.MaxNodes, s.Control.MaxDrains, s.Control.MaxRemovals))
 	s.Server.MaxStartup = max(s.Server.MaxStartup, s.Server.MaxInactivity, s.Server.MaxFailing)
 	s.Lease.Namespace = cmp.Or(s.Lease.Namespace, s.Control.Namespace)
 	return s, idle, nil
@@ -245,13 +247,17 @@ func (set *Set) conflict(s *Settings) error {
 	}
 	switch {
 	case set.flags.Changed("max-graceful-termination-sec") && set.given["drain-priority-config"].String() != "":
-		return errors.New("--drain-priority-config and --max-graceful-termination-sec both cap grace periods: give only one")
+		return errors.New(
+			"--drain-priority-config and --max-graceful-termination-sec both cap grace periods: give only one")
 	case slices.Contains(grow.Expanders, plan.GRPC) && (s.Expander.URL == "" || s.Expander.Cert == ""):
 		return errors.New("--expander=grpc needs --grpc-expander-url and --grpc-expander-cert")
 	case lease.Enabled && lease.Duration <= lease.RenewDeadline:
-		return fmt.Errorf("--leader-elect-lease-duration (%s) must be longer than --leader-elect-renew-deadline (%s)", lease.Duration, lease.RenewDeadline)
+		return fmt.Errorf("--leader-elect-lease-duration (%s) must be longer than --leader-elect-renew-deadline (%s)",
+			lease.Duration, lease.RenewDeadline)
 	case lease.Enabled && (lease.RetryPeriod == 0 || lease.RenewDeadline <= lease.RetryPeriod*6/5):
-		return fmt.Errorf("--leader-elect-retry-period (%s) must be above zero and under five sixths of --leader-elect-renew-deadline (%s)", lease.RetryPeriod, lease.RenewDeadline)
+		return fmt.Errorf(
+			"--leader-elect-retry-period (%s) must be above zero and under five sixths of "+
+				"--leader-elect-renew-deadline (%s)", lease.RetryPeriod, lease.RenewDeadline)
 	case set.mode == Descheduler:
 		return deschedulerConflict(s)
 	}

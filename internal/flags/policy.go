@@ -23,10 +23,15 @@ type Policy struct {
 
 func policyFlags(s *Settings) []flag {
 	return []flag{
-		{"policy-config-file", str(&s.Policy.File).as("FILE"), "", common, "A DeschedulerPolicy, whose moves join the plan. A change is picked up without a restart"},
-		{"policy-dry-run", boolean(&s.Policy.DryRun), "", common, "Only log the policy's moves, and scale as if there were none"},
-		{"descheduling-interval", duration(&s.Control.CycleInterval), "", rare, "From the start of one cycle of the policy to the start of the next. Unset, --scan-interval, or 5m after a cycle that evicts under a policy with limits"},
-		{"evictions-in-background", boolean(&s.Control.BackgroundEvictions), "", rare, "The descheduler's feature gate EvictionsInBackground"},
+		{"policy-config-file", str(&s.Policy.File).as("FILE"), "", common,
+			"A DeschedulerPolicy, whose moves join the plan. A change is picked up without a restart"},
+		{"policy-dry-run", boolean(&s.Policy.DryRun), "", common,
+			"Only log the policy's moves, and scale as if there were none"},
+		{"descheduling-interval", duration(&s.Control.CycleInterval), "", rare,
+			"From the start of one cycle of the policy to the start of the next. Unset, --scan-interval, " +
+				"or 5m after a cycle that evicts under a policy with limits"},
+		{"evictions-in-background", boolean(&s.Control.BackgroundEvictions), "", rare,
+			"The descheduler's feature gate EvictionsInBackground"},
 	}
 }
 

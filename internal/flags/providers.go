@@ -18,7 +18,8 @@ func groupFlags(s *Settings) []flag {
 			"The provider's configuration; for clusterapi, the management cluster's kubeconfig"},
 		{"nodes", each(&p.Nodes, parseGroup).as("MIN:MAX:NAME"), "", common,
 			"A group and its size limits" + nodesForms("; for ", ", ")},
-		{"node-group-auto-discovery", strs(&p.Discovery).as("SPEC"), "", common, "Find groups by " + either(discoveryForms())},
+		{"node-group-auto-discovery", strs(&p.Discovery).as("SPEC"), "", common,
+			"Find groups by " + either(discoveryForms())},
 		{"clusterapi-cloud-config-authoritative", boolean(&p.Authoritative), "", rare,
 			"With no --cloud-config, the management cluster is the one that the pod runs in, not that of --kubeconfig"},
 	}

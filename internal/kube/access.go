@@ -52,7 +52,9 @@ type Access struct {
 
 // NewAccess returns an Access that, until its first Review, knows only what the watches run into. It calls changed
 // whenever Missing may differ.
-func NewAccess(client authclient.AuthorizationV1Interface, namespace string, needs []rbac.Permission, changed func()) *Access {
+func NewAccess(
+	client authclient.AuthorizationV1Interface, namespace string, needs []rbac.Permission, changed func(),
+) *Access {
 	return &Access{
 		client: client, namespace: namespace, needs: needs, changed: changed,
 		refused: map[cluster.Kind][]string{}, reviewed: make(chan struct{}),
@@ -153,7 +155,8 @@ func (a *Access) review(ctx context.Context) (denied sets.Set[authv1.ResourceAtt
 		rules.Insert(r.String())
 	}
 	a.mu.Lock()
-	denied, all = a.verdicts, a.doubt || a.rules == nil || !a.rules.Equal(rules)
+	denied = a.verdicts
+	all = a.doubt || a.rules == nil || !a.rules.Equal(rules)
 	a.doubt, a.rules = false, rules
 	a.mu.Unlock()
 	switch {
@@ -173,7 +176,9 @@ func (a *Access) review(ctx context.Context) (denied sets.Set[authv1.ResourceAtt
 }
 
 // ask returns those that are denied.
-func ask(ctx context.Context, client authclient.AuthorizationV1Interface, who Account, questions []authv1.ResourceAttributes) (sets.Set[authv1.ResourceAttributes], error) {
+func ask(
+	ctx context.Context, client authclient.AuthorizationV1Interface, who Account, questions []authv1.ResourceAttributes,
+) (sets.Set[authv1.ResourceAttributes], error) {
 	var mu sync.Mutex
 	denied := sets.New[authv1.ResourceAttributes]()
 	group, ctx := errgroup.WithContext(ctx)
@@ -209,7 +214,9 @@ func attributes(p rbac.Permission, verb string) authv1.ResourceAttributes {
 func (a *Access) denied(p rbac.Permission) []string {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return slices.DeleteFunc(slices.Clone(p.Verbs), func(verb string) bool { return !a.verdicts.Has(attributes(p, verb)) })
+	return slices.DeleteFunc(slices.Clone(p.Verbs), func(verb string) bool {
+		return !a.verdicts.Has(attributes(p, verb))
+	})
 }
 
 // lacks reports whether the last review denied a verb on a resource.

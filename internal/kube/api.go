@@ -49,7 +49,8 @@ func (a API) Evict(ctx context.Context, e *policyv1.Eviction) error {
 		return err
 	}
 	return a.Access.check(a.Client.RESTClient().Post().Namespace(e.Namespace).Resource("pods").Name(e.Name).
-		SubResource("eviction").SetHeader("Content-Type", runtime.ContentTypeJSON).Body(body).MaxRetries(0).Do(ctx).Error())
+		SubResource("eviction").SetHeader("Content-Type",
+		runtime.ContentTypeJSON).Body(body).MaxRetries(0).Do(ctx).Error())
 }
 
 // check passes an error on, and takes a refusal as a sign that the role has changed.

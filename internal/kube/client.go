@@ -65,7 +65,8 @@ func ServerVersion(ctx context.Context, cfg *rest.Config) (cluster.Version, erro
 	defer cancel()
 	// client-go would log some of the errors that we return.
 	quiet := klog.NewContext(ctx, klog.Logger{})
-	result := client.CoreV1().RESTClient().Get().AbsPath("/version").SetHeader("Accept", "application/json").MaxRetries(0).Do(quiet)
+	result := client.CoreV1().RESTClient().Get().AbsPath("/version").SetHeader("Accept",
+		"application/json").MaxRetries(0).Do(quiet)
 	if err := result.Error(); err != nil {
 		if u, ok := errors.AsType[*url.Error](err); ok {
 			err = u.Err

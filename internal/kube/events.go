@@ -47,7 +47,7 @@ type stamped struct {
 	at metav1.Time
 }
 
-// NewEvents returns a writer. Give it a client of its own, so that it takes nothing from the budget of actions.
+// NewEvents returns a writer. Give it a client of its own, so that it takes nothing from the rate limit of actions.
 func NewEvents(client kubernetes.Interface, access *Access) *Events {
 	return &Events{
 		client: client, access: access, pace: rate.NewLimiter(eventRate, eventBurst),
@@ -95,13 +95,15 @@ func (e *Events) Run(ctx context.Context) {
 			}
 		}
 		if err := e.write(ctx, next); err != nil {
-			klog.FromContext(ctx).V(2).Info("Cannot record an event", "reason", next.Reason, "object", next.Object.Name, "err", err)
+			klog.FromContext(ctx).V(2).Info("Cannot record an event", "reason", next.Reason,
+				"object", next.Object.Name, "err", err)
 		}
 		e.unwritten.Add(-1)
 	}
 }
 
-// write uses the API that the role is meant to allow: cluster-autoscaler's has the core one, and the descheduler's the other.
+// write uses the API that the role is meant to allow: cluster-autoscaler's has the core one, and the descheduler's the
+// other.
 func (e *Events) write(ctx context.Context, s stamped) (err error) {
 	if e.access.lacks("create", "events") {
 		return nil
@@ -109,7 +111,8 @@ func (e *Events) write(ctx context.Context, s stamped) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	meta := metav1.ObjectMeta{
-		Namespace: cmp.Or(s.Object.Namespace, metav1.NamespaceDefault), Name: recordutil.GenerateEventName(s.Object.Name, time.Now().UnixNano()),
+		Namespace: cmp.Or(s.Object.Namespace, metav1.NamespaceDefault),
+		Name:      recordutil.GenerateEventName(s.Object.Name, time.Now().UnixNano()),
 	}
 	source := eventSource
 	if s.Action != "" {
@@ -122,7 +125,8 @@ func (e *Events) write(ctx context.Context, s stamped) (err error) {
 		}, metav1.CreateOptions{})
 	} else {
 		_, err = e.client.CoreV1().Events(meta.Namespace).Create(ctx, &corev1.Event{
-			ObjectMeta: meta, InvolvedObject: s.Object, Type: s.Type, Reason: s.Reason, Message: s.Message, Action: s.Action,
+			ObjectMeta: meta, InvolvedObject: s.Object, Type: s.Type, Reason: s.Reason, Message: s.Message,
+			Action: s.Action,
 			Source: corev1.EventSource{Component: source}, ReportingController: source,
 			FirstTimestamp: s.at, LastTimestamp: s.at, Count: 1,
 		}, metav1.CreateOptions{})

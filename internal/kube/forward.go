@@ -35,7 +35,8 @@ func GetFromPod(ctx context.Context, cfg *rest.Config, pod *corev1.Pod, port, pa
 	if err != nil {
 		return 0, nil, err
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, fmt.Sprintf("http://127.0.0.1:%d%s", local, path), nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet,
+		fmt.Sprintf("http://127.0.0.1:%d%s", local, path), nil)
 	if err != nil {
 		return 0, nil, err
 	}

@@ -37,7 +37,8 @@ func kubelet(body string) http.HandlerFunc {
 			s := <-streams
 			byType[s.Headers().Get(corev1.StreamType)] = s
 		}
-		data, faults := byType[corev1.StreamTypeData], byType[corev1.StreamTypeError]
+		data := byType[corev1.StreamTypeData]
+		faults := byType[corev1.StreamTypeError]
 		if body == "" {
 			_, _ = io.WriteString(faults, "connection refused")
 		} else if request, err := http.ReadRequest(bufio.NewReader(data)); err == nil {

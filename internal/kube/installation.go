@@ -32,10 +32,14 @@ type Installation struct {
 }
 
 // Installations lists those in one namespace or, for "", in all. The live ones come first, and then the latest.
-func Installations(ctx context.Context, client kubernetes.Interface, namespace string, now time.Time) ([]Installation, error) {
+func Installations(
+	ctx context.Context, client kubernetes.Interface, namespace string, now time.Time,
+) ([]Installation, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	list, err := client.CoreV1().ConfigMaps(namespace).List(ctx, metav1.ListOptions{LabelSelector: ownerLabel + "=" + owner})
+	list, err := client.CoreV1().ConfigMaps(namespace).List(ctx, metav1.ListOptions{
+		LabelSelector: ownerLabel + "=" + owner,
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -44,7 +48,10 @@ func Installations(ctx context.Context, client kubernetes.Interface, namespace s
 		return report.StatusTime(&b).Compare(report.StatusTime(&a))
 	})
 	for _, m := range list.Items {
-		in := Installation{Namespace: m.Namespace, StatusName: m.Name, Lease: m.Annotations[leaseAnnotation], Written: report.StatusTime(&m)}
+		in := Installation{
+			Namespace: m.Namespace, StatusName: m.Name, Lease: m.Annotations[leaseAnnotation],
+			Written: report.StatusTime(&m),
+		}
 		status, err := report.ReadStatus(m.Data[report.StatusKey])
 		if err == nil {
 			in.Status = *status

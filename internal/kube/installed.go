@@ -68,11 +68,20 @@ func InstalledAs(o runtime.Object) *Installed {
 	in := &Installed{Object: o}
 	switch o := o.(type) {
 	case *appsv1.Deployment:
-		in.Kind, in.Namespace, in.Name, in.Pod = "Deployment", o.Namespace, o.Name, &o.Spec.Template.Spec
+		in.Kind = "Deployment"
+		in.Namespace = o.Namespace
+		in.Name = o.Name
+		in.Pod = &o.Spec.Template.Spec
 	case *batchv1.CronJob:
-		in.Kind, in.Namespace, in.Name, in.Pod = "CronJob", o.Namespace, o.Name, &o.Spec.JobTemplate.Spec.Template.Spec
+		in.Kind = "CronJob"
+		in.Namespace = o.Namespace
+		in.Name = o.Name
+		in.Pod = &o.Spec.JobTemplate.Spec.Template.Spec
 	case *corev1.Pod:
-		in.Kind, in.Namespace, in.Name, in.Pod = "Pod", o.Namespace, o.Name, &o.Spec
+		in.Kind = "Pod"
+		in.Namespace = o.Namespace
+		in.Name = o.Name
+		in.Pod = &o.Spec
 		if owner := metav1.GetControllerOf(o); owner != nil && owner.Kind == "ReplicaSet" {
 			if name, ok := strings.CutSuffix(owner.Name, "-"+o.Labels[appsv1.DefaultDeploymentUniqueLabelKey]); ok {
 				in.Kind, in.Name = "Deployment", name
@@ -90,7 +99,8 @@ func InstalledAs(o runtime.Object) *Installed {
 }
 
 var (
-	imageProgram = regexp.MustCompile(`(?:^|/)(bellows|cluster-autoscaler|descheduler)(?:-amd64|-arm64)?(?::[^/]*|@[^/]*)?$`)
+	imageProgram = regexp.MustCompile(
+		`(?:^|/)(bellows|cluster-autoscaler|descheduler)(?:-amd64|-arm64)?(?::[^/]*|@[^/]*)?$`)
 	// reference is a variable in an argument, or the escape that keeps one from being expanded.
 	reference = regexp.MustCompile(`\$\$|\$\([^)]*\)`)
 	jobs      = map[string]Job{"bellows": Autoscaler, "cluster-autoscaler": Autoscaler, "descheduler": Descheduler}
@@ -111,7 +121,8 @@ func (in *Installed) recognise() bool {
 	case !word():
 		in.Job = jobs[image]
 	case jobs[path.Base(args[0])] != "":
-		in.Job, args = jobs[path.Base(args[0])], args[1:]
+		in.Job = jobs[path.Base(args[0])]
+		args = args[1:]
 		if word() && jobs[path.Base(args[0])] == "" {
 			in.Job, args = commands[args[0]], args[1:]
 		}
@@ -160,7 +171,8 @@ func (in *Installed) lookupEnv(name string) (value string, held bool) {
 			continue
 		}
 		if from := v.ValueFrom; from != nil && from.FieldRef != nil {
-			value = map[string]string{"metadata.namespace": in.Namespace, "spec.serviceAccountName": in.ServiceAccount()}[from.FieldRef.FieldPath]
+			value = map[string]string{"metadata.namespace": in.Namespace,
+				"spec.serviceAccountName": in.ServiceAccount()}[from.FieldRef.FieldPath]
 			return value, value != ""
 		}
 		return v.Value, v.ValueFrom == nil

@@ -33,7 +33,8 @@ func TestInstallationsAreKnownByCommandOrImage(t *testing.T) {
 		}}}})
 		var got string
 		if in != nil {
-			if got = fmt.Sprint(in.Job, " ", in.Args); in.Wrapped {
+			got = fmt.Sprint(in.Job, " ", in.Args)
+			if in.Wrapped {
 				got += " wrapped"
 			}
 		}

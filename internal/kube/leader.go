@@ -31,12 +31,15 @@ func Leader(ctx context.Context, client kubernetes.Interface, namespace, name st
 		return pod, err
 	}
 	// A pod on its host's network has its node's name.
-	list, err := pods.List(ctx, metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("spec.nodeName", host).String()})
+	list, err := pods.List(ctx, metav1.ListOptions{
+		FieldSelector: fields.OneTermEqualSelector("spec.nodeName", host).String(),
+	})
 	if err != nil {
 		return nil, err
 	}
 	for i := range list.Items {
-		if p := &list.Items[i]; p.Spec.HostNetwork && p.Status.Phase == corev1.PodRunning && slices.ContainsFunc(p.Spec.Containers, runsBellows) {
+		if p := &list.Items[i]; p.Spec.HostNetwork && p.Status.Phase == corev1.PodRunning &&
+			slices.ContainsFunc(p.Spec.Containers, runsBellows) {
 			return p, nil
 		}
 	}

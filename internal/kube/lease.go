@@ -27,7 +27,9 @@ type Lease struct {
 // Lead waits for the Lease, and runs work while it is held. The fence is open from each renewal to its deadline.
 // When the context ends, the fence shuts and work returns before the Lease is handed over. Losing the Lease is an
 // error, and final: another leader may have acted since, so the process must start afresh.
-func (l Lease) Lead(ctx context.Context, cfg *rest.Config, access *Access, fence *Fence, work func(context.Context) error) error {
+func (l Lease) Lead(
+	ctx context.Context, cfg *rest.Config, access *Access, fence *Fence, work func(context.Context) error,
+) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	context.AfterFunc(ctx, fence.Shut)
@@ -127,7 +129,8 @@ func (l *lock) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []b
 		l.holder = holder
 		l.log.Info("The lease is held by another, so this replica waits", "lease", l.Describe(), "holder", holder,
 			"fix", "if the holder is no replica of this installation, stop that autoscaler; if it is the cloud's own "+
-				"and cannot be stopped, turn its autoscaling off and give another --namespace or --leader-elect-resource-name")
+				"and cannot be stopped, "+
+				"turn its autoscaling off and give another --namespace or --leader-elect-resource-name")
 	}
 	return record, raw, nil
 }
@@ -143,7 +146,10 @@ func (l *lock) Update(ctx context.Context, r resourcelock.LeaderElectionRecord) 
 	return l.write(ctx, r, l.Interface.Update)
 }
 
-func (l *lock) write(ctx context.Context, r resourcelock.LeaderElectionRecord, send func(context.Context, resourcelock.LeaderElectionRecord) error) error {
+func (l *lock) write(
+	ctx context.Context, r resourcelock.LeaderElectionRecord,
+	send func(context.Context, resourcelock.LeaderElectionRecord) error,
+) error {
 	if passed(l.until) {
 		l.expire()
 		return errLeaseLost
@@ -186,5 +192,6 @@ func (l *lock) lose(why string) {
 }
 
 func (l *lock) note(ctx context.Context, err error) {
-	l.trouble.note(klog.NewContext(ctx, l.log), l.access.check(err), "Cannot use the lease", "The lease can be used again", "lease", l.Describe())
+	l.trouble.note(klog.NewContext(ctx, l.log), l.access.check(err),
+		"Cannot use the lease", "The lease can be used again", "lease", l.Describe())
 }

@@ -149,7 +149,8 @@ func TestLeaseTakenByAnotherIsLostAndLeftAlone(t *testing.T) {
 		l := new(leases)
 		c := l.join(t)
 		l.mu.Lock()
-		l.stored.Spec.HolderIdentity, l.stored.ResourceVersion = new("rival"), "2"
+		l.stored.Spec.HolderIdentity = new("rival")
+		l.stored.ResourceVersion = "2"
 		l.mu.Unlock()
 		time.Sleep(testLease.RetryPeriod)
 		if c.mayWrite() || c.fence.letsPart(Parting(t.Context())) {

@@ -70,7 +70,8 @@ func (m *Meter) token(ctx context.Context, source *policy.Prometheus, u *url.URL
 		return strings.TrimSpace(string(token)), err
 	}
 	// At a high verbosity client-go would log the reply.
-	secret, err := m.client.Secrets(source.SecretNamespace).Get(klog.NewContext(ctx, klog.Logger{}), source.SecretName, metav1.GetOptions{})
+	secret, err := m.client.Secrets(source.SecretNamespace).Get(klog.NewContext(ctx, klog.Logger{}), source.SecretName,
+		metav1.GetOptions{})
 	if err != nil {
 		return "", fmt.Errorf("reading the token for Prometheus: %w", err)
 	}
@@ -152,7 +153,8 @@ func sharesOf(vector model.Vector) (map[string]float64, error) {
 		if sample == nil || math.IsNaN(float64(sample.Value)) {
 			continue
 		}
-		node, share := string(sample.Metric[model.InstanceLabel]), float64(sample.Value)
+		node := string(sample.Metric[model.InstanceLabel])
+		share := float64(sample.Value)
 		switch _, twice := shares[node]; {
 		case node == "":
 			return nil, errors.New("each series needs the label instance, with a node's name")

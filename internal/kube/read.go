@@ -16,7 +16,9 @@ import (
 // Read lists the cluster once and writes nothing. A kind that is forbidden is marked so in the Store, except that
 // there is no doing without nodes and pods. The namespace is Bellows' own. With descheduling, it also reads what a
 // policy may look at. Any tap is shown each change, one at a time.
-func Read(ctx context.Context, cfg *rest.Config, namespace string, descheduling bool, tap func(cluster.Delta)) (*cluster.Store, error) {
+func Read(
+	ctx context.Context, cfg *rest.Config, namespace string, descheduling bool, tap func(cluster.Delta),
+) (*cluster.Store, error) {
 	version, err := ServerVersion(ctx, cfg)
 	if err != nil {
 		return nil, err
@@ -56,7 +58,8 @@ func (s *source) read(ctx context.Context) error {
 	}
 	switch {
 	case err == nil:
-	case s.permission.Kind == cluster.Nodes || s.permission.Kind == cluster.Pods, !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err):
+	case s.permission.Kind == cluster.Nodes || s.permission.Kind == cluster.Pods,
+		!apierrors.IsNotFound(err) && !apierrors.IsForbidden(err):
 		return fmt.Errorf("listing %s: %w", s.permission.Kind, err)
 	case apierrors.IsForbidden(err) && s.served(ctx):
 		s.emit(cluster.Unreadable{Kind: s.permission.Kind, Access: cluster.Forbidden})

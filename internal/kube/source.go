@@ -79,7 +79,8 @@ func (s *source) request(o metav1.ListOptions) *rest.Request {
 	case s.permission.Kind == cluster.Pods && !s.permission.Finished:
 		o.FieldSelector = "status.phase!=Succeeded,status.phase!=Failed"
 	}
-	return s.client.Get().AbsPath(s.api()).NamespaceIfScoped(s.permission.Namespace, s.permission.Namespace != "").Resource(s.permission.Resource).
+	return s.client.Get().AbsPath(s.api()).NamespaceIfScoped(s.permission.Namespace,
+		s.permission.Namespace != "").Resource(s.permission.Resource).
 		SpecificallyVersionedParams(&o, metav1.ParameterCodec, metav1.SchemeGroupVersion)
 }
 
@@ -87,7 +88,8 @@ func (s *source) request(o metav1.ListOptions) *rest.Request {
 // version, since older servers answer "0" with everything at once.
 func (s *source) list(ctx context.Context) (string, error) {
 	if s.mayBeBeta() && !s.served(ctx) {
-		return "", apierrors.NewNotFound(schema.GroupResource{Group: s.permission.Group, Resource: s.permission.Resource}, "")
+		return "", apierrors.NewNotFound(schema.GroupResource{Group: s.permission.Group,
+			Resource: s.permission.Resource}, "")
 	}
 	var keys sets.Set[string]
 	if s.emitted {
@@ -117,7 +119,8 @@ func (s *source) list(ctx context.Context) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		if next = position.GetContinue(); next == "" {
+		next = position.GetContinue()
+		if next == "" {
 			s.emit(cluster.Listed{Kind: s.permission.Kind, Keys: keys})
 			return position.GetResourceVersion(), nil
 		}
@@ -158,7 +161,9 @@ func (s *source) discovered(ctx context.Context) bool {
 	if err := s.client.Get().AbsPath(s.api()).Timeout(callTimeout).Do(ctx).Into(&api); err != nil {
 		return !apierrors.IsNotFound(err)
 	}
-	return slices.ContainsFunc(api.APIResources, func(r metav1.APIResource) bool { return r.Name == s.permission.Resource })
+	return slices.ContainsFunc(api.APIResources, func(r metav1.APIResource) bool {
+		return r.Name == s.permission.Resource
+	})
 }
 
 // expired reports whether the server no longer has the history that a watch or a continue token refers to.

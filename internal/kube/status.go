@@ -19,15 +19,15 @@ import (
 )
 
 const (
-	hintsKey   = "hints"
-	journalKey = "journal"
+	savedStateKey = "hints"
+	journalKey    = "journal"
 	// ownerLabel tells our status from that of a cluster-autoscaler in another namespace, such as a cloud's own.
 	ownerLabel, owner = "bellows.io/status", "true"
 	// These two let a command tell the status of a live leader from one that was left behind.
 	leaseAnnotation, stoppedAnnotation = "bellows.io/lease", "bellows.io/stopped"
 )
 
-// Status is the status ConfigMap. Hints and Write belong to one goroutine at a time.
+// Status is the status ConfigMap. SavedState and Write belong to one goroutine at a time.
 type Status struct {
 	// Journal, if set, is given the stored journal before each write, and returns the one to store.
 	Journal func(stored string) string
@@ -57,16 +57,16 @@ func (s *Status) Reference() corev1.ObjectReference {
 	return corev1.ObjectReference{APIVersion: "v1", Kind: "ConfigMap", Namespace: s.namespace, Name: s.name, UID: s.uid}
 }
 
-// Hints returns what an earlier process left, or nil. An error says that asking again may help.
-func (s *Status) Hints(ctx context.Context) ([]byte, error) {
+// SavedState returns what an earlier process left, or nil. An error says that asking again may help.
+func (s *Status) SavedState(ctx context.Context) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	if s.access.lacks("get", "configmaps") {
 		return nil, nil
 	}
 	switch stored, err := s.client.Get(ctx, s.name, metav1.GetOptions{}); {
-	case err == nil && stored.Data[hintsKey] != "":
-		return []byte(stored.Data[hintsKey]), nil
+	case err == nil && stored.Data[savedStateKey] != "":
+		return []byte(stored.Data[savedStateKey]), nil
 	case apierrors.IsNotFound(err), apierrors.IsForbidden(err):
 		return nil, nil
 	default:
@@ -74,9 +74,9 @@ func (s *Status) Hints(ctx context.Context) ([]byte, error) {
 	}
 }
 
-// Write stores a status and hints, which are text, whatever has become of the ConfigMap. It keeps what others have
+// Write stores a status and saved state, which are text, whatever has become of the ConfigMap. It keeps what others have
 // added, and logs a lasting failure once.
-func (s *Status) Write(ctx context.Context, now time.Time, status string, hints []byte) error {
+func (s *Status) Write(ctx context.Context, now time.Time, status string, saved []byte) error {
 	if s.access.lacks("get", "configmaps") || s.access.lacks("update", "configmaps") {
 		return errDenied
 	}
@@ -85,14 +85,15 @@ func (s *Status) Write(ctx context.Context, now time.Time, status string, hints 
 	raced := func(err error) bool {
 		return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err)
 	}
-	err := retry.OnError(wait.Backoff{Steps: 2}, raced, func() error { return s.write(call, now, status, hints) })
+	err := retry.OnError(wait.Backoff{Steps: 2}, raced, func() error { return s.write(call, now, status, saved) })
 	if !errors.Is(err, errDenied) {
-		s.trouble.note(ctx, err, "Cannot write the status ConfigMap", "The status ConfigMap is written again", "name", s.namespace+"/"+s.name)
+		s.trouble.note(ctx, err,
+			"Cannot write the status ConfigMap", "The status ConfigMap is written again", "name", s.namespace+"/"+s.name)
 	}
 	return s.access.check(err)
 }
 
-func (s *Status) write(ctx context.Context, now time.Time, status string, hints []byte) (err error) {
+func (s *Status) write(ctx context.Context, now time.Time, status string, saved []byte) (err error) {
 	m := s.last
 	s.last = nil
 	if m == nil {
@@ -116,13 +117,14 @@ func (s *Status) write(ctx context.Context, now time.Time, status string, hints 
 	if m.Data == nil {
 		m.Data = map[string]string{}
 	}
-	values := map[string]string{report.StatusKey: status, hintsKey: string(hints)}
+	values := map[string]string{report.StatusKey: status, savedStateKey: string(saved)}
 	if s.Journal != nil {
 		values[journalKey] = s.Journal(m.Data[journalKey])
 	}
 	for key, value := range values {
 		delete(m.BinaryData, key) // a key may not be in both
-		if m.Data[key] = value; value == "" {
+		m.Data[key] = value
+		if value == "" {
 			delete(m.Data, key)
 		}
 	}
@@ -145,7 +147,9 @@ func (s *Status) write(ctx context.Context, now time.Time, status string, hints 
 }
 
 // ReadJournal reads the journal in a status ConfigMap.
-func ReadJournal(ctx context.Context, client coreclient.ConfigMapsGetter, namespace, name string) (report.Journal, error) {
+func ReadJournal(
+	ctx context.Context, client coreclient.ConfigMapsGetter, namespace, name string,
+) (report.Journal, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	stored, err := client.ConfigMaps(namespace).Get(ctx, name, metav1.GetOptions{})

@@ -75,7 +75,9 @@ func (m *Meter) metricsServer(ctx context.Context, usage *policy.Usage, now time
 	blend := func(before, now int64) int64 { return now + int64(past*float64(before-now)) }
 	for name, sample := range nodes {
 		if before, ok := m.nodes[name]; ok {
-			nodes[name] = cluster.Resources{CPU: blend(before.CPU, sample.CPU), Memory: blend(before.Memory, sample.Memory)}
+			nodes[name] = cluster.Resources{
+				CPU: blend(before.CPU, sample.CPU), Memory: blend(before.Memory, sample.Memory),
+			}
 		}
 	}
 	m.nodes, m.sampled, usage.Nodes, usage.Pods = nodes, now, nodes, pods
@@ -96,7 +98,8 @@ func (m *Meter) list(ctx context.Context, resource string) (map[string]cluster.R
 	all := map[string]cluster.Resources{}
 	for next := ""; ; {
 		body, err := m.client.RESTClient().Get().AbsPath("/apis/metrics.k8s.io/v1beta1", resource).
-			Param("limit", strconv.Itoa(10*pageSize)).Param("continue", next).SetHeader("Accept", runtime.ContentTypeJSON).DoRaw(ctx)
+			Param("limit", strconv.Itoa(10*pageSize)).Param("continue", next).SetHeader("Accept",
+			runtime.ContentTypeJSON).DoRaw(ctx)
 		var page metricsList
 		switch {
 		case apierrors.IsNotFound(err):
@@ -116,7 +119,8 @@ func (m *Meter) list(ctx context.Context, resource string) (map[string]cluster.R
 			}
 			all[item.Metadata.String()] = used
 		}
-		if next = page.Metadata.Continue; next == "" {
+		next = page.Metadata.Continue
+		if next == "" {
 			return all, nil
 		}
 	}

@@ -57,7 +57,8 @@ func TestMetricsServerIsPagedSummedAndSmoothed(t *testing.T) {
 		cpu <- step.cpu
 		now = now.Add(5 * time.Second)
 		usage := meter.Measure(t.Context(), p, now)
-		got, want := []cluster.Resources{usage.Nodes["a"], usage.Pods["shop/web"]}, []cluster.Resources{{CPU: step.want, Memory: 1024}, {CPU: 7}}
+		got := []cluster.Resources{usage.Nodes["a"], usage.Pods["shop/web"]}
+		want := []cluster.Resources{{CPU: step.want, Memory: 1024}, {CPU: 7}}
 		if diff := cmp.Diff(want, got); diff != "" {
 			t.Errorf("faults %v:\n%s", usage.Faults, diff)
 		}
@@ -102,7 +103,8 @@ func TestPrometheus(t *testing.T) {
 			fmt.Fprint(w, c.answer)
 		})
 		meter, p := meterOn(t, mux, policy.LowUtilization{Source: policy.FromPrometheus, Query: query})
-		p.Prometheus.SecretNamespace, p.Prometheus.SecretName = "watch", c.secret
+		p.Prometheus.SecretNamespace = "watch"
+		p.Prometheus.SecretName = c.secret
 		usage := meter.Measure(t.Context(), p, time.Now())
 		if got := fmt.Sprint(usage.Queries[query], usage.Faults); !strings.Contains(got, c.want) || strings.Contains(got, token) {
 			t.Errorf("%.200s: got %s, want %q", c.answer, got, c.want)

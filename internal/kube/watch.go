@@ -66,7 +66,9 @@ type watcher struct {
 }
 
 func (w *watcher) run(ctx context.Context) {
-	fresh := wait.Backoff{Duration: 200 * time.Millisecond, Factor: 2, Jitter: 0.5, Steps: math.MaxInt, Cap: 5 * time.Second}
+	fresh := wait.Backoff{
+		Duration: 200 * time.Millisecond, Factor: 2, Jitter: 0.5, Steps: math.MaxInt, Cap: 5 * time.Second,
+	}
 	backoff := fresh
 	for ctx.Err() == nil {
 		reviewed := w.access.nextReview()
@@ -128,7 +130,8 @@ func (w *watcher) become(state cluster.Access) {
 }
 
 func (w *watcher) note(ctx context.Context, err error) {
-	w.trouble.note(ctx, err, "Cannot watch a kind, so what needs it is held back", "Watching a kind again", "kind", w.permission.Kind)
+	w.trouble.note(ctx, err,
+		"Cannot watch a kind, so what needs it is held back", "Watching a kind again", "kind", w.permission.Kind)
 }
 
 // follow lists if it must, then watches. It returns nil when the watch has run its course.
@@ -152,7 +155,9 @@ func (w *watcher) follow(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		w.state, w.version, w.current = cluster.Known, version, time.Now()
+		w.state = cluster.Known
+		w.version = version
+		w.current = time.Now()
 	}
 	w.verb = "watch"
 	life := wait.Jitter(watchLife, 1)
@@ -210,7 +215,8 @@ func (w *watcher) take(e watch.Event) error {
 	if err != nil {
 		return err
 	}
-	w.version, w.current = object.GetResourceVersion(), time.Now()
+	w.version = object.GetResourceVersion()
+	w.current = time.Now()
 	switch e.Type {
 	case watch.Added, watch.Modified:
 		w.put(e.Object)

@@ -30,7 +30,8 @@ func (j *Judge) duplicates(a Duplicates) *Rule {
 			return max(0, n-j.share(p.Pod).even)
 		},
 		Describe: func(p Placed) string {
-			return fmt.Sprintf("%s runs %d pods of %s, and its share is %d", p.Pod.Node, j.duplicatesOn(p.Pod.Class, p.At), p.Pod.Owner, j.share(p.Pod).even)
+			return fmt.Sprintf("%s runs %d pods of %s, and its share is %d", p.Pod.Node,
+				j.duplicatesOn(p.Pod.Class, p.At), p.Pod.Owner, j.share(p.Pod).even)
 		},
 		harm:   func(p *cluster.Pod, on fit.NodeID) float64 { return float64(beyond(p, j.duplicatesOn(p.Class, on)+1)) },
 		wants:  func(p *cluster.Pod, on fit.NodeID) bool { return beyond(p, j.duplicatesOn(p.Class, on)+1) == 0 },
@@ -84,7 +85,10 @@ func (x *roll) add(p *cluster.Pod, id fit.NodeID) {
 // roll is called when first needed, and must be before any pod that it should know is lifted.
 func (j *Judge) roll() *roll {
 	if j.called == nil {
-		j.called = &roll{byOwner: map[cluster.Owner]int32{}, byClass: map[*cluster.Class]int32{}, nodes: make([][]entry, len(j.Snapshot.Nodes))}
+		j.called = &roll{
+			byOwner: map[cluster.Owner]int32{}, byClass: map[*cluster.Class]int32{},
+			nodes: make([][]entry, len(j.Snapshot.Nodes)),
+		}
 		for id := range fit.NodeID(len(j.Snapshot.Nodes)) {
 			pods := j.Engine.Pods(id)
 			if j.Only == nil {

@@ -38,7 +38,8 @@ func (j *Judge) evictor(e *Evictor) (evictor, error) {
 		v.threshold = value
 	case e.PriorityClass == "", e.PriorityClass == "system-cluster-critical", e.PriorityClass == "system-node-critical":
 	case j.Snapshot.Access[cluster.PriorityClasses].Blind():
-		return v, fmt.Errorf("its priority threshold is PriorityClass %s, and priorityclasses cannot be read", e.PriorityClass)
+		return v, fmt.Errorf("its priority threshold is PriorityClass %s, and priorityclasses cannot be read",
+			e.PriorityClass)
 	default:
 		return v, fmt.Errorf("its priority threshold is PriorityClass %s, which is missing", e.PriorityClass)
 	}
@@ -91,12 +92,15 @@ func (e evictor) Protection(p *cluster.Pod) *cluster.Finding {
 	case p.Mirror || p.Marks.Has(cluster.Static):
 		return protected("it is a static pod", "")
 	case e.inTheDark():
-		return protected("namespaceLabelSelector may leave it out, and namespaces cannot be read", "grant list and watch on namespaces")
+		return protected("namespaceLabelSelector may leave it out, and namespaces cannot be read",
+			"grant list and watch on namespaces")
 	case e.notDumped(p.Namespace):
-		return protected("namespaceLabelSelector may leave it out, and the dump lacks its namespace", "add namespaces to the dump")
+		return protected("namespaceLabelSelector may leave it out, and the dump lacks its namespace",
+			"add namespaces to the dump")
 	case p.Finished():
 	case p.SafeToEvict == cluster.EvictForbidden || p.SafeToEvict == cluster.EvictOnCompletion:
-		return protected("it is annotated cluster-autoscaler.kubernetes.io/safe-to-evict="+string(p.SafeToEvict), unannotate)
+		return protected("it is annotated cluster-autoscaler.kubernetes.io/safe-to-evict="+string(p.SafeToEvict),
+			unannotate)
 	case undisruptable:
 		return protected("it is annotated "+cluster.DoNotDisruptAnnotation, unannotate)
 	case node != nil && node.DoNotDisrupt:
@@ -118,7 +122,8 @@ func (e evictor) byDefault(p *cluster.Pod) *cluster.Finding {
 		return protected(fmt.Sprintf("its priority of %d is not below the threshold of %d", p.Priority, e.threshold),
 			"raise priorityThreshold, or "+disable+"SystemCriticalPods")
 	case p.Owner.Kind == "" && p.Phase != corev1.PodFailed:
-		return protected("it has no controller, so nothing would replace it", "annotate it with descheduler.alpha.kubernetes.io/evict")
+		return protected("it has no controller, so nothing would replace it",
+			"annotate it with descheduler.alpha.kubernetes.io/evict")
 	case p.Owner.Kind == "" && !e.EvictFailedBare:
 		return protected("it has no controller", disable+"FailedBarePods")
 	case p.Oversized && p.Finished(): // the fit engine refuses one that runs
@@ -136,11 +141,13 @@ func (e evictor) byChoice(p *cluster.Pod) *cluster.Finding {
 	s := e.judge.Snapshot
 	switch {
 	case e.Mandatory && p.Marks.Has(cluster.PrefersToStay):
-		return protected("it is annotated descheduler.alpha.kubernetes.io/prefer-no-eviction", "remove the annotation, or set noEvictionPolicy: Preferred")
+		return protected("it is annotated descheduler.alpha.kubernetes.io/prefer-no-eviction",
+			"remove the annotation, or set noEvictionPolicy: Preferred")
 	case e.ProtectClaims && e.hasProtectedClaim(p):
 		return protected("it has a PersistentVolumeClaim", drop+"PodsWithPVC")
 	case e.ProtectWithoutBudget && s.Access[cluster.PDBs].Blind():
-		return protected("it may have no PodDisruptionBudget, and those cannot be read", "grant list and watch on poddisruptionbudgets")
+		return protected("it may have no PodDisruptionBudget, and those cannot be read",
+			"grant list and watch on poddisruptionbudgets")
 	case e.ProtectWithoutBudget && len(s.PDBsOf(p.Class)) == 0:
 		return protected("it has no PodDisruptionBudget", "give it one, or "+drop+"PodsWithoutPDB")
 	case e.ProtectResourceClaims && p.HasClaims:
@@ -150,7 +157,9 @@ func (e evictor) byChoice(p *cluster.Pod) *cluster.Finding {
 	case e.MinReplicas > 1 && p.Owner.Kind == "" && len(p.OtherOwners) > 0:
 		return protected("its owner is not its controller, so its replicas cannot be counted", "lower minReplicas")
 	case e.MinPodAge > 0 && !p.Status.Started.OlderThan(e.MinPodAge, e.judge.Now):
-		return &cluster.Finding{Reason: ReasonTooNew, Message: fmt.Sprintf("it has not run for %s yet", e.MinPodAge), Fix: "lower minPodAge"}
+		return &cluster.Finding{
+			Reason: ReasonTooNew, Message: fmt.Sprintf("it has not run for %s yet", e.MinPodAge), Fix: "lower minPodAge",
+		}
 	}
 	return nil
 }

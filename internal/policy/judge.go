@@ -21,7 +21,7 @@ type Scene struct {
 	// Sources are the nodes whose pods may be named, and Targets those that may be given pods.
 	Sources, Targets fit.Set
 	// Underway is set to judge a move that was planned earlier, when the moves before it may have changed which
-	// nodes count as under-used.
+	// nodes count as underutilized.
 	Underway bool
 	// Only, unless nil, holds the namespaces of all the pods that will be asked about. It spares work on the others.
 	Only map[string]bool
@@ -70,7 +70,7 @@ const (
 	HardSpread            // nor would it, but only because of how many are there
 	SoftSpread
 	Preference // the pod would rather be elsewhere
-	Balance    // the nodes are unevenly used
+	Balance    // the nodes are unevenly utilized
 	Pack       // a node is to be emptied
 	Restart    // the eviction is the aim
 )
@@ -254,7 +254,8 @@ func (j *Judge) Sees(id fit.NodeID) bool { return j.Sources.Has(id) && j.selecte
 
 // selects applies the policy's nodeSelector, also to a node that only a what-if has added.
 func (j *Judge) selects(id fit.NodeID) bool {
-	return j.selected.Has(id) || int(id) >= len(j.Snapshot.Nodes) && matches(j.policy.NodeSelector, j.Engine.Node(id).Labels)
+	return j.selected.Has(id) ||
+		int(id) >= len(j.Snapshot.Nodes) && matches(j.policy.NodeSelector, j.Engine.Node(id).Labels)
 }
 
 // Rule returns the rule with this ID, or nil.
@@ -270,7 +271,8 @@ func (r *Rule) Concerns(c *cluster.Class) bool { return r.concerns == nil || r.c
 
 // Covers reports whether the rule applies to pods of the class.
 func (r *Rule) Covers(c *cluster.Class) bool {
-	return r.Concerns(c) && r.strategy.Namespaces.Has(c.Namespace) && matches(r.strategy.Labels, c.Labels) && r.Evictor.covers(c)
+	return r.Concerns(c) && r.strategy.Namespaces.Has(c.Namespace) && matches(r.strategy.Labels, c.Labels) &&
+		r.Evictor.covers(c)
 }
 
 // NodeFit is a demand that some node other than a pod's own passes Test and can take the pod. It holds whether or not
@@ -356,7 +358,8 @@ func (r *Rule) compare(a, b rank) int {
 			return c
 		}
 	}
-	if c := cmp.Or(leastMissed(a.Placed, b.Placed), b.merit-a.merit, cmp.Compare(a.Pod.Status.QoS, b.Pod.Status.QoS), b.Pod.Created.Compare(a.Pod.Created)); c != 0 {
+	if c := cmp.Or(leastMissed(a.Placed, b.Placed), b.merit-a.merit, cmp.Compare(a.Pod.Status.QoS, b.Pod.Status.QoS),
+		b.Pod.Created.Compare(a.Pod.Created)); c != 0 {
 		return c
 	}
 	return strings.Compare(a.Pod.Key, b.Pod.Key)
@@ -365,7 +368,8 @@ func (r *Rule) compare(a, b rank) int {
 // leastMissed orders pods by whether anything replaces them, by priority, and then by whether they ask to stay.
 func leastMissed(a, b Placed) int {
 	return cmp.Or(one(a.Pod.Owner.Kind == "")-one(b.Pod.Owner.Kind == ""),
-		cmp.Compare(a.Pod.Priority, b.Pod.Priority), cmp.Compare(a.Pod.Marks&cluster.PrefersToStay, b.Pod.Marks&cluster.PrefersToStay))
+		cmp.Compare(a.Pod.Priority, b.Pod.Priority), cmp.Compare(a.Pod.Marks&cluster.PrefersToStay,
+			b.Pod.Marks&cluster.PrefersToStay))
 }
 
 func one(b bool) int {

@@ -17,9 +17,10 @@ import (
 type containers struct{ init, ephemeral bool }
 
 func (c containers) any(p Placed, test func(cluster.ContainerState) bool) bool {
-	return p.Pod.Status.Unusual != nil && slices.ContainsFunc(p.Pod.Status.Unusual.States, func(s cluster.ContainerState) bool {
-		return (c.init || !s.Init) && (c.ephemeral || !s.Ephemeral) && test(s)
-	})
+	return p.Pod.Status.Unusual != nil &&
+		slices.ContainsFunc(p.Pod.Status.Unusual.States, func(s cluster.ContainerState) bool {
+			return (c.init || !s.Init) && (c.ephemeral || !s.Ephemeral) && test(s)
+		})
 }
 
 // hasReason reports whether the pod or a container gives one of the reasons.
@@ -48,7 +49,8 @@ func restarts(a Restarts) *Rule {
 		Aim: Restart, finished: true,
 		Gravity: func(p Placed) int {
 			return one(count(p) >= a.Threshold &&
-				(len(a.States) == 0 || slices.Contains(a.States, string(p.Pod.Phase)) || containers{init: a.InitContainers}.any(p, waiting)))
+				(len(a.States) == 0 || slices.Contains(a.States, string(p.Pod.Phase)) ||
+					containers{init: a.InitContainers}.any(p, waiting)))
 		},
 		Describe: func(p Placed) string {
 			return fmt.Sprintf("%s has restarted %d times, and the threshold is %d", p.Pod.Key, count(p), a.Threshold)
@@ -75,13 +77,17 @@ func lifeTime(a LifeTime, now time.Time) *Rule {
 	return &Rule{
 		Aim: Restart, finished: true,
 		concerns: func(c *cluster.Class) bool {
-			return !c.OwnedBy(a.ExcludeOwnerKinds...) && (len(a.IncludeOwnerKinds) == 0 || c.OwnedBy(a.IncludeOwnerKinds...))
+			return !c.OwnedBy(a.ExcludeOwnerKinds...) &&
+				(len(a.IncludeOwnerKinds) == 0 || c.OwnedBy(a.IncludeOwnerKinds...))
 		},
 		Gravity: func(p Placed) int {
-			return one((a.Max == nil || !p.Pod.Created.IsZero() && now.Sub(p.Pod.Created).Truncate(time.Second) > *a.Max) &&
+			return one((a.Max == nil ||
+				!p.Pod.Created.IsZero() && now.Sub(p.Pod.Created).Truncate(time.Second) > *a.Max) &&
 				(len(a.States) == 0 || slices.Contains(a.States, string(p.Pod.Phase)) || c.hasReason(p, a.States)) &&
 				c.exitedWith(p, a.ExitCodes) &&
-				(len(a.Conditions) == 0 || slices.ContainsFunc(a.Conditions, func(c Condition) bool { return c.holds(p, now) })))
+				(len(a.Conditions) == 0 || slices.ContainsFunc(a.Conditions, func(c Condition) bool {
+					return c.holds(p, now)
+				})))
 		},
 		Describe: func(p Placed) string {
 			if a.Max == nil {

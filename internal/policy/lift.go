@@ -57,15 +57,15 @@ func (r *Rule) guards(p *cluster.Pod) bool {
 	return r.Name == ReasonLowUtilization || r.Covers(p.Class) && r.Evictor.enforces(p)
 }
 
-// Land places the successor.
-func (l *Lifted) Land(on fit.NodeID) {
+// Place places the replacement pod.
+func (l *Lifted) Place(on fit.NodeID) {
 	if l.judge.countsDuplicates {
 		l.judge.roll().add(l.Replacement, on)
 	}
 	l.judge.Engine.Place(l.Replacement, on)
 }
 
-// Lessens reports whether the rule would be better met with the successor on this node.
+// Lessens reports whether the rule would be better met with the replacement pod on this node.
 func (l *Lifted) Lessens(r *Rule, on fit.NodeID) bool {
 	switch {
 	case r.Evictor.Destinations != nil && !r.Evictor.Destinations.Matches(l.judge.Engine.Node(on).Labels):
@@ -86,7 +86,7 @@ func (l *Lifted) Lessens(r *Rule, on fit.NodeID) bool {
 	return r.harm == nil || r.harm(l.Replacement, on) < r.harm(l.Replacement, l.At)-slack
 }
 
-// Worsens returns the most binding rule that would be worse met with the successor on this node, or nil. Shrinking
+// Worsens returns the most binding rule that would be worse met with the replacement pod on this node, or nil. Shrinking
 // says that the move is for the sake of a node less, which can wake a rule that is idle now.
 func (l *Lifted) Worsens(on fit.NodeID, shrinking bool) (worst *Rule) {
 	for _, s := range l.skews {
@@ -105,7 +105,7 @@ func (l *Lifted) Worsens(on fit.NodeID, shrinking bool) (worst *Rule) {
 	return worst
 }
 
-// Constraint names the spread constraint that would be worse met with the successor on this node, or returns "".
+// Constraint names the spread constraint that would be worse met with the replacement pod on this node, or returns "".
 func (l *Lifted) Constraint(r *Rule, on fit.NodeID) string {
 	for _, s := range l.skews {
 		if l.judge.enforced[s.Skew] == r && s.ExcessWith(on) > s.excess {

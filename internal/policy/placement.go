@@ -23,7 +23,8 @@ func Draining(n *cluster.Node) *corev1.Taint {
 }
 
 func listed(entries []string, t *corev1.Taint) bool {
-	return slices.Contains(entries, t.Key) || len(entries) > 0 && t.Value != "" && slices.Contains(entries, t.Key+"="+t.Value)
+	return slices.Contains(entries, t.Key) ||
+		len(entries) > 0 && t.Value != "" && slices.Contains(entries, t.Key+"="+t.Value)
 }
 
 // counts leaves out the taints that announce a drain. A cordon counts only where the policy includes it by name.
@@ -61,7 +62,8 @@ func (j *Judge) taints(a NodeTaints, preferred bool) *Rule {
 		}
 		taints := j.Engine.Node(on).Taints
 		for i := range taints {
-			if t := &taints[i]; t.Effect == effect && a.counts(t) && !helpers.TolerationsTolerateTaint(logr.Discard(), p.Tolerations, t, true) {
+			if t := &taints[i]; t.Effect == effect && a.counts(t) &&
+				!helpers.TolerationsTolerateTaint(logr.Discard(), p.Tolerations, t, true) {
 				n, last = n+1, t
 			}
 		}
@@ -118,7 +120,8 @@ func (j *Judge) preferredNodes() *Rule {
 		top, ok := choices[c]
 		if !ok {
 			for id := range j.Sources.All {
-				if liking := j.Engine.Liking(c, id); liking > top.liking && j.selected.Has(id) && j.Engine.Selects(c, id) {
+				if liking := j.Engine.Liking(c, id); liking > top.liking && j.selected.Has(id) &&
+					j.Engine.Selects(c, id) {
 					top = choice{liking, id}
 				}
 			}

@@ -39,7 +39,9 @@ func (p *Policy) Limited() bool {
 		low, _ := s.Args.(LowUtilization)
 		return low.PerNode != nil
 	}
-	return p.Limits != Limits{} || slices.ContainsFunc(p.Profiles, func(p Profile) bool { return slices.ContainsFunc(p.Strategies, capped) })
+	return p.Limits != Limits{} || slices.ContainsFunc(p.Profiles, func(p Profile) bool {
+		return slices.ContainsFunc(p.Strategies, capped)
+	})
 }
 
 // Prometheus is a source of measured usage.
@@ -63,7 +65,7 @@ type Evictor struct {
 	NamespaceLabels labels.Selector
 	// NodeFit protects a pod that no other node can take, even where the eviction itself is the aim.
 	NodeFit bool
-	// Destinations is nodeSelector, given with nodeFit: a pod moves only if it will land on such a node.
+	// Destinations is nodeSelector, given with nodeFit: a pod moves only if it will be scheduled on such a node.
 	Destinations labels.Selector
 	// Pods at or above Priority, or the value of PriorityClass, are protected. At most one of the two is set.
 	Priority      *int32

@@ -32,7 +32,8 @@ func (j *Judge) measurable(p *Profile) error {
 		case a.Source == FromRequests:
 		case j.Usage == nil:
 			return fmt.Errorf("it needs usage from %s, and there is none", a.Source)
-		case a.Source == FromMetricsServer && len(j.Usage.Nodes) == 0, a.Source == FromPrometheus && len(j.Usage.Queries[a.Query]) == 0:
+		case a.Source == FromMetricsServer && len(j.Usage.Nodes) == 0,
+			a.Source == FromPrometheus && len(j.Usage.Queries[a.Query]) == 0:
 			return errors.New(cmp.Or(j.Usage.Faults[a.Source], string(a.Source)+" has given no usage"))
 		}
 	}
@@ -88,7 +89,8 @@ func (j *Judge) estimates(query string) func(*cluster.Pod) float64 {
 			requested += max(1, p.Requests.CPU+p.Unsized.CPU)
 		}
 		for _, p := range n.Pods {
-			weights[p.Key] = j.Usage.Queries[query][n.Name] * float64(n.Allocatable.CPU) * float64(max(1, p.Requests.CPU+p.Unsized.CPU)) / float64(requested)
+			weights[p.Key] = j.Usage.Queries[query][n.Name] * float64(n.Allocatable.CPU) * float64(max(1,
+				p.Requests.CPU+p.Unsized.CPU)) / float64(requested)
 		}
 	}
 	return func(p *cluster.Pod) float64 { return weights[p.Key] }
@@ -206,7 +208,9 @@ func (gs gauges) needless(moved []Placed) (stay []Placed) {
 	at := moved[0].At
 	left := gs.excess(at)
 	var small []Placed
-	for _, p := range slices.SortedStableFunc(slices.Values(moved), func(a, b Placed) int { return cmp.Compare(gs.excess(at, a), gs.excess(at, b)) }) {
+	for _, p := range slices.SortedStableFunc(slices.Values(moved), func(a, b Placed) int {
+		return cmp.Compare(gs.excess(at, a), gs.excess(at, b))
+	}) {
 		if with := append(slices.Clip(stay), p); gs.excess(at, with...) <= left+slack {
 			stay = with
 		} else if gs.excess(at, p)-left <= smallGain+slack {
@@ -237,7 +241,7 @@ func (j *Judge) lowUtilization(a LowUtilization) *Rule {
 	if n == 0 {
 		r.Idle = "no node that is open and stays is at or below every threshold"
 	} else if n <= a.NumberOfNodes {
-		r.Idle = fmt.Sprintf("the under-used nodes number %d, which is not above numberOfNodes", n)
+		r.Idle = fmt.Sprintf("the underutilized nodes number %d, which is not above numberOfNodes", n)
 	}
 	r.Measured = a.Source != FromRequests
 	if a.Source == FromPrometheus && a.PerNode == nil {
@@ -257,7 +261,8 @@ func (j *Judge) lowUtilization(a LowUtilization) *Rule {
 		if a.Source == FromPrometheus {
 			of = "what the query measures"
 		}
-		return fmt.Sprintf("%s is at %.0f%% of %s, above the target of %.0f%%", j.Engine.Node(id).Name, g.percent(id, 0), of, g.high)
+		return fmt.Sprintf("%s is at %.0f%% of %s, above the target of %.0f%%", j.Engine.Node(id).Name,
+			g.percent(id, 0), of, g.high)
 	}
 	r.harm = func(p *cluster.Pod, on fit.NodeID) (sum float64) {
 		if j.selects(on) {
@@ -290,7 +295,9 @@ func (j *Judge) highUtilization(a HighUtilization) *Rule {
 	r.Describe = func(p Placed) string { return p.Pod.Node + " is at or below every threshold" }
 	// To fill an empty node in order to empty another gains nothing.
 	r.wants = func(_ *cluster.Pod, on fit.NodeID) bool {
-		return slices.ContainsFunc(j.Engine.Pods(on), func(p *cluster.Pod) bool { return !p.Terminating() && r.concerns(p.Class) })
+		return slices.ContainsFunc(j.Engine.Pods(on), func(p *cluster.Pod) bool {
+			return !p.Terminating() && r.concerns(p.Class)
+		})
 	}
 	return r
 }

@@ -35,12 +35,14 @@ func (p *Policy) watches(needs []Permission) []Permission {
 	for i := range needs {
 		needs[i].Finished = needs[i].Kind == cluster.Pods
 	}
-	classes := watch("scheduling.k8s.io", cluster.PriorityClasses, PriorityThreshold, "profiles whose priorityThreshold has a name are skipped")
+	classes := watch("scheduling.k8s.io", cluster.PriorityClasses, PriorityThreshold,
+		"profiles whose priorityThreshold has a name are skipped")
 	classes.Optional = !p.PriorityClasses
 	needs = append(needs, classes)
 	if p.MetricsServer {
 		const without = "LowNodeUtilization on KubernetesMetrics is skipped"
-		needs = append(needs, row("metrics.k8s.io", "nodes", "list", MeasuredUsage, without), row("metrics.k8s.io", "pods", "list", MeasuredUsage, without))
+		needs = append(needs, row("metrics.k8s.io", "nodes", "list", MeasuredUsage, without),
+			row("metrics.k8s.io", "pods", "list", MeasuredUsage, without))
 	}
 	if p.SecretName != "" {
 		secret := row("", "secrets", "get", MeasuredUsage, "LowNodeUtilization on Prometheus is skipped")
@@ -63,7 +65,8 @@ func movesOnly(needs []Permission) []Permission {
 			p.Without = "a pause cannot be seen, and moves that depend on a namespace selector are held back"
 		case p.Kind == cluster.PDBs:
 			p.Feature = Descheduling
-			p.Without = "only the API server holds evictions to their budgets, and PodsWithoutPDB protects every pod"
+			p.Without = "only the API server holds evictions to their PodDisruptionBudgets, " +
+				"and PodsWithoutPDB protects every pod"
 		case p.Feature == Volumes:
 			p.Without = "pods with volume claims may not be moved"
 		case p.Feature == Devices:

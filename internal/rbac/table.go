@@ -84,7 +84,7 @@ func Needs(s Setup) []Permission {
 
 func watches() []Permission {
 	const (
-		all      = "nothing is bought or removed"
+		all      = "no node is added or removed"
 		claims   = "pods with volume claims are not moved, and may get no new node"
 		devices  = "pods with resource claims are not moved, and may get no new node"
 		storage  = "storage.k8s.io"
@@ -136,10 +136,12 @@ func writes(s Setup) []Permission {
 		needs = append(needs, create, keep)
 	}
 	if s.StatusConfigMap != "" {
-		own("", "configmaps", s.Namespace, s.StatusConfigMap, Status, "the status is not written, and a restart forgets back-offs")
+		own("", "configmaps", s.Namespace, s.StatusConfigMap, Status,
+			"the status is not written, and a restart forgets back-offs")
 	}
 	if s.Lease != "" {
-		own("coordination.k8s.io", "leases", cmp.Or(s.LeaseNamespace, s.Namespace), s.Lease, LeaderElection, "this replica cannot lead, so it does nothing")
+		own("coordination.k8s.io", "leases", cmp.Or(s.LeaseNamespace, s.Namespace), s.Lease, LeaderElection,
+			"this replica cannot lead, so it does nothing")
 	}
 	return needs
 }
@@ -162,7 +164,8 @@ func machines(s Setup) []Permission {
 	}
 	if s.ClusterAPI {
 		add(clusterAPI, "machinedeployments", "machinesets", "machinepools")
-		needs = append(needs, row("infrastructure."+clusterAPI, "*", "list watch", Machines, "empty groups need capacity annotations"))
+		needs = append(needs,
+			row("infrastructure."+clusterAPI, "*", "list watch", Machines, "empty groups need capacity annotations"))
 	}
 	if s.MachineAPI {
 		add(machineAPI, "machinesets")

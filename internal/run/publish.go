@@ -70,7 +70,7 @@ func (r *replica) newPublisher(ctx context.Context, client kubernetes.Interface)
 func readHints(ctx context.Context, stored *kube.Status) (hints []byte) {
 	err := retry.OnError(wait.Backoff{Steps: 5, Duration: 250 * time.Millisecond, Factor: 2}, func(error) bool { return ctx.Err() == nil },
 		func() (err error) {
-			hints, err = stored.Hints(ctx)
+			hints, err = stored.SavedState(ctx)
 			return err
 		})
 	if err = cmp.Or(err, new(state.Memory).Restore(hints)); err != nil {

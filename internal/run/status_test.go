@@ -35,7 +35,7 @@ func TestStatusIsWrittenSeldomAndNeverLeftBehind(t *testing.T) {
 			BinaryData: map[string][]byte{"status": {0xff}},
 		})
 		stored := kube.NewStatus(client.CoreV1(), kube.NewAccess(nil, "ns", nil, nil), "ns", "status")
-		hints, err := stored.Hints(t.Context())
+		hints, err := stored.SavedState(t.Context())
 		if err != nil {
 			t.Fatal(err)
 		}

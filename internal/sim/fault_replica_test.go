@@ -83,7 +83,7 @@ func (r *trial) elect() {
 		if p.fake != nil && !p.openProvider() {
 			return
 		}
-		p.hints, _ = p.status.Hints(quiet) // the worst case: bellows run asks again
+		p.hints, _ = p.status.SavedState(quiet) // the worst case: bellows run asks again
 		p.controller = control.New(r.options, p.hints)
 		p.startWatches()
 		if p.fake != nil {

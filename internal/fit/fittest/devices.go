@@ -27,9 +27,10 @@ func (g *generator) addDevices() {
 		}}
 		for i := range 1 + g.IntN(4) {
 			name := fmt.Sprint("device-", i)
-			s.Spec.Devices = append(s.Spec.Devices, resourcev1.Device{Name: name, Attributes: map[resourcev1.QualifiedName]resourcev1.DeviceAttribute{
-				"large": {BoolValue: new(g.chance(50))}, "bus": {IntValue: new(g.Int64N(2))},
-			}})
+			s.Spec.Devices = append(s.Spec.Devices,
+				resourcev1.Device{Name: name, Attributes: map[resourcev1.QualifiedName]resourcev1.DeviceAttribute{
+					"large": {BoolValue: new(g.chance(50))}, "bus": {IntValue: new(g.Int64N(2))},
+				}})
 			g.freeDevices[n.Name] = append(g.freeDevices[n.Name], name)
 		}
 		g.add(s)
@@ -57,7 +58,8 @@ func (g *generator) addDeviceClaim(p *corev1.Pod) {
 	g.add(c)
 	use(c.Name)
 	request := resourcev1.DeviceRequest{Name: "main", Exactly: &resourcev1.ExactDeviceRequest{
-		DeviceClassName: oneOf(g, "any", "large"), AllocationMode: resourcev1.DeviceAllocationModeExactCount, Count: 1 + g.Int64N(2),
+		DeviceClassName: oneOf(g, "any", "large"), AllocationMode: resourcev1.DeviceAllocationModeExactCount,
+		Count: 1 + g.Int64N(2),
 	}}
 	switch {
 	case node != "":
@@ -66,16 +68,21 @@ func (g *generator) addDeviceClaim(p *corev1.Pod) {
 		c.Finalizers = []string{resourcev1.Finalizer}
 		c.Status.ReservedFor = []resourcev1.ResourceClaimConsumerReference{{Resource: "pods", Name: p.Name, UID: p.UID}}
 		c.Status.Allocation = &resourcev1.AllocationResult{NodeSelector: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{
-			MatchFields: []corev1.NodeSelectorRequirement{{Key: metav1.ObjectNameField, Operator: corev1.NodeSelectorOpIn, Values: []string{node}}},
+			MatchFields: []corev1.NodeSelectorRequirement{{Key: metav1.ObjectNameField,
+				Operator: corev1.NodeSelectorOpIn, Values: []string{node}}},
 		}}}}
-		c.Status.Allocation.Devices.Results = []resourcev1.DeviceRequestAllocationResult{{Request: request.Name, Driver: deviceDriver, Pool: node, Device: free[0]}}
+		c.Status.Allocation.Devices.Results = []resourcev1.DeviceRequestAllocationResult{{
+			Request: request.Name, Driver: deviceDriver, Pool: node, Device: free[0],
+		}}
 	case g.chance(25):
 		request.Exactly, request.FirstAvailable = nil, []resourcev1.DeviceSubRequest{
 			{Name: "two", DeviceClassName: "large", AllocationMode: resourcev1.DeviceAllocationModeExactCount, Count: 2},
 			{Name: "one", DeviceClassName: "any", AllocationMode: resourcev1.DeviceAllocationModeExactCount, Count: 1},
 		}
 	case g.chance(30):
-		c.Spec.Devices.Constraints = []resourcev1.DeviceConstraint{{MatchAttribute: new(resourcev1.FullyQualifiedName(deviceDriver + "/bus"))}}
+		c.Spec.Devices.Constraints = []resourcev1.DeviceConstraint{{
+			MatchAttribute: new(resourcev1.FullyQualifiedName(deviceDriver + "/bus")),
+		}}
 	}
 	c.Spec.Devices.Requests = []resourcev1.DeviceRequest{request}
 }

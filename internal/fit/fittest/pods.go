@@ -63,11 +63,17 @@ func (g *generator) pod(node string) *corev1.Pod {
 	s.Affinity = &corev1.Affinity{NodeAffinity: g.nodeAffinity()}
 	if g.chance(25) {
 		required, preferred := g.podTerms(35)
-		s.Affinity.PodAffinity = &corev1.PodAffinity{RequiredDuringSchedulingIgnoredDuringExecution: required, PreferredDuringSchedulingIgnoredDuringExecution: preferred}
+		s.Affinity.PodAffinity = &corev1.PodAffinity{
+			RequiredDuringSchedulingIgnoredDuringExecution:  required,
+			PreferredDuringSchedulingIgnoredDuringExecution: preferred,
+		}
 	}
 	if g.chance(20) {
 		required, preferred := g.podTerms(25)
-		s.Affinity.PodAntiAffinity = &corev1.PodAntiAffinity{RequiredDuringSchedulingIgnoredDuringExecution: required, PreferredDuringSchedulingIgnoredDuringExecution: preferred}
+		s.Affinity.PodAntiAffinity = &corev1.PodAntiAffinity{
+			RequiredDuringSchedulingIgnoredDuringExecution:  required,
+			PreferredDuringSchedulingIgnoredDuringExecution: preferred,
+		}
 	}
 	for _, key := range []string{zone, host, rack} {
 		if g.chance(15) {
@@ -79,10 +85,12 @@ func (g *generator) pod(node string) *corev1.Pod {
 
 func (g *generator) container(image string) corev1.Container {
 	c := corev1.Container{Name: g.name("c"), Image: image}
-	c.Resources.Requests = clustertest.Resources(oneOf(g, "", "50m", "100m", "250m", "700m"), oneOf(g, "", "64Mi", "300M", "1Gi"))
+	c.Resources.Requests = clustertest.Resources(oneOf(g, "", "50m", "100m", "250m", "700m"),
+		oneOf(g, "", "64Mi", "300M", "1Gi"))
 	if g.chance(10) {
 		c.Ports = []corev1.ContainerPort{{
-			ContainerPort: 80, HostPort: int32(8000 + g.IntN(2)), HostIP: oneOf(g, "", "0.0.0.0", "127.0.0.1", "127.0.0.2"),
+			ContainerPort: 80, HostPort: int32(8000 + g.IntN(2)),
+			HostIP:   oneOf(g, "", "0.0.0.0", "127.0.0.1", "127.0.0.2"),
 			Protocol: oneOf(g, corev1.ProtocolTCP, corev1.ProtocolTCP, corev1.ProtocolUDP),
 		}}
 	}
@@ -134,14 +142,17 @@ func (g *generator) resize(p *corev1.Pod) {
 		})
 	}
 	if g.chance(30) {
-		p.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodResizePending, Status: corev1.ConditionTrue, Reason: corev1.PodReasonInfeasible}}
+		p.Status.Conditions = []corev1.PodCondition{{
+			Type: corev1.PodResizePending, Status: corev1.ConditionTrue, Reason: corev1.PodReasonInfeasible,
+		}}
 	}
 	// What scoring assumes for a container without requests is worked out from the spec. Beside an init container,
 	// a resize can change that amount, and the engine does not follow.
 	unsized := func(c corev1.Container) bool {
 		return c.Resources.Requests.Cpu().IsZero() || c.Resources.Requests.Memory().IsZero()
 	}
-	if len(p.Spec.InitContainers) > 0 && slices.ContainsFunc(slices.Concat(p.Spec.InitContainers, p.Spec.Containers), unsized) {
+	if len(p.Spec.InitContainers) > 0 &&
+		slices.ContainsFunc(slices.Concat(p.Spec.InitContainers, p.Spec.Containers), unsized) {
 		p.Status = corev1.PodStatus{}
 	}
 }
@@ -150,7 +161,8 @@ func (g *generator) toleration() corev1.Toleration {
 	t := corev1.Toleration{
 		Key:      oneOf(g, "dedicated", "spot", "dedicated", "spot", corev1.TaintNodeUnschedulable, ""),
 		Operator: corev1.TolerationOpExists,
-		Effect:   oneOf(g, "", "", corev1.TaintEffectNoSchedule, corev1.TaintEffectNoExecute, corev1.TaintEffectPreferNoSchedule),
+		Effect: oneOf(g,
+			"", "", corev1.TaintEffectNoSchedule, corev1.TaintEffectNoExecute, corev1.TaintEffectPreferNoSchedule),
 	}
 	if t.Key != "" && g.chance(40) {
 		t.Operator, t.Value = oneOf(g, "", corev1.TolerationOpEqual), oneOf(g, "x", "y")
@@ -162,13 +174,25 @@ func (g *generator) nodeTerm() (t corev1.NodeSelectorTerm) {
 	type requirement = corev1.NodeSelectorRequirement
 	for more := g.chance(92); more; more = g.chance(25) {
 		t.MatchExpressions = append(t.MatchExpressions, oneOf(g,
-			requirement{Key: zone, Operator: oneOf(g, corev1.NodeSelectorOpIn, corev1.NodeSelectorOpNotIn), Values: []string{pick(g, zones), pick(g, zones)}},
-			requirement{Key: oneOf(g, "disk", rack), Operator: oneOf(g, corev1.NodeSelectorOpExists, corev1.NodeSelectorOpDoesNotExist)},
-			requirement{Key: "generation", Operator: oneOf(g, corev1.NodeSelectorOpGt, corev1.NodeSelectorOpLt), Values: []string{oneOf(g, "1", "2")}},
+			requirement{
+				Key: zone, Operator: oneOf(g, corev1.NodeSelectorOpIn, corev1.NodeSelectorOpNotIn),
+				Values: []string{pick(g, zones), pick(g, zones)},
+			},
+			requirement{
+				Key:      oneOf(g, "disk", rack),
+				Operator: oneOf(g, corev1.NodeSelectorOpExists, corev1.NodeSelectorOpDoesNotExist),
+			},
+			requirement{
+				Key: "generation", Operator: oneOf(g, corev1.NodeSelectorOpGt, corev1.NodeSelectorOpLt),
+				Values: []string{oneOf(g, "1", "2")},
+			},
 		))
 	}
 	if g.chance(12) {
-		t.MatchFields = []requirement{{Key: metav1.ObjectNameField, Operator: oneOf(g, corev1.NodeSelectorOpIn, corev1.NodeSelectorOpNotIn), Values: []string{pick(g, g.nodes).Name}}}
+		t.MatchFields = []requirement{{
+			Key: metav1.ObjectNameField, Operator: oneOf(g, corev1.NodeSelectorOpIn, corev1.NodeSelectorOpNotIn),
+			Values: []string{pick(g, g.nodes).Name},
+		}}
 	}
 	return t
 }
@@ -199,25 +223,39 @@ func (g *generator) podSelector(app string) *metav1.LabelSelector {
 	case 2, 3:
 		s.MatchLabels["tier"] = pick(g, tiers)
 	case 4, 5:
-		s.MatchExpressions = []metav1.LabelSelectorRequirement{{Key: "tier", Operator: oneOf(g, metav1.LabelSelectorOpExists, metav1.LabelSelectorOpDoesNotExist)}}
+		s.MatchExpressions = []metav1.LabelSelectorRequirement{{
+			Key: "tier", Operator: oneOf(g, metav1.LabelSelectorOpExists, metav1.LabelSelectorOpDoesNotExist),
+		}}
 	case 6, 7:
 		s = &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{
-			{Key: "app", Operator: oneOf(g, metav1.LabelSelectorOpIn, metav1.LabelSelectorOpNotIn), Values: []string{app, pick(g, apps)}},
+			{
+				Key: "app", Operator: oneOf(g, metav1.LabelSelectorOpIn, metav1.LabelSelectorOpNotIn),
+				Values: []string{app, pick(g, apps)},
+			},
 		}}
 	}
 	return s
 }
 
 // podTerms returns one or more terms, of which so many in a hundred are required.
-func (g *generator) podTerms(percent int) (required []corev1.PodAffinityTerm, preferred []corev1.WeightedPodAffinityTerm) {
+func (g *generator) podTerms(
+	percent int,
+) (required []corev1.PodAffinityTerm, preferred []corev1.WeightedPodAffinityTerm) {
 	for more := true; more; more = g.chance(30) {
-		t := corev1.PodAffinityTerm{TopologyKey: oneOf(g, host, host, host, rack, rack, zone), LabelSelector: g.podSelector(pick(g, apps))}
+		t := corev1.PodAffinityTerm{
+			TopologyKey: oneOf(g, host, host, host, rack, rack, zone), LabelSelector: g.podSelector(pick(g, apps)),
+		}
 		if g.chance(20) {
 			t.Namespaces = []string{pick(g, namespaces), pick(g, namespaces)}
 		}
 		if g.chance(20) {
-			t.NamespaceSelector = oneOf(g, &metav1.LabelSelector{}, &metav1.LabelSelector{MatchLabels: map[string]string{"warm": "false"}},
-				&metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: "warm", Operator: metav1.LabelSelectorOpNotIn, Values: []string{"true"}}}})
+			t.NamespaceSelector = oneOf(g, &metav1.LabelSelector{}, &metav1.LabelSelector{
+				MatchLabels: map[string]string{"warm": "false"},
+			},
+				&metav1.LabelSelector{
+					MatchExpressions: []metav1.LabelSelectorRequirement{{Key: "warm",
+						Operator: metav1.LabelSelectorOpNotIn, Values: []string{"true"}}},
+				})
 		}
 		if t.LabelSelector != nil && g.chance(20) {
 			*oneOf(g, &t.MatchLabelKeys, &t.MismatchLabelKeys) = []string{"revision"}
@@ -233,13 +271,15 @@ func (g *generator) podTerms(percent int) (required []corev1.PodAffinityTerm, pr
 
 func (g *generator) spread(key, app string) corev1.TopologySpreadConstraint {
 	c := corev1.TopologySpreadConstraint{
-		TopologyKey: key, MaxSkew: oneOf[int32](g, 1, 1, 2, 3), LabelSelector: g.podSelector(oneOf(g, app, app, pick(g, apps))),
+		TopologyKey: key, MaxSkew: oneOf[int32](g, 1, 1, 2, 3),
+		LabelSelector:     g.podSelector(oneOf(g, app, app, pick(g, apps))),
 		WhenUnsatisfiable: oneOf(g, corev1.DoNotSchedule, corev1.DoNotSchedule, corev1.ScheduleAnyway),
 	}
 	if c.WhenUnsatisfiable == corev1.DoNotSchedule && g.chance(25) {
 		c.MinDomains = new(2 + g.Int32N(4))
 	}
-	policies := []*corev1.NodeInclusionPolicy{nil, new(corev1.NodeInclusionPolicyHonor), new(corev1.NodeInclusionPolicyIgnore)}
+	policies := []*corev1.NodeInclusionPolicy{nil, new(corev1.NodeInclusionPolicyHonor),
+		new(corev1.NodeInclusionPolicyIgnore)}
 	c.NodeAffinityPolicy, c.NodeTaintsPolicy = pick(g, policies), pick(g, policies)
 	if c.LabelSelector != nil && g.chance(25) {
 		c.MatchLabelKeys = []string{"revision", "absent"}

@@ -19,17 +19,24 @@ const (
 )
 
 func (g *generator) addStorage() {
-	g.add(&storagev1.CSIDriver{ObjectMeta: clustertest.Meta(localDriver), Spec: storagev1.CSIDriverSpec{StorageCapacity: new(true)}})
+	g.add(&storagev1.CSIDriver{
+		ObjectMeta: clustertest.Meta(localDriver), Spec: storagev1.CSIDriverSpec{StorageCapacity: new(true)},
+	})
 	for _, c := range [][2]string{
 		{"block", blockDriver}, {"zonal", blockDriver}, {"instant", blockDriver}, {"local", localDriver},
 		{"legacy", plugins.AWSEBSInTreePluginName}, {"static", volumehelpers.NotSupportedProvisioner},
 	} {
-		class := &storagev1.StorageClass{ObjectMeta: clustertest.Meta(c[0]), Provisioner: c[1], VolumeBindingMode: new(storagev1.VolumeBindingWaitForFirstConsumer)}
+		class := &storagev1.StorageClass{
+			ObjectMeta: clustertest.Meta(c[0]), Provisioner: c[1],
+			VolumeBindingMode: new(storagev1.VolumeBindingWaitForFirstConsumer),
+		}
 		switch class.Name {
 		case "instant":
 			class.VolumeBindingMode = new(storagev1.VolumeBindingImmediate)
 		case "zonal":
-			class.AllowedTopologies = []corev1.TopologySelectorTerm{{MatchLabelExpressions: []corev1.TopologySelectorLabelRequirement{{Key: zone, Values: zones[:2]}}}}
+			class.AllowedTopologies = []corev1.TopologySelectorTerm{{
+				MatchLabelExpressions: []corev1.TopologySelectorLabelRequirement{{Key: zone, Values: zones[:2]}},
+			}}
 		}
 		g.add(class)
 	}
@@ -49,7 +56,9 @@ func (g *generator) addStorage() {
 		}
 		if g.chance(60) {
 			pv := g.volume("static")
-			pv.Spec.PersistentVolumeSource = corev1.PersistentVolumeSource{Local: &corev1.LocalVolumeSource{Path: "/mnt/disk"}}
+			pv.Spec.PersistentVolumeSource = corev1.PersistentVolumeSource{
+				Local: &corev1.LocalVolumeSource{Path: "/mnt/disk"},
+			}
 			pv.Spec.NodeAffinity, pv.Status.Phase = volumeAffinity(host, n.Name), corev1.VolumeAvailable
 			g.add(pv)
 		}
@@ -77,9 +86,10 @@ func (g *generator) csiNode(name string) *storagev1.CSINode {
 }
 
 func (g *generator) attach(pv *corev1.PersistentVolume, node string) {
-	g.add(&storagev1.VolumeAttachment{ObjectMeta: clustertest.Meta(g.name("attachment")), Spec: storagev1.VolumeAttachmentSpec{
-		Attacher: blockDriver, NodeName: node, Source: storagev1.VolumeAttachmentSource{PersistentVolumeName: &pv.Name},
-	}})
+	g.add(&storagev1.VolumeAttachment{ObjectMeta: clustertest.Meta(g.name("attachment")),
+		Spec: storagev1.VolumeAttachmentSpec{
+			Attacher: blockDriver, NodeName: node, Source: storagev1.VolumeAttachmentSource{PersistentVolumeName: &pv.Name},
+		}})
 }
 
 // volumeSize is never the same twice, since the scheduler breaks ties between volumes by chance.
@@ -124,7 +134,9 @@ func (g *generator) bind(c *corev1.PersistentVolumeClaim, node string) {
 		pv.Labels = map[string]string{oneOf(g, zone, corev1.LabelFailureDomainBetaZone): oneOf(g, "a", "b__c")}
 	}
 	if g.chance(30) {
-		pv.Spec.PersistentVolumeSource = corev1.PersistentVolumeSource{AWSElasticBlockStore: &corev1.AWSElasticBlockStoreVolumeSource{VolumeID: g.name("vol")}}
+		pv.Spec.PersistentVolumeSource = corev1.PersistentVolumeSource{
+			AWSElasticBlockStore: &corev1.AWSElasticBlockStoreVolumeSource{VolumeID: g.name("vol")},
+		}
 	} else if node != "" && g.chance(50) {
 		g.attach(pv, node)
 	}
@@ -143,15 +155,21 @@ func (g *generator) addVolume(p *corev1.Pod) {
 	switch kind := g.IntN(100); {
 	case kind < 20:
 		v.VolumeSource = oneOf(g,
-			corev1.VolumeSource{AWSElasticBlockStore: &corev1.AWSElasticBlockStoreVolumeSource{VolumeID: oneOf(g, "vol-a", "vol-b")}},
-			corev1.VolumeSource{GCEPersistentDisk: &corev1.GCEPersistentDiskVolumeSource{PDName: "disk", ReadOnly: g.chance(60)}},
+			corev1.VolumeSource{
+				AWSElasticBlockStore: &corev1.AWSElasticBlockStoreVolumeSource{VolumeID: oneOf(g, "vol-a", "vol-b")},
+			},
+			corev1.VolumeSource{
+				GCEPersistentDisk: &corev1.GCEPersistentDiskVolumeSource{PDName: "disk", ReadOnly: g.chance(60)},
+			},
 		)
 	case kind < 35 && len(shared) > 0:
 		use(pick(g, shared))
 	case kind < 48:
 		c := g.claim(p.Namespace+"/"+p.Name+"-"+v.Name, delayed)
 		c.OwnerReferences = ownedBy(p)
-		v.Ephemeral = &corev1.EphemeralVolumeSource{VolumeClaimTemplate: &corev1.PersistentVolumeClaimTemplate{Spec: c.Spec}}
+		v.Ephemeral = &corev1.EphemeralVolumeSource{
+			VolumeClaimTemplate: &corev1.PersistentVolumeClaimTemplate{Spec: c.Spec},
+		}
 		if p.Spec.NodeName != "" {
 			g.bind(c, p.Spec.NodeName)
 		}

@@ -63,7 +63,8 @@ var (
 func New(seed uint64, o Options) World {
 	g := &generator{
 		Rand: rand.New(rand.NewPCG(seed, 0)), Options: o,
-		sharedClaims: map[string][]string{}, sharedDeviceClaims: map[string][]string{}, freeDevices: map[string][]string{},
+		sharedClaims: map[string][]string{}, sharedDeviceClaims: map[string][]string{},
+		freeDevices: map[string][]string{},
 	}
 	g.addNamespaces()
 	for i := range o.Nodes {
@@ -118,7 +119,9 @@ func (g *generator) addNamespaces() {
 }
 
 func template(set *appsv1.ReplicaSet) corev1.PodTemplateSpec {
-	return corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: set.Spec.Selector.MatchLabels}, Spec: clustertest.Pod("", "", "", "").Spec}
+	return corev1.PodTemplateSpec{
+		ObjectMeta: metav1.ObjectMeta{Labels: set.Spec.Selector.MatchLabels}, Spec: clustertest.Pod("", "", "", "").Spec,
+	}
 }
 
 func (g *generator) node(name string) *corev1.Node {
@@ -146,13 +149,16 @@ func (g *generator) node(name string) *corev1.Node {
 	n.Spec.Unschedulable = g.chance(8)
 	for _, key := range []string{"dedicated", "spot"} {
 		if g.chance(20) {
-			effect := oneOf(g, corev1.TaintEffectNoSchedule, corev1.TaintEffectNoExecute, corev1.TaintEffectPreferNoSchedule, corev1.TaintEffectPreferNoSchedule)
+			effect := oneOf(g, corev1.TaintEffectNoSchedule, corev1.TaintEffectNoExecute,
+				corev1.TaintEffectPreferNoSchedule, corev1.TaintEffectPreferNoSchedule)
 			n.Spec.Taints = append(n.Spec.Taints, corev1.Taint{Key: key, Value: oneOf(g, "x", "y"), Effect: effect})
 		}
 	}
 	for i, app := range apps {
 		if g.chance(40) {
-			n.Status.Images = append(n.Status.Images, corev1.ContainerImage{Names: []string{app + ":latest"}, SizeBytes: int64(i+1) * 400 << 20})
+			n.Status.Images = append(n.Status.Images, corev1.ContainerImage{
+				Names: []string{app + ":latest"}, SizeBytes: int64(i+1) * 400 << 20,
+			})
 		}
 	}
 	return n

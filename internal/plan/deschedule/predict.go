@@ -46,7 +46,7 @@ func (cy *cycle) simulateMove(r *policy.Rule, p policy.Placed) ([]fit.NodeID, *r
 		cy.sim.Undo(mark)
 		return nil, why
 	}
-	lifted.Land(all[0])
+	lifted.Place(all[0])
 	return all, nil
 }
 

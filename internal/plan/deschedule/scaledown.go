@@ -193,7 +193,7 @@ func violationInOrder(
 					WithFix("take %s out of the descheduling policy, or exclude the pod from it", r.Name))
 			}
 		}
-		lifted.Land(likely[0])
+		lifted.Place(likely[0])
 	}
 	return nil
 }

@@ -42,7 +42,8 @@ func strategyNames() []string {
 }
 
 func extensionPoint(name string) string {
-	balance := []policy.Name{policy.ReasonDuplicates, policy.ReasonTopologySpread, policy.ReasonLowUtilization, policy.ReasonHighUtilization}
+	balance := []policy.Name{policy.ReasonDuplicates, policy.ReasonTopologySpread, policy.ReasonLowUtilization,
+		policy.ReasonHighUtilization}
 	if slices.Contains(balance, policy.Name(name)) {
 		return "balance"
 	}
@@ -138,7 +139,9 @@ func (a *nodeAffinityArgs) build(l *loader, path string) policy.Args {
 			l.warn(item(path, i), "%.60q has no effect; use %s or %s", t, required, preferred)
 		}
 	}
-	return policy.NodeAffinity{Required: slices.Contains(a.Types, required), Preferred: slices.Contains(a.Types, preferred)}
+	return policy.NodeAffinity{
+		Required: slices.Contains(a.Types, required), Preferred: slices.Contains(a.Types, preferred),
+	}
 }
 
 type antiAffinityArgs struct {
@@ -185,7 +188,8 @@ type failedArgs struct {
 func (a *failedArgs) build(*loader, string) policy.Args {
 	return policy.FailedPods{
 		MinLifetime: *cmp.Or(seconds(a.MinLifetime), new(time.Hour)),
-		Reasons:     a.Reasons, ExitCodes: a.ExitCodes, ExcludeOwnerKinds: a.ExcludeOwnerKinds, InitContainers: a.InitContainers,
+		Reasons:     a.Reasons, ExitCodes: a.ExitCodes, ExcludeOwnerKinds: a.ExcludeOwnerKinds,
+		InitContainers: a.InitContainers,
 	}
 }
 
@@ -208,14 +212,17 @@ type lifeTimeArgs struct {
 }
 
 var lifeTimeStates = []string{
-	"Running", "Pending", "Succeeded", "Failed", "Unknown", "NodeAffinity", "NodeLost", "Shutdown", "UnexpectedAdmissionError",
-	"PodInitializing", "ContainerCreating", "ImagePullBackOff", "CrashLoopBackOff", "CreateContainerConfigError", "ErrImagePull",
+	"Running", "Pending", "Succeeded", "Failed", "Unknown", "NodeAffinity", "NodeLost", "Shutdown",
+	"UnexpectedAdmissionError",
+	"PodInitializing", "ContainerCreating", "ImagePullBackOff", "CrashLoopBackOff",
+	"CreateContainerConfigError", "ErrImagePull",
 	"CreateContainerError", "InvalidImageName", "OOMKilled", "Error", "Completed", "DeadlineExceeded", "Evicted",
 	"ContainerCannotRun", "StartError",
 }
 
 func (a *lifeTimeArgs) build(l *loader, path string) policy.Args {
-	l.require(a.Max != nil || len(a.States)+len(a.Conditions)+len(a.ExitCodes) > 0, path, "needs maxPodLifeTimeSeconds, states, conditions or exitCodes")
+	l.require(a.Max != nil || len(a.States)+len(a.Conditions)+len(a.ExitCodes) > 0, path,
+		"needs maxPodLifeTimeSeconds, states, conditions or exitCodes")
 	l.among(path+".states", a.States, lifeTimeStates...)
 	a.OwnerKinds.check(l, path+".ownerKinds")
 	out := policy.LifeTime{
@@ -225,7 +232,8 @@ func (a *lifeTimeArgs) build(l *loader, path string) policy.Args {
 	}
 	for i, c := range a.Conditions {
 		condition := policy.Condition{Type: c.Type, Status: c.Status, Reason: c.Reason, MinAge: seconds(c.MinAge)}
-		l.require(condition != policy.Condition{}, item(path+".conditions", i), "needs type, status, reason or minTimeSinceLastTransitionSeconds")
+		l.require(condition != policy.Condition{}, item(path+".conditions", i),
+			"needs type, status, reason or minTimeSinceLastTransitionSeconds")
 		out.Conditions = append(out.Conditions, condition)
 	}
 	return out
@@ -258,6 +266,7 @@ func (a *spreadArgs) build(l *loader, path string) policy.Args {
 		l.warn(path+".topologyBalanceNodeFit", "false has no effect, since every move has a destination")
 	}
 	return policy.TopologySpread{
-		Hard: len(a.Constraints) == 0 || slices.Contains(a.Constraints, hardSpread), Soft: slices.Contains(a.Constraints, softSpread),
+		Hard: len(a.Constraints) == 0 || slices.Contains(a.Constraints, hardSpread),
+		Soft: slices.Contains(a.Constraints, softSpread),
 	}
 }

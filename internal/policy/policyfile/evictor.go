@@ -26,8 +26,9 @@ type switches struct {
 
 func (s switches) evictor() policy.Evictor {
 	return policy.Evictor{
-		EvictLocalStorage: s.EvictLocalStorage, EvictDaemonSets: s.EvictDaemonSets, EvictSystemCritical: s.EvictSystemCritical,
-		EvictFailedBare: s.EvictFailedBare, ProtectClaims: s.IgnoreClaims,
+		EvictLocalStorage: s.EvictLocalStorage, EvictDaemonSets: s.EvictDaemonSets,
+		EvictSystemCritical: s.EvictSystemCritical,
+		EvictFailedBare:     s.EvictFailedBare, ProtectClaims: s.IgnoreClaims,
 	}
 }
 
@@ -56,7 +57,8 @@ func (a *evictorArgs) build(l *loader, path string) policy.Evictor {
 	if a.NodeFit {
 		e.Destinations = l.selectorText(path+".nodeSelector", a.NodeSelector)
 	} else if a.NodeSelector != "" {
-		l.warn(path+".nodeSelector", "has no effect without nodeFit; the nodeSelector at the top of the policy limits the nodes")
+		l.warn(path+".nodeSelector",
+			"has no effect without nodeFit; the nodeSelector at the top of the policy limits the nodes")
 	}
 	e.Mandatory = a.NoEvictionPolicy == "Mandatory"
 	if a.NoEvictionPolicy != "" {
@@ -64,7 +66,8 @@ func (a *evictorArgs) build(l *loader, path string) policy.Evictor {
 	}
 	older := a.switches != switches{} || a.IgnoreWithoutBudget
 	newer := len(a.Protections.Disabled)+len(a.Protections.Enabled) > 0
-	l.require(!older || !newer, path+".podProtections", "cannot go with the older switches such as ignorePvcPods; list those here too")
+	l.require(!older || !newer, path+".podProtections",
+		"cannot go with the older switches such as ignorePvcPods; list those here too")
 	a.Protections.apply(l, path+".podProtections", &e)
 	a.Threshold.apply(l, path+".priorityThreshold", &e)
 	return e
@@ -111,7 +114,8 @@ func (p *protections) apply(l *loader, path string, e *policy.Evictor) {
 		"SystemCriticalPods": &e.EvictSystemCritical, "FailedBarePods": &e.EvictFailedBare,
 	})
 	set(path+".extraEnabled", p.Enabled, map[string]*bool{
-		"PodsWithPVC": &e.ProtectClaims, "PodsWithoutPDB": &e.ProtectWithoutBudget, "PodsWithResourceClaims": &e.ProtectResourceClaims,
+		"PodsWithPVC": &e.ProtectClaims, "PodsWithoutPDB": &e.ProtectWithoutBudget,
+		"PodsWithResourceClaims": &e.ProtectResourceClaims,
 	})
 	path += ".config.PodsWithPVC.protectedStorageClasses"
 	for i, class := range p.Config.Claims.Classes {

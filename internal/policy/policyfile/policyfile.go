@@ -36,9 +36,11 @@ func Parse(file string, r io.Reader) (_ *policy.Policy, warnings []string, _ err
 	case err != nil:
 		return nil, nil, err
 	case len(found) == 0:
-		return nil, nil, fmt.Errorf("%s: holds no policy: want \"kind: %s\", or a ConfigMap that has one", text.Escape(file), kind)
+		return nil, nil, fmt.Errorf("%s: holds no policy: want \"kind: %s\", or a ConfigMap that has one",
+			text.Escape(file), kind)
 	case len(found) > 1:
-		return nil, nil, found[1].Locate(found[1].file, errors.New("a second policy, where one is wanted; give it several profiles"))
+		return nil, nil, found[1].Locate(found[1].file,
+			errors.New("a second policy, where one is wanted; give it several profiles"))
 	}
 	l := found[0]
 	l.Unknown = func(err error) { l.warning(fmt.Errorf("%w (it is ignored)", err)) }

@@ -45,14 +45,16 @@ type lowArgs struct {
 
 func (a *lowArgs) build(l *loader, path string) policy.Args {
 	out := policy.LowUtilization{
-		Thresholds: a.Thresholds, Target: a.Target, Deviation: a.Deviation, NumberOfNodes: a.NumberOfNodes, PerNode: count(a.Limits.Node),
+		Thresholds: a.Thresholds, Target: a.Target, Deviation: a.Deviation, NumberOfNodes: a.NumberOfNodes,
+		PerNode: count(a.Limits.Node),
 	}
 	if a.Metrics != nil {
 		out.Source, out.Query = a.Metrics.build(l, path+".metricsUtilization")
 	}
 	names := checkThresholds(l, path+".thresholds", a.Thresholds, out.Source)
 	targets := checkThresholds(l, path+".targetThresholds", a.Target, out.Source)
-	l.require(slices.Equal(names, targets), path+".targetThresholds", "must name the same resources as thresholds: %v", names)
+	l.require(slices.Equal(names, targets), path+".targetThresholds",
+		"must name the same resources as thresholds: %v", names)
 	for _, name := range names {
 		l.require(a.Deviation || a.Thresholds[name] <= a.Target[name], path+".targetThresholds."+string(name),
 			"%v is below its threshold of %v", a.Target[name], a.Thresholds[name])
@@ -78,8 +80,10 @@ func (m *metricsUtilization) build(l *loader, path string) (_ policy.Source, que
 		query = m.Prometheus.Query
 	}
 	source := policy.Source(m.Source)
-	l.require(source != policy.FromPrometheus || query != "", path+".prometheus.query", "is needed for the source Prometheus")
-	l.require(source == policy.FromPrometheus || m.Prometheus == nil, path+".prometheus", "goes only with the source Prometheus")
+	l.require(source != policy.FromPrometheus || query != "", path+".prometheus.query",
+		"is needed for the source Prometheus")
+	l.require(source == policy.FromPrometheus || m.Prometheus == nil, path+".prometheus",
+		"goes only with the source Prometheus")
 	return source, query
 }
 
@@ -115,5 +119,7 @@ type highArgs struct {
 func (a *highArgs) build(l *loader, path string) policy.Args {
 	checkThresholds(l, path+".thresholds", a.Thresholds, policy.FromRequests)
 	l.among(path+".evictionModes", a.Modes, "OnlyThresholdingResources")
-	return policy.HighUtilization{Thresholds: a.Thresholds, NumberOfNodes: a.NumberOfNodes, OnlyThresholding: len(a.Modes) > 0}
+	return policy.HighUtilization{
+		Thresholds: a.Thresholds, NumberOfNodes: a.NumberOfNodes, OnlyThresholding: len(a.Modes) > 0,
+	}
 }

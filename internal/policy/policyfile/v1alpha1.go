@@ -55,7 +55,8 @@ var readers = map[string][]policy.Name{
 		policy.ReasonNodeTaints, policy.ReasonNodeAffinity, policy.ReasonAntiAffinity, policy.ReasonRestarts,
 		policy.ReasonFailedPods, policy.ReasonLifeTime, policy.ReasonTopologySpread,
 	},
-	"nodeResourceUtilizationThresholds":                        {policy.ReasonLowUtilization, policy.ReasonHighUtilization},
+	"nodeResourceUtilizationThresholds": {policy.ReasonLowUtilization,
+		policy.ReasonHighUtilization},
 	"nodeResourceUtilizationThresholds.targetThresholds":       {policy.ReasonLowUtilization},
 	"nodeResourceUtilizationThresholds.useDeviationThresholds": {policy.ReasonLowUtilization},
 
@@ -128,17 +129,20 @@ func (p *params) convert(name policy.Name) (_ arguments, block string) {
 	case policy.ReasonNodeAffinity:
 		return &nodeAffinityArgs{Types: p.AffinityTypes}, ""
 	case policy.ReasonRestarts:
-		return &restartsArgs{Threshold: p.Restarts.Threshold, InitContainers: p.Restarts.InitContainers}, ".podsHavingTooManyRestarts"
+		return &restartsArgs{Threshold: p.Restarts.Threshold,
+			InitContainers: p.Restarts.InitContainers}, ".podsHavingTooManyRestarts"
 	case policy.ReasonFailedPods:
 		return &failedArgs{failedCriteria: p.Failed}, ".failedPods"
 	case policy.ReasonLifeTime:
-		return &lifeTimeArgs{Max: p.LifeTime.Max, States: slices.Concat(p.LifeTime.States, p.LifeTime.Phases)}, ".podLifeTime"
+		return &lifeTimeArgs{Max: p.LifeTime.Max,
+			States: slices.Concat(p.LifeTime.States, p.LifeTime.Phases)}, ".podLifeTime"
 	case policy.ReasonDuplicates:
 		return &duplicatesArgs{ExcludeOwnerKinds: p.Duplicates.ExcludeOwnerKinds}, ".removeDuplicates"
 	case policy.ReasonLowUtilization:
 		return &lowArgs{bounds: p.Bounds}, ".nodeResourceUtilizationThresholds"
 	case policy.ReasonHighUtilization:
-		return &highArgs{Thresholds: p.Bounds.Thresholds, NumberOfNodes: p.Bounds.NumberOfNodes}, ".nodeResourceUtilizationThresholds"
+		return &highArgs{Thresholds: p.Bounds.Thresholds,
+			NumberOfNodes: p.Bounds.NumberOfNodes}, ".nodeResourceUtilizationThresholds"
 	case policy.ReasonTopologySpread:
 		if p.Soft {
 			return &spreadArgs{Constraints: []string{hardSpread, softSpread}}, ""

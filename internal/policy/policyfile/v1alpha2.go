@@ -117,7 +117,8 @@ func (in *policyV2) sources(l *loader, p *policy.Policy) []policy.Source {
 		path := item(".metricsProviders", i)
 		source := policy.Source(provider.Source)
 		l.oneOf(path+".source", provider.Source, string(policy.FromMetricsServer), string(policy.FromPrometheus))
-		l.require(!slices.Contains(sources, source), path+".source", "%s is given twice, here or as metricsCollector", source)
+		l.require(!slices.Contains(sources, source), path+".source",
+			"%s is given twice, here or as metricsCollector", source)
 		sources = append(sources, source)
 		if source == policy.FromPrometheus {
 			p.Prometheus = provider.Prometheus.build(l, path+".prometheus")
@@ -129,12 +130,14 @@ func (in *policyV2) sources(l *loader, p *policy.Policy) []policy.Source {
 func (in *prometheusProvider) build(l *loader, path string) *policy.Prometheus {
 	// The URL may hold a password, so no message repeats it.
 	u, err := url.Parse(in.URL)
-	l.require(err == nil && u.Host != "" && (u.Scheme == "http" || u.Scheme == "https"), path+".url", "want a URL that starts with http:// or https://")
+	l.require(err == nil && u.Host != "" && (u.Scheme == "http" || u.Scheme == "https"), path+".url",
+		"want a URL that starts with http:// or https://")
 	p := &policy.Prometheus{URL: in.URL}
 	if in.AuthToken != nil {
 		p.SecretNamespace = in.AuthToken.Secret.Namespace
 		p.SecretName = in.AuthToken.Secret.Name
-		l.require(p.SecretNamespace != "" && p.SecretName != "", path+".authToken.secretReference", "needs both namespace and name")
+		l.require(p.SecretNamespace != "" && p.SecretName != "", path+".authToken.secretReference",
+			"needs both namespace and name")
 	}
 	return p
 }
@@ -162,7 +165,8 @@ func (in *profileV2) build(l *loader, path string, sources []policy.Source) poli
 				continue
 			}
 			low, _ := entry.Args.(policy.LowUtilization)
-			l.require(slices.Contains(sources, low.Source), entry.path+".args.metricsUtilization", "needs the source %s in metricsProviders", low.Source)
+			l.require(slices.Contains(sources, low.Source), entry.path+".args.metricsUtilization",
+				"needs the source %s in metricsProviders", low.Source)
 			entry.enabled = true
 			profile.Strategies = append(profile.Strategies, entry.Strategy)
 		}

@@ -12,7 +12,7 @@ import (
 type class struct {
 	*cluster.Class
 
-	// Where its pods are: the Snapshot's, as a chain through census.spots, then the what-ifs in force.
+	// Where its pods are: the Snapshot's, as a chain through podIndex.spots, then the what-ifs in force.
 	last  int32
 	moves []spot
 	pods  int32 // how many that makes
@@ -20,7 +20,7 @@ type class struct {
 	pickers       []*selector
 	selectorsSeen int
 	carries       []carried
-	minded        bool // the pods whose terms may pick it are in the census
+	minded        bool // the pods whose terms may pick it are in the pod index
 
 	rules *rules // nil until a pod of the class is judged
 }
@@ -28,7 +28,7 @@ type class struct {
 // spot is a pod's arrival on a node, or its departure.
 type spot struct {
 	node        int32
-	before      int32 // in census.spots; 0 ends the chain
+	before      int32 // in podIndex.spots; 0 ends the chain
 	delta       int8
 	terminating bool
 }
@@ -43,10 +43,10 @@ func (c *class) note(id NodeID, p *cluster.Pod, delta int32) {
 
 func (c *class) forget() { c.moves = c.moves[:len(c.moves)-1] }
 
-// census finds the pods of a class, and the classes with a label, without a walk over the cluster. It covers the
+// podIndex finds the pods of a class, and the classes with a label, without a walk over the cluster. It covers the
 // Snapshot's nodes as they are needed. Before a tally is made, every node that may hold a pod for it is surveyed, so
 // the nodes that are surveyed later change no tally.
-type census struct {
+type podIndex struct {
 	classes  map[*cluster.Class]*class
 	all      []*class
 	spots    []spot
@@ -59,11 +59,11 @@ type census struct {
 }
 
 func (e *Engine) class(of *cluster.Class) *class {
-	c := e.census.classes[of]
+	c := e.podIndex.classes[of]
 	if c == nil {
 		c = &class{Class: of}
-		e.census.classes[of] = c
-		e.census.all = append(e.census.all, c)
+		e.podIndex.classes[of] = c
+		e.podIndex.all = append(e.podIndex.all, c)
 		if of.Affinity != nil {
 			e.registerTerms(c)
 		}
@@ -74,9 +74,9 @@ func (e *Engine) class(of *cluster.Class) *class {
 // surveysBeforeAll is about how many looks at every node's sketch cost as much as surveying them all.
 const surveysBeforeAll = 32
 
-// survey adds to the census the nodes whose sketches have a trait from each list. The lists are made only if needed.
+// survey adds to the pod index the nodes whose sketches have a trait from each list. The lists are made only if needed.
 func (e *Engine) survey(traits func() [][]cluster.Trait) {
-	x := &e.census
+	x := &e.podIndex
 	if x.surveys > surveysBeforeAll {
 		return
 	}
@@ -136,8 +136,8 @@ func (c *class) minders() [][]cluster.Trait {
 
 // enter adds the pods of a class to a new tally, each with the given weight.
 func (e *Engine) enter(t *tally, c *class, weight int32) {
-	for i := c.last; i != 0; i = e.census.spots[i].before {
-		t.add(e.census.spots[i], weight)
+	for i := c.last; i != 0; i = e.podIndex.spots[i].before {
+		t.add(e.podIndex.spots[i], weight)
 	}
 	for _, s := range c.moves {
 		t.add(s, weight)
@@ -150,7 +150,7 @@ const searchesBeforeIndex = 16
 // picked returns the classes that a selector picks.
 func (e *Engine) picked(s *selector) (found []*class) {
 	e.survey(s.traits)
-	x := &e.census
+	x := &e.podIndex
 	search := func(list []*class) {
 		for _, c := range list {
 			if e.picks(s, c.Class) {
@@ -179,7 +179,7 @@ func (e *Engine) picked(s *selector) (found []*class) {
 
 // count passes a pod's arrival or departure to every tally that it bears on.
 func (e *Engine) count(c *class, s spot) {
-	if e.census.surveys == 0 {
+	if e.podIndex.surveys == 0 {
 		return
 	}
 	for _, picker := range e.pickers(c) {
