@@ -56,7 +56,8 @@ func (p *pass) apply(ctx context.Context, o operand) (r result) {
 	if err != nil {
 		return result{failure: "Failed" + cmp.Or(change, "GetDeployment"), err: errors.Join(append(errs, err)...)}
 	}
-	r.deployment, r.change = new(appsv1.Deployment), change
+	r.deployment = new(appsv1.Deployment)
+	r.change = change
 	errs = append(errs, runtime.DefaultUnstructuredConverter.FromUnstructured(stored.Object, r.deployment))
 	for _, object := range o.extras {
 		_, _, err := p.ensure(ctx, o.owner, object)
@@ -73,9 +74,10 @@ func (p *pass) remove(ctx context.Context, o operand) error {
 
 // managed reports whether this operator or OpenShift's has made an object.
 func managed(u *unstructured.Unstructured) bool {
-	return u.GetLabels()[managerLabel] == managerName || slices.ContainsFunc(u.GetOwnerReferences(), func(r metav1.OwnerReference) bool {
-		return r.Kind == api.ClusterAutoscalers.Kind || r.Kind == api.KubeDeschedulers.Kind
-	})
+	return u.GetLabels()[managerLabel] == managerName ||
+		slices.ContainsFunc(u.GetOwnerReferences(), func(r metav1.OwnerReference) bool {
+			return r.Kind == api.ClusterAutoscalers.Kind || r.Kind == api.KubeDeschedulers.Kind
+		})
 }
 
 // commonNames are those that another's object may have by chance. One of any other name is taken over.
@@ -87,7 +89,8 @@ func (p *pass) discard(ctx context.Context, objects []client.Object) error {
 	for _, object := range objects {
 		_, stored, err := p.lookUp(ctx, object)
 		if stored != nil && managed(stored) {
-			err = client.IgnoreNotFound(p.operator.client.Delete(ctx, stored, client.PropagationPolicy(metav1.DeletePropagationBackground)))
+			err = client.IgnoreNotFound(p.operator.client.Delete(ctx, stored,
+				client.PropagationPolicy(metav1.DeletePropagationBackground)))
 		}
 		errs = append(errs, err)
 	}
@@ -119,29 +122,39 @@ func (p *pass) lookUp(ctx context.Context, object client.Object) (wanted, stored
 
 // ensure creates an object or replaces its content, so that what others have added goes too. The change is what it
 // did or tried to do: Create, Update or nothing.
-func (p *pass) ensure(ctx context.Context, owner *unstructured.Unstructured, object client.Object) (_ *unstructured.Unstructured, change string, _ error) {
+func (p *pass) ensure(
+	ctx context.Context, owner *unstructured.Unstructured, object client.Object,
+) (_ *unstructured.Unstructured, change string, _ error) {
 	wanted, stored, err := p.lookUp(ctx, object)
 	if err != nil || wanted == nil {
 		return nil, "", err
 	}
 	wanted.SetLabels(labels.Merge(wanted.GetLabels(), labels.Set{managerLabel: managerName}))
 	if owner.GetNamespace() == "" || owner.GetNamespace() == wanted.GetNamespace() {
-		wanted.SetOwnerReferences([]metav1.OwnerReference{{APIVersion: owner.GetAPIVersion(), Kind: owner.GetKind(), Name: owner.GetName(), UID: owner.GetUID(), Controller: new(true)}})
+		wanted.SetOwnerReferences([]metav1.OwnerReference{{
+			APIVersion: owner.GetAPIVersion(), Kind: owner.GetKind(), Name: owner.GetName(), UID: owner.GetUID(),
+			Controller: new(true),
+		}})
 	}
 	next := wanted
 	switch {
 	case stored == nil:
-		change, err = "Create", p.operator.client.Create(ctx, next)
+		change = "Create"
+		err = p.operator.client.Create(ctx, next)
 	case wanted.GetKind() == "ServiceAccount": // OpenShift's own is used as it is
 		return stored, "", nil
 	case !managed(stored) && slices.Contains(commonNames, stored.GetName()):
-		change, err = "Create", fmt.Errorf("the one in the namespace %s is not the operator's, and is left alone; delete it, or set DESCHEDULER_NAMESPACE", stored.GetNamespace())
+		change = "Create"
+		err = fmt.Errorf("the one in the namespace %s is not the operator's, and is left alone; delete it, "+
+			"or set DESCHEDULER_NAMESPACE", stored.GetNamespace())
 	default:
-		if next = overlay(stored, wanted); equality.Semantic.DeepEqual(next, stored) {
+		next = overlay(stored, wanted)
+		if equality.Semantic.DeepEqual(next, stored) {
 			return stored, "", nil
 		}
 		// The server fills in the defaults again, and stores nothing if that gives the same object.
-		if err = p.operator.client.Update(ctx, next); err != nil || next.GetResourceVersion() != stored.GetResourceVersion() {
+		if err = p.operator.client.Update(ctx, next); err != nil ||
+			next.GetResourceVersion() != stored.GetResourceVersion() {
 			change = "Update"
 		}
 	}
@@ -151,7 +164,8 @@ func (p *pass) ensure(ctx context.Context, owner *unstructured.Unstructured, obj
 	return next, change, nil
 }
 
-// overlay keeps of a stored object only others' labels and annotations, and a Deployment's size and strategy if none is wanted.
+// overlay keeps of a stored object only others' labels and annotations, and a Deployment's size and strategy if none is
+// wanted.
 func overlay(stored, wanted *unstructured.Unstructured) *unstructured.Unstructured {
 	next := wanted.DeepCopy()
 	next.Object["metadata"] = runtime.DeepCopyJSONValue(stored.Object["metadata"])
@@ -163,7 +177,8 @@ func overlay(stored, wanted *unstructured.Unstructured) *unstructured.Unstructur
 	if wanted.GetKind() != deploymentKind.Kind {
 		return next
 	}
-	for _, path := range [][]string{{"spec", "replicas"}, {"spec", "strategy", "type"}, {"spec", "template", "metadata", "annotations", "kubectl.kubernetes.io/restartedAt"}} {
+	for _, path := range [][]string{{"spec", "replicas"}, {"spec", "strategy", "type"},
+		{"spec", "template", "metadata", "annotations", "kubectl.kubernetes.io/restartedAt"}} {
 		_, given, _ := unstructured.NestedFieldNoCopy(next.Object, path...)
 		if value, found, _ := unstructured.NestedFieldNoCopy(stored.Object, path...); found && !given {
 			_ = unstructured.SetNestedField(next.Object, value, path...) // the path runs through maps

@@ -50,7 +50,8 @@ func (c *Config) hasMounted() bool {
 
 // watchMounted follows the mounted pair as it is renewed.
 func (c *Config) watchMounted(mgr manager.Manager) (certificateSource, error) {
-	watcher, err := certwatcher.New(filepath.Join(c.CertDir, corev1.TLSCertKey), filepath.Join(c.CertDir, corev1.TLSPrivateKeyKey))
+	watcher, err := certwatcher.New(filepath.Join(c.CertDir, corev1.TLSCertKey),
+		filepath.Join(c.CertDir, corev1.TLSPrivateKeyKey))
 	if err != nil {
 		return nil, err
 	}
@@ -75,7 +76,9 @@ func selfSigned() (certificateSource, error) {
 }
 
 // useRotator keeps the Secret's certificate in current.
-func (o *operator) useRotator(ctx context.Context, mgr manager.Manager, scratch string, current *atomic.Pointer[tls.Certificate]) error {
+func (o *operator) useRotator(
+	ctx context.Context, mgr manager.Manager, scratch string, current *atomic.Pointer[tls.Certificate],
+) error {
 	key := client.ObjectKey{Namespace: o.Home, Name: certificateSecret}
 	// The rotator fills the Secret, but does not make it.
 	makeSecret := func(ctx context.Context) error {
@@ -92,8 +95,10 @@ func (o *operator) useRotator(ctx context.Context, mgr manager.Manager, scratch 
 		return err
 	}
 	if err := rotator.AddRotator(mgr, &rotator.CertRotator{
-		SecretKey: key, CertDir: scratch, CAName: managerName, CAOrganization: "Bellows", DNSName: webhookService + "." + o.Home + ".svc",
-		IsReady: make(chan struct{}), Webhooks: []rotator.WebhookInfo{{Name: webhookConfiguration, Type: rotator.Validating}},
+		SecretKey: key, CertDir: scratch, CAName: managerName, CAOrganization: "Bellows",
+		DNSName:  webhookService + "." + o.Home + ".svc",
+		IsReady:  make(chan struct{}),
+		Webhooks: []rotator.WebhookInfo{{Name: webhookConfiguration, Type: rotator.Validating}},
 	}); err != nil {
 		return err
 	}

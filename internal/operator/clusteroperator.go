@@ -71,8 +71,10 @@ func (c *clusterOperator) keep(ctx context.Context, p *pass) error {
 		return err
 	}
 	status := &state.Status
-	available := condition("Available", true, "AsExpected", "at version "+cmp.Or(p.operator.Version, "unknown: RELEASE_VERSION is unset"))
-	progressing, degraded := condition("Progressing", false, "AsExpected", ""), condition("Degraded", false, "AsExpected", "")
+	available := condition("Available", true,
+		"AsExpected", "at version "+cmp.Or(p.operator.Version, "unknown: RELEASE_VERSION is unset"))
+	progressing := condition("Progressing", false, "AsExpected", "")
+	degraded := condition("Degraded", false, "AsExpected", "")
 	rolling, fault := p.health(ctx, kind)
 	if fault == nil {
 		c.failingSince = time.Time{}
@@ -88,11 +90,13 @@ func (c *clusterOperator) keep(ctx context.Context, p *pass) error {
 		progressing = condition(progressing.Type, true, "SyncingResources", "updating to "+p.operator.Version)
 	case p.operator.Version != "":
 		if len(status.Versions) > 0 && minorOf(status.Versions[0].Version) != minorOf(p.operator.Version) {
-			progressing = condition(progressing.Type, true, "SyncingResources", "upgrading operator version to "+p.operator.Version)
+			progressing = condition(progressing.Type, true,
+				"SyncingResources", "upgrading operator version to "+p.operator.Version)
 		}
 		status.Versions = []operandVersion{{"operator", p.operator.Version}}
 	}
-	for _, next := range []metav1.Condition{available, progressing, degraded, condition("Upgradeable", true, "AsExpected", "")} {
+	for _, next := range []metav1.Condition{available, progressing, degraded,
+		condition("Upgradeable", true, "AsExpected", "")} {
 		meta.SetStatusCondition(&status.Conditions, next)
 	}
 	status.RelatedObjects = []relatedObject{
@@ -105,7 +109,9 @@ func (c *clusterOperator) keep(ctx context.Context, p *pass) error {
 		{Resource: "namespaces", Name: p.operator.Namespace},
 	}
 	if p.operator.Home != p.operator.Namespace {
-		status.RelatedObjects = append(status.RelatedObjects, relatedObject{Resource: "namespaces", Name: p.operator.Home})
+		status.RelatedObjects = append(status.RelatedObjects, relatedObject{
+			Resource: "namespaces", Name: p.operator.Home,
+		})
 	}
 	return p.setStatus(ctx, u, status)
 }
@@ -122,7 +128,8 @@ func minorOf(release string) string {
 // health reports whether the autoscaler is on its way to this version, or why that cannot be told.
 func (p *pass) health(ctx context.Context, kind schema.GroupVersionKind) (rolling bool, fault *api.Refusal) {
 	if p.operator.Version != "" && minorOf(p.operator.Version) == "" {
-		return false, api.Refuse("InvalidReleaseVersion", "RELEASE_VERSION is %q, which is not a semantic version", p.operator.Version)
+		return false, api.Refuse("InvalidReleaseVersion", "RELEASE_VERSION is %q, which is not a semantic version",
+			p.operator.Version)
 	}
 	machineAPI := new(operatorState)
 	u, err := p.operator.get(ctx, kind, "", "machine-api")
@@ -132,17 +139,23 @@ func (p *pass) health(ctx context.Context, kind schema.GroupVersionKind) (rollin
 	if err != nil {
 		return false, api.Refuse("MissingDependency", "error checking machine-api status: %v", err)
 	}
-	if c := machineAPI.Status.Conditions; !meta.IsStatusConditionTrue(c, "Available") || meta.IsStatusConditionTrue(c, "Degraded") {
+	if c := machineAPI.Status.Conditions; !meta.IsStatusConditionTrue(c, "Available") ||
+		meta.IsStatusConditionTrue(c, "Degraded") {
 		return false, api.Refuse("MissingDependency", "machine-api not ready")
 	}
 	var d appsv1.Deployment
 	autoscalers, err := p.list(ctx, api.ClusterAutoscalers, "")
-	if slices.ContainsFunc(autoscalers, func(u unstructured.Unstructured) bool { return u.GetName() == p.operator.Name }) {
-		err = client.IgnoreNotFound(p.operator.client.Get(ctx, client.ObjectKey{Namespace: p.operator.Namespace, Name: p.operator.autoscalerName()}, &d))
+	if slices.ContainsFunc(autoscalers, func(u unstructured.Unstructured) bool {
+		return u.GetName() == p.operator.Name
+	}) {
+		err = client.IgnoreNotFound(p.operator.client.Get(ctx,
+			client.ObjectKey{Namespace: p.operator.Namespace, Name: p.operator.autoscalerName()}, &d))
 		rolling = !rolledOut(&d) || d.Annotations[versionAnnotation] != p.operator.Version
 	}
 	if err != nil {
-		return false, &api.Refusal{Reason: "UnableToCheckAutoscalers", Message: fmt.Sprint("error checking autoscaler status: ", err)}
+		return false, &api.Refusal{
+			Reason: "UnableToCheckAutoscalers", Message: fmt.Sprint("error checking autoscaler status: ", err),
+		}
 	}
 	return rolling, nil
 }

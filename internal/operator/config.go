@@ -54,15 +54,19 @@ func (c *Config) ReadEnvironment(getenv func(string) string) error {
 	}
 	c.Version, c.Pod = getenv("RELEASE_VERSION"), getenv("POD_NAME")
 	c.Owner = getenv("OWNER_CLUSTER_ROLE")
-	c.Watched, c.Namespace = text("WATCH_NAMESPACE", api.DefaultNamespace), text("CLUSTER_AUTOSCALER_NAMESPACE", api.DefaultNamespace)
-	c.DeschedulerNamespace, c.Home = text("DESCHEDULER_NAMESPACE", api.DeschedulerNamespace), text("POD_NAMESPACE", c.Watched)
+	c.Watched, c.Namespace = text("WATCH_NAMESPACE", api.DefaultNamespace), text("CLUSTER_AUTOSCALER_NAMESPACE",
+		api.DefaultNamespace)
+	c.DeschedulerNamespace, c.Home = text("DESCHEDULER_NAMESPACE",
+		api.DeschedulerNamespace), text("POD_NAMESPACE", c.Watched)
 	c.Name, c.Image = text("CLUSTER_AUTOSCALER_NAME", api.DefaultName), getenv("CLUSTER_AUTOSCALER_IMAGE")
 	c.Provider, c.ExtraArg = getenv("CLUSTER_AUTOSCALER_CLOUD_PROVIDER"), getenv("CLUSTER_AUTOSCALER_EXTRA_ARGS")
 	c.Verbosity = number("CLUSTER_AUTOSCALER_VERBOSITY", "1")
 	c.LeaderElection = on("LEADER_ELECTION")
-	c.LeaseNamespace, c.LeaseName = text("LEADER_ELECTION_NAMESPACE", api.DefaultNamespace), text("LEADER_ELECTION_ID", "cluster-autoscaler-operator-leader")
+	c.LeaseNamespace, c.LeaseName = text("LEADER_ELECTION_NAMESPACE", api.DefaultNamespace), text("LEADER_ELECTION_ID",
+		"cluster-autoscaler-operator-leader")
 	c.Webhooks, c.WebhookPort = on("WEBHOOKS_ENABLED"), number("WEBHOOKS_PORT", "8443")
-	c.CertDir, c.MetricsPort = text("WEBHOOKS_CERT_DIR", "/etc/cluster-autoscaler-operator/tls"), number("METRICS_PORT", "8080")
+	c.CertDir, c.MetricsPort = text("WEBHOOKS_CERT_DIR",
+		"/etc/cluster-autoscaler-operator/tls"), number("METRICS_PORT", "8080")
 	if _, err := flags.Parse([]string{"--cloud-provider=" + cmp.Or(c.Provider, "clusterapi")}); err != nil {
 		errs = append(errs, fmt.Errorf("CLUSTER_AUTOSCALER_CLOUD_PROVIDER: %w", err))
 	}

@@ -30,7 +30,9 @@ const (
 	retryAfter = 100 * time.Millisecond
 )
 
-var definitionKind = schema.GroupVersionKind{Group: "apiextensions.k8s.io", Version: "v1", Kind: "CustomResourceDefinition"}
+var definitionKind = schema.GroupVersionKind{
+	Group: "apiextensions.k8s.io", Version: "v1", Kind: "CustomResourceDefinition",
+}
 
 // loop is a controller with one key.
 type loop struct {
@@ -58,14 +60,17 @@ type pass struct {
 
 func (p *pass) carryOn(err error) { p.setbacks = append(p.setbacks, err) }
 
-func (o *operator) addLoop(mgr manager.Manager, name string, period time.Duration, keep func(context.Context, *pass) error) (err error) {
+func (o *operator) addLoop(
+	mgr manager.Manager, name string, period time.Duration, keep func(context.Context, *pass) error,
+) (err error) {
 	l := &loop{operator: o, watching: map[watched]bool{}, said: map[string]time.Time{}}
 	l.controller, err = controller.New(name, mgr, controller.Options{
 		RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](retryAfter, 15*time.Second),
 		Reconciler: reconcile.Func(func(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
 			p := &pass{loop: l, saying: map[string]time.Time{}}
 			p.carryOn(keep(ctx, p))
-			if err := errors.Join(p.setbacks...); apierrors.IsConflict(err) { // others write these objects too, which is no fault
+			// Others write these objects too, which is no fault.
+			if err := errors.Join(p.setbacks...); apierrors.IsConflict(err) {
 				return reconcile.Result{RequeueAfter: retryAfter}, nil
 			} else if err != nil {
 				return reconcile.Result{}, err
@@ -80,10 +85,11 @@ func (o *operator) addLoop(mgr manager.Manager, name string, period time.Duratio
 	if err := l.watch(o.wide, definitionKind); err != nil {
 		return err
 	}
-	return l.controller.Watch(source.Func(func(_ context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
-		queue.Add(reconcile.Request{})
-		return nil
-	}))
+	return l.controller.Watch(
+		source.Func(func(_ context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
+			queue.Add(reconcile.Request{})
+			return nil
+		}))
 }
 
 func metadata(kind schema.GroupVersionKind) *metav1.PartialObjectMetadata {
@@ -98,7 +104,9 @@ func (l *loop) watch(in cache.Cache, kind schema.GroupVersionKind, only ...predi
 		return nil
 	}
 	l.watching[watched{in, kind}] = true
-	wake := handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []reconcile.Request { return []reconcile.Request{{}} })
+	wake := handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []reconcile.Request {
+		return []reconcile.Request{{}}
+	})
 	return l.controller.Watch(source.Kind[client.Object](in, metadata(kind), wake, only...))
 }
 
@@ -139,7 +147,9 @@ func (p *pass) list(ctx context.Context, kind api.Kind, namespace string) ([]uns
 }
 
 // get returns nil if there is no such object.
-func (o *operator) get(ctx context.Context, kind schema.GroupVersionKind, namespace, name string) (*unstructured.Unstructured, error) {
+func (o *operator) get(
+	ctx context.Context, kind schema.GroupVersionKind, namespace, name string,
+) (*unstructured.Unstructured, error) {
 	u := new(unstructured.Unstructured)
 	u.SetGroupVersionKind(kind)
 	if err := o.client.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, u); apierrors.IsNotFound(err) {

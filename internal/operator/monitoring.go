@@ -21,7 +21,9 @@ import (
 // fields is a part of an object whose Go type is not worth a dependency.
 type fields = map[string]any
 
-func monitoringObject(kind api.Kind, name metav1.ObjectMeta, labels map[string]string, spec fields) *unstructured.Unstructured {
+func monitoringObject(
+	kind api.Kind, name metav1.ObjectMeta, labels map[string]string, spec fields,
+) *unstructured.Unstructured {
 	u := &unstructured.Unstructured{Object: fields{"spec": spec}}
 	u.SetGroupVersionKind(kind.WithVersion("v1"))
 	u.SetNamespace(name.Namespace)
@@ -31,27 +33,35 @@ func monitoringObject(kind api.Kind, name metav1.ObjectMeta, labels map[string]s
 }
 
 func serviceMonitor(name metav1.ObjectMeta, scheme corev1.URIScheme) *unstructured.Unstructured {
-	endpoint, selector := fields{"port": "metrics", "interval": "30s", "scheme": strings.ToLower(string(scheme))}, fields{}
+	endpoint := fields{"port": "metrics", "interval": "30s", "scheme": strings.ToLower(string(scheme))}
+	selector := fields{}
 	if scheme == corev1.URISchemeHTTPS {
 		endpoint["tlsConfig"] = fields{"insecureSkipVerify": true} // the certificate is self-signed, and no token is sent
 	}
 	for key, value := range name.Labels {
 		selector[key] = value
 	}
-	return monitoringObject(serviceMonitors, name, name.Labels, fields{"endpoints": []any{endpoint}, "selector": fields{"matchLabels": selector}})
+	return monitoringObject(serviceMonitors, name, name.Labels,
+		fields{"endpoints": []any{endpoint}, "selector": fields{"matchLabels": selector}})
 }
 
 func alerts(name metav1.ObjectMeta) *unstructured.Unstructured {
 	alert := func(name, expression, lasting, severity, summary string) any {
-		return fields{"alert": "ClusterAutoscaler" + name, "expr": expression, "for": lasting, "labels": fields{"severity": severity},
-			"annotations": fields{"summary": summary, "description": "The ConfigMap " + statusName + " and bellows plan say why."}}
+		return fields{"alert": "ClusterAutoscaler" + name, "expr": expression, "for": lasting,
+			"labels": fields{"severity": severity},
+			"annotations": fields{"summary": summary,
+				"description": "The ConfigMap " + statusName + " and bellows plan say why."}}
 	}
 	const limited = `increase(cluster_autoscaler_skipped_scale_events_count{direction="up",reason=%q}[15m]) > 0`
 	rules := []any{
-		alert("UnschedulablePods", fmt.Sprintf(`cluster_autoscaler_unschedulable_pods_count{service=%q} > 0`, name.Name), "20m", "info", "Pods stay pending"),
-		alert("NotSafeToScale", fmt.Sprintf(`cluster_autoscaler_cluster_safe_to_autoscale{service=%q} != 1`, name.Name), "15m", "warning", "Too many nodes are unready to scale"),
-		alert("UnableToScaleCPULimitReached", fmt.Sprintf(limited, "CpuResourceLimit"), "15m", "info", "The limit on cores blocks growth"),
-		alert("UnableToScaleMemoryLimitReached", fmt.Sprintf(limited, "MemoryResourceLimit"), "15m", "info", "The limit on memory blocks growth"),
+		alert("UnschedulablePods", fmt.Sprintf(`cluster_autoscaler_unschedulable_pods_count{service=%q} > 0`,
+			name.Name), "20m", "info", "Pods stay pending"),
+		alert("NotSafeToScale", fmt.Sprintf(`cluster_autoscaler_cluster_safe_to_autoscale{service=%q} != 1`, name.Name),
+			"15m", "warning", "Too many nodes are unready to scale"),
+		alert("UnableToScaleCPULimitReached", fmt.Sprintf(limited, "CpuResourceLimit"),
+			"15m", "info", "The limit on cores blocks growth"),
+		alert("UnableToScaleMemoryLimitReached", fmt.Sprintf(limited, "MemoryResourceLimit"),
+			"15m", "info", "The limit on memory blocks growth"),
 	}
 	return monitoringObject(prometheusRules, name, map[string]string{"prometheus": "k8s", "role": "alert-rules"},
 		fields{"groups": []any{fields{"name": "general.rules", "rules": rules}}})

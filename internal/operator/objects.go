@@ -52,46 +52,56 @@ func (c *Config) autoscalerArgs(site site, ca *api.ClusterAutoscaler, own []stri
 	if ca.Spec.LogVerbosity != nil {
 		verbosity = int(*ca.Spec.LogVerbosity)
 	}
-	if args = append(args, fmt.Sprint("--v=", verbosity)); c.ExtraArg != "" {
+	args = append(args, fmt.Sprint("--v=", verbosity))
+	if c.ExtraArg != "" {
 		args = append(args, c.ExtraArg)
 	}
 	return args
 }
 
 func (o *operator) autoscaler(site site, s scaling, m moving) operand {
-	name := metav1.ObjectMeta{Namespace: o.Namespace, Name: o.autoscalerName(), Labels: map[string]string{"k8s-app": autoscalerProgram}}
-	d := o.deployment(name, map[string]string{"k8s-app": autoscalerProgram, autoscalerProgram: o.Name}, autoscalerProgram, autoscalerProgram, 8085)
+	name := metav1.ObjectMeta{
+		Namespace: o.Namespace, Name: o.autoscalerName(), Labels: map[string]string{"k8s-app": autoscalerProgram},
+	}
+	d := o.deployment(name, map[string]string{"k8s-app": autoscalerProgram, autoscalerProgram: o.Name},
+		autoscalerProgram, autoscalerProgram, 8085)
 	pod := &d.Spec.Template.Spec
 	container := &pod.Containers[0]
-	container.Args, container.Env = s.args, site.environment()
+	container.Args = s.args
+	container.Env = site.environment()
 	container.LivenessProbe = probe("/health-check", corev1.URISchemeHTTP)
 	// It may run where the control plane does, since it must survive a cluster with no workers.
 	for _, key := range []string{masterRole, "node-role.kubernetes.io/control-plane"} {
-		pod.Tolerations = append(pod.Tolerations, corev1.Toleration{Key: key, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoSchedule})
+		pod.Tolerations = append(pod.Tolerations, corev1.Toleration{
+			Key: key, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoSchedule,
+		})
 	}
 	if site.openShift {
 		pod.NodeSelector[masterRole] = ""
 		d.Spec.Template.Annotations["target.workload.openshift.io/management"] = `{"effect": "PreferredDuringScheduling"}`
 	}
 
-	clusterRole, role := api.Rules(rbac.Setup{Namespace: o.Namespace, Acts: true, PriorityExpander: true, Lease: autoscalerProgram,
+	clusterRole, role := api.Rules(rbac.Setup{Namespace: o.Namespace, Acts: true, PriorityExpander: true,
+		Lease:           autoscalerProgram,
 		StatusConfigMap: statusName, ClusterAPI: site.clusterAPI(), MachineAPI: site.machineAPI}, m.wish)
 	out := operand{owner: s.object, deployment: d, needs: account(d, clusterRole, role),
 		extras: []client.Object{service(name, d), serviceMonitor(name, corev1.URISchemeHTTP), alerts(name)}}
 	if site.openShift {
 		fences, prometheus := networkPolicies(d)
-		if out.extras = append(out.extras, fences...); m.wish != nil && m.wish.Policy.Prometheus != nil {
+		out.extras = append(out.extras, fences...)
+		if m.wish != nil && m.wish.Policy.Prometheus != nil {
 			out.extras = append(out.extras, prometheus)
 		} else {
 			out.unwanted = append(out.unwanted, prometheus)
 		}
 	}
-	if out.policy = policyConfigMap(o.Namespace, name.Name+"-policy", m.wish); m.wish == nil {
+	out.policy = policyConfigMap(o.Namespace, name.Name+"-policy", m.wish)
+	if m.wish == nil {
 		out.unwanted = append(out.unwanted, out.policy)
 		return out
 	}
 	// A pod takes up a changed policy as it runs, so one that evicts must not outlast a change to Predictive.
-	// The strategy stays when the policy goes, or that pod would evict for as long as its successor cannot start.
+	// The strategy stays when the policy goes, or that pod would evict for as long as its replacement cannot start.
 	d.Spec.Strategy.Type = appsv1.RecreateDeploymentStrategyType
 	args, _ := m.wish.RunFlags()
 	container.Args = slices.Concat([]string{policyFlag}, args, s.args)
@@ -105,22 +115,29 @@ func (s site) environment() []corev1.EnvVar {
 	case s.provider == "openshift" && !s.clusterAPI():
 		env = append(env, corev1.EnvVar{Name: "OPENSHIFT_CLUSTERAPI_DISABLE", Value: "true"})
 	case s.provider == "clusterapi" && s.machineAPI:
-		env = append(env, corev1.EnvVar{Name: "CAPI_GROUP", Value: api.MachineAPISets.Group}, corev1.EnvVar{Name: "CAPI_VERSION", Value: "v1beta1"})
+		env = append(env, corev1.EnvVar{Name: "CAPI_GROUP", Value: api.MachineAPISets.Group}, corev1.EnvVar{
+			Name: "CAPI_VERSION", Value: "v1beta1",
+		})
 	}
 	return env
 }
 
 func (o *operator) descheduler(m moving) operand {
-	name := metav1.ObjectMeta{Namespace: o.DeschedulerNamespace, Name: deschedulerName, Labels: map[string]string{"app": deschedulerName}}
+	name := metav1.ObjectMeta{
+		Namespace: o.DeschedulerNamespace, Name: deschedulerName, Labels: map[string]string{"app": deschedulerName},
+	}
 	d := o.deployment(name, name.Labels, deschedulerName, "openshift-descheduler-operand", 10258)
 	// It takes no Lease, so there is never a second pod.
-	d.Spec.Replicas, d.Spec.Strategy.Type = new(int32(1)), appsv1.RecreateDeploymentStrategyType
-	pod, policy := &d.Spec.Template.Spec, policyConfigMap(name.Namespace, api.DeschedulerName, m.wish)
+	d.Spec.Replicas = new(int32(1))
+	d.Spec.Strategy.Type = appsv1.RecreateDeploymentStrategyType
+	pod := &d.Spec.Template.Spec
+	policy := policyConfigMap(name.Namespace, api.DeschedulerName, m.wish)
 	pod.Containers[0].LivenessProbe = probe("/healthz", corev1.URISchemeHTTPS)
 	mountPolicy(pod, policy.Name)
 	var rules []rbacv1.PolicyRule
 	if m.wish != nil {
-		pod.Containers[0].Args = append([]string{policyFlag, "--namespace=" + name.Namespace}, m.wish.DescheduleFlags()...)
+		pod.Containers[0].Args = append([]string{policyFlag, "--namespace=" + name.Namespace},
+			m.wish.DescheduleFlags()...)
 		rules, _ = api.Rules(rbac.Setup{Acts: !m.wish.Predictive()}, m.wish)
 	}
 	metrics := name
@@ -130,25 +147,30 @@ func (o *operator) descheduler(m moving) operand {
 }
 
 // deployment meets the "restricted" Pod Security Standard. It names no user, since OpenShift assigns its own.
-func (o *operator) deployment(name metav1.ObjectMeta, selector map[string]string, program, account string, port int32) *appsv1.Deployment {
+func (o *operator) deployment(
+	name metav1.ObjectMeta, selector map[string]string, program, account string, port int32,
+) *appsv1.Deployment {
 	name.Annotations = map[string]string{versionAnnotation: o.Version}
 	return &appsv1.Deployment{ObjectMeta: name, Spec: appsv1.DeploymentSpec{
 		Selector: &metav1.LabelSelector{MatchLabels: selector},
 		Template: corev1.PodTemplateSpec{
 			ObjectMeta: metav1.ObjectMeta{Labels: selector, Annotations: map[string]string{versionAnnotation: o.Version}},
 			Spec: corev1.PodSpec{
-				ServiceAccountName: account, PriorityClassName: "system-cluster-critical", ImagePullSecrets: o.pullSecrets,
-				NodeSelector:    map[string]string{corev1.LabelOSStable: "linux"},
-				Tolerations:     []corev1.Toleration{{Key: "CriticalAddonsOnly", Operator: corev1.TolerationOpExists}},
-				SecurityContext: &corev1.PodSecurityContext{RunAsNonRoot: new(true), SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault}},
+				ServiceAccountName: account, PriorityClassName: "system-cluster-critical",
+				ImagePullSecrets: o.pullSecrets,
+				NodeSelector:     map[string]string{corev1.LabelOSStable: "linux"},
+				Tolerations:      []corev1.Toleration{{Key: "CriticalAddonsOnly", Operator: corev1.TolerationOpExists}},
+				SecurityContext: &corev1.PodSecurityContext{RunAsNonRoot: new(true),
+					SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault}},
 				Containers: []corev1.Container{{
 					Name: program, Image: o.Image, Command: []string{program},
 					Ports: []corev1.ContainerPort{{Name: "metrics", ContainerPort: port}},
 					Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{
 						corev1.ResourceCPU: resource.MustParse("10m"), corev1.ResourceMemory: resource.MustParse("20Mi"),
 					}},
-					SecurityContext: &corev1.SecurityContext{ReadOnlyRootFilesystem: new(true), AllowPrivilegeEscalation: new(false),
-						Capabilities: &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}}},
+					SecurityContext: &corev1.SecurityContext{ReadOnlyRootFilesystem: new(true),
+						AllowPrivilegeEscalation: new(false),
+						Capabilities:             &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}}},
 					TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
 				}},
 			},
@@ -157,7 +179,10 @@ func (o *operator) deployment(name metav1.ObjectMeta, selector map[string]string
 }
 
 func probe(path string, scheme corev1.URIScheme) *corev1.Probe {
-	return &corev1.Probe{TimeoutSeconds: 5, ProbeHandler: corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Path: path, Port: intstr.FromString("metrics"), Scheme: scheme}}}
+	return &corev1.Probe{
+		TimeoutSeconds: 5, ProbeHandler: corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Path: path,
+			Port: intstr.FromString("metrics"), Scheme: scheme}},
+	}
 }
 
 func policyConfigMap(namespace, name string, d *api.Descheduling) *corev1.ConfigMap {
@@ -187,17 +212,25 @@ func account(d *appsv1.Deployment, clusterRole, role []rbacv1.PolicyRule) []clie
 	objects := []client.Object{
 		&corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: d.Namespace, Name: pod.ServiceAccountName}},
 		&rbacv1.ClusterRole{ObjectMeta: wide, Rules: clusterRole},
-		&rbacv1.ClusterRoleBinding{ObjectMeta: wide, Subjects: subjects, RoleRef: rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: wide.Name}},
+		&rbacv1.ClusterRoleBinding{
+			ObjectMeta: wide, Subjects: subjects,
+			RoleRef: rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: wide.Name},
+		},
 	}
 	if role == nil {
 		return objects
 	}
 	return append(objects, &rbacv1.Role{ObjectMeta: local, Rules: role},
-		&rbacv1.RoleBinding{ObjectMeta: local, Subjects: subjects, RoleRef: rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: local.Name}})
+		&rbacv1.RoleBinding{
+			ObjectMeta: local, Subjects: subjects,
+			RoleRef: rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: local.Name},
+		})
 }
 
 func service(name metav1.ObjectMeta, d *appsv1.Deployment) *corev1.Service {
 	port := d.Spec.Template.Spec.Containers[0].Ports[0]
 	return &corev1.Service{ObjectMeta: name, Spec: corev1.ServiceSpec{Selector: d.Spec.Selector.MatchLabels,
-		Ports: []corev1.ServicePort{{Name: port.Name, Port: port.ContainerPort, TargetPort: intstr.FromString(port.Name)}}}}
+		Ports: []corev1.ServicePort{{
+			Name: port.Name, Port: port.ContainerPort, TargetPort: intstr.FromString(port.Name),
+		}}}}
 }

@@ -51,8 +51,13 @@ type moving struct {
 // keepOperands serves the ClusterAutoscaler and the KubeDescheduler, which share a process if both exist.
 func keepOperands(ctx context.Context, p *pass) error {
 	ours := named(p.operator.autoscalerName(), deschedulerName)
-	if err := cmp.Or(p.watch(p.operator.local, deploymentKind, ours), p.watch(p.operator.local, corev1.SchemeGroupVersion.WithKind("Service")),
-		p.watch(p.operator.local, configMapKind, predicate.Not(named(statusName))), p.watch(p.operator.wide, configMapKind)); err != nil {
+	err := cmp.Or(
+		p.watch(p.operator.local, deploymentKind, ours),
+		p.watch(p.operator.local, corev1.SchemeGroupVersion.WithKind("Service")),
+		p.watch(p.operator.local, configMapKind, predicate.Not(named(statusName))),
+		p.watch(p.operator.wide, configMapKind),
+	)
+	if err != nil {
 		return err
 	}
 	site, err := p.site(ctx)
@@ -77,11 +82,13 @@ func keepOperands(ctx context.Context, p *pass) error {
 			if change == "" || apierrors.IsConflict(err) {
 				return err
 			}
-			m.wish, m.refusal = nil, api.Refuse("Failed"+change, "%v", err)
+			m.wish = nil
+			m.refusal = api.Refuse("Failed"+change, "%v", err)
 			p.carryOn(err)
 		}
 	}
-	autoscaler, descheduler := p.operator.autoscaler(site, s, m), p.operator.descheduler(m)
+	autoscaler := p.operator.autoscaler(site, s, m)
+	descheduler := p.operator.descheduler(m)
 	// What ends goes first, so that two processes do not move pods by one policy.
 	var r result
 	if s.args != nil {
@@ -92,10 +99,12 @@ func keepOperands(ctx context.Context, p *pass) error {
 	} else {
 		r.err = p.remove(ctx, descheduler)
 	}
-	if r.err = errors.Join(r.err, err); apierrors.IsConflict(r.err) {
+	r.err = errors.Join(r.err, err)
+	if apierrors.IsConflict(r.err) {
 		return r.err
 	}
-	return errors.Join(r.err, p.reportScaling(ctx, s, r), p.reportMoving(ctx, m, r, s.args != nil), p.reportUnusedPolicies(ctx, m))
+	return errors.Join(r.err, p.reportScaling(ctx, s, r), p.reportMoving(ctx, m, r, s.args != nil),
+		p.reportUnusedPolicies(ctx, m))
 }
 
 func (p *pass) scaling(ctx context.Context, site site) (s scaling, _ error) {
@@ -106,12 +115,14 @@ func (p *pass) scaling(ctx context.Context, site site) (s scaling, _ error) {
 	for i := range objects {
 		ca, unreadable := api.Read[api.ClusterAutoscaler](api.ClusterAutoscalers, &objects[i])
 		args, notes, refusal := ca.Flags(p.operator.Name, site.platform)
-		switch refusal = cmp.Or(unreadable, refusal); {
+		refusal = cmp.Or(unreadable, refusal)
+		switch {
 		case ca.DeletionTimestamp != nil:
 		case ca.Name != p.operator.Name:
 			p.carryOn(p.report(ctx, &objects[i], refused(refusal), &ca.Status, &ca.Status))
 		case refusal == nil:
-			s = scaling{ca, &objects[i], p.operator.autoscalerArgs(site, ca, args), append(notes, p.extraArgNotes()...), nil}
+			s = scaling{ca, &objects[i], p.operator.autoscalerArgs(site, ca, args),
+				append(notes, p.extraArgNotes()...), nil}
 		default:
 			s = scaling{resource: ca, object: &objects[i], refusal: refusal}
 			if s.args, err = p.runningArgs(ctx); err != nil {
@@ -130,7 +141,10 @@ func (p *pass) extraArgNotes() []api.Note {
 	if _, err := flags.Parse([]string{p.operator.ExtraArg}); err != nil {
 		return []api.Note{{Reason: "SuspectExtraArgs", Warning: true, Message: prefix + ": " + err.Error()}}
 	} else if strings.Contains(p.operator.ExtraArg, " -") {
-		return []api.Note{{Reason: "SuspectExtraArgs", Warning: true, Message: prefix + ", so its later flags are part of the first one's value"}}
+		return []api.Note{{
+			Reason: "SuspectExtraArgs", Warning: true,
+			Message: prefix + ", so its later flags are part of the first one's value",
+		}}
 	}
 	return nil
 }
@@ -139,12 +153,14 @@ func (p *pass) extraArgNotes() []api.Note {
 // since a KubeDescheduler must still be able to stop the moves.
 func (p *pass) runningArgs(ctx context.Context) ([]string, error) {
 	var d appsv1.Deployment
-	if err := p.operator.client.Get(ctx, client.ObjectKey{Namespace: p.operator.Namespace, Name: p.operator.autoscalerName()}, &d); err != nil {
+	key := client.ObjectKey{Namespace: p.operator.Namespace, Name: p.operator.autoscalerName()}
+	if err := p.operator.client.Get(ctx, key, &d); err != nil {
 		return nil, client.IgnoreNotFound(err)
 	}
 	return slices.DeleteFunc(d.Spec.Template.Spec.Containers[0].Args, func(arg string) bool {
 		name, _, _ := strings.Cut(arg, "=")
-		return arg != p.operator.ExtraArg && slices.Contains([]string{"--policy-config-file", "--policy-dry-run", "--descheduling-interval", "--evictions-in-background"}, name)
+		return arg != p.operator.ExtraArg && slices.Contains([]string{"--policy-config-file", "--policy-dry-run",
+			"--descheduling-interval", "--evictions-in-background"}, name)
 	}), nil
 }
 
@@ -154,12 +170,14 @@ func (p *pass) moving(ctx context.Context, site site) (m moving, _ error) {
 		return m, err
 	}
 	for i := range objects {
-		this, in := moving{object: &objects[i]}, api.Surroundings{Namespace: p.operator.DeschedulerNamespace, SchedulerProfile: site.scheduler}
+		this := moving{object: &objects[i]}
+		in := api.Surroundings{Namespace: p.operator.DeschedulerNamespace, SchedulerProfile: site.scheduler}
 		counts := this.object.GetName() == api.DeschedulerName && this.object.GetNamespace() == in.Namespace
 		if this.object.GetDeletionTimestamp() != nil {
 			continue
 		}
-		if this.resource, this.refusal = api.Read[api.KubeDescheduler](api.KubeDeschedulers, this.object); this.refusal == nil {
+		this.resource, this.refusal = api.Read[api.KubeDescheduler](api.KubeDeschedulers, this.object)
+		if this.refusal == nil {
 			if counts {
 				if err := p.surround(ctx, this.resource, &in); err != nil {
 					return m, err
@@ -226,7 +244,8 @@ func (p *pass) announce(ctx context.Context, owner *unstructured.Unstructured, r
 		return nil
 	}
 	return p.event(ctx, owner, api.Note{Reason: "Successful" + r.change,
-		Message: fmt.Sprintf("%sd %s deployment: %s/%s", r.change, owner.GetKind(), r.deployment.Namespace, r.deployment.Name)})
+		Message: fmt.Sprintf("%sd %s deployment: %s/%s", r.change, owner.GetKind(), r.deployment.Namespace,
+			r.deployment.Name)})
 }
 
 func (p *pass) reportMoving(ctx context.Context, m moving, r result, shared bool) error {
@@ -234,19 +253,24 @@ func (p *pass) reportMoving(ctx context.Context, m moving, r result, shared bool
 		return nil
 	}
 	var o outcome
-	m.resource.Status.ReadyReplicas, m.resource.Status.Generations = 0, nil
+	m.resource.Status.ReadyReplicas = 0
+	m.resource.Status.Generations = nil
 	if m.refusal != nil {
 		o = refused(m.refusal)
 	} else {
 		o = r.outcome()
 		p.carryOn(p.announce(ctx, m.object, r))
-		if o.notes = m.wish.Notes; shared {
+		o.notes = m.wish.Notes
+		if shared {
 			_, lost := m.wish.RunFlags()
 			o.notes = append(o.notes, lost...)
 		}
 		if d := r.deployment; d != nil {
 			m.resource.Status.ReadyReplicas = d.Status.ReadyReplicas
-			m.resource.Status.Generations = []api.Generation{{Group: appsv1.GroupName, Resource: "deployments", Namespace: d.Namespace, Name: d.Name, LastGeneration: d.Generation}}
+			m.resource.Status.Generations = []api.Generation{{
+				Group: appsv1.GroupName, Resource: "deployments", Namespace: d.Namespace, Name: d.Name,
+				LastGeneration: d.Generation,
+			}}
 		}
 	}
 	degraded := condition("TargetConfigControllerDegraded", false, "AsExpected", "")
@@ -262,7 +286,8 @@ func (p *pass) reportUnusedPolicies(ctx context.Context, m moving) error {
 	list.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("ConfigMapList"))
 	errs := []error{p.operator.client.List(ctx, &list, client.MatchingFields{"metadata.name": usualPolicyName})}
 	for i := range list.Items {
-		how := fmt.Sprintf("run: kubectl -n %s annotate --overwrite kubedescheduler %s %s=%s", p.operator.DeschedulerNamespace, api.DeschedulerName, api.PolicyAnnotation, usualPolicyName)
+		how := fmt.Sprintf("run: kubectl -n %s annotate --overwrite kubedescheduler %s %s=%s",
+			p.operator.DeschedulerNamespace, api.DeschedulerName, api.PolicyAnnotation, usualPolicyName)
 		if m.object == nil {
 			how = fmt.Sprintf("create the KubeDescheduler %s and %s", api.DeschedulerName, how)
 		}
@@ -271,7 +296,9 @@ func (p *pass) reportUnusedPolicies(ctx context.Context, m moving) error {
 		} else if m.object != nil && m.object.GetAnnotations()[api.PolicyAnnotation] == usualPolicyName {
 			continue
 		}
-		errs = append(errs, p.tell(ctx, &list.Items[i], api.Note{Reason: "PolicyNotUsed", Warning: true, Message: "no KubeDescheduler uses this policy; to use it, " + how}))
+		errs = append(errs, p.tell(ctx, &list.Items[i], api.Note{
+			Reason: "PolicyNotUsed", Warning: true, Message: "no KubeDescheduler uses this policy; to use it, " + how,
+		}))
 	}
 	return errors.Join(errs...)
 }

@@ -44,18 +44,21 @@ func Run(ctx context.Context, cluster *rest.Config, c Config, version string) er
 	}
 	o.inherit(ctx, version)
 	mgr, err := manager.New(cluster, manager.Options{
-		LeaderElection: c.LeaderElection, LeaderElectionNamespace: c.LeaseNamespace, LeaderElectionID: c.LeaseName, LeaderElectionReleaseOnCancel: true,
-		Metrics: server.Options{BindAddress: "0"}, // addMetrics serves them
-		Cache: cache.Options{DefaultTransform: cache.TransformStripManagedFields(), ByObject: map[client.Object]cache.ByObject{
-			&corev1.ConfigMap{}: {Field: selectors.OneTermEqualSelector("metadata.name", usualPolicyName)},
-		}},
+		LeaderElection: c.LeaderElection, LeaderElectionNamespace: c.LeaseNamespace, LeaderElectionID: c.LeaseName,
+		LeaderElectionReleaseOnCancel: true,
+		Metrics:                       server.Options{BindAddress: "0"}, // addMetrics serves them
+		Cache: cache.Options{DefaultTransform: cache.TransformStripManagedFields(),
+			ByObject: map[client.Object]cache.ByObject{
+				&corev1.ConfigMap{}: {Field: selectors.OneTermEqualSelector("metadata.name", usualPolicyName)},
+			}},
 	})
 	if err != nil {
 		return err
 	}
 	o.wide = mgr.GetCache()
-	if o.local, err = cache.New(cluster, cache.Options{Mapper: mgr.GetRESTMapper(), DefaultTransform: cache.TransformStripManagedFields(),
-		DefaultNamespaces: map[string]cache.Config{c.Namespace: {}, c.DeschedulerNamespace: {}}}); err != nil {
+	if o.local, err = cache.New(cluster,
+		cache.Options{Mapper: mgr.GetRESTMapper(), DefaultTransform: cache.TransformStripManagedFields(),
+			DefaultNamespaces: map[string]cache.Config{c.Namespace: {}, c.DeschedulerNamespace: {}}}); err != nil {
 		return err
 	}
 	if err := cmp.Or(mgr.Add(o.local),
@@ -85,7 +88,8 @@ func Run(ctx context.Context, cluster *rest.Config, c Config, version string) er
 			return err
 		}
 	}
-	klog.FromContext(ctx).Info("Starting the operator", "version", version, "image", o.Image, "watchNamespace", c.Watched, "namespace", c.Namespace)
+	klog.FromContext(ctx).Info("Starting the operator", "version", version, "image", o.Image,
+		"watchNamespace", c.Watched, "namespace", c.Namespace)
 	return mgr.Start(ctx)
 }
 
@@ -94,10 +98,12 @@ func (o *operator) inherit(ctx context.Context, version string) {
 	var pod corev1.Pod
 	host, _ := os.Hostname()
 	if err := o.client.Get(ctx, client.ObjectKey{Namespace: o.Home, Name: cmp.Or(o.Pod, host)}, &pod); err == nil {
-		o.Image, o.pullSecrets = cmp.Or(o.Image, pod.Spec.Containers[0].Image), pod.Spec.ImagePullSecrets
+		o.Image = cmp.Or(o.Image, pod.Spec.Containers[0].Image)
+		o.pullSecrets = pod.Spec.ImagePullSecrets
 	} else if o.Image == "" {
 		tag, _, _ := strings.Cut(strings.Trim(version, "()"), "+")
 		o.Image = "bellows:" + tag
-		klog.FromContext(ctx).Error(err, "Cannot read the operator's own pod, so the image is a guess: set CLUSTER_AUTOSCALER_IMAGE", "image", o.Image)
+		klog.FromContext(ctx).Error(err,
+			"Cannot read the operator's own pod, so the image is a guess: set CLUSTER_AUTOSCALER_IMAGE", "image", o.Image)
 	}
 }

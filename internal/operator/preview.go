@@ -50,10 +50,12 @@ func (c *Config) Preview(objects []*unstructured.Unstructured, policies []*corev
 		case kind == api.ClusterAutoscalers.GroupKind:
 			notes, refusal = p.scale(u, c.Name, s.platform)
 		case kind == api.KubeDeschedulers.GroupKind:
-			notes, refusal = p.move(u, api.Surroundings{Namespace: c.DeschedulerNamespace, SchedulerProfile: s.scheduler}, policies)
+			notes, refusal = p.move(u,
+				api.Surroundings{Namespace: c.DeschedulerNamespace, SchedulerProfile: s.scheduler}, policies)
 		}
 		if refusal != nil {
-			p.Warnings = append(p.Warnings, fmt.Sprintf("%s %s has no effect: %s", u.GetKind(), u.GetName(), refusal.Message))
+			p.Warnings = append(p.Warnings,
+				fmt.Sprintf("%s %s has no effect: %s", u.GetKind(), u.GetName(), refusal.Message))
 		}
 		for _, n := range notes {
 			if n.Warning {
@@ -66,17 +68,21 @@ func (c *Config) Preview(objects []*unstructured.Unstructured, policies []*corev
 
 func (p *Preview) scale(u *unstructured.Unstructured, allowed, platform string) ([]api.Note, *api.Refusal) {
 	ca, refusal := api.Read[api.ClusterAutoscaler](api.ClusterAutoscalers, u)
-	if refusal = cmp.Or(refusal, api.Incomplete(api.ClusterAutoscalers, u, &ca.Spec)); refusal != nil {
+	refusal = cmp.Or(refusal, api.Incomplete(api.ClusterAutoscalers, u, &ca.Spec))
+	if refusal != nil {
 		return api.UnknownFields[api.ClusterAutoscalerSpec](u), refusal
 	}
 	args, notes, refusal := ca.Flags(allowed, platform)
 	if refusal == nil {
-		p.Autoscaler, p.Flags = u.GetKind()+" "+ca.Name, args
+		p.Autoscaler = u.GetKind() + " " + ca.Name
+		p.Flags = args
 	}
 	return append(notes, api.UnknownFields[api.ClusterAutoscalerSpec](u)...), refusal
 }
 
-func (p *Preview) move(u *unstructured.Unstructured, in api.Surroundings, policies []*corev1.ConfigMap) ([]api.Note, *api.Refusal) {
+func (p *Preview) move(
+	u *unstructured.Unstructured, in api.Surroundings, policies []*corev1.ConfigMap,
+) ([]api.Note, *api.Refusal) {
 	kd, refusal := api.Read[api.KubeDescheduler](api.KubeDeschedulers, u)
 	if refusal != nil {
 		return nil, refusal
@@ -100,10 +106,13 @@ func (p *Preview) move(u *unstructured.Unstructured, in api.Surroundings, polici
 }
 
 // Fetch reads from a cluster what Preview takes. It does without whatever is not served or may not be read.
-func Fetch(ctx context.Context, kube kubernetes.Interface, custom dynamic.Interface) (objects []*unstructured.Unstructured, policies []*corev1.ConfigMap) {
+func Fetch(
+	ctx context.Context, kube kubernetes.Interface, custom dynamic.Interface,
+) (objects []*unstructured.Unstructured, policies []*corev1.ConfigMap) {
 	for _, kinds := range [][]api.Kind{{api.ClusterAutoscalers, api.KubeDeschedulers}, {infrastructures, schedulers}} {
 		for _, kind := range kinds {
-			if list, err := custom.Resource(kind.WithVersion("v1").GroupVersion().WithResource(kind.Plural)).List(ctx, metav1.ListOptions{}); err == nil {
+			if list, err := custom.Resource(kind.WithVersion("v1").GroupVersion().WithResource(kind.Plural)).List(ctx,
+				metav1.ListOptions{}); err == nil {
 				for i := range list.Items {
 					objects = append(objects, &list.Items[i])
 				}

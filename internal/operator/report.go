@@ -49,8 +49,10 @@ func condition(kind string, holds bool, reason, message string) metav1.Condition
 
 // report writes an outcome into common, which is a part of whole, and stores whole as the object's status.
 func (p *pass) report(ctx context.Context, u *unstructured.Unstructured, o outcome, common *api.Status, whole any) error {
-	errs := []error{p.tell(ctx, u, api.Note{Reason: o.reason, Message: o.message, Warning: o.refused}), p.tell(ctx, u, o.notes...)}
-	common.ObservedGeneration, common.Notes = u.GetGeneration(), nil
+	errs := []error{p.tell(ctx, u, api.Note{Reason: o.reason, Message: o.message, Warning: o.refused}),
+		p.tell(ctx, u, o.notes...)}
+	common.ObservedGeneration = u.GetGeneration()
+	common.Notes = nil
 	for _, n := range o.notes {
 		common.Notes = append(common.Notes, text.Escape(n.Message))
 	}
@@ -77,7 +79,8 @@ func (p *pass) setStatus(ctx context.Context, u *unstructured.Unstructured, stat
 	}
 	if p.said[key()].IsZero() {
 		patch := client.RawPatch(types.JSONPatchType, fmt.Appendf(nil, `[{"op":"add","path":"/status","value":%s}]`, raw))
-		if err := p.operator.client.Status().Patch(ctx, u, patch, client.FieldValidation(metav1.FieldValidationIgnore)); err != nil {
+		if err := p.operator.client.Status().Patch(ctx, u, patch,
+			client.FieldValidation(metav1.FieldValidationIgnore)); err != nil {
 			return client.IgnoreNotFound(err)
 		}
 		p.said[key()] = time.Now()
@@ -102,12 +105,15 @@ func (p *pass) tell(ctx context.Context, u *unstructured.Unstructured, notes ...
 }
 
 func (p *pass) event(ctx context.Context, u *unstructured.Unstructured, n api.Note) error {
-	klog.FromContext(ctx).Info("Event", "kind", u.GetKind(), "object", klog.KObj(u), "reason", n.Reason, "message", n.Message)
+	klog.FromContext(ctx).Info("Event", "kind", u.GetKind(), "object", klog.KObj(u), "reason", n.Reason,
+		"message", n.Message)
 	now := metav1.Now()
 	e := &corev1.Event{
-		ObjectMeta:     metav1.ObjectMeta{Name: fmt.Sprintf("%s.%x", u.GetUID(), now.UnixNano()), Namespace: cmp.Or(u.GetNamespace(), metav1.NamespaceDefault)},
-		InvolvedObject: corev1.ObjectReference{APIVersion: u.GetAPIVersion(), Kind: u.GetKind(), Namespace: u.GetNamespace(), Name: u.GetName(), UID: u.GetUID()},
-		Type:           corev1.EventTypeNormal, Reason: n.Reason, Message: text.Escape(n.Message),
+		ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprintf("%s.%x", u.GetUID(), now.UnixNano()),
+			Namespace: cmp.Or(u.GetNamespace(), metav1.NamespaceDefault)},
+		InvolvedObject: corev1.ObjectReference{APIVersion: u.GetAPIVersion(), Kind: u.GetKind(),
+			Namespace: u.GetNamespace(), Name: u.GetName(), UID: u.GetUID()},
+		Type: corev1.EventTypeNormal, Reason: n.Reason, Message: text.Escape(n.Message),
 		Source: corev1.EventSource{Component: managerName}, FirstTimestamp: now, LastTimestamp: now, Count: 1,
 	}
 	if n.Warning {

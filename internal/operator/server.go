@@ -24,7 +24,9 @@ type certificateSource func(*tls.ClientHelloInfo) (*tls.Certificate, error)
 
 // listen opens a port whose server drops any client that takes longer than the limit over a request or its reply.
 // controller-runtime's own servers bound only the headers. With no certificate it serves plain HTTP.
-func listen(ctx context.Context, address string, limit time.Duration, handler http.Handler, certificate certificateSource) (*manager.Server, error) {
+func listen(
+	ctx context.Context, address string, limit time.Duration, handler http.Handler, certificate certificateSource,
+) (*manager.Server, error) {
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
 	if err != nil {
 		return nil, err
@@ -37,7 +39,9 @@ func listen(ctx context.Context, address string, limit time.Duration, handler ht
 }
 
 // serve has the manager run a server on a port, on standbys too.
-func (c *Config) serve(ctx context.Context, mgr manager.Manager, port int, handler http.Handler, certificate certificateSource) error {
+func (c *Config) serve(
+	ctx context.Context, mgr manager.Manager, port int, handler http.Handler, certificate certificateSource,
+) error {
 	server, err := listen(ctx, net.JoinHostPort(c.Host, strconv.Itoa(port)), requestTime, handler, certificate)
 	if err != nil {
 		return err
@@ -47,7 +51,8 @@ func (c *Config) serve(ctx context.Context, mgr manager.Manager, port int, handl
 
 func healthHandler(ready map[string]healthz.Checker) http.Handler {
 	mux := http.NewServeMux()
-	for path, checks := range map[string]map[string]healthz.Checker{"/healthz": {"ping": healthz.Ping}, "/readyz": ready} {
+	for path, checks := range map[string]map[string]healthz.Checker{"/healthz": {"ping": healthz.Ping},
+		"/readyz": ready} {
 		handler := http.StripPrefix(path, &healthz.Handler{Checks: checks})
 		mux.Handle(path, handler)
 		mux.Handle(path+"/", handler)

@@ -90,7 +90,8 @@ func (p *pass) site(ctx context.Context) (s site, _ error) {
 	}
 	machineAPI, err1 := p.served(ctx, api.MachineAPISets)
 	clusterAPI, err2 := p.served(ctx, api.ClusterAPISets)
-	if s.provider = cmp.Or(p.operator.Provider, "clusterapi"); s.openShift && p.operator.Provider == "" {
+	s.provider = cmp.Or(p.operator.Provider, "clusterapi")
+	if s.openShift && p.operator.Provider == "" {
 		s.provider = "openshift"
 	}
 	s.machineAPI = s.openShift || s.provider == "openshift" || clusterAPI.Empty() && !machineAPI.Empty()
@@ -117,7 +118,8 @@ func (s site) scales(group, namespace string) bool {
 
 // prometheusURL is empty if there is no route to OpenShift's Prometheus.
 func (p *pass) prometheusURL(ctx context.Context) (string, error) {
-	u, err := p.operator.get(ctx, schema.GroupVersionKind{Group: "route.openshift.io", Version: "v1", Kind: "Route"}, "openshift-monitoring", "prometheus-k8s")
+	u, err := p.operator.get(ctx, schema.GroupVersionKind{Group: "route.openshift.io", Version: "v1", Kind: "Route"},
+		"openshift-monitoring", "prometheus-k8s")
 	if meta.IsNoMatchError(err) {
 		return "", nil
 	} else if u == nil {

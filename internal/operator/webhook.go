@@ -38,8 +38,12 @@ func (o *operator) addWebhooks(ctx context.Context, mgr manager.Manager, scratch
 		return nil, err
 	}
 	hooks := webhook.NewServer(webhook.Options{}) // never started: it routes the requests and counts them
-	hooks.Register(webhookPath(api.ClusterAutoscalers), &admission.Webhook{Handler: admission.HandlerFunc(o.admitClusterAutoscaler)})
-	hooks.Register(webhookPath(api.MachineAutoscalers), &admission.Webhook{Handler: admission.HandlerFunc(o.admitMachineAutoscaler)})
+	hooks.Register(webhookPath(api.ClusterAutoscalers), &admission.Webhook{
+		Handler: admission.HandlerFunc(o.admitClusterAutoscaler),
+	})
+	hooks.Register(webhookPath(api.MachineAutoscalers), &admission.Webhook{
+		Handler: admission.HandlerFunc(o.admitMachineAutoscaler),
+	})
 	ready := func(*http.Request) error {
 		_, err := certificate(nil)
 		return err
@@ -66,7 +70,9 @@ func (c *Config) admitMachineAutoscaler(_ context.Context, request admission.Req
 
 // verdict denies only what OpenShift's webhooks deny, and warns of the rest. An object on its way out passes, or one
 // that slipped in could never lose its finalizer.
-func verdict(kind api.Kind, object *metav1.ObjectMeta, invalid error, refusal *api.Refusal, notes []api.Note) admission.Response {
+func verdict(
+	kind api.Kind, object *metav1.ObjectMeta, invalid error, refusal *api.Refusal, notes []api.Note,
+) admission.Response {
 	if invalid != nil && object.DeletionTimestamp == nil {
 		return admission.Denied(invalid.Error())
 	}
@@ -83,7 +89,7 @@ func verdict(kind api.Kind, object *metav1.ObjectMeta, invalid error, refusal *a
 }
 
 // register tells the API server of the webhooks. They fail open, so the loops check everything again. With no
-// authority, the one in place is kept for the rotator to mend.
+// authority, the one in place is kept for the rotator to fix.
 func (o *operator) register(ctx context.Context, authority []byte, inject bool) error {
 	raced := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
 	return retry.OnError(retry.DefaultRetry, raced, func() error {
@@ -91,13 +97,15 @@ func (o *operator) register(ctx context.Context, authority []byte, inject bool) 
 		_, err := controllerutil.CreateOrUpdate(ctx, o.client, c, func() error {
 			metav1.SetMetaDataLabel(&c.ObjectMeta, "k8s-app", webhookService)
 			bundle := authority
-			if delete(c.Annotations, injectAnnotation); inject {
+			delete(c.Annotations, injectAnnotation)
+			if inject {
 				metav1.SetMetaDataAnnotation(&c.ObjectMeta, injectAnnotation, "true")
 			}
 			if authority == nil && len(c.Webhooks) > 0 {
 				bundle = c.Webhooks[0].ClientConfig.CABundle
 			}
-			c.Webhooks = []admissionv1.ValidatingWebhook{o.webhook(api.ClusterAutoscalers, "v1", bundle), o.webhook(api.MachineAutoscalers, "v1beta1", bundle)}
+			c.Webhooks = []admissionv1.ValidatingWebhook{o.webhook(api.ClusterAutoscalers, "v1", bundle),
+				o.webhook(api.MachineAutoscalers, "v1beta1", bundle)}
 			if c.UID != "" { // one that is there may be OpenShift's, and must outlast us
 				return nil
 			}
@@ -127,8 +135,10 @@ func (c *Config) webhook(kind api.Kind, version string, authority []byte) admiss
 		}},
 		Rules: []admissionv1.RuleWithOperations{{
 			Operations: []admissionv1.OperationType{admissionv1.Create, admissionv1.Update},
-			Rule:       admissionv1.Rule{APIGroups: []string{kind.Group}, APIVersions: []string{version}, Resources: []string{kind.Plural}},
+			Rule: admissionv1.Rule{APIGroups: []string{kind.Group}, APIVersions: []string{version},
+				Resources: []string{kind.Plural}},
 		}},
-		FailurePolicy: new(admissionv1.Ignore), SideEffects: new(admissionv1.SideEffectClassNone), AdmissionReviewVersions: []string{"v1"},
+		FailurePolicy: new(admissionv1.Ignore), SideEffects: new(admissionv1.SideEffectClassNone),
+		AdmissionReviewVersions: []string{"v1"},
 	}
 }

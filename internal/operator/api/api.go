@@ -100,7 +100,8 @@ func decodeInto(typed any, object map[string]any) error {
 func Read[T any](kind Kind, u *unstructured.Unstructured) (*T, *Refusal) {
 	typed := new(T)
 	if err := decodeInto(typed, u.Object); err != nil {
-		_ = decodeInto(typed, map[string]any{"metadata": u.Object["metadata"], "status": u.Object["status"]}) // the first fault is the one to tell
+		// The first fault is the one to tell.
+		_ = decodeInto(typed, map[string]any{"metadata": u.Object["metadata"], "status": u.Object["status"]})
 		return typed, Invalid(kind, err)
 	}
 	return typed, nil

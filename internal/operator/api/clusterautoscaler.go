@@ -69,7 +69,7 @@ type ScaleDown struct {
 	CordonNodeBeforeTerminating Switch   `json:"cordonNodeBeforeTerminating,omitempty"`
 }
 
-// ScaleUp steers purchases.
+// ScaleUp steers scale-ups.
 type ScaleUp struct {
 	NewPodScaleUpDelay Duration `json:"newPodScaleUpDelay,omitempty"`
 }
@@ -89,10 +89,12 @@ func (s Switch) flag() string {
 var zoneLabels = map[string][]string{
 	"AWS": {"topology.ebs.csi.aws.com/zone", "lifecycle", "k8s.amazonaws.com/eniConfig", "eks.amazonaws.com/nodegroup",
 		"alpha.eksctl.io/nodegroup-name", "alpha.eksctl.io/instance-id", "topology.k8s.aws/zone-id"},
-	"Azure":    {"topology.disk.csi.azure.com/zone", "agentpool", "kubernetes.azure.com/agentpool"},
-	"GCP":      {"topology.gke.io/zone"},
-	"IBMCloud": {"ibm-cloud.kubernetes.io/worker-id", "vpc-block-csi-driver-labels", "ibm-cloud.kubernetes.io/vpc-instance-id"},
-	"Nutanix":  {"nutanix.com/prism-element-name", "nutanix.com/prism-element-uuid", "nutanix.com/prism-host-name", "nutanix.com/prism-host-uuid"},
+	"Azure": {"topology.disk.csi.azure.com/zone", "agentpool", "kubernetes.azure.com/agentpool"},
+	"GCP":   {"topology.gke.io/zone"},
+	"IBMCloud": {"ibm-cloud.kubernetes.io/worker-id", "vpc-block-csi-driver-labels",
+		"ibm-cloud.kubernetes.io/vpc-instance-id"},
+	"Nutanix": {"nutanix.com/prism-element-name", "nutanix.com/prism-element-uuid", "nutanix.com/prism-host-name",
+		"nutanix.com/prism-host-uuid"},
 }
 
 // line is a command line in the making.
@@ -199,12 +201,15 @@ func (s *ClusterAutoscalerSpec) flags(platform string) []string {
 func (s *ClusterAutoscalerSpec) notes() (notes []Note) {
 	switch down := s.ScaleDown; {
 	case down == nil:
-		notes = append(notes, defaulted("spec.scaleDown is unset, which leaves scale-down on; to keep every node, set spec.scaleDown.enabled to false"))
+		notes = append(notes,
+			defaulted("spec.scaleDown is unset, which leaves scale-down on; to keep every node, "+
+				"set spec.scaleDown.enabled to false"))
 	case !down.Enabled && *down != ScaleDown{}:
 		notes = append(notes, ignored("the rest of spec.scaleDown has no effect while spec.scaleDown.enabled is false"))
 	}
 	if len(s.Expanders) == 0 {
-		notes = append(notes, defaulted("spec.expanders is unset, so the cheapest purchase wins; Random applies only if it is listed"))
+		notes = append(notes,
+			defaulted("spec.expanders is unset, so the cheapest scale-up wins; Random applies only if it is listed"))
 	}
 	for _, gpu := range s.ResourceLimits.GPUs {
 		if warning := acceleratorWarning(gpu.Type); warning != "" {

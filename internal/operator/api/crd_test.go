@@ -57,7 +57,8 @@ func schemaOf(t *testing.T, of reflect.Type) fields {
 		if err := yaml.Unmarshal([]byte("{"+f.Tag.Get("schema")+"}"), &s); err != nil {
 			t.Fatal(f.Name, err)
 		}
-		if properties[name] = s; options == "" && name != "metadata" {
+		properties[name] = s
+		if options == "" && name != "metadata" {
 			required = append(required, name)
 		}
 	}

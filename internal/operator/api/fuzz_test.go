@@ -12,6 +12,8 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/flags"
 	"github.com/bellows-autoscaler/bellows/internal/policy/policyfile"
 	"github.com/bellows-autoscaler/bellows/internal/provider/machines"
+
+	"github.com/bellows-autoscaler/bellows/internal/provider/machines/claim"
 )
 
 // fromJSON reads a resource with a spec as the operator does. It is nil if that fails.
@@ -73,7 +75,7 @@ func FuzzMachineAutoscaler(f *testing.F) {
 		if g := fleet.Groups; ma.Spec.MaxReplicas > 0 && (len(g) != 1 || g[0].Fault != nil || g[0].Min != int(ma.Spec.MinReplicas) || g[0].Max != int(ma.Spec.MaxReplicas)) {
 			t.Errorf("%s gives the provider %+v", spec, fleet)
 		}
-		Release(target)
+		claim.Release(target)
 		same(t, "what a release leaves", target.GetAnnotations(), nil)
 	})
 }

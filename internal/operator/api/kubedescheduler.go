@@ -118,7 +118,9 @@ type Descheduling struct {
 // Descheduling checks the resource and makes its policy.
 func (kd *KubeDescheduler) Descheduling(in Surroundings) (*Descheduling, *Refusal) {
 	if kd.Name != DeschedulerName || kd.Namespace != in.Namespace {
-		return nil, Refuse("Ignored", "this KubeDescheduler is ignored: only the one named %s in the namespace %s is obeyed", DeschedulerName, in.Namespace)
+		return nil, Refuse("Ignored",
+			"this KubeDescheduler is ignored: only the one named %s in the namespace %s is obeyed",
+			DeschedulerName, in.Namespace)
 	}
 	if kd.Spec.IntervalSeconds < 1 {
 		return nil, Invalid(KubeDeschedulers, errors.New("spec.deschedulingIntervalSeconds must be set, and at least 1"))
@@ -132,10 +134,12 @@ func (kd *KubeDescheduler) Descheduling(in Surroundings) (*Descheduling, *Refusa
 	if err := cmp.Or(badCipher, badVersion); err != nil {
 		return nil, Invalid(KubeDeschedulers, fmt.Errorf("spec.observedConfig.servingInfo: %w", err))
 	}
-	d, file := &Descheduling{spec: kd.Spec, Notes: kd.Spec.notes()}, "the policy of spec.profiles"
+	d := &Descheduling{spec: kd.Spec, Notes: kd.Spec.notes()}
+	file := "the policy of spec.profiles"
 	var refusal *Refusal
 	if name, named := kd.Annotations[PolicyAnnotation]; named {
-		file, refusal = "ConfigMap "+name, d.fromConfigMap(name, in)
+		file = "ConfigMap " + name
+		refusal = d.fromConfigMap(name, in)
 	} else {
 		refusal = d.fromProfiles(in)
 	}
@@ -149,7 +153,8 @@ func (kd *KubeDescheduler) Descheduling(in Surroundings) (*Descheduling, *Refusa
 	d.Policy, parsed.Predictive = parsed, d.Predictive()
 	if p := parsed.Prometheus; p != nil && p.SecretName != "" {
 		d.Notes = append(d.Notes, Note{Reason: "SecretNotGranted", Message: fmt.Sprintf(
-			"the operator grants no access to Secrets: let the pod's service account get %s/%s, or Prometheus cannot be asked", p.SecretNamespace, p.SecretName)})
+			"the operator grants no access to Secrets: let the pod's service account get %s/%s, "+
+				"or Prometheus cannot be asked", p.SecretNamespace, p.SecretName)})
 	}
 	for _, warning := range warnings {
 		d.Notes = append(d.Notes, ignored("%s", warning))
@@ -162,7 +167,8 @@ func (d *Descheduling) fromConfigMap(name string, in Surroundings) *Refusal {
 	case name == DeschedulerName:
 		return Refuse("InvalidPolicy", "the ConfigMap %s is the operator's own: give the policy another name", name)
 	case in.ConfigMap == nil:
-		return Refuse("PolicyNotFound", "the annotation %s names the ConfigMap %.80q, which is not in the namespace %s", PolicyAnnotation, name, in.Namespace)
+		return Refuse("PolicyNotFound", "the annotation %s names the ConfigMap %.80q, which is not in the namespace %s",
+			PolicyAnnotation, name, in.Namespace)
 	}
 	// kubectl keeps a file that is not UTF-8 under binaryData.
 	files := map[string]string{}
@@ -175,29 +181,37 @@ func (d *Descheduling) fromConfigMap(name string, in Surroundings) *Refusal {
 		keys = slices.DeleteFunc(keys, func(key string) bool { return key != "policy.yaml" && key != "policy.cfg" })
 	}
 	if len(keys) != 1 {
-		return Refuse("InvalidPolicy", "the ConfigMap %s must have one key, or else one of policy.yaml and policy.cfg", name)
+		return Refuse("InvalidPolicy",
+			"the ConfigMap %s must have one key, or else one of policy.yaml and policy.cfg", name)
 	}
 	d.Text = files[keys[0]]
 	d.Notes = append(d.Notes, Note{Reason: "PolicyFromConfigMap",
-		Message: fmt.Sprintf("the policy of the ConfigMap %s is used as written: it protects only the namespaces that it excludes itself", name)})
+		Message: fmt.Sprintf(
+			"the policy of the ConfigMap %s is used as written: "+
+				"it protects only the namespaces that it excludes itself", name)})
 	if unused := d.spec.unused(nil); len(unused) > 0 {
-		d.Notes = append(d.Notes, ignored("without effect beside the annotation %s: %s", PolicyAnnotation, strings.Join(unused, ", ")))
+		d.Notes = append(d.Notes,
+			ignored("without effect beside the annotation %s: %s", PolicyAnnotation, strings.Join(unused, ", ")))
 	}
 	return nil
 }
 
 func (s *KubeDeschedulerSpec) notes() (notes []Note) {
 	if s.Mode != "Automatic" {
-		notes = append(notes, Note{Reason: "Predictive", Message: "moves are only logged; to make them, set spec.mode to Automatic"})
+		notes = append(notes, Note{
+			Reason: "Predictive", Message: "moves are only logged; to make them, set spec.mode to Automatic",
+		})
 	}
 	if s.ManagementState == "Unmanaged" || s.ManagementState == "Removed" {
-		notes = append(notes, ignored("spec.managementState has no effect; to stop the moves, set spec.mode to Predictive or delete the resource"))
+		notes = append(notes, ignored(
+			"spec.managementState has no effect; to stop the moves, set spec.mode to Predictive or delete the resource"))
 	}
 	if cmp.Or(s.OperatorLogLevel, "Normal") != "Normal" {
 		notes = append(notes, ignored("spec.operatorLogLevel has no effect; give the operator --v"))
 	}
 	if s.Overrides != nil && string(s.Overrides.Raw) != "{}" {
-		notes = append(notes, ignored("spec.unsupportedConfigOverrides has no effect; name a policy with the annotation %s", PolicyAnnotation))
+		notes = append(notes, ignored(
+			"spec.unsupportedConfigOverrides has no effect; name a policy with the annotation %s", PolicyAnnotation))
 	}
 	return notes
 }
@@ -205,7 +219,8 @@ func (s *KubeDeschedulerSpec) notes() (notes []Note) {
 // Predictive reports whether moves are only logged.
 func (d *Descheduling) Predictive() bool { return d.spec.Mode != "Automatic" }
 
-// RunFlags join those of a ClusterAutoscaler, beside --policy-config-file. The notes say what is lost in sharing a process.
+// RunFlags join those of a ClusterAutoscaler, beside --policy-config-file. The notes say what is lost in sharing a
+// process.
 func (d *Descheduling) RunFlags() ([]string, []Note) {
 	l := d.interval()
 	l.boolean("policy-dry-run", new(d.Predictive()))
@@ -217,7 +232,8 @@ func (d *Descheduling) RunFlags() ([]string, []Note) {
 		lost = append(lost, ignored("spec.logLevel has no effect beside a ClusterAutoscaler; set its spec.logVerbosity"))
 	}
 	if tls := d.spec.ObservedConfig.ServingInfo; tls.MinTLSVersion != "" || len(tls.CipherSuites) > 0 {
-		lost = append(lost, ignored("spec.observedConfig has no effect beside a ClusterAutoscaler, whose metrics are plain HTTP"))
+		lost = append(lost,
+			ignored("spec.observedConfig has no effect beside a ClusterAutoscaler, whose metrics are plain HTTP"))
 	}
 	return l, lost
 }

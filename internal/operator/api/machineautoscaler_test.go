@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/bellows-autoscaler/bellows/internal/provider/machines/claim"
 )
 
 func TestMachineAutoscalersAreDeniedInUpstreamsWords(t *testing.T) {
@@ -44,8 +46,8 @@ func TestAClaimCopiesCapacityWhichAReleaseLeaves(t *testing.T) {
 		target.SetAnnotations(annotations)
 		same(t, "notes on "+tc.old, reasons(ma.Claim(target)), strings.Fields(tc.note))
 		got := target.GetAnnotations()
-		same(t, "the claim", []string{got[OwnerAnnotation], got["machine.openshift.io"+minSuffix], got["machine.openshift.io"+maxSuffix]}, []string{"ns/a", "1", "3"})
-		Release(target)
+		same(t, "the claim", []string{got[claim.OwnerAnnotation], got["machine.openshift.io"+claim.MinSuffix], got["machine.openshift.io"+claim.MaxSuffix]}, []string{"ns/a", "1", "3"})
+		claim.Release(target)
 		same(t, "what is left of "+tc.old, target.GetAnnotations(), want)
 	}
 }

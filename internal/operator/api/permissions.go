@@ -13,7 +13,9 @@ func Rules(setup rbac.Setup, d *Descheduling) (clusterRole, role []rbacv1.Policy
 		return rbac.Rules(rbac.Needs(setup))
 	}
 	metricsServer, queries := d.Policy.Measures()
-	setup.Policy = &rbac.Policy{Alone: !setup.ClusterAPI && !setup.MachineAPI, PriorityClasses: true, MetricsServer: metricsServer}
+	setup.Policy = &rbac.Policy{
+		Alone: !setup.ClusterAPI && !setup.MachineAPI, PriorityClasses: true, MetricsServer: metricsServer,
+	}
 	clusterRole, role = rbac.Rules(rbac.Needs(setup))
 	if len(queries) > 0 {
 		clusterRole = append(clusterRole, prometheusAccess.Rule())
@@ -22,4 +24,6 @@ func Rules(setup rbac.Setup, d *Descheduling) (clusterRole, role []rbacv1.Policy
 }
 
 // prometheusAccess is what the proxy before OpenShift's Prometheus asks of a token.
-var prometheusAccess = rbac.Permission{Group: "monitoring.coreos.com", Resource: "prometheuses/api", Name: "k8s", Verbs: []string{"get"}}
+var prometheusAccess = rbac.Permission{
+	Group: "monitoring.coreos.com", Resource: "prometheuses/api", Name: "k8s", Verbs: []string{"get"},
+}

@@ -25,7 +25,8 @@ func (d *Descheduling) fromProfiles(in Surroundings) *Refusal {
 		return Invalid(KubeDeschedulers, err)
 	}
 	if s.has(kubeVirt, devKubeVirt) {
-		return Refuse("UnsupportedProfile", "the profile %s is not supported yet: Bellows does not follow the migrations of virtual machines", kubeVirt)
+		return Refuse("UnsupportedProfile",
+			"the profile %s is not supported yet: Bellows does not follow the migrations of virtual machines", kubeVirt)
 	}
 	if unused := s.unused(s.Profiles); len(unused) > 0 {
 		d.Notes = append(d.Notes, ignored("without effect on these profiles: %s", strings.Join(unused, ", ")))
@@ -39,13 +40,15 @@ func (d *Descheduling) fromProfiles(in Surroundings) *Refusal {
 	}
 	if query := s.Customizations.query(); query != "" && s.has(lifecycle, longLifecycle, devLongLifecycle) {
 		if in.PrometheusURL == "" {
-			return Refuse("NoPrometheus", "devActualUtilizationProfile needs the Route openshift-monitoring/prometheus-k8s; "+
-				"for another Prometheus, name a policy with the annotation %s", PolicyAnnotation)
+			return Refuse("NoPrometheus",
+				"devActualUtilizationProfile needs the Route openshift-monitoring/prometheus-k8s; "+
+					"for another Prometheus, name a policy with the annotation %s", PolicyAnnotation)
 		}
 		file["metricsProviders"] = []fields{{"source": "Prometheus", "prometheus": fields{"url": in.PrometheusURL}}}
 		if strings.HasPrefix(query, "descheduler:") {
 			d.Notes = append(d.Notes, Note{Reason: "RecordingRuleNeeded", Warning: true,
-				Message: "Bellows does not record the series " + query + ": keep the PrometheusRule descheduler-rules of OpenShift's operator"})
+				Message: "Bellows does not record the series " + query +
+					": keep the PrometheusRule descheduler-rules of OpenShift's operator"})
 		}
 	}
 	text, err := yaml.Marshal(file)
@@ -60,7 +63,8 @@ func (s *KubeDeschedulerSpec) profiles() []fields {
 	all := []fields{}
 	for _, name := range s.Profiles {
 		if name == devLongLifecycle {
-			if name = longLifecycle; s.has(longLifecycle) {
+			name = longLifecycle
+			if s.has(longLifecycle) {
 				continue
 			}
 		}
@@ -82,7 +86,8 @@ func (s *KubeDeschedulerSpec) profiles() []fields {
 func (s *KubeDeschedulerSpec) strategies(name Profile) []plugin {
 	c := &s.Customizations
 	scoped := func(point, name string, args fields) plugin {
-		if args["namespaces"] = c.exclusion(); len(c.Namespaces.Included) > 0 {
+		args["namespaces"] = c.exclusion()
+		if len(c.Namespaces.Included) > 0 {
 			args["namespaces"] = fields{"include": c.Namespaces.Included}
 		}
 		return plugin{name, args, point}
@@ -93,13 +98,15 @@ func (s *KubeDeschedulerSpec) strategies(name Profile) []plugin {
 			scoped("balance", "RemoveDuplicates", fields{}),
 		}
 	}
-	restarts := scoped("deschedule", "RemovePodsHavingTooManyRestarts", fields{"podRestartThreshold": 100, "includingInitContainers": true})
+	restarts := scoped("deschedule", "RemovePodsHavingTooManyRestarts",
+		fields{"podRestartThreshold": 100, "includingInitContainers": true})
 	switch name {
 	case affinityAndTaints:
 		return []plugin{
 			scoped("deschedule", "RemovePodsViolatingInterPodAntiAffinity", fields{}),
 			scoped("deschedule", "RemovePodsViolatingNodeTaints", fields{}),
-			scoped("deschedule", "RemovePodsViolatingNodeAffinity", fields{"nodeAffinityType": []string{"requiredDuringSchedulingIgnoredDuringExecution"}}),
+			scoped("deschedule", "RemovePodsViolatingNodeAffinity",
+				fields{"nodeAffinityType": []string{"requiredDuringSchedulingIgnoredDuringExecution"}}),
 		}
 	case topology:
 		return spread("DoNotSchedule")
@@ -110,11 +117,13 @@ func (s *KubeDeschedulerSpec) strategies(name Profile) []plugin {
 		if c.PodLifetime != nil {
 			lifetime = c.PodLifetime.Duration
 		}
-		return []plugin{scoped("deschedule", "PodLifeTime", fields{"maxPodLifeTimeSeconds": int64(lifetime.Seconds())}), restarts, s.lowUtilization()}
+		return []plugin{scoped("deschedule", "PodLifeTime", fields{"maxPodLifeTimeSeconds": int64(lifetime.Seconds())}),
+			restarts, s.lowUtilization()}
 	case longLifecycle:
 		return []plugin{restarts, s.lowUtilization()}
 	case compact:
-		return []plugin{{"HighNodeUtilization", fields{"evictableNamespaces": c.exclusion(), "thresholds": ofRequests(highThresholds[c.HighThresholds])}, "balance"}}
+		return []plugin{{"HighNodeUtilization", fields{"evictableNamespaces": c.exclusion(),
+			"thresholds": ofRequests(highThresholds[c.HighThresholds])}, "balance"}}
 	}
 	return nil
 }
@@ -130,7 +139,8 @@ func ofRequests(percent int) fields {
 func (s *KubeDeschedulerSpec) lowUtilization() plugin {
 	c := &s.Customizations
 	t := lowThresholds[c.LowThresholds]
-	args := fields{"evictableNamespaces": c.exclusion(), "thresholds": ofRequests(t.under), "targetThresholds": ofRequests(t.over)}
+	args := fields{"evictableNamespaces": c.exclusion(), "thresholds": ofRequests(t.under),
+		"targetThresholds": ofRequests(t.over)}
 	if query := c.query(); query != "" {
 		args["thresholds"], args["targetThresholds"] = fields{"MetricResource": t.under}, fields{"MetricResource": t.over}
 		args["metricsUtilization"] = fields{"source": "Prometheus", "prometheus": fields{"query": query}}
@@ -142,7 +152,8 @@ func (s *KubeDeschedulerSpec) lowUtilization() plugin {
 }
 
 func (s *KubeDeschedulerSpec) evictor(name Profile) plugin {
-	c, args := &s.Customizations, fields{"ignorePvcPods": !s.has(withClaims), "evictLocalStoragePods": s.has(withLocalStorage)}
+	c := &s.Customizations
+	args := fields{"ignorePvcPods": !s.has(withClaims), "evictLocalStoragePods": s.has(withLocalStorage)}
 	if c.Priority != nil {
 		args["priorityThreshold"] = fields{"value": c.Priority}
 	} else if c.PriorityClass != "" {
@@ -150,7 +161,8 @@ func (s *KubeDeschedulerSpec) evictor(name Profile) plugin {
 	}
 	// The utilization strategies can only exclude namespaces, so the evictor holds them to those that are included.
 	if len(c.Namespaces.Included) > 0 && (name == lifecycle || name == longLifecycle || name == compact) {
-		args["namespaceLabelSelector"] = fields{"matchExpressions": []fields{{"key": corev1.LabelMetadataName, "operator": "In", "values": c.Namespaces.Included}}}
+		args["namespaceLabelSelector"] = fields{"matchExpressions": []fields{{"key": corev1.LabelMetadataName,
+			"operator": "In", "values": c.Namespaces.Included}}}
 	}
 	return plugin{"DefaultEvictor", args, "filter"}
 }

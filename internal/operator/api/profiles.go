@@ -24,7 +24,8 @@ const (
 	devKubeVirt       Profile = "DevKubeVirtRelieveAndMigrate"
 )
 
-var allProfiles = []Profile{affinityAndTaints, topology, softTopology, lifecycle, longLifecycle, devLongLifecycle, compact,
+var allProfiles = []Profile{affinityAndTaints, topology, softTopology, lifecycle, longLifecycle,
+	devLongLifecycle, compact,
 	withClaims, withLocalStorage, kubeVirt, devKubeVirt}
 
 // conflict is two profiles that would undo each other's moves.
@@ -34,7 +35,8 @@ var conflicts = []conflict{
 	{devLongLifecycle, lifecycle}, {longLifecycle, lifecycle}, {softTopology, topology}, {kubeVirt, devKubeVirt},
 	{devLongLifecycle, devKubeVirt}, {longLifecycle, devKubeVirt}, {lifecycle, devKubeVirt},
 	{devLongLifecycle, kubeVirt}, {longLifecycle, kubeVirt}, {lifecycle, kubeVirt},
-	{compact, lifecycle}, {compact, longLifecycle}, {compact, devLongLifecycle}, {compact, devKubeVirt}, {compact, kubeVirt}, {compact, topology},
+	{compact, lifecycle}, {compact, longLifecycle}, {compact, devLongLifecycle}, {compact, devKubeVirt},
+	{compact, kubeVirt}, {compact, topology},
 }
 
 func (c conflict) message() string {
@@ -67,9 +69,11 @@ func (s *KubeDeschedulerSpec) checkProfiles(scheduler string) error {
 	case len(s.Profiles) == 0:
 		return fmt.Errorf("list at least one of spec.profiles, or name a policy with the annotation %s", PolicyAnnotation)
 	case scheduler == "HighNodeUtilization" && s.has(lifecycle, longLifecycle, devLongLifecycle):
-		return errors.New("the lifecycle profiles spread pods, which the scheduler's profile HighNodeUtilization would pack again")
+		return errors.New(
+			"the lifecycle profiles spread pods, which the scheduler's profile HighNodeUtilization would pack again")
 	case scheduler == "LowNodeUtilization" && s.has(compact):
-		return errors.New("the profile CompactAndScale packs pods, which the scheduler's profile LowNodeUtilization would spread again")
+		return errors.New(
+			"the profile CompactAndScale packs pods, which the scheduler's profile LowNodeUtilization would spread again")
 	}
 	return s.Customizations.check()
 }
@@ -92,7 +96,9 @@ func (c *Customizations) check() error {
 	case !high:
 		return fmt.Errorf("devHighNodeUtilizationThresholds is %.60q: want Minimal, Modest or Moderate", c.HighThresholds)
 	case c.ActualUtilization != "" && c.query() == "":
-		return fmt.Errorf("devActualUtilizationProfile is %.60q: want a name such as PrometheusCPUUsage, or query: and then PromQL", c.ActualUtilization)
+		return fmt.Errorf(
+			"devActualUtilizationProfile is %.60q: want a name such as PrometheusCPUUsage, or query: and then PromQL",
+			c.ActualUtilization)
 	}
 	return nil
 }
@@ -100,7 +106,8 @@ func (c *Customizations) check() error {
 // unused names the settings that none of the profiles in force reads.
 func (s *KubeDeschedulerSpec) unused(inForce []Profile) (names []string) {
 	c, using := s.Customizations, KubeDeschedulerSpec{Profiles: inForce}
-	some, spreads := len(inForce) > 0, using.has(lifecycle, longLifecycle, devLongLifecycle)
+	some := len(inForce) > 0
+	spreads := using.has(lifecycle, longLifecycle, devLongLifecycle)
 	for _, setting := range []struct {
 		name        string
 		given, read bool
@@ -129,7 +136,8 @@ func (s *KubeDeschedulerSpec) unused(inForce []Profile) (names []string) {
 
 // Percentages, by the names that the customisations give them.
 var (
-	lowThresholds  = map[string]struct{ under, over int }{"Low": {10, 30}, "": {20, 50}, "Medium": {20, 50}, "High": {40, 70}}
+	lowThresholds = map[string]struct{ under, over int }{"Low": {10, 30}, "": {20, 50}, "Medium": {20, 50},
+		"High": {40, 70}}
 	highThresholds = map[string]int{"Minimal": 10, "": 20, "Modest": 20, "Moderate": 30}
 )
 

@@ -39,7 +39,8 @@ func (ca *ClusterAutoscaler) Validate(allowed string) error {
 	if down := ca.Spec.ScaleDown; down != nil {
 		errs = append(errs, down.validate()...)
 	}
-	return utilerrors.NewAggregate(append(errs, ca.Spec.ScaleUp.NewPodScaleUpDelay.validate("ScaleUp.NewPodScaleUpDelay")))
+	return utilerrors.NewAggregate(append(errs,
+		ca.Spec.ScaleUp.NewPodScaleUpDelay.validate("ScaleUp.NewPodScaleUpDelay")))
 }
 
 func (r *Range) validate(field string) error {
@@ -103,7 +104,8 @@ func (ma *MachineAutoscaler) Validate() error {
 const (
 	acceleratorLabel  = "cluster-api/accelerator"
 	reasonAccelerator = "InvalidOrMissingGPUAcceleratorLabel"
-	acceleratorAdvice = "This is not an error but may cause issues when using GPU resource limits with the Cluster Autoscaler. " +
+	acceleratorAdvice = "This is not an error but may cause issues when using GPU resource limits with the Cluster " +
+		"Autoscaler. " +
 		"For more information on the proper use of these values, please see https://access.redhat.com/solutions/6055181"
 )
 
@@ -113,7 +115,8 @@ func acceleratorWarning(value string) string {
 		return "GPU accelerator label is empty. " + acceleratorAdvice
 	}
 	if errs := validation.IsValidLabelValue(value); len(errs) > 0 {
-		return fmt.Sprintf("GPU accelerator label contains a poorly formed value: %s, errors: %s. %s", value, strings.Join(errs, ","), acceleratorAdvice)
+		return fmt.Sprintf("GPU accelerator label contains a poorly formed value: %s, errors: %s. %s", value,
+			strings.Join(errs, ","), acceleratorAdvice)
 	}
 	return ""
 }
