@@ -15,6 +15,9 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bellows-autoscaler/bellows/internal/provider/grpc/grpctest"
 	"github.com/bellows-autoscaler/bellows/test/e2e/rig"
@@ -77,6 +80,41 @@ func unmarked(c *rig.Cluster) error {
 		}
 	}
 	return errors.Join(errs...)
+}
+
+// Someone took the taint of a removal off both nodes while Bellows was down. Only the API server's record of who set
+// which field tells our cordon from the one that an administrator has set since.
+func TestRealControllersALeftoverCordonIsLiftedOnlyIfItIsStillOurs(t *testing.T) {
+	t.Parallel()
+	c := rig.New(t)
+	api := bothAPIs[0]
+	group := c.Machines(api).Add(rig.Group{Name: "std", Min: 2, Max: 3, Replicas: 2})
+	ours, theirs := group.Nodes()[0], group.Nodes()[1]
+	patch := func(node, manager, body string) {
+		t.Helper()
+		n := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node}}
+		change := client.RawPatch(types.MergePatchType, []byte(body))
+		if err := c.Client.Patch(t.Context(), n, change, client.FieldOwner(manager)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	const mark = `{"version":1,"taint":"1700000000","stage":"closed","cordon":true}`
+	marked := fmt.Sprintf(`{"metadata":{"annotations":{"bellows.io/removal":%q}},"spec":{"unschedulable":true}}`, mark)
+	patch(ours, "bellows", marked)
+	patch(theirs, "bellows", marked)
+	patch(theirs, "kubectl", `{"spec":{"unschedulable":false}}`)
+	patch(theirs, "kubectl", `{"spec":{"unschedulable":true}}`)
+
+	c.Autoscale(upstreamIdentity(t, c, api.Role()), provider(api))
+
+	c.Eventually("both annotations gone, and only the administrator's cordon left", func() error {
+		var errs []error
+		for _, n := range c.Nodes() {
+			errs = append(errs, rig.Equal(n.Annotations["bellows.io/removal"], ""))
+			errs = append(errs, rig.Equal(n.Spec.Unschedulable, n.Name == theirs))
+		}
+		return errors.Join(errs...)
+	})
 }
 
 func TestRealControllersKillDuringAScaleUpAddsNodesOnce(t *testing.T) {
