@@ -159,6 +159,7 @@ func TestErrorsNameTheFlag(t *testing.T) {
 		{"--leader-elect-resource-lock=endpoints", "want leases"},
 		{"--leader-elect-lease-duration=5s", "must be longer than"},
 		{"--leader-elect-retry-period=9s", "--leader-elect-retry-period"},
+		{"--max-node-provision-time=0", "must be more than zero"},
 		{"--stderrthreshold=loud", "want INFO"},
 		{"--feature-gates=A", "NAME=true"},
 		{"--max-binpacking-time=5", "--max-binpacking-time"},

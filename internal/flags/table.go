@@ -219,7 +219,7 @@ func drainFlags(s *Settings) []flag {
 func healthFlags(s *Settings) []flag {
 	h := &s.Control.Plan.Health
 	return []flag{
-		{"max-node-provision-time", duration(&h.ProvisionTime), "15m", common,
+		{"max-node-provision-time", period(&h.ProvisionTime), "15m", common,
 			"Give up on a machine that has no node after this long"},
 		{"max-node-startup-time", duration(&h.StartupTime), "15m", rare,
 			"Age until which a node that is not ready counts as starting"},

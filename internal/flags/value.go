@@ -155,7 +155,7 @@ func between(into *float64, low, high float64, complaint string) value {
 
 func duration(into *time.Duration) value { return atLeast(into, 0, "must not be negative") }
 
-// period is a duration that paces a loop, and so cannot be zero.
+// period is a duration that cannot be zero: it paces a loop, or bounds a wait that is never over at once.
 func period(into *time.Duration) value { return atLeast(into, 1, "must be more than zero") }
 
 func atLeast(into *time.Duration, least time.Duration, complaint string) value {
