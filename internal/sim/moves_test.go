@@ -184,7 +184,7 @@ events: [{at: 40m, restart: 1s}]`)
 	if err := result.WriteText(&text); err != nil {
 		t.Fatal(err)
 	}
-	if !strings.Contains(strings.Join(strings.Fields(text.String()), " "), "bought there for a move has taken no pod") {
+	if !strings.Contains(strings.Join(strings.Fields(text.String()), " "), "added there for a move has taken no pod") {
 		t.Errorf("the end is told as\n%s", &text)
 	}
 }
