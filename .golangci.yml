@@ -56,7 +56,7 @@ linters:
             - pkg: github.com/bellows-autoscaler/bellows/test
               desc: the product does not import its tests
         pure:
-          files: ["**/internal/{backoff,document,cluster,fit,policy,plan,planner,planner}/**", "!$test"]
+          files: ["**/internal/{backoff,document,cluster,fit,policy,plan,planner}/**", "!$test"]
           deny:
             - {pkg: os, desc: a pure package does no I/O}
             - {pkg: net$, desc: a pure package does no I/O}
@@ -120,6 +120,28 @@ linters:
           files: ["**/internal/{text,backoff,document,rbac,cluster,fit,policy,plan,planner,provider}/**", "!$test"]
           deny:
             - {pkg: github.com/bellows-autoscaler/bellows/internal/report, desc: imports point down}
+        report-only-renders:
+          files: ["**/internal/report/**", "!$test"]
+          deny:
+            - {pkg: github.com/bellows-autoscaler/bellows/internal/plan/, desc: report renders a Plan and works nothing out}
+            - {pkg: github.com/bellows-autoscaler/bellows/internal/planner, desc: report renders a Plan and works nothing out}
+            - {pkg: github.com/bellows-autoscaler/bellows/internal/fit, desc: report renders a Plan and works nothing out}
+        below-journal:
+          files: ["**/internal/report/*.go", "**/internal/report/internal/**", "!$test"]
+          deny:
+            - {pkg: github.com/bellows-autoscaler/bellows/internal/report/journal, desc: imports point down}
+        below-explain:
+          files: ["**/internal/report/*.go", "**/internal/report/{internal,journal}/**", "!$test"]
+          deny:
+            - {pkg: github.com/bellows-autoscaler/bellows/internal/report/explain, desc: imports point down}
+        below-renderers:
+          files: ["**/internal/report/**", "!$test"]
+          deny:
+            - {pkg: github.com/bellows-autoscaler/bellows/internal/report/terminal, desc: no renderer imports another}
+            - {pkg: github.com/bellows-autoscaler/bellows/internal/report/status, desc: no renderer imports another}
+            - {pkg: github.com/bellows-autoscaler/bellows/internal/report/events, desc: no renderer imports another}
+            - {pkg: github.com/bellows-autoscaler/bellows/internal/report/logs, desc: no renderer imports another}
+            - {pkg: github.com/bellows-autoscaler/bellows/internal/report/metrics, desc: no renderer imports another}
         below-control:
           files: ["**/internal/{text,backoff,document,rbac,cluster,fit,policy,plan,planner,provider,report}/**", "!$test"]
           deny:

@@ -16,6 +16,8 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/kube"
 	"github.com/bellows-autoscaler/bellows/internal/provider"
 	"github.com/bellows-autoscaler/bellows/internal/report"
+	"github.com/bellows-autoscaler/bellows/internal/report/explain"
+	"github.com/bellows-autoscaler/bellows/internal/report/terminal"
 )
 
 // errFaults ends doctor with a status of its own and no further word, since the report has said it all.
@@ -72,9 +74,9 @@ Arguments after -- stand in for those of a service account that nothing runs as.
 			return err
 		}
 		if out := cmd.OutOrStdout(); format == "json" {
-			err = report.WriteJSON(out, checkup)
+			err = explain.WriteJSON(out, checkup)
 		} else {
-			err = report.CheckupText(out, checkup, layout(out, false))
+			err = terminal.WriteCheckup(out, checkup, layout(out, false))
 		}
 		if err == nil && checkup.Counts[report.Fault] > 0 {
 			return errFaults

@@ -18,7 +18,9 @@ import (
 
 	"github.com/bellows-autoscaler/bellows/internal/flags"
 	"github.com/bellows-autoscaler/bellows/internal/kube"
-	"github.com/bellows-autoscaler/bellows/internal/report"
+	"github.com/bellows-autoscaler/bellows/internal/report/explain"
+	"github.com/bellows-autoscaler/bellows/internal/report/journal"
+	"github.com/bellows-autoscaler/bellows/internal/report/terminal"
 	"github.com/bellows-autoscaler/bellows/internal/web"
 )
 
@@ -47,15 +49,15 @@ cannot, it plans from the live cluster as plan does, and says so.`,
 			return errors.New("name what to explain: node/NAME, pod/NAMESPACE/NAME or group/NAME")
 		}
 		if len(args) > 1 && !strings.Contains(args[0], "/") { // node NAME, as kubectl allows
-			if _, err := report.ParseSubject(args[0] + "/" + args[1]); err == nil {
+			if _, err := explain.ParseSubject(args[0] + "/" + args[1]); err == nil {
 				args = slices.Replace(args, 0, 2, args[0]+"/"+args[1])
 			}
 		}
-		subject, err := report.ParseSubject(args[0])
+		subject, err := explain.ParseSubject(args[0])
 		if err != nil {
 			return err
 		}
-		var answer *report.Answer
+		var answer *explain.Answer
 		if len(args) > 1 {
 			answer, err = explainHere(cmd, set, subject, args[1:], nil)
 		} else {
@@ -66,26 +68,26 @@ cannot, it plans from the live cluster as plan does, and says so.`,
 		}
 		out := cmd.OutOrStdout()
 		if asJSON {
-			return report.WriteJSON(out, answer)
+			return explain.WriteJSON(out, answer)
 		}
-		return answer.Text(out, layout(out, false))
+		return terminal.WriteAnswer(out, answer, layout(out, false))
 	}
 	return cmd
 }
 
-func explainHere(cmd *cobra.Command, set *flags.Set, subject report.Subject, paths []string, journal report.Journal) (*report.Answer, error) {
+func explainHere(cmd *cobra.Command, set *flags.Set, subject explain.Subject, paths []string, history journal.Journal) (*explain.Answer, error) {
 	view, in, err := makePlan(cmd, set, paths, false)
 	if err != nil {
 		return nil, err
 	}
-	source := report.FromCluster
+	source := explain.FromCluster
 	if len(paths) > 0 {
-		source = report.FromDump
-		if journal, err = report.ParseJournal(in.Journal); err != nil {
+		source = explain.FromDump
+		if history, err = journal.Parse(in.Journal); err != nil {
 			in.Warnings = append(in.Warnings, err.Error())
 		}
 	}
-	answer, err := report.Explain(view, journal, subject, source)
+	answer, err := explain.Ask(view, history, subject, source)
 	if err != nil {
 		return nil, err
 	}
@@ -93,7 +95,7 @@ func explainHere(cmd *cobra.Command, set *flags.Set, subject report.Subject, pat
 	return answer, nil
 }
 
-func explainLive(cmd *cobra.Command, set *flags.Set, subject report.Subject, local bool) (*report.Answer, error) {
+func explainLive(cmd *cobra.Command, set *flags.Set, subject explain.Subject, local bool) (*explain.Answer, error) {
 	s, err := set.Settings()
 	if err != nil {
 		return nil, err
@@ -119,7 +121,7 @@ func explainLive(cmd *cobra.Command, set *flags.Set, subject report.Subject, loc
 	var warnings []string
 	if !local {
 		answer, err := in.ask(cmd.Context(), s, subject)
-		if _, unknown := errors.AsType[*report.UnknownError](err); unknown {
+		if _, unknown := errors.AsType[*explain.UnknownError](err); unknown {
 			return nil, err
 		} else if err == nil {
 			answer.Warnings = append(answer.Warnings, unusedFlags(cmd.Flags())...)
@@ -144,7 +146,7 @@ func explainLive(cmd *cobra.Command, set *flags.Set, subject report.Subject, loc
 }
 
 // ask gets the leader's own answer, which may be a *report.UnknownError.
-func (in *installation) ask(ctx context.Context, s *flags.Settings, subject report.Subject) (*report.Answer, error) {
+func (in *installation) ask(ctx context.Context, s *flags.Settings, subject explain.Subject) (*explain.Answer, error) {
 	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
 	defer cancel()
 	pod, err := kube.Leader(ctx, in.client, in.Namespace, s.Lease.Name)
@@ -159,7 +161,7 @@ func (in *installation) ask(ctx context.Context, s *flags.Settings, subject repo
 	if err != nil {
 		return nil, fmt.Errorf("forwarding to port %s of pod %s: %w", port, pod.Name, err)
 	}
-	answer, unknown := new(report.Answer), new(report.UnknownError)
+	answer, unknown := new(explain.Answer), new(explain.UnknownError)
 	switch {
 	case status == http.StatusOK && json.Unmarshal(body, answer) == nil && answer.Kind == subject.Kind:
 		return answer, nil

@@ -12,7 +12,9 @@ import (
 
 	"github.com/bellows-autoscaler/bellows/internal/dump"
 	"github.com/bellows-autoscaler/bellows/internal/kube"
-	"github.com/bellows-autoscaler/bellows/internal/report"
+	"github.com/bellows-autoscaler/bellows/internal/report/explain"
+	"github.com/bellows-autoscaler/bellows/internal/report/journal"
+	"github.com/bellows-autoscaler/bellows/internal/report/terminal"
 )
 
 func newHistoryCommand() *cobra.Command {
@@ -36,7 +38,7 @@ func newHistoryCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		var journal report.Journal
+		var journal journal.Journal
 		now := time.Now()
 		if len(paths) > 0 {
 			journal, now, err = dumpedJournal(cmd, paths)
@@ -53,20 +55,20 @@ func newHistoryCommand() *cobra.Command {
 		out, recent := cmd.OutOrStdout(), journal.Since(from)
 		switch {
 		case asJSON:
-			return report.WriteJSON(out, recent)
+			return explain.WriteJSON(out, recent)
 		case len(journal) == 0:
 			_, err = fmt.Fprintln(out, "The journal is empty.")
 		case len(recent) == 0:
 			_, err = fmt.Fprintf(out, "Nothing was done in that time. The last entry is of %s.\n", journal[len(journal)-1].Time.UTC().Format(time.DateTime+" UTC"))
 		default:
-			err = recent.Text(out, layout(out, false))
+			err = terminal.WriteJournal(out, recent, layout(out, false))
 		}
 		return err
 	}
 	return cmd
 }
 
-func liveJournal(ctx context.Context, kubeconfig, kubeContext, namespace, name string) (report.Journal, error) {
+func liveJournal(ctx context.Context, kubeconfig, kubeContext, namespace, name string) (journal.Journal, error) {
 	cfg, err := kube.UserConfig(kubeconfig, kubeContext)
 	if err != nil {
 		return nil, err
@@ -79,7 +81,7 @@ func liveJournal(ctx context.Context, kubeconfig, kubeContext, namespace, name s
 }
 
 // dumpedJournal also returns the dump's time, which is no earlier than the last entry.
-func dumpedJournal(cmd *cobra.Command, paths []string) (report.Journal, time.Time, error) {
+func dumpedJournal(cmd *cobra.Command, paths []string) (journal.Journal, time.Time, error) {
 	progress, done := showProgress(os.Stderr)
 	in, err := dump.Options{Progress: progress, NoCluster: true}.Read(paths, cmd.InOrStdin())
 	if done(); err != nil {
@@ -88,7 +90,7 @@ func dumpedJournal(cmd *cobra.Command, paths []string) (report.Journal, time.Tim
 	if in.Journal == "" {
 		return nil, time.Time{}, errors.New("the dump has no journal; save it with: kubectl get configmaps -A -l bellows.io/status -o yaml")
 	}
-	journal, err := report.ParseJournal(in.Journal)
+	journal, err := journal.Parse(in.Journal)
 	if len(journal) > 0 && journal[len(journal)-1].Time.After(in.Time) {
 		in.Time = journal[len(journal)-1].Time
 	}

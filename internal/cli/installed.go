@@ -17,7 +17,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/flags"
 	"github.com/bellows-autoscaler/bellows/internal/kube"
 	"github.com/bellows-autoscaler/bellows/internal/provider/machines"
-	"github.com/bellows-autoscaler/bellows/internal/report"
+	"github.com/bellows-autoscaler/bellows/internal/report/status"
 )
 
 // chooseAutoscaler picks the one that acts: not scaled to zero, not a dry run, and first by name. It may be nil.
@@ -76,11 +76,11 @@ func liveAutoscaler(ctx context.Context, client kubernetes.Interface) *dump.Auto
 func liveStatus(ctx context.Context, client kubernetes.Interface, s *flags.Settings) string {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	status, err := client.CoreV1().ConfigMaps(s.Control.Namespace).Get(ctx, s.Reporting.StatusName, metav1.GetOptions{})
+	stored, err := client.CoreV1().ConfigMaps(s.Control.Namespace).Get(ctx, s.Reporting.StatusName, metav1.GetOptions{})
 	if err != nil {
 		return ""
 	}
-	return status.Data[report.StatusKey]
+	return stored.Data[status.Key]
 }
 
 // adopt gives the settings the autoscaler's flags, and says which of its flags and variables are in use.

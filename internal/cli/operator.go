@@ -13,7 +13,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/flags"
 	"github.com/bellows-autoscaler/bellows/internal/kube"
 	"github.com/bellows-autoscaler/bellows/internal/operator"
-	"github.com/bellows-autoscaler/bellows/internal/report"
+	"github.com/bellows-autoscaler/bellows/internal/report/logs"
 )
 
 func newOperatorCommand() *cobra.Command {
@@ -48,7 +48,7 @@ func newOperatorCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		ctx, stop := signal.NotifyContext(klog.NewContext(cmd.Context(), report.EscapeLog(log)), os.Interrupt, syscall.SIGTERM)
+		ctx, stop := signal.NotifyContext(klog.NewContext(cmd.Context(), logs.Escape(log)), os.Interrupt, syscall.SIGTERM)
 		defer stop()
 		context.AfterFunc(ctx, stop)
 		if _, err := kube.ServerVersion(ctx, cfg); err != nil {

@@ -18,6 +18,8 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/planner"
 	"github.com/bellows-autoscaler/bellows/internal/policy"
 	"github.com/bellows-autoscaler/bellows/internal/report"
+	"github.com/bellows-autoscaler/bellows/internal/report/explain"
+	"github.com/bellows-autoscaler/bellows/internal/report/terminal"
 	"github.com/bellows-autoscaler/bellows/internal/web"
 )
 
@@ -51,11 +53,11 @@ input. With none, plan reads the current kubeconfig's cluster.`,
 		out := cmd.OutOrStdout()
 		switch *format {
 		case "json":
-			return report.JSON(out, view, in.Warnings)
+			return explain.WritePlanJSON(out, view, in.Warnings)
 		case "html":
 			return web.Page(out, web.Content{Title: "Plan", View: view, Warnings: in.Warnings})
 		}
-		return report.Text(out, view, in.Warnings, layout(out, *format == "wide"))
+		return terminal.WritePlan(out, view, in.Warnings, layout(out, *format == "wide"))
 	}
 	return cmd
 }
@@ -107,8 +109,8 @@ func measure(ctx context.Context, s *flags.Settings) (*policy.Usage, error) {
 }
 
 // layout fits text to a terminal. Anything else gets 80 columns and no colour.
-func layout(out io.Writer, wide bool) report.Layout {
-	l := report.Layout{Width: 80, Wide: wide}
+func layout(out io.Writer, wide bool) terminal.Layout {
+	l := terminal.Layout{Width: 80, Wide: wide}
 	if f, ok := out.(*os.File); ok && term.IsTerminal(int(f.Fd())) {
 		l.Color = os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
 		if width, _, err := term.GetSize(int(f.Fd())); err == nil && width >= 60 {

@@ -16,7 +16,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/kube"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 	"github.com/bellows-autoscaler/bellows/internal/provider"
-	"github.com/bellows-autoscaler/bellows/internal/report"
+	"github.com/bellows-autoscaler/bellows/internal/report/logs"
 	"github.com/bellows-autoscaler/bellows/internal/run"
 )
 
@@ -54,7 +54,7 @@ func controller(cmd *cobra.Command, mode flags.Mode) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		log = report.EscapeLog(log)
+		log = logs.Escape(log)
 		if _, err := memlimit.Set(); err != nil {
 			log.V(2).Info("No memory limit was taken from the cgroup", "err", err)
 		}

@@ -9,7 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bellows-autoscaler/bellows/internal/flags"
-	"github.com/bellows-autoscaler/bellows/internal/report"
+	"github.com/bellows-autoscaler/bellows/internal/report/explain"
+	"github.com/bellows-autoscaler/bellows/internal/report/journal"
 	"github.com/bellows-autoscaler/bellows/internal/sim"
 	"github.com/bellows-autoscaler/bellows/internal/web"
 )
@@ -51,7 +52,7 @@ func newSimulateCommand() *cobra.Command {
 		if *output == "html" {
 			return simulationPage(cmd.OutOrStdout(), result)
 		}
-		return report.WriteJSON(cmd.OutOrStdout(), result)
+		return explain.WriteJSON(cmd.OutOrStdout(), result)
 	}
 	return cmd
 }
@@ -62,7 +63,7 @@ func simulationPage(out io.Writer, r *sim.Result) error {
 	}
 	c := web.Content{Title: "Simulation: " + r.Scenario, View: r.View, Samples: r.Samples}
 	for _, d := range r.Decisions {
-		if e, kept := report.EntryOf(d.Record); kept {
+		if e, kept := journal.EntryOf(d.Record); kept {
 			c.Journal = append(c.Journal, e)
 		}
 	}

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
-	"github.com/bellows-autoscaler/bellows/internal/report"
+	"github.com/bellows-autoscaler/bellows/internal/report/events"
 )
 
 // floods are ways to have many pods that fit nowhere. Each changes pod i.
@@ -61,15 +61,15 @@ func TestAFloodOfStuckPodsDelaysNoOtherAndWritesFewEvents(t *testing.T) {
 			if at := bought(w); at != calm {
 				t.Errorf("bought at %s, and at %s without the flood", at, calm)
 			}
-			mapper := report.NewEvents(corev1.ObjectReference{}, false)
-			events := []report.Event(nil)
+			mapper := events.NewMapper(corev1.ObjectReference{}, false)
+			var sent []events.Event
 			for _, v := range w.views {
-				events = append(events, mapper.View(v)...)
+				sent = append(sent, mapper.View(v)...)
 			}
-			if len(events) > pods/4 {
-				t.Errorf("%d events for %d pods", len(events), pods)
+			if len(sent) > pods/4 {
+				t.Errorf("%d events for %d pods", len(sent), pods)
 			}
-			if !slices.ContainsFunc(events, func(e report.Event) bool { return strings.HasSuffix(e.Object.Name, "web-stuck") }) {
+			if !slices.ContainsFunc(sent, func(e events.Event) bool { return strings.HasSuffix(e.Object.Name, "web-stuck") }) {
 				t.Error("the flood crowded out the event of another stuck pod")
 			}
 		})

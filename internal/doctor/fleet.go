@@ -20,6 +20,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/provider"
 	"github.com/bellows-autoscaler/bellows/internal/provider/machines"
 	"github.com/bellows-autoscaler/bellows/internal/report"
+	"github.com/bellows-autoscaler/bellows/internal/report/status"
 	"github.com/bellows-autoscaler/bellows/internal/run"
 )
 
@@ -99,7 +100,7 @@ func (e *exam) providerFailed(err error) {
 }
 
 // judgeFleet adds what only the controller knows of the groups, unless the status is nil.
-func (e *exam) judgeFleet(ctx context.Context, fleet *cluster.Fleet, status *report.Reported) {
+func (e *exam) judgeFleet(ctx context.Context, fleet *cluster.Fleet, status *status.Reported) {
 	var groups, said []report.NamedFinding
 	for _, g := range fleet.Groups {
 		groups = append(groups, report.NamedFinding{Name: g.ID})
@@ -135,7 +136,7 @@ func (e *exam) eachNode(ctx context.Context, see func(*corev1.Node)) error {
 }
 
 // readStatus returns the status only if this installation wrote it lately. Its error completes "not checked:".
-func (e *exam) readStatus(ctx context.Context) (*report.Reported, error) {
+func (e *exam) readStatus(ctx context.Context) (*status.Reported, error) {
 	s := e.settings
 	what := "its status " + s.Control.Namespace + "/" + s.Reporting.StatusName
 	switch {
@@ -150,7 +151,7 @@ func (e *exam) readStatus(ctx context.Context) (*report.Reported, error) {
 	} else if err != nil {
 		return nil, errors.New(cause(err))
 	}
-	status, err := report.ReadStatus(stored.Data[report.StatusKey])
+	status, err := status.Read(stored.Data[status.Key])
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("%s cannot be read: %w", what, err)
@@ -164,7 +165,7 @@ func (e *exam) readStatus(ctx context.Context) (*report.Reported, error) {
 	return status, nil
 }
 
-func (e *exam) judgeStatus(ctx context.Context, status *report.Reported) {
+func (e *exam) judgeStatus(ctx context.Context, status *status.Reported) {
 	failing := e.reportedFaults(status)
 	switch {
 	case failing:
@@ -190,7 +191,7 @@ func (e *exam) judgeStatus(ctx context.Context, status *report.Reported) {
 }
 
 // reportedFaults passes on what the controller says of its provider, and reports whether there was anything.
-func (e *exam) reportedFaults(status *report.Reported) bool {
+func (e *exam) reportedFaults(status *status.Reported) bool {
 	with := func(reason cluster.Reason) []cluster.Finding {
 		return slices.DeleteFunc(slices.Clone(status.Faults), func(f cluster.Finding) bool { return f.Reason != reason })
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 	"github.com/bellows-autoscaler/bellows/internal/provider/machines"
 	"github.com/bellows-autoscaler/bellows/internal/report"
+	"github.com/bellows-autoscaler/bellows/internal/report/status"
 )
 
 func resultOf(f cluster.Finding) report.Result { return faultIf(f.Severity == cluster.SeverityFault) }
@@ -60,7 +61,7 @@ func (e *exam) relayGroup(g report.NamedFinding, said []report.NamedFinding, fir
 }
 
 // relayReportedGroups passes on each verdict in the status that is not Healthy, and each warning.
-func (e *exam) relayReportedGroups(status *report.Reported, said []report.NamedFinding) {
+func (e *exam) relayReportedGroups(status *status.Reported, said []report.NamedFinding) {
 	for _, g := range slices.Concat(status.Groups, status.GroupWarnings) {
 		if g.Reason != "" && g.Reason != plan.ReasonHealthy {
 			said = e.relayGroup(g, said, false)

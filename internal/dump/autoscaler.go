@@ -12,7 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
-	"github.com/bellows-autoscaler/bellows/internal/report"
+	"github.com/bellows-autoscaler/bellows/internal/report/status"
 )
 
 // Autoscaler is the one that is installed in a cluster.
@@ -73,8 +73,8 @@ func (r *reader) setAside(o apiObject) {
 
 // noteStatus keeps the status and the journal that were written last, since an uninstall leaves its own behind.
 func (r *reader) noteStatus(o *corev1.ConfigMap) {
-	written := report.StatusTime(o)
-	status := o.Data[report.StatusKey]
+	written := status.WrittenAt(o)
+	status := o.Data[status.Key]
 	if strings.Contains(status, "cloudProviderTarget") && !written.Before(r.statusTime) {
 		r.Status, r.statusTime = status, written
 	}

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/bellows-autoscaler/bellows/internal/report"
+	"github.com/bellows-autoscaler/bellows/internal/report/status"
 )
 
 // wantWarning reads the input, and checks that it has the node and the pod, and one warning or, for "", none.
@@ -70,9 +70,9 @@ func TestAMessageFromKubectlIsSkippedAndNamed(t *testing.T) {
 
 func TestTheJournalIsThatOfTheStatusWhichWasWrittenLast(t *testing.T) {
 	status := func(namespace string, hour int) string {
-		written := time.Date(2026, 3, 2, hour, 0, 0, 0, time.UTC).Format(report.StatusTimeLayout)
+		written := time.Date(2026, 3, 2, hour, 0, 0, 0, time.UTC).Format(status.TimeLayout)
 		return `{"kind": "ConfigMap", "data": {"journal": "` + namespace + `"}, "metadata": {"name": "s", "namespace": "` + namespace +
-			`", "labels": {"bellows.io/status": "true"}, "annotations": {"` + report.StatusTimeAnnotation + `": "` + written + `"}}}`
+			`", "labels": {"bellows.io/status": "true"}, "annotations": {"` + status.TimeAnnotation + `": "` + written + `"}}}`
 	}
 	objects := []string{status("live", 9), nodeJSON, status("left", 8)}
 	for range 2 {

@@ -16,7 +16,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/bellows-autoscaler/bellows/internal/rbac"
-	"github.com/bellows-autoscaler/bellows/internal/report"
+	"github.com/bellows-autoscaler/bellows/internal/report/events"
 )
 
 const (
@@ -42,7 +42,7 @@ type Events struct {
 }
 
 type stamped struct {
-	report.Event
+	events.Event
 
 	at metav1.Time
 }
@@ -56,7 +56,7 @@ func NewEvents(client kubernetes.Interface, access *Access) *Events {
 }
 
 // Add queues an event and never blocks.
-func (e *Events) Add(event report.Event) {
+func (e *Events) Add(event events.Event) {
 	queue := e.others
 	if event.Object.Kind == "Pod" {
 		queue = e.pods

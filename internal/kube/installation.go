@@ -11,7 +11,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/utils/ptr"
 
-	"github.com/bellows-autoscaler/bellows/internal/report"
+	"github.com/bellows-autoscaler/bellows/internal/report/status"
 )
 
 const (
@@ -28,7 +28,7 @@ type Installation struct {
 	Written               time.Time
 	// Recent says that the status is Bellows' own and was written lately. Live says that its writer still leads, too.
 	Recent, Live bool
-	Status       report.Reported // zero if it cannot be read
+	Status       status.Reported // zero if it cannot be read
 }
 
 // Installations lists those in one namespace or, for "", in all. The live ones come first, and then the latest.
@@ -45,14 +45,14 @@ func Installations(
 	}
 	var live, left []Installation
 	slices.SortStableFunc(list.Items, func(a, b corev1.ConfigMap) int {
-		return report.StatusTime(&b).Compare(report.StatusTime(&a))
+		return status.WrittenAt(&b).Compare(status.WrittenAt(&a))
 	})
 	for _, m := range list.Items {
 		in := Installation{
 			Namespace: m.Namespace, StatusName: m.Name, Lease: m.Annotations[leaseAnnotation],
-			Written: report.StatusTime(&m),
+			Written: status.WrittenAt(&m),
 		}
-		status, err := report.ReadStatus(m.Data[report.StatusKey])
+		status, err := status.Read(m.Data[status.Key])
 		if err == nil {
 			in.Status = *status
 		}

@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes/fake"
 
-	"github.com/bellows-autoscaler/bellows/internal/report"
+	"github.com/bellows-autoscaler/bellows/internal/report/status"
 )
 
 func TestOnlyTheStatusOfALeaderIsLive(t *testing.T) {
@@ -36,9 +36,9 @@ func TestOnlyTheStatusOfALeaderIsLive(t *testing.T) {
 			},
 		}, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "ancient", Name: "s", Labels: map[string]string{ownerLabel: owner}}})
 		written := now.Add(-c.age)
-		text, _, _ := new(report.Status).Render(nil, nil, written)
+		text, _, _ := new(status.Renderer).Render(nil, nil, written)
 		if c.upstream {
-			text = "autoscalerStatus: Running\ntime: " + written.Format(report.StatusTimeLayout)
+			text = "autoscalerStatus: Running\ntime: " + written.Format(status.TimeLayout)
 		}
 		status := NewStatus(client.CoreV1(), NewAccess(nil, "ns", nil, nil), "ns", "s")
 		status.Lease, status.Stopped = c.lease, c.stopped

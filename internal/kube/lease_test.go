@@ -57,7 +57,7 @@ func (l *leases) holder() string {
 
 type candidate struct {
 	fence        Fence
-	log          journal
+	log          transcript
 	cut, working atomic.Bool
 	stop         context.CancelFunc
 	ended        chan error
@@ -166,7 +166,7 @@ func TestLeaseTakenByAnotherIsLostAndLeftAlone(t *testing.T) {
 func TestFenceNeedsNoTimerToStopWrites(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var fence Fence
-		var calls journal
+		var calls transcript
 		nodes := coreclient.NewForConfigOrDie(fence.Guard(server(func(r *http.Request) (*http.Response, error) {
 			calls.add("%s", r.Method)
 			return reply(&corev1.Node{})

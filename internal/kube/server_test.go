@@ -57,20 +57,20 @@ func refuse(code int) (*http.Response, error) {
 	return respond(code, bytes.NewReader(encode(&status)))
 }
 
-// journal is a list of lines that any goroutine may add to.
-type journal struct {
+// transcript is a list of lines that any goroutine may add to.
+type transcript struct {
 	mu    sync.Mutex
 	lines []string
 }
 
-func (j *journal) add(format string, args ...any) {
+func (j *transcript) add(format string, args ...any) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.lines = append(j.lines, fmt.Sprintf(format, args...))
 }
 
 // take waits for the bubble to settle, and returns the lines since the last call.
-func (j *journal) take() []string {
+func (j *transcript) take() []string {
 	synctest.Wait()
 	j.mu.Lock()
 	defer j.mu.Unlock()
@@ -79,15 +79,15 @@ func (j *journal) take() []string {
 	return lines
 }
 
-func (j *journal) expect(t *testing.T, want ...string) {
+func (j *transcript) expect(t *testing.T, want ...string) {
 	t.Helper()
 	if got := j.take(); !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
 
-// logTo returns a context whose log goes to the journal.
-func (j *journal) logTo(t *testing.T) context.Context {
+// logTo returns a context whose log goes to the transcript.
+func (j *transcript) logTo(t *testing.T) context.Context {
 	return klog.NewContext(t.Context(), funcr.New(func(_, line string) { j.add("%s", line) }, funcr.Options{}))
 }
 

@@ -15,7 +15,8 @@ import (
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/util/retry"
 
-	"github.com/bellows-autoscaler/bellows/internal/report"
+	"github.com/bellows-autoscaler/bellows/internal/report/journal"
+	"github.com/bellows-autoscaler/bellows/internal/report/status"
 )
 
 const (
@@ -93,7 +94,7 @@ func (s *Status) Write(ctx context.Context, now time.Time, status string, saved 
 	return s.access.check(err)
 }
 
-func (s *Status) write(ctx context.Context, now time.Time, status string, saved []byte) (err error) {
+func (s *Status) write(ctx context.Context, now time.Time, rendered string, saved []byte) (err error) {
 	m := s.last
 	s.last = nil
 	if m == nil {
@@ -104,7 +105,7 @@ func (s *Status) write(ctx context.Context, now time.Time, status string, saved 
 			return err
 		}
 	}
-	metav1.SetMetaDataAnnotation(&m.ObjectMeta, report.StatusTimeAnnotation, now.UTC().Format(report.StatusTimeLayout))
+	metav1.SetMetaDataAnnotation(&m.ObjectMeta, status.TimeAnnotation, now.UTC().Format(status.TimeLayout))
 	delete(m.Annotations, leaseAnnotation)
 	delete(m.Annotations, stoppedAnnotation)
 	if s.Lease != "" {
@@ -117,7 +118,7 @@ func (s *Status) write(ctx context.Context, now time.Time, status string, saved 
 	if m.Data == nil {
 		m.Data = map[string]string{}
 	}
-	values := map[string]string{report.StatusKey: status, savedStateKey: string(saved)}
+	values := map[string]string{status.Key: rendered, savedStateKey: string(saved)}
 	if s.Journal != nil {
 		values[journalKey] = s.Journal(m.Data[journalKey])
 	}
@@ -149,7 +150,7 @@ func (s *Status) write(ctx context.Context, now time.Time, status string, saved 
 // ReadJournal reads the journal in a status ConfigMap.
 func ReadJournal(
 	ctx context.Context, client coreclient.ConfigMapsGetter, namespace, name string,
-) (report.Journal, error) {
+) (journal.Journal, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	stored, err := client.ConfigMaps(namespace).Get(ctx, name, metav1.GetOptions{})
@@ -159,5 +160,5 @@ func ReadJournal(
 	case stored.Labels[ownerLabel] != owner:
 		return nil, fmt.Errorf("the status %s/%s is not Bellows', so it has no journal", namespace, name)
 	}
-	return report.ParseJournal(stored.Data[journalKey])
+	return journal.Parse(stored.Data[journalKey])
 }

@@ -25,7 +25,7 @@ import (
 
 // services serves the Services a and b, a page for each, and watches that the test writes to.
 type services struct {
-	calls, deltas, log journal
+	calls, deltas, log transcript
 	// fault, if it holds a server that answers, comes first.
 	fault  atomic.Pointer[server]
 	stream atomic.Pointer[io.PipeWriter]
@@ -96,7 +96,7 @@ func (s *services) watch(t *testing.T, access *Access) {
 	}()
 }
 
-// watching returns a watch that has listed, with nothing left in its journals.
+// watching returns a watch that has listed, with nothing left in its transcripts.
 func watching(t *testing.T, access *Access) *services {
 	s := new(services)
 	s.watch(t, access)

@@ -14,12 +14,12 @@ import (
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/bellows-autoscaler/bellows/internal/rbac"
-	"github.com/bellows-autoscaler/bellows/internal/report"
+	"github.com/bellows-autoscaler/bellows/internal/report/events"
 )
 
 func TestRefusedEvictionIsNotRepeated(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var calls journal
+		var calls transcript
 		api := API{Access: unreviewed(), Client: coreclient.NewForConfigOrDie(server(func(r *http.Request) (*http.Response, error) {
 			calls.add("%s %s", r.Method, r.URL.Path)
 			response, err := refuse(http.StatusTooManyRequests)
@@ -37,12 +37,12 @@ func TestRefusedEvictionIsNotRepeated(t *testing.T) {
 func TestFloodOfPodEventsIsPacedAndCrowdsNothingOut(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		client := fake.NewSimpleClientset()
-		events := NewEvents(client, unreviewed())
+		sink := NewEvents(client, unreviewed())
 		for range 10 * eventQueue {
-			events.Add(report.Event{Object: corev1.ObjectReference{Kind: "Pod", Namespace: "shop", Name: "web"}})
+			sink.Add(events.Event{Object: corev1.ObjectReference{Kind: "Pod", Namespace: "shop", Name: "web"}})
 		}
-		events.Add(report.Event{Object: corev1.ObjectReference{Kind: "Node", Name: "a"}})
-		go events.Run(t.Context())
+		sink.Add(events.Event{Object: corev1.ObjectReference{Kind: "Node", Name: "a"}})
+		go sink.Run(t.Context())
 		time.Sleep(10 * time.Second)
 		synctest.Wait()
 		calls := client.Actions()

@@ -1,8 +1,13 @@
-package report
+package report_test
 
 import (
 	"strings"
 	"testing"
+
+	"github.com/bellows-autoscaler/bellows/internal/report"
+	"github.com/bellows-autoscaler/bellows/internal/report/explain"
+	"github.com/bellows-autoscaler/bellows/internal/report/journal"
+	"github.com/bellows-autoscaler/bellows/internal/report/terminal"
 )
 
 // A stored journal is shown on a terminal, added to and stored again.
@@ -11,33 +16,17 @@ func FuzzJournal(f *testing.F) {
 	f.Add(`{"version":1,"entries":[null,{"action":"scale-up","outcome":"done","group":"g","from":1,"to":2,"hourlyCost":1e308,"repeats":9223372036854775807}]}`)
 	f.Add(`{"version":2}`)
 	f.Fuzz(func(t *testing.T, stored string) {
-		j, err := ParseJournal(stored)
+		j, err := journal.Parse(stored)
 		if err != nil {
 			return
 		}
 		var shown strings.Builder
-		if err := j.Text(&shown, Layout{Width: 80}); err != nil || strings.Contains(shown.String(), "\x1b") {
+		if err := terminal.WriteJournal(&shown, j, terminal.Layout{Width: 80}); err != nil || strings.Contains(shown.String(), "\x1b") {
 			t.Errorf("shown as %q: %v", shown.String(), err)
 		}
-		again, err := ParseJournal(j.With(Entry{Action: ScaleUp, Group: "newest"}).Encode())
-		if err != nil || len(again) == 0 || len(again) > journalEntries || again[len(again)-1].Group != "newest" {
+		again, err := journal.Parse(j.With(journal.Entry{Action: report.ScaleUp, Group: "newest"}).Encode())
+		if err != nil || len(again) == 0 || len(again) > journal.MaxEntries || again[len(again)-1].Group != "newest" {
 			t.Errorf("with one more entry it reads back as %+v: %v", again, err)
-		}
-	})
-}
-
-func FuzzStatus(f *testing.F) {
-	view := smallView()
-	text, _, err := new(Status).Render(view.View, nil, view.Time)
-	if err != nil {
-		f.Fatal(err)
-	}
-	f.Add(text)
-	f.Add("time: 2026-03-02 12:00:00.5 +0000 UTC\nautoscalerStatus: Running\nnodeGroups: [null, {name: a}]\n")
-	f.Add("Cluster-autoscaler status at 2026-03-02:")
-	f.Fuzz(func(t *testing.T, text string) {
-		if r, err := ReadStatus(text); (r == nil) == (err == nil) || err != nil && strings.ContainsAny(err.Error(), "\n\x1b") {
-			t.Errorf("got %+v and %q, want a status or one safe line", r, err)
 		}
 	})
 }
@@ -47,12 +36,12 @@ func FuzzSubject(f *testing.F) {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		s, err := ParseSubject(text)
+		s, err := explain.ParseSubject(text)
 		if err != nil {
 			if strings.ContainsAny(err.Error(), "\n\x1b") {
 				t.Errorf("%q is not one safe line", err)
 			}
-		} else if again, err := ParseSubject(s.String()); err != nil || again != s {
+		} else if again, err := explain.ParseSubject(s.String()); err != nil || again != s {
 			t.Errorf("%v reads back as %v: %v", s, again, err)
 		}
 	})

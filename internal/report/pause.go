@@ -2,7 +2,6 @@ package report
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
@@ -12,7 +11,7 @@ import (
 // PauseFinding words a pause that is active. It has a fix only if the annotation may not do what was meant.
 func PauseFinding(p cluster.Pause) cluster.Finding {
 	f := cluster.Finding{Reason: plan.ReasonPaused, Message: "no pod is evicted and no node removed until "}
-	f.Message += choose(p.Until.IsZero(), "bellows resume", Stamp(p.Until))
+	f.Message += text.Either(p.Until.IsZero(), "bellows resume", Stamp(p.Until))
 	if p.Unreadable == "" {
 		return f
 	}
@@ -26,20 +25,10 @@ func PauseFinding(p cluster.Pause) cluster.Finding {
 	return f
 }
 
-// pauseWarnings is for the formats that do not word a pause otherwise.
-func pauseWarnings(v *View) []string {
+// PauseWarnings is for the formats that do not word a pause otherwise.
+func PauseWarnings(v *View) []string {
 	if v.Snapshot.Pause.Unreadable == "" {
 		return nil
 	}
-	return []string{sentence(PauseFinding(v.Snapshot.Pause))}
-}
-
-// LastPause returns the latest entry that begins or ends a pause, or nil.
-func (j Journal) LastPause() *Entry {
-	for i, e := range slices.Backward(j) {
-		if e.Action == Resume || e.Action == Pause && e.Outcome != Failed {
-			return &j[i]
-		}
-	}
-	return nil
+	return []string{Sentence(PauseFinding(v.Snapshot.Pause))}
 }

@@ -1,12 +1,58 @@
-// Package report renders plans and the controller's doings: as text, JSON, log lines, events, status and metrics.
-// It works nothing out.
 package report
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/plan"
 )
+
+// Cause is why an action went wrong, with the fix if there is one.
+func (r Record) Cause() string {
+	f := cluster.Finding{Message: r.Message, Fix: r.Advice()}
+	if r.Failure != nil {
+		f.Message = cmp.Or(r.Failure.Message, r.Message)
+	}
+	return Sentence(f)
+}
+
+// AddsNodes reports whether the Record is a purchase that counts as made, as an unclear one does.
+func (r Record) AddsNodes() bool {
+	return r.Action == ScaleUp && (r.Outcome == Done || r.Outcome == Unclear)
+}
+
+// MachineCount is how many machines the action adds or takes away.
+func (r Record) MachineCount() int { return max(len(r.Instances), r.To-r.From, r.From-r.To) }
+
+func (r Record) Advice() string {
+	if r.Fix == "" && r.Failure != nil {
+		return r.Failure.Fix
+	}
+	return r.Fix
+}
+
+// EvictionLimits holds the descheduler's words for a limit of the policy: in an event, and as the result in a metric.
+var EvictionLimits = map[cluster.Reason]struct{ Event, result string }{
+	plan.ReasonTotalLimit:     {"total", "maximum number of evicted pods per a descheduling cycle reached"},
+	plan.ReasonNodeLimit:      {"node", "maximum number of evicted pods per node reached"},
+	plan.ReasonNamespaceLimit: {"namespace", "maximum number of evicted pods per namespace reached"},
+}
+
+// DeschedulerResult is the descheduler's name for how an eviction went. It is empty for any other Record.
+func (r Record) DeschedulerResult() string {
+	switch {
+	case r.Strategy == "" || r.Action != Evict:
+		return ""
+	case r.Outcome == Done, r.Outcome == DryRun:
+		return "success"
+	case r.Outcome == Started:
+		return "background"
+	case r.Outcome == Skipped:
+		return EvictionLimits[r.Reason].result
+	}
+	return cmp.Or(EvictionLimits[r.Reason].result, "error")
+}
 
 // Record is one action or outcome of the controller. It becomes one log line, and any events and counters.
 type Record struct {

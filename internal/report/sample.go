@@ -44,6 +44,6 @@ func Measure(s *cluster.Snapshot, now time.Time) Sample {
 // Sample measures the cluster that a View is of.
 func (v *View) Sample() Sample {
 	s := Measure(v.Snapshot, v.Time)
-	s.HourlyCost = billOf(v.Plan).now
+	s.HourlyCost = CostOf(v.Plan).Now
 	return s
 }

@@ -1,39 +1,40 @@
 package report
 
 import (
+	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/report/internal/list"
 )
 
-// bill is what the nodes cost in an hour, now and once the Plan is carried out.
-type bill struct {
-	now, planned float64
-	estimated    bool
+// cost is what the nodes cost in an hour, now and once the Plan is carried out.
+type cost struct {
+	Now, Planned float64
+	Estimated    bool
 }
 
-func billOf(p *plan.Plan) bill {
-	var b bill
+func CostOf(p *plan.Plan) cost {
+	var b cost
 	for i := range p.Nodes {
 		n := &p.Nodes[i]
-		b.now += n.Price.Hourly
-		b.estimated = b.estimated || n.Price.Estimated
+		b.Now += n.Price.Hourly
+		b.Estimated = b.Estimated || n.Price.Estimated
 		if !n.Remove {
-			b.planned += n.Price.Hourly
+			b.Planned += n.Price.Hourly
 		}
 	}
 	for _, buy := range p.ScaleUps {
-		b.planned += float64(buy.To-buy.From) * buy.Price.Hourly
-		b.estimated = b.estimated || buy.Price.Estimated
+		b.Planned += float64(buy.To-buy.From) * buy.Price.Hourly
+		b.Estimated = b.Estimated || buy.Price.Estimated
 	}
-	b.now, b.planned = round(b.now), round(b.planned)
+	b.Now, b.Planned = Round(b.Now), Round(b.Planned)
 	return b
 }
 
-// clusterCounts sorts all nodes, those in no group included, and the groups' machines that have none.
-func clusterCounts(p *plan.Plan) plan.Counts {
+// ClusterCounts sorts all nodes, those in no group included, and the groups' machines that have none.
+func ClusterCounts(p *plan.Plan) plan.Counts {
 	states := map[plan.NodeState]int{}
 	for i := range p.Nodes {
 		states[p.Nodes[i].State]++
@@ -51,26 +52,9 @@ func clusterCounts(p *plan.Plan) plan.Counts {
 	return c
 }
 
-// sentence is a Finding on one line.
-func sentence(f cluster.Finding) string {
-	if f.Fix == "" {
-		return f.Message
-	}
-	return f.Message + "; fix: " + f.Fix
-}
-
-// cut shortens text to at most limit bytes, between characters.
-func cut(s string, limit int) string {
-	const mark = "..."
-	if len(s) <= limit {
-		return s
-	}
-	return strings.ToValidUTF8(s[:limit-len(mark)], "") + mark
-}
-
-// blocked reports whether a node stays for a reason other than being of use or being early. A node in no group
+// Blocked reports whether a node stays for a reason other than being of use or being early. A node in no group
 // counts only if something can be done about that.
-func blocked(n *plan.NodeVerdict) bool {
+func Blocked(n *plan.NodeVerdict) bool {
 	busy := slices.ContainsFunc(n.Also, func(f cluster.Finding) bool { return f.Reason == plan.ReasonBusy })
 	return !n.Remove && !busy && (n.Group != "" || n.Fix != "") && !slices.Contains(unremarkable, n.Reason)
 }
@@ -81,7 +65,30 @@ var unremarkable = []cluster.Reason{
 	plan.ReasonAwaitingNewNodes, plan.ReasonNoCheaperFleet, plan.ReasonBelowMinimumSaving,
 }
 
-// removals are the unneeded nodes that nothing holds back, the most worthwhile first.
-func removals(p *plan.Plan) []plan.Disruption {
+// DueDisruptions are the unneeded nodes that nothing holds back, the most worthwhile first.
+func DueDisruptions(p *plan.Plan) []plan.Disruption {
 	return slices.DeleteFunc(slices.Clone(p.Disruptions), func(r plan.Disruption) bool { return !r.Due })
 }
+
+// NodeList is nodes that have something in common.
+type NodeList []*plan.NodeVerdict
+
+func (h NodeList) Cost() (hourly float64, estimated bool) {
+	for _, n := range h {
+		hourly, estimated = hourly+n.Price.Hourly, estimated || n.Price.Estimated
+	}
+	return Round(hourly), estimated
+}
+
+// Split divides the nodes by a key, the costliest part first.
+func (h NodeList) Split(key func(*plan.NodeVerdict) string) []NodeList {
+	parts := list.GroupBy(h, key)
+	slices.SortStableFunc(parts, func(a, b NodeList) int {
+		costA, _ := a.Cost()
+		costB, _ := b.Cost()
+		return cmp.Or(cmp.Compare(costB, costA), len(b)-len(a))
+	})
+	return parts
+}
+
+func NodeReason(n *plan.NodeVerdict) string { return string(n.Reason) }

@@ -1,3 +1,14 @@
+// Package report holds what the controller hands to everything that renders: a [View] of each decision, and a [Record]
+// of each action. It also has the tallies and the wording that the renderers share. Nothing here or below it decides
+// or simulates anything.
+//
+// The packages below it render, each for one reader. Imports point up this list:
+//
+//   - journal: the history of actions that is stored in the cluster
+//   - explain: the JSON of bellows plan and bellows explain, and the data of the web page
+//   - terminal: text for a person
+//   - status, events: the status ConfigMap and Kubernetes Events
+//   - logs, metrics: log lines and Prometheus series
 package report
 
 import (

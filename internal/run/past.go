@@ -11,6 +11,7 @@ import (
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/report"
+	"github.com/bellows-autoscaler/bellows/internal/report/journal"
 	"github.com/bellows-autoscaler/bellows/internal/web"
 )
 
@@ -21,7 +22,7 @@ const sampleGap, samplesKept = time.Minute, 24 * 60
 type past struct {
 	mu      sync.Mutex
 	samples []report.Sample
-	journal report.Journal
+	journal journal.Journal
 	// inherited is set once the journal of earlier leaders has been put before our own.
 	inherited bool
 	// sawPause is set once this leader has recorded a pause, and unpaused is when its first View without one was made.
@@ -31,9 +32,9 @@ type past struct {
 
 // add takes a View, which may be nil, and Records. It reports whether the journal has changed.
 func (p *past) add(v *report.View, records []report.Record) bool {
-	var entries []report.Entry
+	var entries []journal.Entry
 	for _, r := range records {
-		if e, kept := report.EntryOf(r); kept {
+		if e, kept := journal.EntryOf(r); kept {
 			entries = append(entries, e)
 		}
 	}
@@ -46,7 +47,7 @@ func (p *past) add(v *report.View, records []report.Record) bool {
 		}
 		p.samples = append(p.samples[max(0, n+1-samplesKept):n], v.Sample())
 	}
-	p.sawPause = p.sawPause || report.Journal(entries).LastPause() != nil
+	p.sawPause = p.sawPause || journal.Journal(entries).LastPause() != nil
 	if v != nil && p.unpaused.IsZero() && !v.Snapshot.Access[cluster.Namespaces].Blind() && !v.Snapshot.Pause.Active(v.Time) {
 		p.unpaused = v.Time
 	}
@@ -63,10 +64,10 @@ func (p *past) endInheritedPause() bool {
 	if p.sawPause || p.unpaused.IsZero() || last == nil || last.Action != report.Pause {
 		return false
 	}
-	end := report.Entry{Time: p.unpaused.UTC().Truncate(time.Second), Action: report.Resume, Outcome: report.Done}
+	end := journal.Entry{Time: p.unpaused.UTC().Truncate(time.Second), Action: report.Resume, Outcome: report.Done}
 	end.Message = "the pause ended before this leader took over"
 	p.journal = p.journal.With(end)
-	slices.SortStableFunc(p.journal, func(a, b report.Entry) int { return a.Time.Compare(b.Time) })
+	slices.SortStableFunc(p.journal, func(a, b journal.Entry) int { return a.Time.Compare(b.Time) })
 	return true
 }
 
@@ -76,7 +77,7 @@ func (p *past) store(log klog.Logger, stored string) string {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if !p.inherited {
-		earlier, err := report.ParseJournal(stored)
+		earlier, err := journal.Parse(stored)
 		if err != nil {
 			log.Error(err, "Starting a new journal")
 		}

@@ -7,12 +7,13 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/bellows-autoscaler/bellows/internal/report"
+	"github.com/bellows-autoscaler/bellows/internal/report/journal"
 )
 
 func TestAPauseHasOneBeginningAndOneEndAcrossLeaders(t *testing.T) {
 	began := report.Record{Action: report.Pause, Outcome: report.Done}
-	entry, _ := report.EntryOf(began)
-	stored := report.Journal{entry}.Encode()
+	entry, _ := journal.EntryOf(began)
+	stored := journal.Journal{entry}.Encode()
 	for _, paused := range []bool{true, false} {
 		for _, storedFirst := range []bool{true, false} {
 			var p past
@@ -27,7 +28,7 @@ func TestAPauseHasOneBeginningAndOneEndAcrossLeaders(t *testing.T) {
 			}
 			p.add(view, records)
 			p.add(view, nil)
-			journal, err := report.ParseJournal(p.store(klog.Logger{}, stored))
+			journal, err := journal.Parse(p.store(klog.Logger{}, stored))
 			var actions []report.Action
 			for _, e := range journal {
 				actions = append(actions, e.Action)

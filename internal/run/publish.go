@@ -16,6 +16,9 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/kube"
 	"github.com/bellows-autoscaler/bellows/internal/plan/state"
 	"github.com/bellows-autoscaler/bellows/internal/report"
+	"github.com/bellows-autoscaler/bellows/internal/report/events"
+	"github.com/bellows-autoscaler/bellows/internal/report/logs"
+	"github.com/bellows-autoscaler/bellows/internal/report/metrics"
 )
 
 const (
@@ -27,7 +30,7 @@ const (
 
 // publisher turns the loop's output into log lines, metrics, events and status, on goroutines of its own.
 type publisher struct {
-	metrics *report.Metrics
+	metrics *metrics.Autoscaler
 	repeats bool          // --record-duplicated-events
 	events  *kube.Events  // nil in a dry run
 	status  *statusWriter // nil if none is written
@@ -36,9 +39,9 @@ type publisher struct {
 
 	// policy and moves are nil without descheduling, and alone leaves out all that is about scaling.
 	policy    *policyFile
-	moves     *report.MoveMetrics
+	moves     *metrics.Descheduler
 	alone     bool
-	leftovers report.Leftovers
+	leftovers logs.Leftovers
 	// finish, if set, is called once the first cycle is published.
 	finish func()
 
@@ -114,8 +117,8 @@ func (p *publisher) run(ctx context.Context) {
 	if p.events != nil {
 		writers.Go(func() { p.events.Run(ctx) })
 	}
-	log, mapper := klog.FromContext(ctx), report.NewEvents(status, p.repeats)
-	var troubles report.Troubles
+	log, mapper := klog.FromContext(ctx), events.NewMapper(status, p.repeats)
+	var troubles logs.Troubles
 	var latest *report.View
 	again := time.Tick(time.Minute)
 	for last := false; !last; {
@@ -135,10 +138,10 @@ func (p *publisher) run(ctx context.Context) {
 		}
 		if view != nil && !p.alone {
 			if latest == nil {
-				report.LogGroups(log, view)
+				logs.Groups(log, view)
 			}
 			latest = view
-			report.LogVerdicts(log, view)
+			logs.Verdicts(log, view)
 			p.metrics.View(view)
 			p.record(mapper.View(view))
 			if p.status != nil {
@@ -149,7 +152,7 @@ func (p *publisher) run(ctx context.Context) {
 			troubles.Log(log, latest, time.Now())
 		}
 		for _, r := range records {
-			report.Log(log, r)
+			logs.Record(log, r)
 			p.metrics.Record(r)
 			p.record(mapper.Record(r))
 		}
@@ -167,7 +170,7 @@ func (p *publisher) run(ctx context.Context) {
 }
 
 // publishMoves adds what a policy causes. The Records have been logged.
-func (p *publisher) publishMoves(ctx context.Context, mapper *report.Events, view *report.View, records []report.Record, cycles []report.Cycle) {
+func (p *publisher) publishMoves(ctx context.Context, mapper *events.Mapper, view *report.View, records []report.Record, cycles []report.Cycle) {
 	log, current := klog.FromContext(ctx), p.policy.current.Load()
 	for _, r := range records {
 		p.moves.Record(r)
@@ -183,7 +186,7 @@ func (p *publisher) publishMoves(ctx context.Context, mapper *report.Events, vie
 	for _, c := range cycles {
 		p.moves.Cycle(c, current)
 		if p.alone || c.Evicted+c.Requested > 0 {
-			report.LogCycle(log, c)
+			logs.Cycle(log, c)
 		}
 	}
 	if len(cycles) > 0 && p.finish != nil {
@@ -194,7 +197,7 @@ func (p *publisher) publishMoves(ctx context.Context, mapper *report.Events, vie
 	}
 }
 
-func (p *publisher) record(events []report.Event) {
+func (p *publisher) record(events []events.Event) {
 	if p.events == nil {
 		return
 	}

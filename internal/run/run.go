@@ -26,7 +26,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/policy"
 	"github.com/bellows-autoscaler/bellows/internal/provider"
 	"github.com/bellows-autoscaler/bellows/internal/rbac"
-	"github.com/bellows-autoscaler/bellows/internal/report"
+	"github.com/bellows-autoscaler/bellows/internal/report/metrics"
 )
 
 // Config is what Run needs.
@@ -54,11 +54,11 @@ type replica struct {
 	access   *kube.Access
 	faults   *faults
 	health   *health
-	metrics  *report.Metrics
+	metrics  *metrics.Autoscaler
 	registry *prometheus.Registry
 	// policy and moves are nil without descheduling.
 	policy *policyFile
-	moves  *report.MoveMetrics
+	moves  *metrics.Descheduler
 
 	snapshotz snapshotz
 	past      past
@@ -76,7 +76,7 @@ func Run(ctx context.Context, c Config) error {
 	running, stop := context.WithCancel(ctx)
 	defer stop()
 
-	r := &replica{Config: c, registry: newRegistry(), metrics: report.NewMetrics(c.Settings.Reporting.PerGroupMetrics)}
+	r := &replica{Config: c, registry: newRegistry(), metrics: metrics.NewAutoscaler(c.Settings.Reporting.PerGroupMetrics)}
 	if !r.alone() {
 		r.registry.MustRegister(r.metrics)
 	}
@@ -151,7 +151,7 @@ func (r *replica) start(ctx context.Context) (_ net.Listener, err error) {
 	r.faults.access = r.access
 	r.health = newHealth(s.Server, r.registry, r.access.Missing)
 	if s.Control.Policy != nil {
-		r.moves = report.NewMoveMetrics(r.Version)
+		r.moves = metrics.NewDescheduler(r.Version)
 		r.registry.MustRegister(r.moves)
 		r.policy = newPolicyFile(s, r.registry, func(p *policy.Policy, fault *cluster.Finding) {
 			changed := setup(s)
@@ -256,13 +256,13 @@ func (r *replica) lead(ctx context.Context) error {
 
 func (r *replica) timeStep(began time.Time, out control.Output) {
 	if out.View != nil {
-		r.metrics.Took(report.StepMain, time.Since(began))
+		r.metrics.Took(metrics.StepMain, time.Since(began))
 	}
 	if out.ScaleUpDecided {
-		r.metrics.Took(report.StepGrow, time.Since(began))
+		r.metrics.Took(metrics.StepScaleUp, time.Since(began))
 	}
 	if out.ScaleDownTook > 0 {
-		r.metrics.Took(report.StepShrink, out.ScaleDownTook)
+		r.metrics.Took(metrics.StepScaleDown, out.ScaleDownTook)
 	}
 }
 

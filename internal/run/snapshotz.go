@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/bellows-autoscaler/bellows/internal/report"
+	"github.com/bellows-autoscaler/bellows/internal/report/explain"
 )
 
 // snapshotz serves the latest View, to one client at a time.
@@ -26,5 +27,5 @@ func (s *snapshotz) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
 	}
 	defer s.serving.Unlock()
 	w.Header().Set("Content-Type", "application/json")
-	_ = report.Snapshotz(w, view) // the client has gone
+	_ = explain.Snapshotz(w, view) // the client has gone
 }

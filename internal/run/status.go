@@ -11,6 +11,7 @@ import (
 
 	"github.com/bellows-autoscaler/bellows/internal/kube"
 	"github.com/bellows-autoscaler/bellows/internal/report"
+	"github.com/bellows-autoscaler/bellows/internal/report/status"
 )
 
 const (
@@ -32,7 +33,7 @@ type statusWriter struct {
 	changed signal
 	view    atomic.Pointer[report.View]
 
-	renderer report.Status
+	renderer status.Renderer
 	// hints are the last known. Until the first View they are an earlier process's, which must not be wiped.
 	hints []byte
 	// recorded is set while the journal has entries that no write has been tried for.

@@ -18,6 +18,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/kube"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 	"github.com/bellows-autoscaler/bellows/internal/report"
+	"github.com/bellows-autoscaler/bellows/internal/report/metrics"
 )
 
 func viewWith(warning string) *report.View {
@@ -90,7 +91,7 @@ func TestALeaderThatStopsStoresItsJournal(t *testing.T) {
 		stored := kube.NewStatus(client.CoreV1(), kube.NewAccess(nil, "ns", nil, nil), "ns", "status")
 		stored.Journal = func(text string) string { return seen.store(klog.Logger{}, text) }
 		p := &publisher{
-			metrics: report.NewMetrics(false), past: seen, waiting: newSignal(),
+			metrics: metrics.NewAutoscaler(false), past: seen, waiting: newSignal(),
 			status: &statusWriter{stored: stored, faults: testFaults(), changed: newSignal()},
 		}
 		ctx, stop := context.WithCancel(klog.NewContext(t.Context(), klog.Logger{}))

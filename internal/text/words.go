@@ -36,3 +36,19 @@ func Duration(d time.Duration) string {
 	}
 	return s
 }
+
+func Either[T any](yes bool, a, b T) T {
+	if yes {
+		return a
+	}
+	return b
+}
+
+// Cut shortens text to at most limit bytes, between characters.
+func Cut(s string, limit int) string {
+	const mark = "..."
+	if len(s) <= limit {
+		return s
+	}
+	return strings.ToValidUTF8(s[:limit-len(mark)], "") + mark
+}

@@ -3,7 +3,7 @@ package web
 
 import (
 	"crypto/sha256"
-	_ "embed" // the page's parts
+	_ "embed"
 	"encoding/base64"
 	"encoding/json"
 	"html/template"
@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"github.com/bellows-autoscaler/bellows/internal/report"
+	"github.com/bellows-autoscaler/bellows/internal/report/explain"
+	"github.com/bellows-autoscaler/bellows/internal/report/journal"
 	"github.com/bellows-autoscaler/bellows/internal/text"
 )
 
@@ -19,7 +21,7 @@ type Content struct {
 	Title    string
 	View     *report.View
 	Warnings []string
-	Journal  report.Journal
+	Journal  journal.Journal
 	Samples  []report.Sample
 }
 
@@ -50,10 +52,10 @@ func digest(source string) string {
 // Page writes the page. The cluster's text reaches it only escaped, as JSON, which the script sets as text.
 func Page(w io.Writer, c Content) error {
 	data, err := json.Marshal(struct {
-		*report.Overview
+		*explain.Overview
 
 		Samples []report.Sample `json:"samples"`
-	}{report.NewOverview(c.View, c.Journal, c.Warnings), c.Samples})
+	}{explain.NewOverview(c.View, c.Journal, c.Warnings), c.Samples})
 	if err != nil {
 		return err
 	}

@@ -9,14 +9,14 @@ import (
 	"strings"
 	"time"
 
-	"github.com/bellows-autoscaler/bellows/internal/report"
+	"github.com/bellows-autoscaler/bellows/internal/report/explain"
 	"github.com/bellows-autoscaler/bellows/internal/text"
 )
 
 const explainRoute, subjectParameter = "/api/v1/explain", "subject"
 
 // ExplainPath is where a Handler answers for a Subject: with a report.Answer, or with 404 and a report.UnknownError.
-func ExplainPath(s report.Subject) string {
+func ExplainPath(s explain.Subject) string {
 	return explainRoute + "?" + url.Values{subjectParameter: {s.String()}}.Encode()
 }
 
@@ -70,14 +70,14 @@ func servePage(w http.ResponseWriter, _ *http.Request, c Content) {
 }
 
 func serveAnswer(w http.ResponseWriter, r *http.Request, c Content) {
-	subject, err := report.ParseSubject(r.URL.Query().Get(subjectParameter))
+	subject, err := explain.ParseSubject(r.URL.Query().Get(subjectParameter))
 	if err != nil {
 		http.Error(w, text.Escape(err.Error()), http.StatusBadRequest)
 		return
 	}
 	w.Header().Set("Content-Type", "application/json")
 	var body any
-	if body, err = report.Explain(c.View, c.Journal, subject, report.FromController); err != nil {
+	if body, err = explain.Ask(c.View, c.Journal, subject, explain.FromController); err != nil {
 		w.WriteHeader(http.StatusNotFound)
 		body = err
 	}

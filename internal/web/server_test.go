@@ -9,6 +9,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 	"github.com/bellows-autoscaler/bellows/internal/report"
+	"github.com/bellows-autoscaler/bellows/internal/report/explain"
 )
 
 func TestHandler(t *testing.T) {
@@ -26,7 +27,7 @@ func TestHandler(t *testing.T) {
 	}{
 		{method: "GET", url: local + "/", status: http.StatusOK, body: "worker-1"},
 		{method: "GET", url: "http://[::1]:9000/", status: http.StatusOK, body: "worker-1"},
-		{method: "GET", url: local + ExplainPath(report.Subject{Kind: "node", Name: "worker-1"}), status: http.StatusOK, body: `"source":"controller"`},
+		{method: "GET", url: local + ExplainPath(explain.Subject{Kind: "node", Name: "worker-1"}), status: http.StatusOK, body: `"source":"controller"`},
 		{method: "GET", url: local + "/api/v1/explain?subject=node/worker-2", status: http.StatusNotFound, body: `"nearest":["worker-1"]`},
 		{method: "GET", url: local + "/api/v1/explain", status: http.StatusBadRequest, body: "want node/NAME"},
 		{method: "POST", url: local + "/", status: http.StatusMethodNotAllowed},

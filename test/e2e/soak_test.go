@@ -18,6 +18,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/provider/grpc/grpctest"
 	"github.com/bellows-autoscaler/bellows/internal/report"
+	"github.com/bellows-autoscaler/bellows/internal/report/journal"
 	"github.com/bellows-autoscaler/bellows/test/e2e/rig"
 )
 
@@ -140,7 +141,7 @@ func TestSoak(t *testing.T) {
 // statusWithAFullJournal starts the journal at its bound. Filling it may outlast the warm-up, and would look like
 // a leak. The entries are about as large as those that replace them.
 func statusWithAFullJournal() *corev1.ConfigMap {
-	journal := slices.Repeat(report.Journal{{
+	journal := slices.Repeat(journal.Journal{{
 		Time: time.Now().UTC().Truncate(time.Second), Action: report.Remove, Outcome: report.Done, Group: "std", Node: "std-0",
 		Finding: cluster.Finding{Reason: "Underutilized", Message: "its pods request 2% of its cpu, and there is room elsewhere"},
 	}}, 500)

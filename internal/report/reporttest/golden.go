@@ -1,4 +1,5 @@
-// Package reporttest compares rendered text with files, and rewrites them when tests run with -update.
+// Package reporttest has Views and Records for the renderers' tests. It also compares rendered text with files, and
+// rewrites them when tests run with -update.
 package reporttest
 
 import (

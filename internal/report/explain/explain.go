@@ -1,0 +1,305 @@
+// Package explain turns a View into structured answers. [Ask] answers bellows explain for one node, pod or group,
+// [WritePlanJSON] writes the JSON of bellows plan, and [NewOverview] has the data of the web page.
+package explain
+
+import (
+	"cmp"
+	"fmt"
+	"iter"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/report"
+	"github.com/bellows-autoscaler/bellows/internal/report/internal/list"
+	"github.com/bellows-autoscaler/bellows/internal/report/journal"
+	"github.com/bellows-autoscaler/bellows/internal/text"
+)
+
+// Explanation is all that a Plan says of one node, pod or group. docs/reference/explain.md describes its JSON, which is
+// stable, and is also how the controller answers the command.
+type Explanation struct {
+	Subject
+
+	Verdict string `json:"verdict"`
+	report.Why
+	Also []report.Why `json:"also"`
+
+	Group         string         `json:"group,omitempty"`
+	Node          string         `json:"node,omitempty"`
+	State         plan.NodeState `json:"state,omitempty"`
+	Utilization   *float64       `json:"utilization,omitempty"`
+	UnneededSince time.Time      `json:"unneededSince,omitzero"`
+	Size          *groupSize     `json:"size,omitempty"`
+	HourlyPrice   float64        `json:"hourlyPrice,omitempty"`
+	Estimated     bool           `json:"priceEstimated,omitempty"`
+
+	Rejections []rejection             `json:"refusals,omitempty"`
+	Moves      []eviction              `json:"moves,omitempty"`
+	Violations []report.ViolationEntry `json:"violations,omitempty"`
+	// Nodes are a group's, and Refused the stuck pods that it cannot help.
+	Nodes    []nameAndCount  `json:"nodes,omitempty"`
+	Rejected []nameAndCount  `json:"refused,omitempty"`
+	History  journal.Journal `json:"history,omitempty"`
+}
+
+type groupSize struct {
+	Target   int `json:"target"`
+	Min      int `json:"min"`
+	Max      int `json:"max"`
+	Ready    int `json:"ready"`
+	Arriving int `json:"arriving"`
+}
+
+// nameAndCount is some nodes or pods with one reason, told through the first of them.
+type nameAndCount struct {
+	Name  string `json:"name"`
+	Count int    `json:"count"`
+	report.Why
+}
+
+// Answer is an Explanation, with where it comes from.
+type Answer struct {
+	Explanation
+
+	Time time.Time `json:"time"`
+	// Source is "controller", "cluster" or "dump".
+	Source   string   `json:"source"`
+	Warnings []string `json:"warnings"`
+}
+
+// The sources of an Answer.
+const (
+	FromController = "controller"
+	FromCluster    = "cluster"
+	FromDump       = "dump"
+)
+
+// Ask answers for a Subject. A node that is gone is answered from the journal, and any other name that the View
+// lacks is an *UnknownError.
+func Ask(v *report.View, j journal.Journal, s Subject, source string) (*Answer, error) {
+	x := newExplainer(v, j)
+	a := &Answer{Time: v.Time.UTC(), Source: source, Warnings: append([]string{}, slices.Concat(v.Warnings(), v.Plan.Descheduling.Skipped, report.PauseWarnings(v))...)}
+	name, ok := s.resolve(x.names(s.Kind))
+	switch {
+	case !ok:
+		return nil, &UnknownError{s, s.nearest(x.names(s.Kind))}
+	case s.Kind == GroupKind && x.unscaled()[name] != nil:
+		a.Explanation = unscaledGroup(name, x.unscaled()[name])
+	case s.Kind == GroupKind:
+		a.Explanation = x.group(name)
+	case s.Kind == podKind:
+		a.Explanation = x.pod(name)
+	case x.nodes[name] != nil:
+		a.Explanation = x.node(x.nodes[name])
+	default:
+		a.Explanation = x.gone(name)
+	}
+	return a, nil
+}
+
+// explainer is a View, indexed by node.
+type explainer struct {
+	*report.View
+
+	journal    journal.Journal
+	nodes      map[string]*plan.NodeVerdict
+	removals   map[string]*plan.Disruption
+	moves      map[string][]plan.Move
+	violations map[string][]plan.Violation
+	// inquiry is made when it is first needed, unless the explainer is brief.
+	inquiry plan.Inquiry
+	brief   bool
+}
+
+func newExplainer(v *report.View, j journal.Journal) *explainer {
+	x := &explainer{
+		View: v, journal: j, nodes: map[string]*plan.NodeVerdict{}, removals: map[string]*plan.Disruption{},
+		moves: map[string][]plan.Move{}, violations: map[string][]plan.Violation{},
+	}
+	for i := range v.Plan.Nodes {
+		x.nodes[v.Plan.Nodes[i].Node.Name] = &v.Plan.Nodes[i]
+	}
+	for i := range v.Plan.Disruptions {
+		r := &v.Plan.Disruptions[i]
+		x.removals[r.Node], x.moves[r.Node] = r, slices.Clip(r.Moves)
+	}
+	for _, m := range v.Plan.Descheduling.Moves {
+		x.moves[m.From] = append(x.moves[m.From], m)
+	}
+	for _, violation := range v.Plan.Descheduling.Violations {
+		x.violations[violation.Node] = append(x.violations[violation.Node], violation)
+	}
+	return x
+}
+
+func (x *explainer) names(kind string) iter.Seq[string] {
+	var names []string
+	switch kind {
+	case GroupKind:
+		names = list.Map(x.Plan.Groups, func(g plan.GroupVerdict) string { return g.Group.ID })
+		names = slices.AppendSeq(names, maps.Keys(x.unscaled()))
+	case podKind:
+		names = list.Map(x.Plan.Pods, func(p plan.PodVerdict) string { return p.Pod.Key })
+		for _, n := range x.nodes {
+			names = append(names, list.Map(n.Node.Pods, report.PodKey)...)
+		}
+		names = slices.AppendSeq(names, maps.Keys(x.Snapshot.Finished))
+	default:
+		names = list.Map(x.Plan.Nodes, func(n plan.NodeVerdict) string { return n.Node.Name })
+		for _, e := range x.journal {
+			if e.Node != "" {
+				names = append(names, e.Node)
+			}
+		}
+	}
+	slices.Sort(names)
+	return slices.Values(slices.Compact(names))
+}
+
+func (x *explainer) node(n *plan.NodeVerdict) Explanation { return x.nodeWith(n, x.causes(n)) }
+
+func (x *explainer) nodeWith(n *plan.NodeVerdict, causes []plan.FurtherCause) Explanation {
+	name := n.Node.Name
+	e := Explanation{
+		Subject: Subject{nodeKind, name}, Verdict: report.VerdictWord(n.Remove), Why: report.WhyOf(n.Finding), Also: list.Map(causes[1:], whyOfCause),
+		Group: n.Group, State: n.State, Utilization: new(report.Round(n.Utilization)), HourlyPrice: report.Round(n.Price.Hourly), Estimated: n.Price.Estimated,
+		Moves: list.Map(x.moves[name], evictionOf), Violations: list.Map(x.violations[name], report.ViolationOf),
+		History: x.journal.Last(func(e *journal.Entry) bool { return e.Node == name }),
+	}
+	if r := x.removals[name]; r != nil && r.Since.Before(x.Time) {
+		e.UnneededSince = r.Since.UTC().Truncate(time.Second)
+	}
+	return e
+}
+
+// causes has a node's verdict, its other causes, and then those that the planner's decision had no need of.
+func (x *explainer) causes(n *plan.NodeVerdict) []plan.FurtherCause {
+	all := []plan.FurtherCause{{Finding: n.Finding}}
+	for _, f := range n.Also {
+		all = append(all, plan.FurtherCause{Finding: f})
+	}
+	if x.brief || x.Inquire == nil {
+		return all
+	}
+	if x.inquiry == nil {
+		x.inquiry = x.Inquire()
+	}
+	return append(all, x.inquiry(n)...)
+}
+
+func whyOfCause(c plan.FurtherCause) report.Why { return report.WhyOf(c.Finding) }
+
+// gone leads with the decision to remove the node, unless that was called off.
+func (x *explainer) gone(name string) Explanation {
+	e := Explanation{
+		Subject: Subject{nodeKind, name}, Verdict: "gone", Also: []report.Why{},
+		History: x.journal.Last(func(e *journal.Entry) bool { return e.Node == name }),
+	}
+	e.Message = "it is no longer in the cluster, and the journal does not show that Bellows removed it"
+	for _, entry := range slices.Backward(e.History) {
+		e.Group = cmp.Or(e.Group, entry.Group)
+		if entry.Action == report.CancelScaleDown {
+			break
+		}
+		if entry.Action == report.Remove && slices.Contains([]report.Outcome{report.Started, report.Done, report.Unclear}, entry.Outcome) {
+			what := text.Either(entry.Outcome == report.Done, "removed it", "began to remove it")
+			e.Reason, e.Message = entry.Reason, fmt.Sprintf("Bellows %s at %s: %s", what, report.Stamp(entry.Time), entry.Message)
+			break
+		}
+	}
+	return e
+}
+
+func (x *explainer) pod(key string) Explanation {
+	if i := slices.IndexFunc(x.Plan.Pods, func(p plan.PodVerdict) bool { return p.Pod.Key == key }); i >= 0 {
+		e := pendingPod(&x.Plan.Pods[i])
+		e.Rejections = rejectionsOf(&x.Plan.Pods[i])
+		return e
+	}
+	i := slices.IndexFunc(x.Plan.Nodes, func(n plan.NodeVerdict) bool {
+		return slices.ContainsFunc(n.Node.Pods, func(p *cluster.Pod) bool { return p.Key == key })
+	})
+	if i < 0 {
+		p := x.Snapshot.Finished[key]
+		return Explanation{
+			Subject: Subject{podKind, key}, Verdict: "ended", Node: p.Node, Also: []report.Why{},
+			Why: report.Why{Message: fmt.Sprintf("its phase is %s, so it holds no room and keeps no node", p.Phase)},
+		}
+	}
+	return x.runningPod(key, &x.Plan.Nodes[i])
+}
+
+func pendingPod(p *plan.PodVerdict) Explanation {
+	return Explanation{Subject: Subject{podKind, p.Pod.Key}, Verdict: string(p.Outcome), Why: report.WhyOf(p.Finding), Also: []report.Why{}, Group: p.Group}
+}
+
+func rejectionsOf(p *plan.PodVerdict) []rejection {
+	return list.Map(p.Rejections, func(r plan.Rejection) rejection { return rejection{r.Group, report.WhyOf(r.Finding)} })
+}
+
+// runningPod picks from its node's Explanation what is about the pod.
+func (x *explainer) runningPod(key string, n *plan.NodeVerdict) Explanation {
+	causes := x.causes(n)
+	node := x.nodeWith(n, causes)
+	e := Explanation{
+		Subject: Subject{podKind, key}, Verdict: text.Either(n.Remove, "leave", "stay"), Why: node.Why, Also: []report.Why{}, Group: n.Group, Node: node.Name,
+		Moves:      slices.DeleteFunc(node.Moves, func(m eviction) bool { return m.Pod != key }),
+		Violations: slices.DeleteFunc(node.Violations, func(v report.ViolationEntry) bool { return v.Pod != key }),
+	}
+	e.Message = fmt.Sprintf("its node %s %s: %s", node.Name, text.Either(n.Remove, "goes", "stays"), node.Message)
+	var own []report.Why
+	for _, c := range causes {
+		if c.IsAboutPod(key) || slices.Contains(c.Pods, key) {
+			own = append(own, report.WhyOf(c.Finding))
+		}
+	}
+	switch {
+	case len(e.Moves) > 0 && e.Moves[0].Reason != plan.ReasonNodeRemoval && e.Moves[0].Message != "":
+		e.Verdict, e.Why = "move", report.Why{Reason: e.Moves[0].Reason, Message: e.Moves[0].Message}
+	case len(e.Moves) > 0 && n.Remove:
+		e.Verdict = "move"
+	case len(own) > 0 && !n.Remove:
+		e.Verdict, e.Why, e.Also = "block", own[0], own[1:]
+	}
+	return e
+}
+
+func (x *explainer) group(id string) Explanation {
+	g := &x.Plan.Groups[slices.IndexFunc(x.Plan.Groups, func(g plan.GroupVerdict) bool { return g.Group.ID == id })]
+	e := Explanation{
+		Subject: Subject{GroupKind, id}, Verdict: "keep", Why: report.WhyOf(g.Finding), Also: []report.Why{}, HourlyPrice: report.Round(g.Price.Hourly), Estimated: g.Price.Estimated,
+		Size:    &groupSize{g.Group.Target, g.Group.Min, g.Group.Max, g.Counts.Ready, g.Counts.Arriving},
+		History: x.journal.Last(func(e *journal.Entry) bool { return e.Group == id }),
+	}
+	if f := x.Plan.Halted; f != nil && f.Reason != g.Reason {
+		e.Also = append(e.Also, report.WhyOf(*f))
+	}
+	e.Also = append(e.Also, list.Map(report.GroupWarnings(*g), report.WhyOf)...)
+	members := list.Pick(x.Plan.Nodes, func(n *plan.NodeVerdict) bool { return n.Group == id })
+	for _, h := range report.NodeList(members).Split(report.NodeReason) {
+		e.Nodes = append(e.Nodes, nameAndCount{h[0].Node.Name, len(h), report.WhyOf(h[0].Finding)})
+		e.Verdict = text.Either(h[0].Remove, "shrink", e.Verdict)
+	}
+	for _, r := range x.Plan.Rollbacks {
+		if r.Group == id {
+			e.Verdict, e.Also = "shrink", append(e.Also, report.WhyOf(r.Finding))
+		}
+	}
+	for _, buy := range x.Plan.ScaleUps {
+		if buy.Group == id {
+			e.Verdict = "grow"
+			buy.Message = fmt.Sprintf("it grows from %d to %d: %s", buy.From, buy.To, buy.Message)
+			e.Also = append(e.Also, report.WhyOf(buy.Finding))
+		}
+	}
+	stuck := list.Pick(x.Plan.Pods, func(p *plan.PodVerdict) bool { return len(p.Rejections) > 0 })
+	for _, pods := range list.GroupBy(stuck, func(p *plan.PodVerdict) *cluster.Class { return p.Pod.Class }) {
+		if i := slices.IndexFunc(pods[0].Rejections, func(r plan.Rejection) bool { return r.Group == id }); i >= 0 {
+			e.Rejected = append(e.Rejected, nameAndCount{pods[0].Pod.Key, len(pods), report.WhyOf(pods[0].Rejections[i].Finding)})
+		}
+	}
+	return e
+}

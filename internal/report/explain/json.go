@@ -1,0 +1,198 @@
+package explain
+
+import (
+	"cmp"
+	"encoding/json"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/report"
+	"github.com/bellows-autoscaler/bellows/internal/report/internal/list"
+	"github.com/bellows-autoscaler/bellows/internal/text"
+)
+
+// WritePlanJSON writes a View for scripts, with further warnings about its input. docs/reference/plan.md describes the fields,
+// which are stable. Lists are never null, and are sorted by name.
+func WritePlanJSON(w io.Writer, v *report.View, warnings []string) error {
+	p := v.Plan
+	doc := document{
+		Time: v.Time.UTC(), Summary: Summarize(v), Saving: SavingOf(v), Halted: p.Halted,
+		ScaleUp: list.Map(p.ScaleUps, scaleUpOf), RollBack: list.Map(p.Rollbacks, RollbackOf), Remove: []string{}, Evict: list.Map(p.Descheduling.Moves, evictionOf),
+		Nodes: list.Map(p.Nodes, nodeOf), Pods: podsOf(p.Pods), Groups: list.Map(p.Groups, groupOf),
+		Violations: list.Map(p.Descheduling.Violations, report.ViolationOf), Warnings: append([]string{}, slices.Concat(warnings, v.Warnings(), p.Descheduling.Skipped, report.PauseWarnings(v))...),
+	}
+	for i := range p.Nodes {
+		if n := &p.Nodes[i]; n.Remove {
+			doc.Remove = append(doc.Remove, n.Node.Name)
+		}
+	}
+	for _, r := range report.DueDisruptions(p) {
+		doc.Evict = append(doc.Evict, list.Map(r.Moves, evictionOf)...)
+	}
+	slices.Sort(doc.Warnings)
+	slices.SortFunc(doc.Evict, func(a, b eviction) int { return cmp.Compare(a.Pod, b.Pod) })
+	return WriteJSON(w, doc)
+}
+
+// WriteJSON writes what a command prints with -o json.
+func WriteJSON(w io.Writer, value any) error {
+	encoder := json.NewEncoder(text.JSONWriter(w))
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}
+
+type document struct {
+	Time       time.Time               `json:"time"`
+	Summary    summary                 `json:"summary"`
+	Saving     *saving                 `json:"consolidation,omitempty"`
+	Halted     *cluster.Finding        `json:"halted,omitempty"`
+	ScaleUp    []scaleUp               `json:"scaleUp"`
+	RollBack   []rollback              `json:"rollBack"`
+	Remove     []string                `json:"remove"`
+	Evict      []eviction              `json:"evict"`
+	Nodes      []nodeEntry             `json:"nodes"`
+	Pods       []podEntry              `json:"pods"`
+	Groups     []groupEntry            `json:"groups"`
+	Violations []report.ViolationEntry `json:"violations"`
+	Warnings   []string                `json:"warnings"`
+}
+
+type summary struct {
+	Nodes             int     `json:"nodes"`
+	Pods              int     `json:"pods"`
+	Pending           int     `json:"pending"`
+	HourlyCost        float64 `json:"hourlyCost"`
+	PlannedHourlyCost float64 `json:"plannedHourlyCost"`
+	CostEstimated     bool    `json:"costEstimated"`
+	Paused            bool    `json:"paused"`
+}
+
+func Summarize(v *report.View) summary {
+	s, b := v.Snapshot, report.CostOf(v.Plan)
+	pods := len(s.Pending) + s.Orphans
+	for _, n := range s.Nodes {
+		pods += len(n.Pods)
+	}
+	return summary{len(s.Nodes), pods, len(s.Pending), b.Now, b.Planned, b.Estimated, s.Pause.Active(v.Time)}
+}
+
+// price is that of one node.
+type price struct {
+	Hourly    float64 `json:"hourlyPrice"`
+	Estimated bool    `json:"priceEstimated"`
+}
+
+func priceOf(p cluster.Price) price { return price{report.Round(p.Hourly), p.Estimated} }
+
+type scaleUp struct {
+	Group string `json:"group"`
+	Add   int    `json:"add"`
+	From  int    `json:"from"`
+	To    int    `json:"to"`
+	report.Why
+	price
+}
+
+func scaleUpOf(p plan.ScaleUp) scaleUp {
+	return scaleUp{p.Group, p.To - p.From, p.From, p.To, report.WhyOf(p.Finding), priceOf(p.Price)}
+}
+
+type rollback struct {
+	Group     string   `json:"group"`
+	Machines  int      `json:"machines"`
+	Instances []string `json:"instances"`
+	report.Why
+}
+
+func RollbackOf(r plan.Rollback) rollback {
+	instances := append([]string{}, r.Instances...)
+	slices.Sort(instances)
+	return rollback{r.Group, max(len(instances), r.From-r.To), instances, report.WhyOf(r.Finding)}
+}
+
+type eviction struct {
+	Pod     string         `json:"pod"`
+	From    string         `json:"from"`
+	To      string         `json:"to"`
+	Reason  cluster.Reason `json:"reason"`
+	Profile string         `json:"profile,omitempty"`
+	Message string         `json:"message,omitempty"`
+}
+
+func evictionOf(m plan.Move) eviction {
+	return eviction{m.Pod.Key, m.From, m.To, m.Reason, m.Profile, m.Message}
+}
+
+type nodeEntry struct {
+	Name    string `json:"name"`
+	Group   string `json:"group"`
+	Verdict string `json:"verdict"`
+	report.Why
+	Also        []report.Why   `json:"also"`
+	State       plan.NodeState `json:"state"`
+	Utilization float64        `json:"utilization"`
+	price
+}
+
+func nodeOf(n plan.NodeVerdict) nodeEntry {
+	also := list.Map(n.Also, report.WhyOf)
+	return nodeEntry{n.Node.Name, n.Group, report.VerdictWord(n.Remove), report.WhyOf(n.Finding), also, n.State, report.Round(n.Utilization), priceOf(n.Price)}
+}
+
+type podEntry struct {
+	Name    string          `json:"name"`
+	Verdict plan.PodOutcome `json:"verdict"`
+	report.Why
+	Group      string      `json:"group,omitempty"`
+	Rejections []rejection `json:"refusals,omitempty"`
+	// Like names the pod of the same class that lists the refusals, which would otherwise grow as pods × groups.
+	Like string `json:"like,omitempty"`
+}
+
+type rejection struct {
+	Group string `json:"group"`
+	report.Why
+}
+
+func podsOf(verdicts []plan.PodVerdict) []podEntry {
+	first := map[*cluster.Class]string{}
+	return list.Map(verdicts, func(p plan.PodVerdict) podEntry {
+		e := podEntry{Name: p.Pod.Key, Verdict: p.Outcome, Why: report.WhyOf(p.Finding), Group: p.Group}
+		if len(p.Rejections) == 0 {
+			return e
+		}
+		if e.Like = first[p.Pod.Class]; e.Like == "" {
+			first[p.Pod.Class] = p.Pod.Key
+			e.Rejections = list.Map(p.Rejections, func(r plan.Rejection) rejection { return rejection{r.Group, report.WhyOf(r.Finding)} })
+		}
+		return e
+	})
+}
+
+type groupEntry struct {
+	Name string `json:"name"`
+	Min  int    `json:"min"`
+	Max  int    `json:"max"`
+	Size int    `json:"size"`
+	report.Why
+	Ready        int          `json:"ready"`
+	Arriving     int          `json:"arriving"`
+	BackoffUntil time.Time    `json:"backoffUntil,omitzero"`
+	Warnings     []report.Why `json:"warnings"`
+	price
+}
+
+func groupOf(g plan.GroupVerdict) groupEntry {
+	e := groupEntry{
+		Name: g.Group.ID, Min: g.Group.Min, Max: g.Group.Max, Size: g.Group.Target, Why: report.WhyOf(g.Finding),
+		Ready: g.Counts.Ready, Arriving: g.Counts.Arriving, price: priceOf(g.Price), Warnings: list.Map(report.GroupWarnings(g), report.WhyOf),
+	}
+	if g.Backoff != nil {
+		e.BackoffUntil = g.Backoff.Until.UTC()
+	}
+	return e
+}

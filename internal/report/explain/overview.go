@@ -1,0 +1,172 @@
+package explain
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/report"
+	"github.com/bellows-autoscaler/bellows/internal/report/internal/list"
+	"github.com/bellows-autoscaler/bellows/internal/report/journal"
+	"github.com/bellows-autoscaler/bellows/internal/report/metrics"
+	"github.com/bellows-autoscaler/bellows/internal/text"
+)
+
+// Overview is a whole View in the words of bellows explain, for the web page to lay out. Its JSON is no contract.
+type Overview struct {
+	Time     time.Time    `json:"time"`
+	Figures  []figure     `json:"figures"`
+	Blockers []figure     `json:"blockers"`
+	Alerts   []string     `json:"alerts"`
+	Warnings []string     `json:"warnings"`
+	Shelves  []groupCards `json:"shelves"`
+	Pending  []card       `json:"pending"`
+	// Labels holds each node label once. Cards refer to them by position.
+	Labels    []string `json:"labels"`
+	Decisions []mark   `json:"decisions"`
+}
+
+type figure struct {
+	Label string `json:"label"`
+	Value string `json:"value"`
+	Note  string `json:"note"`
+}
+
+// groupCards is a group with its nodes. The nodes that are in none have a shelf without a Group.
+type groupCards struct {
+	Group *card  `json:"group"`
+	Nodes []card `json:"nodes"`
+}
+
+// card is one Explanation.
+type card struct {
+	Subject
+
+	Headline string    `json:"headline"`
+	Facts    string    `json:"facts"`
+	Tone     string    `json:"tone"`
+	Passages []passage `json:"passages"`
+	Fill     float64   `json:"fill,omitempty"`
+	Labels   []int     `json:"labels,omitempty"`
+	// Others are the pending pods of the same class and verdict.
+	Others []string `json:"others,omitempty"`
+}
+
+type mark struct {
+	Time   time.Time     `json:"time"`
+	Action report.Action `json:"action"`
+	Failed bool          `json:"failed,omitempty"`
+	Title  string        `json:"title"`
+	Detail string        `json:"detail"`
+}
+
+func cardOf(e Explanation, tone string) card {
+	return card{Subject: e.Subject, Headline: e.Headline(), Facts: e.Facts(), Tone: tone, Passages: e.Passages()}
+}
+
+// thorough is the most nodes for which a page has all of each one's further causes.
+const thorough = 300
+
+// NewOverview renders a View and what led up to it, with further warnings about its input.
+func NewOverview(v *report.View, j journal.Journal, warnings []string) *Overview {
+	x := newExplainer(v, j)
+	x.brief = len(v.Plan.Nodes) > thorough
+	o := &Overview{Time: v.Time, Pending: []card{}, Figures: figuresOf(v)}
+	o.Warnings = slices.Concat(warnings, v.Warnings(), v.Plan.Descheduling.Skipped, report.GroupWarningTexts(v.Plan))
+	if saved := SavingOf(v); saved != nil {
+		o.Figures = slices.Insert(o.Figures, 2, saved.figure())
+	}
+	if h := v.Plan.Halted; h != nil {
+		o.Alerts = append(o.Alerts, "Halted: "+report.Sentence(*h))
+	}
+	if v.Snapshot.Pause.Active(v.Time) {
+		o.Alerts = append(o.Alerts, "Paused: "+report.Sentence(report.PauseFinding(v.Snapshot.Pause)))
+	}
+	o.shelve(x)
+	for _, h := range report.NodeList(list.Pick(v.Plan.Nodes, report.Blocked)).Split(report.NodeReason) {
+		o.Blockers = append(o.Blockers, figure{report.NodeReason(h[0]), report.Monthly(h.Cost()), report.Plural(len(h), "node")})
+	}
+	type kin struct {
+		*cluster.Class
+		cluster.Finding
+	}
+	all := list.Pick(v.Plan.Pods, func(*plan.PodVerdict) bool { return true })
+	slices.SortStableFunc(all, func(a, b *plan.PodVerdict) int {
+		return cmp.Compare(metrics.One(b.Outcome == plan.Stuck), metrics.One(a.Outcome == plan.Stuck))
+	})
+	for _, pods := range list.GroupBy(all, func(p *plan.PodVerdict) kin { return kin{p.Pod.Class, p.Finding} }) {
+		e := pendingPod(pods[0])
+		e.Rejections = rejectionsOf(pods[0])
+		c := cardOf(e, e.Verdict)
+		c.Others = list.Map(pods[1:], func(p *plan.PodVerdict) string { return p.Pod.Key })
+		o.Pending = append(o.Pending, c)
+	}
+	for _, e := range j {
+		if e.Outcome != report.Started {
+			o.Decisions = append(o.Decisions, mark{e.Time, e.Action, e.Outcome == report.Failed, e.Title(), e.Detail()})
+		}
+	}
+	return o
+}
+
+func (o *Overview) shelve(x *explainer) {
+	nodes, labels := map[string][]card{}, map[string]int{}
+	for i := range x.Plan.Nodes {
+		n := &x.Plan.Nodes[i]
+		c := cardOf(x.node(n), x.tone(n))
+		c.Fill = report.Round(n.Utilization)
+		for _, key := range slices.Sorted(maps.Keys(n.Node.Labels)) {
+			label := key + "=" + n.Node.Labels[key]
+			if _, known := labels[label]; !known {
+				labels[label], o.Labels = len(o.Labels), append(o.Labels, label)
+			}
+			c.Labels = append(c.Labels, labels[label])
+		}
+		nodes[n.Group] = append(nodes[n.Group], c)
+	}
+	for _, g := range x.Plan.Groups {
+		e := x.group(g.Group.ID)
+		tone := text.Either(len(report.GroupTroubles(g)) > 0, "blocked", text.Either(e.Verdict == "grow", "grow", text.Either(e.Verdict == "shrink", "going", "used")))
+		o.Shelves = append(o.Shelves, groupCards{new(cardOf(e, tone)), nodes[g.Group.ID]})
+		delete(nodes, g.Group.ID)
+	}
+	// The halves of a Plan may be of different moments, so a node can name a group that has just gone.
+	var rest []card
+	for _, group := range slices.Sorted(maps.Keys(nodes)) {
+		rest = append(rest, nodes[group]...)
+	}
+	if len(rest) > 0 {
+		o.Shelves = append(o.Shelves, groupCards{Nodes: rest})
+	}
+}
+
+func (x *explainer) tone(n *plan.NodeVerdict) string {
+	switch {
+	case n.Remove:
+		return "going"
+	case report.Blocked(n):
+		return "blocked"
+	case x.removals[n.Node.Name] != nil:
+		return "waiting"
+	}
+	return text.Either(n.Group == "", "unmanaged", "used")
+}
+
+func figuresOf(v *report.View) []figure {
+	s, held := Summarize(v), report.NodeList(list.Pick(v.Plan.Nodes, report.Blocked))
+	stuck := list.Pick(v.Plan.Pods, func(p *plan.PodVerdict) bool { return p.Outcome == plan.Stuck })
+	added, going := 0, list.Pick(v.Plan.Nodes, func(n *plan.NodeVerdict) bool { return n.Remove })
+	for _, buy := range v.Plan.ScaleUps {
+		added += buy.To - buy.From
+	}
+	return []figure{
+		{"Cost a month", report.Monthly(s.HourlyCost, s.CostEstimated), report.Plural(s.Nodes, "node") + ", " + report.Plural(s.Pods, "pod")},
+		{"As planned", report.Monthly(s.PlannedHourlyCost, s.CostEstimated), fmt.Sprintf("%s to add, %s to remove", report.Thousands(added), report.Thousands(len(going)))},
+		{"Held by blockers", report.Monthly(held.Cost()), "a month, on " + report.Plural(len(held), "node")},
+		{"Pending pods", report.Thousands(s.Pending), report.Thousands(len(stuck)) + " stuck"},
+	}
+}
