@@ -83,6 +83,23 @@ func TestCapacityComesFirstWhereASourceAsks(t *testing.T) {
 	}
 }
 
+func TestAGateIsTheReasonWhereItHoldsBackNewCapacity(t *testing.T) {
+	for lack, minimum := range map[cluster.Reason]int{plan.ReasonNoPlace: 0, plan.ReasonAtMinimum: 1} {
+		w := newWorld(t)
+		w.group("std", "4", "16Gi", 1).Min = minimum
+		w.app("web", "3", "1Gi", on("std-1"))
+		p := retiring(plan.Disruption{CapacityFirst: true})
+		p.Gates = append(p.Gates, func(*state.Cluster, cluster.Reason, *state.Node) *cluster.Finding {
+			return &cluster.Finding{Reason: "NotNow"}
+		})
+		made := p.Make(w.input())
+		wantScaleUps(t, made, nil)
+		if v := verdictOn(t, made, "std-1"); v.Reason != "NotNow" || len(v.Also) != 1 || v.Also[0].Reason != lack {
+			t.Errorf("it stays for %s and also %+v, want NotNow and also %s", v.Reason, v.Also, lack)
+		}
+	}
+}
+
 func TestAGateHoldsOneCauseInThePlanAndInTheRecheck(t *testing.T) {
 	w := newWorld(t)
 	w.group("std", "4", "16Gi", 2)

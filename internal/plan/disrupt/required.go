@@ -34,10 +34,16 @@ func (r *Round) ChooseRequired(candidates []*Candidate) (others []*Candidate, wa
 	lacksCapacity := []cluster.Reason{plan.ReasonNoPlace, plan.ReasonTightFit, plan.ReasonAtMinimum,
 		plan.ReasonClusterMinimum}
 	for _, c := range required {
-		if c.Proposal.CapacityFirst && slices.Contains(lacksCapacity, c.Verdict.Reason) && c.Hold == nil &&
-			r.Timers(c) == nil {
-			return others, c
+		if !c.Proposal.CapacityFirst || !slices.Contains(lacksCapacity, c.Verdict.Reason) {
+			continue
+		}
+		if c.Hold != nil {
+			// The hold is what keeps it: without one, the capacity would be added.
+			c.Verdict.Also = []cluster.Finding{c.Verdict.Finding}
+			c.Verdict.Finding = *c.Hold
+		} else if wanting == nil && r.Timers(c) == nil {
+			wanting = c
 		}
 	}
-	return others, nil
+	return others, wanting
 }
