@@ -52,6 +52,10 @@ func Watch(ctx context.Context, cfg *rest.Config, access *Access, emit func(clus
 }
 
 // watcher keeps one kind up to date.
+//
+// client-go's Reflector would not do. It holds a whole list in memory, which is 247 MiB for 150,000 bare pods. It lists
+// again after a watch fails to open, where we resume. And it retries a refused connection in silence, whereas a kind
+// must stop counting as Known after staleAfter.
 type watcher struct {
 	*source
 

@@ -14,13 +14,14 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/provider/machines/claim"
 	"github.com/bellows-autoscaler/bellows/internal/text"
 )
 
 const (
 	// These three follow the API group's name.
-	minSuffix   = "/cluster-api-autoscaler-node-group-min-size"
-	maxSuffix   = "/cluster-api-autoscaler-node-group-max-size"
+	minSuffix   = claim.MinSuffix
+	maxSuffix   = claim.MaxSuffix
 	optionInfix = "/autoscaling-options-"
 
 	capacityPrefix  = "capacity.cluster-autoscaler.kubernetes.io/"
@@ -34,7 +35,8 @@ const (
 )
 
 func describesNode(name string) bool {
-	return strings.HasPrefix(name, capacityPrefix) || name == oldCPU || name == oldMemory || name == oldPods || name == oldGPUs
+	return strings.HasPrefix(name, capacityPrefix) || name == oldCPU || name == oldMemory ||
+		name == oldPods || name == oldGPUs
 }
 
 func isLimit(name string) bool {
@@ -42,7 +44,7 @@ func isLimit(name string) bool {
 }
 
 func isSetting(name string) bool {
-	return describesNode(name) || isLimit(name) || strings.Contains(name, optionInfix) || name == priceAnnotation || name == claimAnnotation
+	return describesNode(name) || isLimit(name) || strings.Contains(name, optionInfix) || name == priceAnnotation
 }
 
 // settings reads some of a group's annotations. An empty value is unset. A bad one reads as unset too, and the caller
@@ -68,9 +70,9 @@ func (s *settings) fault() *cluster.Finding {
 		return nil
 	}
 	bad := s.bad[0]
-	fix := remedy{"correct it, in the form " + bad.example, s.kubectl("edit")}
+	fix := remedy{"correct it, in the form " + bad.example, s.key.kubectl("edit")}
 	if isLimit(bad.name) {
-		fix = remedy{command: s.kubectl("annotate") + " --overwrite " + bad.name + "=" + bad.example}
+		fix = remedy{command: s.key.kubectl("annotate") + " --overwrite " + bad.name + "=" + bad.example}
 	}
 	return remediable(ReasonBadAnnotation, fix,
 		"the annotation %s of %s is %.80q, but must be %s", bad.name, s.key, s.annotations[bad.name], bad.want)
@@ -78,7 +80,7 @@ func (s *settings) fault() *cluster.Finding {
 
 // disregard is the warning on a bad value that the group does without.
 func (s *settings) disregard(bad badValue) *cluster.Finding {
-	fix := remedy{"correct it or remove it", s.kubectl("edit")}
+	fix := remedy{"correct it or remove it", s.key.kubectl("edit")}
 	if bad.example != "" {
 		fix.words = "correct it, in the form " + bad.example + ", or remove it"
 	}
@@ -87,7 +89,8 @@ func (s *settings) disregard(bad badValue) *cluster.Finding {
 }
 
 func (s *settings) ignore(name, why string, fix remedy) {
-	s.ignored = append(s.ignored, remediable(ReasonAnnotationIgnored, fix, "the annotation %s of %s is ignored: %s", name, s.key, why))
+	s.ignored = append(s.ignored,
+		remediable(ReasonAnnotationIgnored, fix, "the annotation %s of %s is ignored: %s", name, s.key, why))
 }
 
 // read parses one annotation, and returns nil if it is unset or bad.
@@ -153,10 +156,11 @@ func (s *settings) quantity(name, example string) resource.Quantity {
 }
 
 func (s *settings) limits() (lo, hi int) {
-	lo = s.count(s.api+minSuffix, math.MaxInt32, "1")
+	lo = s.count(s.key.api+minSuffix, math.MaxInt32, "1")
 	example := strconv.Itoa(max(lo, s.target(), 1))
-	if hi = s.count(s.api+maxSuffix, math.MaxInt32, example); hi < lo {
-		s.reject(s.api+maxSuffix, "at least the minimum of "+strconv.Itoa(lo), example)
+	hi = s.count(s.key.api+maxSuffix, math.MaxInt32, example)
+	if hi < lo {
+		s.reject(s.key.api+maxSuffix, "at least the minimum of "+strconv.Itoa(lo), example)
 	}
 	return lo, hi
 }
@@ -173,8 +177,10 @@ func (s *settings) options() (o cluster.GroupOptions) {
 		if !ok {
 			continue
 		}
-		if api != s.api {
-			s.ignore(name, "it has another API's prefix", remedy{words: "rename it to " + s.api + optionInfix + option})
+		if api != s.key.api {
+			s.ignore(name, "it has another API's prefix", remedy{
+				words: "rename it to " + s.key.api + optionInfix + option,
+			})
 			continue
 		}
 		switch strings.ToLower(option) {
@@ -234,7 +240,8 @@ func parseTaint(text string) (corev1.Taint, bool) {
 		pair += "="
 	}
 	l, ok := parseLabel(pair)
-	for _, e := range []corev1.TaintEffect{corev1.TaintEffectNoSchedule, corev1.TaintEffectPreferNoSchedule, corev1.TaintEffectNoExecute} {
+	for _, e := range []corev1.TaintEffect{corev1.TaintEffectNoSchedule, corev1.TaintEffectPreferNoSchedule,
+		corev1.TaintEffectNoExecute} {
 		if strings.EqualFold(strings.TrimSpace(effect), string(e)) {
 			return corev1.Taint{Key: l.key, Value: l.value, Effect: e}, ok
 		}

@@ -70,15 +70,15 @@ func ConfigFromEnv(flavour Flavour, discovery []string, getenv func(string) stri
 
 // scope is a Config that has been checked.
 type scope struct {
-	Config
-	specs []spec
+	config Config
+	specs  []spec
 }
 
 func newScope(c Config) (*scope, error) {
 	if !slices.Contains([]Flavour{Served, ClusterAPI, OpenShift}, c.Flavour) {
 		return nil, fmt.Errorf("cloud provider %q is neither %s nor %s", c.Flavour, ClusterAPI, OpenShift)
 	}
-	s := &scope{Config: c}
+	s := &scope{config: c}
 	for _, text := range c.Discovery {
 		sp, err := parseSpec(text)
 		if err != nil {
@@ -92,9 +92,9 @@ func newScope(c Config) (*scope, error) {
 // apis lists the API groups in view.
 func (s *scope) apis() []string {
 	switch {
-	case s.Flavour == ClusterAPI, s.Flavour == Served && s.Group != "":
-		return []string{cmp.Or(s.Group, ClusterAPIGroup)}
-	case s.Flavour == OpenShift && s.NoClusterAPI:
+	case s.config.Flavour == ClusterAPI, s.config.Flavour == Served && s.config.Group != "":
+		return []string{cmp.Or(s.config.Group, ClusterAPIGroup)}
+	case s.config.Flavour == OpenShift && s.config.NoClusterAPI:
 		return []string{MachineAPIGroup}
 	}
 	return []string{MachineAPIGroup, ClusterAPIGroup}
@@ -103,9 +103,9 @@ func (s *scope) apis() []string {
 // namespaces lists those of an API that are in view. The empty name stands for all.
 func (s *scope) namespaces(api string) []string {
 	switch {
-	case s.Flavour == OpenShift && api == MachineAPIGroup:
+	case s.config.Flavour == OpenShift && api == MachineAPIGroup:
 		return []string{machineAPINamespace}
-	case s.Flavour == OpenShift:
+	case s.config.Flavour == OpenShift:
 		return []string{clusterAPINamespace}
 	}
 	var names []string
@@ -136,7 +136,8 @@ func parseSpec(text string) (spec, error) {
 	sp := spec{labels: labels.Set{}}
 	for _, term := range entries(terms) {
 		key, value, ok := strings.Cut(term, "=")
-		key, value = strings.TrimSpace(key), strings.TrimSpace(value)
+		key = strings.TrimSpace(key)
+		value = strings.TrimSpace(value)
 		switch {
 		case !ok || key == "" || strings.Contains(value, "="):
 			return spec{}, fmt.Errorf("the term %q is not key=value", term)
@@ -155,7 +156,8 @@ func parseSpec(text string) (spec, error) {
 func entries(list string) []string {
 	var out []string
 	for entry := range strings.SplitSeq(list, ",") {
-		if entry = strings.TrimSpace(entry); entry != "" {
+		entry = strings.TrimSpace(entry)
+		if entry != "" {
 			out = append(out, entry)
 		}
 	}
@@ -165,12 +167,12 @@ func entries(list string) []string {
 // discovers reports whether any spec, or the lack of one, lets an object be a group.
 func (s *scope) discovers(o *scalable) bool {
 	specs := s.specs
-	if s.Flavour == OpenShift && o.api == MachineAPIGroup {
+	if s.config.Flavour == OpenShift && o.key.api == MachineAPIGroup {
 		// OpenShift's operator gives this filter to turn on Cluster API's groups beside the others, not instead of them.
 		specs = slices.DeleteFunc(slices.Clone(specs), func(sp spec) bool { return sp.namespace == clusterAPINamespace })
 	}
 	return len(specs) == 0 || slices.ContainsFunc(specs, func(sp spec) bool {
-		return (sp.namespace == "" || sp.namespace == o.namespace) &&
+		return (sp.namespace == "" || sp.namespace == o.key.namespace) &&
 			(sp.cluster == "" || sp.cluster == o.cluster) &&
 			labels.SelectorFromValidatedSet(sp.labels).Matches(o.labels)
 	})
@@ -178,7 +180,7 @@ func (s *scope) discovers(o *scalable) bool {
 
 // kinds lists those of an API that are in view.
 func (s *scope) kinds(api string) []string {
-	if s.Flavour == OpenShift || api == MachineAPIGroup {
+	if s.config.Flavour == OpenShift || api == MachineAPIGroup {
 		return []string{kindMachine, kindSet}
 	}
 	return []string{kindMachine, kindSet, kindDeployment, kindPool}

@@ -8,12 +8,12 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/provider/machines/management"
 )
 
 const (
@@ -29,7 +29,7 @@ var errForbidden = errors.New("forbidden")
 // An entry is only ever replaced by a newer one. That lets the results of our own reads and writes lie over the
 // watch until it catches up.
 type feed struct {
-	collection
+	management.Collection
 	template bool // it holds infrastructure templates
 	entries  map[key]entry
 	seen     string           // the version up to which the watch has delivered everything; empty before the first list
@@ -79,6 +79,9 @@ func (f *feed) replace(entries []entry, version string, before map[key]entry) {
 }
 
 // follow keeps a feed up to date until the context ends, and tries for ever: access may be granted later.
+//
+// client-go's Reflector would not do. It holds a whole list in memory, and it retries a refused connection in silence,
+// whereas a feed has to show that fault in the Fleet.
 func (p *Provider) follow(ctx context.Context, f *feed) {
 	for pause := firstPause; ctx.Err() == nil; pause = min(2*pause, lastPause) {
 		began := time.Now()
@@ -92,7 +95,7 @@ func (p *Provider) follow(ctx context.Context, f *feed) {
 		if ctx.Err() == nil && !apierrors.IsResourceExpired(err) && !apierrors.IsGone(err) {
 			fault := finding(ReasonMachinesUnreadable, "", "cannot watch %s: %v", col, err)
 			if errors.Is(err, errForbidden) || apierrors.IsForbidden(err) {
-				fault.Fix = grant(col, "get, list, watch")
+				fault.Fix = management.Grant(col, "get, list, watch")
 				fault.Forbidden = true
 			}
 			p.change(func() bool { return f.setFault(fault) })
@@ -108,25 +111,25 @@ func (f *feed) setFault(fault *cluster.Finding) bool {
 }
 
 // locate looks up a template's collection each time, as its CRD may come late or change versions.
-func (p *Provider) locate(ctx context.Context, f *feed) (collection, error) {
+func (p *Provider) locate(ctx context.Context, f *feed) (management.Collection, error) {
 	if !f.template {
-		return f.collection, nil
+		return f.Collection, nil
 	}
-	found, err := p.client.discover(ctx, f.api, "", f.kind)
+	found, err := p.client.Discover(ctx, f.API, "", f.Kind)
 	if err != nil {
-		return f.collection, err
+		return f.Collection, err
 	}
-	return found[0].in(f.namespace), nil
+	return found[0].In(f.Namespace), nil
 }
 
-func (p *Provider) listAndWatch(ctx context.Context, f *feed, col collection) error {
-	if p.client.denied(ctx, col, "list", "") || p.client.denied(ctx, col, "watch", "") {
+func (p *Provider) listAndWatch(ctx context.Context, f *feed, col management.Collection) error {
+	if p.client.Denied(ctx, col, "list", "") || p.client.Denied(ctx, col, "watch", "") {
 		return errForbidden
 	}
 	p.mu.Lock()
 	before := maps.Clone(f.entries)
 	p.mu.Unlock()
-	entries, version, err := p.client.list(ctx, col, "", "")
+	entries, version, err := p.list(ctx, col, "", "")
 	if err != nil {
 		return err
 	}
@@ -147,15 +150,20 @@ func (p *Provider) listAndWatch(ctx context.Context, f *feed, col collection) er
 	return err
 }
 
-// watch applies events until the server ends the stream, and returns the version from which to go on.
-func (p *Provider) watch(ctx context.Context, f *feed, col collection, version string) (string, error) {
-	limited, cancel := context.WithTimeout(ctx, watchTime+requestTimeout)
-	defer cancel()
-	stream, err := col.through(p.client.watches).Watch(limited, metav1.ListOptions{
-		ResourceVersion:     version,
-		AllowWatchBookmarks: true,
-		TimeoutSeconds:      new(int64(watchTime.Seconds())),
+// list reads a collection into entries, and returns its resourceVersion too.
+func (p *Provider) list(ctx context.Context, col management.Collection, labels, fields string) ([]entry, string, error) {
+	var entries []entry
+	version, err := p.client.List(ctx, col, labels, fields, func(u *unstructured.Unstructured) {
+		entries = append(entries, entryOf(col.API, col.Kind, u))
 	})
+	return entries, version, err
+}
+
+// watch applies events until the server ends the stream, and returns the version from which to go on.
+func (p *Provider) watch(ctx context.Context, f *feed, col management.Collection, version string) (string, error) {
+	limited, cancel := context.WithTimeout(ctx, watchTime+management.RequestTimeout)
+	defer cancel()
+	stream, err := p.client.Watch(limited, col, version, watchTime)
 	if err != nil {
 		return version, err
 	}
@@ -165,7 +173,7 @@ func (p *Provider) watch(ctx context.Context, f *feed, col collection, version s
 		if !ok || event.Type == watch.Error {
 			return version, apierrors.FromObject(event.Object)
 		}
-		e := entryOf(col.api, col.kind, object)
+		e := entryOf(col.API, col.Kind, object)
 		version = e.version
 		p.change(func() (changed bool) {
 			switch event.Type {
@@ -185,10 +193,14 @@ func (p *Provider) watch(ctx context.Context, f *feed, col collection, version s
 // followTemplate starts a feed for the kind of template that a group refers to. The caller holds p.mu.
 func (p *Provider) followTemplate(ctx context.Context, e entry) {
 	s, ok := e.object.(*scalable)
-	if !ok || s.infra.api == "" || s.annotations[s.api+maxSuffix] == "" || !p.scope.discovers(s) || p.feedOf(s.infra) != nil {
+	if !ok || s.infra.api == "" || s.annotations[s.key.api+maxSuffix] == "" || !p.scope.discovers(s) ||
+		p.feedOf(s.infra) != nil {
 		return
 	}
-	p.start(ctx, &feed{collection: collection{api: s.infra.api, kind: s.infra.kind, namespace: s.namespace}, template: true})
+	p.start(ctx, &feed{
+		Collection: management.Collection{API: s.infra.api, Kind: s.infra.kind, Namespace: s.key.namespace},
+		template:   true,
+	})
 }
 
 func (p *Provider) start(ctx context.Context, f *feed) {

@@ -59,9 +59,9 @@ func (w *world) build() {
 			for _, in := range g.instances() {
 				w.stray(in, why)
 			}
-		case w.groups[g.String()] == nil:
+		case w.groups[g.key.String()] == nil:
 			w.describe(g)
-			w.groups[g.String()] = g
+			w.groups[g.key.String()] = g
 			w.fleet.Groups = append(w.fleet.Groups, g.public)
 		}
 	}
@@ -79,7 +79,7 @@ func (w *world) build() {
 func (w *world) gather() []*group {
 	var groups []*group
 	top := map[*scalable]*group{}
-	sorted := slices.SortedFunc(maps.Values(w.scalables), func(a, b *scalable) int { return a.compare(b.key) })
+	sorted := slices.SortedFunc(maps.Values(w.scalables), func(a, b *scalable) int { return a.key.compare(b.key) })
 	for _, s := range sorted {
 		if w.resolve(s.owner) == nil {
 			top[s] = &group{scalable: s}
@@ -88,7 +88,8 @@ func (w *world) gather() []*group {
 	}
 	for _, s := range sorted {
 		if g := top[w.resolve(s.owner)]; g != nil {
-			top[s], g.sets = g, append(g.sets, s)
+			top[s] = g
+			g.sets = append(g.sets, s)
 		}
 	}
 	var loose []*machine
@@ -108,23 +109,24 @@ func (w *world) gather() []*group {
 }
 
 func (w *world) describe(g *group) {
-	p := &cluster.Group{ID: g.String(), Owner: ownerOf(g.key, g.cluster), Target: g.size, Instances: g.instances()}
+	p := &cluster.Group{ID: g.key.String(), Owner: ownerOf(g.key, g.cluster), Target: g.size, Instances: g.instances()}
 	g.public = p
-	if p.Owner == openShiftOwner && !w.Remote {
+	if p.Owner == openShiftOwner && !w.config.Remote {
 		w.fleet.Owner = openShiftOwner
 	}
 
 	limits := &settings{scalable: g.scalable}
 	p.Min, p.Max = limits.limits()
-	p.Fault = cmp.Or(g.halted(), limits.fault(), w.whyUnread(g.api, kindMachine, g.namespace))
-	if g.kind == kindDeployment {
-		p.Fault = cmp.Or(p.Fault, w.whyUnread(g.api, kindSet, g.namespace))
+	p.Fault = cmp.Or(g.halted(), limits.fault(), w.whyUnread(g.key.api, kindMachine, g.key.namespace))
+	if g.key.kind == kindDeployment {
+		p.Fault = cmp.Or(p.Fault, w.whyUnread(g.key.api, kindSet, g.key.namespace))
 	}
 	g.stopGrowing(cmp.Or(g.writer, g.noGrow(), g.filledByHeld(p.Max)))
 	g.stopShrinking(g.noShrink())
 
 	tuning := &settings{scalable: g.scalable}
-	p.Options, p.Price = tuning.options(), tuning.price()
+	p.Options = tuning.options()
+	p.Price = tuning.price()
 	for _, bad := range tuning.bad {
 		w.warn(tuning.disregard(bad))
 	}
@@ -137,7 +139,8 @@ func (w *world) describe(g *group) {
 func (w *world) describeNode(g *group) {
 	p, hw := g.public, w.hardware[g.infra]
 	s := &settings{scalable: g.scalable}
-	p.Definition, p.Template = g.definition(hw), s.template(hw, w.DefaultArch)
+	p.Definition = g.definition(hw)
+	p.Template = s.template(hw, w.config.DefaultArch)
 	w.warn(s.ignored...)
 	for _, bad := range s.bad {
 		p.Template = nil
@@ -147,7 +150,7 @@ func (w *world) describeNode(g *group) {
 	if !slices.ContainsFunc(p.Instances, hasNode) {
 		p.NoGrow = cmp.Or(p.NoGrow, s.fault())
 	}
-	why := w.whyUnread(g.infra.api, g.infra.kind, g.namespace)
+	why := w.whyUnread(g.infra.api, g.infra.kind, g.key.namespace)
 	if why != nil && p.Template == nil && (p.Min == 0 || p.Target == 0) {
 		w.warn(finding(ReasonTemplateUnreadable, why.Fix,
 			"%s, so groups without capacity annotations may not grow from zero", why.Message))

@@ -8,6 +8,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/provider/machines/claim"
 )
 
 func TestEachStraySaysItsCause(t *testing.T) {
@@ -141,7 +142,9 @@ func TestMachineStates(t *testing.T) {
 
 func TestShrinkingStopsWhereTheControllerCouldPickAnother(t *testing.T) {
 	const failed = "{phase: Failed, errorMessage: sold out, failureMessage: sold out}"
-	d, c, o := sized(capi, kindDeployment, "d", 1), sized(capi, kindSet, "s", 2), sized(mapi, kindSet, "s", 3)
+	d := sized(capi, kindDeployment, "d", 1)
+	c := sized(capi, kindSet, "s", 2)
+	o := sized(mapi, kindSet, "s", 3)
 	poolOf := func(kind string) obj {
 		return sized(capi, kindPool, "p", 1).with("spec.providerIDList", "['cloud:///a']").backedBy(kind)
 	}
@@ -223,7 +226,7 @@ func TestMachineAutoscalersSupplyLimits(t *testing.T) {
 		"not a number":         {[]obj{autoscaler("a", but("1,", "one,"))}, "0..10", "MinReplicas"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			fleet := fleetOf(t, Config{}, append(tc.autoscalers, sized(mapi, kindSet, "s", 0).note(claimAnnotation, machineAPINamespace+"/z"))...)
+			fleet := fleetOf(t, Config{}, append(tc.autoscalers, sized(mapi, kindSet, "s", 0).note(claim.OwnerAnnotation, machineAPINamespace+"/z"))...)
 			if got := outline(fleet); !strings.HasSuffix(got[0], tc.limits) {
 				t.Errorf("got %v, want the limits %s", got, tc.limits)
 			}
@@ -237,10 +240,11 @@ func TestMachineAutoscalersSupplyLimits(t *testing.T) {
 }
 
 func TestMachineAutoscalersAimAtClusterAPIAndReleaseWhatTheyLeave(t *testing.T) {
-	left, taken := sized(capi, kindSet, "left", 0), sized(capi, kindPool, "taken", 0)
+	left := sized(capi, kindSet, "left", 0)
+	taken := sized(capi, kindPool, "taken", 0)
 	autoscaler := newObj("autoscaling.openshift.io/v1beta1", "MachineAutoscaler", "a").in(left.GetNamespace()).
 		with("spec", "{minReplicas: 1, maxReplicas: 4, scaleTargetRef: {apiVersion: cluster.x-k8s.io/v1beta1, kind: MachinePool, name: taken}}")
-	fleet := fleetOf(t, Config{}, autoscaler, taken, left.note(claimAnnotation, left.GetNamespace()+"/a"))
+	fleet := fleetOf(t, Config{}, autoscaler, taken, left.note(claim.OwnerAnnotation, left.GetNamespace()+"/a"))
 	if diff := cmp.Diff([]string{"MachinePool/fleet/taken 1..4"}, outline(fleet)); diff != "" {
 		t.Error(diff)
 	}
@@ -248,7 +252,7 @@ func TestMachineAutoscalersAimAtClusterAPIAndReleaseWhatTheyLeave(t *testing.T) 
 
 func TestACopyOfATargetKeepsItsLimits(t *testing.T) {
 	const ref = "{apiVersion: cluster.x-k8s.io/v1beta1, kind: MachineSet, name: %s}"
-	set := func(name string) obj { return sized(capi, kindSet, name, 0).note(claimAnnotation, "fleet/a") }
+	set := func(name string) obj { return sized(capi, kindSet, name, 0).note(claim.OwnerAnnotation, "fleet/a") }
 	aimedAt := func(name string) obj {
 		return newObj("autoscaling.openshift.io/v1beta1", "MachineAutoscaler", "a").in("fleet").
 			with("spec", "{minReplicas: 1, maxReplicas: 4, scaleTargetRef: "+fmt.Sprintf(ref, name)+"}")

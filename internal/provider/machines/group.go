@@ -37,12 +37,14 @@ func (g *group) survey() {
 			present++
 		}
 	}
-	if g.kind == kindPool {
+	if g.key.kind == kindPool {
 		known := map[string]bool{}
 		for _, m := range g.machines {
 			known[strings.ToLower(m.instance.ProviderID)] = true
 		}
-		g.bare = slices.DeleteFunc(slices.Clone(g.providerIDs), func(id string) bool { return known[strings.ToLower(id)] })
+		g.bare = slices.DeleteFunc(slices.Clone(g.providerIDs), func(id string) bool {
+			return known[strings.ToLower(id)]
+		})
 		present += len(g.bare)
 	}
 	g.leaving = map[string]struct{}{}
@@ -90,7 +92,9 @@ func (g *group) halted() *cluster.Finding {
 		return finding(ReasonGroupDeleting, "", "%s is being deleted", g.key)
 	case g.replicas == nil:
 		return remediable(ReasonNoReplicas,
-			remedy{command: fmt.Sprintf(`%s --type=merge -p '{"spec":{"replicas":%d}}'`, g.kubectl("patch"), g.staying)},
+			remedy{
+				command: fmt.Sprintf(`%s --type=merge -p '{"spec":{"replicas":%d}}'`, g.key.kubectl("patch"), g.staying),
+			},
 			"%s has no spec.replicas", g.key)
 	}
 	return nil
@@ -111,7 +115,7 @@ func (g *group) rollout() *cluster.Finding {
 	for _, s := range g.sets {
 		if s != newest && !g.emptied(s) {
 			return finding(ReasonRollout, "wait for the rollout to end",
-				"%s is in a rollout from MachineSet %s to %s, so lowering replicas could shrink either", g.key, s.name, newest.name)
+				"%s is in a rollout from MachineSet %s to %s, so lowering replicas could shrink either", g.key, s.key.name, newest.key.name)
 		}
 	}
 	return nil
@@ -137,7 +141,7 @@ func (g *group) emptied(s *scalable) bool {
 func (g *group) noGrow() *cluster.Finding {
 	if why := g.newest().blocked; why != "" {
 		return remediable(ReasonScalingUpBlocked,
-			remedy{"see its conditions", g.newest().kubectl("describe")},
+			remedy{"see its conditions", g.newest().key.kubectl("describe")},
 			"the controller of %s can make no Machine: %s", g.key, why)
 	}
 	return nil
@@ -154,8 +158,9 @@ func (g *group) noShrink() *cluster.Finding {
 func (g *group) unsettled() *cluster.Finding {
 	if g.staying != g.size {
 		return remediable(ReasonReplicasUnsettled,
-			remedy{"wait for its controller, or see what holds it up", g.kubectl("describe")},
-			"%s has replicas %d but a machine count of %d, so lowering replicas may not remove the chosen one", g.key, g.target(), g.staying)
+			remedy{"wait for its controller, or see what holds it up", g.key.kubectl("describe")},
+			"%s has replicas %d but a machine count of %d, "+
+				"so lowering replicas may not remove the chosen one", g.key, g.target(), g.staying)
 	}
 	return nil
 }
@@ -177,7 +182,8 @@ func (g *group) keep(m *machine, batch []*machine) *cluster.Finding {
 				"Machine %s is marked for deletion, so lowering replicas could remove it instead", r.instance.ID)
 		default:
 			return remediable(ReasonOtherMachineErrored, remedy{command: r.kubectl("delete")},
-				"Machine %s has an error, which ranks with a deletion mark, so lowering replicas could remove it instead", r.instance.ID)
+				"Machine %s has an error, which ranks with a deletion mark, "+
+					"so lowering replicas could remove it instead", r.instance.ID)
 		}
 	}
 	return nil

@@ -49,7 +49,7 @@ func (s strategy) surge(replicas int) int {
 // holders returns the Machines that are being deleted and still take up a place in replicas. Those of an older
 // MachineSet do so only beyond the surge. In a rollout the places move, and none is counted.
 func (g *group) holders() []*machine {
-	if g.api == MachineAPIGroup || g.kind == kindPool || g.rollout() != nil {
+	if g.key.api == MachineAPIGroup || g.key.kind == kindPool || g.rollout() != nil {
 		return nil
 	}
 	var current, older []*machine
@@ -106,10 +106,10 @@ func (p *Provider) fallBack(ctx context.Context, id string, before, raised int) 
 	})
 	for range attempts {
 		r, failure := p.live(ctx, id)
-		if failure != nil || !made(r.group) || r.staying >= raised {
+		if failure != nil || !made(r.group) || r.group.staying >= raised {
 			return
 		}
-		if !isConflict(p.write(ctx, r, max(r.staying, before))) {
+		if !isConflict(p.write(ctx, r, max(r.group.staying, before))) {
 			return
 		}
 	}

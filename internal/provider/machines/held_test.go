@@ -22,7 +22,8 @@ func TestTargetLeavesOutPlacesThatDeletingMachinesFill(t *testing.T) {
 	// The last Machine of the old set is held, and the new set has one of the two that it should.
 	afterRollout := func(apiVersion, path, strategy string) []obj {
 		d := sized(apiVersion, kindDeployment, "d", 2).with(path, strategy)
-		old, current := d.set("old", 1, 0).with("status.replicas", "1"), d.set("new", 2, 1)
+		old := d.set("old", 1, 0).with("status.replicas", "1")
+		current := d.set("new", 2, 1)
 		return []obj{d, old, current, old.machine("a").deleting(), current.machine("b")}
 	}
 	for name, tc := range map[string]struct {

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/provider/machines/management"
 )
 
 // attempts is how often a write is tried while others keep changing its object.
@@ -14,7 +15,7 @@ const attempts = 5
 
 // reading is a group, and the version of its object on which a write is conditional.
 type reading struct {
-	*group
+	group *group
 	entry entry
 }
 
@@ -54,27 +55,27 @@ func (p *Provider) cached(id string) (reading, *cluster.Failure) {
 }
 
 // collectionOf returns where a kind is served in the API and namespace of an object.
-func (p *Provider) collectionOf(k key, kind string) collection {
+func (p *Provider) collectionOf(k key, kind string) management.Collection {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.servedAt(k, kind)
 }
 
 // servedAt is collectionOf for a caller that holds p.mu.
-func (p *Provider) servedAt(k key, kind string) collection {
+func (p *Provider) servedAt(k key, kind string) management.Collection {
 	k.kind = kind
 	if f := p.feedOf(k); f != nil {
-		return f.in(k.namespace)
+		return f.In(k.namespace)
 	}
-	return collection{api: k.api, kind: kind, namespace: k.namespace}
+	return management.Collection{API: k.api, Kind: kind, Namespace: k.namespace}
 }
 
 // reread reads a scalable object live, which ends any assumption about it. It lists, as some roles have no get.
 func (p *Provider) reread(ctx context.Context, k key) (entry, *cluster.Failure) {
 	col := p.collectionOf(k, k.kind)
-	entries, _, err := p.client.list(ctx, col, "", "metadata.name="+k.name)
+	entries, _, err := p.list(ctx, col, "", "metadata.name="+k.name)
 	if err != nil {
-		return entry{}, apiFailure(err, "list", col)
+		return entry{}, management.Failure(err, "list", col)
 	}
 	p.learn(entries...)
 	p.change(func() bool {
@@ -97,24 +98,24 @@ func (p *Provider) live(ctx context.Context, id string) (reading, *cluster.Failu
 	if failure != nil {
 		return reading{}, failure
 	}
-	top, failure := p.reread(ctx, known.key)
+	top, failure := p.reread(ctx, known.group.key)
 	if failure != nil {
 		return reading{}, failure
 	}
 	w := newWorld(p.scope)
 	top.object.addTo(w)
-	if _, ok := known.original(); ok {
+	if _, ok := known.group.key.original(); ok {
 		p.addOriginals(w)
 	}
-	selectors := map[string]string{kindMachine: known.selector}
-	if known.kind == kindDeployment {
+	selectors := map[string]string{kindMachine: known.group.selector}
+	if known.group.key.kind == kindDeployment {
 		selectors[kindSet] = ""
 	}
 	for _, kind := range slices.Sorted(maps.Keys(selectors)) {
-		col := p.collectionOf(known.key, kind)
-		entries, _, err := p.client.list(ctx, col, selectors[kind], "")
+		col := p.collectionOf(known.group.key, kind)
+		entries, _, err := p.list(ctx, col, selectors[kind], "")
 		if err != nil {
-			return reading{}, apiFailure(err, "list", col)
+			return reading{}, management.Failure(err, "list", col)
 		}
 		p.learn(entries...)
 		for _, e := range entries {
@@ -126,7 +127,7 @@ func (p *Provider) live(ctx context.Context, id string) (reading, *cluster.Failu
 	if g == nil {
 		return reading{}, fail(cluster.Other, "%s is no longer a group", id)
 	}
-	g.undoer = known.undoer
+	g.undoer = known.group.undoer
 	g.stopGrowing(g.undoer)
 	g.stopShrinking(g.undoer)
 	return reading{g, top}, nil
@@ -137,7 +138,7 @@ func (p *Provider) addOriginals(w *world) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, f := range p.feeds {
-		if f.api != MachineAPIGroup {
+		if f.API != MachineAPIGroup {
 			continue
 		}
 		for _, e := range f.entries {

@@ -13,6 +13,7 @@ import (
 	ctrlclient "sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/provider/machines/management"
 	"github.com/bellows-autoscaler/bellows/test/e2e/rig"
 )
 
@@ -41,7 +42,8 @@ func (c *cloud) create(o obj) obj {
 	c.t.Helper()
 	status := o.Object["status"]
 	c.Create(o.Unstructured)
-	if o.Object["status"] = status; status != nil {
+	o.Object["status"] = status
+	if status != nil {
 		c.must(c.Client.Status().Update(c.t.Context(), o.Unstructured))
 	}
 	return o
@@ -92,7 +94,8 @@ func (c *cloud) cutAtResize(sent bool) {
 		case !resizes(r):
 			return send()
 		}
-		if cut.Store(true); sent {
+		cut.Store(true)
+		if sent {
 			return lose(send)
 		}
 		return nil, errLost
@@ -319,7 +322,7 @@ func TestListsArePagedAndSurviveAnExpiredWatch(t *testing.T) {
 	s := newStill(t, rig.MachineAPI)
 	var expired atomic.Bool
 	s.setHook(func(r *http.Request, send func() (*http.Response, error)) (*http.Response, error) {
-		r.URL.RawQuery = strings.Replace(r.URL.RawQuery, fmt.Sprint("limit=", pageSize), "limit=1", 1)
+		r.URL.RawQuery = strings.Replace(r.URL.RawQuery, fmt.Sprint("limit=", management.PageSize), "limit=1", 1)
 		if r.URL.Query().Has("watch") && strings.HasSuffix(r.URL.Path, "/machines") && !expired.Swap(true) {
 			if err := s.Client.Delete(r.Context(), s.c.Unstructured); err != nil {
 				t.Error(err)
@@ -351,7 +354,8 @@ func TestLaggingWatchDoesNotUndoAWrite(t *testing.T) {
 	if !f.put(at("11", 3)) || f.put(at("9", 2)) || f.drop(at("10", 2)) {
 		t.Error("an older event replaced the write")
 	}
-	if f.replace([]entry{at("9", 2)}, "10", nil); f.entries[key{name: "s"}].version != "11" {
+	f.replace([]entry{at("9", 2)}, "10", nil)
+	if f.entries[key{name: "s"}].version != "11" {
 		t.Error("an older list replaced the write")
 	}
 	f.seen = "12"

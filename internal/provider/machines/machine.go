@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/provider/machines/diagnose"
 )
 
 // mark says who has put a machine first in line for deletion.
@@ -77,25 +78,25 @@ type machineStatus struct {
 	Phase      string
 	NodeRef    struct{ Name string }
 	Addresses  []corev1.NodeAddress
-	Conditions []condition
+	Conditions []diagnose.Condition
 
 	// The Machine API's.
 	ErrorReason, ErrorMessage string
 	AuthoritativeAPI          authority
-	ProviderStatus            struct{ Conditions []condition }
+	ProviderStatus            struct{ Conditions []diagnose.Condition }
 
 	// Each version of Cluster API carries the other's fields too.
 	failureFields
-	V1Beta2    struct{ Conditions []condition }
+	V1Beta2    struct{ Conditions []diagnose.Condition }
 	Deprecated struct {
 		V1Beta1 struct {
 			failureFields
-			Conditions []condition
+			Conditions []diagnose.Condition
 		}
 	}
 }
 
-func (s *machineStatus) conditions() []condition {
+func (s *machineStatus) conditions() []diagnose.Condition {
 	return slices.Concat(s.Conditions, s.V1Beta2.Conditions, s.Deprecated.V1Beta1.Conditions, s.ProviderStatus.Conditions)
 }
 
@@ -132,7 +133,8 @@ func newMachine(k key, meta *metadata, spec *machineSpec, status *machineStatus)
 
 	code := cmp.Or(status.ErrorReason, status.FailureReason, status.Deprecated.V1Beta1.FailureReason)
 	message := cmp.Or(status.ErrorMessage, status.FailureMessage, status.Deprecated.V1Beta1.FailureMessage)
-	m.errored, m.dead = code != "" || message != "", status.Phase == "Failed"
+	m.errored = code != "" || message != ""
+	m.dead = status.Phase == "Failed"
 	switch {
 	case meta.DeletionTimestamp != nil, status.Phase == "Deleting", status.Phase == "Deleted":
 		m.instance.State, m.instance.Held = cluster.Deleting, heldBy(m, meta, spec, conditions)
@@ -141,9 +143,11 @@ func newMachine(k key, meta *metadata, spec *machineSpec, status *machineStatus)
 		// Even if it has failed since: its node may hold pods, and its failure says nothing about new machines.
 		m.instance.State = cluster.Running
 	case m.errored || m.dead:
-		m.instance.Failure = failureOf(code, cmp.Or(message, code, "the Machine is in phase Failed"))
+		m.instance.Failure = diagnose.FailureOf(code, cmp.Or(message, code, "the Machine is in phase Failed"))
 	default:
-		m.instance.State, m.instance.Failure = cluster.Creating, creationFailure(k, conditions, spec.ProviderID != "")
+		m.instance.State = cluster.Creating
+		m.instance.Failure = diagnose.CreationFailure(k.namespace, k.name,
+			conditions, spec.ProviderID != "")
 	}
 	if m.instance.Failure != nil {
 		m.instance.State, m.dead = cluster.Failed, true
@@ -152,9 +156,10 @@ func newMachine(k key, meta *metadata, spec *machineSpec, status *machineStatus)
 }
 
 // heldBy says what a Machine that is being deleted waits for.
-func heldBy(m *machine, meta *metadata, spec *machineSpec, conditions []condition) *cluster.Finding {
+func heldBy(m *machine, meta *metadata, spec *machineSpec, conditions []diagnose.Condition) *cluster.Finding {
 	held := func(fix remedy, by string) *cluster.Finding {
-		return remediable(ReasonDeletionHeld, fix, "the deletion of Machine %s is held by %s", m.instance.ID, oneLine(by))
+		return remediable(ReasonDeletionHeld, fix,
+			"the deletion of Machine %s is held by %s", m.instance.ID, diagnose.OneLine(by))
 	}
 	if m.paused != nil {
 		return held(m.paused.fix, "a pause, through "+m.paused.by)

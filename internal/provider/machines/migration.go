@@ -30,15 +30,15 @@ func (k key) original() (key, bool) {
 
 // mirrored reports whether a set is OpenShift's copy of one that the other API is in charge of.
 func (w *world) mirrored(s *scalable) bool {
-	successor := key{ClusterAPIGroup, kindSet, clusterAPINamespace, s.name}
-	original, _ := successor.original()
-	if w.scalables[original] == nil || w.scalables[successor] == nil || !w.sees(original) || !w.sees(successor) {
+	inClusterAPI := key{ClusterAPIGroup, kindSet, clusterAPINamespace, s.key.name}
+	original, _ := inClusterAPI.original()
+	if w.scalables[original] == nil || w.scalables[inClusterAPI] == nil || !w.sees(original) || !w.sees(inClusterAPI) {
 		return false
 	}
 	if w.scalables[original].handedOver {
 		return s.key == original
 	}
-	return s.key == successor
+	return s.key == inClusterAPI
 }
 
 // inheritSettings gives each migrated set the annotations that it had in the Machine API, which the migration copies
@@ -88,13 +88,17 @@ func (w *world) keepMirrors() {
 		if actual == "" || actual == wanted {
 			continue
 		}
-		fix := remedy{command: original.kubectl("patch") + ` --type=merge -p '{"spec":{"authoritativeAPI":"` + string(wanted) + `"}}'`}
+		fix := remedy{
+			command: original.kubectl("patch") + ` --type=merge -p '{"spec":{"authoritativeAPI":"` +
+				string(wanted) + `"}}'`,
+		}
 		if actual == migrating {
 			fix = remedy{words: "wait for the migration to end"}
 		}
 		mirror := *m
 		mirror.instance.Keep = remediable(ReasonMachineNotAuthoritative, fix,
-			"the authoritative API of Machine %s is %.80s, but its MachineSet's is %s, so it cannot be marked for deletion",
+			"the authoritative API of Machine %s is %.80s, but its MachineSet's is %s, "+
+				"so it cannot be marked for deletion",
 			m.instance.ID, actual, wanted)
 		w.machines[i] = &mirror
 	}

@@ -33,7 +33,8 @@ func (k key) compare(o key) int {
 	if c := strings.Compare(k.name, o.name); c != 0 {
 		return c
 	}
-	return cmp.Or(strings.Compare(k.namespace, o.namespace), strings.Compare(k.kind, o.kind), strings.Compare(k.api, o.api))
+	return cmp.Or(strings.Compare(k.namespace, o.namespace), strings.Compare(k.kind, o.kind),
+		strings.Compare(k.api, o.api))
 }
 
 // object is what a Fleet depends on in one API object, and no more: two that are deeply equal give the same Fleet.
@@ -110,8 +111,6 @@ func ownerOf(k key, clusterName string) string {
 	}
 	return k.namespace + "/" + clusterName
 }
-
-type condition struct{ Type, Status, Severity, Reason, Message string }
 
 // entryOf compacts an object.
 func entryOf(api, kind string, u *unstructured.Unstructured) entry {

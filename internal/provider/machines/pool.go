@@ -17,7 +17,7 @@ var poolsThatReadMarks = []string{"AzureMachinePool", "DockerMachinePool", "DevM
 
 // ignoresMarks is set for a pool in which lowering replicas may remove any node.
 func (g *group) ignoresMarks() *cluster.Finding {
-	if g.kind != kindPool || g.infra.api == infrastructureGroup && slices.Contains(poolsThatReadMarks, g.infra.kind) {
+	if g.key.kind != kindPool || g.infra.api == infrastructureGroup && slices.Contains(poolsThatReadMarks, g.infra.kind) {
 		return nil
 	}
 	return finding(ReasonPoolIgnoresMarks, "use a MachineDeployment for nodes that are to be scaled down",
@@ -35,5 +35,5 @@ func (g *group) unnamed() *cluster.Finding {
 // wentAtTheMark reports whether a pool began to delete a machine that we marked before replicas was lowered for it, as
 // Azure's does. The pool replaces that machine unless replicas follows.
 func (g *group) wentAtTheMark(m *machine) bool {
-	return g.kind == kindPool && m.instance.State == cluster.Deleting && m.markedAt != 0 && m.markedAt == g.generation
+	return g.key.kind == kindPool && m.instance.State == cluster.Deleting && m.markedAt != 0 && m.markedAt == g.generation
 }

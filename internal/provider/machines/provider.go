@@ -14,20 +14,22 @@ import (
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/provider"
+	"github.com/bellows-autoscaler/bellows/internal/provider/machines/management"
 )
 
 // templateWait is how long New waits for infrastructure templates. Later ones arrive through Wait.
 const templateWait = 5 * time.Second
 
+// markDelay is the head start that marks get over the change of replicas: a controller learns of the two through
+// separate watches.
+const markDelay = 500 * time.Millisecond
+
 // Provider is the groups of a live management cluster.
 type Provider struct {
 	scope  *scope
-	client client
-	// markDelay is the head start that marks get over the change of replicas: a controller learns of the two
-	// through separate watches.
-	markDelay time.Duration
-	done      <-chan struct{}
-	news      chan struct{} // holds a token when Wait should return
+	client management.Client
+	done   <-chan struct{}
+	news   chan struct{} // holds a token when Wait should return
 
 	mu     sync.Mutex
 	feeds  []*feed
@@ -35,7 +37,7 @@ type Provider struct {
 	world  *world // nil when out of date
 	// routes holds how the objects of a namespace may be written. An empty list means not at all, and none that we do
 	// not know.
-	routes       map[collection][]route
+	routes       map[management.Collection][]management.Route
 	histories    map[key]*history
 	leavingSince map[key]time.Time // by Machine
 	timer        *time.Timer       // it fires at alarm, when the world goes out of date with no event
@@ -55,11 +57,12 @@ func New(ctx context.Context, config *rest.Config, c Config) (*Provider, error) 
 		return nil, err
 	}
 	p := &Provider{
-		scope: s, markDelay: 500 * time.Millisecond, done: ctx.Done(), news: make(chan struct{}, 1),
-		doubts: map[key]doubt{}, routes: map[collection][]route{}, histories: map[key]*history{}, timer: time.NewTimer(0),
+		scope: s, done: ctx.Done(), news: make(chan struct{}, 1),
+		doubts: map[key]doubt{}, routes: map[management.Collection][]management.Route{}, histories: map[key]*history{},
+		timer: time.NewTimer(0),
 	}
 	p.timer.Stop()
-	if p.client, err = newClient(config); err != nil {
+	if p.client, err = management.NewClient(config); err != nil {
 		return nil, fmt.Errorf("connecting to the management cluster: %w", err)
 	}
 	collections, err := p.collections(ctx)
@@ -68,8 +71,8 @@ func New(ctx context.Context, config *rest.Config, c Config) (*Provider, error) 
 	}
 	p.mu.Lock()
 	for _, col := range collections {
-		for _, namespace := range s.namespaces(col.api) {
-			p.start(ctx, &feed{collection: col.in(namespace)})
+		for _, namespace := range s.namespaces(col.API) {
+			p.start(ctx, &feed{Collection: col.In(namespace)})
 		}
 	}
 	p.mu.Unlock()
@@ -91,18 +94,20 @@ func New(ctx context.Context, config *rest.Config, c Config) (*Provider, error) 
 }
 
 // collections finds the kinds in view. The API that a flavour names must be served.
-func (p *Provider) collections(ctx context.Context) ([]collection, error) {
-	var all []collection
+func (p *Provider) collections(ctx context.Context) ([]management.Collection, error) {
+	var all []management.Collection
 	for i, api := range p.scope.apis() {
 		version, name := "", api
-		if api == cmp.Or(p.scope.Group, ClusterAPIGroup) && p.scope.Version != "" {
-			version, name = p.scope.Version, api+"/"+p.scope.Version
+		if api == cmp.Or(p.scope.config.Group, ClusterAPIGroup) && p.scope.config.Version != "" {
+			version, name = p.scope.config.Version, api+"/"+p.scope.config.Version
 		}
-		found, err := p.client.discover(ctx, api, version, p.scope.kinds(api)...)
+		found, err := p.client.Discover(ctx, api, version, p.scope.kinds(api)...)
 		switch {
-		case errors.Is(err, errNotServed) && (p.scope.Flavour == Served || i > 0):
-		case errors.Is(err, errNotServed):
-			return nil, fmt.Errorf("the management cluster serves no Machines of %s: check --cloud-provider, --cloud-config, CAPI_GROUP and CAPI_VERSION", name)
+		case errors.Is(err, management.ErrNotServed) && (p.scope.config.Flavour == Served || i > 0):
+		case errors.Is(err, management.ErrNotServed):
+			return nil, fmt.Errorf(
+				"the management cluster serves no Machines of %s: check --cloud-provider, --cloud-config, "+
+					"CAPI_GROUP and CAPI_VERSION", name)
 		case err != nil:
 			return nil, fmt.Errorf("asking the management cluster about %s: %w", name, err)
 		}
@@ -148,7 +153,7 @@ func (p *Provider) learn(entries ...entry) {
 // feedOf returns the feed that covers an object, or nil. The caller holds p.mu.
 func (p *Provider) feedOf(k key) *feed {
 	for _, f := range p.feeds {
-		if f.api == k.api && f.kind == k.kind && (f.namespace == "" || f.namespace == k.namespace) {
+		if f.API == k.api && f.Kind == k.kind && (f.Namespace == "" || f.Namespace == k.namespace) {
 			return f
 		}
 	}
@@ -189,11 +194,11 @@ func (p *Provider) current() *world {
 		}
 	}
 	for _, f := range p.feeds {
-		if f.fault == nil || f.api == ClusterAPIGroup && !w.needsClusterAPI() {
+		if f.fault == nil || f.API == ClusterAPIGroup && !w.needsClusterAPI() {
 			continue
 		}
 		if f.seen == "" {
-			w.unread[key{f.api, f.kind, f.namespace, ""}] = f.fault
+			w.unread[key{f.API, f.Kind, f.Namespace, ""}] = f.fault
 		}
 		if !f.template {
 			w.warn(f.fault)
@@ -209,9 +214,9 @@ func (p *Provider) current() *world {
 // may well have no access to it.
 func (w *world) needsClusterAPI() bool {
 	for _, s := range w.scalables {
-		if s.handedOver || s.api == ClusterAPIGroup {
+		if s.handedOver || s.key.api == ClusterAPIGroup {
 			return true
 		}
 	}
-	return w.Flavour != OpenShift
+	return w.config.Flavour != OpenShift
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/provider/machines/claim"
 )
 
 // Why a Machine is in no group.
@@ -49,7 +50,7 @@ const (
 	ReasonMachinesUnreadable       cluster.Reason = "MachinesUnreadable"
 	ReasonTemplateUnreadable       cluster.Reason = "TemplateUnreadable"
 	ReasonAnnotationIgnored        cluster.Reason = "AnnotationIgnored"
-	ReasonMachineAutoscalerIgnored cluster.Reason = "MachineAutoscalerIgnored"
+	ReasonMachineAutoscalerIgnored                = claim.ReasonIgnored
 	ReasonSeveralClusters          cluster.Reason = "SeveralClusters"
 )
 

@@ -7,7 +7,8 @@ import (
 )
 
 func init() {
-	clusterAPI, openShift := registration(ClusterAPI), registration(OpenShift)
+	clusterAPI := registration(ClusterAPI)
+	openShift := registration(OpenShift)
 	clusterAPI.Order, openShift.Order = 1, 2
 	clusterAPI.DiscoveryForm = "clusterapi:clusterName=C,namespace=N,LABEL=VALUE"
 	provider.Register(clusterAPI)

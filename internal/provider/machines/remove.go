@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/util/retry"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/provider/machines/management"
 )
 
 const (
@@ -30,7 +31,7 @@ func (p *Provider) Remove(ctx context.Context, id string, instances []string) er
 	if failure != nil {
 		return failure
 	}
-	if survivors := r.pick(instances, r.recorded); len(survivors) > 0 {
+	if survivors := r.group.pick(instances, r.group.recorded); len(survivors) > 0 {
 		if failure := p.release(ctx, id, instances); failure != nil {
 			return failure
 		}
@@ -53,9 +54,11 @@ func (p *Provider) Remove(ctx context.Context, id string, instances []string) er
 	return result(failure)
 }
 
-func (p *Provider) markAndLower(ctx context.Context, r reading, victims []*machine, instances []string) (failure *cluster.Failure) {
-	id, generation := r.String(), r.generation
-	if stale := r.staleMarks(victims); len(stale) > 0 {
+func (p *Provider) markAndLower(
+	ctx context.Context, r reading, victims []*machine, instances []string,
+) (failure *cluster.Failure) {
+	id, generation := r.group.key.String(), r.group.generation
+	if stale := r.group.staleMarks(victims); len(stale) > 0 {
 		if failure := p.release(ctx, id, ids(stale)); failure != nil {
 			return failure
 		}
@@ -67,17 +70,20 @@ func (p *Provider) markAndLower(ctx context.Context, r reading, victims []*machi
 		return failure
 	}
 	for range attempts {
-		if r, failure = p.live(ctx, id); failure != nil {
+		r, failure = p.live(ctx, id)
+		if failure != nil {
 			return failure
 		}
-		if victims, failure = p.victims(ctx, r, instances); len(victims) == 0 {
+		victims, failure = p.victims(ctx, r, instances)
+		if len(victims) == 0 {
 			return failure
 		}
 		unmarked := slices.ContainsFunc(victims, func(m *machine) bool { return m.markedAt != generation })
-		if unmarked || r.generation != generation || len(r.staleMarks(victims)) > 0 {
+		if unmarked || r.group.generation != generation || len(r.group.staleMarks(victims)) > 0 {
 			return fail(cluster.Retry, "someone else is resizing %s or changing its deletion marks", id)
 		}
-		if failure = p.write(ctx, r, r.size-len(victims)); !isConflict(failure) {
+		failure = p.write(ctx, r, r.group.size-len(victims))
+		if !isConflict(failure) {
 			break
 		}
 	}
@@ -110,7 +116,7 @@ func (g *group) staleMarks(victims []*machine) []*machine {
 
 // victims returns the machines for which replicas is still to be lowered, if the controller is sure to take them.
 func (p *Provider) victims(ctx context.Context, r reading, instances []string) ([]*machine, *cluster.Failure) {
-	members := ids(r.machines)
+	members := ids(r.group.machines)
 	for _, instance := range instances {
 		if !slices.Contains(members, instance) {
 			if failure := p.checkGone(ctx, r.group, instance); failure != nil {
@@ -118,9 +124,9 @@ func (p *Provider) victims(ctx context.Context, r reading, instances []string) (
 			}
 		}
 	}
-	victims := r.pick(instances, func(*machine) bool { return true })
+	victims := r.group.pick(instances, func(*machine) bool { return true })
 	for _, m := range victims {
-		if why := cmp.Or(r.public.Fault, r.public.NoShrink, r.keep(m, victims)); why != nil {
+		if why := cmp.Or(r.group.public.Fault, r.group.public.NoShrink, r.group.keep(m, victims)); why != nil {
 			return nil, refuse(why)
 		}
 	}
@@ -132,15 +138,15 @@ func (p *Provider) checkGone(ctx context.Context, g *group, instance string) *cl
 	if slices.Contains(g.bare, instance) {
 		return refuse(g.unnamed())
 	}
-	if g.kind == kindPool && strings.Contains(instance, "://") {
+	if g.key.kind == kindPool && strings.Contains(instance, "://") {
 		return nil
 	}
-	if name, ok := strings.CutPrefix(instance, g.namespace+"/"); ok && len(validation.IsDNS1123Subdomain(name)) == 0 {
+	if name, ok := strings.CutPrefix(instance, g.key.namespace+"/"); ok && len(validation.IsDNS1123Subdomain(name)) == 0 {
 		col := p.collectionOf(g.key, kindMachine)
-		if _, err := p.client.get(ctx, col, name); apierrors.IsNotFound(err) {
+		if _, err := p.client.Get(ctx, col, name); apierrors.IsNotFound(err) {
 			return nil
 		} else if err != nil {
-			return apiFailure(err, "get", col)
+			return management.Failure(err, "get", col)
 		}
 	}
 	return fail(cluster.Other, "Machine %s is not one of those that %s owns and selects", instance, g.key)
@@ -150,14 +156,16 @@ func (p *Provider) checkGone(ctx context.Context, g *group, instance string) *cl
 // the API server has sent them out, and then a little longer for the controller's.
 func (p *Provider) letMarksSpread(ctx context.Context, g *group) *cluster.Failure {
 	p.mu.Lock()
-	f, latest := p.feedOf(key{g.api, kindMachine, g.namespace, ""}), ""
+	f := p.feedOf(key{g.key.api, kindMachine, g.key.namespace, ""})
+	latest := ""
 	for _, m := range g.machines {
 		if e, ok := f.entries[m.key]; ok && after(e.version, latest) {
 			latest = e.version
 		}
 	}
 	p.mu.Unlock()
-	if !p.await(ctx, watchLag, func() bool { return latest == "" || f.seen != "" && !after(latest, f.seen) }) || sleep(ctx, p.markDelay) != nil {
+	if !p.await(ctx, watchLag, func() bool { return latest == "" || f.seen != "" && !after(latest, f.seen) }) ||
+		sleep(ctx, markDelay) != nil {
 		return fail(cluster.Retry, "the deletion marks in %s have not come back through the watch", g.key)
 	}
 	return nil
@@ -174,13 +182,16 @@ func (p *Provider) release(ctx context.Context, id string, instances []string) *
 	if failure != nil {
 		return failure
 	}
-	marked := r.pick(instances, func(m *machine) bool { return m.mark == ourMark || m.mark == upstreamMark || m.markedAt != 0 })
+	marked := r.group.pick(instances, func(m *machine) bool {
+		return m.mark == ourMark || m.mark == upstreamMark || m.markedAt != 0
+	})
 	switch {
 	case len(marked) == 0:
 		return nil
-	case p.inFlight(r), r.staying > r.target() && r.rollout() == nil:
+	case p.inFlight(r), r.group.staying > r.group.target() && r.group.rollout() == nil:
 		// Without these marks the controller would pick for itself.
-		return fail(cluster.Retry, "the deletion marks in %s stay while its replicas may be below its number of machines", id)
+		return fail(cluster.Retry,
+			"the deletion marks in %s stay while its replicas may be below its number of machines", id)
 	}
 	return p.setMarks(ctx, marked, 0)
 }
@@ -193,14 +204,15 @@ func (p *Provider) setMarks(ctx context.Context, machines []*machine, generation
 	for _, m := range machines {
 		tasks.Go(func() error {
 			mark := func() error { return p.setMark(ctx, col, m.name, generation) }
-			return ignoreNotFound(retry.RetryOnConflict(wait.Backoff{Steps: attempts, Duration: 10 * time.Millisecond}, mark))
+			return ignoreNotFound(retry.RetryOnConflict(wait.Backoff{Steps: attempts, Duration: 10 * time.Millisecond},
+				mark))
 		})
 	}
 	if err := tasks.Wait(); err != nil {
-		if unauthorized(err) {
+		if management.Unauthorized(err) {
 			p.review(ctx, col)
 		}
-		failure := apiFailure(err, "update", col)
+		failure := management.Failure(err, "update", col)
 		if failure.Kind == cluster.Unclear {
 			failure.Kind = cluster.Retry // replicas is untouched
 		}
@@ -210,16 +222,16 @@ func (p *Provider) setMarks(ctx context.Context, machines []*machine, generation
 }
 
 // setMark leaves a foreign mark as its owner wrote it, either way.
-func (p *Provider) setMark(ctx context.Context, col collection, name string, generation int64) error {
-	u, err := p.client.get(ctx, col, name)
+func (p *Provider) setMark(ctx context.Context, col management.Collection, name string, generation int64) error {
+	u, err := p.client.Get(ctx, col, name)
 	if err != nil {
 		return err
 	}
 	annotations := map[string]string{}
 	maps.Copy(annotations, u.GetAnnotations())
 	values := map[string]string{recordAnnotation: formatRecord(generation)}
-	if markOf(col.api, annotations) != foreignMark {
-		for _, k := range markKeys(col.api) {
+	if markOf(col.API, annotations) != foreignMark {
+		for _, k := range markKeys(col.API) {
 			values[k] = markValue
 		}
 	}
@@ -229,9 +241,9 @@ func (p *Provider) setMark(ctx context.Context, col collection, name string, gen
 		maps.DeleteFunc(annotations, func(k, _ string) bool { return values[k] != "" })
 	}
 	u.SetAnnotations(annotations)
-	e, err := p.client.update(ctx, col, u)
+	u, err = p.client.Update(ctx, col, u)
 	if err == nil {
-		p.learn(e)
+		p.learn(entryOf(col.API, col.Kind, u))
 	}
 	return err
 }

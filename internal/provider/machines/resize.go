@@ -8,7 +8,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 )
 
-// departureWait is how long a purchase or removal waits for the controller to take machines that were removed before it.
+// departureWait is how long a scale-up or removal waits for the controller to take machines that were removed before it.
 const departureWait = 3 * time.Second
 
 // Resize raises replicas in one request, unless the cache is behind or a Machine is being deleted. It lowers them only
@@ -21,7 +21,7 @@ func (p *Provider) Resize(ctx context.Context, id string, from, to int) error {
 }
 
 func (p *Provider) raise(ctx context.Context, id string, from, to int) *cluster.Failure {
-	// Raising replicas before the controller has acted on a removal would keep the drained machine and buy nothing.
+	// Raising replicas before the controller has acted on a removal would keep the drained machine and add none.
 	if failure := p.awaitDepartures(ctx, id); failure != nil {
 		return failure
 	}
@@ -30,15 +30,15 @@ func (p *Provider) raise(ctx context.Context, id string, from, to int) *cluster.
 	if failure != nil {
 		return failure
 	}
-	if r.size != from || r.assumed() {
-		_, failure = p.reread(ctx, r.key)
+	if r.group.size != from || r.assumed() {
+		_, failure = p.reread(ctx, r.group.key)
 		if failure != nil {
 			return failure
 		}
 	}
 	for range attempts {
 		r, failure = p.cached(id)
-		if failure == nil && len(r.held) > 0 {
+		if failure == nil && len(r.group.held) > 0 {
 			r, failure = p.live(ctx, id)
 		}
 		if failure == nil {
@@ -48,10 +48,10 @@ func (p *Provider) raise(ctx context.Context, id string, from, to int) *cluster.
 			return failure
 		}
 		// At the maximum some of the machines may have to wait for the held ones. The Fleet then says so.
-		replicas := min(to+len(r.held), r.public.Max)
+		replicas := min(to+len(r.group.held), r.group.public.Max)
 		failure = p.write(ctx, r, replicas)
-		if failure == nil && len(r.held) > 0 {
-			p.fallBack(ctx, id, r.target(), replicas)
+		if failure == nil && len(r.group.held) > 0 {
+			p.fallBack(ctx, id, r.group.target(), replicas)
 		}
 		if !isConflict(failure) {
 			break
@@ -72,15 +72,15 @@ func (p *Provider) awaitDepartures(ctx context.Context, id string) *cluster.Fail
 	return nil
 }
 
-// assumed reports whether the group's target includes an unclear purchase.
+// assumed reports whether the group's target includes an unclear scale-up.
 func (r reading) assumed() bool {
 	s, ok := r.entry.object.(*scalable)
-	return !ok || s.target() != r.target()
+	return !ok || s.target() != r.group.target()
 }
 
 // check refuses a resize. Only the limit that lies ahead counts, so a group outside its limits can step towards them.
 func (r reading) check(from, to int) *cluster.Failure {
-	switch g := r.public; {
+	switch g := r.group.public; {
 	case g.Fault != nil:
 		return refuse(g.Fault)
 	case g.Target != from:
@@ -107,24 +107,25 @@ func (p *Provider) withdraw(ctx context.Context, id string, from, to int) (failu
 		if failure := r.check(from, to); failure != nil {
 			return failure
 		}
-		if why := cmp.Or(r.writer, r.undoer, r.rollout()); why != nil {
+		if why := cmp.Or(r.group.writer, r.group.undoer, r.group.rollout()); why != nil {
 			return refuse(why)
 		}
-		exist := r.staying
-		if r.kind == kindPool {
-			exist = max(exist, r.observed)
+		exist := r.group.staying
+		if r.group.key.kind == kindPool {
+			exist = max(exist, r.group.observed)
 		}
 		if to < exist {
 			return fail(cluster.Other, "%s cannot shrink to %d without naming machines: %d exist", id, to, exist)
 		}
 		if exist != count {
-			count, failure = exist, fail(cluster.Retry, "the controller of %s may still be making machines", id)
-			if sleep(ctx, p.markDelay) != nil {
+			count = exist
+			failure = fail(cluster.Retry, "the controller of %s may still be making machines", id)
+			if sleep(ctx, markDelay) != nil {
 				break
 			}
 			continue
 		}
-		failure = p.write(ctx, r, r.replicasFor(to))
+		failure = p.write(ctx, r, r.group.replicasFor(to))
 		if !isConflict(failure) {
 			break
 		}

@@ -17,7 +17,7 @@ func (p *Provider) restrain(w *world) {
 	leavingSince := map[key]time.Time{}
 	for _, g := range w.groups {
 		g.undoer = p.undoer(g)
-		why := cmp.Or(g.undoer, p.unwritable(p.servedAt(g.key, g.kind)), p.stalled(g, leavingSince))
+		why := cmp.Or(g.undoer, p.unwritable(p.servedAt(g.key, g.key.kind)), p.stalled(g, leavingSince))
 		g.stopGrowing(why)
 		g.stopShrinking(cmp.Or(why, p.unwritable(p.servedAt(g.key, kindMachine))))
 	}
@@ -83,7 +83,7 @@ func (g *group) stopShrinking(why *cluster.Finding) {
 	g.public.NoShrink = why
 	for i := range g.public.Instances {
 		in := &g.public.Instances[i]
-		if in.State != cluster.Deleting && (in.State != cluster.Running || g.kind == kindPool) {
+		if in.State != cluster.Deleting && (in.State != cluster.Running || g.key.kind == kindPool) {
 			in.Keep = why
 		}
 	}

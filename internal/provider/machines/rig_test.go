@@ -96,7 +96,6 @@ func (c *cloud) open() *Provider {
 	})
 	p, err := New(c.t.Context(), config, Config{Flavour: Flavour(c.api.Provider)})
 	c.must(err)
-	p.markDelay = time.Millisecond
 	return p
 }
 

@@ -16,17 +16,17 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/provider/machines/diagnose"
 )
 
 const (
 	pausedAnnotation   = ClusterAPIGroup + "/paused"
 	revisionAnnotation = "machinedeployment.clusters.x-k8s.io/revision"
-	claimAnnotation    = "autoscaling.openshift.io/machineautoscaler"
 )
 
 // scalable is a MachineSet, MachineDeployment or MachinePool.
 type scalable struct {
-	key
+	key         key
 	uid         types.UID
 	owner       owner // a MachineSet's MachineDeployment
 	cluster     string
@@ -77,8 +77,8 @@ type scalableSpec struct {
 type scalableStatus struct {
 	Replicas         int
 	AuthoritativeAPI authority
-	Conditions       []condition
-	V1Beta2          struct{ Conditions []condition }
+	Conditions       []diagnose.Condition
+	V1Beta2          struct{ Conditions []diagnose.Condition }
 }
 
 type machineTemplate struct {
@@ -110,7 +110,8 @@ func (t *templateSpec) UnmarshalJSON(raw []byte) error {
 	if err := json.Unmarshal(raw, &fields); err != nil {
 		return err
 	}
-	for _, name := range []string{"deletion", "nodeDrainTimeout", "nodeVolumeDetachTimeout", "nodeDeletionTimeout", "lifecycleHooks"} {
+	for _, name := range []string{"deletion", "nodeDrainTimeout", "nodeVolumeDetachTimeout", "nodeDeletionTimeout",
+		"lifecycleHooks"} {
 		delete(fields, name)
 	}
 	t.hash = hash(fields)
@@ -129,16 +130,17 @@ func newScalable(k key, meta *metadata, spec *scalableSpec, status *scalableStat
 	inCharge := authorityOf(status.AuthoritativeAPI, spec.AuthoritativeAPI)
 	conditions := slices.Concat(status.Conditions, status.V1Beta2.Conditions)
 	s := &scalable{
-		key: k, uid: meta.UID, owner: meta.owner(k, kindDeployment), labels: meta.Labels, annotations: map[string]string{},
-		cluster:    meta.clusterName(k, spec.ClusterName),
-		replicas:   spec.Replicas,
-		generation: meta.Generation,
-		managers:   replicasManagers(meta),
-		writer:     declaredWriter(k, meta),
-		deleting:   meta.DeletionTimestamp != nil,
-		paused:     pauseOf(k, meta, conditions),
-		handedOver: inCharge == byClusterAPI,
-		nodeLabels: map[string]string{},
+		key: k, uid: meta.UID, owner: meta.owner(k, kindDeployment), labels: meta.Labels,
+		annotations: map[string]string{},
+		cluster:     meta.clusterName(k, spec.ClusterName),
+		replicas:    spec.Replicas,
+		generation:  meta.Generation,
+		managers:    replicasManagers(meta),
+		writer:      declaredWriter(k, meta),
+		deleting:    meta.DeletionTimestamp != nil,
+		paused:      pauseOf(k, meta, conditions),
+		handedOver:  inCharge == byClusterAPI,
+		nodeLabels:  map[string]string{},
 	}
 	if inCharge == migrating {
 		s.paused = &pause{"its migration between the two machine APIs", remedy{words: "wait for the migration to end"}}
@@ -146,7 +148,7 @@ func newScalable(k key, meta *metadata, spec *scalableSpec, status *scalableStat
 	for _, c := range conditions {
 		// Cluster API words it so whether or not the set is short of Machines just now.
 		if _, why, ok := strings.Cut(c.Message, "blocked because"); ok && c.Type == "ScalingUp" {
-			s.blocked = oneLine(strings.TrimPrefix(why, ":"))
+			s.blocked = diagnose.OneLine(strings.TrimPrefix(why, ":"))
 		}
 	}
 	for _, taint := range t.Spec.Taints {
@@ -199,9 +201,11 @@ func (s *scalable) target() int {
 
 // pauseOf finds what stops an object's controller. A paused Cluster shows as a condition on its objects, so
 // Clusters need not be readable.
-func pauseOf(k key, meta *metadata, conditions []condition) *pause {
+func pauseOf(k key, meta *metadata, conditions []diagnose.Condition) *pause {
 	if _, ok := meta.Annotations[pausedAnnotation]; ok {
-		return &pause{"the annotation " + pausedAnnotation, remedy{command: k.kubectl("annotate") + " " + pausedAnnotation + "-"}}
+		return &pause{"the annotation " + pausedAnnotation, remedy{
+			command: k.kubectl("annotate") + " " + pausedAnnotation + "-",
+		}}
 	}
 	for _, c := range conditions {
 		if c.Type == "Paused" && c.Status == "True" {
@@ -215,5 +219,6 @@ func pauseOf(k key, meta *metadata, conditions []condition) *pause {
 func reachesNode(label string) bool {
 	domain, _, _ := strings.Cut(label, "/")
 	return domain == "node-role.kubernetes.io" ||
-		strings.HasSuffix("."+domain, ".node-restriction.kubernetes.io") || strings.HasSuffix("."+domain, ".node.cluster.x-k8s.io")
+		strings.HasSuffix("."+domain, ".node-restriction.kubernetes.io") ||
+		strings.HasSuffix("."+domain, ".node.cluster.x-k8s.io")
 }

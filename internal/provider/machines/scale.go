@@ -6,85 +6,42 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/provider/machines/management"
 )
-
-// scale sets replicas, on condition that the object is still at the entry's version, and returns it as it is now.
-func (c client) scale(ctx context.Context, col collection, via route, e entry, replicas int) (entry, error) {
-	u := &unstructured.Unstructured{}
-	if err := u.UnmarshalJSON(e.raw); err != nil {
-		return entry{}, err
-	}
-	if err := unstructured.SetNestedField(u.Object, int64(replicas), "spec", "replicas"); err != nil {
-		return entry{}, err
-	}
-	if via.subresource == "" {
-		return c.update(ctx, col, u)
-	}
-	scale, err := c.writeScale(ctx, col, via.verb, u, replicas)
-	if err != nil {
-		return entry{}, err
-	}
-	// The write was conditional, so nothing else has changed.
-	u.SetResourceVersion(scale.GetResourceVersion())
-	u.SetGeneration(u.GetGeneration() + 1)
-	return entryOf(col.api, col.kind, u), nil
-}
-
-// writeScale patches or updates an object's scale subresource, and returns the new Scale.
-func (c client) writeScale(
-	ctx context.Context, col collection, verb string, u *unstructured.Unstructured, replicas int,
-) (*unstructured.Unstructured, error) {
-	// The typed Scale would omit a zero.
-	scale := &unstructured.Unstructured{Object: map[string]any{"spec": map[string]any{"replicas": int64(replicas)}}}
-	scale.SetAPIVersion("autoscaling/v1")
-	scale.SetKind("Scale")
-	scale.SetNamespace(u.GetNamespace())
-	scale.SetName(u.GetName())
-	scale.SetResourceVersion(u.GetResourceVersion())
-	resource := col.through(c.objects)
-	if verb == "update" {
-		return resource.Update(ctx, scale, metav1.UpdateOptions{}, "scale")
-	}
-	patch, err := scale.MarshalJSON()
-	if err != nil {
-		return nil, err
-	}
-	return resource.Patch(ctx, u.GetName(), types.MergePatchType, patch, metav1.PatchOptions{}, "scale")
-}
 
 // send makes one attempt to set replicas, by the known route or else by any that is not known to be closed.
 func (p *Provider) send(ctx context.Context, r reading, replicas int) *cluster.Failure {
-	col := p.collectionOf(r.key, r.kind)
+	col := p.collectionOf(r.group.key, r.group.key.kind)
 	p.mu.Lock()
 	known := p.routes[col]
 	p.mu.Unlock()
 	err := p.sendBy(ctx, col, known, r, replicas)
-	if unauthorized(err) {
+	if management.Unauthorized(err) {
 		err = p.sendBy(ctx, col, p.review(ctx, col), r, replicas)
 	}
 	if err != nil {
-		return apiFailure(err, "update", col)
+		return management.Failure(err, "update", col)
 	}
 	return nil
 }
 
 // sendBy tries routes until one is not forbidden.
-func (p *Provider) sendBy(ctx context.Context, col collection, open []route, r reading, replicas int) error {
-	var err error = apierrors.NewForbidden(schema.GroupResource{Group: col.api, Resource: col.plural}, r.name,
+func (p *Provider) sendBy(
+	ctx context.Context, col management.Collection, open []management.Route, r reading, replicas int,
+) error {
+	var err error = apierrors.NewForbidden(schema.GroupResource{Group: col.API, Resource: col.Plural}, r.group.key.name,
 		errors.New("neither it nor its scale may be written"))
 	for _, via := range open {
-		var e entry
-		e, err = p.client.scale(ctx, col, via, r.entry, replicas)
+		var u *unstructured.Unstructured
+		u, err = p.client.Scale(ctx, col, via, r.entry.raw, replicas)
 		if err == nil {
-			p.learn(e)
+			p.learn(entryOf(col.API, col.Kind, u))
 		}
-		if !unauthorized(err) {
+		if !management.Unauthorized(err) {
 			break
 		}
 	}
@@ -115,7 +72,7 @@ func (p *Provider) sendUntilClear(ctx context.Context, r reading, replicas int) 
 		case unclear == nil && !isConflict(failure):
 			return failure
 		}
-		e, unread := p.reread(ctx, r.key)
+		e, unread := p.reread(ctx, r.group.key)
 		now, ok := e.object.(*scalable)
 		switch {
 		case unclear == nil:
@@ -123,9 +80,9 @@ func (p *Provider) sendUntilClear(ctx context.Context, r reading, replicas int) 
 		case unread != nil || !ok:
 			p.doubt(r, replicas)
 			return unclear
-		case now.generation > r.generation && now.target() == replicas:
+		case now.generation > r.group.generation && now.target() == replicas:
 			return nil
-		case now.generation > r.generation+1:
+		case now.generation > r.group.generation+1:
 			return unclear // it may have taken effect and been overwritten
 		case e.version != r.entry.version:
 			return &cluster.Failure{Kind: cluster.Retry, Code: conflict, Message: unclear.Message}
@@ -148,12 +105,12 @@ type doubt struct {
 }
 
 func (p *Provider) doubt(r reading, replicas int) {
-	d := doubt{version: r.entry.version, until: time.Now().Add(requestTimeout)}
-	if replicas > r.target() {
+	d := doubt{version: r.entry.version, until: time.Now().Add(management.RequestTimeout)}
+	if replicas > r.group.target() {
 		d.assumed = replicas
 	}
 	p.change(func() bool {
-		p.doubts[r.key] = d
+		p.doubts[r.group.key] = d
 		return d.assumed > 0
 	})
 	go func() {
@@ -163,7 +120,8 @@ func (p *Provider) doubt(r reading, replicas int) {
 				return
 			case <-time.After(2 * time.Second):
 			}
-			if _, failure := p.reread(context.Background(), r.key); failure == nil || failure.Kind == cluster.Other {
+			if _, failure := p.reread(context.Background(), r.group.key); failure == nil ||
+				failure.Kind == cluster.Other {
 				return
 			}
 		}
@@ -174,6 +132,6 @@ func (p *Provider) doubt(r reading, replicas int) {
 func (p *Provider) inFlight(r reading) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	d := p.doubts[r.key]
+	d := p.doubts[r.group.key]
 	return d.version == r.entry.version && time.Now().Before(d.until)
 }

@@ -47,7 +47,7 @@ func (s *scalable) definition(hw hardwareStatus) string {
 
 // template returns a new node of the group, or nil if its CPU or memory is unknown.
 func (s *settings) template(hw hardwareStatus, defaultArch string) *cluster.Node {
-	name := s.name + "-template"
+	name := s.key.name + "-template"
 	capacity := s.capacity(hw)
 	slice := s.addGPUs(capacity, name)
 	node := &corev1.Node{
@@ -112,11 +112,11 @@ func (s *settings) addGPUs(capacity corev1.ResourceList, node string) *resourcev
 	case strings.Contains(name, "/"):
 		capacity[corev1.ResourceName(name)] = whole(int64(count))
 	case driver != "":
-	case s.api == MachineAPIGroup, s.text(oldGPUs) != "":
+	case s.key.api == MachineAPIGroup, s.text(oldGPUs) != "":
 		capacity[nvidia] = whole(int64(count))
 	default:
 		s.ignore(capacityPrefix+"gpu-count", "gpu-type names no extended resource",
-			remedy{command: s.kubectl("annotate") + " --overwrite " + capacityPrefix + "gpu-type=" + nvidia})
+			remedy{command: s.key.kubectl("annotate") + " --overwrite " + capacityPrefix + "gpu-type=" + nvidia})
 	}
 	if driver == "" {
 		return nil

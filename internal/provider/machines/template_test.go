@@ -26,7 +26,8 @@ func (o obj) fromTemplate() obj {
 
 func TestTemplateCapacity(t *testing.T) {
 	hardware := infraTemplate("{capacity: {cpu: 2, memory: 8Gi, pods: '58', amd.com/gpu: '1'}}")
-	amd, nvidia := cluster.Scalar{Name: "amd.com/gpu", Value: 1}, cluster.Scalar{Name: "nvidia.com/gpu", Value: 2}
+	amd := cluster.Scalar{Name: "amd.com/gpu", Value: 1}
+	nvidia := cluster.Scalar{Name: "nvidia.com/gpu", Value: 2}
 	fromHardware := &cluster.Resources{CPU: 2000, Memory: 8 << 30, Pods: 58, Scalars: []cluster.Scalar{amd}}
 	for name, tc := range map[string]struct {
 		set  obj

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/provider/machines/diagnose"
 )
 
 // A group whose replicas something else keeps setting is not resized. Each resize would be undone, and an undone
@@ -50,14 +51,16 @@ func replicasManagers(meta *metadata) (managers []string) {
 func declaredWriter(k key, meta *metadata) *cluster.Finding {
 	by, ok := meta.Annotations[managedByAnnotation]
 	// A pool's provider ignores replicas whoever is named. Elsewhere the annotation may well mean this autoscaler.
-	namesUs := k.kind != kindPool && mentions(by, "clusterautoscaler", "bellows")
+	namesUs := k.kind != kindPool && diagnose.Mentions(by, "clusterautoscaler", "bellows")
 	if ok && by != "false" && !namesUs {
 		return remediable(ReasonReplicasManagedElsewhere,
 			remedy{"turn that autoscaler off, then", k.kubectl("annotate") + " " + managedByAnnotation + "-"},
 			"the replicas of %s are set by %.80q, says its annotation %s", k, by, managedByAnnotation)
 	}
 	if _, ok := meta.Annotations[toHostsAnnotation]; ok {
-		return remediable(ReasonReplicasManagedElsewhere, remedy{command: k.kubectl("annotate") + " " + toHostsAnnotation + "-"},
+		return remediable(ReasonReplicasManagedElsewhere, remedy{
+			command: k.kubectl("annotate") + " " + toHostsAnnotation + "-",
+		},
 			"the replicas of %s follow the number of BareMetalHosts, because of its annotation %s", k, toHostsAnnotation)
 	}
 	for _, e := range meta.ManagedFields {
@@ -80,7 +83,7 @@ func declaredWriter(k key, meta *metadata) *cluster.Finding {
 
 func fluxLeavesAlone(meta *metadata) bool {
 	const prefix = "kustomize.toolkit.fluxcd.io/"
-	return mentions(meta.Annotations[prefix+"ssa"], "ifnotpresent", "ignore") ||
+	return diagnose.Mentions(meta.Annotations[prefix+"ssa"], "ifnotpresent", "ignore") ||
 		meta.Annotations[prefix+"reconcile"] == "disabled"
 }
 
@@ -106,14 +109,16 @@ type history struct {
 func (p *Provider) expect(r reading, replicas int) (retract func()) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	h := p.histories[r.key]
-	if h == nil || h.uid != r.uid {
-		h = &history{uid: r.uid, theirs: r.target(), last: r.target()}
-		p.histories[r.key] = h
+	h := p.histories[r.group.key]
+	if h == nil || h.uid != r.group.uid {
+		h = &history{uid: r.group.uid, theirs: r.group.target(), last: r.group.target()}
+		p.histories[r.group.key] = h
 	}
-	h.observe(r.scalable, time.Now())
+	h.observe(r.group.scalable, time.Now())
 	before := *h
-	h.last, h.generation, h.wrote = replicas, r.generation+1, time.Now()
+	h.last = replicas
+	h.generation = r.group.generation + 1
+	h.wrote = time.Now()
 	return func() {
 		p.change(func() bool {
 			*h = before
@@ -132,7 +137,10 @@ func (h *history) observe(s *scalable, now time.Time) {
 	if s.target() != h.theirs || now.Sub(h.wrote) > undoMemory {
 		h.undone = 0
 	}
-	h.theirs, h.last, h.generation, h.by = s.target(), s.target(), s.generation, s.managers
+	h.theirs = s.target()
+	h.last = s.target()
+	h.generation = s.generation
+	h.by = s.managers
 	h.resumeAt = time.Time{}
 	byGitOps := slices.ContainsFunc(h.by, func(m string) bool { return slices.Contains(gitOpsManagers, m) })
 	if h.undone > 1 || h.undone == 1 && byGitOps {

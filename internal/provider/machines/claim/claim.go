@@ -2,7 +2,7 @@
 // applies them to a cluster, and the machines provider to a dump. It does no I/O.
 //
 // The way in is [Claim]. First [Release] each group that a claim [Claim.HasLeft]. Then, [OldestFirst], call
-// [Claim.Write] on each valid claim that has no [Claim.Rival].
+// [Claim.Write] on each valid claim that has no [Claim.Rival]. [ApplyAll] does all that for a dump.
 package claim
 
 import (
@@ -20,6 +20,9 @@ const (
 	// MinSuffix and MaxSuffix follow the name of a group's API, and make the annotations for its limits.
 	MinSuffix = "/cluster-api-autoscaler-node-group-min-size"
 	MaxSuffix = "/cluster-api-autoscaler-node-group-max-size"
+
+	machineAPI = "machine.openshift.io"
+	clusterAPI = "cluster.x-k8s.io"
 )
 
 // Ref names a group.
@@ -37,9 +40,9 @@ func (r Ref) GroupKind() schema.GroupKind {
 // Supported reports whether a MachineAutoscaler may aim at this kind.
 func (r Ref) Supported() bool {
 	switch r.GroupKind().Group {
-	case "machine.openshift.io":
+	case machineAPI:
 		return r.Kind == "MachineSet"
-	case "cluster.x-k8s.io":
+	case clusterAPI:
 		return slices.Contains([]string{"MachineSet", "MachineDeployment", "MachinePool"}, r.Kind)
 	}
 	return false

@@ -1,4 +1,4 @@
-package machines
+package management
 
 import (
 	"net/http"
@@ -13,7 +13,8 @@ import (
 
 // A write that timed out may have taken effect. Sent again, it would end in a conflict, which says that it has not.
 func TestAWriteIsNotRepeatedAfterRetryAfter(t *testing.T) {
-	for _, via := range routes {
+	const set = `{"apiVersion": "cluster.x-k8s.io/v1beta2", "kind": "MachineSet", "metadata": {"name": "s"}}`
+	for _, via := range Routes {
 		var sent atomic.Int32
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 			if sent.Add(1) > 1 {
@@ -24,13 +25,13 @@ func TestAWriteIsNotRepeatedAfterRetryAfter(t *testing.T) {
 			w.WriteHeader(http.StatusGatewayTimeout)
 		}))
 		t.Cleanup(server.Close)
-		c, err := newClient(&rest.Config{Host: server.URL})
+		c, err := NewClient(&rest.Config{Host: server.URL})
 		if err != nil {
 			t.Fatal(err)
 		}
-		col := collection{api: ClusterAPIGroup, version: "v1beta2", kind: kindSet, plural: "machinesets", namespace: "fleet"}
-		_, err = c.scale(t.Context(), col, via, entryOf(col.api, col.kind, sized(capi, kindSet, "s", 1).Unstructured), 2)
-		if failure := apiFailure(err, "update", col); failure.Kind != cluster.Unclear || sent.Load() != 1 {
+		col := Collection{API: "cluster.x-k8s.io", version: "v1beta2", Plural: "machinesets", Namespace: "fleet"}
+		_, err = c.Scale(t.Context(), col, via, []byte(set), 2)
+		if failure := Failure(err, "update", col); failure.Kind != cluster.Unclear || sent.Load() != 1 {
 			t.Errorf("%v: %s after %d requests, want Unclear after 1", via, failure.Kind, sent.Load())
 		}
 	}

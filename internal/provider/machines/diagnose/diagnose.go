@@ -1,4 +1,6 @@
-package machines
+// Package diagnose tells from the words of a machine controller whether a Machine has failed, and how: a stock-out, a
+// quota, credentials or configuration. The ways in are [CreationFailure] for conditions and [FailureOf] for an error.
+package diagnose
 
 import (
 	"cmp"
@@ -13,31 +15,31 @@ import (
 // creationConditions tell how making a machine is going: Cluster API's, and those of the Machine API's providers.
 var creationConditions = []string{"InfrastructureReady", "MachineCreation", "MachineCreated"}
 
-// creationFailure finds an error that a provider reports only as a condition, while it goes on trying. Under Cluster
+// CreationFailure finds an error that a provider reports only as a condition, while it goes on trying. Under Cluster
 // API's v1beta2 contract there is no other way to report one.
 //
 // The same condition is False all through a normal start, and v1beta2 has no severity, so the words must tell. Once
 // the instance exists they count for less: providers retry its load balancer and addresses with like words.
-func creationFailure(machine key, conditions []condition, instanceExists bool) *cluster.Failure {
+func CreationFailure(namespace, name string, conditions []Condition, instanceExists bool) *cluster.Failure {
 	for _, c := range conditions {
 		if c.Status != "False" || !slices.Contains(creationConditions, c.Type) {
 			continue
 		}
-		words := withoutNames(c.Message, machine)
-		f := failureOf(c.Reason, words)
-		f.Message = oneLine(cmp.Or(c.Message, c.Reason))
+		words := withoutNames(c.Message, namespace, name)
+		f := FailureOf(c.Reason, words)
+		f.Message = OneLine(cmp.Or(c.Message, c.Reason))
 		text := c.Reason + ":" + words
 		switch {
 		case f.Kind == cluster.StockOut, f.Kind == cluster.Quota:
 			return f
-		case mentions(text, rateLimitSigns...), mentions(c.Reason, "waiting"), c.Severity == "Info":
-		case c.Severity == "Error", mentions(c.Reason, "provisionfailed"):
+		case Mentions(text, rateLimitSigns...), Mentions(c.Reason, "waiting"), c.Severity == "Info":
+		case c.Severity == "Error", Mentions(c.Reason, "provisionfailed"):
 			return f
 		case instanceExists:
-		case mentions(c.Reason, "fail", "error", "invalid"):
+		case Mentions(c.Reason, "fail", "error", "invalid"):
 			return f
-		case c.Reason == "DoesNotExist", mentions(text, "waiting", "secret"): // objects that are made after the Machine
-		case f.Kind != cluster.Other, mentions(text, "fail", "error"):
+		case c.Reason == "DoesNotExist", Mentions(text, "waiting", "secret"): // objects that are made after the Machine
+		case f.Kind != cluster.Other, Mentions(text, "fail", "error"):
 			return f
 		}
 	}
@@ -46,8 +48,9 @@ func creationFailure(machine key, conditions []condition, instanceExists bool) *
 
 // withoutNames takes out of a message the words that only name something. Otherwise no machine of a group called
 // "failover" would be left to start.
-func withoutNames(message string, machine key) string {
-	name, namespace := regexp.QuoteMeta(machine.name), regexp.QuoteMeta(machine.namespace)
+func withoutNames(message, namespace, name string) string {
+	name = regexp.QuoteMeta(name)
+	namespace = regexp.QuoteMeta(namespace)
 	return regexp.MustCompile(`\b`+name+`\b|\b`+namespace+`/|(?i:failure.?domain)`).ReplaceAllString(message, ":")
 }
 
@@ -83,16 +86,17 @@ var failureSigns = []struct {
 
 var separators = strings.NewReplacer(" ", "", "_", "", "-", "")
 
-// mentions reports whether a text, without case or separators, holds any of the signs.
-func mentions(text string, signs ...string) bool {
+// Mentions reports whether a text, without case or separators, holds any of the signs.
+func Mentions(text string, signs ...string) bool {
 	text = separators.Replace(strings.ToLower(text))
 	return slices.ContainsFunc(signs, func(sign string) bool { return strings.Contains(text, sign) })
 }
 
-func failureOf(code, message string) *cluster.Failure {
-	failure := &cluster.Failure{Kind: cluster.Other, Code: code, Message: oneLine(message)}
+// FailureOf classifies an error by its code and message.
+func FailureOf(code, message string) *cluster.Failure {
+	failure := &cluster.Failure{Kind: cluster.Other, Code: code, Message: OneLine(message)}
 	for _, f := range failureSigns {
-		if mentions(code+":"+message, f.signs...) {
+		if Mentions(code+":"+message, f.signs...) {
 			failure.Kind, failure.Fix = f.kind, f.fix
 			break
 		}
@@ -100,8 +104,11 @@ func failureOf(code, message string) *cluster.Failure {
 	return failure
 }
 
-// oneLine fits a controller's message, which may be a long list, into a finding.
-func oneLine(message string) string {
+// OneLine fits a controller's message, which may be a long list, into a finding.
+func OneLine(message string) string {
 	words := slices.DeleteFunc(strings.Fields(message), func(word string) bool { return word == "*" })
 	return fmt.Sprintf("%.500s", strings.Join(words, " "))
 }
+
+// Condition is the part of an object's condition that is read.
+type Condition struct{ Type, Status, Severity, Reason, Message string }
