@@ -93,7 +93,7 @@ func New(ctx context.Context, c Config) (*Provider, error) {
 		templates: kit.Shelf[string, *template]{}, machineTypes: kit.Shelf[ref, *compute.MachineType]{},
 		written: map[ref]bool{}, grown: map[ref]bool{}, unseen: kit.Writes[ref]{},
 	}
-	p.poller = kit.NewPoller(time.Now, p.read)
+	p.poller = kit.NewPoller(p.read)
 	return p, nil
 }
 

@@ -40,7 +40,7 @@ type details struct {
 
 // describe brings a group's details up to date. Where a call fails, the earlier answer stays.
 func (p *Provider) describe(ctx context.Context, id string, d details) details {
-	now := p.now()
+	now := time.Now()
 	if now.Sub(d.read) < detailsLife {
 		return d
 	}
@@ -159,7 +159,7 @@ func definitionOf(n *cluster.Node) string {
 
 // hourlyPrice is zero if the server gives none, whatever the cause: an estimate then stands in.
 func (p *Provider) hourlyPrice(ctx context.Context, node *corev1.Node) float64 {
-	now := p.now()
+	now := time.Now()
 	start := timestamppb.New(now)
 	end := timestamppb.New(now.Add(time.Hour))
 	reply, _ := p.server.PricingNodePrice(ctx,

@@ -35,14 +35,15 @@ func stopsNothing(t *testing.T, p *Provider, naming ...string) *cluster.Group {
 }
 
 func TestRealNodesStandInForATemplateThatFails(t *testing.T) {
-	c := newCloud(t, grpctest.Options{})
-	c.AddGroup("a", 1)
-	c.Intercept("NodeGroupTemplateNodeInfo", answer(codes.Unknown, "no such flavour"))
-	p := c.open()
-	same(t, "template", stopsNothing(t, p, "real nodes", "no such flavour").Template, nil)
-	must(t, p.Resize(t.Context(), "a", 1, 2))
-	c.skew = detailsLife
-	same(t, "template later", stopsNothing(t, p).Template != nil, true)
+	inVirtualTime(t, grpctest.Options{}, func(t *testing.T, c *cloud) {
+		c.AddGroup("a", 1)
+		c.Intercept("NodeGroupTemplateNodeInfo", answer(codes.Unknown, "no such flavour"))
+		p := c.open()
+		same(t, "template", stopsNothing(t, p, "real nodes", "no such flavour").Template, nil)
+		must(t, p.Resize(t.Context(), "a", 1, 2))
+		time.Sleep(detailsLife)
+		same(t, "template later", stopsNothing(t, p).Template != nil, true)
+	})
 }
 
 func TestBadOptionsLeaveTheFlagsInForce(t *testing.T) {
@@ -63,15 +64,16 @@ func TestBadOptionsLeaveTheFlagsInForce(t *testing.T) {
 }
 
 func TestOptionsThatProtectAreNotLostToAnOutage(t *testing.T) {
-	c := newCloud(t, grpctest.Options{})
-	c.AddGroup("a", 1)
-	c.Change("a", func(g *grpctest.Group) { g.Options = &wire.Options{ZeroOrMax: true} })
-	p := c.open()
-	c.Intercept(getOptions, answer(codes.Unavailable, "starting up"))
-	found(t, read(t, p, "a").NoShrink, ReasonServerError, "starting up")
-	stopsNothing(t, p)
+	inVirtualTime(t, grpctest.Options{}, func(t *testing.T, c *cloud) {
+		c.AddGroup("a", 1)
+		c.Change("a", func(g *grpctest.Group) { g.Options = &wire.Options{ZeroOrMax: true} })
+		p := c.open()
+		c.Intercept(getOptions, answer(codes.Unavailable, "starting up"))
+		found(t, read(t, p, "a").NoShrink, ReasonServerError, "starting up")
+		stopsNothing(t, p)
 
-	c.skew = detailsLife
-	c.Intercept(getOptions, answer(codes.Unavailable, "restarting"))
-	same(t, "atomic", stopsNothing(t, p, "restarting").Atomic, true)
+		time.Sleep(detailsLife)
+		c.Intercept(getOptions, answer(codes.Unavailable, "restarting"))
+		same(t, "atomic", stopsNothing(t, p, "restarting").Atomic, true)
+	})
 }

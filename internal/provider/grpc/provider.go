@@ -50,7 +50,6 @@ type Provider struct {
 	config   Config
 	server   wire.CloudProviderClient
 	warnings []cluster.Finding
-	now      func() time.Time
 
 	// The poller's Turn keeps a Refresh from overlapping other calls: real servers empty their cache in it, and would
 	// answer that a group or machine does not exist. It also guards the two fields below it.
@@ -76,8 +75,8 @@ func New(ctx context.Context, c Config) (*Provider, error) {
 		return nil, fmt.Errorf("--cloud-config %s: %w", c.File, err)
 	}
 	context.AfterFunc(ctx, func() { _ = conn.Close() })
-	p := &Provider{config: c, server: wire.NewCloudProviderClient(conn), now: time.Now, ledgers: map[string]*ledger{}}
-	p.poller = kit.NewPoller(func() time.Time { return p.now() }, p.refresh)
+	p := &Provider{config: c, server: wire.NewCloudProviderClient(conn), ledgers: map[string]*ledger{}}
+	p.poller = kit.NewPoller(p.refresh)
 	if e.Cert == "" && e.CACert+e.Key != "" {
 		p.warnings = []cluster.Finding{{
 			Reason: ReasonPlaintext, Message: "--cloud-config has no cert, so calls to " + e.Address + " are not encrypted",
@@ -191,7 +190,7 @@ func (p *Provider) raisedTo(group string) int {
 // readSize fills in a group's machines and target, with our own writes laid over them. The target is read last: a
 // deletion between the two calls then looks like a surplus, which holds further deletions back.
 func (p *Provider) readSize(ctx context.Context, g *cluster.Group) error {
-	began, request := p.now(), &wire.GroupRequest{Id: g.ID}
+	began, request := time.Now(), &wire.GroupRequest{Id: g.ID}
 	listed, err := p.server.NodeGroupNodes(ctx, request)
 	if err != nil {
 		return err

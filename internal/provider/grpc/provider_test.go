@@ -7,9 +7,11 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	corev1 "k8s.io/api/core/v1"
@@ -31,24 +33,38 @@ const (
 
 var drained = []corev1.Taint{{Key: cluster.HardTaint, Effect: corev1.TaintEffectNoSchedule}}
 
-// cloud is the fake server with the nodes that it has booted, all drained, and a clock that tests move on.
+// cloud is the fake server with the nodes that it has booted, all drained.
 type cloud struct {
 	*grpctest.Server
 
 	t     *testing.T
 	nodes []*corev1.Node
-	skew  time.Duration
+	dial  []grpc.DialOption // set if the server has no socket
+}
+
+func (c *cloud) boot(n *corev1.Node) error {
+	n.Spec.Taints = drained
+	c.nodes = append(c.nodes, n)
+	return nil
 }
 
 func newCloud(t *testing.T, opts grpctest.Options) *cloud {
 	c := &cloud{t: t}
-	opts.Booted = func(n *corev1.Node) error {
-		n.Spec.Taints = drained
-		c.nodes = append(c.nodes, n)
-		return nil
-	}
+	opts.Booted = c.boot
 	c.Server = grpctest.Start(t, opts)
 	return c
+}
+
+// inVirtualTime runs a test in a synctest bubble, on a cloud without a socket.
+func inVirtualTime(t *testing.T, opts grpctest.Options, test func(*testing.T, *cloud)) {
+	t.Helper()
+	synctest.Test(t, func(t *testing.T) {
+		c := &cloud{t: t}
+		opts.Booted = c.boot
+		c.Server = grpctest.New(opts)
+		c.Config, c.dial = serveInMemory(t, c.Server)
+		test(t, c)
+	})
 }
 
 func template() *corev1.Node {
@@ -109,14 +125,16 @@ func (c *cloud) LoseReply() {
 func (c *cloud) Open() provider.Provider { return c.open() }
 
 func (c *cloud) open() *Provider {
-	p := open(c.t, c.Config)
-	p.now = func() time.Time { return time.Now().Add(c.skew) }
-	p.config.EachNode = func(_ context.Context, visit func(*corev1.Node)) error {
+	settings := config(c.Config)
+	settings.DialOptions = c.dial
+	settings.EachNode = func(_ context.Context, visit func(*corev1.Node)) error {
 		for _, n := range c.nodes {
 			visit(n)
 		}
 		return nil
 	}
+	p, err := New(c.t.Context(), settings)
+	must(c.t, err)
 	return p
 }
 
@@ -126,7 +144,7 @@ func config(file string) Config {
 		Health:    plan.Health{ProvisionTime: 15 * time.Minute},
 	}
 	return Config{
-		File: file, Interval: time.Nanosecond, Defaults: defaults, MayWrite: func() error { return nil },
+		File: file, Interval: 0, Defaults: defaults, MayWrite: func() error { return nil },
 		EachNode: func(context.Context, func(*corev1.Node)) error { return nil },
 	}
 }
@@ -190,19 +208,20 @@ func TestContract(t *testing.T) {
 }
 
 func TestDeletedMachineListedAsRunningLowersTheTargetOnce(t *testing.T) {
-	c := newCloud(t, grpctest.Options{Linger: true, LingerAs: wire.Status_RUNNING})
-	ids, p := c.Machines(c.AddGroup("a", 4)), c.open()
-	must(t, p.Remove(t.Context(), "a", ids[:1]))
-	c.skew = time.Hour
-	must(t, p.Remove(t.Context(), "a", ids[:2]))
-	same(t, "machines going", kit.Count(read(t, p, "a").Instances, cluster.Deleting), 2)
+	inVirtualTime(t, grpctest.Options{Linger: true, LingerAs: wire.Status_RUNNING}, func(t *testing.T, c *cloud) {
+		ids, p := c.Machines(c.AddGroup("a", 4)), c.open()
+		must(t, p.Remove(t.Context(), "a", ids[:1]))
+		time.Sleep(time.Hour)
+		must(t, p.Remove(t.Context(), "a", ids[:2]))
+		same(t, "machines going", kit.Count(read(t, p, "a").Instances, cluster.Deleting), 2)
 
-	restarted := c.open()
-	fails(t, restarted.Remove(t.Context(), "a", ids[:3]), cluster.Retry, "4 machines for a target of 2")
-	found(t, read(t, restarted, "a").NoShrink, ReasonTargetUnsettled, "4 machines")
-	c.Purge()
-	must(t, restarted.Remove(t.Context(), "a", ids[:3]))
-	same(t, "writes", c.Writes(), []string{"a delete a-1", "a delete a-2", "a delete a-3"})
+		restarted := c.open()
+		fails(t, restarted.Remove(t.Context(), "a", ids[:3]), cluster.Retry, "4 machines for a target of 2")
+		found(t, read(t, restarted, "a").NoShrink, ReasonTargetUnsettled, "4 machines")
+		c.Purge()
+		must(t, restarted.Remove(t.Context(), "a", ids[:3]))
+		same(t, "writes", c.Writes(), []string{"a delete a-1", "a delete a-2", "a delete a-3"})
+	})
 }
 
 func TestWriteThatOutlivesItsDeadlineIsNotRepeated(t *testing.T) {
@@ -242,18 +261,19 @@ func TestWriteThatOutlivesItsDeadlineIsNotRepeated(t *testing.T) {
 }
 
 func TestPurchaseThatNeverShowsRestsTheGroup(t *testing.T) {
-	c := newCloud(t, grpctest.Options{})
-	c.AddGroup("a", 1)
-	p := c.open()
-	c.Intercept(increase, answer(codes.Unavailable, "no healthy upstream"))
-	fails(t, p.Resize(t.Context(), "a", 1, 2), cluster.Unclear, "no healthy upstream")
-	c.skew = patience
-	g := read(t, p, "a")
-	same(t, "target", g.Target, 1)
-	found(t, g.NoGrow, ReasonScaleUpLost, "passed over")
-	c.skew += rest
-	same(t, "NoGrow later", read(t, p, "a").NoGrow, nil)
-	must(t, p.Resize(t.Context(), "a", 1, 2))
+	inVirtualTime(t, grpctest.Options{}, func(t *testing.T, c *cloud) {
+		c.AddGroup("a", 1)
+		p := c.open()
+		c.Intercept(increase, answer(codes.Unavailable, "no healthy upstream"))
+		fails(t, p.Resize(t.Context(), "a", 1, 2), cluster.Unclear, "no healthy upstream")
+		time.Sleep(patience)
+		g := read(t, p, "a")
+		same(t, "target", g.Target, 1)
+		found(t, g.NoGrow, ReasonScaleUpLost, "passed over")
+		time.Sleep(rest)
+		same(t, "NoGrow later", read(t, p, "a").NoGrow, nil)
+		must(t, p.Resize(t.Context(), "a", 1, 2))
+	})
 }
 
 func TestRefusedPurchasesAreTyped(t *testing.T) {
@@ -283,29 +303,30 @@ func TestRefusedPurchasesAreTyped(t *testing.T) {
 }
 
 func TestFailingCallHoldsBackOnlyWhatNeedsIt(t *testing.T) {
-	c := newCloud(t, grpctest.Options{})
-	c.AddGroup("a", 2)
-	c.AddGroup("b", 0)
-	p := c.open()
-	before := read(t, p, "a")
+	inVirtualTime(t, grpctest.Options{}, func(t *testing.T, c *cloud) {
+		c.AddGroup("a", 2)
+		c.AddGroup("b", 0)
+		p := c.open()
+		before := read(t, p, "a")
 
-	c.skew += detailsLife
-	c.Intercept("PricingNodePrice", answer(codes.Unknown, "no prices today"))
-	same(t, "the group without a price, under another template name", read(t, p, "a"), before)
+		time.Sleep(detailsLife)
+		c.Intercept("PricingNodePrice", answer(codes.Unknown, "no prices today"))
+		same(t, "the group without a price, under another template name", read(t, p, "a"), before)
 
-	c.Intercept("NodeGroupNodes", answer(codes.Unknown, "no listing today"))
-	fleet, err := p.Fleet(t.Context())
-	must(t, err)
-	hit := slices.DeleteFunc(slices.Clone(fleet.Groups), func(g *cluster.Group) bool {
-		return g.Fault == nil || !strings.Contains(g.Fault.Message, "no listing today")
+		c.Intercept("NodeGroupNodes", answer(codes.Unknown, "no listing today"))
+		fleet, err := p.Fleet(t.Context())
+		must(t, err)
+		hit := slices.DeleteFunc(slices.Clone(fleet.Groups), func(g *cluster.Group) bool {
+			return g.Fault == nil || !strings.Contains(g.Fault.Message, "no listing today")
+		})
+		same(t, "groups with that fault", len(hit), 1)
+		same(t, "machines of a", kit.FindGroup(fleet, "a").Instances, before.Instances)
+
+		c.Intercept("NodeGroups", answer(codes.Unknown, "no groups today"))
+		_, err = p.Fleet(t.Context())
+		fails(t, err, cluster.Other, "no groups today")
+		same(t, "the group afterwards", read(t, p, "a"), before)
 	})
-	same(t, "groups with that fault", len(hit), 1)
-	same(t, "machines of a", kit.FindGroup(fleet, "a").Instances, before.Instances)
-
-	c.Intercept("NodeGroups", answer(codes.Unknown, "no groups today"))
-	_, err = p.Fleet(t.Context())
-	fails(t, err, cluster.Other, "no groups today")
-	same(t, "the group afterwards", read(t, p, "a"), before)
 }
 
 func TestWorkingNodeUnderAnotherIDIsNotDeletedAsUnregistered(t *testing.T) {

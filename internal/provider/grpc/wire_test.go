@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -76,28 +77,29 @@ func TestBothGenerationsOfFields(t *testing.T) {
 		"old, echoing the new defaults": {msg(1, node("8")), fields(oldTimes(60, 120, 180), newTimes(600, 1200, 900))},
 	} {
 		t.Run(name, func(t *testing.T) {
-			server := rawServer(t, map[string][]byte{
-				"NodeGroupTemplateNodeInfo": test.template,
-				"NodeGroupGetOptions":       msg(1, double(1, 0.7), num(6, 1), num(7, 1), test.times),
-				"PricingNodePrice":          double(1, 1.5),
-				"GPULabel":                  str(1, "gpu"),
+			synctest.Test(t, func(t *testing.T) { // for a clock that stands still
+				server := rawServer(t, map[string][]byte{
+					"NodeGroupTemplateNodeInfo": test.template,
+					"NodeGroupGetOptions":       msg(1, double(1, 0.7), num(6, 1), num(7, 1), test.times),
+					"PricingNodePrice":          double(1, 1.5),
+					"GPULabel":                  str(1, "gpu"),
+				})
+				p := open(t, server.Config)
+				g := read(t, p, "g")
+				same(t, "cores", g.Template.Allocatable.CPU, 8000)
+				same(t, "GPU type", g.Template.GPUType, "l4")
+				same(t, "price", g.Price, cluster.Price{Hourly: 1.5})
+				same(t, "atomic", g.Atomic, true)
+				same(t, "options", g.Options, cluster.GroupOptions{
+					Threshold: new(0.7), GPUThreshold: new(0.0), IgnoreDaemonSets: new(true),
+					UnneededTime: new(time.Minute), UnreadyTime: new(2 * time.Minute), ProvisionTime: new(3 * time.Minute),
+				})
+				same(t, "request for options", server.Request(service+"NodeGroupGetOptions"),
+					fields(str(1, "g"), msg(2, double(1, 0.5), double(2, 0.5), oldTimes(600, 1200, 900), newTimes(600, 1200, 900))))
+				start, end := num(1, time.Now().Unix()), num(1, time.Now().Unix()+3600)
+				same(t, "request for a price", server.Request(service+"PricingNodePrice"),
+					fields(msg(1, msg(3, str(1, "gpu"), str(2, "l4"))), msg(2, start), msg(3, end), msg(4, start), msg(5, end)))
 			})
-			p := open(t, server.Config)
-			p.now = func() time.Time { return time.Unix(1000, 0) }
-			g := read(t, p, "g")
-			same(t, "cores", g.Template.Allocatable.CPU, 8000)
-			same(t, "GPU type", g.Template.GPUType, "l4")
-			same(t, "price", g.Price, cluster.Price{Hourly: 1.5})
-			same(t, "atomic", g.Atomic, true)
-			same(t, "options", g.Options, cluster.GroupOptions{
-				Threshold: new(0.7), GPUThreshold: new(0.0), IgnoreDaemonSets: new(true),
-				UnneededTime: new(time.Minute), UnreadyTime: new(2 * time.Minute), ProvisionTime: new(3 * time.Minute),
-			})
-			same(t, "request for options", server.Request(service+"NodeGroupGetOptions"),
-				fields(str(1, "g"), msg(2, double(1, 0.5), double(2, 0.5), oldTimes(600, 1200, 900), newTimes(600, 1200, 900))))
-			start, end := num(1, 1000), num(1, 4600)
-			same(t, "request for a price", server.Request(service+"PricingNodePrice"),
-				fields(msg(1, msg(3, str(1, "gpu"), str(2, "l4"))), msg(2, start), msg(3, end), msg(4, start), msg(5, end)))
 		})
 	}
 }

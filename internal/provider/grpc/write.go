@@ -147,7 +147,7 @@ func (p *Provider) send(ctx context.Context, group string, w write, call func() 
 	p.poller.Wake()
 	w.unclear = kit.KindOf(err) == cluster.Unclear
 	if err == nil || w.unclear {
-		p.ledger(group).note(w, p.now())
+		p.ledger(group).note(w, time.Now())
 	}
 	return err
 }

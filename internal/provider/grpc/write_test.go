@@ -22,25 +22,31 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/provider/grpc/wire"
 )
 
-// inMemory serves the groups a, b and c, of two machines each, with no socket. Around is put around every call.
-func inMemory(t *testing.T, around grpc.UnaryServerInterceptor) *Provider {
+// serveInMemory serves a fake with no socket, and returns the config file and the options by which to reach it.
+func serveInMemory(t *testing.T, fake *grpctest.Server, around ...grpc.UnaryServerInterceptor) (string, []grpc.DialOption) {
 	t.Helper()
-	fake := grpctest.New(grpctest.Options{})
 	listener := bufconn.Listen(1 << 20)
-	for _, id := range []string{"a", "b", "c"} {
-		must(t, fake.Add(grpctest.Group{ID: id, Max: 10, Template: template()}, 2))
-	}
-	server := grpc.NewServer(grpc.ChainUnaryInterceptor(around, fake.Interceptor), grpc.WaitForHandlers(true))
+	server := grpc.NewServer(grpc.ChainUnaryInterceptor(append(around, fake.Interceptor)...), grpc.WaitForHandlers(true))
 	wire.RegisterCloudProviderServer(server, fake)
 	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(server.Stop)
 
 	file := path.Join(t.TempDir(), "config.yaml")
 	must(t, os.WriteFile(file, []byte("address: 127.0.0.1:1\ngrpc_timeout: 10m"), 0o600))
-	c := config(file)
-	c.DialOptions = []grpc.DialOption{
-		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return listener.DialContext(ctx) }),
+	dial := func(ctx context.Context, _ string) (net.Conn, error) { return listener.DialContext(ctx) }
+	return file, []grpc.DialOption{grpc.WithContextDialer(dial)}
+}
+
+// inMemory serves the groups a, b and c, of two machines each, with no socket. Around is put around every call.
+func inMemory(t *testing.T, around grpc.UnaryServerInterceptor) *Provider {
+	t.Helper()
+	fake := grpctest.New(grpctest.Options{})
+	for _, id := range []string{"a", "b", "c"} {
+		must(t, fake.Add(grpctest.Group{ID: id, Max: 10, Template: template()}, 2))
 	}
+	file, dial := serveInMemory(t, fake, around)
+	c := config(file)
+	c.DialOptions = dial
 	p, err := New(t.Context(), c)
 	must(t, err)
 	return p
@@ -109,23 +115,24 @@ func TestDeletionIsRememberedWhileTheMachineIsListed(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			test.opts.Linger, test.opts.LingerAs = true, wire.Status_RUNNING
-			c := newCloud(t, test.opts)
-			ids, p := c.Machines(c.AddGroup("a", 3)), c.open()
-			must(t, p.Remove(t.Context(), "a", ids[:1]))
-			read(t, p, "a")
-			c.Change("a", func(g *grpctest.Group) { g.Promise(test.promised) })
-			c.skew = time.Hour
-			for range 2 {
-				g := read(t, p, "a")
-				same(t, "state and target", []int{int(g.Instances[0].State), g.Target}, []int{int(cluster.Deleting), 2 + test.promised})
-				found(t, g.Instances[0].Held, ReasonStillListed, ids[0])
-			}
-			must(t, p.Remove(t.Context(), "a", ids[:2]))
-			must(t, p.Resize(t.Context(), "a", 1+test.promised, 2+test.promised))
-			same(t, "target after more writes", read(t, p, "a").Target, 2+test.promised)
-			c.Purge()
-			same(t, "target once they have gone", read(t, p, "a").Target, 2+test.promised)
-			same(t, "writes", c.Writes(), []string{"a delete a-1", "a delete a-2", "a +1"})
+			inVirtualTime(t, test.opts, func(t *testing.T, c *cloud) {
+				ids, p := c.Machines(c.AddGroup("a", 3)), c.open()
+				must(t, p.Remove(t.Context(), "a", ids[:1]))
+				read(t, p, "a")
+				c.Change("a", func(g *grpctest.Group) { g.Promise(test.promised) })
+				time.Sleep(time.Hour)
+				for range 2 {
+					g := read(t, p, "a")
+					same(t, "state and target", []int{int(g.Instances[0].State), g.Target}, []int{int(cluster.Deleting), 2 + test.promised})
+					found(t, g.Instances[0].Held, ReasonStillListed, ids[0])
+				}
+				must(t, p.Remove(t.Context(), "a", ids[:2]))
+				must(t, p.Resize(t.Context(), "a", 1+test.promised, 2+test.promised))
+				same(t, "target after more writes", read(t, p, "a").Target, 2+test.promised)
+				c.Purge()
+				same(t, "target once they have gone", read(t, p, "a").Target, 2+test.promised)
+				same(t, "writes", c.Writes(), []string{"a delete a-1", "a delete a-2", "a +1"})
+			})
 		})
 	}
 }

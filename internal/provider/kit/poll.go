@@ -60,7 +60,6 @@ type Poller struct {
 	// a refresh touches.
 	Turn Semaphore
 
-	now     func() time.Time
 	refresh Refresh
 
 	mu    sync.Mutex
@@ -71,9 +70,9 @@ type Poller struct {
 }
 
 // NewPoller makes no call. The first refresh is due at once.
-func NewPoller(now func() time.Time, refresh Refresh) *Poller {
+func NewPoller(refresh Refresh) *Poller {
 	turn := NewSemaphore(1, "waiting for earlier calls to the cloud")
-	return &Poller{Turn: turn, now: now, refresh: refresh, fleet: new(cluster.Fleet)}
+	return &Poller{Turn: turn, refresh: refresh, fleet: new(cluster.Fleet)}
 }
 
 // Fleet is provider.Provider's. After a refresh has failed, the next call tries again.
@@ -86,7 +85,7 @@ func (p *Poller) Fleet(ctx context.Context) (*cluster.Fleet, error) {
 	if !p.beginRefresh() {
 		return p.Last(), nil
 	}
-	began := p.now()
+	began := time.Now()
 	fleet, life, err := p.refresh(ctx, began)
 	if err != nil {
 		return nil, err
@@ -101,7 +100,7 @@ func (p *Poller) Fleet(ctx context.Context) (*cluster.Fleet, error) {
 func (p *Poller) beginRefresh() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if !p.stale && p.now().Before(p.due) {
+	if !p.stale && time.Now().Before(p.due) {
 		return false
 	}
 	p.stale, p.wake, p.due = false, false, time.Time{}
@@ -134,7 +133,7 @@ func (p *Poller) Wake() {
 func (p *Poller) Wait(ctx context.Context, tick time.Duration) {
 	for Sleep(ctx, tick) {
 		p.mu.Lock()
-		due := p.wake || !p.now().Before(p.due)
+		due := p.wake || !time.Now().Before(p.due)
 		p.mu.Unlock()
 		if due {
 			return

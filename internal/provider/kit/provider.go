@@ -53,7 +53,7 @@ func New(cloud Cloud, env provider.Env) provider.Provider {
 	if p.cluster != nil {
 		p.identity = NewIdentity(rand.Int64())
 	}
-	p.poller = NewPoller(time.Now, p.refresh)
+	p.poller = NewPoller(p.refresh)
 	return p
 }
 
