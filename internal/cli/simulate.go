@@ -63,7 +63,7 @@ func simulationPage(out io.Writer, r *sim.Result) error {
 	}
 	c := web.Content{Title: "Simulation: " + r.Scenario, View: r.View, Samples: r.Samples}
 	for _, d := range r.Decisions {
-		if e, kept := journal.EntryOf(d.Record); kept {
+		if e, kept := journal.EntryOf(d); kept {
 			c.Journal = append(c.Journal, e)
 		}
 	}

@@ -37,11 +37,11 @@ func TestSimulateFlagsOverrideTheScenariosOneByOne(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		var result sim.Result
+		var result struct{ Groups []sim.GroupTotals }
 		if err := json.Unmarshal([]byte(out), &result); err != nil {
 			t.Fatal(err)
 		}
-		if got := result.Groups[0].Bought; got != want {
+		if got := result.Groups[0].Added; got != want {
 			t.Errorf("with %q, %d nodes were bought, want %d", args, got, want)
 		}
 	}

@@ -2,6 +2,7 @@ package report
 
 import (
 	"cmp"
+	"encoding/json"
 	"time"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
@@ -68,15 +69,27 @@ type Record struct {
 	To        int      `json:"to,omitempty"`
 	Instances []string `json:"instances,omitempty"`
 	// HourlyCost is the change in the bill.
-	HourlyCost float64 `json:"hourlyCost,omitempty"`
-	// Pods are those that the action is for, or that it disturbs.
-	Pods    []*cluster.Pod   `json:"-"`
-	Failure *cluster.Failure `json:"failure,omitempty"`
+	HourlyCost float64          `json:"hourlyCost,omitempty"`
+	Failure    *cluster.Failure `json:"failure,omitempty"`
 	// Strategy and Profile are set on all that a descheduling policy causes. Node is then where the pod was, and
 	// Destination where its successor is expected or, for ScheduleReplacement, where it is.
 	Strategy    cluster.Reason `json:"strategy,omitempty"`
 	Profile     string         `json:"profile,omitempty"`
 	Destination string         `json:"destination,omitempty"`
+	// Pods are those that the action is for, or that it disturbs.
+	Pods Pods `json:"pods,omitempty"`
+}
+
+// Pods is a list that JSON shows by name.
+type Pods []*cluster.Pod
+
+// MarshalJSON writes each pod as NAMESPACE/NAME.
+func (pods Pods) MarshalJSON() ([]byte, error) {
+	names := make([]string, len(pods))
+	for i, p := range pods {
+		names[i] = p.Key
+	}
+	return json.Marshal(names)
 }
 
 // Cycle is one round of descheduling.

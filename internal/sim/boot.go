@@ -57,7 +57,8 @@ func (s *Simulation) boot(m *machine) {
 		s.editNode(m.name, func(n *corev1.Node) {
 			lift(n)
 			maps.Copy(n.Labels, whole.Labels)
-			n.Status.Capacity, n.Status.Allocatable = whole.Status.Capacity, whole.Status.Allocatable
+			n.Status.Capacity = whole.Status.Capacity
+			n.Status.Allocatable = whole.Status.Allocatable
 		})
 		s.setReady(m, !m.down)
 	})
@@ -67,6 +68,7 @@ func (s *Simulation) boot(m *machine) {
 func (m *machine) node() *corev1.Node {
 	joins := &m.spec.Joins
 	n := m.spec.node(m.name)
+	joins.addTo(n.Status.Allocatable)
 	joins.applyTo(n)
 	for name, q := range n.Status.Allocatable {
 		if q.Cmp(n.Status.Capacity[name]) > 0 {
@@ -113,7 +115,8 @@ func (s *Simulation) register(m *machine, n *corev1.Node) {
 
 // backdate makes a machine one that has long been a usable node.
 func (s *Simulation) backdate(m *machine) {
-	m.created, m.state = Epoch.Add(-openingAge), cluster.Running
+	m.created = Epoch.Add(-openingAge)
+	m.state = cluster.Running
 	s.make(m)
 	n := m.node()
 	n.CreationTimestamp = metav1.NewTime(m.created.Add(min(m.spec.Boot, openingAge)))

@@ -23,12 +23,14 @@ func burst(seed uint64, boot time.Duration) (scenario string, floor float64) {
 	b.WriteString("workloads:\n")
 	dice := rand.New(rand.NewPCG(seed, 0))
 	for i := range 40 {
-		replicas, milliCPU := 1+dice.IntN(30), []int{100, 250, 250, 500, 500, 1000, 1500, 2000, 3000}[dice.IntN(9)]
+		replicas := 1 + dice.IntN(30)
+		milliCPU := []int{100, 250, 250, 500, 500, 1000, 1500, 2000, 3000}[dice.IntN(9)]
 		mib, rule := milliCPU*[]int{1, 2, 2, 4, 4, 8}[dice.IntN(6)], ""
 		if roll := dice.IntN(10); roll < 2 {
 			rule = ", spread: zone"
 		} else if roll < 3 {
-			replicas, rule = min(replicas, 7), ", onePerNode: true"
+			replicas = min(replicas, 7)
+			rule = ", onePerNode: true"
 		}
 		fmt.Fprintf(&b, "  - {name: app%02d, replicas: %d, cpu: %dm, memory: %dMi%s}\n", i, replicas, milliCPU, mib, rule)
 		floor += float64(replicas) * (0.032*float64(milliCPU)/1000 + 0.004*float64(mib)/1024)
@@ -58,7 +60,7 @@ func TestABurstCostsLittleMoreThanItsPodsAreWorth(t *testing.T) {
 					t.Errorf("seed %d: %d pods are still pending", seed, result.Totals.Pending)
 				}
 				for _, g := range r.groups {
-					cost += float64(g.totals.Peak) * g.Price / floor / seeds
+					cost += float64(g.totals.Peak) * g.spec.Price / floor / seeds
 				}
 				for _, wait := range r.waits {
 					if wait > slices.Min(r.waits)+c.boot/2 {

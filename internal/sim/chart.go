@@ -25,12 +25,15 @@ func (r *Result) columns() (unit string, columns []column) {
 	var cpu, memory float64
 	for _, s := range r.Samples {
 		if s.CapacityCPU > 0 {
-			cpu, memory = cpu+s.DemandCPU/s.CapacityCPU, memory+float64(s.DemandMemory)/float64(s.CapacityMemory)
+			cpu = cpu + s.DemandCPU/s.CapacityCPU
+			memory = memory + float64(s.DemandMemory)/float64(s.CapacityMemory)
 		}
 	}
-	unit, read := "CPU CORES", func(s Sample) (float64, float64) { return s.DemandCPU, s.CapacityCPU }
+	unit = "CPU CORES"
+	read := func(s Sample) (float64, float64) { return s.DemandCPU, s.CapacityCPU }
 	if memory > cpu {
-		unit, read = "MEMORY, GiB", func(s Sample) (float64, float64) {
+		unit = "MEMORY, GiB"
+		read = func(s Sample) (float64, float64) {
 			return float64(s.DemandMemory) / (1 << 30), float64(s.CapacityMemory) / (1 << 30)
 		}
 	}
@@ -38,7 +41,8 @@ func (r *Result) columns() (unit string, columns []column) {
 		var c column
 		for _, s := range stretch {
 			demand, capacity := read(s)
-			c.demand, c.capacity = c.demand+demand/float64(len(stretch)), c.capacity+capacity/float64(len(stretch))
+			c.demand = c.demand + demand/float64(len(stretch))
+			c.capacity = c.capacity + capacity/float64(len(stretch))
 			c.waited = c.waited || s.Pending > 0
 		}
 		columns = append(columns, c)
@@ -89,7 +93,8 @@ func (r *Result) timeLabels() string {
 	tick := ticks[slices.IndexFunc(ticks, func(t time.Duration) bool { return 7*t >= length })]
 	var labels string
 	for at := time.Duration(0); at < length; at += tick {
-		stamp, column := r.stamp(r.Start.Add(at)), chartGutter+int(at*chartColumns/length)
+		stamp := r.stamp(r.Start.Add(at))
+		column := chartGutter + int(at*chartColumns/length)
 		if column+len(stamp) <= width {
 			labels = fmt.Sprintf("%-*s%s", column, labels, stamp)
 		}

@@ -58,14 +58,16 @@ func (s *Scenario) check() error {
 		g, path := &s.Groups[i], fmt.Sprintf("groups[%d]", i)
 		c.name(g.Name, path+".name", c.groups...)
 		c.group(g, path)
-		c.groups, nodes = append(c.groups, g.Name), nodes+g.size()
+		c.groups = append(c.groups, g.Name)
+		nodes = nodes + g.size()
 		c.require(nodes <= maxNodes, path+".size", "the groups start with %d nodes, and the limit is %d", nodes, maxNodes)
 	}
 	for i := range s.Workloads {
 		w, path := &s.Workloads[i], fmt.Sprintf("workloads[%d]", i)
 		c.name(w.Name, path+".name", c.workloads...)
 		c.workload(w, path)
-		c.workloads, pods = append(c.workloads, w.Name), pods+s.peak(w)
+		c.workloads = append(c.workloads, w.Name)
+		pods = pods + s.peak(w)
 		c.require(pods <= maxPods, path, "the workloads peak at %d pods, and the limit is %d", pods, maxPods)
 	}
 	for i, o := range s.Objects {
@@ -122,7 +124,8 @@ func (c *checker) group(g *Group, path string) {
 	c.require(g.Price >= 0 && g.Price <= 1e6, path+".price", "want an hourly price from 0 to 1000000")
 	c.require(g.Billing <= maxDuration, path+".billing", "want at most %s", span(maxDuration))
 	c.require(len(validation.IsValidLabelValue(g.Zone)) == 0, path+".zone", "%.60q is not a valid label value", g.Zone)
-	c.oneOf(string(g.SoldOut), "way to be sold out called", path+".soldOut", string(Refuse), string(Fail), string(Hang), string(Silent))
+	c.oneOf(string(g.SoldOut),
+		"way to be sold out called", path+".soldOut", string(Refuse), string(Fail), string(Hang), string(Silent))
 	c.amounts(&g.Amounts, path)
 	c.amounts(&g.Joins.Amounts, path+".joins")
 	c.labels(g.Labels, path+".labels")
@@ -134,10 +137,13 @@ func (c *checker) group(g *Group, path string) {
 
 func (c *checker) amounts(a *Amounts, path string) {
 	c.require(a.CPU.CmpInt64(100_000) <= 0, path+".cpu", "want a number of cores, such as 500m or 4, not %s", &a.CPU)
-	c.require(a.Memory.IsZero() || a.Memory.CmpInt64(1e6) >= 0, path+".memory", "%s counts bytes; add a unit such as Mi or Gi", &a.Memory)
-	c.require(a.Disk.IsZero() || a.Disk.CmpInt64(1e6) >= 0, path+".disk", "%s counts bytes; add a unit such as Mi or Gi", &a.Disk)
+	c.require(a.Memory.IsZero() || a.Memory.CmpInt64(1e6) >= 0, path+".memory",
+		"%s counts bytes; add a unit such as Mi or Gi", &a.Memory)
+	c.require(a.Disk.IsZero() || a.Disk.CmpInt64(1e6) >= 0, path+".disk",
+		"%s counts bytes; add a unit such as Mi or Gi", &a.Disk)
 	for _, name := range slices.Sorted(maps.Keys(a.Resources)) {
-		counted := name == corev1.ResourcePods || strings.Contains(string(name), "/") || strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix)
+		counted := name == corev1.ResourcePods || strings.Contains(string(name), "/") ||
+			strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix)
 		c.require(counted, path+".resources."+string(name), "want pods, hugepages-SIZE or a name such as nvidia.com/gpu")
 	}
 }
@@ -145,13 +151,15 @@ func (c *checker) amounts(a *Amounts, path string) {
 func (c *checker) labels(set map[string]string, path string) {
 	for _, key := range slices.Sorted(maps.Keys(set)) {
 		c.require(len(validation.IsQualifiedName(key)) == 0, path+"."+key, "is not a valid label key")
-		c.require(len(validation.IsValidLabelValue(set[key])) == 0, path+"."+key, "%.60q is not a valid label value", set[key])
+		c.require(len(validation.IsValidLabelValue(set[key])) == 0, path+"."+key,
+			"%.60q is not a valid label value", set[key])
 	}
 }
 
 func (c *checker) workload(w *Workload, path string) {
 	c.name(w.Namespace, path+".namespace")
-	c.oneOf(string(w.Kind), "kind", path+".kind", string(Deployment), string(StatefulSet), string(DaemonSet), string(Job), string(BarePod))
+	c.oneOf(string(w.Kind),
+		"kind", path+".kind", string(Deployment), string(StatefulSet), string(DaemonSet), string(Job), string(BarePod))
 	c.amounts(&w.Amounts, path)
 	c.labels(w.Labels, path+".labels")
 	c.labels(w.NodeSelector, path+".nodeSelector")
@@ -173,8 +181,8 @@ func (c *checker) workload(w *Workload, path string) {
 		c.require(key == "*" || len(validation.IsQualifiedName(key)) == 0, fmt.Sprintf("%s.tolerates[%d]", path, i),
 			"want a taint's key alone, or \"*\", not %.60q", key)
 	}
-	if w.Budget != nil {
-		c.budget(w.Budget.MinAvailable, w.Budget.MaxUnavailable, path+".budget")
+	if w.PDB != nil {
+		c.pdb(w.PDB.MinAvailable, w.PDB.MaxUnavailable, path+".budget")
 	}
 	c.podSpec(&w.Spec, path+".spec")
 }
@@ -198,18 +206,22 @@ func (c *checker) traffic(w *Workload, path string) {
 // podSpec refuses what no controller of the simulated cluster would serve.
 func (c *checker) podSpec(spec *corev1.PodSpec, path string) {
 	c.require(spec.NodeName == "", path+".nodeName", "is not simulated; use the workload's nodes")
-	c.require(spec.PriorityClassName == "" || spec.Priority != nil, path+".priorityClassName", "is not simulated; give priority as a number")
+	c.require(spec.PriorityClassName == "" || spec.Priority != nil, path+".priorityClassName",
+		"is not simulated; give priority as a number")
 	c.require(len(spec.ResourceClaims) == 0, path+".resourceClaims", "are not simulated")
 	grace := spec.TerminationGracePeriodSeconds
-	c.require(grace == nil || *grace >= 0 && *grace <= int64(maxDuration.Seconds()), path+".terminationGracePeriodSeconds", "want 0 to %s", span(maxDuration))
+	c.require(grace == nil || *grace >= 0 && *grace <= int64(maxDuration.Seconds()),
+		path+".terminationGracePeriodSeconds", "want 0 to %s", span(maxDuration))
 	for i, v := range spec.Volumes {
-		c.require(v.Ephemeral == nil, fmt.Sprintf("%s.volumes[%d].ephemeral", path, i), "is not simulated; use the workload's volume")
+		c.require(v.Ephemeral == nil, fmt.Sprintf("%s.volumes[%d].ephemeral", path, i),
+			"is not simulated; use the workload's volume")
 	}
 	for i, t := range spec.TopologySpreadConstraints {
 		at := fmt.Sprintf("%s.topologySpreadConstraints[%d]", path, i)
 		c.require(t.MaxSkew > 0, at+".maxSkew", "want at least 1")
 		c.require(t.TopologyKey != "", at+".topologyKey", "is required")
-		c.oneOf(string(t.WhenUnsatisfiable), "action", at+".whenUnsatisfiable", string(corev1.DoNotSchedule), string(corev1.ScheduleAnyway))
+		c.oneOf(string(t.WhenUnsatisfiable),
+			"action", at+".whenUnsatisfiable", string(corev1.DoNotSchedule), string(corev1.ScheduleAnyway))
 		c.selector(t.LabelSelector, at+".labelSelector")
 	}
 }
@@ -219,12 +231,13 @@ func (c *checker) selector(selector *metav1.LabelSelector, path string) {
 	c.require(err == nil, path, "%v", err)
 }
 
-func (c *checker) budget(minAvailable, maxUnavailable *intstr.IntOrString, path string) {
+func (c *checker) pdb(minAvailable, maxUnavailable *intstr.IntOrString, path string) {
 	c.require((minAvailable == nil) != (maxUnavailable == nil), path, "want either minAvailable or maxUnavailable")
 	for _, v := range []*intstr.IntOrString{minAvailable, maxUnavailable} {
 		if v != nil {
 			n, err := intstr.GetScaledValueFromIntOrPercent(v, 100, true)
-			c.require(err == nil && n >= 0 && (v.Type == intstr.Int || n <= 100), path, "want a count or a percentage, not %.60q", v)
+			c.require(err == nil && n >= 0 && (v.Type == intstr.Int || n <= 100), path,
+				"want a count or a percentage, not %.60q", v)
 		}
 	}
 }
@@ -232,7 +245,7 @@ func (c *checker) budget(minAvailable, maxUnavailable *intstr.IntOrString, path 
 func (c *checker) object(o Object, path string) {
 	c.require(o.GetName() != "", path+".metadata.name", "is required")
 	if b, ok := o.apiObject.(*policyv1.PodDisruptionBudget); ok {
-		c.budget(b.Spec.MinAvailable, b.Spec.MaxUnavailable, path+".spec")
+		c.pdb(b.Spec.MinAvailable, b.Spec.MaxUnavailable, path+".spec")
 		c.selector(b.Spec.Selector, path+".spec.selector")
 	}
 }
@@ -246,14 +259,17 @@ func (c *checker) node(name, path string) {
 
 func (c *checker) event(s *Scenario, e *Event, path string) {
 	c.require(e.At <= s.Duration, path+".at", "%s is after the scenario's duration of %s", span(e.At), span(s.Duration))
-	c.require(e.Every == 0 || s.Duration/e.Every <= maxRepeats, path+".every", "an event may happen at most %d times", maxRepeats)
+	c.require(e.Every == 0 || s.Duration/e.Every <= maxRepeats, path+".every",
+		"an event may happen at most %d times", maxRepeats)
 	subjects := 0
-	for _, given := range []bool{e.Group != "", e.Workload != "", e.Node != "", e.Apply != nil, e.Delete != nil, e.Restart != nil} {
+	for _, given := range []bool{e.Group != "", e.Workload != "", e.Node != "", e.Apply != nil, e.Delete != nil,
+		e.Restart != nil} {
 		if given {
 			subjects++
 		}
 	}
-	c.require(subjects == 1 || subjects == 0 && e.Note != "", path, "want exactly one of group, workload, node, apply, delete and restart")
+	c.require(subjects == 1 || subjects == 0 && e.Note != "", path,
+		"want exactly one of group, workload, node, apply, delete and restart")
 	c.require((e.Group != "") == !e.Set.IsZero(), path, "group and set go together")
 	c.require((e.Workload != "") == (e.Replicas != nil), path, "workload and replicas go together")
 	c.require((e.Node != "") == (e.Cordon != nil || e.Ready != nil), path, "node goes together with cordon or ready")
@@ -267,7 +283,8 @@ func (c *checker) event(s *Scenario, e *Event, path string) {
 		c.count(*e.Replicas, maxPods, path+".replicas")
 		if i := slices.Index(c.workloads, e.Workload); i >= 0 {
 			c.require(s.Workloads[i].Kind != DaemonSet, path+".replicas", "a DaemonSet has none")
-			c.require(len(s.Workloads[i].Traffic) == 0, path+".replicas", "%s follows its traffic; add a point there", e.Workload)
+			c.require(len(s.Workloads[i].Traffic) == 0, path+".replicas",
+				"%s follows its traffic; add a point there", e.Workload)
 		}
 	case e.Node != "":
 		c.node(e.Node, path+".node")

@@ -33,9 +33,9 @@ const (
 )
 
 // group is a Group as the cloud runs it. Its target is the number of its machines that are not being deleted.
-// As under Cluster API, those that are still take up places in that target, so their successors are made only later.
+// As under Cluster API, those that are still take up places in that target, so their replacements are made only later.
 type group struct {
-	*Group
+	spec *Group
 
 	template   *cluster.Node
 	definition string
@@ -64,23 +64,24 @@ type machine struct {
 
 func (s *Simulation) addGroup(spec *Group) {
 	g := &group{totals: GroupTotals{Name: spec.Name}}
-	g.boots, g.deletions = s.random("boot "+spec.Name), s.random("deletion "+spec.Name)
+	g.boots = s.random("boot " + spec.Name)
+	g.deletions = s.random("deletion " + spec.Name)
 	g.define(spec)
 	s.groups = append(s.groups, g)
 }
 
 // populate gives a group the machines that it starts with.
 func (s *Simulation) populate(g *group) {
-	if g.replayed != nil {
+	if g.spec.replayed != nil {
 		s.adoptNodes(g)
 	}
-	for range g.size() {
+	for range g.spec.size() {
 		s.backdate(s.order(g))
 	}
 }
 
 func (g *group) define(spec *Group) {
-	g.Group = spec
+	g.spec = spec
 	promised := spec.node(machineName(spec.Name, 0))
 	g.template = cluster.NewNode(promised)
 	g.definition = fmt.Sprint(promised.Labels, spec.Taints, g.template.Allocatable)
@@ -95,7 +96,7 @@ func (s *Simulation) redefine(spec *Group) {
 }
 
 func (s *Simulation) group(name string) *group {
-	if i := slices.IndexFunc(s.groups, func(g *group) bool { return g.Name == name }); i >= 0 {
+	if i := slices.IndexFunc(s.groups, func(g *group) bool { return g.spec.Name == name }); i >= 0 {
 		return s.groups[i]
 	}
 	return nil
@@ -120,8 +121,8 @@ func (g *group) made() int { return g.count(func(m *machine) bool { return m.spe
 func (s *Simulation) publishPriorities() {
 	patterns := map[int][]string{}
 	for _, g := range s.groups {
-		if g.Priority != nil {
-			patterns[*g.Priority] = append(patterns[*g.Priority], "'^"+regexp.QuoteMeta(g.Name)+"$'")
+		if g.spec.Priority != nil {
+			patterns[*g.spec.Priority] = append(patterns[*g.spec.Priority], "'^"+regexp.QuoteMeta(g.spec.Name)+"$'")
 		}
 	}
 	if len(patterns) == 0 {
@@ -142,7 +143,7 @@ func (s *Simulation) fleetChanged() { s.announce(control.FleetChanged{}) }
 func (s *Simulation) fleet() *cluster.Fleet {
 	f := &cluster.Fleet{Owner: owner}
 	for _, g := range s.groups {
-		if g.Managed {
+		if g.spec.Managed {
 			f.Groups = append(f.Groups, g.report())
 		}
 	}
@@ -151,23 +152,25 @@ func (s *Simulation) fleet() *cluster.Fleet {
 
 func (g *group) report() *cluster.Group {
 	r := &cluster.Group{
-		ID: g.Name, Min: g.Min, Max: g.Max, Target: g.target(),
+		ID: g.spec.Name, Min: g.spec.Min, Max: g.spec.Max, Target: g.target(),
 		Template: g.template, Definition: g.definition,
-		Price: cluster.Price{Hourly: g.Price}, BillingPeriod: g.Billing,
+		Price: cluster.Price{Hourly: g.spec.Price}, BillingPeriod: g.spec.Billing,
 	}
-	if g.Fault != "" {
-		r.Template, r.Fault = nil, &cluster.Finding{Reason: ReasonSimulatedFault, Message: g.Fault}
+	if g.spec.Fault != "" {
+		r.Template = nil
+		r.Fault = &cluster.Finding{Reason: ReasonSimulatedFault, Message: g.spec.Fault}
 	}
-	if g.replayed != nil {
-		g.replayed.constrain(r)
+	if g.spec.replayed != nil {
+		g.spec.replayed.constrain(r)
 	}
-	if g.Rollout {
+	if g.spec.Rollout {
 		r.NoShrink = &cluster.Finding{
-			Reason: ReasonSimulatedRollout, Message: "group " + g.Name + " is in a rollout", Fix: "wait for the rollout to end",
+			Reason: ReasonSimulatedRollout, Message: "group " + g.spec.Name + " is in a rollout",
+			Fix: "wait for the rollout to end",
 		}
 	}
 	for _, m := range g.machines {
-		if m.spec == nil && m.state == cluster.Creating && (g.SoldOut == Silent || g.made() < int(g.Stock)) {
+		if m.spec == nil && m.state == cluster.Creating && (g.spec.SoldOut == Silent || g.made() < int(g.spec.Stock)) {
 			continue
 		}
 		instance := cluster.Instance{ID: m.name, State: m.state, Created: m.created, Owner: owner}
@@ -194,7 +197,9 @@ const (
 )
 
 func (g *group) stockOut() *cluster.Failure {
-	return &cluster.Failure{Kind: cluster.StockOut, Code: "resource_unavailable", Message: "the cloud is sold out (resource_unavailable)"}
+	return &cluster.Failure{
+		Kind: cluster.StockOut, Code: "resource_unavailable", Message: "the cloud is sold out (resource_unavailable)",
+	}
 }
 
 func failure(kind cluster.FailureKind, format string, args ...any) error {
@@ -207,13 +212,13 @@ func (s *Simulation) resize(name string, from, to int) error {
 	switch {
 	case g == nil:
 		return failure(cluster.Configuration, "there is no group %s", name)
-	case g.Fault != "":
-		return failure(cluster.Configuration, "%s", g.Fault)
+	case g.spec.Fault != "":
+		return failure(cluster.Configuration, "%s", g.spec.Fault)
 	case g.target() != from:
 		return failure(cluster.Retry, "the target of %s is %d, not %d", name, g.target(), from)
 	case to < from:
 		return s.withdraw(g, from-to)
-	case g.SoldOut == Refuse && g.made()+to-from > int(g.Stock):
+	case g.spec.SoldOut == Refuse && g.made()+to-from > int(g.spec.Stock):
 		return g.stockOut()
 	case len(s.machines)+to-from > maxNodes:
 		return failure(cluster.Quota, "the simulated cloud runs at most %d machines", maxNodes)
@@ -229,7 +234,7 @@ func (s *Simulation) resize(name string, from, to int) error {
 func (s *Simulation) withdraw(g *group, n int) error {
 	unmade := slices.DeleteFunc(slices.Clone(g.machines), func(m *machine) bool { return m.spec != nil })
 	if len(unmade) < n {
-		return failure(cluster.Retry, "only %d machines of %s are yet to be made", len(unmade), g.Name)
+		return failure(cluster.Retry, "only %d machines of %s are yet to be made", len(unmade), g.spec.Name)
 	}
 	for _, m := range unmade[len(unmade)-n:] {
 		s.forget(m)
@@ -238,10 +243,10 @@ func (s *Simulation) withdraw(g *group, n int) error {
 }
 
 func (s *Simulation) order(g *group) *machine {
-	for g.named++; s.machines[machineName(g.Name, g.named)] != nil; {
+	for g.named++; s.machines[machineName(g.spec.Name, g.named)] != nil; {
 		g.named++
 	}
-	return s.enlist(g, machineName(g.Name, g.named))
+	return s.enlist(g, machineName(g.spec.Name, g.named))
 }
 
 // enlist puts a machine on the cloud's books.
@@ -254,7 +259,7 @@ func (s *Simulation) enlist(g *group, name string) *machine {
 
 // supply makes as many of the machines on order as the stock and the free places allow.
 func (s *Simulation) supply(g *group) {
-	spare := int(g.Stock) - g.made()
+	spare := int(g.spec.Stock) - g.made()
 	places := g.target() - g.count(func(m *machine) bool { return m.spec != nil || m.state == cluster.Failed })
 	for _, m := range g.machines {
 		switch {
@@ -263,10 +268,10 @@ func (s *Simulation) supply(g *group) {
 		case spare > 0:
 			spare--
 			places--
-			g.totals.Bought++
+			g.totals.Added++
 			s.make(m)
 			s.boot(m)
-		case g.SoldOut == Fail:
+		case g.spec.SoldOut == Fail:
 			s.after(failDelay, func() {
 				if m.spec == nil && m.state == cluster.Creating {
 					m.state = cluster.Failed
@@ -279,8 +284,8 @@ func (s *Simulation) supply(g *group) {
 
 func (s *Simulation) make(m *machine) {
 	g := m.group
-	m.spec, m.paid = g.Group, s.elapsed
-	m.price = plan.PriceOf(cluster.Price{Hourly: g.Price}, g.template).Hourly
+	m.spec, m.paid = g.spec, s.elapsed
+	m.price = plan.PriceOf(cluster.Price{Hourly: g.spec.Price}, g.template).Hourly
 	g.totals.Peak = max(g.totals.Peak, g.made())
 	s.result.Totals.PeakHourlyCost = max(s.result.Totals.PeakHourlyCost, s.hourlyCost())
 }
@@ -308,7 +313,7 @@ func (m *machine) billed(now time.Duration) time.Duration {
 
 func (s *Simulation) remove(group string, instances []string) error {
 	for _, name := range instances {
-		if m := s.machines[name]; m != nil && m.group.Name != group {
+		if m := s.machines[name]; m != nil && m.group.spec.Name != group {
 			return failure(cluster.Other, "machine %s is not in group %s", name, group)
 		}
 	}
@@ -326,8 +331,8 @@ func (s *Simulation) remove(group string, instances []string) error {
 
 func (s *Simulation) startDeletion(m *machine) {
 	g, takes := m.group, usualDeletion
-	if g.Deletion != nil {
-		takes = *g.Deletion
+	if g.spec.Deletion != nil {
+		takes = *g.spec.Deletion
 	} else if g.deletions.IntN(heldOneIn) == 0 {
 		takes = heldDeletion
 	}

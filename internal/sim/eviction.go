@@ -15,10 +15,11 @@ import (
 )
 
 func covers(b *policyv1.PodDisruptionBudget, w *workload) bool {
-	if b.Namespace != w.Namespace {
+	if b.Namespace != w.spec.Namespace {
 		return false
 	}
-	if b.Spec.Selector != nil && !labels.ValidatedSetSelector(b.Spec.Selector.MatchLabels).Matches(labels.Set(w.template.Labels)) {
+	if b.Spec.Selector != nil &&
+		!labels.ValidatedSetSelector(b.Spec.Selector.MatchLabels).Matches(labels.Set(w.template.Labels)) {
 		return false // without the cost of compiling the selector
 	}
 	selector, err := metav1.LabelSelectorAsSelector(b.Spec.Selector)
@@ -28,8 +29,9 @@ func covers(b *policyv1.PodDisruptionBudget, w *workload) bool {
 // reconcileBudgets is the disruption controller.
 func (s *Simulation) reconcileBudgets() {
 	for _, b := range all[*policyv1.PodDisruptionBudget](s.api, cluster.PDBs) {
-		now, was := s.budgetStatus(b), &b.Status
-		if now.CurrentHealthy != was.CurrentHealthy || now.DesiredHealthy != was.DesiredHealthy || now.ExpectedPods != was.ExpectedPods ||
+		now, was := s.pdbStatus(b), &b.Status
+		if now.CurrentHealthy != was.CurrentHealthy || now.DesiredHealthy != was.DesiredHealthy ||
+			now.ExpectedPods != was.ExpectedPods ||
 			len(now.DisruptedPods) != len(was.DisruptedPods) {
 			next := *b
 			next.Status = now
@@ -38,14 +40,14 @@ func (s *Simulation) reconcileBudgets() {
 	}
 }
 
-func (s *Simulation) budgetStatus(b *policyv1.PodDisruptionBudget) policyv1.PodDisruptionBudgetStatus {
+func (s *Simulation) pdbStatus(b *policyv1.PodDisruptionBudget) policyv1.PodDisruptionBudgetStatus {
 	var expected, healthy, desired int
 	disrupted := map[string]metav1.Time{}
 	for _, w := range s.workloads {
 		if !covers(b, w) {
 			continue
 		}
-		if w.Kind == Deployment || w.Kind == StatefulSet {
+		if w.spec.Kind == Deployment || w.spec.Kind == StatefulSet {
 			expected += w.replicas
 		} else {
 			expected += len(w.pods)
@@ -82,7 +84,8 @@ func (s *Simulation) evict(e *policyv1.Eviction) error {
 		options = *e.DeleteOptions
 	}
 	if must := options.Preconditions; must != nil && must.UID != nil && *must.UID != p.object.UID {
-		return apierrors.NewConflict(corev1.Resource("pods"), e.Name, errors.New("the UID in the precondition does not match"))
+		return apierrors.NewConflict(corev1.Resource("pods"), e.Name,
+			errors.New("the UID in the precondition does not match"))
 	}
 	if p.terminating() {
 		return nil
@@ -90,7 +93,7 @@ func (s *Simulation) evict(e *policyv1.Eviction) error {
 	if err := s.askBudget(p); err != nil || len(options.DryRun) > 0 {
 		return err
 	}
-	if p.owner.Kind != DaemonSet {
+	if p.owner.spec.Kind != DaemonSet {
 		s.result.Totals.Evictions++
 	}
 	s.terminate(p, options.GracePeriodSeconds)
@@ -99,16 +102,16 @@ func (s *Simulation) evict(e *policyv1.Eviction) error {
 }
 
 func (s *Simulation) askBudget(p *pod) error {
-	budgets := slices.DeleteFunc(all[*policyv1.PodDisruptionBudget](s.api, cluster.PDBs),
+	pdbs := slices.DeleteFunc(all[*policyv1.PodDisruptionBudget](s.api, cluster.PDBs),
 		func(b *policyv1.PodDisruptionBudget) bool { return !covers(b, p.owner) })
-	if len(budgets) == 0 || p.object.Status.Phase == corev1.PodPending {
+	if len(pdbs) == 0 || p.object.Status.Phase == corev1.PodPending {
 		return nil
 	}
-	if len(budgets) > 1 {
+	if len(pdbs) > 1 {
 		return apierrors.NewInternalError(errors.New("this pod has more than one PodDisruptionBudget"))
 	}
-	b := budgets[0]
-	status, policy := s.budgetStatus(b), b.Spec.UnhealthyPodEvictionPolicy
+	b := pdbs[0]
+	status, policy := s.pdbStatus(b), b.Spec.UnhealthyPodEvictionPolicy
 	spareUnready := policy != nil && *policy == policyv1.AlwaysAllow ||
 		status.CurrentHealthy >= status.DesiredHealthy && status.DesiredHealthy > 0
 	if status.DisruptionsAllowed > 0 || !p.ready && spareUnready {

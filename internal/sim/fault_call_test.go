@@ -95,7 +95,8 @@ func (p *replica) send(v verb, what string, do func(awaited bool) error) error {
 		p.askedToWrite(v)
 	}
 	m := p.drawMishap(v, write)
-	if p.saw("call: " + string(v)); m != "" {
+	p.saw("call: " + string(v))
+	if m != "" {
 		p.saw("fault: " + string(m) + ": " + string(v))
 		p.tell("fault: %s: %s %s", m, v, what)
 	}
@@ -108,7 +109,9 @@ func (p *replica) send(v verb, what string, do func(awaited bool) error) error {
 	case replyLost, timesOut:
 		replied, outcome = patience, errNoReply
 	case landsLate:
-		out, replied, outcome = patience+between(p.dice, 0, 20*time.Second), patience, errNoReply
+		out = patience + between(p.dice, 0, 20*time.Second)
+		replied = patience
+		outcome = errNoReply
 	case slowCall:
 		replied = between(p.dice, time.Second, 9*time.Second)
 		out = between(p.dice, 0, replied)
@@ -181,13 +184,15 @@ func (c cloud) Fleet(context.Context) (*cluster.Fleet, error) {
 	var fleet *cluster.Fleet
 	t, at := c.task, time.Duration(0)
 	err := c.send(readFleet, "", func(bool) error {
-		fleet, at = c.fleet(), c.elapsed
+		fleet = c.fleet()
+		at = c.elapsed
 		if c.ownerless {
 			fleet.Owner = ""
 		}
 		for _, g := range fleet.Groups {
 			neighbours := c.neighbours[c.group(g.ID)]
-			g.Instances, g.Target = append(g.Instances, neighbours...), g.Target+len(neighbours)
+			g.Instances = append(g.Instances, neighbours...)
+			g.Target = g.Target + len(neighbours)
 			for i := range g.Instances {
 				g.Instances[i].Marked = c.marked[g.Instances[i].ID]
 				if c.ownerless {
@@ -221,7 +226,8 @@ func (c cloud) Resize(_ context.Context, name string, from, to int) error {
 	err := c.write(resizeGroup, fmt.Sprintf("%s from %d to %d", name, from, to), func(awaited bool) error {
 		others := len(c.neighbours[g])
 		err := c.resize(name, from-others, to-others)
-		if landed = c.elapsed; err == nil {
+		landed = c.elapsed
+		if err == nil {
 			c.resized(g, to-from, asked, awaited)
 		}
 		return err
@@ -233,7 +239,9 @@ func (c cloud) Resize(_ context.Context, name string, from, to int) error {
 }
 
 func (c cloud) Remove(_ context.Context, name string, instances []string) error {
-	g, knownAt, what := c.group(name), c.fleetAt, strings.Join(instances, " ")
+	g := c.group(name)
+	knownAt := c.fleetAt
+	what := strings.Join(instances, " ")
 	c.askedToRemove(instances)
 	if c.marked != nil {
 		if err := c.write(markMachines, what, c.marker(instances, true)); err != nil {

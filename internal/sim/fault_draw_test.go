@@ -43,12 +43,14 @@ func drawScenario(dice *rand.Rand) *Scenario {
 	}
 	guest := newWorkload("guest", 100, 0) // whose pods another actor binds
 	guest.SafeToEvict = pick(dice, nil, new(false))
-	if s.Workloads = append(s.Workloads, guest); dice.IntN(2) == 0 {
+	s.Workloads = append(s.Workloads, guest)
+	if dice.IntN(2) == 0 {
 		logs := newWorkload("logs", daemonCPU, 0)
 		logs.Kind, logs.Replicas = DaemonSet, nil
 		s.Workloads = append(s.Workloads, logs)
 	}
-	if s.Flags = drawFlags(dice, s.Groups); dice.IntN(4) == 0 {
+	s.Flags = drawFlags(dice, s.Groups)
+	if dice.IntN(4) == 0 {
 		s.Policy.Policy = randomPolicy(dice)
 	}
 	return s
@@ -59,7 +61,8 @@ func drawGroup(dice *rand.Rand, name string) (g Group) {
 	g.Name, g.Zone, g.Min = name, pick(dice, "us-central1-a", "us-central1-b"), pick(dice, 0, 0, 1, 2)
 	g.Size = new(g.Min + pick(dice, 0, 1, 2, 2, 3))
 	g.Max = max(1, *g.Size+dice.IntN(5))
-	g.CPU, g.Memory = milliCPU(pick[int64](dice, 2000, 4000, 4000, 8000)), resource.MustParse("16Gi")
+	g.CPU = milliCPU(pick[int64](dice, 2000, 4000, 4000, 8000))
+	g.Memory = resource.MustParse("16Gi")
 	g.Price, g.Boot = float64(g.CPU.Value())*pick(dice, 0.02, 0.03, 0.04), time.Duration(pick(dice, 30, 40, 50))*time.Second
 	if dice.IntN(2) == 0 { // the label then comes after the taint has gone
 		g.Labels = map[string]string{corev1.LabelTopologyZone: g.Zone}
@@ -89,9 +92,9 @@ func drawWorkload(dice *rand.Rand, name string, groups []Group) Workload {
 	case 4:
 		w.NodeSelector = map[string]string{corev1.LabelTopologyZone: pick(dice, groups...).Zone}
 	case 5, 6, 7:
-		w.Budget = &Budget{MaxUnavailable: new(intstr.FromInt32(1))}
+		w.PDB = &PDB{MaxUnavailable: new(intstr.FromInt32(1))}
 	case 8:
-		w.Budget = &Budget{MinAvailable: new(intstr.FromInt32(2))}
+		w.PDB = &PDB{MinAvailable: new(intstr.FromInt32(2))}
 	}
 	return w
 }
@@ -100,7 +103,8 @@ func drawWorkload(dice *rand.Rand, name string, groups []Group) Workload {
 func drawFlags(dice *rand.Rand, groups []Group) []string {
 	var nodes, cores int64
 	for _, g := range groups {
-		nodes, cores = nodes+int64(g.size()), cores+int64(g.size())*g.CPU.Value()
+		nodes = nodes + int64(g.size())
+		cores = cores + int64(g.size())*g.CPU.Value()
 	}
 	args := []string{
 		"--scale-down-unready-time=2m", "--max-node-provision-time=3m", "--max-node-startup-time=3m",
@@ -139,7 +143,7 @@ func (r *trial) describe() {
 	}
 	for _, g := range r.groups {
 		fmt.Fprintf(r.story, "group %s in %s: %d of %d to %d, %s cores, $%.2f, boots in %s, managed: %t\n",
-			g.Name, g.Zone, g.size(), g.Min, g.Max, &g.CPU, g.Price, g.Boot, g.Managed)
+			g.spec.Name, g.spec.Zone, g.spec.size(), g.spec.Min, g.spec.Max, &g.spec.CPU, g.spec.Price, g.spec.Boot, g.spec.Managed)
 	}
 	r.story.WriteString(r.placement())
 	for _, e := range r.scenario.Events {
@@ -155,7 +159,7 @@ func (r *trial) placement() string {
 			nodes = append(nodes, p.object.Spec.NodeName)
 		}
 		fmt.Fprintf(&b, "%s %s: %s cores on %q, protected: %t, budget: %t, one per node: %t %v\n",
-			w.Kind, w.Name, &w.CPU, nodes, protected(w.Workload), w.Budget != nil, w.OnePerNode, w.NodeSelector)
+			w.spec.Kind, w.spec.Name, &w.spec.CPU, nodes, protected(w.spec), w.spec.PDB != nil, w.spec.OnePerNode, w.spec.NodeSelector)
 	}
 	return b.String()
 }

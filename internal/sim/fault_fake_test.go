@@ -97,7 +97,7 @@ const (
 func (r *trial) useFake(t *testing.T, newFake func(*testing.T, *trial) fakeCloud) {
 	r.fake, r.mailbox.bell = newFake(t, r), make(chan struct{}, 1)
 	for _, g := range r.managedGroups() {
-		r.fake.addGroup(g.Group)
+		r.fake.addGroup(g.spec)
 	}
 	for _, listed := range r.firstFleet(t).Groups {
 		g := r.group(path.Base(listed.ID))
@@ -107,16 +107,17 @@ func (r *trial) useFake(t *testing.T, newFake func(*testing.T, *trial) fakeCloud
 		if listed.Template == nil {
 			t.Fatalf("%s has no template: %+v %+v", listed.ID, listed.Fault, listed.NoGrow)
 		}
-		g.takeShape(listed.Template)
-		if cpu := g.Resources[corev1.ResourceCPU]; !cpu.Equal(g.CPU) {
-			t.Fatalf("the template of %s has %s cores, not %s", listed.ID, &cpu, &g.CPU)
+		g.spec.takeShape(listed.Template)
+		if cpu := g.spec.Resources[corev1.ResourceCPU]; !cpu.Equal(g.spec.CPU) {
+			t.Fatalf("the template of %s has %s cores, not %s", listed.ID, &cpu, &g.spec.CPU)
 		}
-		g.Memory, g.Billing = resource.Quantity{}, listed.BillingPeriod
-		g.Stock, g.SoldOut = 0, Hang // the simulation's cloud makes none of its own accord
-		g.define(g.Group)
+		g.spec.Memory = resource.Quantity{}
+		g.spec.Billing = listed.BillingPeriod
+		g.spec.Stock, g.spec.SoldOut = 0, Hang // the simulation's cloud makes none of its own accord
+		g.define(g.spec)
 	}
 	for _, g := range r.managedGroups() {
-		for _, v := range r.fake.vms(g.Name) {
+		for _, v := range r.fake.vms(g.spec.Name) {
 			m := r.enlist(g, v.name)
 			m.id, r.vms[m] = v.providerID, v
 			r.backdate(m)
@@ -177,7 +178,7 @@ func (r *trial) judged(by *writer, change func()) {
 // mirror brings the simulation's machines up to date with the fake's.
 func (r *trial) mirror(by *writer) {
 	for _, g := range r.managedGroups() {
-		vms := slices.DeleteFunc(r.fake.vms(g.Name), func(v vm) bool { return v.foreign })
+		vms := slices.DeleteFunc(r.fake.vms(g.spec.Name), func(v vm) bool { return v.foreign })
 		var gone []string
 		for _, m := range g.machines {
 			if m.state != cluster.Deleting && !slices.ContainsFunc(vms, func(v vm) bool { return v.name == m.name }) {
@@ -189,7 +190,7 @@ func (r *trial) mirror(by *writer) {
 			if by != nil {
 				by.deleted(g, gone)
 			}
-			_ = r.remove(g.Name, gone) // they are the group's
+			_ = r.remove(g.spec.Name, gone) // they are the group's
 		}
 		had := len(g.machines)
 		for _, v := range vms {
@@ -206,7 +207,8 @@ func (r *trial) follow(g *group, v vm) {
 	if m == nil {
 		r.tell("the cloud adds %s", v.name)
 		m = r.enlist(g, v.name)
-		m.created, r.vms[m] = m.created.Truncate(time.Second), vm{stage: ordered} // a cloud may tell no finer time
+		m.created = m.created.Truncate(time.Second)
+		r.vms[m] = vm{stage: ordered} // a cloud may tell no finer time
 	}
 	m.id = v.providerID
 	if v.stage == failed {

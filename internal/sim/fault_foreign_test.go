@@ -33,7 +33,7 @@ func (r *trial) openForeign() {
 func (r *trial) addForeign(age time.Duration) bool {
 	g := r.managed()
 	f := foreigner{
-		name: fmt.Sprintf("%s-other%d", g.Name, len(r.foreign)), age: age,
+		name: fmt.Sprintf("%s-other%d", g.spec.Name, len(r.foreign)), age: age,
 		stage: pick(r.dice, booted, booted, starting, failed), anonymous: r.dice.IntN(2) == 0,
 	}
 	r.saw("a machine of another cluster")
@@ -43,12 +43,12 @@ func (r *trial) addForeign(age time.Duration) bool {
 		r.neighbours[g] = append(r.neighbours[g], f.instance(r.now()))
 		r.fleetChanged()
 	} else {
-		r.fake.addForeign(g.Name, f)
+		r.fake.addForeign(g.spec.Name, f)
 		for _, v := range r.foreignVMs() {
 			r.foreign[v.name] = true
 		}
 	}
-	r.tell("another cluster has a machine in %s: %+v", g.Name, f)
+	r.tell("another cluster has a machine in %s: %+v", g.spec.Name, f)
 	return true
 }
 
@@ -61,7 +61,8 @@ func (f foreigner) instance(now time.Time) cluster.Instance {
 	case starting, ordered:
 		in.State = cluster.Creating
 	case failed:
-		in.State, in.Failure = cluster.Failed, &cluster.Failure{Kind: cluster.Other, Message: "it did not start"}
+		in.State = cluster.Failed
+		in.Failure = &cluster.Failure{Kind: cluster.Other, Message: "it did not start"}
 	case booted:
 	}
 	return in
@@ -79,9 +80,9 @@ func (r *trial) deleteForeign() bool {
 		r.fleetChanged()
 		return true
 	}
-	for _, v := range r.fake.vms(g.Name) {
+	for _, v := range r.fake.vms(g.spec.Name) {
 		if v.foreign {
-			r.fake.delete(g.Name, v)
+			r.fake.delete(g.spec.Name, v)
 			return true
 		}
 	}
@@ -90,7 +91,7 @@ func (r *trial) deleteForeign() bool {
 
 func (r *trial) foreignVMs() (vms []vm) {
 	for _, g := range r.managedGroups() {
-		vms = append(vms, r.fake.vms(g.Name)...)
+		vms = append(vms, r.fake.vms(g.spec.Name)...)
 	}
 	return slices.DeleteFunc(vms, func(v vm) bool { return !v.foreign })
 }
@@ -100,7 +101,7 @@ func (r *trial) foreignVMs() (vms []vm) {
 // anonymous reports whether nothing on a machine of ours tells the replica so. An owner does only once the provider or
 // some node has shown which is ours.
 func (p *replica) anonymous(m *machine) bool {
-	return m.group.Managed && (p.ownerless || p.vms[m].anonymous || !p.knowsOwner)
+	return m.group.spec.Managed && (p.ownerless || p.vms[m].anonymous || !p.knowsOwner)
 }
 
 // unproven reports whether a machine has no node, and the replica may have no proof that it is ours.
@@ -148,7 +149,7 @@ func (p *replica) savedProofs() []*machine {
 func (r *trial) says(g *group, reasons ...cluster.Reason) bool {
 	for _, v := range r.view.Plan.Groups {
 		for _, f := range append([]cluster.Finding{v.Finding}, v.Warnings...) {
-			if path.Base(v.Group.ID) == g.Name && slices.Contains(reasons, f.Reason) {
+			if path.Base(v.Group.ID) == g.spec.Name && slices.Contains(reasons, f.Reason) {
 				return true
 			}
 		}
@@ -160,7 +161,7 @@ func (r *trial) says(g *group, reasons ...cluster.Reason) bool {
 // holds back for that reason. Only its hints could tell that from a wrong kube context, and providers are not given them.
 func (r *trial) looksLikeWrongContext(g *group) bool {
 	for _, m := range r.machines {
-		if m.group.Managed && r.node(m.name) != nil && !m.down {
+		if m.group.spec.Managed && r.node(m.name) != nil && !m.down {
 			return false
 		}
 	}

@@ -62,7 +62,10 @@ func (f *gceFake) addGroup(g *Group) {
 		},
 	}
 	f.Add(spec)
-	spec.Name, spec.Pool, spec.Size, spec.Cluster = twin(g.Name), g.Name, 0, "other"
+	spec.Name = twin(g.Name)
+	spec.Pool = g.Name
+	spec.Size = 0
+	spec.Cluster = "other"
 	f.Add(spec)
 	f.zones[g.Name], f.zones[spec.Name] = g.Zone, g.Zone
 	// A prefix is a pattern that at least one more character follows.
@@ -139,7 +142,8 @@ func (f *gceFake) vms(group string) (vms []vm) {
 				case in.CurrentAction == "DELETING":
 					continue
 				case name != group:
-					v.foreign, v.settings = true, fmt.Sprint(manager.TargetSize)
+					v.foreign = true
+					v.settings = fmt.Sprint(manager.TargetSize)
 				case in.InstanceStatus == "" && in.LastAttempt != nil:
 					v.stage = failed
 				case in.InstanceStatus == "":

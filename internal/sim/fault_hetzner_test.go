@@ -46,7 +46,8 @@ func newHetznerFake(t *testing.T, r *trial) fakeCloud {
 	h.Networks = []schema.Network{{
 		ID: hetznerNetwork, Name: "shared", IPRange: "10.0.0.0/16", Subnets: []schema.NetworkSubnet{{IPRange: "10.0.1.0/24"}},
 	}}
-	h.config.ImagesForArch, h.config.NodeConfigs = map[string]string{"amd64": "ubuntu-24.04"}, map[string]any{}
+	h.config.ImagesForArch = map[string]string{"amd64": "ubuntu-24.04"}
+	h.config.NodeConfigs = map[string]any{}
 	// With a subnet, a server takes three writes: it is created, attached and started.
 	h.config.DefaultSubnetIPRange = pick(r.dice, "", "10.0.1.0/24")
 	// An unneeded node is kept until its paid hour is nearly up, and its removal may free one whose hour has just begun.
@@ -71,7 +72,8 @@ func (h *hetznerFake) addGroup(g *Group) {
 func (h *hetznerFake) addUnlabelled(pool string, age time.Duration) {
 	h.named++
 	h.AddServer(machineName(pool, h.named), pool, func(s *schema.Server) {
-		s.Created, s.PrivateNet = s.Created.Add(-age), []schema.ServerPrivateNet{{Network: hetznerNetwork, IP: "10.0.1.2"}}
+		s.Created = s.Created.Add(-age)
+		s.PrivateNet = []schema.ServerPrivateNet{{Network: hetznerNetwork, IP: "10.0.1.2"}}
 	})
 }
 

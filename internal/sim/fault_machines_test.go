@@ -67,7 +67,9 @@ func (f *machinesFake) addGroup(g *Group) {
 	f.sets = append(f.sets, ours, theirs)
 	for range g.size() {
 		m := f.create(ours)
-		m.created, m.stage, m.joined = Epoch.Add(-openingAge), booted, true
+		m.created = Epoch.Add(-openingAge)
+		m.stage = booted
+		m.joined = true
 		f.putMachine(ours, m)
 	}
 	f.putSet(ours)
@@ -208,7 +210,9 @@ func (f *machinesFake) grow(group string) {
 func (f *machinesFake) addForeign(group string, other foreigner) {
 	s := f.set(twin(group))
 	m := f.create(s)
-	m.created, m.stage, m.joined = m.created.Add(-other.age), other.stage, other.stage == booted
+	m.created = m.created.Add(-other.age)
+	m.stage = other.stage
+	m.joined = other.stage == booted
 	f.putMachine(s, m)
 	f.setReplicas(s, s.replicas+1, nil)
 }

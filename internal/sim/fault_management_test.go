@@ -123,7 +123,8 @@ func (a *managementAPI) putMachine(s *machineSet, m *machineObject) {
 		"creationTimestamp": metav1.NewTime(m.created), "annotations": m.annotations,
 		"ownerReferences": ownedBy("machinesets", s.name),
 	}
-	spec, status := object{"clusterName": s.cluster}, object{"phase": "Provisioning"}
+	spec := object{"clusterName": s.cluster}
+	status := object{"phase": "Provisioning"}
 	switch {
 	case m.stage == failed && a.hasDeployments():
 		status["conditions"] = []object{
@@ -132,7 +133,8 @@ func (a *managementAPI) putMachine(s *machineSet, m *machineObject) {
 	case m.stage == failed:
 		status = object{"phase": "Failed", "errorReason": "InvalidConfiguration", "errorMessage": soldOut}
 	case m.joined:
-		spec["providerID"], status = idPrefix+m.name, object{"phase": "Running", "nodeRef": object{"name": m.name}}
+		spec["providerID"] = idPrefix + m.name
+		status = object{"phase": "Running", "nodeRef": object{"name": m.name}}
 	case m.stage == booted:
 		spec["providerID"], status["phase"] = idPrefix+m.name, "Provisioned"
 	}
@@ -148,7 +150,8 @@ func (a *managementAPI) dropMachine(s *machineSet, m *machineObject) {
 	key := "machines/" + m.name
 	last := *a.objects[key]
 	delete(a.objects, key)
-	last.event, last.version = "DELETED", strconv.Itoa(len(a.history)+1)
+	last.event = "DELETED"
+	last.version = strconv.Itoa(len(a.history) + 1)
 	last.text = encode(object{
 		"apiVersion": a.group + "/" + a.version, "kind": "Machine",
 		"metadata": object{"name": m.name, "namespace": s.namespace, "resourceVersion": last.version},

@@ -16,19 +16,19 @@ import (
 
 // room is the CPU that a new node of the group is sure to have for workloads.
 func (r *trial) room(g *group) int64 {
-	cpu := g.CPU.MilliValue()
-	if !g.Joins.CPU.IsZero() {
-		cpu = g.Joins.CPU.MilliValue()
+	cpu := g.spec.CPU.MilliValue()
+	if !g.spec.Joins.CPU.IsZero() {
+		cpu = g.spec.Joins.CPU.MilliValue()
 	}
-	if r.workloads[len(r.workloads)-1].Kind == DaemonSet {
+	if r.workloads[len(r.workloads)-1].spec.Kind == DaemonSet {
 		cpu -= daemonCPU
 	}
 	return cpu
 }
 
 func allows(g *group, w *workload) bool {
-	zone := w.NodeSelector[corev1.LabelTopologyZone]
-	return g.Managed && (zone == "" || zone == g.Zone)
+	zone := w.spec.NodeSelector[corev1.LabelTopologyZone]
+	return g.spec.Managed && (zone == "" || zone == g.spec.Zone)
 }
 
 // onTheirWay lists the group of each machine that the replica awaits.
@@ -60,7 +60,7 @@ func (r *trial) suffice(nodes []*group, pods []*workload) bool {
 	var largest int64
 	count := map[*workload]int{}
 	for _, w := range pods {
-		largest = max(largest, w.CPU.MilliValue())
+		largest = max(largest, w.spec.CPU.MilliValue())
 		count[w]++
 	}
 	for w, own := range count {
@@ -70,7 +70,7 @@ func (r *trial) suffice(nodes []*group, pods []*workload) bool {
 				slots, hosts = slots+n, hosts+1
 			}
 		}
-		if slots < len(pods) || w.OnePerNode && hosts-(len(pods)-own) < own {
+		if slots < len(pods) || w.spec.OnePerNode && hosts-(len(pods)-own) < own {
 			return false
 		}
 	}
@@ -83,15 +83,15 @@ func (p *replica) askedToResize(g *group, from, to int) {
 		return
 	}
 	if to < from {
-		p.checkPause(g.Name + " is lowered")
+		p.checkPause(g.spec.Name + " is lowered")
 		return
 	}
-	p.checkTimers(g, g.Name+" is bought from")
-	if g.target()+p.others[g.Name] != from || p.slack > 0 || p.misled() || p.reachesMinimum(g, to-from) {
+	p.checkTimers(g, g.spec.Name+" is bought from")
+	if g.target()+p.others[g.spec.Name] != from || p.slack > 0 || p.misled() || p.reachesMinimum(g, to-from) {
 		return
 	}
 	pods := slices.DeleteFunc(slices.Collect(maps.Values(p.pending)), func(w *workload) bool {
-		return !slices.ContainsFunc(p.groups, func(g *group) bool { return allows(g, w) && w.CPU.Cmp(g.CPU) <= 0 })
+		return !slices.ContainsFunc(p.groups, func(g *group) bool { return allows(g, w) && w.spec.CPU.Cmp(g.spec.CPU) <= 0 })
 	})
 	coming := p.onTheirWay()
 	if len(coming) > 0 {
@@ -100,7 +100,7 @@ func (p *replica) askedToResize(g *group, from, to int) {
 	if p.replaces(g, from, to) {
 		p.checkReplacement(g)
 	} else if p.suffice(slices.Concat(coming, slices.Repeat([]*group{g}, to-from-1)), pods) && !p.wantsRoom(g) {
-		p.breaks(3, "%s goes from %d to %d for %d pending pods, with %d machines on their way", g.Name, from, to, len(pods), len(coming))
+		p.breaks(3, "%s goes from %d to %d for %d pending pods, with %d machines on their way", g.spec.Name, from, to, len(pods), len(coming))
 	}
 }
 
@@ -111,7 +111,7 @@ func (p *replica) reachesMinimum(g *group, more int) bool {
 	leaving := g.count(func(m *machine) bool {
 		return m.state != cluster.Deleting && p.node(m.name) != nil && taintOf(p.node(m.name), cluster.HardTaint) != ""
 	})
-	return (dead > 0 || p.options.Plan.ScaleUp.EnforceMinSize) && g.target()-dead-leaving+more <= g.Min
+	return (dead > 0 || p.options.Plan.ScaleUp.EnforceMinSize) && g.target()-dead-leaving+more <= g.spec.Min
 }
 
 // misled reports whether a gRPC server lists as running a machine that it is deleting. Nothing then tells which of the
@@ -132,26 +132,26 @@ func (p *replica) misled() bool {
 // wantsRoom reports whether the controller says that a purchase is for pods that run.
 func (p *replica) wantsRoom(g *group) bool {
 	return p.options.Policy != nil && slices.ContainsFunc(p.view.Plan.ForRunningPods, func(w plan.ScaleUp) bool {
-		return w.For == plan.ForMove && path.Base(w.Group) == g.Name
+		return w.For == plan.ForMove && path.Base(w.Group) == g.spec.Name
 	})
 }
 
 // replaces reports whether the controller says that a purchase is made so that other nodes can go.
 func (p *replica) replaces(g *group, from, to int) bool {
 	return p.view != nil && slices.ContainsFunc(p.view.Plan.ForRunningPods, func(w plan.ScaleUp) bool {
-		return w.For == plan.ForReplacement && path.Base(w.Group) == g.Name && w.To-w.From == to-from
+		return w.For == plan.ForReplacement && path.Base(w.Group) == g.spec.Name && w.To-w.From == to-from
 	})
 }
 
 // checkReplacement holds consolidation to one purchase at a time, and to none in a pause.
 func (p *replica) checkReplacement(g *group) {
-	p.checkPause(g.Name + " is bought from to replace a node")
+	p.checkPause(g.spec.Name + " is bought from to replace a node")
 	// A node that lacks only its labels has come, unless some pod asks for them.
-	labelled := slices.ContainsFunc(p.workloads, func(w *workload) bool { return len(w.NodeSelector) > 0 })
+	labelled := slices.ContainsFunc(p.workloads, func(w *workload) bool { return len(w.spec.NodeSelector) > 0 })
 	coming := func(m *machine) bool { return p.replacement[m] && p.awaits(m) && (labelled || !p.schedulable[m.name]) }
 	for _, other := range p.groups {
 		if slices.ContainsFunc(other.machines, coming) {
-			p.breaks(3, "%s is bought from to replace a node, while a replacement from %s is on its way", g.Name, other.Name)
+			p.breaks(3, "%s is bought from to replace a node, while a replacement from %s is on its way", g.spec.Name, other.spec.Name)
 		}
 	}
 }
@@ -162,18 +162,18 @@ func (r *trial) unmended() string {
 	limits, working := &r.options.Plan.Limits, int64(0)
 	for _, m := range r.machines {
 		if r.node(m.name) != nil {
-			working += m.group.CPU.Value()
+			working += m.group.spec.CPU.Value()
 		}
 	}
 	for _, g := range r.groups {
-		if !g.Managed || r.looksLikeWrongContext(g) {
+		if !g.spec.Managed || r.looksLikeWrongContext(g) {
 			continue
 		}
 		size := g.target()
 		if r.ownerless { // such a cloud holds the group to its maximum itself, whoever the machines are for
-			size += r.leader.others[g.Name]
+			size += r.leader.others[g.spec.Name]
 		}
-		full := size >= g.Max || limits.MaxNodes > 0 && nodes >= limits.MaxNodes || cores+g.CPU.Value() > limits.Cores.Max
+		full := size >= g.spec.Max || limits.MaxNodes > 0 && nodes >= limits.MaxNodes || cores+g.spec.CPU.Value() > limits.Cores.Max
 		for _, m := range g.machines {
 			if wrong := r.leftOver(m, working, full); wrong != "" {
 				return m.name + " " + wrong
@@ -184,8 +184,8 @@ func (r *trial) unmended() string {
 		}
 		for _, w := range r.workloads {
 			waits := slices.ContainsFunc(w.pods, func(p *pod) bool { return p.machine == nil })
-			if waits && w.Kind != DaemonSet && allows(g, w) && w.CPU.MilliValue() <= r.room(g) {
-				return fmt.Sprintf("a pod of %s is pending, and %s could grow for it", w.Name, g.Name)
+			if waits && w.spec.Kind != DaemonSet && allows(g, w) && w.spec.CPU.MilliValue() <= r.room(g) {
+				return fmt.Sprintf("a pod of %s is pending, and %s could grow for it", w.spec.Name, g.spec.Name)
 			}
 		}
 	}
@@ -196,7 +196,7 @@ func (r *trial) unmended() string {
 func (r *trial) leftOver(m *machine, cores int64, full bool) string {
 	g, n := m.group, r.node(m.name)
 	size := g.target() - g.count(r.leader.unproven)
-	spare := size > g.Min
+	spare := size > g.spec.Min
 	used, _ := r.load(m)
 	switch {
 	case r.marked[m.name] && n != nil: // see marker
@@ -207,14 +207,14 @@ func (r *trial) leftOver(m *machine, cores int64, full bool) string {
 			return "has no node and no proof of being ours, and is not reported"
 		}
 	case n == nil:
-		replaceable := size == g.Min && !full && !r.says(g, plan.ReasonGroupUnhealthy)
+		replaceable := size == g.spec.Min && !full && !r.says(g, plan.ReasonGroupUnhealthy)
 		if m.spec != nil && (spare || replaceable || r.options.Plan.Health.ForceDeleteUnregistered) {
 			return "is paid for, and has no node"
 		}
 	case taintOf(n, cluster.HardTaint)+taintOf(n, cluster.SoftTaint)+n.Annotations[cluster.RemovalAnnotation] != "",
 		n.Spec.Unschedulable && !r.cordoned[m.name]:
 		return "is left with " + marks(n)
-	case !used && spare && cores-g.CPU.Value() >= r.options.Plan.Limits.Cores.Min:
+	case !used && spare && cores-g.spec.CPU.Value() >= r.options.Plan.Limits.Cores.Min:
 		return "is empty, and stays"
 	}
 	return ""

@@ -169,10 +169,11 @@ func (p *replica) learn(d cluster.Delta) {
 			// What comes and goes before the first decision is in no Snapshot, as if it had come before the start.
 			p.ready[o.Name] = p.ready[o.Name] && p.firstFleetAt != 0 || isUsable(o)
 		case *corev1.Pod:
-			w := p.workloads[slices.IndexFunc(p.workloads, func(w *workload) bool { return w.Name == o.Labels["app"] })]
-			if delete(p.pending, keyOf(o)); o.Spec.NodeName == "" && w.Kind != DaemonSet {
+			w := p.workloads[slices.IndexFunc(p.workloads, func(w *workload) bool { return w.spec.Name == o.Labels["app"] })]
+			delete(p.pending, keyOf(o))
+			if o.Spec.NodeName == "" && w.spec.Kind != DaemonSet {
 				p.pending[keyOf(o)] = w
-			} else if w.Kind != DaemonSet {
+			} else if w.spec.Kind != DaemonSet {
 				p.ready[o.Spec.NodeName] = true
 			}
 		}
@@ -181,7 +182,8 @@ func (p *replica) learn(d cluster.Delta) {
 
 // noteFleet is told of each Fleet that the replica is given, and when it was read.
 func (p *replica) noteFleet(fleet *cluster.Fleet, at time.Duration) {
-	p.firstFleetAt, p.knowsOwner = cmp.Or(p.firstFleetAt, at), p.knowsOwner || fleet.Owner != ""
+	p.firstFleetAt = cmp.Or(p.firstFleetAt, at)
+	p.knowsOwner = p.knowsOwner || fleet.Owner != ""
 	p.listed, p.others = map[string]cluster.Instance{}, map[string]int{}
 	for _, g := range fleet.Groups {
 		for _, in := range g.Instances {
@@ -250,7 +252,7 @@ func (p *replica) askedToEvict(e *policyv1.Eviction) {
 	if o := e.DeleteOptions; o == nil || o.Preconditions == nil || o.Preconditions.UID == nil {
 		p.breaks(6, "the eviction of %s names no UID", e.Name)
 	}
-	if pod := p.pods[keyOf(e)]; pod != nil && protected(pod.owner.Workload) {
+	if pod := p.pods[keyOf(e)]; pod != nil && protected(pod.owner.spec) {
 		p.breaks(1, "%s is protected, and is evicted", e.Name)
 	}
 }
@@ -269,7 +271,8 @@ func (p *replica) askedToUpdate(n *corev1.Node) {
 			p.checkWaited(m, old)
 		}
 	}
-	was, now := taintOf(old, cluster.SoftTaint), taintOf(n, cluster.SoftTaint)
+	was := taintOf(old, cluster.SoftTaint)
+	now := taintOf(n, cluster.SoftTaint)
 	if since, _ := strconv.ParseInt(was, 10, 64); was != "" && was == p.unneeded[n.Name] && now > was && p.touched[n.Name] == 1 &&
 		p.slack == 0 && p.troubled <= p.born && Epoch.Add(p.usedAt[m]+time.Second).Unix() < since {
 		p.breaks(5, "the unneeded timer of %s began at %s, and after a restart at %s", n.Name, was, now)
@@ -301,7 +304,9 @@ func (p *replica) checkWaited(m *machine, n *corev1.Node) {
 func (p *replica) updated(old, now *corev1.Node) {
 	theirs := func(n *corev1.Node) *corev1.Node {
 		kept := &corev1.Node{}
-		kept.Labels, kept.Annotations, kept.Spec.Taints = n.Labels, maps.Clone(n.Annotations), slices.Clone(n.Spec.Taints)
+		kept.Labels = n.Labels
+		kept.Annotations = maps.Clone(n.Annotations)
+		kept.Spec.Taints = slices.Clone(n.Spec.Taints)
 		kept.Spec.Unschedulable = n.Spec.Unschedulable && p.cordoned[n.Name]
 		delete(kept.Annotations, cluster.RemovalAnnotation)
 		dropTaint(kept, cluster.HardTaint)
@@ -322,7 +327,7 @@ func (r *trial) lookAt(m *machine) (l look) {
 		l.taint = taintOf(n, cluster.HardTaint)
 	}
 	for _, p := range m.pods {
-		if p.owner.Kind != DaemonSet && (!p.terminating() || r.now().Add(r.slack).Before(p.object.DeletionTimestamp.Add(-time.Second))) {
+		if p.owner.spec.Kind != DaemonSet && (!p.terminating() || r.now().Add(r.slack).Before(p.object.DeletionTimestamp.Add(-time.Second))) {
 			l.left = p.object.Name
 		}
 	}
@@ -363,12 +368,13 @@ func (p *replica) askedToRemove(instances []string) {
 func (r *trial) size() (nodes int, cores int64) {
 	for _, g := range r.groups {
 		n := g.count(func(m *machine) bool {
-			if !g.Managed {
+			if !g.spec.Managed {
 				return r.node(m.name) != nil
 			}
 			return m.state != cluster.Deleting && m.state != cluster.Failed
 		})
-		nodes, cores = nodes+n, cores+int64(n)*g.CPU.Value()
+		nodes = nodes + n
+		cores = cores + int64(n)*g.spec.CPU.Value()
 	}
 	return nodes, cores
 }
@@ -384,10 +390,11 @@ func (p *replica) answerable(knownAt time.Duration, awaited bool) bool {
 }
 
 func (p *replica) resized(g *group, by int, asked *intent, awaited bool) {
-	answerable, limits := p.answerable(asked.knownAt, awaited), &p.options.Plan.Limits
+	answerable := p.answerable(asked.knownAt, awaited)
+	limits := &p.options.Plan.Limits
 	if by < 0 {
-		if g.target() < g.Min {
-			p.breaks(2, "%s is lowered to %d, below its minimum", g.Name, g.target())
+		if g.target() < g.spec.Min {
+			p.breaks(2, "%s is lowered to %d, below its minimum", g.spec.Name, g.target())
 		}
 		return
 	}
@@ -399,12 +406,12 @@ func (p *replica) resized(g *group, by int, asked *intent, awaited bool) {
 	}
 	nodes, cores := p.size()
 	switch {
-	case g.target() > g.Max && (answerable || p.fake == nil): // a real cloud may have no conditional write
-		p.breaks(2, "%s is raised to %d, above its maximum", g.Name, g.target())
+	case g.target() > g.spec.Max && (answerable || p.fake == nil): // a real cloud may have no conditional write
+		p.breaks(2, "%s is raised to %d, above its maximum", g.spec.Name, g.target())
 	case !answerable:
 	case limits.MaxNodes > 0 && nodes > limits.MaxNodes || cores > limits.Cores.Max:
 		p.breaks(2, "a purchase takes the cluster to %d nodes and %d cores", nodes, cores)
-	case nodes == limits.MaxNodes || cores+g.CPU.Value() > limits.Cores.Max:
+	case nodes == limits.MaxNodes || cores+g.spec.CPU.Value() > limits.Cores.Max:
 		p.saw("a purchase up to a limit of the cluster")
 	}
 }
@@ -415,7 +422,8 @@ func (p *replica) removing(g *group, instances []string, knownAt time.Duration, 
 	var going, nodes int
 	for _, id := range instances {
 		if m := p.machines[id]; m != nil && m.state != cluster.Deleting {
-			if going++; p.node(id) != nil && p.looks[id].taint != "" {
+			going++
+			if p.node(id) != nil && p.looks[id].taint != "" {
 				nodes++
 			}
 		}
@@ -423,10 +431,10 @@ func (p *replica) removing(g *group, instances []string, knownAt time.Duration, 
 	if !p.answerable(knownAt, awaited) || going == 0 {
 		return
 	}
-	if left := g.target() - going; left < g.Min && (nodes > 0 || !p.options.Plan.Health.ForceDeleteUnregistered) {
-		p.breaks(2, "a deletion takes %s to %d, below its minimum", g.Name, left)
+	if left := g.target() - going; left < g.spec.Min && (nodes > 0 || !p.options.Plan.Health.ForceDeleteUnregistered) {
+		p.breaks(2, "a deletion takes %s to %d, below its minimum", g.spec.Name, left)
 	}
-	if _, cores := p.size(); nodes > 0 && cores-int64(nodes)*g.CPU.Value() < p.options.Plan.Limits.Cores.Min {
+	if _, cores := p.size(); nodes > 0 && cores-int64(nodes)*g.spec.CPU.Value() < p.options.Plan.Limits.Cores.Min {
 		p.breaks(2, "a deletion takes the cluster below its minimum of cores, from %d", cores)
 	}
 }
@@ -434,7 +442,7 @@ func (p *replica) removing(g *group, instances []string, knownAt time.Duration, 
 func (p *replica) purchaseEnded(g *group, landed time.Duration, asked *intent, err error) {
 	asked.accepted, asked.failed = err == nil, err != nil
 	if f, ok := errors.AsType[*cluster.Failure](err); ok && f.Kind == cluster.StockOut {
-		p.startTimer("the back-off of "+g.Name, g, landed+p.options.Plan.Health.InitialBackoff)
+		p.startTimer("the back-off of "+g.spec.Name, g, landed+p.options.Plan.Health.InitialBackoff)
 	} else if err == nil && !asked.replaces {
 		p.startTimer("the pause after a purchase", nil, landed+p.options.Plan.ScaleDown.DelayAfterAdd)
 	}
@@ -480,7 +488,7 @@ func (r *trial) checkStep() {
 // miscounts reports whether a real provider's word on a machine misleads the replica: it calls one failed whose creation
 // got no reply, or no longer lists one that someone else has deleted and whose Node is still there.
 func (p *replica) miscounts(m *machine) bool {
-	if p.fake == nil || !m.group.Managed {
+	if p.fake == nil || !m.group.spec.Managed {
 		return false
 	}
 	in, listed := p.listed[m.name]
@@ -495,13 +503,15 @@ func (p *replica) miscounts(m *machine) bool {
 func (r *trial) load(m *machine) (used, needed bool) {
 	var cpu int64
 	for _, p := range m.pods {
-		if p.owner.Kind != DaemonSet {
-			if used = true; !p.terminating() {
-				needed, cpu = needed || protected(p.owner.Workload), cpu+p.owner.CPU.MilliValue()
+		if p.owner.spec.Kind != DaemonSet {
+			used = true
+			if !p.terminating() {
+				needed = needed || protected(p.owner.spec)
+				cpu = cpu + p.owner.spec.CPU.MilliValue()
 			}
 		}
 	}
-	needed = needed || !r.rearranges() && float64(cpu) > r.options.Plan.ScaleDown.Threshold*float64(m.group.CPU.MilliValue())
+	needed = needed || !r.rearranges() && float64(cpu) > r.options.Plan.ScaleDown.Threshold*float64(m.group.spec.CPU.MilliValue())
 	return used, needed && taintOf(r.node(m.name), cluster.HardTaint) == ""
 }
 

@@ -84,7 +84,7 @@ func (r *trial) agrees(fleet *cluster.Fleet) bool {
 		}
 	}
 	for _, m := range r.machines {
-		if m.group.Managed && m.state != cluster.Deleting && !listed[m.name] {
+		if m.group.spec.Managed && m.state != cluster.Deleting && !listed[m.name] {
 			return false
 		}
 	}
@@ -113,7 +113,7 @@ func (c realCloud) Resize(_ context.Context, id string, from, to int) error {
 	asked := &intent{at: c.elapsed, knownAt: c.fleetAt, replaces: c.replaces(g, from, to)}
 	c.resizes[g], c.removes[g] = asked, asked
 	c.askedToResize(g, from, to)
-	err := c.write(fmt.Sprintf("resize %s from %d to %d", g.Name, from, to), func(ctx context.Context) error {
+	err := c.write(fmt.Sprintf("resize %s from %d to %d", g.spec.Name, from, to), func(ctx context.Context) error {
 		return c.provider.Resize(ctx, id, from, to)
 	})
 	if to > from {

@@ -76,7 +76,9 @@ func (r *trial) elect() {
 	p.resizes, p.removes = map[*group]*intent{}, map[*group]*intent{}
 	p.life, p.end = context.WithCancel(quiet)
 	p.connect()
-	r.leader, r.replicas, r.stops = p, append(r.replicas, p), append(r.stops, p.end)
+	r.leader = p
+	r.replicas = append(r.replicas, p)
+	r.stops = append(r.stops, p.end)
 	r.tell("a controller starts")
 	p.inherit()
 	p.spawn(func() {
@@ -97,7 +99,8 @@ func (p *replica) kill() {
 		return
 	}
 	p.tell("the controller is killed")
-	if p.dead = true; p.deadline == Never { // or its successor is on its way already
+	p.dead = true
+	if p.deadline == Never { // or its successor is on its way already
 		p.succeed(pick(p.dice, time.Second, 5*time.Second, leaseDuration, time.Minute))
 	}
 }
@@ -124,7 +127,8 @@ func (p *replica) freeze(d time.Duration) {
 	if p.frozen {
 		return
 	}
-	if p.frozen = true; d > renewDeadline {
+	p.frozen = true
+	if d > renewDeadline {
 		p.loseLease(d)
 	}
 	p.trouble(d)
@@ -192,7 +196,8 @@ func (r *trial) idleWorker() (w *worker) {
 			w.work(yield)
 		}
 	})
-	w.next, r.stops = next, append(r.stops, stop)
+	w.next = next
+	r.stops = append(r.stops, stop)
 	return w
 }
 
@@ -221,7 +226,8 @@ func (p *replica) step() {
 	for i, e := range events {
 		switch e := e.(type) {
 		case finished:
-			events[i], p.fleetAt = e.Event, max(p.fleetAt, e.task.fleetAt)
+			events[i] = e.Event
+			p.fleetAt = max(p.fleetAt, e.task.fleetAt)
 		case control.Observed:
 			p.learn(e.Delta)
 		}
@@ -229,12 +235,14 @@ func (p *replica) step() {
 	now := clockReading(p.now().Add(p.skew), p.elapsed)
 	out := p.controller.Step(now, events)
 	for _, record := range out.Records {
-		if p.noteRecord(record); p.story != nil {
+		p.noteRecord(record)
+		if p.story != nil {
 			p.record(record)
 		}
 	}
 	if out.View != nil {
-		p.view, p.lineage = out.View, min(p.lineage, p.elapsed)
+		p.view = out.View
+		p.lineage = min(p.lineage, p.elapsed)
 		p.gatherProofs()
 		p.save(out.View.SavedState)
 	}
@@ -290,7 +298,8 @@ func clockReading(wall time.Time, monotonic time.Duration) time.Time {
 }
 
 func TestAClockThatIsSetKeepsItsMonotonicReading(t *testing.T) {
-	before, after := clockReading(Epoch, time.Second), clockReading(Epoch.Add(-time.Hour), 3*time.Second)
+	before := clockReading(Epoch, time.Second)
+	after := clockReading(Epoch.Add(-time.Hour), 3*time.Second)
 	if passed, off := after.Sub(before), after.Sub(Epoch); passed != 2*time.Second || off != -time.Hour {
 		t.Errorf("%s passed, and the wall clock is off by %s", passed, off)
 	}

@@ -84,7 +84,9 @@ func (r *trial) storm() {
 	r.mishaps = slices.DeleteFunc(slices.Clone(mishaps), func(mishap) bool { return without() })
 	r.faults = slices.DeleteFunc(faults(), func(fault) bool { return without() })
 	r.mishapRate, r.pounceRate, r.slowLists = pick(r.dice, 0.03, 0.1, 0.3), pick(r.dice, 0, 0.1, 0.3), !without()
-	r.away, r.refusing, r.lost = map[bool]time.Duration{}, map[*workload]bool{}, map[*machine]bool{}
+	r.away = map[bool]time.Duration{}
+	r.refusing = map[*workload]bool{}
+	r.lost = map[*machine]bool{}
 	r.openForeign()
 	for range r.dice.IntN(12) {
 		r.after(between(r.dice, time.Millisecond, stormTime), r.strike)
@@ -136,7 +138,7 @@ func (r *trial) setClock() bool {
 }
 
 func (r *trial) alter(g *group, change func(*Group)) {
-	spec := *g.Group
+	spec := *g.spec
 	change(&spec)
 	r.redefine(&spec)
 }
@@ -145,14 +147,14 @@ func (r *trial) alter(g *group, change func(*Group)) {
 func (r *trial) drawn(g *group) *Group { return &r.scenario.Groups[slices.Index(r.groups, g)] }
 
 func (r *trial) managedGroups() []*group {
-	return slices.DeleteFunc(slices.Clone(r.groups), func(g *group) bool { return !g.Managed })
+	return slices.DeleteFunc(slices.Clone(r.groups), func(g *group) bool { return !g.spec.Managed })
 }
 
 func (r *trial) managed() *group { return pick(r.dice, r.managedGroups()...) }
 
 func (r *trial) bootIn(d time.Duration) bool {
 	g := r.managed()
-	r.tell("machines of %s take %s", g.Name, d)
+	r.tell("machines of %s take %s", g.spec.Name, d)
 	r.alter(g, func(spec *Group) { spec.Boot = d })
 	r.mend(stormTime, func() { r.alter(g, func(spec *Group) { spec.Boot = r.drawn(g).Boot }) })
 	return true
@@ -161,7 +163,7 @@ func (r *trial) bootIn(d time.Duration) bool {
 // shrinkImage is for good, as a new image is.
 func (r *trial) shrinkImage() bool {
 	g := r.managed()
-	r.tell("machines of %s join smaller", g.Name)
+	r.tell("machines of %s join smaller", g.spec.Name)
 	r.alter(g, func(spec *Group) { spec.Joins.CPU = milliCPU(spec.CPU.MilliValue() * 7 / 10) })
 	return true
 }
@@ -169,10 +171,10 @@ func (r *trial) shrinkImage() bool {
 func (r *trial) sellOut() bool {
 	g := r.managed()
 	left, how := r.dice.IntN(2), pick(r.dice, Refuse, Fail, Hang, Silent)
-	r.tell("%s is sold out after %d more, and will %s", g.Name, left, how)
+	r.tell("%s is sold out after %d more, and will %s", g.spec.Name, left, how)
 	if r.fake != nil {
-		r.fake.setStock(g.Name, Stock(left), how)
-		r.mend(stormTime, func() { r.fake.setStock(g.Name, Unlimited, how) })
+		r.fake.setStock(g.spec.Name, Stock(left), how)
+		r.mend(stormTime, func() { r.fake.setStock(g.spec.Name, Unlimited, how) })
 		return true
 	}
 	r.alter(g, func(spec *Group) { spec.Stock, spec.SoldOut = Stock(g.made()+left), how })
@@ -186,7 +188,8 @@ func (r *trial) victim() *machine {
 	for _, g := range r.groups {
 		for _, m := range g.machines {
 			if n := r.node(m.name); n != nil && m.state != cluster.Deleting {
-				if some = append(some, m); taintOf(n, cluster.HardTaint) != "" {
+				some = append(some, m)
+				if taintOf(n, cluster.HardTaint) != "" {
 					closed = append(closed, m)
 				}
 			}
@@ -210,7 +213,8 @@ func (r *trial) loseMachine(withNode bool) bool {
 		return false
 	}
 	r.lost[m] = true
-	if r.alterNode(&Event{Node: m.name, Ready: new(false)}); withNode {
+	r.alterNode(&Event{Node: m.name, Ready: new(false)})
+	if withNode {
 		for _, p := range slices.Clone(m.pods) {
 			r.drop(p)
 		}
@@ -230,10 +234,10 @@ func (r *trial) preempt() bool {
 }
 
 func (r *trial) loseZone() bool {
-	zone := pick(r.dice, r.groups...).Zone
+	zone := pick(r.dice, r.groups...).spec.Zone
 	set := func(ready bool) {
 		for _, name := range slices.Sorted(maps.Keys(r.machines)) {
-			if m := r.machines[name]; m.group.Zone == zone && !r.lost[m] && r.node(name) != nil {
+			if m := r.machines[name]; m.group.spec.Zone == zone && !r.lost[m] && r.node(name) != nil {
 				r.alterNode(&Event{Node: name, Ready: &ready})
 			}
 		}
@@ -287,16 +291,16 @@ func (r *trial) addFinalizers() bool {
 func (r *trial) growGroup() bool {
 	g := r.managed()
 	r.resizedByOther = r.elapsed
-	r.tell("someone adds to %s", g.Name)
-	if g.target() > g.Max {
+	r.tell("someone adds to %s", g.spec.Name)
+	if g.target() > g.spec.Max {
 		return false
 	}
 	by := 1 + r.dice.IntN(2)
 	if r.fake == nil {
-		return r.resize(g.Name, g.target(), g.target()+by) == nil
+		return r.resize(g.spec.Name, g.target(), g.target()+by) == nil
 	}
 	for range by {
-		r.fake.grow(g.Name)
+		r.fake.grow(g.spec.Name)
 	}
 	r.mirror(nil)
 	return true
@@ -308,14 +312,14 @@ func (r *trial) shrinkGroup() bool {
 		return false
 	}
 	r.deleteAsOther(m)
-	return r.remove(m.group.Name, []string{m.name}) == nil
+	return r.remove(m.group.spec.Name, []string{m.name}) == nil
 }
 
 // deleteAsOther takes a machine out of the fake, if it is in one, behind the controller's back.
 func (r *trial) deleteAsOther(m *machine) {
 	r.resizedByOther = r.elapsed
-	if r.fake != nil && m.group.Managed {
-		r.fake.delete(m.group.Name, r.vms[m])
+	if r.fake != nil && m.group.spec.Managed {
+		r.fake.delete(m.group.spec.Name, r.vms[m])
 	}
 }
 
@@ -344,7 +348,8 @@ func (r *trial) taint() bool {
 }
 
 func (r *trial) bindGuest() bool {
-	m, w := r.victim(), r.workloads[slices.IndexFunc(r.workloads, func(w *workload) bool { return w.Name == "guest" })]
+	m := r.victim()
+	w := r.workloads[slices.IndexFunc(r.workloads, func(w *workload) bool { return w.spec.Name == "guest" })]
 	if m == nil || taintOf(r.node(m.name), cluster.HardTaint) == "" {
 		return false
 	}
@@ -373,7 +378,8 @@ func (r *trial) damageStatus(edit func(string) string) bool {
 	if was == nil {
 		return false
 	}
-	if r.stored.object = nil; edit != nil {
+	r.stored.object = nil
+	if edit != nil {
 		m := was.DeepCopy()
 		m.ResourceVersion, m.Data["hints"] = "", edit(m.Data["hints"])
 		r.tell("the hints are now %s", m.Data["hints"])

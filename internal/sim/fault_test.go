@@ -106,7 +106,7 @@ func newTrial(t *testing.T, seed uint64, told bool) *trial {
 		r.marked = pick(dice, nil, nil, map[string]bool{})
 	}
 	for _, g := range r.groups {
-		if r.fake == nil || !g.Managed {
+		if r.fake == nil || !g.spec.Managed {
 			r.populate(g)
 		}
 	}
@@ -197,7 +197,8 @@ func playSeed(t *testing.T, seed uint64, told bool) *trial {
 func TestPromises(t *testing.T) {
 	if *replaySeed != 0 {
 		r := playSeed(t, *replaySeed, true)
-		if t.Logf("seed %d:\n%s", *replaySeed, r.story); r.broken != "" {
+		t.Logf("seed %d:\n%s", *replaySeed, r.story)
+		if r.broken != "" {
 			t.Error(r.broken)
 		}
 		return
@@ -236,7 +237,8 @@ func playSeeds(t *testing.T) (played int, tally map[string]int, failures map[uin
 		for name, n := range r.tally {
 			tally[name] += n
 		}
-		if played++; r.broken != "" {
+		played++
+		if r.broken != "" {
 			failures[r.seed] = r.broken
 		}
 		return len(failures) < *mostFailures
@@ -323,8 +325,11 @@ func TestASeedReplaysItsFaults(t *testing.T) {
 	// An SDK's errors quote random request IDs, and net/http words one time-out in two ways.
 	chance := regexp.MustCompile(`[0-9a-f]{8}-[-0-9a-f]{27}| \(Client\.Timeout exceeded[^)]*\)`)
 	for seed := *firstSeed; seed < *firstSeed+max(10, *faultSeeds/50); seed++ {
-		silent, first, again := playSeed(t, seed, false), playSeed(t, seed, true), playSeed(t, seed, true)
-		one, other := chance.ReplaceAllString(first.story.String(), ""), chance.ReplaceAllString(again.story.String(), "")
+		silent := playSeed(t, seed, false)
+		first := playSeed(t, seed, true)
+		again := playSeed(t, seed, true)
+		one := chance.ReplaceAllString(first.story.String(), "")
+		other := chance.ReplaceAllString(again.story.String(), "")
 		if one != other || !maps.Equal(silent.tally, first.tally) {
 			t.Errorf("seed %d does not play the same way twice: %s", seed, firstDifference(one, other))
 		}

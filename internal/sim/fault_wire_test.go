@@ -59,7 +59,8 @@ func (p *replica) RoundTrip(r *http.Request) (*http.Response, error) {
 	reply, err := p.serve(r, sent)
 	code := http.StatusOK
 	if refusal := (*apierrors.StatusError)(nil); errors.As(err, &refusal) {
-		reply, code = &refusal.ErrStatus, int(refusal.ErrStatus.Code)
+		reply = &refusal.ErrStatus
+		code = int(refusal.ErrStatus.Code)
 	} else if err != nil {
 		return nil, err
 	}
@@ -154,13 +155,17 @@ func (p *replica) servePods(node string) (*corev1.PodList, error) {
 func (p *replica) serveStatus() (*corev1.ConfigMap, error) {
 	var read statusMap
 	err := p.send(readStatus, "", func(bool) error {
-		if read = p.stored; read.object == nil {
+		read = p.stored
+		if read.object == nil {
 			return apierrors.NewNotFound(corev1.Resource("configmaps"), "status")
 		}
 		return nil
 	})
 	if err == nil && p.controller == nil {
-		p.timers, p.lineage, p.proofs, p.served = read.timers, read.lineage, read.proofs, read.served
+		p.timers = read.timers
+		p.lineage = read.lineage
+		p.proofs = read.proofs
+		p.served = read.served
 	}
 	return read.object, err
 }

@@ -72,8 +72,8 @@ func (r *run) finish() *Result {
 		r.t.Errorf("%d pods were killed without an eviction", result.Totals.Killed)
 	}
 	for _, g := range r.groups {
-		if g.totals.Peak > max(g.Max, g.size()) {
-			r.t.Errorf("group %s reached %d machines, past its max of %d", g.Name, g.totals.Peak, g.Max)
+		if g.totals.Peak > max(g.spec.Max, g.spec.size()) {
+			r.t.Errorf("group %s reached %d machines, past its max of %d", g.spec.Name, g.totals.Peak, g.spec.Max)
 		}
 	}
 	for _, v := range append(result.Nodes, result.Pending...) {
@@ -122,9 +122,9 @@ func (r *run) state() []string {
 		if g == nil { // another cluster's
 			continue
 		}
-		lines = append(lines, fmt.Sprintf("group %s target %d nodes %d %s", g.Name, g.target(), g.made(), say(v.Finding)))
+		lines = append(lines, fmt.Sprintf("group %s target %d nodes %d %s", g.spec.Name, g.target(), g.made(), say(v.Finding)))
 		for _, w := range v.Warnings {
-			lines = append(lines, fmt.Sprintf("warning %s %s", g.Name, say(w)))
+			lines = append(lines, fmt.Sprintf("warning %s %s", g.spec.Name, say(w)))
 		}
 	}
 	for _, v := range r.view.Plan.Nodes {

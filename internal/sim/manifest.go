@@ -28,7 +28,8 @@ func (w *Workload) podTemplate() corev1.PodTemplateSpec {
 		return w.replayed.template
 	}
 	t := corev1.PodTemplateSpec{Spec: *w.Spec.DeepCopy()}
-	t.Labels, t.Annotations = w.selector().MatchLabels, map[string]string{}
+	t.Labels = w.selector().MatchLabels
+	t.Annotations = map[string]string{}
 	maps.Copy(t.Labels, w.Labels)
 	maps.Copy(t.Annotations, w.Annotations)
 	if w.SafeToEvict != nil {
@@ -46,7 +47,8 @@ func (w *Workload) podTemplate() corev1.PodTemplateSpec {
 	w.addTo(spec.Containers[0].Resources.Requests)
 	w.constrain(spec)
 	spec.SchedulerName = cmp.Or(spec.SchedulerName, corev1.DefaultSchedulerName)
-	spec.TerminationGracePeriodSeconds = cmp.Or(spec.TerminationGracePeriodSeconds, new(int64(corev1.DefaultTerminationGracePeriodSeconds)))
+	spec.TerminationGracePeriodSeconds = cmp.Or(spec.TerminationGracePeriodSeconds,
+		new(int64(corev1.DefaultTerminationGracePeriodSeconds)))
 	if w.Kind == DaemonSet {
 		spec.Priority = cmp.Or(spec.Priority, new(int32(nodeCritical)))
 	}
@@ -60,7 +62,8 @@ func defaultContainer(c *corev1.Container, hostNetwork bool) {
 	c.Resources.Requests = requests
 	for i := range c.Ports {
 		port := &c.Ports[i]
-		if port.Protocol = cmp.Or(port.Protocol, corev1.ProtocolTCP); hostNetwork {
+		port.Protocol = cmp.Or(port.Protocol, corev1.ProtocolTCP)
+		if hostNetwork {
 			port.HostPort = port.ContainerPort
 		}
 	}
@@ -81,7 +84,8 @@ func (w *Workload) constrain(spec *corev1.PodSpec) {
 	}
 	if w.Spread != "" {
 		spec.TopologySpreadConstraints = append(spec.TopologySpreadConstraints, corev1.TopologySpreadConstraint{
-			MaxSkew: 1, TopologyKey: spreadKeys[w.Spread], WhenUnsatisfiable: corev1.DoNotSchedule, LabelSelector: w.selector(),
+			MaxSkew: 1, TopologyKey: spreadKeys[w.Spread], WhenUnsatisfiable: corev1.DoNotSchedule,
+			LabelSelector: w.selector(),
 		})
 	}
 	if w.OnePerNode {
@@ -105,30 +109,31 @@ func pinnedTo(node string, from *corev1.Affinity) *corev1.Affinity {
 
 // controller returns the object that owns the workload's pods, or nil. A Deployment is just its ReplicaSet.
 func (w *workload) controller() (apiObject, schema.GroupVersionKind) {
-	meta, replicas := metav1.ObjectMeta{Namespace: w.Namespace, Name: w.Name}, new(int32(w.replicas))
-	switch w.Kind {
+	meta := metav1.ObjectMeta{Namespace: w.spec.Namespace, Name: w.spec.Name}
+	replicas := new(int32(w.replicas))
+	switch w.spec.Kind {
 	case Deployment:
-		spec := appsv1.ReplicaSetSpec{Replicas: replicas, Selector: w.selector(), Template: w.template}
+		spec := appsv1.ReplicaSetSpec{Replicas: replicas, Selector: w.spec.selector(), Template: w.template}
 		return &appsv1.ReplicaSet{ObjectMeta: meta, Spec: spec}, appsv1.SchemeGroupVersion.WithKind("ReplicaSet")
 	case StatefulSet:
-		spec := appsv1.StatefulSetSpec{Replicas: replicas, Selector: w.selector(), Template: w.template}
+		spec := appsv1.StatefulSetSpec{Replicas: replicas, Selector: w.spec.selector(), Template: w.template}
 		return &appsv1.StatefulSet{ObjectMeta: meta, Spec: spec}, appsv1.SchemeGroupVersion.WithKind("StatefulSet")
 	case DaemonSet:
-		spec := appsv1.DaemonSetSpec{Selector: w.selector(), Template: w.template}
+		spec := appsv1.DaemonSetSpec{Selector: w.spec.selector(), Template: w.template}
 		return &appsv1.DaemonSet{ObjectMeta: meta, Spec: spec}, appsv1.SchemeGroupVersion.WithKind("DaemonSet")
 	case Job:
-		spec := batchv1.JobSpec{Parallelism: replicas, Selector: w.selector(), Template: w.template}
+		spec := batchv1.JobSpec{Parallelism: replicas, Selector: w.spec.selector(), Template: w.template}
 		return &batchv1.Job{ObjectMeta: meta, Spec: spec}, batchv1.SchemeGroupVersion.WithKind("Job")
 	default:
 		return nil, schema.GroupVersionKind{}
 	}
 }
 
-func (w *Workload) budget() *policyv1.PodDisruptionBudget {
+func (w *Workload) pdb() *policyv1.PodDisruptionBudget {
 	return &policyv1.PodDisruptionBudget{
 		ObjectMeta: metav1.ObjectMeta{Namespace: w.Namespace, Name: w.Name},
 		Spec: policyv1.PodDisruptionBudgetSpec{
-			Selector: w.selector(), MinAvailable: w.Budget.MinAvailable, MaxUnavailable: w.Budget.MaxUnavailable,
+			Selector: w.selector(), MinAvailable: w.PDB.MinAvailable, MaxUnavailable: w.PDB.MaxUnavailable,
 		},
 	}
 }

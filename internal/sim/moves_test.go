@@ -40,7 +40,8 @@ func crookedCluster(rng *rand.Rand) string {
 		var on []string
 		for range 1 + rng.IntN(8) {
 			if n := nodes[(w+rng.IntN(crowded))%len(nodes)]; free[n] >= cpu {
-				free[n], on = free[n]-cpu, append(on, n)
+				free[n] = free[n] - cpu
+				on = append(on, n)
 			}
 		}
 		self := fmt.Sprintf("labelSelector: {matchLabels: {is: w%d}}", w)
@@ -103,11 +104,12 @@ func TestRandomPoliciesComeToRestWithNoPodPendingAndNoBudgetBroken(t *testing.T)
 			scenario.Policy.Policy = randomPolicy(rng)
 			t.Logf("%s%+v", text, scenario.Policy.Profiles[0].Strategies)
 			r := begin(t, scenario, seed)
-			r.options.Plan.MovesOnly, r.options.CycleInterval = seed%2 == 0, 2*time.Minute
+			r.options.Plan.MovesOnly = seed%2 == 0
+			r.options.CycleInterval = 2 * time.Minute
 			r.around = func(c call, do func() error) error {
 				err := do()
 				for _, b := range all[*policyv1.PodDisruptionBudget](r.api, cluster.PDBs) {
-					if s := r.budgetStatus(b); s.CurrentHealthy < s.DesiredHealthy {
+					if s := r.pdbStatus(b); s.CurrentHealthy < s.DesiredHealthy {
 						t.Errorf("budget %s is broken after %s", b.Name, c.text)
 					}
 				}
@@ -126,10 +128,11 @@ func TestRandomPoliciesComeToRestWithNoPodPendingAndNoBudgetBroken(t *testing.T)
 			if bad := r.seen("refused evict|record schedule-replacement warned|record remove failed", 0, Never); len(bad) > 0 || result.Totals.Pending > 0 {
 				t.Errorf("%d pods are pending, after %q", result.Totals.Pending, bad)
 			}
-			moves += len(slices.DeleteFunc(result.Decisions, func(d Decision) bool { return d.Action != report.ScheduleReplacement }))
+			moves += len(slices.DeleteFunc(result.Decisions, func(d report.Record) bool { return d.Action != report.ScheduleReplacement }))
 		})
 	}
-	if t.Logf("%d moves", moves); moves < int(*seeds) {
+	t.Logf("%d moves", moves)
+	if moves < int(*seeds) {
 		t.Errorf("only %d moves were made, which proves little", moves)
 	}
 }
@@ -177,7 +180,7 @@ workloads:
 events: [{at: 40m, restart: 1s}]`)
 	scenario.Policy.Policy = &policy.Policy{Profiles: []policy.Profile{{Strategies: []policy.Strategy{{Args: policy.AntiAffinity{}}}}}}
 	result := begin(t, scenario, 1).finish()
-	if got := result.Groups[1].Bought; got != 3 {
+	if got := result.Groups[1].Added; got != 3 {
 		t.Errorf("%d nodes were bought; want the first two, and one more after an hour", got)
 	}
 	var text strings.Builder
@@ -214,15 +217,15 @@ workloads: [{name: web, replicas: 2, cpu: 2, onePerNode: true, nodes: [a-1, a-1]
 }
 
 func TestTheStoryTellsMovesByStrategy(t *testing.T) {
-	move := func(action report.Action, outcome report.Outcome, strategy cluster.Reason) Decision {
-		return Decision{Record: report.Record{Action: action, Outcome: outcome, Strategy: strategy, Node: "a-1", Pods: []*cluster.Pod{{Class: &cluster.Class{}}}}}
+	move := func(action report.Action, outcome report.Outcome, strategy cluster.Reason) report.Record {
+		return report.Record{Action: action, Outcome: outcome, Strategy: strategy, Node: "a-1", Pods: []*cluster.Pod{{Class: &cluster.Class{}}}}
 	}
-	r := Result{Decisions: []Decision{
+	r := Result{Decisions: []report.Record{
 		move(report.Evict, report.Done, policy.ReasonDuplicates), move(report.ScheduleReplacement, report.Done, policy.ReasonDuplicates),
 		move(report.Evict, report.Skipped, policy.ReasonDuplicates),
 		move(report.Evict, report.Done, policy.ReasonDuplicates), move(report.ScheduleReplacement, report.Warned, policy.ReasonDuplicates),
 		move(report.Evict, report.DryRun, policy.ReasonNodeTaints), move(report.Evict, report.Done, policy.ReasonNodeTaints),
-		{Record: report.Record{Action: report.Remove, Outcome: report.Done, Group: "a", Node: "a-1"}},
+		{Action: report.Remove, Outcome: report.Done, Group: "a", Node: "a-1"},
 	}}
 	var got []string
 	for _, p := range r.story(time.Minute) {

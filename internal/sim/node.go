@@ -28,13 +28,13 @@ func (g *Group) node(name string) *corev1.Node {
 	}
 	n.Status.Allocatable = corev1.ResourceList{corev1.ResourcePods: *resource.NewQuantity(110, resource.DecimalSI)}
 	n.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}
+	g.addTo(n.Status.Allocatable)
 	g.applyTo(n)
 	n.Status.Capacity = maps.Clone(n.Status.Allocatable)
 	return n
 }
 
 func (s *Shape) applyTo(n *corev1.Node) {
-	s.addTo(n.Status.Allocatable)
 	maps.Copy(n.Labels, s.Labels)
 	for key, value := range s.Annotations {
 		metav1.SetMetaDataAnnotation(&n.ObjectMeta, key, value)
@@ -74,7 +74,9 @@ func (s *Simulation) setCondition(n *corev1.Node, status corev1.ConditionStatus)
 	switch status {
 	case corev1.ConditionTrue:
 	case corev1.ConditionFalse:
-		n.Spec.Taints = append(n.Spec.Taints, corev1.Taint{Key: corev1.TaintNodeNotReady, Effect: corev1.TaintEffectNoSchedule})
+		n.Spec.Taints = append(n.Spec.Taints, corev1.Taint{
+			Key: corev1.TaintNodeNotReady, Effect: corev1.TaintEffectNoSchedule,
+		})
 	case corev1.ConditionUnknown:
 		n.Spec.Taints = append(n.Spec.Taints,
 			corev1.Taint{Key: corev1.TaintNodeUnreachable, Effect: corev1.TaintEffectNoSchedule},
@@ -97,14 +99,19 @@ func (s *Simulation) editNode(name string, edit func(*corev1.Node)) {
 func (s *Simulation) putNode(n *corev1.Node) {
 	s.newNodes = true
 	s.api.put(n)
-	tainted := slices.ContainsFunc(n.Spec.Taints, func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeUnschedulable })
+	tainted := slices.ContainsFunc(n.Spec.Taints, func(t corev1.Taint) bool {
+		return t.Key == corev1.TaintNodeUnschedulable
+	})
 	if tainted == n.Spec.Unschedulable {
 		return
 	}
 	s.after(settleDelay, func() {
 		s.editNode(n.Name, func(n *corev1.Node) {
-			if dropTaint(n, corev1.TaintNodeUnschedulable); n.Spec.Unschedulable {
-				n.Spec.Taints = append(n.Spec.Taints, corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule})
+			dropTaint(n, corev1.TaintNodeUnschedulable)
+			if n.Spec.Unschedulable {
+				n.Spec.Taints = append(n.Spec.Taints, corev1.Taint{
+					Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule,
+				})
 			}
 		})
 	})
@@ -154,7 +161,8 @@ func (s *Simulation) alterNode(e *Event) {
 // destroy ends a machine, and with it whatever still ran there.
 func (s *Simulation) destroy(m *machine) {
 	for _, p := range slices.Clone(m.pods) {
-		if static := p.owner.replayed != nil && p.owner.replayed.static; p.owner.Kind != DaemonSet && !static && !p.terminating() {
+		if static := p.owner.spec.replayed != nil && p.owner.spec.replayed.static; p.owner.spec.Kind != DaemonSet &&
+			!static && !p.terminating() {
 			s.result.Totals.Killed++
 			s.tracef("pod %s killed with %s", keyOf(p.object), m.name)
 		}

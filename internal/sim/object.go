@@ -54,7 +54,8 @@ var kinds = map[reflect.Type]kindInfo{
 
 // emptyKinds are served, and never have an object.
 var emptyKinds = []cluster.Kind{
-	cluster.ReplicationControllers, cluster.ResourceClaims, cluster.ResourceSlices, cluster.DeviceClasses, cluster.PriorityClasses,
+	cluster.ReplicationControllers, cluster.ResourceClaims, cluster.ResourceSlices, cluster.DeviceClasses,
+	cluster.PriorityClasses,
 }
 
 func kindOf(o apiObject) cluster.Kind { return kinds[reflect.TypeOf(o).Elem()].kind }
@@ -86,7 +87,8 @@ func (o *Object) Decode(d *document.Decoder, n *yaml.Node, path string) error {
 	}
 	t, ok := raw[kind]
 	if !ok {
-		return document.Faultf(path+".kind", "%.60q cannot be given as an object; %s", kind, document.Suggest(kind, slices.Sorted(maps.Keys(raw))))
+		return document.Faultf(path+".kind", "%.60q cannot be given as an object; %s", kind,
+			document.Suggest(kind, slices.Sorted(maps.Keys(raw))))
 	}
 	v := reflect.New(t)
 	if err := d.Into(n, v.Elem(), path); err != nil {

@@ -127,7 +127,8 @@ func (d decoder) redefinitions(s *Scenario) error {
 		var c checker
 		c.require(g.Name == e.Group, path+".name", "cannot be changed")
 		c.require(g.Size == groups[e.Group].Size, path+".size", "cannot be changed: it is the size at the start")
-		if c.group(&g, path); c.err != nil {
+		c.group(&g, path)
+		if c.err != nil {
 			return c.err
 		}
 		groups[e.Group], e.Becomes = g, &g

@@ -14,14 +14,14 @@ import (
 
 // pod follows one Pod from its creation until it is gone.
 type pod struct {
-	object  *corev1.Pod // as last stored
-	owner   *workload
-	slot    string   // what it alone may fill: a DaemonSet's node, or a StatefulSet's name
-	machine *machine // nil while pending
-	refused bool     // the scheduler has turned it down at least once
-	ready   bool
-	gone    bool
-	charged time.Time // when its budget was charged for an eviction that went no further
+	object        *corev1.Pod // as last stored
+	owner         *workload
+	slot          string   // what it alone may fill: a DaemonSet's node, or a StatefulSet's name
+	machine       *machine // nil while pending
+	unschedulable bool     // the scheduler has turned it down at least once
+	ready         bool
+	gone          bool
+	charged       time.Time // when its PDB was charged for an eviction that went no further
 }
 
 func (p *pod) terminating() bool { return p.object.DeletionTimestamp != nil }
@@ -69,15 +69,15 @@ func (s *Simulation) schedulePods() {
 			}
 		}
 		failed[pending.Class] = true
-		s.refuse(p)
+		s.markUnschedulable(p)
 	}
 }
 
-func (s *Simulation) refuse(p *pod) {
-	if p.refused {
+func (s *Simulation) markUnschedulable(p *pod) {
+	if p.unschedulable {
 		return
 	}
-	p.refused = true
+	p.unschedulable = true
 	s.editPod(p, func(o *corev1.Pod) {
 		o.Status.Conditions = []corev1.PodCondition{{
 			Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable,
@@ -88,7 +88,8 @@ func (s *Simulation) refuse(p *pod) {
 
 func (s *Simulation) bind(p *pod, m *machine) {
 	s.endWait(p)
-	p.machine, m.pods = m, append(m.pods, p)
+	p.machine = m
+	m.pods = append(m.pods, p)
 	s.editPod(p, func(o *corev1.Pod) {
 		o.Spec.NodeName = m.name
 		o.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionTrue}}
@@ -98,12 +99,12 @@ func (s *Simulation) bind(p *pod, m *machine) {
 	if s.warm {
 		s.run(p)
 	} else {
-		s.later(p, p.owner.Startup, func() { s.run(p) })
+		s.later(p, p.owner.spec.Startup, func() { s.run(p) })
 	}
 }
 
 func (s *Simulation) endWait(p *pod) {
-	if p.machine == nil && p.refused && p.owner.Kind != DaemonSet {
+	if p.machine == nil && p.unschedulable && p.owner.spec.Kind != DaemonSet {
 		s.waits = append(s.waits, s.now().Sub(p.object.CreationTimestamp.Time))
 	}
 }
@@ -113,8 +114,8 @@ func (s *Simulation) run(p *pod) {
 		return
 	}
 	s.setPodReady(p, true)
-	if p.owner.Kind == Job {
-		s.later(p, p.owner.Runs, func() {
+	if p.owner.spec.Kind == Job {
+		s.later(p, p.owner.spec.Runs, func() {
 			if p.ready {
 				p.owner.spent++
 				s.drop(p)
@@ -144,7 +145,7 @@ func (s *Simulation) kubeletChanged(p *pod) {
 	case p.machine.down:
 		s.setPodReady(p, false)
 		s.later(p, tolerationTime, func() {
-			if p.machine.down && p.owner.Kind != DaemonSet {
+			if p.machine.down && p.owner.spec.Kind != DaemonSet {
 				s.terminate(p, nil)
 			}
 		})
@@ -172,7 +173,7 @@ func (s *Simulation) terminate(p *pod, graceSeconds *int64) {
 	s.editPod(p, func(o *corev1.Pod) {
 		o.DeletionTimestamp, o.DeletionGracePeriodSeconds = new(metav1.NewTime(s.now().Add(grace))), new(*graceSeconds)
 	})
-	s.later(p, min(grace, p.owner.Shutdown), func() {
+	s.later(p, min(grace, p.owner.spec.Shutdown), func() {
 		if !p.machine.down && len(p.object.Finalizers) == 0 {
 			s.drop(p)
 		}

@@ -32,16 +32,16 @@ type call struct {
 
 var errKilled = errors.New("the process was killed")
 
-// start brings up a controller with the hints that the last one left, unless one is running or it is too soon.
+// start brings up a controller with the saved state that the last one left, unless one is running or it is too soon.
 func (s *Simulation) start() {
 	if s.process != nil || s.elapsed < s.upAt {
 		return
 	}
-	var hints []byte
+	var saved []byte
 	if s.view != nil {
-		hints = s.view.SavedState
+		saved = s.view.SavedState
 	}
-	s.process = &process{sim: s, controller: control.New(s.options, hints), inbox: map[time.Duration][]control.Event{}}
+	s.process = &process{sim: s, controller: control.New(s.options, saved), inbox: map[time.Duration][]control.Event{}}
 	s.trace("controller started")
 	for _, d := range s.api.list() {
 		s.process.deliver(0, control.Observed{Delta: d})
@@ -49,7 +49,8 @@ func (s *Simulation) start() {
 }
 
 func (s *Simulation) restart(down time.Duration) {
-	s.process, s.upAt = nil, max(s.upAt, s.elapsed+down)
+	s.process = nil
+	s.upAt = max(s.upAt, s.elapsed+down)
 	s.trace("controller killed")
 	s.after(down, s.start)
 }
@@ -92,7 +93,8 @@ func (p *process) step(events []control.Event) {
 			}
 		})
 	}
-	if p.wake = Never; !out.Wake.IsZero() {
+	p.wake = Never
+	if !out.Wake.IsZero() {
 		delay := max(out.Wake.Sub(s.now()), time.Millisecond)
 		p.wake = s.elapsed + delay
 		p.deliver(delay)
@@ -147,7 +149,8 @@ func marks(n *corev1.Node) string {
 			list = append(list, t.Key)
 		}
 	}
-	if slices.Sort(list); n.Spec.Unschedulable {
+	slices.Sort(list)
+	if n.Spec.Unschedulable {
 		list = append(list, "cordoned")
 	}
 	return "[" + strings.Join(list, " ") + "]"

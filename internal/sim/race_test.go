@@ -77,7 +77,8 @@ func killAfter(r *run, writes int) {
 	r.around = func(c call, do func() error) error {
 		err := do()
 		if c.write && err == nil {
-			if writes--; writes == 0 {
+			writes--
+			if writes == 0 {
 				r.restart(down)
 			}
 		}

@@ -72,14 +72,19 @@ func (r replay) addGroups() {
 		return g
 	}
 	index := map[string]int{}
-	verdicts := planner.Default().Make(state.Input{Snapshot: r.snap, Memory: new(state.Memory), Options: r.options, Now: r.now, Eventually: true}).Groups
+	verdicts := planner.Default().Make(state.Input{Snapshot: r.snap, Memory: new(state.Memory), Options: r.options,
+		Now: r.now, Eventually: true}).Groups
 	for _, v := range verdicts {
 		g := newGroup(v.Group.ID, v.Group)
-		g.Min, g.Max, g.Price, g.Billing = v.Group.Min, v.Group.Max, v.Price.Hourly, v.Group.BillingPeriod
+		g.Min = v.Group.Min
+		g.Max = v.Group.Max
+		g.Price = v.Price.Hourly
+		g.Billing = v.Group.BillingPeriod
 		if v.Template != nil {
 			g.takeShape(v.Template)
 		}
-		index[g.Name], r.Groups = len(r.Groups), append(r.Groups, g)
+		index[g.Name] = len(r.Groups)
+		r.Groups = append(r.Groups, g)
 	}
 	others := newGroup("(no group)", nil)
 	for _, n := range r.snap.Nodes {
@@ -90,14 +95,16 @@ func (r replay) addGroups() {
 		g.replayed.nodes = append(g.replayed.nodes, r.node(n))
 		g.replayed.prices = append(g.replayed.prices, plan.PriceOf(cluster.Price{Hourly: g.Price}, n).Hourly)
 	}
-	if others.Max = len(others.replayed.nodes); others.Max > 0 {
+	others.Max = len(others.replayed.nodes)
+	if others.Max > 0 {
 		r.Groups = append(r.Groups, others)
 	}
 }
 
 func (g *Group) takeShape(template *cluster.Node) {
 	o := template.Object()
-	g.Resources, g.Labels = o.Status.Allocatable, maps.Clone(o.Labels)
+	g.Resources = o.Status.Allocatable
+	g.Labels = maps.Clone(o.Labels)
 	delete(g.Labels, corev1.LabelHostname)
 	g.Zone = g.Labels[corev1.LabelTopologyZone]
 	for _, t := range o.Spec.Taints {
@@ -114,7 +121,8 @@ func (g *Group) takeShape(template *cluster.Node) {
 // node drops the marks of the autoscaler that was running, whose removals and timers the replay decides afresh.
 func (r replay) node(n *cluster.Node) *corev1.Node {
 	o := n.Object().DeepCopy()
-	o.Spec.ProviderID, o.CreationTimestamp = idPrefix+n.Name, metav1.NewTime(r.shift(n.Created))
+	o.Spec.ProviderID = idPrefix + n.Name
+	o.CreationTimestamp = metav1.NewTime(r.shift(n.Created))
 	o.Status.Conditions[0].LastTransitionTime = metav1.NewTime(r.shift(n.ReadySince))
 	o.Spec.Unschedulable = n.Unschedulable && n.Taint(cluster.HardTaint) == nil
 	dropTaint(o, cluster.HardTaint)
@@ -127,20 +135,29 @@ func (r replay) node(n *cluster.Node) *corev1.Node {
 
 // adoptNodes gives a replayed group the machines that it had.
 func (s *Simulation) adoptNodes(g *group) {
-	for i, n := range g.replayed.nodes {
-		m := &machine{name: n.Name, id: n.Spec.ProviderID, group: g, created: n.CreationTimestamp.Time, spec: g.Group, price: g.replayed.prices[i]}
+	for i, n := range g.spec.replayed.nodes {
+		m := &machine{
+			name: n.Name, id: n.Spec.ProviderID, group: g, created: n.CreationTimestamp.Time, spec: g.spec,
+			price: g.spec.replayed.prices[i],
+		}
 		m.down = n.Status.Conditions[0].Status != corev1.ConditionTrue
-		g.machines, s.machines[m.name] = append(g.machines, m), m
+		g.machines = append(g.machines, m)
+		s.machines[m.name] = m
 		s.putNode(n.DeepCopy())
 		s.registerDrivers(m)
 	}
-	g.totals.Peak, s.result.Totals.PeakHourlyCost = len(g.machines), s.hourlyCost()
+	g.totals.Peak = len(g.machines)
+	s.result.Totals.PeakHourlyCost = s.hourlyCost()
 }
 
 // constrain gives a group's report the provider's own word on what may be done with it.
 func (g *replayedGroup) constrain(r *cluster.Group) {
 	p := g.provided
-	r.Atomic, r.Options, r.Fault, r.NoGrow, r.NoShrink = p.Atomic, p.Options, p.Fault, p.NoGrow, p.NoShrink
+	r.Atomic = p.Atomic
+	r.Options = p.Options
+	r.Fault = p.Fault
+	r.NoGrow = p.NoGrow
+	r.NoShrink = p.NoShrink
 	if r.Template.Allocatable.CPU == 0 {
 		r.Template = nil
 	}
@@ -161,7 +178,8 @@ func (r replay) addObjects(namespace string) {
 	}
 	if s.Priorities != "" {
 		r.add(&corev1.ConfigMap{
-			ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: cluster.PriorityConfigMap}, Data: map[string]string{"priorities": s.Priorities},
+			ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: cluster.PriorityConfigMap},
+			Data:       map[string]string{"priorities": s.Priorities},
 		})
 	}
 	addEach(r, s.Storage.Classes)
@@ -171,15 +189,19 @@ func (r replay) addObjects(namespace string) {
 	addEach(r, s.Storage.Claims)
 	for _, namespace := range slices.Sorted(maps.Keys(s.PDBs)) {
 		for _, b := range s.PDBs[namespace] {
-			// With demand constant, a budget asks for as many healthy pods as it did.
-			spec := policyv1.PodDisruptionBudgetSpec{Selector: labelSelector(b.Selector), MinAvailable: new(intstr.FromInt(b.Desired))}
+			// With demand constant, a PDB asks for as many healthy pods as it did.
+			spec := policyv1.PodDisruptionBudgetSpec{
+				Selector: labelSelector(b.Selector), MinAvailable: new(intstr.FromInt(b.Desired)),
+			}
 			if b.Allowed == 0 {
 				spec.MinAvailable = new(intstr.FromInt(max(b.Desired, b.Healthy, 1)))
 			}
 			if b.EvictsUnready {
 				spec.UnhealthyPodEvictionPolicy = new(policyv1.AlwaysAllow)
 			}
-			r.add(&policyv1.PodDisruptionBudget{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: b.Key[len(namespace)+1:]}, Spec: spec})
+			r.add(&policyv1.PodDisruptionBudget{
+				ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: b.Key[len(namespace)+1:]}, Spec: spec,
+			})
 		}
 	}
 }
@@ -219,22 +241,29 @@ func (r replay) addPods() {
 			continue
 		}
 		if _, known := index[p.Class]; !known {
-			index[p.Class], r.Workloads = len(r.Workloads), append(r.Workloads, workloadOf(p.Class, cmp.Or(p.Owner.Name, p.Name())))
+			index[p.Class] = len(r.Workloads)
+			r.Workloads = append(r.Workloads,
+				workloadOf(p.Class, cmp.Or(p.Owner.Name, p.Name())))
 		}
 		w := &r.Workloads[index[p.Class]]
 		*w.Replicas++
 		created := Epoch // a pending pod's wait is counted from the start
 		if p.Node != "" {
-			w.Nodes, created = append(w.Nodes, p.Node), r.shift(p.Created)
+			w.Nodes = append(w.Nodes, p.Node)
+			created = r.shift(p.Created)
 		}
-		w.replayed.names, w.replayed.created = append(w.replayed.names, p.Name()), append(w.replayed.created, created)
+		w.replayed.names = append(w.replayed.names, p.Name())
+		w.replayed.created = append(w.replayed.created, created)
 	}
 }
 
 func (r replay) addDaemonSet(o cluster.Owner, c *cluster.Class, node string) {
 	w := workloadOf(c, o.Name)
 	w.Kind, w.replayed.template.Spec.NodeName = DaemonSet, node
-	r.add(&appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{Namespace: o.Namespace, Name: o.Name}, Spec: appsv1.DaemonSetSpec{Template: *w.replayed.template.DeepCopy()}})
+	r.add(&appsv1.DaemonSet{
+		ObjectMeta: metav1.ObjectMeta{Namespace: o.Namespace, Name: o.Name},
+		Spec:       appsv1.DaemonSetSpec{Template: *w.replayed.template.DeepCopy()},
+	})
 	w.replayed.template.Spec.NodeName = ""
 	r.Workloads = append(r.Workloads, w)
 }
@@ -247,12 +276,17 @@ func (r replay) addController(o cluster.Owner) {
 	} else if !found {
 		w.Replicas = max(1, r.options.ScaleDown.MinReplicas)
 	}
-	meta, replicas := metav1.ObjectMeta{Namespace: o.Namespace, Name: o.Name}, new(int32(w.Replicas))
+	meta := metav1.ObjectMeta{Namespace: o.Namespace, Name: o.Name}
+	replicas := new(int32(w.Replicas))
 	switch o.Listed {
 	case cluster.ReplicaSets, cluster.ReplicationControllers:
-		r.add(&appsv1.ReplicaSet{ObjectMeta: meta, Spec: appsv1.ReplicaSetSpec{Replicas: replicas, Selector: labelSelector(w.Selector)}})
+		r.add(&appsv1.ReplicaSet{
+			ObjectMeta: meta, Spec: appsv1.ReplicaSetSpec{Replicas: replicas, Selector: labelSelector(w.Selector)},
+		})
 	case cluster.StatefulSets:
-		r.add(&appsv1.StatefulSet{ObjectMeta: meta, Spec: appsv1.StatefulSetSpec{Replicas: replicas, Selector: labelSelector(w.Selector)}})
+		r.add(&appsv1.StatefulSet{
+			ObjectMeta: meta, Spec: appsv1.StatefulSetSpec{Replicas: replicas, Selector: labelSelector(w.Selector)},
+		})
 	case cluster.Jobs:
 		r.add(&batchv1.Job{ObjectMeta: meta, Spec: batchv1.JobSpec{Parallelism: replicas}})
 	default:
@@ -263,7 +297,9 @@ func workloadOf(c *cluster.Class, name string) Workload {
 	o := (&cluster.Pod{Class: c, Key: c.Namespace + "/" + name}).Object().DeepCopy()
 	o.Spec.TerminationGracePeriodSeconds = new(int64(c.Grace / time.Second))
 	for _, volume := range c.LocalVolumes {
-		o.Spec.Volumes = append(o.Spec.Volumes, corev1.Volume{Name: volume, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}})
+		o.Spec.Volumes = append(o.Spec.Volumes, corev1.Volume{
+			Name: volume, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}},
+		})
 	}
 	// An ephemeral volume's claim is made anew with each pod, so it ties the pod to no place.
 	o.Spec.Volumes = slices.DeleteFunc(o.Spec.Volumes, func(v corev1.Volume) bool { return v.Ephemeral != nil })
@@ -275,7 +311,9 @@ func workloadOf(c *cluster.Class, name string) Workload {
 		o.Spec.SchedulingGroup = &corev1.PodSchedulingGroup{PodGroupName: new(c.Gang)}
 	}
 	for i, claim := range c.Claims {
-		o.Spec.ResourceClaims = append(o.Spec.ResourceClaims, corev1.PodResourceClaim{Name: fmt.Sprint(i), ResourceClaimName: new(claim)})
+		o.Spec.ResourceClaims = append(o.Spec.ResourceClaims, corev1.PodResourceClaim{
+			Name: fmt.Sprint(i), ResourceClaimName: new(claim),
+		})
 	}
 	if c.Daemon {
 		metav1.SetMetaDataAnnotation(&o.ObjectMeta, "cluster-autoscaler.kubernetes.io/daemonset-pod", "true")
@@ -289,7 +327,8 @@ func workloadOf(c *cluster.Class, name string) Workload {
 		template: corev1.PodTemplateSpec{ObjectMeta: o.ObjectMeta, Spec: o.Spec}, static: c.Mirror || c.Daemon,
 	}}
 	w.SetDefaults()
-	if w.Namespace = c.Namespace; c.Owner.Kind == "" || w.replayed.static {
+	w.Namespace = c.Namespace
+	if c.Owner.Kind == "" || w.replayed.static {
 		w.Kind = BarePod
 	}
 	return w

@@ -17,11 +17,11 @@ type Result struct {
 	Start       time.Time `json:"start"`
 	End         time.Time `json:"end"`
 
-	Totals    Totals        `json:"totals"`
-	Groups    []GroupTotals `json:"groups"`
-	Decisions []Decision    `json:"decisions"`
-	Notes     []Note        `json:"notes"`
-	Samples   []Sample      `json:"samples"`
+	Totals    Totals          `json:"totals"`
+	Groups    []GroupTotals   `json:"groups"`
+	Decisions []report.Record `json:"decisions"`
+	Notes     []Note          `json:"notes"`
+	Samples   []Sample        `json:"samples"`
 	// Pending, Nodes and Violations are the controller's last verdicts.
 	Pending    []Verdict `json:"pending"`
 	Nodes      []Verdict `json:"nodes"`
@@ -36,7 +36,7 @@ type Totals struct {
 	CostEstimated  bool    `json:"costEstimated"` // some group has no price
 	PeakHourlyCost float64 `json:"peakHourlyCost"`
 	Pods           int     `json:"pods"`
-	// Waited counts the pods that the scheduler refused. A wait lasts until the pod is bound or deleted, or the run ends.
+	// Waited counts the pods that were unschedulable. A wait lasts until the pod is bound or deleted, or the run ends.
 	Waited             int     `json:"waited"`
 	WaitSeconds        float64 `json:"waitSeconds"`
 	MedianWaitSeconds  float64 `json:"medianWaitSeconds"`
@@ -50,19 +50,12 @@ type Totals struct {
 // GroupTotals sum up one group. Only machines that the cloud made count.
 type GroupTotals struct {
 	Name        string  `json:"name"`
-	Bought      int     `json:"bought"`
+	Added       int     `json:"bought"`
 	Removed     int     `json:"removed"`
 	Peak        int     `json:"peak"`
 	Size        int     `json:"size"` // at the end
 	BilledHours float64 `json:"billedHours"`
 	Cost        float64 `json:"cost"`
-}
-
-// Decision is one of the controller's records.
-type Decision struct {
-	report.Record
-
-	PodNames []string `json:"pods,omitempty"`
 }
 
 // Note is the scenario's remark on an event.
@@ -102,7 +95,7 @@ func (s *Simulation) sampleWaiting() {
 	}
 }
 
-// waiting counts the pods that the scheduler has refused and not yet bound.
+// waiting counts the pods that are unschedulable and not yet bound.
 func (s *Simulation) waiting() (n int) {
 	for _, p := range s.api.truth.Snapshot().Pending {
 		if p.Unschedulable && !p.Daemon {
@@ -113,11 +106,7 @@ func (s *Simulation) waiting() (n int) {
 }
 
 func (s *Simulation) record(r report.Record) {
-	d := Decision{Record: r}
-	for _, p := range r.Pods {
-		d.PodNames = append(d.PodNames, p.Key)
-	}
-	s.result.Decisions = append(s.result.Decisions, d)
+	s.result.Decisions = append(s.result.Decisions, r)
 	s.tracef("record %s %s %s%s %s: %s", r.Action, r.Outcome, r.Group, prefixed(" ", r.Node), r.Reason, r.Message)
 }
 
@@ -133,9 +122,13 @@ func rounded(x float64) float64 { return math.Round(x*1e4) / 1e4 }
 // summarize returns the Result so far, as if the run ended now.
 func (s *Simulation) summarize() *Result {
 	r := s.result
-	r.Scenario, r.Description, r.Seed = s.scenario.Name, s.scenario.Description, s.seed
-	r.Start, r.End = Epoch, s.now()
-	r.Decisions, r.Notes = append([]Decision{}, r.Decisions...), append([]Note{}, r.Notes...)
+	r.Scenario = s.scenario.Name
+	r.Description = s.scenario.Description
+	r.Seed = s.seed
+	r.Start = Epoch
+	r.End = s.now()
+	r.Decisions = append([]report.Record{}, r.Decisions...)
+	r.Notes = append([]Note{}, r.Notes...)
 	for _, g := range s.groups {
 		t := g.totals
 		for _, m := range g.machines {
@@ -144,12 +137,15 @@ func (s *Simulation) summarize() *Result {
 		t.Size, t.BilledHours, t.Cost = g.made(), rounded(t.BilledHours), rounded(t.Cost)
 		r.Groups = append(r.Groups, t)
 		r.Totals.Cost = rounded(r.Totals.Cost + t.Cost)
-		r.Totals.CostEstimated = r.Totals.CostEstimated || g.Price == 0 && t.Peak > 0
+		r.Totals.CostEstimated = r.Totals.CostEstimated || g.spec.Price == 0 && t.Peak > 0
 	}
 	r.Totals.PeakHourlyCost = rounded(r.Totals.PeakHourlyCost)
 	s.sumWaits(&r.Totals)
-	r.Pending, r.Nodes, r.Violations = []Verdict{}, []Verdict{}, []Verdict{}
-	if r.View = s.view; s.view != nil {
+	r.Pending = []Verdict{}
+	r.Nodes = []Verdict{}
+	r.Violations = []Verdict{}
+	r.View = s.view
+	if s.view != nil {
 		for _, v := range s.view.Plan.Pods {
 			r.Pending = append(r.Pending, Verdict{Finding: v.Finding, Name: v.Pod.Key})
 		}
@@ -174,7 +170,8 @@ func (s *Simulation) sumWaits(t *Totals) {
 			waits = append(waits, s.now().Sub(p.Created))
 		}
 	}
-	if t.Pending, t.Waited = s.waiting(), len(waits); len(waits) == 0 {
+	t.Pending, t.Waited = s.waiting(), len(waits)
+	if len(waits) == 0 {
 		return
 	}
 	slices.Sort(waits)
@@ -182,5 +179,6 @@ func (s *Simulation) sumWaits(t *Totals) {
 		t.WaitSeconds += w.Seconds()
 	}
 	t.WaitSeconds = rounded(t.WaitSeconds)
-	t.MedianWaitSeconds, t.LongestWaitSeconds = rounded(waits[len(waits)/2].Seconds()), rounded(waits[len(waits)-1].Seconds())
+	t.MedianWaitSeconds, t.LongestWaitSeconds = rounded(waits[len(waits)/2].Seconds()), rounded(
+		waits[len(waits)-1].Seconds())
 }

@@ -37,7 +37,8 @@ func TestOneDecisionCoversThousandsOfPods(t *testing.T) {
 		if d.Action != report.ScaleUp || d.Outcome != report.Done {
 			continue
 		}
-		if covered += len(d.Pods); d.Time.Sub(decisions[0].Time) > 100*time.Millisecond || d.Time.Sub(Epoch) > 10*time.Second {
+		covered += len(d.Pods)
+		if d.Time.Sub(decisions[0].Time) > 100*time.Millisecond || d.Time.Sub(Epoch) > 10*time.Second {
 			t.Errorf("at %s a further decision added %d to %s for %d pods", d.Time.Sub(Epoch), d.To-d.From, d.Group, len(d.Pods))
 		}
 	}

@@ -54,6 +54,7 @@ func (p *Policy) UnmarshalText(text []byte) (err error) {
 
 // Group is a node group and the cloud behind it.
 type Group struct {
+	Amounts
 	Shape
 
 	Name     string `json:"name"`
@@ -79,7 +80,11 @@ type Group struct {
 
 // SetDefaults fills in what a file may leave out.
 func (g *Group) SetDefaults() {
-	g.Max, g.Managed, g.Boot, g.Stock, g.SoldOut = 10, true, time.Minute, Unlimited, Fail
+	g.Max = 10
+	g.Managed = true
+	g.Boot = time.Minute
+	g.Stock = Unlimited
+	g.SoldOut = Fail
 }
 
 func (g *Group) size() int {
@@ -111,10 +116,8 @@ func (a *Amounts) addTo(list corev1.ResourceList) {
 	}
 }
 
-// Shape is what a node offers.
+// Shape is what a node has besides its resources.
 type Shape struct {
-	Amounts
-
 	Labels      map[string]string `json:"labels"`
 	Annotations map[string]string `json:"annotations"`
 	Taints      []Taint           `json:"taints"`
@@ -122,6 +125,7 @@ type Shape struct {
 
 // Joins is how a real node differs from what its group promises.
 type Joins struct {
+	Amounts
 	Shape
 
 	TaintsFor    time.Duration    `json:"taintsFor"` // after it is usable; zero is for ever
@@ -197,7 +201,7 @@ type Workload struct {
 	Spread       string                       `json:"spread"`
 	OnePerNode   bool                         `json:"onePerNode"`
 	SafeToEvict  *bool                        `json:"safeToEvict"`
-	Budget       *Budget                      `json:"budget"`
+	PDB          *PDB                         `json:"budget"`
 	Volume       *corev1.PersistentVolumeSpec `json:"volume"`
 	Spec         corev1.PodSpec               `json:"spec"`
 
@@ -212,7 +216,9 @@ type Workload struct {
 // SetDefaults fills in what a file may leave out.
 func (w *Workload) SetDefaults() {
 	w.Namespace, w.Kind = "default", Deployment
-	w.Startup, w.Shutdown, w.Detach = 30*time.Second, 2*time.Second, 5*time.Second
+	w.Startup = 30 * time.Second
+	w.Shutdown = 2 * time.Second
+	w.Detach = 5 * time.Second
 }
 
 // WorkloadKind is the controller of a Workload.
@@ -227,8 +233,8 @@ const (
 	BarePod     WorkloadKind = "Pod"
 )
 
-// Budget is a PodDisruptionBudget over one workload.
-type Budget struct {
+// PDB is a PodDisruptionBudget over one workload.
+type PDB struct {
 	MinAvailable   *intstr.IntOrString `json:"minAvailable"`
 	MaxUnavailable *intstr.IntOrString `json:"maxUnavailable"`
 }

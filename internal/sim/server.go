@@ -25,7 +25,9 @@ type server struct {
 }
 
 func newServer(c *clock, namespace string, watch func(cluster.Delta)) *server {
-	s := &server{clock: c, objects: map[cluster.Kind]map[string]apiObject{}, truth: cluster.NewStore(namespace), watch: watch}
+	s := &server{
+		clock: c, objects: map[cluster.Kind]map[string]apiObject{}, truth: cluster.NewStore(namespace), watch: watch,
+	}
 	for _, info := range kinds {
 		s.objects[info.kind] = map[string]apiObject{}
 	}

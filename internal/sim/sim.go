@@ -109,7 +109,7 @@ func (s *Simulation) open() {
 	s.after(0, s.sample)
 }
 
-// Run plays the scenario to its end.
+// Run simulates the scenario to its end.
 func (s *Simulation) Run(ctx context.Context) (*Result, error) {
 	if err := s.RunUntil(ctx, s.scenario.Duration); err != nil {
 		return nil, err
@@ -117,7 +117,7 @@ func (s *Simulation) Run(ctx context.Context) (*Result, error) {
 	return s.summarize(), nil
 }
 
-// RunUntil plays everything that is due up to a time, and no more.
+// RunUntil simulates everything that is due up to a time, and no more.
 func (s *Simulation) RunUntil(ctx context.Context, at time.Duration) error {
 	for s.step(at) {
 		if err := ctx.Err(); err != nil {
@@ -183,7 +183,7 @@ func (s *Simulation) happen(e *Event) {
 		s.redefine(e.Becomes)
 	case e.Workload != "":
 		for _, w := range s.workloads {
-			if w.Name == e.Workload {
+			if w.spec.Name == e.Workload {
 				s.scale(w, *e.Replicas)
 			}
 		}

@@ -47,7 +47,8 @@ func TestSameSeedGivesSameRun(t *testing.T) {
 		if diff := cmp.Diff(asJSON(t, first.finish()), asJSON(t, again.finish())); diff != "" {
 			t.Errorf("%s differs between runs:\n%s", s.Name, diff)
 		}
-		if other.finish(); !slices.Equal(first.transcript, again.transcript) || slices.Equal(first.transcript, other.transcript) {
+		other.finish()
+		if !slices.Equal(first.transcript, again.transcript) || slices.Equal(first.transcript, other.transcript) {
 			t.Errorf("%s: want the transcript to follow from the seed", s.Name)
 		}
 	}
@@ -55,12 +56,14 @@ func TestSameSeedGivesSameRun(t *testing.T) {
 
 func TestFlagsDoNotChangeTheTraffic(t *testing.T) {
 	const noisy = minimal + "workloads: [{name: web, cpu: 1, traffic: {0h: 20}, noise: 0.5}]\n"
-	a, b := begin(t, mustParse(t, noisy), 1), begin(t, mustParse(t, noisy+"flags: [--max-nodes-total=2]\n"), 1)
+	a := begin(t, mustParse(t, noisy), 1)
+	b := begin(t, mustParse(t, noisy+"flags: [--max-nodes-total=2]\n"), 1)
 	levels := map[int]bool{}
 	for at := time.Minute; at < time.Hour; at += trafficStep {
 		a.until(at)
 		b.until(at)
-		if levels[a.workloads[0].replicas] = true; a.workloads[0].replicas != b.workloads[0].replicas {
+		levels[a.workloads[0].replicas] = true
+		if a.workloads[0].replicas != b.workloads[0].replicas {
 			t.Fatalf("at %s one run has %d replicas and the other %d", at, a.workloads[0].replicas, b.workloads[0].replicas)
 		}
 	}
@@ -76,10 +79,10 @@ func TestBuiltInDay(t *testing.T) {
 	}
 	result := begin(t, day, 1).finish()
 	standard, spot := result.Groups[0], result.Groups[1]
-	if spot.Bought == 0 || spot.Size != 0 || standard.Bought == 0 || standard.Size > 4 {
+	if spot.Added == 0 || spot.Size != 0 || standard.Added == 0 || standard.Size > 4 {
 		t.Errorf("want both groups to grow by day and shrink by night, got %+v", result.Groups)
 	}
-	if !slices.ContainsFunc(result.Decisions, func(d Decision) bool { return d.Action == report.RollBack }) {
+	if !slices.ContainsFunc(result.Decisions, func(d report.Record) bool { return d.Action == report.RollBack }) {
 		t.Error("no group was sold out")
 	}
 	if totals := result.Totals; totals.Pending > 0 || totals.LongestWaitSeconds > 90 {
@@ -111,7 +114,8 @@ func TestExamples(t *testing.T) {
 			s := mustParse(t, read(t, file))
 			s.Duration = min(s.Duration, 36*time.Hour)
 			result := begin(t, s, 1).finish()
-			if asText(t, result); len(result.Decisions) == 0 {
+			asText(t, result)
+			if len(result.Decisions) == 0 {
 				t.Error("nothing was decided")
 			}
 		})

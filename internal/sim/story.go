@@ -13,7 +13,7 @@ type passage struct {
 	from, to time.Time
 	note     string
 
-	example *Decision // the largest, whose reason is given
+	example *report.Record // the largest, whose reason is given
 	steps   int
 	nodes   int
 	cost    float64
@@ -50,7 +50,8 @@ func (r *Result) story(gap time.Duration) []*passage {
 			p := &passage{from: d.Time}
 			passages = append(passages, p)
 			open[d.Group] = slices.DeleteFunc(open[d.Group], func(o *passage) bool { return opposed(o.example.Action, d.Action) })
-			at, open[d.Group] = len(open[d.Group]), append(open[d.Group], p)
+			at = len(open[d.Group])
+			open[d.Group] = append(open[d.Group], p)
 		}
 		if d.Strategy != "" { // a drain's evictions belong to its node's removal
 			open[d.Group][at].add(d, 0)
@@ -64,7 +65,7 @@ func (r *Result) story(gap time.Duration) []*passage {
 }
 
 // routine reports whether a record is only a step of something that another record tells.
-func routine(d *Decision) bool {
+func routine(d *report.Record) bool {
 	return d.Outcome == report.Started || d.Action == report.ScheduleReplacement && d.Outcome == report.Done ||
 		d.Action == report.Evict && (d.Strategy == "" || d.Outcome == report.Skipped)
 }
@@ -74,7 +75,7 @@ func opposed(a, b report.Action) bool {
 	return pairs[a] == b || pairs[b] == a
 }
 
-func (p *passage) add(d *Decision, evicted int) {
+func (p *passage) add(d *report.Record, evicted int) {
 	nodes := max(d.To-d.From, len(d.Instances), 1)
 	if d.Node == "" {
 		nodes = max(nodes, d.From-d.To)
@@ -82,7 +83,11 @@ func (p *passage) add(d *Decision, evicted int) {
 	if nodes > p.largest {
 		p.example, p.largest = d, nodes
 	}
-	p.to, p.steps, p.nodes, p.cost, p.evicted = d.Time, p.steps+1, p.nodes+nodes, p.cost+d.HourlyCost, p.evicted+evicted
+	p.to = d.Time
+	p.steps = p.steps + 1
+	p.nodes = p.nodes + nodes
+	p.cost = p.cost + d.HourlyCost
+	p.evicted = p.evicted + evicted
 	if d.Outcome == report.DryRun && d.Action == report.ScaleUp { // nothing came of the last, so each restates the whole need
 		p.nodes, p.cost = p.largest, p.example.HourlyCost
 	}
@@ -93,11 +98,14 @@ func (p *passage) headline() (mark, text string) {
 	d, nodes := p.example, plural(p.nodes, "node")
 	switch d.Action {
 	case report.ScaleUp:
-		mark, text = "+", fmt.Sprintf("add %s to %s", nodes, d.Group)
+		mark = "+"
+		text = fmt.Sprintf("add %s to %s", nodes, d.Group)
 	case report.Remove:
-		mark, text = "-", fmt.Sprintf("remove %s from %s", nodes, d.Group)
+		mark = "-"
+		text = fmt.Sprintf("remove %s from %s", nodes, d.Group)
 	case report.Evict:
-		mark, text = ">", fmt.Sprintf("evict %s for %s", plural(p.steps, "pod"), d.Strategy)
+		mark = ">"
+		text = fmt.Sprintf("evict %s for %s", plural(p.steps, "pod"), d.Strategy)
 	case report.Pause:
 		return "!", "pause"
 	case report.Resume:
@@ -105,18 +113,22 @@ func (p *passage) headline() (mark, text string) {
 	case report.ScheduleReplacement:
 		return "!", plural(p.steps, "pod") + " did not land as predicted"
 	case report.RollBack:
-		mark, text = "!", fmt.Sprintf("give up on %s of %s", plural(p.nodes, "machine"), d.Group)
+		mark = "!"
+		text = fmt.Sprintf("give up on %s of %s", plural(p.nodes, "machine"), d.Group)
 	case report.CancelScaleDown:
-		mark, text = "!", fmt.Sprintf("keep %s of %s after all", nodes, d.Group)
+		mark = "!"
+		text = fmt.Sprintf("keep %s of %s after all", nodes, d.Group)
 	default:
-		mark, text = "!", fmt.Sprintf("%s %s of %s", d.Action, nodes, d.Group)
+		mark = "!"
+		text = fmt.Sprintf("%s %s of %s", d.Action, nodes, d.Group)
 	}
 	switch d.Outcome {
 	case report.Done:
 	case report.DryRun:
 		text = "would " + text
 	default:
-		mark, text = "!", fmt.Sprintf("%s: %s", text, d.Outcome)
+		mark = "!"
+		text = fmt.Sprintf("%s: %s", text, d.Outcome)
 	}
 	if p.evicted > 0 {
 		text += ", moving " + plural(p.evicted, "pod")

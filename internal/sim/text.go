@@ -32,7 +32,8 @@ func (p *page) wrap(lead, paragraph string) {
 		length := utf8.RuneCountInString(word)
 		if used > indent && used+1+length > width {
 			p.printf("%s\n", line)
-			line, used = strings.Repeat(" ", indent), indent
+			line = strings.Repeat(" ", indent)
+			used = indent
 		}
 		if used > indent {
 			line, used = line+" ", used+1
@@ -102,7 +103,8 @@ func (r *Result) writeVerdicts(p *page, title, noun string, verdicts []Verdict) 
 	var examples []Verdict
 	counts := map[string]int{}
 	for _, v := range verdicts {
-		if counts[string(v.Strategy+v.Reason)]++; counts[string(v.Strategy+v.Reason)] == 1 {
+		counts[string(v.Strategy+v.Reason)]++
+		if counts[string(v.Strategy+v.Reason)] == 1 {
 			examples = append(examples, v)
 		}
 	}
@@ -127,7 +129,7 @@ func (r *Result) writeTotals(p *page) {
 	table := tabwriter.NewWriter(p, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "GROUP\tBOUGHT\tREMOVED\tPEAK\tAT END\tHOURS\tCOST")
 	for _, g := range r.Groups {
-		fmt.Fprintf(table, "%s\t%d\t%d\t%d\t%d\t%.1f\t%.2f\n", text.Escape(g.Name), g.Bought, g.Removed, g.Peak, g.Size, g.BilledHours, g.Cost)
+		fmt.Fprintf(table, "%s\t%d\t%d\t%d\t%d\t%.1f\t%.2f\n", text.Escape(g.Name), g.Added, g.Removed, g.Peak, g.Size, g.BilledHours, g.Cost)
 	}
 	_ = table.Flush() // a page cannot fail
 
@@ -173,7 +175,8 @@ func seconds(s float64) string { return span(time.Duration(s * float64(time.Seco
 
 // span writes a length of time to the second, without the parts that are zero: 2d12h, 24h, 1m30s.
 func span(d time.Duration) string {
-	if d = d.Round(time.Second); d == 0 {
+	d = d.Round(time.Second)
+	if d == 0 {
 		return "0s"
 	}
 	days, hours := d/day, d%day/time.Hour

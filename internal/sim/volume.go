@@ -38,7 +38,8 @@ func (s *Simulation) registerDrivers(m *machine) {
 func completeStorage(o apiObject) {
 	switch o := o.(type) {
 	case *corev1.PersistentVolumeClaim:
-		if o.Status.Phase = corev1.ClaimPending; o.Spec.VolumeName != "" {
+		o.Status.Phase = corev1.ClaimPending
+		if o.Spec.VolumeName != "" {
 			o.Status.Phase = corev1.ClaimBound
 			metav1.SetMetaDataAnnotation(&o.ObjectMeta, "pv.kubernetes.io/bind-completed", "yes")
 		}
@@ -92,7 +93,8 @@ func (s *Simulation) provisionNear(claim *corev1.PersistentVolumeClaim, m *machi
 	spec := &corev1.PersistentVolumeSpec{AccessModes: claim.Spec.AccessModes}
 	if name := claim.Spec.StorageClassName; name != nil {
 		if class := get[*storagev1.StorageClass](s.api, cluster.StorageClasses, *name); class != nil {
-			spec.StorageClassName, spec.CSI = class.Name, &corev1.CSIPersistentVolumeSource{Driver: class.Provisioner}
+			spec.StorageClassName = class.Name
+			spec.CSI = &corev1.CSIPersistentVolumeSource{Driver: class.Provisioner}
 		}
 	}
 	if m.spec.Zone != "" {
@@ -112,7 +114,8 @@ func (s *Simulation) deleteObject(o apiObject) {
 		s.note("the deletion of " + key + " did nothing: there is no such object now")
 	}
 	if claim := get[*corev1.PersistentVolumeClaim](s.api, kind, key); claim != nil {
-		if volume := get[*corev1.PersistentVolume](s.api, cluster.Volumes, claim.Spec.VolumeName).DeepCopy(); volume != nil {
+		if volume := get[*corev1.PersistentVolume](s.api, cluster.Volumes,
+			claim.Spec.VolumeName).DeepCopy(); volume != nil {
 			volume.Status.Phase = corev1.VolumeReleased
 			s.api.put(volume)
 		}
@@ -179,9 +182,11 @@ func (s *Simulation) attach(p *pod) {
 // detach lets go of the volumes of a pod that has ended, unless another pod on the node uses them by then.
 func (s *Simulation) detach(p *pod) {
 	for _, a := range s.attachmentsOf(p) {
-		s.after(p.owner.Detach, func() {
+		s.after(p.owner.spec.Detach, func() {
 			used := slices.ContainsFunc(p.machine.pods, func(other *pod) bool {
-				return slices.ContainsFunc(s.attachmentsOf(other), func(b *storagev1.VolumeAttachment) bool { return b.Name == a.Name })
+				return slices.ContainsFunc(s.attachmentsOf(other), func(b *storagev1.VolumeAttachment) bool {
+					return b.Name == a.Name
+				})
 			})
 			if !used && s.api.objects[cluster.VolumeAttachments][a.Name] != nil {
 				s.api.delete(cluster.VolumeAttachments, a.Name)

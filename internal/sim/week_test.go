@@ -30,11 +30,13 @@ workloads:
 		turns = append(turns, [2]int{at, at + []int{5, 5, 30}[dice.IntN(3)]})
 	}
 	for i := range 5 {
-		milliCPU, replicas := []int{250, 500, 1000, 2000, 3000}[dice.IntN(5)], 4
+		milliCPU := []int{250, 500, 1000, 2000, 3000}[dice.IntN(5)]
+		replicas := 4
 		points := []string{fmt.Sprint("0m: ", replicas)}
 		for _, turn := range turns {
 			next := 1 + dice.IntN(14)
-			points, replicas = append(points, fmt.Sprintf("%dm: %d, %dm: %d", turn[0], replicas, turn[1], next)), next
+			points = append(points, fmt.Sprintf("%dm: %d, %dm: %d", turn[0], replicas, turn[1], next))
+			replicas = next
 		}
 		fmt.Fprintf(&b, "  - {name: app%d, cpu: %dm, memory: %dMi, budget: {maxUnavailable: 2}, traffic: {%s}}\n",
 			i, milliCPU, milliCPU<<dice.IntN(3), strings.Join(points, ", "))
@@ -53,7 +55,8 @@ func playWeek(t *testing.T, seed uint64, args ...string) (result *Result, change
 		r.until(at)
 		for i, w := range r.workloads {
 			if w.replicas != was[i] {
-				was[i], changes = w.replicas, append(changes, Epoch.Add(at))
+				was[i] = w.replicas
+				changes = append(changes, Epoch.Add(at))
 			}
 		}
 	}

@@ -21,7 +21,7 @@ const trafficStep = 5 * time.Minute
 
 // workload is a Workload as its controller runs it.
 type workload struct {
-	*Workload
+	spec *Workload
 
 	template corev1.PodTemplateSpec
 	owners   []metav1.OwnerReference
@@ -33,21 +33,21 @@ type workload struct {
 }
 
 func (s *Simulation) addWorkload(spec *Workload) {
-	w := &workload{Workload: spec, template: spec.podTemplate(), replicas: -1}
+	w := &workload{spec: spec, template: spec.podTemplate(), replicas: -1}
 	s.workloads = append(s.workloads, w)
-	if s.api.objects[cluster.Namespaces][w.Namespace] == nil {
+	if s.api.objects[cluster.Namespaces][w.spec.Namespace] == nil {
 		s.api.put(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{
-			Name: w.Namespace, Labels: map[string]string{corev1.LabelMetadataName: w.Namespace},
+			Name: w.spec.Namespace, Labels: map[string]string{corev1.LabelMetadataName: w.spec.Namespace},
 		}})
 	}
-	if w.Budget != nil {
-		s.api.put(w.budget())
+	if w.spec.PDB != nil {
+		s.api.put(w.spec.pdb())
 	}
 	switch {
-	case len(w.Traffic) > 0:
-		s.followTraffic(w, slices.Sorted(maps.Keys(w.Traffic)), s.random("traffic "+w.Name))
-	case w.Replicas != nil:
-		s.scale(w, *w.Replicas)
+	case len(w.spec.Traffic) > 0:
+		s.followTraffic(w, slices.Sorted(maps.Keys(w.spec.Traffic)), s.random("traffic "+w.spec.Name))
+	case w.spec.Replicas != nil:
+		s.scale(w, *w.spec.Replicas)
 	default:
 		s.scale(w, 1)
 	}
@@ -56,31 +56,31 @@ func (s *Simulation) addWorkload(spec *Workload) {
 // followTraffic sets the replicas now, and again at the next step or the next point, whichever comes first.
 func (s *Simulation) followTraffic(w *workload, times []time.Duration, noise *rand.Rand) {
 	at := s.elapsed
-	if w.Repeat > 0 {
-		at %= w.Repeat
+	if w.spec.Repeat > 0 {
+		at %= w.spec.Repeat
 	}
 	next, _ := slices.BinarySearch(times, at+1)
 	wait := trafficStep - s.elapsed%trafficStep
-	level := float64(w.Traffic[times[max(next-1, 0)]])
+	level := float64(w.spec.Traffic[times[max(next-1, 0)]])
 	if next < len(times) {
 		wait = min(wait, times[next]-at)
 		if next > 0 {
 			from, to := times[next-1], times[next]
-			level += (float64(w.Traffic[to]) - level) * float64(at-from) / float64(to-from)
+			level += (float64(w.spec.Traffic[to]) - level) * float64(at-from) / float64(to-from)
 		}
 	}
-	if w.Repeat > 0 {
-		wait = min(wait, w.Repeat-at)
+	if w.spec.Repeat > 0 {
+		wait = min(wait, w.spec.Repeat-at)
 	}
-	s.scale(w, int(math.Round(level*(1+w.Noise*(2*noise.Float64()-1)))))
+	s.scale(w, int(math.Round(level*(1+w.spec.Noise*(2*noise.Float64()-1)))))
 	s.after(wait, func() { s.followTraffic(w, times, noise) })
 }
 
 // scale sets the replicas. For a Job or bare pods, those that have ended no longer count, so it starts a new batch.
 func (s *Simulation) scale(w *workload, replicas int) {
-	if w.Kind == Job || w.Kind == BarePod {
+	if w.spec.Kind == Job || w.spec.Kind == BarePod {
 		w.spent, w.stale = 0, true
-		if w.Kind == BarePod {
+		if w.spec.Kind == BarePod {
 			w.spent = len(w.live())
 		}
 		s.unsettle()
@@ -89,7 +89,7 @@ func (s *Simulation) scale(w *workload, replicas int) {
 		return
 	}
 	w.replicas, w.stale = replicas, true
-	if w.replayed != nil {
+	if w.spec.replayed != nil {
 		w.owners = w.template.OwnerReferences
 	} else if controller, kind := w.controller(); controller != nil {
 		s.api.put(controller)
@@ -104,7 +104,7 @@ func (s *Simulation) reconcile(w *workload) {
 		return
 	}
 	w.stale = false
-	switch live := w.live(); w.Kind {
+	switch live := w.live(); w.spec.Kind {
 	case DaemonSet:
 	case StatefulSet:
 		s.reconcileSlots(w, w.ordinals(), func(name string) { s.create(w, name, name, nil) })
@@ -121,12 +121,12 @@ func (s *Simulation) reconcile(w *workload) {
 	}
 }
 
-func (w *workload) nextName() string { return fmt.Sprintf("%s-%d", w.Name, w.made+1) }
+func (w *workload) nextName() string { return fmt.Sprintf("%s-%d", w.spec.Name, w.made+1) }
 
 func (w *workload) ordinals() []string {
 	names := make([]string, w.replicas)
 	for i := range names {
-		names[i] = fmt.Sprintf("%s-%d", w.Name, i)
+		names[i] = fmt.Sprintf("%s-%d", w.spec.Name, i)
 	}
 	return names
 }
@@ -166,7 +166,7 @@ func (s *Simulation) reconcileSlots(w *workload, slots []string, fill func(slot 
 	}
 	for _, p := range slices.Clone(w.pods) {
 		// A taint keeps a DaemonSet's new pods off a node, and leaves the one that runs there.
-		if !empty[p.slot] && (w.Kind != DaemonSet || p.machine == nil) {
+		if !empty[p.slot] && (w.spec.Kind != DaemonSet || p.machine == nil) {
 			s.terminate(p, nil)
 		}
 		delete(empty, p.slot)
@@ -180,12 +180,12 @@ func (s *Simulation) reconcileSlots(w *workload, slots []string, fill func(slot 
 
 func (s *Simulation) reconcileDaemons() {
 	for _, w := range s.workloads {
-		if w.Kind != DaemonSet || !w.stale && !s.newNodes {
+		if w.spec.Kind != DaemonSet || !w.stale && !s.newNodes {
 			continue
 		}
 		snapshot := s.api.truth.Snapshot()
 		d := snapshot.DaemonSets[slices.IndexFunc(snapshot.DaemonSets, func(d *cluster.DaemonSet) bool {
-			return d.Owner.Name == w.Name && d.Owner.Namespace == w.Namespace
+			return d.Owner.Name == w.spec.Name && d.Owner.Namespace == w.spec.Namespace
 		})]
 		var nodes []string
 		for _, n := range snapshot.Nodes {
@@ -194,7 +194,7 @@ func (s *Simulation) reconcileDaemons() {
 			}
 		}
 		s.reconcileSlots(w, nodes, func(node string) {
-			s.create(w, w.Name+"-"+node, node, func(spec *corev1.PodSpec) {
+			s.create(w, w.spec.Name+"-"+node, node, func(spec *corev1.PodSpec) {
 				spec.Tolerations, spec.Affinity = d.Class.Tolerations, pinnedTo(node, spec.Affinity)
 			})
 		})
@@ -203,10 +203,15 @@ func (s *Simulation) reconcileDaemons() {
 }
 
 func (s *Simulation) create(w *workload, name, slot string, adjust func(*corev1.PodSpec)) {
-	o := &corev1.Pod{ObjectMeta: w.template.ObjectMeta, Spec: w.template.Spec, Status: corev1.PodStatus{Phase: corev1.PodPending}}
-	o.Namespace, o.Name, o.OwnerReferences = w.Namespace, name, w.owners
-	if was := w.replayed; was != nil && w.made < len(was.names) {
-		o.Name, o.CreationTimestamp = was.names[w.made], metav1.NewTime(was.created[w.made])
+	o := &corev1.Pod{
+		ObjectMeta: w.template.ObjectMeta, Spec: w.template.Spec, Status: corev1.PodStatus{Phase: corev1.PodPending},
+	}
+	o.Namespace = w.spec.Namespace
+	o.Name = name
+	o.OwnerReferences = w.owners
+	if was := w.spec.replayed; was != nil && w.made < len(was.names) {
+		o.Name = was.names[w.made]
+		o.CreationTimestamp = metav1.NewTime(was.created[w.made])
 	}
 	for s.pods[keyOf(o)] != nil { // another workload's name ends as this pod's does
 		o.Name += "x"
@@ -214,19 +219,20 @@ func (s *Simulation) create(w *workload, name, slot string, adjust func(*corev1.
 	if adjust != nil {
 		adjust(&o.Spec)
 	}
-	if w.Volume != nil {
-		s.giveVolume(o, w.Volume)
+	if w.spec.Volume != nil {
+		s.giveVolume(o, w.spec.Volume)
 	}
 	p := &pod{object: o, owner: w, slot: slot}
-	s.pods[keyOf(o)], w.pods = p, append(w.pods, p)
+	s.pods[keyOf(o)] = p
+	w.pods = append(w.pods, p)
 	s.api.put(o)
-	if w.Kind != DaemonSet {
+	if w.spec.Kind != DaemonSet {
 		s.result.Totals.Pods++
 	}
-	if w.replayed != nil && w.Kind == DaemonSet && s.warm {
+	if w.spec.replayed != nil && w.spec.Kind == DaemonSet && s.warm {
 		s.bind(p, s.machines[slot]) // as it was, even if the node is overfull
-	} else if w.made < len(w.Nodes) && s.api.objects[cluster.Nodes][w.Nodes[w.made]] != nil {
-		s.bind(p, s.machines[w.Nodes[w.made]])
+	} else if w.made < len(w.spec.Nodes) && s.api.objects[cluster.Nodes][w.spec.Nodes[w.made]] != nil {
+		s.bind(p, s.machines[w.spec.Nodes[w.made]])
 	}
 	w.made++
 }

@@ -96,11 +96,11 @@ groups:
   - {name: none, cpu: 4, memory: 16Gi, price: 2, stock: 0, soldOut: hang}
 `)
 	for _, g := range r.groups {
-		must(t, r.resize(g.Name, 0, 1))
+		must(t, r.resize(g.spec.Name, 0, 1))
 	}
 	r.until(90*time.Minute - 30*time.Second)
 	for _, g := range r.groups {
-		must(t, r.remove(g.Name, []string{g.Name + "-1"}))
+		must(t, r.remove(g.spec.Name, []string{g.spec.Name + "-1"}))
 	}
 	groups := r.finish().Groups
 	if groups[0].Cost != 3 || groups[1].Cost != 4 || groups[2].Cost != 0 {
@@ -152,7 +152,8 @@ workloads:
 	if len(r.pods) != 2 || r.pods["default/db-0"] == nil || r.pods["default/job-3"] == nil {
 		t.Errorf("want db-0 again and the evicted job started over, got %v", r.pods)
 	}
-	if r.until(time.Hour); len(r.pods) != 1 {
+	r.until(time.Hour)
+	if len(r.pods) != 1 {
 		t.Errorf("want the job finished, got %v", r.pods)
 	}
 }
