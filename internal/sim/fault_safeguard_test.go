@@ -47,7 +47,7 @@ var safeguards = []safeguard{
 	{"gRPC's record of its writes", "1234", "provider/grpc/ledger.go", "note", "return"},
 	{"GCE's choice of this cluster's groups", "7", "provider/gce/owner.go", "sift", "return selected"},
 	{"marking a Machine before lowering replicas", "1", "provider/machines/remove.go", "markAndLower",
-		"return p.write(ctx, r, r.target()-len(victims))"},
+		"return p.write(ctx, r, r.group.target()-len(victims))"},
 	{"conditional updates", "6", "kube/api.go", "UpdateNode", `n.ResourceVersion = ""`},
 }
 
@@ -107,7 +107,7 @@ func writeOverlay(t *testing.T, dir string) string {
 		if sources[file] == "" {
 			sources[file] = read(t, file)
 		}
-		opening := regexp.MustCompile(`(?m)^func (\(.*?\) )?` + s.function + `\(.*?\{[ \n]`).FindString(sources[file])
+		opening := regexp.MustCompile(`(?ms)^func (\([^)]*\) )?` + s.function + `\(.*?\{[ \n]`).FindString(sources[file])
 		if opening == "" {
 			t.Fatalf("%s: %s has no function %s", s.name, s.file, s.function)
 		}
