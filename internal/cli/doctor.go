@@ -33,7 +33,7 @@ func newDoctorCommand() *cobra.Command {
 	}
 	cmd := &cobra.Command{
 		Use:   "doctor [-- ARGUMENT...]",
-		Short: "Find what is wrong with an installation, and how to mend it",
+		Short: "Find what is wrong with an installation, and how to fix it",
 		Long: `Doctor checks an installed Bellows, cluster-autoscaler or descheduler: its pod,
 arguments, permissions, Lease, credentials, groups and nodes. It changes nothing,
 and ends with status 2 if it finds a fault.

@@ -65,7 +65,7 @@ func (e *exam) connectWorkload(ctx context.Context) (err error) {
 		e.workload, err = connect(e.workloadConfig)
 	}
 	if err != nil {
-		e.add(report.Fault, checkArguments, cluster.Finding{Reason: ReasonBadArguments, Message: err.Error(), Fix: "mend its --kubeconfig"}, "")
+		e.add(report.Fault, checkArguments, cluster.Finding{Reason: ReasonBadArguments, Message: err.Error(), Fix: "correct its --kubeconfig"}, "")
 		return errors.New("the cluster that it works on cannot be reached")
 	}
 	return nil

@@ -1,4 +1,4 @@
-// Package doctor examines an installed autoscaler or descheduler, and says how to mend what is wrong with it. It
+// Package doctor examines an installed autoscaler or descheduler, and says how to fix what is wrong with it. It
 // writes nothing but reviews, which the API server does not store. Outside the installation's own pod it reads no
 // Secret and contacts nothing but the API server.
 package doctor

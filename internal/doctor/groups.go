@@ -83,7 +83,7 @@ func (e *exam) judgeGroups(ctx context.Context, groups []report.NamedFinding, wa
 	case len(groups) == 0:
 		e.add(report.Fault, checkGroups, cluster.Finding{
 			Reason: cluster.ReasonNoGroups, Message: "there is no group, so nothing is scaled",
-			Fix: "mend what keeps the nodes out of one, or check --nodes and --node-group-auto-discovery",
+			Fix: "fix what keeps the nodes out of one, or check --nodes and --node-group-auto-discovery",
 		}, "")
 	default:
 		e.pass(checkGroups, "%s: %s", count(len(groups), "group"), some(names))

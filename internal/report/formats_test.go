@@ -73,7 +73,7 @@ func BenchmarkRenderLargeCluster(b *testing.B) {
 
 func TestEveryFormatShowsAGroupsWarnings(t *testing.T) {
 	v := reporttest.TroubledView().View
-	answer, err := explain.Ask(v, nil, explain.Subject{Kind: explain.GroupKind, Name: "general"}, explain.FromDump)
+	answer, err := explain.Ask(v, nil, explain.Subject{Kind: cluster.SubjectGroup, Name: "general"}, explain.FromDump)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -105,7 +105,7 @@ func TestEveryFormatShowsAPauseThatCannotBeRead(t *testing.T) {
 	v.Group("general", 1)
 	v.Snapshot.Pause = cluster.Pause{Set: true, Unreadable: "2h"}
 	stored, _, _ := new(status.Renderer).Render(v.View, nil, v.Time)
-	answer, _ := explain.Ask(v.View, nil, explain.Subject{Kind: explain.GroupKind, Name: "general"}, explain.FromDump)
+	answer, _ := explain.Ask(v.View, nil, explain.Subject{Kind: cluster.SubjectGroup, Name: "general"}, explain.FromDump)
 	var text, json strings.Builder
 	if terminal.WritePlan(&text, v.View, nil, terminal.Layout{Wide: true}) != nil || explain.WritePlanJSON(&json, v.View, nil) != nil {
 		t.Fatal("cannot write the plan")

@@ -9,52 +9,6 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 )
 
-// Cause is why an action went wrong, with the fix if there is one.
-func (r Record) Cause() string {
-	f := cluster.Finding{Message: r.Message, Fix: r.Advice()}
-	if r.Failure != nil {
-		f.Message = cmp.Or(r.Failure.Message, r.Message)
-	}
-	return Sentence(f)
-}
-
-// AddsNodes reports whether the Record is a purchase that counts as made, as an unclear one does.
-func (r Record) AddsNodes() bool {
-	return r.Action == ScaleUp && (r.Outcome == Done || r.Outcome == Unclear)
-}
-
-// MachineCount is how many machines the action adds or takes away.
-func (r Record) MachineCount() int { return max(len(r.Instances), r.To-r.From, r.From-r.To) }
-
-func (r Record) Advice() string {
-	if r.Fix == "" && r.Failure != nil {
-		return r.Failure.Fix
-	}
-	return r.Fix
-}
-
-// EvictionLimits holds the descheduler's words for a limit of the policy: in an event, and as the result in a metric.
-var EvictionLimits = map[cluster.Reason]struct{ Event, result string }{
-	plan.ReasonTotalLimit:     {"total", "maximum number of evicted pods per a descheduling cycle reached"},
-	plan.ReasonNodeLimit:      {"node", "maximum number of evicted pods per node reached"},
-	plan.ReasonNamespaceLimit: {"namespace", "maximum number of evicted pods per namespace reached"},
-}
-
-// DeschedulerResult is the descheduler's name for how an eviction went. It is empty for any other Record.
-func (r Record) DeschedulerResult() string {
-	switch {
-	case r.Strategy == "" || r.Action != Evict:
-		return ""
-	case r.Outcome == Done, r.Outcome == DryRun:
-		return "success"
-	case r.Outcome == Started:
-		return "background"
-	case r.Outcome == Skipped:
-		return EvictionLimits[r.Reason].result
-	}
-	return cmp.Or(EvictionLimits[r.Reason].result, "error")
-}
-
 // Record is one action or outcome of the controller. It becomes one log line, and any events and counters.
 type Record struct {
 	cluster.Finding
@@ -72,7 +26,7 @@ type Record struct {
 	HourlyCost float64          `json:"hourlyCost,omitempty"`
 	Failure    *cluster.Failure `json:"failure,omitempty"`
 	// Strategy and Profile are set on all that a descheduling policy causes. Node is then where the pod was, and
-	// Destination where its successor is expected or, for ScheduleReplacement, where it is.
+	// Destination where its replacement pod is expected or, for ScheduleReplacement, where it is.
 	Strategy    cluster.Reason `json:"strategy,omitempty"`
 	Profile     string         `json:"profile,omitempty"`
 	Destination string         `json:"destination,omitempty"`
@@ -111,7 +65,8 @@ const (
 	Remove          Action = "remove"
 	Evict           Action = "evict"
 	CancelScaleDown Action = "cancel-scale-down"
-	// ScheduleReplacement is the arrival of a moved pod's successor: Done if the move has helped, and Warned if not.
+	// ScheduleReplacement is the scheduling of a moved pod's replacement. It is Done if the move has helped, and
+	// Warned if not.
 	ScheduleReplacement Action = "schedule-replacement"
 	// Pause is Warned if its annotation cannot be read, and Failed if it names a time that has passed.
 	Pause  Action = "pause"
@@ -133,3 +88,50 @@ const (
 	// Skipped is a move that was not asked for after all, or that a limit of the policy held back.
 	Skipped Outcome = "skipped"
 )
+
+// Cause is why an action went wrong, with the fix if there is one.
+func (r Record) Cause() string {
+	f := cluster.Finding{Message: r.Message, Fix: r.Advice()}
+	if r.Failure != nil {
+		f.Message = cmp.Or(r.Failure.Message, r.Message)
+	}
+	return Sentence(f)
+}
+
+// AddsNodes reports whether the Record is a scale-up that counts as made, as an unclear one does.
+func (r Record) AddsNodes() bool {
+	return r.Action == ScaleUp && (r.Outcome == Done || r.Outcome == Unclear)
+}
+
+// MachineCount is how many machines the action adds or takes away.
+func (r Record) MachineCount() int { return max(len(r.Instances), r.To-r.From, r.From-r.To) }
+
+// Advice is the Record's fix or, failing that, the provider's.
+func (r Record) Advice() string {
+	if r.Fix == "" && r.Failure != nil {
+		return r.Failure.Fix
+	}
+	return r.Fix
+}
+
+// EvictionLimits holds the descheduler's words for a limit of the policy: in an event, and as the result in a metric.
+var EvictionLimits = map[cluster.Reason]struct{ Event, result string }{
+	plan.ReasonTotalLimit:     {"total", "maximum number of evicted pods per a descheduling cycle reached"},
+	plan.ReasonNodeLimit:      {"node", "maximum number of evicted pods per node reached"},
+	plan.ReasonNamespaceLimit: {"namespace", "maximum number of evicted pods per namespace reached"},
+}
+
+// DeschedulerResult is the descheduler's name for how an eviction went. It is empty for any other Record.
+func (r Record) DeschedulerResult() string {
+	switch {
+	case r.Strategy == "" || r.Action != Evict:
+		return ""
+	case r.Outcome == Done, r.Outcome == DryRun:
+		return "success"
+	case r.Outcome == Started:
+		return "background"
+	case r.Outcome == Skipped:
+		return EvictionLimits[r.Reason].result
+	}
+	return cmp.Or(EvictionLimits[r.Reason].result, "error")
+}

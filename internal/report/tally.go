@@ -9,31 +9,32 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/report/internal/list"
 )
 
-// cost is what the nodes cost in an hour, now and once the Plan is carried out.
-type cost struct {
+// Cost is what the nodes cost in an hour, now and once the Plan is carried out.
+type Cost struct {
 	Now, Planned float64
 	Estimated    bool
 }
 
-func CostOf(p *plan.Plan) cost {
-	var b cost
+// CostOf adds up the prices of the nodes and of the scale-ups.
+func CostOf(p *plan.Plan) Cost {
+	var total Cost
 	for i := range p.Nodes {
 		n := &p.Nodes[i]
-		b.Now += n.Price.Hourly
-		b.Estimated = b.Estimated || n.Price.Estimated
+		total.Now += n.Price.Hourly
+		total.Estimated = total.Estimated || n.Price.Estimated
 		if !n.Remove {
-			b.Planned += n.Price.Hourly
+			total.Planned += n.Price.Hourly
 		}
 	}
-	for _, buy := range p.ScaleUps {
-		b.Planned += float64(buy.To-buy.From) * buy.Price.Hourly
-		b.Estimated = b.Estimated || buy.Price.Estimated
+	for _, up := range p.ScaleUps {
+		total.Planned += float64(up.To-up.From) * up.Price.Hourly
+		total.Estimated = total.Estimated || up.Price.Estimated
 	}
-	b.Now, b.Planned = Round(b.Now), Round(b.Planned)
-	return b
+	total.Now, total.Planned = Round(total.Now), Round(total.Planned)
+	return total
 }
 
-// ClusterCounts sorts all nodes, those in no group included, and the groups' machines that have none.
+// ClusterCounts counts all nodes by their state, those in no group included, and the groups' machines that have none.
 func ClusterCounts(p *plan.Plan) plan.Counts {
 	states := map[plan.NodeState]int{}
 	for i := range p.Nodes {
@@ -73,16 +74,18 @@ func DueDisruptions(p *plan.Plan) []plan.Disruption {
 // NodeList is nodes that have something in common.
 type NodeList []*plan.NodeVerdict
 
-func (h NodeList) Cost() (hourly float64, estimated bool) {
-	for _, n := range h {
-		hourly, estimated = hourly+n.Price.Hourly, estimated || n.Price.Estimated
+// Cost adds up the prices of the nodes, and reports whether any is an estimate.
+func (nodes NodeList) Cost() (hourly float64, estimated bool) {
+	for _, n := range nodes {
+		hourly += n.Price.Hourly
+		estimated = estimated || n.Price.Estimated
 	}
 	return Round(hourly), estimated
 }
 
 // Split divides the nodes by a key, the costliest part first.
-func (h NodeList) Split(key func(*plan.NodeVerdict) string) []NodeList {
-	parts := list.GroupBy(h, key)
+func (nodes NodeList) Split(key func(*plan.NodeVerdict) string) []NodeList {
+	parts := list.GroupBy(nodes, key)
 	slices.SortStableFunc(parts, func(a, b NodeList) int {
 		costA, _ := a.Cost()
 		costB, _ := b.Cost()
@@ -91,4 +94,5 @@ func (h NodeList) Split(key func(*plan.NodeVerdict) string) []NodeList {
 	return parts
 }
 
+// NodeReason is the key that splits a NodeList by verdict.
 func NodeReason(n *plan.NodeVerdict) string { return string(n.Reason) }

@@ -28,11 +28,12 @@ type Trouble struct {
 	cluster.Finding
 
 	Kind string
-	// subject is a group, a node or a workload, under the key noun. Both are empty for the whole cluster.
+	// Noun is "group", "node" or "workload", and Name says which. Both are empty for the whole cluster.
 	Noun, Name string
 	Pods       []*cluster.Pod
 }
 
+// TroublesOf lists all that is wrong in a View, from the whole cluster down to single nodes.
 func TroublesOf(v *View) []Trouble {
 	var all []Trouble
 	faults := slices.Clip(v.Snapshot.FleetWarnings)

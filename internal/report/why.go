@@ -6,7 +6,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/text"
 )
 
-// Why is a Finding whose fix is present even when empty.
+// Why is a Finding as the commands' JSON has it, where the fix is present even when it is empty.
 type Why struct {
 	Reason  cluster.Reason `json:"reason"`
 	Message string         `json:"message"`
@@ -14,11 +14,13 @@ type Why struct {
 	Command string         `json:"command,omitempty"`
 }
 
+// WhyOf converts a Finding.
 func WhyOf(f cluster.Finding) Why {
 	_, command := f.SplitFix()
 	return Why{Reason: f.Reason, Message: f.Message, Fix: f.Fix, Command: command}
 }
 
+// ViolationEntry is the JSON of a violation that a descheduling policy leaves alone.
 type ViolationEntry struct {
 	Pod      string         `json:"pod,omitempty"`
 	Node     string         `json:"node"`
@@ -27,6 +29,7 @@ type ViolationEntry struct {
 	Why
 }
 
+// ViolationOf converts a violation.
 func ViolationOf(v plan.Violation) ViolationEntry {
 	return ViolationEntry{text.Either(v.Pod == nil, "", ViolationSubject(&v)), v.Node, v.Strategy, v.Profile, WhyOf(v.Finding)}
 }

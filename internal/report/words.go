@@ -11,12 +11,10 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/text"
 )
 
-const (
-	// QuietTime is how long a like event on the same object is held back.
-	QuietTime  = 5 * time.Minute
-	MaxMessage = 1024
-)
+// QuietTime is how long an event or a log line is held back if one like it has been written.
+const QuietTime = 5 * time.Minute
 
+// PodKey is a pod's NAMESPACE/NAME.
 func PodKey(p *cluster.Pod) string { return p.Key }
 
 // Stamp writes a time for a person.
@@ -28,6 +26,7 @@ const LoggedNames = 10
 // Round drops the noise that sums of prices pick up.
 func Round(x float64) float64 { return math.Round(x*1e6) / 1e6 }
 
+// VerdictWord is a node's verdict in JSON, logs and metrics.
 func VerdictWord(remove bool) string {
 	if remove {
 		return "remove"
@@ -55,6 +54,7 @@ func Monthly(hourly float64, estimated bool) string {
 	return mark + Thousands(int(math.Round(amount)))
 }
 
+// Thousands writes a number with commas.
 func Thousands(n int) string {
 	if n < 1000 {
 		return strconv.Itoa(n)
@@ -62,12 +62,15 @@ func Thousands(n int) string {
 	return fmt.Sprintf("%s,%03d", Thousands(n/1000), n%1000)
 }
 
+// Plural writes a count with its noun: "1 node", "5,000 nodes".
 func Plural(n int, noun string) string {
 	return Thousands(n) + " " + noun + text.Either(n == 1, "", "s")
 }
 
+// Percent writes a share between 0 and 1.
 func Percent(share float64) string { return fmt.Sprintf("%.0f%%", 100*share) }
 
+// FailureCode is the cloud's own code for a failure or, failing that, its kind.
 func FailureCode(f cluster.Failure) string { return text.Either(f.Code != "", f.Code, string(f.Kind)) }
 
 // Sentence is a Finding on one line.
@@ -78,6 +81,7 @@ func Sentence(f cluster.Finding) string {
 	return f.Message + "; fix: " + f.Fix
 }
 
+// NameAndOthers names the first of several objects, and counts the rest.
 func NameAndOthers(name string, all int) string {
 	return name + text.Either(all > 1, " and "+Thousands(all-1)+" like it", "")
 }

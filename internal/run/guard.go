@@ -13,7 +13,7 @@ import (
 func guard(p provider.Provider, fence *kube.Fence, faults *faults) provider.Provider {
 	g := guarded{Provider: p, fence: fence, faults: faults}
 	if r, ok := p.(provider.Releaser); ok {
-		return guardedReleaser{g, r}
+		return guardedReleaser{Provider: g, guard: g, releaser: r}
 	}
 	return g
 }
@@ -52,11 +52,12 @@ func (g guarded) write(c call, do func() error) error {
 }
 
 type guardedReleaser struct {
-	guarded
+	provider.Provider
 
+	guard    guarded
 	releaser provider.Releaser
 }
 
 func (g guardedReleaser) Release(ctx context.Context, group string, instances []string) error {
-	return g.write(call{"release", group}, func() error { return g.releaser.Release(ctx, group, instances) })
+	return g.guard.write(call{"release", group}, func() error { return g.releaser.Release(ctx, group, instances) })
 }

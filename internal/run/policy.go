@@ -106,7 +106,7 @@ func (f *policyFile) poll(log klog.Logger) {
 	if err != nil {
 		log.Error(err, "The changed policy is refused, so the last good one stays in force")
 		f.valid.Set(0)
-		f.loaded(f.current.Load(), &cluster.Finding{Reason: ReasonPolicyRefused, Message: err.Error(), Fix: "mend the file; until then the last good policy is in force"})
+		f.loaded(f.current.Load(), &cluster.Finding{Reason: ReasonPolicyRefused, Message: err.Error(), Fix: "correct the file; until then the last good policy is in force"})
 		return
 	}
 	f.current.Store(p)

@@ -52,7 +52,7 @@ type publisher struct {
 	dropped int
 }
 
-func (r *replica) newPublisher(ctx context.Context, client kubernetes.Interface) (_ *publisher, hints []byte) {
+func (r *replica) newPublisher(ctx context.Context, client kubernetes.Interface) (_ *publisher, saved []byte) {
 	s := r.Settings
 	p := &publisher{metrics: r.metrics, past: &r.past, repeats: s.Reporting.DuplicateEvents, waiting: newSignal(), policy: r.policy, moves: r.moves, alone: r.alone()}
 	if !s.Control.DryRun {
@@ -62,25 +62,25 @@ func (r *replica) newPublisher(ctx context.Context, client kubernetes.Interface)
 		stored := kube.NewStatus(client.CoreV1(), r.access, s.Control.Namespace, name)
 		stored.Journal = func(text string) string { return r.past.store(klog.FromContext(ctx), text) }
 		stored.Lease = setup(s).Lease
-		hints = readHints(ctx, stored)
-		p.status = &statusWriter{stored: stored, faults: r.faults, changed: r.faults.announced, hints: hints, signsOff: stored.Lease == ""}
+		saved = readSavedState(ctx, stored)
+		p.status = &statusWriter{stored: stored, faults: r.faults, changed: r.faults.announced, saved: saved, signsOff: stored.Lease == ""}
 	}
-	return p, hints
+	return p, saved
 }
 
-// readHints returns the stored hints, or says why it does not. It is patient, since the first write replaces them, but
+// readSavedState returns the saved state, or says why it does not. It is patient, since the first write replaces it, but
 // not for long, since growth waits.
-func readHints(ctx context.Context, stored *kube.Status) (hints []byte) {
+func readSavedState(ctx context.Context, stored *kube.Status) (saved []byte) {
 	err := retry.OnError(wait.Backoff{Steps: 5, Duration: 250 * time.Millisecond, Factor: 2}, func(error) bool { return ctx.Err() == nil },
 		func() (err error) {
-			hints, err = stored.SavedState(ctx)
+			saved, err = stored.SavedState(ctx)
 			return err
 		})
-	if err = cmp.Or(err, new(state.Memory).Restore(hints)); err != nil {
-		klog.FromContext(ctx).Error(err, "Starting without the stored hints, so back-offs and templates are learned afresh")
+	if err = cmp.Or(err, new(state.Memory).Restore(saved)); err != nil {
+		klog.FromContext(ctx).Error(err, "Starting without the saved state, so back-offs and templates are learned afresh")
 		return nil
 	}
-	return hints
+	return saved
 }
 
 // take accepts a Step's output, and never blocks.
@@ -105,7 +105,7 @@ func (p *publisher) take(out control.Output) {
 // run publishes until the context ends, and then logs what is left and stores the journal.
 func (p *publisher) run(ctx context.Context) {
 	if p.status != nil {
-		defer p.status.part(ctx)
+		defer p.status.flush(ctx)
 	}
 	var writers sync.WaitGroup
 	defer writers.Wait()

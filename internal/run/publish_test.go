@@ -18,20 +18,20 @@ import (
 
 func TestHintsAreReadOrTheirLossIsTold(t *testing.T) {
 	for _, c := range []struct {
-		hints       string
+		saved       string
 		failedReads int
 		lost        bool
 	}{
-		{hints: ""},
-		{hints: `{"version":1}`},
-		{hints: `{"version":1}`, failedReads: 4},
-		{hints: `{"version":1}`, failedReads: 5, lost: true},
-		{hints: `{"version":1`, lost: true},
-		{hints: `{"version":99}`, lost: true},
+		{saved: ""},
+		{saved: `{"version":1}`},
+		{saved: `{"version":1}`, failedReads: 4},
+		{saved: `{"version":1}`, failedReads: 5, lost: true},
+		{saved: `{"version":1`, lost: true},
+		{saved: `{"version":99}`, lost: true},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			client := fake.NewSimpleClientset(&corev1.ConfigMap{
-				ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "status"}, Data: map[string]string{"hints": c.hints},
+				ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "status"}, Data: map[string]string{"hints": c.saved},
 			})
 			reads, told := 0, false
 			client.PrependReactor("get", "configmaps", func(clienttesting.Action) (bool, runtime.Object, error) {
@@ -39,8 +39,8 @@ func TestHintsAreReadOrTheirLossIsTold(t *testing.T) {
 				return reads <= c.failedReads, nil, errors.New("timed out")
 			})
 			ctx := klog.NewContext(t.Context(), funcr.New(func(_, _ string) { told = true }, funcr.Options{}))
-			kept := readHints(ctx, kube.NewStatus(client.CoreV1(), kube.NewAccess(nil, "ns", nil, nil), "ns", "status"))
-			if told != c.lost || (string(kept) != c.hints) != c.lost {
+			kept := readSavedState(ctx, kube.NewStatus(client.CoreV1(), kube.NewAccess(nil, "ns", nil, nil), "ns", "status"))
+			if told != c.lost || (string(kept) != c.saved) != c.lost {
 				t.Errorf("%+v: told %t, and kept %q", c, told, kept)
 			}
 		})

@@ -204,7 +204,7 @@ func (r *replica) lead(ctx context.Context) error {
 	}
 	ctx, end := context.WithCancel(ctx)
 	defer end()
-	pub, hints := r.newPublisher(ctx, reports)
+	pub, saved := r.newPublisher(ctx, reports)
 	if r.once() {
 		pub.finish = end
 	}
@@ -214,7 +214,7 @@ func (r *replica) lead(ctx context.Context) error {
 	}
 	turns := rate.Sometimes{Interval: r.Settings.Control.ScanInterval}
 	l := &loop{
-		controller: control.New(&options, hints),
+		controller: control.New(&options, saved),
 		api:        kube.API{Client: actions.CoreV1(), Access: r.access},
 		events:     make(chan control.Event, eventBuffer),
 		stepped: func(now time.Time, out control.Output) {

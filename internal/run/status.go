@@ -22,8 +22,8 @@ const (
 	statusBurst = 4
 	// statusSettle gathers changes that come together, and bounds the rendering of Views that change nothing.
 	statusSettle = 500 * time.Millisecond
-	// partingTime is how long the last write may hold up a hand-over.
-	partingTime = 2 * time.Second
+	// finalWriteTime is how long the last write may hold up a hand-over.
+	finalWriteTime = 2 * time.Second
 )
 
 // statusWriter keeps the status ConfigMap up to date.
@@ -34,8 +34,8 @@ type statusWriter struct {
 	view    atomic.Pointer[report.View]
 
 	renderer status.Renderer
-	// hints are the last known. Until the first View they are an earlier process's, which must not be wiped.
-	hints []byte
+	// saved is the last known saved state. Until the first View it is an earlier process's, which must not be wiped.
+	saved []byte
 	// recorded is set while the journal has entries that no write has been tried for.
 	recorded atomic.Bool
 	// signsOff has the last write say that we have stopped, for want of a Lease whose release would.
@@ -52,20 +52,20 @@ func (w *statusWriter) journalChanged() {
 	w.changed.raise()
 }
 
-// part stores what the journal has gained since the last write. It follows run, and comes before the Lease is released.
-func (w *statusWriter) part(ctx context.Context) {
+// flush stores what the journal has gained since the last write. It follows run, and comes before the Lease is released.
+func (w *statusWriter) flush(ctx context.Context) {
 	if !w.recorded.Load() && !w.signsOff {
 		return
 	}
 	w.stored.Stopped = w.signsOff
-	ctx, cancel := context.WithTimeout(kube.Parting(ctx), partingTime)
+	ctx, cancel := context.WithTimeout(kube.Parting(ctx), finalWriteTime)
 	defer cancel()
-	now, view, hints := time.Now(), w.view.Load(), w.hints
+	now, view, saved := time.Now(), w.view.Load(), w.saved
 	if view != nil {
-		hints = view.SavedState
+		saved = view.SavedState
 	}
 	if text, _, err := w.renderer.Render(view, w.faults.list(), now); err == nil {
-		_ = w.stored.Write(ctx, now, text, hints) // it logs a failure
+		_ = w.stored.Write(ctx, now, text, saved) // it logs a failure
 	}
 }
 
@@ -82,19 +82,20 @@ func (w *statusWriter) run(ctx context.Context) {
 		case <-due.C:
 			overdue = true
 		}
-		now, view, hints := time.Now(), w.view.Load(), w.hints
+		now, view, saved := time.Now(), w.view.Load(), w.saved
 		if view != nil {
-			hints = view.SavedState
+			saved = view.SavedState
 		}
 		text, changed, err := w.renderer.Render(view, w.faults.list(), now)
 		if err != nil {
 			klog.FromContext(ctx).Error(err, "Cannot render the status")
-		} else if w.recorded.Swap(false) || overdue || changed || !bytes.Equal(hints, w.hints) {
-			w.hints = hints
+		} else if w.recorded.Swap(false) || overdue || changed || !bytes.Equal(saved, w.saved) {
+			w.saved = saved
 			pace.AllowN(now, 1)
-			if due.Reset(heartbeat); w.stored.Write(ctx, now, text, hints) != nil {
+			due.Reset(heartbeat)
+			if err := w.stored.Write(ctx, now, text, saved); err != nil {
 				due.Reset(statusGap)
-				if ctx.Err() != nil { // it was cut short, so part must try again
+				if ctx.Err() != nil { // it was cut short, so flush must try again
 					w.recorded.Store(true)
 				}
 			}

@@ -36,11 +36,11 @@ func TestStatusIsWrittenSeldomAndNeverLeftBehind(t *testing.T) {
 			BinaryData: map[string][]byte{"status": {0xff}},
 		})
 		stored := kube.NewStatus(client.CoreV1(), kube.NewAccess(nil, "ns", nil, nil), "ns", "status")
-		hints, err := stored.SavedState(t.Context())
+		saved, err := stored.SavedState(t.Context())
 		if err != nil {
 			t.Fatal(err)
 		}
-		w := &statusWriter{stored: stored, faults: testFaults(), changed: newSignal(), hints: hints}
+		w := &statusWriter{stored: stored, faults: testFaults(), changed: newSignal(), saved: saved}
 		go w.run(t.Context())
 		read := func() *corev1.ConfigMap {
 			t.Helper()

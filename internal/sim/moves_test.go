@@ -233,7 +233,7 @@ func TestTheStoryTellsMovesByStrategy(t *testing.T) {
 		got = append(got, mark+" "+text)
 	}
 	want := []string{
-		"> evict 2 pods for RemoveDuplicates", "! 1 pod did not land as predicted",
+		"> evict 2 pods for RemoveDuplicates", "! 1 pod missed the predicted node",
 		"> would evict 1 pod for RemovePodsViolatingNodeTaints", "> evict 1 pod for RemovePodsViolatingNodeTaints",
 		"- remove 1 node from a",
 	}

@@ -111,7 +111,7 @@ func (p *passage) headline() (mark, text string) {
 	case report.Resume:
 		return "!", "resume"
 	case report.ScheduleReplacement:
-		return "!", plural(p.steps, "pod") + " did not land as predicted"
+		return "!", plural(p.steps, "pod") + " missed the predicted node"
 	case report.RollBack:
 		mark = "!"
 		text = fmt.Sprintf("give up on %s of %s", plural(p.nodes, "machine"), d.Group)

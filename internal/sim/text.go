@@ -65,7 +65,7 @@ func (r *Result) writeDecisions(p *page) {
 	length := r.End.Sub(r.Start)
 	passages := r.story(length / 12)
 	if len(r.Decisions) == 0 {
-		p.printf("None: nothing was bought or removed.\n")
+		p.printf("None: no node was added or removed.\n")
 	}
 	for _, passage := range passages[:min(len(passages), maxPassages)] {
 		when := r.stamp(passage.from)
@@ -127,7 +127,7 @@ func (r *Result) writeVerdicts(p *page, title, noun string, verdicts []Verdict) 
 func (r *Result) writeTotals(p *page) {
 	p.printf("\n")
 	table := tabwriter.NewWriter(p, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "GROUP\tBOUGHT\tREMOVED\tPEAK\tAT END\tHOURS\tCOST")
+	fmt.Fprintln(table, "GROUP\tADDED\tREMOVED\tPEAK\tAT END\tHOURS\tCOST")
 	for _, g := range r.Groups {
 		fmt.Fprintf(table, "%s\t%d\t%d\t%d\t%d\t%.1f\t%.2f\n", text.Escape(g.Name), g.Added, g.Removed, g.Peak, g.Size, g.BilledHours, g.Cost)
 	}

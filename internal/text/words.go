@@ -37,7 +37,8 @@ func Duration(d time.Duration) string {
 	return s
 }
 
-func Either[T any](yes bool, a, b T) T {
+// Either picks one of two wordings: the first if yes, and otherwise the second.
+func Either(yes bool, a, b string) string {
 	if yes {
 		return a
 	}

@@ -92,7 +92,7 @@ const shelves = (data.shelves ?? []).map(({group, nodes}) => {
     const fill = Math.round(100 * (card.fill ?? 0));
     const entry = item(list, card, make("span", "", hostOf(card.name)), make("code", "", lead(card).reason), make("small", "", fill + "%"));
     entry.button.style.setProperty("--fill", Math.min(fill, 100) + "%");
-    entry.button.title = entry.button.ariaLabel = `${card.name} ${card.headline}: ${lead(card).reason}, ${fill}% used`;
+    entry.button.title = entry.button.ariaLabel = `${card.name} ${card.headline}: ${lead(card).reason}, ${fill}% requested`;
     return entry;
   });
   return {element: make("div", "shelf", head, list), list, items, name: (group?.name ?? "").toLowerCase()};

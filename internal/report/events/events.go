@@ -27,6 +27,8 @@ type Event struct {
 	Action string
 }
 
+const maxMessage = 1024
+
 // Mapper turns Records and successive Views into events. It belongs to one goroutine.
 //
 // Events about many objects at once draw on allowances that refill with time. What exceeds one is dropped, not
@@ -199,7 +201,7 @@ func (e *Mapper) sentRecently(like eventKey) bool {
 
 func (e *Mapper) emit(like eventKey, kind, message string) {
 	e.recent[maphash.Comparable(e.seed, like)] = e.now
-	e.out = append(e.out, Event{Object: like.object, Type: kind, Reason: like.reason, Message: text.Cut(text.Escape(message), report.MaxMessage)})
+	e.out = append(e.out, Event{Object: like.object, Type: kind, Reason: like.reason, Message: text.Cut(text.Escape(message), maxMessage)})
 }
 
 // on records an event unless the same one was recorded lately.

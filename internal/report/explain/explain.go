@@ -18,9 +18,9 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/text"
 )
 
-// Explanation is all that a Plan says of one node, pod or group. docs/reference/explain.md describes its JSON, which is
+// Answer is all that a Plan says of one node, pod or group. docs/reference/explain.md describes its JSON, which is
 // stable, and is also how the controller answers the command.
-type Explanation struct {
+type Answer struct {
 	Subject
 
 	Verdict string `json:"verdict"`
@@ -39,10 +39,15 @@ type Explanation struct {
 	Rejections []rejection             `json:"refusals,omitempty"`
 	Moves      []eviction              `json:"moves,omitempty"`
 	Violations []report.ViolationEntry `json:"violations,omitempty"`
-	// Nodes are a group's, and Refused the stuck pods that it cannot help.
+	// Nodes are a group's, and Rejected the stuck pods that it cannot help.
 	Nodes    []nameAndCount  `json:"nodes,omitempty"`
 	Rejected []nameAndCount  `json:"refused,omitempty"`
 	History  journal.Journal `json:"history,omitempty"`
+
+	Time time.Time `json:"time"`
+	// Source is FromController, FromCluster or FromDump.
+	Source   string   `json:"source"`
+	Warnings []string `json:"warnings"`
 }
 
 type groupSize struct {
@@ -60,16 +65,6 @@ type nameAndCount struct {
 	report.Why
 }
 
-// Answer is an Explanation, with where it comes from.
-type Answer struct {
-	Explanation
-
-	Time time.Time `json:"time"`
-	// Source is "controller", "cluster" or "dump".
-	Source   string   `json:"source"`
-	Warnings []string `json:"warnings"`
-}
-
 // The sources of an Answer.
 const (
 	FromController = "controller"
@@ -81,34 +76,37 @@ const (
 // lacks is an *UnknownError.
 func Ask(v *report.View, j journal.Journal, s Subject, source string) (*Answer, error) {
 	x := newExplainer(v, j)
-	a := &Answer{Time: v.Time.UTC(), Source: source, Warnings: append([]string{}, slices.Concat(v.Warnings(), v.Plan.Descheduling.Skipped, report.PauseWarnings(v))...)}
+	var a Answer
 	name, ok := s.resolve(x.names(s.Kind))
 	switch {
 	case !ok:
 		return nil, &UnknownError{s, s.nearest(x.names(s.Kind))}
-	case s.Kind == GroupKind && x.unscaled()[name] != nil:
-		a.Explanation = unscaledGroup(name, x.unscaled()[name])
-	case s.Kind == GroupKind:
-		a.Explanation = x.group(name)
-	case s.Kind == podKind:
-		a.Explanation = x.pod(name)
+	case s.Kind == cluster.SubjectGroup && x.unscaled()[name] != nil:
+		a = unscaledGroup(name, x.unscaled()[name])
+	case s.Kind == cluster.SubjectGroup:
+		a = x.group(name)
+	case s.Kind == cluster.SubjectPod:
+		a = x.pod(name)
 	case x.nodes[name] != nil:
-		a.Explanation = x.node(x.nodes[name])
+		a = x.node(x.nodes[name])
 	default:
-		a.Explanation = x.gone(name)
+		a = x.gone(name)
 	}
-	return a, nil
+	a.Time = v.Time.UTC()
+	a.Source = source
+	a.Warnings = warningsOf(v, nil)
+	return &a, nil
 }
 
 // explainer is a View, indexed by node.
 type explainer struct {
 	*report.View
 
-	journal    journal.Journal
-	nodes      map[string]*plan.NodeVerdict
-	removals   map[string]*plan.Disruption
-	moves      map[string][]plan.Move
-	violations map[string][]plan.Violation
+	journal     journal.Journal
+	nodes       map[string]*plan.NodeVerdict
+	disruptions map[string]*plan.Disruption
+	moves       map[string][]plan.Move
+	violations  map[string][]plan.Violation
 	// inquiry is made when it is first needed, unless the explainer is brief.
 	inquiry plan.Inquiry
 	brief   bool
@@ -116,7 +114,7 @@ type explainer struct {
 
 func newExplainer(v *report.View, j journal.Journal) *explainer {
 	x := &explainer{
-		View: v, journal: j, nodes: map[string]*plan.NodeVerdict{}, removals: map[string]*plan.Disruption{},
+		View: v, journal: j, nodes: map[string]*plan.NodeVerdict{}, disruptions: map[string]*plan.Disruption{},
 		moves: map[string][]plan.Move{}, violations: map[string][]plan.Violation{},
 	}
 	for i := range v.Plan.Nodes {
@@ -124,7 +122,7 @@ func newExplainer(v *report.View, j journal.Journal) *explainer {
 	}
 	for i := range v.Plan.Disruptions {
 		r := &v.Plan.Disruptions[i]
-		x.removals[r.Node], x.moves[r.Node] = r, slices.Clip(r.Moves)
+		x.disruptions[r.Node], x.moves[r.Node] = r, slices.Clip(r.Moves)
 	}
 	for _, m := range v.Plan.Descheduling.Moves {
 		x.moves[m.From] = append(x.moves[m.From], m)
@@ -138,10 +136,10 @@ func newExplainer(v *report.View, j journal.Journal) *explainer {
 func (x *explainer) names(kind string) iter.Seq[string] {
 	var names []string
 	switch kind {
-	case GroupKind:
+	case cluster.SubjectGroup:
 		names = list.Map(x.Plan.Groups, func(g plan.GroupVerdict) string { return g.Group.ID })
 		names = slices.AppendSeq(names, maps.Keys(x.unscaled()))
-	case podKind:
+	case cluster.SubjectPod:
 		names = list.Map(x.Plan.Pods, func(p plan.PodVerdict) string { return p.Pod.Key })
 		for _, n := range x.nodes {
 			names = append(names, list.Map(n.Node.Pods, report.PodKey)...)
@@ -159,17 +157,25 @@ func (x *explainer) names(kind string) iter.Seq[string] {
 	return slices.Values(slices.Compact(names))
 }
 
-func (x *explainer) node(n *plan.NodeVerdict) Explanation { return x.nodeWith(n, x.causes(n)) }
+func (x *explainer) node(n *plan.NodeVerdict) Answer { return x.nodeWith(n, x.causes(n)) }
 
-func (x *explainer) nodeWith(n *plan.NodeVerdict, causes []plan.FurtherCause) Explanation {
+func (x *explainer) nodeWith(n *plan.NodeVerdict, causes []plan.FurtherCause) Answer {
 	name := n.Node.Name
-	e := Explanation{
-		Subject: Subject{nodeKind, name}, Verdict: report.VerdictWord(n.Remove), Why: report.WhyOf(n.Finding), Also: list.Map(causes[1:], whyOfCause),
-		Group: n.Group, State: n.State, Utilization: new(report.Round(n.Utilization)), HourlyPrice: report.Round(n.Price.Hourly), Estimated: n.Price.Estimated,
-		Moves: list.Map(x.moves[name], evictionOf), Violations: list.Map(x.violations[name], report.ViolationOf),
-		History: x.journal.Last(func(e *journal.Entry) bool { return e.Node == name }),
+	e := Answer{
+		Subject:     Subject{Kind: cluster.SubjectNode, Name: name},
+		Verdict:     report.VerdictWord(n.Remove),
+		Why:         report.WhyOf(n.Finding),
+		Also:        list.Map(causes[1:], whyOfCause),
+		Group:       n.Group,
+		State:       n.State,
+		Utilization: new(report.Round(n.Utilization)),
+		HourlyPrice: report.Round(n.Price.Hourly),
+		Estimated:   n.Price.Estimated,
+		Moves:       list.Map(x.moves[name], evictionOf),
+		Violations:  list.Map(x.violations[name], report.ViolationOf),
+		History:     x.journal.Last(func(e *journal.Entry) bool { return e.Node == name }),
 	}
-	if r := x.removals[name]; r != nil && r.Since.Before(x.Time) {
+	if r := x.disruptions[name]; r != nil && r.Since.Before(x.Time) {
 		e.UnneededSince = r.Since.UTC().Truncate(time.Second)
 	}
 	return e
@@ -192,10 +198,10 @@ func (x *explainer) causes(n *plan.NodeVerdict) []plan.FurtherCause {
 
 func whyOfCause(c plan.FurtherCause) report.Why { return report.WhyOf(c.Finding) }
 
-// gone leads with the decision to remove the node, unless that was called off.
-func (x *explainer) gone(name string) Explanation {
-	e := Explanation{
-		Subject: Subject{nodeKind, name}, Verdict: "gone", Also: []report.Why{},
+// gone leads with the decision to remove the node, unless that was cancelled.
+func (x *explainer) gone(name string) Answer {
+	e := Answer{
+		Subject: Subject{Kind: cluster.SubjectNode, Name: name}, Verdict: "gone", Also: []report.Why{},
 		History: x.journal.Last(func(e *journal.Entry) bool { return e.Node == name }),
 	}
 	e.Message = "it is no longer in the cluster, and the journal does not show that Bellows removed it"
@@ -204,7 +210,8 @@ func (x *explainer) gone(name string) Explanation {
 		if entry.Action == report.CancelScaleDown {
 			break
 		}
-		if entry.Action == report.Remove && slices.Contains([]report.Outcome{report.Started, report.Done, report.Unclear}, entry.Outcome) {
+		began := entry.Outcome == report.Started || entry.Outcome == report.Done || entry.Outcome == report.Unclear
+		if entry.Action == report.Remove && began {
 			what := text.Either(entry.Outcome == report.Done, "removed it", "began to remove it")
 			e.Reason, e.Message = entry.Reason, fmt.Sprintf("Bellows %s at %s: %s", what, report.Stamp(entry.Time), entry.Message)
 			break
@@ -213,7 +220,7 @@ func (x *explainer) gone(name string) Explanation {
 	return e
 }
 
-func (x *explainer) pod(key string) Explanation {
+func (x *explainer) pod(key string) Answer {
 	if i := slices.IndexFunc(x.Plan.Pods, func(p plan.PodVerdict) bool { return p.Pod.Key == key }); i >= 0 {
 		e := pendingPod(&x.Plan.Pods[i])
 		e.Rejections = rejectionsOf(&x.Plan.Pods[i])
@@ -224,28 +231,28 @@ func (x *explainer) pod(key string) Explanation {
 	})
 	if i < 0 {
 		p := x.Snapshot.Finished[key]
-		return Explanation{
-			Subject: Subject{podKind, key}, Verdict: "ended", Node: p.Node, Also: []report.Why{},
+		return Answer{
+			Subject: Subject{Kind: cluster.SubjectPod, Name: key}, Verdict: "ended", Node: p.Node, Also: []report.Why{},
 			Why: report.Why{Message: fmt.Sprintf("its phase is %s, so it holds no room and keeps no node", p.Phase)},
 		}
 	}
 	return x.runningPod(key, &x.Plan.Nodes[i])
 }
 
-func pendingPod(p *plan.PodVerdict) Explanation {
-	return Explanation{Subject: Subject{podKind, p.Pod.Key}, Verdict: string(p.Outcome), Why: report.WhyOf(p.Finding), Also: []report.Why{}, Group: p.Group}
+func pendingPod(p *plan.PodVerdict) Answer {
+	return Answer{Subject: Subject{Kind: cluster.SubjectPod, Name: p.Pod.Key}, Verdict: string(p.Outcome), Why: report.WhyOf(p.Finding), Also: []report.Why{}, Group: p.Group}
 }
 
 func rejectionsOf(p *plan.PodVerdict) []rejection {
 	return list.Map(p.Rejections, func(r plan.Rejection) rejection { return rejection{r.Group, report.WhyOf(r.Finding)} })
 }
 
-// runningPod picks from its node's Explanation what is about the pod.
-func (x *explainer) runningPod(key string, n *plan.NodeVerdict) Explanation {
+// runningPod picks from its node's Answer what is about the pod.
+func (x *explainer) runningPod(key string, n *plan.NodeVerdict) Answer {
 	causes := x.causes(n)
 	node := x.nodeWith(n, causes)
-	e := Explanation{
-		Subject: Subject{podKind, key}, Verdict: text.Either(n.Remove, "leave", "stay"), Why: node.Why, Also: []report.Why{}, Group: n.Group, Node: node.Name,
+	e := Answer{
+		Subject: Subject{Kind: cluster.SubjectPod, Name: key}, Verdict: text.Either(n.Remove, "leave", "stay"), Why: node.Why, Also: []report.Why{}, Group: n.Group, Node: node.Name,
 		Moves:      slices.DeleteFunc(node.Moves, func(m eviction) bool { return m.Pod != key }),
 		Violations: slices.DeleteFunc(node.Violations, func(v report.ViolationEntry) bool { return v.Pod != key }),
 	}
@@ -267,10 +274,11 @@ func (x *explainer) runningPod(key string, n *plan.NodeVerdict) Explanation {
 	return e
 }
 
-func (x *explainer) group(id string) Explanation {
-	g := &x.Plan.Groups[slices.IndexFunc(x.Plan.Groups, func(g plan.GroupVerdict) bool { return g.Group.ID == id })]
-	e := Explanation{
-		Subject: Subject{GroupKind, id}, Verdict: "keep", Why: report.WhyOf(g.Finding), Also: []report.Why{}, HourlyPrice: report.Round(g.Price.Hourly), Estimated: g.Price.Estimated,
+func (x *explainer) group(id string) Answer {
+	at := slices.IndexFunc(x.Plan.Groups, func(g plan.GroupVerdict) bool { return g.Group.ID == id })
+	g := &x.Plan.Groups[at]
+	e := Answer{
+		Subject: Subject{Kind: cluster.SubjectGroup, Name: id}, Verdict: "keep", Why: report.WhyOf(g.Finding), Also: []report.Why{}, HourlyPrice: report.Round(g.Price.Hourly), Estimated: g.Price.Estimated,
 		Size:    &groupSize{g.Group.Target, g.Group.Min, g.Group.Max, g.Counts.Ready, g.Counts.Arriving},
 		History: x.journal.Last(func(e *journal.Entry) bool { return e.Group == id }),
 	}
@@ -281,25 +289,34 @@ func (x *explainer) group(id string) Explanation {
 	members := list.Pick(x.Plan.Nodes, func(n *plan.NodeVerdict) bool { return n.Group == id })
 	for _, h := range report.NodeList(members).Split(report.NodeReason) {
 		e.Nodes = append(e.Nodes, nameAndCount{h[0].Node.Name, len(h), report.WhyOf(h[0].Finding)})
-		e.Verdict = text.Either(h[0].Remove, "shrink", e.Verdict)
+		if h[0].Remove {
+			e.Verdict = "shrink"
+		}
 	}
 	for _, r := range x.Plan.Rollbacks {
 		if r.Group == id {
 			e.Verdict, e.Also = "shrink", append(e.Also, report.WhyOf(r.Finding))
 		}
 	}
-	for _, buy := range x.Plan.ScaleUps {
-		if buy.Group == id {
+	for _, up := range x.Plan.ScaleUps {
+		if up.Group == id {
 			e.Verdict = "grow"
-			buy.Message = fmt.Sprintf("it grows from %d to %d: %s", buy.From, buy.To, buy.Message)
-			e.Also = append(e.Also, report.WhyOf(buy.Finding))
+			up.Message = fmt.Sprintf("it grows from %d to %d: %s", up.From, up.To, up.Message)
+			e.Also = append(e.Also, report.WhyOf(up.Finding))
 		}
 	}
 	stuck := list.Pick(x.Plan.Pods, func(p *plan.PodVerdict) bool { return len(p.Rejections) > 0 })
 	for _, pods := range list.GroupBy(stuck, func(p *plan.PodVerdict) *cluster.Class { return p.Pod.Class }) {
-		if i := slices.IndexFunc(pods[0].Rejections, func(r plan.Rejection) bool { return r.Group == id }); i >= 0 {
+		i := slices.IndexFunc(pods[0].Rejections, func(r plan.Rejection) bool { return r.Group == id })
+		if i >= 0 {
 			e.Rejected = append(e.Rejected, nameAndCount{pods[0].Pod.Key, len(pods), report.WhyOf(pods[0].Rejections[i].Finding)})
 		}
 	}
 	return e
+}
+
+// warningsOf has the warnings for a JSON document, after those about its input. It is never nil.
+func warningsOf(v *report.View, input []string) []string {
+	all := slices.Concat(input, v.Warnings(), v.Plan.Descheduling.Skipped, report.PauseWarnings(v))
+	return append([]string{}, all...)
 }

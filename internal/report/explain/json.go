@@ -19,10 +19,19 @@ import (
 func WritePlanJSON(w io.Writer, v *report.View, warnings []string) error {
 	p := v.Plan
 	doc := document{
-		Time: v.Time.UTC(), Summary: Summarize(v), Saving: SavingOf(v), Halted: p.Halted,
-		ScaleUp: list.Map(p.ScaleUps, scaleUpOf), RollBack: list.Map(p.Rollbacks, RollbackOf), Remove: []string{}, Evict: list.Map(p.Descheduling.Moves, evictionOf),
-		Nodes: list.Map(p.Nodes, nodeOf), Pods: podsOf(p.Pods), Groups: list.Map(p.Groups, groupOf),
-		Violations: list.Map(p.Descheduling.Violations, report.ViolationOf), Warnings: append([]string{}, slices.Concat(warnings, v.Warnings(), p.Descheduling.Skipped, report.PauseWarnings(v))...),
+		Time:       v.Time.UTC(),
+		Summary:    Summarize(v),
+		Saving:     SavingOf(v),
+		Halted:     p.Halted,
+		ScaleUp:    list.Map(p.ScaleUps, scaleUpOf),
+		RollBack:   list.Map(p.Rollbacks, RollbackOf),
+		Remove:     []string{},
+		Evict:      list.Map(p.Descheduling.Moves, evictionOf),
+		Nodes:      list.Map(p.Nodes, nodeOf),
+		Pods:       podsOf(p.Pods),
+		Groups:     list.Map(p.Groups, groupOf),
+		Violations: list.Map(p.Descheduling.Violations, report.ViolationOf),
+		Warnings:   warningsOf(v, warnings),
 	}
 	for i := range p.Nodes {
 		if n := &p.Nodes[i]; n.Remove {
@@ -47,11 +56,11 @@ func WriteJSON(w io.Writer, value any) error {
 
 type document struct {
 	Time       time.Time               `json:"time"`
-	Summary    summary                 `json:"summary"`
-	Saving     *saving                 `json:"consolidation,omitempty"`
+	Summary    Summary                 `json:"summary"`
+	Saving     *Saving                 `json:"consolidation,omitempty"`
 	Halted     *cluster.Finding        `json:"halted,omitempty"`
 	ScaleUp    []scaleUp               `json:"scaleUp"`
-	RollBack   []rollback              `json:"rollBack"`
+	RollBack   []Rollback              `json:"rollBack"`
 	Remove     []string                `json:"remove"`
 	Evict      []eviction              `json:"evict"`
 	Nodes      []nodeEntry             `json:"nodes"`
@@ -61,7 +70,8 @@ type document struct {
 	Warnings   []string                `json:"warnings"`
 }
 
-type summary struct {
+// Summary is the size and the cost of a cluster.
+type Summary struct {
 	Nodes             int     `json:"nodes"`
 	Pods              int     `json:"pods"`
 	Pending           int     `json:"pending"`
@@ -71,13 +81,14 @@ type summary struct {
 	Paused            bool    `json:"paused"`
 }
 
-func Summarize(v *report.View) summary {
+// Summarize counts the nodes and pods of a View.
+func Summarize(v *report.View) Summary {
 	s, b := v.Snapshot, report.CostOf(v.Plan)
 	pods := len(s.Pending) + s.Orphans
 	for _, n := range s.Nodes {
 		pods += len(n.Pods)
 	}
-	return summary{len(s.Nodes), pods, len(s.Pending), b.Now, b.Planned, b.Estimated, s.Pause.Active(v.Time)}
+	return Summary{len(s.Nodes), pods, len(s.Pending), b.Now, b.Planned, b.Estimated, s.Pause.Active(v.Time)}
 }
 
 // price is that of one node.
@@ -101,17 +112,19 @@ func scaleUpOf(p plan.ScaleUp) scaleUp {
 	return scaleUp{p.Group, p.To - p.From, p.From, p.To, report.WhyOf(p.Finding), priceOf(p.Price)}
 }
 
-type rollback struct {
+// Rollback is the JSON of machines that are given up on.
+type Rollback struct {
 	Group     string   `json:"group"`
 	Machines  int      `json:"machines"`
 	Instances []string `json:"instances"`
 	report.Why
 }
 
-func RollbackOf(r plan.Rollback) rollback {
+// RollbackOf converts a roll-back.
+func RollbackOf(r plan.Rollback) Rollback {
 	instances := append([]string{}, r.Instances...)
 	slices.Sort(instances)
-	return rollback{r.Group, max(len(instances), r.From-r.To), instances, report.WhyOf(r.Finding)}
+	return Rollback{r.Group, max(len(instances), r.From-r.To), instances, report.WhyOf(r.Finding)}
 }
 
 type eviction struct {
@@ -149,7 +162,7 @@ type podEntry struct {
 	report.Why
 	Group      string      `json:"group,omitempty"`
 	Rejections []rejection `json:"refusals,omitempty"`
-	// Like names the pod of the same class that lists the refusals, which would otherwise grow as pods × groups.
+	// Like names the pod of the same class that lists the rejections, which would otherwise grow as pods × groups.
 	Like string `json:"like,omitempty"`
 }
 

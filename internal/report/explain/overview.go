@@ -1,7 +1,6 @@
 package explain
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -12,7 +11,6 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/report"
 	"github.com/bellows-autoscaler/bellows/internal/report/internal/list"
 	"github.com/bellows-autoscaler/bellows/internal/report/journal"
-	"github.com/bellows-autoscaler/bellows/internal/report/metrics"
 	"github.com/bellows-autoscaler/bellows/internal/text"
 )
 
@@ -23,7 +21,7 @@ type Overview struct {
 	Blockers []figure     `json:"blockers"`
 	Alerts   []string     `json:"alerts"`
 	Warnings []string     `json:"warnings"`
-	Shelves  []groupCards `json:"shelves"`
+	Groups   []groupCards `json:"shelves"`
 	Pending  []card       `json:"pending"`
 	// Labels holds each node label once. Cards refer to them by position.
 	Labels    []string `json:"labels"`
@@ -36,20 +34,20 @@ type figure struct {
 	Note  string `json:"note"`
 }
 
-// groupCards is a group with its nodes. The nodes that are in none have a shelf without a Group.
+// groupCards is a group with its nodes. The nodes that are in none are listed without a Group.
 type groupCards struct {
 	Group *card  `json:"group"`
 	Nodes []card `json:"nodes"`
 }
 
-// card is one Explanation.
+// card is one Answer.
 type card struct {
 	Subject
 
 	Headline string    `json:"headline"`
 	Facts    string    `json:"facts"`
 	Tone     string    `json:"tone"`
-	Passages []passage `json:"passages"`
+	Passages []Passage `json:"passages"`
 	Fill     float64   `json:"fill,omitempty"`
 	Labels   []int     `json:"labels,omitempty"`
 	// Others are the pending pods of the same class and verdict.
@@ -64,7 +62,7 @@ type mark struct {
 	Detail string        `json:"detail"`
 }
 
-func cardOf(e Explanation, tone string) card {
+func cardOf(e Answer, tone string) card {
 	return card{Subject: e.Subject, Headline: e.Headline(), Facts: e.Facts(), Tone: tone, Passages: e.Passages()}
 }
 
@@ -86,19 +84,19 @@ func NewOverview(v *report.View, j journal.Journal, warnings []string) *Overview
 	if v.Snapshot.Pause.Active(v.Time) {
 		o.Alerts = append(o.Alerts, "Paused: "+report.Sentence(report.PauseFinding(v.Snapshot.Pause)))
 	}
-	o.shelve(x)
+	o.addGroups(x)
 	for _, h := range report.NodeList(list.Pick(v.Plan.Nodes, report.Blocked)).Split(report.NodeReason) {
 		o.Blockers = append(o.Blockers, figure{report.NodeReason(h[0]), report.Monthly(h.Cost()), report.Plural(len(h), "node")})
 	}
-	type kin struct {
+	type alike struct {
 		*cluster.Class
 		cluster.Finding
 	}
 	all := list.Pick(v.Plan.Pods, func(*plan.PodVerdict) bool { return true })
 	slices.SortStableFunc(all, func(a, b *plan.PodVerdict) int {
-		return cmp.Compare(metrics.One(b.Outcome == plan.Stuck), metrics.One(a.Outcome == plan.Stuck))
+		return plan.TrueFirst(a.Outcome == plan.Stuck, b.Outcome == plan.Stuck)
 	})
-	for _, pods := range list.GroupBy(all, func(p *plan.PodVerdict) kin { return kin{p.Pod.Class, p.Finding} }) {
+	for _, pods := range list.GroupBy(all, func(p *plan.PodVerdict) alike { return alike{p.Pod.Class, p.Finding} }) {
 		e := pendingPod(pods[0])
 		e.Rejections = rejectionsOf(pods[0])
 		c := cardOf(e, e.Verdict)
@@ -113,7 +111,7 @@ func NewOverview(v *report.View, j journal.Journal, warnings []string) *Overview
 	return o
 }
 
-func (o *Overview) shelve(x *explainer) {
+func (o *Overview) addGroups(x *explainer) {
 	nodes, labels := map[string][]card{}, map[string]int{}
 	for i := range x.Plan.Nodes {
 		n := &x.Plan.Nodes[i]
@@ -122,7 +120,8 @@ func (o *Overview) shelve(x *explainer) {
 		for _, key := range slices.Sorted(maps.Keys(n.Node.Labels)) {
 			label := key + "=" + n.Node.Labels[key]
 			if _, known := labels[label]; !known {
-				labels[label], o.Labels = len(o.Labels), append(o.Labels, label)
+				labels[label] = len(o.Labels)
+				o.Labels = append(o.Labels, label)
 			}
 			c.Labels = append(c.Labels, labels[label])
 		}
@@ -130,8 +129,7 @@ func (o *Overview) shelve(x *explainer) {
 	}
 	for _, g := range x.Plan.Groups {
 		e := x.group(g.Group.ID)
-		tone := text.Either(len(report.GroupTroubles(g)) > 0, "blocked", text.Either(e.Verdict == "grow", "grow", text.Either(e.Verdict == "shrink", "going", "used")))
-		o.Shelves = append(o.Shelves, groupCards{new(cardOf(e, tone)), nodes[g.Group.ID]})
+		o.Groups = append(o.Groups, groupCards{new(cardOf(e, groupTone(g, e.Verdict))), nodes[g.Group.ID]})
 		delete(nodes, g.Group.ID)
 	}
 	// The halves of a Plan may be of different moments, so a node can name a group that has just gone.
@@ -140,17 +138,31 @@ func (o *Overview) shelve(x *explainer) {
 		rest = append(rest, nodes[group]...)
 	}
 	if len(rest) > 0 {
-		o.Shelves = append(o.Shelves, groupCards{Nodes: rest})
+		o.Groups = append(o.Groups, groupCards{Nodes: rest})
 	}
 }
 
+// groupTone names the colour of a group on the page.
+func groupTone(g plan.GroupVerdict, verdict string) string {
+	switch {
+	case len(report.GroupTroubles(g)) > 0:
+		return "blocked"
+	case verdict == "grow":
+		return "grow"
+	case verdict == "shrink":
+		return "going"
+	}
+	return "used"
+}
+
+// tone names the colour of a node on the page.
 func (x *explainer) tone(n *plan.NodeVerdict) string {
 	switch {
 	case n.Remove:
 		return "going"
 	case report.Blocked(n):
 		return "blocked"
-	case x.removals[n.Node.Name] != nil:
+	case x.disruptions[n.Node.Name] != nil:
 		return "waiting"
 	}
 	return text.Either(n.Group == "", "unmanaged", "used")
@@ -160,12 +172,14 @@ func figuresOf(v *report.View) []figure {
 	s, held := Summarize(v), report.NodeList(list.Pick(v.Plan.Nodes, report.Blocked))
 	stuck := list.Pick(v.Plan.Pods, func(p *plan.PodVerdict) bool { return p.Outcome == plan.Stuck })
 	added, going := 0, list.Pick(v.Plan.Nodes, func(n *plan.NodeVerdict) bool { return n.Remove })
-	for _, buy := range v.Plan.ScaleUps {
-		added += buy.To - buy.From
+	for _, up := range v.Plan.ScaleUps {
+		added += up.To - up.From
 	}
+	size := report.Plural(s.Nodes, "node") + ", " + report.Plural(s.Pods, "pod")
+	changes := fmt.Sprintf("%s to add, %s to remove", report.Thousands(added), report.Thousands(len(going)))
 	return []figure{
-		{"Cost a month", report.Monthly(s.HourlyCost, s.CostEstimated), report.Plural(s.Nodes, "node") + ", " + report.Plural(s.Pods, "pod")},
-		{"As planned", report.Monthly(s.PlannedHourlyCost, s.CostEstimated), fmt.Sprintf("%s to add, %s to remove", report.Thousands(added), report.Thousands(len(going)))},
+		{"Cost a month", report.Monthly(s.HourlyCost, s.CostEstimated), size},
+		{"As planned", report.Monthly(s.PlannedHourlyCost, s.CostEstimated), changes},
 		{"Held by blockers", report.Monthly(held.Cost()), "a month, on " + report.Plural(len(held), "node")},
 		{"Pending pods", report.Thousands(s.Pending), report.Thousands(len(stuck)) + " stuck"},
 	}

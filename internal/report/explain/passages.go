@@ -1,6 +1,7 @@
 package explain
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,37 +13,43 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/text"
 )
 
-// passage is part of an Explanation in words, as both the terminal and the web page show it.
-type passage struct {
+// Passage is part of an Answer in words, as both the terminal and the web page show it.
+type Passage struct {
 	Title  string  `json:"title,omitempty"`
-	Points []point `json:"points"`
+	Points []Point `json:"points"`
 }
 
-type point struct {
+// Point is one reason, with its fix.
+type Point struct {
 	Reason cluster.Reason `json:"reason,omitempty"`
-	// About is the object that the point is about, if that is not the Explanation's own.
+	// About is the object that the Point is about, if that is not the Answer's own.
 	About   string `json:"about,omitempty"`
 	Message string `json:"message"`
 	Fix     string `json:"fix,omitempty"`
 	Command string `json:"-"`
 }
 
-func about(w report.Why, name string) point {
-	return point{w.Reason, name, w.Message, w.Fix, w.Command}
+func about(w report.Why, name string) Point {
+	return Point{w.Reason, name, w.Message, w.Fix, w.Command}
 }
 
 // Headline says the verdict in words.
-func (e *Explanation) Headline() string {
-	words := map[string]string{
-		"keep": text.Either(e.Kind == GroupKind, "keeps its size", "stays"), "remove": "goes", "gone": "is gone", "grow": "grows", "shrink": "shrinks",
-		"fits": "has a place", "scale-up": "gets a new node", "stuck": "is stuck", "ignored": "is not bought for",
-		"block": "keeps its node from going", "move": "moves", "leave": "goes with its node", "stay": "stays",
-		"ended": "has ended", "unmanaged": "is not autoscaled",
-	}[e.Verdict]
-	return text.Either(words == "", e.Verdict, words)
+func (e *Answer) Headline() string {
+	if e.Kind == cluster.SubjectGroup && e.Verdict == "keep" {
+		return "keeps its size"
+	}
+	return cmp.Or(headlines[e.Verdict], e.Verdict)
 }
 
-func (e *Explanation) Facts() string {
+var headlines = map[string]string{
+	"keep": "stays", "remove": "goes", "gone": "is gone", "grow": "grows", "shrink": "shrinks",
+	"fits": "has a place", "scale-up": "gets a new node", "stuck": "is stuck", "ignored": "triggers no scale-up",
+	"block": "keeps its node from going", "move": "moves", "leave": "goes with its node", "stay": "stays",
+	"ended": "has ended", "unmanaged": "is not autoscaled",
+}
+
+// Facts says on one line where the subject is, its size and its cost.
+func (e *Answer) Facts() string {
 	var facts []string
 	add := func(wanted bool, fact string) {
 		if wanted {
@@ -50,39 +57,51 @@ func (e *Explanation) Facts() string {
 		}
 	}
 	add(e.Node != "", "on "+e.Node)
-	add(e.Group != "", text.Either(e.Kind == podKind && e.Node == "", "waits for ", "in ")+e.Group)
+	add(e.Group != "", text.Either(e.Kind == cluster.SubjectPod && e.Node == "", "waits for ", "in ")+e.Group)
 	add(e.State != "", string(e.State))
 	if e.Utilization != nil {
-		add(true, report.Percent(*e.Utilization)+" used")
+		add(true, report.Percent(*e.Utilization)+" requested")
 	}
 	if s := e.Size; s != nil {
 		add(true, fmt.Sprintf("size %d (%d to %d), %d ready, %d arriving", s.Target, s.Min, s.Max, s.Ready, s.Arriving))
 	}
-	add(e.HourlyPrice > 0, report.Monthly(e.HourlyPrice, e.Estimated)+" a month"+text.Either(e.Size == nil, "", " for each node"))
+	price := report.Monthly(e.HourlyPrice, e.Estimated) + " a month" + text.Either(e.Size == nil, "", " for each node")
+	add(e.HourlyPrice > 0, price)
 	add(!e.UnneededSince.IsZero(), "unneeded since "+report.Stamp(e.UnneededSince))
 	return strings.Join(facts, ", ")
 }
 
-func (e *Explanation) Passages() []passage {
-	several := func(a nameAndCount) point { return about(a.Why, report.NameAndOthers(a.Name, a.Count)) }
-	return slices.DeleteFunc([]passage{
-		{"Why", []point{about(e.Why, "")}},
-		{"Also", list.Map(e.Also, func(w report.Why) point { return about(w, "") })},
+// Passages returns the parts of the Answer that have something to say, in reading order.
+func (e *Answer) Passages() []Passage {
+	several := func(a nameAndCount) Point { return about(a.Why, report.NameAndOthers(a.Name, a.Count)) }
+	movesTitle := text.Either(e.Verdict == "keep" || e.Verdict == "stay", "Would move", "Moves")
+	return slices.DeleteFunc([]Passage{
+		{"Why", []Point{about(e.Why, "")}},
+		{"Also", list.Map(e.Also, func(w report.Why) Point { return about(w, "") })},
 		rejectionsPassage(e.Rejections),
-		{text.Either(e.Verdict == "keep" || e.Verdict == "stay", "Would move", "Moves"), list.Map(e.Moves, func(m eviction) point {
-			return point{Message: text.Either(m.To == "", "evict "+m.Pod, m.Pod+" to "+m.To) + text.Either(m.Message == "", "", ": "+m.Message)}
-		})},
-		{"Violations that are left alone", list.Map(e.Violations, func(v report.ViolationEntry) point {
+		{movesTitle, list.Map(e.Moves, movePoint)},
+		{"Violations that are left alone", list.Map(e.Violations, func(v report.ViolationEntry) Point {
 			return about(v.Why, strings.TrimSpace(string(v.Strategy)+" "+v.Pod))
 		})},
 		{"Its nodes", list.Map(e.Nodes, several)},
 		{"Stuck pods that it cannot take", list.Map(e.Rejected, several)},
-		{"History", list.Map(e.History, func(h journal.Entry) point {
-			return point{About: report.Stamp(h.Time) + "  " + h.Title(), Message: h.Detail(), Fix: h.Fix, Command: h.Command}
+		{"History", list.Map(e.History, func(h journal.Entry) Point {
+			return Point{About: report.Stamp(h.Time) + "  " + h.Title(), Message: h.Detail(), Fix: h.Fix, Command: h.Command}
 		})},
-	}, func(p passage) bool { return len(p.Points) == 0 })
+	}, func(p Passage) bool { return len(p.Points) == 0 })
 }
 
-func rejectionsPassage(refusals []rejection) passage {
-	return passage{"Why each group fails", list.Map(refusals, func(r rejection) point { return about(r.Why, r.Group) })}
+func rejectionsPassage(rejections []rejection) Passage {
+	return Passage{"Why each group fails", list.Map(rejections, func(r rejection) Point { return about(r.Why, r.Group) })}
+}
+
+func movePoint(m eviction) Point {
+	message := m.Pod + " to " + m.To
+	if m.To == "" {
+		message = "evict " + m.Pod
+	}
+	if m.Message != "" {
+		message += ": " + m.Message
+	}
+	return Point{Message: message}
 }

@@ -8,8 +8,8 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/text"
 )
 
-// saving is what --consolidate takes off the planned cost.
-type saving struct {
+// Saving is what --consolidate takes off the planned cost.
+type Saving struct {
 	Enabled   bool    `json:"enabled"`
 	Hourly    float64 `json:"hourlySaving"`
 	Monthly   float64 `json:"monthlySaving"`
@@ -23,7 +23,7 @@ type saving struct {
 }
 
 // SavingOf is nil unless the Plan has been weighed.
-func SavingOf(v *report.View) *saving {
+func SavingOf(v *report.View) *Saving {
 	s := v.Plan.Saving
 	if s == nil {
 		return nil
@@ -32,10 +32,11 @@ func SavingOf(v *report.View) *saving {
 	if len(v.Snapshot.Groups) == 0 {
 		caveat = "no node groups are known"
 	}
-	return &saving{v.Options.Consolidate.Enabled, report.Round(s.Hourly), report.Round(s.Hourly * report.HoursAMonth), s.Estimated, s.Removed, s.Added, s.Moved, s.Partial, caveat}
+	return &Saving{v.Options.Consolidate.Enabled, report.Round(s.Hourly), report.Round(s.Hourly * report.HoursAMonth), s.Estimated, s.Removed, s.Added, s.Moved, s.Partial, caveat}
 }
 
-func (s *saving) Sentence() string {
+// Sentence says the saving on one line.
+func (s *Saving) Sentence() string {
 	said := "--consolidate " + text.Either(s.Enabled, "saves ", "would save ")
 	if s.Hourly == 0 {
 		return said + "nothing" + text.Either(s.caveat != "", ": "+s.caveat, "")
@@ -43,7 +44,7 @@ func (s *saving) Sentence() string {
 	return said + report.Monthly(s.Hourly, s.Estimated) + " a month: " + s.changes()
 }
 
-func (s *saving) changes() string {
+func (s *Saving) changes() string {
 	said := report.Plural(s.Remove, "more node") + " removed"
 	if s.Add > 0 {
 		said += fmt.Sprintf(", %s added", report.Thousands(s.Add))
@@ -51,7 +52,7 @@ func (s *saving) changes() string {
 	return said + ", " + report.Plural(s.Evict, "more pod") + " moved" + text.Either(s.Partial, " (roughly: it takes more than one round)", "")
 }
 
-func (s *saving) figure() figure {
+func (s *Saving) figure() figure {
 	label := "--consolidate " + text.Either(s.Enabled, "saves", "would save")
 	if s.Hourly == 0 {
 		return figure{label, "0", cmp.Or(s.caveat, "no cheaper fleet was found")}

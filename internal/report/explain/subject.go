@@ -7,35 +7,35 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/report/internal/list"
 	"github.com/bellows-autoscaler/bellows/internal/text"
 )
 
 // Subject is a node, pod or group to explain.
-type Subject struct {
-	Kind string `json:"kind"`
-	Name string `json:"name"`
-}
+type Subject cluster.Subject
 
-const (
-	nodeKind, podKind, GroupKind = "node", "pod", "group"
-	// longestName is beyond a namespace with a name, and beyond the URL of an instance group.
-	longestName = 512
-)
+// longestName is beyond a namespace with a name, and beyond the URL of an instance group.
+const longestName = 512
+
+// kinds has each way to write a kind.
+var kinds = map[string]string{
+	"node": cluster.SubjectNode, "nodes": cluster.SubjectNode, "no": cluster.SubjectNode,
+	"pod": cluster.SubjectPod, "pods": cluster.SubjectPod, "po": cluster.SubjectPod,
+	"group": cluster.SubjectGroup, "groups": cluster.SubjectGroup,
+}
 
 // ParseSubject reads node/NAME, pod/NAMESPACE/NAME or group/NAME. Kinds may be written as kubectl allows.
 func ParseSubject(arg string) (Subject, error) {
 	kind, name, _ := strings.Cut(arg, "/")
-	kind = map[string]string{
-		"node": nodeKind, "nodes": nodeKind, "no": nodeKind, "pod": podKind, "pods": podKind, "po": podKind, "group": GroupKind, "groups": GroupKind,
-	}[strings.ToLower(kind)]
+	kind = kinds[strings.ToLower(kind)]
 	if kind == "" || name == "" || len(name) > longestName {
 		return Subject{}, fmt.Errorf("cannot explain %q: want node/NAME, pod/NAMESPACE/NAME or group/NAME", text.Cut(arg, 80))
 	}
-	return Subject{kind, name}, nil
+	return Subject{Kind: kind, Name: name}, nil
 }
 
-func (s Subject) String() string { return s.Kind + "/" + s.Name }
+func (s Subject) String() string { return cluster.Subject(s).String() }
 
 // UnknownError says that no object has a Subject's name.
 type UnknownError struct {
@@ -47,9 +47,10 @@ type UnknownError struct {
 func (e *UnknownError) Error() string {
 	message := fmt.Sprintf("there is no %s %q", e.Kind, e.Name)
 	if len(e.Nearest) == 0 {
-		return message + ", nor one with a like name: bellows plan -o wide lists the nodes, groups and pending pods"
+		return message + ", nor one with a similar name: bellows plan -o wide lists the nodes, groups and pending pods"
 	}
-	return message + ": did you mean " + strings.Join(list.Map(e.Nearest, func(name string) string { return e.Kind + "/" + name }), " or ") + "?"
+	guesses := list.Map(e.Nearest, func(name string) string { return e.Kind + "/" + name })
+	return message + ": did you mean " + strings.Join(guesses, " or ") + "?"
 }
 
 // resolve finds the name that is meant: the very one, the only one that ends in it after a slash, or the only node
@@ -60,7 +61,8 @@ func (s Subject) resolve(names iter.Seq[string]) (name string, ok bool) {
 	for name := range names {
 		if name == s.Name {
 			return name, true
-		} else if strings.HasSuffix(name, ending) || s.Kind == nodeKind && strings.HasPrefix(name, s.Name+".") {
+		}
+		if strings.HasSuffix(name, ending) || s.Kind == cluster.SubjectNode && strings.HasPrefix(name, s.Name+".") {
 			endings = append(endings, name)
 		}
 	}

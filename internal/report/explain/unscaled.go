@@ -21,10 +21,10 @@ func (x *explainer) unscaled() map[string]report.NodeList {
 	return all
 }
 
-func unscaledGroup(name string, nodes report.NodeList) Explanation {
+func unscaledGroup(name string, nodes report.NodeList) Answer {
 	first := nodes[0]
-	return Explanation{
-		Subject: Subject{GroupKind, name}, Verdict: "unmanaged", Why: report.WhyOf(first.Finding), Also: []report.Why{},
+	return Answer{
+		Subject: Subject{Kind: cluster.SubjectGroup, Name: name}, Verdict: "unmanaged", Why: report.WhyOf(first.Finding), Also: []report.Why{},
 		Nodes: []nameAndCount{{first.Node.Name, len(nodes), report.Why{Reason: first.Reason, Message: "it is in no autoscaled group"}}},
 	}
 }

@@ -41,13 +41,14 @@ type Entry struct {
 }
 
 const (
+	// FormatVersion rises with each change that an earlier release would misread. [Parse] migrates the older ones.
 	FormatVersion = 2
-	// The journal shares the MiB of a ConfigMap with the status and the hints, and is sent whole with each write.
+	// The journal shares the MiB of a ConfigMap with the status and the saved state, and is sent whole with each write.
 	MaxEntries, maxBytes = 500, 200 << 10
-	// maxMoves keeps a busy descheduling policy from pushing out the purchases and removals.
+	// maxMoves keeps a busy descheduling policy from pushing out the scale-ups and removals.
 	maxMoves = 150
 	maxText  = 400
-	// shownHistory is how many entries an Explanation has.
+	// shownHistory is how many entries an Answer has.
 	shownHistory = 10
 )
 
@@ -55,10 +56,22 @@ const (
 // not: the removal names its pods.
 func EntryOf(r report.Record) (Entry, bool) {
 	e := Entry{
-		Time: r.Time.UTC().Truncate(time.Second), Action: r.Action, Outcome: r.Outcome, Group: r.Group, Node: r.Node, From: r.From, To: r.To,
-		Finding:    cluster.Finding{Reason: r.Reason, Message: text.Cut(r.Message, maxText), Fix: text.Cut(r.Advice(), maxText)},
-		HourlyCost: report.Round(r.HourlyCost), Pods: list.Map(r.Pods[:min(3, len(r.Pods))], report.PodKey), PodCount: len(r.Pods), Strategy: r.Strategy, Destination: r.Destination,
+		Time:        r.Time.UTC().Truncate(time.Second),
+		Action:      r.Action,
+		Outcome:     r.Outcome,
+		Group:       r.Group,
+		Node:        r.Node,
+		From:        r.From,
+		To:          r.To,
+		HourlyCost:  report.Round(r.HourlyCost),
+		Pods:        list.Map(r.Pods[:min(3, len(r.Pods))], report.PodKey),
+		PodCount:    len(r.Pods),
+		Strategy:    r.Strategy,
+		Destination: r.Destination,
 	}
+	e.Reason = r.Reason
+	e.Message = text.Cut(r.Message, maxText)
+	e.Fix = text.Cut(r.Advice(), maxText)
 	if e.Fix == r.Fix {
 		_, e.Command = r.SplitFix()
 	}
@@ -82,14 +95,9 @@ func (j Journal) With(entries ...Entry) Journal {
 				continue
 			}
 		}
-		for i := len(j) - 1; i >= max(0, len(j)-MaxEntries) && (e.Outcome == report.Failed || e.Outcome == report.Warned); i-- {
-			if last := &j[i]; last.Group == e.Group && last.Node == e.Node {
-				if last.Action == e.Action && last.Outcome == e.Outcome && last.Reason == e.Reason && slices.Equal(last.Pods, e.Pods) {
-					e.Repeats += last.Repeats + 1
-					j = slices.Delete(j, i, i+1)
-				}
-				break
-			}
+		if i := j.earlierTry(e); i >= 0 {
+			e.Repeats += j[i].Repeats + 1
+			j = slices.Delete(j, i, i+1)
 		}
 		j = append(j, e)
 	}
@@ -106,11 +114,31 @@ func (j Journal) With(entries ...Entry) Journal {
 	return kept
 }
 
+// earlierTry finds the entry that a failure or a warning repeats, or returns -1. Only the latest entry about the same
+// node or group counts.
+func (j Journal) earlierTry(e Entry) int {
+	if e.Outcome != report.Failed && e.Outcome != report.Warned {
+		return -1
+	}
+	for i := len(j) - 1; i >= max(0, len(j)-MaxEntries); i-- {
+		last := &j[i]
+		if last.Group != e.Group || last.Node != e.Node {
+			continue
+		}
+		if last.Action == e.Action && last.Outcome == e.Outcome && last.Reason == e.Reason && slices.Equal(last.Pods, e.Pods) {
+			return i
+		}
+		break
+	}
+	return -1
+}
+
 // Since returns the entries from a time on.
 func (j Journal) Since(t time.Time) Journal {
 	return slices.DeleteFunc(append(Journal{}, j...), func(e Entry) bool { return e.Time.Before(t) })
 }
 
+// Last returns the latest few entries that are wanted.
 func (j Journal) Last(wanted func(*Entry) bool) Journal {
 	found := list.Pick(j, wanted)
 	return list.Map(found[max(0, len(found)-shownHistory):], func(e *Entry) Entry { return *e })
@@ -178,13 +206,26 @@ func (e *Entry) Title() string {
 	return title + text.Either(e.Repeats > 0, fmt.Sprintf(" (%d times)", e.Repeats+1), "")
 }
 
+// Detail says why the action was taken, what went wrong, and which pods it was about.
 func (e *Entry) Detail() string {
-	parts := []string{strings.Trim(string(e.Reason)+": "+e.Message, ": "), text.Either(strings.Contains(e.Message, e.Error), "", e.Error)}
-	if more := e.PodCount - len(e.Pods); len(e.Pods) > 0 {
-		parts = append(parts, text.Either(e.PodCount == 1, "pod ", "pods ")+strings.Join(e.Pods, ", ")+
-			text.Either(more > 0, " and "+report.Thousands(more)+" more", "")+text.Either(e.Destination == "", "", " to "+e.Destination))
+	var parts []string
+	if why := strings.Trim(string(e.Reason)+": "+e.Message, ": "); why != "" {
+		parts = append(parts, why)
 	}
-	return strings.Join(slices.DeleteFunc(parts, func(s string) bool { return s == "" }), "; ")
+	if !strings.Contains(e.Message, e.Error) { // a cloud's error is often quoted in the message already
+		parts = append(parts, e.Error)
+	}
+	if len(e.Pods) > 0 {
+		pods := text.Either(e.PodCount == 1, "pod ", "pods ") + strings.Join(e.Pods, ", ")
+		if more := e.PodCount - len(e.Pods); more > 0 {
+			pods += " and " + report.Thousands(more) + " more"
+		}
+		if e.Destination != "" {
+			pods += " to " + e.Destination
+		}
+		parts = append(parts, pods)
+	}
+	return strings.Join(parts, "; ")
 }
 
 // LastPause returns the latest entry that begins or ends a pause, or nil.

@@ -60,7 +60,11 @@ func (l *Leftovers) Log(log logr.Logger, v *report.View) (fresh []*plan.Violatio
 			continue
 		}
 		fresh = append(fresh, violation)
-		if log := log.V(text.Either(len(fresh) > loggedViolations, 4, 0)); log.Enabled() {
+		verbosity := 0
+		if len(fresh) > loggedViolations {
+			verbosity = 4
+		}
+		if log := log.V(verbosity); log.Enabled() {
 			pairs := []any{"strategy", string(violation.Strategy), "profile", violation.Profile, "node", violation.Node}
 			if p := violation.Pod; p != nil {
 				pairs = append(pairs, "pod", klog.KRef(p.Namespace, p.Name()))

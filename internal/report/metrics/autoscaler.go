@@ -64,11 +64,11 @@ func NewAutoscaler(perGroup bool) *Autoscaler {
 	const resource, name, drivers = "gpu_resource_name", "gpu_name", "dra_drivers"
 	m.scaledUp = m.counter(upstream+"scaled_up_nodes_total", "Nodes asked for.", resource, name, drivers)
 	m.scaledDown = m.counter(upstream+"scaled_down_nodes_total", "Nodes removed: underutilized, empty or unready.", "reason", resource, name, drivers)
-	m.failedUp = m.counter(upstream+"failed_scale_ups_total", "Purchases that failed: cloudProviderError, apiCallError, timeout or the cloud's own code.", "reason", resource, name, drivers)
+	m.failedUp = m.counter(upstream+"failed_scale_ups_total", "Scale-ups that failed: cloudProviderError, apiCallError, timeout or the cloud's own code.", "reason", resource, name, drivers)
 	m.failedNodes = m.counter(upstream+"failed_node_creations_total", "Machines that were asked for and never became nodes.", "reason")
 	m.gpusUp = m.counter(upstream+"scaled_up_gpu_nodes_total", "GPU nodes asked for.", resource, name)
 	m.gpusDown = m.counter(upstream+"scaled_down_gpu_nodes_total", "GPU nodes removed.", "reason", resource, name)
-	m.gpusFailed = m.counter(upstream+"failed_gpu_scale_ups_total", "Purchases of GPU nodes that failed.", "reason", resource, name)
+	m.gpusFailed = m.counter(upstream+"failed_gpu_scale_ups_total", "Scale-ups of GPU nodes that failed.", "reason", resource, name)
 	m.evicted = m.counter(upstream+"evicted_pods_total", "Evictions that succeeded or failed.", "eviction_result")
 	m.errors = m.counter(upstream+"errors_total", "Calls that ended in an error.", "type")
 	m.skipped = m.counter(upstream+"skipped_scale_events_count", "Turns of the loop in which a limit on cores or memory left a pod stuck.", "direction", "reason")

@@ -50,45 +50,124 @@ func (g gauge) collect(ch chan<- prometheus.Metric) {
 func gauges(s *scrape) []gauge {
 	const gib = 1 << 30
 	return []gauge{
-		{upstream + "cluster_safe_to_autoscale", "", "1 unless the cluster is too unhealthy to act on.", func(add adder) { add(One(s.Plan.Halted == nil)) }},
+		{
+			upstream + "cluster_safe_to_autoscale", "", "1 unless the cluster is too unhealthy to act on.",
+			func(add adder) { add(one(s.Plan.Halted == nil)) },
+		},
 		{upstream + "nodes_count", "state", "Nodes and machines by state.", s.nodeStates},
-		{upstream + "node_groups_count", "node_group_type", "Groups.", func(add adder) { add(float64(len(s.Plan.Groups)), "autoscaled"); add(0, "autoprovisioned") }},
-		{upstream + "unschedulable_pods_count", "type", "Pending pods that the scheduler has refused, or has yet to try.", s.unschedulable},
+		{upstream + "node_groups_count", "node_group_type", "Groups.", s.groupTypes},
+		{
+			upstream + "unschedulable_pods_count", "type",
+			"Pending pods that are unschedulable, or that the scheduler has yet to try.",
+			s.unschedulable,
+		},
 		{upstream + "max_nodes_count", "", "Sum of the groups' maxima, cut to --max-nodes-total.", s.maxNodes},
 		{upstream + "cluster_cpu_current_cores", "", "Cores of all nodes.", s.capacity(corev1.ResourceCPU, 1000)},
 		{upstream + "cluster_memory_current_bytes", "", "Memory of all nodes.", s.capacity(corev1.ResourceMemory, 1)},
-		{upstream + "cpu_limits_cores", "direction", "--cores-total.", func(add adder) { addRange(add, s.Options.Limits.Cores, 1) }},
-		{upstream + "memory_limits_bytes", "direction", "--memory-total.", func(add adder) { addRange(add, s.Options.Limits.MemoryGiB, gib) }},
-		{upstream + "node_group_min_count", "node_group", "A group's minimum.", s.eachGroup(func(g plan.GroupVerdict) float64 { return float64(g.Group.Min) })},
-		{upstream + "node_group_max_count", "node_group", "A group's maximum.", s.eachGroup(func(g plan.GroupVerdict) float64 { return float64(g.Group.Max) })},
-		{upstream + "node_group_target_count", "node_group", "A group's target.", s.eachGroup(func(g plan.GroupVerdict) float64 { return float64(g.Group.Target) })},
-		{upstream + "node_group_healthiness", "node_group", "1 for a healthy group.", s.eachGroup(func(g plan.GroupVerdict) float64 { return One(g.Healthy) })},
-		{upstream + "node_group_backoff_status", "node_group reason", "1 for a group that is backed off.", s.backoffs},
-		{upstream + "last_activity", "activity", "Unix time of the loop's last turn; for mainSuccessful, the last with a working provider.", s.activity},
-		{upstream + "unneeded_nodes_count", "", "Nodes that can go.", func(add adder) { add(float64(len(s.Plan.Disruptions))) }},
-		{upstream + "unremovable_nodes_count", "reason", "Nodes that stay, by cluster-autoscaler's number for the nearest reason.", s.unremovable},
-		{upstream + "scale_down_in_cooldown", "", "1 while a delay after a purchase, removal or failure keeps a node.", s.cooldown},
-		{upstream + "pending_node_deletions", "", "Nodes that are being removed.", func(add adder) { add(float64(report.ClusterCounts(s.Plan).Leaving)) }},
-		{upstream + "node_taints_count", "type", "Taints on nodes: a well-known key, startup-taint, status-taint or other.", s.taints},
-		{own + "nodes", "verdict reason", "Nodes by verdict and reason.", s.eachNode(func(*plan.NodeVerdict) float64 { return 1 })},
-		{own + "nodes_hourly_cost", "verdict reason", "What those nodes cost in an hour.", s.eachNode(func(n *plan.NodeVerdict) float64 { return n.Price.Hourly })},
+		{
+			upstream + "cpu_limits_cores", "direction", "--cores-total.",
+			func(add adder) { addRange(add, s.Options.Limits.Cores, 1) },
+		},
+		{
+			upstream + "memory_limits_bytes", "direction", "--memory-total.",
+			func(add adder) { addRange(add, s.Options.Limits.MemoryGiB, gib) },
+		},
+		{
+			upstream + "node_group_min_count", "node_group", "A group's minimum.",
+			s.eachGroup(func(g plan.GroupVerdict) float64 { return float64(g.Group.Min) }),
+		},
+		{
+			upstream + "node_group_max_count", "node_group", "A group's maximum.",
+			s.eachGroup(func(g plan.GroupVerdict) float64 { return float64(g.Group.Max) }),
+		},
+		{
+			upstream + "node_group_target_count", "node_group", "A group's target.",
+			s.eachGroup(func(g plan.GroupVerdict) float64 { return float64(g.Group.Target) }),
+		},
+		{
+			upstream + "node_group_healthiness", "node_group", "1 for a healthy group.",
+			s.eachGroup(func(g plan.GroupVerdict) float64 { return one(g.Healthy) }),
+		},
+		{
+			upstream + "node_group_backoff_status", "node_group reason", "1 for a group that is backed off.",
+			s.backoffs,
+		},
+		{
+			upstream + "last_activity", "activity",
+			"Unix time of the loop's last turn; for mainSuccessful, the last with a working provider.",
+			s.activity,
+		},
+		{
+			upstream + "unneeded_nodes_count", "", "Nodes that can go.",
+			func(add adder) { add(float64(len(s.Plan.Disruptions))) },
+		},
+		{
+			upstream + "unremovable_nodes_count", "reason",
+			"Nodes that stay, by cluster-autoscaler's number for the nearest reason.",
+			s.unremovable,
+		},
+		{
+			upstream + "scale_down_in_cooldown", "",
+			"1 while a delay after a scale-up, removal or failure keeps a node.",
+			s.cooldown,
+		},
+		{
+			upstream + "pending_node_deletions", "", "Nodes that are being removed.",
+			func(add adder) { add(float64(report.ClusterCounts(s.Plan).Leaving)) },
+		},
+		{
+			upstream + "node_taints_count", "type",
+			"Taints on nodes: a well-known key, startup-taint, status-taint or other.",
+			s.taints,
+		},
+		{
+			own + "nodes", "verdict reason", "Nodes by verdict and reason.",
+			s.eachNode(func(*plan.NodeVerdict) float64 { return 1 }),
+		},
+		{
+			own + "nodes_hourly_cost", "verdict reason", "What those nodes cost in an hour.",
+			s.eachNode(func(n *plan.NodeVerdict) float64 { return n.Price.Hourly }),
+		},
 		{own + "pending_pods", "verdict reason", "Pending pods by verdict and reason.", s.pendingPods},
 		{own + "groups", "reason", "Groups by reason.", s.groupReasons},
-		{own + "hourly_cost", "", "What all nodes cost in an hour; estimated from capacity where no price is known.", func(add adder) { add(report.CostOf(s.Plan).Now) }},
-		{own + "planned_hourly_cost", "", "The same once the plan is carried out.", func(add adder) { add(report.CostOf(s.Plan).Planned) }},
-		{own + "paused", "", "1 while disruption is paused.", func(add adder) { add(One(s.Snapshot.Pause.Active(s.lastTurn()))) }},
-		{own + "provider_up", "", "0 while the provider cannot list its groups.", func(add adder) { add(One(s.Snapshot.FleetFault == nil)) }},
+		{
+			own + "hourly_cost", "",
+			"What all nodes cost in an hour; estimated from capacity where no price is known.",
+			func(add adder) { add(report.CostOf(s.Plan).Now) },
+		},
+		{
+			own + "planned_hourly_cost", "", "The same once the plan is carried out.",
+			func(add adder) { add(report.CostOf(s.Plan).Planned) },
+		},
+		{
+			own + "paused", "", "1 while disruption is paused.",
+			func(add adder) { add(one(s.Snapshot.Pause.Active(s.lastTurn()))) },
+		},
+		{
+			own + "provider_up", "", "0 while the provider cannot list its groups.",
+			func(add adder) { add(one(s.Snapshot.FleetFault == nil)) },
+		},
 	}
 }
 
-func One(yes bool) float64 { return text.Either(yes, 1.0, 0) }
+func one(yes bool) float64 {
+	if yes {
+		return 1
+	}
+	return 0
+}
 
 func addRange(add adder, r plan.Range, unit float64) {
 	add(float64(r.Min)*unit, "minimum")
 	add(float64(r.Max)*unit, "maximum")
 }
 
-func (s *scrape) lastTurn() time.Time { return text.Either(s.alive.After(s.Time), s.alive, s.Time) }
+func (s *scrape) lastTurn() time.Time {
+	if s.alive.After(s.Time) {
+		return s.alive
+	}
+	return s.Time
+}
 
 func (s *scrape) nodeStates(add adder) {
 	c := report.ClusterCounts(s.Plan)
@@ -101,13 +180,14 @@ func (s *scrape) nodeStates(add adder) {
 }
 
 func (s *scrape) unschedulable(add adder) {
-	var refused, untried float64
+	var unschedulable, untried float64
 	for _, p := range s.Snapshot.Pending {
 		if !p.Gated && !p.Terminating() {
-			refused, untried = refused+One(p.Unschedulable), untried+One(!p.Unschedulable)
+			unschedulable += one(p.Unschedulable)
+			untried += one(!p.Unschedulable)
 		}
 	}
-	add(refused, "unschedulable")
+	add(unschedulable, "unschedulable")
 	add(untried, "scheduler_unprocessed")
 }
 
@@ -166,7 +246,7 @@ func (s *scrape) unremovable(add adder) {
 }
 
 func (s *scrape) cooldown(add adder) {
-	add(One(slices.ContainsFunc(s.Plan.Nodes, func(n plan.NodeVerdict) bool { return n.Reason == plan.ReasonCoolingDown })))
+	add(one(slices.ContainsFunc(s.Plan.Nodes, func(n plan.NodeVerdict) bool { return n.Reason == plan.ReasonCoolingDown })))
 }
 
 func (s *scrape) taints(add adder) {
@@ -211,4 +291,9 @@ func (s *scrape) groupReasons(add adder) {
 	for _, g := range s.Plan.Groups {
 		add(1, string(g.Reason))
 	}
+}
+
+func (s *scrape) groupTypes(add adder) {
+	add(float64(len(s.Plan.Groups)), "autoscaled")
+	add(0, "autoprovisioned")
 }

@@ -5,7 +5,6 @@ import (
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
-	"github.com/bellows-autoscaler/bellows/internal/text"
 )
 
 // unremovableNumbers gives cluster-autoscaler's number for the nearest of its reasons to keep a node.
@@ -31,15 +30,23 @@ func unremovableNumber(n *plan.NodeVerdict) int {
 		return notUnreadyLongEnough
 	case known:
 		return number
+	case n.Remove:
+		return 0
 	}
-	return text.Either(n.Remove, 0, otherReason)
+	return otherReason
 }
 
 func removalLabel(reason cluster.Reason) string {
-	return text.Either(reason == plan.ReasonEmpty, "empty", text.Either(reason == plan.ReasonUnready, "unready", "underutilized"))
+	switch reason {
+	case plan.ReasonEmpty:
+		return "empty"
+	case plan.ReasonUnready:
+		return "unready"
+	}
+	return "underutilized"
 }
 
-// limitLabels names the limits for skipped_scale_events_count, by how a Refusal's Summary ends.
+// limitLabels names the limits for skipped_scale_events_count, by how a Rejection's Summary ends.
 var limitLabels = map[string]string{"resources: cpu": "CpuResourceLimit", "resources: memory": "MemoryResourceLimit"}
 
 // limitsReached returns the labels of the limits that leave a pod stuck.

@@ -26,7 +26,7 @@ const (
 )
 
 const (
-	// maxStatus leaves half of a ConfigMap's 1 MiB for the controller's hints.
+	// maxStatus leaves half of a ConfigMap's 1 MiB for the controller's saved state.
 	maxStatus = 512 << 10
 	// statusItems caps each of our own lists, and statusText each message in them.
 	statusItems = 40
@@ -168,7 +168,7 @@ type clock struct {
 	before, after map[string]condition
 }
 
-func (c clock) Stamp(key, status string) condition {
+func (c clock) stamp(key, status string) condition {
 	cond := condition{Status: status, LastProbeTime: c.probe, LastTransitionTime: c.now}
 	if old := c.before[key]; old.Status == status {
 		cond.LastTransitionTime = old.LastTransitionTime
@@ -178,7 +178,7 @@ func (c clock) Stamp(key, status string) condition {
 }
 
 func (c clock) health(group string, healthy bool, n plan.Counts, resourceUnready int) healthCondition {
-	h := healthCondition{condition: c.Stamp("health/"+group, text.Either(healthy, "Healthy", "Unhealthy"))}
+	h := healthCondition{condition: c.stamp("health/"+group, text.Either(healthy, "Healthy", "Unhealthy"))}
 	h.NodeCounts.LongUnregistered, h.NodeCounts.Unregistered = n.LongUnregistered, n.Unregistered
 	r := &h.NodeCounts.Registered
 	r.Ready, r.NotStarted, r.Suspended, r.BeingDeleted = n.Ready, n.Starting, n.Suspended, n.Leaving
@@ -188,17 +188,17 @@ func (c clock) health(group string, healthy bool, n plan.Counts, resourceUnready
 }
 
 func (c clock) scaleDown(group string, candidates int) downCondition {
-	return downCondition{c.Stamp("down/"+group, text.Either(candidates > 0, "CandidatesPresent", "NoCandidates")), candidates}
+	return downCondition{c.stamp("down/"+group, text.Either(candidates > 0, "CandidatesPresent", "NoCandidates")), candidates}
 }
 
 func (doc *statusDoc) fill(v *report.View, c clock) {
 	p := v.Plan
-	candidates, buying := map[string]int{}, map[string]bool{}
+	candidates, scalingUp := map[string]int{}, map[string]bool{}
 	for _, r := range p.Disruptions {
 		candidates[r.Group]++
 	}
-	for _, buy := range p.ScaleUps {
-		buying[buy.Group] = true
+	for _, up := range p.ScaleUps {
+		scalingUp[up.Group] = true
 	}
 	// An unready node whose conditions are in order lacks a GPU, a device or a driver.
 	lacking, allLacking := map[string]int{}, 0
@@ -214,7 +214,7 @@ func (doc *statusDoc) fill(v *report.View, c clock) {
 		s.Warnings = list.Map(report.GroupWarnings(g), shortened)
 		s.Health.healthCondition = c.health(id, g.Healthy, g.Counts, lacking[id])
 		s.Health.Target, s.Health.MinSize, s.Health.MaxSize = g.Group.Target, g.Group.Min, g.Group.Max
-		s.ScaleUp.condition = c.Stamp("up/"+id, scaleUpStatus(g, buying[id]))
+		s.ScaleUp.condition = c.stamp("up/"+id, scaleUpStatus(g, scalingUp[id]))
 		if b := g.Backoff; b != nil {
 			s.ScaleUp.BackoffInfo.ErrorCode = text.Cut(report.FailureCode(b.Failure), statusText)
 			s.ScaleUp.BackoffInfo.ErrorMessage = text.Cut(b.Failure.Message, statusText)
@@ -224,7 +224,7 @@ func (doc *statusDoc) fill(v *report.View, c clock) {
 	counts := report.ClusterCounts(p)
 	doc.ClusterWide = clusterStatus{
 		Health:    c.health("", p.Halted == nil, counts, allLacking),
-		ScaleUp:   c.Stamp("up/", text.Either(counts.Arriving+len(buying) > 0, "InProgress", "NoActivity")),
+		ScaleUp:   c.stamp("up/", text.Either(counts.Arriving+len(scalingUp) > 0, "InProgress", "NoActivity")),
 		ScaleDown: c.scaleDown("", len(p.Disruptions)),
 	}
 	if p.Halted != nil {
@@ -232,9 +232,9 @@ func (doc *statusDoc) fill(v *report.View, c clock) {
 	}
 }
 
-func scaleUpStatus(g plan.GroupVerdict, buying bool) string {
+func scaleUpStatus(g plan.GroupVerdict, scalingUp bool) string {
 	switch {
-	case buying || g.Counts.Arriving > 0:
+	case scalingUp || g.Counts.Arriving > 0:
 		return "InProgress"
 	case !g.Healthy:
 		return "Unhealthy"

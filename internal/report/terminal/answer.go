@@ -1,7 +1,6 @@
 package terminal
 
 import (
-	"bufio"
 	"io"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
@@ -12,7 +11,7 @@ import (
 
 // WriteAnswer writes an Answer for a person.
 func WriteAnswer(w io.Writer, a *explain.Answer, l Layout) error {
-	p := printer{bufio.NewWriter(w), l}
+	p := newPrinter(w, l)
 	p.say(0, bold, a.String()+" "+a.Headline(), "")
 	if facts := a.Facts(); facts != "" {
 		p.say(0, plain, "", facts)
@@ -38,7 +37,8 @@ func WriteAnswer(w io.Writer, a *explain.Answer, l Layout) error {
 	if a.Source == explain.FromController {
 		p.say(0, plain, "", "The running controller decided this at "+report.Stamp(a.Time)+".")
 	} else {
-		p.say(0, plain, "", "Planned here from the "+a.Source+" as of "+report.Stamp(a.Time)+", with unneeded times and scale-down delays taken as served.")
+		p.say(0, plain, "", "Planned here from the "+a.Source+" as of "+report.Stamp(a.Time)+
+			", with unneeded times and scale-down delays taken as served.")
 	}
 	return p.out.Flush()
 }

@@ -1,7 +1,6 @@
 package terminal
 
 import (
-	"bufio"
 	"fmt"
 	"io"
 	"strings"
@@ -12,7 +11,7 @@ import (
 
 // WriteCheckup writes a Checkup for a person.
 func WriteCheckup(w io.Writer, c *report.Checkup, l Layout) error {
-	p := printer{bufio.NewWriter(w), l}
+	p := newPrinter(w, l)
 	for _, e := range c.Installations {
 		p.say(0, bold, fmt.Sprintf("%s %s/%s", e.Kind, e.Namespace, e.Name), "")
 		p.say(2, plain, "", fmt.Sprintf("%s, as service account %s%s", e.Job, e.ServiceAccount, text.Either(e.Image == "", "", ", from "+e.Image)))

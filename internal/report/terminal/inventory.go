@@ -9,7 +9,6 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 	"github.com/bellows-autoscaler/bellows/internal/report"
 	"github.com/bellows-autoscaler/bellows/internal/report/internal/list"
-	"github.com/bellows-autoscaler/bellows/internal/report/metrics"
 )
 
 // entry is a row about one object, which ends with its Finding.
@@ -22,13 +21,13 @@ type entry struct {
 // stand further up.
 func (t *planPrinter) inventory(align string, header []string, entries []entry) {
 	header = append(header, "REASON")
-	if t.Wide {
+	if t.layout.Wide {
 		header = append(header, "MESSAGE")
 	}
 	var above cluster.Finding
 	t.table(align+"ll", header, list.Map(entries, func(e entry) row {
 		r := row{cells: append(e.cells, string(e.Reason))}
-		if t.Wide {
+		if t.layout.Wide {
 			r.cells = append(r.cells, report.Sentence(e.Finding))
 		} else if !t.explained[e.cells[0]] && e.Message != "" && e.Finding != above {
 			r.under = func() { t.explain(e.Finding) }
@@ -47,9 +46,9 @@ func (t *planPrinter) groups() {
 	}
 	shown := t.shown(len(groups), 2*few)
 	if shown < len(groups) {
-		healthy := func(g plan.GroupVerdict) float64 { return metrics.One(g.Reason == plan.ReasonHealthy) }
 		slices.SortStableFunc(groups, func(a, b plan.GroupVerdict) int {
-			return cmp.Or(cmp.Compare(healthy(a), healthy(b)), b.Group.Target-a.Group.Target)
+			unhealthyFirst := plan.TrueFirst(a.Reason != plan.ReasonHealthy, b.Reason != plan.ReasonHealthy)
+			return cmp.Or(unhealthyFirst, b.Group.Target-a.Group.Target)
 		})
 	}
 	t.inventory("lrrr", []string{"NAME", "SIZE", "MIN", "MAX"}, list.Map(groups[:shown], func(g plan.GroupVerdict) entry {
@@ -68,8 +67,8 @@ func (t *planPrinter) nodes() {
 	}
 	t.heading("Nodes")
 	switch {
-	case t.Wide:
-		t.inventory("llrrl", []string{"NAME", "GROUP", "USED", "A MONTH", "VERDICT"}, list.Map(nodes, func(n plan.NodeVerdict) entry {
+	case t.layout.Wide:
+		t.inventory("llrrl", []string{"NAME", "GROUP", "REQUESTED", "A MONTH", "VERDICT"}, list.Map(nodes, func(n plan.NodeVerdict) entry {
 			for _, f := range n.Also {
 				n.Message, n.Fix = report.Sentence(n.Finding)+"; also "+string(f.Reason)+": "+f.Message, f.Fix
 			}
@@ -77,7 +76,7 @@ func (t *planPrinter) nodes() {
 			return entry{[]string{n.Node.Name, cmp.Or(n.Group, "-"), report.Percent(n.Utilization), cost, report.VerdictWord(n.Remove)}, n.Finding}
 		}))
 	case len(nodes) <= small:
-		t.inventory("lrl", []string{"NAME", "USED", "VERDICT"}, list.Map(nodes, func(n plan.NodeVerdict) entry {
+		t.inventory("lrl", []string{"NAME", "REQUESTED", "VERDICT"}, list.Map(nodes, func(n plan.NodeVerdict) entry {
 			return entry{[]string{n.Node.Name, report.Percent(n.Utilization), report.VerdictWord(n.Remove)}, n.Finding}
 		}))
 	default:
@@ -96,7 +95,7 @@ func (t *planPrinter) pods() {
 		return
 	}
 	t.heading("Pending pods")
-	if t.Wide || len(pods) <= small {
+	if t.layout.Wide || len(pods) <= small {
 		t.inventory("ll", []string{"NAME", "VERDICT"}, list.Map(pods, func(p plan.PodVerdict) entry {
 			if p.Outcome == plan.Stuck {
 				t.explained[p.Pod.Key] = true

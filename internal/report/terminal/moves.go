@@ -16,12 +16,18 @@ func (t *planPrinter) moves() {
 	for _, part := range list.GroupBy(t.Plan.Descheduling.Moves, func(m plan.Move) cluster.Reason { return m.Reason }) {
 		t.say(2, cyan, "> ", fmt.Sprintf("evict %s for %s", report.Plural(len(part), "pod"), part[0].Reason))
 		shown := len(part)
-		if !t.Wide && len(t.Plan.Descheduling.Moves) > small {
+		if !t.layout.Wide && len(t.Plan.Descheduling.Moves) > small {
 			shown, t.abridged = min(shown, few-2), true
 		}
 		for _, m := range part[:shown] {
-			what := text.Either(m.To == "", "evict ", "move ") + m.Pod.Key + " from " + m.From + text.Either(m.To == "", "", " to "+m.To)
-			t.say(detail, plain, "", what+text.Either(m.Message == "", "", ": "+m.Message))
+			what := "move " + m.Pod.Key + " from " + m.From + " to " + m.To
+			if m.To == "" {
+				what = "evict " + m.Pod.Key + " from " + m.From
+			}
+			if m.Message != "" {
+				what += ": " + m.Message
+			}
+			t.say(detail, plain, "", what)
 		}
 		t.more(detail, len(part)-shown, "more pod")
 	}
@@ -39,7 +45,7 @@ func (t *planPrinter) violations() {
 		left -= len(part)
 		t.say(2, yellow, string(part[0].Reason)+"  ", string(part[0].Strategy))
 		causes := [][]*plan.Violation{part}
-		if t.Wide {
+		if t.layout.Wide {
 			causes = slices.Collect(slices.Chunk(part, 1))
 		} else if t.shown(len(all), 0) > 0 {
 			causes = list.GroupBy(part, func(v *plan.Violation) cluster.Finding { return v.Finding })

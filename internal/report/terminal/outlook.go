@@ -23,7 +23,7 @@ func outlookOf(n *plan.NodeVerdict) (f cluster.Finding, found bool) {
 	return n.Also[i], true
 }
 
-// outlooks is what a plan has to offer on nodes that nothing scales. Those that could be spared come first.
+// outlooks is what a plan can say of nodes that nothing scales. Those that could be spared come first.
 func (t *planPrinter) outlooks() {
 	var free, held, cramped report.NodeList
 	for i := range t.Plan.Nodes {
@@ -46,11 +46,11 @@ func (t *planPrinter) outlooks() {
 	if len(all) > 1 {
 		t.say(2, plain, "", "Each is taken alone, so they may not all be able to go together.")
 	}
-	if t.Wide { // the table of nodes has the rest
+	if t.layout.Wide { // the table of nodes has the rest
 		return
 	}
 	shown := t.shown(len(all), few)
-	t.table("lrll", []string{"NAME", "USED", "FITS", "ALSO KEPT BY"}, list.Map(all[:shown], func(n *plan.NodeVerdict) row {
+	t.table("lrll", []string{"NAME", "REQUESTED", "FITS", "ALSO KEPT BY"}, list.Map(all[:shown], func(n *plan.NodeVerdict) row {
 		f, _ := outlookOf(n)
 		r := row{cells: []string{n.Node.Name, report.Percent(n.Utilization), text.Either(f.Reason == plan.ReasonNoPlace, "no", "yes"), keptBy(n, f)}}
 		if f.Reason == plan.ReasonNoPlace {
@@ -63,7 +63,8 @@ func (t *planPrinter) outlooks() {
 
 // keptBy names the first rule that would keep a node if it were in a group, and counts the other kinds.
 func keptBy(n *plan.NodeVerdict, outlook cluster.Finding) string {
-	rules := list.GroupBy(slices.DeleteFunc(slices.Clone(n.Also), func(f cluster.Finding) bool { return f == outlook }), func(f cluster.Finding) cluster.Reason { return f.Reason })
+	others := slices.DeleteFunc(slices.Clone(n.Also), func(f cluster.Finding) bool { return f == outlook })
+	rules := list.GroupBy(others, func(f cluster.Finding) cluster.Reason { return f.Reason })
 	if len(rules) == 0 {
 		return "-"
 	}

@@ -1,7 +1,6 @@
 package terminal
 
 import (
-	"bufio"
 	"cmp"
 	"fmt"
 	"io"
@@ -25,7 +24,7 @@ const (
 // WritePlan writes a View for a person, with further warnings about its input. It leads with what keeps nodes and what
 // that costs, then stuck pods, then actions. Unless it is Wide, its length hardly depends on the cluster's size.
 func WritePlan(w io.Writer, v *report.View, warnings []string, l Layout) error {
-	t := &planPrinter{printer: printer{bufio.NewWriter(w), l}, View: v, explained: map[string]bool{}}
+	t := &planPrinter{printer: newPrinter(w, l), View: v, explained: map[string]bool{}}
 	t.summary()
 	t.blockers()
 	t.stuckPods()
@@ -60,7 +59,7 @@ type planPrinter struct {
 
 // shown says how many of a list's items to write, if a long one is cut to the limit.
 func (t *planPrinter) shown(n, limit int) int {
-	if t.Wide || n <= small {
+	if t.layout.Wide || n <= small {
 		return n
 	}
 	t.abridged = true
@@ -126,7 +125,8 @@ func (t *planPrinter) causes(h report.NodeList, all bool) {
 		for _, alike := range wordings {
 			var names []string
 			for _, n := range alike {
-				names, t.explained[n.Node.Name] = append(names, n.Node.Name), true
+				names = append(names, n.Node.Name)
+				t.explained[n.Node.Name] = true
 			}
 			t.say(detail, plain, "", strings.Join(names, ", ")+": "+alike[0].Message)
 		}
@@ -148,7 +148,7 @@ func (t *planPrinter) stuckPods() {
 		left -= len(part)
 		t.say(2, red, string(p.Reason)+"  ", report.NameAndOthers(p.Pod.Key, len(part)))
 		t.explain(p.Finding)
-		if t.Wide {
+		if t.layout.Wide {
 			for _, r := range p.Rejections {
 				t.say(detail, plain, "", r.Group+": "+report.Sentence(r.Finding))
 			}
@@ -166,12 +166,12 @@ func (t *planPrinter) actions() {
 		t.line("  none")
 	}
 	shown := t.shown(len(p.ScaleUps), few)
-	for _, buy := range p.ScaleUps[:shown] {
-		cost := report.Monthly(float64(buy.To-buy.From)*buy.Price.Hourly, buy.Price.Estimated)
-		t.say(2, green, "+ ", fmt.Sprintf("grow %s from %d to %d, for %s a month", buy.Group, buy.From, buy.To, cost))
-		t.explain(buy.Finding)
+	for _, up := range p.ScaleUps[:shown] {
+		cost := report.Monthly(float64(up.To-up.From)*up.Price.Hourly, up.Price.Estimated)
+		t.say(2, green, "+ ", fmt.Sprintf("grow %s from %d to %d, for %s a month", up.Group, up.From, up.To, cost))
+		t.explain(up.Finding)
 	}
-	t.more(2, len(p.ScaleUps)-shown, "more purchase")
+	t.more(2, len(p.ScaleUps)-shown, "more scale-up")
 
 	shown = t.shown(len(p.Rollbacks), few)
 	for _, r := range p.Rollbacks[:shown] {
@@ -201,7 +201,7 @@ func (t *planPrinter) removals(going []plan.Disruption) {
 		t.say(2, yellow, "- ", fmt.Sprintf("remove %s, saving %s a month", r.Node, report.Monthly(n.Price.Hourly, n.Price.Estimated)))
 		t.explain(r.Finding)
 		listed := len(r.Moves)
-		if !t.Wide && listed > few {
+		if !t.layout.Wide && listed > few {
 			listed, t.abridged = few-2, true
 		}
 		for _, m := range r.Moves[:listed] {

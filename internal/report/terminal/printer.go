@@ -5,6 +5,7 @@ package terminal
 import (
 	"bufio"
 	"fmt"
+	"io"
 	"regexp"
 	"strings"
 	"unicode/utf8"
@@ -27,12 +28,14 @@ const (
 
 // printer lays text out for a terminal. All text is escaped here, on its way out. Errors surface in Flush.
 type printer struct {
-	out *bufio.Writer
-	Layout
+	out    *bufio.Writer
+	layout Layout
 }
 
+func newPrinter(w io.Writer, l Layout) printer { return printer{out: bufio.NewWriter(w), layout: l} }
+
 func (p *printer) paint(i color, s string) string {
-	if !p.Color || i == plain || s == "" {
+	if !p.layout.Color || i == plain || s == "" {
 		return s
 	}
 	return "\x1b[" + string(i) + "m" + s + "\x1b[0m"
@@ -54,11 +57,15 @@ func (p *printer) say(indent int, i color, lead, s string) {
 func (p *printer) fold(line string, used, hang int, s string) {
 	gap := ""
 	for word := range strings.FieldsSeq(text.Escape(s)) {
-		if !p.Wide && gap != "" && used+len(gap)+columns(word) > p.Width {
+		if !p.layout.Wide && gap != "" && used+len(gap)+columns(word) > p.layout.Width {
 			p.line(line)
-			line, used, gap = strings.Repeat(" ", hang), hang, ""
+			line = strings.Repeat(" ", hang)
+			used = hang
+			gap = ""
 		}
-		line, used, gap = line+gap+word, used+len(gap)+columns(word), " "
+		line += gap + word
+		used += len(gap) + columns(word)
+		gap = " "
 	}
 	p.line(line)
 }
@@ -81,7 +88,7 @@ func (p *printer) fix(f cluster.Finding) {
 		return
 	}
 	words, command := f.SplitFix()
-	if command == "" || p.Wide || detail+columns(lead+f.Fix) <= p.Width {
+	if command == "" || p.layout.Wide || detail+columns(lead+f.Fix) <= p.layout.Width {
 		p.say(detail, cyan, lead, f.Fix)
 		return
 	}
@@ -93,7 +100,7 @@ func (p *printer) command(indent int, command string) {
 	margin := strings.Repeat(" ", indent-1)
 	line := margin
 	for _, word := range shellWord.FindAllString(text.Escape(command), -1) {
-		if line != margin && columns(line+" "+word+` \`) > p.Width {
+		if line != margin && columns(line+" "+word+` \`) > p.layout.Width {
 			p.line(line + ` \`)
 			line = margin + "  "
 		}
@@ -124,7 +131,7 @@ func (p *printer) table(align string, header []string, rows []row) {
 	for _, w := range widths[1:] {
 		rest += 2 + w
 	}
-	if room := p.Width - 2 - rest; !p.Wide && widths[0] > room {
+	if room := p.layout.Width - 2 - rest; !p.layout.Wide && widths[0] > room {
 		widths[0] = max(room, columns(header[0]))
 	}
 	for _, r := range rows {
@@ -138,7 +145,8 @@ func (p *printer) table(align string, header []string, rows []row) {
 			if align[i] == 'r' {
 				before, after = after, 0
 			}
-			line, pad = line+strings.Repeat(" ", pad+2+before)+r.cells[i], after
+			line += strings.Repeat(" ", pad+2+before) + r.cells[i]
+			pad = after
 		}
 		p.line(line)
 		if r.under != nil {

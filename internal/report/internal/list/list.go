@@ -33,7 +33,8 @@ func GroupBy[S ~[]T, T any, K comparable](items S, key func(T) K) []S {
 	for _, item := range items {
 		i, ok := index[key(item)]
 		if !ok {
-			i, index[key(item)] = len(parts), len(parts)
+			i = len(parts)
+			index[key(item)] = i
 			parts = append(parts, nil)
 		}
 		parts[i] = append(parts[i], item)
@@ -41,6 +42,7 @@ func GroupBy[S ~[]T, T any, K comparable](items S, key func(T) K) []S {
 	return parts
 }
 
+// Pick returns pointers to the items that are wanted.
 func Pick[T any](items []T, wanted func(*T) bool) []*T {
 	var picked []*T
 	for i := range items {
