@@ -63,7 +63,8 @@ Arguments after -- stand in for those of a service account that nothing runs as.
 		if c.Cluster, err = kube.UserConfig(kubeconfig, kubeContext); err != nil {
 			return err
 		}
-		c.Args, c.InCluster = args, os.Getenv("KUBERNETES_SERVICE_HOST") != ""
+		c.Args = args
+		c.InCluster = os.Getenv("KUBERNETES_SERVICE_HOST") != ""
 		for _, name := range []string{"kubeconfig", "context"} {
 			if f := cmd.Flags().Lookup(name); f.Changed {
 				c.Kubectl = append(c.Kubectl, "--"+name+"="+f.Value.String())

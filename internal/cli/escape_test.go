@@ -91,7 +91,10 @@ func wantEscaped(t *testing.T, dir string, fails bool, args ...string) {
 	t.Helper()
 	var stdout, stderr bytes.Buffer
 	cmd := exec.CommandContext(t.Context(), "bellows", args...) // TestMain has put it on PATH
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = dir, []string{"HOME=" + dir}, &stdout, &stderr
+	cmd.Dir = dir
+	cmd.Env = []string{"HOME=" + dir}
+	cmd.Stdout = &stdout
+	cmd.Stderr = &stderr
 	err := cmd.Run()
 	if (err != nil) != fails {
 		t.Errorf("%q: %v: %q", args, err, &stderr)

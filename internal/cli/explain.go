@@ -191,12 +191,14 @@ func webAddress(pod *corev1.Pod, address string) string {
 func unusedFlags(fs *pflag.FlagSet) []string {
 	var unused []string
 	fs.Visit(func(f *pflag.Flag) {
-		if !slices.Contains([]string{"output", "local", "kubeconfig", "context", "kubernetes", "namespace", "leader-elect-resource-name", "web-address"}, f.Name) {
+		if !slices.Contains([]string{"output", "local", "kubeconfig", "context", "kubernetes", "namespace",
+			"leader-elect-resource-name", "web-address"}, f.Name) {
 			unused = append(unused, "--"+f.Name)
 		}
 	})
 	if len(unused) == 0 {
 		return nil
 	}
-	return []string{"the controller answered with its own flags; to plan with " + strings.Join(unused, ", ") + ", add --local"}
+	return []string{"the controller answered with its own flags; to plan with " + strings.Join(unused,
+		", ") + ", add --local"}
 }

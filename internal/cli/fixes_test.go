@@ -143,7 +143,8 @@ func findingsOf(t *testing.T, objects, args string) (b plan.NodeVerdict, all []c
 	}
 	p := planner.Default().Make(state.Input{Snapshot: in.Store.Snapshot(), Memory: new(state.Memory), Options: &s.Control.Plan, Now: in.Time, Eventually: true})
 	for _, n := range p.Nodes {
-		if all = append(append(all, n.Finding), n.Also...); n.Node.Name == "b" {
+		all = append(append(all, n.Finding), n.Also...)
+		if n.Node.Name == "b" {
 			b = n
 		}
 	}
@@ -158,7 +159,11 @@ var (
 // kubectl does to the objects what a command would.
 func kubectl(t *testing.T, objects string, command []string) string {
 	t.Helper()
-	namespace, verb, resource, name, rest := command[1], command[2], command[3], command[4], command[5]
+	namespace := command[1]
+	verb := command[2]
+	resource := command[3]
+	name := command[4]
+	rest := command[5]
 	for line := range strings.Lines(objects) {
 		var u unstructured.Unstructured
 		if err := yaml.Unmarshal([]byte(line), &u.Object); err != nil {
@@ -222,7 +227,9 @@ func TestEachFixOfADumpLetsTheNodeGo(t *testing.T) {
 			if i < 0 {
 				t.Fatalf("no such finding, with %q in its fix, among %+v", row.advice, all)
 			}
-			fix, objects, args := all[i].Fix, cmp.Or(row.mended, row.faulty), row.flags+" "+row.newFlag
+			fix := all[i].Fix
+			objects := cmp.Or(row.mended, row.faulty)
+			args := row.flags + " " + row.newFlag
 			if flag := addedFlag.FindStringSubmatch(fix); row.advice == "" && flag != nil {
 				args += " " + flag[1]
 			} else if command := kubectlLine.FindStringSubmatch(fix); row.advice == "" && command != nil {

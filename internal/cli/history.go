@@ -30,7 +30,8 @@ func newHistoryCommand() *cobra.Command {
 	cmd.Flags().Var(&age, "since", "Leave out what is older than this `AGE`, such as 90m, 6h or 2d")
 	format := textOrJSON(cmd)
 	namespace := cmd.Flags().StringP("namespace", "n", "", namespaceHelp)
-	name := cmd.Flags().String("status-config-map-name", "", "Bellows' own flag of that name (default: that of the status which is found)")
+	name := cmd.Flags().String("status-config-map-name", "",
+		"Bellows' own flag of that name (default: that of the status which is found)")
 	kubeconfig := cmd.Flags().String("kubeconfig", "", "The kubeconfig file (default: as kubectl)")
 	kubeContext := cmd.Flags().String("context", "", "The kubeconfig's context")
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
@@ -59,7 +60,8 @@ func newHistoryCommand() *cobra.Command {
 		case len(journal) == 0:
 			_, err = fmt.Fprintln(out, "The journal is empty.")
 		case len(recent) == 0:
-			_, err = fmt.Fprintf(out, "Nothing was done in that time. The last entry is of %s.\n", journal[len(journal)-1].Time.UTC().Format(time.DateTime+" UTC"))
+			_, err = fmt.Fprintf(out, "Nothing was done in that time. The last entry is of %s.\n",
+				journal[len(journal)-1].Time.UTC().Format(time.DateTime+" UTC"))
 		default:
 			err = terminal.WriteJournal(out, recent, layout(out, false))
 		}
@@ -84,7 +86,8 @@ func liveJournal(ctx context.Context, kubeconfig, kubeContext, namespace, name s
 func dumpedJournal(cmd *cobra.Command, paths []string) (journal.Journal, time.Time, error) {
 	progress, done := showProgress(os.Stderr)
 	in, err := dump.Options{Progress: progress, NoCluster: true}.Read(paths, cmd.InOrStdin())
-	if done(); err != nil {
+	done()
+	if err != nil {
 		return nil, time.Time{}, err
 	}
 	if in.Journal == "" {
@@ -100,7 +103,8 @@ func dumpedJournal(cmd *cobra.Command, paths []string) (journal.Journal, time.Ti
 // textOrJSON adds --output, and returns its reader.
 func textOrJSON(cmd *cobra.Command) func() (asJSON bool, err error) {
 	format := cmd.Flags().StringP("output", "o", "text", "The `FORMAT`: text or json")
-	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"text", "json"}, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
+	_ = cmd.RegisterFlagCompletionFunc("output",
+		cobra.FixedCompletions([]string{"text", "json"}, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
 	return func() (bool, error) {
 		if *format != "text" && *format != "json" {
 			return false, fmt.Errorf("invalid --output %q: want text or json", *format)

@@ -68,7 +68,8 @@ func readDumps(ctx context.Context, s *flags.Settings, paths []string, stdin io.
 	}
 	switch flavour := machines.Flavour(s.Provider.Name); flavour {
 	case machines.Served, machines.ClusterAPI, machines.OpenShift:
-		in.Fleet, err = machines.FleetOf(in.Machines, machines.ConfigFromEnv(flavour, s.Provider.Discovery, environmentOf(in.Autoscaler)))
+		in.Fleet, err = machines.FleetOf(in.Machines,
+			machines.ConfigFromEnv(flavour, s.Provider.Discovery, environmentOf(in.Autoscaler)))
 	default:
 		in.Fleet, err = readFleet(ctx, s, nil, in)
 	}
@@ -110,7 +111,8 @@ func readLive(ctx context.Context, s *flags.Settings, tap func(cluster.Delta)) (
 	}
 	// No provider was asked for, so the nodes and pods are worth a plan even without one.
 	if err != nil {
-		in.Warnings, in.Fleet = append(in.Warnings, err.Error()), &cluster.Fleet{}
+		in.Warnings = append(in.Warnings, err.Error())
+		in.Fleet = &cluster.Fleet{}
 	}
 	inferGroups(s, in, func() string { return liveStatus(ctx, client, s) })
 	return in, adopted, nil

@@ -60,7 +60,8 @@ func (in *installation) choose(ctx context.Context, namespace string) error {
 	}
 	if namespace == "" && len(in.elsewhere) > 0 {
 		all := slices.Sorted(slices.Values(append(in.elsewhere, in.Namespace)))
-		return fmt.Errorf("a Bellows leads in each of the namespaces %s: choose one with --namespace", strings.Join(all, ", "))
+		return fmt.Errorf("a Bellows leads in each of the namespaces %s: choose one with --namespace",
+			strings.Join(all, ", "))
 	}
 	return nil
 }

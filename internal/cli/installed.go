@@ -104,10 +104,12 @@ func adopt(s *flags.Settings, a *dump.Autoscaler) (notes []string) {
 	}
 	taken, unusable := s.Adopt(a.Args)
 	if len(taken) > 0 {
-		notes = append(notes, fmt.Sprintf("using these flags of %s, which the command line can override: %s", a.Name, strings.Join(taken, " ")))
+		notes = append(notes, fmt.Sprintf("using these flags of %s, which the command line can override: %s",
+			a.Name, strings.Join(taken, " ")))
 	}
 	if len(unusable) > 0 {
-		notes = append(notes, fmt.Sprintf("not using these flags of %s, whose values are unknown or of no use here: %s", a.Name, strings.Join(unusable, " ")))
+		notes = append(notes, fmt.Sprintf("not using these flags of %s, whose values are unknown or of no use here: %s",
+			a.Name, strings.Join(unusable, " ")))
 	}
 	return notes
 }

@@ -31,12 +31,14 @@ func newOperatorCommand() *cobra.Command {
 	verbosity := f.UintP("v", "v", 0, "How much the operator itself logs")
 	f.StringVar(&c.Host, "bind-address", "", "The `IP` on which to listen; unset is all")
 	f.IntVar(&c.HealthPort, "health-port", 8081, "The `PORT` of /healthz and /readyz; 0 turns them off")
-	f.IntVar(&c.ServicePort, "webhook-service-port", 443, "The `PORT` of the Service through which the API server calls the webhooks")
+	f.IntVar(&c.ServicePort, "webhook-service-port", 443,
+		"The `PORT` of the Service through which the API server calls the webhooks")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if err := c.ReadEnvironment(os.Getenv); err != nil {
 			return err
 		}
-		s, err := flags.Parse([]string{"--kubeconfig=" + *kubeconfig, fmt.Sprint("--v=", *verbosity), "--kube-api-content-type=application/json"})
+		s, err := flags.Parse([]string{"--kubeconfig=" + *kubeconfig, fmt.Sprint("--v=", *verbosity),
+			"--kube-api-content-type=application/json"})
 		if err != nil {
 			return err
 		}

@@ -45,7 +45,8 @@ func adoptPolicy(s *flags.Settings, d *api.Descheduling) []string {
 	}
 	note := "using the policy of " + name + ", which --policy-config-file can override"
 	args, _ := d.RunFlags()
-	if s.AdoptPolicy(d.Policy, args); d.Policy.Predictive {
+	s.AdoptPolicy(d.Policy, args)
+	if d.Policy.Predictive {
 		note += "; its moves would only be logged, as in the mode Predictive"
 	}
 	return []string{note}

@@ -96,7 +96,8 @@ func (b *brake) run(cmd *cobra.Command, pause cluster.Pause, lasts time.Duration
 func (b *brake) reachSilent(ctx context.Context, in *installation, pause cluster.Pause, say func(string)) (reached bool, failures error) {
 	found, err := kube.FindInstalled(ctx, in.client, "")
 	if err != nil && b.namespace == "" {
-		say("Cannot list Deployments and CronJobs. If a descheduler runs with another --namespace, repeat this with that one")
+		say("Cannot list Deployments and CronJobs. If a descheduler runs with another --namespace, repeat this " +
+			"with that one")
 	}
 	for _, f := range found {
 		namespace, silent := silentIn(f)
@@ -113,7 +114,8 @@ func (b *brake) reachSilent(ctx context.Context, in *installation, pause cluster
 			continue
 		}
 		reached = true
-		say(fmt.Sprintf("%s for %s. It writes no status to confirm that; if it runs Bellows, its log will", changed(namespace, pause), f))
+		say(fmt.Sprintf("%s for %s. It writes no status to confirm that; if it runs Bellows, its log will",
+			changed(namespace, pause), f))
 	}
 	return reached, failures
 }
@@ -149,7 +151,8 @@ func (in *installation) verify(ctx context.Context, pause cluster.Pause, reached
 	confirmed := awaited && in.confirms(ctx, pause)
 	switch {
 	case confirmed && pause.Set:
-		return fmt.Sprintf("Paused Bellows in namespace %s: %s. Scale-up goes on", in.Namespace, report.PauseFinding(pause).Message), nil
+		return fmt.Sprintf("Paused Bellows in namespace %s: %s. Scale-up goes on",
+			in.Namespace, report.PauseFinding(pause).Message), nil
 	case confirmed:
 		return "Resumed Bellows in namespace " + in.Namespace, nil
 	case in.Live:

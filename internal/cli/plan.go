@@ -39,7 +39,8 @@ input. With none, plan reads the current kubeconfig's cluster.`,
 	}
 	formats := []string{"text", "wide", "json", "html"}
 	format := cmd.Flags().StringP("output", "o", "text", "The `FORMAT`: text, wide (a line for every object), json or html")
-	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
+	_ = cmd.RegisterFlagCompletionFunc("output",
+		cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
 	set := flags.Register(cmd, flags.Offline)
 
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
@@ -77,14 +78,16 @@ func makePlan(cmd *cobra.Command, set *flags.Set, paths []string, weigh bool) (*
 		return nil, nil, err
 	}
 	view := &report.View{Time: in.Time, Snapshot: in.Store.Snapshot(), Options: &s.Control.Plan}
-	input := state.Input{Snapshot: view.Snapshot, Memory: new(state.Memory), Options: view.Options, Now: view.Time, Policy: s.Control.Policy, Eventually: true}
+	input := state.Input{Snapshot: view.Snapshot, Memory: new(state.Memory), Options: view.Options, Now: view.Time,
+		Policy: s.Control.Policy, Eventually: true}
 	// A policy that was merely found has no say in whom we call.
 	if s.Policy.File != "" && len(paths) == 0 {
 		if input.Usage, err = measure(cmd.Context(), s); err != nil {
 			return nil, nil, err
 		}
 	}
-	if view.Plan = planner.Default().Make(input); weigh {
+	view.Plan = planner.Default().Make(input)
+	if weigh {
 		view.Plan.Saving = new(planner.Default().Weigh(input, view.Plan))
 	}
 	view.Inquire = planner.Default().Inquirer(view.Snapshot, view.Options, view.Time, view.Plan)

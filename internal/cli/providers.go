@@ -13,7 +13,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/flags"
 	"github.com/bellows-autoscaler/bellows/internal/kube"
 	"github.com/bellows-autoscaler/bellows/internal/provider"
-	_ "github.com/bellows-autoscaler/bellows/internal/provider/all" // registers the providers
+	_ "github.com/bellows-autoscaler/bellows/internal/provider/all"
 )
 
 // openProvider connects to the provider that the settings name or, if they name none, to whichever machine APIs
@@ -99,7 +99,9 @@ func clusterConfig(c flags.Client) (cfg *rest.Config, err error) {
 }
 
 func tune(cfg *rest.Config, c flags.Client) *rest.Config {
-	cfg.QPS, cfg.Burst, cfg.ContentType = float32(c.QPS), c.Burst, c.ContentType
+	cfg.QPS = float32(c.QPS)
+	cfg.Burst = c.Burst
+	cfg.ContentType = c.ContentType
 	cfg.UserAgent = "bellows/" + version()
 	cfg.WarningHandler = rest.NoWarnings{} // they repeat with every call, and concern whoever wrote the object
 	return cfg

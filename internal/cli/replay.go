@@ -67,7 +67,8 @@ func replayInput(cmd *cobra.Command, set *flags.Set, name string, in io.Reader, 
 	for _, warning := range d.Warnings {
 		tell(cmd.ErrOrStderr(), warning)
 	}
-	scenario := sim.Replay(filepath.Base(name), d.Store.Snapshot(), d.Time, &settings.Control.Plan, settings.Control.Namespace)
+	scenario := sim.Replay(filepath.Base(name), d.Store.Snapshot(), d.Time, &settings.Control.Plan,
+		settings.Control.Namespace)
 	scenario.Duration = duration
 	return scenario, settings, nil
 }

@@ -70,8 +70,11 @@ func newRoot() *cobra.Command {
 // dispatch gives the arguments that the program's name stands for. Under the name of a program that Bellows
 // replaces, it is that program's command, unless the first argument names another.
 func dispatch(root *cobra.Command, argv []string) []string {
-	name, args := strings.TrimSuffix(filepath.Base(argv[0]), ".exe"), argv[1:]
-	named := len(args) > 0 && slices.ContainsFunc(root.Commands(), func(c *cobra.Command) bool { return c.Name() == args[0] })
+	name := strings.TrimSuffix(filepath.Base(argv[0]), ".exe")
+	args := argv[1:]
+	named := len(args) > 0 && slices.ContainsFunc(root.Commands(), func(c *cobra.Command) bool {
+		return c.Name() == args[0]
+	})
 	switch {
 	case slices.Equal(args, []string{"--version"}):
 		return []string{"version"}

@@ -31,7 +31,8 @@ Give the others to plan or simulate.`,
   bellows plan prod.json.gz
   bellows simulate prod.json.gz --scale-down-utilization-threshold=0.7`,
 	}
-	output := cmd.Flags().StringP("output", "o", "", "The `FILE` to write, or - for standard output. Unset, standard output or, on a terminal, a new file")
+	output := cmd.Flags().StringP("output", "o", "",
+		"The `FILE` to write, or - for standard output. Unset, standard output or, on a terminal, a new file")
 	set := flags.Register(cmd, flags.Offline)
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
 		s, err := set.Settings()
@@ -64,7 +65,8 @@ func writeSnapshot(ctx context.Context, s *flags.Settings, paths []string, stdin
 		return err
 	}
 	if s.Control.Policy != nil && s.Policy.File == "" {
-		in.Warnings = append(in.Warnings, "a snapshot does not hold the KubeDescheduler; to plan with it, name its manifest beside the snapshot")
+		in.Warnings = append(in.Warnings,
+			"a snapshot does not hold the KubeDescheduler; to plan with it, name its manifest beside the snapshot")
 	}
 	for _, warning := range in.Warnings {
 		tell(stderr, warning)

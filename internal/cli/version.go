@@ -30,7 +30,8 @@ func newVersionCommand() *cobra.Command {
 		Short: "Print the version",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			_, err := fmt.Fprintf(cmd.OutOrStdout(), "bellows %s (%s %s/%s; takes the flags of cluster-autoscaler %s and the descheduler %s)\n",
+			_, err := fmt.Fprintf(cmd.OutOrStdout(),
+				"bellows %s (%s %s/%s; takes the flags of cluster-autoscaler %s and the descheduler %s)\n",
 				version(), runtime.Version(), runtime.GOOS, runtime.GOARCH, flags.Upstream, flags.UpstreamDescheduler)
 			return err
 		},

@@ -20,7 +20,8 @@ import (
 
 // locating are the flags without which the other checks would look in the wrong place.
 var locating = []string{
-	"namespace", "kubeconfig", "client-connection-kubeconfig", "kubernetes", "cloud-provider", "cloud-config", "node-group-auto-discovery",
+	"namespace", "kubeconfig", "client-connection-kubeconfig", "kubernetes", "cloud-provider", "cloud-config",
+	"node-group-auto-discovery",
 	"leader-elect-resource-name", "leader-elect-resource-namespace", "status-config-map-name",
 }
 
@@ -37,7 +38,9 @@ func (e *exam) checkArguments(ctx context.Context) error {
 		mode = flags.Descheduler
 	}
 	parsed := flags.ParseInstalled(mode, args)
-	if e.settings = parsed.Settings; e.settings == nil || slices.ContainsFunc(parsed.Unknown, func(name string) bool { return slices.Contains(locating, name) }) {
+	e.settings = parsed.Settings
+	if e.settings == nil || slices.ContainsFunc(parsed.Unknown,
+		func(name string) bool { return slices.Contains(locating, name) }) {
 		e.judgeArguments(parsed)
 		return errUnknownArguments
 	}
@@ -58,14 +61,15 @@ func (e *exam) connectWorkload(ctx context.Context) (err error) {
 	if !e.inPod() {
 		return errors.New("its --kubeconfig or --kubernetes may name another cluster, so run doctor in its pod")
 	}
-	if e.workloadConfig, err = e.Workload(e.settings.Client); err == nil {
+	if e.workloadConfig, err = e.config.Workload(e.settings.Client); err == nil {
 		_, err = kube.ServerVersion(ctx, e.workloadConfig)
 	}
 	if err == nil {
 		e.workload, err = connect(e.workloadConfig)
 	}
 	if err != nil {
-		e.add(report.Fault, checkArguments, cluster.Finding{Reason: ReasonBadArguments, Message: err.Error(), Fix: "correct its --kubeconfig"}, "")
+		e.add(report.Fault, checkArguments,
+			cluster.Finding{Reason: ReasonBadArguments, Message: err.Error(), Fix: "correct its --kubeconfig"}, "")
 		return errors.New("the cluster that it works on cannot be reached")
 	}
 	return nil
@@ -73,7 +77,7 @@ func (e *exam) connectWorkload(ctx context.Context) (err error) {
 
 func (e *exam) judgeArguments(parsed flags.Installed) {
 	switch bare := e.in.Object == nil; {
-	case bare && len(e.Args) == 0:
+	case bare && len(e.config.Args) == 0:
 		e.skip("the defaults are assumed; give others after --", checkArguments)
 	case parsed.Refusal != nil:
 		// The program that Bellows replaces may take them, and a pod that runs shows that it does.
@@ -140,12 +144,15 @@ func mountedFrom(in *kube.Installed, file string) (configMap, key string) {
 	file = path.Join("/", file)
 	for _, mount := range in.Container().VolumeMounts {
 		rest, ok := strings.CutPrefix(file+"/", path.Clean(mount.MountPath)+"/")
-		i := slices.IndexFunc(in.Pod.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name && v.ConfigMap != nil })
+		i := slices.IndexFunc(in.Pod.Volumes, func(v corev1.Volume) bool {
+			return v.Name == mount.Name && v.ConfigMap != nil
+		})
 		if !ok || i < 0 {
 			continue
 		}
 		source := in.Pod.Volumes[i].ConfigMap
-		configMap, key = source.Name, path.Join(mount.SubPath, rest)
+		configMap = source.Name
+		key = path.Join(mount.SubPath, rest)
 		if j := slices.IndexFunc(source.Items, func(item corev1.KeyToPath) bool { return item.Path == key }); j >= 0 {
 			key = source.Items[j].Key
 		}

@@ -23,7 +23,7 @@ func quote(s string) string {
 
 // kubectl writes a command for the cluster that is being examined.
 func (d *doctor) kubectl(words ...string) string {
-	words = slices.Concat([]string{"kubectl"}, d.Kubectl, words)
+	words = slices.Concat([]string{"kubectl"}, d.config.Kubectl, words)
 	for i := range words {
 		words[i] = quote(words[i])
 	}
@@ -32,7 +32,8 @@ func (d *doctor) kubectl(words ...string) string {
 
 // on writes a command whose object is an installation.
 func (d *doctor) on(in *kube.Installed, verb string, rest ...string) string {
-	return d.kubectl(slices.Concat([]string{"-n", in.Namespace}, strings.Fields(verb), []string{strings.ToLower(in.Kind) + "/" + in.Name}, rest)...)
+	return d.kubectl(slices.Concat([]string{"-n", in.Namespace}, strings.Fields(verb),
+		[]string{strings.ToLower(in.Kind) + "/" + in.Name}, rest)...)
 }
 
 // feed pipes a manifest to kubectl. Unlike a here-document, that can be indented. printf leaves backslashes alone,
@@ -85,19 +86,22 @@ func (e *exam) grant(needs []rbac.Permission) string {
 	for _, namespace := range namespaces {
 		kind, metadata := "ClusterRole", "  metadata:\n    name: "+name+"\n"
 		if namespace != "" {
-			kind, metadata = "Role", metadata+"    namespace: "+scalars(namespace)+"\n"
+			kind = "Role"
+			metadata = metadata + "    namespace: " + scalars(namespace) + "\n"
 		}
 		head := "- apiVersion: rbac.authorization.k8s.io/v1\n  kind: " + kind
 		fmt.Fprintf(&b, "%s\n%s  rules:\n", head, metadata)
 		for _, p := range byNamespace[namespace] {
-			fmt.Fprintf(&b, "  - apiGroups: [%s]\n    resources: [%s]\n", scalars(p.Group), scalars(strings.Fields(p.Resource)...))
+			fmt.Fprintf(&b, "  - apiGroups: [%s]\n    resources: [%s]\n",
+				scalars(p.Group), scalars(strings.Fields(p.Resource)...))
 			if p.Name != "" {
 				fmt.Fprintf(&b, "    resourceNames: [%s]\n", scalars(p.Name))
 			}
 			fmt.Fprintf(&b, "    verbs: [%s]\n", scalars(p.Verbs...))
 		}
 		fmt.Fprintf(&b, "%sBinding\n%s  roleRef:\n    apiGroup: rbac.authorization.k8s.io\n    kind: %s\n    name: %s\n", head, metadata, kind, name)
-		fmt.Fprintf(&b, "  subjects:\n  - kind: ServiceAccount\n    namespace: %s\n    name: %s\n", scalars(e.in.Namespace), scalars(account))
+		fmt.Fprintf(&b, "  subjects:\n  - kind: ServiceAccount\n    namespace: %s\n    name: %s\n",
+			scalars(e.in.Namespace), scalars(account))
 	}
 	return e.feed(b.String(), "auth", "reconcile")
 }

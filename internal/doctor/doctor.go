@@ -42,7 +42,7 @@ type Config struct {
 
 // doctor is one run.
 type doctor struct {
-	Config
+	config Config
 
 	client kubernetes.Interface
 	now    time.Time
@@ -65,15 +65,17 @@ func Examine(ctx context.Context, c Config) (*report.Checkup, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &doctor{Config: c, client: client, now: time.Now()}
-	if who, err := client.AuthenticationV1().SelfSubjectReviews().Create(ctx, &authnv1.SelfSubjectReview{}, metav1.CreateOptions{}); err == nil {
+	d := &doctor{config: c, client: client, now: time.Now()}
+	if who, err := client.AuthenticationV1().SelfSubjectReviews().Create(ctx, &authnv1.SelfSubjectReview{},
+		metav1.CreateOptions{}); err == nil {
 		d.caller = who.Status.UserInfo
 	}
 	chosen, err := d.choose(ctx)
 	if err != nil {
 		return nil, err
 	}
-	checkup := &report.Checkup{Counts: map[report.Result]int{report.OK: 0, report.NotChecked: 0, report.Warning: 0, report.Fault: 0}}
+	checkup := &report.Checkup{Counts: map[report.Result]int{report.OK: 0, report.NotChecked: 0, report.Warning: 0,
+		report.Fault: 0}}
 	for _, in := range chosen {
 		e := &exam{doctor: d, in: in}
 		e.run(ctx)
@@ -91,7 +93,9 @@ func Examine(ctx context.Context, c Config) (*report.Checkup, error) {
 // connect returns a client whose calls end, and whose burst of reviews is not spread out.
 func connect(cfg *rest.Config) (kubernetes.Interface, error) {
 	cfg = rest.CopyConfig(cfg)
-	cfg.QPS, cfg.Timeout, cfg.WarningHandler = -1, 30*time.Second, rest.NoWarnings{}
+	cfg.QPS = -1
+	cfg.Timeout = 30 * time.Second
+	cfg.WarningHandler = rest.NoWarnings{}
 	client, err := kubernetes.NewForConfig(cfg)
 	if err != nil {
 		return nil, fmt.Errorf("setting up the API client: %w", err)
@@ -101,29 +105,31 @@ func connect(cfg *rest.Config) (kubernetes.Interface, error) {
 
 func (d *doctor) choose(ctx context.Context) ([]*kube.Installed, error) {
 	wanted := func(in *kube.Installed) bool {
-		return cmp.Or(d.Namespace, in.Namespace) == in.Namespace && cmp.Or(d.ServiceAccount, in.ServiceAccount()) == in.ServiceAccount()
+		return cmp.Or(d.config.Namespace, in.Namespace) == in.Namespace &&
+			cmp.Or(d.config.ServiceAccount, in.ServiceAccount()) == in.ServiceAccount()
 	}
-	if d.own = d.ownPod(ctx); d.own != nil && wanted(d.own) {
+	d.own = d.ownPod(ctx)
+	if d.own != nil && wanted(d.own) {
 		return []*kube.Installed{d.own}, nil
 	}
-	d.found, d.searchErr = kube.FindInstalled(ctx, d.client, d.Namespace)
+	d.found, d.searchErr = kube.FindInstalled(ctx, d.client, d.config.Namespace)
 	chosen := slices.DeleteFunc(slices.Clone(d.found), func(in *kube.Installed) bool { return !wanted(in) })
 	self := d.self()
 	switch {
-	case len(chosen) > 0 && len(d.Args) > 0:
+	case len(chosen) > 0 && len(d.config.Args) > 0:
 		return nil, fmt.Errorf("%s has arguments of its own: leave out those after --", chosen[0])
 	case len(chosen) > 0:
 		return chosen, nil
-	case d.ServiceAccount != "" && d.Namespace != "":
-		return []*kube.Installed{d.bare(kube.Account{Namespace: d.Namespace, Name: d.ServiceAccount})}, nil
+	case d.config.ServiceAccount != "" && d.config.Namespace != "":
+		return []*kube.Installed{d.bare(kube.Account{Namespace: d.config.Namespace, Name: d.config.ServiceAccount})}, nil
 	case d.searchErr != nil && self.Name != "" && wanted(d.bare(self)):
 		return []*kube.Installed{d.bare(self)}, nil
 	case d.searchErr != nil:
 		return nil, fmt.Errorf("cannot look for the installation (%s): give --namespace, or --service-account NAMESPACE/NAME", cause(d.searchErr))
 	}
 	where := "any namespace"
-	if d.Namespace != "" {
-		where = "namespace " + d.Namespace
+	if d.config.Namespace != "" {
+		where = "namespace " + d.config.Namespace
 	}
 	return nil, errors.New("found no such Deployment or CronJob of Bellows, cluster-autoscaler or the descheduler in " + where +
 		": to check an account alone, give --service-account NAMESPACE/NAME")
@@ -142,7 +148,7 @@ func (d *doctor) self() kube.Account {
 // ownPod finds the pod that our token is bound to. The host's name would not do, since the pod may share its node's.
 func (d *doctor) ownPod(ctx context.Context) *kube.Installed {
 	names := d.caller.Extra["authentication.kubernetes.io/pod-name"]
-	if !d.InCluster || len(names) != 1 {
+	if !d.config.InCluster || len(names) != 1 {
 		return nil
 	}
 	pod, err := d.client.CoreV1().Pods(d.self().Namespace).Get(ctx, names[0], metav1.GetOptions{})
@@ -155,7 +161,7 @@ func (d *doctor) ownPod(ctx context.Context) *kube.Installed {
 // bare stands in for an installation of which only the account is known.
 func (d *doctor) bare(a kube.Account) *kube.Installed {
 	in := &kube.Installed{
-		Job: kube.Autoscaler, Kind: "ServiceAccount", Namespace: a.Namespace, Name: a.Name, Args: d.Args,
+		Job: kube.Autoscaler, Kind: "ServiceAccount", Namespace: a.Namespace, Name: a.Name, Args: d.config.Args,
 		Pod: &corev1.PodSpec{ServiceAccountName: a.Name, Containers: make([]corev1.Container, 1)},
 	}
 	if strings.Contains(a.Name, "descheduler") {

@@ -64,11 +64,12 @@ type exam struct {
 func (e *exam) inPod() bool { return e.in == e.own }
 
 func (e *exam) run(ctx context.Context) {
-	e.workload, e.workloadConfig = e.client, e.Cluster
+	e.workload, e.workloadConfig = e.client, e.config.Cluster
 	scales := e.in.Job == kube.Autoscaler
 	e.checkPod(ctx)
 	if err := e.checkArguments(ctx); err != nil {
-		if e.skip(err.Error(), checkPermissions, checkLease, checkPause); scales {
+		e.skip(err.Error(), checkPermissions, checkLease, checkPause)
+		if scales {
 			e.skip(err.Error(), checkCredentials, checkGroups, checkNodes)
 		}
 		return
@@ -93,7 +94,8 @@ func (e *exam) run(ctx context.Context) {
 
 // add notes a warning or a fault, and returns it so that details can be added.
 func (e *exam) add(result report.Result, name string, f cluster.Finding, command string) *report.Check {
-	e.checks = append(e.checks, report.Check{Name: name, Result: result, Reason: f.Reason, Message: f.Message, Fix: f.Fix, Command: command})
+	e.checks = append(e.checks,
+		report.Check{Name: name, Result: result, Reason: f.Reason, Message: f.Message, Fix: f.Fix, Command: command})
 	return &e.checks[len(e.checks)-1]
 }
 

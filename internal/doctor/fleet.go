@@ -45,16 +45,18 @@ func (e *exam) openProvider(ctx context.Context) (o opened) {
 	p := e.settings.Provider
 	switch {
 	case e.inPod():
-		o.provider, o.err = e.OpenProvider(ctx, e.settings, e.workloadConfig)
+		o.provider, o.err = e.config.OpenProvider(ctx, e.settings, e.workloadConfig)
 	case e.machineAPI() && p.Config == "":
-		o.provider, o.err = machines.New(ctx, new(kube.Fence).Guard(e.Cluster), machines.ConfigFromEnv(machines.Flavour(p.Name), p.Discovery, e.in.Getenv))
+		o.provider, o.err = machines.New(ctx, new(kube.Fence).Guard(e.config.Cluster),
+			machines.ConfigFromEnv(machines.Flavour(p.Name), p.Discovery, e.in.Getenv))
 	default:
 		return o
 	}
 	if o.err != nil {
 		return opened{err: o.err}
 	}
-	if o.fleet, o.err = o.provider.Fleet(ctx); o.err == nil && !e.inPod() && slices.ContainsFunc(o.fleet.Warnings, forbidden) {
+	o.fleet, o.err = o.provider.Fleet(ctx)
+	if o.err == nil && !e.inPod() && slices.ContainsFunc(o.fleet.Warnings, forbidden) {
 		return opened{} // the user may not see the machines, which says nothing of the controller
 	}
 	return o
@@ -72,7 +74,8 @@ func (e *exam) checkFleet(ctx context.Context, o opened) {
 		e.skip("its --cloud-provider is unknown", checkCredentials, checkGroups, checkNodes)
 	case o.fleet != nil:
 		// A read cannot show that a write would be refused, and the controller may have tried one.
-		if cloud := !e.machineAPI() || e.settings.Provider.Config != ""; cloud && (statusErr != nil || !e.reportedFaults(status)) {
+		if cloud := !e.machineAPI() ||
+			e.settings.Provider.Config != ""; cloud && (statusErr != nil || !e.reportedFaults(status)) {
 			e.pass(checkCredentials, "%s answers reads; doctor tries no write", e.settings.Provider.Name)
 		}
 		e.judgeFleet(ctx, o.fleet, status)
@@ -84,10 +87,12 @@ func (e *exam) checkFleet(ctx context.Context, o opened) {
 }
 
 func (e *exam) providerFailed(err error) {
-	f, name := cluster.Finding{Reason: control.ReasonProviderUnreadable, Message: err.Error()}, checkGroups
+	f := cluster.Finding{Reason: control.ReasonProviderUnreadable, Message: err.Error()}
+	name := checkGroups
 	if failure, ok := errors.AsType[*cluster.Failure](err); ok {
 		f.Message = failure.Message
-		if f.Fix = failure.Fix; failure.Kind == cluster.Denied {
+		f.Fix = failure.Fix
+		if failure.Kind == cluster.Denied {
 			f.Reason = run.ReasonProviderDenied
 		}
 	}
@@ -174,7 +179,8 @@ func (e *exam) judgeStatus(ctx context.Context, status *status.Reported) {
 	case !status.Own:
 		e.skip("cluster-autoscaler's status does not say", checkCredentials)
 	default:
-		e.pass(checkCredentials, "%s had refused it nothing as of its status, %s", cmp.Or(e.settings.Provider.Name, "the provider"), e.ago(status.Time))
+		e.pass(checkCredentials, "%s had refused it nothing as of its status, %s",
+			cmp.Or(e.settings.Provider.Name, "the provider"), e.ago(status.Time))
 	}
 	if !status.Running || failing && len(status.Groups) == 0 {
 		e.skip("it has not read its groups", checkGroups, checkNodes)
@@ -211,9 +217,11 @@ func (e *exam) reportedFaults(status *status.Reported) bool {
 // shell, and stays out of kubectl's arguments.
 func (e *exam) renewCredentials(f cluster.Finding) string {
 	for _, v := range e.in.Container().Env {
-		if isTokenVariable(v.Name) && f.Reason == run.ReasonProviderDenied && v.ValueFrom != nil && v.ValueFrom.SecretKeyRef != nil {
+		if isTokenVariable(v.Name) && f.Reason == run.ReasonProviderDenied && v.ValueFrom != nil &&
+			v.ValueFrom.SecretKeyRef != nil {
 			secret := v.ValueFrom.SecretKeyRef
-			return then(fmt.Sprintf("printf %s \"${%s:?}\" |\n%s", quote(fmt.Sprintf(`{"stringData":{%q:"%%s"}}`, secret.Key)), v.Name,
+			return then(fmt.Sprintf("printf %s \"${%s:?}\" |\n%s",
+				quote(fmt.Sprintf(`{"stringData":{%q:"%%s"}}`, secret.Key)), v.Name,
 				e.kubectl("-n", e.in.Namespace, "patch", "secret", secret.Name, "--patch-file=/dev/stdin")), e.restart())
 		}
 	}

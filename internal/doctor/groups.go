@@ -79,7 +79,8 @@ func (e *exam) judgeGroups(ctx context.Context, groups []report.NamedFinding, wa
 		names = append(names, path.Base(g.Name))
 	}
 	switch {
-	case slices.ContainsFunc(e.checks, func(c report.Check) bool { return c.Name == checkGroups && c.Result == report.Fault }):
+	case slices.ContainsFunc(e.checks,
+		func(c report.Check) bool { return c.Name == checkGroups && c.Result == report.Fault }):
 	case len(groups) == 0:
 		e.add(report.Fault, checkGroups, cluster.Finding{
 			Reason: cluster.ReasonNoGroups, Message: "there is no group, so nothing is scaled",
@@ -114,7 +115,8 @@ func (e *exam) judgeNodes(ungrouped []report.NamedFinding, firsthand bool) {
 				check.Fix += "; "
 			}
 			check.Fix += "if such a node is not meant to be scaled, say so"
-			check.Command = e.kubectl(slices.Concat([]string{"annotate", "node", "--overwrite"}, names, []string{optOut})...)
+			check.Command = e.kubectl(slices.Concat([]string{"annotate", "node", "--overwrite"}, names,
+				[]string{optOut})...)
 		}
 	}
 }
@@ -123,7 +125,8 @@ const optOut = "cluster-autoscaler.kubernetes.io/scale-down-disabled=true"
 
 // checkMachineAutoscalers says nothing on a cluster that has no such API.
 func (e *exam) checkMachineAutoscalers(ctx context.Context) {
-	autoscalers := schema.GroupVersionResource{Group: "autoscaling.openshift.io", Version: "v1beta1", Resource: "machineautoscalers"}
+	autoscalers := schema.GroupVersionResource{Group: "autoscaling.openshift.io", Version: "v1beta1",
+		Resource: "machineautoscalers"}
 	sets := schema.GroupVersionResource{Group: machines.MachineAPIGroup, Version: "v1beta1", Resource: "machinesets"}
 	_, err := e.client.Discovery().ServerResourcesForGroupVersion(autoscalers.GroupVersion().String())
 	if apierrors.IsNotFound(err) {
@@ -134,7 +137,9 @@ func (e *exam) checkMachineAutoscalers(ctx context.Context) {
 		e.skip(cause(err), checkAutoscalers)
 		return
 	}
-	idle := slices.DeleteFunc(fleet.Warnings, func(f cluster.Finding) bool { return f.Reason != machines.ReasonMachineAutoscalerIgnored })
+	idle := slices.DeleteFunc(fleet.Warnings, func(f cluster.Finding) bool {
+		return f.Reason != machines.ReasonMachineAutoscalerIgnored
+	})
 	for _, f := range idle {
 		e.relay(report.Fault, checkAutoscalers, f, true)
 	}
@@ -145,7 +150,7 @@ func (e *exam) checkMachineAutoscalers(ctx context.Context) {
 
 // readAutoscalers returns what the provider makes of them, and their number.
 func (e *exam) readAutoscalers(ctx context.Context, autoscalers, sets schema.GroupVersionResource) (*cluster.Fleet, int, error) {
-	client, err := dynamic.NewForConfig(e.Cluster)
+	client, err := dynamic.NewForConfig(e.config.Cluster)
 	if err != nil {
 		return nil, 0, err
 	}

@@ -31,7 +31,8 @@ func (e *exam) checkLease(ctx context.Context, namespace, name string) {
 		e.skip(cause(err), checkLease)
 		return
 	}
-	what, holder := namespace+"/"+name, ptr.Deref(lease.Spec.HolderIdentity, "")
+	what := namespace + "/" + name
+	holder := ptr.Deref(lease.Spec.HolderIdentity, "")
 	host, _, _ := strings.Cut(holder, "_") // a suffix may tell two processes on one host apart
 	renewed := ptr.Deref(lease.Spec.RenewTime, metav1.MicroTime{}).Time
 	live := holder != "" && e.now.Sub(renewed) < time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0))*time.Second
@@ -84,11 +85,13 @@ func (e *exam) turnedOff() bool {
 
 // leaveLease moves an autoscaler to a Lease and a status that are its own, which its role will not cover.
 func (e *exam) leaveLease() string {
-	if e.in.Job != kube.Autoscaler || e.in.Kind != "Deployment" || len(e.in.Container().Args)+len(e.in.Container().Command) == 0 {
+	if e.in.Job != kube.Autoscaler || e.in.Kind != "Deployment" ||
+		len(e.in.Container().Args)+len(e.in.Container().Command) == 0 {
 		return ""
 	}
 	moved := *e.settings
-	moved.Lease.Name, moved.Reporting.StatusName = "bellows", "bellows-status"
+	moved.Lease.Name = "bellows"
+	moved.Reporting.StatusName = "bellows-status"
 	needs := slices.DeleteFunc(run.Needs(&moved), func(p rbac.Permission) bool {
 		return p.Name == "" || p.Feature != rbac.LeaderElection && p.Feature != rbac.Status
 	})

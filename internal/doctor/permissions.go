@@ -102,7 +102,8 @@ func (e *exam) lacks(result report.Result, lacking []rbac.Permission, home bool)
 	}
 	var command string
 	if home {
-		f.Fix, command = "grant what is missing, in a role beside the present ones", e.grant(lacking)
+		f.Fix = "grant what is missing, in a role beside the present ones"
+		command = e.grant(lacking)
 	}
 	check := e.add(result, checkPermissions, f, command)
 	for _, p := range lacking {

@@ -24,7 +24,8 @@ func (e *exam) checkPod(ctx context.Context) {
 		account := e.in.ServiceAccount()
 		_, err := e.client.CoreV1().ServiceAccounts(e.in.Namespace).Get(ctx, account, metav1.GetOptions{})
 		if apierrors.IsNotFound(err) {
-			e.podFault(ReasonNoServiceAccount, "there is no service account "+e.in.Namespace+"/"+account, "if that is the right name, create it",
+			e.podFault(ReasonNoServiceAccount, "there is no service account "+e.in.Namespace+"/"+account,
+				"if that is the right name, create it",
 				then(e.kubectl("-n", e.in.Namespace, "create", "serviceaccount", account), e.restart()))
 			return
 		}
@@ -74,7 +75,8 @@ func (e *exam) checkDeployment(ctx context.Context, d *appsv1.Deployment) {
 	switch {
 	case d.Spec.Replicas != nil && *d.Spec.Replicas == 0:
 		// It may have been stopped to make way for another, as the fix of a held Lease says.
-		e.add(report.Warning, checkPod, cluster.Finding{Reason: ReasonTurnedOff, Message: "the Deployment has 0 replicas", Fix: "if it should run, start it"},
+		e.add(report.Warning, checkPod, cluster.Finding{Reason: ReasonTurnedOff,
+			Message: "the Deployment has 0 replicas", Fix: "if it should run, start it"},
 			e.on(e.in, "scale", "--replicas=1"))
 	case failure >= 0:
 		e.notCreated(d.Status.Conditions[failure].Message)
@@ -86,17 +88,20 @@ func (e *exam) checkDeployment(ctx context.Context, d *appsv1.Deployment) {
 }
 
 func (e *exam) checkCronJob(ctx context.Context, c *batchv1.CronJob) {
-	scheduled, succeeded := c.Status.LastScheduleTime, c.Status.LastSuccessfulTime
+	scheduled := c.Status.LastScheduleTime
+	succeeded := c.Status.LastSuccessfulTime
 	switch {
 	case c.Spec.Suspend != nil && *c.Spec.Suspend:
-		e.add(report.Warning, checkPod, cluster.Finding{Reason: ReasonTurnedOff, Message: "the CronJob is suspended", Fix: "if it should run, resume it"},
+		e.add(report.Warning, checkPod, cluster.Finding{Reason: ReasonTurnedOff, Message: "the CronJob is suspended",
+			Fix: "if it should run, resume it"},
 			e.on(e.in, "patch", "-p", `{"spec":{"suspend":false}}`))
 	case len(c.Status.Active) > 0:
 		e.checkJob(ctx, c.Status.Active[len(c.Status.Active)-1])
 	case scheduled == nil:
 		e.skip("the CronJob has not run yet", checkPod)
 	case succeeded == nil || succeeded.Before(scheduled):
-		e.podFault(ReasonPodNotRunning, "the run due "+e.ago(scheduled.Time)+" did not succeed", "find its Job, and read the log", e.on(e.in, "describe"))
+		e.podFault(ReasonPodNotRunning, "the run due "+e.ago(scheduled.Time)+" did not succeed",
+			"find its Job, and read the log", e.on(e.in, "describe"))
 	default:
 		e.pass(checkPod, "the last run succeeded %s", e.ago(succeeded.Time))
 	}
@@ -112,14 +117,16 @@ func (e *exam) checkJob(ctx context.Context, job corev1.ObjectReference) {
 		e.judgePods()
 		return
 	}
-	events, err := e.client.CoreV1().Events(e.in.Namespace).List(ctx, metav1.ListOptions{FieldSelector: "reason=FailedCreate,involvedObject.uid=" + string(job.UID)})
+	events, err := e.client.CoreV1().Events(e.in.Namespace).List(ctx,
+		metav1.ListOptions{FieldSelector: "reason=FailedCreate,involvedObject.uid=" + string(job.UID)})
 	switch {
 	case err != nil:
 		e.skip("its Job has no pod, and "+cause(err), checkPod)
 	case len(events.Items) == 0:
 		e.judgePods()
 	default:
-		e.notCreated(slices.MaxFunc(events.Items, func(a, b corev1.Event) int { return a.LastTimestamp.Compare(b.LastTimestamp.Time) }).Message)
+		e.notCreated(slices.MaxFunc(events.Items,
+			func(a, b corev1.Event) int { return a.LastTimestamp.Compare(b.LastTimestamp.Time) }).Message)
 	}
 }
 
@@ -138,14 +145,17 @@ spec:
 
 func (e *exam) notCreated(refusal string) {
 	class := e.in.Pod.PriorityClassName
-	if class == "" || !strings.Contains(refusal, "insufficient quota to match these scopes") || !strings.Contains(refusal, "PriorityClass") {
-		e.podFault(ReasonPodNotCreated, "the API server refuses its pod: "+refusal, "change the pod, or the rule that refuses it", "")
+	if class == "" || !strings.Contains(refusal, "insufficient quota to match these scopes") ||
+		!strings.Contains(refusal, "PriorityClass") {
+		e.podFault(ReasonPodNotCreated, "the API server refuses its pod: "+refusal,
+			"change the pod, or the rule that refuses it", "")
 		return
 	}
 	// A controller that has failed for long tries again only after many minutes, hence the restart.
 	e.podFault(ReasonNoCriticalQuota,
 		fmt.Sprintf("it is never created, since this cluster admits the priority class %s only where a ResourceQuota names it, and none in namespace %s does", class, e.in.Namespace),
-		"create the quota", then(e.feed(fmt.Sprintf(criticalQuota, scalars(class)), "-n", e.in.Namespace, "apply"), e.restart()))
+		"create the quota", then(e.feed(fmt.Sprintf(criticalQuota, scalars(class)), "-n", e.in.Namespace, "apply"),
+			e.restart()))
 }
 
 func (e *exam) judgePods() {
@@ -162,14 +172,18 @@ func (e *exam) judgePods() {
 	switch {
 	case stuck != nil:
 		why, crashed := trouble(stuck)
-		result, fix, command := report.Fault, "see its events", e.kubectl("-n", stuck.Namespace, "describe", "pod", stuck.Name)
+		result := report.Fault
+		fix := "see its events"
+		command := e.kubectl("-n", stuck.Namespace, "describe", "pod", stuck.Name)
 		if crashed != "" {
-			fix, command = "read its last log", e.kubectl("-n", stuck.Namespace, "logs", stuck.Name, "-c", crashed, "--previous")
+			fix = "read its last log"
+			command = e.kubectl("-n", stuck.Namespace, "logs", stuck.Name, "-c", crashed, "--previous")
 		}
 		if why == "" && len(ready) > 0 {
 			result = report.Warning // a rollout
 		}
-		e.add(result, checkPod, cluster.Finding{Reason: ReasonPodNotRunning, Message: stuck.Name + " is not ready: " + cmp.Or(why, "it may still be starting"), Fix: fix}, command)
+		e.add(result, checkPod, cluster.Finding{Reason: ReasonPodNotRunning,
+			Message: stuck.Name + " is not ready: " + cmp.Or(why, "it may still be starting"), Fix: fix}, command)
 	case len(ready) == 0:
 		e.podFault(ReasonPodNotCreated, "it has no pod that runs", "see its events", e.on(e.in, "describe"))
 	default:
@@ -192,7 +206,8 @@ func trouble(p *corev1.Pod) (why, crashed string) {
 	}
 	for _, c := range slices.Concat(p.Status.InitContainerStatuses, p.Status.ContainerStatuses) {
 		if last := c.LastTerminationState.Terminated; last != nil && !c.Ready {
-			return strings.TrimSuffix(fmt.Sprintf("it ended with %s, status %d: %s", last.Reason, last.ExitCode, strings.TrimSpace(last.Message)), ": "), c.Name
+			return strings.TrimSuffix(fmt.Sprintf("it ended with %s, status %d: %s",
+				last.Reason, last.ExitCode, strings.TrimSpace(last.Message)), ": "), c.Name
 		}
 		if w := c.State.Waiting; w != nil && w.Message != "" {
 			return w.Reason + ": " + w.Message, ""

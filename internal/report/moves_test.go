@@ -27,7 +27,8 @@ func TestMovesInEveryForm(t *testing.T) {
 		t.Fatal(err)
 	}
 	b.WriteString(status)
-	log, mapper := funcr.New(func(_, line string) { b.WriteString(line + "\n") }, funcr.Options{}), events.NewMapper(corev1.ObjectReference{}, false)
+	log := funcr.New(func(_, line string) { b.WriteString(line + "\n") }, funcr.Options{})
+	mapper := events.NewMapper(corev1.ObjectReference{}, false)
 	show := func(sent []events.Event) {
 		for _, e := range sent {
 			fmt.Fprintln(&b, "event:", e.Object.Name, e.Type, e.Reason, e.Action, e.Message)

@@ -30,7 +30,8 @@ func Measure(s *cluster.Snapshot, now time.Time) Sample {
 	}
 	waiting := 0
 	for _, p := range s.Pending {
-		if demand = demand.Plus(p.Requests, 1); p.Unschedulable && !p.Daemon {
+		demand = demand.Plus(p.Requests, 1)
+		if p.Unschedulable && !p.Daemon {
 			waiting++
 		}
 	}

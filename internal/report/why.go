@@ -31,5 +31,6 @@ type ViolationEntry struct {
 
 // ViolationOf converts a violation.
 func ViolationOf(v plan.Violation) ViolationEntry {
-	return ViolationEntry{text.Either(v.Pod == nil, "", ViolationSubject(&v)), v.Node, v.Strategy, v.Profile, WhyOf(v.Finding)}
+	return ViolationEntry{text.Either(v.Pod == nil, "", ViolationSubject(&v)), v.Node, v.Strategy, v.Profile,
+		WhyOf(v.Finding)}
 }

@@ -169,7 +169,8 @@ func (f *faults) announce(log klog.Logger) {
 
 	for _, fault := range now {
 		if !slices.Contains(before, fault) {
-			log.Error(nil, "A permission is missing", "reason", string(fault.Reason), "why", fault.Message, "fix", fault.Fix)
+			log.Error(nil, "A permission is missing", "reason", string(fault.Reason), "why", fault.Message,
+				"fix", fault.Fix)
 		}
 	}
 	for _, fault := range before {

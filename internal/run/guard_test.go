@@ -55,7 +55,8 @@ func TestProviderRefusalIsLoggedOnceAndStandsUntilThatCallSucceeds(t *testing.T)
 		t.Errorf("faults = %v and log = %q, want the refusal and its fix once in each", f.list(), lines)
 	}
 	_ = p.Resize(t.Context(), "g", 1, 2)
-	if f.announce(log); len(f.list()) != 0 {
+	f.announce(log)
+	if len(f.list()) != 0 {
 		t.Errorf("faults = %v after a success", f.list())
 	}
 }

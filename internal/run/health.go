@@ -37,7 +37,8 @@ func newHealth(limits flags.Server, registry prometheus.Registerer, missing func
 func (h *health) lead(now time.Time) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.led, h.fault = now, errors.New("the cluster has not been read yet")
+	h.led = now
+	h.fault = errors.New("the cluster has not been read yet")
 	h.leader.Set(1)
 }
 
@@ -55,7 +56,8 @@ func (h *health) stepped(now time.Time, view *report.View) {
 			h.fault = nil
 		}
 	}
-	if h.active = now; h.fault == nil {
+	h.active = now
+	if h.fault == nil {
 		h.working = now
 	}
 }

@@ -66,7 +66,8 @@ func TestProfilesAndSnapshotsAreServedOnlyOnRequest(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			r, reply := &replica{Config: Config{Settings: settings}, registry: newRegistry()}, httptest.NewRecorder()
+			r := &replica{Config: Config{Settings: settings}, registry: newRegistry()}
+			reply := httptest.NewRecorder()
 			r.routes().ServeHTTP(reply, httptest.NewRequestWithContext(t.Context(), http.MethodGet, path, nil))
 			if (reply.Code == http.StatusNotFound) != (args == nil) {
 				t.Errorf("%s with the flags %q answers %d", path, args, reply.Code)

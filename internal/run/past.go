@@ -48,7 +48,8 @@ func (p *past) add(v *report.View, records []report.Record) bool {
 		p.samples = append(p.samples[max(0, n+1-samplesKept):n], v.Sample())
 	}
 	p.sawPause = p.sawPause || journal.Journal(entries).LastPause() != nil
-	if v != nil && p.unpaused.IsZero() && !v.Snapshot.Access[cluster.Namespaces].Blind() && !v.Snapshot.Pause.Active(v.Time) {
+	if v != nil && p.unpaused.IsZero() && !v.Snapshot.Access[cluster.Namespaces].Blind() &&
+		!v.Snapshot.Pause.Active(v.Time) {
 		p.unpaused = v.Time
 	}
 	if len(entries) > 0 {
@@ -81,7 +82,8 @@ func (p *past) store(log klog.Logger, stored string) string {
 		if err != nil {
 			log.Error(err, "Starting a new journal")
 		}
-		p.journal, p.inherited = earlier.With(p.journal...), true
+		p.journal = earlier.With(p.journal...)
+		p.inherited = true
 		p.endInheritedPause()
 	}
 	return p.journal.Encode()
@@ -95,13 +97,15 @@ func (r *replica) serveWeb(ctx context.Context) {
 	}
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
 	if err != nil {
-		klog.FromContext(ctx).Error(err, "Cannot serve the web page and bellows explain", "fix", "give --web-address a free port")
+		klog.FromContext(ctx).Error(err, "Cannot serve the web page and bellows explain", "fix",
+			"give --web-address a free port")
 		return
 	}
 	bound, _ := listener.Addr().(*net.TCPAddr)
 	serve(ctx, listener, web.Handler(bound.IP.IsLoopback(), func() web.Content {
 		r.past.mu.Lock()
 		defer r.past.mu.Unlock()
-		return web.Content{Title: "Live cluster", View: r.snapshotz.latest.Load(), Journal: r.past.journal, Samples: slices.Clone(r.past.samples)}
+		return web.Content{Title: "Live cluster",
+			View: r.snapshotz.latest.Load(), Journal: r.past.journal, Samples: slices.Clone(r.past.samples)}
 	}))
 }

@@ -21,7 +21,9 @@ func TestAPauseHasOneBeginningAndOneEndAcrossLeaders(t *testing.T) {
 			view.Time = entry.Time.AddDate(2000, 0, 0)
 			var records []report.Record
 			if paused {
-				view.Snapshot.Pause.Set, records, want = true, []report.Record{began}, "[pause]"
+				view.Snapshot.Pause.Set = true
+				records = []report.Record{began}
+				want = "[pause]"
 			}
 			if storedFirst {
 				p.store(klog.Logger{}, stored)

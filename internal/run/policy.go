@@ -33,9 +33,12 @@ func policyNeeds(p *policy.Policy, alone bool) *rbac.Policy {
 	}
 	metricsServer, queries := p.Measures()
 	needs := &rbac.Policy{Alone: alone, MetricsServer: metricsServer}
-	needs.PriorityClasses = slices.ContainsFunc(p.Profiles, func(p policy.Profile) bool { return p.Evictor.PriorityClass != "" })
+	needs.PriorityClasses = slices.ContainsFunc(p.Profiles, func(p policy.Profile) bool {
+		return p.Evictor.PriorityClass != ""
+	})
 	if len(queries) > 0 && p.Prometheus != nil {
-		needs.SecretNamespace, needs.SecretName = p.Prometheus.SecretNamespace, p.Prometheus.SecretName
+		needs.SecretNamespace = p.Prometheus.SecretNamespace
+		needs.SecretName = p.Prometheus.SecretName
 	}
 	return needs
 }
@@ -66,7 +69,8 @@ func (r reading) equal(o reading) bool {
 
 func newPolicyFile(s *flags.Settings, registry prometheus.Registerer, loaded func(*policy.Policy, *cluster.Finding)) *policyFile {
 	first := reading{content: s.Policy.Content}
-	f := &policyFile{file: s.Policy, changed: newSignal(), remeasure: newSignal(), loaded: loaded, seen: first, taken: first}
+	f := &policyFile{file: s.Policy, changed: newSignal(), remeasure: newSignal(), loaded: loaded, seen: first,
+		taken: first}
 	f.valid = promauto.With(registry).NewGauge(prometheus.GaugeOpts{
 		Name: "bellows_policy_valid", Help: "0 while the policy's file is wrong, and an earlier policy is in force.",
 	})
@@ -95,7 +99,8 @@ func (f *policyFile) poll(log klog.Logger) {
 	var now reading
 	now.content, now.err = f.file.Read()
 	settled := now.equal(f.seen)
-	if f.seen = now; !settled || now.equal(f.taken) {
+	f.seen = now
+	if !settled || now.equal(f.taken) {
 		return
 	}
 	f.taken = now
@@ -106,7 +111,8 @@ func (f *policyFile) poll(log klog.Logger) {
 	if err != nil {
 		log.Error(err, "The changed policy is refused, so the last good one stays in force")
 		f.valid.Set(0)
-		f.loaded(f.current.Load(), &cluster.Finding{Reason: ReasonPolicyRefused, Message: err.Error(), Fix: "correct the file; until then the last good policy is in force"})
+		f.loaded(f.current.Load(), &cluster.Finding{Reason: ReasonPolicyRefused, Message: err.Error(),
+			Fix: "correct the file; until then the last good policy is in force"})
 		return
 	}
 	f.current.Store(p)
@@ -161,7 +167,8 @@ func (f *policyFile) measure(ctx context.Context, l *loop, meter *kube.Meter, cy
 			}
 			for _, source := range slices.Sorted(maps.Keys(usage.Faults)) {
 				if failing[source] == "" {
-					log.Error(nil, "Cannot measure usage, so what needs it is skipped", "source", string(source), "why", usage.Faults[source])
+					log.Error(nil, "Cannot measure usage, so what needs it is skipped", "source", string(source), "why",
+						usage.Faults[source])
 				}
 			}
 			failing = usage.Faults

@@ -54,7 +54,8 @@ type publisher struct {
 
 func (r *replica) newPublisher(ctx context.Context, client kubernetes.Interface) (_ *publisher, saved []byte) {
 	s := r.Settings
-	p := &publisher{metrics: r.metrics, past: &r.past, repeats: s.Reporting.DuplicateEvents, waiting: newSignal(), policy: r.policy, moves: r.moves, alone: r.alone()}
+	p := &publisher{metrics: r.metrics, past: &r.past, repeats: s.Reporting.DuplicateEvents, waiting: newSignal(),
+		policy: r.policy, moves: r.moves, alone: r.alone()}
 	if !s.Control.DryRun {
 		p.events = kube.NewEvents(client, r.access)
 	}
@@ -63,7 +64,8 @@ func (r *replica) newPublisher(ctx context.Context, client kubernetes.Interface)
 		stored.Journal = func(text string) string { return r.past.store(klog.FromContext(ctx), text) }
 		stored.Lease = setup(s).Lease
 		saved = readSavedState(ctx, stored)
-		p.status = &statusWriter{stored: stored, faults: r.faults, changed: r.faults.announced, saved: saved, signsOff: stored.Lease == ""}
+		p.status = &statusWriter{stored: stored, faults: r.faults, changed: r.faults.announced, saved: saved,
+			signsOff: stored.Lease == ""}
 	}
 	return p, saved
 }
@@ -71,7 +73,8 @@ func (r *replica) newPublisher(ctx context.Context, client kubernetes.Interface)
 // readSavedState returns the saved state, or says why it does not. It is patient, since the first write replaces it, but
 // not for long, since growth waits.
 func readSavedState(ctx context.Context, stored *kube.Status) (saved []byte) {
-	err := retry.OnError(wait.Backoff{Steps: 5, Duration: 250 * time.Millisecond, Factor: 2}, func(error) bool { return ctx.Err() == nil },
+	err := retry.OnError(wait.Backoff{Steps: 5, Duration: 250 * time.Millisecond, Factor: 2},
+		func(error) bool { return ctx.Err() == nil },
 		func() (err error) {
 			saved, err = stored.SavedState(ctx)
 			return err
@@ -117,7 +120,8 @@ func (p *publisher) run(ctx context.Context) {
 	if p.events != nil {
 		writers.Go(func() { p.events.Run(ctx) })
 	}
-	log, mapper := klog.FromContext(ctx), events.NewMapper(status, p.repeats)
+	log := klog.FromContext(ctx)
+	mapper := events.NewMapper(status, p.repeats)
 	var troubles logs.Troubles
 	var latest *report.View
 	again := time.Tick(time.Minute)
@@ -129,7 +133,10 @@ func (p *publisher) run(ctx context.Context) {
 			last = true
 		}
 		p.mu.Lock()
-		view, records, cycles, dropped := p.view, p.records, p.cycles, p.dropped
+		view := p.view
+		records := p.records
+		cycles := p.cycles
+		dropped := p.dropped
 		p.view, p.records, p.cycles, p.dropped = nil, nil, nil, 0
 		p.mu.Unlock()
 

@@ -18,7 +18,8 @@ type snapshotz struct {
 func (s *snapshotz) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
 	view := s.latest.Load()
 	if view == nil {
-		http.Error(w, "this replica has made no decision: it is starting, or is not the leader", http.StatusServiceUnavailable)
+		http.Error(w, "this replica has made no decision: it is starting, or is not the leader",
+			http.StatusServiceUnavailable)
 		return
 	}
 	if !s.serving.TryLock() {

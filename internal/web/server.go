@@ -38,7 +38,8 @@ func Handler(loopback bool, current func() Content) http.Handler {
 				answer(w, r, c)
 				return
 			}
-			http.Error(w, "this replica has made no decision: it is starting, or is not the leader", http.StatusServiceUnavailable)
+			http.Error(w, "this replica has made no decision: it is starting, or is not the leader",
+				http.StatusServiceUnavailable)
 		})
 	}
 	route("GET /{$}", servePage)
@@ -47,8 +48,10 @@ func Handler(loopback bool, current func() Content) http.Handler {
 		w.Header().Set("Content-Security-Policy", policy+"; frame-ancestors 'none'")
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.Header().Set("Cache-Control", "no-store")
-		if host := (&url.URL{Host: r.Host}).Hostname(); loopback && !strings.EqualFold(host, "localhost") && !net.ParseIP(host).IsLoopback() {
-			http.Error(w, "this listener answers only as localhost; to serve other hosts, set --web-address", http.StatusForbidden)
+		if host := (&url.URL{Host: r.Host}).Hostname(); loopback && !strings.EqualFold(host, "localhost") &&
+			!net.ParseIP(host).IsLoopback() {
+			http.Error(w, "this listener answers only as localhost; to serve other hosts, set --web-address",
+				http.StatusForbidden)
 			return
 		}
 		mux.ServeHTTP(w, r)

@@ -36,9 +36,11 @@ func (e *Mapper) Record(r report.Record) []Event {
 	case r.Action == report.Evict && failed:
 		e.onPods(r.Pods, warning, "ScaleDownFailed", "failed to delete pod for ScaleDown: %s", r.Cause())
 	case r.Action == report.CancelScaleDown && done:
-		e.on(e.node(r.Node), normal, "ClusterAutoscalerCleanup", "removed %s taint from node %s: %s", cluster.HardTaint, r.Node, r.Message)
+		e.on(e.node(r.Node), normal, "ClusterAutoscalerCleanup", "removed %s taint from node %s: %s",
+			cluster.HardTaint, r.Node, r.Message)
 	case r.Action == report.CancelScaleDown && failed:
-		e.on(e.node(r.Node), warning, "ClusterAutoscalerCleanup", "failed to clean %s on node %s: %s", cluster.HardTaint, r.Node, r.Cause())
+		e.on(e.node(r.Node), warning, "ClusterAutoscalerCleanup", "failed to clean %s on node %s: %s",
+			cluster.HardTaint, r.Node, r.Cause())
 	}
 	return e.out
 }
@@ -48,15 +50,18 @@ func (e *Mapper) scaleUp(r report.Record) {
 	if g := e.snapshot.Group(r.Group); g != nil {
 		most = g.Max
 	}
-	e.onStatus(normal, "ScaledUpGroup", "Scale-up: setting group %s size to %d instead of %d (max: %d)", r.Group, r.To, r.From, most)
+	e.onStatus(normal, "ScaledUpGroup", "Scale-up: setting group %s size to %d instead of %d (max: %d)",
+		r.Group, r.To, r.From, most)
 	if r.Outcome == report.Done {
-		e.onStatus(normal, "ScaledUpGroup", "Scale-up: group %s size set to %d instead of %d (max: %d)", r.Group, r.To, r.From, most)
+		e.onStatus(normal, "ScaledUpGroup", "Scale-up: group %s size set to %d instead of %d (max: %d)",
+			r.Group, r.To, r.From, most)
 	}
 	if r.Outcome == report.Failed {
 		e.onStatus(warning, "FailedToScaleUpGroup", "Scale-up failed for group %s: %s", r.Group, r.Cause())
 	}
 	if r.AddsNodes() {
-		e.onPods(r.Pods, normal, "TriggeredScaleUp", "pod triggered scale-up: [{%s %d->%d (max: %d)}]", r.Group, r.From, r.To, most)
+		e.onPods(r.Pods, normal, "TriggeredScaleUp", "pod triggered scale-up: [{%s %d->%d (max: %d)}]",
+			r.Group, r.From, r.To, most)
 	}
 }
 
@@ -88,7 +93,8 @@ func (e *Mapper) remove(r report.Record) {
 			return
 		}
 		pods := list.FirstFew(r.Pods, report.LoggedNames, func(p *cluster.Pod) string { return p.Key })
-		e.onStatus(normal, "ScaleDown", "Scale-down: removing node %s, %s, pods to reschedule: %s", r.Node, r.Message, strings.Join(pods, ","))
+		e.onStatus(normal, "ScaleDown", "Scale-down: removing node %s, %s, pods to reschedule: %s",
+			r.Node, r.Message, strings.Join(pods, ","))
 	case report.Done:
 		e.on(node, normal, "ScaleDown", "node removed by cluster autoscaler")
 		if empty {

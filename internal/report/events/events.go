@@ -82,7 +82,8 @@ func (e *Mapper) View(v *report.View) []Event {
 	before := e.halted
 	e.halted = ""
 	if h := v.Plan.Halted; h != nil {
-		if e.halted = h.Reason; h.Reason != before {
+		e.halted = h.Reason
+		if h.Reason != before {
 			e.onStatus(warning, "ClusterUnhealthy", "Cluster is unhealthy: %s", report.Sentence(*h))
 		}
 	}
@@ -105,7 +106,8 @@ func (e *Mapper) nodeChanges(verdicts []plan.NodeVerdict) {
 		before, known := e.nodes[name]
 		next[name] = now
 		// The removal itself has events of its own.
-		if before == now || n.State == plan.NodeLeaving || (!known || before.uid != now.uid) && !n.Remove && !report.Blocked(n) {
+		if before == now || n.State == plan.NodeLeaving ||
+			(!known || before.uid != now.uid) && !n.Remove && !report.Blocked(n) {
 			continue
 		}
 		like := eventKey{object: e.node(name), reason: string(n.Reason)}
@@ -191,7 +193,8 @@ func notTriggered(p *plan.PodVerdict) string {
 	if len(parts) == 0 {
 		return "pod didn't trigger scale-up: " + report.Sentence(p.Finding)
 	}
-	return fmt.Sprintf("pod didn't trigger scale-up: %s (%s: %s)", strings.Join(parts, ", "), p.Reason, report.Sentence(p.Finding))
+	return fmt.Sprintf("pod didn't trigger scale-up: %s (%s: %s)",
+		strings.Join(parts, ", "), p.Reason, report.Sentence(p.Finding))
 }
 
 func (e *Mapper) sentRecently(like eventKey) bool {
@@ -201,7 +204,8 @@ func (e *Mapper) sentRecently(like eventKey) bool {
 
 func (e *Mapper) emit(like eventKey, kind, message string) {
 	e.recent[maphash.Comparable(e.seed, like)] = e.now
-	e.out = append(e.out, Event{Object: like.object, Type: kind, Reason: like.reason, Message: text.Cut(text.Escape(message), maxMessage)})
+	e.out = append(e.out, Event{Object: like.object, Type: kind, Reason: like.reason,
+		Message: text.Cut(text.Escape(message), maxMessage)})
 }
 
 // on records an event unless the same one was recorded lately.

@@ -40,7 +40,8 @@ func TestActionsBecomeOneLogLineAndClusterAutoscalersEvents(t *testing.T) {
 
 func TestRepeatedActionsAreThrottledUnlessAskedFor(t *testing.T) {
 	for duplicates, want := range map[bool]int{false: 0, true: 1} {
-		events, r := NewMapper(corev1.ObjectReference{}, duplicates), reporttest.EveryAction()[1]
+		events := NewMapper(corev1.ObjectReference{}, duplicates)
+		r := reporttest.EveryAction()[1]
 		events.Record(r)
 		if got := events.Record(r); len(got) != want {
 			t.Errorf("with duplicates = %t and no status ConfigMap, got:\n%s", duplicates, lines(got))

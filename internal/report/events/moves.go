@@ -17,7 +17,8 @@ func (e *Mapper) Violations(view *report.View, fresh []*plan.Violation) []Event 
 		if v.Pod != nil {
 			like.object = podReference(v.Pod)
 		}
-		if _, limited := report.EvictionLimits[v.Reason]; like.object.Name != "" && !limited && !e.sentRecently(like) && e.podVerdicts.AllowN(e.now, 1) {
+		if _, limited := report.EvictionLimits[v.Reason]; like.object.Name != "" && !limited && !e.sentRecently(like) &&
+			e.podVerdicts.AllowN(e.now, 1) {
 			e.emit(like, normal, string(v.Strategy)+": "+string(v.Reason)+": "+report.Sentence(v.Finding))
 		}
 	}
@@ -37,7 +38,8 @@ func (e *Mapper) Move(r report.Record, p *policy.Policy) []Event {
 		e.onPods(r.Pods, normal, string(r.Strategy), note, r.Node)
 	case !p.FailureEvents:
 	case most != nil:
-		e.onPods(r.Pods, warning, "EvictionFailed", note+" failed: %s eviction limit exceeded (%d)", r.Node, report.EvictionLimits[r.Reason].Event, *most)
+		e.onPods(r.Pods, warning, "EvictionFailed", note+" failed: %s eviction limit exceeded (%d)",
+			r.Node, report.EvictionLimits[r.Reason].Event, *most)
 	default:
 		e.onPods(r.Pods, warning, "EvictionFailed", note+" failed: %s", r.Node, r.Cause())
 	}

@@ -122,7 +122,8 @@ func newExplainer(v *report.View, j journal.Journal) *explainer {
 	}
 	for i := range v.Plan.Disruptions {
 		r := &v.Plan.Disruptions[i]
-		x.disruptions[r.Node], x.moves[r.Node] = r, slices.Clip(r.Moves)
+		x.disruptions[r.Node] = r
+		x.moves[r.Node] = slices.Clip(r.Moves)
 	}
 	for _, m := range v.Plan.Descheduling.Moves {
 		x.moves[m.From] = append(x.moves[m.From], m)
@@ -213,7 +214,8 @@ func (x *explainer) gone(name string) Answer {
 		began := entry.Outcome == report.Started || entry.Outcome == report.Done || entry.Outcome == report.Unclear
 		if entry.Action == report.Remove && began {
 			what := text.Either(entry.Outcome == report.Done, "removed it", "began to remove it")
-			e.Reason, e.Message = entry.Reason, fmt.Sprintf("Bellows %s at %s: %s", what, report.Stamp(entry.Time), entry.Message)
+			e.Reason, e.Message = entry.Reason, fmt.Sprintf("Bellows %s at %s: %s",
+				what, report.Stamp(entry.Time), entry.Message)
 			break
 		}
 	}
@@ -240,7 +242,8 @@ func (x *explainer) pod(key string) Answer {
 }
 
 func pendingPod(p *plan.PodVerdict) Answer {
-	return Answer{Subject: Subject{Kind: cluster.SubjectPod, Name: p.Pod.Key}, Verdict: string(p.Outcome), Why: report.WhyOf(p.Finding), Also: []report.Why{}, Group: p.Group}
+	return Answer{Subject: Subject{Kind: cluster.SubjectPod, Name: p.Pod.Key}, Verdict: string(p.Outcome),
+		Why: report.WhyOf(p.Finding), Also: []report.Why{}, Group: p.Group}
 }
 
 func rejectionsOf(p *plan.PodVerdict) []rejection {
@@ -252,7 +255,8 @@ func (x *explainer) runningPod(key string, n *plan.NodeVerdict) Answer {
 	causes := x.causes(n)
 	node := x.nodeWith(n, causes)
 	e := Answer{
-		Subject: Subject{Kind: cluster.SubjectPod, Name: key}, Verdict: text.Either(n.Remove, "leave", "stay"), Why: node.Why, Also: []report.Why{}, Group: n.Group, Node: node.Name,
+		Subject: Subject{Kind: cluster.SubjectPod, Name: key}, Verdict: text.Either(n.Remove, "leave",
+			"stay"), Why: node.Why, Also: []report.Why{}, Group: n.Group, Node: node.Name,
 		Moves:      slices.DeleteFunc(node.Moves, func(m eviction) bool { return m.Pod != key }),
 		Violations: slices.DeleteFunc(node.Violations, func(v report.ViolationEntry) bool { return v.Pod != key }),
 	}
@@ -265,7 +269,8 @@ func (x *explainer) runningPod(key string, n *plan.NodeVerdict) Answer {
 	}
 	switch {
 	case len(e.Moves) > 0 && e.Moves[0].Reason != plan.ReasonNodeRemoval && e.Moves[0].Message != "":
-		e.Verdict, e.Why = "move", report.Why{Reason: e.Moves[0].Reason, Message: e.Moves[0].Message}
+		e.Verdict = "move"
+		e.Why = report.Why{Reason: e.Moves[0].Reason, Message: e.Moves[0].Message}
 	case len(e.Moves) > 0 && n.Remove:
 		e.Verdict = "move"
 	case len(own) > 0 && !n.Remove:
@@ -278,7 +283,8 @@ func (x *explainer) group(id string) Answer {
 	at := slices.IndexFunc(x.Plan.Groups, func(g plan.GroupVerdict) bool { return g.Group.ID == id })
 	g := &x.Plan.Groups[at]
 	e := Answer{
-		Subject: Subject{Kind: cluster.SubjectGroup, Name: id}, Verdict: "keep", Why: report.WhyOf(g.Finding), Also: []report.Why{}, HourlyPrice: report.Round(g.Price.Hourly), Estimated: g.Price.Estimated,
+		Subject: Subject{Kind: cluster.SubjectGroup,
+			Name: id}, Verdict: "keep", Why: report.WhyOf(g.Finding), Also: []report.Why{}, HourlyPrice: report.Round(g.Price.Hourly), Estimated: g.Price.Estimated,
 		Size:    &groupSize{g.Group.Target, g.Group.Min, g.Group.Max, g.Counts.Ready, g.Counts.Arriving},
 		History: x.journal.Last(func(e *journal.Entry) bool { return e.Group == id }),
 	}
@@ -295,7 +301,8 @@ func (x *explainer) group(id string) Answer {
 	}
 	for _, r := range x.Plan.Rollbacks {
 		if r.Group == id {
-			e.Verdict, e.Also = "shrink", append(e.Also, report.WhyOf(r.Finding))
+			e.Verdict = "shrink"
+			e.Also = append(e.Also, report.WhyOf(r.Finding))
 		}
 	}
 	for _, up := range x.Plan.ScaleUps {
@@ -309,7 +316,8 @@ func (x *explainer) group(id string) Answer {
 	for _, pods := range list.GroupBy(stuck, func(p *plan.PodVerdict) *cluster.Class { return p.Pod.Class }) {
 		i := slices.IndexFunc(pods[0].Rejections, func(r plan.Rejection) bool { return r.Group == id })
 		if i >= 0 {
-			e.Rejected = append(e.Rejected, nameAndCount{pods[0].Pod.Key, len(pods), report.WhyOf(pods[0].Rejections[i].Finding)})
+			e.Rejected = append(e.Rejected,
+				nameAndCount{pods[0].Pod.Key, len(pods), report.WhyOf(pods[0].Rejections[i].Finding)})
 		}
 	}
 	return e

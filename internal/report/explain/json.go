@@ -14,8 +14,8 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/text"
 )
 
-// WritePlanJSON writes a View for scripts, with further warnings about its input. docs/reference/plan.md describes the fields,
-// which are stable. Lists are never null, and are sorted by name.
+// WritePlanJSON writes a View for scripts, with further warnings about its input. docs/reference/plan.md describes the
+// fields, which are stable. Lists are never null, and are sorted by name.
 func WritePlanJSON(w io.Writer, v *report.View, warnings []string) error {
 	p := v.Plan
 	doc := document{
@@ -153,7 +153,8 @@ type nodeEntry struct {
 
 func nodeOf(n plan.NodeVerdict) nodeEntry {
 	also := list.Map(n.Also, report.WhyOf)
-	return nodeEntry{n.Node.Name, n.Group, report.VerdictWord(n.Remove), report.WhyOf(n.Finding), also, n.State, report.Round(n.Utilization), priceOf(n.Price)}
+	return nodeEntry{n.Node.Name, n.Group, report.VerdictWord(n.Remove), report.WhyOf(n.Finding), also, n.State,
+		report.Round(n.Utilization), priceOf(n.Price)}
 }
 
 type podEntry struct {
@@ -178,9 +179,11 @@ func podsOf(verdicts []plan.PodVerdict) []podEntry {
 		if len(p.Rejections) == 0 {
 			return e
 		}
-		if e.Like = first[p.Pod.Class]; e.Like == "" {
+		e.Like = first[p.Pod.Class]
+		if e.Like == "" {
 			first[p.Pod.Class] = p.Pod.Key
-			e.Rejections = list.Map(p.Rejections, func(r plan.Rejection) rejection { return rejection{r.Group, report.WhyOf(r.Finding)} })
+			e.Rejections = list.Map(p.Rejections,
+				func(r plan.Rejection) rejection { return rejection{r.Group, report.WhyOf(r.Finding)} })
 		}
 		return e
 	})

@@ -86,7 +86,8 @@ func NewOverview(v *report.View, j journal.Journal, warnings []string) *Overview
 	}
 	o.addGroups(x)
 	for _, h := range report.NodeList(list.Pick(v.Plan.Nodes, report.Blocked)).Split(report.NodeReason) {
-		o.Blockers = append(o.Blockers, figure{report.NodeReason(h[0]), report.Monthly(h.Cost()), report.Plural(len(h), "node")})
+		o.Blockers = append(o.Blockers,
+			figure{report.NodeReason(h[0]), report.Monthly(h.Cost()), report.Plural(len(h), "node")})
 	}
 	type alike struct {
 		*cluster.Class
@@ -169,9 +170,11 @@ func (x *explainer) tone(n *plan.NodeVerdict) string {
 }
 
 func figuresOf(v *report.View) []figure {
-	s, held := Summarize(v), report.NodeList(list.Pick(v.Plan.Nodes, report.Blocked))
+	s := Summarize(v)
+	held := report.NodeList(list.Pick(v.Plan.Nodes, report.Blocked))
 	stuck := list.Pick(v.Plan.Pods, func(p *plan.PodVerdict) bool { return p.Outcome == plan.Stuck })
-	added, going := 0, list.Pick(v.Plan.Nodes, func(n *plan.NodeVerdict) bool { return n.Remove })
+	added := 0
+	going := list.Pick(v.Plan.Nodes, func(n *plan.NodeVerdict) bool { return n.Remove })
 	for _, up := range v.Plan.ScaleUps {
 		added += up.To - up.From
 	}

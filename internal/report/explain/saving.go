@@ -32,7 +32,8 @@ func SavingOf(v *report.View) *Saving {
 	if len(v.Snapshot.Groups) == 0 {
 		caveat = "no node groups are known"
 	}
-	return &Saving{v.Options.Consolidate.Enabled, report.Round(s.Hourly), report.Round(s.Hourly * report.HoursAMonth), s.Estimated, s.Removed, s.Added, s.Moved, s.Partial, caveat}
+	return &Saving{v.Options.Consolidate.Enabled, report.Round(s.Hourly), report.Round(s.Hourly * report.HoursAMonth),
+		s.Estimated, s.Removed, s.Added, s.Moved, s.Partial, caveat}
 }
 
 // Sentence says the saving on one line.
@@ -49,7 +50,8 @@ func (s *Saving) changes() string {
 	if s.Add > 0 {
 		said += fmt.Sprintf(", %s added", report.Thousands(s.Add))
 	}
-	return said + ", " + report.Plural(s.Evict, "more pod") + " moved" + text.Either(s.Partial, " (roughly: it takes more than one round)", "")
+	return said + ", " + report.Plural(s.Evict, "more pod") + " moved" + text.Either(s.Partial,
+		" (roughly: it takes more than one round)", "")
 }
 
 func (s *Saving) figure() figure {

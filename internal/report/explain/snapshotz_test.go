@@ -24,7 +24,8 @@ func TestSnapshotzHoldsTheModelAndNoSecret(t *testing.T) {
 	running := ct.Owned(ct.Pod("shop/web", "a", "1500m", "1Gi"), "ReplicaSet", "web")
 	running.Annotations = map[string]string{"token": "hunter2", "cluster-autoscaler.kubernetes.io/safe-to-evict": "false"}
 	main := &running.Spec.Containers[0]
-	main.Env, main.Args = []corev1.EnvVar{{Name: "PASSWORD", Value: "hunter2"}}, []string{"hunter2"}
+	main.Env = []corev1.EnvVar{{Name: "PASSWORD", Value: "hunter2"}}
+	main.Args = []string{"hunter2"}
 	main.Resources.Requests["nvidia.com/gpu"] = resource.MustParse("1")
 	s := ct.Store([]*cluster.Group{ct.Group("g", 0, 3, "4", "16Gi", node)}, node, ct.Node("b", "2", "8Gi"), running,
 		ct.Pod("shop/fits", "", "1", "1Gi"), ct.Pod("shop/waits", "", "9", "1Gi")).Snapshot()
@@ -51,7 +52,8 @@ func TestSnapshotzHoldsTheModelAndNoSecret(t *testing.T) {
 		len(got.UnscheduledPodsCanBeScheduled) != 1 || !got.EndTimestamp.Equal(reporttest.Noon) {
 		t.Fatalf("%v:\n%s", err, &out)
 	}
-	n, p := cluster.NewNode(got.NodeList[0].Node), cluster.NewPod(got.NodeList[0].Pods[0], 0)
+	n := cluster.NewNode(got.NodeList[0].Node)
+	p := cluster.NewPod(got.NodeList[0].Pods[0], 0)
 	wantN, wantP := s.Nodes[0], s.Nodes[0].Pods[0]
 	if diff := cmp.Diff(
 		[]any{wantN.Labels, wantN.Taints, wantN.Allocatable, wantN.ProviderID, wantP.Key, wantP.Requests, wantP.Owner, wantP.SafeToEvict, "fits", "16Gi"},

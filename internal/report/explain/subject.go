@@ -30,7 +30,8 @@ func ParseSubject(arg string) (Subject, error) {
 	kind, name, _ := strings.Cut(arg, "/")
 	kind = kinds[strings.ToLower(kind)]
 	if kind == "" || name == "" || len(name) > longestName {
-		return Subject{}, fmt.Errorf("cannot explain %q: want node/NAME, pod/NAMESPACE/NAME or group/NAME", text.Cut(arg, 80))
+		return Subject{}, fmt.Errorf("cannot explain %q: want node/NAME, pod/NAMESPACE/NAME or group/NAME",
+			text.Cut(arg, 80))
 	}
 	return Subject{Kind: kind, Name: name}, nil
 }

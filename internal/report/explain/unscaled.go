@@ -14,7 +14,8 @@ func (x *explainer) unscaled() map[string]report.NodeList {
 	all := map[string]report.NodeList{}
 	for _, n := range list.Pick(x.Plan.Nodes, func(n *plan.NodeVerdict) bool { return n.Group == "" }) {
 		name := n.Subject.Name
-		if n.Subject.Kind == cluster.SubjectGroup && !slices.ContainsFunc(x.Plan.Groups, func(g plan.GroupVerdict) bool { return g.Group.ID == name }) {
+		if n.Subject.Kind == cluster.SubjectGroup &&
+			!slices.ContainsFunc(x.Plan.Groups, func(g plan.GroupVerdict) bool { return g.Group.ID == name }) {
 			all[name] = append(all[name], n)
 		}
 	}
@@ -24,7 +25,9 @@ func (x *explainer) unscaled() map[string]report.NodeList {
 func unscaledGroup(name string, nodes report.NodeList) Answer {
 	first := nodes[0]
 	return Answer{
-		Subject: Subject{Kind: cluster.SubjectGroup, Name: name}, Verdict: "unmanaged", Why: report.WhyOf(first.Finding), Also: []report.Why{},
-		Nodes: []nameAndCount{{first.Node.Name, len(nodes), report.Why{Reason: first.Reason, Message: "it is in no autoscaled group"}}},
+		Subject: Subject{Kind: cluster.SubjectGroup,
+			Name: name}, Verdict: "unmanaged", Why: report.WhyOf(first.Finding), Also: []report.Why{},
+		Nodes: []nameAndCount{{first.Node.Name, len(nodes),
+			report.Why{Reason: first.Reason, Message: "it is in no autoscaled group"}}},
 	}
 }

@@ -78,7 +78,8 @@ func EntryOf(r report.Record) (Entry, bool) {
 	if r.Failure != nil {
 		e.Error = text.Cut(r.Failure.Message, maxText)
 	}
-	routine := r.Outcome == report.Skipped || r.Action == report.ScheduleReplacement && r.Outcome == report.Done || r.Action == report.Evict && r.Strategy == "" && r.Outcome != report.Failed
+	routine := r.Outcome == report.Skipped || r.Action == report.ScheduleReplacement && r.Outcome == report.Done ||
+		r.Action == report.Evict && r.Strategy == "" && r.Outcome != report.Failed
 	return e, !routine
 }
 
@@ -125,7 +126,8 @@ func (j Journal) earlierTry(e Entry) int {
 		if last.Group != e.Group || last.Node != e.Node {
 			continue
 		}
-		if last.Action == e.Action && last.Outcome == e.Outcome && last.Reason == e.Reason && slices.Equal(last.Pods, e.Pods) {
+		if last.Action == e.Action && last.Outcome == e.Outcome && last.Reason == e.Reason &&
+			slices.Equal(last.Pods, e.Pods) {
 			return i
 		}
 		break
@@ -178,7 +180,8 @@ func Parse(stored string) (Journal, error) {
 	}
 	switch err := json.Unmarshal([]byte(stored), &doc); {
 	case doc.Version > FormatVersion:
-		return nil, fmt.Errorf("the journal has format version %d, and this Bellows reads up to %d: use a newer one", doc.Version, FormatVersion)
+		return nil, fmt.Errorf("the journal has format version %d, and this Bellows reads up to %d: use a newer one",
+			doc.Version, FormatVersion)
 	case err != nil:
 		return nil, fmt.Errorf("the journal is damaged: %w", err)
 	case doc.Version < 1:
@@ -192,7 +195,8 @@ func Parse(stored string) (Journal, error) {
 	return doc.Entries, nil
 }
 
-var renamedInVersion2 = map[report.Action]report.Action{"give-back": report.CancelScaleDown, "land": report.ScheduleReplacement}
+var renamedInVersion2 = map[report.Action]report.Action{"give-back": report.CancelScaleDown,
+	"land": report.ScheduleReplacement}
 
 // Title starts with the words of the log line, so that one finds the other.
 func (e *Entry) Title() string {
@@ -201,7 +205,8 @@ func (e *Entry) Title() string {
 		title += fmt.Sprintf(" from %d to %d", e.From, e.To)
 	}
 	if e.HourlyCost != 0 && e.Outcome == report.Done {
-		title += text.Either(e.HourlyCost > 0, ", +", ", -") + report.Monthly(max(e.HourlyCost, -e.HourlyCost), false) + " a month"
+		title += text.Either(e.HourlyCost > 0, ", +",
+			", -") + report.Monthly(max(e.HourlyCost, -e.HourlyCost), false) + " a month"
 	}
 	return title + text.Either(e.Repeats > 0, fmt.Sprintf(" (%d times)", e.Repeats+1), "")
 }

@@ -56,7 +56,8 @@ func (l *Leftovers) Log(log logr.Logger, v *report.View) (fresh []*plan.Violatio
 	for i := range v.Plan.Descheduling.Violations {
 		violation := &v.Plan.Descheduling.Violations[i]
 		key := leftover{report.ViolationSubject(violation), violation.Strategy, violation.Reason}
-		if now[key] = true; l.violations[key] {
+		now[key] = true
+		if l.violations[key] {
 			continue
 		}
 		fresh = append(fresh, violation)

@@ -31,8 +31,13 @@ func Record(log logr.Logger, r report.Record) {
 	add(r.Reason != "", "reason", string(r.Reason))
 	add(r.Message != "", "why", r.Message)
 	add(r.HourlyCost != 0, "hourlyCost", report.Round(r.HourlyCost))
-	add(len(r.Instances) > 0, "instances", list.FirstFew(r.Instances, report.LoggedNames, func(id string) string { return id }))
-	add(len(r.Pods) > 0, "podCount", len(r.Pods), "pods", list.FirstFew(r.Pods, report.LoggedNames, func(p *cluster.Pod) string { return p.Key }))
+	add(len(r.Instances) > 0, "instances", list.FirstFew(r.Instances, report.LoggedNames, func(id string) string {
+		return id
+	}))
+	add(len(r.Pods) > 0, "podCount", len(r.Pods), "pods",
+		list.FirstFew(r.Pods, report.LoggedNames, func(p *cluster.Pod) string {
+			return p.Key
+		}))
 	add(r.Advice() != "", "fix", r.Advice())
 
 	var err error
@@ -41,7 +46,8 @@ func Record(log logr.Logger, r report.Record) {
 		add(true, "failure", string(f.Kind))
 		add(f.Code != "", "code", f.Code)
 	}
-	log, message := log.WithCallDepth(1), string(r.Action)+" "+string(r.Outcome)
+	log = log.WithCallDepth(1)
+	message := string(r.Action) + " " + string(r.Outcome)
 	// What failed in a roll-back that went well is the machine, which is its cause and not its outcome.
 	wentWell := r.Action == report.RollBack && (r.Outcome == report.Done || r.Outcome == report.DryRun)
 	if r.Outcome == report.Failed || r.Action == report.Pause && r.Outcome == report.Warned || err != nil && !wentWell {
@@ -58,17 +64,20 @@ func Groups(log logr.Logger, v *report.View) {
 		log.Info("found no groups")
 	}
 	for _, g := range v.Plan.Groups {
-		log.Info("found group", withFinding(g.Finding, "group", g.Group.ID, "min", g.Group.Min, "max", g.Group.Max, "size", g.Group.Target)...)
+		log.Info("found group", withFinding(g.Finding, "group", g.Group.ID, "min", g.Group.Min, "max", g.Group.Max,
+			"size", g.Group.Target)...)
 	}
 }
 
 // Verdicts writes, at verbosity 5, each node's utilization and verdict.
 func Verdicts(log logr.Logger, v *report.View) {
-	if log = log.V(5); !log.Enabled() {
+	log = log.V(5)
+	if !log.Enabled() {
 		return
 	}
 	for _, n := range v.Plan.Nodes {
-		log.Info("node verdict", withFinding(n.Finding, "node", n.Node.Name, "group", n.Group, "utilization", report.Round(n.Utilization), "verdict", report.VerdictWord(n.Remove))...)
+		log.Info("node verdict", withFinding(n.Finding, "node", n.Node.Name, "group", n.Group, "utilization",
+			report.Round(n.Utilization), "verdict", report.VerdictWord(n.Remove))...)
 	}
 }
 

@@ -42,14 +42,16 @@ func (t *Troubles) Log(log logr.Logger, v *report.View, now time.Time) {
 	for _, alike := range list.GroupBy(report.TroublesOf(v), keyOf) {
 		key := keyOf(alike[0])
 		before := t.logged[key]
-		order, next[key] = append(order, key), before
+		order = append(order, key)
+		next[key] = before
 		messages := list.Map(alike, func(t report.Trouble) string { return t.Message })
 		quiet := len(messages) <= len(before.messages) && now.Sub(before.at) < report.QuietTime
 		if quiet || slices.Equal(messages, before.messages) {
 			continue
 		}
 		next[key] = logged{messages, now}
-		fresh = append(fresh, slices.DeleteFunc(alike, func(t report.Trouble) bool { return slices.Contains(before.messages, t.Message) })...)
+		fresh = append(fresh, slices.DeleteFunc(alike,
+			func(t report.Trouble) bool { return slices.Contains(before.messages, t.Message) })...)
 	}
 	logEnds(log, t.order, order)
 	logTroubles(log, fresh)
@@ -73,7 +75,8 @@ func logTroubles(log logr.Logger, fresh []report.Trouble) {
 			logTrouble(log, t)
 		}
 		if shown < len(same) {
-			log.Info("more of the same; --v=4 lists them", "what", same[0].Kind, "reason", string(same[0].Reason), "count", len(same)-shown)
+			log.Info("more of the same; --v=4 lists them", "what", same[0].Kind, "reason", string(same[0].Reason),
+				"count", len(same)-shown)
 		}
 	}
 }

@@ -63,20 +63,31 @@ func NewAutoscaler(perGroup bool) *Autoscaler {
 	m := &Autoscaler{perGroup: perGroup, codes: map[string]bool{}}
 	const resource, name, drivers = "gpu_resource_name", "gpu_name", "dra_drivers"
 	m.scaledUp = m.counter(upstream+"scaled_up_nodes_total", "Nodes asked for.", resource, name, drivers)
-	m.scaledDown = m.counter(upstream+"scaled_down_nodes_total", "Nodes removed: underutilized, empty or unready.", "reason", resource, name, drivers)
-	m.failedUp = m.counter(upstream+"failed_scale_ups_total", "Scale-ups that failed: cloudProviderError, apiCallError, timeout or the cloud's own code.", "reason", resource, name, drivers)
-	m.failedNodes = m.counter(upstream+"failed_node_creations_total", "Machines that were asked for and never became nodes.", "reason")
+	m.scaledDown = m.counter(upstream+"scaled_down_nodes_total", "Nodes removed: underutilized, empty or unready.",
+		"reason", resource, name, drivers)
+	m.failedUp = m.counter(upstream+"failed_scale_ups_total",
+		"Scale-ups that failed: cloudProviderError, apiCallError, timeout or the cloud's own code.", "reason",
+		resource, name, drivers)
+	m.failedNodes = m.counter(upstream+"failed_node_creations_total",
+		"Machines that were asked for and never became nodes.", "reason")
 	m.gpusUp = m.counter(upstream+"scaled_up_gpu_nodes_total", "GPU nodes asked for.", resource, name)
 	m.gpusDown = m.counter(upstream+"scaled_down_gpu_nodes_total", "GPU nodes removed.", "reason", resource, name)
-	m.gpusFailed = m.counter(upstream+"failed_gpu_scale_ups_total", "Scale-ups of GPU nodes that failed.", "reason", resource, name)
+	m.gpusFailed = m.counter(upstream+"failed_gpu_scale_ups_total", "Scale-ups of GPU nodes that failed.", "reason",
+		resource, name)
 	m.evicted = m.counter(upstream+"evicted_pods_total", "Evictions that succeeded or failed.", "eviction_result")
 	m.errors = m.counter(upstream+"errors_total", "Calls that ended in an error.", "type")
-	m.skipped = m.counter(upstream+"skipped_scale_events_count", "Turns of the loop in which a limit on cores or memory left a pod stuck.", "direction", "reason")
-	m.unregistered = m.counter(upstream+"old_unregistered_nodes_removed_count", "Machines removed because they never registered.")
+	m.skipped = m.counter(upstream+"skipped_scale_events_count",
+		"Turns of the loop in which a limit on cores or memory left a pod stuck.", "direction", "reason")
+	m.unregistered = m.counter(upstream+"old_unregistered_nodes_removed_count",
+		"Machines removed because they never registered.")
 	m.actions = m.counter(own+"actions_total", "Actions by outcome; one for each line of the log.", "action", "outcome")
-	m.durations = m.histogram(upstream+"function_duration_seconds", "Time taken by main, scaleUp and scaleDown.", "function", prometheus.ExponentialBuckets(0.01, 1.5, 30))
-	m.decisions = m.histogram(own+"decision_duration_seconds", "Time to decide, for each half of a plan: grow and shrink.", "half", prometheus.ExponentialBuckets(0.0005, 2, 17))
-	opts := prometheus.SummaryOpts{Name: upstream + "function_duration_quantile_seconds", Help: "The same times over the last hour.", MaxAge: time.Hour, Objectives: map[float64]float64{0.5: 0.05, 0.9: 0.01, 0.99: 0.001}}
+	m.durations = m.histogram(upstream+"function_duration_seconds", "Time taken by main, scaleUp and scaleDown.",
+		"function", prometheus.ExponentialBuckets(0.01, 1.5, 30))
+	m.decisions = m.histogram(own+"decision_duration_seconds",
+		"Time to decide, for each half of a plan: grow and shrink.", "half", prometheus.ExponentialBuckets(0.0005, 2, 17))
+	opts := prometheus.SummaryOpts{Name: upstream + "function_duration_quantile_seconds",
+		Help: "The same times over the last hour.", MaxAge: time.Hour, Objectives: map[float64]float64{0.5: 0.05,
+			0.9: 0.01, 0.99: 0.001}}
 	m.quantiles = prometheus.NewSummaryVec(opts, []string{"function"})
 	m.vectors = append(m.vectors, m.quantiles)
 
@@ -89,7 +100,8 @@ func NewAutoscaler(perGroup bool) *Autoscaler {
 	for _, reason := range []string{"cloudProviderError", "apiCallError", "timeout"} {
 		m.failedUp.WithLabelValues(reason, "", "", "")
 	}
-	for _, kind := range []string{"cloudProviderError", "apiCallError", "internalError", "transientError", "configurationError", "nodeGroupDoesNotExistError", "unexpectedScaleDownStateError"} {
+	for _, kind := range []string{"cloudProviderError", "apiCallError", "internalError", "transientError",
+		"configurationError", "nodeGroupDoesNotExistError", "unexpectedScaleDownStateError"} {
 		m.errors.WithLabelValues(kind)
 	}
 	for _, result := range []string{"succeeded", "failed"} {

@@ -19,17 +19,26 @@ func EveryAction() []report.Record {
 	for i := range 12 {
 		pods = append(pods, NewPod(&cluster.Class{Namespace: "shop"}, fmt.Sprint("web-", i)))
 	}
-	soldOut := &cluster.Failure{Kind: cluster.StockOut, Code: "resource_unavailable", Message: "sold out", Fix: "add a group elsewhere"}
-	wanted, empty := Because(plan.ReasonPendingPods, "for pending pods", ""), Because(plan.ReasonEmpty, "it is empty", "")
+	soldOut := &cluster.Failure{Kind: cluster.StockOut, Code: "resource_unavailable", Message: "sold out",
+		Fix: "add a group elsewhere"}
+	wanted := Because(plan.ReasonPendingPods, "for pending pods", "")
+	empty := Because(plan.ReasonEmpty, "it is empty", "")
 	refused := Because("EvictionTimedOut", "shop/web-0 was refused for 2m", "loosen its budget")
 	records := []report.Record{
 		{Action: report.ScaleUp, Outcome: report.DryRun, Finding: wanted, Group: "general", From: 5, To: 9, Pods: pods},
-		{Action: report.ScaleUp, Outcome: report.Done, Finding: wanted, Group: "general", From: 5, To: 7, HourlyCost: 0.2, Pods: pods[:1]},
-		{Action: report.ScaleUp, Outcome: report.Unclear, Finding: wanted, Group: "general", From: 7, To: 8, Pods: pods[1:2], Failure: &cluster.Failure{Kind: cluster.Unclear, Message: "no reply"}},
+		{Action: report.ScaleUp, Outcome: report.Done, Finding: wanted, Group: "general",
+			From: 5, To: 7, HourlyCost: 0.2, Pods: pods[:1]},
+		{Action: report.ScaleUp, Outcome: report.Unclear, Finding: wanted, Group: "general",
+			From: 7, To: 8, Pods: pods[1:2], Failure: &cluster.Failure{Kind: cluster.Unclear, Message: "no reply"}},
 		{Action: report.ScaleUp, Outcome: report.Failed, Finding: wanted, Group: "spot", From: 1, To: 2, Failure: soldOut},
-		{Action: report.RollBack, Outcome: report.Warned, Finding: Because(plan.ReasonMachineFailed, "1 machine failed", ""), Group: "spot", Instances: []string{"m1"}, Failure: &cluster.Failure{Kind: cluster.Retry, Message: "conflict"}},
-		{Action: report.RollBack, Outcome: report.Done, Finding: Because(plan.ReasonMachineFailed, "1 machine failed", ""), Group: "spot", Instances: []string{"m1"}},
-		{Action: report.RollBack, Outcome: report.Done, Finding: Because(plan.ReasonProvisionTimeout, "no node within 15m", ""), Group: "spot", Instances: []string{"m2"}},
+		{Action: report.RollBack, Outcome: report.Warned,
+			Finding: Because(plan.ReasonMachineFailed, "1 machine failed",
+				""), Group: "spot",
+			Instances: []string{"m1"}, Failure: &cluster.Failure{Kind: cluster.Retry, Message: "conflict"}},
+		{Action: report.RollBack, Outcome: report.Done, Finding: Because(plan.ReasonMachineFailed, "1 machine failed",
+			""), Group: "spot", Instances: []string{"m1"}},
+		{Action: report.RollBack, Outcome: report.Done, Finding: Because(plan.ReasonProvisionTimeout,
+			"no node within 15m", ""), Group: "spot", Instances: []string{"m2"}},
 		{Action: report.Remove, Outcome: report.Started, Finding: empty, Group: "spot", Node: "a"},
 		{Action: report.Remove, Outcome: report.Done, Finding: empty, Group: "spot", Node: "a"},
 		{Action: report.Remove, Outcome: report.Started, Finding: Unneeded, Group: "general", Node: "d", Pods: pods[:2]},
@@ -37,7 +46,8 @@ func EveryAction() []report.Record {
 		{Action: report.Evict, Outcome: report.Failed, Finding: refused, Node: "d", Pods: pods[:1]},
 		{Action: report.Remove, Outcome: report.Failed, Finding: refused, Group: "general", Node: "d"},
 		{Action: report.CancelScaleDown, Outcome: report.Done, Finding: refused, Group: "general", Node: "d"},
-		{Action: report.Remove, Outcome: report.Warned, Finding: Because("VolumeStillAttached", "pv-1 is still attached", ""), Group: "general", Node: "b"},
+		{Action: report.Remove, Outcome: report.Warned,
+			Finding: Because("VolumeStillAttached", "pv-1 is still attached", ""), Group: "general", Node: "b"},
 		{Action: report.Remove, Outcome: report.Done, Finding: Unneeded, Group: "general", Node: "b"},
 	}
 	for i := range records {
@@ -56,7 +66,8 @@ func TroubledView() Fixture {
 	g.Warnings = []cluster.Finding{Because("ForeignMachines", "4 machines are not ours", "rename the pool")}
 	s.Group("fine", 1)
 	s.Node("stray", Busy).Group = ""
-	s.Snapshot.Members = map[string]cluster.Member{"stray": {Why: Because(cluster.ReasonNoMachine, "no machine has x://1", "compare the IDs")}}
+	s.Snapshot.Members = map[string]cluster.Member{"stray": {Why: Because(cluster.ReasonNoMachine,
+		"no machine has x://1", "compare the IDs")}}
 	return s
 }
 
@@ -83,25 +94,33 @@ func (s Fixture) Group(id string, size int) *plan.GroupVerdict {
 }
 
 func (s Fixture) Node(name string, f cluster.Finding) *plan.NodeVerdict {
-	n := &cluster.Node{Name: name, UID: types.UID("uid-" + name), Capacity: cluster.Resources{CPU: 4000, Memory: 1 << 30}, Allocatable: cluster.Resources{Pods: 110}}
-	v := plan.NodeVerdict{Finding: f, Node: n, Group: "general", State: plan.NodeReady, Utilization: 0.25, Price: cluster.Price{Hourly: 0.1}}
-	if v.Remove = f.Reason == plan.ReasonUnderutilized; v.Remove {
-		move := plan.Move{Pod: NewPod(&cluster.Class{Namespace: "shop"}, "web-"+name), From: name, To: "a", Reason: plan.ReasonNodeRemoval}
+	n := &cluster.Node{Name: name, UID: types.UID("uid-" + name),
+		Capacity: cluster.Resources{CPU: 4000, Memory: 1 << 30}, Allocatable: cluster.Resources{Pods: 110}}
+	v := plan.NodeVerdict{Finding: f, Node: n, Group: "general",
+		State: plan.NodeReady, Utilization: 0.25, Price: cluster.Price{Hourly: 0.1}}
+	v.Remove = f.Reason == plan.ReasonUnderutilized
+	if v.Remove {
+		move := plan.Move{Pod: NewPod(&cluster.Class{Namespace: "shop"}, "web-"+name), From: name, To: "a",
+			Reason: plan.ReasonNodeRemoval}
 		n.Pods = []*cluster.Pod{move.Pod}
-		s.Plan.Disruptions = append(s.Plan.Disruptions, plan.Disruption{Finding: f, Node: name, Group: v.Group, Due: true, Moves: []plan.Move{move}})
+		s.Plan.Disruptions = append(s.Plan.Disruptions,
+			plan.Disruption{Finding: f, Node: name, Group: v.Group, Due: true, Moves: []plan.Move{move}})
 	}
-	s.Snapshot.Nodes, s.Plan.Nodes = append(s.Snapshot.Nodes, n), append(s.Plan.Nodes, v)
+	s.Snapshot.Nodes = append(s.Snapshot.Nodes, n)
+	s.Plan.Nodes = append(s.Plan.Nodes, v)
 	return &s.Plan.Nodes[len(s.Plan.Nodes)-1]
 }
 
 func NewPod(class *cluster.Class, name string) *cluster.Pod {
-	return &cluster.Pod{Class: class, Key: class.Namespace + "/" + name, UID: types.UID("uid-" + name), Unschedulable: true, Holds: &class.Requests}
+	return &cluster.Pod{Class: class, Key: class.Namespace + "/" + name, UID: types.UID("uid-" + name),
+		Unschedulable: true, Holds: &class.Requests}
 }
 
 func (s Fixture) Stuck(app string, replicas int, summary string) {
 	class := &cluster.Class{Namespace: "data"}
 	f := Because(plan.ReasonAtMaximum, "general would take it, but is at its maximum", "raise the maximum of general")
-	refusals := []plan.Rejection{{Finding: f, Group: "general", Summary: summary}, {Finding: f, Group: "spot", Summary: summary}}
+	refusals := []plan.Rejection{{Finding: f, Group: "general", Summary: summary},
+		{Finding: f, Group: "spot", Summary: summary}}
 	for i := range replicas {
 		p := NewPod(class, fmt.Sprintf("%s-%05d", app, i))
 		s.Snapshot.Pending = append(s.Snapshot.Pending, p)
@@ -117,7 +136,8 @@ var (
 )
 
 func BlockedByPDB(name string) cluster.Finding {
-	return Because(plan.ReasonBlockedByPDB, "PodDisruptionBudget shop/"+name+" allows 0 disruptions", "loosen PodDisruptionBudget shop/"+name)
+	return Because(plan.ReasonBlockedByPDB, "PodDisruptionBudget shop/"+name+" allows 0 disruptions",
+		"loosen PodDisruptionBudget shop/"+name)
 }
 
 // SmallView has one of everything.
@@ -126,16 +146,23 @@ func SmallView() Fixture {
 	s.Group("general", 5)
 	spot := s.Group("spot", 1)
 	spot.Finding = Because(plan.ReasonBackoff, "sold out until 12:05", "")
-	spot.Backoff = &plan.Backoff{Failure: cluster.Failure{Kind: cluster.StockOut, Code: "resource_unavailable", Message: "sold out"}, Until: Noon.Add(5 * time.Minute)}
+	spot.Backoff = &plan.Backoff{Failure: cluster.Failure{Kind: cluster.StockOut, Code: "resource_unavailable",
+		Message: "sold out"}, Until: Noon.Add(5 * time.Minute)}
 	s.Node("a", Busy)
 	s.Node("b", BlockedByPDB("db"))
-	s.Node("c", BlockedByPDB("db")).Also = []cluster.Finding{Because(plan.ReasonLocalStorage, "shop/cache has an emptyDir", "").About(cluster.SubjectPod, "shop/cache")}
+	s.Node("c", BlockedByPDB("db")).Also = []cluster.Finding{Because(plan.ReasonLocalStorage,
+		"shop/cache has an emptyDir", "").About(cluster.SubjectPod, "shop/cache")}
 	s.Node("d", Unneeded)
-	s.Node("e", Because(plan.ReasonOptedOut, "it is annotated", "").WithCommand("kubectl annotate node e cluster-autoscaler.kubernetes.io/scale-down-disabled- --overwrite --namespace default"))
-	s.Node("f-"+strings.Repeat("long-", 12)+"name", Because(cluster.ReasonControlPlane, "it is a control-plane node", "")).Group = ""
+	s.Node("e", Because(plan.ReasonOptedOut, "it is annotated", "").
+		WithCommand("kubectl annotate node e cluster-autoscaler.kubernetes.io/scale-down-disabled- --overwrite "+
+			"--namespace default"))
+	s.Node("f-"+strings.Repeat("long-", 12)+"name",
+		Because(cluster.ReasonControlPlane, "it is a control-plane node", "")).Group = ""
 	s.Stuck("train", 2, AtMaximum)
-	s.Plan.ScaleUps = []plan.ScaleUp{{Finding: Because(plan.ReasonPendingPods, "for 3 pending pods", ""), Group: "general", From: 5, To: 7, Price: cluster.Price{Hourly: 0.1, Estimated: true}}}
-	s.Plan.Rollbacks = []plan.Rollback{{Finding: Because(plan.ReasonMachineFailed, "1 machine failed: sold out", ""), Group: "spot", Instances: []string{"m1"}}}
+	s.Plan.ScaleUps = []plan.ScaleUp{{Finding: Because(plan.ReasonPendingPods, "for 3 pending pods", ""),
+		Group: "general", From: 5, To: 7, Price: cluster.Price{Hourly: 0.1, Estimated: true}}}
+	s.Plan.Rollbacks = []plan.Rollback{{Finding: Because(plan.ReasonMachineFailed, "1 machine failed: sold out", ""),
+		Group: "spot", Instances: []string{"m1"}}}
 	s.Plan.Warnings = []string{"the dump has no DaemonSets"}
 	s.Snapshot.Orphans = 1
 	return s

@@ -76,7 +76,8 @@ func ownStatusOf(v *report.View, faults []cluster.Finding) ownStatus {
 	seen := map[cluster.Reason]bool{}
 	var rest []report.NamedFinding
 	for _, n := range report.Ungrouped(v.Snapshot) {
-		if n.Finding = shortened(n.Finding); seen[n.Reason] {
+		n.Finding = shortened(n.Finding)
+		if seen[n.Reason] {
 			keepFew(&rest, n)
 		} else {
 			seen[n.Reason] = true
@@ -86,7 +87,8 @@ func ownStatusOf(v *report.View, faults []cluster.Finding) ownStatus {
 	for _, n := range rest {
 		keepFew(&s.UngroupedNodes, n)
 	}
-	if s.Paused = v.Snapshot.Pause.Active(v.Time); s.Paused && !v.Snapshot.Pause.Until.IsZero() {
+	s.Paused = v.Snapshot.Pause.Active(v.Time)
+	if s.Paused && !v.Snapshot.Pause.Until.IsZero() {
 		s.PausedUntil = &metav1.Time{Time: v.Snapshot.Pause.Until}
 	}
 	b := report.CostOf(v.Plan)

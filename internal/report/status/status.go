@@ -59,7 +59,8 @@ func (s *Renderer) Render(v *report.View, faults []cluster.Finding, now time.Tim
 	changed = !bytes.Equal(timeless, s.last)
 	s.last, s.conditions = timeless, c.after
 
-	*c.probe, doc.Time = c.now, now.UTC().Format(TimeLayout)
+	*c.probe = c.now
+	doc.Time = now.UTC().Format(TimeLayout)
 	// YAML is slow to write and longer than JSON, so the JSON's size makes the first cut.
 	for size := len(timeless); ; {
 		if size > maxStatus {
@@ -71,7 +72,8 @@ func (s *Renderer) Render(v *report.View, faults []cluster.Finding, now time.Tim
 		if err != nil {
 			return "", false, fmt.Errorf("rendering the status: %w", err)
 		}
-		if size = len(out); size <= maxStatus || len(doc.NodeGroups) == 0 {
+		size = len(out)
+		if size <= maxStatus || len(doc.NodeGroups) == 0 {
 			return string(out), changed, nil
 		}
 	}
@@ -179,16 +181,22 @@ func (c clock) stamp(key, status string) condition {
 
 func (c clock) health(group string, healthy bool, n plan.Counts, resourceUnready int) healthCondition {
 	h := healthCondition{condition: c.stamp("health/"+group, text.Either(healthy, "Healthy", "Unhealthy"))}
-	h.NodeCounts.LongUnregistered, h.NodeCounts.Unregistered = n.LongUnregistered, n.Unregistered
+	h.NodeCounts.LongUnregistered = n.LongUnregistered
+	h.NodeCounts.Unregistered = n.Unregistered
 	r := &h.NodeCounts.Registered
-	r.Ready, r.NotStarted, r.Suspended, r.BeingDeleted = n.Ready, n.Starting, n.Suspended, n.Leaving
-	r.Unready.Total, r.Unready.ResourceUnready = n.Unready, resourceUnready
+	r.Ready = n.Ready
+	r.NotStarted = n.Starting
+	r.Suspended = n.Suspended
+	r.BeingDeleted = n.Leaving
+	r.Unready.Total = n.Unready
+	r.Unready.ResourceUnready = resourceUnready
 	r.Total = n.Ready + n.Starting + n.Suspended + n.Leaving + n.Unready
 	return h
 }
 
 func (c clock) scaleDown(group string, candidates int) downCondition {
-	return downCondition{c.stamp("down/"+group, text.Either(candidates > 0, "CandidatesPresent", "NoCandidates")), candidates}
+	return downCondition{c.stamp("down/"+group,
+		text.Either(candidates > 0, "CandidatesPresent", "NoCandidates")), candidates}
 }
 
 func (doc *statusDoc) fill(v *report.View, c clock) {
@@ -213,7 +221,9 @@ func (doc *statusDoc) fill(v *report.View, c clock) {
 		s := groupStatus{Finding: shortened(g.Finding), Name: id, ScaleDown: c.scaleDown(id, candidates[id])}
 		s.Warnings = list.Map(report.GroupWarnings(g), shortened)
 		s.Health.healthCondition = c.health(id, g.Healthy, g.Counts, lacking[id])
-		s.Health.Target, s.Health.MinSize, s.Health.MaxSize = g.Group.Target, g.Group.Min, g.Group.Max
+		s.Health.Target = g.Group.Target
+		s.Health.MinSize = g.Group.Min
+		s.Health.MaxSize = g.Group.Max
 		s.ScaleUp.condition = c.stamp("up/"+id, scaleUpStatus(g, scalingUp[id]))
 		if b := g.Backoff; b != nil {
 			s.ScaleUp.BackoffInfo.ErrorCode = text.Cut(report.FailureCode(b.Failure), statusText)

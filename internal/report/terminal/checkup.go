@@ -14,15 +14,18 @@ func WriteCheckup(w io.Writer, c *report.Checkup, l Layout) error {
 	p := newPrinter(w, l)
 	for _, e := range c.Installations {
 		p.say(0, bold, fmt.Sprintf("%s %s/%s", e.Kind, e.Namespace, e.Name), "")
-		p.say(2, plain, "", fmt.Sprintf("%s, as service account %s%s", e.Job, e.ServiceAccount, text.Either(e.Image == "", "", ", from "+e.Image)))
+		p.say(2, plain, "", fmt.Sprintf("%s, as service account %s%s",
+			e.Job, e.ServiceAccount, text.Either(e.Image == "", "", ", from "+e.Image)))
 		p.line("")
 		for i, check := range e.Checks {
-			if p.check(check); check.Command != "" || i == len(e.Checks)-1 {
+			p.check(check)
+			if check.Command != "" || i == len(e.Checks)-1 {
 				p.line("")
 			}
 		}
 	}
-	summary := []string{text.Either(c.Counts[report.Fault] == 0, "No fault found", report.Plural(c.Counts[report.Fault], "fault"))}
+	summary := []string{text.Either(c.Counts[report.Fault] == 0, "No fault found",
+		report.Plural(c.Counts[report.Fault], "fault"))}
 	if n := c.Counts[report.Warning]; n > 0 {
 		summary = append(summary, report.Plural(n, "warning"))
 	}

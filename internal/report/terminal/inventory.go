@@ -55,7 +55,8 @@ func (t *planPrinter) groups() {
 		if g.Reason == plan.ReasonHealthy && shown < len(groups) {
 			g.Message = ""
 		}
-		return entry{[]string{g.Group.ID, strconv.Itoa(g.Group.Target), strconv.Itoa(g.Group.Min), strconv.Itoa(g.Group.Max)}, g.Finding}
+		return entry{[]string{g.Group.ID, strconv.Itoa(g.Group.Target), strconv.Itoa(g.Group.Min),
+			strconv.Itoa(g.Group.Max)}, g.Finding}
 	}))
 	t.more(2, len(groups)-shown, "more group")
 }
@@ -68,13 +69,16 @@ func (t *planPrinter) nodes() {
 	t.heading("Nodes")
 	switch {
 	case t.layout.Wide:
-		t.inventory("llrrl", []string{"NAME", "GROUP", "REQUESTED", "A MONTH", "VERDICT"}, list.Map(nodes, func(n plan.NodeVerdict) entry {
-			for _, f := range n.Also {
-				n.Message, n.Fix = report.Sentence(n.Finding)+"; also "+string(f.Reason)+": "+f.Message, f.Fix
-			}
-			cost := report.Monthly(n.Price.Hourly, n.Price.Estimated)
-			return entry{[]string{n.Node.Name, cmp.Or(n.Group, "-"), report.Percent(n.Utilization), cost, report.VerdictWord(n.Remove)}, n.Finding}
-		}))
+		t.inventory("llrrl", []string{"NAME", "GROUP", "REQUESTED", "A MONTH", "VERDICT"},
+			list.Map(nodes, func(n plan.NodeVerdict) entry {
+				for _, f := range n.Also {
+					n.Message = report.Sentence(n.Finding) + "; also " + string(f.Reason) + ": " + f.Message
+					n.Fix = f.Fix
+				}
+				cost := report.Monthly(n.Price.Hourly, n.Price.Estimated)
+				return entry{[]string{n.Node.Name, cmp.Or(n.Group, "-"), report.Percent(n.Utilization), cost,
+					report.VerdictWord(n.Remove)}, n.Finding}
+			}))
 	case len(nodes) <= small:
 		t.inventory("lrl", []string{"NAME", "REQUESTED", "VERDICT"}, list.Map(nodes, func(n plan.NodeVerdict) entry {
 			return entry{[]string{n.Node.Name, report.Percent(n.Utilization), report.VerdictWord(n.Remove)}, n.Finding}
@@ -84,7 +88,8 @@ func (t *planPrinter) nodes() {
 		all := report.NodeList(list.Pick(nodes, func(*plan.NodeVerdict) bool { return true }))
 		parts := all.Split(func(n *plan.NodeVerdict) string { return report.VerdictWord(n.Remove) + report.NodeReason(n) })
 		t.table("llrr", []string{"REASON", "VERDICT", "NODES", "A MONTH"}, list.Map(parts, func(h report.NodeList) row {
-			return row{cells: []string{report.NodeReason(h[0]), report.VerdictWord(h[0].Remove), report.Thousands(len(h)), report.Monthly(h.Cost())}}
+			return row{cells: []string{report.NodeReason(h[0]), report.VerdictWord(h[0].Remove),
+				report.Thousands(len(h)), report.Monthly(h.Cost())}}
 		}))
 	}
 }

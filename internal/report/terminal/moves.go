@@ -17,7 +17,8 @@ func (t *planPrinter) moves() {
 		t.say(2, cyan, "> ", fmt.Sprintf("evict %s for %s", report.Plural(len(part), "pod"), part[0].Reason))
 		shown := len(part)
 		if !t.layout.Wide && len(t.Plan.Descheduling.Moves) > small {
-			shown, t.abridged = min(shown, few-2), true
+			shown = min(shown, few-2)
+			t.abridged = true
 		}
 		for _, m := range part[:shown] {
 			what := "move " + m.Pod.Key + " from " + m.From + " to " + m.To
@@ -39,7 +40,8 @@ func (t *planPrinter) violations() {
 		return
 	}
 	t.heading(report.Plural(len(all), "violation") + text.Either(len(all) == 1, " is", " are") + " left alone")
-	parts, left := list.GroupBy(all, func(v *plan.Violation) [2]cluster.Reason { return [2]cluster.Reason{v.Strategy, v.Reason} }), len(all)
+	parts := list.GroupBy(all, func(v *plan.Violation) [2]cluster.Reason { return [2]cluster.Reason{v.Strategy, v.Reason} })
+	left := len(all)
 	slices.SortStableFunc(parts, func(a, b []*plan.Violation) int { return len(b) - len(a) })
 	for _, part := range parts[:t.shown(len(parts), few)] {
 		left -= len(part)
@@ -51,7 +53,8 @@ func (t *planPrinter) violations() {
 			causes = list.GroupBy(part, func(v *plan.Violation) cluster.Finding { return v.Finding })
 		}
 		for _, alike := range causes {
-			t.say(detail, plain, "", report.NameAndOthers(report.ViolationSubject(alike[0]), len(alike))+": "+alike[0].Message)
+			t.say(detail, plain, "",
+				report.NameAndOthers(report.ViolationSubject(alike[0]), len(alike))+": "+alike[0].Message)
 			t.fix(alike[0].Finding)
 		}
 	}

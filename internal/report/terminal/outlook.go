@@ -42,7 +42,8 @@ func (t *planPrinter) outlooks() {
 	if len(all) == 0 {
 		return
 	}
-	t.heading(fmt.Sprintf("The pods of %s of %s in no group would fit elsewhere", report.Thousands(len(free)+len(held)), report.Plural(len(all), "node")))
+	t.heading(fmt.Sprintf("The pods of %s of %s in no group would fit elsewhere",
+		report.Thousands(len(free)+len(held)), report.Plural(len(all), "node")))
 	if len(all) > 1 {
 		t.say(2, plain, "", "Each is taken alone, so they may not all be able to go together.")
 	}
@@ -50,14 +51,16 @@ func (t *planPrinter) outlooks() {
 		return
 	}
 	shown := t.shown(len(all), few)
-	t.table("lrll", []string{"NAME", "REQUESTED", "FITS", "ALSO KEPT BY"}, list.Map(all[:shown], func(n *plan.NodeVerdict) row {
-		f, _ := outlookOf(n)
-		r := row{cells: []string{n.Node.Name, report.Percent(n.Utilization), text.Either(f.Reason == plan.ReasonNoPlace, "no", "yes"), keptBy(n, f)}}
-		if f.Reason == plan.ReasonNoPlace {
-			r.under = func() { t.explain(f) }
-		}
-		return r
-	}))
+	t.table("lrll", []string{"NAME", "REQUESTED", "FITS", "ALSO KEPT BY"},
+		list.Map(all[:shown], func(n *plan.NodeVerdict) row {
+			f, _ := outlookOf(n)
+			r := row{cells: []string{n.Node.Name, report.Percent(n.Utilization),
+				text.Either(f.Reason == plan.ReasonNoPlace, "no", "yes"), keptBy(n, f)}}
+			if f.Reason == plan.ReasonNoPlace {
+				r.under = func() { t.explain(f) }
+			}
+			return r
+		}))
 	t.more(2, len(all)-shown, "more node")
 }
 

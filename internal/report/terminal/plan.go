@@ -34,7 +34,8 @@ func WritePlan(w io.Writer, v *report.View, warnings []string, l Layout) error {
 	t.groups()
 	t.nodes()
 	t.pods()
-	if all := slices.Concat(warnings, v.Plan.Descheduling.Skipped, v.Warnings(), report.GroupWarningTexts(v.Plan)); len(all) > 0 {
+	if all := slices.Concat(warnings, v.Plan.Descheduling.Skipped, v.Warnings(),
+		report.GroupWarningTexts(v.Plan)); len(all) > 0 {
 		t.heading("Warnings")
 		shown := t.shown(len(all), small)
 		for _, warning := range all[:shown] {
@@ -74,7 +75,8 @@ func (t *planPrinter) more(indent, n int, noun string) {
 
 func (t *planPrinter) summary() {
 	s := explain.Summarize(t.View)
-	t.say(0, bold, fmt.Sprintf("%s, %s, %s pending", report.Plural(s.Nodes, "node"), report.Plural(s.Pods, "pod"), report.Thousands(s.Pending)), "")
+	t.say(0, bold, fmt.Sprintf("%s, %s, %s pending",
+		report.Plural(s.Nodes, "node"), report.Plural(s.Pods, "pod"), report.Thousands(s.Pending)), "")
 	cost := "Cost a month: " + report.Monthly(s.HourlyCost, s.CostEstimated)
 	if s.PlannedHourlyCost != s.HourlyCost {
 		cost += " now, " + report.Monthly(s.PlannedHourlyCost, s.CostEstimated) + " as planned"
@@ -99,7 +101,8 @@ func (t *planPrinter) blockers() {
 	if len(held) == 0 {
 		return
 	}
-	t.heading(fmt.Sprintf("Blockers hold %s, costing %s a month", report.Plural(len(held), "node"), report.Monthly(held.Cost())))
+	t.heading(fmt.Sprintf("Blockers hold %s, costing %s a month",
+		report.Plural(len(held), "node"), report.Monthly(held.Cost())))
 	var rows []row
 	for _, h := range held.Split(report.NodeReason) {
 		cells := []string{report.NodeReason(h[0]), report.Thousands(len(h)), report.Monthly(h.Cost())}
@@ -119,7 +122,8 @@ func (t *planPrinter) causes(h report.NodeList, all bool) {
 		left -= len(cause)
 		wordings := list.GroupBy(cause, func(n *plan.NodeVerdict) string { return n.Message })
 		if !all {
-			t.say(detail, plain, "", fmt.Sprintf("%s: %s", report.NameAndOthers(cause[0].Node.Name, len(cause)), cause[0].Message))
+			t.say(detail, plain, "",
+				fmt.Sprintf("%s: %s", report.NameAndOthers(cause[0].Node.Name, len(cause)), cause[0].Message))
 			wordings = nil
 		}
 		for _, alike := range wordings {
@@ -141,7 +145,8 @@ func (t *planPrinter) stuckPods() {
 		return
 	}
 	t.heading(report.Plural(len(stuck), "pod") + text.Either(len(stuck) == 1, " is", " are") + " stuck")
-	parts, left := list.GroupBy(stuck, func(p *plan.PodVerdict) cluster.Finding { return p.Finding }), len(stuck)
+	parts := list.GroupBy(stuck, func(p *plan.PodVerdict) cluster.Finding { return p.Finding })
+	left := len(stuck)
 	slices.SortStableFunc(parts, func(a, b []*plan.PodVerdict) int { return len(b) - len(a) })
 	for _, part := range parts[:min(len(parts), t.shown(len(stuck), few))] {
 		p := part[0]
@@ -175,13 +180,15 @@ func (t *planPrinter) actions() {
 
 	shown = t.shown(len(p.Rollbacks), few)
 	for _, r := range p.Rollbacks[:shown] {
-		t.say(2, red, "x ", fmt.Sprintf("give up on %s of %s", report.Plural(explain.RollbackOf(r).Machines, "machine"), r.Group))
+		t.say(2, red, "x ", fmt.Sprintf("give up on %s of %s",
+			report.Plural(explain.RollbackOf(r).Machines, "machine"), r.Group))
 		t.explain(r.Finding)
 	}
 	t.more(2, len(p.Rollbacks)-shown, "more roll-back")
 	t.removals(going)
 	if len(leaving) > 0 {
-		t.say(2, yellow, "- ", fmt.Sprintf("finish removing %s, saving %s a month", report.NameAndOthers(leaving[0].Node.Name, len(leaving)), report.Monthly(leaving.Cost())))
+		t.say(2, yellow, "- ", fmt.Sprintf("finish removing %s, saving %s a month",
+			report.NameAndOthers(leaving[0].Node.Name, len(leaving)), report.Monthly(leaving.Cost())))
 	}
 	t.moves()
 }
@@ -191,14 +198,18 @@ func (t *planPrinter) removals(going []plan.Disruption) {
 	var rest report.NodeList
 	moves := 0
 	for i, r := range going {
-		at, _ := slices.BinarySearchFunc(t.Plan.Nodes, r.Node, func(n plan.NodeVerdict, name string) int { return cmp.Compare(n.Node.Name, name) })
+		at, _ := slices.BinarySearchFunc(t.Plan.Nodes, r.Node, func(n plan.NodeVerdict, name string) int {
+			return cmp.Compare(n.Node.Name, name)
+		})
 		n := &t.Plan.Nodes[at]
 		if i >= shown {
-			rest, moves = append(rest, n), moves+len(r.Moves)
+			rest = append(rest, n)
+			moves = moves + len(r.Moves)
 			continue
 		}
 		t.explained[r.Node] = r.Finding == n.Finding
-		t.say(2, yellow, "- ", fmt.Sprintf("remove %s, saving %s a month", r.Node, report.Monthly(n.Price.Hourly, n.Price.Estimated)))
+		t.say(2, yellow, "- ", fmt.Sprintf("remove %s, saving %s a month",
+			r.Node, report.Monthly(n.Price.Hourly, n.Price.Estimated)))
 		t.explain(r.Finding)
 		listed := len(r.Moves)
 		if !t.layout.Wide && listed > few {
@@ -210,6 +221,7 @@ func (t *planPrinter) removals(going []plan.Disruption) {
 		t.more(detail, len(r.Moves)-listed, "more pod")
 	}
 	if len(rest) > 0 {
-		t.say(2, yellow, "- ", fmt.Sprintf("remove %s with %s to move, saving %s a month", report.Plural(len(rest), "more node"), report.Plural(moves, "pod"), report.Monthly(rest.Cost())))
+		t.say(2, yellow, "- ", fmt.Sprintf("remove %s with %s to move, saving %s a month",
+			report.Plural(len(rest), "more node"), report.Plural(moves, "pod"), report.Monthly(rest.Cost())))
 	}
 }

@@ -135,7 +135,8 @@ func (p *printer) table(align string, header []string, rows []row) {
 		widths[0] = max(room, columns(header[0]))
 	}
 	for _, r := range rows {
-		line, pad := "  "+p.paint(r.ink, r.cells[0]), widths[0]-columns(r.cells[0])
+		line := "  " + p.paint(r.ink, r.cells[0])
+		pad := widths[0] - columns(r.cells[0])
 		if pad < 0 {
 			p.line(line)
 			line, pad = "  ", widths[0]
