@@ -11,6 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster/podstatus"
 )
 
 // NewPod compacts a pod outside any Store. It returns nil for one that has Succeeded or Failed.
@@ -44,7 +46,7 @@ func podOf(o *corev1.Pod, key string, c *Class) Pod {
 	if p.Node == "" {
 		p.Nominated, p.Phase = o.Status.NominatedNodeName, cmp.Or(p.Phase, corev1.PodPending)
 	} else {
-		p.Phase, p.Status = cmp.Or(p.Phase, corev1.PodRunning), compactStatus(o)
+		p.Phase, p.Status = cmp.Or(p.Phase, corev1.PodRunning), podstatus.Of(o)
 	}
 	p.Ready = p.Phase == corev1.PodRunning && len(o.Status.Conditions) == 0
 	for i := range o.Status.Conditions {
@@ -104,7 +106,7 @@ func classOf(o *corev1.Pod) Class {
 		Images:        podImages(spec),
 		Inits:         len(spec.InitContainers),
 		Unsized:       unsized(o),
-		Marks:         marksOf(o),
+		Marks:         podstatus.MarksOf(o),
 		Containers:    containersSize(o),
 		Grace:         time.Duration(min(max(0, grace), maxGraceSeconds)) * time.Second,
 	}

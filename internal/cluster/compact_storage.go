@@ -14,7 +14,6 @@ import (
 
 // keptAnnotations are the domains of the annotations that bear on where a volume or device can be used.
 var keptAnnotations = []string{
-	"bellows.io",
 	"pv.kubernetes.io", "volume.kubernetes.io", "volume.beta.kubernetes.io", "storageclass.kubernetes.io",
 	"resource.kubernetes.io", "bellows.io",
 }

@@ -7,6 +7,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster/providerid"
 )
 
 func FuzzProviderID(f *testing.F) {
@@ -16,14 +18,14 @@ func FuzzProviderID(f *testing.F) {
 	f.Add("hcloud://12", "gce://12")
 	f.Add("://", "/")
 	f.Fuzz(func(t *testing.T, first, second string) {
-		a, b := parseProviderID(first), parseProviderID(second)
-		if a.contradicts(b) != b.contradicts(a) {
+		a, b := providerid.Parse(first), providerid.Parse(second)
+		if a.Contradicts(b) != b.Contradicts(a) {
 			t.Errorf("whether %q and %q can be one depends on their order", first, second)
 		}
-		if respelt := parseProviderID(strings.ToLower(first) + "/"); strings.Contains(first, "://") && (a.contradicts(respelt) || a.tail() != respelt.tail()) {
+		if respelt := providerid.Parse(strings.ToLower(first) + "/"); strings.Contains(first, "://") && (a.Contradicts(respelt) || a.Tail() != respelt.Tail()) {
 			t.Errorf("%q is another machine in lower case and with a last slash", first)
 		}
-		if len(a.segments) > 0 && len(a.segments) == len(b.segments) && a.segments[len(a.segments)-1] != b.segments[len(b.segments)-1] && !a.contradicts(b) {
+		if len(a.Segments) > 0 && len(a.Segments) == len(b.Segments) && a.Segments[len(a.Segments)-1] != b.Segments[len(b.Segments)-1] && !a.Contradicts(b) {
 			t.Errorf("%q and %q pass for one machine", first, second)
 		}
 	})

@@ -4,6 +4,8 @@ import (
 	"math"
 	"strings"
 	"time"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster/podstatus"
 )
 
 // DoNotDisruptAnnotation is Karpenter's mark on a pod or a Node. On a pod it may hold a duration.
@@ -32,7 +34,7 @@ func doNotDisrupt(annotations map[string]string, older string) time.Duration {
 // Undisruptable reports whether Karpenter's annotation protects the pod now, and until when. The time is zero if no end
 // is known: a duration runs from the pod's start.
 func (p *Pod) Undisruptable(now time.Time) (until time.Time, protected bool) {
-	if p.DoNotDisrupt == 0 || p.DoNotDisrupt == Always || p.Status.Started <= undated {
+	if p.DoNotDisrupt == 0 || p.DoNotDisrupt == Always || p.Status.Started <= podstatus.Undated {
 		return time.Time{}, p.DoNotDisrupt != 0
 	}
 	until = time.Unix(int64(p.Status.Started), 0).Add(p.DoNotDisrupt)

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster/providerid"
 )
 
 // Why a node is in no group. Providers add their own, for machines that they know and do not scale.
@@ -140,8 +142,8 @@ func newMatcher(nodes []*Node, fleet *Fleet, fault *Finding) *matcher {
 			x.byNodeName.add(strings.ToLower(m.Hostname), m)
 		}
 		x.byID.add(m.ID, m)
-		x.byTail.add(parseProviderID(m.ProviderID).tail(), m)
-		x.byHost.add(shortHost(m.Hostname), m)
+		x.byTail.add(providerid.Parse(m.ProviderID).Tail(), m)
+		x.byHost.add(providerid.ShortHost(m.Hostname), m)
 		for _, a := range m.Addresses {
 			x.byAddress.add(a, m)
 		}
@@ -155,7 +157,7 @@ func newMatcher(nodes []*Node, fleet *Fleet, fault *Finding) *matcher {
 		add(&machine{Instance: &fleet.Strays[i].Instance, group: -1, why: fleet.Strays[i].Why})
 	}
 	for _, n := range nodes {
-		x.nodeTails[parseProviderID(n.ProviderID).tail()]++
+		x.nodeTails[providerid.Parse(n.ProviderID).Tail()]++
 	}
 	return x
 }
@@ -166,7 +168,7 @@ func (x *matcher) named(n *Node) []*machine {
 	// Names are reused, so a machine's word alone does not outweigh a provider ID that differs from its own.
 	byName := slices.DeleteFunc(slices.Clone(x.byNodeName[n.Name]), func(m *machine) bool {
 		return m.ID != n.Machine && m.ProviderID != n.ProviderID &&
-			parseProviderID(m.ProviderID).contradicts(parseProviderID(n.ProviderID))
+			providerid.Parse(m.ProviderID).Contradicts(providerid.Parse(n.ProviderID))
 	})
 	clues := slices.DeleteFunc([][]*machine{x.byProviderID[n.ProviderID], byName, x.byID[n.Machine]},
 		func(c []*machine) bool {
@@ -186,13 +188,13 @@ func (x *matcher) named(n *Node) []*machine {
 
 // byLastSegment matches provider IDs that are spelt differently, where nothing else could be meant.
 func (x *matcher) byLastSegment(n *Node) []*machine {
-	id := parseProviderID(n.ProviderID)
-	found := x.byTail[id.tail()]
-	if len(found) != 1 || x.nodeTails[id.tail()] != 1 {
+	id := providerid.Parse(n.ProviderID)
+	found := x.byTail[id.Tail()]
+	if len(found) != 1 || x.nodeTails[id.Tail()] != 1 {
 		return nil
 	}
 	m := found[0]
-	if len(m.claims) > 0 || m.NodeName != "" && m.NodeName != n.Name || id.contradicts(parseProviderID(m.ProviderID)) {
+	if len(m.claims) > 0 || m.NodeName != "" && m.NodeName != n.Name || id.Contradicts(providerid.Parse(m.ProviderID)) {
 		return nil
 	}
 	m.claims = []*Node{n}
@@ -242,8 +244,8 @@ func (x *matcher) doubt(n *Node, candidates []*machine) ([]*machine, Finding) {
 
 // resembling returns the machines without a node that share a name, an address or the end of an ID with this one.
 func (x *matcher) resembling(n *Node) []*machine {
-	found := slices.Concat(x.byNodeName[n.Name], x.byHost[shortHost(n.Name)],
-		x.byTail[parseProviderID(n.ProviderID).tail()])
+	found := slices.Concat(x.byNodeName[n.Name], x.byHost[providerid.ShortHost(n.Name)],
+		x.byTail[providerid.Parse(n.ProviderID).Tail()])
 	for _, a := range n.Addresses {
 		found = append(found, x.byAddress[a]...)
 	}

@@ -6,6 +6,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster/podstatus"
 )
 
 // Pod is what sets one pod apart from the others of its Class.
@@ -24,7 +26,7 @@ type Pod struct {
 	Unschedulable bool
 	// Holds is what the pod takes from its node. It points to the class's Requests except during an in-place resize.
 	Holds  *Resources
-	Status Status // zero while pending
+	Status podstatus.Status // zero while pending
 }
 
 // Name is the pod's name without its namespace.
@@ -93,7 +95,7 @@ type Class struct {
 	// DaemonEviction overrides both flags for evicting DaemonSet pods.
 	DaemonEviction *bool
 	ScaleUpDelay   time.Duration
-	Marks          Marks
+	Marks          podstatus.Marks
 }
 
 // SafeToEvict is the value of the annotation cluster-autoscaler.kubernetes.io/safe-to-evict.

@@ -35,7 +35,7 @@ func (s *Store) putPod(o *corev1.Pod) Change {
 		p.Deadline, e.evicted = old.pod.Deadline, true
 	}
 	same := existed && samePod(old.pod, &p)
-	if same && old.pod.Status.equal(p.Status) {
+	if same && old.pod.Status.Equal(p.Status) {
 		s.classes.release(old.class)
 		e.pod = old.pod
 		s.pods[old.pod.Key] = e

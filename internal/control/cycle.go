@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/cluster/podstatus"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 	"github.com/bellows-autoscaler/bellows/internal/policy"
 	"github.com/bellows-autoscaler/bellows/internal/provider"
@@ -263,7 +264,7 @@ func (c *Controller) makeMove(y *cycle, m plan.Move, likely []string) {
 			c.memory.Moved(m.From, c.now)
 			c.recordMove(m, report.Done, expectation(m))
 			return
-		case c.opts.BackgroundEvictions && m.Pod.Marks.Has(cluster.EvictsItself) && apierrors.IsTooManyRequests(err) &&
+		case c.opts.BackgroundEvictions && m.Pod.Marks.Has(podstatus.EvictsItself) && apierrors.IsTooManyRequests(err) &&
 			strings.Contains(err.Error(), "Eviction triggered evacuation"):
 			y.Requested++
 			c.memory.Requested(m.Pod, c.now)

@@ -63,7 +63,7 @@ func BenchmarkRead(b *testing.B) {
 		b.Run(fmt.Sprintf("%s/%d nodes", c.format, c.nodes), func(b *testing.B) {
 			path := writeLarge(b, c.format, c.nodes)
 			for b.Loop() {
-				d, err := Read([]string{path}, nil, "")
+				d, err := Options{}.Read([]string{path}, nil)
 				if err != nil {
 					b.Fatal(err)
 				}

@@ -95,10 +95,6 @@ type reader struct {
 	packed, unpacked, text int64 // bytes: as given, out of decompressors, and parsed
 }
 
-// Read is Options.Read with only a namespace.
-func Read(paths []string, stdin io.Reader, namespace string) (*Dump, error) {
-	return Options{Namespace: namespace}.Read(paths, stdin)
-}
 
 // Read reads files, archives and folders; "-" is stdin. A fault in the only file is an error. One in a file among
 // others is a warning, and the rest is used.

@@ -56,7 +56,7 @@ func listYAML(objects ...string) string {
 }
 
 func read(input string) (*Dump, error) {
-	return Read([]string{"-"}, strings.NewReader(input), "kube-system")
+	return Options{Namespace: "kube-system"}.Read([]string{"-"}, strings.NewReader(input))
 }
 
 func mustRead(t *testing.T, input string) *Dump {
@@ -118,7 +118,7 @@ func TestEveryFormGivesTheSameCluster(t *testing.T) {
 			for saved, text := range map[string]string{
 				"plain": input, "BOM": "\ufeff" + input, "CRLF": windows, "CR": strings.ReplaceAll(input, "\n", "\r"), "UTF-16": powerShell,
 			} {
-				d, err := Read([]string{"-"}, iotest.OneByteReader(strings.NewReader(text)), "")
+				d, err := Options{}.Read([]string{"-"}, iotest.OneByteReader(strings.NewReader(text)))
 				if err != nil {
 					t.Fatalf("%s: %v", saved, err)
 				}
@@ -202,7 +202,7 @@ func (e *endless) Read(p []byte) (n int, _ error) {
 
 func TestAnEndlessObjectIsRefused(t *testing.T) {
 	for start, fill := range map[string]string{"": "\x00", `{"items": [{"a": "`: "x", `{"kind": "Pod"`: `,"a":"bcdefghij"`, "a:\n": "  - bcdefghijkl\n"} {
-		_, err := Read([]string{"-"}, io.MultiReader(strings.NewReader(start), &endless{text: fill}), "")
+		_, err := Options{}.Read([]string{"-"}, io.MultiReader(strings.NewReader(start), &endless{text: fill}))
 		if err == nil || !strings.HasSuffix(err.Error(), "an object is larger than the limit of 16 MiB") {
 			t.Errorf("%q gives %.200v", start, err)
 		}
@@ -212,7 +212,7 @@ func TestAnEndlessObjectIsRefused(t *testing.T) {
 func TestEndlessTextWithoutAnObjectIsRefused(t *testing.T) {
 	const wide = "                                                            "
 	for start, fill := range map[string]string{nodeYAML + "---\n": "#" + wide + "\n", "": "{}" + wide, `{"items": [`: "null," + wide} {
-		_, err := Read([]string{"-"}, io.MultiReader(strings.NewReader(start), &endless{text: fill}), "")
+		_, err := Options{}.Read([]string{"-"}, io.MultiReader(strings.NewReader(start), &endless{text: fill}))
 		if !strings.HasSuffix(fmt.Sprint(err), errFiller.Error()) {
 			t.Errorf("%q gives %.200v", fill, err)
 		}
@@ -291,7 +291,7 @@ func TestFilesAndFolders(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	d, err := Read([]string{"in", "node.txt"}, nil, "")
+	d, err := Options{}.Read([]string{"in", "node.txt"}, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -300,19 +300,19 @@ func TestFilesAndFolders(t *testing.T) {
 		filepath.FromSlash("in/cut.json: line 1: the JSON is cut short; the rest of this file was not read"),
 		filepath.FromSlash("in/deep/pods.YML: line 1: Pod: metadata.name is missing"),
 	})
-	if d, err = Read([]string{"in/cut.json", "node.txt"}, nil, ""); err != nil || len(d.Warnings) != 1 {
+	if d, err = (Options{}).Read([]string{"in/cut.json", "node.txt"}, nil); err != nil || len(d.Warnings) != 1 {
 		t.Errorf("a bad file beside a good one gives %v, %v", d, err)
 	}
 	if err := os.CopyFS("x/config/node", fstest.MapFS{"a.json": {Data: []byte("{" + nodeBody + "}")}}); err != nil {
 		t.Fatal(err)
 	}
 	for _, inside := range []string{"x/config/node", "x/config/node/a.json"} {
-		if _, err := Read([]string{inside}, nil, ""); err != nil {
+		if _, err := (Options{}).Read([]string{inside}, nil); err != nil {
 			t.Errorf("a part of an Insights archive: %v", err)
 		}
 	}
 	for _, bad := range []string{filepath.FromSlash("in/cut.json"), "missing.yaml"} {
-		if _, err := Read([]string{bad}, nil, ""); err == nil || !strings.Contains(err.Error(), bad) {
+		if _, err := (Options{}).Read([]string{bad}, nil); err == nil || !strings.Contains(err.Error(), bad) {
 			t.Errorf("%s gives %v", bad, err)
 		}
 	}

@@ -129,7 +129,7 @@ func TestEveryLayoutInEveryWrapping(t *testing.T) {
 			}
 			check(t, wrapping, append(d.Warnings, summary(d)), []string{l.lacks, oneOfEach})
 		}
-		d, err := Read([]string{tree.folder(t)}, nil, "")
+		d, err := Options{}.Read([]string{tree.folder(t)}, nil)
 		verify("folder", d, err)
 		for wrapping, packed := range map[string]string{
 			"tar": tree.tar(), "tar.gz": gzipped(tree.tar()), "tar.xz": xzipped(tree.tar()), "zip": tree.zip("/"), "zip from Windows": tree.zip(`\`),
@@ -138,7 +138,7 @@ func TestEveryLayoutInEveryWrapping(t *testing.T) {
 		} {
 			d, err = read(packed)
 			verify(wrapping+" in a pipe", d, err)
-			d, err = Read([]string{filepath.Join(files{"dump": packed}.folder(t), "dump")}, nil, "")
+			d, err = Options{}.Read([]string{filepath.Join(files{"dump": packed}.folder(t), "dump")}, nil)
 			verify(wrapping, d, err)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/cluster/podstatus"
 )
 
 // Why the evictor protects a pod.
@@ -52,7 +53,7 @@ func matches(s labels.Selector, set labels.Set) bool { return s == nil || s.Matc
 // covers reports whether the evictor's selectors take in the class. While namespaces cannot be read they take in
 // all of them, so that each violation is seen and gets its verdict.
 func (e evictor) covers(c *cluster.Class) bool {
-	return (c.Marks.Has(cluster.Evictable) || matches(e.Labels, c.Labels)) &&
+	return (c.Marks.Has(podstatus.Evictable) || matches(e.Labels, c.Labels)) &&
 		(e.inTheDark() || e.notDumped(c.Namespace) || e.selectsNamespace(c.Namespace))
 }
 
@@ -89,7 +90,7 @@ func (e evictor) Protection(p *cluster.Pod) *cluster.Finding {
 	_, undisruptable := p.Undisruptable(e.judge.Now)
 	node := e.judge.Snapshot.Node(p.Node)
 	switch {
-	case p.Mirror || p.Marks.Has(cluster.Static):
+	case p.Mirror || p.Marks.Has(podstatus.Static):
 		return protected("it is a static pod", "")
 	case e.inTheDark():
 		return protected("namespaceLabelSelector may leave it out, and namespaces cannot be read",
@@ -106,7 +107,7 @@ func (e evictor) Protection(p *cluster.Pod) *cluster.Finding {
 	case node != nil && node.DoNotDisrupt:
 		return protected("its node is annotated "+cluster.DoNotDisruptAnnotation, unannotate)
 	}
-	if p.Marks.Has(cluster.Evictable) {
+	if p.Marks.Has(podstatus.Evictable) {
 		return nil
 	}
 	if why := e.byDefault(p); why != nil {
@@ -128,7 +129,7 @@ func (e evictor) byDefault(p *cluster.Pod) *cluster.Finding {
 		return protected("it has no controller", disable+"FailedBarePods")
 	case p.Oversized && p.Finished(): // the fit engine refuses one that runs
 		return protected("its spec is too large to be checked for volumes and claims", "")
-	case !e.EvictLocalStorage && p.Marks.Has(cluster.Scratch):
+	case !e.EvictLocalStorage && p.Marks.Has(podstatus.Scratch):
 		return protected("it has an emptyDir or hostPath volume", disable+"PodsWithLocalStorage")
 	case !e.EvictDaemonSets && (p.Daemon || p.OwnedBy("DaemonSet")):
 		return protected("it is a DaemonSet pod", disable+"DaemonSetPods")
@@ -140,7 +141,7 @@ func (e evictor) byChoice(p *cluster.Pod) *cluster.Finding {
 	const drop = "remove from podProtections.extraEnabled: "
 	s := e.judge.Snapshot
 	switch {
-	case e.Mandatory && p.Marks.Has(cluster.PrefersToStay):
+	case e.Mandatory && p.Marks.Has(podstatus.PrefersToStay):
 		return protected("it is annotated descheduler.alpha.kubernetes.io/prefer-no-eviction",
 			"remove the annotation, or set noEvictionPolicy: Preferred")
 	case e.ProtectClaims && e.hasProtectedClaim(p):

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/cluster/podstatus"
 	"github.com/bellows-autoscaler/bellows/internal/fit"
 )
 
@@ -368,8 +369,8 @@ func (r *Rule) compare(a, b rank) int {
 // leastMissed orders pods by whether anything replaces them, by priority, and then by whether they ask to stay.
 func leastMissed(a, b Placed) int {
 	return cmp.Or(one(a.Pod.Owner.Kind == "")-one(b.Pod.Owner.Kind == ""),
-		cmp.Compare(a.Pod.Priority, b.Pod.Priority), cmp.Compare(a.Pod.Marks&cluster.PrefersToStay,
-			b.Pod.Marks&cluster.PrefersToStay))
+		cmp.Compare(a.Pod.Priority, b.Pod.Priority), cmp.Compare(a.Pod.Marks&podstatus.PrefersToStay,
+			b.Pod.Marks&podstatus.PrefersToStay))
 }
 
 func one(b bool) int {

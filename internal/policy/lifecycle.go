@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/cluster/podstatus"
 )
 
 // This file holds the strategies whose aim is the eviction itself.
@@ -16,9 +17,9 @@ import (
 // containers says which of a pod's containers count, beyond the ordinary ones.
 type containers struct{ init, ephemeral bool }
 
-func (c containers) any(p Placed, test func(cluster.ContainerState) bool) bool {
+func (c containers) any(p Placed, test func(podstatus.ContainerState) bool) bool {
 	return p.Pod.Status.Unusual != nil &&
-		slices.ContainsFunc(p.Pod.Status.Unusual.States, func(s cluster.ContainerState) bool {
+		slices.ContainsFunc(p.Pod.Status.Unusual.States, func(s podstatus.ContainerState) bool {
 			return (c.init || !s.Init) && (c.ephemeral || !s.Ephemeral) && test(s)
 		})
 }
@@ -26,13 +27,13 @@ func (c containers) any(p Placed, test func(cluster.ContainerState) bool) bool {
 // hasReason reports whether the pod or a container gives one of the reasons.
 func (c containers) hasReason(p Placed, reasons []string) bool {
 	return p.Pod.Status.Unusual != nil && slices.Contains(reasons, p.Pod.Status.Unusual.Reason) ||
-		c.any(p, func(s cluster.ContainerState) bool { return slices.Contains(reasons, s.Reason) })
+		c.any(p, func(s podstatus.ContainerState) bool { return slices.Contains(reasons, s.Reason) })
 }
 
 // exitedWith passes any pod if there are no codes.
 func (c containers) exitedWith(p Placed, codes []int32) bool {
 	return len(codes) == 0 ||
-		c.any(p, func(s cluster.ContainerState) bool {
+		c.any(p, func(s podstatus.ContainerState) bool {
 			return s.Ended && !s.Ephemeral && slices.Contains(codes, s.ExitCode)
 		})
 }
@@ -44,7 +45,7 @@ func restarts(a Restarts) *Rule {
 		}
 		return p.Pod.Status.Restarts
 	}
-	waiting := func(s cluster.ContainerState) bool { return !s.Ended && slices.Contains(a.States, s.Reason) }
+	waiting := func(s podstatus.ContainerState) bool { return !s.Ended && slices.Contains(a.States, s.Reason) }
 	return &Rule{
 		Aim: Restart, finished: true,
 		Gravity: func(p Placed) int {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/cluster/podstatus"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 	"github.com/bellows-autoscaler/bellows/internal/plan/state"
 	"github.com/bellows-autoscaler/bellows/internal/policy"
@@ -64,8 +65,8 @@ func (cy *cycle) blocked(r *policy.Rule, p policy.Placed) *cluster.Finding {
 
 // evictedInBackground reports whether a pod is one that handles its own eviction, and has been asked to.
 func evictedInBackground(c *state.Cluster, p *cluster.Pod) bool {
-	return p.Marks.Has(cluster.EvictsItself) &&
-		(p.Marks.Has(cluster.EvictionUnderWay) || c.Now.Before(c.Memory.Moves.Background[p.UID]))
+	return p.Marks.Has(podstatus.EvictsItself) &&
+		(p.Marks.Has(podstatus.EvictionUnderWay) || c.Now.Before(c.Memory.Moves.Background[p.UID]))
 }
 
 // pdbUsedUp says that this cycle's evictions of pods that get no replacement have used up one of the pod's PDBs.

@@ -67,8 +67,7 @@ func (r *Round) drain(leaving, chosen []*Candidate, among fit.Set, seed uint64) 
 	defer r.Sim.Undo(r.Sim.Mark())
 	order := slices.Clone(chosen)
 	if seed > 0 {
-		// a fixed sample, not a secret
-		random := rand.New(rand.NewPCG(seed, 0)) //nolint:gosec
+		random := rand.New(rand.NewPCG(seed, 0)) //nolint:gosec // a fixed sample, not a secret
 		random.Shuffle(len(order), func(i, j int) { order[i], order[j] = order[j], order[i] })
 	}
 	type turn struct {

@@ -1,4 +1,6 @@
-package cluster
+// Package podstatus keeps what descheduling strategies read of a pod: its status and a few annotations, in little
+// memory. Start at [Of].
+package podstatus
 
 import (
 	"math"
@@ -43,17 +45,19 @@ var usualConditions = [...]corev1.PodConditionType{
 	corev1.PodScheduled, corev1.PodReadyToStartContainers, corev1.PodInitialized, corev1.ContainersReady, corev1.PodReady,
 }
 
-// Stamp is a time in Unix seconds. Zero is absent, and undated is present with no time.
+// Stamp is a time in Unix seconds. Zero is absent, and Undated is present with no time.
 type Stamp uint32
 
-const undated Stamp = 1
+// Undated stands for a time that is present and zero.
+const Undated Stamp = 1
 
-// clamped
-func stampOf(t metav1.Time) Stamp { return Stamp(min(max(t.Unix(), int64(undated)), math.MaxUint32)) } //nolint:gosec
+func stampOf(t metav1.Time) Stamp {
+	return Stamp(min(max(t.Unix(), int64(Undated)), math.MaxUint32)) //nolint:gosec // clamped
+}
 
 // OlderThan reports whether the time is known, and at least so long ago.
 func (s Stamp) OlderThan(age time.Duration, now time.Time) bool {
-	return s > undated && now.Sub(time.Unix(int64(s), 0)) >= age
+	return s > Undated && now.Sub(time.Unix(int64(s), 0)) >= age
 }
 
 // QoS is a quality of service class, the least protected first.
@@ -79,7 +83,8 @@ func (s *Status) Conditions(yield func(Condition) bool) {
 	}
 }
 
-func compactStatus(o *corev1.Pod) Status {
+// Of reads a pod's status.
+func Of(o *corev1.Pod) Status {
 	s, u := Status{QoS: qosOf(o)}, Unusual{Reason: o.Status.Reason}
 	if o.Status.StartTime != nil {
 		s.Started = stampOf(*o.Status.StartTime)
@@ -117,7 +122,8 @@ func compactStatus(o *corev1.Pod) Status {
 	return s
 }
 
-func (s Status) equal(o Status) bool {
+// Equal reports whether two statuses say the same.
+func (s Status) Equal(o Status) bool {
 	a, b := s.Unusual, o.Unusual
 	s.Unusual, o.Unusual = nil, nil
 	return s == o && (a == b || a != nil && b != nil &&
@@ -169,7 +175,8 @@ const (
 // Has reports whether all of these marks are set.
 func (m Marks) Has(these Marks) bool { return m&these == these }
 
-func marksOf(o *corev1.Pod) (m Marks) {
+// MarksOf reads a pod's marks.
+func MarksOf(o *corev1.Pod) (m Marks) {
 	const prefix = "descheduler.alpha.kubernetes.io/"
 	for key, value := range o.Annotations {
 		switch {
