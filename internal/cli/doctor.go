@@ -57,10 +57,12 @@ Arguments after -- stand in for those of a service account that nothing runs as.
 		if format != "text" && format != "json" {
 			return fmt.Errorf("invalid --output %q: want text or json", format)
 		}
-		if c.Namespace, c.ServiceAccount, err = splitAccount(c.Namespace, c.ServiceAccount); err != nil {
+		c.Namespace, c.ServiceAccount, err = splitAccount(c.Namespace, c.ServiceAccount)
+		if err != nil {
 			return err
 		}
-		if c.Cluster, err = kube.UserConfig(kubeconfig, kubeContext); err != nil {
+		c.Cluster, err = kube.UserConfig(kubeconfig, kubeContext)
+		if err != nil {
 			return err
 		}
 		c.Args = args

@@ -75,7 +75,9 @@ cannot, it plans from the live cluster as plan does, and says so.`,
 	return cmd
 }
 
-func explainHere(cmd *cobra.Command, set *flags.Set, subject explain.Subject, paths []string, history journal.Journal) (*explain.Answer, error) {
+func explainHere(
+	cmd *cobra.Command, set *flags.Set, subject explain.Subject, paths []string, history journal.Journal,
+) (*explain.Answer, error) {
 	view, in, err := makePlan(cmd, set, paths, false)
 	if err != nil {
 		return nil, err
@@ -83,7 +85,8 @@ func explainHere(cmd *cobra.Command, set *flags.Set, subject explain.Subject, pa
 	source := explain.FromCluster
 	if len(paths) > 0 {
 		source = explain.FromDump
-		if history, err = journal.Parse(in.Journal); err != nil {
+		history, err = journal.Parse(in.Journal)
+		if err != nil {
 			in.Warnings = append(in.Warnings, err.Error())
 		}
 	}
@@ -127,7 +130,9 @@ func explainLive(cmd *cobra.Command, set *flags.Set, subject explain.Subject, lo
 			answer.Warnings = append(answer.Warnings, unusedFlags(cmd.Flags())...)
 			return answer, nil
 		}
-		warnings = []string{"the running controller cannot be asked, so its timers and back-offs are not known: " + err.Error()}
+		warnings = []string{
+			"the running controller cannot be asked, so its timers and back-offs are not known: " + err.Error(),
+		}
 	}
 	// A local plan must see the pause and the priorities where the controller does.
 	if in.Namespace != s.Control.Namespace {
@@ -145,7 +150,7 @@ func explainLive(cmd *cobra.Command, set *flags.Set, subject explain.Subject, lo
 	return answer, nil
 }
 
-// ask gets the leader's own answer, which may be a *report.UnknownError.
+// ask gets the leader's own answer, which may be a *explain.UnknownError.
 func (in *installation) ask(ctx context.Context, s *flags.Settings, subject explain.Subject) (*explain.Answer, error) {
 	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
 	defer cancel()

@@ -91,7 +91,8 @@ func dumpedJournal(cmd *cobra.Command, paths []string) (journal.Journal, time.Ti
 		return nil, time.Time{}, err
 	}
 	if in.Journal == "" {
-		return nil, time.Time{}, errors.New("the dump has no journal; save it with: kubectl get configmaps -A -l bellows.io/status -o yaml")
+		return nil, time.Time{}, errors.New("the dump has no journal; " +
+			"save it with: kubectl get configmaps -A -l bellows.io/status -o yaml")
 	}
 	journal, err := journal.Parse(in.Journal)
 	if len(journal) > 0 && journal[len(journal)-1].Time.After(in.Time) {

@@ -30,7 +30,9 @@ func readInput(ctx context.Context, s *flags.Settings, paths []string, stdin io.
 }
 
 // gather is readInput with the notes on adopted flags kept apart, and with each object shown to any tap.
-func gather(ctx context.Context, s *flags.Settings, paths []string, stdin io.Reader, tap func(cluster.Delta)) (in *dump.Dump, adopted []string, err error) {
+func gather(
+	ctx context.Context, s *flags.Settings, paths []string, stdin io.Reader, tap func(cluster.Delta),
+) (in *dump.Dump, adopted []string, err error) {
 	if len(paths) == 0 {
 		in, adopted, err = readLive(ctx, s, tap)
 	} else {
@@ -50,7 +52,9 @@ func gather(ctx context.Context, s *flags.Settings, paths []string, stdin io.Rea
 	return in, adopted, nil
 }
 
-func readDumps(ctx context.Context, s *flags.Settings, paths []string, stdin io.Reader, tap func(cluster.Delta)) (*dump.Dump, []string, error) {
+func readDumps(
+	ctx context.Context, s *flags.Settings, paths []string, stdin io.Reader, tap func(cluster.Delta),
+) (*dump.Dump, []string, error) {
 	progress, done := showProgress(os.Stderr)
 	in, err := dump.Options{Namespace: s.Control.Namespace, Progress: progress, Tap: tap}.Read(paths, stdin)
 	done()
@@ -103,10 +107,12 @@ func readLive(ctx context.Context, s *flags.Settings, tap func(cluster.Delta)) (
 	}
 	adopted := configure(s, in)
 	// A snapshot may be planned with a policy later.
-	if in.Store, err = kube.Read(ctx, cfg, s.Control.Namespace, s.Control.Policy != nil || tap != nil, tap); err != nil {
+	in.Store, err = kube.Read(ctx, cfg, s.Control.Namespace, s.Control.Policy != nil || tap != nil, tap)
+	if err != nil {
 		return nil, nil, err
 	}
-	if in.Fleet, err = readFleet(ctx, s, cfg, in); err != nil && s.Provider.Name != "" {
+	in.Fleet, err = readFleet(ctx, s, cfg, in)
+	if err != nil && s.Provider.Name != "" {
 		return nil, nil, err
 	}
 	// No provider was asked for, so the nodes and pods are worth a plan even without one.

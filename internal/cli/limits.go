@@ -24,7 +24,8 @@ func checkSizes(fleet *cluster.Fleet) error {
 		}
 	}
 	if total > maxMachines {
-		return fmt.Errorf("%s asks for %d machines by its replicas or its size limits, and the limit for all node groups is %d",
+		return fmt.Errorf("%s asks for %d machines by its replicas or its size limits, "+
+			"and the limit for all node groups is %d",
 			name, largest, maxMachines)
 	}
 	return nil

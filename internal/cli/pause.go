@@ -24,7 +24,7 @@ import (
 const confirmTime, confirmPoll = 40 * time.Second, 500 * time.Millisecond
 
 func newPauseCommand() *cobra.Command {
-	var b brake
+	var b pauseFlags
 	var lasts length
 	cmd := &cobra.Command{
 		Use:   "pause",
@@ -44,7 +44,7 @@ func newPauseCommand() *cobra.Command {
 }
 
 func newResumeCommand() *cobra.Command {
-	var b brake
+	var b pauseFlags
 	cmd := &cobra.Command{
 		Use:   "resume",
 		Short: "End a pause",
@@ -55,16 +55,16 @@ func newResumeCommand() *cobra.Command {
 	return cmd
 }
 
-// brake holds the flags that pause and resume share.
-type brake struct{ kubeconfig, context, namespace string }
+// pauseFlags holds the flags that pause and resume share.
+type pauseFlags struct{ kubeconfig, context, namespace string }
 
-func (b *brake) register(cmd *cobra.Command) {
+func (b *pauseFlags) register(cmd *cobra.Command) {
 	cmd.Flags().StringVarP(&b.namespace, "namespace", "n", "", namespaceHelp)
 	cmd.Flags().StringVar(&b.kubeconfig, "kubeconfig", "", "The kubeconfig file (default: as kubectl)")
 	cmd.Flags().StringVar(&b.context, "context", "", "The kubeconfig's context")
 }
 
-func (b *brake) run(cmd *cobra.Command, pause cluster.Pause, lasts time.Duration) error {
+func (b *pauseFlags) run(cmd *cobra.Command, pause cluster.Pause, lasts time.Duration) error {
 	cfg, err := kube.UserConfig(b.kubeconfig, b.context)
 	if err != nil {
 		return err
@@ -91,9 +91,11 @@ func (b *brake) run(cmd *cobra.Command, pause cluster.Pause, lasts time.Duration
 	return errors.Join(err, othersErr)
 }
 
-// reachSilent takes the order to what writes no status, such as a descheduler, and so cannot confirm it. With
-// --namespace it only names those that obey another. It reports whether it reached any.
-func (b *brake) reachSilent(ctx context.Context, in *installation, pause cluster.Pause, say func(string)) (reached bool, failures error) {
+// reachSilent also pauses or resumes the programs that write no status, such as a descheduler, and so cannot confirm.
+// With --namespace it only names those that watch another namespace. It reports whether it reached any.
+func (b *pauseFlags) reachSilent(
+	ctx context.Context, in *installation, pause cluster.Pause, say func(string),
+) (reached bool, failures error) {
 	found, err := kube.FindInstalled(ctx, in.client, "")
 	if err != nil && b.namespace == "" {
 		say("Cannot list Deployments and CronJobs. If a descheduler runs with another --namespace, repeat this " +
@@ -156,7 +158,8 @@ func (in *installation) verify(ctx context.Context, pause cluster.Pause, reached
 	case confirmed:
 		return "Resumed Bellows in namespace " + in.Namespace, nil
 	case in.Live:
-		return "", fmt.Errorf("the annotation on namespace %s is changed, but its leader has not confirmed that; run bellows doctor", in.Namespace)
+		return "", fmt.Errorf("the annotation on namespace %s is changed, but its leader has not confirmed that; "+
+			"run bellows doctor", in.Namespace)
 	case pause.Set && !reachedOthers:
 		return "", fmt.Errorf("nothing is known to be paused: %s; the annotation stays for any Bellows that starts there, "+
 			"until you run bellows resume --namespace %s", in.absence(), in.Namespace)
@@ -172,7 +175,8 @@ func (in *installation) annotate(ctx context.Context, namespace string, pause cl
 	case pause.Set:
 		value = new("true")
 	}
-	patch, err := json.Marshal(map[string]map[string]map[string]*string{"metadata": {"annotations": {cluster.PauseAnnotation: value}}})
+	annotations := map[string]*string{cluster.PauseAnnotation: value}
+	patch, err := json.Marshal(map[string]any{"metadata": map[string]any{"annotations": annotations}})
 	if err != nil {
 		return err
 	}

@@ -82,7 +82,8 @@ func makePlan(cmd *cobra.Command, set *flags.Set, paths []string, weigh bool) (*
 		Policy: s.Control.Policy, Eventually: true}
 	// A policy that was merely found has no say in whom we call.
 	if s.Policy.File != "" && len(paths) == 0 {
-		if input.Usage, err = measure(cmd.Context(), s); err != nil {
+		input.Usage, err = measure(cmd.Context(), s)
+		if err != nil {
 			return nil, nil, err
 		}
 	}

@@ -16,7 +16,9 @@ import (
 )
 
 // simulationInput reads a scenario or a snapshot, and lays its flags under the command line's.
-func simulationInput(cmd *cobra.Command, set *flags.Set, args []string, duration time.Duration) (*sim.Scenario, *flags.Settings, error) {
+func simulationInput(
+	cmd *cobra.Command, set *flags.Set, args []string, duration time.Duration,
+) (*sim.Scenario, *flags.Settings, error) {
 	in := cmd.InOrStdin()
 	if len(args) > 0 && args[0] != "-" {
 		file, err := os.Open(args[0])
@@ -47,7 +49,9 @@ func isSnapshot(in *bufio.Reader) bool {
 	return bytes.HasPrefix(head, []byte("\x1f\x8b")) || bytes.Contains(head, []byte(`"bellows.io/v1"`))
 }
 
-func replayInput(cmd *cobra.Command, set *flags.Set, name string, in io.Reader, duration time.Duration) (*sim.Scenario, *flags.Settings, error) {
+func replayInput(
+	cmd *cobra.Command, set *flags.Set, name string, in io.Reader, duration time.Duration,
+) (*sim.Scenario, *flags.Settings, error) {
 	if duration < time.Minute || duration > 31*24*time.Hour {
 		return nil, nil, fmt.Errorf("invalid --duration %s: want from 1m to 31d", duration)
 	}

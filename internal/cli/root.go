@@ -41,8 +41,9 @@ func tell(stderr io.Writer, message string) { fmt.Fprintln(stderr, "bellows:", t
 func newRoot() *cobra.Command {
 	cobra.EnableCommandSorting = false
 	root := &cobra.Command{
-		Use:           "bellows",
-		Long:          "Bellows keeps a Kubernetes cluster the right size, and says why for everything\nit does or declines to do.",
+		Use: "bellows",
+		Long: "Bellows keeps a Kubernetes cluster the right size, and says why for everything\n" +
+			"it does or declines to do.",
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}

@@ -39,8 +39,8 @@ func (e *exam) checkArguments(ctx context.Context) error {
 	}
 	parsed := flags.ParseInstalled(mode, args)
 	e.settings = parsed.Settings
-	if e.settings == nil || slices.ContainsFunc(parsed.Unknown,
-		func(name string) bool { return slices.Contains(locating, name) }) {
+	locates := func(name string) bool { return slices.Contains(locating, name) }
+	if e.settings == nil || slices.ContainsFunc(parsed.Unknown, locates) {
 		e.judgeArguments(parsed)
 		return errUnknownArguments
 	}
@@ -61,7 +61,8 @@ func (e *exam) connectWorkload(ctx context.Context) (err error) {
 	if !e.inPod() {
 		return errors.New("its --kubeconfig or --kubernetes may name another cluster, so run doctor in its pod")
 	}
-	if e.workloadConfig, err = e.config.Workload(e.settings.Client); err == nil {
+	e.workloadConfig, err = e.config.Workload(e.settings.Client)
+	if err == nil {
 		_, err = kube.ServerVersion(ctx, e.workloadConfig)
 	}
 	if err == nil {
@@ -83,7 +84,8 @@ func (e *exam) judgeArguments(parsed flags.Installed) {
 		// The program that Bellows replaces may take them, and a pod that runs shows that it does.
 		ours := bare || strings.Contains(e.in.Container().Image, "bellows") && !slices.ContainsFunc(e.pods, running)
 		e.add(faultIf(ours), checkArguments, cluster.Finding{
-			Reason: ReasonBadArguments, Message: "Bellows would not start with them: " + parsed.Refusal.Error(), Fix: "change them in the manifest",
+			Reason: ReasonBadArguments, Message: "Bellows would not start with them: " + parsed.Refusal.Error(),
+			Fix: "change them in the manifest",
 		}, "")
 	case len(parsed.Unknown) > 0:
 		e.skip("the manifest does not hold the value of --"+strings.Join(parsed.Unknown, " or --"), checkArguments)

@@ -32,8 +32,8 @@ func (d *doctor) kubectl(words ...string) string {
 
 // on writes a command whose object is an installation.
 func (d *doctor) on(in *kube.Installed, verb string, rest ...string) string {
-	return d.kubectl(slices.Concat([]string{"-n", in.Namespace}, strings.Fields(verb),
-		[]string{strings.ToLower(in.Kind) + "/" + in.Name}, rest)...)
+	object := strings.ToLower(in.Kind) + "/" + in.Name
+	return d.kubectl(slices.Concat([]string{"-n", in.Namespace}, strings.Fields(verb), []string{object}, rest)...)
 }
 
 // feed pipes a manifest to kubectl. Unlike a here-document, that can be indented. printf leaves backslashes alone,
@@ -87,7 +87,7 @@ func (e *exam) grant(needs []rbac.Permission) string {
 		kind, metadata := "ClusterRole", "  metadata:\n    name: "+name+"\n"
 		if namespace != "" {
 			kind = "Role"
-			metadata = metadata + "    namespace: " + scalars(namespace) + "\n"
+			metadata += "    namespace: " + scalars(namespace) + "\n"
 		}
 		head := "- apiVersion: rbac.authorization.k8s.io/v1\n  kind: " + kind
 		fmt.Fprintf(&b, "%s\n%s  rules:\n", head, metadata)
@@ -99,7 +99,8 @@ func (e *exam) grant(needs []rbac.Permission) string {
 			}
 			fmt.Fprintf(&b, "    verbs: [%s]\n", scalars(p.Verbs...))
 		}
-		fmt.Fprintf(&b, "%sBinding\n%s  roleRef:\n    apiGroup: rbac.authorization.k8s.io\n    kind: %s\n    name: %s\n", head, metadata, kind, name)
+		fmt.Fprintf(&b, "%sBinding\n%s  roleRef:\n    apiGroup: rbac.authorization.k8s.io\n    kind: %s\n    name: %s\n",
+			head, metadata, kind, name)
 		fmt.Fprintf(&b, "  subjects:\n  - kind: ServiceAccount\n    namespace: %s\n    name: %s\n",
 			scalars(e.in.Namespace), scalars(account))
 	}
@@ -124,7 +125,8 @@ func (e *exam) patch(edits ...edit) string {
 	}
 	var steps []string
 	for _, ed := range edits {
-		steps = append(steps, fmt.Sprintf("  {\"op\": %q, \"path\": \"/spec/template/spec/containers/%d/%s\",\n   \"value\": %+q}", ed.op, e.in.Index, ed.path, ed.value))
+		const step = "  {\"op\": %q, \"path\": \"/spec/template/spec/containers/%d/%s\",\n   \"value\": %+q}"
+		steps = append(steps, fmt.Sprintf(step, ed.op, e.in.Index, ed.path, ed.value))
 	}
 	return e.on(e.in, "patch", "--type=json", "-p", "[\n"+strings.Join(steps, ",\n")+"]")
 }

@@ -66,16 +66,18 @@ func Examine(ctx context.Context, c Config) (*report.Checkup, error) {
 		return nil, err
 	}
 	d := &doctor{config: c, client: client, now: time.Now()}
-	if who, err := client.AuthenticationV1().SelfSubjectReviews().Create(ctx, &authnv1.SelfSubjectReview{},
-		metav1.CreateOptions{}); err == nil {
+	reviews := client.AuthenticationV1().SelfSubjectReviews()
+	who, err := reviews.Create(ctx, &authnv1.SelfSubjectReview{}, metav1.CreateOptions{})
+	if err == nil {
 		d.caller = who.Status.UserInfo
 	}
 	chosen, err := d.choose(ctx)
 	if err != nil {
 		return nil, err
 	}
-	checkup := &report.Checkup{Counts: map[report.Result]int{report.OK: 0, report.NotChecked: 0, report.Warning: 0,
-		report.Fault: 0}}
+	checkup := &report.Checkup{
+		Counts: map[report.Result]int{report.OK: 0, report.NotChecked: 0, report.Warning: 0, report.Fault: 0},
+	}
 	for _, in := range chosen {
 		e := &exam{doctor: d, in: in}
 		e.run(ctx)
@@ -125,14 +127,15 @@ func (d *doctor) choose(ctx context.Context) ([]*kube.Installed, error) {
 	case d.searchErr != nil && self.Name != "" && wanted(d.bare(self)):
 		return []*kube.Installed{d.bare(self)}, nil
 	case d.searchErr != nil:
-		return nil, fmt.Errorf("cannot look for the installation (%s): give --namespace, or --service-account NAMESPACE/NAME", cause(d.searchErr))
+		return nil, fmt.Errorf("cannot look for the installation (%s): give --namespace, or --service-account NAMESPACE/NAME",
+			cause(d.searchErr))
 	}
 	where := "any namespace"
 	if d.config.Namespace != "" {
 		where = "namespace " + d.config.Namespace
 	}
-	return nil, errors.New("found no such Deployment or CronJob of Bellows, cluster-autoscaler or the descheduler in " + where +
-		": to check an account alone, give --service-account NAMESPACE/NAME")
+	return nil, errors.New("found no such Deployment or CronJob of Bellows, cluster-autoscaler or the descheduler in " +
+		where + ": to check an account alone, give --service-account NAMESPACE/NAME")
 }
 
 // self is the caller, if that is a service account.

@@ -74,8 +74,8 @@ func (e *exam) checkFleet(ctx context.Context, o opened) {
 		e.skip("its --cloud-provider is unknown", checkCredentials, checkGroups, checkNodes)
 	case o.fleet != nil:
 		// A read cannot show that a write would be refused, and the controller may have tried one.
-		if cloud := !e.machineAPI() ||
-			e.settings.Provider.Config != ""; cloud && (statusErr != nil || !e.reportedFaults(status)) {
+		cloud := !e.machineAPI() || e.settings.Provider.Config != ""
+		if cloud && (statusErr != nil || !e.reportedFaults(status)) {
 			e.pass(checkCredentials, "%s answers reads; doctor tries no write", e.settings.Provider.Name)
 		}
 		e.judgeFleet(ctx, o.fleet, status)
@@ -220,9 +220,9 @@ func (e *exam) renewCredentials(f cluster.Finding) string {
 		if isTokenVariable(v.Name) && f.Reason == run.ReasonProviderDenied && v.ValueFrom != nil &&
 			v.ValueFrom.SecretKeyRef != nil {
 			secret := v.ValueFrom.SecretKeyRef
-			return then(fmt.Sprintf("printf %s \"${%s:?}\" |\n%s",
-				quote(fmt.Sprintf(`{"stringData":{%q:"%%s"}}`, secret.Key)), v.Name,
-				e.kubectl("-n", e.in.Namespace, "patch", "secret", secret.Name, "--patch-file=/dev/stdin")), e.restart())
+			format := quote(fmt.Sprintf(`{"stringData":{%q:"%%s"}}`, secret.Key))
+			patch := e.kubectl("-n", e.in.Namespace, "patch", "secret", secret.Name, "--patch-file=/dev/stdin")
+			return then(fmt.Sprintf("printf %s \"${%s:?}\" |\n%s", format, v.Name, patch), e.restart())
 		}
 	}
 	return ""

@@ -78,9 +78,9 @@ func (e *exam) judgeGroups(ctx context.Context, groups []report.NamedFinding, wa
 	for _, g := range groups {
 		names = append(names, path.Base(g.Name))
 	}
+	isFault := func(c report.Check) bool { return c.Name == checkGroups && c.Result == report.Fault }
 	switch {
-	case slices.ContainsFunc(e.checks,
-		func(c report.Check) bool { return c.Name == checkGroups && c.Result == report.Fault }):
+	case slices.ContainsFunc(e.checks, isFault):
 	case len(groups) == 0:
 		e.add(report.Fault, checkGroups, cluster.Finding{
 			Reason: cluster.ReasonNoGroups, Message: "there is no group, so nothing is scaled",
@@ -149,7 +149,9 @@ func (e *exam) checkMachineAutoscalers(ctx context.Context) {
 }
 
 // readAutoscalers returns what the provider makes of them, and their number.
-func (e *exam) readAutoscalers(ctx context.Context, autoscalers, sets schema.GroupVersionResource) (*cluster.Fleet, int, error) {
+func (e *exam) readAutoscalers(
+	ctx context.Context, autoscalers, sets schema.GroupVersionResource,
+) (*cluster.Fleet, int, error) {
 	client, err := dynamic.NewForConfig(e.config.Cluster)
 	if err != nil {
 		return nil, 0, err

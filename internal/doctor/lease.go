@@ -49,7 +49,8 @@ func (e *exam) checkLease(ctx context.Context, namespace, name string) {
 		e.add(report.Fault, checkLease, held, e.leaveLease())
 	case !live && slices.ContainsFunc(e.pods, running):
 		e.add(report.Warning, checkLease, cluster.Finding{
-			Reason: ReasonNoLeader, Message: "nobody holds " + what + ", so nothing acts", Fix: "unless it has only just started, read its log",
+			Reason: ReasonNoLeader, Message: "nobody holds " + what + ", so nothing acts",
+			Fix: "unless it has only just started, read its log",
 		}, e.on(e.in, "logs"))
 	case !live:
 		e.pass(checkLease, "%s is free", what)

@@ -75,9 +75,8 @@ func (e *exam) checkDeployment(ctx context.Context, d *appsv1.Deployment) {
 	switch {
 	case d.Spec.Replicas != nil && *d.Spec.Replicas == 0:
 		// It may have been stopped to make way for another, as the fix of a held Lease says.
-		e.add(report.Warning, checkPod, cluster.Finding{Reason: ReasonTurnedOff,
-			Message: "the Deployment has 0 replicas", Fix: "if it should run, start it"},
-			e.on(e.in, "scale", "--replicas=1"))
+		f := cluster.Findingf(ReasonTurnedOff, "the Deployment has 0 replicas").WithFix("if it should run, start it")
+		e.add(report.Warning, checkPod, f, e.on(e.in, "scale", "--replicas=1"))
 	case failure >= 0:
 		e.notCreated(d.Status.Conditions[failure].Message)
 	case err != nil:
@@ -92,9 +91,8 @@ func (e *exam) checkCronJob(ctx context.Context, c *batchv1.CronJob) {
 	succeeded := c.Status.LastSuccessfulTime
 	switch {
 	case c.Spec.Suspend != nil && *c.Spec.Suspend:
-		e.add(report.Warning, checkPod, cluster.Finding{Reason: ReasonTurnedOff, Message: "the CronJob is suspended",
-			Fix: "if it should run, resume it"},
-			e.on(e.in, "patch", "-p", `{"spec":{"suspend":false}}`))
+		f := cluster.Findingf(ReasonTurnedOff, "the CronJob is suspended").WithFix("if it should run, resume it")
+		e.add(report.Warning, checkPod, f, e.on(e.in, "patch", "-p", `{"spec":{"suspend":false}}`))
 	case len(c.Status.Active) > 0:
 		e.checkJob(ctx, c.Status.Active[len(c.Status.Active)-1])
 	case scheduled == nil:
@@ -125,8 +123,10 @@ func (e *exam) checkJob(ctx context.Context, job corev1.ObjectReference) {
 	case len(events.Items) == 0:
 		e.judgePods()
 	default:
-		e.notCreated(slices.MaxFunc(events.Items,
-			func(a, b corev1.Event) int { return a.LastTimestamp.Compare(b.LastTimestamp.Time) }).Message)
+		latest := slices.MaxFunc(events.Items, func(a, b corev1.Event) int {
+			return a.LastTimestamp.Compare(b.LastTimestamp.Time)
+		})
+		e.notCreated(latest.Message)
 	}
 }
 
@@ -153,9 +153,10 @@ func (e *exam) notCreated(refusal string) {
 	}
 	// A controller that has failed for long tries again only after many minutes, hence the restart.
 	e.podFault(ReasonNoCriticalQuota,
-		fmt.Sprintf("it is never created, since this cluster admits the priority class %s only where a ResourceQuota names it, and none in namespace %s does", class, e.in.Namespace),
-		"create the quota", then(e.feed(fmt.Sprintf(criticalQuota, scalars(class)), "-n", e.in.Namespace, "apply"),
-			e.restart()))
+		fmt.Sprintf("it is never created, since this cluster admits the priority class %s "+
+			"only where a ResourceQuota names it, and none in namespace %s does", class, e.in.Namespace),
+		"create the quota",
+		then(e.feed(fmt.Sprintf(criticalQuota, scalars(class)), "-n", e.in.Namespace, "apply"), e.restart()))
 }
 
 func (e *exam) judgePods() {
@@ -182,8 +183,8 @@ func (e *exam) judgePods() {
 		if why == "" && len(ready) > 0 {
 			result = report.Warning // a rollout
 		}
-		e.add(result, checkPod, cluster.Finding{Reason: ReasonPodNotRunning,
-			Message: stuck.Name + " is not ready: " + cmp.Or(why, "it may still be starting"), Fix: fix}, command)
+		f := cluster.Findingf(ReasonPodNotRunning, "%s is not ready: %s", stuck.Name, cmp.Or(why, "it may still be starting"))
+		e.add(result, checkPod, f.WithFix("%s", fix), command)
 	case len(ready) == 0:
 		e.podFault(ReasonPodNotCreated, "it has no pod that runs", "see its events", e.on(e.in, "describe"))
 	default:

@@ -34,8 +34,8 @@ func (s signal) raise() {
 // call is one kind of request to the provider, for one group or none.
 type call struct{ verb, group string }
 
-// faults is what we are refused just now, by the cluster or by the provider. Each fault is logged as it comes and
-// as it goes, and stands in the metrics and the status in between.
+// faults holds what the cluster or the provider denies to Bellows just now. Each fault is logged when it begins and
+// when it ends, and shows in the metrics and the status in between.
 type faults struct {
 	access *kube.Access
 	// changed is raised when the faults may differ, and announced once they are known to.
@@ -59,7 +59,9 @@ func newFaults(registry prometheus.Registerer) *faults {
 			Name: "bellows_missing_permissions", Help: "1 for each verb that Bellows needs and its role lacks.",
 		}, []string{"verb", "resource", "group"}),
 		deniedMetric: metrics.NewGaugeVec(prometheus.GaugeOpts{
-			Name: "bellows_provider_denied", Help: "1 for each call that the provider refused when it was last made, for want of credentials or a permission.",
+			Name: "bellows_provider_denied",
+			Help: "1 for each call that the provider refused when it was last made, " +
+				"for want of credentials or a permission.",
 		}, []string{"call", "node_group"}),
 	}
 }

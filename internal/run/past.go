@@ -18,12 +18,12 @@ import (
 // The chart has at most a sample a minute, and so at least a day.
 const sampleGap, samplesKept = time.Minute, 24 * 60
 
-// past is what the leader has seen and done.
+// past is what the leader has seen and done: its latest View, the samples for the chart, and the journal.
 type past struct {
 	mu      sync.Mutex
 	samples []report.Sample
 	journal journal.Journal
-	// inherited is set once the journal of earlier leaders has been put before our own.
+	// inherited is set once the journal of earlier leaders has been put before this one's.
 	inherited bool
 	// sawPause is set once this leader has recorded a pause, and unpaused is when its first View without one was made.
 	sawPause bool

@@ -67,7 +67,9 @@ func (r reading) equal(o reading) bool {
 	return bytes.Equal(r.content, o.content) && (r.err == nil) == (o.err == nil)
 }
 
-func newPolicyFile(s *flags.Settings, registry prometheus.Registerer, loaded func(*policy.Policy, *cluster.Finding)) *policyFile {
+func newPolicyFile(
+	s *flags.Settings, registry prometheus.Registerer, loaded func(*policy.Policy, *cluster.Finding),
+) *policyFile {
 	first := reading{content: s.Policy.Content}
 	f := &policyFile{file: s.Policy, changed: newSignal(), remeasure: newSignal(), loaded: loaded, seen: first,
 		taken: first}

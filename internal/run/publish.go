@@ -79,7 +79,8 @@ func readSavedState(ctx context.Context, stored *kube.Status) (saved []byte) {
 			saved, err = stored.SavedState(ctx)
 			return err
 		})
-	if err = cmp.Or(err, new(state.Memory).Restore(saved)); err != nil {
+	err = cmp.Or(err, new(state.Memory).Restore(saved))
+	if err != nil {
 		klog.FromContext(ctx).Error(err, "Starting without the saved state, so back-offs and templates are learned afresh")
 		return nil
 	}
@@ -177,7 +178,9 @@ func (p *publisher) run(ctx context.Context) {
 }
 
 // publishMoves adds what a policy causes. The Records have been logged.
-func (p *publisher) publishMoves(ctx context.Context, mapper *events.Mapper, view *report.View, records []report.Record, cycles []report.Cycle) {
+func (p *publisher) publishMoves(
+	ctx context.Context, mapper *events.Mapper, view *report.View, records []report.Record, cycles []report.Cycle,
+) {
 	log, current := klog.FromContext(ctx), p.policy.current.Load()
 	for _, r := range records {
 		p.moves.Record(r)

@@ -124,12 +124,14 @@ func Run(ctx context.Context, c Config) error {
 
 func (r *replica) start(ctx context.Context) (_ net.Listener, err error) {
 	s := r.Settings
-	if r.server, err = kube.ServerVersion(ctx, r.Cluster); err != nil {
+	r.server, err = kube.ServerVersion(ctx, r.Cluster)
+	if err != nil {
 		return nil, err
 	}
 	r.fence.Reviews = !s.Control.DryRun
 	if !r.alone() {
-		if r.provider, err = r.OpenProvider(ctx, &r.fence); err != nil {
+		r.provider, err = r.OpenProvider(ctx, &r.fence)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -44,12 +44,15 @@ func (r *Result) story(gap time.Duration) []*passage {
 		}
 		tell(d.Time)
 		at := slices.IndexFunc(open[d.Group], func(p *passage) bool {
-			return p.example.Action == d.Action && p.example.Outcome == d.Outcome && p.example.Strategy == d.Strategy && d.Time.Sub(p.to) <= gap
+			return p.example.Action == d.Action && p.example.Outcome == d.Outcome &&
+				p.example.Strategy == d.Strategy && d.Time.Sub(p.to) <= gap
 		})
 		if at < 0 {
 			p := &passage{from: d.Time}
 			passages = append(passages, p)
-			open[d.Group] = slices.DeleteFunc(open[d.Group], func(o *passage) bool { return opposed(o.example.Action, d.Action) })
+			open[d.Group] = slices.DeleteFunc(open[d.Group], func(o *passage) bool {
+				return opposed(o.example.Action, d.Action)
+			})
 			at = len(open[d.Group])
 			open[d.Group] = append(open[d.Group], p)
 		}

@@ -129,7 +129,8 @@ func (r *Result) writeTotals(p *page) {
 	table := tabwriter.NewWriter(p, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "GROUP\tADDED\tREMOVED\tPEAK\tAT END\tHOURS\tCOST")
 	for _, g := range r.Groups {
-		fmt.Fprintf(table, "%s\t%d\t%d\t%d\t%d\t%.1f\t%.2f\n", text.Escape(g.Name), g.Added, g.Removed, g.Peak, g.Size, g.BilledHours, g.Cost)
+		fmt.Fprintf(table, "%s\t%d\t%d\t%d\t%d\t%.1f\t%.2f\n",
+			text.Escape(g.Name), g.Added, g.Removed, g.Peak, g.Size, g.BilledHours, g.Cost)
 	}
 	_ = table.Flush() // a page cannot fail
 

@@ -15,7 +15,8 @@ import (
 
 const explainRoute, subjectParameter = "/api/v1/explain", "subject"
 
-// ExplainPath is where a Handler answers for a Subject: with a report.Answer, or with 404 and a report.UnknownError.
+// ExplainPath is where a Handler answers for a Subject: with an explain.Answer, or with 404 and an
+// explain.UnknownError.
 func ExplainPath(s explain.Subject) string {
 	return explainRoute + "?" + url.Values{subjectParameter: {s.String()}}.Encode()
 }
@@ -80,7 +81,8 @@ func serveAnswer(w http.ResponseWriter, r *http.Request, c Content) {
 	}
 	w.Header().Set("Content-Type", "application/json")
 	var body any
-	if body, err = explain.Ask(c.View, c.Journal, subject, explain.FromController); err != nil {
+	body, err = explain.Ask(c.View, c.Journal, subject, explain.FromController)
+	if err != nil {
 		w.WriteHeader(http.StatusNotFound)
 		body = err
 	}

@@ -30,7 +30,9 @@ func (e *Mapper) Move(r report.Record, p *policy.Policy) []Event {
 	e.begin(r.Time)
 	const note = "pod eviction from %s node by sigs.k8s.io/descheduler"
 	most := map[cluster.Reason]*int{
-		plan.ReasonTotalLimit: p.Limits.Total, plan.ReasonNodeLimit: p.Limits.PerNode, plan.ReasonNamespaceLimit: p.Limits.PerNamespace,
+		plan.ReasonTotalLimit:     p.Limits.Total,
+		plan.ReasonNodeLimit:      p.Limits.PerNode,
+		plan.ReasonNamespaceLimit: p.Limits.PerNamespace,
 	}[r.Reason]
 	switch result := r.DeschedulerResult(); {
 	case result == "" || r.Outcome == report.DryRun || p.Predictive:

@@ -214,8 +214,8 @@ func (x *explainer) gone(name string) Answer {
 		began := entry.Outcome == report.Started || entry.Outcome == report.Done || entry.Outcome == report.Unclear
 		if entry.Action == report.Remove && began {
 			what := text.Either(entry.Outcome == report.Done, "removed it", "began to remove it")
-			e.Reason, e.Message = entry.Reason, fmt.Sprintf("Bellows %s at %s: %s",
-				what, report.Stamp(entry.Time), entry.Message)
+			e.Reason = entry.Reason
+			e.Message = fmt.Sprintf("Bellows %s at %s: %s", what, report.Stamp(entry.Time), entry.Message)
 			break
 		}
 	}
@@ -242,8 +242,10 @@ func (x *explainer) pod(key string) Answer {
 }
 
 func pendingPod(p *plan.PodVerdict) Answer {
-	return Answer{Subject: Subject{Kind: cluster.SubjectPod, Name: p.Pod.Key}, Verdict: string(p.Outcome),
-		Why: report.WhyOf(p.Finding), Also: []report.Why{}, Group: p.Group}
+	return Answer{
+		Subject: Subject{Kind: cluster.SubjectPod, Name: p.Pod.Key},
+		Verdict: string(p.Outcome), Why: report.WhyOf(p.Finding), Also: []report.Why{}, Group: p.Group,
+	}
 }
 
 func rejectionsOf(p *plan.PodVerdict) []rejection {
@@ -255,8 +257,9 @@ func (x *explainer) runningPod(key string, n *plan.NodeVerdict) Answer {
 	causes := x.causes(n)
 	node := x.nodeWith(n, causes)
 	e := Answer{
-		Subject: Subject{Kind: cluster.SubjectPod, Name: key}, Verdict: text.Either(n.Remove, "leave",
-			"stay"), Why: node.Why, Also: []report.Why{}, Group: n.Group, Node: node.Name,
+		Subject: Subject{Kind: cluster.SubjectPod, Name: key},
+		Verdict: text.Either(n.Remove, "leave", "stay"),
+		Why:     node.Why, Also: []report.Why{}, Group: n.Group, Node: node.Name,
 		Moves:      slices.DeleteFunc(node.Moves, func(m eviction) bool { return m.Pod != key }),
 		Violations: slices.DeleteFunc(node.Violations, func(v report.ViolationEntry) bool { return v.Pod != key }),
 	}
@@ -283,8 +286,9 @@ func (x *explainer) group(id string) Answer {
 	at := slices.IndexFunc(x.Plan.Groups, func(g plan.GroupVerdict) bool { return g.Group.ID == id })
 	g := &x.Plan.Groups[at]
 	e := Answer{
-		Subject: Subject{Kind: cluster.SubjectGroup,
-			Name: id}, Verdict: "keep", Why: report.WhyOf(g.Finding), Also: []report.Why{}, HourlyPrice: report.Round(g.Price.Hourly), Estimated: g.Price.Estimated,
+		Subject: Subject{Kind: cluster.SubjectGroup, Name: id},
+		Verdict: "keep", Why: report.WhyOf(g.Finding), Also: []report.Why{},
+		HourlyPrice: report.Round(g.Price.Hourly), Estimated: g.Price.Estimated,
 		Size:    &groupSize{g.Group.Target, g.Group.Min, g.Group.Max, g.Counts.Ready, g.Counts.Arriving},
 		History: x.journal.Last(func(e *journal.Entry) bool { return e.Group == id }),
 	}

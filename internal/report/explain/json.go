@@ -153,8 +153,10 @@ type nodeEntry struct {
 
 func nodeOf(n plan.NodeVerdict) nodeEntry {
 	also := list.Map(n.Also, report.WhyOf)
-	return nodeEntry{n.Node.Name, n.Group, report.VerdictWord(n.Remove), report.WhyOf(n.Finding), also, n.State,
-		report.Round(n.Utilization), priceOf(n.Price)}
+	return nodeEntry{
+		Name: n.Node.Name, Group: n.Group, Verdict: report.VerdictWord(n.Remove), Why: report.WhyOf(n.Finding),
+		Also: also, State: n.State, Utilization: report.Round(n.Utilization), price: priceOf(n.Price),
+	}
 }
 
 type podEntry struct {
@@ -182,8 +184,7 @@ func podsOf(verdicts []plan.PodVerdict) []podEntry {
 		e.Like = first[p.Pod.Class]
 		if e.Like == "" {
 			first[p.Pod.Class] = p.Pod.Key
-			e.Rejections = list.Map(p.Rejections,
-				func(r plan.Rejection) rejection { return rejection{r.Group, report.WhyOf(r.Finding)} })
+			e.Rejections = rejectionsOf(&p)
 		}
 		return e
 	})
@@ -205,7 +206,8 @@ type groupEntry struct {
 func groupOf(g plan.GroupVerdict) groupEntry {
 	e := groupEntry{
 		Name: g.Group.ID, Min: g.Group.Min, Max: g.Group.Max, Size: g.Group.Target, Why: report.WhyOf(g.Finding),
-		Ready: g.Counts.Ready, Arriving: g.Counts.Arriving, price: priceOf(g.Price), Warnings: list.Map(report.GroupWarnings(g), report.WhyOf),
+		Ready: g.Counts.Ready, Arriving: g.Counts.Arriving, price: priceOf(g.Price),
+		Warnings: list.Map(report.GroupWarnings(g), report.WhyOf),
 	}
 	if g.Backoff != nil {
 		e.BackoffUntil = g.Backoff.Until.UTC()

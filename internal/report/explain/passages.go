@@ -86,8 +86,8 @@ func (e *Answer) Passages() []Passage {
 		{"Its nodes", list.Map(e.Nodes, several)},
 		{"Stuck pods that it cannot take", list.Map(e.Rejected, several)},
 		{"History", list.Map(e.History, func(h journal.Entry) Point {
-			return Point{About: report.Stamp(h.Time) + "  " + h.Title(), Message: h.Detail(), Fix: h.Fix,
-				Command: h.Command}
+			when := report.Stamp(h.Time) + "  " + h.Title()
+			return Point{About: when, Message: h.Detail(), Fix: h.Fix, Command: h.Command}
 		})},
 	}, func(p Passage) bool { return len(p.Points) == 0 })
 }

@@ -32,8 +32,11 @@ func SavingOf(v *report.View) *Saving {
 	if len(v.Snapshot.Groups) == 0 {
 		caveat = "no node groups are known"
 	}
-	return &Saving{v.Options.Consolidate.Enabled, report.Round(s.Hourly), report.Round(s.Hourly * report.HoursAMonth),
-		s.Estimated, s.Removed, s.Added, s.Moved, s.Partial, caveat}
+	return &Saving{
+		Enabled: v.Options.Consolidate.Enabled,
+		Hourly:  report.Round(s.Hourly), Monthly: report.Round(s.Hourly * report.HoursAMonth), Estimated: s.Estimated,
+		Remove: s.Removed, Add: s.Added, Evict: s.Moved, Partial: s.Partial, caveat: caveat,
+	}
 }
 
 // Sentence says the saving on one line.
@@ -50,8 +53,11 @@ func (s *Saving) changes() string {
 	if s.Add > 0 {
 		said += fmt.Sprintf(", %s added", report.Thousands(s.Add))
 	}
-	return said + ", " + report.Plural(s.Evict, "more pod") + " moved" + text.Either(s.Partial,
-		" (roughly: it takes more than one round)", "")
+	said += ", " + report.Plural(s.Evict, "more pod") + " moved"
+	if s.Partial {
+		said += " (roughly: it takes more than one round)"
+	}
+	return said
 }
 
 func (s *Saving) figure() figure {

@@ -24,10 +24,10 @@ func (x *explainer) unscaled() map[string]report.NodeList {
 
 func unscaledGroup(name string, nodes report.NodeList) Answer {
 	first := nodes[0]
+	ungrouped := report.Why{Reason: first.Reason, Message: "it is in no autoscaled group"}
 	return Answer{
-		Subject: Subject{Kind: cluster.SubjectGroup,
-			Name: name}, Verdict: "unmanaged", Why: report.WhyOf(first.Finding), Also: []report.Why{},
-		Nodes: []nameAndCount{{first.Node.Name, len(nodes),
-			report.Why{Reason: first.Reason, Message: "it is in no autoscaled group"}}},
+		Subject: Subject{Kind: cluster.SubjectGroup, Name: name},
+		Verdict: "unmanaged", Why: report.WhyOf(first.Finding), Also: []report.Why{},
+		Nodes: []nameAndCount{{Name: first.Node.Name, Count: len(nodes), Why: ungrouped}},
 	}
 }

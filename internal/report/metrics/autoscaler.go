@@ -85,9 +85,12 @@ func NewAutoscaler(perGroup bool) *Autoscaler {
 		"function", prometheus.ExponentialBuckets(0.01, 1.5, 30))
 	m.decisions = m.histogram(own+"decision_duration_seconds",
 		"Time to decide, for each half of a plan: grow and shrink.", "half", prometheus.ExponentialBuckets(0.0005, 2, 17))
-	opts := prometheus.SummaryOpts{Name: upstream + "function_duration_quantile_seconds",
-		Help: "The same times over the last hour.", MaxAge: time.Hour, Objectives: map[float64]float64{0.5: 0.05,
-			0.9: 0.01, 0.99: 0.001}}
+	opts := prometheus.SummaryOpts{
+		Name:       upstream + "function_duration_quantile_seconds",
+		Help:       "The same times over the last hour.",
+		MaxAge:     time.Hour,
+		Objectives: map[float64]float64{0.5: 0.05, 0.9: 0.01, 0.99: 0.001},
+	}
 	m.quantiles = prometheus.NewSummaryVec(opts, []string{"function"})
 	m.vectors = append(m.vectors, m.quantiles)
 
@@ -100,8 +103,10 @@ func NewAutoscaler(perGroup bool) *Autoscaler {
 	for _, reason := range []string{"cloudProviderError", "apiCallError", "timeout"} {
 		m.failedUp.WithLabelValues(reason, "", "", "")
 	}
-	for _, kind := range []string{"cloudProviderError", "apiCallError", "internalError", "transientError",
-		"configurationError", "nodeGroupDoesNotExistError", "unexpectedScaleDownStateError"} {
+	for _, kind := range []string{
+		"cloudProviderError", "apiCallError", "internalError", "transientError", "configurationError",
+		"nodeGroupDoesNotExistError", "unexpectedScaleDownStateError",
+	} {
 		m.errors.WithLabelValues(kind)
 	}
 	for _, result := range []string{"succeeded", "failed"} {

@@ -54,17 +54,17 @@ func NewDescheduler(version string) *Descheduler {
 	buckets := []float64{0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 25, 50, 100, 250, 500}
 	histograms := func(name, help string, buckets []float64, labels ...string) (twins []*prometheus.HistogramVec) {
 		for _, prefix := range []string{descheduler, descheduler + descheduler} {
-			h := prometheus.NewHistogramVec(prometheus.HistogramOpts{Name: prefix + name, Help: help,
-				Buckets: buckets}, labels)
+			opts := prometheus.HistogramOpts{Name: prefix + name, Help: help, Buckets: buckets}
+			h := prometheus.NewHistogramVec(opts, labels)
 			m.vectors = append(m.vectors, h)
 			twins = append(twins, h)
 		}
 		return twins
 	}
 	for _, name := range []string{"pods_evicted_total", "pods_evicted"} {
-		m.evicted = append(m.evicted,
-			counter(descheduler+name, "Evictions by result. Those of a dry run count as success.", "result", "strategy",
-				"profile", "namespace", "node"))
+		c := counter(descheduler+name, "Evictions by result. Those of a dry run count as success.",
+			"result", "strategy", "profile", "namespace", "node")
+		m.evicted = append(m.evicted, c)
 	}
 	m.cycles = histograms("loop_duration_seconds", "Time taken by a cycle, the waits for replacements included.", buckets)
 	m.decisions = histograms("strategy_duration_seconds",
@@ -72,11 +72,14 @@ func NewDescheduler(version string) *Descheduler {
 		"strategy", "profile")
 	m.replacements = counter(own+"move_landings_total", "Replacements of moved pods, by whether the move helped.",
 		"strategy", "helped")
-	info := prometheus.NewGauge(prometheus.GaugeOpts{Name: descheduler + "build_info", Help: "Bellows' version.",
+	info := prometheus.NewGauge(prometheus.GaugeOpts{
+		Name: descheduler + "build_info",
+		Help: "Bellows' version.",
 		ConstLabels: prometheus.Labels{
-			"GoVersion": runtime.Version(), "AppVersion": version, "DeschedulerVersion": version, "GitBranch": "",
-			"GitSha1": "",
-		}})
+			"GoVersion": runtime.Version(), "AppVersion": version, "DeschedulerVersion": version,
+			"GitBranch": "", "GitSha1": "",
+		},
+	})
 	info.Set(1)
 	m.vectors = append(m.vectors, info)
 	return m
@@ -129,8 +132,8 @@ func (m *Descheduler) Cycle(c report.Cycle, p *policy.Policy) {
 		m.cycles[i].WithLabelValues().Observe(c.Took.Seconds())
 		for _, profile := range p.Profiles {
 			for _, s := range profile.Strategies {
-				m.decisions[i].WithLabelValues(string(s.Args.Name()),
-					text.Escape(profile.Name)).Observe(c.Planning.Seconds())
+				series := m.decisions[i].WithLabelValues(string(s.Args.Name()), text.Escape(profile.Name))
+				series.Observe(c.Planning.Seconds())
 			}
 		}
 	}

@@ -261,7 +261,8 @@ func taintType(key string, h *plan.Health) string {
 	domain, _, _ := strings.Cut(key, "/")
 	const suffix = ".cluster-autoscaler.kubernetes.io"
 	switch {
-	case key == cluster.HardTaint, key == cluster.SoftTaint, domain == "node.kubernetes.io", domain == "node.cloudprovider.kubernetes.io":
+	case key == cluster.HardTaint, key == cluster.SoftTaint,
+		domain == "node.kubernetes.io", domain == "node.cloudprovider.kubernetes.io":
 		return key
 	case domain == "startup-taint"+suffix, domain == "ignore-taint"+suffix, slices.Contains(h.StartupTaints, key),
 		slices.ContainsFunc(h.StartupTaintPrefixes, func(p string) bool { return strings.HasPrefix(key, p) }):

@@ -41,7 +41,8 @@ func MovesView(violations int) *report.View {
 func MoveRecords() []report.Record {
 	move := func(action report.Action, outcome report.Outcome, reason cluster.Reason, message string) report.Record {
 		return report.Record{Action: action, Outcome: outcome, Finding: cluster.Finding{Reason: reason, Message: message},
-			Strategy: policy.ReasonDuplicates, Profile: "p", Node: "a", Destination: "b", Pods: []*cluster.Pod{shopPod("web-" + string(outcome))}}
+			Strategy: policy.ReasonDuplicates, Profile: "p", Node: "a", Destination: "b",
+			Pods: []*cluster.Pod{shopPod("web-" + string(outcome))}}
 	}
 	return []report.Record{
 		move(report.Evict, report.Done, policy.ReasonDuplicates,

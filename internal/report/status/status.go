@@ -195,8 +195,8 @@ func (c clock) health(group string, healthy bool, n plan.Counts, resourceUnready
 }
 
 func (c clock) scaleDown(group string, candidates int) downCondition {
-	return downCondition{c.stamp("down/"+group,
-		text.Either(candidates > 0, "CandidatesPresent", "NoCandidates")), candidates}
+	state := text.Either(candidates > 0, "CandidatesPresent", "NoCandidates")
+	return downCondition{c.stamp("down/"+group, state), candidates}
 }
 
 func (doc *statusDoc) fill(v *report.View, c clock) {

@@ -24,8 +24,10 @@ func WriteCheckup(w io.Writer, c *report.Checkup, l Layout) error {
 			}
 		}
 	}
-	summary := []string{text.Either(c.Counts[report.Fault] == 0, "No fault found",
-		report.Plural(c.Counts[report.Fault], "fault"))}
+	summary := []string{"No fault found"}
+	if n := c.Counts[report.Fault]; n > 0 {
+		summary[0] = report.Plural(n, "fault")
+	}
 	if n := c.Counts[report.Warning]; n > 0 {
 		summary = append(summary, report.Plural(n, "warning"))
 	}

@@ -55,8 +55,8 @@ func (t *planPrinter) groups() {
 		if g.Reason == plan.ReasonHealthy && shown < len(groups) {
 			g.Message = ""
 		}
-		return entry{[]string{g.Group.ID, strconv.Itoa(g.Group.Target), strconv.Itoa(g.Group.Min),
-			strconv.Itoa(g.Group.Max)}, g.Finding}
+		cells := []string{g.Group.ID, strconv.Itoa(g.Group.Target), strconv.Itoa(g.Group.Min), strconv.Itoa(g.Group.Max)}
+		return entry{cells, g.Finding}
 	}))
 	t.more(2, len(groups)-shown, "more group")
 }
@@ -69,16 +69,7 @@ func (t *planPrinter) nodes() {
 	t.heading("Nodes")
 	switch {
 	case t.layout.Wide:
-		t.inventory("llrrl", []string{"NAME", "GROUP", "REQUESTED", "A MONTH", "VERDICT"},
-			list.Map(nodes, func(n plan.NodeVerdict) entry {
-				for _, f := range n.Also {
-					n.Message = report.Sentence(n.Finding) + "; also " + string(f.Reason) + ": " + f.Message
-					n.Fix = f.Fix
-				}
-				cost := report.Monthly(n.Price.Hourly, n.Price.Estimated)
-				return entry{[]string{n.Node.Name, cmp.Or(n.Group, "-"), report.Percent(n.Utilization), cost,
-					report.VerdictWord(n.Remove)}, n.Finding}
-			}))
+		t.inventory("llrrl", []string{"NAME", "GROUP", "REQUESTED", "A MONTH", "VERDICT"}, list.Map(nodes, wideEntry))
 	case len(nodes) <= small:
 		t.inventory("lrl", []string{"NAME", "REQUESTED", "VERDICT"}, list.Map(nodes, func(n plan.NodeVerdict) entry {
 			return entry{[]string{n.Node.Name, report.Percent(n.Utilization), report.VerdictWord(n.Remove)}, n.Finding}
@@ -115,4 +106,15 @@ func (t *planPrinter) pods() {
 	t.table("llr", []string{"REASON", "VERDICT", "PODS"}, list.Map(parts, func(part []plan.PodVerdict) row {
 		return row{cells: []string{string(part[0].Reason), string(part[0].Outcome), report.Thousands(len(part))}}
 	}))
+}
+
+// wideEntry has all of a node's causes in its message.
+func wideEntry(n plan.NodeVerdict) entry {
+	for _, f := range n.Also {
+		n.Message = report.Sentence(n.Finding) + "; also " + string(f.Reason) + ": " + f.Message
+		n.Fix = f.Fix
+	}
+	cost := report.Monthly(n.Price.Hourly, n.Price.Estimated)
+	cells := []string{n.Node.Name, cmp.Or(n.Group, "-"), report.Percent(n.Utilization), cost, report.VerdictWord(n.Remove)}
+	return entry{cells, n.Finding}
 }

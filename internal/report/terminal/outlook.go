@@ -51,16 +51,16 @@ func (t *planPrinter) outlooks() {
 		return
 	}
 	shown := t.shown(len(all), few)
-	t.table("lrll", []string{"NAME", "REQUESTED", "FITS", "ALSO KEPT BY"},
-		list.Map(all[:shown], func(n *plan.NodeVerdict) row {
-			f, _ := outlookOf(n)
-			r := row{cells: []string{n.Node.Name, report.Percent(n.Utilization),
-				text.Either(f.Reason == plan.ReasonNoPlace, "no", "yes"), keptBy(n, f)}}
-			if f.Reason == plan.ReasonNoPlace {
-				r.under = func() { t.explain(f) }
-			}
-			return r
-		}))
+	rows := list.Map(all[:shown], func(n *plan.NodeVerdict) row {
+		f, _ := outlookOf(n)
+		fits := f.Reason != plan.ReasonNoPlace
+		r := row{cells: []string{n.Node.Name, report.Percent(n.Utilization), text.Either(fits, "yes", "no"), keptBy(n, f)}}
+		if !fits {
+			r.under = func() { t.explain(f) }
+		}
+		return r
+	})
+	t.table("lrll", []string{"NAME", "REQUESTED", "FITS", "ALSO KEPT BY"}, rows)
 	t.more(2, len(all)-shown, "more node")
 }
 

@@ -34,8 +34,8 @@ func WritePlan(w io.Writer, v *report.View, warnings []string, l Layout) error {
 	t.groups()
 	t.nodes()
 	t.pods()
-	if all := slices.Concat(warnings, v.Plan.Descheduling.Skipped, v.Warnings(),
-		report.GroupWarningTexts(v.Plan)); len(all) > 0 {
+	all := slices.Concat(warnings, v.Plan.Descheduling.Skipped, v.Warnings(), report.GroupWarningTexts(v.Plan))
+	if len(all) > 0 {
 		t.heading("Warnings")
 		shown := t.shown(len(all), small)
 		for _, warning := range all[:shown] {
@@ -204,7 +204,7 @@ func (t *planPrinter) removals(going []plan.Disruption) {
 		n := &t.Plan.Nodes[at]
 		if i >= shown {
 			rest = append(rest, n)
-			moves = moves + len(r.Moves)
+			moves += len(r.Moves)
 			continue
 		}
 		t.explained[r.Node] = r.Finding == n.Finding

@@ -112,7 +112,7 @@ func (p *printer) command(indent int, command string) {
 // row is one line of a table, and what is written under it.
 type row struct {
 	cells []string
-	ink   color // of the first cell
+	color color // of the first cell
 	under func()
 }
 
@@ -135,7 +135,7 @@ func (p *printer) table(align string, header []string, rows []row) {
 		widths[0] = max(room, columns(header[0]))
 	}
 	for _, r := range rows {
-		line := "  " + p.paint(r.ink, r.cells[0])
+		line := "  " + p.paint(r.color, r.cells[0])
 		pad := widths[0] - columns(r.cells[0])
 		if pad < 0 {
 			p.line(line)
