@@ -13,7 +13,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/flags"
 	"github.com/bellows-autoscaler/bellows/internal/kube"
 	"github.com/bellows-autoscaler/bellows/internal/provider"
-	_ "github.com/bellows-autoscaler/bellows/internal/provider/all"
+	_ "github.com/bellows-autoscaler/bellows/internal/provider/all" // registers every provider
 )
 
 // openProvider connects to the provider that the settings name or, if they name none, to whichever machine APIs
