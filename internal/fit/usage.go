@@ -191,7 +191,7 @@ func balance(n *node, list []demand, pods int64) int64 {
 		if requested, allocatable := n.usage(d.Name); allocatable != 0 {
 			fraction := float64(min(requested+pods*d.request, allocatable)) / float64(allocatable)
 			fractions = append(fractions, fraction)
-			sum = sum + fraction
+			sum += fraction
 		}
 	}
 	if count := float64(len(fractions)); count == 2 {

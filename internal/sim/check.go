@@ -59,7 +59,7 @@ func (s *Scenario) check() error {
 		c.name(g.Name, path+".name", c.groups...)
 		c.group(g, path)
 		c.groups = append(c.groups, g.Name)
-		nodes = nodes + g.size()
+		nodes += g.size()
 		c.require(nodes <= maxNodes, path+".size", "the groups start with %d nodes, and the limit is %d", nodes, maxNodes)
 	}
 	for i := range s.Workloads {
@@ -67,7 +67,7 @@ func (s *Scenario) check() error {
 		c.name(w.Name, path+".name", c.workloads...)
 		c.workload(w, path)
 		c.workloads = append(c.workloads, w.Name)
-		pods = pods + s.peak(w)
+		pods += s.peak(w)
 		c.require(pods <= maxPods, path, "the workloads peak at %d pods, and the limit is %d", pods, maxPods)
 	}
 	for i, o := range s.Objects {

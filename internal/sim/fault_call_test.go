@@ -192,7 +192,7 @@ func (c cloud) Fleet(context.Context) (*cluster.Fleet, error) {
 		for _, g := range fleet.Groups {
 			neighbours := c.neighbours[c.group(g.ID)]
 			g.Instances = append(g.Instances, neighbours...)
-			g.Target = g.Target + len(neighbours)
+			g.Target += len(neighbours)
 			for i := range g.Instances {
 				g.Instances[i].Marked = c.marked[g.Instances[i].ID]
 				if c.ownerless {

@@ -373,8 +373,8 @@ func (r *trial) size() (nodes int, cores int64) {
 			}
 			return m.state != cluster.Deleting && m.state != cluster.Failed
 		})
-		nodes = nodes + n
-		cores = cores + int64(n)*g.spec.CPU.Value()
+		nodes += n
+		cores += int64(n)*g.spec.CPU.Value()
 	}
 	return nodes, cores
 }
@@ -507,7 +507,7 @@ func (r *trial) load(m *machine) (used, needed bool) {
 			used = true
 			if !p.terminating() {
 				needed = needed || protected(p.owner.spec)
-				cpu = cpu + p.owner.spec.CPU.MilliValue()
+				cpu += p.owner.spec.CPU.MilliValue()
 			}
 		}
 	}

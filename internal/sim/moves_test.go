@@ -40,7 +40,7 @@ func crookedCluster(rng *rand.Rand) string {
 		var on []string
 		for range 1 + rng.IntN(8) {
 			if n := nodes[(w+rng.IntN(crowded))%len(nodes)]; free[n] >= cpu {
-				free[n] = free[n] - cpu
+				free[n] -= cpu
 				on = append(on, n)
 			}
 		}

@@ -87,10 +87,10 @@ func (p *passage) add(d *report.Record, evicted int) {
 		p.example, p.largest = d, nodes
 	}
 	p.to = d.Time
-	p.steps = p.steps + 1
-	p.nodes = p.nodes + nodes
-	p.cost = p.cost + d.HourlyCost
-	p.evicted = p.evicted + evicted
+	p.steps++
+	p.nodes += nodes
+	p.cost += d.HourlyCost
+	p.evicted += evicted
 	if d.Outcome == report.DryRun && d.Action == report.ScaleUp { // nothing came of the last, so each restates the whole need
 		p.nodes, p.cost = p.largest, p.example.HourlyCost
 	}
