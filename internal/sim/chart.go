@@ -25,8 +25,8 @@ func (r *Result) columns() (unit string, columns []column) {
 	var cpu, memory float64
 	for _, s := range r.Samples {
 		if s.CapacityCPU > 0 {
-			cpu += s.DemandCPU/s.CapacityCPU
-			memory += float64(s.DemandMemory)/float64(s.CapacityMemory)
+			cpu += s.DemandCPU / s.CapacityCPU
+			memory += float64(s.DemandMemory) / float64(s.CapacityMemory)
 		}
 	}
 	unit = "CPU CORES"
@@ -41,8 +41,8 @@ func (r *Result) columns() (unit string, columns []column) {
 		var c column
 		for _, s := range stretch {
 			demand, capacity := read(s)
-			c.demand += demand/float64(len(stretch))
-			c.capacity += capacity/float64(len(stretch))
+			c.demand += demand / float64(len(stretch))
+			c.capacity += capacity / float64(len(stretch))
 			c.waited = c.waited || s.Pending > 0
 		}
 		columns = append(columns, c)

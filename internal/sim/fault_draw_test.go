@@ -104,7 +104,7 @@ func drawFlags(dice *rand.Rand, groups []Group) []string {
 	var nodes, cores int64
 	for _, g := range groups {
 		nodes += int64(g.size())
-		cores += int64(g.size())*g.CPU.Value()
+		cores += int64(g.size()) * g.CPU.Value()
 	}
 	args := []string{
 		"--scale-down-unready-time=2m", "--max-node-provision-time=3m", "--max-node-startup-time=3m",

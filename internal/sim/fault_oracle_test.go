@@ -374,7 +374,7 @@ func (r *trial) size() (nodes int, cores int64) {
 			return m.state != cluster.Deleting && m.state != cluster.Failed
 		})
 		nodes += n
-		cores += int64(n)*g.spec.CPU.Value()
+		cores += int64(n) * g.spec.CPU.Value()
 	}
 	return nodes, cores
 }
