@@ -95,7 +95,6 @@ type reader struct {
 	packed, unpacked, text int64 // bytes: as given, out of decompressors, and parsed
 }
 
-
 // Read reads files, archives and folders; "-" is stdin. A fault in the only file is an error. One in a file among
 // others is a warning, and the rest is used.
 func (o Options) Read(paths []string, stdin io.Reader) (*Dump, error) {

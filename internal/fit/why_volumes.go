@@ -38,7 +38,7 @@ func (e *Engine) whyDisks(q *query, id NodeID, o objection) *Rejection {
 	}
 	if delayed != nil {
 		bound.Reasons = append(bound.Reasons, delayed.Reasons...)
-		bound.Detail = bound.Detail + "; " + delayed.Detail
+		bound.Detail += "; " + delayed.Detail
 	}
 	return bound
 }

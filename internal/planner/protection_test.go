@@ -20,9 +20,7 @@ func terminatingFor(left time.Duration) func(*corev1.Pod) {
 	return func(p *corev1.Pod) { p.DeletionTimestamp = new(metav1.NewTime(ct.Now.Add(left))) }
 }
 
-func withPriority(priority int32) func(*corev1.Pod) {
-	return func(p *corev1.Pod) { p.Spec.Priority = &priority }
-}
+func belowCutoff(p *corev1.Pod) { p.Spec.Priority = new(int32(-20)) }
 
 func TestProtectionIsNotLost(t *testing.T) {
 	startedAnHourAgo := func(p *corev1.Pod) { p.Status.StartTime = new(metav1.NewTime(ct.Now.Add(-time.Hour))) }
@@ -47,7 +45,7 @@ func TestProtectionIsNotLost(t *testing.T) {
 		"do-not-disrupt":                    {changes{marked}, plan.ReasonDoNotDisrupt},
 		"do-not-disrupt, and ending":        {changes{marked, ending}, plan.ReasonDoNotDisrupt},
 		"do-not-disrupt, and safe to evict": {changes{marked, annotated("safe-to-evict", "true")}, plan.ReasonDoNotDisrupt},
-		"do-not-disrupt, and expendable":    {changes{marked, withPriority(-20)}, plan.ReasonDoNotDisrupt},
+		"do-not-disrupt, and expendable":    {changes{marked, belowCutoff}, plan.ReasonDoNotDisrupt},
 		"do-not-disrupt on a daemon":        {changes{marked, annotated("daemonset-pod", "true")}, plan.ReasonDoNotDisrupt},
 		"do-not-disrupt that is unreadable": {changes{karpenter("do-not-disrupt", "1 day")}, plan.ReasonDoNotDisrupt},
 		"do-not-disrupt=false":              {changes{karpenter("do-not-disrupt", "false")}, plan.ReasonUnderutilized},
@@ -87,10 +85,10 @@ func TestExpendablePodsMakeRoomOnlyForAPodThatPreempts(t *testing.T) {
 	} {
 		preempting := func(p *corev1.Pod) { p.Spec.PreemptionPolicy = &policy }
 		w := idlePair(t, nil, preempting)
-		w.app("filler", "1500m", "1Gi", on("std-1"), withPriority(-20))
+		w.app("filler", "1500m", "1Gi", on("std-1"), belowCutoff)
 		wantFinding(t, verdictOn(t, w.plan(), "std-2").Finding, want.node)
 
-		w.app("more", "3500m", "1Gi", on("std-2"), withPriority(-20))
+		w.app("more", "3500m", "1Gi", on("std-2"), belowCutoff)
 		w.app("api", "1", "1Gi", pending(1), preempting)
 		wantScaleUps(t, w.plan(), want.pod)
 	}
@@ -102,7 +100,7 @@ func TestNoDrainCountsOnPreemptingAPodThatIsMarkedDoNotDisrupt(t *testing.T) {
 		w.group("std", "4", "16Gi", 2)
 		w.app("web", "1", "1Gi", on("std-1"))
 		w.app("base", "1", "1Gi", on("std-2"), annotated("safe-to-evict", "false"))
-		w.app("filler", "3", "1Gi", on("std-2"), withPriority(-20), karpenter("do-not-disrupt", mark))
+		w.app("filler", "3", "1Gi", on("std-2"), belowCutoff, karpenter("do-not-disrupt", mark))
 		if got := verdictOn(t, w.plan(), "std-1"); got.Remove != want {
 			t.Errorf("with the mark %s: %v", mark, got.Finding)
 		}

@@ -44,9 +44,9 @@ func saving(s *plan.ScaleDownPlan) plan.Saving {
 	sum := plan.Saving{Partial: s.Partial || s.Capped}
 	for i := range s.Nodes {
 		if n := &s.Nodes[i]; n.Remove {
-			sum.Hourly = sum.Hourly + n.Price.Hourly
+			sum.Hourly += n.Price.Hourly
 			sum.Estimated = sum.Estimated || n.Price.Estimated
-			sum.Removed = sum.Removed + 1
+			sum.Removed++
 		}
 	}
 	for _, r := range s.Disruptions {
@@ -59,9 +59,9 @@ func saving(s *plan.ScaleDownPlan) plan.Saving {
 			continue
 		}
 		n := p.To - p.From
-		sum.Hourly = sum.Hourly - float64(n)*p.Price.Hourly
+		sum.Hourly -= float64(n)*p.Price.Hourly
 		sum.Estimated = sum.Estimated || p.Price.Estimated
-		sum.Added = sum.Added + n
+		sum.Added += n
 	}
 	return sum
 }

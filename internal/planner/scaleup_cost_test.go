@@ -75,10 +75,10 @@ func holds(machines []toyMachine, counts []int, pods []toyPod) bool {
 			for i, p := range pods {
 				if round < counts[m] && placed&(1<<i) == 0 &&
 					p.milliCPU <= room.milliCPU && p.mib <= room.mib && p.rivals&here == 0 {
-					room.milliCPU = room.milliCPU - p.milliCPU
-					room.mib = room.mib - p.mib
-					here = here | 1<<i
-					placed = placed | 1<<i
+					room.milliCPU -= p.milliCPU
+					room.mib -= p.mib
+					here |= 1<<i
+					placed |= 1<<i
 				}
 			}
 		}

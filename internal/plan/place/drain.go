@@ -77,7 +77,8 @@ func (s *Simulation) Drain(d Drain) (placed, stranded []Outcome) {
 		if replacements[i] == nil {
 			replacements[i] = s.Evict(e.Pod, e.From)
 		}
-		o, found := Outcome{Eviction: e, Replacement: replacements[i]}, false
+		o := Outcome{Eviction: e, Replacement: replacements[i]}
+		var found bool
 		if d.Choose != nil {
 			o.To, found = d.Choose(o.Replacement)
 		} else {
