@@ -26,7 +26,7 @@ func benchGrow(b *testing.B, in state.Input) {
 	nodes, cost := 0, 0.0
 	for _, p := range g.ScaleUps {
 		nodes += p.To - p.From
-		cost += float64(p.To-p.From)*p.Price.Hourly
+		cost += float64(p.To-p.From) * p.Price.Hourly
 	}
 	for _, v := range g.Pods {
 		if v.Outcome != plan.NeedsNode && v.Outcome != plan.Fits {

@@ -76,7 +76,7 @@ func TestSmallConsolidationsAreNearTheCheapestPossible(t *testing.T) {
 		if ratio < 1-1e-9 {
 			t.Errorf("seed %d: the fleet costs %.3f times the least that can hold its pods", seed, ratio)
 		}
-		mean += ratio/cases
+		mean += ratio / cases
 		worst = max(worst, ratio)
 	}
 	t.Logf("fleets cost %.3f times the cheapest packing, and at worst %.3f times", mean, worst)

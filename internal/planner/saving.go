@@ -59,7 +59,7 @@ func saving(s *plan.ScaleDownPlan) plan.Saving {
 			continue
 		}
 		n := p.To - p.From
-		sum.Hourly -= float64(n)*p.Price.Hourly
+		sum.Hourly -= float64(n) * p.Price.Hourly
 		sum.Estimated = sum.Estimated || p.Price.Estimated
 		sum.Added += n
 	}

@@ -77,8 +77,8 @@ func holds(machines []toyMachine, counts []int, pods []toyPod) bool {
 					p.milliCPU <= room.milliCPU && p.mib <= room.mib && p.rivals&here == 0 {
 					room.milliCPU -= p.milliCPU
 					room.mib -= p.mib
-					here |= 1<<i
-					placed |= 1<<i
+					here |= 1 << i
+					placed |= 1 << i
 				}
 			}
 		}
