@@ -1,12 +1,14 @@
 package planner_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	ct "github.com/bellows-autoscaler/bellows/internal/cluster/clustertest"
@@ -222,6 +224,29 @@ func TestOverdueMachinesHaveOneOtherGroupTried(t *testing.T) {
 		w.carryOut(p)
 	}
 	wantFinding(t, w.decide(0).Pods[0].Finding, plan.ReasonOverdue)
+}
+
+// The provider gives no creation times, and a machine was nearly up when Bellows started.
+func TestABootThatBeganBeforeTheStartIsNotTimed(t *testing.T) {
+	w := newWorld(t)
+	first, second := w.group("first", "4", "16Gi", 2), w.group("second", "4", "16Gi", 0)
+	first.Price.Hourly, second.Price.Hourly = 1, 2
+	for i := range first.Instances {
+		first.Instances[i].Created = time.Time{}
+	}
+	late := w.node("first-2")
+	w.objects = slices.DeleteFunc(w.objects, func(o runtime.Object) bool { return o == late })
+	w.decide(0)
+	w.objects = append(w.objects, late)
+	w.decide(5 * time.Second)
+
+	w.app("base", "3", "1Gi", on("first-1", "first-2"))
+	w.app("web", "3", "1Gi", pending(1))
+	p := w.decide(0)
+	wantScaleUps(t, p, nodesAdded{"first": 1})
+	w.carryOut(p)
+	w.decide(0)
+	wantScaleUps(t, w.decide(time.Minute), nil)
 }
 
 func TestAnotherClustersMachinesAreLeftAlone(t *testing.T) {

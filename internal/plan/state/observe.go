@@ -133,7 +133,7 @@ func (gm *GroupMemory) track(g *Group, now time.Time) {
 		}
 		same = same && known && starts[i] == was
 		if was, ok := gm.absent[n.Instance.ID]; ok && !was.lost {
-			gm.arrived(now.Sub(Machine{Instance: n.Instance, absence: was}.askedAt()), now)
+			gm.arrived(Machine{Instance: n.Instance, absence: was}, now)
 		}
 	}
 	if gm.BootSeconds == 0 {
@@ -152,12 +152,16 @@ func (gm *GroupMemory) track(g *Group, now time.Time) {
 }
 
 // arrived moves the usual boot time a quarter of the way to the latest.
-func (gm *GroupMemory) arrived(took time.Duration, now time.Time) {
-	seconds := max(1, int(took.Seconds()))
+func (gm *GroupMemory) arrived(m Machine, now time.Time) {
+	gm.LastArrival = now
+	if m.inherited && m.Created.IsZero() { // it began to boot before this process started, nobody knows when
+		return
+	}
+	seconds := max(1, int(now.Sub(m.askedAt()).Seconds()))
 	if gm.BootSeconds > 0 {
 		seconds = (3*gm.BootSeconds + seconds + 2) / 4
 	}
-	gm.BootSeconds, gm.LastArrival = seconds, now
+	gm.BootSeconds = seconds
 }
 
 // blame backs the group off, once, for each machine that failed, never came or never finished starting.
