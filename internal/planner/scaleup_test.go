@@ -268,6 +268,24 @@ func TestAnotherClustersMachinesAreLeftAlone(t *testing.T) {
 	}
 }
 
+// The last node was deleted while Bellows was down, so nothing but the saved state shows whose the group is.
+func TestAGroupThatHasHadANodeHereStillScalesUpOnceItHasNone(t *testing.T) {
+	w := newWorld(t)
+	g := w.group("std", "4", "16Gi", 1)
+	g.Instances[0].NodeName = "std-1"
+	g.Instances[0].Created = w.now.Add(-time.Hour)
+	w.provide("")
+	w.decide(0)
+	w.restart(w.memory.Save())
+	w.objects = nil
+	w.app("web", "3", "1Gi", pending(1))
+
+	wantScaleUps(t, w.decide(time.Minute), nodesAdded{"std": 1})
+	if deleted := w.deletedWithin(time.Hour); len(deleted) > 0 {
+		t.Errorf("deletes %v without proof", deleted)
+	}
+}
+
 func TestTheSchedulerIsRightWhenAPodStaysUnschedulable(t *testing.T) {
 	w := newWorld(t, "--scale-down-enabled=false")
 	g := w.group("std", "4", "16Gi", 0)

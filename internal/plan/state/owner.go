@@ -184,6 +184,8 @@ func (c *Cluster) otherCluster(g *Group) *cluster.Finding {
 	case c.namesOtherCluster(g.Owner):
 		return new(cluster.Findingf(plan.ReasonOtherCluster,
 			"it belongs to cluster %s, and this cluster's nodes to another", g.Owner).WithFix(fix))
+	case g.Memory.Learned != nil: // the saved state shows that it has had a node here
+		return nil
 	case g.Counts.Elsewhere > 0, !c.Snapshot.MarksOwner && !c.served && slices.ContainsFunc(g.foreign, running):
 		return new(cluster.Findingf(plan.ReasonOtherCluster,
 			"none of its machines' nodes is in this cluster, so it may belong to another").
