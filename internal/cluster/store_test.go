@@ -202,7 +202,7 @@ func TestDaemonSets(t *testing.T) {
 	check(t, "a pending pod stays pinned", now.Pending[0].Affinity != nil, true)
 }
 
-func TestBudgets(t *testing.T) {
+func TestPDBs(t *testing.T) {
 	for text, want := range map[string]string{
 		`{spec: {selector: {}}, status: {disruptionsAllowed: 2}}`:                                                   "true 2",
 		`{status: {disruptionsAllowed: 2}}`:                                                                         "false 2",

@@ -22,7 +22,7 @@ func TestAnAtomicGroupWaitsForItsLastNode(t *testing.T) {
 	w.want("remove", "remove n2 n1")
 }
 
-func TestAnAtomicGroupIsGivenBackAsAWhole(t *testing.T) {
+func TestAnAtomicGroupsScaleDownIsCancelledAsAWhole(t *testing.T) {
 	w := newFleet(t, "n1", "n2")
 	w.groups[0].Atomic, w.opts.DelayAfterTaint = true, 30*time.Second
 	w.pod("web-1", "n1", "1")

@@ -55,7 +55,7 @@ func TestBesideScalingLimitsAreForFiveMinutesUnlessAnIntervalIsGiven(t *testing.
 	}
 }
 
-func TestTheFirstCycleWaitsForTheBudgetsThatPodsWithoutPDBNeeds(t *testing.T) {
+func TestTheFirstCycleWaitsForThePDBsThatPodsWithoutPDBNeeds(t *testing.T) {
 	w := newDescheduler(t)
 	w.opts.CycleInterval = 0
 	w.opts.Policy.Profiles[0].Evictor.ProtectWithoutBudget = true
@@ -70,7 +70,7 @@ func TestTheFirstCycleWaitsForTheBudgetsThatPodsWithoutPDBNeeds(t *testing.T) {
 	w.want("evict", "evict web-1")
 }
 
-func TestASuccessorThatTheSchedulerRefusesStopsItsOwnersMoves(t *testing.T) {
+func TestAnUnschedulableReplacementStopsItsOwnersMoves(t *testing.T) {
 	w := newDescheduler(t)
 	w.pod("web-1", "old", "1")
 	w.pod("web-2", "old", "1")

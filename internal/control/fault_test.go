@@ -57,7 +57,7 @@ func TestARollbackMakesNoRoomUnderALimitUntilItIsCertain(t *testing.T) {
 	w.want("resize", "resize dear 0 1")
 }
 
-func TestANodeIsGivenBackWhenTheClusterHasFallenToItsMinimum(t *testing.T) {
+func TestAScaleDownIsCancelledWhenTheClusterHasFallenToItsMinimum(t *testing.T) {
 	w := newFleet(t, "n1", "n2")
 	w.opts.Plan.Limits.Cores.Min = 64 + 4
 	w.pod("db-1", "n2", "3")
@@ -68,7 +68,7 @@ func TestANodeIsGivenBackWhenTheClusterHasFallenToItsMinimum(t *testing.T) {
 	w.want(writes, "update n1 closed+taint+cordon", "update n1 deleting+taint+cordon", "update n1 open")
 }
 
-func TestANodeThatAnotherCordonedIsNotReopenedForAPendingPod(t *testing.T) {
+func TestANodeThatAnotherCordonedIsNotUncordonedForAPendingPod(t *testing.T) {
 	w := newFleet(t, "n1")
 	w.editNode("n1", func(n *corev1.Node) { n.Spec.Unschedulable = true })
 	w.pod("db-1", "base", "64")

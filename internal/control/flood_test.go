@@ -48,17 +48,17 @@ func flooded(t testing.TB, pods int, edit func(*corev1.Pod, int)) *world {
 
 func TestAFloodOfStuckPodsDelaysNoOtherAndWritesFewEvents(t *testing.T) {
 	const pods, purchase = 1200, "resize cheap 0 1"
-	bought := func(w *world) time.Duration {
+	added := func(w *world) time.Duration {
 		w.pod("web-1", "", "3")
 		w.run(20 * time.Second)
 		w.want(writes, purchase)
 		return w.at[purchase]
 	}
-	calm := bought(flooded(t, 0, nil))
+	calm := added(flooded(t, 0, nil))
 	for _, flood := range floods {
 		t.Run(flood.name, func(t *testing.T) {
 			w := flooded(t, pods, flood.edit)
-			if at := bought(w); at != calm {
+			if at := added(w); at != calm {
 				t.Errorf("bought at %s, and at %s without the flood", at, calm)
 			}
 			mapper := events.NewMapper(corev1.ObjectReference{}, false)
@@ -76,7 +76,7 @@ func TestAFloodOfStuckPodsDelaysNoOtherAndWritesFewEvents(t *testing.T) {
 	}
 }
 
-// BenchmarkOnePodBehindAFlood times all that the loop does from a pod's arrival to its purchase.
+// BenchmarkOnePodBehindAFlood times all that the loop does from a pod's arrival to its scale-up.
 func BenchmarkOnePodBehindAFlood(b *testing.B) {
 	for _, flood := range floods {
 		b.Run(flood.name, func(b *testing.B) {

@@ -30,7 +30,7 @@ func TestFirstDecisionWaitsForTheLists(t *testing.T) {
 	w.want(writes)
 }
 
-func TestOnePodIsBoughtForAtOnce(t *testing.T) {
+func TestOnePodGetsAScaleUpAtOnce(t *testing.T) {
 	w := newWorld(t)
 	w.run(time.Second)
 	w.pod("web-1", "", "3")
@@ -41,7 +41,7 @@ func TestOnePodIsBoughtForAtOnce(t *testing.T) {
 	w.wantRecords(1, "scale-up done")
 }
 
-func TestABurstIsOnePurchase(t *testing.T) {
+func TestABurstIsOneScaleUp(t *testing.T) {
 	w := newWorld(t)
 	w.run(time.Second)
 	for i := range 20 {
@@ -113,7 +113,7 @@ func TestAGroupTakesOneWriteAtATime(t *testing.T) {
 	w.want(writes, "resize cheap 0 1", "resize cheap 1 2")
 }
 
-func TestPurchaseFailures(t *testing.T) {
+func TestScaleUpFailures(t *testing.T) {
 	soldOut := &cluster.Failure{Kind: cluster.StockOut, Message: "sold out"}
 	for name, tc := range map[string]struct {
 		stage func(*world)
@@ -159,7 +159,7 @@ func TestPurchaseFailures(t *testing.T) {
 	}
 }
 
-func TestThrottledPurchasesArePaced(t *testing.T) {
+func TestThrottledScaleUpsArePaced(t *testing.T) {
 	w := newWorld(t)
 	w.hook = failing("resize", -1, &cluster.Failure{Kind: cluster.Retry, Message: "slow down"})
 	w.pod("web-1", "", "3")

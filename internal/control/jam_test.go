@@ -15,7 +15,7 @@ func (w *world) charge(at time.Time, allowed int32) {
 
 func (w *world) jam() { w.charge(w.now, 0) }
 
-func TestAJammedBudgetKeepsNoNodeClosed(t *testing.T) {
+func TestAJammedPDBKeepsNoNodeTainted(t *testing.T) {
 	w := newFleet(t, "n1", "n2")
 	w.pod("web-1", "n1", "1")
 	w.pod("web-2", "n2", "1")
@@ -60,7 +60,7 @@ func TestAJamOnlyPutsARemovalOff(t *testing.T) {
 	}
 }
 
-func TestAJamKeepsNoTimerOfANodeThatWasGivenBackForAnotherReason(t *testing.T) {
+func TestAJamKeepsNoTimerOfAScaleDownThatWasCancelledForAnotherReason(t *testing.T) {
 	w := newClosedFleet(t, 10, "n1")
 	w.jam()
 	w.run(9999 * time.Millisecond)
@@ -85,7 +85,7 @@ func TestAChargeThatIsNeverFreedHoldsUpNoOtherNode(t *testing.T) {
 	w.want("remove", "remove n2")
 }
 
-func TestABudgetWithRoomBesideAChargeIsNotJammed(t *testing.T) {
+func TestAPDBWithRoomBesideAChargeIsNotJammed(t *testing.T) {
 	w := newFleet(t, "n1")
 	for _, name := range []string{"web-2", "web-3", "web-4"} {
 		w.pod(name, "n1", "100m")

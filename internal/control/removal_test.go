@@ -75,7 +75,7 @@ func TestAStaleShrinkTaintsNothing(t *testing.T) {
 	}
 }
 
-func TestEveryVictimIsTaintedBeforeAnyEviction(t *testing.T) {
+func TestEveryChosenNodeIsTaintedBeforeAnyEviction(t *testing.T) {
 	w := newFleet(t, "n1", "n2")
 	w.opts.DelayAfterTaint, w.opts.MaxDrains = 0, 1
 	w.pod("web-1", "n1", "1")
@@ -121,7 +121,7 @@ func TestAPodThatTheWatchHasNotShownKeepsItsNode(t *testing.T) {
 	}
 }
 
-func TestDrainsQueueOnABudget(t *testing.T) {
+func TestDrainsQueueOnAPDB(t *testing.T) {
 	w := newFleet(t, "n1", "n2", "n3")
 	for _, n := range []string{"1", "2", "3"} {
 		w.pod("web-"+n, "n"+n, "1")
@@ -142,7 +142,7 @@ func TestDrainsQueueOnABudget(t *testing.T) {
 	w.want("remove", "remove n1", "remove n2", "remove n3")
 }
 
-func TestEvictionsThatExhaustABudgetGoOneAtATime(t *testing.T) {
+func TestEvictionsThatExhaustAPDBGoOneAtATime(t *testing.T) {
 	for allowed, together := range map[int32]int{1: 1, 2: 3} {
 		w := newFleet(t, "n1", "n2", "n3")
 		for _, app := range []string{"1", "2", "3"} {
@@ -317,7 +317,7 @@ func TestABrokenWatchStopsRemovalsUntilItIsBack(t *testing.T) {
 	}
 }
 
-func TestAClosedNodeIsReopenedForAPendingPod(t *testing.T) {
+func TestATaintedNodeIsUntaintedForAPendingPod(t *testing.T) {
 	w := newFleet(t, "n1")
 	w.pod("db-1", "base", "64")
 	w.run(time.Second)
@@ -326,7 +326,7 @@ func TestAClosedNodeIsReopenedForAPendingPod(t *testing.T) {
 	w.want(writes, "update n1 closed+taint+cordon", "update n1 open")
 }
 
-func TestGivingBackIsRetriedAndLiftsOnlyOurOwn(t *testing.T) {
+func TestUntaintingIsRetriedAndLiftsOnlyOurOwn(t *testing.T) {
 	w := newFleet(t, "n1")
 	w.hook = on("update", 1, func() error { // a conflict, too
 		w.editNode("n1", func(n *corev1.Node) { n.Spec.Unschedulable = true })

@@ -139,7 +139,7 @@ func TestRestartsKeepTheUnneededTimer(t *testing.T) {
 	}
 }
 
-func TestAKillJustAfterAGiveBackEndsNoTimerEarly(t *testing.T) {
+func TestAKillJustAfterACancelledScaleDownEndsNoTimerEarly(t *testing.T) {
 	w := newClosedFleet(t, 10, "n1")
 	w.after = on("update n1", 1, func() error {
 		w.restart()
@@ -154,7 +154,7 @@ func TestAKillJustAfterAGiveBackEndsNoTimerEarly(t *testing.T) {
 	w.want("evict", "evict web-1")
 }
 
-func TestARestartWithoutTheProviderKeepsNoNodeClosed(t *testing.T) {
+func TestARestartWithoutTheProviderKeepsNoNodeTainted(t *testing.T) {
 	for reason, wait := range map[string]time.Duration{"Paused": time.Second, "ProviderUnreadable": 61 * time.Second} {
 		w := newClosedFleet(t, 0, "n1")
 		w.hook = failing("fleet", 1e6, errors.New("broken"))
@@ -170,7 +170,7 @@ func TestARestartWithoutTheProviderKeepsNoNodeClosed(t *testing.T) {
 	}
 }
 
-func TestANodeWhoseMachineMayBeGoingStaysClosedWithoutTheProvider(t *testing.T) {
+func TestANodeWhoseMachineMayBeGoingStaysTaintedWithoutTheProvider(t *testing.T) {
 	w := newFleet(t, "n1")
 	w.hook = on("remove", 1, func() error {
 		w.hook = failing("fleet", 1e6, errors.New("broken"))
@@ -194,7 +194,7 @@ func TestARestartRemembersThatANodeWasDrained(t *testing.T) {
 	w.want("evict remove", "evict web-1", "evict csi-1", "evict csi-1", "remove n1")
 }
 
-func TestABudgetThatWasSpentBeforeARestartEndsNoTimer(t *testing.T) {
+func TestAPDBThatWasSpentBeforeARestartEndsNoTimer(t *testing.T) {
 	w := newFleet(t, "n1", "n2")
 	w.opts.Plan.ScaleDown.UnneededTime = 10 * time.Minute
 	w.opts.SoftTaints = 10

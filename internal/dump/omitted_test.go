@@ -7,7 +7,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 )
 
-func TestABudgetWithoutAStatusIsWorkedOut(t *testing.T) {
+func TestAPDBWithoutAStatusIsWorkedOut(t *testing.T) {
 	pod := func(name string) string {
 		return "---\n{kind: Pod, metadata: {name: " + name + "}, spec: {nodeName: a}}\n"
 	}

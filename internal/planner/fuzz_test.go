@@ -10,7 +10,7 @@ import (
 )
 
 // Hints outlive a crash, so any that are taken must be safe to plan with, and to store again.
-func FuzzHints(f *testing.F) {
+func FuzzSavedState(f *testing.F) {
 	f.Add([]byte(`{"version":1,"groups":{"std":{"bootSeconds":40,"learnedAt":"2026-03-02T12:00:00Z","learned":{"labels":{"a":"b"},` +
 		`"capacity":{"milliCPU":4000},"allocatable":{"milliCPU":4000,"memory":8000000000,"pods":9,"scalars":[{"name":"a/b","value":1}]},"slices":[{}]}}}}`))
 	f.Add([]byte(`{"version":1,"groups":{"std":{"backoff":{"failure":{},"at":"2026-03-02T11:59:00Z","until":"2026-03-02T12:04:00Z"}}}}`))

@@ -406,8 +406,8 @@ func TestABackOffOutlivesARestartAndOlderSavedStateStillLoads(t *testing.T) {
 	if got := unsealed(earlier.Save()); got != stored {
 		t.Errorf("hints are %s", got)
 	}
-	for _, hints := range []string{`{"version":1,"groups":{"g":{"bootSeconds":40}}}`, stored} {
-		if err := w.memory.Restore([]byte(hints)); err != nil {
+	for _, savedState := range []string{`{"version":1,"groups":{"g":{"bootSeconds":40}}}`, stored} {
+		if err := w.memory.Restore([]byte(savedState)); err != nil {
 			t.Fatal(err)
 		}
 	}

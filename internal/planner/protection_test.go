@@ -61,14 +61,14 @@ func TestProtectionIsNotLost(t *testing.T) {
 	}
 }
 
-func TestATimedProtectionHasTheNodeLookedAtWhenItEnds(t *testing.T) {
+func TestATimedProtectionHasTheNodeJudgedAgainWhenItEnds(t *testing.T) {
 	w := idlePair(t, nil, karpenter("do-not-disrupt", "5m"), func(p *corev1.Pod) { p.Status.StartTime = new(metav1.NewTime(ct.Now)) })
 	if got := w.decide(0).NextScaleDown; !got.Equal(ct.Now.Add(5 * time.Minute)) {
 		t.Errorf("decides again at %s", got)
 	}
 }
 
-func TestANodeIsNotClosedWhileAPodHasLongToEnd(t *testing.T) {
+func TestANodeIsNotTaintedWhileAPodHasLongToEnd(t *testing.T) {
 	w := idlePair(t, nil, terminatingFor(time.Hour))
 	w.decide(0)
 	wantFinding(t, verdictOn(t, w.decide(30*time.Minute), "std-2").Finding, plan.ReasonAwaitingCompletion, "shop/web-1")

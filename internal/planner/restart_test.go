@@ -13,9 +13,9 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/plan/state"
 )
 
-func (w *world) restart(hints []byte) {
+func (w *world) restart(savedState []byte) {
 	w.memory = state.Memory{}
-	if err := w.memory.Restore(hints); err != nil {
+	if err := w.memory.Restore(savedState); err != nil {
 		w.t.Fatal(err)
 	}
 }
@@ -37,7 +37,7 @@ func TestARestartEndsNoPauseOfScaleDownEarly(t *testing.T) {
 	}
 }
 
-func TestAPurchaseThatWasNeverStoredStillPausesScaleDown(t *testing.T) {
+func TestAScaleUpThatWasNeverStoredStillPausesScaleDown(t *testing.T) {
 	w := newWorld(t, "--scale-down-unneeded-time=0s")
 	g := w.group("std", "4", "16Gi", 1)
 	w.decide(0)
@@ -46,7 +46,7 @@ func TestAPurchaseThatWasNeverStoredStillPausesScaleDown(t *testing.T) {
 	w.restart(w.memory.Save())
 	wantFinding(t, verdictOn(t, w.decide(time.Minute), "std-1").Finding, plan.ReasonCoolingDown)
 
-	w.restart(nil) // a first start takes no machine for a purchase of ours
+	w.restart(nil) // a first start takes no machine for a scale-up of ours
 	wantFinding(t, verdictOn(t, w.decide(time.Second), "std-1").Finding, plan.ReasonEmpty)
 }
 
@@ -63,7 +63,7 @@ func TestTimersStoredUnderAFastClockLastNoLongerThanTheirFlags(t *testing.T) {
 	wantFinding(t, verdictOn(t, p, "std-1").Finding, plan.ReasonEmpty)
 }
 
-func TestHintsOfVersion1HoldThePausesAndTheChosenFleet(t *testing.T) {
+func TestSavedStateOfVersion1HoldsThePausesAndTheChosenFleet(t *testing.T) {
 	const stored = `{"version":1,"since":"2026-03-01T00:00:00Z","actions":{"":{"add":"2026-03-02T11:59:00Z"},` +
 		`"std":{"add":"2026-03-02T11:59:00Z","remove":"2026-03-02T11:00:00Z","failure":"2026-03-02T10:00:00Z"}},` +
 		`"aim":{"sizes":{"std":2},"situation":"18446744073709551615","since":"2026-03-02T11:00:00Z","final":true}}`
@@ -75,12 +75,12 @@ func TestHintsOfVersion1HoldThePausesAndTheChosenFleet(t *testing.T) {
 }
 
 // unsealed is hints without their checksum.
-func unsealed(hints []byte) string {
-	open, _, _ := strings.Cut(string(hints), `,"sum":`)
+func unsealed(savedState []byte) string {
+	open, _, _ := strings.Cut(string(savedState), `,"sum":`)
 	return open + "}"
 }
 
-func TestAJammedBudgetHoldsANodeAndLetsItsTimerRun(t *testing.T) {
+func TestAJammedPDBHoldsANodeAndLetsItsTimerRun(t *testing.T) {
 	w := newWorld(t, "--scale-down-unneeded-time=30s")
 	w.group("std", "4", "16Gi", 2)
 	w.app("db", "3", "1Gi", on("std-1"))

@@ -72,7 +72,7 @@ func TestDrainRules(t *testing.T) {
 	}
 }
 
-func TestBudgets(t *testing.T) {
+func TestPDBs(t *testing.T) {
 	reason := func(w *world) cluster.Finding { return verdictOn(t, w.plan(), "std-2").Finding }
 	w := idlePair(t, nil, annotated("safe-to-evict", "true"))
 	budget := ct.PDB("shop/web", 0)
@@ -145,7 +145,7 @@ func TestNodesInNoGroupAreToldWhetherTheirPodsFitElsewhere(t *testing.T) {
 	wantFinding(t, verdictOn(t, p, "std-2").Also[0], plan.ReasonFitsElsewhere, "1 pod")
 }
 
-func TestNothingIsBoughtOrRemovedWhileThePodsCannotBeSeen(t *testing.T) {
+func TestNoNodeIsAddedOrRemovedWhileThePodsCannotBeSeen(t *testing.T) {
 	w := idlePair(t, nil)
 	w.app("new", "4", "1Gi", pending(1))
 	w.deltas = append(w.deltas, cluster.Unreadable{Kind: cluster.Pods, Access: cluster.Loading})

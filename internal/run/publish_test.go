@@ -16,7 +16,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/kube"
 )
 
-func TestHintsAreReadOrTheirLossIsTold(t *testing.T) {
+func TestSavedStateIsReadOrItsLossIsTold(t *testing.T) {
 	for _, c := range []struct {
 		saved       string
 		failedReads int

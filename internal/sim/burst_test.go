@@ -44,7 +44,7 @@ func TestABurstCostsLittleMoreThanItsPodsAreWorth(t *testing.T) {
 		name string
 		boot time.Duration
 		// The means over the seeds of the fleet's price as a multiple of the floor, and of the share of the pods that
-		// the first purchase leaves over.
+		// the first scale-up leaves over.
 		mostCost, mostLate float64
 	}{
 		{"nodes open together", time.Millisecond, 1.15, 0.05},

@@ -233,7 +233,7 @@ func (c cloud) Resize(_ context.Context, name string, from, to int) error {
 		return err
 	})
 	if to > from {
-		c.purchaseEnded(g, landed, asked, err)
+		c.scaleUpEnded(g, landed, asked, err)
 	}
 	return err
 }

@@ -99,7 +99,7 @@ func drawWorkload(dice *rand.Rand, name string, groups []Group) Workload {
 	return w
 }
 
-// drawFlags keeps every timer short, so that a few minutes hold many whole purchases and removals.
+// drawFlags keeps every timer short, so that a few minutes hold many whole scale-ups and removals.
 func drawFlags(dice *rand.Rand, groups []Group) []string {
 	var nodes, cores int64
 	for _, g := range groups {

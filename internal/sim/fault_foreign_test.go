@@ -106,13 +106,13 @@ func (p *replica) anonymous(m *machine) bool {
 
 // unproven reports whether a machine has no node, and the replica may have no proof that it is ours.
 func (p *replica) unproven(m *machine) bool {
-	return p.anonymous(m) && p.node(m.name) == nil && !slices.Contains(p.proofs, m) && !p.boughtAlone(m)
+	return p.anonymous(m) && p.node(m.name) == nil && !slices.Contains(p.proofs, m) && !p.addedAlone(m)
 }
 
-// boughtAlone reports whether the replica asked for a machine, has not been told that this failed or may have, and
+// addedAlone reports whether the replica asked for a machine, has not been told that this failed or may have, and
 // nobody else has changed a group since.
-func (p *replica) boughtAlone(m *machine) bool {
-	return p.buyer[m] == p && !p.boughtBy[m].failed && max(p.resizedByOther, p.foreignChanged) < p.boughtBy[m].knownAt
+func (p *replica) addedAlone(m *machine) bool {
+	return p.buyer[m] == p && !p.addedBy[m].failed && max(p.resizedByOther, p.foreignChanged) < p.addedBy[m].knownAt
 }
 
 // gatherProofs is called with each decision. The result lists the anonymous machines without a node that the replica
@@ -129,7 +129,7 @@ func (p *replica) gatherProofs() {
 			case !p.anonymous(m) || !listed:
 			case p.nodes[m.name]:
 				p.joined[m] = p.joined[m] || p.view.Snapshot.Members[m.name].Group != nil
-			case slices.Contains(p.proofs, m) || p.boughtAlone(m) && p.boughtBy[m].accepted || p.joined[m]:
+			case slices.Contains(p.proofs, m) || p.addedAlone(m) && p.addedBy[m].accepted || p.joined[m]:
 				proofs = append(proofs, m)
 			}
 		}

@@ -12,7 +12,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 )
 
-// This is the part of the oracle that knows what fits where: whether a purchase was needed, and whether one still is.
+// This is the part of the oracle that knows what fits where: whether a scale-up was needed, and whether one still is.
 
 // room is the CPU that a new node of the group is sure to have for workloads.
 func (r *trial) room(g *group) int64 {
@@ -77,7 +77,7 @@ func (r *trial) suffice(nodes []*group, pods []*workload) bool {
 	return true
 }
 
-// askedToResize checks that the last machine of a purchase is needed, by the pods that the replica has seen pending.
+// askedToResize checks that the last machine of a scale-up is needed, by the pods that the replica has seen pending.
 func (p *replica) askedToResize(g *group, from, to int) {
 	if !p.acting() {
 		return
@@ -95,7 +95,7 @@ func (p *replica) askedToResize(g *group, from, to int) {
 	})
 	coming := p.onTheirWay()
 	if len(coming) > 0 {
-		p.saw("a purchase with machines on their way")
+		p.saw("a scale-up with machines on their way")
 	}
 	if p.replaces(g, from, to) {
 		p.checkReplacement(g)
@@ -129,21 +129,21 @@ func (p *replica) misled() bool {
 	return false
 }
 
-// wantsRoom reports whether the controller says that a purchase is for pods that run.
+// wantsRoom reports whether the controller says that a scale-up is for pods that run.
 func (p *replica) wantsRoom(g *group) bool {
 	return p.options.Policy != nil && slices.ContainsFunc(p.view.Plan.ForRunningPods, func(w plan.ScaleUp) bool {
 		return w.For == plan.ForMove && path.Base(w.Group) == g.spec.Name
 	})
 }
 
-// replaces reports whether the controller says that a purchase is made so that other nodes can go.
+// replaces reports whether the controller says that a scale-up is made so that other nodes can go.
 func (p *replica) replaces(g *group, from, to int) bool {
 	return p.view != nil && slices.ContainsFunc(p.view.Plan.ForRunningPods, func(w plan.ScaleUp) bool {
 		return w.For == plan.ForReplacement && path.Base(w.Group) == g.spec.Name && w.To-w.From == to-from
 	})
 }
 
-// checkReplacement holds consolidation to one purchase at a time, and to none in a pause.
+// checkReplacement holds consolidation to one scale-up at a time, and to none in a pause.
 func (p *replica) checkReplacement(g *group) {
 	p.checkPause(g.spec.Name + " is bought from to replace a node")
 	// A node that lacks only its labels has come, unless some pod asks for them.

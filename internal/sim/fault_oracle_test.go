@@ -33,10 +33,10 @@ type oracle struct {
 	resizedByOther time.Duration
 	foreignChanged time.Duration // when another cluster last added or deleted a machine
 	buyer          map[*machine]*replica
-	boughtBy       map[*machine]*intent
+	addedBy        map[*machine]*intent
 	// uncounted is until when the leader may have a machine of ours wrong in its sums, through no fault of its own.
 	uncounted   time.Duration
-	replacement map[*machine]bool // it was bought so that others can go, which starts no pause
+	replacement map[*machine]bool // it was added so that others can go, which starts no pause
 	// busySince is from when a node has plainly been needed, and neededAt the last time that the controller must have
 	// known so.
 	busySince, neededAt map[*machine]time.Duration
@@ -47,7 +47,7 @@ type oracle struct {
 func newOracle() oracle {
 	return oracle{
 		cordoned: map[string]bool{}, doomed: map[string]string{}, buyer: map[*machine]*replica{},
-		deletedAt: map[string]time.Duration{}, boughtBy: map[*machine]*intent{}, replacement: map[*machine]bool{},
+		deletedAt: map[string]time.Duration{}, addedBy: map[*machine]*intent{}, replacement: map[*machine]bool{},
 		busySince: map[*machine]time.Duration{}, neededAt: map[*machine]time.Duration{}, usedAt: map[*machine]time.Duration{},
 	}
 }
@@ -91,7 +91,7 @@ type look struct {
 	left  string // a pod that was still to be evicted or waited for
 }
 
-// running is a timer that holds back purchases from a group or, without one, removals.
+// running is a timer that holds back scale-ups from a group or, without one, removals.
 type running struct {
 	what        string
 	group       *group
@@ -216,7 +216,7 @@ func (p *replica) startTimer(what string, g *group, until time.Duration) {
 // reaction is the longest from a decision's input to its first call, in a replica that keeps its Lease.
 const reaction = 15 * time.Second
 
-// checkTimers is for a purchase from a group or, without one, for a removal.
+// checkTimers is for a scale-up from a group or, without one, for a removal.
 func (p *replica) checkTimers(g *group, action string) {
 	at := p.task.issued
 	for _, t := range p.timers {
@@ -287,14 +287,14 @@ func (p *replica) checkWaited(m *machine, n *corev1.Node) {
 	}
 	p.checkTimers(nil, m.name+" is closed")
 	for _, g := range p.groups {
-		for _, bought := range g.machines {
-			ordered := bought.created.Sub(Epoch)
-			if p.listed[bought.name].Created.IsZero() { // only the hints can tell of it then
+		for _, added := range g.machines {
+			ordered := added.created.Sub(Epoch)
+			if p.listed[added.name].Created.IsZero() { // only the saved state can tell of it then
 				continue
 			}
-			if ordered > p.lineage+p.slack && p.buyer[bought] != nil && bought.spec != nil && bought.paid < p.born && bought.state != cluster.Deleting &&
-				!p.replacement[bought] && at < ordered+o.DelayAfterAdd-p.slack {
-				p.breaks(5, "%s is closed in the pause after %s was bought", m.name, bought.name)
+			if ordered > p.lineage+p.slack && p.buyer[added] != nil && added.spec != nil && added.paid < p.born && added.state != cluster.Deleting &&
+				!p.replacement[added] && at < ordered+o.DelayAfterAdd-p.slack {
+				p.breaks(5, "%s is closed in the pause after %s was bought", m.name, added.name)
 			}
 		}
 	}
@@ -401,7 +401,7 @@ func (p *replica) resized(g *group, by int, asked *intent, awaited bool) {
 	for _, m := range g.machines[len(g.machines)-by:] {
 		p.replacement[m] = asked.replaces
 		if awaited {
-			p.buyer[m], p.boughtBy[m] = p, asked
+			p.buyer[m], p.addedBy[m] = p, asked
 		}
 	}
 	nodes, cores := p.size()
@@ -410,9 +410,9 @@ func (p *replica) resized(g *group, by int, asked *intent, awaited bool) {
 		p.breaks(2, "%s is raised to %d, above its maximum", g.spec.Name, g.target())
 	case !answerable:
 	case limits.MaxNodes > 0 && nodes > limits.MaxNodes || cores > limits.Cores.Max:
-		p.breaks(2, "a purchase takes the cluster to %d nodes and %d cores", nodes, cores)
+		p.breaks(2, "a scale-up takes the cluster to %d nodes and %d cores", nodes, cores)
 	case nodes == limits.MaxNodes || cores+g.spec.CPU.Value() > limits.Cores.Max:
-		p.saw("a purchase up to a limit of the cluster")
+		p.saw("a scale-up up to a limit of the cluster")
 	}
 }
 
@@ -439,12 +439,12 @@ func (p *replica) removing(g *group, instances []string, knownAt time.Duration, 
 	}
 }
 
-func (p *replica) purchaseEnded(g *group, landed time.Duration, asked *intent, err error) {
+func (p *replica) scaleUpEnded(g *group, landed time.Duration, asked *intent, err error) {
 	asked.accepted, asked.failed = err == nil, err != nil
 	if f, ok := errors.AsType[*cluster.Failure](err); ok && f.Kind == cluster.StockOut {
 		p.startTimer("the back-off of "+g.spec.Name, g, landed+p.options.Plan.Health.InitialBackoff)
 	} else if err == nil && !asked.replaces {
-		p.startTimer("the pause after a purchase", nil, landed+p.options.Plan.ScaleDown.DelayAfterAdd)
+		p.startTimer("the pause after a scale-up", nil, landed+p.options.Plan.ScaleDown.DelayAfterAdd)
 	}
 }
 
@@ -515,7 +515,7 @@ func (r *trial) load(m *machine) (used, needed bool) {
 	return used, needed && taintOf(r.node(m.name), cluster.HardTaint) == ""
 }
 
-// rearranges reports whether the controller may empty a busy node, or buy one for pods that run.
+// rearranges reports whether the controller may empty a busy node, or add one for pods that run.
 func (r *trial) rearranges() bool {
 	return r.options.Policy != nil || r.options.Plan.Consolidate.Enabled
 }
@@ -525,7 +525,7 @@ func situations() []string {
 	all := []string{
 		"fault: " + slowList, "a restart in a removal", "a restart with an unneeded timer running",
 		"a node that someone else cordoned is given back", "a write to a group lands when nobody waits for it",
-		"a purchase up to a limit of the cluster", "a purchase with machines on their way",
+		"a scale-up up to a limit of the cluster", "a scale-up with machines on their way",
 		"a machine of ours stays for want of proof",
 	}
 	for name := range fakes {

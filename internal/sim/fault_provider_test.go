@@ -117,7 +117,7 @@ func (c realCloud) Resize(_ context.Context, id string, from, to int) error {
 		return c.provider.Resize(ctx, id, from, to)
 	})
 	if to > from {
-		c.purchaseEnded(g, asked.at, asked, err)
+		c.scaleUpEnded(g, asked.at, asked, err)
 	}
 	return err
 }

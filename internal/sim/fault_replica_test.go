@@ -29,7 +29,7 @@ type replica struct {
 	*trial
 	witness
 
-	controller *control.Controller // nil until the hints have been read
+	controller *control.Controller // nil until the saved state have been read
 	fence      kube.Fence
 	client     kube.API
 	status     *kube.Status
@@ -49,7 +49,7 @@ type replica struct {
 	wake  time.Duration
 
 	// hints and shown are those of the last View, and unsaved says that the ConfigMap may lack them.
-	hints          []byte
+	savedState     []byte
 	shown, sending legacy
 	unsaved        bool
 	saving         bool
@@ -70,7 +70,7 @@ const parked time.Duration = -1
 // quiet keeps kube's log out of the tests' output.
 var quiet = klog.NewContext(context.Background(), klog.Logger{})
 
-// elect starts a replica, which reads the hints before anything else.
+// elect starts a replica, which reads the saved state before anything else.
 func (r *trial) elect() {
 	p := &replica{trial: r, deadline: Never, watches: map[cluster.Kind]*watch{}}
 	p.resizes, p.removes = map[*group]*intent{}, map[*group]*intent{}
@@ -85,8 +85,8 @@ func (r *trial) elect() {
 		if p.fake != nil && !p.openProvider() {
 			return
 		}
-		p.hints, _ = p.status.SavedState(quiet) // the worst case: bellows run asks again
-		p.controller = control.New(r.options, p.hints)
+		p.savedState, _ = p.status.SavedState(quiet) // the worst case: bellows run asks again
+		p.controller = control.New(r.options, p.savedState)
 		p.startWatches()
 		if p.fake != nil {
 			p.followProvider()
@@ -100,7 +100,7 @@ func (p *replica) kill() {
 	}
 	p.tell("the controller is killed")
 	p.dead = true
-	if p.deadline == Never { // or its successor is on its way already
+	if p.deadline == Never { // or its replacement is on its way already
 		p.succeed(pick(p.dice, time.Second, 5*time.Second, leaseDuration, time.Minute))
 	}
 }
@@ -110,7 +110,7 @@ func (p *replica) succeed(after time.Duration) {
 	p.after(after, p.elect)
 }
 
-// loseLease has the replica carry on, in ignorance, for a while after its successor has started.
+// loseLease has the replica carry on, in ignorance, for a while after its replacement has started.
 func (p *replica) loseLease(lingers time.Duration) {
 	if p.dead || p.deadline != Never {
 		return
@@ -264,9 +264,9 @@ func (p *replica) step() {
 }
 
 // save writes changed hints at the pace of a restless cluster's status.
-func (p *replica) save(hints []byte) {
-	p.unsaved = p.unsaved || !bytes.Equal(hints, p.hints) || len(p.shown.timers) != len(p.timers)
-	p.hints, p.shown = hints, legacy{p.lineage, slices.Clip(p.timers), p.savedProofs(), p.served}
+func (p *replica) save(savedState []byte) {
+	p.unsaved = p.unsaved || !bytes.Equal(savedState, p.savedState) || len(p.shown.timers) != len(p.timers)
+	p.savedState, p.shown = savedState, legacy{p.lineage, slices.Clip(p.timers), p.savedProofs(), p.served}
 	if !p.unsaved || p.saving {
 		return
 	}
@@ -274,7 +274,7 @@ func (p *replica) save(hints []byte) {
 	p.spawn(func() {
 		for t := p.task; p.unsaved && !p.dead; {
 			p.unsaved, p.sending = false, p.shown
-			if p.status.Write(quiet, p.now(), "status", p.hints) != nil {
+			if p.status.Write(quiet, p.now(), "status", p.savedState) != nil {
 				p.unsaved = true
 			}
 			if !t.sleep(10 * time.Second) {

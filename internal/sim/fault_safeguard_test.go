@@ -47,7 +47,7 @@ var safeguards = []safeguard{
 	{"gRPC's record of its writes", "1234", "provider/grpc/ledger.go", "note", "return"},
 	{"GCE's choice of this cluster's groups", "7", "provider/gce/owner.go", "sift", "return selected"},
 	{"marking a Machine before lowering replicas", "1", "provider/machines/remove.go", "markAndLower",
-		"return p.write(ctx, r, r.group.target()-len(victims))"},
+		"return p.write(ctx, r, r.group.target()-len(chosen))"},
 	{"conditional updates", "6", "kube/api.go", "UpdateNode", `n.ResourceVersion = ""`},
 }
 

@@ -94,7 +94,7 @@ func randomPolicy(rng *rand.Rand) *policy.Policy {
 	return p
 }
 
-func TestRandomPoliciesComeToRestWithNoPodPendingAndNoBudgetBroken(t *testing.T) {
+func TestRandomPoliciesComeToRestWithNoPodPendingAndNoPDBBroken(t *testing.T) {
 	moves := 0
 	for seed := range *seeds {
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
@@ -137,7 +137,7 @@ func TestRandomPoliciesComeToRestWithNoPodPendingAndNoBudgetBroken(t *testing.T)
 	}
 }
 
-// The destination is cordoned just as the pod is evicted, so its successor comes back.
+// The destination is cordoned just as the pod is evicted, so its replacement comes back.
 func TestAnOwnerWhosePodCameBackIsLeftAloneForAWhileEvenAfterARestart(t *testing.T) {
 	scenario := mustParse(t, `
 version: 1
@@ -167,7 +167,7 @@ events: [{at: 1m, node: a-2, cordon: false}, {at: 2m, restart: 1s}]`)
 	}
 }
 
-func TestAGroupWhoseNodesDisappointIsSeldomBoughtFromForMoves(t *testing.T) {
+func TestAGroupWhoseNodesDisappointIsSeldomScaledUpForMoves(t *testing.T) {
 	scenario := mustParse(t, `
 version: 1
 duration: 4h

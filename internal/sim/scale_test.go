@@ -43,7 +43,7 @@ func TestOneDecisionCoversThousandsOfPods(t *testing.T) {
 		}
 	}
 	if result := r.finish(); covered != 3000 || result.Totals.Pending != 0 {
-		t.Errorf("purchases covered %d pods and %d are still pending, want 3000 and 0", covered, result.Totals.Pending)
+		t.Errorf("scale-ups covered %d pods and %d are still pending, want 3000 and 0", covered, result.Totals.Pending)
 	}
 }
 

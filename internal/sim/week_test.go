@@ -69,7 +69,7 @@ func playWeek(t *testing.T, seed uint64, args ...string) (result *Result, change
 	return result, changes, deletions
 }
 
-func TestOverAWeekConsolidationCostsLessAndDoesNotBuyBackWhatItRemoved(t *testing.T) {
+func TestOverAWeekConsolidationCostsLessAndDoesNotAddAgainWhatItRemoved(t *testing.T) {
 	for seed := uint64(1); seed <= 3 && (seed == 1 || !testing.Short()); seed++ {
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
 			t.Parallel()

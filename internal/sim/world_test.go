@@ -52,7 +52,7 @@ func TestDeletingAnUndrainedMachineCountsItsPods(t *testing.T) {
 	}
 }
 
-func TestEvictionKeepsToTheBudget(t *testing.T) {
+func TestEvictionKeepsToThePDB(t *testing.T) {
 	r := withoutController(t, twoNodes)
 	evict := func(name string) error {
 		return r.evict(&policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: name}})

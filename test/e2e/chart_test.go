@@ -106,7 +106,7 @@ func TestAShadowReleaseNeedsOnlyToRead(t *testing.T) {
 	helmInstall(t, c, "shadow", "--set", "replicaCount=0,cloudProvider=clusterapi,extraArgs.dry-run=true")
 
 	bellows, id := runAsPod(t, c, deployed(t, c, "default", "shadow-clusterapi-cluster-autoscaler"), nil)
-	c.Eventually("the purchase in the log", func() error { return rig.Equal(strings.Contains(bellows.Log(), `"msg":"scale-up`), true) })
+	c.Eventually("the scale-up in the log", func() error { return rig.Equal(strings.Contains(bellows.Log(), `"msg":"scale-up`), true) })
 	same(t, "writes", id.Writes(), []rig.Call{})
 	same(t, "targets", group.Sizes(), []int{0})
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/test/e2e/rig"
 )
 
-// aWhile is long enough, under rig.QuickFlags, for a removal or a purchase that should not happen to begin.
+// aWhile is long enough, under rig.QuickFlags, for a removal or a scale-up that should not happen to begin.
 const aWhile = 3 * time.Second
 
 func provider(api rig.API) string { return "--cloud-provider=" + api.Provider }

@@ -36,9 +36,9 @@ func TestRealControllersGrowFromZeroAndShrinkBack(t *testing.T) {
 		bellows := autoscale(t, c, api, "--scale-down-utilization-threshold=0.2")
 		c.WaitRunning("job", 7)
 		same(t, "targets of the group that fits", batch.Sizes(), []int{0, 3})
-		bought := bellows.WaitEntries("scale-up done", 1)[0]
-		if bought.Group != batch.ID || bought.To != 3 || bought.Reason == "" || len(bought.Pods) != 7 {
-			t.Errorf("logged %+v, want the group, its new size, a reason and the pods", bought)
+		added := bellows.WaitEntries("scale-up done", 1)[0]
+		if added.Group != batch.ID || added.To != 3 || added.Reason == "" || len(added.Pods) != 7 {
+			t.Errorf("logged %+v, want the group, its new size, a reason and the pods", added)
 		}
 		c.Eventually("an event on each pod", func() error { return rig.Equal(len(c.Events("TriggeredScaleUp")), 7) })
 

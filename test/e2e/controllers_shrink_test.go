@@ -36,7 +36,7 @@ func TestRealControllersShrinkUnderAPDB(t *testing.T) {
 		same(t, "nodes", group.Nodes(), nodes[:1])
 		same(t, "the protected pod", c.Pods("db")[0].Name, "db-0")
 		if sizes := group.Sizes(); !descending(sizes) {
-			t.Errorf("targets = %v, want no purchase", sizes)
+			t.Errorf("targets = %v, want no scale-up", sizes)
 		}
 		same(t, "logged removals", len(bellows.WaitEntries("remove done", 3)), 3)
 		kept(t, livePlan(t, c, api).Nodes.Of(nodes[0]), "BlockedByBudget", "default/db")

@@ -76,7 +76,7 @@ func evictionsBy(id *rig.Identity) int {
 	return len(slices.DeleteFunc(id.Writes(), func(call rig.Call) bool { return call.Resource != "pods/eviction" }))
 }
 
-func TestDescheduleMendsSpreadAndAntiAffinityUnderTheStockRole(t *testing.T) {
+func TestDescheduleFixesSpreadAndAntiAffinityUnderTheStockRole(t *testing.T) {
 	t.Parallel()
 	c := rig.New(t)
 	zonedNodes(c, "a", "b", "c")

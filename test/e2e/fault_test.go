@@ -124,7 +124,7 @@ func TestRealControllersKillDuringAScaleUpAddsNodesOnce(t *testing.T) {
 		c.WaitUnschedulable("web", 3)
 
 		writes := killAfterEachWrite(t, c, api, func() error { return rig.Equal(group.Replicas(), 3) })
-		c.Consistently("no second purchase while the machines boot", aWhile, func() error { return rig.Equal(group.Replicas(), 3) })
+		c.Consistently("no second scale-up while the machines boot", aWhile, func() error { return rig.Equal(group.Replicas(), 3) })
 		group.SetSupply(rig.InStock)
 		c.WaitRunning("web", 3)
 
@@ -133,8 +133,8 @@ func TestRealControllersKillDuringAScaleUpAddsNodesOnce(t *testing.T) {
 	})
 }
 
-// Hetzner has no target to write, so a purchase can be cut off half way.
-func TestFaultKillBetweenTwoServersBuysOnlyTheRest(t *testing.T) {
+// Hetzner has no target to write, so a scale-up can be cut off half way.
+func TestFaultKillBetweenTwoServersAddsOnlyTheRest(t *testing.T) {
 	t.Parallel()
 	c := rig.New(t)
 	cloud, env := hetznerProject(t, c)
@@ -263,7 +263,7 @@ func TestFaultAPIServerAwayForAMinute(t *testing.T) {
 	same(t, "calls to the cloud", cloud.Writes(), []string{"b +1"})
 }
 
-// The old leader wakes up with an empty node due, which its successor has since given to a pod.
+// The old leader wakes up with an empty node due, which its replacement has since given to a pod.
 func TestFaultLeaderFrozenPastItsLeaseWritesNothing(t *testing.T) {
 	t.Parallel()
 	c := rig.New(t)
@@ -309,7 +309,7 @@ func TestFaultHungCloudCallHoldsUpOnlyItsGroup(t *testing.T) {
 	hanging, letGo := hang(t, cloud, "NodeGroupIncreaseSize")
 	p := c.Autoscale(upstreamIdentity(t, c, rig.WorkloadRole()), flags...)
 	c.Create(rig.ReplicaSet(inPool("a", "db"), 1))
-	c.Eventually("the purchase to hang", func() error { return rig.Equal(hanging.Load(), true) })
+	c.Eventually("the scale-up to hang", func() error { return rig.Equal(hanging.Load(), true) })
 
 	c.Create(rig.ReplicaSet(inPool("b", "web"), 1))
 	c.WaitRunning("web", 1)

@@ -55,7 +55,7 @@ func TestGCEGrowsFromZeroFallsBackAndDrains(t *testing.T) {
 		[]string{"run", "--kubeconfig=" + as.Kubeconfig, "--address=" + c.FreeAddress(), "--leader-elect=false"}, rig.QuickFlags(), flags)})
 	c.WaitRunning("web", 2)
 	c.Eventually("the sold-out group to be rolled back", func() error { return rig.Equal(cloud.Size(spot), 0) })
-	same(t, "purchases from the sold-out group", cloud.Calls("spot-grp/createInstances"), 1)
+	same(t, "scale-ups from the sold-out group", cloud.Calls("spot-grp/createInstances"), 1)
 	same(t, "target of the fallback", cloud.Size(regular), 2)
 	c.Eventually("the cloud's error in the status", func() error { return statusHas(t, c, gcetest.SoldOut) })
 

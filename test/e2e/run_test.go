@@ -25,12 +25,12 @@ func TestDryRunWritesNothingAndLogsEachActionOnce(t *testing.T) {
 
 		id := upstreamIdentity(t, c, api.Role())
 		bellows := c.Autoscale(id, provider(api), "--dry-run", "--leader-elect=true")
-		bought, removed := bellows.WaitEntries("scale-up dry-run", 1)[0], bellows.WaitEntries("remove dry-run", 1)[0]
+		added, removed := bellows.WaitEntries("scale-up dry-run", 1)[0], bellows.WaitEntries("remove dry-run", 1)[0]
 		c.Consistently("one line for each action", aWhile, func() error {
 			return rig.Equal(len(bellows.Entries("scale-up dry-run"))+len(bellows.Entries("remove dry-run")), 2)
 		})
 
-		same(t, "purchase", fmt.Sprint(bought.Group, " to ", bought.To), big.ID+" to 2")
+		same(t, "purchase", fmt.Sprint(added.Group, " to ", added.To), big.ID+" to 2")
 		same(t, "removal", fmt.Sprint(removed.Node, removed.Pods), idle.Nodes()[1]+"[default/web-0]")
 		same(t, "exit code", bellows.Stop(), 0)
 		same(t, "writes", id.Writes(), []rig.Call{})

@@ -40,8 +40,8 @@ func TestSharedGPUHoldsManyPods(t *testing.T) {
 		t.Run(labels, func(t *testing.T) {
 			r := newRig(t)
 			r.Add(gcetest.Group{Name: "gke-a", MachineType: "a2-highgpu-1g", Labels: labels})
-			wantPurchases(t, r.planner(r.open(), podsWith(pods, gpuResource, "1")...)(0), "gke-a+1")
-			wantPurchases(t, r.planner(r.open(), podsWith(pods+1, gpuResource, "1")...)(0), "gke-a+2")
+			wantScaleUps(t, r.planner(r.open(), podsWith(pods, gpuResource, "1")...)(0), "gke-a+1")
+			wantScaleUps(t, r.planner(r.open(), podsWith(pods+1, gpuResource, "1")...)(0), "gke-a+2")
 		})
 	}
 }
@@ -68,14 +68,14 @@ func tpuPool(topology string, slice int) gcetest.Group {
 func TestSingleHostTPUPoolGrowsByTheNode(t *testing.T) {
 	r := newRig(t)
 	r.Add(tpuPool("2x2", 0))
-	wantPurchases(t, r.planner(r.open(), podsWith(3, tpuResource, "4")...)(0), "gke-tpu+3")
+	wantScaleUps(t, r.planner(r.open(), podsWith(3, tpuResource, "4")...)(0), "gke-tpu+3")
 }
 
 func TestMultiHostTPUSliceComesAndGoesAsAWhole(t *testing.T) {
 	r := newRig(t)
 	id := r.join(tpuPool("4x4", 4))
 	p := r.open()
-	wantPurchases(t, r.planner(p, podsWith(3, tpuResource, "4")...)(0), "gke-tpu+4")
+	wantScaleUps(t, r.planner(p, podsWith(3, tpuResource, "4")...)(0), "gke-tpu+4")
 
 	r.Refuse("resize", gcetest.Refusal{Status: 503})
 	unsure := r.open()

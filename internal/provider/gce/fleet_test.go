@@ -197,9 +197,9 @@ func TestStartsQuicklyWithManyGroups(t *testing.T) {
 		start = time.Now()
 		r.must(p.Resize(t.Context(), last, 0, 1))
 		if took := time.Since(start); took > 4*time.Second {
-			t.Errorf("the first purchase took %s of virtual time, want at most 4s", took)
+			t.Errorf("the first scale-up took %s of virtual time, want at most 4s", took)
 		} else {
-			t.Log("the first purchase took", took)
+			t.Log("the first scale-up took", took)
 		}
 	})
 }

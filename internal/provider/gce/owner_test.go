@@ -64,7 +64,7 @@ func TestClustersOfOneNameAreToldApart(t *testing.T) {
 	r.sees(r.open(), "gke-ours", "OtherClustersGroups")
 }
 
-func TestWithoutANodeOnlyMachinesThatWeBoughtAreOurs(t *testing.T) {
+func TestWithoutANodeOnlyMachinesThatWeAddedAreOurs(t *testing.T) {
 	for _, name := range []string{"prod", "-"} {
 		r := newRig(t)
 		id := r.Add(gcetest.Group{Name: "gke-a", Cluster: name})

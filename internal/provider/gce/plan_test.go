@@ -39,7 +39,7 @@ func (r *rig) planner(p *Provider, objects ...runtime.Object) func(after time.Du
 	}
 }
 
-func wantPurchases(t *testing.T, made *plan.Plan, want string) {
+func wantScaleUps(t *testing.T, made *plan.Plan, want string) {
 	t.Helper()
 	var got []string
 	for _, p := range made.ScaleUps {
@@ -55,11 +55,11 @@ func TestEphemeralStorageFromZero(t *testing.T) {
 	r.AddGroup("a", 0)
 	pod := ct.Pod("shop/web", "", "500m", "1Gi")
 	pod.Spec.Containers[0].Resources.Requests[corev1.ResourceEphemeralStorage] = resource.MustParse("1Gi")
-	wantPurchases(t, r.planner(r.open(), pod)(0), "gke-a+1")
+	wantScaleUps(t, r.planner(r.open(), pod)(0), "gke-a+1")
 
 	pod.Spec.Containers[0].Resources.Requests[corev1.ResourceEphemeralStorage] = resource.MustParse("200Gi")
 	made := r.planner(r.open(), pod)(0)
-	wantPurchases(t, made, "")
+	wantScaleUps(t, made, "")
 	if why := made.Pods[0].Message; !strings.Contains(why, "ephemeral-storage") || !strings.Contains(why, "200Gi") || !strings.Contains(why, "43.77Gi") {
 		t.Errorf("%q, want the resource, the request and what there is", why)
 	}
@@ -81,7 +81,7 @@ func TestVolumePicksItsZoneFromZero(t *testing.T) {
 	pod := ct.Pod("shop/db", "", "1", "1Gi")
 	pod.Spec.Volumes = []corev1.Volume{{Name: "data", VolumeSource: corev1.VolumeSource{
 		PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "data"}}}}
-	wantPurchases(t, r.planner(r.open(), volume, claim, pod)(0), "gke-b+1")
+	wantScaleUps(t, r.planner(r.open(), volume, claim, pod)(0), "gke-b+1")
 }
 
 func TestSoldOutGroupIsBackedOffAndEmptied(t *testing.T) {
@@ -91,33 +91,33 @@ func TestSoldOutGroupIsBackedOffAndEmptied(t *testing.T) {
 	r.SellOut(first)
 	p := r.open()
 	next := r.planner(p, ct.Pod("shop/a", "", "3", "1Gi"), ct.Pod("shop/b", "", "3", "1Gi"), ct.Pod("shop/c", "", "3", "1Gi"))
-	wantPurchases(t, next(0), "gke-first+3")
+	wantScaleUps(t, next(0), "gke-first+3")
 	r.must(p.Resize(t.Context(), first, 0, 3))
-	wantPurchases(t, next(time.Second), "")
+	wantScaleUps(t, next(time.Second), "")
 	made := next(2 * time.Second)
-	wantPurchases(t, made, "gke-second+3")
+	wantScaleUps(t, made, "gke-second+3")
 	r.must(p.Remove(t.Context(), first, made.Rollbacks[0].Instances))
 	if why := made.Groups[0].Message; r.Size(first) != 0 || !strings.Contains(why, gcetest.SoldOut) {
 		t.Errorf("target %d and %q, want 0 and the cloud's error", r.Size(first), why)
 	}
 }
 
-func TestOnlyWhatAGroupFailsToDeliverIsBoughtElsewhere(t *testing.T) {
+func TestOnlyWhatAGroupFailsToDeliverIsAddedElsewhere(t *testing.T) {
 	r := newRig(t)
 	first := r.Add(gcetest.Group{Name: "gke-first", Labels: "cloud.google.com/gke-spot=true"})
 	r.AddGroup("second", 0)
 	r.SellOut(first)
 	p := r.open()
 	next := r.planner(p, ct.Pod("shop/a", "", "3", "1Gi"), ct.Pod("shop/b", "", "3", "1Gi"), ct.Pod("shop/c", "", "3", "1Gi"))
-	wantPurchases(t, next(0), "gke-first+3")
+	wantScaleUps(t, next(0), "gke-first+3")
 	r.must(p.Resize(t.Context(), first, 0, 3))
 	r.Edit(first, func(_ *manager, vms []*compute.ManagedInstance) {
 		vms[0].CurrentAction, vms[0].InstanceStatus = "NONE", "RUNNING"
 	})
 	delivered := r.Machines(first)[:1]
-	wantPurchases(t, next(time.Second), "")
+	wantScaleUps(t, next(time.Second), "")
 	made := next(2 * time.Second)
-	wantPurchases(t, made, "gke-second+2")
+	wantScaleUps(t, made, "gke-second+2")
 	r.must(p.Remove(t.Context(), first, made.Rollbacks[0].Instances))
 	if r.Size(first) != 1 || !slices.Equal(r.Machines(first), delivered) {
 		t.Errorf("target %d with %v, want only %v", r.Size(first), r.Machines(first), delivered)
@@ -131,7 +131,7 @@ func TestRetiredMachineTypeStopsOnlyItsGroupsGrowth(t *testing.T) {
 	node := ct.Node("gke-old-0000", "1", "4Gi")
 	node.Spec.ProviderID = r.Machines(old)[0]
 	made := r.planner(r.open(), node, ct.Pod("shop/web", "", "3", "1Gi"))(0)
-	wantPurchases(t, made, "gke-new+1")
+	wantScaleUps(t, made, "gke-new+1")
 	if why := made.Groups[1].Message; !strings.Contains(why, "n0-retired-1") || len(made.Disruptions) != 1 {
 		t.Errorf("%q with %v and %v, want the type named and its empty node removed", why, made.Disruptions, made.Rollbacks)
 	}

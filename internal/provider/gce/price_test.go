@@ -128,6 +128,6 @@ func TestTheCheaperFamilyAndGPUAreChosen(t *testing.T) {
 	r.Add(gcetest.Group{Name: "gke-b-e2"})
 	r.Add(gcetest.Group{Name: "gke-c-v100", MachineType: "n1-standard-4", Edit: withGPUs("nvidia-tesla-v100", 1)})
 	r.Add(gcetest.Group{Name: "gke-d-l4", MachineType: "g2-standard-4"})
-	wantPurchases(t, r.planner(r.open(), ct.Pod("shop/web", "", "3", "1Gi"))(0), "gke-b-e2+1")
-	wantPurchases(t, r.planner(r.open(), podsWith(1, gpuResource, "1")...)(0), "gke-d-l4+1")
+	wantScaleUps(t, r.planner(r.open(), ct.Pod("shop/web", "", "3", "1Gi"))(0), "gke-b-e2+1")
+	wantScaleUps(t, r.planner(r.open(), podsWith(1, gpuResource, "1")...)(0), "gke-d-l4+1")
 }

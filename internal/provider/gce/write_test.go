@@ -40,7 +40,7 @@ func TestMachineErrorsAreTyped(t *testing.T) {
 	}
 }
 
-func TestUnclearPurchaseCountsUntilItIsPlainlyNotMade(t *testing.T) {
+func TestUnclearScaleUpCountsUntilItIsPlainlyNotMade(t *testing.T) {
 	r := newRig(t)
 	id := r.AddGroup("a", 1)
 	p := r.open()
@@ -106,7 +106,7 @@ func TestLoweringWithdrawsOnlyWhatWasNeverListed(t *testing.T) {
 	}
 }
 
-func TestLargePurchaseIsSplitAndValidlyNamed(t *testing.T) {
+func TestLargeScaleUpIsSplitAndValidlyNamed(t *testing.T) {
 	r := newRig(t)
 	id := r.AddGroup("a", 0)
 	r.Edit(id, func(m *manager, _ []*compute.ManagedInstance) { m.BaseInstanceName = "vm-###[4]" })

@@ -260,7 +260,7 @@ func TestWriteThatOutlivesItsDeadlineIsNotRepeated(t *testing.T) {
 	}
 }
 
-func TestPurchaseThatNeverShowsRestsTheGroup(t *testing.T) {
+func TestScaleUpThatNeverShowsRestsTheGroup(t *testing.T) {
 	inVirtualTime(t, grpctest.Options{}, func(t *testing.T, c *cloud) {
 		c.AddGroup("a", 1)
 		p := c.open()
@@ -276,7 +276,7 @@ func TestPurchaseThatNeverShowsRestsTheGroup(t *testing.T) {
 	})
 }
 
-func TestRefusedPurchasesAreTyped(t *testing.T) {
+func TestRefusedScaleUpsAreTyped(t *testing.T) {
 	for _, test := range []struct {
 		code    codes.Code
 		message string

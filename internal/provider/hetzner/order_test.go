@@ -27,7 +27,7 @@ func (r *rig) addNetwork() {
 	r.env["HCLOUD_NETWORK"] = "net"
 }
 
-func TestRequestBudget(t *testing.T) {
+func TestRequestAllowance(t *testing.T) {
 	for name, subnet := range map[string]string{"plain": "", "subnet": "10.0.1.0/24"} {
 		t.Run(name, func(t *testing.T) {
 			inVirtualTime(t, func(r *rig) {
@@ -282,7 +282,7 @@ func TestOutageIsBriefFromTheCacheAndThenReported(t *testing.T) {
 	})
 }
 
-func TestReadOnlyTokenPlansAndIsDeniedAPurchase(t *testing.T) {
+func TestReadOnlyTokenPlansAndIsDeniedAScaleUp(t *testing.T) {
 	inVirtualTime(t, func(r *rig) {
 		r.env["HCLOUD_TOKEN"] = hetznertest.ReadOnlyToken
 		r.open("0:6:cx33:fsn1:a")

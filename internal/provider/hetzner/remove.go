@@ -32,9 +32,9 @@ func (p *Provider) Remove(ctx context.Context, group string, instances []string)
 	if err := p.readPool(ctx, group); err != nil {
 		return err
 	}
-	victims, refused := p.victims(group, names, shown)
+	chosen, refused := p.toDelete(group, names, shown)
 	var providerIDs []string
-	for _, s := range victims {
+	for _, s := range chosen {
 		providerIDs = append(providerIDs, s.providerID())
 	}
 	if err := kit.CheckDrained(ctx, p.Cluster, "server", providerIDs); err != nil {
@@ -42,17 +42,17 @@ func (p *Provider) Remove(ctx context.Context, group string, instances []string)
 	}
 
 	var deletes sync.WaitGroup
-	errs := make([]error, len(victims))
-	for i, s := range victims {
+	errs := make([]error, len(chosen))
+	for i, s := range chosen {
 		deletes.Go(func() { errs[i] = p.writers.Do(ctx, func() error { return p.deleteServer(ctx, s) }) })
 	}
 	deletes.Wait()
 	return cmp.Or(cmp.Or(errs...), refused)
 }
 
-// victims finds the servers to delete under some names, and drops the orders that have none. A name can pass to
+// toDelete finds the servers to delete under some names, and drops the orders that have none. A name can pass to
 // another server, so the caller's proof holds only for those that it may have been shown under that name.
-func (p *Provider) victims(group string, names []string, shown map[int64]server) (victims []server, refused error) {
+func (p *Provider) toDelete(group string, names []string, shown map[int64]server) (chosen []server, refused error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	wrongCluster, found := p.wrongCluster(), map[string]bool{}
@@ -66,7 +66,7 @@ func (p *Provider) victims(group string, names []string, shown map[int64]server)
 		if why := p.keep(s, wrongCluster); why != nil {
 			refused = &cluster.Failure{Kind: cluster.Other, Code: string(why.Reason), Message: why.Message, Fix: why.Fix}
 		} else {
-			victims = append(victims, s)
+			chosen = append(chosen, s)
 		}
 	}
 	for _, name := range names {
@@ -74,7 +74,7 @@ func (p *Provider) victims(group string, names []string, shown map[int64]server)
 			delete(p.orders, name)
 		}
 	}
-	return victims, refused
+	return chosen, refused
 }
 
 // callOff stops the orders among some machines, and returns the names under which a server may exist.

@@ -17,7 +17,7 @@ func TestEachStraySaysItsCause(t *testing.T) {
 	reborn := sized(capi, kindSet, "s", 1)
 	reborn.SetUID("new")
 	openshift := bare(mapi, kindSet, "s", 1)
-	successor := sized(capi, kindSet, "s", 1).in(clusterAPINamespace)
+	replacement := sized(capi, kindSet, "s", 1).in(clusterAPINamespace)
 	for name, tc := range map[string]struct {
 		config  Config
 		objects []obj
@@ -41,7 +41,7 @@ func TestEachStraySaysItsCause(t *testing.T) {
 			[]obj{sized(capi, kindSet, "s", 1).with("spec.clusterName", "ours"), set.machine("m")}, ReasonNotDiscovered, "clusterName=ours"},
 		"other namespace": {Config{Discovery: []string{"clusterapi:namespace=other"}}, []obj{set, set.machine("m")}, ReasonMachineOutOfView, "namespace=fleet"},
 		"other API":       {Config{Flavour: ClusterAPI}, []obj{openshift, openshift.machine("m")}, ReasonMachineOutOfView, "CAPI_GROUP=machine.openshift.io"},
-		"Cluster API off": {Config{Flavour: OpenShift, NoClusterAPI: true}, []obj{successor, successor.machine("m")}, ReasonMachineOutOfView, "unset OPENSHIFT_"},
+		"Cluster API off": {Config{Flavour: OpenShift, NoClusterAPI: true}, []obj{replacement, replacement.machine("m")}, ReasonMachineOutOfView, "unset OPENSHIFT_"},
 		"handed over": {Config{Flavour: OpenShift}, []obj{sized(mapi, kindSet, "s", 1).with("spec.authoritativeAPI", "ClusterAPI"), openshift.machine("m")},
 			ReasonHandedOver, "openshift-cluster-api/s"},
 	} {

@@ -194,7 +194,7 @@ func TestAnothersResizeIsNeverOverwritten(t *testing.T) {
 	}
 }
 
-func TestMachineThatOutlivesItsDecrementIsGivenBack(t *testing.T) {
+func TestMachineThatOutlivesItsDecrementIsCountedAgain(t *testing.T) {
 	s := newStill(t, rig.MachineAPI)
 	p := s.open()
 	s.must(p.Remove(t.Context(), s.id, names(s.a)))
@@ -240,7 +240,7 @@ func TestResizeHeedsOnlyTheLimitAhead(t *testing.T) {
 	s.want(0, "a", "b", "c")
 }
 
-func TestUnclearPurchaseCountsUntilReadOtherwise(t *testing.T) {
+func TestUnclearScaleUpCountsUntilReadOtherwise(t *testing.T) {
 	s := newStill(t, rig.MachineAPI)
 	p := s.open()
 	s.cutAtResize(false)

@@ -15,7 +15,7 @@ func (o obj) ledBy(spec, status authority) obj {
 }
 
 func TestStatusSaysWhichSetIsInCharge(t *testing.T) {
-	successor := sized(capi, kindSet, "s", 0).in(clusterAPINamespace)
+	replacement := sized(capi, kindSet, "s", 0).in(clusterAPINamespace)
 	for _, tc := range []struct {
 		spec, status authority
 		namespace    string
@@ -25,7 +25,7 @@ func TestStatusSaysWhichSetIsInCharge(t *testing.T) {
 		{byMachineAPI, byClusterAPI, clusterAPINamespace, ""},
 		{byClusterAPI, migrating, machineAPINamespace, ReasonGroupPaused},
 	} {
-		g := onlyGroup(t, sized(mapi, kindSet, "s", 0).ledBy(tc.spec, tc.status), successor)
+		g := onlyGroup(t, sized(mapi, kindSet, "s", 0).ledBy(tc.spec, tc.status), replacement)
 		if g.ID != "MachineSet/"+tc.namespace+"/s" || orZero(g.Fault).Reason != tc.fault {
 			t.Errorf("%+v: got %s with the fault %+v", tc, g.ID, g.Fault)
 		}
@@ -35,12 +35,12 @@ func TestStatusSaysWhichSetIsInCharge(t *testing.T) {
 func TestMachineThatTheOtherAPILeadsIsKept(t *testing.T) {
 	for _, leader := range []authority{byMachineAPI, byClusterAPI} {
 		original := sized(mapi, kindSet, "s", 3).ledBy(leader, leader)
-		successor := sized(capi, kindSet, "s", 3).in(clusterAPINamespace)
-		objects := []obj{original, successor}
+		replacement := sized(capi, kindSet, "s", 3).in(clusterAPINamespace)
+		objects := []obj{original, replacement}
 		authorities := []authority{byMachineAPI, byClusterAPI, migrating}
 		for i, status := range authorities {
 			name := fmt.Sprint("m", i)
-			objects = append(objects, original.machine(name).ledBy(leader, status), successor.machine(name))
+			objects = append(objects, original.machine(name).ledBy(leader, status), replacement.machine(name))
 		}
 		instances := onlyGroup(t, objects...).Instances
 		for i := range authorities {
@@ -65,14 +65,14 @@ func TestMigratedSetKeepsItsSettings(t *testing.T) {
 	old := []string{MachineAPIGroup + minSuffix, "2", MachineAPIGroup + maxSuffix, "7",
 		MachineAPIGroup + optionInfix + "scaledownutilizationthreshold", "0.25", oldCPU, "4", oldMemory, "1024", oldGPUs, "1"}
 	original := func() obj { return bare(mapi, kindSet, "s", 0).ledBy(byClusterAPI, byClusterAPI) }
-	successor := func() obj { return bare(capi, kindSet, "s", 0).in(clusterAPINamespace) }
+	replacement := func() obj { return bare(capi, kindSet, "s", 0).in(clusterAPINamespace) }
 	for name, tc := range map[string]struct {
 		objects []obj
 		limits  string
 	}{
-		"copied":          {[]obj{original(), successor().note(old...)}, "2..7"},
-		"on the original": {[]obj{original().note(old...), successor()}, "2..7"},
-		"its own win":     {[]obj{successor().note(old...).note(ClusterAPIGroup+maxSuffix, "1")}, "0..1"},
+		"copied":          {[]obj{original(), replacement().note(old...)}, "2..7"},
+		"on the original": {[]obj{original().note(old...), replacement()}, "2..7"},
+		"its own win":     {[]obj{replacement().note(old...).note(ClusterAPIGroup+maxSuffix, "1")}, "0..1"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			fleet := fleetOf(t, Config{Flavour: OpenShift}, tc.objects...)

@@ -38,15 +38,15 @@ func (p *Provider) Remove(ctx context.Context, id string, instances []string) er
 		return fail(cluster.Other, "%s was resized after Machine %s was marked, yet its controller has kept that machine",
 			id, survivors[0].instance.ID)
 	}
-	victims, failure := p.victims(ctx, r, instances)
-	if len(victims) == 0 {
+	chosen, failure := p.toDelete(ctx, r, instances)
+	if len(chosen) == 0 {
 		return result(failure)
 	}
 	// A controller that is behind could take a newly marked machine for the earlier decrement, and keep the other.
 	if failure := p.awaitDepartures(ctx, id); failure != nil {
 		return failure
 	}
-	failure = p.markAndLower(ctx, r, victims, instances)
+	failure = p.markAndLower(ctx, r, chosen, instances)
 	if failure != nil && failure.Kind != cluster.Unclear {
 		// If this fails too, the marks show in the Fleet, and the next removal in the group lifts them.
 		_ = p.release(ctx, id, instances)
@@ -55,15 +55,15 @@ func (p *Provider) Remove(ctx context.Context, id string, instances []string) er
 }
 
 func (p *Provider) markAndLower(
-	ctx context.Context, r reading, victims []*machine, instances []string,
+	ctx context.Context, r reading, chosen []*machine, instances []string,
 ) (failure *cluster.Failure) {
 	id, generation := r.group.key.String(), r.group.generation
-	if stale := r.group.staleMarks(victims); len(stale) > 0 {
+	if stale := r.group.staleMarks(chosen); len(stale) > 0 {
 		if failure := p.release(ctx, id, ids(stale)); failure != nil {
 			return failure
 		}
 	}
-	if failure := p.setMarks(ctx, victims, generation); failure != nil {
+	if failure := p.setMarks(ctx, chosen, generation); failure != nil {
 		return failure
 	}
 	if failure := p.letMarksSpread(ctx, r.group); failure != nil {
@@ -74,15 +74,15 @@ func (p *Provider) markAndLower(
 		if failure != nil {
 			return failure
 		}
-		victims, failure = p.victims(ctx, r, instances)
-		if len(victims) == 0 {
+		chosen, failure = p.toDelete(ctx, r, instances)
+		if len(chosen) == 0 {
 			return failure
 		}
-		unmarked := slices.ContainsFunc(victims, func(m *machine) bool { return m.markedAt != generation })
-		if unmarked || r.group.generation != generation || len(r.group.staleMarks(victims)) > 0 {
+		unmarked := slices.ContainsFunc(chosen, func(m *machine) bool { return m.markedAt != generation })
+		if unmarked || r.group.generation != generation || len(r.group.staleMarks(chosen)) > 0 {
 			return fail(cluster.Retry, "someone else is resizing %s or changing its deletion marks", id)
 		}
-		failure = p.write(ctx, r, r.group.size-len(victims))
+		failure = p.write(ctx, r, r.group.size-len(chosen))
 		if !isConflict(failure) {
 			break
 		}
@@ -108,14 +108,14 @@ func ids(machines []*machine) (instances []string) {
 }
 
 // staleMarks returns the other machines that an unfinished removal of ours has left marked.
-func (g *group) staleMarks(victims []*machine) []*machine {
+func (g *group) staleMarks(chosen []*machine) []*machine {
 	return slices.DeleteFunc(slices.Clone(g.machines), func(m *machine) bool {
-		return m.mark != ourMark || g.going(m) || slices.Contains(victims, m)
+		return m.mark != ourMark || g.going(m) || slices.Contains(chosen, m)
 	})
 }
 
-// victims returns the machines for which replicas is still to be lowered, if the controller is sure to take them.
-func (p *Provider) victims(ctx context.Context, r reading, instances []string) ([]*machine, *cluster.Failure) {
+// toDelete returns the machines for which replicas is still to be lowered, if the controller is sure to take them.
+func (p *Provider) toDelete(ctx context.Context, r reading, instances []string) ([]*machine, *cluster.Failure) {
 	members := ids(r.group.machines)
 	for _, instance := range instances {
 		if !slices.Contains(members, instance) {
@@ -124,13 +124,13 @@ func (p *Provider) victims(ctx context.Context, r reading, instances []string) (
 			}
 		}
 	}
-	victims := r.group.pick(instances, func(*machine) bool { return true })
-	for _, m := range victims {
-		if why := cmp.Or(r.group.public.Fault, r.group.public.NoShrink, r.group.keep(m, victims)); why != nil {
+	chosen := r.group.pick(instances, func(*machine) bool { return true })
+	for _, m := range chosen {
+		if why := cmp.Or(r.group.public.Fault, r.group.public.NoShrink, r.group.keep(m, chosen)); why != nil {
 			return nil, refuse(why)
 		}
 	}
-	return victims, nil
+	return chosen, nil
 }
 
 // checkGone makes sure that an instance which is not among a group's Machines exists no more.

@@ -91,11 +91,11 @@ func (s suite) readsItsWrites() {
 	if before.Target != 2 {
 		s.Errorf("a Fleet changed after it was returned: its target is %d", before.Target)
 	}
-	victim := s.running(p, id, 3)[0]
-	s.must(p.Remove(s.Context(), id, []string{victim}))
+	removed := s.running(p, id, 3)[0]
+	s.must(p.Remove(s.Context(), id, []string{removed}))
 	s.wantTarget(p, id, 2)
-	if slices.Contains(inState(s.group(p, id), cluster.Running), victim) {
-		s.Errorf("%s is still Running after its removal", victim)
+	if slices.Contains(inState(s.group(p, id), cluster.Running), removed) {
+		s.Errorf("%s is still Running after its removal", removed)
 	}
 }
 

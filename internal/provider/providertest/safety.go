@@ -65,17 +65,17 @@ func (s suite) foreignMachine() {
 func (s suite) deletingUntilGone() {
 	id := s.AddGroup("a", 2)
 	p := s.Open()
-	victim := s.running(p, id, 2)[0]
-	release := s.HoldDeletion(id, victim)
-	s.must(p.Remove(s.Context(), id, []string{victim}))
-	s.wantDeleting(p, id, victim)
+	removed := s.running(p, id, 2)[0]
+	release := s.HoldDeletion(id, removed)
+	s.must(p.Remove(s.Context(), id, []string{removed}))
+	s.wantDeleting(p, id, removed)
 	s.wantMachines(id, 1)
 	for _, reader := range []provider.Provider{p, s.Open()} {
-		s.wantDeleting(reader, id, victim)
+		s.wantDeleting(reader, id, removed)
 		s.wantTarget(reader, id, 1)
 	}
 	release()
-	s.eventually("the machine to leave the Fleet", func() bool { return instance(s.group(p, id), victim) == nil })
+	s.eventually("the machine to leave the Fleet", func() bool { return instance(s.group(p, id), removed) == nil })
 	s.wantTarget(p, id, 1)
 }
 

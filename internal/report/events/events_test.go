@@ -88,7 +88,7 @@ func TestALargeClusterGetsOneBoundedBurstOfEvents(t *testing.T) {
 		t.Errorf("%d more events with no change", len(again))
 	}
 	if got := events.Record(report.Record{Time: s.Time, Action: report.ScaleUp, Outcome: report.Done, To: 1, Pods: s.Snapshot.Pending}); len(got) > 510 {
-		t.Errorf("%d events for one purchase", len(got))
+		t.Errorf("%d events for one scale-up", len(got))
 	}
 }
 

@@ -84,7 +84,7 @@ func Budget(p *corev1.Pod, minAvailable int) *policyv1.PodDisruptionBudget {
 }
 
 // Place runs a ReplicaSet whose first pods are on the given nodes, one for each time that a node is named. Their
-// successors go wherever the scheduler likes.
+// replacements go wherever the scheduler likes.
 func (c *Cluster) Place(p *corev1.Pod, nodes ...string) *appsv1.ReplicaSet {
 	c.t.Helper()
 	for i, node := range nodes {
