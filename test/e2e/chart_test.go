@@ -217,12 +217,13 @@ func TestTheManifestForHetznerK3sTakesOverAndScales(t *testing.T) {
 func TestUninstallingTheOperatorLeavesNoWebhookOrKey(t *testing.T) {
 	t.Parallel()
 	c := rig.NewOwn(t, rig.Options{Controllers: []string{"garbagecollector"}})
-	installOperator(t, c, "default").start()
+	operator := installOperator(t, c, "default").start()
 	left := func() string {
 		return tool(t, c, "kubectl", "", "--namespace="+operatorHome, "get", "--ignore-not-found", "--output=name",
 			"secret/bellows-operator-cert", "validatingwebhookconfiguration/autoscaling.openshift.io")
 	}
 	same(t, "objects before", len(strings.Fields(left())), 2)
+	operator.Kill() // no kubelet does, and it would go on without its role
 	tool(t, c, "helm", "", "uninstall", "b", "--namespace="+operatorHome)
 	c.Eventually("both to go", func() error { return rig.Equal(left(), "") })
 }

@@ -81,6 +81,17 @@ func TestRealControllersLeaveTheFailedMachineOfARolloutAlone(t *testing.T) {
 	group := c.Machines(api).Add(rig.Group{Name: "std", Max: 5, Replicas: 1, Supply: rig.BadImage})
 	c.Place(rig.Pod("db", "3", "1Gi"), group.Nodes()...)
 	group.StartRollout()
+	c.Eventually("the cloud's error on the new Machine", func() error {
+		var statuses []any
+		for _, m := range group.Machines() {
+			machine := group.Machine(m.Name)
+			if err := c.Client.Get(t.Context(), client.ObjectKeyFromObject(machine), machine); err != nil {
+				return err
+			}
+			statuses = append(statuses, machine.Object["status"])
+		}
+		return mentions(fmt.Sprint(statuses), rig.BadImageMessage)
+	})
 
 	id := upstreamIdentity(t, c, api.Role())
 	bellows := c.Autoscale(id, provider(api), "--max-node-provision-time=1s")

@@ -49,11 +49,17 @@ func killAfterEachWrite(t *testing.T, c *rig.Cluster, api rig.API, done func() e
 			t.Fatalf("the processes get nowhere: %q", link.Withheld())
 		}
 		p := c.Autoscale(id, provider(api))
+		lastUndone := time.Now()
 		c.Eventually("one more write", func() error {
 			if len(link.Withheld()) > seen {
 				return nil
 			}
-			return done()
+			if err := done(); err != nil {
+				lastUndone = time.Now()
+				return err
+			}
+			// A write can show before its reply has reached the link.
+			return rig.Equal(time.Since(lastUndone) > 5*time.Second, true)
 		})
 		p.Kill()
 	}

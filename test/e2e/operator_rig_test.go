@@ -60,7 +60,7 @@ func installOperator(t *testing.T, c *rig.Cluster, namespace string, values ...s
 }
 
 // start runs the chart's Deployment under its service account, and waits until the API server calls its webhooks.
-func (o *operated) start(env ...string) {
+func (o *operated) start(env ...string) *rig.Process {
 	o.t.Helper()
 	host, port, _ := net.SplitHostPort(o.FreeAddress())
 	number, _ := strconv.ParseInt(port, 10, 32)
@@ -72,7 +72,7 @@ func (o *operated) start(env ...string) {
 	o.id = o.ServiceAccount(operatorHome, pod.ServiceAccountName)
 	health := o.FreeAddress()
 	_, healthPort, _ := net.SplitHostPort(health)
-	o.Start(rig.Command{As: o.id,
+	operator := o.Start(rig.Command{As: o.id,
 		Env:  slices.Concat(environmentOf(pod), []string{"POD_NAMESPACE=" + operatorHome, "WEBHOOKS_PORT=" + port, "METRICS_PORT=0", "TMPDIR=" + o.t.TempDir()}, env),
 		Args: append(pod.Containers[0].Command[1:], "--bind-address="+host, "--health-port="+healthPort, "--webhook-service-port="+port)})
 	o.t.Cleanup(func() { same(o.t, "the operator's forbidden calls", o.id.Forbidden(), []rig.Call{}) })
@@ -84,6 +84,7 @@ func (o *operated) start(env ...string) {
 			o.t.Errorf("the probe %s: %v", path, err)
 		}
 	}
+	return operator
 }
 
 func environmentOf(pod corev1.PodSpec) (env []string) {

@@ -120,10 +120,13 @@ func TestIdleClusterIsQuiet(t *testing.T) {
 
 func TestPermissionTableFitsInsideUpstreamsRole(t *testing.T) {
 	for _, api := range bothAPIs {
-		wide, local := rbac.Rules(rbac.Needs(rbac.Setup{
+		needs := rbac.Needs(rbac.Setup{
 			Namespace: "kube-system", PriorityExpander: true, Acts: true, Lease: "cluster-autoscaler",
 			StatusConfigMap: "cluster-autoscaler-status", ClusterAPI: api == rig.ClusterAPI, MachineAPI: api == rig.MachineAPI,
-		}))
+		})
+		// Upstream's role is older than this kind, and only pods that use DRA devices depend on it.
+		needs = slices.DeleteFunc(needs, func(p rbac.Permission) bool { return p.Optional && p.Resource == "devicetaintrules" })
+		wide, local := rbac.Rules(needs)
 		if fits, beyond := validation.Covers(api.Role(), slices.Concat(wide, local)); !fits {
 			t.Errorf("%s: upstream's role lacks %v", api.Name, beyond)
 		}
