@@ -45,9 +45,6 @@ type Cluster struct {
 // objects that the API server starts with, such as its roles, are not undone: they need [NewOwn].
 func New(t testing.TB) *Cluster {
 	t.Helper()
-	if testing.Short() {
-		t.Skip("-short starts no control plane")
-	}
 	p := pool.take()
 	if p == nil {
 		p = startPlane(t, Options{})
