@@ -34,11 +34,12 @@ ifeq ($(PACKAGES),./...)
 endif
 
 # The generated clients are most of the code to compile and little of what runs, so they are not optimised. The programs
-# that the tests build and start need no cgo, and without it they are in the cache already. The machines provider's tests
-# need a control plane and would take over six minutes here; the fault simulation runs its code under the detector.
+# that the tests build and start need no cgo, and without it they are in the cache already. Two packages would take
+# minutes: the machines provider, whose tests need a control plane, and the simulator. TestPromises runs the code of both.
+RACE = CGO_ENABLED=1 go test -race -exec 'env CGO_ENABLED=0' -short -vet=off -timeout 30m $(foreach p,k8s.io google.golang.org,-gcflags='$(p)/...=-N -l -dwarf=false') $(TESTFLAGS)
 test-race: ## Run the unit tests with the race detector, which needs a C compiler
-	CGO_ENABLED=1 go test -race -exec 'env CGO_ENABLED=0' -short -vet=off -timeout 30m $(foreach p,k8s.io google.golang.org,-gcflags='$(p)/...=-N -l -dwarf=false') $(TESTFLAGS) \
-		$$(go list ./internal/... | grep -v '/provider/machines$$')
+	$(RACE) $$(go list ./internal/... | grep -Ev '/(provider/machines|sim)$$')
+	$(RACE) -run 'TestPromises$$' ./internal/sim
 
 test-scheduler-long: ## Compare 50,000 pods with the real kube-scheduler
 	@BELLOWS_SCHEDULER_COMPARISONS=50000 hack/with-tools control-plane go test -timeout 3h -count 1 -v -run TestScheduler ./test/e2e
