@@ -62,8 +62,7 @@ func HardestFirst(a, b *cluster.Pod) int {
 	if a.Class == b.Class {
 		return 0
 	}
-	return cmp.Or(TrueFirst(OnePerNode(a.Class), OnePerNode(b.Class)),
-		cmp.Compare(EstimatedCost(b.Requests), EstimatedCost(a.Requests)))
+	return cmp.Or(TrueFirst(OnePerNode(a.Class), OnePerNode(b.Class)), LargestFirst(a, b))
 }
 
 // TrueFirst orders true before false.

@@ -8,7 +8,6 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/fit"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 	"github.com/bellows-autoscaler/bellows/internal/plan/scaleup"
-	"github.com/bellows-autoscaler/bellows/internal/plan/state"
 	"github.com/bellows-autoscaler/bellows/internal/policy"
 	"github.com/bellows-autoscaler/bellows/internal/text"
 )
@@ -72,7 +71,7 @@ func (a *nodeAdder) moveToNewNode(r *policy.Rule, p policy.Placed, why rejection
 		return &why
 	}
 	c, sim := a.cycle.state, a.cycle.sim
-	if next := c.Memory.Moves.Owners[state.OwnerKey(p.Pod.Owner)].NextScaleUp; c.Before(next) {
+	if next := c.Memory.Moves.Owners[p.Pod.Owner.String()].NextScaleUp; c.Before(next) {
 		why.Message += "; nodes were added for its owner and no pod moved, so the next is not added before " +
 			text.Clock(next)
 		return &why

@@ -35,7 +35,7 @@ func (cy *cycle) blocked(r *policy.Rule, p policy.Placed) *cluster.Finding {
 	if why := c.Stopped(c.Halted); why != nil {
 		return why
 	}
-	switch backoff := c.Memory.Moves.Owners[state.OwnerKey(pod.Owner)]; {
+	switch backoff := c.Memory.Moves.Owners[pod.Owner.String()]; {
 	case c.Snapshot.NoEviction.Reason != "":
 		return &c.Snapshot.NoEviction
 	case pod.Finished():

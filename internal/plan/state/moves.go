@@ -46,9 +46,6 @@ type OwnerRecord struct {
 	NextScaleUp time.Time `json:"nextPurchase,omitzero"`
 }
 
-// OwnerKey is an owner's key in the saved state.
-func OwnerKey(o cluster.Owner) string { return o.String() }
-
 func moveBackoff(times int) time.Duration {
 	return backoff.Exponential{First: firstMoveBackoff, Max: lastMoveBackoff}.After(times)
 }
@@ -74,14 +71,14 @@ func (m *Memory) Requested(p *cluster.Pod, now time.Time) {
 }
 
 // MoveHelped wipes an owner's record.
-func (m *Memory) MoveHelped(o cluster.Owner) { delete(m.Moves.Owners, OwnerKey(o)) }
+func (m *Memory) MoveHelped(o cluster.Owner) { delete(m.Moves.Owners, o.String()) }
 
 // MoveMissed leaves an owner's pods alone, for twice as long each time, and returns until when.
 func (m *Memory) MoveMissed(o cluster.Owner, why string, now time.Time) time.Time {
-	h := m.Moves.Owners[OwnerKey(o)]
+	h := m.Moves.Owners[o.String()]
 	h.Why, h.Until = why, now.Add(moveBackoff(h.Misses))
 	h.Misses++
-	put(&m.Moves.Owners, OwnerKey(o), h)
+	put(&m.Moves.Owners, o.String(), h)
 	return h.Until
 }
 
@@ -91,12 +88,12 @@ func (m *MoveMemory) scaledUpFor(pods []*cluster.Pod, now time.Time) {
 	for _, p := range pods {
 		if !seen[p.Owner] {
 			seen[p.Owner] = true
-			h := m.Owners[OwnerKey(p.Owner)]
+			h := m.Owners[p.Owner.String()]
 			h.ScaleUps, h.NextScaleUp = h.ScaleUps+1, now
 			if h.ScaleUps >= freeScaleUps {
 				h.NextScaleUp = now.Add(moveBackoff(h.ScaleUps - freeScaleUps))
 			}
-			put(&m.Owners, OwnerKey(p.Owner), h)
+			put(&m.Owners, p.Owner.String(), h)
 		}
 	}
 }
