@@ -22,7 +22,7 @@ func TestErrorInAConditionFailsTheMachineAtOnce(t *testing.T) {
 		{"reason: VMProvisionFailed, message: the disk is too small", "cloud:///m", cluster.Other},
 
 		{"reason: NotReady, message: RigMachine status.initialization.provisioned is false", "", ""},
-		{"reason: DoesNotExist, message: RigMachine does not exist", "", ""},
+		{"reason: ObjectDoesNotExist, message: RigMachine does not exist", "", ""},
 		{"reason: WaitingForBootstrapData, message: not found", "", ""},
 		{"reason: NotReady, message: '* VMRunning: waiting for an address, none found, no error'", "", ""},
 		{"reason: InstanceProvisionStarted, severity: Info, message: instance not found", "", ""},

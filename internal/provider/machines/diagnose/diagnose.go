@@ -38,7 +38,7 @@ func CreationFailure(namespace, name string, conditions []Condition, instanceExi
 		case instanceExists:
 		case Mentions(c.Reason, "fail", "error", "invalid"):
 			return f
-		case c.Reason == "DoesNotExist", Mentions(text, "waiting", "secret"): // objects that are made after the Machine
+		case c.Reason == "ObjectDoesNotExist", Mentions(text, "waiting", "secret"): // objects that are made after the Machine
 		case f.Kind != cluster.Other, Mentions(text, "fail", "error"):
 			return f
 		}
