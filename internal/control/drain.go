@@ -49,6 +49,7 @@ type drain struct {
 	refusals map[types.UID]retries
 	refusal  error // the latest
 	progress time.Time
+	recovery recovery
 
 	readAt   time.Time // zero once the re-read has been acted on
 	nextRead time.Time

@@ -2,7 +2,6 @@ package control
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
@@ -131,7 +130,7 @@ func (c *Controller) evictNext(r *removal) {
 		next = slices.IndexFunc(r.moves, func(m plan.Move) bool { return c.band(m.Pod) == lowest && c.evictable(r, m.Pod) })
 	}
 	switch next, held := c.inTurn(r, next); {
-	case held:
+	case held, c.drains.unschedulable: // watchReplacements ends that wait
 		r.progress = c.now
 	case c.stalled(r, next >= 0):
 	case next < 0:
@@ -162,37 +161,6 @@ func (c *Controller) lowestBand(r *removal) int {
 
 func (c *Controller) evictable(r *removal, p *cluster.Pod) bool {
 	return !c.before(r.refusals[p.UID].next) && c.blockingPDB(p) == nil
-}
-
-// stalled fails a drain that has got nowhere for EvictionTime, unless it is about to try a pod for the first time.
-// Waiting in line for a PDB that other nodes are getting their turn of is not a stall.
-func (c *Controller) stalled(r *removal, canEvict bool) bool {
-	if len(r.leaving) > 0 || canEvict && r.refusal == nil {
-		return false
-	}
-	progress := r.progress
-	for _, m := range r.moves {
-		for _, b := range c.store.Snapshot().PDBsOf(m.Pod.Class) {
-			if s := c.drains.pdbs[b.Key]; s != nil {
-				progress = later(progress, s.progress)
-			}
-		}
-	}
-	if c.before(progress.Add(c.opts.EvictionTime)) {
-		return false
-	}
-	p := r.moves[0].Pod
-	why := cluster.Findingf(ReasonEvictionTimedOut, "%s could not be evicted for %s",
-		p.Key, c.opts.EvictionTime).AboutPod(p)
-	if r.refusal != nil {
-		why.Message += ": " + r.refusal.Error()
-	} else if b := c.blockingPDB(p); b != nil {
-		why.Message += fmt.Sprintf(": PodDisruptionBudget %s allows no disruption, with %d pods healthy and %d needed",
-			b.Key, b.Healthy, b.Desired)
-		why.Fix = "fix the PodDisruptionBudget's unready pods, or raise --max-pod-eviction-time if they are slow to start"
-	}
-	c.fail(r, why)
-	return true
 }
 
 func (c *Controller) evictMove(r *removal, m plan.Move) {
@@ -345,7 +313,9 @@ func (c *Controller) watchReplacements() {
 			continue
 		}
 		d.unschedulable = true
-		if n := s.Node(m.last.Node); n == nil || podOn(n, m.last.UID) == nil { // or it may be waiting for that pod to end
+		n := s.Node(m.last.Node)
+		mayAwaitItsEnd := n != nil && podOn(n, m.last.UID) != nil && c.before(m.last.Deadline.Add(endMargin))
+		if !mayAwaitItsEnd {
 			stuck = p
 		}
 	}

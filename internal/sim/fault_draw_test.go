@@ -79,7 +79,7 @@ func newWorkload(name string, cpu int64, replicas int) (w Workload) {
 func drawWorkload(dice *rand.Rand, name string, groups []Group) Workload {
 	w := newWorkload(name, pick[int64](dice, 200, 200, 400, 400, 900, 900, 1500, 3000), dice.IntN(6))
 	w.Kind, w.Shutdown = pick(dice, Deployment, Deployment, StatefulSet), time.Duration(pick(dice, 1, 2, 20))*time.Second
-	w.Startup = time.Duration(pick(dice, 5, 30, 30)) * time.Second
+	w.Startup = time.Duration(pick(dice, 5, 5, 5, 5, 30, 30, 30, 30, 30, 60, 180, 600)) * time.Second
 	switch dice.IntN(14) {
 	case 0:
 		w.SafeToEvict = new(false)

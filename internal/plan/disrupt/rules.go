@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
@@ -35,6 +36,8 @@ type Rules struct {
 	pdbs map[*cluster.Class][]*cluster.PDB
 	// patient is set while drains are under way, when an empty PDB is most likely our own doing.
 	patient bool
+	// recovering is the cache of isRecovering. It is nil until needed.
+	recovering sets.Set[string]
 }
 
 // NewRules returns the rules for one plan.
@@ -206,7 +209,7 @@ func (r *Rules) PDBRule(p *cluster.Pod) *cluster.Finding {
 	switch jam := r.State.Memory.Jammed(b, r.State.Before); {
 	case jam != nil:
 		return jam
-	case r.patient, ours && r.State.Before(spent.Add(state.PDBRecovery)):
+	case r.patient, ours && (r.State.Before(spent.Add(state.PDBRecovery)) || r.isRecovering(b)):
 		return nil
 	case r.State.Memory.Charged(b, r.State.Before):
 		return new(cluster.Findingf(plan.ReasonPDBJammed,
@@ -215,4 +218,11 @@ func (r *Rules) PDBRule(p *cluster.Pod) *cluster.Finding {
 	return new(cluster.Findingf(plan.ReasonBlockedByPDB,
 		"PodDisruptionBudget %s allows 0 disruptions (%d healthy, %d required)", b.Key, b.Healthy, b.Desired).
 		WithFix("add a healthy replica, or loosen PodDisruptionBudget %s", b.Key))
+}
+
+func (r *Rules) isRecovering(b *cluster.PDB) bool {
+	if r.recovering == nil {
+		r.recovering = state.RecoveringPDBs(r.State.Snapshot, r.State.Before)
+	}
+	return r.recovering.Has(b.Key)
 }

@@ -12,8 +12,6 @@ import (
 )
 
 const (
-	// ReadyTime is how long a replacement is given to become ready.
-	ReadyTime = 10 * time.Minute
 	// UsageLag is how long measured usage takes to show a move.
 	UsageLag = 3 * time.Minute
 	// requestTime is how long an eviction in the background is counted on with no sign of it.

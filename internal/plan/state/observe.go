@@ -46,7 +46,7 @@ func (m *Memory) Observe(s *cluster.Snapshot, o *plan.Options, now time.Time) *C
 	if s.FleetFault == nil && len(s.Groups) > 0 {
 		maps.DeleteFunc(m.groups, func(id string, _ GroupMemory) bool { return s.Group(id) == nil })
 	}
-	maps.DeleteFunc(m.LastEviction, func(_ string, at time.Time) bool { return now.Sub(at) > PDBRecovery })
+	maps.DeleteFunc(m.LastEviction, func(_ string, at time.Time) bool { return now.Sub(at) > evictionMemory })
 	maps.DeleteFunc(m.FailedRemovals, func(_ string, f failedRemoval) bool {
 		return now.Sub(f.At) >= o.ScaleDown.DelayAfterFailure
 	})

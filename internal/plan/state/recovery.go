@@ -1,0 +1,68 @@
+package state
+
+import (
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/cluster/podstatus"
+)
+
+const (
+	// ReadyTime is how long a replacement is given to become ready: ten minutes to start, and five to be scheduled and
+	// to pull its images.
+	ReadyTime = 15 * time.Minute
+	// crashLoop is how many restarts tell a pod that keeps failing from one that is slow.
+	crashLoop = 3
+	// evictionMemory is how long a PDB's recovery is put down to an eviction of ours.
+	evictionMemory = time.Hour
+)
+
+// RecoveringPDBs returns the keys of the PDBs that cover a pod which is starting, or which is terminating and may have
+// no replacement yet. Such a PDB is likely to allow a disruption again by itself. It costs one walk over the pods.
+// Before is told of the times at which the answer may change.
+func RecoveringPDBs(s *cluster.Snapshot, before func(time.Time) bool) sets.Set[string] {
+	keys := sets.New[string]()
+	add := func(pods []*cluster.Pod) {
+		for _, p := range pods {
+			until := inTransitUntil(p)
+			if until.IsZero() {
+				continue
+			}
+			for _, b := range s.PDBsOf(p.Class) {
+				if !keys.Has(b.Key) && before(until) {
+					keys.Insert(b.Key)
+				}
+			}
+		}
+	}
+	add(s.Pending)
+	for _, n := range s.Nodes {
+		add(n.Pods)
+	}
+	return keys
+}
+
+// inTransitUntil is when a pod that is starting or terminating becomes overdue. It is zero for any other pod.
+func inTransitUntil(p *cluster.Pod) time.Time {
+	switch {
+	case p.Terminating():
+		return p.Deadline.Add(TerminationSlack)
+	case p.Ready, p.Unschedulable, p.Gated, failsToStart(&p.Status):
+		return time.Time{}
+	}
+	return p.Created.Add(ReadyTime)
+}
+
+// failsToStart reports whether a pod's status shows that waiting will not make it ready.
+func failsToStart(s *podstatus.Status) bool {
+	if s.Restarts+s.InitRestarts >= crashLoop {
+		return true
+	}
+	return s.Unusual != nil && slices.ContainsFunc(s.Unusual.States, func(c podstatus.ContainerState) bool {
+		return c.Reason == "ImagePullBackOff" || c.Reason == "InvalidImageName" ||
+			c.Reason == "CreateContainerConfigError"
+	})
+}
