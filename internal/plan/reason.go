@@ -92,6 +92,7 @@ const (
 const (
 	ReasonFitsExisting       cluster.Reason = "FitsExistingNode"
 	ReasonFitsArriving       cluster.Reason = "FitsArrivingNode"
+	ReasonAwaitingProbe      cluster.Reason = "AwaitingProbe"
 	ReasonNominated          cluster.Reason = "Nominated"
 	ReasonNeedsNode          cluster.Reason = "NeedsNewNode"
 	ReasonNoGroupFits        cluster.Reason = "NoGroupFits"
@@ -108,6 +109,7 @@ const (
 const (
 	ReasonHealthy          cluster.Reason = "Healthy"
 	ReasonPendingPods      cluster.Reason = "PendingPods"
+	ReasonProbe            cluster.Reason = "Probe"
 	ReasonBelowMinimum     cluster.Reason = "BelowMinimum"
 	ReasonAtMaximum        cluster.Reason = "GroupAtMaximum"
 	ReasonClusterLimit     cluster.Reason = "ClusterLimitReached"
