@@ -61,6 +61,7 @@ func (s *Simulation) boot(m *machine) {
 			n.Status.Allocatable = whole.Status.Allocatable
 		})
 		s.setReady(m, !m.down)
+		s.tellMachine(MachineUsable, m)
 	})
 }
 
@@ -126,6 +127,7 @@ func (s *Simulation) backdate(m *machine) {
 	}
 	s.putNode(n)
 	s.registerDrivers(m)
+	s.tellMachine(MachineUsable, m)
 }
 
 func (j *Joins) liftTaints(n *corev1.Node) {

@@ -271,13 +271,21 @@ func (c *checker) event(s *Scenario, e *Event, path string) {
 	c.require(subjects == 1 || subjects == 0 && e.Note != "", path,
 		"want exactly one of group, workload, node, apply, delete and restart")
 	c.require((e.Group != "") == !e.Set.IsZero(), path, "group and set go together")
-	c.require((e.Workload != "") == (e.Replicas != nil), path, "workload and replicas go together")
+	c.require((e.Workload != "") == (e.Replicas != nil || e.Rollout), path,
+		"workload goes together with replicas or rollout")
+	c.require(e.Replicas == nil || !e.Rollout, path, "want either replicas or rollout")
 	c.require((e.Node != "") == (e.Cordon != nil || e.Ready != nil), path, "node goes together with cordon or ready")
 	switch {
 	case c.err != nil:
 	case e.Group != "":
 		c.oneOf(e.Group, "group", path+".group", c.groups...)
 		c.require(e.Every == 0, path+".every", "a change to a group cannot repeat")
+	case e.Rollout:
+		c.oneOf(e.Workload, "workload", path+".workload", c.workloads...)
+		if i := slices.Index(c.workloads, e.Workload); i >= 0 {
+			kind := s.Workloads[i].Kind
+			c.require(kind == Deployment || kind == StatefulSet, path+".rollout", "is only for a Deployment or a StatefulSet")
+		}
 	case e.Workload != "":
 		c.oneOf(e.Workload, "workload", path+".workload", c.workloads...)
 		c.count(*e.Replicas, maxPods, path+".replicas")

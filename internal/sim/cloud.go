@@ -90,6 +90,7 @@ func (g *group) define(spec *Group) {
 func (s *Simulation) redefine(spec *Group) {
 	g := s.group(spec.Name)
 	g.define(spec)
+	s.tell(Fact{Kind: GroupDefined, Group: spec})
 	s.publishPriorities()
 	s.supply(g)
 	s.fleetChanged()
@@ -218,6 +219,9 @@ func (s *Simulation) resize(name string, from, to int) error {
 		return failure(cluster.Retry, "the target of %s is %d, not %d", name, g.target(), from)
 	case to < from:
 		return s.withdraw(g, from-to)
+	}
+	s.tell(Fact{Kind: GroupAsked, Group: g.spec, Count: to - from})
+	switch {
 	case g.spec.SoldOut == Refuse && g.made()+to-from > int(g.spec.Stock):
 		return g.stockOut()
 	case len(s.machines)+to-from > maxNodes:
@@ -286,6 +290,7 @@ func (s *Simulation) make(m *machine) {
 	g := m.group
 	m.spec, m.paid = g.spec, s.elapsed
 	m.price = plan.PriceOf(cluster.Price{Hourly: g.spec.Price}, g.template).Hourly
+	s.tellMachine(MachineMade, m)
 	g.totals.Peak = max(g.totals.Peak, g.made())
 	s.result.Totals.PeakHourlyCost = max(s.result.Totals.PeakHourlyCost, s.hourlyCost())
 }
@@ -338,6 +343,7 @@ func (s *Simulation) startDeletion(m *machine) {
 	}
 	m.state, m.held = cluster.Deleting, takes >= heldDeletion
 	g.totals.Removed++
+	s.tellMachine(MachineDeleting, m)
 	s.after(takes, func() { s.destroy(m) })
 	s.fleetChanged()
 }

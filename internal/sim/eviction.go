@@ -96,9 +96,18 @@ func (s *Simulation) evict(e *policyv1.Eviction) error {
 	if p.owner.spec.Kind != DaemonSet {
 		s.result.Totals.Evictions++
 	}
+	s.tellPod(s.evictionKind(p), p)
 	s.terminate(p, options.GracePeriodSeconds)
 	s.reconcileBudgets()
 	return nil
+}
+
+func (s *Simulation) evictionKind(p *pod) FactKind {
+	n := get[*corev1.Node](s.api, cluster.Nodes, p.object.Spec.NodeName)
+	if n != nil && slices.ContainsFunc(n.Spec.Taints, func(t corev1.Taint) bool { return t.Key == cluster.HardTaint }) {
+		return PodDrained
+	}
+	return PodMoved
 }
 
 func (s *Simulation) askBudget(p *pod) error {

@@ -173,6 +173,7 @@ func (s *Simulation) destroy(m *machine) {
 	s.api.delete(cluster.Nodes, m.name)
 	s.newNodes = true
 	s.tracef("node %s is gone", m.name)
+	s.tellMachine(MachineGone, m)
 	s.forget(m)
 	s.supply(m.group)
 }

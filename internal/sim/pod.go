@@ -21,6 +21,7 @@ type pod struct {
 	unschedulable bool     // the scheduler has turned it down at least once
 	ready         bool
 	gone          bool
+	outdated      bool      // a rollout is to replace it
 	charged       time.Time // when its PDB was charged for an eviction that went no further
 }
 
@@ -95,6 +96,7 @@ func (s *Simulation) bind(p *pod, m *machine) {
 		o.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionTrue}}
 	})
 	s.tracef("pod %s bound to %s", keyOf(p.object), m.name)
+	s.tellPod(PodBound, p)
 	s.attach(p)
 	if s.warm {
 		s.run(p)
@@ -126,6 +128,7 @@ func (s *Simulation) run(p *pod) {
 
 func (s *Simulation) setPodReady(p *pod, ready bool) {
 	p.ready = ready
+	p.owner.stale = p.owner.stale || p.owner.rolling()
 	status := corev1.ConditionFalse
 	if ready {
 		status = corev1.ConditionTrue
@@ -170,6 +173,7 @@ func (s *Simulation) terminate(p *pod, graceSeconds *int64) {
 	}
 	grace := time.Duration(*graceSeconds) * time.Second
 	p.ready, p.owner.stale = false, true
+	s.tellPod(PodEnding, p)
 	s.editPod(p, func(o *corev1.Pod) {
 		o.DeletionTimestamp, o.DeletionGracePeriodSeconds = new(metav1.NewTime(s.now().Add(grace))), new(*graceSeconds)
 	})
@@ -190,6 +194,7 @@ func (s *Simulation) drop(p *pod) {
 		p.machine.pods = slices.DeleteFunc(p.machine.pods, same)
 		s.detach(p)
 	}
+	s.tellPod(PodGone, p)
 	delete(s.pods, keyOf(p.object))
 	s.api.delete(cluster.Pods, keyOf(p.object))
 	s.tracef("pod %s is gone", keyOf(p.object))

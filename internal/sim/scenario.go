@@ -252,6 +252,7 @@ type Event struct {
 
 	Workload string `json:"workload"`
 	Replicas *int   `json:"replicas"`
+	Rollout  bool   `json:"rollout"`
 
 	Node   string `json:"node"`
 	Cordon *bool  `json:"cordon"`

@@ -45,7 +45,8 @@ type Simulation struct {
 	result Result
 	waits  []time.Duration
 	// trace is told of each call by the controller and each change in the world, as a line of text.
-	trace func(line string)
+	trace   func(line string)
+	observe func(Fact) // may be nil
 	// around stands between the controller and each of its calls. It may change the world, kill the process, skip
 	// the call or lose its reply.
 	around func(c call, do func() error) error
@@ -56,12 +57,7 @@ type Simulation struct {
 // New sets up a scenario's opening state, with the controller about to start. A policy in the options replaces the
 // scenario's.
 func New(scenario *Scenario, options *control.Options, seed uint64) *Simulation {
-	s := withoutMachines(scenario, options, seed)
-	for _, g := range s.groups {
-		s.populate(g)
-	}
-	s.open()
-	return s
+	return NewObserved(scenario, options, seed, nil)
 }
 
 // withoutMachines returns a Simulation that has only its groups.
@@ -178,12 +174,17 @@ func (s *Simulation) happen(e *Event) {
 	if e.Note != "" {
 		s.note(e.Note)
 	}
+	s.tell(Fact{Kind: EventHappened})
 	switch {
 	case e.Becomes != nil:
 		s.redefine(e.Becomes)
 	case e.Workload != "":
 		for _, w := range s.workloads {
-			if w.spec.Name == e.Workload {
+			switch {
+			case w.spec.Name != e.Workload:
+			case e.Rollout:
+				s.rollOut(w)
+			default:
 				s.scale(w, *e.Replicas)
 			}
 		}

@@ -89,6 +89,7 @@ func (s *Simulation) scale(w *workload, replicas int) {
 		return
 	}
 	w.replicas, w.stale = replicas, true
+	s.tell(Fact{Kind: WorkloadScaled, Workload: w.spec, Count: replicas})
 	if w.spec.replayed != nil {
 		w.owners = w.template.OwnerReferences
 	} else if controller, kind := w.controller(); controller != nil {
@@ -108,12 +109,17 @@ func (s *Simulation) reconcile(w *workload) {
 	case DaemonSet:
 	case StatefulSet:
 		s.reconcileSlots(w, w.ordinals(), func(name string) { s.create(w, name, name, nil) })
+		s.rollStatefulSet(w)
 	case BarePod:
 		for ; w.spent < w.replicas; w.spent++ {
 			s.create(w, w.nextName(), "", nil)
 		}
 		s.trim(live, w.replicas)
 	case Deployment, Job:
+		if w.rolling() {
+			s.rollDeployment(w, live)
+			return
+		}
 		for range w.replicas - w.spent - len(live) {
 			s.create(w, w.nextName(), "", nil)
 		}
@@ -226,6 +232,7 @@ func (s *Simulation) create(w *workload, name, slot string, adjust func(*corev1.
 	s.pods[keyOf(o)] = p
 	w.pods = append(w.pods, p)
 	s.api.put(o)
+	s.tellPod(PodCreated, p)
 	if w.spec.Kind != DaemonSet {
 		s.result.Totals.Pods++
 	}
