@@ -12,6 +12,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/report/explain"
 	"github.com/bellows-autoscaler/bellows/internal/report/journal"
 	"github.com/bellows-autoscaler/bellows/internal/sim"
+	"github.com/bellows-autoscaler/bellows/internal/sim/summary"
 	"github.com/bellows-autoscaler/bellows/internal/web"
 )
 
@@ -47,7 +48,7 @@ func newSimulateCommand() *cobra.Command {
 			return err
 		}
 		if *output == "text" {
-			return result.WriteText(cmd.OutOrStdout())
+			return summary.Write(cmd.OutOrStdout(), result)
 		}
 		if *output == "html" {
 			return simulationPage(cmd.OutOrStdout(), result)

@@ -16,6 +16,7 @@ import (
 
 	"github.com/bellows-autoscaler/bellows/internal/document"
 	"github.com/bellows-autoscaler/bellows/internal/flags"
+	"github.com/bellows-autoscaler/bellows/internal/text"
 )
 
 // checker keeps the first fault that it is shown.
@@ -49,7 +50,7 @@ func (c *checker) name(name, path string, taken ...string) {
 
 func (s *Scenario) check() error {
 	var c checker
-	c.require(s.Duration >= time.Second && s.Duration <= maxDuration, "duration", "want 1s to %s", span(maxDuration))
+	c.require(s.Duration >= time.Second && s.Duration <= maxDuration, "duration", "want 1s to %s", text.Span(maxDuration))
 	c.require(s.WatchLag <= time.Hour, "watchLag", "want at most 1h")
 	c.flags(s.Flags)
 	c.require(len(s.Groups) > 0, "groups", "want at least one group")
@@ -122,7 +123,7 @@ func (c *checker) group(g *Group, path string) {
 	c.require(!g.CPU.IsZero(), path+".cpu", "is required")
 	c.require(!g.Memory.IsZero(), path+".memory", "is required")
 	c.require(g.Price >= 0 && g.Price <= 1e6, path+".price", "want an hourly price from 0 to 1000000")
-	c.require(g.Billing <= maxDuration, path+".billing", "want at most %s", span(maxDuration))
+	c.require(g.Billing <= maxDuration, path+".billing", "want at most %s", text.Span(maxDuration))
 	c.require(len(validation.IsValidLabelValue(g.Zone)) == 0, path+".zone", "%.60q is not a valid label value", g.Zone)
 	c.oneOf(string(g.SoldOut),
 		"way to be sold out called", path+".soldOut", string(Refuse), string(Fail), string(Hang), string(Silent))
@@ -199,7 +200,7 @@ func (c *checker) traffic(w *Workload, path string) {
 	c.require(w.Repeat == 0 || w.Repeat >= time.Minute, path+".repeat", "want at least 1m")
 	for _, at := range slices.Sorted(maps.Keys(w.Traffic)) {
 		c.count(w.Traffic[at], maxPods, path+".traffic")
-		c.require(w.Repeat == 0 || at <= w.Repeat, path+".traffic", "the point at %s is later than repeat", span(at))
+		c.require(w.Repeat == 0 || at <= w.Repeat, path+".traffic", "the point at %s is later than repeat", text.Span(at))
 	}
 }
 
@@ -211,7 +212,7 @@ func (c *checker) podSpec(spec *corev1.PodSpec, path string) {
 	c.require(len(spec.ResourceClaims) == 0, path+".resourceClaims", "are not simulated")
 	grace := spec.TerminationGracePeriodSeconds
 	c.require(grace == nil || *grace >= 0 && *grace <= int64(maxDuration.Seconds()),
-		path+".terminationGracePeriodSeconds", "want 0 to %s", span(maxDuration))
+		path+".terminationGracePeriodSeconds", "want 0 to %s", text.Span(maxDuration))
 	for i, v := range spec.Volumes {
 		c.require(v.Ephemeral == nil, fmt.Sprintf("%s.volumes[%d].ephemeral", path, i),
 			"is not simulated; use the workload's volume")
@@ -258,7 +259,7 @@ func (c *checker) node(name, path string) {
 }
 
 func (c *checker) event(s *Scenario, e *Event, path string) {
-	c.require(e.At <= s.Duration, path+".at", "%s is after the scenario's duration of %s", span(e.At), span(s.Duration))
+	c.require(e.At <= s.Duration, path+".at", "%s is after the scenario's duration of %s", text.Span(e.At), text.Span(s.Duration))
 	c.require(e.Every == 0 || s.Duration/e.Every <= maxRepeats, path+".every",
 		"an event may happen at most %d times", maxRepeats)
 	subjects := 0

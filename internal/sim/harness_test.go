@@ -138,3 +138,10 @@ func (r *run) state() []string {
 	}
 	return lines
 }
+
+func prefixed(prefix, s string) string {
+	if s == "" {
+		return ""
+	}
+	return prefix + s
+}

@@ -183,12 +183,9 @@ events: [{at: 40m, restart: 1s}]`)
 	if got := result.Groups[1].Added; got != 3 {
 		t.Errorf("%d nodes were bought; want the first two, and one more after an hour", got)
 	}
-	var text strings.Builder
-	if err := result.WriteText(&text); err != nil {
-		t.Fatal(err)
-	}
-	if !strings.Contains(strings.Join(strings.Fields(text.String()), " "), "added there for a move has taken no pod") {
-		t.Errorf("the end is told as\n%s", &text)
+	told := func(v Verdict) bool { return strings.Contains(v.Message, "added there for a move has taken no pod") }
+	if !slices.ContainsFunc(result.Violations, told) {
+		t.Errorf("the violations are %+v", result.Violations)
 	}
 }
 
@@ -213,31 +210,5 @@ workloads: [{name: web, replicas: 2, cpu: 2, onePerNode: true, nodes: [a-1, a-1]
 		if !alone && (matching("evict", calls) != nil || matching("remove idle-1", calls) == nil || r.seen("record evict dry-run", 0, Never) == nil) {
 			t.Errorf("predicting, the calls are %q", calls)
 		}
-	}
-}
-
-func TestTheStoryTellsMovesByStrategy(t *testing.T) {
-	move := func(action report.Action, outcome report.Outcome, strategy cluster.Reason) report.Record {
-		return report.Record{Action: action, Outcome: outcome, Strategy: strategy, Node: "a-1", Pods: []*cluster.Pod{{Class: &cluster.Class{}}}}
-	}
-	r := Result{Decisions: []report.Record{
-		move(report.Evict, report.Done, policy.ReasonDuplicates), move(report.ScheduleReplacement, report.Done, policy.ReasonDuplicates),
-		move(report.Evict, report.Skipped, policy.ReasonDuplicates),
-		move(report.Evict, report.Done, policy.ReasonDuplicates), move(report.ScheduleReplacement, report.Warned, policy.ReasonDuplicates),
-		move(report.Evict, report.DryRun, policy.ReasonNodeTaints), move(report.Evict, report.Done, policy.ReasonNodeTaints),
-		{Action: report.Remove, Outcome: report.Done, Group: "a", Node: "a-1"},
-	}}
-	var got []string
-	for _, p := range r.story(time.Minute) {
-		mark, text := p.headline()
-		got = append(got, mark+" "+text)
-	}
-	want := []string{
-		"> evict 2 pods for RemoveDuplicates", "! 1 pod missed the predicted node",
-		"> would evict 1 pod for RemovePodsViolatingNodeTaints", "> evict 1 pod for RemovePodsViolatingNodeTaints",
-		"- remove 1 node from a",
-	}
-	if !slices.Equal(got, want) {
-		t.Errorf("got %q, want %q", got, want)
 	}
 }

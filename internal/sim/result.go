@@ -76,15 +76,15 @@ type Verdict struct {
 	Strategy cluster.Reason `json:"strategy,omitempty"`
 }
 
-// samples is how many are taken of a run: one a minute of a day.
-const samples = 1440
+// SampleCount is how many are taken of a run: one a minute of a day.
+const SampleCount = 1440
 
 func (s *Simulation) sample() {
 	sample := report.Measure(s.api.truth.Snapshot(), s.now())
 	sample.HourlyCost = rounded(s.hourlyCost())
 	s.result.Samples = append(s.result.Samples, sample)
-	if taken := len(s.result.Samples); taken < samples {
-		s.after(s.scenario.Duration/samples, s.sample)
+	if taken := len(s.result.Samples); taken < SampleCount {
+		s.after(s.scenario.Duration/SampleCount, s.sample)
 	}
 }
 
@@ -107,7 +107,11 @@ func (s *Simulation) waiting() (n int) {
 
 func (s *Simulation) record(r report.Record) {
 	s.result.Decisions = append(s.result.Decisions, r)
-	s.tracef("record %s %s %s%s %s: %s", r.Action, r.Outcome, r.Group, prefixed(" ", r.Node), r.Reason, r.Message)
+	subject := r.Group
+	if r.Node != "" {
+		subject += " " + r.Node
+	}
+	s.tracef("record %s %s %s %s: %s", r.Action, r.Outcome, subject, r.Reason, r.Message)
 }
 
 func (t *GroupTotals) charge(m *machine, now time.Duration) {

@@ -15,6 +15,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/control"
 	"github.com/bellows-autoscaler/bellows/internal/report"
+	"github.com/bellows-autoscaler/bellows/internal/text"
 )
 
 // Simulation is one run of a Scenario.
@@ -117,7 +118,7 @@ func (s *Simulation) Run(ctx context.Context) (*Result, error) {
 func (s *Simulation) RunUntil(ctx context.Context, at time.Duration) error {
 	for s.step(at) {
 		if err := ctx.Err(); err != nil {
-			return fmt.Errorf("stopped %s into the scenario: %w", span(s.elapsed), err)
+			return fmt.Errorf("stopped %s into the scenario: %w", text.Span(s.elapsed), err)
 		}
 	}
 	return nil

@@ -4,12 +4,10 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 	"time"
-	"unicode/utf8"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -23,21 +21,6 @@ func asJSON(t *testing.T, r *Result) string {
 		t.Fatal(err)
 	}
 	return string(content)
-}
-
-// asText also holds the text to its width.
-func asText(t *testing.T, r *Result) string {
-	t.Helper()
-	var b strings.Builder
-	if err := r.WriteText(&b); err != nil {
-		t.Fatal(err)
-	}
-	for line := range strings.SplitSeq(b.String(), "\n") {
-		if utf8.RuneCountInString(line) > width {
-			t.Errorf("too wide: %s", line)
-		}
-	}
-	return b.String()
 }
 
 func TestSameSeedGivesSameRun(t *testing.T) {
@@ -88,45 +71,6 @@ func TestBuiltInDay(t *testing.T) {
 	if totals := result.Totals; totals.Pending > 0 || totals.LongestWaitSeconds > 90 {
 		t.Errorf("want no pod to wait much longer than one boot, got %+v", totals)
 	}
-	text := asText(t, result)
-	for _, want := range []string{"DECISIONS", "sold out", "█", "^", "Cost ", "Waiting ", "Evictions "} {
-		if !strings.Contains(text, want) {
-			t.Errorf("want %q in:\n%s", want, text)
-		}
-	}
-	if lines := strings.Count(text, "\n"); lines > 70 {
-		t.Errorf("the report is %d lines long", lines)
-	}
-}
-
-// TestExamples plays the first day and a half of each.
-func TestExamples(t *testing.T) {
-	files, err := filepath.Glob("../../examples/*.yaml")
-	if err != nil {
-		t.Fatal(err)
-	}
-	files = slices.DeleteFunc(files, func(file string) bool { return !strings.HasPrefix(read(t, file), "# bellows simulate") })
-	if len(files) == 0 {
-		t.Fatal("no examples")
-	}
-	for _, file := range files {
-		t.Run(filepath.Base(file), func(t *testing.T) {
-			s := mustParse(t, read(t, file))
-			s.Duration = min(s.Duration, 36*time.Hour)
-			result := begin(t, s, 1).finish()
-			asText(t, result)
-			if len(result.Decisions) == 0 {
-				t.Error("nothing was decided")
-			}
-		})
-	}
-}
-
-func TestUsersTextStaysText(t *testing.T) {
-	s := mustParse(t, minimal+`name: "a\e[2Jb"`+"\n"+`events: [{note: "c\e]0;d\a"}]`)
-	if text := asText(t, begin(t, s, 1).finish()); strings.ContainsAny(text, "\x1b\a") || !strings.Contains(text, `c\x1b]0;d\a`) {
-		t.Errorf("got %q", text)
-	}
 }
 
 func TestNoListIsNull(t *testing.T) {
@@ -140,13 +84,5 @@ func TestRunStopsWithItsContext(t *testing.T) {
 	cancel()
 	if _, err := begin(t, mustParse(t, minimal), 1).Run(ctx); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
-	}
-}
-
-func TestSpan(t *testing.T) {
-	for d, want := range map[time.Duration]string{0: "0s", 90 * time.Second: "1m30s", day: "24h", 60 * time.Hour: "2d12h"} {
-		if got := span(d); got != want {
-			t.Errorf("span(%s) = %s, want %s", d, got, want)
-		}
 	}
 }

@@ -1,4 +1,4 @@
-package sim
+package summary
 
 import (
 	"fmt"
@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/bellows-autoscaler/bellows/internal/sim"
 )
 
 const (
@@ -21,7 +23,7 @@ type column struct {
 }
 
 // columns charts CPU, unless memory is what fills the nodes.
-func (r *Result) columns() (unit string, columns []column) {
+func (r run) columns() (unit string, columns []column) {
 	var cpu, memory float64
 	for _, s := range r.Samples {
 		if s.CapacityCPU > 0 {
@@ -30,14 +32,14 @@ func (r *Result) columns() (unit string, columns []column) {
 		}
 	}
 	unit = "CPU CORES"
-	read := func(s Sample) (float64, float64) { return s.DemandCPU, s.CapacityCPU }
+	read := func(s sim.Sample) (float64, float64) { return s.DemandCPU, s.CapacityCPU }
 	if memory > cpu {
 		unit = "MEMORY, GiB"
-		read = func(s Sample) (float64, float64) {
+		read = func(s sim.Sample) (float64, float64) {
 			return float64(s.DemandMemory) / (1 << 30), float64(s.CapacityMemory) / (1 << 30)
 		}
 	}
-	for stretch := range slices.Chunk(r.Samples, samples/chartColumns) {
+	for stretch := range slices.Chunk(r.Samples, sim.SampleCount/chartColumns) {
 		var c column
 		for _, s := range stretch {
 			demand, capacity := read(s)
@@ -50,7 +52,7 @@ func (r *Result) columns() (unit string, columns []column) {
 	return unit, columns
 }
 
-func (r *Result) writeChart(p *page) {
+func (r run) writeChart(p *page) {
 	unit, columns := r.columns()
 	var top float64
 	for _, c := range columns {
@@ -88,7 +90,7 @@ var ticks = []time.Duration{
 }
 
 // timeLabels marks the finest round times that leave each label room.
-func (r *Result) timeLabels() string {
+func (r run) timeLabels() string {
 	length := r.End.Sub(r.Start)
 	tick := ticks[slices.IndexFunc(ticks, func(t time.Duration) bool { return 7*t >= length })]
 	var labels string

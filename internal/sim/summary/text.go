@@ -1,14 +1,15 @@
-package sim
+// Package summary tells the Result of a simulation as text: its decisions, a chart and the totals.
+package summary
 
 import (
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 	"text/tabwriter"
 	"time"
 	"unicode/utf8"
 
+	"github.com/bellows-autoscaler/bellows/internal/sim"
 	"github.com/bellows-autoscaler/bellows/internal/text"
 )
 
@@ -16,6 +17,7 @@ const (
 	width       = 80
 	maxPassages = 24
 	maxVerdicts = 5
+	day         = 24 * time.Hour
 )
 
 // page is text that fits the width.
@@ -45,10 +47,14 @@ func (p *page) wrap(lead, paragraph string) {
 	}
 }
 
-// WriteText writes the result for a terminal of 80 columns.
-func (r *Result) WriteText(w io.Writer) error {
+// run is a Result to be told.
+type run struct{ *sim.Result }
+
+// Write writes a result for a terminal of 80 columns.
+func Write(w io.Writer, result *sim.Result) error {
+	r := run{result}
 	var p page
-	p.wrap("", fmt.Sprintf("%s (%s of virtual time, seed %d)", r.Scenario, span(r.End.Sub(r.Start)), r.Seed))
+	p.wrap("", fmt.Sprintf("%s (%s of virtual time, seed %d)", r.Scenario, text.Span(r.End.Sub(r.Start)), r.Seed))
 	p.wrap("", r.Description)
 	r.writeDecisions(&p)
 	r.writeVerdicts(&p, "STILL PENDING", "pod", r.Pending)
@@ -60,7 +66,7 @@ func (r *Result) WriteText(w io.Writer) error {
 	return err
 }
 
-func (r *Result) writeDecisions(p *page) {
+func (r run) writeDecisions(p *page) {
 	p.printf("\nDECISIONS\n")
 	length := r.End.Sub(r.Start)
 	passages := r.story(length / 12)
@@ -99,8 +105,8 @@ func (r *Result) writeDecisions(p *page) {
 }
 
 // writeVerdicts gives one example of each reason, in order of first appearance.
-func (r *Result) writeVerdicts(p *page, title, noun string, verdicts []Verdict) {
-	var examples []Verdict
+func (r run) writeVerdicts(p *page, title, noun string, verdicts []sim.Verdict) {
+	var examples []sim.Verdict
 	counts := map[string]int{}
 	for _, v := range verdicts {
 		counts[string(v.Strategy+v.Reason)]++
@@ -114,17 +120,17 @@ func (r *Result) writeVerdicts(p *page, title, noun string, verdicts []Verdict) 
 	for _, v := range examples[:min(len(examples), maxVerdicts)] {
 		who := v.Name
 		if others := counts[string(v.Strategy+v.Reason)] - 1; others > 0 {
-			who += " (and " + plural(others, "more "+noun) + ")"
+			who += " (and " + text.Count(others, "more "+noun) + ")"
 		}
 		p.wrap("  ", who+prefixed(", under ", string(v.Strategy))+": "+v.Message)
 		p.wrap("    fix: ", v.Fix)
 	}
 	if rest := len(examples) - maxVerdicts; rest > 0 {
-		p.printf("  ... and %s; -o json lists them.\n", plural(rest, "more reason"))
+		p.printf("  ... and %s; -o json lists them.\n", text.Count(rest, "more reason"))
 	}
 }
 
-func (r *Result) writeTotals(p *page) {
+func (r run) writeTotals(p *page) {
 	p.printf("\n")
 	table := tabwriter.NewWriter(p, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "GROUP\tADDED\tREMOVED\tPEAK\tAT END\tHOURS\tCOST")
@@ -142,17 +148,17 @@ func (r *Result) writeTotals(p *page) {
 	if fixed := t.PeakHourlyCost * r.End.Sub(r.Start).Hours(); t.Cost < fixed*0.99 {
 		cost += fmt.Sprintf(", %.0f%% less than a fixed fleet sized for the peak (%.2f)", 100*(1-t.Cost/fixed), fixed)
 	}
-	waiting := fmt.Sprintf("none of %s waited for a node", plural(t.Pods, "pod"))
+	waiting := fmt.Sprintf("none of %s waited for a node", text.Count(t.Pods, "pod"))
 	if t.Waited > 0 {
 		waiting = fmt.Sprintf("%d of %s waited for a node: median %s, longest %s",
-			t.Waited, plural(t.Pods, "pod"), seconds(t.MedianWaitSeconds), seconds(t.LongestWaitSeconds))
+			t.Waited, text.Count(t.Pods, "pod"), seconds(t.MedianWaitSeconds), seconds(t.LongestWaitSeconds))
 	}
 	if t.Pending > 0 {
 		waiting += fmt.Sprintf("; %d still pending", t.Pending)
 	}
 	killed := "no pod"
 	if t.Killed > 0 {
-		killed = plural(t.Killed, "pod")
+		killed = text.Count(t.Killed, "pod")
 	}
 	p.printf("\n")
 	p.wrap("Cost       ", cost)
@@ -161,7 +167,7 @@ func (r *Result) writeTotals(p *page) {
 }
 
 // stamp writes a time as finely as the run's length calls for: 00:10:05, 09:30 or 2d 09:30.
-func (r *Result) stamp(t time.Time) string {
+func (r run) stamp(t time.Time) string {
 	switch length := r.End.Sub(r.Start); {
 	case length <= 3*time.Hour:
 		return t.Format(time.TimeOnly)
@@ -172,24 +178,7 @@ func (r *Result) stamp(t time.Time) string {
 	}
 }
 
-func seconds(s float64) string { return span(time.Duration(s * float64(time.Second))) }
-
-// span writes a length of time to the second, without the parts that are zero: 2d12h, 24h, 1m30s.
-func span(d time.Duration) string {
-	d = d.Round(time.Second)
-	if d == 0 {
-		return "0s"
-	}
-	days, hours := d/day, d%day/time.Hour
-	if days == 1 {
-		days, hours = 0, hours+24
-	}
-	parts := []string{
-		fmt.Sprintf("%dd", days), fmt.Sprintf("%dh", hours),
-		fmt.Sprintf("%dm", d%time.Hour/time.Minute), fmt.Sprintf("%ds", d%time.Minute/time.Second),
-	}
-	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part[0] == '0' }), "")
-}
+func seconds(s float64) string { return text.Span(time.Duration(s * float64(time.Second))) }
 
 func prefixed(prefix, s string) string {
 	if s == "" {

@@ -1,4 +1,4 @@
-package sim
+package summary
 
 import (
 	"fmt"
@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/bellows-autoscaler/bellows/internal/report"
+	"github.com/bellows-autoscaler/bellows/internal/text"
 )
 
 // passage is a note, or a run of like decisions on one group told as one.
@@ -23,7 +24,7 @@ type passage struct {
 
 // story folds a run's records into passages, in order of time. Like decisions fold together while each follows the
 // last within the gap, and until a note or another kind of decision on their group comes between.
-func (r *Result) story(gap time.Duration) []*passage {
+func (r run) story(gap time.Duration) []*passage {
 	var passages []*passage
 	open := map[string][]*passage{} // by group
 	evicted := map[string]int{}     // by node
@@ -97,51 +98,44 @@ func (p *passage) add(d *report.Record, evicted int) {
 }
 
 // headline is a mark and what was done: "+", "add 3 nodes to standard".
-func (p *passage) headline() (mark, text string) {
-	d, nodes := p.example, plural(p.nodes, "node")
+func (p *passage) headline() (mark, what string) {
+	d, nodes := p.example, text.Count(p.nodes, "node")
 	switch d.Action {
 	case report.ScaleUp:
 		mark = "+"
-		text = fmt.Sprintf("add %s to %s", nodes, d.Group)
+		what = fmt.Sprintf("add %s to %s", nodes, d.Group)
 	case report.Remove:
 		mark = "-"
-		text = fmt.Sprintf("remove %s from %s", nodes, d.Group)
+		what = fmt.Sprintf("remove %s from %s", nodes, d.Group)
 	case report.Evict:
 		mark = ">"
-		text = fmt.Sprintf("evict %s for %s", plural(p.steps, "pod"), d.Strategy)
+		what = fmt.Sprintf("evict %s for %s", text.Count(p.steps, "pod"), d.Strategy)
 	case report.Pause:
 		return "!", "pause"
 	case report.Resume:
 		return "!", "resume"
 	case report.ScheduleReplacement:
-		return "!", plural(p.steps, "pod") + " missed the predicted node"
+		return "!", text.Count(p.steps, "pod") + " missed the predicted node"
 	case report.RollBack:
 		mark = "!"
-		text = fmt.Sprintf("give up on %s of %s", plural(p.nodes, "machine"), d.Group)
+		what = fmt.Sprintf("give up on %s of %s", text.Count(p.nodes, "machine"), d.Group)
 	case report.CancelScaleDown:
 		mark = "!"
-		text = fmt.Sprintf("keep %s of %s after all", nodes, d.Group)
+		what = fmt.Sprintf("keep %s of %s after all", nodes, d.Group)
 	default:
 		mark = "!"
-		text = fmt.Sprintf("%s %s of %s", d.Action, nodes, d.Group)
+		what = fmt.Sprintf("%s %s of %s", d.Action, nodes, d.Group)
 	}
 	switch d.Outcome {
 	case report.Done:
 	case report.DryRun:
-		text = "would " + text
+		what = "would " + what
 	default:
 		mark = "!"
-		text = fmt.Sprintf("%s: %s", text, d.Outcome)
+		what = fmt.Sprintf("%s: %s", what, d.Outcome)
 	}
 	if p.evicted > 0 {
-		text += ", moving " + plural(p.evicted, "pod")
+		what += ", moving " + text.Count(p.evicted, "pod")
 	}
-	return mark, text
-}
-
-func plural(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
+	return mark, what
 }
