@@ -55,6 +55,9 @@ func generate(seed uint64, policies []string) fields {
 	}
 	if g.chance(0.33) {
 		scenario["policy"] = pick(g, policies...)
+		if g.chance(0.75) {
+			scenario["flags"] = append(g.flags, "--descheduling-interval="+pick(g, "2m", "5m", "5m"))
+		}
 	}
 	return scenario
 }

@@ -46,7 +46,7 @@ func TestOrdinaryClusters(t *testing.T) {
 			scenario["duration"] = longestRun.String()
 			j := play(t, parse(t, encode(t, scenario)), seed)
 			for _, v := range j.verdicts {
-				t.Errorf("seed %d: %s: %s", seed, v.rule, v.message)
+				t.Errorf("seed %d %v, policy %t: %s: %s", seed, scenario["flags"], j.rules.policy, v.rule, v.message)
 			}
 			if *onlySeed == 0 && t.Failed() {
 				t.Logf("go test ./internal/sim/waste -run Ordinary -seed %d -write /tmp/seed.yaml", seed)
