@@ -11,6 +11,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster/selectors"
 )
 
 // Snapshot is the cluster at one moment. It never changes, nor does anything that it points to, so any goroutine
@@ -53,6 +55,8 @@ type Snapshot struct {
 	// Priorities is the text of the priority expander's ConfigMap, if there is one.
 	Priorities string
 	Pause      Pause
+
+	pdbIndex, serviceIndex map[string]*selectors.Index // of PDBs and Services
 }
 
 // Version is the API server's minor version: 34 for 1.34. Zero is unknown, and is read as the newest.

@@ -15,6 +15,8 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster/selectors"
 )
 
 // Store keeps the model up to date. It belongs to one goroutine.
@@ -110,9 +112,11 @@ func (s *Store) Snapshot() *Snapshot {
 	}
 	if s.pdbs.dirty {
 		next.PDBs = byNamespace(s.pdbs.read())
+		next.pdbIndex = selectors.ByNamespace(next.PDBs, func(b *PDB) labels.Selector { return b.Selector })
 	}
 	if s.services.dirty {
 		next.Services = byNamespace(s.services.read())
+		next.serviceIndex = selectors.ByNamespace(next.Services, labels.SelectorFromValidatedSet)
 	}
 	if s.daemonSets.dirty || s.classes.daemonsChanged {
 		next.DaemonSets = s.buildDaemonSets(next.DaemonSets)
@@ -179,7 +183,7 @@ func (d Put) apply(s *Store) Change {
 	case *appsv1.DaemonSet:
 		return s.putDaemonSet(o)
 	case *policyv1.PodDisruptionBudget:
-		return s.pdbs.put(keyOf(&o.ObjectMeta), newPDB(o))
+		return s.putPDB(newPDB(o))
 	case *schedulingv1.PriorityClass:
 		return s.priorityClasses.put(o.Name, o.Value)
 	case *corev1.PersistentVolumeClaim:

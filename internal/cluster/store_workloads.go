@@ -1,6 +1,9 @@
 package cluster
 
 import (
+	"maps"
+	"reflect"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -105,6 +108,22 @@ func newPDB(o *policyv1.PodDisruptionBudget) *PDB {
 		b.Allowed = 0
 	}
 	return b
+}
+
+// putPDB lays a change of status, which comes with every eviction, over the last Snapshot's PDBs. Their index holds.
+func (s *Store) putPDB(b *PDB) Change {
+	old, rebuild := s.pdbs.rows[b.Key], s.pdbs.dirty
+	change := s.pdbs.put(b.Key, b)
+	if change == Unchanged || rebuild || old == nil || !reflect.DeepEqual(old.Selector, b.Selector) {
+		return change
+	}
+	namespace, _, _ := strings.Cut(b.Key, "/")
+	list := slices.Clone(s.last.PDBs[namespace])
+	list[slices.Index(list, old)] = b
+	s.last.PDBs = maps.Clone(s.last.PDBs)
+	s.last.PDBs[namespace] = list
+	s.pdbs.dirty = false
+	return change
 }
 
 func (s *Store) putNamespace(o *corev1.Namespace) Change {

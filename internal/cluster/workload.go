@@ -61,12 +61,17 @@ type PDB struct {
 }
 
 // PDBsOf returns the PDBs that cover the pods of a class.
-func (s *Snapshot) PDBsOf(c *Class) []*PDB {
-	var found []*PDB
-	for _, b := range s.PDBs[c.Namespace] {
-		if b.Selector.Matches(c.Labels) {
-			found = append(found, b)
-		}
+func (s *Snapshot) PDBsOf(c *Class) (found []*PDB) {
+	for _, i := range s.pdbIndex[c.Namespace].Matching(c.Labels) {
+		found = append(found, s.PDBs[c.Namespace][i])
 	}
 	return found
+}
+
+// ServicesOf returns the selectors of the Services that cover the pods of a class, merged into one.
+func (s *Snapshot) ServicesOf(c *Class) (merged labels.Set) {
+	for _, i := range s.serviceIndex[c.Namespace].Matching(c.Labels) {
+		merged = labels.Merge(merged, s.Services[c.Namespace][i])
+	}
+	return merged
 }

@@ -110,12 +110,7 @@ func (e *Engine) spread(r *rules, c *corev1.TopologySpreadConstraint, keys strin
 // siblings returns the selector of the default constraints: that of the pod's Services and controller together.
 // It is nil if there is none.
 func (e *Engine) siblings(c *class) *metav1.LabelSelector {
-	s := &metav1.LabelSelector{}
-	for _, service := range e.snap.Services[c.Namespace] {
-		if labels.ValidatedSetSelector(service).Matches(c.Labels) {
-			s.MatchLabels = labels.Merge(s.MatchLabels, service)
-		}
-	}
+	s := &metav1.LabelSelector{MatchLabels: e.snap.ServicesOf(c.Class)}
 	// A controller that may not be read selects some of its pods' labels, and all of a ReplicaSet's pods have the same.
 	if kind := c.Owner.Listed; (kind == cluster.ReplicaSets || kind == cluster.ReplicationControllers) &&
 		e.snap.Access[kind].Blind() {
