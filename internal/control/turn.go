@@ -73,10 +73,18 @@ func (c *Controller) takeTurn() {
 	if t.Pod != nil && evictable == t.evictable && c.before(t.until) {
 		return
 	}
-	t.Turn = (disrupt.Turn{})
+	if t.Pod != nil { // it has not gone, and those that were lined up counted on that
+		t.Then = nil
+	}
+	t.Turn = disrupt.Turn{Then: t.Then}
 	if evictable == 0 || !t.roomy && len(t.expected) > 0 {
 		return
 	}
+	if c.now.Before(t.until) && t.follow(d) {
+		t.evictable = evictable
+		return
+	}
+	t.Then = nil
 	turn := c.planner.Pace(c.input(), d)
 	t.roomy = turn.Free
 	t.evictable = evictable
@@ -90,6 +98,19 @@ func (c *Controller) takeTurn() {
 	default:
 		t.Turn = turn
 	}
+}
+
+// follow gives the turn to the next pod that the planner has lined up, if that can be evicted.
+func (t *turnState) follow(d disrupt.Drains) bool {
+	if len(t.Then) == 0 {
+		return false
+	}
+	i := slices.IndexFunc(d.Draining, func(p *cluster.Pod) bool { return p.UID == t.Then[0].UID })
+	if i < 0 || !d.Evictable(d.Draining[i]) {
+		return false
+	}
+	t.Pod, t.Then = d.Draining[i], t.Then[1:]
+	return true
 }
 
 // toPlace lists what the removals have still to place, and counts the pods that could be evicted now.

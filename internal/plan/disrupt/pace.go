@@ -17,6 +17,8 @@ const (
 	paceHorizon = 300
 	// paceChoices is how many kinds of pod are tried as the next to go, and paceTrials with how many tie-breaks.
 	paceChoices, paceTrials = 6, 4
+	// paceMargin says how far one simulation is trusted: for one in so many of the pods that it placed without trouble.
+	paceMargin = 4
 )
 
 // Drains is the pods that the removals under way have still to place.
@@ -38,6 +40,8 @@ type Turn struct {
 	// Otherwise Pod is the only one that may go. It may have to be waited for. Stuck is set if it has no place.
 	Pod   *cluster.Pod
 	Stuck *cluster.Finding
+	// Then are the pods that may follow it without a new Turn, each once the last one's replacement is bound.
+	Then []*cluster.Pod
 }
 
 // EvictOrder sorts pods so that the hardest to place go first.
@@ -60,41 +64,62 @@ func EvictOrders(nodes ...[]*cluster.Pod) []EvictOrder {
 
 // Pace keeps drains from stranding each other's pods. The scheduler spreads, so small pods that go early leave a
 // little room on every node and enough on none. Where that could happen, pods go one at a time, in an order that is
-// simulated again from where the last one was really scheduled.
+// simulated again from where they were really scheduled: the nearer a pod is to being stranded, the more often.
 func Pace(c *state.Cluster, d Drains) Turn {
-	b := place.New(c)
-	b.ReserveForDemand(b.Ready)
-	oneByOne(b, d.Uncreated, 0)
-	var pods, later []*cluster.Pod
-	free, least := true, math.MaxInt
+	sim := place.New(c)
+	sim.ReserveForDemand(sim.Ready)
+	sim.Drain(place.Drain{Evictions: sim.EvictionsOf(d.Uncreated), Among: sim.Ready})
 	queued := Batches(d.Queued, d.Batch)
+	var lineups []lineup
 	for _, order := range EvictOrders(append(queued, d.Draining)...) {
-		now := slices.SortedStableFunc(slices.Values(d.Draining), order)
-		then := []*cluster.Pod(nil)
+		l := lineup{now: slices.SortedStableFunc(slices.Values(d.Draining), order)}
 		for _, batch := range queued {
-			if len(then) < paceHorizon {
-				then = append(then, slices.SortedStableFunc(slices.Values(batch), order)...)
+			if len(l.later) < paceHorizon {
+				l.later = append(l.later, slices.SortedStableFunc(slices.Values(batch), order)...)
 			}
 		}
-		free = free && inAnyOrder(b, now, then)
-		if n := stranding(b, slices.Concat(now, then)); n < least {
-			pods, later, least = now, then, n
-		}
+		lineups = append(lineups, l)
 	}
-	if free {
+	if !slices.ContainsFunc(lineups, func(l lineup) bool { return !l.worksInAnyOrder(sim) }) {
 		return Turn{Free: true}
 	}
-	return nextToGo(b, pods, later, d.Evictable)
+	best := lineup{stranded: math.MaxInt}
+	for _, l := range lineups {
+		if best.stranded > 0 && l.try(sim, best.stranded-1) {
+			best = l
+		}
+	}
+	return best.nextToGo(sim, d.Evictable)
 }
 
-// stranding counts the pods that are left without a node in a few simulations of one order.
-func stranding(b *place.Simulation, order []*cluster.Pod) (sum int) {
-	for seed := range uint64(paceTrials) {
-		mark := b.Mark()
-		sum += oneByOne(b, order, seed)
-		b.Undo(mark)
+// lineup is one order of eviction.
+type lineup struct {
+	now, later []*cluster.Pod // of the nodes that are draining, and of those that wait
+	// Once it has been tried: how many pods were left without a node in all trials together, and how many went before
+	// the first of those.
+	stranded, clear int
+}
+
+// try simulates the order a few times. It reports whether at most so many pods were stranded, and stops if more are.
+func (l *lineup) try(sim *place.Simulation, most int) bool {
+	evictions := sim.EvictionsOf(slices.Concat(l.now, l.later))
+	l.stranded, l.clear = 0, len(evictions)
+	for seed := uint64(0); seed < paceTrials && l.stranded <= most; seed++ {
+		mark := sim.Mark()
+		_, stranded := sim.Drain(place.Drain{Evictions: evictions, Among: sim.Ready, Seed: seed})
+		sim.Undo(mark)
+		l.stranded += len(stranded)
+		if len(stranded) > 0 {
+			l.clear = min(l.clear, slices.Index(evictions, stranded[0].Eviction))
+		}
 	}
-	return sum
+	return l.stranded <= most
+}
+
+// startingWith returns the order with some of its pods brought to the front.
+func (l *lineup) startingWith(first ...*cluster.Pod) lineup {
+	rest := slices.DeleteFunc(slices.Clone(l.now), func(p *cluster.Pod) bool { return slices.Contains(first, p) })
+	return lineup{now: slices.Concat(first, rest), later: l.later}
 }
 
 // NextBatch is how many of the nodes that wait are drained together next. The first batch is the odd one, since it is
@@ -111,12 +136,13 @@ func Batches(nodes [][]*cluster.Pod, most int) (all [][]*cluster.Pod) {
 	return all
 }
 
-// inAnyOrder tries the worst order, easiest first, and asks for room to spare for one more pod of each plain kind.
-func inAnyOrder(b *place.Simulation, sorted, later []*cluster.Pod) bool {
-	defer b.Undo(b.Mark())
-	pods := slices.Concat(sorted, later)
-	slices.Reverse(pods[:len(sorted)])
-	if oneByOne(b, pods, 0) > 0 {
+// worksInAnyOrder tries the worst order, easiest first, and asks for room to spare for one more pod of each plain kind.
+func (l *lineup) worksInAnyOrder(sim *place.Simulation) bool {
+	defer sim.Undo(sim.Mark())
+	pods := slices.Concat(l.now, l.later)
+	slices.Reverse(pods[:len(l.now)])
+	_, stranded := sim.Drain(place.Drain{Evictions: sim.EvictionsOf(pods), Among: sim.Ready, StopEarly: true})
+	if len(stranded) > 0 {
 		return false
 	}
 	kinds := map[plan.Equivalence]*cluster.Class{}
@@ -127,54 +153,83 @@ func inAnyOrder(b *place.Simulation, sorted, later []*cluster.Pod) bool {
 		if len(kinds) == 1 || plan.OnePerNode(class) || len(class.Disks)+len(class.Claims) > 0 {
 			continue
 		}
-		if _, ok := b.First(plan.Placeholder(class), b.Ready); !ok {
+		if _, ok := sim.First(plan.Placeholder(class), sim.Ready); !ok {
 			return false
 		}
 	}
 	return true
 }
 
-// nextToGo picks the hardest pod that can go now and leaves the rest no worse off than the hardest of all would.
-func nextToGo(b *place.Simulation, pods, later []*cluster.Pod, evictable func(*cluster.Pod) bool) Turn {
-	head := pods[0]
-	if why := placeless(b, head); why != nil {
+// nextToGo picks the hardest pods that can go now and leave the rest no worse off than the hardest of all would.
+func (l *lineup) nextToGo(sim *place.Simulation, evictable func(*cluster.Pod) bool) Turn {
+	head := l.now[0]
+	if why := placeless(sim, head); why != nil {
 		return Turn{Pod: head, Stuck: why}
 	}
-	stranding := func(first int) int {
-		return stranding(b, slices.Concat(pods[first:first+1], pods[:first], pods[first+1:], later))
+	if run := l.run(sim, evictable); len(run) > 1 {
+		return Turn{Pod: run[0], Then: run[1:]}
 	}
-	best, least, tried := head, stranding(0), map[*cluster.Class]bool{}
-	for i, p := range pods {
+	best, least, tried := head, l.stranded, map[*cluster.Class]bool{}
+	for _, p := range l.now[1:] {
 		if least == 0 && evictable(best) || len(tried) == paceChoices {
 			break
 		}
-		if i == 0 || tried[p.Class] || !evictable(p) || placeless(b, p) != nil {
+		if tried[p.Class] || !evictable(p) || placeless(sim, p) != nil {
 			continue
 		}
 		tried[p.Class] = true
-		if n := stranding(i); n < least || n == least && !evictable(best) {
-			best, least = p, n
+		most := least
+		if evictable(best) {
+			most--
+		}
+		if other := l.startingWith(p); other.try(sim, most) {
+			best, least = p, other.stranded
 		}
 	}
 	return Turn{Pod: best}
 }
 
+// run returns the pods that can go one after the other on the strength of one simulation. It has at most one pod under
+// each PDB, since that may take the PDB's last disruption.
+func (l *lineup) run(sim *place.Simulation, evictable func(*cluster.Pod) bool) (pods []*cluster.Pod) {
+	spent := map[*cluster.PDB]bool{}
+	for _, p := range l.now {
+		if len(pods) == l.clear/paceMargin {
+			break
+		}
+		pdbs := sim.State.Snapshot.PDBsOf(p.Class)
+		if !evictable(p) || slices.ContainsFunc(pdbs, func(b *cluster.PDB) bool { return spent[b] }) {
+			continue
+		}
+		for _, b := range pdbs {
+			spent[b] = true
+		}
+		pods = append(pods, p)
+	}
+	if len(pods) < 2 || slices.Equal(pods, l.now[:len(pods)]) {
+		return pods
+	}
+	if other := l.startingWith(pods...); other.try(sim, l.stranded) {
+		return pods[:min(len(pods), other.clear/paceMargin)]
+	}
+	// Passing over the pods that cannot go yet would cost room, so the run ends at the first of them.
+	same := 0
+	for pods[same] == l.now[same] {
+		same++
+	}
+	return pods[:same]
+}
+
 // placeless says why a pod that was evicted now would have no node, or is nil.
-func placeless(b *place.Simulation, p *cluster.Pod) *cluster.Finding {
-	defer b.Undo(b.Mark())
-	i, ok := b.State.Snapshot.NodeIndex(p.Node)
+func placeless(sim *place.Simulation, p *cluster.Pod) *cluster.Finding {
+	defer sim.Undo(sim.Mark())
+	i, ok := sim.State.Snapshot.NodeIndex(p.Node)
 	if !ok {
 		return nil
 	}
-	next := b.Evict(p, fit.NodeID(i))
-	if _, ok := b.First(next, b.Ready); ok {
+	next := sim.Evict(p, fit.NodeID(i))
+	if _, ok := sim.First(next, sim.Ready); ok {
 		return nil
 	}
-	return new(b.WhyNoPlace(next, b.State.Nodes[i], b.Ready))
-}
-
-// oneByOne simulates the eviction of pods one after the other, and counts those that are left without a node.
-func oneByOne(b *place.Simulation, pods []*cluster.Pod, seed uint64) int {
-	_, stranded := b.Drain(place.Drain{Evictions: b.EvictionsOf(pods), Among: b.Ready, Seed: seed})
-	return len(stranded)
+	return new(sim.WhyNoPlace(next, sim.State.Nodes[i], sim.Ready))
 }
