@@ -53,8 +53,8 @@ func ClusterCounts(p *plan.Plan) plan.Counts {
 	return c
 }
 
-// Blocked reports whether a node stays for a reason other than being of use or being early. A node in no group
-// counts only if something can be done about that.
+// Blocked reports whether a node stays for a reason other than being of use, being early or being left for a later
+// plan. A node in no group counts only if something can be done about that.
 func Blocked(n *plan.NodeVerdict) bool {
 	busy := slices.ContainsFunc(n.Also, func(f cluster.Finding) bool { return f.Reason == plan.ReasonBusy })
 	return !n.Remove && !busy && (n.Group != "" || n.Fix != "") && !slices.Contains(unremarkable, n.Reason)
@@ -63,8 +63,11 @@ func Blocked(n *plan.NodeVerdict) bool {
 var unremarkable = []cluster.Reason{
 	plan.ReasonBusy, plan.ReasonDestination, plan.ReasonWantedByPending, plan.ReasonStarting, plan.ReasonLeaving,
 	plan.ReasonNotUnneededLongEnough, plan.ReasonCoolingDown, plan.ReasonPaidFor, cluster.ReasonControlPlane,
-	plan.ReasonAwaitingNewNodes, plan.ReasonNoCheaperFleet, plan.ReasonBelowMinimumSaving,
+	plan.ReasonAwaitingNewNodes, plan.ReasonNoCheaperFleet, plan.ReasonBelowMinimumSaving, plan.ReasonDeferred,
 }
+
+// Deferred reports whether a node is left for a later plan. Nothing is known to keep it, so there is nothing to fix.
+func Deferred(n *plan.NodeVerdict) bool { return n.Reason == plan.ReasonDeferred }
 
 // DueDisruptions are the unneeded nodes that nothing holds back, the most worthwhile first.
 func DueDisruptions(p *plan.Plan) []plan.Disruption {

@@ -4,7 +4,7 @@ const byID = id => document.getElementById(id);
 const data = JSON.parse(byID("data").textContent);
 const number = n => n.toLocaleString("en-US", {maximumFractionDigits: 1});
 const stamp = time => new Date(time).toISOString().slice(0, 19).replace("T", " ") + " UTC";
-const tones = {used: "In use", blocked: "Blocked", waiting: "Unneeded", going: "Goes", unmanaged: "In no group"};
+const tones = {used: "In use", blocked: "Blocked", deferred: "Left for later", waiting: "Unneeded", going: "Goes", unmanaged: "In no group"};
 // Beyond this many nodes, each is a bar without its name.
 const roomy = 60;
 const listed = 200;
@@ -147,8 +147,9 @@ for (const [tone, label] of Object.entries(tones)) {
 
 byID("time").textContent = "as of " + stamp(data.time);
 for (const alert of data.alerts ?? []) byID("alerts").append(make("p", "", alert));
-for (const {label, value, note} of data.figures) {
-  byID("figures").append(make("div", "", make("dt", "", label), make("dd", "", make("b", "", value), make("small", "", note))));
+for (const {label, value, note, caveat} of data.figures) {
+  byID("figures").append(make("div", "", make("dt", "", label),
+    make("dd", "", make("b", "", value), caveat && make("small", "caveat", caveat), make("small", "", note))));
 }
 const blockers = rove(byID("blockers").querySelector(".rows"));
 for (const {label, value, note} of data.blockers ?? []) {

@@ -79,6 +79,20 @@ type Summary struct {
 	PlannedHourlyCost float64 `json:"plannedHourlyCost"`
 	CostEstimated     bool    `json:"costEstimated"`
 	Paused            bool    `json:"paused"`
+	// Partial says that a later plan may cost less than PlannedHourlyCost. Deferred counts the nodes left to it.
+	Partial  bool `json:"partial"`
+	Deferred int  `json:"deferred"`
+}
+
+// Caveat is what must stand beside the planned cost, or "" if the plan is whole.
+func (s Summary) Caveat() string {
+	switch {
+	case s.Deferred > 0:
+		return "partial: " + report.Plural(s.Deferred, "node") + " left for a later plan"
+	case s.Partial:
+		return "partial: a later plan may save more"
+	}
+	return ""
 }
 
 // Summarize counts the nodes and pods of a View.
@@ -88,7 +102,12 @@ func Summarize(v *report.View) Summary {
 	for _, n := range s.Nodes {
 		pods += len(n.Pods)
 	}
-	return Summary{len(s.Nodes), pods, len(s.Pending), b.Now, b.Planned, b.Estimated, s.Pause.Active(v.Time)}
+	deferred := len(list.Pick(v.Plan.Nodes, report.Deferred))
+	return Summary{
+		Nodes: len(s.Nodes), Pods: pods, Pending: len(s.Pending), Paused: s.Pause.Active(v.Time),
+		HourlyCost: b.Now, PlannedHourlyCost: b.Planned, CostEstimated: b.Estimated,
+		Partial: v.Plan.Capped || v.Plan.Partial || deferred > 0, Deferred: deferred,
+	}
 }
 
 // price is that of one node.

@@ -32,6 +32,8 @@ type figure struct {
 	Label string `json:"label"`
 	Value string `json:"value"`
 	Note  string `json:"note"`
+	// Caveat says that the Value is partial, if it is.
+	Caveat string `json:"caveat,omitempty"`
 }
 
 // groupCards is a group with its nodes. The nodes that are in none are listed without a Group.
@@ -87,7 +89,7 @@ func NewOverview(v *report.View, j journal.Journal, warnings []string) *Overview
 	o.addGroups(x)
 	for _, h := range report.NodeList(list.Pick(v.Plan.Nodes, report.Blocked)).Split(report.NodeReason) {
 		o.Blockers = append(o.Blockers,
-			figure{report.NodeReason(h[0]), report.Monthly(h.Cost()), report.Plural(len(h), "node")})
+			figure{Label: report.NodeReason(h[0]), Value: report.Monthly(h.Cost()), Note: report.Plural(len(h), "node")})
 	}
 	type alike struct {
 		*cluster.Class
@@ -163,6 +165,8 @@ func (x *explainer) tone(n *plan.NodeVerdict) string {
 		return "going"
 	case report.Blocked(n):
 		return "blocked"
+	case report.Deferred(n):
+		return "deferred"
 	case x.disruptions[n.Node.Name] != nil:
 		return "waiting"
 	}
@@ -181,9 +185,9 @@ func figuresOf(v *report.View) []figure {
 	size := report.Plural(s.Nodes, "node") + ", " + report.Plural(s.Pods, "pod")
 	changes := fmt.Sprintf("%s to add, %s to remove", report.Thousands(added), report.Thousands(len(going)))
 	return []figure{
-		{"Cost a month", report.Monthly(s.HourlyCost, s.CostEstimated), size},
-		{"As planned", report.Monthly(s.PlannedHourlyCost, s.CostEstimated), changes},
-		{"Held by blockers", report.Monthly(held.Cost()), "a month, on " + report.Plural(len(held), "node")},
-		{"Pending pods", report.Thousands(s.Pending), report.Thousands(len(stuck)) + " stuck"},
+		{"Cost a month", report.Monthly(s.HourlyCost, s.CostEstimated), size, ""},
+		{"As planned", report.Monthly(s.PlannedHourlyCost, s.CostEstimated), changes, s.Caveat()},
+		{"Held by blockers", report.Monthly(held.Cost()), "a month, on " + report.Plural(len(held), "node"), ""},
+		{"Pending pods", report.Thousands(s.Pending), report.Thousands(len(stuck)) + " stuck", ""},
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/plan"
 	"github.com/bellows-autoscaler/bellows/internal/report"
 	"github.com/bellows-autoscaler/bellows/internal/report/internal/list"
 	"github.com/bellows-autoscaler/bellows/internal/report/journal"
@@ -37,6 +38,9 @@ func about(w report.Why, name string) Point {
 func (e *Answer) Headline() string {
 	if e.Kind == cluster.SubjectGroup && e.Verdict == "keep" {
 		return "keeps its size"
+	}
+	if e.Kind == cluster.SubjectNode && e.Reason == plan.ReasonDeferred {
+		return "is left for a later plan"
 	}
 	return cmp.Or(headlines[e.Verdict], e.Verdict)
 }

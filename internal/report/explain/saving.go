@@ -1,7 +1,6 @@
 package explain
 
 import (
-	"cmp"
 	"fmt"
 
 	"github.com/bellows-autoscaler/bellows/internal/report"
@@ -19,8 +18,11 @@ type Saving struct {
 	Evict     int     `json:"evict"`
 	Partial   bool    `json:"partial"`
 
-	caveat string // why a saving of nothing may not be the last word
+	noGroups bool
 }
+
+// partialSaving stands beside a saving if either of the two plans is partial. The whole saving may be more or less.
+const partialSaving = "partial: a later plan may change this"
 
 // SavingOf is nil unless the Plan has been weighed.
 func SavingOf(v *report.View) *Saving {
@@ -28,24 +30,28 @@ func SavingOf(v *report.View) *Saving {
 	if s == nil {
 		return nil
 	}
-	caveat := text.Either(s.Partial, "the search met a work or cluster limit", "")
-	if len(v.Snapshot.Groups) == 0 {
-		caveat = "no node groups are known"
-	}
 	return &Saving{
 		Enabled: v.Options.Consolidate.Enabled,
 		Hourly:  report.Round(s.Hourly), Monthly: report.Round(s.Hourly * report.HoursAMonth), Estimated: s.Estimated,
-		Remove: s.Removed, Add: s.Added, Evict: s.Moved, Partial: s.Partial, caveat: caveat,
+		Remove: s.Removed, Add: s.Added, Evict: s.Moved, Partial: s.Partial, noGroups: len(v.Snapshot.Groups) == 0,
 	}
 }
 
 // Sentence says the saving on one line.
 func (s *Saving) Sentence() string {
-	said := "--consolidate " + text.Either(s.Enabled, "saves ", "would save ")
+	caveat := text.Either(s.Partial, " ("+partialSaving+")", "")
 	if s.Hourly == 0 {
-		return said + "nothing" + text.Either(s.caveat != "", ": "+s.caveat, "")
+		return s.label() + " nothing" + caveat + text.Either(s.noGroups, ": "+s.whyNothing(), "")
 	}
-	return said + report.Monthly(s.Hourly, s.Estimated) + " a month: " + s.changes()
+	return s.label() + " " + report.Monthly(s.Hourly, s.Estimated) + " a month" + caveat + ": " + s.changes()
+}
+
+func (s *Saving) label() string {
+	return "--consolidate " + text.Either(s.Enabled, "saves", "would save")
+}
+
+func (s *Saving) whyNothing() string {
+	return text.Either(s.noGroups, "no node groups are known", "no cheaper fleet was found")
 }
 
 func (s *Saving) changes() string {
@@ -53,17 +59,14 @@ func (s *Saving) changes() string {
 	if s.Add > 0 {
 		said += fmt.Sprintf(", %s added", report.Thousands(s.Add))
 	}
-	said += ", " + report.Plural(s.Evict, "more pod") + " moved"
-	if s.Partial {
-		said += " (roughly: it takes more than one round)"
-	}
-	return said
+	return said + ", " + report.Plural(s.Evict, "more pod") + " moved"
 }
 
 func (s *Saving) figure() figure {
-	label := "--consolidate " + text.Either(s.Enabled, "saves", "would save")
-	if s.Hourly == 0 {
-		return figure{label, "0", cmp.Or(s.caveat, "no cheaper fleet was found")}
+	f := figure{Label: s.label(), Value: "0", Note: s.whyNothing(), Caveat: text.Either(s.Partial, partialSaving, "")}
+	if s.Hourly != 0 {
+		f.Value = report.Monthly(s.Hourly, s.Estimated)
+		f.Note = "a month: " + s.changes()
 	}
-	return figure{label, report.Monthly(s.Hourly, s.Estimated), "a month: " + s.changes()}
+	return f
 }

@@ -78,8 +78,11 @@ func (t *planPrinter) summary() {
 	t.say(0, bold, fmt.Sprintf("%s, %s, %s pending",
 		report.Plural(s.Nodes, "node"), report.Plural(s.Pods, "pod"), report.Thousands(s.Pending)), "")
 	cost := "Cost a month: " + report.Monthly(s.HourlyCost, s.CostEstimated)
-	if s.PlannedHourlyCost != s.HourlyCost {
+	if s.PlannedHourlyCost != s.HourlyCost || s.Partial {
 		cost += " now, " + report.Monthly(s.PlannedHourlyCost, s.CostEstimated) + " as planned"
+	}
+	if s.Partial {
+		cost += " (" + s.Caveat() + ")"
 	}
 	t.say(0, plain, "", cost+text.Either(s.CostEstimated, " (~ is an estimate)", ""))
 	if saved := explain.SavingOf(t.View); saved != nil {
