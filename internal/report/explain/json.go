@@ -1,11 +1,16 @@
 package explain
 
 import (
+	"bufio"
 	"cmp"
-	"encoding/json"
+	"crypto/sha256"
 	"io"
 	"slices"
 	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	jsonv1 "github.com/go-json-experiment/json/v1"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
@@ -46,12 +51,12 @@ func WritePlanJSON(w io.Writer, v *report.View, warnings []string) error {
 	return WriteJSON(w, doc)
 }
 
-// WriteJSON writes what a command prints with -o json.
+// WriteJSON writes what a command prints with -o json, by the rules of encoding/json but without holding it whole.
 func WriteJSON(w io.Writer, value any) error {
-	encoder := json.NewEncoder(text.JSONWriter(w))
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
+	out := bufio.NewWriterSize(w, 64<<10)
+	encoder := jsontext.NewEncoder(text.JSONWriter(out),
+		jsonv1.DefaultOptionsV1(), jsontext.WithIndent("  "), jsontext.EscapeForHTML(false))
+	return cmp.Or(json.MarshalEncode(encoder, value), out.Flush())
 }
 
 type document struct {
@@ -184,7 +189,7 @@ type podEntry struct {
 	report.Why
 	Group      string      `json:"group,omitempty"`
 	Rejections []rejection `json:"refusals,omitempty"`
-	// Like names the pod of the same class that lists the rejections, which would otherwise grow as pods × groups.
+	// Like names an earlier pod that lists the same rejections, which would otherwise grow as pods × groups.
 	Like string `json:"like,omitempty"`
 }
 
@@ -194,19 +199,42 @@ type rejection struct {
 }
 
 func podsOf(verdicts []plan.PodVerdict) []podEntry {
-	first := map[*cluster.Class]string{}
+	lists := rejectionLists{byAddress: map[*plan.Rejection]string{}, byContent: map[[sha256.Size]byte]string{}}
 	return list.Map(verdicts, func(p plan.PodVerdict) podEntry {
 		e := podEntry{Name: p.Pod.Key, Verdict: p.Outcome, Why: report.WhyOf(p.Finding), Group: p.Group}
 		if len(p.Rejections) == 0 {
 			return e
 		}
-		e.Like = first[p.Pod.Class]
-		if e.Like == "" {
-			first[p.Pod.Class] = p.Pod.Key
+		if first := lists.firstWith(&p); first != p.Pod.Key {
+			e.Like = first
+		} else {
 			e.Rejections = rejectionsOf(&p)
 		}
 		return e
 	})
+}
+
+// rejectionLists has the first pod with each list of rejections. Replicas share the very list, which spares reading it.
+type rejectionLists struct {
+	byAddress map[*plan.Rejection]string
+	byContent map[[sha256.Size]byte]string
+}
+
+func (l rejectionLists) firstWith(p *plan.PodVerdict) string {
+	if first, known := l.byAddress[&p.Rejections[0]]; known {
+		return first
+	}
+	var content []byte
+	for _, r := range p.Rejections {
+		for _, field := range []string{r.Group, string(r.Reason), r.Message, r.Fix} {
+			content = append(append(content, field...), 0)
+		}
+	}
+	sum := sha256.Sum256(content)
+	first := cmp.Or(l.byContent[sum], p.Pod.Key)
+	l.byContent[sum] = first
+	l.byAddress[&p.Rejections[0]] = first
+	return first
 }
 
 type groupEntry struct {

@@ -157,12 +157,18 @@ func (t *planPrinter) stuckPods() {
 		t.say(2, red, string(p.Reason)+"  ", report.NameAndOthers(p.Pod.Key, len(part)))
 		t.explain(p.Finding)
 		if t.layout.Wide {
-			for _, r := range p.Rejections {
-				t.say(detail, plain, "", r.Group+": "+report.Sentence(r.Finding))
-			}
+			t.rejections(p.Rejections)
 		}
 	}
 	t.more(2, left, "more pod")
+}
+
+// rejections writes each objection once, after the groups that have it.
+func (t *planPrinter) rejections(all []plan.Rejection) {
+	for _, alike := range list.GroupBy(all, func(r plan.Rejection) string { return report.Sentence(r.Finding) }) {
+		groups := list.Map(alike, func(r plan.Rejection) string { return r.Group })
+		t.say(detail, plain, "", strings.Join(groups, ", ")+": "+report.Sentence(alike[0].Finding))
+	}
 }
 
 func (t *planPrinter) actions() {

@@ -55,19 +55,23 @@ func (p *printer) say(indent int, i color, lead, s string) {
 
 // fold goes on from a line that has used some columns, and starts each further one at hang.
 func (p *printer) fold(line string, used, hang int, s string) {
+	var b strings.Builder
+	b.WriteString(line)
 	gap := ""
 	for word := range strings.FieldsSeq(text.Escape(s)) {
 		if !p.layout.Wide && gap != "" && used+len(gap)+columns(word) > p.layout.Width {
-			p.line(line)
-			line = strings.Repeat(" ", hang)
+			p.line(b.String())
+			b.Reset()
+			b.WriteString(strings.Repeat(" ", hang))
 			used = hang
 			gap = ""
 		}
-		line += gap + word
+		b.WriteString(gap)
+		b.WriteString(word)
 		used += len(gap) + columns(word)
 		gap = " "
 	}
-	p.line(line)
+	p.line(b.String())
 }
 
 // detail is the indent of what is written under a row.
