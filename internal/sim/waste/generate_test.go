@@ -36,13 +36,18 @@ func generate(seed uint64, policies []string) fields {
 	g.zones = pick(g, []string{"a"}, []string{"a", "b"}, []string{"a", "b", "c"}, []string{"a", "b", "c"})
 	g.drawGroups()
 	g.drawDaemonSets()
-	g.drawServices()
+	share := 0.55
+	if g.chance(0.4) {
+		share = 0.2
+		g.drawSurge()
+	}
+	g.drawServices(share)
 	g.drawJobs()
 	g.drawOpeningSizes()
 	if g.chance(0.25) {
 		g.drawGPUs()
 	}
-	if g.chance(0.5) {
+	if g.chance(0.6) {
 		g.drawStockOut()
 	}
 	if g.chance(0.15) {
@@ -163,13 +168,31 @@ func (g *generator) workload(name string, cores float64) fields {
 	return w
 }
 
-// drawServices shares about half of the nodes' cores among Deployments and StatefulSets.
-func (g *generator) drawServices() {
+// drawSurge adds a service that grows at once from next to nothing to over half of the nodes' cores.
+func (g *generator) drawSurge() {
+	share := pick(g, 0.125, 0.2, 0.3)
+	w := g.workload("front", float64(g.cores)*share)
+	w["replicas"] = len(g.zones)
+	if g.chance(0.6) {
+		w["spread"] = "zone"
+	}
+	if g.chance(0.5) {
+		w["budget"] = fields{"maxUnavailable": "10%"}
+	}
+	at := g.moment()
+	g.event(at, fields{"workload": "front", "replicas": int(float64(g.nodes) * g.between(0.5, 0.8) / share)})
+	if g.chance(0.3) {
+		g.event(at+g.moment(), fields{"workload": "front", "replicas": 2 * len(g.zones)})
+	}
+}
+
+// drawServices divides a share of the nodes' cores among Deployments and StatefulSets.
+func (g *generator) drawServices(share float64) {
 	count := 2 + g.IntN(4+g.nodes/4)
 	for i := range count {
 		cores := float64(g.cores) * pick(g, 0.03, 0.0625, 0.0625, 0.125, 0.125, 0.2, 0.25, 0.4)
-		share := float64(g.nodes*g.cores) * 0.55 / float64(count) * g.between(0.4, 1.6)
-		peak := min(max(1, int(share/cores)), 20+g.nodes)
+		total := float64(g.nodes*g.cores) * share / float64(count) * g.between(0.4, 1.6)
+		peak := min(max(1, int(total/cores)), 20+g.nodes)
 		w := g.workload(fmt.Sprint("app", i), cores)
 		if g.chance(0.2) {
 			peak = min(peak, 9)
@@ -281,7 +304,7 @@ func (g *generator) job(name string, cores float64) fields {
 
 // drawGPUs adds a cheap and a dear GPU group, which boot slowly, and work for them.
 func (g *generator) drawGPUs() {
-	boot := g.span(2*time.Minute, 8*time.Minute).String()
+	boot := g.span(3*time.Minute, 10*time.Minute).String()
 	for _, group := range []fields{
 		{"name": "l4", "cpu": 8, "memory": "32Gi", "price": 0.85, "resources": fields{string(gpuResource): 1}},
 		pick(g,
@@ -301,7 +324,7 @@ func (g *generator) drawGPUs() {
 		w["replicas"] = 0
 	}
 	w["resources"], w["tolerates"] = fields{string(gpuResource): 1}, []string{string(gpuResource)}
-	g.event(g.moment(), fields{"workload": w["name"], "replicas": 1 + g.IntN(4+g.nodes/5)})
+	g.event(g.moment(), fields{"workload": w["name"], "replicas": 1 + g.IntN(8+g.nodes/5)})
 }
 
 // drawStockOut sells out a zone, all but the usual machine type, or any groups at all. Some get stock again.

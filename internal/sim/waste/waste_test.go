@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 
 	"testing"
@@ -32,6 +33,12 @@ const (
 	// longestRun ends a run whose demand never settles, as when Jobs are evicted for ever.
 	longestRun = 72 * time.Hour
 )
+
+// A run makes much garbage and keeps little.
+func TestMain(m *testing.M) {
+	debug.SetGCPercent(800)
+	m.Run()
+}
 
 func TestOrdinaryClusters(t *testing.T) {
 	policies := examplePolicies(t)
