@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -47,6 +48,9 @@ func JSONWriter(w io.Writer) io.Writer { return jsonWriter{w} }
 type jsonWriter struct{ out io.Writer }
 
 func (w jsonWriter) Write(p []byte) (int, error) {
+	if !slices.ContainsFunc(p, func(b byte) bool { return b > '~' }) { // nearly all JSON
+		return w.out.Write(p)
+	}
 	_, err := io.WriteString(w.out, respell(string(p), func(r rune) string {
 		if r < ' ' { // JSON allows none of these within a string, so it is layout
 			return string(r)
