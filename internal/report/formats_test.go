@@ -1,6 +1,7 @@
 package report_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"io"
 	"strings"
@@ -117,5 +118,30 @@ func TestEveryFormatShowsAPauseThatCannotBeRead(t *testing.T) {
 		if !strings.Contains(fmt.Sprint(got), "bellows pause --for 2h") {
 			t.Errorf("%s lacks the fix: %v", format, got)
 		}
+	}
+}
+
+func TestJSONListsEqualRefusalsOnce(t *testing.T) {
+	s := reporttest.EmptyView()
+	for _, app := range []string{"a", "b", "c"} { // each is a class
+		s.Stuck(app, 2, reporttest.AtMaximum)
+	}
+	s.Plan.Pods[4].Rejections[1].Message = "it is sold out"
+	var raw strings.Builder
+	if err := explain.WritePlanJSON(&raw, s.View, nil); err != nil {
+		t.Fatal(err)
+	}
+	var doc struct {
+		Pods []struct {
+			Like     string
+			Refusals []struct{}
+		}
+	}
+	if err := json.Unmarshal([]byte(raw.String()), &doc); err != nil {
+		t.Fatal(err)
+	}
+	const want = "[{ [{} {}]} {data/a-00000 []} {data/a-00000 []} {data/a-00000 []} { [{} {}]} {data/c-00000 []}]"
+	if got := fmt.Sprint(doc.Pods); got != want {
+		t.Errorf("got %s, want %s", got, want)
 	}
 }

@@ -2,6 +2,8 @@
 package web
 
 import (
+	"bytes"
+	"compress/gzip"
 	"crypto/sha256"
 	_ "embed"
 	"encoding/base64"
@@ -30,13 +32,16 @@ var (
 	markup string
 	//go:embed page.css
 	rawStyle string
+	//go:embed data.js
+	dataScript string
 	//go:embed page.js
 	pageScript string
 	//go:embed chart.js
 	chartScript string
 
 	// A browser drops carriage returns before it hashes, and a checkout may have added them.
-	style, script = strings.ReplaceAll(rawStyle, "\r", ""), strings.ReplaceAll(pageScript+chartScript, "\r", "")
+	style  = strings.ReplaceAll(rawStyle, "\r", "")
+	script = strings.ReplaceAll(dataScript+pageScript+chartScript, "\r", "")
 
 	layout = template.Must(template.New("page").Parse(markup))
 	// policy lets the page run its own script and style, load nothing, and turn no string into markup.
@@ -48,6 +53,9 @@ func digest(source string) string {
 	sum := sha256.Sum256([]byte(source))
 	return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
 }
+
+// plainBytes is the most data that a page holds as it is. More is compressed, which takes the browser a moment.
+const plainBytes = 1 << 20
 
 // Page writes the page. The cluster's text reaches it only escaped, as JSON, which the script sets as text.
 func Page(w io.Writer, c Content) error {
@@ -63,10 +71,22 @@ func Page(w io.Writer, c Content) error {
 	if err != nil {
 		return err
 	}
+	var stored any = json.RawMessage(data)
+	if len(data) > plainBytes {
+		stored = compress(data) // which JSON writes as a string in base64
+	}
 	return layout.Execute(w, struct {
 		Title, Policy string
 		Style         template.CSS
 		Script        template.JS
-		Data          json.RawMessage
-	}{text.Escape(c.Title), policy, template.CSS(style), template.JS(script), data})
+		Data          any
+	}{text.Escape(c.Title), policy, template.CSS(style), template.JS(script), stored})
+}
+
+func compress(data []byte) []byte {
+	var packed bytes.Buffer
+	zip := gzip.NewWriter(&packed)
+	_, _ = zip.Write(data) // a Buffer takes everything
+	_ = zip.Close()
+	return packed.Bytes()
 }

@@ -1,7 +1,4 @@
-"use strict";
 
-const byID = id => document.getElementById(id);
-const data = JSON.parse(byID("data").textContent);
 const number = n => n.toLocaleString("en-US", {maximumFractionDigits: 1});
 const stamp = time => new Date(time).toISOString().slice(0, 19).replace("T", " ") + " UTC";
 const tones = {used: "In use", blocked: "Blocked", deferred: "Left for later", waiting: "Unneeded", going: "Goes", unmanaged: "In no group"};
@@ -17,20 +14,26 @@ function make(tag, className, ...children) {
   return element;
 }
 
-const lead = card => card.passages[0].points[0];
-const labelsOf = card => (card.labels ?? []).map(i => data.labels[i]);
+// batches returns the elements for the first items of a list, and a button that puts the next ones in its own place.
+function batches(items, render) {
+  const elements = items.slice(0, listed).map(render);
+  if (items.length <= listed) return elements;
+  const more = make("button", "more", `and ${number(items.length - listed)} more`);
+  more.addEventListener("click", () => {
+    const next = batches(items.slice(listed), render);
+    more.replaceWith(...next);
+    (next.at(-1).matches(".more") ? next.at(-1) : byID("detail")).focus({preventScroll: true});
+  });
+  return [...elements, more];
+}
 
 function show(tone, title, facts, passages) {
   const detail = byID("detail");
   detail.className = tone;
   detail.replaceChildren(title, make("p", "facts", facts));
   for (const {title, points} of passages.filter(p => p.points.length)) {
-    detail.append(make("h3", "", title));
-    for (const p of points.slice(0, listed)) {
-      detail.append(make("div", "point", p.reason && make("code", "", p.reason), p.about && make("b", "", p.about),
-        make("p", "", p.message), p.fix && make("p", "fix", p.fix)));
-    }
-    if (points.length > listed) detail.append(make("p", "facts", `and ${number(points.length - listed)} more`));
+    detail.append(make("h3", "", title), ...batches(points, p => make("div", "point",
+      p.reason && make("code", "", p.reason), p.about && make("b", "", p.about), make("p", "", p.message), p.fix && make("p", "fix", p.fix))));
   }
   detail.scrollTop = 0;
   document.querySelector("[aria-current]")?.removeAttribute("aria-current");
@@ -40,10 +43,9 @@ function show(tone, title, facts, passages) {
 function opener(card, ...children) {
   const button = make("button", card.tone, ...children);
   button.addEventListener("click", () => {
-    show(card.tone, make("h2", "", `${card.kind}/${card.name} `, make("span", "", card.headline)), card.facts, card.passages);
+    show(card.tone, make("h2", "", `${card.kind}/${card.name} `, make("span", "", card.headline)), card.facts, passagesOf(card));
     for (const [title, lines] of [["Pods like it", card.others ?? []], ["Labels", labelsOf(card)]]) {
-      const more = lines.length > listed && `\nand ${number(lines.length - listed)} more`;
-      if (lines.length) byID("detail").append(make("h3", "", title), make("p", "labels", lines.slice(0, listed).join("\n"), more));
+      if (lines.length) byID("detail").append(make("h3", "", title), make("div", "labels", ...batches(lines, line => make("p", "", line))));
     }
     button.setAttribute("aria-current", "true");
   });
@@ -69,12 +71,11 @@ function setStop(list, button) {
   button?.setAttribute("tabindex", "0");
 }
 
-// item adds a button to a list, and returns it with the words that find it.
+// item adds a button to a list, and returns it with its card.
 function item(list, card, ...children) {
   const button = list.appendChild(opener(card, ...children));
   button.tabIndex = -1;
-  const points = card.passages.filter(p => p.title !== "History").flatMap(p => p.points.flatMap(({reason, message}) => [reason, message]));
-  return {button, card, words: [card.name, card.facts, ...points, ...labelsOf(card), card.others?.join(" ")].join(" ").toLowerCase()};
+  return {button, card};
 }
 
 // Bars without names say most in order: by verdict, and the fullest first.
@@ -107,16 +108,16 @@ let onlyTone = "";
 
 function filter() {
   const terms = byID("search").value.toLowerCase().split(/\s+/).filter(Boolean);
-  const matches = words => terms.every(term => words.includes(term));
+  const finders = terms.map(finder);
   const sift = (list, items, tone) => {
-    const shown = items.filter(i => !(i.button.hidden = !(matches(i.words) && (!tone || i.card.tone === tone))));
+    const shown = items.filter(i => !(i.button.hidden = !(finders.every(has => has(i.card)) && (!tone || i.card.tone === tone))));
     setStop(list, shown[0]?.button);
     return shown.length;
   };
   let found = 0;
   for (const shelf of shelves) {
     const shown = sift(shelf.list, shelf.items, onlyTone);
-    shelf.element.hidden = !shown && !(matches(shelf.name) && !onlyTone);
+    shelf.element.hidden = !shown && !(terms.every(term => shelf.name.includes(term)) && !onlyTone);
     found += shown;
   }
   byID("shelves").classList.toggle("dense", found > roomy);
@@ -169,6 +170,7 @@ for (const warning of data.warnings ?? []) {
 }
 filter();
 for (const shelf of shelves) byID("shelves").append(shelf.element);
+document.querySelector("main").removeAttribute("aria-busy");
 
 byID("search").addEventListener("input", filter);
 byID("search").addEventListener("keydown", event => {

@@ -118,4 +118,27 @@ func TestPageInABrowser(t *testing.T) {
 	b.Press("Enter")
 	shows(t, b, "#detail", "node/node-4321")
 	shows(t, b, "#found", "1 of 5,000")
+
+	// More objections than the page lists at once, and enough that it is compressed.
+	var stuck strings.Builder
+	for i := range 210 {
+		fmt.Fprintf(&stuck, `{"apiVersion":"cluster.x-k8s.io/v1beta1","kind":"MachineSet","spec":{"replicas":0},"metadata":{"name":"g-%03d","annotations":{
+"cluster.x-k8s.io/cluster-api-autoscaler-node-group-min-size":"0","cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size":"9",
+"capacity.cluster-autoscaler.kubernetes.io/cpu":"%d","capacity.cluster-autoscaler.kubernetes.io/memory":"64Gi"}}}
+{"apiVersion":"v1","kind":"Pod","metadata":{"name":"job-%03[1]d","namespace":"a"},"spec":{"containers":[{"resources":{"requests":{"cpu":"%[3]d"}}}]}}
+`, i, 1+i, 300+i)
+	}
+	openPage(t, b, stuck.String(), "plan", "-")
+	same(t, "what the data is", b.Eval(`typeof JSON.parse(document.getElementById("data").textContent)`), "string")
+	b.Press("/")
+	b.Type("509 cpu") // which only the last pod's objections say
+	same(t, "pods found", b.Eval(`document.querySelectorAll("#pending button:not([hidden])").length`), "1")
+	b.Press("Enter")
+	b.Screenshot("stuck")
+	const more = `document.querySelector("#detail .more").click()`
+	b.Eval(more)
+	shows(t, b, "#detail", "pod/a/job-209 is stuck", "default/g-209", "needs 509 cpu and 210 is free")
+	b.Eval(`[...document.querySelectorAll("h3 button")].find(b => b.textContent.endsWith("g-007")).click()`)
+	b.Eval(more)
+	shows(t, b, "#detail", "a/job-208", "needs 508 cpu and 8 is free")
 }

@@ -98,7 +98,7 @@ func Ask(v *report.View, j journal.Journal, s Subject, source string) (*Answer, 
 	return &a, nil
 }
 
-// explainer is a View, indexed by node.
+// explainer is a View with indexes, so that answering for every object takes no longer than their answers are.
 type explainer struct {
 	*report.View
 
@@ -107,6 +107,9 @@ type explainer struct {
 	disruptions map[string]*plan.Disruption
 	moves       map[string][]plan.Move
 	violations  map[string][]plan.Violation
+	history     map[Subject]journal.Journal
+	members     map[string]report.NodeList // by group
+	rejected    [][]*plan.PodVerdict       // the pods that have rejections, by class
 	// inquiry is made when it is first needed, unless the explainer is brief.
 	inquiry plan.Inquiry
 	brief   bool
@@ -116,10 +119,22 @@ func newExplainer(v *report.View, j journal.Journal) *explainer {
 	x := &explainer{
 		View: v, journal: j, nodes: map[string]*plan.NodeVerdict{}, disruptions: map[string]*plan.Disruption{},
 		moves: map[string][]plan.Move{}, violations: map[string][]plan.Violation{},
+		history: map[Subject]journal.Journal{}, members: map[string]report.NodeList{},
 	}
 	for i := range v.Plan.Nodes {
-		x.nodes[v.Plan.Nodes[i].Node.Name] = &v.Plan.Nodes[i]
+		n := &v.Plan.Nodes[i]
+		x.nodes[n.Node.Name] = n
+		x.members[n.Group] = append(x.members[n.Group], n)
 	}
+	for _, e := range j {
+		for _, s := range []Subject{{Kind: cluster.SubjectNode, Name: e.Node}, {Kind: cluster.SubjectGroup, Name: e.Group}} {
+			if s.Name != "" {
+				x.history[s] = append(x.history[s], e)
+			}
+		}
+	}
+	stuck := list.Pick(v.Plan.Pods, func(p *plan.PodVerdict) bool { return len(p.Rejections) > 0 })
+	x.rejected = list.GroupBy(stuck, func(p *plan.PodVerdict) *cluster.Class { return p.Pod.Class })
 	for i := range v.Plan.Disruptions {
 		r := &v.Plan.Disruptions[i]
 		x.disruptions[r.Node] = r
@@ -132,6 +147,11 @@ func newExplainer(v *report.View, j journal.Journal) *explainer {
 		x.violations[violation.Node] = append(x.violations[violation.Node], violation)
 	}
 	return x
+}
+
+// historyOf returns the latest entries about a node or a group.
+func (x *explainer) historyOf(kind, name string) journal.Journal {
+	return x.history[Subject{Kind: kind, Name: name}].Last()
 }
 
 func (x *explainer) names(kind string) iter.Seq[string] {
@@ -174,7 +194,7 @@ func (x *explainer) nodeWith(n *plan.NodeVerdict, causes []plan.FurtherCause) An
 		Estimated:   n.Price.Estimated,
 		Moves:       list.Map(x.moves[name], evictionOf),
 		Violations:  list.Map(x.violations[name], report.ViolationOf),
-		History:     x.journal.Last(func(e *journal.Entry) bool { return e.Node == name }),
+		History:     x.historyOf(cluster.SubjectNode, name),
 	}
 	if r := x.disruptions[name]; r != nil && r.Since.Before(x.Time) {
 		e.UnneededSince = r.Since.UTC().Truncate(time.Second)
@@ -203,7 +223,7 @@ func whyOfCause(c plan.FurtherCause) report.Why { return report.WhyOf(c.Finding)
 func (x *explainer) gone(name string) Answer {
 	e := Answer{
 		Subject: Subject{Kind: cluster.SubjectNode, Name: name}, Verdict: "gone", Also: []report.Why{},
-		History: x.journal.Last(func(e *journal.Entry) bool { return e.Node == name }),
+		History: x.historyOf(cluster.SubjectNode, name),
 	}
 	e.Message = "it is no longer in the cluster, and the journal does not show that Bellows removed it"
 	for _, entry := range slices.Backward(e.History) {
@@ -224,9 +244,7 @@ func (x *explainer) gone(name string) Answer {
 
 func (x *explainer) pod(key string) Answer {
 	if i := slices.IndexFunc(x.Plan.Pods, func(p plan.PodVerdict) bool { return p.Pod.Key == key }); i >= 0 {
-		e := pendingPod(&x.Plan.Pods[i])
-		e.Rejections = rejectionsOf(&x.Plan.Pods[i])
-		return e
+		return pendingPod(&x.Plan.Pods[i])
 	}
 	i := slices.IndexFunc(x.Plan.Nodes, func(n plan.NodeVerdict) bool {
 		return slices.ContainsFunc(n.Node.Pods, func(p *cluster.Pod) bool { return p.Key == key })
@@ -245,6 +263,7 @@ func pendingPod(p *plan.PodVerdict) Answer {
 	return Answer{
 		Subject: Subject{Kind: cluster.SubjectPod, Name: p.Pod.Key},
 		Verdict: string(p.Outcome), Why: report.WhyOf(p.Finding), Also: []report.Why{}, Group: p.Group,
+		Rejections: rejectionsOf(p),
 	}
 }
 
@@ -290,14 +309,13 @@ func (x *explainer) group(id string) Answer {
 		Verdict: "keep", Why: report.WhyOf(g.Finding), Also: []report.Why{},
 		HourlyPrice: report.Round(g.Price.Hourly), Estimated: g.Price.Estimated,
 		Size:    &groupSize{g.Group.Target, g.Group.Min, g.Group.Max, g.Counts.Ready, g.Counts.Arriving},
-		History: x.journal.Last(func(e *journal.Entry) bool { return e.Group == id }),
+		History: x.historyOf(cluster.SubjectGroup, id),
 	}
 	if f := x.Plan.Halted; f != nil && f.Reason != g.Reason {
 		e.Also = append(e.Also, report.WhyOf(*f))
 	}
 	e.Also = append(e.Also, list.Map(report.GroupWarnings(*g), report.WhyOf)...)
-	members := list.Pick(x.Plan.Nodes, func(n *plan.NodeVerdict) bool { return n.Group == id })
-	for _, h := range report.NodeList(members).Split(report.NodeReason) {
+	for _, h := range x.members[id].Split(report.NodeReason) {
 		e.Nodes = append(e.Nodes, nameAndCount{h[0].Node.Name, len(h), report.WhyOf(h[0].Finding)})
 		if h[0].Remove {
 			e.Verdict = "shrink"
@@ -316,10 +334,11 @@ func (x *explainer) group(id string) Answer {
 			e.Also = append(e.Also, report.WhyOf(up.Finding))
 		}
 	}
-	stuck := list.Pick(x.Plan.Pods, func(p *plan.PodVerdict) bool { return len(p.Rejections) > 0 })
-	for _, pods := range list.GroupBy(stuck, func(p *plan.PodVerdict) *cluster.Class { return p.Pod.Class }) {
-		i := slices.IndexFunc(pods[0].Rejections, func(r plan.Rejection) bool { return r.Group == id })
-		if i >= 0 {
+	for _, pods := range x.rejected {
+		i, found := slices.BinarySearchFunc(pods[0].Rejections, id, func(r plan.Rejection, id string) int {
+			return cmp.Compare(r.Group, id)
+		})
+		if found {
 			e.Rejected = append(e.Rejected,
 				nameAndCount{pods[0].Pod.Key, len(pods), report.WhyOf(pods[0].Rejections[i].Finding)})
 		}

@@ -16,16 +16,15 @@ import (
 
 // Overview is a whole View in the words of bellows explain, for the web page to lay out. Its JSON is no contract.
 type Overview struct {
-	Time     time.Time    `json:"time"`
-	Figures  []figure     `json:"figures"`
-	Blockers []figure     `json:"blockers"`
-	Alerts   []string     `json:"alerts"`
-	Warnings []string     `json:"warnings"`
-	Groups   []groupCards `json:"shelves"`
-	Pending  []card       `json:"pending"`
-	// Labels holds each node label once. Cards refer to them by position.
-	Labels    []string `json:"labels"`
-	Decisions []mark   `json:"decisions"`
+	Time      time.Time    `json:"time"`
+	Figures   []figure     `json:"figures"`
+	Blockers  []figure     `json:"blockers"`
+	Alerts    []string     `json:"alerts"`
+	Warnings  []string     `json:"warnings"`
+	Groups    []groupCards `json:"shelves"`
+	Pending   []card       `json:"pending"`
+	Decisions []mark       `json:"decisions"`
+	Shared    *Shared      `json:"shared"`
 }
 
 type figure struct {
@@ -46,12 +45,12 @@ type groupCards struct {
 type card struct {
 	Subject
 
-	Headline string    `json:"headline"`
-	Facts    string    `json:"facts"`
-	Tone     string    `json:"tone"`
-	Passages []Passage `json:"passages"`
-	Fill     float64   `json:"fill,omitempty"`
-	Labels   []int     `json:"labels,omitempty"`
+	Headline string          `json:"headline"`
+	Facts    string          `json:"facts"`
+	Tone     string          `json:"tone"`
+	Passages []sharedPassage `json:"passages"`
+	Fill     float64         `json:"fill,omitempty"`
+	Labels   []int           `json:"labels,omitempty"` // in the shared texts
 	// Others are the pending pods of the same class and verdict.
 	Others []string `json:"others,omitempty"`
 }
@@ -64,8 +63,9 @@ type mark struct {
 	Detail string        `json:"detail"`
 }
 
-func cardOf(e Answer, tone string) card {
-	return card{Subject: e.Subject, Headline: e.Headline(), Facts: e.Facts(), Tone: tone, Passages: e.Passages()}
+func (o *Overview) cardOf(e Answer, tone string) card {
+	passages := list.Map(e.Passages(), o.Shared.passage)
+	return card{Subject: e.Subject, Headline: e.Headline(), Facts: e.Facts(), Tone: tone, Passages: passages}
 }
 
 // thorough is the most nodes for which a page has all of each one's further causes.
@@ -76,6 +76,7 @@ func NewOverview(v *report.View, j journal.Journal, warnings []string) *Overview
 	x := newExplainer(v, j)
 	x.brief = len(v.Plan.Nodes) > thorough
 	o := &Overview{Time: v.Time, Pending: []card{}, Figures: figuresOf(v)}
+	o.Shared = newShared(func(name string) bool { return x.nodes[name] != nil })
 	o.Warnings = slices.Concat(warnings, v.Warnings(), v.Plan.Descheduling.Skipped, report.GroupWarningTexts(v.Plan))
 	if saved := SavingOf(v); saved != nil {
 		o.Figures = slices.Insert(o.Figures, 2, saved.figure())
@@ -86,25 +87,11 @@ func NewOverview(v *report.View, j journal.Journal, warnings []string) *Overview
 	if v.Snapshot.Pause.Active(v.Time) {
 		o.Alerts = append(o.Alerts, "Paused: "+report.Sentence(report.PauseFinding(v.Snapshot.Pause)))
 	}
+	o.addPending(v.Plan)
 	o.addGroups(x)
 	for _, h := range report.NodeList(list.Pick(v.Plan.Nodes, report.Blocked)).Split(report.NodeReason) {
 		o.Blockers = append(o.Blockers,
 			figure{Label: report.NodeReason(h[0]), Value: report.Monthly(h.Cost()), Note: report.Plural(len(h), "node")})
-	}
-	type alike struct {
-		*cluster.Class
-		cluster.Finding
-	}
-	all := list.Pick(v.Plan.Pods, func(*plan.PodVerdict) bool { return true })
-	slices.SortStableFunc(all, func(a, b *plan.PodVerdict) int {
-		return plan.TrueFirst(a.Outcome == plan.Stuck, b.Outcome == plan.Stuck)
-	})
-	for _, pods := range list.GroupBy(all, func(p *plan.PodVerdict) alike { return alike{p.Pod.Class, p.Finding} }) {
-		e := pendingPod(pods[0])
-		e.Rejections = rejectionsOf(pods[0])
-		c := cardOf(e, e.Verdict)
-		c.Others = list.Map(pods[1:], func(p *plan.PodVerdict) string { return p.Pod.Key })
-		o.Pending = append(o.Pending, c)
 	}
 	for _, e := range j {
 		if e.Outcome != report.Started {
@@ -114,25 +101,38 @@ func NewOverview(v *report.View, j journal.Journal, warnings []string) *Overview
 	return o
 }
 
+// addPending gives one card to the pods of a class that have the same verdict. Stuck pods come first.
+func (o *Overview) addPending(p *plan.Plan) {
+	type alike struct {
+		*cluster.Class
+		cluster.Finding
+	}
+	all := list.Pick(p.Pods, func(*plan.PodVerdict) bool { return true })
+	slices.SortStableFunc(all, func(a, b *plan.PodVerdict) int {
+		return plan.TrueFirst(a.Outcome == plan.Stuck, b.Outcome == plan.Stuck)
+	})
+	for _, pods := range list.GroupBy(all, func(p *plan.PodVerdict) alike { return alike{p.Pod.Class, p.Finding} }) {
+		e := pendingPod(pods[0])
+		c := o.cardOf(e, e.Verdict)
+		c.Others = list.Map(pods[1:], func(p *plan.PodVerdict) string { return p.Pod.Key })
+		o.Pending = append(o.Pending, c)
+	}
+}
+
 func (o *Overview) addGroups(x *explainer) {
-	nodes, labels := map[string][]card{}, map[string]int{}
+	nodes := map[string][]card{}
 	for i := range x.Plan.Nodes {
 		n := &x.Plan.Nodes[i]
-		c := cardOf(x.node(n), x.tone(n))
+		c := o.cardOf(x.node(n), x.tone(n))
 		c.Fill = report.Round(n.Utilization)
 		for _, key := range slices.Sorted(maps.Keys(n.Node.Labels)) {
-			label := key + "=" + n.Node.Labels[key]
-			if _, known := labels[label]; !known {
-				labels[label] = len(o.Labels)
-				o.Labels = append(o.Labels, label)
-			}
-			c.Labels = append(c.Labels, labels[label])
+			c.Labels = append(c.Labels, o.Shared.text(key+"="+n.Node.Labels[key]))
 		}
 		nodes[n.Group] = append(nodes[n.Group], c)
 	}
 	for _, g := range x.Plan.Groups {
 		e := x.group(g.Group.ID)
-		o.Groups = append(o.Groups, groupCards{new(cardOf(e, groupTone(g, e.Verdict))), nodes[g.Group.ID]})
+		o.Groups = append(o.Groups, groupCards{new(o.cardOf(e, groupTone(g, e.Verdict))), nodes[g.Group.ID]})
 		delete(nodes, g.Group.ID)
 	}
 	// The halves of a Plan may be of different moments, so a node can name a group that has just gone.

@@ -16,18 +16,18 @@ import (
 
 // Passage is part of an Answer in words, as both the terminal and the web page show it.
 type Passage struct {
-	Title  string  `json:"title,omitempty"`
-	Points []Point `json:"points"`
+	Title  string
+	Points []Point
 }
 
 // Point is one reason, with its fix.
 type Point struct {
-	Reason cluster.Reason `json:"reason,omitempty"`
+	Reason cluster.Reason
 	// About is the object that the Point is about, if that is not the Answer's own.
-	About   string `json:"about,omitempty"`
-	Message string `json:"message"`
-	Fix     string `json:"fix,omitempty"`
-	Command string `json:"-"`
+	About   string
+	Message string
+	Fix     string
+	Command string
 }
 
 func about(w report.Why, name string) Point {

@@ -140,11 +140,8 @@ func (j Journal) Since(t time.Time) Journal {
 	return slices.DeleteFunc(append(Journal{}, j...), func(e Entry) bool { return e.Time.Before(t) })
 }
 
-// Last returns the latest few entries that are wanted.
-func (j Journal) Last(wanted func(*Entry) bool) Journal {
-	found := list.Pick(j, wanted)
-	return list.Map(found[max(0, len(found)-shownHistory):], func(e *Entry) Entry { return *e })
-}
+// Last returns the latest few entries.
+func (j Journal) Last() Journal { return slices.Clip(j[max(0, len(j)-shownHistory):]) }
 
 // Encode returns the stored form: JSON with an entry on each line, as many of the newest as there is room for.
 func (j Journal) Encode() string {

@@ -107,7 +107,7 @@ func (b *Browser) call(method string, p params, result any) {
 	}
 }
 
-// Open loads a page.
+// Open loads a page, and waits until no part of it says that it is busy.
 func (b *Browser) Open(url string) {
 	b.t.Helper()
 	b.loaded = false
@@ -115,6 +115,9 @@ func (b *Browser) Open(url string) {
 	for !b.loaded {
 		b.receive()
 	}
+	b.call("Runtime.evaluate", params{"awaitPromise": true, "expression": `(async () => {
+		while (document.querySelector("[aria-busy]")) await new Promise(requestAnimationFrame);
+	})()`}, nil)
 }
 
 // Look sets the window's size, and the colour scheme: light or dark.
