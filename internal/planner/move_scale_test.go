@@ -36,6 +36,58 @@ func TestScaleDownKeepsTheSpreadThatAPolicyEnforces(t *testing.T) {
 	}
 }
 
+func TestRemoveDuplicatesKeepsNoNode(t *testing.T) {
+	for _, flag := range []string{"--consolidate=false", "--consolidate"} {
+		w := newWorld(t, flag)
+		w.group("a", "4", "16Gi", 1, inZone("a"))
+		w.bare("near", inZone("a"))
+		w.bare("far", inZone("b"))
+		w.app("web", "200m", "", on("a-1", "near"), prefersZone("a")) // so the replacement joins its sibling
+		p := w.run(policyOf(policy.Duplicates{}))
+		if got := removed(p); len(got) != 1 || len(p.Descheduling.Moves) > 0 {
+			t.Errorf("with %s, removes %v and moves %v", flag, got, p.Descheduling.Moves)
+		}
+	}
+}
+
+func TestAnUnneededNodeIsNoHostToSpreadOver(t *testing.T) {
+	for name, tc := range map[string]struct {
+		action     corev1.UnsatisfiableConstraintAction
+		minDomains *int32
+		removals   int
+	}{
+		"hard":            {corev1.DoNotSchedule, nil, 2},
+		"soft":            {corev1.ScheduleAnyway, nil, 2},
+		"with minDomains": {corev1.DoNotSchedule, new(int32(4)), 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			w.group("a", "4", "16Gi", 4)
+			hosts := on("a-1", "a-1", "a-1", "a-2", "a-2", "a-2")
+			w.app("web", "1", "", hosts, spreadOver(corev1.LabelHostname, 1), func(p *corev1.Pod) {
+				p.Spec.TopologySpreadConstraints[0].WhenUnsatisfiable = tc.action
+				p.Spec.TopologySpreadConstraints[0].MinDomains = tc.minDomains
+			})
+			p := w.run(policyOf(anySpread))
+			moves := p.Descheduling.Moves
+			if len(removed(p)) != tc.removals || len(p.ScaleUps) > 0 || (len(moves) > 0) != (tc.removals == 0) {
+				t.Errorf("removes %v, adds %v and moves %v", removed(p), p.ScaleUps, moves)
+			}
+		})
+	}
+}
+
+func TestADuplicateWaitsForTheDrainOfItsSibling(t *testing.T) {
+	w := newWorld(t)
+	w.group("a", "4", "16Gi", 3)
+	w.app("db", "2500m", "", on("a-1", "a-2"))
+	w.app("web", "100m", "", on("a-1", "a-1", "a-1", "a-3"))
+	w.memory.Removals = map[string]*state.Removal{"a-3": {Phase: state.Queued}}
+	p := w.run(policyOf(policy.Duplicates{}))
+	wantMoves(t, p)
+	wantLeft(t, p, plan.ReasonLeftToDrain, "a-3")
+}
+
 func TestScaleDownPushesNoNodeAboveThePolicysTarget(t *testing.T) {
 	w := newWorld(t)
 	w.group("a", "4", "16Gi", 2)
@@ -233,8 +285,8 @@ func TestADrainIsCheckedWithAStatefulSetsReplacementComingLast(t *testing.T) {
 		w.group("b", "1", "16Gi", 1, inZone("b"))
 		// The replacement of db would fill a-2, and so keep web's from joining its sibling there.
 		w.app("db", "3900m", "", on("a-1"), func(p *corev1.Pod) { p.OwnerReferences[0].Kind = kind })
-		w.app("web", "100m", "", on("a-1", "a-2"), prefersZone("a"))
-		in := w.under(policyOf(policy.Duplicates{}))
+		w.app("web", "100m", "6Gi", on("a-1", "a-2"), prefersZone("a"))
+		in := w.under(policyOf(between("memory", 20, 50)))
 		why := planner.Default().Recheck(in, "a-1", in.Snapshot.Node("a-1").Pods).Blocked
 		if (why != nil) != want || want && why.Reason != plan.ReasonWouldViolate {
 			t.Errorf("with db under a %s, got %+v", kind, why)

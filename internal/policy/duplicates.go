@@ -18,7 +18,7 @@ func (j *Judge) duplicates(a Duplicates) *Rule {
 		return max(0, n-j.share(p).reachable)
 	}
 	return &Rule{
-		Aim: Balance,
+		Aim: Balance, perFleet: true,
 		concerns: func(c *cluster.Class) bool {
 			return c.Owner.Kind != "" && !c.Daemon && !c.OwnedBy(a.ExcludeOwnerKinds...)
 		},

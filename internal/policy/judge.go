@@ -119,6 +119,8 @@ type Rule struct {
 	skews func(*cluster.Class) []*fit.Skew
 	// floating says that the harm is measured against figures that the loss of a node changes.
 	floating bool
+	// perFleet says that it only shares pods out over whichever nodes there are, and so keeps no node.
+	perFleet bool
 	finished bool // it may name finished pods
 }
 
@@ -252,6 +254,9 @@ func (j *Judge) Family(o cluster.Owner) []Placed { return j.families[o] }
 
 // Sees reports whether the pods of a node may be named.
 func (j *Judge) Sees(id fit.NodeID) bool { return j.Sources.Has(id) && j.selected.Has(id) }
+
+// Going reports whether a node is expected to be removed, so that it may lose pods and gain none.
+func (j *Judge) Going(id fit.NodeID) bool { return j.Sources.Has(id) && !j.Targets.Has(id) }
 
 // selects applies the policy's nodeSelector, also to a node that only a what-if has added.
 func (j *Judge) selects(id fit.NodeID) bool {

@@ -86,16 +86,25 @@ func (l *Lifted) Lessens(r *Rule, on fit.NodeID) bool {
 	return r.harm == nil || r.harm(l.Replacement, on) < r.harm(l.Replacement, l.At)-slack
 }
 
-// Worsens returns the most binding rule that would be worse met with the replacement pod on this node, or nil. Shrinking
-// says that the move is for the sake of a node less, which can wake a rule that is idle now.
-func (l *Lifted) Worsens(on fit.NodeID, shrinking bool) (worst *Rule) {
+// Fate is what becomes of the node that a pod leaves.
+type Fate int
+
+// The fates. A node less can wake a rule that is idle now, and changes what is average.
+const (
+	Stays   Fate = iota
+	Emptied      // but it may stay, and a rule may then move pods back to it
+	Removed
+)
+
+// Worsens returns the most binding rule that would be worse met with the replacement pod on this node, or nil.
+func (l *Lifted) Worsens(on fit.NodeID, from Fate) (worst *Rule) {
 	for _, s := range l.skews {
 		if r := l.judge.enforced[s.Skew]; r != nil && (worst == nil || r.Aim < worst.Aim) && s.ExcessWith(on) > s.excess {
 			worst = r
 		}
 	}
 	for _, h := range l.harms {
-		if shrinking && h.floating || !shrinking && h.Idle != "" {
+		if from == Stays && h.Idle != "" || from != Stays && h.floating || from == Removed && h.perFleet {
 			continue
 		}
 		if (worst == nil || h.Aim < worst.Aim) && h.harm(l.Replacement, on) > h.was+slack {

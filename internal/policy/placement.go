@@ -190,14 +190,14 @@ func (j *Judge) spread(soft bool) *Rule {
 	r.shared = func(p Placed) caseKey { return caseKey{skew: r.skews(p.Pod.Class)[0]} }
 	r.Gravity = func(p Placed) (sum int) {
 		for _, s := range r.skews(p.Pod.Class) {
-			here, least, allowed := s.Counts(p.At)
+			here, least, allowed := j.counts(s, p)
 			sum += max(0, here-least-allowed)
 		}
 		return sum
 	}
 	r.Describe = func(p Placed) string {
 		for _, s := range r.skews(p.Pod.Class) {
-			if here, least, allowed := s.Counts(p.At); here-least > allowed {
+			if here, least, allowed := j.counts(s, p); here-least > allowed {
 				return fmt.Sprintf("%s=%s has %d pods like %s against %d in the emptiest domain, and maxSkew is %d",
 					s.Key, j.Engine.Node(p.At).Labels[s.Key], here, p.Pod.Key, least, allowed)
 			}
@@ -205,6 +205,27 @@ func (j *Judge) spread(soft bool) *Rule {
 		return ""
 	}
 	return r
+}
+
+// counts is Skew.Counts for the fleet that will remain. A node that is going is no host to spread over: with hosts of
+// 3, 3 and 0 pods, nothing is wrong if the empty one is about to go. A zone is worth keeping, and so are the hosts that
+// minDomains asks for.
+func (j *Judge) counts(s *fit.Skew, p Placed) (here, least, allowed int) {
+	here, least, allowed = s.Counts(p.At)
+	needsHosts := func(c corev1.TopologySpreadConstraint) bool {
+		return c.TopologyKey == s.Key && c.MinDomains != nil && *c.MinDomains > 1
+	}
+	if here-least <= allowed || s.Key != corev1.LabelHostname || slices.ContainsFunc(p.Pod.Spread, needsHosts) {
+		return here, least, allowed
+	}
+	remaining := here
+	for id := fit.NodeID(0); int(id) < len(j.Snapshot.Nodes) && remaining > least; id++ {
+		if s.Covers(id) && !j.Going(id) {
+			there, _, _ := s.Counts(id)
+			remaining = min(remaining, there)
+		}
+	}
+	return here, remaining, allowed
 }
 
 // enforceSkews notes the constraints that a rule would move pods for.

@@ -50,6 +50,9 @@ func (cy *cycle) blocked(r *policy.Rule, p policy.Placed) *cluster.Finding {
 	case r.Aim >= policy.SoftSpread && r.Aim != policy.Restart && cy.isScaling(pod.Owner):
 		return new(cluster.Findingf(plan.ReasonScaling, "its %s is not at the size that it wants", pod.Owner))
 	}
+	if why := cy.awaitsDrain(r, p); why != nil {
+		return why
+	}
 	if !c.Snapshot.Access[cluster.PDBs].Blind() {
 		if why := cmp.Or(cy.rules.PDBRule(pod), cy.pdbUsedUp(pod)); why != nil {
 			return why
@@ -61,6 +64,22 @@ func (cy *cycle) blocked(r *policy.Rule, p policy.Placed) *cluster.Finding {
 			WithFix("grant list and watch on namespaces"))
 	}
 	return cy.sim.Unmodelled(pod)
+}
+
+// awaitsDrain keeps a duplicate where it is while scale-down is about to move another pod of its owner, since that
+// changes which pods are duplicates. One that would be drained anyway loses nothing by moving now.
+func (cy *cycle) awaitsDrain(r *policy.Rule, p policy.Placed) *cluster.Finding {
+	if r.Name != policy.ReasonDuplicates || !cy.state.EnforcesPolicy() || cy.judge.Going(p.At) {
+		return nil
+	}
+	for _, s := range cy.judge.Family(p.Pod.Owner) {
+		drained := cy.judge.Going(s.At) || cy.state.Memory.Removals[s.Pod.Node] != nil
+		if drained && !s.Pod.Terminating() && !s.Pod.Finished() {
+			return new(cluster.Findingf(plan.ReasonLeftToDrain,
+				"its %s also has a pod on %s, which is to be drained first", p.Pod.Owner, s.Pod.Node))
+		}
+	}
+	return nil
 }
 
 // evictedInBackground reports whether a pod is one that handles its own eviction, and has been asked to.

@@ -204,10 +204,14 @@ func (cy *cycle) helps(r *policy.Rule, l *policy.Lifted, id fit.NodeID) bool {
 // worsens returns a rule that would be worse met with the replacement on this node, or nil. A restart is not held to
 // other rules, since the eviction itself is its aim.
 func worsens(r *policy.Rule, l *policy.Lifted, id fit.NodeID) *policy.Rule {
-	if r.Aim == policy.Restart {
+	switch r.Aim {
+	case policy.Restart:
 		return nil
+	case policy.Pack:
+		return l.Worsens(id, policy.Emptied)
+	default:
+		return l.Worsens(id, policy.Stays)
 	}
-	return l.Worsens(id, r.Aim == policy.Pack)
 }
 
 // nameRule names, for a message, a rule that the replacement would violate on this node.

@@ -186,7 +186,7 @@ func violationInOrder(
 			return nil
 		}
 		for _, id := range likely {
-			if r := lifted.Worsens(id, true); r != nil {
+			if r := lifted.Worsens(id, policy.Removed); r != nil {
 				return new(cluster.Findingf(plan.ReasonWouldViolate,
 					"%s could be scheduled on %s, against %s", p.Key, sim.Node(id).Name, nameRule(r, lifted, id)).
 					AboutPod(p).
