@@ -203,29 +203,6 @@ func TestBackoffDoublesOnlyOnceItHasEnded(t *testing.T) {
 	}
 }
 
-func TestOverdueMachinesHaveOneOtherGroupTried(t *testing.T) {
-	w := newWorld(t)
-	for i, id := range []string{"first", "second", "third"} {
-		g := w.group(id, "4", "16Gi", 1)
-		g.Price.Hourly = float64(1 + i)
-		g.Instances[0].Created = w.node(id + "-1").CreationTimestamp.Add(-time.Minute)
-	}
-	w.app("base", "3", "1Gi", on("first-1", "second-1", "third-1"))
-	w.app("web", "3", "1Gi", pending(2))
-	for _, step := range []struct {
-		after time.Duration
-		want  nodesAdded
-	}{
-		{0, nodesAdded{"first": 2}}, {0, nil}, {119 * time.Second, nil},
-		{2 * time.Second, nodesAdded{"second": 2}}, {0, nil}, {5 * time.Minute, nil},
-	} {
-		p := w.decide(step.after)
-		wantScaleUps(t, p, step.want)
-		w.carryOut(p)
-	}
-	wantFinding(t, w.decide(0).Pods[0].Finding, plan.ReasonOverdue)
-}
-
 // The provider gives no creation times, and a machine was nearly up when Bellows started.
 func TestABootThatBeganBeforeTheStartIsNotTimed(t *testing.T) {
 	w := newWorld(t)

@@ -26,6 +26,8 @@ type Option struct {
 	Rank    int               // by the expanders and recent failures; lower is better, whatever the price
 
 	catalog *Catalog
+	// unproven says that several groups are silent, and that this one lags too, or has shown no stock while others have.
+	unproven bool
 }
 
 // NewCatalog lists a cluster's options. They all have the same Rank until they are ranked for some pods.
@@ -60,16 +62,6 @@ func (c *Catalog) optionOf(g *state.Group) *Option {
 		}
 	}
 	return nil
-}
-
-// overdueFor counts the groups that could take the pod and whose machines are overdue.
-func (c *Catalog) overdueFor(p *cluster.Pod) (n int) {
-	for _, o := range c.Options {
-		if o.Group.Overdue > 0 && o.MayFit(p.Class) {
-			n++
-		}
-	}
-	return n
 }
 
 // noNodes returns a count of zero for each option.

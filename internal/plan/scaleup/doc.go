@@ -17,6 +17,10 @@
 //
 // The work limit counts simulated placements and not time, so the same input always gives the same plan.
 //
+// Three further steps may then change the trial. While demand grows, larger nodes may be cheaper in the long run
+// (stream.go). While several groups give no node in time, others are probed (hedge.go). And nodes that are of no use
+// without those of a group in doubt wait until it delivers (stage.go).
+//
 // # An example
 //
 // Four pods are pending. In the order of the queue they request 1, 1, 3 and 3 cores. Group small has nodes of 4 cores

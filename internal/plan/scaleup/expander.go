@@ -12,7 +12,8 @@ import (
 )
 
 // rank orders the options by everything that outranks price. First comes whether a group has failed since the pods
-// began to wait, so that none is tried twice while another is untried. Then come the user's expanders, in order.
+// began to wait, so that none is tried twice while another is untried. Then comes whether it has shown stock while
+// others are silent, and then the user's expanders, in order.
 func (s *search) rank(pods []*cluster.Pod) {
 	sets := PodSetsOf(pods)
 	var failed, usable []*Option
@@ -32,9 +33,12 @@ func (s *search) rank(pods []*cluster.Pod) {
 	}
 	scores := make([][]float64, len(s.catalog.Options))
 	for _, o := range usable {
-		scores[o.Index] = []float64{0}
+		scores[o.Index] = []float64{0, 0}
 		if b := o.Group.Memory.Backoff; b != nil && !b.At.Before(oldest) {
 			scores[o.Index][0] = 1
+		}
+		if o.unproven {
+			scores[o.Index][1] = 1
 		}
 	}
 	priorities, _ := ParsePriorities(s.state.Snapshot.Priorities) // a bad ConfigMap ranks all alike, with a warning

@@ -73,14 +73,20 @@ func (d *decision) writeScaleUps(t *trial) {
 		}
 		up := plan.ScaleUp{Group: g.ID, From: g.Target, To: g.Target + n, Price: g.NodePrice, Pods: pods[o]}
 		nodes := plan.NodesAtPrice(n, g.NodePrice)
-		if forPods == 0 {
+		switch {
+		case forPods == 0:
 			up.Finding = cluster.Findingf(plan.ReasonBelowMinimum, "%s, to reach the minimum of %d", nodes, g.Min)
 			if replacements > 0 {
 				up.Message += " without the " + text.Count(replacements, "machine") + " that failed or never joined"
 			}
-		} else {
+		case forPods == 1 && d.probes[o] != "":
+			up.Finding = cluster.Findingf(plan.ReasonProbe, "%s, to see whether it has stock: %s", nodes, d.probes[o])
+		default:
 			up.Finding = cluster.Findingf(plan.ReasonPendingPods, "%s, for %s%s",
 				nodes, text.Count(len(up.Pods), "pending pod"), d.catalog.chosenOver(o, up.Pods, request.Counts))
+			if d.stream != nil {
+				up.Message += "; " + d.stream.String()
+			}
 			if d.cutShort {
 				up.Message += "; the best mix found within the work limit"
 			}
@@ -122,6 +128,8 @@ func (c *Catalog) chosenOver(chosen *Option, pods []*cluster.Pod, counts []int) 
 			names = append(names, fmt.Sprintf("%s (%s)", g.ID, plan.ReasonAtMaximum))
 		case o.Rank > chosen.Rank && g.Memory.Backoff != nil:
 			names = append(names, g.ID+" (failed lately)")
+		case o.unproven && !chosen.unproven:
+			names = append(names, g.ID+" (has shown no stock)")
 		case o.Rank > chosen.Rank:
 			names = append(names, fmt.Sprintf("%s at %s (by --expander)", g.ID, plan.PriceText(g.NodePrice)))
 		default:

@@ -22,12 +22,16 @@ type decision struct {
 	disputed map[*cluster.Pod]bool
 	// cutShort says that the search reached its work limit.
 	cutShort bool
+	// probes says why each group that is asked for one node, to see whether it has stock, is asked.
+	probes map[*Option]string
+	// stream is set if the nodes were chosen for the pods that are expected to follow.
+	stream *stream
 }
 
 // Plan decides which nodes to add, and which machines to give up on. Each pod of the demand takes the first of these
 // that has room for it: a ready node, a node whose scale-down can still be cancelled, a node on its way, a new node.
 func Plan(c *state.Cluster) plan.ScaleUpPlan {
-	d := &decision{state: c, disputed: map[*cluster.Pod]bool{}}
+	d := &decision{state: c, disputed: map[*cluster.Pod]bool{}, probes: map[*Option]string{}}
 	d.Promised = map[string]*cluster.Pod{}
 	d.Halted = c.Halted
 	d.Warnings = warnings(c)
@@ -125,7 +129,8 @@ func (d *decision) onNewNodes(pods []*cluster.Pod) *trial {
 	if len(pods) == 0 {
 		return d.catalog.emptyTrial()
 	}
-	pods = d.holdBack(pods)
+	pods = d.holdDisputed(pods)
+	pods = d.holdForOverdue(pods)
 	pods, hopeless := d.setAsideHopeless(pods)
 	s := newSearch(d.sim, d.catalog, pods)
 	t := s.cheapestForBurst()
@@ -134,61 +139,32 @@ func (d *decision) onNewNodes(pods []*cluster.Pod) *trial {
 		t = better
 	}
 	d.cutShort = s.cutShort
+	t = d.forStream(s, t)
+	t = d.probeOthers(s, t)
+	t = d.firstStage(s, t)
 	s.simulate(t.counts, t.binPacked) // leaves the nodes in the simulation, for the verdicts to look at
 	for _, at := range t.placed {
 		d.explainPlaced(at, t.upcoming[at.Node])
 	}
-	stuck := d.onOverdueNodes(slices.Concat(t.left, hopeless))
-	d.explainStuck(t, stuck)
+	left := slices.Concat(t.left, hopeless)
+	waiting := d.onOverdueNodes(left, "", map[*Option]fit.Set{})
+	d.explainStuck(t, place.Without(left, waiting))
 	if d.waitForExpander(s, t) {
 		return d.catalog.emptyTrial()
 	}
 	return t
 }
 
-// holdBack takes out the pods for which no further node may be added just now, and returns the others.
-func (d *decision) holdBack(pods []*cluster.Pod) []*cluster.Pod {
+// holdDisputed takes out the disputed pods for which no further node may be added just now, and returns the others.
+func (d *decision) holdDisputed(pods []*cluster.Pod) []*cluster.Pod {
 	tried := map[*cluster.Class]bool{}
-	var waiting []*cluster.Pod
-	pods = slices.DeleteFunc(pods, func(p *cluster.Pod) bool {
+	return slices.DeleteFunc(pods, func(p *cluster.Pod) bool {
 		next := d.state.NextScaleUpFor(p)
 		if d.disputed[p] && !next.IsZero() && (d.state.Before(next) || tried[p.Class]) {
 			d.verdict(p, plan.Stuck, "", schedulerDisagrees(next))
 			return true
 		}
 		tried[p.Class] = true
-		// When one group's machines are overdue, one other group is tried. If its machines are overdue too, the cause
-		// is not a lack of capacity in the cloud, and a third group would not help.
-		if d.catalog.overdueFor(p) > 1 {
-			waiting = append(waiting, p)
-			return true
-		}
 		return false
 	})
-	if len(waiting) == 0 {
-		return pods
-	}
-	defer d.sim.Undo(d.sim.Mark())
-	return append(pods, d.onOverdueNodes(waiting)...)
-}
-
-// onOverdueNodes lets pods that have no other prospect wait for machines that are late. It returns those that would
-// not fit there either.
-func (d *decision) onOverdueNodes(pods []*cluster.Pod) []*cluster.Pod {
-	for _, o := range d.catalog.Options {
-		if len(pods) == 0 || o.Group.Overdue == 0 {
-			continue
-		}
-		var late fit.Set
-		for range o.Group.Overdue {
-			late.Add(d.sim.Add(o.Group.NewNode))
-		}
-		var placed []place.Placement
-		placed, pods = d.sim.ScheduleFirstFit(pods, late)
-		for _, at := range placed {
-			d.verdict(at.Pod, plan.Fits, o.Group.ID, cluster.Findingf(plan.ReasonOverdue,
-				"it waits for a node of %s that is overdue", o.Group.ID))
-		}
-	}
-	return pods
 }

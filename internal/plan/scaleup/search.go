@@ -25,6 +25,8 @@ type search struct {
 	secondTry bool
 	// burst holds the pods in bin-packing order if some may wait for a second scale-up, and is nil otherwise.
 	burst []*cluster.Pod
+	// missing are groups whose machines are left out of the simulation, to see what becomes of the others.
+	missing []*Option
 
 	workLeft int  // of workLimit
 	cutShort bool // the work limit was reached before the search had ended

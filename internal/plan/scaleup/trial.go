@@ -63,7 +63,9 @@ func (s *search) addNodes(counts []int) *trial {
 		among:         slices.Clone(s.sim.Starting),
 		leftoverCost:  -1,
 	}
-	growing := slices.Clone(s.catalog.Options)
+	growing := slices.DeleteFunc(slices.Clone(s.catalog.Options), func(o *Option) bool {
+		return slices.Contains(s.missing, o)
+	})
 	for round := 0; len(growing) > 0; round++ {
 		growing = slices.DeleteFunc(growing, func(o *Option) bool { return round >= o.Group.OnTime+counts[o.Index] })
 		for _, o := range growing {
@@ -103,6 +105,16 @@ func (t *trial) better(than *trial) bool {
 		return t.spreadDomains > than.spreadDomains
 	}
 	return len(t.upcoming) < len(than.upcoming)
+}
+
+// onAddedNodes returns the pods that the trial adds nodes for.
+func (t *trial) onAddedNodes() (pods []*cluster.Pod) {
+	for _, at := range t.placed {
+		if t.upcoming[at.Node].added {
+			pods = append(pods, at.Pod)
+		}
+	}
+	return pods
 }
 
 // usedCounts counts the added nodes that got a pod. An atomic group keeps all its nodes if any got one.

@@ -55,7 +55,7 @@ type Group struct {
 	listed                     *cluster.Group // as the provider lists it
 	Memory                     GroupMemory
 	provisionTime, startupTime time.Duration
-	bootTime                   time.Duration // the usual; zero if unknown
+	slowestBoot                time.Duration // the usual boot time of the slowest group; zero if none is known
 
 	Nodes   []*Node
 	joining []*Node   // in no group yet, but like one of its machines
@@ -70,6 +70,7 @@ type Group struct {
 	unmadeSince time.Time
 	// OnTime and overdue count the machines that have no node yet and may still get one.
 	OnTime, Overdue int
+	Delivery        Delivery
 	// Unusable counts the machines of the target that make up no part of the minimum: those that failed or are past the
 	// provision time, and the unproven ones that are waited for.
 	Unusable, Unproven int
@@ -120,8 +121,7 @@ func New(in Input) *Cluster {
 		slowest = max(slowest, g.Memory.BootSeconds)
 	}
 	for _, g := range c.Groups {
-		// A group that has never been seen to boot may be of a slower kind than any that has.
-		g.bootTime = time.Duration(cmp.Or(g.Memory.BootSeconds, 2*slowest)) * time.Second
+		g.slowestBoot = time.Duration(slowest) * time.Second
 		c.findJoining(g, resembling)
 		c.buildTemplate(g)
 		c.countMachines(g, resembling)

@@ -56,9 +56,7 @@ func (c *Cluster) WhyNoScaleUp(g *Group) *plan.Rejection {
 			"%d of its nodes are not ready and %d machines never joined", g.Counts.Unready, g.Counts.LongUnregistered).
 			WithFix("fix or delete them, or raise --max-total-unready-percentage"))
 	case g.Overdue > 0:
-		return g.Reject(NotReadyForScaleUp,
-			cluster.Findingf(plan.ReasonOverdue, "no node yet from %s after twice the usual boot time of %s",
-				text.Count(g.Overdue, "machine"), text.Duration(g.bootTime)))
+		return g.Reject(NotReadyForScaleUp, g.overdue())
 	case g.NewNode == nil:
 		return g.Reject(NotReadyForScaleUp, cluster.Findingf(plan.ReasonNoTemplate,
 			"the size of its nodes is unknown: it has none, and its definition does not say").

@@ -2,7 +2,6 @@ package state
 
 import (
 	"cmp"
-	"slices"
 	"time"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
@@ -79,8 +78,12 @@ func (c *Cluster) countMachines(g *Group, resembling map[string]*Node) {
 	alive := c.sortMachines(g, resembling)
 	g.unmade = min(max(0, g.Target-alive), mostUnmade)
 	g.unmadeSince = c.Now
+	g.Delivery.LastMade = g.Memory.Delivered
 	if g.unmade == g.Memory.unmade {
 		g.unmadeSince = g.Memory.unmadeSince
+	}
+	for _, m := range g.resembled {
+		g.Delivery.made(m.askedAt())
 	}
 	for _, a := range g.absent {
 		switch {
@@ -98,11 +101,10 @@ func (c *Cluster) countMachines(g *Group, resembling map[string]*Node) {
 	}
 	mayMake := g.Fault == nil || c.Before(g.unmadeSince.Add(faultPatience))
 	if g.unmade > 0 && mayMake && c.Before(g.unmadeSince.Add(g.provisionTime)) {
-		if c.onSchedule(g, g.unmadeSince) {
-			g.OnTime += g.unmade
-		} else {
-			g.Overdue += g.unmade
-		}
+		g.expect(g.unmade, g.unmadeSince, false, c.onSchedule(g, g.unmadeSince, false))
+	}
+	if asked := g.Delivery.UnmadeSince; !asked.IsZero() {
+		g.Delivery.Lagging = c.Now.Sub(asked) > g.patience(false)/2
 	}
 	g.Unusable = g.Counts.Failed + g.Counts.LongUnregistered + g.Unproven
 	if g.unmadeTimedOut(c.Now) {
@@ -123,27 +125,14 @@ func (c *Cluster) countMachines(g *Group, resembling map[string]*Node) {
 
 // await counts a machine that is within its provision time as on time, as overdue, or not at all.
 func (c *Cluster) await(g *Group, m Machine) {
-	switch {
-	case m.lost:
-	case m.unproven && g.bootTime == 0 && !c.Before(m.askedAt().Add(unprovenPatience)):
-	case c.onSchedule(g, m.askedAt()):
-		g.OnTime++
-	case !m.unproven:
-		g.Overdue++
+	if m.lost || m.unproven && g.slowestBoot == 0 && !c.Before(m.askedAt().Add(unprovenPatience)) {
+		return
 	}
-}
-
-// leastPatience keeps a group that boots in seconds from being given up on for a hiccup.
-const leastPatience = 20 * time.Second
-
-// onSchedule is false once machines have taken twice the usual boot time, and the group has stopped delivering. A node
-// that has registered since, and is in no group yet, may be such a delivery.
-func (c *Cluster) onSchedule(g *Group, askedAt time.Time) bool {
-	if !c.unidentified.Before(askedAt.Truncate(time.Second)) {
-		return true
+	made := m.made() || m.unproven // the wait for one that may be another cluster's is not cut short
+	onTime := c.onSchedule(g, m.askedAt(), made)
+	if onTime || !m.unproven {
+		g.expect(1, m.askedAt(), made, onTime)
 	}
-	patience := max(2*g.bootTime, leastPatience)
-	return g.bootTime == 0 || c.Before(askedAt.Add(patience)) || c.Before(g.Memory.LastArrival.Add(patience/2))
 }
 
 func (g *Group) young(i *cluster.Instance, now time.Time) bool {
@@ -156,22 +145,6 @@ func (g *Group) timedOut(m Machine, now time.Time) bool {
 
 func (g *Group) unmadeTimedOut(now time.Time) bool {
 	return g.unmade > 0 && now.Sub(g.unmadeSince) >= g.provisionTime
-}
-
-// bootTimeOnRecord is the median time from a machine's creation to its node's. Gaps too short for a boot, or past
-// the provision time, are those of machines that were adopted or that registered again.
-func (g *Group) bootTimeOnRecord() time.Duration {
-	var took []time.Duration
-	for _, n := range g.Nodes {
-		if d := n.Created.Sub(n.Instance.Created); d >= leastPatience && d < g.provisionTime {
-			took = append(took, d)
-		}
-	}
-	if len(took) == 0 {
-		return 0
-	}
-	slices.Sort(took)
-	return took[len(took)/2]
 }
 
 // SlowDeletion is how long a deletion may take before it is reported, and other work stops waiting for it.

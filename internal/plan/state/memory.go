@@ -28,6 +28,7 @@ type Memory struct {
 	LastEviction    map[string]time.Time // our last eviction under each PDB
 	FailedRemovals  map[string]failedRemoval
 	disagreements   disagreements
+	growth          []demandSample // oldest first; replaced, never changed
 	Moves           MoveMemory
 	Expander        ExpanderAnswers
 	TargetFleet     *plan.TargetFleet // replaced, never changed
@@ -46,6 +47,8 @@ type GroupMemory struct {
 	unmade      int
 	unmadeSince time.Time
 	LastArrival time.Time
+	Delivered   time.Time // when the newest machine that has become a node was asked for
+	requested   Load      // when last observed
 	scaleUp     scaleUp
 	foreign     int                  // of the provider's target
 	deleting    map[string]time.Time // since when each machine has been seen to be deleted
@@ -110,6 +113,7 @@ func (m *Memory) ScaledUp(p plan.ScaleUp, now time.Time) {
 		return
 	}
 	m.disagreements.scaledUp(p.Pods, now)
+	m.sampleDemand(p.Pods, now)
 	m.Expander = ExpanderAnswers{}
 }
 

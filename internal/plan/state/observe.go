@@ -30,6 +30,7 @@ func (m *Memory) Observe(s *cluster.Snapshot, o *plan.Options, now time.Time) *C
 	for _, g := range c.Groups {
 		m.update(g.ID, func(gm *GroupMemory) {
 			gm.track(g, now)
+			gm.requested = g.load()
 			gm.foreign = g.listed.Target - g.Target
 			if g.Fault == nil { // or its machines may not be listed
 				gm.keepOwn(g, m.owners)
@@ -157,6 +158,9 @@ func (gm *GroupMemory) arrived(m Machine, now time.Time) {
 	if m.inherited && m.Created.IsZero() { // it began to boot before this process started, nobody knows when
 		return
 	}
+	if m.askedAt().After(gm.Delivered) {
+		gm.Delivered = m.askedAt()
+	}
 	seconds := max(1, int(now.Sub(m.askedAt()).Seconds()))
 	if gm.BootSeconds > 0 {
 		seconds = (3*gm.BootSeconds + seconds + 2) / 4
@@ -170,7 +174,7 @@ func (gm *GroupMemory) blame(g *Group, h *plan.Health, now time.Time) {
 		return
 	}
 	timeout := func(format string, args ...any) {
-		gm.backOff(cluster.Failure{Kind: cluster.Other, Code: "timeout", Message: fmt.Sprintf(format, args...)}, h, now)
+		gm.backOff(cluster.Failure{Kind: cluster.Other, Code: timeoutCode, Message: fmt.Sprintf(format, args...)}, h, now)
 	}
 	for _, a := range g.absent {
 		switch {

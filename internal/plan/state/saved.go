@@ -32,6 +32,7 @@ type savedState struct {
 	// Replaced is when consolidation last added nodes.
 	Replaced time.Time         `json:"replaced,omitzero"`
 	Aim      *plan.TargetFleet `json:"aim,omitempty"`
+	Growth   []demandSample    `json:"growth,omitempty"`
 	// Sum comes last, and may be absent. A changed digit leaves the JSON well-formed, and could add a useless node.
 	Sum string `json:"sum,omitempty"`
 }
@@ -79,7 +80,11 @@ func (m *Memory) Save() []byte {
 		}
 	}
 	if text, err := json.Marshal(m.TargetFleet); err == nil && size+len(text) <= maxSaved {
+		size += len(text)
 		all.Aim = m.TargetFleet
+	}
+	if text, err := json.Marshal(m.growth); err == nil && size+len(text) <= maxSaved {
+		all.Growth = m.growth
 	}
 	text, err := json.Marshal(all)
 	if err != nil {
@@ -122,6 +127,7 @@ func (m *Memory) Restore(text []byte) error {
 	m.Actions = all.Actions[""]
 	m.LastReplacement = all.Replaced
 	m.TargetFleet = all.Aim
+	m.growth = all.Growth
 	for id, a := range all.Actions {
 		m.update(id, func(g *GroupMemory) { g.Actions = a })
 	}

@@ -1,0 +1,258 @@
+package scaleup
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/fit"
+	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/plan/place"
+	"github.com/bellows-autoscaler/bellows/internal/text"
+)
+
+// A hedge is a scale-up for pods whose machines are overdue. The first goes to the next best group, once the wait is
+// worth that group's price. If that is silent too, to go on one group at a time would cost two boots for each. So each
+// further hedge also probes several groups with one node each, and the next goes to those that delivered.
+//
+// Say that twenty groups are silently sold out, and a boot takes a minute. The first is asked at minute 0 and the second
+// at 2. At 4, five or six more are probed, and at 6 all the rest. A probe's node is there at 7, and its group's others at 8.
+
+const (
+	// leastSilent is the number of silent groups from which others are probed.
+	leastSilent = 2
+	// probesPerSilent bounds the probes that may go unused. For each silent group there may be so many, which may cost
+	// as much as so many nodes of the best group.
+	probesPerSilent = 3
+	// dearestProbe is the most that one probe may cost, in nodes of the best group.
+	dearestProbe = 4
+)
+
+// shortage is a set of pods, and the groups that could take them and are silent.
+type shortage struct {
+	*PodSet
+
+	silent []*Option
+	since  time.Time // when the first of those was asked
+}
+
+// shortages returns one for each set of the pods that some silent group could take.
+func (c *Catalog) shortages(pods []*cluster.Pod) (all []shortage) {
+	if !slices.ContainsFunc(c.Options, func(o *Option) bool { return o.Group.Overdue > 0 || o.Group.Short() }) {
+		return nil
+	}
+	for _, set := range PodSetsOf(pods) {
+		short := shortage{PodSet: set}
+		for _, o := range c.Options {
+			since := o.Group.SilentSince(set.Pods[0].Created)
+			if since.IsZero() || !set.FitsOption(o) {
+				continue
+			}
+			short.silent = append(short.silent, o)
+			if short.since.IsZero() || since.Before(short.since) {
+				short.since = since
+			}
+		}
+		if len(short.silent) > 0 {
+			all = append(all, short)
+		}
+	}
+	return all
+}
+
+// podsPerNode is how many of the pods a new node takes, going by resources.
+func (short shortage) podsPerNode(o *Option) int { return max(1, int(short.perNode(o.Free))) }
+
+// podPrice is what each of the pods costs an hour in a group.
+func (short shortage) podPrice(o *Option) float64 {
+	return max(o.price(), 1e-9) / float64(short.podsPerNode(o))
+}
+
+// hedgeAt is when the pods will have waited long enough to be worth a group's price. It is zero if no machine is still
+// awaited.
+func (short shortage) hedgeAt(o *Option) (first time.Time) {
+	for _, late := range short.silent {
+		if late.Group.Overdue == 0 {
+			continue
+		}
+		at := late.Group.HedgeAt(short.podPrice(o) / short.podPrice(late))
+		if first.IsZero() || at.Before(first) {
+			first = at
+		}
+	}
+	return first
+}
+
+// delivered reports whether a group has shown, during the shortage, that it has stock.
+func (short shortage) delivered(o *Option) bool {
+	return o.Blocked == nil && short.FitsOption(o) && o.Group.Target < o.Group.Max && !o.Group.Delivery.Lagging &&
+		!o.Group.Memory.Delivered.Before(short.since)
+}
+
+// neverJoin reports whether several groups have made machines that do not join. The cause may then be the cluster's,
+// and more machines would only be paid for in vain.
+func (short shortage) neverJoin() bool {
+	made := 0
+	for _, o := range short.silent {
+		if o.Group.Delivery.OverdueMade {
+			made++
+		}
+	}
+	return made >= leastSilent
+}
+
+// holdForOverdue lets those pods wait for overdue machines for which no hedge is worthwhile yet. It returns the others.
+func (d *decision) holdForOverdue(pods []*cluster.Pod) []*cluster.Pod {
+	defer d.sim.Undo(d.sim.Mark())
+	var held []place.Placement
+	late := map[*Option]fit.Set{}
+	for _, short := range d.catalog.shortages(pods) {
+		hedged, why := d.worthHedging(short)
+		held = append(held, d.onOverdueNodes(short.Pods[hedged:], why, late)...)
+		if len(short.silent) < leastSilent {
+			continue
+		}
+		anyDelivered := slices.ContainsFunc(d.catalog.Options, short.delivered)
+		for _, o := range d.catalog.Options {
+			if short.FitsOption(o) && (o.Group.Delivery.Lagging || anyDelivered && !short.delivered(o)) {
+				o.unproven = true
+			}
+		}
+	}
+	if len(held) == 0 {
+		return pods
+	}
+	return place.Without(pods, held)
+}
+
+// worthHedging returns how many of the pods should get room in other groups now, and why the rest should not.
+func (d *decision) worthHedging(short shortage) (pods int, why string) {
+	if short.neverJoin() && !slices.ContainsFunc(d.catalog.Options, short.delivered) {
+		return 1, "; the machines of several groups do not join, so other groups are only probed"
+	}
+	var next time.Time
+	for _, o := range d.catalog.Options {
+		if !short.FitsOption(o) {
+			continue
+		}
+		g := o.Group
+		pods += g.Counts.Arriving * short.podsPerNode(o)
+		if o.Blocked != nil || g.Target >= g.Max {
+			continue
+		}
+		at := short.hedgeAt(o)
+		switch {
+		case !d.state.Before(at):
+			pods += min(g.Max-g.Target, len(short.Pods)) * short.podsPerNode(o)
+		case next.IsZero() || at.Before(next):
+			next = at
+			why = "; " + g.ID + " costs more, at " + plan.PriceText(g.NodePrice) + " an hour, and is not tried before " +
+				text.Clock(at)
+		}
+	}
+	if next.IsZero() {
+		return len(short.Pods), ""
+	}
+	return min(pods, len(short.Pods)), why
+}
+
+// onOverdueNodes has pods wait for machines that are late, as far as they fit there. Why is added to their verdicts.
+// Late keeps those machines' simulated nodes from one call to the next.
+func (d *decision) onOverdueNodes(pods []*cluster.Pod, why string, late map[*Option]fit.Set) []place.Placement {
+	var waiting []place.Placement
+	for _, o := range d.catalog.Options {
+		if len(pods) == 0 || o.Group.Overdue == 0 {
+			continue
+		}
+		if late[o] == nil {
+			var nodes fit.Set
+			for range o.Group.Overdue {
+				nodes.Add(d.sim.Add(o.Group.NewNode))
+			}
+			late[o] = nodes
+		}
+		var placed []place.Placement
+		placed, pods = d.sim.ScheduleFirstFit(pods, late[o])
+		for _, at := range placed {
+			d.verdict(at.Pod, plan.Fits, o.Group.ID, cluster.Findingf(plan.ReasonOverdue,
+				"it waits for a node of %s that is overdue%s", o.Group.ID, why))
+		}
+		waiting = append(waiting, placed...)
+	}
+	return waiting
+}
+
+// probeOthers spreads a trial over further groups, if it adds nodes for pods that several groups are silent about.
+func (d *decision) probeOthers(s *search, t *trial) *trial {
+	probes := d.catalog.EmptyRequest()
+	for _, short := range d.catalog.shortages(t.onAddedNodes()) {
+		probed := func(o *Option) bool { return probes.Counts[o.Index] > 0 && short.FitsOption(o) }
+		if len(short.silent) < leastSilent || slices.ContainsFunc(d.catalog.Options, probed) {
+			continue
+		}
+		var names []string
+		for _, o := range short.silent {
+			names = append(names, o.Group.ID)
+		}
+		for _, o := range s.toProbe(short) {
+			if probes.Allows(o) {
+				probes.Add(o)
+				d.probes[o] = text.Some(names, ", ") + " gave no node in time"
+			}
+		}
+	}
+	if probes.Added == 0 {
+		return t
+	}
+	counts := slices.Clone(s.complete(probes.Counts, nil, false).counts)
+	for i, n := range probes.Counts {
+		counts[i] = max(counts[i], n) // a probe stays though the pods need fewer nodes
+	}
+	if spread := s.simulate(counts, false); len(spread.left) <= len(t.left) {
+		return spread
+	}
+	clear(d.probes)
+	return t
+}
+
+// toProbe returns the groups that get one node each, the best first.
+func (s *search) toProbe(short shortage) []*Option {
+	s.sim.Undo(s.start)
+	request := s.catalog.EmptyRequest()
+	options := slices.DeleteFunc(slices.Clone(s.catalog.Options), func(o *Option) bool {
+		return o.unproven || o.Group.Atomic || !short.FitsOption(o) || !request.Allows(o) ||
+			s.state.Before(short.hedgeAt(o)) || !fitsNewNode(s.sim, short.Pods[0], o)
+	})
+	if len(options) < 2 {
+		return nil
+	}
+	slices.SortStableFunc(options, func(a, b *Option) int {
+		return cmp.Or(cmp.Compare(a.Rank, b.Rank), cmp.Compare(short.podPrice(a), short.podPrice(b)))
+	})
+	best := options[0]
+	asked := func(o *Option) bool { return o.Group.Counts.Arriving > 0 }
+	most := probesPerSilent * len(short.silent)
+	for _, o := range s.catalog.Options {
+		if o.Group.Delivery.Lagging && short.FitsOption(o) && !slices.Contains(short.silent, o) {
+			most += probesPerSilent // it is about to be silent too
+		}
+	}
+	allowance := float64(most) * best.price()
+	switch {
+	case short.delivered(best):
+		// Each may have had only that one machine. They share the order, so that all such are found out at once.
+		options = slices.DeleteFunc(options, asked)
+		most = 1 + (len(short.Pods)-1)/short.podsPerNode(best)
+	case slices.ContainsFunc(options, asked):
+		return nil // the last probes have yet to show anything
+	}
+	var probes []*Option
+	for _, o := range options {
+		if len(probes) < most && o.price() <= min(allowance, dearestProbe*best.price()) {
+			probes = append(probes, o)
+			allowance -= o.price()
+		}
+	}
+	return probes
+}

@@ -1,0 +1,160 @@
+package scaleup
+
+import (
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/plan/place"
+	"github.com/bellows-autoscaler/bellows/internal/text"
+)
+
+// Under a spread constraint or pod affinity, one group's nodes may be of use only together with another's. Such a
+// scale-up is made in two stages if that other group is in doubt.
+//
+// Say that pods must be spread evenly over zones a, b and c, and need nine nodes in each. Without c's, one node each
+// in a and b takes a pod and sixteen stay empty. So the first stage is one node in each zone. If c has failed lately,
+// the rest follow once its node has joined. Otherwise they follow once its machine is made, which takes a moment.
+
+const (
+	// leastAtStake is how many nodes must depend on a group that has not failed for a first stage to be worth its delay.
+	// They must also be half of all that the other groups add.
+	leastAtStake = 4
+	// makeTime is how long a first stage waits for any of its machines to be made. Some providers tell only much later.
+	makeTime = 5 * time.Second
+	// stockLife is how long a machine that was made shows that its group has stock.
+	stockLife = 10 * time.Minute
+	// mostDoubted bounds the simulations, which are one for each group in doubt.
+	mostDoubted = 6
+)
+
+// firstStage cuts a trial down to the nodes that are of use whatever the groups in doubt deliver, and those that show
+// what they deliver. It gives their verdicts to the pods that must wait for the second stage.
+func (d *decision) firstStage(s *search, t *trial) *trial {
+	dependent := func(at place.Placement) bool { return plan.DependsOnOthers(at.Pod.Class) }
+	if sum(t.counts) == 0 || !slices.ContainsFunc(t.placed, dependent) {
+		return t
+	}
+	counts, doubted := s.untilFailedDeliver(t)
+	if len(doubted) == 0 && !d.state.Eventually {
+		counts, doubted = s.untilMade(t)
+	}
+	if len(doubted) == 0 {
+		return t
+	}
+	var names []string
+	for _, o := range doubted {
+		names = append(names, o.Group.ID)
+		d.probes[o] = "without its nodes, those of other groups would stay empty"
+	}
+	waits := cluster.Findingf(plan.ReasonAwaitingProbe,
+		"it gets a node once there is seen to be stock in %s, without which its constraints would leave new nodes empty",
+		text.Some(names, ", "))
+	first := s.simulate(counts, t.binPacked)
+	stuck := sets.New(t.left...)
+	var left []*cluster.Pod
+	for _, p := range first.left {
+		if stuck.Has(p) {
+			left = append(left, p)
+		} else {
+			d.verdict(p, plan.Fits, "", waits)
+		}
+	}
+	first.left = left
+	return first
+}
+
+// untilFailedDeliver returns the first stage of a trial in which nodes depend on groups that have failed lately, and
+// those groups. Each gets one node while it is short, and then all its nodes ahead of the others'.
+func (s *search) untilFailedDeliver(t *trial) (counts []int, failed []*Option) {
+	others := sum(t.counts)
+	for _, o := range s.catalog.Options {
+		g := o.Group
+		unconfirmed := t.counts[o.Index] > 0 || !g.Delivery.UnmadeSince.IsZero() || g.Short() && g.OnTime > 0
+		if g.Memory.Backoff != nil && unconfirmed {
+			failed = append(failed, o)
+			others -= t.counts[o.Index]
+		}
+	}
+	if len(failed) == 0 {
+		return nil, nil
+	}
+	counts = s.usefulWithout(t, failed...)
+	if sum(counts) == others {
+		return nil, nil
+	}
+	for _, o := range failed {
+		if o.Group.Atomic || !o.Group.Short() {
+			counts[o.Index] = t.counts[o.Index]
+		} else if o.Group.Counts.Arriving == 0 {
+			counts[o.Index] = 1
+		}
+	}
+	return counts, failed
+}
+
+// untilMade returns the first stage of a trial in which many nodes depend on groups that have made no machine lately,
+// and those groups. Each gets one node.
+func (s *search) untilMade(t *trial) (counts []int, doubted []*Option) {
+	counts = slices.Clone(t.counts)
+	for _, o := range s.unconfirmed(t) {
+		useful := s.usefulWithout(t, o)
+		others := sum(t.counts) - t.counts[o.Index]
+		if atStake := others - sum(useful); atStake < leastAtStake || 2*atStake < others {
+			continue
+		}
+		doubted = append(doubted, o)
+		for i, n := range useful {
+			counts[i] = min(counts[i], n)
+		}
+	}
+	for _, o := range doubted {
+		if o.Group.Counts.Arriving == 0 {
+			counts[o.Index] = 1
+		}
+	}
+	return counts, doubted
+}
+
+// unconfirmed returns the groups that a trial counts on, and of which a machine is worth waiting to see made.
+func (s *search) unconfirmed(t *trial) []*Option {
+	if sum(t.counts) < leastAtStake {
+		return nil
+	}
+	options := slices.DeleteFunc(slices.Clone(s.catalog.Options), func(o *Option) bool {
+		return o.Group.Atomic || t.counts[o.Index]+o.Group.OnTime == 0
+	})
+	var found []*Option
+	for _, o := range options {
+		g := o.Group
+		asked := g.Delivery.UnmadeSince
+		madeSince := func(o *Option) bool { return o.Group.Delivery.LastMade.After(asked.Add(-makeTime)) }
+		var doubted bool
+		if asked.IsZero() {
+			doubted = g.Counts.Arriving == 0 && s.state.Now.Sub(g.Delivery.LastMade) > stockLife
+		} else if !madeSince(o) {
+			doubted = slices.ContainsFunc(options, madeSince) || s.state.Before(asked.Add(makeTime))
+		}
+		if doubted && len(found) < mostDoubted {
+			found = append(found, o)
+		}
+	}
+	return found
+}
+
+// usefulWithout counts the nodes of a trial that get a pod if some groups deliver no more machines.
+func (s *search) usefulWithout(t *trial, missing ...*Option) []int {
+	s.missing = missing
+	defer func() { s.missing = nil }()
+	return s.simulate(t.counts, false).usedCounts()
+}
+
+func sum(counts []int) (total int) {
+	for _, n := range counts {
+		total += n
+	}
+	return total
+}
