@@ -15,7 +15,7 @@ image push: PLATFORMS ?= linux/amd64,linux/arm64
 dist: PLATFORMS ?= linux/amd64,linux/arm64,darwin/amd64,darwin/arm64
 RELEASE = go -C hack/release run . -root '$(CURDIR)' -out '$(abspath $(DIST))' -version '$(VERSION)' -platforms '$(PLATFORMS)'
 
-.PHONY: help build build-controllers test test-race test-scheduler-long test-faults-long test-safeguards soak fuzz lint bench compare image push dist proto
+.PHONY: help build build-controllers test test-race test-scheduler-long test-faults-long test-waste-long test-safeguards soak fuzz lint bench compare image push dist proto
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-20s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -35,10 +35,11 @@ endif
 
 # The generated clients are most of the code to compile and little of what runs, so they are not optimised. The programs
 # that the tests build and start need no cgo, and without it they are in the cache already. Two packages would take
-# minutes: the machines provider, whose tests need a control plane, and the simulator. TestPromises runs the code of both.
+# minutes: the machines provider, whose tests need a control plane, and the simulator with its judges. TestPromises runs
+# the code of both.
 RACE = CGO_ENABLED=1 go test -race -exec 'env CGO_ENABLED=0' -short -vet=off -timeout 30m $(foreach p,k8s.io google.golang.org,-gcflags='$(p)/...=-N -l -dwarf=false') $(TESTFLAGS)
 test-race: ## Run the unit tests with the race detector, which needs a C compiler
-	$(RACE) $$(go list ./internal/... | grep -Ev '/(provider/machines|sim)$$')
+	$(RACE) $$(go list ./internal/... | grep -Ev '/(provider/machines|sim|sim/summary|sim/waste)$$')
 	$(RACE) -run 'TestPromises$$' ./internal/sim
 
 test-scheduler-long: ## Compare 50,000 pods with the real kube-scheduler
@@ -46,6 +47,9 @@ test-scheduler-long: ## Compare 50,000 pods with the real kube-scheduler
 
 test-faults-long: ## Hold the promises through 100,000 seeds of faults, or SEEDS
 	go test -timeout 6h -count 1 -run TestPromises ./internal/sim -seeds $(or $(SEEDS),100000)
+
+test-waste-long: ## Judge 20,000 ordinary clusters for waste, or SEEDS
+	go test -timeout 12h -count 1 -run TestOrdinaryClusters ./internal/sim/waste -seeds $(or $(SEEDS),20000)
 
 test-safeguards: ## Take each safeguard out in turn, and see the fault simulation catch it
 	go test -timeout 1h -count 1 -v -run TestEachMissingSafeguardIsCaught ./internal/sim -safeguards

@@ -104,7 +104,10 @@ func TestBadScenarioNamesFileLineAndCause(t *testing.T) {
 		minimal + "events: [{at: 2h, note: x}]\n": "s.yaml:6: events[0].at: 2h is after the scenario's duration of 1h",
 		minimal + "events: [{at: 1m}]\n":          "s.yaml:6: events[0]: want exactly one of",
 
-		minimal + "events: [{every: 1ms, restart: 0s}]\n":                    "at most 10000 times",
+		minimal + "events: [{every: 1ms, restart: 0s}]\n":                                         "at most 10000 times",
+		minimal + "workloads: [{name: b, kind: Pod}]\nevents: [{workload: b, rollout: true}]\n":   "events[0].rollout: is only for",
+		minimal + "workloads: [{name: b}]\nevents: [{workload: b, rollout: true, replicas: 2}]\n": "either replicas or rollout",
+
 		minimal + "events: [{group: b, set: {max: 1}}]\n":                    `s.yaml:6: events[0].group: there is no group "b"; use one of a`,
 		minimal + "events:\n- group: a\n  set:\n    stok: 0\n":               "s.yaml:9: events[0].set.stok: unknown field",
 		minimal + "events:\n- group: a\n  set:\n    min: 11\n":               "s.yaml:9: events[0].set.min: 11 is above",

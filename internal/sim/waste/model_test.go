@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/bellows-autoscaler/bellows/internal/sim"
@@ -129,8 +128,7 @@ func (h *host) admits(a *app) bool {
 	}
 	if a.Volume != nil && a.Volume.NodeAffinity != nil {
 		for _, rule := range a.Volume.NodeAffinity.Required.NodeSelectorTerms[0].MatchExpressions {
-			if rule.Operator != corev1.NodeSelectorOperator(metav1.LabelSelectorOpIn) ||
-				!slices.Contains(rule.Values, h.label(rule.Key)) {
+			if rule.Operator != corev1.NodeSelectorOpIn || !slices.Contains(rule.Values, h.label(rule.Key)) {
 				return false
 			}
 		}

@@ -69,7 +69,9 @@ func TestOrdinaryClusters(t *testing.T) {
 
 func TestScenarios(t *testing.T) {
 	names, err := filepath.Glob(*files)
-	must(t, err)
+	if len(names) == 0 {
+		t.Fatalf("no file matches %s (%v)", *files, err)
+	}
 	for _, name := range names {
 		t.Run(filepath.Base(name), func(t *testing.T) {
 			t.Parallel()
@@ -81,8 +83,9 @@ func TestScenarios(t *testing.T) {
 }
 
 // play runs a scenario until it has been steady for the settle time and the rest window, and judges it. One that
-// repeats for ever is played for its duration, and cannot be held to rest or to be lean.
-func play(t testing.TB, scenario *sim.Scenario, seed uint64) *judge {
+// repeats for ever is played for its duration, and cannot be held to rest or to be lean. The controller is also given
+// the hidden flags, which the judge does not know of.
+func play(t testing.TB, scenario *sim.Scenario, seed uint64, hidden ...string) *judge {
 	t.Helper()
 	settings, err := flags.Parse(scenario.Flags)
 	must(t, err)
@@ -94,6 +97,8 @@ func play(t testing.TB, scenario *sim.Scenario, seed uint64) *judge {
 		unneeded: o.ScaleDown.UnneededTime, afterAdd: o.ScaleDown.DelayAfterAdd,
 		provision: o.Health.ProvisionTime, maxBackoff: o.Health.MaxBackoff,
 	})
+	settings, err = flags.Parse(slices.Concat(scenario.Flags, hidden))
+	must(t, err)
 	s := sim.NewObserved(scenario, &settings.Control, seed, j.observe)
 	last, repeats := lastChange(scenario)
 	end := longestRun
