@@ -122,7 +122,8 @@ func (c *Cluster) Growth(groups []*Group) *Growth {
 		}
 	}
 	now, last := points[len(samples)], points[len(samples)-1]
-	best := Growth{}
+	var best Growth
+	var first point
 	var largest Load
 	rises := 0
 	for i := len(samples) - 1; i >= 0; i-- {
@@ -135,15 +136,17 @@ func (c *Cluster) Growth(groups []*Group) *Growth {
 		}
 		rise := now.plus(points[i].Load, -1).plus(largest, -1)
 		if rises >= leastRises && rise.Size() > best.Size() {
-			best = Growth{Load: rise, Since: points[i].at}
+			first = points[i]
+			best = Growth{Load: rise, Since: first.at}
 		}
 	}
 	if best.Since.IsZero() {
 		return nil
 	}
-	// Growth has ended if the last sample is old, and the load has since risen at under a third of its pace.
-	pause := c.Now.Sub(last.at).Seconds() / c.Now.Sub(best.Since).Seconds()
-	if pause > 0.25 && now.plus(last.Load, -1).Size() < pause*best.Size()/3 {
+	// Growth has ended if the last sample is old, and the load has since risen at under a third of its pace before.
+	pause := c.Now.Sub(last.at).Seconds() / last.at.Sub(first.at).Seconds()
+	before := last.plus(first.Load, -1).Size()
+	if pause > 0.25 && now.plus(last.Load, -1).Size() < pause*before/3 {
 		return nil
 	}
 	return &best
