@@ -69,15 +69,14 @@ func (c *Controller) unshown(b *cluster.PDB) int {
 	return s.count
 }
 
+func (c *Controller) pdbsOf(p *cluster.Pod) []*cluster.PDB { return c.store.Snapshot().PDBsOf(p.Class) }
+
 // blockingPDB returns a PDB under which the Eviction API would refuse the pod, or nil.
 func (c *Controller) blockingPDB(p *cluster.Pod) *cluster.PDB {
-	s := c.store.Snapshot()
-	if n := s.Node(p.Node); n != nil {
-		if now := podOn(n, p.UID); now != nil {
-			p = now
-		}
+	if now := c.store.Pod(p.Key); now != nil && now.UID == p.UID {
+		p = now
 	}
-	for _, b := range s.PDBsOf(p.Class) {
+	for _, b := range c.pdbsOf(p) {
 		free := p.Phase == corev1.PodPending || !p.Ready && (b.EvictsUnready || b.Desired > 0 && b.Healthy >= b.Desired)
 		if !free && b.Allowed <= c.unshown(b) {
 			return b
@@ -86,19 +85,34 @@ func (c *Controller) blockingPDB(p *cluster.Pod) *cluster.PDB {
 	return nil
 }
 
-// avoidJam cancels a removal rather than keep the node tainted for a PDB that nobody can free. It stays unneeded.
-func (c *Controller) avoidJam(r *removal) {
-	for _, m := range r.moves {
-		b := c.blockingPDB(m.Pod)
-		if b == nil {
+// avoidJams cancels removals rather than keep their nodes tainted for a PDB that nobody can free. They stay unneeded.
+func (c *Controller) avoidJams() {
+	jams := map[string]*cluster.Finding{}
+	for _, pdbs := range c.store.Snapshot().PDBs {
+		for _, b := range pdbs {
+			if b.Allowed > 0 || b.ChargedAt.IsZero() {
+				continue
+			}
+			// The charge is dated by another clock, so one that may be our own is given its time by ours.
+			if s := c.drains.pdbs[b.Key]; s != nil && c.before(s.at.Add(state.JamTime)) {
+				continue
+			}
+			if why := c.memory.Jammed(b, c.before); why != nil {
+				jams[b.Key] = why
+			}
+		}
+	}
+	if len(jams) == 0 {
+		return
+	}
+	for _, r := range c.removals {
+		if r.busy || r.Phase != state.Queued && r.Phase != state.Draining {
 			continue
 		}
-		// The charge is dated by another clock, so one that may be our own is given its time by ours.
-		if s := c.drains.pdbs[b.Key]; s != nil && c.before(s.at.Add(state.JamTime)) {
-			continue
-		}
-		if why := c.memory.Jammed(b, c.before); why != nil {
-			c.cancel(r, *why)
+		for _, m := range r.moves {
+			if b := c.blockingPDB(m.Pod); b != nil && jams[b.Key] != nil {
+				c.cancel(r, *jams[b.Key])
+			}
 		}
 	}
 }
@@ -146,7 +160,7 @@ func (c *Controller) evictNext(r *removal) {
 // API server charges the PDB and then deletes the pod, and if we die in between, the PDB stays charged for two
 // minutes. Side by side they would all be slow, and one kill would hold up every PDB.
 func (c *Controller) exhausts(p *cluster.Pod) bool {
-	return slices.ContainsFunc(c.store.Snapshot().PDBsOf(p.Class), func(b *cluster.PDB) bool {
+	return slices.ContainsFunc(c.pdbsOf(p), func(b *cluster.PDB) bool {
 		return b.Allowed == c.unshown(b)+1
 	})
 }
@@ -226,7 +240,7 @@ func (c *Controller) requestEviction(
 	p *cluster.Pod, grace time.Duration, annotations map[string]string, then func(*cluster.Pod, error),
 ) {
 	var spent []*pdbUse
-	for _, b := range c.store.Snapshot().PDBsOf(p.Class) {
+	for _, b := range c.pdbsOf(p) {
 		if c.drains.pdbs[b.Key] == nil {
 			c.drains.pdbs[b.Key] = &pdbUse{}
 		}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -79,11 +78,12 @@ func (w *world) UpdateNode(_ context.Context, n *corev1.Node) (*corev1.Node, err
 }
 
 func (w *world) podsOn(node string) (pods []corev1.Pod) {
-	for _, name := range slices.Sorted(maps.Keys(w.pods)) {
-		if w.pods[name].Spec.NodeName == node {
-			pods = append(pods, *w.pods[name])
+	for _, p := range w.pods {
+		if p.Spec.NodeName == node {
+			pods = append(pods, *p)
 		}
 	}
+	slices.SortFunc(pods, func(a, b corev1.Pod) int { return strings.Compare(a.Name, b.Name) })
 	return pods
 }
 

@@ -170,6 +170,7 @@ func (c *Controller) stepRemovals() {
 			c.cancel(r, *stop)
 		}
 	}
+	c.avoidJams()
 	if stop == nil && c.fleet.fault == nil {
 		c.watchReplacements()
 		vetted := c.count(func(r *removal) bool { return r.Phase == state.Chosen }) > 0
@@ -230,9 +231,6 @@ func (c *Controller) review(r *removal) {
 		c.fail(r, cluster.Findingf(ReasonNodeChanged, "%s is no longer machine %s of %s", r.node, r.instance, r.group))
 	case r.Phase == state.Draining:
 		r.dropGone(n, c.now)
-		fallthrough
-	case r.Phase == state.Queued:
-		c.avoidJam(r)
 	}
 }
 

@@ -62,8 +62,9 @@ type world struct {
 	evictions []*policyv1.Eviction
 	records   []report.Record
 	views     []*report.View
-	// longestStep is in real time, for benchmarks. It leaves out the first list.
-	longestStep time.Duration
+	decided   bool // there has been a View
+	// longestStep and allSteps are in real time, for benchmarks. They leave out the first list.
+	longestStep, allSteps time.Duration
 }
 
 type timer struct {
@@ -286,8 +287,10 @@ func (w *world) step() {
 	w.events = nil
 	began := time.Now()
 	out := c.Step(w.now, events)
-	if len(w.views) > 0 || out.View != nil {
+	if w.decided || out.View != nil {
+		w.decided = true
 		w.longestStep = max(w.longestStep, time.Since(began))
+		w.allSteps += time.Since(began)
 	}
 	w.wake = out.Wake
 	w.records = append(w.records, out.Records...)

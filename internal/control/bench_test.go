@@ -1,0 +1,81 @@
+package control
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// halfEmpty is a cluster in which every other node can go, and each workload has a PDB that allows one disruption.
+type halfEmpty struct{ nodes, podsPerNode, pdbs int }
+
+// build returns the cluster with a scheduler that takes the nodes that stay in turn. A replacement is ready after 30 s.
+func (h halfEmpty) build(t testing.TB) *world {
+	var going []string
+	for i := range h.nodes / 2 {
+		going = append(going, fmt.Sprint("n", i))
+	}
+	w := newFleet(t, going...)
+	for i := range going {
+		w.putNode(newNode(fmt.Sprint("base", i), "4"))
+	}
+	allow := func(app string, allowed int32) {
+		w.put(&policyv1.PodDisruptionBudget{
+			ObjectMeta: meta(app),
+			Spec: policyv1.PodDisruptionBudgetSpec{
+				Selector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": app}},
+			},
+			Status: policyv1.PodDisruptionBudgetStatus{DisruptionsAllowed: allowed, CurrentHealthy: 2 + allowed, DesiredHealthy: 2},
+		})
+	}
+	for i := range h.pdbs {
+		app := fmt.Sprint("app", i)
+		w.put(&appsv1.ReplicaSet{ObjectMeta: meta(app), Spec: appsv1.ReplicaSetSpec{Replicas: new(int32(3))}})
+		allow(app, 1)
+	}
+	for i := range len(going) * h.podsPerNode {
+		w.pod(fmt.Sprintf("app%d-%d", i%h.pdbs, i), going[i/h.podsPerNode], "10m")
+		w.pod(fmt.Sprintf("app%d-stays%d", i%h.pdbs, i), fmt.Sprint("base", i/h.podsPerNode), "10m")
+	}
+	w.after = func(call string) error {
+		if name, ok := strings.CutPrefix(call, "evict "); ok {
+			app, _, _ := strings.Cut(name, "-")
+			node := fmt.Sprint("base", len(w.evictions)%len(going))
+			allow(app, 0)
+			w.pod(name+"b", node, "10m", unready)
+			w.in(30*time.Second, func() {
+				w.pod(name+"b", node, "10m")
+				allow(app, 1)
+			})
+		}
+		return nil
+	}
+	return w
+}
+
+// BenchmarkDrainsUnderPDBs removes half of a cluster's nodes. Its loop-ms leaves out the fake cluster, and the
+// scale-down plans that are made beside the loop.
+func BenchmarkDrainsUnderPDBs(b *testing.B) {
+	for _, h := range []halfEmpty{{100, 3, 15}, {100, 30, 15}, {100, 30, 150}, {1000, 3, 150}} {
+		b.Run(fmt.Sprintf("nodes=%d,pods=%d,pdbs=%d", h.nodes, h.nodes*h.podsPerNode, h.pdbs), func(b *testing.B) {
+			var loop time.Duration
+			for b.Loop() {
+				w := h.build(b)
+				for w.groups[0].Target > 0 {
+					if w.now.Sub(epoch) > 24*time.Hour {
+						b.Fatalf("%d nodes are left", w.groups[0].Target)
+					}
+					w.run(time.Second)
+					w.views = nil
+				}
+				loop += w.allSteps
+			}
+			b.ReportMetric(loop.Seconds()*1000/float64(b.N), "loop-ms")
+		})
+	}
+}
