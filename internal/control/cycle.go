@@ -28,6 +28,8 @@ const (
 	replacementPoll = 2 * time.Second
 	// limitedCycle is the descheduler's usual interval, for which a policy's limits are written.
 	limitedCycle = 5 * time.Minute
+	// restingCycle spaces the cycles while nothing changes but the time, which a pod's age or a back-off depends on.
+	restingCycle = time.Minute
 )
 
 // moveState is descheduling's part of the loop. Moves are made one at a time, each after a re-read of its own.
@@ -77,10 +79,21 @@ func (c *Controller) stepMoves() {
 	if m.cycle != nil {
 		c.stepCycle(m.cycle)
 	}
-	if at, more := c.nextCycle(); m.cycle == nil && more && !c.before(at) && !c.awaitingUsage() {
+	if at, more := c.nextCycle(); m.cycle == nil && more && !c.before(at) && !c.awaitingUsage() && !c.atRest() {
 		m.cycle = &cycle{Cycle: report.Cycle{Began: c.now}, notYet: map[cluster.Owner]time.Time{}}
 		m.latest, c.scaleDown.urgent = m.cycle, true
 	}
+}
+
+// atRest reports whether a cycle would only repeat a recent plan that had no moves. An interval that the user has given
+// is kept to regardless.
+func (c *Controller) atRest() bool {
+	s := &c.scaleDown
+	if c.opts.CycleInterval > 0 || c.moves.latest == nil || s.last == nil || s.running {
+		return false
+	}
+	unchanged := s.on == c.store.Snapshot() && s.policy == c.policy && s.usage == c.usage
+	return unchanged && len(s.last.Descheduling.Moves) == 0 && c.before(s.at.Add(restingCycle))
 }
 
 func (c *Controller) awaitingUsage() bool {

@@ -95,3 +95,15 @@ func TestAnEvictionInTheBackgroundIsAskedForOnceAndCountsAgainstTheLimits(t *tes
 	w.want("evict", "evict db-1")
 	w.wantRecords(1, "evict started")
 }
+
+func TestAClusterAtRestIsPlannedOnceAMinuteAndAChangeAtOnce(t *testing.T) {
+	w := newDescheduler(t)
+	w.opts.Plan.MovesOnly, w.opts.Plan.ScaleDown.Enabled, w.opts.CycleInterval = false, false, 0
+	w.run(10*time.Minute + 15*time.Second)
+	if plans := len(w.views); plans < 10 || plans > 25 {
+		t.Errorf("%d plans in ten minutes", plans)
+	}
+	w.pod("web-1", "old", "1")
+	w.run(time.Second)
+	w.want("evict", "evict web-1")
+}

@@ -27,6 +27,7 @@ type scaleDownState struct {
 	on     *cluster.Snapshot // that the latest scale-down plan began with
 	at     time.Time
 	policy *policy.Policy // likewise
+	usage  *policy.Usage  // likewise
 
 	running bool
 	arrived bool // last has yet to be acted on
@@ -49,7 +50,7 @@ func (c *Controller) stepScaleDown() {
 	in := c.input()
 	c.planner.Observe(in)
 	in.Memory = c.memory.Clone()
-	s.on, s.at, s.policy = in.Snapshot, c.now, c.policy
+	s.on, s.at, s.policy, s.usage = in.Snapshot, c.now, c.policy, c.usage
 	s.running, s.urgent, s.stale, s.outdated = true, false, false, false
 	c.decidedOn = in.Snapshot
 	start(c, func(context.Context, API, provider.Provider) (plan.ScaleDownPlan, error) {
