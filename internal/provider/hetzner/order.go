@@ -125,8 +125,8 @@ func (p *Provider) delivered(o *order) {
 func (p *Provider) resume() {
 	for _, s := range p.servers {
 		r := p.recipes[s.pool]
-		halfMade := s.status == hcloud.ServerStatusOff && time.Since(s.created) <= orderLife && !p.identity.members[s.id]
-		if r == nil || r.attach == nil || !halfMade || s.deleting() || !p.identity.made(s) ||
+		halfMade := s.status == hcloud.ServerStatusOff && time.Since(s.created) <= orderLife && !p.identity.member(s)
+		if r == nil || r.attach == nil || !halfMade || s.deleting() || !p.identity.labelled(s) ||
 			p.orders[s.name] != nil || p.gate.mayWrite() != nil {
 			continue
 		}
@@ -163,9 +163,7 @@ func (p *Provider) createServer(ctx context.Context, o *order) (made hcloud.Serv
 	opts := o.create
 	opts.Name = o.serverName
 	p.mu.Lock()
-	if owner := p.identity.Owner; owner != "" {
-		opts.Labels = labels.Merge(opts.Labels, labels.Set{ownerLabel: owner})
-	}
+	opts.Labels = labels.Merge(opts.Labels, p.ownLabels())
 	p.mu.Unlock()
 	var doubt, taken bool
 	err = p.persist(ctx, o, func() (err error) {

@@ -1,17 +1,13 @@
 package hetzner
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"slices"
-	"strconv"
-	"strings"
-	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/klog/v2"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
@@ -21,87 +17,45 @@ import (
 const (
 	// ownerLabel holds the ID of a server's cluster. The pool label names no cluster, and networks can be shared.
 	ownerLabel = "bellows.io/cluster"
+	// witnessLabel holds the UID of a node that was at work in the server's cluster. A cluster that is restored from
+	// etcd has the original's ID, but none of the original's kubelets reports to it.
+	witnessLabel = "bellows.io/witness"
 	// labelsPerRound keeps the first minutes in a large cluster from using up the project's requests.
 	labelsPerRound = 20
-	clusterTimeout = 10 * time.Second
 )
 
 // identity tells this cluster's servers from others. Without a Cluster, it is zero and claims none.
 type identity struct {
 	kit.Identity
 
-	// members are the IDs of the servers that have been seen as ready nodes.
-	members map[int64]bool
+	// standing is what the nodes have shown of each server, by its ID.
+	standing map[int64]standing
+	// witnesses are the UIDs of the nodes that have been shown to be this cluster's.
+	witnesses sets.Set[string]
 }
 
-// made reports whether a server has the label that we give to new ones.
+// made reports whether a server has the cluster ID that we give to new ones.
 func (i *identity) made(s server) bool { return i.Made(s.owner) }
 
-func (i *identity) ours(s server) bool { return i.Owner != "" && i.made(s) || i.members[s.id] }
+// labelled reports whether a server's labels show it to be this cluster's. One that was made while the cluster had no
+// node has no witness, and gets one when it joins.
+func (i *identity) labelled(s server) bool {
+	return i.Owner != "" && i.made(s) && (s.witness == "" || i.witnesses.Has(s.witness))
+}
 
-// theirs reports whether a server is shown to be another cluster's. One with no label, as cluster-autoscaler makes
-// them, is neither ours nor theirs until it is a node.
+func (i *identity) member(s server) bool { return i.standing[s.id] >= readyNode }
+
+func (i *identity) ours(s server) bool { return i.labelled(s) || i.member(s) }
+
+// theirs reports whether a server has labels that are not ours. One with none, as cluster-autoscaler makes them, is
+// neither ours nor theirs until it is a node.
 func (i *identity) theirs(s server) bool { return i.Owner != "" && s.owner != "" && !i.ours(s) }
 
-// nodeFacts is what the latest reading of the cluster's nodes showed.
-type nodeFacts struct {
-	exist bool
-	// oldest is the ID of the oldest node's server, among the nodes that name one.
-	oldest int64
-	// zoneless says that the cloud controller manager gives nodes no zone label.
-	zoneless bool
-}
-
-func (p *Provider) readCluster(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, clusterTimeout)
-	defer cancel()
-	return cmp.Or(p.readID(ctx), p.readNodes(ctx))
-}
-
-func (p *Provider) readID(ctx context.Context) error {
-	id, err := p.Cluster.ID(ctx)
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.identity.Observe(id, err)
-	return err
-}
-
-func (p *Provider) readNodes(ctx context.Context) error {
-	var facts nodeFacts
-	var oldest time.Time
-	var ready []int64
-	var regions, zones bool
-	err := p.Cluster.EachNode(ctx, func(o *corev1.Node) {
-		facts.exist = true
-		digits, found := strings.CutPrefix(o.Spec.ProviderID, "hcloud://")
-		id, err := strconv.ParseInt(digits, 10, 64)
-		if !found || err != nil {
-			return
-		}
-		n := cluster.NewNode(o)
-		regions = regions || n.Labels[corev1.LabelTopologyRegion] != ""
-		zones = zones || n.Labels[corev1.LabelTopologyZone] != ""
-		if n.Unready != "" { // it may be a mere copy, restored from another cluster's backup
-			return
-		}
-		ready = append(ready, id)
-		if facts.oldest == 0 || n.Created.Before(oldest) {
-			facts.oldest, oldest = id, n.Created
-		}
-	})
-	if err != nil {
-		return err
-	}
-	facts.zoneless = regions && !zones
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.recipesWrong = p.recipesWrong || facts.zoneless != p.nodes.zoneless
-	p.nodes, p.labelsDue = facts, true
-	maps.DeleteFunc(p.identity.members, func(id int64, _ bool) bool { return p.servers[id].id == 0 })
-	for _, id := range ready {
-		p.identity.members[id] = true
-	}
-	return nil
+// ownLabels are the labels that show a server to be this cluster's. It needs the lock.
+func (p *Provider) ownLabels() labels.Set {
+	own := labels.Set{ownerLabel: p.identity.Owner, witnessLabel: p.nodes.witness}
+	maps.DeleteFunc(own, func(_, value string) bool { return value == "" })
+	return own
 }
 
 // wrongCluster reports whether the pools seem to serve another cluster than the one that we see, as with a wrong kube
@@ -114,7 +68,7 @@ func (p *Provider) wrongCluster() bool {
 	}
 	strangers := false
 	for _, s := range p.servers {
-		if p.identity.members[s.id] {
+		if p.identity.member(s) {
 			return false
 		}
 		strangers = strangers || p.recipes[s.pool] != nil && s.status == hcloud.ServerStatusRunning && !p.identity.ours(s)
@@ -127,6 +81,9 @@ func (p *Provider) keep(s server, wrongCluster bool) *cluster.Finding {
 	switch {
 	case p.identity.theirs(s) && p.identity.Unread != nil:
 		return kit.Finding(kit.ReasonClusterIDUnknown, kit.FixClusterID, "server %s is not known to be this cluster's", s.name)
+	case !p.identity.ours(s) && (p.identity.made(s) && s.witness != "" || p.identity.standing[s.id] == mayBeCopy):
+		return kit.Finding(ReasonOtherOwner, "if it is this cluster's, delete the server by hand",
+			"server %s has not been seen at work here, and may belong to a cluster that this one was copied from", s.name)
 	case p.identity.theirs(s):
 		return kit.Finding(ReasonOtherOwner,
 			"give each cluster's pools names of their own or, if it is this cluster's, take that label off the server",
@@ -141,8 +98,8 @@ func (p *Provider) keep(s server, wrongCluster bool) *cluster.Finding {
 	return nil
 }
 
-// labelMembers gives our label to the pools' servers that are nodes here, so that the proof outlasts both the node and
-// this process.
+// labelMembers keeps our labels on the pools' servers that are shown to be this cluster's, so that the proof outlasts
+// their nodes, their witness and this process.
 func (p *Provider) labelMembers(ctx context.Context) {
 	for {
 		select {
@@ -150,38 +107,38 @@ func (p *Provider) labelMembers(ctx context.Context) {
 			return
 		case <-p.toLabel:
 		}
-		owner, ids := p.unlabelled()
+		own, ids := p.unlabelled()
 		for _, id := range ids[:min(len(ids), labelsPerRound)] {
-			if err := p.label(ctx, id, owner); err != nil {
+			if err := p.label(ctx, id, own); err != nil {
 				klog.FromContext(ctx).V(2).Info("A server is not labelled yet", "err", p.failure("labelling it", err))
 			}
 		}
 	}
 }
 
-func (p *Provider) unlabelled() (owner string, ids []int64) {
+func (p *Provider) unlabelled() (own labels.Set, ids []int64) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if !p.identity.Known() {
-		return "", nil
+		return nil, nil
 	}
-	owner = p.identity.Owner
 	for id, s := range p.servers {
-		if p.identity.ours(s) && s.owner != owner && p.recipes[s.pool] != nil && !s.deleting() {
+		proven := p.identity.labelled(s) || p.identity.standing[id] == provenNode
+		needsWitness := p.nodes.witness != "" && !p.nodes.atWork.Has(s.witness)
+		if proven && (s.owner != p.identity.Owner || needsWitness) && p.recipes[s.pool] != nil && !s.deleting() {
 			ids = append(ids, id)
 		}
 	}
 	slices.Sort(ids)
-	return owner, ids
+	return p.ownLabels(), ids
 }
 
 // label reads the server first, since an update replaces all of its labels.
-func (p *Provider) label(ctx context.Context, id int64, owner string) error {
+func (p *Provider) label(ctx context.Context, id int64, own labels.Set) error {
 	s, _, err := p.api.Server.GetByID(ctx, id)
 	if err != nil || s == nil {
 		return err
 	}
-	update := hcloud.ServerUpdateOpts{Labels: labels.Merge(s.Labels, labels.Set{ownerLabel: owner})}
-	_, _, err = p.api.Server.Update(ctx, s, update)
+	_, _, err = p.api.Server.Update(ctx, s, hcloud.ServerUpdateOpts{Labels: labels.Merge(s.Labels, own)})
 	return err
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/hetznercloud/hcloud-go/v2/hcloud/schema"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 )
@@ -31,13 +32,14 @@ func TestOnlyServersThatWeMadeOrThatAreNodesHaveOurOwner(t *testing.T) {
 	inVirtualTime(t, func(r *rig) {
 		r.addNetwork()
 		shared := inNetwork(r.Networks[0].ID)
-		r.AddServer("made", "a", shared, ownedBy(ourID))
+		r.AddServer("made", "a", shared, witnessedBy("master"))
 		r.AddServer("theirs", "a", shared, ownedBy("another"))
 		r.AddServer("unknown", "a", shared)
 		copied := node("copied", r.AddServer("copied", "a", shared, ownedBy("another")), "")
 		copied.Status.Conditions[0].Status = corev1.ConditionUnknown
+		master := reporting(node("master", r.AddServer("master", "", shared), ""), corev1.ConditionTrue, 9000*time.Hour, 0)
 		r.cluster.nodes = []*corev1.Node{
-			copied, node("upstream", r.AddServer("upstream", "a", shared), ""),
+			master, copied, node("upstream", r.AddServer("upstream", "a", shared), ""),
 			node("restored", r.AddServer("restored", "a", shared, ownedBy("before-the-restore")), ""),
 		}
 		r.fenced = errors.New("a dry run")
@@ -53,11 +55,11 @@ func TestOnlyServersThatWeMadeOrThatAreNodesHaveOurOwner(t *testing.T) {
 		r.fenced = nil
 		r.pass(10 * time.Second)
 		same(r, "updates, once it may write", r.Count("PUT"), 2)
-		r.pass(10 * time.Minute)
+		r.pass(3 * time.Minute)
 		same(r, "updates and writes", []int{r.Count("PUT"), r.writes()}, []int{2, 2})
-		r.cluster.nodes = nil
+		r.cluster.nodes = []*corev1.Node{master}
 		r.open("0:3:cx33:fsn1:a")
-		same(r, "owners after a restart, with the nodes gone", r.owners(), want)
+		same(r, "owners after a restart, with their nodes gone", r.owners(), want)
 
 		says(r, r.p.Remove(r.Context(), "a", []string{"theirs", "upstream"}), "OtherOwner", "theirs", "another")
 		same(r, "deletes", r.Count("DELETE"), 1)
@@ -227,5 +229,91 @@ func TestDeletionThatHetznerDropsIsReportedAndSentAgain(t *testing.T) {
 		says(r, in.Held, "a-1", "running")
 		r.pass(deleteTime + time.Minute)
 		same(r, "machines and deletes", []int{len(r.group("a").Instances), r.Count("DELETE")}, []int{0, 3})
+	})
+}
+
+// reporting gives a node a UID, and says how long ago it registered and its kubelet last reported.
+func reporting(n *corev1.Node, ready corev1.ConditionStatus, age, silence time.Duration) *corev1.Node {
+	n.UID = types.UID("uid-" + n.Name)
+	n.CreationTimestamp.Time = time.Now().Add(-age)
+	n.Status.Conditions[0].Status = ready
+	n.Status.Conditions[0].LastHeartbeatTime.Time = time.Now().Add(-silence)
+	return n
+}
+
+func witnessedBy(node string) func(*schema.Server) {
+	return func(s *schema.Server) { s.Labels[ownerLabel], s.Labels[witnessLabel] = ourID, "uid-"+node }
+}
+
+func TestRestoredClusterLeavesTheOriginalsServersAlone(t *testing.T) {
+	const month, backup = 30 * 24 * time.Hour, 3 * time.Hour
+	inVirtualTime(t, func(r *rig) {
+		restore := func(name, pool string, with ...func(*schema.Server)) *corev1.Node {
+			return reporting(node(name, r.AddServer(name, pool, with...), ""), corev1.ConditionTrue, month, backup)
+		}
+		copies := []*corev1.Node{restore("master", ""), restore("upstreams", "a"), restore("busy", "a", witnessedBy("master"))}
+		r.AddServer("since-the-backup", "a", witnessedBy("master"))
+		r.Age(2 * time.Hour)
+		own := reporting(node("new-master", r.AddServer("new-master", ""), ""), corev1.ConditionTrue, time.Minute, 0)
+		r.cluster.nodes = append(copies, own)
+		r.open("0:6:cx33:fsn1:a")
+		r.pass(time.Minute)
+		says(r, r.p.Remove(r.Context(), "a", []string{"since-the-backup"}), "OtherOwner", "copied")
+
+		for _, n := range copies {
+			n.Status.Conditions[0].Status = corev1.ConditionUnknown
+		}
+		for _, nodes := range [][]*corev1.Node{r.cluster.nodes, {own}} {
+			r.cluster.nodes = nodes
+			r.pass(3 * time.Minute)
+			same(r, "owners", r.owners(), map[string]string{"upstreams": "", "busy": "", "since-the-backup": ""})
+			for name := range r.owners() {
+				says(r, r.p.Remove(r.Context(), "a", []string{name}), "OtherOwner", "copied")
+			}
+		}
+		same(r, "writes", r.writes(), 0)
+	})
+}
+
+func TestNodeThatIsDownIsOursOnlyIfItReportedHere(t *testing.T) {
+	const day = 24 * time.Hour
+	for name, test := range map[string]struct {
+		age, silence time.Duration
+		ours         bool
+	}{
+		"it went down beside a node that is at work": {20 * day, day, true},
+		"it went down before any of those came":      {20 * day, 15 * day, false},
+		"its Node was copied in":                     {day, 2 * day, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inVirtualTime(t, func(r *rig) {
+				r.cluster.nodes = []*corev1.Node{
+					reporting(node("master", r.AddServer("master", ""), ""), corev1.ConditionTrue, 10*day, 0),
+					reporting(node("down", r.AddServer("down", "a"), ""), corev1.ConditionUnknown, test.age, test.silence),
+				}
+				r.open("0:6:cx33:fsn1:a")
+				in := r.group("a").Instances[0]
+				same(r, "ours, and kept", []bool{in.Owner == ourID, in.Keep != nil}, []bool{test.ours, !test.ours})
+			})
+		})
+	}
+}
+
+func TestProofOutlastsItsWitness(t *testing.T) {
+	inVirtualTime(t, func(r *rig) {
+		master := func(name string) []*corev1.Node {
+			return []*corev1.Node{reporting(node(name, r.AddServer(name, ""), ""), corev1.ConditionTrue, time.Hour, 0)}
+		}
+		r.cluster.nodes = master("first")
+		r.open("0:6:cx33:fsn1:a")
+		r.must(r.p.Resize(r.Context(), "a", 0, 1))
+		r.pass(time.Minute)
+		made := r.Servers("a")[0]
+		same(r, "the witness", made.Labels[witnessLabel], "uid-first")
+
+		r.cluster.nodes = master("second")
+		r.pass(3 * time.Minute)
+		r.open("0:6:cx33:fsn1:a")
+		same(r, "owners after a restart", r.owners(), map[string]string{made.Name: ourID})
 	})
 }

@@ -86,7 +86,7 @@ func New(ctx context.Context, c *Config, version string, mayWrite func() error) 
 		recipes: map[string]*recipe{},
 	}
 	if c.Cluster != nil {
-		p.identity = identity{Identity: kit.NewIdentity(c.Random()), members: map[int64]bool{}}
+		p.identity = identity{Identity: kit.NewIdentity(c.Random()), standing: map[int64]standing{}}
 	}
 	p.api = hcloud.NewClient(
 		hcloud.WithEndpoint(c.endpoint), hcloud.WithToken(c.token), hcloud.WithApplication("bellows", version),

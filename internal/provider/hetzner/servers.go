@@ -21,6 +21,7 @@ type server struct {
 	id         int64
 	name, pool string
 	owner      string // its ownerLabel
+	witness    string // its witnessLabel
 	status     hcloud.ServerStatus
 	created    time.Time
 	addresses  []string
@@ -32,7 +33,7 @@ type server struct {
 
 func serverOf(o *hcloud.Server) server {
 	s := server{
-		id: o.ID, name: o.Name, pool: o.Labels[poolLabel], owner: o.Labels[ownerLabel],
+		id: o.ID, name: o.Name, pool: o.Labels[poolLabel], owner: o.Labels[ownerLabel], witness: o.Labels[witnessLabel],
 		status: o.Status, created: o.Created, protected: o.Protection.Delete,
 	}
 	if !o.PublicNet.IPv4.IsUnspecified() {
@@ -162,6 +163,8 @@ func (p *Provider) instance(s server) cluster.Instance {
 	}
 	if p.identity.ours(s) {
 		in.Owner = p.identity.Owner
+	} else if p.identity.made(s) { // with a witness that is not ours
+		in.Owner = ""
 	}
 	switch {
 	case s.deleting():
