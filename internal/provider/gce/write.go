@@ -107,7 +107,8 @@ func (p *Provider) create(ctx context.Context, m *mig, names []string) error {
 			var added []kit.Change
 			for _, name := range batch {
 				id := ref{location(m.ref, m.manager), name}.providerID()
-				added = append(added, kit.Change{Instance: cluster.Instance{ID: id, ProviderID: id, Hostname: name}})
+				made := cluster.Instance{ID: id, ProviderID: id, Hostname: name}
+				added = append(added, kit.Change{Instance: made, Unclear: f != nil})
 			}
 			p.wrote(m.ref, added...)
 		}

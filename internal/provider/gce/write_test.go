@@ -55,6 +55,9 @@ func TestUnclearScaleUpCountsUntilItIsPlainlyNotMade(t *testing.T) {
 	if g := r.group(p, id); g.Target != 4 || len(g.Instances) != 4 {
 		t.Errorf("after a request that may yet arrive: %+v, want it counted", g)
 	}
+	if why := r.group(p, id).NoShrink; why == nil || why.Reason != "TargetUnsettled" {
+		t.Errorf("NoShrink is %v, so the minimum may rest on machines that never come", why)
+	}
 	wantFailure(t, p.Resize(t.Context(), id, 2, 4), cluster.Retry, "")
 	for _, changes := range p.unseen {
 		for i := range changes {

@@ -16,11 +16,10 @@ import (
 
 // Why a group is left alone or held back, why a deletion is not over, and one warning.
 const (
-	ReasonServerError     cluster.Reason = "ServerError"
-	ReasonTargetUnsettled cluster.Reason = "TargetUnsettled"
-	ReasonScaleUpLost     cluster.Reason = "PurchaseLost"
-	ReasonStillListed     cluster.Reason = "StillListed"
-	ReasonPlaintext       cluster.Reason = "Plaintext"
+	ReasonServerError cluster.Reason = "ServerError"
+	ReasonScaleUpLost cluster.Reason = "PurchaseLost"
+	ReasonStillListed cluster.Reason = "StillListed"
+	ReasonPlaintext   cluster.Reason = "Plaintext"
 )
 
 // Most servers pass on their cloud's error as text under the code Unknown, so the text is all there is to go by.

@@ -153,7 +153,7 @@ func (l *ledger) overlay(g *cluster.Group, now time.Time) {
 	}
 	if over := l.surplus(g); over > 0 {
 		g.NoShrink = cmp.Or(g.NoShrink, &cluster.Finding{
-			Reason: ReasonTargetUnsettled,
+			Reason: kit.ReasonTargetUnsettled,
 			Message: fmt.Sprintf("the server lists %d machines for a target of %d, and does not say which are going",
 				g.Target+over, g.Target),
 			Fix: "wait for them to go, or have the server list them as instanceDeleting",
@@ -163,7 +163,7 @@ func (l *ledger) overlay(g *cluster.Group, now time.Time) {
 		g.Target = w.to
 		if w.unclear {
 			g.NoShrink = cmp.Or(g.NoShrink, &cluster.Finding{
-				Reason: ReasonTargetUnsettled,
+				Reason: kit.ReasonTargetUnsettled,
 				Message: fmt.Sprintf("a change of its target from %d to %d got no clear answer, and may yet take effect", w.from,
 					w.to),
 			})

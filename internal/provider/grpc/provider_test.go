@@ -217,7 +217,7 @@ func TestDeletedMachineListedAsRunningLowersTheTargetOnce(t *testing.T) {
 
 		restarted := c.open()
 		fails(t, restarted.Remove(t.Context(), "a", ids[:3]), cluster.Retry, "4 machines for a target of 2")
-		found(t, read(t, restarted, "a").NoShrink, ReasonTargetUnsettled, "4 machines")
+		found(t, read(t, restarted, "a").NoShrink, kit.ReasonTargetUnsettled, "4 machines")
 		c.Purge()
 		must(t, restarted.Remove(t.Context(), "a", ids[:3]))
 		same(t, "writes", c.Writes(), []string{"a delete a-1", "a delete a-2", "a delete a-3"})

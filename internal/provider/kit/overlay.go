@@ -14,6 +14,8 @@ type Change struct {
 	Deleted  bool
 	// Size, in place of an Instance, says that a group which grows and shrinks as a whole is to have so many machines.
 	Size int
+	// Unclear says that the write got no clear answer.
+	Unclear bool
 	// Until is when the write is taken never to have happened.
 	Until time.Time
 }
@@ -41,6 +43,20 @@ func Overlay(listed []cluster.Instance, changes []Change, now time.Time) (instan
 		}
 	}
 	return instances, max(target, Alive(instances))
+}
+
+// ReasonTargetUnsettled means that a group's size is in doubt, so that it does not shrink.
+const ReasonTargetUnsettled cluster.Reason = "TargetUnsettled"
+
+// Unsettled is the NoShrink of a group with a change that may never take effect, or nil. Such a machine counts as
+// made, so that it is not asked for twice, but the group's minimum must not rest on it.
+func Unsettled(changes []Change, now time.Time) *cluster.Finding {
+	for _, c := range changes {
+		if c.Unclear && !now.After(c.Until) {
+			return Finding(ReasonTargetUnsettled, "", "the request for machine %s got no clear answer", c.Instance.Hostname)
+		}
+	}
+	return nil
 }
 
 // Listing is one read of a group.

@@ -160,6 +160,7 @@ func (p *cloudProvider) refresh(ctx context.Context, began time.Time) (*cluster.
 			}
 		}
 		g.Instances, g.Target = Overlay(r.listed, changes, began)
+		g.NoShrink = cmp.Or(g.NoShrink, Unsettled(changes, began))
 		for i := range g.Instances {
 			g.Instances[i].Owner = identity.OwnerOf(g.Instances[i].Owner)
 		}

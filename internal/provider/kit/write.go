@@ -65,7 +65,8 @@ func (p *cloudProvider) Resize(ctx context.Context, group string, from, to int) 
 		name := fmt.Sprintf("%s-%012x", group, rand.Int64N(1<<48))
 		err := p.send(ctx, "creating "+name, func(ctx context.Context) error { return p.cloud.Create(ctx, group, name, owner) })
 		if err == nil || KindOf(err) == cluster.Unclear { // an unclear create counts as made
-			p.record(group, Change{Instance: cluster.Instance{ID: name, Hostname: name, Owner: owner, Created: time.Now()}})
+			made := cluster.Instance{ID: name, Hostname: name, Owner: owner, Created: time.Now()}
+			p.record(group, Change{Instance: made, Unclear: err != nil})
 		}
 		if err != nil {
 			return err
