@@ -9,7 +9,6 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 	"github.com/bellows-autoscaler/bellows/internal/provider/gce"
-	"github.com/bellows-autoscaler/bellows/internal/provider/hetzner"
 )
 
 // Another cluster shares the project, and names its groups as we do. Its machines never become nodes of ours.
@@ -165,8 +164,5 @@ func (r *trial) looksLikeWrongContext(g *group) bool {
 			return false
 		}
 	}
-	kept := slices.ContainsFunc(r.view.Plan.Nodes, func(v plan.NodeVerdict) bool {
-		return v.Reason == hetzner.ReasonOtherOwner
-	})
-	return kept || r.says(g, gce.ReasonOwnerUnknown) || !r.leader.served && r.says(g, plan.ReasonOtherCluster)
+	return r.says(g, gce.ReasonOwnerUnknown) || !r.leader.served && r.says(g, plan.ReasonOtherCluster)
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud/schema"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/bellows-autoscaler/bellows/internal/provider"
 	"github.com/bellows-autoscaler/bellows/internal/provider/hetzner"
@@ -33,6 +34,7 @@ type hetznerFake struct {
 	}
 	foreign map[string]bool
 	named   int
+	master  *corev1.Node // of the control plane, which the simulation has no node for
 }
 
 const (
@@ -50,6 +52,11 @@ func newHetznerFake(t *testing.T, r *trial) fakeCloud {
 	h.config.NodeConfigs = map[string]any{}
 	// With a subnet, a server takes three writes: it is created, attached and started.
 	h.config.DefaultSubnetIPRange = pick(r.dice, "", "10.0.1.0/24")
+	h.master = &corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{UID: "master", CreationTimestamp: metav1.NewTime(Epoch.Add(-day))},
+		Spec:       corev1.NodeSpec{ProviderID: fmt.Sprint("hcloud://", h.AddServer("master", ""))},
+		Status:     corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}},
+	}
 	// An unneeded node is kept until its paid hour is nearly up, and its removal may free one whose hour has just begun.
 	r.grace = 3 * time.Hour
 	return h
@@ -90,7 +97,7 @@ func (h *hetznerFake) open(ctx context.Context, a access) (provider.Provider, er
 	if err != nil {
 		return nil, err
 	}
-	config.Random, config.Cluster = a.random.Int64, hetznerCluster{a}
+	config.Random, config.Cluster = a.random.Int64, hetznerCluster{a, h.master}
 	config.Transport = httpLine{line: a.line, sort: sortHetzner, serve: h.RoundTrip, refusals: map[mishap]refusal{
 		throttled: {http.StatusTooManyRequests, `{"error": {"code": "rate_limit_exceeded", "message": "slow down"}}`},
 		conflict:  {http.StatusConflict, `{"error": {"code": "conflict", "message": "try again"}}`},
@@ -98,14 +105,27 @@ func (h *hetznerFake) open(ctx context.Context, a access) (provider.Provider, er
 	return hetzner.New(ctx, config, "test", a.fence.Check)
 }
 
-type hetznerCluster struct{ access }
+type hetznerCluster struct {
+	access
+
+	master *corev1.Node
+}
 
 func (c hetznerCluster) ID(ctx context.Context) (string, error) {
 	return "this-cluster", c.line(ctx, request{readNodes, "the cluster's identity", func() {}})
 }
 
+// EachNode adds the heartbeats, which the simulation's kubelets do not send.
 func (c hetznerCluster) EachNode(ctx context.Context, visit func(*corev1.Node)) error {
-	return c.eachNode(ctx, visit)
+	visit(c.master)
+	return c.eachNode(ctx, func(n *corev1.Node) {
+		ready := &n.Status.Conditions[0]
+		ready.LastHeartbeatTime = ready.LastTransitionTime
+		if ready.Status != corev1.ConditionUnknown {
+			ready.LastHeartbeatTime = metav1.Now()
+		}
+		visit(n)
+	})
 }
 
 func sortHetzner(r *http.Request, body []byte) (verb, string) {

@@ -94,7 +94,8 @@ func optional[T any](ctx context.Context, r *resolver, variable, kind, ref strin
 		r.vanished = kit.Fault(ReasonBadPool, "create it again, or "+fix, "the %s %q of %s has been deleted", kind, ref,
 			variable)
 	case ref != "":
-		r.warn(kit.Finding(ReasonSettingIgnored, fix, "%s is ignored: the project has no %s %q", variable, kind, ref))
+		r.warn(kit.Finding(ReasonSettingIgnored, "if new servers need one, create it or correct "+variable,
+			"the project has no %s %q, which %s names", kind, ref, variable))
 	}
 	return nil
 }
