@@ -121,6 +121,7 @@ const (
 	ReasonDeletionStuck    cluster.Reason = "DeletionStuck"
 	ReasonLabelsMissing    cluster.Reason = "LabelsMissing"
 	ReasonNodesNotReady    cluster.Reason = "NodesNotReady"
+	ReasonNotReplaceable   cluster.Reason = "NotReplaceable"
 	ReasonGroupUnhealthy   cluster.Reason = "GroupUnhealthy"
 	ReasonClusterUnhealthy cluster.Reason = "ClusterUnhealthy"
 	ReasonMachineFailed    cluster.Reason = "MachineFailed"

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/cluster/clustertest"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 	"github.com/bellows-autoscaler/bellows/internal/plan/state"
 	"github.com/bellows-autoscaler/bellows/internal/planner"
@@ -275,5 +276,48 @@ func TestTheProofOutlastsADeletionThatFails(t *testing.T) {
 	g.Target, g.Instances[0].State = 1, cluster.Running
 	if got := w.deletedWithin(time.Hour); !slices.Equal(got, []string{"std-1"}) {
 		t.Errorf("it deletes %v, want std-1", got)
+	}
+}
+
+func TestAMachineThatMayBeANodeWithoutAProviderIDIsKept(t *testing.T) {
+	for name, c := range map[string]struct {
+		registered time.Duration // after the machine was asked for
+		hostname   string
+		kept       bool
+	}{
+		"the node came after it":          {time.Minute, "", true},
+		"the node was there before":       {-time.Hour, "", false},
+		"the machine has some other name": {time.Minute, "new", false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			g := w.group("std", "4", "16Gi", 1)
+			w.provide("")
+			w.decide(0)
+			w.memory.Ordered(new(*g), 1)
+			addMachine(g, cluster.Instance{ID: "new", ProviderID: "cloud://new", Hostname: c.hostname})
+			w.decide(0)
+			n := clustertest.Node("ip-10-0-0-1", "4", "16Gi")
+			n.Spec.ProviderID = ""
+			n.CreationTimestamp.Time = w.now.Add(c.registered)
+			w.objects = append(w.objects, n)
+			if got := w.deletedWithin(time.Hour); (len(got) == 0) != c.kept {
+				t.Errorf("it deletes %v", got)
+			}
+		})
+	}
+}
+
+func TestAGroupOfFixedSizeSaysThatItKeepsAMachineWithoutANode(t *testing.T) {
+	w := newWorld(t)
+	g := w.group("std", "4", "16Gi", 1)
+	g.Min, g.Max = 2, 2
+	addMachine(g, cluster.Instance{ID: "dead", Owner: "ours", Created: w.now})
+	w.provide("ours")
+	if got := w.deletedWithin(time.Hour); len(got) > 0 {
+		t.Errorf("it deletes %v, below the minimum", got)
+	}
+	if v := w.decide(0).Groups[0]; v.Reason != plan.ReasonNotReplaceable || v.Fix != "raise the maximum of std by 1" {
+		t.Errorf("the verdict is %+v", v.Finding)
 	}
 }

@@ -203,7 +203,7 @@ func (r *trial) leftOver(m *machine, cores int64, full bool) string {
 		return "is still marked for deletion"
 	case r.leader.unproven(m):
 		r.saw("a machine of ours stays for want of proof")
-		if !r.says(g, plan.ReasonForeignMachines) {
+		if !r.says(g, plan.ReasonForeignMachines, plan.ReasonNotReplaceable) {
 			return "has no node and no proof of being ours, and is not reported"
 		}
 	case n == nil:

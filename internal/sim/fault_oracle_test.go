@@ -345,10 +345,8 @@ func (p *replica) askedToRemove(instances []string) {
 		}
 		p.checkPause(id + " is deleted")
 		p.doomed[id], p.deletedAt[id] = "", p.elapsed
-		// A gRPC server gives only provider IDs, so nothing ties a node without one to its machine.
-		untied := n != nil && n.Spec.ProviderID == "" && p.fake != nil && p.ownerless
 		switch l, looked := p.looks[id]; {
-		case n == nil || untied || n.CreationTimestamp.Sub(Epoch) >= p.task.issued:
+		case n == nil || n.CreationTimestamp.Sub(Epoch) >= p.task.issued:
 			hasFailed := m.state == cluster.Failed || p.listed[id].State == cluster.Failed
 			if age := p.now().Sub(m.created); !hasFailed && !p.lost[m] && age < p.options.Plan.Health.ProvisionTime-p.slack {
 				p.breaks(5, "%s is given up on after %s", id, age)
@@ -405,8 +403,11 @@ func (p *replica) resized(g *group, by int, asked *intent, awaited bool) {
 		}
 	}
 	nodes, cores := p.size()
+	// A real cloud may have no conditional write. Ours compares sizes, in which another cluster's deletion can hide a
+	// late write of ours.
+	conditional := p.fake == nil && p.foreignChanged < asked.knownAt
 	switch {
-	case g.target() > g.spec.Max && (answerable || p.fake == nil): // a real cloud may have no conditional write
+	case g.target() > g.spec.Max && (answerable || conditional):
 		p.breaks(2, "%s is raised to %d, above its maximum", g.spec.Name, g.target())
 	case !answerable:
 	case limits.MaxNodes > 0 && nodes > limits.MaxNodes || cores > limits.Cores.Max:

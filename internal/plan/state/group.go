@@ -108,7 +108,7 @@ func (c *Cluster) GroupVerdict(g *Group) plan.GroupVerdict {
 }
 
 // nameTrouble keeps a group that can be scaled from being called healthy while some of its nodes are down, or are not
-// tied to their machines.
+// tied to their machines, or while it is stuck with a machine that has no node.
 func (c *Cluster) nameTrouble(g *Group, f *cluster.Finding) {
 	var down, untied []string
 	for _, n := range g.Nodes {
@@ -121,6 +121,7 @@ func (c *Cluster) nameTrouble(g *Group, f *cluster.Finding) {
 			untied = append(untied, m.ID)
 		}
 	}
+	_, kept, _ := c.givenUp(g)
 	switch {
 	case len(down) > 0:
 		*f = cluster.Findingf(plan.ReasonNodesNotReady, "%s; down: %s", f.Message, text.Some(down, ", ")).
@@ -129,6 +130,10 @@ func (c *Cluster) nameTrouble(g *Group, f *cluster.Finding) {
 		*f = cluster.Findingf(cluster.ReasonProviderIDMismatch,
 			"%s; a node looks like machine %s, but is not tied to it", f.Message, text.Some(untied, ", "))
 		f.Fix = "have the kubelet or the cloud controller manager give the node its machine's provider ID"
+	case kept > 0 && g.Target >= g.Max:
+		*f = cluster.Findingf(plan.ReasonNotReplaceable,
+			"%s; its minimum keeps %s that failed or never joined, and its maximum allows no replacement",
+			f.Message, text.Count(kept, "machine")).WithFix("raise the maximum of %s by %d", g.ID, kept)
 	}
 }
 

@@ -44,7 +44,7 @@ func (c *Cluster) sortMachines(g *Group, resembling map[string]*Node) (alive int
 		}
 		m := Machine{Instance: instance, absence: a}
 		m.unproven = !c.proven(g, m)
-		if resembling[m.ID] != nil {
+		if resembling[m.ID] != nil || c.mayHaveJoined(g, m) {
 			g.resembled = append(g.resembled, m)
 			continue
 		}

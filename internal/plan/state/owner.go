@@ -126,6 +126,21 @@ func (c *Cluster) proven(g *Group, m Machine) bool {
 	return c.ownedBy(m.Owner) || m.lost || slices.Contains(g.Memory.Own, m.ID)
 }
 
+// mayHaveJoined reports whether a machine of ours that has timed out may be a node without a provider ID. Where a
+// provider gives neither names nor addresses, only the time at which such a node registered can rule it out.
+func (c *Cluster) mayHaveJoined(g *Group, m Machine) bool {
+	if m.unproven || m.lost || m.Hostname != "" || len(m.Addresses) > 0 || !g.timedOut(m, c.Now) {
+		return false
+	}
+	askedAt := m.askedAt().Truncate(time.Second)
+	if m.inherited && m.Created.IsZero() { // it was asked for at some time before we started
+		askedAt = time.Time{}
+	}
+	return slices.ContainsFunc(c.Nodes, func(n *Node) bool {
+		return n.Group == nil && n.ProviderID == "" && !n.ControlPlane() && !n.Created.Before(askedAt)
+	})
+}
+
 // mayBeComing reports whether an unproven machine is young enough to be waited for, and could be this cluster's.
 func (c *Cluster) mayBeComing(g *Group, m Machine) bool {
 	switch {
