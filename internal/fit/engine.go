@@ -31,16 +31,18 @@ type Engine struct {
 	serial   int // of the last copy of a template
 	journal  []step
 
-	sieves     map[string]*sieve
-	topologies map[string]*topology
-	scopes     map[scopeKey]*scope
-	podIndex   podIndex
-	selectors  selectors
-	images     images
-	usage      map[string]*usageScores
-	usageKept  int // how many of them remember their results
-	storage    storage
-	dra        *devices // nil until a pod has to do with devices
+	sieves      map[string]*sieve
+	discouraged *sieve // the nodes with a PreferNoSchedule taint; nil until nodes are scored
+	topologies  map[string]*topology
+	scopes      map[scopeKey]*scope
+	taintsScope bool // some scope depends on taints
+	podIndex    podIndex
+	selectors   selectors
+	images      images
+	usage       map[string]*usageScores
+	usageKept   int // how many of them remember their results
+	storage     storage
+	dra         *devices // nil until a pod has to do with devices
 
 	scratch scratch
 }

@@ -56,6 +56,7 @@ type query struct {
 	rejected *Rejection    // set if no node will do
 	// simple is set if the sieves and the pod's company are all that matters.
 	simple bool
+	among  Set // holds the nodes that are scored
 }
 
 func (e *Engine) query(p *cluster.Pod) query {
@@ -119,7 +120,7 @@ func (e *Engine) First(p *cluster.Pod, among Set) (NodeID, bool) {
 	return 0, false
 }
 
-// candidates returns one word of the nodes that pass every sieve.
+// candidates returns one word of the nodes that pass every sieve, and every spread over a few domains, such as zones.
 func (e *Engine) candidates(q *query, among Set, i int) uint64 {
 	word := among[i] & e.live[i]
 	for _, s := range q.sieves {
@@ -128,14 +129,27 @@ func (e *Engine) candidates(q *query, among Set, i int) uint64 {
 		}
 		word &= s.word(i)
 	}
+	if word == 0 || q.rejected != nil {
+		return 0
+	}
+	spreads := e.company(q.rules).spreads
+	for k := range spreads {
+		if s := &spreads[k]; s.topology.few() {
+			word &= s.word(i)
+		}
+	}
 	return word
 }
 
 // unconditional reports whether every candidate is known to fit.
 func (e *Engine) unconditional(q *query) bool {
-	k := q.company
-	return q.simple && len(e.nominees) == 0 && k != nil && k.termsSeen == e.selectors.terms &&
-		len(k.spreads) == 0 && k.indifferent()
+	k := e.company(q.rules)
+	for i := range k.spreads {
+		if !k.spreads[i].topology.few() {
+			return false
+		}
+	}
+	return q.simple && len(e.nominees) == 0 && k.indifferent()
 }
 
 // accepts is Fits for a candidate.

@@ -55,7 +55,7 @@ func (e *Engine) scoreImages(q *query, nodes []NodeID, raw []int64) (scored bool
 	pulled := e.sieve([]byte("pulled"), &e.defined, func() func(*node) bool {
 		return func(n *node) bool { return len(n.def.Images) > 0 }
 	})
-	if pulled.empty() {
+	if !pulled.anyOf(q.among) {
 		return false
 	}
 	clear(raw)

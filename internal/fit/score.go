@@ -33,7 +33,7 @@ type scratch struct {
 	nodes       []NodeID
 	raw, totals []int64
 	sums        []float64
-	seen        Set
+	seen        []bool
 	rules       *rules // of the class that was last asked about
 }
 
@@ -81,6 +81,7 @@ func (e *Engine) Scores(p *cluster.Pod, among Set) map[NodeID]int64 {
 	scores := make(map[NodeID]int64, len(nodes))
 	if len(nodes) > 0 {
 		q := e.query(p)
+		q.among = among
 		for i, total := range e.score(&q, nodes) {
 			scores[nodes[i]] = total
 		}
@@ -96,38 +97,63 @@ func mix(x uint64) uint64 {
 	return x ^ x>>31
 }
 
-// sample returns as many feasible nodes as the scheduler looks for. The scheduler takes nodes from each zone in turn;
-// ours are in order of name, so it takes every eighth to cover all groups evenly.
+// sample returns as many feasible nodes as the scheduler looks for. The scheduler takes nodes from each zone in turn.
+// Ours are in order of name, so to cover all groups evenly it leaps from word to word of the set, and takes every
+// eighth node of each.
 func (e *Engine) sample(q *query, among Set, seed uint64, most int) []NodeID {
+	q.among = among
 	size, percentage := e.size(), q.profile.percentage
 	if percentage == 0 {
 		percentage = max(5, 50-size/125)
 	}
-	enough := min(most, max(100, size*percentage/100))
-
-	words, nodes := e.scratch.words[:0], e.scratch.nodes[:0]
-	for i := range min(len(among), len(e.live)) {
-		words = append(words, e.candidates(q, among, i))
+	enough := min(most, max(LeastSample, size*percentage/100))
+	count := min(len(among), len(e.live))
+	if count == 0 {
+		return nil
 	}
-	sure := e.unconditional(q)
-	for pass := uint64(0); pass < 8 && len(words) > 0 && len(nodes) < enough; pass++ {
-		const everyEighth = 0x0101010101010101
-		i := int(seed >> 3 % uint64(len(words)))
-		for range words {
-			for word := words[i] & (everyEighth << ((seed + pass) & 7)); word != 0 &&
-				len(nodes) < enough; word &= word - 1 {
+	passes, mask := uint64(8), uint64(0x0101010101010101)
+	if size <= enough {
+		passes, mask = 1, math.MaxUint64
+	}
+	words, nodes := grown(e.scratch.words[:0], count-1), e.scratch.nodes[:0]
+	i, leap := int(seed>>3%uint64(count)), leapOver(count)
+	for pass := uint64(0); pass < passes && len(nodes) < enough; pass++ {
+		for left := count; left > 0 && len(nodes) < enough; left-- {
+			if pass == 0 {
+				words[i] = e.candidates(q, among, i)
+			}
+			word := words[i] & bits.RotateLeft64(mask, int((seed+pass)&7))
+			sure := word != 0 && e.unconditional(q)
+			for ; word != 0 && len(nodes) < enough; word &= word - 1 {
 				if id := NodeID(i<<6 + bits.TrailingZeros64(word)); sure || e.accepts(q, id) {
 					nodes = append(nodes, id)
 				}
 			}
-			i++
-			if i == len(words) {
-				i = 0
+			i += leap
+			if i >= count {
+				i -= count
 			}
 		}
 	}
 	e.scratch.words, e.scratch.nodes = words, nodes
 	return nodes
+}
+
+// LeastSample is how many feasible nodes the scheduler scores at least, if there are so many.
+const LeastSample = 100
+
+// leapOver returns a step that visits each of n places once, with any few in a row far apart: the first from the golden
+// section of n that has no factor in common with it.
+func leapOver(n int) int {
+	for step := max(1, n*618/1000); ; step++ {
+		a, b := n, step
+		for b > 0 {
+			a, b = b, a%b
+		}
+		if a == 1 {
+			return step
+		}
+	}
 }
 
 // tastes is what a class prefers in a node.
@@ -218,10 +244,13 @@ func scale(raw []int64) bool {
 }
 
 func (e *Engine) scoreTaints(q *query, nodes []NodeID, raw []int64) bool {
-	tainted := e.sieve([]byte("discouraged"), &e.defined, func() func(*node) bool {
-		return func(n *node) bool { return slices.ContainsFunc(n.def.Taints, discourages) }
-	})
-	if tainted.empty() {
+	if e.discouraged == nil {
+		e.discouraged = e.sieve([]byte("discouraged"), &e.defined, func() func(*node) bool {
+			return func(n *node) bool { return slices.ContainsFunc(n.def.Taints, discourages) }
+		})
+	}
+	tainted := e.discouraged
+	if !tainted.anyOf(q.among) {
 		return false
 	}
 	clear(raw)

@@ -59,14 +59,14 @@ func (s *sieve) word(i int) uint64 {
 
 func (s *sieve) has(id NodeID) bool { return s == nil || s.word(int(id>>6))&(1<<(id&63)) != 0 }
 
-// empty may be false for a sieve that only nodes that are not live would pass.
-func (s *sieve) empty() bool {
-	for i := range (len(*s.nodes) + 63) / 64 {
-		if s.word(i) != 0 {
-			return false
+// anyOf reports whether a node of the set passes. It may say so of one that is not live.
+func (s *sieve) anyOf(set Set) bool {
+	for i := range min(len(set), (len(*s.nodes)+63)/64) {
+		if set[i] != 0 && s.word(i)&set[i] != 0 {
+			return true
 		}
 	}
-	return true
+	return false
 }
 
 func (s *sieve) refresh(i int) {

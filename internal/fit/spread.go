@@ -2,7 +2,6 @@ package fit
 
 import (
 	"math"
-	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -145,11 +144,25 @@ func (s *spread) allows(id NodeID) bool {
 	if d == noDomain {
 		return false
 	}
-	most := int64(s.maxSkew) + int64(s.least(s.minDomains)-s.self)
+	most := s.most()
 	if most == 0 {
 		return !s.occupied.Has(NodeID(d))
 	}
 	return int64(s.in(d)) <= most
+}
+
+// most is how many pods a domain may have before it takes this one.
+func (s *spread) most() int64 { return int64(s.maxSkew) + int64(s.least(s.minDomains)-s.self) }
+
+// word is allows for nodes 64i to 64i+63, where the topology has few domains.
+func (s *spread) word(i int) (word uint64) {
+	most := s.most()
+	for d, nodes := range s.topology.nodes[:len(s.topology.domains)] {
+		if int64(s.dense[d]) <= most && i < len(nodes) {
+			word |= nodes[i]
+		}
+	}
+	return word
 }
 
 // countNominee adds a nominated pod to the constraints whose selector is empty, until the next Undo. These count no
@@ -169,29 +182,39 @@ func (e *Engine) scoreSpread(t *tastes, nodes []NodeID, raw []int64) bool {
 		return false
 	}
 	const ignored = -1
-	for i, id := range nodes {
-		raw[i] = 0
-		if !t.systemSpread && slices.ContainsFunc(t.spreads, func(s spread) bool { return s.label.of[id] == noDomain }) {
-			raw[i] = ignored
+	clear(raw)
+	counted := len(nodes)
+	for k := 0; k < len(t.spreads) && !t.systemSpread; k++ {
+		of := t.spreads[k].label.of
+		for i, id := range nodes {
+			if of[id] == noDomain && raw[i] != ignored {
+				raw[i] = ignored
+				counted--
+			}
 		}
 	}
-	sums := grown(e.scratch.sums[:0], len(nodes))
+	sums := grown(e.scratch.sums[:0], len(nodes)-1)
 	e.scratch.sums = sums
 	for k := range t.spreads {
 		s := &t.spreads[k]
-		seen, size := e.scratch.seen[:0], 0
-		for i, id := range nodes {
-			// Nodes without the key make up one more domain.
-			if d := NodeID(s.topology.of[id] + 1); raw[i] != ignored && !seen.Has(d) {
-				seen.Add(d)
-				size++
+		labelled, of := s.label.of, s.topology.of
+		// The more domains there are, the more a pod weighs. Nodes without the key make up one more domain.
+		domains := counted
+		if s.topology.key != eachNode {
+			seen := grown(e.scratch.seen[:0], len(s.topology.domains))
+			e.scratch.seen = seen
+			domains = 0
+			for i, id := range nodes {
+				if d := of[id] + 1; !seen[d] && raw[i] != ignored {
+					seen[d] = true
+					domains++
+				}
 			}
 		}
-		e.scratch.seen = seen
-		weight := math.Log(float64(size + 2))
+		weight, base := math.Log(float64(domains+2)), float64(s.maxSkew-1)
 		for i, id := range nodes {
-			if s.label.of[id] != noDomain {
-				sums[i] += float64(s.at(id))*weight + float64(s.maxSkew-1)
+			if labelled[id] != noDomain {
+				sums[i] += float64(s.in(of[id]))*weight + base
 			}
 		}
 	}

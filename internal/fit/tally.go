@@ -21,8 +21,12 @@ const eachNode = ""
 type topology struct {
 	key     string
 	domains map[string]domain
-	of      []domain // by node
+	of      []domain          // by node
+	nodes   [denseDomains]Set // of the first domains
 }
+
+// few reports whether all the domains are among the first.
+func (t *topology) few() bool { return t.key != eachNode && len(t.domains) <= denseDomains }
 
 func (e *Engine) topology(key string) *topology {
 	t := e.topologies[key]
@@ -51,7 +55,13 @@ func (t *topology) locate(id NodeID, n *cluster.Node) {
 		}
 	}
 	if int(id) == len(t.of) {
-		t.of = append(t.of, d)
+		t.of = append(t.of, noDomain)
+	}
+	if old := t.of[id]; old != noDomain && old < denseDomains {
+		t.nodes[old].Delete(id)
+	}
+	if d != noDomain && d < denseDomains {
+		t.nodes[d].Add(id)
 	}
 	t.of[id] = d
 }
@@ -83,6 +93,7 @@ func (e *Engine) scope(key scopeKey) *scope {
 			s.join(id)
 		}
 		e.scopes[key] = s
+		e.taintsScope = e.taintsScope || key.tolerated != nil
 	}
 	return s
 }
@@ -135,7 +146,7 @@ type tally struct {
 	scope    *scope
 
 	dense    [denseDomains]int32
-	sparse   map[domain]int32
+	sparse   counts
 	occupied Set // the domains whose count is not zero
 	total    int32
 
@@ -176,7 +187,7 @@ func (t *tally) in(d domain) int32 {
 	case d < denseDomains:
 		return t.dense[d]
 	case t.occupied.Has(NodeID(d)):
-		return t.sparse[d]
+		return t.sparse.slot(d).count
 	}
 	return 0
 }
@@ -186,17 +197,16 @@ func (t *tally) add(s spot, weight int32) {
 	if d == noDomain || t.scope != nil && (s.terminating || !t.scope.members.Has(NodeID(s.node))) {
 		return
 	}
-	before := t.in(d)
-	after := before + weight*int32(s.delta)
-	t.total += after - before
-	switch {
-	case d < denseDomains:
-		t.dense[d] = after
-	case t.sparse == nil:
-		t.sparse = map[domain]int32{d: after}
-	default:
-		t.sparse[d] = after
+	var count *int32
+	if d < denseDomains {
+		count = &t.dense[d]
+	} else {
+		count = t.sparse.of(d)
 	}
+	before := *count
+	after := before + weight*int32(s.delta)
+	*count = after
+	t.total += after - before
 	if after == 0 {
 		t.occupied.Delete(NodeID(d))
 	} else {

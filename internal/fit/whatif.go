@@ -1,6 +1,7 @@
 package fit
 
 import (
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -196,11 +197,12 @@ func (e *Engine) account(p *cluster.Pod, id NodeID, delta int32) *class {
 	return c
 }
 
-// define swaps a node's definition. Its pods leave the tallies and come back, since its domains may have changed.
+// define swaps a node's definition. Its pods leave the tallies and come back if its domains or scopes may have changed.
 func (e *Engine) define(id NodeID, def *cluster.Node) {
 	n := &e.nodes[id]
+	moves := e.podIndex.surveys > 0 && (e.taintsScope || !maps.Equal(n.def.Labels, def.Labels))
 	recount := func(delta int32) {
-		if e.podIndex.surveys > 0 {
+		if moves {
 			for _, p := range n.pods {
 				e.count(e.class(p.Class), spotOf(id, p, delta))
 			}

@@ -85,7 +85,7 @@ func (p Planner) ScaleUp(in state.Input) plan.ScaleUpPlan { return scaleup.Plan(
 
 // ScaleDown is the slow half: which nodes can go and which pods move. It may take seconds on the largest clusters.
 func (p Planner) ScaleDown(in state.Input) plan.ScaleDownPlan {
-	round, policy := p.chooseNodes(in, false)
+	round, policy := p.chooseNodes(in)
 	if policy != nil {
 		policy.PlanMoves()
 	}
@@ -94,9 +94,8 @@ func (p Planner) ScaleDown(in state.Input) plan.ScaleDownPlan {
 }
 
 // chooseNodes gives every node its verdict. The Descheduler is nil without a policy.
-func (p Planner) chooseNodes(in state.Input, estimate bool) (*disrupt.Round, *deschedule.Descheduler) {
+func (p Planner) chooseNodes(in state.Input) (*disrupt.Round, *deschedule.Descheduler) {
 	round := disrupt.NewRound(p.cluster(in), p.Gates)
-	round.Estimate = estimate
 	sources := slices.Clip(p.Sources)
 	var policy *deschedule.Descheduler
 	if in.Policy != nil {

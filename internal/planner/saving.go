@@ -3,45 +3,32 @@ package planner
 import (
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 	"github.com/bellows-autoscaler/bellows/internal/plan/consolidate"
-	"github.com/bellows-autoscaler/bellows/internal/plan/disrupt"
 	"github.com/bellows-autoscaler/bellows/internal/plan/state"
 )
 
-// Weigh works out the Saving, whether or not the Input turns consolidation on. The Plan is the Input's own.
-//
-// Where a plan runs into its work limit, both sides stop at the same point and show no difference. They are then
-// compared by bin-packing alone, with no simulated drain and no new nodes.
+// Weigh works out the Saving, whether or not the Input turns consolidation on. The Plan is the Input's own, and the
+// other one is made here.
 func (p Planner) Weigh(in state.Input, whole *plan.Plan) plan.Saving {
-	made := &whole.ScaleDownPlan
 	in.Promised = whole.Promised
-	outcome := func(enabled, estimate bool) plan.Saving {
-		if enabled == in.Options.Consolidate.Enabled && !estimate {
-			return saving(made)
-		}
-		other := in
-		other.Options = new(*in.Options)
-		other.Options.Consolidate.Enabled = enabled
-		round, _ := p.chooseNodes(other, estimate)
-		return saving(&round.Plan)
+	in.Options = new(*in.Options)
+	in.Options.Consolidate.Enabled = !in.Options.Consolidate.Enabled
+	other, _ := p.chooseNodes(in)
+	with, without := saving(&other.Plan), saving(&whole.ScaleDownPlan)
+	if !in.Options.Consolidate.Enabled {
+		with, without = without, with
 	}
-	estimate := made.Capped
-	with := outcome(true, estimate)
-	if !estimate && with.Partial && with.Moved >= disrupt.MostMoves/2 {
-		estimate, with = true, outcome(true, true)
-	}
-	without := outcome(false, estimate)
 	if with.Hourly <= without.Hourly+consolidate.Tidiness {
-		return plan.Saving{Partial: with.Partial || estimate}
+		return plan.Saving{Partial: with.Partial}
 	}
 	return plan.Saving{
-		Hourly: with.Hourly - without.Hourly, Estimated: with.Estimated, Partial: with.Partial || estimate,
+		Hourly: with.Hourly - without.Hourly, Estimated: with.Estimated, Partial: with.Partial,
 		Removed: max(0, with.Removed-without.Removed), Added: with.Added, Moved: max(0, with.Moved-without.Moved),
 	}
 }
 
 // saving sums up all that a scale-down plan removes and replaces.
 func saving(s *plan.ScaleDownPlan) plan.Saving {
-	sum := plan.Saving{Partial: s.Partial || s.Capped}
+	sum := plan.Saving{Partial: s.Partial}
 	for i := range s.Nodes {
 		if n := &s.Nodes[i]; n.Remove {
 			sum.Hourly += n.Price.Hourly

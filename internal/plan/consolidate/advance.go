@@ -70,13 +70,12 @@ func (c *consolidation) mayAddAgain() bool {
 // partialStep finds the best fleet that removes only nodes that are due, starting from the target's sizes. Those nodes
 // must save enough by themselves to pay for any that it adds.
 func (c *consolidation) partialStep(target map[string]int, due []*disrupt.Candidate, mayAdd bool) (*search, fleet) {
-	c.workLeft = max(c.workLeft, workLimit/2)
 	s := c.newSearch(due, mayAdd, isEmpty)
 	f := s.nearest(target)
 	if !s.allows(f) || !s.drainsSucceed(f, 0) {
 		f = s.without(func(n *disrupt.Candidate) bool { return isEmpty(n) && n.Chosen })
 	}
-	f = s.improve(f)
+	f = s.improve(f, workLimit/2)
 	if s.gain(f) <= 0 {
 		clear(f)
 	}

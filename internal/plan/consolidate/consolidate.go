@@ -31,28 +31,48 @@ func Choose(round *disrupt.Round, candidates []*disrupt.Candidate) {
 	situation := c.situation(candidates)
 	c.settled = c.reached(situation)
 	candidates = c.worthwhile(candidates, situation)
-
-	// What plain scale-down would choose is where the search starts. Those nodes must not count as going yet.
-	going := round.Going
-	round.Going = maps.Clone(going)
-	chosen := round.Choose(slices.Clone(candidates))
-	round.Going = going
-	if round.Estimate {
-		round.AnnounceAll(chosen)
-		return
-	}
-	for _, n := range chosen {
-		n.Chosen = true
-		n.Keep(cluster.Findingf(plan.ReasonDestination, // replaced if the node is announced
-			"it could go by itself, but the fleet costs less if it stays and takes the pods of others"))
-	}
-	round.Plan.Partial = round.Plan.Capped
+	c.chooseStart(candidates, situation)
 	candidates = slices.DeleteFunc(candidates, func(n *disrupt.Candidate) bool {
 		return n.Verdict.Reason == plan.ReasonWantedByPending
 	})
 	s, target := c.chooseTarget(candidates, situation)
 	explainKept(candidates)
 	c.advance(s, target)
+}
+
+// chooseStart marks the nodes with whose removal the search starts: those that can go with no new node, the dearest for
+// their capacity first. In a new situation it takes what plain scale-down would remove if that gains more, so that
+// consolidation never does worse.
+func (c *consolidation) chooseStart(candidates []*disrupt.Candidate, situation uint64) {
+	choose := func(among []*disrupt.Candidate) (chosen []*disrupt.Candidate, gain float64) {
+		going := c.round.Going
+		c.round.Going = maps.Clone(going) // these nodes must not count as going yet
+		chosen = c.round.Choose(among)
+		c.round.Going = going
+		for _, n := range chosen {
+			gain += n.Gain
+			n.Keep(cluster.Findingf(plan.ReasonDestination, // replaced if the node is announced
+				"it could go by itself, but the fleet costs less if it stays and takes the pods of others"))
+		}
+		return chosen, gain
+	}
+	var plain []*disrupt.Candidate
+	plainGain := 0.0
+	if previous := c.state.Memory.TargetFleet; previous == nil || previous.Situation != situation && !c.draining {
+		mark := c.sim.Mark()
+		plain, plainGain = choose(slices.DeleteFunc(slices.Clone(candidates), func(n *disrupt.Candidate) bool {
+			return n.AboveThreshold
+		}))
+		c.sim.Undo(mark)
+	}
+	c.measure(candidates)
+	start, gain := choose(slices.Clone(candidates))
+	if plainGain > gain {
+		start = plain
+	}
+	for _, n := range start {
+		n.Chosen = true
+	}
 }
 
 // restorer returns a function that puts a simulation back as it is now, with its set of ready nodes.
@@ -77,20 +97,23 @@ type consolidation struct {
 	arriving bool // some machine may yet become a node
 	draining bool // a removal of ours has pods left to move
 	settled  bool // the cluster has reached the target fleet, and its situation has not changed
-	workLeft int  // of workLimit
+	workLeft int  // in pods placed
+
+	price   float64             // of all nodes, an hour
+	movable cluster.Resources   // requested by the candidates' pods
+	rooms   []cluster.Resources // that each candidate's removal takes from the others, by node
 }
 
 // newConsolidation adds the spare nodes that are on their way to the simulation's ready nodes.
 func newConsolidation(round *disrupt.Round) *consolidation {
 	sim := round.Sim
 	c := &consolidation{
-		round:    round,
-		state:    round.State,
-		sim:      sim,
-		leaving:  round.Leaving(),
-		catalog:  scaleup.NewCatalog(round.State),
-		spare:    map[fit.NodeID]string{},
-		workLeft: workLimit,
+		round:   round,
+		state:   round.State,
+		sim:     sim,
+		leaving: round.Leaving(),
+		catalog: scaleup.NewCatalog(round.State),
+		spare:   map[fit.NodeID]string{},
 	}
 	for _, n := range c.leaving {
 		removal := c.state.Memory.Removals[n.Node.Name]

@@ -19,26 +19,26 @@ import (
 // at hundreds of fleets, so with only a few trials it would end on one that was lucky.
 const mostTrials = 16
 
+// oneOrderAbove is how many pods make a drain too long to try in each order of eviction. It gets the most careful one.
+const oneOrderAbove = 5000
+
 // drainsSucceed reports whether the drains that lead to a fleet leave no pod without a node, in all but the tolerated
 // share of trials. They must also pass the controller's recheck and the descheduling policy.
 func (s *search) drainsSucceed(f fleet, tolerated float64) bool {
 	defer restorer(s.sim)()
 	d := s.prepareDrains(f)
-	trials := min(max(workLimit/40/max(1, d.work), 2), mostTrials)
+	trials := min(max(workLimit/24/max(1, d.pods), 2), mostTrials)
 	if d.pods <= 1 {
 		trials = 1
 	}
 	works := func(order disrupt.EvictOrder) bool {
-		failures := 0
-		for seed := range trials {
+		mayFail := int(tolerated * float64(trials))
+		for seed := 0; seed+mayFail < trials && mayFail >= 0; seed++ {
 			if !d.succeeds(order, uint64(seed)) {
-				failures++
-				if float64(failures) > tolerated*float64(trials) {
-					return false
-				}
+				mayFail--
 			}
 		}
-		return true
+		return mayFail >= 0
 	}
 	if !slices.ContainsFunc(d.orders, works) || !d.passesRecheck(s.removed(f)) {
 		return false
@@ -57,7 +57,11 @@ func (s *search) drainsSucceed(f fleet, tolerated float64) bool {
 func (s *search) drainsSucceedOnce(f fleet) bool {
 	defer s.sim.Undo(s.sim.Mark())
 	d := s.prepareDrains(f)
-	return slices.ContainsFunc(d.orders, func(order disrupt.EvictOrder) bool { return d.succeeds(order, 0) })
+	works := slices.ContainsFunc(d.orders, func(order disrupt.EvictOrder) bool { return d.succeeds(order, 0) })
+	if !works {
+		s.learn(f, false)
+	}
+	return works
 }
 
 // strandedPods returns the pods that find no node in one trial.
@@ -105,9 +109,9 @@ type drainSimulation struct {
 	// drains holds the pods of each node to be removed, in the order in which the nodes get their turn.
 	drains [][]*cluster.Pod
 	// others are the pods of nodes that someone else is removing. They take room if they find any.
-	others     []*cluster.Pod
-	orders     []disrupt.EvictOrder // the orders of eviction to try
-	pods, work int                  // of one trial
+	others []*cluster.Pod
+	orders []disrupt.EvictOrder // the orders of eviction to try
+	pods   int                  // in one trial
 }
 
 // prepareDrains puts a fleet into the simulation. The caller undoes that.
@@ -135,10 +139,9 @@ func (s *search) prepareDrains(f fleet) *drainSimulation {
 	}
 	slices.SortStableFunc(d.drains, plan.DrainFirst)
 	d.orders = disrupt.EvictOrders(d.drains...)
-	const overhead = 30 // of placing a pod or tainting a node, in nodes scored
-	nodes := len(s.state.Nodes)
-	scored := min(nodes, max(100, nodes/10)) // for each pod
-	d.work = d.pods*(overhead+scored) + overhead*len(d.drains)
+	if d.pods > oneOrderAbove {
+		d.orders = d.orders[len(d.orders)-1:]
+	}
 	return d
 }
 
@@ -147,7 +150,7 @@ func (s *search) prepareDrains(f fleet) *drainSimulation {
 func (d *drainSimulation) simulate(order disrupt.EvictOrder, seed uint64) (placed, stranded []place.Outcome) {
 	sim := d.sim
 	defer sim.Undo(sim.Mark())
-	d.run.workLeft -= d.work
+	d.run.workLeft -= d.pods + len(d.drains) + 1
 	sim.Drain(place.Drain{Evictions: sim.EvictionsOf(d.others), Among: d.among, Seed: seed})
 	random := rand.New(rand.NewPCG(seed, 0)) //nolint:gosec // a fixed sample, not a secret
 	var evicted []*cluster.Pod
@@ -169,10 +172,12 @@ func (d *drainSimulation) succeeds(order disrupt.EvictOrder, seed uint64) bool {
 // passesRecheck reports whether the controller would let each drain begin. Its recheck tries one node's pods in one
 // order, and may refuse a fleet that works in another. The new nodes would then stay idle for ever beside the old.
 func (d *drainSimulation) passesRecheck(removed []*disrupt.Candidate) bool {
-	d.run.workLeft -= d.work
+	d.run.workLeft -= d.pods
 	for _, n := range removed {
 		mark := d.sim.Mark()
-		_, stranded := d.sim.Drain(disrupt.AloneInOrder(n.Node, n.Movable, d.among))
+		drain := disrupt.AloneInOrder(n.Node, n.Movable, d.among)
+		drain.Scored = place.ScoredForEach(d.pods)
+		_, stranded := d.sim.Drain(drain)
 		d.sim.Undo(mark)
 		if len(stranded) > 0 {
 			return false

@@ -28,6 +28,15 @@ func (f fleet) with(pool, change int) fleet {
 	return f
 }
 
+// towards returns the fleet that makes the change to another so many times.
+func (f fleet) towards(other fleet, times int) fleet {
+	f = slices.Clone(f)
+	for i := range f {
+		f[i] += times * (other[i] - f[i])
+	}
+	return f
+}
+
 func (f fleet) newNodes() (n int) {
 	for _, change := range f {
 		n += max(0, change)
@@ -86,6 +95,14 @@ func (s *search) removed(f fleet) (all []*disrupt.Candidate) {
 	return all
 }
 
+// moved is how many pods a fleet moves.
+func (s *search) moved(f fleet) (pods int) {
+	for _, n := range s.removed(f) {
+		pods += len(n.Movable)
+	}
+	return pods
+}
+
 // gain is what a fleet saves an hour, less the disruption cost of the pods that move. It is minus infinity for a fleet
 // that grows a pool that cannot grow, or removes more nodes than a pool has candidates.
 func (s *search) gain(f fleet) (sum float64) {
@@ -104,6 +121,8 @@ func (s *search) gain(f fleet) (sum float64) {
 	return sum
 }
 
+func (s *search) mostNew() int { return max(leastNewNodes, 2*s.state.Options.Consolidate.MaxNodes) }
+
 // allows reports whether a fleet keeps within every limit. New nodes come before old ones go, so the maximums must have
 // room for both. No node is replaced by one that the priority expander ranks lower.
 func (s *search) allows(f fleet) bool {
@@ -112,14 +131,13 @@ func (s *search) allows(f fleet) bool {
 	}
 	round, options := s.run.round, s.state.Options
 	request := s.run.catalog.EmptyRequest()
-	mostNew := max(leastNewNodes, 2*options.Consolidate.MaxNodes)
 	worstAdded := math.Inf(-1) // priority
 	for i, p := range s.pools {
 		if f[i] > 0 && p.group.Target+f[i] > p.group.Max {
 			return false
 		}
 		for range f[i] {
-			if !request.Allows(p.option) || request.Added >= mostNew {
+			if !request.Allows(p.option) || request.Added >= s.mostNew() {
 				// The nodes that this plan removes will make room under the limit, so a later plan may save more.
 				round.Plan.Partial = round.Plan.Partial || s.hasRoom(f)
 				return false
@@ -167,10 +185,7 @@ func (s *search) slack(f fleet) float64 {
 			free = free.Plus(basic(p.option.Free), int64(f[i]))
 		}
 		for _, n := range p.candidates[:max(0, -f[i])] {
-			free = free.Plus(requestsOf(n.Movable), -1)
-			if n.Node.State == plan.NodeReady {
-				free = free.Plus(basic(s.sim.Free(n.Node.ID)), -1)
-			}
+			free = free.Plus(s.run.rooms[n.Node.ID], -1)
 		}
 	}
 	return min(
@@ -181,19 +196,25 @@ func (s *search) slack(f fleet) float64 {
 
 // worthSimulating makes every test of a fleet that needs no simulated drain.
 func (s *search) worthSimulating(f fleet) bool {
-	return s.run.workLeft > 0 && !slices.ContainsFunc(s.failed, f.within) && s.allows(f) && s.hasRoom(f)
+	return s.run.workLeft > 0 && !math.IsInf(s.gain(f), -1) && s.promising(f) && s.hasRoom(f) && s.allows(f)
 }
 
-// beats reports whether a fleet gains more than another, and can be reached.
+// leastStep is the least that a change to a fleet must gain to be worth simulating all its drains again. It is next to
+// nothing for a few pods, and rises with their number to a hundredth of the fleet's gain or of its price, if less.
+func (s *search) leastStep(f fleet) float64 {
+	const share, atPods = 0.01, 10_000
+	gain := s.gain(f)
+	return max(Tidiness/2, share*min(1, float64(s.moved(f))/atPods)*min(gain, s.run.price-gain))
+}
+
+// beats reports whether a fleet gains enough more than another, and can be reached.
 func (s *search) beats(f, other fleet) bool {
-	if s.gain(f) < s.gain(other)+Tidiness/2 || !s.worthSimulating(f) {
+	if s.gain(f) < s.gain(other)+s.leastStep(other) || !s.worthSimulating(f) {
 		return false
 	}
-	ok := s.drainsSucceed(f, 0)
-	if !ok {
-		s.failed = append(s.failed, f)
-	}
-	return ok
+	works := s.drainsSucceed(f, 0)
+	s.learn(f, works)
+	return works
 }
 
 // stillWorks reports whether a fleet that was chosen earlier is still good. Only half of its simulated drains need to

@@ -2,6 +2,7 @@ package consolidate
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
@@ -14,7 +15,10 @@ const mostGroupsTried = 9
 
 // improve makes one change after another to a fleet, for as long as one gains and work is left. Each kind of change
 // returns a better fleet or nil, and is tried only if the simpler ones have found nothing.
-func (s *search) improve(f fleet) fleet {
+func (s *search) improve(f fleet, work int) fleet {
+	s.run.workLeft = max(work, leastTrials*s.moved(f))
+	s.seen.proven = s.capacity(f)
+	f = s.thin(f)
 	for s.run.workLeft > 0 {
 		next := s.drop(f)
 		if next == nil {
@@ -37,10 +41,7 @@ func (s *search) improve(f fleet) fleet {
 // repeat doubles a change for as long as that gives a better fleet.
 func (s *search) repeat(before, after fleet) fleet {
 	for {
-		doubled := make(fleet, len(after))
-		for i := range doubled {
-			doubled[i] = 2*after[i] - before[i]
-		}
+		doubled := before.towards(after, 2)
 		if !s.beats(doubled, after) {
 			return after
 		}
@@ -48,10 +49,52 @@ func (s *search) repeat(before, after fleet) fleet {
 	}
 }
 
+// thin removes many nodes at once. It lines up those that the free room could make up for, the dearest for their
+// capacity first, and finds by bisection how many of them can go.
+func (s *search) thin(f fleet) fleet {
+	var line []fleet
+	for last := s.withoutDearest(f); last != nil; last = s.withoutDearest(last) {
+		line = append(line, last)
+	}
+	for len(line) > 1 {
+		middle := len(line) / 2
+		if s.beats(line[middle], f) {
+			f, line = line[middle], line[middle+1:]
+		} else {
+			line = line[:middle]
+		}
+	}
+	return f
+}
+
+// withoutDearest returns the fleet with one more candidate removed, or nil if the limits or the room allow none.
+func (s *search) withoutDearest(f fleet) (best fleet) {
+	worth := math.Inf(-1)
+	for i, p := range s.pools {
+		if f[i] > 0 || -f[i] == len(p.candidates) || p.candidates[-f[i]].Worth <= worth {
+			continue
+		}
+		if next := f.with(i, -1); s.hasRoom(next) && s.allows(next) {
+			best, worth = next, p.candidates[-f[i]].Worth
+		}
+	}
+	return best
+}
+
+// enlarged makes a change that gains too little to be simulated as many times as it takes.
+func (s *search) enlarged(before, after fleet) fleet {
+	step := s.gain(after) - s.gain(before)
+	if step <= 0 {
+		return after
+	}
+	times := min(math.Ceil(s.leastStep(before)/step), float64(len(s.state.Nodes)))
+	return before.towards(after, int(times))
+}
+
 // drop removes one node.
 func (s *search) drop(f fleet) fleet {
 	for _, i := range s.shrinkablePools(f) {
-		if next := f.with(i, -1); s.beats(next, f) {
+		if next := s.enlarged(f, f.with(i, -1)); s.beats(next, f) {
 			return next
 		}
 	}
@@ -80,10 +123,21 @@ func (s *search) swap(f fleet) fleet {
 // that shrank. Each gains more than f, and the one that gains most comes first.
 func (s *search) replacements(f, short fleet, shrunk int) (found []fleet) {
 	least := s.gain(f)
+	enough := least + s.leastStep(f)
+	worthTrying := func(next fleet) bool {
+		next = s.enlarged(f, next)
+		return s.gain(next) >= enough && s.worthSimulating(next)
+	}
 	var affordable []int
 	for i, p := range s.pools {
-		if i != shrunk && p.option != nil && s.gain(short.with(i, 1)) > least {
-			affordable = append(affordable, i)
+		if i == shrunk || p.option == nil {
+			continue
+		}
+		for nodes := 1; nodes <= s.mostNew() && s.gain(short.with(i, nodes)) > least; nodes++ {
+			if worthTrying(short.with(i, nodes)) {
+				affordable = append(affordable, i)
+				break
+			}
 		}
 	}
 	if len(affordable) == 0 {
@@ -107,9 +161,14 @@ func (s *search) replacements(f, short fleet, shrunk int) (found []fleet) {
 				nodes = max(nodes, len(set.Pods))
 			}
 		}
-		for extra := range 3 {
-			if next := short.with(i, nodes+extra); s.gain(next) > least && s.worthSimulating(next) {
-				found = append(found, next)
+		counts := []int{nodes, nodes + 1, nodes + 2}
+		lost := s.capacity(f) - s.capacity(short)
+		if even := int(math.Round(lost / max(1, s.run.capacityOf(o.Free)))); even > 0 && !slices.Contains(counts, even) {
+			counts = append(counts, even)
+		}
+		for _, count := range counts {
+			if next := short.with(i, count); worthTrying(next) {
+				found = append(found, s.enlarged(f, next))
 			}
 		}
 	}
@@ -150,15 +209,15 @@ func (s *search) loosen(f fleet) fleet {
 			for _, out := range s.shrinkablePools(next) {
 				for _, in := range growable {
 					swapped := next.with(out, -1).with(in, 1)
-					if out != i && s.gain(swapped) > s.gain(next) && s.slack(swapped) > s.slack(f) &&
-						s.beats(swapped, next) {
+					if out != i && s.gain(swapped) > s.gain(next)+s.leastStep(next) && s.slack(swapped) > s.slack(f) &&
+						s.worthSimulating(swapped) && s.drainsSucceedOnce(swapped) {
 						next = swapped
 						again = true
 					}
 				}
 			}
 		}
-		if s.gain(next) > s.gain(f)+Tidiness/2 {
+		if s.beats(next, f) {
 			return next
 		}
 	}

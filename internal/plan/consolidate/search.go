@@ -14,8 +14,10 @@ import (
 )
 
 const (
-	// workLimit bounds the search for a fleet, in nodes scored. It is about a second of work.
-	workLimit = 30_000_000
+	// workLimit bounds the search for a fleet, in pods placed. It is about a second of work. A fleet that moves so many
+	// pods that this is little gets leastTrials simulations instead.
+	workLimit   = 180_000
+	leastTrials = 10
 	// poolDepth is how many of a group's nodes are considered beyond those that plain scale-down would remove.
 	poolDepth = 128
 )
@@ -30,8 +32,7 @@ type search struct {
 	pools     []*pool           // one for each group
 	free      cluster.Resources // on the ready nodes, once they have taken the pods of the nodes that we are removing
 	requested cluster.Resources // on the ready nodes
-	// failed are the fleets whose simulated drains failed. No fleet within one of them is tried.
-	failed []fleet
+	seen      outcomes
 }
 
 // pool is a node group with the ways in which it may shrink or grow.
@@ -106,7 +107,7 @@ func inRemovalOrder(candidates []*disrupt.Candidate, favoured func(*disrupt.Cand
 			plan.TrueFirst(isEmpty(a), isEmpty(b)),
 			plan.TrueFirst(a.Node.State == plan.NodeUnready, b.Node.State == plan.NodeUnready),
 			plan.TrueFirst(a.Chosen, b.Chosen),
-			cmp.Compare(b.Gain, a.Gain))
+			cmp.Compare(b.Worth, a.Worth))
 	})
 }
 
@@ -118,16 +119,22 @@ func (c *consolidation) mayUse(o *scaleup.Option) bool {
 // podsCanMove reports whether each of a node's pods, taken by itself, has another node to go to. A pod that depends on
 // others passes, since it may fit once they have moved.
 func podsCanMove(sim *place.Simulation, n *disrupt.Candidate, anywhere fit.Set) bool {
-	defer sim.Undo(sim.Mark())
-	sim.Close(n.Node.ID)
 	others := slices.Clone(anywhere)
 	others.Delete(n.Node.ID)
-	for _, p := range sim.EvictAll(n.Movable, n.Node.ID) {
-		if _, fits := sim.First(p, others); !fits && !plan.DependsOnOthers(p.Class) {
+	stuck := func(p *cluster.Pod) bool {
+		if plan.DependsOnOthers(p.Class) {
 			return false
 		}
+		_, fits := sim.First(p, others)
+		return !fits
 	}
-	return true
+	if !slices.ContainsFunc(n.Movable, stuck) {
+		return true
+	}
+	// It may be the node's own pods that are in the way.
+	defer sim.Undo(sim.Mark())
+	sim.Close(n.Node.ID)
+	return !slices.ContainsFunc(sim.EvictAll(n.Movable, n.Node.ID), stuck)
 }
 
 // basic keeps only CPU, memory and pod slots, which every node has. An overcommitted resource counts as zero.

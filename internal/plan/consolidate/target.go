@@ -43,7 +43,7 @@ func (c *consolidation) chooseTarget(candidates []*disrupt.Candidate, situation 
 	if kept && situation == previous.Situation && !c.draining {
 		return s, f
 	}
-	// The other is what plain scale-down would remove.
+	// The other is the removal of the nodes that can go with no new node.
 	chosen := func(n *disrupt.Candidate) bool { return n.Chosen }
 	plain := c.newSearch(candidates, mayAdd, chosen)
 	start := plain.without(chosen)
@@ -55,7 +55,7 @@ func (c *consolidation) chooseTarget(candidates []*disrupt.Candidate, situation 
 		return s, f
 	}
 
-	f = s.improve(f)
+	f = s.improve(f, workLimit)
 	result.Partial = result.Partial || c.workLeft <= 0
 	result.TargetFleet = &plan.TargetFleet{
 		Sizes:     s.sizes(f),

@@ -21,6 +21,8 @@ type Candidate struct {
 	Hold           *cluster.Finding // why it may not be touched just now
 	Since          time.Time        // unneeded since
 	Moves          []plan.Move
+	// Worth puts it ahead of other candidates. It starts as what the unrequested part of the node costs an hour.
+	Worth float64
 
 	// For consolidation: whether it could go with no new node, and what its removal is worth an hour.
 	Chosen bool
@@ -37,17 +39,14 @@ func (c *Candidate) Keep(why cluster.Finding) {
 // drain other nodes onto this one.
 func (c *Candidate) Free() bool { return c.Hold == nil || c.Hold == c.jam }
 
-// mostWorthwhile orders candidates. Those whose timers have run longest come early, so that the choice is stable.
-func mostWorthwhile(a, b *Candidate) int {
+// MostWorthwhile orders candidates. Those whose timers have run longest come early, so that the choice is stable.
+func MostWorthwhile(a, b *Candidate) int {
 	return cmp.Or(
 		plan.TrueFirst(a.Free(), b.Free()),
 		plan.TrueFirst(a.Node.State == plan.NodeUnready, b.Node.State == plan.NodeUnready),
 		plan.TrueFirst(len(a.Movable) == 0, len(b.Movable) == 0),
 		a.Since.Compare(b.Since),
 		plan.TrueFirst(a.Node.Unschedulable, b.Node.Unschedulable),
-		cmp.Compare(b.idleCost(), a.idleCost()),
+		cmp.Compare(b.Worth, a.Worth),
 		cmp.Compare(a.Utilization.ratio, b.Utilization.ratio))
 }
-
-// idleCost is what the unrequested part of the node costs an hour.
-func (c *Candidate) idleCost() float64 { return c.Verdict.Price.Hourly * (1 - c.Utilization.ratio) }

@@ -43,12 +43,6 @@ func (r *Round) Choose(candidates []*Candidate) []*Candidate {
 	}
 	chosen := p.pick()
 	r.Sim.Undo(start)
-	if r.Estimate {
-		for _, v := range chosen {
-			v.Moves = make([]plan.Move, len(v.Movable)) // only their number is of use
-		}
-		return r.whole(chosen)
-	}
 	return r.keepTimers(leaving, chosen)
 }
 
@@ -103,11 +97,7 @@ type picker struct {
 	hosts     []*Candidate // candidates that were given other candidates' pods
 	guests    map[fit.NodeID][]*cluster.Pod
 	size      state.Totals
-	moved     int // pods, off the chosen nodes so far
 }
-
-// MostMoves bounds the work of one plan, whose every move is simulated. It is hours of draining.
-const MostMoves = 8000
 
 // pick tries the candidates in order. Where their pods need more room, the least worthwhile candidate that has it
 // becomes a host. Hosts get their own turn last, guests and all.
@@ -141,17 +131,8 @@ func (p *picker) try(c *Candidate) *cluster.Finding {
 	if why := p.size.KeptByMinimum(&p.round.State.Options.Limits, c.Node.Node); why != nil {
 		return why
 	}
-	if p.moved >= MostMoves && len(c.Movable) > 0 && !p.round.Estimate {
-		p.round.Plan.Capped = true
-		return new(cluster.Findingf(plan.ReasonDeferred,
-			"it is looked at once the nodes ahead of it have gone: one plan moves at most about %d pods", MostMoves))
-	}
 	p.keepers.Delete(c.Node.ID)
-	why := p.placePods(c)
-	if why == nil {
-		p.moved += len(c.Movable)
-	}
-	return why
+	return p.placePods(c)
 }
 
 // placePods taints a node and finds room for its pods and guests. If one has none, it changes nothing and says so.

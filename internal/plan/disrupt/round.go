@@ -45,8 +45,6 @@ type Round struct {
 	// Check, unless nil, is a further test of nodes that are to go together. It returns those that pass, and gives the
 	// others their verdicts.
 	Check func(chosen []*Candidate) []*Candidate
-	// Estimate skips the simulated drains and lifts the work limit. The result must not be acted on.
-	Estimate bool
 
 	gates        []Gate
 	devices      sets.Set[deviceID]
@@ -91,10 +89,11 @@ func (r *Round) Examine(sources []Source) (candidates []*Candidate) {
 		}
 		c := &Candidate{Node: n, Contents: r.Rules.Inspect(n.Pods), Verdict: v, Utilization: u}
 		if r.admit(c, sources) {
+			c.Worth = v.Price.Hourly * (1 - u.ratio)
 			candidates = append(candidates, c)
 		}
 	}
-	slices.SortStableFunc(candidates, mostWorthwhile)
+	slices.SortStableFunc(candidates, MostWorthwhile)
 	return candidates
 }
 

@@ -1,6 +1,8 @@
 package place
 
 import (
+	"cmp"
+
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/fit"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
@@ -46,6 +48,8 @@ type Drain struct {
 	// Seed breaks the ties between the scheduler's scores. Choose, unless nil, picks each node in their place.
 	Seed   uint64
 	Choose func(replacement *cluster.Pod) (fit.NodeID, bool)
+	// Scored, unless zero, is the most nodes that are scored for each pod.
+	Scored int
 	// StopEarly ends the drain at the first pod that finds no node.
 	StopEarly bool
 }
@@ -58,7 +62,9 @@ type Outcome struct {
 	To          fit.NodeID
 }
 
-// Drain is the simulation of a drain: it evicts pods, and puts each one's replacement where the scheduler would.
+// Drain is the simulation of a drain: it evicts pods, and puts each one's replacement where the scheduler would. A long
+// drain scores fewer nodes for each pod, down to the scheduler's own least sample. That hides no stranded pod: once
+// fewer nodes than that have room, all of them are scored.
 func (s *Simulation) Drain(d Drain) (placed, stranded []Outcome) {
 	replacements := make([]*cluster.Pod, len(d.Evictions))
 	together := map[fit.NodeID][]int{}
@@ -66,6 +72,7 @@ func (s *Simulation) Drain(d Drain) (placed, stranded []Outcome) {
 		together[d.Evictions[i].From] = append(together[d.Evictions[i].From], i)
 	}
 	placed = make([]Outcome, 0, len(d.Evictions))
+	scored := cmp.Or(d.Scored, max(fit.LeastSample, ScoredForEach(len(d.Evictions))))
 	for i, e := range d.Evictions {
 		if e.From == gone {
 			continue
@@ -82,7 +89,7 @@ func (s *Simulation) Drain(d Drain) (placed, stranded []Outcome) {
 		if d.Choose != nil {
 			o.To, found = d.Choose(o.Replacement)
 		} else {
-			o.To, found = s.Best(o.Replacement, d.Among, d.Seed<<32+uint64(i))
+			o.To, found = s.BestOf(o.Replacement, d.Among, d.Seed<<32+uint64(i), scored)
 		}
 		if found {
 			s.Place(o.Replacement, o.To)

@@ -32,6 +32,12 @@ func (s *Simulation) ScheduleFirstFit(pods []*cluster.Pod, among fit.Set) (place
 	return s.schedule(pods, func(p *cluster.Pod) (fit.NodeID, bool) { return s.First(p, among) })
 }
 
+// ScoredForEach is how many nodes are worth scoring for each of so many pods.
+func ScoredForEach(pods int) int {
+	const least, inAll = 12, 40_000
+	return max(least, inAll/max(1, pods))
+}
+
 // ScheduleByScore replays the queue against nodes that are all schedulable: each pod takes the one with the best score.
 // The longer the queue, the fewer nodes are scored for each pod.
 func (s *Simulation) ScheduleByScore(
@@ -40,8 +46,7 @@ func (s *Simulation) ScheduleByScore(
 	if len(among) == 0 {
 		return nil, pods
 	}
-	const leastScored, scoredInAll = 12, 40_000
-	most := max(leastScored, scoredInAll/max(1, len(pods)))
+	most := ScoredForEach(len(pods))
 	return s.schedule(pods, func(p *cluster.Pod) (fit.NodeID, bool) {
 		seed++
 		return s.BestOf(p, among, seed, most)
