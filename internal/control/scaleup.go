@@ -47,6 +47,9 @@ type scaleUpState struct {
 	bound  batch     // of pods that had been unschedulable
 	retry  time.Time // when a write that had to wait may be tried; zero if none did
 
+	askingForRunning bool // the gRPC expander has yet to answer about nodes for running pods
+	allowed          allowance
+
 	scaleUps  map[string]retries // by group, while its scale-ups keep ending in Retry or Unclear
 	rollbacks map[string]*rollback
 	dryRun    sets.Set[string]
@@ -173,7 +176,7 @@ func (c *Controller) mayWrite(group string, p retries) bool {
 
 func (c *Controller) addNodes(p plan.ScaleUp) {
 	tries := c.scaleUp.scaleUps[p.Group]
-	if !c.mayWrite(p.Group, tries) {
+	if !c.mayWrite(p.Group, tries) || p.For != plan.ForDemand && !c.expanderAllows(p) {
 		return
 	}
 	c.scaleDown.outdated = true
@@ -195,6 +198,9 @@ func (c *Controller) addNodes(p plan.ScaleUp) {
 		}
 		if outcome == report.Failed {
 			c.memory.ScaleUpFailed(p.Group, *f, &c.opts.Plan, c.now)
+			if f.Kind == cluster.StockOut || f.Kind == cluster.Quota {
+				c.memory.ScaleUpRefused(p)
+			}
 		} else if f != nil {
 			tries.tried(c.now, leastScaleUpTimer, 10*time.Second)
 			c.scaleUp.scaleUps[p.Group] = tries

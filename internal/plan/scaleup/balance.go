@@ -22,8 +22,8 @@ func (pk *packer) balance(chosen *Option, sets []*PodSet) *Option {
 	best := chosen
 	for _, o := range pk.request.catalog.Options {
 		excluded := func(set *PodSet) bool { return len(set.Pods) > 0 && set.FitsOption(chosen) && !set.FitsOption(o) }
-		if size(o) < size(best) && !o.Group.Atomic && pk.request.Allows(o) && similar(settings, chosen, o) &&
-			!slices.ContainsFunc(sets, excluded) && fitsNewNode(pk.sim, sets[0].Pods[0], o) {
+		if size(o) < size(best) && !o.Group.Atomic && o.ration == 0 && pk.request.Allows(o) &&
+			similar(settings, chosen, o) && !slices.ContainsFunc(sets, excluded) && fitsNewNode(pk.sim, sets[0].Pods[0], o) {
 			best = o
 		}
 	}

@@ -28,10 +28,34 @@ type Option struct {
 	catalog *Catalog
 	// unproven says that several groups are silent, and that this one lags too, or has shown no stock while others have.
 	unproven bool
+	// ration is the most that one scale-up asks for, if the group has just refused a larger one. It then ranks last.
+	ration int
 }
 
-// NewCatalog lists a cluster's options. They all have the same Rank until they are ranked for some pods.
+// NewCatalog lists a cluster's options for the pods that run. They all have the same Rank until they are ranked.
 func NewCatalog(c *state.Cluster) *Catalog {
+	catalog := newCatalog(c)
+	for _, o := range catalog.Options {
+		if o.Blocked == nil && c.Before(o.Group.Memory.DeclinedUntil) {
+			o.Blocked = declined(o)
+		}
+	}
+	return catalog
+}
+
+// catalogForDemand lists a cluster's options for pods that wait. Those may also have what little stock a group has left.
+func catalogForDemand(c *state.Cluster) *Catalog {
+	catalog := newCatalog(c)
+	for _, o := range catalog.Options {
+		o.ration = c.SmallerScaleUp(o.Group)
+		if o.ration > 0 {
+			o.Blocked = nil
+		}
+	}
+	return catalog
+}
+
+func newCatalog(c *state.Cluster) *Catalog {
 	catalog := &Catalog{state: c, size: c.Totals()}
 	for _, g := range c.Groups {
 		if g.NewNode == nil {

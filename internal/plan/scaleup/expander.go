@@ -37,6 +37,9 @@ func (s *search) rank(pods []*cluster.Pod) {
 		if b := o.Group.Memory.Backoff; b != nil && !b.At.Before(oldest) {
 			scores[o.Index][0] = 1
 		}
+		if o.ration > 0 {
+			scores[o.Index][0] = 2
+		}
 		if o.unproven {
 			scores[o.Index][1] = 1
 		}

@@ -47,10 +47,14 @@ func (s *search) askExpander(usable []*Option, sets []*PodSet, byScore func(a, b
 	all := len(answers.Preferred) == 0 && len(answers.Declined) > 0
 	for _, o := range usable {
 		if all || slices.Contains(answers.Declined, o.Group.ID) {
-			o.Blocked = o.Group.Reject("declined by the expander", cluster.Findingf(plan.ReasonExpanderDeclined,
-				"the gRPC expander gave an empty answer, which means that no node is added"))
+			o.Blocked = declined(o)
 		}
 	}
+}
+
+func declined(o *Option) *plan.Rejection {
+	return o.Group.Reject("declined by the expander", cluster.Findingf(plan.ReasonExpanderDeclined,
+		"the gRPC expander gave an empty answer, which means that no node is added"))
 }
 
 // waitForExpander reports whether the scale-up must wait for an answer. If so, it puts the question in the plan.

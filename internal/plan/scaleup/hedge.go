@@ -221,7 +221,7 @@ func (s *search) toProbe(short shortage) []*Option {
 	s.sim.Undo(s.start)
 	request := s.catalog.EmptyRequest()
 	options := slices.DeleteFunc(slices.Clone(s.catalog.Options), func(o *Option) bool {
-		return o.unproven || o.Group.Atomic || !short.FitsOption(o) || !request.Allows(o) ||
+		return o.unproven || o.ration > 0 || o.Group.Atomic || !short.FitsOption(o) || !request.Allows(o) ||
 			s.state.Before(short.hedgeAt(o)) || !fitsNewNode(s.sim, short.Pods[0], o)
 	})
 	if len(options) < 2 {

@@ -10,7 +10,7 @@ import (
 
 // Merge adds the scale-ups for running pods to those for demand, as far as the limits allow both.
 func Merge(c *state.Cluster, forDemand, forRunningPods []plan.ScaleUp) []plan.ScaleUp {
-	catalog := NewCatalog(c)
+	catalog := newCatalog(c)
 	optionOf := func(up plan.ScaleUp) *Option {
 		i := slices.IndexFunc(catalog.Options, func(o *Option) bool { return o.Group.ID == up.Group })
 		return catalog.Options[i]

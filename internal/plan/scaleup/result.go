@@ -60,14 +60,17 @@ func (d *decision) writeScaleUps(t *trial) {
 	for _, o := range d.catalog.Options {
 		g := o.Group
 		forPods := request.Counts[o.Index]
-		for enforceMin && g.Target+request.Counts[o.Index] < g.Min && request.Rejection(o) == nil {
+		for enforceMin && o.ration == 0 && g.Target+request.Counts[o.Index] < g.Min && request.Rejection(o) == nil {
 			request.Add(o)
 		}
 		replacements := d.state.Replacements(g)
-		for request.Counts[o.Index] < replacements && request.Rejection(o) == nil {
+		for o.ration == 0 && request.Counts[o.Index] < replacements && request.Rejection(o) == nil {
 			request.Add(o)
 		}
 		n := request.Counts[o.Index]
+		if o.ration > 0 {
+			n = min(n, o.ration)
+		}
 		if n == 0 {
 			continue
 		}
@@ -79,6 +82,10 @@ func (d *decision) writeScaleUps(t *trial) {
 			if replacements > 0 {
 				up.Message += " without the " + text.Count(replacements, "machine") + " that failed or never joined"
 			}
+		case o.ration > 0:
+			up.Pods = up.Pods[:len(up.Pods)*n/forPods]
+			up.Finding = cluster.Findingf(plan.ReasonProbe,
+				"%s, to see whether it has stock: it refused a larger scale-up, and no other group can grow", nodes)
 		case forPods == 1 && d.probes[o] != "":
 			up.Finding = cluster.Findingf(plan.ReasonProbe, "%s, to see whether it has stock: %s", nodes, d.probes[o])
 		default:
@@ -114,8 +121,9 @@ func (c *Catalog) chosenOver(chosen *Option, pods []*cluster.Pod, counts []int) 
 	if len(pods) == 0 || plan.DependsOnOthers(pods[0].Class) { // the group was chosen for its topology, not its price
 		return ""
 	}
+	first := PodSet{Class: pods[0].Class}
 	others := slices.DeleteFunc(slices.Clone(c.Options), func(o *Option) bool {
-		return o == chosen || counts[o.Index] > 0 || !o.MayFit(pods[0].Class)
+		return o == chosen || counts[o.Index] > 0 || !first.FitsOption(o)
 	})
 	slices.SortStableFunc(others, func(a, b *Option) int { return cmp.Compare(a.price(), b.price()) })
 	var names []string
@@ -124,6 +132,8 @@ func (c *Catalog) chosenOver(chosen *Option, pods []*cluster.Pod, counts []int) 
 		switch {
 		case o.Blocked != nil:
 			names = append(names, fmt.Sprintf("%s (%s)", g.ID, o.Blocked.Reason))
+		case o.ration > 0:
+			names = append(names, fmt.Sprintf("%s (%s)", g.ID, plan.ReasonBackoff))
 		case g.Target >= g.Max:
 			names = append(names, fmt.Sprintf("%s (%s)", g.ID, plan.ReasonAtMaximum))
 		case o.Rank > chosen.Rank && g.Memory.Backoff != nil:

@@ -35,7 +35,7 @@ func Plan(c *state.Cluster) plan.ScaleUpPlan {
 	d.Promised = map[string]*cluster.Pod{}
 	d.Halted = c.Halted
 	d.Warnings = warnings(c)
-	d.catalog = NewCatalog(c)
+	d.catalog = catalogForDemand(c)
 	chosen := d.catalog.emptyTrial()
 	if slices.ContainsFunc(c.Demands, func(demand plan.Demand) bool { return len(demand.Pods) > 0 }) {
 		d.sim = place.New(c)

@@ -145,6 +145,32 @@ func (g *Group) SilentSince(after time.Time) time.Time {
 	return time.Time{}
 }
 
+// refusal is a scale-up that the cloud refused as a whole, for lack of stock or quota.
+type refusal struct {
+	asked   int
+	granted int // in smaller scale-ups since
+}
+
+// ScaleUpRefused notes that a cloud had too little for a scale-up. It follows ScaleUpFailed.
+func (m *Memory) ScaleUpRefused(p plan.ScaleUp) {
+	m.update(p.Group, func(g *GroupMemory) { g.refusal = refusal{asked: p.To - p.From} })
+}
+
+// SmallerScaleUp is how many nodes a group may be asked for in spite of its back-off, or zero. A cloud that refuses six
+// machines may have three. It is asked for one, and then for as many as it has granted, until it refuses a single one.
+func (c *Cluster) SmallerScaleUp(g *Group) int {
+	r := g.Memory.refusal
+	if r.asked < 2 || g.Atomic || c.backoff(g) == nil {
+		return 0
+	}
+	otherwise := *g
+	otherwise.Memory.Backoff = nil
+	if c.WhyNoScaleUp(&otherwise) != nil {
+		return 0
+	}
+	return max(1, r.granted)
+}
+
 // bootTimeOnRecord is the median time from a machine's creation to its node's. Gaps too short for a boot, or past
 // the provision time, are those of machines that were adopted or that registered again.
 func (g *Group) bootTimeOnRecord() time.Duration {

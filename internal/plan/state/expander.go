@@ -45,3 +45,11 @@ func (a *ExpanderAnswers) IsAbout(q plan.ExpanderRequest) bool {
 	among := sets.New(a.among...)
 	return among.IsSuperset(offered) && offered.Insert(a.Declined...).IsSuperset(among)
 }
+
+// declineLife is how long the expander's refusal of nodes for running pods holds. Those are in no hurry.
+const declineLife = time.Minute
+
+// ExpanderDeclined notes that the expander allows a group no nodes for running pods.
+func (m *Memory) ExpanderDeclined(group string, now time.Time) {
+	m.update(group, func(g *GroupMemory) { g.DeclinedUntil = now.Add(declineLife) })
+}

@@ -49,9 +49,12 @@ type GroupMemory struct {
 	LastArrival time.Time
 	Delivered   time.Time // when the newest machine that has become a node was asked for
 	requested   Load      // when last observed
-	scaleUp     scaleUp
-	foreign     int                  // of the provider's target
-	deleting    map[string]time.Time // since when each machine has been seen to be deleted
+	refusal     refusal
+	// DeclinedUntil is until when the gRPC expander's refusal of nodes for running pods holds.
+	DeclinedUntil time.Time
+	scaleUp       scaleUp
+	foreign       int                  // of the provider's target
+	deleting      map[string]time.Time // since when each machine has been seen to be deleted
 }
 
 // start is how far a node has come with starting.
@@ -100,6 +103,7 @@ func (m *Memory) update(group string, change func(*GroupMemory)) {
 
 // ScaledUp notes a scale-up that was, or may have been, made.
 func (m *Memory) ScaledUp(p plan.ScaleUp, now time.Time) {
+	m.update(p.Group, func(g *GroupMemory) { g.refusal.granted += p.To - p.From })
 	if p.For == plan.ForReplacement { // it is made so that nodes can go, and so starts no pause
 		m.LastReplacement = now
 		m.update(p.Group, func(g *GroupMemory) { g.ForFleet.Added = now.Truncate(time.Second) })
@@ -124,6 +128,7 @@ func (m *Memory) ScaleUpFailed(group string, f cluster.Failure, o *plan.Options,
 
 // backOff doubles the wait only if the last one had ended: one stock-out often fails many machines.
 func (g *GroupMemory) backOff(f cluster.Failure, h *plan.Health, now time.Time) {
+	g.refusal = refusal{}
 	wait := backoff.Exponential{First: h.InitialBackoff, Max: h.MaxBackoff}
 	doublings := 0
 	if last := g.Backoff; last != nil {
