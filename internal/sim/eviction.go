@@ -26,27 +26,61 @@ func covers(b *policyv1.PodDisruptionBudget, w *workload) bool {
 	return err == nil && selector.Matches(labels.Set(w.template.Labels))
 }
 
+// coverage is a PDB as it is stored, and the workloads that it selects.
+type coverage struct {
+	key       string
+	pdb       *policyv1.PodDisruptionBudget
+	workloads []*workload
+	changes   int // of those, when its status was last worked out
+}
+
+// coverages returns every PDB, by key. It matches selectors again only after someone else has written a PDB.
+func (s *Simulation) coverages() []coverage {
+	stored := s.api.objects[cluster.PDBs]
+	replaced := func(c coverage) bool { return stored[c.key] != c.pdb }
+	if len(s.covered) == len(stored) && s.coveredAmong == len(s.workloads) && !slices.ContainsFunc(s.covered, replaced) {
+		return s.covered
+	}
+	s.covered, s.coveredAmong = nil, len(s.workloads)
+	for _, b := range all[*policyv1.PodDisruptionBudget](s.api, cluster.PDBs) {
+		s.covered = append(s.covered, s.coverageOf(b))
+	}
+	return s.covered
+}
+
+func (s *Simulation) coverageOf(b *policyv1.PodDisruptionBudget) coverage {
+	others := func(w *workload) bool { return !covers(b, w) }
+	return coverage{keyOf(b), b, slices.DeleteFunc(slices.Clone(s.workloads), others), -1}
+}
+
 // reconcileBudgets is the disruption controller.
 func (s *Simulation) reconcileBudgets() {
-	for _, b := range all[*policyv1.PodDisruptionBudget](s.api, cluster.PDBs) {
-		now, was := s.pdbStatus(b), &b.Status
+	for i, c := range s.coverages() {
+		changes := 0
+		for _, w := range c.workloads {
+			changes += w.changes
+		}
+		if changes == c.changes {
+			continue
+		}
+		s.covered[i].changes = changes
+		now, was := c.status(), &c.pdb.Status
 		if now.CurrentHealthy != was.CurrentHealthy || now.DesiredHealthy != was.DesiredHealthy ||
 			now.ExpectedPods != was.ExpectedPods ||
 			len(now.DisruptedPods) != len(was.DisruptedPods) {
-			next := *b
+			next := *c.pdb
 			next.Status = now
+			s.covered[i].pdb = &next
 			s.api.put(&next)
 		}
 	}
 }
 
-func (s *Simulation) pdbStatus(b *policyv1.PodDisruptionBudget) policyv1.PodDisruptionBudgetStatus {
+func (c coverage) status() policyv1.PodDisruptionBudgetStatus {
 	var expected, healthy, desired int
-	disrupted := map[string]metav1.Time{}
-	for _, w := range s.workloads {
-		if !covers(b, w) {
-			continue
-		}
+	var disrupted map[string]metav1.Time
+	b := c.pdb
+	for _, w := range c.workloads {
 		if w.spec.Kind == Deployment || w.spec.Kind == StatefulSet {
 			expected += w.replicas
 		} else {
@@ -54,6 +88,9 @@ func (s *Simulation) pdbStatus(b *policyv1.PodDisruptionBudget) policyv1.PodDisr
 		}
 		for _, p := range w.pods {
 			if !p.charged.IsZero() && !p.terminating() {
+				if disrupted == nil {
+					disrupted = map[string]metav1.Time{}
+				}
 				disrupted[p.object.Name] = metav1.NewTime(p.charged)
 			} else if p.ready {
 				healthy++
@@ -111,16 +148,20 @@ func (s *Simulation) evictionKind(p *pod) FactKind {
 }
 
 func (s *Simulation) askBudget(p *pod) error {
-	pdbs := slices.DeleteFunc(all[*policyv1.PodDisruptionBudget](s.api, cluster.PDBs),
-		func(b *policyv1.PodDisruptionBudget) bool { return !covers(b, p.owner) })
+	var pdbs []coverage
+	for _, c := range s.coverages() {
+		if slices.Contains(c.workloads, p.owner) {
+			pdbs = append(pdbs, c)
+		}
+	}
 	if len(pdbs) == 0 || p.object.Status.Phase == corev1.PodPending {
 		return nil
 	}
 	if len(pdbs) > 1 {
 		return apierrors.NewInternalError(errors.New("this pod has more than one PodDisruptionBudget"))
 	}
-	b := pdbs[0]
-	status, policy := s.pdbStatus(b), b.Spec.UnhealthyPodEvictionPolicy
+	b := pdbs[0].pdb
+	status, policy := pdbs[0].status(), b.Spec.UnhealthyPodEvictionPolicy
 	spareUnready := policy != nil && *policy == policyv1.AlwaysAllow ||
 		status.CurrentHealthy >= status.DesiredHealthy && status.DesiredHealthy > 0
 	if status.DisruptionsAllowed > 0 || !p.ready && spareUnready {

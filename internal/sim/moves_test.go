@@ -109,8 +109,12 @@ func TestRandomPoliciesComeToRestWithNoPodPendingAndNoPDBBroken(t *testing.T) {
 			r.around = func(c call, do func() error) error {
 				err := do()
 				for _, b := range all[*policyv1.PodDisruptionBudget](r.api, cluster.PDBs) {
-					if s := r.pdbStatus(b); s.CurrentHealthy < s.DesiredHealthy {
+					s := r.coverageOf(b).status()
+					if s.CurrentHealthy < s.DesiredHealthy {
 						t.Errorf("budget %s is broken after %s", b.Name, c.text)
+					}
+					if !r.unsettled && s.CurrentHealthy != b.Status.CurrentHealthy {
+						t.Errorf("budget %s shows %d healthy pods, and has %d", b.Name, b.Status.CurrentHealthy, s.CurrentHealthy)
 					}
 				}
 				return err

@@ -32,6 +32,7 @@ func (s *Simulation) editPod(p *pod, edit func(*corev1.Pod)) {
 	next := *p.object
 	edit(&next)
 	p.object = &next
+	p.owner.changes++
 	s.api.put(p.object)
 }
 
@@ -190,6 +191,7 @@ func (s *Simulation) drop(p *pod) {
 	same := func(o *pod) bool { return o == p }
 	p.gone, p.ready, p.owner.stale = true, false, true
 	p.owner.pods = slices.DeleteFunc(p.owner.pods, same)
+	p.owner.changes++
 	if p.machine != nil {
 		p.machine.pods = slices.DeleteFunc(p.machine.pods, same)
 		s.detach(p)

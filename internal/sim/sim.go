@@ -30,7 +30,10 @@ type Simulation struct {
 	groups    []*group // in the scenario's order
 	machines  map[string]*machine
 	workloads []*workload
-	pods      map[string]*pod // by key
+	// covered is the cache of coverages, and coveredAmong how many workloads there were when it was made.
+	covered      []coverage
+	coveredAmong int
+	pods         map[string]*pod // by key
 
 	// warm is set while the opening state is built, in which whatever has a place has been running all along.
 	warm      bool

@@ -30,6 +30,7 @@ type workload struct {
 	made     int
 	spent    int  // pods that are not to be made again: a Job's that finished, and every bare one
 	stale    bool // its controller has work
+	changes  int  // rises whenever its size or one of its pods changes
 }
 
 func (s *Simulation) addWorkload(spec *Workload) {
@@ -89,6 +90,7 @@ func (s *Simulation) scale(w *workload, replicas int) {
 		return
 	}
 	w.replicas, w.stale = replicas, true
+	w.changes++
 	s.tell(Fact{Kind: WorkloadScaled, Workload: w.spec, Count: replicas})
 	if w.spec.replayed != nil {
 		w.owners = w.template.OwnerReferences
@@ -231,6 +233,7 @@ func (s *Simulation) create(w *workload, name, slot string, adjust func(*corev1.
 	p := &pod{object: o, owner: w, slot: slot}
 	s.pods[keyOf(o)] = p
 	w.pods = append(w.pods, p)
+	w.changes++
 	s.api.put(o)
 	s.tellPod(PodCreated, p)
 	if w.spec.Kind != DaemonSet {
