@@ -81,10 +81,9 @@ func (t *planPrinter) summary() {
 	if s.PlannedHourlyCost != s.HourlyCost || s.Partial {
 		cost += " now, " + report.Monthly(s.PlannedHourlyCost, s.CostEstimated) + " as planned"
 	}
-	if s.Partial {
-		cost += " (" + s.Caveat() + ")"
-	}
-	t.say(0, plain, "", cost+text.Either(s.CostEstimated, " (~ is an estimate)", ""))
+	notes := []string{s.Caveat(), text.Either(s.CostEstimated, "~ is an estimate", "")}
+	notes = slices.DeleteFunc(notes, func(note string) bool { return note == "" })
+	t.say(0, plain, "", cost+text.Either(len(notes) > 0, " ("+strings.Join(notes, "; ")+")", ""))
 	if saved := explain.SavingOf(t.View); saved != nil {
 		t.say(0, plain, "", saved.Sentence())
 	}
