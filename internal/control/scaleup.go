@@ -199,7 +199,7 @@ func (c *Controller) addNodes(p plan.ScaleUp) {
 		if outcome == report.Failed {
 			c.memory.ScaleUpFailed(p.Group, *f, &c.opts.Plan, c.now)
 			if f.Kind == cluster.StockOut || f.Kind == cluster.Quota {
-				c.memory.ScaleUpRefused(p)
+				c.memory.ScaleUpRefused(p, c.now)
 			}
 		} else if f != nil {
 			tries.tried(c.now, leastScaleUpTimer, 10*time.Second)

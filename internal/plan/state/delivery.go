@@ -149,18 +149,28 @@ func (g *Group) SilentSince(after time.Time) time.Time {
 type refusal struct {
 	asked   int
 	granted int // in smaller scale-ups since
+	// until is the end of the time for smaller scale-ups. A further refusal within it does not put it off.
+	until time.Time
 }
 
+// smallerTime is how long smaller scale-ups may follow a refusal. The group is then left alone for its back-off.
+const smallerTime = 10 * time.Second
+
 // ScaleUpRefused notes that a cloud had too little for a scale-up. It follows ScaleUpFailed.
-func (m *Memory) ScaleUpRefused(p plan.ScaleUp) {
-	m.update(p.Group, func(g *GroupMemory) { g.refusal = refusal{asked: p.To - p.From} })
+func (m *Memory) ScaleUpRefused(p plan.ScaleUp, now time.Time) {
+	m.update(p.Group, func(g *GroupMemory) {
+		g.refusal.asked = p.To - p.From
+		if now.Sub(g.refusal.until) > smallerTime { // it is no late reply to a smaller one
+			g.refusal.until = now.Add(smallerTime)
+		}
+	})
 }
 
 // SmallerScaleUp is how many nodes a group may be asked for in spite of its back-off, or zero. A cloud that refuses six
 // machines may have three. It is asked for one, and then for as many as it has granted, until it refuses a single one.
 func (c *Cluster) SmallerScaleUp(g *Group) int {
 	r := g.Memory.refusal
-	if r.asked < 2 || g.Atomic || c.backoff(g) == nil {
+	if r.asked < 2 || g.Atomic || c.backoff(g) == nil || !c.Before(r.until) {
 		return 0
 	}
 	otherwise := *g

@@ -128,7 +128,7 @@ func (m *Memory) ScaleUpFailed(group string, f cluster.Failure, o *plan.Options,
 
 // backOff doubles the wait only if the last one had ended: one stock-out often fails many machines.
 func (g *GroupMemory) backOff(f cluster.Failure, h *plan.Health, now time.Time) {
-	g.refusal = refusal{}
+	g.refusal = refusal{until: g.refusal.until}
 	wait := backoff.Exponential{First: h.InitialBackoff, Max: h.MaxBackoff}
 	doublings := 0
 	if last := g.Backoff; last != nil {
