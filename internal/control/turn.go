@@ -89,6 +89,9 @@ func (c *Controller) takeTurn() {
 	t.roomy = turn.Free
 	t.evictable = evictable
 	t.until = c.now.Add(turnLife)
+	if len(turn.Then) > 0 { // they are far from being stranded, and are trusted for as long as a re-read is
+		t.until = c.now.Add(readLife)
+	}
 	switch {
 	case !t.roomy && len(t.expected) > 0:
 	case turn.Stuck != nil:

@@ -72,8 +72,9 @@ func (r replay) addGroups() {
 		return g
 	}
 	index := map[string]int{}
-	verdicts := planner.Default().Make(state.Input{Snapshot: r.snap, Memory: new(state.Memory), Options: r.options,
-		Now: r.now, Eventually: true}).Groups
+	in := state.Input{Snapshot: r.snap, Memory: new(state.Memory), Options: r.options, Now: r.now, Eventually: true}
+	planner.Default().Observe(in)
+	verdicts := planner.Default().ScaleUp(in).Groups
 	for _, v := range verdicts {
 		g := newGroup(v.Group.ID, v.Group)
 		g.Min = v.Group.Min

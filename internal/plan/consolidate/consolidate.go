@@ -159,7 +159,7 @@ func (c *consolidation) worthwhile(candidates []*disrupt.Candidate, situation ui
 	slices.Sort(costs)
 	minSaving := c.state.Options.Consolidate.MinSaving
 	return slices.DeleteFunc(candidates, func(n *disrupt.Candidate) bool {
-		if n.AboveThreshold && (c.settled || c.tookMovedPods(n, situation)) {
+		if n.AboveThreshold && (c.settled || c.tookMovedPods(n, situation) || c.tooLate(n)) {
 			n.Keep(cluster.Findingf(plan.ReasonNoCheaperFleet,
 				"its pods request %s, and it is in the fleet that was chosen for the current workload", n.Utilization))
 			return true

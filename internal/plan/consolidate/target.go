@@ -20,13 +20,10 @@ func (c *consolidation) chooseTarget(candidates []*disrupt.Candidate, situation 
 	previous := c.state.Memory.TargetFleet
 	result := &c.round.Plan
 	result.TargetFleet = previous
-	underWay := c.draining && previous != nil
+	underWay := c.underWay()
 	if underWay {
-		// The target was chosen before the drains began. Until they end, no further node with pods to move joins it.
 		situation = previous.Situation
-		candidates = slices.DeleteFunc(slices.Clone(candidates), func(n *disrupt.Candidate) bool {
-			return len(n.Movable) > 0 && !c.timerRuns(n)
-		})
+		candidates = slices.DeleteFunc(slices.Clone(candidates), c.tooLate)
 	}
 	mayAdd := !c.settled && !c.state.Memory.RemovalUnderWay() && (!c.arriving || len(c.spare) > 0)
 
@@ -67,6 +64,15 @@ func (c *consolidation) chooseTarget(candidates []*disrupt.Candidate, situation 
 		result.TargetFleet.Since = previous.Since
 	}
 	return s, f
+}
+
+// underWay reports whether the drains that lead to the previous target have begun.
+func (c *consolidation) underWay() bool { return c.draining && c.state.Memory.TargetFleet != nil }
+
+// tooLate reports whether a node has missed the target that is under way. Until those drains end, no further node with
+// pods to move joins it.
+func (c *consolidation) tooLate(n *disrupt.Candidate) bool {
+	return c.underWay() && !isEmpty(n) && !c.timerRuns(n)
 }
 
 // situation is a hash of all that the choice of a fleet depends on and that reaching the fleet does not change: the

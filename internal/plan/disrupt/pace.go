@@ -17,6 +17,8 @@ const (
 	paceHorizon = 300
 	// paceChoices is how many kinds of pod are tried as the next to go, and paceTrials with how many tie-breaks.
 	paceChoices, paceTrials = 6, 4
+	// pacedPods, in pods placed, cuts the trials of a long order, which is tried again many times before its end.
+	pacedPods = 600
 	// paceMargin says how far one simulation is trusted: for one in so many of the pods that it placed without trouble.
 	paceMargin = 4
 )
@@ -104,7 +106,8 @@ type lineup struct {
 func (l *lineup) try(sim *place.Simulation, most int) bool {
 	evictions := sim.EvictionsOf(slices.Concat(l.now, l.later))
 	l.stranded, l.clear = 0, len(evictions)
-	for seed := uint64(0); seed < paceTrials && l.stranded <= most; seed++ {
+	trials := min(paceTrials, 1+pacedPods/uint64(len(evictions)))
+	for seed := uint64(0); seed < trials && l.stranded <= most; seed++ {
 		mark := sim.Mark()
 		_, stranded := sim.Drain(place.Drain{Evictions: evictions, Among: sim.Ready, Seed: seed})
 		sim.Undo(mark)
@@ -136,7 +139,7 @@ func Batches(nodes [][]*cluster.Pod, most int) (all [][]*cluster.Pod) {
 	return all
 }
 
-// worksInAnyOrder tries the worst order, easiest first, and asks for room to spare for one more pod of each plain kind.
+// worksInAnyOrder tries the worst order, easiest first, and asks for room to spare for each plain kind of pod.
 func (l *lineup) worksInAnyOrder(sim *place.Simulation) bool {
 	defer sim.Undo(sim.Mark())
 	pods := slices.Concat(l.now, l.later)
@@ -145,17 +148,36 @@ func (l *lineup) worksInAnyOrder(sim *place.Simulation) bool {
 	if len(stranded) > 0 {
 		return false
 	}
-	kinds := map[plan.Equivalence]*cluster.Class{}
+	// A spread sends its next pod to whichever domain has fewest, which hangs on the order. So it needs room in each.
+	const spareIfTied = 6
+	spare := map[plan.Equivalence]int{}
 	for _, p := range pods {
-		kinds[plan.EquivalenceOf(p)] = p.Class
-	}
-	for _, class := range kinds {
-		if len(kinds) == 1 || plan.OnePerNode(class) || len(class.Disks)+len(class.Claims) > 0 {
-			continue
+		if kind := plan.EquivalenceOf(p); spare[kind] > 0 && plan.DependsOnOthers(p.Class) {
+			spare[kind] = spareIfTied
+		} else {
+			spare[kind] = 1
 		}
-		if _, ok := sim.First(plan.Placeholder(class), sim.Ready); !ok {
+	}
+	for _, p := range pods {
+		kind := plan.EquivalenceOf(p)
+		plain := !plan.OnePerNode(p.Class) && len(p.Disks)+len(p.Claims) == 0
+		if plain && len(spare) > 1 && !hasRoomFor(sim, p.Class, spare[kind]) {
 			return false
 		}
+		spare[kind] = 0
+	}
+	return true
+}
+
+func hasRoomFor(sim *place.Simulation, class *cluster.Class, pods int) bool {
+	defer sim.Undo(sim.Mark())
+	for range pods {
+		p := plan.Placeholder(class)
+		id, ok := sim.First(p, sim.Ready)
+		if !ok {
+			return false
+		}
+		sim.Place(p, id)
 	}
 	return true
 }

@@ -48,11 +48,16 @@ func Recheck(c *state.Cluster, gates []Gate, name string, pods []*cluster.Pod) R
 		return left
 	}
 	// The drains that have begun go first. That is stricter than need be for a batch, in which Pace takes the hardest
-	// pods first from whichever node.
+	// pods first from whichever node, and may take those that are tied to a zone before all others.
 	mark := rules.Sim.Mark()
 	left.Moves, left.Blocked = rules.destinations(n, contents.Movable, !removal.Evicting())
 	if left.Blocked != nil && removal.Batch > 0 {
 		rules.Sim.Undo(mark)
+		left.Moves, left.Blocked = rules.destinations(n, contents.Movable, false)
+	}
+	if left.Blocked != nil && removal.Batch > 0 {
+		rules.Sim.Undo(mark)
+		slices.SortStableFunc(contents.Movable, tiedFirst)
 		left.Moves, left.Blocked = rules.destinations(n, contents.Movable, false)
 	}
 	return left
