@@ -49,6 +49,7 @@ func (c *Controller) fail(r *removal, why cluster.Finding) {
 			Finding: why, Action: report.Remove, Outcome: report.Failed, Group: r.group, Node: r.node,
 			Pods: podsOf(r.moves), Failure: r.failure,
 		})
+		c.checkFailedDrain(r, why)
 	}
 	c.cancel(r, why)
 }

@@ -101,6 +101,7 @@ type Controller struct {
 	drains    drainState
 	moves     moveState
 	pause     pauseState
+	waste     wasteState
 	// removals are in the order in which they began, which is the order in which they get their turn.
 	removals []*removal
 	// inherited holds the value of each hard taint that was there at the start, by node.
@@ -125,6 +126,7 @@ func New(o *Options, saved []byte) *Controller {
 		scaleUp:   scaleUpState{urgent: true, scaleUps: map[string]retries{}, rollbacks: map[string]*rollback{}},
 		scaleDown: scaleDownState{urgent: true},
 		drains:    newDrainState(),
+		waste:     newWasteState(),
 		moves:     moveState{byOwner: map[cluster.Owner]*trackedMove{}},
 	}
 	if o.Plan.MovesOnly { // there is no provider to ask, and nothing to plan before the first cycle
@@ -179,6 +181,7 @@ func (c *Controller) Step(now time.Time, events []Event) Output {
 		c.wakeForScaleUp()
 		c.publish()
 	}
+	c.sweepWaste()
 	c.readFleet()
 	return c.out
 }
@@ -202,7 +205,9 @@ func (c *Controller) take(e Event) bool {
 			c.access[d.Kind] = d.Access
 		}
 		c.spotReplacement(e.Delta)
-		return c.apply(e.Delta) || !c.started
+		changed := c.apply(e.Delta)
+		c.noteUse(e.Delta)
+		return changed || !c.started
 	}
 	return true
 }

@@ -269,6 +269,7 @@ func (c *Controller) makeMove(y *cycle, m plan.Move, likely []string) {
 		"reason":       "triggered by " + m.Profile + "/" + string(m.Reason) + ": " + m.Message,
 	}
 	c.moves.busy = true
+	asked := c.now
 	c.requestEviction(m.Pod, grace, annotations, func(terminating *cluster.Pod, err error) {
 		c.moves.busy, y.progress = false, c.now
 		switch {
@@ -276,6 +277,7 @@ func (c *Controller) makeMove(y *cycle, m plan.Move, likely []string) {
 			y.Evicted++
 			c.memory.Moved(m.From, c.now)
 			c.recordMove(m, report.Done, expectation(m))
+			c.checkUndone(m.Pod, m.Reason, asked)
 			return
 		case c.opts.BackgroundEvictions && m.Pod.Marks.Has(podstatus.EvictsItself) && apierrors.IsTooManyRequests(err) &&
 			strings.Contains(err.Error(), "Eviction triggered evacuation"):

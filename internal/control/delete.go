@@ -236,6 +236,7 @@ func (c *Controller) takenUp(r *removal) {
 	r.going, c.scaleDown.urgent = true, true
 	if r.record.Action != "" {
 		c.memory.Removed(r.group, c.now)
+		c.noteRemoved(r)
 	}
 }
 

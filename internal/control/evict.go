@@ -228,6 +228,7 @@ func (c *Controller) evict(r *removal, p *cluster.Pod, why cluster.Finding, then
 		r.busy = false
 		if terminating != nil {
 			r.evicted.Insert(p.UID)
+			c.checkUndone(p, why.Reason, c.now)
 			c.recordEviction(r, p, report.Done, why)
 		}
 		then(terminating, err)

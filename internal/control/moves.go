@@ -82,7 +82,7 @@ func (c *Controller) followMoves() {
 		case !f.scheduled && p.Node != "":
 			c.judgePlacement(f, p)
 		case f.scheduled && (p.Ready || !f.Pod.Ready):
-			c.memory.MoveHelped(p.Owner)
+			c.memory.MoveHelped(p.Owner, c.now)
 			c.endMove(f)
 		case c.staysUnschedulable(f, p):
 			c.missed(f, p, cluster.Findingf(ReasonReplacementUnschedulable,
@@ -109,6 +109,7 @@ func (c *Controller) staysUnschedulable(f *trackedMove, replacement *cluster.Pod
 // judgePlacement asks the planner about a node that was not foreseen, which may do just as well.
 func (c *Controller) judgePlacement(f *trackedMove, p *cluster.Pod) {
 	c.memory.Moved(p.Node, c.now)
+	c.noteMoved(f, p)
 	conclude := func(helped bool, _ error) {
 		f.judging, f.scheduled = false, true
 		if helped {

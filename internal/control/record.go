@@ -32,6 +32,9 @@ const (
 func (c *Controller) record(r report.Record) {
 	r.Time = c.now
 	c.out.Records = append(c.out.Records, r)
+	if r.AddsNodes() {
+		c.noteScaleUp(r)
+	}
 }
 
 // recordNode records what became of a removal.

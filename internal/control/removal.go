@@ -27,6 +27,7 @@ type removal struct {
 
 	node            string
 	uid             types.UID
+	created         time.Time // the Node
 	group, instance string
 	taint           string        // the value of its hard taint
 	record          report.Record // why it goes, and what that saves
@@ -66,7 +67,7 @@ func (c *Controller) count(match func(*removal) bool) (n int) {
 
 // track starts to follow a node's removal.
 func (c *Controller) track(n *cluster.Node, taint string) *removal {
-	r := &removal{node: n.Name, uid: n.UID, taint: taint, since: c.now, drain: newDrain()}
+	r := &removal{node: n.Name, uid: n.UID, created: n.Created, taint: taint, since: c.now, drain: newDrain()}
 	if m := c.store.Snapshot().Members[n.Name]; m.Group != nil {
 		r.group, r.instance = m.Group.ID, m.Instance.ID
 	}

@@ -28,12 +28,11 @@ func (r *replacement) claim(p *cluster.Pod) bool {
 // spotReplacement offers a new pod to the evictions of drains and of descheduling. It must see a delta before the Store
 // does.
 func (c *Controller) spotReplacement(d cluster.Delta) {
-	put, _ := d.(cluster.Put)
-	o, isPod := put.Object.(*corev1.Pod)
-	if !isPod || len(c.drains.turn.expected)+len(c.moves.tracked) == 0 {
+	o := podIn(d)
+	if o == nil || len(c.drains.turn.expected)+len(c.moves.tracked) == 0 {
 		return
 	}
-	known := c.store.Pod(cmp.Or(o.Namespace, metav1.NamespaceDefault) + "/" + o.Name)
+	known := c.storedPod(o)
 	if known != nil && known.UID == o.UID {
 		return
 	}
@@ -50,4 +49,16 @@ func (c *Controller) spotReplacement(d cluster.Delta) {
 			return
 		}
 	}
+}
+
+// podIn returns the pod that a delta puts, or nil.
+func podIn(d cluster.Delta) *corev1.Pod {
+	put, _ := d.(cluster.Put)
+	o, _ := put.Object.(*corev1.Pod)
+	return o
+}
+
+// storedPod returns the Store's pod of the same name, or nil.
+func (c *Controller) storedPod(o *corev1.Pod) *cluster.Pod {
+	return c.store.Pod(cmp.Or(o.Namespace, metav1.NamespaceDefault) + "/" + o.Name)
 }

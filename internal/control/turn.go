@@ -208,9 +208,13 @@ func (c *Controller) mostDrains(removals, drains int) int {
 // block gives up a removal that the planner objects to. Consolidation packs so tightly that its last node may turn
 // out to be needed. That is no failure, and pauses nothing. Nor is a jammed PDB.
 func (c *Controller) block(r *removal, why cluster.Finding) {
-	if why.Reason == plan.ReasonNoPlace && r.Batch > 0 || why.Reason == plan.ReasonPDBJammed {
+	switch {
+	case why.Reason == plan.ReasonPDBJammed:
 		c.cancel(r, why)
-	} else {
+	case why.Reason == plan.ReasonNoPlace && r.Batch > 0:
+		c.checkFailedDrain(r, why)
+		c.cancel(r, why)
+	default:
 		c.fail(r, why)
 	}
 }

@@ -71,7 +71,19 @@ const (
 	// Pause is Warned if its annotation cannot be read, and Failed if it names a time that has passed.
 	Pause  Action = "pause"
 	Resume Action = "resume"
+	// BackOff is always Warned, and has one of the Repeats as its reason.
+	BackOff Action = "back-off"
 )
+
+// The actions that are backed off because they keep failing to pay.
+const (
+	ReasonRepeatedUnusedNodes cluster.Reason = "RepeatedUnusedNodes"
+	ReasonRepeatedFailedDrain cluster.Reason = "RepeatedFailedDrain"
+	ReasonRepeatedMoves       cluster.Reason = "RepeatedMoves"
+)
+
+// Repeats lists those reasons.
+var Repeats = []cluster.Reason{ReasonRepeatedUnusedNodes, ReasonRepeatedFailedDrain, ReasonRepeatedMoves}
 
 // Outcome is how an action stands.
 type Outcome string

@@ -47,6 +47,12 @@
   annotations:
     summary: 'Purchases of nodes keep failing: {{ $labels.reason }}.'
     description: The status ConfigMap names the groups and their errors.
+- alert: BellowsRepeatsItself
+  expr: sum by (namespace, service, reason) (increase(bellows_repeated_waste_total{RELEASE}[7h])) > 0
+  labels: {severity: warning}
+  annotations:
+    summary: 'Bellows has backed off from an action that keeps failing to pay: {{ $labels.reason }}.'
+    description: The log's "back-off warned" and bellows history name the group, node or workload, and the fix.
 - alert: BellowsPausedForLong
   expr: bellows_paused{RELEASE} == 1
   for: 24h

@@ -42,7 +42,9 @@ func blockers(c *state.Cluster, n *state.Node) []cluster.Finding {
 		all = append(all, cluster.Findingf(plan.ReasonUnreadyKept, "it is not ready (%s), and such nodes are kept",
 			n.Lacks).WithFix("set --scale-down-unready-enabled=true"))
 	}
-	if failed, ok := c.Memory.FailedRemovals[n.Name]; ok && c.Before(failed.At.Add(o.DelayAfterFailure)) {
+	failed, ok := c.Memory.FailedRemovals[n.Name]
+	needsNoDrain := ok && failed.At.After(c.Now) && !plan.InUse(n.Node) // so a back-off of its drains does not keep it
+	if ok && !needsNoDrain && c.Before(failed.At.Add(o.DelayAfterFailure)) {
 		failed.Why.Message += "; it is looked at again at " + text.Clock(failed.At.Add(o.DelayAfterFailure))
 		all = append(all, failed.Why)
 	}

@@ -68,13 +68,31 @@ func (m *Memory) Requested(p *cluster.Pod, now time.Time) {
 	put(&m.Moves.Background, p.UID, now.Add(requestTime))
 }
 
-// MoveHelped wipes an owner's record.
-func (m *Memory) MoveHelped(o cluster.Owner) { delete(m.Moves.Owners, o.String()) }
+// MoveHelped wipes an owner's record, unless it was backed off while the move was under way.
+func (m *Memory) MoveHelped(o cluster.Owner, now time.Time) {
+	if !now.Before(m.Moves.Owners[o.String()].Until) {
+		delete(m.Moves.Owners, o.String())
+	}
+}
+
+// BackOffMoves leaves an owner's pods alone until a time.
+func (m *Memory) BackOffMoves(o cluster.Owner, why string, until time.Time) {
+	h := m.Moves.Owners[o.String()]
+	h.Why, h.Until = why, until
+	put(&m.Moves.Owners, o.String(), h)
+}
+
+// BackOffDrain keeps a node from being drained until a time, when the delay after a failure starts.
+func (m *Memory) BackOffDrain(node string, why cluster.Finding, until time.Time) {
+	put(&m.FailedRemovals, node, failedRemoval{Why: why, At: until})
+}
 
 // MoveMissed leaves an owner's pods alone, for twice as long each time, and returns until when.
 func (m *Memory) MoveMissed(o cluster.Owner, why string, now time.Time) time.Time {
 	h := m.Moves.Owners[o.String()]
-	h.Why, h.Until = why, now.Add(moveBackoff(h.Misses))
+	if until := now.Add(moveBackoff(h.Misses)); until.After(h.Until) {
+		h.Why, h.Until = why, until
+	}
 	h.Misses++
 	put(&m.Moves.Owners, o.String(), h)
 	return h.Until

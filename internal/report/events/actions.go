@@ -31,6 +31,8 @@ func (e *Mapper) Record(r report.Record) []Event {
 		e.rollBack(r)
 	case r.Action == report.Remove:
 		e.remove(r)
+	case r.Action == report.BackOff:
+		e.onStatus(warning, string(r.Reason), "%s", r.Cause())
 	case r.Action == report.Evict && done:
 		e.onPods(r.Pods, normal, "ScaleDown", "deleting pod for node scale down")
 	case r.Action == report.Evict && failed:

@@ -50,7 +50,8 @@ func Record(log logr.Logger, r report.Record) {
 	message := string(r.Action) + " " + string(r.Outcome)
 	// What failed in a roll-back that went well is the machine, which is its cause and not its outcome.
 	wentWell := r.Action == report.RollBack && (r.Outcome == report.Done || r.Outcome == report.DryRun)
-	if r.Outcome == report.Failed || r.Action == report.Pause && r.Outcome == report.Warned || err != nil && !wentWell {
+	needsAPerson := r.Outcome == report.Warned && (r.Action == report.Pause || r.Action == report.BackOff)
+	if r.Outcome == report.Failed || needsAPerson || err != nil && !wentWell {
 		log.Error(err, message, pairs...)
 		return
 	}

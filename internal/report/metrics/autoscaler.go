@@ -50,7 +50,7 @@ type Autoscaler struct {
 
 	scaledUp, scaledDown, failedUp, failedNodes, evicted *prometheus.CounterVec
 	gpusUp, gpusDown, gpusFailed                         *prometheus.CounterVec
-	errors, skipped, unregistered, actions               *prometheus.CounterVec
+	errors, skipped, unregistered, actions, repeats      *prometheus.CounterVec
 	durations, decisions                                 *prometheus.HistogramVec
 	quantiles                                            *prometheus.SummaryVec
 }
@@ -81,6 +81,7 @@ func NewAutoscaler(perGroup bool) *Autoscaler {
 	m.unregistered = m.counter(upstream+"old_unregistered_nodes_removed_count",
 		"Machines removed because they never registered.")
 	m.actions = m.counter(own+"actions_total", "Actions by outcome; one for each line of the log.", "action", "outcome")
+	m.repeats = m.counter(own+"repeated_waste_total", "Back-offs of an action that keeps failing to pay.", "reason")
 	m.durations = m.histogram(upstream+"function_duration_seconds", "Time taken by main, scaleUp and scaleDown.",
 		"function", prometheus.ExponentialBuckets(0.01, 1.5, 30))
 	m.decisions = m.histogram(own+"decision_duration_seconds",
@@ -111,6 +112,9 @@ func NewAutoscaler(perGroup bool) *Autoscaler {
 	}
 	for _, result := range []string{"succeeded", "failed"} {
 		m.evicted.WithLabelValues(result)
+	}
+	for _, reason := range report.Repeats {
+		m.repeats.WithLabelValues(string(reason))
 	}
 	for _, limit := range limitLabels {
 		m.skipped.WithLabelValues("up", limit)
@@ -193,6 +197,8 @@ func (m *Autoscaler) Record(r report.Record) {
 		all.WithLabelValues(append(labels, "")...).Add(float64(n))
 	}
 	switch done, failed := r.Outcome == report.Done, r.Outcome == report.Failed; {
+	case r.Action == report.BackOff:
+		m.repeats.WithLabelValues(string(r.Reason)).Inc()
 	case r.AddsNodes():
 		count(m.scaledUp, m.gpusUp, r.MachineCount())
 	case r.Action == report.ScaleUp && failed, r.Action == report.RollBack && done:

@@ -49,6 +49,8 @@ func EveryAction() []report.Record {
 		{Action: report.Remove, Outcome: report.Warned,
 			Finding: Because("VolumeStillAttached", "pv-1 is still attached", ""), Group: "general", Node: "b"},
 		{Action: report.Remove, Outcome: report.Done, Finding: Unneeded, Group: "general", Node: "b"},
+		{Action: report.BackOff, Outcome: report.Warned, Group: "general", Node: "d",
+			Finding: Because(report.ReasonRepeatedFailedDrain, "2 drains of d failed", "loosen its budget")},
 	}
 	for i := range records {
 		records[i].Time = Noon

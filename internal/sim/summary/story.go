@@ -110,6 +110,8 @@ func (p *passage) headline() (mark, what string) {
 	case report.Evict:
 		mark = ">"
 		what = fmt.Sprintf("evict %s for %s", text.Count(p.steps, "pod"), d.Strategy)
+	case report.BackOff:
+		return "!", "back off for " + string(d.Reason)
 	case report.Pause:
 		return "!", "pause"
 	case report.Resume:
