@@ -3,6 +3,7 @@ package consolidate
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
@@ -92,8 +93,9 @@ func (c *consolidation) addNodes(s *search, f fleet) (awaited *cluster.Finding, 
 		return awaitingNodes(message, text.Clock(earliest)), false
 	}
 	request := c.catalog.EmptyRequest()
-	for i, p := range s.pools {
-		for range f[i] {
+	for i, nodes := range s.firstToAdd(f) {
+		p := s.pools[i]
+		for range nodes {
 			request.Add(p.option)
 		}
 	}
@@ -106,6 +108,32 @@ func (c *consolidation) addNodes(s *search, f fleet) (awaited *cluster.Finding, 
 		return nil, true
 	}
 	return awaitingNodes("it goes once %s can take its pods", text.Count(f.newNodes(), "new node")), true
+}
+
+// firstToAdd leaves out all but a fleet's best bargains if a group as cheap has failed lately. The saving rests on
+// them. If they do not come, the other new nodes only take the place of their equals, again after each back-off.
+func (s *search) firstToAdd(f fleet) fleet {
+	// A price as a share of the usual one for so much capacity.
+	relativePrice := func(p *pool) float64 { return p.price() / plan.PriceOf(cluster.Price{}, p.group.NewNode).Hourly }
+	best := math.Inf(1)
+	for i, p := range s.pools {
+		if f[i] > 0 {
+			best = min(best, relativePrice(p))
+		}
+	}
+	const alike = 1.2 // spot prices differ by about this much from zone to zone
+	bargains := make(fleet, len(f))
+	doubted := false
+	for i, p := range s.pools {
+		if p.option != nil && relativePrice(p) <= best*alike {
+			bargains[i] = max(0, f[i])
+			doubted = doubted || p.group.Short()
+		}
+	}
+	if doubted {
+		return bargains
+	}
+	return f
 }
 
 func awaitingNodes(format string, args ...any) *cluster.Finding {
