@@ -88,14 +88,34 @@ func TestADuplicateWaitsForTheDrainOfItsSibling(t *testing.T) {
 	wantLeft(t, p, plan.ReasonLeftToDrain, "a-3")
 }
 
-func TestScaleDownPushesNoNodeAboveThePolicysTarget(t *testing.T) {
+// underMeasuredTarget has a LowNodeUtilization that goes by metrics-server, where each pod uses what it requests.
+func (w *world) underMeasuredTarget(name corev1.ResourceName, target float64) state.Input {
+	args := between(name, 20, target)
+	args.Source = policy.FromMetricsServer
+	in := w.under(policyOf(args))
+	in.Usage = &policy.Usage{Nodes: map[string]cluster.Resources{}}
+	for _, n := range in.Snapshot.Nodes {
+		var used cluster.Resources
+		for _, p := range n.Pods {
+			used.CPU += p.Requests.CPU
+			used.Memory += p.Requests.Memory
+		}
+		in.Usage.Nodes[n.Name] = used
+	}
+	return in
+}
+
+func TestOnlyATargetForMeasuredUsageKeepsANode(t *testing.T) {
 	w := newWorld(t)
 	w.group("a", "4", "16Gi", 2)
 	w.app("web", "1200m", "", on("a-1", "a-2"))
-	wantFinding(t, verdictOn(t, w.run(policyOf(between("cpu", 20, 50))), "a-1").Finding,
-		plan.ReasonWouldViolate, "LowNodeUtilization")
-	if got := removed(w.run(policyOf(between("cpu", 20, 70)))); len(got) != 1 {
-		t.Errorf("removes %v, want one", got)
+	p := planner.Default().Make(w.underMeasuredTarget("cpu", 50))
+	wantFinding(t, verdictOn(t, p, "a-1").Finding, plan.ReasonWouldViolate, "LowNodeUtilization")
+	if got := removed(planner.Default().Make(w.underMeasuredTarget("cpu", 70))); len(got) != 1 {
+		t.Errorf("within the target, removes %v, want one", got)
+	}
+	if got := removed(w.run(policyOf(between("cpu", 20, 50)))); len(got) != 1 {
+		t.Errorf("with a target for requests, removes %v, want one", got)
 	}
 }
 
@@ -103,21 +123,20 @@ func TestADrainIsCheckedAgainstThePolicyOnceMore(t *testing.T) {
 	w := newWorld(t)
 	w.group("a", "4", "16Gi", 2)
 	w.app("web", "800m", "", on("a-1", "a-2"))
-	rule := policyOf(between("cpu", 20, 50))
 	w.memory.Removals = map[string]*state.Removal{"a-1": {Phase: state.Draining, Committed: true}}
-	recheck := func(p *policy.Policy) *cluster.Finding {
-		in := w.under(p)
+	recheck := func(predictive bool) *cluster.Finding {
+		in := w.underMeasuredTarget("cpu", 50)
+		in.Policy.Predictive = predictive
 		return planner.Default().Recheck(in, "a-1", in.Snapshot.Node("a-1").Pods).Blocked
 	}
-	if why := recheck(rule); why != nil {
+	if why := recheck(false); why != nil {
 		t.Fatalf("got %+v", why)
 	}
 	w.app("newcomer", "800m", "", on("a-2"))
-	if why := recheck(rule); why == nil || why.Reason != plan.ReasonWouldViolate {
+	if why := recheck(false); why == nil || why.Reason != plan.ReasonWouldViolate {
 		t.Errorf("with a-2 about to pass the target, got %+v", why)
 	}
-	rule.Predictive = true
-	if recheck(rule) != nil {
+	if recheck(true) != nil {
 		t.Error("a policy that is only logged stops the drain")
 	}
 }
@@ -286,7 +305,7 @@ func TestADrainIsCheckedWithAStatefulSetsReplacementComingLast(t *testing.T) {
 		// The replacement of db would fill a-2, and so keep web's from joining its sibling there.
 		w.app("db", "3900m", "", on("a-1"), func(p *corev1.Pod) { p.OwnerReferences[0].Kind = kind })
 		w.app("web", "100m", "6Gi", on("a-1", "a-2"), prefersZone("a"))
-		in := w.under(policyOf(between("memory", 20, 50)))
+		in := w.underMeasuredTarget("memory", 50)
 		why := planner.Default().Recheck(in, "a-1", in.Snapshot.Node("a-1").Pods).Blocked
 		if (why != nil) != want || want && why.Reason != plan.ReasonWouldViolate {
 			t.Errorf("with db under a %s, got %+v", kind, why)

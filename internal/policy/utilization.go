@@ -244,6 +244,8 @@ func (j *Judge) lowUtilization(a LowUtilization) *Rule {
 		r.Idle = fmt.Sprintf("the underutilized nodes number %d, which is not above numberOfNodes", n)
 	}
 	r.Measured = a.Source != FromRequests
+	// How full of requests a node may get is for scale-down to say. Of measured load it knows nothing.
+	r.perFleet = !r.Measured
 	if a.Source == FromPrometheus && a.PerNode == nil {
 		r.PerNode = new(1)
 	}
