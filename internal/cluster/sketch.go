@@ -15,7 +15,11 @@ import (
 type Sketch struct {
 	Of     *Node
 	Lowest int32 // the lowest priority among the pods
-	Bits   [sketchBits / 64]uint64
+	// Architecture, ControlPlane and Virtual repeat what the node says, which spares each decision a look at the labels
+	// of every node.
+	Architecture          string
+	ControlPlane, Virtual bool
+	Bits                  [sketchBits / 64]uint64
 }
 
 const sketchBits = 2048
@@ -63,7 +67,10 @@ func (s *Snapshot) Sketch(i int) *Sketch {
 }
 
 func sketchOf(n *Node) *Sketch {
-	s := &Sketch{Of: n, Lowest: math.MaxInt32}
+	s := &Sketch{
+		Of: n, Lowest: math.MaxInt32,
+		Architecture: n.Labels[corev1.LabelArchStable], ControlPlane: n.ControlPlane(), Virtual: n.Virtual(),
+	}
 	for _, p := range n.Pods {
 		s.Lowest = min(s.Lowest, p.Priority)
 		for _, t := range p.Traits {

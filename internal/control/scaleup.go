@@ -11,6 +11,7 @@ import (
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/plan/state"
 	"github.com/bellows-autoscaler/bellows/internal/provider"
 	"github.com/bellows-autoscaler/bellows/internal/report"
 )
@@ -78,7 +79,7 @@ func (b *batch) add(now time.Time) {
 
 func (b *batch) end() time.Time {
 	quiet := min(max(time.Duration(b.size)*quietPerChange, leastQuiet), mostQuiet)
-	return earlier(b.last.Add(quiet), b.first.Add(longestBatch))
+	return state.NotAfter(b.last.Add(quiet), b.first.Add(longestBatch))
 }
 
 // scaleUpAt is when scale-up is next to be decided. Only urgent news cuts a batch short.
@@ -98,12 +99,12 @@ func (c *Controller) scaleUpAt() time.Time {
 		}
 		at = g.at.Add(interval)
 		if g.bound.size > 0 {
-			at = later(at, earlier(g.bound.last.Add(bindingQuiet), g.bound.first.Add(longestBinding)))
+			at = later(at, state.NotAfter(g.bound.last.Add(bindingQuiet), g.bound.first.Add(longestBinding)))
 		}
 	}
 	for _, timer := range []time.Time{g.last.NextScaleUp, g.retry} {
 		if !timer.IsZero() {
-			at = earlier(at, later(timer, g.at.Add(leastScaleUpTimer)))
+			at = state.NotAfter(at, later(timer, g.at.Add(leastScaleUpTimer)))
 		}
 	}
 	return at
@@ -125,7 +126,6 @@ func (c *Controller) stepScaleUp() {
 	c.adopt()
 	in := c.input()
 	in.Asks = c.opts.Expander != nil
-	c.planner.Observe(in)
 	wasHalted := g.last.Halted != nil
 	wasArriving := slices.ContainsFunc(g.last.Groups, arriving)
 	g.last = c.planner.ScaleUp(in)
@@ -223,11 +223,11 @@ func (c *Controller) rollBack(all []plan.Rollback) {
 		if c.scaleUp.rollbacks[key] == nil {
 			c.scaleUp.rollbacks[key] = &rollback{}
 		}
-		state := c.scaleUp.rollbacks[key]
-		if c.fleet.fault != nil || !c.mayWrite(r.Group, state.retries) {
+		tries := c.scaleUp.rollbacks[key]
+		if c.fleet.fault != nil || !c.mayWrite(r.Group, tries.retries) {
 			continue
 		}
-		state.tried(c.now, time.Second, time.Minute)
+		tries.tried(c.now, time.Second, time.Minute)
 		// Nothing is laid over the Fleet: the room that this makes under a limit must not be spent until it is certain.
 		w := &write{unjoined: c.unjoined(r), urgent: true}
 		foreign := c.memory.Foreign(r.Group)
@@ -237,8 +237,8 @@ func (c *Controller) rollBack(all []plan.Rollback) {
 			}
 			return cloud.Resize(ctx, r.Group, r.From+foreign, r.To+foreign)
 		}, func(f *cluster.Failure) {
-			if outcome := outcomeOf(f); outcome != state.said {
-				state.said = outcome
+			if outcome := outcomeOf(f); outcome != tries.said {
+				tries.said = outcome
 				c.recordWrite(record, f)
 			}
 		})

@@ -57,7 +57,7 @@ func (c *Controller) bound(s *awaitedPod) bool {
 			return true
 		}
 	} else if p := c.store.Pod(s.evicted.Key); p == nil || p.UID != s.evicted.UID {
-		s.until = earlier(s.until, c.now.Add(creationTime))
+		s.until = state.NotAfter(s.until, c.now.Add(creationTime))
 	}
 	return !c.before(s.until)
 }

@@ -22,6 +22,7 @@ import (
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/plan/state"
 	"github.com/bellows-autoscaler/bellows/internal/report"
 )
 
@@ -265,7 +266,7 @@ func (w *world) run(d time.Duration) {
 		if len(w.events) == 0 {
 			next := w.wake
 			if len(w.timers) > 0 {
-				next = earlier(next, w.timers[0].at)
+				next = state.NotAfter(next, w.timers[0].at)
 			}
 			if next.After(end) {
 				w.now = end

@@ -20,7 +20,6 @@ func benchGrow(b *testing.B, in state.Input) {
 	b.Helper()
 	var g plan.ScaleUpPlan
 	for b.Loop() {
-		planner.Default().Observe(in)
 		g = planner.Default().ScaleUp(in)
 	}
 	nodes, cost := 0, 0.0

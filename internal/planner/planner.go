@@ -57,19 +57,30 @@ func (p Planner) cluster(in state.Input) *state.Cluster { return state.New(p.wit
 
 // Make works out both halves of a Plan for a cluster that is seen once. It updates the Input's Memory.
 func (p Planner) Make(in state.Input) *plan.Plan {
-	p.Observe(in)
-	made := &plan.Plan{ScaleUpPlan: p.ScaleUp(in)}
+	c := p.observed(in)
+	made := &plan.Plan{ScaleUpPlan: scaleup.Plan(c)}
 	in.Promised = made.Promised
 	made.ScaleDownPlan = p.ScaleDown(in)
 	if len(made.ForRunningPods) > 0 {
-		made.ScaleUps = scaleup.Merge(state.New(in), made.ScaleUps, made.ForRunningPods)
+		made.ScaleUps = scaleup.Merge(c, made.ScaleUps, made.ForRunningPods)
 	}
 	return made
 }
 
-// Observe has the Input's Memory learn from its Snapshot. It comes before each decision.
-func (Planner) Observe(in state.Input) {
-	c := in.Memory.Observe(in.Snapshot, in.Options, in.Now)
+// Observe has the Input's Memory learn from its Snapshot. It must come before ScaleDown.
+func (Planner) Observe(in state.Input) { observe(in) }
+
+// observed is Observe, and then the cluster state. That is worked out a second time only if something was learned.
+func (p Planner) observed(in state.Input) *state.Cluster {
+	in = p.withDemands(in)
+	if c, current := observe(in); current {
+		return c
+	}
+	return state.New(in)
+}
+
+func observe(in state.Input) (c *state.Cluster, current bool) {
+	c, current = in.Memory.Observe(in)
 	c.ObserveScheduler(func(pods []*cluster.Pod) (fitting []*cluster.Pod) {
 		sim := place.New(c)
 		placed, _ := sim.ScheduleFirstFit(pods, sim.Ready)
@@ -78,10 +89,11 @@ func (Planner) Observe(in state.Input) {
 		}
 		return fitting
 	})
+	return c, current
 }
 
-// ScaleUp is the urgent half of a Plan: which nodes to add, and which machines to give up on.
-func (p Planner) ScaleUp(in state.Input) plan.ScaleUpPlan { return scaleup.Plan(p.cluster(in)) }
+// ScaleUp is the urgent half of a Plan: which nodes to add, and which machines to give up on. It begins with Observe.
+func (p Planner) ScaleUp(in state.Input) plan.ScaleUpPlan { return scaleup.Plan(p.observed(in)) }
 
 // ScaleDown is the slow half: which nodes can go and which pods move. It may take seconds on the largest clusters.
 func (p Planner) ScaleDown(in state.Input) plan.ScaleDownPlan {

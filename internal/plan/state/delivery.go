@@ -186,6 +186,9 @@ func (c *Cluster) SmallerScaleUp(g *Group) int {
 func (g *Group) bootTimeOnRecord() time.Duration {
 	var took []time.Duration
 	for _, n := range g.Nodes {
+		if n.Instance.Created.IsZero() {
+			continue
+		}
 		if d := n.Created.Sub(n.Instance.Created); d >= leastPatience && d < g.provisionTime {
 			took = append(took, d)
 		}

@@ -24,12 +24,21 @@ func (c *Cluster) commonArchitecture() string {
 		return c.architecture
 	}
 	all, workers := sets.New[string](), sets.New[string]()
-	for _, n := range c.Snapshot.Nodes {
-		if arch := n.Labels[corev1.LabelArchStable]; arch != "" {
-			all.Insert(arch)
-			if !n.ControlPlane() {
-				workers.Insert(arch)
-			}
+	var worker string // the architecture of the last worker, which most nodes share
+	for i, n := range c.Snapshot.Nodes {
+		arch, controlPlane := "", false
+		if sketch := c.Snapshot.Sketch(i); sketch != nil {
+			arch, controlPlane = sketch.Architecture, sketch.ControlPlane
+		} else {
+			arch, controlPlane = n.Labels[corev1.LabelArchStable], n.ControlPlane()
+		}
+		if arch == "" || arch == worker {
+			continue
+		}
+		all.Insert(arch)
+		if !controlPlane {
+			workers.Insert(arch)
+			worker = arch
 		}
 	}
 	c.architecture = "amd64"

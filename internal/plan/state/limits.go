@@ -17,8 +17,13 @@ type Totals struct {
 // Totals counts every node, and every machine that may yet become one.
 func (c *Cluster) Totals() Totals {
 	var t Totals
-	for _, n := range c.Nodes {
-		t.Add(n.Node, 1)
+	for i, n := range c.Nodes {
+		if sketch := c.Snapshot.Sketch(i); sketch != nil && !sketch.Virtual {
+			t.nodes++
+			t.addResources(n.Node, 1)
+		} else {
+			t.Add(n.Node, 1)
+		}
 	}
 	for _, g := range c.Groups {
 		if coming := g.unmade + len(g.absent) - g.Counts.Failed; g.NewNode != nil {
@@ -43,11 +48,13 @@ func (c *Cluster) LastingTotals() Totals {
 
 // Add counts a node's resources so many times. A negative number takes them off.
 func (t *Totals) Add(n *cluster.Node, times int) {
-	k := int64(times)
-	t.nodes += k
-	if n.Virtual() {
-		return
+	t.nodes += int64(times)
+	if !n.Virtual() {
+		t.addResources(n, int64(times))
 	}
+}
+
+func (t *Totals) addResources(n *cluster.Node, k int64) {
 	size := plan.CapacityOf(n)
 	t.milliCPU, t.memory = t.milliCPU+k*size.CPU, t.memory+k*size.Memory
 	if n.GPUType != "" {

@@ -41,8 +41,9 @@ type GroupMemory struct {
 
 	Actions lastActions
 	// absent holds the machines that have no node. It is nil until the group has been observed.
-	absent map[string]absence
-	joined map[string]start // the machines that had a node when last observed
+	absent        map[string]absence
+	joined        map[string]start // the machines that had a node when last observed
+	joinedInOrder []machineStart   // the same, in the order of their nodes
 	// unmade is how far the target is above the number of machines, and unmadeSince when that last changed.
 	unmade      int
 	unmadeSince time.Time
@@ -65,6 +66,11 @@ const (
 	starting
 	gaveUp // we saw it run out of time
 )
+
+type machineStart struct {
+	id  string
+	how start
+}
 
 // absence is a machine without a node.
 type absence struct {

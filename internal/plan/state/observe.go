@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"time"
 
@@ -12,8 +13,10 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/text"
 )
 
-// Observe learns from a Snapshot: templates, boot times, arrivals, and back-offs for machines that failed.
-func (m *Memory) Observe(s *cluster.Snapshot, o *plan.Options, now time.Time) *Cluster {
+// Observe learns from a Snapshot: templates, boot times, arrivals, and back-offs for machines that failed. It
+// returns the cluster state that it learned from, and whether New would still give the same.
+func (m *Memory) Observe(in Input) (c *Cluster, current bool) {
+	s, o, now := in.Snapshot, in.Options, in.Now
 	m.recall(s, now)
 	m.learnOwners(s)
 	for _, g := range s.Groups {
@@ -26,11 +29,11 @@ func (m *Memory) Observe(s *cluster.Snapshot, o *plan.Options, now time.Time) *C
 			}
 		})
 	}
-	c := New(Input{Snapshot: s, Memory: m, Options: o, Now: now})
+	c = New(in)
+	current = true
 	for _, g := range c.Groups {
 		m.update(g.ID, func(gm *GroupMemory) {
 			gm.track(g, now)
-			gm.requested = g.load()
 			gm.foreign = g.listed.Target - g.Target
 			if g.Fault == nil { // or its machines may not be listed
 				gm.keepOwn(g, m.owners)
@@ -42,6 +45,9 @@ func (m *Memory) Observe(s *cluster.Snapshot, o *plan.Options, now time.Time) *C
 				gm.Learned = g.learned
 				gm.LearnedAt = now.Truncate(time.Hour)
 			}
+			gm.requested = g.load()
+			g.Memory.requested = gm.requested // New does not read it
+			current = current && reflect.DeepEqual(gm, &g.Memory)
 		})
 	}
 	if s.FleetFault == nil && len(s.Groups) > 0 {
@@ -52,7 +58,7 @@ func (m *Memory) Observe(s *cluster.Snapshot, o *plan.Options, now time.Time) *C
 		return now.Sub(f.At) >= o.ScaleDown.DelayAfterFailure
 	})
 	m.Moves.expire(now)
-	return c
+	return c, current
 }
 
 // recall finds the scale-ups that an earlier process did not live to store: the machines that were made in its time.
@@ -115,24 +121,21 @@ func (gm *GroupMemory) track(g *Group, now time.Time) {
 		put(&deleting, m.ID, NotAfter(cmp.Or(gm.deleting[m.ID], now), now))
 	}
 	gm.deleting = deleting
-	starts := make([]start, len(g.Nodes))
-	same := len(g.Nodes) == len(gm.joined)
+	starts := make([]machineStart, len(g.Nodes))
 	for i, n := range g.Nodes {
-		was, known := gm.joined[n.Instance.ID]
+		was, known := gm.startOf(n.Instance.ID, i)
+		how := started
 		switch {
 		case known && was == started && n.Unready != "": // it has broken since, however young it is
-			starts[i] = started
 		case n.State == plan.NodeStarting:
-			starts[i] = starting
+			how = starting
 		case n.Stalled != "" && was != started:
-			starts[i] = gaveUp
+			how = gaveUp
 			if was == starting {
 				g.stalled = n
 			}
-		default:
-			starts[i] = started
 		}
-		same = same && known && starts[i] == was
+		starts[i] = machineStart{n.Instance.ID, how}
 		if was, ok := gm.absent[n.Instance.ID]; ok && !was.lost {
 			gm.arrived(Machine{Instance: n.Instance, absence: was}, now)
 		}
@@ -144,12 +147,22 @@ func (gm *GroupMemory) track(g *Group, now time.Time) {
 		gm.unmade, gm.unmadeSince = g.unmade, now
 	}
 	gm.absent = absent
-	if !same {
-		gm.joined = make(map[string]start, len(g.Nodes))
-		for i, n := range g.Nodes {
-			gm.joined[n.Instance.ID] = starts[i]
+	if !slices.Equal(starts, gm.joinedInOrder) {
+		gm.joinedInOrder = starts
+		gm.joined = make(map[string]start, len(starts))
+		for _, s := range starts {
+			gm.joined[s.id] = s.how
 		}
 	}
+}
+
+// startOf looks a machine up in joined. Its position among the group's nodes has seldom changed, and is tried first.
+func (gm *GroupMemory) startOf(id string, position int) (how start, known bool) {
+	if position < len(gm.joinedInOrder) && gm.joinedInOrder[position].id == id {
+		return gm.joinedInOrder[position].how, true
+	}
+	how, known = gm.joined[id]
+	return how, known
 }
 
 // arrived moves the usual boot time a quarter of the way to the latest.

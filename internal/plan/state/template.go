@@ -43,8 +43,9 @@ const samples = 5
 func (c *Cluster) buildTemplate(g *Group) {
 	expected := c.remembered(g)
 	var old, young []*Node
+	youngSince := c.Now.Add(-g.provisionTime)
 	for _, n := range g.Nodes {
-		if c.Now.Sub(n.Created) < g.provisionTime {
+		if n.Created.After(youngSince) {
 			young = append(young, n)
 		} else if c.setState(n, expected); g.teaches(n) {
 			old = keepNewest(old, n)
@@ -110,10 +111,10 @@ func (g *Group) teaches(n *Node) bool {
 }
 
 func keepNewest(nodes []*Node, n *Node) []*Node {
-	i, _ := slices.BinarySearchFunc(nodes, n, newestFirst)
-	if i >= samples {
+	if len(nodes) == samples && newestFirst(nodes[samples-1], n) < 0 {
 		return nodes
 	}
+	i, _ := slices.BinarySearchFunc(nodes, n, newestFirst)
 	nodes = slices.Insert(slices.Clip(nodes), i, n)
 	return nodes[:min(len(nodes), samples)]
 }
