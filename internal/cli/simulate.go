@@ -89,6 +89,9 @@ func simulationSettings(cmd *cobra.Command, set *flags.Set, scenario *sim.Scenar
 	if err != nil {
 		return nil, err
 	}
+	if own := scenario.Policy.Policy; own != nil && settings.Control.Policy == nil {
+		settings.AdoptPolicy(own, nil)
+	}
 	if settings.Notice != "" {
 		tell(cmd.ErrOrStderr(), settings.Notice)
 	}
