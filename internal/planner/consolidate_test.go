@@ -6,6 +6,8 @@ import (
 	"math/rand/v2"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 	"github.com/bellows-autoscaler/bellows/internal/planner"
 )
@@ -56,7 +58,7 @@ func scatteredWorld(t *testing.T, seed uint64, args ...string) (*world, []toyMac
 	return w, machines, pods
 }
 
-func finalCost(t *testing.T, p *plan.Plan) float64 {
+func finalCost(t testing.TB, p *plan.Plan) float64 {
 	t.Helper()
 	cost := costOf(t, p)
 	for _, v := range p.Nodes {
@@ -112,5 +114,24 @@ func TestAGroupsMaximumPromisesNoFurtherRound(t *testing.T) {
 	wantScaleUps(t, p, nodesAdded{"cheap": 2})
 	if p.Partial {
 		t.Error("the plan is said to be only a first part")
+	}
+}
+
+func TestOneNodeIsReplacedByNodesOfTwoGroups(t *testing.T) {
+	safe := func(n *corev1.Node) { n.Labels["tier"] = "safe" }
+	for name, c := range map[string]struct {
+		selector  map[string]string
+		mostCheap int
+	}{"a pod needs the dearer group": {map[string]string{"tier": "safe"}, 100}, "the cheap group is small": {nil, 3}} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, "--consolidate")
+			w.group("large", "16", "64Gi", 1, safe).Price.Hourly = 1.6
+			w.group("small", "4", "16Gi", 0, safe).Price.Hourly = 0.4
+			cheap := w.group("cheap", "4", "16Gi", 0)
+			cheap.Price.Hourly, cheap.Max = 0.1, c.mostCheap
+			w.app("web", "4", "1Gi", on("large-1", "large-1", "large-1"))
+			w.app("db", "4", "2Gi", on("large-1"), func(p *corev1.Pod) { p.Spec.NodeSelector = c.selector })
+			wantScaleUps(t, w.plan(), nodesAdded{"cheap": 3, "small": 1})
+		})
 	}
 }

@@ -17,7 +17,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 )
 
-func costOf(t *testing.T, p *plan.Plan) (cost float64) {
+func costOf(t testing.TB, p *plan.Plan) (cost float64) {
 	t.Helper()
 	for _, v := range p.Pods {
 		if v.Outcome != plan.NeedsNode && v.Outcome != plan.Fits {

@@ -28,6 +28,9 @@ func (s *search) improve(f fleet, work int) fleet {
 			next = s.merge(f)
 		}
 		if next == nil {
+			next = s.split(f)
+		}
+		if next == nil {
 			next = s.loosen(f)
 		}
 		if next == nil {
@@ -192,6 +195,41 @@ func (s *search) merge(f fleet) fleet {
 			}
 		}
 		if removed > 0 && s.beats(next, f) {
+			return next
+		}
+	}
+	return nil
+}
+
+// split replaces one node with nodes of several pools, as when the cheapest pool is near its maximum or cannot take one
+// of the pods. For as long as pods are stranded, it adds a node of the best value that would take one of them.
+func (s *search) split(f fleet) fleet {
+	enough := s.gain(f) + s.leastStep(f)
+	for _, out := range s.shrinkablePools(f) {
+		next := f.with(out, -1)
+		growable := slices.DeleteFunc(s.bestValuePools(f), func(i int) bool { return i == out })
+		if len(growable) < 2 || s.run.workLeft <= 0 {
+			continue
+		}
+		best := s.pools[growable[0]]
+		nodes := (s.capacity(f) - s.capacity(next)) / max(1, s.run.capacityOf(best.option.Free))
+		if s.gain(next)-math.Floor(nodes)*best.price() < enough {
+			continue
+		}
+		stranded := s.strandedPods(next)
+		for len(stranded) > 0 && s.run.workLeft > 0 {
+			at := slices.IndexFunc(growable, func(i int) bool {
+				fits := func(set *scaleup.PodSet) bool { return set.FitsOption(s.pools[i].option) }
+				larger := next.with(i, 1)
+				return s.gain(larger) >= enough && s.allows(larger) && slices.ContainsFunc(scaleup.PodSetsOf(stranded), fits)
+			})
+			if at < 0 {
+				break
+			}
+			next = next.with(growable[at], 1)
+			stranded = s.strandedPods(next)
+		}
+		if len(stranded) == 0 && s.beats(next, f) {
 			return next
 		}
 	}
