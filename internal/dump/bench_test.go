@@ -55,6 +55,31 @@ func writeLarge(b *testing.B, format string, nodes int) string {
 	return f.Name()
 }
 
+// BenchmarkReadFolder reads a file for each pod, as a must-gather has them.
+func BenchmarkReadFolder(b *testing.B) {
+	sample, err := os.ReadFile("testdata/pod.yaml")
+	if err != nil {
+		b.Fatal(err)
+	}
+	const pods = 3000
+	dir := b.TempDir()
+	for i := range pods {
+		name := fmt.Sprint("web-", i)
+		pod := strings.NewReplacer("@POD@", name, "@SET@", "web", "@NODE@", "").Replace(string(sample))
+		if err := os.WriteFile(filepath.Join(dir, name+".yaml"), []byte(pod), 0o600); err != nil {
+			b.Fatal(err)
+		}
+	}
+	b.ReportAllocs()
+	for b.Loop() {
+		d, err := Options{}.Read([]string{dir}, nil)
+		if err != nil {
+			b.Fatal(err)
+		}
+		check(b, "pods", len(d.Store.Snapshot().Pending), pods)
+	}
+}
+
 func BenchmarkRead(b *testing.B) {
 	for _, c := range []struct {
 		format string

@@ -87,6 +87,10 @@ type reader struct {
 
 	statusTime, journalTime time.Time // when Status and Journal were written
 
+	// uncut and cut buffer a file's text before and after the logCutter. They serve every file, since a folder may have
+	// one for each pod.
+	uncut, cut *bufio.Reader
+
 	layouts     sets.Set[*layout]
 	roots       sets.Set[string]
 	strayFaults []strayFault
@@ -103,6 +107,7 @@ func (o Options) Read(paths []string, stdin io.Reader) (*Dump, error) {
 		machines: map[string]*unstructured.Unstructured{}, revisions: map[objectKey]uint64{},
 		types: map[objectType]error{},
 		seen:  sets.New[cluster.Kind](), layouts: sets.New[*layout](), roots: sets.New[string](),
+		uncut: bufio.NewReaderSize(nil, 32<<10), cut: bufio.NewReaderSize(nil, 64<<10),
 	}
 	for i, path := range paths {
 		if err := r.readPath(source{name: path, place: fmt.Sprint("/", i), lenient: len(paths) > 1}, stdin); err != nil {
@@ -152,7 +157,8 @@ func (r *reader) readText(src source, in io.Reader) error {
 		return nil
 	}}
 	warn := func(cause string) { r.fault(src, cause) }
-	logs := &logCutter{in: bufio.NewReaderSize(text.Reader(counted), 32<<10), fruit: new(int), warn: warn}
+	r.uncut.Reset(text.Reader(counted))
+	logs := &logCutter{in: r.uncut, fruit: new(int), warn: warn}
 	out := &sink{listed: r.listed, warn: warn, sniffer: &r.sniffer, fruit: logs.fruit, unfinished: sets.New[string]()}
 	out.take = func(o object) error {
 		*logs.fruit++
@@ -161,7 +167,8 @@ func (r *reader) readText(src source, in io.Reader) error {
 		}
 		return p.add(r.prepare(o))
 	}
-	err := split(logs, &document{sink: out})
+	r.cut.Reset(logs)
+	err := split(r.cut, &document{sink: out})
 	for _, kind := range sets.List(out.unfinished) {
 		warn("the " + clip(cmp.Or(kind, "list")) + " is cut short: its metadata.continue asks for a further page, " +
 			"whose objects are missing; save it with kubectl get, which reads every page")

@@ -51,8 +51,7 @@ var newline = []byte{'\n'}
 var startsJSON = regexp.MustCompile(`^\s*(\[\s*)?(\{\s*["}]|\])`)
 
 // split feeds a stream's documents to d. JSON values may follow one another, and YAML may follow them.
-func split(in io.Reader, d *document) error {
-	buffered := bufio.NewReaderSize(in, 64<<10)
+func split(buffered *bufio.Reader, d *document) error {
 	m := &meter{r: buffered, fruit: d.fruit}
 	if head, _ := buffered.Peek(4096); !startsJSON.Match(head) {
 		return splitYAML(m, m, 0, d)
