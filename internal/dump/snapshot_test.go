@@ -51,6 +51,7 @@ func sameModel(t *testing.T, got, want *cluster.Snapshot) {
 	options := []cmp.Option{
 		cmp.FilterPath(func(p cmp.Path) bool { return !p.Last().Type().Implements(reflect.TypeFor[labels.Selector]()) }, cmpopts.EquateEmpty()),
 		cmp.Comparer(func(a, b labels.Selector) bool { return fmt.Sprint(a) == fmt.Sprint(b) }),
+		cmpopts.IgnoreUnexported(cluster.Snapshot{}), // indexes of what is compared
 		cmpopts.IgnoreFields(corev1.PersistentVolumeClaimSpec{}, "DataSource", "DataSourceRef"),
 		cmpopts.IgnoreFields(corev1.PersistentVolumeSource{}, "Glusterfs", "NFS", "CephFS", "FC", "Flocker", "FlexVolume", "Quobyte", "PhotonPersistentDisk", "ScaleIO", "StorageOS"),
 		cmpopts.IgnoreFields(corev1.PersistentVolumeSource{}, "ISCSI", "RBD", "AzureFile", "VsphereVolume"),
