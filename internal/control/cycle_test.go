@@ -107,3 +107,15 @@ func TestAClusterAtRestIsPlannedOnceAMinuteAndAChangeAtOnce(t *testing.T) {
 	w.run(time.Second)
 	w.want("evict", "evict web-1")
 }
+
+func TestNothingIsMovedWhileAPauseCouldNotBeSeen(t *testing.T) {
+	w := newDescheduler(t)
+	w.pod("web-1", "old", "1")
+	w.restart()
+	w.observe(cluster.Unreadable{Kind: cluster.Namespaces, Access: cluster.Forbidden})
+	w.run(5 * time.Minute)
+	w.want("evict")
+	w.observe(cluster.Listed{Kind: cluster.Namespaces})
+	w.run(90 * time.Second)
+	w.want("evict", "evict web-1")
+}

@@ -328,21 +328,16 @@ func TestWhatCannotBeReadHoldsBackOnlyThePodsThatDependOnIt(t *testing.T) {
 	w := zones(t, "a", "b")
 	w.app("web", "100m", "", on("a", "a"), overZones)
 	w.app("db", "100m", "", on("a", "a"), overZones, withClaim)
-	w.app("wide", "100m", "", on("a", "a"), onePerNode, func(p *corev1.Pod) {
-		term := &p.Spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution[0]
-		term.NamespaceSelector = &metav1.LabelSelector{MatchLabels: labels.Set{"team": "x"}}
-	}, overZones)
-	w.forbid(cluster.Namespaces, cluster.ReplicaSets, cluster.PDBs, cluster.Volumes, cluster.VolumeClaims)
+	w.forbid(cluster.ReplicaSets, cluster.PDBs, cluster.Volumes, cluster.VolumeClaims)
 	p := w.deschedule(policyOf(hardSpread))
 	wantMoves(t, p, "web-1 to b")
-	var reasons []cluster.Reason
-	for _, v := range p.Descheduling.Violations {
-		reasons = append(reasons, v.Reason)
-	}
-	if want := []cluster.Reason{fit.ReasonClaimsUnknown, plan.ReasonUnreadable}; !slices.Equal(reasons, want) {
-		t.Errorf("left alone for %v, want %v", reasons, want)
-	}
-	wantMoves(t, w.run(policyOf(hardSpread))) // there may be a pause
+	wantLeft(t, p, fit.ReasonClaimsUnknown)
+
+	w.forbid(cluster.Namespaces) // so there may be a pause
+	p = w.deschedule(policyOf(hardSpread))
+	wantMoves(t, p)
+	wantLeft(t, p, plan.ReasonUnreadable, "namespaces")
+	wantMoves(t, w.run(policyOf(hardSpread)))
 }
 
 func TestDefaultSpreadingIsPredictedWithoutReadingReplicaSets(t *testing.T) {

@@ -62,7 +62,7 @@ func movesOnly(needs []Permission) []Permission {
 		case p.Kind == cluster.Nodes, p.Kind == cluster.Pods:
 			p.Feature, p.Without = Descheduling, "nothing is moved"
 		case p.Kind == cluster.Namespaces:
-			p.Without = "a pause cannot be seen, and moves that depend on a namespace selector are held back"
+			p.Feature, p.Without = Descheduling, "a pause cannot be seen, so nothing is moved"
 		case p.Kind == cluster.PDBs:
 			p.Feature = Descheduling
 			p.Without = "only the API server holds evictions to their PodDisruptionBudgets, " +

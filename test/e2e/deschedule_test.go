@@ -82,7 +82,7 @@ func TestDescheduleFixesSpreadAndAntiAffinityUnderTheStockRole(t *testing.T) {
 	zonedNodes(c, "a", "b", "c")
 	c.Place(spreadOverZones(rig.Pod("web", "100m", "100Mi")), "a", "a", "a", "a", "b", "c")
 	c.Place(onePerNode(rig.Pod("db", "100m", "100Mi")), "a", "a", "b")
-	id, policy := c.Identity(rig.DeschedulerRole().Without("namespaces")), writePolicy(t, t.TempDir(), policyOf(spreadStrategy, antiAffinityStrategy))
+	id, policy := c.Identity(rig.DeschedulerRole()), writePolicy(t, t.TempDir(), policyOf(spreadStrategy, antiAffinityStrategy))
 	cycle := func(flags ...string) string {
 		t.Helper()
 		r := c.Run(rig.Command{Name: "descheduler", As: id, Args: append([]string{policy, "--secure-port=0", "--logging-format=", "--v", "3"}, flags...)})
@@ -95,13 +95,17 @@ func TestDescheduleFixesSpreadAndAntiAffinityUnderTheStockRole(t *testing.T) {
 	same(t, "lines of a dry run", strings.Count(cycle("--dry-run"), `"Evicted pod in dry run mode" pod="default/`), 3)
 	same(t, "writes of a dry run", id.Writes(), []rig.Call{})
 
-	log := cycle()
+	blind := c.Identity(rig.DeschedulerRole().Without("namespaces")) // and so to a pause
+	log := c.Run(rig.Command{Name: "descheduler", As: blind, Args: []string{policy, "--secure-port=0"}}).Stderr
+	same(t, "evictions without reading namespaces", evictionsBy(blind), 0)
+	same(t, "mentions of the missing rule", strings.Count(log, "resources: ['namespaces']"), 1)
+
+	cycle()
 	c.WaitRunning("web", 6)
 	c.WaitRunning("db", 3)
 	same(t, "places", []string{placement(c, "web"), placement(c, "db")}, []string{"a a b b c c", "a b c"})
 	same(t, "evictions", evictionsBy(id), 3)
 	same(t, "events", []int{len(c.Events(spreadStrategy)), len(c.Events(antiAffinityStrategy))}, []int{2, 1})
-	same(t, "mentions of the missing rule", strings.Count(log, "resources: ['namespaces']"), 1)
 
 	cycle()
 	same(t, "evictions after a second cycle", evictionsBy(id), 3)

@@ -58,11 +58,6 @@ func (cy *cycle) blocked(r *policy.Rule, p policy.Placed) *cluster.Finding {
 			return why
 		}
 	}
-	if c.Snapshot.Access[cluster.Namespaces].Blind() && cy.dependsOnNamespaceLabels(pod.Class) {
-		return new(cluster.Findingf(plan.ReasonUnreadable,
-			"where it can run depends on a namespace selector, and namespaces cannot be read").
-			WithFix("grant list and watch on namespaces"))
-	}
 	return cy.sim.Unmodelled(pod)
 }
 

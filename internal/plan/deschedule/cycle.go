@@ -4,8 +4,6 @@ import (
 	"math"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/labels"
-
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/fit"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
@@ -43,8 +41,6 @@ type cycle struct {
 	unreplaced map[*cluster.PDB]int // how many healthy pods are evicted and get no replacement
 	pending    map[cluster.Owner][]*cluster.Pod
 	scaling    map[cluster.Owner]bool // the cache of isScaling
-	// antiAffinity is the cache of dependsOnNamespaceLabels. It is nil until needed.
-	antiAffinity []labels.Selector
 }
 
 // violator is a pod and one rule that objects to it.

@@ -51,16 +51,13 @@ func (in *Input) Stopped(unhealthy *cluster.Finding) *cluster.Finding {
 		}
 		return &f
 	}
-	for _, kind := range []cluster.Kind{cluster.Nodes, cluster.Pods} {
+	for _, kind := range []cluster.Kind{cluster.Nodes, cluster.Pods, cluster.Namespaces} { // a Namespace holds the pause
 		if s.Access[kind].Blind() {
 			return plan.Unreadable(kind)
 		}
 	}
-	switch {
-	case in.Options.MovesOnly: // the descheduler's role need not read namespaces, and it has no health check
+	if in.Options.MovesOnly { // the descheduler has no health check
 		return nil
-	case s.Access[cluster.Namespaces].Blind(): // there may be a pause
-		return plan.Unreadable(cluster.Namespaces)
 	}
 	return unhealthy
 }
