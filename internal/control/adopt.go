@@ -44,7 +44,7 @@ func (c *Controller) adopt() {
 		case s.Members[n.Name].Group != nil:
 			if value, ok := c.inherited[n.Name]; ok && value == t.Value {
 				r := c.leftover(n, t.Value)
-				r.upstreamCordon = c.opts.Cordon
+				r.inherited = true
 				c.cancel(r, cluster.Findingf(ReasonLeftoverMark, "cluster-autoscaler left its taint on %s", n.Name))
 			}
 		}

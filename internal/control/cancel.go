@@ -71,13 +71,13 @@ func (c *Controller) untaint(r *removal) {
 	}
 	r.busy = true
 	taint := r.taint
-	cordon := r.upstreamCordon
+	inherited := r.inherited
 	putOff := state.KeepsTimer(r.whyCancelled.Reason)
 	c.editNode(r.node, r.uid, func(live *corev1.Node) error {
 		if !putOff && live.Annotations[cluster.RemovalAnnotation] != "" {
 			setSoftTaint(live, "") // or the next process would take its timer as served
 		}
-		untaintNode(live, taint, cordon)
+		untaintNode(live, taint, inherited)
 		return nil
 	}, func(err error) {
 		r.busy = false

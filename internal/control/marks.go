@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -93,34 +94,53 @@ func setStage(n *corev1.Node, taint string, stage markStage) error {
 }
 
 // untaintNode takes off the mark and the hard taint with this value. It lifts the cordon if the mark of that very taint
-// says that it is ours, if the server says so of a mark whose taint has gone, or if the caller says that it came with
-// the taint.
-func untaintNode(n *corev1.Node, taint string, cordonCameWithTaint bool) {
+// says that it is ours, or if the server says so of a mark whose taint has gone. With an inherited taint, which has no
+// mark, it lifts a cordon that the server says an autoscaler has set.
+func untaintNode(n *corev1.Node, taint string, inherited bool) {
 	m, ok := parseMark(n.Annotations[cluster.RemovalAnnotation])
 	if ok && m.Taint != taint && slices.ContainsFunc(n.Spec.Taints, isHardTaint(m.Taint)) {
 		return // another removal has tainted it
 	}
 	tainted := slices.ContainsFunc(n.Spec.Taints, isHardTaint(taint))
-	if ok && m.Cordon && (m.Taint == taint || cordonedWithMark(n)) || tainted && cordonCameWithTaint {
+	managers := cordonManagers(n)
+	ours := ok && m.Cordon && (m.Taint == taint || slices.ContainsFunc(managers, cordonManager.wroteMark))
+	upstreams := inherited && tainted && len(managers) == 1 && managers[0].isAutoscaler()
+	if ours || upstreams {
 		n.Spec.Unschedulable = false
 	}
 	n.Spec.Taints = slices.DeleteFunc(n.Spec.Taints, isHardTaint(taint))
 	delete(n.Annotations, cluster.RemovalAnnotation)
 }
 
-// cordonedWithMark reports whether the cordon was last set by whoever wrote the mark. If anyone has lifted it and set it
-// again since, the server names them as its manager.
-func cordonedWithMark(n *corev1.Node) bool {
-	return slices.ContainsFunc(n.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
+// cordonManager is a client that the API server records as having set a node's cordon. Writing the same value again does
+// not make a client one, while lifting the cordon and setting it again does.
+type cordonManager struct {
+	name        string         // by default, that of its program
+	annotations map[string]any // those that it has set
+}
+
+func cordonManagers(n *corev1.Node) (managers []cordonManager) {
+	for _, entry := range n.ManagedFields {
 		var fields struct {
 			Metadata struct {
 				Annotations map[string]any `json:"f:annotations"`
 			} `json:"f:metadata"`
 			Spec map[string]any `json:"f:spec"`
 		}
-		return entry.FieldsV1 != nil && json.Unmarshal(entry.FieldsV1.GetRawBytes(), &fields) == nil &&
-			fields.Spec["f:unschedulable"] != nil && fields.Metadata.Annotations["f:"+cluster.RemovalAnnotation] != nil
-	})
+		if entry.FieldsV1 != nil && json.Unmarshal(entry.FieldsV1.GetRawBytes(), &fields) == nil &&
+			fields.Spec["f:unschedulable"] != nil {
+			managers = append(managers, cordonManager{entry.Manager, fields.Metadata.Annotations})
+		}
+	}
+	return managers
+}
+
+func (m cordonManager) wroteMark() bool { return m.annotations["f:"+cluster.RemovalAnnotation] != nil }
+
+// isAutoscaler goes by name. The taint's manager would prove nothing: all taints are one field, which the node
+// controller takes over when it adds its own for the cordon.
+func (m cordonManager) isAutoscaler() bool {
+	return strings.Contains(m.name, "cluster-autoscaler") || m.name == "bellows"
 }
 
 // setSoftTaint takes the taint off if since is empty.

@@ -45,8 +45,8 @@ type removal struct {
 	deletion
 
 	whyCancelled cluster.Finding // set once the removal is being cancelled
-	// upstreamCordon says that the taint is cluster-autoscaler's, and that a cordon is taken to have come with it.
-	upstreamCordon bool
+	// inherited says that the taint is cluster-autoscaler's, so that a cordon may have come with it.
+	inherited bool
 }
 
 func (c *Controller) removing(node string) bool { return c.memory.Removals[node] != nil }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 )
@@ -85,6 +86,7 @@ func TestMarksFoundAtTheStart(t *testing.T) {
 	for name, tc := range map[string]struct {
 		node, annotation string
 		untainted        bool
+		cordonedBy       []string
 		want             string
 	}{
 		"ours, on a node that must now stay":  {node: "n1", annotation: ours, want: "open"},
@@ -93,7 +95,10 @@ func TestMarksFoundAtTheStart(t *testing.T) {
 		"ours, without its taint":             {node: "n1", annotation: ours, untainted: true, want: "cordon"},
 		"garbled":                             {node: "n1", annotation: "{", want: "cordon"},
 		"of a later version":                  {node: "n1", annotation: strings.Replace(ours, ":1,", ":2,", 1), want: "cordon"},
-		"cluster-autoscaler's":                {node: "n1", want: "open"},
+		"cluster-autoscaler's":                {node: "n1", cordonedBy: []string{"cluster-autoscaler"}, want: "open"},
+		"its taint, and another's cordon":     {node: "n1", cordonedBy: []string{"kubectl"}, want: "cordon"},
+		"its taint, and a shared cordon":      {node: "n1", cordonedBy: []string{"cluster-autoscaler", "kured"}, want: "cordon"},
+		"its taint, and nobody's cordon":      {node: "n1", want: "cordon"},
 		"on a node that is not managed":       {node: "base", want: "taint+cordon"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -101,6 +106,11 @@ func TestMarksFoundAtTheStart(t *testing.T) {
 			w.pod("db-1", "n1", "1", protected)
 			w.editNode(tc.node, func(n *corev1.Node) {
 				taintedByUpstream(n)
+				for _, manager := range tc.cordonedBy {
+					n.ManagedFields = append(n.ManagedFields, metav1.ManagedFieldsEntry{
+						Manager: manager, FieldsV1: metav1.NewFieldsV1(`{"f:spec":{"f:unschedulable":{}}}`),
+					})
+				}
 				if tc.untainted {
 					n.Spec.Taints = nil
 				}

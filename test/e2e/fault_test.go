@@ -88,14 +88,14 @@ func unmarked(c *rig.Cluster) error {
 	return errors.Join(errs...)
 }
 
-// Someone took the taint of a removal off both nodes while Bellows was down. Only the API server's record of who set
-// which field tells our cordon from the one that an administrator has set since.
+// Someone took the taint of a removal off two nodes while Bellows was down, and cluster-autoscaler left its taint on two
+// more. Only the API server's record of who set which field tells an autoscaler's cordon from an administrator's.
 func TestRealControllersALeftoverCordonIsLiftedOnlyIfItIsStillOurs(t *testing.T) {
 	t.Parallel()
 	c := rig.New(t)
 	api := bothAPIs[0]
-	group := c.Machines(api).Add(rig.Group{Name: "std", Min: 2, Max: 3, Replicas: 2})
-	ours, theirs := group.Nodes()[0], group.Nodes()[1]
+	group := c.Machines(api).Add(rig.Group{Name: "std", Min: 4, Max: 5, Replicas: 4})
+	ours, theirs, upstreams, cordonedFirst := group.Nodes()[0], group.Nodes()[1], group.Nodes()[2], group.Nodes()[3]
 	patch := func(node, manager, body string) {
 		t.Helper()
 		n := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node}}
@@ -110,14 +110,19 @@ func TestRealControllersALeftoverCordonIsLiftedOnlyIfItIsStillOurs(t *testing.T)
 	patch(theirs, "bellows", marked)
 	patch(theirs, "kubectl", `{"spec":{"unschedulable":false}}`)
 	patch(theirs, "kubectl", `{"spec":{"unschedulable":true}}`)
+	const tainted = `{"spec":{"unschedulable":true,"taints":[{"key":"ToBeDeletedByClusterAutoscaler","value":"1700000000","effect":"NoSchedule"}]}}`
+	patch(upstreams, "cluster-autoscaler", tainted)
+	patch(cordonedFirst, "kubectl", `{"spec":{"unschedulable":true}}`)
+	patch(cordonedFirst, "cluster-autoscaler", tainted)
 
 	c.Autoscale(upstreamIdentity(t, c, api.Role()), provider(api))
 
-	c.Eventually("both annotations gone, and only the administrator's cordon left", func() error {
+	c.Eventually("every mark gone, and only the administrator's cordons left", func() error {
 		var errs []error
 		for _, n := range c.Nodes() {
 			errs = append(errs, rig.Equal(n.Annotations["bellows.io/removal"], ""))
-			errs = append(errs, rig.Equal(n.Spec.Unschedulable, n.Name == theirs))
+			errs = append(errs, rig.Equal(slices.ContainsFunc(n.Spec.Taints, closing), false))
+			errs = append(errs, rig.Equal(n.Spec.Unschedulable, n.Name == theirs || n.Name == cordonedFirst))
 		}
 		return errors.Join(errs...)
 	})
