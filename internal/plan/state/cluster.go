@@ -55,7 +55,7 @@ type Group struct {
 	listed                     *cluster.Group // as the provider lists it
 	Memory                     GroupMemory
 	provisionTime, startupTime time.Duration
-	slowestBoot                time.Duration // the usual boot time of the slowest group; zero if none is known
+	slowestBoot                time.Duration // see findSlowestBoots; zero if no group has been seen to boot
 
 	Nodes   []*Node
 	joining []*Node   // in no group yet, but like one of its machines
@@ -116,14 +116,12 @@ func New(in Input) *Cluster {
 			c.unidentified = n.Created
 		}
 	}
-	slowest := 0
 	for _, g := range c.Groups {
-		slowest = max(slowest, g.Memory.BootSeconds)
-	}
-	for _, g := range c.Groups {
-		g.slowestBoot = time.Duration(slowest) * time.Second
 		c.findJoining(g, resembling)
 		c.buildTemplate(g)
+	}
+	c.findSlowestBoots()
+	for _, g := range c.Groups {
 		c.countMachines(g, resembling)
 	}
 	c.surveyClusters()

@@ -65,6 +65,25 @@ func (g *Group) hasGPUs() bool {
 	return g.NewNode != nil && (g.NewNode.GPUType != "" || g.NewNode.Allocatable.GPUs() > 0)
 }
 
+// findSlowestBoots gives each group the usual boot time of the slowest one. A group with GPUs stands in for one without
+// only if there is no other.
+func (c *Cluster) findSlowestBoots() {
+	var all, withoutGPUs int
+	for _, g := range c.Groups {
+		all = max(all, g.Memory.BootSeconds)
+		if !g.hasGPUs() {
+			withoutGPUs = max(withoutGPUs, g.Memory.BootSeconds)
+		}
+	}
+	for _, g := range c.Groups {
+		seconds := all
+		if !g.hasGPUs() && withoutGPUs > 0 {
+			seconds = withoutGPUs
+		}
+		g.slowestBoot = time.Duration(seconds) * time.Second
+	}
+}
+
 // patience is how long a machine may take before it is overdue: twice the usual boot time. For a group that has never
 // been seen to boot, it is a guess from the slowest group that has.
 func (g *Group) patience(made bool) time.Duration {
@@ -78,10 +97,12 @@ func (g *Group) patience(made bool) time.Duration {
 		patience = g.provisionTime / 3
 	case g.hasGPUs() && made:
 		patience = max(4*g.slowestBoot, g.provisionTime*2/3)
-	case g.hasGPUs() || made:
+	case made:
 		patience = 4 * g.slowestBoot
+	case g.hasGPUs():
+		patience = min(4*g.slowestBoot, g.provisionTime/3)
 	default:
-		patience = 2 * g.slowestBoot
+		patience = min(2*g.slowestBoot, g.provisionTime/3)
 	}
 	return max(patience, leastPatience)
 }
