@@ -58,6 +58,34 @@ type pdbUse struct {
 type moved struct {
 	first time.Time
 	last  *cluster.Pod
+	// bound is how many of its pods had a node before the first, if others were unschedulable even then. Otherwise it
+	// is zero.
+	bound int
+}
+
+func newMoved(s *cluster.Snapshot, owner cluster.Owner, now time.Time) *moved {
+	m := &moved{first: now}
+	if slices.ContainsFunc(s.Pending, func(p *cluster.Pod) bool { return p.Owner == owner && p.Unschedulable }) {
+		m.bound = boundPods(s, owner)
+	}
+	return m
+}
+
+// madeUp reports whether pods that were waiting already have taken the places of the evicted ones. They are ahead of
+// the replacements in the scheduler's queue, and the workload is none the worse for it.
+func (m *moved) madeUp(s *cluster.Snapshot) bool {
+	return m.bound > 0 && boundPods(s, m.last.Owner) >= m.bound
+}
+
+func boundPods(s *cluster.Snapshot, owner cluster.Owner) (n int) {
+	for _, node := range s.Nodes {
+		for _, p := range node.Pods {
+			if p.Owner == owner && !p.Terminating() {
+				n++
+			}
+		}
+	}
+	return n
 }
 
 // unshown is how many of our evictions the PDB's status may not show yet.
@@ -178,7 +206,11 @@ func (c *Controller) evictable(r *removal, p *cluster.Pod) bool {
 }
 
 func (c *Controller) evictMove(r *removal, m plan.Move) {
-	p, asked := m.Pod, c.now
+	p := m.Pod
+	history := c.drains.owners[p.Owner]
+	if history == nil {
+		history = newMoved(c.store.Snapshot(), p.Owner, c.now)
+	}
 	why := cluster.Findingf(m.Reason, "%s leaves %s", p.Key, r.node)
 	if m.To != "" {
 		why.Message += ", and its replacement is expected on " + m.To
@@ -213,7 +245,7 @@ func (c *Controller) evictMove(r *removal, m plan.Move) {
 		r.leaving = append(r.leaving, terminating)
 		if m.To != "" && p.Owner != (cluster.Owner{}) {
 			if c.drains.owners[p.Owner] == nil {
-				c.drains.owners[p.Owner] = &moved{first: asked}
+				c.drains.owners[p.Owner] = history
 			}
 			c.drains.owners[p.Owner].last = terminating
 		}
@@ -324,7 +356,7 @@ func (c *Controller) watchReplacements() {
 		p := s.Pending[i]
 		m := d.owners[p.Owner]
 		if m == nil || !p.Unschedulable || p.Created.Before(m.first.Add(-clockSlack)) ||
-			p.Created.After(m.last.Deadline.Add(endMargin)) {
+			p.Created.After(m.last.Deadline.Add(endMargin)) || m.madeUp(s) {
 			continue
 		}
 		d.unschedulable = true
