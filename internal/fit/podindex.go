@@ -13,9 +13,10 @@ type class struct {
 	*cluster.Class
 
 	// Where its pods are: the Snapshot's, as a chain through podIndex.spots, then the what-ifs in force.
-	last  int32
-	moves []spot
-	pods  int32 // how many that makes
+	last   int32
+	moves  []spot
+	pods   int32 // how many that makes
+	survey int   // the one that found the Snapshot's, or 0
 
 	pickers       []*selector
 	selectorsSeen int
@@ -44,14 +45,15 @@ func (c *class) note(id NodeID, p *cluster.Pod, delta int32) {
 func (c *class) forget() { c.moves = c.moves[:len(c.moves)-1] }
 
 // podIndex finds the pods of a class, and the classes with a label, without a walk over the cluster. It covers the
-// Snapshot's nodes as they are needed. Before a tally is made, every node that may hold a pod for it is surveyed, so
-// the nodes that are surveyed later change no tally.
+// Snapshot's classes as they are needed. Before a tally is made, every class that may count in it is surveyed, so the
+// classes that are surveyed later change no tally.
 type podIndex struct {
 	classes  map[*cluster.Class]*class
 	all      []*class
 	spots    []spot
-	surveyed Set
 	surveys  int
+	looks    int // at sketches and pods, in all surveys
+	complete bool
 
 	searches int
 	byAnchor map[anchor][]*class // of all[:indexed]
@@ -71,35 +73,55 @@ func (e *Engine) class(of *cluster.Class) *class {
 	return c
 }
 
-// surveysBeforeAll is about how many looks at every node's sketch cost as much as surveying them all.
-const surveysBeforeAll = 32
+// looksForAll is about how many looks at a sketch or a pod's traits cost as much as indexing one node's pods.
+const looksForAll = 500
 
-// survey adds to the pod index the nodes whose sketches have a trait from each list. The lists are made only if needed.
+// survey adds to the pod index the classes that have a trait from each list. Once that has cost as much as adding all
+// would, it adds all. The lists are made only if needed.
 func (e *Engine) survey(traits func() [][]cluster.Trait) {
 	x := &e.podIndex
-	if x.surveys > surveysBeforeAll {
+	if x.complete {
 		return
 	}
 	var lists [][]cluster.Trait
-	x.surveys++
-	if x.surveys <= surveysBeforeAll {
+	if x.looks < looksForAll*len(e.snap.Nodes) {
 		lists = traits()
 	}
+	x.surveys++
+	x.complete = len(lists) == 0
 	x.spots = grown(x.spots, 0)
+	x.looks += len(e.snap.Nodes)
 	for i, n := range e.snap.Nodes {
 		sketch := e.snap.Sketch(i)
-		lacks := func(list []cluster.Trait) bool { return sketch != nil && !sketch.MayHave(list) }
-		if x.surveyed.Has(NodeID(i)) || slices.ContainsFunc(lists, lacks) {
+		if sketch != nil && slices.ContainsFunc(lists, func(list []cluster.Trait) bool { return !sketch.MayHave(list) }) {
 			continue
 		}
-		x.surveyed.Add(NodeID(i))
+		x.looks += len(n.Pods)
 		for _, p := range n.Pods {
-			c, s := e.class(p.Class), spotOf(NodeID(i), p, +1)
+			if !mayHave(p.Class, lists) {
+				continue
+			}
+			c := e.class(p.Class)
+			if c.survey != 0 && c.survey != x.surveys {
+				continue
+			}
+			s := spotOf(NodeID(i), p, +1)
 			s.before, c.last = c.last, int32(len(x.spots))
 			x.spots = append(x.spots, s)
+			c.survey = x.surveys
 			c.pods++
 		}
 	}
+}
+
+// mayHave reports whether a class has a trait from each list, or has not had its traits worked out.
+func mayHave(c *cluster.Class, lists [][]cluster.Trait) bool {
+	for _, list := range slices.Backward(lists) { // the namespace, which says least, comes first
+		if !slices.ContainsFunc(list, func(t cluster.Trait) bool { return slices.Contains(c.Traits, t) }) {
+			return len(c.Traits) == 0
+		}
+	}
+	return true
 }
 
 // traits lists what a pod must have for the selector to pick it: one trait from each list.

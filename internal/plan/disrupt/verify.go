@@ -14,8 +14,10 @@ import (
 const (
 	// simulations is how many orders and tie-breaks a drain must survive. One replay is only one sample.
 	simulations = 4
-	// simulationLimit, in pods placed, cuts that number for the largest drains, where chance evens out.
+	// simulatedPods, in pods placed, cuts that number for the largest drains, where chance evens out.
 	simulatedPods = 20_000
+	// previewPods takes its place while no drain is due. Such a plan evicts nothing, and is made again at every scan.
+	previewPods = 1000
 )
 
 // simulateDrains drains the chosen nodes, after the nodes that are leaving already, with the scheduler's scores. It
@@ -34,7 +36,11 @@ func (r *Round) simulateDrains(leaving, chosen []*Candidate) []*Candidate {
 		r.Sim.Close(v.Node.ID)
 	}
 	// The last simulation is in the order of the plan, and gives the moves that are shown.
-	for seed := min(simulations, 1+simulatedPods/pods) - 1; seed >= 0; seed-- {
+	most := simulatedPods
+	if !slices.ContainsFunc(chosen, func(c *Candidate) bool { return len(c.Movable) > 0 && r.Timers(c) == nil }) {
+		most = previewPods
+	}
+	for seed := min(simulations, 1+most/pods) - 1; seed >= 0; seed-- {
 		stranded := r.drain(leaving, chosen, among, uint64(seed))
 		if len(stranded) == 0 {
 			continue
