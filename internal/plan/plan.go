@@ -146,9 +146,8 @@ type ScaleDownPlan struct {
 	UsesNewNodes bool
 	// NextScaleDown is when a timer could change this half with no change in the cluster. Zero is never.
 	NextScaleDown time.Time
-	// Capped says that nodes were deferred for the work limit. Partial says that consolidation reached that or another
-	// limit, so that a later plan may find more to save.
-	Capped, Partial bool
+	// Partial says that consolidation reached its work limit or a limit on new nodes, so that a later plan may save more.
+	Partial bool
 
 	// These are for the Memory: the unneeded timers of the nodes that we have tainted, and consolidation's target.
 	TaintedSince map[string]time.Time

@@ -9,15 +9,17 @@
 // less that of the nodes that it adds, less a disruption cost for each pod that moves. A decision has four steps:
 //
 //  1. Work out what removing each candidate would gain (consolidate.go).
-//  2. Start from the previous target fleet or from what plain scale-down would remove, whichever gains more. A target
-//     that still works is kept as it is until the pods, the groups or the flags change (target.go).
-//  3. Change the fleet for as long as it gains: remove a node, swap nodes for those of another group, merge several
-//     into one, or add one to make room for swaps (improve.go). A change counts only if it keeps within every limit
-//     (fleet.go), and its drains succeed in each of several simulations of the scheduler (drain.go).
+//  2. Start from the previous target fleet or from the nodes that can go with no new node, whichever gains more. A
+//     target that still works is kept as it is until the pods, the groups or the flags change (target.go).
+//  3. Change the fleet for as long as it gains: remove many nodes or one, swap nodes for those of other groups, merge
+//     several into one, or add one to make room for swaps (improve.go). A change counts only if it keeps within every
+//     limit (fleet.go), and its drains succeed in each of several simulations of the scheduler (drain.go).
 //  4. Announce the nodes that the target removes, which starts their timers. Once they are due, add the new nodes. The
 //     drains wait until those are ready (advance.go).
 //
-// The work limit counts scored nodes and not time, so the same input always gives the same plan.
+// A simulation costs as much as the pods that it moves, so a large cluster can afford only a few. Arithmetic picks the
+// fleets that are worth one (capacity.go), and a change that gains little is made several times over before it is tried.
+// The work limit counts pods placed and not time, so the same input always gives the same plan.
 //
 // # An example
 //

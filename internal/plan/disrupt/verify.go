@@ -36,11 +36,7 @@ func (r *Round) simulateDrains(leaving, chosen []*Candidate) []*Candidate {
 		r.Sim.Close(v.Node.ID)
 	}
 	// The last simulation is in the order of the plan, and gives the moves that are shown.
-	most := simulatedPods
-	if !slices.ContainsFunc(chosen, func(c *Candidate) bool { return len(c.Movable) > 0 && r.Timers(c) == nil }) {
-		most = previewPods
-	}
-	for seed := min(simulations, 1+most/pods) - 1; seed >= 0; seed-- {
+	for seed := r.simulationsOf(chosen, pods) - 1; seed >= 0; seed-- {
 		stranded := r.drain(leaving, chosen, among, uint64(seed))
 		if len(stranded) == 0 {
 			continue
@@ -60,6 +56,17 @@ func (r *Round) simulateDrains(leaving, chosen []*Candidate) []*Candidate {
 		})
 	}
 	return chosen
+}
+
+// simulationsOf is how many times the drains of so many pods are simulated. Consolidation may keep the nodes that are
+// chosen now until they are due, so its plans are never mere previews.
+func (r *Round) simulationsOf(chosen []*Candidate, pods int) int {
+	full, preview := min(simulations, 1+simulatedPods/pods), 1+previewPods/pods
+	due := func(c *Candidate) bool { return len(c.Movable) > 0 && r.Timers(c) == nil }
+	if preview >= full || r.State.Options.Consolidate.Enabled || slices.ContainsFunc(chosen, due) {
+		return full
+	}
+	return preview
 }
 
 type eviction struct {

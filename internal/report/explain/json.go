@@ -111,7 +111,7 @@ func Summarize(v *report.View) Summary {
 	return Summary{
 		Nodes: len(s.Nodes), Pods: pods, Pending: len(s.Pending), Paused: s.Pause.Active(v.Time),
 		HourlyCost: b.Now, PlannedHourlyCost: b.Planned, CostEstimated: b.Estimated,
-		Partial: v.Plan.Capped || v.Plan.Partial || deferred > 0, Deferred: deferred,
+		Partial: v.Plan.Partial || deferred > 0, Deferred: deferred,
 	}
 }
 
