@@ -11,6 +11,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	ct "github.com/bellows-autoscaler/bellows/internal/cluster/clustertest"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/plan/state"
 	"github.com/bellows-autoscaler/bellows/internal/planner"
 )
 
@@ -123,5 +124,27 @@ func BenchmarkPlanAndSaving(b *testing.B) {
 			}
 			b.ReportMetric(finalCost(b, p)/floor, "floors")
 		})
+	}
+}
+
+func TestANodeWaitsBehindALongBacklogOfDrainsUnlessItIsEmpty(t *testing.T) {
+	w := newWorld(t)
+	w.group("g", "16", "64Gi", 30)
+	w.memory.Removals = map[string]*state.Removal{}
+	for i := range 11 {
+		node := fmt.Sprint("g-", i+1)
+		w.app(node, "10m", "1Mi", slices.Repeat(on(node), 100))
+		w.node(node).Spec.Taints = []corev1.Taint{{Key: cluster.HardTaint, Effect: corev1.TaintEffectNoSchedule}}
+		w.memory.Removals[node] = &state.Removal{Phase: state.Queued}
+	}
+	w.app("web", "1", "1Gi", on("g-12"))
+	p := w.decide(0)
+	wantFinding(t, verdictOn(t, p, "g-12").Finding, plan.ReasonDeferred)
+	if len(p.Disruptions) == 0 {
+		t.Error("no empty node is unneeded")
+	}
+	w.memory.Removals["g-1"].Overdue = true
+	if v := verdictOn(t, w.decide(0), "g-12"); v.Reason == plan.ReasonDeferred {
+		t.Errorf("behind a shorter backlog: %+v", v.Finding)
 	}
 }

@@ -10,12 +10,19 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/plan/state"
 )
 
+// longBacklog is how many pods the drains under way must have left to move for no further drain to be planned yet.
+const longBacklog = 1000
+
 // Choose returns the candidates that can all go together, and gives the others their verdicts.
 //
 // It first finds a set whose pods fit by bin-packing. Then it simulates the scheduler on the drain, and drops
 // nodes until that succeeds. A chosen node stays in the simulation, tainted, since the scheduler still counts it as a
 // topology domain when it places the chosen node's pods.
 func (r *Round) Choose(candidates []*Candidate) []*Candidate {
+	leaving := r.Leaving()
+	if r.backlog(leaving) > longBacklog {
+		candidates = r.deferNewcomers(candidates)
+	}
 	keepers := slices.Clone(r.Sim.Ready)
 	for _, c := range candidates {
 		keepers.Delete(c.Node.ID)
@@ -33,7 +40,9 @@ func (r *Round) Choose(candidates []*Candidate) []*Candidate {
 		}
 		return wanted[c.Node.ID] != nil
 	})
-	leaving := r.Leaving()
+	if len(candidates) == 0 {
+		return nil
+	}
 	start := r.Sim.Mark()
 	p := &picker{round: r, keepers: keepers, undecided: candidates, guests: map[fit.NodeID][]*cluster.Pod{},
 		size: r.State.LastingTotals()}
@@ -68,10 +77,16 @@ func (r *Round) Checked(chosen []*Candidate) []*Candidate {
 // keepTimers is verify, but lets no new candidate displace a node whose timer runs. Otherwise two nodes of which only one
 // can go may take each other's place at every scan, and neither ever goes.
 func (r *Round) keepTimers(leaving, chosen []*Candidate) []*Candidate {
-	isNew := func(v *Candidate) bool { return !v.Since.Before(r.State.Now) }
-	timed := func(some []*Candidate) []*Candidate { return slices.DeleteFunc(slices.Clone(some), isNew) }
+	timed := func(some []*Candidate) []*Candidate { return slices.DeleteFunc(slices.Clone(some), r.isNew) }
+	old := timed(chosen)
+	// Bin-packing finds a few nodes more than the simulations pass. They are not worth simulating all others again for,
+	// at every scan.
+	const few = 25
+	if free := slices.DeleteFunc(slices.Clone(old), isHeld); few*(len(chosen)-len(old)) <= len(free) {
+		chosen = r.deferNewcomers(chosen)
+	}
 	going := r.verify(leaving, chosen)
-	old, left := timed(chosen), len(timed(going))
+	left := len(timed(going))
 	if left == len(old) || len(old) == len(chosen) {
 		return going
 	}
@@ -79,13 +94,42 @@ func (r *Round) keepTimers(leaving, chosen []*Candidate) []*Candidate {
 	if len(old) <= left {
 		return going
 	}
-	for _, v := range going {
-		if isNew(v) {
-			v.Keep(cluster.Findingf(plan.ReasonDeferred,
-				"it is looked at once the nodes that have been unneeded for longer have gone"))
+	for _, c := range going {
+		if r.isNew(c) {
+			c.Keep(deferred())
 		}
 	}
 	return old
+}
+
+func (r *Round) isNew(c *Candidate) bool { return !c.Since.Before(r.State.Now) }
+
+func isHeld(c *Candidate) bool { return !c.Free() }
+
+func deferred() cluster.Finding {
+	return cluster.Findingf(plan.ReasonDeferred, "it is looked at once the nodes that have been unneeded for longer have gone")
+}
+
+// deferNewcomers leaves to a later plan the candidates that have pods to move, no timer yet and no deadline. It returns
+// the others. A single plan has no later one, and defers none.
+func (r *Round) deferNewcomers(candidates []*Candidate) []*Candidate {
+	return slices.DeleteFunc(slices.Clone(candidates), func(c *Candidate) bool {
+		later := !r.State.Eventually && r.isNew(c) && len(c.Movable) > 0 && c.Proposal.Deadline.IsZero()
+		if later {
+			c.Keep(deferred())
+		}
+		return later
+	})
+}
+
+// backlog counts the pods that our own drains have still to move. Each choice must first find room for them all.
+func (r *Round) backlog(leaving []*Candidate) (pods int) {
+	for _, c := range leaving {
+		if removal := r.State.Memory.Removals[c.Node.Name]; removal != nil && !removal.Overdue {
+			pods += len(c.Movable)
+		}
+	}
+	return pods
 }
 
 // picker picks chosen nodes by first fit.

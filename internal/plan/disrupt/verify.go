@@ -42,7 +42,8 @@ func (r *Round) simulateDrains(leaving, chosen []*Candidate) []*Candidate {
 			continue
 		}
 		// Each node that stays brings room as well as keeping its pods, so only a few of those that failed need to.
-		spared := stranded[:max(1, len(stranded)/4)]
+		// Sparing one in two hundred at least keeps the number of tries from growing with the cluster.
+		spared := stranded[:min(len(stranded), max(1, len(stranded)/4, len(chosen)/200))]
 		for _, at := range spared {
 			at.from.Keep(cluster.Findingf(plan.ReasonTightFit,
 				"its pods fit elsewhere only if packed tightly: placed as the scheduler would place them, %s is left without "+
