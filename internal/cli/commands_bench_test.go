@@ -49,7 +49,7 @@ func BenchmarkCommand(b *testing.B) {
 				{"snapshot-yaml", "snapshot YAML"},
 				{"snapshot-live", "snapshot"},
 				{"simulate", "simulate --duration=20m " + saved},
-				{"simulate-html", "simulate --duration=20m -o html " + saved},
+				{"simulate-html", "simulate --duration=2m -o html " + saved},
 				{"doctor", "doctor --service-account=kube-system/autoscaler -- --cloud-provider=clusterapi"},
 				{"deschedule", "deschedule --dry-run --secure-port=0 --policy-config-file=../../examples/policy.yaml"},
 			} {
