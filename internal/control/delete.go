@@ -233,7 +233,8 @@ func (c *Controller) takenUp(r *removal) {
 	if r.going {
 		return
 	}
-	r.going, c.scaleDown.urgent = true, true
+	r.going = true
+	c.planAgain()
 	if r.record.Action != "" {
 		c.memory.Removed(r.group, c.now)
 		c.noteRemoved(r)

@@ -181,7 +181,11 @@ func compact(live []corev1.Pod, n *cluster.Node, v cluster.Version) []*cluster.P
 
 // judge has the planner rule on the pods of the last re-read, and reports whether the node is free of them.
 func (c *Controller) judge(r *removal) bool {
-	left := c.planner.Recheck(c.input(), r.node, r.seen)
+	var vouched []plan.Move
+	if t := &c.drains.turn; r.allowed != nil && t.Free && c.now.Before(t.until) { // Pace has just found room for them
+		vouched = r.moves
+	}
+	left := c.planner.Recheck(c.input(), r.node, r.seen, vouched...)
 	if left.Blocked != nil {
 		c.block(r, *left.Blocked)
 		return false

@@ -167,6 +167,9 @@ func (c *Controller) grace(p *cluster.Pod) time.Duration {
 // evictNext evicts the hardest pod that can go now, of the lowest band that is still there. A node's evictions go one
 // after the other, which keeps their order and lets a pause take hold between any two.
 func (c *Controller) evictNext(r *removal) {
+	if c.drains.turn.resting {
+		return
+	}
 	lowest, next := c.lowestBand(r), -1
 	if !c.drains.tainting && !c.drains.unschedulable {
 		next = slices.IndexFunc(r.moves, func(m plan.Move) bool { return c.band(m.Pod) == lowest && c.evictable(r, m.Pod) })

@@ -87,7 +87,7 @@ func (c *Controller) choose(due plan.Disruption, tainted *time.Time) {
 	r := c.track(n, strconv.FormatInt(c.now.Unix(), 10))
 	r.Cause, r.Batch = due.Reason, due.Batch
 	r.record = c.removalRecord(due)
-	r.tainted = tainted
+	r.tainted, r.moves = tainted, due.Moves
 	r.untouched = true
 }
 
@@ -103,7 +103,10 @@ func (c *Controller) recheckChosen() {
 			c.before(c.now.Add(time.Millisecond))
 			return
 		}
-		work := c.planner.Recheck(c.input(), r.node, c.store.Snapshot().Node(r.node).Pods)
+		if len(c.store.Snapshot().Pending) > 0 { // they may take the room that the plan found
+			r.moves = nil
+		}
+		work := c.planner.Recheck(c.input(), r.node, c.store.Snapshot().Node(r.node).Pods, r.moves...)
 		r.expect(work)
 		switch {
 		case work.Blocked != nil:
@@ -144,7 +147,15 @@ func (c *Controller) end(r *removal) {
 	r.Phase = state.Ended
 	delete(c.memory.Removals, r.node)
 	c.scaleUp.stale, c.scaleDown.stale = true, true
-	c.scaleDown.urgent = c.scaleDown.urgent || !r.untouched
+	if !r.untouched {
+		c.planAgain()
+	}
+}
+
+// planAgain asks for a scale-down plan at once, unless removals still wait their turn. Then the next scan will do.
+func (c *Controller) planAgain() {
+	waiting := c.count(func(r *removal) bool { return r.Phase <= state.Queued })
+	c.scaleDown.stale, c.scaleDown.urgent = true, c.scaleDown.urgent || waiting == 0
 }
 
 // stopped says why nothing may be disrupted, or returns nil.
@@ -188,6 +199,7 @@ func (c *Controller) stepRemovals() {
 				c.stepDrain(r)
 			}
 		}
+		c.restIfIdle()
 		c.deleteCleared()
 	}
 	for _, r := range c.removals {

@@ -74,3 +74,14 @@ func TestADrainEndsWhenItsPDBWillNotRecover(t *testing.T) {
 		})
 	}
 }
+
+// Between re-reads the places of a drain's pods are vouched for, which must not outlast the room.
+func TestASlowDrainEndsBeforeItEvictsAPodWhoseRoomHasGone(t *testing.T) {
+	w := newSpentPDB(t, func(w *world) {
+		w.in(20*time.Second, func() { w.pod("db-1", "base", "64") })
+		w.in(30*time.Second, func() { w.budget(1) })
+	})
+	w.run(time.Minute)
+	w.want("evict remove", "evict web-1")
+	w.wantOpen("n1")
+}

@@ -19,6 +19,8 @@ const (
 	turnLife = time.Second
 	// creationTime is how long a replacement may take to show once the evicted pod has gone, and then to be bound.
 	creationTime = 5 * time.Second
+	// restTime is how long drains that can evict nothing are left alone, however much else happens.
+	restTime = 250 * time.Millisecond
 )
 
 // turnState says which of the draining nodes' pods may be evicted.
@@ -28,6 +30,8 @@ type turnState struct {
 	until     time.Time // when the Turn is to be worked out again
 	evictable int       // how many pods were, when it was
 	roomy     bool      // the last one was Free
+	resting   bool      // since restUntil has yet to come
+	restUntil time.Time
 	// expected are the evictions whose replacements have not been bound yet.
 	expected []*awaitedPod
 }
@@ -66,10 +70,14 @@ func (c *Controller) bound(s *awaitedPod) bool {
 func (c *Controller) takeTurn() {
 	t := &c.drains.turn
 	t.expected = slices.DeleteFunc(t.expected, c.bound)
-	if c.drains.tainting || c.drains.unschedulable || t.Free && c.now.Before(t.until) {
+	t.resting = c.before(t.restUntil)
+	if t.resting || c.drains.tainting || c.drains.unschedulable || t.Free && c.now.Before(t.until) {
 		return
 	}
 	d, evictable := c.toPlace()
+	if evictable == 0 && len(d.Draining) > 0 {
+		t.restUntil = c.now.Add(restTime)
+	}
 	if t.Pod != nil && evictable == t.evictable && c.before(t.until) {
 		return
 	}
@@ -100,6 +108,15 @@ func (c *Controller) takeTurn() {
 		c.before(c.now.Add(turnLife))
 	default:
 		t.Turn = turn
+	}
+}
+
+// restIfIdle starts a rest if every drain was free to evict, and none could.
+func (c *Controller) restIfIdle() {
+	t := &c.drains.turn
+	busy := c.count(func(r *removal) bool { return r.Phase == state.Draining && r.busy })
+	if t.Free && !t.resting && busy == 0 && !c.now.Before(c.drains.exhaustAt) {
+		t.restUntil = c.now.Add(restTime)
 	}
 }
 

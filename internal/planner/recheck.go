@@ -12,10 +12,11 @@ import (
 
 // A Plan may be stale by the time that it is carried out, so the controller asks these before each step.
 
-// Recheck judges a removal in progress again, given the pods that are really on the node.
-func (p Planner) Recheck(in state.Input, node string, pods []*cluster.Pod) disrupt.Remaining {
+// Recheck judges a removal in progress again, given the pods that are really on the node. Vouched are
+// moves whose pods are known to have room still, so that no place is sought for them again.
+func (p Planner) Recheck(in state.Input, node string, pods []*cluster.Pod, vouched ...plan.Move) disrupt.Remaining {
 	c := p.cluster(in)
-	left := disrupt.Recheck(c, p.Gates, node, pods)
+	left := disrupt.Recheck(c, p.Gates, node, pods, vouched)
 	if left.Blocked == nil {
 		left.Blocked = deschedule.CheckDrain(c, c.Node(node), left.Moves)
 	}

@@ -24,8 +24,9 @@ type Remaining struct {
 }
 
 // Recheck judges a removal in progress again, given the pods that are really on the node: the gates, the drain rules,
-// the minimums, and a place for every pod after the demand has had its room.
-func Recheck(c *state.Cluster, gates []Gate, name string, pods []*cluster.Pod) Remaining {
+// the minimums, and a place for every pod after the demand has had its room. The search for places is most of the
+// work, and is left out if every pod is among the moves that the caller vouches for.
+func Recheck(c *state.Cluster, gates []Gate, name string, pods []*cluster.Pod, vouched []plan.Move) Remaining {
 	n := c.Node(name)
 	if n == nil {
 		return Remaining{Blocked: new(cluster.Findingf(plan.ReasonLeaving, "the node is gone"))}
@@ -47,6 +48,10 @@ func Recheck(c *state.Cluster, gates []Gate, name string, pods []*cluster.Pod) R
 	if left.Blocked != nil || len(contents.Movable) == 0 {
 		return left
 	}
+	left.Moves = stillValid(vouched, contents.Movable)
+	if left.Moves != nil {
+		return left
+	}
 	// The drains that have begun go first. That is stricter than need be for a batch, in which Pace takes the hardest
 	// pods first from whichever node, and may take those that are tied to a zone before all others.
 	mark := rules.Sim.Mark()
@@ -61,6 +66,21 @@ func Recheck(c *state.Cluster, gates []Gate, name string, pods []*cluster.Pod) R
 		left.Moves, left.Blocked = rules.destinations(n, contents.Movable, false)
 	}
 	return left
+}
+
+// stillValid returns the earlier moves of these very pods, in their order. It is nil if any pod is new or has changed.
+func stillValid(earlier []plan.Move, pods []*cluster.Pod) []plan.Move {
+	var moves []plan.Move
+	for _, p := range pods {
+		i := slices.IndexFunc(earlier, func(m plan.Move) bool { return m.Pod.UID == p.UID && m.Pod.Hash == p.Hash })
+		if i < 0 {
+			return nil
+		}
+		move := earlier[i]
+		move.Pod = p
+		moves = append(moves, move)
+	}
+	return moves
 }
 
 // objection is the first rule that now speaks against a removal.
