@@ -18,18 +18,25 @@ import (
 // namespace. The rest get a brief verdict.
 const mostExplained, explainedPerNamespace = 1000, 10
 
+// mostObjections lowers mostExplained for a controller with many groups, which explains again at every decision.
+const mostObjections = 40_000
+
 // explainStuck gives their verdicts to the pods that get no node. Equivalent pods share one.
 func (d *decision) explainStuck(t *trial, pods []*cluster.Pod) {
 	request := d.catalog.newRequest(t.counts)
 	verdicts := map[plan.Equivalence]plan.PodVerdict{}
 	explained := map[string]int{}
+	most := mostExplained
+	if !d.state.Eventually {
+		most = min(most, mostObjections/max(1, len(d.catalog.Options)))
+	}
 	var brief func(*cluster.Pod) plan.PodVerdict
 	d.Pods = slices.Grow(d.Pods, len(pods))
 	for _, p := range pods {
 		v, known := verdicts[plan.EquivalenceOf(p)]
 		switch {
 		case known:
-		case len(verdicts) < mostExplained, explained[p.Namespace] < explainedPerNamespace, len(d.catalog.Options) == 0:
+		case len(verdicts) < most, explained[p.Namespace] < explainedPerNamespace, len(d.catalog.Options) == 0:
 			v = whyStuck(d.sim, request, p)
 			verdicts[plan.EquivalenceOf(p)] = v
 			explained[p.Namespace]++
@@ -77,12 +84,13 @@ func whyStuck(sim *place.Simulation, request *Request, p *cluster.Pod) plan.PodV
 
 // rejections returns every group's objection to a pod: of those that it would fit if they could grow, and of the rest.
 func rejections(sim *place.Simulation, request *Request, p *cluster.Pod) (cannotGrow, unfit []plan.Rejection) {
+	unfit = make([]plan.Rejection, 0, len(sim.State.Groups))
 	for _, o := range request.catalog.Options {
 		mark := sim.Mark()
 		why := sim.Why(p, sim.Add(o.Group.NewNode))
 		sim.Undo(mark)
 		if why != nil {
-			f := cluster.Findingf(plan.ReasonDoesNotFit, "%s", why.Detail).WithFix("%s", templateFix(o, p))
+			f := cluster.Finding{Reason: plan.ReasonDoesNotFit, Message: why.Detail, Fix: templateFix(o, p)}
 			unfit = append(unfit, *o.Group.Reject(strings.Join(why.Reasons, ", "), f))
 		} else if r := request.Rejection(o); r != nil {
 			cannotGrow = append(cannotGrow, *r)
