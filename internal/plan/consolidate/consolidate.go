@@ -28,6 +28,7 @@ func Source(_ *state.Cluster, c *disrupt.Candidate) *plan.Disruption {
 func Choose(round *disrupt.Round, candidates []*disrupt.Candidate) {
 	defer restorer(round.Sim)()
 	c := newConsolidation(round)
+	outgrown := c.catalog.BlockOutgrown()
 	situation := c.situation(candidates)
 	c.settled = c.reached(situation)
 	candidates = c.worthwhile(candidates, situation)
@@ -36,7 +37,7 @@ func Choose(round *disrupt.Round, candidates []*disrupt.Candidate) {
 		return n.Verdict.Reason == plan.ReasonWantedByPending
 	})
 	s, target := c.chooseTarget(candidates, situation)
-	explainKept(candidates)
+	explainKept(candidates, outgrown)
 	c.advance(s, target)
 }
 
@@ -193,9 +194,12 @@ func runningCost(n *disrupt.Candidate, p *cluster.Pod) float64 {
 }
 
 // explainKept rewords the verdict on a busy node whose pods fit nowhere else. Nothing is wrong with such a node, so its
-// verdict should not read like a fault.
-func explainKept(candidates []*disrupt.Candidate) {
+// verdict should not read like a fault. Outgrown, unless nil, says why some groups could not give them room.
+func explainKept(candidates []*disrupt.Candidate, outgrown *cluster.Finding) {
 	for _, n := range candidates {
+		if n.Verdict.Reason == plan.ReasonNoPlace {
+			n.Verdict.Also = plan.AppendFound(n.Verdict.Also, outgrown)
+		}
 		if v := n.Verdict; n.AboveThreshold && (v.Reason == plan.ReasonNoPlace || v.Reason == plan.ReasonTightFit) {
 			v.Also = slices.Insert(v.Also, 0, v.Finding)
 			v.Finding = cluster.Findingf(plan.ReasonNoCheaperFleet,

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/plan"
 	"github.com/bellows-autoscaler/bellows/internal/plan/state"
 	"github.com/bellows-autoscaler/bellows/internal/text"
 )
@@ -170,4 +171,32 @@ func meanNodes(pods, perNode float64) float64 {
 	}
 	full := math.Floor(pods / perNode)
 	return (full + 1) * (1 - full*perNode/pods/2)
+}
+
+// BlockOutgrown keeps running pods from being moved to the kind of node that steady growth has left behind. Otherwise a
+// large node that is still filling would be replaced by small ones, and be added again minutes later. It blocks the
+// groups that are smaller and dearer for their useful capacity than the last to be scaled up, and says so. Without
+// growth, or without such groups, it returns nil.
+func (c *Catalog) BlockOutgrown() *cluster.Finding {
+	const recheck = 5 * time.Minute // growth ends with no event
+	if len(c.Options) == 0 || c.state.Growth(c.state.Groups) == nil {
+		return nil
+	}
+	last := slices.MaxFunc(c.Options, func(a, b *Option) int {
+		return a.Group.Memory.Actions.Add.Compare(b.Group.Memory.Actions.Add)
+	})
+	useful := func(o *Option) float64 { return max(plan.EstimatedCost(o.Free), 1e-9) }
+	why := cluster.Findingf(plan.ReasonNoCheaperFleet,
+		"demand is growing, so no node that is smaller than those of %s and dearer for its capacity replaces it",
+		last.Group.ID)
+	var blocked *cluster.Finding
+	for _, o := range c.Options {
+		dearer := o.price()/useful(o)*(1-leastStreamSaving) > last.price()/useful(last)
+		if o.Blocked == nil && dearer && useful(o) < useful(last) {
+			o.Blocked = o.Group.Reject(state.NotReadyForScaleUp, why)
+			blocked = &why
+			c.state.Before(c.state.Now.Add(recheck))
+		}
+	}
+	return blocked
 }
