@@ -42,33 +42,33 @@ func Choose(round *disrupt.Round, candidates []*disrupt.Candidate) {
 }
 
 // chooseStart marks the nodes with whose removal the search starts: those that can go with no new node, the dearest for
-// their capacity first. In a new situation it takes what plain scale-down would remove if that gains more, so that
-// consolidation never does worse.
+// their capacity first. In a new situation it takes what plain scale-down would remove if that saves more, so that
+// consolidation starts no dearer.
 func (c *consolidation) chooseStart(candidates []*disrupt.Candidate, situation uint64) {
-	choose := func(among []*disrupt.Candidate) (chosen []*disrupt.Candidate, gain float64) {
+	choose := func(among []*disrupt.Candidate) (chosen []*disrupt.Candidate, saving float64) {
 		going := c.round.Going
 		c.round.Going = maps.Clone(going) // these nodes must not count as going yet
 		chosen = c.round.Choose(among)
 		c.round.Going = going
 		for _, n := range chosen {
-			gain += n.Gain
+			saving += n.Verdict.Price.Hourly + Tidiness
 			n.Keep(cluster.Findingf(plan.ReasonDestination, // replaced if the node is announced
 				"it could go by itself, but the fleet costs less if it stays and takes the pods of others"))
 		}
-		return chosen, gain
+		return chosen, saving
 	}
 	var plain []*disrupt.Candidate
-	plainGain := 0.0
+	plainSaving := 0.0
 	if previous := c.state.Memory.TargetFleet; previous == nil || previous.Situation != situation && !c.draining {
 		mark := c.sim.Mark()
-		plain, plainGain = choose(slices.DeleteFunc(slices.Clone(candidates), func(n *disrupt.Candidate) bool {
+		plain, plainSaving = choose(slices.DeleteFunc(slices.Clone(candidates), func(n *disrupt.Candidate) bool {
 			return n.AboveThreshold
 		}))
 		c.sim.Undo(mark)
 	}
 	c.measure(candidates)
-	start, gain := choose(slices.Clone(candidates))
-	if plainGain > gain {
+	start, saving := choose(slices.Clone(candidates))
+	if plainSaving > saving+Tidiness/2 {
 		start = plain
 	}
 	for _, n := range start {
