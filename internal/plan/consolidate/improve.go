@@ -182,6 +182,9 @@ func (s *search) replacements(f, short fleet, shrunk int) (found []fleet) {
 // merge adds one node, and then removes as many others as it can, from any pools.
 func (s *search) merge(f fleet) fleet {
 	for _, i := range s.bestValuePools(f) {
+		if price := s.pools[i].price(); price > 0 && price < s.leastStep(f) {
+			continue // in so large a fleet, one node makes no difference that is worth a simulation for each that goes
+		}
 		next := f.with(i, 1)
 		removed := 0
 		for _, j := range s.shrinkablePools(f) {
