@@ -126,7 +126,7 @@ func (c *Cluster) Growth(groups []*Group) *Growth {
 	var first point
 	var largest Load
 	rises := 0
-	for i := len(samples) - 1; i >= 0; i-- {
+	for i := range slices.Backward(samples) {
 		step := points[i+1].plus(points[i].Load, -1)
 		if step.Size() > 0 {
 			rises++

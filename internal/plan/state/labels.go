@@ -26,7 +26,8 @@ func (c *Cluster) commonArchitecture() string {
 	all, workers := sets.New[string](), sets.New[string]()
 	var worker string // the architecture of the last worker, which most nodes share
 	for i, n := range c.Snapshot.Nodes {
-		arch, controlPlane := "", false
+		var arch string
+		var controlPlane bool
 		if sketch := c.Snapshot.Sketch(i); sketch != nil {
 			arch, controlPlane = sketch.Architecture, sketch.ControlPlane
 		} else {
