@@ -74,6 +74,9 @@ func (c *Controller) takeTurn() {
 	if t.resting || c.drains.tainting || c.drains.unschedulable || t.Free && c.now.Before(t.until) {
 		return
 	}
+	if !t.roomy && len(t.expected) > 0 {
+		return
+	}
 	d, evictable := c.toPlace()
 	if evictable == 0 && len(d.Draining) > 0 {
 		t.restUntil = c.now.Add(restTime)
@@ -85,7 +88,7 @@ func (c *Controller) takeTurn() {
 		t.Then = nil
 	}
 	t.Turn = disrupt.Turn{Then: t.Then}
-	if evictable == 0 || !t.roomy && len(t.expected) > 0 {
+	if evictable == 0 {
 		return
 	}
 	if c.now.Before(t.until) && t.follow(d) {

@@ -77,6 +77,9 @@ func (s *search) strandedPods(f fleet) []*cluster.Pod {
 
 // assignMoves gives the nodes that a fleet removes their Moves, from the first trial in which every pod finds a node.
 func (s *search) assignMoves(f fleet) {
+	if s.moved(f) == 0 {
+		return
+	}
 	defer s.sim.Undo(s.sim.Mark())
 	d := s.prepareDrains(f)
 	for i := range mostTrials * len(d.orders) {
