@@ -20,7 +20,7 @@ import (
 )
 
 var (
-	seeds     = flag.Uint64("seeds", 0, "how many seeds TestOrdinaryClusters plays")
+	seeds     = flag.Uint64("seeds", 500, "how many seeds TestOrdinaryClusters plays")
 	firstSeed = flag.Uint64("from", 1, "the first of them")
 	onlySeed  = flag.Uint64("seed", 0, "play only this seed")
 	writeTo   = flag.String("write", "", "with -seed, write its scenario to this `file`")
