@@ -345,6 +345,12 @@ var fixes = []struct {
 			brokenNode(s.node("std-1"))
 		}
 	}},
+	{plan.ReasonNotReplaceable, "std", "raise the maximum of std by 1", plan.ReasonHealthy, func(s *scene) {
+		g := s.group("std", "4", "16Gi", 1)
+		g.Min, g.Max = 2, either(s, 2, 3)
+		g.Instances[0].Owner = "ours"
+		addMachine(g, cluster.Instance{ID: "m", Owner: "ours", State: cluster.Failed})
+	}},
 	{plan.ReasonGroupUnhealthy, "std", "--max-total-unready-percentage", plan.ReasonNodesNotReady, func(s *scene) {
 		s.start("then --max-total-unready-percentage=100").group("other", "4", "16Gi", 20)
 		s.group("std", "4", "16Gi", 4, brokenNode)
