@@ -7,21 +7,22 @@ import (
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// halfEmpty is a cluster in which every other node can go, and each workload has a PDB that allows one disruption.
-type halfEmpty struct{ nodes, podsPerNode, pdbs int }
+// shrinking is a cluster in which some nodes can go, and each workload has a PDB that allows one disruption.
+type shrinking struct{ nodes, going, podsPerNode, pdbs int }
 
 // build returns the cluster with a scheduler that takes the nodes that stay in turn. A replacement is ready after 30 s.
-func (h halfEmpty) build(t testing.TB) *world {
+func (h shrinking) build(t testing.TB) *world {
 	var going []string
-	for i := range h.nodes / 2 {
+	for i := range h.going {
 		going = append(going, fmt.Sprint("n", i))
 	}
 	w := newFleet(t, going...)
-	for i := range going {
+	for i := range h.nodes - h.going {
 		w.putNode(newNode(fmt.Sprint("base", i), "4"))
 	}
 	allow := func(app string, allowed int32) {
@@ -38,8 +39,12 @@ func (h halfEmpty) build(t testing.TB) *world {
 		w.put(&appsv1.ReplicaSet{ObjectMeta: meta(app), Spec: appsv1.ReplicaSetSpec{Replicas: new(int32(3))}})
 		allow(app, 1)
 	}
-	for i := range len(going) * h.podsPerNode {
-		w.pod(fmt.Sprintf("app%d-%d", i%h.pdbs, i), going[i/h.podsPerNode], "10m")
+	for i := range h.going * h.podsPerNode {
+		w.pod(fmt.Sprintf("app%d-%d", i%h.pdbs, i), going[i/h.podsPerNode], "10m", func(p *corev1.Pod) {
+			p.ResourceVersion = fmt.Sprint(i + 1)
+		})
+	}
+	for i := range (h.nodes - h.going) * h.podsPerNode {
 		w.pod(fmt.Sprintf("app%d-stays%d", i%h.pdbs, i), fmt.Sprint("base", i/h.podsPerNode), "10m")
 	}
 	w.after = func(call string) error {
@@ -58,11 +63,14 @@ func (h halfEmpty) build(t testing.TB) *world {
 	return w
 }
 
-// BenchmarkDrainsUnderPDBs removes half of a cluster's nodes. Its loop-ms leaves out the fake cluster, and the
+// BenchmarkDrainsUnderPDBs removes every node that can go. Its loop-ms leaves out the fake cluster, and the
 // scale-down plans that are made beside the loop.
 func BenchmarkDrainsUnderPDBs(b *testing.B) {
-	for _, h := range []halfEmpty{{100, 3, 15}, {100, 30, 15}, {100, 30, 150}, {1000, 3, 150}} {
-		b.Run(fmt.Sprintf("nodes=%d,pods=%d,pdbs=%d", h.nodes, h.nodes*h.podsPerNode, h.pdbs), func(b *testing.B) {
+	for _, h := range []shrinking{
+		{100, 50, 3, 15}, {100, 50, 30, 15}, {100, 50, 30, 150}, {1000, 50, 3, 15}, {1000, 500, 3, 150},
+	} {
+		name := fmt.Sprintf("nodes=%d,going=%d,pods=%d,pdbs=%d", h.nodes, h.going, h.nodes*h.podsPerNode, h.pdbs)
+		b.Run(name, func(b *testing.B) {
 			var loop time.Duration
 			for b.Loop() {
 				w := h.build(b)

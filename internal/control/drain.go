@@ -54,6 +54,7 @@ type drain struct {
 	readAt   time.Time // zero once the re-read has been acted on
 	nextRead time.Time
 	seen     []*cluster.Pod // by the last re-read
+	versions []string       // the resourceVersion of each of those
 	// clear says that the last re-read found nothing to evict or wait for, and that the Node says markDeleting.
 	clear bool
 
@@ -147,7 +148,7 @@ func (c *Controller) reread(r *removal, stage markStage) {
 		case errors.Is(err, errNodeGone), errors.Is(err, errTaintLifted):
 			c.fail(r, cluster.Findingf(ReasonNodeChanged, "%s has changed: %v", name, err))
 		case err == nil:
-			r.seen = compact(s.pods, n, c.store.Snapshot().Version)
+			r.see(s.pods, n, c.store.Snapshot().Version)
 			r.retry = retries{}
 			r.readAt = c.now
 			r.nextRead = c.now.Add(readInterval)
@@ -160,10 +161,17 @@ func (c *Controller) reread(r *removal, stage markStage) {
 	})
 }
 
-// compact shares the Snapshot's classes where it can, since the planner works by class.
-func compact(live []corev1.Pod, n *cluster.Node, v cluster.Version) []*cluster.Pod {
-	var pods []*cluster.Pod
+// see takes the pods of a re-read. It keeps those that have not changed since the last, and shares the Snapshot's
+// classes where it can, since the planner works by class.
+func (d *drain) see(live []corev1.Pod, n *cluster.Node, v cluster.Version) {
+	earlier, versions := d.seen, d.versions
+	d.seen, d.versions = nil, nil
 	for i := range live {
+		version := live[i].ResourceVersion
+		if k := slices.Index(versions, version); k >= 0 && version != "" && earlier[k].UID == live[i].UID {
+			d.seen, d.versions = append(d.seen, earlier[k]), append(d.versions, version)
+			continue
+		}
 		p := cluster.NewPod(&live[i], v)
 		if p == nil {
 			continue
@@ -174,9 +182,8 @@ func compact(live []corev1.Pod, n *cluster.Node, v cluster.Version) []*cluster.P
 			}
 			p.Class = known.Class
 		}
-		pods = append(pods, p)
+		d.seen, d.versions = append(d.seen, p), append(d.versions, version)
 	}
-	return pods
 }
 
 // judge has the planner rule on the pods of the last re-read, and reports whether the node is free of them.

@@ -33,6 +33,9 @@ type drainState struct {
 	pdbs   map[string]*pdbUse
 	owners map[cluster.Owner]*moved
 	turn   turnState
+	// covering is the cache of pdbsOf, which holds for one Snapshot.
+	covering   map[*cluster.Class][]*cluster.PDB
+	coveringIn *cluster.Snapshot
 
 	// No eviction starts while a taint is being written, so that no pod is scheduled on the next node to go, or while a
 	// replacement is unschedulable.
@@ -43,7 +46,9 @@ type drainState struct {
 }
 
 func newDrainState() drainState {
-	return drainState{pdbs: map[string]*pdbUse{}, owners: map[cluster.Owner]*moved{}}
+	return drainState{
+		pdbs: map[string]*pdbUse{}, owners: map[cluster.Owner]*moved{}, covering: map[*cluster.Class][]*cluster.PDB{},
+	}
 }
 
 // pdbUse is our use of one PDB.
@@ -97,7 +102,20 @@ func (c *Controller) unshown(b *cluster.PDB) int {
 	return s.count
 }
 
-func (c *Controller) pdbsOf(p *cluster.Pod) []*cluster.PDB { return c.store.Snapshot().PDBsOf(p.Class) }
+// pdbsOf returns the PDBs that cover a pod. Each step asks about the same few classes many times.
+func (c *Controller) pdbsOf(p *cluster.Pod) []*cluster.PDB {
+	d, s := &c.drains, c.store.Snapshot()
+	if d.coveringIn != s {
+		d.coveringIn = s
+		clear(d.covering)
+	}
+	pdbs, known := d.covering[p.Class]
+	if !known {
+		pdbs = s.PDBsOf(p.Class)
+		d.covering[p.Class] = pdbs
+	}
+	return pdbs
+}
 
 // blockingPDB returns a PDB under which the Eviction API would refuse the pod, or nil.
 func (c *Controller) blockingPDB(p *cluster.Pod) *cluster.PDB {

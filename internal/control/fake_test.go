@@ -100,6 +100,7 @@ func (w *world) Evict(_ context.Context, e *policyv1.Eviction) error {
 			return apierrors.NewNotFound(corev1.Resource("pods"), e.Name)
 		}
 		w.evictions = append(w.evictions, e)
+		p.ResourceVersion = ""
 		p.DeletionTimestamp = new(metav1.NewTime(w.now.Add(time.Duration(*e.DeleteOptions.GracePeriodSeconds) * time.Second)))
 		w.pods[e.Name] = p
 		w.observe(cluster.Put{Object: p})

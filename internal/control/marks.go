@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -14,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/control/cordon"
 	"github.com/bellows-autoscaler/bellows/internal/provider"
 )
 
@@ -102,45 +102,12 @@ func untaintNode(n *corev1.Node, taint string, inherited bool) {
 		return // another removal has tainted it
 	}
 	tainted := slices.ContainsFunc(n.Spec.Taints, isHardTaint(taint))
-	managers := cordonManagers(n)
-	ours := ok && m.Cordon && (m.Taint == taint || slices.ContainsFunc(managers, cordonManager.wroteMark))
-	upstreams := inherited && tainted && len(managers) == 1 && managers[0].isAutoscaler()
-	if ours || upstreams {
+	ours := ok && m.Cordon && (m.Taint == taint || cordon.SetWithAnnotation(n, cluster.RemovalAnnotation))
+	if ours || inherited && tainted && cordon.SetByAutoscaler(n) {
 		n.Spec.Unschedulable = false
 	}
 	n.Spec.Taints = slices.DeleteFunc(n.Spec.Taints, isHardTaint(taint))
 	delete(n.Annotations, cluster.RemovalAnnotation)
-}
-
-// cordonManager is a client that the API server records as having set a node's cordon. Writing the same value again does
-// not make a client one, while lifting the cordon and setting it again does.
-type cordonManager struct {
-	name        string         // by default, that of its program
-	annotations map[string]any // those that it has set
-}
-
-func cordonManagers(n *corev1.Node) (managers []cordonManager) {
-	for _, entry := range n.ManagedFields {
-		var fields struct {
-			Metadata struct {
-				Annotations map[string]any `json:"f:annotations"`
-			} `json:"f:metadata"`
-			Spec map[string]any `json:"f:spec"`
-		}
-		if entry.FieldsV1 != nil && json.Unmarshal(entry.FieldsV1.GetRawBytes(), &fields) == nil &&
-			fields.Spec["f:unschedulable"] != nil {
-			managers = append(managers, cordonManager{entry.Manager, fields.Metadata.Annotations})
-		}
-	}
-	return managers
-}
-
-func (m cordonManager) wroteMark() bool { return m.annotations["f:"+cluster.RemovalAnnotation] != nil }
-
-// isAutoscaler goes by name. The taint's manager would prove nothing: all taints are one field, which the node
-// controller takes over when it adds its own for the cordon.
-func (m cordonManager) isAutoscaler() bool {
-	return strings.Contains(m.name, "cluster-autoscaler") || m.name == "bellows"
 }
 
 // setSoftTaint takes the taint off if since is empty.

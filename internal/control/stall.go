@@ -30,7 +30,7 @@ func (c *Controller) stalled(r *removal, canEvict bool) bool {
 		return false
 	}
 	for _, m := range r.moves {
-		for _, b := range c.store.Snapshot().PDBsOf(m.Pod.Class) {
+		for _, b := range c.pdbsOf(m.Pod) {
 			if s := c.drains.pdbs[b.Key]; s != nil {
 				r.progress = later(r.progress, s.progress)
 			}

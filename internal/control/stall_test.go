@@ -85,3 +85,18 @@ func TestASlowDrainEndsBeforeItEvictsAPodWhoseRoomHasGone(t *testing.T) {
 	w.want("evict remove", "evict web-1")
 	w.wantOpen("n1")
 }
+
+func TestAPodThatChangesBetweenReReadsIsJudgedAgain(t *testing.T) {
+	at := func(version string) func(*corev1.Pod) { return func(p *corev1.Pod) { p.ResourceVersion = version } }
+	w := newSpentPDB(t, func(w *world) {
+		w.in(20*time.Second, func() {
+			w.budget(1)
+			w.lagging = true
+			w.pod("web-2", "n1", "100m", at("2"), protected)
+		})
+	})
+	w.pod("web-2", "n1", "100m", at("1"))
+	w.run(time.Minute)
+	w.want("evict remove", "evict web-1")
+	w.wantRecords(1, "remove failed n1 NotSafeToEvict")
+}

@@ -106,7 +106,8 @@ func (c *Controller) backOff(why cluster.Finding, group, node string) {
 // noteScaleUp remembers what nodes were added for.
 func (c *Controller) noteScaleUp(r report.Record) {
 	pods := slices.Clone(r.Pods[:min(len(r.Pods), podsKept)])
-	all := append(c.waste.additions[r.Group], addition{at: c.now, reason: r.Reason, pods: pods})
+	all := c.waste.additions[r.Group]
+	all = append(all, addition{at: c.now, reason: r.Reason, pods: pods})
 	c.waste.additions[r.Group] = slices.Delete(all, 0, max(0, len(all)-additionsKept))
 }
 
