@@ -11,6 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster/selectors"
 )
 
 // controllers are the built-in kinds that own pods.
@@ -56,7 +58,7 @@ func ownerOf(m *metav1.ObjectMeta) Owner {
 func (s *Store) putWorkload(kind Kind, m *metav1.ObjectMeta, replicas *int32, selector *metav1.LabelSelector) Change {
 	w := Workload{Replicas: int(ptr.Deref(replicas, 1))}
 	if selector != nil {
-		w.Selector = selectorOf(selector)
+		w.Selector = selectors.Parse(selector)
 	}
 	return s.workloads.put(builtinOwner(kind, keyOf(m)), w)
 }
@@ -80,19 +82,10 @@ func (s *Store) workloadShelf(kind Kind) shelf {
 	}
 }
 
-// selectorOf reads a selector as the controllers do: one that does not parse matches nothing.
-func selectorOf(s *metav1.LabelSelector) labels.Selector {
-	selector, err := metav1.LabelSelectorAsSelector(s)
-	if err != nil {
-		return labels.Nothing()
-	}
-	return selector
-}
-
 func newPDB(o *policyv1.PodDisruptionBudget) *PDB {
 	b := &PDB{
 		Key:           keyOf(&o.ObjectMeta),
-		Selector:      selectorOf(o.Spec.Selector),
+		Selector:      selectors.Parse(o.Spec.Selector),
 		Allowed:       int(max(0, o.Status.DisruptionsAllowed)),
 		Healthy:       int(o.Status.CurrentHealthy),
 		Desired:       int(o.Status.DesiredHealthy),

@@ -1,12 +1,22 @@
-// Package selectors finds which of many label selectors match a pod, without trying each.
+// Package selectors reads label selectors, and finds which of many match a pod without trying each.
 package selectors
 
 import (
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/selection"
 )
+
+// Parse reads a selector as the controllers do: one that does not parse matches nothing.
+func Parse(s *metav1.LabelSelector) labels.Selector {
+	selector, err := metav1.LabelSelectorAsSelector(s)
+	if err != nil {
+		return labels.Nothing()
+	}
+	return selector
+}
 
 // Index files each selector under a label that a pod must have to match it. It never changes once it is made.
 type Index struct {
