@@ -103,7 +103,7 @@ func untaintNode(n *corev1.Node, taint string, inherited bool) {
 	}
 	tainted := slices.ContainsFunc(n.Spec.Taints, isHardTaint(taint))
 	ours := ok && m.Cordon && (m.Taint == taint || cordon.SetWithAnnotation(n, cluster.RemovalAnnotation))
-	if ours || inherited && tainted && cordon.SetByAutoscaler(n) {
+	if ours || inherited && tainted && cordon.SetByAutoscaler(n, taint) {
 		n.Spec.Unschedulable = false
 	}
 	n.Spec.Taints = slices.DeleteFunc(n.Spec.Taints, isHardTaint(taint))

@@ -87,6 +87,7 @@ func TestMarksFoundAtTheStart(t *testing.T) {
 		node, annotation string
 		untainted        bool
 		cordonedBy       []string
+		withTheTaint     bool
 		want             string
 	}{
 		"ours, on a node that must now stay":  {node: "n1", annotation: ours, want: "open"},
@@ -96,6 +97,7 @@ func TestMarksFoundAtTheStart(t *testing.T) {
 		"garbled":                             {node: "n1", annotation: "{", want: "cordon"},
 		"of a later version":                  {node: "n1", annotation: strings.Replace(ours, ":1,", ":2,", 1), want: "cordon"},
 		"cluster-autoscaler's":                {node: "n1", cordonedBy: []string{"cluster-autoscaler"}, want: "open"},
+		"its own, under another name":         {node: "n1", cordonedBy: []string{"scaler"}, withTheTaint: true, want: "open"},
 		"its taint, and another's cordon":     {node: "n1", cordonedBy: []string{"kubectl"}, want: "cordon"},
 		"its taint, and a shared cordon":      {node: "n1", cordonedBy: []string{"cluster-autoscaler", "kured"}, want: "cordon"},
 		"its taint, and nobody's cordon":      {node: "n1", want: "cordon"},
@@ -106,9 +108,13 @@ func TestMarksFoundAtTheStart(t *testing.T) {
 			w.pod("db-1", "n1", "1", protected)
 			w.editNode(tc.node, func(n *corev1.Node) {
 				taintedByUpstream(n)
+				wrote := metav1.Unix(1767500000, 0)
+				if tc.withTheTaint {
+					wrote = metav1.Unix(1767600001, 0)
+				}
 				for _, manager := range tc.cordonedBy {
 					n.ManagedFields = append(n.ManagedFields, metav1.ManagedFieldsEntry{
-						Manager: manager, FieldsV1: metav1.NewFieldsV1(`{"f:spec":{"f:unschedulable":{}}}`),
+						Manager: manager, Time: &wrote, FieldsV1: metav1.NewFieldsV1(`{"f:spec":{"f:unschedulable":{}}}`),
 					})
 				}
 				if tc.untainted {

@@ -345,7 +345,7 @@ var fixes = []struct {
 			brokenNode(s.node("std-1"))
 		}
 	}},
-	{plan.ReasonNotReplaceable, "std", "raise the maximum of std by 1", plan.ReasonHealthy, func(s *scene) {
+	{plan.ReasonNotReplaceable, "std", "raise the maximum of std by 1", grows, func(s *scene) {
 		g := s.group("std", "4", "16Gi", 1)
 		g.Min, g.Max = 2, either(s, 2, 3)
 		g.Instances[0].Owner = "ours"

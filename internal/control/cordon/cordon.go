@@ -5,9 +5,12 @@ package cordon
 import (
 	"encoding/json"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // SetWithAnnotation reports whether the cordon was set by a client that also set this annotation.
@@ -15,17 +18,27 @@ func SetWithAnnotation(n *corev1.Node, key string) bool {
 	return slices.ContainsFunc(managers(n), func(m manager) bool { return m.annotations["f:"+key] != nil })
 }
 
-// SetByAutoscaler reports whether cluster-autoscaler or Bellows, and nobody else, has set the cordon. It goes by name.
-// The manager of the hard taint would prove nothing: all taints are one field, which the node controller takes over
-// when it adds its own for the cordon.
-func SetByAutoscaler(n *corev1.Node) bool {
+// sameWrite is how far the time in a hard taint's value may be from the API server's time for that write.
+const sameWrite = 10 * time.Second
+
+// SetByAutoscaler reports whether the autoscaler that wrote a hard taint with this value, and nobody else, has set the
+// cordon. It goes by the client's name, or else by the time of its write. The taint's own manager would prove nothing:
+// all taints are one field, which the node controller takes over when it adds its own for the cordon.
+func SetByAutoscaler(n *corev1.Node, taint string) bool {
 	all := managers(n)
-	return len(all) == 1 && (strings.Contains(all[0].name, "cluster-autoscaler") || all[0].name == "bellows")
+	if len(all) != 1 {
+		return false
+	}
+	m := all[0]
+	seconds, err := strconv.ParseInt(taint, 10, 64)
+	atOnce := err == nil && m.wrote != nil && m.wrote.Sub(time.Unix(seconds, 0)).Abs() <= sameWrite
+	return strings.Contains(m.name, "cluster-autoscaler") || m.name == "bellows" || atOnce
 }
 
 // manager is a client that has set the cordon.
 type manager struct {
 	name        string         // by default, that of its program
+	wrote       *metav1.Time   // when it last changed the node
 	annotations map[string]any // those that it has set
 }
 
@@ -39,7 +52,7 @@ func managers(n *corev1.Node) (all []manager) {
 		}
 		if entry.FieldsV1 != nil && json.Unmarshal(entry.FieldsV1.GetRawBytes(), &fields) == nil &&
 			fields.Spec["f:unschedulable"] != nil {
-			all = append(all, manager{entry.Manager, fields.Metadata.Annotations})
+			all = append(all, manager{entry.Manager, entry.Time, fields.Metadata.Annotations})
 		}
 	}
 	return all
