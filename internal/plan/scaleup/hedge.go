@@ -16,8 +16,9 @@ import (
 // worth that group's price. If that is silent too, to go on one group at a time would cost two boots for each. So each
 // further hedge also probes several groups with one node each, and the next goes to those that delivered.
 //
-// Say that twenty groups are silently sold out, and a boot takes a minute. The first is asked at minute 0 and the second
-// at 2. At 4, five or six more are probed, and at 6 all the rest. A probe's node is there at 7, and its group's others at 8.
+// Say that twenty groups are silently sold out, and a boot takes a minute. The first is asked at minute 0 and the
+// second at 2. At 4, five or six more are probed, and at 6 all the rest. A probe's node is there at 7. The pods that
+// were left to silent groups turn to its group at 8, and have their nodes at 9.
 
 const (
 	// leastSilent is the number of silent groups from which others are probed.
