@@ -50,7 +50,7 @@ func (j *judge) podsOf(hosts ...*host) (pods []*app) {
 // rest. With consolidation no threshold holds.
 func (j *judge) shrunk(f fleet) fleet {
 	slices.SortStableFunc(f, func(a, b *host) int { return cmp.Compare(b.utilization(), a.utilization()) })
-	for i := len(f) - 1; i >= 0; i-- {
+	for i := range slices.Backward(f) { // f is replaced as nodes go, and those before i keep their places
 		h, threshold := f[i], j.rules.threshold
 		if h.capacity[gpus] > 0 {
 			threshold = j.rules.gpuThreshold
