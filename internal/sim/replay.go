@@ -73,7 +73,6 @@ func (r replay) addGroups() {
 	}
 	index := map[string]int{}
 	in := state.Input{Snapshot: r.snap, Memory: new(state.Memory), Options: r.options, Now: r.now, Eventually: true}
-	planner.Default().Observe(in)
 	verdicts := planner.Default().ScaleUp(in).Groups
 	for _, v := range verdicts {
 		g := newGroup(v.Group.ID, v.Group)
