@@ -141,6 +141,20 @@ func TestADrainIsCheckedAgainstThePolicyOnceMore(t *testing.T) {
 	}
 }
 
+func TestASoftSpreadOverHostsStopsNoRemovalThatHasBegun(t *testing.T) {
+	for phase, begun := range map[state.Phase]bool{state.Chosen: false, state.Draining: true} {
+		w := newWorld(t)
+		w.group("a", "4", "16Gi", 3)
+		w.app("db", "4", "", on("a-3"))
+		w.app("web", "500m", "", on("a-1", "a-2"), spreading(corev1.ScheduleAnyway, corev1.LabelHostname))
+		w.memory.Removals = map[string]*state.Removal{"a-1": {Phase: phase}}
+		in := w.under(policyOf(anySpread))
+		if why := planner.Default().Recheck(in, "a-1", in.Snapshot.Node("a-1").Pods).Blocked; (why == nil) != begun {
+			t.Errorf("with the removal begun: %t, got %+v", begun, why)
+		}
+	}
+}
+
 func TestADestinationIsKeptFromScaleDownInTheSameDecision(t *testing.T) {
 	w := zones(t, "a")
 	w.group("spot", "4", "16Gi", 2, inZone("spot"))

@@ -3,6 +3,8 @@ package policy
 import (
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/fit"
 )
@@ -94,17 +96,24 @@ const (
 	Stays   Fate = iota
 	Emptied      // but it may stay, and a rule may then move pods back to it
 	Removed
+	// Tainted is Removed once the removal has begun. A soft spread over hosts then no longer objects: the drains beside
+	// it keep shifting the counts, and moves can even them out afterwards.
+	Tainted
 )
 
 // Worsens returns the most binding rule that would be worse met with the replacement pod on this node, or nil.
 func (l *Lifted) Worsens(on fit.NodeID, from Fate) (worst *Rule) {
 	for _, s := range l.skews {
-		if r := l.judge.enforced[s.Skew]; r != nil && (worst == nil || r.Aim < worst.Aim) && s.ExcessWith(on) > s.excess {
+		r := l.judge.enforced[s.Skew]
+		if r == nil || from == Tainted && r.Aim == SoftSpread && s.Key == corev1.LabelHostname {
+			continue
+		}
+		if (worst == nil || r.Aim < worst.Aim) && s.ExcessWith(on) > s.excess {
 			worst = r
 		}
 	}
 	for _, h := range l.harms {
-		if from == Stays && h.Idle != "" || from != Stays && h.floating || from == Removed && h.perFleet {
+		if from == Stays && h.Idle != "" || from != Stays && h.floating || from >= Removed && h.perFleet {
 			continue
 		}
 		if (worst == nil || h.Aim < worst.Aim) && h.harm(l.Replacement, on) > h.was+slack {

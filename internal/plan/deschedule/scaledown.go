@@ -179,6 +179,10 @@ func violationInOrder(
 	j.Targets = slices.Clone(among)
 	j.Targets.Delete(n.ID)
 	j.Refresh()
+	fate := policy.Removed
+	if r := sim.State.Memory.Removals[n.Name]; r != nil && r.Phase > state.Chosen {
+		fate = policy.Tainted
+	}
 	for _, p := range pods {
 		lifted := j.Lift(policy.Placed{Pod: p, At: n.ID})
 		likely := sim.Likely(lifted.Replacement, j.Targets, 0)
@@ -186,7 +190,7 @@ func violationInOrder(
 			return nil
 		}
 		for _, id := range likely {
-			if r := lifted.Worsens(id, policy.Removed); r != nil {
+			if r := lifted.Worsens(id, fate); r != nil {
 				return new(cluster.Findingf(plan.ReasonWouldViolate,
 					"%s could be scheduled on %s, against %s", p.Key, sim.Node(id).Name, nameRule(r, lifted, id)).
 					AboutPod(p).
