@@ -264,7 +264,7 @@ func (c *Controller) awaitNode(r *removal, n *cluster.Node) bool {
 		}
 		return false
 	}
-	if volumes := detaching(c.store.Snapshot(), n); len(volumes) > 0 && holds(c.opts.DetachTime,
+	if volumes := disrupt.Detaching(c.store.Snapshot(), n); len(volumes) > 0 && holds(c.opts.DetachTime,
 		cluster.Findingf(ReasonVolumeStillAttached, "%s still has volume %s attached after %s",
 			r.node, strings.Join(volumes, ", "), c.opts.DetachTime)) {
 		return true
@@ -272,28 +272,4 @@ func (c *Controller) awaitNode(r *removal, n *cluster.Node) bool {
 	return n.DeletionDelayed && holds(c.opts.DeletionDelay,
 		cluster.Findingf(ReasonDeletionDelayOver, "%s still has a delay-deletion annotation after %s",
 			r.node, c.opts.DeletionDelay))
-}
-
-// detaching names the attached volumes, but for those of pods that stay to the end and so never let go of them.
-func detaching(s *cluster.Snapshot, n *cluster.Node) []string {
-	if len(n.Attached) == 0 {
-		return nil
-	}
-	held := sets.New[string]()
-	for _, p := range n.Pods {
-		for i := range p.Disks {
-			if claim := s.Storage.Claims[p.ClaimKey(&p.Disks[i])]; claim != nil && !p.Terminating() {
-				held.Insert(claim.Spec.VolumeName)
-			}
-		}
-	}
-	var volumes []string
-	for _, a := range n.Attached {
-		if a.Volume == "" {
-			volumes = append(volumes, a.Handle)
-		} else if !held.Has(a.Volume) {
-			volumes = append(volumes, a.Volume)
-		}
-	}
-	return volumes
 }

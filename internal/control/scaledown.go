@@ -99,6 +99,9 @@ func (c *Controller) actOnScaleDown() {
 		s.urgent = s.urgent || len(due) > 0
 	case c.stopped() == nil:
 		tainted := new(c.now)
+		slices.SortStableFunc(due, func(a, b plan.Disruption) int { // so that one node is finished before the next
+			return plan.TrueFirst(c.waste.cutShort[a.Node] > 0, c.waste.cutShort[b.Node] > 0)
+		})
 		for _, r := range due {
 			c.choose(r, tainted)
 		}

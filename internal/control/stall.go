@@ -61,7 +61,7 @@ func (c *Controller) awaitsRecovery(r *removal) bool {
 	recovering := state.RecoveringPDBs(c.store.Snapshot(), c.now.Before)
 	return slices.ContainsFunc(r.moves, func(m plan.Move) bool {
 		b := c.blockingPDB(m.Pod)
-		limit := r.progress.Add(c.grace(m.Pod) + endMargin + state.ReadyTime)
+		limit := r.progress.Add(c.grace(m.Pod) + endMargin + state.StartingTime)
 		return b != nil && recovering.Has(b.Key) && c.now.Before(limit)
 	})
 }

@@ -26,7 +26,7 @@ func newSpentPDB(t *testing.T, replace func(*world)) *world {
 
 func TestADrainWaitsForAPDBThatIsRecovering(t *testing.T) {
 	// The PDB's status follows the pod's a little later, and that may be at any point between two looks.
-	for startup := 100 * time.Second; startup < 14*time.Minute; startup += 37 * time.Second {
+	for startup := 100 * time.Second; startup < 59*time.Minute; startup += 157 * time.Second {
 		t.Run(startup.String(), func(t *testing.T) {
 			w := newSpentPDB(t, func(w *world) {
 				w.pod("web-3", "base", "1", unready)
@@ -57,12 +57,12 @@ func TestADrainEndsWhenItsPDBWillNotRecover(t *testing.T) {
 		"another app starts":   {func(w *world) { w.pod("db-1", "base", "1", unready) }, 2 * time.Minute},
 		"it keeps crashing":    {withStatus(corev1.ContainerStatus{RestartCount: 3}), 2 * time.Minute},
 		"its image is missing": {withStatus(corev1.ContainerStatus{State: noImage}), 2 * time.Minute},
-		"it is never ready":    {withStatus(corev1.ContainerStatus{RestartCount: 1}), 15 * time.Minute},
+		"it is never ready":    {withStatus(corev1.ContainerStatus{RestartCount: 1}), time.Hour},
 		"new pods keep coming, and none is ready": {func(w *world) {
-			for i := range 20 {
+			for i := range 70 {
 				w.in(time.Duration(i)*time.Minute, func() { w.pod(fmt.Sprint("web-new", i), "base", "10m", unready) })
 			}
-		}, 16 * time.Minute},
+		}, 61 * time.Minute},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newSpentPDB(t, tc.replace)

@@ -38,13 +38,14 @@ type wasteState struct {
 	additions map[string][]addition // by group, oldest first
 	used      sets.Set[string]      // the nodes that have been seen with a workload
 	moved     map[types.UID]time.Time
+	cutShort  map[string]int // how many pods were left on each node whose drain gave up waiting for a PDB
 	swept     time.Time
 }
 
 func newWasteState() wasteState {
 	return wasteState{
 		streaks: map[subject]streak{}, additions: map[string][]addition{},
-		used: sets.New[string](), moved: map[types.UID]time.Time{},
+		used: sets.New[string](), moved: map[types.UID]time.Time{}, cutShort: map[string]int{},
 	}
 }
 
@@ -95,6 +96,7 @@ func (c *Controller) sweepWaste() {
 	maps.DeleteFunc(w.streaks, func(_ subject, k streak) bool { return c.now.Sub(k.until) > streakLife })
 	maps.DeleteFunc(w.moved, func(_ types.UID, at time.Time) bool { return c.now.Sub(at) > undoTime })
 	maps.DeleteFunc(w.used, func(node string, _ sets.Empty) bool { return s.Node(node) == nil && !c.removing(node) })
+	maps.DeleteFunc(w.cutShort, func(node string, _ int) bool { return s.Node(node) == nil })
 	maps.DeleteFunc(w.additions, func(group string, _ []addition) bool { return s.Group(group) == nil })
 }
 
@@ -166,6 +168,15 @@ func (c *Controller) checkFailedDrain(r *removal, cause cluster.Finding) {
 		return
 	}
 	const reason = report.ReasonRepeatedFailedDrain
+	// A drain that only ran out of patience with a PDB evicts no more until that recovers, and should then be the first
+	// to go on. A back-off would make its node the place for other nodes' pods.
+	if cause.Reason == ReasonEvictionTimedOut && r.refusal == nil {
+		left, again := c.waste.cutShort[r.node]
+		c.waste.cutShort[r.node] = len(r.moves)
+		if !again || len(r.moves) < left {
+			return
+		}
+	}
 	s, _ := c.wasted(subject{reason, r.group, r.node}, *r.tainted, c.now)
 	ofGroup, _ := c.wasted(subject{reason: reason, group: r.group}, *r.tainted, c.now)
 	of := r.node

@@ -11,13 +11,16 @@ import (
 )
 
 const (
-	// ReadyTime is how long a replacement is given to become ready: ten minutes to start, and five to be scheduled and
-	// to pull its images.
+	// ReadyTime is how long the replacement of a moved pod is given to become ready: ten minutes to start, and five to
+	// be scheduled and to pull its images.
 	ReadyTime = 15 * time.Minute
+	// StartingTime is how long a drain waits for a pod that shows no sign of failing. It has an end only because a pod
+	// that will never be ready can look the same.
+	StartingTime = time.Hour
 	// crashLoop is how many restarts tell a pod that keeps failing from one that is slow.
 	crashLoop = 3
 	// evictionMemory is how long a PDB's recovery is put down to an eviction of ours.
-	evictionMemory = time.Hour
+	evictionMemory = 2 * StartingTime
 )
 
 // RecoveringPDBs returns the keys of the PDBs that cover a pod which is starting, or which is terminating and may have
@@ -53,7 +56,7 @@ func inTransitUntil(p *cluster.Pod) time.Time {
 	case p.Ready, p.Unschedulable, p.Gated, failsToStart(&p.Status):
 		return time.Time{}
 	}
-	return p.Created.Add(ReadyTime)
+	return p.Created.Add(StartingTime)
 }
 
 // failsToStart reports whether a pod's status shows that waiting will not make it ready.
