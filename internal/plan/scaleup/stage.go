@@ -68,8 +68,10 @@ func (d *decision) firstStage(s *search, t *trial) *trial {
 }
 
 // untilFailedDeliver returns the first stage of a trial in which nodes depend on groups that have failed lately, and
-// those groups. Each gets one node while it is short, and then all its nodes ahead of the others'.
-func (s *search) untilFailedDeliver(t *trial) (counts []int, failed []*Option) {
+// the groups that are waited for. Each gets one node while it is short. It then gets its nodes ahead of the others',
+// but for those that depend on a group that is still short.
+func (s *search) untilFailedDeliver(t *trial) (counts []int, awaited []*Option) {
+	var failed []*Option
 	others := sum(t.counts)
 	for _, o := range s.catalog.Options {
 		g := o.Group
@@ -83,17 +85,27 @@ func (s *search) untilFailedDeliver(t *trial) (counts []int, failed []*Option) {
 		return nil, nil
 	}
 	counts = s.usefulWithout(t, failed...)
-	if sum(counts) == others {
+	short := slices.DeleteFunc(slices.Clone(failed), func(o *Option) bool { return o.Group.Atomic || !o.Group.Short() })
+	neededByOthers := func(o *Option) bool {
+		return len(failed) > 1 && sum(s.usefulWithout(t, o)) < sum(t.counts)-t.counts[o.Index]
+	}
+	if sum(counts) == others && !slices.ContainsFunc(short[:min(len(short), mostDoubted)], neededByOthers) {
 		return nil, nil
 	}
+	useful := t.counts
+	awaited = failed
+	if len(short) > 0 {
+		useful = s.usefulWithout(t, short...)
+		awaited = short
+	}
 	for _, o := range failed {
-		if o.Group.Atomic || !o.Group.Short() {
-			counts[o.Index] = t.counts[o.Index]
+		if !slices.Contains(short, o) {
+			counts[o.Index] = useful[o.Index]
 		} else if o.Group.Counts.Arriving == 0 {
 			counts[o.Index] = 1
 		}
 	}
-	return counts, failed
+	return counts, awaited
 }
 
 // untilMade returns the first stage of a trial in which many nodes depend on groups that have made no machine lately,
