@@ -21,7 +21,8 @@ import (
 //
 // Say that a small node at 0.10 takes 2 pods and a large one at 0.40 takes 14, and that two pods are pending. Over a
 // stream of 4 more, small nodes cost 0.25 on average, and are chosen. Over 20 they cost 0.65, and large ones 0.56.
-// Should growth end there and then, the loss is part of one node.
+// Should growth end there and then, the loss is part of one node, until scale-down removes it. It could not remove one
+// with a pod that stays and may not be evicted, so such pods neither get a node for a stream nor count towards one.
 
 const (
 	// streamLength is how long the stream is, as a multiple of the growth so far. As much again is expected, and the
@@ -31,6 +32,8 @@ const (
 	streamTypes = 3
 	// leastStreamSaving is the share of the mean price that dearer nodes must save, since the stream may not come.
 	leastStreamSaving = 0.07
+	// mostStreamDelay is how much longer the pods may be known to wait for nodes that suit the stream.
+	mostStreamDelay = time.Minute
 )
 
 // stream is the pods that are expected to follow those that are pending.
@@ -44,8 +47,8 @@ type stream struct {
 }
 
 func (st *stream) String() string {
-	return fmt.Sprintf("the lowest price for useful capacity, since requests have grown by %.1f cores and %.1f GiB in %s",
-		float64(st.growth.CPU)/1000, float64(st.growth.Memory)/(1<<30),
+	return fmt.Sprintf("the lowest price for useful capacity, since requests in the groups that fit have grown by "+
+		"%.1f cores and %.1f GiB in %s", float64(st.growth.Whole.CPU)/1000, float64(st.growth.Whole.Memory)/(1<<30),
 		text.Duration(st.now.Sub(st.growth.Since).Round(time.Minute)))
 }
 
@@ -61,8 +64,12 @@ func (d *decision) forStream(s *search, t *trial) *trial {
 	}
 	best := t
 	lowest := st.meanPrice(s.catalog, t) * (1 - leastStreamSaving)
-	for _, preferred := range st.typesToPrefer(s.catalog, sets) {
+	longestBoot := cmp.Or(s.catalog.bootTime(t), math.MaxInt64-mostStreamDelay) + mostStreamDelay
+	for _, preferred := range st.typesToPrefer(s.catalog, sets, longestBoot) {
 		other := s.complete(s.catalog.noNodes(), preferred, false)
+		if s.catalog.bootTime(other) > longestBoot {
+			continue
+		}
 		price := st.meanPrice(s.catalog, other)
 		if price < lowest && len(other.left) <= len(t.left) && other.spreadDomains >= t.spreadDomains {
 			best = other
@@ -73,11 +80,28 @@ func (d *decision) forStream(s *search, t *trial) *trial {
 	return best
 }
 
+// bootTime is the longest that any of a trial's nodes is known to take, or zero.
+func (c *Catalog) bootTime(t *trial) (longest time.Duration) {
+	for _, o := range c.Options {
+		if t.counts[o.Index] > 0 {
+			longest = max(longest, o.bootTime())
+		}
+	}
+	return longest
+}
+
+func (o *Option) bootTime() time.Duration {
+	return time.Duration(o.Group.Memory.BootSeconds) * time.Second
+}
+
 // expectStream returns the stream that follows the pods for which a trial adds nodes, or nil if there is none.
 func (s *search) expectStream(t *trial, sets []*PodSet) *stream {
 	var requests cluster.Resources
 	count := 0
 	for _, set := range sets {
+		if s.state.KeepsNodeForGood(set.Pods[0]) {
+			return nil
+		}
 		if !set.OnePerNode && !spreadOverNodes(set.Class) { // a larger node would take no more of those
 			requests = requests.Plus(set.Requests, int64(len(set.Pods)))
 			count += len(set.Pods)
@@ -97,6 +121,10 @@ func (s *search) expectStream(t *trial, sets []*PodSet) *stream {
 	if growth == nil {
 		return nil
 	}
+	s.leaveOutUnmovable(growth, groups)
+	if growth.Size() <= 0 {
+		return nil
+	}
 	st := &stream{growth: growth, now: s.state.Now, pods: growth.Size() / size * float64(count)}
 	st.pod = cluster.Resources{
 		CPU:       int64(float64(growth.CPU) / st.pods),
@@ -113,6 +141,20 @@ func (s *search) expectStream(t *trial, sets []*PodSet) *stream {
 		st.pods *= float64(sum(t.counts)) / float64(len(domains))
 	}
 	return st
+}
+
+// leaveOutUnmovable takes from the growth of some groups the pods that have come with it and keep their nodes for good.
+func (s *search) leaveOutUnmovable(growth *state.Growth, groups []*state.Group) {
+	for _, g := range groups {
+		for _, n := range g.Nodes {
+			for _, p := range n.Pods {
+				if p.Created.After(growth.Since) && s.state.KeepsNodeForGood(p) {
+					growth.CPU = max(0, growth.CPU-p.Requests.CPU)
+					growth.Memory = max(0, growth.Memory-p.Requests.Memory)
+				}
+			}
+		}
+	}
 }
 
 // spreadOverNodes reports whether the pods must be spread evenly over nodes.
@@ -136,11 +178,11 @@ func (st *stream) room(o *Option) float64 {
 }
 
 // typesToPrefer returns an option for each of the few machine types that promise the lowest mean price.
-func (st *stream) typesToPrefer(c *Catalog, sets []*PodSet) (types []*Option) {
+func (st *stream) typesToPrefer(c *Catalog, sets []*PodSet, longestBoot time.Duration) (types []*Option) {
 	for _, o := range c.Options {
 		fits := func(set *PodSet) bool { return set.FitsOption(o) }
 		if o.Blocked == nil && o.Group.Target < o.Group.Max && slices.ContainsFunc(sets, fits) &&
-			!slices.ContainsFunc(types, o.sameType) {
+			o.bootTime() <= longestBoot && !slices.ContainsFunc(types, o.sameType) {
 			types = append(types, o)
 		}
 	}

@@ -34,8 +34,9 @@ type demandSample struct {
 
 // Growth is a rise in the requests of running pods that has come step by step, and is still going on.
 type Growth struct {
-	Load
+	Load // without the largest step
 
+	Whole Load // with it
 	Since time.Time
 }
 
@@ -137,7 +138,7 @@ func (c *Cluster) Growth(groups []*Group) *Growth {
 		rise := now.plus(points[i].Load, -1).plus(largest, -1)
 		if rises >= leastRises && rise.Size() > best.Size() {
 			first = points[i]
-			best = Growth{Load: rise, Since: first.at}
+			best = Growth{Load: rise, Whole: now.plus(first.Load, -1), Since: first.at}
 		}
 	}
 	if best.Since.IsZero() {
@@ -150,6 +151,25 @@ func (c *Cluster) Growth(groups []*Group) *Growth {
 		return nil
 	}
 	return &best
+}
+
+// KeepsNodeForGood reports whether a workload's pod is not expected to end, and falls under one of the drain rules that
+// go by its own spec and have no time limit.
+func (c *Cluster) KeepsNodeForGood(p *cluster.Pod) bool {
+	ends := p.Owner.Kind == "Job" || p.SafeToEvict == cluster.EvictOnCompletion
+	if ends || p.Daemon || p.Mirror || plan.IsPlaceholder(p) || c.Expendable(p.Class) {
+		return false
+	}
+	until, protected := p.Undisruptable(c.Now)
+	switch {
+	case protected && until.IsZero(), p.SafeToEvict == cluster.EvictForbidden:
+		return true
+	case p.SafeToEvict == cluster.EvictAllowed:
+		return false
+	}
+	o := &c.Options.ScaleDown
+	return p.Owner.Kind == "" || o.SkipCustomControllers && !p.Owner.Replicated() ||
+		o.SkipLocalStorage && len(p.LocalVolumes) > 0
 }
 
 func (l Load) plus(other Load, times int64) Load {

@@ -12,5 +12,6 @@ events:
 
 # expect 0 by 30m: call resize large
 # expect 0 from 100m: call resize small
+# expect 1: .*grown by 36.6 cores and 61.0 GiB in 2h35m
 # expect 1 at 5h: group large target 4 nodes 4
 # expect 1 at 5h: totals pending 0 evictions 0
