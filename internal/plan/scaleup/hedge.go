@@ -70,14 +70,24 @@ func (short shortage) podPrice(o *Option) float64 {
 	return max(o.price(), 1e-9) / float64(short.podsPerNode(o))
 }
 
+// priceOfAll is what the nodes for all the pods cost an hour in a group.
+func (short shortage) priceOfAll(o *Option) float64 {
+	return max(o.price(), 1e-9) * float64(1+(len(short.Pods)-1)/short.podsPerNode(o))
+}
+
 // hedgeAt is when the pods will have waited long enough to be worth a group's price. It is zero if no machine is still
-// awaited.
+// awaited. Once several groups have made no machine, they are taken to be sold out, and only a far higher price counts.
 func (short shortage) hedgeAt(o *Option) (first time.Time) {
+	soldOut := len(short.silent)-short.made() >= leastSilent
 	for _, late := range short.silent {
 		if late.Group.Overdue == 0 {
 			continue
 		}
-		at := late.Group.HedgeAt(short.podPrice(o) / short.podPrice(late))
+		ratio := min(short.podPrice(o)/short.podPrice(late), short.priceOfAll(o)/short.priceOfAll(late))
+		if soldOut && !late.Group.Delivery.OverdueMade && ratio <= dearestProbe {
+			ratio = 1
+		}
+		at := late.Group.HedgeAt(ratio)
 		if first.IsZero() || at.Before(first) {
 			first = at
 		}
@@ -93,14 +103,24 @@ func (short shortage) delivered(o *Option) bool {
 
 // neverJoin reports whether several groups have made machines that do not join. The cause may then be the cluster's,
 // and more machines would only be paid for in vain.
-func (short shortage) neverJoin() bool {
-	made := 0
+func (short shortage) neverJoin() bool { return short.made() >= leastSilent }
+
+// made counts the silent groups whose overdue machines are made.
+func (short shortage) made() (groups int) {
 	for _, o := range short.silent {
 		if o.Group.Delivery.OverdueMade {
-			made++
+			groups++
 		}
 	}
-	return made >= leastSilent
+	return groups
+}
+
+// mayBeNoFaster reports whether neither a group nor one whose overdue machines are made has been seen to boot. Both may
+// just be slow, and then the machines that were asked for first come first.
+func (short shortage) mayBeNoFaster(o *Option) bool {
+	return o.bootTime() == 0 && slices.ContainsFunc(short.silent, func(late *Option) bool {
+		return late.Group.Delivery.OverdueMade && late.bootTime() == 0
+	})
 }
 
 // holdForOverdue lets those pods wait for overdue machines for which no hedge is worthwhile yet. It returns the others.
@@ -133,6 +153,7 @@ func (d *decision) worthHedging(short shortage) (pods int, why string) {
 		return 1, "; the machines of several groups do not join, so other groups are only probed"
 	}
 	var next time.Time
+	probe := false
 	for _, o := range d.catalog.Options {
 		if !short.FitsOption(o) {
 			continue
@@ -143,14 +164,21 @@ func (d *decision) worthHedging(short shortage) (pods int, why string) {
 			continue
 		}
 		at := short.hedgeAt(o)
+		due := !d.state.Before(at)
 		switch {
-		case !d.state.Before(at):
+		case due && short.mayBeNoFaster(o):
+			probe = true
+		case due:
 			pods += min(g.Max-g.Target, len(short.Pods)) * short.podsPerNode(o)
 		case next.IsZero() || at.Before(next):
 			next = at
 			why = "; " + g.ID + " costs more, at " + plan.PriceText(g.NodePrice) + " an hour, and is not tried before " +
 				text.Clock(at)
 		}
+	}
+	if probe {
+		why = "; it may only be slow, so a group that may be no faster is only probed"
+		return min(max(pods, 1), len(short.Pods)), why
 	}
 	if next.IsZero() {
 		return len(short.Pods), ""
