@@ -15,6 +15,8 @@ import (
 type Sketch struct {
 	Of     *Node
 	Lowest int32 // the lowest priority among the pods
+	// UnsizedCPU and UnsizedMemory are the sums of the pods' Unsized.
+	UnsizedCPU, UnsizedMemory int64
 	// Architecture, ControlPlane and Virtual repeat what the node says, which spares each decision a look at the labels
 	// of every node.
 	Architecture          string
@@ -73,6 +75,8 @@ func sketchOf(n *Node) *Sketch {
 	}
 	for _, p := range n.Pods {
 		s.Lowest = min(s.Lowest, p.Priority)
+		s.UnsizedCPU += p.Unsized.CPU
+		s.UnsizedMemory += p.Unsized.Memory
 		for _, t := range p.Traits {
 			a, b := t.bits()
 			s.Bits[a/64] |= 1 << (a % 64)

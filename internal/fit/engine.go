@@ -86,6 +86,10 @@ func New(s *cluster.Snapshot, cfg Config) *Engine {
 	for i, n := range s.Nodes {
 		e.nodes[i] = node{def: n, pods: n.Pods, free: n.Allocatable.Plus(n.Requested, -1)}
 		e.live.Add(NodeID(i))
+		if sketch := s.Sketch(i); sketch != nil {
+			e.nodes[i].weighed = true
+			e.nodes[i].weight = weight{n.Allocatable.CPU, n.Allocatable.Memory, sketch.UnsizedCPU, sketch.UnsizedMemory}
+		}
 	}
 	for _, p := range s.Pending {
 		if id, ok := e.nominated(p); ok && !p.Terminating() {

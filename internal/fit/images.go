@@ -23,6 +23,9 @@ func imageSize(n *cluster.Node, id cluster.ImageID) (int64, bool) {
 	return n.Images[i].Size, true
 }
 
+// searchesBeforeIndex is about how many searches for one image cost as much as counting them all.
+const searchesBeforeIndex = 16
+
 func (e *Engine) holders(id cluster.ImageID) int {
 	x := &e.images
 	if count, ok := x.holders[id]; ok || x.complete {

@@ -93,7 +93,7 @@ func (e *Engine) survey(traits func() [][]cluster.Trait) {
 	x.looks += len(e.snap.Nodes)
 	for i, n := range e.snap.Nodes {
 		sketch := e.snap.Sketch(i)
-		if sketch != nil && slices.ContainsFunc(lists, func(list []cluster.Trait) bool { return !sketch.MayHave(list) }) {
+		if sketch != nil && !mayHold(sketch, lists) {
 			continue
 		}
 		x.looks += len(n.Pods)
@@ -114,14 +114,33 @@ func (e *Engine) survey(traits func() [][]cluster.Trait) {
 	}
 }
 
+// mayHold reports whether a node may have a pod with a trait from each list.
+func mayHold(sketch *cluster.Sketch, lists [][]cluster.Trait) bool {
+	for i := len(lists) - 1; i >= 0; i-- { // the namespace, which says least, comes first
+		if !sketch.MayHave(lists[i]) {
+			return false
+		}
+	}
+	return true
+}
+
 // mayHave reports whether a class has a trait from each list, or has not had its traits worked out.
 func mayHave(c *cluster.Class, lists [][]cluster.Trait) bool {
-	for _, list := range slices.Backward(lists) { // the namespace, which says least, comes first
-		if !slices.ContainsFunc(list, func(t cluster.Trait) bool { return slices.Contains(c.Traits, t) }) {
+	for i := len(lists) - 1; i >= 0; i-- {
+		if !hasAny(c.Traits, lists[i]) {
 			return len(c.Traits) == 0
 		}
 	}
 	return true
+}
+
+func hasAny(traits, wanted []cluster.Trait) bool {
+	for _, t := range wanted {
+		if slices.Contains(traits, t) {
+			return true
+		}
+	}
+	return false
 }
 
 // traits lists what a pod must have for the selector to pick it: one trait from each list.
@@ -166,8 +185,8 @@ func (e *Engine) enter(t *tally, c *class, weight int32) {
 	}
 }
 
-// searchesBeforeIndex is about how many walks over all classes cost as much as indexing them.
-const searchesBeforeIndex = 16
+// walksBeforeAnchors is about how many walks over all classes cost as much as indexing them by their anchors.
+const walksBeforeAnchors = 64
 
 // picked returns the classes that a selector picks.
 func (e *Engine) picked(s *selector) (found []*class) {
@@ -181,7 +200,7 @@ func (e *Engine) picked(s *selector) (found []*class) {
 		}
 	}
 	x.searches++
-	if x.searches <= searchesBeforeIndex {
+	if x.searches <= walksBeforeAnchors {
 		search(x.all)
 		return found
 	}
