@@ -36,12 +36,11 @@ type coverage struct {
 
 // coverages returns every PDB, by key. It matches selectors again only after someone else has written a PDB.
 func (s *Simulation) coverages() []coverage {
-	stored := s.api.objects[cluster.PDBs]
-	replaced := func(c coverage) bool { return stored[c.key] != c.pdb }
-	if len(s.covered) == len(stored) && s.coveredAmong == len(s.workloads) && !slices.ContainsFunc(s.covered, replaced) {
+	writes := s.api.writes[cluster.PDBs]
+	if s.coveredAt == writes && s.coveredAmong == len(s.workloads) {
 		return s.covered
 	}
-	s.covered, s.coveredAmong = nil, len(s.workloads)
+	s.covered, s.coveredAmong, s.coveredAt = nil, len(s.workloads), writes
 	for _, b := range all[*policyv1.PodDisruptionBudget](s.api, cluster.PDBs) {
 		s.covered = append(s.covered, s.coverageOf(b))
 	}
@@ -71,6 +70,7 @@ func (s *Simulation) reconcileBudgets() {
 			next := *c.pdb
 			next.Status = now
 			s.covered[i].pdb = &next
+			s.coveredAt++
 			s.api.put(&next)
 		}
 	}

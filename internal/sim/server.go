@@ -19,6 +19,7 @@ type server struct {
 	clock    *clock
 	objects  map[cluster.Kind]map[string]apiObject
 	revision int
+	writes   map[cluster.Kind]int // how many there have been
 	// truth is the model with no lag, for the scheduler and the cluster's own controllers.
 	truth *cluster.Store
 	watch func(cluster.Delta)
@@ -27,6 +28,7 @@ type server struct {
 func newServer(c *clock, namespace string, watch func(cluster.Delta)) *server {
 	s := &server{
 		clock: c, objects: map[cluster.Kind]map[string]apiObject{}, truth: cluster.NewStore(namespace), watch: watch,
+		writes: map[cluster.Kind]int{},
 	}
 	for _, info := range kinds {
 		s.objects[info.kind] = map[string]apiObject{}
@@ -56,12 +58,14 @@ func (s *server) put(o apiObject) {
 		}
 	}
 	stored[key] = o
+	s.writes[kindOf(o)]++
 	s.publish(cluster.Put{Object: o})
 }
 
 func (s *server) delete(kind cluster.Kind, key string) {
 	if _, ok := s.objects[kind][key]; ok {
 		delete(s.objects[kind], key)
+		s.writes[kind]++
 		s.publish(cluster.Gone{Kind: kind, Key: key})
 	}
 }

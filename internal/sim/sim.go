@@ -30,9 +30,11 @@ type Simulation struct {
 	groups    []*group // in the scenario's order
 	machines  map[string]*machine
 	workloads []*workload
-	// covered is the cache of coverages, and coveredAmong how many workloads there were when it was made.
+	// covered is the cache of coverages, and holds while there are coveredAmong workloads and coveredAt
+	// writes of PDBs.
 	covered      []coverage
 	coveredAmong int
+	coveredAt    int
 	pods         map[string]*pod // by key
 
 	// warm is set while the opening state is built, in which whatever has a place has been running all along.
