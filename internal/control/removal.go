@@ -29,8 +29,9 @@ type removal struct {
 	uid             types.UID
 	created         time.Time // the Node
 	group, instance string
-	taint           string        // the value of its hard taint
-	record          report.Record // why it goes, and what that saves
+	taint           string         // the value of its hard taint
+	record          report.Record  // why it goes, and what that saves
+	pending         []*cluster.Pod // that the plan which chose it set room aside for
 
 	since time.Time // when the phase began
 	// tainted is when the last taint of its batch was written. The batch shares it, and so stays together.
@@ -88,7 +89,7 @@ func (c *Controller) choose(due plan.Disruption, tainted *time.Time) {
 	r.Cause, r.Batch = due.Reason, due.Batch
 	r.record = c.removalRecord(due)
 	r.tainted, r.moves = tainted, due.Moves
-	r.untouched = true
+	r.untouched, r.pending = true, c.scaleDown.on.Pending
 }
 
 // recheckChosen has the planner judge the chosen nodes by the cluster as it is now, and taints those that pass.
@@ -103,8 +104,8 @@ func (c *Controller) recheckChosen() {
 			c.before(c.now.Add(time.Millisecond))
 			return
 		}
-		if len(c.store.Snapshot().Pending) > 0 { // they may take the room that the plan found
-			r.moves = nil
+		if pending := c.store.Snapshot().Pending; len(pending) > 0 && !slices.Equal(pending, r.pending) {
+			r.moves = nil // they may take the room that the plan found
 		}
 		work := c.planner.Recheck(c.input(), r.node, c.store.Snapshot().Node(r.node).Pods, r.moves...)
 		r.expect(work)

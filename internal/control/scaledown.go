@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strconv"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/plan/disrupt"
 	"github.com/bellows-autoscaler/bellows/internal/policy"
 	"github.com/bellows-autoscaler/bellows/internal/provider"
 	"github.com/bellows-autoscaler/bellows/internal/report"
@@ -28,6 +28,7 @@ type scaleDownState struct {
 	at     time.Time
 	policy *policy.Policy // likewise
 	usage  *policy.Usage  // likewise
+	rest   time.Duration  // how long last stands, if that is more than a scan
 
 	running bool
 	arrived bool // last has yet to be acted on
@@ -38,6 +39,7 @@ type scaleDownState struct {
 
 	softWrites  int // in flight
 	softFailing bool
+	softLeft    bool // the soft taints have yet to follow last
 	softNext    time.Time
 	dryRun      sets.Set[string]
 }
@@ -61,6 +63,7 @@ func (c *Controller) stepScaleDown() {
 			c.out.ScaleDownTook = c.now.Sub(s.at)
 		}
 		s.last, s.running, s.arrived, c.decided = &done, false, true, true
+		s.rest, s.softLeft = disrupt.Rest(&done), false
 	})
 }
 
@@ -69,7 +72,7 @@ func (c *Controller) scaleDownDue() bool {
 	if c.opts.Plan.MovesOnly {
 		return s.urgent
 	}
-	if s.urgent || s.stale && !c.before(s.at.Add(c.opts.ScanInterval)) {
+	if s.urgent || s.stale && !c.before(s.at.Add(max(c.opts.ScanInterval, s.rest))) {
 		return true
 	}
 	return !s.last.NextScaleDown.IsZero() && !c.before(later(s.last.NextScaleDown, s.at.Add(leastScaleDownTimer)))
@@ -77,6 +80,9 @@ func (c *Controller) scaleDownDue() bool {
 
 func (c *Controller) actOnScaleDown() {
 	s := &c.scaleDown
+	if s.softLeft && s.rest > c.opts.ScanInterval && s.softWrites == 0 && !c.before(s.softNext) {
+		c.softTaint(c.now)
+	}
 	if !s.arrived {
 		return
 	}
@@ -107,7 +113,7 @@ func (c *Controller) actOnScaleDown() {
 		}
 		c.addNodesForRunningPods()
 	}
-	c.softTaint()
+	c.softTaint(s.at)
 }
 
 func (c *Controller) removalRecord(r plan.Disruption) report.Record {
@@ -123,45 +129,32 @@ func (c *Controller) removalRecord(r plan.Disruption) report.Record {
 	return record
 }
 
-// softTaint makes the soft taints follow the unneeded nodes. Wrong taints go first: after a restart they would end a
-// timer early, while a missing one only starts it again.
-func (c *Controller) softTaint() {
+// softTaint makes the soft taints follow the unneeded nodes, as far as the scan at the given time may.
+func (c *Controller) softTaint(scan time.Time) {
 	s := &c.scaleDown
-	want := map[string]string{}
+	var unneeded []plan.Disruption
 	if c.opts.SoftTaints > 0 {
-		for _, r := range s.last.Disruptions {
-			want[r.Node] = strconv.FormatInt(r.Since.Unix(), 10) // whoever reads it back rounds up
-		}
+		unneeded = s.last.Disruptions
 	}
-	var wrong, missing []*cluster.Node
-	for _, n := range c.store.Snapshot().Nodes {
-		switch t := n.Taint(cluster.SoftTaint); {
-		case c.removing(n.Name):
-		case t == nil && want[n.Name] != "":
-			missing = append(missing, n)
-		case t != nil && (want[n.Name] == "" || t.Value != want[n.Name]):
-			wrong = append(wrong, n)
-		}
-	}
-	todo := slices.Concat(wrong, missing)
+	todo := disrupt.SoftTaints(c.store.Snapshot().Nodes, unneeded, c.removing)
+	s.softLeft = len(todo) > 0
 	if len(todo) == 0 {
 		return
 	}
 	s.stale = true // so that the next scan does what this one leaves undone
-	if s.softWrites > 0 || s.at.Before(s.softNext) {
+	if s.softWrites > 0 || scan.Before(s.softNext) {
 		return
 	}
-	s.softNext = s.at.Add(c.opts.ScanInterval)
+	s.softNext = scan.Add(c.opts.ScanInterval)
 	if c.opts.SoftTaints > 0 {
 		todo = todo[:min(len(todo), c.opts.SoftTaints)]
 	}
-	for _, n := range todo {
+	for _, t := range todo {
 		s.softWrites++
-		since := want[n.Name]
-		c.editNode(n.Name, n.UID, func(live *corev1.Node) error {
-			setSoftTaint(live, since)
+		c.editNode(t.Node.Name, t.Node.UID, func(live *corev1.Node) error {
+			setSoftTaint(live, t.Value)
 			return nil
-		}, func(err error) { c.softTainted(n.Name, err) })
+		}, func(err error) { c.softTainted(t.Node.Name, err) })
 	}
 }
 
