@@ -116,8 +116,8 @@ func (e *Engine) survey(traits func() [][]cluster.Trait) {
 
 // mayHold reports whether a node may have a pod with a trait from each list.
 func mayHold(sketch *cluster.Sketch, lists [][]cluster.Trait) bool {
-	for i := len(lists) - 1; i >= 0; i-- { // the namespace, which says least, comes first
-		if !sketch.MayHave(lists[i]) {
+	for _, list := range lists {
+		if !sketch.MayHave(list) {
 			return false
 		}
 	}
@@ -126,8 +126,8 @@ func mayHold(sketch *cluster.Sketch, lists [][]cluster.Trait) bool {
 
 // mayHave reports whether a class has a trait from each list, or has not had its traits worked out.
 func mayHave(c *cluster.Class, lists [][]cluster.Trait) bool {
-	for i := len(lists) - 1; i >= 0; i-- {
-		if !hasAny(c.Traits, lists[i]) {
+	for _, list := range lists {
+		if !hasAny(c.Traits, list) {
 			return len(c.Traits) == 0
 		}
 	}
@@ -150,9 +150,6 @@ func (s *selector) traits() (lists [][]cluster.Trait) {
 		for _, name := range cl.namespaces {
 			namespaces = append(namespaces, cluster.InNamespace(name))
 		}
-		if !cl.wide {
-			lists = append(lists, namespaces)
-		}
 		for _, r := range cl.labels {
 			var values []cluster.Trait
 			for _, value := range r.Values {
@@ -161,6 +158,9 @@ func (s *selector) traits() (lists [][]cluster.Trait) {
 			if r.Operator == metav1.LabelSelectorOpIn {
 				lists = append(lists, values)
 			}
+		}
+		if !cl.wide { // last, since it rules out the fewest pods
+			lists = append(lists, namespaces)
 		}
 	}
 	return lists
