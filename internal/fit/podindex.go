@@ -1,6 +1,8 @@
 package fit
 
 import (
+	"cmp"
+	"math"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -54,6 +56,7 @@ type podIndex struct {
 	surveys  int
 	looks    int // at sketches and pods, in all surveys
 	complete bool
+	masks    [][]uint64 // of each pod, by node; nil until a survey looks at the node's pods
 
 	searches int
 	byAnchor map[anchor][]*class // of all[:indexed]
@@ -91,14 +94,19 @@ func (e *Engine) survey(traits func() [][]cluster.Trait) {
 	x.complete = len(lists) == 0
 	x.spots = grown(x.spots, 0)
 	x.looks += len(e.snap.Nodes)
+	wanted := uint64(math.MaxUint64)
+	if !x.complete {
+		wanted = maskOf(lists[0])
+	}
 	for i, n := range e.snap.Nodes {
 		sketch := e.snap.Sketch(i)
 		if sketch != nil && !mayHold(sketch, lists) {
 			continue
 		}
 		x.looks += len(n.Pods)
-		for _, p := range n.Pods {
-			if !mayHave(p.Class, lists) {
+		masks := e.masks(i)
+		for k, p := range n.Pods {
+			if masks != nil && masks[k]&wanted == 0 || !mayHave(p.Class, lists) {
 				continue
 			}
 			c := e.class(p.Class)
@@ -112,6 +120,35 @@ func (e *Engine) survey(traits func() [][]cluster.Trait) {
 			c.pods++
 		}
 	}
+}
+
+// maskOf sets one bit for each trait. Lists whose masks share no bit share no trait.
+func maskOf(traits []cluster.Trait) (mask uint64) {
+	for _, t := range traits {
+		mask |= 1 << (t >> 26)
+	}
+	return mask
+}
+
+// masksAfter is how many surveys an Engine makes before it is likely to come back to the same nodes.
+const masksAfter = 4
+
+// masks returns the mask of each of a node's pods, or nil if that would not pay. They lie side by side in memory, so a
+// survey can pass over most pods without fetching them.
+func (e *Engine) masks(node int) []uint64 {
+	x := &e.podIndex
+	if x.complete || x.surveys <= masksAfter {
+		return nil
+	}
+	x.masks = grown(x.masks, len(e.snap.Nodes)-1)
+	if x.masks[node] == nil {
+		pods := e.snap.Nodes[node].Pods
+		x.masks[node] = make([]uint64, len(pods))
+		for k, p := range pods {
+			x.masks[node][k] = cmp.Or(maskOf(p.Traits), math.MaxUint64) // traits that are not worked out may be any
+		}
+	}
+	return x.masks[node]
 }
 
 // mayHold reports whether a node may have a pod with a trait from each list.
