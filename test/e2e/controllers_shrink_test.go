@@ -65,7 +65,12 @@ func TestRealControllersKeepNodesUntilARolloutEnds(t *testing.T) {
 	id := upstreamIdentity(t, c, api.Role())
 	c.Autoscale(id, provider(api)).WaitEntries("found group", 1)
 	untouched(t, c, group, id)
-	kept(t, livePlan(t, c, api).Nodes.Of(old[0]), "Rollout", "std-")
+	verdicts := livePlan(t, c, api).Nodes
+	first := verdicts.Of(old[0])
+	if first.Reason == "GroupAtMinimum" { // the minimum lets only one go, and either may be chosen
+		first = verdicts.Of(old[1])
+	}
+	kept(t, first, "Rollout", "std-")
 
 	group.SetSupply(rig.InStock)
 	settles(t, c, group, 1)

@@ -46,11 +46,15 @@ type Cluster struct {
 func New(t testing.TB) *Cluster {
 	t.Helper()
 	p := pool.take()
+	if p != nil {
+		if err := p.reset(t.Context()); err != nil { // what another test left is no fault of this one
+			t.Logf("replacing a control plane that could not be emptied: %v", err)
+			p.stop()
+			p = nil
+		}
+	}
 	if p == nil {
 		p = startPlane(t, Options{})
-	} else if err := p.reset(t.Context()); err != nil {
-		p.stop()
-		t.Fatalf("emptying the control plane: %v", err)
 	}
 	t.Cleanup(func() { pool.put(p) })
 	return attach(t, p, Options{})
