@@ -22,7 +22,6 @@ const pieceSize = 1 << 20
 // yamlSplitter cuts YAML into pieces that parse alone, by its lines and their indentation.
 type yamlSplitter struct {
 	d     *document
-	block blockConverter
 	piece []byte
 	first int   // the line that piece starts on
 	items []int // the lines that its items start on
@@ -164,7 +163,11 @@ func (s *yamlSplitter) flush() error {
 	if err := weighYAML(piece); err != nil {
 		return fmt.Errorf("line %d: %w", s.first, err)
 	}
-	converted, err := s.toJSON(piece)
+	convert := yaml.YAMLToJSONStrict
+	if bytes.Contains(piece, []byte("<<:")) {
+		convert = yaml.YAMLToJSON // the strict one takes a key that overrides a merge for a repeated key
+	}
+	converted, err := convert(piece)
 	if err != nil {
 		return s.fault(err)
 	}
@@ -178,16 +181,6 @@ func (s *yamlSplitter) flush() error {
 		return nil
 	}
 	return fmt.Errorf("line %d: expected a Kubernetes object in YAML or JSON, but found plain text", s.first)
-}
-
-func (s *yamlSplitter) toJSON(piece []byte) ([]byte, error) {
-	if converted, ok := s.block.convert(piece); ok {
-		return converted, nil
-	}
-	if bytes.Contains(piece, []byte("<<:")) {
-		return yaml.YAMLToJSON(piece) // the strict one takes a key that overrides a merge for a repeated key
-	}
-	return yaml.YAMLToJSONStrict(piece)
 }
 
 // fault turns the parser's first complaint, whose line counts from the piece, into one about the file.
