@@ -105,7 +105,7 @@ func TestSettingsWithoutEffectAreNamedAndStopNothing(t *testing.T) {
 		maps.Copy(r.env, env{"HCLOUD_NETWORK": "prod", "HCLOUD_FIREWALL": "prod", "HCLOUD_SSH_KEY": "7",
 			"HCLOUD_CLUSTER_CONFIG_FILE": "config.json", "HCLOUD_SERVER_CREATION_TIMEOUT": "10m"})
 		r.open("0:1:cx23:fsn1:a", "0:3:cx33:fsn1:a")
-		says(r, r.fleet().Warnings, "HCLOUD_NETWORK is", "HCLOUD_FIREWALL is", "HCLOUD_SSH_KEY is", "HCLOUD_CLUSTER_CONFIG_FILE is",
+		says(r, r.fleet().Warnings, "HCLOUD_NETWORK names", "HCLOUD_FIREWALL names", "HCLOUD_SSH_KEY names", "HCLOUD_CLUSTER_CONFIG_FILE is",
 			"HCLOUD_SERVER_CREATION_TIMEOUT is", "10.0.1.0/24", "twice", `"tier=web "`)
 		same(r, "purchase", r.step(pending(2, "3")...), "a+2")
 		r.pass(time.Minute)
