@@ -58,20 +58,28 @@ func (e *Engine) Liking(c *cluster.Class, id NodeID) (sum int) {
 }
 
 // Clashes counts the pods in a node's domains that a pod of the class must keep away from or, if preferred is set,
-// sums the weights of those that it would rather keep away from. If the pod is on the node, it does not count itself.
+// sums the weights of those that it would rather keep away from. A pod that is present on the node counts neither
+// itself nor pods that are terminating, since such a clash ends by itself.
 func (e *Engine) Clashes(c *cluster.Class, id NodeID, preferred, present bool) (sum int) {
 	r := e.rules(c)
 	if r.aversions == nil {
 		eachTerm(c, func(t *corev1.PodAffinityTerm, kind termKind, weight int32) {
 			if kind == repels || weight < 0 {
 				s := e.selector(e.ownClause(t, r.class))
-				r.aversions = append(r.aversions,
-					aversion{e.tally(s, e.topology(t.TopologyKey), nil), max(1, -weight), kind == prefers, e.picks(s, c)})
+				by := e.topology(t.TopologyKey)
+				r.aversions = append(r.aversions, aversion{
+					all: e.tally(s, by, nil), lasting: e.tally(s, by, e.scope(scopeKey{topology: by})),
+					weight: max(1, -weight), preferred: kind == prefers, self: e.picks(s, c),
+				})
 			}
 		})
 	}
 	for _, a := range r.aversions {
-		if n := a.at(id); n > 0 && a.preferred == preferred {
+		counted := a.all
+		if present {
+			counted = a.lasting
+		}
+		if n := counted.at(id); n > 0 && a.preferred == preferred {
 			if present && a.self {
 				n--
 			}
@@ -83,7 +91,7 @@ func (e *Engine) Clashes(c *cluster.Class, id NodeID, preferred, present bool) (
 
 // aversion is one anti-affinity term of a class.
 type aversion struct {
-	*tally
+	all, lasting    *tally
 	weight          int32
 	preferred, self bool
 }

@@ -49,6 +49,13 @@ func TestOneMoveServesAntiAffinityAndSpreadAtOnce(t *testing.T) {
 	wantMoves(t, w.deschedule(policyOf(policy.AntiAffinity{}, hardSpread)), "web-2 to b")
 }
 
+func TestAClashWithAPodThatIsEndingMovesNothing(t *testing.T) {
+	w := zones(t, "a", "b")
+	w.app("db", "100m", "", on("a", "a"), onePerNode)
+	terminatingFor(time.Minute)(w.pod("db-1"))
+	wantMoves(t, w.deschedule(policyOf(policy.AntiAffinity{})))
+}
+
 func TestAPodThatWouldComeBackIsNotEvicted(t *testing.T) {
 	w := zones(t, "a", "b")
 	w.app("web", "1", "", times(3, "a"), prefersZone("a"))
