@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  timeout: 15m
+  timeout: 0s # none: CI runs it at the lowest priority, beside the tests
 
 linters:
   default: standard # errcheck, govet, ineffassign, staticcheck, unused

@@ -255,7 +255,7 @@ func TestRestoredClusterLeavesTheOriginalsServersAlone(t *testing.T) {
 		r.AddServer("since-the-backup", "a", witnessedBy("master"))
 		r.Age(2 * time.Hour)
 		own := reporting(node("new-master", r.AddServer("new-master", ""), ""), corev1.ConditionTrue, time.Minute, 0)
-		r.cluster.nodes = append(copies, own)
+		r.cluster.nodes = append([]*corev1.Node{own}, copies...)
 		r.open("0:6:cx33:fsn1:a")
 		r.pass(time.Minute)
 		says(r, r.p.Remove(r.Context(), "a", []string{"since-the-backup"}), "OtherOwner", "copied")
