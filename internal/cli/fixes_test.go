@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/cluster/podspec"
 	"github.com/bellows-autoscaler/bellows/internal/flags"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 	"github.com/bellows-autoscaler/bellows/internal/plan/state"
@@ -77,7 +78,7 @@ var dumpFixes = []struct {
 	{reason: "MaximumIsZero", faulty: but(sound, "'5'", "'0'")},
 	{reason: "BadAnnotation", faulty: but(sound, "'5'", "five")},
 	{reason: "GroupPaused", faulty: but(sound, maxSize, maxSize+", cluster.x-k8s.io/paused: ''")},
-	{reason: "TooManyRules", faulty: sound + tolerant(cluster.MaxRules+1), advice: "fewer", mended: sound + tolerant(1)},
+	{reason: "TooManyRules", faulty: sound + tolerant(podspec.MaxRules+1), advice: "fewer", mended: sound + tolerant(1)},
 	{reason: "NoReplicas", faulty: but(sound, ", replicas: 2", "")},
 	{reason: "OtherMachineMarked", faulty: but(sound, "name: a, namespace: ns,", "name: a, namespace: ns, annotations: {cluster.x-k8s.io/delete-machine: 'yes'},")},
 	{reason: "OtherMachineErrored", faulty: openShift(but(sound, "nodeRef: {name: a}", "nodeRef: {name: a}, errorMessage: broken")),

@@ -7,6 +7,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster/podspec"
 )
 
 // upstreamPrefix starts cluster-autoscaler's annotations.
@@ -23,7 +25,7 @@ func NewNode(o *corev1.Node) *Node {
 		Deleting:   o.DeletionTimestamp != nil,
 
 		Labels:        maps.Clone(o.Labels),
-		Taints:        cloneEach(o.Spec.Taints),
+		Taints:        podspec.CloneEach(o.Spec.Taints),
 		Unschedulable: o.Spec.Unschedulable,
 		Capacity:      ResourcesOf(o.Status.Capacity),
 		Allocatable:   ResourcesOf(o.Status.Allocatable),
@@ -116,19 +118,4 @@ func newCSINode(o *storagev1.CSINode) *CSINode {
 		n.Migrated = slices.Sorted(strings.SplitSeq(plugins, ","))
 	}
 	return n
-}
-
-// cloneEach copies a slice of API values in depth. The copy of an empty slice is nil.
-func cloneEach[T any, P interface {
-	*T
-	DeepCopyInto(*T)
-}](values []T) []T {
-	if len(values) == 0 {
-		return nil
-	}
-	clones := make([]T, len(values))
-	for i := range values {
-		P(&values[i]).DeepCopyInto(&clones[i])
-	}
-	return clones
 }

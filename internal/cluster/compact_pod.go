@@ -3,15 +3,14 @@ package cluster
 import (
 	"cmp"
 	"maps"
-	"slices"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
+	"github.com/bellows-autoscaler/bellows/internal/cluster/podspec"
 	"github.com/bellows-autoscaler/bellows/internal/cluster/podstatus"
 )
 
@@ -21,7 +20,7 @@ func NewPod(o *corev1.Pod, v Version) *Pod {
 		return nil
 	}
 	p := podOf(o, keyOf(&o.ObjectMeta), newClass(o))
-	p.Holds = holds(p.Class, resizeOf(o), v)
+	p.Holds = holds(p.Class, podspec.Resize(o), v)
 	return &p
 }
 
@@ -76,9 +75,9 @@ const maxGraceSeconds = 10 * 365 * 24 * 60 * 60
 //
 // A new field of Class is set here, written by digester.digest and, if it shares memory, copied by detach.
 func classOf(o *corev1.Pod) Class {
-	tooLarge := oversized(&o.Spec)
+	tooLarge := podspec.Oversized(&o.Spec)
 	if tooLarge {
-		o = outline(o)
+		o = podspec.Outline(o)
 	}
 	spec := &o.Spec
 	grace := ptr.Deref(spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds)
@@ -88,17 +87,17 @@ func classOf(o *corev1.Pod) Class {
 		Owner:         ownerOf(&o.ObjectMeta),
 		OtherOwners:   otherOwners(o),
 		Scheduler:     cmp.Or(spec.SchedulerName, corev1.DefaultSchedulerName),
-		Priority:      priorityOf(spec),
+		Priority:      podspec.Priority(spec),
 		NeverPreempts: ptr.Deref(spec.PreemptionPolicy, "") == corev1.PreemptNever,
 		Oversized:     tooLarge,
 		Gated:         len(spec.SchedulingGates) > 0,
 		Requests:      requestsOf(o),
 		NodeSelector:  spec.NodeSelector,
-		Affinity:      mergedAffinity(spec.Affinity, o.Labels),
+		Affinity:      podspec.MergedAffinity(spec.Affinity, o.Labels),
 		Tolerations:   spec.Tolerations,
-		Spread:        mergedSpread(spec.TopologySpreadConstraints, o.Labels),
-		Ports:         hostPorts(spec),
-		Claims:        claimNames(o),
+		Spread:        podspec.MergedSpread(spec.TopologySpreadConstraints, o.Labels),
+		Ports:         podspec.HostPorts(spec),
+		Claims:        podspec.ClaimNames(o),
 		HasClaims:     len(spec.ResourceClaims) > 0,
 		Overhead:      ResourcesOf(spec.Overhead),
 		Features:      featuresOf(spec),
@@ -114,7 +113,7 @@ func classOf(o *corev1.Pod) Class {
 	c.readVolumes(spec.Volumes, o.Annotations[upstreamPrefix+"safe-to-evict-local-volumes"])
 	// What ties a daemon or static pod to its own node would make a class of each.
 	if c.Daemon && spec.NodeName != "" {
-		c.Affinity = unpinned(c.Affinity)
+		c.Affinity = podspec.Unpinned(c.Affinity)
 	}
 	if c.Mirror && c.Owner.Kind == "Node" {
 		c.Owner = Owner{}
@@ -126,7 +125,7 @@ func classOf(o *corev1.Pod) Class {
 func (c *Class) detach() {
 	c.Labels, c.NodeSelector = cloneLabels(c.Labels), cloneLabels(c.NodeSelector)
 	c.Affinity, c.Traits = c.Affinity.DeepCopy(), traitsOf(c)
-	c.Tolerations, c.Spread, c.Disks = cloneEach(c.Tolerations), cloneEach(c.Spread), cloneEach(c.Disks)
+	c.Tolerations, c.Spread, c.Disks = podspec.CloneEach(c.Tolerations), podspec.CloneEach(c.Spread), podspec.CloneEach(c.Disks)
 }
 
 func cloneLabels(m map[string]string) map[string]string {
@@ -174,171 +173,7 @@ func (c *Class) readVolumes(volumes []corev1.Volume, exempt string) {
 		case v.PersistentVolumeClaim != nil, v.Ephemeral != nil, v.GCEPersistentDisk != nil, v.AWSElasticBlockStore != nil,
 			v.ISCSI != nil, v.RBD != nil, v.AzureDisk != nil, v.AzureFile != nil, v.Cinder != nil, v.PortworxVolume != nil,
 			v.VsphereVolume != nil:
-			c.Disks = append(c.Disks, diskOf(*v))
+			c.Disks = append(c.Disks, podspec.Disk(*v))
 		}
-	}
-}
-
-// diskOf drops the users, keyrings and Secrets of an inline disk, and keeps what names it.
-func diskOf(v corev1.Volume) corev1.Volume {
-	switch {
-	case v.ISCSI != nil:
-		v.ISCSI = &corev1.ISCSIVolumeSource{IQN: v.ISCSI.IQN, ReadOnly: v.ISCSI.ReadOnly}
-	case v.RBD != nil:
-		v.RBD = &corev1.RBDVolumeSource{CephMonitors: v.RBD.CephMonitors, RBDPool: v.RBD.RBDPool,
-			RBDImage: v.RBD.RBDImage, ReadOnly: v.RBD.ReadOnly}
-	case v.Cinder != nil:
-		v.Cinder = &corev1.CinderVolumeSource{VolumeID: v.Cinder.VolumeID, ReadOnly: v.Cinder.ReadOnly}
-	case v.AzureFile != nil:
-		v.AzureFile = &corev1.AzureFileVolumeSource{}
-	case v.VsphereVolume != nil:
-		v.VsphereVolume = &corev1.VsphereVirtualDiskVolumeSource{}
-	}
-	return v
-}
-
-// priorityOf knows the two built-in classes, for templates, which admission has not seen.
-func priorityOf(spec *corev1.PodSpec) int32 {
-	switch {
-	case spec.Priority != nil:
-		return *spec.Priority
-	case spec.PriorityClassName == "system-node-critical":
-		return 2_000_001_000
-	case spec.PriorityClassName == "system-cluster-critical":
-		return 2_000_000_000
-	}
-	return 0
-}
-
-func hostPorts(spec *corev1.PodSpec) []corev1.ContainerPort {
-	var ports []corev1.ContainerPort
-	add := func(c *corev1.Container) {
-		for _, p := range c.Ports {
-			if spec.HostNetwork && p.HostPort == 0 {
-				p.HostPort = p.ContainerPort
-			}
-			if p.HostPort > 0 {
-				ports = append(ports, corev1.ContainerPort{HostPort: p.HostPort, HostIP: p.HostIP,
-					Protocol: cmp.Or(p.Protocol, corev1.ProtocolTCP)})
-			}
-		}
-	}
-	for i := range spec.InitContainers {
-		if c := &spec.InitContainers[i]; ptr.Deref(c.RestartPolicy, "") == corev1.ContainerRestartPolicyAlways {
-			add(c)
-		}
-	}
-	for i := range spec.Containers {
-		add(&spec.Containers[i])
-	}
-	return ports
-}
-
-func claimNames(o *corev1.Pod) []string {
-	var names []string
-	for _, claim := range o.Spec.ResourceClaims {
-		name := claim.ResourceClaimName
-		made := o.Status.ResourceClaimStatuses
-		if i := slices.IndexFunc(made,
-			func(s corev1.PodResourceClaimStatus) bool { return s.Name == claim.Name }); name == nil && i >= 0 {
-			if name = made[i].ResourceClaimName; name == nil {
-				continue // the controller found that none is needed
-			}
-		}
-		names = append(names, ptr.Deref(name, ""))
-	}
-	return names
-}
-
-// unpinned drops the required node affinity that the DaemonSet controller writes: one term that names one node.
-func unpinned(a *corev1.Affinity) *corev1.Affinity {
-	if a == nil || a.NodeAffinity == nil || a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution == nil {
-		return a
-	}
-	terms := a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms
-	if len(terms) != 1 || len(terms[0].MatchExpressions) != 0 || len(terms[0].MatchFields) != 1 {
-		return a
-	}
-	rest := corev1.Affinity{PodAffinity: a.PodAffinity, PodAntiAffinity: a.PodAntiAffinity}
-	if preferred := a.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution; len(preferred) > 0 {
-		rest.NodeAffinity = &corev1.NodeAffinity{PreferredDuringSchedulingIgnoredDuringExecution: preferred}
-	}
-	if rest == (corev1.Affinity{}) {
-		return nil
-	}
-	return &rest
-}
-
-// mergedSpread moves matchLabelKeys into the selectors, as the scheduler does whatever the API server has done.
-func mergedSpread(spread []corev1.TopologySpreadConstraint, own map[string]string) []corev1.TopologySpreadConstraint {
-	if !slices.ContainsFunc(spread, func(c corev1.TopologySpreadConstraint) bool { return len(c.MatchLabelKeys) > 0 }) {
-		return spread
-	}
-	spread = cloneEach(spread)
-	for i := range spread {
-		c := &spread[i]
-		for _, key := range c.MatchLabelKeys {
-			if value, ok := own[key]; ok && c.LabelSelector != nil {
-				require(c.LabelSelector, key, metav1.LabelSelectorOpIn, value)
-			}
-		}
-		c.MatchLabelKeys = nil
-	}
-	return spread
-}
-
-// mergedAffinity moves matchLabelKeys and mismatchLabelKeys into the selectors, unless the API server has. It does so
-// once, at creation, and the scheduler takes no notice of labels that change later.
-func mergedAffinity(a *corev1.Affinity, own map[string]string) *corev1.Affinity {
-	if !slices.ContainsFunc(affinityTerms(a),
-		func(t *corev1.PodAffinityTerm) bool { return len(t.MatchLabelKeys)+len(t.MismatchLabelKeys) > 0 }) {
-		return a
-	}
-	a = a.DeepCopy()
-	for _, t := range affinityTerms(a) {
-		merge := func(keys []string, op metav1.LabelSelectorOperator) {
-			for _, key := range keys {
-				merged := func(r metav1.LabelSelectorRequirement) bool { return r.Key == key && r.Operator == op }
-				if value, ok := own[key]; ok && t.LabelSelector != nil &&
-					!slices.ContainsFunc(t.LabelSelector.MatchExpressions, merged) {
-					require(t.LabelSelector, key, op, value)
-				}
-			}
-		}
-		merge(t.MatchLabelKeys, metav1.LabelSelectorOpIn)
-		merge(t.MismatchLabelKeys, metav1.LabelSelectorOpNotIn)
-		t.MatchLabelKeys, t.MismatchLabelKeys = nil, nil
-	}
-	return a
-}
-
-func affinityTerms(a *corev1.Affinity) []*corev1.PodAffinityTerm {
-	var terms []*corev1.PodAffinityTerm
-	add := func(required []corev1.PodAffinityTerm, preferred []corev1.WeightedPodAffinityTerm) {
-		for i := range required {
-			terms = append(terms, &required[i])
-		}
-		for i := range preferred {
-			terms = append(terms, &preferred[i].PodAffinityTerm)
-		}
-	}
-	if a != nil && a.PodAffinity != nil {
-		add(a.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution,
-			a.PodAffinity.PreferredDuringSchedulingIgnoredDuringExecution)
-	}
-	if a != nil && a.PodAntiAffinity != nil {
-		add(a.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution,
-			a.PodAntiAffinity.PreferredDuringSchedulingIgnoredDuringExecution)
-	}
-	return terms
-}
-
-// require adds an expression to a selector that lacks it.
-func require(s *metav1.LabelSelector, key string, op metav1.LabelSelectorOperator, value string) {
-	if !slices.ContainsFunc(s.MatchExpressions, func(r metav1.LabelSelectorRequirement) bool {
-		return r.Key == key && r.Operator == op && slices.Equal(r.Values, []string{value})
-	}) {
-		s.MatchExpressions = append(s.MatchExpressions,
-			metav1.LabelSelectorRequirement{Key: key, Operator: op, Values: []string{value}})
 	}
 }

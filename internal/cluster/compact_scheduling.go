@@ -12,6 +12,8 @@ import (
 	featuretypes "k8s.io/component-helpers/nodedeclaredfeatures/types"
 	helpers "k8s.io/component-helpers/resource"
 	"k8s.io/utils/ptr"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster/podspec"
 )
 
 // ImageID stands for the name of a container image. Images only sway a score, so a short hash will do.
@@ -94,7 +96,7 @@ func containersSize(o *corev1.Pod) *Size {
 	if o.Spec.Resources == nil {
 		return nil
 	}
-	o = sizesOf(o)
+	o = podspec.Sizes(o)
 	o.Spec.Resources = nil
 	return &Size{requestsOf(o), unsized(o)}
 }
@@ -109,8 +111,8 @@ func unsized(o *corev1.Pod) Resources {
 	if !slices.ContainsFunc(o.Spec.Containers, lacking) && !slices.ContainsFunc(o.Spec.InitContainers, lacking) {
 		return Resources{}
 	}
-	if !defaulted(&o.Spec) {
-		o = sizesOf(o)
+	if !podspec.Defaulted(&o.Spec) {
+		o = podspec.Sizes(o)
 	}
 	asked := measure(o, helpers.PodResourcesOptions{})
 	assumed := measure(o, helpers.PodResourcesOptions{NonMissingContainerRequests: corev1.ResourceList{

@@ -10,6 +10,8 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster/podspec"
 )
 
 // keptAnnotations are the domains of the annotations that bear on where a volume or device can be used.
@@ -21,7 +23,7 @@ var keptAnnotations = []string{
 func trimMeta(m *metav1.ObjectMeta, namespace string) metav1.ObjectMeta {
 	trimmed := metav1.ObjectMeta{
 		Name: m.Name, Namespace: namespace, UID: m.UID, CreationTimestamp: m.CreationTimestamp,
-		DeletionTimestamp: m.DeletionTimestamp.DeepCopy(), OwnerReferences: cloneEach(m.OwnerReferences),
+		DeletionTimestamp: m.DeletionTimestamp.DeepCopy(), OwnerReferences: podspec.CloneEach(m.OwnerReferences),
 	}
 	for key, value := range m.Annotations {
 		if domain, _, _ := strings.Cut(key, "/"); slices.Contains(keptAnnotations, domain) {
@@ -37,7 +39,7 @@ func trimVolumeClaim(o *corev1.PersistentVolumeClaim) *corev1.PersistentVolumeCl
 		Spec:       *o.Spec.DeepCopy(),
 		Status:     corev1.PersistentVolumeClaimStatus{Phase: o.Status.Phase},
 	}
-	c.Spec.Resources.Requests = bounded(c.Spec.Resources.Requests)
+	c.Spec.Resources.Requests = podspec.Bounded(c.Spec.Resources.Requests)
 	return c
 }
 
@@ -47,7 +49,7 @@ func trimVolume(o *corev1.PersistentVolume) *corev1.PersistentVolume {
 		Spec:       *o.Spec.DeepCopy(),
 		Status:     corev1.PersistentVolumeStatus{Phase: o.Status.Phase},
 	}
-	v.Labels, v.Spec.MountOptions, v.Spec.Capacity = maps.Clone(o.Labels), nil, bounded(v.Spec.Capacity)
+	v.Labels, v.Spec.MountOptions, v.Spec.Capacity = maps.Clone(o.Labels), nil, podspec.Bounded(v.Spec.Capacity)
 	if csi := v.Spec.CSI; csi != nil {
 		v.Spec.CSI = &corev1.CSIPersistentVolumeSource{Driver: csi.Driver, VolumeHandle: csi.VolumeHandle}
 	}
@@ -62,7 +64,7 @@ func trimStorageClass(o *storagev1.StorageClass) *storagev1.StorageClass {
 		ObjectMeta:        trimMeta(&o.ObjectMeta, ""),
 		Provisioner:       o.Provisioner,
 		VolumeBindingMode: new(ptr.Deref(o.VolumeBindingMode, storagev1.VolumeBindingImmediate)),
-		AllowedTopologies: cloneEach(o.AllowedTopologies),
+		AllowedTopologies: podspec.CloneEach(o.AllowedTopologies),
 	}
 }
 

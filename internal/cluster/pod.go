@@ -65,7 +65,7 @@ type Class struct {
 	Priority      int32
 	NeverPreempts bool      // its preemptionPolicy is Never
 	Gated         bool      // it has scheduling gates
-	Oversized     bool      // it has more than MaxRules rules, which are left out
+	Oversized     bool      // it has more than podspec.MaxRules rules, which are left out
 	Requests      Resources // as the scheduler measures an incoming pod; Pods is 1
 	NodeSelector  map[string]string
 	Affinity      *corev1.Affinity

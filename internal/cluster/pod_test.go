@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/cluster/podspec"
 )
 
 const mi = 1 << 20
@@ -63,7 +64,7 @@ func TestRequests(t *testing.T) {
 		"absurd amounts are bounded": {
 			`{overhead: {cpu: "0e999999999"}, containers: [{resources: {requests: {cpu: "1e999999999", memory: 7Ei, ephemeral-storage: -5}}},
 			  {resources: {requests: {cpu: 1m, memory: 7Ei}}}]}`,
-			cluster.Resources{CPU: cluster.MaxAmount, Memory: cluster.MaxAmount},
+			cluster.Resources{CPU: podspec.MaxAmount, Memory: podspec.MaxAmount},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -174,5 +175,5 @@ func TestAmount(t *testing.T) {
 	} {
 		check(t, "amount", cluster.Amount(c.name, c.value), want)
 	}
-	check(t, "bound", cluster.ResourcesOf(corev1.ResourceList{"cpu": resource.MustParse("1P")}).CPU, cluster.MaxAmount)
+	check(t, "bound", cluster.ResourcesOf(corev1.ResourceList{"cpu": resource.MustParse("1P")}).CPU, podspec.MaxAmount)
 }

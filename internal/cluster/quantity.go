@@ -6,21 +6,18 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster/podspec"
 )
 
-// MaxAmount bounds every amount that is read from an object, so that thousands of them can be added, or one turned
-// into a percentage, without overflow. It is 1 PiB, or a trillion cores.
-const MaxAmount = 1 << 50
-
 // ResourcesOf converts a list, dropping the names that the scheduler does not count. Amounts are rounded up, and kept
-// between zero and MaxAmount.
+// between zero and podspec.MaxAmount.
 func ResourcesOf(list corev1.ResourceList) Resources {
 	var r Resources
 	for name, q := range list {
-		q = boundedQuantity(q)
+		q = podspec.BoundedQuantity(q)
 		if name == corev1.ResourceCPU {
-			r.CPU = min(q.MilliValue(), MaxAmount)
+			r.CPU = min(q.MilliValue(), podspec.MaxAmount)
 		} else if counted(name) {
 			r = r.With(name, q.Value())
 		}
@@ -58,36 +55,6 @@ func (r Resources) With(name corev1.ResourceName, value int64) Resources {
 func (r Resources) Equal(o Resources) bool {
 	return r.CPU == o.CPU && r.Memory == o.Memory && r.Ephemeral == o.Ephemeral && r.Pods == o.Pods &&
 		slices.Equal(r.Scalars, o.Scalars)
-}
-
-// boundedQuantity keeps a quantity between zero and MaxAmount. Exact arithmetic on one such as 1e999999999 would not
-// end, so it looks only at an approximation.
-func boundedQuantity(q resource.Quantity) resource.Quantity {
-	switch f := q.AsApproximateFloat64(); {
-	case f > MaxAmount:
-		return *resource.NewQuantity(MaxAmount, resource.BinarySI)
-	case f > 0:
-		return q
-	}
-	return resource.Quantity{}
-}
-
-func inBounds(list corev1.ResourceList) bool {
-	for _, q := range list {
-		if f := q.AsApproximateFloat64(); !(f > 0 && f <= MaxAmount) {
-			return false
-		}
-	}
-	return true
-}
-
-// bounded returns a bounded copy of a list, which is never nil.
-func bounded(list corev1.ResourceList) corev1.ResourceList {
-	c := make(corev1.ResourceList, len(list))
-	for name, q := range list {
-		c[name] = boundedQuantity(q).DeepCopy()
-	}
-	return c
 }
 
 // Amount writes an amount of a resource as people do: 1500m, 4, 12Gi. Bytes that make no round figure get at most two

@@ -8,6 +8,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster/podspec"
 )
 
 // Sketch is a Bloom filter of the traits of one node's pods. With it, a question about a few pods need not visit
@@ -91,7 +93,7 @@ func traitsOf(c *Class) []Trait {
 	for key, value := range c.Labels {
 		traits = append(traits, Labelled(key, value))
 	}
-	for _, t := range affinityTerms(c.Affinity) {
+	for _, t := range podspec.AffinityTerms(c.Affinity) {
 		key, values := demanded(t)
 		for _, value := range values {
 			traits = append(traits, Minding(key, value))

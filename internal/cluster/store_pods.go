@@ -8,6 +8,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster/podspec"
 )
 
 type podEntry struct {
@@ -27,7 +29,7 @@ func (s *Store) putPod(o *corev1.Pod) Change {
 		return max(change, s.removePod(key))
 	}
 	old, existed := s.pods[key]
-	e := podEntry{class: s.classes.acquire(o), resize: resizeOf(o)}
+	e := podEntry{class: s.classes.acquire(o), resize: podspec.Resize(o)}
 	p := podOf(o, key, &e.class.Class)
 	p.Holds = holds(p.Class, e.resize, s.version)
 	e.pod = &p

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/cluster/podspec"
 )
 
 const (
@@ -21,7 +22,7 @@ func (e *Engine) Unmodelled(p *cluster.Pod) *cluster.Finding {
 		return &cluster.Finding{
 			Reason: ReasonTooManyRules,
 			Message: fmt.Sprintf(
-				"its spec has more than %d entries that bear on scheduling, which Bellows does not model", cluster.MaxRules),
+				"its spec has more than %d entries that bear on scheduling, which Bellows does not model", podspec.MaxRules),
 			Fix: "give it fewer affinity terms, selector values, tolerations, host ports, volumes or resources",
 		}
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	ct "github.com/bellows-autoscaler/bellows/internal/cluster/clustertest"
+	"github.com/bellows-autoscaler/bellows/internal/cluster/podspec"
 	"github.com/bellows-autoscaler/bellows/internal/fit"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 )
@@ -113,7 +114,7 @@ func TestAHugeSpecHoldsUpOnlyItsOwnPod(t *testing.T) {
 			wantFinding(t, bystander.Finding, plan.ReasonNeedsNode)
 			wantScaleUps(t, p, nodesAdded{"std": 1})
 
-			_, tenant, _ = besideATenant(t, func(p *corev1.Pod) { bloat(p, cluster.MaxRules/3) })
+			_, tenant, _ = besideATenant(t, func(p *corev1.Pod) { bloat(p, podspec.MaxRules/3) })
 			if tenant.Reason == fit.ReasonTooManyRules {
 				t.Errorf("a spec within the bound is not modelled: %+v", tenant.Finding)
 			}

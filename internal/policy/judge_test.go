@@ -14,6 +14,7 @@ import (
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	ct "github.com/bellows-autoscaler/bellows/internal/cluster/clustertest"
+	"github.com/bellows-autoscaler/bellows/internal/cluster/podspec"
 	"github.com/bellows-autoscaler/bellows/internal/fit"
 	"github.com/bellows-autoscaler/bellows/internal/policy"
 )
@@ -77,7 +78,7 @@ func TestTheEvictorProtects(t *testing.T) {
 			p.Spec.ResourceClaims[0].ResourceClaimTemplateName = new("gpu")
 			p.Status.ResourceClaimStatuses = []corev1.PodResourceClaimStatus{{Name: "gpu"}}
 		}
-		huge = func(p *corev1.Pod) { p.Spec.Tolerations = make([]corev1.Toleration, cluster.MaxRules+1) }
+		huge = func(p *corev1.Pod) { p.Spec.Tolerations = make([]corev1.Toleration, podspec.MaxRules+1) }
 	)
 	for _, c := range []struct {
 		name    string

@@ -1,4 +1,4 @@
-package cluster
+package podspec
 
 import (
 	"maps"
@@ -17,8 +17,8 @@ const (
 	valuesPerRule = 10
 )
 
-// oversized reports whether a spec has more than MaxRules entries that bear on scheduling.
-func oversized(spec *corev1.PodSpec) bool {
+// Oversized reports whether a spec has more than MaxRules entries that bear on scheduling.
+func Oversized(spec *corev1.PodSpec) bool {
 	rules := len(spec.NodeSelector) + len(spec.Tolerations) + len(spec.Volumes) + len(spec.ResourceClaims) + len(spec.Overhead)
 	for _, containers := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
 		for i := range containers {
@@ -43,7 +43,7 @@ func oversized(spec *corev1.PodSpec) bool {
 		c := &spec.TopologySpreadConstraints[i]
 		rules += 1 + len(c.MatchLabelKeys) + selectorRules(c.LabelSelector)
 	}
-	for _, t := range affinityTerms(spec.Affinity) {
+	for _, t := range AffinityTerms(spec.Affinity) {
 		rules += 1 + len(t.Namespaces) + len(t.MatchLabelKeys) + len(t.MismatchLabelKeys)
 		rules += selectorRules(t.LabelSelector) + selectorRules(t.NamespaceSelector)
 	}
@@ -81,8 +81,8 @@ func nodeRules(a *corev1.NodeAffinity) (rules int) {
 	return rules
 }
 
-// outline returns an oversized pod with what it takes from a node in CPU, memory and disk, and with no rules.
-func outline(o *corev1.Pod) *corev1.Pod {
+// Outline returns an oversized pod with what it takes from a node in CPU, memory and disk, and with no rules.
+func Outline(o *corev1.Pod) *corev1.Pod {
 	basic := func(list corev1.ResourceList) corev1.ResourceList {
 		list = maps.Clone(list)
 		maps.DeleteFunc(list, func(name corev1.ResourceName, _ resource.Quantity) bool {
