@@ -13,6 +13,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	ct "github.com/bellows-autoscaler/bellows/internal/cluster/clustertest"
 	"github.com/bellows-autoscaler/bellows/internal/plan/scaleup"
+	pendingpods "github.com/bellows-autoscaler/bellows/internal/plan/scaleup/pending"
 	"github.com/bellows-autoscaler/bellows/internal/plan/state"
 	"github.com/bellows-autoscaler/bellows/internal/planner"
 )
@@ -32,7 +33,7 @@ func TestScaleUpIsThatOfAFreshState(t *testing.T) {
 			plain := *in.Snapshot
 			plain.Sketches = nil
 			in.Snapshot = &plain
-			in.Demands = append(in.Demands, scaleup.PendingPods(&in))
+			in.Demands = append(in.Demands, pendingpods.Pods(&in))
 			if want := scaleup.Plan(state.New(in)); !reflect.DeepEqual(got, want) {
 				t.Fatalf("seed %d, step %d: got\n%+v\nwant\n%+v", seed, step, got, want)
 			}

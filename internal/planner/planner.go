@@ -15,6 +15,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/plan/disrupt"
 	"github.com/bellows-autoscaler/bellows/internal/plan/place"
 	"github.com/bellows-autoscaler/bellows/internal/plan/scaleup"
+	"github.com/bellows-autoscaler/bellows/internal/plan/scaleup/pending"
 	"github.com/bellows-autoscaler/bellows/internal/plan/state"
 )
 
@@ -31,8 +32,8 @@ type Planner struct {
 func Default() Planner {
 	return Planner{
 		Demands: []func(*state.Input) plan.Demand{
-			scaleup.PendingPods,
-			scaleup.UncreatedReplicas,
+			pending.Pods,
+			pending.UncreatedReplicas,
 		},
 		Sources: []disrupt.Source{
 			disrupt.Unneeded,

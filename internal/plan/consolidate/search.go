@@ -10,6 +10,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/plan/disrupt"
 	"github.com/bellows-autoscaler/bellows/internal/plan/place"
 	"github.com/bellows-autoscaler/bellows/internal/plan/scaleup"
+	"github.com/bellows-autoscaler/bellows/internal/plan/scaleup/priority"
 	"github.com/bellows-autoscaler/bellows/internal/plan/state"
 )
 
@@ -55,13 +56,13 @@ func (c *consolidation) newSearch(
 	snapshot := c.state.Snapshot
 	expanders := c.state.Options.ScaleUp.Expanders
 	mayAdd = mayAdd && !slices.Contains(expanders, plan.GRPC) && snapshot.FleetFault == nil
-	var priorities []scaleup.GroupPriority
+	var priorities []priority.Rule
 	if slices.Contains(expanders, plan.Priority) {
-		priorities, _ = scaleup.ParsePriorities(snapshot.Priorities) // a bad ConfigMap ranks all alike, with a warning
+		priorities, _ = priority.Parse(snapshot.Priorities) // a bad ConfigMap ranks all alike, with a warning
 	}
 	pools := make(map[*state.Group]*pool, len(c.state.Groups))
 	for _, g := range c.state.Groups {
-		pools[g] = &pool{group: g, priority: scaleup.PriorityOf(g.ID, priorities)}
+		pools[g] = &pool{group: g, priority: priority.Of(g.ID, priorities)}
 		s.pools = append(s.pools, pools[g])
 	}
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/plan/scaleup/priority"
 )
 
 // rank orders the options by everything that outranks price. First comes whether a group has failed since the pods
@@ -44,7 +45,7 @@ func (s *search) rank(pods []*cluster.Pod) {
 			scores[o.Index][1] = 1
 		}
 	}
-	priorities, _ := ParsePriorities(s.state.Snapshot.Priorities) // a bad ConfigMap ranks all alike, with a warning
+	priorities, _ := priority.Parse(s.state.Snapshot.Priorities) // a bad ConfigMap ranks all alike, with a warning
 	byScore := func(a, b *Option) int { return slices.Compare(scores[a.Index], scores[b.Index]) }
 	for _, e := range s.state.Options.ScaleUp.Expanders {
 		if e == plan.GRPC && s.state.Asks {
@@ -61,7 +62,7 @@ func (s *search) rank(pods []*cluster.Pod) {
 }
 
 // score is lower for the group that the expander prefers.
-func (s *search) score(e plan.Expander, o *Option, sets []*PodSet, priorities []GroupPriority) float64 {
+func (s *search) score(e plan.Expander, o *Option, sets []*PodSet, priorities []priority.Rule) float64 {
 	switch e {
 	case plan.LeastWaste:
 		return expansionOf(o, sets).waste()
@@ -70,7 +71,7 @@ func (s *search) score(e plan.Expander, o *Option, sets []*PodSet, priorities []
 	case plan.MostPods:
 		return -float64(expansionOf(o, sets).pods)
 	case plan.Priority:
-		return PriorityOf(o.Group.ID, priorities)
+		return priority.Of(o.Group.ID, priorities)
 	case plan.GRPC:
 		if s.answers != nil && slices.Contains(s.answers.Preferred, o.Group.ID) {
 			return -1

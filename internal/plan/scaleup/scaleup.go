@@ -8,6 +8,9 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/fit"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 	"github.com/bellows-autoscaler/bellows/internal/plan/place"
+	"github.com/bellows-autoscaler/bellows/internal/plan/scaleup/pending"
+	"github.com/bellows-autoscaler/bellows/internal/plan/scaleup/stream"
+	"github.com/bellows-autoscaler/bellows/internal/plan/scaleup/warnings"
 	"github.com/bellows-autoscaler/bellows/internal/plan/state"
 )
 
@@ -25,7 +28,7 @@ type decision struct {
 	// probes says why each group that is asked for one node, to see whether it has stock, is asked.
 	probes map[*Option]string
 	// stream is set if the nodes were chosen for the pods that are expected to follow.
-	stream *stream
+	stream *stream.Stream
 }
 
 // Plan decides which nodes to add, and which machines to give up on. Each pod of the demand takes the first of these
@@ -34,13 +37,13 @@ func Plan(c *state.Cluster) plan.ScaleUpPlan {
 	d := &decision{state: c, disputed: map[*cluster.Pod]bool{}, probes: map[*Option]string{}}
 	d.Promised = map[string]*cluster.Pod{}
 	d.Halted = c.Halted
-	d.Warnings = warnings(c)
+	d.Warnings = warnings.About(c)
 	d.catalog = catalogForDemand(c)
 	chosen := d.catalog.emptyTrial()
 	if slices.ContainsFunc(c.Demands, func(demand plan.Demand) bool { return len(demand.Pods) > 0 }) {
 		d.sim = place.New(c)
 		c.Before(c.Now.Add(state.DisagreementInterval)) // asks for another decision by then
-		pods, ignored := podsInNeed(d.sim)
+		pods, ignored := pending.InNeed(d.sim)
 		d.Pods = ignored
 		pods = d.onReadyNodes(pods)
 		pods = d.onTaintedNodes(pods)

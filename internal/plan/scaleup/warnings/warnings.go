@@ -1,4 +1,5 @@
-package scaleup
+// Package warnings says, with [About], what the input of a plan lacks.
+package warnings
 
 import (
 	"fmt"
@@ -6,12 +7,13 @@ import (
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/plan/scaleup/priority"
 	"github.com/bellows-autoscaler/bellows/internal/plan/state"
 	"github.com/bellows-autoscaler/bellows/internal/rbac"
 )
 
-// warnings says what the input lacks and how that affects the plan.
-func warnings(c *state.Cluster) []string {
+// About says what the input lacks and how that affects the plan.
+func About(c *state.Cluster) []string {
 	s := c.Snapshot
 	priorityExpander := slices.Contains(c.Options.ScaleUp.Expanders, plan.Priority)
 	var all []string
@@ -39,7 +41,7 @@ func warnings(c *state.Cluster) []string {
 		}
 	}
 	if priorityExpander {
-		if _, err := ParsePriorities(s.Priorities); err != nil {
+		if _, err := priority.Parse(s.Priorities); err != nil {
 			all = append(all, fmt.Sprintf("the ConfigMap cluster-autoscaler-priority-expander is ignored: %v", err))
 		}
 	}

@@ -1,4 +1,6 @@
-package scaleup
+// Package pending says which pods a scale-up is for. [Pods] and [UncreatedReplicas] are demands, and [InNeed] leaves
+// out the pods that must not trigger one.
+package pending
 
 import (
 	"fmt"
@@ -11,8 +13,8 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/text"
 )
 
-// PendingPods is the demand of the pods that have no node.
-func PendingPods(in *state.Input) plan.Demand {
+// Pods is the demand of the pods that have no node.
+func Pods(in *state.Input) plan.Demand {
 	return plan.Demand{Cause: plan.ReasonPendingPods, Pods: in.Snapshot.Pending}
 }
 
@@ -56,9 +58,9 @@ func UncreatedReplicas(in *state.Input) plan.Demand {
 	return plan.Demand{Cause: plan.ReasonPendingPods, Pods: pods}
 }
 
-// podsInNeed splits the pods of all demands into those that need room, in the scheduler's order, and the rest, which
+// InNeed splits the pods of all demands into those that need room, in the scheduler's order, and the rest, which
 // get their verdicts here.
-func podsInNeed(sim *place.Simulation) (pods []*cluster.Pod, ignored []plan.PodVerdict) {
+func InNeed(sim *place.Simulation) (pods []*cluster.Pod, ignored []plan.PodVerdict) {
 	unschedulable := map[*cluster.Class]bool{}
 	for _, p := range sim.State.Snapshot.Pending {
 		if p.Unschedulable {
