@@ -2,24 +2,15 @@ package control
 
 import (
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/control/mark"
 	"github.com/bellows-autoscaler/bellows/internal/plan/disrupt"
 	"github.com/bellows-autoscaler/bellows/internal/report"
 )
 
-func hardTaints(s *cluster.Snapshot) map[string]string {
-	found := map[string]string{}
-	for _, n := range s.Nodes {
-		if t := n.Taint(cluster.HardTaint); t != nil {
-			found[n.Name] = t.Value
-		}
-	}
-	return found
-}
-
 // adopt takes over the marks that belong to no removal of this process: those of an earlier one, and those of a
 // write that seemed to fail and took effect later.
 func (c *Controller) adopt() {
-	if c.opts.DryRun || c.fleet.fault != nil {
+	if c.opts.DryRun || c.fleet.Fault != nil {
 		return
 	}
 	s := c.store.Snapshot()
@@ -28,7 +19,7 @@ func (c *Controller) adopt() {
 		if t == nil && n.Removal == "" || n.Deleting || c.removing(n.Name) {
 			continue
 		}
-		m, readable := parseMark(n.Removal)
+		m, readable := mark.Parse(n.Removal)
 		switch {
 		case t == nil:
 			c.cancel(c.track(n, ""),
@@ -54,7 +45,7 @@ func (c *Controller) adopt() {
 // abandon cancels the removals that adopt cannot take over without the provider, once removals have had to stop. One
 // whose machine may have been asked for stays tainted.
 func (c *Controller) abandon() {
-	if c.opts.DryRun || c.fleet.fault == nil {
+	if c.opts.DryRun || c.fleet.Fault == nil {
 		return
 	}
 	why := c.stopped()
@@ -66,7 +57,7 @@ func (c *Controller) abandon() {
 		if t == nil || n.Deleting || c.removing(n.Name) {
 			continue
 		}
-		if m, readable := parseMark(n.Removal); readable && m.Taint == t.Value && m.Stage != markDeleting {
+		if m, readable := mark.Parse(n.Removal); readable && m.Taint == t.Value && m.Stage != mark.Deleting {
 			c.cancel(c.track(n, m.Taint), *why)
 		}
 	}
@@ -88,11 +79,11 @@ func (c *Controller) leftover(n *cluster.Node, taint string) *removal {
 }
 
 // resume carries on with a removal. Each check is made again and each wait starts again.
-func (c *Controller) resume(n *cluster.Node, m mark) {
+func (c *Controller) resume(n *cluster.Node, m mark.Mark) {
 	r := c.leftover(n, m.Taint)
 	r.Cause, r.Batch = m.Cause, m.Batch
-	r.asked = m.Stage == markDeleting
-	r.occupied = m.Stage == markDraining || m.Drained
+	r.asked = m.Stage == mark.Deleting
+	r.occupied = m.Stage == mark.Draining || m.Drained
 	for _, p := range n.Pods {
 		if r.occupied && p.Terminating() { // so that its PDB is waited for, and ends no other node's timer
 			c.memory.Evicted(c.store.Snapshot(), p, c.now)

@@ -8,6 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/control/fleet"
+	"github.com/bellows-autoscaler/bellows/internal/control/mark"
 	"github.com/bellows-autoscaler/bellows/internal/plan/state"
 	"github.com/bellows-autoscaler/bellows/internal/provider"
 	"github.com/bellows-autoscaler/bellows/internal/report"
@@ -61,7 +63,7 @@ func (c *Controller) untaint(r *removal) {
 		return
 	}
 	if m := c.store.Snapshot().Members[r.node]; r.asked && m.Group != nil {
-		if c.fleet.fault != nil || c.writing(m.Group.ID) || aboutToGo(m) {
+		if c.fleet.Fault != nil || c.writing(m.Group.ID) || fleet.AboutToGo(m) {
 			return
 		}
 		if m.Instance.Marked {
@@ -75,13 +77,13 @@ func (c *Controller) untaint(r *removal) {
 	putOff := state.KeepsTimer(r.whyCancelled.Reason)
 	c.editNode(r.node, r.uid, func(live *corev1.Node) error {
 		if !putOff && live.Annotations[cluster.RemovalAnnotation] != "" {
-			setSoftTaint(live, "") // or the next process would take its timer as served
+			mark.SetSoftTaint(live, "") // or the next process would take its timer as served
 		}
-		untaintNode(live, taint, inherited)
+		mark.Untaint(live, taint, inherited)
 		return nil
 	}, func(err error) {
 		r.busy = false
-		if err != nil && !errors.Is(err, errNodeGone) {
+		if err != nil && !errors.Is(err, mark.ErrNodeGone) {
 			c.untaintFailed(r, cluster.Findingf(ReasonNodeUpdateFailed, "%s could not be untainted: %v", r.node, err))
 			return
 		}
@@ -93,7 +95,7 @@ func (c *Controller) untaint(r *removal) {
 
 func (c *Controller) release(r *removal, group, instance string) {
 	r.busy = true
-	c.send(group, &write{}, func(ctx context.Context, p provider.Provider) error {
+	c.send(group, &fleet.Write{}, func(ctx context.Context, p provider.Provider) error {
 		if releaser, ok := p.(provider.Releaser); ok {
 			return releaser.Release(ctx, group, []string{instance})
 		}

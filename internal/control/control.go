@@ -4,6 +4,8 @@
 //	out := c.Step(now, events)
 //	run each of out.Effects, in any order or all at once, and feed its Event to a later Step
 //	call Step again at the next event, or at out.Wake
+//
+// The parts that need little of the loop are packages below it: fleet, mark, debounce, waste and records.
 package control
 
 import (
@@ -14,6 +16,10 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/control/fleet"
+	"github.com/bellows-autoscaler/bellows/internal/control/mark"
+	"github.com/bellows-autoscaler/bellows/internal/control/records"
+	"github.com/bellows-autoscaler/bellows/internal/control/waste"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 	"github.com/bellows-autoscaler/bellows/internal/plan/state"
 	"github.com/bellows-autoscaler/bellows/internal/planner"
@@ -95,13 +101,13 @@ type Controller struct {
 	born    time.Time
 	started bool // the first decision has been made
 
-	fleet     fleetState
+	fleet     *fleet.Cache
 	scaleUp   scaleUpState
 	scaleDown scaleDownState
 	drains    drainState
 	moves     moveState
-	pause     pauseState
-	waste     wasteState
+	pause     records.Pause
+	waste     *waste.Watcher
 	// removals are in the order in which they began, which is the order in which they get their turn.
 	removals []*removal
 	// inherited holds the value of each hard taint that was there at the start, by node.
@@ -122,16 +128,16 @@ func New(o *Options, saved []byte) *Controller {
 		memory:    &state.Memory{},
 		policy:    o.Policy,
 		access:    map[cluster.Kind]cluster.Access{},
-		fleet:     fleetState{stale: true, writes: map[string]*write{}},
+		fleet:     fleet.NewCache(),
 		scaleUp:   scaleUpState{urgent: true, scaleUps: map[string]retries{}, rollbacks: map[string]*rollback{}},
 		scaleDown: scaleDownState{urgent: true},
 		drains:    newDrainState(),
-		waste:     newWasteState(),
 		moves:     moveState{byOwner: map[cluster.Owner]*trackedMove{}},
 	}
+	c.waste = waste.NewWatcher(c.memory, &o.Plan)
 	if o.Plan.MovesOnly { // there is no provider to ask, and nothing to plan before the first cycle
-		c.fleet.stale = false
-		c.fleet.answered = true
+		c.fleet.Stale = false
+		c.fleet.Answered = true
 		c.scaleDown.urgent = false
 	}
 	if len(saved) > 0 {
@@ -166,12 +172,12 @@ func (c *Controller) Step(now time.Time, events []Event) Output {
 	switch {
 	case !c.ready():
 	case c.opts.Plan.MovesOnly:
-		c.recordPause()
+		c.record(c.pause.News(c.store.Snapshot(), c.before)...)
 		c.stepMoves()
 		c.stepScaleDown()
 		c.publish()
 	default:
-		c.recordPause()
+		c.record(c.pause.News(c.store.Snapshot(), c.before)...)
 		c.stepScaleUp()
 		c.actOnScaleDown()
 		c.abandon()
@@ -181,7 +187,9 @@ func (c *Controller) Step(now time.Time, events []Event) Output {
 		c.wakeForScaleUp()
 		c.publish()
 	}
-	c.sweepWaste()
+	if c.started {
+		c.waste.Sweep(c.store.Snapshot, c.now)
+	}
 	c.readFleet()
 	return c.out
 }
@@ -192,7 +200,7 @@ func (c *Controller) take(e Event) bool {
 	case result:
 		e()
 	case FleetChanged:
-		c.fleet.stale = true
+		c.fleet.Stale = true
 	case PolicyChanged:
 		c.setPolicy(e.Policy)
 	case Measured:
@@ -220,9 +228,9 @@ func (c *Controller) apply(d cluster.Delta) bool {
 	}
 	switch change {
 	case cluster.Demand:
-		c.scaleUp.demand.add(c.now)
+		c.scaleUp.demand.Add(c.now)
 	case cluster.Served:
-		c.scaleUp.bound.add(c.now)
+		c.scaleUp.bound.Add(c.now)
 	default:
 	}
 	c.scaleUp.stale, c.scaleDown.stale = true, true
@@ -233,7 +241,7 @@ func (c *Controller) ready() bool {
 	if c.started {
 		return true
 	}
-	if !c.fleet.answered || c.access[cluster.Nodes] != cluster.Known || c.access[cluster.Pods] != cluster.Known {
+	if !c.fleet.Answered || c.access[cluster.Nodes] != cluster.Known || c.access[cluster.Pods] != cluster.Known {
 		return false
 	}
 	for _, a := range c.access {
@@ -241,7 +249,7 @@ func (c *Controller) ready() bool {
 			return false
 		}
 	}
-	c.started, c.inherited = true, hardTaints(c.store.Snapshot())
+	c.started, c.inherited = true, mark.HardTaints(c.store.Snapshot())
 	return true
 }
 

@@ -9,10 +9,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/cluster/podstatus"
+	"github.com/bellows-autoscaler/bellows/internal/control/records"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 	"github.com/bellows-autoscaler/bellows/internal/policy"
 	"github.com/bellows-autoscaler/bellows/internal/provider"
@@ -147,24 +147,7 @@ func (c *Controller) takePlan(y *cycle, d *plan.Descheduling) {
 			y.queue = append(y.queue, m)
 		}
 	}
-	said := sets.New[string]()
-	for _, v := range d.Violations {
-		key := string(v.Strategy + v.Reason)
-		switch v.Reason {
-		case plan.ReasonTotalLimit:
-		case plan.ReasonNodeLimit:
-			key += v.Node
-		case plan.ReasonNamespaceLimit:
-			key += v.Pod.Namespace
-		default:
-			continue
-		}
-		if !said.Has(key) {
-			said.Insert(key)
-			c.recordMove(plan.Move{Pod: v.Pod, From: v.Node, Reason: v.Strategy, Profile: v.Profile},
-				report.Skipped, v.Finding)
-		}
-	}
+	c.record(records.Limits(d.Violations)...)
 }
 
 func (c *Controller) giveUp(y *cycle, why cluster.Finding) {
@@ -306,15 +289,8 @@ func (c *Controller) skip(m plan.Move, why cluster.Finding) {
 	c.recordMove(m, report.Skipped, why)
 }
 
-func moveRecord(m plan.Move, outcome report.Outcome, why cluster.Finding) report.Record {
-	return report.Record{
-		Finding: why, Action: report.Evict, Outcome: outcome, Node: m.From, Pods: []*cluster.Pod{m.Pod},
-		Strategy: m.Reason, Profile: m.Profile, Destination: m.To,
-	}
-}
-
 func (c *Controller) recordMove(m plan.Move, outcome report.Outcome, why cluster.Finding) {
-	c.record(moveRecord(m, outcome, why))
+	c.record(records.Move(m, outcome, why))
 }
 
 // addNodesForRunningPods orders the nodes that only a move or a consolidation needs, unless the group has changed since

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/control/fleet"
+	"github.com/bellows-autoscaler/bellows/internal/control/records"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 	"github.com/bellows-autoscaler/bellows/internal/plan/state"
 	"github.com/bellows-autoscaler/bellows/internal/provider"
@@ -99,21 +101,21 @@ func (c *Controller) remove(g *cluster.Group, batch []*removal) {
 			earlier.others = without(earlier.others, ids)
 		}
 	}
-	others := without(staying(g), ids)
+	others := without(fleet.Staying(g), ids)
 	for i, r := range batch {
 		c.awaitDeletion(r)
 		r.busy, r.asked, r.others = true, true, others
 		r.record.From = c.size(g) - i
 		r.record.To = c.size(g) - i - 1
 	}
-	w := &write{from: g.Target, to: g.Target - len(ids), deletes: ids}
+	w := &fleet.Write{From: g.Target, To: g.Target - len(ids), Deletes: ids}
 	c.send(g.ID, w, func(ctx context.Context, p provider.Provider) error {
 		return p.Remove(ctx, g.ID, ids)
 	}, func(f *cluster.Failure) {
 		for _, r := range batch {
 			r.busy, r.failure, r.since = false, f, c.now
 			r.removes.tried(c.now, time.Second, settleTime)
-			if outcomeOf(f) == report.Unclear && r.removes.tries == 1 {
+			if records.OutcomeOf(f) == report.Unclear && r.removes.tries == 1 {
 				c.recordWrite(r.record, f)
 			}
 		}
@@ -125,26 +127,9 @@ func (c *Controller) awaitDeletion(r *removal) {
 	r.Committed = true
 }
 
-// staying lists the machines that are not being deleted.
-func staying(g *cluster.Group) []string {
-	var ids []string
-	for i := range g.Instances {
-		if g.Instances[i].State != cluster.Deleting {
-			ids = append(ids, g.Instances[i].ID)
-		}
-	}
-	return ids
-}
-
 // without returns a copy, since the removals of a batch share one list.
 func without(all, ids []string) []string {
 	return slices.DeleteFunc(slices.Clone(all), func(id string) bool { return slices.Contains(ids, id) })
-}
-
-// aboutToGo reports whether a machine is marked and its group has more machines than its target. Its controller has
-// yet to choose then, and without the mark it would choose one that was not drained.
-func aboutToGo(m cluster.Member) bool {
-	return m.Instance.Marked && len(staying(m.Group)) > m.Group.Target
 }
 
 // machineOf returns a removal's machine as the provider lists it now, or nil.
@@ -160,7 +145,7 @@ func (c *Controller) machineOf(r *removal) *cluster.Instance {
 // readBack reports whether the Fleet was read after the last write to the removal's group, and shows its machines.
 func (c *Controller) readBack(r *removal) bool {
 	g := c.store.Snapshot().Group(r.group)
-	return c.fleet.fault == nil && !c.writing(r.group) && (g == nil || g.Fault == nil)
+	return c.fleet.Fault == nil && !c.writing(r.group) && (g == nil || g.Fault == nil)
 }
 
 // followMachine sees a deletion through once the Node has gone, which some controllers delete before the machine.
@@ -187,7 +172,7 @@ func (c *Controller) confirm(r *removal, n *cluster.Node, m cluster.Member) {
 	if !c.readBack(r) {
 		return
 	}
-	outcome := outcomeOf(r.failure)
+	outcome := records.OutcomeOf(r.failure)
 	switch {
 	case m.Group == nil:
 		if c.machineOf(r) == nil {
@@ -201,7 +186,7 @@ func (c *Controller) confirm(r *removal, n *cluster.Node, m cluster.Member) {
 		if held := m.Instance.Held; held != nil && held.Reason == cluster.ReasonAwaitingController {
 			c.warnIfLate(r, *held)
 		}
-	case aboutToGo(m):
+	case fleet.AboutToGo(m):
 		c.warnIfLate(r, cluster.Findingf(ReasonMachineStayed,
 			"machine %s is marked, but its controller has not deleted it", r.instance).
 			WithFix("check that the machine controller is running"))
@@ -277,7 +262,7 @@ func (c *Controller) setAside(r *removal) {
 
 func stayed(r *removal, g *cluster.Group) cluster.Finding {
 	why := cluster.Findingf(ReasonMachineStayed, "%s kept machine %s, which it was asked to delete", g.ID, r.instance)
-	if went := without(r.others, staying(g)); len(went) > 0 {
+	if went := without(r.others, fleet.Staying(g)); len(went) > 0 {
 		why.Message += ", and lost " + strings.Join(went, ", ")
 	}
 	return why

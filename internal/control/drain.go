@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/control/mark"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 	"github.com/bellows-autoscaler/bellows/internal/plan/disrupt"
 	"github.com/bellows-autoscaler/bellows/internal/plan/state"
@@ -55,7 +56,7 @@ type drain struct {
 	nextRead time.Time
 	seen     []*cluster.Pod // by the last re-read
 	versions []string       // the resourceVersion of each of those
-	// clear says that the last re-read found nothing to evict or wait for, and that the Node says markDeleting.
+	// clear says that the last re-read found nothing to evict or wait for, and that the Node says mark.Deleting.
 	clear bool
 
 	emptyAt time.Time // when the last pod went
@@ -118,13 +119,13 @@ func (c *Controller) stepDrain(r *removal) {
 		r.readAt = time.Time{}
 	case !r.clear || !r.fresh(c.now):
 		if !c.writing(r.group) {
-			c.reread(r, markDeleting)
+			c.reread(r, mark.Deleting)
 		}
 	}
 }
 
 // reread writes the stage to the Node, which proves that the taint is still ours, and then reads the pods.
-func (c *Controller) reread(r *removal, stage markStage) {
+func (c *Controller) reread(r *removal, stage mark.Stage) {
 	if c.before(later(r.nextRead, r.retry.next)) {
 		return
 	}
@@ -135,7 +136,7 @@ func (c *Controller) reread(r *removal, stage markStage) {
 	r.busy, r.clear = true, false
 	name, uid, taint := r.node, r.uid, r.taint
 	start(c, func(ctx context.Context, api API, _ provider.Provider) (s sight, err error) {
-		s.node, err = updateNode(ctx, api, name, uid, func(n *corev1.Node) error { return setStage(n, taint, stage) })
+		s.node, err = mark.Update(ctx, api, name, uid, func(n *corev1.Node) error { return mark.SetStage(n, taint, stage) })
 		if err == nil {
 			s.pods, err = api.PodsOn(ctx, name)
 		}
@@ -144,15 +145,15 @@ func (c *Controller) reread(r *removal, stage markStage) {
 		r.busy = false
 		c.sawNode(s.node)
 		switch n := c.store.Snapshot().Node(name); {
-		case r.Phase != state.Draining || n == nil || c.fleet.fault != nil || c.stopped() != nil:
-		case errors.Is(err, errNodeGone), errors.Is(err, errTaintLifted):
+		case r.Phase != state.Draining || n == nil || c.fleet.Fault != nil || c.stopped() != nil:
+		case errors.Is(err, mark.ErrNodeGone), errors.Is(err, mark.ErrTaintLifted):
 			c.fail(r, cluster.Findingf(ReasonNodeChanged, "%s has changed: %v", name, err))
 		case err == nil:
 			r.see(s.pods, n, c.store.Snapshot().Version)
 			r.retry = retries{}
 			r.readAt = c.now
 			r.nextRead = c.now.Add(readInterval)
-			r.clear = c.judge(r) && stage == markDeleting
+			r.clear = c.judge(r) && stage == mark.Deleting
 		case r.retry.tries+1 < readTries:
 			r.retry.tried(c.now, time.Second, 15*time.Second)
 		default:

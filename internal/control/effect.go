@@ -5,8 +5,12 @@ import (
 	"errors"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/bellows-autoscaler/bellows/internal/backoff"
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/control/mark"
 	"github.com/bellows-autoscaler/bellows/internal/provider"
 )
 
@@ -26,6 +30,23 @@ func start[T any](c *Controller, work func(context.Context, API, provider.Provid
 		v, err := work(ctx, api, p)
 		return result(func() { then(v, err) })
 	}))
+}
+
+// editNode issues mark.Update as an Effect.
+func (c *Controller) editNode(name string, uid types.UID, edit func(*corev1.Node) error, then func(error)) {
+	start(c, func(ctx context.Context, api API, _ provider.Provider) (*corev1.Node, error) {
+		return mark.Update(ctx, api, name, uid, edit)
+	}, func(n *corev1.Node, err error) {
+		c.sawNode(n)
+		then(err)
+	})
+}
+
+// sawNode lays a Node from a live call over the watch's.
+func (c *Controller) sawNode(n *corev1.Node) {
+	if n != nil {
+		c.apply(cluster.Put{Object: n})
+	}
 }
 
 // failureOf reads a provider's error. It returns nil for none.

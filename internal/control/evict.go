@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/control/mark"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 	"github.com/bellows-autoscaler/bellows/internal/plan/state"
 	"github.com/bellows-autoscaler/bellows/internal/provider"
@@ -199,7 +200,7 @@ func (c *Controller) evictNext(r *removal) {
 	case next < 0:
 		r.readAt = time.Time{}
 	case !r.fresh(c.now):
-		c.reread(r, markDraining)
+		c.reread(r, mark.Draining)
 	case !c.exhausts(r.moves[next].Pod) || !c.before(c.drains.exhaustAt):
 		c.evictMove(r, r.moves[next])
 	}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/cluster/clustertest"
+	"github.com/bellows-autoscaler/bellows/internal/control/mark"
 )
 
 // writes are the verbs of the calls that change something.
@@ -41,7 +42,7 @@ func (w *world) call(name string, do func() error) error {
 func nodeState(n *corev1.Node) string {
 	var marks []string
 	if text, ok := n.Annotations[cluster.RemovalAnnotation]; ok {
-		m, _ := parseMark(text)
+		m, _ := mark.Parse(text)
 		marks = append(marks, string(m.Stage))
 	}
 	for _, t := range n.Spec.Taints {

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/control/debounce"
 	"github.com/bellows-autoscaler/bellows/internal/report/events"
 )
 
@@ -86,7 +87,7 @@ func BenchmarkOnePodBehindAFlood(b *testing.B) {
 				w.views = nil
 				w.pod(fmt.Sprint("web-", n), "", "3")
 				for w.step(); len(w.called("resize")) < n; {
-					w.run(leastQuiet)
+					w.run(debounce.LeastQuiet)
 				}
 			}
 		})

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/control/debounce"
 )
 
 func TestFirstDecisionWaitsForTheLists(t *testing.T) {
@@ -34,7 +35,7 @@ func TestOnePodGetsAScaleUpAtOnce(t *testing.T) {
 	w := newWorld(t)
 	w.run(time.Second)
 	w.pod("web-1", "", "3")
-	w.run(leastQuiet)
+	w.run(debounce.LeastQuiet)
 	w.want(writes, "resize cheap 0 1")
 	w.run(time.Minute)
 	w.want(writes, "resize cheap 0 1")
@@ -81,7 +82,7 @@ func TestGrowthWaitsWhileTheSchedulerBinds(t *testing.T) {
 			decisions = append(decisions, w.c.scaleUp.at.Sub(start))
 		}
 	}
-	if want := []time.Duration{longestBinding, (pods-1)*pace + bindingQuiet}; !slices.Equal(decisions, want) {
+	if want := []time.Duration{debounce.LongestBinding, (pods-1)*pace + debounce.BindingQuiet}; !slices.Equal(decisions, want) {
 		t.Errorf("decided after %v, want %v", decisions, want)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/control/mark"
 )
 
 func TestASoftTaintThatCannotBeWrittenIsToldOnce(t *testing.T) {
@@ -31,16 +32,19 @@ func FuzzMark(f *testing.F) {
 		n.Annotations = map[string]string{cluster.RemovalAnnotation: text}
 		n.Spec.Unschedulable = true
 		n.Spec.Taints = []corev1.Taint{{Key: cluster.HardTaint, Value: "7"}}
-		m, readable := parseMark(text)
+		m, readable := mark.Parse(text)
 		ours := readable && m.Taint == "7"
 
-		if err := setStage(n, "7", markDeleting); (err == nil) != ours {
+		if err := mark.SetStage(n, "7", mark.Deleting); (err == nil) != ours {
 			t.Errorf("the next stage of %+v: %v", m, err)
 		}
-		if next, _ := parseMark(n.Annotations[cluster.RemovalAnnotation]); ours && next != (mark{markVersion, "7", markDeleting, m.Cordon, m.Drained || m.Stage == markDraining, m.Cause, m.Batch}) {
+		if next, _ := mark.Parse(n.Annotations[cluster.RemovalAnnotation]); ours && next != (mark.Mark{
+			Version: 1, Taint: "7", Stage: mark.Deleting, Cordon: m.Cordon, Drained: m.Drained || m.Stage == mark.Draining,
+			Cause: m.Cause, Batch: m.Batch,
+		}) {
 			t.Errorf("%+v became %+v", m, next)
 		}
-		untaintNode(n, "7", false)
+		mark.Untaint(n, "7", false)
 		if len(n.Spec.Taints)+len(n.Annotations) > 0 || n.Spec.Unschedulable == (ours && m.Cordon) {
 			t.Errorf("%+v leaves the node %s", m, nodeState(n))
 		}

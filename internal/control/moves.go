@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/control/records"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 	"github.com/bellows-autoscaler/bellows/internal/plan/state"
 	"github.com/bellows-autoscaler/bellows/internal/provider"
@@ -109,7 +110,7 @@ func (c *Controller) staysUnschedulable(f *trackedMove, replacement *cluster.Pod
 // judgePlacement asks the planner about a node that was not foreseen, which may do just as well.
 func (c *Controller) judgePlacement(f *trackedMove, p *cluster.Pod) {
 	c.memory.Moved(p.Node, c.now)
-	c.noteMoved(f, p)
+	c.waste.Moved(p, f.Reason, f.at)
 	conclude := func(helped bool, _ error) {
 		f.judging, f.scheduled = false, true
 		if helped {
@@ -144,7 +145,7 @@ func (c *Controller) missed(f *trackedMove, p *cluster.Pod, why cluster.Finding)
 }
 
 func (c *Controller) recordPlacement(f *trackedMove, p *cluster.Pod, outcome report.Outcome, why cluster.Finding) {
-	r := moveRecord(f.Move, outcome, why)
+	r := records.Move(f.Move, outcome, why)
 	r.Action = report.ScheduleReplacement
 	r.Pods = []*cluster.Pod{p}
 	r.Destination = p.Node

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/control/mark"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 	"github.com/bellows-autoscaler/bellows/internal/plan/state"
 	"github.com/bellows-autoscaler/bellows/internal/report"
@@ -126,8 +127,8 @@ func (c *Controller) taint(r *removal) {
 	c.enter(r, state.Tainting)
 	r.untouched, r.busy = false, true
 	c.recordRemoval(r, report.Started)
-	first := mark{Taint: r.taint, Cause: r.Cause, Batch: r.Batch, Cordon: c.opts.Cordon}
-	c.editNode(r.node, r.uid, func(live *corev1.Node) error { return taintNode(live, first) }, func(err error) {
+	first := mark.Mark{Taint: r.taint, Cause: r.Cause, Batch: r.Batch, Cordon: c.opts.Cordon}
+	c.editNode(r.node, r.uid, func(live *corev1.Node) error { return mark.Taint(live, first) }, func(err error) {
 		r.busy, *r.tainted = false, c.now
 		if err != nil {
 			c.fail(r, cluster.Findingf(ReasonNodeUpdateFailed, "%s could not be tainted: %v", r.node, err))
@@ -162,8 +163,8 @@ func (c *Controller) planAgain() {
 // stopped says why nothing may be disrupted, or returns nil.
 func (c *Controller) stopped() *cluster.Finding {
 	unhealthy := c.scaleUp.last.Halted
-	if c.fleet.fault != nil && !c.before(c.fleet.faultAt.Add(faultTime)) {
-		unhealthy = c.fleet.fault
+	if c.fleet.Fault != nil && !c.before(c.fleet.FaultAt.Add(faultTime)) {
+		unhealthy = c.fleet.Fault
 	}
 	in := c.input()
 	return in.Stopped(unhealthy)
@@ -184,7 +185,7 @@ func (c *Controller) stepRemovals() {
 		}
 	}
 	c.avoidJams()
-	if stop == nil && c.fleet.fault == nil {
+	if stop == nil && c.fleet.Fault == nil {
 		c.watchReplacements()
 		vetted := c.count(func(r *removal) bool { return r.Phase == state.Chosen }) > 0
 		c.recheckChosen()

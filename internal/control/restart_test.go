@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/control/mark"
 )
 
 func startsWith(prefix string) func(string) bool {
@@ -25,18 +26,18 @@ func taintedByUpstream(n *corev1.Node) {
 
 func TestMarkVersion1(t *testing.T) {
 	const sample = `{"version":1,"taint":"1767600000","stage":"draining","cordon":true}`
-	if got, ok := parseMark(sample); !ok || got != (mark{Version: 1, Taint: "1767600000", Stage: markDraining, Cordon: true}) {
+	if got, ok := mark.Parse(sample); !ok || got != (mark.Mark{Version: 1, Taint: "1767600000", Stage: mark.Draining, Cordon: true}) {
 		t.Errorf("read as %+v, %t", got, ok)
 	}
 	n := newNode("n1", "4")
-	if err := errors.Join(taintNode(n, mark{Taint: "1767600000", Cordon: true}), setStage(n, "1767600000", markDraining)); err != nil {
+	if err := errors.Join(mark.Taint(n, mark.Mark{Taint: "1767600000", Cordon: true}), mark.SetStage(n, "1767600000", mark.Draining)); err != nil {
 		t.Fatal(err)
 	}
 	if got := n.Annotations[cluster.RemovalAnnotation]; got != sample {
 		t.Errorf("written as %s", got)
 	}
 	const drained = `{"version":1,"taint":"1767600000","stage":"deleting","cordon":true,"drained":true}`
-	if err := setStage(n, "1767600000", markDeleting); err != nil || n.Annotations[cluster.RemovalAnnotation] != drained {
+	if err := mark.SetStage(n, "1767600000", mark.Deleting); err != nil || n.Annotations[cluster.RemovalAnnotation] != drained {
 		t.Errorf("written as %s: %v", n.Annotations[cluster.RemovalAnnotation], err)
 	}
 }

@@ -8,9 +8,10 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/control/mark"
+	"github.com/bellows-autoscaler/bellows/internal/control/records"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 	"github.com/bellows-autoscaler/bellows/internal/plan/disrupt"
 	"github.com/bellows-autoscaler/bellows/internal/policy"
@@ -41,7 +42,7 @@ type scaleDownState struct {
 	softFailing bool
 	softLeft    bool // the soft taints have yet to follow last
 	softNext    time.Time
-	dryRun      sets.Set[string]
+	dryRun      records.DryRun
 }
 
 func (c *Controller) stepScaleDown() {
@@ -95,18 +96,18 @@ func (c *Controller) actOnScaleDown() {
 			actions = append(actions, c.removalRecord(r))
 		}
 		for _, p := range s.last.ForRunningPods {
-			actions = append(actions, scaleUpRecord(p))
+			actions = append(actions, records.ScaleUp(p))
 		}
-		s.dryRun = c.logDryRun(actions, s.dryRun)
+		c.record(s.dryRun.News(actions)...)
 		return
-	case c.fleet.fault != nil || s.on.FleetFault != nil:
+	case c.fleet.Fault != nil || s.on.FleetFault != nil:
 		return
 	case s.outdated:
 		s.urgent = s.urgent || len(due) > 0
 	case c.stopped() == nil:
 		tainted := new(c.now)
 		slices.SortStableFunc(due, func(a, b plan.Disruption) int { // so that one node is finished before the next
-			return plan.TrueFirst(c.waste.cutShort[a.Node] > 0, c.waste.cutShort[b.Node] > 0)
+			return plan.TrueFirst(c.waste.CutShort(a.Node), c.waste.CutShort(b.Node))
 		})
 		for _, r := range due {
 			c.choose(r, tainted)
@@ -152,7 +153,7 @@ func (c *Controller) softTaint(scan time.Time) {
 	for _, t := range todo {
 		s.softWrites++
 		c.editNode(t.Node.Name, t.Node.UID, func(live *corev1.Node) error {
-			setSoftTaint(live, t.Value)
+			mark.SetSoftTaint(live, t.Value)
 			return nil
 		}, func(err error) { c.softTainted(t.Node.Name, err) })
 	}
@@ -162,7 +163,7 @@ func (c *Controller) softTaint(scan time.Time) {
 func (c *Controller) softTainted(node string, err error) {
 	s := &c.scaleDown
 	s.softWrites--
-	if errors.Is(err, errNodeGone) {
+	if errors.Is(err, mark.ErrNodeGone) {
 		return
 	}
 	if err != nil && !s.softFailing {

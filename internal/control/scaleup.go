@@ -7,9 +7,10 @@ import (
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/sets"
-
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/control/debounce"
+	"github.com/bellows-autoscaler/bellows/internal/control/fleet"
+	"github.com/bellows-autoscaler/bellows/internal/control/records"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 	"github.com/bellows-autoscaler/bellows/internal/plan/state"
 	"github.com/bellows-autoscaler/bellows/internal/provider"
@@ -17,17 +18,6 @@ import (
 )
 
 const (
-	// A batch of demand ends when none has come for quietPerChange times its size, within these bounds.
-	quietPerChange = 25 * time.Millisecond
-	leastQuiet     = 50 * time.Millisecond
-	mostQuiet      = time.Second
-	longestBatch   = 5 * time.Second
-
-	// While the scheduler binds pods that have waited, what it will leave over is a guess. Its work is taken to be
-	// done after a pause of bindingQuiet.
-	bindingQuiet   = 300 * time.Millisecond
-	longestBinding = 10 * time.Second
-
 	// busyInterval is the least time between decisions on other changes while pods wait or machines are arriving.
 	busyInterval = time.Second
 	// leastScaleUpTimer keeps a timer of the planner's from spinning the loop.
@@ -44,8 +34,8 @@ type scaleUpState struct {
 	urgent bool
 	stale  bool
 	asking bool // the gRPC expander has yet to answer
-	demand batch
-	bound  batch     // of pods that had been unschedulable
+	demand debounce.Demand
+	bound  debounce.Binding
 	retry  time.Time // when a write that had to wait may be tried; zero if none did
 
 	askingForRunning bool // the gRPC expander has yet to answer about nodes for running pods
@@ -53,7 +43,7 @@ type scaleUpState struct {
 
 	scaleUps  map[string]retries // by group, while its scale-ups keep ending in Retry or Unclear
 	rollbacks map[string]*rollback
-	dryRun    sets.Set[string]
+	dryRun    records.DryRun
 }
 
 // rollback is the tries of one Rollback. It is kept for a minute after the next would have been due.
@@ -63,33 +53,14 @@ type rollback struct {
 	said report.Outcome
 }
 
-// batch is changes of one kind that have come since the last decision.
-type batch struct {
-	first, last time.Time
-	size        int
-}
-
-func (b *batch) add(now time.Time) {
-	if b.size == 0 {
-		b.first = now
-	}
-	b.last = now
-	b.size++
-}
-
-func (b *batch) end() time.Time {
-	quiet := min(max(time.Duration(b.size)*quietPerChange, leastQuiet), mostQuiet)
-	return state.NotAfter(b.last.Add(quiet), b.first.Add(longestBatch))
-}
-
 // scaleUpAt is when scale-up is next to be decided. Only urgent news cuts a batch short.
 func (c *Controller) scaleUpAt() time.Time {
 	g := &c.scaleUp
 	if g.urgent {
 		return c.now
 	}
-	if g.demand.size > 0 {
-		return g.demand.end()
+	if g.demand.Open() {
+		return g.demand.End()
 	}
 	at := c.now.Add(idleWake)
 	if g.stale {
@@ -98,8 +69,8 @@ func (c *Controller) scaleUpAt() time.Time {
 			interval = min(interval, busyInterval)
 		}
 		at = g.at.Add(interval)
-		if g.bound.size > 0 {
-			at = later(at, state.NotAfter(g.bound.last.Add(bindingQuiet), g.bound.first.Add(longestBinding)))
+		if g.bound.Open() {
+			at = later(at, g.bound.End())
 		}
 	}
 	for _, timer := range []time.Time{g.last.NextScaleUp, g.retry} {
@@ -117,8 +88,8 @@ func (c *Controller) wakeForScaleUp() { c.before(later(c.scaleUpAt(), c.now.Add(
 
 func (c *Controller) stepScaleUp() {
 	g := &c.scaleUp
-	if g.demand.size > 0 && !c.now.Before(g.demand.end()) && len(c.store.Snapshot().Pending) == 0 {
-		g.demand = batch{} // the scheduler has placed them all
+	if g.demand.Open() && !c.now.Before(g.demand.End()) && len(c.store.Snapshot().Pending) == 0 {
+		g.demand = debounce.Demand{} // the scheduler has placed them all
 	}
 	if c.now.Before(c.scaleUpAt()) {
 		return
@@ -133,8 +104,8 @@ func (c *Controller) stepScaleUp() {
 	c.out.ScaleUpDecided = true
 	g.urgent = false
 	g.stale = false
-	g.demand = batch{}
-	g.bound = batch{}
+	g.demand = debounce.Demand{}
+	g.bound = debounce.Binding{}
 	g.retry = time.Time{}
 	c.decidedOn, c.decided = in.Snapshot, true
 	c.scaleDown.stale = c.scaleDown.stale || wasHalted != (g.last.Halted != nil)
@@ -161,8 +132,8 @@ func (c *Controller) stepScaleUp() {
 
 // mayWrite reports whether a write can be made now. If not, scale-up is decided again once it can.
 func (c *Controller) mayWrite(group string, p retries) bool {
-	if w := c.fleet.writes[group]; w != nil {
-		w.urgent = true
+	if w := c.fleet.Write(group); w != nil {
+		w.Urgent = true
 		return false
 	}
 	if c.now.Before(p.next) {
@@ -182,12 +153,12 @@ func (c *Controller) addNodes(p plan.ScaleUp) {
 	c.scaleDown.outdated = true
 	before := c.store.Snapshot().Group(p.Group)
 	foreign := c.memory.Foreign(p.Group)
-	w := &write{from: p.From + foreign, to: p.To + foreign}
+	w := &fleet.Write{From: p.From + foreign, To: p.To + foreign}
 	c.send(p.Group, w, func(ctx context.Context, cloud provider.Provider) error {
-		return cloud.Resize(ctx, p.Group, w.from, w.to)
+		return cloud.Resize(ctx, p.Group, w.From, w.To)
 	}, func(f *cluster.Failure) {
-		outcome := outcomeOf(f)
-		w.urgent = w.urgent || f != nil
+		outcome := records.OutcomeOf(f)
+		w.Urgent = w.Urgent || f != nil
 		c.scaleDown.stale, c.scaleDown.outdated = true, true
 		delete(c.scaleUp.scaleUps, p.Group)
 		if outcome == report.Done || outcome == report.Unclear {
@@ -206,7 +177,7 @@ func (c *Controller) addNodes(p plan.ScaleUp) {
 			c.scaleUp.scaleUps[p.Group] = tries
 		}
 		if outcome != report.Warned || tries.tries == quietRetries+1 {
-			c.recordWrite(scaleUpRecord(p), f)
+			c.recordWrite(records.ScaleUp(p), f)
 		}
 	})
 }
@@ -219,17 +190,17 @@ func (c *Controller) rollBack(all []plan.Rollback) {
 			continue
 		}
 		record := c.rollbackRecord(r)
-		key := actionKey(record)
+		key := records.Key(record)
 		if c.scaleUp.rollbacks[key] == nil {
 			c.scaleUp.rollbacks[key] = &rollback{}
 		}
 		tries := c.scaleUp.rollbacks[key]
-		if c.fleet.fault != nil || !c.mayWrite(r.Group, tries.retries) {
+		if c.fleet.Fault != nil || !c.mayWrite(r.Group, tries.retries) {
 			continue
 		}
 		tries.tried(c.now, time.Second, time.Minute)
 		// Nothing is laid over the Fleet: the room that this makes under a limit must not be spent until it is certain.
-		w := &write{unjoined: c.unjoined(r), urgent: true}
+		w := &fleet.Write{Unjoined: c.unjoined(r), Urgent: true}
 		foreign := c.memory.Foreign(r.Group)
 		c.send(r.Group, w, func(ctx context.Context, cloud provider.Provider) error {
 			if len(r.Instances) > 0 {
@@ -237,7 +208,7 @@ func (c *Controller) rollBack(all []plan.Rollback) {
 			}
 			return cloud.Resize(ctx, r.Group, r.From+foreign, r.To+foreign)
 		}, func(f *cluster.Failure) {
-			if outcome := outcomeOf(f); outcome != tries.said {
+			if outcome := records.OutcomeOf(f); outcome != tries.said {
 				tries.said = outcome
 				c.recordWrite(record, f)
 			}
@@ -273,33 +244,15 @@ func (c *Controller) logScaleUpDryRun() {
 	}
 	var actions []report.Record
 	for _, p := range c.scaleUp.last.ScaleUps {
-		actions = append(actions, scaleUpRecord(p))
+		actions = append(actions, records.ScaleUp(p))
 	}
 	for _, r := range c.scaleUp.last.Rollbacks {
 		actions = append(actions, c.rollbackRecord(r))
 	}
-	c.scaleUp.dryRun = c.logDryRun(actions, c.scaleUp.dryRun)
-}
-
-func scaleUpRecord(p plan.ScaleUp) report.Record {
-	return report.Record{
-		Finding: p.Finding, Action: report.ScaleUp, Group: p.Group, From: p.From, To: p.To,
-		HourlyCost: float64(p.To-p.From) * p.Price.Hourly, Pods: p.Pods,
-	}
+	c.record(c.scaleUp.dryRun.News(actions)...)
 }
 
 func (c *Controller) rollbackRecord(r plan.Rollback) report.Record {
-	record := report.Record{
-		Finding: r.Finding, Action: report.RollBack, Group: r.Group, From: r.From, To: r.To, Instances: r.Instances,
-	}
-	if g := c.decidedOn.Group(r.Group); len(r.Instances) > 0 {
-		record.From = c.size(g)
-		record.To = max(0, c.size(g)-len(r.Instances))
-		for i := range g.Instances {
-			if g.Instances[i].ID == r.Instances[0] {
-				record.Failure = g.Instances[i].Failure
-			}
-		}
-	}
-	return record
+	g := c.decidedOn.Group(r.Group)
+	return records.Rollback(r, g, c.size(g))
 }

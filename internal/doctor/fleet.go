@@ -15,7 +15,7 @@ import (
 	"k8s.io/client-go/tools/pager"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
-	"github.com/bellows-autoscaler/bellows/internal/control"
+	"github.com/bellows-autoscaler/bellows/internal/control/fleet"
 	"github.com/bellows-autoscaler/bellows/internal/kube"
 	"github.com/bellows-autoscaler/bellows/internal/provider"
 	"github.com/bellows-autoscaler/bellows/internal/provider/machines"
@@ -87,7 +87,7 @@ func (e *exam) checkFleet(ctx context.Context, o opened) {
 }
 
 func (e *exam) providerFailed(err error) {
-	f := cluster.Finding{Reason: control.ReasonProviderUnreadable, Message: err.Error()}
+	f := cluster.Finding{Reason: fleet.ReasonProviderUnreadable, Message: err.Error()}
 	name := checkGroups
 	if failure, ok := errors.AsType[*cluster.Failure](err); ok {
 		f.Message = failure.Message
@@ -105,9 +105,9 @@ func (e *exam) providerFailed(err error) {
 }
 
 // judgeFleet adds what only the controller knows of the groups, unless the status is nil.
-func (e *exam) judgeFleet(ctx context.Context, fleet *cluster.Fleet, status *status.Reported) {
+func (e *exam) judgeFleet(ctx context.Context, read *cluster.Fleet, status *status.Reported) {
 	var groups, said []report.NamedFinding
-	for _, g := range fleet.Groups {
+	for _, g := range read.Groups {
 		groups = append(groups, report.NamedFinding{Name: g.ID})
 		for _, f := range []*cluster.Finding{g.Fault, g.NoGrow, g.NoShrink} {
 			if f != nil {
@@ -118,10 +118,10 @@ func (e *exam) judgeFleet(ctx context.Context, fleet *cluster.Fleet, status *sta
 	if status != nil {
 		e.relayReportedGroups(status, said)
 	}
-	e.judgeGroups(ctx, groups, fleet.Warnings, true)
+	e.judgeGroups(ctx, groups, read.Warnings, true)
 
 	store := cluster.NewStore(e.settings.Control.Namespace)
-	store.Apply(cluster.FleetSeen{Fleet: fleet})
+	store.Apply(cluster.FleetSeen{Fleet: read})
 	if err := e.eachNode(ctx, func(n *corev1.Node) { store.Apply(cluster.Put{Object: n}) }); err != nil {
 		e.skip(cause(err), checkNodes)
 		return
@@ -204,7 +204,7 @@ func (e *exam) reportedFaults(status *status.Reported) bool {
 	// A refused read stands there twice, once as a refusal and once as groups that cannot be read.
 	faults := with(run.ReasonProviderDenied)
 	if len(faults) == 0 {
-		faults = with(control.ReasonProviderUnreadable)
+		faults = with(fleet.ReasonProviderUnreadable)
 	}
 	for _, f := range faults {
 		f.Message = "the controller reports: " + f.Message

@@ -1,51 +1,51 @@
-package control
+package records
 
 import (
+	"time"
+
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 	"github.com/bellows-autoscaler/bellows/internal/report"
 )
 
-// pauseState is the pause as it was last recorded.
-type pauseState struct {
-	cluster.Pause
-
+// Pause is the pause as it was last recorded.
+type Pause struct {
+	pause  cluster.Pause
 	active bool
 	read   bool // the Namespace has been seen, so a change from here on is somebody's new order
 }
 
-// recordPause records a pause when it begins or changes, and its end.
-func (c *Controller) recordPause() {
-	s := c.store.Snapshot()
+// News has a Record when a pause begins, changes or ends. before says whether a time is still to come.
+func (p *Pause) News(s *cluster.Snapshot, before func(time.Time) bool) []report.Record {
 	if s.Access[cluster.Namespaces].Blind() {
-		return
+		return nil
 	}
-	before := c.pause
-	c.pause = pauseState{Pause: s.Pause, read: true}
-	c.pause.active = s.Pause.Set && (s.Pause.Until.IsZero() || c.before(s.Pause.Until))
-	changed := s.Pause != before.Pause
+	last := *p
+	*p = Pause{pause: s.Pause, read: true}
+	p.active = s.Pause.Set && (s.Pause.Until.IsZero() || before(s.Pause.Until))
+	changed := s.Pause != last.pause
 
 	r := report.Record{Action: report.Pause, Outcome: report.Done}
 	switch {
-	case c.pause.active && (changed || !before.active):
+	case p.active && (changed || !last.active):
 		r.Finding = report.PauseFinding(s.Pause)
 		if s.Pause.Unreadable != "" {
 			r.Outcome = report.Warned
 		}
-	case c.pause.active:
-		return
-	case before.active && s.Pause.Set:
+	case p.active:
+		return nil
+	case last.active && s.Pause.Set:
 		r.Action = report.Resume
 		r.Message = "the pause ended at " + report.Stamp(s.Pause.Until)
-	case before.active:
+	case last.active:
 		r.Action, r.Message = report.Resume, "the pause was lifted"
-	case changed && before.read && s.Pause.Set:
+	case changed && last.read && s.Pause.Set:
 		r.Outcome = report.Failed
 		r.Finding = cluster.Findingf(plan.ReasonPaused, "nothing is paused: %s names %s, which has passed",
 			cluster.PauseAnnotation, report.Stamp(s.Pause.Until))
 		r.Fix = "bellows pause --for DURATION"
 	default:
-		return
+		return nil
 	}
-	c.record(r)
+	return []report.Record{r}
 }
