@@ -64,9 +64,7 @@ func (r *Rules) Inspect(pods []*cluster.Pod) Contents {
 			c.finishing = append(c.finishing, p)
 		case p.Terminating():
 			c.Leaving = append(c.Leaving, p)
-			if p.SafeToEvict != cluster.EvictAllowed {
-				c.blockers = append(c.blockers, r.protectionRules(p)...)
-			}
+			c.blockers = append(c.blockers, r.protectionRules(p)...)
 		default:
 			c.Movable = append(c.Movable, p)
 			c.blockers = r.appendBlockers(c.blockers, p)
@@ -98,9 +96,7 @@ func (r *Rules) Inspect(pods []*cluster.Pod) Contents {
 // appendBlockers adds every reason why a pod may not be evicted. The order of the rules is cluster-autoscaler's.
 func (r *Rules) appendBlockers(all []cluster.Finding, p *cluster.Pod) []cluster.Finding {
 	all = plan.AppendFound(all, r.controllerRule(p))
-	if p.SafeToEvict != cluster.EvictAllowed {
-		all = append(all, r.protectionRules(p)...)
-	}
+	all = append(all, r.protectionRules(p)...)
 	return plan.AppendFound(plan.AppendFound(all, r.PDBRule(p)), r.Sim.Unmodelled(p))
 }
 
@@ -139,28 +135,28 @@ func (r *Rules) controllerRule(p *cluster.Pod) *cluster.Finding {
 	return nil
 }
 
-// protectionRules are the rules that safe-to-evict: "true" waives.
+// protectionRules words a pod's state.Protection.
 func (r *Rules) protectionRules(p *cluster.Pod) (all []cluster.Finding) {
 	o := &r.State.Options.ScaleDown
-	system := o.SkipSystemPods && p.Namespace == "kube-system" && len(r.PDBsOf(p)) == 0
-	if p.Owner.Kind == "" { // its fix waives the others too
+	protection := r.State.ProtectionOf(p)
+	if protection.NoController { // its fix waives the others too
 		return append(all, cluster.Findingf(plan.ReasonNotReplicated, "it has no controller, so nothing would replace it").
 			WithCommand("kubectl -n %s annotate pod %s %s=true", p.Namespace, p.Name(), safeToEvict))
 	}
-	if !p.Owner.Replicated() && o.SkipCustomControllers {
+	if protection.CustomController {
 		all = append(all, cluster.Findingf(plan.ReasonNotReplicated, "its controller, %s, is not a built-in one", p.Owner).
 			WithFix("annotate its pods with %s=true, or set --skip-nodes-with-custom-controller-pods=false", safeToEvict))
 	}
-	if p.SafeToEvict == cluster.EvictForbidden {
+	if protection.NotSafeToEvict {
 		all = append(all, cluster.Findingf(plan.ReasonNotSafeToEvict, "it is annotated %s=false", safeToEvict).
 			WithFix("remove the annotation from the pods of %s", p.Owner))
 	}
-	if system && (p.Created.IsZero() || r.State.Before(p.Created.Add(o.SystemPodTimeout))) {
+	if protection.System && (p.Created.IsZero() || r.State.Before(p.Created.Add(o.SystemPodTimeout))) {
 		all = append(all, cluster.Findingf(plan.ReasonSystemPod,
 			"it is in kube-system, has no PodDisruptionBudget and is under %s old", text.Duration(o.SystemPodTimeout)).
 			WithFix("give %s a PodDisruptionBudget, or set --skip-nodes-with-system-pods=false", p.Owner))
 	}
-	if !system && o.SkipLocalStorage && len(p.LocalVolumes) > 0 {
+	if protection.LocalStorage {
 		all = append(all, cluster.Findingf(plan.ReasonLocalStorage,
 			"it keeps data on the node, in the emptyDir or hostPath volume %s", text.Some(p.LocalVolumes, ", ")).
 			WithFix("if the data can be lost, annotate the pods of %s with %s-local-volumes=%s",

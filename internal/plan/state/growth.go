@@ -153,25 +153,6 @@ func (c *Cluster) Growth(groups []*Group) *Growth {
 	return &best
 }
 
-// KeepsNodeForGood reports whether a workload's pod is not expected to end, and falls under one of the drain rules that
-// go by its own spec and have no time limit.
-func (c *Cluster) KeepsNodeForGood(p *cluster.Pod) bool {
-	ends := p.Owner.Kind == "Job" || p.SafeToEvict == cluster.EvictOnCompletion
-	if ends || p.Daemon || p.Mirror || plan.IsPlaceholder(p) || c.Expendable(p.Class) {
-		return false
-	}
-	until, protected := p.Undisruptable(c.Now)
-	switch {
-	case protected && until.IsZero(), p.SafeToEvict == cluster.EvictForbidden:
-		return true
-	case p.SafeToEvict == cluster.EvictAllowed:
-		return false
-	}
-	o := &c.Options.ScaleDown
-	return p.Owner.Kind == "" || o.SkipCustomControllers && !p.Owner.Replicated() ||
-		o.SkipLocalStorage && len(p.LocalVolumes) > 0
-}
-
 func (l Load) plus(other Load, times int64) Load {
 	return Load{CPU: l.CPU + times*other.CPU, Memory: l.Memory + times*other.Memory}
 }
