@@ -31,6 +31,8 @@ type Trouble struct {
 	// Noun is "group", "node" or "workload", and Name says which. Both are empty for the whole cluster.
 	Noun, Name string
 	Pods       []*cluster.Pod
+	// Expected says that it may only be the passing effect of a scale-up, which leaves a group short of its target.
+	Expected bool
 }
 
 // TroublesOf lists all that is wrong in a View, from the whole cluster down to single nodes.
@@ -69,7 +71,8 @@ func GroupTroubles(g plan.GroupVerdict) []Trouble {
 	var all []Trouble
 	add := func(kind string, f *cluster.Finding) {
 		if f != nil {
-			all = append(all, Trouble{Finding: *f, Kind: kind, Noun: "group", Name: g.Group.ID})
+			expected := kind == cannotShrink && g.Counts.Arriving > 0
+			all = append(all, Trouble{Finding: *f, Kind: kind, Noun: "group", Name: g.Group.ID, Expected: expected})
 		}
 	}
 	add(GroupDisabled, g.Group.Fault)

@@ -41,7 +41,10 @@ func (t *Troubles) Log(log logr.Logger, v *report.View, now time.Time) {
 	next := map[troubleKey]logged{}
 	for _, alike := range list.GroupBy(report.TroublesOf(v), keyOf) {
 		key := keyOf(alike[0])
-		before := t.logged[key]
+		before, begun := t.logged[key]
+		if alike[0].Expected && !begun {
+			continue
+		}
 		order = append(order, key)
 		next[key] = before
 		messages := list.Map(alike, func(t report.Trouble) string { return t.Message })

@@ -74,4 +74,12 @@ func TestTheLogShowsEachTroubleOnceAndAgainWhenItChanges(t *testing.T) {
 
 	s.Node("unready", reporttest.BlockedByPDB("db")).State = plan.NodeUnready
 	want("with a dead node in a healthy group", "node is not ready, and stays*unready*loosen")
+
+	g.Group.NoShrink = new(reporttest.Because("ReplicasUnsettled", "it has 3 replicas and 2 machines", "wait"))
+	g.Counts.Arriving = 1
+	want("during a scale-up")
+	g.Counts.Arriving = 0
+	want("once the machine is overdue", "group cannot shrink*3 replicas")
+	g.Counts.Arriving = 1
+	want("during the next scale-up")
 }
