@@ -23,6 +23,7 @@ func NewNode(o *corev1.Node) *Node {
 		Machine:    machineOf(o.Annotations),
 		Created:    o.CreationTimestamp.UTC(),
 		Deleting:   o.DeletionTimestamp != nil,
+		Unready:    WhyUnready(o),
 
 		Labels:        maps.Clone(o.Labels),
 		Taints:        podspec.CloneEach(o.Spec.Taints),
@@ -58,26 +59,33 @@ func NewNode(o *corev1.Node) *Node {
 
 func (n *Node) readConditions(conditions []corev1.NodeCondition) {
 	for _, c := range conditions {
-		switch holds := c.Status == corev1.ConditionTrue; c.Type {
+		switch c.Type {
 		case corev1.NodeReady:
 			n.ReadySince = c.LastTransitionTime.UTC()
-			if !holds {
-				n.Unready = "its Ready condition is " + string(c.Status)
-			}
-		case corev1.NodeDiskPressure, corev1.NodeNetworkUnavailable:
-			if holds && n.Unready == "" {
-				n.Unready = "it reports " + string(c.Type)
-			}
 		case "Suspended":
-			n.Suspended = holds
+			n.Suspended = c.Status == corev1.ConditionTrue
+		default:
+		}
+	}
+}
+
+// WhyUnready says which of its conditions or taints makes a node not ready, or is empty.
+func WhyUnready(o *corev1.Node) (why string) {
+	for _, c := range o.Status.Conditions {
+		switch holds := c.Status == corev1.ConditionTrue; {
+		case c.Type == corev1.NodeReady && !holds:
+			return "its Ready condition is " + string(c.Status)
+		case holds && why == "" && (c.Type == corev1.NodeDiskPressure || c.Type == corev1.NodeNetworkUnavailable):
+			why = "it reports " + string(c.Type)
 		}
 	}
 	for _, key := range []string{corev1.TaintNodeNotReady, corev1.TaintNodeDiskPressure,
 		corev1.TaintNodeNetworkUnavailable} {
-		if n.Unready == "" && n.Taint(key) != nil {
-			n.Unready = "it has the taint " + key
+		if why == "" && slices.ContainsFunc(o.Spec.Taints, func(t corev1.Taint) bool { return t.Key == key }) {
+			why = "it has the taint " + key
 		}
 	}
+	return why
 }
 
 func machineOf(annotations map[string]string) string {

@@ -54,7 +54,7 @@ type listedNode struct {
 }
 
 func listNode(o *corev1.Node) listedNode {
-	n := listedNode{uid: string(o.UID), created: o.CreationTimestamp.Time, ready: cluster.NewNode(o).Unready == ""}
+	n := listedNode{uid: string(o.UID), created: o.CreationTimestamp.Time, ready: cluster.WhyUnready(o) == ""}
 	for _, c := range o.Status.Conditions {
 		if c.Type == corev1.NodeReady {
 			n.heartbeat = c.LastHeartbeatTime.Time
