@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 
+	"github.com/bellows-autoscaler/bellows/internal/cluster/nodestatus"
 	"github.com/bellows-autoscaler/bellows/internal/cluster/podspec"
 )
 
@@ -24,6 +25,8 @@ func NewNode(o *corev1.Node) *Node {
 		Created:    o.CreationTimestamp.UTC(),
 		Deleting:   o.DeletionTimestamp != nil,
 		Unready:    WhyUnready(o),
+		Notice:     nodestatus.NoticeOf(o),
+		Problem:    nodestatus.ProblemOf(o),
 
 		Labels:        maps.Clone(o.Labels),
 		Taints:        podspec.CloneEach(o.Spec.Taints),
@@ -38,6 +41,7 @@ func NewNode(o *corev1.Node) *Node {
 		DoNotDisrupt:      doNotDisrupt(o.Annotations, "karpenter.sh/do-not-consolidate") != 0,
 		DisposableStorage: o.Annotations[DisposableAnnotation] == "true",
 		Removal:           o.Annotations[RemovalAnnotation],
+		Replace:           strings.TrimSpace(o.Annotations[ReplaceAnnotation]),
 	}
 	if len(o.Status.Allocatable) == 0 {
 		n.Allocatable = n.Capacity

@@ -67,4 +67,6 @@ const (
 	Served
 	// Demand means that a pending pod, other than a DaemonSet's, has appeared or has just been found unschedulable.
 	Demand
+	// Interrupted means that a node has just been given notice.
+	Interrupted
 )

@@ -94,6 +94,13 @@ type Instance struct {
 	Keep *Finding
 	// Held, if set, says what a machine that is Deleting still waits for, such as a hook or its controller.
 	Held *Finding `json:",omitempty"`
+
+	// Outdated, if set, says how the machine differs from those that its group makes now, as a clause such as "its
+	// server type is cx22, not cx32". It is empty wherever the provider cannot be sure.
+	Outdated string `json:",omitempty"`
+	// UpdatedBy and RepairedBy, if set, name what already replaces the machine once it is outdated or unhealthy, such as
+	// "a MachineHealthCheck". Bellows then leaves that to it.
+	UpdatedBy, RepairedBy string `json:",omitempty"`
 }
 
 // ReasonAwaitingController is the Held of a machine whose deletion has been asked for, and has not begun.

@@ -9,6 +9,8 @@ import (
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster/nodestatus"
 )
 
 // Marks on a Node that Bellows writes. The two taints are cluster-autoscaler's; each holds a time in Unix seconds.
@@ -23,6 +25,9 @@ const (
 
 // DisposableAnnotation, set to "true" on a Node, volume, claim or StorageClass, says that local data may be lost.
 const DisposableAnnotation = "bellows.io/disposable-storage"
+
+// ReplaceAnnotation, on a Node, asks for its replacement. It holds "true", or the RFC 3339 time of the request.
+const ReplaceAnnotation = "bellows.io/replace"
 
 // Node is a real node with its pods, or a template of one that does not exist yet.
 type Node struct {
@@ -46,6 +51,8 @@ type Node struct {
 	Unready    string
 	ReadySince time.Time // last change of the Ready condition
 	Suspended  bool
+	Notice     *nodestatus.Notice  `json:",omitempty"` // of an interruption
+	Problem    *nodestatus.Problem `json:",omitempty"`
 
 	GPUType           string // value of any provider's GPU label
 	ScaleDownDisabled bool
@@ -53,6 +60,7 @@ type Node struct {
 	DeletionDelayed   bool   // it has a delay-deletion annotation
 	DisposableStorage bool   // it has DisposableAnnotation
 	Removal           string // value of RemovalAnnotation
+	Replace           string `json:",omitempty"` // value of ReplaceAnnotation
 
 	CSI      *CSINode                    // nil without a CSINode
 	Attached []Attachment                // from VolumeAttachments, or from the Node's status where those are unreadable

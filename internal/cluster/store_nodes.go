@@ -135,6 +135,9 @@ func (s *Store) putNode(o *corev1.Node) Change {
 	s.rematch = s.rematch || !sameIdentity(old, n)
 	n.Pods = e.edit().Pods
 	e.node = n
+	if old.Notice == nil && n.Notice != nil {
+		return Interrupted
+	}
 	return Changed
 }
 
