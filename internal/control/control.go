@@ -267,7 +267,7 @@ func (c *Controller) before(t time.Time) bool {
 func (c *Controller) input() state.Input {
 	return state.Input{
 		Snapshot: c.store.Snapshot(), Memory: c.memory, Options: &c.opts.Plan, Now: c.now,
-		Policy: c.policy, Usage: c.usage, Promised: c.scaleUp.last.Promised,
+		Policy: c.policy, Usage: c.usage, Promised: c.scaleUp.last.Promised, Verdicts: c.scaleUp.last.Demands,
 	}
 }
 

@@ -18,7 +18,8 @@ import (
 )
 
 const (
-	// busyInterval is the least time between decisions on other changes while pods wait or machines are arriving.
+	// busyInterval is the least time between decisions on other changes while pods wait, room is kept for a
+	// demand, or machines are arriving.
 	busyInterval = time.Second
 	// leastScaleUpTimer keeps a timer of the planner's from spinning the loop.
 	leastScaleUpTimer = 100 * time.Millisecond
@@ -65,7 +66,8 @@ func (c *Controller) scaleUpAt() time.Time {
 	at := c.now.Add(idleWake)
 	if g.stale {
 		interval := c.opts.ScanInterval
-		if len(g.last.Pods) > 0 || slices.ContainsFunc(g.last.Groups, arriving) {
+		if len(g.last.Pods) > 0 || slices.ContainsFunc(g.last.Demands, active) ||
+			slices.ContainsFunc(g.last.Groups, arriving) {
 			interval = min(interval, busyInterval)
 		}
 		at = g.at.Add(interval)
@@ -80,6 +82,8 @@ func (c *Controller) scaleUpAt() time.Time {
 	}
 	return at
 }
+
+func active(v plan.DemandVerdict) bool { return v.State != plan.DemandIdle }
 
 func arriving(v plan.GroupVerdict) bool { return v.Counts.Arriving > 0 }
 

@@ -27,10 +27,3 @@ type Disruption struct {
 	Due   bool
 	Moves []Move // hardest to place first
 }
-
-// Demand is pods that need room, for one cause. Scale-up adds nodes for them, and scale-down leaves room for them.
-// They need not exist: see Placeholder.
-type Demand struct {
-	Cause cluster.Reason
-	Pods  []*cluster.Pod // in the order in which the scheduler would take them
-}

@@ -31,6 +31,7 @@ type ScaleUpPlan struct {
 	Promised map[string]*cluster.Pod
 	Pods     []PodVerdict
 	Groups   []GroupVerdict
+	Demands  []DemandVerdict // one for each Demand that has a Subject
 	// Halted, if set, says why no node is added or removed at all.
 	Halted *cluster.Finding
 	// Warnings say what the input lacks, and how that bends the answer.

@@ -96,3 +96,12 @@ func NodesAtPrice(nodes int, p cluster.Price) string {
 	}
 	return fmt.Sprintf("%d nodes at %s an hour each", nodes, PriceText(p))
 }
+
+// ShareOfNode is a pod's part of a node's price: the largest share that it requests of any resource.
+func ShareOfNode(p *cluster.Pod, n *cluster.Node) float64 {
+	requests, allocatable := &p.Requests, &n.Allocatable
+	return min(1, max(
+		Share(requests.CPU, allocatable.CPU),
+		Share(requests.Memory, allocatable.Memory),
+		Share(requests.GPUs(), allocatable.GPUs())))
+}

@@ -18,7 +18,6 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	ct "github.com/bellows-autoscaler/bellows/internal/cluster/clustertest"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
-	"github.com/bellows-autoscaler/bellows/internal/planner"
 	"github.com/bellows-autoscaler/bellows/internal/policy"
 	"github.com/bellows-autoscaler/bellows/internal/policy/policyfile"
 )
@@ -30,6 +29,7 @@ type scene struct {
 	fixed  bool
 	timers bool
 	policy *policy.Policy
+	asked  []plan.Demand
 }
 
 func either[T any](s *scene, before, after T) T {
@@ -119,7 +119,10 @@ func brokenNode(n *corev1.Node) { n.Status.Conditions[0].Status = corev1.Conditi
 func (s *scene) findings() map[string]cluster.Finding {
 	in := s.input()
 	in.Eventually, in.Policy = !s.timers, s.policy
-	p, all := planner.Default().Make(in), map[string]cluster.Finding{}
+	p, all := plannerWith(s.asked).Make(in), map[string]cluster.Finding{}
+	for _, d := range p.Demands {
+		all[d.Of.String()] = d.Finding
+	}
 	for _, n := range p.Nodes {
 		all[n.Node.Name] = n.Finding
 	}
@@ -172,6 +175,10 @@ var fixes = []struct {
 		s.app("base", "100m", "1Gi", on("std-1"), annotated("safe-to-evict", "false"))
 		s.app("compute", "3", "1Gi", on("std-2"))
 		s.app("memory", "100m", "12Gi", on("std-2"))
+	}},
+	{plan.ReasonRoomShort, "provisioningrequest/job", "raise the maximum of std", plan.ReasonRoomArriving, func(s *scene) {
+		s.group("std", "4", "16Gi", 1).Max = either(s, 1, 2)
+		s.asked = []plan.Demand{allOrNothing(roomFor("job", 2, "3"))}
 	}},
 	{plan.ReasonDaemonSetsOnly, "std-1", "--ignore-daemonsets-utilization=true", plan.ReasonEmpty, func(s *scene) {
 		s.start("--ignore-daemonsets-utilization=false then --ignore-daemonsets-utilization=true").group("std", "4", "16Gi", 1)

@@ -33,7 +33,7 @@ func TestScaleUpIsThatOfAFreshState(t *testing.T) {
 			plain := *in.Snapshot
 			plain.Sketches = nil
 			in.Snapshot = &plain
-			in.Demands = append(in.Demands, pendingpods.Pods(&in))
+			in.Demands = append(in.Demands, pendingpods.Pods(&in)...)
 			if want := scaleup.Plan(state.New(in)); !reflect.DeepEqual(got, want) {
 				t.Fatalf("seed %d, step %d: got\n%+v\nwant\n%+v", seed, step, got, want)
 			}

@@ -11,6 +11,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 	"github.com/bellows-autoscaler/bellows/internal/plan/consolidate"
+	"github.com/bellows-autoscaler/bellows/internal/plan/demand"
 	"github.com/bellows-autoscaler/bellows/internal/plan/deschedule"
 	"github.com/bellows-autoscaler/bellows/internal/plan/disrupt"
 	"github.com/bellows-autoscaler/bellows/internal/plan/place"
@@ -21,7 +22,8 @@ import (
 
 // Planner is the lists that a decision goes through, each in order.
 type Planner struct {
-	Demands []func(*state.Input) plan.Demand
+	// Demands that have a Subject get room in this order, after those that have none. Spare room comes last.
+	Demands []func(*state.Input) []plan.Demand
 	// Sources are asked before those of a descheduling policy and of consolidation, which join a decision only if the
 	// user has turned them on.
 	Sources []disrupt.Source
@@ -31,7 +33,7 @@ type Planner struct {
 // Default is the planner that Bellows runs. A new demand, cause of disruption or gate is one more line here.
 func Default() Planner {
 	return Planner{
-		Demands: []func(*state.Input) plan.Demand{
+		Demands: []func(*state.Input) []plan.Demand{
 			pending.Pods,
 			pending.UncreatedReplicas,
 		},
@@ -48,9 +50,10 @@ func Default() Planner {
 // withDemands completes an Input.
 func (p Planner) withDemands(in state.Input) state.Input {
 	in.Demands = nil
-	for _, demand := range p.Demands {
-		in.Demands = append(in.Demands, demand(&in))
+	for _, list := range p.Demands {
+		in.Demands = append(in.Demands, list(&in)...)
 	}
+	demand.Separate(in.Demands)
 	return in
 }
 
@@ -59,8 +62,9 @@ func (p Planner) cluster(in state.Input) *state.Cluster { return state.New(p.wit
 // Make works out both halves of a Plan for a cluster that is seen once. It updates the Input's Memory.
 func (p Planner) Make(in state.Input) *plan.Plan {
 	c := p.observed(in)
-	made := &plan.Plan{ScaleUpPlan: scaleup.Plan(c)}
+	made := &plan.Plan{ScaleUpPlan: demand.Plan(c)}
 	in.Promised = made.Promised
+	in.Verdicts = made.Demands
 	made.ScaleDownPlan = p.ScaleDown(in)
 	if len(made.ForRunningPods) > 0 {
 		made.ScaleUps = scaleup.Merge(c, made.ScaleUps, made.ForRunningPods)
@@ -94,7 +98,7 @@ func observe(in state.Input) (c *state.Cluster, current bool) {
 }
 
 // ScaleUp is the urgent half of a Plan: which nodes to add, and which machines to give up on. It begins with Observe.
-func (p Planner) ScaleUp(in state.Input) plan.ScaleUpPlan { return scaleup.Plan(p.observed(in)) }
+func (p Planner) ScaleUp(in state.Input) plan.ScaleUpPlan { return demand.Plan(p.observed(in)) }
 
 // ScaleDown is the slow half: which nodes can go and which pods move. It may take seconds on the largest clusters.
 func (p Planner) ScaleDown(in state.Input) plan.ScaleDownPlan {
@@ -146,8 +150,7 @@ func (p Planner) chooseNodes(in state.Input) (*disrupt.Round, *deschedule.Desche
 
 // addCapacityFor adds the nodes that must be ready before a node can go. That comes before any saving.
 func addCapacityFor(round *disrupt.Round, c *disrupt.Candidate) {
-	demand := plan.Demand{Cause: c.Proposal.Reason, Pods: c.Movable}
-	added, waits := scaleup.Replace(round.State, c.Node, demand)
+	added, waits := scaleup.Replace(round.State, c.Node, plan.Demand{Cause: c.Proposal.Reason, Pods: c.Movable})
 	if len(added) > 0 {
 		round.Plan.ForRunningPods = added
 	}

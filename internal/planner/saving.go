@@ -10,6 +10,7 @@ import (
 // other one is made here.
 func (p Planner) Weigh(in state.Input, whole *plan.Plan) plan.Saving {
 	in.Promised = whole.Promised
+	in.Verdicts = whole.Demands
 	in.Options = new(*in.Options)
 	in.Options.Consolidate.Enabled = !in.Options.Consolidate.Enabled
 	other, _ := p.chooseNodes(in)

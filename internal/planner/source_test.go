@@ -123,9 +123,9 @@ func TestAGateHoldsOneCauseInThePlanAndInTheRecheck(t *testing.T) {
 
 func TestAnyDemandGetsNodesAndKeepsThem(t *testing.T) {
 	p := planner.Default()
-	p.Demands = append(p.Demands, func(*state.Input) plan.Demand {
+	p.Demands = append(p.Demands, func(*state.Input) []plan.Demand {
 		class := cluster.NewPod(ct.Pod("shop/spare", "", "3", "1Gi"), 0).Class
-		return plan.Demand{Cause: "Spare", Pods: []*cluster.Pod{plan.Placeholder(class)}}
+		return []plan.Demand{{Cause: "Spare", Pods: []*cluster.Pod{plan.Placeholder(class)}}}
 	})
 	for nodes, want := range map[int]nodesAdded{0: {"std": 1}, 1: nil} {
 		w := newWorld(t)

@@ -64,6 +64,7 @@ var unremarkable = []cluster.Reason{
 	plan.ReasonBusy, plan.ReasonDestination, plan.ReasonWantedByPending, plan.ReasonStarting, plan.ReasonLeaving,
 	plan.ReasonNotUnneededLongEnough, plan.ReasonCoolingDown, plan.ReasonPaidFor, cluster.ReasonControlPlane,
 	plan.ReasonAwaitingNewNodes, plan.ReasonNoCheaperFleet, plan.ReasonBelowMinimumSaving, plan.ReasonDeferred,
+	plan.ReasonReserved, plan.ReasonSpareRoom,
 }
 
 // Deferred reports whether a node is left for a later plan. Nothing is known to keep it, so there is nothing to fix.

@@ -104,6 +104,10 @@ const pods = data.pending.map(card => item(byID("pending"), card, make("code", "
   card.name + (card.others ? ` and ${number(card.others.length)} like it` : ""), make("small", "", lead(card).message)));
 const noPods = rove(byID("pending")).appendChild(make("p", "facts", pods.length ? "None matches." : "None."));
 
+const demands = (data.demands ?? []).map(card => item(byID("demands"), card, make("code", "", lead(card).reason),
+  `${card.kind}/${card.name}`, make("small", "", lead(card).message)));
+rove(byID("demands"));
+
 let onlyTone = "";
 
 function filter() {
@@ -123,6 +127,7 @@ function filter() {
   byID("shelves").classList.toggle("dense", found > roomy);
   byID("found").textContent = found < nodes.length ? `${number(found)} of ${number(nodes.length)}` : "";
   noPods.hidden = sift(byID("pending"), pods) > 0;
+  byID("demands").parentElement.hidden = !sift(byID("demands"), demands);
 }
 
 // chip adds a button to a row of which at most one is pressed. choose says whether this one now is.
@@ -174,7 +179,7 @@ document.querySelector("main").removeAttribute("aria-busy");
 
 byID("search").addEventListener("input", filter);
 byID("search").addEventListener("keydown", event => {
-  const shown = event.key === "Enter" ? [...nodes, ...pods].filter(i => !i.button.hidden) : [];
+  const shown = event.key === "Enter" ? [...nodes, ...pods, ...demands].filter(i => !i.button.hidden) : [];
   // A name is also found in the messages of the nodes that would send it pods.
   const asked = byID("search").value.trim().toLowerCase();
   const first = shown.find(i => hostOf(i.card.name) === asked) ?? shown.find(i => i.card.name.includes(asked)) ?? shown[0];

@@ -34,7 +34,7 @@ func Choose(round *disrupt.Round, candidates []*disrupt.Candidate) {
 	candidates = c.worthwhile(candidates, situation)
 	c.chooseStart(candidates, situation)
 	candidates = slices.DeleteFunc(candidates, func(n *disrupt.Candidate) bool {
-		return n.Verdict.Reason == plan.ReasonWantedByPending
+		return n.Verdict.Reason == plan.ReasonWantedByPending || n.Verdict.Reason == plan.ReasonReserved
 	})
 	s, target := c.chooseTarget(candidates, situation)
 	explainKept(candidates, outgrown)
@@ -183,14 +183,9 @@ func (c *consolidation) worthwhile(candidates []*disrupt.Candidate, situation ui
 	})
 }
 
-// runningCost is a pod's part of its node's price, by the resource of which it requests the largest share.
+// runningCost is a pod's part of its node's price.
 func runningCost(n *disrupt.Candidate, p *cluster.Pod) float64 {
-	requests, allocatable := &p.Requests, &n.Node.Allocatable
-	share := max(
-		plan.Share(requests.CPU, allocatable.CPU),
-		plan.Share(requests.Memory, allocatable.Memory),
-		plan.Share(requests.GPUs(), allocatable.GPUs()))
-	return n.Verdict.Price.Hourly * min(1, share)
+	return n.Verdict.Price.Hourly * plan.ShareOfNode(p, n.Node.Node)
 }
 
 // explainKept rewords the verdict on a busy node whose pods fit nowhere else. Nothing is wrong with such a node, so its

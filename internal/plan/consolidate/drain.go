@@ -149,7 +149,8 @@ func (s *search) prepareDrains(f fleet) *drainSimulation {
 }
 
 // simulate is one trial. The nodes are drained in batches, as the controller will drain them. The pods of a batch are
-// evicted in the given order, which disrupt.Pace enforces wherever it matters, and the seed breaks ties.
+// evicted in the given order, which disrupt.Pace enforces wherever it matters, and the seed breaks ties. Spare room
+// that is lost counts as stranded pods.
 func (d *drainSimulation) simulate(order disrupt.EvictOrder, seed uint64) (placed, stranded []place.Outcome) {
 	sim := d.sim
 	defer sim.Undo(sim.Mark())
@@ -164,7 +165,13 @@ func (d *drainSimulation) simulate(order disrupt.EvictOrder, seed uint64) (place
 		slices.SortStableFunc(pods, order)
 		evicted = append(evicted, pods...)
 	}
-	return sim.Drain(place.Drain{Evictions: sim.EvictionsOf(evicted), Among: d.among, Seed: seed})
+	placed, stranded = sim.Drain(place.Drain{Evictions: sim.EvictionsOf(evicted), Among: d.among, Seed: seed})
+	d.run.workLeft -= len(d.run.round.SpareRoom)
+	_, crowdedOut := sim.ScheduleFirstFit(d.run.round.SpareRoom, d.among)
+	for _, p := range crowdedOut {
+		stranded = append(stranded, place.Outcome{Eviction: place.Eviction{Pod: p}})
+	}
+	return placed, stranded
 }
 
 func (d *drainSimulation) succeeds(order disrupt.EvictOrder, seed uint64) bool {

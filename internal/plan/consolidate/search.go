@@ -92,6 +92,7 @@ func (c *consolidation) newSearch(
 		s.free = s.free.Plus(basic(c.sim.Free(id)), 1)
 		s.requested = s.requested.Plus(basic(c.sim.Node(id).Requested), 1)
 	}
+	s.free = s.free.Plus(requestsOf(c.round.SpareRoom), -1)
 	for _, n := range c.leaving {
 		if c.state.Memory.Removals[n.Node.Name] != nil {
 			s.free = s.free.Plus(requestsOf(n.Movable), -1)

@@ -95,6 +95,11 @@ func (c *consolidation) situation(candidates []*disrupt.Candidate) (sum uint64) 
 		mayGo[n.Node] = n.Free()
 	}
 	addPods(c.state.Snapshot.Pending)
+	for _, d := range c.state.Demands {
+		if d.Spare && len(d.Pods) > 0 {
+			add(d.Subject, requestsOf(d.Pods))
+		}
+	}
 	verdicts := c.round.Plan.Nodes
 	for _, n := range c.state.Nodes {
 		addPods(n.Pods)

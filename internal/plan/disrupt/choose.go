@@ -33,9 +33,10 @@ func (r *Round) Choose(candidates []*Candidate) []*Candidate {
 			wanted[n.ID] = p
 		}
 	}
+	r.findSpareRoom(leaving)
 	candidates = slices.DeleteFunc(candidates, func(c *Candidate) bool {
 		if p := wanted[c.Node.ID]; p != nil {
-			c.Keep(cluster.Findingf(plan.ReasonWantedByPending, "the pending pod %s fits on it", p.Key))
+			c.Keep(r.neededFor(p))
 			keepers.Add(c.Node.ID)
 		}
 		return wanted[c.Node.ID] != nil
@@ -60,6 +61,9 @@ func (r *Round) verify(leaving, chosen []*Candidate) []*Candidate {
 	for chosen = slices.Clone(chosen); ; {
 		before := len(chosen)
 		chosen = r.whole(r.simulateDrains(leaving, r.Checked(chosen)))
+		if len(chosen) == before {
+			chosen = r.leaveSpareRoom(leaving, chosen)
+		}
 		if len(chosen) == before {
 			return chosen
 		}

@@ -46,6 +46,11 @@ type Round struct {
 	// others their verdicts.
 	Check func(chosen []*Candidate) []*Candidate
 
+	// SpareRoom holds the placeholders of Spare demands that have room now, and must have it after any saving. Choose
+	// sets it.
+	SpareRoom []*cluster.Pod
+
+	subjects     map[*cluster.Pod]cluster.Subject // the cache of neededFor
 	gates        []Gate
 	devices      sets.Set[deviceID]
 	localVolumes localVolumes

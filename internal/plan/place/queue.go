@@ -84,13 +84,18 @@ func (s *Simulation) schedule(
 }
 
 // ReserveForDemand gives room to the pods that have first claim on it, on the first set of nodes that can take them. It
-// returns the pod that each node was given first.
+// returns the pod that each node was given first. Spare room has no such claim, since real pods may take it.
 func (s *Simulation) ReserveForDemand(sets ...fit.Set) map[fit.NodeID]*cluster.Pod {
 	var pods []*cluster.Pod
 	for _, d := range s.State.Demands {
-		pods = append(pods, d.Pods...)
+		if !d.Spare && s.State.KeepsRoom(d) {
+			pods = append(pods, d.Pods...)
+		}
 	}
 	pods = slices.DeleteFunc(pods, func(p *cluster.Pod) bool {
+		if plan.IsPlaceholder(p) {
+			return false
+		}
 		return p.Daemon || p.Gated || s.State.Expendable(p.Class) || s.State.SchedulerDisagrees(p) || s.Unmodelled(p) != nil
 	})
 	wanted := map[fit.NodeID]*cluster.Pod{}

@@ -15,6 +15,8 @@ type Catalog struct {
 
 	state *state.Cluster
 	size  state.Totals // of the cluster before any scale-up
+	// unpaced leaves --max-nodes-per-scaleup to the caller, so that it spreads a scale-up out and does not refuse it.
+	unpaced bool
 }
 
 // Option is a node group as a choice for a scale-up.

@@ -79,7 +79,7 @@ func (r *Request) atGroupMaximum(o *Option) bool {
 
 func (r *Request) atMaxNodesPerScaleUp(o *Option) bool {
 	most := r.catalog.state.Options.ScaleUp.MaxNodesPerScaleUp
-	return most > 0 && r.Counts[o.Index] >= most
+	return most > 0 && !r.catalog.unpaced && r.Counts[o.Index] >= most
 }
 
 // clusterLimit returns the cluster-wide limit that the next Add would pass, or nil.

@@ -23,6 +23,8 @@ type decision struct {
 	catalog *Catalog
 	// disputed holds the pods that the scheduler keeps calling unschedulable, though they seem to fit a ready node.
 	disputed map[*cluster.Pod]bool
+	// earlier holds the simulated nodes that earlier rounds have left in the simulation.
+	earlier map[fit.NodeID]upcomingNode
 	// cutShort says that the search reached its work limit.
 	cutShort bool
 	// probes says why each group that is asked for one node, to see whether it has stock, is asked.
@@ -31,11 +33,18 @@ type decision struct {
 	stream *stream.Stream
 }
 
-// Plan decides which nodes to add, and which machines to give up on. Each pod of the demand takes the first of these
-// that has room for it: a ready node, a node whose scale-down can still be cancelled, a node on its way, a new node.
-func Plan(c *state.Cluster) plan.ScaleUpPlan {
+func newDecision(c *state.Cluster) *decision {
 	d := &decision{state: c, disputed: map[*cluster.Pod]bool{}, probes: map[*Option]string{}}
 	d.Promised = map[string]*cluster.Pod{}
+	return d
+}
+
+// Plan decides which nodes to add, and which machines to give up on. Each pod of the demand takes the first of these
+// that has room for it: a ready node, a node whose scale-down can still be cancelled, a node on its way, a new node.
+//
+// It provides for the demands that have no Subject. The further steps may then ask for more room.
+func Plan(c *state.Cluster, further ...func(*Rounds)) plan.ScaleUpPlan {
+	d := newDecision(c)
 	d.Halted = c.Halted
 	d.Warnings = warnings.About(c)
 	d.catalog = catalogForDemand(c)
@@ -43,13 +52,18 @@ func Plan(c *state.Cluster) plan.ScaleUpPlan {
 	if slices.ContainsFunc(c.Demands, func(demand plan.Demand) bool { return len(demand.Pods) > 0 }) {
 		d.sim = place.New(c)
 		c.Before(c.Now.Add(state.DisagreementInterval)) // asks for another decision by then
-		pods, ignored := pending.InNeed(d.sim)
+		pods, ignored := pending.InNeed(d.sim, slices.DeleteFunc(slices.Clone(c.Demands), plan.Demand.Named))
 		d.Pods = ignored
 		pods = d.onReadyNodes(pods)
 		pods = d.onTaintedNodes(pods)
 		chosen = d.onNewNodes(pods)
 	}
+	rounds := &Rounds{Sim: d.sim, first: d, chosen: chosen}
+	for _, step := range further {
+		step(rounds)
+	}
 	d.writeScaleUps(chosen)
+	rounds.writeCauses()
 	d.writeGroups()
 	d.Pods = slices.DeleteFunc(d.Pods, func(v plan.PodVerdict) bool { return plan.IsPlaceholder(v.Pod) })
 	slices.SortFunc(d.Pods, func(a, b plan.PodVerdict) int { return cmp.Compare(a.Pod.Key, b.Pod.Key) })
@@ -75,8 +89,7 @@ func (d *decision) onReadyNodes(pods []*cluster.Pod) []*cluster.Pod {
 	}
 	placed := scheduleOnReadyNodes(d.sim, undisputed)
 	for _, at := range placed {
-		d.verdict(at.Pod, plan.Fits, "", cluster.Findingf(plan.ReasonFitsExisting,
-			"it fits on %s, and waits for the scheduler", d.sim.Node(at.Node).Name))
+		d.verdict(at.Pod, plan.Fits, "", fitsExisting(d.sim, at))
 	}
 	return place.Without(pods, placed)
 }
@@ -147,7 +160,7 @@ func (d *decision) onNewNodes(pods []*cluster.Pod) *trial {
 	t = d.firstStage(s, t)
 	s.simulate(t.counts, t.binPacked) // leaves the nodes in the simulation, for the verdicts to look at
 	for _, at := range t.placed {
-		d.explainPlaced(at, t.upcoming[at.Node])
+		d.explainPlaced(at, cmp.Or(t.upcoming[at.Node], d.earlier[at.Node]))
 	}
 	left := slices.Concat(t.left, hopeless)
 	waiting := d.onOverdueNodes(left, "", map[*Option]fit.Set{})

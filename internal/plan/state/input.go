@@ -24,6 +24,8 @@ type Input struct {
 	Asks bool
 	// Promised is that of the latest scale-up decision, for scale-down to respect.
 	Promised map[string]*cluster.Pod
+	// Verdicts are that decision's too. Scale-down keeps no room for an all-or-nothing demand that cannot be met.
+	Verdicts []plan.DemandVerdict
 
 	// Demands are filled in by the planner, the most pressing first.
 	Demands []plan.Demand
@@ -60,4 +62,14 @@ func (in *Input) Stopped(unhealthy *cluster.Finding) *cluster.Finding {
 		return nil
 	}
 	return unhealthy
+}
+
+// KeepsRoom reports whether scale-down must heed a demand. It need not if the latest scale-up decision has found that
+// the demand waits for something else, or that it is all-or-nothing and cannot be met.
+func (in *Input) KeepsRoom(d plan.Demand) bool {
+	if d.Idle != nil {
+		return false
+	}
+	v := plan.VerdictOn(in.Verdicts, d.Subject)
+	return d.Min == 0 || v == nil || v.State == plan.DemandMet || v.State == plan.DemandArriving
 }

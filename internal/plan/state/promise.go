@@ -50,7 +50,7 @@ func (c *Cluster) shortfall(n *cluster.Node, expected *shape) string {
 // awaited says what a young node lacks that a pending pod asks for, or is empty. Such a promise may simply be wrong, so
 // it does not hold up a node that is of use without it, and the node has not failed if it never comes true.
 func (c *Cluster) awaited(n *cluster.Node, expected *shape) string {
-	if len(c.Snapshot.Pending) == 0 {
+	if len(c.Snapshot.Pending) == 0 && !slices.ContainsFunc(c.Demands, plan.Demand.Named) {
 		return ""
 	}
 	asked := c.askedOfNodes()
@@ -81,7 +81,7 @@ func (c *Cluster) missingLabels(g *Group) *cluster.Finding {
 		WithFix("have the kubelet or a controller set the label on the group's nodes"))
 }
 
-// asked is the node labels and extended resources on which the placement of some pending pod depends.
+// asked is the node labels and extended resources on which the placement of some pending pod or other demand depends.
 type asked struct {
 	labels    sets.Set[string]
 	resources sets.Set[corev1.ResourceName]
@@ -94,7 +94,13 @@ func (c *Cluster) askedOfNodes() *asked {
 	s := c.Snapshot
 	a := &asked{labels: sets.New[string](), resources: sets.New[corev1.ResourceName]()}
 	seen := sets.New[plan.Equivalence]()
-	for _, p := range s.Pending {
+	pods := slices.Clip(s.Pending)
+	for _, d := range c.Demands {
+		if d.Named() {
+			pods = append(pods, d.Pods...)
+		}
+	}
+	for _, p := range pods {
 		if k := plan.EquivalenceOf(p); !p.Daemon && !seen.Has(k) {
 			seen.Insert(k)
 			a.addClass(p.Class)

@@ -18,7 +18,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/text"
 )
 
-// Answer is all that a Plan says of one node, pod or group. docs/reference/explain.md describes its JSON, which is
+// Answer is all that a Plan says of one node, pod, group or demand. docs/reference/explain.md describes its JSON, which is
 // stable, and is also how the controller answers the command.
 type Answer struct {
 	Subject
@@ -33,6 +33,7 @@ type Answer struct {
 	Utilization   *float64       `json:"utilization,omitempty"`
 	UnneededSince time.Time      `json:"unneededSince,omitzero"`
 	Size          *groupSize     `json:"size,omitempty"`
+	Room          *room          `json:"room,omitempty"`
 	HourlyPrice   float64        `json:"hourlyPrice,omitempty"`
 	Estimated     bool           `json:"priceEstimated,omitempty"`
 
@@ -87,6 +88,8 @@ func Ask(v *report.View, j journal.Journal, s Subject, source string) (*Answer, 
 		a = x.group(name)
 	case s.Kind == cluster.SubjectPod:
 		a = x.pod(name)
+	case s.Kind != cluster.SubjectNode:
+		a = demandAnswer(plan.VerdictOn(v.Plan.Demands, cluster.Subject{Kind: s.Kind, Name: name}))
 	case x.nodes[name] != nil:
 		a = x.node(x.nodes[name])
 	default:
@@ -166,11 +169,17 @@ func (x *explainer) names(kind string) iter.Seq[string] {
 			names = append(names, list.Map(n.Node.Pods, report.PodKey)...)
 		}
 		names = slices.AppendSeq(names, maps.Keys(x.Snapshot.Finished))
-	default:
+	case cluster.SubjectNode:
 		names = list.Map(x.Plan.Nodes, func(n plan.NodeVerdict) string { return n.Node.Name })
 		for _, e := range x.journal {
 			if e.Node != "" {
 				names = append(names, e.Node)
+			}
+		}
+	default:
+		for _, d := range x.Plan.Demands {
+			if d.Of.Kind == kind {
+				names = append(names, d.Of.Name)
 			}
 		}
 	}

@@ -35,6 +35,7 @@ func WritePlanJSON(w io.Writer, v *report.View, warnings []string) error {
 		Nodes:      list.Map(p.Nodes, nodeOf),
 		Pods:       podsOf(p.Pods),
 		Groups:     list.Map(p.Groups, groupOf),
+		Demands:    list.Map(p.Demands, demandOf),
 		Violations: list.Map(p.Descheduling.Violations, report.ViolationOf),
 		Warnings:   warningsOf(v, warnings),
 	}
@@ -71,6 +72,7 @@ type document struct {
 	Nodes      []nodeEntry             `json:"nodes"`
 	Pods       []podEntry              `json:"pods"`
 	Groups     []groupEntry            `json:"groups"`
+	Demands    []demandEntry           `json:"demands"`
 	Violations []report.ViolationEntry `json:"violations"`
 	Warnings   []string                `json:"warnings"`
 }

@@ -23,6 +23,7 @@ type Overview struct {
 	Warnings  []string     `json:"warnings"`
 	Groups    []groupCards `json:"shelves"`
 	Pending   []card       `json:"pending"`
+	Demands   []card       `json:"demands,omitempty"`
 	Decisions []mark       `json:"decisions"`
 	Shared    *Shared      `json:"shared"`
 }
@@ -88,6 +89,7 @@ func NewOverview(v *report.View, j journal.Journal, warnings []string) *Overview
 		o.Alerts = append(o.Alerts, "Paused: "+report.Sentence(report.PauseFinding(v.Snapshot.Pause)))
 	}
 	o.addPending(v.Plan)
+	o.addDemands(v.Plan)
 	o.addGroups(x)
 	for _, h := range report.NodeList(list.Pick(v.Plan.Nodes, report.Blocked)).Split(report.NodeReason) {
 		o.Blockers = append(o.Blockers,

@@ -50,6 +50,7 @@ var headlines = map[string]string{
 	"fits": "has a place", "scale-up": "gets a new node", "stuck": "is stuck", "ignored": "triggers no scale-up",
 	"block": "keeps its node from going", "move": "moves", "leave": "goes with its node", "stay": "stays",
 	"ended": "has ended", "unmanaged": "is not autoscaled",
+	"met": "has its room", "arriving": "has room on the way", "short": "is short of room", "idle": "holds no room",
 }
 
 // Facts says on one line where the subject is, its size and its cost.
@@ -68,6 +69,10 @@ func (e *Answer) Facts() string {
 	}
 	if s := e.Size; s != nil {
 		add(true, fmt.Sprintf("size %d (%d to %d), %d ready, %d arriving", s.Target, s.Min, s.Max, s.Ready, s.Arriving))
+	}
+	if r := e.Room; r != nil && r.Wanted > 0 {
+		add(true, fmt.Sprintf("room for %s wanted, %d ready, %d arriving", report.Plural(r.Wanted, "pod"), r.Ready, r.Arriving))
+		add(len(r.Nodes) > 0, "on "+text.Some(r.Nodes, ", "))
 	}
 	price := report.Monthly(e.HourlyPrice, e.Estimated) + " a month" + text.Either(e.Size == nil, "", " for each node")
 	add(e.HourlyPrice > 0, price)

@@ -8,11 +8,12 @@ import (
 	"strings"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/plan"
 	"github.com/bellows-autoscaler/bellows/internal/report/internal/list"
 	"github.com/bellows-autoscaler/bellows/internal/text"
 )
 
-// Subject is a node, pod or group to explain.
+// Subject is a node, pod, group or demand to explain.
 type Subject cluster.Subject
 
 // longestName is beyond a namespace with a name, and beyond the URL of an instance group.
@@ -23,9 +24,15 @@ var kinds = map[string]string{
 	"node": cluster.SubjectNode, "nodes": cluster.SubjectNode, "no": cluster.SubjectNode,
 	"pod": cluster.SubjectPod, "pods": cluster.SubjectPod, "po": cluster.SubjectPod,
 	"group": cluster.SubjectGroup, "groups": cluster.SubjectGroup,
+	"headroom": plan.SubjectHeadroom,
+	"podgroup": plan.SubjectGang, "podgroups": plan.SubjectGang, "pg": plan.SubjectGang,
+	"capacitybuffer": plan.SubjectBuffer, "capacitybuffers": plan.SubjectBuffer, "cb": plan.SubjectBuffer,
+	"provisioningrequest": plan.SubjectRequest, "provisioningrequests": plan.SubjectRequest,
+	"provreq": plan.SubjectRequest,
 }
 
-// ParseSubject reads node/NAME, pod/NAMESPACE/NAME or group/NAME. Kinds may be written as kubectl allows.
+// ParseSubject reads node/NAME, pod/NAMESPACE/NAME or group/NAME, or a demand's Subject. Kinds may be written as
+// kubectl allows.
 func ParseSubject(arg string) (Subject, error) {
 	kind, name, _ := strings.Cut(arg, "/")
 	kind = kinds[strings.ToLower(kind)]

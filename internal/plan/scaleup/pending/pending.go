@@ -14,15 +14,15 @@ import (
 )
 
 // Pods is the demand of the pods that have no node.
-func Pods(in *state.Input) plan.Demand {
-	return plan.Demand{Cause: plan.ReasonPendingPods, Pods: in.Snapshot.Pending}
+func Pods(in *state.Input) []plan.Demand {
+	return []plan.Demand{{Cause: plan.ReasonPendingPods, Pods: in.Snapshot.Pending}}
 }
 
 // UncreatedReplicas is the demand of --enable-proactive-scaleup: while any pod is pending, the replicas that
 // controllers have yet to create.
-func UncreatedReplicas(in *state.Input) plan.Demand {
+func UncreatedReplicas(in *state.Input) []plan.Demand {
 	if !in.Options.ScaleUp.Proactive || len(in.Snapshot.Pending) == 0 {
-		return plan.Demand{}
+		return nil
 	}
 	most := in.Options.ScaleUp.PodInjectionLimit - len(in.Snapshot.Pending)
 	created := map[cluster.Owner]int{}
@@ -55,19 +55,19 @@ func UncreatedReplicas(in *state.Input) plan.Demand {
 			pods = append(pods, next)
 		}
 	}
-	return plan.Demand{Cause: plan.ReasonPendingPods, Pods: pods}
+	return []plan.Demand{{Cause: plan.ReasonPendingPods, Pods: pods}}
 }
 
-// InNeed splits the pods of all demands into those that need room, in the scheduler's order, and the rest, which
-// get their verdicts here.
-func InNeed(sim *place.Simulation) (pods []*cluster.Pod, ignored []plan.PodVerdict) {
+// InNeed splits the pods of some demands into those that need room, in order, and the rest, which get their verdicts
+// here.
+func InNeed(sim *place.Simulation, demands []plan.Demand) (pods []*cluster.Pod, ignored []plan.PodVerdict) {
 	unschedulable := map[*cluster.Class]bool{}
 	for _, p := range sim.State.Snapshot.Pending {
 		if p.Unschedulable {
 			unschedulable[p.Class] = true
 		}
 	}
-	for _, d := range sim.State.Demands {
+	for _, d := range demands {
 		for _, p := range d.Pods {
 			if plan.IsPlaceholder(p) {
 				pods = append(pods, p)
