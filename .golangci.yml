@@ -56,7 +56,7 @@ linters:
             - pkg: github.com/bellows-autoscaler/bellows/test
               desc: the product does not import its tests
         pure:
-          files: ["**/internal/{backoff,document,cluster,fit,policy,plan,planner}/**", "!$test"]
+          files: ["**/internal/{backoff,window,document,cluster,fit,policy,plan,planner}/**", "!$test"]
           deny:
             - {pkg: os, desc: a pure package does no I/O}
             - {pkg: net$, desc: a pure package does no I/O}
@@ -65,23 +65,23 @@ linters:
             - {pkg: k8s.io/klog, desc: a pure package returns what it has to say}
             - {pkg: k8s.io/client-go, desc: a pure package does no I/O}
         below-cluster:
-          files: ["**/internal/{text,backoff,document}/**", "!$test"]
+          files: ["**/internal/{text,backoff,window,document}/**", "!$test"]
           deny:
             - {pkg: github.com/bellows-autoscaler/bellows/internal/cluster, desc: imports point down}
         below-rbac:
-          files: ["**/internal/{text,backoff,document,cluster}/**", "!$test"]
+          files: ["**/internal/{text,backoff,window,document,cluster}/**", "!$test"]
           deny:
             - {pkg: github.com/bellows-autoscaler/bellows/internal/rbac, desc: imports point down}
         below-fit:
-          files: ["**/internal/{text,backoff,document,rbac,cluster}/**", "!$test"]
+          files: ["**/internal/{text,backoff,window,document,rbac,cluster}/**", "!$test"]
           deny:
             - {pkg: github.com/bellows-autoscaler/bellows/internal/fit, desc: imports point down}
         below-policy:
-          files: ["**/internal/{text,backoff,document,rbac,cluster,fit}/**", "!$test"]
+          files: ["**/internal/{text,backoff,window,document,rbac,cluster,fit}/**", "!$test"]
           deny:
             - {pkg: github.com/bellows-autoscaler/bellows/internal/policy, desc: imports point down}
         below-plan:
-          files: ["**/internal/{text,backoff,document,rbac,cluster,fit,policy}/**", "!$test"]
+          files: ["**/internal/{text,backoff,window,document,rbac,cluster,fit,policy}/**", "!$test"]
           deny:
             - {pkg: github.com/bellows-autoscaler/bellows/internal/plan, desc: imports point down}
         below-state:
@@ -113,11 +113,11 @@ linters:
           deny:
             - {pkg: github.com/bellows-autoscaler/bellows/internal/planner, desc: imports point down}
         below-provider:
-          files: ["**/internal/{text,backoff,document,rbac,cluster,fit,policy,plan,planner}/**", "!$test"]
+          files: ["**/internal/{text,backoff,window,document,rbac,cluster,fit,policy,plan,planner}/**", "!$test"]
           deny:
             - {pkg: github.com/bellows-autoscaler/bellows/internal/provider, desc: imports point down}
         below-report:
-          files: ["**/internal/{text,backoff,document,rbac,cluster,fit,policy,plan,planner,provider}/**", "!$test"]
+          files: ["**/internal/{text,backoff,window,document,rbac,cluster,fit,policy,plan,planner,provider}/**", "!$test"]
           deny:
             - {pkg: github.com/bellows-autoscaler/bellows/internal/report, desc: imports point down}
         report-only-renders:
@@ -143,18 +143,18 @@ linters:
             - {pkg: github.com/bellows-autoscaler/bellows/internal/report/logs, desc: no renderer imports another}
             - {pkg: github.com/bellows-autoscaler/bellows/internal/report/metrics, desc: no renderer imports another}
         below-control:
-          files: ["**/internal/{text,backoff,document,rbac,cluster,fit,policy,plan,planner,provider,report}/**", "!$test"]
+          files: ["**/internal/{text,backoff,window,document,rbac,cluster,fit,policy,plan,planner,provider,report}/**", "!$test"]
           deny:
             - {pkg: github.com/bellows-autoscaler/bellows/internal/control, desc: imports point down}
         below-sources:
-          files: ["**/internal/{text,backoff,document,rbac,cluster,fit,policy,plan,planner,provider,report,control}/**", "!$test"]
+          files: ["**/internal/{text,backoff,window,document,rbac,cluster,fit,policy,plan,planner,provider,report,control}/**", "!$test"]
           deny:
             - {pkg: github.com/bellows-autoscaler/bellows/internal/kube, desc: imports point down}
             - {pkg: github.com/bellows-autoscaler/bellows/internal/dump, desc: imports point down}
             - {pkg: github.com/bellows-autoscaler/bellows/internal/flags, desc: imports point down}
             - {pkg: github.com/bellows-autoscaler/bellows/internal/expander, desc: imports point down}
         below-jobs:
-          files: ["**/internal/{text,backoff,document,rbac,cluster,fit,policy,plan,planner,provider,report,control,kube,dump,flags,expander}/**", "!$test"]
+          files: ["**/internal/{text,backoff,window,document,rbac,cluster,fit,policy,plan,planner,provider,report,control,kube,dump,flags,expander}/**", "!$test"]
           deny:
             - {pkg: github.com/bellows-autoscaler/bellows/internal/run, desc: imports point down}
             - {pkg: github.com/bellows-autoscaler/bellows/internal/sim, desc: imports point down}
@@ -162,7 +162,7 @@ linters:
             - {pkg: github.com/bellows-autoscaler/bellows/internal/doctor, desc: imports point down}
             - {pkg: github.com/bellows-autoscaler/bellows/internal/operator, desc: imports point down}
         below-cli:
-          files: ["**/internal/{text,backoff,document,rbac,cluster,fit,policy,plan,planner,provider,report,control,kube,dump,flags,expander,run,sim,web,doctor,operator}/**", "!$test"]
+          files: ["**/internal/{text,backoff,window,document,rbac,cluster,fit,policy,plan,planner,provider,report,control,kube,dump,flags,expander,run,sim,web,doctor,operator}/**", "!$test"]
           deny:
             - {pkg: github.com/bellows-autoscaler/bellows/internal/cli, desc: imports point down}
     errcheck:
@@ -212,7 +212,7 @@ linters:
     rules:
       - linters: [forbidigo]
         text: has no clock
-        path-except: ^internal/(text|backoff|cluster|fit|policy|plan|planner|control)/
+        path-except: ^internal/(text|backoff|window|cluster|fit|policy|plan|planner|control)/
       - linters: [forbidigo]
         text: has no clock
         path: _test\.go$

@@ -91,7 +91,7 @@ func (w *digester) digest(c *Class) digest {
 	}
 	w.resources(c.Overhead)
 	w.strings(c.OtherOwners...)
-	w.flags(c.HasClaims, c.NeverPreempts)
+	w.flags(c.HasClaims, c.NeverPreempts, c.Finite)
 	w.strings(c.Claims...)
 	w.strings(c.Features...)
 	w.strings(c.Gang)

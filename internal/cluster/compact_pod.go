@@ -109,6 +109,8 @@ func classOf(o *corev1.Pod) Class {
 		Containers:    containersSize(o),
 		Grace:         time.Duration(min(max(0, grace), maxGraceSeconds)) * time.Second,
 	}
+	c.Finite = c.Owner.Listed == Jobs || spec.ActiveDeadlineSeconds != nil ||
+		cmp.Or(spec.RestartPolicy, corev1.RestartPolicyAlways) != corev1.RestartPolicyAlways
 	c.readAnnotations(o.Annotations)
 	c.readVolumes(spec.Volumes, o.Annotations[upstreamPrefix+"safe-to-evict-local-volumes"])
 	// What ties a daemon or static pod to its own node would make a class of each.

@@ -1,6 +1,10 @@
 package cluster
 
-import "time"
+import (
+	"time"
+
+	"github.com/bellows-autoscaler/bellows/internal/window"
+)
 
 // Fleet is everything that a provider knows.
 type Fleet struct {
@@ -38,8 +42,11 @@ type Group struct {
 	// BillingPeriod, if set, is the unit in which a machine is paid for, counted from its creation.
 	BillingPeriod time.Duration
 	// Atomic groups scale up and down only as a whole.
-	Atomic  bool
-	Options GroupOptions
+	Atomic   bool
+	Options  GroupOptions
+	Settings GroupSettings `json:",omitzero"`
+	// Spot says that the cloud may take its machines back. A node's labels may say so too: see Node.Spot.
+	Spot bool `json:",omitempty"`
 
 	// Fault, if set, says why the group is left alone altogether: its limits or its machines are unknown, or it is
 	// paused. What is needed only to add machines, such as an image or a template, sets NoGrow instead.
@@ -65,6 +72,16 @@ type GroupOptions struct {
 	UnneededTime, UnreadyTime  *time.Duration
 	ProvisionTime, StartupTime *time.Duration
 	IgnoreDaemonSets           *bool
+}
+
+// GroupSettings override Bellows' own flags for one group, as GroupOptions do cluster-autoscaler's. Nil leaves the
+// flag in force. kit.ReadSettings fills them in.
+type GroupSettings struct {
+	OnlyDuring, NeverDuring *[]window.Window `json:",omitempty"`
+	// BadWindow, if set, says why a window cannot be read. The group is then outside its windows at all times.
+	BadWindow   string         `json:",omitempty"`
+	MaxNodeAge  *time.Duration `json:",omitempty"` // zero is no limit
+	Consolidate *bool          `json:",omitempty"`
 }
 
 // Instance is one machine.

@@ -3,6 +3,7 @@ package cluster
 import (
 	"encoding/json"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -17,7 +18,8 @@ import (
 const (
 	// HardTaint (NoSchedule) says that the node's removal has begun.
 	HardTaint = "ToBeDeletedByClusterAutoscaler"
-	// SoftTaint (PreferNoSchedule) says since when the node has been unneeded.
+	// SoftTaint (PreferNoSchedule) says since when the node has been unneeded. While the node waits for its jobs the
+	// effect is NoSchedule. cluster-autoscaler goes by the key alone, so it too takes that off a node which it needs.
 	SoftTaint = "DeletionCandidateOfClusterAutoscaler"
 	// RemovalAnnotation holds the state of a removal. It is void without HardTaint.
 	RemovalAnnotation = "bellows.io/removal"
@@ -92,6 +94,21 @@ type Attachment struct {
 // Virtual reports whether the node stands for a service that runs pods, and not for a machine.
 func (n *Node) Virtual() bool {
 	return n.Labels["type"] == "virtual-kubelet" || n.Taint("virtual-kubelet.io/provider") != nil
+}
+
+// Spot reports whether the node's labels say that the cloud may take its machine back.
+func (n *Node) Spot() bool {
+	is := func(key, value string) bool { return strings.EqualFold(n.Labels[key], value) }
+	return is("cloud.google.com/gke-spot", "true") || is("cloud.google.com/gke-preemptible", "true") ||
+		is("kubernetes.azure.com/scalesetpriority", "spot") || is("eks.amazonaws.com/capacityType", "spot") ||
+		is("karpenter.sh/capacity-type", "spot") || is("node.kubernetes.io/lifecycle", "spot") ||
+		n.Labels.Has("cluster.x-k8s.io/interruptible") || n.Labels.Has("machine.openshift.io/interruptible-instance")
+}
+
+// Closed reports whether the node's soft taint keeps new pods off it, so that its jobs can finish.
+func (n *Node) Closed() bool {
+	t := n.Taint(SoftTaint)
+	return t != nil && t.Effect == corev1.TaintEffectNoSchedule
 }
 
 // Taint returns the node's first taint with this key, or nil.

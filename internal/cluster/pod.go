@@ -88,6 +88,7 @@ type Class struct {
 
 	Daemon       bool // owned by a DaemonSet, or annotated as if it were
 	Mirror       bool
+	Finite       bool          // it ends by itself: it is not always restarted, or has a deadline or a Job
 	Grace        time.Duration // terminationGracePeriodSeconds
 	SafeToEvict  SafeToEvict
 	DoNotDisrupt time.Duration // from its start; see Pod.Undisruptable

@@ -14,6 +14,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/cluster/podstatus"
 	"github.com/bellows-autoscaler/bellows/internal/control/records"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/plan/state"
 	"github.com/bellows-autoscaler/bellows/internal/policy"
 	"github.com/bellows-autoscaler/bellows/internal/provider"
 	"github.com/bellows-autoscaler/bellows/internal/report"
@@ -198,7 +199,9 @@ func (c *Controller) recheckMove(y *cycle, m plan.Move) {
 		return v, err
 	}, func(v verdict, err error) {
 		c.moves.busy = false
-		switch blocked := cmp.Or(c.stopped(), v.blocked, c.overtaken(m, v.likely)); {
+		in.Now = c.now // the re-read may have outlasted a window
+		closed, _ := in.OutsideWindows(in.Snapshot.Members[m.From].Group, state.EvictionLead)
+		switch blocked := cmp.Or(c.stopped(), closed, v.blocked, c.overtaken(m, v.likely)); {
 		case c.moves.cycle != y:
 		case err != nil:
 			c.skip(m, cluster.Findingf(plan.ReasonUnreadable, "the pods of %s could not be read: %v", m.From, err))

@@ -226,10 +226,10 @@ func (c *Controller) mostDrains(removals, drains int) int {
 }
 
 // block gives up a removal that the planner objects to. Consolidation packs so tightly that its last node may turn
-// out to be needed. That is no failure, and pauses nothing. Nor is a jammed PDB.
+// out to be needed. That is no failure, and pauses nothing. Nor is a jammed PDB, or a window that closes.
 func (c *Controller) block(r *removal, why cluster.Finding) {
 	switch {
-	case why.Reason == plan.ReasonPDBJammed:
+	case state.KeepsTimer(why.Reason):
 		c.cancel(r, why)
 	case why.Reason == plan.ReasonNoPlace && r.Batch > 0:
 		c.checkFailedDrain(r, why)

@@ -103,7 +103,8 @@ var allowed = func() map[cluster.Kind]shape {
 		only("containerPort hostPort hostIP protocol")).
 		and("volumeMounts", only("bindMountOptions"))
 	podSpec := only(`nodeName nodeSelector affinity tolerations topologySpreadConstraints schedulerName schedulingGates schedulingGroup
-		priority priorityClassName preemptionPolicy overhead resources resourceClaims hostNetwork hostUsers terminationGracePeriodSeconds`).
+		priority priorityClassName preemptionPolicy overhead resources resourceClaims hostNetwork hostUsers terminationGracePeriodSeconds
+		restartPolicy activeDeadlineSeconds`).
 		and("containers initContainers", container).and("ephemeralContainers",
 		shape{"volumeMounts": container["volumeMounts"]}).
 		and("volumes", disks.and("name persistentVolumeClaim", nil).and("hostPath", shape{}).and("emptyDir",

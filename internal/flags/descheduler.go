@@ -29,6 +29,7 @@ func deschedulerTable(s *Settings) []section {
 				"The Namespace on which bellows pause is obeyed"},
 			row(clusterFlags(s), "scheduler-config-file"),
 		}},
+		{title: "Disruption windows", flags: windowFlags(s)},
 		{title: "Connection", flags: []flag{
 			{"kubeconfig", str(&s.Client.Kubeconfig).as("FILE"), "", common, "The cluster's kubeconfig"},
 			{"client-connection-kubeconfig", str(&s.Client.Kubeconfig).as("FILE"), "", rare, "The same"},

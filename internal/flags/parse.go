@@ -208,8 +208,6 @@ func (s *Settings) overrules(name string) bool {
 	switch name {
 	case "policy-dry-run", "descheduling-interval", "evictions-in-background":
 		return s.Policy.File == ""
-	case "consolidate-max-nodes":
-		return !s.Control.Plan.Consolidate.Enabled
 	case "grpc-expander-url", "grpc-expander-cert":
 		return !slices.Contains(s.Control.Plan.ScaleUp.Expanders, plan.GRPC)
 	}

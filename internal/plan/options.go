@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/bellows-autoscaler/bellows/internal/fit"
+	"github.com/bellows-autoscaler/bellows/internal/window"
 )
 
 // Override returns a group's own setting if it has one, and otherwise the flag's.
@@ -24,6 +25,8 @@ type Options struct {
 	ScaleUp         ScaleUpOptions
 	ScaleDown       ScaleDownOptions
 	Consolidate     ConsolidateOptions
+	// Windows are --disrupt-only-during and --never-disrupt-during.
+	Windows window.Schedule
 	// MovesOnly is descheduling alone: no provider is asked, no node is written to and nothing is stored.
 	MovesOnly bool
 }
@@ -119,6 +122,7 @@ type ScaleDownOptions struct {
 	SkipLocalStorage      bool
 	SkipCustomControllers bool
 	MinReplicas           int
+	MaxJobWait            time.Duration
 
 	// CandidateTTL, if set, is the age beyond which a soft taint found at start-up no longer restores its timer.
 	CandidateTTL time.Duration
@@ -131,12 +135,4 @@ type ConsolidateOptions struct {
 	MinSaving float64
 	// MaxNodes is how many nodes are drained at once.
 	MaxNodes int
-}
-
-// NodesAtOnce is the Batch of every Disruption. It is zero unless consolidation is on.
-func (o ConsolidateOptions) NodesAtOnce() int {
-	if !o.Enabled {
-		return 0
-	}
-	return max(1, o.MaxNodes)
 }

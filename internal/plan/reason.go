@@ -14,6 +14,7 @@ const (
 const (
 	ReasonConsolidation      cluster.Reason = "Consolidation"
 	ReasonAwaitingNewNodes   cluster.Reason = "AwaitingNewNodes"
+	ReasonKeptOffSpot        cluster.Reason = "KeptOffSpot"
 	ReasonNoCheaperFleet     cluster.Reason = "NoCheaperFleet"
 	ReasonBelowMinimumSaving cluster.Reason = "BelowMinimumSaving"
 )
@@ -84,6 +85,7 @@ const (
 	ReasonNotUnneededLongEnough cluster.Reason = "NotUnneededLongEnough"
 	ReasonCoolingDown           cluster.Reason = "CoolingDown"
 	ReasonPaidFor               cluster.Reason = "PaidFor"
+	ReasonOutsideWindow         cluster.Reason = "OutsideWindow"
 	ReasonPaused                cluster.Reason = "Paused"
 	ReasonUnreadable            cluster.Reason = "Unreadable"
 )

@@ -170,6 +170,15 @@ var fixes = []struct {
 	{plan.ReasonBusy, "std-2", "--scale-down-utilization-threshold to 0.13", goes, func(s *scene) {
 		s.start("--scale-down-utilization-threshold=0.1 then --scale-down-utilization-threshold=0.13").pair()
 	}},
+	{plan.ReasonOutsideWindow, "std-2", "change --disrupt-only-during", goes, func(s *scene) {
+		s.start("--disrupt-only-during=Sun then --disrupt-only-during=Mon").pair()
+	}},
+	{plan.ReasonKeptOffSpot, "std-1", "add a replica", goes, func(s *scene) {
+		s.start("--consolidate").group("std", "4", "16Gi", 1)
+		spot := s.group("spot", "4", "16Gi", 1)
+		spot.Min, spot.Spot = 1, true
+		s.app("web", "500m", "1Gi", either(s, on("std-1"), on("std-1", "spot-1")))
+	}},
 	{plan.ReasonBelowMinimumSaving, "std-2", "lower --consolidate-min-saving", plan.ReasonConsolidation, func(s *scene) {
 		s.start("--consolidate --consolidate-min-saving=1 then --consolidate-min-saving=0.1").group("std", "4", "16Gi", 2)
 		s.app("base", "100m", "1Gi", on("std-1"), annotated("safe-to-evict", "false"))

@@ -43,6 +43,7 @@ func Default() Planner {
 		Gates: []disrupt.Gate{
 			disrupt.Stopped,
 			disrupt.ProviderAllows,
+			disrupt.InWindow,
 		},
 	}
 }
@@ -122,7 +123,7 @@ func (p Planner) chooseNodes(in state.Input) (*disrupt.Round, *deschedule.Desche
 		sources = append(sources, policy.Underused)
 		round.Check = policy.Uphold
 	}
-	consolidating := in.Options.Consolidate.Enabled
+	consolidating := in.Consolidating()
 	if consolidating {
 		sources = append(sources, consolidate.Source)
 	}

@@ -1,10 +1,12 @@
 package planner
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/plan/consolidate"
 	"github.com/bellows-autoscaler/bellows/internal/plan/deschedule"
 	"github.com/bellows-autoscaler/bellows/internal/plan/disrupt"
 	"github.com/bellows-autoscaler/bellows/internal/plan/state"
@@ -18,7 +20,8 @@ func (p Planner) Recheck(in state.Input, node string, pods []*cluster.Pod, vouch
 	c := p.cluster(in)
 	left := disrupt.Recheck(c, p.Gates, node, pods, vouched)
 	if left.Blocked == nil {
-		left.Blocked = deschedule.CheckDrain(c, c.Node(node), left.Moves)
+		n := c.Node(node)
+		left.Blocked = cmp.Or(deschedule.CheckDrain(c, n, left.Moves), consolidate.CheckDrain(c, n, left.Moves))
 	}
 	return left
 }

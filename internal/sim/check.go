@@ -16,6 +16,7 @@ import (
 
 	"github.com/bellows-autoscaler/bellows/internal/document"
 	"github.com/bellows-autoscaler/bellows/internal/flags"
+	"github.com/bellows-autoscaler/bellows/internal/provider/kit"
 	"github.com/bellows-autoscaler/bellows/internal/text"
 )
 
@@ -130,9 +131,20 @@ func (c *checker) group(g *Group, path string) {
 	c.amounts(&g.Amounts, path)
 	c.amounts(&g.Joins.Amounts, path+".joins")
 	c.labels(g.Labels, path+".labels")
+	c.settings(g, path+".settings.")
 	c.labels(g.Joins.Labels, path+".joins.labels")
 	for _, driver := range slices.Sorted(maps.Keys(g.Joins.VolumeLimits)) {
 		c.count(int(g.Joins.VolumeLimits[driver]), maxPods, path+".joins.volumeLimits."+driver)
+	}
+}
+
+func (c *checker) settings(g *Group, path string) {
+	for _, key := range slices.Sorted(maps.Keys(g.Settings)) {
+		c.require(kit.IsSetting(key), path+key, "want a key such as %s", kit.OnlyDuringKey)
+		_, warnings := kit.ReadSettings(g.Name, map[string]string{key: g.Settings[key]})
+		for _, bad := range warnings {
+			c.require(false, path+key, "%s", bad.Message)
+		}
 	}
 }
 

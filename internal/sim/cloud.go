@@ -15,6 +15,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/control"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/provider/kit"
 	"github.com/bellows-autoscaler/bellows/internal/provider/machines"
 )
 
@@ -155,8 +156,9 @@ func (g *group) report() *cluster.Group {
 	r := &cluster.Group{
 		ID: g.spec.Name, Min: g.spec.Min, Max: g.spec.Max, Target: g.target(),
 		Template: g.template, Definition: g.definition,
-		Price: cluster.Price{Hourly: g.spec.Price}, BillingPeriod: g.spec.Billing,
+		Price: cluster.Price{Hourly: g.spec.Price}, BillingPeriod: g.spec.Billing, Spot: g.spec.Spot,
 	}
+	r.Settings, _ = kit.ReadSettings(r.ID, g.spec.Settings) // the scenario's check has refused bad ones
 	if g.spec.Fault != "" {
 		r.Template = nil
 		r.Fault = &cluster.Finding{Reason: ReasonSimulatedFault, Message: g.spec.Fault}

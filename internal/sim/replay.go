@@ -155,6 +155,7 @@ func (g *replayedGroup) constrain(r *cluster.Group) {
 	p := g.provided
 	r.Atomic = p.Atomic
 	r.Options = p.Options
+	r.Settings, r.Spot = p.Settings, p.Spot
 	r.Fault = p.Fault
 	r.NoGrow = p.NoGrow
 	r.NoShrink = p.NoShrink

@@ -75,6 +75,9 @@ type Group struct {
 	Fault    string         `json:"fault"`
 	Rollout  bool           `json:"rollout"`
 
+	Spot     bool              `json:"spot"`
+	Settings map[string]string `json:"settings"`
+
 	replayed *replayedGroup
 }
 

@@ -25,6 +25,9 @@ func Some(items []string, separator string) string {
 // Clock writes the end of a timer. Messages give times and not time left, so that they hold still between decisions.
 func Clock(t time.Time) string { return t.UTC().Format("15:04:05 UTC") }
 
+// Date writes a time that may be days away, in its own zone.
+func Date(t time.Time) string { return t.Format("Mon 2 Jan 15:04 MST") }
+
 // Duration writes a duration without its zero tail: 10m, not 10m0s.
 func Duration(d time.Duration) string {
 	s := d.Round(time.Second).String()

@@ -92,6 +92,9 @@ func (c *consolidation) addNodes(s *search, f fleet) (awaited *cluster.Finding, 
 		const message = "it goes once new nodes are ready, and after the last removal none is added for that until %s"
 		return awaitingNodes(message, text.Clock(earliest)), false
 	}
+	if why := s.missesWindow(f); why != nil {
+		return why, false
+	}
 	request := c.catalog.EmptyRequest()
 	for i, nodes := range s.firstToAdd(f) {
 		p := s.pools[i]
@@ -108,6 +111,21 @@ func (c *consolidation) addNodes(s *search, f fleet) (awaited *cluster.Finding, 
 		return nil, true
 	}
 	return awaitingNodes("it goes once %s can take its pods", text.Count(f.newNodes(), "new node")), true
+}
+
+// missesWindow says that a disruption window would close before a fleet's new nodes could be used, or is nil.
+func (s *search) missesWindow(f fleet) *cluster.Finding {
+	for i, p := range s.pools {
+		if f[i] <= 0 {
+			continue
+		}
+		for _, n := range slices.DeleteFunc(s.removed(f), isEmpty) {
+			if why := s.state.NoWindowToReplace(n.Node, p.group); why != nil {
+				return why
+			}
+		}
+	}
+	return nil
 }
 
 // firstToAdd leaves out all but a fleet's best bargains if a group as cheap has failed lately. The saving rests on

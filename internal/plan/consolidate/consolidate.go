@@ -14,10 +14,11 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/text"
 )
 
-// Source proposes a node for removal however full it is. A utilization threshold of zero is how users say that only
-// empty nodes may go, so then it proposes none.
-func Source(_ *state.Cluster, c *disrupt.Candidate) *plan.Disruption {
-	if c.Node.State != plan.NodeReady || c.Utilization.Threshold <= 0 || len(c.Movable) == 0 {
+// Source proposes a node of a consolidated group however full it is. A utilization threshold of zero is how users say
+// that only empty nodes may go, so then it proposes none.
+func Source(s *state.Cluster, c *disrupt.Candidate) *plan.Disruption {
+	if !s.Consolidates(c.Node.Group.Group) || c.Node.State != plan.NodeReady || c.Utilization.Threshold <= 0 ||
+		len(c.Movable) == 0 {
 		return nil
 	}
 	return disrupt.AsUnneeded(c)
@@ -31,7 +32,7 @@ func Choose(round *disrupt.Round, candidates []*disrupt.Candidate) {
 	outgrown := c.catalog.BlockOutgrown()
 	situation := c.situation(candidates)
 	c.settled = c.reached(situation)
-	candidates = c.worthwhile(candidates, situation)
+	candidates = c.withoutSpotRisks(c.worthwhile(candidates, situation))
 	c.chooseStart(candidates, situation)
 	candidates = slices.DeleteFunc(candidates, func(n *disrupt.Candidate) bool {
 		return n.Verdict.Reason == plan.ReasonWantedByPending || n.Verdict.Reason == plan.ReasonReserved

@@ -126,7 +126,7 @@ func (s *search) mostNew() int { return max(leastNewNodes, 2*s.state.Options.Con
 // allows reports whether a fleet keeps within every limit. New nodes come before old ones go, so the maximums must have
 // room for both. No node is replaced by one that the priority expander ranks lower.
 func (s *search) allows(f fleet) bool {
-	if math.IsInf(s.gain(f), -1) {
+	if math.IsInf(s.gain(f), -1) || s.exposesToSpot(f) {
 		return false
 	}
 	round, options := s.run.round, s.state.Options

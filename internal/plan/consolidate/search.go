@@ -34,6 +34,7 @@ type search struct {
 	free      cluster.Resources // on the ready nodes, once they have taken the pods of the nodes that we are removing
 	requested cluster.Resources // on the ready nodes
 	seen      outcomes
+	barred    map[*disrupt.Candidate][]*pool // the spot pools that must not grow if the node goes
 }
 
 // pool is a node group with the ways in which it may shrink or grow.
@@ -52,7 +53,7 @@ func (p *pool) price() float64 { return p.group.NodePrice.Hourly }
 func (c *consolidation) newSearch(
 	candidates []*disrupt.Candidate, mayAdd bool, favoured func(*disrupt.Candidate) bool,
 ) *search {
-	s := &search{run: c, state: c.state, sim: c.sim}
+	s := &search{run: c, state: c.state, sim: c.sim, barred: map[*disrupt.Candidate][]*pool{}}
 	snapshot := c.state.Snapshot
 	expanders := c.state.Options.ScaleUp.Expanders
 	mayAdd = mayAdd && !slices.Contains(expanders, plan.GRPC) && snapshot.FleetFault == nil
@@ -73,12 +74,17 @@ func (c *consolidation) newSearch(
 		p.option = o
 		p.canGrow = mayAdd && c.mayUse(o) && !o.Group.Atomic && o.Group.Target < o.Group.Max
 		if p.canGrow {
-			anywhere.Add(c.sim.Add(o.Group.NewNode))
+			id := c.sim.Add(o.Group.NewNode)
+			anywhere.Add(id)
+			s.barFromSpot(p, id, candidates)
 		}
 	}
 	depth := map[*pool]int{}
-	for _, n := range inRemovalOrder(candidates, favoured) {
+	for _, n := range s.inRemovalOrder(candidates, favoured) {
 		p := pools[n.Node.Group]
+		if !n.Chosen && !c.state.Consolidates(p.group.Group) { // it goes only as it would in plain scale-down
+			continue
+		}
 		if !n.Chosen && !favoured(n) {
 			depth[p]++
 			if depth[p] > poolDepth || !podsCanMove(c.sim, n, anywhere) {
@@ -101,13 +107,16 @@ func (c *consolidation) newSearch(
 	return s
 }
 
-func inRemovalOrder(candidates []*disrupt.Candidate, favoured func(*disrupt.Candidate) bool) []*disrupt.Candidate {
+func (s *search) inRemovalOrder(
+	candidates []*disrupt.Candidate, favoured func(*disrupt.Candidate) bool,
+) []*disrupt.Candidate {
 	return slices.SortedStableFunc(slices.Values(candidates), func(a, b *disrupt.Candidate) int {
 		return cmp.Or(
 			plan.TrueFirst(favoured(a), favoured(b)),
 			plan.TrueFirst(a.Free(), b.Free()),
 			plan.TrueFirst(isEmpty(a), isEmpty(b)),
 			plan.TrueFirst(a.Node.State == plan.NodeUnready, b.Node.State == plan.NodeUnready),
+			plan.TrueFirst(s.barred[a] == nil, s.barred[b] == nil),
 			plan.TrueFirst(a.Chosen, b.Chosen),
 			cmp.Compare(b.Worth, a.Worth))
 	})

@@ -32,7 +32,7 @@ func (cy *cycle) blocked(r *policy.Rule, p policy.Placed) *cluster.Finding {
 	if why := r.Evictor.Protection(pod); why != nil {
 		return why
 	}
-	if why := c.Stopped(c.Halted); why != nil {
+	if why := cmp.Or(c.Stopped(c.Halted), c.NoWindowToEvict(c.Node(pod.Node))); why != nil {
 		return why
 	}
 	switch backoff := c.Memory.Moves.Owners[pod.Owner.String()]; {

@@ -41,7 +41,7 @@ func Recheck(c *state.Cluster, gates []Gate, name string, pods []*cluster.Pod, v
 	}
 	contents := rules.Inspect(pods)
 	left := Remaining{Leaving: contents.Leaving, Daemons: contents.daemons}
-	left.Blocked = hold(c, gates, removal.Cause, n, contents)
+	left.Blocked = hold(c, gates, removal.Cause, withPods(n, pods), contents)
 	if left.Blocked == nil {
 		left.Blocked = objection(c, n, removal, contents)
 	}

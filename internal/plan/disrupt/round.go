@@ -223,7 +223,9 @@ func (r *Round) Announce(c *Candidate, waits *cluster.Finding) {
 	d.Group = c.Node.Group.ID
 	d.Instance = c.Node.Instance.ID
 	d.Since, d.Moves = c.Since, c.Moves
-	d.Batch = r.State.Options.Consolidate.NodesAtOnce()
+	if r.State.Consolidating() {
+		d.Batch = max(1, r.State.Options.Consolidate.MaxNodes)
+	}
 	d.Due = waits == nil
 	c.Verdict.Also = nil
 	c.Verdict.Remove = d.Due

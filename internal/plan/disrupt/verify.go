@@ -64,7 +64,7 @@ func (r *Round) simulateDrains(leaving, chosen []*Candidate) []*Candidate {
 func (r *Round) simulationsOf(chosen []*Candidate, pods int) int {
 	full, preview := min(simulations, 1+simulatedPods/pods), 1+previewPods/pods
 	due := func(c *Candidate) bool { return len(c.Movable) > 0 && r.Timers(c) == nil }
-	if preview >= full || r.State.Options.Consolidate.Enabled || slices.ContainsFunc(chosen, due) {
+	if preview >= full || r.State.Consolidating() || slices.ContainsFunc(chosen, due) {
 		return full
 	}
 	return preview

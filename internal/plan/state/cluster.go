@@ -30,6 +30,7 @@ type Cluster struct {
 	// asked and architecture are worked out when first needed.
 	asked        *asked
 	architecture string
+	windows      map[windowQuestion]*cluster.Finding // the cache of noWindow
 	// Wake is the earliest time at which a timer that was consulted runs out.
 	Wake time.Time
 }

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"slices"
 	"time"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
@@ -34,6 +35,16 @@ type Input struct {
 // EnforcesPolicy reports whether scaling must heed the policy.
 func (in *Input) EnforcesPolicy() bool {
 	return in.Policy != nil && !in.Policy.Predictive && !in.Options.MovesOnly
+}
+
+// Consolidates reports whether a group's nodes are consolidated, by its own setting or by the flag.
+func (in *Input) Consolidates(g *cluster.Group) bool {
+	return plan.Override(g.Settings.Consolidate, in.Options.Consolidate.Enabled)
+}
+
+// Consolidating reports whether any group's nodes are.
+func (in *Input) Consolidating() bool {
+	return slices.ContainsFunc(in.Snapshot.Groups, in.Consolidates)
 }
 
 // Expendable reports whether pods of a class neither cause a scale-up nor keep a node.

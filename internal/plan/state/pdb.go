@@ -39,7 +39,9 @@ func (m *Memory) Charged(b *cluster.PDB, before func(time.Time) bool) bool {
 
 // KeepsTimer reports whether a node whose removal is cancelled for this reason keeps its timer, in Memory and in its
 // soft taint.
-func KeepsTimer(why cluster.Reason) bool { return why == plan.ReasonPDBJammed }
+func KeepsTimer(why cluster.Reason) bool {
+	return why == plan.ReasonPDBJammed || why == plan.ReasonOutsideWindow
+}
 
 // Cancelled notes why a removal was called off.
 func (m *Memory) Cancelled(node string, why cluster.Reason) { put(&m.Postponed, node, KeepsTimer(why)) }

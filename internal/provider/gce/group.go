@@ -175,6 +175,11 @@ func (r *refresh) group(m *mig) *cluster.Group {
 		return g
 	}
 	g.Definition, g.Options, g.Price = t.definition, t.options, r.config.price(m)
+	settings, warnings := kit.ReadSettings(m.ref.name, t.settings)
+	g.Settings, g.Spot = settings, t.spot
+	for i := range warnings {
+		r.warn(&warnings[i])
+	}
 	if m.machine != nil {
 		g.Template = t.node(m.ref.zone, m.machine)
 	}

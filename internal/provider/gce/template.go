@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strconv"
@@ -23,7 +24,8 @@ type template struct {
 
 	name, definition string
 	cluster          identity
-	err              error // why it is of no use beyond the fields above
+	settings         map[string]string // the metadata items for kit.ReadSettings
+	err              error             // why it is of no use beyond the fields above
 
 	machineType    string
 	threads, cores int64 // zero leaves the machine type's
@@ -50,6 +52,8 @@ func newTemplate(in *compute.InstanceTemplate) *template {
 	t.cluster = identity{
 		strings.TrimSpace(cmp.Or(t.clusterName, items["cluster-name"])), items["cluster-location"], items["cluster-uid"],
 	}
+	t.settings = maps.Clone(items)
+	maps.DeleteFunc(t.settings, func(key, _ string) bool { return !kit.IsSetting(key) })
 	t.machineType = lastSegment(p.MachineType)
 	if t.machineType == "" {
 		t.err = errors.New("it has no machine type")

@@ -31,6 +31,9 @@ type details struct {
 	price      cluster.Price
 	options    cluster.GroupOptions
 	atomic     bool
+	// settings come from the template's annotations.
+	settings    cluster.GroupSettings
+	badSettings []cluster.Finding
 
 	// optionsKnown is set once the server has given any definite answer about the options.
 	optionsKnown bool
@@ -63,6 +66,7 @@ func (p *Provider) readTemplate(ctx context.Context, id string, d *details) {
 		d.template = nil
 		return
 	}
+	d.settings, d.badSettings = kit.ReadSettings(id, node.Annotations)
 	d.template = anonymous(node)
 	d.definition = definitionOf(d.template)
 	if gpu := node.Labels[ptr.Deref(p.gpuLabel, "")]; gpu != "" {
@@ -110,7 +114,7 @@ func (d details) warnings(group string) (all []cluster.Finding) {
 	if d.optionsKnown {
 		warn(d.optionsErr, "goes by the flags or its last options")
 	}
-	return all
+	return append(all, d.badSettings...)
 }
 
 // template returns nil if the server has none.

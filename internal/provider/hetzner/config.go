@@ -68,6 +68,7 @@ type nodeConfig struct {
 	SubnetIPRange  string
 	ServerLabels   map[string]string
 	Firewalls      []reference
+	Settings       json.RawMessage
 }
 
 type images struct{ AMD64, ARM64 reference }
@@ -108,6 +109,7 @@ func ReadConfig(nodes []string, getenv func(string) string) (*Config, error) {
 				"HCLOUD_CLUSTER_CONFIG_FILE or HCLOUD_CLOUD_INIT")
 		}
 		p.configure(shared)
+		c.warnings = append(c.warnings, p.readSettings()...)
 		if key, bad := invalidLabel(p.Labels); bad {
 			c.ignore("correct "+shared.source, "pool %s has the label %q, which no real node can have", p.name,
 				key+"="+p.Labels[key])

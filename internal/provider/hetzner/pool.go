@@ -35,6 +35,7 @@ type pool struct {
 	min, max                   int
 	subnet                     *net.IPNet
 	definition                 string
+	settings                   cluster.GroupSettings
 	// misconfigured is what is wrong with the pool before the API is asked.
 	misconfigured *cluster.Finding
 }
@@ -97,6 +98,24 @@ func (p *pool) read(c *clusterConfig) (err error) {
 		return fmt.Errorf("serverLabels has %q, which is not a valid label", key+"="+p.ServerLabels[key])
 	}
 	return nil
+}
+
+// readSettings takes Bellows' own settings from the pool's config. What is no map of strings may hold a window.
+func (p *pool) readSettings() (warnings []cluster.Finding) {
+	var values map[string]string
+	if p.Settings != nil && json.Unmarshal(p.Settings, &values) != nil {
+		p.settings.BadWindow = "the settings of " + p.name + " are not a JSON object of strings"
+		return []cluster.Finding{*kit.Fault(kit.ReasonBadSetting, "put each value in quotes, and restart",
+			"%s; until then, no pod is evicted from the pool's nodes", p.settings.BadWindow)}
+	}
+	p.settings, warnings = kit.ReadSettings(p.name, values)
+	for _, key := range slices.Sorted(maps.Keys(values)) {
+		if !kit.IsSetting(key) {
+			warnings = append(warnings, *kit.Finding(ReasonSettingIgnored, "use a key such as "+kit.OnlyDuringKey,
+				"pool %s has the setting %.60q, which means nothing", p.name, key))
+		}
+	}
+	return warnings
 }
 
 func invalidLabel(set map[string]string) (key string, found bool) {

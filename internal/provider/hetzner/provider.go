@@ -137,7 +137,7 @@ func (p *Provider) Fleet(ctx context.Context) (*cluster.Fleet, error) {
 			ID: pool.name, Min: pool.min, Max: pool.max, Target: kit.Alive(instances[pool.name]),
 			Instances: instances[pool.name],
 			Template:  r.template, Definition: pool.definition, Price: r.price, BillingPeriod: time.Hour,
-			NoGrow: cmp.Or(r.noGrow, p.lacks(r), p.soldOut(pool)),
+			NoGrow: cmp.Or(r.noGrow, p.lacks(r), p.soldOut(pool)), Settings: pool.settings,
 		})
 		delete(instances, pool.name)
 	}

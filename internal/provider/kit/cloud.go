@@ -41,6 +41,10 @@ type Group struct {
 	Definition string
 	// NoGrow, if set, says why it can get no new machine. It still shrinks.
 	NoGrow *cluster.Finding
+	// Tags are the group's own, from which ReadSettings takes its settings.
+	Tags map[string]string
+	// Spot says that the cloud may take its machines back.
+	Spot bool
 }
 
 // ParseNodes reads a value of --nodes, MIN:MAX:NAME. All that follows the limits becomes the ID.

@@ -9,6 +9,7 @@
 //   - Polling and caching: [Poller], [Cached], [Shelf] and [Semaphore].
 //   - Our writes laid over stale reads: [Writes] and [Overlay].
 //   - A template node: [NodeSpec].
+//   - A group's settings, from its tags: [ReadSettings].
 //   - Classes of error: [Fail], [FailureOf], [ReadFailure] and [KindOfStatus].
 //   - Ownership: [Identity] and [CheckDrained].
 //

@@ -178,6 +178,9 @@ func (p *cloudProvider) refresh(ctx context.Context, began time.Time) (*cluster.
 // describe makes a group without its machines. A bad price becomes one of the Fleet's warnings.
 func (p *cloudProvider) describe(spec Group, fleet *cluster.Fleet) *cluster.Group {
 	g := &cluster.Group{ID: spec.ID, Min: spec.Min, Max: spec.Max, Definition: spec.Definition, NoGrow: spec.NoGrow}
+	settings, warnings := ReadSettings(spec.ID, spec.Tags)
+	g.Settings, g.Spot = settings, spec.Spot
+	fleet.Warnings = append(fleet.Warnings, warnings...)
 	if spec.Node != nil {
 		g.Template = spec.Node.Node(spec.ID + "-template")
 		g.Template.GPUType = cmp.Or(spec.Node.Labels[p.gpuLabel], g.Template.GPUType)

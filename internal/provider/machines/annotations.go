@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/provider/kit"
 	"github.com/bellows-autoscaler/bellows/internal/provider/machines/claim"
 	"github.com/bellows-autoscaler/bellows/internal/text"
 )
@@ -44,7 +45,8 @@ func isLimit(name string) bool {
 }
 
 func isSetting(name string) bool {
-	return describesNode(name) || isLimit(name) || strings.Contains(name, optionInfix) || name == priceAnnotation
+	return describesNode(name) || isLimit(name) || strings.Contains(name, optionInfix) || name == priceAnnotation ||
+		kit.IsSetting(name)
 }
 
 // settings reads some of a group's annotations. An empty value is unset. A bad one reads as unset too, and the caller

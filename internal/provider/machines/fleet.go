@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/provider/kit"
 )
 
 // world gathers objects, from watches, live reads or a dump, and makes a Fleet of them once.
@@ -131,6 +132,11 @@ func (w *world) describe(g *group) {
 		w.warn(tuning.disregard(bad))
 	}
 	w.warn(tuning.ignored...)
+	own, warnings := kit.ReadSettings(p.ID, g.annotations)
+	p.Settings = own
+	for i := range warnings {
+		w.warn(&warnings[i])
+	}
 
 	w.describeNode(g)
 }
