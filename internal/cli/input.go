@@ -16,6 +16,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/flags"
 	"github.com/bellows-autoscaler/bellows/internal/kube"
 	"github.com/bellows-autoscaler/bellows/internal/provider/machines"
+	"github.com/bellows-autoscaler/bellows/internal/rbac"
 )
 
 // readInput reads the dumps or, if there are none, the live cluster. The Store that it returns has the groups too. The
@@ -106,8 +107,7 @@ func readLive(ctx context.Context, s *flags.Settings, tap func(cluster.Delta)) (
 		return nil, nil, fmt.Errorf("setting up the API client: %w", err)
 	}
 	adopted := configure(s, in)
-	// A snapshot may be planned with a policy later.
-	in.Store, err = kube.Read(ctx, cfg, s.Control.Namespace, s.Control.Policy != nil || tap != nil, tap)
+	in.Store, err = kube.Read(ctx, cfg, readSetup(s, tap != nil), tap)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -122,6 +122,18 @@ func readLive(ctx context.Context, s *flags.Settings, tap func(cluster.Delta)) (
 	}
 	inferGroups(s, in, func() string { return liveStatus(ctx, client, s) })
 	return in, adopted, nil
+}
+
+// readSetup says which kinds to read. A snapshot takes all, since it may be planned with any flags later.
+func readSetup(s *flags.Settings, snapshot bool) rbac.Setup {
+	setup := rbac.Setup{Namespace: s.Control.Namespace, PriorityExpander: true, Capacity: s.Control.Plan.Capacity.Kinds}
+	if s.Control.Policy != nil || snapshot {
+		setup.Policy = &rbac.Policy{}
+	}
+	if snapshot {
+		setup.Capacity = rbac.Capacity{Requests: true, BufferStatus: true, BufferRoom: true, Quotas: true}
+	}
+	return setup
 }
 
 // inferGroups stands in for a cloud that the user has not named, where no machine API gave any groups.

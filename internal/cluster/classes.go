@@ -107,6 +107,9 @@ func (w *digester) digest(c *Class) digest {
 	writeEach(w, c.Spread)
 	writeEach(w, c.Ports)
 	writeEach(w, c.Disks)
+	if c.Consumes != "" || c.PriorityClass != "" {
+		w.strings(c.Consumes, c.PriorityClass)
+	}
 	return sha256.Sum256(w.buf)
 }
 

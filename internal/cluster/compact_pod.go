@@ -88,6 +88,7 @@ func classOf(o *corev1.Pod) Class {
 		OtherOwners:   otherOwners(o),
 		Scheduler:     cmp.Or(spec.SchedulerName, corev1.DefaultSchedulerName),
 		Priority:      podspec.Priority(spec),
+		PriorityClass: spec.PriorityClassName,
 		NeverPreempts: ptr.Deref(spec.PreemptionPolicy, "") == corev1.PreemptNever,
 		Oversized:     tooLarge,
 		Gated:         len(spec.SchedulingGates) > 0,
@@ -150,6 +151,8 @@ func (c *Class) readAnnotations(annotations map[string]string) {
 			c.SafeToEvict = typed
 		}
 	}
+	c.Consumes = cmp.Or(annotations["autoscaling.x-k8s.io/consume-provisioning-request"],
+		annotations[upstreamPrefix+"consume-provisioning-request"])
 	c.DoNotDisrupt = doNotDisrupt(annotations, "karpenter.sh/do-not-evict")
 	if v, ok := annotations[upstreamPrefix+"enable-ds-eviction"]; ok {
 		c.DaemonEviction = new(v == "true")

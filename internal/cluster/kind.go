@@ -28,14 +28,18 @@ const (
 	DeviceClasses          Kind = "deviceclasses"
 	DeviceTaintRules       Kind = "devicetaintrules"
 	PriorityClasses        Kind = "priorityclasses"
+	PodTemplates           Kind = "podtemplates"
+	Deployments            Kind = "deployments"
+	ResourceQuotas         Kind = "resourcequotas"
 )
 
-// Kinds lists every Kind.
+// Kinds lists every Kind that is built into Kubernetes. The ID of each custom.Type is a Kind too.
 func Kinds() []Kind {
 	return []Kind{
 		Nodes, Pods, Namespaces, Services, ConfigMaps, ReplicationControllers, ReplicaSets, StatefulSets, DaemonSets, Jobs,
 		PDBs, Volumes, VolumeClaims, StorageClasses, CSINodes, CSIDrivers, StorageCapacities, VolumeAttachments,
 		ResourceClaims, ResourceSlices, DeviceClasses, DeviceTaintRules, PriorityClasses,
+		PodTemplates, Deployments, ResourceQuotas,
 	}
 }
 

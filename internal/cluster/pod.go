@@ -63,6 +63,7 @@ type Class struct {
 
 	Scheduler     string
 	Priority      int32
+	PriorityClass string
 	NeverPreempts bool      // its preemptionPolicy is Never
 	Gated         bool      // it has scheduling gates
 	Oversized     bool      // it has more than podspec.MaxRules rules, which are left out
@@ -76,6 +77,7 @@ type Class struct {
 	Claims        []string               // names of its ResourceClaims; "" for one that is not created yet
 	Features      []string               // those that a node must declare
 	Gang          string                 // the PodGroup that it is scheduled with
+	Consumes      string                 // the ProvisioningRequest whose room it takes
 	Images        []ImageID              // one for each container, init containers first
 	Inits         int                    // the number of init containers
 	// Unsized is the CPU and memory that scoring adds to Requests, for containers that ask for none.

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster/podspec"
 )
@@ -15,14 +16,20 @@ import (
 func ResourcesOf(list corev1.ResourceList) Resources {
 	var r Resources
 	for name, q := range list {
-		q = podspec.BoundedQuantity(q)
-		if name == corev1.ResourceCPU {
-			r.CPU = min(q.MilliValue(), podspec.MaxAmount)
-		} else if counted(name) {
-			r = r.With(name, q.Value())
+		if name == corev1.ResourceCPU || counted(name) {
+			r = r.With(name, AmountOf(name, q))
 		}
 	}
 	return r
+}
+
+// AmountOf converts one quantity as ResourcesOf does, whatever its name.
+func AmountOf(name corev1.ResourceName, q resource.Quantity) int64 {
+	q = podspec.BoundedQuantity(q)
+	if name == corev1.ResourceCPU {
+		return min(q.MilliValue(), podspec.MaxAmount)
+	}
+	return q.Value()
 }
 
 func counted(name corev1.ResourceName) bool {

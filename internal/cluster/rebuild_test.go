@@ -20,6 +20,7 @@ import (
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/cluster/clustertest"
+	"github.com/bellows-autoscaler/bellows/internal/cluster/custom"
 )
 
 // TestMain seeds the property tests; -rapid.seed on the command line still wins.
@@ -39,9 +40,14 @@ func render(t rapid.TB, s *cluster.Snapshot) string {
 		Access    string
 		Rows      []any
 		// These hide the fields of the same name.
-		PDBs, Services, Namespaces, Storage, Devices struct{}
+		PDBs, Services, Namespaces, Storage, Devices, Templates, ResourceQuotas struct{}
 	}{Snapshot: s, Workloads: fmt.Sprint(s.Workloads), Pending: s.Pending, Access: fmt.Sprint(s.Access)}
+	templates := map[string]cluster.Template{}
+	for key, template := range s.Templates {
+		templates[fmt.Sprint(key)] = template
+	}
 	rest.Rows = []any{
+		templates, rows(s.ResourceQuotas),
 		rows(s.PDBs), rows(s.Services), rows(s.Namespaces), rows(s.Storage.Claims), rows(s.Storage.Volumes), rows(s.Storage.Classes),
 		rows(s.Storage.Drivers), rows(s.Storage.Capacities), rows(s.Devices.Claims), rows(s.Devices.Classes), rows(s.Devices.Slices),
 	}
@@ -96,7 +102,15 @@ func drawObject(t *rapid.T, kind cluster.Kind, resizing *corev1.Pod) (string, ru
 	case cluster.ReplicaSets:
 		return key, clustertest.ReplicaSet(key, pick[int32](t, 1, 2))
 	case cluster.StatefulSets:
-		return key, &appsv1.StatefulSet{ObjectMeta: meta}
+		set := &appsv1.StatefulSet{ObjectMeta: meta, Status: appsv1.StatefulSetStatus{Replicas: pick[int32](t, 0, 1)}}
+		set.Spec.Template.Spec = clustertest.Pod(key, "", cpu, "").Spec
+		return key, set
+	case cluster.PodTemplates:
+		return key, &corev1.PodTemplate{ObjectMeta: meta, Template: corev1.PodTemplateSpec{Spec: clustertest.Pod(key, "", cpu, "").Spec}}
+	case cluster.ResourceQuotas:
+		return key, &corev1.ResourceQuota{ObjectMeta: meta, Spec: corev1.ResourceQuotaSpec{Hard: clustertest.Resources(cpu, "")}}
+	case custom.CapacityBuffers:
+		return key, &custom.CapacityBuffer{ObjectMeta: meta, Spec: custom.BufferSpec{Strategy: cpu}}
 	case cluster.DaemonSets:
 		return key, clustertest.DaemonSet(key, cpu, "")
 	case cluster.PDBs:
@@ -117,7 +131,7 @@ func drawObject(t *rapid.T, kind cluster.Kind, resizing *corev1.Pod) (string, ru
 var drawnKinds = []cluster.Kind{
 	cluster.Pods, cluster.Nodes, cluster.Pods, cluster.VolumeAttachments, cluster.Volumes, cluster.ResourceSlices, cluster.CSINodes,
 	cluster.DaemonSets, cluster.Namespaces, cluster.Services, cluster.ConfigMaps, cluster.ReplicaSets, cluster.StatefulSets,
-	cluster.PDBs, cluster.VolumeClaims,
+	cluster.PDBs, cluster.VolumeClaims, cluster.PodTemplates, cluster.ResourceQuotas, custom.CapacityBuffers,
 }
 
 // history is the naive twin of a Store: the last word on each object.

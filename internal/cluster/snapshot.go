@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/bellows-autoscaler/bellows/internal/cluster/custom"
 	"github.com/bellows-autoscaler/bellows/internal/cluster/selectors"
 )
 
@@ -43,6 +44,10 @@ type Snapshot struct {
 	Namespaces map[string]labels.Set
 	Storage    Storage
 	Devices    Devices
+
+	Templates      map[TemplateKey]Template
+	ResourceQuotas map[string][]*ResourceQuota // by namespace
+	Custom         custom.Objects
 
 	// Access tells "there are none" from "we may not list them". A kind without an entry is Absent.
 	Access map[Kind]Access

@@ -15,7 +15,9 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/bellows-autoscaler/bellows/internal/cluster/custom"
 	"github.com/bellows-autoscaler/bellows/internal/cluster/selectors"
 )
 
@@ -55,6 +57,9 @@ type Store struct {
 	pdbs       table[string, *PDB]
 	workloads  table[Owner, Workload]
 	daemonSets table[string, daemonTemplate]
+	templates  table[TemplateKey, Template]
+	quotas     table[string, *ResourceQuota]
+	custom     customTables
 
 	volumeClaims   table[string, *corev1.PersistentVolumeClaim]
 	volumes        table[string, *corev1.PersistentVolume]
@@ -77,6 +82,7 @@ func NewStore(namespace string) *Store {
 		pending:     newQueue(),
 		attachments: map[string]string{},
 		localSlices: map[string]string{},
+		custom:      newCustomTables(),
 		rematch:     true,
 	}
 }
@@ -118,6 +124,9 @@ func (s *Store) Snapshot() *Snapshot {
 		next.Services = byNamespace(s.services.read())
 		next.serviceIndex = selectors.ByNamespace(next.Services, labels.SelectorFromValidatedSet)
 	}
+	if s.quotas.dirty {
+		next.ResourceQuotas = byNamespace(s.quotas.read())
+	}
 	if s.daemonSets.dirty || s.classes.daemonsChanged {
 		next.DaemonSets = s.buildDaemonSets(next.DaemonSets)
 	}
@@ -125,6 +134,7 @@ func (s *Store) Snapshot() *Snapshot {
 
 	next.Version, next.FleetFault, next.Access = s.version, s.fleetFault, s.access.share()
 	next.NoEviction = s.noEviction
+	next.Templates, next.Custom = s.templates.share(), s.custom.share()
 	next.Workloads, next.Namespaces = s.workloads.share(), s.namespaces.share()
 	next.Finished, next.PriorityClasses = s.finished.share(), s.priorityClasses.share()
 	if len(next.Finished) == 0 {
@@ -154,8 +164,10 @@ func namespaceOf(m *metav1.ObjectMeta) string {
 
 func keyOf(m *metav1.ObjectMeta) string { return namespaceOf(m) + "/" + m.Name }
 
-func (d Put) apply(s *Store) Change {
-	switch o := d.Object.(type) {
+func (d Put) apply(s *Store) Change { return max(s.put(d.Object), s.putTemplate(d.Object)) }
+
+func (s *Store) put(object runtime.Object) Change {
+	switch o := object.(type) {
 	case *corev1.Pod:
 		return s.putPod(o)
 	case *corev1.Node:
@@ -209,6 +221,12 @@ func (d Put) apply(s *Store) Change {
 		return s.taintRules.put(o.Name, trimTaintRule(o))
 	case *resourcev1.ResourceSlice:
 		return s.putSlice(o)
+	case *corev1.ResourceQuota:
+		return s.quotas.put(keyOf(&o.ObjectMeta), newResourceQuota(o))
+	case custom.Object:
+		if t := custom.TypeOf(o); t != nil {
+			return s.custom.put(t, o)
+		}
 	}
 	return Unchanged
 }
@@ -240,8 +258,10 @@ func (s *Store) shelf(kind Kind) shelf {
 		return tableShelf(&s.services)
 	case ConfigMaps:
 		return tableShelf(&s.priorities)
-	case ReplicationControllers, ReplicaSets, StatefulSets, Jobs, DaemonSets:
-		return s.workloadShelf(kind)
+	case ReplicationControllers, ReplicaSets, StatefulSets, Jobs, DaemonSets, Deployments, PodTemplates:
+		return s.withTemplates(kind, s.workloadShelf(kind))
+	case ResourceQuotas:
+		return tableShelf(&s.quotas)
 	case PDBs:
 		return tableShelf(&s.pdbs)
 	case Volumes:
@@ -267,6 +287,9 @@ func (s *Store) shelf(kind Kind) shelf {
 		return tableShelf(&s.taintRules)
 	case DeviceClasses:
 		return tableShelf(&s.deviceClasses)
+	}
+	if objects := s.custom[string(kind)]; objects != nil {
+		return tableShelf(objects)
 	}
 	return shelf{func() []string { return nil }, func(string) Change { return Unchanged }}
 }

@@ -57,6 +57,9 @@ func ownerOf(m *metav1.ObjectMeta) Owner {
 
 func (s *Store) putWorkload(kind Kind, m *metav1.ObjectMeta, replicas *int32, selector *metav1.LabelSelector) Change {
 	w := Workload{Replicas: int(ptr.Deref(replicas, 1))}
+	if ref := metav1.GetControllerOfNoCopy(m); ref != nil {
+		w.Controller = ref.Kind + "/" + ref.Name
+	}
 	if selector != nil {
 		w.Selector = selectors.Parse(selector)
 	}

@@ -33,6 +33,8 @@ func (o Owner) String() string { return o.Kind + " " + o.Namespace + "/" + o.Nam
 type Workload struct {
 	Replicas int             // wanted; a Job's parallelism
 	Selector labels.Selector // nil for the kinds that the scheduler does not spread by default
+	// Controller is "Kind/name" of its own controller, such as a ReplicaSet's Deployment. It may have none.
+	Controller string
 }
 
 // DaemonSet is a pod that every matching node pays for.

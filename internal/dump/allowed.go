@@ -23,11 +23,12 @@ func only(names string) shape {
 
 // and returns a copy that also keeps these members, each in the given shape.
 func (s shape) and(names string, inner shape) shape {
-	s = maps.Clone(s)
+	wider := shape{}
+	maps.Copy(wider, s)
 	for name := range strings.FieldsSeq(names) {
-		s[name] = inner
+		wider[name] = inner
 	}
-	return s
+	return wider
 }
 
 // filter moves one value from in to out, without what the shape does not list.
@@ -81,11 +82,12 @@ func (s shape) filterMember(out *jsontext.Encoder, in *jsontext.Decoder) error {
 }
 
 // allowed is all that a snapshot holds of each kind. A field that the model comes to read must be added here, and
-// TestASnapshotKeepsAllThatTheModelReads fails until it is.
-var allowed = func() map[cluster.Kind]shape {
+// TestASnapshotKeepsAllThatTheModelReads fails until it is. The few objects whose pod template the model
+// keeps have podTemplate too.
+var allowed, podTemplate = func() (map[cluster.Kind]shape, shape) {
 	annotations := only(`bellows.io/ cluster-autoscaler.kubernetes.io/ delay-deletion.cluster-autoscaler.kubernetes.io/
 		descheduler.alpha.kubernetes.io/ karpenter.sh/do-not-disrupt karpenter.sh/do-not-evict karpenter.sh/do-not-consolidate
-		kubernetes.io/config.mirror kubernetes.io/config.source
+		kubernetes.io/config.mirror kubernetes.io/config.source autoscaling.x-k8s.io/consume-provisioning-request
 		machine.openshift.io/machine cluster.x-k8s.io/machine cluster.x-k8s.io/cluster-namespace deprecated.daemonset.template.generation
 		pv.kubernetes.io/ volume.kubernetes.io/ volume.beta.kubernetes.io/ storageclass.kubernetes.io/ resource.kubernetes.io/
 		storage.alpha.kubernetes.io/migrated-plugins`)
@@ -118,6 +120,7 @@ var allowed = func() map[cluster.Kind]shape {
 		and("conditions", conditions).and("containerStatuses initContainerStatuses ephemeralContainerStatuses",
 		containerStatus)
 	replicated := plain.and("spec", only("replicas selector"))
+	template := shape{"metadata": labelled["metadata"], "spec": podSpec}
 
 	return map[cluster.Kind]shape{
 		cluster.Nodes: labelled.and("spec", only("providerID taints unschedulable")).
@@ -132,8 +135,11 @@ var allowed = func() map[cluster.Kind]shape {
 		cluster.ReplicaSets:            replicated,
 		cluster.StatefulSets:           replicated,
 		cluster.Jobs:                   plain.and("spec", only("parallelism")),
+		cluster.Deployments:            replicated,
+		cluster.PodTemplates:           plain,
+		cluster.ResourceQuotas:         plain.and("spec", nil).and("status", only("used")),
 		cluster.DaemonSets: plain.and("status", only("desiredNumberScheduled")).
-			and("spec", shape{"template": {"metadata": labelled["metadata"], "spec": podSpec}}),
+			and("spec", shape{"template": template}),
 		cluster.PDBs: plain.and("spec", only("selector unhealthyPodEvictionPolicy")).
 			and("status", only("observedGeneration disruptionsAllowed currentHealthy desiredHealthy disruptedPods")),
 		cluster.PriorityClasses: plain.and("value", nil),
@@ -158,5 +164,5 @@ var allowed = func() map[cluster.Kind]shape {
 		cluster.ResourceSlices:   plain.and("spec", nil),
 		cluster.DeviceTaintRules: plain.and("spec", only("deviceSelector taint")),
 		cluster.DeviceClasses:    plain.and("spec", only("selectors extendedResourceName")),
-	}
+	}, template
 }()

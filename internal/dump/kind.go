@@ -8,6 +8,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 
+	"github.com/bellows-autoscaler/bellows/internal/cluster/custom"
 	"github.com/bellows-autoscaler/bellows/internal/text"
 )
 
@@ -16,14 +17,16 @@ type modelled struct{ group, kind string }
 
 var modelledKinds = func() []modelled {
 	all := []modelled{
-		{appsv1.GroupName, "Deployment"}, {"autoscaling.openshift.io", "MachineAutoscaler"},
-		{"autoscaling.openshift.io", "ClusterAutoscaler"},
+		{"autoscaling.openshift.io", "MachineAutoscaler"}, {"autoscaling.openshift.io", "ClusterAutoscaler"},
 		{"cluster.x-k8s.io", "Machine"}, {"cluster.x-k8s.io", "MachineSet"}, {"cluster.x-k8s.io", "MachineDeployment"},
 		{"cluster.x-k8s.io", "MachinePool"},
 		{"machine.openshift.io", "Machine"}, {"machine.openshift.io", "MachineSet"},
 	}
 	for _, name := range slices.Sorted(maps.Keys(builtins)) {
 		all = append(all, modelled{builtins[name].group, builtins[name].goType.Name()})
+	}
+	for _, t := range custom.Types {
+		all = append(all, modelled{t.Group, t.Kind})
 	}
 	return all
 }()
@@ -43,9 +46,9 @@ func (t objectType) misspelt() error {
 	var guess error
 	for _, m := range modelledKinds {
 		distance := text.Distance(kind, strings.ToLower(m.kind))
-		custom := slices.Contains(machineGroups, m.group)
+		machine := slices.Contains(machineGroups, m.group)
 		inGroup := group == m.group && t.apiVersion != "" ||
-			!custom && (t.apiVersion == "" || group == "extensions" && m.group == appsv1.GroupName)
+			!machine && (t.apiVersion == "" || group == "extensions" && m.group == appsv1.GroupName)
 		switch {
 		case distance > slips, guess != nil && !inGroup:
 		case distance == 0 && inGroup:

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/cluster/custom"
 	"github.com/bellows-autoscaler/bellows/internal/text"
 )
 
@@ -78,11 +79,12 @@ type location struct {
 func locate(place string) location {
 	if m := bundlePath.FindStringSubmatch(place); m != nil {
 		kind, group := bundleKinds[m[3]], m[3][strings.Index(m[3], ".")+1:]
-		wanted := kind != "" || m[2] != "" && (slices.Contains(machineGroups, group) || slices.Contains(resources, m[3]))
+		wanted := kind != "" || m[2] != "" && (slices.Contains(machineGroups, group) || slices.Contains(resources, m[3]) ||
+			custom.ByResource(group, strings.TrimSuffix(m[3], "."+group)) != nil)
 		return location{supportBundle, m[1], !wanted || strings.HasSuffix(place, "-errors.json"), objectType{kind: kind}}
 	}
 	if m := gatherPath.FindStringSubmatch(place); m != nil {
-		wanted := slices.Contains(cluster.Kinds(), cluster.Kind(m[3])) || m[3] == "deployments" ||
+		wanted := slices.Contains(cluster.Kinds(), cluster.Kind(m[3])) || custom.ByResource(m[2], m[3]) != nil ||
 			slices.Contains(machineGroups, m[2]) ||
 			slices.Contains(resources, m[3]+"."+m[2])
 		return location{layout: mustGather, root: m[1], skip: !wanted}

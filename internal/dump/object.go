@@ -25,6 +25,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/cluster/custom"
 )
 
 type apiObject interface {
@@ -49,10 +50,12 @@ var builtins = func() map[string]builtin {
 			cluster.ReplicationControllers: &corev1.ReplicationController{},
 			cluster.Volumes:                &corev1.PersistentVolume{},
 			cluster.VolumeClaims:           &corev1.PersistentVolumeClaim{},
+			cluster.PodTemplates:           &corev1.PodTemplate{},
+			cluster.ResourceQuotas:         &corev1.ResourceQuota{},
 		},
 		appsv1.GroupName: {
 			cluster.ReplicaSets: &appsv1.ReplicaSet{}, cluster.StatefulSets: &appsv1.StatefulSet{},
-			cluster.DaemonSets: &appsv1.DaemonSet{},
+			cluster.DaemonSets: &appsv1.DaemonSet{}, cluster.Deployments: &appsv1.Deployment{},
 		},
 		schedulingv1.GroupName: {cluster.PriorityClasses: &schedulingv1.PriorityClass{}},
 		batchv1.GroupName:      {cluster.Jobs: &batchv1.Job{}},
@@ -88,6 +91,9 @@ func (t objectType) groupVersion() (group, version string) {
 
 // builtin matches group and kind together, or the kind alone where there is no apiVersion.
 func (r *reader) builtin(t objectType) (builtin, bool) {
+	if c := custom.ByKind(t.apiVersion, t.kind); c != nil {
+		return builtin{cluster.Kind(c.ID), c.Group, c.Go}, true
+	}
 	b, ok := builtins[strings.ToLower(t.kind)]
 	group, version := t.groupVersion()
 	if !ok || t.apiVersion == "" {
@@ -125,7 +131,11 @@ func (r *reader) take(j job) error {
 		return errTooMany
 	}
 	err := j.err
+	deployment, _ := j.decoded.(*appsv1.Deployment)
 	switch group, _ := j.object.groupVersion(); {
+	case deployment != nil:
+		r.takeDeployment(j, deployment)
+		return nil
 	case err != nil:
 	case j.object.kind == "":
 		return fmt.Errorf("line %d: not a Kubernetes object: it has no kind", j.object.line)
@@ -147,9 +157,6 @@ func (r *reader) take(j job) error {
 	case slices.Contains(resources, strings.ToLower(j.object.kind)+"s."+group):
 		err = r.takeResource(j.object)
 	default:
-		if strings.EqualFold(j.object.kind, "Deployment") && (group == appsv1.GroupName || j.object.apiVersion == "") {
-			r.noteDeployment(j.object)
-		}
 		r.noteTimes(j.object.json)
 	}
 	if err != nil {
@@ -158,11 +165,23 @@ func (r *reader) take(j job) error {
 	return nil
 }
 
+// takeDeployment lets no fault stop the read, since few plans rest on a Deployment.
+func (r *reader) takeDeployment(j job, d *appsv1.Deployment) {
+	r.noteDeployment(j.object)
+	r.noteTimes(j.object.json)
+	if j.err == nil && d.Name != "" && !r.outdated(j.object.objectType, d) {
+		r.put(d)
+	}
+}
+
 var errNoName = errors.New("metadata.name is missing")
 
 func (r *reader) takeBuiltin(t objectType, decoded apiObject) error {
 	if decoded.GetName() == "" {
 		return errNoName
+	}
+	if c := custom.TypeOf(decoded); c != nil {
+		t.kind = c.ID
 	}
 	if r.outdated(t, decoded) {
 		return nil
@@ -175,6 +194,10 @@ func (r *reader) takeBuiltin(t objectType, decoded apiObject) error {
 	case *corev1.Node:
 		r.found = true
 		r.noteNode(typed)
+	case *custom.ProvisioningRequest:
+		for _, c := range typed.Status.Conditions {
+			r.noteTime(c.LastTransitionTime.Time)
+		}
 	case *policyv1.PodDisruptionBudget:
 		// An empty selector covers every pod in policy/v1, and none before.
 		if s := typed.Spec.Selector; s != nil && len(s.MatchLabels)+len(s.MatchExpressions) == 0 &&
@@ -183,11 +206,15 @@ func (r *reader) takeBuiltin(t objectType, decoded apiObject) error {
 		}
 	}
 	r.setAside(decoded)
-	r.Store.Apply(cluster.Put{Object: decoded})
-	if r.Tap != nil {
-		r.Tap(cluster.Put{Object: decoded})
-	}
+	r.put(decoded)
 	return nil
+}
+
+func (r *reader) put(o apiObject) {
+	r.Store.Apply(cluster.Put{Object: o})
+	if r.Tap != nil {
+		r.Tap(cluster.Put{Object: o})
+	}
 }
 
 type objectKey struct{ kind, namespace, name string }

@@ -19,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/cluster/custom"
 	"github.com/bellows-autoscaler/bellows/internal/text"
 )
 
@@ -108,6 +109,10 @@ func (w *Writer) Add(d cluster.Delta) {
 }
 
 func (w *Writer) put(o runtime.Object) {
+	if t := custom.TypeOf(o); t != nil { // its struct has only what the model reads
+		w.write(t.Trim(o.(custom.Object)), nil)
+		return
+	}
 	kind := reflect.TypeOf(o).Elem().Name()
 	b, known := builtins[strings.ToLower(kind)]
 	if named, ok := o.(metav1.Object); !ok || !known ||
@@ -118,6 +123,9 @@ func (w *Writer) put(o runtime.Object) {
 	if kept == nil {
 		w.err = cmp.Or(w.err, fmt.Errorf("nothing says what a snapshot may hold of %s", b.listed))
 		return
+	}
+	if cluster.HoldsTemplate(o) {
+		kept = kept.and("template", podTemplate).and("spec", kept["spec"].and("template", podTemplate))
 	}
 	// The items of a list have no type of their own.
 	t := o.GetObjectKind()

@@ -21,10 +21,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"sigs.k8s.io/randfill"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/cluster/custom"
 )
 
 // save returns the text of a snapshot of the input.
@@ -96,6 +98,15 @@ func randomCluster(seed int64) string {
 		must(err)
 		fmt.Fprintf(&b, `{"kind": %q, %s`+"\n", kind, line[1:])
 	}
+	for _, t := range custom.Types {
+		o := t.New()
+		fill.Fill(o)
+		o.SetName("s0")
+		o.GetObjectKind().SetGroupVersionKind(schema.GroupVersionKind{Group: t.Group, Version: t.Versions[0], Kind: t.Kind})
+		line, err := json.Marshal(o)
+		must(err)
+		fmt.Fprintf(&b, "%s\n", line)
+	}
 	return b.String()
 }
 
@@ -103,6 +114,7 @@ func TestASnapshotKeepsAllThatTheModelReads(t *testing.T) {
 	check(t, "kinds with an allow-list", len(allowed), len(cluster.Kinds()))
 	for seed := range int64(20) {
 		d, saved := save(t, randomCluster(seed), &cluster.Fleet{})
+		check(t, "custom kinds", len(d.Store.Snapshot().Custom), len(custom.Types))
 		sameModel(t, mustRead(t, saved).Store.Snapshot(), d.Store.Snapshot())
 	}
 }
@@ -119,6 +131,8 @@ func TestASnapshotHoldsNoSecrets(t *testing.T) {
 	for _, o := range []string{
 		"Pod\nspec: " + spec + "\nstatus: {message: HUSH, conditions: [{message: HUSH}], containerStatuses: [{state: {terminated: {message: HUSH}}}]}",
 		"DaemonSet\nspec: {template: {" + meta + ", spec: " + spec + "}}", "ReplicaSet\nspec: {template: {spec: " + spec + "}}",
+		"PodTemplate\ntemplate: {" + meta + ", spec: " + spec + "}", "Deployment\nspec: {template: {spec: " + spec + "}}",
+		"ProvisioningRequest\nspec: {parameters: {token: HUSH}}",
 		"Job\nspec: {template: {spec: " + spec + "}}", "Node", "Namespace", "Secret\nstringData: {k: HUSH}", "ConfigMap\ndata: {priorities: HUSH}",
 		"StorageClass\nparameters: {k: HUSH}", "PersistentVolume\nspec: {mountOptions: [HUSH], csi: {volumeAttributes: {k: HUSH}}}",
 		"VolumeAttachment\nstatus: {attachmentMetadata: {k: HUSH}}", "DeviceClass\nspec: {config: [{opaque: {parameters: {k: HUSH}}}]}",
@@ -127,7 +141,7 @@ func TestASnapshotHoldsNoSecrets(t *testing.T) {
 		input.WriteString("---\n" + meta + "\nkind: " + o + "\n")
 	}
 	_, saved := save(t, input.String(), &cluster.Fleet{})
-	if strings.Contains(saved, "HUSH") || strings.Count(saved, "\n") != 13 {
+	if strings.Contains(saved, "HUSH") || strings.Count(saved, "\n") != 16 {
 		t.Errorf("the snapshot is:\n%s", saved)
 	}
 }

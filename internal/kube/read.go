@@ -14,21 +14,15 @@ import (
 )
 
 // Read lists the cluster once and writes nothing. A kind that is forbidden is marked so in the Store, except that
-// there is no doing without nodes and pods. The namespace is Bellows' own. With descheduling, it also reads what a
-// policy may look at. Any tap is shown each change, one at a time.
-func Read(
-	ctx context.Context, cfg *rest.Config, namespace string, descheduling bool, tap func(cluster.Delta),
-) (*cluster.Store, error) {
+// there is no doing without nodes and pods. The Setup says which kinds are read. Any tap is shown each change, one at
+// a time.
+func Read(ctx context.Context, cfg *rest.Config, setup rbac.Setup, tap func(cluster.Delta)) (*cluster.Store, error) {
 	version, err := ServerVersion(ctx, cfg)
 	if err != nil {
 		return nil, err
 	}
-	store := cluster.NewStore(namespace)
+	store := cluster.NewStore(setup.Namespace)
 	store.Apply(cluster.VersionSeen{Version: version})
-	setup := rbac.Setup{Namespace: namespace, PriorityExpander: true}
-	if descheduling {
-		setup.Policy = &rbac.Policy{}
-	}
 	var mu sync.Mutex
 	all, err := sources(cfg, rbac.Needs(setup), func(d cluster.Delta) {
 		mu.Lock()

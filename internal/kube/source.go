@@ -11,14 +11,17 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/cluster/custom"
 	"github.com/bellows-autoscaler/bellows/internal/rbac"
 )
 
@@ -33,11 +36,13 @@ type source struct {
 	permission rbac.Permission
 
 	client rest.Interface
-	emit   func(cluster.Delta)
+	// untyped reads the kinds that client-go has no type for.
+	untyped rest.Interface
+	emit    func(cluster.Delta)
 	// emitted is set once the receiver may hold objects that a further list has to rule out.
 	emitted bool
-	// beta is set while the server offers the kind only as v1beta2.
-	beta bool
+	// apiVersion is the position in versions of the one that is read.
+	apiVersion int
 }
 
 func sources(cfg *rest.Config, needs []rbac.Permission, emit func(cluster.Delta)) ([]*source, error) {
@@ -49,28 +54,37 @@ func sources(cfg *rest.Config, needs []rbac.Permission, emit func(cluster.Delta)
 	if err != nil {
 		return nil, fmt.Errorf("setting up the API client: %w", err)
 	}
+	untyped, err := rest.UnversionedRESTClientFor(dynamic.ConfigFor(cfg))
+	if err != nil {
+		return nil, fmt.Errorf("setting up the API client: %w", err)
+	}
 	var all []*source
 	for _, p := range needs {
 		if p.Kind != "" {
-			all = append(all, &source{permission: p, client: client.CoreV1().RESTClient(), emit: emit})
+			all = append(all, &source{permission: p, client: client.CoreV1().RESTClient(), untyped: untyped, emit: emit})
 		}
 	}
 	return all, nil
 }
 
-// api is the path of the kind's API. The model reads v1 of every group.
-func (s *source) api() string {
-	switch {
-	case s.permission.Group == "":
-		return "/api/v1"
-	case s.beta:
-		return "/apis/" + s.permission.Group + "/v1beta2"
+// versions lists those in which a supported server may offer the kind, the preferred one first.
+func (s *source) versions() []string {
+	if t := custom.ByID(s.permission.Kind); t != nil {
+		return t.Versions
 	}
-	return "/apis/" + s.permission.Group + "/v1"
+	if s.permission.Kind == cluster.DeviceTaintRules { // 1.36 has no v1 of it
+		return []string{"v1", "v1beta2"}
+	}
+	return []string{"v1"}
 }
 
-// mayBeBeta reports whether a supported server can have the kind without having its v1, as 1.36 can.
-func (s *source) mayBeBeta() bool { return s.permission.Kind == cluster.DeviceTaintRules }
+// api is the path of the kind's API.
+func (s *source) api() string {
+	if s.permission.Group == "" {
+		return "/api/v1"
+	}
+	return "/apis/" + s.permission.Group + "/" + s.versions()[s.apiVersion]
+}
 
 func (s *source) request(o metav1.ListOptions) *rest.Request {
 	switch {
@@ -79,7 +93,11 @@ func (s *source) request(o metav1.ListOptions) *rest.Request {
 	case s.permission.Kind == cluster.Pods && !s.permission.Finished:
 		o.FieldSelector = "status.phase!=Succeeded,status.phase!=Failed"
 	}
-	return s.client.Get().AbsPath(s.api()).NamespaceIfScoped(s.permission.Namespace,
+	client := s.client
+	if custom.ByID(s.permission.Kind) != nil {
+		client = s.untyped
+	}
+	return client.Get().AbsPath(s.api()).NamespaceIfScoped(s.permission.Namespace,
 		s.permission.Namespace != "").Resource(s.permission.Resource).
 		SpecificallyVersionedParams(&o, metav1.ParameterCodec, metav1.SchemeGroupVersion)
 }
@@ -87,7 +105,7 @@ func (s *source) request(o metav1.ListOptions) *rest.Request {
 // list hands on every object, page by page, and returns the resource version to watch from. It names no resource
 // version, since older servers answer "0" with everything at once.
 func (s *source) list(ctx context.Context) (string, error) {
-	if s.mayBeBeta() && !s.served(ctx) {
+	if len(s.versions()) > 1 && !s.served(ctx) {
 		return "", apierrors.NewNotFound(schema.GroupResource{Group: s.permission.Group,
 			Resource: s.permission.Resource}, "")
 	}
@@ -113,8 +131,7 @@ func (s *source) list(ctx context.Context) (string, error) {
 				}
 				keys.Insert(key)
 			}
-			s.put(o)
-			return nil
+			return s.put(o)
 		})
 		if err != nil {
 			return "", err
@@ -127,12 +144,22 @@ func (s *source) list(ctx context.Context) (string, error) {
 	}
 }
 
-func (s *source) put(o runtime.Object) {
-	if rule, ok := o.(*resourcev1beta2.DeviceTaintRule); ok {
-		o = stableTaintRule(rule)
+func (s *source) put(o runtime.Object) error {
+	switch read := o.(type) {
+	case *resourcev1beta2.DeviceTaintRule:
+		o = stableTaintRule(read)
+	case *unstructured.Unstructured:
+		text, err := read.MarshalJSON()
+		if err == nil {
+			o, err = custom.ByID(s.permission.Kind).Decode(text)
+		}
+		if err != nil {
+			return fmt.Errorf("reading %s %s: %w", read.GetKind(), cache.MetaObjectToName(read), err)
+		}
 	}
 	s.emitted = true
 	s.emit(cluster.Put{Object: o})
+	return nil
 }
 
 func stableTaintRule(o *resourcev1beta2.DeviceTaintRule) *resourcev1.DeviceTaintRule {
@@ -148,12 +175,12 @@ func stableTaintRule(o *resourcev1beta2.DeviceTaintRule) *resourcev1.DeviceTaint
 // served tells a refusal from an API that is not there: the server checks permissions first, so both are 403.
 // In doubt it is served. It also settles which version is read.
 func (s *source) served(ctx context.Context) bool {
-	s.beta = false
-	if s.discovered(ctx) {
-		return true
+	for s.apiVersion = range s.versions() {
+		if s.discovered(ctx) {
+			return true
+		}
 	}
-	s.beta = s.mayBeBeta()
-	return s.beta && s.discovered(ctx)
+	return false
 }
 
 func (s *source) discovered(ctx context.Context) bool {

@@ -223,7 +223,7 @@ func (w *watcher) take(e watch.Event) error {
 	w.current = time.Now()
 	switch e.Type {
 	case watch.Added, watch.Modified:
-		w.put(e.Object)
+		return w.put(e.Object)
 	case watch.Deleted:
 		w.emit(cluster.Gone{Kind: w.permission.Kind, Key: cache.MetaObjectToName(object).String()})
 	case watch.Bookmark, watch.Error:

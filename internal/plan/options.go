@@ -26,7 +26,8 @@ type Options struct {
 	ScaleDown       ScaleDownOptions
 	Consolidate     ConsolidateOptions
 	// Windows are --disrupt-only-during and --never-disrupt-during.
-	Windows window.Schedule
+	Windows  window.Schedule
+	Capacity CapacityOptions
 	// MovesOnly is descheduling alone: no provider is asked, no node is written to and nothing is stored.
 	MovesOnly bool
 }

@@ -63,6 +63,7 @@ type Setup struct {
 	Policy *Policy
 	// LeaseNamespace is where the Lease is, if not in Namespace.
 	LeaseNamespace string
+	Capacity       Capacity
 }
 
 // Needs lists the permissions of a Setup.
@@ -79,7 +80,7 @@ func Needs(s Setup) []Permission {
 	if s.Acts {
 		needs = append(needs, writes(s)...)
 	}
-	return slices.Concat(needs, s.Provider, machines(s))
+	return slices.Concat(needs, s.Capacity.needs(s.Acts), s.Provider, machines(s))
 }
 
 func watches() []Permission {

@@ -177,6 +177,7 @@ func setup(s *flags.Settings) rbac.Setup {
 		Acts:             !s.Control.DryRun,
 		Policy:           policyNeeds(s.Control.Policy, s.Control.Plan.MovesOnly),
 		LeaseNamespace:   s.Lease.Namespace,
+		Capacity:         s.Control.Plan.Capacity.Kinds,
 	}
 	if setup.Acts && s.Lease.Enabled {
 		setup.Lease = s.Lease.Name

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/cluster/custom"
 	"github.com/bellows-autoscaler/bellows/internal/document"
 )
 
@@ -32,7 +33,7 @@ type kindInfo struct {
 	raw        bool // a scenario may give it as a manifest; the rest come from groups and workloads
 }
 
-var kinds = map[reflect.Type]kindInfo{
+var kinds = withCustomKinds(map[reflect.Type]kindInfo{
 	reflect.TypeFor[corev1.Node]():                  {kind: cluster.Nodes},
 	reflect.TypeFor[corev1.Pod]():                   {kind: cluster.Pods},
 	reflect.TypeFor[appsv1.ReplicaSet]():            {kind: cluster.ReplicaSets},
@@ -50,6 +51,15 @@ var kinds = map[reflect.Type]kindInfo{
 	reflect.TypeFor[corev1.PersistentVolumeClaim](): {kind: cluster.VolumeClaims, raw: true, namespaced: true},
 	reflect.TypeFor[policyv1.PodDisruptionBudget](): {kind: cluster.PDBs, raw: true, namespaced: true},
 	reflect.TypeFor[storagev1.CSIStorageCapacity](): {kind: cluster.StorageCapacities, raw: true, namespaced: true},
+	reflect.TypeFor[corev1.PodTemplate]():           {kind: cluster.PodTemplates, raw: true, namespaced: true},
+	reflect.TypeFor[corev1.ResourceQuota]():         {kind: cluster.ResourceQuotas, raw: true, namespaced: true},
+})
+
+func withCustomKinds(all map[reflect.Type]kindInfo) map[reflect.Type]kindInfo {
+	for _, t := range custom.Types {
+		all[t.Go] = kindInfo{kind: cluster.Kind(t.ID), raw: true, namespaced: !t.ClusterScoped}
+	}
+	return all
 }
 
 // emptyKinds are served, and never have an object.
@@ -69,9 +79,12 @@ func keyOf(o metav1.Object) string {
 
 // Decode implements document.Decodable.
 func (o *Object) Decode(d *document.Decoder, n *yaml.Node, path string) error {
-	var kind string
+	var apiVersion, kind string
 	err := d.Pairs(n, path, func(key, value *yaml.Node, _ string) error {
-		if key.Value == "kind" {
+		switch key.Value {
+		case "apiVersion":
+			apiVersion = value.Value
+		case "kind":
 			kind = value.Value
 		}
 		return nil
@@ -84,6 +97,9 @@ func (o *Object) Decode(d *document.Decoder, n *yaml.Node, path string) error {
 		if info.raw {
 			raw[t.Name()] = t
 		}
+	}
+	if c := custom.ByKind(apiVersion, kind); c != nil { // two groups may have kinds of one name
+		raw[kind] = c.Go
 	}
 	t, ok := raw[kind]
 	if !ok {
