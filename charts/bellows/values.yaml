@@ -109,6 +109,8 @@ rbac:
   create: true
   # False grants only a Role, for a clusterapi release that reaches its workload cluster through a kubeconfig.
   clusterScoped: true
+  # Grants what the pod annotation bellows.io/replace-first needs. The flag --replace-pods-first grants it too.
+  replacePodsFirst: false
   annotations: {}
   additionalRules: []
   serviceAccount:

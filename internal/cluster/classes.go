@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
 )
 
 // classTable gives equal classes one pointer, for as long as a pod has it.
@@ -81,6 +82,7 @@ func (w *digester) digest(c *Class) digest {
 	w.numbers(int64(c.Priority), int64(c.Grace), int64(c.ScaleUpDelay), int64(c.Marks), int64(c.DoNotDisrupt))
 	w.flags(c.Gated, c.Daemon, c.Mirror, c.Affinity != nil, c.DaemonEviction != nil, c.DaemonEviction != nil &&
 		*c.DaemonEviction, c.Oversized)
+	w.flags(c.Released, c.ReplaceFirst != nil, ptr.Deref(c.ReplaceFirst, false))
 	w.labels(c.Labels)
 	w.labels(c.NodeSelector)
 	w.resources(c.Requests)

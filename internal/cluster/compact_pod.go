@@ -113,6 +113,7 @@ func classOf(o *corev1.Pod) Class {
 	c.Finite = c.Owner.Listed == Jobs || spec.ActiveDeadlineSeconds != nil ||
 		cmp.Or(spec.RestartPolicy, corev1.RestartPolicyAlways) != corev1.RestartPolicyAlways
 	c.readAnnotations(o.Annotations)
+	c.readRelease(&o.ObjectMeta)
 	c.readVolumes(spec.Volumes, o.Annotations[upstreamPrefix+"safe-to-evict-local-volumes"])
 	// What ties a daemon or static pod to its own node would make a class of each.
 	if c.Daemon && spec.NodeName != "" {

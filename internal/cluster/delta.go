@@ -41,8 +41,8 @@ type Evicted struct {
 	Deadline time.Time
 }
 
-// EvictionChecked says why no pod may be evicted. The zero value says that pods may be.
-type EvictionChecked struct{ Refusal Finding }
+// EvictionChecked says why no pod may be evicted, and why none may be released. The zero value says that pods may be.
+type EvictionChecked struct{ Refusal, NoRelease Finding }
 
 // FleetSeen replaces the groups. With a Fault and no Fleet, the last ones stay.
 type FleetSeen struct {

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -63,6 +64,9 @@ func (p *Pod) Object() *corev1.Pod {
 	}
 	if p.Mirror {
 		metav1.SetMetaDataAnnotation(&o.ObjectMeta, corev1.MirrorPodAnnotationKey, "")
+	}
+	if p.ReplaceFirst != nil {
+		metav1.SetMetaDataAnnotation(&o.ObjectMeta, ReplaceFirstAnnotation, strconv.FormatBool(*p.ReplaceFirst))
 	}
 	if p.SafeToEvict != "" {
 		metav1.SetMetaDataAnnotation(&o.ObjectMeta, upstreamPrefix+"safe-to-evict", string(p.SafeToEvict))

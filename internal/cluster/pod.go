@@ -95,6 +95,8 @@ type Class struct {
 	SafeToEvict  SafeToEvict
 	DoNotDisrupt time.Duration // from its start; see Pod.Undisruptable
 	LocalVolumes []string      // hostPath and disk-backed emptyDir volumes that no annotation exempts
+	ReplaceFirst *bool         // its ReplaceFirstAnnotation
+	Released     bool          // it has the ReleasedLabel, and Owner is the ReplicaSet that it was taken out of
 	// DaemonEviction overrides both flags for evicting DaemonSet pods.
 	DaemonEviction *bool
 	ScaleUpDelay   time.Duration

@@ -53,6 +53,8 @@ type Snapshot struct {
 	Access map[Kind]Access
 	// NoEviction, if it has a Reason, says why the Eviction API would refuse us every pod.
 	NoEviction Finding
+	// NoRelease, likewise, says why no pod can be taken out of its ReplicaSet.
+	NoRelease Finding
 	// FleetFault is set while the provider as a whole fails. Groups then shows what it last reported.
 	FleetFault *Finding
 	// FleetWarnings are the provider's faults that belong to no one group.

@@ -31,7 +31,7 @@ type Store struct {
 	last      Snapshot // the latest one; its parts are reused until they are stale
 	current   *Snapshot
 
-	noEviction Finding
+	eviction EvictionChecked
 
 	nodes   nodeTable
 	pods    map[string]podEntry
@@ -133,7 +133,7 @@ func (s *Store) Snapshot() *Snapshot {
 	s.rejoin, s.rematch, s.classes.daemonsChanged = false, false, false
 
 	next.Version, next.FleetFault, next.Access = s.version, s.fleetFault, s.access.share()
-	next.NoEviction = s.noEviction
+	next.NoEviction, next.NoRelease = s.eviction.Refusal, s.eviction.NoRelease
 	next.Templates, next.Custom = s.templates.share(), s.custom.share()
 	next.Workloads, next.Namespaces = s.workloads.share(), s.namespaces.share()
 	next.Finished, next.PriorityClasses = s.finished.share(), s.priorityClasses.share()
@@ -184,14 +184,16 @@ func (s *Store) put(object runtime.Object) Change {
 			return s.priorities.put(key, o.Data["priorities"])
 		}
 	case *corev1.ReplicationController:
-		return s.putWorkload(ReplicationControllers, &o.ObjectMeta, o.Spec.Replicas,
-			&metav1.LabelSelector{MatchLabels: o.Spec.Selector})
+		return s.putWorkload(ReplicationControllers, &o.ObjectMeta,
+			newWorkload(o.Spec.Replicas, &metav1.LabelSelector{MatchLabels: o.Spec.Selector}))
 	case *appsv1.ReplicaSet:
-		return s.putWorkload(ReplicaSets, &o.ObjectMeta, o.Spec.Replicas, o.Spec.Selector)
+		w := newWorkload(o.Spec.Replicas, o.Spec.Selector)
+		w.Rollout = rolloutOf(o)
+		return s.putWorkload(ReplicaSets, &o.ObjectMeta, w)
 	case *appsv1.StatefulSet:
-		return s.putWorkload(StatefulSets, &o.ObjectMeta, o.Spec.Replicas, o.Spec.Selector)
+		return s.putWorkload(StatefulSets, &o.ObjectMeta, newWorkload(o.Spec.Replicas, o.Spec.Selector))
 	case *batchv1.Job:
-		return s.putWorkload(Jobs, &o.ObjectMeta, o.Spec.Parallelism, nil)
+		return s.putWorkload(Jobs, &o.ObjectMeta, newWorkload(o.Spec.Parallelism, nil))
 	case *appsv1.DaemonSet:
 		return s.putDaemonSet(o)
 	case *policyv1.PodDisruptionBudget:
@@ -319,10 +321,10 @@ func (d Unreadable) apply(s *Store) Change {
 }
 
 func (d EvictionChecked) apply(s *Store) Change {
-	if s.noEviction == d.Refusal {
+	if s.eviction == d {
 		return Unchanged
 	}
-	s.noEviction = d.Refusal
+	s.eviction = d
 	return Changed
 }
 

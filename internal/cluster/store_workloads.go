@@ -55,15 +55,19 @@ func ownerOf(m *metav1.ObjectMeta) Owner {
 	return o
 }
 
-func (s *Store) putWorkload(kind Kind, m *metav1.ObjectMeta, replicas *int32, selector *metav1.LabelSelector) Change {
-	w := Workload{Replicas: int(ptr.Deref(replicas, 1))}
+func (s *Store) putWorkload(kind Kind, m *metav1.ObjectMeta, w Workload) Change {
 	if ref := metav1.GetControllerOfNoCopy(m); ref != nil {
 		w.Controller = ref.Kind + "/" + ref.Name
 	}
+	return s.workloads.put(builtinOwner(kind, keyOf(m)), w)
+}
+
+func newWorkload(replicas *int32, selector *metav1.LabelSelector) Workload {
+	w := Workload{Replicas: int(ptr.Deref(replicas, 1))}
 	if selector != nil {
 		w.Selector = selectors.Parse(selector)
 	}
-	return s.workloads.put(builtinOwner(kind, keyOf(m)), w)
+	return w
 }
 
 func (s *Store) workloadShelf(kind Kind) shelf {

@@ -35,6 +35,14 @@ type Workload struct {
 	Selector labels.Selector // nil for the kinds that the scheduler does not spread by default
 	// Controller is "Kind/name" of its own controller, such as a ReplicaSet's Deployment. It may have none.
 	Controller string
+	Rollout    Rollout // zero unless it is a Deployment's ReplicaSet
+}
+
+// Rollout is how a Deployment replaces its pods.
+type Rollout struct {
+	Deployment      string // its name
+	Surge           int    // maxSurge as a count; zero under Recreate
+	MinReadySeconds int32
 }
 
 // DaemonSet is a pod that every matching node pays for.

@@ -12,6 +12,7 @@ import (
 	"context"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 
@@ -19,6 +20,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/control/fleet"
 	"github.com/bellows-autoscaler/bellows/internal/control/mark"
 	"github.com/bellows-autoscaler/bellows/internal/control/records"
+	"github.com/bellows-autoscaler/bellows/internal/control/release"
 	"github.com/bellows-autoscaler/bellows/internal/control/waste"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 	"github.com/bellows-autoscaler/bellows/internal/plan/state"
@@ -60,6 +62,9 @@ type API interface {
 	// PodsOn lists a node's pods with a consistent read.
 	PodsOn(ctx context.Context, node string) ([]corev1.Pod, error)
 	Evict(ctx context.Context, e *policyv1.Eviction) error
+	GetDeployment(ctx context.Context, namespace, name string) (*appsv1.Deployment, error)
+	// RelabelPod gives a pod the labels and owners of another version, unless it has changed since it was read.
+	RelabelPod(ctx context.Context, from, to *corev1.Pod) error
 }
 
 // Output is the result of a Step.
@@ -106,6 +111,7 @@ type Controller struct {
 	scaleDown scaleDownState
 	drains    drainState
 	moves     moveState
+	released  release.Tracker
 	pause     records.Pause
 	waste     *waste.Watcher
 	// removals are in the order in which they began, which is the order in which they get their turn.
@@ -181,6 +187,7 @@ func (c *Controller) Step(now time.Time, events []Event) Output {
 		c.stepScaleUp()
 		c.actOnScaleDown()
 		c.abandon()
+		c.stepReleased()
 		c.stepRemovals()
 		c.stepMoves()
 		c.stepScaleDown()
@@ -214,6 +221,7 @@ func (c *Controller) take(e Event) bool {
 		}
 		c.spotReplacement(e.Delta)
 		changed := c.apply(e.Delta)
+		c.spotReleased(e.Delta)
 		c.noteUse(e.Delta)
 		return changed || !c.started
 	}

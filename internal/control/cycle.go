@@ -173,7 +173,7 @@ func (c *Controller) held(y *cycle, m plan.Move) bool {
 	if m.Pod.Finished() {
 		return false
 	}
-	if c.moves.byOwner[m.Pod.Owner] != nil || c.before(y.notYet[m.Pod.Owner]) || c.blockingPDB(m.Pod) != nil {
+	if c.moves.byOwner[m.Pod.Owner] != nil || c.before(y.notYet[m.Pod.Owner]) || c.mustWait(m) {
 		return true
 	}
 	to := c.store.Snapshot().Node(m.To)
@@ -241,22 +241,33 @@ func livePod(pods []corev1.Pod, planned *cluster.Pod, v cluster.Version) *cluste
 	return live
 }
 
-func (c *Controller) makeMove(y *cycle, m plan.Move, likely []string) {
-	grace := m.Pod.Grace
-	if c.policy.GracePeriod != nil {
-		grace = *c.policy.GracePeriod
+func (c *Controller) moveGrace(m plan.Move) time.Duration {
+	if c.policy != nil && c.policy.GracePeriod != nil {
+		return *c.policy.GracePeriod
 	}
+	return m.Pod.Grace
+}
+
+func moveAnnotations(m plan.Move) map[string]string {
+	return map[string]string{
+		"requested-by": "sigs.k8s.io/descheduler",
+		"reason":       "triggered by " + m.Profile + "/" + string(m.Reason) + ": " + m.Message,
+	}
+}
+
+func (c *Controller) makeMove(y *cycle, m plan.Move, likely []string) {
+	grace := c.moveGrace(m)
 	var f *trackedMove
 	if len(likely) > 0 { // before the eviction, since the replacement may show before the reply does
 		f = c.trackMove(m, likely, grace)
 	}
-	annotations := map[string]string{
-		"requested-by": "sigs.k8s.io/descheduler",
-		"reason":       "triggered by " + m.Profile + "/" + string(m.Reason) + ": " + m.Message,
-	}
 	c.moves.busy = true
+	if m.Surge > 0 {
+		c.releaseForMove(y, m, f)
+		return
+	}
 	asked := c.now
-	c.requestEviction(m.Pod, grace, annotations, func(terminating *cluster.Pod, err error) {
+	c.requestEviction(m.Pod, grace, moveAnnotations(m), func(terminating *cluster.Pod, err error) {
 		c.moves.busy, y.progress = false, c.now
 		switch {
 		case terminating != nil:

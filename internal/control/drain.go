@@ -38,6 +38,8 @@ const (
 type drain struct {
 	moves   []plan.Move
 	leaving []*cluster.Pod
+	// released wait for their replacements to be ready.
+	released []*cluster.Pod
 	// daemons are to be evicted once all else has gone. They are picked once, since some come straight back.
 	daemons       []*cluster.Pod
 	daemonsPicked bool
@@ -71,16 +73,16 @@ func newDrain() drain {
 func (d *drain) expect(left disrupt.Remaining) {
 	d.moves = left.Moves
 	d.leaving = slices.DeleteFunc(left.Leaving, isDaemon)
+	d.released = left.Released
 	if len(d.moves) == 0 {
 		d.allowed = sets.New[types.UID]()
-	} else {
-		d.occupied = true
 	}
+	d.occupied = d.occupied || len(d.moves)+len(d.released) > 0
 }
 
 func isDaemon(p *cluster.Pod) bool { return p.Daemon }
 
-func (d *drain) hasPods() bool { return len(d.moves)+len(d.leaving) > 0 }
+func (d *drain) hasPods() bool { return len(d.moves)+len(d.released)+len(d.leaving) > 0 }
 
 func (d *drain) fresh(now time.Time) bool { return now.Before(d.readAt.Add(readLife)) }
 
@@ -99,10 +101,12 @@ func (d *drain) dropGone(n *cluster.Node, now time.Time) {
 		d.progress = now
 	}
 	if !d.fresh(now) {
-		d.moves = slices.DeleteFunc(d.moves, func(m plan.Move) bool {
-			p := podOn(n, m.Pod.UID)
+		gone := func(was *cluster.Pod) bool {
+			p := podOn(n, was.UID)
 			return p == nil || p.Terminating()
-		})
+		}
+		d.moves = slices.DeleteFunc(d.moves, func(m plan.Move) bool { return gone(m.Pod) })
+		d.released = slices.DeleteFunc(d.released, gone)
 	}
 }
 
@@ -110,9 +114,11 @@ func (c *Controller) stepDrain(r *removal) {
 	n := c.store.Snapshot().Node(r.node)
 	waiting := c.awaitPods(r)
 	switch {
-	case r.Phase != state.Draining:
+	case r.Phase != state.Draining, c.evictReleased(r):
 	case len(r.moves) > 0:
 		c.evictNext(r)
+	case len(r.released) > 0:
+		r.readAt = time.Time{}
 	case len(r.daemons) > 0 && r.clear && r.fresh(c.now):
 		c.evictDaemon(r)
 	case waiting || c.awaitNode(r, n):
@@ -210,7 +216,10 @@ func (c *Controller) judge(r *removal) bool {
 			return false
 		}
 	}
-	r.moves = left.Moves
+	for _, p := range left.Released { // the watch may not show them yet
+		c.released.Track(p, c.now)
+	}
+	r.moves, r.released = left.Moves, left.Released
 	r.leaving = slices.DeleteFunc(left.Leaving, isDaemon)
 	if r.hasPods() {
 		r.emptyAt = time.Time{}

@@ -86,7 +86,7 @@ func (m *moved) madeUp(s *cluster.Snapshot) bool {
 func boundPods(s *cluster.Snapshot, owner cluster.Owner) (n int) {
 	for _, node := range s.Nodes {
 		for _, p := range node.Pods {
-			if p.Owner == owner && !p.Terminating() {
+			if p.Owner == owner && !p.Terminating() && !p.Released {
 				n++
 			}
 		}
@@ -191,10 +191,12 @@ func (c *Controller) evictNext(r *removal) {
 	}
 	lowest, next := c.lowestBand(r), -1
 	if !c.drains.tainting && !c.drains.unschedulable {
-		next = slices.IndexFunc(r.moves, func(m plan.Move) bool { return c.band(m.Pod) == lowest && c.evictable(r, m.Pod) })
+		next = slices.IndexFunc(r.moves, func(m plan.Move) bool { return c.band(m.Pod) == lowest && c.evictable(r, m) })
 	}
 	switch next, held := c.inTurn(r, next); {
 	case held, c.drains.unschedulable: // watchReplacements ends that wait
+		r.progress = c.now
+	case next < 0 && (len(r.released) > 0 || slices.ContainsFunc(r.moves, c.released.Full)): // and stepReleased this one
 		r.progress = c.now
 	case c.stalled(r, next >= 0):
 	case next < 0:
@@ -217,14 +219,22 @@ func (c *Controller) exhausts(p *cluster.Pod) bool {
 
 func (c *Controller) lowestBand(r *removal) int {
 	lowest := len(c.opts.Grace)
-	for _, p := range append(podsOf(r.moves), r.leaving...) {
+	for _, p := range slices.Concat(podsOf(r.moves), r.released, r.leaving) {
 		lowest = min(lowest, c.band(p))
 	}
 	return lowest
 }
 
-func (c *Controller) evictable(r *removal, p *cluster.Pod) bool {
-	return !c.before(r.refusals[p.UID].next) && c.blockingPDB(p) == nil
+func (c *Controller) evictable(r *removal, m plan.Move) bool {
+	return !c.before(r.refusals[m.Pod.UID].next) && !c.mustWait(m)
+}
+
+// mustWait reports whether a move waits for a PDB or, if its replacement starts first, for its owner's other moves.
+func (c *Controller) mustWait(m plan.Move) bool {
+	if m.Surge > 0 {
+		return c.released.Full(m)
+	}
+	return c.blockingPDB(m.Pod) != nil
 }
 
 func (c *Controller) evictMove(r *removal, m plan.Move) {
@@ -237,11 +247,11 @@ func (c *Controller) evictMove(r *removal, m plan.Move) {
 	if m.To != "" {
 		why.Message += ", and its replacement is expected on " + m.To
 	}
-	succession, exhausts := c.expectReplacement(p), c.exhausts(p)
+	succession, exhausts := c.expectReplacement(p), m.Surge == 0 && c.exhausts(p)
 	if exhausts {
 		c.drains.exhaustAt = c.now.Add(turnLife) // so that one slow call holds up no other drain for long
 	}
-	c.evict(r, p, why, func(terminating *cluster.Pod, err error) {
+	conclude := func(terminating *cluster.Pod, err error) {
 		if exhausts {
 			c.drains.exhaustAt = c.now.Add(exhaustGap)
 		}
@@ -264,14 +274,21 @@ func (c *Controller) evictMove(r *removal, m plan.Move) {
 		if terminating == nil {
 			return
 		}
-		r.leaving = append(r.leaving, terminating)
+		if m.Surge == 0 {
+			r.leaving = append(r.leaving, terminating)
+		}
 		if m.To != "" && p.Owner != (cluster.Owner{}) {
 			if c.drains.owners[p.Owner] == nil {
 				c.drains.owners[p.Owner] = history
 			}
 			c.drains.owners[p.Owner].last = terminating
 		}
-	})
+	}
+	if m.Surge > 0 {
+		c.releaseMove(r, m, conclude)
+	} else {
+		c.evict(r, p, why, conclude)
+	}
 }
 
 // evict evicts a pod for a removal.
@@ -399,7 +416,7 @@ func (c *Controller) watchReplacements() {
 		return
 	}
 	for _, r := range c.removals {
-		if r.Phase < state.Deleting && len(r.moves) > 0 {
+		if r.Phase < state.Deleting && len(r.moves)+len(r.released) > 0 {
 			c.fail(r, cluster.Findingf(ReasonReplacementUnschedulable,
 				"%s, the replacement of an evicted pod, has been unschedulable for %s", stuck.Key, unschedulableTime))
 		}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -208,4 +209,12 @@ func (w *world) Release(_ context.Context, _ string, ids []string) error {
 		}
 		return nil
 	})
+}
+
+func (w *world) GetDeployment(context.Context, string, string) (*appsv1.Deployment, error) {
+	return nil, errors.ErrUnsupported
+}
+
+func (w *world) RelabelPod(context.Context, *corev1.Pod, *corev1.Pod) error {
+	return errors.ErrUnsupported
 }

@@ -157,7 +157,7 @@ func (c *Controller) toPlace() (disrupt.Drains, int) {
 			case asked.Has(m.Pod.UID):
 			case c.band(m.Pod) != lowest:
 				higher = append(higher, m.Pod)
-			case c.evictable(r, m.Pod):
+			case c.evictable(r, m):
 				evictable.Insert(m.Pod)
 				fallthrough
 			default:
@@ -187,7 +187,7 @@ func (c *Controller) inTurn(r *removal, next int) (_ int, held bool) {
 		return -1, true
 	}
 	return slices.IndexFunc(r.moves,
-		func(m plan.Move) bool { return m.Pod.UID == t.Pod.UID && c.evictable(r, m.Pod) }), false
+		func(m plan.Move) bool { return m.Pod.UID == t.Pod.UID && c.evictable(r, m) }), false
 }
 
 // batch is the largest Batch of any removal. It is zero if none is part of one.

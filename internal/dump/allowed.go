@@ -90,7 +90,8 @@ var allowed, podTemplate = func() (map[cluster.Kind]shape, shape) {
 		kubernetes.io/config.mirror kubernetes.io/config.source autoscaling.x-k8s.io/consume-provisioning-request
 		machine.openshift.io/machine cluster.x-k8s.io/machine cluster.x-k8s.io/cluster-namespace deprecated.daemonset.template.generation
 		pv.kubernetes.io/ volume.kubernetes.io/ volume.beta.kubernetes.io/ storageclass.kubernetes.io/ resource.kubernetes.io/
-		storage.alpha.kubernetes.io/migrated-plugins`)
+		storage.alpha.kubernetes.io/migrated-plugins
+		deployment.kubernetes.io/desired-replicas deployment.kubernetes.io/max-replicas`)
 	meta := only("name namespace uid creationTimestamp deletionTimestamp generation ownerReferences").and("annotations",
 		annotations)
 	plain := only("apiVersion kind").and("metadata", meta)
@@ -119,7 +120,7 @@ var allowed, podTemplate = func() (map[cluster.Kind]shape, shape) {
 		"phase reason startTime qosClass nominatedNodeName resourceClaimStatuses allocatedResources resources").
 		and("conditions", conditions).and("containerStatuses initContainerStatuses ephemeralContainerStatuses",
 		containerStatus)
-	replicated := plain.and("spec", only("replicas selector"))
+	replicated := plain.and("spec", only("replicas selector minReadySeconds"))
 	template := shape{"metadata": labelled["metadata"], "spec": podSpec}
 
 	return map[cluster.Kind]shape{

@@ -170,6 +170,8 @@ func shrinkFlags(s *Settings) []flag {
 			"Keep a node that runs a pod with an emptyDir or hostPath volume"},
 		{"skip-nodes-with-custom-controller-pods", boolean(&o.SkipCustomControllers), "true", common,
 			"Keep a node that runs a pod of a controller that is not Kubernetes' own"},
+		{"replace-pods-first", boolean(&s.Control.Plan.ReplacePodsFirst), "", common,
+			"Evict a Deployment's pod only once its replacement is ready. Needs to patch pods and to get Deployments"},
 		{"min-replica-count", count(&o.MinReplicas), "0", rare,
 			"Keep a node that runs a pod of a ReplicaSet with fewer replicas than this"},
 		{"node-deletion-candidate-ttl", duration(&o.CandidateTTL), "0s", rare,

@@ -82,6 +82,16 @@ func (a *Access) Missing() []rbac.Permission {
 	return append(missing, a.provider...)
 }
 
+// Lacking returns the first row of a feature that the last review denied, optional or not, or nil.
+func (a *Access) Lacking(f rbac.Feature) *rbac.Permission {
+	for _, p := range a.wanted() {
+		if p.Verbs = a.denied(p); p.Feature == f && len(p.Verbs) > 0 {
+			return &p
+		}
+	}
+	return nil
+}
+
 // SetNeeds replaces the permissions that are checked. It starts and stops no watch.
 func (a *Access) SetNeeds(needs []rbac.Permission) {
 	a.mu.Lock()

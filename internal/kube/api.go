@@ -2,20 +2,25 @@ package kube
 
 import (
 	"context"
+	"encoding/json"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes/scheme"
+	appsclient "k8s.io/client-go/kubernetes/typed/apps/v1"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 )
 
 // API makes the live reads and the writes of the controller's effects.
 type API struct {
 	Client coreclient.CoreV1Interface
+	Apps   appsclient.DeploymentsGetter
 	Access *Access
 }
 
@@ -39,6 +44,31 @@ func (a API) PodsOn(ctx context.Context, node string) ([]corev1.Pod, error) {
 		return nil, a.Access.check(err)
 	}
 	return list.Items, nil
+}
+
+// GetDeployment reads a Deployment, bypassing every cache.
+func (a API) GetDeployment(ctx context.Context, namespace, name string) (*appsv1.Deployment, error) {
+	d, err := a.Apps.Deployments(namespace).Get(ctx, name, metav1.GetOptions{})
+	return d, a.Access.check(err)
+}
+
+// RelabelPod patches a pod's labels and owners to those of another version, on the condition of its resource version.
+func (a API) RelabelPod(ctx context.Context, from, to *corev1.Pod) error {
+	labels := map[string]*string{}
+	for key := range from.Labels {
+		labels[key] = nil
+	}
+	for key, value := range to.Labels {
+		labels[key] = &value
+	}
+	patch, err := json.Marshal(map[string]any{"metadata": map[string]any{
+		"resourceVersion": from.ResourceVersion, "labels": labels, "ownerReferences": to.OwnerReferences,
+	}})
+	if err != nil {
+		return err
+	}
+	_, err = a.Client.Pods(from.Namespace).Patch(ctx, from.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+	return a.Access.check(err)
 }
 
 // Evict asks once. client-go would repeat a refusal that carries Retry-After, and might evict a pod long after

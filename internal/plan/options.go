@@ -28,6 +28,8 @@ type Options struct {
 	// Windows are --disrupt-only-during and --never-disrupt-during.
 	Windows  window.Schedule
 	Capacity CapacityOptions
+	// ReplacePodsFirst holds for each pod that has no annotation of its own.
+	ReplacePodsFirst bool
 	// MovesOnly is descheduling alone: no provider is asked, no node is written to and nothing is stored.
 	MovesOnly bool
 }

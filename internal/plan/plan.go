@@ -176,6 +176,8 @@ type Move struct {
 	Rule int
 	// Waits says that the move is not to be made until a node that is on its way, or in ForRunningPods, is ready.
 	Waits bool
+	// Surge, unless zero, says that the replacement starts first, and for how many of the owner's pods it may at once.
+	Surge int
 }
 
 // Descheduling is what a policy adds to a Plan. Without one it is empty.

@@ -74,6 +74,7 @@ const (
 	ReasonMinReplicas           cluster.Reason = "MinReplicasReached"
 	ReasonSystemPod             cluster.Reason = "UnmovableKubeSystemPod"
 	ReasonLocalStorage          cluster.Reason = "LocalStorageRequested"
+	ReasonCannotReplaceFirst    cluster.Reason = "CannotReplaceFirst"
 	ReasonLocalVolume           cluster.Reason = "HoldsLocalVolume"
 	ReasonAwaitingCompletion    cluster.Reason = "AwaitingCompletion"
 	ReasonNoPlace               cluster.Reason = "NoPlaceToMovePods"

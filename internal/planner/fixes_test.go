@@ -237,6 +237,11 @@ var fixes = []struct {
 			ct.Owned(p, "ReplicaSet", "web")
 		})
 	}},
+	{plan.ReasonCannotReplaceFirst, "std-2", "bellows.io/replace-first=false", goes, func(s *scene) {
+		s.pair(func(p *corev1.Pod) {
+			p.Annotations = map[string]string{cluster.ReplaceFirstAnnotation: either(s, "true", "false")}
+		})
+	}},
 	{plan.ReasonLocalStorage, "std-2", "safe-to-evict-local-volumes=scratch", goes, func(s *scene) {
 		s.pair(s.onceFixed(annotated("safe-to-evict-local-volumes", "scratch")), func(p *corev1.Pod) {
 			p.Spec.Volumes = []corev1.Volume{{Name: "scratch", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}}}

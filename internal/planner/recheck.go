@@ -9,6 +9,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/plan/consolidate"
 	"github.com/bellows-autoscaler/bellows/internal/plan/deschedule"
 	"github.com/bellows-autoscaler/bellows/internal/plan/disrupt"
+	"github.com/bellows-autoscaler/bellows/internal/plan/replacefirst"
 	"github.com/bellows-autoscaler/bellows/internal/plan/state"
 )
 
@@ -19,6 +20,9 @@ import (
 func (p Planner) Recheck(in state.Input, node string, pods []*cluster.Pod, vouched ...plan.Move) disrupt.Remaining {
 	c := p.cluster(in)
 	left := disrupt.Recheck(c, p.Gates, node, pods, vouched)
+	for i, m := range left.Moves { // a pod may have become ready since it was vouched for
+		left.Moves[i].Surge = replacefirst.Surge(c, m.Pod)
+	}
 	if left.Blocked == nil {
 		n := c.Node(node)
 		left.Blocked = cmp.Or(deschedule.CheckDrain(c, n, left.Moves), consolidate.CheckDrain(c, n, left.Moves))
@@ -38,6 +42,11 @@ func (p Planner) RecheckMove(
 	in state.Input, move plan.Move, live *cluster.Pod, awaited []plan.Move,
 ) ([]string, *cluster.Finding) {
 	return deschedule.Recheck(p.cluster(in), move, live, awaited)
+}
+
+// RecheckReleased says why a pod that was released for a descheduling move may not be evicted after all, or is nil.
+func (p Planner) RecheckReleased(in state.Input, move plan.Move, live *cluster.Pod) *cluster.Finding {
+	return deschedule.RecheckReleased(p.cluster(in), move, live)
 }
 
 // Helped reports whether a move's strategy is content with the node that the replacement pod is on.

@@ -25,6 +25,7 @@ const (
 	Status           Feature = "status"
 	LeaderElection   Feature = "leader election"
 	Machines         Feature = "machines"
+	ReplaceFirst     Feature = "replacing pods first"
 )
 
 // Permission is one row of the table.
@@ -41,7 +42,7 @@ type Permission struct {
 	Feature Feature
 	// Without says what is held back while the permission is missing.
 	Without string
-	// Optional marks a watch that most clusters can do without. Its lack is no fault: whatever it holds back says so.
+	// Optional marks a row that most clusters can do without. Its lack is no fault: whatever it holds back says so.
 	Optional bool
 	// Finished has the watch of pods take in those that have Succeeded or Failed.
 	Finished bool
@@ -64,6 +65,8 @@ type Setup struct {
 	// LeaseNamespace is where the Lease is, if not in Namespace.
 	LeaseNamespace string
 	Capacity       Capacity
+	// ReplacePodsFirst, unless nil, is that flag. It adds the rows of ReplacingFirst.
+	ReplacePodsFirst *bool
 }
 
 // Needs lists the permissions of a Setup.
@@ -79,6 +82,9 @@ func Needs(s Setup) []Permission {
 	}
 	if s.Acts {
 		needs = append(needs, writes(s)...)
+	}
+	if s.Acts && s.ReplacePodsFirst != nil && (s.Policy == nil || !s.Policy.Alone) {
+		needs = append(needs, ReplacingFirst(*s.ReplacePodsFirst)...)
 	}
 	return slices.Concat(needs, s.Capacity.needs(s.Acts), s.Provider, machines(s))
 }
@@ -143,6 +149,21 @@ func writes(s Setup) []Permission {
 	if s.Lease != "" {
 		own("coordination.k8s.io", "leases", cmp.Or(s.LeaseNamespace, s.Namespace), s.Lease, LeaderElection,
 			"this replica cannot lead, so it does nothing")
+	}
+	return needs
+}
+
+// ReplacingFirst is the rows for starting a pod's replacement first. No role has them unless the user asks, and they
+// are optional unless the flag is set. Where OwnerReferencesPermissionEnforcement is on, as in OpenShift, a change to
+// a pod's owners needs delete.
+func ReplacingFirst(flag bool) []Permission {
+	const without = "pods whose replacements must start first are not moved"
+	needs := []Permission{
+		row("", "pods", "patch delete", ReplaceFirst, without),
+		row("apps", "deployments", "get", ReplaceFirst, without),
+	}
+	for i := range needs {
+		needs[i].Optional = !flag
 	}
 	return needs
 }

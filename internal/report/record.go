@@ -65,6 +65,9 @@ const (
 	Remove          Action = "remove"
 	Evict           Action = "evict"
 	CancelScaleDown Action = "cancel-scale-down"
+	// Release takes a pod out of its ReplicaSet, so that its replacement starts first. Restore puts it back.
+	Release Action = "release"
+	Restore Action = "restore"
 	// ScheduleReplacement is the scheduling of a moved pod's replacement. It is Done if the move has helped, and
 	// Warned if not.
 	ScheduleReplacement Action = "schedule-replacement"

@@ -13,6 +13,7 @@ import (
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/kube"
+	"github.com/bellows-autoscaler/bellows/internal/rbac"
 	"github.com/bellows-autoscaler/bellows/internal/text"
 )
 
@@ -123,14 +124,17 @@ func (f *faults) run(ctx context.Context) {
 	}
 }
 
-// eviction says whether the role lets us evict.
-func (f *faults) eviction() cluster.EvictionChecked {
+// eviction says whether the role lets us evict pods, and release them.
+func (f *faults) eviction() (checked cluster.EvictionChecked) {
 	for _, p := range f.access.Missing() {
 		if p.Resource == "pods/eviction" {
-			return cluster.EvictionChecked{Refusal: p.Missing()}
+			checked.Refusal = p.Missing()
 		}
 	}
-	return cluster.EvictionChecked{}
+	if p := f.access.Lacking(rbac.ReplaceFirst); p != nil {
+		checked.NoRelease = p.Missing()
+	}
+	return checked
 }
 
 // followEviction passes on each later answer, so that no drain starts which could only fail.

@@ -178,6 +178,7 @@ func setup(s *flags.Settings) rbac.Setup {
 		Policy:           policyNeeds(s.Control.Policy, s.Control.Plan.MovesOnly),
 		LeaseNamespace:   s.Lease.Namespace,
 		Capacity:         s.Control.Plan.Capacity.Kinds,
+		ReplacePodsFirst: new(s.Control.Plan.ReplacePodsFirst),
 	}
 	if setup.Acts && s.Lease.Enabled {
 		setup.Lease = s.Lease.Name
@@ -218,7 +219,7 @@ func (r *replica) lead(ctx context.Context) error {
 	turns := rate.Sometimes{Interval: r.Settings.Control.ScanInterval}
 	l := &loop{
 		controller: control.New(&options, saved),
-		api:        kube.API{Client: actions.CoreV1(), Access: r.access},
+		api:        kube.API{Client: actions.CoreV1(), Apps: actions.AppsV1(), Access: r.access},
 		events:     make(chan control.Event, eventBuffer),
 		stepped: func(now time.Time, out control.Output) {
 			r.health.stepped(now, out.View)

@@ -25,6 +25,8 @@ const (
 	readFleet      verb = "list groups"
 	updateNode     verb = "update node"
 	evictPod       verb = "evict"
+	readDeployment verb = "get deployment"
+	relabelPod     verb = "relabel"
 	writeStatus    verb = "write status"
 	resizeGroup    verb = "resize"
 	removeMachines verb = "remove"
@@ -35,7 +37,7 @@ const (
 
 var (
 	commonWrites = []verb{updateNode, evictPod, writeStatus, resizeGroup, removeMachines}
-	writeVerbs   = append([]verb{alterMachine, markMachines, unmarkMachines}, commonWrites...)
+	writeVerbs   = append([]verb{relabelPod, alterMachine, markMachines, unmarkMachines}, commonWrites...)
 	cloudVerbs   = []verb{readFleet, resizeGroup, removeMachines, alterMachine, markMachines, unmarkMachines}
 )
 

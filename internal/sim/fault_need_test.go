@@ -158,6 +158,9 @@ func (p *replica) checkReplacement(g *group) {
 
 // unmended says what is still wrong with a cluster whose faults have stopped, or is empty.
 func (r *trial) unmended() string {
+	if left := r.leftReleased(); left != "" {
+		return left
+	}
 	nodes, cores := r.size()
 	limits, working := &r.options.Plan.Limits, int64(0)
 	for _, m := range r.machines {

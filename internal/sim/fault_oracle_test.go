@@ -252,6 +252,9 @@ func (p *replica) askedToEvict(e *policyv1.Eviction) {
 	if o := e.DeleteOptions; o == nil || o.Preconditions == nil || o.Preconditions.UID == nil {
 		p.breaks(6, "the eviction of %s names no UID", e.Name)
 	}
+	if pod := p.pods[keyOf(e)]; pod != nil {
+		p.checkReplaced(pod)
+	}
 	if pod := p.pods[keyOf(e)]; pod != nil && protected(pod.owner.spec) {
 		p.breaks(1, "%s is protected, and is evicted", e.Name)
 	}
@@ -546,6 +549,7 @@ func situations() []string {
 		"scale-up done PendingPods", "scale-up done BelowMinimum", "scale-up unclear PendingPods", "roll-back done ProvisionTimeout",
 		"remove done Empty", "remove done Underutilized", "remove done Unready", "remove done RemovalResumed", "remove unclear Empty",
 		"scale-up done Consolidation", "scale-up unclear Consolidation", "remove done Consolidation",
+		"release done NodeRemoval", "restore done CannotReplaceFirst",
 		"evict done NodeRemoval", "evict failed NodeRemoval", "schedule-replacement done Landed",
 		"cancel-scale-down done Paused", "cancel-scale-down done Unreadable", "cancel-scale-down done ProviderUnreadable", "cancel-scale-down done NeededByPendingPod",
 		"cancel-scale-down done PodArrived", "cancel-scale-down done NotSafeToEvict", "cancel-scale-down done EvictionTimedOut", "cancel-scale-down done PodNotEnding",

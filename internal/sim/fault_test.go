@@ -90,6 +90,7 @@ func drawProvider(seed uint64) string {
 func newTrial(t *testing.T, seed uint64, told bool) *trial {
 	dice := rand.New(rand.NewPCG(seed, 1))
 	scenario := drawScenario(dice)
+	drawReplaceFirst(scenario, seed)
 	settings, err := flags.Parse(scenario.Flags)
 	must(t, err)
 	settings.Control.CycleInterval = time.Minute

@@ -9,13 +9,16 @@ import (
 	"strings"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
 	"k8s.io/client-go/kubernetes/scheme"
+	appsclient "k8s.io/client-go/kubernetes/typed/apps/v1"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 
@@ -24,7 +27,8 @@ import (
 )
 
 var (
-	wireEncoder = scheme.Codecs.EncoderForVersion(protobuf.NewSerializer(scheme.Scheme, scheme.Scheme), corev1.SchemeGroupVersion)
+	wireEncoder = scheme.Codecs.EncoderForVersion(protobuf.NewSerializer(scheme.Scheme, scheme.Scheme),
+		schema.GroupVersions{corev1.SchemeGroupVersion, appsv1.SchemeGroupVersion})
 	wireDecoder = scheme.Codecs.UniversalDeserializer()
 )
 
@@ -33,19 +37,21 @@ var (
 func (p *replica) connect() {
 	p.fence.Reviews = true
 	p.fence.Open(time.Time{})
-	client, err := coreclient.NewForConfig(p.fence.Guard(&rest.Config{
+	config := p.fence.Guard(&rest.Config{
 		Host: "http://127.0.0.1", QPS: -1, Transport: p, UserAgent: "bellows",
 		ContentConfig: rest.ContentConfig{ContentType: runtime.ContentTypeProtobuf},
-	}))
-	if err != nil {
-		panic(err)
-	}
+	})
+	client := coreclient.NewForConfigOrDie(config)
 	access := kube.NewAccess(nil, p.options.Namespace, nil, func() {})
-	p.client, p.status = kube.API{Client: client, Access: access}, kube.NewStatus(client, access, p.options.Namespace, "status")
+	p.client = kube.API{Client: client, Apps: appsclient.NewForConfigOrDie(config), Access: access}
+	p.status = kube.NewStatus(client, access, p.options.Namespace, "status")
 }
 
 // RoundTrip is the API server's front door.
 func (p *replica) RoundTrip(r *http.Request) (*http.Response, error) {
+	if isAboutRelease(r) {
+		return respond(p.serveRelease(r))
+	}
 	var sent runtime.Object
 	if r.Body != nil {
 		body, err := io.ReadAll(r.Body)
@@ -56,7 +62,10 @@ func (p *replica) RoundTrip(r *http.Request) (*http.Response, error) {
 			return nil, err
 		}
 	}
-	reply, err := p.serve(r, sent)
+	return respond(p.serve(r, sent))
+}
+
+func respond(reply runtime.Object, err error) (*http.Response, error) {
 	code := http.StatusOK
 	if refusal := (*apierrors.StatusError)(nil); errors.As(err, &refusal) {
 		reply = &refusal.ErrStatus

@@ -11,6 +11,8 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
 )
 
 // nodeCritical is the priority of system-node-critical. DaemonSet pods get it, so that they are first on a new node.
@@ -30,6 +32,9 @@ func (w *Workload) podTemplate() corev1.PodTemplateSpec {
 	t := corev1.PodTemplateSpec{Spec: *w.Spec.DeepCopy()}
 	t.Labels = w.selector().MatchLabels
 	t.Annotations = map[string]string{}
+	if w.Kind == Deployment {
+		t.Labels[appsv1.DefaultDeploymentUniqueLabelKey] = templateHash
+	}
 	maps.Copy(t.Labels, w.Labels)
 	maps.Copy(t.Annotations, w.Annotations)
 	if w.SafeToEvict != nil {
@@ -114,7 +119,9 @@ func (w *workload) controller() (apiObject, schema.GroupVersionKind) {
 	switch w.spec.Kind {
 	case Deployment:
 		spec := appsv1.ReplicaSetSpec{Replicas: replicas, Selector: w.spec.selector(), Template: w.template}
-		return &appsv1.ReplicaSet{ObjectMeta: meta, Spec: spec}, appsv1.SchemeGroupVersion.WithKind("ReplicaSet")
+		rollout := cluster.Rollout{Deployment: w.spec.Name, Surge: w.surge()}
+		return rollsOut(&appsv1.ReplicaSet{ObjectMeta: meta, Spec: spec}, rollout),
+			appsv1.SchemeGroupVersion.WithKind("ReplicaSet")
 	case StatefulSet:
 		spec := appsv1.StatefulSetSpec{Replicas: replicas, Selector: w.spec.selector(), Template: w.template}
 		return &appsv1.StatefulSet{ObjectMeta: meta, Spec: spec}, appsv1.SchemeGroupVersion.WithKind("StatefulSet")

@@ -238,7 +238,7 @@ func (r replay) addPods() {
 		} else if first {
 			r.addController(p.Owner)
 		}
-		if p.Terminating() {
+		if p.Terminating() || p.Released { // its replacement is among the pods
 			continue
 		}
 		if _, known := index[p.Class]; !known {
@@ -281,9 +281,9 @@ func (r replay) addController(o cluster.Owner) {
 	replicas := new(int32(w.Replicas))
 	switch o.Listed {
 	case cluster.ReplicaSets, cluster.ReplicationControllers:
-		r.add(&appsv1.ReplicaSet{
+		r.add(rollsOut(&appsv1.ReplicaSet{
 			ObjectMeta: meta, Spec: appsv1.ReplicaSetSpec{Replicas: replicas, Selector: labelSelector(w.Selector)},
-		})
+		}, w.Rollout))
 	case cluster.StatefulSets:
 		r.add(&appsv1.StatefulSet{
 			ObjectMeta: meta, Spec: appsv1.StatefulSetSpec{Replicas: replicas, Selector: labelSelector(w.Selector)},

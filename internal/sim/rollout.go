@@ -19,7 +19,7 @@ func (w *workload) rolling() bool {
 // rollDeployment is one step of a rolling update with the default limits: a quarter more pods than the replicas,
 // rounded up, and a quarter of the replicas unavailable, rounded down.
 func (s *Simulation) rollDeployment(w *workload, live []*pod) {
-	surge, unavailable := (w.replicas+3)/4, w.replicas/4
+	surge, unavailable := w.surge(), w.replicas/4
 	var old, current []*pod
 	ready := 0
 	for _, p := range live {

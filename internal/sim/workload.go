@@ -100,7 +100,9 @@ func (s *Simulation) scale(w *workload, replicas int) {
 	}
 }
 
-func (w *workload) live() []*pod { return slices.DeleteFunc(slices.Clone(w.pods), (*pod).terminating) }
+func (w *workload) live() []*pod {
+	return slices.DeleteFunc(slices.Clone(w.pods), func(p *pod) bool { return p.terminating() || p.released() })
+}
 
 func (s *Simulation) reconcile(w *workload) {
 	if !w.stale {

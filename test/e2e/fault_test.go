@@ -15,6 +15,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -31,10 +32,10 @@ func acts(r *http.Request) bool {
 
 // killAfterEachWrite starts one process after another until a check holds. Each gets SIGKILL once one of its writes
 // has taken effect, and before it has heard so. It returns those writes, and leaves a last process running.
-func killAfterEachWrite(t *testing.T, c *rig.Cluster, api rig.API, done func() error) []string {
+func killAfterEachWrite(t *testing.T, c *rig.Cluster, api rig.API, done func() error, extra ...rbacv1.PolicyRule) []string {
 	t.Helper()
 	const mostKills = 20
-	id := upstreamIdentity(t, c, api.Role())
+	id := upstreamIdentity(t, c, append(api.Role(), extra...))
 	link := id.Link()
 	marked := false // each process writes a Machine's mark afresh, which changes nothing after the first time
 	link.Withhold(func(r *http.Request) bool {

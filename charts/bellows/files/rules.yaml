@@ -25,6 +25,9 @@ act:
   - {apiGroups: [""], resources: ["nodes"], verbs: [get, update]}
   - {apiGroups: [""], resources: ["pods/eviction"], verbs: [create]}
   - {apiGroups: [""], resources: ["events"], verbs: [create]}
+replaceFirst:
+  - {apiGroups: [""], resources: ["pods"], verbs: [patch, delete]}
+  - {apiGroups: ["apps"], resources: ["deployments"], verbs: [get]}
 priorities:
   - {apiGroups: [""], resources: ["configmaps"], resourceNames: [cluster-autoscaler-priority-expander], verbs: [list, watch]}
 status:

@@ -33,6 +33,7 @@ subjects:
 {{- $scales := .Alone | empty }}
 {{- $wide := $scales | ternary $rules.read $rules.aloneRead }}
 {{- if $setup.acts }}{{ $wide = concat $wide ($scales | ternary $rules.act $rules.aloneAct) }}{{ end }}
+{{- if and $scales $setup.acts (or $setup.replaceFirst $v.rbac.replacePodsFirst) }}{{ $wide = concat $wide $rules.replaceFirst }}{{ end }}
 
 {{- if $v.deschedulerPolicy }}
   {{- $policy := include "bellows.policy" . | fromYaml }}

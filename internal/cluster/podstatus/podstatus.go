@@ -83,6 +83,15 @@ func (s *Status) Conditions(yield func(Condition) bool) {
 	}
 }
 
+// ReadySince is when a ready pod became so. It is zero if that is not known.
+func (s *Status) ReadySince() time.Time {
+	since := s.Met[slices.Index(usualConditions[:], corev1.PodReady)]
+	if since <= Undated {
+		return time.Time{}
+	}
+	return time.Unix(int64(since), 0)
+}
+
 // Of reads a pod's status.
 func Of(o *corev1.Pod) Status {
 	s, u := Status{QoS: qosOf(o)}, Unusual{Reason: o.Status.Reason}

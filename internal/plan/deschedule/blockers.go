@@ -29,10 +29,7 @@ func (cy *cycle) forbidden(r *policy.Rule, p policy.Placed) *rejection {
 // API enforces them.
 func (cy *cycle) blocked(r *policy.Rule, p policy.Placed) *cluster.Finding {
 	c, pod := cy.state, p.Pod
-	if why := r.Evictor.Protection(pod); why != nil {
-		return why
-	}
-	if why := cmp.Or(c.Stopped(c.Halted), c.NoWindowToEvict(c.Node(pod.Node))); why != nil {
+	if why := cy.protected(r, pod); why != nil {
 		return why
 	}
 	switch backoff := c.Memory.Moves.Owners[pod.Owner.String()]; {
@@ -40,6 +37,8 @@ func (cy *cycle) blocked(r *policy.Rule, p policy.Placed) *cluster.Finding {
 		return &c.Snapshot.NoEviction
 	case pod.Finished():
 		return nil
+	case pod.Released:
+		return new(cluster.Findingf(plan.ReasonEvictionUnderWay, "it is evicted once its replacement is ready"))
 	case evictedInBackground(c, pod):
 		return new(cluster.Findingf(plan.ReasonEvictionUnderWay, "its eviction goes on in the background"))
 	case c.Now.Before(backoff.Until):
@@ -53,12 +52,21 @@ func (cy *cycle) blocked(r *policy.Rule, p policy.Placed) *cluster.Finding {
 	if why := cy.awaitsDrain(r, p); why != nil {
 		return why
 	}
+	if why := cy.rules.ReplaceFirst.Keeps(pod); why != nil {
+		return why
+	}
 	if !c.Snapshot.Access[cluster.PDBs].Blind() {
 		if why := cmp.Or(cy.rules.PDBRule(pod), cy.pdbUsedUp(pod)); why != nil {
 			return why
 		}
 	}
 	return cy.sim.Unmodelled(pod)
+}
+
+// protected says why the policy or a gate forbids a pod's eviction, or is nil.
+func (cy *cycle) protected(r *policy.Rule, pod *cluster.Pod) *cluster.Finding {
+	c := cy.state
+	return cmp.Or(r.Evictor.Protection(pod), c.Stopped(c.Halted), c.NoWindowToEvict(c.Node(pod.Node)))
 }
 
 // awaitsDrain keeps a duplicate where it is while scale-down is about to move another pod of its owner, since that

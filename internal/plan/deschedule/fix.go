@@ -7,6 +7,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/fit"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/plan/replacefirst"
 	"github.com/bellows-autoscaler/bellows/internal/policy"
 )
 
@@ -117,6 +118,7 @@ func (cy *cycle) try(r *policy.Rule, p policy.Placed) *rejection {
 	}
 	move := plan.Move{
 		Pod: p.Pod, From: p.Pod.Node, Reason: r.Name, Profile: r.Profile, Message: r.Describe(p), Rule: r.ID,
+		Surge: replacefirst.Surge(cy.state, p.Pod),
 	}
 	likely, why := cy.simulateMove(r, p)
 	if why != nil {

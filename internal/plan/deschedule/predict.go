@@ -6,6 +6,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/fit"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/plan/replacefirst"
 	"github.com/bellows-autoscaler/bellows/internal/plan/state"
 	"github.com/bellows-autoscaler/bellows/internal/policy"
 )
@@ -32,7 +33,7 @@ func (cy *cycle) simulateMove(r *policy.Rule, p policy.Placed) ([]fit.NodeID, *r
 	var all []fit.NodeID
 	// The replacement may be scheduled after the old pod has ended, or while it is still terminating.
 	for _, terminating := range []bool{false, true} {
-		if terminating && r.Aim == policy.Restart {
+		if terminating && r.Aim == policy.Restart && replacefirst.Surge(cy.state, p.Pod) == 0 {
 			break
 		}
 		likely := cy.likelyNodes(lifted, terminating)
@@ -115,19 +116,22 @@ func (cy *cycle) checkNodeFit(
 // terminating or after it has ended. A StatefulSet's replacement, and one that fits nowhere yet, is scheduled only
 // afterwards. In a large cluster the two answers come from different samples of nodes.
 func (cy *cycle) likelyNodes(l *policy.Lifted, terminating bool) (nodes []fit.NodeID) {
-	seed := l.Pod.Hash + uint64(l.At)<<1 //nolint:gosec // any seed will do
+	seed := l.Pod.Hash + uint64(l.At)<<1                           //nolint:gosec // any seed will do
+	runs := terminating && replacefirst.Surge(cy.state, l.Pod) > 0 // until its replacement is ready
 	if terminating {
 		seed++
 		if l.Pod.Owner.Kind != "StatefulSet" {
 			mark := cy.sim.Mark()
 			old := *l.Pod
-			old.Deadline = cy.state.Now // makes it terminating
+			if !runs {
+				old.Deadline = cy.state.Now // makes it terminating
+			}
 			cy.sim.Place(&old, l.At)
 			nodes = cy.sim.Likely(l.Replacement, cy.among, seed)
 			cy.sim.Undo(mark)
 		}
 	}
-	if len(nodes) == 0 {
+	if len(nodes) == 0 && !runs {
 		nodes = cy.sim.Likely(l.Replacement, cy.among, seed)
 	}
 	size := len(cy.state.Nodes)

@@ -7,6 +7,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/fit"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 	"github.com/bellows-autoscaler/bellows/internal/plan/place"
+	"github.com/bellows-autoscaler/bellows/internal/plan/replacefirst"
 	"github.com/bellows-autoscaler/bellows/internal/plan/state"
 	"github.com/bellows-autoscaler/bellows/internal/policy"
 )
@@ -19,7 +20,7 @@ import (
 func Recheck(
 	c *state.Cluster, move plan.Move, live *cluster.Pod, awaited []plan.Move,
 ) (likely []string, blocked *cluster.Finding) {
-	if live == nil || live.Terminating() || live.Hash != move.Pod.Hash {
+	if live == nil || live.Terminating() || live.Hash != move.Pod.Hash || replacefirst.Surge(c, live) != move.Surge {
 		return nil, new(cluster.Findingf(plan.ReasonPodChanged, "it has gone or changed since the move was planned"))
 	}
 	cy := newCycle(c)
@@ -49,6 +50,21 @@ func Recheck(
 		return nil, &why.Finding
 	}
 	return cy.sim.NodeNames(ids), nil
+}
+
+// RecheckReleased says why a pod that was released for a move may not be evicted after all, or is nil. Its place is not
+// judged again, since its replacement runs already.
+func RecheckReleased(c *state.Cluster, move plan.Move, live *cluster.Pod) *cluster.Finding {
+	if c.Policy == nil || c.Node(live.Node) == nil {
+		return new(cluster.Findingf(plan.ReasonPodChanged, "the policy or the pod's node has gone"))
+	}
+	cy := newCycle(c)
+	cy.judgeAgain(move, live)
+	r := cy.judge.Rule(move.Rule)
+	if r == nil {
+		return new(cluster.Findingf(plan.ReasonPodChanged, "the policy no longer has %s", move.Reason))
+	}
+	return cy.protected(r, live)
 }
 
 // Helped reports whether a move's strategy is content with the node that the replacement pod was scheduled on.

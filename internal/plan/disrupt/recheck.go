@@ -19,6 +19,8 @@ type Remaining struct {
 	Moves []plan.Move
 	// Leaving are the pods that are terminating and must be waited for.
 	Leaving []*cluster.Pod
+	// Released are the pods that are to be evicted once their replacements are ready.
+	Released []*cluster.Pod
 	// Daemons are the DaemonSet pods.
 	Daemons []*cluster.Pod
 }
@@ -40,7 +42,7 @@ func Recheck(c *state.Cluster, gates []Gate, name string, pods []*cluster.Pod, v
 		rules.patient = rules.patient || other.Evicting()
 	}
 	contents := rules.Inspect(pods)
-	left := Remaining{Leaving: contents.Leaving, Daemons: contents.daemons}
+	left := Remaining{Leaving: contents.Leaving, Released: contents.released, Daemons: contents.daemons}
 	left.Blocked = hold(c, gates, removal.Cause, withPods(n, pods), contents)
 	if left.Blocked == nil {
 		left.Blocked = objection(c, n, removal, contents)

@@ -11,6 +11,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 	"github.com/bellows-autoscaler/bellows/internal/plan/place"
+	"github.com/bellows-autoscaler/bellows/internal/plan/replacefirst"
 	"github.com/bellows-autoscaler/bellows/internal/plan/state"
 	"github.com/bellows-autoscaler/bellows/internal/text"
 )
@@ -22,6 +23,7 @@ const safeToEvict = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 type Contents struct {
 	Movable   []*cluster.Pod // hardest to place first
 	Leaving   []*cluster.Pod
+	released  []*cluster.Pod // to be evicted; their replacements exist already
 	daemons   []*cluster.Pod
 	finishing []*cluster.Pod // to be left to complete
 	blockers  []cluster.Finding
@@ -30,8 +32,9 @@ type Contents struct {
 
 // Rules applies the drain rules.
 type Rules struct {
-	State *state.Cluster
-	Sim   *place.Simulation
+	State        *state.Cluster
+	Sim          *place.Simulation
+	ReplaceFirst replacefirst.Rule
 
 	pdbs map[*cluster.Class][]*cluster.PDB
 	// patient is set while drains are under way, when an empty PDB is most likely our own doing.
@@ -42,7 +45,8 @@ type Rules struct {
 
 // NewRules returns the rules for one plan.
 func NewRules(sim *place.Simulation) *Rules {
-	return &Rules{State: sim.State, Sim: sim, pdbs: map[*cluster.Class][]*cluster.PDB{}}
+	return &Rules{State: sim.State, Sim: sim, ReplaceFirst: replacefirst.Rule{State: sim.State},
+		pdbs: map[*cluster.Class][]*cluster.PDB{}}
 }
 
 // Inspect sorts a node's pods into those that must move, those that end with it, and those that keep it.
@@ -64,6 +68,9 @@ func (r *Rules) Inspect(pods []*cluster.Pod) Contents {
 			c.finishing = append(c.finishing, p)
 		case p.Terminating():
 			c.Leaving = append(c.Leaving, p)
+			c.blockers = append(c.blockers, r.protectionRules(p)...)
+		case p.Released:
+			c.released = append(c.released, p)
 			c.blockers = append(c.blockers, r.protectionRules(p)...)
 		default:
 			c.Movable = append(c.Movable, p)
@@ -97,6 +104,7 @@ func (r *Rules) Inspect(pods []*cluster.Pod) Contents {
 func (r *Rules) appendBlockers(all []cluster.Finding, p *cluster.Pod) []cluster.Finding {
 	all = plan.AppendFound(all, r.controllerRule(p))
 	all = append(all, r.protectionRules(p)...)
+	all = plan.AppendFound(all, r.ReplaceFirst.Keeps(p))
 	return plan.AppendFound(plan.AppendFound(all, r.PDBRule(p)), r.Sim.Unmodelled(p))
 }
 
@@ -199,6 +207,9 @@ func (r *Rules) PDBRule(p *cluster.Pod) *cluster.Finding {
 	}
 	b := pdbs[0]
 	if b.Allowed > 0 || !p.Ready && (b.EvictsUnready || (b.Desired > 0 && b.Healthy >= b.Desired)) {
+		return nil
+	}
+	if b.Healthy >= b.Desired && replacefirst.Surge(r.State, p) > 0 { // its replacement will make one to spare
 		return nil
 	}
 	spent, ours := r.State.Memory.LastEviction[b.Key]

@@ -6,6 +6,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/fit"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/plan/replacefirst"
 )
 
 // Eviction is a pod and the node that it leaves.
@@ -86,10 +87,17 @@ func (s *Simulation) Drain(d Drain) (placed, stranded []Outcome) {
 		}
 		o := Outcome{Eviction: e, Replacement: replacements[i]}
 		var found bool
+		beside := s.CrowdsReplacement(e.Pod)
+		if beside {
+			s.Place(e.Pod, e.From)
+		}
 		if d.Choose != nil {
 			o.To, found = d.Choose(o.Replacement)
 		} else {
 			o.To, found = s.BestOf(o.Replacement, d.Among, d.Seed<<32+uint64(i), scored)
+		}
+		if beside {
+			s.Evict(e.Pod, e.From)
 		}
 		if found {
 			s.Place(o.Replacement, o.To)
@@ -104,9 +112,15 @@ func (s *Simulation) Drain(d Drain) (placed, stranded []Outcome) {
 	return placed, stranded
 }
 
+// CrowdsReplacement reports whether a pod still runs when its replacement is scheduled, and may be in its way.
+func (s *Simulation) CrowdsReplacement(p *cluster.Pod) bool {
+	return replacefirst.Surge(s.State, p) > 0 && replacefirst.Crowds(p.Class)
+}
+
 // Move is an eviction whose replacement was placed, as a Plan shows it.
 func (s *Simulation) Move(o Outcome) plan.Move {
-	return plan.Move{Pod: o.Pod, From: s.Node(o.From).Name, To: s.Node(o.To).Name, Reason: plan.ReasonNodeRemoval}
+	return plan.Move{Pod: o.Pod, From: s.Node(o.From).Name, To: s.Node(o.To).Name, Reason: plan.ReasonNodeRemoval,
+		Surge: replacefirst.Surge(s.State, o.Pod)}
 }
 
 // Requeue takes pods off a node, and lets their replacements wait in the scheduler's queue for the first node with

@@ -9,6 +9,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/fit"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/plan/replacefirst"
 	"github.com/bellows-autoscaler/bellows/internal/plan/state"
 	"github.com/bellows-autoscaler/bellows/internal/text"
 )
@@ -24,6 +25,14 @@ func (s *Simulation) WhyNoPlaceForItsKind(p *cluster.Pod, from *state.Node, amon
 }
 
 func (s *Simulation) whyNoPlace(p *cluster.Pod, name string, from *state.Node, among fit.Set) cluster.Finding {
+	old := *p
+	old.Ready = true
+	if s.CrowdsReplacement(&old) {
+		if id, fits := s.First(p, among); fits && id != from.ID {
+			return cluster.Findingf(plan.ReasonNoPlace, "%s fits elsewhere only once it has gone, "+
+				"and its replacement must start first", name).WithFix("%s", replacefirst.OptOut)
+		}
+	}
 	const sample = 64 // nodes
 	nodes, example := map[string]int{}, map[string]string{}
 	seen := 0

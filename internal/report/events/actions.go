@@ -37,6 +37,10 @@ func (e *Mapper) Record(r report.Record) []Event {
 		e.onPods(r.Pods, normal, "ScaleDown", "deleting pod for node scale down")
 	case r.Action == report.Evict && failed:
 		e.onPods(r.Pods, warning, "ScaleDownFailed", "failed to delete pod for ScaleDown: %s", r.Cause())
+	case r.Action == report.Release:
+		e.onPods(r.Pods, normal, "ReplacingFirst", "%s", r.Message)
+	case r.Action == report.Restore:
+		e.onPods(r.Pods, warning, text.Either(done, "Restored", "RestoreFailed"), "%s", r.Cause())
 	case r.Action == report.CancelScaleDown && done:
 		e.on(e.node(r.Node), normal, "ClusterAutoscalerCleanup", "removed %s taint from node %s: %s",
 			cluster.HardTaint, r.Node, r.Message)

@@ -160,10 +160,12 @@ type eviction struct {
 	Reason  cluster.Reason `json:"reason"`
 	Profile string         `json:"profile,omitempty"`
 	Message string         `json:"message,omitempty"`
+	// ReplaceFirst says that the pod is evicted only once its replacement is ready.
+	ReplaceFirst bool `json:"replaceFirst,omitempty"`
 }
 
 func evictionOf(m plan.Move) eviction {
-	return eviction{m.Pod.Key, m.From, m.To, m.Reason, m.Profile, m.Message}
+	return eviction{m.Pod.Key, m.From, m.To, m.Reason, m.Profile, m.Message, m.Surge > 0}
 }
 
 type nodeEntry struct {

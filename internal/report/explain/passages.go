@@ -110,6 +110,9 @@ func movePoint(m eviction) Point {
 	if m.To == "" {
 		message = "evict " + m.Pod
 	}
+	if m.ReplaceFirst {
+		message += ", replacement first"
+	}
 	if m.Message != "" {
 		message += ": " + m.Message
 	}

@@ -225,7 +225,8 @@ func (t *planPrinter) removals(going []plan.Disruption) {
 			listed, t.abridged = few-2, true
 		}
 		for _, m := range r.Moves[:listed] {
-			t.say(detail, plain, "", text.Either(m.To == "", "evict "+m.Pod.Key, "move "+m.Pod.Key+" to "+m.To))
+			what := text.Either(m.To == "", "evict "+m.Pod.Key, "move "+m.Pod.Key+" to "+m.To)
+			t.say(detail, plain, "", what+text.Either(m.Surge > 0, ", replacement first", ""))
 		}
 		t.more(detail, len(r.Moves)-listed, "more pod")
 	}

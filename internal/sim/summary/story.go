@@ -70,7 +70,8 @@ func (r run) story(gap time.Duration) []*passage {
 
 // routine reports whether a record is only a step of something that another record tells.
 func routine(d *report.Record) bool {
-	return d.Outcome == report.Started || d.Action == report.ScheduleReplacement && d.Outcome == report.Done ||
+	return d.Outcome == report.Started || d.Action == report.Release ||
+		d.Action == report.ScheduleReplacement && d.Outcome == report.Done ||
 		d.Action == report.Evict && (d.Strategy == "" || d.Outcome == report.Skipped)
 }
 
@@ -118,6 +119,9 @@ func (p *passage) headline() (mark, what string) {
 		return "!", "resume"
 	case report.ScheduleReplacement:
 		return "!", text.Count(p.steps, "pod") + " missed the predicted node"
+	case report.Restore:
+		mark = "!"
+		what = "give up on replacing " + text.Count(p.steps, "pod") + " first"
 	case report.RollBack:
 		mark = "!"
 		what = fmt.Sprintf("give up on %s of %s", text.Count(p.nodes, "machine"), d.Group)

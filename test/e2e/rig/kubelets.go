@@ -2,6 +2,7 @@ package rig
 
 import (
 	"fmt"
+	"hash/crc32"
 	"slices"
 	"time"
 
@@ -77,6 +78,8 @@ func (c *Cluster) syncPod(p *corev1.Pod) error {
 	p = p.DeepCopy()
 	now := metav1.Now()
 	p.Status.Phase, p.Status.StartTime, p.Status.Conditions = corev1.PodRunning, &now, nil
+	id := crc32.ChecksumIEEE([]byte(p.UID)) // a Service has no endpoint for a pod without an address
+	p.Status.PodIPs = []corev1.PodIP{{IP: fmt.Sprintf("10.%d.%d.%d", id>>16&255, id>>8&255, id&255)}}
 	for _, kind := range []corev1.PodConditionType{corev1.PodScheduled, corev1.PodInitialized, corev1.ContainersReady, corev1.PodReady} {
 		p.Status.Conditions = append(p.Status.Conditions, corev1.PodCondition{Type: kind, Status: corev1.ConditionTrue, LastTransitionTime: now})
 	}
