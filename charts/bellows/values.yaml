@@ -12,8 +12,29 @@ image:
   # Names of Secrets.
   pullSecrets: []
 
-# clusterapi, openshift, hetzner, gce or externalgrpc. Required, unless the release is for descheduling alone.
+# clusterapi, openshift, hetzner, gce, aws or externalgrpc. Empty is aws if autoscalingGroups or
+# autoDiscovery.clusterName is set. Otherwise it is required, unless the release is for descheduling alone.
 cloudProvider: ""
+
+# aws. The keys go through a Secret, and only with a region. IRSA and Pod Identity need none.
+awsRegion: ""
+awsAccessKeyID: ""
+awsSecretAccessKey: ""
+# A Secret of your own with the keys AwsAccessKeyId and AwsSecretAccessKey. The two values above then only switch it on.
+secretKeyRefNameOverride: ""
+# The file for --cloud-config of aws, or of the sidecar. Mount it with extraVolumeSecrets.
+cloudConfigPath: ""
+
+# Bellows' own: with externalgrpc, run cluster-autoscaler's gRPC wrapper in the pod. It gets autoscalingGroups,
+# cloudConfigPath, the environment and the mounts.
+providerSidecar:
+  image: ""
+  command: []
+  # Such as [--cloud-provider=scaleway].
+  args: []
+  resources: {}
+  # Of each call.
+  timeout: 30s
 
 # Objects are named RELEASE-NAME, where NAME is PROVIDER-cluster-autoscaler unless overridden.
 nameOverride: ""
@@ -32,13 +53,16 @@ operator:
 ## Groups
 
 # gce:     {name: URL of a managed instance group, minSize: 0, maxSize: 10}
+# aws:     {name: name of an Auto Scaling group, minSize: 0, maxSize: 10}
 # hetzner: {name: pool, minSize: 0, maxSize: 10, instanceType: cpx32, region: fsn1}
 autoscalingGroups: []
 # gce: {name: gke-prod-, minSize: 0, maxSize: 10}. The limits hold for each group whose name starts so.
 autoscalingGroupsnamePrefix: []
 # clusterapi and openshift: which machine objects are groups. With none of these, all that have a maximum size.
+# aws: with a clusterName, the groups that have all of the tags.
 autoDiscovery:
   clusterName: ""
+  # tags: [k8s.io/cluster-autoscaler/enabled, "k8s.io/cluster-autoscaler/{{ .Values.autoDiscovery.clusterName }}"]
   namespace: ""
   # Such as [{team: shop}].
   labels: []

@@ -35,6 +35,13 @@ type Group struct {
 
 	// Template is the provider's idea of a new node, with any static pods in Pods. It is nil where there is none.
 	Template *Node
+	// NextZone, if set, is where a group that spans zones is expected to put its next machine.
+	NextZone string `json:",omitempty"`
+	// VolumeLimits are those of a new node, by CSI driver. Unlike the Template, they do not promise that the driver runs.
+	VolumeLimits map[string]int32 `json:",omitempty"`
+	// OnePerZone says that the cloud ends other machines if the group's zones become uneven, so that only one node of
+	// each zone may be on its way out at a time.
+	OnePerZone bool `json:",omitempty"`
 	// Definition changes whenever new machines may differ from older ones. It is opaque.
 	Definition string
 	// Price is zero where neither the provider nor the user has given one.

@@ -50,15 +50,16 @@ func InferFleet(nodes []*cluster.Node, specs []string, status string) *cluster.F
 		}
 		groups[key] = g
 	}
+	keys := slices.Sorted(maps.Keys(groups))
 	for _, n := range nodes {
-		if g := groups[groupKeyOf(clouds, n)]; g != nil {
+		if g := groupOf(clouds, groups, keys, n); g != nil {
 			g.Instances = append(g.Instances,
 				cluster.Instance{ID: n.Name, NodeName: n.Name, ProviderID: n.ProviderID, Created: n.Created})
 			g.Target, g.Template = max(g.Target, len(g.Instances)), nil
 		}
 	}
 	fleet := &cluster.Fleet{}
-	for _, key := range slices.Sorted(maps.Keys(groups)) {
+	for _, key := range keys {
 		fleet.Groups = append(fleet.Groups, groups[key])
 	}
 	const fix = "give --cloud-provider to ask the cloud"
@@ -103,7 +104,7 @@ func namedGroup(clouds []*provider.Inference, spec string, nodes []*cluster.Node
 	return nil
 }
 
-// identify gives a group the ID that its provider would, and returns what groupKeyOf gives for its nodes.
+// identify gives a group the ID that its provider would, and returns what KeyOf gives for its nodes.
 func identify(g *cluster.Group) (key string) {
 	for _, cloud := range inferences() {
 		if cloud.Identify == nil {
@@ -117,13 +118,18 @@ func identify(g *cluster.Group) (key string) {
 	return strings.ToLower(g.ID)
 }
 
-func groupKeyOf(clouds []*provider.Inference, n *cluster.Node) string {
+// groupOf returns nil for a node that seems to be in none of the groups. The keys are theirs, in order.
+func groupOf(clouds []*provider.Inference, groups map[string]*cluster.Group, keys []string, n *cluster.Node) *cluster.Group {
 	for _, cloud := range clouds {
-		if key := cloud.KeyOf(n); key != "" {
-			return key
+		if cloud.KeyOf != nil {
+			if g := groups[cloud.KeyOf(n)]; g != nil {
+				return g
+			}
+		} else if i := slices.IndexFunc(keys, func(key string) bool { return cloud.Holds(groups[key].ID, n) }); i >= 0 {
+			return groups[keys[i]]
 		}
 	}
-	return ""
+	return nil
 }
 
 func statusGroups(status string) (groups []*cluster.Group) {

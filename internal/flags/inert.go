@@ -20,7 +20,6 @@ func inertSections() []section {
 			"force-ds":                           on,
 		})},
 		{title: "Not supported", flags: ranked(inert, map[string]value{
-			"aws-use-static-instance-list":                       on,
 			"capacity-buffer-controller-enabled":                 on,
 			"capacity-buffer-pod-dry-run-enabled":                on,
 			"capacity-buffer-pod-injection-enabled":              on,

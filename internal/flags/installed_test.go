@@ -9,7 +9,7 @@ import (
 func TestInstalledArgumentsAreReadPastWhatIsRefused(t *testing.T) {
 	for args, refusal := range map[string]string{
 		"--scheduler-config-file=/absent --policy-config-file=/absent": "",
-		"--cloud-provider=aws":                 "aws",
+		"--cloud-provider=oci":                 "oci",
 		"--no-such-flag value":                 "no-such-flag",
 		"--scan-interval=soon":                 "scan-interval",
 		"--leader-elect-lease-duration=1s":     "lease-duration",
@@ -20,7 +20,7 @@ func TestInstalledArgumentsAreReadPastWhatIsRefused(t *testing.T) {
 		if got := in.Refusal; (got == nil) != (refusal == "") || got != nil && !strings.Contains(got.Error(), refusal) {
 			t.Errorf("%s: refusal = %v, want %q", args, got, refusal)
 		}
-		if in.Settings == nil || in.Lease.Namespace != "ops" || (in.Provider.Name == "aws") != (refusal == "aws") {
+		if in.Settings == nil || in.Lease.Namespace != "ops" || (in.Provider.Name == "oci") != (refusal == "oci") {
 			t.Errorf("%s: settings = %+v, want the namespace and the provider as given", args, in.Settings)
 		}
 		if slices.Contains(in.Unknown, "max-nodes-total") != strings.Contains(args, "MOST") {

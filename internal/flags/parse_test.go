@@ -149,7 +149,7 @@ func TestErrorsNameTheFlag(t *testing.T) {
 		{"--expander=price,price", "twice"},
 		{"--expander=random,price", "random must come last"},
 		{"--expander=grpc", "needs --grpc-expander-url"},
-		{"--cloud-provider=aws", "want clusterapi, openshift"},
+		{"--cloud-provider=oci", "want clusterapi, openshift"},
 		{`--kubeconfig={"users": []}`, "invalid --kubeconfig: want the path of a file, not its content"},
 		{"--namespace=Kube", "--namespace"},
 		{"--address=8085", "want HOST:PORT"},

@@ -63,6 +63,7 @@ const (
 	ReasonAtMinimum             cluster.Reason = "GroupAtMinimum"
 	ReasonClusterMinimum        cluster.Reason = "ClusterAtMinimum"
 	ReasonAtomicGroup           cluster.Reason = "AtomicGroup"
+	ReasonZoneBalance           cluster.Reason = "ZoneBalance"
 	ReasonBusy                  cluster.Reason = "NotUnderutilized"
 	ReasonDaemonSetsOnly        cluster.Reason = "DaemonSetsAboveThreshold"
 	ReasonBlockedByPDB          cluster.Reason = "BlockedByBudget"

@@ -145,6 +145,7 @@ func (p Planner) chooseNodes(in state.Input) (*disrupt.Round, *deschedule.Desche
 		addCapacityFor(round, wanting)
 	}
 	round.WaitTogether()
+	round.KeepZonesLevel()
 	round.Plan.UsesNewNodes = consolidating || wanting != nil
 	return round, policy
 }

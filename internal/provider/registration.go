@@ -122,6 +122,8 @@ type Inference struct {
 	Runs func(*cluster.Node) bool
 	// KeyOf returns the key of the group that a node seems to be in, or "".
 	KeyOf func(*cluster.Node) string
+	// Holds, in place of KeyOf, reports whether a node seems to be in the group with this ID.
+	Holds func(group string, n *cluster.Node) bool
 	// Identify, if set, returns the provider's spelling of a group's ID and its key, or "" for an ID of another form.
 	Identify func(id string) (canonical, key string)
 	// Named reads what follows MIN:MAX: in --nodes, and returns nil if that is not of the cloud's form.

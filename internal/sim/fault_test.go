@@ -35,6 +35,8 @@ var (
 const (
 	// usualSeeds are enough for every situation to come up.
 	usualSeeds = 2000
+	// awsSeeds is where the seeds of AWS start. A run plays a tenth as many of them after its others.
+	awsSeeds = 1_000_000_000
 	// stormTime is how long faults and traffic go on.
 	stormTime = 8 * time.Minute
 	// restTime without a write shows that the controller has nothing left to do. It is above every timer that is drawn.
@@ -79,7 +81,10 @@ type trial struct {
 
 // drawProvider gives a tenth of the seeds to each real provider. The rest, which cost a third as much, have our own cloud.
 func drawProvider(seed uint64) string {
-	names := slices.Sorted(maps.Keys(fakes))
+	if seed > awsSeeds {
+		return cmp.Or(*onlyProvider, "aws")
+	}
+	names := []string{"clusterapi", "externalgrpc", "gce", "hetzner", "openshift"}
 	if i := int(seed % 10); i < len(names) {
 		return cmp.Or(*onlyProvider, names[i])
 	}
@@ -248,9 +253,19 @@ func playSeeds(t *testing.T) (played int, tally map[string]int, failures map[uin
 	if testing.Short() { // as under the race detector, which is ten times slower
 		seeds /= 20
 	}
+	more := seeds / 10
+	if *onlyProvider != "" {
+		more = 0
+	}
+	nth := func(i uint64) uint64 {
+		if i > seeds {
+			i += awsSeeds - seeds
+		}
+		return *firstSeed + i - 1
+	}
 	for range runtime.GOMAXPROCS(0) {
 		workers.Go(func() {
-			for i := next.Add(1); i <= seeds && note(playSeed(t, *firstSeed+i-1, false)); {
+			for i := next.Add(1); i <= seeds+more && note(playSeed(t, nth(i), false)); {
 				i = next.Add(1)
 			}
 		})
@@ -274,8 +289,11 @@ func TestPromisesWithAKillAtEachWrite(t *testing.T) {
 	for _, name := range names {
 		t.Run(name, func(t *testing.T) {
 			for seed, left := uint64(1), max(1, *faultSeeds/5000); left > 0; seed++ {
-				if drawProvider(seed) == name && sweepKills(t, seed) {
-					left--
+				for _, seed := range []uint64{seed, awsSeeds + seed} {
+					if drawProvider(seed) == name && sweepKills(t, seed) {
+						left--
+						break
+					}
 				}
 				if seed > 100_000 {
 					t.Fatal("no seed makes every kind of write")

@@ -114,12 +114,13 @@ func TestMistakesFailWithTheWayOut(t *testing.T) {
 		"{cloudProvider: gce, image: {repository: registry.example/autoscaling/cluster-autoscaler}}": "make push IMAGE=",
 
 		ours:                        "set it to clusterapi",
-		ours + "cloudProvider: aws": "set it to clusterapi",
+		ours + "cloudProvider: oci": "set it to clusterapi",
 		ours + "cloudProvider: hetzner\nautoscalingGroups: [{name: a, minSize: 0, maxSize: 1}]": "instanceType and region",
 		ours + "cloudProvider: gce\nautoscalingGroupsnamePrefix: [{name: a, minSize: 0}]":       "maxSize",
 		ours + "cloudProvider: gce\nautoscalingGroups: [{name: a, minSize: 0, maxSize: ten}]":   "maxSize",
 		ours + "cloudProvider: gce\npodDisruptionBudget: {minAvailable: 1}":                     "set the other to null",
 		ours + "cloudProvider: clusterapi\nclusterAPIMode: remote":                              "clusterAPIMode",
+		ours + "cloudProvider: gce\nproviderSidecar: {image: x}":                                "needs cloudProvider: externalgrpc",
 		ours + "cloudProvider: gce\nextraArgs: [--v=4]":                                         "extraArgs",
 	} {
 		if _, err := template(t, chart, values); err == nil || !strings.Contains(err.Error(), want) {

@@ -2,13 +2,15 @@
 {{- define "bellows.args" -}}
 {{- $v := .Values }}
 {{- $alone := .Alone }}
-{{- if not (or $alone (has $v.cloudProvider (list "clusterapi" "openshift" "hetzner" "gce" "externalgrpc"))) }}
-{{- fail (printf "cloudProvider is %q: set it to clusterapi, openshift, hetzner, gce or externalgrpc" $v.cloudProvider) }}
+{{- if not (or $alone (has $v.cloudProvider (list "clusterapi" "openshift" "hetzner" "gce" "aws" "externalgrpc"))) }}
+{{- fail (printf "cloudProvider is %q: set it to clusterapi, openshift, hetzner, gce, aws or externalgrpc" $v.cloudProvider) }}
 {{- end }}
 {{- $mode := eq $v.cloudProvider "clusterapi" | ternary $v.clusterAPIMode "incluster-incluster" }}
 {{- $namespace := eq $mode "kubeconfig-incluster" | ternary ($v.clusterAPIConfigMapsNamespace | default "kube-system") (include "bellows.namespace" .) }}
 {{- $args := list (print "--cloud-provider=" $v.cloudProvider) (print "--namespace=" $namespace) }}
-{{- $args = empty $alone | ternary (concat $args (include "bellows.groupArgs" . | fromJsonArray)) (rest $args) }}
+{{- $groups := include "bellows.groupArgs" . | fromJsonArray }}
+{{- if include "bellows.hasSidecar" . }}{{ $groups = list "--cloud-config=/provider-sidecar/grpc.yaml" }}{{ end }}
+{{- $args = empty $alone | ternary (concat $args $groups) (rest $args) }}
 {{- $args = concat $args (include "bellows.policyArgs" . | fromJsonArray) }}
 {{- if not (hasPrefix "incluster-" $mode) }}
   {{- $args = append $args (print "--kubeconfig=" $v.clusterAPIWorkloadKubeconfigPath) }}
@@ -44,6 +46,11 @@
   {{- range $v.autoscalingGroupsnamePrefix }}
     {{- $args = append $args (printf "--node-group-auto-discovery=mig:namePrefix=%s,min=%d,max=%d" (tpl .name $) (int .minSize) (int .maxSize)) }}
   {{- end }}
+{{- else if eq $v.cloudProvider "aws" }}
+  {{- if $v.autoDiscovery.clusterName }}
+    {{- $tags := $v.autoDiscovery.tags | default (include "bellows.usualTags" . | fromJsonArray) }}
+    {{- $args = append $args (print "--node-group-auto-discovery=asg:tag=" (tpl (join "," $tags) $)) }}
+  {{- end }}
 {{- else if has $v.cloudProvider (list "clusterapi" "openshift") }}
   {{- $terms := list }}
   {{- with $v.autoDiscovery.clusterName }}{{ $terms = append $terms (print "clusterName=" (tpl . $)) }}{{ end }}
@@ -53,7 +60,14 @@
   {{- end }}
   {{- with $terms }}{{ $args = append $args (print "--node-group-auto-discovery=clusterapi:" (join "," .)) }}{{ end }}
 {{- end }}
+{{- if and $v.cloudConfigPath (or (eq $v.cloudProvider "aws") (include "bellows.hasSidecar" .)) }}
+  {{- $args = append $args (print "--cloud-config=" $v.cloudConfigPath) }}
+{{- end }}
 {{- toJson $args }}
+{{- end }}
+
+{{- define "bellows.usualTags" -}}
+{{ list "k8s.io/cluster-autoscaler/enabled" "k8s.io/cluster-autoscaler/{{ .Values.autoDiscovery.clusterName }}" | toJson }}
 {{- end }}
 
 {{/* What the arguments mean for the other objects, as a JSON map. They are read as the binary reads them. */}}

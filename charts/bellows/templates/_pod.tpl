@@ -60,10 +60,14 @@ automountServiceAccountToken: {{ $v.automountServiceAccountToken }}
 {{- range $key, $value := $v.securityContext }}{{ $_ := set $context $key $value }}{{ end }}
 securityContext:
   {{- toYaml $context | nindent 2 }}
-{{- range $key := list "priorityClassName" "hostNetwork" "dnsPolicy" "dnsConfig" "nodeSelector" "affinity" "tolerations" "topologySpreadConstraints" "initContainers" }}
+{{- range $key := list "priorityClassName" "hostNetwork" "dnsPolicy" "dnsConfig" "nodeSelector" "affinity" "tolerations" "topologySpreadConstraints" }}
 {{- with get $v $key }}
 {{ dict $key . | toYaml }}
 {{- end }}
+{{- end }}
+{{- with concat ($v.initContainers | default list) (include "bellows.sidecar" . | fromYamlArray) }}
+initContainers:
+  {{- toYaml . | nindent 2 }}
 {{- end }}
 {{- with $v.image.pullSecrets }}
 imagePullSecrets:
@@ -81,6 +85,9 @@ imagePullSecrets:
 {{- end }}
 {{- with include "bellows.policyName" . }}
   {{- $volumes = append $volumes (dict "name" "policy" "configMap" (dict "name" .)) }}
+{{- end }}
+{{- if include "bellows.hasSidecar" . }}
+  {{- $volumes = append $volumes (dict "name" "provider-sidecar" "configMap" (dict "name" (print (include "bellows.fullname" .) "-grpc"))) }}
 {{- end }}
 {{- with concat $volumes ($v.extraVolumes | default list) }}
 volumes:
@@ -111,6 +118,9 @@ resources:
 {{- if include "bellows.policyName" . }}
   {{- $mounts = append $mounts (dict "name" "policy" "mountPath" "/policy-dir" "readOnly" true) }}
 {{- end }}
+{{- if include "bellows.hasSidecar" . }}
+  {{- $mounts = append $mounts (dict "name" "provider-sidecar" "mountPath" "/provider-sidecar" "readOnly" true) }}
+{{- end }}
 {{- with concat $mounts ($v.extraVolumeMounts | default list) }}
 volumeMounts:
   {{- toYaml . | nindent 2 }}
@@ -137,6 +147,20 @@ env:
     valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
   - name: SERVICE_ACCOUNT
     valueFrom: {fieldRef: {fieldPath: spec.serviceAccountName}}
+  {{- $region := and (eq $v.cloudProvider "aws") (not ($v.operator).enabled) (tpl (include "bellows.text" $v.awsRegion) .) }}
+  {{- if $region }}
+  - name: AWS_REGION
+    value: {{ quote $region }}
+  {{- $secret := $v.secretKeyRefNameOverride | default (include "bellows.fullname" .) | quote }}
+  {{- if $v.awsAccessKeyID }}
+  - name: AWS_ACCESS_KEY_ID
+    valueFrom: {secretKeyRef: {name: {{ $secret }}, key: AwsAccessKeyId}}
+  {{- end }}
+  {{- if $v.awsSecretAccessKey }}
+  - name: AWS_SECRET_ACCESS_KEY
+    valueFrom: {secretKeyRef: {name: {{ $secret }}, key: AwsSecretAccessKey}}
+  {{- end }}
+  {{- end }}
   {{- range $name, $value := $v.extraEnv }}
   - name: {{ quote $name }}
     value: {{ include "bellows.text" $value | quote }}

@@ -18,6 +18,13 @@ Every template starts with this. It refuses values that the release would drop a
 {{- $deschedules := or $v.deschedulerPolicy (not (hasKey $v "deschedulerPolicy")) $v.kind $v.suspend $v.cmdOptions
       $v.leaderElection $v.deschedulingInterval (include "bellows.ownSchedule" .) }}
 {{- $_ := set . "Alone" (not (or $v.cloudProvider ($v.operator).enabled (not $deschedules))) }}
+{{- /* aws is the default of cluster-autoscaler's chart, so values that name groups may leave it out. */}}
+{{- if and (not (or $v.cloudProvider .Alone ($v.operator).enabled)) (or ($v.autoDiscovery).clusterName $v.autoscalingGroups) }}
+  {{- $_ := set $v "cloudProvider" "aws" }}
+{{- end }}
+{{- if and (include "bellows.hasSidecar" .) (or (ne $v.cloudProvider "externalgrpc") ($v.operator).enabled) }}
+  {{- fail "providerSidecar needs cloudProvider: externalgrpc, and no operator" }}
+{{- end }}
 {{- if .Alone }}
   {{- include "bellows.adoptDeschedulerValues" . }}
 {{- else }}
@@ -82,14 +89,24 @@ Those of some values that are set, joined by commas. Takes (list values paths), 
 {{/* The values that are set and that this release has no use for, joined by commas. NOTES.txt names them. */}}
 {{- define "bellows.unused" -}}
 {{- $provider := .Values.cloudProvider }}{{ $operator := (.Values.operator).enabled }}
-{{- $paths := list `awsAccessKeyID awsRegion awsSecretAccessKey azureClientID azureClientSecret azureClusterName
+{{- $paths := list `azureClientID azureClientSecret azureClusterName
       azureEnableForceDelete azureEnableVMSSEtag azureNodeResourceGroup azureResourceGroup azureSubscriptionID azureTenantID
       azureUseManagedIdentityExtension azureUserAssignedIdentityID azureUseWorkloadIdentityExtension azureVMType=vmss
-      civoApiKey civoClusterID civoRegion magnumClusterName secretKeyRefNameOverride cloudConfigPath
+      civoApiKey civoClusterID civoRegion magnumClusterName
       kwokConfigMapName=kwok-provider-config magnumCABundlePath=/etc/kubernetes/ca-bundle.crt
       civoApiUrl=https://api.civo.com autoDiscovery.roles=[worker]` }}
-{{- $usualTags := list "k8s.io/cluster-autoscaler/enabled" "k8s.io/cluster-autoscaler/{{ .Values.autoDiscovery.clusterName }}" }}
-{{- if not (deepEqual (.Given.autoDiscovery).tags $usualTags) }}
+{{- $aws := and (eq $provider "aws") (not $operator) }}{{ $sidecar := include "bellows.hasSidecar" . }}
+{{- if not (and $aws .Values.awsRegion) }}
+  {{- $paths = append $paths "awsAccessKeyID awsRegion awsSecretAccessKey secretKeyRefNameOverride" }}
+{{- end }}
+{{- if not (or $aws $sidecar) }}
+  {{- $paths = append $paths "cloudConfigPath" }}
+{{- end }}
+{{- if not $sidecar }}
+  {{- $paths = append $paths "providerSidecar.command providerSidecar.args providerSidecar.resources providerSidecar.timeout=30s" }}
+{{- end }}
+{{- $usualTags := include "bellows.usualTags" . | fromJsonArray }}
+{{- if not (or (and $aws .Values.autoDiscovery.clusterName) (deepEqual (.Given.autoDiscovery).tags $usualTags)) }}
   {{- $paths = append $paths "autoDiscovery.tags" }}
 {{- end }}
 {{- if not (or .Values.podDisruptionBudget (hasKey (.Given.podDisruptionBudget | default dict) "enabled")) }}
@@ -99,7 +116,8 @@ Those of some values that are set, joined by commas. Takes (list values paths), 
   {{- $paths = append $paths "autoscalingGroupsnamePrefix" }}
 {{- end }}
 {{- if or $operator (not (has $provider (list "clusterapi" "openshift"))) }}
-  {{- $paths = append $paths "autoDiscovery.clusterName autoDiscovery.namespace autoDiscovery.labels" }}
+  {{- $paths = append $paths "autoDiscovery.namespace autoDiscovery.labels" }}
+  {{- if not $aws }}{{ $paths = append $paths "autoDiscovery.clusterName" }}{{ end }}
 {{- end }}
 {{- if or $operator (ne $provider "clusterapi") }}
   {{- $paths = append $paths `clusterAPIMode=incluster-incluster clusterAPIConfigMapsNamespace

@@ -219,6 +219,10 @@ func (c *Cluster) newNode(g *Group, s *shape, settled []*Node) *cluster.Node {
 		Capacity: s.Capacity, Allocatable: s.Allocatable, Features: s.Features,
 		GPUType: s.GPUType, CSI: s.CSI, Slices: s.Slices,
 	}
+	moveToNextZone(t, g.Group)
+	if t.CSI == nil {
+		t.CSI = c.expectedDrivers(g.Group)
+	}
 	if !t.Labels.Has(corev1.LabelArchStable) {
 		t.Labels[corev1.LabelArchStable] = c.commonArchitecture()
 		t.Labels["beta.kubernetes.io/arch"] = c.commonArchitecture()

@@ -152,10 +152,7 @@ func (t *template) node(zone string, machine *compute.MachineType) *cluster.Node
 		}
 	}
 	a.Ephemeral = max(0, a.Ephemeral-reserved.Ephemeral-t.diskMargin.of(a.Ephemeral))
-	n.Allocatable, n.Requested = a, kubeProxy.Requests
-	n.Pods = []*cluster.Pod{{Class: kubeProxy, Key: "kube-system/kube-proxy", Holds: &kubeProxy.Requests}}
+	n.Allocatable = a
+	kit.AddKubeProxy(n)
 	return n
 }
-
-// kubeProxy is the static pod that a node is taken to have until a real one shows otherwise.
-var kubeProxy = &cluster.Class{Namespace: "kube-system", Mirror: true, Requests: cluster.Resources{CPU: 100, Pods: 1}}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"hash/fnv"
 	"maps"
+	"math"
 	"strings"
 	"time"
 
@@ -178,8 +179,14 @@ func wireNode(n *corev1.Node) *wire.Node {
 func defaultsOf(o *plan.Options) *wire.Options {
 	old := func(d time.Duration) *wire.OldDuration { return &wire.OldDuration{Nanoseconds: int64(d)} }
 	s, provision := &o.ScaleDown, o.Health.ProvisionTime
+	// cluster-autoscaler's wrapper returns the default GPU threshold as the ordinary one. A change in its last bit tells
+	// that from a server which means the same figure.
+	gpuThreshold := s.GPUThreshold
+	if gpuThreshold != s.Threshold {
+		gpuThreshold = math.Nextafter(gpuThreshold, s.Threshold)
+	}
 	return &wire.Options{
-		Threshold: s.Threshold, GpuThreshold: s.GPUThreshold, IgnoreDaemonSets: ptr.Deref(s.IgnoreDaemonSets, false),
+		Threshold: s.Threshold, GpuThreshold: gpuThreshold, IgnoreDaemonSets: ptr.Deref(s.IgnoreDaemonSets, false),
 		UnneededTime: durationpb.New(s.UnneededTime), OldUnneededTime: old(s.UnneededTime),
 		UnreadyTime: durationpb.New(s.UnreadyTime), OldUnreadyTime: old(s.UnreadyTime),
 		ProvisionTime: durationpb.New(provision), OldProvisionTime: old(provision),
@@ -198,6 +205,9 @@ func overrides(got, defaults *wire.Options) cluster.GroupOptions {
 		UnneededTime:     changedTime(got.GetUnneededTime(), got.GetOldUnneededTime(), defaults.GetUnneededTime()),
 		UnreadyTime:      changedTime(got.GetUnreadyTime(), got.GetOldUnreadyTime(), defaults.GetUnreadyTime()),
 		ProvisionTime:    changedTime(got.GetProvisionTime(), got.GetOldProvisionTime(), defaults.GetProvisionTime()),
+	}
+	if got.GetThreshold() == defaults.GetGpuThreshold() {
+		o.Threshold = nil
 	}
 	if ptr.Deref(o.ProvisionTime, 0) == 0 {
 		o.ProvisionTime = nil // no machine could ever be in time

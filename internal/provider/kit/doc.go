@@ -7,8 +7,9 @@
 // provider.Provider itself from the parts that suit it:
 //
 //   - Polling and caching: [Poller], [Cached], [Shelf] and [Semaphore].
+//   - Reads that a policy may refuse, each with a warning of what is lost: [Optional] and [Read].
 //   - Our writes laid over stale reads: [Writes] and [Overlay].
-//   - A template node: [NodeSpec].
+//   - A template node: [NodeSpec], and from cluster-autoscaler's tags, [NodeTags] and [ReadOption].
 //   - A group's settings, from its tags: [ReadSettings].
 //   - Classes of error: [Fail], [FailureOf], [ReadFailure] and [KindOfStatus].
 //   - Ownership: [Identity] and [CheckDrained].

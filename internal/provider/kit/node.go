@@ -66,3 +66,11 @@ func (s NodeSpec) Node(name string) *cluster.Node {
 
 // IsPrice reports whether a number from a cloud is an amount of money.
 func IsPrice(hourly float64) bool { return hourly >= 0 && !math.IsInf(hourly, 0) }
+
+var kubeProxy = &cluster.Class{Namespace: "kube-system", Mirror: true, Requests: cluster.Resources{CPU: 100, Pods: 1}}
+
+// AddKubeProxy gives a Template the static pod that a node is taken to have until a real one shows otherwise.
+func AddKubeProxy(n *cluster.Node) {
+	n.Requested = kubeProxy.Requests
+	n.Pods = []*cluster.Pod{{Class: kubeProxy, Key: "kube-system/kube-proxy", Holds: &kubeProxy.Requests}}
+}

@@ -1,0 +1,84 @@
+package aws
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+
+	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/smithy-go/logging"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/provider"
+	"github.com/bellows-autoscaler/bellows/internal/provider/kit"
+)
+
+const (
+	gpuLabel       = "k8s.amazonaws.com/accelerator"
+	staticListFlag = "aws-use-static-instance-list"
+)
+
+func init() {
+	provider.Register(provider.Registration{
+		Name: "aws", Order: 6, Open: connect, GPULabel: gpuLabel, Inference: inference,
+		ReadsNodes: true, ReadsDiscovery: true, ReadsCloudConfig: true, DiscoveryForm: "asg:tag=KEY[=VALUE],...",
+		Flags: []provider.Flag{{
+			Name: staticListFlag, Help: "On aws, do not ask EC2 about instance types that are newer than the built-in table",
+		}},
+		Defaults: func(o *plan.Options) {
+			// These differ between groups that are otherwise alike.
+			o.ScaleUp.Balance.IgnoredLabels = append(o.ScaleUp.Balance.IgnoredLabels,
+				"alpha.eksctl.io/instance-id", eksctlGroupLabel, nodegroupLabel, "k8s.amazonaws.com/eniConfig", "lifecycle",
+				zoneIDLabel, "eks.amazonaws.com/sourceLaunchTemplateId", "eks.amazonaws.com/sourceLaunchTemplateVersion")
+		},
+	})
+}
+
+// connect takes the region and the credentials from the SDK's default chain.
+func connect(ctx context.Context, env provider.Env) (provider.Provider, error) {
+	quiet := config.WithLogger(logging.Nop{})
+	sdk, err := config.LoadDefaultConfig(ctx, quiet)
+	if err == nil && sdk.Region == "" {
+		var region string
+		if region, err = regionOfNodes(ctx, env); err == nil {
+			sdk, err = config.LoadDefaultConfig(ctx, quiet, config.WithRegion(region))
+		}
+	}
+	if err != nil {
+		return nil, fmt.Errorf("reading the AWS settings: %w", err)
+	}
+	return New(ctx, Config{
+		SDK: sdk, Nodes: env.Nodes, Discovery: env.Discovery, CloudConfig: env.CloudConfig,
+		StaticTypes: env.Flags[staticListFlag] == "true", ScanInterval: env.ScanInterval,
+		MayWrite: env.MayWrite, Cluster: kit.ClusterOf(env.Client),
+	})
+}
+
+var validRegion = regexp.MustCompile(`^[a-z]{2,4}(-[a-z]+)+-\d+$`)
+
+// regionOfNodes returns the region that the cluster's EC2 nodes agree on.
+func regionOfNodes(ctx context.Context, env provider.Env) (string, error) {
+	regions := map[string]bool{}
+	see := func(providerID string, labels map[string]string) {
+		if region := labels[corev1.LabelTopologyRegion]; isEC2(providerID) && validRegion.MatchString(region) {
+			regions[region] = true
+		}
+	}
+	var err error
+	if env.Snapshot != nil {
+		for _, n := range env.Snapshot.Nodes {
+			see(n.ProviderID, n.Labels)
+		}
+	} else if env.Client != nil {
+		err = kit.ClusterOf(env.Client).EachNode(ctx, func(n *corev1.Node) { see(n.Spec.ProviderID, n.Labels) })
+	}
+	for region := range regions {
+		if len(regions) == 1 {
+			return region, nil
+		}
+	}
+	return "", errors.Join(
+		errors.New("no region is set, and the nodes do not show one: set AWS_REGION, or the chart's awsRegion"), err)
+}

@@ -1,0 +1,194 @@
+package e2e
+
+import (
+	"encoding/json"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/bellows-autoscaler/bellows/internal/provider/aws/awstest"
+	"github.com/bellows-autoscaler/bellows/test/e2e/rig"
+)
+
+func awsEnv(endpoint string) []string {
+	return []string{"AWS_ENDPOINT_URL=" + endpoint, "AWS_REGION=" + awstest.Region}
+}
+
+func awsFlags() []string {
+	tags := awstest.ClusterTag + "enabled," + awstest.ClusterTag + "prod"
+	return []string{"--cloud-provider=aws", "--node-group-auto-discovery=asg:tag=" + tags}
+}
+
+func startOnAWS(t *testing.T, c *rig.Cluster, endpoint string) {
+	as := upstreamIdentity(t, c, rig.WorkloadRole())
+	c.Start(rig.Command{As: as, Env: awsEnv(endpoint), Args: slices.Concat(
+		[]string{"run", "--kubeconfig=" + as.Kubeconfig, "--address=" + c.FreeAddress(), "--leader-elect=false"},
+		rig.QuickFlags(), awsFlags())})
+}
+
+// bootInstances makes nodes of a group's m5.large instances, once it has so many. It returns their IDs.
+func bootInstances(t *testing.T, c *rig.Cluster, n int, list func() []string) (ids []string) {
+	c.Eventually("the instances to launch", func() error {
+		ids = list()
+		return rig.Equal(len(ids), n)
+	})
+	for _, id := range ids {
+		node := rig.Node(id, "1930m", "6900Mi")
+		node.Spec.ProviderID = "aws:///" + awstest.Region + "a/" + id
+		node.Labels["team"] = "shop"
+		if err := c.MachineBooted(node); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return ids
+}
+
+// moto is an imitation of AWS that this project did not write.
+type moto struct {
+	*autoscaling.Client
+
+	t   *testing.T
+	url string
+}
+
+func startMoto(t *testing.T, c *rig.Cluster) moto {
+	host, port, _ := strings.Cut(c.FreeAddress(), ":")
+	c.Start(rig.Command{Program: rig.Program(t, "moto_server"), Name: "moto_server", Args: []string{"-H", host, "-p", port}})
+	m := moto{t: t, url: "http://" + host + ":" + port}
+	m.Client = autoscaling.NewFromConfig(awstest.Config(m.url, &http.Client{}))
+	c.Eventually("moto to answer", func() error {
+		_, err := m.DescribeAutoScalingGroups(t.Context(), &autoscaling.DescribeAutoScalingGroupsInput{})
+		return err
+	})
+	return m
+}
+
+func (m moto) must(err error) {
+	m.t.Helper()
+	if err != nil {
+		m.t.Fatal(err)
+	}
+}
+
+func (m moto) addGroup(name, cluster string) {
+	form := url.Values{
+		"Action": {"CreateLaunchTemplate"}, "Version": {"2016-11-15"}, "LaunchTemplateName": {name},
+		"LaunchTemplateData.InstanceType": {"m5.large"}, "LaunchTemplateData.ImageId": {"ami-12c6146b"},
+	}
+	request, err := http.NewRequestWithContext(m.t.Context(), http.MethodPost, m.url, strings.NewReader(form.Encode()))
+	m.must(err)
+	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	request.Header.Set("Authorization", "AWS4-HMAC-SHA256 Credential=test/20270101/us-east-1/ec2/aws4_request") // it routes by this
+	reply, err := http.DefaultClient.Do(request)
+	m.must(err)
+	m.must(reply.Body.Close())
+	var tags []types.Tag
+	for key, value := range map[string]string{"enabled": "true", cluster: "owned", "node-template/label/team": "shop"} {
+		tags = append(tags, types.Tag{Key: new(awstest.ClusterTag + key), Value: &value})
+	}
+	_, err = m.CreateAutoScalingGroup(m.t.Context(), &autoscaling.CreateAutoScalingGroupInput{
+		AutoScalingGroupName: &name, MinSize: new(int32(0)), MaxSize: new(int32(5)), Tags: tags,
+		AvailabilityZones: []string{awstest.Region + "a"},
+		LaunchTemplate:    &types.LaunchTemplateSpecification{LaunchTemplateName: &name, Version: new("$Latest")},
+	})
+	m.must(err)
+}
+
+func (m moto) group(name string) (desired int32, instances []string) {
+	reply, err := m.DescribeAutoScalingGroups(m.t.Context(),
+		&autoscaling.DescribeAutoScalingGroupsInput{AutoScalingGroupNames: []string{name}})
+	m.must(err)
+	for _, in := range reply.AutoScalingGroups[0].Instances {
+		instances = append(instances, *in.InstanceId)
+	}
+	return *reply.AutoScalingGroups[0].DesiredCapacity, instances
+}
+
+func TestAWSDiscoversGrowsFromZeroAndShrinksByIDInMoto(t *testing.T) {
+	t.Parallel()
+	c := rig.New(t)
+	m := startMoto(t, c)
+	m.addGroup("workers", "prod")
+	m.addGroup("another-clusters", "staging")
+	pod := rig.Pod("web", "1500m", "1Gi")
+	pod.Spec.NodeSelector = map[string]string{"team": "shop"}
+	web := rig.ReplicaSet(pod, 3)
+	c.Create(web)
+	c.WaitUnschedulable("web", 3)
+
+	var plan rig.Plan
+	result := c.Run(rig.Command{
+		As: c.Identity(rig.WorkloadRole()), Env: awsEnv(m.url), Args: append([]string{"plan", "-o", "json"}, awsFlags()...),
+	})
+	err := json.Unmarshal([]byte(result.Stdout), &plan)
+	if err != nil || len(plan.ScaleUp) != 1 || plan.ScaleUp[0].Group != "workers" || plan.ScaleUp[0].Add != 3 {
+		t.Fatalf("plan: %+v, want three workers", result)
+	}
+	desired, _ := m.group("workers")
+	same(t, "desired capacity after plan", desired, 0)
+
+	startOnAWS(t, c, m.url)
+	ids := bootInstances(t, c, 3, func() []string {
+		_, ids := m.group("workers")
+		return ids
+	})
+	c.WaitRunning("web", 3)
+
+	// The middle instance stays busy, which neither end of the group's list would be if a lower capacity chose.
+	busy := rig.Pod("busy", "400m", "128Mi")
+	busy.Annotations = map[string]string{"cluster-autoscaler.kubernetes.io/safe-to-evict": "false"}
+	c.Place(busy, ids[1])
+	c.WaitRunning("busy", 1)
+	c.Scale(web, 0)
+	c.Eventually("two instances to go", func() error {
+		_, left := m.group("workers")
+		return rig.Equal(strings.Join(left, " "), ids[1])
+	})
+	desired, _ = m.group("workers")
+	same(t, "desired capacity", desired, 1)
+	desired, _ = m.group("another-clusters")
+	same(t, "the other cluster's", desired, 0)
+}
+
+func TestAWSFallsBackFromAStockOutAndLosesNoBusyNode(t *testing.T) {
+	t.Parallel()
+	c := rig.New(t)
+	cloud := awstest.New()
+	spot := cloud.Add(awstest.Group{Name: "spot", Desired: 1, Tags: map[string]string{"bellows.io/hourly-price": "0.01"}})
+	regular := cloud.Add(awstest.Group{Name: "regular"})
+	cloud.Edit(spot, func(g *awstest.Group) { g.Failure = awstest.SoldOut })
+	// A lower desired capacity would arrive just after the launches had succeeded.
+	cloud.Before = func(action string) {
+		if action == "SetDesiredCapacity" && cloud.Get(regular).Desired > 0 {
+			cloud.Edit(spot, func(g *awstest.Group) { g.Failure = "" })
+		}
+	}
+	server := httptest.NewServer(cloud)
+	t.Cleanup(server.Close)
+	busy := bootInstances(t, c, 1, cloud.Get(spot).IDs)
+	c.Create(rig.ReplicaSet(rig.Pod("web", "1500m", "1Gi"), 3))
+	c.WaitUnschedulable("web", 2)
+	c.Eventually("the first node to be usable", func() error {
+		return rig.Equal(slices.ContainsFunc(c.Pods("web"), func(p corev1.Pod) bool { return p.Spec.NodeName != "" }), true)
+	})
+
+	startOnAWS(t, c, server.URL)
+	bootInstances(t, c, 2, func() []string { return cloud.Get(regular).IDs() })
+	c.WaitRunning("web", 3)
+	c.Eventually("AWS's reason in the status", func() error { return statusHas(t, c, "sufficient") })
+
+	// The launches succeed after all. Their nodes stay empty, and go by ID.
+	cloud.Edit(spot, func(g *awstest.Group) { g.Failure = "" })
+	late := cloud.Get(spot).IDs()[1:]
+	bootInstances(t, c, len(late), func() []string { return late })
+	c.Eventually("the latecomers to go", func() error { return rig.Equal(cloud.Get(spot).Desired, 1) })
+	same(t, "instances that are left", cloud.Get(spot).IDs(), busy)
+	same(t, "instances that AWS chose", len(cloud.Get(spot).Victims), 0)
+}
