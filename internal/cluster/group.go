@@ -39,6 +39,8 @@ type Group struct {
 	NextZone string `json:",omitempty"`
 	// VolumeLimits are those of a new node, by CSI driver. Unlike the Template, they do not promise that the driver runs.
 	VolumeLimits map[string]int32 `json:",omitempty"`
+	// ResourceTag, if set, starts the key of the tag that gives the Template an amount of a resource.
+	ResourceTag string `json:",omitempty"`
 	// OnePerZone says that the cloud ends other machines if the group's zones become uneven, so that only one node of
 	// each zone may be on its way out at a time.
 	OnePerZone bool `json:",omitempty"`

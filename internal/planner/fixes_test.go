@@ -316,6 +316,14 @@ var fixes = []struct {
 			p.Spec.Containers[0].Resources.Requests[corev1.ResourceEphemeralStorage] = resource.MustParse("1Gi")
 		})
 	}},
+	{plan.ReasonDoesNotFit, web + " in std", "the tag resources/vpc.amazonaws.com/pod-eni", "", func(s *scene) {
+		const eni = "vpc.amazonaws.com/pod-eni"
+		g := s.group("std", "4", "16Gi", 0)
+		g.ResourceTag, g.Template.Allocatable = "resources/", g.Template.Allocatable.With(eni, either[int64](s, 0, 9))
+		s.app("web", "3", "1Gi", pending(1), func(p *corev1.Pod) {
+			p.Spec.Containers[0].Resources.Requests[eni] = resource.MustParse("1")
+		})
+	}},
 	{plan.ReasonSchedulerDisagrees, web, "--scheduler-config-file", plan.ReasonNoGroupFits, func(s *scene) {
 		// The scheduler's profile keeps every pod to a zone that the group is not in.
 		s.start("--scale-down-enabled=false then " + s.schedulerFile("pluginConfig: [{name: NodeAffinity, args: {addedAffinity: "+

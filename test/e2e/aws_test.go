@@ -2,12 +2,14 @@ package e2e
 
 import (
 	"encoding/json"
+	"errors"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
@@ -191,4 +193,42 @@ func TestAWSFallsBackFromAStockOutAndLosesNoBusyNode(t *testing.T) {
 	c.Eventually("the latecomers to go", func() error { return rig.Equal(cloud.Get(spot).Desired, 1) })
 	same(t, "instances that are left", cloud.Get(spot).IDs(), busy)
 	same(t, "instances that AWS chose", len(cloud.Get(spot).Victims), 0)
+}
+
+// Every interval has its default here. With -v, the test shows how long the fallback took.
+func TestAWSExplainsAStockOutFromALaptop(t *testing.T) {
+	t.Parallel()
+	c := rig.New(t)
+	cloud := awstest.New()
+	spot := cloud.Add(awstest.Group{
+		Name: "spot", Slow: true, Failure: awstest.SoldOut, Tags: map[string]string{"bellows.io/hourly-price": "0.01"},
+	})
+	regular := cloud.Add(awstest.Group{Name: "regular"})
+	server := httptest.NewServer(cloud)
+	t.Cleanup(server.Close)
+	c.Create(rig.ReplicaSet(rig.Pod("web", "1500m", "1Gi"), 1))
+	c.WaitUnschedulable("web", 1)
+
+	w := newWard(t, c)
+	as := w.install("kube-system", rig.WorkloadRole(), append([]string{"./cluster-autoscaler"}, awsFlags()...)...)
+	c.Start(rig.Command{As: as, Env: awsEnv(server.URL), Args: append(
+		[]string{"run", "--kubeconfig=" + as.Kubeconfig, "--address=" + c.FreeAddress(), "--web-address="}, awsFlags()...)})
+	c.Eventually("a scale-up", func() error { return rig.Equal(cloud.Get(spot).Desired, 1) })
+	cloud.Edit(spot, func(g *awstest.Group) { g.Slow = false })
+	failed := time.Now()
+	c.Eventually("the fallback", func() error { return rig.Equal(len(cloud.Get(regular).Instances), 1) })
+	t.Logf("from the failed launch to an instance in another group: %s", time.Since(failed))
+
+	for words, args := range map[string][]string{
+		"do not have sufficient":    {"explain", "group/" + spot},
+		"allow pricing:GetProducts": {"doctor"},
+	} {
+		c.Eventually(args[0]+" to say "+words, func() error {
+			said := c.Run(rig.Command{As: w.laptop.As, Args: args}).Stdout // it has no way to AWS
+			if !strings.Contains(strings.Join(strings.Fields(said), " "), words) {
+				return errors.New(said)
+			}
+			return nil
+		})
+	}
 }

@@ -113,6 +113,13 @@ func templateFix(o *Option, p *cluster.Pod) string {
 	switch {
 	case g.NewNode.Unschedulable:
 		return fmt.Sprintf("uncordon a node of %s, or set --scale-from-unschedulable", g.ID)
+	case g.ResourceTag != "" && len(g.Nodes) == 0:
+		for name, amount := range p.Requests.All {
+			// A provider knows which machines have GPUs.
+			if amount > 0 && g.NewNode.Allocatable.Get(name) == 0 && !strings.HasSuffix(string(name), "/gpu") {
+				return fmt.Sprintf("if the nodes of %s will have %s, give it the tag %[3]s%[2]s", g.ID, name, g.ResourceTag)
+			}
+		}
 	case p.Requests.Ephemeral > 0 && g.NewNode.Allocatable.Ephemeral == 0 && len(g.Nodes) == 0:
 		return fmt.Sprintf("give %s one node to learn its disk from, or annotate it with "+
 			"capacity.cluster-autoscaler.kubernetes.io/ephemeral-disk", g.ID)

@@ -75,6 +75,7 @@ func (r *reading) describe(ctx context.Context) {
 	r.group = &cluster.Group{
 		ID: r.name, Min: r.min, Max: r.max, Target: r.target(), Instances: r.instances(), Owner: r.owner(),
 		Fault: r.fault, NoGrow: r.noGrow(), NoShrink: r.noShrink(), OnePerZone: r.rebalances(),
+		ResourceTag: templateTag + "resources/",
 	}
 	// AWS enforces its own limits, whatever --nodes says.
 	if named, ok := r.p.selection.named[r.name]; ok {

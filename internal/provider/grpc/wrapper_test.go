@@ -2,6 +2,9 @@ package grpc
 
 import (
 	"testing"
+	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 )
@@ -17,5 +20,19 @@ func TestTheWrappersEchoOfTheGPUThresholdIsNoOverride(t *testing.T) {
 	reply.Threshold = 0.5
 	if got := overrides(reply, defaultsOf(&o)).Threshold; got == nil || *got != 0.5 {
 		t.Errorf("a server that means 0.5 gives %v", got)
+	}
+}
+
+func TestTheWrappersEchoOfTheUnneededTimeIsNoOverride(t *testing.T) {
+	var o plan.Options
+	o.ScaleDown.UnneededTime, o.ScaleDown.UnreadyTime = 10*time.Minute, 20*time.Minute
+	reply := defaultsOf(&o)
+	reply.UnreadyTime, reply.OldUnreadyTime = reply.GetUnneededTime(), reply.GetOldUnneededTime()
+	if got := overrides(reply, defaultsOf(&o)); got.UnneededTime != nil || got.UnreadyTime != nil {
+		t.Errorf("an echo gives %+v, want no override", got)
+	}
+	reply.UnreadyTime = durationpb.New(10 * time.Minute)
+	if got := overrides(reply, defaultsOf(&o)).UnreadyTime; got == nil || *got != 10*time.Minute {
+		t.Errorf("a server that means 10m gives %v", got)
 	}
 }
