@@ -43,6 +43,14 @@ func (p *Pod) ClaimKey(v *corev1.Volume) string {
 	return ""
 }
 
+// StartedAt is when the kubelet took the pod up or, failing that, when it was created.
+func (p *Pod) StartedAt() time.Time {
+	if p.Status.Started <= podstatus.Undated {
+		return p.Created
+	}
+	return time.Unix(int64(p.Status.Started), 0)
+}
+
 // Terminating reports whether the pod has been deleted or evicted.
 func (p *Pod) Terminating() bool { return !p.Deadline.IsZero() }
 

@@ -141,6 +141,7 @@ func New(o *Options, saved []byte) *Controller {
 		moves:     moveState{byOwner: map[cluster.Owner]*trackedMove{}},
 	}
 	c.waste = waste.NewWatcher(c.memory, &o.Plan)
+	c.scaleUp.reopening = map[string]bool{}
 	if o.Plan.MovesOnly { // there is no provider to ask, and nothing to plan before the first cycle
 		c.fleet.Stale = false
 		c.fleet.Answered = true

@@ -122,21 +122,26 @@ func (c *Controller) removalRecord(r plan.Disruption) report.Record {
 		Finding: r.Finding, Action: report.Remove, Group: r.Group, Node: r.Node,
 		Instances: []string{r.Instance}, Pods: podsOf(r.Moves),
 	}
+	record.HourlyCost -= c.verdictOn(r.Node).Price.Hourly
+	return record
+}
+
+// verdictOn returns the latest scale-down plan's verdict on a node, or the zero value.
+func (c *Controller) verdictOn(node string) plan.NodeVerdict {
 	verdicts := c.scaleDown.last.Nodes
 	byName := func(v plan.NodeVerdict, name string) int { return cmp.Compare(v.Node.Name, name) }
-	if i, ok := slices.BinarySearchFunc(verdicts, r.Node, byName); ok {
-		record.HourlyCost = -verdicts[i].Price.Hourly
+	if i, ok := slices.BinarySearchFunc(verdicts, node, byName); ok {
+		return verdicts[i]
 	}
-	return record
+	return plan.NodeVerdict{}
 }
 
 // softTaint makes the soft taints follow the unneeded nodes, as far as the scan at the given time may.
 func (c *Controller) softTaint(scan time.Time) {
 	s := &c.scaleDown
-	var unneeded []plan.Disruption
-	if c.opts.SoftTaints > 0 {
-		unneeded = s.last.Disruptions
-	}
+	unneeded := slices.DeleteFunc(slices.Clone(s.last.Disruptions), func(d plan.Disruption) bool {
+		return c.opts.SoftTaints == 0 && !d.Closed || c.memory.Reopened[d.Node].At.After(d.Since) && d.Closed
+	})
 	todo := disrupt.SoftTaints(c.store.Snapshot().Nodes, unneeded, c.removing)
 	s.softLeft = len(todo) > 0
 	if len(todo) == 0 {
@@ -151,12 +156,30 @@ func (c *Controller) softTaint(scan time.Time) {
 		todo = todo[:min(len(todo), c.opts.SoftTaints)]
 	}
 	for _, t := range todo {
-		s.softWrites++
-		c.editNode(t.Node.Name, t.Node.UID, func(live *corev1.Node) error {
-			mark.SetSoftTaint(live, t.Value)
-			return nil
-		}, func(err error) { c.softTainted(t.Node.Name, err) })
+		c.writeSoftTaint(t)
 	}
+}
+
+func (c *Controller) writeSoftTaint(t disrupt.SoftTaint) {
+	c.scaleDown.softWrites++
+	now, why := c.now, c.verdictOn(t.Node.Name).Finding
+	c.editNode(t.Node.Name, t.Node.UID, func(live *corev1.Node) error {
+		if t.Closed {
+			mark.Close(live, t.Value, now)
+		} else {
+			mark.SetSoftTaint(live, t.Value)
+		}
+		return nil
+	}, func(err error) {
+		c.softTainted(t.Node.Name, err)
+		switch {
+		case err != nil || t.Closed == t.Node.Closed():
+		case t.Closed:
+			c.recordClosing(report.Close, t.Node.Name, why, nil)
+		default:
+			c.recordClosing(report.Reopen, t.Node.Name, why, nil)
+		}
+	})
 }
 
 // softTainted takes the outcome of a write, and records the first of a run of failures.

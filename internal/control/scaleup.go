@@ -29,6 +29,8 @@ const (
 
 // scaleUpState is the latest scale-up plan, and the reasons to decide again.
 type scaleUpState struct {
+	reopening map[string]bool // the closed nodes with a write in flight
+
 	last plan.ScaleUpPlan
 	at   time.Time
 
@@ -127,6 +129,7 @@ func (c *Controller) stepScaleUp() {
 		c.addNodes(p)
 	}
 	c.rollBack(g.last.Rollbacks)
+	c.reopen(g.last.Cancel)
 	for _, r := range c.removals {
 		if r.CanTakePods() && slices.Contains(g.last.Cancel, r.node) {
 			c.cancel(r, cluster.Findingf(plan.ReasonWantedByPending, "pending pods need the room on %s", r.node))

@@ -174,6 +174,8 @@ func shrinkFlags(s *Settings) []flag {
 			"Evict a Deployment's pod only once its replacement is ready. Needs to patch pods and to get Deployments"},
 		{"min-replica-count", count(&o.MinReplicas), "0", rare,
 			"Keep a node that runs a pod of a ReplicaSet with fewer replicas than this"},
+		{"max-job-wait", duration(&o.MaxJobWait), "24h", common,
+			"Longest that an unneeded node is closed to let its jobs finish; 0 evicts them (cluster-autoscaler: 0)"},
 		{"node-deletion-candidate-ttl", duration(&o.CandidateTTL), "0s", rare,
 			"After a restart, do not resume unneeded timers older than this; 0 is no limit"},
 	}

@@ -24,6 +24,8 @@ type Disruption struct {
 	Node, Group, Instance string
 	Since                 time.Time // unneeded since
 	// Due is set once every timer and gate lets it go. Until then the node only gets the soft taint.
-	Due   bool
-	Moves []Move // hardest to place first
+	Due bool
+	// Closed says that the soft taint is to keep new pods off the node, while its jobs finish.
+	Closed bool
+	Moves  []Move // hardest to place first
 }

@@ -25,7 +25,8 @@ type ScaleUpPlan struct {
 	Rollbacks []Rollback
 	// Question, unless nil, needs an answer through Memory.Advised before any node is added for pods.
 	ExpanderRequest ExpanderRequest
-	// Cancel names nodes that are tainted for removal but not yet draining, and that pending pods now need.
+	// Cancel names nodes that are tainted for removal but not yet draining, or closed for their jobs, and that
+	// pending pods now need.
 	Cancel []string
 	// Promised holds, by name, the ready nodes that will take a pending pod once new nodes have taken others.
 	Promised map[string]*cluster.Pod

@@ -87,6 +87,7 @@ const (
 	ReasonNotUnneededLongEnough cluster.Reason = "NotUnneededLongEnough"
 	ReasonCoolingDown           cluster.Reason = "CoolingDown"
 	ReasonPaidFor               cluster.Reason = "PaidFor"
+	ReasonWaitingForJobs        cluster.Reason = "WaitingForJobs"
 	ReasonOutsideWindow         cluster.Reason = "OutsideWindow"
 	ReasonPaused                cluster.Reason = "Paused"
 	ReasonUnreadable            cluster.Reason = "Unreadable"

@@ -146,6 +146,7 @@ func (p Planner) chooseNodes(in state.Input) (*disrupt.Round, *deschedule.Desche
 	}
 	round.WaitTogether()
 	round.KeepZonesLevel()
+	round.CloseForJobs()
 	round.Plan.UsesNewNodes = consolidating || wanting != nil
 	return round, policy
 }

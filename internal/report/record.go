@@ -68,6 +68,9 @@ const (
 	// Release takes a pod out of its ReplicaSet, so that its replacement starts first. Restore puts it back.
 	Release Action = "release"
 	Restore Action = "restore"
+	// Close keeps new pods off a node while its jobs finish, and Reopen undoes that.
+	Close  Action = "close"
+	Reopen Action = "reopen"
 	// ScheduleReplacement is the scheduling of a moved pod's replacement. It is Done if the move has helped, and
 	// Warned if not.
 	ScheduleReplacement Action = "schedule-replacement"

@@ -3,9 +3,11 @@
 package mark
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -110,6 +112,19 @@ func SetSoftTaint(n *corev1.Node, since string) {
 		n.Spec.Taints = append(n.Spec.Taints,
 			corev1.Taint{Key: cluster.SoftTaint, Value: since, Effect: corev1.TaintEffectPreferNoSchedule})
 	}
+}
+
+// Close sets the soft taint so that it keeps new pods off the node. A node that is closed already keeps its time.
+func Close(n *corev1.Node, since string, now time.Time) {
+	closed := corev1.Taint{Key: cluster.SoftTaint, Value: since, Effect: corev1.TaintEffectNoSchedule}
+	for _, t := range n.Spec.Taints {
+		if t.MatchTaint(&closed) {
+			closed.TimeAdded = t.TimeAdded
+		}
+	}
+	closed.TimeAdded = cmp.Or(closed.TimeAdded, new(metav1.NewTime(now.Truncate(time.Second))))
+	SetSoftTaint(n, "")
+	n.Spec.Taints = append(n.Spec.Taints, closed)
 }
 
 // HardTaints returns the value of each hard taint, by node.

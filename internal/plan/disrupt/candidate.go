@@ -21,6 +21,7 @@ type Candidate struct {
 	Hold           *cluster.Finding // why it may not be touched just now
 	Since          time.Time        // unneeded since
 	Moves          []plan.Move
+	jobs           *jobWait // nil unless it waits for some
 	// Worth puts it ahead of other candidates. It starts as what the unrequested part of the node costs an hour.
 	Worth float64
 

@@ -7,6 +7,7 @@
 //  2. Choose picks the candidates that can all go together: it bin-packs their pods, and then simulates the drains with
 //     the scheduler's scores. ChooseRequired does so first for the nodes with a deadline.
 //  3. Announce makes each a Disruption, which is due once its timers have run and every Gate is open.
+//  4. CloseForJobs closes those that wait for their jobs to finish.
 //
 // While the controller drains a node, Recheck applies the same rules and gates before each step, and Pace says which
 // pod may go next.
@@ -54,6 +55,7 @@ type Round struct {
 	gates        []Gate
 	devices      sets.Set[deviceID]
 	localVolumes localVolumes
+	waiting      []*Candidate // that have jobs to wait for, or are closed
 	required     []*Candidate // chosen by ChooseRequired
 }
 
@@ -124,10 +126,22 @@ func (r *Round) admit(c *Candidate, sources []Source) bool {
 	if proposal == nil {
 		reasons = plan.AppendFound(reasons, busy)
 	}
-	reasons = append(reasons, c.blockers...)
-	reasons = plan.AppendFound(reasons, r.localVolumes.localData(r.State.Snapshot, n.Node))
+	localData := r.localVolumes.localData(r.State.Snapshot, n.Node)
+	if len(reasons) == 0 && localData == nil {
+		c.jobs = awaitedJobs(r.State, c)
+	}
+	if c.jobs == nil {
+		reasons = append(reasons, c.blockers...)
+	}
+	reasons = plan.AppendFound(reasons, localData)
 	c.Hold = hold(r.State, r.gates, c.Proposal.Reason, n, c.Contents)
+	if c.Free() {
+		c.Hold = cmp.Or(c.jobs.hold(), c.Hold)
+	}
 	if len(reasons) == 0 {
+		if c.jobs != nil || n.Closed() {
+			r.waiting = append(r.waiting, c)
+		}
 		c.Since = unneededSince(r.State, n)
 		return true
 	}

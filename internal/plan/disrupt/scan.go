@@ -39,16 +39,18 @@ func Rest(p *plan.ScaleDownPlan) time.Duration {
 
 // SoftTaint is the value that a node's soft taint should have. An empty one takes the taint off.
 type SoftTaint struct {
-	Node  *cluster.Node
-	Value string
+	Node   *cluster.Node
+	Value  string
+	Closed bool // its effect is to be NoSchedule
 }
 
 // SoftTaints lists the writes that make the soft taints follow the unneeded nodes. Wrong taints come first: after a
 // restart they would end a timer early, while a missing one only starts it again.
 func SoftTaints(nodes []*cluster.Node, unneeded []plan.Disruption, removing func(node string) bool) []SoftTaint {
-	want := map[string]string{}
+	want, closed := map[string]string{}, map[string]bool{}
 	for _, d := range unneeded {
 		want[d.Node] = strconv.FormatInt(d.Since.Unix(), 10) // whoever reads it back rounds up
+		closed[d.Node] = d.Closed
 	}
 	var wrong, missing []SoftTaint
 	for _, n := range nodes {
@@ -56,9 +58,9 @@ func SoftTaints(nodes []*cluster.Node, unneeded []plan.Disruption, removing func
 		switch t := n.Taint(cluster.SoftTaint); {
 		case removing(n.Name):
 		case t == nil && value != "":
-			missing = append(missing, SoftTaint{n, value})
-		case t != nil && (value == "" || t.Value != value):
-			wrong = append(wrong, SoftTaint{n, value})
+			missing = append(missing, SoftTaint{n, value, closed[n.Name]})
+		case t != nil && (value == "" || t.Value != value || n.Closed() != closed[n.Name]):
+			wrong = append(wrong, SoftTaint{n, value, closed[n.Name]})
 		}
 	}
 	return slices.Concat(wrong, missing)

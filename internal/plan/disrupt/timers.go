@@ -18,6 +18,9 @@ func unneededSince(c *state.Cluster, n *state.Node) time.Time {
 	if !ok && (n.State == plan.NodeLeaving || c.Memory.Postponed[n.Name]) {
 		since, ok = c.Memory.TaintedSince[n.Name]
 	}
+	if reopened := c.Memory.Reopened[n.Name].At; ok && reopened.After(since) {
+		since = reopened
+	}
 	if ok {
 		return state.NotAfter(since, c.Now) // the clock may have been set back
 	}

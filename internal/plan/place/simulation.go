@@ -75,12 +75,13 @@ func (s *Simulation) Untaint(n *state.Node) {
 	ready := *n.Node
 	ready.Unschedulable = n.Unschedulable && !n.CordonedForRemoval()
 	ready.Taints = slices.DeleteFunc(slices.Clone(n.Taints), func(t corev1.Taint) bool {
-		return t.Key == cluster.HardTaint || t.Key == corev1.TaintNodeUnschedulable
+		return t.Key == cluster.HardTaint || t.Key == corev1.TaintNodeUnschedulable ||
+			t.Key == cluster.SoftTaint && n.Closed()
 	})
 	s.Replace(n.ID, &ready)
 }
 
-// LiftSoftTaint takes our PreferNoSchedule taint off a node, in the simulation.
+// LiftSoftTaint takes our soft taint, whatever its effect, off a node, in the simulation.
 func (s *Simulation) LiftSoftTaint(id fit.NodeID) {
 	if n := s.Node(id); n.Taint(cluster.SoftTaint) != nil {
 		lifted := *n

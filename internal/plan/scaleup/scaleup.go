@@ -112,15 +112,20 @@ func scheduleOnReadyNodes(sim *place.Simulation, pods []*cluster.Pod) []place.Pl
 	return placed
 }
 
-// onTaintedNodes cancels the scale-down of nodes that have had no eviction yet and can take some of the pods. It
-// returns the other pods.
+// onTaintedNodes cancels the scale-down of nodes that have had no eviction yet, or that are closed for their jobs, and
+// can take some of the pods. It returns the other pods.
 func (d *decision) onTaintedNodes(pods []*cluster.Pod) []*cluster.Pod {
 	for _, n := range d.state.Nodes {
-		if len(pods) == 0 || !d.state.Memory.Removals[n.Name].CanTakePods() || n.Unready != "" {
+		closed := d.state.MayReopen(n)
+		if len(pods) == 0 || !closed && !d.state.Memory.Removals[n.Name].CanTakePods() || n.Unready != "" {
 			continue
 		}
 		mark := d.sim.Mark()
-		d.sim.Untaint(n)
+		if closed {
+			d.sim.LiftSoftTaint(n.ID)
+		} else {
+			d.sim.Untaint(n)
+		}
 		var only fit.Set
 		only.Add(n.ID)
 		placed, left := d.sim.ScheduleFirstFit(pods, only)

@@ -26,6 +26,7 @@ type Memory struct {
 	TaintedSince    map[string]time.Time // the timers of the nodes that we have tainted; replaced, never changed
 	Postponed       map[string]bool      // whether such a timer goes on now that its removal is cancelled
 	LastEviction    map[string]time.Time // our last eviction under each PDB
+	Reopened        map[string]Reopening // by node
 	FailedRemovals  map[string]failedRemoval
 	disagreements   disagreements
 	growth          []demandSample // oldest first; replaced, never changed
@@ -192,6 +193,7 @@ func (m *Memory) Clone() *Memory {
 	c.FailedRemovals = maps.Clone(m.FailedRemovals)
 	c.disagreements.classes = maps.Clone(m.disagreements.classes)
 	c.Postponed = maps.Clone(m.Postponed)
+	c.Reopened = maps.Clone(m.Reopened)
 	c.Moves = m.Moves.clone()
 	return &c
 }

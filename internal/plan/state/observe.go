@@ -57,6 +57,7 @@ func (m *Memory) Observe(in Input) (c *Cluster, current bool) {
 	maps.DeleteFunc(m.FailedRemovals, func(_ string, f failedRemoval) bool {
 		return now.Sub(f.At) >= o.ScaleDown.DelayAfterFailure
 	})
+	maps.DeleteFunc(m.Reopened, func(_ string, r Reopening) bool { return now.Sub(r.At) > reopenMemory })
 	m.Moves.expire(now)
 	return c, current
 }

@@ -31,6 +31,12 @@ func (e *Mapper) Record(r report.Record) []Event {
 		e.rollBack(r)
 	case r.Action == report.Remove:
 		e.remove(r)
+	case r.Action == report.Close:
+		e.on(e.node(r.Node), normal, string(r.Reason), "%s", r.Message)
+	case r.Action == report.Reopen && done:
+		e.on(e.node(r.Node), normal, "Reopened", "the node takes pods again: %s", r.Message)
+	case r.Action == report.Reopen:
+		e.on(e.node(r.Node), warning, "ReopenFailed", "%s", r.Cause())
 	case r.Action == report.BackOff:
 		e.onStatus(warning, string(r.Reason), "%s", r.Cause())
 	case r.Action == report.Evict && done:

@@ -125,6 +125,9 @@ func (p *passage) headline() (mark, what string) {
 	case report.RollBack:
 		mark = "!"
 		what = fmt.Sprintf("give up on %s of %s", text.Count(p.nodes, "machine"), d.Group)
+	case report.Close:
+		mark = "-"
+		what = fmt.Sprintf("close %s of %s", nodes, d.Group)
 	case report.CancelScaleDown:
 		mark = "!"
 		what = fmt.Sprintf("keep %s of %s after all", nodes, d.Group)
