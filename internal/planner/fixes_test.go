@@ -173,6 +173,9 @@ var fixes = []struct {
 	{plan.ReasonOutsideWindow, "std-2", "change --disrupt-only-during", goes, func(s *scene) {
 		s.start("--disrupt-only-during=Sun then --disrupt-only-during=Mon").pair()
 	}},
+	{plan.ReasonWaitingForJobs, "std-2", "lower --max-job-wait", goes, func(s *scene) {
+		s.start("then --max-job-wait=0").pair(neverRestarted, startedAt(s.now.Add(-time.Hour)))
+	}},
 	{plan.ReasonKeptOffSpot, "std-1", "add a replica", goes, func(s *scene) {
 		s.start("--consolidate").group("std", "4", "16Gi", 1)
 		spot := s.group("spot", "4", "16Gi", 1)

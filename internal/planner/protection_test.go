@@ -49,7 +49,7 @@ func TestProtectionIsNotLost(t *testing.T) {
 		"do-not-disrupt on a daemon":        {changes{marked, annotated("daemonset-pod", "true")}, plan.ReasonDoNotDisrupt},
 		"do-not-disrupt that is unreadable": {changes{karpenter("do-not-disrupt", "1 day")}, plan.ReasonDoNotDisrupt},
 		"do-not-disrupt=false":              {changes{karpenter("do-not-disrupt", "false")}, plan.ReasonUnderutilized},
-		"do-not-disrupt for longer":         {changes{karpenter("do-not-disrupt", "61m"), startedAnHourAgo}, plan.ReasonDoNotDisrupt},
+		"do-not-disrupt for longer":         {changes{karpenter("do-not-disrupt", "61m"), startedAnHourAgo}, plan.ReasonWaitingForJobs},
 		"do-not-disrupt for less":           {changes{karpenter("do-not-disrupt", "59m"), startedAnHourAgo}, plan.ReasonUnderutilized},
 		"do-not-disrupt, not yet started":   {changes{karpenter("do-not-disrupt", "1s")}, plan.ReasonDoNotDisrupt},
 		"do-not-evict":                      {changes{karpenter("do-not-evict", "true")}, plan.ReasonDoNotDisrupt},

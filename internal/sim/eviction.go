@@ -133,6 +133,7 @@ func (s *Simulation) evict(e *policyv1.Eviction) error {
 	if p.owner.spec.Kind != DaemonSet {
 		s.result.Totals.Evictions++
 	}
+	s.loseWork(p)
 	s.tellPod(s.evictionKind(p), p)
 	s.terminate(p, options.GracePeriodSeconds)
 	s.reconcileBudgets()

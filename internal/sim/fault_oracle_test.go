@@ -25,6 +25,7 @@ type oracle struct {
 	checked   time.Duration
 	// slack is how far the clock has been set in all, by which a time that was stored may be off.
 	slack time.Duration
+	quiet []quietTime
 
 	cordoned map[string]bool // by someone else
 	// doomed are the machines that a real provider was asked to remove, each with what is wrong if it does so.
@@ -249,6 +250,7 @@ func (p *replica) askedToEvict(e *policyv1.Eviction) {
 		return
 	}
 	p.checkPause(e.Name + " is evicted")
+	p.checkWindow(p.pods[keyOf(e)])
 	if o := e.DeleteOptions; o == nil || o.Preconditions == nil || o.Preconditions.UID == nil {
 		p.breaks(6, "the eviction of %s names no UID", e.Name)
 	}
@@ -272,6 +274,7 @@ func (p *replica) askedToUpdate(n *corev1.Node) {
 		p.checkPause(n.Name + " is closed")
 		if p.ready[n.Name] { // a node that never started has no timer to serve
 			p.checkWaited(m, old)
+			p.checkJobsWaited(m, old)
 		}
 	}
 	was := taintOf(old, cluster.SoftTaint)
@@ -510,7 +513,7 @@ func (r *trial) load(m *machine) (used, needed bool) {
 		if p.owner.spec.Kind != DaemonSet {
 			used = true
 			if !p.terminating() {
-				needed = needed || protected(p.owner.spec)
+				needed = needed || protected(p.owner.spec) && p.owner.spec.Kind != Job
 				cpu += p.owner.spec.CPU.MilliValue()
 			}
 		}
@@ -531,6 +534,8 @@ func situations() []string {
 		"a node that someone else cordoned is given back", "a write to a group lands when nobody waits for it",
 		"a scale-up up to a limit of the cluster", "a scale-up with machines on their way",
 		"a machine of ours stays for want of proof",
+		"an eviction under windows", "a job outlasts its wait", "record: cancel-scale-down done OutsideWindow",
+		"record: close done WaitingForJobs", "record: reopen done NeededByPendingPod",
 	}
 	for name := range fakes {
 		for _, situation := range []string{

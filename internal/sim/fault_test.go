@@ -96,6 +96,8 @@ func newTrial(t *testing.T, seed uint64, told bool) *trial {
 	dice := rand.New(rand.NewPCG(seed, 1))
 	scenario := drawScenario(dice)
 	drawReplaceFirst(scenario, seed)
+	drawJobs(scenario, seed)
+	quiet := drawWindows(scenario, seed)
 	settings, err := flags.Parse(scenario.Flags)
 	must(t, err)
 	settings.Control.CycleInterval = time.Minute
@@ -104,6 +106,7 @@ func newTrial(t *testing.T, seed uint64, told bool) *trial {
 		cloudName: drawProvider(seed), vms: map[*machine]vm{}, foreign: map[string]bool{},
 		neighbours: map[*group][]cluster.Instance{}, tally: map[string]int{},
 	}
+	r.quiet = quiet
 	if r.cloudName != ownCloud {
 		r.useFake(t, fakes[r.cloudName])
 		r.watchFake()

@@ -164,6 +164,7 @@ func (s *Simulation) destroy(m *machine) {
 		if static := p.owner.spec.replayed != nil && p.owner.spec.replayed.static; p.owner.spec.Kind != DaemonSet &&
 			!static && !p.terminating() {
 			s.result.Totals.Killed++
+			s.loseWork(p)
 			s.tracef("pod %s killed with %s", keyOf(p.object), m.name)
 		}
 		s.drop(p)

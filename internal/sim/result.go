@@ -45,6 +45,8 @@ type Totals struct {
 	Evictions          int     `json:"evictions"`
 	// Killed counts the pods that were still running when their machine was deleted.
 	Killed int `json:"killed"`
+	// LostJobSeconds is how long the pods of Jobs had run when they were evicted or killed.
+	LostJobSeconds float64 `json:"lostJobSeconds"`
 }
 
 // GroupTotals sum up one group. Only machines that the cloud made count.
@@ -118,6 +120,14 @@ func (t *GroupTotals) charge(m *machine, now time.Duration) {
 	hours := m.billed(now).Hours()
 	t.BilledHours += hours
 	t.Cost += hours * m.price
+}
+
+// loseWork is for a pod that is ended before its time.
+func (s *Simulation) loseWork(p *pod) {
+	if p.owner.spec.Kind == Job && p.ready {
+		t := &s.result.Totals
+		t.LostJobSeconds = rounded(t.LostJobSeconds + s.now().Sub(p.object.Status.StartTime.Time).Seconds())
+	}
 }
 
 // rounded drops the digits that only the order of additions decides.

@@ -16,7 +16,7 @@ var unremovableNumbers = map[cluster.Reason]int{
 	plan.ReasonBlockedByPDB: 15, plan.ReasonNotSafeToEvict: 15, plan.ReasonNotReplicated: 15,
 	plan.ReasonControllerNotFound: 15, plan.ReasonMinReplicas: 15, plan.ReasonSystemPod: 15,
 	plan.ReasonLocalStorage: 15, plan.ReasonLocalVolume: 15,
-	plan.ReasonUnreadable: 16, plan.ReasonAwaitingCompletion: 18,
+	plan.ReasonUnreadable: 16, plan.ReasonAwaitingCompletion: 18, plan.ReasonWaitingForJobs: 18,
 }
 
 // unremovableNumber is 0 for a node that can go.

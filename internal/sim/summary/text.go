@@ -164,6 +164,9 @@ func (r run) writeTotals(p *page) {
 	p.wrap("Cost       ", cost)
 	p.wrap("Waiting    ", waiting)
 	p.wrap("Evictions  ", fmt.Sprintf("%d, and %s killed without one", t.Evictions, killed))
+	if lost := time.Duration(t.LostJobSeconds) * time.Second; lost > 0 {
+		p.wrap("Jobs       ", text.Duration(lost)+" of their work was thrown away")
+	}
 }
 
 // stamp writes a time as finely as the run's length calls for: 00:10:05, 09:30 or 2d 09:30.
