@@ -109,6 +109,9 @@ func growFlags(s *Settings) []flag {
 		{"expendable-pods-priority-cutoff", integer(&p.ExpendableBelow), "-10", common,
 			"Pods of a lower priority neither cause growth nor keep a node"},
 		{"new-pod-scale-up-delay", duration(&g.NewPodDelay), "0s", common, "Add no node for a pod younger than this"},
+		{"headroom", spareRoom(&p.Headroom), "", common,
+			"Keep room free for new pods: 15% of what is requested, or replicas=4,cpu=2,memory=4Gi. " +
+				"Add selector=LABEL=VALUE for some nodes only, and during=WINDOW for some times only"},
 		{"balance-similar-node-groups", boolean(&b.Enabled), "", common, "Share a scale-up among similar groups"},
 		{"balancing-ignore-label", strs(&b.IgnoredLabels).as("KEY"), "", rare,
 			"A label in which similar groups may differ"},

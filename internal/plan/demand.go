@@ -31,6 +31,8 @@ type Demand struct {
 	Idle *cluster.Finding
 	// Changes is when the Demand will be another with no change in the cluster. Zero is never.
 	Changes time.Time
+	// PartTime, unless zero, is the share of the week for which it asks for room.
+	PartTime float64
 }
 
 // Named reports whether the demand has a Subject.
@@ -90,7 +92,8 @@ type DemandVerdict struct {
 	Wanted, Ready, Arriving int
 	Nodes                   []string // that exist and hold its room, by name
 	Groups                  []string // whose nodes it waits for, by name
-	// Price is its room's share of the price of those nodes.
+	// Price is its room's share of the price of those nodes. For a part-time demand it is the mean over the week, and
+	// an estimate while the demand is idle.
 	Price cluster.Price
 	// Rejections says why each group fails the first pod that has no room.
 	Rejections []Rejection

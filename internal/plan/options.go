@@ -25,6 +25,7 @@ type Options struct {
 	ScaleUp         ScaleUpOptions
 	ScaleDown       ScaleDownOptions
 	Consolidate     ConsolidateOptions
+	Headroom        []Headroom
 	// Windows are --disrupt-only-during and --never-disrupt-during.
 	Windows  window.Schedule
 	Capacity CapacityOptions

@@ -24,6 +24,7 @@ import (
 type checker struct {
 	err               error
 	groups, workloads []string
+	priorities        []string // the names of the PriorityClasses
 }
 
 func (c *checker) require(ok bool, path, format string, args ...any) {
@@ -50,7 +51,7 @@ func (c *checker) name(name, path string, taken ...string) {
 }
 
 func (s *Scenario) check() error {
-	var c checker
+	c := checker{priorities: s.priorityClasses()}
 	c.require(s.Duration >= time.Second && s.Duration <= maxDuration, "duration", "want 1s to %s", text.Span(maxDuration))
 	c.require(s.WatchLag <= time.Hour, "watchLag", "want at most 1h")
 	c.flags(s.Flags)
@@ -219,8 +220,9 @@ func (c *checker) traffic(w *Workload, path string) {
 // podSpec refuses what no controller of the simulated cluster would serve.
 func (c *checker) podSpec(spec *corev1.PodSpec, path string) {
 	c.require(spec.NodeName == "", path+".nodeName", "is not simulated; use the workload's nodes")
-	c.require(spec.PriorityClassName == "" || spec.Priority != nil, path+".priorityClassName",
-		"is not simulated; give priority as a number")
+	if spec.PriorityClassName != "" && spec.Priority == nil {
+		c.oneOf(spec.PriorityClassName, "PriorityClass among the objects called", path+".priorityClassName", c.priorities...)
+	}
 	c.require(len(spec.ResourceClaims) == 0, path+".resourceClaims", "are not simulated")
 	grace := spec.TerminationGracePeriodSeconds
 	c.require(grace == nil || *grace >= 0 && *grace <= int64(maxDuration.Seconds()),

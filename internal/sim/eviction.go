@@ -130,7 +130,7 @@ func (s *Simulation) evict(e *policyv1.Eviction) error {
 	if err := s.askBudget(p); err != nil || len(options.DryRun) > 0 {
 		return err
 	}
-	if p.owner.spec.Kind != DaemonSet {
+	if p.owner.spec.counted() {
 		s.result.Totals.Evictions++
 	}
 	s.loseWork(p)

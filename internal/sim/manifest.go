@@ -18,6 +18,9 @@ import (
 // nodeCritical is the priority of system-node-critical. DaemonSet pods get it, so that they are first on a new node.
 const nodeCritical = 2000001000
 
+// placeholderPriority is below any ordinary pod's, and not below the default --expendable-pods-priority-cutoff.
+const placeholderPriority = -10
+
 var spreadKeys = map[string]string{"zone": corev1.LabelTopologyZone, "node": corev1.LabelHostname}
 
 func (w *Workload) selector() *metav1.LabelSelector {
@@ -54,8 +57,12 @@ func (w *Workload) podTemplate() corev1.PodTemplateSpec {
 	spec.SchedulerName = cmp.Or(spec.SchedulerName, corev1.DefaultSchedulerName)
 	spec.TerminationGracePeriodSeconds = cmp.Or(spec.TerminationGracePeriodSeconds,
 		new(int64(corev1.DefaultTerminationGracePeriodSeconds)))
-	if w.Kind == DaemonSet {
-		spec.Priority = cmp.Or(spec.Priority, new(int32(nodeCritical)))
+	switch {
+	case spec.Priority != nil || spec.PriorityClassName != "":
+	case w.Kind == DaemonSet:
+		spec.Priority = new(int32(nodeCritical))
+	case w.Placeholder:
+		spec.Priority = new(int32(placeholderPriority))
 	}
 	return t
 }

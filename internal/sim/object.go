@@ -10,6 +10,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -43,6 +44,7 @@ var kinds = withCustomKinds(map[reflect.Type]kindInfo{
 	reflect.TypeFor[storagev1.CSINode]():            {kind: cluster.CSINodes},
 	reflect.TypeFor[storagev1.VolumeAttachment]():   {kind: cluster.VolumeAttachments},
 	reflect.TypeFor[corev1.Namespace]():             {kind: cluster.Namespaces, raw: true},
+	reflect.TypeFor[schedulingv1.PriorityClass]():   {kind: cluster.PriorityClasses, raw: true},
 	reflect.TypeFor[corev1.PersistentVolume]():      {kind: cluster.Volumes, raw: true},
 	reflect.TypeFor[storagev1.StorageClass]():       {kind: cluster.StorageClasses, raw: true},
 	reflect.TypeFor[storagev1.CSIDriver]():          {kind: cluster.CSIDrivers, raw: true},
@@ -65,7 +67,6 @@ func withCustomKinds(all map[reflect.Type]kindInfo) map[reflect.Type]kindInfo {
 // emptyKinds are served, and never have an object.
 var emptyKinds = []cluster.Kind{
 	cluster.ReplicationControllers, cluster.ResourceClaims, cluster.ResourceSlices, cluster.DeviceClasses,
-	cluster.PriorityClasses,
 }
 
 func kindOf(o apiObject) cluster.Kind { return kinds[reflect.TypeOf(o).Elem()].kind }

@@ -45,7 +45,7 @@ func (s *Simulation) later(p *pod, delay time.Duration, act func()) {
 	})
 }
 
-// schedulePods is kube-scheduler without preemption: each pending pod, in queue order, goes to the best node.
+// schedulePods is kube-scheduler: each pending pod, in queue order, goes to the best node, or else preempts.
 func (s *Simulation) schedulePods() {
 	snapshot := s.api.truth.Snapshot()
 	if len(snapshot.Pending) == 0 {
@@ -63,14 +63,16 @@ func (s *Simulation) schedulePods() {
 		if pending.Gated || pending.Terminating() || p.object.Spec.SchedulerName != corev1.DefaultSchedulerName {
 			continue
 		}
-		if !failed[pending.Class] {
-			if id, ok := engine.Best(pending, nodes, s.ties.Uint64()); ok {
+		if !failed[pending.Class] || pending.Nominated != "" {
+			if id, ok := s.choose(engine, snapshot, pending, nodes); ok {
 				engine.Place(pending, id)
 				s.bind(p, s.machines[snapshot.Nodes[id].Name])
 				continue
 			}
+			if !s.preempt(engine, snapshot, pending) {
+				failed[pending.Class] = true
+			}
 		}
-		failed[pending.Class] = true
 		s.markUnschedulable(p)
 	}
 }
@@ -94,6 +96,7 @@ func (s *Simulation) bind(p *pod, m *machine) {
 	m.pods = append(m.pods, p)
 	s.editPod(p, func(o *corev1.Pod) {
 		o.Spec.NodeName = m.name
+		o.Status.NominatedNodeName = ""
 		o.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionTrue}}
 	})
 	s.tracef("pod %s bound to %s", keyOf(p.object), m.name)
@@ -107,7 +110,7 @@ func (s *Simulation) bind(p *pod, m *machine) {
 }
 
 func (s *Simulation) endWait(p *pod) {
-	if p.machine == nil && p.unschedulable && p.owner.spec.Kind != DaemonSet {
+	if p.machine == nil && p.unschedulable && p.owner.spec.counted() {
 		s.waits = append(s.waits, s.now().Sub(p.object.CreationTimestamp.Time))
 	}
 }

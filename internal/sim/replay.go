@@ -304,6 +304,9 @@ func workloadOf(c *cluster.Class, name string) Workload {
 	}
 	// An ephemeral volume's claim is made anew with each pod, so it ties the pod to no place.
 	o.Spec.Volumes = slices.DeleteFunc(o.Spec.Volumes, func(v corev1.Volume) bool { return v.Ephemeral != nil })
+	if c.NeverPreempts {
+		o.Spec.PreemptionPolicy = new(corev1.PreemptNever)
+	}
 	if c.Gated {
 		o.Spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: "gate"}}
 	}

@@ -30,7 +30,7 @@ type Result struct {
 	View *report.View `json:"-"`
 }
 
-// Totals sum up a run. Pods of DaemonSets count nowhere.
+// Totals sum up a run. Pods of DaemonSets and placeholders count nowhere.
 type Totals struct {
 	Cost           float64 `json:"cost"`
 	CostEstimated  bool    `json:"costEstimated"` // some group has no price
@@ -43,6 +43,7 @@ type Totals struct {
 	LongestWaitSeconds float64 `json:"longestWaitSeconds"`
 	Pending            int     `json:"pending"` // at the end
 	Evictions          int     `json:"evictions"`
+	Preempted          int     `json:"preempted"` // by the scheduler
 	// Killed counts the pods that were still running when their machine was deleted.
 	Killed int `json:"killed"`
 	// LostJobSeconds is how long the pods of Jobs had run when they were evicted or killed.
@@ -100,7 +101,7 @@ func (s *Simulation) sampleWaiting() {
 // waiting counts the pods that are unschedulable and not yet bound.
 func (s *Simulation) waiting() (n int) {
 	for _, p := range s.api.truth.Snapshot().Pending {
-		if p.Unschedulable && !p.Daemon {
+		if p.Unschedulable && !p.Daemon && !s.pods[p.Key].owner.spec.Placeholder {
 			n++
 		}
 	}
@@ -180,7 +181,7 @@ func (s *Simulation) summarize() *Result {
 func (s *Simulation) sumWaits(t *Totals) {
 	waits := slices.Clone(s.waits)
 	for _, p := range s.api.truth.Snapshot().Pending {
-		if p.Unschedulable && !p.Daemon {
+		if p.Unschedulable && !p.Daemon && !s.pods[p.Key].owner.spec.Placeholder {
 			waits = append(waits, s.now().Sub(p.Created))
 		}
 	}

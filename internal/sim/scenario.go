@@ -202,6 +202,7 @@ type Workload struct {
 	NodeSelector map[string]string            `json:"nodeSelector"`
 	Tolerates    []string                     `json:"tolerates"`
 	Spread       string                       `json:"spread"`
+	Placeholder  bool                         `json:"placeholder"` // its pods only hold room
 	OnePerNode   bool                         `json:"onePerNode"`
 	SafeToEvict  *bool                        `json:"safeToEvict"`
 	PDB          *PDB                         `json:"budget"`
@@ -223,6 +224,9 @@ func (w *Workload) SetDefaults() {
 	w.Shutdown = 2 * time.Second
 	w.Detach = 5 * time.Second
 }
+
+// counted reports whether the workload's pods are in the Totals.
+func (w *Workload) counted() bool { return w.Kind != DaemonSet && !w.Placeholder }
 
 // WorkloadKind is the controller of a Workload.
 type WorkloadKind string

@@ -36,6 +36,7 @@ type Simulation struct {
 	coveredAmong int
 	coveredAt    int
 	pods         map[string]*pod // by key
+	lowest       int32           // no pod has had a lower priority
 
 	// warm is set while the opening state is built, in which whatever has a place has been running all along.
 	warm      bool

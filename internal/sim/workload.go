@@ -232,13 +232,14 @@ func (s *Simulation) create(w *workload, name, slot string, adjust func(*corev1.
 	if w.spec.Volume != nil {
 		s.giveVolume(o, w.spec.Volume)
 	}
+	s.admit(&o.Spec)
 	p := &pod{object: o, owner: w, slot: slot}
 	s.pods[keyOf(o)] = p
 	w.pods = append(w.pods, p)
 	w.changes++
 	s.api.put(o)
 	s.tellPod(PodCreated, p)
-	if w.spec.Kind != DaemonSet {
+	if w.spec.counted() {
 		s.result.Totals.Pods++
 	}
 	if w.spec.replayed != nil && w.spec.Kind == DaemonSet && s.warm {

@@ -96,7 +96,7 @@ func (c *consolidation) situation(candidates []*disrupt.Candidate) (sum uint64) 
 	}
 	addPods(c.state.Snapshot.Pending)
 	for _, d := range c.state.Demands {
-		if d.Spare && len(d.Pods) > 0 {
+		if d.Spare && d.Idle == nil {
 			add(d.Subject, requestsOf(d.Pods))
 		}
 	}

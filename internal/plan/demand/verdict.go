@@ -32,10 +32,14 @@ func (j judge) verdict(cl *claim) plan.DemandVerdict {
 	v := plan.DemandVerdict{Of: cl.Subject, Wanted: len(cl.Pods)}
 	if cl.Idle != nil {
 		v.State, v.Finding = plan.DemandIdle, *cl.Idle
+		if cl.PartTime > 0 {
+			v.Price = cluster.Price{Hourly: cl.PartTime * plan.EstimatedCost(requestsOf(cl.Pods)), Estimated: true}
+		}
 		return v
 	}
 	if !cl.refused() {
 		j.count(cl, &v)
+		v.Price.Hourly *= cmp.Or(cl.PartTime, 1)
 	}
 	needed := cmp.Or(cl.Min, len(cl.seeking)+cl.nominated)
 	switch {
@@ -112,14 +116,17 @@ func (cl *claim) shortage(needed int) (cluster.Finding, []plan.Rejection) {
 	return f, why.Rejections
 }
 
-// amounts words what some pods request in all, as in "6 cpu, 12Gi memory".
-func amounts(pods []*cluster.Pod) string {
-	var sum cluster.Resources
+func requestsOf(pods []*cluster.Pod) (sum cluster.Resources) {
 	for _, p := range pods {
 		sum = sum.Plus(p.Requests, 1)
 	}
+	return sum
+}
+
+// amounts words what some pods request in all, as in "6 cpu, 12Gi memory".
+func amounts(pods []*cluster.Pod) string {
 	var parts []string
-	for name, amount := range sum.All {
+	for name, amount := range requestsOf(pods).All {
 		var q *resource.Quantity
 		switch {
 		case name == corev1.ResourcePods:

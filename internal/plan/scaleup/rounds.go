@@ -15,7 +15,7 @@ import (
 // Rounds finds room for further pods once the pending pods have theirs. Each round is a decision of its own, in which
 // the nodes that earlier rounds add are on their way. So it takes neither their room nor their share of a limit.
 type Rounds struct {
-	Sim *place.Simulation // nil if no demand has pods
+	Sim *place.Simulation // nil if no demand seeks room
 
 	first   *decision
 	chosen  *trial   // the nodes of all rounds so far, by the first decision's options

@@ -49,7 +49,7 @@ func Plan(c *state.Cluster, further ...func(*Rounds)) plan.ScaleUpPlan {
 	d.Warnings = warnings.About(c)
 	d.catalog = catalogForDemand(c)
 	chosen := d.catalog.emptyTrial()
-	if slices.ContainsFunc(c.Demands, func(demand plan.Demand) bool { return len(demand.Pods) > 0 }) {
+	if slices.ContainsFunc(c.Demands, func(demand plan.Demand) bool { return len(demand.Pods) > 0 && demand.Idle == nil }) {
 		d.sim = place.New(c)
 		c.Before(c.Now.Add(state.DisagreementInterval)) // asks for another decision by then
 		pods, ignored := pending.InNeed(d.sim, slices.DeleteFunc(slices.Clone(c.Demands), plan.Demand.Named))

@@ -167,6 +167,9 @@ func (r run) writeTotals(p *page) {
 	if lost := time.Duration(t.LostJobSeconds) * time.Second; lost > 0 {
 		p.wrap("Jobs       ", text.Duration(lost)+" of their work was thrown away")
 	}
+	if t.Preempted > 0 {
+		p.wrap("Preempted  ", text.Count(t.Preempted, "pod")+", by the scheduler")
+	}
 }
 
 // stamp writes a time as finely as the run's length calls for: 00:10:05, 09:30 or 2d 09:30.
