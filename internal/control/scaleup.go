@@ -87,6 +87,11 @@ func (c *Controller) scaleUpAt() time.Time {
 
 func active(v plan.DemandVerdict) bool { return v.State != plan.DemandIdle }
 
+// sameState reports whether scale-down would leave the same room for both.
+func sameState(a, b plan.DemandVerdict) bool {
+	return a.Of == b.Of && a.State == b.State && a.Wanted == b.Wanted
+}
+
 func arriving(v plan.GroupVerdict) bool { return v.Counts.Arriving > 0 }
 
 // wakeForScaleUp comes last in a Step, since the Step's own writes are changes too.
@@ -114,7 +119,8 @@ func (c *Controller) stepScaleUp() {
 	g.bound = debounce.Binding{}
 	g.retry = time.Time{}
 	c.decidedOn, c.decided = in.Snapshot, true
-	c.scaleDown.stale = c.scaleDown.stale || wasHalted != (g.last.Halted != nil)
+	c.scaleDown.stale = c.scaleDown.stale || wasHalted != (g.last.Halted != nil) ||
+		!slices.EqualFunc(in.Verdicts, g.last.Demands, sameState)
 	if c.scaleDown.last != nil && c.scaleDown.last.UsesNewNodes && wasArriving &&
 		!slices.ContainsFunc(g.last.Groups, arriving) {
 		c.scaleDown.urgent = true // new nodes may be idling until it is decided to use them

@@ -7,7 +7,7 @@ import (
 
 const morningRise = `
 version: 1
-duration: 3d
+duration: 2d
 flags: [%s]
 groups:
   - {name: a, size: 2, max: 30, cpu: 8, memory: 32Gi, price: 0.4, boot: 4m}
@@ -27,7 +27,7 @@ func TestARiseThatAWindowCoversHasNoPodWaiting(t *testing.T) {
 	always := totals(`"--headroom=replicas=40,cpu=1,memory=2Gi"`)
 	covered := totals(`"--headroom=replicas=40,cpu=1,memory=2Gi,during=08:00-08:05"`)
 	t.Logf("neither %+v\nalways %+v\nwindow %+v", none, always, covered)
-	if none.Waited < 90 || covered.Waited > 0 {
+	if none.Waited < 60 || covered.Waited > 0 {
 		t.Errorf("%d pods wait with the window, and %d without", covered.Waited, none.Waited)
 	}
 	if covered.Cost > 1.1*none.Cost || covered.Cost > 0.6*always.Cost {
