@@ -108,6 +108,11 @@ linters:
           files: ["**/internal/plan/*.go", "**/internal/plan/{state,place,scaleup,disrupt,deschedule}/**", "!$test"]
           deny:
             - {pkg: github.com/bellows-autoscaler/bellows/internal/plan/consolidate, desc: imports point down}
+        below-replace:
+          files: ["**/internal/plan/*.go", "**/internal/plan/{state,place,scaleup,disrupt}/**", "!$test"]
+          deny:
+            - pkg: github.com/bellows-autoscaler/bellows/internal/plan/replace$
+              desc: imports point down
         below-planner:
           files: ["**/internal/plan/**", "!$test"]
           deny:

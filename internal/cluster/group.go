@@ -46,6 +46,8 @@ type Group struct {
 	OnePerZone bool `json:",omitempty"`
 	// Definition changes whenever new machines may differ from older ones. It is opaque.
 	Definition string
+	// OutdatedByLabels is set where only a node's labels, held against the Template's, can show that it is outdated.
+	OutdatedByLabels bool `json:",omitempty"`
 	// Price is zero where neither the provider nor the user has given one.
 	Price Price
 	// BillingPeriod, if set, is the unit in which a machine is paid for, counted from its creation.

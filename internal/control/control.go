@@ -238,6 +238,8 @@ func (c *Controller) apply(d cluster.Delta) bool {
 	switch change {
 	case cluster.Demand:
 		c.scaleUp.demand.Add(c.now)
+	case cluster.Interrupted:
+		c.scaleUp.urgent = true
 	case cluster.Served:
 		c.scaleUp.bound.Add(c.now)
 	default:

@@ -240,6 +240,9 @@ func podArrived(p *cluster.Pod, node string) cluster.Finding {
 // gave it, or would have given it, fails the removal. On one that someone else deleted and that is long overdue, the
 // planner has the last word.
 func (c *Controller) awaitPods(r *removal) bool {
+	if state.EndsNoPod(r.Cause, c.store.Snapshot().Node(r.node)) {
+		r.leaving = nil
+	}
 	r.leaving = slices.DeleteFunc(r.leaving, func(p *cluster.Pod) bool {
 		deadline := p.Deadline
 		if !r.evicted.Has(p.UID) {

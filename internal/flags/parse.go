@@ -208,6 +208,8 @@ func (s *Settings) overrules(name string) bool {
 	switch name {
 	case "policy-dry-run", "descheduling-interval", "evictions-in-background":
 		return s.Policy.File == ""
+	case "repair-nodes-after":
+		return !s.Control.Plan.Replace.Repair
 	case "grpc-expander-url", "grpc-expander-cert":
 		return !slices.Contains(s.Control.Plan.ScaleUp.Expanders, plan.GRPC)
 	}

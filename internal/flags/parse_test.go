@@ -44,6 +44,7 @@ func TestDefaults(t *testing.T) {
 				FromEmptyCluster: true, MaxNodesPerScaleUp: 1000, TemplateLifetime: 87600 * time.Hour, PodInjectionLimit: 5000,
 			},
 			Consolidate: plan.ConsolidateOptions{MinSaving: 0.1, MaxNodes: 10},
+			Replace:     plan.ReplaceOptions{RepairAfter: 10 * time.Minute},
 			ScaleDown: plan.ScaleDownOptions{
 				Enabled: true, UnreadyEnabled: true, Threshold: 0.5, GPUThreshold: 0.5, UnneededTime: 10 * m, UnreadyTime: 20 * m,
 				DelayAfterAdd: 10 * m, DelayAfterFailure: 3 * m,

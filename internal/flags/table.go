@@ -43,6 +43,7 @@ func table(s *Settings) []section {
 		{"Growing", false, growFlags(s)},
 		{"Shrinking", false, shrinkFlags(s)},
 		{"Consolidating", false, consolidateFlags(s)},
+		{"Replacing", false, replaceFlags(s)},
 		{"Disruption windows", false, windowFlags(s)},
 		{"Draining", true, drainFlags(s)},
 		{"Descheduling", false, policyFlags(s)},

@@ -25,6 +25,8 @@ type Demand struct {
 	Spare bool
 	// ReadyOnly counts only the nodes that are usable now, and adds none.
 	ReadyOnly bool
+	// Avoid names a group that gets nodes for these pods only if no other can.
+	Avoid string
 	// Covers are pending pods that the placeholders stand for. They get no room of their own, and share the verdict.
 	Covers []*cluster.Pod
 	// Idle, if set, says why no room is sought just now.

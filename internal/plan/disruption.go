@@ -14,8 +14,8 @@ type Disruption struct {
 	// Deadline, if set, is when the node is due, whatever its utilization and scale-down's timers say. Gates, drain
 	// rules and minimums still hold.
 	Deadline time.Time
-	// CapacityFirst has nodes added if its pods have no room elsewhere, or if its group is at its minimum. Without a
-	// Deadline, such a node is due at once.
+	// CapacityFirst has the node replaced: see plan/replace. Its group gets a node first if its pods have no room
+	// elsewhere, or if the group is at its minimum. Without a Deadline, such a node is due at once.
 	CapacityFirst bool
 	// Batch, if set, says that the nodes were chosen for a tight fit. They are drained in the order that was simulated,
 	// at most so many at a time, and it is no failure if the last of them turns out to be needed.

@@ -26,6 +26,7 @@ type Options struct {
 	ScaleDown       ScaleDownOptions
 	Consolidate     ConsolidateOptions
 	Headroom        []Headroom
+	Replace         ReplaceOptions
 	// Windows are --disrupt-only-during and --never-disrupt-during.
 	Windows  window.Schedule
 	Capacity CapacityOptions

@@ -154,6 +154,7 @@ type ScaleDownPlan struct {
 	// These are for the Memory: the unneeded timers of the nodes that we have tainted, and consolidation's target.
 	TaintedSince map[string]time.Time
 	TargetFleet  *TargetFleet
+	Trials       map[string]Trial // by group
 }
 
 // TargetFleet is the fleet that consolidation chose last. Until it is reached, it keeps the next plan from choosing another
@@ -225,4 +226,6 @@ type NodeVerdict struct {
 	Price       cluster.Price
 	// Also holds every further reason that would keep the node if the first were gone.
 	Also []cluster.Finding
+	// Replace, if set, says why the node is to be replaced, whether or not it can be yet.
+	Replace *cluster.Finding
 }

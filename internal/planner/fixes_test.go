@@ -410,6 +410,30 @@ var fixes = []struct {
 		s.node("std-1").Spec.Taints = []corev1.Taint{{Key: "special", Effect: corev1.TaintEffectPreferNoSchedule}}
 		s.deschedule("", onTaints, "includePreferNoSchedule: true")
 	}},
+	{plan.ReasonReplacedElsewhere, "std-1", "bellows replace std-1", plan.ReasonAwaitingNewNodes, func(s *scene) {
+		s.start("--repair-nodes").fullGroup("std", 2).Instances[0].RepairedBy = "a health check"
+		s.deadlock("std-1")
+		s.request("std-1", either(s, "", "true"))
+	}},
+	{plan.ReasonManyUnhealthy, "std-1", "bellows replace", plan.ReasonAwaitingNewNodes, func(s *scene) {
+		s.start("--repair-nodes").fullGroup("std", 2)
+		s.deadlock("std-1", "std-2")
+		s.request("std-1", either(s, "", "true"))
+	}},
+	{plan.ReasonTrialFailed, "std-1", "bellows replace std-1", plan.ReasonAwaitingNewNodes, func(s *scene) {
+		g := s.start("").fullGroup("std", 2)
+		s.memory.Trials = map[string]plan.Trial{
+			"std": {Definition: g.Definition, Failures: 1, FailedAt: s.now.Add(-time.Minute)},
+		}
+		s.request("std-1", either(s, "true", s.now.Format(time.RFC3339)))
+	}},
+	{plan.ReasonOnTrial, "std-1", "lower --scale-down-delay-after-add", plan.ReasonAwaitingNewNodes, func(s *scene) {
+		g, at := s.start("then --scale-down-delay-after-add=30s").fullGroup("std", 2), s.now.Add(-time.Minute)
+		s.memory.Trials = map[string]plan.Trial{
+			"std": {Definition: g.Definition, Began: at, Last: at, First: "std-0", FirstAt: at},
+		}
+		s.request("std-1", "true")
+	}},
 	{plan.ReasonTooLittleGain, web, "raise targetThresholds", moves, func(s *scene) {
 		s.start("--scale-down-enabled=false").group("std", "4", "16Gi", 2)
 		s.app("base", "2900m", "1Gi", on("std-1"), annotated("safe-to-evict", "false"))

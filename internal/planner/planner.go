@@ -16,6 +16,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/plan/disrupt"
 	"github.com/bellows-autoscaler/bellows/internal/plan/headroom"
 	"github.com/bellows-autoscaler/bellows/internal/plan/place"
+	"github.com/bellows-autoscaler/bellows/internal/plan/replace"
 	"github.com/bellows-autoscaler/bellows/internal/plan/scaleup"
 	"github.com/bellows-autoscaler/bellows/internal/plan/scaleup/pending"
 	"github.com/bellows-autoscaler/bellows/internal/plan/state"
@@ -38,12 +39,16 @@ func Default() Planner {
 			pending.Pods,
 			pending.UncreatedReplicas,
 			headroom.Demands,
+			replace.InterruptedPods,
 		},
 		Sources: []disrupt.Source{
+			replace.Drained,
+			replace.Source,
 			disrupt.Unneeded,
 		},
 		Gates: []disrupt.Gate{
 			disrupt.Stopped,
+			replace.Gate,
 			disrupt.ProviderAllows,
 			disrupt.InWindow,
 		},
@@ -134,7 +139,8 @@ func (p Planner) chooseNodes(in state.Input) (*disrupt.Round, *deschedule.Desche
 	if in.EnforcesPolicy() {
 		candidates = policy.KeepNeeded(candidates)
 	}
-	candidates, wanting := round.ChooseRequired(candidates)
+	replacing, candidates := replace.Choose(round, candidates)
+	candidates = round.ChooseRequired(candidates)
 	switch {
 	case len(candidates) == 0:
 		round.Plan.TargetFleet = in.Memory.TargetFleet
@@ -143,23 +149,10 @@ func (p Planner) chooseNodes(in state.Input) (*disrupt.Round, *deschedule.Desche
 	default:
 		round.AnnounceAll(round.Choose(candidates))
 	}
-	if wanting != nil {
-		addCapacityFor(round, wanting)
-	}
+	round.Plan.UsesNewNodes = consolidating
+	replacing.Finish()
 	round.WaitTogether()
 	round.KeepZonesLevel()
 	round.CloseForJobs()
-	round.Plan.UsesNewNodes = consolidating || wanting != nil
 	return round, policy
-}
-
-// addCapacityFor adds the nodes that must be ready before a node can go. That comes before any saving.
-func addCapacityFor(round *disrupt.Round, c *disrupt.Candidate) {
-	added, waits := scaleup.Replace(round.State, c.Node, plan.Demand{Cause: c.Proposal.Reason, Pods: c.Movable})
-	if len(added) > 0 {
-		round.Plan.ForRunningPods = added
-	}
-	waits.Message = c.Proposal.Message + "; " + waits.Message
-	c.Verdict.Also = slices.Insert(c.Verdict.Also, 0, c.Verdict.Finding)
-	c.Verdict.Finding = waits
 }

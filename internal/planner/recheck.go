@@ -19,6 +19,9 @@ import (
 // moves whose pods are known to have room still, so that no place is sought for them again.
 func (p Planner) Recheck(in state.Input, node string, pods []*cluster.Pod, vouched ...plan.Move) disrupt.Remaining {
 	c := p.cluster(in)
+	if r := in.Memory.Removals[node]; r != nil && state.EndsNoPod(r.Cause, in.Snapshot.Node(node)) {
+		pods = state.WithoutTerminating(pods)
+	}
 	left := disrupt.Recheck(c, p.Gates, node, pods, vouched)
 	for i, m := range left.Moves { // a pod may have become ready since it was vouched for
 		left.Moves[i].Surge = replacefirst.Surge(c, m.Pod)

@@ -61,10 +61,19 @@ func Blocked(n *plan.NodeVerdict) bool {
 }
 
 var unremarkable = []cluster.Reason{
+	plan.ReasonReplacementQueued, plan.ReasonInterrupted,
 	plan.ReasonBusy, plan.ReasonDestination, plan.ReasonWantedByPending, plan.ReasonStarting, plan.ReasonLeaving,
 	plan.ReasonNotUnneededLongEnough, plan.ReasonCoolingDown, plan.ReasonPaidFor, cluster.ReasonControlPlane,
 	plan.ReasonAwaitingNewNodes, plan.ReasonNoCheaperFleet, plan.ReasonBelowMinimumSaving, plan.ReasonDeferred,
 	plan.ReasonReserved, plan.ReasonSpareRoom,
+}
+
+// ReplacedFor is the cause for which a node is to be replaced, or is empty.
+func ReplacedFor(n *plan.NodeVerdict) cluster.Reason {
+	if n.Replace == nil {
+		return ""
+	}
+	return n.Replace.Reason
 }
 
 // Deferred reports whether a node is left for a later plan. Nothing is known to keep it, so there is nothing to fix.

@@ -285,11 +285,13 @@ func (c *checker) event(s *Scenario, e *Event, path string) {
 	}
 	c.require(subjects == 1 || subjects == 0 && e.Note != "", path,
 		"want exactly one of group, workload, node, apply, delete and restart")
-	c.require((e.Group != "") == !e.Set.IsZero(), path, "group and set go together")
+	c.require((e.Group != "") == !e.Set.IsZero() || e.Group != "" && e.Replace != nil, path, "group and set go together")
 	c.require((e.Workload != "") == (e.Replicas != nil || e.Rollout), path,
 		"workload goes together with replicas or rollout")
 	c.require(e.Replicas == nil || !e.Rollout, path, "want either replicas or rollout")
-	c.require((e.Node != "") == (e.Cordon != nil || e.Ready != nil), path, "node goes together with cordon or ready")
+	ofNode := e.Cordon != nil || e.Ready != nil || e.Condition != nil || e.Interrupt != nil ||
+		e.Replace != nil && e.Group == ""
+	c.require((e.Node != "") == ofNode, path, "node goes together with cordon or ready, condition, interrupt or replace")
 	switch {
 	case c.err != nil:
 	case e.Group != "":

@@ -85,7 +85,7 @@ func (g *group) define(spec *Group) {
 	g.spec = spec
 	promised := spec.node(machineName(spec.Name, 0))
 	g.template = cluster.NewNode(promised)
-	g.definition = fmt.Sprint(promised.Labels, spec.Taints, g.template.Allocatable)
+	g.definition = fmt.Sprint(promised.Labels, spec.Taints, g.template.Allocatable) + spec.Image
 }
 
 func (s *Simulation) redefine(spec *Group) {
@@ -188,6 +188,7 @@ func (g *group) report() *cluster.Group {
 				Reason: machines.ReasonDeletionHeld, Message: "the deletion of " + m.name + " is held by a hook",
 			}
 		}
+		m.describe(&instance)
 		r.Instances = append(r.Instances, instance)
 	}
 	return r

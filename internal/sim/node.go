@@ -68,7 +68,7 @@ func (s *Simulation) setCondition(n *corev1.Node, status corev1.ConditionStatus)
 	if s.warm {
 		since = n.CreationTimestamp
 	}
-	n.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: status, LastTransitionTime: since}}
+	n.Status.Conditions[0] = corev1.NodeCondition{Type: corev1.NodeReady, Status: status, LastTransitionTime: since}
 	dropTaint(n, corev1.TaintNodeNotReady)
 	dropTaint(n, corev1.TaintNodeUnreachable)
 	switch status {
@@ -148,6 +148,7 @@ func (s *Simulation) alterNode(e *Event) {
 		s.editNode(e.Node, func(n *corev1.Node) { n.Spec.Unschedulable = *e.Cordon })
 	}
 	m := s.machines[e.Node]
+	s.befall(e, m)
 	if e.Ready == nil || m.down != *e.Ready {
 		return
 	}

@@ -113,7 +113,7 @@ func (d decoder) redefinitions(s *Scenario) error {
 	}
 	var order []int
 	for i, e := range s.Events {
-		if e.Group != "" {
+		if !e.Set.IsZero() {
 			order = append(order, i)
 		}
 	}

@@ -116,7 +116,7 @@ func (s *Simulation) endWait(p *pod) {
 }
 
 func (s *Simulation) run(p *pod) {
-	if p.machine.down || p.terminating() || p.ready {
+	if p.machine.down || p.machine.spec.Joins.PodsFail || p.terminating() || p.ready {
 		return
 	}
 	s.setPodReady(p, true)

@@ -78,6 +78,11 @@ type Group struct {
 	Spot     bool              `json:"spot"`
 	Settings map[string]string `json:"settings"`
 
+	// A machine that was made from another Image is outdated.
+	Image      string `json:"image"`
+	UpdatedBy  string `json:"updatedBy"`
+	RepairedBy string `json:"repairedBy"`
+
 	replayed *replayedGroup
 }
 
@@ -134,6 +139,7 @@ type Joins struct {
 	TaintsFor    time.Duration    `json:"taintsFor"` // after it is usable; zero is for ever
 	VolumeLimits map[string]int32 `json:"volumeLimits"`
 	ProviderID   string           `json:"providerID"` // a prefix for the node's name
+	PodsFail     bool             `json:"podsFail"`   // none becomes ready on it
 }
 
 // Stock is the most machines that the cloud will run for a group.
@@ -261,9 +267,13 @@ type Event struct {
 	Replicas *int   `json:"replicas"`
 	Rollout  bool   `json:"rollout"`
 
-	Node   string `json:"node"`
-	Cordon *bool  `json:"cordon"`
-	Ready  *bool  `json:"ready"`
+	Node      string         `json:"node"`
+	Cordon    *bool          `json:"cordon"`
+	Ready     *bool          `json:"ready"`
+	Condition *Condition     `json:"condition"`
+	Interrupt *time.Duration `json:"interrupt"` // after so much notice
+	// Replace is bellows replace, of a node or of a group's nodes. False takes the request back.
+	Replace *bool `json:"replace"`
 
 	Apply  *Object `json:"apply"`
 	Delete *Object `json:"delete"`

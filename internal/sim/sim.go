@@ -182,6 +182,11 @@ func (s *Simulation) happen(e *Event) {
 		s.note(e.Note)
 	}
 	s.tell(Fact{Kind: EventHappened})
+	if e.Group != "" && e.Replace != nil {
+		for _, m := range s.group(e.Group).machines {
+			s.befall(e, m)
+		}
+	}
 	switch {
 	case e.Becomes != nil:
 		s.redefine(e.Becomes)

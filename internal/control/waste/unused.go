@@ -54,7 +54,8 @@ func (w *Watcher) Removed(group, node string, created time.Time, pending []*clus
 	waiting := slices.IndexFunc(added.pods, func(p *cluster.Pod) bool {
 		return slices.ContainsFunc(pending, func(o *cluster.Pod) bool { return o.UID == p.UID && o.Key == p.Key })
 	})
-	forRunningPods := added.reason == plan.ReasonRoomForMove || added.reason == plan.ReasonConsolidation
+	forRunningPods := added.reason == plan.ReasonRoomForMove || added.reason == plan.ReasonConsolidation ||
+		slices.Contains(plan.ReplacementCauses(), added.reason)
 	if added.reason == plan.ReasonProbe || !forRunningPods && waiting < 0 {
 		return nil
 	}

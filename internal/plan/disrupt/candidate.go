@@ -28,6 +28,8 @@ type Candidate struct {
 	// For consolidation: whether it could go with no new node, and what its removal is worth an hour.
 	Chosen bool
 	Gain   float64
+
+	otherwise *plan.Disruption // see Demote
 }
 
 // Keep gives the verdict that the node stays.

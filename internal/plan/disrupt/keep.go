@@ -51,6 +51,16 @@ func blockers(c *state.Cluster, n *state.Node) []cluster.Finding {
 	return all
 }
 
+// interrupted leaves the drain of a node that still works to whoever has given it notice.
+func interrupted(c *state.Cluster, candidate *Candidate) []cluster.Finding {
+	n := candidate.Node
+	if !c.Interrupted(n.Node) || n.State != plan.NodeReady || len(candidate.Movable) == 0 {
+		return nil
+	}
+	return []cluster.Finding{cluster.Findingf(plan.ReasonInterrupted,
+		"it has %s, so its pods count as pending, and its drain is left to whoever set that", n.Notice.Sign)}
+}
+
 func atMinimum(g *state.Group, going int) cluster.Finding {
 	f := cluster.Findingf(plan.ReasonAtMinimum, "%s is at its minimum of %d", g.ID, g.Min)
 	if going > 0 {

@@ -56,7 +56,7 @@ type Round struct {
 	devices      sets.Set[deviceID]
 	localVolumes localVolumes
 	waiting      []*Candidate // that have jobs to wait for, or are closed
-	required     []*Candidate // chosen by ChooseRequired
+	required     []*Candidate // chosen by Require
 }
 
 // NewRound starts a decision.
@@ -68,6 +68,7 @@ func NewRound(c *state.Cluster, gates []Gate) *Round {
 	}
 	r.Plan.Nodes = make([]plan.NodeVerdict, len(c.Nodes))
 	r.Plan.TaintedSince = map[string]time.Time{}
+	r.Plan.Trials = map[string]plan.Trial{}
 	for _, g := range c.Groups {
 		r.Going[g] = c.Removing(g)
 	}
@@ -109,21 +110,12 @@ func (r *Round) admit(c *Candidate, sources []Source) bool {
 	n := c.Node
 	busy := aboveThreshold(r.State, n, c.Utilization, c.Contents)
 	c.AboveThreshold = busy != nil
-	var proposal *plan.Disruption
-	for i := 0; i < len(sources) && proposal == nil; i++ {
-		proposal = sources[i](r.State, c)
-	}
-	if proposal != nil {
-		c.Proposal = *proposal
-	}
-	if c.Proposal.CapacityFirst && c.Proposal.Deadline.IsZero() {
-		c.Proposal.Deadline = r.State.Now
-	}
-	reasons := blockers(r.State, n)
+	proposed := r.propose(c, sources)
+	reasons := append(interrupted(r.State, c), blockers(r.State, n)...)
 	if n.Group.Removable(r.Going[n.Group]) <= 0 && !c.Proposal.CapacityFirst {
 		reasons = append(reasons, atMinimum(n.Group, r.Going[n.Group]))
 	}
-	if proposal == nil {
+	if !proposed {
 		reasons = plan.AppendFound(reasons, busy)
 	}
 	localData := r.localVolumes.localData(r.State.Snapshot, n.Node)
@@ -153,6 +145,9 @@ func (r *Round) admit(c *Candidate, sources []Source) bool {
 	}
 	c.Verdict.Finding = reasons[0]
 	c.Verdict.Also = reasons[1:]
+	if cause := c.Verdict.Replace; cause != nil {
+		c.Verdict.Message = cause.Message + "; " + c.Verdict.Message
+	}
 	return false
 }
 
@@ -172,6 +167,11 @@ func (r *Round) explainLeaving(n *state.Node, v *plan.NodeVerdict) {
 	}
 	v.Remove = true
 	v.Finding = cluster.Findingf(plan.ReasonLeaving, "its removal is under way")
+	removal := r.State.Memory.Removals[n.Name]
+	if removal != nil && slices.Contains(plan.ReplacementCauses(), removal.Cause) {
+		v.Message = "its replacement is under way (" + string(removal.Cause) + ")"
+		v.Replace = &cluster.Finding{Reason: removal.Cause, Message: v.Message}
+	}
 }
 
 // wouldBeCancelled says why a removal of which a single plan sees only the taint would not be carried through.

@@ -51,6 +51,9 @@ func (r *Round) Timers(candidate *Candidate) *cluster.Finding {
 		return new(cluster.Findingf(candidate.Proposal.Reason, "%s, so it goes at %s",
 			candidate.Proposal.Message, text.Clock(deadline)))
 	}
+	if state.EndsNoPod(candidate.Proposal.Reason, n.Node) {
+		return nil
+	}
 	if why := slowToEnd(c, n); why != nil || !deadline.IsZero() {
 		return why
 	}

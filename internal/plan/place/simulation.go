@@ -33,6 +33,8 @@ func New(c *state.Cluster) *Simulation {
 	for _, n := range c.Nodes {
 		s.evictExpendable(n)
 		switch {
+		case c.Interrupted(n.Node):
+			s.interrupt(n)
 		case n.State == plan.NodeReady:
 			s.Ready.Add(n.ID)
 		case n.State == plan.NodeLeaving:
@@ -42,6 +44,16 @@ func New(c *state.Cluster) *Simulation {
 		}
 	}
 	return s
+}
+
+// interrupt closes a node that has been given notice. Its pods then keep none of their replacements out of a zone.
+func (s *Simulation) interrupt(n *state.Node) {
+	s.Close(n.ID)
+	for _, p := range n.Pods {
+		if plan.IsWorkload(p) {
+			s.Evict(p, n.ID)
+		}
+	}
 }
 
 // finishStarting gives a starting node what its template has and it still lacks.

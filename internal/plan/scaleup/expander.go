@@ -13,8 +13,8 @@ import (
 )
 
 // rank orders the options by everything that outranks price. First comes whether a group has failed since the pods
-// began to wait, so that none is tried twice while another is untried. Then comes whether it has shown stock while
-// others are silent, and then the user's expanders, in order.
+// began to wait, so that none is tried twice while another is untried, and whether their Demand avoids it. Then comes
+// whether it has shown stock while others are silent, and then the user's expanders, in order.
 func (s *search) rank(pods []*cluster.Pod) {
 	sets := PodSetsOf(pods)
 	var failed, usable []*Option
@@ -32,9 +32,13 @@ func (s *search) rank(pods []*cluster.Pod) {
 			oldest = set.Pods[0].Created
 		}
 	}
+	avoided := s.state.Avoided(pods)
 	scores := make([][]float64, len(s.catalog.Options))
 	for _, o := range usable {
 		scores[o.Index] = []float64{0, 0}
+		if avoided[o.Group.ID] {
+			scores[o.Index][0] = 0.5
+		}
 		if b := o.Group.Memory.Backoff; b != nil && !b.At.Before(oldest) {
 			scores[o.Index][0] = 1
 		}

@@ -4,59 +4,50 @@ import (
 	"slices"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/fit"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 	"github.com/bellows-autoscaler/bellows/internal/plan/place"
 	"github.com/bellows-autoscaler/bellows/internal/plan/state"
-	"github.com/bellows-autoscaler/bellows/internal/text"
 )
 
-// Replace returns the nodes to add so that a node can be removed, and says what that node waits for. The Demand holds
-// its pods. Nothing is added while any other node is being added or removed, so nodes are replaced one at a time.
-func Replace(c *state.Cluster, n *state.Node, d plan.Demand) (added []plan.ScaleUp, waits cluster.Finding) {
-	arriving := func(g *state.Group) bool { return g.Counts.Arriving+g.Overdue > 0 }
-	if c.Memory.RemovalUnderWay() || slices.ContainsFunc(c.Groups, arriving) {
-		return nil, cluster.Findingf(plan.ReasonAwaitingNewNodes,
-			"it goes once the nodes that are coming or going have done so")
+// Replace returns the scale-up of a node's own group that lets the node be removed, or says why there is none. The
+// Demand holds its pods, which may also go to the given nodes.
+func Replace(c *state.Cluster, n *state.Node, d plan.Demand, among fit.Set) (plan.ScaleUp, *cluster.Finding) {
+	if why := c.WhyNoScaleUp(n.Group); why != nil {
+		return plan.ScaleUp{}, &why.Finding
 	}
 	catalog := NewCatalog(c)
+	own := catalog.optionOf(n.Group)
 	for _, o := range catalog.Options {
-		if until := o.Group.Memory.ForFleet.Until; o.Blocked == nil && c.Before(until) {
-			o.Blocked = o.Group.Reject(state.NotReadyForScaleUp, cluster.Findingf(plan.ReasonBackoff,
-				"its last new node took no pod, so the next is not added before %s", text.Clock(until)))
+		if o != own {
+			o.Blocked = &plan.Rejection{Group: o.Group.ID}
 		}
+	}
+	request := catalog.EmptyRequest()
+	if why := request.Rejection(own); why != nil {
+		return plan.ScaleUp{}, &why.Finding
 	}
 	sim := place.New(c)
-	sim.ReserveForDemand(sim.Ready)
 	sim.Close(n.ID)
+	sim.Ready = slices.Clone(among)
 	sim.Ready.Delete(n.ID)
-	request := catalog.EmptyRequest()
+	sim.ReserveForDemand(sim.Ready)
 	if left := sim.Requeue(n.ID, d.Pods, sim.Ready); len(left) > 0 {
 		found := newSearch(sim, catalog, left).cheapest()
-		if len(found.left) > 0 {
-			stuck := whyStuck(sim, catalog.newRequest(found.counts), found.left[0])
-			return nil, noNewNode(found.left[0].Key+" needs a new node: ", stuck.Finding).AboutPod(found.left[0])
-		}
 		request = catalog.newRequest(found.counts)
-	}
-	// The node's own group gets a node if it would otherwise fall below its minimum. It also gets one if the search
-	// added none: the pods then fit on the other nodes, but only in some orders of eviction.
-	own := catalog.optionOf(n.Group)
-	if own != nil && request.Counts[own.Index] == 0 && (request.Added == 0 || n.Group.Removable(0) <= 0) {
-		if why := request.Rejection(own); why != nil {
-			return nil, noNewNode("it needs a new node of "+n.Group.ID+", but ", why.Finding)
+		if len(found.left) > 0 {
+			if why := request.Rejection(own); why != nil {
+				return plan.ScaleUp{}, &why.Finding
+			}
+			p := found.left[0]
+			return plan.ScaleUp{}, new(cluster.Findingf(plan.ReasonDoesNotFit, "%s would not fit on one", p.Key).AboutPod(p))
 		}
+	}
+	// Without a new node the group is at its minimum, or the pods fit only in some orders of eviction.
+	if request.Added == 0 {
 		request.Add(own)
 	}
-	added = request.ScaleUps(plan.ForReplacement, func(o *Option, nodes int) cluster.Finding {
+	return request.ScaleUps(plan.ForReplacement, func(o *Option, nodes int) cluster.Finding {
 		return cluster.Findingf(d.Cause, "%s, to replace %s", plan.NodesAtPrice(nodes, o.Group.NodePrice), n.Name)
-	})
-	nodes := text.Count(request.Added, "new node")
-	return added, cluster.Findingf(plan.ReasonAwaitingNewNodes, "it goes once %s can take its pods", nodes)
-}
-
-// noNewNode turns the reason why no group can grow into what the node waits for. It keeps the fix.
-func noNewNode(lead string, why cluster.Finding) cluster.Finding {
-	why.Reason = plan.ReasonAwaitingNewNodes
-	why.Message = lead + why.Message
-	return why
+	})[0], nil
 }

@@ -117,7 +117,8 @@ func scheduleOnReadyNodes(sim *place.Simulation, pods []*cluster.Pod) []place.Pl
 func (d *decision) onTaintedNodes(pods []*cluster.Pod) []*cluster.Pod {
 	for _, n := range d.state.Nodes {
 		closed := d.state.MayReopen(n)
-		if len(pods) == 0 || !closed && !d.state.Memory.Removals[n.Name].CanTakePods() || n.Unready != "" {
+		if len(pods) == 0 || !closed && !d.state.Memory.Removals[n.Name].CanTakePods() || n.Unready != "" ||
+			n.Notice != nil {
 			continue
 		}
 		mark := d.sim.Mark()

@@ -32,8 +32,9 @@ type Memory struct {
 	growth          []demandSample // oldest first; replaced, never changed
 	Moves           MoveMemory
 	Expander        ExpanderAnswers
-	TargetFleet     *plan.TargetFleet // replaced, never changed
-	LastReplacement time.Time         // when consolidation last added nodes
+	TargetFleet     *plan.TargetFleet     // replaced, never changed
+	Trials          map[string]plan.Trial // by group; replaced, never changed
+	LastReplacement time.Time             // when consolidation last added nodes
 }
 
 // GroupMemory is copied by value: what it points to is replaced, never changed.
@@ -152,6 +153,7 @@ func (m *Memory) KeepTimers(s plan.ScaleDownPlan) {
 	m.Unneeded = make(map[string]time.Time, len(s.Disruptions))
 	m.TaintedSince = s.TaintedSince
 	m.TargetFleet = s.TargetFleet
+	m.Trials = s.Trials
 	for _, r := range s.Disruptions {
 		m.Unneeded[r.Node] = r.Since
 	}

@@ -53,14 +53,15 @@ func inTransitUntil(p *cluster.Pod) time.Time {
 	switch {
 	case p.Terminating():
 		return p.Deadline.Add(TerminationSlack)
-	case p.Ready, p.Unschedulable, p.Gated, failsToStart(&p.Status):
+	case p.Ready, p.Unschedulable, p.Gated, FailsToStart(p):
 		return time.Time{}
 	}
 	return p.Created.Add(StartingTime)
 }
 
-// failsToStart reports whether a pod's status shows that waiting will not make it ready.
-func failsToStart(s *podstatus.Status) bool {
+// FailsToStart reports whether a pod's status shows that waiting will not make it ready.
+func FailsToStart(p *cluster.Pod) bool {
+	s := &p.Status
 	if s.Restarts+s.InitRestarts >= crashLoop {
 		return true
 	}

@@ -30,9 +30,10 @@ type savedState struct {
 	// Actions are by group, and the cluster's are under the empty name.
 	Actions map[string]lastActions `json:"actions,omitempty"`
 	// Replaced is when consolidation last added nodes.
-	Replaced time.Time         `json:"replaced,omitzero"`
-	Aim      *plan.TargetFleet `json:"aim,omitempty"`
-	Growth   []demandSample    `json:"growth,omitempty"`
+	Replaced time.Time             `json:"replaced,omitzero"`
+	Aim      *plan.TargetFleet     `json:"aim,omitempty"`
+	Growth   []demandSample        `json:"growth,omitempty"`
+	Trials   map[string]plan.Trial `json:"trials,omitempty"`
 	// Sum comes last, and may be absent. A changed digit leaves the JSON well-formed, and could add a useless node.
 	Sum string `json:"sum,omitempty"`
 }
@@ -78,6 +79,10 @@ func (m *Memory) Save() []byte {
 			size += len(key) + len(text)
 			put(&all.Owners, key, m.Moves.Owners[key])
 		}
+	}
+	if text, err := json.Marshal(m.Trials); err == nil && size+len(text) <= maxSaved {
+		size += len(text)
+		all.Trials = m.Trials
 	}
 	if text, err := json.Marshal(m.TargetFleet); err == nil && size+len(text) <= maxSaved {
 		size += len(text)
@@ -127,6 +132,7 @@ func (m *Memory) Restore(text []byte) error {
 	m.Actions = all.Actions[""]
 	m.LastReplacement = all.Replaced
 	m.TargetFleet = all.Aim
+	m.Trials = all.Trials
 	m.growth = all.Growth
 	for id, a := range all.Actions {
 		m.update(id, func(g *GroupMemory) { g.Actions = a })

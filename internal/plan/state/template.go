@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/cluster/nodestatus"
 	"github.com/bellows-autoscaler/bellows/internal/fit"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 )
@@ -142,6 +143,8 @@ func (c *Cluster) shapeOf(n *cluster.Node) *shape {
 		Features: n.Features, GPUType: n.GPUType, CSI: n.CSI, Slices: n.Slices,
 	}
 	delete(s.Labels, corev1.LabelHostname)
+	delete(s.Labels, nodestatus.MaintenanceLabel)
+	delete(s.Labels, nodestatus.MaintenanceTimeLabel)
 	for _, p := range n.Pods {
 		if p.Mirror || p.Node == "" {
 			s.Static = s.Static.Plus(p.Requests, 1)

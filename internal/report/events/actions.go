@@ -1,6 +1,7 @@
 package events
 
 import (
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -100,6 +101,9 @@ func (e *Mapper) remove(r report.Record) {
 	switch r.Outcome {
 	case report.Started:
 		e.on(node, normal, "ScaleDown", "marked the node as toBeDeleted/unschedulable")
+		if slices.Contains(plan.ReplacementCauses(), r.Reason) {
+			e.on(node, normal, string(r.Reason), "node is being replaced: %s", r.Message)
+		}
 		if empty {
 			e.onStatus(normal, "ScaleDownEmpty", "Scale-down: removing empty node %q", r.Node)
 			return

@@ -106,7 +106,7 @@ func (e *Mapper) nodeChanges(verdicts []plan.NodeVerdict) {
 		before, known := e.nodes[name]
 		next[name] = now
 		// The removal itself has events of its own.
-		if before == now || n.State == plan.NodeLeaving ||
+		if before == now || n.State == plan.NodeLeaving || n.Remove && n.Replace != nil ||
 			(!known || before.uid != now.uid) && !n.Remove && !report.Blocked(n) {
 			continue
 		}

@@ -32,6 +32,7 @@ type Answer struct {
 	State         plan.NodeState `json:"state,omitempty"`
 	Utilization   *float64       `json:"utilization,omitempty"`
 	UnneededSince time.Time      `json:"unneededSince,omitzero"`
+	Replace       cluster.Reason `json:"replace,omitempty"`
 	Size          *groupSize     `json:"size,omitempty"`
 	Room          *room          `json:"room,omitempty"`
 	HourlyPrice   float64        `json:"hourlyPrice,omitempty"`
@@ -198,6 +199,7 @@ func (x *explainer) nodeWith(n *plan.NodeVerdict, causes []plan.FurtherCause) An
 		Also:        list.Map(causes[1:], whyOfCause),
 		Group:       n.Group,
 		State:       n.State,
+		Replace:     report.ReplacedFor(n),
 		Utilization: new(report.Round(n.Utilization)),
 		HourlyPrice: report.Round(n.Price.Hourly),
 		Estimated:   n.Price.Estimated,

@@ -176,6 +176,7 @@ type nodeEntry struct {
 	Also        []report.Why   `json:"also"`
 	State       plan.NodeState `json:"state"`
 	Utilization float64        `json:"utilization"`
+	Replace     cluster.Reason `json:"replace,omitempty"`
 	price
 }
 
@@ -184,6 +185,7 @@ func nodeOf(n plan.NodeVerdict) nodeEntry {
 	return nodeEntry{
 		Name: n.Node.Name, Group: n.Group, Verdict: report.VerdictWord(n.Remove), Why: report.WhyOf(n.Finding),
 		Also: also, State: n.State, Utilization: report.Round(n.Utilization), price: priceOf(n.Price),
+		Replace: report.ReplacedFor(&n),
 	}
 }
 

@@ -76,7 +76,8 @@ func (e *Answer) Facts() string {
 	}
 	price := report.Monthly(e.HourlyPrice, e.Estimated) + " a month" + text.Either(e.Size == nil, "", " for each node")
 	add(e.HourlyPrice > 0, price)
-	add(!e.UnneededSince.IsZero(), "unneeded since "+report.Stamp(e.UnneededSince))
+	add(e.Replace != "", "to be replaced ("+string(e.Replace)+")")
+	add(!e.UnneededSince.IsZero() && e.Replace == "", "unneeded since "+report.Stamp(e.UnneededSince))
 	return strings.Join(facts, ", ")
 }
 

@@ -63,7 +63,7 @@ func NewAutoscaler(perGroup bool) *Autoscaler {
 	m := &Autoscaler{perGroup: perGroup, codes: map[string]bool{}}
 	const resource, name, drivers = "gpu_resource_name", "gpu_name", "dra_drivers"
 	m.scaledUp = m.counter(upstream+"scaled_up_nodes_total", "Nodes asked for.", resource, name, drivers)
-	m.scaledDown = m.counter(upstream+"scaled_down_nodes_total", "Nodes removed: underutilized, empty or unready.",
+	m.scaledDown = m.counter(upstream+"scaled_down_nodes_total", "Nodes removed, by cause.",
 		"reason", resource, name, drivers)
 	m.failedUp = m.counter(upstream+"failed_scale_ups_total",
 		"Scale-ups that failed: cloudProviderError, apiCallError, timeout or the cloud's own code.", "reason",

@@ -22,6 +22,7 @@ func exercised(perGroup bool) *Autoscaler {
 	s.Plan.Groups[1].Template = &cluster.Node{GPUType: "l4", Allocatable: cluster.Resources{Scalars: []cluster.Scalar{{Name: "nvidia.com/gpu", Value: 1}}}}
 	s.Snapshot.Nodes[0].Taints = []corev1.Taint{{Key: cluster.SoftTaint}, {Key: "team"}}
 	s.Options.Limits.Cores.Max = 24
+	s.Plan.Nodes[0].Replace = &cluster.Finding{Reason: "Outdated"}
 	s.Stuck("wide", 1, `exceeded quota: "cluster-wide", resources: cpu`)
 	m.View(s.View)
 	for _, r := range append(reporttest.EveryAction(), report.Record{Action: report.ScaleUp, Outcome: report.Done, Group: "spot", To: 1}) {

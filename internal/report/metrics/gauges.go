@@ -128,6 +128,10 @@ func gauges(s *scrape) []gauge {
 			own + "nodes_hourly_cost", "verdict reason", "What those nodes cost in an hour.",
 			s.eachNode(func(n *plan.NodeVerdict) float64 { return n.Price.Hourly }),
 		},
+		{
+			own + "nodes_to_replace", "cause reason", "Nodes that are to be replaced, by cause and by their verdict's reason.",
+			s.toReplace,
+		},
 		{own + "pending_pods", "verdict reason", "Pending pods by verdict and reason.", s.pendingPods},
 		{own + "groups", "reason", "Groups by reason.", s.groupReasons},
 		{
@@ -297,4 +301,12 @@ func (s *scrape) groupReasons(add adder) {
 func (s *scrape) groupTypes(add adder) {
 	add(float64(len(s.Plan.Groups)), "autoscaled")
 	add(0, "autoprovisioned")
+}
+
+func (s *scrape) toReplace(add adder) {
+	for i := range s.Plan.Nodes {
+		if n := &s.Plan.Nodes[i]; n.Replace != nil {
+			add(1, string(n.Replace.Reason), string(n.Reason))
+		}
+	}
 }

@@ -42,6 +42,10 @@ func removalLabel(reason cluster.Reason) string {
 		return "empty"
 	case plan.ReasonUnready:
 		return "unready"
+	case plan.ReasonUnhealthy, plan.ReasonOutdated, plan.ReasonExpired, plan.ReasonInterrupted:
+		return strings.ToLower(string(reason))
+	case plan.ReasonRequested:
+		return "requested"
 	}
 	return "underutilized"
 }

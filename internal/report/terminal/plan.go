@@ -29,6 +29,7 @@ func WritePlan(w io.Writer, v *report.View, warnings []string, l Layout) error {
 	t.blockers()
 	t.stuckPods()
 	t.actions()
+	t.replacements()
 	t.demands()
 	t.violations()
 	t.outlooks()
