@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/client-go/dynamic"
@@ -29,7 +30,11 @@ func configure(s *flags.Settings, in *dump.Dump) []string {
 		var env map[string]string
 		if in.Autoscaler != nil {
 			env = in.Autoscaler.Env
-			others = slices.DeleteFunc(in.Autoscaler.Args, api.IsFieldFlag)
+			others = slices.DeleteFunc(in.Autoscaler.Args, func(arg string) bool {
+				name, _, _ := strings.Cut(arg, "=")
+				return api.IsFieldFlag(arg) ||
+					slices.ContainsFunc(p.Flags, func(own string) bool { return strings.HasPrefix(own, name+"=") })
+			})
 		}
 		in.Autoscaler = &dump.Autoscaler{Name: p.Autoscaler, Args: append(others, p.Flags...), Env: env}
 	}

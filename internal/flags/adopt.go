@@ -18,10 +18,17 @@ func tuningFlags(s *Settings) []flag {
 	found := slices.DeleteFunc(slices.Concat(groupFlags(s), clusterFlags(s), runFlags(s), reportFlags(s)),
 		func(f flag) bool { return !slices.Contains(others, f.name) })
 	return slices.DeleteFunc(slices.Concat(found, limitFlags(s), growFlags(s), shrinkFlags(s), drainFlags(s),
-		healthFlags(s), windowFlags(s), replaceFlags(s)),
+		healthFlags(s), windowFlags(s), replaceFlags(s), consolidateFlags(s)),
 		func(f flag) bool {
 			return slices.Contains([]string{"FILE", "DIR", "URL", "ADDRESS", "HOST:PORT"}, f.value.form)
 		})
+}
+
+// Steers reports whether a flag only steers decisions. One that says where to work, or what to open or call, does not.
+func Steers(name string) bool {
+	places := []string{"nodes", "node-group-auto-discovery", "namespace", "status-config-map-name"}
+	return !slices.Contains(places, name) &&
+		slices.ContainsFunc(tuningFlags(new(Settings)), func(f flag) bool { return f.name == name })
 }
 
 // rivals are flags that set the same thing under two names.

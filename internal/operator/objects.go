@@ -82,8 +82,9 @@ func (o *operator) autoscaler(site site, s scaling, m moving) operand {
 	}
 
 	clusterRole, role := api.Rules(rbac.Setup{Namespace: o.Namespace, Acts: true, PriorityExpander: true,
-		Lease:           autoscalerProgram,
-		StatusConfigMap: statusName, ClusterAPI: site.clusterAPI(), MachineAPI: site.machineAPI}, m.wish)
+		ReplacePodsFirst: api.ReplacesPodsFirst(s.args),
+		Lease:            autoscalerProgram,
+		StatusConfigMap:  statusName, ClusterAPI: site.clusterAPI(), MachineAPI: site.machineAPI}, m.wish)
 	out := operand{owner: s.object, deployment: d, needs: account(d, clusterRole, role),
 		extras: []client.Object{service(name, d), serviceMonitor(name, corev1.URISchemeHTTP), alerts(name)}}
 	if site.openShift {

@@ -136,7 +136,11 @@ func (ca *ClusterAutoscaler) Flags(allowed, platform string) ([]string, []Note, 
 	if err := ca.Validate(allowed); err != nil {
 		return nil, nil, Invalid(ClusterAutoscalers, err)
 	}
-	args := ca.Spec.flags(platform)
+	annotated, err := ca.annotatedFlags()
+	if err != nil {
+		return nil, nil, Invalid(ClusterAutoscalers, fmt.Errorf("the annotation %s: %w", FlagsAnnotation, err))
+	}
+	args := append(ca.Spec.flags(platform), annotated...)
 	settings, err := flags.Parse(args)
 	if err != nil {
 		return nil, nil, Invalid(ClusterAutoscalers, err)
