@@ -179,18 +179,15 @@ func wireNode(n *corev1.Node) *wire.Node {
 func defaultsOf(o *plan.Options) *wire.Options {
 	old := func(d time.Duration) *wire.OldDuration { return &wire.OldDuration{Nanoseconds: int64(d)} }
 	s, provision := &o.ScaleDown, o.Health.ProvisionTime
-	// cluster-autoscaler's wrapper returns the default GPU threshold as the ordinary one, and the unneeded time as the
-	// unready one. A change in the last bit tells that from a server which means the same figure.
-	gpuThreshold, unneeded := s.GPUThreshold, s.UnneededTime
+	// cluster-autoscaler's wrapper returns the default GPU threshold as the ordinary one. A change in its last bit tells
+	// that from a server which means the same figure.
+	gpuThreshold := s.GPUThreshold
 	if gpuThreshold != s.Threshold {
 		gpuThreshold = math.Nextafter(gpuThreshold, s.Threshold)
 	}
-	if unneeded != s.UnreadyTime {
-		unneeded++
-	}
 	return &wire.Options{
 		Threshold: s.Threshold, GpuThreshold: gpuThreshold, IgnoreDaemonSets: ptr.Deref(s.IgnoreDaemonSets, false),
-		UnneededTime: durationpb.New(unneeded), OldUnneededTime: old(unneeded),
+		UnneededTime: durationpb.New(s.UnneededTime), OldUnneededTime: old(s.UnneededTime),
 		UnreadyTime: durationpb.New(s.UnreadyTime), OldUnreadyTime: old(s.UnreadyTime),
 		ProvisionTime: durationpb.New(provision), OldProvisionTime: old(provision),
 	}
@@ -212,7 +209,9 @@ func overrides(got, defaults *wire.Options) cluster.GroupOptions {
 	if got.GetThreshold() == defaults.GetGpuThreshold() {
 		o.Threshold = nil
 	}
-	if o.UnreadyTime != nil && *o.UnreadyTime == defaults.GetUnneededTime().AsDuration() {
+	// The wrapper has also returned the default unneeded time as the unready one. Of the two readings, the longer holds.
+	unneeded := defaults.GetUnneededTime().AsDuration()
+	if o.UnreadyTime != nil && *o.UnreadyTime == unneeded && unneeded < defaults.GetUnreadyTime().AsDuration() {
 		o.UnreadyTime = nil
 	}
 	if ptr.Deref(o.ProvisionTime, 0) == 0 {

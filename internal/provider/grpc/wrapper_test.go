@@ -31,8 +31,8 @@ func TestTheWrappersEchoOfTheUnneededTimeIsNoOverride(t *testing.T) {
 	if got := overrides(reply, defaultsOf(&o)); got.UnneededTime != nil || got.UnreadyTime != nil {
 		t.Errorf("an echo gives %+v, want no override", got)
 	}
-	reply.UnreadyTime = durationpb.New(10 * time.Minute)
-	if got := overrides(reply, defaultsOf(&o)).UnreadyTime; got == nil || *got != 10*time.Minute {
-		t.Errorf("a server that means 10m gives %v", got)
+	reply.UnreadyTime = durationpb.New(5 * time.Minute)
+	if got := overrides(reply, defaultsOf(&o)).UnreadyTime; got == nil || *got != 5*time.Minute {
+		t.Errorf("a server that means 5m gives %v", got)
 	}
 }
