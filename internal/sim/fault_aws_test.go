@@ -23,6 +23,8 @@ type awsFake struct {
 	*awstest.Cloud
 
 	trial *trial
+	// limits are for --nodes, since AWS's own maximum rises when someone else grows a group past it.
+	limits []string
 }
 
 // awsRetry is the time between a sold-out group's tries.
@@ -37,6 +39,7 @@ func (f *awsFake) addGroup(g *Group) {
 		Tags:      map[string]string{awstest.ClusterTag + "node-template/resources/cpu": g.CPU.String()},
 		Protected: g.Max%3 == 0,
 	})
+	f.limits = append(f.limits, fmt.Sprintf("%d:%d:%s", g.Min, g.Max, g.Name))
 	f.Add(awstest.Group{Name: twin(g.Name), Cluster: "other"})
 }
 
@@ -49,6 +52,7 @@ func (f *awsFake) open(ctx context.Context, a access) (provider.Provider, error)
 	}}
 	return aws.New(ctx, aws.Config{
 		SDK:       awstest.Config("http://127.0.0.1:1", &http.Client{Transport: transport}),
+		Nodes:     f.limits,
 		Discovery: []string{"asg:tag=" + awstest.ClusterTag + "prod"}, MayWrite: a.fence.Check, Cluster: awsCluster{a},
 	})
 }

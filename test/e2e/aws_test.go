@@ -3,6 +3,7 @@ package e2e
 import (
 	"encoding/json"
 	"errors"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
@@ -16,6 +17,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/bellows-autoscaler/bellows/internal/provider/aws/awstest"
+	"github.com/bellows-autoscaler/bellows/internal/provider/kit"
 	"github.com/bellows-autoscaler/bellows/test/e2e/rig"
 )
 
@@ -44,6 +46,9 @@ func bootInstances(t *testing.T, c *rig.Cluster, n int, list func() []string) (i
 	for _, id := range ids {
 		node := rig.Node(id, "1930m", "6900Mi")
 		node.Spec.ProviderID = "aws:///" + awstest.Region + "a/" + id
+		maps.Copy(node.Labels, kit.NodeSpec{
+			InstanceType: "m5.large", Arch: "amd64", Region: awstest.Region, Zone: awstest.Region + "a",
+		}.StandardLabels(id))
 		node.Labels["team"] = "shop"
 		if err := c.MachineBooted(node); err != nil {
 			t.Fatal(err)
@@ -206,7 +211,9 @@ func TestAWSExplainsAStockOutFromALaptop(t *testing.T) {
 	regular := cloud.Add(awstest.Group{Name: "regular"})
 	server := httptest.NewServer(cloud)
 	t.Cleanup(server.Close)
-	c.Create(rig.ReplicaSet(rig.Pod("web", "1500m", "1Gi"), 1))
+	pod := rig.Pod("web", "1500m", "1Gi")
+	pod.Spec.NodeSelector = map[string]string{corev1.LabelInstanceTypeStable: "m5.large"}
+	c.Create(rig.ReplicaSet(pod, 1))
 	c.WaitUnschedulable("web", 1)
 
 	w := newWard(t, c)

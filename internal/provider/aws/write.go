@@ -120,8 +120,8 @@ func (p *Provider) Remove(ctx context.Context, group string, instances []string)
 		return err
 	}
 	known := cmp.Or(kit.FindGroup(fleet, group), &cluster.Group{})
-	checked := providerIDs(known, instances)
-	if err := kit.CheckDrained(ctx, p.cluster, "instance", checked); err != nil {
+	nodes, err := p.listNodes(ctx)
+	if err != nil {
 		return err
 	}
 	wanted := slices.Clone(instances)
@@ -141,8 +141,8 @@ func (p *Provider) Remove(ctx context.Context, group string, instances []string)
 			return nil
 		case m == nil || held != nil:
 			return kit.Refuse(cluster.Retry, cmp.Or(held, kept))
-		case !slices.Contains(checked, m.providerID()):
-			return kit.Fail(cluster.Retry, "reads of %s disagree on instance %s, which may be a node", group, m.id)
+		case nodes.inUse(m.id) != nil:
+			return nodes.inUse(m.id)
 		default:
 			wanted = slices.DeleteFunc(wanted, func(id string) bool { return id == m.id })
 			err = p.terminate(ctx, v, m.id)
@@ -152,16 +152,6 @@ func (p *Provider) Remove(ctx context.Context, group string, instances []string)
 		}
 	}
 	return nil
-}
-
-// providerIDs returns the spellings by which a node may name these instances. Some kubelets leave the zone out.
-func providerIDs(g *cluster.Group, instances []string) (ids []string) {
-	for _, in := range g.Instances {
-		if in.ProviderID != "" && in.State != cluster.Deleting && slices.Contains(instances, in.ID) {
-			ids = append(ids, in.ProviderID, "aws:///"+in.ID, "aws:////"+in.ID)
-		}
-	}
-	return ids
 }
 
 // nextToGo returns one of the wanted instances that can be terminated now. Failing that, it says why one cannot.

@@ -330,7 +330,7 @@ func TestAtTheMinimumAnInstanceGoesWithoutADecrement(t *testing.T) {
 }
 
 func TestAnUndrainedNodeIsNeverTerminated(t *testing.T) {
-	for _, providerID := range []string{"aws:///us-east-1a/i-a-001", "aws:////i-a-001"} {
+	for _, providerID := range []string{"aws:///us-east-1a/i-a-001", "aws:////i-a-001", ""} {
 		inRig(t, func(r *rig) {
 			node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "n"}, Spec: corev1.NodeSpec{ProviderID: providerID}}
 			r.config.Cluster = kit.ClusterOf(fake.NewClientset(node).CoreV1())
@@ -340,21 +340,6 @@ func TestAnUndrainedNodeIsNeverTerminated(t *testing.T) {
 			r.wantCloud("a", 1)
 		})
 	}
-}
-
-func TestAnInstanceThatOneReadMissesIsNotTerminatedUnchecked(t *testing.T) {
-	inRig(t, func(r *rig) {
-		r.Add(group{Name: "a"})
-		r.Lag(true)
-		r.Edit("a", func(g *group) { g.Desired = 1 })
-		r.Before = func(string) {
-			if r.Calls()[listGroups] > 0 {
-				r.Lag(false)
-			}
-		}
-		r.refused(r.remove("a", "i-a-001"), cluster.Retry)
-		r.wantCloud("a", 1)
-	})
 }
 
 func TestAnUpdateThatBeganSinceTheLastPollStopsARemoval(t *testing.T) {
