@@ -33,7 +33,7 @@ func awsFlags() []string {
 func startOnAWS(t *testing.T, c *rig.Cluster, endpoint string) {
 	as := upstreamIdentity(t, c, rig.WorkloadRole())
 	c.Start(rig.Command{As: as, Env: awsEnv(endpoint), Args: slices.Concat(
-		[]string{"run", "--kubeconfig=" + as.Kubeconfig, "--address=" + c.FreeAddress(), "--leader-elect=false"},
+		[]string{"run", "--kubeconfig=" + as.Kubeconfig, "--address=" + c.FreeAddress(), "--web-address=", "--leader-elect=false"},
 		rig.QuickFlags(), awsFlags())})
 }
 
@@ -227,11 +227,12 @@ func TestAWSExplainsAStockOutFromALaptop(t *testing.T) {
 	t.Logf("from the failed launch to an instance in another group: %s", time.Since(failed))
 
 	for words, args := range map[string][]string{
-		"do not have sufficient":    {"explain", "group/" + spot},
+		"do not have sufficient":    {"history"},
+		"0.096":                     append([]string{"explain", "group/" + regular}, awsFlags()...),
 		"allow pricing:GetProducts": {"doctor"},
 	} {
 		c.Eventually(args[0]+" to say "+words, func() error {
-			said := c.Run(rig.Command{As: w.laptop.As, Args: args}).Stdout // it has no way to AWS
+			said := c.Run(rig.Command{As: w.laptop.As, Args: args, Env: awsEnv(server.URL)}).Stdout
 			if !strings.Contains(strings.Join(strings.Fields(said), " "), words) {
 				return errors.New(said)
 			}
