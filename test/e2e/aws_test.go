@@ -87,7 +87,7 @@ func (m moto) must(err error) {
 func (m moto) addGroup(name, cluster string) {
 	form := url.Values{
 		"Action": {"CreateLaunchTemplate"}, "Version": {"2016-11-15"}, "LaunchTemplateName": {name},
-		"LaunchTemplateData.InstanceType": {"m5.large"}, "LaunchTemplateData.ImageId": {"ami-12c6146b"},
+		"LaunchTemplateData.InstanceType": {"m5.large"}, "LaunchTemplateData.ImageId": {"ami-785db401"}, // Ubuntu
 	}
 	request, err := http.NewRequestWithContext(m.t.Context(), http.MethodPost, m.url, strings.NewReader(form.Encode()))
 	m.must(err)
