@@ -49,15 +49,21 @@ type Turn struct {
 // EvictOrder sorts pods so that the hardest to place go first.
 type EvictOrder func(a, b *cluster.Pod) int
 
-// tiedFirst is for pods that a spread or an affinity ties to one zone, which may fill up while the rest have room.
+// tiedFirst is for pods that a volume, a spread or an affinity ties to one zone, which may fill up while the rest have
+// room.
 func tiedFirst(a, b *cluster.Pod) int {
-	return cmp.Or(plan.TrueFirst(plan.DependsOnOthers(a.Class), plan.DependsOnOthers(b.Class)), plan.LargestFirst(a, b))
+	return cmp.Or(volumesFirst(a, b),
+		plan.TrueFirst(plan.DependsOnOthers(a.Class), plan.DependsOnOthers(b.Class)), plan.LargestFirst(a, b))
 }
+
+func volumesFirst(a, b *cluster.Pod) int { return plan.TrueFirst(len(a.Disks) > 0, len(b.Disks) > 0) }
+
+func isTied(p *cluster.Pod) bool { return len(p.Disks) > 0 || plan.DependsOnOthers(p.Class) }
 
 // EvictOrders returns the orders that are worth trying for the pods of some nodes.
 func EvictOrders(nodes ...[]*cluster.Pod) []EvictOrder {
 	for _, pods := range nodes {
-		if slices.ContainsFunc(pods, func(p *cluster.Pod) bool { return plan.DependsOnOthers(p.Class) }) {
+		if slices.ContainsFunc(pods, isTied) {
 			return []EvictOrder{plan.LargestFirst, tiedFirst}
 		}
 	}
@@ -70,7 +76,7 @@ func EvictOrders(nodes ...[]*cluster.Pod) []EvictOrder {
 func Pace(c *state.Cluster, d Drains) Turn {
 	sim := place.New(c)
 	sim.ReserveForDemand(sim.Ready)
-	sim.Drain(place.Drain{Evictions: sim.EvictionsOf(d.Uncreated), Among: sim.Ready})
+	awaited, _ := sim.Drain(place.Drain{Evictions: sim.EvictionsOf(d.Uncreated), Among: sim.Ready})
 	queued := Batches(d.Queued, d.Batch)
 	var lineups []lineup
 	for _, order := range EvictOrders(append(queued, d.Draining)...) {
@@ -82,7 +88,7 @@ func Pace(c *state.Cluster, d Drains) Turn {
 		}
 		lineups = append(lineups, l)
 	}
-	if !slices.ContainsFunc(lineups, func(l lineup) bool { return !l.worksInAnyOrder(sim) }) {
+	if !slices.ContainsFunc(lineups, func(l lineup) bool { return !l.worksInAnyOrder(sim, awaited) }) {
 		return Turn{Free: true}
 	}
 	best := lineup{stranded: math.MaxInt}
@@ -139,12 +145,13 @@ func Batches(nodes [][]*cluster.Pod, most int) (all [][]*cluster.Pod) {
 	return all
 }
 
-// worksInAnyOrder tries the worst order, easiest first, and asks for room to spare for each plain kind of pod.
-func (l *lineup) worksInAnyOrder(sim *place.Simulation) bool {
+// worksInAnyOrder tries the worst order, easiest first, and asks for room to spare for each kind of pod. Awaited are
+// the pods that have been evicted already.
+func (l *lineup) worksInAnyOrder(sim *place.Simulation, awaited []place.Outcome) bool {
 	defer sim.Undo(sim.Mark())
 	pods := slices.Concat(l.now, l.later)
 	slices.Reverse(pods[:len(l.now)])
-	_, stranded := sim.Drain(place.Drain{Evictions: sim.EvictionsOf(pods), Among: sim.Ready, StopEarly: true})
+	placed, stranded := sim.Drain(place.Drain{Evictions: sim.EvictionsOf(pods), Among: sim.Ready, StopEarly: true})
 	if len(stranded) > 0 {
 		return false
 	}
@@ -166,7 +173,14 @@ func (l *lineup) worksInAnyOrder(sim *place.Simulation) bool {
 		}
 		spare[kind] = 0
 	}
-	return true
+	// A pod with a volume is often replaced only once it has ended, when all others have had their pick of its zone.
+	return len(spare)+len(awaited) == 1 || !slices.ContainsFunc(slices.Concat(awaited, placed), func(o place.Outcome) bool {
+		if len(o.Pod.Disks) == 0 || plan.OnePerNode(o.Pod.Class) {
+			return false
+		}
+		_, room := sim.First(o.Replacement, sim.Ready)
+		return !room
+	})
 }
 
 func hasRoomFor(sim *place.Simulation, class *cluster.Class, pods int) bool {

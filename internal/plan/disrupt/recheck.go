@@ -54,20 +54,31 @@ func Recheck(c *state.Cluster, gates []Gate, name string, pods []*cluster.Pod, v
 	if left.Moves != nil {
 		return left
 	}
-	// The drains that have begun go first. That is stricter than need be for a batch, in which Pace takes the hardest
-	// pods first from whichever node, and may take those that are tied to a zone before all others.
-	mark := rules.Sim.Mark()
-	left.Moves, left.Blocked = rules.destinations(n, contents.Movable, !removal.Evicting())
-	if left.Blocked != nil && removal.Batch > 0 {
+	for _, try := range attempts(removal, contents.Movable) {
+		mark := rules.Sim.Mark()
+		left.Moves, left.Blocked = rules.destinations(n, try.pods, try.afterOthers)
+		if left.Blocked == nil {
+			break
+		}
 		rules.Sim.Undo(mark)
-		left.Moves, left.Blocked = rules.destinations(n, contents.Movable, false)
-	}
-	if left.Blocked != nil && removal.Batch > 0 {
-		rules.Sim.Undo(mark)
-		slices.SortStableFunc(contents.Movable, tiedFirst)
-		left.Moves, left.Blocked = rules.destinations(n, contents.Movable, false)
 	}
 	return left
+}
+
+// attempt is one way in which a node's pods may find places.
+type attempt struct {
+	pods        []*cluster.Pod // in order
+	afterOthers bool
+}
+
+// attempts lists the ways to try. The drains that have begun go first. That is stricter than need be for a batch, in
+// which Pace takes the pods from whichever node, in any of the EvictOrders.
+func attempts(removal *state.Removal, pods []*cluster.Pod) []attempt {
+	all := []attempt{{pods, !removal.Evicting()}}
+	if removal.Batch > 0 {
+		all = append(all, attempt{pods: pods}, attempt{pods: slices.SortedStableFunc(slices.Values(pods), tiedFirst)})
+	}
+	return all
 }
 
 // stillValid returns the earlier moves of these very pods, in their order. It is nil if any pod is new or has changed.
