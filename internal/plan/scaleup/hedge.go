@@ -9,6 +9,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/fit"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 	"github.com/bellows-autoscaler/bellows/internal/plan/place"
+	"github.com/bellows-autoscaler/bellows/internal/plan/state"
 	"github.com/bellows-autoscaler/bellows/internal/text"
 )
 
@@ -18,11 +19,11 @@ import (
 //
 // Say that twenty groups are silently sold out, and a boot takes a minute. The first is asked at minute 0 and the
 // second at 2. At 4, five or six more are probed, and at 6 all the rest. A probe's node is there at 7. The pods that
-// were left to silent groups turn to its group at 8, and have their nodes at 9.
+// were left to silent groups then turn to its group, and have their nodes at 8.
 
 const (
 	// leastSilent is the number of silent groups from which others are probed.
-	leastSilent = 2
+	leastSilent = state.SeveralSilent
 	// probesPerSilent bounds the probes that may go unused. For each silent group there may be so many, which may cost
 	// as much as so many nodes of the best group.
 	probesPerSilent = 3
@@ -77,6 +78,7 @@ func (short shortage) priceOfAll(o *Option) float64 {
 
 // hedgeAt is when the pods will have waited long enough to be worth a group's price. It is zero if no machine is still
 // awaited. Once several groups have made no machine, they are taken to be sold out, and only a far higher price counts.
+// Nor does any price count once the group has made a machine for a later request, and the silent one still none.
 func (short shortage) hedgeAt(o *Option) (first time.Time) {
 	soldOut := len(short.silent)-short.made() >= leastSilent
 	for _, late := range short.silent {
@@ -84,12 +86,25 @@ func (short shortage) hedgeAt(o *Option) (first time.Time) {
 			continue
 		}
 		ratio := min(short.podPrice(o)/short.podPrice(late), short.priceOfAll(o)/short.priceOfAll(late))
-		if soldOut && !late.Group.Delivery.OverdueMade && ratio <= dearestProbe {
+		d := &late.Group.Delivery
+		if !d.OverdueMade && (soldOut && ratio <= dearestProbe || o.Group.Delivery.LastMade.After(d.OverdueSince)) {
 			ratio = 1
 		}
 		at := late.Group.HedgeAt(ratio)
 		if first.IsZero() || at.Before(first) {
 			first = at
+		}
+	}
+	return first
+}
+
+// probeAt is when a group may be asked for one node, to learn whether machines that are not made are sold out. With some
+// providers a machine seems so until it has booted, and then the probe's will too. It is no later than hedgeAt.
+func (short shortage) probeAt(o *Option) time.Time {
+	first := short.hedgeAt(o)
+	for _, late := range short.silent {
+		if g := late.Group; g.Overdue > 0 && !g.Delivery.OverdueMade && !o.Group.Atomic {
+			first = state.NotAfter(first, g.HedgeAt(o.price()/max(late.price(), 1e-9)/dearestProbe))
 		}
 	}
 	return first
@@ -163,10 +178,9 @@ func (d *decision) worthHedging(short shortage) (pods int, why string) {
 		if o.Blocked != nil || g.Target >= g.Max {
 			continue
 		}
-		at := short.hedgeAt(o)
-		due := !d.state.Before(at)
+		due, at := !d.state.Before(short.hedgeAt(o)), short.probeAt(o)
 		switch {
-		case due && short.mayBeNoFaster(o):
+		case due && short.mayBeNoFaster(o), !due && !d.state.Before(at):
 			probe = true
 		case due:
 			pods += min(g.Max-g.Target, len(short.Pods)) * short.podsPerNode(o)
@@ -184,6 +198,23 @@ func (d *decision) worthHedging(short shortage) (pods int, why string) {
 		return len(short.Pods), ""
 	}
 	return min(pods, len(short.Pods)), why
+}
+
+// heldByLimit is added to the verdicts of pods that wait for overdue machines, if a cluster-wide limit keeps another
+// group from taking the first of them. To hedge would pass the limit if both came, and their time is not up.
+func (d *decision) heldByLimit(t *trial, pods []*cluster.Pod) string {
+	if len(pods) == 0 {
+		return ""
+	}
+	request := d.catalog.newRequest(t.counts)
+	for _, o := range d.catalog.Options {
+		limit := request.clusterLimit(o)
+		if limit != nil && o.Blocked == nil && !request.atGroupMaximum(o) && o.MayFit(pods[0].Class) {
+			return "; " + o.Group.ID + " is not tried, since overdue machines count against " + limit.String() +
+				" until --max-node-provision-time has passed"
+		}
+	}
+	return ""
 }
 
 // onOverdueNodes has pods wait for machines that are late, as far as they fit there. Why is added to their verdicts.

@@ -169,7 +169,7 @@ func (d *decision) onNewNodes(pods []*cluster.Pod) *trial {
 		d.explainPlaced(at, cmp.Or(t.upcoming[at.Node], d.earlier[at.Node]))
 	}
 	left := slices.Concat(t.left, hopeless)
-	waiting := d.onOverdueNodes(left, "", map[*Option]fit.Set{})
+	waiting := d.onOverdueNodes(left, d.heldByLimit(t, t.left), map[*Option]fit.Set{})
 	d.explainStuck(t, place.Without(left, waiting))
 	if d.waitForExpander(s, t) {
 		return d.catalog.emptyTrial()

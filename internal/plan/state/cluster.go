@@ -125,6 +125,7 @@ func New(in Input) *Cluster {
 	for _, g := range c.Groups {
 		c.countMachines(g, resembling)
 	}
+	c.cutPatience()
 	c.surveyClusters()
 	c.Halted = c.halt()
 	return c

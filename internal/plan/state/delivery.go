@@ -27,6 +27,8 @@ type Delivery struct {
 	UnmadeSince  time.Time // the first of those that are on time and not made
 	Lagging      bool      // that one has taken half of the time that it is given
 	LastMade     time.Time // the last that was made, whether or not it has a node by now
+	overtaken    bool      // see cutPatience
+	unmade       int       // how many are on time and not made
 }
 
 func (m Machine) made() bool { return m.ProviderID != "" || m.State == cluster.Running }
@@ -57,6 +59,7 @@ func (g *Group) expect(n int, askedAt time.Time, made, onTime bool) {
 	g.OnTime += n
 	if !made {
 		first(&d.UnmadeSince)
+		d.unmade += n
 	}
 }
 
@@ -117,6 +120,43 @@ func (c *Cluster) onSchedule(g *Group, askedAt time.Time, made bool) bool {
 	return c.Before(askedAt.Add(patience)) || c.Before(g.Memory.LastArrival.Add(patience/2))
 }
 
+// SeveralSilent is the number of silent groups that makes a shortage, in which other groups are in doubt too.
+const SeveralSilent = 2
+
+// cutPatience halves the wait for machines that are not made, while several groups are silent and another has turned a
+// request that is no older into a node. To give each group in a shortage its full time would add up to many boots.
+func (c *Cluster) cutPatience() {
+	for _, g := range c.Groups {
+		asked := g.Delivery.UnmadeSince
+		if g.OnTime == 0 || asked.IsZero() || !c.overtakenInShortage(g, asked) || c.Before(asked.Add(g.patience(false)/2)) {
+			continue
+		}
+		late := min(g.Delivery.unmade, g.OnTime)
+		g.OnTime -= late
+		g.Counts.Arriving -= late
+		g.Delivery.UnmadeSince, g.Delivery.unmade = time.Time{}, 0
+		g.Delivery.overtaken = g.Overdue == 0
+		g.expect(late, asked, false, false)
+	}
+}
+
+// sameRound is how far apart the requests of one decision may be dated.
+const sameRound = 5 * time.Second
+
+func (c *Cluster) overtakenInShortage(g *Group, asked time.Time) bool {
+	if c.Now.Sub(g.Memory.LastArrival) < g.patience(false)/2 { // it is delivering
+		return false
+	}
+	silent, overtaken := 0, false
+	for _, other := range c.Groups {
+		if other != g && !other.Delivery.OverdueMade && !other.SilentSince(asked).IsZero() {
+			silent++
+		}
+		overtaken = overtaken || other != g && other.Memory.Delivered.After(asked.Add(-sameRound))
+	}
+	return overtaken && silent >= SeveralSilent
+}
+
 // HedgeAt is when a group's overdue machines may be replaced by others that cost so many times as much. The likelier
 // it is that they will still come, the more the price counts.
 //
@@ -140,6 +180,10 @@ func (g *Group) HedgeAt(priceRatio float64) time.Time {
 // overdue is the finding on a group whose machines are overdue.
 func (g *Group) overdue() cluster.Finding {
 	machines := text.Count(g.Overdue, "machine")
+	if g.Delivery.overtaken {
+		return cluster.Findingf(plan.ReasonOverdue,
+			"no node yet from %s, while several groups are silent and another has delivered since", machines)
+	}
 	if g.Memory.BootSeconds == 0 {
 		return cluster.Findingf(plan.ReasonOverdue, "no node yet from %s after %s, and it has never been seen to boot",
 			machines, text.Duration(g.patience(g.Delivery.OverdueMade)))
