@@ -38,14 +38,19 @@ type machine struct {
 	group, index int     // group is -1 for a stray
 	why          Finding // a stray's
 	claims       []*Node
+	alone        [1]*machine // its entry under each key that it does not share, which spares an allocation
 }
 
 // machineIndex finds machines by one kind of key. The empty key finds none.
 type machineIndex map[string][]*machine
 
 func (x machineIndex) add(key string, m *machine) {
-	if key != "" && !slices.Contains(x[key], m) {
-		x[key] = append(x[key], m)
+	switch known := x[key]; {
+	case key == "", slices.Contains(known, m):
+	case known == nil:
+		x[key] = m.alone[:]
+	default:
+		x[key] = append(known, m)
 	}
 }
 
@@ -79,11 +84,11 @@ func match(nodes []*Node, fleet *Fleet, fault *Finding) ([]*Group, map[string]Me
 
 	groups := slices.Clone(fleet.Groups)
 	members := make(map[string]Member, len(nodes))
-	tied := map[string]*machine{}
+	tied := make([]*machine, len(nodes))
 	owners := sets.New(fleet.Owner)
 	for i, n := range nodes {
 		if c := candidates[i]; len(c) == 1 && c[0].belongsTo(n) {
-			tied[n.Name] = c[0]
+			tied[i] = c[0]
 			// A name alone may be the same in two clusters, and must not vouch for all of the other's machines.
 			if n.Machine == c[0].ID || (n.ProviderID != "" && c[0].ProviderID != "") {
 				owners.Insert(c[0].Owner)
@@ -98,8 +103,8 @@ func match(nodes []*Node, fleet *Fleet, fault *Finding) ([]*Group, map[string]Me
 		}
 		members[n.Name] = calm(n, member)
 	}
-	for _, n := range nodes {
-		if m := tied[n.Name]; m != nil && m.group < 0 {
+	for i, n := range nodes {
+		if m := tied[i]; m != nil && m.group < 0 {
 			members[n.Name] = calm(n, Member{Why: m.why})
 		} else if m != nil {
 			members[n.Name] = Member{Group: groups[m.group], Instance: &groups[m.group].Instances[m.index], Index: m.index}
@@ -130,12 +135,17 @@ func calm(n *Node, m Member) Member {
 }
 
 func newMatcher(nodes []*Node, fleet *Fleet, fault *Finding) *matcher {
+	count := len(fleet.Strays)
+	for _, g := range fleet.Groups {
+		count += len(g.Instances)
+	}
 	x := &matcher{
 		fleet: fleet, fault: fault, nodeTails: make(map[string]int, len(nodes)),
-		byProviderID: machineIndex{}, byNodeName: machineIndex{}, byID: machineIndex{},
-		byTail: machineIndex{}, byHost: machineIndex{}, byAddress: machineIndex{},
+		byProviderID: make(machineIndex, count), byNodeName: make(machineIndex, count), byID: make(machineIndex, count),
+		byTail: make(machineIndex, count), byHost: make(machineIndex, count), byAddress: machineIndex{},
 	}
 	add := func(m *machine) {
+		m.alone[0] = m
 		x.byProviderID.add(m.ProviderID, m)
 		x.byNodeName.add(m.NodeName, m)
 		if m.UniqueHostname {

@@ -23,6 +23,8 @@ type nodeEntry struct {
 	shared   bool // a Snapshot holds node and its Pods
 	revision revision
 	sketch   *Sketch // of node, while it is shared
+	table    *nodeTable
+	position int // in the table's order
 
 	attachments map[string]Attachment // by VolumeAttachment, without handles
 	reported    []Attachment          // status.volumesAttached
@@ -34,6 +36,7 @@ func (e *nodeEntry) edit() *Node {
 		n := *e.node
 		n.Pods = slices.Clone(n.Pods)
 		e.node, e.shared = &n, false
+		e.table.edited = append(e.table.edited, e)
 	}
 	return e.node
 }
@@ -52,6 +55,12 @@ type nodeTable struct {
 	order    []*nodeEntry // the present ones by name; nil when they must be sorted again
 	bound    int          // pods in all entries
 	departed map[string]revision
+
+	// What share last returned, and the entries that have changed since.
+	nodes    []*Node
+	sketches []*Sketch
+	placed   int // pods on nodes
+	edited   []*nodeEntry
 }
 
 func newNodeTable() nodeTable {
@@ -61,7 +70,7 @@ func newNodeTable() nodeTable {
 func (t *nodeTable) entry(name string) *nodeEntry {
 	e := t.entries[name]
 	if e == nil {
-		e = &nodeEntry{node: &Node{Name: name}}
+		e = &nodeEntry{node: &Node{Name: name}, table: t}
 		t.entries[name] = e
 	}
 	return e
@@ -76,23 +85,44 @@ func (t *nodeTable) prune(e *nodeEntry) {
 
 // share returns the nodes by name, their sketches, and the number of pods that wait for theirs.
 func (t *nodeTable) share() (nodes []*Node, sketches []*Sketch, orphans int) {
-	if t.order == nil {
-		for _, e := range t.entries {
+	switch {
+	case t.order == nil:
+		t.sort()
+	case len(t.edited) > 0:
+		t.nodes, t.sketches = slices.Clone(t.nodes), slices.Clone(t.sketches)
+		for _, e := range t.edited {
 			if e.present {
-				t.order = append(t.order, e)
+				t.placed -= len(t.nodes[e.position].Pods)
+				t.publish(e)
 			}
 		}
-		slices.SortFunc(t.order, func(a, b *nodeEntry) int { return strings.Compare(a.node.Name, b.node.Name) })
 	}
-	nodes, sketches, orphans = make([]*Node, len(t.order)), make([]*Sketch, len(t.order)), t.bound
-	for i, e := range t.order {
-		if !e.shared {
-			e.node.Pods, e.sketch, e.shared = slices.Clip(e.node.Pods), sketchOf(e.node), true
+	t.edited = nil
+	return t.nodes, t.sketches, t.bound - t.placed
+}
+
+// sort starts the shared lists afresh.
+func (t *nodeTable) sort() {
+	for _, e := range t.entries {
+		if e.present {
+			t.order = append(t.order, e)
 		}
-		nodes[i], sketches[i] = e.node, e.sketch
-		orphans -= len(e.node.Pods)
 	}
-	return nodes, sketches, orphans
+	slices.SortFunc(t.order, func(a, b *nodeEntry) int { return strings.Compare(a.node.Name, b.node.Name) })
+	t.nodes, t.sketches, t.placed = make([]*Node, len(t.order)), make([]*Sketch, len(t.order)), 0
+	for i, e := range t.order {
+		e.position = i
+		t.publish(e)
+	}
+}
+
+// publish puts an entry's node in the lists that are about to be shared.
+func (t *nodeTable) publish(e *nodeEntry) {
+	if !e.shared {
+		e.node.Pods, e.sketch, e.shared = slices.Clip(e.node.Pods), sketchOf(e.node), true
+	}
+	t.nodes[e.position], t.sketches[e.position] = e.node, e.sketch
+	t.placed += len(e.node.Pods)
 }
 
 // outdated reports whether a later version of this very node, or its deletion, has been seen. Another UID under the

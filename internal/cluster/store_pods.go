@@ -68,6 +68,9 @@ func quietly(c Change) Change { return min(c, Quiet) }
 // Pod returns the live pod with this key, or nil.
 func (s *Store) Pod(key string) *Pod { return s.pods[key].pod }
 
+// Pending is the Snapshot's, without the cost of the rest.
+func (s *Store) Pending() []*Pod { return s.pending.share() }
+
 func (s *Store) podShelf() shelf {
 	return shelf{
 		func() []string { return append(keysOf(s.pods)(), keysOf(s.finished.rows)()...) },

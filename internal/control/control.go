@@ -116,6 +116,8 @@ type Controller struct {
 	waste     *waste.Watcher
 	// removals are in the order in which they began, which is the order in which they get their turn.
 	removals []*removal
+	// checks is what the checks of the removals share.
+	checks checkState
 	// inherited holds the value of each hard taint that was there at the start, by node.
 	inherited map[string]string
 
@@ -135,6 +137,7 @@ func New(o *Options, saved []byte) *Controller {
 		policy:    o.Policy,
 		access:    map[cluster.Kind]cluster.Access{},
 		fleet:     fleet.NewCache(),
+		checks:    checkState{cache: &state.Cache{}},
 		scaleUp:   scaleUpState{urgent: true, scaleUps: map[string]retries{}, rollbacks: map[string]*rollback{}},
 		scaleDown: scaleDownState{urgent: true},
 		drains:    newDrainState(),
@@ -169,6 +172,7 @@ func (c *Controller) Step(now time.Time, events []Event) Output {
 		c.born = now
 	}
 	for _, e := range events {
+		c.checks.cache.Forget() // the time may be the last Step's, and any event may change the Memory
 		news = c.take(e) || news
 	}
 	if !news && now.Before(c.out.Wake) {
@@ -235,6 +239,7 @@ func (c *Controller) apply(d cluster.Delta) bool {
 	if change <= cluster.Quiet {
 		return false
 	}
+	c.checks.saw(d)
 	switch change {
 	case cluster.Demand:
 		c.scaleUp.demand.Add(c.now)

@@ -199,7 +199,7 @@ func (c *Controller) judge(r *removal) bool {
 	if t := &c.drains.turn; r.allowed != nil && t.Free && c.now.Before(t.until) { // Pace has just found room for them
 		vouched = r.moves
 	}
-	left := c.planner.Recheck(c.input(), r.node, r.seen, vouched...)
+	left := c.planner.Recheck(c.checkInput(), r.node, r.seen, vouched...)
 	if left.Blocked != nil {
 		c.block(r, *left.Blocked)
 		return false

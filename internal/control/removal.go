@@ -42,6 +42,8 @@ type removal struct {
 	// busy is set while an effect of this removal is out. There is never more than one.
 	busy  bool
 	retry retries // of the live calls of this phase
+	// reviewed is the checkState's generation at its last review in the queue, or zero.
+	reviewed int
 
 	drain
 	deletion
@@ -54,8 +56,11 @@ type removal struct {
 func (c *Controller) removing(node string) bool { return c.memory.Removals[node] != nil }
 
 func (c *Controller) enter(r *removal, p state.Phase) {
+	if r.Deleted() != (p == state.Deleting) {
+		c.checks.cache.Forget()
+	}
 	r.Phase, r.Failing, r.Overdue = p, false, false
-	r.since, r.retry = c.now, retries{}
+	r.since, r.retry, r.reviewed = c.now, retries{}, 0
 }
 
 func (c *Controller) count(match func(*removal) bool) (n int) {
@@ -75,6 +80,7 @@ func (c *Controller) track(n *cluster.Node, taint string) *removal {
 	}
 	c.removals = append(c.removals, r)
 	c.memory.Removals[n.Name] = &r.Removal
+	c.checks.cache.Forget()
 	return r
 }
 
@@ -108,7 +114,7 @@ func (c *Controller) recheckChosen() {
 		if pending := c.store.Snapshot().Pending; len(pending) > 0 && !slices.Equal(pending, r.pending) {
 			r.moves = nil // they may take the room that the plan found
 		}
-		work := c.planner.Recheck(c.input(), r.node, c.store.Snapshot().Node(r.node).Pods, r.moves...)
+		work := c.planner.Recheck(c.checkInput(), r.node, c.store.Snapshot().Node(r.node).Pods, r.moves...)
 		r.expect(work)
 		switch {
 		case work.Blocked != nil:
@@ -148,6 +154,7 @@ func (c *Controller) recordRemoval(r *removal, outcome report.Outcome) {
 func (c *Controller) end(r *removal) {
 	r.Phase = state.Ended
 	delete(c.memory.Removals, r.node)
+	c.checks.cache.Forget()
 	c.scaleUp.stale, c.scaleDown.stale = true, true
 	if !r.untouched {
 		c.planAgain()
@@ -176,6 +183,7 @@ func (c *Controller) stepRemovals() {
 	if len(c.removals) == 0 {
 		return
 	}
+	c.checks.cache.Forget() // scale-up may have learned something
 	stop := c.stopped()
 	for _, r := range c.removals {
 		c.review(r)
@@ -184,7 +192,10 @@ func (c *Controller) stepRemovals() {
 			c.cancel(r, *stop)
 		}
 	}
-	c.avoidJams()
+	if !c.before(c.checks.nextJams) {
+		c.checks.nextJams = c.now.Add(jamInterval)
+		c.avoidJams()
+	}
 	if stop == nil && c.fleet.Fault == nil {
 		c.watchReplacements()
 		vetted := c.count(func(r *removal) bool { return r.Phase == state.Chosen }) > 0
@@ -212,13 +223,17 @@ func (c *Controller) stepRemovals() {
 	c.removals = slices.DeleteFunc(c.removals, func(r *removal) bool { return r.Phase == state.Ended })
 	if c.count(func(r *removal) bool { return r.Phase < state.Deleting }) == 0 {
 		c.drains = newDrainState()
+		c.checks.cache.Release()
 	}
 }
 
 // review brings a removal up to date with what has become of its node, pods and machine.
 func (c *Controller) review(r *removal) {
-	if r.busy || r.Phase == state.Ended {
+	if r.busy || r.Phase == state.Ended || r.reviewed == c.checks.generation {
 		return
+	}
+	if r.Phase == state.Chosen || r.Phase == state.Queued {
+		r.reviewed = c.checks.generation
 	}
 	s := c.store.Snapshot()
 	n, m := s.Node(r.node), s.Members[r.node]
@@ -257,12 +272,14 @@ func (c *Controller) admit() {
 	removals := c.count(func(r *removal) bool { return r.Phase == state.Draining || r.Phase == state.Deleting && r.busy })
 	drains := c.count(func(r *removal) bool { return r.Phase == state.Draining && r.hasPods() })
 	mostDrains := c.mostDrains(removals, drains)
+	anyAtomic := slices.ContainsFunc(c.store.Snapshot().Groups, func(g *cluster.Group) bool { return g.Atomic })
 	for _, r := range c.removals {
-		if r.Phase != state.Queued || c.before(r.tainted.Add(c.opts.DelayAfterTaint)) {
+		if r.Phase != state.Queued {
 			continue
 		}
 		full := removals >= max(1, c.opts.MaxRemovals) || len(r.moves) > 0 && drains >= mostDrains
-		if full && !c.store.Snapshot().Group(r.group).Atomic {
+		exempt := anyAtomic && c.store.Snapshot().Group(r.group).Atomic
+		if full && !exempt || c.before(r.tainted.Add(c.opts.DelayAfterTaint)) {
 			continue
 		}
 		removals++

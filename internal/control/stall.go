@@ -37,11 +37,12 @@ func (c *Controller) stalled(r *removal, canEvict bool) bool {
 		}
 	}
 	if !c.before(c.stallsAt(r).Add(-recoveryPoll)) && !c.before(r.recovery.looked.Add(recoveryPoll)) {
-		r.recovery.looked = c.now
+		c.lookForRecovery()
+		r.recovery.looked = c.checks.recoveringAt
 		if c.awaitsRecovery(r) {
-			r.recovery.seen = c.now
-			c.before(c.now.Add(recoveryPoll))
+			r.recovery.seen = r.recovery.looked
 		}
+		c.before(r.recovery.looked.Add(recoveryPoll))
 	}
 	if c.before(c.stallsAt(r)) {
 		return false
@@ -55,14 +56,20 @@ func (c *Controller) stallsAt(r *removal) time.Time {
 	return later(r.progress.Add(c.opts.EvictionTime), r.recovery.seen.Add(2*recoveryPoll))
 }
 
+// lookForRecovery walks over all pods, unless another drain has just done so.
+func (c *Controller) lookForRecovery() {
+	if k := &c.checks; !c.now.Before(k.recoveringAt.Add(recoveryPoll)) {
+		k.recovering, k.recoveringAt = state.RecoveringPDBs(c.store.Snapshot(), c.now.Before), c.now
+	}
+}
+
 // awaitsRecovery reports whether a pod of the drain waits for a PDB that is recovering. That may take as long as one
 // pod needs to end and the next to start, and no longer: a workload may keep making pods that never become ready.
 func (c *Controller) awaitsRecovery(r *removal) bool {
-	recovering := state.RecoveringPDBs(c.store.Snapshot(), c.now.Before)
 	return slices.ContainsFunc(r.moves, func(m plan.Move) bool {
 		b := c.blockingPDB(m.Pod)
 		limit := r.progress.Add(c.grace(m.Pod) + endMargin + state.StartingTime)
-		return b != nil && recovering.Has(b.Key) && c.now.Before(limit)
+		return b != nil && c.checks.recovering.Has(b.Key) && c.now.Before(limit)
 	})
 }
 

@@ -96,7 +96,7 @@ func (c *Controller) takeTurn() {
 		return
 	}
 	t.Then = nil
-	turn := c.planner.Pace(c.input(), d)
+	turn := c.planner.Pace(c.checkInput(), d)
 	t.roomy = turn.Free
 	t.evictable = evictable
 	t.until = c.now.Add(turnLife)

@@ -21,6 +21,7 @@ type Engine struct {
 	snap    *cluster.Snapshot
 	config  Config
 	version cluster.Version
+	cache   *Cache // or nil
 
 	nodes    []node
 	live     Set // the nodes that are neither dropped nor undone
@@ -64,9 +65,30 @@ const newest cluster.Version = 37
 // New starts from the cluster as it is. It costs O(nodes): all else is worked out when first needed.
 // Pending pods that are nominated to a node hold their room there, as they do in the scheduler.
 func New(s *cluster.Snapshot, cfg Config) *Engine {
+	nodes := make([]node, len(s.Nodes), len(s.Nodes)+spareNodes)
+	for i := range nodes {
+		nodes[i] = nodeOf(s, i)
+	}
+	return newEngine(s, cfg, nodes)
+}
+
+// spareNodes is how many nodes can be added before all must be copied.
+const spareNodes = 64
+
+func nodeOf(s *cluster.Snapshot, i int) node {
+	def := s.Nodes[i]
+	n := node{def: def, pods: def.Pods, free: def.Allocatable.Plus(def.Requested, -1)}
+	if sketch := s.Sketch(i); sketch != nil {
+		n.weighed = true
+		n.weight = weight{def.Allocatable.CPU, def.Allocatable.Memory, sketch.UnsizedCPU, sketch.UnsizedMemory}
+	}
+	return n
+}
+
+func newEngine(s *cluster.Snapshot, cfg Config, nodes []node) *Engine {
 	e := &Engine{
 		snap: s, config: cfg, version: s.Version,
-		nodes:      make([]node, len(s.Nodes), len(s.Nodes)+64),
+		nodes:      nodes,
 		defined:    newClock(len(s.Nodes)),
 		loaded:     newClock(len(s.Nodes)),
 		nominees:   map[NodeID][]*cluster.Pod{},
@@ -83,13 +105,8 @@ func New(s *cluster.Snapshot, cfg Config) *Engine {
 	if e.version == 0 {
 		e.version = newest
 	}
-	for i, n := range s.Nodes {
-		e.nodes[i] = node{def: n, pods: n.Pods, free: n.Allocatable.Plus(n.Requested, -1)}
+	for i := range nodes {
 		e.live.Add(NodeID(i))
-		if sketch := s.Sketch(i); sketch != nil {
-			e.nodes[i].weighed = true
-			e.nodes[i].weight = weight{n.Allocatable.CPU, n.Allocatable.Memory, sketch.UnsizedCPU, sketch.UnsizedMemory}
-		}
 	}
 	for _, p := range s.Pending {
 		if id, ok := e.nominated(p); ok && !p.Terminating() {

@@ -93,6 +93,10 @@ func (e *Engine) survey(traits func() [][]cluster.Trait) {
 	x.surveys++
 	x.complete = len(lists) == 0
 	x.spots = grown(x.spots, 0)
+	if !x.complete && e.cache.holds(e) {
+		e.cache.survey(e, lists)
+		return
+	}
 	x.looks += len(e.snap.Nodes)
 	wanted := uint64(math.MaxUint64)
 	if !x.complete {
@@ -109,17 +113,19 @@ func (e *Engine) survey(traits func() [][]cluster.Trait) {
 			if masks != nil && masks[k]&wanted == 0 || !mayHave(p.Class, lists) {
 				continue
 			}
-			c := e.class(p.Class)
-			if c.survey != 0 && c.survey != x.surveys {
-				continue
+			if c := e.class(p.Class); c.survey == 0 || c.survey == x.surveys {
+				x.add(c, spotOf(NodeID(i), p, +1))
 			}
-			s := spotOf(NodeID(i), p, +1)
-			s.before, c.last = c.last, int32(len(x.spots))
-			x.spots = append(x.spots, s)
-			c.survey = x.surveys
-			c.pods++
 		}
 	}
+}
+
+// add notes one of the Snapshot's pods, which the survey under way has found.
+func (x *podIndex) add(c *class, s spot) {
+	s.before, c.last = c.last, int32(len(x.spots))
+	x.spots = append(x.spots, s)
+	c.survey = x.surveys
+	c.pods++
 }
 
 // maskOf sets one bit for each trait. Lists whose masks share no bit share no trait.

@@ -1,6 +1,7 @@
 package fit
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -19,10 +20,11 @@ const eachNode = ""
 
 // topology divides the nodes by the value of one label.
 type topology struct {
-	key     string
-	domains map[string]domain
-	of      []domain          // by node
-	nodes   [denseDomains]Set // of the first domains
+	key      string
+	domains  map[string]domain
+	borrowed bool              // domains belongs to a Cache, and must be copied before a change
+	of       []domain          // by node
+	nodes    [denseDomains]Set // of the first domains
 }
 
 // few reports whether all the domains are among the first.
@@ -30,15 +32,30 @@ func (t *topology) few() bool { return t.key != eachNode && len(t.domains) <= de
 
 func (e *Engine) topology(key string) *topology {
 	t := e.topologies[key]
-	if t == nil {
-		t = &topology{key: key, domains: map[string]domain{}, of: make([]domain, 0, cap(e.nodes))}
-		if key == corev1.LabelHostname {
-			t.domains = make(map[string]domain, len(e.nodes))
-		}
+	if t != nil {
+		return t
+	}
+	if e.cache.holds(e) {
+		t = e.cache.topology(key)
 		for id := range e.nodes {
-			t.locate(NodeID(id), e.nodes[id].def)
+			if def := e.nodes[id].def; id >= len(e.snap.Nodes) || def != e.snap.Nodes[id] {
+				t.locate(NodeID(id), def)
+			}
 		}
-		e.topologies[key] = t
+	} else {
+		t = newTopology(key, e.nodes)
+	}
+	e.topologies[key] = t
+	return t
+}
+
+func newTopology(key string, nodes []node) *topology {
+	t := &topology{key: key, domains: map[string]domain{}, of: make([]domain, 0, cap(nodes))}
+	if key == corev1.LabelHostname {
+		t.domains = make(map[string]domain, len(nodes))
+	}
+	for id := range nodes {
+		t.locate(NodeID(id), nodes[id].def)
 	}
 	return t
 }
@@ -50,6 +67,9 @@ func (t *topology) locate(id NodeID, n *cluster.Node) {
 	} else if value, ok := n.Labels[t.key]; ok {
 		d, ok = t.domains[value]
 		if !ok {
+			if t.borrowed {
+				t.domains, t.borrowed = maps.Clone(t.domains), false
+			}
 			d = domain(len(t.domains))
 			t.domains[value] = d
 		}

@@ -90,13 +90,20 @@ func (e *Engine) Replace(id NodeID, n *cluster.Node) {
 	e.define(id, n)
 }
 
-// Close taints and cordons a node as a drain does. It is still a topology domain.
+// Close taints and cordons a node as a drain does, unless a drain has. It is still a topology domain.
 func (e *Engine) Close(id NodeID) {
+	if slices.ContainsFunc(e.nodes[id].def.Taints, isHardTaint) {
+		return
+	}
 	tainted := *e.nodes[id].def
 	tainted.Unschedulable = true
 	tainted.Taints = append(slices.Clip(tainted.Taints),
 		corev1.Taint{Key: cluster.HardTaint, Effect: corev1.TaintEffectNoSchedule}, cordon)
 	e.Replace(id, &tainted)
+}
+
+func isHardTaint(t corev1.Taint) bool {
+	return t.Key == cluster.HardTaint && t.Effect == corev1.TaintEffectNoSchedule
 }
 
 // Drop takes a node and its pods out of the cluster. Its ID is not used again.

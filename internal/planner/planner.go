@@ -65,7 +65,9 @@ func (p Planner) withDemands(in state.Input) state.Input {
 	return in
 }
 
-func (p Planner) cluster(in state.Input) *state.Cluster { return state.New(p.withDemands(in)) }
+func (p Planner) cluster(in state.Input) *state.Cluster {
+	return in.Cache.Cluster(in, func(in state.Input) *state.Cluster { return state.New(p.withDemands(in)) })
+}
 
 // Make works out both halves of a Plan for a cluster that is seen once. It updates the Input's Memory.
 func (p Planner) Make(in state.Input) *plan.Plan {

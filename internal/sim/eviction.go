@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/utils/ptr"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 )
@@ -31,7 +32,6 @@ type coverage struct {
 	key       string
 	pdb       *policyv1.PodDisruptionBudget
 	workloads []*workload
-	changes   int // of those, when its status was last worked out
 }
 
 // coverages returns every PDB, by key. It matches selectors again only after someone else has written a PDB.
@@ -41,28 +41,45 @@ func (s *Simulation) coverages() []coverage {
 		return s.covered
 	}
 	s.covered, s.coveredAmong, s.coveredAt = nil, len(s.workloads), writes
-	for _, b := range all[*policyv1.PodDisruptionBudget](s.api, cluster.PDBs) {
-		s.covered = append(s.covered, s.coverageOf(b))
+	s.touched = nil
+	labelled := map[[2]string][]*workload{}
+	for _, w := range s.workloads {
+		w.pdbs = nil
+		for key, value := range w.template.Labels {
+			labelled[[2]string{key, value}] = append(labelled[[2]string{key, value}], w)
+		}
+	}
+	for i, b := range all[*policyv1.PodDisruptionBudget](s.api, cluster.PDBs) {
+		among := s.workloads
+		for key, value := range ptr.Deref(b.Spec.Selector, metav1.LabelSelector{}).MatchLabels {
+			if some := labelled[[2]string{key, value}]; len(some) < len(among) {
+				among = some
+			}
+		}
+		c := coverageOf(b, among)
+		for _, w := range c.workloads {
+			w.pdbs = append(w.pdbs, i)
+		}
+		s.covered, s.touched = append(s.covered, c), append(s.touched, i)
 	}
 	return s.covered
 }
 
-func (s *Simulation) coverageOf(b *policyv1.PodDisruptionBudget) coverage {
+func coverageOf(b *policyv1.PodDisruptionBudget, among []*workload) coverage {
 	others := func(w *workload) bool { return !covers(b, w) }
-	return coverage{keyOf(b), b, slices.DeleteFunc(slices.Clone(s.workloads), others), -1}
+	return coverage{keyOf(b), b, slices.DeleteFunc(slices.Clone(among), others)}
 }
+
+// touch notes that a workload's size or one of its pods has changed.
+func (s *Simulation) touch(w *workload) { s.touched = append(s.touched, w.pdbs...) }
 
 // reconcileBudgets is the disruption controller.
 func (s *Simulation) reconcileBudgets() {
-	for i, c := range s.coverages() {
-		changes := 0
-		for _, w := range c.workloads {
-			changes += w.changes
-		}
-		if changes == c.changes {
-			continue
-		}
-		s.covered[i].changes = changes
+	all := s.coverages()
+	touched := slices.Compact(slices.Sorted(slices.Values(s.touched)))
+	s.touched = s.touched[:0]
+	for _, i := range touched {
+		c := all[i]
 		now, was := c.status(), &c.pdb.Status
 		if now.CurrentHealthy != was.CurrentHealthy || now.DesiredHealthy != was.DesiredHealthy ||
 			now.ExpectedPods != was.ExpectedPods ||
@@ -149,20 +166,16 @@ func (s *Simulation) evictionKind(p *pod) FactKind {
 }
 
 func (s *Simulation) askBudget(p *pod) error {
-	var pdbs []coverage
-	for _, c := range s.coverages() {
-		if slices.Contains(c.workloads, p.owner) {
-			pdbs = append(pdbs, c)
-		}
-	}
+	covered := s.coverages()
+	pdbs := p.owner.pdbs
 	if len(pdbs) == 0 || p.object.Status.Phase == corev1.PodPending {
 		return nil
 	}
 	if len(pdbs) > 1 {
 		return apierrors.NewInternalError(errors.New("this pod has more than one PodDisruptionBudget"))
 	}
-	b := pdbs[0].pdb
-	status, policy := pdbs[0].status(), b.Spec.UnhealthyPodEvictionPolicy
+	b := covered[pdbs[0]].pdb
+	status, policy := covered[pdbs[0]].status(), b.Spec.UnhealthyPodEvictionPolicy
 	spareUnready := policy != nil && *policy == policyv1.AlwaysAllow ||
 		status.CurrentHealthy >= status.DesiredHealthy && status.DesiredHealthy > 0
 	if status.DisruptionsAllowed > 0 || !p.ready && spareUnready {

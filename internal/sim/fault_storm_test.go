@@ -268,12 +268,12 @@ func (r *trial) cutShort(p *pod) {
 	const chargeLife = 2 * time.Minute
 	r.tell("fault: the eviction of %s is cut short", p.object.Name)
 	p.charged = r.now()
-	p.owner.changes++
+	r.touch(p.owner)
 	r.reconcileBudgets()
 	r.trouble(chargeLife)
 	r.later(p, chargeLife, func() {
 		p.charged = time.Time{}
-		p.owner.changes++
+		r.touch(p.owner)
 		r.reconcileBudgets()
 	})
 }

@@ -109,7 +109,7 @@ func TestRandomPoliciesComeToRestWithNoPodPendingAndNoPDBBroken(t *testing.T) {
 			r.around = func(c call, do func() error) error {
 				err := do()
 				for _, b := range all[*policyv1.PodDisruptionBudget](r.api, cluster.PDBs) {
-					s := r.coverageOf(b).status()
+					s := coverageOf(b, r.workloads).status()
 					if s.CurrentHealthy < s.DesiredHealthy {
 						t.Errorf("budget %s is broken after %s", b.Name, c.text)
 					}

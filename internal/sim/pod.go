@@ -32,7 +32,7 @@ func (s *Simulation) editPod(p *pod, edit func(*corev1.Pod)) {
 	next := *p.object
 	edit(&next)
 	p.object = &next
-	p.owner.changes++
+	s.touch(p.owner)
 	s.api.put(p.object)
 }
 
@@ -47,11 +47,11 @@ func (s *Simulation) later(p *pod, delay time.Duration, act func()) {
 
 // schedulePods is kube-scheduler: each pending pod, in queue order, goes to the best node, or else preempts.
 func (s *Simulation) schedulePods() {
-	snapshot := s.api.truth.Snapshot()
-	if len(snapshot.Pending) == 0 {
+	if len(s.api.truth.Pending()) == 0 {
 		return
 	}
-	engine := fit.New(snapshot, s.options.Plan.Scheduler)
+	snapshot := s.api.truth.Snapshot()
+	engine := s.engines.Engine(snapshot, s.options.Plan.Scheduler)
 	var nodes fit.Set
 	for id := range snapshot.Nodes {
 		nodes.Add(fit.NodeID(id))
@@ -194,7 +194,7 @@ func (s *Simulation) drop(p *pod) {
 	same := func(o *pod) bool { return o == p }
 	p.gone, p.ready, p.owner.stale = true, false, true
 	p.owner.pods = slices.DeleteFunc(p.owner.pods, same)
-	p.owner.changes++
+	s.touch(p.owner)
 	if p.machine != nil {
 		p.machine.pods = slices.DeleteFunc(p.machine.pods, same)
 		s.detach(p)

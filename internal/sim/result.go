@@ -100,7 +100,7 @@ func (s *Simulation) sampleWaiting() {
 
 // waiting counts the pods that are unschedulable and not yet bound.
 func (s *Simulation) waiting() (n int) {
-	for _, p := range s.api.truth.Snapshot().Pending {
+	for _, p := range s.api.truth.Pending() {
 		if p.Unschedulable && !p.Daemon && !s.pods[p.Key].owner.spec.Placeholder {
 			n++
 		}
@@ -180,7 +180,7 @@ func (s *Simulation) summarize() *Result {
 
 func (s *Simulation) sumWaits(t *Totals) {
 	waits := slices.Clone(s.waits)
-	for _, p := range s.api.truth.Snapshot().Pending {
+	for _, p := range s.api.truth.Pending() {
 		if p.Unschedulable && !p.Daemon && !s.pods[p.Key].owner.spec.Placeholder {
 			waits = append(waits, s.now().Sub(p.Created))
 		}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/control"
+	"github.com/bellows-autoscaler/bellows/internal/fit"
 	"github.com/bellows-autoscaler/bellows/internal/report"
 	"github.com/bellows-autoscaler/bellows/internal/text"
 )
@@ -35,6 +36,7 @@ type Simulation struct {
 	covered      []coverage
 	coveredAmong int
 	coveredAt    int
+	touched      []int           // the positions in covered of the PDBs whose status may have changed
 	pods         map[string]*pod // by key
 	lowest       int32           // no pod has had a lower priority
 
@@ -43,6 +45,7 @@ type Simulation struct {
 	unsettled bool // settle is due
 	newNodes  bool // the DaemonSet controller has work
 	ties      *rand.Rand
+	engines   fit.Cache // the scheduler's
 
 	process *process      // nil while the controller is down
 	upAt    time.Duration // no process starts before this

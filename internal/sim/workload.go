@@ -28,9 +28,9 @@ type workload struct {
 	replicas int
 	pods     []*pod // oldest first
 	made     int
-	spent    int  // pods that are not to be made again: a Job's that finished, and every bare one
-	stale    bool // its controller has work
-	changes  int  // rises whenever its size or one of its pods changes
+	spent    int   // pods that are not to be made again: a Job's that finished, and every bare one
+	stale    bool  // its controller has work
+	pdbs     []int // the positions in Simulation.covered of those that select it
 }
 
 func (s *Simulation) addWorkload(spec *Workload) {
@@ -90,7 +90,7 @@ func (s *Simulation) scale(w *workload, replicas int) {
 		return
 	}
 	w.replicas, w.stale = replicas, true
-	w.changes++
+	s.touch(w)
 	s.tell(Fact{Kind: WorkloadScaled, Workload: w.spec, Count: replicas})
 	if w.spec.replayed != nil {
 		w.owners = w.template.OwnerReferences
@@ -190,7 +190,7 @@ func (s *Simulation) reconcileSlots(w *workload, slots []string, fill func(slot 
 
 func (s *Simulation) reconcileDaemons() {
 	for _, w := range s.workloads {
-		if w.spec.Kind != DaemonSet || !w.stale && !s.newNodes {
+		if !w.stale && !s.newNodes || w.spec.Kind != DaemonSet {
 			continue
 		}
 		snapshot := s.api.truth.Snapshot()
@@ -236,7 +236,7 @@ func (s *Simulation) create(w *workload, name, slot string, adjust func(*corev1.
 	p := &pod{object: o, owner: w, slot: slot}
 	s.pods[keyOf(o)] = p
 	w.pods = append(w.pods, p)
-	w.changes++
+	s.touch(w)
 	s.api.put(o)
 	s.tellPod(PodCreated, p)
 	if w.spec.counted() {

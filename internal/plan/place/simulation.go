@@ -29,7 +29,7 @@ type Simulation struct {
 
 // New starts a simulation from the cluster state.
 func New(c *state.Cluster) *Simulation {
-	s := &Simulation{State: c, Engine: fit.New(c.Snapshot, c.Options.Scheduler), displaced: map[fit.NodeID][]*cluster.Pod{}}
+	s := &Simulation{State: c, Engine: c.Engine(), displaced: map[fit.NodeID][]*cluster.Pod{}}
 	for _, n := range c.Nodes {
 		s.evictExpendable(n)
 		switch {

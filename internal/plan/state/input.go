@@ -27,6 +27,8 @@ type Input struct {
 	Promised map[string]*cluster.Pod
 	// Verdicts are that decision's too. Scale-down keeps no room for an all-or-nothing demand that cannot be met.
 	Verdicts []plan.DemandVerdict
+	// Cache, unless nil, carries work over from earlier Inputs. It ties the Input to the goroutine that owns it.
+	Cache *Cache
 
 	// Demands are filled in by the planner, the most pressing first.
 	Demands []plan.Demand

@@ -1,0 +1,52 @@
+package control
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/plan/state"
+)
+
+// jamInterval spaces the looks for jammed PDBs.
+const jamInterval = time.Second
+
+// checkState keeps a Step from taking in the whole cluster for each of the removals. Most Steps of a large scale-down
+// are about one pod.
+type checkState struct {
+	cache *state.Cache
+	// generation rises with each change that may bear on a node or a machine.
+	generation int
+	nextJams   time.Time
+	// recovering is the PDBs that were recovering at recoveringAt.
+	recovering   sets.Set[string]
+	recoveringAt time.Time
+}
+
+// saw is told of each delta that changed the model.
+func (k *checkState) saw(d cluster.Delta) {
+	switch d := d.(type) {
+	case cluster.Evicted:
+		return
+	case cluster.Gone:
+		if d.Kind == cluster.Pods {
+			return
+		}
+	case cluster.Put:
+		switch d.Object.(type) {
+		case *corev1.Pod, *policyv1.PodDisruptionBudget:
+			return
+		}
+	}
+	k.generation++
+}
+
+// checkInput is the Input for a question about removals, which must be answered within the Step.
+func (c *Controller) checkInput() state.Input {
+	in := c.input()
+	in.Cache = c.checks.cache
+	return in
+}
