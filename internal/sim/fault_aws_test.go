@@ -115,6 +115,7 @@ func (f *awsFake) delete(group string, v vm) {
 		if i := slices.IndexFunc(g.Instances, func(in *awstest.Instance) bool { return in.ID == v.name }); i >= 0 {
 			g.Instances = slices.Delete(g.Instances, i, i+1)
 			g.Desired--
+			g.Min = min(g.Min, g.Desired) // AWS keeps the desired capacity within the limits
 		}
 	})
 }
