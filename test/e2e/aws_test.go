@@ -217,9 +217,10 @@ func TestAWSExplainsAStockOutFromALaptop(t *testing.T) {
 	c.WaitUnschedulable("web", 1)
 
 	w := newWard(t, c)
-	as := w.install("kube-system", rig.WorkloadRole(), append([]string{"./cluster-autoscaler"}, awsFlags()...)...)
+	flags := append(awsFlags(), "--leader-elect=false")
+	as := w.install("kube-system", rig.WorkloadRole(), append([]string{"./cluster-autoscaler"}, flags...)...)
 	c.Start(rig.Command{As: as, Env: awsEnv(server.URL), Args: append(
-		[]string{"run", "--kubeconfig=" + as.Kubeconfig, "--address=" + c.FreeAddress(), "--web-address="}, awsFlags()...)})
+		[]string{"run", "--kubeconfig=" + as.Kubeconfig, "--address=" + c.FreeAddress(), "--web-address="}, flags...)})
 	c.Eventually("a scale-up", func() error { return rig.Equal(cloud.Get(spot).Desired, 1) })
 	cloud.Edit(spot, func(g *awstest.Group) { g.Slow = false })
 	failed := time.Now()
