@@ -31,16 +31,25 @@ func allows(g *group, w *workload) bool {
 	return g.spec.Managed && (zone == "" || zone == g.spec.Zone)
 }
 
-// onTheirWay lists the group of each machine that the replica awaits.
+// onTheirWay lists the group of each machine that the replica awaits, and that is still empty.
 func (p *replica) onTheirWay() (coming []*group) {
 	for _, g := range p.groups {
 		for _, m := range g.machines {
-			if p.awaits(m) {
+			if p.awaits(m) && !hasWorkload(m) {
 				coming = append(coming, g)
 			}
 		}
 	}
 	return coming
+}
+
+func hasWorkload(m *machine) bool {
+	for _, p := range m.pods {
+		if p.owner.spec.Kind != DaemonSet {
+			return true
+		}
+	}
+	return false
 }
 
 // awaits reports whether the replica knows of a machine, has yet to see it ready, and has no cause to give up on it.
