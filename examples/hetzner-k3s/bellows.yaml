@@ -109,6 +109,9 @@ rules:
   - {apiGroups: ["resource.k8s.io"], resources: ["resourceslices"], verbs: [list, watch]}
   - {apiGroups: ["resource.k8s.io"], resources: ["deviceclasses"], verbs: [list, watch]}
   - {apiGroups: ["resource.k8s.io"], resources: ["devicetaintrules"], verbs: [list, watch]}
+  - {apiGroups: ["scheduling.k8s.io"], resources: ["podgroups"], verbs: [list, watch]}
+  - {apiGroups: ["scheduling.x-k8s.io"], resources: ["podgroups"], verbs: [list, watch]}
+  - {apiGroups: ["scheduling.volcano.sh"], resources: ["podgroups"], verbs: [list, watch]}
   - {apiGroups: [""], resources: ["nodes"], verbs: [get, update]}
   - {apiGroups: [""], resources: ["pods/eviction"], verbs: [create]}
   - {apiGroups: [""], resources: ["events"], verbs: [create]}

@@ -245,7 +245,7 @@ func TestEachFixOfADumpLetsTheNodeGo(t *testing.T) {
 }
 
 func TestEveryReasonOfADumpHasItsFixTried(t *testing.T) {
-	accounted := []cluster.Reason{"ControlPlane", "GroupDeleting", "GangScheduled"} // they have none
+	accounted := []cluster.Reason{"ControlPlane", "GroupDeleting"} // they have none
 	// These keep no node of a dump: they concern growth, a machine that is going already, or a running autoscaler.
 	accounted = append(accounted, "ScalingUpBlocked", "DeletionHeld", "AwaitingController", "WriteForbidden")
 	for _, row := range dumpFixes {

@@ -96,7 +96,11 @@ func (w *digester) digest(c *Class) digest {
 	w.flags(c.HasClaims, c.NeverPreempts, c.Finite)
 	w.strings(c.Claims...)
 	w.strings(c.Features...)
-	w.strings(c.Gang)
+	if c.GangKind == "" {
+		w.strings(c.Gang)
+	} else {
+		w.strings(c.Gang, c.GangKind)
+	}
 	w.numbers(int64(c.Inits), int64(len(c.Images)))
 	for _, image := range c.Images {
 		w.numbers(int64(image))

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
+	"github.com/bellows-autoscaler/bellows/internal/cluster/custom"
 	"github.com/bellows-autoscaler/bellows/internal/cluster/podspec"
 	"github.com/bellows-autoscaler/bellows/internal/cluster/podstatus"
 )
@@ -102,7 +103,6 @@ func classOf(o *corev1.Pod) Class {
 		HasClaims:     len(spec.ResourceClaims) > 0,
 		Overhead:      ResourcesOf(spec.Overhead),
 		Features:      featuresOf(spec),
-		Gang:          gangOf(spec),
 		Images:        podImages(spec),
 		Inits:         len(spec.InitContainers),
 		Unsized:       unsized(o),
@@ -112,6 +112,7 @@ func classOf(o *corev1.Pod) Class {
 	}
 	c.Finite = c.Owner.Listed == Jobs || spec.ActiveDeadlineSeconds != nil ||
 		cmp.Or(spec.RestartPolicy, corev1.RestartPolicyAlways) != corev1.RestartPolicyAlways
+	c.GangKind, c.Gang = custom.PodGroupOf(o)
 	c.readAnnotations(o.Annotations)
 	c.readRelease(&o.ObjectMeta)
 	c.readVolumes(spec.Volumes, o.Annotations[upstreamPrefix+"safe-to-evict-local-volumes"])

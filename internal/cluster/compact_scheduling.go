@@ -66,13 +66,6 @@ func featuresOf(spec *corev1.PodSpec) (names []string) {
 	return names
 }
 
-func gangOf(spec *corev1.PodSpec) string {
-	if spec.SchedulingGroup == nil {
-		return ""
-	}
-	return ptr.Deref(spec.SchedulingGroup.PodGroupName, "")
-}
-
 func otherOwners(o *corev1.Pod) (kinds []string) {
 	for i := range o.OwnerReferences {
 		if ref := &o.OwnerReferences[i]; !ptr.Deref(ref.Controller, false) {

@@ -85,6 +85,7 @@ type Class struct {
 	Claims        []string               // names of its ResourceClaims; "" for one that is not created yet
 	Features      []string               // those that a node must declare
 	Gang          string                 // the PodGroup that it is scheduled with
+	GangKind      string                 // the ID of that PodGroup's custom.Type
 	Consumes      string                 // the ProvisioningRequest whose room it takes
 	Images        []ImageID              // one for each container, init containers first
 	Inits         int                    // the number of init containers

@@ -235,8 +235,7 @@ func TestDaemonSetsHeedTaintsAndSelectorsButNotCordons(t *testing.T) {
 }
 
 func TestPodsThatCannotBeJudgedSayWhy(t *testing.T) {
-	gang, withDevices := web("a", ""), web("a", "")
-	gang.Spec.SchedulingGroup = &corev1.PodSchedulingGroup{PodGroupName: new("job")}
+	withDevices := web("a", "")
 	withDevices.Spec.ResourceClaims = []corev1.PodResourceClaim{{Name: "gpu", ResourceClaimName: new("gpu")}}
 	claim, pv := boundClaim("data")
 	for _, c := range []struct {
@@ -245,7 +244,6 @@ func TestPodsThatCannotBeJudgedSayWhy(t *testing.T) {
 		access cluster.Access
 		want   string
 	}{
-		{gang, cluster.Pods, cluster.Known, "PodGroup shop/job"},
 		{web("a", ""), cluster.VolumeClaims, cluster.Forbidden, ""},
 		{using(web("a", ""), "data"), cluster.VolumeClaims, cluster.Absent, "persistentvolumeclaims, which the dump lacks"},
 		{using(web("a", ""), "data"), cluster.Volumes, cluster.Forbidden, "persistentvolumes, which Bellows may not read"},

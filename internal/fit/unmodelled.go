@@ -10,13 +10,11 @@ import (
 const (
 	// ReasonClaimsUnknown is given to a pod whose volumes or devices depend on objects that the Snapshot lacks.
 	ReasonClaimsUnknown cluster.Reason = "ClaimsUnknown"
-	// ReasonGangScheduled is given to a pod that is scheduled only together with others.
-	ReasonGangScheduled cluster.Reason = "GangScheduled"
 	// ReasonTooManyRules is given to a pod whose spec is so large that judging it would hold up all others.
 	ReasonTooManyRules cluster.Reason = "TooManyRules"
 )
 
-// Unmodelled says why the engine cannot judge a pod, such as claims that we may not read or a gang. Nil means it can.
+// Unmodelled says why the engine cannot judge a pod, such as claims that we may not read. Nil means it can.
 func (e *Engine) Unmodelled(p *cluster.Pod) *cluster.Finding {
 	if p.Oversized {
 		return &cluster.Finding{
@@ -24,13 +22,6 @@ func (e *Engine) Unmodelled(p *cluster.Pod) *cluster.Finding {
 			Message: fmt.Sprintf(
 				"its spec has more than %d entries that bear on scheduling, which Bellows does not model", podspec.MaxRules),
 			Fix: "give it fewer affinity terms, selector values, tolerations, host ports, volumes or resources",
-		}
-	}
-	if p.Gang != "" {
-		return &cluster.Finding{
-			Reason: ReasonGangScheduled,
-			Message: fmt.Sprintf("it is scheduled only with the rest of PodGroup %s/%s, which Bellows does not model",
-				p.Namespace, p.Gang),
 		}
 	}
 	// Unseen rules hold back only a move. A pending pod has nothing to lose, and a rule seldom taints a new node.

@@ -52,6 +52,8 @@ func (s *source) read(ctx context.Context) error {
 	}
 	switch {
 	case err == nil:
+	case s.permission.Feature == rbac.Gangs && !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err):
+		s.emit(cluster.Unreadable{Kind: s.permission.Kind, Access: cluster.Loading}) // another project's CRD is broken
 	case s.permission.Kind == cluster.Nodes || s.permission.Kind == cluster.Pods,
 		!apierrors.IsNotFound(err) && !apierrors.IsForbidden(err):
 		return fmt.Errorf("listing %s: %w", s.permission.Kind, err)

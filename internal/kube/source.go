@@ -105,7 +105,7 @@ func (s *source) request(o metav1.ListOptions) *rest.Request {
 // list hands on every object, page by page, and returns the resource version to watch from. It names no resource
 // version, since older servers answer "0" with everything at once.
 func (s *source) list(ctx context.Context) (string, error) {
-	if len(s.versions()) > 1 && !s.served(ctx) {
+	if optional := len(s.versions()) > 1 || custom.ByID(s.permission.Kind) != nil; optional && !s.served(ctx) {
 		return "", apierrors.NewNotFound(schema.GroupResource{Group: s.permission.Group,
 			Resource: s.permission.Resource}, "")
 	}

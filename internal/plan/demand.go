@@ -31,6 +31,8 @@ type Demand struct {
 	Covers []*cluster.Pod
 	// Idle, if set, says why no room is sought just now.
 	Idle *cluster.Finding
+	// Assumed, if set, is what was guessed about it. The verdict on a shortage adds its message and its fix.
+	Assumed *cluster.Finding
 	// Changes is when the Demand will be another with no change in the cluster. Zero is never.
 	Changes time.Time
 	// PartTime, unless zero, is the share of the week for which it asks for room.

@@ -17,7 +17,9 @@ import (
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	ct "github.com/bellows-autoscaler/bellows/internal/cluster/clustertest"
+	"github.com/bellows-autoscaler/bellows/internal/cluster/custom"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/plan/gang"
 	"github.com/bellows-autoscaler/bellows/internal/policy"
 	"github.com/bellows-autoscaler/bellows/internal/policy/policyfile"
 )
@@ -191,6 +193,13 @@ var fixes = []struct {
 	{plan.ReasonRoomShort, "provisioningrequest/job", "raise the maximum of std", plan.ReasonRoomArriving, func(s *scene) {
 		s.group("std", "4", "16Gi", 1).Max = either(s, 1, 2)
 		s.asked = []plan.Demand{allOrNothing(roomFor("job", 2, "3"))}
+	}},
+	{gang.ReasonIncomplete, "podgroup/shop/job", "lower the PodGroup's minimum", plan.ReasonRoomArriving, func(s *scene) {
+		s.group("std", "4", "16Gi", 0)
+		s.app("job", "3", "1Gi", pending(2), s.podGroup(custom.PodGroups, "job", either(s, 3, 2)))
+	}},
+	{gang.ReasonScheduledTogether, "std-2", "wait for the gang to end", plan.ReasonEmpty, func(s *scene) {
+		s.pair(s.podGroup(custom.PodGroups, "job", 1), s.onceFixed(func(p *corev1.Pod) { p.Status.Phase = corev1.PodSucceeded }))
 	}},
 	{plan.ReasonDaemonSetsOnly, "std-1", "--ignore-daemonsets-utilization=true", plan.ReasonEmpty, func(s *scene) {
 		s.start("--ignore-daemonsets-utilization=false then --ignore-daemonsets-utilization=true").group("std", "4", "16Gi", 1)

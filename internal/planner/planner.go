@@ -14,6 +14,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/plan/demand"
 	"github.com/bellows-autoscaler/bellows/internal/plan/deschedule"
 	"github.com/bellows-autoscaler/bellows/internal/plan/disrupt"
+	"github.com/bellows-autoscaler/bellows/internal/plan/gang"
 	"github.com/bellows-autoscaler/bellows/internal/plan/headroom"
 	"github.com/bellows-autoscaler/bellows/internal/plan/place"
 	"github.com/bellows-autoscaler/bellows/internal/plan/replace"
@@ -38,6 +39,7 @@ func Default() Planner {
 		Demands: []func(*state.Input) []plan.Demand{
 			pending.Pods,
 			pending.UncreatedReplicas,
+			gang.Demands,
 			headroom.Demands,
 			replace.InterruptedPods,
 		},

@@ -71,7 +71,7 @@ type Setup struct {
 
 // Needs lists the permissions of a Setup.
 func Needs(s Setup) []Permission {
-	needs := watches()
+	needs := append(watches(), podGroups()...)
 	if s.Policy != nil {
 		needs = s.Policy.watches(needs)
 	}

@@ -34,3 +34,28 @@ func TestARiseThatAWindowCoversHasNoPodWaiting(t *testing.T) {
 		t.Errorf("the window costs %.2f, against %.2f for none and %.2f for always", covered.Cost, none.Cost, always.Cost)
 	}
 }
+
+const swingingDay = `
+version: 1
+duration: 1d
+flags: [%s]
+groups:
+  - {name: a, size: 4, max: 40, cpu: 8, memory: 32Gi, price: 0.4, boot: 3m}
+workloads:
+  - {name: web, cpu: 2, memory: 4Gi, noise: 0.1, traffic: {0h: 6, 8h: 8, 11h: 22, 17h: 20, 22h: 6}}
+  - {name: api, cpu: 2, memory: 4Gi, noise: 0.1, traffic: {0h: 4, 6h: 4, 14h: 16, 20h: 6}}
+  - {name: pause, placeholder: true, replicas: %d, cpu: 2, memory: 4Gi, startup: 1s, shutdown: 1s}
+`
+
+// The room is in the size of the pods that take it. Smaller pods would break it up, which placeholders prevent.
+func TestHeadroomBeatsPlaceholderPods(t *testing.T) {
+	for seed := uint64(1); seed <= 3; seed++ {
+		pods := begin(t, mustParse(t, fmt.Sprintf(swingingDay, "", 4)), seed).finish().Totals
+		room := begin(t, mustParse(t, fmt.Sprintf(swingingDay, `"--headroom=replicas=4,cpu=2,memory=4Gi"`, 0)), seed).
+			finish().Totals
+		t.Logf("seed %d\nplaceholders %+v\nheadroom     %+v", seed, pods, room)
+		if room.Cost >= pods.Cost || room.WaitSeconds >= pods.WaitSeconds {
+			t.Errorf("seed %d: headroom is not both cheaper and quicker", seed)
+		}
+	}
+}

@@ -58,7 +58,14 @@ func (s *Simulation) schedulePods() {
 	}
 	// A later binding may make room for a class that failed. It also brings on another pass.
 	failed := map[*cluster.Class]bool{}
+	gangs := gangsOf(snapshot)
 	for _, pending := range snapshot.Pending {
+		if g := gangs[pending]; g != nil {
+			if pending == g.Pending[0] {
+				s.scheduleGang(engine, snapshot, g, nodes)
+			}
+			continue
+		}
 		p := s.pods[pending.Key]
 		if pending.Gated || pending.Terminating() || p.object.Spec.SchedulerName != corev1.DefaultSchedulerName {
 			continue

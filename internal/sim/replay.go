@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/cluster/custom"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 	"github.com/bellows-autoscaler/bellows/internal/plan/state"
 	"github.com/bellows-autoscaler/bellows/internal/planner"
@@ -188,6 +189,9 @@ func (r replay) addObjects(namespace string) {
 	addEach(r, s.Storage.Capacities)
 	addEach(r, s.Storage.Volumes)
 	addEach(r, s.Storage.Claims)
+	for _, id := range []string{custom.PodGroups, custom.CoschedulingPodGroups, custom.VolcanoPodGroups} {
+		addEach(r, s.Custom[id])
+	}
 	for _, namespace := range slices.Sorted(maps.Keys(s.PDBs)) {
 		for _, b := range s.PDBs[namespace] {
 			// With demand constant, a PDB asks for as many healthy pods as it did.
@@ -310,10 +314,8 @@ func workloadOf(c *cluster.Class, name string) Workload {
 	if c.Gated {
 		o.Spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: "gate"}}
 	}
+	custom.Join(o, c.GangKind, c.Gang)
 	// What the simulator cannot place is still what the planner will not move.
-	if c.Gang != "" {
-		o.Spec.SchedulingGroup = &corev1.PodSchedulingGroup{PodGroupName: new(c.Gang)}
-	}
 	for i, claim := range c.Claims {
 		o.Spec.ResourceClaims = append(o.Spec.ResourceClaims, corev1.PodResourceClaim{
 			Name: fmt.Sprint(i), ResourceClaimName: new(claim),

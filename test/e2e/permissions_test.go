@@ -124,8 +124,10 @@ func TestPermissionTableFitsInsideUpstreamsRole(t *testing.T) {
 			Namespace: "kube-system", PriorityExpander: true, Acts: true, Lease: "cluster-autoscaler",
 			StatusConfigMap: "cluster-autoscaler-status", ClusterAPI: api == rig.ClusterAPI, MachineAPI: api == rig.MachineAPI,
 		})
-		// Upstream's role is older than this kind, and only pods that use DRA devices depend on it.
-		needs = slices.DeleteFunc(needs, func(p rbac.Permission) bool { return p.Optional && p.Resource == "devicetaintrules" })
+		// Upstream's role is older than these kinds, and only pods that use DRA devices or PodGroups depend on them.
+		needs = slices.DeleteFunc(needs, func(p rbac.Permission) bool {
+			return p.Optional && (p.Resource == "devicetaintrules" || p.Resource == "podgroups")
+		})
 		wide, local := rbac.Rules(needs)
 		if fits, beyond := validation.Covers(api.Role(), slices.Concat(wide, local)); !fits {
 			t.Errorf("%s: upstream's role lacks %v", api.Name, beyond)

@@ -21,6 +21,9 @@ read:
   - {apiGroups: ["resource.k8s.io"], resources: ["resourceslices"], verbs: [list, watch]}
   - {apiGroups: ["resource.k8s.io"], resources: ["deviceclasses"], verbs: [list, watch]}
   - {apiGroups: ["resource.k8s.io"], resources: ["devicetaintrules"], verbs: [list, watch]}
+  - {apiGroups: ["scheduling.k8s.io"], resources: ["podgroups"], verbs: [list, watch]}
+  - {apiGroups: ["scheduling.x-k8s.io"], resources: ["podgroups"], verbs: [list, watch]}
+  - {apiGroups: ["scheduling.volcano.sh"], resources: ["podgroups"], verbs: [list, watch]}
 act:
   - {apiGroups: [""], resources: ["nodes"], verbs: [get, update]}
   - {apiGroups: [""], resources: ["pods/eviction"], verbs: [create]}
@@ -62,6 +65,9 @@ aloneRead:
   - {apiGroups: ["resource.k8s.io"], resources: ["resourceslices"], verbs: [list, watch]}
   - {apiGroups: ["resource.k8s.io"], resources: ["deviceclasses"], verbs: [list, watch]}
   - {apiGroups: ["resource.k8s.io"], resources: ["devicetaintrules"], verbs: [list, watch]}
+  - {apiGroups: ["scheduling.k8s.io"], resources: ["podgroups"], verbs: [list, watch]}
+  - {apiGroups: ["scheduling.x-k8s.io"], resources: ["podgroups"], verbs: [list, watch]}
+  - {apiGroups: ["scheduling.volcano.sh"], resources: ["podgroups"], verbs: [list, watch]}
   - {apiGroups: ["scheduling.k8s.io"], resources: ["priorityclasses"], verbs: [list, watch]}
 aloneAct:
   - {apiGroups: [""], resources: ["pods/eviction"], verbs: [create]}

@@ -48,6 +48,18 @@ var Types = []Type{
 		ID: CapacityQuotas, Group: Autoscaling, Resource: CapacityQuotas, Kind: "CapacityQuota", ClusterScoped: true,
 		Versions: []string{"v1beta1", "v1alpha1"}, Written: true, Go: reflect.TypeFor[CapacityQuota](),
 	},
+	{
+		ID: PodGroups, Group: "scheduling.k8s.io", Resource: "podgroups", Kind: "PodGroup",
+		Versions: []string{"v1beta1", "v1alpha3", "v1alpha2"}, Go: reflect.TypeFor[PodGroup](),
+	},
+	{
+		ID: CoschedulingPodGroups, Group: "scheduling.x-k8s.io", Resource: "podgroups", Kind: "PodGroup",
+		Versions: []string{"v1alpha1"}, Go: reflect.TypeFor[CoschedulingPodGroup](),
+	},
+	{
+		ID: VolcanoPodGroups, Group: "scheduling.volcano.sh", Resource: "podgroups", Kind: "PodGroup",
+		Versions: []string{"v1beta1"}, Go: reflect.TypeFor[VolcanoPodGroup](),
+	},
 }
 
 func find(matches func(*Type) bool) *Type {

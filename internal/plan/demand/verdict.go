@@ -57,6 +57,10 @@ func (j judge) verdict(cl *claim) plan.DemandVerdict {
 	default:
 		v.State = plan.DemandShort
 		v.Finding, v.Rejections = cl.shortage(needed)
+		if a := cl.Assumed; a != nil {
+			v.Message += "; " + a.Message
+			v.Fix += text.Either(v.Fix != "" && a.Fix != "", "; or ", "") + a.Fix
+		}
 	}
 	return v
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/cluster/podstatus"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/plan/gang"
 	"github.com/bellows-autoscaler/bellows/internal/plan/state"
 	"github.com/bellows-autoscaler/bellows/internal/policy"
 	"github.com/bellows-autoscaler/bellows/internal/text"
@@ -60,7 +61,7 @@ func (cy *cycle) blocked(r *policy.Rule, p policy.Placed) *cluster.Finding {
 			return why
 		}
 	}
-	return cy.sim.Unmodelled(pod)
+	return cmp.Or(gang.Keeps(c.Snapshot, pod), cy.sim.Unmodelled(pod))
 }
 
 // protected says why the policy or a gate forbids a pod's eviction, or is nil.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/plan/gang"
 	"github.com/bellows-autoscaler/bellows/internal/plan/place"
 	"github.com/bellows-autoscaler/bellows/internal/plan/replacefirst"
 	"github.com/bellows-autoscaler/bellows/internal/plan/state"
@@ -104,6 +105,7 @@ func (r *Rules) Inspect(pods []*cluster.Pod) Contents {
 func (r *Rules) appendBlockers(all []cluster.Finding, p *cluster.Pod) []cluster.Finding {
 	all = plan.AppendFound(all, r.controllerRule(p))
 	all = append(all, r.protectionRules(p)...)
+	all = plan.AppendFound(all, gang.Keeps(r.State.Snapshot, p))
 	all = plan.AppendFound(all, r.ReplaceFirst.Keeps(p))
 	return plan.AppendFound(plan.AppendFound(all, r.PDBRule(p)), r.Sim.Unmodelled(p))
 }

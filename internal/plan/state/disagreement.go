@@ -5,6 +5,7 @@ import (
 
 	"github.com/bellows-autoscaler/bellows/internal/backoff"
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/plan"
 )
 
 const (
@@ -49,8 +50,9 @@ func (c *Cluster) ObserveScheduler(fitting func([]*cluster.Pod) []*cluster.Pod) 
 	}
 	var unschedulable []*cluster.Pod
 	next := map[uint64]disagreement{}
+	waiting := c.waitingForOthers()
 	for _, p := range c.Snapshot.Pending {
-		if p.Unschedulable && p.Nominated == "" && !p.Daemon && !c.Expendable(p.Class) {
+		if p.Unschedulable && p.Nominated == "" && !p.Daemon && !c.Expendable(p.Class) && !waiting[p] {
 			unschedulable, next[p.Hash] = append(unschedulable,
 				p), disagreement{unschedulable: next[p.Hash].unschedulable + 1}
 		}
@@ -73,6 +75,23 @@ func (c *Cluster) ObserveScheduler(fitting func([]*cluster.Pod) []*cluster.Pod) 
 		}
 	}
 	*d = disagreements{classes: next, checked: c.Now, unschedulable: len(unschedulable)}
+}
+
+// waitingForOthers returns the pods of the gangs that lack ready room. The scheduler refuses even those that fit, which
+// is no evidence against the model.
+func (c *Cluster) waitingForOthers() map[*cluster.Pod]bool {
+	waiting := map[*cluster.Pod]bool{}
+	for _, d := range c.Demands {
+		if v := plan.VerdictOn(c.Verdicts, d.Subject); d.Min == 0 || v != nil && v.State == plan.DemandMet {
+			continue
+		}
+		for _, p := range d.Pods {
+			if p.Unschedulable {
+				waiting[p] = true
+			}
+		}
+	}
+	return waiting
 }
 
 // SchedulerDisagrees reports whether the scheduler has shown that our schedulable nodes will not do for the pod.

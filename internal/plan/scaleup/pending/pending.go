@@ -41,9 +41,9 @@ func UncreatedReplicas(in *state.Input) []plan.Demand {
 	}
 	var pods []*cluster.Pod
 	for _, p := range samples {
-		// A Job near its end runs fewer pods than it may, and a claim cannot be copied to another pod.
+		// A Job near its end runs fewer pods than it may, a claim cannot be copied, and a gang gets nodes as a whole.
 		mayBeEnding := p.Owner.Listed == cluster.Jobs && !p.Unschedulable
-		if p.Daemon || p.Gated || in.Expendable(p.Class) || mayBeEnding || len(p.Claims) > 0 {
+		if p.Daemon || p.Gated || in.Expendable(p.Class) || mayBeEnding || len(p.Claims) > 0 || p.Gang != "" {
 			continue
 		}
 		class := *p.Class
@@ -68,6 +68,12 @@ func InNeed(sim *place.Simulation, demands []plan.Demand) (pods []*cluster.Pod, 
 		}
 	}
 	for _, d := range demands {
+		// A gang's scheduler may mark only the pod at which it gave up.
+		if d.Min > 0 && slices.ContainsFunc(d.Pods, func(p *cluster.Pod) bool { return p.Unschedulable }) {
+			for _, p := range d.Pods {
+				unschedulable[p.Class] = true
+			}
+		}
 		for _, p := range d.Pods {
 			if plan.IsPlaceholder(p) {
 				pods = append(pods, p)
