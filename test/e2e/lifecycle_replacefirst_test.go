@@ -63,7 +63,7 @@ func replaceFirstRole() rig.Role {
 func watchEndpoints(t *testing.T, c *rig.Cluster) (most func() int32) {
 	t.Helper()
 	slicesOfWeb, err := c.Kube.DiscoveryV1().EndpointSlices(metav1.NamespaceDefault).Watch(t.Context(),
-		metav1.ListOptions{LabelSelector: discoveryv1.LabelServiceName + "=web"})
+		metav1.ListOptions{LabelSelector: discoveryv1.LabelServiceName + "=web", ResourceVersion: "0"})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -72,7 +72,11 @@ func watchEndpoints(t *testing.T, c *rig.Cluster) (most func() int32) {
 	go func() {
 		for e := range slicesOfWeb.ResultChan() {
 			slice, ok := e.Object.(*discoveryv1.EndpointSlice)
-			if !ok || t.Context().Err() != nil {
+			if t.Context().Err() != nil {
+				return
+			}
+			if !ok {
+				outage.Store(true) // a broken watch proves nothing
 				return
 			}
 			var ready int32
