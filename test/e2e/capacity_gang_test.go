@@ -2,11 +2,13 @@ package e2e
 
 import (
 	"errors"
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
 
@@ -82,7 +84,13 @@ func TestCapacityForAGangIsItsMinimumOrNone(t *testing.T) {
 	says(reader, "can have it for 3, which is short by 6 cpu, 1Gi memory", "plan", snapshot)
 
 	c.Update(podGroup, func() { podGroup.Object["spec"] = map[string]any{"minMember": int64(3)} })
-	c.WaitRunning("job", 3)
+	c.Eventually("three pods of the gang to run", func() error {
+		running := slices.DeleteFunc(c.Pods("job"), func(p corev1.Pod) bool { return p.Status.Phase != corev1.PodRunning })
+		if len(running) != 3 {
+			return fmt.Errorf("%d run", len(running))
+		}
+		return nil
+	})
 	settles(t, c, large, 3)
 	same(t, "targets of the group", large.Sizes(), []int{0, 3})
 	says(reader, "GangScheduled", "explain", "node/"+large.Nodes()[0], "--scale-down-utilization-threshold=0.9")
