@@ -17,6 +17,7 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/cluster/custom"
 	"github.com/bellows-autoscaler/bellows/internal/control/fleet"
 	"github.com/bellows-autoscaler/bellows/internal/control/mark"
 	"github.com/bellows-autoscaler/bellows/internal/control/records"
@@ -65,6 +66,8 @@ type API interface {
 	GetDeployment(ctx context.Context, namespace, name string) (*appsv1.Deployment, error)
 	// RelabelPod gives a pod the labels and owners of another version, unless it has changed since it was read.
 	RelabelPod(ctx context.Context, from, to *corev1.Pod) error
+	// WriteStatus returns the object as it is then stored, unless it is deleted.
+	WriteStatus(ctx context.Context, w plan.StatusWrite) (custom.Object, error)
 }
 
 // Output is the result of a Step.
@@ -110,6 +113,7 @@ type Controller struct {
 	scaleUp   scaleUpState
 	scaleDown scaleDownState
 	drains    drainState
+	statuses  statusState
 	moves     moveState
 	released  release.Tracker
 	pause     records.Pause
@@ -141,6 +145,7 @@ func New(o *Options, saved []byte) *Controller {
 		scaleUp:   scaleUpState{urgent: true, scaleUps: map[string]retries{}, rollbacks: map[string]*rollback{}},
 		scaleDown: scaleDownState{urgent: true},
 		drains:    newDrainState(),
+		statuses:  statusState{failed: map[statusKey]retries{}},
 		moves:     moveState{byOwner: map[cluster.Owner]*trackedMove{}},
 	}
 	c.waste = waste.NewWatcher(c.memory, &o.Plan)
@@ -228,6 +233,7 @@ func (c *Controller) take(e Event) bool {
 		changed := c.apply(e.Delta)
 		c.spotReleased(e.Delta)
 		c.noteUse(e.Delta)
+		c.statuses.note(e.Delta)
 		return changed || !c.started
 	}
 	return true
@@ -283,7 +289,8 @@ func (c *Controller) before(t time.Time) bool {
 func (c *Controller) input() state.Input {
 	return state.Input{
 		Snapshot: c.store.Snapshot(), Memory: c.memory, Options: &c.opts.Plan, Now: c.now,
-		Policy: c.policy, Usage: c.usage, Promised: c.scaleUp.last.Promised, Verdicts: c.scaleUp.last.Demands,
+		WritesStatus: !c.opts.DryRun,
+		Policy:       c.policy, Usage: c.usage, Promised: c.scaleUp.last.Promised, Verdicts: c.scaleUp.last.Demands,
 	}
 }
 

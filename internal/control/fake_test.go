@@ -16,7 +16,9 @@ import (
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/cluster/clustertest"
+	"github.com/bellows-autoscaler/bellows/internal/cluster/custom"
 	"github.com/bellows-autoscaler/bellows/internal/control/mark"
+	"github.com/bellows-autoscaler/bellows/internal/plan"
 )
 
 // writes are the verbs of the calls that change something.
@@ -87,6 +89,10 @@ func (w *world) podsOn(node string) (pods []corev1.Pod) {
 	}
 	slices.SortFunc(pods, func(a, b corev1.Pod) int { return strings.Compare(a.Name, b.Name) })
 	return pods
+}
+
+func (*world) WriteStatus(context.Context, plan.StatusWrite) (custom.Object, error) {
+	return nil, errors.New("this world has no object with a status to write")
 }
 
 func (w *world) PodsOn(_ context.Context, node string) ([]corev1.Pod, error) {

@@ -69,7 +69,7 @@ func (c *Controller) scaleUpAt() time.Time {
 	if g.stale {
 		interval := c.opts.ScanInterval
 		if len(g.last.Pods) > 0 || slices.ContainsFunc(g.last.Demands, active) ||
-			slices.ContainsFunc(g.last.Groups, arriving) {
+			slices.ContainsFunc(g.last.Groups, arriving) || c.statuses.watched {
 			interval = min(interval, busyInterval)
 		}
 		at = g.at.Add(interval)
@@ -115,6 +115,7 @@ func (c *Controller) stepScaleUp() {
 	c.out.ScaleUpDecided = true
 	g.urgent = false
 	g.stale = false
+	c.statuses.watched = false
 	g.demand = debounce.Demand{}
 	g.bound = debounce.Binding{}
 	g.retry = time.Time{}
@@ -136,6 +137,7 @@ func (c *Controller) stepScaleUp() {
 	}
 	c.rollBack(g.last.Rollbacks)
 	c.reopen(g.last.Cancel)
+	c.writeStatuses(g.last.Statuses)
 	for _, r := range c.removals {
 		if r.CanTakePods() && slices.Contains(g.last.Cancel, r.node) {
 			c.cancel(r, cluster.Findingf(plan.ReasonWantedByPending, "pending pods need the room on %s", r.node))
@@ -149,6 +151,11 @@ func (c *Controller) mayWrite(group string, p retries) bool {
 		w.Urgent = true
 		return false
 	}
+	return c.mayRetry(p)
+}
+
+// mayRetry reports whether a try is due. If not, scale-up is decided again when it is.
+func (c *Controller) mayRetry(p retries) bool {
 	if c.now.Before(p.next) {
 		if c.scaleUp.retry.IsZero() || p.next.Before(c.scaleUp.retry) {
 			c.scaleUp.retry = p.next

@@ -18,7 +18,7 @@ func tuningFlags(s *Settings) []flag {
 	found := slices.DeleteFunc(slices.Concat(groupFlags(s), clusterFlags(s), runFlags(s), reportFlags(s)),
 		func(f flag) bool { return !slices.Contains(others, f.name) })
 	return slices.DeleteFunc(slices.Concat(found, limitFlags(s), growFlags(s), shrinkFlags(s), drainFlags(s),
-		healthFlags(s), windowFlags(s), replaceFlags(s), consolidateFlags(s)),
+		healthFlags(s), windowFlags(s), replaceFlags(s), consolidateFlags(s), capacityFlags(s)),
 		func(f flag) bool {
 			return slices.Contains([]string{"FILE", "DIR", "URL", "ADDRESS", "HOST:PORT"}, f.value.form)
 		})

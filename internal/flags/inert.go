@@ -15,23 +15,13 @@ func inertSections() []section {
 	)
 	return []section{
 		{title: "Always on", flags: ranked(always, map[string]value{
+			"check-capacity-batch-processing":    on,
 			"enable-csi-node-aware-scheduling":   on,
 			"enable-dynamic-resource-allocation": on,
 			"force-ds":                           on,
 		})},
 		{title: "Not supported", flags: ranked(inert, map[string]value{
-			"capacity-buffer-controller-enabled":                 on,
-			"capacity-buffer-pod-dry-run-enabled":                on,
-			"capacity-buffer-pod-injection-enabled":              on,
-			"capacity-quotas-enabled":                            on,
-			"check-capacity-batch-processing":                    on,
-			"check-capacity-processor-instance":                  word,
-			"check-capacity-provisioning-request-batch-timebox":  span,
-			"check-capacity-provisioning-request-max-batch-size": whole,
-			"enable-provisioning-requests":                       on,
-			"provisioning-request-initial-backoff-time":          span,
-			"provisioning-request-max-backoff-cache-size":        whole,
-			"provisioning-request-max-backoff-time":              span,
+			"capacity-buffer-pod-dry-run-enabled": on,
 		})},
 		{title: "Specific to cluster-autoscaler's internals", flags: ranked(inert, internals(on, whole, span, word))},
 		{title: "Of other cluster-autoscaler releases", flags: ranked(inert, map[string]value{
@@ -51,13 +41,16 @@ func inertSections() []section {
 
 func internals(on, whole, span, word value) map[string]value {
 	return map[string]value{
-		"async-node-groups":                             on,
-		"bulk-mig-instances-listing-enabled":            on,
-		"cloud-provider-gce-l7lb-src-cidrs":             word,
-		"cloud-provider-gce-lb-src-cidrs":               word,
-		"cluster-name":                                  word,
-		"cluster-snapshot-parallelism":                  whole,
-		"dynamic-node-delete-delay-after-taint-enabled": on,
+		"async-node-groups":                                  on,
+		"bulk-mig-instances-listing-enabled":                 on,
+		"check-capacity-provisioning-request-batch-timebox":  span,
+		"check-capacity-provisioning-request-max-batch-size": whole,
+		"provisioning-request-max-backoff-cache-size":        whole,
+		"cloud-provider-gce-l7lb-src-cidrs":                  word,
+		"cloud-provider-gce-lb-src-cidrs":                    word,
+		"cluster-name":                                       word,
+		"cluster-snapshot-parallelism":                       whole,
+		"dynamic-node-delete-delay-after-taint-enabled":      on,
 		"estimator":                                          word,
 		"fastpath-binpacking-enabled":                        on,
 		"frequent-loops-enabled":                             on,

@@ -43,6 +43,7 @@ func TestDefaults(t *testing.T) {
 				Balance:          plan.Balance{MemoryRatio: 0.015, AllocatableRatio: 0.05, FreeRatio: 0.05},
 				FromEmptyCluster: true, MaxNodesPerScaleUp: 1000, TemplateLifetime: 87600 * time.Hour, PodInjectionLimit: 5000,
 			},
+			Capacity:    plan.CapacityOptions{InitialBackoff: m, MaxBackoff: 10 * m},
 			Consolidate: plan.ConsolidateOptions{MinSaving: 0.1, MaxNodes: 10},
 			Replace:     plan.ReplaceOptions{RepairAfter: 10 * time.Minute},
 			ScaleDown: plan.ScaleDownOptions{
@@ -106,7 +107,7 @@ func TestNoticeNamesAllThatHasNoEffect(t *testing.T) {
 
 		"--force-ds --enable-dynamic-resource-allocation":                              "",
 		"--enable-dynamic-resource-allocation=false":                                   "--enable-dynamic-resource-allocation=false",
-		"--parallel-drain --enable-provisioning-requests --estimator=x":                "--enable-provisioning-requests, --estimator, --parallel-drain",
+		"--parallel-drain --async-node-groups --estimator=x":                           "--async-node-groups, --estimator, --parallel-drain",
 		"--cloud-provider=clusterapi --nodes=1:2:a":                                    "--nodes",
 		"--feature-gates=DRAExtendedResource=true --debugging-snapshot-enabled":        "",
 		"--expander=grpc --grpc-expander-url=x --grpc-expander-cert=y":                 "",

@@ -41,6 +41,7 @@ func table(s *Settings) []section {
 		{"Running", true, runFlags(s)},
 		{"Limits", false, limitFlags(s)},
 		{"Growing", false, growFlags(s)},
+		{"Requests, buffers and quotas", false, capacityFlags(s)},
 		{"Shrinking", false, shrinkFlags(s)},
 		{"Consolidating", false, consolidateFlags(s)},
 		{"Replacing", false, replaceFlags(s)},

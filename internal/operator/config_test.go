@@ -7,6 +7,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/flags"
 	"github.com/bellows-autoscaler/bellows/internal/operator/api"
 	_ "github.com/bellows-autoscaler/bellows/internal/provider/all"
+	"github.com/bellows-autoscaler/bellows/internal/rbac"
 )
 
 func TestABadVariableIsNamed(t *testing.T) {
@@ -30,6 +31,16 @@ func TestTheEnvironmentReachesALineThatRunTakes(t *testing.T) {
 		run := flags.ParseInstalled(flags.Live, args)
 		if !strings.HasSuffix(strings.Join(args, " "), want) || run.Refusal != nil || run.Control.Namespace != "ops" {
 			t.Errorf("got %q, of which run says %v; want the namespace ops and the ending %q", args, run.Refusal, want)
+		}
+	}
+}
+
+func TestOpenShiftsGateTurnsOnProvisioningRequests(t *testing.T) {
+	for gate, want := range map[string]rbac.Capacity{"ProvisioningRequestAvailable": {Requests: true}, "Other": {}} {
+		c := Config{Namespace: "ops"}
+		args := c.autoscalerArgs(site{provider: "openshift", gates: []string{gate}}, &api.ClusterAutoscaler{}, nil)
+		if got := capacityKinds(args); got != want {
+			t.Errorf("under %s the role is for %+v, want %+v", gate, got, want)
 		}
 	}
 }

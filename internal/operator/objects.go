@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/bellows-autoscaler/bellows/internal/flags"
 	"github.com/bellows-autoscaler/bellows/internal/operator/api"
 	"github.com/bellows-autoscaler/bellows/internal/rbac"
 )
@@ -83,6 +84,7 @@ func (o *operator) autoscaler(site site, s scaling, m moving) operand {
 
 	clusterRole, role := api.Rules(rbac.Setup{Namespace: o.Namespace, Acts: true, PriorityExpander: true,
 		ReplacePodsFirst: api.ReplacesPodsFirst(s.args),
+		Capacity:         capacityKinds(s.args),
 		Lease:            autoscalerProgram,
 		StatusConfigMap:  statusName, ClusterAPI: site.clusterAPI(), MachineAPI: site.machineAPI}, m.wish)
 	out := operand{owner: s.object, deployment: d, needs: account(d, clusterRole, role),
@@ -108,6 +110,14 @@ func (o *operator) autoscaler(site site, s scaling, m moving) operand {
 	container.Args = slices.Concat([]string{policyFlag}, args, s.args)
 	mountPolicy(pod, out.policy.Name)
 	return out
+}
+
+// capacityKinds says which of requests, buffers and quotas an autoscaler's arguments turn on.
+func capacityKinds(args []string) (on rbac.Capacity) {
+	if run := flags.ParseInstalled(flags.Live, args); run.Settings != nil {
+		on = run.Control.Plan.Capacity.Kinds
+	}
+	return on
 }
 
 func (s site) environment() []corev1.EnvVar {

@@ -37,6 +37,8 @@ type Demand struct {
 	Changes time.Time
 	// PartTime, unless zero, is the share of the week for which it asks for room.
 	PartTime float64
+	// Origin is for whoever made the Demand, to find its own work again beside the verdict.
+	Origin any
 }
 
 // Named reports whether the demand has a Subject.

@@ -33,6 +33,9 @@ type ScaleUpPlan struct {
 	Pods     []PodVerdict
 	Groups   []GroupVerdict
 	Demands  []DemandVerdict // one for each Demand that has a Subject
+	Quotas   []QuotaVerdict
+	// Statuses bring requests, buffers and quotas up to date with this plan. They are in the order in which to write them.
+	Statuses []StatusWrite
 	// Halted, if set, says why no node is added or removed at all.
 	Halted *cluster.Finding
 	// Warnings say what the input lacks, and how that bends the answer.
@@ -49,6 +52,7 @@ type ScaleUp struct {
 	From, To int
 	Price    cluster.Price // of one node
 	Pods     []*cluster.Pod
+	Demands  []cluster.Subject // that its nodes are for, beside Pods
 	For      Purpose
 }
 

@@ -19,6 +19,7 @@ import (
 	ct "github.com/bellows-autoscaler/bellows/internal/cluster/clustertest"
 	"github.com/bellows-autoscaler/bellows/internal/cluster/custom"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/plan/capacity"
 	"github.com/bellows-autoscaler/bellows/internal/plan/gang"
 	"github.com/bellows-autoscaler/bellows/internal/policy"
 	"github.com/bellows-autoscaler/bellows/internal/policy/policyfile"
@@ -121,6 +122,7 @@ func brokenNode(n *corev1.Node) { n.Status.Conditions[0].Status = corev1.Conditi
 func (s *scene) findings() map[string]cluster.Finding {
 	in := s.input()
 	in.Eventually, in.Policy = !s.timers, s.policy
+	in.WritesStatus = s.timers
 	p, all := plannerWith(s.asked).Make(in), map[string]cluster.Finding{}
 	for _, d := range p.Demands {
 		all[d.Of.String()] = d.Finding
@@ -200,6 +202,39 @@ var fixes = []struct {
 	}},
 	{gang.ReasonScheduledTogether, "std-2", "wait for the gang to end", plan.ReasonEmpty, func(s *scene) {
 		s.pair(s.podGroup(custom.PodGroups, "job", 1), s.onceFixed(func(p *corev1.Pod) { p.Status.Phase = corev1.PodSucceeded }))
+	}},
+	{plan.ReasonCapacityQuota, "shop/web-1 in std", "in the CapacityQuota team", "", func(s *scene) {
+		s.start(quotasOn).waiting()
+		s.quota("team", either(s, "limits: {resources: {nodes: 1}}", "limits: {resources: {nodes: 2}}"))
+	}},
+	{capacity.ReasonNoTemplate, "provisioningrequest/shop/job", "create it", plan.ReasonRoomReady, func(s *scene) {
+		s.start(requestsOn).group("std", "4", "16Gi", 1)
+		s.template(either(s, "other", "worker"), "1")
+		s.ask("job", capacity.CheckCapacity, podSet("worker", 1))
+	}},
+	{capacity.ReasonWaiting, "provisioningrequest/shop/job", "provisioningrequests/status", plan.ReasonRoomReady, func(s *scene) {
+		s.start(requestsOn).group("std", "4", "16Gi", 1)
+		s.template("worker", "1")
+		s.ask("job", capacity.CheckCapacity, podSet("worker", 1))
+		s.timers = true
+		if s.fixed {
+			s.answer(0)
+		}
+	}},
+	{capacity.ReasonTooMany, "capacitybuffer/shop/spare", "lower its replicas", plan.ReasonRoomReady, func(s *scene) {
+		s.start(buffersOn).group("std", "4", "16Gi", 1)
+		s.template("unit", "1")
+		s.buffer("spare", "podTemplateRef: {name: unit}, replicas: "+either(s, "2000000000", "2"))
+	}},
+	{capacity.ReasonInvalid, "capacitybuffer/shop/spare", "give it replicas", plan.ReasonRoomReady, func(s *scene) {
+		s.start(buffersOn).group("std", "4", "16Gi", 1)
+		s.template("unit", "1")
+		s.buffer("spare", "podTemplateRef: {name: unit}"+either(s, "", ", replicas: 2"))
+	}},
+	{capacity.ReasonNotServed, "capacitybuffer/shop/spare", "--capacity-buffer-controller-enabled", plan.ReasonRoomReady, func(s *scene) {
+		s.start("--capacity-buffer-pod-injection-enabled then --capacity-buffer-controller-enabled").group("std", "4", "16Gi", 1)
+		s.template("unit", "1")
+		s.buffer("spare", "podTemplateRef: {name: unit}, replicas: 2")
 	}},
 	{plan.ReasonDaemonSetsOnly, "std-1", "--ignore-daemonsets-utilization=true", plan.ReasonEmpty, func(s *scene) {
 		s.start("--ignore-daemonsets-utilization=false then --ignore-daemonsets-utilization=true").group("std", "4", "16Gi", 1)

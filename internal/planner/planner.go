@@ -10,6 +10,7 @@ import (
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/plan/capacity"
 	"github.com/bellows-autoscaler/bellows/internal/plan/consolidate"
 	"github.com/bellows-autoscaler/bellows/internal/plan/demand"
 	"github.com/bellows-autoscaler/bellows/internal/plan/deschedule"
@@ -39,9 +40,11 @@ func Default() Planner {
 		Demands: []func(*state.Input) []plan.Demand{
 			pending.Pods,
 			pending.UncreatedReplicas,
+			capacity.Requests,
 			gang.Demands,
 			headroom.Demands,
 			replace.InterruptedPods,
+			capacity.Buffers,
 		},
 		Sources: []disrupt.Source{
 			replace.Drained,
@@ -74,7 +77,7 @@ func (p Planner) cluster(in state.Input) *state.Cluster {
 // Make works out both halves of a Plan for a cluster that is seen once. It updates the Input's Memory.
 func (p Planner) Make(in state.Input) *plan.Plan {
 	c := p.observed(in)
-	made := &plan.Plan{ScaleUpPlan: demand.Plan(c)}
+	made := &plan.Plan{ScaleUpPlan: scaleUp(c)}
 	in.Promised = made.Promised
 	in.Verdicts = made.Demands
 	made.ScaleDownPlan = p.ScaleDown(in)
@@ -110,7 +113,13 @@ func observe(in state.Input) (c *state.Cluster, current bool) {
 }
 
 // ScaleUp is the urgent half of a Plan: which nodes to add, and which machines to give up on. It begins with Observe.
-func (p Planner) ScaleUp(in state.Input) plan.ScaleUpPlan { return demand.Plan(p.observed(in)) }
+func (p Planner) ScaleUp(in state.Input) plan.ScaleUpPlan { return scaleUp(p.observed(in)) }
+
+func scaleUp(c *state.Cluster) plan.ScaleUpPlan {
+	made := demand.Plan(c)
+	capacity.Complete(c, &made)
+	return made
+}
 
 // ScaleDown is the slow half: which nodes can go and which pods move. It may take seconds on the largest clusters.
 func (p Planner) ScaleDown(in state.Input) plan.ScaleDownPlan {
@@ -125,7 +134,7 @@ func (p Planner) ScaleDown(in state.Input) plan.ScaleDownPlan {
 // chooseNodes gives every node its verdict. The Descheduler is nil without a policy.
 func (p Planner) chooseNodes(in state.Input) (*disrupt.Round, *deschedule.Descheduler) {
 	round := disrupt.NewRound(p.cluster(in), p.Gates)
-	sources := slices.Clip(p.Sources)
+	sources := slices.Concat(capacity.Release(round.State), p.Sources)
 	var policy *deschedule.Descheduler
 	if in.Policy != nil {
 		policy = deschedule.New(round)

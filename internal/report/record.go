@@ -32,6 +32,8 @@ type Record struct {
 	Destination string         `json:"destination,omitempty"`
 	// Pods are those that the action is for, or that it disturbs.
 	Pods Pods `json:"pods,omitempty"`
+	// Demands are those that a scale-up is for. The message names them.
+	Demands []cluster.Subject `json:"-"`
 }
 
 // Pods is a list that JSON shows by name.

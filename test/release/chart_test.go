@@ -64,6 +64,12 @@ func TestRolesFollowTheFlags(t *testing.T) {
 		want   rbac.Setup
 	}{
 		{"cloudProvider: gce", rbac.Setup{Namespace: "ops", Acts: true, Lease: "cluster-autoscaler", StatusConfigMap: "cluster-autoscaler-status"}},
+		{"{cloudProvider: gce, extraArgs: {dry-run: true, enable-provisioning-requests: true, capacity-quotas-enabled: false}}",
+			rbac.Setup{Namespace: "ops", Capacity: rbac.Capacity{Requests: true}}},
+		{"{cloudProvider: gce, extraArgs: {leader-elect: false}, customArgs: [--enable-provisioning-requests, --capacity-quotas-enabled, " +
+			"--capacity-buffer-controller-enabled, --capacity-buffer-pod-injection-enabled]}",
+			rbac.Setup{Namespace: "ops", Acts: true, StatusConfigMap: "cluster-autoscaler-status",
+				Capacity: rbac.Capacity{Requests: true, BufferStatus: true, BufferRoom: true, Quotas: true}}},
 		{"{cloudProvider: openshift, extraArgs: {dry-run: true}}", rbac.Setup{Namespace: "ops", ClusterAPI: true, MachineAPI: true}},
 		{"{cloudProvider: clusterapi, customArgs: [--dry_run], extraEnv: {CAPI_GROUP: machine.openshift.io}}", rbac.Setup{Namespace: "ops", MachineAPI: true}},
 		{"{cloudProvider: clusterapi, extraArgs: {leader-elect: false, status-config-map-name: s, expander: 'price,priority'}}",

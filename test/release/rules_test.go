@@ -42,6 +42,18 @@ func TestChartRulesAreCurrent(t *testing.T) {
 	} {
 		fmt.Fprintf(&b, "%s:\n%s", set.name, ruleLines(set.needs))
 	}
+	for _, kind := range []struct {
+		flag string
+		on   rbac.Capacity
+	}{
+		{"enable-provisioning-requests", rbac.Capacity{Requests: true}},
+		{"capacity-buffer-controller-enabled", rbac.Capacity{BufferStatus: true}},
+		{"capacity-buffer-pod-injection-enabled", rbac.Capacity{BufferRoom: true}},
+		{"capacity-quotas-enabled", rbac.Capacity{Quotas: true}},
+	} {
+		fmt.Fprintf(&b, "%s:\n%s", kind.flag, ruleLines(added(acts, rbac.Setup{Acts: true, Capacity: kind.on})))
+		fmt.Fprintf(&b, "%s-read:\n%s", kind.flag, ruleLines(added(rbac.Setup{}, rbac.Setup{Capacity: kind.on})))
+	}
 	reporttest.Golden(t, chart+"/files/rules.yaml", b.String())
 }
 

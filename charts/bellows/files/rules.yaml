@@ -96,3 +96,34 @@ machineAPI:
 machineAPIRead:
   - {apiGroups: ["machine.openshift.io"], resources: ["machines"], verbs: [list, watch]}
   - {apiGroups: ["machine.openshift.io"], resources: ["machinesets"], verbs: [list, watch]}
+enable-provisioning-requests:
+  - {apiGroups: [""], resources: ["podtemplates"], verbs: [list, watch]}
+  - {apiGroups: ["autoscaling.x-k8s.io"], resources: ["provisioningrequests"], verbs: [list, watch]}
+  - {apiGroups: ["autoscaling.x-k8s.io"], resources: ["provisioningrequests/status"], verbs: [update]}
+  - {apiGroups: ["autoscaling.x-k8s.io"], resources: ["provisioningrequests"], verbs: [delete]}
+enable-provisioning-requests-read:
+  - {apiGroups: [""], resources: ["podtemplates"], verbs: [list, watch]}
+  - {apiGroups: ["autoscaling.x-k8s.io"], resources: ["provisioningrequests"], verbs: [list, watch]}
+capacity-buffer-controller-enabled:
+  - {apiGroups: [""], resources: ["podtemplates"], verbs: [list, watch]}
+  - {apiGroups: ["autoscaling.x-k8s.io"], resources: ["capacitybuffers"], verbs: [list, watch]}
+  - {apiGroups: ["autoscaling.x-k8s.io"], resources: ["capacitybuffers/status"], verbs: [update]}
+  - {apiGroups: ["apps"], resources: ["deployments"], verbs: [list, watch]}
+  - {apiGroups: [""], resources: ["resourcequotas"], verbs: [list, watch]}
+capacity-buffer-controller-enabled-read:
+  - {apiGroups: [""], resources: ["podtemplates"], verbs: [list, watch]}
+  - {apiGroups: ["autoscaling.x-k8s.io"], resources: ["capacitybuffers"], verbs: [list, watch]}
+  - {apiGroups: ["apps"], resources: ["deployments"], verbs: [list, watch]}
+  - {apiGroups: [""], resources: ["resourcequotas"], verbs: [list, watch]}
+capacity-buffer-pod-injection-enabled:
+  - {apiGroups: [""], resources: ["podtemplates"], verbs: [list, watch]}
+  - {apiGroups: ["autoscaling.x-k8s.io"], resources: ["capacitybuffers"], verbs: [list, watch]}
+  - {apiGroups: ["autoscaling.x-k8s.io"], resources: ["capacitybuffers/status"], verbs: [update]}
+capacity-buffer-pod-injection-enabled-read:
+  - {apiGroups: [""], resources: ["podtemplates"], verbs: [list, watch]}
+  - {apiGroups: ["autoscaling.x-k8s.io"], resources: ["capacitybuffers"], verbs: [list, watch]}
+capacity-quotas-enabled:
+  - {apiGroups: ["autoscaling.x-k8s.io"], resources: ["capacityquotas"], verbs: [list, watch]}
+  - {apiGroups: ["autoscaling.x-k8s.io"], resources: ["capacityquotas/status"], verbs: [patch]}
+capacity-quotas-enabled-read:
+  - {apiGroups: ["autoscaling.x-k8s.io"], resources: ["capacityquotas"], verbs: [list, watch]}

@@ -70,6 +70,11 @@
 {{ list "k8s.io/cluster-autoscaler/enabled" "k8s.io/cluster-autoscaler/{{ .Values.autoDiscovery.clusterName }}" | toJson }}
 {{- end }}
 
+{{/* The flags that turn on a kind of cluster-autoscaler's. Each names its set in files/rules.yaml. */}}
+{{- define "bellows.capacityFlags" -}}
+enable-provisioning-requests capacity-buffer-controller-enabled capacity-buffer-pod-injection-enabled capacity-quotas-enabled
+{{- end }}
+
 {{/* What the arguments mean for the other objects, as a JSON map. They are read as the binary reads them. */}}
 {{- define "bellows.setup" -}}
 {{- $flags := dict "address" ":8085" "expander" "" "dry-run" "false" "leader-elect" "true" "write-status-configmap" "true"
@@ -91,7 +96,12 @@
 {{- end }}
 {{- $true := list "1" "t" "true" }}
 {{- $acts := not (has (get $flags "dry-run" | lower) $true) }}
+{{- $capacity := list }}
+{{- range include "bellows.capacityFlags" . | splitList " " }}
+  {{- if has (get $flags . | lower) $true }}{{ $capacity = append $capacity . }}{{ end }}
+{{- end }}
 {{- dict
+      "capacity" $capacity
       "namespace" $flags.namespace
       "leaseNamespace" (get $flags (empty $alone | ternary "namespace" "leader-elect-resource-namespace"))
       "port" (get $flags (empty $alone | ternary "address" "secure-port") | splitList ":" | last)

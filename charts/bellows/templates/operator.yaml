@@ -36,11 +36,13 @@ metadata: {name: {{ quote . }}, annotations: {helm.sh/resource-policy: keep}}
 {{- if .Values.rbac.create }}
 {{- $own := .Files.Get "files/operator-rules.yaml" | fromYaml }}
 {{- $r := .Files.Get "files/rules.yaml" | fromYaml }}
+{{- $capacity := list }}
+{{- range include "bellows.capacityFlags" . | splitList " " }}{{ $capacity = concat $capacity (get $r .) }}{{ end }}
 {{- $self := dict "apiGroups" (list "rbac.authorization.k8s.io") "resources" (list "clusterroles") "verbs" (list "get")
       "resourceNames" (list (include "bellows.fullname" .)) }}
 {{- /* It holds all that it grants to its operands. */}}
 {{- if .Values.rbac.replacePodsFirst }}{{ $_ := set $own "wide" (concat $own.wide $r.replaceFirst) }}{{ end }}
-{{- include "bellows.role" (dict "root" . "rules" (concat $own.wide (list $self) $r.read $r.act $r.aloneRead $r.aloneAct $r.policy $r.metricsServer $r.clusterAPI $r.machineAPI | uniq)) }}
+{{- include "bellows.role" (dict "root" . "rules" (concat $own.wide (list $self) $r.read $r.act $r.aloneRead $r.aloneAct $r.policy $r.metricsServer $r.clusterAPI $r.machineAPI $capacity | uniq)) }}
 {{- range $namespaces }}
 {{- include "bellows.role" (dict "root" $ "namespace" . "rules" (concat $own.operands (eq . $ns | ternary $own.home list))) }}
 {{- end }}

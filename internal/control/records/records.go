@@ -27,7 +27,7 @@ func OutcomeOf(f *cluster.Failure) report.Outcome {
 func ScaleUp(p plan.ScaleUp) report.Record {
 	return report.Record{
 		Finding: p.Finding, Action: report.ScaleUp, Group: p.Group, From: p.From, To: p.To,
-		HourlyCost: float64(p.To-p.From) * p.Price.Hourly, Pods: p.Pods,
+		HourlyCost: float64(p.To-p.From) * p.Price.Hourly, Pods: p.Pods, Demands: p.Demands,
 	}
 }
 

@@ -58,7 +58,7 @@ func catalogForDemand(c *state.Cluster) *Catalog {
 }
 
 func newCatalog(c *state.Cluster) *Catalog {
-	catalog := &Catalog{state: c, size: c.Totals()}
+	catalog := &Catalog{state: c, size: c.TotalsForGrowth()}
 	for _, g := range c.Groups {
 		if g.NewNode == nil {
 			continue

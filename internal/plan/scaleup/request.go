@@ -59,6 +59,8 @@ func (r *Request) Rejection(o *Option) *plan.Rejection {
 		return o.Blocked
 	case r.atGroupMaximum(o):
 		return state.AtMaximum(o.Group)
+	case limit != nil && limit.Quota != nil:
+		return state.AboveQuota(o.Group, limit)
 	case limit != nil:
 		summary := `exceeded quota: "cluster-wide", resources: ` + limit.Resource
 		if limit.Resource == "nodes" {

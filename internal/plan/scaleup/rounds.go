@@ -173,6 +173,7 @@ func (r *Rounds) writeCauses() {
 		var names []string
 		for _, d := range causes {
 			names = append(names, d.Subject.String())
+			up.Demands = append(up.Demands, d.Subject)
 		}
 		switch {
 		case len(causes) == 0:

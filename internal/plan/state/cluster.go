@@ -27,9 +27,10 @@ type Cluster struct {
 	served   bool // some group has, or has had, a node here
 	// unidentified is when the latest node registered that may yet turn out to be some group's.
 	unidentified time.Time
-	// asked and architecture are worked out when first needed.
+	// asked, architecture and quotas are worked out when first needed.
 	asked        *asked
 	architecture string
+	quotas       []*Quota
 	windows      map[windowQuestion]*cluster.Finding // the cache of noWindow
 	// Wake is the earliest time at which a timer that was consulted runs out.
 	Wake time.Time

@@ -23,6 +23,8 @@ type Input struct {
 	Eventually bool
 	// Asks says that the caller puts a plan's Question to the gRPC expander. Without it, every group passes.
 	Asks bool
+	// WritesStatus says that the caller writes a plan's Statuses. Without it, a plan has none.
+	WritesStatus bool
 	// Promised is that of the latest scale-up decision, for scale-down to respect.
 	Promised map[string]*cluster.Pod
 	// Verdicts are that decision's too. Scale-down keeps no room for an all-or-nothing demand that cannot be met.

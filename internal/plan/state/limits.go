@@ -3,8 +3,10 @@ package state
 import (
 	"fmt"
 	"maps"
+	"slices"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/cluster/custom"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 )
 
@@ -12,6 +14,7 @@ import (
 type Totals struct {
 	nodes, milliCPU, memory int64
 	gpus                    map[string]int64 // by type
+	quotas                  []quotaUse       // only in TotalsForGrowth
 }
 
 // Totals counts every node, and every machine that may yet become one.
@@ -26,7 +29,7 @@ func (c *Cluster) Totals() Totals {
 		}
 	}
 	for _, g := range c.Groups {
-		if coming := g.unmade + len(g.absent) - g.Counts.Failed; g.NewNode != nil {
+		if coming := g.coming(); g.NewNode != nil {
 			t.Add(g.NewNode, coming)
 		} else {
 			t.nodes += int64(coming)
@@ -34,6 +37,9 @@ func (c *Cluster) Totals() Totals {
 	}
 	return t
 }
+
+// coming counts the machines that have no node and may yet get one.
+func (g *Group) coming() int { return g.unmade + len(g.absent) - g.Counts.Failed }
 
 // LastingTotals is totals without the machines that are past hope, which make up no part of a minimum.
 func (c *Cluster) LastingTotals() Totals {
@@ -49,6 +55,7 @@ func (c *Cluster) LastingTotals() Totals {
 // Add counts a node's resources so many times. A negative number takes them off.
 func (t *Totals) Add(n *cluster.Node, times int) {
 	t.nodes += int64(times)
+	t.addToQuotas(n, int64(times))
 	if !n.Virtual() {
 		t.addResources(n, int64(times))
 	}
@@ -65,6 +72,7 @@ func (t *Totals) addResources(n *cluster.Node, k int64) {
 // Clone returns a copy that can be changed.
 func (t Totals) Clone() Totals {
 	t.gpus = maps.Clone(t.gpus)
+	t.quotas = slices.Clone(t.quotas)
 	return t
 }
 
@@ -73,6 +81,7 @@ type LimitBreach struct {
 	Resource string // as cluster-autoscaler's events name it
 	Flag     string
 	limit    int64
+	Quota    *custom.CapacityQuota // that sets the limit, if no flag does
 }
 
 func (b *LimitBreach) String() string { return fmt.Sprintf("%s (%d)", b.Flag, b.limit) }
@@ -83,15 +92,15 @@ func (t *Totals) AboveMaximum(l *plan.Limits, n *cluster.Node, times int) *Limit
 	gpus, limited := l.GPUs[n.GPUType]
 	switch {
 	case l.MaxNodes > 0 && t.nodes+k > int64(l.MaxNodes):
-		return &LimitBreach{"nodes", "--max-nodes-total", int64(l.MaxNodes)}
+		return &LimitBreach{Resource: "nodes", Flag: "--max-nodes-total", limit: int64(l.MaxNodes)}
 	case ceil(t.milliCPU+k*size.CPU, 1000) > l.Cores.Max:
-		return &LimitBreach{"cpu", "--cores-total", l.Cores.Max}
+		return &LimitBreach{Resource: "cpu", Flag: "--cores-total", limit: l.Cores.Max}
 	case ceil(t.memory+k*size.Memory, 1<<30) > l.MemoryGiB.Max:
-		return &LimitBreach{"memory", "--memory-total", l.MemoryGiB.Max}
+		return &LimitBreach{Resource: "memory", Flag: "--memory-total", limit: l.MemoryGiB.Max}
 	case limited && t.gpus[n.GPUType]+k*size.GPUs() > gpus.Max:
-		return &LimitBreach{n.GPUType, "--gpu-total", gpus.Max}
+		return &LimitBreach{Resource: n.GPUType, Flag: "--gpu-total", limit: gpus.Max}
 	}
-	return nil
+	return t.aboveQuota(n, k)
 }
 
 // BelowMinimum returns the minimum that the loss of a node would cross, or nil.
@@ -100,11 +109,11 @@ func (t *Totals) BelowMinimum(l *plan.Limits, n *cluster.Node) *LimitBreach {
 	gpus, limited := l.GPUs[n.GPUType]
 	switch {
 	case (t.milliCPU-size.CPU)/1000 < l.Cores.Min:
-		return &LimitBreach{"cpu", "--cores-total", l.Cores.Min}
+		return &LimitBreach{Resource: "cpu", Flag: "--cores-total", limit: l.Cores.Min}
 	case (t.memory-size.Memory)>>30 < l.MemoryGiB.Min:
-		return &LimitBreach{"memory", "--memory-total", l.MemoryGiB.Min}
+		return &LimitBreach{Resource: "memory", Flag: "--memory-total", limit: l.MemoryGiB.Min}
 	case limited && size.GPUs() > 0 && t.gpus[n.GPUType]-size.GPUs() < gpus.Min:
-		return &LimitBreach{n.GPUType, "--gpu-total", gpus.Min}
+		return &LimitBreach{Resource: n.GPUType, Flag: "--gpu-total", limit: gpus.Min}
 	}
 	return nil
 }

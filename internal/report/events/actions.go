@@ -75,6 +75,7 @@ func (e *Mapper) scaleUp(r report.Record) {
 	if r.AddsNodes() {
 		e.onPods(r.Pods, normal, "TriggeredScaleUp", "pod triggered scale-up: [{%s %d->%d (max: %d)}]",
 			r.Group, r.From, r.To, most)
+		e.demandsTriggered(r, most)
 	}
 }
 

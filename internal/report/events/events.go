@@ -47,6 +47,8 @@ type Mapper struct {
 	// nodes and pods hold the verdict last told, or passed over, by name.
 	nodes, pods map[string]lastVerdict
 	halted      cluster.Reason
+	// short holds the buffers and requests that were told that they get no nodes, until they have their room.
+	short map[corev1.ObjectReference]bool
 
 	podActions, podVerdicts, nodeVerdicts *rate.Limiter
 }
@@ -78,6 +80,7 @@ func (e *Mapper) View(v *report.View) []Event {
 	e.begin(v.Time)
 	e.nodeChanges(v.Plan.Nodes)
 	e.podChanges(v.Plan.Pods)
+	e.demandChanges(v.Plan.Demands)
 
 	before := e.halted
 	e.halted = ""

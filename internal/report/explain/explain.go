@@ -89,6 +89,8 @@ func Ask(v *report.View, j journal.Journal, s Subject, source string) (*Answer, 
 		a = x.group(name)
 	case s.Kind == cluster.SubjectPod:
 		a = x.pod(name)
+	case s.Kind == plan.SubjectQuota:
+		a = x.quota(name)
 	case s.Kind != cluster.SubjectNode:
 		a = demandAnswer(plan.VerdictOn(v.Plan.Demands, cluster.Subject{Kind: s.Kind, Name: name}))
 	case x.nodes[name] != nil:
@@ -177,6 +179,8 @@ func (x *explainer) names(kind string) iter.Seq[string] {
 				names = append(names, e.Node)
 			}
 		}
+	case plan.SubjectQuota:
+		names = list.Map(x.Plan.Quotas, func(q plan.QuotaVerdict) string { return q.Name })
 	default:
 		for _, d := range x.Plan.Demands {
 			if d.Of.Kind == kind {

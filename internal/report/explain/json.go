@@ -36,6 +36,7 @@ func WritePlanJSON(w io.Writer, v *report.View, warnings []string) error {
 		Pods:       podsOf(p.Pods),
 		Groups:     list.Map(p.Groups, groupOf),
 		Demands:    list.Map(p.Demands, demandOf),
+		Quotas:     list.Map(p.Quotas, quotaOf),
 		Violations: list.Map(p.Descheduling.Violations, report.ViolationOf),
 		Warnings:   warningsOf(v, warnings),
 	}
@@ -73,6 +74,7 @@ type document struct {
 	Pods       []podEntry              `json:"pods"`
 	Groups     []groupEntry            `json:"groups"`
 	Demands    []demandEntry           `json:"demands"`
+	Quotas     []quotaEntry            `json:"quotas,omitempty"`
 	Violations []report.ViolationEntry `json:"violations"`
 	Warnings   []string                `json:"warnings"`
 }

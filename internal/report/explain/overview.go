@@ -90,6 +90,7 @@ func NewOverview(v *report.View, j journal.Journal, warnings []string) *Overview
 	}
 	o.addPending(v.Plan)
 	o.addDemands(v.Plan)
+	o.addQuotas(v.Plan)
 	o.addGroups(x)
 	for _, h := range report.NodeList(list.Pick(v.Plan.Nodes, report.Blocked)).Split(report.NodeReason) {
 		o.Blockers = append(o.Blockers,

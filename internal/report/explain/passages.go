@@ -51,6 +51,7 @@ var headlines = map[string]string{
 	"block": "keeps its node from going", "move": "moves", "leave": "goes with its node", "stay": "stays",
 	"ended": "has ended", "unmanaged": "is not autoscaled",
 	"met": "has its room", "arriving": "has room on the way", "short": "is short of room", "idle": "holds no room",
+	"within": "stops no group", "reached": "is reached", "invalid": "limits nothing",
 }
 
 // Facts says on one line where the subject is, its size and its cost.

@@ -28,7 +28,8 @@ var kinds = map[string]string{
 	"podgroup": plan.SubjectGang, "podgroups": plan.SubjectGang, "pg": plan.SubjectGang,
 	"capacitybuffer": plan.SubjectBuffer, "capacitybuffers": plan.SubjectBuffer, "cb": plan.SubjectBuffer,
 	"provisioningrequest": plan.SubjectRequest, "provisioningrequests": plan.SubjectRequest,
-	"provreq": plan.SubjectRequest,
+	"provreq":       plan.SubjectRequest,
+	"capacityquota": plan.SubjectQuota, "capacityquotas": plan.SubjectQuota, "cq": plan.SubjectQuota,
 }
 
 // ParseSubject reads node/NAME, pod/NAMESPACE/NAME or group/NAME, or a demand's Subject. Kinds may be written as

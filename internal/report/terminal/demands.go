@@ -22,3 +22,17 @@ func (t *planPrinter) demands() {
 	}))
 	t.more(2, len(all)-shown, "more demand")
 }
+
+// quotas lists the CapacityQuotas.
+func (t *planPrinter) quotas() {
+	all := t.Plan.Quotas
+	if len(all) == 0 {
+		return
+	}
+	t.heading("Capacity quotas")
+	shown := t.shown(len(all), 2*few)
+	t.inventory("ll", []string{"NAME", "VERDICT"}, list.Map(all[:shown], func(q plan.QuotaVerdict) entry {
+		return entry{[]string{plan.SubjectQuota + "/" + q.Name, string(q.State)}, q.Finding}
+	}))
+	t.more(2, len(all)-shown, "more quota")
+}

@@ -31,6 +31,7 @@ func WritePlan(w io.Writer, v *report.View, warnings []string, l Layout) error {
 	t.actions()
 	t.replacements()
 	t.demands()
+	t.quotas()
 	t.violations()
 	t.outlooks()
 	t.groups()
