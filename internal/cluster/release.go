@@ -21,12 +21,18 @@ const (
 	MaxReplicasAnnotation     = "deployment.kubernetes.io/max-replicas"
 )
 
+// ReadReplaceFirst is nil without the ReplaceFirstAnnotation. It is a protection, so it holds however it was typed.
+func ReadReplaceFirst(annotations map[string]string) *bool {
+	value, ok := annotations[ReplaceFirstAnnotation]
+	if !ok {
+		return nil
+	}
+	return new(!slices.Contains([]string{"false", "no", "off", "0"}, strings.ToLower(strings.TrimSpace(value))))
+}
+
 // readRelease gives a released pod its ReplicaSet as Owner, since it is still one of the Deployment's pods.
 func (c *Class) readRelease(m *metav1.ObjectMeta) {
-	if value, ok := m.Annotations[ReplaceFirstAnnotation]; ok { // a protection holds however it was typed
-		refused := slices.Contains([]string{"false", "no", "off", "0"}, strings.ToLower(strings.TrimSpace(value)))
-		c.ReplaceFirst = new(!refused)
-	}
+	c.ReplaceFirst = ReadReplaceFirst(m.Annotations)
 	if m.Labels[ReleasedLabel] == "" || c.Owner.Kind != "" {
 		return
 	}

@@ -6,7 +6,11 @@ import (
 	"slices"
 	"sync"
 
+	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/tools/pager"
+	"k8s.io/utils/ptr"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/kube"
@@ -19,7 +23,10 @@ import (
 
 // checkPermissions reviews the rows of the table and, if the provider keeps machines in a cluster, its own.
 func (e *exam) checkPermissions(ctx context.Context, p provider.Provider) {
-	needs := slices.DeleteFunc(run.Needs(e.settings), func(p rbac.Permission) bool { return p.Optional })
+	annotated := sync.OnceValue(func() bool { return e.podsAskToBeReplacedFirst(ctx) })
+	needs := slices.DeleteFunc(run.Needs(e.settings), func(p rbac.Permission) bool {
+		return p.Optional && (p.Feature != rbac.ReplaceFirst || !annotated())
+	})
 	who := kube.Account{Namespace: e.in.Namespace, Name: e.in.ServiceAccount()}
 	if who == e.self() {
 		who = kube.Account{}
@@ -119,4 +126,17 @@ func (e *exam) lacks(result report.Result, lacking []rbac.Permission, home bool)
 func (e *exam) hasDevices(ctx context.Context) bool {
 	list, err := e.workload.ResourceV1().ResourceSlices().List(ctx, metav1.ListOptions{Limit: 1})
 	return err != nil || len(list.Items) > 0
+}
+
+// podsAskToBeReplacedFirst is false in doubt.
+func (e *exam) podsAskToBeReplacedFirst(ctx context.Context) (found bool) {
+	_ = pager.New(func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) {
+		return e.workload.AppsV1().ReplicaSets("").List(ctx, o)
+	}).EachListItem(ctx, metav1.ListOptions{}, func(o runtime.Object) error {
+		if set, ok := o.(*appsv1.ReplicaSet); ok && set.Status.Replicas > 0 {
+			found = found || ptr.Deref(cluster.ReadReplaceFirst(set.Spec.Template.Annotations), false)
+		}
+		return nil
+	})
+	return found
 }

@@ -42,6 +42,21 @@ func TestDoctorGrantsWhatARoleLacks(t *testing.T) {
 	})
 }
 
+func TestDoctorNamesThePermissionThatAnAnnotatedPodNeeds(t *testing.T) {
+	t.Parallel()
+	c, api := rig.New(t), rig.ClusterAPI
+	w := newWard(t, c)
+	w.install("kube-system", api.Role(), "./cluster-autoscaler", provider(api))
+	c.Machines(api).Add(rig.Group{Name: "std", Max: 5, Replicas: 1})
+	w.healthy("permissions", "patch")
+
+	web := rig.Pod("web", "100m", "100Mi")
+	web.Annotations = map[string]string{"bellows.io/replace-first": "True"}
+	c.Create(rig.ReplicaSet(web, 1))
+	c.WaitRunning("web", 1)
+	w.cure("permissions", "MissingPermission", "patch or delete pods")
+}
+
 func TestDoctorChecksADeschedulerAgainstItsPolicy(t *testing.T) {
 	t.Parallel()
 	c := rig.New(t)
