@@ -60,6 +60,7 @@ func newRoot() *cobra.Command {
 		newHistoryCommand(),
 		newPauseCommand(),
 		newResumeCommand(),
+		newReplaceCommand(),
 		newVersionCommand(),
 		&cobra.Command{Use: "flags", Short: "Every flag of run, plan and simulate", Long: flags.Listing()},
 	)

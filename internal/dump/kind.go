@@ -21,6 +21,7 @@ var modelledKinds = func() []modelled {
 		{"cluster.x-k8s.io", "Machine"}, {"cluster.x-k8s.io", "MachineSet"}, {"cluster.x-k8s.io", "MachineDeployment"},
 		{"cluster.x-k8s.io", "MachinePool"},
 		{"machine.openshift.io", "Machine"}, {"machine.openshift.io", "MachineSet"},
+		{"machine.openshift.io", "MachineHealthCheck"},
 	}
 	for _, name := range slices.Sorted(maps.Keys(builtins)) {
 		all = append(all, modelled{builtins[name].group, builtins[name].goType.Name()})

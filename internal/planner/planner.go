@@ -40,10 +40,10 @@ func Default() Planner {
 		Demands: []func(*state.Input) []plan.Demand{
 			pending.Pods,
 			pending.UncreatedReplicas,
+			replace.InterruptedPods,
 			capacity.Requests,
 			gang.Demands,
 			headroom.Demands,
-			replace.InterruptedPods,
 			capacity.Buffers,
 		},
 		Sources: []disrupt.Source{

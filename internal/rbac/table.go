@@ -170,6 +170,8 @@ func ReplacingFirst(flag bool) []Permission {
 
 const clusterAPI, machineAPI = "cluster.x-k8s.io", "machine.openshift.io"
 
+const healthChecks = "machinehealthchecks"
+
 func machines(s Setup) []Permission {
 	var needs []Permission
 	add := func(api string, scalables ...string) {
@@ -191,12 +193,18 @@ func machines(s Setup) []Permission {
 	}
 	if s.MachineAPI {
 		add(machineAPI, "machinesets")
+		needs = append(needs, FindGroups(machineAPI, healthChecks))
 	}
 	return needs
 }
 
 // FindGroups is the row for watching one resource of a machine API.
 func FindGroups(api, resource string) Permission {
+	if resource == healthChecks {
+		p := row(api, resource, "list watch", Machines, "--repair-nodes repairs no node")
+		p.Optional = true
+		return p
+	}
 	return row(api, resource, "list watch", Machines, "the groups that rest on them are not scaled")
 }
 

@@ -93,9 +93,11 @@ machineAPI:
   - {apiGroups: ["machine.openshift.io"], resources: ["machinesets"], verbs: [list, watch]}
   - {apiGroups: ["machine.openshift.io"], resources: ["machinesets/scale"], verbs: [patch]}
   - {apiGroups: ["machine.openshift.io"], resources: ["machines"], verbs: [get, update]}
+  - {apiGroups: ["machine.openshift.io"], resources: ["machinehealthchecks"], verbs: [list, watch]}
 machineAPIRead:
   - {apiGroups: ["machine.openshift.io"], resources: ["machines"], verbs: [list, watch]}
   - {apiGroups: ["machine.openshift.io"], resources: ["machinesets"], verbs: [list, watch]}
+  - {apiGroups: ["machine.openshift.io"], resources: ["machinehealthchecks"], verbs: [list, watch]}
 enable-provisioning-requests:
   - {apiGroups: [""], resources: ["podtemplates"], verbs: [list, watch]}
   - {apiGroups: ["autoscaling.x-k8s.io"], resources: ["provisioningrequests"], verbs: [list, watch]}

@@ -162,7 +162,7 @@ func (m *mig) stopped() (strays []cluster.Stray) {
 
 func (r *refresh) group(m *mig) *cluster.Group {
 	g := &cluster.Group{ID: m.ref.id(), Min: m.min, Max: m.max, Fault: m.fault, NoGrow: m.noGrow, Atomic: m.isSlice()}
-	g.Instances, g.Target = overlay(m.manager, m.members, r.changes[m.ref], r.began)
+	g.Instances, g.Target = overlay(m.manager, m.withUpkeep(), r.changes[m.ref], r.began)
 	g.NoShrink = kit.Unsettled(r.changes[m.ref], r.began)
 	r.owner.label(m, g)
 	if m.Status != nil && m.Status.Autoscaler != "" {

@@ -162,7 +162,7 @@ func (p *Provider) readGroup(ctx context.Context, listed *wire.Group, d details,
 	g := &cluster.Group{
 		ID: listed.GetId(), Min: int(listed.GetMinSize()), Max: int(listed.GetMaxSize()),
 		Template: d.template, Definition: d.definition, Price: d.price, Atomic: d.atomic, Options: d.options,
-		Settings: d.settings, NoShrink: d.optionsInDoubt(),
+		Settings: d.settings, NoShrink: d.optionsInDoubt(), OutdatedByLabels: true,
 	}
 	if g.Min < 0 || g.Min > g.Max {
 		g.Fault = serverError(fmt.Errorf("the server gives it a minimum of %d and a maximum of %d", g.Min, g.Max))

@@ -166,7 +166,10 @@ func TestServerIsMadeAsUpstreamWouldMakeIt(t *testing.T) {
 		same(r, "request", got, schema.ServerCreateRequest{
 			Name: got.Name, ServerType: schema.IDOrName{ID: 3}, Image: schema.IDOrName{ID: 62}, Location: "nbg1", UserData: "#cloud-config",
 			SSHKeys: []int64{41}, Networks: []int64{21}, PlacementGroup: 51, Firewalls: []schema.ServerCreateFirewalls{{Firewall: 31}, {Firewall: 32}},
-			Labels: &map[string]string{"team": "a", "hcloud/node-group": name, "bellows.io/cluster": ourID}, PublicNet: &schema.ServerCreatePublicNet{EnableIPv6: true},
+			Labels: &map[string]string{
+				"team": "a", "hcloud/node-group": name, "bellows.io/cluster": ourID, "bellows.io/user-data": "v1-a1b0542e7cce032c",
+			},
+			PublicNet: &schema.ServerCreatePublicNet{EnableIPv6: true},
 		})
 		template := r.group(name).Template
 		says(r, template.Labels, "tier=batch", "zone=nbg1-dc3", "csi.hetzner.cloud/location=nbg1", "instance-type=cax21")

@@ -126,7 +126,9 @@ func (r *resolver) withType(_ context.Context, p *recipe) *cluster.Finding {
 	p.create.ServerType = t
 	p.create.Location = &hcloud.Location{Name: p.pool.location}
 	p.create.UserData = p.pool.CloudInit
-	p.create.Labels = labels.Merge(p.pool.ServerLabels, labels.Set{poolLabel: p.pool.name})
+	p.create.Labels = labels.Merge(p.pool.ServerLabels, labels.Set{
+		poolLabel: p.pool.name, userDataLabel: p.pool.userDataDigest(),
+	})
 	return nil
 }
 

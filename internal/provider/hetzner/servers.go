@@ -28,13 +28,14 @@ type server struct {
 	networks   []int64 // private ones
 	firewalls  []int64
 	protected  bool
+	origin     origin
 	deleted    time.Time // when our delete was last accepted or sent again
 }
 
 func serverOf(o *hcloud.Server) server {
 	s := server{
 		id: o.ID, name: o.Name, pool: o.Labels[poolLabel], owner: o.Labels[ownerLabel], witness: o.Labels[witnessLabel],
-		status: o.Status, created: o.Created, protected: o.Protection.Delete,
+		status: o.Status, created: o.Created, protected: o.Protection.Delete, origin: originOf(o),
 	}
 	if !o.PublicNet.IPv4.IsUnspecified() {
 		s.addresses = append(s.addresses, o.PublicNet.IPv4.IP.String())
@@ -187,6 +188,7 @@ func (p *Provider) instances() map[string][]cluster.Instance {
 		}
 		in := p.instance(s)
 		in.Keep = p.keep(s, wrongCluster)
+		in.Outdated = p.recipes[s.pool].outdates(s.origin)
 		if o := unmet[s.name]; o != nil && in.State != cluster.Deleting {
 			in.State = o.state()
 			in.Failure = o.failure

@@ -45,6 +45,8 @@ type Config struct {
 	NoClusterAPI bool
 	// Remote means that the machine objects are in another cluster than the nodes.
 	Remote bool
+	// Repair has the Machine API's MachineHealthChecks watched, which needs a permission of its own.
+	Repair bool
 }
 
 // Variables lists those that ConfigFromEnv reads. None holds a secret.
@@ -180,6 +182,9 @@ func (s *scope) discovers(o *scalable) bool {
 
 // kinds lists those of an API that are in view.
 func (s *scope) kinds(api string) []string {
+	if api == MachineAPIGroup && s.config.Repair {
+		return []string{kindMachine, kindSet, kindHealthCheck}
+	}
 	if s.config.Flavour == OpenShift || api == MachineAPIGroup {
 		return []string{kindMachine, kindSet}
 	}

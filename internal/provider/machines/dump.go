@@ -31,7 +31,7 @@ func FleetOf(objects []*unstructured.Unstructured, c Config) (*cluster.Fleet, er
 		case k.api == "autoscaling.openshift.io" && k.kind == "MachineAutoscaler" && u.GetDeletionTimestamp() == nil:
 			autoscalers = append(autoscalers, u)
 		case k.api != ClusterAPIGroup && k.api != MachineAPIGroup && k.api != cmp.Or(c.Group, ClusterAPIGroup):
-		case k.kind == kindMachine:
+		case k.kind == kindMachine, k.kind == kindHealthCheck && k.api == MachineAPIGroup:
 			add(k)
 		case k.kind == kindSet, k.kind == kindDeployment, k.kind == kindPool:
 			groups[k] = editable(u)

@@ -13,9 +13,10 @@ import (
 // world gathers objects, from watches, live reads or a dump, and makes a Fleet of them once.
 type world struct {
 	*scope
-	machines  []*machine
-	scalables map[key]*scalable
-	hardware  map[key]hardwareStatus
+	machines     []*machine
+	scalables    map[key]*scalable
+	hardware     map[key]hardwareStatus
+	healthChecks []*healthCheck
 	// unread says why a kind could not be listed. Its keys have no name, and no namespace if they stand for all.
 	unread map[key]*cluster.Finding
 
@@ -112,6 +113,7 @@ func (w *world) gather() []*group {
 func (w *world) describe(g *group) {
 	p := &cluster.Group{ID: g.key.String(), Owner: ownerOf(g.key, g.cluster), Target: g.size, Instances: g.instances()}
 	g.public = p
+	w.noteUpkeep(g)
 	if p.Owner == openShiftOwner && !w.config.Remote {
 		w.fleet.Owner = openShiftOwner
 	}

@@ -152,7 +152,7 @@ func (g *group) noShrink() *cluster.Finding {
 	if len(g.bare) > 0 && len(g.machines) == 0 {
 		return g.unnamed()
 	}
-	return cmp.Or(g.writer, g.ignoresMarks(), g.rollout(), g.unsettled())
+	return cmp.Or(g.writer, g.ignoresMarks(), g.uncertainRollout(), g.unsettled())
 }
 
 func (g *group) unsettled() *cluster.Finding {
@@ -168,8 +168,8 @@ func (g *group) unsettled() *cluster.Finding {
 // keep says why m cannot be deleted, or which machine the controller might take in its place if it were marked along
 // with a batch. One dead machine may stand in for another, or no two could ever be removed.
 func (g *group) keep(m *machine, batch []*machine) *cluster.Finding {
-	if m.instance.Keep != nil {
-		return m.instance.Keep
+	if why := cmp.Or(m.instance.Keep, g.behindOutgoing(m)); why != nil {
+		return why
 	}
 	for _, r := range g.rivals {
 		switch {

@@ -62,6 +62,10 @@ type machine struct {
 	paused       *pause
 	authority    authority
 	deleted      time.Time // when its deletion began
+
+	// These are the Machine API's.
+	providerSpec providerSpec
+	labels       map[string]string
 }
 
 func (m *machine) addTo(w *world) { w.machines = append(w.machines, m) }
@@ -69,6 +73,7 @@ func (m *machine) addTo(w *world) { w.machines = append(w.machines, m) }
 type machineSpec struct {
 	ProviderID, ClusterName string
 	AuthoritativeAPI        authority
+	ProviderSpec            providerSpec
 	LifecycleHooks          struct{ PreDrain, PreTerminate []struct{ Name string } }
 }
 
@@ -117,6 +122,8 @@ func newMachine(k key, meta *metadata, spec *machineSpec, status *machineStatus)
 	}
 	conditions := status.conditions()
 	m.authority = authorityOf(status.AuthoritativeAPI, spec.AuthoritativeAPI)
+	m.providerSpec = spec.ProviderSpec
+	m.readUpkeep(meta, conditions)
 	m.paused = pauseOf(k, meta, conditions)
 	if m.paused != nil {
 		m.instance.Keep = remediable(ReasonMachinePaused, m.paused.fix,

@@ -122,7 +122,7 @@ func entryOf(api, kind string, u *unstructured.Unstructured) entry {
 	return decode(api, kind, raw)
 }
 
-// decode compacts the JSON of a Machine, a scalable object or an infrastructure template.
+// decode compacts the JSON of a Machine, a scalable object, a health check or an infrastructure template.
 func decode(api, kind string, raw []byte) entry {
 	var doc struct {
 		Metadata     metadata
@@ -138,6 +138,8 @@ func decode(api, kind string, raw []byte) entry {
 	case kind == kindSet, kind == kindDeployment, kind == kindPool:
 		e.object, err = compact(e.key, meta, doc.Spec, doc.Status, newScalable)
 		e.raw = raw
+	case kind == kindHealthCheck:
+		e.object, err = compact(e.key, meta, doc.Spec, nil, newHealthCheck)
 	default:
 		e.object, err = compact(e.key, meta, nil, doc.Status, newHardware)
 	}

@@ -26,6 +26,7 @@ func registration(flavour Flavour) provider.Registration {
 			}
 			config := ConfigFromEnv(flavour, env.Discovery, management.Getenv)
 			config.Remote = management.Remote
+			config.Repair = env.Options != nil && env.Options.Replace.Repair
 			return New(ctx, management.Config, config)
 		},
 	}

@@ -188,7 +188,7 @@ func (p *Provider) release(ctx context.Context, id string, instances []string) *
 	switch {
 	case len(marked) == 0:
 		return nil
-	case p.inFlight(r), r.group.staying > r.group.target() && r.group.rollout() == nil:
+	case p.inFlight(r), r.group.staying > r.group.target() && r.group.uncertainRollout() == nil:
 		// Without these marks the controller would pick for itself.
 		return fail(cluster.Retry,
 			"the deletion marks in %s stay while its replicas may be below its number of machines", id)

@@ -64,7 +64,7 @@ func (p *Provider) raise(ctx context.Context, id string, from, to int) *cluster.
 func (p *Provider) awaitDepartures(ctx context.Context, id string) *cluster.Failure {
 	departed := func() bool {
 		g := p.current().groups[id]
-		return g == nil || len(g.leaving) == 0 || g.rollout() != nil // a rollout's surplus may last
+		return g == nil || len(g.leaving) == 0 || g.uncertainRollout() != nil // a rollout's surplus may last
 	}
 	if !p.await(ctx, departureWait, departed) {
 		return fail(cluster.Retry, "the controller of %s has yet to delete the machines that were removed", id)

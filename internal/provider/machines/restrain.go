@@ -28,7 +28,7 @@ func (p *Provider) restrain(w *world) {
 // stalled is set if a group's controller is long in beginning a deletion. Until it does, a scale-up would keep the
 // drained machine and a removal would wait, so other groups should be used. It notes since when each has been leaving.
 func (p *Provider) stalled(g *group, leavingSince map[key]time.Time) (why *cluster.Finding) {
-	if len(g.leaving) == 0 || g.rollout() != nil { // a rollout's surplus may last
+	if len(g.leaving) == 0 || g.uncertainRollout() != nil { // a rollout's surplus may last
 		return nil
 	}
 	for _, m := range g.machines {

@@ -41,7 +41,10 @@ type scalable struct {
 	handedOver bool   // a Machine API set for which Cluster API is authoritative
 	blocked    string // why its controller can make no Machine, such as a missing template
 	revision   int
-	surge      int // a MachineDeployment's
+
+	// These are a MachineDeployment's.
+	surge                   int
+	onDelete, rolloutPaused bool
 
 	managers []string         // who set replicas last
 	writer   *cluster.Finding // who else keeps setting it
@@ -49,10 +52,11 @@ type scalable struct {
 	providerIDs []string // a pool's members
 	observed    int      // the status.replicas of a pool or set
 
-	nodeLabels map[string]string
-	taints     []corev1.Taint
-	infra      key
-	shape      string // hash of the machine template
+	nodeLabels   map[string]string
+	taints       []corev1.Taint
+	infra        key
+	providerSpec providerSpec
+	shape        string // hash of the machine template
 }
 
 type pause struct {
@@ -65,6 +69,7 @@ func (s *scalable) addTo(w *world) { w.scalables[s.key] = s }
 type scalableSpec struct {
 	Replicas         *int
 	ClusterName      string
+	Paused           bool
 	AuthoritativeAPI authority
 	Selector         metav1.LabelSelector
 	ProviderIDList   []string
@@ -90,6 +95,7 @@ type templateSpec struct {
 	Metadata          struct{ Labels map[string]string }
 	Taints            []machineTaint
 	InfrastructureRef struct{ APIVersion, APIGroup, Kind, Name string }
+	ProviderSpec      providerSpec
 	hash              string
 }
 
@@ -141,6 +147,8 @@ func newScalable(k key, meta *metadata, spec *scalableSpec, status *scalableStat
 		paused:      pauseOf(k, meta, conditions),
 		handedOver:  inCharge == byClusterAPI,
 		nodeLabels:  map[string]string{},
+
+		providerSpec: t.Spec.ProviderSpec,
 	}
 	if inCharge == migrating {
 		s.paused = &pause{"its migration between the two machine APIs", remedy{words: "wait for the migration to end"}}
@@ -170,7 +178,8 @@ func newScalable(k key, meta *metadata, spec *scalableSpec, status *scalableStat
 		s.revision, _ = strconv.Atoi(meta.Annotations[revisionAnnotation])
 		s.observed = status.Replicas
 	case kindDeployment:
-		s.surge = cmp.Or(spec.Rollout.Strategy, spec.Strategy).surge(s.target())
+		strategy := cmp.Or(spec.Rollout.Strategy, spec.Strategy)
+		s.surge, s.onDelete, s.rolloutPaused = strategy.surge(s.target()), strategy.Type == "OnDelete", spec.Paused
 	case kindPool:
 		s.providerIDs, s.observed = spec.ProviderIDList, status.Replicas
 	}

@@ -45,6 +45,8 @@ type Answer struct {
 	Nodes    []nameAndCount  `json:"nodes,omitempty"`
 	Rejected []nameAndCount  `json:"refused,omitempty"`
 	History  journal.Journal `json:"history,omitempty"`
+	// Members names all of a group's nodes.
+	Members []string `json:"members,omitempty"`
 
 	Time time.Time `json:"time"`
 	// Source is FromController, FromCluster or FromDump.
@@ -87,6 +89,9 @@ func Ask(v *report.View, j journal.Journal, s Subject, source string) (*Answer, 
 		a = unscaledGroup(name, x.unscaled()[name])
 	case s.Kind == cluster.SubjectGroup:
 		a = x.group(name)
+		for _, n := range x.members[name] {
+			a.Members = append(a.Members, n.Node.Name)
+		}
 	case s.Kind == cluster.SubjectPod:
 		a = x.pod(name)
 	case s.Kind == plan.SubjectQuota:

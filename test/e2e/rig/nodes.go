@@ -11,6 +11,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
@@ -81,6 +82,15 @@ func (c *Cluster) BreakNode(name string) {
 		LastHeartbeatTime: metav1.Now(), LastTransitionTime: metav1.Now()}
 	c.must(c.Client.Status().Patch(c.ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}},
 		mergePatch(object{"status": object{"conditions": []corev1.NodeCondition{broken}}})))
+}
+
+// Deadlock gives a ready node the condition KernelDeadlock, as node-problem-detector does.
+func (c *Cluster) Deadlock(name string) {
+	c.t.Helper()
+	patch := fmt.Sprintf(`{"status":{"conditions":[{"type":"KernelDeadlock","status":"True","lastTransitionTime":%q}]}}`,
+		time.Now().UTC().Format(time.RFC3339))
+	c.must(c.Client.Status().Patch(c.ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}},
+		client.RawPatch(types.StrategicMergePatchType, []byte(patch))))
 }
 
 // MachineDeleted takes a node away, with whatever still runs on it. A fake cloud may call it from any goroutine.
