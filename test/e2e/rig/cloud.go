@@ -3,6 +3,7 @@ package rig
 import (
 	"errors"
 	"maps"
+	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -41,7 +42,8 @@ var refusals = map[Supply]string{SoldOut: SoldOutMessage, BadImage: BadImageMess
 type instance struct {
 	providerID           string
 	accepted, registered time.Time
-	initialized          bool
+	boot                 time.Duration
+	initialized, opened  bool
 }
 
 // startCloud plays the infrastructure provider, and the cloud controller manager and the kubelets of its machines.
@@ -148,15 +150,22 @@ func (g *MachineGroup) advance(o *unstructured.Unstructured) error {
 	case in == nil:
 		return g.accept(o)
 	case in.registered.IsZero():
-		if g.spec.Supply == Silent || time.Since(in.accepted) < g.spec.Boot {
+		if g.spec.Supply == Silent || time.Since(in.accepted) < in.boot {
 			return nil
 		}
 		return g.boot(o, in)
+	case in.initialized && !in.opened && time.Since(in.registered) >= g.spec.NotReady:
+		err := g.m.workload.OpenNode(name)
+		in.opened = err == nil
+		return err
 	case in.initialized, g.spec.Supply == Uninitialized, time.Since(in.registered) < initializeTime:
 		return nil
 	}
 	err := g.m.workload.initialize(g.node(name, in))
 	in.initialized = err == nil
+	if !in.opened {
+		time.AfterFunc(g.spec.NotReady-time.Since(in.registered), g.m.nudge)
+	}
 	return err
 }
 
@@ -171,7 +180,8 @@ func (g *MachineGroup) awaitsOwner(o *unstructured.Unstructured) bool {
 
 func (g *MachineGroup) accept(o *unstructured.Unstructured) error {
 	c := g.m.management
-	in := &instance{providerID: text(o, "spec", "providerID"), accepted: time.Now()}
+	in := &instance{providerID: text(o, "spec", "providerID"), accepted: time.Now(),
+		boot: g.spec.Boot + rand.N(g.spec.Jitter+1), opened: g.spec.NotReady == 0}
 	if in.providerID == "" {
 		in.providerID = g.spec.ProviderID(o.GetName())
 	}
@@ -187,7 +197,7 @@ func (g *MachineGroup) accept(o *unstructured.Unstructured) error {
 		return err
 	}
 	g.instances[o.GetName()] = in
-	time.AfterFunc(g.spec.Boot, g.m.nudge)
+	time.AfterFunc(in.boot, g.m.nudge)
 	return nil
 }
 
@@ -195,7 +205,11 @@ func (g *MachineGroup) boot(o *unstructured.Unstructured, in *instance) error {
 	if err := g.report(o, object{"initialization": object{"provisioned": true}}, "True", "Ready", ""); err != nil {
 		return err
 	}
-	if err := g.m.workload.register(g.node(o.GetName(), in)); err != nil {
+	n := g.node(o.GetName(), in)
+	if !in.opened {
+		n.Spec.Taints = append(n.Spec.Taints, corev1.Taint{Key: corev1.TaintNodeNotReady, Effect: corev1.TaintEffectNoSchedule})
+	}
+	if err := g.m.workload.register(n); err != nil {
 		return err
 	}
 	in.registered = time.Now()

@@ -36,7 +36,11 @@ type Group struct {
 	// Annotations go on the scalable object, over those that the other fields yield.
 	Annotations map[string]string
 	Boot        time.Duration // 200ms by default
-	Supply      Supply
+	// Jitter is the most that a boot takes longer, at random.
+	Jitter time.Duration
+	// NotReady is how long a new node keeps the not-ready taint, unless [Cluster.OpenNode] lifts it sooner.
+	NotReady time.Duration
+	Supply   Supply
 	// ProviderID gives a machine's ID from its name. The default is rig:///NAME.
 	ProviderID func(machine string) string
 }
@@ -85,6 +89,7 @@ func (m *Machines) add(spec Group, create func(*MachineGroup)) *MachineGroup {
 	g := &MachineGroup{ID: spec.Kind + "/" + m.api.Namespace + "/" + spec.Name, m: m, spec: spec,
 		sizes: []int{spec.Replicas}, instances: map[string]*instance{}}
 	g.spec.Supply, g.spec.Boot = InStock, 0
+	g.spec.Jitter, g.spec.NotReady = 0, 0
 	m.change(func() { m.groups = append(m.groups, g) })
 
 	create(g)
@@ -93,7 +98,11 @@ func (m *Machines) add(spec Group, create func(*MachineGroup)) *MachineGroup {
 		g.publishCapacity()
 	}
 	c.Eventually("the nodes of "+g.ID, func() error { return g.usable(spec.Replicas) })
-	m.change(func() { g.spec.Supply, g.spec.Boot = spec.Supply, cmp.Or(spec.Boot, 200*time.Millisecond) })
+	spec.Boot = cmp.Or(spec.Boot, 200*time.Millisecond)
+	m.change(func() {
+		g.spec.Supply, g.spec.Boot = spec.Supply, spec.Boot
+		g.spec.Jitter, g.spec.NotReady = spec.Jitter, spec.NotReady
+	})
 	return g
 }
 

@@ -75,6 +75,18 @@ func (c *Cluster) initialize(want *corev1.Node) error {
 	}))
 }
 
+// OpenNode lifts a node's not-ready taint, unless the node has gone. It may be called from any goroutine.
+func (c *Cluster) OpenNode(name string) error {
+	return client.IgnoreNotFound(retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+		var n corev1.Node
+		if err := c.Client.Get(c.ctx, client.ObjectKey{Name: name}, &n); err != nil {
+			return err
+		}
+		n.Spec.Taints = slices.DeleteFunc(n.Spec.Taints, func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeNotReady })
+		return c.Client.Update(c.ctx, &n)
+	}))
+}
+
 // BreakNode has a node's kubelet report that it is not ready.
 func (c *Cluster) BreakNode(name string) {
 	c.t.Helper()

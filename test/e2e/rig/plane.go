@@ -36,6 +36,8 @@ type Options struct {
 	Controllers []string
 	// NoKubelets leaves bound pods Pending, and deleted ones terminating.
 	NoKubelets bool
+	// Rate is the requests a second of the scheduler and of each controller, if not 1000.
+	Rate int
 }
 
 // DefaultControllers are those that kube-controller-manager runs. There is no garbage collector, so deleting an
@@ -172,7 +174,7 @@ func (p *plane) runAPIServer(ctx context.Context, flags []string) error {
 }
 
 func (p *plane) startControllers(o Options) error {
-	const rate = 1000
+	rate := cmp.Or(o.Rate, 1000)
 	kubeconfig := p.file("admin.kubeconfig")
 	flags := []string{"--kubeconfig=" + kubeconfig, "--secure-port=0", "--leader-elect=false",
 		fmt.Sprint("--kube-api-qps=", rate), fmt.Sprint("--kube-api-burst=", rate)}
