@@ -92,20 +92,24 @@ linters:
           files: ["**/internal/plan/*.go", "**/internal/plan/state/**", "!$test"]
           deny:
             - {pkg: github.com/bellows-autoscaler/bellows/internal/plan/place, desc: imports point down}
-        below-scaleup:
+        below-steer:
           files: ["**/internal/plan/*.go", "**/internal/plan/{state,place}/**", "!$test"]
+          deny:
+            - {pkg: github.com/bellows-autoscaler/bellows/internal/plan/steer, desc: imports point down}
+        below-scaleup:
+          files: ["**/internal/plan/*.go", "**/internal/plan/{state,place,steer}/**", "!$test"]
           deny:
             - {pkg: github.com/bellows-autoscaler/bellows/internal/plan/scaleup, desc: imports point down}
         below-disrupt:
-          files: ["**/internal/plan/*.go", "**/internal/plan/{state,place,scaleup}/**", "!$test"]
+          files: ["**/internal/plan/*.go", "**/internal/plan/{state,place,steer,scaleup}/**", "!$test"]
           deny:
             - {pkg: github.com/bellows-autoscaler/bellows/internal/plan/disrupt, desc: imports point down}
         below-deschedule:
-          files: ["**/internal/plan/*.go", "**/internal/plan/{state,place,scaleup,disrupt}/**", "!$test"]
+          files: ["**/internal/plan/*.go", "**/internal/plan/{state,place,steer,scaleup,disrupt}/**", "!$test"]
           deny:
             - {pkg: github.com/bellows-autoscaler/bellows/internal/plan/deschedule, desc: imports point down}
         below-consolidate:
-          files: ["**/internal/plan/*.go", "**/internal/plan/{state,place,scaleup,disrupt,deschedule}/**", "!$test"]
+          files: ["**/internal/plan/*.go", "**/internal/plan/{state,place,steer,scaleup,disrupt,deschedule}/**", "!$test"]
           deny:
             - {pkg: github.com/bellows-autoscaler/bellows/internal/plan/consolidate, desc: imports point down}
         below-replace:

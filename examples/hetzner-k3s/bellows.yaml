@@ -115,6 +115,8 @@ rules:
   - {apiGroups: [""], resources: ["nodes"], verbs: [get, update]}
   - {apiGroups: [""], resources: ["pods/eviction"], verbs: [create]}
   - {apiGroups: [""], resources: ["events"], verbs: [create]}
+  - {apiGroups: [""], resources: ["pods"], verbs: [get]}
+  - {apiGroups: [""], resources: ["pods/status"], verbs: [update]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role

@@ -44,7 +44,8 @@ func podOf(o *corev1.Pod, key string, c *Class) Pod {
 		p.Deadline = o.DeletionTimestamp.UTC()
 	}
 	if p.Node == "" {
-		p.Nominated, p.Phase = o.Status.NominatedNodeName, cmp.Or(p.Phase, corev1.PodPending)
+		p.Phase = cmp.Or(p.Phase, corev1.PodPending)
+		p.Nominated, p.Steered = podstatus.Nomination(o)
 	} else {
 		p.Phase, p.Status = cmp.Or(p.Phase, corev1.PodRunning), podstatus.Of(o)
 	}

@@ -17,7 +17,8 @@ type Pod struct {
 	Key       string // "namespace/name"
 	UID       types.UID
 	Node      string // empty while pending
-	Nominated string // status.nominatedNodeName
+	Nominated string // status.nominatedNodeName, unless Bellows wrote it
+	Steered   string // status.nominatedNodeName, if Bellows wrote it
 	Created   time.Time
 	Deadline  time.Time // deletionTimestamp; zero unless terminating
 	Phase     corev1.PodPhase

@@ -20,6 +20,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/cluster/custom"
 	"github.com/bellows-autoscaler/bellows/internal/control/fleet"
 	"github.com/bellows-autoscaler/bellows/internal/control/mark"
+	"github.com/bellows-autoscaler/bellows/internal/control/nominate"
 	"github.com/bellows-autoscaler/bellows/internal/control/records"
 	"github.com/bellows-autoscaler/bellows/internal/control/release"
 	"github.com/bellows-autoscaler/bellows/internal/control/waste"
@@ -58,6 +59,8 @@ type Effect interface {
 
 // API is the live reads and the writes that effects make on a cluster. Errors are the API server's.
 type API interface {
+	nominate.API
+
 	GetNode(ctx context.Context, name string) (*corev1.Node, error)
 	UpdateNode(ctx context.Context, n *corev1.Node) (*corev1.Node, error)
 	// PodsOn lists a node's pods with a consistent read.
@@ -116,6 +119,7 @@ type Controller struct {
 	statuses  statusState
 	moves     moveState
 	released  release.Tracker
+	steering  nominate.Steering
 	pause     records.Pause
 	waste     *waste.Watcher
 	// removals are in the order in which they began, which is the order in which they get their turn.
@@ -195,6 +199,7 @@ func (c *Controller) Step(now time.Time, events []Event) Output {
 	default:
 		c.record(c.pause.News(c.store.Snapshot(), c.before)...)
 		c.stepScaleUp()
+		c.stepSteering()
 		c.actOnScaleDown()
 		c.abandon()
 		c.stepReleased()
@@ -291,6 +296,7 @@ func (c *Controller) input() state.Input {
 		Snapshot: c.store.Snapshot(), Memory: c.memory, Options: &c.opts.Plan, Now: c.now,
 		WritesStatus: !c.opts.DryRun,
 		Policy:       c.policy, Usage: c.usage, Promised: c.scaleUp.last.Promised, Verdicts: c.scaleUp.last.Demands,
+		Steered: c.steering.Nodes(), Unsteerable: c.steering.BackedOff(c.now),
 	}
 }
 

@@ -100,6 +100,12 @@ func (w *world) PodsOn(_ context.Context, node string) ([]corev1.Pod, error) {
 	return w.podsOn(node), err
 }
 
+func (*world) PodToNominate(context.Context, string, string) (*corev1.Pod, error) {
+	return nil, errors.ErrUnsupported
+}
+
+func (*world) Nominate(context.Context, *corev1.Pod) error { return errors.ErrUnsupported }
+
 // Evict ends the pod 3 seconds later.
 func (w *world) Evict(_ context.Context, e *policyv1.Eviction) error {
 	return w.call("evict "+e.Name, func() error {

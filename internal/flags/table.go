@@ -134,6 +134,8 @@ func growFlags(s *Settings) []flag {
 		{"bypassed-scheduler-names", list(&g.BypassedSchedulers), "", rare,
 			"Count these schedulers' pods as pending before they have been tried"},
 		{"allowed-scheduler-names", list(&g.AllowedSchedulers), "", rare, "Act only for these schedulers' pods"},
+		{"nominate-nodes", boolean(&g.Nominate), "true", rare,
+			"Steer a burst of pods onto its new nodes through status.nominatedNodeName, so that it needs fewer"},
 		{"enable-proactive-scaleup", boolean(&g.Proactive), "", rare,
 			"Add nodes for replicas that a ReplicaSet, StatefulSet or Job has yet to create"},
 		{"pod-injection-limit", count(&g.PodInjectionLimit), "5000", rare,

@@ -15,6 +15,8 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 	appsclient "k8s.io/client-go/kubernetes/typed/apps/v1"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster/podstatus"
 )
 
 // API makes the live reads and the writes of the controller's effects.
@@ -22,6 +24,8 @@ type API struct {
 	Client coreclient.CoreV1Interface
 	Apps   appsclient.DeploymentsGetter
 	Access *Access
+	// Steering reads and nominates the pods of a burst. It has a rate limit of its own, so no other action waits.
+	Steering coreclient.PodsGetter
 }
 
 // GetNode reads a node, bypassing every cache.
@@ -69,6 +73,17 @@ func (a API) RelabelPod(ctx context.Context, from, to *corev1.Pod) error {
 	}
 	_, err = a.Client.Pods(from.Namespace).Patch(ctx, from.Name, types.MergePatchType, patch, metav1.PatchOptions{})
 	return a.Access.check(err)
+}
+
+// PodToNominate reads a pod, bypassing every cache.
+func (a API) PodToNominate(ctx context.Context, namespace, name string) (*corev1.Pod, error) {
+	return a.Steering.Pods(namespace).Get(ctx, name, metav1.GetOptions{})
+}
+
+// Nominate writes a pod's status, on the condition of its resource version.
+func (a API) Nominate(ctx context.Context, p *corev1.Pod) error {
+	_, err := a.Steering.Pods(p.Namespace).UpdateStatus(ctx, p, metav1.UpdateOptions{FieldManager: podstatus.Nominator})
+	return err
 }
 
 // Evict asks once. client-go would repeat a refusal that carries Retry-After, and might evict a pod long after

@@ -39,7 +39,7 @@ func (f *Fence) Check() error {
 type partingKey struct{}
 
 // Parting returns a context, free of its parent's end, whose writes pass a fence that has been shut, for as long as
-// the Lease is still ours. It is for a leader's last report, and never for an action.
+// the Lease is still ours. It is for a leader's last report and for clearing its nominations, never for an action.
 func Parting(ctx context.Context) context.Context {
 	return context.WithValue(context.WithoutCancel(ctx), partingKey{}, true)
 }

@@ -91,6 +91,7 @@ type ScaleUpOptions struct {
 	AllowedSchedulers  []string
 	Proactive          bool
 	PodInjectionLimit  int
+	Nominate           bool // --nominate-nodes
 }
 
 // Balance says which groups are alike enough to share a scale-up.

@@ -36,6 +36,8 @@ type ScaleUpPlan struct {
 	Quotas   []QuotaVerdict
 	// Statuses bring requests, buffers and quotas up to date with this plan. They are in the order in which to write them.
 	Statuses []StatusWrite
+	// Steer says that a burst of pods waits for new nodes, and should be steered onto them.
+	Steer bool
 	// Halted, if set, says why no node is added or removed at all.
 	Halted *cluster.Finding
 	// Warnings say what the input lacks, and how that bends the answer.

@@ -22,6 +22,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/plan/scaleup"
 	"github.com/bellows-autoscaler/bellows/internal/plan/scaleup/pending"
 	"github.com/bellows-autoscaler/bellows/internal/plan/state"
+	"github.com/bellows-autoscaler/bellows/internal/plan/steer"
 )
 
 // Planner is the lists that a decision goes through, each in order.
@@ -119,6 +120,13 @@ func scaleUp(c *state.Cluster) plan.ScaleUpPlan {
 	made := demand.Plan(c)
 	capacity.Complete(c, &made)
 	return made
+}
+
+// Steer gives each pod of a burst its node. It may take tens of milliseconds.
+func (p Planner) Steer(in state.Input) steer.Assignment {
+	sim := place.New(p.cluster(in))
+	pods, _ := pending.InNeed(sim, slices.DeleteFunc(slices.Clone(sim.State.Demands), plan.Demand.Named))
+	return steer.Assign(sim, pods)
 }
 
 // ScaleDown is the slow half: which nodes can go and which pods move. It may take seconds on the largest clusters.

@@ -24,6 +24,7 @@ const (
 	Events           Feature = "events"
 	Status           Feature = "status"
 	LeaderElection   Feature = "leader election"
+	Steering         Feature = "steering"
 	Machines         Feature = "machines"
 	ReplaceFirst     Feature = "replacing pods first"
 )
@@ -129,6 +130,13 @@ func writes(s Setup) []Permission {
 		row("", "nodes", "get update", ScaleDown, "no node is removed"),
 		row("", "pods/eviction", "create", ScaleDown, "no node is drained"),
 		row("", "events", "create", Events, "no events are recorded"),
+	}
+	for _, p := range []Permission{
+		row("", "pods", "get", Steering, "bursts are not steered"),
+		row("", "pods/status", "update", Steering, "bursts are not steered"),
+	} {
+		p.Optional = true
+		needs = append(needs, p)
 	}
 	if s.Policy != nil && s.Policy.Alone {
 		needs = movesOnlyWrites()

@@ -79,6 +79,8 @@ const (
 	// Pause is Warned if its annotation cannot be read, and Failed if it names a time that has passed.
 	Pause  Action = "pause"
 	Resume Action = "resume"
+	// Steer is the end of a burst whose pods were nominated to their nodes.
+	Steer Action = "steer"
 	// BackOff is always Warned, and has one of the Repeats as its reason.
 	BackOff Action = "back-off"
 )
@@ -88,10 +90,13 @@ const (
 	ReasonRepeatedUnusedNodes cluster.Reason = "RepeatedUnusedNodes"
 	ReasonRepeatedFailedDrain cluster.Reason = "RepeatedFailedDrain"
 	ReasonRepeatedMoves       cluster.Reason = "RepeatedMoves"
+	ReasonNominationsIgnored  cluster.Reason = "NominationsIgnored"
 )
 
 // Repeats lists those reasons.
-var Repeats = []cluster.Reason{ReasonRepeatedUnusedNodes, ReasonRepeatedFailedDrain, ReasonRepeatedMoves}
+var Repeats = []cluster.Reason{
+	ReasonRepeatedUnusedNodes, ReasonRepeatedFailedDrain, ReasonRepeatedMoves, ReasonNominationsIgnored,
+}
 
 // Outcome is how an action stands.
 type Outcome string

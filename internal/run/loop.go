@@ -20,6 +20,8 @@ const (
 	fleetGap = 20 * time.Millisecond
 	// stopGrace is how long a stopping loop waits for its cancelled effects.
 	stopGrace = 2 * time.Second
+	// partingTime is how long a stopping leader may take to clear its nominations.
+	partingTime = 5 * time.Second
 )
 
 // loop gives the controller its clock and its goroutines.

@@ -20,6 +20,7 @@ import (
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/control"
+	"github.com/bellows-autoscaler/bellows/internal/control/nominate"
 	"github.com/bellows-autoscaler/bellows/internal/flags"
 	"github.com/bellows-autoscaler/bellows/internal/kube"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
@@ -201,6 +202,10 @@ func (r *replica) lead(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("setting up the API client: %w", err)
 	}
+	steering, err := kubernetes.NewForConfig(guarded)
+	if err != nil {
+		return fmt.Errorf("setting up the API client: %w", err)
+	}
 	r.health.lead(time.Now())
 	meter, err := kube.NewMeter(r.Cluster)
 	if err != nil {
@@ -217,9 +222,10 @@ func (r *replica) lead(ctx context.Context) error {
 		options.Policy = r.policy.current.Load()
 	}
 	turns := rate.Sometimes{Interval: r.Settings.Control.ScanInterval}
+	controller := control.New(&options, saved)
 	l := &loop{
-		controller: control.New(&options, saved),
-		api:        kube.API{Client: actions.CoreV1(), Apps: actions.AppsV1(), Access: r.access},
+		controller: controller,
+		api:        kube.API{Client: actions.CoreV1(), Apps: actions.AppsV1(), Steering: steering.CoreV1(), Access: r.access},
 		events:     make(chan control.Event, eventBuffer),
 		stepped: func(now time.Time, out control.Output) {
 			r.health.stepped(now, out.View)
@@ -255,6 +261,11 @@ func (r *replica) lead(ctx context.Context) error {
 	})
 	group.Go(func() error { pub.run(ctx); return nil })
 	l.run(ctx)
+	parting, cancel := context.WithTimeout(kube.Parting(ctx), partingTime)
+	defer cancel()
+	if err := nominate.Clear(parting, l.api, controller.Nominated()); err != nil {
+		klog.FromContext(ctx).Error(err, "Some nominations are left for the scheduler to clear")
+	}
 	return group.Wait()
 }
 

@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 )
@@ -14,7 +15,7 @@ import (
 // uninitializedTaint stands for the taint of some machine controller that Bellows has never heard of.
 const uninitializedTaint = "example.com/uninitialized"
 
-// boot takes the group's boot time, give or take a tenth, to make a machine a usable node. As in a real cluster, the
+// boot takes the group's boot time, give or take its jitter, to make a machine a usable node. As in a real cluster, the
 // node is registered and Ready well before that. In a boot of a minute:
 //
 //	36 s  the kubelet registers it, with the uninitialized taint and only the kubelet's own labels
@@ -23,10 +24,13 @@ const uninitializedTaint = "example.com/uninitialized"
 //	60 s  the taint is lifted, and it gets the group's labels and devices
 //
 // Where the group has labels or devices, the taint goes at 57 s, so that for a moment nothing shows what is missing.
+// The group's notReady stretches or shrinks the time from the first step to the last.
 func (s *Simulation) boot(m *machine) {
-	took := time.Duration(float64(m.spec.Boot) * (0.9 + 0.2*m.group.boots.Float64())).Round(time.Millisecond)
+	jitter := ptr.Deref(m.spec.Jitter, m.spec.Boot/10)
+	took := time.Duration(float64(m.spec.Boot) + float64(jitter)*(2*m.group.boots.Float64()-1)).Round(time.Millisecond)
+	notReady := min(took, ptr.Deref(m.spec.NotReady, took/100*40))
 	at := func(percent int, step func()) {
-		s.after(took/100*time.Duration(percent), func() {
+		s.after(took-notReady/40*time.Duration(100-percent), func() {
 			if m.state != cluster.Deleting {
 				step()
 			}

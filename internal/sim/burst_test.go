@@ -13,7 +13,7 @@ import (
 // requests too, which no fleet can cost less than.
 func burst(seed uint64, boot time.Duration) (scenario string, floor float64) {
 	var b strings.Builder
-	b.WriteString("version: 1\nduration: 4m\nflags: [--scale-down-enabled=false]\ngroups:\n")
+	b.WriteString("version: 1\nduration: 4m\nflags: [--scale-down-enabled=false, --nominate-nodes=false]\ngroups:\n")
 	for _, zone := range []string{"a", "b", "c"} {
 		for i, m := range []struct{ cores, gib, size int }{{4, 16, 1}, {16, 32, 0}, {16, 64, 0}, {8, 64, 0}} {
 			fmt.Fprintf(&b, "  - {name: type%d-%s, zone: %[2]s, size: %d, max: 100, cpu: %d, memory: %dGi, price: %g, boot: %s}\n",
@@ -38,7 +38,8 @@ func burst(seed uint64, boot time.Duration) (scenario string, floor float64) {
 	return b.String(), floor
 }
 
-func TestABurstCostsLittleMoreThanItsPodsAreWorth(t *testing.T) {
+// Package bursts has the steered ones.
+func TestAnUnsteeredBurstCostsLittleMoreThanItsPodsAreWorth(t *testing.T) {
 	const seeds = 6
 	for _, c := range []struct {
 		name string

@@ -54,6 +54,7 @@ func (s *Scenario) check() error {
 	c := checker{priorities: s.priorityClasses()}
 	c.require(s.Duration >= time.Second && s.Duration <= maxDuration, "duration", "want 1s to %s", text.Span(maxDuration))
 	c.require(s.WatchLag <= time.Hour, "watchLag", "want at most 1h")
+	c.count(s.Scheduler.Rate, 100_000, "scheduler.rate")
 	c.flags(s.Flags)
 	c.require(len(s.Groups) > 0, "groups", "want at least one group")
 	nodes, pods := 0, 0
@@ -125,6 +126,7 @@ func (c *checker) group(g *Group, path string) {
 	c.require(!g.CPU.IsZero(), path+".cpu", "is required")
 	c.require(!g.Memory.IsZero(), path+".memory", "is required")
 	c.require(g.Price >= 0 && g.Price <= 1e6, path+".price", "want an hourly price from 0 to 1000000")
+	c.require(g.Jitter == nil || *g.Jitter <= g.Boot, path+".jitter", "want at most the boot of %s", text.Span(g.Boot))
 	c.require(g.Billing <= maxDuration, path+".billing", "want at most %s", text.Span(maxDuration))
 	c.require(len(validation.IsValidLabelValue(g.Zone)) == 0, path+".zone", "%.60q is not a valid label value", g.Zone)
 	c.oneOf(string(g.SoldOut),

@@ -27,6 +27,8 @@ const (
 	evictPod       verb = "evict"
 	readDeployment verb = "get deployment"
 	relabelPod     verb = "relabel"
+	readPod        verb = "get pod"
+	nominatePod    verb = "nominate"
 	writeStatus    verb = "write status"
 	resizeGroup    verb = "resize"
 	removeMachines verb = "remove"
@@ -37,7 +39,7 @@ const (
 
 var (
 	commonWrites = []verb{updateNode, evictPod, writeStatus, resizeGroup, removeMachines}
-	writeVerbs   = append([]verb{relabelPod, alterMachine, markMachines, unmarkMachines}, commonWrites...)
+	writeVerbs   = append([]verb{relabelPod, nominatePod, alterMachine, markMachines, unmarkMachines}, commonWrites...)
 	cloudVerbs   = []verb{readFleet, resizeGroup, removeMachines, alterMachine, markMachines, unmarkMachines}
 )
 

@@ -170,6 +170,9 @@ func (r *trial) unmended() string {
 	if left := r.leftReleased(); left != "" {
 		return left
 	}
+	if left := r.leftNominated(); left != "" {
+		return left
+	}
 	nodes, cores := r.size()
 	limits, working := &r.options.Plan.Limits, int64(0)
 	for _, m := range r.machines {

@@ -554,7 +554,7 @@ func situations() []string {
 		"scale-up done PendingPods", "scale-up done BelowMinimum", "scale-up unclear PendingPods", "roll-back done ProvisionTimeout",
 		"remove done Empty", "remove done Underutilized", "remove done Unready", "remove done RemovalResumed", "remove unclear Empty",
 		"scale-up done Consolidation", "scale-up unclear Consolidation", "remove done Consolidation",
-		"release done NodeRemoval", "restore done CannotReplaceFirst",
+		"steer done Steered", "release done NodeRemoval", "restore done CannotReplaceFirst",
 		"evict done NodeRemoval", "evict failed NodeRemoval", "schedule-replacement done Landed",
 		"cancel-scale-down done Paused", "cancel-scale-down done Unreadable", "cancel-scale-down done ProviderUnreadable", "cancel-scale-down done NeededByPendingPod",
 		"cancel-scale-down done PodArrived", "cancel-scale-down done NotSafeToEvict", "cancel-scale-down done EvictionTimedOut", "cancel-scale-down done PodNotEnding",

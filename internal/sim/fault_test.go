@@ -98,6 +98,7 @@ func newTrial(t *testing.T, seed uint64, told bool) *trial {
 	drawReplaceFirst(scenario, seed)
 	drawJobs(scenario, seed)
 	quiet := drawWindows(scenario, seed)
+	drawBurst(scenario, seed)
 	settings, err := flags.Parse(scenario.Flags)
 	must(t, err)
 	settings.Control.CycleInterval = time.Minute

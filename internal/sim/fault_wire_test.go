@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"path"
 	"strconv"
 	"strings"
 	"time"
@@ -43,7 +44,7 @@ func (p *replica) connect() {
 	})
 	client := coreclient.NewForConfigOrDie(config)
 	access := kube.NewAccess(nil, p.options.Namespace, nil, func() {})
-	p.client = kube.API{Client: client, Apps: appsclient.NewForConfigOrDie(config), Access: access}
+	p.client = kube.API{Client: client, Apps: appsclient.NewForConfigOrDie(config), Steering: client, Access: access}
 	p.status = kube.NewStatus(client, access, p.options.Namespace, "status")
 }
 
@@ -83,6 +84,8 @@ func (p *replica) serve(r *http.Request, sent runtime.Object) (runtime.Object, e
 	switch o := sent.(type) {
 	case *corev1.Node:
 		return p.serveUpdate(o)
+	case *corev1.Pod:
+		return o, p.serveNomination(r, o)
 	case *policyv1.Eviction:
 		return &metav1.Status{Status: metav1.StatusSuccess}, p.serveEviction(o)
 	case *corev1.ConfigMap:
@@ -99,6 +102,8 @@ func (p *replica) serve(r *http.Request, sent runtime.Object) (runtime.Object, e
 	case r.Method != http.MethodGet || query.Has("resourceVersion"):
 	case isNode:
 		return p.serveNode(node)
+	case path.Base(path.Dir(r.URL.Path)) == "pods":
+		return p.servePod(r.URL.Path)
 	case isPods:
 		return p.servePods(host)
 	case strings.HasSuffix(r.URL.Path, "/configmaps/status"):

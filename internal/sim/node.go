@@ -98,6 +98,7 @@ func (s *Simulation) editNode(name string, edit func(*corev1.Node)) {
 // putNode stores a node. As in a real cluster, the taint that mirrors a cordon follows in a write of its own.
 func (s *Simulation) putNode(n *corev1.Node) {
 	s.newNodes = true
+	s.scheduling.events++
 	s.api.put(n)
 	tainted := slices.ContainsFunc(n.Spec.Taints, func(t corev1.Taint) bool {
 		return t.Key == corev1.TaintNodeUnschedulable

@@ -23,6 +23,9 @@ type pod struct {
 	gone          bool
 	outdated      bool      // a rollout is to replace it
 	charged       time.Time // when its PDB was charged for an eviction that went no further
+	// failedAt is the scheduler's last failed attempt, and events the count of its queue's events by then.
+	failedAt time.Time
+	events   int
 }
 
 func (p *pod) terminating() bool { return p.object.DeletionTimestamp != nil }
@@ -59,7 +62,7 @@ func (s *Simulation) schedulePods() {
 	// A later binding may make room for a class that failed. It also brings on another pass.
 	failed := map[*cluster.Class]bool{}
 	gangs := gangsOf(snapshot)
-	for _, pending := range snapshot.Pending {
+	for _, pending := range s.inQueueOrder(snapshot.Pending) {
 		if g := gangs[pending]; g != nil {
 			if pending == g.Pending[0] {
 				s.scheduleGang(engine, snapshot, g, nodes)
@@ -68,6 +71,9 @@ func (s *Simulation) schedulePods() {
 		}
 		p := s.pods[pending.Key]
 		if pending.Gated || pending.Terminating() || p.object.Spec.SchedulerName != corev1.DefaultSchedulerName {
+			continue
+		}
+		if s.parked(p) {
 			continue
 		}
 		if !failed[pending.Class] || pending.Nominated != "" {
@@ -80,7 +86,9 @@ func (s *Simulation) schedulePods() {
 				failed[pending.Class] = true
 			}
 		}
-		s.markUnschedulable(p)
+		if s.turnDown(p) {
+			return
+		}
 	}
 }
 
@@ -92,13 +100,15 @@ func (s *Simulation) markUnschedulable(p *pod) {
 	s.editPod(p, func(o *corev1.Pod) {
 		o.Status.Conditions = []corev1.PodCondition{{
 			Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable,
-			LastTransitionTime: metav1.NewTime(s.now()),
+			Message: noVictims, LastTransitionTime: metav1.NewTime(s.now()),
 		}}
 	})
 }
 
 func (s *Simulation) bind(p *pod, m *machine) {
 	s.endWait(p)
+	s.useClient()
+	s.scheduling.events++
 	p.machine = m
 	m.pods = append(m.pods, p)
 	s.editPod(p, func(o *corev1.Pod) {
@@ -198,6 +208,7 @@ func (s *Simulation) terminate(p *pod, graceSeconds *int64) {
 // drop takes a pod out of the cluster at once.
 func (s *Simulation) drop(p *pod) {
 	s.endWait(p)
+	s.scheduling.events++
 	same := func(o *pod) bool { return o == p }
 	p.gone, p.ready, p.owner.stale = true, false, true
 	p.owner.pods = slices.DeleteFunc(p.owner.pods, same)

@@ -73,7 +73,7 @@ func (s *Simulation) preempt(e *fit.Engine, snapshot *cluster.Snapshot, p *clust
 		e.Place(p, on) // for the rest of this pass, as a nominated pod holds its room
 	}
 	if nominated != p.Nominated {
-		s.editPod(s.pods[p.Key], func(o *corev1.Pod) { o.Status.NominatedNodeName = nominated })
+		s.setNomination(s.pods[p.Key], nominated, nil)
 	}
 	for _, v := range best {
 		if victim := s.pods[v.Key]; !victim.terminating() {

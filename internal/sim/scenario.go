@@ -28,6 +28,7 @@ type Scenario struct {
 	Description string        `json:"description"`
 	Duration    time.Duration `json:"duration"`
 	WatchLag    time.Duration `json:"watchLag"`
+	Scheduler   Scheduler     `json:"scheduler"`
 	Flags       []string      `json:"flags"`
 	Policy      Policy        `json:"policy"`
 	Groups      []Group       `json:"groups"`
@@ -39,6 +40,12 @@ type Scenario struct {
 // SetDefaults fills in what a file may leave out.
 func (s *Scenario) SetDefaults() {
 	s.Duration, s.WatchLag = time.Hour, 50*time.Millisecond
+}
+
+// Scheduler is how kube-scheduler works through its queue.
+type Scheduler struct {
+	Rate               int  `json:"rate"` // of its writes a second; zero is no limit
+	IgnoresNominations bool `json:"ignoresNominations"`
 }
 
 // Policy is a descheduling policy, written as the text of its file.
@@ -69,6 +76,8 @@ type Group struct {
 	Price    float64        `json:"price"`
 	Billing  time.Duration  `json:"billing"`
 	Boot     time.Duration  `json:"boot"`
+	Jitter   *time.Duration `json:"jitter"`   // nil is a tenth of Boot
+	NotReady *time.Duration `json:"notReady"` // nil is two fifths of the boot
 	Deletion *time.Duration `json:"deletion"` // nil varies; see usualDeletion
 	Stock    Stock          `json:"stock"`
 	SoldOut  SoldOut        `json:"soldOut"`

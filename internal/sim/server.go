@@ -21,14 +21,15 @@ type server struct {
 	revision int
 	writes   map[cluster.Kind]int // how many there have been
 	// truth is the model with no lag, for the scheduler and the cluster's own controllers.
-	truth *cluster.Store
-	watch func(cluster.Delta)
+	truth     *cluster.Store
+	scheduler Scheduler
+	watch     func(cluster.Delta)
 }
 
-func newServer(c *clock, namespace string, watch func(cluster.Delta)) *server {
+func newServer(c *clock, namespace string, scheduler Scheduler, watch func(cluster.Delta)) *server {
 	s := &server{
 		clock: c, objects: map[cluster.Kind]map[string]apiObject{}, truth: cluster.NewStore(namespace), watch: watch,
-		writes: map[cluster.Kind]int{},
+		writes: map[cluster.Kind]int{}, scheduler: scheduler,
 	}
 	for _, info := range kinds {
 		s.objects[info.kind] = map[string]apiObject{}
@@ -71,7 +72,7 @@ func (s *server) delete(kind cluster.Kind, key string) {
 }
 
 func (s *server) publish(d cluster.Delta) {
-	s.truth.Apply(d)
+	s.truth.Apply(s.scheduler.asSchedulerSees(d))
 	s.watch(d)
 }
 

@@ -40,6 +40,8 @@ type Simulation struct {
 	pods         map[string]*pod // by key
 	lowest       int32           // no pod has had a lower priority
 
+	scheduling schedulerQueue
+
 	// warm is set while the opening state is built, in which whatever has a place has been running all along.
 	warm      bool
 	unsettled bool // settle is due
@@ -89,7 +91,7 @@ func withoutMachines(scenario *Scenario, options *control.Options, seed uint64) 
 		}
 	}
 	s.ties, s.latency = s.random("scheduler"), s.random("latency")
-	s.api = newServer(&s.clock, options.Namespace, s.changed)
+	s.api = newServer(&s.clock, options.Namespace, scenario.Scheduler, s.changed)
 	for i := range scenario.Groups {
 		s.addGroup(&scenario.Groups[i])
 	}
@@ -219,6 +221,7 @@ func (s *Simulation) note(text string) {
 }
 
 func (s *Simulation) apply(o Object) {
+	s.scheduling.events++
 	stored, _ := o.DeepCopyObject().(apiObject)
 	completeStorage(stored)
 	s.api.put(stored)

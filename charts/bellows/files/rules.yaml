@@ -28,6 +28,8 @@ act:
   - {apiGroups: [""], resources: ["nodes"], verbs: [get, update]}
   - {apiGroups: [""], resources: ["pods/eviction"], verbs: [create]}
   - {apiGroups: [""], resources: ["events"], verbs: [create]}
+  - {apiGroups: [""], resources: ["pods"], verbs: [get]}
+  - {apiGroups: [""], resources: ["pods/status"], verbs: [update]}
 replaceFirst:
   - {apiGroups: [""], resources: ["pods"], verbs: [patch, delete]}
   - {apiGroups: ["apps"], resources: ["deployments"], verbs: [get]}

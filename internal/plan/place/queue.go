@@ -83,6 +83,14 @@ func (s *Simulation) schedule(
 	return placed, left
 }
 
+// ReserveForDaemons sets room aside for the DaemonSet pods that a node which has just become ready has yet to get.
+func (s *Simulation) ReserveForDaemons() {
+	daemons := slices.DeleteFunc(slices.Clone(s.State.Snapshot.Pending), func(p *cluster.Pod) bool {
+		return !p.Daemon || s.State.Expendable(p.Class)
+	})
+	s.ScheduleFirstFit(daemons, s.Ready)
+}
+
 // ReserveForDemand gives room to the pods that have first claim on it, on the first set of nodes that can take them. It
 // returns the pod that each node was given first. Spare room has no such claim, since real pods may take it.
 func (s *Simulation) ReserveForDemand(sets ...fit.Set) map[fit.NodeID]*cluster.Pod {

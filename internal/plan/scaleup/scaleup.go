@@ -54,6 +54,8 @@ func Plan(c *state.Cluster, further ...func(*Rounds)) plan.ScaleUpPlan {
 		c.Before(c.Now.Add(state.DisagreementInterval)) // asks for another decision by then
 		pods, ignored := pending.InNeed(d.sim, slices.DeleteFunc(slices.Clone(c.Demands), plan.Demand.Named))
 		d.Pods = ignored
+		d.sim.ReserveForDaemons()
+		pods = d.onSteeredNodes(pods)
 		pods = d.onReadyNodes(pods)
 		pods = d.onTaintedNodes(pods)
 		chosen = d.onNewNodes(pods)
@@ -73,12 +75,6 @@ func Plan(c *state.Cluster, further ...func(*Rounds)) plan.ScaleUpPlan {
 
 // onReadyNodes places the pods that the ready nodes can take, and returns the rest in order.
 func (d *decision) onReadyNodes(pods []*cluster.Pod) []*cluster.Pod {
-	// A node that has just become ready has yet to get its DaemonSet pods, so their room is set aside first.
-	daemons := slices.DeleteFunc(slices.Clone(d.state.Snapshot.Pending), func(p *cluster.Pod) bool {
-		return !p.Daemon || d.state.Expendable(p.Class)
-	})
-	d.sim.ScheduleFirstFit(daemons, d.sim.Ready)
-
 	var undisputed []*cluster.Pod
 	for _, p := range pods {
 		if d.state.SchedulerDisagrees(p) {
@@ -103,7 +99,7 @@ func scheduleOnReadyNodes(sim *place.Simulation, pods []*cluster.Pod) []place.Pl
 		return placed
 	}
 	sim.Undo(mark)
-	packed, unpacked := sim.ScheduleByScore(binPackingOrder(pods), sim.Ready, 0)
+	packed, unpacked := sim.ScheduleByScore(place.BinPackingOrder(pods), sim.Ready, 0)
 	if len(unpacked) < len(left) {
 		return packed
 	}
@@ -161,6 +157,7 @@ func (d *decision) onNewNodes(pods []*cluster.Pod) *trial {
 		t = better
 	}
 	d.cutShort = s.cutShort
+	d.Steer = d.Steer || s.steered && len(t.placed) > 0
 	t = d.forStream(s, t)
 	t = d.probeOthers(s, t)
 	t = d.firstStage(s, t)

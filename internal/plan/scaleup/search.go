@@ -25,6 +25,8 @@ type search struct {
 	secondTry bool
 	// burst holds the pods in bin-packing order if some may wait for a second scale-up, and is nil otherwise.
 	burst []*cluster.Pod
+	// steered says that the pods are a burst that nominations will place as it is bin-packed.
+	steered bool
 	// missing are groups whose machines are left out of the simulation, to see what becomes of the others.
 	missing []*Option
 
@@ -124,7 +126,7 @@ func (s *search) refine(best *trial) *trial {
 				s.cutShort = true
 				return best
 			}
-			if t := s.simulate(counts, false); s.beats(t, best) {
+			if t := s.simulate(counts, s.steered); s.beats(t, best) {
 				best = t
 				improved = true
 				break
@@ -136,7 +138,7 @@ func (s *search) refine(best *trial) *trial {
 
 // beats is trial.better, with the cost of a possible second scale-up counted in.
 func (s *search) beats(t, best *trial) bool {
-	if len(t.left) != len(best.left) || t.cost > best.cost+s.leftoverCost(best) {
+	if s.steered || len(t.left) != len(best.left) || t.cost > best.cost+s.leftoverCost(best) {
 		return t.better(best)
 	}
 	a, b := *t, *best

@@ -63,10 +63,16 @@ func (s *search) slack(t *trial) (room cluster.Resources) {
 	for _, n := range t.upcoming {
 		room = room.Plus(n.option.Free, 1)
 	}
+	var requested cluster.Resources
 	for _, at := range t.placed {
 		if !s.sim.Ready.Has(at.Node) {
-			room = room.Plus(at.Pod.Requests, -1)
+			requested = requested.Plus(at.Pod.Requests, 1)
 		}
+	}
+	room = room.Plus(requested, -1)
+	if s.steered {
+		room.CPU -= int64(packingLoss * float64(requested.CPU))
+		room.Memory -= int64(packingLoss * float64(requested.Memory))
 	}
 	return room
 }

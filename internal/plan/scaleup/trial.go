@@ -8,6 +8,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/fit"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 	"github.com/bellows-autoscaler/bellows/internal/plan/place"
+	"github.com/bellows-autoscaler/bellows/internal/plan/steer"
 )
 
 // trial is a set of nodes to add, and where the simulated scheduler puts the pods with them.
@@ -39,6 +40,9 @@ func (s *search) simulate(counts []int, binPacked bool) *trial {
 	t := s.addNodes(counts)
 	t.binPacked = binPacked
 	switch {
+	case binPacked && s.steered:
+		t.placed, t.left = steer.Pack(s.sim, s.burst, t.among)
+		s.workLeft -= len(s.pods) // repacking is more work than scoring
 	case binPacked && s.burst != nil:
 		t.placed, t.left = s.sim.ScheduleByScore(s.burst, t.among, 0)
 	case binPacked:

@@ -31,6 +31,10 @@ type Input struct {
 	Verdicts []plan.DemandVerdict
 	// Cache, unless nil, carries work over from earlier Inputs. It ties the Input to the goroutine that owns it.
 	Cache *Cache
+	// Steered holds, by key, the node that each pod of a burst is being steered to. It never changes.
+	Steered map[string]string
+	// Unsteerable says that nominations have lately been of no use.
+	Unsteerable bool
 
 	// Demands are filled in by the planner, the most pressing first.
 	Demands []plan.Demand

@@ -78,7 +78,8 @@ func EntryOf(r report.Record) (Entry, bool) {
 	if r.Failure != nil {
 		e.Error = text.Cut(r.Failure.Message, maxText)
 	}
-	routine := r.Outcome == report.Skipped || r.Action == report.ScheduleReplacement && r.Outcome == report.Done ||
+	routine := r.Outcome == report.Skipped || r.Action == report.Steer ||
+		r.Action == report.ScheduleReplacement && r.Outcome == report.Done ||
 		r.Action == report.Evict && r.Strategy == "" && r.Outcome != report.Failed
 	return e, !routine
 }

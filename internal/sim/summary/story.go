@@ -70,7 +70,7 @@ func (r run) story(gap time.Duration) []*passage {
 
 // routine reports whether a record is only a step of something that another record tells.
 func routine(d *report.Record) bool {
-	return d.Outcome == report.Started || d.Action == report.Release ||
+	return d.Outcome == report.Started || d.Action == report.Release || d.Action == report.Steer ||
 		d.Action == report.ScheduleReplacement && d.Outcome == report.Done ||
 		d.Action == report.Evict && (d.Strategy == "" || d.Outcome == report.Skipped)
 }
