@@ -38,7 +38,11 @@ func configure(s *flags.Settings, in *dump.Dump) []string {
 		}
 		in.Autoscaler = &dump.Autoscaler{Name: p.Autoscaler, Args: append(others, p.Flags...), Env: env}
 	}
-	return append(adopt(s, in.Autoscaler), adoptPolicy(s, p.Descheduling)...)
+	scheduler := &dump.Autoscaler{Name: "Scheduler cluster", Args: p.SchedulerFlags}
+	if a := in.Autoscaler; a != nil && !a.Wrapped { // among its flags, a snapshot keeps them
+		a.Args, scheduler = append(a.Args, p.SchedulerFlags...), nil
+	}
+	return slices.Concat(adopt(s, in.Autoscaler), adopt(s, scheduler), adoptPolicy(s, p.Descheduling))
 }
 
 func adoptPolicy(s *flags.Settings, d *api.Descheduling) []string {

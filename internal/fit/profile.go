@@ -1,6 +1,7 @@
 package fit
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -14,6 +15,8 @@ import (
 type Config struct {
 	// Unfollowed names the settings that bear on scheduling and that the engine does not follow.
 	Unfollowed []string
+	// Preset is a profile of OpenShift's Scheduler, or empty. A file's own default-scheduler outranks it.
+	Preset string
 
 	profiles []*profile
 	gates    [len(gates)]*bool // nil leaves the default
@@ -34,7 +37,14 @@ func (c Config) profile(name string) *profile {
 			}
 		}
 	}
-	return &defaultProfile
+	return cmp.Or(presets[c.Preset], &defaultProfile)
+}
+
+// Packs reports whether the scheduler of this name prefers the fuller of two nodes.
+func (c Config) Packs(schedulerName string) bool {
+	p := c.profile(schedulerName)
+	rising := len(p.shape) > 0 && p.shape[0].Score < p.shape[len(p.shape)-1].Score
+	return p.weights[byResources] > 0 && (p.strategy == mostAllocated || p.strategy == requestedToCapacityRatio && rising)
 }
 
 type profile struct {

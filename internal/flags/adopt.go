@@ -14,7 +14,7 @@ import (
 // file to open and no address to call.
 func tuningFlags(s *Settings) []flag {
 	others := []string{"nodes", "node-group-auto-discovery", "namespace", "feature-gates", "scan-interval",
-		"status-config-map-name"}
+		"status-config-map-name", "scheduler-profile"}
 	found := slices.DeleteFunc(slices.Concat(groupFlags(s), clusterFlags(s), runFlags(s), reportFlags(s)),
 		func(f flag) bool { return !slices.Contains(others, f.name) })
 	return slices.DeleteFunc(slices.Concat(found, limitFlags(s), growFlags(s), shrinkFlags(s), drainFlags(s),

@@ -28,6 +28,7 @@ func deschedulerTable(s *Settings) []section {
 			{"namespace", scalar(&c.Namespace, "NAME", parseNamespace), "kube-system", common,
 				"The Namespace on which bellows pause is obeyed"},
 			row(clusterFlags(s), "scheduler-config-file"),
+			row(clusterFlags(s), "scheduler-profile"),
 		}},
 		{title: "Disruption windows", flags: windowFlags(s)},
 		{title: "Connection", flags: []flag{

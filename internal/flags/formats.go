@@ -132,6 +132,22 @@ func gates(set func(name string, on bool) error) value {
 	}}
 }
 
+func schedulerProfile(into *fit.Config) value {
+	return oneOf(&into.Preset, fit.LowNodeUtilization, fit.HighNodeUtilization, fit.NoScoring)
+}
+
+// softTaints is a count whose zero the planner must know of too.
+func softTaints(most *int, off *bool) value {
+	v := count(most)
+	set := v.set
+	v.set = func(text string) error {
+		err := set(text)
+		*off = *most == 0
+		return err
+	}
+	return v
+}
+
 func schedulerGates(into *fit.Config) value {
 	return gates(func(name string, on bool) error { into.SetGate(name, on); return nil })
 }

@@ -42,7 +42,7 @@ func (c *Config) autoscalerArgs(site site, ca *api.ClusterAutoscaler, own []stri
 		"--logtostderr", "--record-duplicated-events", "--cloud-provider=" + site.provider, "--namespace=" + c.Namespace,
 		"--leader-elect-lease-duration=137s", "--leader-elect-renew-deadline=107s", "--leader-elect-retry-period=26s",
 		"--max-bulk-soft-taint-count=0", "--kube-api-content-type=application/json",
-	}, own...)
+	}, slices.Concat(site.schedulerFlags(), own)...)
 	if slices.Contains(site.gates, "ProvisioningRequestAvailable") {
 		args = append(args, "--enable-provisioning-requests=true")
 	}
@@ -133,7 +133,7 @@ func (s site) environment() []corev1.EnvVar {
 	return env
 }
 
-func (o *operator) descheduler(m moving) operand {
+func (o *operator) descheduler(site site, m moving) operand {
 	name := metav1.ObjectMeta{
 		Namespace: o.DeschedulerNamespace, Name: deschedulerName, Labels: map[string]string{"app": deschedulerName},
 	}
@@ -148,7 +148,7 @@ func (o *operator) descheduler(m moving) operand {
 	var rules []rbacv1.PolicyRule
 	if m.wish != nil {
 		pod.Containers[0].Args = append([]string{policyFlag, "--namespace=" + name.Namespace},
-			m.wish.DescheduleFlags()...)
+			slices.Concat(site.schedulerFlags(), m.wish.DescheduleFlags())...)
 		rules, _ = api.Rules(rbac.Setup{Acts: !m.wish.Predictive()}, m.wish)
 	}
 	metrics := name

@@ -73,7 +73,7 @@ func keepOperands(ctx context.Context, p *pass) error {
 		return err
 	}
 	if m.wish != nil {
-		host := p.operator.descheduler(m)
+		host := p.operator.descheduler(site, m)
 		if s.args != nil {
 			host = p.operator.autoscaler(site, s, m)
 		}
@@ -88,7 +88,7 @@ func keepOperands(ctx context.Context, p *pass) error {
 		}
 	}
 	autoscaler := p.operator.autoscaler(site, s, m)
-	descheduler := p.operator.descheduler(m)
+	descheduler := p.operator.descheduler(site, m)
 	// What ends goes first, so that two processes do not move pods by one policy.
 	var r result
 	if s.args != nil {

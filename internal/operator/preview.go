@@ -20,6 +20,8 @@ type Preview struct {
 	// Autoscaler names the ClusterAutoscaler that counts, if any, and Flags are those of its fields.
 	Autoscaler string
 	Flags      []string
+	// SchedulerFlags set the scoring of the cluster's Scheduler, unless that is the default.
+	SchedulerFlags []string
 	// Descheduling is nil unless a KubeDescheduler counts. Its Prometheus is not one to ask.
 	Descheduling *api.Descheduling
 	// Warnings say which resources and settings have no effect.
@@ -40,6 +42,7 @@ func (c *Config) Preview(objects []*unstructured.Unstructured, policies []*corev
 			}
 		}
 	}
+	p.SchedulerFlags = s.schedulerFlags()
 	for _, u := range objects {
 		var (
 			notes   []api.Note
@@ -109,7 +112,7 @@ func (p *Preview) move(
 func Fetch(
 	ctx context.Context, kube kubernetes.Interface, custom dynamic.Interface,
 ) (objects []*unstructured.Unstructured, policies []*corev1.ConfigMap) {
-	for _, kinds := range [][]api.Kind{{api.ClusterAutoscalers, api.KubeDeschedulers}, {infrastructures, schedulers}} {
+	for _, kinds := range [][]api.Kind{{api.ClusterAutoscalers, api.KubeDeschedulers, schedulers}, {infrastructures}} {
 		for _, kind := range kinds {
 			if list, err := custom.Resource(kind.WithVersion("v1").GroupVersion().WithResource(kind.Plural)).List(ctx,
 				metav1.ListOptions{}); err == nil {

@@ -18,6 +18,8 @@ func Override[T any](own *T, flag T) T {
 // Options are the user's settings. Each field is the flag of like name, and the flag table holds its default.
 type Options struct {
 	Scheduler fit.Config
+	// NoSoftTaints is --max-bulk-soft-taint-count=0.
+	NoSoftTaints bool
 	// ExpendableBelow is the priority under which a pod neither causes a scale-up nor keeps a node.
 	ExpendableBelow int
 	Limits          Limits

@@ -38,12 +38,14 @@ func TestOperatorKeepsWhatOpenShiftExpects(t *testing.T) {
 	define("ClusterOperator", "config.openshift.io", "Cluster", open)
 	define("ServiceMonitor", "monitoring.coreos.com", "Namespaced", open)
 	define("PrometheusRule", "monitoring.coreos.com", "Namespaced", open)
+	define("Scheduler", "config.openshift.io", "Cluster", open)
 	define("FeatureGate", "config.openshift.io", "Cluster", open)
 	define("Route", "route.openshift.io", "Namespaced", open)
 	c.Define(definitions...)
 	c.Namespace("openshift-monitoring")
 	for _, manifest := range []string{
 		"config.openshift.io/v1, kind: Infrastructure, metadata: {name: cluster}, status: {platformStatus: {type: GCP}}",
+		"config.openshift.io/v1, kind: Scheduler, metadata: {name: cluster}, spec: {profile: NoScoring}",
 		"config.openshift.io/v1, kind: FeatureGate, metadata: {name: cluster}, status: {featureGates: [{version: 4.20.1, enabled: [{name: ClusterAPIMachineManagementGCP}]}]}",
 		"config.openshift.io/v1, kind: ClusterOperator, metadata: {name: machine-api}, status: {conditions: [{type: Available, status: 'True'}]}",
 		"route.openshift.io/v1, kind: Route, metadata: {name: prometheus-k8s, namespace: openshift-monitoring}, status: {ingress: [{host: '127.0.0.1:1'}]}",
@@ -77,6 +79,7 @@ func TestOperatorKeepsWhatOpenShiftExpects(t *testing.T) {
 
 	ca := o.clusterAutoscaler("default", "balanceSimilarNodeGroups: true")
 	c.Create(ca)
+	o.operand(api.Namespace, autoscalerDeployment, "--scheduler-profile=NoScoring")
 	d := o.operand(api.Namespace, autoscalerDeployment, "--cloud-provider=openshift", "--balancing-ignore-label=topology.gke.io/zone",
 		"--node-group-auto-discovery=clusterapi:namespace=openshift-cluster-api")
 	same(t, "node selectors", len(d.Spec.Template.Spec.NodeSelector), 2)
