@@ -42,7 +42,11 @@ type Evicted struct {
 }
 
 // EvictionChecked says why no pod may be evicted, and why none may be released. The zero value says that pods may be.
-type EvictionChecked struct{ Refusal, NoRelease Finding }
+type EvictionChecked struct {
+	Refusal, NoRelease Finding
+	// NoTaints says that no Node may be updated.
+	NoTaints bool
+}
 
 // FleetSeen replaces the groups. With a Fault and no Fleet, the last ones stay.
 type FleetSeen struct {

@@ -25,6 +25,10 @@ const (
 	RemovalAnnotation = "bellows.io/removal"
 )
 
+// MoveTaint (PreferNoSchedule) keeps a descheduled pod's replacement off a node that would not help. It holds no state,
+// so the leader takes it off wherever no move of its own needs it.
+const MoveTaint = "bellows.io/moving-pod"
+
 // DisposableAnnotation, set to "true" on a Node, volume, claim or StorageClass, says that local data may be lost.
 const DisposableAnnotation = "bellows.io/disposable-storage"
 

@@ -55,6 +55,8 @@ type Snapshot struct {
 	NoEviction Finding
 	// NoRelease, likewise, says why no pod can be taken out of its ReplicaSet.
 	NoRelease Finding
+	// NoTaints says that we may not update Nodes.
+	NoTaints bool
 	// FleetFault is set while the provider as a whole fails. Groups then shows what it last reported.
 	FleetFault *Finding
 	// FleetWarnings are the provider's faults that belong to no one group.

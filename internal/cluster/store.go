@@ -134,6 +134,7 @@ func (s *Store) Snapshot() *Snapshot {
 
 	next.Version, next.FleetFault, next.Access = s.version, s.fleetFault, s.access.share()
 	next.NoEviction, next.NoRelease = s.eviction.Refusal, s.eviction.NoRelease
+	next.NoTaints = s.eviction.NoTaints
 	next.Templates, next.Custom = s.templates.share(), s.custom.share()
 	next.Workloads, next.Namespaces = s.workloads.share(), s.namespaces.share()
 	next.Finished, next.PriorityClasses = s.finished.share(), s.priorityClasses.share()

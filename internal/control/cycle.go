@@ -40,6 +40,7 @@ type moveState struct {
 	busy    bool           // a re-read or an eviction is in progress
 	tracked []*trackedMove // oldest first, and one for each owner at most
 	byOwner map[cluster.Owner]*trackedMove
+	taints  moveTaints
 }
 
 // cycle is the moves of one plan. It makes no others, so the plan keeps it within the policy's limits.
@@ -74,6 +75,7 @@ func (c *Controller) nextCycle() (time.Time, bool) {
 func (c *Controller) stepMoves() {
 	m := &c.moves
 	c.followMoves()
+	c.untaintAfterMoves()
 	if c.policy == nil {
 		return
 	}
@@ -118,7 +120,7 @@ func (c *Controller) stepCycle(y *cycle) {
 	if !c.drains.tainting && !c.drains.unschedulable {
 		if i := slices.IndexFunc(y.queue, func(m plan.Move) bool { return !c.held(y, m) }); i >= 0 {
 			if !c.awaitingBinding() {
-				c.recheckMove(y, y.queue[i])
+				c.recheckMove(y, y.queue[i], false)
 				y.queue = slices.Delete(y.queue, i, i+1)
 			}
 			return
@@ -180,12 +182,17 @@ func (c *Controller) held(y *cycle, m plan.Move) bool {
 	return to != nil && to.Taint(cluster.SoftTaint) != nil && !c.opts.Plan.MovesOnly
 }
 
-// recheckMove reads the pod from the API server and has the planner judge its move again, off the loop.
-func (c *Controller) recheckMove(y *cycle, m plan.Move) {
+// recheckMove reads the pod from the API server and has the planner judge its move again, off the loop. A move
+// that needs taints comes here twice: before they are written, and after.
+func (c *Controller) recheckMove(y *cycle, m plan.Move, tainted bool) {
 	type verdict struct {
 		likely  []string
 		blocked *cluster.Finding
 		live    *cluster.Pod
+	}
+	judged := m
+	if tainted {
+		judged.Avoid = nil
 	}
 	in, flying := c.input(), c.uncreated()
 	in.Memory = c.memory.Clone()
@@ -194,7 +201,7 @@ func (c *Controller) recheckMove(y *cycle, m plan.Move) {
 		pods, err := api.PodsOn(ctx, m.From)
 		if err == nil {
 			v.live = livePod(pods, m.Pod, in.Snapshot.Version)
-			v.likely, v.blocked = c.planner.RecheckMove(in, m, v.live, flying)
+			v.likely, v.blocked = c.planner.RecheckMove(in, judged, v.live, flying)
 		}
 		return v, err
 	}, func(v verdict, err error) {
@@ -205,6 +212,8 @@ func (c *Controller) recheckMove(y *cycle, m plan.Move) {
 		case c.moves.cycle != y:
 		case err != nil:
 			c.skip(m, cluster.Findingf(plan.ReasonUnreadable, "the pods of %s could not be read: %v", m.From, err))
+		case blocked == nil && len(judged.Avoid) > 0:
+			c.taintForMove(y, m, m.Avoid)
 		case blocked == nil:
 			m.Pod = v.live
 			if len(v.likely) > 0 && !slices.Contains(v.likely, m.To) {

@@ -184,6 +184,8 @@ type Move struct {
 	Rule int
 	// Waits says that the move is not to be made until a node that is on its way, or in ForRunningPods, is ready.
 	Waits bool
+	// Avoid are the nodes that must have cluster.MoveTaint until the replacement is scheduled, or it may go there.
+	Avoid []string
 	// Surge, unless zero, says that the replacement starts first, and for how many of the owner's pods it may at once.
 	Surge int
 }

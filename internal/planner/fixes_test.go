@@ -486,7 +486,7 @@ var fixes = []struct {
 	}},
 	{plan.ReasonWouldNotHelp, web, "--scheduler-config-file", moves, func(s *scene) {
 		// This scheduler gives a pod's own preferences no weight, and the right file says that it does.
-		s.start("--scale-down-enabled=false " + s.schedulerFile("plugins: {score: {disabled: [{name: NodeAffinity}]}}") + " then " + s.schedulerFile("")).preferring("3")
+		s.start("--scale-down-enabled=false --max-bulk-soft-taint-count=0 " + s.schedulerFile("plugins: {score: {disabled: [{name: NodeAffinity}]}}") + " then " + s.schedulerFile("")).preferring("3")
 	}},
 	{plan.ReasonWouldViolate, "a-1", "take RemovePodsViolatingNodeAffinity out", goes, func(s *scene) {
 		s.preferring("3")

@@ -38,7 +38,7 @@ func TestScaleDownKeepsTheSpreadThatAPolicyEnforces(t *testing.T) {
 
 func TestRemoveDuplicatesKeepsNoNode(t *testing.T) {
 	for _, flag := range []string{"--consolidate=false", "--consolidate"} {
-		w := newWorld(t, flag)
+		w := newWorld(t, flag, "--max-bulk-soft-taint-count=0") // or a taint would part the two afterwards
 		w.group("a", "4", "16Gi", 1, inZone("a"))
 		w.bare("near", inZone("a"))
 		w.bare("far", inZone("b"))

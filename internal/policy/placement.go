@@ -32,6 +32,8 @@ func (a NodeTaints) counts(t *corev1.Taint) bool {
 	switch {
 	case t.Key == cluster.HardTaint, t.Key == cluster.SoftTaint, listed(a.Excluded, t):
 		return false
+	case t.Key == cluster.MoveTaint:
+		return false
 	case a.Included != nil:
 		return listed(a.Included, t)
 	}

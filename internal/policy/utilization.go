@@ -123,6 +123,9 @@ func (g *gauge) percent(id fit.NodeID, more float64) float64 {
 	return 100 * more / float64(size)
 }
 
+// has reports whether a node has any of the resource. One that has none is at 0%, and yet has no room.
+func (g *gauge) has(id fit.NodeID) bool { return g.judge.Engine.Node(id).Allocatable.Get(g.name) > 0 }
+
 // over is by how many points a node would be above the target.
 func (g *gauge) over(id fit.NodeID, more float64) float64 {
 	if over := g.percent(id, more) - g.high; over > slack {
@@ -135,7 +138,7 @@ func (g *gauge) over(id fit.NodeID, more float64) float64 {
 func (g *gauge) aroundMean() {
 	sum, n := 0.0, 0.0
 	for id := range g.judge.Targets.All {
-		if used := g.percent(id, 0); g.judge.selected.Has(id) && !math.IsNaN(used) {
+		if used := g.percent(id, 0); g.judge.selected.Has(id) && g.has(id) && !math.IsNaN(used) {
 			sum, n = sum+used, n+1
 		}
 	}
@@ -155,19 +158,47 @@ func (j *Judge) gauges(low, high Thresholds, source Source, query string) (all g
 	return all
 }
 
-// underused returns the nodes of a set that are at or below every lower bound, and their number.
+// underused returns the nodes of a set that are at or below every lower bound, and their number. The bounds say
+// nothing of a node that has none of their resources.
 func (gs gauges) underused(among, selected fit.Set) (set fit.Set, n int) {
 	for id := range among.All {
 		above := func(g *gauge) bool {
 			used := g.percent(id, 0)
 			return used > g.low+slack || math.IsNaN(used)
 		}
-		if selected.Has(id) && !slices.ContainsFunc(gs, above) {
+		judged := slices.ContainsFunc(gs, func(g *gauge) bool { return g.has(id) })
+		if selected.Has(id) && judged && !slices.ContainsFunc(gs, above) {
 			set.Add(id)
 			n++
 		}
 	}
 	return set, n
+}
+
+// takes reports whether a node is known to stay within every target with a pod added.
+func (gs gauges) takes(p *cluster.Pod, id fit.NodeID) bool {
+	return !slices.ContainsFunc(gs, func(g *gauge) bool {
+		used := g.percent(id, g.of(p))
+		return used > g.high+slack || math.IsNaN(used)
+	})
+}
+
+// anyTakes returns a test of whether some node of a set takes a replacement pod. It keeps its last answer, since one
+// pod is asked about for many destinations in a row.
+func (gs gauges) anyTakes(among fit.Set) func(*cluster.Pod) bool {
+	var last *cluster.Pod
+	var found bool
+	return func(p *cluster.Pod) bool {
+		if p != last {
+			last, found = p, false
+			for id := range among.All {
+				if found = gs.takes(p, id); found {
+					break
+				}
+			}
+		}
+		return found
+	}
 }
 
 // relief is by how many points a pod's leaving would bring its node towards the target, were there no floor.
@@ -274,7 +305,12 @@ func (j *Judge) lowUtilization(a LowUtilization) *Rule {
 		}
 		return sum
 	}
+	// The underutilized nodes' room is what justifies a move, but a node between the bounds does as well for the pod.
+	justified := gs.anyTakes(underused)
 	r.wants = func(p *cluster.Pod, on fit.NodeID) bool {
+		if j.selected.Has(on) && gs.takes(p, on) && justified(p) {
+			return true
+		}
 		return (underused.Has(on) || j.Underway && j.selected.Has(on)) &&
 			!slices.ContainsFunc(gs, func(g *gauge) bool { return g.over(on, g.of(p)) > 0 })
 	}

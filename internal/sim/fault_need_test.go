@@ -227,6 +227,7 @@ func (r *trial) leftOver(m *machine, cores int64, full bool) string {
 			return "is paid for, and has no node"
 		}
 	case taintOf(n, cluster.HardTaint)+taintOf(n, cluster.SoftTaint)+n.Annotations[cluster.RemovalAnnotation] != "",
+		slices.ContainsFunc(n.Spec.Taints, func(t corev1.Taint) bool { return t.Key == cluster.MoveTaint }),
 		n.Spec.Unschedulable && !r.cordoned[m.name]:
 		return "is left with " + marks(n)
 	case !used && spare && cores-g.spec.CPU.Value() >= r.options.Plan.Limits.Cores.Min:

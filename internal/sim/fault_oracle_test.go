@@ -315,6 +315,7 @@ func (p *replica) updated(old, now *corev1.Node) {
 		kept.Spec.Taints = slices.Clone(n.Spec.Taints)
 		kept.Spec.Unschedulable = n.Spec.Unschedulable && p.cordoned[n.Name]
 		delete(kept.Annotations, cluster.RemovalAnnotation)
+		dropTaint(kept, cluster.MoveTaint)
 		dropTaint(kept, cluster.HardTaint)
 		dropTaint(kept, cluster.SoftTaint)
 		return kept

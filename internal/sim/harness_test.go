@@ -133,6 +133,9 @@ func (r *run) state() []string {
 			lines = append(lines, fmt.Sprintf("node %s %s %s %s", n.Name, verdict, marks(n), say(v.Finding)))
 		}
 	}
+	for _, v := range r.view.Plan.Descheduling.Violations {
+		lines = append(lines, fmt.Sprintf("violation %s %s", v.Node, say(v.Finding)))
+	}
 	for _, v := range r.view.Plan.Demands {
 		lines = append(lines, fmt.Sprintf("demand %s %s %s", v.Of, v.State, say(v.Finding)))
 	}

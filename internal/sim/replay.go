@@ -128,6 +128,7 @@ func (r replay) node(n *cluster.Node) *corev1.Node {
 	o.Spec.Unschedulable = n.Unschedulable && n.Taint(cluster.HardTaint) == nil
 	dropTaint(o, cluster.HardTaint)
 	dropTaint(o, cluster.SoftTaint)
+	dropTaint(o, cluster.MoveTaint)
 	if n.DisposableStorage {
 		metav1.SetMetaDataAnnotation(&o.ObjectMeta, cluster.DisposableAnnotation, "true")
 	}

@@ -40,6 +40,7 @@ type cycle struct {
 
 	unreplaced map[*cluster.PDB]int // how many healthy pods are evicted and get no replacement
 	pending    map[cluster.Owner][]*cluster.Pod
+	waiting    []*cluster.Pod         // the cache of waitingPods
 	scaling    map[cluster.Owner]bool // the cache of isScaling
 }
 
@@ -57,6 +58,8 @@ type rejection struct {
 	badDestination bool
 	// noRoom adds that no node would help, whichever the scheduler chose.
 	noRoom bool
+	// useless, unless nil, is a node that the scheduler may choose although another would help.
+	useless *fit.NodeID
 }
 
 // newCycle makes a simulation of its own, which keeps the expendable pods. They affect the scheduler's choice, and may
@@ -120,6 +123,7 @@ func (cy *cycle) begin(going fit.Set, earlier *policy.Judge) {
 			cy.among.Delete(id)
 		}
 		cy.sim.LiftSoftTaint(id)
+		cy.setMoveTaint(id, false)
 	}
 	cy.reserveRoom()
 	scene := sceneOf(cy.sim, going)

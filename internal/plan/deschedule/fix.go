@@ -120,9 +120,12 @@ func (cy *cycle) try(r *policy.Rule, p policy.Placed) *rejection {
 		Pod: p.Pod, From: p.Pod.Node, Reason: r.Name, Profile: r.Profile, Message: r.Describe(p), Rule: r.ID,
 		Surge: replacefirst.Surge(cy.state, p.Pod),
 	}
-	likely, why := cy.simulateMove(r, p)
+	likely, avoid, why := cy.simulateSteered(r, p)
 	if why != nil {
 		return why
+	}
+	if len(avoid) > 0 {
+		move.Avoid = cy.sim.NodeNames(avoid)
 	}
 	if len(likely) > 0 {
 		move.To = cy.sim.Node(likely[0]).Name

@@ -30,6 +30,10 @@ func (cy *cycle) simulateMove(r *policy.Rule, p policy.Placed) ([]fit.NodeID, *r
 	}
 	mark := cy.sim.Mark()
 	lifted := cy.judge.Lift(p)
+	var admitted *cluster.Pod
+	if r.Aim == policy.Restart {
+		admitted = cy.admitWaiting(p)
+	}
 	var all []fit.NodeID
 	// The replacement may be scheduled after the old pod has ended, or while it is still terminating.
 	for _, terminating := range []bool{false, true} {
@@ -37,6 +41,10 @@ func (cy *cycle) simulateMove(r *policy.Rule, p policy.Placed) ([]fit.NodeID, *r
 			break
 		}
 		likely := cy.likelyNodes(lifted, terminating)
+		if len(likely) == 0 && admitted != nil && !terminating {
+			cy.sim.Undo(mark)
+			return nil, displacedBy(admitted, p.Pod.Node)
+		}
 		if why := cy.checkDestinations(r, lifted, likely); why != nil {
 			cy.sim.Undo(mark)
 			return nil, why
@@ -58,6 +66,11 @@ func (cy *cycle) simulateEviction(r *policy.Rule, p policy.Placed) ([]fit.NodeID
 	mark := cy.sim.Mark()
 	replacement := cy.sim.Evict(pod, p.At)
 	why := cy.checkNodeFit(r, p, replacement, nil)
+	if why == nil && pod.Daemon && !pod.Finished() && r.Aim == policy.Restart && cy.sim.Fits(replacement, p.At) {
+		if waiting := cy.admitWaiting(p); waiting != nil && !cy.sim.Fits(replacement, p.At) {
+			why = displacedBy(waiting, pod.Node)
+		}
+	}
 	cy.sim.Undo(mark)
 	if why != nil {
 		return nil, why
@@ -197,7 +210,7 @@ func (cy *cycle) whyNoGain(r *policy.Rule, l *policy.Lifted, chosen fit.NodeID) 
 		why.Fix = "have bellows run remove the node, or set the scheduler to pack nodes (MostAllocated) " +
 			"and give --scheduler-config-file"
 	}
-	return &rejection{Finding: why, badDestination: true}
+	return &rejection{Finding: why, badDestination: true, useless: &chosen}
 }
 
 // helps reports whether the rule is known to be better met with the replacement on this node.

@@ -45,6 +45,11 @@ func Recheck(
 	if why := cy.blocked(r, p); why != nil {
 		return nil, why
 	}
+	for _, name := range move.Avoid {
+		if n := c.Node(name); n != nil {
+			cy.setMoveTaint(n.ID, true)
+		}
+	}
 	ids, why := cy.simulateMove(r, p)
 	if why != nil {
 		return nil, &why.Finding

@@ -51,7 +51,7 @@ func isPassingTaint(h *plan.Health, key string) bool {
 	switch key {
 	case cluster.SoftTaint, corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable, corev1.TaintNodeUnschedulable,
 		corev1.TaintNodeMemoryPressure, corev1.TaintNodeDiskPressure, corev1.TaintNodePIDPressure,
-		corev1.TaintNodeNetworkUnavailable,
+		corev1.TaintNodeNetworkUnavailable, cluster.MoveTaint,
 		"node.cluster.x-k8s.io/outdated-revision", "NodeWithImpairedVolumes",
 		"weave.works/kured-node-reboot", "UpdateInProgress":
 		return true
