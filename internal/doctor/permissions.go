@@ -104,8 +104,11 @@ func (e *exam) lacks(result report.Result, lacking []rbac.Permission, home bool)
 		return
 	}
 	f := cluster.Finding{Reason: rbac.ReasonMissingPermission, Message: "the account lacks " + count(len(lacking), "rule")}
+	lacking = rbac.ByReach(lacking)
 	if result == report.Warning {
 		f.Message += " that Bellows would use, and can do without"
+	} else {
+		f.Message = lacking[0].Without + ": " + f.Message
 	}
 	var command string
 	if home {

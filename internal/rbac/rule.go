@@ -34,7 +34,9 @@ func Rules(needs []Permission) (clusterRole, role []rbacv1.PolicyRule) {
 }
 
 // Describe says what the permission allows, and what happens without it.
-func (p Permission) Describe() string {
+func (p Permission) Describe() string { return p.allows() + ": " + p.Without }
+
+func (p Permission) allows() string {
 	what := p.Resource
 	if p.Group != "" {
 		what += " in API group " + p.Group
@@ -42,22 +44,28 @@ func (p Permission) Describe() string {
 	if p.Name != "" {
 		what += " named " + p.Name
 	}
-	return fmt.Sprintf("%s %s: %s", strings.Join(p.Verbs, " or "), what, p.Without)
+	return strings.Join(p.Verbs, " or ") + " " + what
+}
+
+// yaml is the rule as it can be pasted into a role.
+func (p Permission) yaml() string {
+	names := ""
+	if p.Name != "" {
+		names = fmt.Sprintf(", resourceNames: [%s]", p.Name)
+	}
+	return fmt.Sprintf("{apiGroups: ['%s'], resources: ['%s']%s, verbs: [%s]}",
+		p.Group, p.Resource, names, strings.Join(p.Verbs, ", "))
 }
 
 // Missing says that the permission is lacking. Its fix ends in a rule that can be pasted into a role's YAML.
 func (p Permission) Missing() cluster.Finding {
-	role, names := "the ClusterRole", ""
-	if p.Name != "" {
-		names = fmt.Sprintf(", resourceNames: [%s]", p.Name)
-	}
+	role := "the ClusterRole"
 	if p.Namespace != "" {
 		role = "the Role in namespace " + p.Namespace
 	}
 	return cluster.Finding{
 		Reason:  ReasonMissingPermission,
 		Message: "forbidden to " + p.Describe(),
-		Fix: fmt.Sprintf("add to %s the rule {apiGroups: ['%s'], resources: ['%s']%s, verbs: [%s]}",
-			role, p.Group, p.Resource, names, strings.Join(p.Verbs, ", ")),
+		Fix:     "add to " + role + " the rule " + p.yaml(),
 	}
 }

@@ -103,7 +103,7 @@ func watches() []Permission {
 	return []Permission{
 		watch("", cluster.Nodes, Planning, all),
 		watch("", cluster.Pods, Planning, all),
-		watch("", cluster.Namespaces, Planning, "a pause and the namespace selectors of pod affinity cannot be seen"),
+		watch("", cluster.Namespaces, Planning, "no node is removed and no pod is moved, since a pause cannot be seen"),
 		watch("", cluster.Services, Planning, "the scheduler's default spreading is predicted less well"),
 		watch("", cluster.ReplicationControllers, Planning, "pods of ReplicationControllers may keep their nodes"),
 		watch("apps", cluster.ReplicaSets, Planning, "pods of ReplicaSets may keep their nodes"),

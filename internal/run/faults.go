@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
@@ -19,6 +20,9 @@ import (
 
 // ReasonProviderDenied means that the provider refused our credentials, or they lack a permission.
 const ReasonProviderDenied cluster.Reason = "ProviderDenied"
+
+// gatherTime lets the watches that start together all be refused, so that their faults are told once and in order.
+const gatherTime = 250 * time.Millisecond
 
 // signal wakes one goroutine. Raising it never blocks, and raises that pile up count as one.
 type signal chan struct{}
@@ -41,7 +45,7 @@ type faults struct {
 	access *kube.Access
 	// changed is raised when the faults may differ, and announced once they are known to.
 	changed, announced signal
-	// reviewed is raised along with announced, for followEviction.
+	// reviewed is raised as soon as changed is seen, for followEviction.
 	reviewed                    signal
 	missingMetric, deniedMetric *prometheus.GaugeVec
 
@@ -95,7 +99,7 @@ func (f *faults) keepGroups(groups []*cluster.Group) {
 	}
 }
 
-// list returns the faults, sorted. The caller must not change it.
+// list returns the faults, with those that hold back the most first. The caller must not change it.
 func (f *faults) list() []cluster.Finding {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -119,6 +123,11 @@ func (f *faults) run(ctx context.Context) {
 			f.announce(klog.FromContext(ctx)) // a single cycle may be over before its last fault is told
 			return
 		case <-f.changed:
+			f.reviewed.raise()
+			select {
+			case <-ctx.Done():
+			case <-time.After(gatherTime):
+			}
 			f.announce(klog.FromContext(ctx))
 		}
 	}
@@ -130,6 +139,7 @@ func (f *faults) eviction() (checked cluster.EvictionChecked) {
 		if p.Resource == "pods/eviction" {
 			checked.Refusal = p.Missing()
 		}
+		checked.NoTaints = checked.NoTaints || p.Resource == "nodes" && p.Kind == "" && p.Group == ""
 	}
 	if p := f.access.Lacking(rbac.ReplaceFirst); p != nil {
 		checked.NoRelease = p.Missing()
@@ -150,11 +160,11 @@ func (f *faults) followEviction(ctx context.Context, observe func(cluster.Delta)
 }
 
 func (f *faults) announce(log klog.Logger) {
-	var now []cluster.Finding
+	var denied []cluster.Finding
 	missing := f.access.Missing()
+	general, somePods := rbac.Findings(missing)
 	f.missingMetric.Reset()
 	for _, p := range missing {
-		now = append(now, p.Missing())
 		for _, verb := range p.Verbs {
 			f.missingMetric.WithLabelValues(verb, p.Resource, p.Group).Set(1)
 		}
@@ -163,20 +173,22 @@ func (f *faults) announce(log klog.Logger) {
 	f.deniedMetric.Reset()
 	for c, fault := range f.denied {
 		f.deniedMetric.WithLabelValues(c.verb, text.Escape(c.group)).Set(1)
-		now = append(now, fault)
+		denied = append(denied, fault)
 	}
-	slices.SortFunc(now, func(a, b cluster.Finding) int { return cmp.Compare(a.Message, b.Message) })
-	now = slices.Compact(now)
+	slices.SortFunc(denied, func(a, b cluster.Finding) int { return cmp.Compare(a.Message, b.Message) })
+	now := slices.Compact(slices.Concat(denied, general, somePods))
 	before := f.current
 	f.current = now
 	f.mu.Unlock()
 	f.announced.raise()
-	f.reviewed.raise()
 
 	for _, fault := range now {
-		if !slices.Contains(before, fault) {
-			log.Error(nil, "A permission is missing", "reason", string(fault.Reason), "why", fault.Message,
-				"fix", fault.Fix)
+		switch values := []any{"reason", string(fault.Reason), "why", fault.Message, "fix", fault.Fix}; {
+		case slices.Contains(before, fault):
+		case slices.Contains(somePods, fault):
+			log.Info("A permission is missing that only pods with volumes or devices need", values...)
+		default:
+			log.Error(nil, "A permission is missing", values...)
 		}
 	}
 	for _, fault := range before {
