@@ -162,8 +162,9 @@ linters:
             - {pkg: github.com/bellows-autoscaler/bellows/internal/dump, desc: imports point down}
             - {pkg: github.com/bellows-autoscaler/bellows/internal/flags, desc: imports point down}
             - {pkg: github.com/bellows-autoscaler/bellows/internal/expander, desc: imports point down}
+            - {pkg: github.com/bellows-autoscaler/bellows/internal/recording, desc: imports point down}
         below-jobs:
-          files: ["**/internal/{text,backoff,window,document,rbac,cluster,fit,policy,plan,planner,provider,report,control,kube,dump,flags,expander}/**", "!$test"]
+          files: ["**/internal/{text,backoff,window,document,rbac,cluster,fit,policy,plan,planner,provider,report,control,kube,dump,flags,expander,recording}/**", "!$test"]
           deny:
             - {pkg: github.com/bellows-autoscaler/bellows/internal/run, desc: imports point down}
             - {pkg: github.com/bellows-autoscaler/bellows/internal/sim, desc: imports point down}
@@ -171,7 +172,7 @@ linters:
             - {pkg: github.com/bellows-autoscaler/bellows/internal/doctor, desc: imports point down}
             - {pkg: github.com/bellows-autoscaler/bellows/internal/operator, desc: imports point down}
         below-cli:
-          files: ["**/internal/{text,backoff,window,document,rbac,cluster,fit,policy,plan,planner,provider,report,control,kube,dump,flags,expander,run,sim,web,doctor,operator}/**", "!$test"]
+          files: ["**/internal/{text,backoff,window,document,rbac,cluster,fit,policy,plan,planner,provider,report,control,kube,dump,flags,expander,recording,run,sim,web,doctor,operator}/**", "!$test"]
           deny:
             - {pkg: github.com/bellows-autoscaler/bellows/internal/cli, desc: imports point down}
     errcheck:

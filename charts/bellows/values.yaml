@@ -50,6 +50,14 @@ operator:
   # Install those of the three definitions that the cluster lacks.
   crds: true
 
+# Bellows' own: only record the cluster, for bellows simulate, under a role that cannot write. cloudProvider and the
+# groups are optional, and mean what they do for scaling.
+recorder:
+  enabled: false
+  for: 7d
+  # A PersistentVolumeClaim for the files. Empty is an emptyDir, which goes with the pod.
+  existingClaim: ""
+
 ## Groups
 
 # gce:     {name: URL of a managed instance group, minSize: 0, maxSize: 10}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"time"
 
 	"k8s.io/client-go/kubernetes"
@@ -68,10 +69,11 @@ func readDumps(
 		s.Control.Namespace = in.Home
 	}
 	in.Rehome(s.Control.Namespace)
+	flavour := machines.Flavour(s.Provider.Name)
 	if in.Fleet != nil {
-		return in, adopted, nil
+		return in, adopted, addMachineGroups(s, in, flavour)
 	}
-	switch flavour := machines.Flavour(s.Provider.Name); flavour {
+	switch flavour {
 	case machines.Served, machines.ClusterAPI, machines.OpenShift:
 		in.Fleet, err = machines.FleetOf(in.Machines,
 			machines.ConfigFromEnv(flavour, s.Provider.Discovery, environmentOf(in.Autoscaler)))
@@ -87,6 +89,35 @@ func readDumps(
 	inferGroups(s, in, func() string { return in.Status })
 	in.LendTemplates()
 	return in, adopted, nil
+}
+
+// addMachineGroups gives a snapshot the groups of the machine objects that were named beside it. One that the snapshot
+// has already stays as it is, since only the snapshot knows its machines.
+func addMachineGroups(s *flags.Settings, in *dump.Dump, flavour machines.Flavour) error {
+	if len(in.Machines) == 0 {
+		return nil
+	}
+	if flavour != machines.ClusterAPI && flavour != machines.OpenShift {
+		flavour = machines.Served
+	}
+	added, err := machines.FleetOf(in.Machines,
+		machines.ConfigFromEnv(flavour, s.Provider.Discovery, environmentOf(in.Autoscaler)))
+	if err != nil {
+		return err
+	}
+	if len(added.Groups) == 0 {
+		in.Warnings = append(in.Warnings,
+			"the machine objects beside the snapshot add no node group: none has size limits and is discovered")
+	}
+	for _, g := range added.Groups {
+		if slices.ContainsFunc(in.Fleet.Groups, func(had *cluster.Group) bool { return had.ID == g.ID }) {
+			in.Warnings = append(in.Warnings, "the snapshot has "+g.ID+" already, so its manifest is not used")
+		} else {
+			in.Fleet.Groups = append(in.Fleet.Groups, g)
+		}
+	}
+	in.Fleet.Warnings = append(in.Fleet.Warnings, added.Warnings...)
+	return nil
 }
 
 func readLive(ctx context.Context, s *flags.Settings, tap func(cluster.Delta)) (*dump.Dump, []string, error) {
@@ -148,7 +179,7 @@ func inferGroups(s *flags.Settings, in *dump.Dump, status func() string) {
 		return
 	}
 	if inferred := dump.InferFleet(in.Store.Snapshot().Nodes, s.Provider.Nodes, status()); len(inferred.Groups) > 0 {
-		in.Fleet = inferred
+		in.Fleet, in.Inferred = inferred, true
 	} else {
 		in.Fleet.Warnings = append(in.Fleet.Warnings, inferred.Warnings...)
 	}

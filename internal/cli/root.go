@@ -56,6 +56,7 @@ func newRoot() *cobra.Command {
 		newPlanCommand(),
 		newDoctorCommand(),
 		newSnapshotCommand(),
+		newRecordCommand(),
 		newExplainCommand(),
 		newHistoryCommand(),
 		newPauseCommand(),

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -12,21 +13,24 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/report/explain"
 	"github.com/bellows-autoscaler/bellows/internal/report/journal"
 	"github.com/bellows-autoscaler/bellows/internal/sim"
+	"github.com/bellows-autoscaler/bellows/internal/sim/backtest"
 	"github.com/bellows-autoscaler/bellows/internal/sim/summary"
 	"github.com/bellows-autoscaler/bellows/internal/web"
 )
 
 func newSimulateCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "simulate [SCENARIO | SNAPSHOT]",
+		Use:   "simulate [SCENARIO | SNAPSHOT | RECORDING]",
 		Short: "Run the autoscaler on a simulated cluster and cloud",
 		Long: "Runs the real controller on an embedded cluster and cloud in virtual time, and\n" +
 			"prints its decisions, demand against capacity, and totals. SCENARIO is a YAML or\n" +
 			"JSON file, or - for standard input. Without one, it plays a built-in day of\n" +
 			"traffic. The flags of run apply, and override the scenario's. A file from bellows\n" +
-			"snapshot is played forward with its demand held as it was.",
+			"snapshot is played forward with its demand held as it was. One from bellows\n" +
+			"record is replayed, and what happened is set beside what would have.",
 		Example: "  bellows simulate\n" +
 			"  bellows simulate --scale-down-unneeded-time=2m --seed=2\n" +
+			"  bellows simulate week.json.gz --compare=--consolidate\n" +
 			"  bellows simulate examples/sold-out.yaml -o json",
 		Args: cobra.MaximumNArgs(1),
 	}
@@ -34,21 +38,32 @@ func newSimulateCommand() *cobra.Command {
 	output := cmd.Flags().StringP("output", "o", "text", "text, json or html")
 	duration := length(2 * time.Hour)
 	cmd.Flags().Var(&duration, "duration", "how far to play a snapshot forward, such as 6h or 7d")
+	compare := cmd.Flags().StringArray("compare", nil, "play again with these `FLAGS` too, as a further column; repeatable")
 	set := flags.Register(cmd, flags.Offline)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if *output != "text" && *output != "json" && *output != "html" {
 			return fmt.Errorf("invalid --output %q: want text, json or html", *output)
 		}
-		scenario, settings, err := simulationInput(cmd, set, args, time.Duration(duration))
+		subject, settings, err := simulationInput(cmd, set, args, time.Duration(duration))
 		if err != nil {
 			return err
 		}
-		result, err := sim.New(scenario, &settings.Control, *seed).Run(cmd.Context())
+		trials := []backtest.Trial{subject.trial(settings)}
+		for _, line := range *compare {
+			trial, err := subject.compared(set, settings, line)
+			if err != nil {
+				return err
+			}
+			trials = append(trials, trial)
+		}
+		progress, done := showShare(os.Stderr, "Simulating")
+		result, err := backtest.Compare(cmd.Context(), subject.history, trials, *seed, progress)
+		done()
 		if err != nil {
 			return err
 		}
 		if *output == "text" {
-			return summary.Write(cmd.OutOrStdout(), result)
+			return summary.WriteComparison(cmd.OutOrStdout(), result)
 		}
 		if *output == "html" {
 			return simulationPage(cmd.OutOrStdout(), result)
@@ -58,11 +73,12 @@ func newSimulateCommand() *cobra.Command {
 	return cmd
 }
 
-func simulationPage(out io.Writer, r *sim.Result) error {
+func simulationPage(out io.Writer, r *backtest.Comparison) error {
 	if r.View == nil {
 		return errors.New("the scenario ends before the controller's first decision, so there is no page to show")
 	}
 	c := web.Content{Title: "Simulation: " + r.Scenario, View: r.View, Samples: r.Samples}
+	c.Recorded, c.Warnings = r.Recorded, r.NotModelled
 	for _, d := range r.Decisions {
 		if e, kept := journal.EntryOf(d); kept {
 			c.Journal = append(c.Journal, e)
@@ -81,7 +97,7 @@ func readScenario(args []string, in io.Reader) (*sim.Scenario, error) {
 	return sim.Parse(args[0], in)
 }
 
-func simulationSettings(cmd *cobra.Command, set *flags.Set, scenario *sim.Scenario) (*flags.Settings, error) {
+func simulationSettings(stderr io.Writer, set *flags.Set, scenario *sim.Scenario) (*flags.Settings, error) {
 	if err := set.Underlay(scenario.Flags); err != nil {
 		return nil, err
 	}
@@ -93,16 +109,16 @@ func simulationSettings(cmd *cobra.Command, set *flags.Set, scenario *sim.Scenar
 		settings.AdoptPolicy(own, nil)
 	}
 	if settings.Notice != "" {
-		tell(cmd.ErrOrStderr(), settings.Notice)
+		tell(stderr, settings.Notice)
 	}
 	for _, warning := range settings.Policy.Warnings {
-		tell(cmd.ErrOrStderr(), warning)
+		tell(stderr, warning)
 	}
 	if settings.Provider.Name == "" && settings.Given("nodes") {
-		tell(cmd.ErrOrStderr(), "--nodes has no effect here: the groups are the scenario's")
+		tell(stderr, "--nodes has no effect here: the groups are the scenario's")
 	}
 	if settings.Provider.Name != "" {
-		tell(cmd.ErrOrStderr(), "--cloud-provider has no effect here: the groups are the scenario's")
+		tell(stderr, "--cloud-provider has no effect here: the groups are the scenario's")
 	}
 	return settings, nil
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/bellows-autoscaler/bellows/internal/sim"
+	"github.com/bellows-autoscaler/bellows/internal/sim/backtest"
 )
 
 const fivePodScenario = `
@@ -49,13 +50,53 @@ func TestSimulateFlagsOverrideTheScenariosOneByOne(t *testing.T) {
 
 func TestSimulateRefusesBadInput(t *testing.T) {
 	for args, want := range map[string]string{
-		"absent.yaml":        "absent.yaml",
-		"- -o xml":           "want text, json or html",
-		"- --expander=cheap": "--expander",
-		"a.yaml b.yaml":      "at most 1",
+		"absent.yaml":                      "absent.yaml",
+		"- -o xml":                         "want text, json or html",
+		"- --expander=cheap":               "--expander",
+		"- --compare=--expander=cheap":     `invalid --compare "--expander=cheap"`,
+		"- --compare=consolidate":          "consolidate",
+		"- --compare=":                     "want flags",
+		sampleRecording + " --duration=1h": "is for a snapshot",
+		"a.yaml b.yaml":                    "at most 1",
 	} {
 		if out, err := simulate(t, strings.Fields(args)...); err == nil || !strings.Contains(err.Error(), want) || out != "" {
 			t.Errorf("%s: got %v and output %q, want an error with %q", args, err, out, want)
 		}
+	}
+}
+
+func columns(t *testing.T, args ...string) []backtest.Column {
+	t.Helper()
+	out, err := simulate(t, append(args, "-o", "json")...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var result struct{ Comparison []backtest.Column }
+	if err := json.Unmarshal([]byte(out), &result); err != nil {
+		t.Fatal(err)
+	}
+	return result.Comparison
+}
+
+func TestEachCompareLiesOverTheCommandLineAndTheScenario(t *testing.T) {
+	got := columns(t, "-", "--max-nodes-total=3", "--compare", "--max-nodes-total 10",
+		"--compare", "--cores-total='0:4' --scale-down-enabled=false", "--compare=--cores-total=0:100")
+	for i, want := range []int{3, 4, 1, 3} {
+		if got[i].NodesAdded != want {
+			t.Errorf("with %q, %d nodes were added, want %d", got[i].Flags, got[i].NodesAdded, want)
+		}
+	}
+}
+
+// sampleRecording was written by bellows record, in version 1 of the format, on a real control plane.
+const sampleRecording = "testdata/recording-v1.json.gz"
+
+func TestARecordingOfVersion1StillOpens(t *testing.T) {
+	got := columns(t, sampleRecording)
+	if was := got[0]; !was.Recorded || was.NodesAdded != 61 || was.Waited != 151 || was.Evictions != 48 {
+		t.Errorf("what happened is read as %+v", was)
+	}
+	if replayed := got[1]; replayed.NodesAdded == 0 || replayed.Cost == 0 {
+		t.Errorf("the replay did nothing: %+v", replayed)
 	}
 }

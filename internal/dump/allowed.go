@@ -141,7 +141,7 @@ var allowed, podTemplate = func() (map[cluster.Kind]shape, shape) {
 		cluster.ResourceQuotas:         plain.and("spec", nil).and("status", only("used")),
 		cluster.DaemonSets: plain.and("status", only("desiredNumberScheduled")).
 			and("spec", shape{"template": template}),
-		cluster.PDBs: plain.and("spec", only("selector unhealthyPodEvictionPolicy")).
+		cluster.PDBs: plain.and("spec", only("selector unhealthyPodEvictionPolicy minAvailable maxUnavailable")).
 			and("status", only("observedGeneration disruptionsAllowed currentHealthy desiredHealthy disruptedPods")),
 		cluster.PriorityClasses: plain.and("value", nil),
 

@@ -52,6 +52,8 @@ type Dump struct {
 	Fleet      *cluster.Fleet
 	Autoscaler *Autoscaler
 	Home       string
+	// Inferred says that Fleet was worked out from the nodes, as no provider gave any groups.
+	Inferred bool
 
 	aside     []apiObject              // for Rehome
 	templates map[string]*cluster.Node // of a /snapshotz, by what identify gives for their groups

@@ -141,6 +141,8 @@ func (r *reader) take(j job) error {
 		return fmt.Errorf("line %d: not a Kubernetes object: it has no kind", j.object.line)
 	case j.object.objectType == headType, j.object.objectType == groupType, j.object.objectType == footType:
 		return r.takeSaved(j.object)
+	case j.object.objectType == recordingType:
+		return fatalf("it is a recording, which only bellows simulate reads")
 	case j.object.objectType == snapshotzType:
 		err = r.takeSnapshotz(j.object.json)
 	case j.object.objectType == templateType:

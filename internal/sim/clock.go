@@ -5,11 +5,12 @@ import (
 	"time"
 )
 
-// Epoch is when every simulation starts: midnight before a Monday.
+// Epoch is when every simulation starts, but that of a recording: midnight before a Monday.
 var Epoch = time.Date(2026, time.January, 5, 0, 0, 0, 0, time.UTC)
 
 // clock is virtual time and the queue of what is due. Things due at the same time run in the order of their making.
 type clock struct {
+	offset  time.Duration // of the start from Epoch
 	elapsed time.Duration
 	queue   timers
 	made    uint64
@@ -21,7 +22,7 @@ type timer struct {
 	run   func()
 }
 
-func (c *clock) now() time.Time { return Epoch.Add(c.elapsed) }
+func (c *clock) now() time.Time { return Epoch.Add(c.offset + c.elapsed) }
 
 func (c *clock) after(d time.Duration, run func()) {
 	c.made++

@@ -147,6 +147,8 @@ func (s *Simulation) fleet() *cluster.Fleet {
 	for _, g := range s.groups {
 		if g.spec.Managed {
 			f.Groups = append(f.Groups, g.report())
+		} else if was := g.spec.replayed; was != nil {
+			f.Strays, f.Warnings = was.strays, was.warnings
 		}
 	}
 	return f

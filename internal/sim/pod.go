@@ -138,7 +138,11 @@ func (s *Simulation) run(p *pod) {
 	}
 	s.setPodReady(p, true)
 	if p.owner.spec.Kind == Job {
-		s.later(p, p.owner.spec.Runs, func() {
+		left := p.owner.spec.Runs
+		if s.warm {
+			left -= s.now().Sub(p.object.Status.StartTime.Time)
+		}
+		s.later(p, left, func() {
 			if p.ready {
 				p.owner.spent++
 				s.drop(p)

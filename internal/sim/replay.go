@@ -18,6 +18,7 @@ import (
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/cluster/custom"
+	"github.com/bellows-autoscaler/bellows/internal/control"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 	"github.com/bellows-autoscaler/bellows/internal/plan/state"
 	"github.com/bellows-autoscaler/bellows/internal/planner"
@@ -28,30 +29,54 @@ type replayedGroup struct {
 	provided *cluster.Group // nil for the nodes that are in no group
 	nodes    []*corev1.Node
 	prices   []float64 // of the nodes
+	// strays and warnings say why nodes are in no group.
+	strays   []cluster.Stray
+	warnings []cluster.Finding
 }
 
 // replayedPods is one class of a real cluster's pods. Its controller is among the scenario's objects.
 type replayedPods struct {
+	class    *cluster.Class
 	template corev1.PodTemplateSpec
-	names    []string // of the first pods
+	ran      time.Duration // for how long a job's first pod has
+	names    []string      // of the first pods
 	created  []time.Time
 	static   bool // they belong to their node, and go with it
 }
 
-// replay turns a Snapshot into a Scenario, with its time moved to Epoch.
+// replay turns a Snapshot into a Scenario, with its time moved to the scenario's start.
 type replay struct {
 	*Scenario
 	snap    *cluster.Snapshot
 	now     time.Time
 	options *plan.Options
+	jobs    map[string]time.Duration
 }
 
 // Replay returns a scenario that starts as a real cluster was at some moment, and in which demand stays as it is.
 // The namespace is Bellows' own.
 func Replay(name string, snap *cluster.Snapshot, now time.Time, options *plan.Options, namespace string) *Scenario {
-	r := replay{&Scenario{Version: Version, Name: name}, snap, now, options}
+	description := "The cluster as of " + now.UTC().Format("2006-01-02 15:04 UTC") + ", with demand held as it was."
+	return replay{&Scenario{Name: name, Description: description}, snap, now, options, nil}.build(namespace)
+}
+
+// ReplayAt is Replay on the cluster's own calendar, for a Driver. Jobs has the whole running time of each pod that
+// finishes, by key.
+func ReplayAt(
+	name string, snap *cluster.Snapshot, now time.Time, options *control.Options, jobs map[string]time.Duration,
+) *Scenario {
+	return replay{&Scenario{Name: name, offset: now.Sub(Epoch)}, snap, now, &options.Plan, jobs}.build(options.Namespace)
+}
+
+// Replayed reports whether the scenario is of a real cluster.
+func (s *Scenario) Replayed() bool { return s.replayed }
+
+// Replayed reports whether the workload is a class of a real cluster's pods.
+func (w *Workload) Replayed() bool { return w.replayed != nil }
+
+func (r replay) build(namespace string) *Scenario {
 	r.SetDefaults()
-	r.Description = "The cluster as of " + now.UTC().Format("2006-01-02 15:04 UTC") + ", with demand held as it was."
+	r.Version, r.replayed = Version, true
 	r.addGroups()
 	r.addObjects(namespace)
 	r.addPods()
@@ -60,9 +85,9 @@ func Replay(name string, snap *cluster.Snapshot, now time.Time, options *plan.Op
 
 func (r replay) shift(t time.Time) time.Time {
 	if t.IsZero() {
-		return Epoch.Add(-openingAge)
+		return Epoch.Add(r.offset - openingAge)
 	}
-	return Epoch.Add(min(0, t.Sub(r.now)))
+	return Epoch.Add(r.offset + min(0, t.Sub(r.now)))
 }
 
 func (r replay) addGroups() {
@@ -92,11 +117,15 @@ func (r replay) addGroups() {
 		g := &others
 		if of := r.snap.Members[n.Name].Group; of != nil {
 			g = &r.Groups[index[of.ID]]
+		} else {
+			g.replayed.strays = append(g.replayed.strays, cluster.Stray{
+				Instance: cluster.Instance{ID: n.Name, ProviderID: idPrefix + n.Name}, Why: r.snap.Members[n.Name].Why,
+			})
 		}
 		g.replayed.nodes = append(g.replayed.nodes, r.node(n))
 		g.replayed.prices = append(g.replayed.prices, plan.PriceOf(cluster.Price{Hourly: g.Price}, n).Hourly)
 	}
-	others.Max = len(others.replayed.nodes)
+	others.Max, others.replayed.warnings = len(others.replayed.nodes), r.snap.FleetWarnings
 	if others.Max > 0 {
 		r.Groups = append(r.Groups, others)
 	}
@@ -246,14 +275,22 @@ func (r replay) addPods() {
 		if p.Terminating() || p.Released { // its replacement is among the pods
 			continue
 		}
-		if _, known := index[p.Class]; !known {
-			index[p.Class] = len(r.Workloads)
-			r.Workloads = append(r.Workloads,
-				workloadOf(p.Class, cmp.Or(p.Owner.Name, p.Name())))
+		i, known := index[p.Class]
+		runs, job := r.jobs[p.Key]
+		if !known || job { // each job has a length of its own
+			i = len(r.Workloads)
+			r.Workloads = append(r.Workloads, workloadOf(p.Class, cmp.Or(p.Owner.Name, p.Name())))
 		}
-		w := &r.Workloads[index[p.Class]]
+		w := &r.Workloads[i]
+		if job {
+			w.Name = p.Name()
+			w.finishAfter(runs)
+			w.replayed.ran = min(runs, max(0, r.now.Sub(p.StartedAt())))
+		} else {
+			index[p.Class] = i
+		}
 		*w.Replicas++
-		created := Epoch // a pending pod's wait is counted from the start
+		created := r.shift(r.now) // a pending pod's wait is counted from the start
 		if p.Node != "" {
 			w.Nodes = append(w.Nodes, p.Node)
 			created = r.shift(p.Created)
@@ -282,20 +319,28 @@ func (r replay) addController(o cluster.Owner) {
 	} else if !found {
 		w.Replicas = max(1, r.options.ScaleDown.MinReplicas)
 	}
+	if controller := controllerOf(o, w); controller != nil {
+		r.add(controller)
+	}
+}
+
+// controllerOf returns nil for an owner of a kind that the model does not list.
+func controllerOf(o cluster.Owner, w cluster.Workload) apiObject {
 	meta := metav1.ObjectMeta{Namespace: o.Namespace, Name: o.Name}
 	replicas := new(int32(w.Replicas))
 	switch o.Listed {
 	case cluster.ReplicaSets, cluster.ReplicationControllers:
-		r.add(rollsOut(&appsv1.ReplicaSet{
+		return rollsOut(&appsv1.ReplicaSet{
 			ObjectMeta: meta, Spec: appsv1.ReplicaSetSpec{Replicas: replicas, Selector: labelSelector(w.Selector)},
-		}, w.Rollout))
+		}, w.Rollout)
 	case cluster.StatefulSets:
-		r.add(&appsv1.StatefulSet{
+		return &appsv1.StatefulSet{
 			ObjectMeta: meta, Spec: appsv1.StatefulSetSpec{Replicas: replicas, Selector: labelSelector(w.Selector)},
-		})
+		}
 	case cluster.Jobs:
-		r.add(&batchv1.Job{ObjectMeta: meta, Spec: batchv1.JobSpec{Parallelism: replicas}})
+		return &batchv1.Job{ObjectMeta: meta, Spec: batchv1.JobSpec{Parallelism: replicas}}
 	default:
+		return nil
 	}
 }
 
@@ -311,6 +356,12 @@ func workloadOf(c *cluster.Class, name string) Workload {
 	o.Spec.Volumes = slices.DeleteFunc(o.Spec.Volumes, func(v corev1.Volume) bool { return v.Ephemeral != nil })
 	if c.NeverPreempts {
 		o.Spec.PreemptionPolicy = new(corev1.PreemptNever)
+	}
+	if c.Finite {
+		o.Spec.RestartPolicy = corev1.RestartPolicyNever
+	}
+	if c.DoNotDisrupt > 0 {
+		metav1.SetMetaDataAnnotation(&o.ObjectMeta, cluster.DoNotDisruptAnnotation, c.DoNotDisrupt.String())
 	}
 	if c.Gated {
 		o.Spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: "gate"}}
@@ -331,7 +382,7 @@ func workloadOf(c *cluster.Class, name string) Workload {
 		o.OwnerReferences[0].APIVersion = strings.ToLower(c.Owner.Kind) + ".example/v1"
 	}
 	w := Workload{Name: name, Replicas: new(0), replayed: &replayedPods{
-		template: corev1.PodTemplateSpec{ObjectMeta: o.ObjectMeta, Spec: o.Spec}, static: c.Mirror || c.Daemon,
+		class: c, template: corev1.PodTemplateSpec{ObjectMeta: o.ObjectMeta, Spec: o.Spec}, static: c.Mirror || c.Daemon,
 	}}
 	w.SetDefaults()
 	w.Namespace = c.Namespace

@@ -35,6 +35,8 @@ type Totals struct {
 	Cost           float64 `json:"cost"`
 	CostEstimated  bool    `json:"costEstimated"` // some group has no price
 	PeakHourlyCost float64 `json:"peakHourlyCost"`
+	// FixedFleetCost is that of a fleet sized for the peak of demand. sim/backtest fills it in, for a scenario.
+	FixedFleetCost float64 `json:"fixedFleetCost,omitempty"`
 	Pods           int     `json:"pods"`
 	// Waited counts the pods that were unschedulable. A wait lasts until the pod is bound or deleted, or the run ends.
 	Waited             int     `json:"waited"`
@@ -140,7 +142,7 @@ func (s *Simulation) summarize() *Result {
 	r.Scenario = s.scenario.Name
 	r.Description = s.scenario.Description
 	r.Seed = s.seed
-	r.Start = Epoch
+	r.Start = Epoch.Add(s.offset)
 	r.End = s.now()
 	r.Decisions = append([]report.Record{}, r.Decisions...)
 	r.Notes = append([]Note{}, r.Notes...)

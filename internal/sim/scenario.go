@@ -35,6 +35,9 @@ type Scenario struct {
 	Workloads   []Workload    `json:"workloads"`
 	Objects     []Object      `json:"objects"`
 	Events      []Event       `json:"events"`
+
+	replayed bool
+	offset   time.Duration // of its start from Epoch
 }
 
 // SetDefaults fills in what a file may leave out.

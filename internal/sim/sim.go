@@ -79,7 +79,7 @@ func withoutMachines(scenario *Scenario, options *control.Options, seed uint64) 
 		options.Policy = scenario.Policy.Policy
 	}
 	s := &Simulation{
-		scenario: scenario, options: options, seed: seed,
+		clock: clock{offset: scenario.offset}, scenario: scenario, options: options, seed: seed,
 		machines: map[string]*machine{}, pods: map[string]*pod{},
 		warm:   true,
 		trace:  func(string) {},

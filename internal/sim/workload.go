@@ -222,6 +222,9 @@ func (s *Simulation) create(w *workload, name, slot string, adjust func(*corev1.
 	if was := w.spec.replayed; was != nil && w.made < len(was.names) {
 		o.Name = was.names[w.made]
 		o.CreationTimestamp = metav1.NewTime(was.created[w.made])
+		if was.ran > 0 && len(w.spec.Nodes) > 0 {
+			o.Status.StartTime = new(metav1.NewTime(s.now().Add(-was.ran)))
+		}
 	}
 	for s.pods[keyOf(o)] != nil { // another workload's name ends as this pod's does
 		o.Name += "x"

@@ -2,7 +2,9 @@
 // The chart of demand against capacity. Decisions that fall within one slot of its width share a mark.
 if (data.samples?.length) {
   const chart = byID("chart"), height = 200, left = 44, right = 8, ceiling = 34, floor = height - 20, slotWidth = 9;
-  const samples = data.samples.map(s => ({...s, at: Date.parse(s.time)}));
+  const samples = data.samples.map((s, i) => ({
+    ...s, at: Date.parse(s.time), recordedCPU: data.recorded?.[i].capacityCPU ?? 0, recordedMemory: data.recorded?.[i].capacityMemory ?? 0,
+  }));
   const start = samples[0].at, end = Math.max(samples.at(-1).at, start + 60e3);
   // The journal's times are whole seconds.
   const decisions = (data.decisions ?? []).map(d => ({...d, at: Date.parse(d.time)})).filter(d => d.at > start - 1000);
@@ -24,7 +26,7 @@ if (data.samples?.length) {
 
   // drawAxes returns the scale of the upright one.
   const drawAxes = () => {
-    const most = Math.max(1, ...samples.map(s => Math.max(amount(s, "demand"), amount(s, "capacity"))));
+    const most = Math.max(1, ...samples.map(s => Math.max(amount(s, "demand"), amount(s, "capacity"), amount(s, "recorded"))));
     const power = 10 ** Math.floor(Math.log10(most / 6)), step = power * [1, 2, 5, 10].find(m => m * power >= most / 6);
     const y = value => floor - value / most * (floor - ceiling);
     for (let value = 0; value <= most; value += step) {
@@ -45,9 +47,9 @@ if (data.samples?.length) {
     width = chart.clientWidth;
     slots = Math.max(1, Math.floor((width - left - right) / slotWidth));
     const y = drawAxes();
-    for (const kind of ["capacity", "demand"]) {
+    for (const kind of ["capacity", "demand", ...data.recorded ? ["recorded"] : []]) {
       const steps = `M${left} ${y(amount(samples[0], kind))}` + samples.map(s => `H${x(s.at).toFixed(1)}V${y(amount(s, kind)).toFixed(1)}`).join("") + `H${x(end)}`;
-      shape("path", {class: kind + " area", d: `${steps}V${floor}H${left}Z`});
+      if (kind !== "recorded") shape("path", {class: kind + " area", d: `${steps}V${floor}H${left}Z`});
       shape("path", {class: kind, d: steps});
     }
     const drawn = new Set();
@@ -66,6 +68,7 @@ if (data.samples?.length) {
     const at = timeOf(slot), s = samples.findLast(s => s.at <= at), here = decisionsIn(slot);
     for (const [name, value] of [["x1", x(at)], ["x2", x(at)], ["visibility", "visible"]]) cursor.setAttribute(name, value);
     byID("readout").textContent = `${stamp(s.at)}: ${number(amount(s, "demand"))} of ${number(amount(s, "capacity"))} ${resource.unit}, ` +
+      (data.recorded ? `recorded ${number(amount(s, "recorded"))}, ` : "") +
       `nodes ${number(s.nodes)}, pending ${number(s.pending)}` + (here.length ? ` · ${here[0].title}` : "") + (here.length > 1 ? ` and ${here.length - 1} more` : "");
   };
 
@@ -88,6 +91,7 @@ if (data.samples?.length) {
   addEventListener("resize", draw);
 
   byID("timeline").hidden = false;
+  byID("recorded").hidden = !data.recorded;
   byID("readout").textContent = "Point at the chart for figures, and click for the decisions there.";
   resources.map(r => chip(byID("resources"), "", r.label, () => { resource = r; draw(); return true; }))[0].click();
 }

@@ -25,6 +25,8 @@ type Content struct {
 	Warnings []string
 	Journal  journal.Journal
 	Samples  []report.Sample
+	// Recorded is the fleet that really ran, at the times of the Samples.
+	Recorded []report.Sample
 }
 
 var (
@@ -62,8 +64,9 @@ func Page(w io.Writer, c Content) error {
 	data, err := json.Marshal(struct {
 		*explain.Overview
 
-		Samples []report.Sample `json:"samples"`
-	}{explain.NewOverview(c.View, c.Journal, c.Warnings), c.Samples})
+		Samples  []report.Sample `json:"samples"`
+		Recorded []report.Sample `json:"recorded,omitempty"`
+	}{explain.NewOverview(c.View, c.Journal, c.Warnings), c.Samples, c.Recorded})
 	if err != nil {
 		return err
 	}

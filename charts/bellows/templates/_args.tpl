@@ -2,7 +2,7 @@
 {{- define "bellows.args" -}}
 {{- $v := .Values }}
 {{- $alone := .Alone }}
-{{- if not (or $alone (has $v.cloudProvider (list "clusterapi" "openshift" "hetzner" "gce" "aws" "externalgrpc"))) }}
+{{- if not (or $alone (and .Records (not $v.cloudProvider)) (has $v.cloudProvider (list "clusterapi" "openshift" "hetzner" "gce" "aws" "externalgrpc"))) }}
 {{- fail (printf "cloudProvider is %q: set it to clusterapi, openshift, hetzner, gce, aws or externalgrpc" $v.cloudProvider) }}
 {{- end }}
 {{- $mode := eq $v.cloudProvider "clusterapi" | ternary $v.clusterAPIMode "incluster-incluster" }}
@@ -29,6 +29,10 @@
   {{- end }}
 {{- end }}
 {{- range $v.customArgs }}{{ $args = append $args (include "bellows.text" .) }}{{ end }}
+{{- if .Records }}
+  {{- $record := list "record" (print "--for=" ($v.recorder.for | default "7d")) "--output=/recordings" "--serve=8087" }}
+  {{- $args = concat $record (without $args "--cloud-provider=") }}
+{{- end }}
 {{- toJson $args }}
 {{- end }}
 
@@ -94,6 +98,7 @@ enable-provisioning-requests capacity-buffer-controller-enabled capacity-buffer-
     {{- $_ := set $flags $bare . }}
   {{- end }}
 {{- end }}
+{{- if .Records }}{{ $_ := set $flags "dry-run" "true" }}{{ $_ := set $flags "address" "" }}{{ end }}
 {{- $true := list "1" "t" "true" }}
 {{- $acts := not (has (get $flags "dry-run" | lower) $true) }}
 {{- $capacity := list }}

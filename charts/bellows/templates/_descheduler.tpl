@@ -19,7 +19,7 @@ deschedulingInterval replicaCount=1 updateStrategy deployment.annotations deploy
 {{- if and $operator (or $v.deschedulerPolicy (eq (toString $v.kind) "CronJob")) }}
   {{- fail "with operator.enabled a KubeDescheduler says how to deschedule: unset deschedulerPolicy and kind" }}
 {{- end }}
-{{- if not (or $operator $v.cloudProvider) }}
+{{- if not (or $operator .Records $v.cloudProvider) }}
   {{- fail "cloudProvider is empty: set it to clusterapi, openshift, hetzner, gce or externalgrpc. To deschedule alone, set deschedulerPolicy, or kind for the descheduler's default policy" }}
 {{- end }}
 {{- $paths := print (include "bellows.cronJobValues" .) ` kind=Deployment cmdOptions command replicas leaderElection

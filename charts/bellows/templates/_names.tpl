@@ -7,7 +7,7 @@ absent: read it as (.Values.parent).key, and give its absence a meaning.
 */}}
 
 {{- define "bellows.wholeName" -}}
-{{ .Values.nameOverride | default (and (.Values.operator).enabled "operator") | default (.Alone | empty | ternary (print .Values.cloudProvider "-cluster-autoscaler") "descheduler") }}
+{{ .Values.nameOverride | default (and (.Values.operator).enabled "operator") | default (and .Records "recorder") | default (.Alone | empty | ternary (print .Values.cloudProvider "-cluster-autoscaler") "descheduler") }}
 {{- end }}
 
 {{- define "bellows.name" -}}

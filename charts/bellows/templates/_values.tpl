@@ -5,6 +5,7 @@ Every template starts with this. It refuses values that the release would drop a
   .Values  a copy in cluster-autoscaler's terms, with the defaults that depend on what the release runs
   .Alone   whether the release only deschedules
   .Cron    whether a CronJob takes the Deployment's place
+  .Records whether the release only runs bellows record
 */}}
 {{- define "bellows.prepare" -}}
 {{- if not .Given }}
@@ -17,7 +18,8 @@ Every template starts with this. It refuses values that the release would drop a
 {{- /* A forgotten cloudProvider must not start the default policy, so only values that cannot be an autoscaler's count. */}}
 {{- $deschedules := or $v.deschedulerPolicy (not (hasKey $v "deschedulerPolicy")) $v.kind $v.suspend $v.cmdOptions
       $v.leaderElection $v.deschedulingInterval (include "bellows.ownSchedule" .) }}
-{{- $_ := set . "Alone" (not (or $v.cloudProvider ($v.operator).enabled (not $deschedules))) }}
+{{- $_ := set . "Records" (eq (toString ($v.recorder).enabled) "true") }}
+{{- $_ := set . "Alone" (not (or $v.cloudProvider .Records ($v.operator).enabled (not $deschedules))) }}
 {{- /* aws is the default of cluster-autoscaler's chart, so values that name groups may leave it out. */}}
 {{- if and (not (or $v.cloudProvider .Alone ($v.operator).enabled)) (or ($v.autoDiscovery).clusterName $v.autoscalingGroups) }}
   {{- $_ := set $v "cloudProvider" "aws" }}
@@ -41,6 +43,7 @@ Every template starts with this. It refuses values that the release would drop a
   {{- include "bellows.fill" (list $v.podDisruptionBudget (dict "maxUnavailable" 1)) }}
   {{- if eq (toString $v.podDisruptionBudget.enabled) "false" }}{{ $_ := unset $v "podDisruptionBudget" }}{{ end }}
 {{- end }}
+{{- if .Records }}{{ include "bellows.adoptRecorderValues" . }}{{ end }}
 
 {{- if $v.rbac.pspEnabled }}
   {{- fail "rbac.pspEnabled: Kubernetes 1.25 removed PodSecurityPolicy. Unset it: the pod meets the restricted standard" }}

@@ -35,6 +35,12 @@ subjects:
 {{- if $setup.acts }}{{ $wide = concat $wide ($scales | ternary $rules.act $rules.aloneAct) }}{{ end }}
 {{- if and $scales $setup.acts (or $setup.replaceFirst $v.rbac.replacePodsFirst) }}{{ $wide = concat $wide $rules.replaceFirst }}{{ end }}
 {{- range $setup.capacity }}{{ $wide = concat $wide (get $rules (print . ($setup.acts | ternary "" "-read"))) | uniq }}{{ end }}
+{{- if .Records }}
+  {{- /* For the installed autoscaler's flags, and the limits in its status. */}}
+  {{- $wide = concat $wide $rules.policy $rules.priorities (list
+        (dict "apiGroups" (list "apps") "resources" (list "deployments") "verbs" (list "list"))
+        (dict "apiGroups" (list "") "resources" (list "configmaps") "resourceNames" (list "cluster-autoscaler-status") "verbs" (list "get"))) }}
+{{- end }}
 
 {{- if $v.deschedulerPolicy }}
   {{- $policy := include "bellows.policy" . | fromYaml }}
@@ -62,7 +68,7 @@ subjects:
 {{- end }}
 
 {{- $apis := list }}
-{{- if eq $v.cloudProvider "openshift" }}
+{{- if or (eq $v.cloudProvider "openshift") (and .Records (not $v.cloudProvider)) }}
   {{- $apis = list "machineAPI" "clusterAPI" }}
 {{- else if and (eq $v.cloudProvider "clusterapi") (hasSuffix "-incluster" $v.clusterAPIMode) }}
   {{- $apis = list (eq (($v.extraEnv).CAPI_GROUP | toString) "machine.openshift.io" | ternary "machineAPI" "clusterAPI") }}

@@ -145,7 +145,7 @@ func (r run) writeTotals(p *page) {
 	if t.CostEstimated {
 		cost += " (estimated from capacity)"
 	}
-	if fixed := t.PeakHourlyCost * r.End.Sub(r.Start).Hours(); t.Cost < fixed*0.99 {
+	if fixed := t.FixedFleetCost; t.Cost < fixed*0.99 {
 		cost += fmt.Sprintf(", %.0f%% less than a fixed fleet sized for the peak (%.2f)", 100*(1-t.Cost/fixed), fixed)
 	}
 	waiting := fmt.Sprintf("none of %s waited for a node", text.Count(t.Pods, "pod"))

@@ -1,0 +1,139 @@
+package sim
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+)
+
+// Driver changes the demand of a replayed cluster between calls of RunUntil, as sim/backtest reads it from a recording.
+type Driver struct {
+	*Simulation
+
+	controllers map[cluster.Owner]cluster.Workload
+	classes     map[uint64]*workload // by Hash; no job is among them
+	owned       map[cluster.Owner][]*workload
+	added       int
+}
+
+// Drive takes over a Simulation of a replay. Controllers gives the selectors and rollouts of the pods' owners.
+func (s *Simulation) Drive(controllers map[cluster.Owner]cluster.Workload) *Driver {
+	d := &Driver{s, controllers, map[uint64]*workload{}, map[cluster.Owner][]*workload{}, 0}
+	for _, w := range s.workloads {
+		d.index(w)
+	}
+	return d
+}
+
+func (d *Driver) index(w *workload) {
+	if c := w.spec.replayed.class; !c.Daemon && !c.Mirror {
+		d.owned[c.Owner] = append(d.owned[c.Owner], w)
+		if w.spec.Kind != Job {
+			d.classes[c.Hash] = w
+		}
+	}
+}
+
+// Scale adds pods of a class or, with a negative count, takes them away. They take so long to be ready, and to end.
+func (d *Driver) Scale(c *cluster.Class, by int, startup, shutdown time.Duration) {
+	w := d.classes[c.Hash]
+	if w == nil {
+		w = d.add(c, func(spec *Workload) { spec.Startup, spec.Shutdown = startup, shutdown })
+	}
+	d.resize(w, max(0, w.replicas+by))
+}
+
+// Submit adds a pod that finishes once it has run for so long without a break.
+func (d *Driver) Submit(c *cluster.Class, runs time.Duration) {
+	d.resize(d.add(c, func(spec *Workload) { spec.finishAfter(runs) }), 1)
+}
+
+func (w *Workload) finishAfter(runs time.Duration) { w.Kind, w.Startup, w.Runs = Job, 0, runs }
+
+func (d *Driver) add(c *cluster.Class, adjust func(*Workload)) *workload {
+	d.added++
+	spec := workloadOf(c, fmt.Sprintf("%s-r%d", cmp.Or(c.Owner.Name, "pod"), d.added))
+	adjust(&spec)
+	covered := d.coverages() // which is kept whole here, since to match every workload anew would be quadratic
+	d.addWorkload(&spec)
+	w := d.workloads[len(d.workloads)-1]
+	for i := range covered {
+		if covers(covered[i].pdb, w) {
+			covered[i].workloads, w.pdbs = append(covered[i].workloads, w), append(w.pdbs, i)
+		}
+	}
+	d.coveredAmong++
+	d.index(w)
+	return w
+}
+
+func (d *Driver) resize(w *workload, replicas int) {
+	d.scale(w, replicas)
+	d.unsettle()
+	owner := w.spec.replayed.class.Owner
+	if owner.Listed == "" {
+		return
+	}
+	controller := d.controllers[owner]
+	controller.Replicas = 0
+	for _, sibling := range d.owned[owner] {
+		controller.Replicas += sibling.replicas
+	}
+	if o := controllerOf(owner, controller); o != nil {
+		d.api.put(o)
+	}
+}
+
+// Put creates or updates an object of a kind that a scenario may give as a manifest.
+func (d *Driver) Put(o runtime.Object) { d.apply(Object{o.(apiObject)}) }
+
+// Delete removes an object.
+func (d *Driver) Delete(kind cluster.Kind, key string) { d.api.delete(kind, key) }
+
+// Sweep forgets the workloads that are over, and their controllers, so that a long replay does not slow down.
+func (d *Driver) Sweep() {
+	over := func(w *workload) bool { return len(w.pods) == 0 && w.spent >= w.replicas && w.spec.Kind != DaemonSet }
+	if !slices.ContainsFunc(d.workloads, over) {
+		return
+	}
+	d.workloads, d.coveredAmong = slices.DeleteFunc(d.workloads, over), -1
+	var gone []apiObject
+	for owner, all := range d.owned {
+		for _, w := range all {
+			if hash := w.spec.replayed.class.Hash; over(w) && d.classes[hash] == w {
+				delete(d.classes, hash)
+			}
+		}
+		if d.owned[owner] = slices.DeleteFunc(all, over); len(d.owned[owner]) == 0 {
+			delete(d.owned, owner)
+			if o := controllerOf(owner, cluster.Workload{}); o != nil {
+				gone = append(gone, o)
+			}
+		}
+	}
+	slices.SortFunc(gone, func(a, b apiObject) int {
+		return cmp.Or(cmp.Compare(kindOf(a), kindOf(b)), cmp.Compare(keyOf(a), keyOf(b)))
+	})
+	for _, o := range gone {
+		d.api.delete(kindOf(o), keyOf(o))
+	}
+}
+
+// Class returns that of the workload's pods. Only a replayed one has an Owner.
+func (w *Workload) Class() *cluster.Class {
+	if w.replayed != nil {
+		return w.replayed.class
+	}
+	t := w.podTemplate()
+	t.Namespace = w.Namespace
+	return cluster.NewPod(&corev1.Pod{ObjectMeta: t.ObjectMeta, Spec: t.Spec}, serverVersion).Class
+}
+
+// Template returns a node as the group promises it.
+func (g *Group) Template() *cluster.Node { return cluster.NewNode(g.node(machineName(g.Name, 0))) }
