@@ -32,7 +32,7 @@ func waitToSay(c *rig.Cluster, p *rig.Process, words string) {
 	c.Eventually("the recorder to say "+words, func() error { return rig.Equal(strings.Contains(p.Log(), words), true) })
 }
 
-func replay(c *rig.Cluster, file string, flags ...string) (b backtest, _ error) {
+func simulateRecording(c *rig.Cluster, file string, flags ...string) (b backtest, _ error) {
 	r := c.Run(rig.Command{Args: append([]string{"simulate", file, "-o", "json"}, flags...)})
 	if r.Code != 0 {
 		return b, fmt.Errorf("bellows simulate: %s", r.Stderr)
@@ -55,7 +55,7 @@ func TestRecordAndReplayAgreeWithTheRealRun(t *testing.T) {
 	c.Create(rig.ReplicaSet(rig.Pod("batch", "3", "100Mi"), 2))
 	c.WaitRunning("batch", 2)
 	c.Eventually("the file to show it while it is being written", func() error {
-		b, err := replay(c, file)
+		b, err := simulateRecording(c, file)
 		if err != nil {
 			return err
 		}
@@ -68,7 +68,7 @@ func TestRecordAndReplayAgreeWithTheRealRun(t *testing.T) {
 		t.Errorf("the recorder wrote: %v", writes)
 	}
 
-	b, err := replay(c, file, append(rig.QuickFlags(), "--compare=--scale-down-enabled=false")...)
+	b, err := simulateRecording(c, file, append(rig.QuickFlags(), "--compare=--scale-down-enabled=false")...)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -97,7 +97,7 @@ func TestRecordMarksAGapAndOutlivesAKill(t *testing.T) {
 	recorder, file := startRecorder(t, c, reader)
 	waitedAre := func(n int) func() error {
 		return func() error {
-			b, err := replay(c, file)
+			b, err := simulateRecording(c, file)
 			if err != nil {
 				return err
 			}
@@ -116,7 +116,7 @@ func TestRecordMarksAGapAndOutlivesAKill(t *testing.T) {
 	c.Eventually("the pods of the gap to be recorded", waitedAre(3))
 	recorder.Kill()
 
-	b, err := replay(c, file)
+	b, err := simulateRecording(c, file)
 	said := strings.Join(b.NotModelled, "\n")
 	if err != nil || !strings.Contains(said, "has no end") || !strings.Contains(said, "in 1 gap") {
 		t.Errorf("got %v, and caveats that lack the kill or the gap:\n%s", err, said)
