@@ -117,6 +117,10 @@ linters:
           deny:
             - pkg: github.com/bellows-autoscaler/bellows/internal/plan/replace$
               desc: imports point down
+        below-surplus:
+          files: ["**/internal/plan/*.go", "**/internal/plan/{state,place,scaleup,disrupt}/**", "!$test"]
+          deny:
+            - {pkg: github.com/bellows-autoscaler/bellows/internal/plan/surplus, desc: imports point down}
         below-planner:
           files: ["**/internal/plan/**", "!$test"]
           deny:

@@ -48,6 +48,7 @@ func podOf(o *corev1.Pod, key string, c *Class) Pod {
 		p.Nominated, p.Steered = podstatus.Nomination(o)
 	} else {
 		p.Phase, p.Status = cmp.Or(p.Phase, corev1.PodRunning), podstatus.Of(o)
+		p.DeletionCost = podstatus.DeletionCostOf(o)
 	}
 	p.Ready = p.Phase == corev1.PodRunning && len(o.Status.Conditions) == 0
 	for i := range o.Status.Conditions {

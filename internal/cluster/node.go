@@ -29,6 +29,9 @@ const (
 // so the leader takes it off wherever no move of its own needs it.
 const MoveTaint = "bellows.io/moving-pod"
 
+// SurplusValue is the soft taint's value on a node that is not unneeded yet. It is no time, so it restores no timer.
+const SurplusValue = "surplus"
+
 // DisposableAnnotation, set to "true" on a Node, volume, claim or StorageClass, says that local data may be lost.
 const DisposableAnnotation = "bellows.io/disposable-storage"
 

@@ -25,6 +25,7 @@ type Pod struct {
 	Ready     bool
 	// Unschedulable is set while the scheduler's last word on the pod is Unschedulable.
 	Unschedulable bool
+	DeletionCost  podstatus.DeletionCost
 	// Holds is what the pod takes from its node. It points to the class's Requests except during an in-place resize.
 	Holds  *Resources
 	Status podstatus.Status // zero while pending

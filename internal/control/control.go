@@ -67,8 +67,8 @@ type API interface {
 	PodsOn(ctx context.Context, node string) ([]corev1.Pod, error)
 	Evict(ctx context.Context, e *policyv1.Eviction) error
 	GetDeployment(ctx context.Context, namespace, name string) (*appsv1.Deployment, error)
-	// RelabelPod gives a pod the labels and owners of another version, unless it has changed since it was read.
-	RelabelPod(ctx context.Context, from, to *corev1.Pod) error
+	// PatchPod gives a pod the labels, annotations and owners of another version, unless it has changed since it was read.
+	PatchPod(ctx context.Context, from, to *corev1.Pod) error
 	// WriteStatus returns the object as it is then stored, unless it is deleted.
 	WriteStatus(ctx context.Context, w plan.StatusWrite) (custom.Object, error)
 }

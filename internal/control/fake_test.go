@@ -227,6 +227,6 @@ func (w *world) GetDeployment(context.Context, string, string) (*appsv1.Deployme
 	return nil, errors.ErrUnsupported
 }
 
-func (w *world) RelabelPod(context.Context, *corev1.Pod, *corev1.Pod) error {
+func (w *world) PatchPod(context.Context, *corev1.Pod, *corev1.Pod) error {
 	return errors.ErrUnsupported
 }

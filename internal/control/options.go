@@ -22,6 +22,7 @@ type Options struct {
 	MaxDrains   int // --max-drain-parallelism
 	// SoftTaints is the most soft taints that change in one scan. Zero turns them off.
 	SoftTaints      int
+	DeletionCost    bool // --pod-deletion-cost
 	Cordon          bool
 	DelayAfterTaint time.Duration
 	EvictionTime    time.Duration // --max-pod-eviction-time

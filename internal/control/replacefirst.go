@@ -36,7 +36,7 @@ func relabel(ctx context.Context, api API, p *cluster.Pod, edit func(*corev1.Pod
 	if err != nil || i < 0 {
 		return false, err
 	}
-	return true, api.RelabelPod(ctx, &pods[i], edit(&pods[i]))
+	return true, api.PatchPod(ctx, &pods[i], edit(&pods[i]))
 }
 
 // requestRelease is the one way in which a pod is released. Then gets its entry, or nil if it had gone already.

@@ -42,6 +42,8 @@ type scaleDownState struct {
 	softFailing bool
 	softLeft    bool // the soft taints have yet to follow last
 	softNext    time.Time
+	costWrites  int // in flight
+	costFailing bool
 	dryRun      records.DryRun
 }
 
@@ -113,6 +115,7 @@ func (c *Controller) actOnScaleDown() {
 			c.choose(r, tainted)
 		}
 		c.addNodesForRunningPods()
+		c.steerScaleIn()
 	}
 	c.softTaint(s.at)
 }
@@ -136,13 +139,17 @@ func (c *Controller) verdictOn(node string) plan.NodeVerdict {
 	return plan.NodeVerdict{}
 }
 
-// softTaint makes the soft taints follow the unneeded nodes, as far as the scan at the given time may.
+// softTaint makes the soft taints follow the unneeded and surplus nodes, as far as the scan at the given time may.
 func (c *Controller) softTaint(scan time.Time) {
 	s := &c.scaleDown
 	unneeded := slices.DeleteFunc(slices.Clone(s.last.Disruptions), func(d plan.Disruption) bool {
 		return c.opts.SoftTaints == 0 && !d.Closed || c.memory.Reopened[d.Node].At.After(d.Since) && d.Closed
 	})
-	todo := disrupt.SoftTaints(c.store.Snapshot().Nodes, unneeded, c.removing)
+	var surplus []string
+	if c.opts.SoftTaints > 0 {
+		surplus = s.last.Surplus
+	}
+	todo := disrupt.SoftTaints(c.store.Snapshot().Nodes, unneeded, surplus, c.removing)
 	s.softLeft = len(todo) > 0
 	if len(todo) == 0 {
 		return

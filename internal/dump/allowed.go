@@ -90,7 +90,7 @@ var allowed, podTemplate = func() (map[cluster.Kind]shape, shape) {
 		kubernetes.io/config.mirror kubernetes.io/config.source autoscaling.x-k8s.io/consume-provisioning-request
 		machine.openshift.io/machine cluster.x-k8s.io/machine cluster.x-k8s.io/cluster-namespace deprecated.daemonset.template.generation
 		pv.kubernetes.io/ volume.kubernetes.io/ volume.beta.kubernetes.io/ storageclass.kubernetes.io/ resource.kubernetes.io/
-		storage.alpha.kubernetes.io/migrated-plugins scheduling.k8s.io/group-name
+		storage.alpha.kubernetes.io/migrated-plugins scheduling.k8s.io/group-name controller.kubernetes.io/pod-deletion-cost
 		deployment.kubernetes.io/desired-replicas deployment.kubernetes.io/max-replicas`)
 	meta := only("name namespace uid creationTimestamp deletionTimestamp generation ownerReferences").and("annotations",
 		annotations)

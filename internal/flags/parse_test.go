@@ -47,8 +47,8 @@ func TestDefaults(t *testing.T) {
 			Consolidate: plan.ConsolidateOptions{MinSaving: 0.1, MaxNodes: 10},
 			Replace:     plan.ReplaceOptions{RepairAfter: 10 * time.Minute},
 			ScaleDown: plan.ScaleDownOptions{
-				MaxJobWait: 24 * time.Hour,
-				Enabled:    true, UnreadyEnabled: true, Threshold: 0.5, GPUThreshold: 0.5, UnneededTime: 10 * m, UnreadyTime: 20 * m,
+				MaxJobWait: 24 * time.Hour, TaintSurplus: true,
+				Enabled: true, UnreadyEnabled: true, Threshold: 0.5, GPUThreshold: 0.5, UnneededTime: 10 * m, UnreadyTime: 20 * m,
 				DelayAfterAdd: 10 * m, DelayAfterFailure: 3 * m,
 				SkipSystemPods: true, SystemPodTimeout: 60 * m, SkipLocalStorage: true, SkipCustomControllers: true,
 			},

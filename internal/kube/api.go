@@ -56,17 +56,12 @@ func (a API) GetDeployment(ctx context.Context, namespace, name string) (*appsv1
 	return d, a.Access.check(err)
 }
 
-// RelabelPod patches a pod's labels and owners to those of another version, on the condition of its resource version.
-func (a API) RelabelPod(ctx context.Context, from, to *corev1.Pod) error {
-	labels := map[string]*string{}
-	for key := range from.Labels {
-		labels[key] = nil
-	}
-	for key, value := range to.Labels {
-		labels[key] = &value
-	}
+// PatchPod patches a pod's labels, annotations and owners to those of another version, on the condition of its resource
+// version.
+func (a API) PatchPod(ctx context.Context, from, to *corev1.Pod) error {
 	patch, err := json.Marshal(map[string]any{"metadata": map[string]any{
-		"resourceVersion": from.ResourceVersion, "labels": labels, "ownerReferences": to.OwnerReferences,
+		"resourceVersion": from.ResourceVersion, "ownerReferences": to.OwnerReferences,
+		"labels": mergePatch(from.Labels, to.Labels), "annotations": mergePatch(from.Annotations, to.Annotations),
 	}})
 	if err != nil {
 		return err
@@ -84,6 +79,21 @@ func (a API) PodToNominate(ctx context.Context, namespace, name string) (*corev1
 func (a API) Nominate(ctx context.Context, p *corev1.Pod) error {
 	_, err := a.Steering.Pods(p.Namespace).UpdateStatus(ctx, p, metav1.UpdateOptions{FieldManager: podstatus.Nominator})
 	return err
+}
+
+// mergePatch returns the entries that differ, with nil for those that go.
+func mergePatch(from, to map[string]string) map[string]*string {
+	patch := map[string]*string{}
+	for key := range from {
+		patch[key] = nil
+	}
+	for key, value := range to {
+		patch[key] = &value
+		if old, had := from[key]; had && old == value {
+			delete(patch, key)
+		}
+	}
+	return patch
 }
 
 // Evict asks once. client-go would repeat a refusal that carries Retry-After, and might evict a pod long after

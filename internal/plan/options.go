@@ -132,6 +132,8 @@ type ScaleDownOptions struct {
 	MinReplicas           int
 	MaxJobWait            time.Duration
 
+	// TaintSurplus puts the soft taint on the nodes above the threshold that can be spared next.
+	TaintSurplus bool
 	// CandidateTTL, if set, is the age beyond which a soft taint found at start-up no longer restores its timer.
 	CandidateTTL time.Duration
 }

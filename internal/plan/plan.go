@@ -56,6 +56,8 @@ type ScaleUp struct {
 	Pods     []*cluster.Pod
 	Demands  []cluster.Subject // that its nodes are for, beside Pods
 	For      Purpose
+	// ForGrowth says that cheaper nodes would have done for the pods, and that these suit those expected to follow.
+	ForGrowth bool
 }
 
 // Purpose is what nodes are added for. Each has its own brake on scale-ups that turn out to be of no use.
@@ -148,6 +150,8 @@ type ScaleDownPlan struct {
 	// Disruptions are the nodes that can all go together, the most worthwhile first.
 	Disruptions []Disruption
 	Nodes       []NodeVerdict // by name
+	// Surplus names the nodes that stay for now, and that new pods should keep away from. The first can be spared soonest.
+	Surplus []string
 	// ForRunningPods are the nodes to add so that pods can move or other nodes can go. Make adds them to the ScaleUps.
 	ForRunningPods []ScaleUp
 	// UsesNewNodes says that this half should be decided again as soon as the nodes on their way are ready.

@@ -23,6 +23,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/plan/scaleup/pending"
 	"github.com/bellows-autoscaler/bellows/internal/plan/state"
 	"github.com/bellows-autoscaler/bellows/internal/plan/steer"
+	"github.com/bellows-autoscaler/bellows/internal/plan/surplus"
 )
 
 // Planner is the lists that a decision goes through, each in order.
@@ -135,6 +136,7 @@ func (p Planner) ScaleDown(in state.Input) plan.ScaleDownPlan {
 	if policy != nil {
 		policy.PlanMoves()
 	}
+	surplus.Find(round)
 	round.Plan.NextScaleDown = round.State.Wake
 	return round.Plan
 }

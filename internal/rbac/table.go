@@ -26,6 +26,7 @@ const (
 	LeaderElection   Feature = "leader election"
 	Steering         Feature = "steering"
 	Machines         Feature = "machines"
+	ScaleIn          Feature = "steering scale-in"
 	ReplaceFirst     Feature = "replacing pods first"
 )
 
@@ -68,6 +69,7 @@ type Setup struct {
 	Capacity       Capacity
 	// ReplacePodsFirst, unless nil, is that flag. It adds the rows of ReplacingFirst.
 	ReplacePodsFirst *bool
+	DeletionCost     bool // --pod-deletion-cost
 }
 
 // Needs lists the permissions of a Setup.
@@ -83,6 +85,9 @@ func Needs(s Setup) []Permission {
 	}
 	if s.Acts {
 		needs = append(needs, writes(s)...)
+	}
+	if s.Acts && s.DeletionCost {
+		needs = append(needs, row("", "pods", "patch", ScaleIn, "no pod gets a deletion cost, so scale-in is not steered"))
 	}
 	if s.Acts && s.ReplacePodsFirst != nil && (s.Policy == nil || !s.Policy.Alone) {
 		needs = append(needs, ReplacingFirst(*s.ReplacePodsFirst)...)

@@ -179,6 +179,7 @@ func setup(s *flags.Settings) rbac.Setup {
 		Policy:           policyNeeds(s.Control.Policy, s.Control.Plan.MovesOnly),
 		LeaseNamespace:   s.Lease.Namespace,
 		Capacity:         s.Control.Plan.Capacity.Kinds,
+		DeletionCost:     s.Control.DeletionCost,
 		ReplacePodsFirst: new(s.Control.Plan.ReplacePodsFirst),
 	}
 	if setup.Acts && s.Lease.Enabled {

@@ -226,7 +226,8 @@ func (r *trial) leftOver(m *machine, cores int64, full bool) string {
 		if m.spec != nil && (spare || replaceable || r.options.Plan.Health.ForceDeleteUnregistered) {
 			return "is paid for, and has no node"
 		}
-	case taintOf(n, cluster.HardTaint)+taintOf(n, cluster.SoftTaint)+n.Annotations[cluster.RemovalAnnotation] != "",
+	case taintOf(n, cluster.HardTaint)+timerOf(n)+n.Annotations[cluster.RemovalAnnotation] != "",
+		!used && taintOf(n, cluster.SoftTaint) != "",
 		slices.ContainsFunc(n.Spec.Taints, func(t corev1.Taint) bool { return t.Key == cluster.MoveTaint }),
 		n.Spec.Unschedulable && !r.cordoned[m.name]:
 		return "is left with " + marks(n)

@@ -136,7 +136,7 @@ func (p *replica) inherit() {
 		if taintOf(n, cluster.HardTaint) != "" {
 			p.closed = append(p.closed, n.Name)
 			p.saw("a restart in a removal")
-		} else if since := taintOf(n, cluster.SoftTaint); since != "" {
+		} else if since := timerOf(n); since != "" {
 			p.unneeded[n.Name] = since
 			p.saw("a restart with an unneeded timer running")
 		}
@@ -277,8 +277,8 @@ func (p *replica) askedToUpdate(n *corev1.Node) {
 			p.checkJobsWaited(m, old)
 		}
 	}
-	was := taintOf(old, cluster.SoftTaint)
-	now := taintOf(n, cluster.SoftTaint)
+	was := timerOf(old)
+	now := timerOf(n)
 	if since, _ := strconv.ParseInt(was, 10, 64); was != "" && was == p.unneeded[n.Name] && now > was && p.touched[n.Name] == 1 &&
 		p.slack == 0 && p.troubled <= p.born && Epoch.Add(p.usedAt[m]+time.Second).Unix() < since {
 		p.breaks(5, "the unneeded timer of %s began at %s, and after a restart at %s", n.Name, was, now)

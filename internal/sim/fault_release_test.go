@@ -13,6 +13,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 )
 
@@ -41,11 +42,23 @@ func (p *replica) serveRelease(r *http.Request) (runtime.Object, error) {
 		return nil, err
 	}
 	to.Namespace, to.Name = "default", name
-	maps.DeleteFunc(to.Labels, func(_, value string) bool { return value == "" })
+	if live := p.pods[keyOf(to)]; live != nil {
+		to.Labels, to.Annotations = merged(live.object.Labels, to.Labels), merged(live.object.Annotations, to.Annotations)
+	}
 	if (&pod{object: to}).released() && p.acting() {
 		p.checkPause(name + " is released")
 	}
 	return to, p.send(relabelPod, name, func(bool) error { return p.relabel(to) })
+}
+
+// merged applies a merge patch, whose nulls have been decoded as empty values.
+func merged(to, patch map[string]string) map[string]string {
+	all := labels.Merge(to, patch)
+	maps.DeleteFunc(all, func(key, value string) bool {
+		_, patched := patch[key]
+		return patched && value == ""
+	})
+	return all
 }
 
 // checkReplaced holds the eviction of a released pod to there being another that has become ready.

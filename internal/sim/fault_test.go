@@ -96,6 +96,7 @@ func newTrial(t *testing.T, seed uint64, told bool) *trial {
 	dice := rand.New(rand.NewPCG(seed, 1))
 	scenario := drawScenario(dice)
 	drawReplaceFirst(scenario, seed)
+	drawDeletionCost(scenario, seed)
 	drawJobs(scenario, seed)
 	quiet := drawWindows(scenario, seed)
 	drawBurst(scenario, seed)

@@ -49,7 +49,9 @@ func (s *Simulation) relabel(to *corev1.Pod) error {
 		return apierrors.NewConflict(corev1.Resource("pods"), to.Name, errors.New("the object has been modified"))
 	}
 	p.owner.stale = true
-	s.editPod(p, func(o *corev1.Pod) { o.Labels, o.OwnerReferences = to.Labels, to.OwnerReferences })
+	s.editPod(p, func(o *corev1.Pod) {
+		o.Labels, o.Annotations, o.OwnerReferences = to.Labels, to.Annotations, to.OwnerReferences
+	})
 	return nil
 }
 
@@ -59,11 +61,13 @@ func (p *process) GetDeployment(_ context.Context, namespace, name string) (*app
 	return d, p.call(call{text: "get deployment " + keyOf(d)}, func() error { return nil })
 }
 
-// RelabelPod implements control.API.
-func (p *process) RelabelPod(_ context.Context, _, to *corev1.Pod) error {
-	verb := "restore "
+// PatchPod implements control.API.
+func (p *process) PatchPod(_ context.Context, from, to *corev1.Pod) error {
+	verb := "annotate "
 	if to.Labels[cluster.ReleasedLabel] != "" {
 		verb = "release "
+	} else if from.Labels[cluster.ReleasedLabel] != "" {
+		verb = "restore "
 	}
 	return p.call(call{text: verb + keyOf(to), write: true}, func() error { return p.sim.relabel(to) })
 }

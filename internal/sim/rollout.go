@@ -36,7 +36,7 @@ func (s *Simulation) rollDeployment(w *workload, live []*pod) {
 		s.create(w, w.nextName(), "", nil)
 	}
 	s.trim(current, w.replicas)
-	for _, p := range old {
+	for _, p := range s.inScaleInOrder(old) {
 		if p.ready && ready <= w.replicas-unavailable {
 			continue
 		}

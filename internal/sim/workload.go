@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"math"
@@ -139,33 +138,6 @@ func (w *workload) ordinals() []string {
 		names[i] = fmt.Sprintf("%s-%d", w.spec.Name, i)
 	}
 	return names
-}
-
-// trim deletes pods in the ReplicaSet controller's order: pending, unready, most siblings on the node, newest.
-func (s *Simulation) trim(live []*pod, keep int) {
-	if len(live) <= keep {
-		return
-	}
-	siblings := map[*machine]int{}
-	for _, p := range live {
-		siblings[p.machine]++
-	}
-	progress := func(p *pod) int {
-		switch {
-		case p.machine == nil:
-			return 0
-		case !p.ready:
-			return 1
-		}
-		return 2
-	}
-	slices.Reverse(live)
-	slices.SortStableFunc(live, func(a, b *pod) int {
-		return cmp.Or(progress(a)-progress(b), siblings[b.machine]-siblings[a.machine])
-	})
-	for _, p := range live[:len(live)-keep] {
-		s.terminate(p, nil)
-	}
 }
 
 // reconcileSlots keeps one pod in each slot, and makes the next only once the last is gone.

@@ -27,6 +27,7 @@ func TestChartRulesAreCurrent(t *testing.T) {
 		{"read", rbac.Needs(rbac.Setup{})},
 		{"act", added(rbac.Setup{}, acts)},
 		{"replaceFirst", rbac.ReplacingFirst(true)},
+		{"deletionCost", added(acts, rbac.Setup{Acts: true, DeletionCost: true})},
 		{"priorities", added(rbac.Setup{}, rbac.Setup{PriorityExpander: true})},
 		{"status", added(acts, rbac.Setup{Acts: true, StatusConfigMap: "NAME"})},
 		{"lease", added(acts, rbac.Setup{Acts: true, Lease: "NAME"})},

@@ -33,6 +33,8 @@ act:
 replaceFirst:
   - {apiGroups: [""], resources: ["pods"], verbs: [patch, delete]}
   - {apiGroups: ["apps"], resources: ["deployments"], verbs: [get]}
+deletionCost:
+  - {apiGroups: [""], resources: ["pods"], verbs: [patch]}
 priorities:
   - {apiGroups: [""], resources: ["configmaps"], resourceNames: [cluster-autoscaler-priority-expander], verbs: [list, watch]}
 status:

@@ -113,6 +113,7 @@ enable-provisioning-requests capacity-buffer-controller-enabled capacity-buffer-
       "hasGroups" (or (hasKey $flags "nodes") (hasKey $flags "node-group-auto-discovery"))
       "priorities" (has "priority" (splitList "," $flags.expander))
       "acts" $acts
+      "deletionCost" (has (get $flags "pod-deletion-cost" | lower) $true)
       "replaceFirst" (has (get $flags "replace-pods-first" | lower) $true)
       "lease" (and $acts (has (get $flags "leader-elect" | lower) $true) | ternary (get $flags "leader-elect-resource-name") "")
       "status" (and $acts (has (get $flags "write-status-configmap" | lower) $true) | ternary (get $flags "status-config-map-name") "")

@@ -33,6 +33,7 @@ subjects:
 {{- $scales := .Alone | empty }}
 {{- $wide := $scales | ternary $rules.read $rules.aloneRead }}
 {{- if $setup.acts }}{{ $wide = concat $wide ($scales | ternary $rules.act $rules.aloneAct) }}{{ end }}
+{{- if and $scales $setup.acts $setup.deletionCost }}{{ $wide = concat $wide $rules.deletionCost }}{{ end }}
 {{- if and $scales $setup.acts (or $setup.replaceFirst $v.rbac.replacePodsFirst) }}{{ $wide = concat $wide $rules.replaceFirst }}{{ end }}
 {{- range $setup.capacity }}{{ $wide = concat $wide (get $rules (print . ($setup.acts | ternary "" "-read"))) | uniq }}{{ end }}
 {{- if .Records }}

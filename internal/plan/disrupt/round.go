@@ -43,6 +43,8 @@ type Round struct {
 	Rules *Rules
 	// Going counts each group's nodes that are leaving or chosen, and still in its target.
 	Going map[*state.Group]int
+	// Unprotected are the candidates, and the nodes that only their utilization keeps from being one.
+	Unprotected []*Candidate
 	// Check, unless nil, is a further test of nodes that are to go together. It returns those that pass, and gives the
 	// others their verdicts.
 	Check func(chosen []*Candidate) []*Candidate
@@ -129,6 +131,9 @@ func (r *Round) admit(c *Candidate, sources []Source) bool {
 	c.Hold = hold(r.State, r.gates, c.Proposal.Reason, n, c.Contents)
 	if c.Free() {
 		c.Hold = cmp.Or(c.jobs.hold(), c.Hold)
+	}
+	if len(reasons) == 0 || len(reasons) == 1 && reasons[0].Reason == plan.ReasonBusy {
+		r.Unprotected = append(r.Unprotected, c)
 	}
 	if len(reasons) == 0 {
 		if c.jobs != nil || n.Closed() {

@@ -44,24 +44,31 @@ type SoftTaint struct {
 	Closed bool // its effect is to be NoSchedule
 }
 
-// SoftTaints lists the writes that make the soft taints follow the unneeded nodes. Wrong taints come first: after a
-// restart they would end a timer early, while a missing one only starts it again.
-func SoftTaints(nodes []*cluster.Node, unneeded []plan.Disruption, removing func(node string) bool) []SoftTaint {
+// SoftTaints lists the writes that make the soft taints follow the unneeded and the surplus nodes. Wrong taints come
+// first: after a restart they would end a timer early, while a missing one only starts it again.
+func SoftTaints(nodes []*cluster.Node, unneeded []plan.Disruption, surplus []string,
+	removing func(node string) bool,
+) []SoftTaint {
 	want, closed := map[string]string{}, map[string]bool{}
+	for _, name := range surplus {
+		want[name] = cluster.SurplusValue
+	}
 	for _, d := range unneeded {
 		want[d.Node] = strconv.FormatInt(d.Since.Unix(), 10) // whoever reads it back rounds up
 		closed[d.Node] = d.Closed
 	}
-	var wrong, missing []SoftTaint
+	var wrong, missing, hints []SoftTaint
 	for _, n := range nodes {
 		value := want[n.Name]
 		switch t := n.Taint(cluster.SoftTaint); {
 		case removing(n.Name):
+		case t == nil && value == cluster.SurplusValue:
+			hints = append(hints, SoftTaint{n, value, false})
 		case t == nil && value != "":
 			missing = append(missing, SoftTaint{n, value, closed[n.Name]})
 		case t != nil && (value == "" || t.Value != value || n.Closed() != closed[n.Name]):
 			wrong = append(wrong, SoftTaint{n, value, closed[n.Name]})
 		}
 	}
-	return slices.Concat(wrong, missing)
+	return slices.Concat(wrong, missing, hints)
 }

@@ -92,6 +92,7 @@ func (d *decision) writeScaleUps(t *trial) {
 			up.Finding = cluster.Findingf(plan.ReasonPendingPods, "%s, for %s%s",
 				nodes, text.Count(len(up.Pods), "pending pod"), d.catalog.chosenOver(o, up.Pods, request.Counts))
 			if d.stream != nil {
+				up.ForGrowth = true
 				up.Message += "; " + d.stream.String()
 			}
 			if d.cutShort {

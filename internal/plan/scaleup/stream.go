@@ -77,11 +77,17 @@ func (s *search) expectStream(t *trial, sets []*PodSet) *stream.Stream {
 
 // meanPrice is the mean hourly price, while the stream comes, of a trial's nodes and of the like ones that follow.
 func (c *Catalog) meanPrice(st *stream.Stream, t *trial) float64 {
-	room := 0.0
+	return st.MeanPrice(sum(t.counts), t.cost, c.room(st, t), stream.Size(t.onAddedNodes()...))
+}
+
+// room is how much of the stream a trial's nodes take.
+func (c *Catalog) room(st *stream.Stream, t *trial) (room float64) {
 	for _, o := range c.Options {
-		room += float64(t.counts[o.Index]) * st.Room(o.Free)
+		if t.counts[o.Index] > 0 {
+			room += float64(t.counts[o.Index]) * st.Room(o.Group)
+		}
 	}
-	return st.MeanPrice(sum(t.counts), t.cost, room, len(t.onAddedNodes()))
+	return room
 }
 
 func fitsAll(sets []*PodSet, o *Option) bool {
@@ -97,7 +103,7 @@ func (c *Catalog) typesForStream(st *stream.Stream, sets []*PodSet, longestBoot 
 			types = append(types, o)
 		}
 	}
-	promise := func(o *Option) float64 { return o.price() * st.MeanNodes(o.Free) }
+	promise := func(o *Option) float64 { return st.MeanPrice(1, o.price(), st.Room(o.Group), 0) }
 	slices.SortStableFunc(types, func(a, b *Option) int { return cmp.Compare(promise(a), promise(b)) })
 	return types[:min(len(types), streamTypes)]
 }

@@ -88,7 +88,8 @@ func (c *Cluster) findSlowestBoots() {
 }
 
 // patience is how long a machine may take before it is overdue: twice the usual boot time. For a group that has never
-// been seen to boot, it is a guess from the slowest group that has.
+// been seen to boot, it is a guess from the slowest group that has. Pods that did not need such a group
+// wait for it only a little longer than that one takes.
 func (g *Group) patience(made bool) time.Duration {
 	var patience time.Duration
 	switch {
@@ -98,6 +99,8 @@ func (g *Group) patience(made bool) time.Duration {
 		patience = g.provisionTime
 	case g.slowestBoot == 0:
 		patience = g.provisionTime / 3
+	case g.Memory.forGrowth:
+		patience = g.slowestBoot * 5 / 4
 	case g.hasGPUs() && made:
 		patience = max(4*g.slowestBoot, g.provisionTime*2/3)
 	case made:

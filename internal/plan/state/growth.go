@@ -12,10 +12,12 @@ import (
 // pods, which is when the cluster is full. Pods that replace others, or that move, leave the samples level.
 
 const (
-	// mostSamples and sampleLife bound the history. Scale-ups within sampleGap of each other are one sample.
-	mostSamples = 16
-	sampleLife  = 14 * 24 * time.Hour
-	sampleGap   = time.Minute
+	// mostSamples and sampleLife bound the history. Scale-ups within sampleGap of each other are one sample, or within
+	// leastSampleGap if a node has come between them.
+	mostSamples    = 16
+	sampleLife     = 14 * 24 * time.Hour
+	sampleGap      = time.Minute
+	leastSampleGap = 5 * time.Second
 	// leastRises is how many times demand must have risen from one sample to the next to be growing.
 	leastRises = 3
 )
@@ -61,7 +63,13 @@ func (m *Memory) sampleDemand(pods []*cluster.Pod, now time.Time) {
 	if len(samples) > 0 {
 		last = samples[len(samples)-1].At
 	}
-	if now.Sub(last) < sampleGap || !slices.ContainsFunc(pods, func(p *cluster.Pod) bool { return p.Created.After(last) }) {
+	gap := sampleGap
+	for _, g := range m.groups {
+		if g.LastArrival.After(last) {
+			gap = leastSampleGap
+		}
+	}
+	if now.Sub(last) < gap || !slices.ContainsFunc(pods, func(p *cluster.Pod) bool { return p.Created.After(last) }) {
 		return
 	}
 	sample := demandSample{At: now}

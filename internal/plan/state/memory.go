@@ -52,6 +52,7 @@ type GroupMemory struct {
 	LastArrival time.Time
 	Delivered   time.Time // when the newest machine that has become a node was asked for
 	requested   Load      // when last observed
+	forGrowth   bool      // its latest scale-up was
 	refusal     refusal
 	// DeclinedUntil is until when the gRPC expander's refusal of nodes for running pods holds.
 	DeclinedUntil time.Time
@@ -111,7 +112,10 @@ func (m *Memory) update(group string, change func(*GroupMemory)) {
 
 // ScaledUp notes a scale-up that was, or may have been, made.
 func (m *Memory) ScaledUp(p plan.ScaleUp, now time.Time) {
-	m.update(p.Group, func(g *GroupMemory) { g.refusal.granted += p.To - p.From })
+	m.update(p.Group, func(g *GroupMemory) {
+		g.refusal.granted += p.To - p.From
+		g.forGrowth = p.ForGrowth
+	})
 	if p.For == plan.ForReplacement { // it is made so that nodes can go, and so starts no pause
 		m.LastReplacement = now
 		m.update(p.Group, func(g *GroupMemory) { g.ForFleet.Added = now.Truncate(time.Second) })

@@ -1,8 +1,8 @@
 // Package stream prices new nodes for the pods that are expected to follow those that are pending. Start with [Expect].
 //
-// While pods come a few at a time, the cheapest node for each few is the smallest, and DaemonSets take much of it. So
-// while demand grows, more is expected to come, in proportion to what has come. A trial is judged by its mean price
-// over that stream, if nodes like its own go on being added.
+// While pods come a few at a time, the cheapest node for each few is the smallest, or one whose shape suits just those.
+// DaemonSets and gaps then take much of it. So while demand grows, more is expected to come, like what has come and in
+// proportion to it. New nodes are judged by their mean price over that stream, if their like go on being added.
 //
 // Say that a small node at 0.10 takes 2 pods and a large one at 0.40 takes 14, and that two pods are pending. Over a
 // stream of 4 more, small nodes cost 0.25 on average, and are chosen. Over 20 they cost 0.65, and large ones 0.56.
@@ -13,127 +13,167 @@ package stream
 import (
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/fit"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 	"github.com/bellows-autoscaler/bellows/internal/plan/state"
 	"github.com/bellows-autoscaler/bellows/internal/text"
 )
 
-// streamLength is how long the stream is, as a multiple of the growth so far. As much again is expected, and the
-// nodes to stay for as long once it has ended. That weighs their price as half as many pods more would.
-const streamLength = 1.5
+const (
+	// length is how long the stream is, as a multiple of the growth so far. As much again is expected, and the nodes to
+	// stay for as long once it has ended. That weighs their price as half as many pods more would.
+	length = 1.5
+	// mostSampled bounds the pods that stand for the stream.
+	mostSampled = 256
+	// A node is filled from the sample so many times, each time until so many pods have not fitted.
+	fills, misses = 16, 3
+)
 
-// Stream is the pods that are expected to follow those that are pending.
+// Stream is the pods that are expected to follow those that are pending. Its sizes are estimated costs of requests.
 type Stream struct {
 	growth *state.Growth
 	now    time.Time
-	// pod is the typical one. It is as large as the mean of those pending, with CPU and memory as in the growth.
-	pod cluster.Resources
-	// pods is how many are expected in the topology domains that the scale-up is in.
-	pods float64
-}
-
-func (st *Stream) String() string {
-	return fmt.Sprintf("the lowest price for useful capacity, since requests in the groups that fit have grown by "+
-		"%.1f cores and %.1f GiB in %s", float64(st.growth.Whole.CPU)/1000, float64(st.growth.Whole.Memory)/(1<<30),
-		text.Duration(st.now.Sub(st.growth.Since).Round(time.Minute)))
+	// sample is drawn from the pods that have come with the growth, and those that are pending.
+	sample []*cluster.Class
+	size   float64
+	// pins is how many pods that keep their nodes for good are expected among the stream.
+	pins  float64
+	rooms map[*state.Group]float64 // the cache of Room
 }
 
 // Expect returns the stream that follows some pending pods into the groups that they fit, or nil if there is none. Share
 // is how much of it comes to the topology domains that the scale-up is in.
 func Expect(c *state.Cluster, groups []*state.Group, pending []*cluster.Pod, share float64) *Stream {
-	var requests cluster.Resources
-	count := 0
-	for _, p := range pending {
-		if c.KeepsNodeForGood(p) {
-			return nil
-		}
-		if !plan.OnePerNode(p.Class) && !spreadOverNodes(p.Class) { // a larger node would take no more of those
-			requests = requests.Plus(p.Requests, 1)
-			count++
-		}
-	}
-	size := state.Load{CPU: requests.CPU, Memory: requests.Memory}.Size()
-	if size == 0 {
-		return nil
-	}
 	growth := c.Growth(groups)
-	if growth == nil {
+	if growth == nil || slices.ContainsFunc(pending, c.KeepsNodeForGood) {
 		return nil
 	}
-	leaveOutUnmovable(c, growth, groups)
-	if growth.Size() <= 0 {
-		return nil
-	}
-	st := &Stream{growth: growth, now: c.Now, pods: growth.Size() / size * float64(count)}
-	st.pod = cluster.Resources{
-		CPU:       int64(float64(growth.CPU) / st.pods),
-		Memory:    int64(float64(growth.Memory) / st.pods),
-		Ephemeral: requests.Ephemeral / int64(count),
-		Pods:      1,
-	}
-	for _, scalar := range requests.Scalars {
-		scalar.Value = (scalar.Value + int64(count) - 1) / int64(count)
-		st.pod.Scalars = append(st.pod.Scalars, scalar)
-	}
-	st.pods *= streamLength * share
-	return st
-}
-
-// leaveOutUnmovable takes from the growth of some groups the pods that have come with it and keep their nodes for good.
-func leaveOutUnmovable(c *state.Cluster, growth *state.Growth, groups []*state.Group) {
+	recent := slices.Clone(pending)
+	size := growth.Size()
+	running, pins := 0.0, 0.0
 	for _, g := range groups {
 		for _, n := range g.Nodes {
 			for _, p := range n.Pods {
-				if p.Created.After(growth.Since) && c.KeepsNodeForGood(p) {
-					growth.CPU = max(0, growth.CPU-p.Requests.CPU)
-					growth.Memory = max(0, growth.Memory-p.Requests.Memory)
+				if !plan.IsWorkload(p) {
+					continue
+				}
+				running += Size(p)
+				came, stays := p.Created.After(growth.Since), c.KeepsNodeForGood(p)
+				if stays {
+					pins++
+				}
+				switch {
+				case came && stays:
+					size -= Size(p)
+				case came:
+					recent = append(recent, p)
 				}
 			}
 		}
 	}
+	if size <= 0 || running == 0 {
+		return nil
+	}
+	st := &Stream{growth: growth, now: c.Now, size: size * length * share, rooms: map[*state.Group]float64{}}
+	st.pins = pins * st.size / running
+	sampled := min(len(recent), mostSampled)
+	for i := range sampled {
+		st.sample = append(st.sample, recent[i*len(recent)/sampled].Class)
+	}
+	return st
 }
 
-// spreadOverNodes reports whether the pods must be spread evenly over nodes.
-func spreadOverNodes(class *cluster.Class) bool {
-	return slices.ContainsFunc(class.Spread, func(c corev1.TopologySpreadConstraint) bool {
+// Size measures pods as the growth is measured, by their CPU and memory.
+func Size(pods ...*cluster.Pod) (sum float64) {
+	for _, p := range pods {
+		sum += sizeOf(p.Class)
+	}
+	return sum
+}
+
+func sizeOf(c *cluster.Class) float64 {
+	return state.Load{CPU: c.Requests.CPU, Memory: c.Requests.Memory}.Size()
+}
+
+func (st *Stream) String() string {
+	return fmt.Sprintf("the lowest price for useful capacity, since requests in the groups that fit have grown by "+
+		"%.1f cores and %.1f GiB in %s", float64(st.growth.Whole.CPU)/1000, float64(st.growth.Whole.Memory)/(1<<30),
+		text.Duration(st.now.Sub(st.growth.Since).Round(time.Second)))
+}
+
+// Room is how much of the stream a new node of the group takes on average. It fills the node with pods drawn from the
+// sample, so it counts the CPU or memory that they strand, and the gap that large ones leave.
+func (st *Stream) Room(g *state.Group) float64 {
+	if room, known := st.rooms[g]; known {
+		return room
+	}
+	empty := g.NewNode.Allocatable.Plus(g.NewNode.Requested, -1)
+	fitting := slices.DeleteFunc(slices.Clone(st.sample), func(c *cluster.Class) bool {
+		return empty.Holds(c.Requests, 1) == 0 || !fit.Admits(c, g.NewNode)
+	})
+	room := 0.0
+	for seed := 0; seed < fills && len(fitting) > 0; seed++ {
+		room += fill(empty, fitting, uint64(seed)) / fills
+	}
+	st.rooms[g] = room
+	return room
+}
+
+// fill returns the size of the pods that one node takes.
+func fill(free cluster.Resources, classes []*cluster.Class, seed uint64) (size float64) {
+	const mostPods = 1000                    // a node may claim any number of slots
+	random := rand.New(rand.NewPCG(seed, 0)) //nolint:gosec // a fixed sample, not a secret
+	var apart []*cluster.Class
+	for drawn, missed := 0, 0; missed < misses && drawn < mostPods; drawn++ {
+		c := classes[random.IntN(len(classes))]
+		switch {
+		case slices.Contains(apart, c):
+			continue
+		case free.Holds(c.Requests, 1) == 0:
+			missed++
+			continue
+		case keepsApart(c):
+			apart = append(apart, c)
+		}
+		free = free.Plus(c.Requests, -1)
+		size += sizeOf(c)
+	}
+	return size
+}
+
+// keepsApart reports whether the pods need a node each, or must be spread evenly over nodes.
+func keepsApart(class *cluster.Class) bool {
+	return plan.OnePerNode(class) || slices.ContainsFunc(class.Spread, func(c corev1.TopologySpreadConstraint) bool {
 		return c.TopologyKey == corev1.LabelHostname && c.WhenUnsatisfiable == corev1.DoNotSchedule
 	})
 }
 
-// Room is how many of the stream's pods a new node takes.
-func (st *Stream) Room(free cluster.Resources) float64 {
-	// The typical pod is a mean, and to miss by a hair is not to lose a whole pod.
-	free.CPU += st.pod.CPU / 20
-	free.Memory += st.pod.Memory / 20
-	return float64(max(1, free.Holds(st.pod, math.MaxInt32)))
-}
-
-// MeanNodes is the mean number of nodes in use while the stream comes, if each new one has so much free.
-func (st *Stream) MeanNodes(free cluster.Resources) float64 { return meanNodes(st.pods, st.Room(free)) }
-
 // MeanPrice is the mean hourly price, while the stream comes, of some new nodes and of the like ones that follow. They
-// have the given cost and Room in all, and pending pods take some of that.
-func (st *Stream) MeanPrice(count int, cost, room float64, pending int) float64 {
-	nodes := float64(count)
-	if nodes == 0 {
+// have the given cost and Room in all, and pending pods of the given size take some of that. A node that is
+// expected to get a pod which keeps it for good counts twice, since it will outlast the demand.
+func (st *Stream) MeanPrice(count int, cost, room, pending float64) float64 {
+	if room == 0 {
 		return math.Inf(1)
 	}
-	spare := max(0, room-float64(pending))
-	beyond := max(0, st.pods-spare)
-	return cost + cost/nodes*meanNodes(beyond, room/nodes)*beyond/st.pods
+	nodes := float64(count)
+	beyond := max(0, st.size-max(0, room-pending))
+	all := nodes + beyond/(room/nodes)
+	pinned := all * (1 - math.Exp(-st.pins/all))
+	return cost + cost/nodes*(meanNodes(beyond, room/nodes)*beyond/st.size+pinned)
 }
 
-// meanNodes is the mean number of nodes in use while so many pods come at an even pace.
-func meanNodes(pods, perNode float64) float64 {
-	if pods <= 0 {
+// meanNodes is the mean number of nodes in use while so much comes at an even pace.
+func meanNodes(size, perNode float64) float64 {
+	if size <= 0 {
 		return 0
 	}
-	full := math.Floor(pods / perNode)
-	return (full + 1) * (1 - full*perNode/pods/2)
+	full := math.Floor(size / perNode)
+	return (full + 1) * (1 - full*perNode/size/2)
 }
