@@ -42,6 +42,7 @@ func TestDefaults(t *testing.T) {
 			ScaleUp: plan.ScaleUpOptions{
 				Balance:          plan.Balance{MemoryRatio: 0.015, AllocatableRatio: 0.05, FreeRatio: 0.05},
 				FromEmptyCluster: true, MaxNodesPerScaleUp: 1000, TemplateLifetime: 87600 * time.Hour, PodInjectionLimit: 5000,
+				Nominate: true,
 			},
 			Capacity:    plan.CapacityOptions{InitialBackoff: m, MaxBackoff: 10 * m},
 			Consolidate: plan.ConsolidateOptions{MinSaving: 0.1, MaxNodes: 10},
