@@ -59,6 +59,7 @@ func (p *replica) awaits(m *machine) bool {
 	known := listed && ordered < p.fleetAt || p.buyer[m] == p
 	// A fake makes a machine a moment after the order. Our own cloud does so at once, unless it is short of stock or places.
 	prompt := m.spec != nil && m.spec.Boot == boot && (m.paid == ordered || p.fake != nil)
+	prompt = prompt && m.spec.Image == m.group.spec.Image // what an earlier definition promised is forgotten
 	return known && prompt && !p.unproven(m) && p.elapsed < ordered+boot*11/10+p.scenario.WatchLag &&
 		m.state != cluster.Deleting && !m.down && !p.ready[m.name] && !p.cordoned[m.name]
 }
@@ -102,6 +103,7 @@ func (p *replica) askedToResize(g *group, from, to int) {
 	pods := slices.DeleteFunc(slices.Collect(maps.Values(p.pending)), func(w *workload) bool {
 		return !slices.ContainsFunc(p.groups, func(g *group) bool { return allows(g, w) && w.spec.CPU.Cmp(g.spec.CPU) <= 0 })
 	})
+	pods = append(pods, p.interruptedPods()...)
 	coming := p.onTheirWay()
 	if len(coming) > 0 {
 		p.saw("a scale-up with machines on their way")
@@ -156,7 +158,7 @@ func (p *replica) replaces(g *group, from, to int) bool {
 func (p *replica) checkReplacement(g *group) {
 	p.checkPause(g.spec.Name + " is bought from to replace a node")
 	// A node that lacks only its labels has come, unless some pod asks for them.
-	labelled := slices.ContainsFunc(p.workloads, func(w *workload) bool { return len(w.spec.NodeSelector) > 0 })
+	labelled := slices.ContainsFunc(p.workloads, func(w *workload) bool { return len(w.spec.NodeSelector) > 0 && len(w.pods) > 0 })
 	coming := func(m *machine) bool { return p.replacement[m] && p.awaits(m) && (labelled || !p.schedulable[m.name]) }
 	for _, other := range p.groups {
 		if slices.ContainsFunc(other.machines, coming) {

@@ -198,6 +198,7 @@ func (p *replica) noteFleet(fleet *cluster.Fleet, at time.Duration) {
 
 func (p *replica) noteRecord(r report.Record) {
 	p.touched[r.Node]++
+	p.checkReplacementBegun(r)
 	p.saw("record: " + string(r.Action) + " " + string(r.Outcome) + " " + string(r.Reason))
 	switch o := &p.options.Plan.ScaleDown; {
 	case r.Action != report.Remove:
@@ -272,7 +273,7 @@ func (p *replica) askedToUpdate(n *corev1.Node) {
 	}
 	if taintOf(old, cluster.HardTaint) == "" && taintOf(n, cluster.HardTaint) != "" {
 		p.checkPause(n.Name + " is closed")
-		if p.ready[n.Name] { // a node that never started has no timer to serve
+		if p.ready[n.Name] && !p.due(m) { // a node that never started has no timer to serve
 			p.checkWaited(m, old)
 			p.checkJobsWaited(m, old)
 		}
@@ -334,6 +335,9 @@ func (r *trial) lookAt(m *machine) (l look) {
 		l.taint = taintOf(n, cluster.HardTaint)
 	}
 	for _, p := range m.pods {
+		if p.terminating() && m.down && r.options.Plan.Replace.Repair { // a silent kubelet will never end it
+			continue
+		}
 		if p.owner.spec.Kind != DaemonSet && (!p.terminating() || r.now().Add(r.slack).Before(p.object.DeletionTimestamp.Add(-time.Second))) {
 			l.left = p.object.Name
 		}
@@ -480,6 +484,7 @@ func (r *trial) checkStep() {
 			if p.unproven(m) || p.miscounts(m) {
 				r.uncounted = max(r.elapsed, r.troubled) + r.scenario.WatchLag
 			}
+			r.followUpkeep(m)
 			used, needed := r.load(m)
 			if used {
 				r.usedAt[m] = r.elapsed
@@ -563,6 +568,7 @@ func situations() []string {
 	} {
 		all = append(all, "record: "+record)
 	}
+	all = append(all, upkeepSituations()...)
 	for _, f := range faults() {
 		all = append(all, "fault: "+f.name)
 	}

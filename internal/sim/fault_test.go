@@ -52,6 +52,7 @@ type trial struct {
 	*Simulation
 	injector
 	oracle
+	upkeep
 
 	dice   *rand.Rand
 	args   []string
@@ -100,6 +101,7 @@ func newTrial(t *testing.T, seed uint64, told bool) *trial {
 	drawJobs(scenario, seed)
 	quiet := drawWindows(scenario, seed)
 	drawBurst(scenario, seed)
+	upkeepDice := drawUpkeep(scenario, seed)
 	settings, err := flags.Parse(scenario.Flags)
 	must(t, err)
 	settings.Control.CycleInterval = time.Minute
@@ -129,6 +131,7 @@ func newTrial(t *testing.T, seed uint64, told bool) *trial {
 		r.trace = func(line string) { fmt.Fprintf(r.story, "%10.3fs  %s\n", r.elapsed.Seconds(), line) }
 	}
 	r.after(0, r.elect)
+	r.prepareUpkeep(upkeepDice)
 	return r
 }
 

@@ -70,9 +70,8 @@ func (s *Simulation) report(m *machine, c Condition) {
 	s.tracef("node %s reports %s=%s", m.name, c.Type, c.Status)
 }
 
-// interrupt gives a machine notice. Halfway through it a handler deletes the node's pods. At its end the cloud takes the
-// machine, and the group makes another unless it has been told to delete that one.
-func (s *Simulation) interrupt(m *machine, notice time.Duration) {
+// warnOf gives a machine notice. Halfway through it a handler deletes the node's pods.
+func (s *Simulation) warnOf(m *machine, notice time.Duration) {
 	s.editNode(m.name, func(n *corev1.Node) {
 		dropTaint(n, noticeTaint)
 		n.Spec.Taints = append(n.Spec.Taints, corev1.Taint{Key: noticeTaint, Effect: corev1.TaintEffectNoSchedule})
@@ -85,6 +84,12 @@ func (s *Simulation) interrupt(m *machine, notice time.Duration) {
 			}
 		}
 	})
+}
+
+// interrupt has the cloud take a machine at the end of its notice. The group makes another, unless it has been told to
+// delete that one.
+func (s *Simulation) interrupt(m *machine, notice time.Duration) {
+	s.warnOf(m, notice)
 	s.after(notice, func() {
 		if m.state != cluster.Deleting {
 			s.order(m.group)
