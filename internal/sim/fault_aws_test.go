@@ -98,14 +98,17 @@ func (f *awsFake) vms(group string) (vms []vm) {
 	return vms
 }
 
+// grow does nothing at the maximum, as AWS would refuse it.
 func (f *awsFake) grow(group string) {
-	f.Edit(group, func(g *awstest.Group) {
+	f.Edit(group, func(g *awstest.Group) { g.Desired = min(g.Desired+1, g.Max) })
+}
+
+func (f *awsFake) addForeign(group string, _ foreigner) {
+	f.Edit(twin(group), func(g *awstest.Group) {
 		g.Desired++
 		g.Max = max(g.Max, g.Desired)
 	})
 }
-
-func (f *awsFake) addForeign(group string, _ foreigner) { f.grow(twin(group)) }
 
 func (f *awsFake) delete(group string, v vm) {
 	if v.foreign {

@@ -17,6 +17,8 @@ import (
 // upkeep is what the oracle knows of that. It is zero in the seeds that have none of it.
 type upkeep struct {
 	replacing bool
+	// endless is set once pods start their replacements on a bad image. That fault never stops, and nor do the retries.
+	endless   bool
 	asked     map[*machine]bool
 	noticed   map[*machine]bool
 	noticeFor map[*machine][]*workload // the pods that it has had since its notice
@@ -96,6 +98,7 @@ var upkeepEvents = []struct {
 // spoilImage is for good. No fake tells of a new image, so there a user asks for the roll.
 func (r *trial) spoilImage(g *group, nodes []*machine) {
 	r.alter(g, func(spec *Group) { spec.Image, spec.Joins.PodsFail = spec.Image+"+", true })
+	r.endless = r.options.Plan.ReplacePodsFirst
 	if r.fake != nil {
 		r.request(nodes)
 	}

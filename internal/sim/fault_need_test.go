@@ -159,7 +159,10 @@ func (p *replica) checkReplacement(g *group) {
 	p.checkPause(g.spec.Name + " is bought from to replace a node")
 	// A node that lacks only its labels has come, unless some pod asks for them.
 	labelled := slices.ContainsFunc(p.workloads, func(w *workload) bool { return len(w.spec.NodeSelector) > 0 && len(w.pods) > 0 })
-	coming := func(m *machine) bool { return p.replacement[m] && p.awaits(m) && (labelled || !p.schedulable[m.name]) }
+	coming := func(m *machine) bool {
+		dueItself := m.spec.Joins.Annotations != nil && p.schedulable[m.name]
+		return p.replacement[m] && p.awaits(m) && !dueItself && (labelled || !p.schedulable[m.name])
+	}
 	for _, other := range p.groups {
 		if slices.ContainsFunc(other.machines, coming) {
 			p.breaks(3, "%s is bought from to replace a node, while a replacement from %s is on its way", g.spec.Name, other.spec.Name)

@@ -187,6 +187,9 @@ func (r *trial) play() {
 			return
 		}
 	}
+	if r.endless {
+		return
+	}
 	if left := r.unmended(); left != "" {
 		r.breaks(4, "%s", left)
 	}
