@@ -41,12 +41,16 @@ func (c *Cluster) Totals() Totals {
 // coming counts the machines that have no node and may yet get one.
 func (g *Group) coming() int { return g.unmade + len(g.absent) - g.Counts.Failed }
 
-// LastingTotals is totals without the machines that are past hope, which make up no part of a minimum.
+// LastingTotals is totals without the machines that are past hope or not yet made, which make up no part of a minimum.
 func (c *Cluster) LastingTotals() Totals {
 	t := c.Totals()
 	for _, g := range c.Groups {
-		if late := g.Unusable - g.Counts.Failed; late > 0 && g.NewNode != nil {
-			t.Add(g.NewNode, -late)
+		doubtful := g.Unusable - g.Counts.Failed
+		if !g.unmadeTimedOut(c.Now) { // after that they are Unusable
+			doubtful += g.unmade
+		}
+		if doubtful > 0 && g.NewNode != nil {
+			t.Add(g.NewNode, -doubtful)
 		}
 	}
 	return t
