@@ -86,9 +86,23 @@ func (r *Recorder) Advance(now time.Time) {
 	r.now = max(r.now, at)
 	if frozen {
 		r.write(Entry{Is: GapEnded})
-	} else if r.now-r.written >= tickEvery {
+	}
+	for _, kind := range []cluster.Kind{cluster.Pods, cluster.Nodes} {
+		if r.now > frozenAfter && r.listing[kind] != nil { // a watch that never starts says nothing more
+			r.lose(kind)
+		}
+	}
+	if r.now-r.written >= tickEvery {
 		r.write(Entry{Is: Tick})
 	}
+}
+
+// lose begins a gap, unless one has begun.
+func (r *Recorder) lose(kind cluster.Kind) {
+	if len(r.blind) == 0 {
+		r.write(Entry{Is: GapBegan})
+	}
+	r.blind.Insert(kind)
 }
 
 // Flush makes all entries so far readable.
@@ -124,10 +138,7 @@ func (r *Recorder) Take(d cluster.Delta) {
 		r.listing[d.Kind] = sets.New[string]()
 		// Every watch starts as Loading, which is no gap.
 		if (d.Kind == cluster.Pods || d.Kind == cluster.Nodes) && (r.watched.Has(d.Kind) || d.Access != cluster.Loading) {
-			if len(r.blind) == 0 {
-				r.write(Entry{Is: GapBegan})
-			}
-			r.blind.Insert(d.Kind)
+			r.lose(d.Kind)
 		}
 	case cluster.Listed:
 		if r.out != nil {

@@ -49,7 +49,7 @@ func TestRecordAndReplayAgreeWithTheRealRun(t *testing.T) {
 	reader := c.Identity(rig.ClusterAPI.Role())
 	recorder, file := startRecorder(t, c, reader)
 
-	c.Autoscale(c.Identity(rig.ClusterAPI.Role()))
+	c.Autoscale(c.Identity(rig.ClusterAPI.Role()), "--cloud-provider=clusterapi")
 	c.WaitNodes(1)
 	c.WaitRunning("web", 2)
 	c.Create(rig.ReplicaSet(rig.Pod("batch", "3", "100Mi"), 2))

@@ -170,6 +170,15 @@ func TestWhatChangedInAGapIsDatedAtItsEnd(t *testing.T) {
 	}
 }
 
+func TestAWatchThatNeverStartsIsAGap(t *testing.T) {
+	w := newWorld(t, "4", 1)
+	w.at(0)
+	w.take(cluster.Unreadable{Kind: cluster.Pods, Access: cluster.Loading})
+	if said := replay(t, w.close(10*minute)).NotModelled; !strings.Contains(said[0], "for 9m25s, in 1 gap") {
+		t.Errorf("the caveats are %q", said)
+	}
+}
+
 func TestARecordingHoldsNoSecret(t *testing.T) {
 	if plain := unzipped(t, anHour(t)); strings.Contains(plain, secret) || !strings.Contains(plain, `"is":"class"`) {
 		t.Errorf("it has the secret, or no pod at all:\n%s", plain)

@@ -61,7 +61,7 @@ func (h *History) caveats(scenario *sim.Scenario) (all []string) {
 		"and a recorded node is paid for only once it has joined.")
 	say(len(h.daemonSets) > 0, "DaemonSets stay as they were at the start, though these changed: %s.", some(h.daemonSets))
 
-	schedulers, devices := sets.New[string](), 0
+	schedulers, devices, batched := sets.New[string](), 0, 0
 	for _, s := range h.pods.slots {
 		if s.class.Scheduler != corev1.DefaultSchedulerName {
 			schedulers.Insert(s.class.Scheduler)
@@ -69,11 +69,16 @@ func (h *History) caveats(scenario *sim.Scenario) (all []string) {
 		if s.class.HasClaims {
 			devices++
 		}
+		if s.class.Gang != "" || s.class.Consumes != "" {
+			batched++
+		}
 	}
 	say(len(schedulers) > 0, "Only the default scheduler is simulated, so new pods of %s get no node, "+
 		"and the replay costs too little.", some(schedulers))
 	say(devices > 0, "ResourceClaims are not simulated, so no node is found or added for a new pod that has one; "+
 		"the recording has %s with claims.", text.Count(devices, "pod"))
+	say(batched > 0, "New PodGroups and ProvisioningRequests are not recorded; the recording has %s with one.",
+		text.Count(batched, "pod"))
 	say(h.pods.lost > 0, "Failures and interruptions of nodes are not replayed. They cost the real cluster %s.",
 		text.Count(h.pods.lost, "pod"))
 	say(true, "The simulated cloud is never sold out, and rollouts and jobs start when they really did.")
