@@ -4,7 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"os"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -15,6 +18,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/sim"
 	"github.com/bellows-autoscaler/bellows/internal/sim/backtest"
 	"github.com/bellows-autoscaler/bellows/internal/sim/summary"
+	"github.com/bellows-autoscaler/bellows/internal/text"
 	"github.com/bellows-autoscaler/bellows/internal/web"
 )
 
@@ -79,12 +83,33 @@ func simulationPage(out io.Writer, r *backtest.Comparison) error {
 	}
 	c := web.Content{Title: "Simulation: " + r.Scenario, View: r.View, Samples: r.Samples}
 	c.Recorded, c.Warnings = r.Recorded, r.NotModelled
+	c.Run = runOf(r)
 	for _, d := range r.Decisions {
 		if e, kept := journal.EntryOf(d); kept {
 			c.Journal = append(c.Journal, e)
 		}
 	}
 	return web.Page(out, c)
+}
+
+func runOf(r *backtest.Comparison) *web.Run {
+	run := &web.Run{
+		Title:       fmt.Sprintf("Over %s of virtual time, seed %d", text.Span(r.End.Sub(r.Start)), r.Seed),
+		Description: r.Description,
+		Tables:      []web.Table{{Title: "Groups over the run", Rows: summary.GroupRows(r.Result)}},
+	}
+	if r.Columns != nil {
+		rows, _ := summary.ComparisonRows(r, math.MaxInt)
+		run.Tables = slices.Insert(run.Tables, 0, web.Table{Title: "Side by side", Rows: rows})
+	}
+	for _, total := range summary.Totals(r.Result) {
+		value, note, _ := strings.Cut(total.Text, " ")
+		run.Figures = append(run.Figures, web.Figure{Label: total.Label, Value: strings.TrimSuffix(value, ","), Note: note})
+	}
+	for _, note := range r.Notes {
+		run.Notes = append(run.Notes, web.Note(note))
+	}
+	return run
 }
 
 func readScenario(args []string, in io.Reader) (*sim.Scenario, error) {

@@ -14,7 +14,7 @@ type Sample struct {
 	DemandMemory   int64     `json:"demandMemory"`
 	CapacityMemory int64     `json:"capacityMemory"`
 	Nodes          int       `json:"nodes"`
-	// Pending counts the pods that are unschedulable. A simulation gives the peak before the next sample.
+	// Pending counts the pods that are unschedulable. In a series it is the peak before the next sample.
 	Pending    int     `json:"pending"`
 	HourlyCost float64 `json:"hourlyCost"`
 }

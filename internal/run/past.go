@@ -15,8 +15,8 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/web"
 )
 
-// The chart has at most a sample a minute, and so at least a day.
-const sampleGap, samplesKept = time.Minute, 24 * 60
+// The chart has at most two samples a minute, and so at least a day.
+const sampleGap, samplesKept = time.Minute, 2 * 24 * 60
 
 // past is what the leader has seen and done: its latest View, the samples for the chart, and the journal.
 type past struct {
@@ -41,9 +41,10 @@ func (p *past) add(v *report.View, records []report.Record) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if n := len(p.samples); v != nil {
-		// The last sample follows each View until it is far enough from the one before, as it may be the last for hours.
-		if n > 1 && p.samples[n-1].Time.Sub(p.samples[n-2].Time) < sampleGap {
+		// The last sample follows each View until it is far enough from the one before, or has held for a while.
+		if n > 1 && p.samples[n-1].Time.Sub(p.samples[n-2].Time) < sampleGap && v.Time.Sub(p.samples[n-1].Time) < sampleGap {
 			n--
+			p.samples[n-1].Pending = max(p.samples[n-1].Pending, p.samples[n].Pending)
 		}
 		p.samples = append(p.samples[max(0, n+1-samplesKept):n], v.Sample())
 	}

@@ -1,21 +1,21 @@
 
 // The chart of demand against capacity. Decisions that fall within one slot of its width share a mark.
-if (data.samples?.length) {
+function newChart() {
   const chart = byID("chart"), height = 200, left = 44, right = 8, ceiling = 34, floor = height - 20, slotWidth = 9;
   const samples = data.samples.map((s, i) => ({
     ...s, at: Date.parse(s.time), recordedCPU: data.recorded?.[i].capacityCPU ?? 0, recordedMemory: data.recorded?.[i].capacityMemory ?? 0,
   }));
   const start = samples[0].at, end = Math.max(samples.at(-1).at, start + 60e3);
-  // The journal's times are whole seconds.
-  const decisions = (data.decisions ?? []).map(d => ({...d, at: Date.parse(d.time)})).filter(d => d.at > start - 1000);
+  // The journal's times are whole seconds, and it may go back further than the samples.
+  const marked = decisions.filter(d => d.at > start - 1000);
   const resources = [{label: "CPU", key: "CPU", unit: "cores", scale: 1}, {label: "Memory", key: "Memory", unit: "GiB", scale: 2 ** 30}];
-  let resource, width, slots, cursor, slot = 0;
+  let resource, width, slots, cursor, gap, pointed = start;
 
   const amount = (sample, kind) => sample[kind + resource.key] / resource.scale;
   const x = at => left + (at - start) / (end - start) * (width - left - right);
   const slotAt = position => Math.max(0, Math.min(slots - 1, Math.floor((position - left) / (width - left - right) * slots)));
   const timeOf = i => start + (i + 0.5) / slots * (end - start);
-  const decisionsIn = i => decisions.filter(d => slotAt(x(d.at)) === i);
+  const slotOf = at => slotAt(x(at));
 
   const shape = (tag, attributes, text = "") => {
     const element = chart.appendChild(document.createElementNS(chart.namespaceURI, tag));
@@ -34,8 +34,9 @@ if (data.samples?.length) {
       shape("text", {x: left - 6, y: y(value) + 4, "text-anchor": "end"}, number(value));
     }
     shape("text", {x: left - 6, y: 14, "text-anchor": "end"}, resource.unit);
-    const day = 1440, wanted = (end - start) / 60e3 / (width / 90);
-    const minutes = [1, 2, 5, 15, 30, 60, 120, 180, 360, 720].find(m => m >= wanted) ?? Math.ceil(wanted / day) * day, gap = minutes * 60e3;
+    const day = 1440, wanted = (end - start) / 60e3 / (width / 75);
+    const minutes = [1, 2, 5, 15, 30, 60, 120, 180, 360, 720].find(m => m >= wanted) ?? Math.ceil(wanted / day) * day;
+    gap = minutes * 60e3;
     for (let at = Math.ceil(start / gap) * gap; x(at) < width - 20; at += gap) {
       shape("text", {x: x(at), y: height - 4, "text-anchor": "middle"}, at % (day * 60e3) ? stamp(at).slice(11, 16) : stamp(at).slice(5, 10));
     }
@@ -43,6 +44,7 @@ if (data.samples?.length) {
   };
 
   const draw = () => {
+    if (!chart.clientWidth) return; // a search hides it
     chart.replaceChildren();
     width = chart.clientWidth;
     slots = Math.max(1, Math.floor((width - left - right) / slotWidth));
@@ -53,45 +55,58 @@ if (data.samples?.length) {
       shape("path", {class: kind, d: steps});
     }
     const drawn = new Set();
-    for (const d of decisions) {
-      const [tone, sign, row] = d.failed || d.action === "roll-back" ? ["stuck", "●", 30] :
-        {"scale-up": ["grow", "▲", 10], remove: ["going", "▼", 20]}[d.action] ?? ["ignored", "·", 30];
-      const i = slotAt(x(d.at));
+    for (const d of marked) {
+      const [tone, sign, row] = look(d), i = slotOf(d.at);
       if (!drawn.has(tone + i)) shape("text", {class: tone, x: x(timeOf(i)), y: row, "text-anchor": "middle"}, sign);
       drawn.add(tone + i);
     }
     cursor = shape("line", {class: "cursor", y1: ceiling, y2: floor, visibility: "hidden"});
   };
 
-  const point = i => {
-    slot = Math.max(0, Math.min(slots - 1, i));
-    const at = timeOf(slot), s = samples.findLast(s => s.at <= at), here = decisionsIn(slot);
-    for (const [name, value] of [["x1", x(at)], ["x2", x(at)], ["visibility", "visible"]]) cursor.setAttribute(name, value);
-    byID("readout").textContent = `${stamp(s.at)}: ${number(amount(s, "demand"))} of ${number(amount(s, "capacity"))} ${resource.unit}, ` +
-      (data.recorded ? `recorded ${number(amount(s, "recorded"))}, ` : "") +
-      `nodes ${number(s.nodes)}, pending ${number(s.pending)}` + (here.length ? ` · ${here[0].title}` : "") + (here.length > 1 ? ` and ${here.length - 1} more` : "");
+  // point reads the chart at a time. A wait is often shorter than a slot is wide, so it gives the slot's peak.
+  const point = at => {
+    pointed = Math.max(start, Math.min(end, at));
+    const slot = slotOf(pointed), s = samples.findLast(s => s.at <= pointed), here = marked.filter(d => slotOf(d.at) === slot);
+    const pending = Math.max(...samples.filter((s, i) => slotOf(s.at) <= slot && slot <= slotOf((samples[i + 1]?.at ?? end) - 1)).map(s => s.pending), s.pending);
+    const lead = here.find(d => d.at >= pointed && d.action !== "note") ?? here[0];
+    for (const [name, value] of [["x1", x(pointed)], ["x2", x(pointed)], ["visibility", "visible"]]) cursor.setAttribute(name, value);
+    byID("readout").textContent = `${stamp(pointed)}: ${number(amount(s, "demand"))} of ${number(amount(s, "capacity"))} ${resource.unit}, ` +
+      (data.recorded ? `recorded ${number(amount(s, "recorded"))}, ` : "") + `nodes ${number(s.nodes)}, pending ${pending ? "up to " : ""}${number(pending)}` +
+      (lead ? ` · ${lead.title}` : "") + (here.length > 1 ? ` (and ${here.length - 1} more)` : "");
   };
 
-  const list = () => {
-    const here = decisionsIn(slot);
-    show("used", make("h2", "", "Around " + stamp(timeOf(slot))), here.length ? "" : "Nothing was done.",
-      [{title: "Decisions", points: here.map(d => ({about: `${stamp(d.at).slice(11, 19)} ${d.title}`, message: d.detail}))}]);
+  // choose shows the first decision of the nearest mark. A note in the same slot gives way.
+  const choose = () => {
+    const distance = d => Math.abs(timeOf(slotOf(d.at)) - pointed) + (d.action === "note");
+    if (marked.length) go({show: momentID(marked.reduce((best, d) => distance(d) < distance(best) ? d : best).at)});
   };
 
-  const follow = event => point(slotAt(event.clientX - chart.getBoundingClientRect().left));
+  const follow = event => point(start + (event.clientX - chart.getBoundingClientRect().left - left) / (width - left - right) * (end - start));
   chart.addEventListener("pointermove", follow);
-  chart.addEventListener("click", event => { follow(event); list(); });
+  chart.addEventListener("click", event => { follow(event); choose(); });
   chart.addEventListener("keydown", event => {
-    const to = {ArrowLeft: slot - 1, ArrowRight: slot + 1, Home: 0, End: slots - 1, Enter: slot}[event.key];
+    const step = (end - start) / slots;
+    const to = {
+      ArrowLeft: pointed - step, ArrowRight: pointed + step, Home: start, End: end, Enter: pointed,
+      PageUp: (Math.ceil(pointed / gap) - 1) * gap, PageDown: (Math.floor(pointed / gap) + 1) * gap,
+    }[event.key];
     if (to === undefined || event.altKey || event.metaKey) return;
     event.preventDefault();
     point(to);
-    if (event.key === "Enter") list();
+    if (event.key === "Enter") choose();
   });
-  addEventListener("resize", draw);
+
+  const chips = resources.map(r => chip(byID("resources"), "", r.label, () => go({chart: r === resources[0] ? "" : r.label.toLowerCase()})));
+  const update = () => {
+    resource = resources.find(r => r.label.toLowerCase() === view.chart) ?? resources[0];
+    chips.forEach((button, i) => button.ariaPressed = resources[i] === resource);
+    draw();
+    if (cursor && momentOf(view.show) > start - 1000) point(momentOf(view.show));
+  };
+  addEventListener("resize", update);
 
   byID("timeline").hidden = false;
   byID("recorded").hidden = !data.recorded;
-  byID("readout").textContent = "Point at the chart for figures, and click for the decisions there.";
-  resources.map(r => chip(byID("resources"), "", r.label, () => { resource = r; draw(); return true; }))[0].click();
+  byID("readout").textContent = "Point at the chart for figures" + (marked.length ? ", and click for the nearest decision." : ".");
+  return {update};
 }

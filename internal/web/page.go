@@ -27,6 +27,8 @@ type Content struct {
 	Samples  []report.Sample
 	// Recorded is the fleet that really ran, at the times of the Samples.
 	Recorded []report.Sample
+	// Run is set for a simulation, whose View is only of its end.
+	Run *Run
 }
 
 var (
@@ -36,6 +38,10 @@ var (
 	rawStyle string
 	//go:embed data.js
 	dataScript string
+	//go:embed view.js
+	viewScript string
+	//go:embed detail.js
+	detailScript string
 	//go:embed page.js
 	pageScript string
 	//go:embed chart.js
@@ -43,7 +49,7 @@ var (
 
 	// A browser drops carriage returns before it hashes, and a checkout may have added them.
 	style  = strings.ReplaceAll(rawStyle, "\r", "")
-	script = strings.ReplaceAll(dataScript+pageScript+chartScript, "\r", "")
+	script = strings.ReplaceAll(dataScript+viewScript+detailScript+chartScript+pageScript, "\r", "")
 
 	layout = template.Must(template.New("page").Parse(markup))
 	// policy lets the page run its own script and style, load nothing, and turn no string into markup.
@@ -64,9 +70,10 @@ func Page(w io.Writer, c Content) error {
 	data, err := json.Marshal(struct {
 		*explain.Overview
 
+		Run      *Run            `json:"run,omitempty"`
 		Samples  []report.Sample `json:"samples"`
 		Recorded []report.Sample `json:"recorded,omitempty"`
-	}{explain.NewOverview(c.View, c.Journal, c.Warnings), c.Samples, c.Recorded})
+	}{explain.NewOverview(c.View, c.Journal, c.Warnings), c.Run, c.Samples, c.Recorded})
 	if err != nil {
 		return err
 	}

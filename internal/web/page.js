@@ -1,196 +1,225 @@
 
-const number = n => n.toLocaleString("en-US", {maximumFractionDigits: 1});
-const stamp = time => new Date(time).toISOString().slice(0, 19).replace("T", " ") + " UTC";
+// The page itself. Every control changes the view, and render makes the page agree with that.
 const tones = {used: "In use", blocked: "Blocked", deferred: "Left for later", waiting: "Unneeded", going: "Goes", unmanaged: "In no group"};
 // Beyond this many nodes, each is a bar without its name.
 const roomy = 60;
-const listed = 200;
-
-// make is how all of the cluster's text enters the page: append never reads a string as markup.
-function make(tag, className, ...children) {
-  const element = document.createElement(tag);
-  if (className) element.className = className;
-  element.append(...children.filter(Boolean));
-  return element;
-}
-
-// batches returns the elements for the first items of a list, and a button that puts the next ones in its own place.
-function batches(items, render) {
-  const elements = items.slice(0, listed).map(render);
-  if (items.length <= listed) return elements;
-  const more = make("button", "more", `and ${number(items.length - listed)} more`);
-  more.addEventListener("click", () => {
-    const next = batches(items.slice(listed), render);
-    more.replaceWith(...next);
-    (next.at(-1).matches(".more") ? next.at(-1) : byID("detail")).focus({preventScroll: true});
-  });
-  return [...elements, more];
-}
-
-function show(tone, title, facts, passages) {
-  const detail = byID("detail");
-  detail.className = tone;
-  detail.replaceChildren(title, make("p", "facts", facts));
-  for (const {title, points} of passages.filter(p => p.points.length)) {
-    detail.append(make("h3", "", title), ...batches(points, p => make("div", "point",
-      p.reason && make("code", "", p.reason), p.about && make("b", "", p.about), make("p", "", p.message), p.fix && make("p", "fix", p.fix))));
-  }
-  detail.scrollTop = 0;
-  document.querySelector("[aria-current]")?.removeAttribute("aria-current");
-}
-
-// opener returns a button that explains a card.
-function opener(card, ...children) {
-  const button = make("button", card.tone, ...children);
-  button.addEventListener("click", () => {
-    show(card.tone, make("h2", "", `${card.kind}/${card.name} `, make("span", "", card.headline)), card.facts, passagesOf(card));
-    for (const [title, lines] of [["Pods like it", card.others ?? []], ["Labels", labelsOf(card)]]) {
-      if (lines.length) byID("detail").append(make("h3", "", title), make("div", "labels", ...batches(lines, line => make("p", "", line))));
-    }
-    button.setAttribute("aria-current", "true");
-  });
-  return button;
-}
-
-// A list is one stop for Tab, however long, and the arrow keys move within it.
-function rove(list) {
-  list.addEventListener("focusin", event => setStop(list, event.target));
-  list.addEventListener("keydown", event => {
-    const shown = [...list.querySelectorAll("button:not([hidden])")], at = shown.indexOf(event.target);
-    const across = getComputedStyle(list).gridTemplateColumns.split(" ").length;
-    const to = {ArrowLeft: at - 1, ArrowRight: at + 1, ArrowUp: at - across, ArrowDown: at + across, Home: 0, End: shown.length - 1}[event.key];
-    if (to === undefined || event.altKey || event.metaKey) return;
-    event.preventDefault();
-    shown[to]?.focus();
-  });
-  return list;
-}
-
-function setStop(list, button) {
-  list.querySelector("[tabindex='0']")?.setAttribute("tabindex", "-1");
-  button?.setAttribute("tabindex", "0");
-}
-
-// item adds a button to a list, and returns it with its card.
-function item(list, card, ...children) {
-  const button = list.appendChild(opener(card, ...children));
-  button.tabIndex = -1;
-  return {button, card};
-}
+const main = document.querySelector("main"), search = byID("search"), narrow = matchMedia("(max-width: 60rem)");
 
 // Bars without names say most in order: by verdict, and the fullest first.
-const crowded = (data.shelves ?? []).reduce((sum, shelf) => sum + (shelf.nodes?.length ?? 0), 0) > roomy;
 const rank = card => Object.keys(tones).indexOf(card.tone);
-const arrange = cards => crowded ? cards.sort((a, b) => rank(a) - rank(b) || (b.fill ?? 0) - (a.fill ?? 0)) : cards;
+const arrange = cards => nodes.length > roomy ? cards.toSorted((a, b) => rank(a) - rank(b) || (b.fill ?? 0) - (a.fill ?? 0)) : cards;
 const hostOf = name => /^[\d.]+$/.test(name) ? name : name.split(".")[0];
 
-const shelves = (data.shelves ?? []).map(({group, nodes}) => {
-  const list = rove(make("div", "nodes"));
-  const head = make("div", "head", make("h3", "", group ? opener(group, group.name) : "In no group"),
+function tileOf(card) {
+  const {reason} = lead(card);
+  const button = opener(idOf(card), card.tone, make("span", "", hostOf(card.name), card.note && make("i", card.note.tone, card.note.text)),
+    make("code", "", reason), make("small", "", card.percent));
+  button.style.setProperty("--fill", Math.min(100 * (card.fill ?? 0), 100) + "%");
+  button.title = button.ariaLabel = `${card.name} ${card.headline}: ${reason}, ${card.percent} requested` + (card.note ? `, ${card.note.text}` : "");
+  return {button, card, reason};
+}
+
+const racks = shelves.map(({group, nodes}) => {
+  const list = rove(make("div", "nodes")), tiles = arrange(nodes ?? []).map(tileOf);
+  const name = group ? Object.assign(opener(idOf(group), group.tone, group.name), {tabIndex: 0}) : "In no group";
+  const head = make("div", "head", make("h3", "", name),
     group && group.tone !== "used" && make("code", group.tone, group.tone === "blocked" ? lead(group).reason : group.headline),
     group && make("p", "facts", group.facts));
-  const items = arrange(nodes ?? []).map(card => {
-    const fill = Math.round(100 * (card.fill ?? 0));
-    const entry = item(list, card, make("span", "", hostOf(card.name)), make("code", "", lead(card).reason), make("small", "", fill + "%"));
-    entry.button.style.setProperty("--fill", Math.min(fill, 100) + "%");
-    entry.button.title = entry.button.ariaLabel = `${card.name} ${card.headline}: ${lead(card).reason}, ${fill}% requested`;
-    return entry;
-  });
-  return {element: make("div", "shelf", head, list), list, items, name: (group?.name ?? "").toLowerCase()};
+  for (const {button} of tiles) list.append(button);
+  return {element: make("div", "shelf", head, list), list, tiles, name: (group?.name ?? "").toLowerCase()};
 });
-const nodes = shelves.flatMap(shelf => shelf.items);
 
-const pods = data.pending.map(card => item(byID("pending"), card, make("code", "", lead(card).reason),
-  card.name + (card.others ? ` and ${number(card.others.length)} like it` : ""), make("small", "", lead(card).message)));
-const noPods = rove(byID("pending")).appendChild(make("p", "facts", pods.length ? "None matches." : "None."));
+// listings are the sections of rows that a search narrows. A row has the ID of what it explains, and may have a card.
+const listings = [];
 
-const demands = (data.demands ?? []).map(card => item(byID("demands"), card, make("code", "", lead(card).reason),
-  `${card.kind}/${card.name}`, make("small", "", lead(card).message)));
-rove(byID("demands"));
+function addListing({id, title, note, noun, rows}) {
+  if (!rows.length) return;
+  const list = rove(make("div", "rows")), section = make("section", "", make("div", "head", make("h2", "", title), note && make("small", "", note)), list);
+  if (id) list.id = id;
+  listings.push({section, list, noun, rows, shown: []});
+  return main.appendChild(section);
+}
 
-let onlyTone = "";
+const rowOf = row => opener(row.id, row.tone, row.reason && make("code", "", row.reason), row.title, row.message && make("small", "", row.message));
+const cardRow = (card, title) => ({...lead(card), id: idOf(card), card, name: card.name, tone: card.tone, title});
 
-function filter() {
-  const terms = byID("search").value.toLowerCase().split(/\s+/).filter(Boolean);
-  const finders = terms.map(finder);
-  const sift = (list, items, tone) => {
-    const shown = items.filter(i => !(i.button.hidden = !(finders.every(has => has(i.card)) && (!tone || i.card.tone === tone))));
-    setStop(list, shown[0]?.button);
-    return shown.length;
-  };
-  let found = 0;
-  for (const shelf of shelves) {
-    const shown = sift(shelf.list, shelf.items, onlyTone);
-    shelf.element.hidden = !shown && !(terms.every(term => shelf.name.includes(term)) && !onlyTone);
-    found += shown;
+function addFigures(list, figures) {
+  for (const {label, value, note, caveat} of figures) {
+    list.append(make("div", "", make("dt", "", label), make("dd", "", make("b", "", value), caveat && make("small", "caveat", caveat), make("small", "", note))));
   }
+}
+
+function tableOf({title, rows}) {
+  const table = make("table", "", ...rows.map((cells, row) => make("tr", "", ...cells.map((cell, column) => make(row && column ? "td" : "th", "", cell)))));
+  return make("section", "summary", make("h2", "", title), make("div", "scrolls", table));
+}
+
+byID("time").textContent = data.run ? "" : "as of " + stamp(data.time);
+for (const alert of data.alerts ?? []) byID("alerts").append(make("p", "", alert));
+addFigures(byID("figures"), data.figures);
+const chart = data.samples?.length ? newChart() : null;
+const decisionSection = addListing({id: "decisions", title: "Decisions", note: `${number(decisions.length)}; n and p step through them`, noun: "decision",
+  rows: (data.run ? decisions : decisions.toReversed()).map(d => ({id: momentID(d.at), tone: look(d)[0], reason: stamp(d.at).slice(5, 19), title: d.title, message: d.detail}))});
+if (data.run) {
+  const [title, description] = byID("run").children;
+  [title.textContent, description.textContent] = [data.run.title, data.run.description];
+  addFigures(byID("totals"), data.run.figures);
+  byID("present").firstChild.textContent = "The fleet at the end, as of " + stamp(data.time);
+  byID("run").hidden = byID("present").firstChild.hidden = false;
+  byID("present").before(...data.run.tables.map(tableOf), decisionSection ?? "");
+} else {
+  byID("timeline").before(byID("present"));
+}
+addListing({id: "pending", title: "Pending pods", noun: "pending pod",
+  rows: data.pending.map(card => cardRow(card, card.name + (card.sets.length > 1 ? ` and ${number(card.sets.length - 1)} like it` : "")))});
+for (const {title, note, rows} of data.sections) addListing({title, note, rows: rows.map(row => ({...row, id: idOf(row), name: ""}))});
+for (const [id, title, noun, isQuota] of [["demands", "Room asked for", "demand", false], ["quotas", "Capacity quotas", "quota", true]]) {
+  addListing({id, title, noun, rows: demands.filter(card => (card.kind === "capacityquota") === isQuota).map(card => {
+    const row = cardRow(card, `${idOf(card)} ${card.headline}`);
+    return {...row, message: [row.message, card.facts].filter(Boolean).join(" · ")};
+  })});
+}
+for (const {Title, Points} of data.advice ?? []) {
+  main.append(make("section", "summary advice blocked", make("h2", "", Title),
+    ...batches(Points ?? [], p => pointOf({reason: p.Reason, about: p.About, message: p.Message, fix: p.Fix}))));
+}
+if (!data.run && decisionSection) main.append(decisionSection); // after what is still to be done
+addListing({id: "workloads", title: "Workloads", noun: "workload", rows: [...workloads.values()].sort((a, b) => a.name < b.name ? -1 : 1)
+  .map(w => ({id: idOf(w), name: w.name, tone: "used", reason: w.kind, title: w.name, message: sizeOf(w)}))});
+if (data.warnings?.length) {
+  main.appendChild(make("section", "summary", make("h2", "", "Warnings"), ...batches(data.warnings, warning => make("p", "", warning)))).id = "warnings";
+}
+
+// The nodes have one filter at a time besides the search, and it is always shown as a pressed chip.
+const toneChips = Object.entries(tones).flatMap(([tone, label]) => {
+  const count = nodes.filter(card => card.tone === tone).length;
+  return count ? {tone, button: chip(byID("tones"), tone, `${label} ${number(count)}`, () => go({only: view.only === tone ? "" : tone, blocker: ""}))} : [];
+});
+const filterChip = chip(byID("tones"), "filter", "", () => {
+  go({only: "", blocker: ""});
+  toneChips[0]?.button.focus();
+});
+filterChip.ariaPressed = true;
+
+const blockerList = rove(byID("blockers").querySelector(".rows"));
+const blockerRows = (data.blockers ?? []).map(({label, value, note}) => {
+  const button = chip(blockerList, "blocked", "", () => {
+    if (view.blocker === label) return go({blocker: ""});
+    go({blocker: label, only: "", q: "", show: idOf(nodes.find(card => card.tone === "blocked" && lead(card).reason === label))});
+    byID("fleet").scrollIntoView({block: narrow.matches ? "start" : "nearest"});
+  });
+  button.append(make("code", "", label), make("small", "", note), make("b", "", value));
+  button.tabIndex = blockerList.children.length > 1 ? -1 : 0;
+  byID("blockers").hidden = false;
+  return {label, button};
+});
+
+// With no room beside the nodes, the blockers go before them.
+const placeBlockers = () => narrow.matches ? byID("fleet").before(byID("blockers")) : byID("side").append(byID("blockers"));
+narrow.addEventListener("change", placeBlockers);
+placeBlockers();
+
+// filterNodes returns how many it shows.
+function filterNodes(terms, matches) {
+  const filtered = Boolean(view.only || view.blocker);
+  const wanted = ({card, reason}) => (!view.only || card.tone === view.only) && (!view.blocker || card.tone === "blocked" && reason === view.blocker);
+  let found = 0;
+  for (const rack of racks) {
+    const shown = rack.tiles.filter(tile => !(tile.button.hidden = !(wanted(tile) && matches(tile.card))));
+    setStop(rack.list, shown[0]?.button);
+    rack.element.hidden = !shown.length && (filtered || !terms.every(term => rack.name.includes(term)));
+    found += shown.length;
+  }
+  byID("fleet").hidden = terms.length > 0 && !filtered && racks.every(rack => rack.element.hidden);
   byID("shelves").classList.toggle("dense", found > roomy);
   byID("found").textContent = found < nodes.length ? `${number(found)} of ${number(nodes.length)}` : "";
-  noPods.hidden = sift(byID("pending"), pods) > 0;
-  byID("demands").parentElement.hidden = !sift(byID("demands"), demands);
+  for (const {tone, button} of toneChips) button.ariaPressed = tone === view.only;
+  for (const {label, button} of blockerRows) button.ariaPressed = label === view.blocker;
+  // An address may name a verdict that no node has any longer.
+  filterChip.hidden = !view.blocker && (!view.only || toneChips.some(({tone}) => tone === view.only));
+  filterChip.textContent = `${view.blocker || view.only} ×`;
+  return found;
 }
 
-// chip adds a button to a row of which at most one is pressed. choose says whether this one now is.
-function chip(row, className, label, choose) {
-  const button = row.appendChild(make("button", className, label));
-  button.ariaPressed = false;
-  button.addEventListener("click", () => {
-    const pressed = choose();
-    for (const other of row.children) other.ariaPressed = pressed && other === button;
-  });
-  return button;
+function filter() {
+  const terms = view.q.toLowerCase().split(/\s+/).filter(Boolean), finders = terms.map(finder);
+  const matches = card => finders.every(has => has(card));
+  const hasTerms = row => terms.every(term => (row.words ??= [row.id, row.reason, row.title, row.message].join(" ").toLowerCase()).includes(term));
+  const counts = [[filterNodes(terms, matches), "node"]];
+  for (const listing of listings) {
+    listing.shown = listing.rows.filter(row => row.card ? matches(row.card) : hasTerms(row));
+    listing.list.replaceChildren(...batches(listing.shown, rowOf));
+    setStop(listing.list, listing.list.firstChild);
+    listing.section.hidden = !listing.shown.length;
+    listing.list.scrollTop = 0;
+    if (listing.noun) counts.push([listing.noun === "pending pod" ? listing.shown.reduce((n, row) => n + row.card.sets.length, 0) : listing.shown.length, listing.noun]);
+  }
+  const found = counts.filter(([n]) => n).map(([n, noun]) => plural(n, noun)).join(", ");
+  const nothing = byID("fleet").hidden && listings.every(listing => listing.section.hidden);
+  byID("matches").textContent = !terms.length ? "" : nothing ? "Nothing matches." : found && `Found ${found}.`;
+  document.body.classList.toggle("searching", terms.length > 0);
+  if (search.value !== view.q) search.value = view.q;
 }
 
-for (const [tone, label] of Object.entries(tones)) {
-  const count = nodes.filter(n => n.card.tone === tone).length;
-  if (!count) continue;
-  chip(byID("tones"), tone, `${label} ${number(count)}`, () => {
-    onlyTone = onlyTone === tone ? "" : tone;
-    filter();
-    return onlyTone === tone;
-  });
+let rendered = {};
+
+function render() {
+  readAddress();
+  const changed = (...keys) => keys.some(key => view[key] !== rendered[key]);
+  if (changed("q", "only", "blocker")) filter();
+  if (changed("show")) renderDetail();
+  chart?.update();
+  for (const old of main.querySelectorAll("[aria-current]")) old.removeAttribute("aria-current");
+  const current = main.querySelectorAll(`button[data-show="${CSS.escape(view.show)}"]`);
+  for (const button of current) button.ariaCurrent = true;
+  // The list follows the steps, and the page stays where it is.
+  const list = byID("decisions");
+  if (list?.contains(current[0]) && !list.contains(document.activeElement)) {
+    list.scrollTop += current[0].getBoundingClientRect().top - list.getBoundingClientRect().top - 4;
+  }
+  rendered = {...view};
 }
 
-byID("time").textContent = "as of " + stamp(data.time);
-for (const alert of data.alerts ?? []) byID("alerts").append(make("p", "", alert));
-for (const {label, value, note, caveat} of data.figures) {
-  byID("figures").append(make("div", "", make("dt", "", label),
-    make("dd", "", make("b", "", value), caveat && make("small", "caveat", caveat), make("small", "", note))));
+// bestMatch is what Enter in the search explains. A name is also found in what is said of others, so names go first.
+function bestMatch() {
+  const asked = view.q.trim().toLowerCase();
+  const tiles = racks.flatMap(rack => rack.tiles).filter(tile => !tile.button.hidden).map(({card}) => ({id: idOf(card), name: card.name}));
+  const groups = shelves.flatMap(({group}) => group ? {id: idOf(group), name: group.name} : []);
+  const found = [...tiles, ...listings.flatMap(listing => listing.shown)], all = [...found, ...groups];
+  const pod = findPod(asked.replace(/^pod\//, ""));
+  return pod ? "pod/" + pod.key : (all.find(({id, name = ""}) => [id, name, hostOf(name), name.split("/").at(-1)].some(n => n.toLowerCase() === asked)) ??
+    all.find(({name}) => name?.toLowerCase().includes(asked)) ?? found[0])?.id;
 }
-const blockers = rove(byID("blockers").querySelector(".rows"));
-for (const {label, value, note} of data.blockers ?? []) {
-  const button = blockers.appendChild(make("button", "blocked", make("code", "", label), make("small", "", note), make("b", "", value)));
-  button.tabIndex = blockers.children.length > 1 ? -1 : 0;
-  button.addEventListener("click", () => {
-    byID("search").value = byID("search").value === label ? "" : label;
-    if ((onlyTone === "blocked") !== Boolean(byID("search").value)) byID("tones").querySelector(".blocked").click();
-    filter();
-    if (byID("search").value) nodes.find(n => !n.button.hidden)?.button.click();
-  });
-  byID("blockers").hidden = false;
-}
-for (const warning of data.warnings ?? []) {
-  byID("warnings").append(make("p", "", warning));
-  byID("warnings").hidden = false;
-}
-filter();
-for (const shelf of shelves) byID("shelves").append(shelf.element);
-document.querySelector("main").removeAttribute("aria-busy");
 
-byID("search").addEventListener("input", filter);
-byID("search").addEventListener("keydown", event => {
-  const shown = event.key === "Enter" ? [...nodes, ...pods, ...demands].filter(i => !i.button.hidden) : [];
-  // A name is also found in the messages of the nodes that would send it pods.
-  const asked = byID("search").value.trim().toLowerCase();
-  const first = shown.find(i => hostOf(i.card.name) === asked) ?? shown.find(i => i.card.name.includes(asked)) ?? shown[0];
-  if (!first) return;
+document.addEventListener("click", event => {
+  const chosen = event.target.closest("[data-show]");
+  if (!chosen || chosen.href && (event.ctrlKey || event.metaKey || event.shiftKey)) return;
   event.preventDefault();
-  first.button.focus();
-  first.button.click();
+  go({show: chosen.dataset.show});
+  if (narrow.matches && main.contains(chosen)) chosen.scrollIntoView({block: "nearest"});
+});
+// On a phone the explanation would cover what is found.
+search.addEventListener("input", () => go({q: search.value, blocker: "", show: narrow.matches ? "" : view.show}, Boolean(view.q)));
+search.addEventListener("keydown", event => {
+  const id = event.key === "Enter" && view.q.trim() && bestMatch();
+  if (!id) return;
+  event.preventDefault();
+  go({show: id});
+  ([...main.querySelectorAll("[aria-current]")].find(button => button.offsetParent) ?? detail).focus();
 });
 document.addEventListener("keydown", event => {
-  if (event.key !== "/" || event.ctrlKey || event.metaKey || event.target === byID("search")) return;
+  if (event.ctrlKey || event.metaKey || event.altKey || event.target === search) return;
+  const act = {
+    "/": () => { search.focus(); search.select(); },
+    Escape: () => view.show ? close() : go({q: "", only: "", blocker: ""}),
+    e: () => detail.focus(), n: () => step(true), p: () => step(false),
+  }[event.key];
+  if (!act) return;
   event.preventDefault();
-  byID("search").select();
-  byID("search").focus();
+  act();
 });
+addEventListener("popstate", render);
+
+for (const rack of racks) byID("shelves").append(rack.element);
+render();
+main.removeAttribute("aria-busy");

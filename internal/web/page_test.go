@@ -2,6 +2,7 @@ package web
 
 import (
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"encoding/json"
 	"fmt"
@@ -30,16 +31,23 @@ func suffix(r *rand.Rand, length int) string {
 	return string(name)
 }
 
-// shrinking has a cloud's long node names. Three nodes in five go, each with 35 pods to move and its history.
+// shrinking has a cloud's long node names. Three nodes in five go, each with its history. There are 30 pods a node,
+// which is all that Kubernetes supports on 5,000.
 func shrinking(nodes int) Content {
 	r, s := rand.New(rand.NewPCG(1, 1)), reporttest.EmptyView()
 	c := Content{View: s.View}
 	s.Group("general", nodes)
-	var names, workloads []string
+	s.Snapshot.Workloads = map[cluster.Owner]cluster.Workload{}
+	var names []string
+	var workloads []*cluster.Class
 	for i := range nodes {
 		names = append(names, fmt.Sprintf("ip-10-%d-%d-%d.eu-west-1.compute.internal", i/250, r.IntN(256), i%250))
 		for range 3 {
-			workloads = append(workloads, fmt.Sprintf("team-%d/service-%d-%s", r.IntN(500), r.IntN(50), suffix(r, 10)))
+			team, service := fmt.Sprint("team-", r.IntN(500)), fmt.Sprint("service-", r.IntN(50))
+			owner := cluster.Owner{Kind: "ReplicaSet", Namespace: team, Name: service + "-" + suffix(r, 10)}
+			s.Snapshot.Workloads[owner] = cluster.Workload{Controller: "Deployment/" + service}
+			requests := cluster.Resources{CPU: 50 * r.Int64N(40), Memory: r.Int64N(32) << 27}
+			workloads = append(workloads, &cluster.Class{Namespace: team, Owner: owner, Requests: requests})
 		}
 	}
 	kept := nodes * 2 / 5
@@ -48,12 +56,16 @@ func shrinking(nodes int) Content {
 		if i < kept {
 			why = reporttest.BlockedByPDB(suffix(r, 8))
 		}
-		s.Node(name, why).Node.Labels = map[string]string{"kubernetes.io/hostname": name, "id": suffix(r, 17), "os": "linux"}
+		n := s.Node(name, why).Node
+		n.Labels = map[string]string{"kubernetes.io/hostname": name, "id": suffix(r, 17), "os": "linux"}
+		for len(n.Pods) < []int{22, 35}[min(1, i/kept)] {
+			class := workloads[r.IntN(len(workloads))]
+			n.Pods = append(n.Pods, reporttest.NewPod(class, class.Owner.Name+"-"+suffix(r, 5)))
+		}
 	}
 	for i := range s.Plan.Disruptions {
 		d := &s.Plan.Disruptions[i]
-		for len(d.Moves) < 35 {
-			pod := &cluster.Pod{Key: workloads[r.IntN(len(workloads))] + "-" + suffix(r, 5)}
+		for _, pod := range s.Snapshot.Nodes[kept+i].Pods[1:] {
 			d.Moves = append(d.Moves, plan.Move{Pod: pod, From: d.Node, To: names[r.IntN(kept)]})
 		}
 		c.Journal = append(c.Journal, journal.Entry{Time: s.Time.Add(time.Duration(i) * time.Second),
@@ -97,7 +109,11 @@ type pageData struct {
 	}
 	Pending []pageCard
 	Shared  struct {
-		Texts  []string
+		Texts   []string
+		PodSets []struct {
+			Prefix     int
+			Kind, Name string
+		}
 		Causes []struct {
 			Reason  cluster.Reason
 			Message []any
@@ -109,6 +125,8 @@ type pageData struct {
 type pageCard struct {
 	explain.Subject
 
+	Sets     []int
+	Suffixes []string
 	Passages []struct {
 		Title  string
 		Points []int
@@ -166,7 +184,7 @@ func TestALargePageIsSmallAndSaysAllThatExplainDoes(t *testing.T) {
 		if err := Page(&page, c); err != nil {
 			t.Fatal(err)
 		}
-		if page.Len() > mostBytes {
+		if t.Logf("%s: %d bytes", name, page.Len()); page.Len() > mostBytes {
 			t.Errorf("%s: the page has %d bytes", name, page.Len())
 		}
 		d := readPage(t, page.String())
@@ -198,6 +216,33 @@ func TestALargePageIsSmallAndSaysAllThatExplainDoes(t *testing.T) {
 			if got := d.passages(cards[i]); fmt.Sprintf("%q", got) != fmt.Sprintf("%q", want) {
 				t.Fatalf("%s: the page says of %s\n%.500q, want\n%.500q", name, cards[i].Subject, got, want)
 			}
+		}
+	}
+}
+
+func TestEachNodeHasItsPodsAndTheirDeployments(t *testing.T) {
+	c := shrinking(20)
+	var page strings.Builder
+	if err := Page(&page, c); err != nil {
+		t.Fatal(err)
+	}
+	d := readPage(t, page.String())
+	for i, n := range c.View.Snapshot.Nodes {
+		var got, want []string
+		card := d.Shelves[0].Nodes[i]
+		for j, at := range card.Sets {
+			set := d.Shared.PodSets[at]
+			got = append(got, d.Shared.Texts[set.Prefix]+card.Suffixes[j]+" of "+set.Kind+" "+set.Name)
+		}
+		for _, p := range n.Pods {
+			owner := ""
+			if _, name, owned := strings.Cut(c.View.Snapshot.Workloads[p.Owner].Controller, "/"); owned {
+				owner = "Deployment " + p.Namespace + "/" + name
+			}
+			want = append(want, p.Key+" of "+cmp.Or(owner, " "))
+		}
+		if !slices.Equal(got, want) {
+			t.Fatalf("%s has\n%q, want\n%q", n.Name, got, want)
 		}
 	}
 }

@@ -80,7 +80,16 @@ func TestExplainReportsATimerThatOnlyTheControllerKnows(t *testing.T) {
 	b.Open("http://" + address + "/")
 	shows(t, b, "#shelves", node, "NotUnneededLongEnough")
 	shows(t, b, "#timeline", "Demand and capacity")
+	b.Click(`[data-show="node/`+node+`"]`, 0)
+	b.Reload()
+	shows(t, b, "#detail", "node/"+node+" stays", "unneeded since")
 	b.Screenshot("live")
+	b.Press("/")
+	b.Type(pod.Namespace + "/" + pod.Name)
+	b.Press("Enter")
+	shows(t, b, "#detail", "on master")
+	b.Look(390, 800, "light")
+	fitsAPhone(t, b)
 }
 
 func TestHistoryOutlastsAFailoverAndExplainsANodeThatIsGone(t *testing.T) {

@@ -12,16 +12,23 @@ import (
 	"github.com/bellows-autoscaler/bellows/test/e2e/rig"
 )
 
-// openPage shows what a command writes with -o html.
-func openPage(t *testing.T, b *rig.Browser, stdin string, args ...string) {
+// printed is what a command writes, given no cluster.
+func printed(t *testing.T, stdin string, args ...string) []byte {
 	t.Helper()
 	var stderr bytes.Buffer
-	command := exec.CommandContext(t.Context(), rig.Binary(t), append(args, "-o", "html")...)
+	command := exec.CommandContext(t.Context(), rig.Binary(t), args...)
 	command.Env, command.Stdin, command.Stderr = []string{}, strings.NewReader(stdin), &stderr
-	page, err := command.Output()
+	out, err := command.Output()
 	if err != nil {
 		t.Fatalf("bellows %s: %v\n%s", args[0], err, &stderr)
 	}
+	return out
+}
+
+// openPage shows what a command writes with -o html.
+func openPage(t *testing.T, b *rig.Browser, stdin string, args ...string) {
+	t.Helper()
+	page := printed(t, stdin, append(args, "-o", "html")...)
 	path := filepath.Join(t.TempDir(), "page.html")
 	if err := os.WriteFile(path, page, 0o600); err != nil {
 		t.Fatal(err)
@@ -41,41 +48,73 @@ func shows(t *testing.T, b *rig.Browser, selector string, texts ...string) {
 
 const shownNodes = `document.querySelectorAll(".nodes button:not([hidden])").length`
 
-func TestPageInABrowser(t *testing.T) {
-	t.Parallel()
-	b := rig.NewBrowser(t)
-	raw, err := os.ReadFile(filepath.Join(rig.Root(t), "examples", "cluster.yaml"))
+func exampleFile(t *testing.T, name string) string {
+	t.Helper()
+	raw, err := os.ReadFile(filepath.Join(rig.Root(t), "examples", name))
 	if err != nil {
 		t.Fatal(err)
 	}
-	example := string(raw)
+	return string(raw)
+}
+
+func TestPageInABrowser(t *testing.T) {
+	t.Parallel()
+	b, example := rig.NewBrowser(t), exampleFile(t, "cluster.yaml")
 
 	// A plan, by keyboard alone.
 	openPage(t, b, example, "plan", "-")
 	shows(t, b, "#figures", "555", "599", "277")
 	shows(t, b, "#pending", "data/train-1", "NoGroupFits")
 	b.Press("/")
-	b.Type("shop/db")
+	b.Type("PodDisruptionBudget")
 	same(t, "nodes found", b.Eval(shownNodes), "1")
 	b.Press("Enter")
-	shows(t, b, "#detail", "node/worker-2 stays", "BlockedByBudget", "loosen PodDisruptionBudget shop/db")
+	shows(t, b, "#detail", "node/worker-2 stays", "BlockedByBudget", "loosen PodDisruptionBudget shop/db", "shop/db-0", "500m cpu, 4Gi memory")
 	b.Press("/", "Escape")
 	b.Press("Tab", "Tab", "Tab", "Tab", "Tab", "ArrowRight", "ArrowRight", "Enter") // three verdicts, the group, its nodes
-	shows(t, b, "#detail", "node/worker-3 goes", "shop/web-1 to worker-4")
-	b.Press("ArrowLeft", "Enter")
+	shows(t, b, "#detail", "node/worker-3 goes", "shop/web-1 to worker-4", "12% requested")
+	shows(t, b, ".nodes [aria-current]", "12%") // of 12.5, which JavaScript would round up
+	b.Press("e", "Tab", "Tab", "Tab", "Enter")  // Close, the group, the destination
+	shows(t, b, "#detail", "node/worker-4 stays")
+	b.Press("Escape", "ArrowLeft", "Enter") // from the tile that had the focus
+	shows(t, b, "#detail", "node/worker-2 stays")
 	b.Screenshot("plan")
-	b.Press("Tab", "Tab", "Tab", "Tab", "ArrowDown", "Enter") // the other group, the pods, the explanation, the blockers
+
+	// A blocker is a filter that can be seen, and that a search ends.
+	b.Eval(`document.querySelector("#blockers button").focus()`)
+	b.Press("ArrowDown", "Enter")
 	shows(t, b, "#detail", "node/worker-4 stays", "LocalStorageRequested")
+	shows(t, b, "#tones [aria-pressed=true]", "LocalStorageRequested")
+	b.Reload()
 	same(t, "nodes with that blocker", b.Eval(shownNodes), "1")
-	b.Press("Enter")
+	b.Press("/")
+	b.Type("worker")
 	same(t, "nodes once it is let go", b.Eval(shownNodes), "4")
+
+	// Search finds a workload, and each view has an address.
+	b.Press("Escape")
+	b.Type("api")
+	shows(t, b, "#matches", "1 node, 1 workload")
+	b.Press("Enter")
+	shows(t, b, "#detail", "replicaset/shop/api", "shop/api-1", "on worker-1, which stays")
+	same(t, "the address", b.Eval("location.hash"), "#show=replicaset/shop/api&q=api")
+	b.Click("#detail .pod a", 0)
+	b.Reload()
+	shows(t, b, "#detail", "pod/shop/api-1", "NotUnderutilized")
+	same(t, "the search after a reload", b.Eval(`document.getElementById("search").value`), "api")
+	b.Back()
+	shows(t, b, "#detail", "replicaset/shop/api")
+	b.Eval(`location.hash = "show=node/<i>gone&only=deferred&chart=%"`)
+	b.Reload()
+	shows(t, b, "#detail", "node/<i>gone", "nothing of that name")
+	b.Click("#tones [aria-pressed=true]", 0)
+	same(t, "nodes after a stale link's filter", b.Eval(shownNodes), "4")
+
 	const background = "getComputedStyle(document.body).backgroundColor"
 	light := b.Eval(background)
-	if b.Look(420, 800, "dark"); b.Eval(background) == light {
+	if b.Look(1280, 800, "dark"); b.Eval(background) == light {
 		t.Errorf("the background is %s in light and in dark", light)
 	}
-	same(t, "scrolls sideways on a phone", b.Eval("document.documentElement.scrollWidth > innerWidth"), "false")
-	b.Screenshot("phone")
 	b.Look(1280, 800, "light")
 
 	// Markup in a label and an annotation stays text.
@@ -91,16 +130,6 @@ func TestPageInABrowser(t *testing.T) {
 	b.Eval(`[...document.querySelectorAll("h3 button")].find(b => b.textContent.endsWith("highmem")).click()`)
 	shows(t, b, "#detail", "BadAnnotation", annotation)
 	same(t, "what the markup made", b.Eval(`[window.ran, document.getElementById("bold")]`), ",")
-
-	// A simulation has its decisions on a chart.
-	openPage(t, b, "", "simulate")
-	b.Eval(`document.querySelector("#chart text.grow").dispatchEvent(new MouseEvent("click",
-		{bubbles: true, clientX: document.querySelector("#chart text.grow").getBoundingClientRect().x + 4}))`)
-	shows(t, b, "#detail", "scale-up done")
-	shows(t, b, "#readout", "cores")
-	b.Screenshot("simulation")
-	b.Look(1280, 800, "dark")
-	b.Screenshot("simulation-dark")
 
 	// The largest cluster.
 	var large strings.Builder

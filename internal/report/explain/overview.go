@@ -22,6 +22,7 @@ type Overview struct {
 	Alerts    []string     `json:"alerts"`
 	Warnings  []string     `json:"warnings"`
 	Groups    []groupCards `json:"shelves"`
+	Sections  []section    `json:"sections"`
 	Pending   []card       `json:"pending"`
 	Demands   []card       `json:"demands,omitempty"`
 	Decisions []mark       `json:"decisions"`
@@ -45,15 +46,17 @@ type groupCards struct {
 // card is one Answer.
 type card struct {
 	Subject
+	// residents are the pods on a node, or the pending pods of one class and verdict.
+	residents
 
 	Headline string          `json:"headline"`
 	Facts    string          `json:"facts"`
 	Tone     string          `json:"tone"`
 	Passages []sharedPassage `json:"passages"`
 	Fill     float64         `json:"fill,omitempty"`
-	Labels   []int           `json:"labels,omitempty"` // in the shared texts
-	// Others are the pending pods of the same class and verdict.
-	Others []string `json:"others,omitempty"`
+	Labels   []int           `json:"labels,omitempty"`  // in the shared texts
+	Percent  string          `json:"percent,omitempty"` // the Fill as the text has it
+	Note     nodeNote        `json:"note,omitzero"`
 }
 
 type mark struct {
@@ -62,6 +65,9 @@ type mark struct {
 	Failed bool          `json:"failed,omitempty"`
 	Title  string        `json:"title"`
 	Detail string        `json:"detail"`
+	Fix    string        `json:"fix,omitempty"`
+	Node   string        `json:"node,omitempty"`
+	Group  string        `json:"group,omitempty"`
 }
 
 func (o *Overview) cardOf(e Answer, tone string) card {
@@ -76,7 +82,7 @@ const thorough = 300
 func NewOverview(v *report.View, j journal.Journal, warnings []string) *Overview {
 	x := newExplainer(v, j)
 	x.brief = len(v.Plan.Nodes) > thorough
-	o := &Overview{Time: v.Time, Pending: []card{}, Figures: figuresOf(v)}
+	o := &Overview{Time: v.Time, Pending: []card{}, Figures: figuresOf(v), Sections: x.sections()}
 	o.Shared = newShared(func(name string) bool { return x.nodes[name] != nil })
 	o.Warnings = slices.Concat(warnings, v.Warnings(), v.Plan.Descheduling.Skipped, report.GroupWarningTexts(v.Plan))
 	if saved := SavingOf(v); saved != nil {
@@ -88,7 +94,7 @@ func NewOverview(v *report.View, j journal.Journal, warnings []string) *Overview
 	if v.Snapshot.Pause.Active(v.Time) {
 		o.Alerts = append(o.Alerts, "Paused: "+report.Sentence(report.PauseFinding(v.Snapshot.Pause)))
 	}
-	o.addPending(v.Plan)
+	o.addPending(v)
 	o.addDemands(v.Plan)
 	o.addQuotas(v.Plan)
 	o.addGroups(x)
@@ -98,26 +104,27 @@ func NewOverview(v *report.View, j journal.Journal, warnings []string) *Overview
 	}
 	for _, e := range j {
 		if e.Outcome != report.Started {
-			o.Decisions = append(o.Decisions, mark{e.Time, e.Action, e.Outcome == report.Failed, e.Title(), e.Detail()})
+			o.Decisions = append(o.Decisions,
+				mark{e.Time, e.Action, e.Outcome == report.Failed, e.Title(), e.Detail(), e.Fix, e.Node, e.Group})
 		}
 	}
 	return o
 }
 
 // addPending gives one card to the pods of a class that have the same verdict. Stuck pods come first.
-func (o *Overview) addPending(p *plan.Plan) {
+func (o *Overview) addPending(v *report.View) {
 	type alike struct {
 		*cluster.Class
 		cluster.Finding
 	}
-	all := list.Pick(p.Pods, func(*plan.PodVerdict) bool { return true })
+	all := list.Pick(v.Plan.Pods, func(*plan.PodVerdict) bool { return true })
 	slices.SortStableFunc(all, func(a, b *plan.PodVerdict) int {
 		return plan.TrueFirst(a.Outcome == plan.Stuck, b.Outcome == plan.Stuck)
 	})
 	for _, pods := range list.GroupBy(all, func(p *plan.PodVerdict) alike { return alike{p.Pod.Class, p.Finding} }) {
 		e := pendingPod(pods[0])
 		c := o.cardOf(e, e.Verdict)
-		c.Others = list.Map(pods[1:], func(p *plan.PodVerdict) string { return p.Pod.Key })
+		c.residents = o.Shared.residents(v.Snapshot, list.Map(pods, podOf))
 		o.Pending = append(o.Pending, c)
 	}
 }
@@ -127,7 +134,8 @@ func (o *Overview) addGroups(x *explainer) {
 	for i := range x.Plan.Nodes {
 		n := &x.Plan.Nodes[i]
 		c := o.cardOf(x.node(n), x.tone(n))
-		c.Fill = report.Round(n.Utilization)
+		c.Fill, c.Percent, c.Note = report.Round(n.Utilization), report.Percent(n.Utilization), noteOf(n)
+		c.residents = o.Shared.residents(x.Snapshot, n.Node.Pods)
 		for _, key := range slices.Sorted(maps.Keys(n.Node.Labels)) {
 			c.Labels = append(c.Labels, o.Shared.text(key+"="+n.Node.Labels[key]))
 		}

@@ -18,11 +18,14 @@ import (
 //
 // Entries are numbered as they are met, so the differences repeat even where the numbers do not, and compress well.
 type Shared struct {
-	Texts  []string `json:"texts"`
-	Causes []cause  `json:"causes"`
+	Texts   []string `json:"texts"`
+	Causes  []cause  `json:"causes"`
+	PodSets []podSet `json:"podSets"`
 
 	textAt  map[string]int
 	causeAt map[Point]int
+	setAt   map[podSet]int
+	setOf   map[setKey]int
 	isNode  func(name string) bool
 }
 
@@ -43,7 +46,10 @@ type sharedPassage struct {
 }
 
 func newShared(isNode func(string) bool) *Shared {
-	return &Shared{Texts: []string{""}, textAt: map[string]int{"": 0}, causeAt: map[Point]int{}, isNode: isNode}
+	return &Shared{
+		Texts: []string{""}, textAt: map[string]int{"": 0}, causeAt: map[Point]int{},
+		setAt: map[podSet]int{}, setOf: map[setKey]int{}, isNode: isNode,
+	}
 }
 
 func (s *Shared) text(text string) int {

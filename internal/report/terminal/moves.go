@@ -7,8 +7,8 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 	"github.com/bellows-autoscaler/bellows/internal/report"
+	"github.com/bellows-autoscaler/bellows/internal/report/explain"
 	"github.com/bellows-autoscaler/bellows/internal/report/internal/list"
-	"github.com/bellows-autoscaler/bellows/internal/text"
 )
 
 // moves writes what a policy does, among the actions.
@@ -21,10 +21,7 @@ func (t *planPrinter) moves() {
 			t.abridged = true
 		}
 		for _, m := range part[:shown] {
-			what := "move " + m.Pod.Key + " from " + m.From + " to " + m.To
-			if m.To == "" {
-				what = "evict " + m.Pod.Key + " from " + m.From
-			}
+			what := explain.MoveTitle(m)
 			if m.Message != "" {
 				what += ": " + m.Message
 			}
@@ -35,14 +32,13 @@ func (t *planPrinter) moves() {
 }
 
 func (t *planPrinter) violations() {
-	all := list.Pick(t.Plan.Descheduling.Violations, func(*plan.Violation) bool { return true })
+	all := t.Plan.Descheduling.Violations
 	if len(all) == 0 {
 		return
 	}
-	t.heading(report.Plural(len(all), "violation") + text.Either(len(all) == 1, " is", " are") + " left alone")
-	parts := list.GroupBy(all, func(v *plan.Violation) [2]cluster.Reason { return [2]cluster.Reason{v.Strategy, v.Reason} })
+	title, parts := explain.Violations(t.Plan)
+	t.heading(title)
 	left := len(all)
-	slices.SortStableFunc(parts, func(a, b []*plan.Violation) int { return len(b) - len(a) })
 	for _, part := range parts[:t.shown(len(parts), few)] {
 		left -= len(part)
 		t.say(2, yellow, string(part[0].Reason)+"  ", string(part[0].Strategy))

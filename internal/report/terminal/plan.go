@@ -183,23 +183,20 @@ func (t *planPrinter) actions() {
 	}
 	shown := t.shown(len(p.ScaleUps), few)
 	for _, up := range p.ScaleUps[:shown] {
-		cost := report.Monthly(float64(up.To-up.From)*up.Price.Hourly, up.Price.Estimated)
-		t.say(2, green, "+ ", fmt.Sprintf("grow %s from %d to %d, for %s a month", up.Group, up.From, up.To, cost))
+		t.say(2, green, "+ ", explain.ScaleUpTitle(up))
 		t.explain(up.Finding)
 	}
 	t.more(2, len(p.ScaleUps)-shown, "more scale-up")
 
 	shown = t.shown(len(p.Rollbacks), few)
 	for _, r := range p.Rollbacks[:shown] {
-		t.say(2, red, "x ", fmt.Sprintf("give up on %s of %s",
-			report.Plural(explain.RollbackOf(r).Machines, "machine"), r.Group))
+		t.say(2, red, "x ", explain.RollbackTitle(r))
 		t.explain(r.Finding)
 	}
 	t.more(2, len(p.Rollbacks)-shown, "more roll-back")
 	t.removals(going)
 	if len(leaving) > 0 {
-		t.say(2, yellow, "- ", fmt.Sprintf("finish removing %s, saving %s a month",
-			report.NameAndOthers(leaving[0].Node.Name, len(leaving)), report.Monthly(leaving.Cost())))
+		t.say(2, yellow, "- ", explain.LeavingTitle(leaving))
 	}
 	t.moves()
 }
@@ -219,8 +216,7 @@ func (t *planPrinter) removals(going []plan.Disruption) {
 			continue
 		}
 		t.explained[r.Node] = r.Finding == n.Finding
-		t.say(2, yellow, "- ", fmt.Sprintf("remove %s, saving %s a month",
-			r.Node, report.Monthly(n.Price.Hourly, n.Price.Estimated)))
+		t.say(2, yellow, "- ", explain.RemovalTitle(n))
 		t.explain(r.Finding)
 		listed := len(r.Moves)
 		if !t.layout.Wide && listed > few {

@@ -3,18 +3,17 @@ package terminal
 import (
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 	"github.com/bellows-autoscaler/bellows/internal/report"
+	"github.com/bellows-autoscaler/bellows/internal/report/explain"
 	"github.com/bellows-autoscaler/bellows/internal/report/internal/list"
 )
 
 // replacements lists the nodes that wait to be replaced or have been given notice, unless a blocker has named them.
 func (t *planPrinter) replacements() {
-	waiting := list.Pick(t.Plan.Nodes, func(n *plan.NodeVerdict) bool {
-		return (n.Replace != nil || n.Reason == plan.ReasonInterrupted) && !n.Remove && !report.Blocked(n)
-	})
+	title, waiting := explain.Replacements(t.Plan)
 	if len(waiting) == 0 {
 		return
 	}
-	t.heading(report.Plural(len(waiting), "node") + " to be replaced")
+	t.heading(title)
 	parts := list.GroupBy(waiting, func(n *plan.NodeVerdict) string { return n.Message })
 	left := len(waiting)
 	for _, part := range parts[:t.shown(len(parts), few)] {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"strconv"
+	"strings"
 	"text/tabwriter"
 	"time"
 
@@ -39,21 +40,33 @@ func WriteComparison(w io.Writer, c *backtest.Comparison) error {
 func writeColumns(p *page, c *backtest.Comparison) {
 	p.printf("\n")
 	table := tabwriter.NewWriter(p, 0, 0, 2, ' ', 0)
-	row := func(title string, cell func(backtest.Column) string) {
-		fmt.Fprint(table, title)
-		for _, column := range c.Columns {
-			fmt.Fprint(table, "\t", cell(column))
-		}
-		fmt.Fprintln(table)
+	rows, legend := ComparisonRows(c, longestHeading)
+	for _, row := range rows {
+		fmt.Fprintln(table, strings.Join(row, "\t"))
 	}
-	var legend []string
+	_ = table.Flush() // a page cannot fail
+	for i, flags := range legend {
+		p.wrap(fmt.Sprintf("(%d) ", i+1), flags)
+	}
+}
+
+// ComparisonRows is the table of a Comparison that has columns. Flags that are longer than a heading may be go into the
+// legend.
+func ComparisonRows(c *backtest.Comparison, longest int) (rows [][]string, legend []string) {
+	row := func(title string, cell func(backtest.Column) string) {
+		cells := []string{title}
+		for _, column := range c.Columns {
+			cells = append(cells, cell(column))
+		}
+		rows = append(rows, cells)
+	}
 	row("", func(column backtest.Column) string {
 		switch {
 		case column.Recorded:
 			return "recorded"
 		case column.Flags == "":
 			return text.Either(c.Recorded != nil, "Bellows", "as above")
-		case len(column.Flags) <= longestHeading:
+		case len(column.Flags) <= longest:
 			return text.Escape(column.Flags)
 		}
 		legend = append(legend, column.Flags)
@@ -83,8 +96,5 @@ func writeColumns(p *page, c *backtest.Comparison) {
 	count("Evictions", func(c backtest.Column) int { return c.Evictions })
 	count("  of lone replicas", func(c backtest.Column) int { return c.LoneReplicas })
 	span("Job time lost", func(c backtest.Column) float64 { return c.LostJobSeconds })
-	_ = table.Flush() // a page cannot fail
-	for i, flags := range legend {
-		p.wrap(fmt.Sprintf("(%d) ", i+1), flags)
-	}
+	return rows, legend
 }

@@ -4,6 +4,7 @@ package summary
 import (
 	"fmt"
 	"io"
+	"strconv"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -133,13 +134,33 @@ func (r run) writeVerdicts(p *page, title, noun string, verdicts []sim.Verdict) 
 func (r run) writeTotals(p *page) {
 	p.printf("\n")
 	table := tabwriter.NewWriter(p, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "GROUP\tADDED\tREMOVED\tPEAK\tAT END\tHOURS\tCOST")
-	for _, g := range r.Groups {
-		fmt.Fprintf(table, "%s\t%d\t%d\t%d\t%d\t%.1f\t%.2f\n",
-			text.Escape(g.Name), g.Added, g.Removed, g.Peak, g.Size, g.BilledHours, g.Cost)
+	for _, row := range GroupRows(r.Result) {
+		fmt.Fprintln(table, strings.Join(row, "\t"))
 	}
 	_ = table.Flush() // a page cannot fail
+	p.printf("\n")
+	for _, total := range Totals(r.Result) {
+		p.wrap(fmt.Sprintf("%-11s", total.Label), total.Text)
+	}
+}
 
+// GroupRows is the table of what each group did, with its headings first.
+func GroupRows(r *sim.Result) [][]string {
+	rows := [][]string{{"GROUP", "ADDED", "REMOVED", "PEAK", "AT END", "HOURS", "COST"}}
+	for _, g := range r.Groups {
+		rows = append(rows, []string{
+			text.Escape(g.Name), strconv.Itoa(g.Added), strconv.Itoa(g.Removed), strconv.Itoa(g.Peak), strconv.Itoa(g.Size),
+			fmt.Sprintf("%.1f", g.BilledHours), fmt.Sprintf("%.2f", g.Cost),
+		})
+	}
+	return rows
+}
+
+// Total is one of a run's totals in words. The first word of its Text is the figure.
+type Total struct{ Label, Text string }
+
+// Totals sums up a run, for the terminal and for the web page.
+func Totals(r *sim.Result) []Total {
 	t := r.Totals
 	cost := fmt.Sprintf("%.2f", t.Cost)
 	if t.CostEstimated {
@@ -160,16 +181,17 @@ func (r run) writeTotals(p *page) {
 	if t.Killed > 0 {
 		killed = text.Count(t.Killed, "pod")
 	}
-	p.printf("\n")
-	p.wrap("Cost       ", cost)
-	p.wrap("Waiting    ", waiting)
-	p.wrap("Evictions  ", fmt.Sprintf("%d, and %s killed without one", t.Evictions, killed))
+	totals := []Total{
+		{"Cost", cost}, {"Waiting", waiting},
+		{"Evictions", fmt.Sprintf("%d, and %s killed without one", t.Evictions, killed)},
+	}
 	if lost := time.Duration(t.LostJobSeconds) * time.Second; lost > 0 {
-		p.wrap("Jobs       ", text.Duration(lost)+" of their work was thrown away")
+		totals = append(totals, Total{"Jobs", text.Duration(lost) + " of their work was thrown away"})
 	}
 	if t.Preempted > 0 {
-		p.wrap("Preempted  ", text.Count(t.Preempted, "pod")+", by the scheduler")
+		totals = append(totals, Total{"Preempted", text.Count(t.Preempted, "pod") + ", by the scheduler"})
 	}
+	return totals
 }
 
 // stamp writes a time as finely as the run's length calls for: 00:10:05, 09:30 or 2d 09:30.

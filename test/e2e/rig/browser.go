@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -110,8 +111,28 @@ func (b *Browser) call(method string, p params, result any) {
 // Open loads a page, and waits until no part of it says that it is busy.
 func (b *Browser) Open(url string) {
 	b.t.Helper()
+	b.load("Page.navigate", params{"url": url})
+}
+
+// Reload loads the page again, at its present address.
+func (b *Browser) Reload() {
+	b.t.Helper()
+	b.load("Page.reload", params{})
+}
+
+// Back goes to the page's previous address.
+func (b *Browser) Back() {
+	b.t.Helper()
+	b.call("Runtime.evaluate", params{"awaitPromise": true, "expression": `new Promise(done => {
+		addEventListener("popstate", () => done(), {once: true});
+		history.back();
+	})`}, nil)
+}
+
+func (b *Browser) load(method string, p params) {
+	b.t.Helper()
 	b.loaded = false
-	b.call("Page.navigate", params{"url": url}, nil)
+	b.call(method, p, nil)
 	for !b.loaded {
 		b.receive()
 	}
@@ -148,6 +169,18 @@ func (b *Browser) Press(keys ...string) {
 		for _, kind := range []string{"keyDown", "keyUp"} {
 			b.call("Input.dispatchKeyEvent", params{"type": kind, "key": key, "text": text, "windowsVirtualKeyCode": code}, nil)
 		}
+	}
+}
+
+// Click clicks some pixels to the right of an element's middle. Whatever covers that place gets the click.
+func (b *Browser) Click(selector string, right float64) {
+	b.t.Helper()
+	var at struct{ X, Y, Width, Height float64 }
+	b.Eval(fmt.Sprintf(`document.querySelector(%q).scrollIntoView({block: "nearest"})`, selector))
+	b.must(json.Unmarshal([]byte(b.Eval(fmt.Sprintf("JSON.stringify(document.querySelector(%q).getBoundingClientRect())", selector))), &at))
+	for _, kind := range []string{"mousePressed", "mouseReleased"} {
+		b.call("Input.dispatchMouseEvent",
+			params{"type": kind, "x": at.X + at.Width/2 + right, "y": at.Y + at.Height/2, "button": "left", "clickCount": 1}, nil)
 	}
 }
 

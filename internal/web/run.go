@@ -1,0 +1,31 @@
+package web
+
+import "time"
+
+// Run is what a simulation did from its start to its end, in the words of its text.
+type Run struct {
+	Title       string   `json:"title"`
+	Description string   `json:"description"`
+	Figures     []Figure `json:"figures"`
+	Tables      []Table  `json:"tables"`
+	Notes       []Note   `json:"notes"`
+}
+
+// Figure is one total.
+type Figure struct {
+	Label string `json:"label"`
+	Value string `json:"value"`
+	Note  string `json:"note"`
+}
+
+// Table has its headings in the first row and the first column.
+type Table struct {
+	Title string     `json:"title"`
+	Rows  [][]string `json:"rows"`
+}
+
+// Note is a scenario's remark on an event, which is listed among the decisions.
+type Note struct {
+	Time time.Time `json:"time"`
+	Text string    `json:"text"`
+}
