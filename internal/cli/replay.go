@@ -17,13 +17,14 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/recording"
 	"github.com/bellows-autoscaler/bellows/internal/sim"
 	"github.com/bellows-autoscaler/bellows/internal/sim/backtest"
+	"github.com/bellows-autoscaler/bellows/internal/sim/scenario"
 	"github.com/bellows-autoscaler/bellows/internal/text"
 )
 
 // subject is a scenario, a snapshot or a recording, read once and played with any number of settings.
 type subject struct {
 	// written is the scenario as its file has it, and empty for a real cluster.
-	written *sim.Scenario
+	written *scenario.Scenario
 	// These are nil for a scenario, and history for a snapshot too.
 	cluster *dump.Dump
 	history *backtest.History
@@ -87,7 +88,7 @@ func simulationInput(
 	case duration < time.Minute || duration > 31*24*time.Hour:
 		return nil, nil, fmt.Errorf("invalid --duration %s: want from 1m to 31d", duration)
 	}
-	s := &subject{written: &sim.Scenario{}, duration: duration}
+	s := &subject{written: &scenario.Scenario{}, duration: duration}
 	if !recorded && !snapshot {
 		var err error
 		if s.written, err = readScenario(args, buffered); err != nil {

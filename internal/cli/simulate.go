@@ -15,8 +15,8 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/flags"
 	"github.com/bellows-autoscaler/bellows/internal/report/explain"
 	"github.com/bellows-autoscaler/bellows/internal/report/journal"
-	"github.com/bellows-autoscaler/bellows/internal/sim"
 	"github.com/bellows-autoscaler/bellows/internal/sim/backtest"
+	"github.com/bellows-autoscaler/bellows/internal/sim/scenario"
 	"github.com/bellows-autoscaler/bellows/internal/sim/summary"
 	"github.com/bellows-autoscaler/bellows/internal/text"
 	"github.com/bellows-autoscaler/bellows/internal/web"
@@ -112,25 +112,25 @@ func runOf(r *backtest.Comparison) *web.Run {
 	return run
 }
 
-func readScenario(args []string, in io.Reader) (*sim.Scenario, error) {
+func readScenario(args []string, in io.Reader) (*scenario.Scenario, error) {
 	if len(args) == 0 {
-		return sim.Day()
+		return scenario.Day()
 	}
 	if args[0] == "-" {
-		return sim.Parse("standard input", in)
+		return scenario.Parse("standard input", in)
 	}
-	return sim.Parse(args[0], in)
+	return scenario.Parse(args[0], in)
 }
 
-func simulationSettings(stderr io.Writer, set *flags.Set, scenario *sim.Scenario) (*flags.Settings, error) {
-	if err := set.Underlay(scenario.Flags); err != nil {
+func simulationSettings(stderr io.Writer, set *flags.Set, sc *scenario.Scenario) (*flags.Settings, error) {
+	if err := set.Underlay(sc.Flags); err != nil {
 		return nil, err
 	}
 	settings, err := set.Settings()
 	if err != nil {
 		return nil, err
 	}
-	if own := scenario.Policy.Policy; own != nil && settings.Control.Policy == nil {
+	if own := sc.Policy.Policy; own != nil && settings.Control.Policy == nil {
 		settings.AdoptPolicy(own, nil)
 	}
 	if settings.Notice != "" {

@@ -72,9 +72,9 @@ func (s *Simulation) boot(m *machine) {
 // node is a machine's node once it has all that it will ever get.
 func (m *machine) node() *corev1.Node {
 	joins := &m.spec.Joins
-	n := m.spec.node(m.name)
-	joins.addTo(n.Status.Allocatable)
-	joins.applyTo(n)
+	n := m.spec.NewNode(m.name)
+	joins.AddTo(n.Status.Allocatable)
+	joins.ApplyTo(n)
 	for name, q := range n.Status.Allocatable {
 		if q.Cmp(n.Status.Capacity[name]) > 0 {
 			n.Status.Capacity[name] = q
@@ -127,15 +127,16 @@ func (s *Simulation) backdate(m *machine) {
 	n.CreationTimestamp = metav1.NewTime(m.created.Add(min(m.spec.Boot, openingAge)))
 	s.setCondition(n, corev1.ConditionTrue)
 	if m.spec.Joins.TaintsFor > 0 {
-		m.spec.Joins.liftTaints(n)
+		m.liftTaints(n)
 	}
 	s.putNode(n)
 	s.registerDrivers(m)
 	s.tellMachine(MachineUsable, m)
 }
 
-func (j *Joins) liftTaints(n *corev1.Node) {
-	for _, t := range j.Taints {
+// liftTaints takes off those that the node joined with.
+func (m *machine) liftTaints(n *corev1.Node) {
+	for _, t := range m.spec.Joins.Taints {
 		dropTaint(n, t.Key)
 	}
 }

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/bellows-autoscaler/bellows/internal/sim/scenario"
 )
 
 // TestCases plays each scenario in testdata/cases on several seeds, and holds it to the comments at its end:
@@ -55,7 +57,7 @@ func expectations(t *testing.T, content string) (found []expectation) {
 			t.Fatalf("cannot read %q", line)
 		}
 		when := func(given, otherwise string) time.Duration {
-			d, err := parseDuration(cmp.Or(given, otherwise))
+			d, err := scenario.ParseDuration(cmp.Or(given, otherwise))
 			if err != nil {
 				t.Fatalf("%q: want %v", line, err)
 			}
@@ -76,7 +78,7 @@ func play(r *run, wanted []expectation) {
 		switch {
 		case e.count == "in order":
 			e.checkOrder(r)
-		case e.at == Never:
+		case e.at == scenario.Never:
 			e.checkCount(r, r.seen(e.pattern, e.from, e.by), nil)
 		default:
 			state := r.state()

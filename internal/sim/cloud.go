@@ -17,11 +17,12 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 	"github.com/bellows-autoscaler/bellows/internal/provider/kit"
 	"github.com/bellows-autoscaler/bellows/internal/provider/machines"
+	"github.com/bellows-autoscaler/bellows/internal/sim/scenario"
 )
 
 const (
 	failDelay  = 3 * time.Second // until the cloud says that a machine cannot be had
-	openingAge = day             // of the machines that a scenario starts with
+	openingAge = 24 * time.Hour  // of the machines that a scenario starts with
 	idPrefix   = "sim://"
 	owner      = "simulation" // of every machine
 )
@@ -36,7 +37,7 @@ const (
 // group is a Group as the cloud runs it. Its target is the number of its machines that are not being deleted.
 // As under Cluster API, those that are still take up places in that target, so their replacements are made only later.
 type group struct {
-	spec *Group
+	spec *scenario.Group
 
 	template   *cluster.Node
 	definition string
@@ -52,7 +53,7 @@ type machine struct {
 	name    string
 	id      string // its provider ID
 	group   *group
-	spec    *Group // as defined when it was made; nil until then
+	spec    *scenario.Group // as defined when it was made; nil until then
 	state   cluster.InstanceState
 	created time.Time
 	price   float64
@@ -63,7 +64,7 @@ type machine struct {
 	held bool // its deletion waits for a hook
 }
 
-func (s *Simulation) addGroup(spec *Group) {
+func (s *Simulation) addGroup(spec *scenario.Group) {
 	g := &group{totals: GroupTotals{Name: spec.Name}}
 	g.boots = s.random("boot " + spec.Name)
 	g.deletions = s.random("deletion " + spec.Name)
@@ -73,22 +74,22 @@ func (s *Simulation) addGroup(spec *Group) {
 
 // populate gives a group the machines that it starts with.
 func (s *Simulation) populate(g *group) {
-	if g.spec.replayed != nil {
+	if g.spec.Replayed != nil {
 		s.adoptNodes(g)
 	}
-	for range g.spec.size() {
+	for range g.spec.StartSize() {
 		s.backdate(s.order(g))
 	}
 }
 
-func (g *group) define(spec *Group) {
+func (g *group) define(spec *scenario.Group) {
 	g.spec = spec
-	promised := spec.node(machineName(spec.Name, 0))
+	promised := spec.NewNode(scenario.MachineName(spec.Name, 0))
 	g.template = cluster.NewNode(promised)
 	g.definition = fmt.Sprint(promised.Labels, spec.Taints, g.template.Allocatable) + spec.Image
 }
 
-func (s *Simulation) redefine(spec *Group) {
+func (s *Simulation) redefine(spec *scenario.Group) {
 	g := s.group(spec.Name)
 	g.define(spec)
 	s.tell(Fact{Kind: GroupDefined, Group: spec})
@@ -147,8 +148,8 @@ func (s *Simulation) fleet() *cluster.Fleet {
 	for _, g := range s.groups {
 		if g.spec.Managed {
 			f.Groups = append(f.Groups, g.report())
-		} else if was := g.spec.replayed; was != nil {
-			f.Strays, f.Warnings = was.strays, was.warnings
+		} else if was := g.spec.Replayed; was != nil {
+			f.Strays, f.Warnings = was.Strays, was.Warnings
 		}
 	}
 	return f
@@ -165,8 +166,8 @@ func (g *group) report() *cluster.Group {
 		r.Template = nil
 		r.Fault = &cluster.Finding{Reason: ReasonSimulatedFault, Message: g.spec.Fault}
 	}
-	if g.spec.replayed != nil {
-		g.spec.replayed.constrain(r)
+	if g.spec.Replayed != nil {
+		constrain(r, g.spec.Replayed.Provided)
 	}
 	if g.spec.Rollout {
 		r.NoShrink = &cluster.Finding{
@@ -175,7 +176,7 @@ func (g *group) report() *cluster.Group {
 		}
 	}
 	for _, m := range g.machines {
-		if m.spec == nil && m.state == cluster.Creating && (g.spec.SoldOut == Silent || g.made() < int(g.spec.Stock)) {
+		if m.spec == nil && m.state == cluster.Creating && (g.spec.SoldOut == scenario.Silent || g.made() < int(g.spec.Stock)) {
 			continue
 		}
 		instance := cluster.Instance{ID: m.name, State: m.state, Created: m.created, Owner: owner}
@@ -227,10 +228,10 @@ func (s *Simulation) resize(name string, from, to int) error {
 	}
 	s.tell(Fact{Kind: GroupAsked, Group: g.spec, Count: to - from})
 	switch {
-	case g.spec.SoldOut == Refuse && g.made()+to-from > int(g.spec.Stock):
+	case g.spec.SoldOut == scenario.Refuse && g.made()+to-from > int(g.spec.Stock):
 		return g.stockOut()
-	case len(s.machines)+to-from > maxNodes:
-		return failure(cluster.Quota, "the simulated cloud runs at most %d machines", maxNodes)
+	case len(s.machines)+to-from > scenario.MaxNodes:
+		return failure(cluster.Quota, "the simulated cloud runs at most %d machines", scenario.MaxNodes)
 	}
 	for range to - from {
 		s.order(g)
@@ -252,10 +253,10 @@ func (s *Simulation) withdraw(g *group, n int) error {
 }
 
 func (s *Simulation) order(g *group) *machine {
-	for g.named++; s.machines[machineName(g.spec.Name, g.named)] != nil; {
+	for g.named++; s.machines[scenario.MachineName(g.spec.Name, g.named)] != nil; {
 		g.named++
 	}
-	return s.enlist(g, machineName(g.spec.Name, g.named))
+	return s.enlist(g, scenario.MachineName(g.spec.Name, g.named))
 }
 
 // enlist puts a machine on the cloud's books.
@@ -280,7 +281,7 @@ func (s *Simulation) supply(g *group) {
 			g.totals.Added++
 			s.make(m)
 			s.boot(m)
-		case g.spec.SoldOut == Fail:
+		case g.spec.SoldOut == scenario.Fail:
 			s.after(failDelay, func() {
 				if m.spec == nil && m.state == cluster.Creating {
 					m.state = cluster.Failed

@@ -6,10 +6,10 @@ import (
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/sim/scenario"
 )
 
 // Driver changes the demand of a replayed cluster between calls of RunUntil, as sim/backtest reads it from a recording.
@@ -32,9 +32,9 @@ func (s *Simulation) Drive(controllers map[cluster.Owner]cluster.Workload) *Driv
 }
 
 func (d *Driver) index(w *workload) {
-	if c := w.spec.replayed.class; !c.Daemon && !c.Mirror {
+	if c := w.spec.Replayed.Class; !c.Daemon && !c.Mirror {
 		d.owned[c.Owner] = append(d.owned[c.Owner], w)
-		if w.spec.Kind != Job {
+		if w.spec.Kind != scenario.Job {
 			d.classes[c.Hash] = w
 		}
 	}
@@ -44,19 +44,21 @@ func (d *Driver) index(w *workload) {
 func (d *Driver) Scale(c *cluster.Class, by int, startup, shutdown time.Duration) {
 	w := d.classes[c.Hash]
 	if w == nil {
-		w = d.add(c, func(spec *Workload) { spec.Startup, spec.Shutdown = startup, shutdown })
+		w = d.add(c, func(spec *scenario.Workload) { spec.Startup, spec.Shutdown = startup, shutdown })
 	}
 	d.resize(w, max(0, w.replicas+by))
 }
 
 // Submit adds a pod that finishes once it has run for so long without a break.
 func (d *Driver) Submit(c *cluster.Class, runs time.Duration) {
-	d.resize(d.add(c, func(spec *Workload) { spec.finishAfter(runs) }), 1)
+	d.resize(d.add(c, func(spec *scenario.Workload) { finishAfter(spec, runs) }), 1)
 }
 
-func (w *Workload) finishAfter(runs time.Duration) { w.Kind, w.Startup, w.Runs = Job, 0, runs }
+func finishAfter(w *scenario.Workload, runs time.Duration) {
+	w.Kind, w.Startup, w.Runs = scenario.Job, 0, runs
+}
 
-func (d *Driver) add(c *cluster.Class, adjust func(*Workload)) *workload {
+func (d *Driver) add(c *cluster.Class, adjust func(*scenario.Workload)) *workload {
 	d.added++
 	spec := workloadOf(c, fmt.Sprintf("%s-r%d", cmp.Or(c.Owner.Name, "pod"), d.added))
 	adjust(&spec)
@@ -76,7 +78,7 @@ func (d *Driver) add(c *cluster.Class, adjust func(*Workload)) *workload {
 func (d *Driver) resize(w *workload, replicas int) {
 	d.scale(w, replicas)
 	d.unsettle()
-	owner := w.spec.replayed.class.Owner
+	owner := w.spec.Replayed.Class.Owner
 	if owner.Listed == "" {
 		return
 	}
@@ -91,22 +93,24 @@ func (d *Driver) resize(w *workload, replicas int) {
 }
 
 // Put creates or updates an object of a kind that a scenario may give as a manifest.
-func (d *Driver) Put(o runtime.Object) { d.apply(Object{o.(apiObject)}) }
+func (d *Driver) Put(o runtime.Object) { d.apply(scenario.Object{APIObject: o.(scenario.APIObject)}) }
 
 // Delete removes an object.
 func (d *Driver) Delete(kind cluster.Kind, key string) { d.api.delete(kind, key) }
 
 // Sweep forgets the workloads that are over, and their controllers, so that a long replay does not slow down.
 func (d *Driver) Sweep() {
-	over := func(w *workload) bool { return len(w.pods) == 0 && w.spent >= w.replicas && w.spec.Kind != DaemonSet }
+	over := func(w *workload) bool {
+		return len(w.pods) == 0 && w.spent >= w.replicas && w.spec.Kind != scenario.DaemonSet
+	}
 	if !slices.ContainsFunc(d.workloads, over) {
 		return
 	}
 	d.workloads, d.coveredAmong = slices.DeleteFunc(d.workloads, over), -1
-	var gone []apiObject
+	var gone []scenario.APIObject
 	for owner, all := range d.owned {
 		for _, w := range all {
-			if hash := w.spec.replayed.class.Hash; over(w) && d.classes[hash] == w {
+			if hash := w.spec.Replayed.Class.Hash; over(w) && d.classes[hash] == w {
 				delete(d.classes, hash)
 			}
 		}
@@ -117,23 +121,10 @@ func (d *Driver) Sweep() {
 			}
 		}
 	}
-	slices.SortFunc(gone, func(a, b apiObject) int {
-		return cmp.Or(cmp.Compare(kindOf(a), kindOf(b)), cmp.Compare(keyOf(a), keyOf(b)))
+	slices.SortFunc(gone, func(a, b scenario.APIObject) int {
+		return cmp.Or(cmp.Compare(scenario.KindOf(a), scenario.KindOf(b)), cmp.Compare(keyOf(a), keyOf(b)))
 	})
 	for _, o := range gone {
-		d.api.delete(kindOf(o), keyOf(o))
+		d.api.delete(scenario.KindOf(o), keyOf(o))
 	}
 }
-
-// Class returns that of the workload's pods. Only a replayed one has an Owner.
-func (w *Workload) Class() *cluster.Class {
-	if w.replayed != nil {
-		return w.replayed.class
-	}
-	t := w.podTemplate()
-	t.Namespace = w.Namespace
-	return cluster.NewPod(&corev1.Pod{ObjectMeta: t.ObjectMeta, Spec: t.Spec}, serverVersion).Class
-}
-
-// Template returns a node as the group promises it.
-func (g *Group) Template() *cluster.Node { return cluster.NewNode(g.node(machineName(g.Name, 0))) }

@@ -13,6 +13,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/sim/scenario"
 )
 
 func covers(b *policyv1.PodDisruptionBudget, w *workload) bool {
@@ -98,7 +99,7 @@ func (c coverage) status() policyv1.PodDisruptionBudgetStatus {
 	var disrupted map[string]metav1.Time
 	b := c.pdb
 	for _, w := range c.workloads {
-		if w.spec.Kind == Deployment || w.spec.Kind == StatefulSet {
+		if w.spec.Kind == scenario.Deployment || w.spec.Kind == scenario.StatefulSet {
 			expected += w.replicas
 		} else {
 			expected += len(w.pods)
@@ -147,7 +148,7 @@ func (s *Simulation) evict(e *policyv1.Eviction) error {
 	if err := s.askBudget(p); err != nil || len(options.DryRun) > 0 {
 		return err
 	}
-	if p.owner.spec.counted() {
+	if p.owner.spec.Counted() {
 		s.result.Totals.Evictions++
 	}
 	s.loseWork(p)

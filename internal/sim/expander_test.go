@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/sim/scenario"
 )
 
 func TestANodeForAMoveNeedsTheGRPCExpandersConsent(t *testing.T) {
@@ -24,7 +25,7 @@ func TestANodeForAMoveNeedsTheGRPCExpandersConsent(t *testing.T) {
 		return plan.ExpanderResponse{Chosen: q.Groups()}
 	}
 	r.until(5*time.Minute + 30*time.Second)
-	if calls := r.seen("call (resize|evict)", 0, Never); len(calls) > 0 || asked < 4 || asked > 6 {
+	if calls := r.seen("call (resize|evict)", 0, scenario.Never); len(calls) > 0 || asked < 4 || asked > 6 {
 		t.Errorf("asked %d times and made the calls %q, want about once a minute and none", asked, calls)
 	}
 	violations := r.view.Plan.Descheduling.Violations
@@ -33,7 +34,7 @@ func TestANodeForAMoveNeedsTheGRPCExpandersConsent(t *testing.T) {
 	}
 	declines = false
 	r.until(10 * time.Minute)
-	if calls := r.seen("call (resize|evict)", 0, Never); len(calls) != 2 {
+	if calls := r.seen("call (resize|evict)", 0, scenario.Never); len(calls) != 2 {
 		t.Errorf("with consent it made the calls %q, want a scale-up and an eviction", calls)
 	}
 }

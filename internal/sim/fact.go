@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/bellows-autoscaler/bellows/internal/control"
+	"github.com/bellows-autoscaler/bellows/internal/sim/scenario"
 )
 
 // Fact is one thing that happened in the cloud or the cluster, whatever the controller believes or reports.
@@ -11,12 +12,12 @@ type Fact struct {
 	Kind FactKind
 	At   time.Duration
 
-	Group   *Group  // as it is defined now
-	Machine string  // which is also its node's name
-	Price   float64 // the machine's, by the hour
+	Group   *scenario.Group // as it is defined now
+	Machine string          // which is also its node's name
+	Price   float64         // the machine's, by the hour
 	Count   int
 
-	Workload *Workload
+	Workload *scenario.Workload
 	Pod      string
 }
 
@@ -46,8 +47,8 @@ const (
 )
 
 // NewObserved is New, with a function that is told every Fact as it happens.
-func NewObserved(scenario *Scenario, options *control.Options, seed uint64, observe func(Fact)) *Simulation {
-	s := withoutMachines(scenario, options, seed)
+func NewObserved(sc *scenario.Scenario, options *control.Options, seed uint64, observe func(Fact)) *Simulation {
+	s := withoutMachines(sc, options, seed)
 	s.observe = observe
 	for _, g := range s.groups {
 		s.tell(Fact{Kind: GroupDefined, Group: g.spec})

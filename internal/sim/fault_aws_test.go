@@ -15,6 +15,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/provider"
 	"github.com/bellows-autoscaler/bellows/internal/provider/aws"
 	"github.com/bellows-autoscaler/bellows/internal/provider/aws/awstest"
+	"github.com/bellows-autoscaler/bellows/internal/sim/scenario"
 )
 
 // awsFake is an account in which another cluster has a twin of each of our groups. A sold-out group tries again now and
@@ -32,9 +33,9 @@ const awsRetry = 25 * time.Second
 
 func newAWSFake(_ *testing.T, r *trial) fakeCloud { return &awsFake{Cloud: awstest.New(), trial: r} }
 
-func (f *awsFake) addGroup(g *Group) {
+func (f *awsFake) addGroup(g *scenario.Group) {
 	f.Add(awstest.Group{
-		Name: g.Name, Min: g.Min, Max: g.Max, Desired: g.size(), Zones: []string{g.Zone},
+		Name: g.Name, Min: g.Min, Max: g.Max, Desired: g.StartSize(), Zones: []string{g.Zone},
 		Type:      map[int64]string{2: "m5.large", 4: "m5.xlarge", 8: "m5.2xlarge"}[g.CPU.Value()],
 		Tags:      map[string]string{awstest.ClusterTag + "node-template/resources/cpu": g.CPU.String()},
 		Protected: g.Max%3 == 0,
@@ -123,10 +124,10 @@ func (f *awsFake) delete(group string, v vm) {
 	})
 }
 
-func (f *awsFake) setStock(group string, left Stock, _ SoldOut) {
+func (f *awsFake) setStock(group string, left scenario.Stock, _ scenario.SoldOut) {
 	f.retry(group, func(g *awstest.Group) {
 		g.Failure = awstest.SoldOut
-		if left == Unlimited {
+		if left == scenario.Unlimited {
 			g.Failure = ""
 		}
 	})

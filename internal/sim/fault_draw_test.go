@@ -9,6 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/bellows-autoscaler/bellows/internal/sim/scenario"
 )
 
 func pick[T any](dice *rand.Rand, choices ...T) T { return choices[dice.IntN(len(choices))] }
@@ -24,8 +26,8 @@ const daemonCPU = 100
 
 // drawScenario draws a small cluster with much to do. Pods ask only for CPU, a zone and a node to themselves, so that
 // the oracle can tell what fits with sums of its own.
-func drawScenario(dice *rand.Rand) *Scenario {
-	s := &Scenario{Duration: Never, WatchLag: time.Duration(pick(dice, 5, 50, 50, 1000, 5000)) * time.Millisecond}
+func drawScenario(dice *rand.Rand) *scenario.Scenario {
+	s := &scenario.Scenario{Duration: scenario.Never, WatchLag: time.Duration(pick(dice, 5, 50, 50, 1000, 5000)) * time.Millisecond}
 	for _, name := range []string{"red", "green", "blue"}[:1+dice.IntN(3)] {
 		s.Groups = append(s.Groups, drawGroup(dice, name))
 	}
@@ -37,7 +39,7 @@ func drawScenario(dice *rand.Rand) *Scenario {
 			if protected(&w) {
 				replicas = dice.IntN(3)
 			}
-			s.Events = append(s.Events, Event{At: between(dice, 0, stormTime), Workload: w.Name, Replicas: &replicas})
+			s.Events = append(s.Events, scenario.Event{At: between(dice, 0, stormTime), Workload: w.Name, Replicas: &replicas})
 		}
 		s.Workloads = append(s.Workloads, w)
 	}
@@ -46,7 +48,7 @@ func drawScenario(dice *rand.Rand) *Scenario {
 	s.Workloads = append(s.Workloads, guest)
 	if dice.IntN(2) == 0 {
 		logs := newWorkload("logs", daemonCPU, 0)
-		logs.Kind, logs.Replicas = DaemonSet, nil
+		logs.Kind, logs.Replicas = scenario.DaemonSet, nil
 		s.Workloads = append(s.Workloads, logs)
 	}
 	s.Flags = drawFlags(dice, s.Groups)
@@ -56,7 +58,7 @@ func drawScenario(dice *rand.Rand) *Scenario {
 	return s
 }
 
-func drawGroup(dice *rand.Rand, name string) (g Group) {
+func drawGroup(dice *rand.Rand, name string) (g scenario.Group) {
 	g.SetDefaults()
 	g.Name, g.Zone, g.Min = name, pick(dice, "us-central1-a", "us-central1-b"), pick(dice, 0, 0, 1, 2)
 	g.Size = new(g.Min + pick(dice, 0, 1, 2, 2, 3))
@@ -70,21 +72,21 @@ func drawGroup(dice *rand.Rand, name string) (g Group) {
 	return g
 }
 
-func newWorkload(name string, cpu int64, replicas int) (w Workload) {
+func newWorkload(name string, cpu int64, replicas int) (w scenario.Workload) {
 	w.SetDefaults()
 	w.Name, w.CPU, w.Replicas = name, milliCPU(cpu), &replicas
 	return w
 }
 
-func drawWorkload(dice *rand.Rand, name string, groups []Group) Workload {
+func drawWorkload(dice *rand.Rand, name string, groups []scenario.Group) scenario.Workload {
 	w := newWorkload(name, pick[int64](dice, 200, 200, 400, 400, 900, 900, 1500, 3000), dice.IntN(6))
-	w.Kind, w.Shutdown = pick(dice, Deployment, Deployment, StatefulSet), time.Duration(pick(dice, 1, 2, 20))*time.Second
+	w.Kind, w.Shutdown = pick(dice, scenario.Deployment, scenario.Deployment, scenario.StatefulSet), time.Duration(pick(dice, 1, 2, 20))*time.Second
 	w.Startup = time.Duration(pick(dice, 5, 5, 5, 5, 30, 30, 30, 30, 30, 60, 180, 600)) * time.Second
 	switch dice.IntN(14) {
 	case 0:
 		w.SafeToEvict = new(false)
 	case 1:
-		w.Kind = BarePod
+		w.Kind = scenario.BarePod
 	case 2:
 		w.Spec.Volumes = []corev1.Volume{{Name: "scratch", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}}}
 	case 3:
@@ -92,19 +94,19 @@ func drawWorkload(dice *rand.Rand, name string, groups []Group) Workload {
 	case 4:
 		w.NodeSelector = map[string]string{corev1.LabelTopologyZone: pick(dice, groups...).Zone}
 	case 5, 6, 7:
-		w.PDB = &PDB{MaxUnavailable: new(intstr.FromInt32(1))}
+		w.PDB = &scenario.PDB{MaxUnavailable: new(intstr.FromInt32(1))}
 	case 8:
-		w.PDB = &PDB{MinAvailable: new(intstr.FromInt32(2))}
+		w.PDB = &scenario.PDB{MinAvailable: new(intstr.FromInt32(2))}
 	}
 	return w
 }
 
 // drawFlags keeps every timer short, so that a few minutes hold many whole scale-ups and removals.
-func drawFlags(dice *rand.Rand, groups []Group) []string {
+func drawFlags(dice *rand.Rand, groups []scenario.Group) []string {
 	var nodes, cores int64
 	for _, g := range groups {
-		nodes += int64(g.size())
-		cores += int64(g.size()) * g.CPU.Value()
+		nodes += int64(g.StartSize())
+		cores += int64(g.StartSize()) * g.CPU.Value()
 	}
 	args := []string{
 		"--scale-down-unready-time=2m", "--max-node-provision-time=3m", "--max-node-startup-time=3m",
@@ -143,7 +145,7 @@ func (r *trial) describe() {
 	}
 	for _, g := range r.groups {
 		fmt.Fprintf(r.story, "group %s in %s: %d of %d to %d, %s cores, $%.2f, boots in %s, managed: %t\n",
-			g.spec.Name, g.spec.Zone, g.spec.size(), g.spec.Min, g.spec.Max, &g.spec.CPU, g.spec.Price, g.spec.Boot, g.spec.Managed)
+			g.spec.Name, g.spec.Zone, g.spec.StartSize(), g.spec.Min, g.spec.Max, &g.spec.CPU, g.spec.Price, g.spec.Boot, g.spec.Managed)
 	}
 	r.story.WriteString(r.placement())
 	for _, e := range r.scenario.Events {

@@ -16,6 +16,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/kube"
 	"github.com/bellows-autoscaler/bellows/internal/provider"
+	"github.com/bellows-autoscaler/bellows/internal/sim/scenario"
 )
 
 // Some seeds run a real provider against its fake. The fake then decides which machines there are, and the
@@ -33,7 +34,7 @@ var fakes = map[string]func(*testing.T, *trial) fakeCloud{
 // fakeCloud is what a trial needs of a provider and its fake. The last part of a group's or a machine's ID is its name.
 type fakeCloud interface {
 	// addGroup makes a group with its opening machines.
-	addGroup(*Group)
+	addGroup(*scenario.Group)
 	open(context.Context, access) (provider.Provider, error)
 	// vms lists the machines that are not being deleted, of a group and of another cluster's group of that name.
 	vms(group string) []vm
@@ -44,7 +45,7 @@ type fakeCloud interface {
 	addForeign(group string, f foreigner)
 	delete(group string, v vm)
 	// setStock says how many more machines can be made, which may be Unlimited.
-	setStock(group string, left Stock, how SoldOut)
+	setStock(group string, left scenario.Stock, how scenario.SoldOut)
 }
 
 // access is what a provider gets from the process around it.
@@ -107,13 +108,13 @@ func (r *trial) useFake(t *testing.T, newFake func(*testing.T, *trial) fakeCloud
 		if listed.Template == nil {
 			t.Fatalf("%s has no template: %+v %+v", listed.ID, listed.Fault, listed.NoGrow)
 		}
-		g.spec.takeShape(listed.Template)
+		takeShape(g.spec, listed.Template)
 		if cpu := g.spec.Resources[corev1.ResourceCPU]; !cpu.Equal(g.spec.CPU) {
 			t.Fatalf("the template of %s has %s cores, not %s", listed.ID, &cpu, &g.spec.CPU)
 		}
 		g.spec.Memory = resource.Quantity{}
 		g.spec.Billing = listed.BillingPeriod
-		g.spec.Stock, g.spec.SoldOut = 0, Hang // the simulation's cloud makes none of its own accord
+		g.spec.Stock, g.spec.SoldOut = 0, scenario.Hang // the simulation's cloud makes none of its own accord
 		g.define(g.spec)
 	}
 	for _, g := range r.managedGroups() {

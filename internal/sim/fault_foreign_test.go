@@ -25,7 +25,7 @@ type foreigner struct {
 // openForeign gives half of the seeds some from the start.
 func (r *trial) openForeign() {
 	for range pick(r.dice, 0, 0, 1, 4) {
-		r.addForeign(pick(r.dice, 0, 2*time.Minute, time.Hour, 62*day))
+		r.addForeign(pick(r.dice, 0, 2*time.Minute, time.Hour, 62*24*time.Hour))
 	}
 }
 

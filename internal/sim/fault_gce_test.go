@@ -21,6 +21,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/provider"
 	"github.com/bellows-autoscaler/bellows/internal/provider/gce"
 	"github.com/bellows-autoscaler/bellows/internal/provider/gce/gcetest"
+	"github.com/bellows-autoscaler/bellows/internal/sim/scenario"
 )
 
 // gceFake is a project in which the name prefix of each of our groups also matches a group of another cluster.
@@ -53,9 +54,9 @@ func newGCEFake(t *testing.T, _ *trial) fakeCloud {
 	return &gceFake{Cloud: gcetest.New(), t: t, config: config, zones: map[string]string{}, soldOut: map[string]bool{}}
 }
 
-func (f *gceFake) addGroup(g *Group) {
+func (f *gceFake) addGroup(g *scenario.Group) {
 	spec := gcetest.Group{
-		Name: g.Name, Zone: g.Zone, Size: g.size(), MachineType: fmt.Sprintf("custom-%d-16384", g.CPU.Value()),
+		Name: g.Name, Zone: g.Zone, Size: g.StartSize(), MachineType: fmt.Sprintf("custom-%d-16384", g.CPU.Value()),
 		Edit: func(t *compute.InstanceTemplate) {
 			env := t.Properties.Metadata.Items[0].Value
 			*env = strings.Replace(*env, "cpu=80m", "cpu=0", 1)
@@ -176,7 +177,7 @@ func (f *gceFake) create(group, name string) {
 
 func (f *gceFake) grow(group string) {
 	f.named++
-	f.create(group, machineName(group, f.named))
+	f.create(group, scenario.MachineName(group, f.named))
 }
 
 func (f *gceFake) addForeign(group string, other foreigner) {
@@ -200,8 +201,8 @@ func (f *gceFake) delete(group string, v vm) {
 	f.post(group, "deleteInstances", compute.InstanceGroupManagersDeleteInstancesRequest{Instances: []string{url}})
 }
 
-func (f *gceFake) setStock(group string, left Stock, _ SoldOut) {
-	f.soldOut[group] = left != Unlimited
+func (f *gceFake) setStock(group string, left scenario.Stock, _ scenario.SoldOut) {
+	f.soldOut[group] = left != scenario.Unlimited
 	f.retry(group)
 }
 

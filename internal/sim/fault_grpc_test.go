@@ -22,6 +22,7 @@ import (
 	external "github.com/bellows-autoscaler/bellows/internal/provider/grpc"
 	"github.com/bellows-autoscaler/bellows/internal/provider/grpc/grpctest"
 	"github.com/bellows-autoscaler/bellows/internal/provider/grpc/wire"
+	"github.com/bellows-autoscaler/bellows/internal/sim/scenario"
 )
 
 // grpcFake is a server that lists another cluster's machines in our groups. The protocol cannot say whose they are.
@@ -55,9 +56,9 @@ func (f *grpcFake) purge() {
 	f.trial.after(25*time.Second, f.purge)
 }
 
-func (f *grpcFake) addGroup(g *Group) {
-	spec := grpctest.Group{ID: g.Name, Min: g.Min, Max: g.Max, Template: g.node("template"), Price: g.Price}
-	must(f.t, f.Add(spec, g.size()))
+func (f *grpcFake) addGroup(g *scenario.Group) {
+	spec := grpctest.Group{ID: g.Name, Min: g.Min, Max: g.Max, Template: g.NewNode("template"), Price: g.Price}
+	must(f.t, f.Add(spec, g.StartSize()))
 }
 
 func (f *grpcFake) open(ctx context.Context, a access) (provider.Provider, error) {
@@ -162,10 +163,10 @@ func (f *grpcFake) vms(group string) (vms []vm) {
 
 // grow ignores the group's maximum, which binds only the server's clients.
 func (f *grpcFake) grow(group string) {
-	f.Change(group, func(g *grpctest.Group) { g.Max += maxNodes })
+	f.Change(group, func(g *grpctest.Group) { g.Max += scenario.MaxNodes })
 	_, err := f.NodeGroupIncreaseSize(context.Background(), &wire.ResizeRequest{Id: group, Delta: 1})
 	must(f.t, err)
-	f.Change(group, func(g *grpctest.Group) { g.Max -= maxNodes })
+	f.Change(group, func(g *grpctest.Group) { g.Max -= scenario.MaxNodes })
 }
 
 func (f *grpcFake) addForeign(group string, other foreigner) {
@@ -185,6 +186,6 @@ func (f *grpcFake) delete(group string, v vm) {
 	}
 }
 
-func (f *grpcFake) setStock(group string, left Stock, _ SoldOut) {
-	f.Change(group, func(g *grpctest.Group) { g.SoldOut = left != Unlimited })
+func (f *grpcFake) setStock(group string, left scenario.Stock, _ scenario.SoldOut) {
+	f.Change(group, func(g *grpctest.Group) { g.SoldOut = left != scenario.Unlimited })
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/provider"
 	"github.com/bellows-autoscaler/bellows/internal/provider/hetzner"
 	"github.com/bellows-autoscaler/bellows/internal/provider/hetzner/hetznertest"
+	"github.com/bellows-autoscaler/bellows/internal/sim/scenario"
 )
 
 // hetznerFake is a project in which another cluster has the same pool names and the same private network. Each group
@@ -53,7 +54,7 @@ func newHetznerFake(t *testing.T, r *trial) fakeCloud {
 	// With a subnet, a server takes three writes: it is created, attached and started.
 	h.config.DefaultSubnetIPRange = pick(r.dice, "", "10.0.1.0/24")
 	h.master = &corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{UID: "master", CreationTimestamp: metav1.NewTime(Epoch.Add(-day))},
+		ObjectMeta: metav1.ObjectMeta{UID: "master", CreationTimestamp: metav1.NewTime(Epoch.Add(-24 * time.Hour))},
 		Spec:       corev1.NodeSpec{ProviderID: fmt.Sprint("hcloud://", h.AddServer("master", ""))},
 		Status:     corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}},
 	}
@@ -62,7 +63,7 @@ func newHetznerFake(t *testing.T, r *trial) fakeCloud {
 	return h
 }
 
-func (h *hetznerFake) addGroup(g *Group) {
+func (h *hetznerFake) addGroup(g *scenario.Group) {
 	h.Types = append(h.Types, schema.ServerType{
 		ID: int64(len(h.Types) + 1), Name: g.Name, Architecture: "x86", Cores: int(g.CPU.Value()), Memory: 16, Disk: 80,
 		Locations: []schema.ServerTypeLocation{{ID: 1, Name: "fsn1", Available: true}},
@@ -70,7 +71,7 @@ func (h *hetznerFake) addGroup(g *Group) {
 	})
 	h.pools = append(h.pools, fmt.Sprintf("%d:%d:%s:fsn1:%[3]s", g.Min, g.Max, g.Name))
 	h.config.NodeConfigs[g.Name] = object{"cloudInit": "join", "labels": object{corev1.LabelTopologyZone: g.Zone}}
-	for range g.size() {
+	for range g.StartSize() {
 		h.addUnlabelled(g.Name, openingAge-between(h.dice, 5*time.Minute, 12*time.Minute)) // its hour ends soon
 	}
 }
@@ -78,7 +79,7 @@ func (h *hetznerFake) addGroup(g *Group) {
 // addUnlabelled adds a server as cluster-autoscaler would.
 func (h *hetznerFake) addUnlabelled(pool string, age time.Duration) {
 	h.named++
-	h.AddServer(machineName(pool, h.named), pool, func(s *schema.Server) {
+	h.AddServer(scenario.MachineName(pool, h.named), pool, func(s *schema.Server) {
 		s.Created = s.Created.Add(-age)
 		s.PrivateNet = []schema.ServerPrivateNet{{Network: hetznerNetwork, IP: "10.0.1.2"}}
 	})
@@ -183,6 +184,6 @@ func (h *hetznerFake) delete(pool string, v vm) {
 	}
 }
 
-func (h *hetznerFake) setStock(pool string, left Stock, how SoldOut) {
-	h.Change(func() { h.Stock[pool+"/fsn1"], h.FailLate = int(left), how != Refuse })
+func (h *hetznerFake) setStock(pool string, left scenario.Stock, how scenario.SoldOut) {
+	h.Change(func() { h.Stock[pool+"/fsn1"], h.FailLate = int(left), how != scenario.Refuse })
 }

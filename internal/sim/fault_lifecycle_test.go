@@ -10,6 +10,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 	"github.com/bellows-autoscaler/bellows/internal/report"
+	"github.com/bellows-autoscaler/bellows/internal/sim/scenario"
 )
 
 // This file is the faults' part for nodes that are replaced or given notice.
@@ -31,7 +32,7 @@ type upkeep struct {
 }
 
 // drawUpkeep has dice of its own, so that it changes no other draw. They are nil in most seeds.
-func drawUpkeep(s *Scenario, seed uint64) *rand.Rand {
+func drawUpkeep(s *scenario.Scenario, seed uint64) *rand.Rand {
 	dice := rand.New(rand.NewPCG(seed, 1802))
 	if dice.IntN(5) != 0 {
 		return nil
@@ -77,17 +78,19 @@ var upkeepEvents = []struct {
 	name   string
 	befall func(r *trial, g *group, nodes []*machine)
 }{
-	{"a new image", func(r *trial, g *group, _ []*machine) { r.alter(g, func(spec *Group) { spec.Image += "+" }) }},
+	{"a new image", func(r *trial, g *group, _ []*machine) { r.alter(g, func(spec *scenario.Group) { spec.Image += "+" }) }},
 	{"a bad image", (*trial).spoilImage},
 	{"a bad image", (*trial).spoilImage},
 	{"a new image that the cloud rolls out", func(r *trial, g *group, _ []*machine) {
 		if g.spec.Image == "" {
-			r.alter(g, func(spec *Group) { spec.Image, spec.UpdatedBy = "+", "the cloud" })
+			r.alter(g, func(spec *scenario.Group) { spec.Image, spec.UpdatedBy = "+", "the cloud" })
 		}
 	}},
 	{"a request", func(r *trial, _ *group, nodes []*machine) { r.request(nodes) }},
 	{"new nodes come with a request", func(r *trial, g *group, nodes []*machine) {
-		r.alter(g, func(spec *Group) { spec.Joins.Annotations = map[string]string{cluster.ReplaceAnnotation: "true"} })
+		r.alter(g, func(spec *scenario.Group) {
+			spec.Joins.Annotations = map[string]string{cluster.ReplaceAnnotation: "true"}
+		})
 		r.request(nodes[:1])
 	}},
 	{"a node falls sick", func(r *trial, _ *group, nodes []*machine) { r.deadlock(nodes[:1]) }},
@@ -97,7 +100,7 @@ var upkeepEvents = []struct {
 
 // spoilImage is for good. No fake tells of a new image, so there a user asks for the roll.
 func (r *trial) spoilImage(g *group, nodes []*machine) {
-	r.alter(g, func(spec *Group) { spec.Image, spec.Joins.PodsFail = spec.Image+"+", true })
+	r.alter(g, func(spec *scenario.Group) { spec.Image, spec.Joins.PodsFail = spec.Image+"+", true })
 	r.endless = r.options.Plan.ReplacePodsFirst
 	if r.fake != nil {
 		r.request(nodes)
@@ -107,14 +110,14 @@ func (r *trial) spoilImage(g *group, nodes []*machine) {
 func (r *trial) request(nodes []*machine) {
 	for _, m := range nodes {
 		r.asked[m] = true
-		r.befall(&Event{Replace: new(true)}, m)
+		r.befall(&scenario.Event{Replace: new(true)}, m)
 	}
 }
 
 func (r *trial) deadlock(nodes []*machine) {
 	for _, m := range nodes {
 		r.deadlocked[m] = true
-		r.report(m, Condition{Type: "KernelDeadlock", Status: corev1.ConditionTrue})
+		r.report(m, scenario.Condition{Type: "KernelDeadlock", Status: corev1.ConditionTrue})
 	}
 }
 
@@ -146,12 +149,12 @@ func (r *trial) followUpkeep(m *machine) {
 	stays := n != nil && m.state != cluster.Deleting && taintOf(n, cluster.HardTaint) == ""
 	r.wasSick[m] = r.wasSick[m] || m.down || r.deadlocked[m]
 	since(r.sickSince, stays && r.deadlocked[m])
-	live := func(p *pod) bool { return p.owner.spec.Kind != DaemonSet && !p.terminating() }
+	live := func(p *pod) bool { return p.owner.spec.Kind != scenario.DaemonSet && !p.terminating() }
 	since(r.failingSince, stays && m.spec.Joins.PodsFail && slices.ContainsFunc(m.pods, live))
 	if r.noticed[m] {
 		var pods []*workload
 		for _, p := range m.pods {
-			if p.owner.spec.Kind != DaemonSet {
+			if p.owner.spec.Kind != scenario.DaemonSet {
 				pods = append(pods, p.owner)
 			}
 		}

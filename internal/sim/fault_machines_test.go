@@ -12,6 +12,7 @@ import (
 
 	"github.com/bellows-autoscaler/bellows/internal/provider"
 	"github.com/bellows-autoscaler/bellows/internal/provider/machines"
+	"github.com/bellows-autoscaler/bellows/internal/sim/scenario"
 )
 
 // machinesFake is a management cluster and its controllers. Under Cluster API a group is a MachineDeployment with one
@@ -26,12 +27,12 @@ type machinesFake struct {
 
 // machineSet is a group's objects.
 type machineSet struct {
-	spec                     *Group
+	spec                     *scenario.Group
 	name, namespace, cluster string
 	replicas, generation     int
 	observed                 int              // its status.replicas
 	machines                 []*machineObject // oldest first
-	soldOut                  SoldOut          // empty while there is stock
+	soldOut                  scenario.SoldOut // empty while there is stock
 	writer                   *writer          // who last set replicas, if it was a replica
 }
 
@@ -58,14 +59,14 @@ func startMachinesFake(api *managementAPI, flavour machines.Flavour) *machinesFa
 	return f
 }
 
-func (f *machinesFake) addGroup(g *Group) {
-	ours := &machineSet{spec: g, name: g.Name, namespace: "fleet", cluster: "prod", replicas: g.size(), generation: 1}
+func (f *machinesFake) addGroup(g *scenario.Group) {
+	ours := &machineSet{spec: g, name: g.Name, namespace: "fleet", cluster: "prod", replicas: g.StartSize(), generation: 1}
 	theirs := &machineSet{spec: g, name: twin(g.Name), namespace: "fleet", cluster: "other", generation: 1}
 	if f.flavour == machines.OpenShift {
 		ours.namespace = "openshift-machine-api"
 	}
 	f.sets = append(f.sets, ours, theirs)
-	for range g.size() {
+	for range g.StartSize() {
 		m := f.create(ours)
 		m.created = Epoch.Add(-openingAge)
 		m.stage = booted
@@ -144,7 +145,7 @@ func (f *machinesFake) deleteRank(m *machineObject) int {
 
 func (f *machinesFake) create(s *machineSet) *machineObject {
 	f.named++
-	m := &machineObject{name: machineName(s.name, f.named), created: f.trial.now(), stage: ordered}
+	m := &machineObject{name: scenario.MachineName(s.name, f.named), created: f.trial.now(), stage: ordered}
 	s.machines = append(s.machines, m)
 	return m
 }
@@ -168,7 +169,7 @@ func (f *machinesFake) provision(s *machineSet, m *machineObject) {
 		return
 	case m.stage == ordered && s.soldOut == "":
 		m.stage = booted
-	case m.stage == ordered && (s.soldOut == Fail || s.soldOut == Refuse):
+	case m.stage == ordered && (s.soldOut == scenario.Fail || s.soldOut == scenario.Refuse):
 		m.stage = failed
 	case !m.joined && node != nil && node.Spec.ProviderID != "":
 		m.joined = true
@@ -231,9 +232,9 @@ func (f *machinesFake) delete(group string, v vm) {
 	}
 }
 
-func (f *machinesFake) setStock(group string, left Stock, how SoldOut) {
+func (f *machinesFake) setStock(group string, left scenario.Stock, how scenario.SoldOut) {
 	f.set(group).soldOut = how
-	if left == Unlimited {
+	if left == scenario.Unlimited {
 		f.set(group).soldOut = ""
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/sim/scenario"
 )
 
 // This is the part of the oracle that knows what fits where: whether a scale-up was needed, and whether one still is.
@@ -20,7 +21,7 @@ func (r *trial) room(g *group) int64 {
 	if !g.spec.Joins.CPU.IsZero() {
 		cpu = g.spec.Joins.CPU.MilliValue()
 	}
-	if r.workloads[len(r.workloads)-1].spec.Kind == DaemonSet {
+	if r.workloads[len(r.workloads)-1].spec.Kind == scenario.DaemonSet {
 		cpu -= daemonCPU
 	}
 	return cpu
@@ -45,7 +46,7 @@ func (p *replica) onTheirWay() (coming []*group) {
 
 func hasWorkload(m *machine) bool {
 	for _, p := range m.pods {
-		if p.owner.spec.Kind != DaemonSet {
+		if p.owner.spec.Kind != scenario.DaemonSet {
 			return true
 		}
 	}
@@ -204,7 +205,7 @@ func (r *trial) unmended() string {
 		}
 		for _, w := range r.workloads {
 			waits := slices.ContainsFunc(w.pods, func(p *pod) bool { return p.machine == nil })
-			if waits && w.spec.Kind != DaemonSet && allows(g, w) && w.spec.CPU.MilliValue() <= r.room(g) {
+			if waits && w.spec.Kind != scenario.DaemonSet && allows(g, w) && w.spec.CPU.MilliValue() <= r.room(g) {
 				return fmt.Sprintf("a pod of %s is pending, and %s could grow for it", w.spec.Name, g.spec.Name)
 			}
 		}

@@ -10,10 +10,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster/podstatus"
+	"github.com/bellows-autoscaler/bellows/internal/sim/scenario"
 )
 
 // drawBurst gives one seed in twenty a burst that is large enough to be steered, and room for it.
-func drawBurst(s *Scenario, seed uint64) {
+func drawBurst(s *scenario.Scenario, seed uint64) {
 	dice := rand.New(rand.NewPCG(seed, 1701))
 	if dice.IntN(20) != 0 {
 		return
@@ -25,7 +26,7 @@ func drawBurst(s *Scenario, seed uint64) {
 		replicas int
 	}{{"many", 400, 60}, {"large", 900, 15}} {
 		s.Workloads = append(s.Workloads, newWorkload(w.name, w.cpu, 0))
-		s.Events = append(s.Events, Event{At: at, Workload: w.name, Replicas: &w.replicas})
+		s.Events = append(s.Events, scenario.Event{At: at, Workload: w.name, Replicas: &w.replicas})
 	}
 	for i := range s.Groups {
 		s.Groups[i].Max += 24

@@ -15,6 +15,7 @@ import (
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/report"
+	"github.com/bellows-autoscaler/bellows/internal/sim/scenario"
 )
 
 // oracle judges the controller by the world itself and by what crossed the wire. It asks nothing of control, plan or
@@ -118,14 +119,14 @@ func isUsable(n *corev1.Node) bool {
 	return isSchedulable(n) && n.Labels[corev1.LabelTopologyZone] != ""
 }
 
-func protected(w *Workload) bool {
-	return w.Kind == BarePod || w.SafeToEvict != nil && !*w.SafeToEvict || len(w.Spec.Volumes) > 0
+func protected(w *scenario.Workload) bool {
+	return w.Kind == scenario.BarePod || w.SafeToEvict != nil && !*w.SafeToEvict || len(w.Spec.Volumes) > 0
 }
 
 // inherit notes what a new replica finds. A pause that is older than the replica binds it before it has read it.
 func (p *replica) inherit() {
 	p.witness = witness{
-		born: p.elapsed, lineage: Never, pending: map[string]*workload{}, ready: map[string]bool{}, looks: map[string]look{},
+		born: p.elapsed, lineage: scenario.Never, pending: map[string]*workload{}, ready: map[string]bool{}, looks: map[string]look{},
 		nodes: map[string]bool{}, schedulable: map[string]bool{},
 		joined: map[*machine]bool{}, touched: map[string]int{}, unneeded: map[string]string{},
 	}
@@ -172,9 +173,9 @@ func (p *replica) learn(d cluster.Delta) {
 		case *corev1.Pod:
 			w := p.workloads[slices.IndexFunc(p.workloads, func(w *workload) bool { return w.spec.Name == o.Labels["app"] })]
 			delete(p.pending, keyOf(o))
-			if o.Spec.NodeName == "" && w.spec.Kind != DaemonSet {
+			if o.Spec.NodeName == "" && w.spec.Kind != scenario.DaemonSet {
 				p.pending[keyOf(o)] = w
-			} else if w.spec.Kind != DaemonSet {
+			} else if w.spec.Kind != scenario.DaemonSet {
 				p.ready[o.Spec.NodeName] = true
 			}
 		}
@@ -338,7 +339,7 @@ func (r *trial) lookAt(m *machine) (l look) {
 		if p.terminating() && m.down && r.options.Plan.Replace.Repair { // a silent kubelet will never end it
 			continue
 		}
-		if p.owner.spec.Kind != DaemonSet && (!p.terminating() || r.now().Add(r.slack).Before(p.object.DeletionTimestamp.Add(-time.Second))) {
+		if p.owner.spec.Kind != scenario.DaemonSet && (!p.terminating() || r.now().Add(r.slack).Before(p.object.DeletionTimestamp.Add(-time.Second))) {
 			l.left = p.object.Name
 		}
 	}
@@ -516,10 +517,10 @@ func (p *replica) miscounts(m *machine) bool {
 func (r *trial) load(m *machine) (used, needed bool) {
 	var cpu int64
 	for _, p := range m.pods {
-		if p.owner.spec.Kind != DaemonSet {
+		if p.owner.spec.Kind != scenario.DaemonSet {
 			used = true
 			if !p.terminating() {
-				needed = needed || protected(p.owner.spec) && p.owner.spec.Kind != Job
+				needed = needed || protected(p.owner.spec) && p.owner.spec.Kind != scenario.Job
 				cpu += p.owner.spec.CPU.MilliValue()
 			}
 		}

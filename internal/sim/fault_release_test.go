@@ -15,12 +15,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/bellows-autoscaler/bellows/internal/sim/scenario"
 )
 
 // This file is the faults' part for pods whose replacements start first.
 
 // drawReplaceFirst has dice of its own, so that it changes no other draw.
-func drawReplaceFirst(s *Scenario, seed uint64) {
+func drawReplaceFirst(s *scenario.Scenario, seed uint64) {
 	if rand.New(rand.NewPCG(seed, 1801)).IntN(5) == 0 {
 		s.Flags = append(s.Flags, "--replace-pods-first")
 	}

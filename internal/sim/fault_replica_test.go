@@ -15,6 +15,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/control"
 	"github.com/bellows-autoscaler/bellows/internal/kube"
 	"github.com/bellows-autoscaler/bellows/internal/provider"
+	"github.com/bellows-autoscaler/bellows/internal/sim/scenario"
 )
 
 // The Lease's default timing.
@@ -72,7 +73,7 @@ var quiet = klog.NewContext(context.Background(), klog.Logger{})
 
 // elect starts a replica, which reads the saved state before anything else.
 func (r *trial) elect() {
-	p := &replica{trial: r, deadline: Never, watches: map[cluster.Kind]*watch{}}
+	p := &replica{trial: r, deadline: scenario.Never, watches: map[cluster.Kind]*watch{}}
 	p.resizes, p.removes = map[*group]*intent{}, map[*group]*intent{}
 	p.life, p.end = context.WithCancel(quiet)
 	p.connect()
@@ -100,7 +101,7 @@ func (p *replica) kill() {
 	}
 	p.tell("the controller is killed")
 	p.dead = true
-	if p.deadline == Never { // or its replacement is on its way already
+	if p.deadline == scenario.Never { // or its replacement is on its way already
 		p.succeed(pick(p.dice, time.Second, 5*time.Second, leaseDuration, time.Minute))
 	}
 }
@@ -112,7 +113,7 @@ func (p *replica) succeed(after time.Duration) {
 
 // loseLease has the replica carry on, in ignorance, for a while after its replacement has started.
 func (p *replica) loseLease(lingers time.Duration) {
-	if p.dead || p.deadline != Never {
+	if p.dead || p.deadline != scenario.Never {
 		return
 	}
 	p.deadline = p.elapsed + renewDeadline
@@ -164,11 +165,11 @@ func (p *replica) spawn(work func()) {
 	}
 	t.resume = func() {
 		p.task = t
-		if p.deadline != Never {
+		if p.deadline != scenario.Never {
 			p.syncClock()
 		}
 		switch d, _ := w.next(); d {
-		case Never:
+		case scenario.Never:
 			p.idle = append(p.idle, w)
 		case parked:
 		default:
@@ -192,7 +193,7 @@ func (r *trial) idleWorker() (w *worker) {
 	}
 	w = &worker{}
 	next, stop := iter.Pull(func(yield func(time.Duration) bool) {
-		for w.work(yield); yield(Never); {
+		for w.work(yield); yield(scenario.Never); {
 			w.work(yield)
 		}
 	})

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/sim/scenario"
 )
 
 // injector is the faults that a trial has drawn, and those that are in force.
@@ -55,7 +56,7 @@ func faults() []fault {
 		{"a watch lists again", func(r *trial) bool { return r.dropWatch(0, between(r.dice, 0, time.Second)) }},
 		{"the clock jumps", (*trial).setClock},
 		{"machines boot slowly", func(r *trial) bool { return r.bootIn(between(r.dice, 90*time.Second, 5*time.Minute)) }},
-		{"machines never join", func(r *trial) bool { return r.bootIn(Never) }},
+		{"machines never join", func(r *trial) bool { return r.bootIn(scenario.Never) }},
 		{"machines join smaller", (*trial).shrinkImage},
 		{"a stock-out", (*trial).sellOut},
 		{"a machine dies", func(r *trial) bool { return r.loseMachine(false) }},
@@ -137,14 +138,14 @@ func (r *trial) setClock() bool {
 	return true
 }
 
-func (r *trial) alter(g *group, change func(*Group)) {
+func (r *trial) alter(g *group, change func(*scenario.Group)) {
 	spec := *g.spec
 	change(&spec)
 	r.redefine(&spec)
 }
 
 // drawn is a group as the scenario has it.
-func (r *trial) drawn(g *group) *Group { return &r.scenario.Groups[slices.Index(r.groups, g)] }
+func (r *trial) drawn(g *group) *scenario.Group { return &r.scenario.Groups[slices.Index(r.groups, g)] }
 
 func (r *trial) managedGroups() []*group {
 	return slices.DeleteFunc(slices.Clone(r.groups), func(g *group) bool { return !g.spec.Managed })
@@ -155,8 +156,8 @@ func (r *trial) managed() *group { return pick(r.dice, r.managedGroups()...) }
 func (r *trial) bootIn(d time.Duration) bool {
 	g := r.managed()
 	r.tell("machines of %s take %s", g.spec.Name, d)
-	r.alter(g, func(spec *Group) { spec.Boot = d })
-	r.mend(stormTime, func() { r.alter(g, func(spec *Group) { spec.Boot = r.drawn(g).Boot }) })
+	r.alter(g, func(spec *scenario.Group) { spec.Boot = d })
+	r.mend(stormTime, func() { r.alter(g, func(spec *scenario.Group) { spec.Boot = r.drawn(g).Boot }) })
 	return true
 }
 
@@ -164,21 +165,21 @@ func (r *trial) bootIn(d time.Duration) bool {
 func (r *trial) shrinkImage() bool {
 	g := r.managed()
 	r.tell("machines of %s join smaller", g.spec.Name)
-	r.alter(g, func(spec *Group) { spec.Joins.CPU = milliCPU(spec.CPU.MilliValue() * 7 / 10) })
+	r.alter(g, func(spec *scenario.Group) { spec.Joins.CPU = milliCPU(spec.CPU.MilliValue() * 7 / 10) })
 	return true
 }
 
 func (r *trial) sellOut() bool {
 	g := r.managed()
-	left, how := r.dice.IntN(2), pick(r.dice, Refuse, Fail, Hang, Silent)
+	left, how := r.dice.IntN(2), pick(r.dice, scenario.Refuse, scenario.Fail, scenario.Hang, scenario.Silent)
 	r.tell("%s is sold out after %d more, and will %s", g.spec.Name, left, how)
 	if r.fake != nil {
-		r.fake.setStock(g.spec.Name, Stock(left), how)
-		r.mend(stormTime, func() { r.fake.setStock(g.spec.Name, Unlimited, how) })
+		r.fake.setStock(g.spec.Name, scenario.Stock(left), how)
+		r.mend(stormTime, func() { r.fake.setStock(g.spec.Name, scenario.Unlimited, how) })
 		return true
 	}
-	r.alter(g, func(spec *Group) { spec.Stock, spec.SoldOut = Stock(g.made()+left), how })
-	r.mend(stormTime, func() { r.alter(g, func(spec *Group) { spec.Stock = Unlimited }) })
+	r.alter(g, func(spec *scenario.Group) { spec.Stock, spec.SoldOut = scenario.Stock(g.made()+left), how })
+	r.mend(stormTime, func() { r.alter(g, func(spec *scenario.Group) { spec.Stock = scenario.Unlimited }) })
 	return true
 }
 
@@ -213,7 +214,7 @@ func (r *trial) loseMachine(withNode bool) bool {
 		return false
 	}
 	r.lost[m] = true
-	r.alterNode(&Event{Node: m.name, Ready: new(false)})
+	r.alterNode(&scenario.Event{Node: m.name, Ready: new(false)})
 	if withNode {
 		for _, p := range slices.Clone(m.pods) {
 			r.drop(p)
@@ -238,7 +239,7 @@ func (r *trial) loseZone() bool {
 	set := func(ready bool) {
 		for _, name := range slices.Sorted(maps.Keys(r.machines)) {
 			if m := r.machines[name]; m.group.spec.Zone == zone && !r.lost[m] && r.node(name) != nil {
-				r.alterNode(&Event{Node: name, Ready: &ready})
+				r.alterNode(&scenario.Event{Node: name, Ready: &ready})
 			}
 		}
 	}
@@ -332,7 +333,7 @@ func (r *trial) cordon() bool {
 		return false
 	}
 	r.cordoned[m.name] = true
-	r.alterNode(&Event{Node: m.name, Cordon: new(true)})
+	r.alterNode(&scenario.Event{Node: m.name, Cordon: new(true)})
 	return true
 }
 
@@ -385,7 +386,7 @@ func (r *trial) damageStatus(edit func(string) string) bool {
 		m := was.DeepCopy()
 		m.ResourceVersion, m.Data["hints"] = "", edit(m.Data["hints"])
 		r.tell("the hints are now %s", m.Data["hints"])
-		_ = r.stored.put(m, legacy{lineage: Never}) // there is nothing to conflict with
+		_ = r.stored.put(m, legacy{lineage: scenario.Never}) // there is nothing to conflict with
 	}
 	if r.dice.IntN(2) == 0 {
 		r.leader.kill()

@@ -19,6 +19,7 @@ import (
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/flags"
+	"github.com/bellows-autoscaler/bellows/internal/sim/scenario"
 )
 
 // The files fault_*_test.go hold the controller to docs/internals/promises.md under faults. One seed gives the cluster,
@@ -95,18 +96,18 @@ func drawProvider(seed uint64) string {
 // newTrial draws a cluster and its flags. It has no faults until storm is called.
 func newTrial(t *testing.T, seed uint64, told bool) *trial {
 	dice := rand.New(rand.NewPCG(seed, 1))
-	scenario := drawScenario(dice)
-	drawReplaceFirst(scenario, seed)
-	drawDeletionCost(scenario, seed)
-	drawJobs(scenario, seed)
-	quiet := drawWindows(scenario, seed)
-	drawBurst(scenario, seed)
-	upkeepDice := drawUpkeep(scenario, seed)
-	settings, err := flags.Parse(scenario.Flags)
+	sc := drawScenario(dice)
+	drawReplaceFirst(sc, seed)
+	drawDeletionCost(sc, seed)
+	drawJobs(sc, seed)
+	quiet := drawWindows(sc, seed)
+	drawBurst(sc, seed)
+	upkeepDice := drawUpkeep(sc, seed)
+	settings, err := flags.Parse(sc.Flags)
 	must(t, err)
 	settings.Control.CycleInterval = time.Minute
 	r := &trial{
-		Simulation: withoutMachines(scenario, &settings.Control, seed), dice: dice, args: scenario.Flags, oracle: newOracle(),
+		Simulation: withoutMachines(sc, &settings.Control, seed), dice: dice, args: sc.Flags, oracle: newOracle(),
 		cloudName: drawProvider(seed), vms: map[*machine]vm{}, foreign: map[string]bool{},
 		neighbours: map[*group][]cluster.Instance{}, tally: map[string]int{},
 	}
@@ -124,7 +125,7 @@ func newTrial(t *testing.T, seed uint64, told bool) *trial {
 		}
 	}
 	r.open()
-	r.upAt, r.announce = Never, r.broadcast // replicas stand in for the Simulation's own process
+	r.upAt, r.announce = scenario.Never, r.broadcast // replicas stand in for the Simulation's own process
 	if told {
 		r.story = &strings.Builder{}
 		r.describe()

@@ -9,6 +9,7 @@ import (
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/control"
+	"github.com/bellows-autoscaler/bellows/internal/sim/scenario"
 )
 
 // watch carries one kind to one replica, in order, and with no regard for the other kinds.
@@ -28,7 +29,7 @@ func (r *trial) drawKind() cluster.Kind {
 
 // startWatches sends what kube.Watch would: every kind as loading, and then each list as it comes.
 func (p *replica) startWatches() {
-	p.post(control.Observed{Delta: cluster.VersionSeen{Version: serverVersion}})
+	p.post(control.Observed{Delta: cluster.VersionSeen{Version: scenario.ServerVersion}})
 	slow := cluster.Kind("")
 	if p.stormy() && p.slowLists && p.dice.IntN(2) == 0 {
 		slow = p.drawKind()
@@ -51,7 +52,7 @@ func (p *replica) startWatches() {
 func (p *replica) list(kind cluster.Kind) {
 	var deltas []cluster.Delta
 	keys := sets.New[string]()
-	for _, o := range all[apiObject](p.api, kind) {
+	for _, o := range all[scenario.APIObject](p.api, kind) {
 		deltas = append(deltas, cluster.Put{Object: o})
 		keys.Insert(keyOf(o))
 	}
@@ -75,8 +76,8 @@ func (r *trial) broadcast(e control.Event) {
 	observed, inCluster := e.(control.Observed)
 	switch d := observed.Delta.(type) {
 	case cluster.Put:
-		o, _ := d.Object.(apiObject)
-		kind = kindOf(o)
+		o, _ := d.Object.(scenario.APIObject)
+		kind = scenario.KindOf(o)
 	case cluster.Gone:
 		kind = d.Kind
 	}

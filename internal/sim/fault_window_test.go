@@ -11,6 +11,7 @@ import (
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/provider/kit"
+	"github.com/bellows-autoscaler/bellows/internal/sim/scenario"
 )
 
 // This is promise 8: no pod is evicted outside its windows, and no job before it has been waited for.
@@ -22,7 +23,7 @@ type quietTime struct {
 }
 
 // drawWindows gives some seeds two quiet times, as "never" windows or as the gaps between "only" windows.
-func drawWindows(s *Scenario, seed uint64) (quiet []quietTime) {
+func drawWindows(s *scenario.Scenario, seed uint64) (quiet []quietTime) {
 	if seed%7 != 0 && seed%7 != 4 {
 		return nil
 	}
@@ -52,23 +53,23 @@ func drawWindows(s *Scenario, seed uint64) (quiet []quietTime) {
 }
 
 // drawJobs gives some seeds batches of jobs that outlast the timers.
-func drawJobs(s *Scenario, seed uint64) {
+func drawJobs(s *scenario.Scenario, seed uint64) {
 	if seed%7 != 2 && seed%7 != 4 {
 		return
 	}
 	dice := rand.New(rand.NewPCG(seed, 82))
 	w := newWorkload("batch", pick[int64](dice, 200, 400, 900), 1+dice.IntN(4))
-	w.Kind, w.Runs, w.Startup = Job, between(dice, time.Minute, 8*time.Minute), 5*time.Second
+	w.Kind, w.Runs, w.Startup = scenario.Job, between(dice, time.Minute, 8*time.Minute), 5*time.Second
 	w.SafeToEvict = pick(dice, nil, nil, new(false))
 	s.Workloads = slices.Insert(s.Workloads, 0, w)
 	for range dice.IntN(4) {
-		s.Events = append(s.Events, Event{At: between(dice, 0, stormTime), Workload: w.Name, Replicas: new(1 + dice.IntN(6))})
+		s.Events = append(s.Events, scenario.Event{At: between(dice, 0, stormTime), Workload: w.Name, Replicas: new(1 + dice.IntN(6))})
 	}
 }
 
 // checkWindow is for an eviction as it is sent. A clock that has been set may be in any window.
 func (p *replica) checkWindow(victim *pod) {
-	if victim == nil || victim.machine == nil || victim.owner.spec.Kind == DaemonSet || p.quiet == nil || p.slack > 0 {
+	if victim == nil || victim.machine == nil || victim.owner.spec.Kind == scenario.DaemonSet || p.quiet == nil || p.slack > 0 {
 		return
 	}
 	group := victim.machine.group.spec.Name
@@ -93,7 +94,7 @@ func (p *replica) checkJobsWaited(m *machine, n *corev1.Node) {
 		}
 	}
 	for _, job := range m.pods {
-		if job.owner.spec.Kind != Job || !job.ready || p.slack > 0 {
+		if job.owner.spec.Kind != scenario.Job || !job.ready || p.slack > 0 {
 			continue
 		}
 		started := job.object.Status.StartTime.Time

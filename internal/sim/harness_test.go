@@ -3,6 +3,7 @@ package sim
 import (
 	"cmp"
 	"fmt"
+	"os"
 	"path"
 	"regexp"
 	"strings"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/flags"
+	"github.com/bellows-autoscaler/bellows/internal/sim/scenario"
 )
 
 // run is a Simulation with a transcript of all that has happened in it.
@@ -26,9 +28,11 @@ type entry struct {
 	text string
 }
 
-func mustParse(t testing.TB, scenario string) *Scenario {
+const minimal = "version: 1\ngroups:\n  - name: a\n    cpu: 4\n    memory: 16Gi\n"
+
+func mustParse(t testing.TB, sc string) *scenario.Scenario {
 	t.Helper()
-	s, err := Parse("test.yaml", strings.NewReader(scenario))
+	s, err := scenario.Parse("test.yaml", strings.NewReader(sc))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -36,13 +40,13 @@ func mustParse(t testing.TB, scenario string) *Scenario {
 }
 
 // begin sets a scenario up. A test that fails prints the transcript.
-func begin(t testing.TB, scenario *Scenario, seed uint64) *run {
+func begin(t testing.TB, sc *scenario.Scenario, seed uint64) *run {
 	t.Helper()
-	settings, err := flags.Parse(scenario.Flags)
+	settings, err := flags.Parse(sc.Flags)
 	if err != nil {
 		t.Fatal(err)
 	}
-	r := &run{Simulation: New(scenario, &settings.Control, seed), t: t}
+	r := &run{Simulation: New(sc, &settings.Control, seed), t: t}
 	r.trace = func(line string) { r.transcript = append(r.transcript, entry{r.elapsed, line}) }
 	t.Cleanup(func() {
 		if t.Failed() {
@@ -72,7 +76,7 @@ func (r *run) finish() *Result {
 		r.t.Errorf("%d pods were killed without an eviction", result.Totals.Killed)
 	}
 	for _, g := range r.groups {
-		if g.totals.Peak > max(g.spec.Max, g.spec.size()) {
+		if g.totals.Peak > max(g.spec.Max, g.spec.StartSize()) {
 			r.t.Errorf("group %s reached %d machines, past its max of %d", g.spec.Name, g.totals.Peak, g.spec.Max)
 		}
 	}
@@ -150,4 +154,13 @@ func prefixed(prefix, s string) string {
 		return ""
 	}
 	return prefix + s
+}
+
+func read(t testing.TB, file string) string {
+	t.Helper()
+	content, err := os.ReadFile(file)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(content)
 }

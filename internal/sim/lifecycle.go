@@ -1,38 +1,20 @@
 package sim
 
 import (
-	"errors"
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/sim/scenario"
 )
 
 // This file plays the causes for which nodes are replaced, and interruptions.
 
 // noticeTaint is the one that AWS's termination handler sets on a spot node.
 const noticeTaint = "aws-node-termination-handler/spot-itn"
-
-// Condition is a node's, written as TYPE=STATUS.
-type Condition corev1.NodeCondition
-
-// UnmarshalText reads KernelDeadlock=True.
-func (c *Condition) UnmarshalText(text []byte) error {
-	kind, status, _ := strings.Cut(string(text), "=")
-	*c = Condition{Type: corev1.NodeConditionType(kind), Status: corev1.ConditionStatus(status)}
-	if c.Type == corev1.NodeReady {
-		return errors.New("a condition other than Ready, for which there is the field ready")
-	}
-	if len(validation.IsQualifiedName(kind)) > 0 || c.Status != corev1.ConditionTrue && c.Status != corev1.ConditionFalse {
-		return errors.New("a condition such as KernelDeadlock=True or StorageReady=False")
-	}
-	return nil
-}
 
 // describe adds what the cloud knows of a machine's upkeep.
 func (m *machine) describe(in *cluster.Instance) {
@@ -44,7 +26,7 @@ func (m *machine) describe(in *cluster.Instance) {
 }
 
 // befall plays the part of an event that bears on a node's lifetime.
-func (s *Simulation) befall(e *Event, m *machine) {
+func (s *Simulation) befall(e *scenario.Event, m *machine) {
 	if e.Replace != nil {
 		s.editNode(m.name, func(n *corev1.Node) {
 			delete(n.Annotations, cluster.ReplaceAnnotation)
@@ -61,7 +43,7 @@ func (s *Simulation) befall(e *Event, m *machine) {
 	}
 }
 
-func (s *Simulation) report(m *machine, c Condition) {
+func (s *Simulation) report(m *machine, c scenario.Condition) {
 	c.LastTransitionTime = metav1.NewTime(s.now())
 	s.editNode(m.name, func(n *corev1.Node) {
 		same := func(o corev1.NodeCondition) bool { return o.Type == c.Type }
@@ -79,7 +61,7 @@ func (s *Simulation) warnOf(m *machine, notice time.Duration) {
 	s.tracef("node %s is given notice", m.name)
 	s.after(notice/2, func() {
 		for _, p := range slices.Clone(m.pods) {
-			if p.owner.spec.Kind != DaemonSet {
+			if p.owner.spec.Kind != scenario.DaemonSet {
 				s.terminate(p, nil)
 			}
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/policy"
 	"github.com/bellows-autoscaler/bellows/internal/report"
+	"github.com/bellows-autoscaler/bellows/internal/sim/scenario"
 )
 
 var seeds = flag.Uint64("policies", 30, "how many random clusters and policies to try")
@@ -30,8 +31,8 @@ func crookedCluster(rng *rand.Rand) string {
 		fmt.Fprintf(&b, "  - {name: %s, zone: %s, size: %d, max: %d, cpu: %d, memory: 32Gi, labels: {pool: %s}, taints: [%s]}\n",
 			zone, zone, size, size+rng.IntN(3), cores, zone, taints)
 		for i := range size {
-			nodes = append(nodes, machineName(zone, i+1))
-			free[machineName(zone, i+1)] = 1000 * cores
+			nodes = append(nodes, scenario.MachineName(zone, i+1))
+			free[scenario.MachineName(zone, i+1)] = 1000 * cores
 		}
 	}
 	b.WriteString("workloads:\n")
@@ -61,7 +62,7 @@ func crookedCluster(rng *rand.Rand) string {
 			"affinity: {nodeAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [{weight: 50, preference: " + pool + "}]}}",
 		}
 		fmt.Fprintf(&b, "  - {name: w%d, kind: %s, labels: {is: w%d}, replicas: %d, cpu: %dm, nodes: [%s], spec: {%s}%s}\n",
-			w, []WorkloadKind{Deployment, Deployment, StatefulSet}[rng.IntN(3)], w, len(on), cpu, strings.Join(on, ", "),
+			w, []scenario.WorkloadKind{scenario.Deployment, scenario.Deployment, scenario.StatefulSet}[rng.IntN(3)], w, len(on), cpu, strings.Join(on, ", "),
 			specs[rng.IntN(len(specs))], []string{"", ", budget: {maxUnavailable: 1}"}[rng.IntN(2)])
 	}
 	return b.String()
@@ -100,10 +101,10 @@ func TestRandomPoliciesComeToRestWithNoPodPendingAndNoPDBBroken(t *testing.T) {
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
 			rng := rand.New(rand.NewPCG(seed, 0))
 			text := crookedCluster(rng)
-			scenario := mustParse(t, text)
-			scenario.Policy.Policy = randomPolicy(rng)
-			t.Logf("%s%+v", text, scenario.Policy.Profiles[0].Strategies)
-			r := begin(t, scenario, seed)
+			sc := mustParse(t, text)
+			sc.Policy.Policy = randomPolicy(rng)
+			t.Logf("%s%+v", text, sc.Policy.Profiles[0].Strategies)
+			r := begin(t, sc, seed)
 			r.options.Plan.MovesOnly = seed%2 == 0
 			r.options.CycleInterval = 2 * time.Minute
 			r.around = func(c call, do func() error) error {
@@ -120,7 +121,7 @@ func TestRandomPoliciesComeToRestWithNoPodPendingAndNoPDBBroken(t *testing.T) {
 				return err
 			}
 			result := r.finish()
-			if late := r.seen("call (evict|resize|remove)", 2*time.Hour, Never); len(late) > 0 {
+			if late := r.seen("call (evict|resize|remove)", 2*time.Hour, scenario.Never); len(late) > 0 {
 				t.Errorf("still busy after two hours: %q", late)
 			}
 			if left := r.view.Plan.Descheduling.Moves; len(left) > 0 {
@@ -129,7 +130,7 @@ func TestRandomPoliciesComeToRestWithNoPodPendingAndNoPDBBroken(t *testing.T) {
 			if left := r.view.Plan.Disruptions; len(left) > 0 {
 				t.Errorf("removals are still planned: %+v", left)
 			}
-			if bad := r.seen("refused evict|record schedule-replacement warned|record remove failed", 0, Never); len(bad) > 0 || result.Totals.Pending > 0 {
+			if bad := r.seen("refused evict|record schedule-replacement warned|record remove failed", 0, scenario.Never); len(bad) > 0 || result.Totals.Pending > 0 {
 				t.Errorf("%d pods are pending, after %q", result.Totals.Pending, bad)
 			}
 			moves += len(slices.DeleteFunc(result.Decisions, func(d report.Record) bool { return d.Action != report.ScheduleReplacement }))
@@ -143,14 +144,14 @@ func TestRandomPoliciesComeToRestWithNoPodPendingAndNoPDBBroken(t *testing.T) {
 
 // The destination is cordoned just as the pod is evicted, so its replacement comes back.
 func TestAnOwnerWhosePodCameBackIsLeftAloneForAWhileEvenAfterARestart(t *testing.T) {
-	scenario := mustParse(t, `
+	sc := mustParse(t, `
 version: 1
 duration: 30m
 groups: [{name: a, min: 2, cpu: 4, memory: 16Gi}]
 workloads: [{name: web, replicas: 2, cpu: 100m, nodes: [a-1, a-1]}]
 events: [{at: 1m, node: a-2, cordon: false}, {at: 2m, restart: 1s}]`)
-	scenario.Policy.Policy = &policy.Policy{Profiles: []policy.Profile{{Strategies: []policy.Strategy{{Args: policy.Duplicates{}}}}}}
-	r := begin(t, scenario, 1)
+	sc.Policy.Policy = &policy.Policy{Profiles: []policy.Profile{{Strategies: []policy.Strategy{{Args: policy.Duplicates{}}}}}}
+	r := begin(t, sc, 1)
 	r.around = func(c call, do func() error) error {
 		if strings.HasPrefix(c.text, "evict") && r.elapsed < time.Minute {
 			n, _ := r.getNode("a-2")
@@ -165,7 +166,7 @@ events: [{at: 1m, node: a-2, cordon: false}, {at: 2m, restart: 1s}]`)
 	for _, e := range []expectation{
 		{text: "the miss", count: "1", pattern: "record schedule-replacement warned .*LandedBadly", by: time.Minute},
 		{text: "the back-off", count: "1", pattern: "call evict", by: 10 * time.Minute},
-		{text: "the next try", count: "2", pattern: "call evict", by: Never},
+		{text: "the next try", count: "2", pattern: "call evict", by: scenario.Never},
 	} {
 		e.checkCount(r, r.seen(e.pattern, 0, e.by), nil)
 	}
@@ -195,12 +196,12 @@ events: [{at: 40m, restart: 1s}]`)
 
 func TestDeschedulingAloneAndPredictionTouchOnlyWhatTheyMay(t *testing.T) {
 	for _, alone := range []bool{true, false} {
-		scenario := mustParse(t, `
+		sc := mustParse(t, `
 version: 1
 groups: [{name: a, min: 2, cpu: 4, memory: 16Gi}, {name: idle, size: 1, cpu: 1, memory: 4Gi}]
 workloads: [{name: web, replicas: 2, cpu: 2, onePerNode: true, nodes: [a-1, a-1]}]`)
-		scenario.Policy.Policy = &policy.Policy{Predictive: !alone, Profiles: []policy.Profile{{Strategies: []policy.Strategy{{Args: policy.AntiAffinity{}}}}}}
-		r := begin(t, scenario, 1)
+		sc.Policy.Policy = &policy.Policy{Predictive: !alone, Profiles: []policy.Profile{{Strategies: []policy.Strategy{{Args: policy.AntiAffinity{}}}}}}
+		r := begin(t, sc, 1)
 		r.options.Plan.MovesOnly = alone
 		var calls []string
 		r.around = func(c call, do func() error) error {
@@ -211,7 +212,7 @@ workloads: [{name: web, replicas: 2, cpu: 2, onePerNode: true, nodes: [a-1, a-1]
 		if alone && (len(calls) != 2 || len(matching("list pods on a-1|evict", calls)) != 2) {
 			t.Errorf("alone, the calls are %q", calls)
 		}
-		if !alone && (matching("evict", calls) != nil || matching("remove idle-1", calls) == nil || r.seen("record evict dry-run", 0, Never) == nil) {
+		if !alone && (matching("evict", calls) != nil || matching("remove idle-1", calls) == nil || r.seen("record evict dry-run", 0, scenario.Never) == nil) {
 			t.Errorf("predicting, the calls are %q", calls)
 		}
 	}

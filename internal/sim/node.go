@@ -2,47 +2,19 @@ package sim
 
 import (
 	"errors"
-	"maps"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/sim/scenario"
 )
 
 // tolerationTime is how long pods stay on a node that does not answer.
 const tolerationTime = 5 * time.Minute
-
-// node is a node as the group promises it.
-func (g *Group) node(name string) *corev1.Node {
-	n := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{
-		corev1.LabelHostname: name, corev1.LabelOSStable: "linux", corev1.LabelArchStable: "amd64",
-		corev1.LabelInstanceTypeStable: g.Name,
-	}}}
-	if g.Zone != "" {
-		n.Labels[corev1.LabelTopologyZone] = g.Zone
-	}
-	n.Status.Allocatable = corev1.ResourceList{corev1.ResourcePods: *resource.NewQuantity(110, resource.DecimalSI)}
-	n.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}
-	g.addTo(n.Status.Allocatable)
-	g.applyTo(n)
-	n.Status.Capacity = maps.Clone(n.Status.Allocatable)
-	return n
-}
-
-func (s *Shape) applyTo(n *corev1.Node) {
-	maps.Copy(n.Labels, s.Labels)
-	for key, value := range s.Annotations {
-		metav1.SetMetaDataAnnotation(&n.ObjectMeta, key, value)
-	}
-	for _, t := range s.Taints {
-		n.Spec.Taints = append(n.Spec.Taints, corev1.Taint(t))
-	}
-}
 
 func (s *Simulation) setReady(m *machine, ready bool) {
 	s.editNode(m.name, func(n *corev1.Node) {
@@ -55,7 +27,7 @@ func (s *Simulation) setReady(m *machine, ready bool) {
 		s.tracef("node %s is ready", m.name)
 	})
 	if ready && m.spec.Joins.TaintsFor > 0 {
-		s.after(m.spec.Joins.TaintsFor, func() { s.editNode(m.name, m.spec.Joins.liftTaints) })
+		s.after(m.spec.Joins.TaintsFor, func() { s.editNode(m.name, m.liftTaints) })
 	}
 }
 
@@ -140,7 +112,7 @@ func (s *Simulation) updateNode(n *corev1.Node) (*corev1.Node, error) {
 	return n.DeepCopy(), nil
 }
 
-func (s *Simulation) alterNode(e *Event) {
+func (s *Simulation) alterNode(e *scenario.Event) {
 	if _, err := s.getNode(e.Node); err != nil {
 		s.note("the event for node " + e.Node + " did nothing: there is no such node now")
 		return
@@ -163,7 +135,7 @@ func (s *Simulation) alterNode(e *Event) {
 // destroy ends a machine, and with it whatever still ran there.
 func (s *Simulation) destroy(m *machine) {
 	for _, p := range slices.Clone(m.pods) {
-		if static := p.owner.spec.replayed != nil && p.owner.spec.replayed.static; p.owner.spec.Kind != DaemonSet &&
+		if static := p.owner.spec.Replayed != nil && p.owner.spec.Replayed.Static; p.owner.spec.Kind != scenario.DaemonSet &&
 			!static && !p.terminating() {
 			s.result.Totals.Killed++
 			s.loseWork(p)

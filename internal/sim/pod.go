@@ -10,6 +10,7 @@ import (
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/fit"
+	"github.com/bellows-autoscaler/bellows/internal/sim/scenario"
 )
 
 // pod follows one Pod from its creation until it is gone.
@@ -127,7 +128,7 @@ func (s *Simulation) bind(p *pod, m *machine) {
 }
 
 func (s *Simulation) endWait(p *pod) {
-	if p.machine == nil && p.unschedulable && p.owner.spec.counted() {
+	if p.machine == nil && p.unschedulable && p.owner.spec.Counted() {
 		s.waits = append(s.waits, s.now().Sub(p.object.CreationTimestamp.Time))
 	}
 }
@@ -137,7 +138,7 @@ func (s *Simulation) run(p *pod) {
 		return
 	}
 	s.setPodReady(p, true)
-	if p.owner.spec.Kind == Job {
+	if p.owner.spec.Kind == scenario.Job {
 		left := p.owner.spec.Runs
 		if s.warm {
 			left -= s.now().Sub(p.object.Status.StartTime.Time)
@@ -173,7 +174,7 @@ func (s *Simulation) kubeletChanged(p *pod) {
 	case p.machine.down:
 		s.setPodReady(p, false)
 		s.later(p, tolerationTime, func() {
-			if p.machine.down && p.owner.spec.Kind != DaemonSet {
+			if p.machine.down && p.owner.spec.Kind != scenario.DaemonSet {
 				s.terminate(p, nil)
 			}
 		})

@@ -13,17 +13,6 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 )
 
-// priorityClasses names those that every cluster has, and those among the objects.
-func (s *Scenario) priorityClasses() []string {
-	names := []string{"system-cluster-critical", "system-node-critical"}
-	for _, o := range s.Objects {
-		if class, ok := o.apiObject.(*schedulingv1.PriorityClass); ok {
-			names = append(names, class.Name)
-		}
-	}
-	return names
-}
-
 // admit is the admission plugin Priority. A pod that states its priority keeps it.
 func (s *Simulation) admit(spec *corev1.PodSpec) {
 	for _, class := range all[*schedulingv1.PriorityClass](s.api, cluster.PriorityClasses) {
@@ -78,7 +67,7 @@ func (s *Simulation) preempt(e *fit.Engine, snapshot *cluster.Snapshot, p *clust
 	for _, v := range best {
 		if victim := s.pods[v.Key]; !victim.terminating() {
 			s.tracef("pod %s is preempted by %s", v.Key, p.Key)
-			if victim.owner.spec.counted() {
+			if victim.owner.spec.Counted() {
 				s.result.Totals.Preempted++
 			}
 			s.terminate(victim, nil)

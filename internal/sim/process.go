@@ -13,6 +13,7 @@ import (
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/control"
+	"github.com/bellows-autoscaler/bellows/internal/sim/scenario"
 )
 
 // process is one life of the controller. It is the control.API and the provider.Provider of its own effects, so that
@@ -93,7 +94,7 @@ func (p *process) step(events []control.Event) {
 			}
 		})
 	}
-	p.wake = Never
+	p.wake = scenario.Never
 	if !out.Wake.IsZero() {
 		delay := max(out.Wake.Sub(s.now()), time.Millisecond)
 		p.wake = s.elapsed + delay

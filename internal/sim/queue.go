@@ -13,6 +13,7 @@ import (
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/cluster/podstatus"
+	"github.com/bellows-autoscaler/bellows/internal/sim/scenario"
 )
 
 // This file has kube-scheduler's queue and its handling of status.nominatedNodeName, as they are from 1.33 to 1.37.
@@ -97,7 +98,7 @@ func (s *Simulation) setNomination(p *pod, node string, managers []metav1.Manage
 }
 
 // asSchedulerSees returns a change with each nomination as the scheduler takes it, which does not ask whose it is.
-func (c Scheduler) asSchedulerSees(d cluster.Delta) cluster.Delta {
+func asSchedulerSees(c scenario.Scheduler, d cluster.Delta) cluster.Delta {
 	put, _ := d.(cluster.Put)
 	p, ok := put.Object.(*corev1.Pod)
 	if !ok || len(p.ManagedFields) == 0 || c.IgnoresNominations {

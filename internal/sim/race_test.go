@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/sim/scenario"
 )
 
 // These cases turn on the moment between two of the controller's calls, which a scenario's clock cannot name.
@@ -34,7 +35,7 @@ workloads:
 	if landed == 0 {
 		t.Fatal("the node was never tainted")
 	}
-	if calls := r.seen("call (remove|evict)", 0, Never); calls != nil {
+	if calls := r.seen("call (remove|evict)", 0, scenario.Never); calls != nil {
 		t.Errorf("want no eviction or deletion, got %q", calls)
 	}
 	if r.seen("record .*default/precious-1", landed, landed+r.scenario.WatchLag-time.Second) == nil {
@@ -60,15 +61,15 @@ events:
 `
 
 func TestKillAfterEachWriteStrandsNoNode(t *testing.T) {
-	scenario := mustParse(t, interruptedRemoval)
-	whole := begin(t, scenario, 1)
+	sc := mustParse(t, interruptedRemoval)
+	whole := begin(t, sc, 1)
 	whole.finish()
-	writes := whole.seen("call", 0, Never)
+	writes := whole.seen("call", 0, scenario.Never)
 	if len(matching("call (update workers-3 .*cordoned|evict default|remove workers-3)", writes)) < 4 {
 		t.Fatalf("want a cordon, two evictions and a deletion, got %q", writes)
 	}
 	for n := range writes {
-		t.Run(fmt.Sprint("write", n+1), func(t *testing.T) { killAfter(begin(t, scenario, 1), n+1) })
+		t.Run(fmt.Sprint("write", n+1), func(t *testing.T) { killAfter(begin(t, sc, 1), n+1) })
 	}
 }
 
@@ -93,7 +94,7 @@ func killAfter(r *run, writes int) {
 	r.until(killed + down + twoLoops)
 	if n, err := r.getNode("workers-3"); err == nil && r.machines[n.Name].state != cluster.Deleting {
 		closed := strings.Contains(marks(n), cluster.HardTaint) || n.Spec.Unschedulable
-		if closed && r.seen("call (evict|remove)", killed+down, Never) == nil {
+		if closed && r.seen("call (evict|remove)", killed+down, scenario.Never) == nil {
 			r.t.Errorf("two loops after the restart workers-3 is %s, and its removal has not gone on", marks(n))
 		}
 	}
@@ -106,7 +107,7 @@ func killAfter(r *run, writes int) {
 			r.t.Errorf("want %q in %q", want, state)
 		}
 	}
-	if calls := r.seen("call (resize|update workers-2)", 0, Never); calls != nil {
+	if calls := r.seen("call (resize|update workers-2)", 0, scenario.Never); calls != nil {
 		r.t.Errorf("want nothing bought and the administrator's cordon left alone, got %q", calls)
 	}
 }

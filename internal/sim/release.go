@@ -15,9 +15,6 @@ import (
 
 // This file is what a Deployment adds to its ReplicaSet, so that a pod can be taken out of that.
 
-// templateHash is the pod-template-hash of every Deployment's pods.
-const templateHash = "simulated"
-
 // rollsOut makes a ReplicaSet a Deployment's.
 func rollsOut(set *appsv1.ReplicaSet, r cluster.Rollout) *appsv1.ReplicaSet {
 	if r.Deployment == "" {

@@ -22,31 +22,12 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 	"github.com/bellows-autoscaler/bellows/internal/plan/state"
 	"github.com/bellows-autoscaler/bellows/internal/planner"
+	"github.com/bellows-autoscaler/bellows/internal/sim/scenario"
 )
-
-// replayedGroup is what a real group has that a scenario cannot say.
-type replayedGroup struct {
-	provided *cluster.Group // nil for the nodes that are in no group
-	nodes    []*corev1.Node
-	prices   []float64 // of the nodes
-	// strays and warnings say why nodes are in no group.
-	strays   []cluster.Stray
-	warnings []cluster.Finding
-}
-
-// replayedPods is one class of a real cluster's pods. Its controller is among the scenario's objects.
-type replayedPods struct {
-	class    *cluster.Class
-	template corev1.PodTemplateSpec
-	ran      time.Duration // for how long a job's first pod has
-	names    []string      // of the first pods
-	created  []time.Time
-	static   bool // they belong to their node, and go with it
-}
 
 // replay turns a Snapshot into a Scenario, with its time moved to the scenario's start.
 type replay struct {
-	*Scenario
+	*scenario.Scenario
 	snap    *cluster.Snapshot
 	now     time.Time
 	options *plan.Options
@@ -55,28 +36,22 @@ type replay struct {
 
 // Replay returns a scenario that starts as a real cluster was at some moment, and in which demand stays as it is.
 // The namespace is Bellows' own.
-func Replay(name string, snap *cluster.Snapshot, now time.Time, options *plan.Options, namespace string) *Scenario {
+func Replay(name string, snap *cluster.Snapshot, now time.Time, options *plan.Options, namespace string) *scenario.Scenario {
 	description := "The cluster as of " + now.UTC().Format("2006-01-02 15:04 UTC") + ", with demand held as it was."
-	return replay{&Scenario{Name: name, Description: description}, snap, now, options, nil}.build(namespace)
+	return replay{&scenario.Scenario{Name: name, Description: description}, snap, now, options, nil}.build(namespace)
 }
 
 // ReplayAt is Replay on the cluster's own calendar, for a Driver. Jobs has the whole running time of each pod that
 // finishes, by key.
 func ReplayAt(
 	name string, snap *cluster.Snapshot, now time.Time, options *control.Options, jobs map[string]time.Duration,
-) *Scenario {
-	return replay{&Scenario{Name: name, offset: now.Sub(Epoch)}, snap, now, &options.Plan, jobs}.build(options.Namespace)
+) *scenario.Scenario {
+	return replay{&scenario.Scenario{Name: name, Offset: now.Sub(Epoch)}, snap, now, &options.Plan, jobs}.build(options.Namespace)
 }
 
-// Replayed reports whether the scenario is of a real cluster.
-func (s *Scenario) Replayed() bool { return s.replayed }
-
-// Replayed reports whether the workload is a class of a real cluster's pods.
-func (w *Workload) Replayed() bool { return w.replayed != nil }
-
-func (r replay) build(namespace string) *Scenario {
+func (r replay) build(namespace string) *scenario.Scenario {
 	r.SetDefaults()
-	r.Version, r.replayed = Version, true
+	r.Version, r.Replayed = scenario.Version, true
 	r.addGroups()
 	r.addObjects(namespace)
 	r.addPods()
@@ -85,14 +60,14 @@ func (r replay) build(namespace string) *Scenario {
 
 func (r replay) shift(t time.Time) time.Time {
 	if t.IsZero() {
-		return Epoch.Add(r.offset - openingAge)
+		return Epoch.Add(r.Offset - openingAge)
 	}
-	return Epoch.Add(r.offset + min(0, t.Sub(r.now)))
+	return Epoch.Add(r.Offset + min(0, t.Sub(r.now)))
 }
 
 func (r replay) addGroups() {
-	newGroup := func(name string, provided *cluster.Group) Group {
-		g := Group{Name: name, Size: new(0), replayed: &replayedGroup{provided: provided}}
+	newGroup := func(name string, provided *cluster.Group) scenario.Group {
+		g := scenario.Group{Name: name, Size: new(0), Replayed: &scenario.ReplayedGroup{Provided: provided}}
 		g.SetDefaults()
 		g.Managed = provided != nil
 		return g
@@ -107,7 +82,7 @@ func (r replay) addGroups() {
 		g.Price = v.Price.Hourly
 		g.Billing = v.Group.BillingPeriod
 		if v.Template != nil {
-			g.takeShape(v.Template)
+			takeShape(&g, v.Template)
 		}
 		index[g.Name] = len(r.Groups)
 		r.Groups = append(r.Groups, g)
@@ -118,32 +93,32 @@ func (r replay) addGroups() {
 		if of := r.snap.Members[n.Name].Group; of != nil {
 			g = &r.Groups[index[of.ID]]
 		} else {
-			g.replayed.strays = append(g.replayed.strays, cluster.Stray{
+			g.Replayed.Strays = append(g.Replayed.Strays, cluster.Stray{
 				Instance: cluster.Instance{ID: n.Name, ProviderID: idPrefix + n.Name}, Why: r.snap.Members[n.Name].Why,
 			})
 		}
-		g.replayed.nodes = append(g.replayed.nodes, r.node(n))
-		g.replayed.prices = append(g.replayed.prices, plan.PriceOf(cluster.Price{Hourly: g.Price}, n).Hourly)
+		g.Replayed.Nodes = append(g.Replayed.Nodes, r.node(n))
+		g.Replayed.Prices = append(g.Replayed.Prices, plan.PriceOf(cluster.Price{Hourly: g.Price}, n).Hourly)
 	}
-	others.Max, others.replayed.warnings = len(others.replayed.nodes), r.snap.FleetWarnings
+	others.Max, others.Replayed.Warnings = len(others.Replayed.Nodes), r.snap.FleetWarnings
 	if others.Max > 0 {
 		r.Groups = append(r.Groups, others)
 	}
 }
 
-func (g *Group) takeShape(template *cluster.Node) {
+func takeShape(g *scenario.Group, template *cluster.Node) {
 	o := template.Object()
 	g.Resources = o.Status.Allocatable
 	g.Labels = maps.Clone(o.Labels)
 	delete(g.Labels, corev1.LabelHostname)
 	g.Zone = g.Labels[corev1.LabelTopologyZone]
 	for _, t := range o.Spec.Taints {
-		g.Taints = append(g.Taints, Taint(t))
+		g.Taints = append(g.Taints, scenario.Taint(t))
 	}
 	if template.CSI != nil {
 		g.Joins.VolumeLimits = map[string]int32{}
 		for _, d := range template.CSI.Drivers {
-			g.Joins.VolumeLimits[d.Name] = *cmp.Or(d.Limit, new(int32(Unlimited)))
+			g.Joins.VolumeLimits[d.Name] = *cmp.Or(d.Limit, new(int32(scenario.Unlimited)))
 		}
 	}
 }
@@ -166,10 +141,10 @@ func (r replay) node(n *cluster.Node) *corev1.Node {
 
 // adoptNodes gives a replayed group the machines that it had.
 func (s *Simulation) adoptNodes(g *group) {
-	for i, n := range g.spec.replayed.nodes {
+	for i, n := range g.spec.Replayed.Nodes {
 		m := &machine{
 			name: n.Name, id: n.Spec.ProviderID, group: g, created: n.CreationTimestamp.Time, spec: g.spec,
-			price: g.spec.replayed.prices[i],
+			price: g.spec.Replayed.Prices[i],
 		}
 		m.down = n.Status.Conditions[0].Status != corev1.ConditionTrue
 		g.machines = append(g.machines, m)
@@ -182,8 +157,7 @@ func (s *Simulation) adoptNodes(g *group) {
 }
 
 // constrain gives a group's report the provider's own word on what may be done with it.
-func (g *replayedGroup) constrain(r *cluster.Group) {
-	p := g.provided
+func constrain(r, p *cluster.Group) {
 	r.Atomic = p.Atomic
 	r.Options = p.Options
 	r.Settings, r.Spot = p.Settings, p.Spot
@@ -195,9 +169,11 @@ func (g *replayedGroup) constrain(r *cluster.Group) {
 	}
 }
 
-func (r replay) add(o apiObject) { r.Objects = append(r.Objects, Object{o}) }
+func (r replay) add(o scenario.APIObject) {
+	r.Objects = append(r.Objects, scenario.Object{APIObject: o})
+}
 
-func addEach[T apiObject](r replay, objects map[string]T) {
+func addEach[T scenario.APIObject](r replay, objects map[string]T) {
 	for _, key := range slices.Sorted(maps.Keys(objects)) {
 		r.add(objects[key])
 	}
@@ -284,8 +260,8 @@ func (r replay) addPods() {
 		w := &r.Workloads[i]
 		if job {
 			w.Name = p.Name()
-			w.finishAfter(runs)
-			w.replayed.ran = min(runs, max(0, r.now.Sub(p.StartedAt())))
+			finishAfter(w, runs)
+			w.Replayed.Ran = min(runs, max(0, r.now.Sub(p.StartedAt())))
 		} else {
 			index[p.Class] = i
 		}
@@ -295,19 +271,19 @@ func (r replay) addPods() {
 			w.Nodes = append(w.Nodes, p.Node)
 			created = r.shift(p.Created)
 		}
-		w.replayed.names = append(w.replayed.names, p.Name())
-		w.replayed.created = append(w.replayed.created, created)
+		w.Replayed.Names = append(w.Replayed.Names, p.Name())
+		w.Replayed.Created = append(w.Replayed.Created, created)
 	}
 }
 
 func (r replay) addDaemonSet(o cluster.Owner, c *cluster.Class, node string) {
 	w := workloadOf(c, o.Name)
-	w.Kind, w.replayed.template.Spec.NodeName = DaemonSet, node
+	w.Kind, w.Replayed.Template.Spec.NodeName = scenario.DaemonSet, node
 	r.add(&appsv1.DaemonSet{
 		ObjectMeta: metav1.ObjectMeta{Namespace: o.Namespace, Name: o.Name},
-		Spec:       appsv1.DaemonSetSpec{Template: *w.replayed.template.DeepCopy()},
+		Spec:       appsv1.DaemonSetSpec{Template: *w.Replayed.Template.DeepCopy()},
 	})
-	w.replayed.template.Spec.NodeName = ""
+	w.Replayed.Template.Spec.NodeName = ""
 	r.Workloads = append(r.Workloads, w)
 }
 
@@ -325,7 +301,7 @@ func (r replay) addController(o cluster.Owner) {
 }
 
 // controllerOf returns nil for an owner of a kind that the model does not list.
-func controllerOf(o cluster.Owner, w cluster.Workload) apiObject {
+func controllerOf(o cluster.Owner, w cluster.Workload) scenario.APIObject {
 	meta := metav1.ObjectMeta{Namespace: o.Namespace, Name: o.Name}
 	replicas := new(int32(w.Replicas))
 	switch o.Listed {
@@ -344,7 +320,7 @@ func controllerOf(o cluster.Owner, w cluster.Workload) apiObject {
 	}
 }
 
-func workloadOf(c *cluster.Class, name string) Workload {
+func workloadOf(c *cluster.Class, name string) scenario.Workload {
 	o := (&cluster.Pod{Class: c, Key: c.Namespace + "/" + name}).Object().DeepCopy()
 	o.Spec.TerminationGracePeriodSeconds = new(int64(c.Grace / time.Second))
 	for _, volume := range c.LocalVolumes {
@@ -381,13 +357,13 @@ func workloadOf(c *cluster.Class, name string) Workload {
 	} else if c.Owner.Listed == "" && c.Owner.Kind != "" {
 		o.OwnerReferences[0].APIVersion = strings.ToLower(c.Owner.Kind) + ".example/v1"
 	}
-	w := Workload{Name: name, Replicas: new(0), replayed: &replayedPods{
-		class: c, template: corev1.PodTemplateSpec{ObjectMeta: o.ObjectMeta, Spec: o.Spec}, static: c.Mirror || c.Daemon,
+	w := scenario.Workload{Name: name, Replicas: new(0), Replayed: &scenario.ReplayedPods{
+		Class: c, Template: corev1.PodTemplateSpec{ObjectMeta: o.ObjectMeta, Spec: o.Spec}, Static: c.Mirror || c.Daemon,
 	}}
 	w.SetDefaults()
 	w.Namespace = c.Namespace
-	if c.Owner.Kind == "" || w.replayed.static {
-		w.Kind = BarePod
+	if c.Owner.Kind == "" || w.Replayed.Static {
+		w.Kind = scenario.BarePod
 	}
 	return w
 }

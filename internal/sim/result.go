@@ -7,6 +7,7 @@ import (
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/report"
+	"github.com/bellows-autoscaler/bellows/internal/sim/scenario"
 )
 
 // Result is what a run did and what it cost. Its JSON is that of "bellows simulate -o json": no list is null.
@@ -127,7 +128,7 @@ func (t *GroupTotals) charge(m *machine, now time.Duration) {
 
 // loseWork is for a pod that is ended before its time.
 func (s *Simulation) loseWork(p *pod) {
-	if p.owner.spec.Kind == Job && p.ready {
+	if p.owner.spec.Kind == scenario.Job && p.ready {
 		t := &s.result.Totals
 		t.LostJobSeconds = rounded(t.LostJobSeconds + s.now().Sub(p.object.Status.StartTime.Time).Seconds())
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/bellows-autoscaler/bellows/internal/report"
+	"github.com/bellows-autoscaler/bellows/internal/sim/scenario"
 )
 
 // crowded is 500 full nodes in 30 groups, and 3,000 pending pods of 30 Deployments, a third of them one to a node.
@@ -48,11 +49,11 @@ func TestOneDecisionCoversThousandsOfPods(t *testing.T) {
 }
 
 func BenchmarkDay(b *testing.B) {
-	scenario, err := Day()
+	sc, err := scenario.Day()
 	if err != nil {
 		b.Fatal(err)
 	}
 	for b.Loop() {
-		begin(b, scenario, 1).finish()
+		begin(b, sc, 1).finish()
 	}
 }

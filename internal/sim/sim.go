@@ -16,6 +16,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/control"
 	"github.com/bellows-autoscaler/bellows/internal/fit"
 	"github.com/bellows-autoscaler/bellows/internal/report"
+	"github.com/bellows-autoscaler/bellows/internal/sim/scenario"
 	"github.com/bellows-autoscaler/bellows/internal/text"
 )
 
@@ -23,7 +24,7 @@ import (
 type Simulation struct {
 	clock
 
-	scenario *Scenario
+	scenario *scenario.Scenario
 	options  *control.Options
 	seed     uint64
 
@@ -68,18 +69,18 @@ type Simulation struct {
 
 // New sets up a scenario's opening state, with the controller about to start. A policy in the options replaces the
 // scenario's.
-func New(scenario *Scenario, options *control.Options, seed uint64) *Simulation {
-	return NewObserved(scenario, options, seed, nil)
+func New(sc *scenario.Scenario, options *control.Options, seed uint64) *Simulation {
+	return NewObserved(sc, options, seed, nil)
 }
 
 // withoutMachines returns a Simulation that has only its groups.
-func withoutMachines(scenario *Scenario, options *control.Options, seed uint64) *Simulation {
-	if options.Policy == nil && scenario.Policy.Policy != nil {
+func withoutMachines(sc *scenario.Scenario, options *control.Options, seed uint64) *Simulation {
+	if options.Policy == nil && sc.Policy.Policy != nil {
 		options = new(*options)
-		options.Policy = scenario.Policy.Policy
+		options.Policy = sc.Policy.Policy
 	}
 	s := &Simulation{
-		clock: clock{offset: scenario.offset}, scenario: scenario, options: options, seed: seed,
+		clock: clock{offset: sc.Offset}, scenario: sc, options: options, seed: seed,
 		machines: map[string]*machine{}, pods: map[string]*pod{},
 		warm:   true,
 		trace:  func(string) {},
@@ -87,13 +88,13 @@ func withoutMachines(scenario *Scenario, options *control.Options, seed uint64) 
 	}
 	s.announce = func(e control.Event) {
 		if s.process != nil {
-			s.process.deliver(scenario.WatchLag, e)
+			s.process.deliver(sc.WatchLag, e)
 		}
 	}
 	s.ties, s.latency = s.random("scheduler"), s.random("latency")
-	s.api = newServer(&s.clock, options.Namespace, scenario.Scheduler, s.changed)
-	for i := range scenario.Groups {
-		s.addGroup(&scenario.Groups[i])
+	s.api = newServer(&s.clock, options.Namespace, sc.Scheduler, s.changed)
+	for i := range sc.Groups {
+		s.addGroup(&sc.Groups[i])
 	}
 	return s
 }
@@ -173,7 +174,7 @@ func (s *Simulation) settle() {
 	s.sampleWaiting()
 }
 
-func (s *Simulation) schedule(e *Event, wait time.Duration) {
+func (s *Simulation) schedule(e *scenario.Event, wait time.Duration) {
 	s.after(wait, func() {
 		s.happen(e)
 		if e.Every > 0 {
@@ -182,7 +183,7 @@ func (s *Simulation) schedule(e *Event, wait time.Duration) {
 	})
 }
 
-func (s *Simulation) happen(e *Event) {
+func (s *Simulation) happen(e *scenario.Event) {
 	if e.Note != "" {
 		s.note(e.Note)
 	}
@@ -210,7 +211,7 @@ func (s *Simulation) happen(e *Event) {
 	case e.Apply != nil:
 		s.apply(*e.Apply)
 	case e.Delete != nil:
-		s.deleteObject(e.Delete.apiObject)
+		s.deleteObject(e.Delete.APIObject)
 	case e.Restart != nil:
 		s.restart(*e.Restart)
 	}
@@ -220,9 +221,9 @@ func (s *Simulation) note(text string) {
 	s.result.Notes = append(s.result.Notes, Note{Time: s.now(), Text: text})
 }
 
-func (s *Simulation) apply(o Object) {
+func (s *Simulation) apply(o scenario.Object) {
 	s.scheduling.events++
-	stored, _ := o.DeepCopyObject().(apiObject)
+	stored, _ := o.DeepCopyObject().(scenario.APIObject)
 	completeStorage(stored)
 	s.api.put(stored)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/bellows-autoscaler/bellows/internal/report"
+	"github.com/bellows-autoscaler/bellows/internal/sim/scenario"
 )
 
 func asJSON(t *testing.T, r *Result) string {
@@ -24,7 +25,7 @@ func asJSON(t *testing.T, r *Result) string {
 }
 
 func TestSameSeedGivesSameRun(t *testing.T) {
-	for _, content := range []string{string(dayYAML), read(t, "../../examples/zones.yaml")} {
+	for _, content := range []string{read(t, "scenario/day.yaml"), read(t, "../../examples/zones.yaml")} {
 		s := mustParse(t, content)
 		first, again, other := begin(t, s, 1), begin(t, s, 1), begin(t, s, 2)
 		if diff := cmp.Diff(asJSON(t, first.finish()), asJSON(t, again.finish())); diff != "" {
@@ -56,7 +57,7 @@ func TestFlagsDoNotChangeTheTraffic(t *testing.T) {
 }
 
 func TestBuiltInDay(t *testing.T) {
-	day, err := Day()
+	day, err := scenario.Day()
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -85,4 +86,31 @@ func TestRunStopsWithItsContext(t *testing.T) {
 	if _, err := begin(t, mustParse(t, minimal), 1).Run(ctx); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
+}
+
+func TestVersionOneStillPlays(t *testing.T) {
+	s := mustParse(t, read(t, "scenario/testdata/version1.yaml"))
+	if totals := begin(t, s, 1).finish().Totals; totals.Pods < 12 || totals.Pending != 0 {
+		t.Errorf("want the traffic's pods made and placed, got %+v", totals)
+	}
+}
+
+// FuzzScenario holds that whatever Parse accepts can be set up and played.
+func FuzzScenario(f *testing.F) {
+	f.Add(minimal)
+	f.Add(read(f, "scenario/day.yaml"))
+	f.Add(read(f, "scenario/testdata/version1.yaml"))
+	f.Fuzz(func(t *testing.T, content string) {
+		if strings.Contains(content, "file") {
+			return // a flag may name one
+		}
+		s, err := scenario.Parse("s.yaml", strings.NewReader(content))
+		if err != nil {
+			if !strings.HasPrefix(err.Error(), "s.yaml:") || strings.Contains(err.Error(), "\n") {
+				t.Errorf("want one line that names the file, got %q", err)
+			}
+			return
+		}
+		begin(t, s, 1).until(min(s.Duration, time.Minute))
+	})
 }

@@ -12,11 +12,12 @@ import (
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster/custom"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/sim/scenario"
 )
 
 // WriteStatus implements control.API.
 func (p *process) WriteStatus(_ context.Context, w plan.StatusWrite) (stored custom.Object, err error) {
-	t, kind, key := custom.TypeOf(w.Object), kindOf(w.Object), keyOf(w.Object)
+	t, kind, key := custom.TypeOf(w.Object), scenario.KindOf(w.Object), keyOf(w.Object)
 	text := "set " + strings.ToLower(t.Kind) + " " + key + " to " + describeConditions(w.Object)
 	if w.Delete {
 		text = "delete " + strings.ToLower(t.Kind) + " " + key

@@ -12,6 +12,7 @@ import (
 	csitranslation "k8s.io/csi-translation-lib"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/sim/scenario"
 )
 
 // registerDrivers writes a node's CSINode. Each driver that replaces an in-tree plugin has taken its volumes over.
@@ -35,7 +36,7 @@ func (s *Simulation) registerDrivers(m *machine) {
 }
 
 // completeStorage adds what the API server and the volume controller would to a manifest.
-func completeStorage(o apiObject) {
+func completeStorage(o scenario.APIObject) {
 	switch o := o.(type) {
 	case *corev1.PersistentVolumeClaim:
 		o.Status.Phase = corev1.ClaimPending
@@ -108,8 +109,8 @@ func (s *Simulation) provisionNear(claim *corev1.PersistentVolumeClaim, m *machi
 }
 
 // deleteObject deletes what a manifest names. A claim releases its volume.
-func (s *Simulation) deleteObject(o apiObject) {
-	kind, key := kindOf(o), keyOf(o)
+func (s *Simulation) deleteObject(o scenario.APIObject) {
+	kind, key := scenario.KindOf(o), keyOf(o)
 	if s.api.objects[kind][key] == nil {
 		s.note("the deletion of " + key + " did nothing: there is no such object now")
 	}

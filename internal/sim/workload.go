@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"math"
@@ -8,11 +9,15 @@ import (
 	"slices"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/fit"
+	"github.com/bellows-autoscaler/bellows/internal/sim/scenario"
 )
 
 // trafficStep is how often replicas follow traffic, as a HorizontalPodAutoscaler would make them.
@@ -20,7 +25,7 @@ const trafficStep = 5 * time.Minute
 
 // workload is a Workload as its controller runs it.
 type workload struct {
-	spec *Workload
+	spec *scenario.Workload
 
 	template corev1.PodTemplateSpec
 	owners   []metav1.OwnerReference
@@ -32,8 +37,8 @@ type workload struct {
 	pdbs     []int // the positions in Simulation.covered of those that select it
 }
 
-func (s *Simulation) addWorkload(spec *Workload) {
-	w := &workload{spec: spec, template: spec.podTemplate(), replicas: -1}
+func (s *Simulation) addWorkload(spec *scenario.Workload) {
+	w := &workload{spec: spec, template: spec.PodTemplate(), replicas: -1}
 	s.workloads = append(s.workloads, w)
 	if s.api.objects[cluster.Namespaces][w.spec.Namespace] == nil {
 		s.api.put(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{
@@ -41,7 +46,7 @@ func (s *Simulation) addWorkload(spec *Workload) {
 		}})
 	}
 	if w.spec.PDB != nil {
-		s.api.put(w.spec.pdb())
+		s.api.put(w.spec.NewPDB())
 	}
 	switch {
 	case len(w.spec.Traffic) > 0:
@@ -78,9 +83,9 @@ func (s *Simulation) followTraffic(w *workload, times []time.Duration, noise *ra
 
 // scale sets the replicas. For a Job or bare pods, those that have ended no longer count, so it starts a new batch.
 func (s *Simulation) scale(w *workload, replicas int) {
-	if w.spec.Kind == Job || w.spec.Kind == BarePod {
+	if w.spec.Kind == scenario.Job || w.spec.Kind == scenario.BarePod {
 		w.spent, w.stale = 0, true
-		if w.spec.Kind == BarePod {
+		if w.spec.Kind == scenario.BarePod {
 			w.spent = len(w.live())
 		}
 		s.unsettle()
@@ -91,7 +96,7 @@ func (s *Simulation) scale(w *workload, replicas int) {
 	w.replicas, w.stale = replicas, true
 	s.touch(w)
 	s.tell(Fact{Kind: WorkloadScaled, Workload: w.spec, Count: replicas})
-	if w.spec.replayed != nil {
+	if w.spec.Replayed != nil {
 		w.owners = w.template.OwnerReferences
 	} else if controller, kind := w.controller(); controller != nil {
 		s.api.put(controller)
@@ -109,16 +114,16 @@ func (s *Simulation) reconcile(w *workload) {
 	}
 	w.stale = false
 	switch live := w.live(); w.spec.Kind {
-	case DaemonSet:
-	case StatefulSet:
+	case scenario.DaemonSet:
+	case scenario.StatefulSet:
 		s.reconcileSlots(w, w.ordinals(), func(name string) { s.create(w, name, name, nil) })
 		s.rollStatefulSet(w)
-	case BarePod:
+	case scenario.BarePod:
 		for ; w.spent < w.replicas; w.spent++ {
 			s.create(w, w.nextName(), "", nil)
 		}
 		s.trim(live, w.replicas)
-	case Deployment, Job:
+	case scenario.Deployment, scenario.Job:
 		if w.rolling() {
 			s.rollDeployment(w, live)
 			return
@@ -148,7 +153,7 @@ func (s *Simulation) reconcileSlots(w *workload, slots []string, fill func(slot 
 	}
 	for _, p := range slices.Clone(w.pods) {
 		// A taint keeps a DaemonSet's new pods off a node, and leaves the one that runs there.
-		if !empty[p.slot] && (w.spec.Kind != DaemonSet || p.machine == nil) {
+		if !empty[p.slot] && (w.spec.Kind != scenario.DaemonSet || p.machine == nil) {
 			s.terminate(p, nil)
 		}
 		delete(empty, p.slot)
@@ -162,7 +167,7 @@ func (s *Simulation) reconcileSlots(w *workload, slots []string, fill func(slot 
 
 func (s *Simulation) reconcileDaemons() {
 	for _, w := range s.workloads {
-		if !w.stale && !s.newNodes || w.spec.Kind != DaemonSet {
+		if !w.stale && !s.newNodes || w.spec.Kind != scenario.DaemonSet {
 			continue
 		}
 		snapshot := s.api.truth.Snapshot()
@@ -191,11 +196,11 @@ func (s *Simulation) create(w *workload, name, slot string, adjust func(*corev1.
 	o.Namespace = w.spec.Namespace
 	o.Name = name
 	o.OwnerReferences = w.owners
-	if was := w.spec.replayed; was != nil && w.made < len(was.names) {
-		o.Name = was.names[w.made]
-		o.CreationTimestamp = metav1.NewTime(was.created[w.made])
-		if was.ran > 0 && len(w.spec.Nodes) > 0 {
-			o.Status.StartTime = new(metav1.NewTime(s.now().Add(-was.ran)))
+	if was := w.spec.Replayed; was != nil && w.made < len(was.Names) {
+		o.Name = was.Names[w.made]
+		o.CreationTimestamp = metav1.NewTime(was.Created[w.made])
+		if was.Ran > 0 && len(w.spec.Nodes) > 0 {
+			o.Status.StartTime = new(metav1.NewTime(s.now().Add(-was.Ran)))
 		}
 	}
 	for s.pods[keyOf(o)] != nil { // another workload's name ends as this pod's does
@@ -214,13 +219,48 @@ func (s *Simulation) create(w *workload, name, slot string, adjust func(*corev1.
 	s.touch(w)
 	s.api.put(o)
 	s.tellPod(PodCreated, p)
-	if w.spec.counted() {
+	if w.spec.Counted() {
 		s.result.Totals.Pods++
 	}
-	if w.spec.replayed != nil && w.spec.Kind == DaemonSet && s.warm {
+	if w.spec.Replayed != nil && w.spec.Kind == scenario.DaemonSet && s.warm {
 		s.bind(p, s.machines[slot]) // as it was, even if the node is overfull
 	} else if w.made < len(w.spec.Nodes) && s.api.objects[cluster.Nodes][w.spec.Nodes[w.made]] != nil {
 		s.bind(p, s.machines[w.spec.Nodes[w.made]])
 	}
 	w.made++
+}
+
+// pinnedTo is the affinity that the DaemonSet controller gives a pod.
+func pinnedTo(node string, from *corev1.Affinity) *corev1.Affinity {
+	a := *cmp.Or(from, &corev1.Affinity{})
+	a.NodeAffinity = &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{
+		NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchFields: []corev1.NodeSelectorRequirement{
+			{Key: metav1.ObjectNameField, Operator: corev1.NodeSelectorOpIn, Values: []string{node}},
+		}}},
+	}}
+	return &a
+}
+
+// controller returns the object that owns the workload's pods, or nil. A Deployment is just its ReplicaSet.
+func (w *workload) controller() (scenario.APIObject, schema.GroupVersionKind) {
+	meta := metav1.ObjectMeta{Namespace: w.spec.Namespace, Name: w.spec.Name}
+	replicas := new(int32(w.replicas))
+	switch w.spec.Kind {
+	case scenario.Deployment:
+		spec := appsv1.ReplicaSetSpec{Replicas: replicas, Selector: w.spec.Selector(), Template: w.template}
+		rollout := cluster.Rollout{Deployment: w.spec.Name, Surge: w.surge()}
+		return rollsOut(&appsv1.ReplicaSet{ObjectMeta: meta, Spec: spec}, rollout),
+			appsv1.SchemeGroupVersion.WithKind("ReplicaSet")
+	case scenario.StatefulSet:
+		spec := appsv1.StatefulSetSpec{Replicas: replicas, Selector: w.spec.Selector(), Template: w.template}
+		return &appsv1.StatefulSet{ObjectMeta: meta, Spec: spec}, appsv1.SchemeGroupVersion.WithKind("StatefulSet")
+	case scenario.DaemonSet:
+		spec := appsv1.DaemonSetSpec{Selector: w.spec.Selector(), Template: w.template}
+		return &appsv1.DaemonSet{ObjectMeta: meta, Spec: spec}, appsv1.SchemeGroupVersion.WithKind("DaemonSet")
+	case scenario.Job:
+		spec := batchv1.JobSpec{Parallelism: replicas, Selector: w.spec.Selector(), Template: w.template}
+		return &batchv1.Job{ObjectMeta: meta, Spec: spec}, batchv1.SchemeGroupVersion.WithKind("Job")
+	default:
+		return nil, schema.GroupVersionKind{}
+	}
 }

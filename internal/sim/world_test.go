@@ -16,6 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/sim/scenario"
 )
 
 // These tests play the controller's part themselves, to show that the world would catch one that did wrong.
@@ -23,7 +24,7 @@ import (
 func withoutController(t *testing.T, body string) *run {
 	t.Helper()
 	r := begin(t, mustParse(t, "version: 1\nduration: 3h\n"+body), 1)
-	r.restart(Never)
+	r.restart(scenario.Never)
 	return r
 }
 
@@ -213,7 +214,7 @@ func TestAMachineThatIsBeingDeletedKeepsItsPlace(t *testing.T) {
 		t.Errorf("want a target of 1, and only the machine that is held, got %+v", g)
 	}
 	r.until(12 * time.Minute)
-	if got := r.seen("node a-2 is ready", 10*time.Minute, Never); len(got) != 1 {
+	if got := r.seen("node a-2 is ready", 10*time.Minute, scenario.Never); len(got) != 1 {
 		t.Error("the new machine did not come once the old one had gone")
 	}
 }

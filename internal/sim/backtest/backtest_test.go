@@ -20,6 +20,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/flags"
 	"github.com/bellows-autoscaler/bellows/internal/sim"
+	"github.com/bellows-autoscaler/bellows/internal/sim/scenario"
 )
 
 const minute = time.Minute
@@ -226,7 +227,7 @@ func TestADamagedRecordingIsRefusedWithItsLine(t *testing.T) {
 }
 
 func TestTheFixedFleetDependsOnDemandAlone(t *testing.T) {
-	scenario, err := sim.Parse("test", strings.NewReader(`
+	sc, err := scenario.Parse("test", strings.NewReader(`
 version: 1
 duration: 2h
 groups:
@@ -241,7 +242,7 @@ workloads:
 	for _, args := range [][]string{nil, {"--expander=least-nodes"}, {"--max-nodes-total=1"}} {
 		settings, err := flags.Parse(args)
 		must(t, err)
-		c, err := Compare(t.Context(), nil, []Trial{{Scenario: scenario, Options: &settings.Control}}, 1, nil)
+		c, err := Compare(t.Context(), nil, []Trial{{Scenario: sc, Options: &settings.Control}}, 1, nil)
 		if must(t, err); c.Totals.FixedFleetCost != 6 {
 			t.Errorf("with %v it costs %v, want 3 large nodes for 2 hours", args, c.Totals.FixedFleetCost)
 		}

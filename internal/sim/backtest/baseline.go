@@ -10,6 +10,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/fit"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 	"github.com/bellows-autoscaler/bellows/internal/sim"
+	"github.com/bellows-autoscaler/bellows/internal/sim/scenario"
 )
 
 // baseline sizes a fixed fleet for a scenario's peak, from the replicas that are asked for and nothing that an
@@ -17,7 +18,7 @@ import (
 // its workloads need at their peak, packed perfectly. A Job counts as always running.
 type baseline struct {
 	pools  []*pool
-	shares map[*sim.Workload]*share
+	shares map[*scenario.Workload]*share
 }
 
 type amounts = map[corev1.ResourceName]int64
@@ -40,14 +41,14 @@ func runsOn(c *cluster.Class, n *cluster.Node) bool {
 	return fit.RunsOn(&cluster.DaemonSet{Class: c}, n)
 }
 
-func newBaseline(scenario *sim.Scenario) *baseline {
-	b := &baseline{shares: map[*sim.Workload]*share{}}
-	for i := range scenario.Groups {
-		g := &scenario.Groups[i]
+func newBaseline(sc *scenario.Scenario) *baseline {
+	b := &baseline{shares: map[*scenario.Workload]*share{}}
+	for i := range sc.Groups {
+		g := &sc.Groups[i]
 		template := g.Template()
 		free := template.Allocatable
-		for j := range scenario.Workloads {
-			if w := &scenario.Workloads[j]; w.Kind == sim.DaemonSet && runsOn(w.Class(), template) {
+		for j := range sc.Workloads {
+			if w := &sc.Workloads[j]; w.Kind == scenario.DaemonSet && runsOn(w.Class(), template) {
 				free = free.Plus(w.Class().Requests, -1)
 			}
 		}
@@ -70,7 +71,7 @@ func (p *pool) filled(requests amounts) (nodes float64) {
 }
 
 func (b *baseline) observe(f sim.Fact) {
-	if f.Kind != sim.WorkloadScaled || f.Workload.Kind == sim.DaemonSet || f.Workload.Placeholder {
+	if f.Kind != sim.WorkloadScaled || f.Workload.Kind == scenario.DaemonSet || f.Workload.Placeholder {
 		return
 	}
 	s := b.shares[f.Workload]

@@ -7,12 +7,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/bellows-autoscaler/bellows/internal/sim"
+	"github.com/bellows-autoscaler/bellows/internal/sim/scenario"
 	"github.com/bellows-autoscaler/bellows/internal/text"
 )
 
 // caveats says what the recording holds or lacks that a replay cannot do justice to.
-func (h *History) caveats(scenario *sim.Scenario) (all []string) {
+func (h *History) caveats(sc *scenario.Scenario) (all []string) {
 	say := func(holds bool, format string, args ...any) {
 		if holds {
 			all = append(all, fmt.Sprintf(format, args...))
@@ -35,7 +35,7 @@ func (h *History) caveats(scenario *sim.Scenario) (all []string) {
 	}
 
 	managed, shapeless := sets.New[string](), sets.New[string]()
-	for _, g := range scenario.Groups {
+	for _, g := range sc.Groups {
 		if g.Managed {
 			managed.Insert(g.Name)
 		}
@@ -45,7 +45,7 @@ func (h *History) caveats(scenario *sim.Scenario) (all []string) {
 	}
 	var strays int
 	for _, n := range h.fleet.nodes {
-		if !managed.Has(n.group) && (n.added || n.gone != sim.Never) {
+		if !managed.Has(n.group) && (n.added || n.gone != scenario.Never) {
 			strays++
 		}
 	}

@@ -7,13 +7,14 @@ import (
 
 	"github.com/bellows-autoscaler/bellows/internal/control"
 	"github.com/bellows-autoscaler/bellows/internal/sim"
+	"github.com/bellows-autoscaler/bellows/internal/sim/scenario"
 )
 
 // Trial is one set of flags to play.
 type Trial struct {
 	// Flags are those that set it apart from the first trial, which has none.
 	Flags    string
-	Scenario *sim.Scenario
+	Scenario *scenario.Scenario
 	Options  *control.Options
 }
 
@@ -81,7 +82,7 @@ func (t Trial) play(
 ) (*sim.Result, Column, error) {
 	lone := &loneCounter{replicas: replicas{}, running: map[podName]string{}}
 	var fixed *baseline
-	if !t.Scenario.Replayed() { // a real cluster is its own baseline
+	if !t.Scenario.Replayed { // a real cluster is its own baseline
 		fixed = newBaseline(t.Scenario)
 	}
 	s := sim.NewObserved(t.Scenario, t.Options, seed, func(f sim.Fact) {
@@ -115,7 +116,7 @@ func (t Trial) play(
 }
 
 // outcome sums up what really happened, at the scenario's prices.
-func (h *History) outcome(scenario *sim.Scenario) (Column, []sim.Sample) {
+func (h *History) outcome(sc *scenario.Scenario) (Column, []sim.Sample) {
 	ps := &h.pods
 	c := Column{
 		Recorded: true, Waited: len(ps.waits), Pending: ps.pending, Evictions: ps.evictions, LoneReplicas: ps.lone,
@@ -127,7 +128,7 @@ func (h *History) outcome(scenario *sim.Scenario) (Column, []sim.Sample) {
 	if n := len(ps.waits); n > 0 {
 		c.MedianWaitSeconds, c.LongestWaitSeconds = ps.waits[n/2].Seconds(), ps.waits[n-1].Seconds()
 	}
-	samples := h.fleet.bill(scenario, h.opening.Time.UTC(), &c)
+	samples := h.fleet.bill(sc, h.opening.Time.UTC(), &c)
 	c.Cost, c.WaitSeconds = rounded(c.Cost), rounded(c.WaitSeconds)
 	return c, samples
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 	"github.com/bellows-autoscaler/bellows/internal/recording"
 	"github.com/bellows-autoscaler/bellows/internal/sim"
+	"github.com/bellows-autoscaler/bellows/internal/sim/scenario"
 )
 
 // node is a recorded one. A time that has not come is sim.Never.
@@ -44,7 +45,7 @@ func newFleet(s *cluster.Snapshot) fleet {
 }
 
 func (f *fleet) add(name string, at time.Duration, estimate float64) *node {
-	n := &node{estimate: estimate, paid: at, joined: at, ready: sim.Never, deleting: sim.Never, gone: sim.Never}
+	n := &node{estimate: estimate, paid: at, joined: at, ready: scenario.Never, deleting: scenario.Never, gone: scenario.Never}
 	f.nodes, f.present[name] = append(f.nodes, n), n
 	return n
 }
@@ -81,11 +82,13 @@ func (f *fleet) take(e *recording.Entry, start time.Time) error {
 }
 
 // boot is how long the node took from its order until it could take pods, if that is known.
-func (n *node) boot() (time.Duration, bool) { return n.ready - n.paid, n.timed && n.ready != sim.Never }
+func (n *node) boot() (time.Duration, bool) {
+	return n.ready - n.paid, n.timed && n.ready != scenario.Never
+}
 
 // deletion is how long its machine took to go. One that was never seen on its way went between two reads.
 func (n *node) deletion() (time.Duration, bool) {
-	return max(0, n.gone-n.deleting), n.group != "" && n.gone != sim.Never && (n.timed || n.deleting != sim.Never)
+	return max(0, n.gone-n.deleting), n.group != "" && n.gone != scenario.Never && (n.timed || n.deleting != scenario.Never)
 }
 
 // medians returns a measure's median for each group, and under "" that of all.
@@ -105,7 +108,7 @@ func (f *fleet) medians(measure func(*node) (time.Duration, bool)) map[string]ti
 }
 
 // teach gives the simulated cloud the pace of the real one.
-func (f *fleet) teach(groups []sim.Group) {
+func (f *fleet) teach(groups []scenario.Group) {
 	boots, deletions := f.medians((*node).boot), f.medians((*node).deletion)
 	for i := range groups {
 		g := &groups[i]
@@ -121,12 +124,12 @@ func (f *fleet) teach(groups []sim.Group) {
 }
 
 // bill prices the recorded nodes as the simulator does its own, and samples them at the same times.
-func (f *fleet) bill(scenario *sim.Scenario, start time.Time, into *Column) (samples []sim.Sample) {
-	groups := map[string]*sim.Group{}
-	for i := range scenario.Groups {
-		groups[scenario.Groups[i].Name] = &scenario.Groups[i]
+func (f *fleet) bill(sc *scenario.Scenario, start time.Time, into *Column) (samples []sim.Sample) {
+	groups := map[string]*scenario.Group{}
+	for i := range sc.Groups {
+		groups[sc.Groups[i].Name] = &sc.Groups[i]
 	}
-	step := scenario.Duration / sim.SampleCount
+	step := sc.Duration / sim.SampleCount
 	for i := range sim.SampleCount {
 		samples = append(samples, sim.Sample{Time: start.Add(time.Duration(i) * step)})
 	}
@@ -135,7 +138,7 @@ func (f *fleet) bill(scenario *sim.Scenario, start time.Time, into *Column) (sam
 		return samples[min(index(from), index(to)):index(to)]
 	}
 	for _, n := range f.nodes {
-		price, used := n.estimate, min(n.gone, scenario.Duration)-n.paid
+		price, used := n.estimate, min(n.gone, sc.Duration)-n.paid
 		if g := groups[n.group]; g != nil {
 			if g.Price > 0 {
 				price = g.Price

@@ -11,7 +11,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/dump"
 	"github.com/bellows-autoscaler/bellows/internal/recording"
-	"github.com/bellows-autoscaler/bellows/internal/sim"
+	"github.com/bellows-autoscaler/bellows/internal/sim/scenario"
 )
 
 const (
@@ -63,11 +63,11 @@ type slot struct {
 }
 
 // submitted reports whether the slot is replayed as a job. One that was given up before it ran only waited.
-func (s *slot) submitted() bool { return s.class.isJob() && (s.ran || s.to == sim.Never) }
+func (s *slot) submitted() bool { return s.class.isJob() && (s.ran || s.to == scenario.Never) }
 
 func (s *slot) work() time.Duration {
-	if s.to == sim.Never {
-		return sim.Never
+	if s.to == scenario.Never {
+		return scenario.Never
 	}
 	return s.runs
 }
@@ -124,7 +124,7 @@ func newPods(opening Opening) pods {
 			ps.replicas.add(p.class.family, 1)
 		}
 		if !p.ending && !o.Released {
-			p.slot = &slot{class: p.class, to: sim.Never, opening: o.Key}
+			p.slot = &slot{class: p.class, to: scenario.Never, opening: o.Key}
 			ps.slots = append(ps.slots, p.slot)
 		}
 	}
@@ -174,7 +174,7 @@ func (ps *pods) take(e *recording.Entry) error {
 			ps.shutdown.add(at - p.endingAt)
 		}
 		ps.end(p, at, e.Cause)
-		if p.handedOn && p.slot.until == sim.Never {
+		if p.handedOn && p.slot.until == scenario.Never {
 			p.slot.until = at + otherPatience
 		}
 		delete(ps.live, e.Pod)
@@ -244,12 +244,12 @@ func (ps *pods) slotFor(c *class, at time.Duration) *slot {
 			ps.vacant[c.Owner] = rest
 		}
 		if s.until = 0; s.class == c || c.isJob() && s.class.isJob() {
-			s.to = sim.Never
+			s.to = scenario.Never
 			return s
 		}
 		s.to = at // its successor differs, as after a change of template
 	}
-	s := &slot{class: c, from: at, to: sim.Never}
+	s := &slot{class: c, from: at, to: scenario.Never}
 	ps.slots = append(ps.slots, s)
 	return s
 }
@@ -293,7 +293,7 @@ func (ps *pods) end(p *pod, at time.Duration, cause string) {
 	if cause == "" || owner.Kind == "" {
 		return
 	}
-	p.handedOn, s.until = true, sim.Never
+	p.handedOn, s.until = true, scenario.Never
 	if owner.Listed == cluster.ReplicaSets || owner.Listed == cluster.ReplicationControllers {
 		s.until = at + replicaSetPatience
 	}
@@ -319,7 +319,7 @@ func (ps *pods) finish(at time.Duration) {
 
 // timing returns how long a class's pods take to be ready and to end: as seen of them, or else of all pods.
 func (ps *pods) timing(c *class) (startup, shutdown time.Duration) {
-	var usual sim.Workload
+	var usual scenario.Workload
 	usual.SetDefaults()
 	return c.startup.or(ps.startup.or(usual.Startup)), c.shutdown.or(ps.shutdown.or(usual.Shutdown))
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/bellows-autoscaler/bellows/internal/control"
 	"github.com/bellows-autoscaler/bellows/internal/sim"
+	"github.com/bellows-autoscaler/bellows/internal/sim/scenario"
 	"github.com/bellows-autoscaler/bellows/internal/text"
 )
 
@@ -54,7 +55,7 @@ func (h *History) changes() []change {
 		if s.opening == "" {
 			add(s.from, s.class, 1)
 		}
-		if s.to != sim.Never {
+		if s.to != scenario.Never {
 			add(s.to, s.class, -1)
 		}
 	}
@@ -64,7 +65,7 @@ func (h *History) changes() []change {
 }
 
 // Scenario returns the recording's opening state, on a cloud that is as quick as the real one was.
-func (h *History) Scenario(name string, options *control.Options) *sim.Scenario {
+func (h *History) Scenario(name string, options *control.Options) *scenario.Scenario {
 	jobs := map[string]time.Duration{}
 	for _, s := range h.pods.slots {
 		if s.opening != "" && s.submitted() {
@@ -79,7 +80,7 @@ func (h *History) Scenario(name string, options *control.Options) *sim.Scenario 
 	h.fleet.teach(s.Groups)
 	for i := range s.Workloads {
 		w := &s.Workloads[i]
-		if c := h.pods.classes[w.Class().Hash]; c != nil && w.Kind != sim.Job {
+		if c := h.pods.classes[w.Class().Hash]; c != nil && w.Kind != scenario.Job {
 			w.Startup, w.Shutdown = h.pods.timing(c)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/sim"
+	"github.com/bellows-autoscaler/bellows/internal/sim/scenario"
 )
 
 // familyOf names the workload that a class serves, which is one for all ReplicaSets of a Deployment. It is empty for
@@ -48,9 +49,9 @@ func (l *loneCounter) observe(f sim.Fact) {
 	family, running := l.running[name]
 	switch f.Kind {
 	case sim.PodBound:
-		if w := f.Workload; w.Replayed() {
+		if w := f.Workload; w.Replayed != nil {
 			family = familyOf(w.Class())
-		} else if !w.Placeholder && (w.Kind == sim.Deployment || w.Kind == sim.StatefulSet) {
+		} else if !w.Placeholder && (w.Kind == scenario.Deployment || w.Kind == scenario.StatefulSet) {
 			family = w.Name
 		}
 		l.running[name] = family

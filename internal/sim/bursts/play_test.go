@@ -9,6 +9,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/flags"
 	"github.com/bellows-autoscaler/bellows/internal/report"
 	"github.com/bellows-autoscaler/bellows/internal/sim"
+	"github.com/bellows-autoscaler/bellows/internal/sim/scenario"
 )
 
 // outcome is what a burst came to.
@@ -32,7 +33,7 @@ func (o outcome) String() string {
 func play(t *testing.T, c cloud, seed uint64, more string, args ...string) (o outcome) {
 	t.Helper()
 	text, floor := c.draw(seed)
-	scenario, err := sim.Parse("burst.yaml", strings.NewReader(text+more))
+	sc, err := scenario.Parse("burst.yaml", strings.NewReader(text+more))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -41,8 +42,8 @@ func play(t *testing.T, c cloud, seed uint64, more string, args ...string) (o ou
 		t.Fatal(err)
 	}
 	var firstUsable time.Duration
-	secondBoot := sim.Never
-	result, err := sim.NewObserved(scenario, &settings.Control, seed, func(f sim.Fact) {
+	secondBoot := scenario.Never
+	result, err := sim.NewObserved(sc, &settings.Control, seed, func(f sim.Fact) {
 		switch {
 		case f.Kind == sim.MachineUsable && firstUsable == 0:
 			firstUsable = f.At
@@ -51,7 +52,7 @@ func play(t *testing.T, c cloud, seed uint64, more string, args ...string) (o ou
 			if firstUsable > 0 {
 				secondBoot = min(secondBoot, f.At+c.boot-c.jitter)
 			}
-		case f.Kind == sim.PodBound && f.Workload.Kind != sim.DaemonSet:
+		case f.Kind == sim.PodBound && f.Workload.Kind != scenario.DaemonSet:
 			o.pods++
 			o.last = f.At
 			if f.At >= secondBoot {

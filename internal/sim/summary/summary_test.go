@@ -14,12 +14,13 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/policy"
 	"github.com/bellows-autoscaler/bellows/internal/report"
 	"github.com/bellows-autoscaler/bellows/internal/sim"
+	"github.com/bellows-autoscaler/bellows/internal/sim/scenario"
 )
 
 // tell plays at most the first day and a half of a scenario, and holds its text to the width.
-func tell(t *testing.T, scenario string) (*sim.Result, string) {
+func tell(t *testing.T, sc string) (*sim.Result, string) {
 	t.Helper()
-	s, err := sim.Parse("test.yaml", strings.NewReader(scenario))
+	s, err := scenario.Parse("test.yaml", strings.NewReader(sc))
 	must(t, err)
 	s.Duration = min(s.Duration, 36*time.Hour)
 	settings, err := flags.Parse(s.Flags)
@@ -51,7 +52,7 @@ func must(t *testing.T, err error) {
 }
 
 func TestTheBuiltInDayIsToldOnAPage(t *testing.T) {
-	_, text := tell(t, read(t, "../day.yaml"))
+	_, text := tell(t, read(t, "../scenario/day.yaml"))
 	for _, want := range []string{"DECISIONS", "sold out", "█", "^", "Cost ", "Waiting ", "Evictions "} {
 		if !strings.Contains(text, want) {
 			t.Errorf("want %q in:\n%s", want, text)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/bellows-autoscaler/bellows/internal/flags"
 	"github.com/bellows-autoscaler/bellows/internal/sim"
+	"github.com/bellows-autoscaler/bellows/internal/sim/scenario"
 )
 
 var (
@@ -40,16 +41,16 @@ func (b bill) String() string {
 func play(t *testing.T, traffic tide, seed uint64, args []string) bill {
 	t.Helper()
 	text, floor := traffic.draw(seed)
-	scenario, err := sim.Parse("tide.yaml", strings.NewReader(text))
+	sc, err := scenario.Parse("tide.yaml", strings.NewReader(text))
 	if err != nil {
 		t.Fatal(err)
 	}
-	settings, err := flags.Parse(append(scenario.Flags, args...))
+	settings, err := flags.Parse(append(sc.Flags, args...))
 	if err != nil {
 		t.Fatal(err)
 	}
 	total := func(length time.Duration) sim.Totals {
-		cut := *scenario
+		cut := *sc
 		cut.Duration = length
 		result, err := sim.New(&cut, &settings.Control, seed).Run(t.Context())
 		if err != nil {
@@ -57,7 +58,7 @@ func play(t *testing.T, traffic tide, seed uint64, args []string) bill {
 		}
 		return result.Totals
 	}
-	before, after := total(traffic.warmUp()), total(scenario.Duration)
+	before, after := total(traffic.warmUp()), total(sc.Duration)
 	if after.Killed > 0 {
 		t.Errorf("seed %d: %d pods were killed", seed, after.Killed)
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/bellows-autoscaler/bellows/internal/sim"
+	"github.com/bellows-autoscaler/bellows/internal/sim/scenario"
 )
 
 // The rules. Their bounds follow from the timers and from what a user should put up with. A failing seed is never a
@@ -209,7 +210,7 @@ func (j *judge) stockFor(f fleet, a *app) (stocked string, limit time.Duration) 
 		}
 		boot = max(boot, g.Boot)
 		seen = seen || g.booted
-		silent = silent || g.short && (g.SoldOut == sim.Hang || g.SoldOut == sim.Silent)
+		silent = silent || g.short && (g.SoldOut == scenario.Hang || g.SoldOut == scenario.Silent)
 		if g.made < min(g.Max, int(g.Stock)) && j.now >= g.emptyTil && f.fits(a, h) {
 			stocked = g.Name
 		}
@@ -222,7 +223,7 @@ func (j *judge) stockFor(f fleet, a *app) (stocked string, limit time.Duration) 
 }
 
 // alone is a workload without the rule that needs other pods.
-func alone(a *app) *sim.Workload {
+func alone(a *app) *scenario.Workload {
 	w := *a.Workload
 	w.Spec.Affinity = nil
 	return &w

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/bellows-autoscaler/bellows/internal/sim"
+	"github.com/bellows-autoscaler/bellows/internal/sim/scenario"
 )
 
 // rules are the user's settings that the judge is bound by too.
@@ -42,7 +43,7 @@ type judge struct {
 }
 
 type group struct {
-	*sim.Group
+	*scenario.Group
 
 	made     int
 	booted   bool          // a machine has become usable during the run
@@ -61,7 +62,7 @@ type machine struct {
 }
 
 type podKey struct {
-	workload *sim.Workload
+	workload *scenario.Workload
 	name     string
 }
 
@@ -91,7 +92,7 @@ type act struct {
 // verdict is a broken bound.
 type verdict struct{ rule, message string }
 
-func newJudge(s *sim.Scenario, r rules) *judge {
+func newJudge(s *scenario.Scenario, r rules) *judge {
 	j := &judge{rules: r, byName: map[string]*machine{}, pods: map[podKey]*pod{}, movedFrom: map[*app][]*eviction{}}
 	for i := range s.Workloads {
 		w := &s.Workloads[i]
@@ -114,7 +115,7 @@ func (j *judge) group(name string) *group {
 	return j.groups[slices.IndexFunc(j.groups, func(g *group) bool { return g.Name == name })]
 }
 
-func (j *judge) app(w *sim.Workload) *app {
+func (j *judge) app(w *scenario.Workload) *app {
 	return j.apps[slices.IndexFunc(j.apps, func(a *app) bool { return a.Workload == w })]
 }
 
@@ -140,7 +141,7 @@ func (j *judge) observe(f sim.Fact) {
 		j.app(f.Workload).replicas = f.Count
 		j.change()
 	case f.Workload != nil:
-		if f.Workload.Kind != sim.DaemonSet {
+		if f.Workload.Kind != scenario.DaemonSet {
 			j.observePod(f)
 		}
 	default:
@@ -159,7 +160,7 @@ func (j *judge) observeCloud(f sim.Fact) {
 	case sim.GroupAsked:
 		spare := int(g.Stock) - g.made
 		g.short = f.Count > spare
-		if g.short && (spare <= 0 || g.SoldOut != sim.Refuse) {
+		if g.short && (spare <= 0 || g.SoldOut != scenario.Refuse) {
 			g.emptyTil = j.now + j.rules.provision + j.rules.maxBackoff
 		}
 		j.acts = append(j.acts, act{f, g.short})

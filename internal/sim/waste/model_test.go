@@ -7,7 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
-	"github.com/bellows-autoscaler/bellows/internal/sim"
+	"github.com/bellows-autoscaler/bellows/internal/sim/scenario"
 )
 
 // This file is the judge's model of scheduling: kube-scheduler's filters, for the fields that the generator uses.
@@ -24,7 +24,7 @@ const (
 	podCount
 )
 
-func amountsOf(a *sim.Amounts, pods int64) amounts {
+func amountsOf(a *scenario.Amounts, pods int64) amounts {
 	gpu := a.Resources[gpuResource]
 	return amounts{a.CPU.MilliValue(), a.Memory.Value(), gpu.Value(), pods}
 }
@@ -47,7 +47,7 @@ func (a amounts) within(limit amounts) bool {
 
 // app is a workload, whose pods are all alike.
 type app struct {
-	*sim.Workload
+	*scenario.Workload
 
 	requests amounts
 	replicas int
@@ -80,7 +80,7 @@ func (a *app) disruptions(ready int) int {
 // host is a node with the pods that are bound to it.
 type host struct {
 	name     string
-	group    *sim.Group
+	group    *scenario.Group
 	price    float64
 	capacity amounts
 	daemons  amounts
@@ -146,10 +146,10 @@ func (h *host) utilization() float64 {
 }
 
 // newHost returns an empty node of a group, with the pods of its DaemonSets.
-func newHost(name string, g *sim.Group, price float64, apps []*app) *host {
+func newHost(name string, g *scenario.Group, price float64, apps []*app) *host {
 	h := &host{name: name, group: g, price: price, capacity: amountsOf(&g.Amounts, 110), pods: map[*app]int{}}
 	for _, a := range apps {
-		if a.Kind == sim.DaemonSet && h.admits(a) {
+		if a.Kind == scenario.DaemonSet && h.admits(a) {
 			h.daemons = h.daemons.plus(a.requests, 1)
 		}
 	}

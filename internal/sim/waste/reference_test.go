@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/bellows-autoscaler/bellows/internal/sim"
+	"github.com/bellows-autoscaler/bellows/internal/sim/scenario"
 )
 
 // reference is the cheapest fleet that two plain methods find for the pods that run now.
@@ -27,7 +27,7 @@ func (j *judge) reference() fleet {
 // movable reports whether every pod of a node may be evicted.
 func (j *judge) movable(f fleet, h *host) bool {
 	for a := range h.pods {
-		if a.Kind == sim.BarePod || a.SafeToEvict != nil && !*a.SafeToEvict || a.disruptions(f.running(a)) <= 0 {
+		if a.Kind == scenario.BarePod || a.SafeToEvict != nil && !*a.SafeToEvict || a.disruptions(f.running(a)) <= 0 {
 			return false
 		}
 	}
@@ -71,7 +71,7 @@ func (j *judge) shrunk(f fleet) fleet {
 
 // repacked places every movable pod anew by first fit, largest first. A pod that fits nowhere gets a node like the
 // favourite if one will do, and otherwise the cheapest that will. It reports false if some pod gets none.
-func (j *judge) repacked(favourite *sim.Group) (fleet, bool) {
+func (j *judge) repacked(favourite *scenario.Group) (fleet, bool) {
 	now := j.fleet()
 	var f, emptied fleet
 	for _, h := range now {

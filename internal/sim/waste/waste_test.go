@@ -17,6 +17,7 @@ import (
 
 	"github.com/bellows-autoscaler/bellows/internal/flags"
 	"github.com/bellows-autoscaler/bellows/internal/sim"
+	"github.com/bellows-autoscaler/bellows/internal/sim/scenario"
 )
 
 var (
@@ -85,25 +86,25 @@ func TestScenarios(t *testing.T) {
 // play runs a scenario until it has been steady for the settle time and the rest window, and judges it. One that
 // repeats for ever is played for its duration, and cannot be held to rest or to be lean. The controller is also given
 // the hidden flags, which the judge does not know of.
-func play(t testing.TB, scenario *sim.Scenario, seed uint64, hidden ...string) *judge {
+func play(t testing.TB, sc *scenario.Scenario, seed uint64, hidden ...string) *judge {
 	t.Helper()
-	settings, err := flags.Parse(scenario.Flags)
+	settings, err := flags.Parse(sc.Flags)
 	must(t, err)
 	o := &settings.Control.Plan
-	j := newJudge(scenario, rules{
+	j := newJudge(sc, rules{
 		threshold: o.ScaleDown.Threshold, gpuThreshold: o.ScaleDown.GPUThreshold,
 		consolidate: o.Consolidate.Enabled, minSaving: o.Consolidate.MinSaving,
-		ranked: slices.Contains(o.ScaleUp.Expanders, "priority"), policy: scenario.Policy.Policy != nil,
+		ranked: slices.Contains(o.ScaleUp.Expanders, "priority"), policy: sc.Policy.Policy != nil,
 		unneeded: o.ScaleDown.UnneededTime, afterAdd: o.ScaleDown.DelayAfterAdd,
 		provision: o.Health.ProvisionTime, maxBackoff: o.Health.MaxBackoff,
 	})
-	settings, err = flags.Parse(slices.Concat(scenario.Flags, hidden))
+	settings, err = flags.Parse(slices.Concat(sc.Flags, hidden))
 	must(t, err)
-	s := sim.NewObserved(scenario, &settings.Control, seed, j.observe)
-	last, repeats := lastChange(scenario)
+	s := sim.NewObserved(sc, &settings.Control, seed, j.observe)
+	last, repeats := lastChange(sc)
 	end := longestRun
 	if repeats {
-		end = scenario.Duration
+		end = sc.Duration
 	}
 	steady := false
 	for at := step; at <= end && !steady; at += step {
@@ -126,11 +127,11 @@ func play(t testing.TB, scenario *sim.Scenario, seed uint64, hidden ...string) *
 // jobsRun reports whether demand is yet to fall by itself.
 func (j *judge) jobsRun() bool {
 	f := j.fleet()
-	return slices.ContainsFunc(j.apps, func(a *app) bool { return a.Kind == sim.Job && f.running(a) > 0 })
+	return slices.ContainsFunc(j.apps, func(a *app) bool { return a.Kind == scenario.Job && f.running(a) > 0 })
 }
 
 // lastChange is the time of a scenario's last event or point of traffic.
-func lastChange(s *sim.Scenario) (last time.Duration, repeats bool) {
+func lastChange(s *scenario.Scenario) (last time.Duration, repeats bool) {
 	for _, e := range s.Events {
 		last = max(last, e.At)
 		repeats = repeats || e.Every > 0
@@ -172,11 +173,11 @@ func encode(t testing.TB, scenario fields) []byte {
 	return text
 }
 
-func parse(t testing.TB, text []byte) *sim.Scenario {
+func parse(t testing.TB, text []byte) *scenario.Scenario {
 	t.Helper()
-	scenario, err := sim.Parse("scenario", bytes.NewReader(text))
+	sc, err := scenario.Parse("scenario", bytes.NewReader(text))
 	must(t, err)
-	return scenario
+	return sc
 }
 
 func read(t testing.TB, name string) []byte {

@@ -1,4 +1,4 @@
-package sim
+package scenario
 
 import (
 	"maps"
@@ -20,13 +20,14 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/document"
 )
 
-type apiObject interface {
+// APIObject is whatever the API server can store.
+type APIObject interface {
 	runtime.Object
 	metav1.Object
 }
 
 // Object is a Kubernetes object as a manifest gives it.
-type Object struct{ apiObject }
+type Object struct{ APIObject }
 
 type kindInfo struct {
 	kind       cluster.Kind
@@ -64,19 +65,16 @@ func withCustomKinds(all map[reflect.Type]kindInfo) map[reflect.Type]kindInfo {
 	return all
 }
 
-// emptyKinds are served, and never have an object.
-var emptyKinds = []cluster.Kind{
-	cluster.ReplicationControllers, cluster.ResourceClaims, cluster.ResourceSlices, cluster.DeviceClasses,
-}
-
-func kindOf(o apiObject) cluster.Kind { return kinds[reflect.TypeOf(o).Elem()].kind }
-
-func keyOf(o metav1.Object) string {
-	if o.GetNamespace() == "" {
-		return o.GetName()
+// Kinds lists those of which a simulated cluster can have objects, in no order.
+func Kinds() (all []cluster.Kind) {
+	for _, info := range kinds {
+		all = append(all, info.kind)
 	}
-	return o.GetNamespace() + "/" + o.GetName()
+	return all
 }
+
+// KindOf returns the kind that an object is watched as.
+func KindOf(o APIObject) cluster.Kind { return kinds[reflect.TypeOf(o).Elem()].kind }
 
 // Decode implements document.Decodable.
 func (o *Object) Decode(d *document.Decoder, n *yaml.Node, path string) error {
@@ -111,7 +109,7 @@ func (o *Object) Decode(d *document.Decoder, n *yaml.Node, path string) error {
 	if err := d.Into(n, v.Elem(), path); err != nil {
 		return err
 	}
-	o.apiObject, _ = v.Interface().(apiObject)
+	o.APIObject, _ = v.Interface().(APIObject)
 	switch {
 	case !kinds[t].namespaced:
 		o.SetNamespace("")

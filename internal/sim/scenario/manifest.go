@@ -1,4 +1,4 @@
-package sim
+package scenario
 
 import (
 	"cmp"
@@ -6,14 +6,19 @@ import (
 	"strconv"
 
 	appsv1 "k8s.io/api/apps/v1"
-	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 )
+
+// ServerVersion is the Kubernetes release that the simulated cluster claims to be.
+const ServerVersion cluster.Version = 34
+
+// TemplateHash is the pod-template-hash of every Deployment's pods.
+const TemplateHash = "simulated"
 
 // nodeCritical is the priority of system-node-critical. DaemonSet pods get it, so that they are first on a new node.
 const nodeCritical = 2000001000
@@ -23,20 +28,21 @@ const placeholderPriority = -10
 
 var spreadKeys = map[string]string{"zone": corev1.LabelTopologyZone, "node": corev1.LabelHostname}
 
-func (w *Workload) selector() *metav1.LabelSelector {
+// Selector picks the workload's pods.
+func (w *Workload) Selector() *metav1.LabelSelector {
 	return &metav1.LabelSelector{MatchLabels: map[string]string{"app": cmp.Or(w.Labels["app"], w.Name)}}
 }
 
-// podTemplate lays the short fields over the raw spec, and adds the API server's defaults.
-func (w *Workload) podTemplate() corev1.PodTemplateSpec {
-	if w.replayed != nil {
-		return w.replayed.template
+// PodTemplate lays the short fields over the raw spec, and adds the API server's defaults.
+func (w *Workload) PodTemplate() corev1.PodTemplateSpec {
+	if w.Replayed != nil {
+		return w.Replayed.Template
 	}
 	t := corev1.PodTemplateSpec{Spec: *w.Spec.DeepCopy()}
-	t.Labels = w.selector().MatchLabels
+	t.Labels = w.Selector().MatchLabels
 	t.Annotations = map[string]string{}
 	if w.Kind == Deployment {
-		t.Labels[appsv1.DefaultDeploymentUniqueLabelKey] = templateHash
+		t.Labels[appsv1.DefaultDeploymentUniqueLabelKey] = TemplateHash
 	}
 	maps.Copy(t.Labels, w.Labels)
 	maps.Copy(t.Annotations, w.Annotations)
@@ -52,7 +58,7 @@ func (w *Workload) podTemplate() corev1.PodTemplateSpec {
 			defaultContainer(&containers[i], spec.HostNetwork)
 		}
 	}
-	w.addTo(spec.Containers[0].Resources.Requests)
+	w.AddTo(spec.Containers[0].Resources.Requests)
 	w.constrain(spec)
 	spec.SchedulerName = cmp.Or(spec.SchedulerName, corev1.DefaultSchedulerName)
 	spec.TerminationGracePeriodSeconds = cmp.Or(spec.TerminationGracePeriodSeconds,
@@ -97,57 +103,64 @@ func (w *Workload) constrain(spec *corev1.PodSpec) {
 	if w.Spread != "" {
 		spec.TopologySpreadConstraints = append(spec.TopologySpreadConstraints, corev1.TopologySpreadConstraint{
 			MaxSkew: 1, TopologyKey: spreadKeys[w.Spread], WhenUnsatisfiable: corev1.DoNotSchedule,
-			LabelSelector: w.selector(),
+			LabelSelector: w.Selector(),
 		})
 	}
 	if w.OnePerNode {
 		spec.Affinity = cmp.Or(spec.Affinity, &corev1.Affinity{})
 		spec.Affinity.PodAntiAffinity = cmp.Or(spec.Affinity.PodAntiAffinity, &corev1.PodAntiAffinity{})
 		terms := &spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution
-		*terms = append(*terms, corev1.PodAffinityTerm{TopologyKey: corev1.LabelHostname, LabelSelector: w.selector()})
+		*terms = append(*terms, corev1.PodAffinityTerm{TopologyKey: corev1.LabelHostname, LabelSelector: w.Selector()})
 	}
 }
 
-// pinnedTo is the affinity that the DaemonSet controller gives a pod.
-func pinnedTo(node string, from *corev1.Affinity) *corev1.Affinity {
-	a := *cmp.Or(from, &corev1.Affinity{})
-	a.NodeAffinity = &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{
-		NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchFields: []corev1.NodeSelectorRequirement{
-			{Key: metav1.ObjectNameField, Operator: corev1.NodeSelectorOpIn, Values: []string{node}},
-		}}},
-	}}
-	return &a
-}
-
-// controller returns the object that owns the workload's pods, or nil. A Deployment is just its ReplicaSet.
-func (w *workload) controller() (apiObject, schema.GroupVersionKind) {
-	meta := metav1.ObjectMeta{Namespace: w.spec.Namespace, Name: w.spec.Name}
-	replicas := new(int32(w.replicas))
-	switch w.spec.Kind {
-	case Deployment:
-		spec := appsv1.ReplicaSetSpec{Replicas: replicas, Selector: w.spec.selector(), Template: w.template}
-		rollout := cluster.Rollout{Deployment: w.spec.Name, Surge: w.surge()}
-		return rollsOut(&appsv1.ReplicaSet{ObjectMeta: meta, Spec: spec}, rollout),
-			appsv1.SchemeGroupVersion.WithKind("ReplicaSet")
-	case StatefulSet:
-		spec := appsv1.StatefulSetSpec{Replicas: replicas, Selector: w.spec.selector(), Template: w.template}
-		return &appsv1.StatefulSet{ObjectMeta: meta, Spec: spec}, appsv1.SchemeGroupVersion.WithKind("StatefulSet")
-	case DaemonSet:
-		spec := appsv1.DaemonSetSpec{Selector: w.spec.selector(), Template: w.template}
-		return &appsv1.DaemonSet{ObjectMeta: meta, Spec: spec}, appsv1.SchemeGroupVersion.WithKind("DaemonSet")
-	case Job:
-		spec := batchv1.JobSpec{Parallelism: replicas, Selector: w.spec.selector(), Template: w.template}
-		return &batchv1.Job{ObjectMeta: meta, Spec: spec}, batchv1.SchemeGroupVersion.WithKind("Job")
-	default:
-		return nil, schema.GroupVersionKind{}
-	}
-}
-
-func (w *Workload) pdb() *policyv1.PodDisruptionBudget {
+// NewPDB returns the object for the workload's PDB, which it must have.
+func (w *Workload) NewPDB() *policyv1.PodDisruptionBudget {
 	return &policyv1.PodDisruptionBudget{
 		ObjectMeta: metav1.ObjectMeta{Namespace: w.Namespace, Name: w.Name},
 		Spec: policyv1.PodDisruptionBudgetSpec{
-			Selector: w.selector(), MinAvailable: w.PDB.MinAvailable, MaxUnavailable: w.PDB.MaxUnavailable,
+			Selector: w.Selector(), MinAvailable: w.PDB.MinAvailable, MaxUnavailable: w.PDB.MaxUnavailable,
 		},
+	}
+}
+
+// Class returns that of the workload's pods. Only a replayed one has an Owner.
+func (w *Workload) Class() *cluster.Class {
+	if w.Replayed != nil {
+		return w.Replayed.Class
+	}
+	t := w.PodTemplate()
+	t.Namespace = w.Namespace
+	return cluster.NewPod(&corev1.Pod{ObjectMeta: t.ObjectMeta, Spec: t.Spec}, ServerVersion).Class
+}
+
+// NewNode returns a node as the group promises it.
+func (g *Group) NewNode(name string) *corev1.Node {
+	n := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{
+		corev1.LabelHostname: name, corev1.LabelOSStable: "linux", corev1.LabelArchStable: "amd64",
+		corev1.LabelInstanceTypeStable: g.Name,
+	}}}
+	if g.Zone != "" {
+		n.Labels[corev1.LabelTopologyZone] = g.Zone
+	}
+	n.Status.Allocatable = corev1.ResourceList{corev1.ResourcePods: *resource.NewQuantity(110, resource.DecimalSI)}
+	n.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}
+	g.AddTo(n.Status.Allocatable)
+	g.ApplyTo(n)
+	n.Status.Capacity = maps.Clone(n.Status.Allocatable)
+	return n
+}
+
+// Template is NewNode as the planner sees it.
+func (g *Group) Template() *cluster.Node { return cluster.NewNode(g.NewNode(MachineName(g.Name, 0))) }
+
+// ApplyTo adds the labels, annotations and taints to a node.
+func (s *Shape) ApplyTo(n *corev1.Node) {
+	maps.Copy(n.Labels, s.Labels)
+	for key, value := range s.Annotations {
+		metav1.SetMetaDataAnnotation(&n.ObjectMeta, key, value)
+	}
+	for _, t := range s.Taints {
+		n.Spec.Taints = append(n.Spec.Taints, corev1.Taint(t))
 	}
 }

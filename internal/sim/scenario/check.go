@@ -1,4 +1,4 @@
-package sim
+package scenario
 
 import (
 	"fmt"
@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -63,8 +64,8 @@ func (s *Scenario) check() error {
 		c.name(g.Name, path+".name", c.groups...)
 		c.group(g, path)
 		c.groups = append(c.groups, g.Name)
-		nodes += g.size()
-		c.require(nodes <= maxNodes, path+".size", "the groups start with %d nodes, and the limit is %d", nodes, maxNodes)
+		nodes += g.StartSize()
+		c.require(nodes <= MaxNodes, path+".size", "the groups start with %d nodes, and the limit is %d", nodes, MaxNodes)
 	}
 	for i := range s.Workloads {
 		w, path := &s.Workloads[i], fmt.Sprintf("workloads[%d]", i)
@@ -88,9 +89,9 @@ func (s *Scenario) peak(w *Workload) int {
 	if w.Kind == DaemonSet {
 		nodes := 0
 		for _, g := range s.Groups {
-			nodes += max(g.Max, g.size())
+			nodes += max(g.Max, g.StartSize())
 		}
-		return min(nodes, maxNodes)
+		return min(nodes, MaxNodes)
 	}
 	most := 1
 	if w.Replicas != nil {
@@ -119,9 +120,9 @@ func (c *checker) flags(args []string) {
 }
 
 func (c *checker) group(g *Group, path string) {
-	c.count(g.Min, maxNodes, path+".min")
-	c.count(g.Max, maxNodes, path+".max")
-	c.count(g.size(), maxNodes, path+".size")
+	c.count(g.Min, MaxNodes, path+".min")
+	c.count(g.Max, MaxNodes, path+".max")
+	c.count(g.StartSize(), MaxNodes, path+".size")
 	c.require(g.Min <= g.Max, path+".min", "%d is above the max of %d", g.Min, g.Max)
 	c.require(!g.CPU.IsZero(), path+".cpu", "is required")
 	c.require(!g.Memory.IsZero(), path+".memory", "is required")
@@ -261,7 +262,7 @@ func (c *checker) pdb(minAvailable, maxUnavailable *intstr.IntOrString, path str
 
 func (c *checker) object(o Object, path string) {
 	c.require(o.GetName() != "", path+".metadata.name", "is required")
-	if b, ok := o.apiObject.(*policyv1.PodDisruptionBudget); ok {
+	if b, ok := o.APIObject.(*policyv1.PodDisruptionBudget); ok {
 		c.pdb(b.Spec.MinAvailable, b.Spec.MaxUnavailable, path+".spec")
 		c.selector(b.Spec.Selector, path+".spec.selector")
 	}
@@ -320,4 +321,15 @@ func (c *checker) event(s *Scenario, e *Event, path string) {
 	case e.Delete != nil:
 		c.require(e.Delete.GetName() != "", path+".delete.metadata.name", "is required")
 	}
+}
+
+// priorityClasses names those that every cluster has, and those among the objects.
+func (s *Scenario) priorityClasses() []string {
+	names := []string{"system-cluster-critical", "system-node-critical"}
+	for _, o := range s.Objects {
+		if class, ok := o.APIObject.(*schedulingv1.PriorityClass); ok {
+			names = append(names, class.Name)
+		}
+	}
+	return names
 }

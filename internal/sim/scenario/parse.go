@@ -1,4 +1,4 @@
-package sim
+package scenario
 
 import (
 	"bytes"
@@ -24,7 +24,7 @@ const Version = 1
 // The limits of a scenario, which docs/reference/scenarios.md states.
 const (
 	maxDuration = 31 * day
-	maxNodes    = 5_000
+	MaxNodes    = 5_000
 	maxPods     = 150_000
 	maxRepeats  = 10_000
 	// maxHappenings bounds all events together, since each that happens may leave a note in the result.
@@ -51,7 +51,7 @@ func Parse(file string, r io.Reader) (*Scenario, error) {
 		return nil, fmt.Errorf("%s: %s", text.Escape(file), text.Escape(err.Error()))
 	}
 	d := decoder{document.NewDecoder(roots[0])}
-	d.Duration = parseDuration
+	d.Duration = ParseDuration
 	s := &Scenario{Name: strings.TrimSuffix(filepath.Base(file), filepath.Ext(file))}
 	if err := d.scenario(roots[0], s); err != nil {
 		return nil, d.Locate(file, err)

@@ -1,4 +1,4 @@
-package sim
+package scenario
 
 import (
 	"errors"
@@ -12,8 +12,8 @@ import (
 // clockPattern is a time of day, perhaps after a number of days.
 var clockPattern = regexp.MustCompile(`^(\d+d)?(\d{1,3}):([0-5]\d)(?::([0-5]\d))?$`)
 
-// parseDuration reads 90s, 1h30m, 09:30, 2d, 2d 09:30 and never.
-func parseDuration(s string) (time.Duration, error) {
+// ParseDuration reads 90s, 1h30m, 09:30, 2d, 2d 09:30 and never.
+func ParseDuration(s string) (time.Duration, error) {
 	if s == "never" {
 		return Never, nil
 	}

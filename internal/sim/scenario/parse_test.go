@@ -1,9 +1,9 @@
-package sim
+package scenario
 
 import (
 	"bytes"
+	_ "embed"
 	"encoding/json"
-	"os"
 	"strings"
 	"testing"
 	"time"
@@ -13,17 +13,20 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-func read(t testing.TB, file string) string {
+//go:embed testdata/version1.yaml
+var versionOne string
+
+func mustParse(t *testing.T, content string) *Scenario {
 	t.Helper()
-	content, err := os.ReadFile(file)
+	s, err := Parse("test.yaml", strings.NewReader(content))
 	if err != nil {
 		t.Fatal(err)
 	}
-	return string(content)
+	return s
 }
 
 func TestVersionOneStaysReadable(t *testing.T) {
-	s := mustParse(t, read(t, "testdata/version1.yaml"))
+	s := mustParse(t, versionOne)
 	later, spare, web := s.Events[0].Becomes, s.Groups[1], s.Workloads[1]
 	for what, ok := range map[string]bool{
 		"days in a duration":       s.Duration == 26*time.Hour && s.Events[6].At == 25*time.Hour,
@@ -38,9 +41,6 @@ func TestVersionOneStaysReadable(t *testing.T) {
 		if !ok {
 			t.Errorf("misread: %s", what)
 		}
-	}
-	if totals := begin(t, s, 1).finish().Totals; totals.Pods < 12 || totals.Pending != 0 {
-		t.Errorf("want the traffic's pods made and placed, got %+v", totals)
 	}
 }
 
@@ -64,7 +64,7 @@ func TestScenarioAsPeopleSaveIt(t *testing.T) {
 		"JSON": string(compact), "JSON with tabs": tabbed.String(),
 		"empty documents": "---\n# mine\n---\n" + minimal + "---\n", "empty list": minimal + "events:\n",
 	} {
-		if diff := cmp.Diff(mustParse(t, minimal), mustParse(t, content), cmp.AllowUnexported(Group{}, Workload{})); diff != "" {
+		if diff := cmp.Diff(mustParse(t, minimal), mustParse(t, content)); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", form, diff)
 		}
 	}
@@ -127,24 +127,4 @@ func TestBadScenarioNamesFileLineAndCause(t *testing.T) {
 			t.Errorf("%.200q:\n got %v\nwant %s", content, err, want)
 		}
 	}
-}
-
-// FuzzScenario holds that whatever Parse accepts can be set up and played.
-func FuzzScenario(f *testing.F) {
-	f.Add(minimal)
-	f.Add(string(dayYAML))
-	f.Add(read(f, "testdata/version1.yaml"))
-	f.Fuzz(func(t *testing.T, content string) {
-		if strings.Contains(content, "file") {
-			return // a flag may name one
-		}
-		s, err := Parse("s.yaml", strings.NewReader(content))
-		if err != nil {
-			if !strings.HasPrefix(err.Error(), "s.yaml:") || strings.Contains(err.Error(), "\n") {
-				t.Errorf("want one line that names the file, got %q", err)
-			}
-			return
-		}
-		begin(t, s, 1).until(min(s.Duration, time.Minute))
-	})
 }

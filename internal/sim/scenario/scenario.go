@@ -1,4 +1,6 @@
-package sim
+// Package scenario is the format of what the simulator plays: its types, how a file is read and checked, and the
+// Kubernetes objects that its groups and workloads stand for.
+package scenario
 
 import (
 	"bytes"
@@ -21,7 +23,7 @@ import (
 )
 
 // Scenario is a cluster, a cloud and what happens to them. docs/reference/scenarios.md describes each field.
-// Times count from the start. A Simulation never changes its Scenario, so one can be run many times.
+// Times count from the start. A simulation never changes its Scenario, so one can be run many times.
 type Scenario struct {
 	Version     int           `json:"version"`
 	Name        string        `json:"name"`
@@ -36,8 +38,8 @@ type Scenario struct {
 	Objects     []Object      `json:"objects"`
 	Events      []Event       `json:"events"`
 
-	replayed bool
-	offset   time.Duration // of its start from Epoch
+	Replayed bool          `json:"-"` // it is of a real cluster
+	Offset   time.Duration `json:"-"` // of its start from sim.Epoch
 }
 
 // SetDefaults fills in what a file may leave out.
@@ -81,7 +83,7 @@ type Group struct {
 	Boot     time.Duration  `json:"boot"`
 	Jitter   *time.Duration `json:"jitter"`   // nil is a tenth of Boot
 	NotReady *time.Duration `json:"notReady"` // nil is two fifths of the boot
-	Deletion *time.Duration `json:"deletion"` // nil varies; see usualDeletion
+	Deletion *time.Duration `json:"deletion"` // nil varies; see usualDeletion in sim
 	Stock    Stock          `json:"stock"`
 	SoldOut  SoldOut        `json:"soldOut"`
 	Fault    string         `json:"fault"`
@@ -95,7 +97,7 @@ type Group struct {
 	UpdatedBy  string `json:"updatedBy"`
 	RepairedBy string `json:"repairedBy"`
 
-	replayed *replayedGroup
+	Replayed *ReplayedGroup `json:"-"`
 }
 
 // SetDefaults fills in what a file may leave out.
@@ -107,7 +109,8 @@ func (g *Group) SetDefaults() {
 	g.SoldOut = Fail
 }
 
-func (g *Group) size() int {
+// StartSize is how many machines the group starts with.
+func (g *Group) StartSize() int {
 	if g.Size != nil {
 		return *g.Size
 	}
@@ -122,8 +125,8 @@ type Amounts struct {
 	Resources corev1.ResourceList `json:"resources"`
 }
 
-// addTo sets each amount that was given.
-func (a *Amounts) addTo(list corev1.ResourceList) {
+// AddTo sets each amount that was given.
+func (a *Amounts) AddTo(list corev1.ResourceList) {
 	short := corev1.ResourceList{
 		corev1.ResourceCPU: a.CPU, corev1.ResourceMemory: a.Memory, corev1.ResourceEphemeralStorage: a.Disk,
 	}
@@ -232,7 +235,7 @@ type Workload struct {
 	Detach   time.Duration `json:"detach"`
 	Runs     time.Duration `json:"runs"`
 
-	replayed *replayedPods
+	Replayed *ReplayedPods `json:"-"`
 }
 
 // SetDefaults fills in what a file may leave out.
@@ -243,8 +246,8 @@ func (w *Workload) SetDefaults() {
 	w.Detach = 5 * time.Second
 }
 
-// counted reports whether the workload's pods are in the Totals.
-func (w *Workload) counted() bool { return w.Kind != DaemonSet && !w.Placeholder }
+// Counted reports whether the workload's pods are in a result's totals.
+func (w *Workload) Counted() bool { return w.Kind != DaemonSet && !w.Placeholder }
 
 // WorkloadKind is the controller of a Workload.
 type WorkloadKind string
@@ -294,9 +297,26 @@ type Event struct {
 	Restart *time.Duration `json:"restart"`
 }
 
+// Condition is a node's, written as TYPE=STATUS.
+type Condition corev1.NodeCondition
+
+// UnmarshalText reads KernelDeadlock=True.
+func (c *Condition) UnmarshalText(text []byte) error {
+	kind, status, _ := strings.Cut(string(text), "=")
+	*c = Condition{Type: corev1.NodeConditionType(kind), Status: corev1.ConditionStatus(status)}
+	if c.Type == corev1.NodeReady {
+		return errors.New("a condition other than Ready, for which there is the field ready")
+	}
+	if len(validation.IsQualifiedName(kind)) > 0 || c.Status != corev1.ConditionTrue && c.Status != corev1.ConditionFalse {
+		return errors.New("a condition such as KernelDeadlock=True or StorageReady=False")
+	}
+	return nil
+}
+
 // Never is a wait that outlasts every scenario.
 const Never = 100 * 365 * day
 
 const day = 24 * time.Hour
 
-func machineName(group string, n int) string { return fmt.Sprintf("%s-%d", path.Base(group), n) }
+// MachineName is the name of a group's nth machine, and of its node.
+func MachineName(group string, n int) string { return fmt.Sprintf("%s-%d", path.Base(group), n) }
