@@ -21,7 +21,7 @@ import (
 func printedRules(t *testing.T, p *rig.Process) (role rig.Role) {
 	t.Helper()
 	var rules []string
-	for _, match := range regexp.MustCompile(`"fix":"add to [^"]* the rule (\{apiGroups[^"]*\})"`).FindAllStringSubmatch(p.Log(), -1) {
+	for _, match := range regexp.MustCompile(`"fix":"add to [^"]* the rules? (\{apiGroups[^"]*\})"`).FindAllStringSubmatch(p.Log(), -1) {
 		rules = append(rules, match[1])
 	}
 	if err := yaml.UnmarshalStrict([]byte("["+strings.Join(rules, ",")+"]"), &role); err != nil {
