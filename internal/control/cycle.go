@@ -11,7 +11,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
-	"github.com/bellows-autoscaler/bellows/internal/cluster/podstatus"
 	"github.com/bellows-autoscaler/bellows/internal/control/records"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 	"github.com/bellows-autoscaler/bellows/internal/plan/state"
@@ -48,6 +47,7 @@ type cycle struct {
 	report.Cycle
 
 	planned  bool
+	loads    []plan.NodeLoad
 	queue    []plan.Move
 	notYet   map[cluster.Owner]time.Time
 	progress time.Time
@@ -100,8 +100,7 @@ func (c *Controller) atRest() bool {
 }
 
 func (c *Controller) awaitingUsage() bool {
-	server, queries := c.policy.Measures()
-	return (server || len(queries) > 0) && c.usage == nil && c.before(c.born.Add(usageTime))
+	return c.policy.NeedsUsage() && c.usage == nil && c.before(c.born.Add(usageTime))
 }
 
 func (c *Controller) stepCycle(y *cycle) {
@@ -116,6 +115,9 @@ func (c *Controller) stepCycle(y *cycle) {
 	}
 	if stop := c.stopped(); stop != nil {
 		c.giveUp(y, *stop)
+	} else if len(y.loads) > 0 {
+		c.taintByLoad(y)
+		return
 	}
 	if !c.drains.tainting && !c.drains.unschedulable {
 		if i := slices.IndexFunc(y.queue, func(m plan.Move) bool { return !c.held(y, m) }); i >= 0 {
@@ -140,6 +142,9 @@ func (c *Controller) stepCycle(y *cycle) {
 // takePlan queues the moves that can be made now, and records each limit that holds some back.
 func (c *Controller) takePlan(y *cycle, d *plan.Descheduling) {
 	y.planned, y.Planning, y.progress = true, c.now.Sub(y.Began), c.now
+	if !c.opts.DryRun && !c.policy.Predictive {
+		y.loads = d.Loads
+	}
 	for _, m := range d.Moves {
 		switch {
 		case m.Waits:
@@ -175,7 +180,8 @@ func (c *Controller) held(y *cycle, m plan.Move) bool {
 	if m.Pod.Finished() {
 		return false
 	}
-	if c.moves.byOwner[m.Pod.Owner] != nil || c.before(y.notYet[m.Pod.Owner]) || c.mustWait(m) {
+	if c.moves.byOwner[m.Pod.Owner] != nil || c.before(y.notYet[m.Pod.Owner]) ||
+		c.mustWait(m) && !c.opts.Plan.EvictsInBackground(m.Pod) {
 		return true
 	}
 	to := c.store.Snapshot().Node(m.To)
@@ -285,10 +291,12 @@ func (c *Controller) makeMove(y *cycle, m plan.Move, likely []string) {
 			c.recordMove(m, report.Done, expectation(m))
 			c.checkUndone(m.Pod, m.Reason, asked)
 			return
-		case c.opts.BackgroundEvictions && m.Pod.Marks.Has(podstatus.EvictsItself) && apierrors.IsTooManyRequests(err) &&
+		case c.opts.Plan.EvictsInBackground(m.Pod) && apierrors.IsTooManyRequests(err) &&
 			strings.Contains(err.Error(), "Eviction triggered evacuation"):
 			y.Requested++
 			c.memory.Requested(m.Pod, c.now)
+			c.memory.Moved(m.From, c.now)
+			c.memory.Moved(m.To, c.now)
 			c.recordMove(m, report.Started, expectation(m))
 		case err != nil:
 			c.recordMove(m, report.Failed, cluster.Findingf(m.Reason, "%s was not evicted: %v", m.Pod.Key, err))

@@ -85,7 +85,7 @@ func TestAnUnschedulableReplacementStopsItsOwnersMoves(t *testing.T) {
 
 func TestAnEvictionInTheBackgroundIsAskedForOnceAndCountsAgainstTheLimits(t *testing.T) {
 	w := newDescheduler(t)
-	w.opts.BackgroundEvictions, w.opts.Policy.Limits.Total = true, new(1)
+	w.opts.Plan.BackgroundEvictions, w.opts.Policy.Limits.Total = true, new(1)
 	w.pod("db-1", "old", "1", func(p *corev1.Pod) {
 		p.Annotations = map[string]string{"descheduler.alpha.kubernetes.io/request-evict-only": ""}
 	})

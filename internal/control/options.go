@@ -39,8 +39,6 @@ type Options struct {
 	// CycleInterval is --descheduling-interval, from the start of one cycle to the start of the next. Zero is one
 	// cycle only with Plan.MovesOnly, and else ScanInterval, or five minutes if the cycle has used the policy's limits.
 	CycleInterval time.Duration
-	// BackgroundEvictions is the feature gate EvictionsInBackground.
-	BackgroundEvictions bool
 }
 
 // GraceBand caps the grace period of pods from one priority up. A cap of zero is none.

@@ -23,7 +23,7 @@ func deschedulerTable(s *Settings) []section {
 			{"descheduling-interval", duration(&c.CycleInterval), "0s", common,
 				"From the start of one cycle to the start of the next; 0s is one cycle, then exit"},
 			{"dry-run", boolean(&c.DryRun), "", common, "Log each move and write nothing"},
-			{"feature-gates", deschedulerGates(&c.BackgroundEvictions), "", common,
+			{"feature-gates", deschedulerGates(&c.Plan.BackgroundEvictions), "", common,
 				"EvictionsInBackground=true lets a pod's own controller finish an eviction, as KubeVirt does"},
 			{"namespace", scalar(&c.Namespace, "NAME", parseNamespace), "kube-system", common,
 				"The Namespace on which bellows pause is obeyed"},

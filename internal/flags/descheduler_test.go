@@ -34,8 +34,8 @@ func TestDeschedulersFlags(t *testing.T) {
 			return s.Control.CycleInterval == 5*time.Minute && s.Logging.Verbosity == 3 && s.Logging.Format == "text"
 		},
 		"-v=2 --client-connection-qps=0 --client-connection-burst=7": func(s *Settings) bool { return s.Client.QPS == 200 && s.Client.Burst == 7 },
-		"--feature-gates=AllAlpha=true":                              func(s *Settings) bool { return s.Control.BackgroundEvictions },
-		"--feature-gates=EvictionsInBackground=false,AllAlpha=true":  func(s *Settings) bool { return !s.Control.BackgroundEvictions },
+		"--feature-gates=AllAlpha=true":                              func(s *Settings) bool { return s.Control.Plan.BackgroundEvictions },
+		"--feature-gates=EvictionsInBackground=false,AllAlpha=true":  func(s *Settings) bool { return !s.Control.Plan.BackgroundEvictions },
 		"--leader-elect-resource-namespace=ops":                      func(s *Settings) bool { return s.Lease.Namespace == "ops" && s.Control.Namespace == "kube-system" },
 		"--tls-cipher-suites=TLS_AES_128_GCM_SHA256 --otel-sample-rate=0.5": func(s *Settings) bool {
 			return len(s.Secure.Ciphers) == 1 && strings.HasSuffix(s.Notice, ": --otel-sample-rate")

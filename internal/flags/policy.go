@@ -30,7 +30,7 @@ func policyFlags(s *Settings) []flag {
 		{"descheduling-interval", duration(&s.Control.CycleInterval), "", rare,
 			"From the start of one cycle of the policy to the start of the next. Unset, --scan-interval, " +
 				"or 5m after a cycle that evicts under a policy with limits"},
-		{"evictions-in-background", boolean(&s.Control.BackgroundEvictions), "", rare,
+		{"evictions-in-background", boolean(&s.Control.Plan.BackgroundEvictions), "", rare,
 			"The descheduler's feature gate EvictionsInBackground"},
 	}
 }

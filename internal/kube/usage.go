@@ -12,6 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
@@ -29,6 +30,8 @@ type Meter struct {
 	// nodes is the smoothed usage as of sampled.
 	nodes   map[string]cluster.Resources
 	sampled time.Time
+	// migrated holds when each virtual machine's migrations ended.
+	migrated map[types.UID][]time.Time
 }
 
 // NewMeter returns a Meter, and contacts nothing.
@@ -54,6 +57,12 @@ func (m *Meter) Measure(ctx context.Context, p *policy.Policy, now time.Time) *p
 			usage.Faults[policy.FromPrometheus] = err.Error()
 		} else {
 			usage.Queries[query] = shares
+		}
+	}
+	if window := p.MigrationWindow(); window > 0 {
+		var err error
+		if usage.Migrations, err = m.migrations(ctx, window, now); err != nil {
+			usage.Faults[policy.FromKubeVirt] = err.Error()
 		}
 	}
 	return usage

@@ -81,7 +81,7 @@ func managed(u *unstructured.Unstructured) bool {
 }
 
 // commonNames are those that another's object may have by chance. One of any other name is taken over.
-var commonNames = []string{deschedulerName, metricsName, api.DeschedulerName}
+var commonNames = []string{deschedulerName, metricsName, prometheusName, api.DeschedulerName}
 
 // discard deletes those of the objects that are managed.
 func (p *pass) discard(ctx context.Context, objects []client.Object) error {

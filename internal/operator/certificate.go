@@ -153,7 +153,7 @@ func (f follower) Start(ctx context.Context) error {
 	for {
 		pause := 30 * time.Second
 		if err := f(ctx); err != nil {
-			klog.FromContext(ctx).Info("Waiting for the webhooks' certificate", "err", err)
+			klog.FromContext(ctx).Info("Waiting for the certificate or the TLS profile", "err", err)
 			pause = time.Second
 		}
 		select {

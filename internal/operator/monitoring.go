@@ -2,6 +2,7 @@ package operator
 
 import (
 	"context"
+	_ "embed"
 	"fmt"
 	"net/http"
 	"strings"
@@ -10,10 +11,14 @@ import (
 	authenticationv1 "k8s.io/api/authentication/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
+	"sigs.k8s.io/yaml"
 
 	"github.com/bellows-autoscaler/bellows/internal/operator/api"
 )
@@ -32,12 +37,15 @@ func monitoringObject(
 	return u
 }
 
-func serviceMonitor(name metav1.ObjectMeta, scheme corev1.URIScheme) *unstructured.Unstructured {
-	endpoint := fields{"port": "metrics", "interval": "30s", "scheme": strings.ToLower(string(scheme))}
-	selector := fields{}
-	if scheme == corev1.URISchemeHTTPS {
-		endpoint["tlsConfig"] = fields{"insecureSkipVerify": true} // the certificate is self-signed, and no token is sent
+// serviceMonitor scrapes over HTTPS, unless tlsConfig is nil.
+func serviceMonitor(name metav1.ObjectMeta, tlsConfig fields) *unstructured.Unstructured {
+	// Prometheus renames the label namespace of an evicted pod, since the target has one too.
+	relabel := fields{"action": "replace", "sourceLabels": []any{"exported_namespace"}, "targetLabel": "pod_namespace"}
+	endpoint := fields{"port": "metrics", "interval": "30s", "scheme": "http", "metricRelabelings": []any{relabel}}
+	if tlsConfig != nil {
+		endpoint["scheme"], endpoint["tlsConfig"] = "https", tlsConfig
 	}
+	selector := fields{}
 	for key, value := range name.Labels {
 		selector[key] = value
 	}
@@ -67,6 +75,52 @@ func alerts(name metav1.ObjectMeta) *unstructured.Unstructured {
 		fields{"groups": []any{fields{"name": "general.rules", "rules": rules}}})
 }
 
+//go:embed load-rules.yaml
+var loadRules []byte
+
+// recordLoad adds the recording rules to an operand whose policy reads them. Their series are not those of OpenShift's
+// rules, which stay where they are for the sake of users' own queries and of the way back.
+func (o *operand) recordLoad(wish *api.Descheduling) {
+	var spec fields
+	utilruntime.Must(yaml.Unmarshal(loadRules, &spec))
+	name := metav1.ObjectMeta{Namespace: o.deployment.Namespace, Name: o.deployment.Name + "-load"}
+	rules := monitoringObject(prometheusRules, name, map[string]string{"prometheus": "k8s", "role": "alert-rules"}, spec)
+	if wish != nil && wish.RecordsLoad() {
+		o.extras = append(o.extras, rules)
+	} else {
+		o.unwanted = append(o.unwanted, rules)
+	}
+}
+
+// discovery lets OpenShift's Prometheus find the targets in a namespace.
+func discovery(namespace string) []client.Object {
+	name := metav1.ObjectMeta{Namespace: namespace, Name: prometheusName}
+	return []client.Object{
+		&rbacv1.Role{ObjectMeta: name, Rules: []rbacv1.PolicyRule{{
+			APIGroups: []string{""}, Resources: []string{"services", "endpoints", "pods"},
+			Verbs: []string{"get", "list", "watch"},
+		}}},
+		&rbacv1.RoleBinding{
+			ObjectMeta: name, RoleRef: rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: name.Name},
+			Subjects: []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: "openshift-monitoring", Name: name.Name}},
+		},
+	}
+}
+
+// monitoringNotes warns if OpenShift's Prometheus passes over a namespace. The operator does not label it: the right
+// to do so would also let it lift the namespace's pod security.
+func (p *pass) monitoringNotes(ctx context.Context, namespace string) ([]api.Note, error) {
+	const label = "openshift.io/cluster-monitoring"
+	var found corev1.NamespaceList
+	err := p.operator.client.List(ctx, &found, client.MatchingLabels{corev1.LabelMetadataName: namespace, label: "true"})
+	if err != nil || len(found.Items) > 0 {
+		return nil, err
+	}
+	return []api.Note{{Reason: "NotMonitored", Warning: true, Message: fmt.Sprintf(
+		"Prometheus neither scrapes the namespace nor runs its rules; run: oc label namespace %s %s=true",
+		namespace, label)}}, nil
+}
+
 // addMetrics serves the tokens that may get /metrics. controller-runtime's own filter would link the API server's
 // authorizers, and CEL, into every command.
 func (o *operator) addMetrics(ctx context.Context, mgr manager.Manager) error {
@@ -84,7 +138,7 @@ func (o *operator) addMetrics(ctx context.Context, mgr manager.Manager) error {
 		}
 		figures.ServeHTTP(w, r)
 	})
-	return o.serve(ctx, mgr, o.MetricsPort, mux, certificate)
+	return o.serve(ctx, mgr, o.MetricsPort, mux, o.serving(certificate))
 }
 
 func (o *operator) review(ctx context.Context, token string) int {

@@ -25,6 +25,10 @@ const (
 	statusName        = "cluster-autoscaler-status"
 	deschedulerName   = "descheduler"
 	metricsName       = "metrics" // the descheduler's Service
+	prometheusName    = "prometheus-k8s"
+	monitorName       = "kube-descheduler"
+	softTainterName   = "softtainer" // OpenShift's own spelling
+	servingSecret     = "kube-descheduler-serving-cert"
 	rolePrefix        = "bellows-operand-"
 
 	policyDir  = "/policy-dir"
@@ -88,7 +92,8 @@ func (o *operator) autoscaler(site site, s scaling, m moving) operand {
 		Lease:            autoscalerProgram,
 		StatusConfigMap:  statusName, ClusterAPI: site.clusterAPI(), MachineAPI: site.machineAPI}, m.wish)
 	out := operand{owner: s.object, deployment: d, needs: account(d, clusterRole, role),
-		extras: []client.Object{service(name, d), serviceMonitor(name, corev1.URISchemeHTTP), alerts(name)}}
+		extras: []client.Object{service(name, d), serviceMonitor(name, nil), alerts(name)}}
+	out.recordLoad(m.wish)
 	if site.openShift {
 		fences, prometheus := networkPolicies(d)
 		out.extras = append(out.extras, fences...)
@@ -151,10 +156,36 @@ func (o *operator) descheduler(site site, m moving) operand {
 			slices.Concat(site.schedulerFlags(), m.wish.DescheduleFlags())...)
 		rules, _ = api.Rules(rbac.Setup{Acts: !m.wish.Predictive()}, m.wish)
 	}
-	metrics := name
-	metrics.Name = metricsName
-	return operand{owner: m.object, deployment: d, policy: policy, needs: account(d, rules, nil),
-		extras: []client.Object{service(metrics, d), serviceMonitor(name, corev1.URISchemeHTTPS)}}
+	metrics, monitor, tainter := name, name, name
+	metrics.Name, monitor.Name, tainter.Name = metricsName, monitorName, softTainterName
+	// OpenShift's soft tainter would contend with the operand's. A ServiceMonitor of the Deployment's name is left from
+	// an earlier release, and would scrape it twice.
+	out := operand{owner: m.object, deployment: d, policy: policy, needs: account(d, rules, nil),
+		unwanted: []client.Object{&appsv1.Deployment{ObjectMeta: tainter}, serviceMonitor(name, nil)}}
+	out.recordLoad(m.wish)
+	tlsConfig := fields{"insecureSkipVerify": true} // the certificate is self-signed, and no token is sent
+	if site.openShift {
+		metrics.Annotations = map[string]string{"service.beta.openshift.io/serving-cert-secret-name": servingSecret}
+		mountCertificate(pod)
+		tlsConfig = fields{
+			"caFile":     "/etc/prometheus/configmaps/serving-certs-ca-bundle/service-ca.crt",
+			"serverName": metricsName + "." + name.Namespace + ".svc",
+		}
+		out.extras = append(out.extras, discovery(name.Namespace)...)
+	}
+	out.extras = append(out.extras, service(metrics, d), serviceMonitor(monitor, tlsConfig))
+	return out
+}
+
+// mountCertificate serves with the certificate that OpenShift issues for the Service.
+func mountCertificate(pod *corev1.PodSpec) {
+	const dir = "/certs-dir"
+	source := corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: servingSecret}}
+	pod.Volumes = append(pod.Volumes, corev1.Volume{Name: "certs", VolumeSource: source})
+	c := &pod.Containers[0]
+	c.VolumeMounts = append(c.VolumeMounts, corev1.VolumeMount{Name: "certs", MountPath: dir, ReadOnly: true})
+	c.Args = append(c.Args, "--tls-cert-file="+dir+"/"+corev1.TLSCertKey,
+		"--tls-private-key-file="+dir+"/"+corev1.TLSPrivateKeyKey)
 }
 
 // deployment meets the "restricted" Pod Security Standard. It names no user, since OpenShift assigns its own.

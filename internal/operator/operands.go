@@ -64,6 +64,7 @@ func keepOperands(ctx context.Context, p *pass) error {
 	if err != nil {
 		return err
 	}
+	p.operator.tls.Store(site.tls)
 	s, err := p.scaling(ctx, site)
 	if err != nil {
 		return err
@@ -76,6 +77,11 @@ func keepOperands(ctx context.Context, p *pass) error {
 		host := p.operator.descheduler(site, m)
 		if s.args != nil {
 			host = p.operator.autoscaler(site, s, m)
+		}
+		if site.openShift {
+			notes, err := p.monitoringNotes(ctx, host.deployment.Namespace)
+			m.wish.Notes = append(m.wish.Notes, notes...)
+			p.carryOn(err)
 		}
 		// A pod without its policy would not start, and one with an old policy would move the wrong pods.
 		if _, change, err := p.ensure(ctx, host.owner, host.policy); err != nil {
@@ -100,6 +106,7 @@ func keepOperands(ctx context.Context, p *pass) error {
 		r.err = p.remove(ctx, descheduler)
 	}
 	r.err = errors.Join(r.err, err)
+	p.carryOn(p.sweepLoadTaints(ctx, m.wish))
 	if apierrors.IsConflict(r.err) {
 		return r.err
 	}
@@ -171,7 +178,7 @@ func (p *pass) moving(ctx context.Context, site site) (m moving, _ error) {
 	}
 	for i := range objects {
 		this := moving{object: &objects[i]}
-		in := api.Surroundings{Namespace: p.operator.DeschedulerNamespace, SchedulerProfile: site.scheduler}
+		in := api.Surroundings{Namespace: p.operator.DeschedulerNamespace, SchedulerProfile: site.scheduler, TLS: site.tls}
 		counts := this.object.GetName() == api.DeschedulerName && this.object.GetNamespace() == in.Namespace
 		if this.object.GetDeletionTimestamp() != nil {
 			continue
@@ -202,7 +209,15 @@ func (p *pass) surround(ctx context.Context, kd *api.KubeDescheduler, in *api.Su
 		}
 		return client.IgnoreNotFound(err)
 	}
-	if kd.Spec.Customizations.ActualUtilization != "" {
+	if kd.Spec.VirtualMachines() {
+		var nodes corev1.NodeList
+		if err := p.operator.client.List(ctx, &nodes, client.MatchingLabels{api.KubeVirtLabel: "true"},
+			client.Limit(1)); err != nil {
+			return err
+		}
+		in.NoKubeVirt = len(nodes.Items) == 0
+	}
+	if kd.Spec.VirtualMachines() || kd.Spec.Customizations.ActualUtilization != "" {
 		in.PrometheusURL, err = p.prometheusURL(ctx)
 	}
 	return err
@@ -276,6 +291,12 @@ func (p *pass) reportMoving(ctx context.Context, m moving, r result, shared bool
 	degraded := condition("TargetConfigControllerDegraded", false, "AsExpected", "")
 	if o.refused {
 		degraded = condition(degraded.Type, true, o.reason, o.message)
+	} else if len(m.wish.Degraded) > 0 {
+		first := m.wish.Degraded[0]
+		degraded = condition(degraded.Type, true, first.Reason, first.Message)
+		if len(m.wish.Policy.Profiles) == 0 {
+			o.ready, o.refused, o.reason, o.message = false, true, first.Reason, first.Message
+		}
 	}
 	meta.SetStatusCondition(&m.resource.Status.Conditions, degraded)
 	return p.report(ctx, m.object, o, &m.resource.Status.Status, &m.resource.Status)

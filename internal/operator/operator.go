@@ -11,6 +11,8 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"sync/atomic"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	selectors "k8s.io/apimachinery/pkg/fields"
@@ -22,6 +24,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	"github.com/bellows-autoscaler/bellows/internal/operator/api"
 )
 
 // operator is what the loops share.
@@ -32,6 +36,10 @@ type operator struct {
 	// wide watches every namespace, and local only those of the operands.
 	wide, local cache.Cache
 	pullSecrets []corev1.LocalObjectReference
+	// tls is the cluster's TLS profile, if it has one.
+	tls atomic.Pointer[api.TLS]
+	// tainted is when an operand may last have kept soft taints by load. Only the operands' loop uses it.
+	tainted time.Time
 }
 
 // Run runs the operator until the context ends. The version is the binary's.
@@ -43,6 +51,9 @@ func Run(ctx context.Context, cluster *rest.Config, c Config, version string) er
 		return err
 	}
 	o.inherit(ctx, version)
+	if err := o.readTLSProfile(ctx); err != nil {
+		return fmt.Errorf("reading the cluster's TLS profile: %w", err)
+	}
 	mgr, err := manager.New(cluster, manager.Options{
 		LeaderElection: c.LeaderElection, LeaderElectionNamespace: c.LeaseNamespace, LeaderElectionID: c.LeaseName,
 		LeaderElectionReleaseOnCancel: true,
@@ -61,7 +72,7 @@ func Run(ctx context.Context, cluster *rest.Config, c Config, version string) er
 			DefaultNamespaces: map[string]cache.Config{c.Namespace: {}, c.DeschedulerNamespace: {}}}); err != nil {
 		return err
 	}
-	if err := cmp.Or(mgr.Add(o.local),
+	if err := cmp.Or(mgr.Add(o.local), mgr.Add(follower(o.readTLSProfile)),
 		o.addLoop(mgr, "operands", resync, keepOperands),
 		o.addLoop(mgr, "targets", resync, keepTargets),
 		o.addLoop(mgr, "clusteroperator", clusterOperatorPeriod, new(clusterOperator).keep)); err != nil {

@@ -23,16 +23,16 @@ const (
 type certificateSource func(*tls.ClientHelloInfo) (*tls.Certificate, error)
 
 // listen opens a port whose server drops any client that takes longer than the limit over a request or its reply.
-// controller-runtime's own servers bound only the headers. With no certificate it serves plain HTTP.
+// controller-runtime's own servers bound only the headers. With no TLS settings it serves plain HTTP.
 func listen(
-	ctx context.Context, address string, limit time.Duration, handler http.Handler, certificate certificateSource,
+	ctx context.Context, address string, limit time.Duration, handler http.Handler, secure *tls.Config,
 ) (*manager.Server, error) {
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
 	if err != nil {
 		return nil, err
 	}
-	if certificate != nil {
-		listener = tls.NewListener(listener, &tls.Config{GetCertificate: certificate})
+	if secure != nil {
+		listener = tls.NewListener(listener, secure)
 	}
 	server := &http.Server{Handler: handler, ReadTimeout: limit, WriteTimeout: limit, IdleTimeout: idleTime}
 	return &manager.Server{Listener: listener, Server: server, ShutdownTimeout: &limit}, nil
@@ -40,9 +40,9 @@ func listen(
 
 // serve has the manager run a server on a port, on standbys too.
 func (c *Config) serve(
-	ctx context.Context, mgr manager.Manager, port int, handler http.Handler, certificate certificateSource,
+	ctx context.Context, mgr manager.Manager, port int, handler http.Handler, secure *tls.Config,
 ) error {
-	server, err := listen(ctx, net.JoinHostPort(c.Host, strconv.Itoa(port)), requestTime, handler, certificate)
+	server, err := listen(ctx, net.JoinHostPort(c.Host, strconv.Itoa(port)), requestTime, handler, secure)
 	if err != nil {
 		return err
 	}

@@ -18,7 +18,7 @@ func TestARequestThatStallsInItsBodyIsDropped(t *testing.T) {
 	}
 	mux := http.NewServeMux()
 	mux.Handle("/hook", &admission.Webhook{})
-	server, err := listen(t.Context(), "127.0.0.1:0", time.Second, mux, certificate)
+	server, err := listen(t.Context(), "127.0.0.1:0", time.Second, mux, new(operator).serving(certificate))
 	if err != nil {
 		t.Fatal(err)
 	}

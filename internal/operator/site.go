@@ -18,6 +18,7 @@ var (
 	infrastructures  = api.NewKind("config.openshift.io", "Infrastructure", "infrastructures")
 	featureGates     = api.NewKind("config.openshift.io", "FeatureGate", "featuregates")
 	schedulers       = api.NewKind("config.openshift.io", "Scheduler", "schedulers")
+	apiServers       = api.NewKind("config.openshift.io", "APIServer", "apiservers")
 	clusterOperators = api.NewKind("config.openshift.io", "ClusterOperator", "clusteroperators")
 	serviceMonitors  = api.NewKind("monitoring.coreos.com", "ServiceMonitor", "servicemonitors")
 	prometheusRules  = api.NewKind("monitoring.coreos.com", "PrometheusRule", "prometheusrules")
@@ -32,15 +33,17 @@ type site struct {
 	platform  string
 	gates     []string
 	scheduler string
+	tls       *api.TLS // nil without an APIServer
 	provider  string
 	// machineAPI is set if the groups are the Machine API's.
 	machineAPI bool
 }
 
-// clusterConfig is as much of OpenShift's Infrastructure, FeatureGate and Scheduler as matters here.
+// clusterConfig is as much of OpenShift's Infrastructure, FeatureGate, Scheduler and APIServer as matters here.
 type clusterConfig struct {
 	Spec struct {
-		Profile string `json:"profile"`
+		Profile string         `json:"profile"`
+		TLS     api.TLSProfile `json:"tlsSecurityProfile"`
 	} `json:"spec"`
 	Status struct {
 		PlatformStatus struct {
@@ -55,7 +58,7 @@ type clusterConfig struct {
 	} `json:"status"`
 }
 
-// learn takes what one of those three says. The gates are those of a release, or of all if none is named.
+// learn takes what one of those four says. The gates are those of a release, or of all if none is named.
 func (s *site) learn(u *unstructured.Unstructured, version string) error {
 	if u.GetName() != "cluster" {
 		return nil
@@ -66,6 +69,9 @@ func (s *site) learn(u *unstructured.Unstructured, version string) error {
 	}
 	s.openShift = s.openShift || u.GetKind() == infrastructures.Kind
 	s.platform, s.scheduler = cmp.Or(s.platform, c.Status.PlatformStatus.Type), cmp.Or(s.scheduler, c.Spec.Profile)
+	if u.GetKind() == apiServers.Kind {
+		s.tls = c.Spec.TLS.TLS()
+	}
 	for _, release := range c.Status.FeatureGates {
 		for _, gate := range release.Enabled {
 			if version == "" || release.Version == version {
@@ -77,7 +83,7 @@ func (s *site) learn(u *unstructured.Unstructured, version string) error {
 }
 
 func (p *pass) site(ctx context.Context) (s site, _ error) {
-	for _, kind := range []api.Kind{infrastructures, featureGates, schedulers} {
+	for _, kind := range []api.Kind{infrastructures, featureGates, schedulers, apiServers} {
 		found, err := p.list(ctx, kind, "")
 		if err != nil {
 			return s, err

@@ -48,7 +48,7 @@ func (o *operator) addWebhooks(ctx context.Context, mgr manager.Manager, scratch
 		_, err := certificate(nil)
 		return err
 	}
-	return ready, o.serve(ctx, mgr, o.WebhookPort, hooks.WebhookMux(), certificate)
+	return ready, o.serve(ctx, mgr, o.WebhookPort, hooks.WebhookMux(), o.serving(certificate))
 }
 
 func (c *Config) admitClusterAutoscaler(_ context.Context, request admission.Request) admission.Response {
@@ -106,16 +106,15 @@ func (o *operator) register(ctx context.Context, authority []byte, inject bool) 
 			}
 			c.Webhooks = []admissionv1.ValidatingWebhook{o.webhook(api.ClusterAutoscalers, "v1", bundle),
 				o.webhook(api.MachineAutoscalers, "v1beta1", bundle)}
-			if c.UID != "" { // one that is there may be OpenShift's, and must outlast us
-				return nil
-			}
+			// One that was OpenShift's goes with us too. Its operator asks for its authority only in one that it
+			// creates, so in ours its webhooks would fail open.
 			return o.tieToInstallation(ctx, c)
 		})
 		return err
 	})
 }
 
-// tieToInstallation has the garbage collector delete a new object when the operator is uninstalled.
+// tieToInstallation has the garbage collector delete an object when the operator is uninstalled.
 func (o *operator) tieToInstallation(ctx context.Context, object client.Object) error {
 	if o.Owner == "" {
 		return nil

@@ -3,6 +3,8 @@ package plan
 import (
 	"time"
 
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/cluster/podstatus"
 	"github.com/bellows-autoscaler/bellows/internal/fit"
 	"github.com/bellows-autoscaler/bellows/internal/window"
 )
@@ -36,6 +38,8 @@ type Options struct {
 	ReplacePodsFirst bool
 	// MovesOnly is descheduling alone: no provider is asked, no node is written to and nothing is stored.
 	MovesOnly bool
+	// BackgroundEvictions is the feature gate EvictionsInBackground.
+	BackgroundEvictions bool
 }
 
 // Limits bound the whole cluster, unmanaged nodes included.
@@ -145,4 +149,10 @@ type ConsolidateOptions struct {
 	MinSaving float64
 	// MaxNodes is how many nodes are drained at once.
 	MaxNodes int
+}
+
+// EvictsInBackground reports whether a webhook takes over the pod's eviction. KubeVirt's does so before any PDB is
+// asked, and keeps one that allows no disruption until the migration is done. Such a PDB is therefore no reason to wait.
+func (o *Options) EvictsInBackground(p *cluster.Pod) bool {
+	return o.BackgroundEvictions && p.Marks.Has(podstatus.EvictsItself)
 }

@@ -202,6 +202,14 @@ type Descheduling struct {
 	Violations []Violation
 	// Skipped are warnings, one for each profile or strategy that cannot run.
 	Skipped []string
+	// Loads are the nodes whose soft taints must change before the moves are made.
+	Loads []NodeLoad
+}
+
+// NodeLoad is a node, and the load that its soft taints are to show.
+type NodeLoad struct {
+	Node *cluster.Node
+	Load policy.Load
 }
 
 // Violation is something that a strategy objects to and that no move fixes.

@@ -117,6 +117,7 @@ type Rule struct {
 	// order, unless nil, outranks the usual one.
 	order func(a, b Placed) int
 	skews func(*cluster.Class) []*fit.Skew
+	load  func(fit.NodeID) Load // nil without softTaints
 	// floating says that the harm is measured against figures that the loss of a node changes.
 	floating bool
 	// perFleet says that it only shares pods out over whichever nodes there are, and so keeps no node.

@@ -30,7 +30,7 @@ func listed(entries []string, t *corev1.Taint) bool {
 // counts leaves out the taints that announce a drain. A cordon counts only where the policy includes it by name.
 func (a NodeTaints) counts(t *corev1.Taint) bool {
 	switch {
-	case t.Key == cluster.HardTaint, t.Key == cluster.SoftTaint, listed(a.Excluded, t):
+	case t.Key == cluster.HardTaint, t.Key == cluster.SoftTaint, IsLoadTaint(t.Key), listed(a.Excluded, t):
 		return false
 	case t.Key == cluster.MoveTaint:
 		return false

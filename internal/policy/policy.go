@@ -74,6 +74,8 @@ type Evictor struct {
 	MinPodAge     time.Duration
 	// Mandatory is noEvictionPolicy: Mandatory.
 	Mandatory bool
+	// Cooldown is nil unless the profile enables KubevirtMigrationAware.
+	Cooldown *Cooldown
 
 	// The default protections that are turned off.
 	EvictLocalStorage, EvictDaemonSets, EvictSystemCritical, EvictFailedBare bool
@@ -193,6 +195,9 @@ type LowUtilization struct {
 	PerNode            *int // evictionLimits.node
 	Source             Source
 	Query              string // for FromPrometheus
+	// Nodes narrows the policy's nodeSelector, and SoftTaints taints nodes by their Load. Upstream has neither.
+	Nodes      labels.Selector
+	SoftTaints bool
 }
 
 // Source is where utilisation comes from.

@@ -13,8 +13,19 @@ type Usage struct {
 	Nodes, Pods map[string]cluster.Resources
 	// Queries holds each Prometheus query's result by node, from 0 to 1.
 	Queries map[string]map[string]float64
+	// Migrations is nil unless the policy follows them and they could be read.
+	Migrations *Migrations
 	// Faults says why a source has given nothing.
 	Faults map[Source]string
+}
+
+// FromKubeVirt is the source of Usage.Migrations.
+const FromKubeVirt Source = "KubeVirt"
+
+// NeedsUsage reports whether the policy reads any part of a Usage.
+func (p *Policy) NeedsUsage() bool {
+	metricsServer, queries := p.Measures()
+	return metricsServer || len(queries) > 0 || p.MigrationWindow() > 0
 }
 
 // Measures returns what the policy needs measured: metrics-server's figures, and Prometheus queries.

@@ -256,6 +256,8 @@ func (gs gauges) needless(moved []Placed) (stay []Placed) {
 
 func (j *Judge) lowUtilization(a LowUtilization) *Rule {
 	gs := j.gauges(a.Thresholds, a.Target, a.Source, a.Query)
+	chosen := func(id fit.NodeID) bool { return matches(a.Nodes, j.Engine.Node(id).Labels) }
+	gs.leaveOut(chosen)
 	if a.Deviation {
 		for _, g := range gs {
 			g.aroundMean()
@@ -273,6 +275,9 @@ func (j *Judge) lowUtilization(a LowUtilization) *Rule {
 		r.Idle = "no node that is open and stays is at or below every threshold"
 	} else if n <= a.NumberOfNodes {
 		r.Idle = fmt.Sprintf("the underutilized nodes number %d, which is not above numberOfNodes", n)
+	}
+	if a.SoftTaints {
+		r.load = func(id fit.NodeID) Load { return gs.load(id, n > 0) }
 	}
 	r.Measured = a.Source != FromRequests
 	// How full of requests a node may get is for scale-down to say. Of measured load it knows nothing.
@@ -308,11 +313,14 @@ func (j *Judge) lowUtilization(a LowUtilization) *Rule {
 	// The underutilized nodes' room is what justifies a move, but a node between the bounds does as well for the pod.
 	justified := gs.anyTakes(underused)
 	r.wants = func(p *cluster.Pod, on fit.NodeID) bool {
-		if j.selected.Has(on) && gs.takes(p, on) && justified(p) {
+		if j.selected.Has(on) && chosen(on) && gs.takes(p, on) && justified(p) {
 			return true
 		}
-		return (underused.Has(on) || j.Underway && j.selected.Has(on)) &&
-			!slices.ContainsFunc(gs, func(g *gauge) bool { return g.over(on, g.of(p)) > 0 })
+		// KubeVirt's query gives the excess over the mean, which hides how much room a node has. There it is enough
+		// that the harm gets less; the cool-down keeps a wrong guess from being repeated.
+		migrates := r.Evictor.Cooldown != nil && p.Owner.Kind == VirtualMachine
+		return (underused.Has(on) || j.Underway && j.selected.Has(on) && chosen(on)) &&
+			(migrates || !slices.ContainsFunc(gs, func(g *gauge) bool { return g.over(on, g.of(p)) > 0 }))
 	}
 	return r
 }

@@ -11,6 +11,8 @@ const (
 	Descheduling      Feature = "descheduling"
 	PriorityThreshold Feature = "priority threshold"
 	MeasuredUsage     Feature = "LowNodeUtilization on measured usage"
+	VirtualMachines   Feature = "migration of virtual machines"
+	LoadTaints        Feature = "soft taints by load"
 )
 
 // EventsAPI is the group through which descheduling alone records events.
@@ -23,6 +25,8 @@ type Policy struct {
 	// PriorityClasses is set if a priority threshold names one.
 	PriorityClasses bool
 	MetricsServer   bool
+	// Migrations is set by KubevirtMigrationAware, and SoftTaints by the argument of that name.
+	Migrations, SoftTaints bool
 	// SecretNamespace and SecretName hold Prometheus' token, unless they are empty.
 	SecretNamespace, SecretName string
 }
@@ -43,6 +47,10 @@ func (p *Policy) watches(needs []Permission) []Permission {
 		const without = "LowNodeUtilization on KubernetesMetrics is skipped"
 		needs = append(needs, row("metrics.k8s.io", "nodes", "list", MeasuredUsage, without),
 			row("metrics.k8s.io", "pods", "list", MeasuredUsage, without))
+	}
+	if p.Migrations {
+		needs = append(needs, row("kubevirt.io", "virtualmachineinstances", "list", VirtualMachines,
+			"profiles with KubevirtMigrationAware move no virtual machine"))
 	}
 	if p.SecretName != "" {
 		secret := row("", "secrets", "get", MeasuredUsage, "LowNodeUtilization on Prometheus is skipped")
@@ -78,9 +86,13 @@ func movesOnly(needs []Permission) []Permission {
 	return needs
 }
 
-func movesOnlyWrites() []Permission {
-	return []Permission{
+func (p *Policy) movesOnlyWrites() []Permission {
+	needs := []Permission{
 		row("", "pods/eviction", "create", Descheduling, "nothing is moved"),
 		row(EventsAPI, "events", "create", Events, "no events are recorded"),
 	}
+	if p.SoftTaints {
+		needs = append(needs, row("", "nodes", "get update", LoadTaints, "pods are not steered away from loaded nodes"))
+	}
+	return needs
 }

@@ -144,7 +144,7 @@ func writes(s Setup) []Permission {
 		needs = append(needs, p)
 	}
 	if s.Policy != nil && s.Policy.Alone {
-		needs = movesOnlyWrites()
+		needs = s.Policy.movesOnlyWrites()
 	}
 	// RBAC cannot limit a create by name, so each object of our own takes two rows.
 	own := func(group, resource, namespace, name string, f Feature, without string) {

@@ -32,7 +32,9 @@ func policyNeeds(p *policy.Policy, alone bool) *rbac.Policy {
 		return nil
 	}
 	metricsServer, queries := p.Measures()
-	needs := &rbac.Policy{Alone: alone, MetricsServer: metricsServer}
+	needs := &rbac.Policy{
+		Alone: alone, MetricsServer: metricsServer, Migrations: p.MigrationWindow() > 0, SoftTaints: p.TaintsByLoad(),
+	}
 	needs.PriorityClasses = slices.ContainsFunc(p.Profiles, func(p policy.Profile) bool {
 		return p.Evictor.PriorityClass != ""
 	})
@@ -161,7 +163,7 @@ func (f *policyFile) measure(ctx context.Context, l *loop, meter *kube.Meter, cy
 	for {
 		var due <-chan time.Time
 		p := f.current.Load()
-		if metricsServer, queries := p.Measures(); metricsServer || len(queries) > 0 {
+		if p.NeedsUsage() {
 			began := time.Now()
 			usage := meter.Measure(ctx, p, began)
 			if ctx.Err() != nil {

@@ -98,10 +98,16 @@ func checkPolicySources(o *operated) {
 	o.Create(other)
 	o.stands(other, "Ignored", deschedulerNamespace)
 
-	// A refusal stops the moves, and not the scaling.
+	// A profile that cannot run stops only itself.
 	mounted := o.object("{apiVersion: v1, kind: ConfigMap, metadata: {namespace: %s, name: %s-policy}}", o.namespace, autoscalerDeployment)
-	o.edit(kd, "spec: {profiles: [KubeVirtRelieveAndMigrate]}")
-	o.stands(kd, "UnsupportedProfile", "not supported yet")
+	o.edit(kd, "spec: {profiles: [KubeVirtRelieveAndMigrate, TopologyAndDuplicates]}")
+	o.stands(kd, "NoKubeVirt", "the profile KubeVirtRelieveAndMigrate is left out")
+	o.has(kd, "status:True type:TargetConfigControllerDegraded", "status:True type:Ready")
+	o.has(mounted, "TopologyAndDuplicates")
+
+	// A refusal stops the moves, and not the scaling.
+	o.edit(kd, "spec: {profiles: []}")
+	o.stands(kd, "FailedValidation", "at least one")
 	o.has(kd, "status:True type:TargetConfigControllerDegraded")
 	o.gone(mounted)
 	scaler := o.operand(o.namespace, autoscalerDeployment, "--scale-down-enabled=false").Spec

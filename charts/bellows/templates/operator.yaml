@@ -30,7 +30,12 @@ nothing, so there any that the cluster may have from OpenShift is left out.
 ---
 apiVersion: v1
 kind: Namespace
-metadata: {name: {{ quote . }}, annotations: {helm.sh/resource-policy: keep}}
+metadata:
+  name: {{ quote . }}
+  annotations: {helm.sh/resource-policy: keep}
+  {{- if hasPrefix "openshift-" . }}
+  labels: {openshift.io/cluster-monitoring: "true"}
+  {{- end }}
 {{- end }}
 {{- end }}
 {{- if .Values.rbac.create }}

@@ -11,7 +11,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	componentflag "k8s.io/component-base/cli/flag"
 
 	"github.com/bellows-autoscaler/bellows/internal/policy"
 	"github.com/bellows-autoscaler/bellows/internal/policy/policyfile"
@@ -47,10 +46,7 @@ type EvictionLimits struct {
 
 // ObservedConfig holds the cluster's TLS settings.
 type ObservedConfig struct {
-	ServingInfo struct {
-		CipherSuites  []string `json:"cipherSuites,omitempty"`
-		MinTLSVersion string   `json:"minTLSVersion,omitempty"`
-	} `json:"servingInfo,omitzero"`
+	ServingInfo TLS `json:"servingInfo,omitzero"`
 }
 
 // Customizations adjust the profiles.
@@ -103,6 +99,10 @@ type Surroundings struct {
 	SchedulerProfile string
 	// PrometheusURL is empty if the cluster has no route to its Prometheus.
 	PrometheusURL string
+	// NoKubeVirt is set if it is known that no node has KubeVirtLabel.
+	NoKubeVirt bool
+	// TLS, unless nil, is the cluster's. It outranks spec.observedConfig, which only OpenShift's operator keeps current.
+	TLS *TLS
 }
 
 // Descheduling is what a KubeDescheduler asks for.
@@ -111,8 +111,11 @@ type Descheduling struct {
 	Text   string
 	Policy *policy.Policy
 	Notes  []Note
+	// Degraded says why each profile that is left out cannot run.
+	Degraded []*Refusal
 
 	spec KubeDeschedulerSpec
+	tls  TLS
 }
 
 // Descheduling checks the resource and makes its policy.
@@ -128,13 +131,11 @@ func (kd *KubeDescheduler) Descheduling(in Surroundings) (*Descheduling, *Refusa
 	if mode := kd.Spec.Mode; mode != "" && mode != "Automatic" && mode != "Predictive" {
 		return nil, Invalid(KubeDeschedulers, fmt.Errorf("spec.mode is %.60q: want Automatic or Predictive", mode))
 	}
-	tls := kd.Spec.ObservedConfig.ServingInfo
-	_, badCipher := componentflag.TLSCipherSuites(tls.CipherSuites)
-	_, badVersion := componentflag.TLSVersion(tls.MinTLSVersion)
-	if err := cmp.Or(badCipher, badVersion); err != nil {
+	tls := cmp.Or(in.TLS, &kd.Spec.ObservedConfig.ServingInfo)
+	if _, err := tls.Config(); err != nil {
 		return nil, Invalid(KubeDeschedulers, fmt.Errorf("spec.observedConfig.servingInfo: %w", err))
 	}
-	d := &Descheduling{spec: kd.Spec, Notes: kd.Spec.notes()}
+	d := &Descheduling{spec: kd.Spec, tls: *tls, Notes: kd.Spec.notes()}
 	file := "the policy of spec.profiles"
 	var refusal *Refusal
 	if name, named := kd.Annotations[PolicyAnnotation]; named {
@@ -224,7 +225,7 @@ func (d *Descheduling) Predictive() bool { return d.spec.Mode != "Automatic" }
 func (d *Descheduling) RunFlags() ([]string, []Note) {
 	l := d.interval()
 	l.boolean("policy-dry-run", new(d.Predictive()))
-	if d.spec.Customizations.EvictionsInBackground {
+	if d.evictsInBackground() {
 		l.text("evictions-in-background", "true")
 	}
 	var lost []Note
@@ -240,11 +241,11 @@ func (d *Descheduling) RunFlags() ([]string, []Note) {
 
 // DescheduleFlags are those of bellows deschedule, beside --policy-config-file.
 func (d *Descheduling) DescheduleFlags() []string {
-	l, tls := d.interval(), d.spec.ObservedConfig.ServingInfo
+	l, tls := d.interval(), d.tls
 	if d.Predictive() {
 		l.text("dry-run", "true")
 	}
-	if d.spec.Customizations.EvictionsInBackground {
+	if d.evictsInBackground() {
 		l.text("feature-gates", "EvictionsInBackground=true")
 	}
 	l.text("tls-cipher-suites", strings.Join(tls.CipherSuites, ","))

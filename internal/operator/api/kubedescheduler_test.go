@@ -55,6 +55,15 @@ func TestProfilesMeanThePoliciesWrittenByHand(t *testing.T) {
   plugins: {deschedule: {enabled: [RemovePodsHavingTooManyRestarts]}, balance: {enabled: [LowNodeUtilization]}}}]`
 		pack = `profiles: [{name: CompactAndScale, plugins: {balance: {enabled: [HighNodeUtilization]}}, pluginConfig: [` + evictor + `,
   {name: HighNodeUtilization, args: {evictableNamespaces: ` + protected + `, thresholds: {cpu: 20, memory: 20, pods: 20}}}]}]`
+		virtual = `maxNoOfPodsToEvictTotal: 5
+maxNoOfPodsToEvictPerNode: 2
+metricsProviders: [{source: Prometheus, prometheus: {url: 'https://prometheus.example'}}]
+profiles: [{name: KubeVirtRelieveAndMigrate, plugins: {balance: {enabled: [LowNodeUtilization]}, filter: {enabled: [KubevirtMigrationAware]}},
+  pluginConfig: [{name: DefaultEvictor, args: {evictLocalStoragePods: true, noEvictionPolicy: Mandatory}},
+  {name: KubevirtMigrationAware, args: {migrationCooldown: 15m, maxMigrationCooldown: 6h, migrationHistoryWindow: 48h}},
+  {name: LowNodeUtilization, args: {evictableNamespaces: ` + protected + `, evictionLimits: {node: 2}, useDeviationThresholds: true,
+    thresholds: {MetricResource: 0}, targetThresholds: {MetricResource: 10}, nodeSelector: kubevirt.io/schedulable=true, softTaints: true,
+    metricsUtilization: {source: Prometheus, prometheus: {query: 'bellows:node_excess_load:avg1m'}}}}]}]`
 	)
 	but := func(text string, pairs ...string) string { return strings.NewReplacer(pairs...).Replace(text) }
 	measured := func(query string) string {
@@ -73,6 +82,15 @@ func TestProfilesMeanThePoliciesWrittenByHand(t *testing.T) {
 		{profiles: "CompactAndScale, AffinityAndTaints", want: strings.TrimSuffix(pack, "]") + ", " + strings.TrimPrefix(affinity, "profiles: [")},
 		{profiles: "EvictPodsWithPVC, AffinityAndTaints", want: but(affinity, "ignorePvcPods: true", "")},
 		{profiles: "AffinityAndTaints, EvictPodsWithLocalStorage", want: but(affinity, "ignorePvcPods", "evictLocalStoragePods: true, ignorePvcPods")},
+
+		{profiles: "KubeVirtRelieveAndMigrate", want: virtual},
+		{profiles: "DevKubeVirtRelieveAndMigrate", want: but(virtual, "name: KubeVirt", "name: DevKubeVirt")},
+		{"KubeVirtRelieveAndMigrate", "devDeviationThresholds: High", "", but(virtual, ": 0}", ": 30}", ": 10}", ": 30}")},
+		{"KubeVirtRelieveAndMigrate", "devDeviationThresholds: AsymmetricMedium", "", but(virtual, ": 10}", ": 20}")},
+		{"KubeVirtRelieveAndMigrate", "devLowNodeUtilizationThresholds: Medium", "",
+			but(virtual, ": 0}", ": 20}", ": 10}", ": 50}", "Thresholds: true", "Thresholds: false")},
+		{"KubeVirtRelieveAndMigrate", "devMigrationCooldown: 1m, devMaxMigrationCooldown: 1h, devMigrationHistoryWindow: 2h", "total: 9, node: 3",
+			but(virtual, "15m", "1m", "6h", "1h", "48h", "2h", "Total: 5", "Total: 9", "ode: 2", "ode: 3")},
 
 		{"LifecycleAndUtilization", "podLifetime: 5m", "", but(short, "86400", "300")},
 		{"AffinityAndTaints", "thresholdPriority: 10", "", but(affinity, "ignorePvcPods", "priorityThreshold: {value: 10}, ignorePvcPods")},
@@ -109,7 +127,7 @@ func TestProfilesMeanThePoliciesWrittenByHand(t *testing.T) {
 }
 
 func TestNoStrategyTouchesAProtectedNamespaceHoweverNew(t *testing.T) {
-	for _, name := range []Profile{affinityAndTaints, topology, softTopology, lifecycle, longLifecycle, compact} {
+	for _, name := range []Profile{affinityAndTaints, topology, softTopology, lifecycle, longLifecycle, compact, kubeVirt} {
 		for _, s := range accepted(t, descheduler(t, "profiles: ["+string(name)+"]"), openShift).Policy.Profiles[0].Strategies {
 			open := slices.DeleteFunc([]string{"kube-system", "hypershift", "openshift", "openshift-new", "shop"}, func(n string) bool { return !s.Namespaces.Has(n) })
 			same(t, fmt.Sprint("namespaces open to ", s.Args.Name()), open, []string{"shop"})
@@ -129,14 +147,10 @@ func TestRefusalsSayWhy(t *testing.T) {
 		"profiles: []":     "at least one",
 		"profiles: [Tidy]": `no profile "Tidy"`,
 		"profiles: [LongLifecycle, LongLifecycle]": duplicateProfiles,
-		"profiles: [KubeVirtRelieveAndMigrate]":    "UnsupportedProfile",
-		"profiles: [DevKubeVirtRelieveAndMigrate]": "UnsupportedProfile",
 
 		custom + "{thresholdPriority: 1, thresholdPriorityClassName: a}":    "not both",
 		custom + "{namespaces: {included: [a], excluded: [b]}}":             "not both",
 		custom + "{namespaces: {included: [openshift-new]}}":                "protected",
-		custom + "{devActualUtilizationProfile: Load}":                      `is "Load"`,
-		custom + "{devActualUtilizationProfile: PrometheusCPUUsage}":        "NoPrometheus",
 		custom + "{}, observedConfig: {servingInfo: {minTLSVersion: TLS9}}": "TLS9",
 	} {
 		refused(descheduler(t, spec), Surroundings{Namespace: "ns"}, want)
@@ -155,14 +169,42 @@ func TestRefusalsSayWhy(t *testing.T) {
 	}
 	kd := descheduler(t, "profiles: [LongLifecycle]")
 	refused(kd, Surroundings{Namespace: "other"}, "Ignored")
-	refused(kd, Surroundings{Namespace: "ns", SchedulerProfile: "HighNodeUtilization"}, "would pack again")
-	refused(descheduler(t, "profiles: [CompactAndScale]"), Surroundings{Namespace: "ns", SchedulerProfile: "LowNodeUtilization"}, "would spread again")
 	kd.Annotations = map[string]string{PolicyAnnotation: "mine"}
 	refused(kd, openShift, "PolicyNotFound")
 	refused(kd, Surroundings{Namespace: "ns", ConfigMap: &corev1.ConfigMap{Data: map[string]string{"a": "", "b": ""}}}, "one key")
 	refused(kd, Surroundings{Namespace: "ns", ConfigMap: &corev1.ConfigMap{Data: map[string]string{"a": "kind: Pod"}}}, "InvalidPolicy: ConfigMap mine")
 	kd.Spec.IntervalSeconds = 0
 	refused(kd, openShift, "deschedulingIntervalSeconds")
+}
+
+func TestAProfileThatCannotRunLeavesOutOnlyItself(t *testing.T) {
+	with := func(change func(*Surroundings)) Surroundings {
+		in := openShift
+		change(&in)
+		return in
+	}
+	noRoute := Surroundings{Namespace: "ns"}
+	for _, tc := range []struct {
+		profile, custom string
+		in              Surroundings
+		want            string
+	}{
+		{"KubeVirtRelieveAndMigrate", "", noRoute, "NoPrometheus"},
+		{"KubeVirtRelieveAndMigrate", "", with(func(in *Surroundings) { in.NoKubeVirt = true }), "NoKubeVirt"},
+		{"KubeVirtRelieveAndMigrate", "devDeviationThresholds: Low, devLowNodeUtilizationThresholds: Low", openShift, "not both"},
+		{"KubeVirtRelieveAndMigrate", "devMaxMigrationCooldown: 1m", openShift, "below the migrationCooldown"},
+		{"LongLifecycle", "devActualUtilizationProfile: PrometheusCPUUsage", noRoute, "NoPrometheus"},
+		{"LongLifecycle", "devActualUtilizationProfile: Load", openShift, `is "Load"`},
+		{"LifecycleAndUtilization", "podLifetime: -1h", openShift, "maxPodLifeTimeSeconds"},
+		{"LongLifecycle", "", with(func(in *Surroundings) { in.SchedulerProfile = "HighNodeUtilization" }), "would pack again"},
+		{"CompactAndScale", "", with(func(in *Surroundings) { in.SchedulerProfile = "LowNodeUtilization" }), "would spread again"},
+	} {
+		d := accepted(t, descheduler(t, fmt.Sprintf("profiles: [%s, AffinityAndTaints], profileCustomizations: {%s}", tc.profile, tc.custom)), tc.in)
+		if len(d.Degraded) != 1 || !strings.Contains(d.Degraded[0].Reason+d.Degraded[0].Message, tc.want) {
+			t.Errorf("%s with %q: left out are %v, want one for %q", tc.profile, tc.custom, d.Degraded, tc.want)
+		}
+		same(t, "the policy beside "+tc.profile, d.Text, accepted(t, descheduler(t, "profiles: [AffinityAndTaints]"), tc.in).Text)
+	}
 }
 
 func TestSettingsWithoutEffectAreNamed(t *testing.T) {
@@ -200,7 +242,7 @@ func TestBothCommandsTakeTheFlagsAndOnlyAutomaticEvicts(t *testing.T) {
 		run := flags.ParseInstalled(flags.Live, append(args, "--policy-config-file=p"))
 		alone := flags.ParseInstalled(flags.Descheduler, append(d.DescheduleFlags(), "--policy-config-file=p"))
 		for _, got := range []flags.Installed{run, alone} {
-			same(t, "refusal, notice, interval and gate", fmt.Sprintf("%v %q %v %v", got.Refusal, got.Notice, got.Control.CycleInterval, got.Control.BackgroundEvictions), `<nil> "" 1m0s true`)
+			same(t, "refusal, notice, interval and gate", fmt.Sprintf("%v %q %v %v", got.Refusal, got.Notice, got.Control.CycleInterval, got.Control.Plan.BackgroundEvictions), `<nil> "" 1m0s true`)
 		}
 		same(t, "dry runs in the mode "+mode, []bool{run.Control.DryRun, run.Policy.DryRun, alone.Control.DryRun}, []bool{false, predictive, predictive})
 		same(t, "the end of the line", d.DescheduleFlags()[len(d.DescheduleFlags())-3:], []string{"--tls-cipher-suites=TLS_AES_128_GCM_SHA256", "--tls-min-version=VersionTLS13", "--v=6"})

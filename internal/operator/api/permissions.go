@@ -15,6 +15,7 @@ func Rules(setup rbac.Setup, d *Descheduling) (clusterRole, role []rbacv1.Policy
 	metricsServer, queries := d.Policy.Measures()
 	setup.Policy = &rbac.Policy{
 		Alone: !setup.ClusterAPI && !setup.MachineAPI, PriorityClasses: true, MetricsServer: metricsServer,
+		Migrations: d.Policy.MigrationWindow() > 0, SoftTaints: d.TaintsNodes(),
 	}
 	clusterRole, role = rbac.Rules(rbac.Needs(setup))
 	if len(queries) > 0 {

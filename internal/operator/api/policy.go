@@ -7,6 +7,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
+
+	"github.com/bellows-autoscaler/bellows/internal/policy/policyfile"
 )
 
 // fields is a part of a policy's file on its way to YAML. The result is read back by package policyfile, which checks it.
@@ -21,42 +23,82 @@ type plugin struct {
 
 func (d *Descheduling) fromProfiles(in Surroundings) *Refusal {
 	s := &d.spec
-	if err := s.checkProfiles(in.SchedulerProfile); err != nil {
+	if err := s.checkProfiles(); err != nil {
 		return Invalid(KubeDeschedulers, err)
-	}
-	if s.has(kubeVirt, devKubeVirt) {
-		return Refuse("UnsupportedProfile",
-			"the profile %s is not supported yet: Bellows does not follow the migrations of virtual machines", kubeVirt)
 	}
 	if unused := s.unused(s.Profiles); len(unused) > 0 {
 		d.Notes = append(d.Notes, ignored("without effect on these profiles: %s", strings.Join(unused, ", ")))
 	}
-	file := fields{"apiVersion": "descheduler/v1alpha2", "kind": "DeschedulerPolicy", "profiles": s.profiles()}
-	if s.EvictionLimits.Total != nil {
-		file["maxNoOfPodsToEvictTotal"] = s.EvictionLimits.Total
-	}
-	if s.EvictionLimits.Node != nil {
-		file["maxNoOfPodsToEvictPerNode"] = s.EvictionLimits.Node
-	}
-	if query := s.Customizations.query(); query != "" && s.has(lifecycle, longLifecycle, devLongLifecycle) {
-		if in.PrometheusURL == "" {
-			return Refuse("NoPrometheus",
-				"devActualUtilizationProfile needs the Route openshift-monitoring/prometheus-k8s; "+
-					"for another Prometheus, name a policy with the annotation %s", PolicyAnnotation)
+	running := *s
+	running.Profiles = slices.DeleteFunc(slices.Clone(s.Profiles), func(name Profile) bool {
+		why := s.cannotRun(name, in)
+		if why != nil {
+			why = Refuse(why.Reason, "the profile %s is left out: %s", name, why.Message)
+			d.Degraded = append(d.Degraded, why)
+			d.Notes = append(d.Notes, Note{Reason: why.Reason, Message: why.Message, Warning: true})
 		}
-		file["metricsProviders"] = []fields{{"source": "Prometheus", "prometheus": fields{"url": in.PrometheusURL}}}
-		if strings.HasPrefix(query, "descheduler:") {
-			d.Notes = append(d.Notes, Note{Reason: "RecordingRuleNeeded", Warning: true,
-				Message: "Bellows does not record the series " + query +
-					": keep the PrometheusRule descheduler-rules of OpenShift's operator"})
-		}
+		return why != nil
+	})
+	if query := running.query(); strings.Contains(query, "descheduler:") {
+		d.Notes = append(d.Notes, Note{Reason: "RecordingRuleNeeded", Warning: true,
+			Message: "Bellows does not record the series of " + query +
+				": keep the PrometheusRule descheduler-rules of OpenShift's operator"})
 	}
-	text, err := yaml.Marshal(file)
+	var err error
+	if d.Text, err = running.file(in); err != nil {
+		return Refuse("InvalidPolicy", "%v", err)
+	}
+	return nil
+}
+
+// cannotRun says what is wrong with one profile, and with no other.
+func (s *KubeDeschedulerSpec) cannotRun(name Profile, in Surroundings) *Refusal {
+	alone := *s
+	alone.Profiles = []Profile{name}
+	c := &s.Customizations
+	virtual := alone.VirtualMachines()
+	spreads := virtual || alone.has(lifecycle, longLifecycle, devLongLifecycle)
+	switch {
+	case in.SchedulerProfile == "HighNodeUtilization" && spreads && !virtual:
+		return Refuse("SchedulerConflict", "it spreads pods, which the scheduler's profile HighNodeUtilization would pack again")
+	case in.SchedulerProfile == "LowNodeUtilization" && name == compact:
+		return Refuse("SchedulerConflict", "it packs pods, which the scheduler's profile LowNodeUtilization would spread again")
+	case spreads && c.ActualUtilization != "" && alone.query() == "":
+		return Refuse("InvalidPolicy",
+			"devActualUtilizationProfile is %.60q: want a name such as PrometheusCPUUsage, or query: and then PromQL",
+			c.ActualUtilization)
+	case virtual && c.LowThresholds != "" && c.DeviationThresholds != "":
+		return Refuse("InvalidPolicy", "give devLowNodeUtilizationThresholds or devDeviationThresholds, not both")
+	case virtual && in.NoKubeVirt:
+		return Refuse("NoKubeVirt", "no node has the label %s=true", KubeVirtLabel)
+	case alone.query() != "" && in.PrometheusURL == "":
+		return Refuse("NoPrometheus", "it needs the Route openshift-monitoring/prometheus-k8s; "+
+			"for another Prometheus, name a policy with the annotation %s", PolicyAnnotation)
+	}
+	text, err := alone.file(in)
+	if err == nil {
+		_, _, err = policyfile.Parse("its policy", strings.NewReader(text))
+	}
 	if err != nil {
 		return Refuse("InvalidPolicy", "%v", err)
 	}
-	d.Text = string(text)
 	return nil
+}
+
+func (s *KubeDeschedulerSpec) file(in Surroundings) (string, error) {
+	file := fields{"apiVersion": "descheduler/v1alpha2", "kind": "DeschedulerPolicy", "profiles": s.profiles()}
+	limits := s.limits()
+	if limits.Total != nil {
+		file["maxNoOfPodsToEvictTotal"] = limits.Total
+	}
+	if limits.Node != nil {
+		file["maxNoOfPodsToEvictPerNode"] = limits.Node
+	}
+	if s.query() != "" {
+		file["metricsProviders"] = []fields{{"source": "Prometheus", "prometheus": fields{"url": in.PrometheusURL}}}
+	}
+	text, err := yaml.Marshal(file)
+	return string(text), err
 }
 
 func (s *KubeDeschedulerSpec) profiles() []fields {
@@ -121,6 +163,8 @@ func (s *KubeDeschedulerSpec) strategies(name Profile) []plugin {
 			restarts, s.lowUtilization()}
 	case longLifecycle:
 		return []plugin{restarts, s.lowUtilization()}
+	case kubeVirt, devKubeVirt:
+		return []plugin{s.lowUtilization(), c.migrationAware()}
 	case compact:
 		return []plugin{{"HighNodeUtilization", fields{"evictableNamespaces": c.exclusion(),
 			"thresholds": ofRequests(highThresholds[c.HighThresholds])}, "balance"}}
@@ -138,15 +182,22 @@ func ofRequests(percent int) fields {
 
 func (s *KubeDeschedulerSpec) lowUtilization() plugin {
 	c := &s.Customizations
-	t := lowThresholds[c.LowThresholds]
+	t, virtual := lowThresholds[c.LowThresholds], s.VirtualMachines()
+	deviates := virtual && c.LowThresholds == ""
+	if deviates {
+		t = deviationThresholds[c.DeviationThresholds]
+	}
 	args := fields{"evictableNamespaces": c.exclusion(), "thresholds": ofRequests(t.under),
 		"targetThresholds": ofRequests(t.over)}
-	if query := c.query(); query != "" {
+	if virtual {
+		args["useDeviationThresholds"], args["nodeSelector"], args["softTaints"] = deviates, KubeVirtLabel+"=true", true
+	}
+	if query := s.query(); query != "" {
 		args["thresholds"], args["targetThresholds"] = fields{"MetricResource": t.under}, fields{"MetricResource": t.over}
 		args["metricsUtilization"] = fields{"source": "Prometheus", "prometheus": fields{"query": query}}
 	}
-	if s.EvictionLimits.Node != nil {
-		args["evictionLimits"] = fields{"node": s.EvictionLimits.Node}
+	if limit := s.limits().Node; limit != nil {
+		args["evictionLimits"] = fields{"node": limit}
 	}
 	return plugin{"LowNodeUtilization", args, "balance"}
 }
@@ -154,13 +205,17 @@ func (s *KubeDeschedulerSpec) lowUtilization() plugin {
 func (s *KubeDeschedulerSpec) evictor(name Profile) plugin {
 	c := &s.Customizations
 	args := fields{"ignorePvcPods": !s.has(withClaims), "evictLocalStoragePods": s.has(withLocalStorage)}
+	virtual := name == kubeVirt || name == devKubeVirt
+	if virtual { // every virtual machine has claims and local storage
+		args = fields{"evictLocalStoragePods": true, "noEvictionPolicy": "Mandatory"}
+	}
 	if c.Priority != nil {
 		args["priorityThreshold"] = fields{"value": c.Priority}
 	} else if c.PriorityClass != "" {
 		args["priorityThreshold"] = fields{"name": c.PriorityClass}
 	}
 	// The utilization strategies can only exclude namespaces, so the evictor holds them to those that are included.
-	if len(c.Namespaces.Included) > 0 && (name == lifecycle || name == longLifecycle || name == compact) {
+	if len(c.Namespaces.Included) > 0 && (virtual || name == lifecycle || name == longLifecycle || name == compact) {
 		args["namespaceLabelSelector"] = fields{"matchExpressions": []fields{{"key": corev1.LabelMetadataName,
 			"operator": "In", "values": c.Namespaces.Included}}}
 	}

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -52,7 +53,7 @@ func (s *KubeDeschedulerSpec) has(profiles ...Profile) bool {
 	return slices.ContainsFunc(s.Profiles, func(p Profile) bool { return slices.Contains(profiles, p) })
 }
 
-func (s *KubeDeschedulerSpec) checkProfiles(scheduler string) error {
+func (s *KubeDeschedulerSpec) checkProfiles() error {
 	for i, p := range s.Profiles {
 		if !slices.Contains(allProfiles, p) {
 			return fmt.Errorf("there is no profile %.60q", p)
@@ -65,15 +66,8 @@ func (s *KubeDeschedulerSpec) checkProfiles(scheduler string) error {
 			return errors.New(c.message())
 		}
 	}
-	switch {
-	case len(s.Profiles) == 0:
+	if len(s.Profiles) == 0 {
 		return fmt.Errorf("list at least one of spec.profiles, or name a policy with the annotation %s", PolicyAnnotation)
-	case scheduler == "HighNodeUtilization" && s.has(lifecycle, longLifecycle, devLongLifecycle):
-		return errors.New(
-			"the lifecycle profiles spread pods, which the scheduler's profile HighNodeUtilization would pack again")
-	case scheduler == "LowNodeUtilization" && s.has(compact):
-		return errors.New(
-			"the profile CompactAndScale packs pods, which the scheduler's profile LowNodeUtilization would spread again")
 	}
 	return s.Customizations.check()
 }
@@ -86,6 +80,7 @@ func (c *Customizations) check() error {
 	}
 	_, low := lowThresholds[c.LowThresholds]
 	_, high := highThresholds[c.HighThresholds]
+	_, deviation := deviationThresholds[c.DeviationThresholds]
 	switch {
 	case len(c.Namespaces.Included) > 0 && len(c.Namespaces.Excluded) > 0:
 		return errors.New("give namespaces.included or namespaces.excluded, not both")
@@ -95,10 +90,9 @@ func (c *Customizations) check() error {
 		return fmt.Errorf("devLowNodeUtilizationThresholds is %.60q: want Low, Medium or High", c.LowThresholds)
 	case !high:
 		return fmt.Errorf("devHighNodeUtilizationThresholds is %.60q: want Minimal, Modest or Moderate", c.HighThresholds)
-	case c.ActualUtilization != "" && c.query() == "":
-		return fmt.Errorf(
-			"devActualUtilizationProfile is %.60q: want a name such as PrometheusCPUUsage, or query: and then PromQL",
-			c.ActualUtilization)
+	case !deviation:
+		return fmt.Errorf("devDeviationThresholds is %.60q: want Low, Medium or High, or one of them after Asymmetric",
+			c.DeviationThresholds)
 	}
 	return nil
 }
@@ -107,7 +101,8 @@ func (c *Customizations) check() error {
 func (s *KubeDeschedulerSpec) unused(inForce []Profile) (names []string) {
 	c, using := s.Customizations, KubeDeschedulerSpec{Profiles: inForce}
 	some := len(inForce) > 0
-	spreads := using.has(lifecycle, longLifecycle, devLongLifecycle)
+	virtual := using.VirtualMachines()
+	spreads := virtual || using.has(lifecycle, longLifecycle, devLongLifecycle)
 	for _, setting := range []struct {
 		name        string
 		given, read bool
@@ -121,11 +116,11 @@ func (s *KubeDeschedulerSpec) unused(inForce []Profile) (names []string) {
 		{"devLowNodeUtilizationThresholds", c.LowThresholds != "", spreads},
 		{"devActualUtilizationProfile", c.ActualUtilization != "", spreads},
 		{"devHighNodeUtilizationThresholds", c.HighThresholds != "", using.has(compact)},
-		{"devDeviationThresholds", c.DeviationThresholds != "", false},
-		{"devEnableSoftTainter", c.SoftTainter, false},
-		{"devMigrationCooldown", c.MigrationCooldown != nil, false},
-		{"devMaxMigrationCooldown", c.MaxMigrationCooldown != nil, false},
-		{"devMigrationHistoryWindow", c.MigrationHistoryWindow != nil, false},
+		{"devDeviationThresholds", c.DeviationThresholds != "", virtual},
+		{"devEnableSoftTainter", c.SoftTainter, virtual},
+		{"devMigrationCooldown", c.MigrationCooldown != nil, virtual},
+		{"devMaxMigrationCooldown", c.MaxMigrationCooldown != nil, virtual},
+		{"devMigrationHistoryWindow", c.MigrationHistoryWindow != nil, virtual},
 	} {
 		if setting.given && !setting.read {
 			names = append(names, setting.name)
@@ -134,9 +129,11 @@ func (s *KubeDeschedulerSpec) unused(inForce []Profile) (names []string) {
 	return names
 }
 
+type thresholds struct{ under, over int }
+
 // Percentages, by the names that the customisations give them.
 var (
-	lowThresholds = map[string]struct{ under, over int }{"Low": {10, 30}, "": {20, 50}, "Medium": {20, 50},
+	lowThresholds = map[string]thresholds{"Low": {10, 30}, "": {20, 50}, "Medium": {20, 50},
 		"High": {40, 70}}
 	highThresholds = map[string]int{"Minimal": 10, "": 20, "Modest": 20, "Moderate": 30}
 )
@@ -149,14 +146,26 @@ var queries = map[string]string{
 	"PrometheusCPUPSIPressureByUtilization": `avg by (instance) ( rate(node_pressure_cpu_waiting_seconds_total[1m])) and ` +
 		`(1 - avg by (instance) (rate(node_cpu_seconds_total{mode="idle"}[1m]))) > 0.7 or ` +
 		`avg by (instance) ( rate(node_pressure_cpu_waiting_seconds_total[1m])) * 0`,
-	"PrometheusCPUCombined":              "descheduler:combined_utilization_and_pressure:avg1m",
-	"PrometheusCPUMemoryCombinedProfile": "descheduler:node:linear_amplified_ideal_point_positive_distance:k3:avg1m",
+	"PrometheusCPUCombined":              "bellows:node_cpu_load_or_pressure:avg1m",
+	"PrometheusCPUMemoryCombinedProfile": "bellows:node_excess_load:avg1m",
 }
 
-// query is empty unless utilization is measured.
-func (c *Customizations) query() string {
-	if own, ok := strings.CutPrefix(c.ActualUtilization, "query:"); ok {
+// query is empty unless a profile goes by measured utilization.
+func (s *KubeDeschedulerSpec) query() string {
+	name := s.Customizations.ActualUtilization
+	if s.VirtualMachines() {
+		name = cmp.Or(name, "PrometheusCPUMemoryCombinedProfile")
+	} else if !s.has(lifecycle, longLifecycle, devLongLifecycle) {
+		return ""
+	}
+	if own, ok := strings.CutPrefix(name, "query:"); ok {
 		return own
 	}
-	return queries[c.ActualUtilization]
+	return queries[name]
+}
+
+// RecordsLoad reports whether the policy reads a series of the operator's recording rules.
+func (d *Descheduling) RecordsLoad() bool {
+	_, asked := d.Policy.Measures()
+	return slices.ContainsFunc(asked, func(query string) bool { return strings.Contains(query, "bellows:") })
 }

@@ -50,13 +50,13 @@ func (cy *cycle) blocked(r *policy.Rule, p policy.Placed) *cluster.Finding {
 	case r.Aim >= policy.SoftSpread && r.Aim != policy.Restart && cy.isScaling(pod.Owner):
 		return new(cluster.Findingf(plan.ReasonScaling, "its %s is not at the size that it wants", pod.Owner))
 	}
-	if why := cy.awaitsDrain(r, p); why != nil {
+	if why := cmp.Or(r.Evictor.Resting(pod), cy.awaitsDrain(r, p)); why != nil {
 		return why
 	}
 	if why := cy.rules.ReplaceFirst.Keeps(pod); why != nil {
 		return why
 	}
-	if !c.Snapshot.Access[cluster.PDBs].Blind() {
+	if !c.Snapshot.Access[cluster.PDBs].Blind() && !c.Options.EvictsInBackground(pod) {
 		if why := cmp.Or(cy.rules.PDBRule(pod), cy.pdbUsedUp(pod)); why != nil {
 			return why
 		}

@@ -34,6 +34,7 @@ func (d *Descheduler) PlanMoves() {
 	going := cy.applyDisruptions(result.Disruptions)
 	cy.begin(going, d.enforcer)
 	cy.Skipped = cy.judge.Skipped
+	cy.taintByLoad()
 	if cy.tooFewNodes() {
 		all := len(cy.judge.Rules)
 		cy.judge.Rules = rulesUpTo(cy.judge, policy.SoftSpread) // a second node may be added for these

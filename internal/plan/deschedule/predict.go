@@ -28,6 +28,10 @@ func (cy *cycle) simulateMove(r *policy.Rule, p policy.Placed) ([]fit.NodeID, *r
 	if p.Pod.Finished() || p.Pod.Owner.Kind == "" || p.Pod.Daemon {
 		return cy.simulateEviction(r, p)
 	}
+	if cy.migrates(p.Pod) && cy.among.Has(p.At) {
+		cy.among.Delete(p.At)
+		defer cy.among.Add(p.At)
+	}
 	mark := cy.sim.Mark()
 	lifted := cy.judge.Lift(p)
 	var admitted *cluster.Pod
@@ -255,6 +259,6 @@ func (cy *cycle) usageIsStale(r *policy.Rule, id fit.NodeID) bool {
 	if !r.Measured || cy.judge.Underway {
 		return false
 	}
-	last, moved := cy.state.Memory.Moves.LastMove[cy.sim.Node(id).Name]
-	return moved && cy.state.Now.Before(last.Add(state.UsageLag))
+	name, since := cy.sim.Node(id).Name, cy.state.Now.Add(-state.UsageLag)
+	return cy.state.Memory.Moves.LastMove[name].After(since) || cy.state.Usage.LastMigration(name).After(since)
 }

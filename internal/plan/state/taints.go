@@ -8,6 +8,7 @@ import (
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/policy"
 )
 
 func hasTaint(taints []corev1.Taint, t corev1.Taint) bool {
@@ -57,5 +58,6 @@ func isPassingTaint(h *plan.Health, key string) bool {
 		return true
 	}
 	return isEndingTaint(key) || isStartupTaint(h, key) || slices.Contains(h.StatusTaints, key) ||
+		policy.IsLoadTaint(key) ||
 		strings.HasPrefix(key, "status-taint.cluster-autoscaler.kubernetes.io/")
 }

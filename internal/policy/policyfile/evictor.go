@@ -1,6 +1,7 @@
 package policyfile
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -12,6 +13,7 @@ import (
 
 const (
 	defaultEvictor = "DefaultEvictor"
+	migrationAware = "KubevirtMigrationAware"
 	systemCritical = 2_000_000_000
 )
 
@@ -126,4 +128,21 @@ func (p *protections) apply(l *loader, path string, e *policy.Evictor) {
 		l.require(class.Name != "", item(path, i)+".name", "must not be empty")
 		e.StorageClasses = append(e.StorageClasses, class.Name)
 	}
+}
+
+type cooldownArgs struct {
+	typeMeta
+
+	Base   time.Duration `json:"migrationCooldown"`
+	Max    time.Duration `json:"maxMigrationCooldown"`
+	Window time.Duration `json:"migrationHistoryWindow"`
+}
+
+func (a *cooldownArgs) build(l *loader, path string) *policy.Cooldown {
+	c := &policy.Cooldown{
+		Base: cmp.Or(a.Base, 15*time.Minute), Max: cmp.Or(a.Max, 6*time.Hour), Window: cmp.Or(a.Window, 48*time.Hour),
+	}
+	l.require(min(c.Base, c.Max, c.Window) > 0, path, "no time may be negative")
+	l.require(c.Max >= c.Base, path+".maxMigrationCooldown", "%s is below the migrationCooldown of %s", c.Max, c.Base)
+	return c
 }

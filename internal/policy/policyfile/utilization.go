@@ -41,12 +41,16 @@ type lowArgs struct {
 		Node *uint64 `json:"node"`
 	} `json:"evictionLimits"`
 	Metrics *metricsUtilization `json:"metricsUtilization"`
+
+	NodeSelector string `json:"nodeSelector"`
+	SoftTaints   bool   `json:"softTaints"`
 }
 
 func (a *lowArgs) build(l *loader, path string) policy.Args {
 	out := policy.LowUtilization{
 		Thresholds: a.Thresholds, Target: a.Target, Deviation: a.Deviation, NumberOfNodes: a.NumberOfNodes,
-		PerNode: count(a.Limits.Node),
+		PerNode: count(a.Limits.Node), Nodes: l.selectorText(path+".nodeSelector", a.NodeSelector),
+		SoftTaints: a.SoftTaints,
 	}
 	if a.Metrics != nil {
 		out.Source, out.Query = a.Metrics.build(l, path+".metricsUtilization")

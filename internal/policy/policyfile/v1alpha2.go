@@ -146,8 +146,9 @@ func (in *prometheusProvider) build(l *loader, path string) *policy.Prometheus {
 type configured struct {
 	policy.Strategy
 
-	path    string
-	enabled bool
+	path     string
+	enabled  bool
+	cooldown *policy.Cooldown // of KubevirtMigrationAware
 }
 
 func (in *profileV2) build(l *loader, path string, sources []policy.Source) policy.Profile {
@@ -174,8 +175,17 @@ func (in *profileV2) build(l *loader, path string, sources []policy.Source) poli
 	sets := &in.Plugins
 	enable("deschedule", sets.Deschedule.Enabled)
 	enable("balance", sets.Balance.Enabled)
-	l.among(path+"filter.enabled", sets.Filter.Enabled, defaultEvictor)
-	l.among(path+"preevictionfilter.enabled", sets.PreEvictionFilter.Enabled, defaultEvictor)
+	l.among(path+"filter.enabled", sets.Filter.Enabled, defaultEvictor, migrationAware)
+	l.among(path+"preevictionfilter.enabled", sets.PreEvictionFilter.Enabled, defaultEvictor, migrationAware)
+	switch entry := entries[migrationAware]; {
+	case slices.Contains(slices.Concat(sets.Filter.Enabled, sets.PreEvictionFilter.Enabled), migrationAware):
+		l.require(entry != nil, path+"filter", "%s needs an entry in pluginConfig, even one with no args", migrationAware)
+		if entry != nil {
+			profile.Evictor.Cooldown = entry.cooldown
+		}
+	case entry != nil:
+		l.warn(entry.path, "%s has no effect until it is in plugins.filter.enabled", migrationAware)
+	}
 
 	unused := map[string][]string{
 		"presort.enabled": sets.PreSort.Enabled, "sort.enabled": sets.Sort.Enabled,
@@ -200,7 +210,7 @@ func (in *profileV2) configs(l *loader, path string, evictor *policy.Evictor) ma
 	entries := map[string]*configured{}
 	for i, config := range in.PluginConfig {
 		entry := &configured{path: item(path+".pluginConfig", i)}
-		l.oneOf(entry.path+".name", config.Name, append(strategyNames(), defaultEvictor)...)
+		l.oneOf(entry.path+".name", config.Name, append(strategyNames(), defaultEvictor, migrationAware)...)
 		if l.err != nil {
 			break
 		}
@@ -209,6 +219,12 @@ func (in *profileV2) configs(l *loader, path string, evictor *policy.Evictor) ma
 			entries[config.Name] = entry
 		} else {
 			l.warn(entry.path, "has no effect, since the first entry for %s counts", config.Name)
+		}
+		if config.Name == migrationAware {
+			var args cooldownArgs
+			l.decode(&config.Args, &args, at)
+			entry.cooldown = args.build(l, at)
+			continue
 		}
 		if config.Name != defaultEvictor {
 			args := strategies[policy.Name(config.Name)]()
