@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -26,12 +25,10 @@ func TestOperatorKeepsWhatOpenShiftExpects(t *testing.T) {
 	t.Parallel()
 	c, api := rig.New(t), rig.MachineAPI
 	o := &operated{Cluster: c, t: t}
-	const open = "{type: object, x-kubernetes-preserve-unknown-fields: true}"
+	const open = anyObject
 	var definitions []*unstructured.Unstructured
 	define := func(kind, group, scope, status string) {
-		definitions = append(definitions, o.object(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: %[1]ss.%[3]s},
-  spec: {group: %[3]s, scope: %[4]s, names: {kind: %[2]s, plural: %[1]ss}, versions: [{name: v1, served: true, storage: true, subresources: {status: {}},
-    schema: {openAPIV3Schema: {type: object, properties: {spec: %[5]s, status: %[6]s}}}}]}}`, strings.ToLower(kind), kind, group, scope, open, status))
+		definitions = append(definitions, o.standIn(kind, group, scope, status))
 	}
 	define("ClusterAutoscaler", "autoscaling.openshift.io", "Cluster", "{type: object}")
 	define("Infrastructure", "config.openshift.io", "Cluster", open)
@@ -40,6 +37,7 @@ func TestOperatorKeepsWhatOpenShiftExpects(t *testing.T) {
 	define("PrometheusRule", "monitoring.coreos.com", "Namespaced", open)
 	define("Scheduler", "config.openshift.io", "Cluster", open)
 	define("FeatureGate", "config.openshift.io", "Cluster", open)
+	define("APIServer", "config.openshift.io", "Cluster", open)
 	define("Route", "route.openshift.io", "Namespaced", open)
 	c.Define(definitions...)
 	c.Namespace("openshift-monitoring")
@@ -50,13 +48,7 @@ func TestOperatorKeepsWhatOpenShiftExpects(t *testing.T) {
 		"config.openshift.io/v1, kind: ClusterOperator, metadata: {name: machine-api}, status: {conditions: [{type: Available, status: 'True'}]}",
 		"route.openshift.io/v1, kind: Route, metadata: {name: prometheus-k8s, namespace: openshift-monitoring}, status: {ingress: [{host: '127.0.0.1:1'}]}",
 	} {
-		u := o.object("{apiVersion: %s}", manifest)
-		status := u.Object["status"]
-		c.Create(u)
-		u.Object["status"] = status
-		if err := c.Client.Status().Update(t.Context(), u); err != nil {
-			t.Fatal(err)
-		}
+		o.createWithStatus(o.object("{apiVersion: %s}", manifest))
 	}
 	group := c.Machines(api).Add(rig.Group{Name: "w", Max: 1})
 	master := rig.Node("master", "1", "1Gi")
@@ -76,6 +68,8 @@ func TestOperatorKeepsWhatOpenShiftExpects(t *testing.T) {
 	o.start("WEBHOOKS_CERT_DIR="+dir, "METRICS_PORT="+port)
 	o.gone(o.object("{apiVersion: v1, kind: Secret, metadata: {namespace: %s, name: bellows-operator-cert}}", operatorHome))
 	same(t, "answers of /metrics", []int{scrape(t, metrics, certificate, ""), scrape(t, metrics, certificate, c.Config.BearerToken)}, []int{401, 200})
+
+	checkDeschedulerIsScraped(o, metrics)
 
 	ca := o.clusterAutoscaler("default", "balanceSimilarNodeGroups: true")
 	c.Create(ca)
@@ -105,10 +99,12 @@ func TestOperatorKeepsWhatOpenShiftExpects(t *testing.T) {
 	repair()
 	same(t, "status patches", patches(), before)
 
-	o.run(d)
+	autoscaler, _ := o.run(d)
 	c.Create(rig.ReplicaSet(rig.Pod("job", "3", "1Gi"), 1))
 	c.WaitRunning("job", 1)
 	same(t, "the group's size", group.Replicas(), 1)
+	c.Create(rig.ReplicaSet(rig.Pod("huge", "64", "1Gi"), 1))
+	c.Prometheus(groupsOf(alerts), map[string]string{"service": autoscalerDeployment}, autoscaler.Address).Fires("ClusterAutoscalerUnschedulablePods")
 	o.has(o.object("{apiVersion: config.openshift.io/v1, kind: ClusterOperator, metadata: {name: cluster-autoscaler}}"),
 		"message:at version 4.20.1 reason:AsExpected status:True type:Available", "status:False type:Degraded", "status:False type:Progressing", "name:operator version:4.20.1")
 
@@ -119,6 +115,45 @@ func TestOperatorKeepsWhatOpenShiftExpects(t *testing.T) {
 	o.has(opening, "port:443")
 	c.Delete(kd, ca)
 	o.gone(opening, fence, monitor, alerts)
+}
+
+// checkDeschedulerIsScraped also has the descheduler and the operator's own port follow the cluster's TLS profile.
+func checkDeschedulerIsScraped(o *operated, operatorMetrics string) {
+	const beside = "{apiVersion: %s, kind: %s, metadata: {namespace: " + deschedulerNamespace + ", name: %s}}"
+	home := o.object("{apiVersion: v1, kind: Namespace, metadata: {name: %s}}", deschedulerNamespace)
+	o.edit(home, "metadata: {labels: {openshift.io/cluster-monitoring: null}}")
+	kd := o.kubeDescheduler("deschedulingIntervalSeconds: 60, profiles: [AffinityAndTaints], observedConfig: {servingInfo: {minTLSVersion: VersionTLS12}}")
+	o.Create(kd)
+	o.told(kd, "NotMonitored", "oc label namespace "+deschedulerNamespace+" openshift.io/cluster-monitoring=true")
+	o.has(o.object(beside, "v1", "Service", "metrics"), "serving-cert-secret-name:kube-descheduler-serving-cert")
+	o.has(o.object(beside, "monitoring.coreos.com/v1", "ServiceMonitor", "kube-descheduler"),
+		"serverName:metrics."+deschedulerNamespace+".svc", "targetLabel:pod_namespace")
+	for _, resource := range []string{"services", "endpoints", "pods"} {
+		tool(o.t, o.Cluster, "kubectl", "", "auth", "can-i", "watch", resource, "--namespace="+deschedulerNamespace,
+			"--as=system:serviceaccount:openshift-monitoring:prometheus-k8s")
+	}
+
+	speaks := func(address string, version uint16, want bool) {
+		o.t.Helper()
+		o.Eventually(address+" and "+tls.VersionName(version), func() error {
+			dialer := tls.Dialer{Config: &tls.Config{MaxVersion: version, InsecureSkipVerify: true}} //nolint:gosec // only the version matters
+			connection, err := dialer.DialContext(o.t.Context(), "tcp", address)
+			if err == nil {
+				_ = connection.Close()
+			}
+			return rig.Equal(err == nil, want)
+		})
+	}
+	speaks(operatorMetrics, tls.VersionTLS12, true)
+	o.Create(o.object("{apiVersion: config.openshift.io/v1, kind: APIServer, metadata: {name: cluster}, spec: {tlsSecurityProfile: {type: Modern}}}"))
+	descheduler, _ := o.run(o.operand(deschedulerNamespace, "descheduler", "--tls-min-version=VersionTLS13", "--tls-cert-file=/certs-dir/tls.crt"))
+	for _, address := range []string{operatorMetrics, descheduler.Address} {
+		speaks(address, tls.VersionTLS13, true)
+		speaks(address, tls.VersionTLS12, false)
+	}
+	descheduler.Stop()
+	o.Delete(kd)
+	o.gone(o.object(beside, "rbac.authorization.k8s.io/v1", "RoleBinding", "prometheus-k8s"))
 }
 
 func scrape(t *testing.T, address string, authority []byte, token string) int {

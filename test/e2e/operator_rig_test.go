@@ -17,6 +17,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/cert"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
@@ -39,12 +40,15 @@ type operated struct {
 	// theirs is set if the definitions are OpenShift's, which keep next to no status.
 	theirs bool
 	id     *rig.Identity
+	// release is the chart's, and env is added to each operand's environment.
+	release string
+	env     []string
 }
 
 // installOperator does not start it, so what is created next slips past its webhooks.
 func installOperator(t *testing.T, c *rig.Cluster, namespace string, values ...string) *operated {
 	t.Helper()
-	o := &operated{Cluster: c, t: t, namespace: namespace}
+	o := &operated{Cluster: c, t: t, namespace: namespace, release: "b"}
 	for _, name := range []string{"clusterautoscalers.autoscaling.openshift.io", "machineautoscalers.autoscaling.openshift.io", "kubedeschedulers.operator.openshift.io"} {
 		defined := c.Client.Get(t.Context(), client.ObjectKey{Name: name}, o.object("{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition}")) == nil
 		o.theirs = defined || c.DefinePublished(name) || o.theirs
@@ -68,7 +72,7 @@ func (o *operated) start(env ...string) *rig.Process {
 	o.Update(service, func() {
 		service.Spec = corev1.ServiceSpec{Type: corev1.ServiceTypeExternalName, ExternalName: host, Ports: []corev1.ServicePort{{Port: int32(number)}}}
 	})
-	pod := deployed(o.t, o.Cluster, operatorHome, "b-operator").Spec.Template.Spec
+	pod := deployed(o.t, o.Cluster, operatorHome, o.release+"-operator").Spec.Template.Spec
 	o.id = o.ServiceAccount(operatorHome, pod.ServiceAccountName)
 	health := o.FreeAddress()
 	_, healthPort, _ := net.SplitHostPort(health)
@@ -212,7 +216,14 @@ func (o *operated) run(d *appsv1.Deployment) (*rig.Process, *rig.Identity) {
 	args := slices.Concat(container.Command[1:], container.Args)
 	for i, volume := range pod.Volumes {
 		dir, mounted := o.t.TempDir(), new(corev1.ConfigMap)
-		err := o.Client.Get(o.t.Context(), client.ObjectKey{Namespace: d.Namespace, Name: volume.ConfigMap.Name}, mounted)
+		var err error
+		if volume.Secret != nil { // as OpenShift would issue it
+			var certificate, key []byte
+			certificate, key, err = cert.GenerateSelfSignedCertKey("metrics."+d.Namespace+".svc", nil, nil)
+			mounted.Data = map[string]string{corev1.TLSCertKey: string(certificate), corev1.TLSPrivateKeyKey: string(key)}
+		} else {
+			err = o.Client.Get(o.t.Context(), client.ObjectKey{Namespace: d.Namespace, Name: volume.ConfigMap.Name}, mounted)
+		}
 		for name, content := range mounted.Data {
 			err = errors.Join(err, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
 		}
@@ -223,14 +234,42 @@ func (o *operated) run(d *appsv1.Deployment) (*rig.Process, *rig.Identity) {
 			args[j] = strings.Replace(args[j], container.VolumeMounts[i].MountPath, dir, 1)
 		}
 	}
-	ports := []string{"--address=" + o.FreeAddress(), "--web-address="}
+	address := o.FreeAddress()
+	ports := []string{"--address=" + address, "--web-address="}
 	if d.Name != autoscalerDeployment {
-		ports = []string{"--secure-port=0"}
+		host, port, _ := net.SplitHostPort(address)
+		ports = []string{"--bind-address=" + host, "--secure-port=" + port}
 	}
-	p := o.Start(rig.Command{Name: container.Command[0], As: id, Env: environmentOf(pod), Args: append(args, ports...)})
+	p := o.Start(rig.Command{Name: container.Command[0], As: id, Env: append(environmentOf(pod), o.env...), Args: append(args, ports...)})
+	p.Address = address
 	o.t.Cleanup(func() {
 		same(o.t, "the operand's forbidden calls", id.Forbidden(), []rig.Call{})
 		same(o.t, "whether its log names a missing permission", strings.Contains(p.Log(), "forbidden to"), false)
 	})
 	return p, id
+}
+
+const anyObject = "{type: object, x-kubernetes-preserve-unknown-fields: true}"
+
+// standIn returns a definition in place of one of OpenShift's or KubeVirt's. Its spec may hold anything.
+func (o *operated) standIn(kind, group, scope, status string) *unstructured.Unstructured {
+	return o.object(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: %[1]ss.%[3]s},
+  spec: {group: %[3]s, scope: %[4]s, names: {kind: %[2]s, plural: %[1]ss}, versions: [{name: v1, served: true, storage: true, subresources: {status: {}},
+    schema: {openAPIV3Schema: {type: object, properties: {spec: %[5]s, status: %[6]s}}}}]}}`, strings.ToLower(kind), kind, group, scope, anyObject, status)
+}
+
+// createWithStatus creates an object, and then gives it the status that it came with.
+func (o *operated) createWithStatus(u *unstructured.Unstructured) {
+	o.t.Helper()
+	status := u.Object["status"]
+	o.Create(u)
+	u.Object["status"] = status
+	if err := o.Client.Status().Update(o.t.Context(), u); err != nil {
+		o.t.Fatal(err)
+	}
+}
+
+func groupsOf(prometheusRule *unstructured.Unstructured) []any {
+	groups, _, _ := unstructured.NestedSlice(prometheusRule.Object, "spec", "groups")
+	return groups
 }
