@@ -152,7 +152,7 @@ type ConsolidateOptions struct {
 }
 
 // EvictsInBackground reports whether a webhook takes over the pod's eviction. KubeVirt's does so before any PDB is
-// asked, and keeps one that allows no disruption until the migration is done. Such a PDB is therefore no reason to wait.
+// asked, and keeps one that allows no disruption until the migration is done. That PDB is no reason to wait.
 func (o *Options) EvictsInBackground(p *cluster.Pod) bool {
 	return o.BackgroundEvictions && p.Marks.Has(podstatus.EvictsItself)
 }

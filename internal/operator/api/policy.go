@@ -60,9 +60,11 @@ func (s *KubeDeschedulerSpec) cannotRun(name Profile, in Surroundings) *Refusal 
 	spreads := virtual || alone.has(lifecycle, longLifecycle, devLongLifecycle)
 	switch {
 	case in.SchedulerProfile == "HighNodeUtilization" && spreads && !virtual:
-		return Refuse("SchedulerConflict", "it spreads pods, which the scheduler's profile HighNodeUtilization would pack again")
+		return Refuse("SchedulerConflict",
+			"it spreads pods, which the scheduler's profile HighNodeUtilization would pack again")
 	case in.SchedulerProfile == "LowNodeUtilization" && name == compact:
-		return Refuse("SchedulerConflict", "it packs pods, which the scheduler's profile LowNodeUtilization would spread again")
+		return Refuse("SchedulerConflict",
+			"it packs pods, which the scheduler's profile LowNodeUtilization would spread again")
 	case spreads && c.ActualUtilization != "" && alone.query() == "":
 		return Refuse("InvalidPolicy",
 			"devActualUtilizationProfile is %.60q: want a name such as PrometheusCPUUsage, or query: and then PromQL",
