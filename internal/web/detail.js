@@ -8,7 +8,13 @@ const named = (text = "") => text.split(/([^\s,;:()]+)/).map(word => {
   return kind && view.show !== `${kind}/${word}` ? link(`${kind}/${word}`, word) : word;
 });
 
-const pointOf = p => make("div", "point", p.reason && make("code", "", p.reason), p.about && make("b", "", ...named(p.about)),
+// subjectOf also links a workload, which the advice writes as "Deployment shop/web".
+function subjectOf(text) {
+  const [kind, name] = text.split(" "), id = idOf({kind, name});
+  return workloads.has(id) ? [link(id, text)] : named(text);
+}
+
+const pointOf = p => make("div", "point", p.reason && make("code", "", p.reason), p.about && make("b", "", ...subjectOf(p.about)),
   make("p", "", ...named(p.message)), p.fix && make("p", "fix", p.fix));
 const part = (title, items, render) => items.length ? [make("h3", "", title), ...batches(items, render)] : [];
 const heading = (name, headline, facts) => [make("h2", "", name + " ", make("span", "", headline)), make("p", "facts", ...named(facts))];

@@ -45,7 +45,9 @@ const cardRow = (card, title) => ({...lead(card), id: idOf(card), card, name: ca
 
 function addFigures(list, figures) {
   for (const {label, value, note, caveat} of figures) {
-    list.append(make("div", "", make("dt", "", label), make("dd", "", make("b", "", value), caveat && make("small", "caveat", caveat), make("small", "", note))));
+    const figure = make("b", "", value);
+    figure.style.setProperty("--length", value.length);
+    list.append(make("div", "", make("dt", "", label), make("dd", "", figure, caveat && make("small", "caveat", caveat), make("small", "", note))));
   }
 }
 
@@ -80,7 +82,7 @@ for (const [id, title, noun, isQuota] of [["demands", "Room asked for", "demand"
   })});
 }
 for (const {Title, Points} of data.advice ?? []) {
-  main.append(make("section", "summary advice blocked", make("h2", "", Title),
+  main.append(make("section", "summary blocked", make("h2", "", Title),
     ...batches(Points ?? [], p => pointOf({reason: p.Reason, about: p.About, message: p.Message, fix: p.Fix}))));
 }
 if (!data.run && decisionSection) main.append(decisionSection); // after what is still to be done

@@ -108,17 +108,51 @@ func TestPageOfASimulation(t *testing.T) {
 	same(t, "the nodes found, against those that run its pods", b.Eval(shownNodes), hosts)
 }
 
-// Each line of the wide text that begins a section or says an action, and each reason, is on the page too.
-func TestPageSaysAllThatTheTextDoes(t *testing.T) {
-	t.Parallel()
-	b, example := rig.NewBrowser(t), exampleFile(t, "cluster.yaml")
-	const quota = `
+// Additions to the example cluster: a ProvisioningRequest, a gang and a CapacityQuota, and a job that has run for hours.
+const (
+	pageDemands = `
+---
+apiVersion: v1
+kind: PodTemplate
+metadata: {name: trainer, namespace: data}
+template: {spec: {containers: [{name: c, resources: {requests: {cpu: "2"}}}]}}
+---
+apiVersion: autoscaling.x-k8s.io/v1
+kind: ProvisioningRequest
+metadata: {name: run, namespace: data, creationTimestamp: "2026-03-02T09:29:00Z"}
+spec:
+  provisioningClassName: best-effort-atomic-scale-up.autoscaling.x-k8s.io
+  podSets: [{count: 3, podTemplateRef: {name: trainer}}]
+---
+apiVersion: v1
+kind: Pod
+metadata: {name: mpi-0, namespace: data, creationTimestamp: "2026-03-02T09:00:00Z"}
+spec: {schedulingGroup: {podGroupName: mpi}, containers: [{name: c, resources: {requests: {cpu: "3"}}}]}
+status: {phase: Pending, conditions: [{type: PodScheduled, status: "False", reason: Unschedulable}]}
 ---
 apiVersion: autoscaling.x-k8s.io/v1beta1
 kind: CapacityQuota
 metadata: {name: all}
 spec: {limits: {resources: {nodes: 9}}}
 `
+	pageJob = `
+---
+apiVersion: v1
+kind: Pod
+metadata:
+  name: report-1
+  namespace: data
+  creationTimestamp: "2026-03-02T07:00:00Z"
+  ownerReferences: [{apiVersion: batch/v1, kind: Job, name: etl, uid: etl, controller: true}]
+spec: {nodeName: worker-3, restartPolicy: Never, containers: [{name: c, resources: {requests: {cpu: 100m}}}]}
+status: {phase: Running, startTime: "2026-03-02T07:00:00Z", conditions: [{type: Ready, status: "True"}]}
+`
+)
+
+// Each line of the wide text that begins a section or says an action, and each reason, is on the page too.
+func TestPageSaysAllThatTheTextDoes(t *testing.T) {
+	t.Parallel()
+	b, example := rig.NewBrowser(t), exampleFile(t, "cluster.yaml")
 	var bare []string
 	for document := range strings.SplitSeq(example, "\n---\n") {
 		if !strings.Contains(document, "apiVersion: cluster.x-k8s.io") {
@@ -131,7 +165,11 @@ spec: {limits: {resources: {nodes: 9}}}
 		dump        string
 		flags, want []string
 	}{
-		"demands":      {example + quota, []string{"--headroom=10%", "--capacity-quotas-enabled"}, []string{"headroom/1 has its room", "a month", "capacityquota/all"}},
+		"demands": {
+			example + pageDemands, []string{"--headroom=10%", "--capacity-quotas-enabled", "--enable-provisioning-requests"},
+			[]string{"headroom/1", "podgroup/data/mpi", "provisioningrequest/data/run", "capacityquota/all"},
+		},
+		"a job":        {example + pageJob, nil, []string{"WaitingForJobs"}},
 		"a window":     {example, []string{"--disrupt-only-during=22:00-23:00"}, []string{"OutsideWindow"}},
 		"replacements": {example, []string{"--max-node-age=1h"}, []string{"to be replaced ("}},
 		"no groups":    {strings.Join(bare, "\n---\n"), nil, []string{"could go if it were in a group", "also kept by BlockedByBudget"}},
