@@ -39,7 +39,7 @@ var endWithThePod = []cluster.Reason{
 // awaitedJobs returns nil unless a candidate has pods to wait for, and no blocker that outlasts the wait.
 func awaitedJobs(s *state.Cluster, c *Candidate) *jobWait {
 	most := s.Options.ScaleDown.MaxJobWait
-	if most == 0 || !c.Proposal.Deadline.IsZero() || c.Node.State != plan.NodeReady {
+	if most == 0 || !c.Proposal.Deadline.IsZero() || c.Node.State != plan.NodeReady && !mayRecover(s, c.Node) {
 		return nil
 	}
 	if c.AboveThreshold && len(c.blockers) > 0 { // a busy node would only be reopened for the next job
@@ -59,8 +59,8 @@ func awaitedJobs(s *state.Cluster, c *Candidate) *jobWait {
 			}
 			w.protected = true
 			outlasted += len(rules)
-		case p.Finite && p.SafeToEvict != cluster.EvictAllowed && !p.Terminating() && !p.StartedAt().IsZero():
-			until = closed.Add(min(closed.Sub(p.StartedAt()), most))
+		default:
+			until = WaitForJob(s, p, closed)
 		}
 		if until.After(w.until) {
 			w.pod, w.until = p, until
@@ -70,6 +70,22 @@ func awaitedJobs(s *state.Cluster, c *Candidate) *jobWait {
 		return nil
 	}
 	return w
+}
+
+// mayRecover reports whether a node has been unready for less than --scale-down-unready-time. Its unneeded timer does not
+// tell, since that of a closed node has run for as long as the wait.
+func mayRecover(s *state.Cluster, n *state.Node) bool {
+	patience := plan.Override(n.Group.Options.UnreadyTime, s.Options.ScaleDown.UnreadyTime)
+	return n.State == plan.NodeUnready && n.Problem != nil && s.Before(n.Problem.Since.Add(patience))
+}
+
+// WaitForJob is until when a pod that may be evicted is waited for, on a node that is due at some time. It is no later
+// than that time unless the pod will end, and had started by then.
+func WaitForJob(s *state.Cluster, p *cluster.Pod, due time.Time) time.Time {
+	if !p.Finite || p.SafeToEvict == cluster.EvictAllowed || p.Terminating() || p.StartedAt().IsZero() {
+		return time.Time{}
+	}
+	return due.Add(min(due.Sub(p.StartedAt()), s.Options.ScaleDown.MaxJobWait))
 }
 
 // waitForProtected is until when a node may be closed for a pod that must not be evicted. It is zero if the pod's
@@ -102,15 +118,18 @@ func (w *jobWait) hold() *cluster.Finding {
 }
 
 // closed is the verdict on a closed node.
-func (w *jobWait) closed() cluster.Finding {
+func (w *jobWait) closed(s *state.Cluster, g *cluster.Group) cluster.Finding {
 	if w.protected {
 		return cluster.Findingf(plan.ReasonWaitingForJobs,
 			"it is unneeded and closed to new pods, to let %s finish; it is reopened if a protected pod stays too long",
 			w.pod.Key).AboutPod(w.pod)
 	}
+	when := "on " + text.Date(w.until.UTC())
+	if g.Settings.BadWindow != "" || !s.Windows(g).Open(w.until) {
+		when = "in the first disruption window after " + text.Date(w.until.UTC())
+	}
 	return cluster.Findingf(plan.ReasonWaitingForJobs,
-		"it is unneeded and closed to new pods, to let %s finish; it is drained on %s at the latest",
-		w.pod.Key, text.Date(w.until.UTC())).
+		"it is unneeded and closed to new pods, to let %s finish; it is drained %s at the latest", w.pod.Key, when).
 		AboutPod(w.pod).WithFix("lower --max-job-wait")
 }
 
@@ -178,7 +197,7 @@ func (r *Round) explainWait(c *Candidate, d *plan.Disruption) {
 	case d != nil && d.Closed:
 		r.State.Before(c.jobs.until)
 		all = slices.DeleteFunc(all, func(f cluster.Finding) bool { return f.Reason == plan.ReasonWaitingForJobs })
-		all = slices.Insert(all, 0, c.jobs.closed())
+		all = slices.Insert(all, 0, c.jobs.closed(r.State, c.Node.Group.Group))
 	case d != nil && v.Reason == plan.ReasonWaitingForJobs:
 		all = append(plan.AppendFound(nil, r.Timers(c)), all...)
 	}

@@ -89,7 +89,7 @@ func otherLabel(n *state.Node, g *cluster.Group) string {
 }
 
 // expired gives each node a fixed moment in the last tenth of its lifetime, so that nodes which came together do not go
-// together.
+// together. The jobs that it runs at that moment may use the rest of its lifetime to finish.
 func expired(c *state.Cluster, n *state.Node) *cluster.Finding {
 	maxAge := plan.Override(n.Group.Settings.MaxNodeAge, c.Options.Replace.MaxAge)
 	if maxAge <= 0 || n.Created.IsZero() {
@@ -99,7 +99,9 @@ func expired(c *state.Cluster, n *state.Node) *cluster.Finding {
 	h := fnv.New32a()
 	h.Write([]byte(n.Name))
 	early := maxAge / 10_000 * time.Duration(h.Sum32()%1000)
-	if c.Before(born.Add(maxAge - early)) {
+	due, end := born.Add(maxAge-early), born.Add(maxAge)
+	awaited := func(p *cluster.Pod) bool { return plan.IsWorkload(p) && c.Before(disrupt.WaitForJob(c, p, due)) }
+	if c.Before(due) || c.Before(end) && slices.ContainsFunc(n.Pods, awaited) {
 		return nil
 	}
 	return new(cluster.Findingf(plan.ReasonExpired, "it is near or past the maximum age of %s", text.Span(maxAge)))

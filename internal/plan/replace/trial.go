@@ -118,12 +118,13 @@ func (t *trial) examine(verdicts []plan.NodeVerdict) {
 // this run added it, the run would never end.
 func (t *trial) isNewKind(n *state.Node, cause *cluster.Finding) bool {
 	asked, _ := requestedAt(n)
+	young := t.state.Now.Sub(n.Created) < firstHour
 	switch {
 	case cause == nil, cause.Reason == plan.ReasonUnhealthy:
 		return true
-	case cause.Reason == plan.ReasonExpired: // the older ones still go first
+	case cause.Reason == plan.ReasonExpired && !young: // the older ones still go first
 		return t.inRun(n)
-	case t.inRun(n) && t.state.Now.Sub(n.Created) < firstHour && !asked.After(n.Created):
+	case t.inRun(n) && young && !asked.After(n.Created):
 		t.fail(fmt.Sprintf("the new node %s is to be replaced too, as %s", n.Name, cause.Message))
 	}
 	return false

@@ -50,6 +50,9 @@ func (in *Input) OutsideWindows(g *cluster.Group, lead time.Duration) (why *clus
 			return nil, last
 		}
 		now = "too little is left of the disruption window"
+		if lead > drainLead {
+			now += " for a new node and a drain, which need " + text.Duration(lead)
+		}
 	}
 	fix := "change --disrupt-only-during or --never-disrupt-during"
 	if g != nil && (g.Settings.OnlyDuring != nil || g.Settings.NeverDuring != nil) {
