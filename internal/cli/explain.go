@@ -40,6 +40,7 @@ cannot, it plans from the live cluster as plan does, and says so.`,
 	format := textOrJSON(cmd)
 	local := cmd.Flags().Bool("local", false, "Plan here with the flags given, and do not ask the controller")
 	set := flags.Register(cmd, flags.Offline)
+	refuseAddedGroups(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		asJSON, err := format()
 		if err != nil {
@@ -78,7 +79,7 @@ cannot, it plans from the live cluster as plan does, and says so.`,
 func explainHere(
 	cmd *cobra.Command, set *flags.Set, subject explain.Subject, paths []string, history journal.Journal,
 ) (*explain.Answer, error) {
-	view, in, err := makePlan(cmd, set, paths, false)
+	view, in, err := makePlan(cmd, set, paths, extras{})
 	if err != nil {
 		return nil, err
 	}

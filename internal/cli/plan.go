@@ -14,8 +14,10 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/dump"
 	"github.com/bellows-autoscaler/bellows/internal/flags"
 	"github.com/bellows-autoscaler/bellows/internal/kube"
+	"github.com/bellows-autoscaler/bellows/internal/plan"
 	"github.com/bellows-autoscaler/bellows/internal/plan/state"
 	"github.com/bellows-autoscaler/bellows/internal/planner"
+	"github.com/bellows-autoscaler/bellows/internal/planner/advice"
 	"github.com/bellows-autoscaler/bellows/internal/policy"
 	"github.com/bellows-autoscaler/bellows/internal/report"
 	"github.com/bellows-autoscaler/bellows/internal/report/explain"
@@ -35,22 +37,30 @@ support bundle or the like: a file, a folder, an archive, or - for standard
 input. With none, plan reads the current kubeconfig's cluster.`,
 		Example: `  bellows plan
   bellows plan dump.yaml --scale-down-utilization-threshold=0.7
+  bellows plan --by namespace --suggest-groups
   bellows plan -o json | jq .remove`,
 	}
 	formats := []string{"text", "wide", "json", "html"}
 	format := cmd.Flags().StringP("output", "o", "text", "The `FORMAT`: text, wide (a line for every object), json or html")
 	_ = cmd.RegisterFlagCompletionFunc("output",
 		cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
+	by := cmd.Flags().String("by", "", "Divide the cost by `WHAT`: namespace or label=KEY")
+	suggest := cmd.Flags().Bool("suggest-groups", false, "Name the cloud's machine types that would cut the cost most")
 	set := flags.Register(cmd, flags.Offline)
 
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
 		if !slices.Contains(formats, *format) {
 			return fmt.Errorf("invalid --output %q: want text, wide, json or html", *format)
 		}
-		view, in, err := makePlan(cmd, set, paths, true)
+		costsBy, err := parseBy(*by)
 		if err != nil {
 			return err
 		}
+		view, in, err := makePlan(cmd, set, paths, extras{advise: true, suggest: *suggest})
+		if err != nil {
+			return err
+		}
+		view.CostsBy = costsBy
 		out := cmd.OutOrStdout()
 		switch *format {
 		case "json":
@@ -63,9 +73,14 @@ input. With none, plan reads the current kubeconfig's cluster.`,
 	return cmd
 }
 
+// extras are what is worked out beside a plan.
+type extras struct {
+	advise  bool // what consolidation would save, the risks, and all that keeps each node that has a fix
+	suggest bool // cheaper machine types
+}
+
 // makePlan plans the dumps or, if there are none, the live cluster. It also returns what it has read.
-// Weigh adds what consolidation would save.
-func makePlan(cmd *cobra.Command, set *flags.Set, paths []string, weigh bool) (*report.View, *dump.Dump, error) {
+func makePlan(cmd *cobra.Command, set *flags.Set, paths []string, with extras) (*report.View, *dump.Dump, error) {
 	s, err := set.Settings()
 	if err != nil {
 		return nil, nil, err
@@ -87,11 +102,21 @@ func makePlan(cmd *cobra.Command, set *flags.Set, paths []string, weigh bool) (*
 			return nil, nil, err
 		}
 	}
-	view.Plan = planner.Default().Make(input)
-	if weigh {
-		view.Plan.Saving = new(planner.Default().Weigh(input, view.Plan))
+	added, err := addGroups(&input, s.AddedGroups)
+	if err != nil {
+		return nil, nil, err
 	}
+	view.Snapshot = input.Snapshot
+	view.Plan = planner.Default().Make(input)
 	view.Inquire = planner.Default().Inquirer(view.Snapshot, view.Options, view.Time, view.Plan)
+	if with.advise {
+		view.Plan.Saving = new(planner.Default().Weigh(input, view.Plan))
+		view.Plan.Advice = plan.Advice{Risks: advice.Risks(input, view.Plan), Added: added}
+		advice.CompleteFixes(view.Plan, view.Inquire)
+	}
+	if with.suggest {
+		view.Plan.Advice.Suggested = suggestGroups(cmd.Context(), s, in, len(paths) == 0, input)
+	}
 	in.Warnings = append(in.Warnings, s.Policy.Warnings...)
 	if s.Notice != "" {
 		in.Warnings = append(in.Warnings, s.Notice)

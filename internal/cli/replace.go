@@ -35,6 +35,7 @@ A name that both have means the node; write group/NAME for the group.`,
 	}
 	cancel := cmd.Flags().Bool("cancel", false, "Take the request back, which also ends a drain that it has begun")
 	set := flags.Register(cmd, flags.Offline)
+	refuseAddedGroups(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error { return runReplace(cmd, set, args[0], *cancel) }
 	return cmd
 }

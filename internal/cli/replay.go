@@ -34,7 +34,7 @@ type subject struct {
 }
 
 // trial returns what to play with some settings.
-func (s *subject) trial(settings *flags.Settings) backtest.Trial {
+func (s *subject) trial(settings *flags.Settings) (backtest.Trial, error) {
 	t := backtest.Trial{Scenario: s.written, Options: &settings.Control}
 	switch {
 	case s.history != nil:
@@ -43,7 +43,9 @@ func (s *subject) trial(settings *flags.Settings) backtest.Trial {
 		t.Scenario = sim.Replay(s.name, s.cluster.Store.Snapshot(), s.cluster.Time, &t.Options.Plan, t.Options.Namespace)
 		t.Scenario.Duration = s.duration
 	}
-	return t
+	var err error
+	t.Scenario, err = withAddedGroups(t.Scenario, settings)
+	return t, err
 }
 
 // compared returns the trial of one --compare, whose flags are laid over those of the first.
@@ -61,9 +63,9 @@ func (s *subject) compared(set *flags.Set, first *flags.Settings, line string) (
 		adopt(settings, s.cluster.Autoscaler)
 		settings.Control.Namespace = first.Control.Namespace
 	}
-	t := s.trial(settings)
+	t, err := s.trial(settings)
 	t.Flags = strings.Join(strings.Fields(line), " ")
-	return t, nil
+	return t, err
 }
 
 // simulationInput reads what is to be simulated, and lays its flags under the command line's.

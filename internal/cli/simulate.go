@@ -52,7 +52,11 @@ func newSimulateCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		trials := []backtest.Trial{subject.trial(settings)}
+		first, err := subject.trial(settings)
+		if err != nil {
+			return err
+		}
+		trials := []backtest.Trial{first}
 		for _, line := range *compare {
 			trial, err := subject.compared(set, settings, line)
 			if err != nil {

@@ -34,6 +34,7 @@ Give the others to plan or simulate.`,
 	output := cmd.Flags().StringP("output", "o", "",
 		"The `FILE` to write, or - for standard output. Unset, standard output or, on a terminal, a new file")
 	set := flags.Register(cmd, flags.Offline)
+	refuseAddedGroups(cmd)
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
 		s, err := set.Settings()
 		if err != nil {

@@ -33,6 +33,9 @@ func (m Mode) table(s *Settings) []section {
 	if m == Descheduler {
 		return deschedulerTable(s)
 	}
+	if m == Offline {
+		return append([]section{whatIf(s)}, table(s)...)
+	}
 	return table(s)
 }
 

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/bellows-autoscaler/bellows/internal/control"
+	"github.com/bellows-autoscaler/bellows/internal/plan"
 )
 
 // Upstream is the release of cluster-autoscaler whose flags the table holds.
@@ -23,6 +24,8 @@ type Settings struct {
 	Logging   Logging
 	Reporting Reporting
 	Expander  Expander
+	// AddedGroups do not exist. Only plan and simulate try them.
+	AddedGroups []plan.NewGroup
 	// Notice is one sentence that names all that was given and has no effect. It is empty if there is nothing.
 	Notice string
 

@@ -17,6 +17,8 @@ type Plan struct {
 
 	// Saving is nil unless the caller has it weighed.
 	Saving *Saving
+	// Advice is empty unless the caller asks for it.
+	Advice Advice
 }
 
 // ScaleUpPlan is the urgent half of a Plan. Every list is sorted by name.
@@ -246,6 +248,8 @@ type NodeVerdict struct {
 	Price       cluster.Price
 	// Also holds every further reason that would keep the node if the first were gone.
 	Also []cluster.Finding
+	// Complete marks a verdict that has been Completed.
+	Complete bool
 	// Replace, if set, says why the node is to be replaced, whether or not it can be yet.
 	Replace *cluster.Finding
 }

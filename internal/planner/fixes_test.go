@@ -3,6 +3,7 @@ package planner_test
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -21,8 +22,11 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 	"github.com/bellows-autoscaler/bellows/internal/plan/capacity"
 	"github.com/bellows-autoscaler/bellows/internal/plan/gang"
+	"github.com/bellows-autoscaler/bellows/internal/planner"
+	"github.com/bellows-autoscaler/bellows/internal/planner/advice"
 	"github.com/bellows-autoscaler/bellows/internal/policy"
 	"github.com/bellows-autoscaler/bellows/internal/policy/policyfile"
+	"github.com/bellows-autoscaler/bellows/internal/report"
 )
 
 // scene builds a cluster with a fault or, once the fix is applied, without it.
@@ -174,6 +178,13 @@ var fixes = []struct {
 	{plan.ReasonBusy, "std-2", "--scale-down-utilization-threshold to 0.13", goes, func(s *scene) {
 		s.start("--scale-down-utilization-threshold=0.1 then --scale-down-utilization-threshold=0.13").pair()
 	}},
+	{plan.ReasonBusy, "std-2", "scaledownutilizationthreshold option of std to 0.13", goes, func(s *scene) {
+		s.pair().Options.Threshold = new(either(s, 0.1, 0.13))
+	}},
+	{plan.ReasonNotUnneededLongEnough, "std-2", "scaledownunneededtime option of std", goes, func(s *scene) {
+		s.pair().Options.UnneededTime = new(either(s, time.Hour, 0))
+		s.timers = true
+	}},
 	{plan.ReasonOutsideWindow, "std-2", "change --disrupt-only-during", goes, func(s *scene) {
 		s.start("--disrupt-only-during=Sun then --disrupt-only-during=Mon").pair()
 	}},
@@ -307,7 +318,7 @@ var fixes = []struct {
 	{plan.ReasonAwaitingCompletion, "std-2", "change the annotation to true", goes, func(s *scene) {
 		s.pair(annotated("safe-to-evict", either(s, "on-completion", "true")))
 	}},
-	{plan.ReasonNoPlace, "std-2", "relax the requests and constraints of web", goes, func(s *scene) {
+	{plan.ReasonNoPlace, "std-2", "relax the requests and constraints of ReplicaSet shop/web", goes, func(s *scene) {
 		s.pair(s.untilFixed(func(p *corev1.Pod) { p.Spec.NodeSelector = map[string]string{corev1.LabelHostname: "std-2"} }))
 	}},
 	{plan.ReasonTightFit, "std-2", "MostAllocated", goes, func(s *scene) {
@@ -339,7 +350,7 @@ var fixes = []struct {
 		s.timers = true
 	}},
 
-	{plan.ReasonGated, web, "remove spec.schedulingGates", buys, func(s *scene) {
+	{plan.ReasonGated, web, "has not admitted it", buys, func(s *scene) {
 		s.waiting(s.untilFixed(func(p *corev1.Pod) { p.Spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: "wait"}} }))
 	}},
 	{plan.ReasonExpendable, web, "--expendable-pods-priority-cutoff", buys, func(s *scene) {
@@ -573,4 +584,123 @@ func TestAPodsEveryBlockerIsNamedAtOnce(t *testing.T) {
 	wantFinding(t, v.Finding, plan.ReasonNotSafeToEvict, "shop/web-1 cannot move")
 	wantFinding(t, v.Also[0], plan.ReasonLocalStorage, "shop/web-1 cannot move")
 	wantFinding(t, v.Also[1], plan.ReasonBlockedByPDB, "shop/web-1 cannot move")
+}
+
+// advised is the verdict on a node as bellows plan gives it.
+func (w *world) advised(node string) plan.NodeVerdict {
+	in, made := w.offline(), w.plan()
+	advice.CompleteFixes(made, planner.Default().Inquirer(in.Snapshot, in.Options, in.Now, made))
+	return verdictOn(w.t, made, node)
+}
+
+// obstacles each keep std-2 of a pair in a way of their own, by a flag, a change to its pod or one to the cluster.
+var obstacles = []struct {
+	reason cluster.Reason
+	flag   string
+	pod    func(*corev1.Pod)
+	world  func(*scene)
+}{
+	{reason: plan.ReasonBusy, flag: "--scale-down-utilization-threshold=0.1"},
+	{reason: plan.ReasonMinReplicas, flag: "--min-replica-count=2"},
+	{reason: plan.ReasonClusterMinimum, flag: "--cores-total=8:99"},
+	{reason: plan.ReasonOutsideWindow, flag: "--disrupt-only-during=Sun"},
+	{reason: plan.ReasonNotSafeToEvict, pod: annotated("safe-to-evict", "false")},
+	{reason: plan.ReasonNoPlace, pod: selecting(corev1.LabelHostname, "std-2")},
+	{reason: plan.ReasonBlockedByPDB, world: func(s *scene) { s.objects = append(s.objects, ct.PDB("shop/web", 0)) }},
+	{reason: plan.ReasonAtMinimum, world: func(s *scene) { s.groups[0].Min = 2 }},
+	{reason: plan.ReasonOptedOut, world: func(s *scene) {
+		s.node("std-2").Annotations = map[string]string{"cluster-autoscaler.kubernetes.io/scale-down-disabled": "true"}
+	}},
+}
+
+// Every set of obstacles is tried. To follow the fixes that are given is to take away the obstacles that they belong to.
+func TestTheFixesOfANodeWithSeveralReasonsAreEnough(t *testing.T) {
+	verdict := func(set int) plan.NodeVerdict {
+		var flags []string
+		var changes []func(*corev1.Pod)
+		for i, o := range obstacles {
+			if set&(1<<i) != 0 && o.pod != nil {
+				changes = append(changes, o.pod)
+			} else if set&(1<<i) != 0 {
+				flags = append(flags, o.flag)
+			}
+		}
+		s := &scene{world: newWorld(t)}
+		s.start(strings.Join(flags, " ")).pair(changes...)
+		for i, o := range obstacles {
+			if set&(1<<i) != 0 && o.world != nil {
+				o.world(s)
+			}
+		}
+		return s.advised("std-2")
+	}
+	if v := verdict(0); !v.Remove {
+		t.Fatalf("with no obstacle: %+v", v)
+	}
+	for set := 1; set < 1<<len(obstacles); set++ {
+		v, present := verdict(set), map[cluster.Reason]bool{}
+		for i, o := range obstacles {
+			if set&(1<<i) != 0 {
+				present[o.reason] = true
+			}
+		}
+		if present[plan.ReasonBusy] && present[plan.ReasonNoPlace] {
+			if v.Fix != "" {
+				t.Errorf("%v: a busy node whose pod fits nowhere else has the fix %q", present, v.Fix)
+			}
+			continue
+		}
+		if v.Fix == "" || strings.HasPrefix(v.Fix, "together with") != (len(present) > 1) {
+			t.Errorf("%v: the first fix is %q", present, v.Fix)
+		}
+		left := maps.Clone(present)
+		delete(left, v.Reason)
+		for _, f := range v.OtherFixes() {
+			if strings.Contains(v.Fix, string(f.Reason)) {
+				delete(left, f.Reason)
+			}
+		}
+		if len(left) > 0 {
+			t.Errorf("%v: after %q, the node is still kept by %v", present, v.Fix, left)
+		}
+	}
+}
+
+func TestFixesNameWhatAPersonEdits(t *testing.T) {
+	for name, listed := range map[string]bool{"with the ReplicaSet": true, "without it": false} {
+		t.Run(name, func(t *testing.T) {
+			s := &scene{world: newWorld(t)}
+			s.pair(hashed, annotated("safe-to-evict", "false"), selecting(corev1.LabelHostname, "std-2"))
+			if s.objects = s.objects[:len(s.objects)-1]; listed {
+				s.deployed("2")
+			} else {
+				s.options.ScaleDown.SkipCustomControllers = false
+			}
+			v := s.advised("std-2")
+			wantFinding(t, v.Finding, plan.ReasonNotSafeToEvict, "the pods of Deployment shop/web")
+			wantFinding(t, v.Also[0], plan.ReasonNoPlace, "constraints of Deployment shop/web")
+		})
+	}
+}
+
+func TestAFixAllowsForTheNodesThatGoFirst(t *testing.T) {
+	s := &scene{world: newWorld(t)}
+	s.group("std", "4", "16Gi", 3).Min = 2
+	s.app("base", "2200m", "1Gi", on("std-1"))
+	s.app("web", "500m", "1Gi", on("std-2"), annotated("safe-to-evict", "false"))
+	wantFinding(t, s.advised("std-2").Finding, plan.ReasonNotSafeToEvict, "1 more fix (GroupAtMinimum)")
+}
+
+func TestAFullNodeIsNoBlockerAndHasNoFix(t *testing.T) {
+	s := &scene{world: newWorld(t)}
+	s.group("std", "4", "16Gi", 1).Min = 1
+	s.app("web", "3900m", "1Gi", on("std-1"))
+	if v := s.advised("std-1"); v.Reason != plan.ReasonAtMinimum || v.Fix != "" || report.Blocked(&v) {
+		t.Errorf("got %+v", v)
+	}
+	s.start("--consolidate").group("std", "4", "16Gi", 1)
+	s.app("web", "3900m", "1Gi", on("std-1"), annotated("safe-to-evict", "false"))
+	if v := s.advised("std-1"); report.Blocked(&v) {
+		t.Errorf("with --consolidate, got %+v", v)
+	}
 }

@@ -46,6 +46,8 @@ type Registration struct {
 	Doctor      Checks
 	// Inference, if set, lets read-only commands work out the groups without calling the cloud.
 	Inference *Inference
+	// Catalog, if set, is a catalogue that needs no connection. It serves any group whose machine type is in it.
+	Catalog Catalog
 }
 
 // Flag is a command-line flag of one provider. Its value arrives in [Env.Flags].

@@ -57,7 +57,8 @@ func ClusterCounts(p *plan.Plan) plan.Counts {
 // plan. A node in no group counts only if something can be done about that.
 func Blocked(n *plan.NodeVerdict) bool {
 	busy := slices.ContainsFunc(n.Also, func(f cluster.Finding) bool { return f.Reason == plan.ReasonBusy })
-	return !n.Remove && !busy && (n.Group != "" || n.Fix != "") && !slices.Contains(unremarkable, n.Reason)
+	full := n.Utilization > plan.WellUsed && n.State == plan.NodeReady && n.Replace == nil && plan.InUse(n.Node)
+	return !n.Remove && !busy && !full && (n.Group != "" || n.Fix != "") && !slices.Contains(unremarkable, n.Reason)
 }
 
 var unremarkable = []cluster.Reason{

@@ -28,6 +28,8 @@ type View struct {
 	// Inquire is the planner's answer to what else keeps a node. Each call simulates the whole Plan, so call it once
 	// for many nodes. Without it, a node has only the causes in its verdict.
 	Inquire func() plan.Inquiry
+	// CostsBy, if set, has the cost divided by "namespace" or "label=KEY".
+	CostsBy string
 	// SavedState is what the controller keeps across a restart.
 	SavedState []byte
 }

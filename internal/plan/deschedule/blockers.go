@@ -99,7 +99,7 @@ func (cy *cycle) pdbUsedUp(p *cluster.Pod) *cluster.Finding {
 			return new(cluster.Findingf(plan.ReasonBlockedByPDB,
 				"PodDisruptionBudget %s is used up by the eviction of %s that nothing replaces",
 				pdb.Key, text.Count(lost, "pod")).
-				WithFix("add a healthy replica, or loosen PodDisruptionBudget %s", pdb.Key))
+				WithFix("%s", plan.PDBFix(pdb)))
 		}
 	}
 	return nil

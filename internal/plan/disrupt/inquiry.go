@@ -17,13 +17,15 @@ type inquiry struct {
 	staying fit.Set
 	totals  state.Totals
 	going   map[string]bool
+	lost    map[string]int // nodes, by group
 }
 
 // Inquire prepares to answer about a plan with these disruptions. Scale-down seeks no room for the pods of a node
 // that a rule keeps. The Inquiry does, for one node at a time.
 func Inquire(c *state.Cluster, disruptions []plan.Disruption) plan.Inquiry {
 	sim := place.New(c)
-	q := &inquiry{rules: NewRules(sim), staying: slices.Clone(sim.Ready), totals: c.Totals(), going: map[string]bool{}}
+	q := &inquiry{rules: NewRules(sim), staying: slices.Clone(sim.Ready), totals: c.Totals(), going: map[string]bool{},
+		lost: map[string]int{}}
 	for _, d := range disruptions {
 		q.going[d.Node] = true
 		from, present := c.Snapshot.NodeIndex(d.Node)
@@ -31,6 +33,9 @@ func Inquire(c *state.Cluster, disruptions []plan.Disruption) plan.Inquiry {
 			continue
 		}
 		n := c.Nodes[from]
+		if !d.CapacityFirst {
+			q.lost[d.Group]++
+		}
 		sim.Close(n.ID)
 		q.staying.Delete(n.ID)
 		q.totals.Add(n.Node, -1)
@@ -55,6 +60,13 @@ func (q *inquiry) further(v *plan.NodeVerdict) []plan.FurtherCause {
 	}
 	n := c.Nodes[i]
 	var causes []plan.FurtherCause
+	known := append([]cluster.Finding{v.Finding}, v.Also...)
+	atLeast := slices.ContainsFunc(known, func(f cluster.Finding) bool { return f.Reason == plan.ReasonAtMinimum })
+	if g := n.Group; g != nil && !atLeast && v.Replace == nil && !c.Consolidating() {
+		if going := c.Removing(g) + q.lost[g.ID]; g.Removable(going) <= 0 {
+			causes = append(causes, plan.FurtherCause{Finding: atMinimum(g, going)})
+		}
+	}
 	if v.Group != "" && v.Reason != plan.ReasonClusterMinimum {
 		if kept := q.totals.KeptByMinimum(&c.Options.Limits, n.Node); kept != nil {
 			causes = append(causes, plan.FurtherCause{Finding: *kept})
@@ -65,7 +77,6 @@ func (q *inquiry) further(v *plan.NodeVerdict) []plan.FurtherCause {
 	pods := q.rules.Inspect(n.Pods).Movable
 	pods = slices.DeleteFunc(pods, func(p *cluster.Pod) bool { return sim.Unmodelled(p) != nil })
 	unplaced, others := tryWithout(sim, n, pods, q.staying)
-	known := append([]cluster.Finding{v.Finding}, v.Also...)
 	unplaced = slices.DeleteFunc(unplaced, func(p *cluster.Pod) bool {
 		return slices.ContainsFunc(known, func(f cluster.Finding) bool {
 			return f.Reason == plan.ReasonNoPlace && f.IsAboutPod(p.Key)

@@ -82,9 +82,6 @@ func notReadyAnd(n *state.Node, kept cluster.Finding) cluster.Finding {
 		WithFix("repair the node, or delete its pods or its machine").About(kept.Subject.Kind, kept.Subject.Name)
 }
 
-// wellUsed is the utilisation above which there is nothing to fix.
-const wellUsed = 0.85
-
 // aboveThreshold says why a node is too full to be a candidate, or is nil.
 func aboveThreshold(c *state.Cluster, n *state.Node, u Utilization, held Contents) *cluster.Finding {
 	if u.ratio <= u.Threshold {
@@ -92,7 +89,7 @@ func aboveThreshold(c *state.Cluster, n *state.Node, u Utilization, held Content
 	}
 	if len(held.Movable)+len(held.finishing)+len(held.Leaving) > 0 {
 		f := cluster.Findingf(plan.ReasonBusy, "its pods request %s, above the threshold of %.0f%%", u, 100*u.Threshold)
-		if u.ratio <= wellUsed && n.State != plan.NodeUnready {
+		if u.ratio <= plan.WellUsed && n.State != plan.NodeUnready {
 			f = f.WithFix("raise %s to %.2f", u.flag, math.Ceil(100*u.ratio)/100)
 		}
 		return &f

@@ -105,6 +105,6 @@ func (index localVolumes) localData(s *cluster.Snapshot, n *cluster.Node) *clust
 		names = append(names, pv.Name+" (claim "+pv.Spec.ClaimRef.Namespace+"/"+pv.Spec.ClaimRef.Name+")")
 	}
 	return new(cluster.Findingf(plan.ReasonLocalVolume, "it holds the data of the local volume %s", text.Some(names, ", ")).
-		WithFix("delete the claim or, if the data can be lost, annotate the node, volume, claim or StorageClass with "+
+		WithFix("if the data can be lost, delete the claim, or annotate the node, volume, claim or StorageClass with "+
 			"%s=true", cluster.DisposableAnnotation))
 }

@@ -117,7 +117,7 @@ func doNotDisrupt(c *state.Cluster, p *cluster.Pod) *cluster.Finding {
 		return nil
 	}
 	f := cluster.Findingf(plan.ReasonDoNotDisrupt, "it is annotated %s", cluster.DoNotDisruptAnnotation).
-		WithFix("remove the annotation from the pod")
+		WithFix("if it may be interrupted, remove the annotation from %s", podsOf(c, p))
 	if !until.IsZero() && c.Before(until) {
 		f.Message += " until " + text.Clock(until)
 	}
@@ -135,12 +135,13 @@ func (r *Rules) controllerRule(p *cluster.Pod) *cluster.Finding {
 		return plan.Unreadable(kind)
 	case !found && access == cluster.Known:
 		return new(cluster.Findingf(plan.ReasonControllerNotFound, "its %s does not exist, so nothing would replace it",
-			p.Owner).WithFix("delete the pod, or restore its controller"))
+			p.Owner).WithFix("restore its controller or, if it is not needed, delete the pod"))
 	case found && workload.Replicas < o.MinReplicas &&
 		(kind == cluster.ReplicaSets || kind == cluster.ReplicationControllers):
 		return new(cluster.Findingf(plan.ReasonMinReplicas, "its %s has %s, fewer than %d",
 			p.Owner, text.Count(workload.Replicas, "replica"), o.MinReplicas).
-			WithFix("add replicas, or lower --min-replica-count"))
+			WithFix("scale %s to %d replicas, or lower --min-replica-count",
+				plan.Editable(r.State.Snapshot, p), o.MinReplicas))
 	}
 	return nil
 }
@@ -151,28 +152,37 @@ func (r *Rules) protectionRules(p *cluster.Pod) (all []cluster.Finding) {
 	protection := r.State.ProtectionOf(p)
 	if protection.NoController { // its fix waives the others too
 		return append(all, cluster.Findingf(plan.ReasonNotReplicated, "it has no controller, so nothing would replace it").
+			WithFix("if the pod can be lost").
 			WithCommand("kubectl -n %s annotate pod %s %s=true", p.Namespace, p.Name(), safeToEvict))
 	}
 	if protection.CustomController {
 		all = append(all, cluster.Findingf(plan.ReasonNotReplicated, "its controller, %s, is not a built-in one", p.Owner).
-			WithFix("annotate its pods with %s=true, or set --skip-nodes-with-custom-controller-pods=false", safeToEvict))
+			WithFix("if that replaces evicted pods, annotate %s with %s=true, "+
+				"or set --skip-nodes-with-custom-controller-pods=false", podsOf(r.State, p), safeToEvict))
 	}
 	if protection.NotSafeToEvict {
 		all = append(all, cluster.Findingf(plan.ReasonNotSafeToEvict, "it is annotated %s=false", safeToEvict).
-			WithFix("remove the annotation from the pods of %s", p.Owner))
+			WithFix("if it may be interrupted, remove the annotation from %s", podsOf(r.State, p)))
 	}
 	if protection.System && (p.Created.IsZero() || r.State.Before(p.Created.Add(o.SystemPodTimeout))) {
 		all = append(all, cluster.Findingf(plan.ReasonSystemPod,
 			"it is in kube-system, has no PodDisruptionBudget and is under %s old", text.Duration(o.SystemPodTimeout)).
-			WithFix("give %s a PodDisruptionBudget, or set --skip-nodes-with-system-pods=false", p.Owner))
+			WithFix("give %s a PodDisruptionBudget, or set --skip-nodes-with-system-pods=false",
+				plan.Editable(r.State.Snapshot, p)))
 	}
 	if protection.LocalStorage {
 		all = append(all, cluster.Findingf(plan.ReasonLocalStorage,
 			"it keeps data on the node, in the emptyDir or hostPath volume %s", text.Some(p.LocalVolumes, ", ")).
-			WithFix("if the data can be lost, annotate the pods of %s with %s-local-volumes=%s",
-				p.Owner, safeToEvict, strings.Join(p.LocalVolumes, ",")))
+			WithFix("if the data can be lost, annotate %s with %s-local-volumes=%s",
+				podsOf(r.State, p), safeToEvict, strings.Join(p.LocalVolumes, ",")))
 	}
 	return all
+}
+
+// podsOf says where to change a pod's annotations, so that the next pod has the change too.
+func podsOf(c *state.Cluster, p *cluster.Pod) string {
+	o := plan.Editable(c.Snapshot, p)
+	return text.Either(o.Kind == "Pod", "", "the pods of ") + o.String()
 }
 
 // PDBsOf returns the PDBs that cover a pod.
@@ -226,7 +236,7 @@ func (r *Rules) PDBRule(p *cluster.Pod) *cluster.Finding {
 	}
 	return new(cluster.Findingf(plan.ReasonBlockedByPDB,
 		"PodDisruptionBudget %s allows 0 disruptions (%d healthy, %d required)", b.Key, b.Healthy, b.Desired).
-		WithFix("add a healthy replica, or loosen PodDisruptionBudget %s", b.Key))
+		WithFix("%s", plan.PDBFix(b)))
 }
 
 func (r *Rules) isRecovering(b *cluster.PDB) bool {

@@ -69,6 +69,11 @@ func unneededTimers(c *state.Cluster, n *state.Node, since time.Time) *cluster.F
 		unneeded = plan.Override(g.Options.UnreadyTime, o.UnreadyTime)
 		flag = "--scale-down-unready-time"
 	}
+	if n.State == plan.NodeUnready && g.Options.UnreadyTime != nil { // which outranks the flag
+		flag = "the scaledownunreadytime option of " + g.ID
+	} else if n.State != plan.NodeUnready && g.Options.UnneededTime != nil {
+		flag = "the scaledownunneededtime option of " + g.ID
+	}
 	if end := since.Add(unneeded); c.Before(end) {
 		return new(cluster.Findingf(plan.ReasonNotUnneededLongEnough,
 			"it is unneeded, and goes at %s if it stays so for the full %s", text.Clock(end), text.Duration(unneeded)).

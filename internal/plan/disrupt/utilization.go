@@ -53,6 +53,12 @@ func (r *Rules) utilization(n *state.Node, allocated sets.Set[deviceID]) Utiliza
 	general := Utilization{Threshold: plan.Override(own.Threshold, o.Threshold), flag: "--scale-down-utilization-threshold"}
 	gpu := Utilization{Threshold: plan.Override(own.GPUThreshold, o.GPUThreshold),
 		flag: "--scale-down-gpu-utilization-threshold"}
+	if own.Threshold != nil { // which outranks the flag
+		general.flag = "the scaledownutilizationthreshold option of " + n.Group.ID
+	}
+	if own.GPUThreshold != nil {
+		gpu.flag = "the scaledowngpuutilizationthreshold option of " + n.Group.ID
+	}
 	// A device plugin that is down advertises nothing, while pods go on using its devices.
 	advertised := n.Allocatable
 	for _, s := range requested.Scalars {

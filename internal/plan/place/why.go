@@ -49,7 +49,7 @@ func (s *Simulation) whyNoPlace(p *cluster.Pod, name string, from *state.Node, a
 		}
 	}
 	fix := fmt.Sprintf("make room on another node, or relax the requests and constraints of %s",
-		cmp.Or(p.Owner.Name, p.Key))
+		plan.Editable(s.State.Snapshot, p))
 	if seen == 0 {
 		return cluster.Findingf(plan.ReasonNoPlace, "%s cannot move: no other node is schedulable", name).WithFix("%s", fix)
 	}
@@ -62,7 +62,7 @@ func (s *Simulation) whyNoPlace(p *cluster.Pod, name string, from *state.Node, a
 	}
 	if len(p.Ports) > 0 && reasons[0] == "node(s) didn't have free ports for the requested pod ports" {
 		fix = fmt.Sprintf("run fewer replicas of %s: each needs a node of its own for its host port",
-			cmp.Or(p.Owner.Name, p.Key))
+			plan.Editable(s.State.Snapshot, p))
 	}
 	return cluster.Findingf(plan.ReasonNoPlace, "%s fits on no node that would stay: %s", name, text.Some(parts, "; ")).
 		WithFix("%s", fix)

@@ -30,7 +30,7 @@ const OptOut = "if it may be down for a moment, annotate its pods with " + clust
 // Surge is how many of a pod's owner's pods may be released at once. It is zero for a pod that is simply evicted.
 func Surge(c *state.Cluster, p *cluster.Pod) int {
 	switch {
-	case !wanted(c, p) || obstacle(c, p) != "":
+	case !wanted(c, p) || Obstacle(&c.Input, p) != "":
 		return 0
 	case Crowds(p.Class): // the simulation has only one old pod in its replacement's way
 		return 1
@@ -46,8 +46,8 @@ func wanted(c *state.Cluster, p *cluster.Pod) bool {
 	return ptr.Deref(p.ReplaceFirst, c.Options.ReplacePodsFirst) && p.Ready && !p.Daemon && !p.Released
 }
 
-// obstacle says why a pod's replacement can never run beside it, or is empty.
-func obstacle(c *state.Cluster, p *cluster.Pod) string {
+// Obstacle says why a pod's replacement can never run beside it, or is empty.
+func Obstacle(c *state.Input, p *cluster.Pod) string {
 	s := c.Snapshot
 	w := s.Workloads[p.Owner]
 	switch {
@@ -104,7 +104,7 @@ func (r *Rule) Keeps(p *cluster.Pod) *cluster.Finding {
 	if c.Snapshot.Access[p.Owner.Listed].Blind() && p.Owner.Listed == cluster.ReplicaSets {
 		return plan.Unreadable(cluster.ReplicaSets)
 	}
-	if why := obstacle(c, p); why != "" {
+	if why := Obstacle(&c.Input, p); why != "" {
 		if p.ReplaceFirst == nil {
 			return nil
 		}

@@ -22,7 +22,7 @@ const (
 
 func init() {
 	provider.Register(provider.Registration{
-		Name: "aws", Order: 6, Open: connect, GPULabel: gpuLabel, Inference: inference,
+		Name: "aws", Order: 6, Open: connect, GPULabel: gpuLabel, Inference: inference, Catalog: catalog{},
 		ReadsNodes: true, ReadsDiscovery: true, ReadsCloudConfig: true, DiscoveryForm: "asg:tag=KEY[=VALUE],...",
 		Flags: []provider.Flag{{
 			Name: staticListFlag, Help: "On aws, do not ask EC2 about instance types that are newer than the built-in table",

@@ -25,6 +25,8 @@ type api struct {
 	members     func(context.Context, ref) ([]*compute.ManagedInstance, error)
 	template    func(ctx context.Context, url string) (*compute.InstanceTemplate, error)
 	machineType func(context.Context, ref) (*compute.MachineType, error)
+	// machineTypes is only for suggestions, so run needs no permission for it.
+	machineTypes func(context.Context, place) ([]*compute.MachineType, error)
 
 	create func(ctx context.Context, group ref, requestID string, names []string) (*compute.Operation, error)
 	remove func(ctx context.Context, group ref, requestID string, urls []string) (*compute.Operation, error)
@@ -100,6 +102,13 @@ func (a *api) bindDefinitions(s *compute.Service) {
 	a.machineType = func(ctx context.Context, r ref) (*compute.MachineType, error) {
 		t, err := s.MachineTypes.Get(r.project, r.zone, r.name).Context(ctx).Do()
 		return t, readFailure(err, "machineTypes.get", "reading machine type "+r.name+" in "+r.zone)
+	}
+	a.machineTypes = func(ctx context.Context, at place) (all []*compute.MachineType, err error) {
+		err = s.MachineTypes.List(at.project, at.zone).Pages(ctx, func(page *compute.MachineTypeList) error {
+			all = append(all, page.Items...)
+			return nil
+		})
+		return all, readFailure(err, "machineTypes.list", "listing the machine types of "+at.zone)
 	}
 }
 

@@ -117,7 +117,8 @@ func (e *Mapper) nodeChanges(verdicts []plan.NodeVerdict) {
 		if e.sentRecently(like) {
 			next[name] = before // a verdict that flaps is told once the quiet time is over, if it still holds
 		} else if e.nodeVerdicts.AllowN(e.now, 1) {
-			e.emit(like, normal, text.Either(n.Remove, "node is unneeded: ", "node is kept: ")+report.Sentence(n.Finding))
+			why := report.Sentence(n.Completed(nil).Finding)
+			e.emit(like, normal, text.Either(n.Remove, "node is unneeded: ", "node is kept: ")+why)
 		}
 	}
 	e.nodes = next

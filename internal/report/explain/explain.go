@@ -204,7 +204,7 @@ func (x *explainer) nodeWith(n *plan.NodeVerdict, causes []plan.FurtherCause) An
 	e := Answer{
 		Subject:     Subject{Kind: cluster.SubjectNode, Name: name},
 		Verdict:     report.VerdictWord(n.Remove),
-		Why:         report.WhyOf(n.Finding),
+		Why:         whyOfCause(causes[0]),
 		Also:        list.Map(causes[1:], whyOfCause),
 		Group:       n.Group,
 		State:       n.State,
@@ -224,17 +224,22 @@ func (x *explainer) nodeWith(n *plan.NodeVerdict, causes []plan.FurtherCause) An
 
 // causes has a node's verdict, its other causes, and then those that the planner's decision had no need of.
 func (x *explainer) causes(n *plan.NodeVerdict) []plan.FurtherCause {
-	all := []plan.FurtherCause{{Finding: n.Finding}}
-	for _, f := range n.Also {
+	var further []plan.FurtherCause
+	if !x.brief && x.Inquire != nil && !n.Complete {
+		if x.inquiry == nil {
+			x.inquiry = x.Inquire()
+		}
+		further = x.inquiry(n)
+	}
+	whole := n.Completed(further)
+	all := []plan.FurtherCause{{Finding: whole.Finding}}
+	for _, f := range whole.Also {
 		all = append(all, plan.FurtherCause{Finding: f})
 	}
-	if x.brief || x.Inquire == nil {
-		return all
+	for i, c := range further {
+		all[len(all)-len(further)+i].Pods = c.Pods
 	}
-	if x.inquiry == nil {
-		x.inquiry = x.Inquire()
-	}
-	return append(all, x.inquiry(n)...)
+	return all
 }
 
 func whyOfCause(c plan.FurtherCause) report.Why { return report.WhyOf(c.Finding) }

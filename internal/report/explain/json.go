@@ -39,7 +39,10 @@ func WritePlanJSON(w io.Writer, v *report.View, warnings []string) error {
 		Quotas:     list.Map(p.Quotas, quotaOf),
 		Violations: list.Map(p.Descheduling.Violations, report.ViolationOf),
 		Warnings:   warningsOf(v, warnings),
+		Risks:      RisksOf(v),
+		Costs:      CostsOf(v),
 	}
+	doc.Added, doc.Suggested = AlternativesOf(v)
 	for i := range p.Nodes {
 		if n := &p.Nodes[i]; n.Remove {
 			doc.Remove = append(doc.Remove, n.Node.Name)
@@ -70,6 +73,10 @@ type document struct {
 	RollBack   []Rollback              `json:"rollBack"`
 	Remove     []string                `json:"remove"`
 	Evict      []eviction              `json:"evict"`
+	Risks      []Risk                  `json:"risks"`
+	Costs      *Costs                  `json:"costs,omitempty"`
+	Added      *Alternative            `json:"addedGroups,omitempty"`
+	Suggested  []Alternative           `json:"suggestedGroups,omitzero"`
 	Nodes      []nodeEntry             `json:"nodes"`
 	Pods       []podEntry              `json:"pods"`
 	Groups     []groupEntry            `json:"groups"`

@@ -25,6 +25,7 @@ type Overview struct {
 	Sections  []section    `json:"sections"`
 	Pending   []card       `json:"pending"`
 	Demands   []card       `json:"demands,omitempty"`
+	Advice    []Passage    `json:"advice,omitempty"`
 	Decisions []mark       `json:"decisions"`
 	Shared    *Shared      `json:"shared"`
 }
@@ -95,6 +96,7 @@ func NewOverview(v *report.View, j journal.Journal, warnings []string) *Overview
 		o.Alerts = append(o.Alerts, "Paused: "+report.Sentence(report.PauseFinding(v.Snapshot.Pause)))
 	}
 	o.addPending(v)
+	o.Advice = advicePassages(v)
 	o.addDemands(v.Plan)
 	o.addQuotas(v.Plan)
 	o.addGroups(x)

@@ -30,7 +30,14 @@ func (t *planPrinter) inventory(align string, header []string, entries []entry) 
 		if t.layout.Wide {
 			r.cells = append(r.cells, report.Sentence(e.Finding))
 		} else if !t.explained[e.cells[0]] && e.Message != "" && e.Finding != above {
-			r.under = func() { t.explain(e.Finding) }
+			r.under = func() {
+				t.explain(e.Finding)
+				for i := range t.Plan.Nodes {
+					if n := &t.Plan.Nodes[i]; n.Node.Name == e.cells[0] && n.Finding == e.Finding {
+						t.otherFixes(n)
+					}
+				}
+			}
 		}
 		above = e.Finding
 		return r

@@ -26,9 +26,12 @@ const (
 func WritePlan(w io.Writer, v *report.View, warnings []string, l Layout) error {
 	t := &planPrinter{printer: newPrinter(w, l), View: v, explained: map[string]bool{}}
 	t.summary()
+	t.costs()
+	t.suggestions()
 	t.blockers()
 	t.stuckPods()
 	t.actions()
+	t.risks()
 	t.replacements()
 	t.demands()
 	t.quotas()
@@ -90,6 +93,12 @@ func (t *planPrinter) summary() {
 	if saved := explain.SavingOf(t.View); saved != nil {
 		t.say(0, plain, "", saved.Sentence())
 	}
+	if added, _ := explain.AlternativesOf(t.View); added != nil {
+		t.say(0, plain, "", added.Sentence())
+	}
+	if risk := explain.RiskSentence(t.View); risk != "" {
+		t.say(0, plain, "", "At risk: "+risk)
+	}
 	t.say(0, plain, "", "As of "+t.Time.UTC().Format("2006-01-02 15:04 UTC"))
 	if h := t.Plan.Halted; h != nil {
 		t.line("")
@@ -118,7 +127,10 @@ func (t *planPrinter) blockers() {
 
 // causes explains the nodes of one reason. Those that one fix would free count as one cause.
 func (t *planPrinter) causes(h report.NodeList, all bool) {
-	causes := h.Split(func(n *plan.NodeVerdict) string { return cmp.Or(n.Fix, n.Message) })
+	causes := h.Split(func(n *plan.NodeVerdict) string {
+		others := list.Map(n.OtherFixes(), func(f cluster.Finding) string { return f.Fix })
+		return cmp.Or(n.Fix, n.Message) + strings.Join(others, "")
+	})
 	if !all {
 		causes = causes[:min(2, len(causes))]
 	}
@@ -140,6 +152,7 @@ func (t *planPrinter) causes(h report.NodeList, all bool) {
 			t.say(detail, plain, "", strings.Join(names, ", ")+": "+alike[0].Message)
 		}
 		t.fix(cause[0].Finding)
+		t.otherFixes(cause[0])
 	}
 	t.more(detail, left, "more node")
 }

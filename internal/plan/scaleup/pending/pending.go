@@ -100,7 +100,7 @@ func whyIgnored(sim *place.Simulation, p *cluster.Pod, unschedulable map[*cluste
 		why = cluster.Findingf(plan.ReasonDaemonPod, "it is a DaemonSet pod, which no other node can take")
 	case p.Gated:
 		why = cluster.Findingf(plan.ReasonGated, "it has scheduling gates").
-			WithFix("remove spec.schedulingGates from the pod")
+			WithFix("see why the controller that set them, such as Kueue, has not admitted it")
 	case c.Expendable(p.Class):
 		why = cluster.Findingf(plan.ReasonExpendable,
 			"its priority of %d is below the cutoff of %d", p.Priority, c.Options.ExpendableBelow).

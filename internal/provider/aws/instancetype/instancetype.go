@@ -7,6 +7,8 @@ package instancetype
 import (
 	_ "embed"
 	"fmt"
+	"iter"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -48,6 +50,9 @@ func Lookup(name string) (Type, bool) {
 	t, ok := types()[name]
 	return t, ok
 }
+
+// All yields the table's types, in no order.
+func All() iter.Seq[Type] { return maps.Values(types()) }
 
 // Row is the type's line in the table.
 func (t Type) Row() string {

@@ -34,6 +34,7 @@ var routes = []struct {
 	{"instanceTemplates.get", "GET", "global/instanceTemplates/*", (*Cloud).template},
 	{"regionInstanceTemplates.get", "GET", "regions/*/instanceTemplates/*", (*Cloud).template},
 	{"machineTypes.get", "GET", "zones/*/machineTypes/*", (*Cloud).machineType},
+	{"machineTypes.list", "GET", "zones/*/machineTypes", (*Cloud).listMachineTypes},
 }
 
 type request struct {
@@ -195,6 +196,16 @@ var machineTypes = map[string]*compute.MachineType{
 	"ct5lp-hightpu-4t": {GuestCpus: 112, MemoryMb: 196608, Architecture: "X86_64"},
 	"z3-highmem-88-highlssd": {GuestCpus: 88, MemoryMb: 720896, Architecture: "X86_64",
 		BundledLocalSsds: &compute.BundledLocalSsds{PartitionCount: 12}},
+}
+
+func (*Cloud) listMachineTypes(request) any {
+	var list compute.MachineTypeList
+	for name, t := range machineTypes {
+		named := *t
+		named.Name = name
+		list.Items = append(list.Items, &named)
+	}
+	return &list
 }
 
 func (c *Cloud) machineType(r request) any {
