@@ -10,6 +10,7 @@ import (
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/provider/kit"
+	"github.com/bellows-autoscaler/bellows/internal/text"
 )
 
 // asg is an Auto Scaling group as one read showed it. Nothing changes it afterwards.
@@ -53,7 +54,7 @@ type member struct {
 func (m member) going() bool { return strings.HasPrefix(m.state, "Terminat") }
 
 // aside reports whether the instance is outside the group's desired capacity, and may still run.
-func (m member) aside() bool { return hasAny(m.state, "Standby", "Detach", "Warmed") }
+func (m member) aside() bool { return text.HasAny(m.state, "Standby", "Detach", "Warmed") }
 
 func (m member) providerID() string { return "aws:///" + m.zone + "/" + m.id }
 
@@ -103,9 +104,9 @@ func faultOf(raw *types.AutoScalingGroup, overrides []types.LaunchTemplateOverri
 	weighs := func(weight *string) bool { return cmp.Or(sdk.ToString(weight), "1") != "1" }
 	switch {
 	case sdk.ToString(raw.Status) != "":
-		return kit.Finding(ReasonGroupDeleting, "", "its status is %q", *raw.Status)
+		return kit.Finding(kit.ReasonGroupDeleting, "", "its status is %q", *raw.Status)
 	case raw.Operator != nil && sdk.ToString(raw.Operator.Principal) != "":
-		return kit.Finding(ReasonManagedElsewhere, "leave it out of the flags", "only %s may change it", *raw.Operator.Principal)
+		return kit.Finding(kit.ReasonManagedElsewhere, "leave it out of the flags", "only %s may change it", *raw.Operator.Principal)
 	case cmp.Or(sdk.ToString(raw.DesiredCapacityType), "units") != "units",
 		slices.ContainsFunc(overrides, func(o types.LaunchTemplateOverrides) bool { return weighs(o.WeightedCapacity) }),
 		slices.ContainsFunc(raw.Instances, func(in types.Instance) bool { return weighs(in.WeightedCapacity) }):

@@ -3,10 +3,8 @@ package aws
 import (
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"net/url"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -15,7 +13,6 @@ import (
 	"gopkg.in/gcfg.v1"
 
 	"github.com/bellows-autoscaler/bellows/internal/provider/kit"
-	"github.com/bellows-autoscaler/bellows/internal/text"
 )
 
 // Config is what a Provider is made from.
@@ -81,24 +78,15 @@ func (s selection) discovers(tags map[string]string) bool {
 // endpoint is where a service is called, and how its requests are signed. It is a ServiceOverride of --cloud-config.
 type endpoint struct{ Service, Region, URL, SigningRegion, SigningName string }
 
-const maxCloudConfig = 1 << 20
-
 // readOverrides returns the endpoints that --cloud-config gives for a region, by service. The rest of the file is the
 // cloud controller manager's.
 func readOverrides(path, region string) (map[string]endpoint, error) {
 	if path == "" {
 		return nil, nil
 	}
-	f, err := os.Open(path)
+	content, err := kit.ReadConfig(path)
 	if err != nil {
 		return nil, err
-	}
-	defer f.Close()
-	content, err := io.ReadAll(io.LimitReader(text.Reader(f), maxCloudConfig+1))
-	if err != nil {
-		return nil, err
-	} else if len(content) > maxCloudConfig {
-		return nil, fmt.Errorf("%s is larger than 1 MiB", path)
 	}
 	var file struct{ ServiceOverride map[string]*endpoint }
 	if err := gcfg.FatalOnly(gcfg.ReadStringInto(&file, string(content))); err != nil {

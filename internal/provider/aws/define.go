@@ -3,7 +3,6 @@ package aws
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"fmt"
 	"maps"
 	"net/url"
@@ -26,10 +25,6 @@ type definition struct {
 	nodegroup nodegroup
 	// types are those that it may be, the likeliest first.
 	types []instancetype.Type
-}
-
-func digest(parts ...any) string {
-	return fmt.Sprintf("%.8x", sha256.Sum256(fmt.Append(nil, parts...)))
 }
 
 // number returns zero for what is not a whole number of a sensible size.
@@ -69,14 +64,14 @@ func (r *reading) define(ctx context.Context) {
 	}
 	r.group.Price = r.price(ctx, &d, settings.Labels)
 	r.group.Spot = r.spotShareOf(&d) > 0
-	r.group.Options = r.options()
+	r.group.Options = kit.ReadOptions(r.Reader, r.name, r.tags, nil)
 	own, warnings := kit.ReadSettings(r.name, r.allTags(&d))
 	r.group.Settings, r.Warnings = own, append(r.Warnings, warnings...)
 	var overrides []string
 	for _, o := range r.overrides {
 		overrides = append(overrides, sdk.ToString(o.InstanceType), requirementsForm(o.InstanceRequirements).Encode())
 	}
-	r.group.Definition = digest(r.source, d.spec.Version, overrides, r.zones, settings.Labels, settings.Taints, settings.Amounts)
+	r.group.Definition = kit.Digest(r.source, d.spec.Version, overrides, r.zones, settings.Labels, settings.Taints, settings.Amounts)
 	r.noteUpdates(ctx, &d, nodegroupErr != nil)
 }
 
@@ -132,7 +127,7 @@ func (r *reading) noteUpdates(ctx context.Context, d *definition, nodegroupUnrea
 	case r.managed():
 		updater = "EKS's managed node group"
 		if d.nodegroup.Status == "UPDATING" || nodegroupUnread && len(outdated) > 0 {
-			r.group.NoShrink = cmp.Or(r.group.NoShrink, kit.Finding(ReasonPoolUpgrading, "wait for the update to end",
+			r.group.NoShrink = cmp.Or(r.group.NoShrink, kit.Finding(kit.ReasonPoolUpgrading, "wait for the update to end",
 				"EKS is updating node group %s", r.tags["eks:nodegroup-name"]))
 		}
 	case len(outdated) > 0 && r.refreshing(ctx):

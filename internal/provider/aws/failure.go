@@ -36,7 +36,7 @@ func (a *api) failure(ctx context.Context, permission string, err error) *cluste
 	switch {
 	case throttled, f.Code == "ScalingActivityInProgress":
 		f.Kind = cluster.Retry
-	case f.Kind == cluster.Denied, hasAny(f.Code, "AccessDenied", "ExpiredToken"):
+	case f.Kind == cluster.Denied, text.HasAny(f.Code, "AccessDenied", "ExpiredToken"):
 		f.Kind, f.Fix = cluster.Denied, "allow "+permission+" in the IAM policy"
 		// A broken IRSA set-up falls silently to the node's own role.
 		if credentials, err := a.config.Credentials.Retrieve(ctx); err == nil {
@@ -46,42 +46,27 @@ func (a *api) failure(ctx context.Context, permission string, err error) *cluste
 	return f
 }
 
-func hasAny(s string, parts ...string) bool {
-	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(s, part) })
-}
-
 // launchClasses sort an activity's message, which is all that a failed launch leaves.
-var launchClasses = []struct {
-	kind    cluster.FailureKind
-	fix     string
-	phrases []string // the first is the class's code
-}{
-	{cluster.StockOut, "give the group more instance types or zones", []string{
+var launchClasses = kit.Classes{
+	{Kind: cluster.StockOut, Fix: "give the group more instance types or zones", Phrases: []string{
 		"InsufficientInstanceCapacity", "UnfulfillableCapacity", "ReservationCapacityExceeded", "SpotMaxPriceTooLow",
 		"do not have sufficient", "no Spot capacity", "Spot request price",
 	}},
-	{cluster.Quota, "raise the account's quota in Service Quotas", []string{
+	{Kind: cluster.Quota, Fix: "raise the account's quota in Service Quotas", Phrases: []string{
 		"VcpuLimitExceeded", "MaxSpotInstanceCountExceeded", "InstanceLimitExceeded",
 		"vCPU limit", "instance limit", "are already running", "Max spot instance count",
 	}},
-	{cluster.Quota, "give the group a subnet with free addresses", []string{
+	{Kind: cluster.Quota, Fix: "give the group a subnet with free addresses", Phrases: []string{
 		"InsufficientFreeAddressesInSubnet", "not enough free addresses",
 	}},
-	{cluster.Configuration, "correct the launch template, and check the policy of its volumes' KMS key", []string{
+	{Kind: cluster.Configuration, Fix: "correct the launch template, and check the policy of its volumes' KMS key", Phrases: []string{
 		"InvalidConfiguration", "not supported", "does not exist", "Client.InternalError", "not authorized",
 	}},
 }
 
 func classifyLaunch(message string) *cluster.Failure {
 	f := &cluster.Failure{Kind: cluster.Other, Message: cmp.Or(text.Cut(message, longestMessage), "the launch was cancelled")}
-	for _, class := range launchClasses {
-		for _, phrase := range class.phrases {
-			if strings.Contains(strings.ToLower(message), strings.ToLower(phrase)) {
-				f.Kind, f.Fix, f.Code = class.kind, class.fix, text.Either(strings.Contains(phrase, " "), class.phrases[0], phrase)
-				return f
-			}
-		}
-	}
+	launchClasses.Sort(f, message)
 	return f
 }
 

@@ -48,7 +48,7 @@ func (r *reading) membership() string {
 	for _, m := range r.live {
 		ids = append(ids, m.id)
 	}
-	return digest(ids, r.asg.max, r.source)
+	return kit.Digest(ids, r.asg.max, r.source)
 }
 
 func (r *reading) launchSpec(ctx context.Context, s source) (launchSpec, error) {
@@ -158,7 +158,7 @@ func (r *reading) refreshing(ctx context.Context) bool {
 		reply, err := r.p.api.scaling.DescribeInstanceRefreshes(ctx,
 			&autoscaling.DescribeInstanceRefreshesInput{AutoScalingGroupName: &r.name})
 		if err == nil && slices.ContainsFunc(reply.InstanceRefreshes, func(i types.InstanceRefresh) bool {
-			return hasAny(string(i.Status), "Pending", "InProgress", "Baking", "Cancelling")
+			return text.HasAny(string(i.Status), "Pending", "InProgress", "Baking", "Cancelling")
 		}) {
 			return true, r.p.idle / 2, nil
 		}

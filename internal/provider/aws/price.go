@@ -13,12 +13,6 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/provider/kit"
 )
 
-const (
-	priceKey = "bellows.io/hourly-price"
-	// spotGuess is the share of the on-demand price that stands in for an unknown Spot price. It only has to rank Spot first.
-	spotGuess = 0.5
-)
-
 func (r *reading) spotShareOf(d *definition) float64 {
 	if d.spec.Market == "spot" || d.nodegroup.CapacityType == "SPOT" {
 		return 1
@@ -28,25 +22,15 @@ func (r *reading) spotShareOf(d *definition) float64 {
 
 // price is that of the likeliest type under Linux, unless a tag or a label gives one.
 func (r *reading) price(ctx context.Context, d *definition, labels map[string]string) cluster.Price {
-	if given := cmp.Or(r.tags[priceKey], labels[priceKey]); kit.ParsePrice(given) > 0 {
-		return cluster.Price{Hourly: kit.ParsePrice(given)}
-	} else if given != "" {
-		r.Warn(kit.IgnoredTag(r.name, priceKey, given, "a plain number above 0, with no currency sign"))
+	if given := r.GivenPrice(r.name, cmp.Or(r.tags[kit.PriceKey], labels[kit.PriceKey])); given > 0 {
+		return cluster.Price{Hourly: given}
 	}
 	if len(d.types) == 0 || d.types[0].Name == "" {
 		return cluster.Price{}
 	}
-	t, spotShare := d.types[0], r.spotShareOf(d)
-	var onDemand, spot float64
-	if spotShare > 0 {
-		spot = r.spotPrice(ctx, t.Name)
-	}
-	if spotShare < 1 {
-		onDemand = r.onDemandPrice(ctx, t.Name)
-	}
-	estimated := spotShare > 0 && spot == 0 || spotShare < 1 && onDemand == 0
-	onDemand = cmp.Or(onDemand, t.Hourly)
-	return cluster.Price{Hourly: spotShare*cmp.Or(spot, spotGuess*onDemand) + (1-spotShare)*onDemand, Estimated: estimated}
+	t := d.types[0]
+	return kit.BlendPrice(r.spotShareOf(d), t.Hourly,
+		func() float64 { return r.spotPrice(ctx, t.Name) }, func() float64 { return r.onDemandPrice(ctx, t.Name) })
 }
 
 // onDemandPrice returns zero if the price list cannot say.

@@ -92,11 +92,11 @@ func TestLifecycleStates(t *testing.T) {
 
 func TestAGroupThatCannotBeScaledIsPassedOver(t *testing.T) {
 	for reason, spec := range map[cluster.Reason]group{
-		ReasonGroupDeleting:     {XML: "<Status>Delete in progress</Status>"},
-		ReasonManagedElsewhere:  {XML: "<Operator><Principal>ecs.amazonaws.com</Principal></Operator>"},
-		ReasonWeightedCapacity:  {XML: mixed("", ofType("m5.large")+"<WeightedCapacity>2</WeightedCapacity>")},
-		ReasonProcessSuspended:  {Suspended: []string{"Launch"}},
-		ReasonBadLaunchTemplate: {NoTemplate: true},
+		kit.ReasonGroupDeleting:    {XML: "<Status>Delete in progress</Status>"},
+		kit.ReasonManagedElsewhere: {XML: "<Operator><Principal>ecs.amazonaws.com</Principal></Operator>"},
+		ReasonWeightedCapacity:     {XML: mixed("", ofType("m5.large")+"<WeightedCapacity>2</WeightedCapacity>")},
+		ReasonProcessSuspended:     {Suspended: []string{"Launch"}},
+		ReasonBadLaunchTemplate:    {NoTemplate: true},
 	} {
 		inRig(t, func(r *rig) {
 			spec.Name = "a"
@@ -217,7 +217,7 @@ func TestCloudConfig(t *testing.T) {
 	for content, words := range map[string]string{
 		"[ServiceOverride \"x\"]\nService=ec2\nRegoin=us-east-1":                        `"x" needs`,
 		override("1", "ec2", "us-east-1", "2") + override("2", "ec2", "us-east-1", "3"): "the second",
-		"{}": "1:1", strings.Repeat("#", maxCloudConfig+1): "1 MiB",
+		"{}": "1:1", strings.Repeat("#", 1<<20+1): "1 MiB",
 	} {
 		if _, err := readOverrides(file(content), "us-east-1"); err == nil || !strings.Contains(err.Error(), words) {
 			t.Errorf("%.60q: %v, want %q", content, err, words)

@@ -9,16 +9,8 @@ const (
 	ReasonWeightedCapacity  cluster.Reason = "WeightedCapacity"
 	ReasonBeingReplaced     cluster.Reason = "BeingReplaced"
 	ReasonBadLaunchTemplate cluster.Reason = "BadLaunchTemplate"
-	ReasonGroupDeleting     cluster.Reason = "GroupDeleting"
-	ReasonManagedElsewhere  cluster.Reason = "ReplicasManagedElsewhere"
-	ReasonPoolUpgrading     cluster.Reason = "PoolUpgrading"
-	ReasonStandbyMachine    cluster.Reason = "StandbyMachine"
 	ReasonDeletionHeld      cluster.Reason = "DeletionHeld"
 )
 
-// Warnings.
-const (
-	ReasonGroupNotFound    cluster.Reason = "GroupNotFound"
-	ReasonTagsMatchNothing cluster.Reason = "TagsMatchNothing"
-	ReasonZonesRebalanced  cluster.Reason = "ZonesRebalanced"
-)
+// ReasonZonesRebalanced is a warning.
+const ReasonZonesRebalanced cluster.Reason = "ZonesRebalanced"

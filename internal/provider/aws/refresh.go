@@ -75,7 +75,7 @@ func (r *reading) describe(ctx context.Context) {
 	r.group = &cluster.Group{
 		ID: r.name, Min: r.min, Max: r.max, Target: r.target(), Instances: r.instances(), Owner: r.owner(),
 		Fault: r.fault, NoGrow: r.noGrow(), NoShrink: r.noShrink(), OnePerZone: r.rebalances(),
-		ResourceTag: templateTag + "resources/",
+		ResourceTag: kit.TemplateTag + "resources/",
 	}
 	// AWS enforces its own limits, whatever --nodes says.
 	if named, ok := r.p.selection.named[r.name]; ok {
@@ -126,7 +126,7 @@ func (r *reading) readActivities(ctx context.Context) {
 func (s selection) warnings(selected map[string]*asg, region string) (warnings []cluster.Finding) {
 	for _, name := range slices.Sorted(maps.Keys(s.named)) {
 		if selected[name] == nil {
-			warnings = append(warnings, *kit.Fault(ReasonGroupNotFound, "check its name, the region and the account",
+			warnings = append(warnings, *kit.Fault(kit.ReasonGroupNotFound, "check its name, the region and the account",
 				"--nodes names the Auto Scaling group %s, which is not in %s", name, region))
 		}
 	}
@@ -136,7 +136,7 @@ func (s selection) warnings(selected map[string]*asg, region string) (warnings [
 		for _, key := range slices.Sorted(maps.Keys(s.tags)) {
 			terms = append(terms, key+text.Either(s.tags[key] == "", "", "="+s.tags[key]))
 		}
-		warnings = append(warnings, *kit.Fault(ReasonTagsMatchNothing,
+		warnings = append(warnings, *kit.Fault(kit.ReasonTagsMatchNothing,
 			"put every one of them on the Auto Scaling groups; repeated flags must all match",
 			"no Auto Scaling group in %s has the tags %s", region, strings.Join(terms, " and ")))
 	}

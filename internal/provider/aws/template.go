@@ -16,7 +16,6 @@ import (
 )
 
 const (
-	templateTag      = "k8s.io/cluster-autoscaler/node-template/"
 	nodegroupLabel   = "eks.amazonaws.com/nodegroup"
 	eksctlGroupLabel = "alpha.eksctl.io/nodegroup-name"
 	kOpsGroupLabel   = "kops.k8s.io/instancegroup"
@@ -62,17 +61,7 @@ func (s *nodeSettings) readUserData(encoded string) {
 func (r *reading) nodeSettings(d *definition) *nodeSettings {
 	s := &nodeSettings{NodeTags: kit.NewNodeTags()}
 	s.readUserData(d.spec.UserData)
-	tags := r.allTags(d)
-	for _, key := range slices.Sorted(maps.Keys(tags)) {
-		rest, ours := strings.CutPrefix(key, templateTag)
-		if !ours {
-			continue
-		}
-		kind, name, _ := strings.Cut(rest, "/")
-		if want := s.Add(kind, name, tags[key]); want != "" {
-			r.Warn(kit.IgnoredTag(r.name, key, tags[key], want))
-		}
-	}
+	s.AddAll(r.Reader, r.name, r.allTags(d), nil)
 	if r.managed() {
 		s.Labels[nodegroupLabel] = r.tags["eks:nodegroup-name"]
 	}
@@ -113,29 +102,14 @@ func (r *reading) template(d *definition, s *nodeSettings) *cluster.Node {
 		spec.Labels["nvidia.com/gpu.present"] = "true" // nodeadm's
 	}
 	n := spec.Node(r.name + "-template")
-	for i, t := range types {
-		capacity, allocatable := r.size(t, d, s, spec.OS == "windows")
-		if i > 0 {
-			capacity, allocatable = lesser(capacity, n.Capacity), lesser(allocatable, n.Allocatable)
-		}
-		n.Capacity, n.Allocatable = capacity, allocatable
-	}
-	if n.Allocatable.CPU <= 0 || n.Allocatable.Memory <= 0 {
+	size := func(t instancetype.Type) (_, _ cluster.Resources) { return r.size(t, d, s, spec.OS == "windows") }
+	if !kit.SizeToLeast(n, types, size) {
 		return nil
 	}
 	if r.kOps() { // elsewhere it is a DaemonSet's
 		kit.AddKubeProxy(n)
 	}
 	return n
-}
-
-func lesser(a, b cluster.Resources) (least cluster.Resources) {
-	for name, amount := range a.All {
-		if amount = min(amount, b.Get(name)); amount > 0 {
-			least = least.With(name, amount)
-		}
-	}
-	return least
 }
 
 // size is that of a node of one type. An amount in a tag is the user's word on what pods can have.
@@ -146,12 +120,11 @@ func (r *reading) size(
 	if d.spec.Cores > 0 {
 		t.CPUs = min(t.CPUs, d.spec.Cores*max(1, d.spec.Threads))
 	}
-	// The system takes a share of the memory before the kubelet sees it. These are Karpenter's figures for it.
 	memory := t.MemoryMiB
-	if t.Arch == "arm64" {
+	if t.Arch == "arm64" { // Karpenter's figure
 		memory -= 64
 	}
-	capacity = cluster.Resources{CPU: t.CPUs * 1000, Memory: memory * mebibyte * 925 / 1000, Pods: 110}
+	capacity = cluster.Resources{CPU: t.CPUs * 1000, Memory: kit.VisibleMemory(memory), Pods: 110}
 	disk := diskGiB(d, s) << 30
 	capacity = capacity.With(corev1.ResourceEphemeralStorage, disk)
 	if t.Accelerators > 0 {
@@ -170,11 +143,8 @@ func (r *reading) size(
 		}
 		reservedCPU, reservedMiB = t.Reserved()
 	}
-	// The kubelet evicts at 100 MiB of memory and a tenth of the disk, and 1 GiB of that is reserved.
-	allocatable = capacity.With(corev1.ResourceEphemeralStorage, max(0, disk*9/10-1<<30))
-	allocatable.CPU -= reservedCPU
-	allocatable.Memory = max(0, allocatable.Memory-min(reservedMiB+100, memory/2)*mebibyte)
-	return s.Override(capacity), s.Override(allocatable)
+	reserved := min(reservedMiB+kit.EvictionMiB, memory/2) * mebibyte
+	return s.Override(capacity), s.Override(kit.Allocatable(capacity, reservedCPU, reserved))
 }
 
 // diskGiB is the size of the kubelet's volume, or zero if that is unknown.
@@ -189,15 +159,4 @@ func diskGiB(d *definition, s *nodeSettings) int64 {
 		}
 	}
 	return 0
-}
-
-// options reads the tags that override flags.
-func (r *reading) options() (o cluster.GroupOptions) {
-	for _, key := range slices.Sorted(maps.Keys(r.tags)) {
-		name, ours := strings.CutPrefix(strings.ToLower(key), templateTag+"autoscaling-options/")
-		if ours && !kit.ReadOption(&o, name, r.tags[key]) {
-			r.Warn(kit.IgnoredTag(r.name, key, r.tags[key], "a known option's name, and a value that its flag would take"))
-		}
-	}
-	return o
 }

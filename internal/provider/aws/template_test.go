@@ -12,6 +12,7 @@ import (
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/provider/aws/instancetype"
+	"github.com/bellows-autoscaler/bellows/internal/provider/kit"
 )
 
 func userData(script string) string {
@@ -74,7 +75,7 @@ func TestTemplateSizes(t *testing.T) {
 			amounts{"cpu": 1930, "memory": 8192*mebibyte*925/1000 - 993*mebibyte, "pods": 29, "nvidia.com/gpu": 0},
 		},
 		"tags": {
-			group{Tags: map[string]string{templateTag + "resources/cpu": " 1500m", templateTag + "resources/vpc.amazonaws.com/pod-eni": "9"}},
+			group{Tags: map[string]string{kit.TemplateTag + "resources/cpu": " 1500m", kit.TemplateTag + "resources/vpc.amazonaws.com/pod-eni": "9"}},
 			amounts{"cpu": 1500, "vpc.amazonaws.com/pod-eni": 9},
 		},
 		// 3133, 2888, 6021: Windows does not scale from zero.
@@ -101,8 +102,8 @@ func TestLabelsAndTaintsComeFromEverySource(t *testing.T) {
 			LaunchXML: userData("# --node-labels=old=1\nTOKEN=hunter2\n" +
 				`bootstrap.sh --kubelet-extra-args '--node-labels=data=1,tag=0,id=$ID --register-with-taints=data:NoExecute'`),
 			Tags: map[string]string{
-				templateTag + "label/tag": "1", templateTag + "taint/tag": ":noschedule", templateTag + "taint/bad": "true",
-				templateTag + "resources/memory": "1e999999999", templateTag + "autoscaling-options/scaledownunneededtime": "3m",
+				kit.TemplateTag + "label/tag": "1", kit.TemplateTag + "taint/tag": ":noschedule", kit.TemplateTag + "taint/bad": "true",
+				kit.TemplateTag + "resources/memory": "1e999999999", kit.TemplateTag + "autoscaling-options/scaledownunneededtime": "3m",
 				"bellows.io/max-node-age": "2h",
 			},
 			Nodegroup: `{"capacityType": "SPOT", "nodeRepairConfig": {"enabled": true},
@@ -210,7 +211,7 @@ func TestPrices(t *testing.T) {
 		r.Add(group{Name: "a", XML: mixed("<OnDemandPercentageAboveBaseCapacity>50</OnDemandPercentageAboveBaseCapacity>", ofType("m5.large"))})
 		r.Add(group{Name: "spot", LaunchXML: "<instanceMarketOptions><marketType>spot</marketType></instanceMarketOptions>"})
 		r.Add(group{Name: "plain"})
-		r.Add(group{Name: "given", Tags: map[string]string{priceKey: "7"}})
+		r.Add(group{Name: "given", Tags: map[string]string{kit.PriceKey: "7"}})
 		listed, _ := instancetype.Lookup("m5.large")
 		want(t, "from the table", r.group("plain").Price, cluster.Price{Hourly: listed.Hourly, Estimated: true})
 		want(t, "Spot from the table", r.group("spot").Price, cluster.Price{Hourly: listed.Hourly / 2, Estimated: true})

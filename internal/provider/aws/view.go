@@ -100,17 +100,13 @@ func (v *view) suspension(process string) *cluster.Finding {
 		"its %s process is suspended", process)
 }
 
-func unclearWrite() *cluster.Finding {
-	return kit.Finding(kit.ReasonTargetUnsettled, "", "a write got no clear answer, and may yet take effect")
-}
-
 func (v *view) noGrow() *cluster.Finding {
 	const stillTrying = "AWS is still trying to launch %s"
 	switch gap := text.Count(v.size-len(v.live), "instance"); {
 	case v.suspended["Launch"]:
 		return v.suspension("Launch")
 	case v.unsettled, v.targetUnclear:
-		return unclearWrite()
+		return kit.UnclearWrite()
 	case v.failure != nil:
 		return kit.Finding(ReasonLaunchesFailing, v.failure.Fix, stillTrying+": %s", gap, v.failure.Message)
 	case v.writtenOff > 0:
@@ -124,7 +120,7 @@ func (v *view) noShrink() *cluster.Finding {
 	case v.suspended["Terminate"]:
 		return v.suspension("Terminate")
 	case v.targetUnclear:
-		return unclearWrite()
+		return kit.UnclearWrite()
 	case len(v.live) > v.size && !v.shielded():
 		return kit.Finding(ReasonBeingReplaced, "", "it has %d instances for a desired capacity of %d, so AWS is about to end some",
 			len(v.live), v.size)
@@ -145,7 +141,7 @@ func (v *view) instances() []cluster.Instance {
 	}
 	for _, m := range v.leaving {
 		in := cluster.Instance{ID: m.id, ProviderID: m.providerID(), Owner: owner, State: cluster.Deleting}
-		if hasAny(m.state, ":Wait", ":Retained") && m.going() {
+		if text.HasAny(m.state, ":Wait", ":Retained") && m.going() {
 			in.Held = kit.Finding(ReasonDeletionHeld, "complete its lifecycle action, or wait for the hook to time out",
 				"a lifecycle hook holds instance %s in %s", m.id, m.state)
 		}
@@ -163,7 +159,7 @@ func (v *view) strays() (strays []cluster.Stray) {
 	for _, m := range v.outside {
 		strays = append(strays, cluster.Stray{
 			Instance: cluster.Instance{ID: m.id, ProviderID: m.providerID()},
-			Why:      *kit.Finding(ReasonStandbyMachine, "", "%s keeps instance %s in the state %s", v.name, m.id, m.state),
+			Why:      *kit.Finding(kit.ReasonStandbyMachine, "", "%s keeps instance %s in the state %s", v.name, m.id, m.state),
 		})
 	}
 	return strays

@@ -47,8 +47,6 @@ func (p *Provider) send(ctx context.Context, permission string, write func(conte
 	return nil
 }
 
-func mayHaveHappened(err error) bool { return err == nil || kit.KindOf(err) == cluster.Unclear }
-
 // Resize checks the target against a fresh read, since AWS has no conditional write.
 func (p *Provider) Resize(ctx context.Context, group string, from, to int) error {
 	defer p.poller.Wake()
@@ -83,7 +81,7 @@ func (p *Provider) setSize(ctx context.Context, v *view, size int) error {
 		}, once)
 		return err
 	})
-	if mayHaveHappened(err) {
+	if kit.MayHaveHappened(err) {
 		p.update(v.name, func(l *ledger) {
 			l.noteWrite(size, time.Now())
 			l.unclear, l.lowered = err != nil, size < v.size
@@ -98,14 +96,14 @@ func (p *Provider) setSize(ctx context.Context, v *view, size int) error {
 // withdraw stops counting on so many of the missing instances. It tells AWS only if that is safe.
 func (p *Provider) withdraw(ctx context.Context, v *view, n int) (err error) {
 	if v.targetUnclear || v.unsettled {
-		return kit.Refuse(cluster.Retry, unclearWrite())
+		return kit.Refuse(cluster.Retry, kit.UnclearWrite())
 	}
 	size, target := v.size, v.target()-n
 	if v.mayLower() {
 		size = max(target, v.min)
 		err = p.setSize(ctx, v, size)
 	}
-	if mayHaveHappened(err) {
+	if kit.MayHaveHappened(err) {
 		p.update(v.name, func(l *ledger) { l.writtenOff = size - target })
 	}
 	return err
@@ -120,7 +118,7 @@ func (p *Provider) Remove(ctx context.Context, group string, instances []string)
 		return err
 	}
 	known := cmp.Or(kit.FindGroup(fleet, group), &cluster.Group{})
-	nodes, err := p.listNodes(ctx)
+	nodes, err := kit.ListNodes(ctx, p.cluster)
 	if err != nil {
 		return err
 	}
@@ -141,8 +139,8 @@ func (p *Provider) Remove(ctx context.Context, group string, instances []string)
 			return nil
 		case m == nil || held != nil:
 			return kit.Refuse(cluster.Retry, cmp.Or(held, kept))
-		case nodes.inUse(m.id) != nil:
-			return nodes.inUse(m.id)
+		case nodes.InUse(m.providerID(), "") != nil:
+			return nodes.InUse(m.providerID(), "")
 		default:
 			wanted = slices.DeleteFunc(wanted, func(id string) bool { return id == m.id })
 			err = p.terminate(ctx, v, m.id)
@@ -180,7 +178,7 @@ func (p *Provider) terminate(ctx context.Context, v *view, id string) error {
 	if err != nil && strings.Contains(err.Error(), "No managed instance found") {
 		return nil
 	}
-	if mayHaveHappened(err) {
+	if kit.MayHaveHappened(err) {
 		p.update(v.name, func(l *ledger) {
 			l.ended[id] = termination{until: time.Now().Add(changeLife), decrement: decrement, unclear: err != nil}
 			if decrement {

@@ -300,7 +300,7 @@ func TestNothingIsTerminatedWhileAWSReplacesInstances(t *testing.T) {
 	}{
 		"a surge":   {"", func(g *group) { g.Refreshing = g.Launch() }, ReasonBeingReplaced, ""},
 		"a refresh": {"", func(g *group) { g.Version, g.Refreshing = 2, true }, ReasonBeingReplaced, "an instance refresh"},
-		"an update": {`{"status": "UPDATING"}`, outdate, ReasonPoolUpgrading, "EKS's managed node group"},
+		"an update": {`{"status": "UPDATING"}`, outdate, kit.ReasonPoolUpgrading, "EKS's managed node group"},
 		"unhealthy": {"", func(g *group) { g.Instances[0].Unhealthy = true }, ReasonBeingReplaced, ""},
 		"suspended": {"", func(g *group) { g.Suspended = []string{"Terminate"} }, ReasonProcessSuspended, ""},
 	} {

@@ -9,10 +9,11 @@
 //   - Polling and caching: [Poller], [Cached], [Shelf] and [Semaphore].
 //   - Reads that a policy may refuse, each with a warning of what is lost: [Optional] and [Read].
 //   - Our writes laid over stale reads: [Writes] and [Overlay].
-//   - A template node: [NodeSpec], and from cluster-autoscaler's tags, [NodeTags] and [ReadOption].
+//   - A template node: [NodeSpec], and from cluster-autoscaler's tags, [NodeTags] and [ReadOptions].
+//   - Prices: [Reader.GivenPrice] and [BlendPrice].
 //   - A group's settings, from its tags: [ReadSettings].
-//   - Classes of error: [Fail], [FailureOf], [ReadFailure] and [KindOfStatus].
-//   - Ownership: [Identity] and [CheckDrained].
+//   - Classes of error: [Fail], [FailureOf], [ReadFailure], [Classes] and [KindOfStatus].
+//   - Ownership: [Identity], [CheckDrained] and [LiveNodes].
 //
 // Providers are tested in virtual time, where a goroutine that waits for a mutex stops the clock. So hold a Semaphore
 // across a request, never a mutex, and make no timer or channel at package level.

@@ -1,11 +1,14 @@
 package kit
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/text"
 )
 
 // Fail makes a failure of one kind.
@@ -67,4 +70,29 @@ func KindOfStatus(status int) cluster.FailureKind {
 		return cluster.Configuration
 	}
 	return cluster.Other
+}
+
+// MayHaveHappened reports whether a write with this result has taken effect, or may yet.
+func MayHaveHappened(err error) bool { return err == nil || KindOf(err) == cluster.Unclear }
+
+// Classes sort failures by the words of the cloud. The first that matches wins.
+type Classes []struct {
+	Kind cluster.FailureKind
+	Fix  string
+	// Phrases are codes, or parts of a message with a space in them. The first is the code of those.
+	Phrases []string
+}
+
+// Sort gives a failure the kind and the fix of the class that the words match, and a code if it has none.
+func (c Classes) Sort(f *cluster.Failure, words string) {
+	words = strings.ToLower(words)
+	for _, class := range c {
+		for _, phrase := range class.Phrases {
+			if strings.Contains(words, strings.ToLower(phrase)) {
+				f.Kind, f.Fix = class.Kind, class.Fix
+				f.Code = cmp.Or(f.Code, text.Either(strings.Contains(phrase, " "), class.Phrases[0], phrase))
+				return
+			}
+		}
+	}
 }

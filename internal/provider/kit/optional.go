@@ -1,6 +1,7 @@
 package kit
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -59,6 +60,8 @@ type Lookup struct {
 	Stamp string
 	// Without says what is lost while it cannot be read.
 	Without string
+	// Timeout, if set, takes the place of OptionalTimeout.
+	Timeout time.Duration
 }
 
 // Reader is one group's use of an Optional during a refresh.
@@ -97,7 +100,7 @@ func Read[V any](
 	defer release()
 	if !time.Now().Before(e.due) || e.stamp != l.Stamp && e.failure == nil {
 		var life time.Duration
-		e.failure = r.Cache.try(ctx, l.Permission, func(ctx context.Context) (err error) {
+		e.failure = r.Cache.try(ctx, l, func(ctx context.Context) (err error) {
 			value, life, err = read(ctx)
 			return err
 		})
@@ -146,7 +149,8 @@ func (c *Optional) Sweep(now time.Time) {
 }
 
 // try makes one read, unless its service has just failed to answer.
-func (c *Optional) try(ctx context.Context, permission string, read func(context.Context) error) *cluster.Failure {
+func (c *Optional) try(ctx context.Context, l Lookup, read func(context.Context) error) *cluster.Failure {
+	permission := l.Permission
 	service, _, _ := strings.Cut(permission, ":")
 	c.mu.Lock()
 	silent := time.Now().Before(c.silent[service])
@@ -154,7 +158,7 @@ func (c *Optional) try(ctx context.Context, permission string, read func(context
 	if silent {
 		return Fail(cluster.Retry, "%s: %s does not answer", permission, service)
 	}
-	timed, cancel := context.WithTimeout(ctx, OptionalTimeout)
+	timed, cancel := context.WithTimeout(ctx, cmp.Or(l.Timeout, OptionalTimeout))
 	defer cancel()
 	err := read(timed)
 	if err == nil {

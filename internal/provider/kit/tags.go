@@ -1,6 +1,7 @@
 package kit
 
 import (
+	"maps"
 	"regexp"
 	"slices"
 	"strconv"
@@ -26,6 +27,42 @@ type NodeTags struct {
 // NewNodeTags has no entries.
 func NewNodeTags() NodeTags {
 	return NodeTags{Labels: map[string]string{}, Amounts: map[string]string{}}
+}
+
+// TemplateTag starts the keys of cluster-autoscaler's tags for a group's template and options.
+const TemplateTag = "k8s.io/cluster-autoscaler/node-template/"
+
+// eachTemplateTag visits those tags in order. Decode, if set, undoes the cloud's spelling of a key.
+func eachTemplateTag(tags map[string]string, decode func(string) string, visit func(key, kind, name string)) {
+	for _, key := range slices.Sorted(maps.Keys(tags)) {
+		plain := key
+		if decode != nil {
+			plain = decode(key)
+		}
+		if n := len(TemplateTag); len(plain) > n && strings.EqualFold(plain[:n], TemplateTag) {
+			kind, name, _ := strings.Cut(plain[n:], "/")
+			visit(key, strings.ToLower(kind), name)
+		}
+	}
+}
+
+// AddAll reads a group's node-template tags, and warns of those that are not valid. Decode may be nil.
+func (s *NodeTags) AddAll(r *Reader, group string, tags map[string]string, decode func(key string) string) {
+	eachTemplateTag(tags, decode, func(key, kind, name string) {
+		if want := s.Add(kind, name, tags[key]); want != "" {
+			r.Warn(IgnoredTag(group, key, tags[key], want))
+		}
+	})
+}
+
+// ReadOptions is [NodeTags.AddAll] for the tags that override flags.
+func ReadOptions(r *Reader, group string, tags map[string]string, decode func(key string) string) (o cluster.GroupOptions) {
+	eachTemplateTag(tags, decode, func(key, kind, name string) {
+		if kind == "autoscaling-options" && !ReadOption(&o, name, tags[key]) {
+			r.Warn(IgnoredTag(group, key, tags[key], "a known option's name, and a value that its flag would take"))
+		}
+	})
+	return o
 }
 
 // Add reads one of cluster-autoscaler's node-template tags, whose kind is label, taint or resources. For one that is not
@@ -124,13 +161,4 @@ func ReadOption(o *cluster.GroupOptions, name, value string) bool {
 // IgnoredTag is the warning on a tag that cannot be read.
 func IgnoredTag(group, key, value, want string) *cluster.Finding {
 	return Finding(ReasonSettingIgnored, "give it "+want, "%s has the tag %s=%.80q, which is ignored", group, key, value)
-}
-
-// ParsePrice returns zero for what is not an amount of money.
-func ParsePrice(number string) float64 {
-	price, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
-	if err != nil || !IsPrice(price) {
-		return 0
-	}
-	return price
 }
