@@ -117,7 +117,9 @@ func templateFix(o *Option, p *cluster.Pod) string {
 		for name, amount := range p.Requests.All {
 			// A provider knows which machines have GPUs.
 			if amount > 0 && g.NewNode.Allocatable.Get(name) == 0 && !strings.HasSuffix(string(name), "/gpu") {
-				return fmt.Sprintf("if the nodes of %s will have %s, give it the tag %[3]s%[2]s", g.ID, name, g.ResourceTag)
+				separator := g.ResourceTag[len(g.ResourceTag)-1:] // Azure's tags have no slash
+				return fmt.Sprintf("if the nodes of %s will have %s, give it the tag %s", g.ID, name,
+					g.ResourceTag+strings.ReplaceAll(string(name), "/", separator))
 			}
 		}
 	case p.Requests.Ephemeral > 0 && g.NewNode.Allocatable.Ephemeral == 0 && len(g.Nodes) == 0:

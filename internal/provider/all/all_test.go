@@ -23,7 +23,7 @@ func init() {
 }
 
 func TestANewProviderFollowsTheOthers(t *testing.T) {
-	const want = "clusterapi openshift hetzner gce externalgrpc aws another"
+	const want = "clusterapi openshift hetzner gce externalgrpc aws azure another"
 	if got := strings.Join(provider.Names(), " "); got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
