@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/http/httptest"
 	"slices"
 	"testing"
 	"time"
@@ -48,28 +47,22 @@ func (f *awsFake) open(ctx context.Context, a access) (provider.Provider, error)
 	refuse := func(code string) refusal {
 		return refusal{http.StatusBadRequest, "<ErrorResponse><Error><Code>" + code + "</Code></Error></ErrorResponse>"}
 	}
-	transport := httpLine{line: a.line, sort: sortAWS, serve: f.serve, refusals: map[mishap]refusal{
+	transport := httpLine{line: a.line, sort: sortAWS, serve: serveBy(f), refusals: map[mishap]refusal{
 		throttled: refuse("Throttling"), conflict: refuse("ScalingActivityInProgress"),
 	}}
 	return aws.New(ctx, aws.Config{
 		SDK:       awstest.Config("http://127.0.0.1:1", &http.Client{Transport: transport}),
 		Nodes:     f.limits,
-		Discovery: []string{"asg:tag=" + awstest.ClusterTag + "prod"}, MayWrite: a.fence.Check, Cluster: awsCluster{a},
+		Discovery: []string{"asg:tag=" + awstest.ClusterTag + "prod"}, MayWrite: a.fence.Check, Cluster: unnamedCluster{a},
 	})
 }
 
-type awsCluster struct{ access }
+type unnamedCluster struct{ access }
 
-func (awsCluster) ID(context.Context) (string, error) { return "", errors.ErrUnsupported }
+func (unnamedCluster) ID(context.Context) (string, error) { return "", errors.ErrUnsupported }
 
-func (c awsCluster) EachNode(ctx context.Context, visit func(*corev1.Node)) error {
+func (c unnamedCluster) EachNode(ctx context.Context, visit func(*corev1.Node)) error {
 	return c.eachNode(ctx, visit)
-}
-
-func (f *awsFake) serve(r *http.Request) (*http.Response, error) {
-	w := httptest.NewRecorder()
-	f.ServeHTTP(w, r)
-	return w.Result(), nil
 }
 
 func sortAWS(r *http.Request, body []byte) (verb, string) {

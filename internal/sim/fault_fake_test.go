@@ -28,7 +28,7 @@ const ownCloud = "simulated"
 // fakes has each real provider's, by its name in --cloud-provider.
 var fakes = map[string]func(*testing.T, *trial) fakeCloud{
 	"hetzner": newHetznerFake, "externalgrpc": newGRPCFake, "gce": newGCEFake,
-	"clusterapi": newClusterAPIFake, "openshift": newOpenShiftFake, "aws": newAWSFake,
+	"clusterapi": newClusterAPIFake, "openshift": newOpenShiftFake, "aws": newAWSFake, "azure": newAzureFake,
 }
 
 // fakeCloud is what a trial needs of a provider and its fake. The last part of a group's or a machine's ID is its name.

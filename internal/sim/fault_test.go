@@ -36,8 +36,8 @@ var (
 const (
 	// usualSeeds are enough for every situation to come up.
 	usualSeeds = 2000
-	// awsSeeds is where the seeds of AWS start. A run plays a tenth as many of them after its others.
-	awsSeeds = 1_000_000_000
+	// awsSeeds and azureSeeds are where those clouds' seeds start. A run plays a tenth as many of each after its others.
+	awsSeeds, azureSeeds = 1_000_000_000, 2_000_000_000
 	// stormTime is how long faults and traffic go on.
 	stormTime = 8 * time.Minute
 	// restTime without a write shows that the controller has nothing left to do. It is above every timer that is drawn.
@@ -83,7 +83,9 @@ type trial struct {
 
 // drawProvider gives a tenth of the seeds to each real provider. The rest, which cost a third as much, have our own cloud.
 func drawProvider(seed uint64) string {
-	if seed > awsSeeds {
+	if seed > azureSeeds {
+		return cmp.Or(*onlyProvider, "azure")
+	} else if seed > awsSeeds {
 		return cmp.Or(*onlyProvider, "aws")
 	}
 	names := []string{"clusterapi", "externalgrpc", "gce", "hetzner", "openshift"}
@@ -270,14 +272,16 @@ func playSeeds(t *testing.T) (played int, tally map[string]int, failures map[uin
 		more = 0
 	}
 	nth := func(i uint64) uint64 {
-		if i > seeds {
+		if i > seeds+more {
+			i += azureSeeds - seeds - more
+		} else if i > seeds {
 			i += awsSeeds - seeds
 		}
 		return *firstSeed + i - 1
 	}
 	for range runtime.GOMAXPROCS(0) {
 		workers.Go(func() {
-			for i := next.Add(1); i <= seeds+more && note(playSeed(t, nth(i), false)); {
+			for i := next.Add(1); i <= seeds+2*more && note(playSeed(t, nth(i), false)); {
 				i = next.Add(1)
 			}
 		})
@@ -301,7 +305,7 @@ func TestPromisesWithAKillAtEachWrite(t *testing.T) {
 	for _, name := range names {
 		t.Run(name, func(t *testing.T) {
 			for seed, left := uint64(1), max(1, *faultSeeds/5000); left > 0; seed++ {
-				for _, seed := range []uint64{seed, awsSeeds + seed} {
+				for _, seed := range []uint64{seed, awsSeeds + seed, azureSeeds + seed} {
 					if drawProvider(seed) == name && sweepKills(t, seed) {
 						left--
 						break

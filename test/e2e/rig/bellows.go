@@ -36,7 +36,8 @@ func (c *Cluster) prepare(cmd Command) (path string, env []string) {
 	c.must(os.Symlink(cmp.Or(cmd.Program, Binary(c.t)), path))
 	env = []string{"HOME=" + home, "HCLOUD_ENDPOINT=http://127.0.0.1:1", "GCE_METADATA_HOST=127.0.0.1:1",
 		"AWS_EC2_METADATA_DISABLED=true", "AWS_ENDPOINT_URL=http://127.0.0.1:1",
-		"AWS_ACCESS_KEY_ID=test", "AWS_SECRET_ACCESS_KEY=test"}
+		"AWS_ACCESS_KEY_ID=test", "AWS_SECRET_ACCESS_KEY=test",
+		"ARM_CLOUD=AzureStackCloud"} // which has no endpoint unless a test gives one
 	if cmd.As != nil {
 		env = append(env, "KUBECONFIG="+cmd.As.Kubeconfig)
 	}
