@@ -12,7 +12,7 @@ image:
   # Names of Secrets.
   pullSecrets: []
 
-# clusterapi, openshift, hetzner, gce, aws or externalgrpc. Empty is aws if autoscalingGroups or
+# clusterapi, openshift, hetzner, gce, aws, azure or externalgrpc. Empty is aws if autoscalingGroups or
 # autoDiscovery.clusterName is set. Otherwise it is required, unless the release is for descheduling alone.
 cloudProvider: ""
 
@@ -21,9 +21,24 @@ awsRegion: ""
 awsAccessKeyID: ""
 awsSecretAccessKey: ""
 # A Secret of your own with the keys AwsAccessKeyId and AwsSecretAccessKey. The two values above then only switch it on.
+# On azure, its keys are the names of the text values below, without "azure".
 secretKeyRefNameOverride: ""
 # The file for --cloud-config of aws, or of the sidecar. Mount it with extraVolumeSecrets.
 cloudConfigPath: ""
+
+# azure. The text values go through a Secret. Without the first two, the nodes' provider IDs give them.
+azureSubscriptionID: ""
+# On AKS, the node resource group.
+azureResourceGroup: ""
+azureVMType: vmss
+# The first of these three ways to sign in that is set. Workload identity also needs its pod label and annotation.
+azureUseWorkloadIdentityExtension: false
+azureUseManagedIdentityExtension: false
+azureUserAssignedIdentityID: ""
+azureTenantID: ""
+azureClientID: ""
+azureClientSecret: ""
+azureEnableForceDelete: false
 
 # Bellows' own: with externalgrpc, run cluster-autoscaler's gRPC wrapper in the pod. It gets autoscalingGroups,
 # cloudConfigPath, the environment and the mounts.
@@ -62,12 +77,14 @@ recorder:
 
 # gce:     {name: URL of a managed instance group, minSize: 0, maxSize: 10}
 # aws:     {name: name of an Auto Scaling group, minSize: 0, maxSize: 10}
+# azure:   {name: name of a scale set, minSize: 0, maxSize: 10}
 # hetzner: {name: pool, minSize: 0, maxSize: 10, instanceType: cpx32, region: fsn1}
 autoscalingGroups: []
 # gce: {name: gke-prod-, minSize: 0, maxSize: 10}. The limits hold for each group whose name starts so.
 autoscalingGroupsnamePrefix: []
 # clusterapi and openshift: which machine objects are groups. With none of these, all that have a maximum size.
 # aws: with a clusterName, the groups that have all of the tags.
+# azure: the sets with the tags cluster-autoscaler-enabled=true and cluster-autoscaler-name=CLUSTERNAME.
 autoDiscovery:
   clusterName: ""
   # tags: [k8s.io/cluster-autoscaler/enabled, "k8s.io/cluster-autoscaler/{{ .Values.autoDiscovery.clusterName }}"]

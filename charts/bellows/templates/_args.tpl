@@ -2,8 +2,8 @@
 {{- define "bellows.args" -}}
 {{- $v := .Values }}
 {{- $alone := .Alone }}
-{{- if not (or $alone (and .Records (not $v.cloudProvider)) (has $v.cloudProvider (list "clusterapi" "openshift" "hetzner" "gce" "aws" "externalgrpc"))) }}
-{{- fail (printf "cloudProvider is %q: set it to clusterapi, openshift, hetzner, gce, aws or externalgrpc" $v.cloudProvider) }}
+{{- if not (or $alone (and .Records (not $v.cloudProvider)) (has $v.cloudProvider (list "clusterapi" "openshift" "hetzner" "gce" "aws" "azure" "externalgrpc"))) }}
+{{- fail (printf "cloudProvider is %q: set it to clusterapi, openshift, hetzner, gce, aws, azure or externalgrpc" $v.cloudProvider) }}
 {{- end }}
 {{- $mode := eq $v.cloudProvider "clusterapi" | ternary $v.clusterAPIMode "incluster-incluster" }}
 {{- $namespace := eq $mode "kubeconfig-incluster" | ternary ($v.clusterAPIConfigMapsNamespace | default "kube-system") (include "bellows.namespace" .) }}
@@ -54,6 +54,10 @@
   {{- if $v.autoDiscovery.clusterName }}
     {{- $tags := $v.autoDiscovery.tags | default (include "bellows.usualTags" . | fromJsonArray) }}
     {{- $args = append $args (print "--node-group-auto-discovery=asg:tag=" (tpl (join "," $tags) $)) }}
+  {{- end }}
+{{- else if eq $v.cloudProvider "azure" }}
+  {{- with $v.autoDiscovery.clusterName }}
+    {{- $args = append $args (print "--node-group-auto-discovery=label:cluster-autoscaler-enabled=true,cluster-autoscaler-name=" (tpl . $)) }}
   {{- end }}
 {{- else if has $v.cloudProvider (list "clusterapi" "openshift") }}
   {{- $terms := list }}

@@ -161,6 +161,24 @@ env:
     valueFrom: {secretKeyRef: {name: {{ $secret }}, key: AwsSecretAccessKey}}
   {{- end }}
   {{- end }}
+  {{- if and (eq $v.cloudProvider "azure") (not ($v.operator).enabled) }}
+  {{- $keys := dict "ARM_SUBSCRIPTION_ID" "SubscriptionID" "ARM_RESOURCE_GROUP" "ResourceGroup" "ARM_VM_TYPE" "VMType" }}
+  {{- if $v.azureUseWorkloadIdentityExtension }}
+  - {name: ARM_USE_WORKLOAD_IDENTITY_EXTENSION, value: "true"}
+  {{- else if $v.azureUseManagedIdentityExtension }}
+  - {name: ARM_USE_MANAGED_IDENTITY_EXTENSION, value: "true"}
+  {{- $_ := set $keys "ARM_USER_ASSIGNED_IDENTITY_ID" "UserAssignedIdentityID" }}
+  {{- else }}
+  {{- $keys = merge $keys (dict "ARM_TENANT_ID" "TenantID" "ARM_CLIENT_ID" "ClientID" "ARM_CLIENT_SECRET" "ClientSecret") }}
+  {{- end }}
+  {{- with $v.azureEnableForceDelete }}
+  - {name: AZURE_ENABLE_FORCE_DELETE, value: {{ toString . | quote }}}
+  {{- end }}
+  {{- range $name, $key := $keys }}
+  - name: {{ $name }}
+    valueFrom: {secretKeyRef: {name: {{ $v.secretKeyRefNameOverride | default (include "bellows.fullname" $) | quote }}, key: {{ $key }}}}
+  {{- end }}
+  {{- end }}
   {{- range $name, $value := $v.extraEnv }}
   - name: {{ quote $name }}
     value: {{ include "bellows.text" $value | quote }}

@@ -92,15 +92,20 @@ Those of some values that are set, joined by commas. Takes (list values paths), 
 {{/* The values that are set and that this release has no use for, joined by commas. NOTES.txt names them. */}}
 {{- define "bellows.unused" -}}
 {{- $provider := .Values.cloudProvider }}{{ $operator := (.Values.operator).enabled }}
-{{- $paths := list `azureClientID azureClientSecret azureClusterName
-      azureEnableForceDelete azureEnableVMSSEtag azureNodeResourceGroup azureResourceGroup azureSubscriptionID azureTenantID
-      azureUseManagedIdentityExtension azureUserAssignedIdentityID azureUseWorkloadIdentityExtension azureVMType=vmss
+{{- $paths := list `azureClusterName azureNodeResourceGroup
       civoApiKey civoClusterID civoRegion magnumClusterName
       kwokConfigMapName=kwok-provider-config magnumCABundlePath=/etc/kubernetes/ca-bundle.crt
       civoApiUrl=https://api.civo.com autoDiscovery.roles=[worker]` }}
 {{- $aws := and (eq $provider "aws") (not $operator) }}{{ $sidecar := include "bellows.hasSidecar" . }}
+{{- $azure := and (eq $provider "azure") (not $operator) }}
+{{- if not $azure }}
+  {{- $paths = append $paths `azureClientID azureClientSecret azureEnableForceDelete azureEnableVMSSEtag azureResourceGroup
+        azureSubscriptionID azureTenantID azureUseManagedIdentityExtension azureUserAssignedIdentityID
+        azureUseWorkloadIdentityExtension azureVMType=vmss` }}
+{{- end }}
 {{- if not (and $aws .Values.awsRegion) }}
-  {{- $paths = append $paths "awsAccessKeyID awsRegion awsSecretAccessKey secretKeyRefNameOverride" }}
+  {{- $paths = append $paths "awsAccessKeyID awsRegion awsSecretAccessKey" }}
+  {{- if not $azure }}{{ $paths = append $paths "secretKeyRefNameOverride" }}{{ end }}
 {{- end }}
 {{- if not (or $aws $sidecar) }}
   {{- $paths = append $paths "cloudConfigPath" }}
@@ -120,7 +125,7 @@ Those of some values that are set, joined by commas. Takes (list values paths), 
 {{- end }}
 {{- if or $operator (not (has $provider (list "clusterapi" "openshift"))) }}
   {{- $paths = append $paths "autoDiscovery.namespace autoDiscovery.labels" }}
-  {{- if not $aws }}{{ $paths = append $paths "autoDiscovery.clusterName" }}{{ end }}
+  {{- if not (or $aws $azure) }}{{ $paths = append $paths "autoDiscovery.clusterName" }}{{ end }}
 {{- end }}
 {{- if or $operator (ne $provider "clusterapi") }}
   {{- $paths = append $paths `clusterAPIMode=incluster-incluster clusterAPIConfigMapsNamespace
