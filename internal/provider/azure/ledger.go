@@ -137,7 +137,7 @@ func (l *ledger) settleOrder(s *scaleSet, now time.Time) {
 	if o.failure != nil {
 		for i := range o.awaited {
 			l.placeholders = append(l.placeholders, cluster.Instance{
-				ID: fmt.Sprintf("%s-placeholder-%d-%d", s.name, o.at.UnixMilli(), i), Owner: s.owner(),
+				ID:    fmt.Sprintf("%s-placeholder-%d-%d", s.name, o.at.UnixMilli(), i),
 				State: cluster.Failed, Failure: o.failure, Created: o.at,
 			})
 		}
@@ -195,7 +195,7 @@ func (m *vm) keep() *cluster.Finding {
 }
 
 func (v *view) instance(m vm) cluster.Instance {
-	return cluster.Instance{ID: m.id, ProviderID: m.providerID, Hostname: m.hostname, Created: m.created, Owner: v.owner()}
+	return cluster.Instance{ID: m.id, ProviderID: m.providerID, Hostname: m.hostname, Created: m.created, Owner: v.owner}
 }
 
 // instances lists the VMs that stay first, in their order.
@@ -215,5 +215,9 @@ func (v *view) instances() (all []cluster.Instance) {
 		in.State = cluster.Deleting
 		all = append(all, in)
 	}
-	return append(all, v.placeholders...)
+	for _, in := range v.placeholders {
+		in.Owner = v.owner
+		all = append(all, in)
+	}
+	return all
 }

@@ -58,6 +58,16 @@ func TestDiscoveryExplainsNearMisses(t *testing.T) {
 	wantWords(t, err, "Virtual Machines pools")
 }
 
+func TestASetThatIsTaggedLikeAnAKSPoolIsItsClusters(t *testing.T) {
+	inRig(t, func(r *rig) {
+		r.config.Nodes = []string{"0:1:other"}
+		r.restart()
+		pool, own, other := r.Add(aksSet("web", 0)), r.Add(set{Name: "own"}), r.Add(set{Name: "other", Cluster: "other"})
+		want(t, "owner", r.group(own).Owner, r.group(pool).Owner)
+		want(t, "another cluster's", r.group(other).Owner, "other")
+	})
+}
+
 func TestStatesOfVMs(t *testing.T) {
 	for _, flexible := range []bool{false, true} {
 		inRig(t, func(r *rig) {

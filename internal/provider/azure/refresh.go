@@ -34,7 +34,7 @@ func (p *Provider) read(ctx context.Context, began time.Time) (*cluster.Fleet, t
 	selected := map[string]bool{}
 	for _, s := range all {
 		if key := strings.ToLower(s.name); p.selection.selects(s) && !selected[key] { // pages may overlap
-			selected[key] = true
+			selected[key], s.owner = true, s.ownerAmong(all)
 			readings = append(readings, &reading{view: &view{scaleSet: s}, Reader: &kit.Reader{Cache: p.cache, Retry: p.idle}, p: p})
 		}
 	}
@@ -87,7 +87,7 @@ func (r *reading) describe(ctx context.Context) {
 		r.p.update(r.name, func(l *ledger) { l.listing.stamp = "" })
 	}
 	g := &cluster.Group{
-		ID: r.name, Target: r.target(), Instances: r.instances(), Owner: r.owner(), NoGrow: r.noGrow(), NoShrink: r.noShrink(),
+		ID: r.name, Target: r.target(), Instances: r.instances(), Owner: r.owner, NoGrow: r.noGrow(), NoShrink: r.noShrink(),
 	}
 	r.group = g
 	if g.Min, g.Max, g.Fault = r.p.selection.limitsOf(r.scaleSet); g.Fault != nil {

@@ -26,6 +26,7 @@ type scaleSet struct {
 
 	id, name, location, etag string
 	state                    string // of provisioning, in lower case
+	owner                    string // set only by a refresh
 	sku                      armcompute.SKU
 	capacity                 int
 	flexible                 bool
@@ -80,12 +81,18 @@ func (s *scaleSet) mostVMs() int {
 	return 1000
 }
 
-// owner is the cluster that the set's VMs join, or empty if nothing says. An AKS cluster has a resource group to itself.
-func (s *scaleSet) owner() string {
-	if s.onAKS() {
+func (s *scaleSet) clusterTag() string {
+	return cmp.Or(s.tag("cluster-autoscaler-name"), s.tag("KubernetesCluster"))
+}
+
+// ownerAmong is the cluster that the set's VMs join, or empty if nothing says. An AKS cluster has a resource group to
+// itself, which may also hold sets that a user has made and tagged like its pools.
+func (s *scaleSet) ownerAmong(all []*scaleSet) string {
+	name := s.clusterTag()
+	if s.onAKS() || name != "" && slices.ContainsFunc(all, func(o *scaleSet) bool { return o.onAKS() && o.clusterTag() == name }) {
 		return parseProviderID("azure://" + s.id).resourceGroup
 	}
-	return cmp.Or(s.tag("cluster-autoscaler-name"), s.tag("KubernetesCluster"))
+	return name
 }
 
 func imageName(storage *armcompute.ImageReference) string {
