@@ -21,7 +21,7 @@ func (r *trial) room(g *group) int64 {
 	if !g.spec.Joins.CPU.IsZero() {
 		cpu = g.spec.Joins.CPU.MilliValue()
 	}
-	if r.workloads[len(r.workloads)-1].spec.Kind == scenario.DaemonSet {
+	if slices.ContainsFunc(r.workloads, func(w *workload) bool { return w.spec.Kind == scenario.DaemonSet }) {
 		cpu -= daemonCPU
 	}
 	return cpu
