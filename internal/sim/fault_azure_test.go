@@ -11,6 +11,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/provider"
 	"github.com/bellows-autoscaler/bellows/internal/provider/azure"
 	"github.com/bellows-autoscaler/bellows/internal/provider/azure/azuretest"
+	"github.com/bellows-autoscaler/bellows/internal/sim/scenario"
 )
 
 // azureFake is a resource group in which another cluster has a twin of each of our sets. A set whose capacity is
@@ -19,9 +20,9 @@ type azureFake struct{ *azuretest.Cloud }
 
 func newAzureFake(*testing.T, *trial) fakeCloud { return azureFake{azuretest.New()} }
 
-func (f azureFake) addGroup(g *Group) {
+func (f azureFake) addGroup(g *scenario.Group) {
 	f.Add(azuretest.Set{
-		Name: g.Name, Capacity: g.size(), Flexible: g.Max%2 == 0, Zones: []string{"1"},
+		Name: g.Name, Capacity: g.StartSize(), Flexible: g.Max%2 == 0, Zones: []string{"1"},
 		Size: fmt.Sprintf("Standard_D%ds_v3", g.CPU.Value()),
 		Tags: map[string]string{
 			"min": strconv.Itoa(g.Min), "max": strconv.Itoa(g.Max),
@@ -90,10 +91,10 @@ func (f azureFake) delete(group string, v vm) {
 	f.Edit(group, func(s *azuretest.Set) { s.Delete(v.name) })
 }
 
-func (f azureFake) setStock(group string, left Stock, _ SoldOut) {
+func (f azureFake) setStock(group string, left scenario.Stock, _ scenario.SoldOut) {
 	f.Edit(group, func(s *azuretest.Set) {
 		s.Stock = azuretest.FailedVMs
-		if left == Unlimited {
+		if left == scenario.Unlimited {
 			s.Stock = azuretest.InStock
 		}
 	})
