@@ -147,7 +147,7 @@ func (c *Controller) stepReleased() {
 // drainOf returns the removal that is going to evict a released pod, or nil.
 func (c *Controller) drainOf(e *release.Pod) *removal {
 	for _, r := range c.removals {
-		if r.Phase < state.Cancelling && slices.ContainsFunc(r.released, func(p *cluster.Pod) bool { return p.UID == e.UID }) {
+		if r.Phase < state.Deleting && slices.ContainsFunc(r.released, func(p *cluster.Pod) bool { return p.UID == e.UID }) {
 			return r
 		}
 	}
@@ -157,7 +157,7 @@ func (c *Controller) drainOf(e *release.Pod) *removal {
 // mayBeDrained reports whether a node has a removal that goes on, or the mark of one that is yet to be resumed.
 func (c *Controller) mayBeDrained(node string) bool {
 	if r := c.memory.Removals[node]; r != nil {
-		return r.Phase < state.Cancelling
+		return r.Phase < state.Deleting
 	}
 	n := c.store.Snapshot().Node(node)
 	return n != nil && n.Removal != "" && !n.Deleting
