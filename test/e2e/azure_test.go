@@ -121,7 +121,9 @@ func TestAzureFallsBackFromAStockOutToWhatFitsAQuota(t *testing.T) {
 	})
 	regular := cloud.Add(azuretest.Set{Name: "regular", Quota: 2, Tags: map[string]string{"aks-managed-poolName": "regular"}})
 	env := serveAzure(t, cloud)
-	c.Create(rig.ReplicaSet(rig.Pod("web", "1500m", "1Gi"), 3))
+	pod := rig.Pod("web", "1500m", "1Gi")
+	pod.Spec.NodeSelector = map[string]string{"node.kubernetes.io/instance-type": "Standard_D2s_v3"}
+	c.Create(rig.ReplicaSet(pod, 3))
 	c.WaitUnschedulable("web", 3)
 
 	w := newWard(t, c)
