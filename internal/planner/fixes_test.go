@@ -499,6 +499,10 @@ var fixes = []struct {
 		// This scheduler gives a pod's own preferences no weight, and the right file says that it does.
 		s.start("--scale-down-enabled=false --max-bulk-soft-taint-count=0 " + s.schedulerFile("plugins: {score: {disabled: [{name: NodeAffinity}]}}") + " then " + s.schedulerFile("")).preferring("3")
 	}},
+	{plan.ReasonWouldNotHelp, web, "from NoScoring to LowNodeUtilization", moves, func(s *scene) {
+		s.start("--scale-down-enabled=false --scheduler-profile=NoScoring then --scheduler-profile=LowNodeUtilization").
+			preferring("3")
+	}},
 	{plan.ReasonWouldViolate, "a-1", "take RemovePodsViolatingNodeAffinity out", goes, func(s *scene) {
 		s.preferring("3")
 		s.node("a-1").Labels[corev1.LabelTopologyZone], s.node("b-1").Labels[corev1.LabelTopologyZone] = "b", "a"

@@ -112,3 +112,13 @@ func TestOpenShiftsSchedulerProfileSetsTheScoring(t *testing.T) {
 		})
 	}
 }
+
+// A node that is emptied and stays is the first choice of a scheduler that spreads, so each new pod would be evicted.
+func TestNoTaintEmptiesANodeAgainstASchedulerThatSpreads(t *testing.T) {
+	w := zones(t, "a", "b")
+	w.app("web", "400m", "", on("a"))
+	w.app("base", "1600m", "", on("b"))
+	p := w.run(policyOf(policy.HighUtilization{Thresholds: policy.Thresholds{"cpu": 20}}))
+	wantMoves(t, p)
+	wantLeft(t, p, plan.ReasonWouldNotHelp, "back on a")
+}

@@ -209,10 +209,15 @@ func (cy *cycle) whyNoGain(r *policy.Rule, l *policy.Lifted, chosen fit.NodeID) 
 	if chosen == l.At {
 		why.Message = "the scheduler may put its replacement back on " + l.Pod.Node
 	}
-	why.Fix = "if the scheduler has its own profile, give it with --scheduler-config-file"
-	if r.Aim == policy.Pack {
+	switch preset := cy.state.Options.Scheduler.Preset; {
+	case r.Aim == policy.Pack:
 		why.Fix = "have bellows run remove the node, or set the scheduler to pack nodes (MostAllocated) " +
-			"and give --scheduler-config-file"
+			"and give --scheduler-config-file; on OpenShift, give the Scheduler the profile " + fit.HighNodeUtilization
+	case preset == fit.NoScoring, preset == fit.HighNodeUtilization && r.Aim == policy.Balance:
+		why.Fix = "change the Scheduler's profile, and any --scheduler-profile, from " + preset + " to " +
+			fit.LowNodeUtilization
+	default:
+		why.Fix = "if the scheduler has its own profile, give it with --scheduler-config-file"
 	}
 	return &rejection{Finding: why, badDestination: true, useless: &chosen}
 }

@@ -38,12 +38,13 @@ func (cy *cycle) simulateSteered(r *policy.Rule, p policy.Placed) (likely, avoid
 	return likely, avoid, nil
 }
 
-// maySteer is false where we write no soft taints. Nor are nodes evened out against a scheduler that was set to pack
-// them, which would undo that with every new pod.
+// maySteer is false where we write no soft taints. Nor are nodes evened out against a scheduler that packs them, or
+// emptied against one that does not. It would undo that with every new pod.
 func (cy *cycle) maySteer(r *policy.Rule, p *cluster.Pod) bool {
 	o := cy.state.Options
-	return !o.MovesOnly && !o.NoSoftTaints && !cy.state.Snapshot.NoTaints &&
-		(r.Aim != policy.Balance || !o.Scheduler.Packs(p.Scheduler))
+	packs := o.Scheduler.Packs(p.Scheduler)
+	undone := r.Aim == policy.Balance && packs || r.Aim == policy.Pack && !packs
+	return !o.MovesOnly && !o.NoSoftTaints && !cy.state.Snapshot.NoTaints && !undone
 }
 
 func (cy *cycle) setMoveTaint(id fit.NodeID, on bool) {

@@ -3,6 +3,7 @@ package explain
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
@@ -62,7 +63,11 @@ func MoveTitle(m plan.Move) string {
 	if m.To == "" {
 		return "evict " + m.Pod.Key + " from " + m.From
 	}
-	return "move " + m.Pod.Key + " from " + m.From + " to " + m.To
+	title := "move " + m.Pod.Key + " from " + m.From + " to " + m.To
+	if len(m.Avoid) > 0 {
+		title += ", with a soft taint on " + strings.Join(m.Avoid, ", ")
+	}
+	return title
 }
 
 // Replacements are the nodes that wait to be replaced or have been given notice, unless they are among the blocked.
