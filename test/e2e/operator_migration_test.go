@@ -24,6 +24,7 @@ func TestOperatorMigrationPageGoesForwardAndBack(t *testing.T) {
 	c.Define(o.standIn("ClusterVersion", "config.openshift.io", "Cluster", anyObject),
 		o.standIn("ClusterAutoscaler", "autoscaling.openshift.io", "Cluster", "{type: object}"),
 		o.standIn("KubeDescheduler", "operator.openshift.io", "Namespaced", anyObject),
+		o.standIn("ServiceMonitor", "monitoring.coreos.com", "Namespaced", anyObject),
 		o.standIn("PrometheusRule", "monitoring.coreos.com", "Namespaced", anyObject))
 	c.Namespace(api.Namespace)
 	c.Namespace(deschedulerNamespace)
