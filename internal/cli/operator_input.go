@@ -39,8 +39,12 @@ func configure(s *flags.Settings, in *dump.Dump) []string {
 		in.Autoscaler = &dump.Autoscaler{Name: p.Autoscaler, Args: append(others, p.Flags...), Env: env}
 	}
 	scheduler := &dump.Autoscaler{Name: "Scheduler cluster", Args: p.SchedulerFlags}
-	if a := in.Autoscaler; a != nil && !a.Wrapped { // among its flags, a snapshot keeps them
-		a.Args, scheduler = append(a.Args, p.SchedulerFlags...), nil
+	if a := in.Autoscaler; a != nil && p.HasScheduler { // it too may be newer than the Deployment
+		isProfile := func(arg string) bool { return strings.HasPrefix(arg, "--scheduler-profile=") }
+		a.Args = slices.DeleteFunc(a.Args, isProfile)
+	}
+	if p.Descheduling != nil {
+		in.Warnings = slices.DeleteFunc(in.Warnings, func(w string) bool { return w == lacksKubeDescheduler })
 	}
 	return slices.Concat(adopt(s, in.Autoscaler), adopt(s, scheduler), adoptPolicy(s, p.Descheduling))
 }
@@ -55,6 +59,9 @@ func adoptPolicy(s *flags.Settings, d *api.Descheduling) []string {
 	note := "using the policy of " + name + ", which --policy-config-file can override"
 	args, _ := d.RunFlags()
 	s.AdoptPolicy(d.Policy, args)
+	if !s.Given("max-bulk-soft-taint-count") { // neither of the operator's pods taints a node for a move
+		s.Control.Plan.NoSoftTaints = true
+	}
 	if d.Policy.Predictive {
 		note += "; its moves would only be logged, as in the mode Predictive"
 	}

@@ -17,6 +17,9 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/flags"
 )
 
+const lacksKubeDescheduler = "a snapshot does not hold the KubeDescheduler; " +
+	"to plan with it, name its manifest beside the snapshot"
+
 func newSnapshotCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "snapshot [DUMP...]",
@@ -66,8 +69,7 @@ func writeSnapshot(ctx context.Context, s *flags.Settings, paths []string, stdin
 		return err
 	}
 	if s.Control.Policy != nil && s.Policy.File == "" {
-		in.Warnings = append(in.Warnings,
-			"a snapshot does not hold the KubeDescheduler; to plan with it, name its manifest beside the snapshot")
+		in.Warnings = append(in.Warnings, lacksKubeDescheduler)
 	}
 	for _, warning := range in.Warnings {
 		tell(stderr, warning)

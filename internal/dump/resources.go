@@ -15,6 +15,9 @@ import (
 var resources = []string{"kubedeschedulers.operator.openshift.io", "infrastructures.config.openshift.io",
 	"schedulers.config.openshift.io"}
 
+// schedulerShape is what a snapshot keeps of OpenShift's Scheduler.
+var schedulerShape = only("apiVersion kind").and("metadata", only("name")).and("spec", only("profile"))
+
 func (r *reader) takeResource(o object) error {
 	u := &unstructured.Unstructured{}
 	if err := utiljson.Unmarshal(o.json, &u.Object); err != nil {

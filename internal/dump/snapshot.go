@@ -139,6 +139,11 @@ func (w *Writer) Close(d *Dump, namespace string) error {
 	for _, g := range d.Fleet.Groups {
 		w.write(savedGroup{groupType.meta(), g}, nil)
 	}
+	for _, u := range d.Resources {
+		if u.GetKind() == "Scheduler" {
+			w.write(u, schedulerShape)
+		}
+	}
 	s := d.Store.Snapshot()
 	end := foot{
 		TypeMeta: footType.meta(), Time: d.Time.UTC(), Namespace: namespace, Minor: s.Version,

@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 
+	"github.com/bellows-autoscaler/bellows/internal/fit"
 	"github.com/bellows-autoscaler/bellows/internal/operator/api"
 )
 
@@ -22,6 +23,7 @@ type Preview struct {
 	Flags      []string
 	// SchedulerFlags set the scoring of the cluster's Scheduler, unless that is the default.
 	SchedulerFlags []string
+	HasScheduler   bool
 	// Descheduling is nil unless a KubeDescheduler counts. Its Prometheus is not one to ask.
 	Descheduling *api.Descheduling
 	// Warnings say which resources and settings have no effect.
@@ -39,10 +41,16 @@ func (c *Config) Preview(objects []*unstructured.Unstructured, policies []*corev
 		if kind := u.GroupVersionKind().GroupKind(); kind == infrastructures.GroupKind || kind == schedulers.GroupKind {
 			if err := s.learn(u, c.Version); err != nil {
 				p.Warnings = append(p.Warnings, fmt.Sprintf("%s %s cannot be read: %v", u.GetKind(), u.GetName(), err))
+			} else if kind == schedulers.GroupKind && u.GetName() == "cluster" {
+				p.HasScheduler = true
 			}
 		}
 	}
 	p.SchedulerFlags = s.schedulerFlags()
+	if p.SchedulerFlags == nil && s.scheduler != "" && s.scheduler != fit.LowNodeUtilization {
+		p.Warnings = append(p.Warnings, fmt.Sprintf("Scheduler cluster: spec.profile is %.60q, which is taken for the "+
+			"default: want %s, %s or %s", s.scheduler, fit.LowNodeUtilization, fit.HighNodeUtilization, fit.NoScoring))
+	}
 	for _, u := range objects {
 		var (
 			notes   []api.Note
