@@ -59,7 +59,7 @@ func (c *Controller) fail(r *removal, why cluster.Finding) {
 // untaint takes our marks off, and tries until it has. The machine's goes first, since only the Node's tells a later
 // process about it.
 func (c *Controller) untaint(r *removal) {
-	if c.before(r.retry.next) {
+	if c.before(r.retry.Next) {
 		return
 	}
 	if m := c.store.Snapshot().Members[r.node]; r.asked && m.Group != nil {
@@ -109,10 +109,10 @@ func (c *Controller) release(r *removal, group, instance string) {
 }
 
 func (c *Controller) untaintFailed(r *removal, why cluster.Finding) {
-	if r.retry.tries == 0 {
+	if r.retry.Tries == 0 {
 		c.recordNode(r, report.CancelScaleDown, report.Failed, why)
 	}
-	r.retry.tried(c.now, time.Second/2, 30*time.Second)
+	r.retry.Tried(c.now, time.Second/2, 30*time.Second)
 	r.Failing = true // pending pods must not wait for this node
 	c.scaleUp.stale = true
 }

@@ -5,7 +5,7 @@
 //	run each of out.Effects, in any order or all at once, and feed its Event to a later Step
 //	call Step again at the next event, or at out.Wake
 //
-// The parts that need little of the loop are packages below it: fleet, mark, debounce, waste and records.
+// The parts that need little of the loop are packages below it.
 package control
 
 import (
@@ -16,13 +16,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 
+	"github.com/bellows-autoscaler/bellows/internal/backoff"
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
-	"github.com/bellows-autoscaler/bellows/internal/cluster/custom"
 	"github.com/bellows-autoscaler/bellows/internal/control/fleet"
 	"github.com/bellows-autoscaler/bellows/internal/control/mark"
 	"github.com/bellows-autoscaler/bellows/internal/control/nominate"
 	"github.com/bellows-autoscaler/bellows/internal/control/records"
 	"github.com/bellows-autoscaler/bellows/internal/control/release"
+	"github.com/bellows-autoscaler/bellows/internal/control/statuses"
 	"github.com/bellows-autoscaler/bellows/internal/control/waste"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 	"github.com/bellows-autoscaler/bellows/internal/plan/state"
@@ -60,6 +61,7 @@ type Effect interface {
 // API is the live reads and the writes that effects make on a cluster. Errors are the API server's.
 type API interface {
 	nominate.API
+	statuses.API
 
 	GetNode(ctx context.Context, name string) (*corev1.Node, error)
 	UpdateNode(ctx context.Context, n *corev1.Node) (*corev1.Node, error)
@@ -69,8 +71,6 @@ type API interface {
 	GetDeployment(ctx context.Context, namespace, name string) (*appsv1.Deployment, error)
 	// PatchPod gives a pod the labels, annotations and owners of another version, unless it has changed since it was read.
 	PatchPod(ctx context.Context, from, to *corev1.Pod) error
-	// WriteStatus returns the object as it is then stored, unless it is deleted.
-	WriteStatus(ctx context.Context, w plan.StatusWrite) (custom.Object, error)
 }
 
 // Output is the result of a Step.
@@ -116,7 +116,7 @@ type Controller struct {
 	scaleUp   scaleUpState
 	scaleDown scaleDownState
 	drains    drainState
-	statuses  statusState
+	statuses  statuses.Writer
 	moves     moveState
 	released  release.Tracker
 	steering  nominate.Steering
@@ -146,12 +146,11 @@ func New(o *Options, saved []byte) *Controller {
 		access:    map[cluster.Kind]cluster.Access{},
 		fleet:     fleet.NewCache(),
 		checks:    checkState{cache: &state.Cache{}},
-		scaleUp:   scaleUpState{urgent: true, scaleUps: map[string]retries{}, rollbacks: map[string]*rollback{}},
+		scaleUp:   scaleUpState{urgent: true, scaleUps: map[string]backoff.Retries{}, rollbacks: map[string]*rollback{}},
 		scaleDown: scaleDownState{urgent: true},
-		drains:    newDrainState(),
-		statuses:  statusState{failed: map[statusKey]retries{}},
 		moves:     moveState{byOwner: map[cluster.Owner]*trackedMove{}},
 	}
+	c.resetDrains()
 	c.waste = waste.NewWatcher(c.memory, &o.Plan)
 	c.scaleUp.reopening = map[string]bool{}
 	if o.Plan.MovesOnly { // there is no provider to ask, and nothing to plan before the first cycle
@@ -238,7 +237,7 @@ func (c *Controller) take(e Event) bool {
 		changed := c.apply(e.Delta)
 		c.spotReleased(e.Delta)
 		c.noteUse(e.Delta)
-		c.statuses.note(e.Delta)
+		c.statuses.Note(e.Delta)
 		return changed || !c.started
 	}
 	return true

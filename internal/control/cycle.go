@@ -150,7 +150,7 @@ func (c *Controller) takePlan(y *cycle, d *plan.Descheduling) {
 		case m.Waits:
 		case c.opts.DryRun || c.policy.Predictive:
 			y.Evicted++
-			c.recordMove(m, report.DryRun, expectation(m))
+			c.recordMove(m, report.DryRun, records.Expectation(m))
 		default:
 			y.queue = append(y.queue, m)
 		}
@@ -171,7 +171,7 @@ func (c *Controller) endCycle() {
 	c.out.Cycle = new(y.Cycle)
 	c.moves.cycle = nil
 	if len(c.removals) == 0 {
-		c.drains = newDrainState()
+		c.resetDrains()
 	}
 }
 
@@ -288,7 +288,7 @@ func (c *Controller) makeMove(y *cycle, m plan.Move, likely []string) {
 		case terminating != nil:
 			y.Evicted++
 			c.memory.Moved(m.From, c.now)
-			c.recordMove(m, report.Done, expectation(m))
+			c.recordMove(m, report.Done, records.Expectation(m))
 			c.checkUndone(m.Pod, m.Reason, asked)
 			return
 		case c.opts.Plan.EvictsInBackground(m.Pod) && apierrors.IsTooManyRequests(err) &&
@@ -297,7 +297,7 @@ func (c *Controller) makeMove(y *cycle, m plan.Move, likely []string) {
 			c.memory.Requested(m.Pod, c.now)
 			c.memory.Moved(m.From, c.now)
 			c.memory.Moved(m.To, c.now)
-			c.recordMove(m, report.Started, expectation(m))
+			c.recordMove(m, report.Started, records.Expectation(m))
 		case err != nil:
 			c.recordMove(m, report.Failed, cluster.Findingf(m.Reason, "%s was not evicted: %v", m.Pod.Key, err))
 		}
@@ -305,14 +305,6 @@ func (c *Controller) makeMove(y *cycle, m plan.Move, likely []string) {
 			c.endMove(f)
 		}
 	})
-}
-
-func expectation(m plan.Move) cluster.Finding {
-	why := cluster.Finding{Reason: m.Reason, Message: m.Message}
-	if m.To != "" {
-		why.Message += "; the replacement of " + m.Pod.Key + " is expected on " + m.To
-	}
-	return why
 }
 
 func (c *Controller) skip(m plan.Move, why cluster.Finding) {

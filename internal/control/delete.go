@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/bellows-autoscaler/bellows/internal/backoff"
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/control/fleet"
 	"github.com/bellows-autoscaler/bellows/internal/control/records"
@@ -32,7 +33,7 @@ const (
 type deletion struct {
 	// asked says that a Remove may have been made, so that a mark on the machine is ours.
 	asked   bool
-	removes retries
+	removes backoff.Retries
 	failure *cluster.Failure // of the last Remove
 	// others are the machines of the group that were meant to stay.
 	others []string
@@ -114,8 +115,8 @@ func (c *Controller) remove(g *cluster.Group, batch []*removal) {
 	}, func(f *cluster.Failure) {
 		for _, r := range batch {
 			r.busy, r.failure, r.since = false, f, c.now
-			r.removes.tried(c.now, time.Second, settleTime)
-			if records.OutcomeOf(f) == report.Unclear && r.removes.tries == 1 {
+			r.removes.Tried(c.now, time.Second, settleTime)
+			if records.OutcomeOf(f) == report.Unclear && r.removes.Tries == 1 {
 				c.recordWrite(r.record, f)
 			}
 		}
@@ -194,11 +195,11 @@ func (c *Controller) confirm(r *removal, n *cluster.Node, m cluster.Member) {
 		if !c.before(r.since.Add(settleTime)) {
 			c.fail(r, stayed(r, m.Group))
 		}
-	case outcome == report.Failed || r.removes.tries >= removeTries:
+	case outcome == report.Failed || r.removes.Tries >= removeTries:
 		why := cluster.Findingf(ReasonDeletionFailed, "machine %s was not deleted: %v", r.instance, r.failure)
 		why.Fix = r.failure.Fix
 		c.fail(r, why)
-	case !c.before(r.removes.next): // Remove is idempotent, so it can be made again, after every check
+	case !c.before(r.removes.Next): // Remove is idempotent, so it can be made again, after every check
 		c.enter(r, state.Draining)
 		r.group, r.instance = m.Group.ID, m.Instance.ID
 		r.clear, r.failure, r.progress = false, nil, c.now

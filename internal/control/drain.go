@@ -11,7 +11,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/bellows-autoscaler/bellows/internal/backoff"
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/control/displaced"
 	"github.com/bellows-autoscaler/bellows/internal/control/mark"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 	"github.com/bellows-autoscaler/bellows/internal/plan/disrupt"
@@ -27,8 +29,6 @@ const (
 	readInterval = time.Second
 	// readTries is how many re-reads in a row may fail.
 	readTries = 6
-	// endMargin is how long a pod may outlast its grace period.
-	endMargin = 30 * time.Second
 )
 
 // drain is what is left to do on a node.
@@ -49,7 +49,7 @@ type drain struct {
 	allowed  sets.Set[types.UID]
 	occupied bool
 	evicted  sets.Set[types.UID]
-	refusals map[types.UID]retries
+	refusals map[types.UID]backoff.Retries
 	refusal  error // the latest
 	progress time.Time
 	recovery recovery
@@ -66,7 +66,9 @@ type drain struct {
 }
 
 func newDrain() drain {
-	return drain{evicted: sets.New[types.UID](), refusals: map[types.UID]retries{}, warned: sets.New[cluster.Reason]()}
+	return drain{
+		evicted: sets.New[types.UID](), refusals: map[types.UID]backoff.Retries{}, warned: sets.New[cluster.Reason](),
+	}
 }
 
 // expect takes the first idea of the work, which comes from the watch.
@@ -132,7 +134,7 @@ func (c *Controller) stepDrain(r *removal) {
 
 // reread writes the stage to the Node, which proves that the taint is still ours, and then reads the pods.
 func (c *Controller) reread(r *removal, stage mark.Stage) {
-	if c.before(later(r.nextRead, r.retry.next)) {
+	if c.before(later(r.nextRead, r.retry.Next)) {
 		return
 	}
 	type sight struct {
@@ -156,12 +158,12 @@ func (c *Controller) reread(r *removal, stage mark.Stage) {
 			c.fail(r, cluster.Findingf(ReasonNodeChanged, "%s has changed: %v", name, err))
 		case err == nil:
 			r.see(s.pods, n, c.store.Snapshot().Version)
-			r.retry = retries{}
+			r.retry = backoff.Retries{}
 			r.readAt = c.now
 			r.nextRead = c.now.Add(readInterval)
 			r.clear = c.judge(r) && stage == mark.Deleting
-		case r.retry.tries+1 < readTries:
-			r.retry.tried(c.now, time.Second, 15*time.Second)
+		case r.retry.Tries+1 < readTries:
+			r.retry.Tried(c.now, time.Second, 15*time.Second)
 		default:
 			c.fail(r, cluster.Findingf(ReasonNodeUpdateFailed, "%s and its pods could not be checked: %v", name, err))
 		}
@@ -247,13 +249,13 @@ func (c *Controller) awaitPods(r *removal) bool {
 		deadline := p.Deadline
 		if !r.evicted.Has(p.UID) {
 			if c.grace(p) == p.Grace || !c.now.Before(deadline) {
-				return !c.before(deadline.Add(p.Grace + endMargin + time.Second))
+				return !c.before(deadline.Add(p.Grace + displaced.EndMargin + time.Second))
 			}
 			deadline = later(r.since, deadline.Add(-p.Grace)).Add(c.grace(p))
 		}
-		if !c.before(deadline.Add(endMargin)) {
+		if !c.before(deadline.Add(displaced.EndMargin)) {
 			why := cluster.Findingf(ReasonPodNotEnding, "%s has been terminating for more than %s",
-				p.Key, c.grace(p)+endMargin).AboutPod(p)
+				p.Key, c.grace(p)+displaced.EndMargin).AboutPod(p)
 			why.Fix = "check the pod's finalizers and the node's kubelet"
 			c.fail(r, why)
 		}

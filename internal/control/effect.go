@@ -8,7 +8,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/bellows-autoscaler/bellows/internal/backoff"
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/control/mark"
 	"github.com/bellows-autoscaler/bellows/internal/provider"
@@ -56,18 +55,6 @@ func failureOf(err error) *cluster.Failure {
 		return f
 	}
 	return &cluster.Failure{Kind: cluster.Unclear, Message: err.Error()}
-}
-
-// retries spaces out the tries of one thing. The zero value allows a try at once.
-type retries struct {
-	tries int
-	next  time.Time
-}
-
-// tried puts the next try off, by twice as long each time from first up to most.
-func (p *retries) tried(now time.Time, first, most time.Duration) {
-	p.next = now.Add(backoff.Exponential{First: first, Max: most}.After(p.tries))
-	p.tries++
 }
 
 func later(a, b time.Time) time.Time {

@@ -5,150 +5,41 @@ import (
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/control/displaced"
 	"github.com/bellows-autoscaler/bellows/internal/control/mark"
+	"github.com/bellows-autoscaler/bellows/internal/control/pdbs"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 	"github.com/bellows-autoscaler/bellows/internal/plan/state"
 	"github.com/bellows-autoscaler/bellows/internal/provider"
 	"github.com/bellows-autoscaler/bellows/internal/report"
 )
 
-const (
-	// pdbLag is how long our evictions count against a PDB whose status has not changed since.
-	pdbLag = 5 * time.Second
-	// unschedulableTime is how long the scheduler may refuse a replacement before the drains are called off.
-	unschedulableTime = 15 * time.Second
-	// clockSlack allows for creation times that are in whole seconds, and by another clock.
-	clockSlack = 2 * time.Second
-	// exhaustGap is the pause after an eviction that exhausts a PDB, in which the API server is busy with its effects.
-	exhaustGap = 50 * time.Millisecond
-)
+// exhaustGap is the pause after an eviction that exhausts a PDB, in which the API server is busy with its effects.
+const exhaustGap = 50 * time.Millisecond
 
 // drainState is what the drains share. It starts afresh when no node is left to drain.
 type drainState struct {
-	pdbs   map[string]*pdbUse
-	owners map[cluster.Owner]*moved
-	turn   turnState
-	// covering is the cache of pdbsOf, which holds for one Snapshot.
-	covering   map[*cluster.Class][]*cluster.PDB
-	coveringIn *cluster.Snapshot
+	pdbs      *pdbs.Ledger
+	displaced displaced.Watch
+	turn      turnState
 
 	// No eviction starts while a taint is being written, so that no pod is scheduled on the next node to go, or while a
 	// replacement is unschedulable.
 	tainting, unschedulable bool
-	unschedulableSince      time.Time
 	// exhaustAt is when the next eviction that exhausts a PDB may start.
 	exhaustAt time.Time
 }
 
-func newDrainState() drainState {
-	return drainState{
-		pdbs: map[string]*pdbUse{}, owners: map[cluster.Owner]*moved{}, covering: map[*cluster.Class][]*cluster.PDB{},
-	}
-}
-
-// pdbUse is our use of one PDB.
-type pdbUse struct {
-	status   cluster.PDB // against which count evictions were asked for
-	count    int
-	at       time.Time
-	progress time.Time // of the last eviction that was granted
-}
-
-// moved is the evictions of one owner's pods.
-type moved struct {
-	first time.Time
-	last  *cluster.Pod
-	// bound is how many of its pods had a node before the first, if others were unschedulable even then. Otherwise it
-	// is zero.
-	bound int
-}
-
-func newMoved(s *cluster.Snapshot, owner cluster.Owner, now time.Time) *moved {
-	m := &moved{first: now}
-	if slices.ContainsFunc(s.Pending, func(p *cluster.Pod) bool { return p.Owner == owner && p.Unschedulable }) {
-		m.bound = boundPods(s, owner)
-	}
-	return m
-}
-
-// madeUp reports whether pods that were waiting already have taken the places of the evicted ones. They are ahead of
-// the replacements in the scheduler's queue, and the workload is none the worse for it.
-func (m *moved) madeUp(s *cluster.Snapshot) bool {
-	return m.bound > 0 && boundPods(s, m.last.Owner) >= m.bound
-}
-
-func boundPods(s *cluster.Snapshot, owner cluster.Owner) (n int) {
-	for _, node := range s.Nodes {
-		for _, p := range node.Pods {
-			if p.Owner == owner && !p.Terminating() && !p.Released {
-				n++
-			}
-		}
-	}
-	return n
-}
-
-// unshown is how many of our evictions the PDB's status may not show yet.
-func (c *Controller) unshown(b *cluster.PDB) int {
-	s := c.drains.pdbs[b.Key]
-	if s == nil || s.status.Allowed != b.Allowed || s.status.Healthy != b.Healthy || !c.before(s.at.Add(pdbLag)) {
-		return 0
-	}
-	return s.count
-}
-
-// pdbsOf returns the PDBs that cover a pod. Each step asks about the same few classes many times.
-func (c *Controller) pdbsOf(p *cluster.Pod) []*cluster.PDB {
-	d, s := &c.drains, c.store.Snapshot()
-	if d.coveringIn != s {
-		d.coveringIn = s
-		clear(d.covering)
-	}
-	pdbs, known := d.covering[p.Class]
-	if !known {
-		pdbs = s.PDBsOf(p.Class)
-		d.covering[p.Class] = pdbs
-	}
-	return pdbs
-}
-
-// blockingPDB returns a PDB under which the Eviction API would refuse the pod, or nil.
-func (c *Controller) blockingPDB(p *cluster.Pod) *cluster.PDB {
-	if now := c.store.Pod(p.Key); now != nil && now.UID == p.UID {
-		p = now
-	}
-	for _, b := range c.pdbsOf(p) {
-		free := p.Phase == corev1.PodPending || !p.Ready && (b.EvictsUnready || b.Desired > 0 && b.Healthy >= b.Desired)
-		if !free && b.Allowed <= c.unshown(b) {
-			return b
-		}
-	}
-	return nil
-}
+func (c *Controller) resetDrains() { c.drains = drainState{pdbs: pdbs.NewLedger(c.store, c.before)} }
 
 // avoidJams cancels removals rather than keep their nodes tainted for a PDB that nobody can free. They stay unneeded.
 func (c *Controller) avoidJams() {
-	jams := map[string]*cluster.Finding{}
-	for _, pdbs := range c.store.Snapshot().PDBs {
-		for _, b := range pdbs {
-			if b.Allowed > 0 || b.ChargedAt.IsZero() {
-				continue
-			}
-			// The charge is dated by another clock, so one that may be our own is given its time by ours.
-			if s := c.drains.pdbs[b.Key]; s != nil && c.before(s.at.Add(state.JamTime)) {
-				continue
-			}
-			if why := c.memory.Jammed(b, c.before); why != nil {
-				jams[b.Key] = why
-			}
-		}
-	}
+	jams := c.drains.pdbs.Jams(c.memory)
 	if len(jams) == 0 {
 		return
 	}
@@ -157,7 +48,7 @@ func (c *Controller) avoidJams() {
 			continue
 		}
 		for _, m := range r.moves {
-			if b := c.blockingPDB(m.Pod); b != nil && jams[b.Key] != nil {
+			if b := c.drains.pdbs.Blocking(m.Pod); b != nil && jams[b.Key] != nil {
 				c.cancel(r, *jams[b.Key])
 			}
 		}
@@ -203,18 +94,9 @@ func (c *Controller) evictNext(r *removal) {
 		r.readAt = time.Time{}
 	case !r.fresh(c.now):
 		c.reread(r, mark.Draining)
-	case !c.exhausts(r.moves[next].Pod) || !c.before(c.drains.exhaustAt):
+	case !c.drains.pdbs.Exhausts(r.moves[next].Pod) || !c.before(c.drains.exhaustAt):
 		c.evictMove(r, r.moves[next])
 	}
-}
-
-// exhausts reports whether evicting a pod would take a PDB's last disruption. Such evictions go one at a time. The
-// API server charges the PDB and then deletes the pod, and if we die in between, the PDB stays charged for two
-// minutes. Side by side they would all be slow, and one kill would hold up every PDB.
-func (c *Controller) exhausts(p *cluster.Pod) bool {
-	return slices.ContainsFunc(c.pdbsOf(p), func(b *cluster.PDB) bool {
-		return b.Allowed == c.unshown(b)+1
-	})
 }
 
 func (c *Controller) lowestBand(r *removal) int {
@@ -226,7 +108,7 @@ func (c *Controller) lowestBand(r *removal) int {
 }
 
 func (c *Controller) evictable(r *removal, m plan.Move) bool {
-	return !c.before(r.refusals[m.Pod.UID].next) && !c.mustWait(m)
+	return !c.before(r.refusals[m.Pod.UID].Next) && !c.mustWait(m)
 }
 
 // mustWait reports whether a move waits for a PDB or, if its replacement starts first, for its owner's other moves.
@@ -234,20 +116,17 @@ func (c *Controller) mustWait(m plan.Move) bool {
 	if m.Surge > 0 {
 		return c.released.Full(m)
 	}
-	return c.blockingPDB(m.Pod) != nil
+	return c.drains.pdbs.Blocking(m.Pod) != nil
 }
 
 func (c *Controller) evictMove(r *removal, m plan.Move) {
 	p := m.Pod
-	history := c.drains.owners[p.Owner]
-	if history == nil {
-		history = newMoved(c.store.Snapshot(), p.Owner, c.now)
-	}
+	history := c.drains.displaced.Before(c.store.Snapshot(), p.Owner, c.now)
 	why := cluster.Findingf(m.Reason, "%s leaves %s", p.Key, r.node)
 	if m.To != "" {
 		why.Message += ", and its replacement is expected on " + m.To
 	}
-	succession, exhausts := c.expectReplacement(p), m.Surge == 0 && c.exhausts(p)
+	succession, exhausts := c.expectReplacement(p), m.Surge == 0 && c.drains.pdbs.Exhausts(p)
 	if exhausts {
 		c.drains.exhaustAt = c.now.Add(turnLife) // so that one slow call holds up no other drain for long
 	}
@@ -262,10 +141,10 @@ func (c *Controller) evictMove(r *removal, m plan.Move) {
 		}
 		if err != nil {
 			refusals := r.refusals[p.UID]
-			if refusals.tries == 0 {
+			if refusals.Tries == 0 {
 				c.recordEviction(r, p, report.Failed, cluster.Findingf(m.Reason, "%s was not evicted: %v", p.Key, err))
 			}
-			refusals.tried(c.now, time.Second, 10*time.Second)
+			refusals.Tried(c.now, time.Second, 10*time.Second)
 			r.refusals[p.UID], r.refusal = refusals, err
 			return
 		}
@@ -278,10 +157,7 @@ func (c *Controller) evictMove(r *removal, m plan.Move) {
 			r.leaving = append(r.leaving, terminating)
 		}
 		if m.To != "" && p.Owner != (cluster.Owner{}) {
-			if c.drains.owners[p.Owner] == nil {
-				c.drains.owners[p.Owner] = history
-			}
-			c.drains.owners[p.Owner].last = terminating
+			c.drains.displaced.Evicted(terminating, history)
 		}
 	}
 	if m.Surge > 0 {
@@ -311,16 +187,7 @@ func (c *Controller) evict(r *removal, p *cluster.Pod, why cluster.Finding, then
 func (c *Controller) requestEviction(
 	p *cluster.Pod, grace time.Duration, annotations map[string]string, then func(*cluster.Pod, error),
 ) {
-	var spent []*pdbUse
-	for _, b := range c.pdbsOf(p) {
-		if c.drains.pdbs[b.Key] == nil {
-			c.drains.pdbs[b.Key] = &pdbUse{}
-		}
-		s := c.drains.pdbs[b.Key]
-		s.count = c.unshown(b) + 1
-		s.status, s.at = *b, c.now
-		spent = append(spent, s)
-	}
+	granted := c.drains.pdbs.Charge(p, c.now)
 	seconds, uid := int64(grace/time.Second), p.UID
 	eviction := &policyv1.Eviction{
 		ObjectMeta:    metav1.ObjectMeta{Namespace: p.Namespace, Name: p.Name(), Annotations: annotations},
@@ -338,9 +205,7 @@ func (c *Controller) requestEviction(
 		}
 		terminating := *p
 		terminating.Deadline = c.now.Add(grace)
-		for _, s := range spent {
-			s.progress = c.now
-		}
+		granted(c.now)
 		c.memory.Evicted(c.store.Snapshot(), p, c.now)
 		c.apply(cluster.Evicted{Key: p.Key, UID: p.UID, Deadline: terminating.Deadline})
 		then(&terminating, nil)
@@ -365,7 +230,7 @@ func (c *Controller) daemonsToEvict(r *removal, all []*cluster.Pod) []*cluster.P
 		if p.DaemonEviction != nil {
 			wanted = *p.DaemonEviction
 		}
-		return !wanted || p.Terminating() || c.blockingPDB(p) != nil
+		return !wanted || p.Terminating() || c.drains.pdbs.Blocking(p) != nil
 	})
 	slices.SortStableFunc(all, func(a, b *cluster.Pod) int { return c.band(a) - c.band(b) })
 	return all
@@ -388,37 +253,16 @@ func (c *Controller) evictDaemon(r *removal) {
 // watchReplacements holds evictions while the replacement of a pod that we evicted is unschedulable. If it stays
 // so, the scheduler knows something that the plan did not, and every drain that still has pods to evict is cancelled.
 func (c *Controller) watchReplacements() {
-	d, s := &c.drains, c.store.Snapshot()
-	d.unschedulable = false
-	var stuck *cluster.Pod
-	for i := 0; i < len(s.Pending) && len(d.owners) > 0 && stuck == nil; i++ {
-		p := s.Pending[i]
-		m := d.owners[p.Owner]
-		if m == nil || !p.Unschedulable || p.Created.Before(m.first.Add(-clockSlack)) ||
-			p.Created.After(m.last.Deadline.Add(endMargin)) || m.madeUp(s) {
-			continue
-		}
-		d.unschedulable = true
-		n := s.Node(m.last.Node)
-		mayAwaitItsEnd := n != nil && podOn(n, m.last.UID) != nil && c.before(m.last.Deadline.Add(endMargin))
-		if !mayAwaitItsEnd {
-			stuck = p
-		}
-	}
+	unschedulable, stuck := c.drains.displaced.Review(c.store.Snapshot(), c.now, c.before)
+	c.drains.unschedulable = unschedulable
 	if stuck == nil {
-		d.unschedulableSince = time.Time{}
-		return
-	}
-	if d.unschedulableSince.IsZero() {
-		d.unschedulableSince = c.now
-	}
-	if c.before(d.unschedulableSince.Add(unschedulableTime)) {
 		return
 	}
 	for _, r := range c.removals {
 		if r.Phase < state.Deleting && len(r.moves)+len(r.released) > 0 {
 			c.fail(r, cluster.Findingf(ReasonReplacementUnschedulable,
-				"%s, the replacement of an evicted pod, has been unschedulable for %s", stuck.Key, unschedulableTime))
+				"%s, the replacement of an evicted pod, has been unschedulable for %s",
+				stuck.Key, displaced.UnschedulableTime))
 		}
 	}
 }

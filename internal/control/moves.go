@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/control/displaced"
 	"github.com/bellows-autoscaler/bellows/internal/control/records"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 	"github.com/bellows-autoscaler/bellows/internal/plan/state"
@@ -75,7 +76,7 @@ func (c *Controller) followMoves() {
 		switch p := c.store.Pod(f.key); {
 		case f.judging:
 		case f.key == "":
-			if !c.before(f.deadline.Add(endMargin)) { // its owner wants no other
+			if !c.before(f.deadline.Add(displaced.EndMargin)) { // its owner wants no other
 				c.endMove(f)
 			}
 		case p == nil || p.Terminating():
@@ -87,7 +88,8 @@ func (c *Controller) followMoves() {
 			c.endMove(f)
 		case c.staysUnschedulable(f, p):
 			c.missed(f, p, cluster.Findingf(ReasonReplacementUnschedulable,
-				"%s, the replacement of %s, has been unschedulable for %s", p.Key, f.Pod.Key, unschedulableTime))
+				"%s, the replacement of %s, has been unschedulable for %s",
+				p.Key, f.Pod.Key, displaced.UnschedulableTime))
 		case !c.before(f.deadline.Add(state.ReadyTime)):
 			c.missed(f, p, cluster.Findingf(ReasonReplacementNotReady,
 				"%s, the replacement of %s, was not ready after %s", p.Key, f.Pod.Key, state.ReadyTime))
@@ -104,7 +106,7 @@ func (c *Controller) staysUnschedulable(f *trackedMove, replacement *cluster.Pod
 	if f.unschedulableSince.IsZero() {
 		f.unschedulableSince = c.now
 	}
-	return !c.before(f.unschedulableSince.Add(unschedulableTime))
+	return !c.before(f.unschedulableSince.Add(displaced.UnschedulableTime))
 }
 
 // judgePlacement asks the planner about a node that was not foreseen, which may do just as well.

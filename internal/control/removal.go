@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/bellows-autoscaler/bellows/internal/backoff"
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/control/mark"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
@@ -41,7 +42,7 @@ type removal struct {
 	untouched bool
 	// busy is set while an effect of this removal is out. There is never more than one.
 	busy  bool
-	retry retries // of the live calls of this phase
+	retry backoff.Retries // of the live calls of this phase
 	// reviewed is the checkState's generation at its last review in the queue, or zero.
 	reviewed int
 
@@ -60,7 +61,7 @@ func (c *Controller) enter(r *removal, p state.Phase) {
 		c.checks.cache.Forget()
 	}
 	r.Phase, r.Failing, r.Overdue = p, false, false
-	r.since, r.retry, r.reviewed = c.now, retries{}, 0
+	r.since, r.retry, r.reviewed = c.now, backoff.Retries{}, 0
 }
 
 func (c *Controller) count(match func(*removal) bool) (n int) {
@@ -222,7 +223,7 @@ func (c *Controller) stepRemovals() {
 	}
 	c.removals = slices.DeleteFunc(c.removals, func(r *removal) bool { return r.Phase == state.Ended })
 	if c.count(func(r *removal) bool { return r.Phase < state.Deleting }) == 0 {
-		c.drains = newDrainState()
+		c.resetDrains()
 		c.checks.cache.Release()
 	}
 }

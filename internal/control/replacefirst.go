@@ -6,13 +6,11 @@ import (
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/control/mark"
+	"github.com/bellows-autoscaler/bellows/internal/control/records"
 	"github.com/bellows-autoscaler/bellows/internal/control/release"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
-	"github.com/bellows-autoscaler/bellows/internal/plan/replacefirst"
 	"github.com/bellows-autoscaler/bellows/internal/plan/state"
 	"github.com/bellows-autoscaler/bellows/internal/provider"
 	"github.com/bellows-autoscaler/bellows/internal/report"
@@ -24,21 +22,6 @@ import (
 // releaseRetry spaces the calls about one released pod.
 const releaseRetry = 5 * time.Second
 
-// objection is a Deployment's reason against a release.
-type objection string
-
-func (o objection) Error() string { return string(o) }
-
-// relabel edits the live version of a pod. It reports whether the pod was there to edit.
-func relabel(ctx context.Context, api API, p *cluster.Pod, edit func(*corev1.Pod) *corev1.Pod) (bool, error) {
-	pods, err := api.PodsOn(ctx, p.Node)
-	i := slices.IndexFunc(pods, func(o corev1.Pod) bool { return o.UID == p.UID && o.DeletionTimestamp == nil })
-	if err != nil || i < 0 {
-		return false, err
-	}
-	return true, api.PatchPod(ctx, &pods[i], edit(&pods[i]))
-}
-
 // requestRelease is the one way in which a pod is released. Then gets its entry, or nil if it had gone already.
 func (c *Controller) requestRelease(m plan.Move, group string, then func(*release.Pod, error)) {
 	p := m.Pod
@@ -46,17 +29,10 @@ func (c *Controller) requestRelease(m plan.Move, group string, then func(*releas
 	entry := c.released.Track(p, c.now) // from now on it counts against the surge
 	entry.Busy = true
 	start(c, func(ctx context.Context, api API, _ provider.Provider) (bool, error) {
-		d, err := api.GetDeployment(ctx, p.Namespace, deployment)
-		if err != nil {
-			return false, err
-		}
-		if why := replacefirst.Objection(d); why != "" {
-			return false, objection(why)
-		}
-		return relabel(ctx, api, p, replacefirst.Release)
+		return release.Release(ctx, api, p, deployment)
 	}, func(found bool, err error) {
 		entry.Busy = false
-		if why, is := errors.AsType[objection](err); is {
+		if why, is := errors.AsType[release.Objection](err); is {
 			c.memory.MoveMissed(p.Owner, string(why), c.now)
 		}
 		if err != nil || !found {
@@ -76,7 +52,7 @@ func (c *Controller) releaseMove(r *removal, m plan.Move, then func(*cluster.Pod
 	r.busy, r.Committed = true, true
 	c.requestRelease(m, r.group, func(entry *release.Pod, err error) {
 		r.busy = false
-		if why, is := errors.AsType[objection](err); is {
+		if why, is := errors.AsType[release.Objection](err); is {
 			c.fail(r, cluster.Findingf(plan.ReasonCannotReplaceFirst, "%s stays: %s", m.Pod.Key, why).AboutPod(m.Pod))
 			return
 		}
@@ -180,31 +156,21 @@ func (c *Controller) giveUpRelease(e *release.Pod, r *removal) {
 }
 
 func (c *Controller) restore(e *release.Pod) {
-	why := cluster.Findingf(plan.ReasonCannotReplaceFirst, "%s is back in its ReplicaSet", e.Key)
-	if e.GiveUp != nil {
-		why.Message += ": " + e.GiveUp.Message
-	}
+	why := e.GiveUp
 	e.Busy = true
 	start(c, func(ctx context.Context, api API, _ provider.Provider) (bool, error) {
-		return relabel(ctx, api, e.Pod, replacefirst.Restore)
+		return release.Restore(ctx, api, e.Pod)
 	}, func(found bool, err error) {
 		e.Busy, e.Next = false, c.now.Add(releaseRetry)
-		record := report.Record{
-			Finding: why, Action: report.Restore, Outcome: report.Done, Node: e.Node, Pods: []*cluster.Pod{e.Pod},
-		}
-		if err != nil {
-			record.Outcome = report.Failed
-			record.Message = e.Key + " could not be put back in its ReplicaSet: " + err.Error()
-		}
 		if found || err != nil {
-			c.record(record)
+			c.record(records.Restore(e.Pod, why, err))
 		}
 	})
 }
 
 // mayEvict reports whether a released pod can go now.
 func (c *Controller) mayEvict(e *release.Pod) bool {
-	return e != nil && e.Due && !e.Busy && !c.before(e.Next) && c.blockingPDB(e.Pod) == nil
+	return e != nil && e.Due && !e.Busy && !c.before(e.Next) && c.drains.pdbs.Blocking(e.Pod) == nil
 }
 
 // evictReleased evicts a drain's next released pod that is due, and reports whether there is one.

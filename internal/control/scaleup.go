@@ -7,10 +7,12 @@ import (
 	"slices"
 	"time"
 
+	"github.com/bellows-autoscaler/bellows/internal/backoff"
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/control/debounce"
 	"github.com/bellows-autoscaler/bellows/internal/control/fleet"
 	"github.com/bellows-autoscaler/bellows/internal/control/records"
+	"github.com/bellows-autoscaler/bellows/internal/control/statuses"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 	"github.com/bellows-autoscaler/bellows/internal/plan/state"
 	"github.com/bellows-autoscaler/bellows/internal/provider"
@@ -44,14 +46,14 @@ type scaleUpState struct {
 	askingForRunning bool // the gRPC expander has yet to answer about nodes for running pods
 	allowed          allowance
 
-	scaleUps  map[string]retries // by group, while its scale-ups keep ending in Retry or Unclear
+	scaleUps  map[string]backoff.Retries // by group, while its scale-ups keep ending in Retry or Unclear
 	rollbacks map[string]*rollback
 	dryRun    records.DryRun
 }
 
 // rollback is the tries of one Rollback. It is kept for a minute after the next would have been due.
 type rollback struct {
-	retries
+	backoff.Retries
 
 	said report.Outcome
 }
@@ -69,7 +71,7 @@ func (c *Controller) scaleUpAt() time.Time {
 	if g.stale {
 		interval := c.opts.ScanInterval
 		if len(g.last.Pods) > 0 || slices.ContainsFunc(g.last.Demands, active) ||
-			slices.ContainsFunc(g.last.Groups, arriving) || c.statuses.watched {
+			slices.ContainsFunc(g.last.Groups, arriving) || c.statuses.Watched {
 			interval = min(interval, busyInterval)
 		}
 		at = g.at.Add(interval)
@@ -115,7 +117,7 @@ func (c *Controller) stepScaleUp() {
 	c.out.ScaleUpDecided = true
 	g.urgent = false
 	g.stale = false
-	c.statuses.watched = false
+	c.statuses.Watched = false
 	g.demand = debounce.Demand{}
 	g.bound = debounce.Binding{}
 	g.retry = time.Time{}
@@ -146,7 +148,7 @@ func (c *Controller) stepScaleUp() {
 }
 
 // mayWrite reports whether a write can be made now. If not, scale-up is decided again once it can.
-func (c *Controller) mayWrite(group string, p retries) bool {
+func (c *Controller) mayWrite(group string, p backoff.Retries) bool {
 	if w := c.fleet.Write(group); w != nil {
 		w.Urgent = true
 		return false
@@ -155,10 +157,10 @@ func (c *Controller) mayWrite(group string, p retries) bool {
 }
 
 // mayRetry reports whether a try is due. If not, scale-up is decided again when it is.
-func (c *Controller) mayRetry(p retries) bool {
-	if c.now.Before(p.next) {
-		if c.scaleUp.retry.IsZero() || p.next.Before(c.scaleUp.retry) {
-			c.scaleUp.retry = p.next
+func (c *Controller) mayRetry(p backoff.Retries) bool {
+	if c.now.Before(p.Next) {
+		if c.scaleUp.retry.IsZero() || p.Next.Before(c.scaleUp.retry) {
+			c.scaleUp.retry = p.Next
 		}
 		return false
 	}
@@ -193,10 +195,10 @@ func (c *Controller) addNodes(p plan.ScaleUp) {
 				c.memory.ScaleUpRefused(p, c.now)
 			}
 		} else if f != nil {
-			tries.tried(c.now, leastScaleUpTimer, 10*time.Second)
+			tries.Tried(c.now, leastScaleUpTimer, 10*time.Second)
 			c.scaleUp.scaleUps[p.Group] = tries
 		}
-		if outcome != report.Warned || tries.tries == quietRetries+1 {
+		if outcome != report.Warned || tries.Tries == quietRetries+1 {
 			c.recordWrite(records.ScaleUp(p), f)
 		}
 	})
@@ -204,7 +206,7 @@ func (c *Controller) addNodes(p plan.ScaleUp) {
 
 // rollBack paces even the rollbacks that succeed, since a machine may be listed as failed for a while afterwards.
 func (c *Controller) rollBack(all []plan.Rollback) {
-	maps.DeleteFunc(c.scaleUp.rollbacks, func(_ string, r *rollback) bool { return c.now.After(r.next.Add(time.Minute)) })
+	maps.DeleteFunc(c.scaleUp.rollbacks, func(_ string, r *rollback) bool { return c.now.After(r.Next.Add(time.Minute)) })
 	for _, r := range all {
 		if r.WithNodes {
 			continue
@@ -215,10 +217,10 @@ func (c *Controller) rollBack(all []plan.Rollback) {
 			c.scaleUp.rollbacks[key] = &rollback{}
 		}
 		tries := c.scaleUp.rollbacks[key]
-		if c.fleet.Fault != nil || !c.mayWrite(r.Group, tries.retries) {
+		if c.fleet.Fault != nil || !c.mayWrite(r.Group, tries.Retries) {
 			continue
 		}
-		tries.tried(c.now, time.Second, time.Minute)
+		tries.Tried(c.now, time.Second, time.Minute)
 		// Nothing is laid over the Fleet: the room that this makes under a limit must not be spent until it is certain.
 		w := &fleet.Write{Unjoined: c.unjoined(r), Urgent: true}
 		foreign := c.memory.Foreign(r.Group)
@@ -275,4 +277,18 @@ func (c *Controller) logScaleUpDryRun() {
 func (c *Controller) rollbackRecord(r plan.Rollback) report.Record {
 	g := c.decidedOn.Group(r.Group)
 	return records.Rollback(r, g, c.size(g))
+}
+
+// writeStatuses starts the next batch of a decision's writes.
+func (c *Controller) writeStatuses(wanted []plan.StatusWrite) {
+	batch := c.statuses.Next(wanted, c.now, c.mayRetry)
+	if len(batch) == 0 {
+		return
+	}
+	start(c, func(ctx context.Context, api API, _ provider.Provider) ([]statuses.Outcome, error) {
+		return batch.Write(ctx, api), nil
+	}, func(outcomes []statuses.Outcome, _ error) {
+		urgent := c.statuses.Wrote(outcomes, c.store, c.now, c.apply)
+		c.scaleUp.stale, c.scaleUp.urgent = true, c.scaleUp.urgent || urgent
+	})
 }

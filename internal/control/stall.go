@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/control/displaced"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 	"github.com/bellows-autoscaler/bellows/internal/plan/state"
 )
@@ -30,11 +31,7 @@ func (c *Controller) stalled(r *removal, canEvict bool) bool {
 		return false
 	}
 	for _, m := range r.moves {
-		for _, b := range c.pdbsOf(m.Pod) {
-			if s := c.drains.pdbs[b.Key]; s != nil {
-				r.progress = later(r.progress, s.progress)
-			}
-		}
+		r.progress = later(r.progress, c.drains.pdbs.Progress(m.Pod))
 	}
 	if !c.before(c.stallsAt(r).Add(-recoveryPoll)) && !c.before(r.recovery.looked.Add(recoveryPoll)) {
 		c.lookForRecovery()
@@ -67,8 +64,8 @@ func (c *Controller) lookForRecovery() {
 // pod needs to end and the next to start, and no longer: a workload may keep making pods that never become ready.
 func (c *Controller) awaitsRecovery(r *removal) bool {
 	return slices.ContainsFunc(r.moves, func(m plan.Move) bool {
-		b := c.blockingPDB(m.Pod)
-		limit := r.progress.Add(c.grace(m.Pod) + endMargin + state.StartingTime)
+		b := c.drains.pdbs.Blocking(m.Pod)
+		limit := r.progress.Add(c.grace(m.Pod) + displaced.EndMargin + state.StartingTime)
 		return b != nil && c.checks.recovering.Has(b.Key) && c.now.Before(limit)
 	})
 }
@@ -79,7 +76,7 @@ func (c *Controller) whyStalled(r *removal) cluster.Finding {
 		p.Key, c.now.Sub(r.progress).Round(time.Second)).AboutPod(p)
 	if r.refusal != nil {
 		why.Message += ": " + r.refusal.Error()
-	} else if b := c.blockingPDB(p); b != nil {
+	} else if b := c.drains.pdbs.Blocking(p); b != nil {
 		why.Message += fmt.Sprintf(": PodDisruptionBudget %s allows no disruption, with %d pods healthy and %d needed",
 			b.Key, b.Healthy, b.Desired)
 		why.Fix = "fix the PodDisruptionBudget's unready pods, or loosen it"

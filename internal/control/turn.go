@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/control/displaced"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 	"github.com/bellows-autoscaler/bellows/internal/plan/disrupt"
 	"github.com/bellows-autoscaler/bellows/internal/plan/state"
@@ -47,7 +48,7 @@ type awaitedPod struct {
 func (c *Controller) expectReplacement(p *cluster.Pod) *awaitedPod {
 	t := &c.drains.turn
 	t.Pod = nil
-	s := &awaitedPod{replacement: replacement{evicted: p}, until: c.now.Add(c.grace(p) + endMargin)}
+	s := &awaitedPod{replacement: replacement{evicted: p}, until: c.now.Add(c.grace(p) + displaced.EndMargin)}
 	if p.Owner != (cluster.Owner{}) {
 		t.expected = append(t.expected, s)
 	}

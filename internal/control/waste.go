@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/control/displaced"
 	"github.com/bellows-autoscaler/bellows/internal/control/waste"
 	"github.com/bellows-autoscaler/bellows/internal/plan/state"
 	"github.com/bellows-autoscaler/bellows/internal/report"
@@ -41,7 +42,7 @@ func (c *Controller) noteRemoved(r *removal) {
 	if r.occupied {
 		c.waste.Drained(r.group)
 	}
-	c.backOff(c.waste.Removed(r.group, r.node, r.created.Add(clockSlack), c.store.Snapshot().Pending, c.now))
+	c.backOff(c.waste.Removed(r.group, r.node, r.created.Add(displaced.ClockSlack), c.store.Snapshot().Pending, c.now))
 }
 
 func (c *Controller) checkUndone(p *cluster.Pod, cause cluster.Reason, asked time.Time) {

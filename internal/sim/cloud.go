@@ -176,7 +176,8 @@ func (g *group) report() *cluster.Group {
 		}
 	}
 	for _, m := range g.machines {
-		if m.spec == nil && m.state == cluster.Creating && (g.spec.SoldOut == scenario.Silent || g.made() < int(g.spec.Stock)) {
+		if m.spec == nil && m.state == cluster.Creating &&
+			(g.spec.SoldOut == scenario.Silent || g.made() < int(g.spec.Stock)) {
 			continue
 		}
 		instance := cluster.Instance{ID: m.name, State: m.state, Created: m.created, Owner: owner}

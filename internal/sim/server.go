@@ -26,8 +26,8 @@ type server struct {
 
 func newServer(c *clock, namespace string, scheduler scenario.Scheduler, watch func(cluster.Delta)) *server {
 	s := &server{
-		clock: c, objects: map[cluster.Kind]map[string]scenario.APIObject{}, truth: cluster.NewStore(namespace), watch: watch,
-		writes: map[cluster.Kind]int{}, scheduler: scheduler,
+		clock: c, objects: map[cluster.Kind]map[string]scenario.APIObject{}, truth: cluster.NewStore(namespace),
+		watch: watch, writes: map[cluster.Kind]int{}, scheduler: scheduler,
 	}
 	for _, kind := range scenario.Kinds() {
 		s.objects[kind] = map[string]scenario.APIObject{}

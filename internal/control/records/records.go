@@ -78,3 +78,26 @@ func Limits(violations []plan.Violation) (all []report.Record) {
 	}
 	return all
 }
+
+// Expectation is the cause of a move, with where the replacement should land.
+func Expectation(m plan.Move) cluster.Finding {
+	why := cluster.Finding{Reason: m.Reason, Message: m.Message}
+	if m.To != "" {
+		why.Message += "; the replacement of " + m.Pod.Key + " is expected on " + m.To
+	}
+	return why
+}
+
+// Restore describes a try to put a released pod back in its ReplicaSet. The cause may be nil.
+func Restore(p *cluster.Pod, cause *cluster.Finding, err error) report.Record {
+	r := report.Record{
+		Finding: cluster.Findingf(plan.ReasonCannotReplaceFirst, "%s is back in its ReplicaSet", p.Key),
+		Action:  report.Restore, Outcome: report.Done, Node: p.Node, Pods: []*cluster.Pod{p},
+	}
+	if err != nil {
+		r.Outcome, r.Message = report.Failed, p.Key+" could not be put back in its ReplicaSet: "+err.Error()
+	} else if cause != nil {
+		r.Message += ": " + cause.Message
+	}
+	return r
+}

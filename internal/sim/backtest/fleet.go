@@ -45,7 +45,9 @@ func newFleet(s *cluster.Snapshot) fleet {
 }
 
 func (f *fleet) add(name string, at time.Duration, estimate float64) *node {
-	n := &node{estimate: estimate, paid: at, joined: at, ready: scenario.Never, deleting: scenario.Never, gone: scenario.Never}
+	n := &node{
+		estimate: estimate, paid: at, joined: at, ready: scenario.Never, deleting: scenario.Never, gone: scenario.Never,
+	}
 	f.nodes, f.present[name] = append(f.nodes, n), n
 	return n
 }
@@ -88,7 +90,8 @@ func (n *node) boot() (time.Duration, bool) {
 
 // deletion is how long its machine took to go. One that was never seen on its way went between two reads.
 func (n *node) deletion() (time.Duration, bool) {
-	return max(0, n.gone-n.deleting), n.group != "" && n.gone != scenario.Never && (n.timed || n.deleting != scenario.Never)
+	return max(0, n.gone-n.deleting),
+		n.group != "" && n.gone != scenario.Never && (n.timed || n.deleting != scenario.Never)
 }
 
 // medians returns a measure's median for each group, and under "" that of all.
