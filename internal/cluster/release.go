@@ -46,11 +46,10 @@ func (c *Class) readRelease(m *metav1.ObjectMeta) {
 
 // rolloutOf reads what a ReplicaSet says of its Deployment.
 func rolloutOf(o *appsv1.ReplicaSet) Rollout {
-	owner := ownerOf(&o.ObjectMeta)
-	if owner.Kind != "Deployment" {
+	if ownerOf(&o.ObjectMeta).Kind != "Deployment" {
 		return Rollout{}
 	}
 	desired, _ := strconv.Atoi(o.Annotations[DesiredReplicasAnnotation])
 	most, _ := strconv.Atoi(o.Annotations[MaxReplicasAnnotation])
-	return Rollout{Deployment: owner.Name, Surge: max(0, most-desired), MinReadySeconds: o.Spec.MinReadySeconds}
+	return Rollout{Surge: max(0, most-desired), MinReadySeconds: o.Spec.MinReadySeconds}
 }

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -38,10 +39,17 @@ type Workload struct {
 	Rollout    Rollout // zero unless it is a Deployment's ReplicaSet
 }
 
+// Deployment returns the name of its controller, if that is a Deployment.
+func (w Workload) Deployment() string {
+	if name, is := strings.CutPrefix(w.Controller, "Deployment/"); is {
+		return name
+	}
+	return ""
+}
+
 // Rollout is how a Deployment replaces its pods.
 type Rollout struct {
-	Deployment      string // its name
-	Surge           int    // maxSurge as a count; zero under Recreate
+	Surge           int // maxSurge as a count; zero under Recreate
 	MinReadySeconds int32
 }
 

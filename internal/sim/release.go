@@ -16,13 +16,13 @@ import (
 // This file is what a Deployment adds to its ReplicaSet, so that a pod can be taken out of that.
 
 // rollsOut makes a ReplicaSet a Deployment's.
-func rollsOut(set *appsv1.ReplicaSet, r cluster.Rollout) *appsv1.ReplicaSet {
-	if r.Deployment == "" {
+func rollsOut(set *appsv1.ReplicaSet, deployment string, r cluster.Rollout) *appsv1.ReplicaSet {
+	if deployment == "" {
 		return set
 	}
 	replicas := int(*set.Spec.Replicas)
 	set.OwnerReferences = []metav1.OwnerReference{
-		{APIVersion: "apps/v1", Kind: "Deployment", Name: r.Deployment, Controller: new(true)},
+		{APIVersion: "apps/v1", Kind: "Deployment", Name: deployment, Controller: new(true)},
 	}
 	set.Annotations = map[string]string{
 		cluster.DesiredReplicasAnnotation: strconv.Itoa(replicas),

@@ -36,7 +36,9 @@ type replay struct {
 
 // Replay returns a scenario that starts as a real cluster was at some moment, and in which demand stays as it is.
 // The namespace is Bellows' own.
-func Replay(name string, snap *cluster.Snapshot, now time.Time, options *plan.Options, namespace string) *scenario.Scenario {
+func Replay(
+	name string, snap *cluster.Snapshot, now time.Time, options *plan.Options, namespace string,
+) *scenario.Scenario {
 	description := "The cluster as of " + now.UTC().Format("2006-01-02 15:04 UTC") + ", with demand held as it was."
 	return replay{&scenario.Scenario{Name: name, Description: description}, snap, now, options, nil}.build(namespace)
 }
@@ -46,7 +48,8 @@ func Replay(name string, snap *cluster.Snapshot, now time.Time, options *plan.Op
 func ReplayAt(
 	name string, snap *cluster.Snapshot, now time.Time, options *control.Options, jobs map[string]time.Duration,
 ) *scenario.Scenario {
-	return replay{&scenario.Scenario{Name: name, Offset: now.Sub(Epoch)}, snap, now, &options.Plan, jobs}.build(options.Namespace)
+	s := &scenario.Scenario{Name: name, Offset: now.Sub(Epoch)}
+	return replay{s, snap, now, &options.Plan, jobs}.build(options.Namespace)
 }
 
 func (r replay) build(namespace string) *scenario.Scenario {
@@ -308,7 +311,7 @@ func controllerOf(o cluster.Owner, w cluster.Workload) scenario.APIObject {
 	case cluster.ReplicaSets, cluster.ReplicationControllers:
 		return rollsOut(&appsv1.ReplicaSet{
 			ObjectMeta: meta, Spec: appsv1.ReplicaSetSpec{Replicas: replicas, Selector: labelSelector(w.Selector)},
-		}, w.Rollout)
+		}, w.Deployment(), w.Rollout)
 	case cluster.StatefulSets:
 		return &appsv1.StatefulSet{
 			ObjectMeta: meta, Spec: appsv1.StatefulSetSpec{Replicas: replicas, Selector: labelSelector(w.Selector)},

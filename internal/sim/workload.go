@@ -248,8 +248,7 @@ func (w *workload) controller() (scenario.APIObject, schema.GroupVersionKind) {
 	switch w.spec.Kind {
 	case scenario.Deployment:
 		spec := appsv1.ReplicaSetSpec{Replicas: replicas, Selector: w.spec.Selector(), Template: w.template}
-		rollout := cluster.Rollout{Deployment: w.spec.Name, Surge: w.surge()}
-		return rollsOut(&appsv1.ReplicaSet{ObjectMeta: meta, Spec: spec}, rollout),
+		return rollsOut(&appsv1.ReplicaSet{ObjectMeta: meta, Spec: spec}, w.spec.Name, cluster.Rollout{Surge: w.surge()}),
 			appsv1.SchemeGroupVersion.WithKind("ReplicaSet")
 	case scenario.StatefulSet:
 		spec := appsv1.StatefulSetSpec{Replicas: replicas, Selector: w.spec.Selector(), Template: w.template}

@@ -53,7 +53,7 @@ func Obstacle(c *state.Input, p *cluster.Pod) string {
 	switch {
 	case c.Options.MovesOnly:
 		return "only bellows run does that"
-	case w.Rollout.Deployment == "" || !p.Labels.Has(hashLabel):
+	case w.Deployment() == "" || !p.Labels.Has(hashLabel):
 		return "it is not known to be a Deployment's pod"
 	case w.Rollout.Surge == 0:
 		return "its Deployment has the strategy Recreate, or a maxSurge of 0"
@@ -134,10 +134,10 @@ func Cannot(why string) cluster.Finding {
 func Rolling(s *cluster.Snapshot) sets.Set[cluster.Owner] {
 	rolling, first := sets.New[cluster.Owner](), map[[2]string]cluster.Owner{}
 	for owner, w := range s.Workloads {
-		if w.Rollout.Deployment == "" || w.Replicas == 0 {
+		if w.Deployment() == "" || w.Replicas == 0 {
 			continue
 		}
-		key := [2]string{owner.Namespace, w.Rollout.Deployment}
+		key := [2]string{owner.Namespace, w.Deployment()}
 		if other, found := first[key]; found {
 			rolling.Insert(owner, other)
 		}
