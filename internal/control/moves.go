@@ -28,7 +28,7 @@ const bindingTime = 2 * time.Second
 // trackedMove follows one move from its eviction until the replacement is ready. No other pod of the owner moves meanwhile.
 type trackedMove struct {
 	plan.Move
-	replacement
+	displaced.Replacement
 
 	likely             []string
 	at, deadline       time.Time // of the eviction, and of the pod's grace period
@@ -38,7 +38,7 @@ type trackedMove struct {
 }
 
 func (c *Controller) trackMove(m plan.Move, likely []string, grace time.Duration) *trackedMove {
-	f := &trackedMove{Move: m, replacement: replacement{evicted: m.Pod}, likely: likely, at: c.now,
+	f := &trackedMove{Move: m, Replacement: displaced.Replacement{Evicted: m.Pod}, likely: likely, at: c.now,
 		deadline: c.now.Add(grace)}
 	c.moves.tracked = append(c.moves.tracked, f)
 	c.moves.byOwner[m.Pod.Owner] = f
@@ -64,7 +64,7 @@ func (c *Controller) awaitingBinding() bool {
 // uncreated returns the moves whose replacements the Snapshot does not show yet.
 func (c *Controller) uncreated() (moves []plan.Move) {
 	for _, f := range c.moves.tracked {
-		if f.key == "" {
+		if f.Key == "" {
 			moves = append(moves, f.Move)
 		}
 	}
@@ -73,9 +73,9 @@ func (c *Controller) uncreated() (moves []plan.Move) {
 
 func (c *Controller) followMoves() {
 	for _, f := range slices.Clone(c.moves.tracked) {
-		switch p := c.store.Pod(f.key); {
+		switch p := c.store.Pod(f.Key); {
 		case f.judging:
-		case f.key == "":
+		case f.Key == "":
 			if !c.before(f.deadline.Add(displaced.EndMargin)) { // its owner wants no other
 				c.endMove(f)
 			}

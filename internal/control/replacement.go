@@ -9,22 +9,6 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 )
 
-// replacement follows an evicted pod to the pod that its controller makes in its place. Nothing on the new pod says
-// which it replaces, so an owner's next new pod is taken for the one of its oldest eviction.
-type replacement struct {
-	evicted *cluster.Pod
-	key     string // the new pod's, once it has been seen
-}
-
-// claim takes a new pod for this replacement, if it still lacks one and the pod has the right owner.
-func (r *replacement) claim(p *cluster.Pod) bool {
-	if r.key != "" || r.evicted.Owner != p.Owner {
-		return false
-	}
-	r.key = p.Key
-	return true
-}
-
 // spotReplacement offers a new pod to the evictions of drains and of descheduling. It must see a delta before the Store
 // does.
 func (c *Controller) spotReplacement(d cluster.Delta) {
@@ -41,10 +25,10 @@ func (c *Controller) spotReplacement(d cluster.Delta) {
 		return
 	}
 	if f := c.moves.byOwner[p.Owner]; f != nil && !p.Terminating() {
-		f.claim(p)
+		f.Claim(p)
 	}
 	for _, s := range c.drains.turn.expected {
-		if s.claim(p) {
+		if s.Claim(p) {
 			s.until = c.now.Add(creationTime)
 			return
 		}

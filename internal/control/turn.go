@@ -39,7 +39,7 @@ type turnState struct {
 
 // awaitedPod follows a pod that a drain evicts.
 type awaitedPod struct {
-	replacement
+	displaced.Replacement
 
 	until time.Time // when we stop waiting
 }
@@ -48,7 +48,7 @@ type awaitedPod struct {
 func (c *Controller) expectReplacement(p *cluster.Pod) *awaitedPod {
 	t := &c.drains.turn
 	t.Pod = nil
-	s := &awaitedPod{replacement: replacement{evicted: p}, until: c.now.Add(c.grace(p) + displaced.EndMargin)}
+	s := &awaitedPod{Replacement: displaced.Replacement{Evicted: p}, until: c.now.Add(c.grace(p) + displaced.EndMargin)}
 	if p.Owner != (cluster.Owner{}) {
 		t.expected = append(t.expected, s)
 	}
@@ -57,11 +57,11 @@ func (c *Controller) expectReplacement(p *cluster.Pod) *awaitedPod {
 
 // bound reports whether there is no more to wait for after an eviction.
 func (c *Controller) bound(s *awaitedPod) bool {
-	if s.key != "" {
-		if p := c.store.Pod(s.key); p == nil || p.Node != "" {
+	if s.Key != "" {
+		if p := c.store.Pod(s.Key); p == nil || p.Node != "" {
 			return true
 		}
-	} else if p := c.store.Pod(s.evicted.Key); p == nil || p.UID != s.evicted.UID {
+	} else if p := c.store.Pod(s.Evicted.Key); p == nil || p.UID != s.Evicted.UID {
 		s.until = state.NotAfter(s.until, c.now.Add(creationTime))
 	}
 	return !c.before(s.until)
@@ -142,9 +142,9 @@ func (c *Controller) toPlace() (disrupt.Drains, int) {
 	evictable, asked := sets.New[*cluster.Pod](), sets.New[types.UID]()
 	d := disrupt.Drains{Evictable: evictable.Has, Batch: c.batch()}
 	for _, s := range c.drains.turn.expected {
-		asked.Insert(s.evicted.UID)
-		if s.key == "" {
-			d.Uncreated = append(d.Uncreated, s.evicted)
+		asked.Insert(s.Evicted.UID)
+		if s.Key == "" {
+			d.Uncreated = append(d.Uncreated, s.Evicted)
 		}
 	}
 	var higher []*cluster.Pod // bands

@@ -1,5 +1,5 @@
-// Package displaced watches the workloads whose pods the drains evict, for a replacement that the scheduler refuses.
-// Start at [Watch].
+// Package displaced follows evicted pods to their replacements. [Replacement] finds the new pod, and [Watch]
+// notices one that the scheduler refuses.
 package displaced
 
 import (
@@ -107,4 +107,20 @@ func boundPods(s *cluster.Snapshot, owner cluster.Owner) (n int) {
 		}
 	}
 	return n
+}
+
+// Replacement follows an evicted pod to the pod that its controller makes in its place. Nothing on the new pod says
+// which it replaces, so an owner's next new pod is taken for the one of its oldest eviction.
+type Replacement struct {
+	Evicted *cluster.Pod
+	Key     string // the new pod's, once it has been seen
+}
+
+// Claim takes a new pod for this replacement, if it still lacks one and the pod has the right owner.
+func (r *Replacement) Claim(p *cluster.Pod) bool {
+	if r.Key != "" || r.Evicted.Owner != p.Owner {
+		return false
+	}
+	r.Key = p.Key
+	return true
 }
