@@ -202,7 +202,7 @@ func (c *Controller) confirm(r *removal, n *cluster.Node, m cluster.Member) {
 	case !c.before(r.removes.Next): // Remove is idempotent, so it can be made again, after every check
 		c.enter(r, state.Draining)
 		r.group, r.instance = m.Group.ID, m.Instance.ID
-		r.clear, r.failure, r.progress = false, nil, c.now
+		r.clear, r.going, r.failure, r.progress = false, false, nil, c.now
 	}
 }
 

@@ -74,6 +74,8 @@ func (p *replica) drawMishap(v verb, write bool) mishap {
 	}
 	rate := p.mishapRate
 	switch {
+	case v == resizeGroup && rate > 0 && p.view != nil && len(p.view.Plan.ForRunningPods) > 0: // these are rarer still
+		rate = 0.6
 	case v == readFleet && p.fake != nil: // one Fleet takes many
 		rate /= 5
 	case write && slices.Contains(cloudVerbs, v): // they are few, and matter most

@@ -103,10 +103,12 @@ func (f *machinesFake) reconcile(s *machineSet) {
 	for _, m := range slices.Clone(s.machines) {
 		f.provision(s, m)
 	}
+	lost := len(s.machines) < s.observed
 	if len(f.counted(s)) != s.replicas {
 		f.trial.judged(s.writer, func() { f.scale(s) })
 	}
-	if s.observed != len(s.machines) {
+	// The real status has conditions that name Machines, so it changes even if one takes the place of another.
+	if lost || s.observed != len(s.machines) {
 		s.observed = len(s.machines)
 		f.putSet(s)
 	}

@@ -158,11 +158,11 @@ func (p *replica) replaces(g *group, from, to int) bool {
 // checkReplacement holds consolidation to one scale-up at a time, and to none in a pause.
 func (p *replica) checkReplacement(g *group) {
 	p.checkPause(g.spec.Name + " is bought from to replace a node")
-	// A node that lacks only its labels has come, unless some pod asks for them.
+	// A node that lacks only its labels has come, unless some pod asks for them. A restart may forget them.
 	labelled := slices.ContainsFunc(p.workloads, func(w *workload) bool { return len(w.spec.NodeSelector) > 0 && len(w.pods) > 0 })
 	coming := func(m *machine) bool {
 		dueItself := m.spec.Joins.Annotations != nil && p.schedulable[m.name]
-		return p.replacement[m] && p.awaits(m) && !dueItself && (labelled || !p.schedulable[m.name])
+		return p.replacement[m] && p.awaits(m) && !dueItself && (labelled && p.buyer[m] == p || !p.schedulable[m.name])
 	}
 	for _, other := range p.groups {
 		if slices.ContainsFunc(other.machines, coming) {
