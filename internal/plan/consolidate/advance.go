@@ -50,7 +50,7 @@ func (c *consolidation) advance(s *search, target fleet) {
 		if !slices.Contains(inStep, n) {
 			waits = cmp.Or(waits, awaitingNodes(
 				"its pods need new nodes, which are added once enough nodes are due to go to pay for them"))
-		} else if !isEmpty(n) || !requested {
+		} else if !isEmpty(n) || !requested || len(c.round.SpareRoom) > 0 { // an empty node may hold that room
 			waits = cmp.Or(waits, awaited)
 		}
 		c.round.Announce(n, waits)
