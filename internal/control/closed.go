@@ -2,6 +2,7 @@ package control
 
 import (
 	"errors"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -24,6 +25,7 @@ func (c *Controller) reopen(names []string) {
 		c.scaleUp.reopening[name] = true
 		c.memory.Reopen(name, state.Reopening{At: c.now})
 		c.scaleDown.outdated = true
+		why := c.roomNeededOn(name)
 		c.editNode(name, n.UID, func(live *corev1.Node) error {
 			mark.SetSoftTaint(live, "")
 			return nil
@@ -31,10 +33,21 @@ func (c *Controller) reopen(names []string) {
 			delete(c.scaleUp.reopening, name)
 			c.memory.Reopen(name, state.Reopening{At: c.now, Failed: err != nil})
 			c.scaleUp.urgent = c.scaleUp.urgent || err != nil
-			why := cluster.Findingf(plan.ReasonWantedByPending, "pending pods need the room on %s", name)
 			c.recordClosing(report.Reopen, name, why, err)
 		})
 	}
+}
+
+// roomNeededOn says why the last scale-up decision wants a closed or leaving node back.
+func (c *Controller) roomNeededOn(node string) cluster.Finding {
+	who := "pending pods need"
+	for _, v := range c.scaleUp.last.Demands {
+		if slices.Contains(v.Nodes, node) {
+			who = v.Of.String() + " needs"
+			break
+		}
+	}
+	return cluster.Findingf(plan.ReasonWantedByPending, "%s the room on %s", who, node)
 }
 
 func (c *Controller) recordClosing(action report.Action, node string, why cluster.Finding, err error) {

@@ -142,7 +142,7 @@ func (c *Controller) stepScaleUp() {
 	c.writeStatuses(g.last.Statuses)
 	for _, r := range c.removals {
 		if r.CanTakePods() && slices.Contains(g.last.Cancel, r.node) {
-			c.cancel(r, cluster.Findingf(plan.ReasonWantedByPending, "pending pods need the room on %s", r.node))
+			c.cancel(r, c.roomNeededOn(r.node))
 		}
 	}
 }
