@@ -98,6 +98,9 @@ type DemandVerdict struct {
 	Wanted, Ready, Arriving int
 	Nodes                   []string // that exist and hold its room, by name
 	Groups                  []string // whose nodes it waits for, by name
+	// Yields names the groups whose nodes are not kept for this spare room, since a pending pod is stuck at a limit
+	// that they count against.
+	Yields []string
 	// Price is its room's share of the price of those nodes. For a part-time demand it is the mean over the week, and
 	// an estimate while the demand is idle.
 	Price cluster.Price

@@ -39,6 +39,14 @@ func TestAQuotaBindsFromItsSpecOnAnyResource(t *testing.T) {
 	}
 }
 
+func TestAQuotaNamesAResourceThatNothingHas(t *testing.T) {
+	w := newWorld(t, quotasOn)
+	w.group("std", "4", "16Gi", 1)
+	w.group("gpu", "4", "16Gi", 0, withFourGPUs)
+	w.quota("team", "limits: {resources: {nodes: 5, nvidia.com/gpu: 8, requests.cpu: 1}}")
+	wantFinding(t, w.plan().Quotas[0].Finding, plan.ReasonWithinQuota, "a resource called requests.cpu, so")
+}
+
 func TestAQuotaCoversWhatItSelectsAndRemovesNothing(t *testing.T) {
 	w := newWorld(t, quotasOn)
 	w.group("a", "4", "16Gi", 2, inZone("a")).Price.Hourly = 1

@@ -38,11 +38,15 @@ func judgeQuota(c *state.Cluster, q *state.Quota) (plan.QuotaState, cluster.Find
 		}
 	}
 	use := "its nodes, with those on their way, count as " + cmp.Or(strings.Join(uses, ", "), "nothing")
-	if len(stopped) == 0 {
-		return plan.QuotaWithin, cluster.Findingf(plan.ReasonWithinQuota, "%s", use)
+	unmatched := ""
+	if names := q.Unmatched(c); len(names) > 0 {
+		unmatched = "; no node or group has a resource called " + text.Some(names, " or ") + ", so that limits nothing"
 	}
-	return plan.QuotaReached, cluster.Findingf(plan.ReasonCapacityQuota, "%s, so %s cannot grow",
-		use, text.Some(stopped, ", ")).WithFix("raise its limits")
+	if len(stopped) == 0 {
+		return plan.QuotaWithin, cluster.Findingf(plan.ReasonWithinQuota, "%s%s", use, unmatched)
+	}
+	return plan.QuotaReached, cluster.Findingf(plan.ReasonCapacityQuota, "%s, so %s cannot grow%s",
+		use, text.Some(stopped, ", "), unmatched).WithFix("raise its limits")
 }
 
 func quotaStatuses(c *state.Cluster) (writes []plan.StatusWrite) {

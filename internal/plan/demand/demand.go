@@ -59,9 +59,12 @@ func Plan(c *state.Cluster) plan.ScaleUpPlan {
 			provide(r, active[:n])
 			active = active[n:]
 		}
-		j := newJudge(c)
+		j, yielded := newJudge(c), r.Yielded()
 		for _, cl := range claims {
 			v := j.verdict(cl)
+			if cl.Spare {
+				v.Yields = yielded
+			}
 			verdicts = append(verdicts, v)
 			cl.tellPods(r, v)
 		}
@@ -131,6 +134,7 @@ func provide(r *scaleup.Rounds, claims []*claim) {
 	accepted := r.Try(scaleup.Round{
 		Pods:      pods,
 		ReadyOnly: claims[0].ReadyOnly,
+		Spare:     claims[0].Spare,
 		DemandOf:  func(p *cluster.Pod) *plan.Demand { return demands[p] },
 		Accept: func(rooms map[*cluster.Pod]scaleup.Room) bool {
 			for _, cl := range claims {

@@ -36,12 +36,16 @@ func (r *Round) neededFor(p *cluster.Pod) cluster.Finding {
 	return cluster.Findingf(plan.ReasonReserved, "its room is reserved for %s", of).About(of.Kind, of.Name)
 }
 
-// findSpareRoom sets SpareRoom to what fits once the nodes that are leaving have gone.
+// findSpareRoom sets SpareRoom to what fits once the leaving nodes have gone, outside the groups that it yields.
 func (r *Round) findSpareRoom(leaving []*Candidate) {
 	var wanted []*cluster.Pod
+	var yields []string // the same for all
 	for _, d := range r.State.Demands {
 		if d.Spare && r.State.KeepsRoom(d) {
 			wanted = append(wanted, d.Pods...)
+			if v := plan.VerdictOn(r.State.Verdicts, d.Subject); v != nil {
+				yields = v.Yields
+			}
 		}
 	}
 	if len(wanted) == 0 {
@@ -49,7 +53,15 @@ func (r *Round) findSpareRoom(leaving []*Candidate) {
 	}
 	defer r.Sim.Undo(r.Sim.Mark())
 	r.Sim.Drain(place.Drain{Evictions: evictionsOf(leaving), Among: r.Sim.Ready, WholeNodes: true})
-	placed, _ := r.Sim.ScheduleFirstFit(wanted, r.Sim.Ready)
+	among := slices.Clone(r.Sim.Ready)
+	for _, g := range r.State.Groups {
+		if slices.Contains(yields, g.ID) {
+			for _, n := range g.Nodes {
+				among.Delete(n.ID)
+			}
+		}
+	}
+	placed, _ := r.Sim.ScheduleFirstFit(wanted, among)
 	r.SpareRoom = make([]*cluster.Pod, len(placed))
 	for i, at := range placed {
 		r.SpareRoom[i] = at.Pod

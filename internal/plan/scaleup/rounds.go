@@ -21,7 +21,8 @@ type Rounds struct {
 	chosen  *trial   // the nodes of all rounds so far, by the first decision's options
 	catalog *Catalog // for the next round; nil until needed
 	causes  map[string][]*plan.Demand
-	forLate map[string]int // how many nodes of each group the later rounds add
+	forLate map[string]int             // how many nodes of each group the later rounds add
+	yielded map[string]*plan.Rejection // by group; nil until a round for spare room needs it
 }
 
 // Room is what a round has found for a pod. Node is nil unless the room is on a node that exists.
@@ -35,6 +36,7 @@ type Room struct {
 type Round struct {
 	Pods      []*cluster.Pod
 	ReadyOnly bool // a pod that fits no ready node gets no Room
+	Spare     bool // see spare.go
 	// Accept is shown the result. Unless it returns true, the round leaves no trace.
 	Accept func(map[*cluster.Pod]Room) bool
 	// DemandOf names the demand that a pod's node is added for.
@@ -50,6 +52,9 @@ func (r *Rounds) Try(round Round) bool {
 	mark, ready := r.Sim.Mark(), slices.Clone(r.Sim.Ready)
 	d := newDecision(r.first.state)
 	d.sim, d.catalog, d.earlier = r.Sim, r.catalog, r.chosen.upcoming
+	if round.Spare {
+		r.yield(d)
+	}
 	placed := scheduleOnReadyNodes(r.Sim, round.Pods)
 	for _, at := range placed {
 		d.verdict(at.Pod, plan.Fits, "", fitsExisting(r.Sim, at))

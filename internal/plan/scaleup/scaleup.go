@@ -25,6 +25,8 @@ type decision struct {
 	disputed map[*cluster.Pod]bool
 	// earlier holds the simulated nodes that earlier rounds have left in the simulation.
 	earlier map[fit.NodeID]upcomingNode
+	// offLimits, if set, picks the closed and leaving nodes that the decision's pods may not have back.
+	offLimits func(*state.Node) bool
 	// cutShort says that the search reached its work limit.
 	cutShort bool
 	// probes says why each group that is asked for one node, to see whether it has stock, is asked.
@@ -114,7 +116,7 @@ func (d *decision) onTaintedNodes(pods []*cluster.Pod) []*cluster.Pod {
 	for _, n := range d.state.Nodes {
 		closed := d.state.MayReopen(n)
 		if len(pods) == 0 || !closed && !d.state.Memory.Removals[n.Name].CanTakePods() || n.Unready != "" ||
-			n.Notice != nil {
+			n.Notice != nil || d.offLimits != nil && d.offLimits(n) {
 			continue
 		}
 		mark := d.sim.Mark()

@@ -86,6 +86,15 @@ type LimitBreach struct {
 	Flag     string
 	limit    int64
 	Quota    *custom.CapacityQuota // that sets the limit, if no flag does
+	use      quotaUse
+}
+
+// Counts reports whether a node counts against the limit.
+func (b *LimitBreach) Counts(n *cluster.Node) bool {
+	if b.Quota != nil {
+		return b.use.quota.covers(n) && b.use.limit.usedBy(n) > 0
+	}
+	return b.Flag != "--gpu-total" || n.GPUType == b.Resource
 }
 
 func (b *LimitBreach) String() string { return fmt.Sprintf("%s (%d)", b.Flag, b.limit) }

@@ -137,6 +137,18 @@ func (q *Quota) Used() (registered, expected custom.Amounts) {
 	return registered, expected
 }
 
+// Unmatched returns the resources that it limits and that no node has, nor any group's new node. They may be misspelt.
+func (q *Quota) Unmatched(c *Cluster) (names []string) {
+	for _, l := range q.limits {
+		inGroup := func(g *Group) bool { return g.NewNode != nil && l.usedBy(g.NewNode) > 0 }
+		onNode := func(n *Node) bool { return l.usedBy(n.Node) > 0 }
+		if l.expected == 0 && !slices.ContainsFunc(c.Groups, inGroup) && !slices.ContainsFunc(c.Nodes, onNode) {
+			names = append(names, string(l.resource))
+		}
+	}
+	return names
+}
+
 // Stops reports whether one more node of a group would pass the quota.
 func (q *Quota) Stops(g *Group) bool {
 	return g.NewNode != nil && q.covers(g.NewNode) &&
@@ -173,7 +185,7 @@ func (t *Totals) addToQuotas(n *cluster.Node, times int64) {
 func (t *Totals) aboveQuota(n *cluster.Node, times int64) *LimitBreach {
 	for _, use := range t.quotas {
 		if use.limit.passedBy(use.used, n, times) && use.quota.covers(n) {
-			return &LimitBreach{Resource: string(use.limit.resource), Quota: use.quota.Object}
+			return &LimitBreach{Resource: string(use.limit.resource), Quota: use.quota.Object, use: use}
 		}
 	}
 	return nil
