@@ -68,7 +68,7 @@ type view struct {
 	staying, going, stopped []vm
 	placeholders            []cluster.Instance
 	missing                 int // VMs that are counted on, and not listed yet
-	counted                 int // VMs that are going or gone, and that the capacity seems to include
+	counted                 int // VMs that are going or gone, and that Azure may still hold against the capacity
 	held                    bool
 	unclear                 bool // a write may or may not take effect
 	sinceOrder              time.Duration
@@ -96,7 +96,11 @@ func (l *ledger) view(s *scaleSet, vms []vm, now time.Time) *view {
 		switch d, ended := l.ended[m.id]; {
 		case ended:
 			v.going = append(v.going, m)
-			v.unclear = v.unclear || d.unclear && m.state != "deleting"
+			if m.state != "deleting" { // its deletion may have failed, so it counts whatever the capacity says
+				v.unclear = v.unclear || d.unclear
+				v.counted++
+				mayCount--
+			}
 		case m.state == "deleting":
 			v.going = append(v.going, m)
 			mayCount++
@@ -110,7 +114,8 @@ func (l *ledger) view(s *scaleSet, vms []vm, now time.Time) *view {
 	v.placeholders, v.unclear = slices.Clone(l.placeholders), v.unclear || o.unclear
 
 	spare := max(0, min(s.capacity, s.mostVMs())-v.present()-o.awaited)
-	v.counted = min(spare, mayCount)
+	lagging := min(spare, mayCount)
+	v.counted += lagging
 	if v.counted == 0 {
 		l.countedSince = time.Time{}
 	} else if l.countedSince.IsZero() {
@@ -119,7 +124,7 @@ func (l *ledger) view(s *scaleSet, vms []vm, now time.Time) *view {
 	v.held = v.counted > 0 && now.Sub(l.countedSince) < lagTime
 
 	// Azure does not refill a capacity, so the rest of it is coming only while someone's write is under way.
-	spare -= v.counted
+	spare -= lagging
 	l.writtenOff = min(l.writtenOff, spare)
 	v.missing = o.awaited
 	if s.state == "updating" || s.state == "creating" {

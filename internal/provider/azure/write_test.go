@@ -49,6 +49,19 @@ func TestFailedDeletionsDoNotLowerTheNextCapacity(t *testing.T) {
 	})
 }
 
+// Azure may take a deletion, lower the capacity, and then leave the VMs running.
+func TestVMsThatOutliveTheirDeletionStillCount(t *testing.T) {
+	inRig(t, func(r *rig) {
+		id := r.Add(set{Name: "a", Capacity: 5})
+		r.Edit(id, func(s *set) { s.VMs[0].Held, s.VMs[1].Held = true, true })
+		r.must(r.remove(id, r.Get(id).IDs()[:2]...))
+		r.Edit(id, func(s *set) { s.VMs[0].State, s.VMs[1].State = "Failed", "Failed" })
+		r.follow(time.Minute, id, nil)
+		r.must(r.resize(id, 3, 4))
+		r.wantCloud(id, 6)
+	})
+}
+
 func TestAnUnclearDeletionIsSentAgain(t *testing.T) {
 	inRig(t, func(r *rig) {
 		id := r.Add(set{Name: "a", Capacity: 2})
