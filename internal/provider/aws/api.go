@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"encoding/xml"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -42,6 +43,7 @@ type api struct {
 }
 
 func newAPI(ctx context.Context, config sdk.Config, overrides map[string]endpoint) (*api, error) {
+	config.Credentials = discreet(config.Credentials)
 	a := &api{config: config, endpoints: map[string]endpoint{}}
 	a.scaling = autoscaling.NewFromConfig(config, func(o *autoscaling.Options) {
 		if e, ok := overrides["autoscaling"]; ok {
@@ -70,6 +72,17 @@ func newAPI(ctx context.Context, config sdk.Config, overrides map[string]endpoin
 		a.endpoints[service] = cmp.Or(overrides[service], e)
 	}
 	return a, nil
+}
+
+// discreet replaces the error in which the SDK quotes all that a credential_process has printed, keys included.
+func discreet(source sdk.CredentialsProvider) sdk.CredentialsProviderFunc {
+	return func(ctx context.Context) (sdk.Credentials, error) {
+		credentials, err := source.Retrieve(ctx)
+		if err != nil && strings.Contains(err.Error(), "parse failed of process output") {
+			err = errors.New("the profile's credential_process printed something other than one JSON object of credentials")
+		}
+		return credentials, err
+	}
 }
 
 // listGroups returns the groups that match a request, from all of its pages.

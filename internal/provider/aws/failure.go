@@ -29,8 +29,10 @@ func (a *api) failure(ctx context.Context, permission string, err error) *cluste
 	if !answered || !errors.As(err, &reply) {
 		return kit.Fail(cluster.Unclear, "%s: %s", permission, text.Cut(err.Error(), longestMessage))
 	}
+	// The refusal of a signature goes on to quote the request, with its session token.
+	said, _, _ := strings.Cut(refusal.ErrorMessage(), "The Canonical String")
 	f := kit.Fail(kit.KindOfStatus(reply.HTTPStatusCode()), "%s: %s", permission,
-		text.Cut(refusal.ErrorMessage(), longestMessage))
+		text.Cut(strings.TrimSpace(said), longestMessage))
 	f.Code = refusal.ErrorCode()
 	_, throttled := retry.DefaultThrottleErrorCodes[f.Code]
 	switch {
