@@ -61,3 +61,10 @@ initContainers: [{name: first}]
 	same(t, "its file", find[corev1.ConfigMap](t, all, "ConfigMap ops/"+pod.Volumes[1].ConfigMap.Name).Data["grpc.yaml"],
 		"address: 127.0.0.1:8086\ngrpc_timeout: \"30s\"\n")
 }
+
+func TestAMisplacedServiceAccountIsExplained(t *testing.T) {
+	_, err := template(t, chart, "image: {repository: r}\nautoDiscovery: {clusterName: prod}\nserviceAccount: {name: a}")
+	if err == nil || !strings.Contains(err.Error(), "rbac.serviceAccount") {
+		t.Errorf("got %v, want an error that names rbac.serviceAccount", err)
+	}
+}

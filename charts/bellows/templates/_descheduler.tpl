@@ -20,7 +20,11 @@ deschedulingInterval replicaCount=1 updateStrategy deployment.annotations deploy
   {{- fail "with operator.enabled a KubeDescheduler says how to deschedule: unset deschedulerPolicy and kind" }}
 {{- end }}
 {{- if not (or $operator .Records $v.cloudProvider) }}
-  {{- fail "cloudProvider is empty: set it to clusterapi, openshift, hetzner, gce or externalgrpc. To deschedule alone, set deschedulerPolicy, or kind for the descheduler's default policy" }}
+  {{- fail "cloudProvider is empty: set it to clusterapi, openshift, hetzner, gce, aws, azure or externalgrpc. To deschedule alone, set deschedulerPolicy, or kind for the descheduler's default policy" }}
+{{- end }}
+{{- if and $v.cloudProvider (include "bellows.set" (list $v "serviceAccount")) }}
+  {{- fail `serviceAccount: only for descheduling alone. cluster-autoscaler's chart ignores it, so remove it to keep the
+account that you have, or move it to rbac.serviceAccount to apply it` }}
 {{- end }}
 {{- $paths := print (include "bellows.cronJobValues" .) ` kind=Deployment cmdOptions command replicas leaderElection
       namespaceOverride commonLabels deploymentAnnotations imagePullSecrets serviceAccount automountServiceAccountToken=

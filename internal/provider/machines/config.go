@@ -133,7 +133,7 @@ func parseSpec(text string) (spec, error) {
 		return spec{}, fmt.Errorf("want %s:key=value,key=value", ClusterAPI)
 	}
 	if name != string(ClusterAPI) && name != string(OpenShift) {
-		return spec{}, fmt.Errorf("the discoverer is %q, want %s", name, ClusterAPI)
+		return spec{}, fmt.Errorf("the discoverer is %q, want %s, or give the --cloud-provider that it is for", name, ClusterAPI)
 	}
 	sp := spec{labels: labels.Set{}}
 	for _, term := range entries(terms) {

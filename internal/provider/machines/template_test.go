@@ -217,7 +217,8 @@ func FuzzAnnotation(f *testing.F) {
 
 func TestBadDiscoverySpecNamesItsFault(t *testing.T) {
 	for text, want := range map[string]string{
-		"clusterapi": "key=value", "asg:tag=a": `"asg"`, "clusterapi:a": `"a"`, "clusterapi:a=b=c": `"a=b=c"`, "clusterapi:=b": `"=b"`,
+		"clusterapi": "key=value", "asg:tag=a": `"asg", want clusterapi, or give the --cloud-provider`,
+		"clusterapi:a": `"a"`, "clusterapi:a=b=c": `"a=b=c"`, "clusterapi:=b": `"=b"`,
 	} {
 		if _, err := FleetOf(nil, Config{Discovery: []string{text}}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want an error with %s", text, err, want)
