@@ -61,6 +61,6 @@ func write(skusFile, pricesFile, source string) error {
 			rows[size.Name] = size.Row()
 		}
 	}
-	_, err := fmt.Printf(header+"%s", source, dated[1], strings.Join(slices.Sorted(maps.Values(rows)), ""))
+	_, err := fmt.Fprintf(os.Stdout, header+"%s", source, dated[1], strings.Join(slices.Sorted(maps.Values(rows)), ""))
 	return err
 }

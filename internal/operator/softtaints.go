@@ -28,8 +28,9 @@ func (p *pass) sweepLoadTaints(ctx context.Context, wish *api.Descheduling) erro
 	var nodes corev1.NodeList
 	errs := []error{o.client.List(ctx, &nodes)}
 	for i := range nodes.Items {
-		n, changed := &nodes.Items[i], false
-		if n.Spec.Taints, changed = policy.Underused.Taint(n.Spec.Taints); changed {
+		n := &nodes.Items[i]
+		if taints, changed := policy.Underused.Taint(n.Spec.Taints); changed {
+			n.Spec.Taints = taints
 			errs = append(errs, client.IgnoreNotFound(o.client.Update(ctx, n)))
 		}
 	}

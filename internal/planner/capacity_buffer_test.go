@@ -68,7 +68,7 @@ func TestABufferReportsTheUnitsThatFitAndIsWrittenOnlyOnAChange(t *testing.T) {
 	b := w.buffer("spare", "podTemplateRef: {name: unit}, replicas: 6")
 	wantScaleUps(t, w.answer(0), nodesAdded{"std": 1})
 	wantConditions(t, b.Status.Conditions, resolved+"Provisioning:FakePodsInjected !CapacityReady:RoomArriving", "4 of 6 units")
-	w.boot(w.groups[0], "4", "std-2")
+	w.boot(w.groups[0], "std-2")
 	w.answer(time.Minute)
 	wantConditions(t, b.Status.Conditions, resolved+"Provisioning:FakePodsInjected CapacityReady:RoomReady", "6 of 6 units")
 	if p := w.answer(time.Hour); len(p.Statuses) > 0 || len(removed(p)) > 0 {

@@ -34,11 +34,11 @@ func TestARequestIsProvisionedAndBookedOnlyOnceItsNodesAreReady(t *testing.T) {
 	wantScaleUps(t, w.answer(0), nil) // until it is known that the status can be written
 	wantScaleUps(t, w.answer(0), nil) // until the status says whose nodes they will be
 	wantScaleUps(t, w.answer(0), nodesAdded{"std": 2})
-	w.boot(std, "4", "std-1")
+	w.boot(std, "std-1")
 	wantScaleUps(t, w.answer(time.Minute), nil)
 	wantConditions(t, r.Status.Conditions, provisioning, "room for 1 of its 2 pods")
 
-	w.boot(std, "4", "std-2")
+	w.boot(std, "std-2")
 	w.answer(12 * time.Minute)
 	wantConditions(t, r.Status.Conditions, "Provisioned:CapacityIsProvisioned")
 	p := w.answer(10*time.Minute - time.Second)
@@ -64,7 +64,7 @@ func TestARequestThatCannotBeFinishedGivesBackOnlyItsOwnEmptyNodes(t *testing.T)
 	w, std := workers(t, 1)
 	r := w.ask("job", capacity.AtomicScaleUp, podSet("worker", 5))
 	wantScaleUps(t, w.accept(), nodesAdded{"std": 4})
-	w.boot(std, "4", "std-2", "std-3")
+	w.boot(std, "std-2", "std-3")
 	w.app("web", "100m", "1Gi", on("std-3"))
 	std.Target, std.Max = 3, 3
 	due := func(p *plan.Plan) (names []string) {
@@ -93,7 +93,7 @@ func TestARequestThatCannotBeFinishedGivesBackOnlyItsOwnEmptyNodes(t *testing.T)
 func TestAStoredScaleUpOfTheFirstVersionIsRolledBack(t *testing.T) {
 	for version, want := range map[string]cluster.Reason{"1": capacity.ReasonRolledBack, "2": plan.ReasonNotUnneededLongEnough} {
 		w, std := workers(t, 0)
-		w.boot(std, "4", "std-1")
+		w.boot(std, "std-1")
 		std.Target = 1
 		now := w.now.Format(time.RFC3339)
 		w.ask("job", "other", podSet("worker", 5)).Status.Details = map[string]string{

@@ -109,11 +109,11 @@ func (w *world) accept() *plan.Plan {
 }
 
 // boot gives a group new, ready nodes of these names.
-func (w *world) boot(g *cluster.Group, cpu string, names ...string) {
+func (w *world) boot(g *cluster.Group, names ...string) {
 	for _, name := range names {
-		n := ct.Node(name, cpu, "16Gi")
+		n := ct.Node(name, "4", "16Gi")
 		n.CreationTimestamp = metav1.NewTime(w.now)
-		g.Instances = append(g.Instances, ct.Group(g.ID, 0, 0, cpu, "16Gi", n).Instances...)
+		g.Instances = append(g.Instances, ct.Group(g.ID, 0, 0, "4", "16Gi", n).Instances...)
 		w.objects = append(w.objects, n)
 	}
 }

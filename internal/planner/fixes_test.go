@@ -209,10 +209,10 @@ var fixes = []struct {
 	}},
 	{gang.ReasonIncomplete, "podgroup/shop/job", "lower the PodGroup's minimum", plan.ReasonRoomArriving, func(s *scene) {
 		s.group("std", "4", "16Gi", 0)
-		s.app("job", "3", "1Gi", pending(2), s.podGroup(custom.PodGroups, "job", either(s, 3, 2)))
+		s.app("job", "3", "1Gi", pending(2), s.podGroup(custom.PodGroups, either(s, 3, 2)))
 	}},
 	{gang.ReasonScheduledTogether, "std-2", "wait for the gang to end", plan.ReasonEmpty, func(s *scene) {
-		s.pair(s.podGroup(custom.PodGroups, "job", 1), s.onceFixed(func(p *corev1.Pod) { p.Status.Phase = corev1.PodSucceeded }))
+		s.pair(s.podGroup(custom.PodGroups, 1), s.onceFixed(func(p *corev1.Pod) { p.Status.Phase = corev1.PodSucceeded }))
 	}},
 	{plan.ReasonCapacityQuota, "shop/web-1 in std", "in the CapacityQuota team", "", func(s *scene) {
 		s.start(quotasOn).waiting()

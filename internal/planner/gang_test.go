@@ -33,7 +33,8 @@ func (w *world) podGroupOf(kind, name, members string) func(*corev1.Pod) {
 	return inGang(kind, name)
 }
 
-func (w *world) podGroup(kind, name string, least int) func(*corev1.Pod) {
+func (w *world) podGroup(kind string, least int) func(*corev1.Pod) {
+	const name = "job"
 	if kind == custom.PodGroups {
 		return w.podGroupOf(kind, name, fmt.Sprintf(`"spec": {"schedulingPolicy": {"gang": {"minCount": %d}}}`, least))
 	}
@@ -53,7 +54,7 @@ func TestAGangGetsNodesForItsMinimumOrNone(t *testing.T) {
 		for least, want := range map[int]nodesAdded{4: nil, 3: {"std": 3}, 2: {"std": 3}} {
 			w := newWorld(t)
 			w.group("std", "4", "16Gi", 0).Max = 3
-			w.app("job", "3", "1Gi", pending(4), w.podGroup(kind, "job", least))
+			w.app("job", "3", "1Gi", pending(4), w.podGroup(kind, least))
 			p := w.plan()
 			wantScaleUps(t, p, want)
 			if want != nil {
@@ -87,7 +88,7 @@ func TestAGangsBoundAndSucceededPodsCountTowardsItsMinimum(t *testing.T) {
 func TestOneUnschedulablePodSpeaksForItsGang(t *testing.T) {
 	w := newWorld(t)
 	w.group("std", "4", "16Gi", 0)
-	join := w.podGroup(custom.VolcanoPodGroups, "job", 3)
+	join := w.podGroup(custom.VolcanoPodGroups, 3)
 	w.app("launcher", "2", "1Gi", pending(1), join, func(p *corev1.Pod) { p.Status.Conditions[0].Reason = "Schedulable" })
 	w.app("worker", "3", "1Gi", pending(2), join)
 	wantScaleUps(t, w.plan(), nodesAdded{"std": 3})
@@ -191,7 +192,7 @@ func TestARunningGangIsNeverEvictedInPart(t *testing.T) {
 				w := newWorld(t, flag)
 				w.group("std", "4", "16Gi", 2).Price.Hourly = 1
 				if access == cluster.Known {
-					w.podGroup(kind, "job", 2)
+					w.podGroup(kind, 2)
 				}
 				w.app("job", "500m", "1Gi", on("std-1", "std-2"), inGang(kind, "job"), annotated("safe-to-evict", "true"))
 				p := w.planReading(kind, access)
@@ -206,7 +207,7 @@ func TestARunningGangIsNeverEvictedInPart(t *testing.T) {
 func TestAGangThatARequestCoversGetsItsRoomOnce(t *testing.T) {
 	w := newWorld(t)
 	w.group("std", "4", "16Gi", 0)
-	w.app("job", "3", "1Gi", pending(2), w.podGroup(custom.PodGroups, "job", 2))
+	w.app("job", "3", "1Gi", pending(2), w.podGroup(custom.PodGroups, 2))
 	p := planner.Default()
 	p.Demands = slices.Insert(p.Demands, 1, func(in *state.Input) []plan.Demand {
 		booking := allOrNothing(roomFor("booking", 2, "3"))

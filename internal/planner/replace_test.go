@@ -43,16 +43,16 @@ func TestWhatIsReplacedAndWhatIsLeft(t *testing.T) {
 	const awaits, outdated, repair = plan.ReasonAwaitingNewNodes, "--replace-outdated-nodes", "--repair-nodes"
 	type setUp = func(*world, *cluster.Group)
 	var (
-		drift setUp = func(_ *world, g *cluster.Group) { g.Instances[0].Outdated = "its image is old" }
-		sick  setUp = func(w *world, _ *cluster.Group) { w.deadlock("std-1") }
-		ask   setUp = func(w *world, _ *cluster.Group) { w.request("std-1", " True ") }
-		old   setUp = func(w *world, _ *cluster.Group) {
+		drift = func(_ *world, g *cluster.Group) { g.Instances[0].Outdated = "its image is old" }
+		sick  = func(w *world, _ *cluster.Group) { w.deadlock("std-1") }
+		ask   = func(w *world, _ *cluster.Group) { w.request("std-1", " True ") }
+		old   = func(w *world, _ *cluster.Group) {
 			w.node("std-1").CreationTimestamp = metav1.NewTime(ct.Now.AddDate(0, 0, -400))
 		}
-		others setUp = func(_ *world, g *cluster.Group) {
+		others = func(_ *world, g *cluster.Group) {
 			g.Instances[0].UpdatedBy, g.Instances[0].RepairedBy = "its updater", "its health check"
 		}
-		cordon setUp = func(w *world, _ *cluster.Group) { w.node("std-1").Spec.Unschedulable = true }
+		cordon = func(w *world, _ *cluster.Group) { w.node("std-1").Spec.Unschedulable = true }
 	)
 	age := func(d time.Duration) setUp { return func(_ *world, g *cluster.Group) { g.Settings.MaxNodeAge = &d } }
 	label := func(key string, compared bool) setUp {
@@ -145,8 +145,8 @@ func TestManyUnhealthyNodesInAnyScopeStopRepair(t *testing.T) {
 func TestNodesThatCameTogetherExpireOverTheLastTenth(t *testing.T) {
 	w := newWorld(t, "--max-node-age=100h")
 	w.fullGroup("std", 30, func(n *corev1.Node) { n.CreationTimestamp = metav1.NewTime(ct.Now) })
-	for hours, bounds := range map[time.Duration][2]int{89: {0, 0}, 95: {5, 25}, 100: {30, 30}} {
-		w.now, w.memory = ct.Now.Add(hours*time.Hour), state.Memory{}
+	for hours, bounds := range map[int][2]int{89: {0, 0}, 95: {5, 25}, 100: {30, 30}} {
+		w.now, w.memory = ct.Now.Add(time.Duration(hours)*time.Hour), state.Memory{}
 		due := 0
 		for _, v := range w.decide(0).Nodes {
 			if v.Replace != nil {

@@ -47,7 +47,7 @@ func (f *awsFake) open(ctx context.Context, a access) (provider.Provider, error)
 	refuse := func(code string) refusal {
 		return refusal{http.StatusBadRequest, "<ErrorResponse><Error><Code>" + code + "</Code></Error></ErrorResponse>"}
 	}
-	transport := httpLine{line: a.line, sort: sortAWS, serve: serveBy(f), refusals: map[mishap]refusal{
+	transport := httpLine{line: a.line, sort: sortAWS, serve: inMemory{f}.RoundTrip, refusals: map[mishap]refusal{
 		throttled: refuse("Throttling"), conflict: refuse("ScalingActivityInProgress"),
 	}}
 	return aws.New(ctx, aws.Config{

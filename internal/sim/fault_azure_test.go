@@ -33,7 +33,7 @@ func (f azureFake) addGroup(g *scenario.Group) {
 }
 
 func (f azureFake) open(_ context.Context, a access) (provider.Provider, error) {
-	transport := httpLine{line: a.line, sort: sortAzure, serve: serveBy(f), refusals: map[mishap]refusal{
+	transport := httpLine{line: a.line, sort: sortAzure, serve: inMemory{f}.RoundTrip, refusals: map[mishap]refusal{
 		throttled: {http.StatusTooManyRequests, `{"error": {"code": "OperationNotAllowed"}}`},
 		conflict:  {http.StatusPreconditionFailed, `{"error": {"code": "PreconditionFailed"}}`},
 	}}
@@ -44,14 +44,14 @@ func (f azureFake) open(_ context.Context, a access) (provider.Provider, error) 
 	})
 }
 
-func serveBy(h http.Handler) func(*http.Request) (*http.Response, error) {
-	return func(r *http.Request) (*http.Response, error) {
-		w := httptest.NewRecorder()
-		h.ServeHTTP(w, r)
-		reply := w.Result()
-		reply.Request = r
-		return reply, nil
-	}
+type inMemory struct{ http.Handler }
+
+func (h inMemory) RoundTrip(r *http.Request) (*http.Response, error) {
+	w := httptest.NewRecorder()
+	h.ServeHTTP(w, r)
+	reply := w.Result()
+	reply.Request = r
+	return reply, nil
 }
 
 func sortAzure(r *http.Request, body []byte) (verb, string) {

@@ -37,7 +37,7 @@ type player struct {
 // limit lifted, and tuned for speed and packing.
 func BenchmarkBesideClusterAutoscaler(b *testing.B) {
 	if os.Getenv("BELLOWS_COMPARE") == "" {
-		b.Skip("it takes hours; make compare runs it")
+		b.Skip("it takes hours; make compare runs it") //nolint:forbidigo // a benchmark, which CI does not run
 	}
 	run := []string{"run", "--web-address="}
 	bellows := player{name: "bellows", program: rig.Binary(b), args: run}

@@ -22,7 +22,7 @@ func patchGroup(t *testing.T, c *rig.Cluster, g *rig.MachineGroup, patch string)
 
 // rolls waits until a group has as many nodes as before and none of the old ones. It calls watch all the while.
 func rolls(c *rig.Cluster, g *rig.MachineGroup, old []string, watch func()) {
-	for left := len(old) - 1; left >= 0; left-- {
+	for left := range slices.Backward(old) {
 		c.Eventually(fmt.Sprint("all but ", left, " old nodes to go"), func() error {
 			watch()
 			still := slices.DeleteFunc(g.Nodes(), func(name string) bool { return !slices.Contains(old, name) })

@@ -45,7 +45,8 @@ func (w *scalables) find(namespace string, ref custom.Scalable) (cluster.Templat
 	if w.running == nil {
 		w.index()
 	}
-	template, found := cluster.Template{}, true
+	var template cluster.Template
+	found := true
 	if pods := w.running[workloadName{namespace, ref.Kind + "/" + ref.Name}]; pods.count > 0 {
 		template = cluster.Template{Class: pods.newest.Class, Replicas: pods.count}
 	} else {

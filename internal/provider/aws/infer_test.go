@@ -2,6 +2,7 @@ package aws
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -19,12 +20,12 @@ func TestGroupsAreWorkedOutFromADump(t *testing.T) {
 		node("4", "kops.k8s.io/instancegroup", "nodes"), node("5", nodegroupLabel, "unknown"),
 	}
 	const uuid = "-b4bcf913-32c7-2459-26d9-66ee6025e572"
-	status := "nodeGroups:\n"
+	status := []string{"nodeGroups:"}
 	for _, name := range []string{"eks-web" + uuid, "eks-web-big" + uuid, "eksctl-prod-nodegroup-GPU-NodeGroup-1A2b3C"} {
-		status += "- {name: " + name + ", health: {cloudProviderTarget: 1, maxSize: 5}}\n"
+		status = append(status, "- {name: "+name+", health: {cloudProviderTarget: 1, maxSize: 5}}")
 	}
 	members := map[string]string{}
-	for _, g := range dump.InferFleet(nodes, []string{"2:3:nodes.example.com"}, status).Groups {
+	for _, g := range dump.InferFleet(nodes, []string{"2:3:nodes.example.com"}, strings.Join(status, "\n")).Groups {
 		for _, in := range g.Instances {
 			members[in.ID] = fmt.Sprint(g.ID, " ", g.Max)
 		}

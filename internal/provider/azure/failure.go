@@ -45,10 +45,11 @@ type refusal struct {
 }
 
 func (r refusal) failure(usual cluster.FailureKind, fix string) *cluster.Failure {
-	words := r.Message
+	parts := []string{r.Message}
 	for _, d := range r.Details {
-		words += " " + d.Code + ": " + d.Message
+		parts = append(parts, d.Code+": "+d.Message)
 	}
+	words := strings.Join(parts, " ")
 	f := &cluster.Failure{Kind: usual, Code: r.Code, Message: cmp.Or(oneLine(words), r.Code, "Azure gave no reason"), Fix: fix}
 	classes.Sort(f, r.Code+" "+words)
 	return f

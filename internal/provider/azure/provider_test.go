@@ -2,6 +2,7 @@ package azure
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -26,11 +27,11 @@ func TestLimitsComeFromNodesThenTagsThenTheFlag(t *testing.T) {
 		r.Add(set{Name: "small", Tags: none, Properties: map[string]any{"singlePlacementGroup": true}})
 		r.Add(set{Name: "upside-down", Tags: map[string]string{"min": "11"}})
 		r.Add(set{Name: "other", Cluster: "other"})
-		var got string
+		var got strings.Builder
 		for _, g := range r.fleet().Groups {
-			got += fmt.Sprintln(g.ID, g.Min, g.Max, g.Fault != nil)
+			fmt.Fprintln(&got, g.ID, g.Min, g.Max, g.Fault != nil)
 		}
-		want(t, "groups", got, "named 3 4 false\nplain 2 500 false\nsmall 2 100 false\ntagged 0 7 false\nupside-down 0 0 true\n")
+		want(t, "groups", got.String(), "named 3 4 false\nplain 2 500 false\nsmall 2 100 false\ntagged 0 7 false\nupside-down 0 0 true\n")
 		r.refused(r.resize("other", 0, 1), cluster.Configuration)
 	})
 }

@@ -144,11 +144,11 @@ func (r *rig) wantCloud(id string, live int) {
 
 func (r *rig) wantWarning(words string) {
 	r.t.Helper()
-	var all string
+	var all strings.Builder
 	for _, w := range r.fleet().Warnings {
-		all += w.Message + "; " + w.Fix + "\n"
+		fmt.Fprintf(&all, "%s; %s\n", w.Message, w.Fix)
 	}
-	wantWords(r.t, all, words)
+	wantWords(r.t, all.String(), words)
 }
 
 func failedIn(g *cluster.Group) (ids []string) {

@@ -2,6 +2,7 @@ package azure
 
 import (
 	"fmt"
+	"maps"
 	"testing"
 	"time"
 
@@ -20,13 +21,11 @@ func TestTheTemplateOfAnAKSPool(t *testing.T) {
 			"maxPods": 30, "mode": "User", "nodeLabels": map[string]string{"team": "ml", "tier": "pool"},
 			"nodeTaints": []string{"sku=gpu:NoSchedule"},
 		}
-		for key, value := range map[string]string{
+		maps.Copy(s.Tags, map[string]string{
 			"cost-centre": "7", tagged + "label_tier": "tag", tagged + "label_example.com_a~2b": "c", tagged + "taint_bad": "x",
 			tagged + "resources_example.com_a~2b": "2", tagged + "autoscaling-options_scaledownunneededtime": "3m",
 			"bellows.io_max-node-age": "1h",
-		} {
-			s.Tags[key] = value
-		}
+		})
 		g := r.group(r.Add(s))
 		n := g.Template
 		want(t, "CPU", n.Allocatable.CPU, 3860)

@@ -20,7 +20,7 @@ func TestReadSettings(t *testing.T) {
 		{kit.ConsolidateKey, "yes", `{"Consolidate":false}`, "want true or false"},
 		{kit.MaxNodeAgeKey, "30", `{"MaxNodeAge":0}`, "want a duration"},
 		{kit.NeverDuringKey, "weekdays", `"BadWindow":`, `"weekdays" is not a day`},
-		{"bellows.io/disrupt-only-durring", "Sat", `"BadWindow":`, "should be " + kit.OnlyDuringKey},
+		{"bellows.io/disrupt-only-durin", "Sat", `"BadWindow":`, "should be " + kit.OnlyDuringKey},
 	} {
 		settings, warnings := kit.ReadSettings("pool", map[string]string{c.key: c.value})
 		stored, err := json.Marshal(settings)

@@ -16,6 +16,7 @@ package backtest
 import (
 	"errors"
 	"io"
+	"maps"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -87,9 +88,7 @@ func Read(r *recording.Reader, opening Opening) (*History, error) {
 		pods: newPods(opening), fleet: newFleet(opening.Snapshot),
 		daemonSets: sets.New[string](), changedGroups: sets.New[string](),
 	}
-	for owner, w := range opening.Snapshot.Workloads {
-		h.controllers[owner] = w
-	}
+	maps.Copy(h.controllers, opening.Snapshot.Workloads)
 	for _, b := range opening.PDBs {
 		h.edits = append(h.edits, edit{object: b})
 	}
@@ -158,9 +157,7 @@ func (h *History) takeObject(e *recording.Entry) error {
 	case *appsv1.ReplicaSet, *appsv1.StatefulSet:
 		alone := cluster.NewStore("")
 		alone.Apply(cluster.Put{Object: object})
-		for owner, w := range alone.Snapshot().Workloads {
-			h.controllers[owner] = w
-		}
+		maps.Copy(h.controllers, alone.Snapshot().Workloads)
 	case *policyv1.PodDisruptionBudget, *corev1.Namespace, *corev1.Service, *corev1.PersistentVolume,
 		*corev1.PersistentVolumeClaim, *storagev1.StorageClass:
 		h.edits = append(h.edits, edit{at: e.At(), object: object})

@@ -202,11 +202,11 @@ func read(file io.Reader) (*History, error) {
 	return Read(r, opening)
 }
 
-func replay(tb testing.TB, file []byte, args ...string) *Comparison {
+func replay(tb testing.TB, file []byte) *Comparison {
 	tb.Helper()
 	h, err := read(bytes.NewReader(file))
 	must(tb, err)
-	settings, err := flags.Parse(args)
+	settings, err := flags.Parse(nil)
 	must(tb, err)
 	trial := Trial{Scenario: h.Scenario("test", &settings.Control), Options: &settings.Control}
 	c, err := Compare(tb.Context(), h, []Trial{trial}, 1, nil)

@@ -23,10 +23,11 @@ type outcome struct {
 
 func (o outcome) String() string {
 	s := fmt.Sprintf("%.3f times the floor; %d of %d pods late, the last at %.0f s", o.cost, o.late, o.pods, o.last.Seconds())
+	parts := []string{s}
 	for _, r := range o.notes {
-		s += "; " + r.Message
+		parts = append(parts, r.Message)
 	}
-	return s
+	return strings.Join(parts, "; ")
 }
 
 // play runs a burst. More is added to the scenario's text.

@@ -106,7 +106,9 @@ func (c *Cloud) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(answer.status)
-	_ = json.NewEncoder(w).Encode(answer.body) // the client may have left
+	if err := json.NewEncoder(w).Encode(answer.body); err != nil {
+		return // the client has left
+	}
 }
 
 func (c *Cloud) serve(action string, header http.Header, r *http.Request) reply {
