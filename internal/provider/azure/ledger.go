@@ -88,7 +88,9 @@ func (l *ledger) view(s *scaleSet, vms []vm, now time.Time) *view {
 	o := &l.order
 	v := &view{scaleSet: s, sinceOrder: now.Sub(o.at)}
 	mayCount := len(l.ended)
+	justGrown := v.sinceOrder < changeLife
 	for _, m := range vms {
+		justGrown = justGrown || now.Sub(m.created) < changeLife
 		if o.awaited > 0 && !o.known[m.id] {
 			o.known[m.id] = true
 			o.awaited--
@@ -116,6 +118,9 @@ func (l *ledger) view(s *scaleSet, vms []vm, now time.Time) *view {
 	spare := max(0, min(s.capacity, s.mostVMs())-v.present()-o.awaited)
 	lagging := min(spare, mayCount)
 	v.counted += lagging
+	if justGrown || s.capacity < v.present() { // the capacity may lag a scale-up, and so hide the VMs that it still counts
+		v.counted += min(mayCount, len(v.going)) - min(lagging, len(v.going))
+	}
 	if v.counted == 0 {
 		l.countedSince = time.Time{}
 	} else if l.countedSince.IsZero() {

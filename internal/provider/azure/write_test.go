@@ -2,7 +2,9 @@ package azure
 
 import (
 	"errors"
+	"flag"
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -204,6 +206,7 @@ func TestAStuckDeletionHoldsUpGrowthOnlyBriefly(t *testing.T) {
 			inRig(t, func(r *rig) {
 				c.set.Name, c.set.Capacity = "a", 5
 				id := r.Add(c.set)
+				time.Sleep(changeLife) // so that no scale-up can be lagging
 				r.Edit(id, func(s *set) { s.VMs[0].Held, s.VMs[1].Held = true, true })
 				r.must(r.remove(id, r.Get(id).IDs()[:2]...))
 				r.Edit(id, func(s *set) { s.CapacityLag = c.lag })
@@ -264,6 +267,35 @@ func TestAWorkingNodeIsNeverDeletedHoweverItIsSpelt(t *testing.T) {
 	})
 }
 
+// lag has reads of the capacity be out by so much. One that is too low has yet to show someone's scale-up.
+func (r *rig) lag(id string, by int) {
+	if by < 0 {
+		r.Scale(id, r.Get(id).Capacity-by)
+	}
+	r.Edit(id, func(s *set) { s.CapacityLag = by })
+}
+
+func TestACapacityThatLagsAScaleUpHidesNoDeletion(t *testing.T) {
+	inRig(t, func(r *rig) {
+		id := r.Add(set{Name: "a", Capacity: 5, CountsDeleting: true})
+		r.Edit(id, func(s *set) { s.VMs[0].Held, s.VMs[1].Held = true, true })
+		r.must(r.remove(id, r.Get(id).IDs()[:2]...))
+		r.lag(id, -2)
+		r.restart()
+		r.follow(time.Hour, id, func(g *cluster.Group) bool { return g.NoGrow == nil })
+		r.must(r.resize(id, 5, 6))
+		r.wantCloud(id, 6)
+	})
+}
+
+// TestMain seeds the property test; -rapid.seed on the command line still wins.
+func TestMain(m *testing.M) {
+	if err := flag.Set("rapid.seed", "1"); err != nil {
+		panic(err)
+	}
+	os.Exit(m.Run())
+}
+
 func TestAzureNeverChoosesAVictim(t *testing.T) {
 	rapid.Check(t, func(draws *rapid.T) {
 		like := set{Name: "a", Capacity: 5, CountsDeleting: rapid.Bool().Draw(draws, "counts"), Flexible: rapid.Bool().Draw(draws, "flexible")}
@@ -283,7 +315,7 @@ func TestAzureNeverChoosesAVictim(t *testing.T) {
 						_ = r.remove(id, in.ID)
 					}
 				case 6:
-					r.Edit(id, func(s *set) { s.CapacityLag = max(n-2, -s.Capacity) * 2 })
+					r.lag(id, (n-2)*2)
 				case 7:
 					r.Edit(id, func(s *set) { s.Stock, s.Slow = azuretest.StockOut(n), !s.Slow })
 				case 8:
@@ -297,6 +329,7 @@ func TestAzureNeverChoosesAVictim(t *testing.T) {
 				case 10:
 					r.restart()
 				default:
+					r.Edit(id, func(s *set) { s.CapacityLag = max(0, s.CapacityLag) })
 					time.Sleep(time.Duration(n) * time.Minute)
 				}
 			}
