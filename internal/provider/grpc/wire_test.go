@@ -46,7 +46,7 @@ func rawServer(t *testing.T, more map[string][]byte) *grpctest.Raw {
 
 func TestServerWithNoOptionalCalls(t *testing.T) {
 	same(t, "group", read(t, open(t, rawServer(t, nil).Config), "g"), &cluster.Group{
-		ID: "g", Min: 1, Max: 9, Target: 5,
+		ID: "g", Min: 1, Max: 9, Target: 5, OutdatedByLabels: true,
 		Instances: []cluster.Instance{
 			{ID: "x://up", ProviderID: "x://up"},
 			{ID: "x://coming", ProviderID: "x://coming", State: cluster.Creating},
