@@ -128,6 +128,9 @@ func (r *Round) admit(c *Candidate, sources []Source) bool {
 		reasons = append(reasons, c.blockers...)
 	}
 	reasons = plan.AppendFound(reasons, localData)
+	if len(reasons) == 0 {
+		reasons = plan.AppendFound(reasons, r.Sim.WhyAPodReturns(n.ID, c.Movable))
+	}
 	c.Hold = hold(r.State, r.gates, c.Proposal.Reason, n, c.Contents)
 	if c.Free() {
 		c.Hold = cmp.Or(c.jobs.hold(), c.Hold)
