@@ -39,7 +39,7 @@ endif
 # the code of both.
 RACE = CGO_ENABLED=1 go test -race -exec 'env CGO_ENABLED=0' -short -vet=off -timeout 30m $(foreach p,k8s.io google.golang.org,-gcflags='$(p)/...=-N -l -dwarf=false') $(TESTFLAGS)
 test-race: ## Run the unit tests with the race detector, which needs a C compiler
-	$(RACE) $$(go list ./internal/... | grep -Ev '/(provider/machines|sim|sim/summary|sim/waste)$$')
+	$(RACE) $$(go list ./internal/... | grep -Ev '/(provider/machines|sim|sim/(summary|waste|tides|bursts))$$')
 	$(RACE) -run 'TestPromises$$' ./internal/sim
 
 test-scheduler-long: ## Compare 50,000 pods with the real kube-scheduler

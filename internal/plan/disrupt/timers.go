@@ -92,9 +92,13 @@ func unneededTimers(c *state.Cluster, n *state.Node, since time.Time) *cluster.F
 		{last.Failure.Add(o.DelayAfterFailure), "failed removal", "failure"},
 	} {
 		if pause.end.Year() > 1 && c.Before(pause.end) {
+			fix := "lower --scale-down-delay-after-" + pause.flag
+			if !o.DelaysPerGroup && pause.flag == "add" && !c.Before(g.Memory.Actions.Add.Add(o.DelayAfterAdd)) {
+				fix += ", or set --scale-down-delay-type-local, since it was another group that grew"
+			}
 			return new(cluster.Findingf(plan.ReasonCoolingDown,
 				"it is unneeded, but nothing is removed until %s, after the last %s", text.Clock(pause.end), pause.after).
-				WithFix("lower --scale-down-delay-after-%s", pause.flag))
+				WithFix("%s", fix))
 		}
 	}
 	return nil
