@@ -127,7 +127,7 @@ func (r *rig) follow(most time.Duration, until func(*cluster.Fleet) bool) time.D
 	ctx, cancel := context.WithTimeout(r.t.Context(), most)
 	defer cancel()
 	for ; ctx.Err() == nil; r.p.Wait(ctx) {
-		if fleet, err := r.p.Fleet(ctx); err == nil && until != nil && until(fleet) {
+		if fleet, err := r.p.Fleet(r.t.Context()); err == nil && until != nil && until(fleet) {
 			break
 		}
 	}

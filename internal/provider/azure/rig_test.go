@@ -121,7 +121,7 @@ func (r *rig) follow(most time.Duration, id string, until func(*cluster.Group) b
 	ctx, cancel := context.WithTimeout(r.t.Context(), most)
 	defer cancel()
 	for ; ctx.Err() == nil; r.p.Wait(ctx) {
-		if fleet, err := r.p.Fleet(ctx); err == nil && until != nil && until(kit.FindGroup(fleet, id)) {
+		if fleet, err := r.p.Fleet(r.t.Context()); err == nil && until != nil && until(kit.FindGroup(fleet, id)) {
 			break
 		}
 	}
