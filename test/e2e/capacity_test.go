@@ -271,7 +271,10 @@ func TestCapacityIsGivenBackAfterAStockOutHalfway(t *testing.T) {
 				rig.Equal(c.cloud.Size("cpu")+c.cloud.Size("gpu-a"), 0))
 		})
 		c.waitPutBack("gpu-b", kills)
-		if writes := c.cloud.Writes(); !slices.Contains(writes, "cpu +1") || !slices.Contains(writes, "gpu-a +1") {
+		writes := c.cloud.Writes()
+		cpu, gpu := slices.Contains(writes, "cpu +1"), slices.Contains(writes, "gpu-a +1")
+		// A kill may come between the groups' scale-ups, and the stock-out then ends the request before the last.
+		if halfway := cpu && gpu || kills && (cpu || gpu); !halfway {
 			t.Errorf("the request did not get halfway: %q", writes)
 		}
 		same(t, "pods", len(c.Pods("launcher"))+len(c.Pods("worker")), 0)

@@ -125,8 +125,9 @@ func TestPermissionTableFitsInsideUpstreamsRole(t *testing.T) {
 			StatusConfigMap: "cluster-autoscaler-status", ClusterAPI: api == rig.ClusterAPI, MachineAPI: api == rig.MachineAPI,
 		})
 		// Upstream's role is older than these kinds, and only pods that use DRA devices or PodGroups depend on them.
+		// MachineHealthChecks matter only to --repair-nodes, which is off by default.
 		needs = slices.DeleteFunc(needs, func(p rbac.Permission) bool {
-			return p.Optional && (p.Resource == "devicetaintrules" || p.Resource == "podgroups")
+			return p.Optional && slices.Contains([]string{"devicetaintrules", "podgroups", "machinehealthchecks"}, p.Resource)
 		})
 		wide, local := rbac.Rules(needs)
 		if fits, beyond := validation.Covers(api.Role(), slices.Concat(wide, local)); !fits {
