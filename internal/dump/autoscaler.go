@@ -36,6 +36,9 @@ var withEnv = json.JoinOptions(decoding,
 
 // noteDeployment keeps a Deployment that may run an autoscaler.
 func (r *reader) noteDeployment(o object) {
+	if inSnapshot := r.Fleet != nil && r.foot == nil; inSnapshot { // its Deployments have no arguments; its foot has those
+		return
+	}
 	d := &appsv1.Deployment{}
 	if !bytes.Contains(o.json, []byte("cluster-autoscaler")) && !bytes.Contains(o.json, []byte("bellows")) ||
 		json.Unmarshal(o.json, d, withEnv) != nil {
