@@ -49,6 +49,9 @@ const (
 	restRatio         = 4
 	// watchLag is how long a write is given to show in the watch.
 	watchLag = 100 * time.Millisecond
+	// calming is how long no pod is nominated once one has used half of its tries. Each clearing has the scheduler try the
+	// other pods, which clears theirs, and that chain ends only when none stands.
+	calming = 2 * time.Second
 	// lingering is how long steering goes on after the last node is ready. It is the scheduler's longest back-off.
 	lingering = 10 * time.Second
 	// longestBurst ends a burst that further pods keep alive. The next may begin at once.
@@ -86,6 +89,7 @@ type burst struct {
 
 	assigning bool
 	assignAt  time.Time // not before
+	calmUntil time.Time
 
 	// bound is the worth of the pods that have been bound, and obeyed that of those on their nominated node. Small pods
 	// count for little, since they do no harm by filling the gaps of other nodes.
@@ -229,6 +233,9 @@ func (b *burst) wanted(a steer.Assignment, asked time.Time) []Write {
 	for _, key := range slices.Sorted(maps.Keys(b.pods)) {
 		m := b.pods[key]
 		if m.pod.Steered == "" && !m.unseen(asked) {
+			if m.tries >= triesPerPod/2 && m.written.After(b.calmUntil) {
+				b.calmUntil = asked.Add(calming)
+			}
 			continue
 		}
 		standing++
@@ -238,6 +245,9 @@ func (b *burst) wanted(a steer.Assignment, asked time.Time) []Write {
 			}
 			wrong = append(wrong, Write{m.pod, node})
 		}
+	}
+	if asked.Before(b.calmUntil) {
+		return wrong
 	}
 	for _, t := range a.Targets {
 		m := b.pods[t.Pod.Key]
