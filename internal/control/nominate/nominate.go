@@ -49,8 +49,8 @@ const (
 	restRatio         = 4
 	// watchLag is how long a write is given to show in the watch.
 	watchLag = 100 * time.Millisecond
-	// calming is how long no pod is nominated once one has used half of its tries. Each clearing has the scheduler try the
-	// other pods, which clears theirs, and that chain ends only when none stands.
+	// calming is how long no pod is nominated once most have used half of their tries. Each clearing has the scheduler try
+	// the other pods, which clears theirs, and that chain ends only when none stands.
 	calming = 2 * time.Second
 	// lingering is how long steering goes on after the last node is ready. It is the scheduler's longest back-off.
 	lingering = 10 * time.Second
@@ -233,9 +233,6 @@ func (b *burst) wanted(a steer.Assignment, asked time.Time) []Write {
 	for _, key := range slices.Sorted(maps.Keys(b.pods)) {
 		m := b.pods[key]
 		if m.pod.Steered == "" && !m.unseen(asked) {
-			if m.tries >= triesPerPod/2 && m.written.After(b.calmUntil) {
-				b.calmUntil = asked.Add(calming)
-			}
 			continue
 		}
 		standing++
@@ -246,7 +243,7 @@ func (b *burst) wanted(a steer.Assignment, asked time.Time) []Write {
 			wrong = append(wrong, Write{m.pod, node})
 		}
 	}
-	if asked.Before(b.calmUntil) {
+	if b.calms(asked) {
 		return wrong
 	}
 	for _, t := range a.Targets {
@@ -256,6 +253,24 @@ func (b *burst) wanted(a steer.Assignment, asked time.Time) []Write {
 		}
 	}
 	return append(wrong, missing[:min(len(missing), max(0, mostStanding-standing))]...)
+}
+
+// calms reports whether a chain of clearings is being left to die out. Once nodes take pods there is no time for that.
+func (b *burst) calms(now time.Time) bool {
+	if b.shortestStart > 0 {
+		return false
+	}
+	worn, clearedAgain := 0, false
+	for _, m := range b.pods {
+		if m.tries >= triesPerPod/2 {
+			worn++
+			clearedAgain = clearedAgain || m.pod.Steered == "" && !m.unseen(now) && m.written.After(b.calmUntil)
+		}
+	}
+	if clearedAgain && 2*worn >= len(b.pods) {
+		b.calmUntil = now.Add(calming)
+	}
+	return now.Before(b.calmUntil)
 }
 
 // unseen reports whether the pod's last write may have yet to show in the watch.
