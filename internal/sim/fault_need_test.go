@@ -62,7 +62,7 @@ func (p *replica) awaits(m *machine) bool {
 	prompt := m.spec != nil && m.spec.Boot == boot && (m.paid == ordered || p.fake != nil)
 	prompt = prompt && m.spec.Image == m.group.spec.Image // what an earlier definition promised is forgotten
 	return known && prompt && !p.unproven(m) && p.elapsed < ordered+boot*11/10+p.scenario.WatchLag &&
-		m.state != cluster.Deleting && !m.down && !p.ready[m.name] && !p.cordoned[m.name]
+		m.state != cluster.Deleting && !m.down && !p.noticed[m] && !p.ready[m.name] && !p.cordoned[m.name]
 }
 
 // suffice reports whether new nodes of these groups hold the pods in whatever order they are placed. It counts every
