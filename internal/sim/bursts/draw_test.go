@@ -2,10 +2,11 @@ package bursts
 
 import (
 	"fmt"
-	"math"
 	"math/rand/v2"
 	"strings"
 	"time"
+
+	"github.com/bellows-autoscaler/bellows/internal/sim/floor"
 )
 
 // What the DaemonSet takes of each node.
@@ -32,13 +33,9 @@ var machineTypes = []machineType{{"small", 4, 16, 1}, {"compute", 16, 32, 0}, {"
 
 func (m machineType) price() float64 { return 0.032*float64(m.cores) + 0.004*float64(m.gib) }
 
-func (m machineType) room() (milliCPU, mib float64) {
-	return float64(m.cores*1000 - daemonMilliCPU), float64(m.gib*1024 - daemonMiB)
-}
-
 // draw returns some 600 pods of 40 Deployments that are created at 100 a second, and four machine types in three zones.
 // It returns their floor too.
-func (c cloud) draw(seed uint64) (scenario string, floor float64) {
+func (c cloud) draw(seed uint64) (scenario string, least float64) {
 	var b, events strings.Builder
 	fmt.Fprintf(&b, "version: 1\nduration: %s\ngroups:\n", 4*c.boot)
 	for _, m := range machineTypes {
@@ -71,20 +68,12 @@ func (c cloud) draw(seed uint64) (scenario string, floor float64) {
 	return b.String() + "events:\n" + events.String(), floorOf(allCPU, allMemory)
 }
 
-// floorOf is the price of the cheapest fractional fleet that holds so much. No packing costs less.
 func floorOf(milliCPU, mib float64) float64 {
-	floor := math.Inf(1)
-	for _, a := range machineTypes {
-		aCPU, aMemory := a.room()
-		floor = min(floor, a.price()*max(milliCPU/aCPU, mib/aMemory))
-		for _, b := range machineTypes {
-			bCPU, bMemory := b.room()
-			det := aCPU*bMemory - bCPU*aMemory
-			x, y := (milliCPU*bMemory-bCPU*mib)/det, (aCPU*mib-milliCPU*aMemory)/det
-			if det != 0 && x >= 0 && y >= 0 {
-				floor = min(floor, x*a.price()+y*b.price())
-			}
-		}
+	var types []floor.Machine
+	for _, m := range machineTypes {
+		types = append(types, floor.Machine{
+			Price: m.price(), MilliCPU: float64(1000*m.cores - daemonMilliCPU), MiB: float64(1024*m.gib - daemonMiB),
+		})
 	}
-	return floor
+	return floor.Cost(types, milliCPU, mib)
 }

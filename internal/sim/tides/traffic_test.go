@@ -7,6 +7,8 @@ import (
 	"math/rand/v2"
 	"strings"
 	"time"
+
+	"github.com/bellows-autoscaler/bellows/internal/sim/floor"
 )
 
 const (
@@ -119,28 +121,17 @@ func (t tide) draw(seed uint64) (scenario string, meanFloor float64) {
 				fmt.Fprintf(&b, "  - {at: %s, workload: app%d, rollout: true}\n", t.warmUp()+at, i)
 			}
 		}
-		meanFloor += floor(types, float64(milliCPU), float64(mib)) * step.Seconds() / t.length.Seconds()
+		meanFloor += floorOf(types, float64(milliCPU), float64(mib)) * step.Seconds() / t.length.Seconds()
 	}
 	return b.String(), meanFloor
 }
 
-// floor is the price of the cheapest fractional fleet that holds so much CPU and memory. It has one type or two.
-func floor(types []machineType, milliCPU, mib float64) float64 {
-	room := func(m machineType) (float64, float64) {
-		return float64(1000*m.cores - daemonMilliCPU), float64(1024*m.gib - daemonMiB)
+func floorOf(types []machineType, milliCPU, mib float64) float64 {
+	var machines []floor.Machine
+	for _, m := range types {
+		machines = append(machines, floor.Machine{
+			Price: m.price, MilliCPU: float64(1000*m.cores - daemonMilliCPU), MiB: float64(1024*m.gib - daemonMiB),
+		})
 	}
-	least := math.Inf(1)
-	for _, a := range types {
-		aCPU, aMiB := room(a)
-		least = min(least, a.price*max(milliCPU/aCPU, mib/aMiB))
-		for _, b := range types {
-			bCPU, bMiB := room(b)
-			det := aCPU*bMiB - bCPU*aMiB
-			x, y := (milliCPU*bMiB-bCPU*mib)/det, (aCPU*mib-milliCPU*aMiB)/det
-			if det != 0 && x >= 0 && y >= 0 {
-				least = min(least, x*a.price+y*b.price)
-			}
-		}
-	}
-	return least
+	return floor.Cost(machines, milliCPU, mib)
 }
