@@ -84,13 +84,13 @@ bench: ## Run the benchmarks, one package at a time
 # Karpenter listens on every interface, so it plays in a network namespace that has only loopback.
 ISOLATED = unshare --map-root-user --net sh -c 'ip link set lo up && exec "$$@"' sh
 
-compare: build-controllers ## Play Bellows, cluster-autoscaler at PEER=PATH and Karpenter at KARPENTER=PATH in turn, on a real control plane
+compare: ## Play Bellows, cluster-autoscaler at PEER=PATH and Karpenter at KARPENTER=PATH in turn, on a real control plane
 	@for peer in '$(PEER)' '$(KARPENTER)'; do test -z "$$peer" -o -x "$$peer" || { echo "$$peer is not a program" >&2; exit 2; }; done
 	@test -z '$(KARPENTER)' -o -d '$(KARPENTER_CRDS)' || { echo 'KARPENTER needs KARPENTER_CRDS=FOLDER, with its CustomResourceDefinitions' >&2; exit 2; }
 	@go mod download
 	@BELLOWS_COMPARE=true BELLOWS_PEER='$(abspath $(PEER))' BELLOWS_KARPENTER='$(abspath $(KARPENTER))' \
 		BELLOWS_KARPENTER_CRDS='$(abspath $(KARPENTER_CRDS))' hack/with-tools control-plane $(if $(KARPENTER),$(ISOLATED)) \
-		go test -run '^$$' -bench 'BesideClusterAutoscaler/$(ROUNDS)' -benchtime 1x -timeout 6h ./test/e2e
+		go test -vet=off -run '^$$' -bench 'BesideClusterAutoscaler/$(ROUNDS)' -benchtime 1x -timeout 6h ./test/e2e
 
 image: ## Build the image into dist, with no container engine
 	@$(RELEASE) image

@@ -8,16 +8,20 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
@@ -31,18 +35,29 @@ const karpenterPool = `
 apiVersion: karpenter.kwok.sh/v1alpha1
 kind: KWOKNodeClass
 metadata: {name: default}
-spec: {nodeRegistrationDelay: %s}
+spec: {nodeRegistrationDelay: %.0fs}
 ---
 apiVersion: karpenter.sh/v1
 kind: NodePool
 metadata: {name: default}
 spec:
-  disruption: {consolidationPolicy: WhenEmptyOrUnderutilized, consolidateAfter: %s, budgets: [{nodes: "10"}]}
+  disruption: {consolidationPolicy: WhenEmptyOrUnderutilized, consolidateAfter: Never, budgets: [{nodes: "10"}]}
   template:
     spec:
       nodeClassRef: {group: karpenter.kwok.sh, kind: KWOKNodeClass, name: default}
       requirements: [{key: karpenter.sh/capacity-type, operator: In, values: [on-demand]}]
       startupTaints: [{key: node.kubernetes.io/not-ready, effect: NoSchedule}]`
+
+// karpenterClaim is a node to start from, by its instance type and zone.
+const karpenterClaim = `
+apiVersion: karpenter.sh/v1
+kind: NodeClaim
+metadata: {generateName: default-, labels: {karpenter.sh/nodepool: default}}
+spec:
+  nodeClassRef: {group: karpenter.kwok.sh, kind: KWOKNodeClass, name: default}
+  requirements:
+  - {key: node.kubernetes.io/instance-type, operator: In, values: [%s]}
+  - {key: topology.kubernetes.io/zone, operator: In, values: [%s]}`
 
 func requireOnlyLoopback(b *testing.B) {
 	interfaces, err := net.Interfaces()
@@ -54,8 +69,9 @@ func requireOnlyLoopback(b *testing.B) {
 	}
 }
 
-// startKarpenter runs Karpenter's KWOK provider, with the round's machine types and every permission.
-func (r *round) startKarpenter(unneeded time.Duration) {
+// setUpKarpenter runs Karpenter's KWOK provider, with the round's machine types and every permission. It has to launch
+// the first nodes itself, and removes none until [round.startKarpenter].
+func (r *round) setUpKarpenter() {
 	files, err := filepath.Glob(filepath.Join(r.player.definitions, "*.yaml"))
 	mustSucceed(r.b, err)
 	for _, file := range files {
@@ -65,17 +81,31 @@ func (r *round) startKarpenter(unneeded time.Duration) {
 		mustSucceed(r.b, yaml.Unmarshal(text, definition))
 		r.Define(definition)
 	}
-	after := "Never"
-	if unneeded > 0 {
-		after = fmt.Sprintf("%.0fs", max(0, unneeded-karpenterRecheck).Seconds())
+	r.CreateYAML(fmt.Sprintf(karpenterPool, r.pace.boot.Seconds()))
+	for _, s := range r.shapes {
+		for _, zone := range slices.Repeat(zones, s.nodes) {
+			r.CreateYAML(fmt.Sprintf(karpenterClaim, s.name(), zone))
+		}
 	}
-	r.CreateYAML(fmt.Sprintf(karpenterPool, r.pace.boot, after))
-	r.cost = r.costOfNodeClaims
+	r.billNodeClaims()
 	r.playKubeletsOfKWOK()
 	port := func() string { return strings.TrimPrefix(r.FreeAddress(), "127.0.0.1:") }
 	r.id = r.Identity(rig.Allow("*", []string{"*"}, "*"))
 	r.process = r.Start(rig.Command{Program: r.player.program, As: r.id, Args: []string{"--disable-leader-election",
 		"--instance-types-file-path=" + r.writeInstanceTypes(), "--metrics-port=" + port(), "--health-probe-port=" + port()}})
+}
+
+func (r *round) startKarpenter(unneeded time.Duration) {
+	if unneeded == 0 {
+		return
+	}
+	patch := fmt.Appendf(nil, `{"spec":{"disruption":{"consolidateAfter":"%.0fs"}}}`, max(0, unneeded-karpenterRecheck).Seconds())
+	_, err := r.karpenterResource("nodepools").Patch(r.b.Context(), "default", types.MergePatchType, patch, metav1.PatchOptions{})
+	mustSucceed(r.b, err)
+}
+
+func (r *round) karpenterResource(plural string) dynamic.ResourceInterface {
+	return dynamic.NewForConfigOrDie(r.Config).Resource(schema.GroupVersionResource{Group: "karpenter.sh", Version: "v1", Resource: plural})
 }
 
 func (r *round) writeInstanceTypes() (path string) {
@@ -102,36 +132,38 @@ func (r *round) writeInstanceTypes() (path string) {
 	return path
 }
 
-func (r *round) costOfNodeClaims() (cost float64) {
-	claims := &unstructured.UnstructuredList{Object: map[string]any{"apiVersion": "karpenter.sh/v1", "kind": "NodeClaimList"}}
-	mustSucceed(r.b, r.Client.List(r.b.Context(), claims))
-	for _, claim := range claims.Items {
-		for _, s := range r.shapes {
-			if claim.GetLabels()[corev1.LabelInstanceTypeStable] == s.name() {
-				cost += s.price()
+// billNodeClaims counts a NodeClaim from its launch until it is gone, which is when its node has been drained.
+func (r *round) billNodeClaims() {
+	api := r.karpenterResource("nodeclaims")
+	claims := r.watch(&cache.ListWatch{
+		ListWithContextFunc:  func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) { return api.List(ctx, o) },
+		WatchFuncWithContext: api.Watch,
+	}, &unstructured.Unstructured{})
+	r.fleet = func() (fleet []shape) {
+		for _, claim := range claims.List() {
+			name := claim.(client.Object).GetLabels()[corev1.LabelInstanceTypeStable]
+			if i := slices.IndexFunc(r.shapes, func(s shape) bool { return s.name() == name }); i >= 0 {
+				fleet = append(fleet, r.shapes[i])
 			}
 		}
+		return fleet
 	}
-	return cost
 }
 
-// playKubeletsOfKWOK makes Karpenter's nodes Ready and lifts their taint. They all register at once, so the jitter is
-// added to the time that they are not ready. A step that fails is tried again.
+// playKubeletsOfKWOK makes Karpenter's nodes Ready and lifts their taint. KWOK has one delay for all nodes, so the jitter
+// is added to the time that they are not ready. A step that fails is tried again.
 func (r *round) playKubeletsOfKWOK() {
 	ready := client.RawPatch(types.MergePatchType, []byte(`{"status":{"conditions":[{"type":"Ready","status":"True"}]}}`))
 	opensAt, opened := map[string]time.Time{}, map[string]bool{}
 	step := func(ctx context.Context) {
-		nodes, err := r.Kube.CoreV1().Nodes().List(ctx, metav1.ListOptions{LabelSelector: "karpenter.sh/registered=true"})
-		if err != nil {
-			return
-		}
 		exists := map[string]bool{}
-		for _, n := range nodes.Items {
+		for _, o := range r.nodes.List() {
+			n := o.(*corev1.Node)
 			exists[n.Name] = true
 			at, known := opensAt[n.Name]
-			if !known && r.Client.Status().Patch(ctx, &n, ready) == nil {
+			if !known && r.Client.Status().Patch(ctx, n.DeepCopy(), ready) == nil {
 				opensAt[n.Name] = time.Now().Add(r.pace.notReady + rand.N(r.pace.jitter+1))
-			} else if known && !opened[n.Name] && time.Now().After(at) {
+			} else if known && !opened[n.Name] && time.Now().After(at) && n.Labels["karpenter.sh/registered"] == "true" {
 				opened[n.Name] = r.OpenNode(n.Name) == nil
 			}
 		}
@@ -141,7 +173,5 @@ func (r *round) playKubeletsOfKWOK() {
 			}
 		}
 	}
-	var kubelets sync.WaitGroup
-	kubelets.Go(func() { wait.UntilWithContext(r.b.Context(), step, time.Second/4) })
-	r.b.Cleanup(kubelets.Wait)
+	r.standIns.Go(func() { wait.UntilWithContext(r.b.Context(), step, time.Second/10) })
 }

@@ -8,8 +8,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
-	"k8s.io/apimachinery/pkg/util/intstr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 // tides is demand that swings between a third of its peak and all of it.
@@ -32,51 +31,52 @@ func (a tidal) replicas(periods float64) int32 {
 	return max(1, int32(math.Round(a.peak*(1+2*swing)/3)))
 }
 
-// round plays 30 Deployments, each of which rolls out once in two periods on average.
+// round plays 30 Deployments, each of which rolls out once in two periods on average. The bill starts when the pods of
+// the first trough are bound.
 func (c tides) round(b *testing.B, p player) {
 	const step = 5 * time.Second
 	r := newRound(b, p, c.pace, c.shapes...)
 	r.start(c.period / 12)
+	r.draw(30, 24)
 	dice := r.dice(2)
 	var apps []tidal
-	for _, set := range r.draw(30, 24) {
-		app := tidal{peak: float64(*set.Spec.Replicas), phase: 0.2*dice.Float64() - 0.1}
-		app.Deployment = &appsv1.Deployment{ObjectMeta: set.ObjectMeta, Spec: appsv1.DeploymentSpec{
-			Replicas: new(app.replicas(0)), Selector: set.Spec.Selector, Template: set.Spec.Template,
-		}}
-		r.Create(app.Deployment, &policyv1.PodDisruptionBudget{ObjectMeta: set.ObjectMeta, Spec: policyv1.PodDisruptionBudgetSpec{
-			Selector: set.Spec.Selector, MaxUnavailable: new(intstr.FromInt32(2)),
-		}})
-		r.pods += int(*app.Spec.Replicas)
+	for _, d := range r.apps {
+		app := tidal{Deployment: d, peak: float64(*d.Spec.Replicas), phase: 0.2*dice.Float64() - 0.1}
+		app.Spec.Replicas = new(app.replicas(0))
 		apps = append(apps, app)
 	}
+	r.deploy()
+	r.protect()
 	r.awaitBound()
 
-	var cost, waited float64
-	evictedBefore, began, length := r.evictions(), time.Now(), time.Duration(c.periods)*c.period
-	for last, next := began, step; last.Sub(began) < length; time.Sleep(time.Second / 2) {
+	var cost, floor, waited float64
+	evictedBefore, began, next := r.evictions(), time.Now(), step
+	r.sample(func(span time.Duration) bool {
+		cost += r.cost() * span.Seconds()
+		floor += r.floor() * span.Seconds()
+		waited += float64(r.pending()) * span.Seconds()
 		for ; next <= time.Since(began); next += step {
 			for _, app := range apps {
-				replicas := app.replicas(float64(next) / float64(c.period))
-				rollout := dice.Float64() < float64(step)/float64(2*c.period)
-				if replicas == *app.Spec.Replicas && !rollout {
-					continue
-				}
-				r.Update(app.Deployment, func() {
-					app.Spec.Replicas = &replicas
-					if rollout {
-						app.Spec.Template.Spec.Containers[0].Env = []corev1.EnvVar{{Name: "REVISION", Value: fmt.Sprint(next)}}
-					}
-				})
+				rollOut := dice.Float64() < float64(step)/float64(2*c.period)
+				r.change(app.Deployment, app.replicas(float64(next)/float64(c.period)), rollOut)
 			}
 		}
-		span := time.Since(last)
-		last = last.Add(span)
-		cost += r.cost() * span.Seconds()
-		waited += float64(len(r.workload("spec.nodeName="))) * span.Seconds()
-	}
-	b.ReportMetric(cost/time.Since(began).Seconds(), "mean-cost/h")
+		return time.Since(began) >= time.Duration(c.periods)*c.period
+	})
+	b.ReportMetric(cost/floor, "cost/floor")
 	b.ReportMetric(waited, "waited-s")
 	b.ReportMetric(float64(r.evictions()-evictedBefore), "evictions")
 	r.finish()
+}
+
+func (r *round) change(app *appsv1.Deployment, replicas int32, rollOut bool) {
+	if replicas == *app.Spec.Replicas && !rollOut {
+		return
+	}
+	patch := client.MergeFrom(app.DeepCopy())
+	app.Spec.Replicas = &replicas
+	if rollOut {
+		app.Spec.Template.Spec.Containers[0].Env = []corev1.EnvVar{{Name: "REVISION", Value: fmt.Sprint(app.Generation)}}
+	}
+	mustSucceed(r.b, r.Client.Patch(r.b.Context(), app, patch))
 }

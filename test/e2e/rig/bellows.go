@@ -154,6 +154,19 @@ func (p *Process) CPU() time.Duration {
 	return p.child.cmd.ProcessState.UserTime() + p.child.cmd.ProcessState.SystemTime()
 }
 
+// PeakMiB returns the most memory that a running process has had resident. Only Linux tells. The figure in an ended
+// process's resource usage would include that of the test, from before the exec.
+func (p *Process) PeakMiB() (mib float64, known bool) {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.child.cmd.Process.Pid))
+	if err != nil {
+		return 0, false
+	}
+	_, rest, _ := strings.Cut(string(status), "VmHWM:")
+	var kib float64
+	_, err = fmt.Sscan(rest, &kib)
+	return kib / 1024, err == nil
+}
+
 // Stop ends the process as a kubelet would, and returns its exit code.
 func (p *Process) Stop() int {
 	p.cluster.t.Helper()

@@ -22,7 +22,7 @@ func (c *Cluster) Eventually(what string, check func() error) {
 		if err == nil {
 			return
 		}
-		if err := c.health(); err != nil {
+		if err := c.Health(); err != nil {
 			c.t.Fatalf("waiting for %s: %v", what, err)
 		}
 		if time.Now().After(deadline) {
@@ -35,14 +35,14 @@ func (c *Cluster) Eventually(what string, check func() error) {
 func (c *Cluster) Consistently(what string, d time.Duration, check func() error) {
 	c.t.Helper()
 	for deadline := time.Now().Add(d); time.Now().Before(deadline); time.Sleep(poll) {
-		if err := errors.Join(check(), c.health()); err != nil {
+		if err := errors.Join(check(), c.Health()); err != nil {
 			c.t.Fatalf("expected %s: %v", what, err)
 		}
 	}
 }
 
-// health is an error if a program has ended that should be running.
-func (c *Cluster) health() error {
+// Health is an error if a program has ended that should be running.
+func (c *Cluster) Health() error {
 	errs := []error{c.plane.health()}
 	for _, p := range c.processes {
 		if !p.mayEnd {
