@@ -46,6 +46,34 @@ workloads:
 	}
 }
 
+func TestPodThatBeatsTheTaintToAnEmptyNodeHoldsUpNoOtherRemoval(t *testing.T) {
+	r := begin(t, mustParse(t, `
+version: 1
+duration: 12m
+groups:
+  - {name: workers, size: 2, cpu: 4, memory: 16Gi}
+workloads:
+  - {name: web, replicas: 0, cpu: 3, nodes: [workers-1]}
+  - {name: batch, cpu: 3, nodes: [workers-2]}
+events:
+  - {at: 1m, workload: batch, replicas: 0}
+`), 1)
+	r.around = func(c call, do func() error) error {
+		if strings.Contains(c.text, cluster.HardTaint) {
+			r.scale(r.workloads[0], 1)
+			r.settle()
+		}
+		return do()
+	}
+	r.finish()
+	if r.seen("record cancel-scale-down .* PodArrived", 0, scenario.Never) == nil {
+		t.Error("the removal of workers-1 was not cancelled")
+	}
+	if r.seen("call remove workers-2", 0, scenario.Never) == nil {
+		t.Error("workers-2 was not removed on time")
+	}
+}
+
 const interruptedRemoval = `
 version: 1
 duration: 40m
