@@ -54,11 +54,13 @@ func addGroups(in *state.Input, groups []plan.NewGroup) (*plan.Alternative, erro
 }
 
 // suggestGroups weighs the machine types of the provider's catalogue. What keeps it from doing so becomes a warning.
-func suggestGroups(ctx context.Context, s *flags.Settings, d *dump.Dump, live bool, in state.Input) []plan.Alternative {
+func suggestGroups(
+	ctx context.Context, s *flags.Settings, d *dump.Dump, live bool, in state.Input,
+) (best []plan.Alternative, compared int) {
 	baseline := advice.NewBaseline(in)
 	catalogs, done, err := openCatalogs(ctx, s, d, live)
 	defer done()
-	best, compared := baseline.Suggest(func(group string) (all []plan.MachineType) {
+	best, compared = baseline.Suggest(func(group string) (all []plan.MachineType) {
 		ctx, cancel := context.WithTimeout(ctx, time.Minute)
 		defer cancel()
 		for _, c := range catalogs {
@@ -75,11 +77,13 @@ func suggestGroups(ctx context.Context, s *flags.Settings, d *dump.Dump, live bo
 			err = fmt.Errorf("%w; fix: %s", err, f.Fix)
 		}
 		d.Warnings = append(d.Warnings, "--suggest-groups could not read the catalogue: "+err.Error())
+	} else if len(in.Snapshot.Groups) == 0 {
+		d.Warnings = append(d.Warnings, "--suggest-groups had nothing to compare: no node groups are known")
 	} else if compared == 0 {
 		d.Warnings = append(d.Warnings, "--suggest-groups had nothing to compare: it needs a group of ordinary "+
 			"on-demand nodes with pods, on AWS or with --cloud-provider=gce or hetzner; try --add-group")
 	}
-	return best
+	return best, compared
 }
 
 // openCatalogs returns the named provider's catalogue or, if it has none, those that are built in. They last until done.

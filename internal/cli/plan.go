@@ -115,7 +115,7 @@ func makePlan(cmd *cobra.Command, set *flags.Set, paths []string, with extras) (
 		advice.CompleteFixes(view.Plan, view.Inquire)
 	}
 	if with.suggest {
-		view.Plan.Advice.Suggested = suggestGroups(cmd.Context(), s, in, len(paths) == 0, input)
+		view.Plan.Advice.Suggested, view.Plan.Advice.Compared = suggestGroups(cmd.Context(), s, in, len(paths) == 0, input)
 	}
 	in.Warnings = append(in.Warnings, s.Policy.Warnings...)
 	if s.Notice != "" {

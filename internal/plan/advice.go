@@ -19,6 +19,8 @@ type Advice struct {
 	Added *Alternative
 	// Suggested are the machine types that save most, the best first. It is nil unless they were asked for.
 	Suggested []Alternative
+	// Compared counts the groups whose machine type was weighed against others.
+	Compared int
 }
 
 // Risk is an eviction that does harm. Its fix prevents that.

@@ -75,6 +75,14 @@ func AlternativesOf(v *report.View) (added *Alternative, suggested []Alternative
 	return added, suggested
 }
 
+// NoSuggestion says why --suggest-groups names no machine type.
+func NoSuggestion(v *report.View) string {
+	if compared := v.Plan.Advice.Compared; compared > 0 {
+		return "No cheaper machine type was found for the " + report.Plural(compared, "group") + " compared"
+	}
+	return "No machine types were compared; a warning says why"
+}
+
 // Sentence says on one line what the groups change.
 func (a *Alternative) Sentence() string {
 	said := "With --consolidate, " + a.Name + " would get "
@@ -101,6 +109,9 @@ func advicePassages(v *report.View) []Passage {
 	}
 	for _, a := range suggested {
 		machines = append(machines, Point{Message: a.Sentence(), Fix: "try it with " + strings.Join(a.Flags, " ")})
+	}
+	if suggested != nil && len(suggested) == 0 {
+		machines = append(machines, Point{Message: NoSuggestion(v)})
 	}
 	all := []Passage{
 		{"At risk", list.Map(RisksOf(v), func(r Risk) Point { return about(r.Why, r.Kind+" "+r.Name) })},

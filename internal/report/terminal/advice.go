@@ -87,7 +87,7 @@ func (t *planPrinter) suggestions() {
 	}
 	t.heading("Cheaper machine types")
 	if len(all) == 0 {
-		t.line("  none was found")
+		t.say(2, plain, "", explain.NoSuggestion(t.View))
 	}
 	for _, a := range all {
 		t.say(2, green, "+ ", a.Sentence())
