@@ -40,7 +40,7 @@ func (s *subject) trial(settings *flags.Settings) (backtest.Trial, error) {
 	case s.history != nil:
 		t.Scenario = s.history.Scenario(s.name, t.Options)
 	case s.cluster != nil:
-		t.Scenario = sim.Replay(s.name, s.cluster.Store.Snapshot(), s.cluster.Time, &t.Options.Plan, t.Options.Namespace)
+		t.Scenario = sim.Replay(s.name, s.cluster.Store.Snapshot(), s.cluster.Time, t.Options, nil)
 		t.Scenario.Duration = s.duration
 	}
 	var err error

@@ -194,6 +194,9 @@ func (r *Recorder) put(object runtime.Object) {
 		steady := &appsv1.ReplicaSet{ObjectMeta: identity(o), Spec: appsv1.ReplicaSetSpec{
 			Selector: o.Spec.Selector, MinReadySeconds: o.Spec.MinReadySeconds,
 		}}
+		steady.Annotations = map[string]string{ // its Deployment's replicas, which the pods do not show in a rollout
+			cluster.DesiredReplicasAnnotation: o.Annotations[cluster.DesiredReplicasAnnotation],
+		}
 		r.putObject(cluster.ReplicaSets, steady, o)
 	case *appsv1.StatefulSet:
 		steady := &appsv1.StatefulSet{ObjectMeta: identity(o), Spec: appsv1.StatefulSetSpec{Selector: o.Spec.Selector}}

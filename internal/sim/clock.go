@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// Epoch is when every simulation starts, but that of a recording: midnight before a Monday.
+// Epoch is when every simulation starts, but that of a real cluster: midnight before a Monday.
 var Epoch = time.Date(2026, time.January, 5, 0, 0, 0, 0, time.UTC)
 
 // clock is virtual time and the queue of what is due. Things due at the same time run in the order of their making.

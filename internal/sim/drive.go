@@ -19,12 +19,18 @@ type Driver struct {
 	controllers map[cluster.Owner]cluster.Workload
 	classes     map[uint64]*workload // by Hash; no job is among them
 	owned       map[cluster.Owner][]*workload
+	deployments map[cluster.Owner]*deployment
+	rolling     []*deployment
 	added       int
 }
 
 // Drive takes over a Simulation of a replay. Controllers gives the selectors and rollouts of the pods' owners.
 func (s *Simulation) Drive(controllers map[cluster.Owner]cluster.Workload) *Driver {
-	d := &Driver{s, controllers, map[uint64]*workload{}, map[cluster.Owner][]*workload{}, 0}
+	d := &Driver{
+		Simulation: s, controllers: controllers, classes: map[uint64]*workload{},
+		owned: map[cluster.Owner][]*workload{}, deployments: map[cluster.Owner]*deployment{},
+	}
+	s.driver = d
 	for _, w := range s.workloads {
 		d.index(w)
 	}
@@ -32,6 +38,10 @@ func (s *Simulation) Drive(controllers map[cluster.Owner]cluster.Workload) *Driv
 }
 
 func (d *Driver) index(w *workload) {
+	w.deployment = d.deploymentOf(w.spec.Replayed.Class)
+	if w.deployment != nil {
+		w.deployment.sets = append(w.deployment.sets, w)
+	}
 	if c := w.spec.Replayed.Class; !c.Daemon && !c.Mirror {
 		d.owned[c.Owner] = append(d.owned[c.Owner], w)
 		if w.spec.Kind != scenario.Job {
@@ -42,11 +52,22 @@ func (d *Driver) index(w *workload) {
 
 // Scale adds pods of a class or, with a negative count, takes them away. They take so long to be ready, and to end.
 func (d *Driver) Scale(c *cluster.Class, by int, startup, shutdown time.Duration) {
-	w := d.classes[c.Hash]
-	if w == nil {
-		w = d.add(c, func(spec *scenario.Workload) { spec.Startup, spec.Shutdown = startup, shutdown })
+	w := d.workloadFor(c, startup, shutdown)
+	if dep := w.deployment; dep != nil && dep.newest == w { // its rollout takes longer than it did
+		dep.Replicas = max(0, dep.Replicas+by)
+		d.unsettle()
+		return
+	} else if dep != nil && dep.newest != nil {
+		d.endRollout(dep)
 	}
 	d.resize(w, max(0, w.replicas+by))
+}
+
+func (d *Driver) workloadFor(c *cluster.Class, startup, shutdown time.Duration) *workload {
+	if w := d.classes[c.Hash]; w != nil {
+		return w
+	}
+	return d.add(c, func(spec *scenario.Workload) { spec.Startup, spec.Shutdown = startup, shutdown })
 }
 
 // Submit adds a pod that finishes once it has run for so long without a break.
@@ -101,12 +122,19 @@ func (d *Driver) Delete(kind cluster.Kind, key string) { d.api.delete(kind, key)
 // Sweep forgets the workloads that are over, and their controllers, so that a long replay does not slow down.
 func (d *Driver) Sweep() {
 	over := func(w *workload) bool {
-		return len(w.pods) == 0 && w.spent >= w.replicas && w.spec.Kind != scenario.DaemonSet
+		return len(w.pods) == 0 && w.spent >= w.replicas && w.spec.Kind != scenario.DaemonSet &&
+			(w.deployment == nil || w.deployment.newest != w)
 	}
 	if !slices.ContainsFunc(d.workloads, over) {
 		return
 	}
 	d.workloads, d.coveredAmong = slices.DeleteFunc(d.workloads, over), -1
+	for key, dep := range d.deployments {
+		dep.sets = slices.DeleteFunc(dep.sets, over)
+		if len(dep.sets) == 0 {
+			delete(d.deployments, key)
+		}
+	}
 	var gone []scenario.APIObject
 	for owner, all := range d.owned {
 		for _, w := range all {

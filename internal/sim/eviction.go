@@ -100,7 +100,7 @@ func (c coverage) status() policyv1.PodDisruptionBudgetStatus {
 	b := c.pdb
 	for _, w := range c.workloads {
 		if w.spec.Kind == scenario.Deployment || w.spec.Kind == scenario.StatefulSet {
-			expected += w.replicas
+			expected += w.replicas - w.surging
 		} else {
 			expected += len(w.pods)
 		}

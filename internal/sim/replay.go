@@ -34,29 +34,19 @@ type replay struct {
 	jobs    map[string]time.Duration
 }
 
-// Replay returns a scenario that starts as a real cluster was at some moment, and in which demand stays as it is.
-// The namespace is Bellows' own.
+// Replay returns a scenario that starts as a real cluster was at some moment, on that cluster's calendar. Demand stays
+// as it is, unless a Driver changes it. Jobs has the whole running time of each pod that finishes, by key.
 func Replay(
-	name string, snap *cluster.Snapshot, now time.Time, options *plan.Options, namespace string,
-) *scenario.Scenario {
-	description := "The cluster as of " + now.UTC().Format("2006-01-02 15:04 UTC") + ", with demand held as it was."
-	return replay{&scenario.Scenario{Name: name, Description: description}, snap, now, options, nil}.build(namespace)
-}
-
-// ReplayAt is Replay on the cluster's own calendar, for a Driver. Jobs has the whole running time of each pod that
-// finishes, by key.
-func ReplayAt(
 	name string, snap *cluster.Snapshot, now time.Time, options *control.Options, jobs map[string]time.Duration,
 ) *scenario.Scenario {
-	s := &scenario.Scenario{Name: name, Offset: now.Sub(Epoch)}
-	return replay{s, snap, now, &options.Plan, jobs}.build(options.Namespace)
-}
-
-func (r replay) build(namespace string) *scenario.Scenario {
+	r := replay{&scenario.Scenario{Name: name, Version: scenario.Version, Replayed: true}, snap, now, &options.Plan, jobs}
 	r.SetDefaults()
-	r.Version, r.Replayed = scenario.Version, true
+	r.Description = "The cluster as of " + now.UTC().Format("2006-01-02 15:04 UTC") + ", with demand held as it was."
+	if offset := now.Sub(Epoch); Epoch.Add(offset).Equal(now) { // a dump may have no time, or one that is centuries off
+		r.Offset = offset
+	}
 	r.addGroups()
-	r.addObjects(namespace)
+	r.addObjects(options.Namespace)
 	r.addPods()
 	return r.Scenario
 }

@@ -21,14 +21,17 @@ func (s *Simulation) trim(live []*pod, keep int) {
 }
 
 // inScaleInOrder sorts some of a workload's pods as the ReplicaSet controller does: pending, unready, the lowest
-// deletion cost, the most siblings on the node, the newest. Ages within the same power of two tie, and chance decides.
+// deletion cost, the most pods of its Deployment on the node, the newest. Ages within the same power of two tie, and
+// chance decides.
 func (s *Simulation) inScaleInOrder(pods []*pod) []*pod {
 	if len(pods) == 0 {
 		return nil
 	}
 	siblings := map[*machine]int{}
-	for _, p := range pods[0].owner.live() {
-		siblings[p.machine]++
+	for _, w := range pods[0].owner.relatives() {
+		for _, p := range w.live() {
+			siblings[p.machine]++
+		}
 	}
 	ranks := make(map[*pod][]int, len(pods))
 	for _, p := range pods {
@@ -42,7 +45,8 @@ func (s *Simulation) inScaleInOrder(pods []*pod) []*pod {
 		since := cmp.Or(p.object.Status.StartTime, &p.object.CreationTimestamp)
 		age := bits.Len64(uint64(max(0, s.now().Sub(since.Time))))
 		chance := 0
-		if p.object.CreationTimestamp.After(Epoch) { // the opening pods go last to first, which a scenario can count on
+		// A scenario's opening pods go last to first, which it can count on.
+		if s.scenario.Replayed || p.object.CreationTimestamp.After(Epoch) {
 			chance = int(crc32.ChecksumIEEE([]byte(p.object.Name)) >> 1)
 		}
 		ranks[p] = []int{progress, cost, -siblings[p.machine], age, chance}

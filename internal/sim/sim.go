@@ -65,6 +65,7 @@ type Simulation struct {
 	around func(c call, do func() error) error
 	// announce takes news of the cluster and the cloud to the controller.
 	announce func(control.Event)
+	driver   *Driver // nil but in the replay of a recording
 }
 
 // New sets up a scenario's opening state, with the controller about to start. A policy in the options replaces the
@@ -166,6 +167,9 @@ func (s *Simulation) unsettle() {
 func (s *Simulation) settle() {
 	s.unsettled = false
 	s.reconcileDaemons()
+	if s.driver != nil {
+		s.driver.rollDeployments()
+	}
 	for _, w := range s.workloads {
 		s.reconcile(w)
 	}

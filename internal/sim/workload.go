@@ -35,6 +35,9 @@ type workload struct {
 	spent    int   // pods that are not to be made again: a Job's that finished, and every bare one
 	stale    bool  // its controller has work
 	pdbs     []int // the positions in Simulation.covered of those that select it
+
+	deployment *deployment // in a replay, if it has one
+	surging    int         // how many replicas a rollout adds to those of its Deployment
 }
 
 func (s *Simulation) addWorkload(spec *scenario.Workload) {

@@ -110,6 +110,63 @@ func TestWhatHappenedStandsBesideTheReplay(t *testing.T) {
 	}
 }
 
+func TestMachinesBootAsUnevenlyAsTheyDid(t *testing.T) {
+	w := newWorld(t, "4", 1)
+	w.at(10 * minute)
+	for i := range 5 {
+		w.addNode(fmt.Sprint("new", i), "4", 2*minute+time.Duration(i)*30*time.Second)
+	}
+	h, err := read(bytes.NewReader(w.close(time.Hour)))
+	must(t, err)
+	settings, err := flags.Parse(nil)
+	must(t, err)
+	g := h.Scenario("test", &settings.Control).Groups[0]
+	if g.Boot.Round(time.Second) != 3*minute || *g.Jitter != minute || *g.NotReady != 0 {
+		t.Errorf("boots in %v give or take %v, the last %v as a node; want 3m, 1m and none", g.Boot, g.Jitter, g.NotReady)
+	}
+}
+
+// rolledOut has a Deployment of four replicas on two nodes with room for five pods. Its rollout starts at 1m, and the
+// recorded autoscaler leaves each new pod waiting for so long. At 2m it is scaled to five.
+func rolledOut(t *testing.T, wait time.Duration) []byte {
+	w := newWorld(t, "5", 1)
+	w.deployed("web-old", 4)
+	var old []*corev1.Pod
+	for range 4 {
+		old = append(old, w.create("ReplicaSet", "web-old", "1", "n1"))
+	}
+	w.at(minute)
+	w.deployed("web-new", 4)
+	for i, p := range old {
+		next := w.create("ReplicaSet", "web-new", "1", "")
+		if i == 0 {
+			w.at(2 * minute)
+			w.deployed("web-new", 5)
+			w.create("ReplicaSet", "web-new", "1", "n1")
+		}
+		w.at(w.now + wait)
+		w.bind(next, "n1")
+		w.end(p, "")
+	}
+	return w.close(2 * time.Hour)
+}
+
+func TestARolloutGoesAtTheReplaysPace(t *testing.T) {
+	c := replay(t, rolledOut(t, 5*minute))
+	if got := c.Columns[1]; got.NodesAdded != 0 || got.Pending != 0 || c.Totals.Pods != 9 {
+		t.Errorf("got %+v with %d pods, want the rollout to be over before the fifth replica needs its room", got, c.Totals.Pods)
+	}
+	if at3m := c.Samples[sim.SampleCount/40]; at3m.DemandCPU != 5 {
+		t.Errorf("at 3m: %+v, want five pods", at3m)
+	}
+}
+
+func TestARolloutThatStoodStillIsReplayedAsItWent(t *testing.T) {
+	if got := replay(t, rolledOut(t, 15*minute)).Columns[1]; got.NodesAdded != 1 {
+		t.Errorf("got %+v, want a node for the sixth pod", got)
+	}
+}
+
 func TestAJobOfTheSnapshotRunsOnlyItsRest(t *testing.T) {
 	w := newWorld(t, "4", 1)
 	w.now = -time.Hour

@@ -56,9 +56,8 @@ func (h *History) caveats(sc *scenario.Scenario) (all []string) {
 	say(len(shapeless) > 0, "Nothing says what a new node would be, so the replay adds none to %s.", some(shapeless))
 	say(len(h.changedGroups) > 0, "Node groups stay as they were at the start, though these were added or given new "+
 		"limits: %s.", some(h.changedGroups))
-	_, timed := h.fleet.medians((*node).boot)[""]
-	say(!timed, "No machine was seen from its creation until it was ready, so each takes a minute to boot, "+
-		"and a recorded node is paid for only once it has joined.")
+	say(len(h.fleet.measured((*node).boot)) == 0, "No machine was seen from its creation until it was ready, "+
+		"so each takes a minute to boot, and a recorded node is paid for only once it has joined.")
 	say(len(h.daemonSets) > 0, "DaemonSets stay as they were at the start, though these changed: %s.", some(h.daemonSets))
 
 	schedulers, devices, batched := sets.New[string](), 0, 0

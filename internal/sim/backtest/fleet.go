@@ -94,33 +94,44 @@ func (n *node) deletion() (time.Duration, bool) {
 		n.group != "" && n.gone != scenario.Never && (n.timed || n.deleting != scenario.Never)
 }
 
-// medians returns a measure's median for each group, and under "" that of all.
-func (f *fleet) medians(measure func(*node) (time.Duration, bool)) map[string]time.Duration {
+// starting is how long it was in the cluster before it could take pods.
+func (n *node) starting() (time.Duration, bool) {
+	return n.ready - n.joined, n.added && n.ready != scenario.Never
+}
+
+// measured returns a measure of each group's nodes, least first, and under "" that of all.
+func (f *fleet) measured(measure func(*node) (time.Duration, bool)) map[string][]time.Duration {
 	seen := map[string][]time.Duration{}
 	for _, n := range f.nodes {
 		if d, known := measure(n); known {
-			seen[n.group], seen[""] = append(seen[n.group], d), append(seen[""], d)
+			seen[""] = append(seen[""], d)
+			if n.group != "" {
+				seen[n.group] = append(seen[n.group], d)
+			}
 		}
 	}
-	medians := map[string]time.Duration{}
-	for group, all := range seen {
+	for _, all := range seen {
 		slices.Sort(all)
-		medians[group] = all[len(all)/2]
 	}
-	return medians
+	return seen
 }
 
 // teach gives the simulated cloud the pace of the real one.
 func (f *fleet) teach(groups []scenario.Group) {
-	boots, deletions := f.medians((*node).boot), f.medians((*node).deletion)
+	boots, starts, deletions := f.measured((*node).boot), f.measured((*node).starting), f.measured((*node).deletion)
 	for i := range groups {
 		g := &groups[i]
 		for _, name := range []string{"", g.Name} {
-			if d, known := boots[name]; known {
-				g.Boot = d
+			if all := boots[name]; all != nil {
+				g.Boot = all[len(all)/2]
+				// The simulator's boots are spread evenly, so their quartiles are one jitter apart.
+				g.Jitter = new(min(g.Boot/2, all[len(all)*3/4]-all[len(all)/4]))
 			}
-			if d, known := deletions[name]; known {
-				g.Deletion = &d
+			if all := starts[name]; all != nil {
+				g.NotReady = &all[len(all)/2]
+			}
+			if all := deletions[name]; all != nil {
+				g.Deletion = &all[len(all)/2]
 			}
 		}
 	}

@@ -10,7 +10,7 @@
 //	slot    opens ────────────────────────── closes
 //
 // So the recorded autoscaler's evictions leave no trace in the demand. A job's slot lasts for as long as its last pod
-// ran, from whenever the replay finds it a node.
+// ran, from whenever the replay finds it a node. A rolling update starts when it did, and goes at the replay's pace.
 package backtest
 
 import (
@@ -62,6 +62,7 @@ type History struct {
 	fleet       fleet
 	edits       []edit
 	controllers map[cluster.Owner]cluster.Workload
+	sizes       map[cluster.Owner][]size // of each Deployment
 
 	gaps          []gap
 	daemonSets    sets.Set[string] // that changed
@@ -84,7 +85,7 @@ type gap struct {
 // Read takes in the entries of a recording, whose snapshot has been read.
 func Read(r *recording.Reader, opening Opening) (*History, error) {
 	h := &History{
-		opening: opening, controllers: map[cluster.Owner]cluster.Workload{},
+		opening: opening, controllers: map[cluster.Owner]cluster.Workload{}, sizes: map[cluster.Owner][]size{},
 		pods: newPods(opening), fleet: newFleet(opening.Snapshot),
 		daemonSets: sets.New[string](), changedGroups: sets.New[string](),
 	}
@@ -157,7 +158,12 @@ func (h *History) takeObject(e *recording.Entry) error {
 	case *appsv1.ReplicaSet, *appsv1.StatefulSet:
 		alone := cluster.NewStore("")
 		alone.Apply(cluster.Put{Object: object})
-		maps.Copy(h.controllers, alone.Snapshot().Workloads)
+		for owner, w := range alone.Snapshot().Workloads {
+			h.controllers[owner] = w
+			if set, ok := object.(*appsv1.ReplicaSet); ok {
+				h.noteSize(e.At(), owner, set)
+			}
+		}
 	case *policyv1.PodDisruptionBudget, *corev1.Namespace, *corev1.Service, *corev1.PersistentVolume,
 		*corev1.PersistentVolumeClaim, *storagev1.StorageClass:
 		h.edits = append(h.edits, edit{at: e.At(), object: object})

@@ -31,6 +31,7 @@ type class struct {
 
 	family            string
 	startup, shutdown mean
+	firstReady        time.Duration // if startup has any
 }
 
 // isJob reports whether the pods end by themselves, so that their work and not their count is the demand.
@@ -162,6 +163,9 @@ func (ps *pods) take(e *recording.Entry) error {
 		}
 	case recording.PodReady:
 		if p.seen && !p.ending {
+			if p.class.startup.n == 0 {
+				p.class.firstReady = at
+			}
 			p.class.startup.add(at - p.boundAt)
 			ps.startup.add(at - p.boundAt)
 		}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/control"
 	"github.com/bellows-autoscaler/bellows/internal/sim"
 	"github.com/bellows-autoscaler/bellows/internal/sim/scenario"
@@ -20,31 +21,22 @@ const (
 	sweepEvery = 10 * time.Minute
 )
 
-// change is a step in the demand of a class or, with no count, a job.
+// change is a step in the demand of a class or, with no count, a rollout or else a job.
 type change struct {
-	at    time.Duration
-	class *class
-	by    int
-	runs  time.Duration
+	at      time.Duration
+	class   *class
+	by      int
+	runs    time.Duration
+	rollout *sim.Rollout
 }
+
+func byTime(a, b change) int { return cmp.Compare(a.at, b.at) }
 
 // changes returns the steps in demand after the start, in order of time.
 func (h *History) changes() []change {
-	type step struct {
-		at    time.Duration
-		class *class
-	}
-	var all []change
-	index := map[step]int{}
-	add := func(at time.Duration, c *class, by int) {
-		s := step{at.Round(grain), c}
-		if _, known := index[s]; !known {
-			index[s] = len(all)
-			all = append(all, change{at: s.at, class: c})
-		}
-		all[index[s]].by += by
-	}
 	var jobs []change
+	var deployments []cluster.Owner // all other pods count as one with no name
+	steps, opening := map[cluster.Owner][]change{}, map[cluster.Owner]map[*class]int{}
 	for _, s := range h.pods.slots {
 		if s.submitted() {
 			if s.opening == "" {
@@ -52,16 +44,50 @@ func (h *History) changes() []change {
 			}
 			continue
 		}
+		d := h.deploymentOf(s.class.Owner)
+		if opening[d] == nil {
+			deployments, opening[d] = append(deployments, d), map[*class]int{}
+		}
 		if s.opening == "" {
-			add(s.from, s.class, 1)
+			steps[d] = append(steps[d], change{at: s.from, class: s.class, by: 1})
+		} else {
+			opening[d][s.class]++
 		}
 		if s.to != scenario.Never {
-			add(s.to, s.class, -1)
+			steps[d] = append(steps[d], change{at: s.to, class: s.class, by: -1})
 		}
 	}
-	all = append(slices.DeleteFunc(all, func(c change) bool { return c.by == 0 }), jobs...)
-	slices.SortStableFunc(all, func(a, b change) int { return cmp.Compare(a.at, b.at) })
+	var all []change
+	for _, d := range deployments {
+		own := steps[d]
+		slices.SortStableFunc(own, byTime)
+		if d.Name != "" {
+			own = h.withRollouts(own, opening[d])
+		}
+		all = append(all, merged(own)...)
+	}
+	all = append(all, jobs...)
+	slices.SortStableFunc(all, byTime)
 	return all
+}
+
+// merged makes one step of those of a class that fall in the same grain.
+func merged(steps []change) (all []change) {
+	index := map[change]int{}
+	for _, step := range steps {
+		step.at = step.at.Round(grain)
+		key := change{at: step.at, class: step.class}
+		if i, known := index[key]; known && step.rollout == nil {
+			all[i].by += step.by
+			continue
+		}
+		index[key] = len(all)
+		all = append(all, step)
+		if step.rollout != nil { // later steps count from it
+			delete(index, key)
+		}
+	}
+	return slices.DeleteFunc(all, func(c change) bool { return c.by == 0 && c.rollout == nil })
 }
 
 // Scenario returns the recording's opening state, on a cloud that is as quick as the real one was.
@@ -73,7 +99,7 @@ func (h *History) Scenario(name string, options *control.Options) *scenario.Scen
 		}
 	}
 	start := h.opening.Time
-	s := sim.ReplayAt(name, h.opening.Snapshot, start, options, jobs)
+	s := sim.Replay(name, h.opening.Snapshot, start, options, jobs)
 	s.Duration = h.length
 	s.Description = fmt.Sprintf("The demand of %s from %s.",
 		text.Duration(h.length), start.UTC().Format("2006-01-02 15:04 UTC"))
@@ -108,11 +134,14 @@ func (h *History) drive(ctx context.Context, s *sim.Simulation, reached func(tim
 			}
 		}
 		for ; len(changes) > 0 && changes[0].at <= at; changes = changes[1:] {
-			if c := changes[0]; c.by == 0 {
-				d.Submit(c.class.Class, c.runs)
-			} else {
-				startup, shutdown := h.pods.timing(c.class)
+			c := changes[0]
+			switch startup, shutdown := h.pods.timing(c.class); {
+			case c.rollout != nil:
+				d.Roll(c.class.Class, *c.rollout, startup, shutdown)
+			case c.by != 0:
 				d.Scale(c.class.Class, c.by, startup, shutdown)
+			default:
+				d.Submit(c.class.Class, c.runs)
 			}
 		}
 		if len(edits) > 0 {

@@ -126,6 +126,20 @@ func (w *world) replicaSet(name string) {
 	})
 }
 
+// deployed puts a ReplicaSet of the Deployment web, which has so many replicas and a surge of one.
+func (w *world) deployed(name string, replicas int) {
+	w.put(&appsv1.ReplicaSet{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: "shop", Name: name,
+			OwnerReferences: []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "Deployment", Name: "web", Controller: new(true)}},
+			Annotations: map[string]string{
+				cluster.DesiredReplicasAnnotation: fmt.Sprint(replicas), cluster.MaxReplicasAnnotation: fmt.Sprint(replicas + 1),
+			},
+		},
+		Spec: appsv1.ReplicaSetSpec{Selector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": name}}},
+	})
+}
+
 // create makes a pod of a ReplicaSet or a Job. It runs on the node at once or, with none, is unschedulable.
 func (w *world) create(kind, owner, cpu, node string) *corev1.Pod {
 	w.made++

@@ -3,6 +3,7 @@ package summary
 import (
 	"fmt"
 	"io"
+	"math"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -77,7 +78,11 @@ func ComparisonRows(c *backtest.Comparison, longest int) (rows [][]string, legen
 		if column == first || first.Cost == 0 {
 			return fmt.Sprintf("%.2f", column.Cost)
 		}
-		return fmt.Sprintf("%.2f (%+.0f%%)", column.Cost, 100*(column.Cost/first.Cost-1))
+		percent := math.Round(100 * (column.Cost/first.Cost - 1))
+		if percent == 0 {
+			return fmt.Sprintf("%.2f (0%%)", column.Cost)
+		}
+		return fmt.Sprintf("%.2f (%+.0f%%)", column.Cost, percent)
 	})
 	count := func(title string, of func(backtest.Column) int) {
 		row(title, func(column backtest.Column) string { return strconv.Itoa(of(column)) })

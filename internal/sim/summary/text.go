@@ -202,7 +202,7 @@ func (r run) stamp(t time.Time) string {
 	case length <= day:
 		return t.Format("15:04")
 	default:
-		return fmt.Sprintf("%dd %s", t.Sub(r.Start)/day, t.Format("15:04"))
+		return fmt.Sprintf("%dd %s", t.Sub(r.Start.Truncate(day))/day, t.Format("15:04"))
 	}
 }
 
