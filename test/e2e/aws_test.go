@@ -1,8 +1,6 @@
 package e2e
 
 import (
-	"encoding/json"
-	"errors"
 	"maps"
 	"net/http"
 	"net/http/httptest"
@@ -21,20 +19,12 @@ import (
 	"github.com/bellows-autoscaler/bellows/test/e2e/rig"
 )
 
-func awsEnv(endpoint string) []string {
-	return []string{"AWS_ENDPOINT_URL=" + endpoint, "AWS_REGION=" + awstest.Region}
-}
-
-func awsFlags() []string {
+func awsAt(endpoint string) sizedCloud {
 	tags := awstest.ClusterTag + "enabled," + awstest.ClusterTag + "prod"
-	return []string{"--cloud-provider=aws", "--node-group-auto-discovery=asg:tag=" + tags}
-}
-
-func startOnAWS(t *testing.T, c *rig.Cluster, endpoint string) {
-	as := upstreamIdentity(t, c, rig.WorkloadRole())
-	c.Start(rig.Command{As: as, Env: awsEnv(endpoint), Args: slices.Concat(
-		[]string{"run", "--kubeconfig=" + as.Kubeconfig, "--address=" + c.FreeAddress(), "--web-address=", "--leader-elect=false"},
-		rig.QuickFlags(), awsFlags())})
+	return sizedCloud{
+		flags: []string{"--cloud-provider=aws", "--node-group-auto-discovery=asg:tag=" + tags},
+		env:   []string{"AWS_ENDPOINT_URL=" + endpoint, "AWS_REGION=" + awstest.Region},
+	}
 }
 
 // bootInstances makes nodes of a group's m5.large instances, once it has so many. It returns their IDs.
@@ -108,14 +98,14 @@ func (m moto) addGroup(name, cluster string) {
 	m.must(err)
 }
 
-func (m moto) group(name string) (desired int32, instances []string) {
+func (m moto) group(name string) (desired int, instances []string) {
 	reply, err := m.DescribeAutoScalingGroups(m.t.Context(),
 		&autoscaling.DescribeAutoScalingGroupsInput{AutoScalingGroupNames: []string{name}})
 	m.must(err)
 	for _, in := range reply.AutoScalingGroups[0].Instances {
 		instances = append(instances, *in.InstanceId)
 	}
-	return *reply.AutoScalingGroups[0].DesiredCapacity, instances
+	return int(*reply.AutoScalingGroups[0].DesiredCapacity), instances
 }
 
 func TestAWSDiscoversGrowsFromZeroAndShrinksByIDInMoto(t *testing.T) {
@@ -124,44 +114,12 @@ func TestAWSDiscoversGrowsFromZeroAndShrinksByIDInMoto(t *testing.T) {
 	m := startMoto(t, c)
 	m.addGroup("workers", "prod")
 	m.addGroup("another-clusters", "staging")
-	pod := rig.Pod("web", "1500m", "1Gi")
-	pod.Spec.NodeSelector = map[string]string{"team": "shop"}
-	web := rig.ReplicaSet(pod, 3)
-	c.Create(web)
-	c.WaitUnschedulable("web", 3)
-
-	var plan rig.Plan
-	result := c.Run(rig.Command{
-		As: c.Identity(rig.WorkloadRole()), Env: awsEnv(m.url), Args: append([]string{"plan", "-o", "json"}, awsFlags()...),
+	awsAt(m.url).growsAndShrinksByID(t, c, m.group, func() []string {
+		return bootInstances(t, c, 3, func() []string {
+			_, ids := m.group("workers")
+			return ids
+		})
 	})
-	err := json.Unmarshal([]byte(result.Stdout), &plan)
-	if err != nil || len(plan.ScaleUp) != 1 || plan.ScaleUp[0].Group != "workers" || plan.ScaleUp[0].Add != 3 {
-		t.Fatalf("plan: %+v, want three workers", result)
-	}
-	desired, _ := m.group("workers")
-	same(t, "desired capacity after plan", desired, 0)
-
-	startOnAWS(t, c, m.url)
-	ids := bootInstances(t, c, 3, func() []string {
-		_, ids := m.group("workers")
-		return ids
-	})
-	c.WaitRunning("web", 3)
-
-	// The middle instance stays busy, which neither end of the group's list would be if a lower capacity chose.
-	busy := rig.Pod("busy", "400m", "128Mi")
-	busy.Annotations = map[string]string{"cluster-autoscaler.kubernetes.io/safe-to-evict": "false"}
-	c.Place(busy, ids[1])
-	c.WaitRunning("busy", 1)
-	c.Scale(web, 0)
-	c.Eventually("two instances to go", func() error {
-		_, left := m.group("workers")
-		return rig.Equal(strings.Join(left, " "), ids[1])
-	})
-	desired, _ = m.group("workers")
-	same(t, "desired capacity", desired, 1)
-	desired, _ = m.group("another-clusters")
-	same(t, "the other cluster's", desired, 0)
 }
 
 func TestAWSFallsBackFromAStockOutAndLosesNoBusyNode(t *testing.T) {
@@ -186,7 +144,7 @@ func TestAWSFallsBackFromAStockOutAndLosesNoBusyNode(t *testing.T) {
 		return rig.Equal(slices.ContainsFunc(c.Pods("web"), func(p corev1.Pod) bool { return p.Spec.NodeName != "" }), true)
 	})
 
-	startOnAWS(t, c, server.URL)
+	awsAt(server.URL).runQuickly(t, c)
 	bootInstances(t, c, 2, func() []string { return cloud.Get(regular).IDs() })
 	c.WaitRunning("web", 3)
 	c.Eventually("AWS's reason in the status", func() error { return statusHas(t, c, "sufficient") })
@@ -216,28 +174,15 @@ func TestAWSExplainsAStockOutFromALaptop(t *testing.T) {
 	c.Create(rig.ReplicaSet(pod, 1))
 	c.WaitUnschedulable("web", 1)
 
-	w := newWard(t, c)
-	flags := append(awsFlags(), "--leader-elect=false")
-	as := w.install("kube-system", rig.WorkloadRole(), append([]string{"./cluster-autoscaler"}, flags...)...)
-	c.Start(rig.Command{As: as, Env: awsEnv(server.URL), Args: append(
-		[]string{"run", "--kubeconfig=" + as.Kubeconfig, "--address=" + c.FreeAddress(), "--web-address="}, flags...)})
+	aws := awsAt(server.URL)
+	laptop := aws.install(t, c)
 	c.Eventually("a scale-up", func() error { return rig.Equal(cloud.Get(spot).Desired, 1) })
 	cloud.Edit(spot, func(g *awstest.Group) { g.Slow = false })
 	failed := time.Now()
 	c.Eventually("the fallback", func() error { return rig.Equal(len(cloud.Get(regular).Instances), 1) })
 	t.Logf("from the failed launch to an instance in another group: %s", time.Since(failed))
 
-	for words, args := range map[string][]string{
-		"do not have sufficient":    {"history"},
-		"0.096":                     append([]string{"explain", "group/" + regular}, awsFlags()...),
-		"allow pricing:GetProducts": {"doctor"},
-	} {
-		c.Eventually(args[0]+" to say "+words, func() error {
-			said := c.Run(rig.Command{As: w.laptop.As, Args: args, Env: awsEnv(server.URL)}).Stdout
-			if !strings.Contains(strings.Join(strings.Fields(said), " "), words) {
-				return errors.New(said)
-			}
-			return nil
-		})
-	}
+	aws.waitSaid(c, laptop, "do not have sufficient", "history")
+	aws.waitSaid(c, laptop, "0.096", append([]string{"explain", "group/" + regular}, aws.flags...)...)
+	aws.waitSaid(c, laptop, "allow pricing:GetProducts", "doctor")
 }

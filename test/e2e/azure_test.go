@@ -1,16 +1,12 @@
 package e2e
 
 import (
-	"encoding/json"
 	"encoding/pem"
-	"errors"
 	"fmt"
 	"maps"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -19,12 +15,8 @@ import (
 	"github.com/bellows-autoscaler/bellows/test/e2e/rig"
 )
 
-func azureFlags() []string {
-	return []string{"--cloud-provider=azure", "--node-group-auto-discovery=" + azuretest.Discovery}
-}
-
-// serveAzure returns the environment that points the sign-in and Resource Manager at a fake.
-func serveAzure(t *testing.T, cloud *azuretest.Cloud) []string {
+// serveAzure points the sign-in and Resource Manager at a fake.
+func serveAzure(t *testing.T, cloud *azuretest.Cloud) sizedCloud {
 	server := httptest.NewTLSServer(cloud)
 	t.Cleanup(server.Close)
 	env := []string{
@@ -44,7 +36,7 @@ func serveAzure(t *testing.T, cloud *azuretest.Cloud) []string {
 		}
 		env = append(env, variable+"="+path)
 	}
-	return env
+	return sizedCloud{flags: []string{"--cloud-provider=azure", "--node-group-auto-discovery=" + azuretest.Discovery}, env: env}
 }
 
 // bootVMs makes nodes of a set's VMs, once it has so many. It returns their names.
@@ -73,41 +65,11 @@ func TestAzureDiscoversGrowsFromZeroAndShrinksByID(t *testing.T) {
 			c, cloud := rig.New(t), azuretest.New()
 			tags := map[string]string{"k8s.io_cluster-autoscaler_node-template_label_team": "shop"}
 			workers := cloud.Add(azuretest.Set{Name: "workers", Flexible: flexible, Tags: tags})
-			other := cloud.Add(azuretest.Set{Name: "another-clusters", Cluster: "staging", Tags: tags})
-			env := serveAzure(t, cloud)
-			pod := rig.Pod("web", "1500m", "1Gi")
-			pod.Spec.NodeSelector = map[string]string{"team": "shop"}
-			web := rig.ReplicaSet(pod, 3)
-			c.Create(web)
-			c.WaitUnschedulable("web", 3)
-
-			var plan rig.Plan
-			result := c.Run(rig.Command{
-				As: c.Identity(rig.WorkloadRole()), Env: env, Args: append([]string{"plan", "-o", "json"}, azureFlags()...),
-			})
-			err := json.Unmarshal([]byte(result.Stdout), &plan)
-			if err != nil || len(plan.ScaleUp) != 1 || plan.ScaleUp[0].Group != workers || plan.ScaleUp[0].Add != 3 {
-				t.Fatalf("plan: %+v, want three workers", result)
-			}
-			same(t, "capacity after plan", cloud.Get(workers).Capacity, 0)
-
-			as := upstreamIdentity(t, c, rig.WorkloadRole())
-			c.Start(rig.Command{As: as, Env: env, Args: slices.Concat(
-				[]string{"run", "--kubeconfig=" + as.Kubeconfig, "--address=" + c.FreeAddress(), "--web-address=", "--leader-elect=false"},
-				rig.QuickFlags(), azureFlags())})
-			nodes := bootVMs(t, c, cloud, workers, 3)
-			c.WaitRunning("web", 3)
-
-			// The middle VM stays busy, which neither end of the set's list would be if a lower capacity chose.
-			kept := cloud.Get(workers).IDs()[1]
-			busy := rig.Pod("busy", "300m", "128Mi")
-			busy.Annotations = map[string]string{"cluster-autoscaler.kubernetes.io/safe-to-evict": "false"}
-			c.Place(busy, nodes[1])
-			c.WaitRunning("busy", 1)
-			c.Scale(web, 0)
-			c.Eventually("two VMs to go", func() error { return rig.Equal(strings.Join(cloud.Get(workers).IDs(), " "), kept) })
+			cloud.Add(azuretest.Set{Name: "another-clusters", Cluster: "staging", Tags: tags})
+			serveAzure(t, cloud).growsAndShrinksByID(t, c,
+				func(set string) (int, []string) { return cloud.Get(set).Capacity, cloud.Get(set).IDs() },
+				func() []string { return bootVMs(t, c, cloud, workers, 3) })
 			same(t, "VMs that Azure chose", len(cloud.Get(workers).Victims), 0)
-			same(t, "the other cluster's", cloud.Get(other).Capacity, 0)
 		})
 	}
 }
@@ -120,34 +82,20 @@ func TestAzureFallsBackFromAStockOutToWhatFitsAQuota(t *testing.T) {
 		Name: "cheap", Slow: true, Stock: azuretest.CapacityFallsBack, Tags: map[string]string{"bellows.io_hourly-price": "0.01"},
 	})
 	regular := cloud.Add(azuretest.Set{Name: "regular", Quota: 2, Tags: map[string]string{"aks-managed-poolName": "regular"}})
-	env := serveAzure(t, cloud)
+	azure := serveAzure(t, cloud)
 	pod := rig.Pod("web", "1500m", "1Gi")
 	pod.Spec.NodeSelector = map[string]string{"node.kubernetes.io/instance-type": "Standard_D2s_v3"}
 	c.Create(rig.ReplicaSet(pod, 3))
 	c.WaitUnschedulable("web", 3)
 
-	w := newWard(t, c)
-	flags := append(azureFlags(), "--leader-elect=false")
-	as := w.install("kube-system", rig.WorkloadRole(), append([]string{"./cluster-autoscaler"}, flags...)...)
-	c.Start(rig.Command{As: as, Env: env, Args: append(
-		[]string{"run", "--kubeconfig=" + as.Kubeconfig, "--address=" + c.FreeAddress(), "--web-address="}, flags...)})
+	laptop := azure.install(t, c)
 	c.Eventually("a scale-up", func() error { return rig.Equal(cloud.Get(cheap).Capacity, 3) })
 	cloud.Edit(cheap, func(s *azuretest.Set) { s.Slow = false })
 	failed := time.Now()
 	c.Eventually("the fallback", func() error { return rig.Equal(len(cloud.Get(regular).VMs), 2) })
 	t.Logf("from the failed allocation to two VMs in another set: %s", time.Since(failed))
 
-	for words, args := range map[string][]string{
-		"do not have sufficient": {"history"},
-		"0.096":                  append([]string{"explain", "group/" + regular}, azureFlags()...),
-		"agentPools/read":        {"doctor"},
-	} {
-		c.Eventually(args[0]+" to say "+words, func() error {
-			said := c.Run(rig.Command{As: w.laptop.As, Args: args, Env: env}).Stdout
-			if !strings.Contains(strings.Join(strings.Fields(said), " "), words) {
-				return errors.New(said)
-			}
-			return nil
-		})
-	}
+	azure.waitSaid(c, laptop, "do not have sufficient", "history")
+	azure.waitSaid(c, laptop, "0.096", append([]string{"explain", "group/" + regular}, azure.flags...)...)
+	azure.waitSaid(c, laptop, "agentPools/read", "doctor")
 }

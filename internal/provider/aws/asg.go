@@ -58,8 +58,6 @@ func (m member) aside() bool { return text.HasAny(m.state, "Standby", "Detach", 
 
 func (m member) providerID() string { return "aws:///" + m.zone + "/" + m.id }
 
-func isEC2(providerID string) bool { return strings.HasPrefix(providerID, "aws://") }
-
 func newASG(raw *types.AutoScalingGroup) *asg {
 	g := &asg{
 		name: sdk.ToString(raw.AutoScalingGroupName), desired: int(sdk.ToInt32(raw.DesiredCapacity)),

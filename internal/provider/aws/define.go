@@ -42,7 +42,7 @@ func (r *reading) define(ctx context.Context) {
 	var specErr, nodegroupErr error
 	d.spec, specErr = r.launchSpec(ctx, r.source)
 	if specErr != nil && strings.Contains(kit.FailureOf(specErr).Code, "NotFound") {
-		r.group.NoGrow = kit.Fault(ReasonBadLaunchTemplate, "give the group a launch template that exists", "%v", specErr)
+		r.Group.NoGrow = kit.Fault(ReasonBadLaunchTemplate, "give the group a launch template that exists", "%v", specErr)
 		r.Warnings = slices.DeleteFunc(r.Warnings, func(w cluster.Finding) bool { return strings.HasSuffix(w.Message, specErr.Error()) })
 	}
 	d.image = r.image(ctx, d.spec.Image)
@@ -55,23 +55,17 @@ func (r *reading) define(ctx context.Context) {
 	// Only a policy that allows neither leaves the tags as the last word.
 	unsure := specErr != nil && nodegroupErr != nil && kit.KindOf(nodegroupErr) != cluster.Denied
 	if !unsure {
-		r.group.Template = r.template(&d, settings)
+		r.Group.Template = r.template(&d, settings)
 	}
-	if len(d.types) > 0 {
-		if volumes := least(d.types, func(t instancetype.Type) int64 { return t.Volumes }); volumes > 0 {
-			r.group.VolumeLimits = map[string]int32{"ebs.csi.aws.com": int32(volumes)}
-		}
-	}
-	r.group.Price = r.price(ctx, &d, settings.Labels)
-	r.group.Spot = r.spotShareOf(&d) > 0
-	r.group.Options = kit.ReadOptions(r.Reader, r.name, r.tags, nil)
-	own, warnings := kit.ReadSettings(r.name, r.allTags(&d))
-	r.group.Settings, r.Warnings = own, append(r.Warnings, warnings...)
+	r.Group.VolumeLimits = kit.VolumeLimits("ebs.csi.aws.com", d.types, func(t instancetype.Type) int64 { return t.Volumes })
+	r.Group.Price = r.price(ctx, &d, settings.Labels)
+	r.Group.Spot = r.spotShareOf(&d) > 0
+	r.ReadOptions(r.allTags(&d), nil)
 	var overrides []string
 	for _, o := range r.overrides {
 		overrides = append(overrides, sdk.ToString(o.InstanceType), requirementsForm(o.InstanceRequirements).Encode())
 	}
-	r.group.Definition = kit.Digest(r.source, d.spec.Version, overrides, r.zones, settings.Labels, settings.Taints, settings.Amounts)
+	r.Group.Definition = kit.Digest(r.source, d.spec.Version, overrides, r.zones, settings.Labels, settings.Taints, settings.Amounts)
 	r.noteUpdates(ctx, &d, nodegroupErr != nil)
 }
 
@@ -113,7 +107,7 @@ func (r *reading) possibleTypes(ctx context.Context, d *definition) (all []insta
 func (r *reading) noteUpdates(ctx context.Context, d *definition, nodegroupUnread bool) {
 	var outdated []*cluster.Instance
 	for i, m := range r.live {
-		in := &r.group.Instances[i]
+		in := &r.Group.Instances[i]
 		in.Outdated = r.outdated(m, d)
 		if d.nodegroup.NodeRepairConfig.Enabled {
 			in.RepairedBy = "EKS's node auto repair"
@@ -127,12 +121,12 @@ func (r *reading) noteUpdates(ctx context.Context, d *definition, nodegroupUnrea
 	case r.managed():
 		updater = "EKS's managed node group"
 		if d.nodegroup.Status == "UPDATING" || nodegroupUnread && len(outdated) > 0 {
-			r.group.NoShrink = cmp.Or(r.group.NoShrink, kit.Finding(kit.ReasonPoolUpgrading, "wait for the update to end",
+			r.Group.NoShrink = cmp.Or(r.Group.NoShrink, kit.Finding(kit.ReasonPoolUpgrading, "wait for the update to end",
 				"EKS is updating node group %s", r.tags["eks:nodegroup-name"]))
 		}
 	case len(outdated) > 0 && r.refreshing(ctx):
 		updater = "an instance refresh"
-		r.group.NoShrink = cmp.Or(r.group.NoShrink, kit.Finding(ReasonBeingReplaced, "wait for the refresh to end",
+		r.Group.NoShrink = cmp.Or(r.Group.NoShrink, kit.Finding(ReasonBeingReplaced, "wait for the refresh to end",
 			"an instance refresh is replacing its instances"))
 	}
 	for _, in := range outdated {

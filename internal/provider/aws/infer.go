@@ -7,21 +7,13 @@ import (
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/provider"
+	"github.com/bellows-autoscaler/bellows/internal/provider/kit"
 )
 
 // inference works out the groups without calling AWS.
-var inference = &provider.Inference{
-	Cloud: "AWS", Runs: runsOnEC2, Holds: holds,
-	Reported: func(_ *cluster.Group, runs bool) bool { return runs },
-	Named: func(name string, nodes []*cluster.Node) *cluster.Group {
-		if !slices.ContainsFunc(nodes, runsOnEC2) || strings.Contains(name, ":") {
-			return nil
-		}
-		return &cluster.Group{ID: name}
-	},
-}
+var inference = kit.InferByName(provider.Inference{Cloud: "AWS", Holds: holds}, scheme, ":")
 
-func runsOnEC2(n *cluster.Node) bool { return isEC2(n.ProviderID) }
+const scheme = "aws://"
 
 // generatedName is that of a group which EKS or eksctl has made. One of its submatches is the node group's name.
 var generatedName = regexp.MustCompile(
@@ -29,7 +21,7 @@ var generatedName = regexp.MustCompile(
 
 // holds goes by the label in which EKS, eksctl or kOps names a node's group.
 func holds(group string, n *cluster.Node) bool {
-	if !runsOnEC2(n) {
+	if !strings.HasPrefix(n.ProviderID, scheme) {
 		return false
 	}
 	if name := n.Labels[kOpsGroupLabel]; name != "" {

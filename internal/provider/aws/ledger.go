@@ -5,14 +5,11 @@ import (
 	"time"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/provider/kit"
 )
 
-const (
-	// changeLife is how long a write is believed while no read shows it, and how long an unclear one may still land.
-	changeLife = 2 * time.Minute
-	// lagTime is how long after a write a read may fall behind it again, once one has shown it.
-	lagTime = 10 * time.Second
-)
+// lagTime is how long after a write a read may fall behind it again, once one has shown it.
+const lagTime = 10 * time.Second
 
 // ledger is what this process knows of a group beyond the last read. All of it may be lost.
 //
@@ -42,8 +39,20 @@ type termination struct {
 
 // noteWrite records the desired capacity that a write has left, or may have.
 func (l *ledger) noteWrite(desired int, now time.Time) {
-	l.floor, l.wrote, l.floorUntil = desired, now, now.Add(changeLife)
+	l.floor, l.wrote, l.floorUntil = desired, now, now.Add(kit.ChangeLife)
 	l.unclear, l.lowered = false, false
+}
+
+// noteTermination records one that has been made, or may have been, at this desired capacity.
+func (l *ledger) noteTermination(id string, desired int, decrement, unclear bool) {
+	now := time.Now()
+	if l.ended == nil {
+		l.ended = map[string]termination{}
+	}
+	l.ended[id] = termination{until: now.Add(kit.ChangeLife), decrement: decrement, unclear: unclear}
+	if decrement {
+		l.noteWrite(desired-1, now)
+	}
 }
 
 // view returns a read of the group with our writes laid over it, and forgets those that need no more believing.
@@ -82,7 +91,7 @@ func (l *ledger) view(g *asg, now, lastRead time.Time) *view {
 
 	gap := max(0, v.size-len(v.live))
 	l.writtenOff = min(l.writtenOff, gap)
-	if v.mayLower() && now.Sub(l.wrote) > changeLife {
+	if v.mayLower() && now.Sub(l.wrote) > kit.ChangeLife {
 		l.writtenOff = 0 // so that it is rolled back again, and this time withdrawn
 	}
 	if gap == 0 {

@@ -142,7 +142,7 @@ func (r *reading) nodegroup(ctx context.Context) (nodegroup, error) {
 		var reply struct{ Nodegroup nodegroup }
 		err := r.p.api.sendJSON(ctx, request{service: "eks", method: http.MethodGet, path: path}, &reply)
 		if reply.Nodegroup.Status == "UPDATING" {
-			return reply.Nodegroup, r.p.idle / 2, err
+			return reply.Nodegroup, r.p.Idle / 2, err
 		}
 		return reply.Nodegroup, kit.DefinitionLife, err
 	})
@@ -160,7 +160,7 @@ func (r *reading) refreshing(ctx context.Context) bool {
 		if err == nil && slices.ContainsFunc(reply.InstanceRefreshes, func(i types.InstanceRefresh) bool {
 			return text.HasAny(string(i.Status), "Pending", "InProgress", "Baking", "Cancelling")
 		}) {
-			return true, r.p.idle / 2, nil
+			return true, r.p.Idle / 2, nil
 		}
 		return false, kit.DefinitionLife, err
 	})
@@ -171,7 +171,7 @@ func (r *reading) refreshing(ctx context.Context) bool {
 func (r *reading) instanceType(ctx context.Context, name string) (instancetype.Type, bool) {
 	if t, ok := instancetype.Lookup(name); ok {
 		return t, true
-	} else if r.p.staticTypes {
+	} else if r.p.config.StaticTypes {
 		r.Warn(kit.Finding(kit.ReasonSettingIgnored, "drop --"+staticListFlag, "the built-in table lacks instance type %s", name))
 		return t, false
 	}

@@ -22,7 +22,7 @@ func (r *reading) spotShareOf(d *definition) float64 {
 
 // price is that of the likeliest type under Linux, unless a tag or a label gives one.
 func (r *reading) price(ctx context.Context, d *definition, labels map[string]string) cluster.Price {
-	if given := r.GivenPrice(r.name, cmp.Or(r.tags[kit.PriceKey], labels[kit.PriceKey])); given > 0 {
+	if given := r.GivenPrice(cmp.Or(r.tags[kit.PriceKey], labels[kit.PriceKey])); given > 0 {
 		return cluster.Price{Hourly: given}
 	}
 	if len(d.types) == 0 || d.types[0].Name == "" {

@@ -44,16 +44,16 @@ func TestSelection(t *testing.T) {
 					r.config.Discovery = append(r.config.Discovery, flag)
 				}
 			}
-			var err error
-			if r.p, err = New(r.t.Context(), r.config); err != nil {
+			if _, err := New(r.T.Context(), r.config); err != nil {
 				want(t, flags, strings.Fields(err.Error())[0], found)
 				return
 			}
+			r.restart()
 			var got []string
-			for _, g := range r.fleet().Groups {
+			for _, g := range r.Fleet().Groups {
 				got = append(got, g.ID)
 			}
-			for _, w := range r.fleet().Warnings {
+			for _, w := range r.Fleet().Warnings {
 				if w.Severity == cluster.SeverityFault {
 					got = append(got, string(w.Reason))
 				}
@@ -67,9 +67,9 @@ func TestTheTighterLimitsHold(t *testing.T) {
 	inRig(t, func(r *rig) {
 		r.config.Nodes = []string{"0:4:a", "3:20:b"}
 		r.restart()
-		a, b := r.group(r.Add(group{Name: "a", Min: 2, Desired: 2})), r.group(r.Add(group{Name: "b"}))
+		a, b := r.Group(r.Add(group{Name: "a", Min: 2, Desired: 2})), r.Group(r.Add(group{Name: "b"}))
 		want(t, "limits", [4]int{a.Min, a.Max, b.Min, b.Max}, [4]int{2, 4, 3, 10})
-		want(t, "it is said", r.warning("--nodes allows b 3 to 20") != nil, true)
+		r.WantWarning("--nodes allows b 3 to 20")
 	})
 }
 
@@ -82,10 +82,10 @@ func TestLifecycleStates(t *testing.T) {
 			}
 			g.Desired = 2
 		})
-		g := r.group("a")
+		g := r.Group("a")
 		want(t, "states", fmt.Sprint(inState(g, cluster.Creating), inState(g, cluster.Deleting), inState(g, cluster.Running)),
 			"[i-a-001] [i-a-002] [i-a-004]")
-		want(t, "stray", r.fleet().Strays[0].ID, "i-a-003")
+		want(t, "stray", r.Fleet().Strays[0].ID, "i-a-003")
 		want(t, "NoShrink", reasonOf(g.NoShrink), "")
 	})
 }
@@ -100,9 +100,9 @@ func TestAGroupThatCannotBeScaledIsPassedOver(t *testing.T) {
 	} {
 		inRig(t, func(r *rig) {
 			spec.Name = "a"
-			g := r.group(r.Add(spec))
+			g := r.Group(r.Add(spec))
 			want(t, "reason", reasonOf(g.Fault)+reasonOf(g.NoGrow), reason)
-			want(t, string(reason)+" refuses growth", r.resize("a", 0, 1) != nil, true)
+			want(t, string(reason)+" refuses growth", r.Resize("a", 0, 1) != nil, true)
 			r.wantCloud("a", 0)
 		})
 	}
@@ -117,12 +117,12 @@ func TestTheLeastPolicyScalesAndEachRefusalSaysWhatItCosts(t *testing.T) {
 		r.Add(group{Name: "a", XML: mixed("", ofType("m5.large")), Nodegroup: "{}"})
 		r.Add(group{Name: "b", Desired: 1})
 		for _, action := range optional {
-			want(t, action, reasonOf(r.warning(":"+action+" in the IAM policy")), kit.ReasonOptionalRead)
+			want(t, action, reasonOf(r.Warning(":"+action+" in the IAM policy")), kit.ReasonOptionalRead)
 		}
-		want(t, "warnings", len(r.fleet().Warnings), len(optional))
-		want(t, "templates", r.group("a").Template != nil && r.group("b").Template != nil, true)
-		r.must(r.resize("a", 0, 1))
-		r.must(r.remove("b", "i-b-001"))
+		want(t, "warnings", len(r.Fleet().Warnings), len(optional))
+		want(t, "templates", r.Group("a").Template != nil && r.Group("b").Template != nil, true)
+		r.Must(r.Resize("a", 0, 1))
+		r.Must(r.Remove("b", "i-b-001"))
 		r.wantCloud("a", 1)
 		r.wantCloud("b", 0)
 	})
@@ -133,7 +133,7 @@ func TestCallsInAnIdleHour(t *testing.T) {
 		for _, name := range []string{"a", "b", "c"} {
 			r.Add(group{Name: name, Desired: 2})
 		}
-		r.follow(time.Hour-time.Second, nil)
+		r.Follow(time.Hour-time.Second, "", nil)
 		want(t, "calls", fmt.Sprint(r.Calls()),
 			"map[DescribeAutoScalingGroups:60 DescribeLaunchTemplateVersions:6 DescribeScalingActivities:1 GetProducts:2]")
 	})
@@ -144,10 +144,10 @@ func TestThrottlingAtStartPasses(t *testing.T) {
 	inRig(t, func(r *rig) {
 		r.Add(group{Name: "a"})
 		r.Refuse(listGroups, "Throttling")
-		_, err := r.p.Fleet(r.t.Context())
-		r.refused(err, cluster.Retry)
+		_, err := r.p.Fleet(r.T.Context())
+		r.WantFailure(err, cluster.Retry)
 		r.Refuse(listGroups, "")
-		want(t, "groups", len(r.fleet().Groups), 1)
+		want(t, "groups", len(r.Fleet().Groups), 1)
 	})
 }
 
@@ -211,7 +211,7 @@ func TestCloudConfig(t *testing.T) {
 			seen[request.URL.Port()+" "+scope[2]+" "+scope[3]] = true
 			return nil
 		}
-		r.fleet()
+		r.Fleet()
 		want(t, "calls", fmt.Sprint(seen), "map[1 us-east-1 pricing:true 2 r2 autoscaling:true 3 r3 ec2:true]")
 	})
 	for content, words := range map[string]string{

@@ -17,8 +17,7 @@ type reading struct {
 	*view
 	*kit.Reader
 
-	p     *Provider
-	group *cluster.Group
+	p *Provider
 }
 
 // read is one refresh. Only the listing of the groups can make it fail.
@@ -27,66 +26,50 @@ func (p *Provider) read(ctx context.Context, began time.Time) (*cluster.Fleet, t
 	if err != nil {
 		return nil, 0, err
 	}
-	var readings []*reading
-	for _, name := range slices.Sorted(maps.Keys(selected)) {
-		reader := &kit.Reader{Cache: p.cache, Retry: p.idle}
-		readings = append(readings, &reading{view: p.view(selected[name]), Reader: reader, p: p})
-	}
-	kit.InParallel(readings, func(r *reading) { r.describe(ctx) })
-	p.cache.Sweep(began)
-	p.mu.Lock()
-	p.lastRead = began
-	maps.DeleteFunc(p.ledgers, func(name string, l *ledger) bool {
-		return selected[name] == nil && began.Sub(l.wrote) > changeLife
+	groups := slices.SortedFunc(maps.Values(selected), func(a, b *asg) int { return strings.Compare(a.name, b.name) })
+	fleet, life := kit.ReadGroups(p.Base, "Auto Scaling group", groups, func(g *asg, r *kit.Reader) {
+		(&reading{view: p.view(g), Reader: r, p: p}).describe(ctx)
 	})
-	p.mu.Unlock()
-
-	fleet := &cluster.Fleet{GPULabel: gpuLabel, Warnings: p.selection.warnings(selected, p.api.config.Region)}
-	fleet.Unmatched = kit.Finding(cluster.ReasonNoMachine,
-		"if it should be autoscaled, cover its Auto Scaling group with --nodes or --node-group-auto-discovery",
-		"it is in none of the Auto Scaling groups that are autoscaled")
-	life := p.idle
-	for _, r := range readings {
-		fleet.Groups = append(fleet.Groups, r.group)
-		fleet.Strays = append(fleet.Strays, r.strays()...)
-		r.Report(fleet)
-		life = min(life, r.interval(), r.Retry)
-	}
+	p.lastRead.Store(&began)
+	fleet.GPULabel = gpuLabel
+	fleet.Warnings = append(p.selection.warnings(selected, p.api.config.Region), fleet.Warnings...)
 	return fleet, life, nil
 }
 
 // interval is how soon the group may have news.
 func (r *reading) interval() time.Duration {
-	switch changing := kit.Count(r.group.Instances, cluster.Running) < len(r.group.Instances); {
+	switch changing := kit.Count(r.Group.Instances, cluster.Running) < len(r.Group.Instances); {
 	case r.fault != nil:
-		return r.p.idle
-	case r.missing() > 0 && r.failure == nil && time.Since(r.gapSince) < changeLife:
-		return r.p.eager
+		return r.p.Idle
+	case r.missing() > 0 && r.failure == nil && time.Since(r.gapSince) < kit.ChangeLife:
+		return r.p.Eager
 	case changing, r.missing() > 0, r.targetUnclear, len(r.live) > r.target():
-		return r.p.busy
+		return r.p.Busy
 	}
-	return r.p.idle
+	return r.p.Idle
 }
 
 func (r *reading) describe(ctx context.Context) {
 	if r.fault == nil {
 		r.readActivities(ctx)
 	}
-	r.group = &cluster.Group{
+	r.Group = &cluster.Group{
 		ID: r.name, Min: r.min, Max: r.max, Target: r.target(), Instances: r.instances(), Owner: r.owner(),
 		Fault: r.fault, NoGrow: r.noGrow(), NoShrink: r.noShrink(), OnePerZone: r.rebalances(),
 		ResourceTag: kit.TemplateTag + "resources/",
 	}
+	r.Strays = r.strays()
+	r.ReadAgain(r.interval())
 	// AWS enforces its own limits, whatever --nodes says.
 	if named, ok := r.p.selection.named[r.name]; ok {
-		r.group.Min, r.group.Max = min(max(named.Min, r.min), r.max), max(min(named.Max, r.max), r.min)
-		if named.Min != r.group.Min || named.Max != r.group.Max {
+		r.Group.Min, r.Group.Max = min(max(named.Min, r.min), r.max), max(min(named.Max, r.max), r.min)
+		if named.Min != r.Group.Min || named.Max != r.Group.Max {
 			r.Warn(kit.Finding(kit.ReasonSettingIgnored, "widen the Auto Scaling group's limits, or narrow those of --nodes",
 				"--nodes allows %s %d to %d instances, and AWS only %d to %d", r.name, named.Min, named.Max, r.min, r.max))
 		}
 	}
 	if len(r.zones) > 1 {
-		r.group.NextZone = r.nextZone()
+		r.Group.NextZone = r.nextZone()
 	}
 	if r.rebalances() {
 		r.Warn(kit.Finding(ReasonZonesRebalanced, "use one group for each zone, or suspend AZRebalance unless EKS manages it",
@@ -114,7 +97,7 @@ func (r *reading) readActivities(ctx context.Context) {
 	})
 	if err == nil && r.missing() > 0 {
 		r.failure = failure
-		r.p.update(r.name, func(l *ledger) {
+		r.p.Update(r.name, func(l *ledger) {
 			if l.gapSince.Equal(r.gapSince) { // or it has been written to meanwhile
 				l.failure = failure
 			}

@@ -10,9 +10,11 @@ import (
 	"github.com/aws/smithy-go/logging"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 	"github.com/bellows-autoscaler/bellows/internal/provider"
 	"github.com/bellows-autoscaler/bellows/internal/provider/kit"
+	"github.com/bellows-autoscaler/bellows/internal/text"
 )
 
 const (
@@ -60,25 +62,13 @@ var validRegion = regexp.MustCompile(`^[a-z]{2,4}(-[a-z]+)+-\d+$`)
 
 // regionOfNodes returns the region that the cluster's EC2 nodes agree on.
 func regionOfNodes(ctx context.Context, env provider.Env) (string, error) {
-	regions := map[string]bool{}
-	see := func(providerID string, labels map[string]string) {
-		if region := labels[corev1.LabelTopologyRegion]; isEC2(providerID) && validRegion.MatchString(region) {
-			regions[region] = true
-		}
+	regions, err := kit.FromNodes(ctx, env, func(n *cluster.Node) string {
+		region := n.Labels[corev1.LabelTopologyRegion]
+		return text.Either(inference.Runs(n) && validRegion.MatchString(region), region, "")
+	})
+	if len(regions) != 1 {
+		return "", errors.Join(
+			errors.New("no region is set, and the nodes do not show one: set AWS_REGION, or the chart's awsRegion"), err)
 	}
-	var err error
-	if env.Snapshot != nil {
-		for _, n := range env.Snapshot.Nodes {
-			see(n.ProviderID, n.Labels)
-		}
-	} else if env.Client != nil {
-		err = kit.ClusterOf(env.Client).EachNode(ctx, func(n *corev1.Node) { see(n.Spec.ProviderID, n.Labels) })
-	}
-	for region := range regions {
-		if len(regions) == 1 {
-			return region, nil
-		}
-	}
-	return "", errors.Join(
-		errors.New("no region is set, and the nodes do not show one: set AWS_REGION, or the chart's awsRegion"), err)
+	return regions[0], nil
 }

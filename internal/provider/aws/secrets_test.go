@@ -43,9 +43,9 @@ func TestARefusedSignatureDoesNotShowTheSessionToken(t *testing.T) {
 			Message: "The signature does not match.\n\nThe Canonical String for this request should have been\n" +
 				"'GET\n/clusters/prod\n\nx-amz-security-token:hunter2\n'",
 		}, http.StatusForbidden}
-		said := r.p.api.failure(r.t.Context(), "eks:DescribeNodegroup", refusal).Message
+		said := r.p.api.failure(r.T.Context(), "eks:DescribeNodegroup", refusal).Message
 		if strings.Contains(said, "hunter2") || !strings.Contains(said, "does not match") {
-			r.t.Errorf("got %q, want the refusal without the token", said)
+			r.T.Errorf("got %q, want the refusal without the token", said)
 		}
 	})
 }

@@ -44,11 +44,9 @@ func (s *nodeSettings) readUserData(encoded string) {
 	s.bottlerocket = strings.Contains(script, "[settings.kubernetes")
 	for _, flag := range kubeletList.FindAllStringSubmatch(script, -1) {
 		for item := range strings.SplitSeq(flag[2], ",") {
-			pair, effect, _ := strings.Cut(item, ":")
-			key, value, hasValue := strings.Cut(pair, "=")
 			if flag[1] != "node-labels" {
-				s.AddTaint(key, value, effect)
-			} else if hasValue {
+				s.AddTaintSpec(item)
+			} else if key, value, ok := strings.Cut(item, "="); ok {
 				s.AddLabel(key, value)
 			}
 		}
@@ -61,7 +59,7 @@ func (s *nodeSettings) readUserData(encoded string) {
 func (r *reading) nodeSettings(d *definition) *nodeSettings {
 	s := &nodeSettings{NodeTags: kit.NewNodeTags()}
 	s.readUserData(d.spec.UserData)
-	s.AddAll(r.Reader, r.name, r.allTags(d), nil)
+	s.AddAll(r.Reader, r.allTags(d), nil)
 	if r.managed() {
 		s.Labels[nodegroupLabel] = r.tags["eks:nodegroup-name"]
 	}
@@ -75,12 +73,7 @@ func (r *reading) nodeSettings(d *definition) *nodeSettings {
 	return s
 }
 
-func least(types []instancetype.Type, of func(instancetype.Type) int64) int64 {
-	return of(slices.MinFunc(types, func(a, b instancetype.Type) int { return cmp.Compare(of(a), of(b)) }))
-}
-
-// template has the least of each resource over the group's types, so that a pod which fits it fits whichever AWS picks.
-// It is nil if neither a type nor the tags give the CPU and the memory.
+// template is nil if neither a type nor the tags give the CPU and the memory.
 func (r *reading) template(d *definition, s *nodeSettings) *cluster.Node {
 	types := d.types
 	if len(types) == 0 {
@@ -102,8 +95,8 @@ func (r *reading) template(d *definition, s *nodeSettings) *cluster.Node {
 		spec.Labels["nvidia.com/gpu.present"] = "true" // nodeadm's
 	}
 	n := spec.Node(r.name + "-template")
-	size := func(t instancetype.Type) (_, _ cluster.Resources) { return r.size(t, d, s, spec.OS == "windows") }
-	if !kit.SizeToLeast(n, types, size) {
+	size := func(t instancetype.Type) kit.Size { return r.size(t, d, s, spec.OS == "windows") }
+	if !kit.SizeToLeast(n, &s.NodeTags, types, size) {
 		return nil
 	}
 	if r.kOps() { // elsewhere it is a DaemonSet's
@@ -112,39 +105,31 @@ func (r *reading) template(d *definition, s *nodeSettings) *cluster.Node {
 	return n
 }
 
-// size is that of a node of one type. An amount in a tag is the user's word on what pods can have.
-func (r *reading) size(
-	t instancetype.Type, d *definition, s *nodeSettings, windows bool,
-) (capacity, allocatable cluster.Resources) {
-	const mebibyte = 1 << 20
+func (r *reading) size(t instancetype.Type, d *definition, s *nodeSettings, windows bool) kit.Size {
 	if d.spec.Cores > 0 {
 		t.CPUs = min(t.CPUs, d.spec.Cores*max(1, d.spec.Threads))
 	}
-	memory := t.MemoryMiB
+	size := kit.Size{
+		CPUs: t.CPUs, MemoryMiB: t.MemoryMiB, DiskGiB: diskGiB(d, s), Pods: 110,
+		Extended: map[corev1.ResourceName]int64{corev1.ResourceName(t.Accelerator): t.Accelerators},
+	}
 	if t.Arch == "arm64" { // Karpenter's figure
-		memory -= 64
+		size.MemoryMiB -= 64
 	}
-	capacity = cluster.Resources{CPU: t.CPUs * 1000, Memory: kit.VisibleMemory(memory), Pods: 110}
-	disk := diskGiB(d, s) << 30
-	capacity = capacity.With(corev1.ResourceEphemeralStorage, disk)
-	if t.Accelerators > 0 {
-		capacity = capacity.With(corev1.ResourceName(t.Accelerator), t.Accelerators)
-	}
-	var reservedCPU, reservedMiB int64
 	switch {
 	case r.kOps(), t.Interfaces == 0:
 	case windows:
-		capacity.Pods = t.Addresses - 1
-		capacity = capacity.With("vpc.amazonaws.com/PrivateIPv4Address", capacity.Pods)
+		size.Pods = t.Addresses - 1
+		size.Extended["vpc.amazonaws.com/PrivateIPv4Address"] = size.Pods
 	default:
-		capacity.Pods = t.Pods()
+		size.Pods = t.Pods()
 		if r.managed() && d.nodegroup.AmiType != "CUSTOM" {
-			capacity.Pods = t.ManagedPods()
+			size.Pods = t.ManagedPods()
 		}
-		reservedCPU, reservedMiB = t.Reserved()
+		size.ReservedMilliCPU, size.ReservedMiB = t.Reserved()
 	}
-	reserved := min(reservedMiB+kit.EvictionMiB, memory/2) * mebibyte
-	return s.Override(capacity), s.Override(kit.Allocatable(capacity, reservedCPU, reserved))
+	size.ReservedMiB = min(size.ReservedMiB+kit.EvictionMiB, size.MemoryMiB/2)
+	return size
 }
 
 // diskGiB is the size of the kubelet's volume, or zero if that is unknown.

@@ -84,7 +84,7 @@ func TestTemplateSizes(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			inRig(t, func(r *rig) {
 				c.group.Name = "a"
-				n := r.group(r.Add(c.group)).Template
+				n := r.Group(r.Add(c.group)).Template
 				for resource, amount := range c.want {
 					want(t, string(resource), n.Allocatable.Get(resource), amount)
 				}
@@ -109,7 +109,7 @@ func TestLabelsAndTaintsComeFromEverySource(t *testing.T) {
 			Nodegroup: `{"capacityType": "SPOT", "nodeRepairConfig": {"enabled": true},
 				"labels": {"eks": "1"}, "taints": [{"key": "eks", "effect": "NO_SCHEDULE"}]}`,
 		})
-		g := r.group("a")
+		g := r.Group("a")
 		for key, value := range map[string]string{
 			"data": "1", "tag": "1", "eks": "1", "old": "", "id": "", nodegroupLabel: "a", "eks.amazonaws.com/capacityType": "SPOT",
 			corev1.LabelArchStable: "arm64", corev1.LabelTopologyZone: "us-east-1a", corev1.LabelTopologyRegion: "us-east-1",
@@ -120,12 +120,13 @@ func TestLabelsAndTaintsComeFromEverySource(t *testing.T) {
 		want(t, "taints", taintsOf(g.Template), "data:NoExecute tag:NoSchedule eks:NoSchedule")
 		want(t, "unneeded time", *g.Options.UnneededTime, 3*time.Minute)
 		want(t, "age", *g.Settings.MaxNodeAge, 2*time.Hour)
+		want(t, "the tag to name for a missing resource", g.ResourceTag, kit.TemplateTag+"resources/")
 		want(t, "Spot", g.Spot, true)
 		want(t, "RepairedBy", g.Instances[0].RepairedBy, "EKS's node auto repair")
 		want(t, "volumes", g.VolumeLimits["ebs.csi.aws.com"], 24)
-		want(t, "a bad taint is named", r.warning("taint/bad") != nil, true)
-		want(t, "a bad amount is named", r.warning("resources/memory") != nil, true)
-		want(t, "a secret shows", strings.Contains(fmt.Sprintf("%+v %+v", r.fleet(), g), "hunter2"), false)
+		r.WantWarning("taint/bad")
+		r.WantWarning("resources/memory")
+		want(t, "a secret shows", strings.Contains(fmt.Sprintf("%+v %+v", r.Fleet(), g), "hunter2"), false)
 	})
 }
 
@@ -138,21 +139,21 @@ func TestAFailedReadNeverMeansNoTaints(t *testing.T) {
 			r.Refuse("DescribeLaunchTemplateVersions", code)
 		}
 		throttle("Throttling")
-		want(t, "a template", r.group("a").Template != nil, false)
+		want(t, "a template", r.Group("a").Template != nil, false)
 		throttle("")
-		took := r.follow(time.Hour, func(f *cluster.Fleet) bool { return f.Groups[0].Template != nil })
+		took := r.Follow(time.Hour, "a", func(g *cluster.Group) bool { return g.Template != nil })
 		want(t, "it is soon read again", took < 5*time.Second, true)
 		throttle("Throttling")
-		r.follow(time.Hour, nil)
-		want(t, "taints", taintsOf(r.group("a").Template), "k:NoSchedule")
+		r.Follow(time.Hour, "", nil)
+		want(t, "taints", taintsOf(r.Group("a").Template), "k:NoSchedule")
 	})
 }
 
 // 3845, 6000: the template's zone is not the one that comes next.
 func TestTheTemplateIsInTheEmptiestZone(t *testing.T) {
 	inRig(t, func(r *rig) {
-		g := r.group(r.Add(group{Name: "a", Desired: 4, Zones: threeZones}))
-		r.must(r.resize("a", 4, 5))
+		g := r.Group(r.Add(group{Name: "a", Desired: 4, Zones: threeZones}))
+		r.Must(r.Resize("a", 4, 5))
 		launched := r.Get("a").Instances[4].Zone
 		want(t, "NextZone", g.NextZone, launched)
 		want(t, "label", g.Template.Labels[corev1.LabelTopologyZone], launched)
@@ -172,7 +173,7 @@ func TestAttributeBasedGroups(t *testing.T) {
 				spec.Name = "a"
 				r.Add(spec)
 				r.Refuse(action, "AccessDenied")
-				want(t, "CPU by the minimum", r.group("a").Template.Capacity.CPU, 2000)
+				want(t, "CPU by the minimum", r.Group("a").Template.Capacity.CPU, 2000)
 				want(t, "request", r.LastRequest(action), url.Values{
 					"Action": {action}, "Version": {"2016-11-15"}, "ArchitectureType.1": {"x86_64"}, "VirtualizationType.1": {"hvm"},
 					"InstanceRequirements.VCpuCount.Min": {"2"}, "InstanceRequirements.MemoryMiB.Min": {"1048576"},
@@ -181,7 +182,7 @@ func TestAttributeBasedGroups(t *testing.T) {
 				r.Reply(action, "<instanceTypeSet><item><instanceType>m5.2xlarge</instanceType></item>"+
 					"<item><instanceType>m5.xlarge</instanceType></item></instanceTypeSet>")
 				r.restart()
-				want(t, "CPU by the matching types", r.group("a").Template.Capacity.CPU, 4000)
+				want(t, "CPU by the matching types", r.Group("a").Template.Capacity.CPU, 4000)
 			})
 		})
 	}
@@ -196,12 +197,12 @@ func TestALaunchConfigurationAndANewType(t *testing.T) {
 			"</defaultVCpus></vCpuInfo><memoryInfo><sizeInMiB>4096</sizeInMiB></memoryInfo></item></instanceTypeSet>")
 		r.Reply("DescribeImages", "<imagesSet><item><rootDeviceName>/dev/sda1</rootDeviceName><blockDeviceMapping><item>"+
 			"<deviceName>/dev/sda1</deviceName><ebs><volumeSize>50</volumeSize></ebs></item></blockDeviceMapping></item></imagesSet>")
-		size := r.group("a").Template.Capacity
+		size := r.Group("a").Template.Capacity
 		want(t, "CPU", size.CPU, 6000)
 		want(t, "disk", size.Get(corev1.ResourceEphemeralStorage), 50<<30)
 		r.config.StaticTypes = true
 		r.restart()
-		want(t, "the static list says so", r.warning("lacks instance type z9.large") != nil, true)
+		r.WantWarning("lacks instance type z9.large")
 		want(t, "calls", r.Calls()["DescribeInstanceTypes"], 1)
 	})
 }
@@ -213,9 +214,9 @@ func TestPrices(t *testing.T) {
 		r.Add(group{Name: "plain"})
 		r.Add(group{Name: "given", Tags: map[string]string{kit.PriceKey: "7"}})
 		listed, _ := instancetype.Lookup("m5.large")
-		want(t, "from the table", r.group("plain").Price, cluster.Price{Hourly: listed.Hourly, Estimated: true})
-		want(t, "Spot from the table", r.group("spot").Price, cluster.Price{Hourly: listed.Hourly / 2, Estimated: true})
-		want(t, "given", r.group("given").Price, cluster.Price{Hourly: 7})
+		want(t, "from the table", r.Group("plain").Price, cluster.Price{Hourly: listed.Hourly, Estimated: true})
+		want(t, "Spot from the table", r.Group("spot").Price, cluster.Price{Hourly: listed.Hourly / 2, Estimated: true})
+		want(t, "given", r.Group("given").Price, cluster.Price{Hourly: 7})
 
 		r.Reply("GetProducts", priceList("1.5"))
 		r.Reply("DescribeSpotPriceHistory", "<spotPriceHistorySet>"+
@@ -223,16 +224,16 @@ func TestPrices(t *testing.T) {
 			"<item><availabilityZone>us-east-1b</availabilityZone><spotPrice>9</spotPrice></item></spotPriceHistorySet>")
 		r.restart()
 		for name, hourly := range map[string]float64{"plain": 1.5, "spot": 0.5, "a": 1} {
-			want(t, name, r.group(name).Price, cluster.Price{Hourly: hourly})
+			want(t, name, r.Group(name).Price, cluster.Price{Hourly: hourly})
 		}
 	})
 }
 
 func TestOnlyAnInstanceOfAnOlderVersionIsOutdated(t *testing.T) {
 	inRig(t, func(r *rig) {
-		before := r.group(r.Add(group{Name: "a", Desired: 1}))
+		before := r.Group(r.Add(group{Name: "a", Desired: 1}))
 		r.Edit("a", func(g *group) { g.Version, g.Desired = 2, 2 }) // $Latest moves, well within its cache's life
-		g := r.group("a")
+		g := r.Group("a")
 		want(t, "the old one", g.Instances[0].Outdated, "its launch template version is 1, not 2")
 		want(t, "the new one", g.Instances[1].Outdated, "")
 		want(t, "the definition is the same", g.Definition == before.Definition, false)

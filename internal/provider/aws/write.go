@@ -36,7 +36,7 @@ func once(o *autoscaling.Options) { o.Retryer = sdk.NopRetryer{} }
 
 // send makes one write, if this process may.
 func (p *Provider) send(ctx context.Context, permission string, write func(context.Context) error) error {
-	if err := p.mayWrite(); err != nil {
+	if err := p.config.MayWrite(); err != nil {
 		return kit.Fail(cluster.Retry, "%s: %v", permission, err)
 	}
 	timed, cancel := context.WithTimeout(ctx, callTimeout)
@@ -49,25 +49,20 @@ func (p *Provider) send(ctx context.Context, permission string, write func(conte
 
 // Resize checks the target against a fresh read, since AWS has no conditional write.
 func (p *Provider) Resize(ctx context.Context, group string, from, to int) error {
-	defer p.poller.Wake()
-	known := kit.FindGroup(p.poller.Last(), group) // only the Fleet knows of a broken launch template
+	defer p.Poller.Wake()
 	v, err := p.current(ctx, group)
 	if v == nil {
 		return cmp.Or[error](err, kit.Fail(cluster.Configuration, "there is no Auto Scaling group %s", group))
 	}
-	switch {
-	case v.target() != from:
-		return kit.Fail(cluster.Retry, "the target of %s is now %d, not %d", group, v.target(), from)
-	case to == from:
-		return nil
-	case to < len(v.live):
-		return kit.Fail(cluster.Retry, "%s has %d instances, and at a desired capacity of %d AWS would choose which to end",
-			group, len(v.live), to)
+	if err := kit.CheckResize(group, from, to, v.target(), len(v.live)); err != nil || to == from {
+		return err
+	}
+	switch known := p.Known(group); {
 	case to < from:
 		return p.withdraw(ctx, v, from-to)
 	case v.noGrow() != nil:
 		return kit.Refuse(cluster.Retry, v.noGrow())
-	case known != nil && known.NoGrow != nil && known.NoGrow.Reason == ReasonBadLaunchTemplate:
+	case known.NoGrow != nil && known.NoGrow.Reason == ReasonBadLaunchTemplate:
 		return kit.Refuse(cluster.Configuration, known.NoGrow)
 	}
 	return p.setSize(ctx, v, to)
@@ -82,7 +77,7 @@ func (p *Provider) setSize(ctx context.Context, v *view, size int) error {
 		return err
 	})
 	if kit.MayHaveHappened(err) {
-		p.update(v.name, func(l *ledger) {
+		p.Update(v.name, func(l *ledger) {
 			l.noteWrite(size, time.Now())
 			l.unclear, l.lowered = err != nil, size < v.size
 			if size > v.size && v.missing() == 0 {
@@ -104,21 +99,15 @@ func (p *Provider) withdraw(ctx context.Context, v *view, n int) (err error) {
 		err = p.setSize(ctx, v, size)
 	}
 	if kit.MayHaveHappened(err) {
-		p.update(v.name, func(l *ledger) { l.writtenOff = size - target })
+		p.Update(v.name, func(l *ledger) { l.writtenOff = size - target })
 	}
 	return err
 }
 
 // Remove terminates instances one by one, each on a fresh read. Placeholders are withdrawn.
 func (p *Provider) Remove(ctx context.Context, group string, instances []string) error {
-	defer p.poller.Wake()
-	p.poller.Invalidate() // an update or a refresh may have begun since the last poll
-	fleet, err := p.Fleet(ctx)
-	if err != nil {
-		return err
-	}
-	known := cmp.Or(kit.FindGroup(fleet, group), &cluster.Group{})
-	nodes, err := kit.ListNodes(ctx, p.cluster)
+	defer p.Poller.Wake()
+	nodes, err := p.BeforeRemoval(ctx, p.config.Cluster)
 	if err != nil {
 		return err
 	}
@@ -129,7 +118,7 @@ func (p *Provider) Remove(ctx context.Context, group string, instances []string)
 			return err
 		}
 		m, kept := v.nextToGo(wanted)
-		held := cmp.Or(v.noShrink(), known.NoShrink) // only the Fleet knows of updates and refreshes
+		held := cmp.Or(v.noShrink(), p.Known(group).NoShrink) // only the Fleet knows of updates and refreshes
 		missing := slices.DeleteFunc(v.placeholders(), func(id string) bool { return !slices.Contains(wanted, id) })
 		switch {
 		case len(missing) > 0:
@@ -179,12 +168,7 @@ func (p *Provider) terminate(ctx context.Context, v *view, id string) error {
 		return nil
 	}
 	if kit.MayHaveHappened(err) {
-		p.update(v.name, func(l *ledger) {
-			l.ended[id] = termination{until: time.Now().Add(changeLife), decrement: decrement, unclear: err != nil}
-			if decrement {
-				l.noteWrite(v.size-1, time.Now())
-			}
-		})
+		p.Update(v.name, func(l *ledger) { l.noteTermination(id, v.size, decrement, err != nil) })
 	}
 	return err
 }

@@ -22,12 +22,12 @@ import (
 
 // soldOut adds a group whose launches fail, asks it for so many more instances, and returns their placeholders.
 func (r *rig) soldOut(g group, more int) []string {
-	r.t.Helper()
+	r.T.Helper()
 	r.Add(g)
 	r.Edit(g.Name, func(g *group) { g.Failure = awstest.SoldOut })
-	r.must(r.resize(g.Name, g.Desired, g.Desired+more))
-	failed := inState(r.group(g.Name), cluster.Failed)
-	want(r.t, "failed instances", len(failed), more)
+	r.Must(r.Resize(g.Name, g.Desired, g.Desired+more))
+	failed := inState(r.Group(g.Name), cluster.Failed)
+	want(r.T, "failed instances", len(failed), more)
 	return failed
 }
 
@@ -45,23 +45,23 @@ func TestAFailedScaleUpIsWrittenOff(t *testing.T) {
 	inRig(t, func(r *rig) {
 		failed := r.soldOut(group{Name: "a", Desired: 2}, 3)
 		r.restockBefore(setCapacity, "a")
-		r.must(r.remove("a", failed...))
-		r.must(r.remove("a", failed...))
+		r.Must(r.Remove("a", failed...))
+		r.Must(r.Remove("a", failed...))
 		r.wantCloud("a", 5)
-		g := r.group("a")
+		g := r.Group("a")
 		want(t, "target", g.Target, 2)
 		want(t, "instances", len(g.Instances), 2)
 		want(t, "NoGrow", reasonOf(g.NoGrow), ReasonLaunchesFailing)
-		r.refused(r.resize("a", 2, 3), cluster.Retry)
+		r.WantFailure(r.Resize("a", 2, 3), cluster.Retry)
 
 		// The working nodes can still go, and latecomers count and go by ID.
-		r.must(r.remove("a", g.Instances[0].ID))
-		want(t, "target after a removal", r.group("a").Target, 1)
+		r.Must(r.Remove("a", g.Instances[0].ID))
+		want(t, "target after a removal", r.Group("a").Target, 1)
 		r.Edit("a", func(g *group) { g.Failure = "" })
-		g = r.group("a")
+		g = r.Group("a")
 		want(t, "target with the latecomers", g.Target, 4)
 		want(t, "NoGrow with the latecomers", reasonOf(g.NoGrow), "")
-		r.must(r.remove("a", inState(g, cluster.Running)[1:]...))
+		r.Must(r.Remove("a", inState(g, cluster.Running)[1:]...))
 		r.wantCloud("a", 1)
 	})
 }
@@ -72,14 +72,14 @@ func TestAGapIsClosedWhereAWSCouldEndNoWorkingNode(t *testing.T) {
 			inRig(t, func(r *rig) {
 				failed := r.soldOut(spec, 3)
 				r.Lag(true)
-				r.must(r.remove("a", failed[:1]...))
-				r.must(r.remove("a", failed[:1]...))
-				want(t, "target after one", r.group("a").Target, spec.Desired+2)
-				r.must(r.remove("a", failed...))
-				want(t, "target in a stale read", r.group("a").Target, spec.Desired)
+				r.Must(r.Remove("a", failed[2]))
+				r.Must(r.Remove("a", failed[2]))
+				want(t, "target after one", r.Group("a").Target, spec.Desired+2)
+				r.Must(r.Remove("a", failed...))
+				want(t, "target in a stale read", r.Group("a").Target, spec.Desired)
 				r.wantCloud("a", spec.Desired)
 				r.Lag(false)
-				want(t, "NoGrow", reasonOf(r.group("a").NoGrow), "")
+				want(t, "NoGrow", reasonOf(r.Group("a").NoGrow), "")
 			})
 		})
 	}
@@ -89,10 +89,10 @@ func TestProtectedLatecomersGoWithoutASecondDecrement(t *testing.T) {
 	inRig(t, func(r *rig) {
 		failed := r.soldOut(group{Name: "a", Desired: 1, Protected: true}, 2)
 		r.restockBefore(setCapacity, "a")
-		r.must(r.remove("a", failed...))
-		g := r.group("a")
+		r.Must(r.Remove("a", failed...))
+		g := r.Group("a")
 		want(t, "target", g.Target, 3)
-		r.must(r.remove("a", inState(g, cluster.Running)[1:]...))
+		r.Must(r.Remove("a", inState(g, cluster.Running)[1:]...))
 		r.wantCloud("a", 1)
 		want(t, "instances", len(r.Get("a").Live()), 1)
 	})
@@ -101,10 +101,10 @@ func TestProtectedLatecomersGoWithoutASecondDecrement(t *testing.T) {
 func TestAWrittenOffGapIsClosedOnceTheGroupIsEmpty(t *testing.T) {
 	inRig(t, func(r *rig) {
 		failed := r.soldOut(group{Name: "a", Desired: 1}, 2)
-		r.must(r.remove("a", append(failed, r.Get("a").IDs()...)...))
+		r.Must(r.Remove("a", append(failed, r.Get("a").IDs()...)...))
 		r.wantCloud("a", 2)
-		time.Sleep(changeLife + time.Second)
-		r.must(r.remove("a", inState(r.group("a"), cluster.Failed)...))
+		time.Sleep(kit.ChangeLife + time.Second)
+		r.Must(r.Remove("a", inState(r.Group("a"), cluster.Failed)...))
 		r.wantCloud("a", 0)
 	})
 }
@@ -113,12 +113,12 @@ func TestAWrittenOffGapIsClosedOnceTheGroupIsEmpty(t *testing.T) {
 func TestTheTargetNeverFallsBelowTheWorkingNodes(t *testing.T) {
 	inRig(t, func(r *rig) {
 		r.Add(group{Name: "a", Desired: 2, Slow: true})
-		r.must(r.resize("a", 2, 5))
+		r.Must(r.Resize("a", 2, 5))
 		r.Edit("a", func(g *group) { g.Launch() })
-		r.refused(r.resize("a", 5, 2), cluster.Retry)
-		r.must(r.resize("a", 5, 3))
-		r.must(r.remove("a", r.Get("a").IDs()[2]))
-		want(t, "target", r.group("a").Target, 2)
+		r.WantFailure(r.Resize("a", 5, 2), cluster.Retry)
+		r.Must(r.Resize("a", 5, 3))
+		r.Must(r.Remove("a", r.Get("a").IDs()[2]))
+		want(t, "target", r.Group("a").Target, 2)
 		r.wantCloud("a", 4)
 	})
 }
@@ -134,15 +134,15 @@ func TestARemovalCountsOnceWhileReadsLag(t *testing.T) {
 			if lost {
 				r.LoseReply()
 			}
-			want(t, "an unclear reply", kit.KindOf(r.remove("a", doomed)) == cluster.Unclear, lost)
+			want(t, "an unclear reply", kit.KindOf(r.Remove("a", doomed)) == cluster.Unclear, lost)
 			time.Sleep(time.Minute)
-			r.must(r.remove("a", doomed))
-			want(t, "target", r.group("a").Target, 2)
+			r.Must(r.Remove("a", doomed))
+			want(t, "target", r.Group("a").Target, 2)
 			r.Lag(false)
 			r.restart()
-			r.must(r.remove("a", doomed))
+			r.Must(r.Remove("a", doomed))
 			r.wantCloud("a", 2)
-			want(t, "Held", reasonOf(kit.FindInstance(r.group("a").Instances, doomed).Held), ReasonDeletionHeld)
+			want(t, "Held", reasonOf(kit.FindInstance(r.Group("a").Instances, doomed).Held), ReasonDeletionHeld)
 		})
 	}
 }
@@ -150,14 +150,14 @@ func TestARemovalCountsOnceWhileReadsLag(t *testing.T) {
 func TestNoWriteIsMadeFromAStaleSize(t *testing.T) {
 	inRig(t, func(r *rig) {
 		r.Add(group{Name: "a", Desired: 1})
-		r.fleet()
+		r.Fleet()
 		r.Edit("a", func(g *group) { g.Desired = 4 }) // as an update of a managed node group does
-		r.refused(r.resize("a", 1, 2), cluster.Retry)
+		r.WantFailure(r.Resize("a", 1, 2), cluster.Retry)
 		r.Lag(true)
-		r.must(r.resize("a", 4, 8))
+		r.Must(r.Resize("a", 4, 8))
 		time.Sleep(time.Minute)
-		r.refused(r.resize("a", 4, 5), cluster.Retry)
-		r.must(r.resize("a", 8, 9))
+		r.WantFailure(r.Resize("a", 4, 5), cluster.Retry)
+		r.Must(r.Resize("a", 8, 9))
 		r.wantCloud("a", 9)
 	})
 }
@@ -168,16 +168,33 @@ func TestAWriteThatMayLandLateHoldsBackTheNext(t *testing.T) {
 		r.restart()
 		r.Add(group{Name: "a", Desired: 1})
 		r.Refuse(setCapacity, "InternalFailure")
-		r.refused(r.resize("a", 1, 2), cluster.Unclear)
+		r.WantFailure(r.Resize("a", 1, 2), cluster.Unclear)
 		want(t, "tries", r.Calls()[setCapacity], 1)
 		r.Refuse(setCapacity, "")
-		g := r.group("a")
+		g := r.Group("a")
 		want(t, "target", g.Target, 2)
 		want(t, "NoShrink", reasonOf(g.NoShrink), kit.ReasonTargetUnsettled)
-		r.refused(r.resize("a", 2, 4), cluster.Retry)
+		r.WantFailure(r.Resize("a", 2, 4), cluster.Retry)
 		r.Edit("a", func(g *group) { g.Desired = 2 })
-		r.must(r.resize("a", 2, 4))
+		r.Must(r.Resize("a", 2, 4))
 		r.wantCloud("a", 4)
+	})
+}
+
+// If the terminations were never made, the size is higher than it seems, and a write from it would lower it.
+func TestUnclearTerminationsHoldBackAWriteOfTheSize(t *testing.T) {
+	inRig(t, func(r *rig) {
+		r.Add(group{Name: "a", Desired: 3})
+		failed := r.soldOut(group{Name: "b", Desired: 1}, 1)
+		r.Refuse(terminate, "InternalFailure")
+		r.WantFailure(r.Remove("a", "i-a-001"), cluster.Unclear)
+		r.WantFailure(r.Remove("a", "i-a-002"), cluster.Unclear)
+		r.WantFailure(r.Resize("a", 1, 2), cluster.Retry)
+		r.wantCloud("a", 3)
+
+		r.WantFailure(r.Remove("b", "i-b-001"), cluster.Unclear)
+		r.WantFailure(r.Resize("b", len(failed), 0), cluster.Retry)
+		r.wantCloud("b", 2)
 	})
 }
 
@@ -189,13 +206,13 @@ func TestRefusedWritesAreTyped(t *testing.T) {
 			"ValidationError": cluster.Configuration,
 		} {
 			r.Refuse(setCapacity, code)
-			err := r.resize("a", 1, 2)
-			r.refused(err, kind)
+			err := r.Resize("a", 1, 2)
+			r.WantFailure(err, kind)
 			want(t, code+" names the credentials", strings.Contains(err.Error(), "StaticCredentials"), kind == cluster.Denied)
-			want(t, "target after "+code, r.group("a").Target, 1)
+			want(t, "target after "+code, r.Group("a").Target, 1)
 		}
-		r.p.mayWrite = func() error { return errors.New("not the leader") }
-		r.refused(r.remove("a", r.Get("a").IDs()...), cluster.Retry)
+		r.p.config.MayWrite = func() error { return errors.New("not the leader") }
+		r.WantFailure(r.Remove("a", r.Get("a").IDs()...), cluster.Retry)
 		want(t, "terminations", r.Calls()[terminate], 0)
 	})
 }
@@ -205,13 +222,13 @@ func TestAStockOutShowsWithinSeconds(t *testing.T) {
 	inRig(t, func(r *rig) {
 		r.Add(group{Name: "a", Min: 2, Desired: 2, Slow: true})
 		r.Edit("a", func(g *group) { g.Instances, g.Failure = nil, awstest.SoldOut })
-		r.must(r.resize("a", 2, 3))
+		r.Must(r.Resize("a", 2, 3))
 		time.AfterFunc(21*time.Second, func() { r.Edit("a", func(g *group) { g.Slow = false }) })
-		took := r.follow(time.Minute, func(f *cluster.Fleet) bool { return kit.Count(f.Groups[0].Instances, cluster.Failed) == 3 })
+		took := r.Follow(time.Minute, "a", func(g *cluster.Group) bool { return kit.Count(g.Instances, cluster.Failed) == 3 })
 		if took < 21*time.Second || took > 24*time.Second {
 			t.Errorf("a failure at 21s showed at %s", took)
 		}
-		f := r.group("a").Instances[0].Failure
+		f := r.Group("a").Instances[0].Failure
 		want(t, "failure", *f, cluster.Failure{
 			Kind: cluster.StockOut, Code: "InsufficientInstanceCapacity", Message: awstest.SoldOut, Fix: f.Fix,
 		})
@@ -252,7 +269,7 @@ func TestOnlyTheLatestLaunchCondemnsTheMissingInstances(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			inRig(t, func(r *rig) {
 				r.Add(group{Name: "a", Zones: c.zones, Slow: true})
-				r.must(r.resize("a", 0, 2))
+				r.Must(r.Resize("a", 0, 2))
 				r.Edit("a", func(g *group) {
 					for _, l := range c.launches {
 						at := time.Now().Add(time.Duration(l.second) * time.Second)
@@ -260,9 +277,9 @@ func TestOnlyTheLatestLaunchCondemnsTheMissingInstances(t *testing.T) {
 					}
 				})
 				time.Sleep(30 * time.Second)
-				want(t, "failed", len(inState(r.group("a"), cluster.Failed)), c.failed)
+				want(t, "failed", len(inState(r.Group("a"), cluster.Failed)), c.failed)
 				r.restart()
-				want(t, "failed after a restart", len(inState(r.group("a"), cluster.Failed)), c.failed)
+				want(t, "failed after a restart", len(inState(r.Group("a"), cluster.Failed)), c.failed)
 			})
 		})
 	}
@@ -273,20 +290,20 @@ func TestNoRemovalSetsOffRebalancing(t *testing.T) {
 	inRig(t, func(r *rig) {
 		r.Add(group{Name: "a", Desired: 9, Zones: threeZones})
 		ids := r.Get("a").IDs() // their zones are a, b, c, a, ...
-		want(t, "OnePerZone", r.group("a").OnePerZone, true)
-		r.refused(r.remove("a", ids[0], ids[3], ids[6]), cluster.Retry)
+		want(t, "OnePerZone", r.Group("a").OnePerZone, true)
+		r.WantFailure(r.Remove("a", ids[0], ids[3], ids[6]), cluster.Retry)
 		r.wantCloud("a", 8)
-		g := r.group("a")
+		g := r.Group("a")
 		want(t, "Keep in the thin zone", reasonOf(kit.FindInstance(g.Instances, ids[3]).Keep), plan.ReasonZoneBalance)
 		want(t, "Keep in a full zone", reasonOf(kit.FindInstance(g.Instances, ids[1]).Keep), "")
-		r.must(r.remove("a", ids[3], ids[4], ids[5]))
+		r.Must(r.Remove("a", ids[3], ids[4], ids[5]))
 		r.wantCloud("a", 5)
-		want(t, "warning", reasonOf(r.warning("AZRebalance")), ReasonZonesRebalanced)
+		want(t, "warning", reasonOf(r.Warning("AZRebalance")), ReasonZonesRebalanced)
 
 		r.Edit("a", func(g *group) { g.Suspended = []string{"AZRebalance"} })
-		r.must(r.remove("a", ids[6]))
+		r.Must(r.Remove("a", ids[6]))
 		r.wantCloud("a", 4)
-		want(t, "warning once it is suspended", reasonOf(r.warning("AZRebalance")), "")
+		want(t, "warning once it is suspended", reasonOf(r.Warning("AZRebalance")), "")
 	})
 }
 
@@ -308,11 +325,11 @@ func TestNothingIsTerminatedWhileAWSReplacesInstances(t *testing.T) {
 			inRig(t, func(r *rig) {
 				r.Add(group{Name: "a", Desired: 2, Nodegroup: c.nodegroup})
 				r.Edit("a", c.change)
-				g := r.group("a")
+				g := r.Group("a")
 				in := g.Instances[0]
 				want(t, "reason", reasonOf(g.NoShrink)+reasonOf(in.Keep), c.reason)
 				want(t, "UpdatedBy", in.UpdatedBy, c.updatedBy)
-				r.refused(r.remove("a", in.ID), cluster.Retry)
+				r.WantFailure(r.Remove("a", in.ID), cluster.Retry)
 				want(t, "terminations", r.Calls()[terminate], 0)
 			})
 		})
@@ -323,7 +340,7 @@ func TestAtTheMinimumAnInstanceGoesWithoutADecrement(t *testing.T) {
 	inRig(t, func(r *rig) {
 		r.Add(group{Name: "a", Min: 1, Desired: 1})
 		dead := r.Get("a").IDs()[0]
-		r.must(r.remove("a", dead))
+		r.Must(r.Remove("a", dead))
 		r.wantCloud("a", 1)
 		want(t, "it is still there", slices.Contains(r.Get("a").IDs(), dead), false)
 	})
@@ -336,7 +353,7 @@ func TestAnUndrainedNodeIsNeverTerminated(t *testing.T) {
 			r.config.Cluster = kit.ClusterOf(fake.NewClientset(node).CoreV1())
 			r.restart()
 			r.Add(group{Name: "a", Desired: 1})
-			r.refused(r.remove("a", "i-a-001"), cluster.Retry)
+			r.WantFailure(r.Remove("a", "i-a-001"), cluster.Retry)
 			r.wantCloud("a", 1)
 		})
 	}
@@ -344,9 +361,9 @@ func TestAnUndrainedNodeIsNeverTerminated(t *testing.T) {
 
 func TestAnUpdateThatBeganSinceTheLastPollStopsARemoval(t *testing.T) {
 	inRig(t, func(r *rig) {
-		r.group(r.Add(group{Name: "a", Desired: 2, Nodegroup: "{}"}))
+		r.Group(r.Add(group{Name: "a", Desired: 2, Nodegroup: "{}"}))
 		r.Edit("a", func(g *group) { g.Nodegroup, g.Max = `{"status": "UPDATING"}`, g.Max+2 })
-		r.refused(r.remove("a", "i-a-001"), cluster.Retry)
+		r.WantFailure(r.Remove("a", "i-a-001"), cluster.Retry)
 		r.wantCloud("a", 2)
 	})
 }
@@ -357,9 +374,9 @@ func TestOnlyASelectedGroupsInstancesAreTouched(t *testing.T) {
 		r.restart()
 		r.Add(group{Name: "a", Desired: 1})
 		r.Add(group{Name: "theirs", Cluster: "other", Desired: 1})
-		r.must(r.remove("a", "i-theirs-001"))
-		r.refused(r.remove("theirs", "i-theirs-001"), cluster.Configuration)
-		r.refused(r.resize("theirs", 1, 2), cluster.Configuration)
+		r.Must(r.Remove("a", "i-theirs-001"))
+		r.WantFailure(r.Remove("theirs", "i-theirs-001"), cluster.Configuration)
+		r.WantFailure(r.Resize("theirs", 1, 2), cluster.Configuration)
 		r.wantCloud("theirs", 1)
 	})
 }
@@ -376,8 +393,8 @@ func TestAServiceWithNoRouteDelaysOneRefresh(t *testing.T) {
 			return request.Context().Err()
 		}
 		began := time.Now()
-		want(t, "groups", len(r.fleet().Groups), 50)
-		want(t, "a template", r.group("a").Template != nil, true)
+		want(t, "groups", len(r.Fleet().Groups), 50)
+		want(t, "a template", r.Group("a").Template != nil, true)
 		want(t, "time", time.Since(began), kit.OptionalTimeout)
 	})
 }

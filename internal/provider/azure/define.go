@@ -21,7 +21,7 @@ var tagSpelling = strings.NewReplacer("_", "/", "~2", "_")
 
 // define gives the group its template, price and options, and judges its VMs by them.
 func (r *reading) define(ctx context.Context) {
-	g := r.group
+	g := r.Group
 	pool, poolErr := r.agentPool(ctx)
 	sizes := r.vmSizes(ctx)
 	tags := r.nodeTags(&pool)
@@ -32,19 +32,8 @@ func (r *reading) define(ctx context.Context) {
 	if len(r.zones) > 1 {
 		g.NextZone = r.nextZone()
 	}
-	if len(sizes) > 0 {
-		if fewest := slices.MinFunc(sizes, func(a, b vmsize.Size) int { return cmp.Compare(a.Disks, b.Disks) }); fewest.Disks > 0 {
-			g.VolumeLimits = map[string]int32{"disk.csi.azure.com": int32(fewest.Disks)}
-		}
-	}
-	own := map[string]string{}
-	for key, value := range r.tags {
-		own[tagSpelling.Replace(key)] = value
-	}
-	var warnings []cluster.Finding
-	g.Settings, warnings = kit.ReadSettings(r.name, own)
-	r.Warnings = append(r.Warnings, warnings...)
-	g.Options = kit.ReadOptions(r.Reader, r.name, r.tags, tagSpelling.Replace)
+	g.VolumeLimits = kit.VolumeLimits("disk.csi.azure.com", sizes, func(s vmsize.Size) int64 { return s.Disks })
+	r.ReadOptions(r.tags, tagSpelling.Replace)
 	g.Price, g.Spot = r.price(ctx, tags.Labels), r.spot()
 	g.ResourceTag = strings.ReplaceAll(kit.TemplateTag+"resources/", "/", "_")
 	g.Definition = kit.Digest(r.sizes, r.image(), r.zones, r.spot(), tags.Labels, tags.Taints, tags.Amounts)
@@ -61,7 +50,7 @@ func (s *scaleSet) image() string { return imageName(of(s.profile.StorageProfile
 func (r *reading) noteUpdates(pool *agentPool) {
 	upgrading := pool.upgrading()
 	for i, m := range r.staying {
-		in := &r.group.Instances[i]
+		in := &r.Group.Instances[i]
 		oldImage := m.image != "" && r.image() != "" && r.image() != "latest" && m.image != r.image()
 		switch {
 		case m.size != "" && m.size != "Mix" && !slices.ContainsFunc(r.sizes, func(s string) bool { return strings.EqualFold(s, m.size) }):
@@ -84,7 +73,7 @@ func (r *reading) noteUpdates(pool *agentPool) {
 		}
 	}
 	if upgrading {
-		r.group.NoShrink = kit.Finding(kit.ReasonPoolUpgrading, "wait for the upgrade to end", "AKS is upgrading node pool %s", r.pool())
+		r.Group.NoShrink = kit.Finding(kit.ReasonPoolUpgrading, "wait for the upgrade to end", "AKS is upgrading node pool %s", r.pool())
 	}
 }
 
@@ -124,9 +113,9 @@ func (r *reading) agentPool(ctx context.Context) (agentPool, error) {
 			"/subscriptions/%s/resourceGroups/%s/providers/Microsoft.ContainerService/managedClusters/%s/agentPools/%s?api-version=2025-01-01",
 			url.PathEscape(c.Subscription), url.PathEscape(group), url.PathEscape(name), url.PathEscape(r.pool())), &reply)
 		if reply.Properties.upgrading() || reply.Properties.EnableAutoScaling {
-			return reply.Properties, r.p.idle / 2, err
+			return reply.Properties, r.p.Idle / 2, err
 		}
-		return reply.Properties, 10 * r.p.idle, err
+		return reply.Properties, 10 * r.p.Idle, err
 	})
 }
 

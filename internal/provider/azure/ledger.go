@@ -11,8 +11,6 @@ import (
 )
 
 const (
-	// changeLife is how long a write is believed while no read shows it, and how long an unclear one may still land.
-	changeLife = 2 * time.Minute
 	// lagTime is how long a read is given to catch up with a write that is known to be done.
 	lagTime = 20 * time.Second
 	// placeholderLife bounds the life of a failure that nothing has rolled back.
@@ -88,9 +86,9 @@ func (l *ledger) view(s *scaleSet, vms []vm, now time.Time) *view {
 	o := &l.order
 	v := &view{scaleSet: s, sinceOrder: now.Sub(o.at)}
 	mayCount := len(l.ended)
-	justGrown := v.sinceOrder < changeLife
+	justGrown := v.sinceOrder < kit.ChangeLife
 	for _, m := range vms {
-		justGrown = justGrown || now.Sub(m.created) < changeLife
+		justGrown = justGrown || now.Sub(m.created) < kit.ChangeLife
 		if o.awaited > 0 && !o.known[m.id] {
 			o.known[m.id] = true
 			o.awaited--
@@ -168,10 +166,21 @@ func (l *ledger) noteOrder(v *view, capacity int, operation string, unclear bool
 	l.writtenOff, l.touched = 0, now
 	l.order = order{
 		capacity: capacity, awaited: capacity - v.present(), known: map[string]bool{},
-		at: now, until: now.Add(changeLife), unclear: unclear, operation: operation,
+		at: now, until: now.Add(kit.ChangeLife), unclear: unclear, operation: operation,
 	}
 	for _, m := range slices.Concat(v.staying, v.going, v.stopped) {
 		l.order.known[m.id] = true
+	}
+}
+
+// noteDeletion records VMs that have been deleted, or may have been.
+func (l *ledger) noteDeletion(vms []vm, unclear bool) {
+	l.touched = time.Now()
+	if l.ended == nil {
+		l.ended = map[string]deletion{}
+	}
+	for _, m := range vms {
+		l.ended[m.id] = deletion{until: l.touched.Add(kit.ChangeLife), unclear: unclear}
 	}
 }
 

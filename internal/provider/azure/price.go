@@ -16,7 +16,7 @@ import (
 // price is that of the set's first size, unless a tag or a label gives one.
 func (r *reading) price(ctx context.Context, labels map[string]string) cluster.Price {
 	given := cmp.Or(r.tag("bellows.io_hourly-price"), r.tag("bellows-hourly-price"), labels[kit.PriceKey])
-	if price := r.GivenPrice(r.name, given); price > 0 {
+	if price := r.GivenPrice(given); price > 0 {
 		return cluster.Price{Hourly: price}
 	}
 	var spotShare float64

@@ -10,7 +10,6 @@ import (
 	"cmp"
 	"context"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
@@ -19,18 +18,13 @@ import (
 
 // Provider is a provider.Provider that polls Azure Resource Manager.
 type Provider struct {
-	config    Config
+	*kit.Base[ledger]
+
 	api       *api
+	config    Config
 	selection selection
-	// The sets are read at the idle interval, at the busy one while VMs come or go, and at the eager one just after a
-	// scale-up. The VMs of a set that shows no change are listed only once in vmLife.
-	idle, busy, eager, vmLife time.Duration
-
-	poller *kit.Poller
-	cache  *kit.Optional
-
-	mu      sync.Mutex
-	ledgers map[string]*ledger // by the set's name in lower case
+	// vmLife is how long the VMs of a set that shows no change go unlisted.
+	vmLife time.Duration
 }
 
 // New checks the settings. It makes no call.
@@ -43,35 +37,18 @@ func New(c Config) (*Provider, error) {
 	if err != nil {
 		return nil, err
 	}
-	scan := cmp.Or(c.ScanInterval, 10*time.Second)
-	p := &Provider{
-		config: c, api: api, selection: s, ledgers: map[string]*ledger{},
-		idle: cmp.Or(c.SetLife, min(6*scan, time.Minute)), busy: min(scan, 10*time.Second), eager: min(scan, 2*time.Second),
-		vmLife: cmp.Or(c.VMLife, min(30*scan, 5*time.Minute)),
-	}
-	p.cache = &kit.Optional{Soonest: p.eager, Classify: func(_ context.Context, permission string, err error) *cluster.Failure {
+	p := &Provider{api: api, config: c, selection: s}
+	classify := func(_ context.Context, permission string, err error) *cluster.Failure {
 		return api.failure(permission, err)
-	}}
-	p.poller = kit.NewPoller(p.read)
+	}
+	p.Base = kit.NewBase[ledger](c.ScanInterval, p.read, &kit.Optional{Classify: classify})
+	p.vmLife = cmp.Or(c.VMLife, 5*p.Idle)
+	p.Idle = cmp.Or(c.SetLife, p.Idle)
 	return p, nil
 }
 
-// Fleet reads the sets again if that is due, or one has been written to.
-func (p *Provider) Fleet(ctx context.Context) (*cluster.Fleet, error) { return p.poller.Fleet(ctx) }
-
-// Wait returns when the next poll is due.
-func (p *Provider) Wait(ctx context.Context) { p.poller.Wait(ctx, p.eager/4) }
-
-// update runs a function on a set's ledger.
-func (p *Provider) update(set string, do func(*ledger)) {
-	set = strings.ToLower(set)
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.ledgers[set] == nil {
-		p.ledgers[set] = &ledger{ended: map[string]deletion{}}
-	}
-	do(p.ledgers[set])
-}
+// update is Update for names that have no letter case.
+func (p *Provider) update(set string, do func(*ledger)) { p.Update(strings.ToLower(set), do) }
 
 func (p *Provider) view(s *scaleSet, vms []vm) (v *view) {
 	p.update(s.name, func(l *ledger) { v = l.view(s, vms, time.Now()) })

@@ -8,6 +8,7 @@ import (
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/dump"
+	"github.com/bellows-autoscaler/bellows/internal/provider"
 	"github.com/bellows-autoscaler/bellows/internal/provider/azure/azuretest"
 )
 
@@ -28,28 +29,29 @@ func TestLimitsComeFromNodesThenTagsThenTheFlag(t *testing.T) {
 		r.Add(set{Name: "upside-down", Tags: map[string]string{"min": "11"}})
 		r.Add(set{Name: "other", Cluster: "other"})
 		var got strings.Builder
-		for _, g := range r.fleet().Groups {
+		for _, g := range r.Fleet().Groups {
 			fmt.Fprintln(&got, g.ID, g.Min, g.Max, g.Fault != nil)
 		}
 		want(t, "groups", got.String(), "named 3 4 false\nplain 2 500 false\nsmall 2 100 false\ntagged 0 7 false\nupside-down 0 0 true\n")
-		r.refused(r.resize("other", 0, 1), cluster.Configuration)
+		r.WantFailure(r.Resize("other", 0, 1), cluster.Configuration)
 	})
 }
 
+// 8451, 5809: discovery finds nothing, and does not say why.
 func TestDiscoveryExplainsNearMisses(t *testing.T) {
 	inRig(t, func(r *rig) {
 		r.config.Nodes = []string{"0:1:web"}
 		r.restart()
-		r.wantWarning("has no scale set; check the resource group")
+		r.WantWarning("has no scale set; check the resource group")
 		s := aksSet("web", 0)
 		s.Cluster = "Prod"
 		r.Add(s)
 		r.Add(set{Name: "a", Cluster: "other", Tags: map[string]string{"cluster-autoscaler-enabled": ""}})
-		r.wantWarning(`the nearest, aks-web-12345678-vmss, has "Prod" for cluster-autoscaler-name=prod`)
-		r.wantWarning("name its scale set, aks-web-12345678-vmss")
-		wantWords(t, r.group(r.Add(set{Name: "b", Tags: map[string]string{"max": ""}})).Fault, "it has no tag max")
+		r.WantWarning(`the nearest, aks-web-12345678-vmss, has "Prod" for cluster-autoscaler-name=prod`)
+		r.WantWarning("name its scale set, aks-web-12345678-vmss")
+		wantWords(t, r.Group(r.Add(set{Name: "b", Tags: map[string]string{"max": ""}})).Fault, "it has no tag max")
 		r.Add(set{Name: "c", Properties: map[string]any{"overprovision": true}})
-		r.wantWarning("c overprovisions")
+		r.WantWarning("c overprovisions")
 	})
 	for _, spec := range []string{"", "label:", "label:a", "asg:tag=a=b", "label:a=b,min=-1", "label:min=1,max=2"} {
 		_, err := parseSelection(nil, []string{spec})
@@ -64,8 +66,8 @@ func TestASetThatIsTaggedLikeAnAKSPoolIsItsClusters(t *testing.T) {
 		r.config.Nodes = []string{"0:1:other"}
 		r.restart()
 		pool, own, other := r.Add(aksSet("web", 0)), r.Add(set{Name: "own"}), r.Add(set{Name: "other", Cluster: "other"})
-		want(t, "owner", r.group(own).Owner, r.group(pool).Owner)
-		want(t, "another cluster's", r.group(other).Owner, "other")
+		want(t, "owner", r.Group(own).Owner, r.Group(pool).Owner)
+		want(t, "another cluster's", r.Group(other).Owner, "other")
 	})
 }
 
@@ -81,30 +83,31 @@ func TestStatesOfVMs(t *testing.T) {
 				s.VMs[4].State = "Updating"
 				s.VMs[5].Power = "deallocated"
 			})
-			g := r.group(id)
+			g := r.Group(id)
 			for i, state := range []cluster.InstanceState{cluster.Creating, cluster.Running, cluster.Failed, cluster.Failed, cluster.Running} {
 				want(t, g.Instances[i].ID, g.Instances[i].State, state)
 			}
 			wantWords(t, g.Instances[2].Failure, "exit 50")
 			want(t, "target", g.Target, 5)
-			wantWords(t, r.fleet().Strays, "deallocated")
-			r.must(r.resize(id, 5, 6))
+			wantWords(t, r.Fleet().Strays, "deallocated")
+			r.Must(r.Resize(id, 5, 6))
 			r.wantCloud(id, 7)
 		})
 	}
 }
 
+// 7373: evicted spot VMs still count.
 func TestEvictedSpotVMsStopCountingWithinAMinute(t *testing.T) {
 	inRig(t, func(r *rig) {
 		id := r.Add(set{Name: "a", Capacity: 3, Spot: true})
-		want(t, "spot", r.group(id).Spot, true)
+		want(t, "spot", r.Group(id).Spot, true)
 		r.Edit(id, func(s *set) {
 			s.Delete(s.VMs[0].ID)
 			s.CapacityLag, s.VMs[1].Power = 1, "deallocated"
 		})
-		took := r.follow(time.Hour, id, func(g *cluster.Group) bool { return g.Target == 2 && len(failedIn(g)) == 1 })
+		took := r.Follow(time.Hour, id, func(g *cluster.Group) bool { return g.Target == 2 && len(failedIn(g)) == 1 })
 		want(t, "within a minute", took <= time.Minute+time.Second, true)
-		r.must(r.remove(id, failedIn(r.group(id))...))
+		r.Must(r.Remove(id, failedIn(r.Group(id))...))
 		r.wantCloud(id, 1)
 	})
 }
@@ -113,14 +116,14 @@ func TestASetThatCannotBeListedStopsNoOther(t *testing.T) {
 	inRig(t, func(r *rig) {
 		a, b := r.Add(set{Name: "a", Capacity: 2}), r.Add(set{Name: "b", Capacity: 1})
 		time.Sleep(time.Second)
-		r.fleet()
+		r.Fleet()
 		r.Scale(a, 3)
 		r.Refuse(azuretest.ListVMs, 500, "InternalError", "oops")
-		wantWords(t, r.group(a).Fault, "oops")
-		want(t, "its machines", len(r.group(a).Instances), 2)
-		want(t, "the other's fault", r.group(b).Fault, nil)
+		wantWords(t, r.Group(a).Fault, "oops")
+		want(t, "its machines", len(r.Group(a).Instances), 2)
+		want(t, "the other's fault", r.Group(b).Fault, nil)
 		r.Reply(azuretest.ListVMs, "")
-		want(t, "target afterwards", r.group(a).Target, 3)
+		want(t, "target afterwards", r.Group(a).Target, 3)
 	})
 }
 
@@ -129,18 +132,18 @@ func TestOutdatedVMsAndUpgrades(t *testing.T) {
 		own, aks := r.Add(set{Name: "own", Capacity: 3}), r.Add(aksSet("web", 2))
 		r.Edit(own, func(s *set) { s.VMs[0].Size, s.VMs[1].OldModel = "Standard_B2s", true })
 		r.Edit(aks, func(s *set) { s.VMs[0].Image, s.VMs[0].OldModel = "/images/0", true })
-		g := r.group(own)
+		g := r.Group(own)
 		want(t, "size", g.Instances[0].Outdated, "its size is Standard_B2s, not Standard_D2s_v3")
 		wantWords(t, g.Instances[1].Outdated, "latest model")
 		want(t, "the rest", g.Instances[2].Outdated+g.Instances[1].UpdatedBy, "")
 		want(t, "NoShrink", g.NoShrink, nil)
-		wantWords(t, r.group(aks).Instances[0].UpdatedBy, "AKS")
-		wantWords(t, r.remove(aks, r.Get(aks).IDs()[1]), "AKS is upgrading")
+		wantWords(t, r.Group(aks).Instances[0].UpdatedBy, "AKS")
+		wantWords(t, r.Remove(aks, r.Get(aks).IDs()[1]), "AKS is upgrading")
 
 		for state, held := range map[string]bool{"Succeeded": false, "UpgradingNodeImageVersion": true} {
 			r.Edit(aks, func(s *set) { s.Pool = map[string]any{"provisioningState": state} })
 			r.restart()
-			want(t, state, r.group(aks).NoShrink != nil, held)
+			want(t, state, r.Group(aks).NoShrink != nil, held)
 		}
 	})
 }
@@ -150,9 +153,9 @@ func TestAPoolOfAKSsOwnAutoscalerIsLeftAlone(t *testing.T) {
 		s := aksSet("web", 1)
 		s.Pool = map[string]any{"enableAutoScaling": true}
 		id := r.Add(s)
-		wantWords(t, r.group(id).Fault, "AKS's own autoscaler")
-		r.refused(r.resize(id, 1, 2), cluster.Retry)
-		r.refused(r.remove(id, r.Get(id).IDs()...), cluster.Retry)
+		wantWords(t, r.Group(id).Fault, "AKS's own autoscaler")
+		r.WantFailure(r.Resize(id, 1, 2), cluster.Retry)
+		r.WantFailure(r.Remove(id, r.Get(id).IDs()...), cluster.Retry)
 		r.wantCloud(id, 1)
 	})
 }
@@ -163,7 +166,7 @@ func TestCallsInAnIdleHour(t *testing.T) {
 		for _, name := range []string{"a", "b", "c"} {
 			r.Add(set{Name: name, Capacity: 2})
 		}
-		r.follow(time.Hour-time.Second, "", nil)
+		r.Follow(time.Hour-time.Second, "", nil)
 		want(t, "calls", r.Calls(""), 60+3*12)
 	})
 }
@@ -184,8 +187,8 @@ func TestGroupsAreWorkedOutFromADump(t *testing.T) {
 	want(t, "members", fmt.Sprint(members), "map[1:aks-web-1-vmss 5 2:Flex_Set 3]")
 
 	var c Config
-	want(t, "error", c.takeScopeOfNodes(t.Context(), &cluster.Snapshot{Nodes: nodes}), nil)
+	want(t, "error", c.takeScopeOfNodes(t.Context(), provider.Env{Snapshot: &cluster.Snapshot{Nodes: nodes}}), nil)
 	want(t, "scope", c.Subscription+" "+c.ResourceGroup, "s rg")
 	nodes = append(nodes, &cluster.Node{ProviderID: "azure:///subscriptions/s/resourceGroups/other/providers/c/virtualMachines/a"})
-	wantWords(t, new(Config).takeScopeOfNodes(t.Context(), &cluster.Snapshot{Nodes: nodes}), "2 Azure resource groups")
+	wantWords(t, new(Config).takeScopeOfNodes(t.Context(), provider.Env{Snapshot: &cluster.Snapshot{Nodes: nodes}}), "2 Azure resource groups")
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -19,46 +18,25 @@ type reading struct {
 	*kit.Reader
 
 	p      *Provider
-	group  *cluster.Group
 	unread bool // its VMs are from an earlier listing
 }
 
 // read is one refresh. Only the listing of the sets can make it fail.
-func (p *Provider) read(ctx context.Context, began time.Time) (*cluster.Fleet, time.Duration, error) {
+func (p *Provider) read(ctx context.Context, _ time.Time) (*cluster.Fleet, time.Duration, error) {
 	all, err := p.api.listSets(ctx)
 	if err != nil {
 		return nil, 0, err
 	}
-	slices.SortFunc(all, func(a, b *scaleSet) int { return cmp.Compare(a.name, b.name) })
-	var readings []*reading
-	selected := map[string]bool{}
-	for _, s := range all {
-		if key := strings.ToLower(s.name); p.selection.selects(s) && !selected[key] { // pages may overlap
-			selected[key], s.owner = true, s.ownerAmong(all)
-			readings = append(readings, &reading{view: &view{scaleSet: s}, Reader: &kit.Reader{Cache: p.cache, Retry: p.idle}, p: p})
-		}
-	}
-	kit.InParallel(readings, func(r *reading) { r.describe(ctx) })
-	p.cache.Sweep(began)
-	p.mu.Lock()
-	maps.DeleteFunc(p.ledgers, func(key string, l *ledger) bool { return !selected[key] && began.Sub(l.touched) > changeLife })
-	p.mu.Unlock()
-
-	fleet := &cluster.Fleet{GPULabel: gpuLabel, Warnings: p.selection.warnings(all, p.api.resourceGroup)}
-	fleet.Unmatched = kit.Finding(cluster.ReasonNoMachine,
-		"if it should be autoscaled, cover its scale set with --nodes or --node-group-auto-discovery",
-		"it is in none of the scale sets that are autoscaled")
-	life := p.idle
-	for _, r := range readings {
-		fleet.Groups = append(fleet.Groups, r.group)
-		for _, m := range r.stopped {
-			fleet.Strays = append(fleet.Strays, cluster.Stray{
-				Instance: r.instance(m), Why: *kit.Finding(kit.ReasonStandbyMachine, "", "%s keeps VM %s deallocated", r.name, m.id),
-			})
-		}
-		r.Report(fleet)
-		life = min(life, r.interval(), r.Retry)
-	}
+	slices.SortFunc(all, func(a, b *scaleSet) int { return cmp.Compare(strings.ToLower(a.name), strings.ToLower(b.name)) })
+	selected := slices.DeleteFunc(slices.Clone(all), func(s *scaleSet) bool { return !p.selection.selects(s) })
+	// Pages may overlap.
+	selected = slices.CompactFunc(selected, func(a, b *scaleSet) bool { return strings.EqualFold(a.name, b.name) })
+	fleet, life := kit.ReadGroups(p.Base, "scale set", selected, func(s *scaleSet, r *kit.Reader) {
+		s.owner = s.ownerAmong(all)
+		(&reading{view: &view{scaleSet: s}, Reader: r, p: p}).describe(ctx)
+	})
+	fleet.GPULabel = gpuLabel
+	fleet.Warnings = append(p.selection.warnings(all, p.api.resourceGroup), fleet.Warnings...)
 	return fleet, life, nil
 }
 
@@ -72,11 +50,11 @@ func (v *view) changing() bool {
 func (r *reading) interval() time.Duration {
 	switch {
 	case r.changing() && r.sinceOrder < time.Minute, r.held:
-		return r.p.eager
+		return r.p.Eager
 	case r.changing(), r.unread:
-		return r.p.busy
+		return r.p.Busy
 	}
-	return r.p.idle
+	return r.p.Idle
 }
 
 func (r *reading) describe(ctx context.Context) {
@@ -89,7 +67,12 @@ func (r *reading) describe(ctx context.Context) {
 	g := &cluster.Group{
 		ID: r.name, Target: r.target(), Instances: r.instances(), Owner: r.owner, NoGrow: r.noGrow(), NoShrink: r.noShrink(),
 	}
-	r.group = g
+	r.Group = g
+	r.ReadAgain(r.interval())
+	for _, m := range r.stopped {
+		why := kit.Finding(kit.ReasonStandbyMachine, "", "%s keeps VM %s deallocated", r.name, m.id)
+		r.Strays = append(r.Strays, cluster.Stray{Instance: r.instance(m), Why: *why})
+	}
 	if g.Min, g.Max, g.Fault = r.p.selection.limitsOf(r.scaleSet); g.Fault != nil {
 		return
 	}
@@ -111,7 +94,7 @@ func (r *reading) listVMs(ctx context.Context) ([]vm, error) {
 	r.p.update(r.name, func(l *ledger) { last, touched = l.listing, l.touched })
 	life := r.p.vmLife
 	if r.spot() { // an eviction need not show on the set
-		life = min(life, r.p.idle/2)
+		life = min(life, r.p.Idle/2)
 	}
 	if last.stamp == now.stamp && last.at.After(touched) && time.Since(last.at) < life {
 		return last.vms, nil
@@ -147,7 +130,7 @@ func (r *reading) followOrder(ctx context.Context) {
 		switch status := strings.ToLower(op.Status); {
 		case l.order.operation != o.operation, kit.KindOf(err) == cluster.Retry:
 		case status == "inprogress":
-			l.order.until = time.Now().Add(changeLife)
+			l.order.until = time.Now().Add(kit.ChangeLife)
 		case status == "succeeded":
 			l.order.operation, l.order.until = "", time.Now().Add(lagTime)
 		case status == "failed" && op.Error.Code != "OperationPreempted":

@@ -6,10 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
-
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/cluster/providerid"
@@ -53,7 +50,7 @@ func connect(ctx context.Context, env provider.Env) (provider.Provider, error) {
 		c.PricesURL = "https://prices.azure.com/api/retail/prices"
 	}
 	if c.Subscription == "" || c.ResourceGroup == "" {
-		if err := c.takeScopeOfNodes(ctx, env.Snapshot); err != nil {
+		if err := c.takeScopeOfNodes(ctx, env); err != nil {
 			return nil, err
 		}
 	}
@@ -78,25 +75,15 @@ func parseProviderID(id string) (m machineID) {
 }
 
 // takeScopeOfNodes fills in the subscription and the resource group that the scale sets' nodes agree on.
-func (c *Config) takeScopeOfNodes(ctx context.Context, snapshot *cluster.Snapshot) (err error) {
-	var scopes []machineID
-	see := func(providerID string) {
-		m := parseProviderID(providerID)
-		scope := machineID{
-			subscription: cmp.Or(c.Subscription, m.subscription), resourceGroup: cmp.Or(c.ResourceGroup, m.resourceGroup),
+func (c *Config) takeScopeOfNodes(ctx context.Context, env provider.Env) error {
+	scopes, err := kit.FromNodes(ctx, env, func(n *cluster.Node) (scope machineID) {
+		if m := parseProviderID(n.ProviderID); m.subscription != "" {
+			scope.subscription = cmp.Or(c.Subscription, m.subscription)
+			scope.resourceGroup = cmp.Or(c.ResourceGroup, m.resourceGroup)
 		}
-		if m.subscription != "" && !slices.Contains(scopes, scope) {
-			scopes = append(scopes, scope)
-		}
-	}
-	if snapshot != nil {
-		for _, n := range snapshot.Nodes {
-			see(n.ProviderID)
-		}
-	} else if c.Cluster != nil {
-		err = c.Cluster.EachNode(ctx, func(n *corev1.Node) { see(n.Spec.ProviderID) })
-	}
-	if err != nil || len(scopes) != 1 {
+		return scope
+	})
+	if len(scopes) != 1 {
 		return errors.Join(fmt.Errorf("the nodes show %d Azure resource groups, not one: "+
 			"set ARM_SUBSCRIPTION_ID and ARM_RESOURCE_GROUP", len(scopes)), err)
 	}
@@ -105,16 +92,6 @@ func (c *Config) takeScopeOfNodes(ctx context.Context, snapshot *cluster.Snapsho
 }
 
 // inference works out the groups without calling Azure.
-var inference = &provider.Inference{
-	Cloud: "Azure", Runs: runsOnAzure,
-	KeyOf:    func(n *cluster.Node) string { return parseProviderID(n.ProviderID).set },
-	Reported: func(_ *cluster.Group, runs bool) bool { return runs },
-	Named: func(name string, nodes []*cluster.Node) *cluster.Group {
-		if !slices.ContainsFunc(nodes, runsOnAzure) || strings.ContainsAny(name, ":/") {
-			return nil
-		}
-		return &cluster.Group{ID: name}
-	},
-}
-
-func runsOnAzure(n *cluster.Node) bool { return strings.HasPrefix(n.ProviderID, "azure://") }
+var inference = kit.InferByName(provider.Inference{
+	Cloud: "Azure", KeyOf: func(n *cluster.Node) string { return parseProviderID(n.ProviderID).set },
+}, "azure://", ":/")

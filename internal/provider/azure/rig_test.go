@@ -8,13 +8,12 @@ import (
 	"strings"
 	"testing"
 	"testing/synctest"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/provider/azure/azuretest"
-	"github.com/bellows-autoscaler/bellows/internal/provider/kit"
+	"github.com/bellows-autoscaler/bellows/internal/provider/providertest"
 )
 
 type set = azuretest.Set
@@ -49,17 +48,16 @@ func configFor(cloud *azuretest.Cloud) Config {
 // rig is a provider and a fake in virtual time. It is the provider's cluster too.
 type rig struct {
 	*azuretest.Cloud
+	providertest.Rig
 
-	t      *testing.T
 	config Config
-	p      *Provider
 	nodes  []*corev1.Node
 }
 
 func inRig(t *testing.T, test func(*rig)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		r := &rig{Cloud: azuretest.New(), t: t}
+		r := &rig{Cloud: azuretest.New(), Rig: providertest.Rig{T: t}}
 		r.config = configFor(r.Cloud)
 		r.config.Cluster = r
 		r.restart()
@@ -77,88 +75,21 @@ func (r *rig) EachNode(_ context.Context, visit func(*corev1.Node)) error {
 }
 
 func (r *rig) restart() {
-	r.t.Helper()
-	var err error
-	r.p, err = New(r.config)
-	r.must(err)
-}
-
-func (r *rig) must(err error) {
-	r.t.Helper()
-	if err != nil {
-		r.t.Fatal(err)
-	}
-}
-
-func (r *rig) refused(err error, kind cluster.FailureKind) {
-	r.t.Helper()
-	if kit.KindOf(err) != kind {
-		r.t.Fatalf("got %v of the kind %q, want %s", err, kit.KindOf(err), kind)
-	}
-}
-
-// fleet reads the sets afresh.
-func (r *rig) fleet() *cluster.Fleet {
-	r.t.Helper()
-	r.p.poller.Invalidate()
-	fleet, err := r.p.Fleet(r.t.Context())
-	r.must(err)
-	return fleet
-}
-
-func (r *rig) group(id string) *cluster.Group {
-	r.t.Helper()
-	g := kit.FindGroup(r.fleet(), id)
-	if g == nil {
-		r.t.Fatalf("there is no group %s", id)
-	}
-	return g
-}
-
-// follow polls as the controller does, for a time or until a set's condition holds. It returns how long that took.
-func (r *rig) follow(most time.Duration, id string, until func(*cluster.Group) bool) time.Duration {
-	began := time.Now()
-	ctx, cancel := context.WithTimeout(r.t.Context(), most)
-	defer cancel()
-	for ; ctx.Err() == nil; r.p.Wait(ctx) {
-		if fleet, err := r.p.Fleet(r.t.Context()); err == nil && until != nil && until(kit.FindGroup(fleet, id)) {
-			break
-		}
-	}
-	return time.Since(began)
-}
-
-func (r *rig) resize(id string, from, to int) error { return r.p.Resize(r.t.Context(), id, from, to) }
-
-func (r *rig) remove(id string, instances ...string) error {
-	return r.p.Remove(r.t.Context(), id, instances)
+	r.T.Helper()
+	p, err := New(r.config)
+	r.Must(err)
+	r.Provider, r.Invalidate = p, p.Poller.Invalidate
 }
 
 // wantCloud checks a set's live VMs, and that Azure has deleted none of its own choice.
 func (r *rig) wantCloud(id string, live int) {
-	r.t.Helper()
+	r.T.Helper()
 	if s := r.Get(id); len(s.Live()) != live || len(s.Victims) > 0 {
-		r.t.Fatalf("Azure has %d VMs and has deleted %v, want %d and none", len(s.Live()), s.Victims, live)
+		r.T.Fatalf("Azure has %d VMs and has deleted %v, want %d and none", len(s.Live()), s.Victims, live)
 	}
 }
 
-func (r *rig) wantWarning(words string) {
-	r.t.Helper()
-	var all strings.Builder
-	for _, w := range r.fleet().Warnings {
-		fmt.Fprintf(&all, "%s; %s\n", w.Message, w.Fix)
-	}
-	wantWords(r.t, all.String(), words)
-}
-
-func failedIn(g *cluster.Group) (ids []string) {
-	for _, in := range g.Instances {
-		if in.State == cluster.Failed {
-			ids = append(ids, in.ID)
-		}
-	}
-	return ids
-}
+func failedIn(g *cluster.Group) []string { return providertest.InState(g, cluster.Failed) }
 
 func want[T comparable](t *testing.T, what string, got, want T) {
 	t.Helper()

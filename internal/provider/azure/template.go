@@ -53,11 +53,9 @@ func (r *reading) nodeTags(pool *agentPool) kit.NodeTags {
 		s.AddLabel(key, value)
 	}
 	for _, taint := range pool.NodeTaints {
-		pair, effect, _ := strings.Cut(taint, ":")
-		key, value, _ := strings.Cut(pair, "=")
-		s.AddTaint(key, value, effect)
+		s.AddTaintSpec(taint)
 	}
-	s.AddAll(r.Reader, r.name, r.tags, tagSpelling.Replace)
+	s.AddAll(r.Reader, r.tags, tagSpelling.Replace)
 	return s
 }
 
@@ -90,17 +88,16 @@ func (r *reading) template(sizes []vmsize.Size, pool *agentPool, tags *kit.NodeT
 	}
 	maps.Copy(spec.Labels, tags.Labels)
 	n := spec.Node(r.name + "-template")
-	sized := kit.SizeToLeast(n, sizes, func(size vmsize.Size) (_, _ cluster.Resources) {
-		capacity := cluster.Resources{CPU: size.CPUs * 1000, Memory: kit.VisibleMemory(size.MemoryMiB), Pods: cmp.Or(pool.MaxPods, 110)}
-		capacity = capacity.With(corev1.ResourceEphemeralStorage, int64(of(r.osDisk().DiskSizeGB))<<30)
-		if size.Accelerators > 0 {
-			capacity = capacity.With(size.Accelerator(), size.Accelerators)
+	sized := kit.SizeToLeast(n, tags, sizes, func(s vmsize.Size) kit.Size {
+		size := kit.Size{
+			CPUs: s.CPUs, MemoryMiB: s.MemoryMiB, DiskGiB: int64(of(r.osDisk().DiskSizeGB)), Pods: cmp.Or(pool.MaxPods, 110),
+			Extended: map[corev1.ResourceName]int64{s.Accelerator(): s.Accelerators},
 		}
-		var reservedCPU, reservedMiB int64
 		if r.onAKS() {
-			reservedCPU, reservedMiB = size.Reserved(capacity.Pods, r.windows())
+			size.ReservedMilliCPU, size.ReservedMiB = s.Reserved(size.Pods, r.windows())
 		}
-		return tags.Override(capacity), tags.Override(kit.Allocatable(capacity, reservedCPU, (reservedMiB+kit.EvictionMiB)<<20))
+		size.ReservedMiB += kit.EvictionMiB
+		return size
 	})
 	if !sized {
 		return nil

@@ -38,17 +38,15 @@ func (p *Provider) current(ctx context.Context, name string) (*view, error) {
 
 // Resize raises the capacity. It lowers a target without a write, since Azure would choose what to delete.
 func (p *Provider) Resize(ctx context.Context, group string, from, to int) error {
-	defer p.poller.Wake()
-	known := cmp.Or(kit.FindGroup(p.poller.Last(), group), &cluster.Group{}) // only the Fleet knows of AKS's autoscaler
+	defer p.Poller.Wake()
 	v, err := p.current(ctx, group)
-	switch {
-	case v == nil:
+	if v == nil {
 		return cmp.Or[error](err, kit.Fail(cluster.Configuration, "there is no scale set %s", group))
-	case v.target() != from:
-		return kit.Fail(cluster.Retry, "the target of %s is now %d, not %d", group, v.target(), from)
-	case to < len(v.staying):
-		return kit.Fail(cluster.Retry, "%s has %d VMs, and at a capacity of %d Azure would choose which to delete",
-			group, len(v.staying), to)
+	}
+	if err := kit.CheckResize(group, from, to, v.target(), len(v.staying)); err != nil {
+		return err
+	}
+	switch known := p.Known(group); { // only the Fleet knows of AKS's autoscaler
 	case to <= from:
 		p.update(group, func(l *ledger) { l.withdraw(from - to) })
 		return nil
@@ -77,16 +75,11 @@ func (p *Provider) Resize(ctx context.Context, group string, from, to int) error
 
 // Remove deletes VMs by ID, which lowers the capacity by itself. Placeholders are only forgotten.
 func (p *Provider) Remove(ctx context.Context, group string, instances []string) error {
-	defer p.poller.Wake()
+	defer p.Poller.Wake()
 	p.update(group, func(l *ledger) {
 		l.placeholders = slices.DeleteFunc(l.placeholders, func(in cluster.Instance) bool { return slices.Contains(instances, in.ID) })
 	})
-	p.poller.Invalidate() // an upgrade may have begun since the last poll
-	fleet, err := p.Fleet(ctx)
-	if err != nil {
-		return err
-	}
-	nodes, err := kit.ListNodes(ctx, p.config.Cluster)
+	nodes, err := p.BeforeRemoval(ctx, p.config.Cluster)
 	if err != nil {
 		return err
 	}
@@ -98,7 +91,7 @@ func (p *Provider) Remove(ctx context.Context, group string, instances []string)
 	doomed := slices.DeleteFunc(slices.Concat(v.staying, v.going), func(m vm) bool {
 		return !slices.Contains(instances, m.id) || m.state == "deleting" || !v.unclear && slices.Contains(v.going, m)
 	})
-	known := cmp.Or(kit.FindGroup(fleet, group), &cluster.Group{})
+	known := p.Known(group)
 	for _, m := range doomed {
 		if why := cmp.Or(known.Fault, known.NoShrink, m.keep()); why != nil && !slices.Contains(v.going, m) {
 			return kit.Refuse(cluster.Retry, why)
@@ -135,12 +128,7 @@ func (p *Provider) delete(ctx context.Context, set string, vms []vm, force bool)
 		}
 	}
 	if kit.MayHaveHappened(err) {
-		p.update(set, func(l *ledger) {
-			l.touched = time.Now()
-			for _, m := range vms {
-				l.ended[m.id] = deletion{until: l.touched.Add(changeLife), unclear: err != nil}
-			}
-		})
+		p.update(set, func(l *ledger) { l.noteDeletion(vms, err != nil) })
 	}
 	return err
 }

@@ -17,37 +17,41 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/provider/kit"
 )
 
+// A comment that starts with numbers names the issues of kubernetes/autoscaler whose fault the test rules out.
+
+// 3240: a throttled read gives a size of -1, which is then written from.
 func TestNoWriteWithoutAFreshRead(t *testing.T) {
 	for _, read := range []string{azuretest.GetSet, azuretest.ListVMs} {
 		inRig(t, func(r *rig) {
 			id := r.Add(set{Name: "a", Capacity: 9})
-			want(t, "target", r.group(id).Target, 9)
+			want(t, "target", r.Group(id).Target, 9)
 			r.Refuse(read, 429, "OperationNotAllowed", "The server rejected the request: too many have been received.")
-			r.refused(r.resize(id, 9, 10), cluster.Retry)
-			r.refused(r.remove(id, r.Get(id).IDs()[0]), cluster.Retry)
+			r.WantFailure(r.Resize(id, 9, 10), cluster.Retry)
+			r.WantFailure(r.Remove(id, r.Get(id).IDs()[0]), cluster.Retry)
 			r.Reply(read, "")
 			calls := r.Calls(read)
-			r.refused(r.resize(id, 9, 10), cluster.Retry)
+			r.WantFailure(r.Resize(id, 9, 10), cluster.Retry)
 			want(t, "calls before Retry-After has passed", r.Calls(read), calls)
 			r.wantCloud(id, 9)
 			time.Sleep(30 * time.Second)
-			r.fleet()
-			r.must(r.resize(id, 9, 10))
+			r.Fleet()
+			r.Must(r.Resize(id, 9, 10))
 		})
 	}
 }
 
+// 7432: the cached size drifts after failed deletions, and a scale-up cuts the set.
 func TestFailedDeletionsDoNotLowerTheNextCapacity(t *testing.T) {
 	inRig(t, func(r *rig) {
 		id := r.Add(set{Name: "a", Capacity: 8})
 		r.Refuse(azuretest.DeleteVMs, 500, "InternalExecutionError", "")
-		r.refused(r.remove(id, r.Get(id).IDs()[:5]...), cluster.Unclear)
-		wantWords(t, r.group(id).NoShrink, "no clear answer")
+		r.WantFailure(r.Remove(id, r.Get(id).IDs()[:5]...), cluster.Unclear)
+		wantWords(t, r.Group(id).NoShrink, "no clear answer")
 		time.Sleep(lagTime)
-		r.must(r.resize(id, 3, 4))
+		r.Must(r.Resize(id, 3, 4))
 		r.wantCloud(id, 9)
-		time.Sleep(changeLife)
-		want(t, "target once the deletions are given up", r.group(id).Target, 9)
+		time.Sleep(kit.ChangeLife)
+		want(t, "target once the deletions are given up", r.Group(id).Target, 9)
 	})
 }
 
@@ -56,10 +60,10 @@ func TestVMsThatOutliveTheirDeletionStillCount(t *testing.T) {
 	inRig(t, func(r *rig) {
 		id := r.Add(set{Name: "a", Capacity: 5})
 		r.Edit(id, func(s *set) { s.VMs[0].Held, s.VMs[1].Held = true, true })
-		r.must(r.remove(id, r.Get(id).IDs()[:2]...))
+		r.Must(r.Remove(id, r.Get(id).IDs()[:2]...))
 		r.Edit(id, func(s *set) { s.VMs[0].State, s.VMs[1].State = "Failed", "Failed" })
-		r.follow(time.Minute, id, nil)
-		r.must(r.resize(id, 3, 4))
+		r.Follow(time.Minute, id, nil)
+		r.Must(r.Resize(id, 3, 4))
 		r.wantCloud(id, 6)
 	})
 }
@@ -69,14 +73,15 @@ func TestAnUnclearDeletionIsSentAgain(t *testing.T) {
 		id := r.Add(set{Name: "a", Capacity: 2})
 		first := r.Get(id).IDs()[0]
 		r.Refuse(azuretest.DeleteVMs, 503, "ServiceUnavailable", "")
-		r.refused(r.remove(id, first), cluster.Unclear)
+		r.WantFailure(r.Remove(id, first), cluster.Unclear)
 		want(t, "tries", r.Calls(azuretest.DeleteVMs), 1)
 		r.Reply(azuretest.DeleteVMs, "")
-		r.must(r.remove(id, first))
+		r.Must(r.Remove(id, first))
 		r.wantCloud(id, 1)
 	})
 }
 
+// 2581, 9783: concurrent writers overwrite each other.
 func TestAnotherWriterIsNeverOverwritten(t *testing.T) {
 	inRig(t, func(r *rig) {
 		id := r.Add(set{Name: "a", Capacity: 2})
@@ -86,10 +91,21 @@ func TestAnotherWriterIsNeverOverwritten(t *testing.T) {
 				r.Scale(id, 6)
 			}
 		}
-		r.refused(r.resize(id, 2, 3), cluster.Retry)
+		r.WantFailure(r.Resize(id, 2, 3), cluster.Retry)
 		r.wantCloud(id, 6)
-		r.must(r.resize(id, r.group(id).Target, 7))
+		r.Must(r.Resize(id, r.Group(id).Target, 7))
 		r.wantCloud(id, 7)
+	})
+}
+
+func TestNoCapacityIsWrittenWithoutAnETag(t *testing.T) {
+	inRig(t, func(r *rig) {
+		r.config.Nodes = []string{"0:5:a"}
+		r.restart()
+		id := r.Add(set{Name: "a"})
+		r.Reply(azuretest.GetSet, `{"name": "a", "sku": {"capacity": 0}}`)
+		wantWords(t, r.Resize(id, 0, 1), "no ETag")
+		want(t, "writes", r.Calls(azuretest.Update), 0)
 	})
 }
 
@@ -98,33 +114,34 @@ func TestOnlyTheLeaderWrites(t *testing.T) {
 		id := r.Add(set{Name: "a", Capacity: 1})
 		r.config.MayWrite = func() error { return errors.New("not the leader") }
 		r.restart()
-		r.refused(r.resize(id, 1, 2), cluster.Retry)
-		r.refused(r.remove(id, r.Get(id).IDs()...), cluster.Retry)
+		r.WantFailure(r.Resize(id, 1, 2), cluster.Retry)
+		r.WantFailure(r.Remove(id, r.Get(id).IDs()...), cluster.Retry)
 		want(t, "writes", r.Calls(azuretest.Update)+r.Calls(azuretest.DeleteVMs), 0)
 	})
 }
 
+// 8323, 5548: a failed allocation waits out the provision time.
 func TestAStockOutShowsWithinSeconds(t *testing.T) {
 	for _, left := range []azuretest.StockOut{azuretest.FailedVMs, azuretest.CapacityFallsBack, azuretest.CapacityStays} {
 		inRig(t, func(r *rig) {
 			id := r.Add(set{Name: "a", Capacity: 1, Stock: left, Slow: true})
-			r.must(r.resize(id, 1, 3))
-			r.follow(21*time.Second, id, nil)
-			want(t, "target meanwhile", r.group(id).Target, 3)
+			r.Must(r.Resize(id, 1, 3))
+			r.Follow(21*time.Second, id, nil)
+			want(t, "target meanwhile", r.Group(id).Target, 3)
 			r.Edit(id, func(s *set) { s.Slow = false })
-			if took := r.follow(time.Hour, id, func(g *cluster.Group) bool { return len(failedIn(g)) == 2 }); took > 3*time.Second {
+			if took := r.Follow(time.Hour, id, func(g *cluster.Group) bool { return len(failedIn(g)) == 2 }); took > 3*time.Second {
 				t.Errorf("stock-out %d shows after %s", left, took)
 			}
-			g := r.group(id)
+			g := r.Group(id)
 			want(t, "failure", *g.Instances[2].Failure, cluster.Failure{
 				Kind: cluster.StockOut, Code: "ZonalAllocationFailed", Message: azuretest.SoldOut, Fix: classes[0].Fix,
 			})
-			r.must(r.remove(id, failedIn(g)...))
-			want(t, "target", r.group(id).Target, 1)
+			r.Must(r.Remove(id, failedIn(g)...))
+			want(t, "target", r.Group(id).Target, 1)
 			want(t, "writes of the capacity", r.Calls(azuretest.Update), 1)
 
 			r.Edit(id, func(s *set) { s.Stock = azuretest.InStock })
-			r.must(r.resize(id, 1, 3))
+			r.Must(r.Resize(id, 1, 3))
 			r.wantCloud(id, 3)
 		})
 	}
@@ -134,9 +151,9 @@ func TestAFailureShowsWithoutItsOperation(t *testing.T) {
 	inRig(t, func(r *rig) {
 		id := r.Add(set{Name: "a", Stock: azuretest.CapacityFallsBack})
 		r.Refuse(azuretest.GetOperation, 403, "AuthorizationFailed", "")
-		r.must(r.resize(id, 0, 1))
-		r.wantWarning("locations/operations/read")
-		took := r.follow(time.Hour, id, func(g *cluster.Group) bool { return len(failedIn(g)) == 1 })
+		r.Must(r.Resize(id, 0, 1))
+		r.WantWarning("locations/operations/read")
+		took := r.Follow(time.Hour, id, func(g *cluster.Group) bool { return len(failedIn(g)) == 1 })
 		want(t, "it shows in time", took < lagTime+3*time.Second, true)
 	})
 }
@@ -144,24 +161,26 @@ func TestAFailureShowsWithoutItsOperation(t *testing.T) {
 func TestAnOverdueScaleUpIsWithdrawnWithoutAWrite(t *testing.T) {
 	inRig(t, func(r *rig) {
 		id := r.Add(set{Name: "a", Capacity: 1, Slow: true})
-		r.must(r.resize(id, 1, 4))
-		r.follow(15*time.Minute, id, nil)
-		r.must(r.resize(id, 4, 1))
-		want(t, "target", r.group(id).Target, 1)
-		want(t, "capacity", r.Get(id).Capacity, 4)
+		r.Must(r.Resize(id, 1, 4))
+		r.Follow(15*time.Minute, id, nil)
+		r.Must(r.Resize(id, 4, 1))
+		want(t, "target", r.Group(id).Target, 1)
+		r.Must(r.Resize(id, 1, 2))
+		want(t, "capacity, after a smaller scale-up too", r.Get(id).Capacity, 4)
 		r.Edit(id, func(s *set) { s.Slow = false })
-		want(t, "target with the latecomers", r.group(id).Target, 4)
+		want(t, "target with the latecomers", r.Group(id).Target, 4)
 	})
 }
 
+// 2607: the quota has room for some of the VMs, and none is added.
 // The planner answers Quota with smaller scale-ups, so the refusal must leave nothing behind.
 func TestWhatFitsInTheQuotaCanBeAddedAtOnce(t *testing.T) {
 	inRig(t, func(r *rig) {
 		id := r.Add(set{Name: "a", Capacity: 1, Quota: 3})
-		err := r.resize(id, 1, 6)
-		r.refused(err, cluster.Quota)
+		err := r.Resize(id, 1, 6)
+		r.WantFailure(err, cluster.Quota)
 		wantWords(t, err, "standardDSv3Family Cores quota")
-		r.must(r.resize(id, 1, 3))
+		r.Must(r.Resize(id, 1, 3))
 		r.wantCloud(id, 3)
 	})
 }
@@ -184,14 +203,15 @@ func TestRefusalsAreTyped(t *testing.T) {
 	} {
 		inRig(t, func(r *rig) {
 			r.Refuse(azuretest.Update, c.status, c.code, c.message)
-			err := r.resize(r.Add(set{Name: "a"}), 0, 1)
-			r.refused(err, c.kind)
+			err := r.Resize(r.Add(set{Name: "a"}), 0, 1)
+			r.WantFailure(err, c.kind)
 			wantWords(t, err, c.message)
 			wantWords(t, kit.FailureOf(err).Fix, c.fix)
 		})
 	}
 }
 
+// 4051: a stuck deletion blocks scale-up for an hour.
 func TestAStuckDeletionHoldsUpGrowthOnlyBriefly(t *testing.T) {
 	for name, c := range map[string]struct {
 		set  set
@@ -206,15 +226,15 @@ func TestAStuckDeletionHoldsUpGrowthOnlyBriefly(t *testing.T) {
 			inRig(t, func(r *rig) {
 				c.set.Name, c.set.Capacity = "a", 5
 				id := r.Add(c.set)
-				time.Sleep(changeLife) // so that no scale-up can be lagging
+				time.Sleep(kit.ChangeLife) // so that no scale-up can be lagging
 				r.Edit(id, func(s *set) { s.VMs[0].Held, s.VMs[1].Held = true, true })
-				r.must(r.remove(id, r.Get(id).IDs()[:2]...))
+				r.Must(r.Remove(id, r.Get(id).IDs()[:2]...))
 				r.Edit(id, func(s *set) { s.CapacityLag = c.lag })
 				r.restart()
-				want(t, "target", r.group(id).Target, 3)
-				took := r.follow(time.Hour, id, func(g *cluster.Group) bool { return g.NoGrow == nil })
+				want(t, "target", r.Group(id).Target, 3)
+				took := r.Follow(time.Hour, id, func(g *cluster.Group) bool { return g.NoGrow == nil })
 				want(t, "it is held briefly, and only in doubt", took > 0 && took <= lagTime+3*time.Second, c.lag > 0 || c.set.CountsDeleting)
-				r.must(r.resize(id, 3, 4))
+				r.Must(r.Resize(id, 3, 4))
 				r.wantCloud(id, c.live)
 			})
 		})
@@ -225,12 +245,12 @@ func TestAReusedInstanceIDIsAnotherVM(t *testing.T) {
 	inRig(t, func(r *rig) {
 		id := r.Add(set{Name: "a", Capacity: 1, ReusesIDs: true})
 		old := r.Get(id).VMs[0]
-		r.must(r.remove(id, old.ID))
-		r.must(r.resize(id, 0, 1))
-		want(t, "provider ID", r.group(id).Instances[0].ProviderID, old.ProviderID)
-		want(t, "state", r.group(id).Instances[0].State, cluster.Running)
+		r.Must(r.Remove(id, old.ID))
+		r.Must(r.Resize(id, 0, 1))
+		want(t, "provider ID", r.Group(id).Instances[0].ProviderID, old.ProviderID)
+		want(t, "state", r.Group(id).Instances[0].State, cluster.Running)
 		r.restart()
-		r.must(r.remove(id, old.ID))
+		r.Must(r.Remove(id, old.ID))
 		r.wantCloud(id, 1)
 	})
 }
@@ -242,27 +262,28 @@ func TestDeletionSurvivesAGoneVMAndARefusalOfForce(t *testing.T) {
 		id := r.Add(set{Name: "a", Capacity: 4, RefusesForce: true})
 		doomed := r.Get(id).IDs()[:3]
 		r.Edit(id, func(s *set) { s.VMs[1].Inactive = true })
-		r.must(r.remove(id, doomed...))
+		r.Must(r.Remove(id, doomed...))
 		r.wantCloud(id, 1)
 	})
 }
 
+// 1711, 3392: IDs differ in case or are missing, and working nodes look unregistered.
 func TestAWorkingNodeIsNeverDeletedHoweverItIsSpelt(t *testing.T) {
 	inRig(t, func(r *rig) {
 		id := r.Add(set{Name: "a", Capacity: 4})
 		r.Edit(id, func(s *set) { s.VMs[0].NoResourceID, s.VMs[1].Hostname, s.VMs[2].Protected = true, "A000001", true })
 		vms := r.Get(id).VMs
-		for i, in := range r.group(id).Instances {
+		for i, in := range r.Group(id).Instances {
 			want(t, "provider ID", in.ProviderID, vms[i].ProviderID)
 		}
 		r.nodes = []*corev1.Node{{Spec: corev1.NodeSpec{ProviderID: strings.ToUpper(vms[0].ProviderID)}}, {}}
 		r.nodes[0].Name, r.nodes[1].Name = "shouts", "a000001"
-		wantWords(t, r.remove(id, vms[0].ID), "shouts, which has not been drained")
-		wantWords(t, r.remove(id, vms[1].ID), "a000001, which has no provider ID")
-		wantWords(t, r.remove(id, vms[2].ID), "instance protection")
+		wantWords(t, r.Remove(id, vms[0].ID), "shouts, which has not been drained")
+		wantWords(t, r.Remove(id, vms[1].ID), "a000001, which has no provider ID")
+		wantWords(t, r.Remove(id, vms[2].ID), "instance protection")
 		r.wantCloud(id, 4)
 		r.nodes[0].Spec.Taints = []corev1.Taint{{Key: cluster.HardTaint}}
-		r.must(r.remove(id, vms[0].ID, vms[3].ID))
+		r.Must(r.Remove(id, vms[0].ID, vms[3].ID))
 		r.wantCloud(id, 2)
 	})
 }
@@ -279,11 +300,11 @@ func TestACapacityThatLagsAScaleUpHidesNoDeletion(t *testing.T) {
 	inRig(t, func(r *rig) {
 		id := r.Add(set{Name: "a", Capacity: 5, CountsDeleting: true})
 		r.Edit(id, func(s *set) { s.VMs[0].Held, s.VMs[1].Held = true, true })
-		r.must(r.remove(id, r.Get(id).IDs()[:2]...))
+		r.Must(r.Remove(id, r.Get(id).IDs()[:2]...))
 		r.lag(id, -2)
 		r.restart()
-		r.follow(time.Hour, id, func(g *cluster.Group) bool { return g.NoGrow == nil })
-		r.must(r.resize(id, 5, 6))
+		r.Follow(time.Hour, id, func(g *cluster.Group) bool { return g.NoGrow == nil })
+		r.Must(r.Resize(id, 5, 6))
 		r.wantCloud(id, 6)
 	})
 }
@@ -304,15 +325,15 @@ func TestAzureNeverChoosesAVictim(t *testing.T) {
 		inRig(t, func(r *rig) {
 			id := r.Add(like)
 			for _, step := range steps {
-				n, g := step/12, r.group(id)
+				n, g := step/12, r.Group(id)
 				switch step % 12 {
 				case 0, 1, 2:
-					_ = r.resize(id, g.Target, g.Target+n)
+					_ = r.Resize(id, g.Target, g.Target+n)
 				case 3:
-					_ = r.resize(id, g.Target, max(0, g.Target-n))
+					_ = r.Resize(id, g.Target, max(0, g.Target-n))
 				case 4, 5:
 					for _, in := range g.Instances[:min(n, len(g.Instances))] {
-						_ = r.remove(id, in.ID)
+						_ = r.Remove(id, in.ID)
 					}
 				case 6:
 					r.lag(id, (n-2)*2)

@@ -6,12 +6,14 @@
 // A cloud that works another way, such as one that stores a target size for each group, implements
 // provider.Provider itself from the parts that suit it:
 //
+//   - The whole loop of reads, with a ledger for each group: [Base] and [ReadGroups].
 //   - Polling and caching: [Poller], [Cached], [Shelf] and [Semaphore].
 //   - Reads that a policy may refuse, each with a warning of what is lost: [Optional] and [Read].
 //   - Our writes laid over stale reads: [Writes] and [Overlay].
-//   - A template node: [NodeSpec], and from cluster-autoscaler's tags, [NodeTags] and [ReadOptions].
+//   - A template node: [NodeSpec], [SizeToLeast], and from cluster-autoscaler's tags, [NodeTags].
 //   - Prices: [Reader.GivenPrice] and [BlendPrice].
-//   - A group's settings, from its tags: [ReadSettings].
+//   - A group's settings, from its tags: [ReadSettings] and [Reader.ReadOptions].
+//   - What the nodes show without a call: [InferByName] and [FromNodes].
 //   - Classes of error: [Fail], [FailureOf], [ReadFailure], [Classes] and [KindOfStatus].
 //   - Ownership: [Identity], [CheckDrained] and [LiveNodes].
 //

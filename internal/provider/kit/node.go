@@ -77,42 +77,6 @@ func AddKubeProxy(n *cluster.Node) {
 	n.Pods = []*cluster.Pod{{Class: kubeProxy, Key: "kube-system/kube-proxy", Holds: &kubeProxy.Requests}}
 }
 
-// VisibleMemory is the bytes that the kubelet sees of a machine type's nominal memory. The share is Karpenter's.
-func VisibleMemory(mebibytes int64) int64 { return mebibytes << 20 * 925 / 1000 }
-
-// EvictionMiB is the free memory below which the kubelet evicts.
-const EvictionMiB = 100
-
-// Allocatable takes what is reserved off a capacity. The kubelet also evicts at a tenth of the disk, and keeps 1 GiB.
-func Allocatable(capacity cluster.Resources, reservedCPU, reservedBytes int64) cluster.Resources {
-	left := capacity.With(corev1.ResourceEphemeralStorage, max(0, capacity.Get(corev1.ResourceEphemeralStorage)*9/10-1<<30))
-	left.CPU -= reservedCPU
-	left.Memory = max(0, left.Memory-reservedBytes)
-	return left
-}
-
-// SizeToLeast gives a Template the least of each resource over its group's machine types, so that a pod which fits it
-// fits whichever the cloud picks. It reports false if that leaves no CPU or no memory.
-func SizeToLeast[T any](n *cluster.Node, types []T, size func(T) (capacity, allocatable cluster.Resources)) bool {
-	for i, t := range types {
-		capacity, allocatable := size(t)
-		if i > 0 {
-			capacity, allocatable = lesser(capacity, n.Capacity), lesser(allocatable, n.Allocatable)
-		}
-		n.Capacity, n.Allocatable = capacity, allocatable
-	}
-	return n.Allocatable.CPU > 0 && n.Allocatable.Memory > 0
-}
-
-func lesser(a, b cluster.Resources) (least cluster.Resources) {
-	for name, amount := range a.All {
-		if amount = min(amount, b.Get(name)); amount > 0 {
-			least = least.With(name, amount)
-		}
-	}
-	return least
-}
-
 // Digest makes a group's Definition of what its new machines depend on.
 func Digest(parts ...any) string {
 	return fmt.Sprintf("%.8x", sha256.Sum256(fmt.Append(nil, parts...)))

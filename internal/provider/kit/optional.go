@@ -30,10 +30,10 @@ const (
 type Optional struct {
 	// Classify types a read's error, unless that is a *cluster.Failure already.
 	Classify func(ctx context.Context, permission string, err error) *cluster.Failure
-	// Soonest is the first pause after a failure.
-	Soonest time.Duration
 	// MainService is called even after it has failed to answer, since it has just listed the groups.
 	MainService string
+
+	soonest time.Duration // the first pause after a failure
 
 	mu      sync.Mutex
 	entries map[string]*optionalEntry
@@ -64,19 +64,26 @@ type Lookup struct {
 	Timeout time.Duration
 }
 
-// Reader is one group's use of an Optional during a refresh.
+// Reader is the work on one group during [ReadGroups].
 type Reader struct {
-	Cache    *Optional
+	Group    *cluster.Group
+	Strays   []cluster.Stray
 	Warnings []cluster.Finding
-	// Retry is lowered to how soon a read that has failed for now is due again.
-	Retry time.Duration
+
+	cache *Optional
+	next  time.Duration
 }
+
+// ReadAgain has the next refresh come within this time.
+func (r *Reader) ReadAgain(within time.Duration) { r.next = min(r.next, within) }
 
 // Warn adds a warning.
 func (r *Reader) Warn(f *cluster.Finding) { r.Warnings = append(r.Warnings, *f) }
 
-// Report adds the warnings that a Fleet lacks. A read that fails for one group mostly fails for all, and is said once.
-func (r *Reader) Report(fleet *cluster.Fleet) {
+// report adds the group to a Fleet. A read that fails for one group mostly fails for all, and is said once.
+func (r *Reader) report(fleet *cluster.Fleet) {
+	fleet.Groups = append(fleet.Groups, r.Group)
+	fleet.Strays = append(fleet.Strays, r.Strays...)
 	for _, w := range r.Warnings {
 		same := func(o cluster.Finding) bool {
 			return o == w || w.Reason == ReasonOptionalRead && o.Subject == w.Subject
@@ -92,7 +99,7 @@ func (r *Reader) Report(fleet *cluster.Fleet) {
 func Read[V any](
 	ctx context.Context, r *Reader, l Lookup, read func(context.Context) (V, time.Duration, error),
 ) (value V, _ error) {
-	e := r.Cache.entry(l.Permission + " " + l.Key)
+	e := r.cache.entry(l.Permission + " " + l.Key)
 	release, err := e.turn.Acquire(ctx)
 	if err != nil {
 		return value, err
@@ -100,11 +107,11 @@ func Read[V any](
 	defer release()
 	if !time.Now().Before(e.due) || e.stamp != l.Stamp && e.failure == nil {
 		var life time.Duration
-		e.failure = r.Cache.try(ctx, l, func(ctx context.Context) (err error) {
+		e.failure = r.cache.try(ctx, l, func(ctx context.Context) (err error) {
 			value, life, err = read(ctx)
 			return err
 		})
-		switch e.backoff = min(max(2*e.backoff, r.Cache.Soonest), DefinitionLife); {
+		switch e.backoff = min(max(2*e.backoff, r.cache.soonest), DefinitionLife); {
 		case e.failure == nil:
 			e.value, e.stamp, e.backoff = value, l.Stamp, 0
 		case e.failure.Kind == cluster.Denied:
@@ -121,7 +128,7 @@ func Read[V any](
 		return value, nil
 	}
 	if e.failure.Kind == cluster.Retry {
-		r.Retry = min(r.Retry, max(r.Cache.Soonest, time.Until(e.due)))
+		r.ReadAgain(max(r.cache.soonest, time.Until(e.due)))
 	}
 	r.Warn(new(Finding(ReasonOptionalRead, e.failure.Fix, "%s: %s", l.Without, e.failure.Message).
 		About(cluster.SubjectSetting, l.Permission)))
@@ -141,8 +148,8 @@ func (c *Optional) entry(key string) *optionalEntry {
 	return c.entries[key]
 }
 
-// Sweep drops what no group has asked for lately. Call it after each refresh.
-func (c *Optional) Sweep(now time.Time) {
+// sweep drops what no group has asked for lately.
+func (c *Optional) sweep(now time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	maps.DeleteFunc(c.entries, func(_ string, e *optionalEntry) bool { return now.Sub(e.used) > DefinitionLife })

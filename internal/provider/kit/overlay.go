@@ -7,6 +7,9 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 )
 
+// ChangeLife is how long a write is believed while no read shows it, and how long an unclear one may still land.
+const ChangeLife = 2 * time.Minute
+
 // Change is a write of ours that no read has shown yet.
 type Change struct {
 	// Instance is the machine that was created, as it is to be listed meanwhile. Of a deleted one only the ID matters.

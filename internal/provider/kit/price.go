@@ -21,10 +21,10 @@ func ParsePrice(number string) float64 {
 }
 
 // GivenPrice reads the value of PriceKey. It returns zero for none, and warns of a bad one.
-func (r *Reader) GivenPrice(group, value string) float64 {
+func (r *Reader) GivenPrice(value string) float64 {
 	price := ParsePrice(value)
 	if price == 0 && value != "" {
-		r.Warn(IgnoredTag(group, PriceKey, value, "a plain number above 0, with no currency sign"))
+		r.ignoreTag(PriceKey, value, "a plain number above 0, with no currency sign")
 	}
 	return price
 }

@@ -24,9 +24,7 @@ const (
 	defaultInterval = 10 * time.Second
 	// busyInterval is the most time between reads while machines come or go.
 	busyInterval = 2 * time.Second
-	// changeLife is how long a write is believed while no list shows it.
-	changeLife  = 2 * time.Minute
-	callTimeout = 30 * time.Second
+	callTimeout  = 30 * time.Second
 )
 
 // cloudProvider is a provider.Provider for a Cloud. A group's target is the number of its machines.

@@ -47,27 +47,36 @@ func eachTemplateTag(tags map[string]string, decode func(string) string, visit f
 }
 
 // AddAll reads a group's node-template tags, and warns of those that are not valid. Decode may be nil.
-func (s *NodeTags) AddAll(r *Reader, group string, tags map[string]string, decode func(key string) string) {
+func (s *NodeTags) AddAll(r *Reader, tags map[string]string, decode func(key string) string) {
 	eachTemplateTag(tags, decode, func(key, kind, name string) {
-		if want := s.Add(kind, name, tags[key]); want != "" {
-			r.Warn(IgnoredTag(group, key, tags[key], want))
+		if want := s.add(kind, name, tags[key]); want != "" {
+			r.ignoreTag(key, tags[key], want)
 		}
 	})
 }
 
-// ReadOptions is [NodeTags.AddAll] for the tags that override flags.
-func ReadOptions(r *Reader, group string, tags map[string]string, decode func(key string) string) (o cluster.GroupOptions) {
+// ReadOptions gives the group what its tags say in place of flags: cluster-autoscaler's options, and Bellows' own
+// settings. Decode may be nil.
+func (r *Reader) ReadOptions(tags map[string]string, decode func(key string) string) {
 	eachTemplateTag(tags, decode, func(key, kind, name string) {
-		if kind == "autoscaling-options" && !ReadOption(&o, name, tags[key]) {
-			r.Warn(IgnoredTag(group, key, tags[key], "a known option's name, and a value that its flag would take"))
+		if kind == "autoscaling-options" && !readOption(&r.Group.Options, name, tags[key]) {
+			r.ignoreTag(key, tags[key], "a known option's name, and a value that its flag would take")
 		}
 	})
-	return o
+	plain := map[string]string{}
+	for key, value := range tags {
+		if decode != nil {
+			key = decode(key)
+		}
+		plain[key] = value
+	}
+	settings, warnings := ReadSettings(r.Group.ID, plain)
+	r.Group.Settings, r.Warnings = settings, append(r.Warnings, warnings...)
 }
 
-// Add reads one of cluster-autoscaler's node-template tags, whose kind is label, taint or resources. For one that is not
+// add reads one of cluster-autoscaler's node-template tags, whose kind is label, taint or resources. For one that is not
 // valid, it returns what was wanted.
-func (s *NodeTags) Add(kind, name, value string) (want string) {
+func (s *NodeTags) add(kind, name, value string) (want string) {
 	value = strings.TrimSpace(value)
 	taintValue, effect, _ := strings.Cut(value, ":")
 	switch {
@@ -75,7 +84,7 @@ func (s *NodeTags) Add(kind, name, value string) (want string) {
 		return "a valid label's name and value"
 	case kind == "taint" && !s.AddTaint(name, taintValue, effect):
 		return "the form VALUE:EFFECT, such as true:NoSchedule or :NoSchedule"
-	case kind == "resources" && !s.AddAmount(name, value):
+	case kind == "resources" && !s.addAmount(name, value):
 		return "a quantity, such as 4 or 100Gi"
 	}
 	return ""
@@ -109,11 +118,18 @@ func (s *NodeTags) AddTaint(key, value, effect string) bool {
 	return false
 }
 
+// AddTaintSpec takes the kubelet's form, KEY[=VALUE]:EFFECT.
+func (s *NodeTags) AddTaintSpec(spec string) bool {
+	pair, effect, _ := strings.Cut(spec, ":")
+	key, value, _ := strings.Cut(pair, "=")
+	return s.AddTaint(key, value, effect)
+}
+
 // plainQuantity has no exponent, a large one of which would take any time to parse.
 var plainQuantity = regexp.MustCompile(`^\d{1,15}(\.\d{1,9})?(m|k|[MGT]|[KMGT]i)?$`)
 
-// AddAmount adds an amount of a resource.
-func (s *NodeTags) AddAmount(name, amount string) bool {
+// addAmount adds an amount of a resource.
+func (s *NodeTags) addAmount(name, amount string) bool {
 	valid := plainQuantity.MatchString(amount) && len(validation.IsQualifiedName(name)) == 0
 	if valid {
 		s.Amounts[name] = amount
@@ -121,8 +137,8 @@ func (s *NodeTags) AddAmount(name, amount string) bool {
 	return valid
 }
 
-// Override returns resources with the Amounts in place of their own.
-func (s *NodeTags) Override(r cluster.Resources) cluster.Resources {
+// override returns resources with the Amounts in place of their own.
+func (s *NodeTags) override(r cluster.Resources) cluster.Resources {
 	given := corev1.ResourceList{}
 	for name, amount := range s.Amounts {
 		given[corev1.ResourceName(name)] = resource.MustParse(amount)
@@ -134,9 +150,9 @@ func (s *NodeTags) Override(r cluster.Resources) cluster.Resources {
 	return r
 }
 
-// ReadOption reads one of cluster-autoscaler's autoscaling-options tags, by the last part of its key. It reports false
+// readOption reads one of cluster-autoscaler's autoscaling-options tags, by the last part of its key. It reports false
 // for an unknown name or a bad value.
-func ReadOption(o *cluster.GroupOptions, name, value string) bool {
+func readOption(o *cluster.GroupOptions, name, value string) bool {
 	shares := map[string]**float64{
 		"scaledownutilizationthreshold": &o.Threshold, "scaledowngpuutilizationthreshold": &o.GPUThreshold,
 	}
@@ -158,7 +174,6 @@ func ReadOption(o *cluster.GroupOptions, name, value string) bool {
 	return true
 }
 
-// IgnoredTag is the warning on a tag that cannot be read.
-func IgnoredTag(group, key, value, want string) *cluster.Finding {
-	return Finding(ReasonSettingIgnored, "give it "+want, "%s has the tag %s=%.80q, which is ignored", group, key, value)
+func (r *Reader) ignoreTag(key, value, want string) {
+	r.Warn(Finding(ReasonSettingIgnored, "give it "+want, "%s has the tag %s=%.80q, which is ignored", r.Group.ID, key, value))
 }

@@ -39,7 +39,7 @@ func (p *cloudProvider) send(ctx context.Context, doing string, write func(conte
 func (p *cloudProvider) record(group string, c Change) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.writes.Add(group, changeLife, c)
+	p.writes.Add(group, ChangeLife, c)
 }
 
 // Resize creates machines one after another, and stops at the first failure. Each is a machine of the group from then

@@ -94,7 +94,7 @@ func (s suite) readsItsWrites() {
 	removed := s.running(p, id, 3)[0]
 	s.must(p.Remove(s.Context(), id, []string{removed}))
 	s.wantTarget(p, id, 2)
-	if slices.Contains(inState(s.group(p, id), cluster.Running), removed) {
+	if slices.Contains(InState(s.group(p, id), cluster.Running), removed) {
 		s.Errorf("%s is still Running after its removal", removed)
 	}
 }
@@ -171,7 +171,7 @@ func (s suite) stockOut() {
 		s.Fatalf("Resize of a sold-out group: %v, want success or StockOut", err)
 	} else if err == nil {
 		var g *cluster.Group
-		s.eventually("two failed machines", func() bool { g = s.group(p, id); return len(inState(g, cluster.Failed)) == 2 })
+		s.eventually("two failed machines", func() bool { g = s.group(p, id); return len(InState(g, cluster.Failed)) == 2 })
 		for _, in := range g.Instances {
 			if in.State != cluster.Failed {
 				continue
@@ -180,7 +180,7 @@ func (s suite) stockOut() {
 				s.Errorf("%s has the failure %+v and Keep %+v, want StockOut and none", in.ID, in.Failure, in.Keep)
 			}
 		}
-		s.must(p.Remove(s.Context(), id, inState(g, cluster.Failed)))
+		s.must(p.Remove(s.Context(), id, InState(g, cluster.Failed)))
 	}
 	s.wantTarget(p, id, 1)
 	s.wantMachines(id, 1, kept...)
@@ -250,28 +250,13 @@ func (s suite) fleet(p provider.Provider) *cluster.Fleet {
 
 func (s suite) group(p provider.Provider, id string) *cluster.Group {
 	s.Helper()
-	fleet := s.fleet(p)
-	i := slices.IndexFunc(fleet.Groups, func(g *cluster.Group) bool { return g.ID == id })
-	if i < 0 {
-		s.Fatalf("the Fleet has no group %s; its warnings: %v", id, fleet.Warnings)
-	}
-	return fleet.Groups[i]
-}
-
-func inState(g *cluster.Group, state cluster.InstanceState) (ids []string) {
-	for _, in := range g.Instances {
-		if in.State == state {
-			ids = append(ids, in.ID)
-		}
-	}
-	slices.Sort(ids)
-	return ids
+	return groupOf(s.T, s.fleet(p), id)
 }
 
 // running waits for a number of running machines, and returns their IDs.
 func (s suite) running(p provider.Provider, id string, n int) (ids []string) {
 	s.Helper()
-	s.eventually("the machines to run", func() bool { ids = inState(s.group(p, id), cluster.Running); return len(ids) == n })
+	s.eventually("the machines to run", func() bool { ids = InState(s.group(p, id), cluster.Running); return len(ids) == n })
 	return ids
 }
 
