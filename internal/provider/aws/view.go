@@ -119,7 +119,7 @@ func (v *view) noShrink() *cluster.Finding {
 	switch {
 	case v.suspended["Terminate"]:
 		return v.suspension("Terminate")
-	case v.targetUnclear:
+	case v.targetUnclear, v.unsettled && v.rebalances(): // the zones' sizes are then in doubt
 		return kit.UnclearWrite()
 	case len(v.live) > v.size && !v.shielded():
 		return kit.Finding(ReasonBeingReplaced, "", "it has %d instances for a desired capacity of %d, so AWS is about to end some",

@@ -307,6 +307,23 @@ func TestNoRemovalSetsOffRebalancing(t *testing.T) {
 	})
 }
 
+// If the termination was never made, its zone is fuller than it seems, and two more removals could tip the balance.
+func TestAnUnclearTerminationHoldsAGroupThatRebalances(t *testing.T) {
+	inRig(t, func(r *rig) {
+		r.Add(group{Name: "a", Desired: 6, Zones: threeZones[:2]})
+		ids := r.Get("a").IDs() // their zones are a, b, a, ...
+		r.Refuse(terminate, "InternalFailure")
+		r.WantFailure(r.Remove("a", ids[0]), cluster.Unclear)
+		r.Refuse(terminate, "")
+		err := r.Remove("a", ids[1], ids[3])
+		r.wantCloud("a", 6)
+		r.WantFailure(err, cluster.Retry)
+		time.Sleep(kit.ChangeLife + time.Second)
+		r.Must(r.Remove("a", ids[0], ids[1], ids[3]))
+		r.wantCloud("a", 3)
+	})
+}
+
 func TestNothingIsTerminatedWhileAWSReplacesInstances(t *testing.T) {
 	outdate := func(g *group) { g.Version++ }
 	for name, c := range map[string]struct {
