@@ -43,9 +43,10 @@ azureEnableForceDelete: false
 # Bellows' own: with externalgrpc, run cluster-autoscaler's gRPC wrapper in the pod. It gets autoscalingGroups,
 # cloudConfigPath, the environment and the mounts.
 providerSidecar:
+  # It must have a numeric user other than root.
   image: ""
   command: []
-  # Such as [--cloud-provider=scaleway].
+  # Such as [--cloud-provider=scaleway]. autoDiscovery does not reach it, so give its discovery flags here.
   args: []
   resources: {}
   # Of each call.

@@ -101,9 +101,7 @@ func (p *Provider) refresh(ctx context.Context, _ time.Time) (*cluster.Fleet, ti
 	}
 	fleet := &cluster.Fleet{
 		Groups: groups, Warnings: slices.Clone(p.warnings), GPULabel: ptr.Deref(p.gpuLabel, ""),
-		Unmatched: kit.Fault(cluster.ReasonNoMachine,
-			"if it should be autoscaled, have NodeGroupNodes list it under exactly its provider ID",
-			"the provider's server lists it in no group"),
+		Unmatched: unmatched(groups),
 	}
 	for _, g := range groups {
 		fleet.Warnings = append(fleet.Warnings, p.details[g.ID].warnings(g.ID)...)
@@ -112,6 +110,19 @@ func (p *Provider) refresh(ctx context.Context, _ time.Time) (*cluster.Fleet, ti
 		return fleet, min(p.config.Interval, busyInterval), nil
 	}
 	return fleet, p.config.Interval, nil
+}
+
+// unmatched is the verdict on a node that no group lists. That is no fault while a group's list falls short of its
+// target: cluster-autoscaler's own providers cache theirs, and a node can join before it is renewed.
+func unmatched(groups []*cluster.Group) *cluster.Finding {
+	const fix = "if it should be autoscaled, have NodeGroupNodes list it under exactly its provider ID"
+	for _, g := range groups {
+		if g.Fault == nil && g.Target > kit.Alive(g.Instances) {
+			return kit.Finding(cluster.ReasonNoMachine, "wait for the server to renew its list; after that, "+fix,
+				"the provider's server lists it in no group, but has yet to list all the machines of %s", g.ID)
+		}
+	}
+	return kit.Fault(cluster.ReasonNoMachine, fix, "the provider's server lists it in no group")
 }
 
 func busy(g *cluster.Group) bool {
