@@ -148,6 +148,17 @@ func TestOutdatedVMsAndUpgrades(t *testing.T) {
 	})
 }
 
+func TestAnUpgradeThatBeganSinceTheLastPollStopsARemoval(t *testing.T) {
+	inRig(t, func(r *rig) {
+		id := r.Add(aksSet("web", 2))
+		want(t, "NoShrink before", r.Group(id).NoShrink, nil)
+		r.Edit(id, func(s *set) { s.VMs[0].Image, s.VMs[0].OldModel = "/images/0", true })
+		r.Scale(id, 3) // the surge
+		wantWords(t, r.Remove(id, r.Get(id).IDs()[1]), "AKS is upgrading")
+		r.wantCloud(id, 3)
+	})
+}
+
 func TestAPoolOfAKSsOwnAutoscalerIsLeftAlone(t *testing.T) {
 	inRig(t, func(r *rig) {
 		s := aksSet("web", 1)
