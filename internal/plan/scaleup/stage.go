@@ -148,7 +148,10 @@ func (s *search) unconfirmed(t *trial) []*Option {
 		if asked.IsZero() {
 			doubted = g.Counts.Arriving == 0 && s.state.Now.Sub(g.Delivery.LastMade) > stockLife
 		} else if !madeSince(o) {
-			doubted = slices.ContainsFunc(options, madeSince) || s.state.Before(asked.Add(makeTime))
+			// Only if every group has been asked, and none has made a machine, is the provider one that tells late.
+			unasked := func(o *Option) bool { return o.Group.Delivery.UnmadeSince.IsZero() }
+			doubted = slices.ContainsFunc(options, madeSince) || slices.ContainsFunc(options, unasked) ||
+				s.state.Before(asked.Add(makeTime))
 		}
 		if doubted && len(found) < mostDoubted {
 			found = append(found, o)
