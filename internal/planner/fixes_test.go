@@ -321,6 +321,22 @@ var fixes = []struct {
 	{plan.ReasonNoPlace, "std-2", "relax the requests and constraints of ReplicaSet shop/web", goes, func(s *scene) {
 		s.pair(s.untilFixed(func(p *corev1.Pod) { p.Spec.NodeSelector = map[string]string{corev1.LabelHostname: "std-2"} }))
 	}},
+	{plan.ReasonNoPlace, "std-1", "set nodeTaintsPolicy: Honor", goes, func(s *scene) {
+		s.group("std", "4", "16Gi", 2)
+		s.app("base", "2500m", "1Gi", on("std-2"))
+		s.app("web", "100m", "1Gi", on("std-1", "std-1", "std-2", "std-2"), func(p *corev1.Pod) {
+			p.Spec.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{{
+				MaxSkew: 1, TopologyKey: corev1.LabelHostname, WhenUnsatisfiable: corev1.DoNotSchedule,
+				LabelSelector:    &metav1.LabelSelector{MatchLabels: p.Labels},
+				NodeTaintsPolicy: either(s, nil, new(corev1.NodeInclusionPolicyHonor)),
+			}}
+		})
+	}},
+	{plan.ReasonNoPlace, "large-1", "set --consolidate, to move its pods to a new node of std", plan.ReasonConsolidation, func(s *scene) {
+		s.start("then --consolidate").group("large", "32", "128Gi", 1)
+		s.group("std", "4", "16Gi", 0)
+		s.app("web", "1", "1Gi", on("large-1", "large-1"))
+	}},
 	{plan.ReasonTightFit, "std-2", "MostAllocated", goes, func(s *scene) {
 		s.start("--scale-down-utilization-threshold=0.4 then " +
 			s.schedulerFile("pluginConfig: [{name: NodeResourcesFit, args: {scoringStrategy: {type: MostAllocated}}}], plugins: {score: {disabled: [{name: PodTopologySpread}]}}"))

@@ -43,7 +43,7 @@ func TestABusyNodeThatCanBeSparedIsSurplusAndStays(t *testing.T) {
 	if !slices.Equal(p.Surplus, []string{"std-3"}) || len(p.Disruptions) > 0 {
 		t.Errorf("surplus %v and disruptions %v, want std-3 and none", p.Surplus, p.Disruptions)
 	}
-	wantFinding(t, verdictOn(t, p, "std-3").Finding, plan.ReasonBusy, "can be spared")
+	wantFinding(t, verdictOn(t, p, "std-3").Finding, plan.ReasonBusy, "so that it may empty")
 }
 
 func TestWhatKeepsANodeFromBeingSurplus(t *testing.T) {

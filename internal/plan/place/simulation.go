@@ -25,11 +25,16 @@ type Simulation struct {
 	Starting fit.Set
 	// displaced are the expendable pods that were taken off each node.
 	displaced map[fit.NodeID][]*cluster.Pod
+	// honouring is the cache of fitsIfTaintsWereHonoured.
+	honouring map[*cluster.Class]*cluster.Class
 }
 
 // New starts a simulation from the cluster state.
 func New(c *state.Cluster) *Simulation {
-	s := &Simulation{State: c, Engine: c.Engine(), displaced: map[fit.NodeID][]*cluster.Pod{}}
+	s := &Simulation{
+		State: c, Engine: c.Engine(),
+		displaced: map[fit.NodeID][]*cluster.Pod{}, honouring: map[*cluster.Class]*cluster.Class{},
+	}
 	for _, n := range c.Nodes {
 		s.evictExpendable(n)
 		switch {

@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/fit"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
@@ -64,6 +66,33 @@ func (s *Simulation) whyNoPlace(p *cluster.Pod, name string, from *state.Node, a
 		fix = fmt.Sprintf("run fewer replicas of %s: each needs a node of its own for its host port",
 			plan.Editable(s.State.Snapshot, p))
 	}
+	if s.fitsIfTaintsWereHonoured(p, from.ID, among) {
+		fix = fmt.Sprintf("set nodeTaintsPolicy: Honor in the topologySpreadConstraints of %s, "+
+			"or the scheduler counts a node that is being drained as an empty domain", plan.Editable(s.State.Snapshot, p))
+	}
 	return cluster.Findingf(plan.ReasonNoPlace, "%s fits on no node that would stay: %s", name, text.Some(parts, "; ")).
 		WithFix("%s", fix)
+}
+
+// fitsIfTaintsWereHonoured reports whether a pod would have another node if its spread over hosts left out its own.
+func (s *Simulation) fitsIfTaintsWereHonoured(p *cluster.Pod, from fit.NodeID, among fit.Set) bool {
+	i := slices.IndexFunc(p.Spread, func(c corev1.TopologySpreadConstraint) bool {
+		return c.TopologyKey == corev1.LabelHostname && c.WhenUnsatisfiable == corev1.DoNotSchedule &&
+			(c.NodeTaintsPolicy == nil || *c.NodeTaintsPolicy != corev1.NodeInclusionPolicyHonor)
+	})
+	if i < 0 {
+		return false
+	}
+	if s.honouring[p.Class] == nil {
+		class := *p.Class
+		class.Spread = slices.Clone(p.Spread)
+		class.Spread[i].NodeTaintsPolicy = new(corev1.NodeInclusionPolicyHonor)
+		s.honouring[p.Class] = &class
+	}
+	changed := *p
+	changed.Class = s.honouring[p.Class]
+	defer s.Undo(s.Mark())
+	s.Close(from)
+	id, fits := s.First(&changed, among)
+	return fits && id != from
 }

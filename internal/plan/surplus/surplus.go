@@ -58,7 +58,7 @@ func Find(r *disrupt.Round) {
 	for _, c := range s.picked {
 		if !s.open.Has(c.Node.ID) {
 			r.Plan.Surplus = append(r.Plan.Surplus, c.Node.Name)
-			c.Verdict.Message += "; it is among the next that can be spared"
+			c.Verdict.Message += "; new pods are steered to other nodes, so that it may empty"
 		}
 	}
 }

@@ -9,7 +9,7 @@ workloads:
 events:
   - {at: 20m, workload: web, rollout: true}
 
-# expect 1 at 19m: node workers-3 keep .*can be spared
+# expect 1 at 19m: node workers-3 keep .*so that it may empty
 # expect 0 by 30m: call remove
 # expect 1: call remove workers-3
 # expect 0: call evict
