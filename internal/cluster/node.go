@@ -132,3 +132,6 @@ func (n *Node) CordonedForRemoval() bool {
 	mark := struct{ Cordon bool }{}
 	return n.Taint(HardTaint) != nil && (n.Removal == "" || json.Unmarshal([]byte(n.Removal), &mark) == nil && mark.Cordon)
 }
+
+// Silent reports whether a node's kubelet has stopped reporting, so that it starts and ends no pod. It is false for nil.
+func (n *Node) Silent() bool { return n != nil && n.Problem != nil && n.Problem.Silent }

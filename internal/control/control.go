@@ -18,6 +18,7 @@ import (
 
 	"github.com/bellows-autoscaler/bellows/internal/backoff"
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/control/canary"
 	"github.com/bellows-autoscaler/bellows/internal/control/fleet"
 	"github.com/bellows-autoscaler/bellows/internal/control/mark"
 	"github.com/bellows-autoscaler/bellows/internal/control/nominate"
@@ -122,6 +123,7 @@ type Controller struct {
 	steering  nominate.Steering
 	pause     records.Pause
 	waste     *waste.Watcher
+	canary    *canary.Watch
 	// removals are in the order in which they began, which is the order in which they get their turn.
 	removals []*removal
 	// checks is what the checks of the removals share.
@@ -151,6 +153,7 @@ func New(o *Options, saved []byte) *Controller {
 		moves:     moveState{byOwner: map[cluster.Owner]*trackedMove{}},
 	}
 	c.resetDrains()
+	c.canary = canary.NewWatch(c.store, c.memory, c.before)
 	c.waste = waste.NewWatcher(c.memory, &o.Plan)
 	c.scaleUp.reopening = map[string]bool{}
 	if o.Plan.MovesOnly { // there is no provider to ask, and nothing to plan before the first cycle
@@ -202,6 +205,7 @@ func (c *Controller) Step(now time.Time, events []Event) Output {
 		c.actOnScaleDown()
 		c.abandon()
 		c.stepReleased()
+		c.watchCanary()
 		c.stepRemovals()
 		c.stepMoves()
 		c.stepScaleDown()

@@ -119,7 +119,7 @@ func (c *Controller) stepDrain(r *removal) {
 	case r.Phase != state.Draining, c.evictReleased(r):
 	case len(r.moves) > 0:
 		c.evictNext(r)
-	case len(r.released) > 0:
+	case len(r.released) > 0, c.canary.Keeps(r.node):
 		r.readAt = time.Time{}
 	case len(r.daemons) > 0 && r.clear && r.fresh(c.now):
 		c.evictDaemon(r)
@@ -134,7 +134,7 @@ func (c *Controller) stepDrain(r *removal) {
 
 // reread writes the stage to the Node, which proves that the taint is still ours, and then reads the pods.
 func (c *Controller) reread(r *removal, stage mark.Stage) {
-	if c.before(later(r.nextRead, r.retry.Next)) {
+	if c.before(state.Later(r.nextRead, r.retry.Next)) {
 		return
 	}
 	type sight struct {
@@ -256,7 +256,10 @@ func (c *Controller) awaitPods(r *removal) bool {
 			if c.grace(p) == p.Grace || !c.now.Before(deadline) {
 				return !c.before(deadline.Add(p.Grace + displaced.EndMargin + time.Second))
 			}
-			deadline = later(r.since, deadline.Add(-p.Grace)).Add(c.grace(p))
+			deadline = state.Later(r.since, deadline.Add(-p.Grace)).Add(c.grace(p))
+		}
+		if c.store.Snapshot().Node(r.node).Silent() { // no kubelet will end it
+			return !c.before(deadline.Add(p.Grace + displaced.EndMargin + time.Second))
 		}
 		if !c.before(deadline.Add(displaced.EndMargin)) {
 			why := cluster.Findingf(ReasonPodNotEnding, "%s has been terminating for more than %s",

@@ -3,7 +3,6 @@ package control
 import (
 	"context"
 	"errors"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -55,11 +54,4 @@ func failureOf(err error) *cluster.Failure {
 		return f
 	}
 	return &cluster.Failure{Kind: cluster.Unclear, Message: err.Error()}
-}
-
-func later(a, b time.Time) time.Time {
-	if a.After(b) {
-		return a
-	}
-	return b
 }

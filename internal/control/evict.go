@@ -85,7 +85,7 @@ func (c *Controller) evictNext(r *removal) {
 		next = slices.IndexFunc(r.moves, func(m plan.Move) bool { return c.band(m.Pod) == lowest && c.evictable(r, m) })
 	}
 	switch next, held := c.inTurn(r, next); {
-	case held, c.drains.unschedulable: // watchReplacements ends that wait
+	case held, c.drains.unschedulable, c.canary.Waiting(): // watchReplacements and watchCanary end those waits
 		r.progress = c.now
 	case next < 0 && (len(r.released) > 0 || slices.ContainsFunc(r.moves, c.released.Full)): // and stepReleased this one
 		r.progress = c.now
@@ -127,6 +127,7 @@ func (c *Controller) evictMove(r *removal, m plan.Move) {
 		why.Message += ", and its replacement is expected on " + m.To
 	}
 	succession, exhausts := c.expectReplacement(p), m.Surge == 0 && c.drains.pdbs.Exhausts(p)
+	c.canary.Evicting(&succession.Replacement, func() bool { return c.bound(succession) })
 	if exhausts {
 		c.drains.exhaustAt = c.now.Add(turnLife) // so that one slow call holds up no other drain for long
 	}
@@ -263,6 +264,20 @@ func (c *Controller) watchReplacements() {
 			c.fail(r, cluster.Findingf(ReasonReplacementUnschedulable,
 				"%s, the replacement of an evicted pod, has been unschedulable for %s",
 				stuck.Key, displaced.UnschedulableTime))
+		}
+	}
+}
+
+// watchCanary cancels every drain once a moved pod has failed on a new node.
+func (c *Controller) watchCanary() {
+	failure := c.canary.Review(c.now)
+	if failure == nil {
+		return
+	}
+	c.backOff(failure)
+	for _, r := range c.removals {
+		if r.Phase < state.Deleting && r.occupied {
+			c.fail(r, failure.Finding)
 		}
 	}
 }

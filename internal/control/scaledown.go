@@ -14,6 +14,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/control/records"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 	"github.com/bellows-autoscaler/bellows/internal/plan/disrupt"
+	"github.com/bellows-autoscaler/bellows/internal/plan/state"
 	"github.com/bellows-autoscaler/bellows/internal/policy"
 	"github.com/bellows-autoscaler/bellows/internal/provider"
 	"github.com/bellows-autoscaler/bellows/internal/report"
@@ -78,7 +79,7 @@ func (c *Controller) scaleDownDue() bool {
 	if s.urgent || s.stale && !c.before(s.at.Add(max(c.opts.ScanInterval, s.rest))) {
 		return true
 	}
-	return !s.last.NextScaleDown.IsZero() && !c.before(later(s.last.NextScaleDown, s.at.Add(leastScaleDownTimer)))
+	return !s.last.NextScaleDown.IsZero() && !c.before(state.Later(s.last.NextScaleDown, s.at.Add(leastScaleDownTimer)))
 }
 
 func (c *Controller) actOnScaleDown() {

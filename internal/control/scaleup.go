@@ -76,12 +76,12 @@ func (c *Controller) scaleUpAt() time.Time {
 		}
 		at = g.at.Add(interval)
 		if g.bound.Open() {
-			at = later(at, g.bound.End())
+			at = state.Later(at, g.bound.End())
 		}
 	}
 	for _, timer := range []time.Time{g.last.NextScaleUp, g.retry} {
 		if !timer.IsZero() {
-			at = state.NotAfter(at, later(timer, g.at.Add(leastScaleUpTimer)))
+			at = state.NotAfter(at, state.Later(timer, g.at.Add(leastScaleUpTimer)))
 		}
 	}
 	return at
@@ -97,7 +97,9 @@ func sameState(a, b plan.DemandVerdict) bool {
 func arriving(v plan.GroupVerdict) bool { return v.Counts.Arriving > 0 }
 
 // wakeForScaleUp comes last in a Step, since the Step's own writes are changes too.
-func (c *Controller) wakeForScaleUp() { c.before(later(c.scaleUpAt(), c.now.Add(time.Millisecond))) }
+func (c *Controller) wakeForScaleUp() {
+	c.before(state.Later(c.scaleUpAt(), c.now.Add(time.Millisecond)))
+}
 
 func (c *Controller) stepScaleUp() {
 	g := &c.scaleUp

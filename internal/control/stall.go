@@ -31,7 +31,7 @@ func (c *Controller) stalled(r *removal, canEvict bool) bool {
 		return false
 	}
 	for _, m := range r.moves {
-		r.progress = later(r.progress, c.drains.pdbs.Progress(m.Pod))
+		r.progress = state.Later(r.progress, c.drains.pdbs.Progress(m.Pod))
 	}
 	if !c.before(c.stallsAt(r).Add(-recoveryPoll)) && !c.before(r.recovery.looked.Add(recoveryPoll)) {
 		c.lookForRecovery()
@@ -50,7 +50,7 @@ func (c *Controller) stalled(r *removal, canEvict bool) bool {
 
 // stallsAt is when a drain fails if nothing more happens.
 func (c *Controller) stallsAt(r *removal) time.Time {
-	return later(r.progress.Add(c.opts.EvictionTime), r.recovery.seen.Add(2*recoveryPoll))
+	return state.Later(r.progress.Add(c.opts.EvictionTime), r.recovery.seen.Add(2*recoveryPoll))
 }
 
 // lookForRecovery walks over all pods, unless another drain has just done so.

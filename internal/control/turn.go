@@ -72,7 +72,8 @@ func (c *Controller) takeTurn() {
 	t := &c.drains.turn
 	t.expected = slices.DeleteFunc(t.expected, c.bound)
 	t.resting = c.before(t.restUntil)
-	if t.resting || c.drains.tainting || c.drains.unschedulable || t.Free && c.now.Before(t.until) {
+	if t.resting || c.drains.tainting || c.drains.unschedulable || c.canary.Waiting() ||
+		t.Free && c.now.Before(t.until) {
 		return
 	}
 	if !t.roomy && len(t.expected) > 0 {

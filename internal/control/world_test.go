@@ -272,7 +272,7 @@ func (w *world) run(d time.Duration) {
 				w.now = end
 				return
 			}
-			w.now = later(w.now, next)
+			w.now = state.Later(w.now, next)
 		}
 		for len(w.timers) > 0 && !w.timers[0].at.After(w.now) {
 			do := w.timers[0].do

@@ -54,6 +54,9 @@ func OnePerNode(c *cluster.Class) bool {
 // IsWorkload tells the pods that were scheduled to a node from those that come with it.
 func IsWorkload(p *cluster.Pod) bool { return !p.Daemon && !p.Mirror }
 
+// Serves reports whether a pod is a workload, and ready.
+func Serves(p *cluster.Pod) bool { return IsWorkload(p) && p.Ready }
+
 // InUse reports whether a node runs any workload.
 func InUse(n *cluster.Node) bool { return slices.ContainsFunc(n.Pods, IsWorkload) }
 

@@ -50,6 +50,7 @@ func Default() Planner {
 		},
 		Sources: []disrupt.Source{
 			replace.Drained,
+			replace.Failed,
 			replace.Source,
 			disrupt.Unneeded,
 		},
@@ -170,7 +171,8 @@ func (p Planner) chooseNodes(in state.Input) (*disrupt.Round, *deschedule.Desche
 	case consolidating:
 		consolidate.Choose(round, candidates)
 	default:
-		round.AnnounceAll(round.Choose(candidates))
+		round.AnnounceAll(round.Choose(slices.Clone(candidates)))
+		consolidate.Suggest(round, candidates)
 	}
 	round.Plan.UsesNewNodes = consolidating
 	replacing.Finish()

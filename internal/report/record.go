@@ -93,9 +93,10 @@ const (
 	ReasonNominationsIgnored  cluster.Reason = "NominationsIgnored"
 )
 
-// Repeats lists those reasons.
+// Repeats lists those reasons, and that of a new node on which pods do not start.
 var Repeats = []cluster.Reason{
 	ReasonRepeatedUnusedNodes, ReasonRepeatedFailedDrain, ReasonRepeatedMoves, ReasonNominationsIgnored,
+	plan.ReasonTrialFailed,
 }
 
 // Outcome is how an action stands.

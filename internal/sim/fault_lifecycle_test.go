@@ -3,6 +3,7 @@ package sim
 import (
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -174,6 +175,12 @@ func (r *trial) wanted(m *machine) bool {
 // due reports whether a node may go whatever scale-down's timers say.
 func (r *trial) due(m *machine) bool {
 	return r.replacing && (r.wanted(m) || r.wasSick[m] && r.options.Plan.Replace.Repair)
+}
+
+// failedTrial reports whether a node is closed because no pod starts on it, and rightly so.
+func (*trial) failedTrial(m *machine, closed *corev1.Node) bool {
+	return m.spec.Joins.PodsFail &&
+		strings.Contains(closed.Annotations[cluster.RemovalAnnotation], string(plan.ReasonTrialFailed))
 }
 
 // interruptedPods are demand for as long as the replica sees their node.

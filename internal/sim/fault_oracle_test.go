@@ -274,7 +274,7 @@ func (p *replica) askedToUpdate(n *corev1.Node) {
 	}
 	if taintOf(old, cluster.HardTaint) == "" && taintOf(n, cluster.HardTaint) != "" {
 		p.checkPause(n.Name + " is closed")
-		if p.ready[n.Name] && !p.due(m) { // a node that never started has no timer to serve
+		if p.ready[n.Name] && !p.due(m) && !p.failedTrial(m, n) { // a node that never started has no timer to serve
 			p.checkWaited(m, old)
 			p.checkJobsWaited(m, old)
 		}

@@ -136,7 +136,7 @@ func (s *Simulation) alterNode(e *scenario.Event) {
 func (s *Simulation) destroy(m *machine) {
 	for _, p := range slices.Clone(m.pods) {
 		if static := p.owner.spec.Replayed != nil && p.owner.spec.Replayed.Static; p.owner.spec.Kind != scenario.DaemonSet &&
-			!static && !p.terminating() {
+			!static && !p.terminating() && !p.unseen {
 			s.result.Totals.Killed++
 			s.loseWork(p)
 			s.tracef("pod %s killed with %s", keyOf(p.object), m.name)

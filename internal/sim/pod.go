@@ -19,6 +19,7 @@ type pod struct {
 	owner         *workload
 	slot          string   // what it alone may fill: a DaemonSet's node, or a StatefulSet's name
 	machine       *machine // nil while pending
+	unseen        bool     // it was bound to a node that was down, and has not run since
 	unschedulable bool     // the scheduler has turned it down at least once
 	ready         bool
 	gone          bool
@@ -119,6 +120,7 @@ func (s *Simulation) bind(p *pod, m *machine) {
 	})
 	s.tracef("pod %s bound to %s", keyOf(p.object), m.name)
 	s.tellPod(PodBound, p)
+	p.unseen = m.down
 	s.attach(p)
 	if s.warm {
 		s.run(p)
@@ -137,6 +139,7 @@ func (s *Simulation) run(p *pod) {
 	if p.machine.down || p.machine.spec.Joins.PodsFail || p.terminating() || p.ready {
 		return
 	}
+	p.unseen = false
 	s.setPodReady(p, true)
 	if p.owner.spec.Kind == scenario.Job {
 		left := p.owner.spec.Runs
@@ -174,7 +177,7 @@ func (s *Simulation) kubeletChanged(p *pod) {
 	case p.machine.down:
 		s.setPodReady(p, false)
 		s.later(p, tolerationTime, func() {
-			if p.machine.down && p.owner.spec.Kind != scenario.DaemonSet {
+			if p.machine.down && p.owner.spec.Kind != scenario.DaemonSet && !slices.Contains(p.owner.spec.Tolerates, "*") {
 				s.terminate(p, nil)
 			}
 		})

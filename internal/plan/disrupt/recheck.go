@@ -42,6 +42,11 @@ func Recheck(c *state.Cluster, gates []Gate, name string, pods []*cluster.Pod, v
 		rules.patient = rules.patient || other.Evicting()
 	}
 	contents := rules.Inspect(pods)
+	if n.Silent() { // no kubelet has seen a pod that has come since, and its replacement would come again
+		contents.Movable = slices.DeleteFunc(contents.Movable, func(p *cluster.Pod) bool {
+			return !p.Ready && p.Created.After(n.Problem.Since) && place.ToleratesDrain(p)
+		})
+	}
 	left := Remaining{Leaving: contents.Leaving, Released: contents.released, Daemons: contents.daemons}
 	left.Blocked = hold(c, gates, removal.Cause, withPods(n, pods), contents)
 	if left.Blocked == nil {

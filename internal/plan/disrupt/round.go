@@ -21,6 +21,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/fit"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 	"github.com/bellows-autoscaler/bellows/internal/plan/place"
 	"github.com/bellows-autoscaler/bellows/internal/plan/state"
@@ -57,6 +58,7 @@ type Round struct {
 	gates        []Gate
 	devices      sets.Set[deviceID]
 	localVolumes localVolumes
+	failed       fit.Set      // the new nodes on which pods do not start
 	waiting      []*Candidate // that have jobs to wait for, or are closed
 	required     []*Candidate // chosen by Require
 }
@@ -77,6 +79,9 @@ func NewRound(c *state.Cluster, gates []Gate) *Round {
 	// A node that stays is about to lose its soft taint. If the taints steered pods here, each choice would undo the last.
 	for id := range sim.Ready.All {
 		sim.LiftSoftTaint(id)
+		if n := c.Nodes[id]; n.Group != nil && n.Group.Memory.ForFleet.HasFailed(n.Node) {
+			r.failed.Add(id)
+		}
 	}
 	return r
 }
@@ -128,8 +133,9 @@ func (r *Round) admit(c *Candidate, sources []Source) bool {
 		reasons = append(reasons, c.blockers...)
 	}
 	reasons = plan.AppendFound(reasons, localData)
-	if len(reasons) == 0 {
-		reasons = plan.AppendFound(reasons, r.Sim.WhyAPodReturns(n.ID, c.Movable))
+	if len(reasons) == 0 && !n.Silent() { // a pod that comes back to a dead node never starts, and keeps it no longer
+		reasons = plan.AppendFound(reasons,
+			cmp.Or(r.Sim.WhyAPodReturns(n.ID, c.Movable), r.Sim.WhyAPodWouldFail(n.ID, c.Movable, r.failed)))
 	}
 	c.Hold = hold(r.State, r.gates, c.Proposal.Reason, n, c.Contents)
 	if c.Free() {

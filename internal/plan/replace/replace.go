@@ -144,7 +144,7 @@ func (d *Decision) addCapacity(n *disrupt.Candidate) *cluster.Finding {
 		d.taken, d.awaiting = true, true
 		return new(cluster.Findingf(plan.ReasonAwaitingNewNodes, "it goes once the nodes on their way are usable"))
 	}
-	if why := d.backedOff(g); why != nil {
+	if why := d.backedOff(n.Node); why != nil {
 		return noNewNode(g, why)
 	}
 	if len(n.Movable) > 0 {
@@ -179,13 +179,15 @@ func (d *Decision) replacementArriving() bool {
 }
 
 // backedOff says why a group's new nodes cannot be counted on. It then gives up no old ones in the hope of them.
-func (d *Decision) backedOff(g *state.Group) *cluster.Finding {
+func (d *Decision) backedOff(n *state.Node) *cluster.Finding {
+	g, added := n.Group, n.Group.Memory.ForFleet
 	if why := d.state.WhyNoScaleUp(g); why != nil {
 		return &why.Finding
 	}
-	if until := g.Memory.ForFleet.Until; d.state.Before(until) {
-		return new(cluster.Findingf(plan.ReasonBackoff, "its last new node took no pod, so the next is not added before %s",
-			text.Clock(until)))
+	asked, _ := requestedAt(n)
+	if retry := added.Failed.After(added.Added) && asked.After(added.Failed); !retry && d.state.Before(added.Until) {
+		return new(cluster.Findingf(plan.ReasonBackoff, "its last new node ran no pod, so the next is not added before %s",
+			text.Clock(added.Until)))
 	}
 	return nil
 }

@@ -15,9 +15,9 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/text"
 )
 
-// This file keeps a bad image from taking the fleet. While a group's newest nodes do not work, no older one is replaced.
-// That is read from the cluster, and so outlasts the saved state. The saved plan.Trial adds the wait after the first
-// node, and a back-off for when the bad node has gone.
+// This file stops a run of replacements whose new nodes pass control/canary and then go wrong. While a group's newest
+// nodes do not work, no older one is replaced. That is read from the cluster, and so outlasts the saved state. The saved
+// plan.Trial adds the wait after the first node, and a back-off for when the bad node has gone.
 
 const (
 	// firstHour is how long a node's faults are put down to its image, and how long a run lasts without a step.
@@ -30,6 +30,17 @@ const (
 	longestBackoff = 24 * time.Hour
 	mostExcused    = 20
 )
+
+// Failed is the Source for the new nodes of a group on which a moved pod did not start. They go ahead of any saving, so
+// that the pod still finds the room that it left.
+func Failed(c *state.Cluster, candidate *disrupt.Candidate) *plan.Disruption {
+	n := candidate.Node
+	if !n.Group.Memory.ForFleet.HasFailed(n.Node) || slices.ContainsFunc(n.Pods, plan.Serves) {
+		return nil
+	}
+	cause := cluster.Findingf(plan.ReasonTrialFailed, "it is new, and a pod did not start on the new nodes of %s", n.Group.ID)
+	return &plan.Disruption{Finding: cause, Deadline: c.Now}
+}
 
 // trial is a group's Trial, and what its nodes show now.
 type trial struct {
@@ -151,15 +162,11 @@ func (t *trial) unreadyPod(n *state.Node) (why *cluster.Finding, lasting bool) {
 			continue
 		}
 		why = new(doubt(n, "has the pod "+p.Key+", which is not ready").AboutPod(p))
-		if t.failing(p) {
+		if state.Failing(p, t.state.Before) {
 			return why, true
 		}
 	}
 	return why, false
-}
-
-func (t *trial) failing(p *cluster.Pod) bool {
-	return !p.Ready && (state.FailsToStart(p) || !t.state.Before(p.Created.Add(state.ReadyTime)))
 }
 
 func isLive(p *cluster.Pod) bool { return plan.IsWorkload(p) && !p.Terminating() }
@@ -176,9 +183,9 @@ func (t *trial) holds(candidate *disrupt.Candidate) *cluster.Finding {
 	asked, _ := requestedAt(n)
 	switch candidate.Proposal.Reason {
 	case plan.ReasonRequested:
-		since = later(since, asked.Add(-clockSkew))
+		since = state.Later(since, asked.Add(-clockSkew))
 	case plan.ReasonUnhealthy:
-		since = later(since, n.Problem.Since)
+		since = state.Later(since, n.Problem.Since)
 	default:
 		asked = time.Time{}
 	}
@@ -199,13 +206,6 @@ func (t *trial) holds(candidate *disrupt.Candidate) *cluster.Finding {
 			t.group.ID, text.Clock(end)).WithFix("lower --scale-down-delay-after-add"))
 	}
 	return nil
-}
-
-func later(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
 }
 
 // unused returns a node that was added for a drain which has not followed, and that has no pod. Another like it would be
@@ -234,7 +234,7 @@ func (t *trial) draining(c *disrupt.Candidate) {
 	}
 	t.Excused = maps.Clone(t.Excused)
 	for _, p := range c.Movable {
-		if !t.failing(p) {
+		if !state.Failing(p, t.state.Before) {
 			continue
 		}
 		if t.Excused == nil {

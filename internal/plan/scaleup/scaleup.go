@@ -60,6 +60,7 @@ func Plan(c *state.Cluster, further ...func(*Rounds)) plan.ScaleUpPlan {
 		pods = d.onSteeredNodes(pods)
 		pods = d.onReadyNodes(pods)
 		pods = d.onTaintedNodes(pods)
+		pods = d.onEndingPods(pods)
 		chosen = d.onNewNodes(pods)
 	}
 	rounds := &Rounds{Sim: d.sim, first: d, chosen: chosen}

@@ -23,9 +23,6 @@ const (
 	moveAmnesty = 24 * time.Hour
 	// freeScaleUps is how many scale-ups may be made for an owner's pods, with none moved, before they are paced.
 	freeScaleUps = 2
-	// A group whose node for a move goes unused waits this long for the next, and four times as long each time.
-	firstUnusedWait = time.Hour
-	lastUnusedWait  = 24 * time.Hour
 )
 
 // MoveMemory is what descheduling remembers.
@@ -114,36 +111,26 @@ func (m *MoveMemory) scaledUpFor(pods []*cluster.Pod, now time.Time) {
 	}
 }
 
-// UnusedNodes follows a group's scale-ups for running pods until a new node takes one. It may come with a taint or a
-// size that nothing foretold, and an idle node's taints teach the template nothing.
-type UnusedNodes struct {
-	Added time.Time `json:"bought,omitzero"`
-	// Unused counts the scale-ups in a row whose nodes have taken no pod. Until is when the next may be made.
-	Unused int       `json:"unused,omitempty"`
-	Until  time.Time `json:"until,omitzero"`
-}
-
-// observe counts a scale-up as unused once one of its nodes is idle and has had its chance.
-func (t *UnusedNodes) observe(g *Group, now time.Time, hadItsChance func(*Node) bool) {
-	if t.Added.IsZero() {
-		return
-	}
+// followNewNodes ends a group's NewNodes once one of them has paid, and counts it as unused once one has had its chance.
+func (g *Group) followNewNodes(t *plan.NewNodes, now time.Time, paid, hadItsChance func(*Node) bool) {
 	for _, n := range g.Nodes {
 		switch {
-		case n.Created.Before(t.Added):
-		case plan.InUse(n.Node):
-			*t = UnusedNodes{}
-			return
+		case !t.Has(n.Node):
+		case paid(n):
+			*t = plan.NewNodes{}
 		case hadItsChance(n):
-			t.wasted(now)
+			t.Wasted(now)
 		}
 	}
 }
 
-// wasted counts the last scale-up as unused, once.
-func (t *UnusedNodes) wasted(now time.Time) {
-	if !t.Added.IsZero() && t.Until.Before(t.Added.Add(time.Second)) {
-		t.Until = now.Add(backoff.Exponential{First: firstUnusedWait, Max: lastUnusedWait}.After(2 * t.Unused))
-		t.Unused++
-	}
+// ForFleet follows the nodes that a group last added to take the place of others, until a pod is ready on one.
+func (m *Memory) ForFleet(group string) plan.NewNodes { return m.groups[group].ForFleet }
+
+// NewNodeFailed notes that a moved pod did not start on one of those.
+func (m *Memory) NewNodeFailed(group string, now time.Time) {
+	m.update(group, func(g *GroupMemory) {
+		g.ForFleet.Wasted(now)
+		g.ForFleet.Failed = now
+	})
 }

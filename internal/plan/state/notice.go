@@ -42,7 +42,7 @@ func (in *Input) Avoided(pods []*cluster.Pod) (groups map[string]bool) {
 // EndsNoPod reports whether a node is being repaired for a kubelet that has gone silent. Its terminating pods will never
 // be seen to end, so they are not waited for. Nor are they forced: they and their volumes go with the machine.
 func EndsNoPod(cause cluster.Reason, n *cluster.Node) bool {
-	return cause == plan.ReasonUnhealthy && n != nil && n.Problem != nil && n.Problem.Silent
+	return cause == plan.ReasonUnhealthy && n.Silent()
 }
 
 // WithoutTerminating returns the pods that have not been deleted or evicted.

@@ -39,8 +39,10 @@ func (m *Memory) Observe(in Input) (c *Cluster, current bool) {
 				gm.keepOwn(g, m.owners)
 			}
 			gm.blame(g, &o.Health, now)
-			gm.ForMoves.observe(g, now, func(*Node) bool { return true })
-			gm.ForFleet.observe(g, now, func(n *Node) bool { return n.State == plan.NodeLeaving })
+			g.followNewNodes(&gm.ForMoves, now, func(n *Node) bool { return plan.InUse(n.Node) },
+				func(*Node) bool { return true })
+			g.followNewNodes(&gm.ForFleet, now, func(n *Node) bool { return slices.ContainsFunc(n.Pods, plan.Serves) },
+				func(n *Node) bool { return n.State == plan.NodeLeaving })
 			if g.learned != nil {
 				gm.Learned = g.learned
 				gm.LearnedAt = now.Truncate(time.Hour)
@@ -70,7 +72,7 @@ func (m *Memory) recall(s *cluster.Snapshot, now time.Time) {
 			if made := g.Instances[i].Created; made.After(m.since) && m.since.Before(now) &&
 				made.After(m.groups[g.ID].Actions.Add) {
 				m.update(g.ID, func(gm *GroupMemory) { gm.Actions.Add = made })
-				m.Actions.Add = slices.MaxFunc([]time.Time{m.Actions.Add, made}, time.Time.Compare)
+				m.Actions.Add = Later(m.Actions.Add, made)
 			}
 		}
 	}
@@ -84,6 +86,9 @@ func NotAfter(t, limit time.Time) time.Time {
 	}
 	return t
 }
+
+// Later returns the later of two times.
+func Later(a, b time.Time) time.Time { return slices.MaxFunc([]time.Time{a, b}, time.Time.Compare) }
 
 func (a lastActions) notAfter(t time.Time) lastActions {
 	return lastActions{NotAfter(a.Add, t), NotAfter(a.Remove, t), NotAfter(a.Failure, t)}
@@ -198,7 +203,7 @@ func (gm *GroupMemory) blame(g *Group, h *plan.Health, now time.Time) {
 			gm.backOff(*a.Failure, h, now)
 		case g.timedOut(a, now):
 			timeout("machine %s did not join within %s", a.ID, text.Duration(g.provisionTime))
-			gm.ForFleet.wasted(now) // it was paid for
+			gm.ForFleet.Wasted(now) // it was paid for
 		default:
 			continue
 		}

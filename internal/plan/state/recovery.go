@@ -59,6 +59,11 @@ func inTransitUntil(p *cluster.Pod) time.Time {
 	return p.Created.Add(StartingTime)
 }
 
+// Failing reports whether a pod is not ready, and shows that it will not be or has had its ReadyTime.
+func Failing(p *cluster.Pod, before func(time.Time) bool) bool {
+	return !p.Ready && (FailsToStart(p) || !before(p.Created.Add(ReadyTime)))
+}
+
 // FailsToStart reports whether a pod's status shows that waiting will not make it ready.
 func FailsToStart(p *cluster.Pod) bool {
 	s := &p.Status

@@ -47,9 +47,9 @@ type savedGroup struct {
 	BootSeconds int           `json:"bootSeconds,omitempty"`
 	Backoff     *plan.Backoff `json:"backoff,omitempty"`
 	// Own lists the machines without a node that only their history shows to be this cluster's.
-	Own      []string    `json:"own,omitempty"`
-	ForMoves UnusedNodes `json:"forMoves,omitzero"`
-	ForFleet UnusedNodes `json:"forFleet,omitzero"` // of consolidation's scale-ups
+	Own      []string      `json:"own,omitempty"`
+	ForMoves plan.NewNodes `json:"forMoves,omitzero"`
+	ForFleet plan.NewNodes `json:"forFleet,omitzero"` // of consolidation and replacement
 }
 
 // Save returns what is worth keeping across a restart, versioned and capped. It changes only when they do.

@@ -1,5 +1,5 @@
 version: 1
-description: No pod starts on the new image, so the roll stops after one node. It goes on once the image is fixed.
+description: No pod starts on the new image, so the roll stops after one pod, at each try. It goes on once the image is fixed.
 duration: 9h
 flags: [--replace-outdated-nodes]
 groups:
@@ -11,8 +11,8 @@ events:
   - {at: 10m, every: 1h, restart: 10s}
   - {at: 8h, group: workers, set: {image: v3, joins: {podsFail: false}}}
 
-# expect 1 by 8h: call resize
-# expect 1 by 8h: call remove
-# expect 3 at 30m: node workers-. keep .*NewNodeFailed
-# expect 3 at 7h: node workers-. keep .*NewNodeOnTrial
-# expect 5: call remove workers-[1-5]$
+# expect 3 by 8h: call resize
+# expect 6 by 8h: call evict
+# expect 0 by 8h: call remove workers-[1-4]$
+# expect 4 at 30m: node workers-. keep .*NewNodeFailed
+# expect 4: call remove workers-[1-4]$

@@ -1,0 +1,33 @@
+package plan
+
+import (
+	"time"
+
+	"github.com/bellows-autoscaler/bellows/internal/backoff"
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+)
+
+// NewNodes follows a group's scale-ups for running pods until a new node has been of use. It may come with a taint or a
+// size that nothing foretold, or with an image on which no pod starts. It is part of the saved state.
+type NewNodes struct {
+	Added time.Time `json:"bought,omitzero"`
+	// Unused counts the scale-ups in a row whose nodes were of no use. Until is when the next may be made.
+	Unused int       `json:"unused,omitempty"`
+	Until  time.Time `json:"until,omitzero"`
+	// Failed is when a moved pod was last found not to start on one.
+	Failed time.Time `json:"failed,omitzero"`
+}
+
+// Has reports whether a node of the group is one of them.
+func (t NewNodes) Has(n *cluster.Node) bool { return !t.Added.IsZero() && !n.Created.Before(t.Added) }
+
+// HasFailed reports whether a node of the group is the one that failed, or came with it.
+func (t NewNodes) HasFailed(n *cluster.Node) bool { return t.Has(n) && t.Failed.After(n.Created) }
+
+// Wasted counts the last scale-up as unused, once. The next waits an hour, and four times as long each time.
+func (t *NewNodes) Wasted(now time.Time) {
+	if !t.Added.IsZero() && t.Until.Before(t.Added.Add(time.Second)) {
+		t.Until = now.Add(backoff.Exponential{First: time.Hour, Max: 24 * time.Hour}.After(2 * t.Unused))
+		t.Unused++
+	}
+}
