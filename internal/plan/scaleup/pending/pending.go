@@ -5,6 +5,7 @@ package pending
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
@@ -108,7 +109,7 @@ func whyIgnored(sim *place.Simulation, p *cluster.Pod, unschedulable map[*cluste
 	case len(options.AllowedSchedulers) > 0 && !slices.Contains(options.AllowedSchedulers, p.Scheduler):
 		why = cluster.Findingf(plan.ReasonOtherScheduler, "its scheduler %q is not among those allowed", p.Scheduler).
 			WithFix("add it to --allowed-scheduler-names")
-	case p.Nominated != "" && c.Snapshot.Node(p.Nominated) != nil:
+	case p.Nominated != "" && c.Snapshot.Node(p.Nominated) != nil && !victimsLinger(c, p):
 		outcome = plan.Fits
 		why = cluster.Findingf(plan.ReasonNominated, "the scheduler is making room for it on %s", p.Nominated)
 	case !unschedulable[p.Class] && !slices.Contains(options.BypassedSchedulers, p.Scheduler):
@@ -128,4 +129,18 @@ func whyIgnored(sim *place.Simulation, p *cluster.Pod, unschedulable map[*cluste
 		why = *unmodelled
 	}
 	return &plan.PodVerdict{Finding: why, Pod: p, Outcome: outcome}
+}
+
+// victimsLinger reports whether a nominated pod is better served by a new node: it has waited for a minute, and a pod
+// that it preempted may take minutes more to end, or is long overdue. Most pods end well within their grace periods.
+func victimsLinger(c *state.Cluster, p *cluster.Pod) bool {
+	const patience, longWait = time.Minute, 2 * time.Minute
+	return slices.ContainsFunc(c.Snapshot.Node(p.Nominated).Pods, func(victim *cluster.Pod) bool {
+		if !victim.Terminating() || victim.Priority >= p.Priority {
+			return false
+		}
+		waiting := state.Later(p.Created, victim.Deadline.Add(-victim.Grace))
+		return !c.Before(waiting.Add(patience)) &&
+			(victim.Deadline.Sub(waiting) > patience+longWait || c.LongTerminating(victim))
+	})
 }
