@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"runtime"
 	"slices"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
@@ -101,6 +103,8 @@ func outcomeOf(p *plan.Plan) (o outcome) {
 const (
 	mostTried     = 8
 	mostSuggested = 3
+	// mostAtOnce bounds the memory of the plans that are made side by side.
+	mostAtOnce = 4
 )
 
 // candidate is a machine type, with a twin of each group whose pods it might run for less.
@@ -165,22 +169,28 @@ func (b *Baseline) tryBest(all []*candidate) []plan.Alternative {
 	slices.SortFunc(all, func(a, b *candidate) int {
 		return cmp.Or(cmp.Compare(b.hope, a.hope), cmp.Compare(a.name, b.name))
 	})
-	best := []plan.Alternative{}
+	best := make([]plan.Alternative, mostTried)
 	tried := map[[2]int64]bool{}
+	var plans errgroup.Group
+	plans.SetLimit(min(runtime.GOMAXPROCS(0), mostAtOnce))
 	for _, c := range all {
 		size := [2]int64{c.size.CPU, c.size.Memory}
 		if tried[size] || len(tried) == mostTried {
 			continue
 		}
+		a := &best[len(tried)]
 		tried[size] = true
-		if a, err := b.Try(c.groups); err == nil && a.Hourly > 1e-6 { // a twin's name is free, and its model exists
+		plans.Go(func() (err error) {
+			*a, err = b.Try(c.groups)
 			a.Name, a.Estimated = c.name, a.Estimated || c.estimated
 			for _, g := range c.groups {
 				a.Flags = append(a.Flags, newgroup.Flag(g))
 			}
-			best = append(best, a)
-		}
+			return err
+		})
 	}
+	_ = plans.Wait() // a twin's name is free, and its model exists
+	best = slices.DeleteFunc(best, func(a plan.Alternative) bool { return a.Hourly <= 1e-6 })
 	slices.SortStableFunc(best, func(a, b plan.Alternative) int { return cmp.Compare(b.Hourly, a.Hourly) })
 	return best[:min(len(best), mostSuggested)]
 }
