@@ -6,6 +6,7 @@ import (
 	"io"
 	"math"
 	"os"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"time"
@@ -51,6 +52,9 @@ func newSimulateCommand() *cobra.Command {
 		subject, settings, err := simulationInput(cmd, set, args, time.Duration(duration))
 		if err != nil {
 			return err
+		}
+		if os.Getenv("GOGC") == "" { // a simulation makes much garbage and keeps little
+			debug.SetGCPercent(300)
 		}
 		first, err := subject.trial(settings)
 		if err != nil {

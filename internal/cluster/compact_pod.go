@@ -82,7 +82,7 @@ func classOf(o *corev1.Pod) Class {
 	if tooLarge {
 		o = podspec.Outline(o)
 	}
-	spec := &o.Spec
+	spec, size := &o.Spec, sizeOf(o)
 	grace := ptr.Deref(spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds)
 	c := Class{
 		Namespace:     namespaceOf(&o.ObjectMeta),
@@ -95,7 +95,7 @@ func classOf(o *corev1.Pod) Class {
 		NeverPreempts: ptr.Deref(spec.PreemptionPolicy, "") == corev1.PreemptNever,
 		Oversized:     tooLarge,
 		Gated:         len(spec.SchedulingGates) > 0,
-		Requests:      requestsOf(o),
+		Requests:      size.Requests,
 		NodeSelector:  spec.NodeSelector,
 		Affinity:      podspec.MergedAffinity(spec.Affinity, o.Labels),
 		Tolerations:   spec.Tolerations,
@@ -107,7 +107,7 @@ func classOf(o *corev1.Pod) Class {
 		Features:      featuresOf(spec),
 		Images:        podImages(spec),
 		Inits:         len(spec.InitContainers),
-		Unsized:       unsized(o),
+		Unsized:       size.Unsized,
 		Marks:         podstatus.MarksOf(o),
 		Containers:    containersSize(o),
 		Grace:         time.Duration(min(max(0, grace), maxGraceSeconds)) * time.Second,

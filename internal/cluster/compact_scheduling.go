@@ -91,26 +91,26 @@ func containersSize(o *corev1.Pod) *Size {
 	}
 	o = podspec.Sizes(o)
 	o.Spec.Resources = nil
-	return &Size{requestsOf(o), unsized(o)}
+	return new(sizeOf(o))
 }
 
-// unsized returns what the scheduler's scoring assumes on top of a pod's requests.
-func unsized(o *corev1.Pod) Resources {
+// sizeOf returns an incoming pod's requests, and what the scheduler's scoring assumes on top of them.
+func sizeOf(o *corev1.Pod) Size {
+	if !podspec.Defaulted(&o.Spec) {
+		o = podspec.Sizes(o)
+	}
+	asked := measure(o, helpers.PodResourcesOptions{})
 	lacking := func(c corev1.Container) bool {
 		_, cpu := c.Resources.Requests[corev1.ResourceCPU]
 		_, memory := c.Resources.Requests[corev1.ResourceMemory]
 		return !cpu || !memory
 	}
 	if !slices.ContainsFunc(o.Spec.Containers, lacking) && !slices.ContainsFunc(o.Spec.InitContainers, lacking) {
-		return Resources{}
+		return Size{Requests: asked}
 	}
-	if !podspec.Defaulted(&o.Spec) {
-		o = podspec.Sizes(o)
-	}
-	asked := measure(o, helpers.PodResourcesOptions{})
 	assumed := measure(o, helpers.PodResourcesOptions{NonMissingContainerRequests: corev1.ResourceList{
 		corev1.ResourceCPU:    *resource.NewMilliQuantity(100, resource.DecimalSI),
 		corev1.ResourceMemory: *resource.NewQuantity(200<<20, resource.BinarySI),
 	}})
-	return Resources{CPU: assumed.CPU - asked.CPU, Memory: assumed.Memory - asked.Memory}
+	return Size{asked, Resources{CPU: assumed.CPU - asked.CPU, Memory: assumed.Memory - asked.Memory}}
 }

@@ -7,16 +7,8 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/cluster/podspec"
 )
 
-// requestsOf measures an incoming pod.
-func requestsOf(o *corev1.Pod) Resources {
-	if !podspec.Defaulted(&o.Spec) {
-		o = podspec.Sizes(o)
-	}
-	return measure(o, helpers.PodResourcesOptions{})
-}
-
 func measure(o *corev1.Pod, options helpers.PodResourcesOptions) Resources {
-	r := ResourcesOf(helpers.PodRequests(o, options))
+	r := ResourcesOf(podspec.Requests(o, options))
 	r.Pods = 1
 	return r
 }

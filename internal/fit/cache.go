@@ -15,6 +15,8 @@ type Cache struct {
 	nodes     []node   // as an Engine starts with them
 	positions []*int32 // in the order of nodes; each follows its node when others come and go
 
+	spare []node // of an Engine that was released
+
 	topologies map[string]*topology
 	classes    map[*cluster.Class]*cachedClass // nil until a survey needs them
 	byTrait    map[cluster.Trait][]*cachedClass
@@ -38,9 +40,17 @@ const anyTrait cluster.Trait = 0
 // Engine is New, with the same answers.
 func (c *Cache) Engine(s *cluster.Snapshot, cfg Config) *Engine {
 	c.follow(s)
-	e := newEngine(s, cfg, append(make([]node, 0, len(c.nodes)+spareNodes), c.nodes...))
-	e.cache = c
+	e := newEngine(s, cfg, append(slices.Grow(c.spare[:0], len(c.nodes)+spareNodes), c.nodes...))
+	e.cache, c.spare = c, nil
 	return e
+}
+
+// Release ends an Engine, so that the next of its Cache can have its memory. It need not be called.
+func (e *Engine) Release() {
+	if e.cache != nil {
+		e.cache.spare = e.nodes
+	}
+	e.nodes = nil
 }
 
 // follow brings the Cache from its last Snapshot to another.

@@ -14,7 +14,7 @@ func (e *Engine) HasPreferences(c *cluster.Class) bool {
 	found := c.Affinity != nil && c.Affinity.NodeAffinity != nil &&
 		len(c.Affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution) > 0
 	eachTerm(c, func(_ *corev1.PodAffinityTerm, kind termKind, _ int32) { found = found || kind == prefers })
-	profile := e.rules(c).profile
+	profile := e.config.profile(c.Scheduler)
 	spread := c.Spread
 	if len(spread) == 0 {
 		spread = profile.spread

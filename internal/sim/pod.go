@@ -57,6 +57,7 @@ func (s *Simulation) schedulePods() {
 	}
 	snapshot := s.api.truth.Snapshot()
 	engine := s.engines.Engine(snapshot, s.options.Plan.Scheduler)
+	defer engine.Release()
 	var nodes fit.Set
 	for id := range snapshot.Nodes {
 		nodes.Add(fit.NodeID(id))

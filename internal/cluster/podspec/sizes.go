@@ -9,6 +9,17 @@ import (
 	helpers "k8s.io/component-helpers/resource"
 )
 
+// Requests is the library's sum of a pod's requests. Most pods have one container and so nothing to add up. The result
+// must not be changed.
+func Requests(o *corev1.Pod, options helpers.PodResourcesOptions) corev1.ResourceList {
+	spec := &o.Spec
+	if len(spec.Containers) == 1 && len(spec.InitContainers)+len(spec.Overhead) == 0 && spec.Resources == nil &&
+		!options.UseStatusResources && len(options.NonMissingContainerRequests) == 0 {
+		return spec.Containers[0].Resources.Requests
+	}
+	return helpers.PodRequests(o, options)
+}
+
 // Defaulted reports whether the library can measure the pod as it stands.
 func Defaulted(spec *corev1.PodSpec) bool {
 	for _, containers := range [][]corev1.Container{spec.Containers, spec.InitContainers} {

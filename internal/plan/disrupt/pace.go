@@ -75,6 +75,7 @@ func EvictOrders(nodes ...[]*cluster.Pod) []EvictOrder {
 // simulated again from where they were really scheduled: the nearer a pod is to being stranded, the more often.
 func Pace(c *state.Cluster, d Drains) Turn {
 	sim := place.New(c)
+	defer sim.Release()
 	sim.ReserveForDemand(sim.Ready)
 	awaited, _ := sim.Drain(place.Drain{Evictions: sim.EvictionsOf(d.Uncreated), Among: sim.Ready})
 	queued := Batches(d.Queued, d.Batch)

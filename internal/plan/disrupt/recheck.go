@@ -38,6 +38,7 @@ func Recheck(c *state.Cluster, gates []Gate, name string, pods []*cluster.Pod, v
 	}
 	removal := cmp.Or(c.Memory.Removals[name], &state.Removal{})
 	rules := NewRules(place.New(c))
+	defer rules.Sim.Release()
 	for _, other := range c.Memory.Removals {
 		rules.patient = rules.patient || other.Evicting()
 	}

@@ -37,7 +37,7 @@ type Rules struct {
 	Sim          *place.Simulation
 	ReplaceFirst replacefirst.Rule
 
-	pdbs map[*cluster.Class][]*cluster.PDB
+	classes map[*cluster.Class]classRules
 	// patient is set while drains are under way, when an empty PDB is most likely our own doing.
 	patient bool
 	// recovering is the cache of isRecovering. It is nil until needed.
@@ -47,7 +47,22 @@ type Rules struct {
 // NewRules returns the rules for one plan.
 func NewRules(sim *place.Simulation) *Rules {
 	return &Rules{State: sim.State, Sim: sim, ReplaceFirst: replacefirst.Rule{State: sim.State},
-		pdbs: map[*cluster.Class][]*cluster.PDB{}}
+		classes: map[*cluster.Class]classRules{}}
+}
+
+// classRules is what holds for all pods of a class.
+type classRules struct {
+	pdbs       []*cluster.PDB
+	controller *cluster.Finding // of controllerRule
+}
+
+func (r *Rules) of(p *cluster.Pod) classRules {
+	known, ok := r.classes[p.Class]
+	if !ok {
+		known = classRules{r.State.Snapshot.PDBsOf(p.Class), r.controllerRule(p)}
+		r.classes[p.Class] = known
+	}
+	return known
 }
 
 // Inspect sorts a node's pods into those that must move, those that end with it, and those that keep it.
@@ -63,7 +78,7 @@ func (r *Rules) Inspect(pods []*cluster.Pod) Contents {
 		case p.Daemon:
 			c.daemons = append(c.daemons, p)
 			if r.State.Snapshot.Access[p.Owner.Listed] == cluster.Known && !p.Terminating() {
-				c.blockers = plan.AppendFound(c.blockers, r.controllerRule(p))
+				c.blockers = plan.AppendFound(c.blockers, r.of(p).controller)
 			}
 		case p.SafeToEvict == cluster.EvictOnCompletion:
 			c.finishing = append(c.finishing, p)
@@ -74,6 +89,9 @@ func (r *Rules) Inspect(pods []*cluster.Pod) Contents {
 			c.released = append(c.released, p)
 			c.blockers = append(c.blockers, r.protectionRules(p)...)
 		default:
+			if c.Movable == nil {
+				c.Movable = make([]*cluster.Pod, 0, len(pods))
+			}
 			c.Movable = append(c.Movable, p)
 			c.blockers = r.appendBlockers(c.blockers, p)
 		}
@@ -94,16 +112,20 @@ func (r *Rules) Inspect(pods []*cluster.Pod) Contents {
 		}
 		return f.Reason == plan.ReasonPDBJammed
 	})
+	c.Movable = slices.Clip(c.Movable)
 	// A live read lists pods in another order than the cache does, and must lead to the same verdict.
 	slices.SortFunc(c.Movable, func(a, b *cluster.Pod) int {
-		return cmp.Or(plan.HardestFirst(a, b), cmp.Compare(a.Key, b.Key))
+		if order := plan.HardestFirst(a, b); order != 0 {
+			return order
+		}
+		return strings.Compare(a.Key, b.Key)
 	})
 	return c
 }
 
 // appendBlockers adds every reason why a pod may not be evicted. The order of the rules is cluster-autoscaler's.
 func (r *Rules) appendBlockers(all []cluster.Finding, p *cluster.Pod) []cluster.Finding {
-	all = plan.AppendFound(all, r.controllerRule(p))
+	all = plan.AppendFound(all, r.of(p).controller)
 	all = append(all, r.protectionRules(p)...)
 	all = plan.AppendFound(all, gang.Keeps(r.State.Snapshot, p))
 	all = plan.AppendFound(all, r.ReplaceFirst.Keeps(p))
@@ -186,14 +208,7 @@ func podsOf(c *state.Cluster, p *cluster.Pod) string {
 }
 
 // PDBsOf returns the PDBs that cover a pod.
-func (r *Rules) PDBsOf(p *cluster.Pod) []*cluster.PDB {
-	pdbs, ok := r.pdbs[p.Class]
-	if !ok {
-		pdbs = r.State.Snapshot.PDBsOf(p.Class)
-		r.pdbs[p.Class] = pdbs
-	}
-	return pdbs
-}
+func (r *Rules) PDBsOf(p *cluster.Pod) []*cluster.PDB { return r.of(p).pdbs }
 
 // PDBRule answers as the Eviction API would. A PDB that allows one eviction allows any number in turn, since
 // each pod has a place to become healthy again: it sets the pace of a drain and does not block it.

@@ -22,8 +22,8 @@ type workload struct {
 	pods  int
 }
 
-// workloads returns those that pass a test, in the order of their first pods.
-func workloads(c *state.Cluster, test func(*cluster.Class) bool) (all []*workload) {
+// workloads returns them all, in the order of their first pods.
+func workloads(c *state.Cluster) (all []*workload) {
 	seen := map[*cluster.Class]*workload{}
 	for _, n := range c.Nodes {
 		for _, p := range n.Pods {
@@ -31,7 +31,7 @@ func workloads(c *state.Cluster, test func(*cluster.Class) bool) (all []*workloa
 			if w == nil {
 				w = &workload{class: p.Class}
 				seen[p.Class] = w
-				if plan.IsWorkload(p) && test(p.Class) {
+				if plan.IsWorkload(p) {
 					all = append(all, w)
 				}
 			}
@@ -42,11 +42,14 @@ func workloads(c *state.Cluster, test func(*cluster.Class) bool) (all []*workloa
 }
 
 // constrainedPods returns one more pod of each workload that can use only some nodes, and has room for it now.
-func constrainedPods(r *disrupt.Round) (pods []*cluster.Pod) {
+func constrainedPods(r *disrupt.Round, all []*workload) (pods []*cluster.Pod) {
 	constrained := func(c *cluster.Class) bool {
 		return len(c.NodeSelector)+len(c.Requests.Scalars) > 0 || c.Affinity != nil && c.Affinity.NodeAffinity != nil
 	}
-	for _, w := range workloads(r.State, constrained) {
+	for _, w := range all {
+		if !constrained(w.class) {
+			continue
+		}
 		p := plan.Placeholder(w.class)
 		if _, fits := r.Sim.First(p, r.Sim.Ready); fits {
 			pods = append(pods, p)
@@ -62,9 +65,12 @@ func (s *search) lacksRoom(p *cluster.Pod) bool {
 
 // honourPreferences opens again each picked node that a workload would rather have than any open one. It places as many
 // pods again as each has, as a rollout would. It reports false if that is too much work.
-func (s *search) honourPreferences() bool {
+func (s *search) honourPreferences(all []*workload) bool {
 	work := mostScores
-	for _, w := range workloads(s.sim.State, s.sim.HasPreferences) {
+	for _, w := range all {
+		if !s.sim.HasPreferences(w.class) {
+			continue
+		}
 		work -= w.pods * len(s.sim.State.Nodes)
 		if work < 0 {
 			return false

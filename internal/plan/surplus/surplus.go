@@ -46,13 +46,14 @@ func Find(r *disrupt.Round) {
 		return
 	}
 	start := r.Sim.Mark()
-	constrained := constrainedPods(r)
+	running := workloads(r.State)
+	constrained := constrainedPods(r, running)
 	s.pick()
 	if slices.ContainsFunc(constrained, s.lacksRoom) {
 		return
 	}
 	r.Sim.Undo(start)
-	if len(s.picked) == 0 || !s.honourPreferences() {
+	if len(s.picked) == 0 || !s.honourPreferences(running) {
 		return
 	}
 	for _, c := range s.picked {
