@@ -3,6 +3,8 @@ package control
 import (
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -26,22 +28,20 @@ type checkState struct {
 	recoveringAt time.Time
 }
 
-// saw is told of each delta that changed the model.
-func (k *checkState) saw(d cluster.Delta) {
+// isChurn reports whether a delta is of those that come with pods starting and ending.
+func isChurn(d cluster.Delta) bool {
 	switch d := d.(type) {
 	case cluster.Evicted:
-		return
+		return true
 	case cluster.Gone:
-		if d.Kind == cluster.Pods {
-			return
-		}
+		return d.Kind == cluster.Pods || d.Kind == cluster.ReplicaSets || d.Kind == cluster.Jobs
 	case cluster.Put:
 		switch d.Object.(type) {
-		case *corev1.Pod, *policyv1.PodDisruptionBudget:
-			return
+		case *corev1.Pod, *policyv1.PodDisruptionBudget, *appsv1.Deployment, *appsv1.ReplicaSet, *batchv1.Job:
+			return true
 		}
 	}
-	k.generation++
+	return false
 }
 
 // checkInput is the Input for a question about removals, which must be answered within the Step.

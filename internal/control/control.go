@@ -10,6 +10,7 @@ package control
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -253,7 +254,12 @@ func (c *Controller) apply(d cluster.Delta) bool {
 	if change <= cluster.Quiet {
 		return false
 	}
-	c.checks.saw(d)
+	if isChurn(d) {
+		c.scaleDown.churned = true
+	} else {
+		c.checks.generation++
+		c.scaleDown.stale = true
+	}
 	switch change {
 	case cluster.Demand:
 		c.scaleUp.demand.Add(c.now)
@@ -263,7 +269,7 @@ func (c *Controller) apply(d cluster.Delta) bool {
 		c.scaleUp.bound.Add(c.now)
 	default:
 	}
-	c.scaleUp.stale, c.scaleDown.stale = true, true
+	c.scaleUp.stale = true
 	return true
 }
 
@@ -315,6 +321,6 @@ func (c *Controller) publish() {
 		Plan:       made,
 		Inquire:    c.planner.Inquirer(c.decidedOn, &c.opts.Plan, c.now, made),
 		Options:    &c.opts.Plan,
-		SavedState: c.memory.Save(),
+		SavedState: sync.OnceValue(c.memory.Clone().Save),
 	}
 }

@@ -31,11 +31,15 @@ type scaleDownState struct {
 	policy *policy.Policy // likewise
 	usage  *policy.Usage  // likewise
 	rest   time.Duration  // how long last stands, if that is more than a scan
+	cache  state.Cache    // belongs to the plan that is running, if one is
 
 	running bool
 	arrived bool // last has yet to be acted on
 	urgent  bool
 	stale   bool
+	// churned says that pods have come or gone since the latest scale-down plan began, which may leave it standing.
+	churned bool
+	scanned time.Time // when that plan began, or was last found to stand
 	// outdated says that we have added a node or cancelled a removal since the latest scale-down plan began.
 	outdated bool
 
@@ -50,14 +54,24 @@ type scaleDownState struct {
 
 func (c *Controller) stepScaleDown() {
 	s := &c.scaleDown
-	if s.running || !c.scaleDownDue() {
+	if s.running {
+		return
+	}
+	due := c.scaleDownDue()
+	if !due && (!s.churned || c.opts.Plan.MovesOnly || c.before(c.nextScan())) {
 		return
 	}
 	in := c.input()
-	c.planner.Observe(in)
-	in.Memory = c.memory.Clone()
+	observed := c.planner.Observe(in)
+	s.scanned = c.now
+	if !due && len(c.removals) == 0 && disrupt.Stands(observed, s.last, c.now.Sub(s.at), c.opts.ScanInterval) {
+		c.before(c.nextScan())
+		return
+	}
+	in.Memory, in.Cache = c.memory.Clone(), &s.cache
+	s.cache.Forget()
 	s.on, s.at, s.policy, s.usage = in.Snapshot, c.now, c.policy, c.usage
-	s.running, s.urgent, s.stale, s.outdated = true, false, false, false
+	s.running, s.urgent, s.stale, s.churned, s.outdated = true, false, false, false, false
 	c.decidedOn = in.Snapshot
 	start(c, func(context.Context, API, provider.Provider) (plan.ScaleDownPlan, error) {
 		return c.planner.ScaleDown(in), nil
@@ -71,12 +85,16 @@ func (c *Controller) stepScaleDown() {
 	})
 }
 
+func (c *Controller) nextScan() time.Time {
+	return c.scaleDown.scanned.Add(max(c.opts.ScanInterval, c.scaleDown.rest))
+}
+
 func (c *Controller) scaleDownDue() bool {
 	s := &c.scaleDown
 	if c.opts.Plan.MovesOnly {
 		return s.urgent
 	}
-	if s.urgent || s.stale && !c.before(s.at.Add(max(c.opts.ScanInterval, s.rest))) {
+	if s.urgent || s.stale && !c.before(c.nextScan()) {
 		return true
 	}
 	return !s.last.NextScaleDown.IsZero() && !c.before(state.Later(s.last.NextScaleDown, s.at.Add(leastScaleDownTimer)))

@@ -51,3 +51,40 @@ func TestAPendingPodThatThePlanDidNotSeeKeepsItsRoom(t *testing.T) {
 		w.wantRecords(started, "remove started")
 	}
 }
+
+func TestAPlanStandsWhileOnlyBusyNodesChange(t *testing.T) {
+	const scan, minute = 10 * time.Second, time.Minute
+	for name, c := range map[string]struct {
+		change   func(*world)
+		unneeded time.Duration
+		want     time.Duration // when the next plan is made
+	}{
+		"a busy node gains a pod":            {func(w *world) { w.pod("db-9", "busy", "500m") }, 10 * minute, minute},
+		"a busy node stays busy":             {func(w *world) { w.endPod("db-2") }, 10 * minute, minute},
+		"an unneeded node loses a pod":       {func(w *world) { w.endPod("web-1") }, 10 * minute, minute},
+		"the unneeded time is short":         {func(w *world) { w.endPod("db-2") }, 3 * minute, scan},
+		"a busy node falls to the threshold": {func(w *world) { w.endPod("db-1") }, 10 * minute, scan},
+		"an unneeded node gains a pod":       {func(w *world) { w.pod("web-2", "idle", "100m") }, 10 * minute, scan},
+		"a kept node loses its pod":          {func(w *world) { w.endPod("db-3") }, 10 * minute, scan},
+		"a pod waits":                        {func(w *world) { w.pod("db-9", "", "100") }, 10 * minute, scan},
+		"a node changes": {func(w *world) {
+			w.editNode("busy", func(n *corev1.Node) { n.Spec.Unschedulable = true })
+		}, 10 * minute, scan},
+	} {
+		w := newFleet(t, "busy", "idle", "kept")
+		w.opts.Plan.ScaleDown.UnneededTime = c.unneeded
+		w.pod("db-1", "busy", "2500m")
+		w.pod("db-2", "busy", "500m")
+		w.pod("web-1", "idle", "1")
+		w.pod("db-3", "kept", "1", func(p *corev1.Pod) { p.OwnerReferences = nil })
+		w.run(time.Second)
+		first := w.c.scaleDown.at
+		c.change(w)
+		for w.c.scaleDown.at.Equal(first) {
+			w.run(time.Second)
+		}
+		if got := w.c.scaleDown.at.Sub(first); got != c.want {
+			t.Errorf("when %s, the next plan is made after %s, want %s", name, got, c.want)
+		}
+	}
+}

@@ -96,7 +96,7 @@ func TestNodesThatKeepGoingUnusedBackTheirGroupOff(t *testing.T) {
 	if !strings.Contains(w.journal(), "RepeatedUnusedNodes: nodes of cheap were added and removed without taking a pod") {
 		t.Fatalf("no warning in:\n%s", w.journal())
 	}
-	if b := w.views[len(w.views)-1].SavedState; !strings.Contains(string(b), "shop/web-1 is still pending") {
+	if b := w.views[len(w.views)-1].SavedState(); !strings.Contains(string(b), "shop/web-1 is still pending") {
 		t.Errorf("the group is not backed off: %s", b)
 	}
 }

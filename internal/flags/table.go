@@ -81,7 +81,7 @@ func runFlags(s *Settings) []flag {
 		{"dry-run", boolean(&s.Control.DryRun), "", common,
 			"Log each action once and write nothing, so as to shadow another autoscaler"},
 		{"scan-interval", period(&s.Control.ScanInterval), "10s", rare,
-			"Longest that a change waits for a decision to shrink, or up to 1m in a mass scale-down. Growth does not wait"},
+			"Longest that a change waits for a decision to shrink, or 1m on busy nodes or in a mass scale-down. Growth does not wait"},
 	}
 }
 

@@ -90,8 +90,12 @@ func (p Planner) Make(in state.Input) *plan.Plan {
 	return made
 }
 
-// Observe has the Input's Memory learn from its Snapshot. It must come before ScaleDown.
-func (Planner) Observe(in state.Input) { observe(in) }
+// Observe has the Input's Memory learn from its Snapshot, and returns the cluster state that it learned from. It must
+// come before ScaleDown.
+func (Planner) Observe(in state.Input) *state.Cluster {
+	c, _ := observe(in)
+	return c
+}
 
 // observed is Observe, and then the cluster state. That is worked out a second time only if something was learned.
 func (p Planner) observed(in state.Input) *state.Cluster {
@@ -138,6 +142,7 @@ func (p Planner) ScaleDown(in state.Input) plan.ScaleDownPlan {
 		policy.PlanMoves()
 	}
 	surplus.Find(round)
+	round.Sim.Release()
 	round.Plan.NextScaleDown = round.State.Wake
 	return round.Plan
 }

@@ -30,8 +30,8 @@ type View struct {
 	Inquire func() plan.Inquiry
 	// CostsBy, if set, has the cost divided by "namespace" or "label=KEY".
 	CostsBy string
-	// SavedState is what the controller keeps across a restart.
-	SavedState []byte
+	// SavedState, unless nil, returns what the controller keeps across a restart.
+	SavedState func() []byte
 }
 
 // Warnings says what the planner's input lacks, and what is wrong with the provider.

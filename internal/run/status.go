@@ -52,6 +52,14 @@ func (w *statusWriter) journalChanged() {
 	w.changed.raise()
 }
 
+// savedIn returns a View's saved state or, before the first, what was stored.
+func (w *statusWriter) savedIn(view *report.View) []byte {
+	if view == nil || view.SavedState == nil {
+		return w.saved
+	}
+	return view.SavedState()
+}
+
 // flush stores what the journal has gained since the last write. It follows run, and comes before the Lease is released.
 func (w *statusWriter) flush(ctx context.Context) {
 	if !w.recorded.Load() && !w.signsOff {
@@ -60,10 +68,8 @@ func (w *statusWriter) flush(ctx context.Context) {
 	w.stored.Stopped = w.signsOff
 	ctx, cancel := context.WithTimeout(kube.Parting(ctx), finalWriteTime)
 	defer cancel()
-	now, view, saved := time.Now(), w.view.Load(), w.saved
-	if view != nil {
-		saved = view.SavedState
-	}
+	now, view := time.Now(), w.view.Load()
+	saved := w.savedIn(view)
 	if text, _, err := w.renderer.Render(view, w.faults.list(), now); err == nil {
 		_ = w.stored.Write(ctx, now, text, saved) // it logs a failure
 	}
@@ -82,10 +88,8 @@ func (w *statusWriter) run(ctx context.Context) {
 		case <-due.C:
 			overdue = true
 		}
-		now, view, saved := time.Now(), w.view.Load(), w.saved
-		if view != nil {
-			saved = view.SavedState
-		}
+		now, view := time.Now(), w.view.Load()
+		saved := w.savedIn(view)
 		text, changed, err := w.renderer.Render(view, w.faults.list(), now)
 		if err != nil {
 			klog.FromContext(ctx).Error(err, "Cannot render the status")

@@ -23,7 +23,7 @@ import (
 
 func viewWith(warning string) *report.View {
 	return &report.View{
-		Snapshot: &cluster.Snapshot{}, Options: &plan.Options{}, SavedState: []byte("new"),
+		Snapshot: &cluster.Snapshot{}, Options: &plan.Options{}, SavedState: func() []byte { return []byte("new") },
 		Plan: &plan.Plan{ScaleUpPlan: plan.ScaleUpPlan{Warnings: []string{warning}}},
 	}
 }

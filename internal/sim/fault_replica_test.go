@@ -245,7 +245,7 @@ func (p *replica) step() {
 		p.view = out.View
 		p.lineage = min(p.lineage, p.elapsed)
 		p.gatherProofs()
-		p.save(out.View.SavedState)
+		p.save(out.View.SavedState())
 	}
 	for _, effect := range out.Effects {
 		p.spawn(func() {

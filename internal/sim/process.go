@@ -40,7 +40,7 @@ func (s *Simulation) start() {
 	}
 	var saved []byte
 	if s.view != nil {
-		saved = s.view.SavedState
+		saved = s.view.SavedState()
 	}
 	s.process = &process{sim: s, controller: control.New(s.options, saved), inbox: map[time.Duration][]control.Event{}}
 	s.trace("controller started")

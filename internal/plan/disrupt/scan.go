@@ -7,6 +7,7 @@ import (
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/plan/state"
 )
 
 const (
@@ -35,6 +36,59 @@ func Rest(p *plan.ScaleDownPlan) time.Duration {
 		}
 	}
 	return min(longestRest, time.Duration(pods)*restPerPod)
+}
+
+const (
+	// standingScans is how many scans a plan may stand for while pods come and go.
+	standingScans = 6
+	// standingShare keeps that to so small a part of the unneeded time, since a timer may start that much later.
+	standingShare = 10
+)
+
+// Stands reports whether a plan of some age will do for another scan, when nothing but pods and their controllers and
+// PDBs have changed. On a working cluster they do so before every scan, and mostly on nodes that stay anyway. The plan
+// stands if no pod waits, and each node whose pods have changed either was and is above the threshold, or has only lost
+// pods while its timer runs.
+//
+// That leaves for a later scan only what hangs on the room that others have: the surplus nodes, and a node whose pods
+// had no place or no longer have one. As with Rest, a timer that ends has a new plan made.
+func Stands(c *state.Cluster, p *plan.ScaleDownPlan, age, scan time.Duration) bool {
+	if age >= standingScans*scan || len(c.Snapshot.Pending) > 0 || c.Policy != nil || c.Consolidating() ||
+		len(p.ForRunningPods) > 0 || len(p.Nodes) != len(c.Nodes) {
+		return false
+	}
+	for _, g := range c.Groups {
+		if standingShare*(age+scan) > plan.Override(g.Options.UnneededTime, c.Options.ScaleDown.UnneededTime) {
+			return false
+		}
+	}
+	rules, devices := &Rules{State: c}, devicesInUse(c.Snapshot)
+	for i, n := range c.Nodes {
+		was := &p.Nodes[i]
+		switch {
+		case was.Remove || was.Replace != nil || was.State != n.State:
+			return false
+		case n.Group == nil || slices.Equal(was.Node.Pods, n.Pods):
+		case was.Reason == plan.ReasonNotUnneededLongEnough || was.Reason == plan.ReasonCoolingDown:
+			if slices.ContainsFunc(n.Pods, func(p *cluster.Pod) bool { return isNewTo(was.Node, p) }) {
+				return false
+			}
+		case !isBusy(was.Finding) && !slices.ContainsFunc(was.Also, isBusy):
+			return false
+		default:
+			if u := rules.utilization(n, devices); u.ratio <= u.Threshold || !plan.InUse(n.Node) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+func isBusy(f cluster.Finding) bool { return f.Reason == plan.ReasonBusy }
+
+// isNewTo reports whether a node did not have a pod, or had it with another spec.
+func isNewTo(n *cluster.Node, p *cluster.Pod) bool {
+	return !slices.ContainsFunc(n.Pods, func(had *cluster.Pod) bool { return had.Class == p.Class && had.UID == p.UID })
 }
 
 // SoftTaint is the value that a node's soft taint should have. An empty one takes the taint off.
