@@ -88,3 +88,18 @@ func TestAPlanStandsWhileOnlyBusyNodesChange(t *testing.T) {
 		}
 	}
 }
+
+func TestANodeWhosePodsHadNoPlaceIsJudgedAtTheNextScan(t *testing.T) {
+	w := newFleet(t, "busy", "idle")
+	w.opts.Plan.ScaleDown.UnneededTime = 10 * time.Minute
+	w.pod("db-1", "base", "64")
+	w.pod("db-2", "busy", "3")
+	w.pod("db-3", "busy", "1")
+	w.pod("web-1", "idle", "1")
+	w.run(time.Second)
+	w.endPod("db-3")
+	w.run(10 * time.Second)
+	if _, unneeded := w.c.memory.Unneeded["idle"]; !unneeded {
+		t.Errorf("its timer has not started: %s", w.c.verdictOn("idle").Message)
+	}
+}

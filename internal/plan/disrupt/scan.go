@@ -41,20 +41,20 @@ func Rest(p *plan.ScaleDownPlan) time.Duration {
 const (
 	// standingScans is how many scans a plan may stand for while pods come and go.
 	standingScans = 6
-	// standingShare keeps that to so small a part of the unneeded time, since a timer may start that much later.
+	// standingShare keeps that to so small a part of the unneeded time, since a timer may be stopped that much later.
 	standingShare = 10
 )
 
 // Stands reports whether a plan of some age will do for another scan, when nothing but pods and their controllers and
 // PDBs have changed. On a working cluster they do so before every scan, and mostly on nodes that stay anyway. The plan
-// stands if no pod waits, and each node whose pods have changed either was and is above the threshold, or has only lost
-// pods while its timer runs.
+// stands if nothing asks for room, no node is kept for what other nodes run, and each node whose pods have changed
+// either was and is above the threshold, or has only lost pods while its timer runs.
 //
-// That leaves for a later scan only what hangs on the room that others have: the surplus nodes, and a node whose pods
-// had no place or no longer have one. As with Rest, a timer that ends has a new plan made.
+// That leaves for a later scan the choice of surplus nodes, and the news that an unneeded node is needed after all. As
+// with Rest, a timer that ends has a new plan made.
 func Stands(c *state.Cluster, p *plan.ScaleDownPlan, age, scan time.Duration) bool {
-	if age >= standingScans*scan || len(c.Snapshot.Pending) > 0 || c.Policy != nil || c.Consolidating() ||
-		len(p.ForRunningPods) > 0 || len(p.Nodes) != len(c.Nodes) {
+	if age >= standingScans*scan || len(c.Snapshot.Pending)+len(c.Verdicts) > 0 || c.Policy != nil ||
+		c.Consolidating() || len(p.ForRunningPods) > 0 || len(p.Nodes) != len(c.Nodes) {
 		return false
 	}
 	for _, g := range c.Groups {
@@ -66,7 +66,7 @@ func Stands(c *state.Cluster, p *plan.ScaleDownPlan, age, scan time.Duration) bo
 	for i, n := range c.Nodes {
 		was := &p.Nodes[i]
 		switch {
-		case was.Remove || was.Replace != nil || was.State != n.State:
+		case was.Remove || was.Replace != nil || was.State != n.State || hangsOnOthers(was.Reason):
 			return false
 		case n.Group == nil || slices.Equal(was.Node.Pods, n.Pods):
 		case was.Reason == plan.ReasonNotUnneededLongEnough || was.Reason == plan.ReasonCoolingDown:
@@ -82,6 +82,14 @@ func Stands(c *state.Cluster, p *plan.ScaleDownPlan, age, scan time.Duration) bo
 		}
 	}
 	return true
+}
+
+// hangsOnOthers reports whether a pod that starts or ends on another node may lift the reason why a node is kept.
+func hangsOnOthers(reason cluster.Reason) bool {
+	return slices.Contains([]cluster.Reason{
+		plan.ReasonNoPlace, plan.ReasonTightFit, plan.ReasonDestination, plan.ReasonWantedByPending, plan.ReasonDeferred,
+		plan.ReasonBlockedByPDB,
+	}, reason)
 }
 
 func isBusy(f cluster.Finding) bool { return f.Reason == plan.ReasonBusy }
