@@ -8,6 +8,7 @@ import (
 	"os"
 	"runtime/debug"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -89,9 +90,8 @@ func simulationPage(out io.Writer, r *backtest.Comparison) error {
 	if r.View == nil {
 		return errors.New("the scenario ends before the controller's first decision, so there is no page to show")
 	}
-	c := web.Content{Title: "Simulation: " + r.Scenario, View: r.View, Samples: r.Samples}
-	c.Recorded, c.Warnings = r.Recorded, r.NotModelled
-	c.Run = runOf(r)
+	title := text.Either(r.Recorded != nil, "Backtest: ", "Simulation: ") + r.Scenario
+	c := web.Content{Title: title, View: r.View, Samples: r.Samples, Recorded: r.Recorded, Run: runOf(r)}
 	for _, d := range r.Decisions {
 		if e, kept := journal.EntryOf(d); kept {
 			c.Journal = append(c.Journal, e)
@@ -104,15 +104,27 @@ func runOf(r *backtest.Comparison) *web.Run {
 	run := &web.Run{
 		Title:       fmt.Sprintf("Over %s of virtual time, seed %d", text.Span(r.End.Sub(r.Start)), r.Seed),
 		Description: r.Description,
+		NotModelled: r.NotModelled,
 		Tables:      []web.Table{{Title: "Groups over the run", Rows: summary.GroupRows(r.Result)}},
 	}
 	if r.Columns != nil {
 		rows, _ := summary.ComparisonRows(r, math.MaxInt)
 		run.Tables = slices.Insert(run.Tables, 0, web.Table{Title: "Side by side", Rows: rows})
 	}
+	var recorded map[string]string
+	if r.Recorded != nil {
+		was := r.Columns[0]
+		recorded = map[string]string{
+			"Cost":      fmt.Sprintf("%.2f", was.Cost),
+			"Waiting":   strconv.Itoa(was.Waited),
+			"Evictions": strconv.Itoa(was.Evictions),
+		}
+	}
 	for _, total := range summary.Totals(r.Result) {
 		value, note, _ := strings.Cut(total.Text, " ")
-		run.Figures = append(run.Figures, web.Figure{Label: total.Label, Value: strings.TrimSuffix(value, ","), Note: note})
+		run.Figures = append(run.Figures, web.Figure{
+			Label: total.Label, Value: strings.TrimSuffix(value, ","), Note: note, Recorded: recorded[total.Label],
+		})
 	}
 	for _, note := range r.Notes {
 		run.Notes = append(run.Notes, web.Note(note))

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -99,7 +100,8 @@ func (r *Reader) value() (jsontext.Value, error) {
 
 // Faultf words a fault in the line that was last read.
 func (r *Reader) Faultf(format string, args ...any) error {
-	return fmt.Errorf("line %d: the recording is damaged: %s", r.line, text.Cut(fmt.Sprintf(format, args...), 200))
+	what := strings.TrimPrefix(fmt.Sprintf(format, args...), "jsontext: ")
+	return fmt.Errorf("line %d: the recording is damaged: %s", r.line, text.Cut(what, 200))
 }
 
 // Snapshot returns the opening snapshot, as text.

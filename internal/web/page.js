@@ -44,15 +44,17 @@ const rowOf = row => opener(row.id, row.tone, row.reason && make("code", "", row
 const cardRow = (card, title) => ({...lead(card), id: idOf(card), card, name: card.name, tone: card.tone, title});
 
 function addFigures(list, figures) {
-  for (const {label, value, note, caveat} of figures) {
+  for (const {label, value, note, caveat, recorded} of figures) {
     const figure = make("b", "", value);
     figure.style.setProperty("--length", value.length);
-    list.append(make("div", "", make("dt", "", label), make("dd", "", figure, caveat && make("small", "caveat", caveat), make("small", "", note))));
+    list.append(make("div", "", make("dt", "", label), make("dd", "", figure, caveat && make("small", "caveat", caveat), make("small", "", note),
+      recorded && make("small", "caveat", "recorded: " + recorded))));
   }
 }
 
 function tableOf({title, rows}) {
-  const table = make("table", "", ...rows.map((cells, row) => make("tr", "", ...cells.map((cell, column) => make(row && column ? "td" : "th", "", cell)))));
+  const breakable = cell => cell.split(/(?<=\/)/).flatMap((part, i) => i ? [make("wbr"), part] : part);
+  const table = make("table", "", ...rows.map((cells, row) => make("tr", "", ...cells.map((cell, column) => make(row && column ? "td" : "th", "", ...breakable(cell))))));
   return make("section", "summary", make("h2", "", title), make("div", "scrolls", table));
 }
 
@@ -68,7 +70,9 @@ if (data.run) {
   addFigures(byID("totals"), data.run.figures);
   byID("present").firstChild.textContent = "The fleet at the end, as of " + stamp(data.time);
   byID("run").hidden = byID("present").firstChild.hidden = false;
-  byID("present").before(...data.run.tables.map(tableOf), decisionSection ?? "");
+  const tables = data.run.tables.map(tableOf);
+  if (data.run.notModelled) tables[0].append(make("div", "limits", make("h3", "", "Not modelled"), ...data.run.notModelled.map(limit => make("p", "", limit))));
+  byID("present").before(...tables, decisionSection ?? "");
 } else {
   byID("timeline").before(byID("present"));
 }

@@ -9,6 +9,7 @@ type Run struct {
 	Figures     []Figure `json:"figures"`
 	Tables      []Table  `json:"tables"`
 	Notes       []Note   `json:"notes"`
+	NotModelled []string `json:"notModelled"`
 }
 
 // Figure is one total.
@@ -16,6 +17,8 @@ type Figure struct {
 	Label string `json:"label"`
 	Value string `json:"value"`
 	Note  string `json:"note"`
+	// Recorded is what the Value really was, in a backtest.
+	Recorded string `json:"recorded,omitempty"`
 }
 
 // Table has its headings in the first row and the first column.

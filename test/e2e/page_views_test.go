@@ -54,6 +54,18 @@ func TestPageOnAPhone(t *testing.T) {
 	inSight(t, b, "#decisions button")
 }
 
+func TestPageOfABacktest(t *testing.T) {
+	t.Parallel()
+	b := rig.NewBrowser(t)
+	b.Look(390, 700, "light")
+	openPage(t, b, exampleFile(t, "recording.json.gz"), "simulate", "-", "--compare=--scale-down-enabled=false")
+	fitsAPhone(t, b)
+	shows(t, b, "#totals", "recorded: 1.34", "recorded: 155")
+	shows(t, b, ".limits", "never sold out")
+	same(t, "a table hides columns",
+		b.Eval(`[...document.querySelectorAll(".scrolls")].some(e => e.scrollWidth > e.clientWidth)`), "false")
+}
+
 func TestPageOfASimulation(t *testing.T) {
 	t.Parallel()
 	b := rig.NewBrowser(t)
