@@ -10,6 +10,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/control/fleet"
 	"github.com/bellows-autoscaler/bellows/internal/control/mark"
+	"github.com/bellows-autoscaler/bellows/internal/plan"
 	"github.com/bellows-autoscaler/bellows/internal/plan/state"
 	"github.com/bellows-autoscaler/bellows/internal/provider"
 	"github.com/bellows-autoscaler/bellows/internal/report"
@@ -46,7 +47,11 @@ func (c *Controller) fail(r *removal, why cluster.Finding) {
 		return
 	}
 	if !r.untouched {
-		c.memory.RemovalFailed(r.node, r.group, why, c.now)
+		c.memory.KeepFailed(r.node, why, c.now)
+		// These two say nothing of other nodes. A PDB keeps all those that it covers by itself.
+		if why.Reason != ReasonPodArrived && why.Reason != plan.ReasonBlockedByPDB {
+			c.memory.RemovalFailed(r.group, c.now)
+		}
 		c.record(report.Record{
 			Finding: why, Action: report.Remove, Outcome: report.Failed, Group: r.group, Node: r.node,
 			Pods: podsOf(r.moves), Failure: r.failure,

@@ -213,15 +213,10 @@ func (c *Controller) judge(r *removal) bool {
 		}
 	}
 	for _, m := range left.Moves {
-		if r.allowed.Has(m.Pod.UID) {
-			continue
-		}
-		if r.occupied {
+		if !r.allowed.Has(m.Pod.UID) {
 			c.fail(r, podArrived(m.Pod, r.node))
-		} else { // the scheduler was quicker than the taint, and nothing was disturbed
-			c.cancel(r, podArrived(m.Pod, r.node))
+			return false
 		}
-		return false
 	}
 	for _, p := range left.Released { // the watch may not show them yet
 		c.released.Track(p, c.now)

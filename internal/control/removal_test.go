@@ -205,6 +205,19 @@ func TestFailedRemovalsGiveTheNodeBack(t *testing.T) {
 	}
 }
 
+func TestAPDBThatStopsADrainHoldsUpNoOtherNode(t *testing.T) {
+	w := newFleet(t, "n1", "n2")
+	w.pod("web-1", "n1", "1")
+	w.pod("db-1", "n2", "3")
+	w.budget(1)
+	w.hook = on("pods n1", 1, func() error { w.budget(0); return nil })
+	w.run(time.Minute)
+	w.wantRecords(1, "remove failed n1 BlockedByBudget")
+	w.pod("db-1", "n2", "1")
+	w.run(time.Minute)
+	w.want("remove", "remove n2")
+}
+
 func TestARefusedReplacementStopsTheDrains(t *testing.T) {
 	w := newFleet(t, "n1", "n2")
 	w.opts.MaxDrains = 1

@@ -24,7 +24,7 @@ func TestARestartEndsNoPauseOfScaleDownEarly(t *testing.T) {
 	for flag, act := range map[string]func(*world){
 		"add":     func(w *world) { w.memory.ScaledUp(plan.ScaleUp{Group: "std"}, w.now) },
 		"delete":  func(w *world) { w.memory.Removed("std", w.now) },
-		"failure": func(w *world) { w.memory.RemovalFailed("std-2", "std", cluster.Finding{}, w.now) },
+		"failure": func(w *world) { w.memory.RemovalFailed("std", w.now) },
 	} {
 		for _, local := range []string{"false", "true"} {
 			w := newWorld(t, "--scale-down-unneeded-time=0s", "--scale-down-delay-after-"+flag+"=10m", "--scale-down-delay-type-local="+local)

@@ -179,10 +179,14 @@ func (m *Memory) Removed(group string, now time.Time) {
 	m.update(group, func(g *GroupMemory) { g.Actions.Remove = now })
 }
 
-// RemovalFailed starts the pause that follows a failure, and keeps the node for that long with this reason.
-func (m *Memory) RemovalFailed(node, group string, why cluster.Finding, now time.Time) {
+// RemovalFailed starts the pause that follows a failure.
+func (m *Memory) RemovalFailed(group string, now time.Time) {
 	m.Actions.Failure = now
 	m.update(group, func(g *GroupMemory) { g.Actions.Failure = now })
+}
+
+// KeepFailed keeps a node whose removal has failed for as long as that pause, with this reason.
+func (m *Memory) KeepFailed(node string, why cluster.Finding, now time.Time) {
 	put(&m.FailedRemovals, node, failedRemoval{Why: why, At: now})
 }
 
