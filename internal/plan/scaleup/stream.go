@@ -21,7 +21,7 @@ const (
 	mostStreamDelay = time.Minute
 )
 
-// forStream returns the trial with the lowest mean price over the stream, if demand is growing.
+// forStream returns the trial with the lowest mean price over the stream, if one is expected.
 func (d *decision) forStream(s *search, t *trial) *trial {
 	if sum(t.counts) == 0 || s.secondTry || s.burst != nil {
 		return t

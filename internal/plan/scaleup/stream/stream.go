@@ -1,8 +1,9 @@
 // Package stream prices new nodes for the pods that are expected to follow those that are pending. Start with [Expect].
 //
 // While pods come a few at a time, the cheapest node for each few is the smallest, or one whose shape suits just those.
-// DaemonSets and gaps then take much of it. So while demand grows, more is expected to come, like what has come and in
-// proportion to it. New nodes are judged by their mean price over that stream, if their like go on being added.
+// DaemonSets and gaps then take much of it. So from a cluster's second scale-up on, more is expected to come, like what
+// has come and in proportion to it. New nodes are judged by their mean price over that stream, if their like go on being
+// added.
 //
 // Say that a small node at 0.10 takes 2 pods and a large one at 0.40 takes 14, and that two pods are pending. Over a
 // stream of 4 more, small nodes cost 0.25 on average, and are chosen. Over 20 they cost 0.65, and large ones 0.56.
@@ -30,6 +31,9 @@ const (
 	// length is how long the stream is, as a multiple of the growth so far. As much again is expected, and the nodes to
 	// stay for as long once it has ended. That weighs their price as half as many pods more would.
 	length = 1.5
+	// leastLength is the least that it is, as a share of what is running. A cluster that needs nodes again and again
+	// soon fills one that is small beside it.
+	leastLength = 0.25
 	// mostSampled bounds the pods that stand for the stream.
 	mostSampled = 256
 	// A node is filled from the sample so many times, each time until so many pods have not fitted.
@@ -38,7 +42,7 @@ const (
 
 // Stream is the pods that are expected to follow those that are pending. Its sizes are estimated costs of requests.
 type Stream struct {
-	growth *state.Growth
+	growth state.Growth // zero if none has shown yet
 	now    time.Time
 	// sample is drawn from the pods that have come with the growth, and those that are pending.
 	sample []*cluster.Class
@@ -49,15 +53,22 @@ type Stream struct {
 }
 
 // Expect returns the stream that follows some pending pods into the groups that they fit, or nil if there is none. Share
-// is how much of it comes to the topology domains that the scale-up is in.
+// is how much of a spread workload comes to the topology domains that the scale-up is in.
 func Expect(c *state.Cluster, groups []*state.Group, pending []*cluster.Pod, share float64) *Stream {
-	growth := c.Growth(groups)
-	if growth == nil || slices.ContainsFunc(pending, c.KeepsNodeForGood) {
+	var growth state.Growth
+	last := c.Memory.Actions.Add
+	cameSince := func(p *cluster.Pod) bool { return !last.IsZero() && p.Created.After(last) }
+	if g := c.Growth(groups); g != nil {
+		growth = *g
+	} else if !slices.ContainsFunc(pending, cameSince) {
+		return nil
+	}
+	if slices.ContainsFunc(pending, c.KeepsNodeForGood) {
 		return nil
 	}
 	recent := slices.Clone(pending)
 	size := growth.Size()
-	running, pins := 0.0, 0.0
+	running, pinned, pins := 0.0, 0.0, 0.0
 	for _, g := range groups {
 		for _, n := range g.Nodes {
 			for _, p := range n.Pods {
@@ -68,6 +79,7 @@ func Expect(c *state.Cluster, groups []*state.Group, pending []*cluster.Pod, sha
 				came, stays := p.Created.After(growth.Since), c.KeepsNodeForGood(p)
 				if stays {
 					pins++
+					pinned += Size(p)
 				}
 				switch {
 				case came && stays:
@@ -78,16 +90,33 @@ func Expect(c *state.Cluster, groups []*state.Group, pending []*cluster.Pod, sha
 			}
 		}
 	}
+	size = max(size*length, (running-pinned)*leastLength)
 	if size <= 0 || running == 0 {
 		return nil
 	}
-	st := &Stream{growth: growth, now: c.Now, size: size * length * share, rooms: map[*state.Group]float64{}}
-	st.pins = pins * st.size / running
+	st := &Stream{growth: growth, now: c.Now, rooms: map[*state.Group]float64{}}
 	sampled := min(len(recent), mostSampled)
 	for i := range sampled {
 		st.sample = append(st.sample, recent[i*len(recent)/sampled].Class)
 	}
+	st.size = size * (1 - spreadShare(st.sample)*(1-share))
+	st.pins = pins * st.size / running
 	return st
+}
+
+// spreadShare is the share of the classes' size that must be spread over zones or the like. The rest goes wherever
+// there is room.
+func spreadShare(classes []*cluster.Class) float64 {
+	var all, spread float64
+	for _, c := range classes {
+		all += sizeOf(c)
+		if slices.ContainsFunc(c.Spread, func(s corev1.TopologySpreadConstraint) bool {
+			return s.TopologyKey != corev1.LabelHostname && s.WhenUnsatisfiable == corev1.DoNotSchedule
+		}) {
+			spread += sizeOf(c)
+		}
+	}
+	return spread / max(all, math.SmallestNonzeroFloat64)
 }
 
 // Size measures pods as the growth is measured, by their CPU and memory.
@@ -103,6 +132,9 @@ func sizeOf(c *cluster.Class) float64 {
 }
 
 func (st *Stream) String() string {
+	if st.growth.Since.IsZero() {
+		return "the lowest price for useful capacity, since the cluster has needed nodes before and is likely to use the room"
+	}
 	return fmt.Sprintf("the lowest price for useful capacity, since requests in the groups that fit have grown by "+
 		"%.1f cores and %.1f GiB in %s", float64(st.growth.Whole.CPU)/1000, float64(st.growth.Whole.Memory)/(1<<30),
 		text.Duration(st.now.Sub(st.growth.Since).Round(time.Second)))
