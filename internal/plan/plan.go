@@ -177,6 +177,14 @@ type TargetFleet struct {
 	Situation uint64         `json:"situation,string"` // that it was chosen for
 	Since     time.Time      `json:"since"`            // when a fleet was first chosen for that situation
 	Final     bool           `json:"final"`            // nothing cut the search short
+	Trend     Trend          `json:"-"`                // learned again after a restart
+}
+
+// Trend is how the requests of all workloads have moved lately, in steps.
+type Trend struct {
+	Size  float64   // their estimated cost at the last step
+	At    time.Time // of that step
+	Steps int       // in a row; negative if they fell
 }
 
 // Move is one eviction, and where the pod's replacement is expected to be scheduled.

@@ -14,7 +14,7 @@ import (
 // which fleets are worth a simulation. It never says that a drain will succeed.
 
 // measure works out the capacity of each candidate, and puts first those that gain most for the capacity that they take
-// away.
+// away. While demand moves, their pods may have to move again, so it is those that gain most for each pod.
 func (c *consolidation) measure(candidates []*disrupt.Candidate) {
 	for i := range c.round.Plan.Nodes {
 		c.price += c.round.Plan.Nodes[i].Price.Hourly
@@ -30,6 +30,9 @@ func (c *consolidation) measure(candidates []*disrupt.Candidate) {
 		}
 		c.rooms[n.Node.ID] = room
 		n.Worth = n.Gain / max(c.capacityOf(room), Tidiness)
+		if c.moving() {
+			n.Worth = n.Gain / float64(1+len(n.Movable))
+		}
 	}
 	slices.SortStableFunc(candidates, disrupt.MostWorthwhile)
 }

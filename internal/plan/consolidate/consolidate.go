@@ -29,6 +29,7 @@ func Source(s *state.Cluster, c *disrupt.Candidate) *plan.Disruption {
 func Choose(round *disrupt.Round, candidates []*disrupt.Candidate) {
 	defer restorer(round.Sim)()
 	c := newConsolidation(round)
+	c.followTrend()
 	outgrown := c.catalog.BlockOutgrown()
 	situation := c.situation(candidates)
 	c.settled = c.reached(situation)
@@ -100,6 +101,7 @@ type consolidation struct {
 	draining bool // a removal of ours has pods left to move
 	settled  bool // the cluster has reached the target fleet, and its situation has not changed
 	workLeft int  // in pods placed
+	trend    plan.Trend
 
 	price   float64             // of all nodes, an hour
 	movable cluster.Resources   // requested by the candidates' pods

@@ -17,6 +17,8 @@
 //  4. Announce the nodes that the target removes, which starts their timers. Once they are due, add the new nodes. The
 //     drains wait until those are ready (advance.go).
 //
+// While demand rises or falls step by step, only large savings get new nodes (trend.go).
+//
 // A simulation costs as much as the pods that it moves, so a large cluster can afford only a few. Arithmetic picks the
 // fleets that are worth one (capacity.go), and a change that gains little is made several times over before it is tried.
 // The work limit counts pods placed and not time, so the same input always gives the same plan.

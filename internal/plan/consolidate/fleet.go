@@ -109,7 +109,7 @@ func (s *search) gain(f fleet) (sum float64) {
 	for i, p := range s.pools {
 		switch {
 		case f[i] > 0 && p.canGrow:
-			sum -= float64(f[i]) * (p.price() + 2*Tidiness)
+			sum -= float64(f[i]) * (s.run.newNodePrice(p) + 2*Tidiness)
 		case f[i] > 0 || -f[i] > len(p.candidates):
 			return math.Inf(-1)
 		default:

@@ -58,6 +58,7 @@ func (c *consolidation) chooseTarget(candidates []*disrupt.Candidate, situation 
 		Sizes:     s.sizes(f),
 		Situation: situation,
 		Since:     c.state.Now,
+		Trend:     c.trend,
 		Final:     mayAdd && (!result.Partial || len(s.removed(f)) == 0),
 	}
 	if previous != nil && previous.Situation == situation {
@@ -66,8 +67,10 @@ func (c *consolidation) chooseTarget(candidates []*disrupt.Candidate, situation 
 	return s, f
 }
 
-// underWay reports whether the drains that lead to the previous target have begun.
-func (c *consolidation) underWay() bool { return c.draining && c.state.Memory.TargetFleet != nil }
+// underWay reports whether the drains that lead to the previous target have begun, and it is still worth keeping to.
+func (c *consolidation) underWay() bool {
+	return c.draining && c.state.Memory.TargetFleet != nil && !c.moving()
+}
 
 // tooLate reports whether a node has missed the target that is under way. Until those drains end, no further node with
 // pods to move joins it.
@@ -83,18 +86,14 @@ func (c *consolidation) situation(candidates []*disrupt.Candidate) (sum uint64) 
 		_, _ = fmt.Fprintln(h, facts...)
 		sum += h.Sum64()
 	}
-	addPods := func(pods []*cluster.Pod) {
-		for _, p := range pods {
-			if plan.IsWorkload(p) && !p.Terminating() {
-				sum += p.Hash
-			}
-		}
+	c.eachWorkloadPod(func(p *cluster.Pod) { sum += p.Hash })
+	if c.moving() {
+		add("moving")
 	}
 	mayGo := make(map[*state.Node]bool, len(candidates))
 	for _, n := range candidates {
 		mayGo[n.Node] = n.Free()
 	}
-	addPods(c.state.Snapshot.Pending)
 	for _, d := range c.state.Demands {
 		if d.Spare && d.Idle == nil {
 			add(d.Subject, requestsOf(d.Pods))
@@ -102,7 +101,6 @@ func (c *consolidation) situation(candidates []*disrupt.Candidate) (sum uint64) 
 	}
 	verdicts := c.round.Plan.Nodes
 	for _, n := range c.state.Nodes {
-		addPods(n.Pods)
 		if n.State == plan.NodeReady && !mayGo[n] && verdicts[n.ID].Reason != plan.ReasonAtMinimum {
 			add(n.Name, n.Unschedulable)
 		}
@@ -114,6 +112,21 @@ func (c *consolidation) situation(candidates []*disrupt.Candidate) (sum uint64) 
 	options := c.state.Options
 	add(c.state.Snapshot.Priorities, options.Consolidate, options.Limits, options.ScaleUp.Expanders)
 	return sum
+}
+
+// eachWorkloadPod visits those that are pending or running.
+func (c *consolidation) eachWorkloadPod(visit func(*cluster.Pod)) {
+	among := func(pods []*cluster.Pod) {
+		for _, p := range pods {
+			if plan.IsWorkload(p) && !p.Terminating() {
+				visit(p)
+			}
+		}
+	}
+	among(c.state.Snapshot.Pending)
+	for _, n := range c.state.Nodes {
+		among(n.Pods)
+	}
 }
 
 // finalTarget returns the previous target if it was chosen for this situation by a search that nothing cut short.

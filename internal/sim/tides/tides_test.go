@@ -77,11 +77,11 @@ func TestTheBillOverTime(t *testing.T) {
 		flags   string
 		most    bill
 	}{
-		{"fast/default", fast, "", bill{1.46, 110, 2300}},
+		{"fast/default", fast, "", bill{1.44, 110, 2300}},
 		{"fast/deletion-cost", fast, "--pod-deletion-cost", bill{1.41, 70, 2700}},
-		{"slow/default", slow, "", bill{1.42, 105, 700}},
-		{"slow/deletion-cost", slow, "--pod-deletion-cost", bill{1.37, 90, 700}},
-		{"slow/consolidate", slow, "--consolidate", bill{1.26, 320, 750}},
+		{"slow/default", slow, "", bill{1.33, 105, 550}},
+		{"slow/deletion-cost", slow, "--pod-deletion-cost", bill{1.30, 80, 550}},
+		{"slow/consolidate", slow, "--consolidate", bill{1.22, 240, 700}},
 		{"mixed/default", mixed, "", bill{1.32, 100, 1200}},
 		{"day/default", day, "", bill{1.28, 100, 5800}},
 	} {
