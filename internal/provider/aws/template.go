@@ -2,9 +2,7 @@ package aws
 
 import (
 	"cmp"
-	"encoding/base64"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -28,37 +26,14 @@ type nodeSettings struct {
 
 	// bottlerocket keeps the kubelet's files on its second volume.
 	bottlerocket bool
-}
-
-var (
-	commentLine = regexp.MustCompile(`(?m)^\s*#.*$`)
-	kubeletList = regexp.MustCompile(`--(node-labels|register-with-taints)[= ]["']?([^\s"']+)`)
-	maxPods     = regexp.MustCompile(`(?:--max-pods[= ]|\bmaxPods"?: *|(?m:^)\s*"?max-pods"? *= *)(\d{1,4})\b`)
-)
-
-// readUserData finds the kubelet's flags in a script or a NodeConfig. What is not valid, such as a shell variable, is
-// passed over in silence, since the text may hold secrets.
-func (s *nodeSettings) readUserData(encoded string) {
-	decoded, _ := base64.StdEncoding.DecodeString(encoded) // what it could decode will do
-	script := commentLine.ReplaceAllString(string(decoded), "")
-	s.bottlerocket = strings.Contains(script, "[settings.kubernetes")
-	for _, flag := range kubeletList.FindAllStringSubmatch(script, -1) {
-		for item := range strings.SplitSeq(flag[2], ",") {
-			if flag[1] != "node-labels" {
-				s.AddTaintSpec(item)
-			} else if key, value, ok := strings.Cut(item, "="); ok {
-				s.AddLabel(key, value)
-			}
-		}
-	}
-	for _, m := range maxPods.FindAllStringSubmatch(script, -1) {
-		s.Amounts[string(corev1.ResourcePods)] = m[1]
-	}
+	// unreadTaints says that the user data may set taints beyond those that were read from it.
+	unreadTaints bool
 }
 
 func (r *reading) nodeSettings(d *definition) *nodeSettings {
 	s := &nodeSettings{NodeTags: kit.NewNodeTags()}
 	s.readUserData(d.spec.UserData)
+	fromUserData := slices.Clone(s.Taints)
 	s.AddAll(r.Reader, r.allTags(d), nil)
 	if r.managed() {
 		s.Labels[nodegroupLabel] = r.tags["eks:nodegroup-name"]
@@ -69,6 +44,11 @@ func (r *reading) nodeSettings(d *definition) *nodeSettings {
 	maps.Copy(s.Labels, d.nodegroup.Labels)
 	for _, t := range d.nodegroup.Taints {
 		s.AddTaint(t.Key, t.Value, t.Effect)
+	}
+	// A group that always has a node learns its taints from that.
+	if s.unreadTaints && slices.Equal(s.Taints, fromUserData) && (r.Group.Min == 0 || len(r.live) == 0) {
+		r.Warn(kit.Finding(kit.ReasonSettingIgnored, "give it the tag "+kit.TemplateTag+"taint/KEY=VALUE:EFFECT for each",
+			"the user data of %s may set taints that cannot be read, so it may grow for pods that do not tolerate them", r.name))
 	}
 	return s
 }
