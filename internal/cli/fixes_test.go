@@ -111,6 +111,7 @@ var dumpFixes = []struct {
 	{reason: "TemplateUnreadable", advice: "correct the template", faulty: withTemplate("lots"), mended: withTemplate("4")},
 
 	{reason: "NoGroups", faulty: nodeB + busyA, advice: "a dump needs the Machines", mended: sound},
+	{reason: "NoGroups", faulty: but(hetznerNodes, "{name: a}", "{name: a, labels: {hcloud/node-group: pool}}"), advice: "name them with --nodes", newFlag: "--nodes=0:5:cx33:fsn1:pool"},
 	{reason: "NoMachine", faulty: but(sound, pairB, ""), advice: "if it has a Machine elsewhere", mended: sound},
 	{reason: "NoProviderID", faulty: but(unnamedB, "{name: b, namespace", "{name: m, namespace", nodeB, but(nodeB, "providerID: 'x://b'", "")),
 		advice: "set spec.providerID", mended: but(unnamedB, "{name: b, namespace", "{name: m, namespace")},

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -182,6 +183,7 @@ func inferGroups(s *flags.Settings, in *dump.Dump, status func() string) {
 		in.Fleet, in.Inferred = inferred, true
 	} else {
 		in.Fleet.Warnings = append(in.Fleet.Warnings, inferred.Warnings...)
+		in.Fleet.Unmatched = cmp.Or(in.Fleet.Unmatched, inferred.Unmatched)
 	}
 }
 

@@ -272,6 +272,8 @@ func (x *matcher) unmatched(n *Node) Finding {
 	case empty && x.fleet.Unmatched == nil:
 		return Findingf(ReasonNoGroups, "no node groups or machines are known").
 			WithFix("check --cloud-provider; a dump needs the Machines and the objects that own them")
+	case empty && x.fleet.Unmatched.Reason == ReasonNoGroups:
+		return *x.fleet.Unmatched
 	case n.Machine != "" && !empty && !excused:
 		return Finding{
 			Reason: ReasonMachineGone, Severity: SeverityFault,

@@ -51,8 +51,10 @@ func InferFleet(nodes []*cluster.Node, specs []string, status string) *cluster.F
 		groups[key] = g
 	}
 	keys := slices.Sorted(maps.Keys(groups))
+	members := map[*cluster.Group][]*cluster.Node{}
 	for _, n := range nodes {
 		if g := groupOf(clouds, groups, keys, n); g != nil {
+			members[g] = append(members[g], n)
 			g.Instances = append(g.Instances,
 				cluster.Instance{ID: n.Name, NodeName: n.Name, ProviderID: n.ProviderID, Created: n.Created})
 			g.Target, g.Template = max(g.Target, len(g.Instances)), nil
@@ -60,7 +62,17 @@ func InferFleet(nodes []*cluster.Node, specs []string, status string) *cluster.F
 	}
 	fleet := &cluster.Fleet{}
 	for _, key := range keys {
-		fleet.Groups = append(fleet.Groups, groups[key])
+		g := groups[key]
+		fleet.Groups = append(fleet.Groups, g)
+		witnesses := members[g] // of which cloud the group is
+		if len(witnesses) == 0 {
+			witnesses = nodes
+		}
+		for _, cloud := range clouds {
+			if cloud.Describe != nil && slices.ContainsFunc(witnesses, cloud.Runs) {
+				cloud.Describe(g, members[g])
+			}
+		}
 	}
 	const fix = "give --cloud-provider to ask the cloud"
 	switch {
@@ -76,6 +88,12 @@ func InferFleet(nodes []*cluster.Node, specs []string, status string) *cluster.F
 			Reason: ReasonGroupUnknown, Message: "the node groups are unknown, and no cloud was asked",
 			Fix: "name " + strings.Join(names, " or ") + " with --nodes, or " + fix,
 		}}
+		// Where a node names a Machine, it is the machine objects that are missing.
+		if runsAnyNode && !slices.ContainsFunc(nodes, func(n *cluster.Node) bool { return n.Machine != "" }) {
+			fleet.Unmatched = &cluster.Finding{
+				Reason: cluster.ReasonNoGroups, Message: "no node groups are known", Fix: "name them with --nodes, or " + fix,
+			}
+		}
 	}
 	return fleet
 }

@@ -419,6 +419,10 @@ var fixes = []struct {
 
 	{plan.ReasonBelowMinimum, "std", "--enforce-node-group-min-size", grows, func(s *scene) { s.start("then --enforce-node-group-min-size").pair().Min = 3 }},
 	{plan.ReasonNoTemplate, "std", "one node to learn from", plan.ReasonHealthy, func(s *scene) { s.group("std", "4", "16Gi", either(s, 0, 1)).Template = nil }},
+	{plan.ReasonNoTemplate, "std", "the tags resources/cpu and resources/memory", plan.ReasonHealthy, func(s *scene) {
+		g := s.group("std", "4", "16Gi", 0)
+		g.ResourceTag, g.Template = "resources/", either(s, nil, g.Template)
+	}},
 	{plan.ReasonOtherCluster, "std", "delete the machines", plan.ReasonHealthy, func(s *scene) {
 		if g := s.group("std", "4", "16Gi", 0); !s.fixed {
 			g.Target = 1

@@ -132,6 +132,8 @@ type Inference struct {
 	Named func(spec string, nodes []*cluster.Node) *cluster.Group
 	// Reported reports whether a group in the status is one of the cloud's. Runs says whether any node is.
 	Reported func(g *cluster.Group, runs bool) bool
+	// Describe, if set, adds what the cloud knows of a group with these nodes, such as its price. There may be none.
+	Describe func(g *cluster.Group, members []*cluster.Node)
 }
 
 // registry is written only while the program is initialised.

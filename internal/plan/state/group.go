@@ -58,10 +58,13 @@ func (c *Cluster) WhyNoScaleUp(g *Group) *plan.Rejection {
 	case g.Overdue > 0:
 		return g.Reject(NotReadyForScaleUp, g.overdue())
 	case g.NewNode == nil:
+		describe := "annotate it with capacity.cluster-autoscaler.kubernetes.io/cpu and /memory"
+		if g.ResourceTag != "" {
+			describe = fmt.Sprintf("the tags %[1]scpu and %[1]smemory", g.ResourceTag)
+		}
 		return g.Reject(NotReadyForScaleUp, cluster.Findingf(plan.ReasonNoTemplate,
 			"the size of its nodes is unknown: it has none, and its definition does not say").
-			WithFix("give %s one node to learn from, or annotate it with capacity.cluster-autoscaler.kubernetes.io/cpu "+
-				"and /memory", g.ID))
+			WithFix("give %s one node to learn from, or %s", g.ID, describe))
 	}
 	return nil
 }

@@ -7,11 +7,18 @@ import (
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/provider"
+	"github.com/bellows-autoscaler/bellows/internal/provider/aws/instancetype"
 	"github.com/bellows-autoscaler/bellows/internal/provider/kit"
 )
 
 // inference works out the groups without calling AWS.
-var inference = kit.InferByName(provider.Inference{Cloud: "AWS", Holds: holds}, scheme, ":")
+var inference = kit.InferByName(provider.Inference{
+	Cloud: "AWS", Holds: holds,
+	Describe: kit.DescribeByNodes(resourceTag, func(name string) float64 {
+		t, _ := instancetype.Lookup(name)
+		return t.Hourly
+	}),
+}, scheme, ":")
 
 const scheme = "aws://"
 

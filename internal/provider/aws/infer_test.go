@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
@@ -34,4 +35,30 @@ func TestGroupsAreWorkedOutFromADump(t *testing.T) {
 		"1": "eks-web" + uuid + " 5", "2": "eks-web-big" + uuid + " 5", "3": "eksctl-prod-nodegroup-GPU-NodeGroup-1A2b3C 5",
 		"4": "nodes.example.com 3",
 	}))
+}
+
+func TestADumpIsPricedByTypeAndCapacityType(t *testing.T) {
+	node := func(group, instanceType, capacity string) *cluster.Node {
+		return &cluster.Node{ProviderID: "aws:///us-east-1a/i-1", Labels: labels.Set{
+			nodegroupLabel: group, corev1.LabelInstanceTypeStable: instanceType, "eks.amazonaws.com/capacityType": capacity,
+		}}
+	}
+	nodes := []*cluster.Node{
+		node("od", "m5.xlarge", "ON_DEMAND"), node("spot", "m5.xlarge", "SPOT"), node("inf", "inf2.xlarge", ""),
+		node("mix", "m5.xlarge", "SPOT"), node("mix", "m5.xlarge", ""), node("mix", "z9.new", ""), node("new", "z9.new", ""),
+	}
+	var got []string
+	for _, g := range dump.InferFleet(nodes, strings.Fields("0:5:od 0:5:spot 0:5:inf 0:5:mix 0:5:new 0:5:empty"), "").Groups {
+		got = append(got, fmt.Sprintf("%s %.3f %t", g.ID, g.Price.Hourly, g.Spot))
+		want(t, "the tag for a resource", g.ResourceTag, "k8s.io/cluster-autoscaler/node-template/resources/")
+	}
+	want(t, "prices", strings.Join(got, ", "),
+		"empty 0.000 false, inf 0.758 false, mix 0.144 true, new 0.000 false, od 0.192 false, spot 0.096 true")
+}
+
+func TestADumpWithNoGroupsAsksForNodesUnlessItHasMachines(t *testing.T) {
+	nodes := []*cluster.Node{{ProviderID: "aws:///us-east-1a/i-1"}}
+	want(t, "reason", reasonOf(dump.InferFleet(nodes, nil, "").Unmatched), cluster.ReasonNoGroups)
+	nodes[0].Machine = "ns/m"
+	want(t, "with a Machine", dump.InferFleet(nodes, nil, "").Unmatched, nil)
 }

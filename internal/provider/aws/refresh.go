@@ -56,7 +56,7 @@ func (r *reading) describe(ctx context.Context) {
 	r.Group = &cluster.Group{
 		ID: r.name, Min: r.min, Max: r.max, Target: r.target(), Instances: r.instances(), Owner: r.owner(),
 		Fault: r.fault, NoGrow: r.noGrow(), NoShrink: r.noShrink(), OnePerZone: r.rebalances(),
-		ResourceTag: kit.TemplateTag + "resources/",
+		ResourceTag: resourceTag,
 	}
 	r.Strays = r.strays()
 	r.ReadAgain(r.interval())

@@ -19,6 +19,7 @@ import (
 
 const (
 	gpuLabel       = "k8s.amazonaws.com/accelerator"
+	resourceTag    = kit.TemplateTag + "resources/"
 	staticListFlag = "aws-use-static-instance-list"
 )
 

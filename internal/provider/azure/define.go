@@ -35,7 +35,7 @@ func (r *reading) define(ctx context.Context) {
 	g.VolumeLimits = kit.VolumeLimits("disk.csi.azure.com", sizes, func(s vmsize.Size) int64 { return s.Disks })
 	r.ReadOptions(r.tags, tagSpelling.Replace)
 	g.Price, g.Spot = r.price(ctx, tags.Labels), r.spot()
-	g.ResourceTag = strings.ReplaceAll(kit.TemplateTag+"resources/", "/", "_")
+	g.ResourceTag = resourceTag
 	g.Definition = kit.Digest(r.sizes, r.image(), r.zones, r.spot(), tags.Labels, tags.Taints, tags.Amounts)
 	if pool.EnableAutoScaling {
 		g.Fault = kit.Fault(kit.ReasonManagedElsewhere, "run az aks nodepool update --disable-cluster-autoscaler",

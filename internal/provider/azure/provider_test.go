@@ -197,6 +197,11 @@ func TestGroupsAreWorkedOutFromADump(t *testing.T) {
 	}
 	want(t, "members", fmt.Sprint(members), "map[1:aks-web-1-vmss 5 2:Flex_Set 3]")
 
+	nodes[0].Labels = map[string]string{"node.kubernetes.io/instance-type": "standard_d2s_v3", aksPrefix + "scalesetpriority": "spot"}
+	spot := dump.InferFleet(nodes, nil, status).Groups[0]
+	want(t, "price", spot.Price, cluster.Price{Hourly: 0.048, Estimated: true})
+	want(t, "the tag for a resource", spot.ResourceTag, "k8s.io_cluster-autoscaler_node-template_resources_")
+
 	var c Config
 	want(t, "error", c.takeScopeOfNodes(t.Context(), provider.Env{Snapshot: &cluster.Snapshot{Nodes: nodes}}), nil)
 	want(t, "scope", c.Subscription+" "+c.ResourceGroup, "s rg")

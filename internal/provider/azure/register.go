@@ -12,6 +12,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/cluster/providerid"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 	"github.com/bellows-autoscaler/bellows/internal/provider"
+	"github.com/bellows-autoscaler/bellows/internal/provider/azure/vmsize"
 	"github.com/bellows-autoscaler/bellows/internal/provider/kit"
 )
 
@@ -19,6 +20,8 @@ const (
 	gpuLabel   = aksPrefix + "accelerator"
 	pricesFlag = "azure-retail-prices"
 )
+
+var resourceTag = strings.ReplaceAll(kit.TemplateTag+"resources/", "/", "_")
 
 func init() {
 	provider.Register(provider.Registration{
@@ -94,4 +97,8 @@ func (c *Config) takeScopeOfNodes(ctx context.Context, env provider.Env) error {
 // inference works out the groups without calling Azure.
 var inference = kit.InferByName(provider.Inference{
 	Cloud: "Azure", KeyOf: func(n *cluster.Node) string { return parseProviderID(n.ProviderID).set },
+	Describe: kit.DescribeByNodes(resourceTag, func(name string) float64 {
+		size, _ := vmsize.Lookup(name)
+		return size.Hourly
+	}),
 }, "azure://", ":/")

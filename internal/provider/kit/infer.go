@@ -1,6 +1,7 @@
 package kit
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -24,6 +25,30 @@ func InferByName(i provider.Inference, scheme, reserved string) *provider.Infere
 		return &cluster.Group{ID: name}
 	}
 	return &i
+}
+
+// DescribeByNodes is an Inference's Describe, for a cloud with a dated table of on-demand prices by instance type. A
+// group's price is the mean over those of its nodes that have one.
+func DescribeByNodes(resourceTag string, dated func(instanceType string) float64) func(*cluster.Group, []*cluster.Node) {
+	unread := func() float64 { return 0 }
+	return func(g *cluster.Group, members []*cluster.Node) {
+		g.ResourceTag = resourceTag
+		var sum, count float64
+		for _, n := range members {
+			var spotShare float64
+			if n.Spot() {
+				g.Spot, spotShare = true, 1
+			}
+			listed := BlendPrice(spotShare, dated(n.Labels[corev1.LabelInstanceTypeStable]), unread, unread)
+			if hourly := cmp.Or(ParsePrice(n.Labels[PriceKey]), listed.Hourly); hourly > 0 {
+				sum += hourly
+				count++
+			}
+		}
+		if count > 0 {
+			g.Price = cluster.Price{Hourly: sum / count, Estimated: true}
+		}
+	}
 }
 
 // FromNodes returns the distinct values, other than the zero one, that the nodes of a dump or a live cluster have for a
