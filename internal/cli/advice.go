@@ -72,14 +72,15 @@ func suggestGroups(
 		}
 		return all
 	})
-	if err != nil {
+	switch {
+	case err != nil:
 		if f := kit.FailureOf(err); f.Fix != "" {
 			err = fmt.Errorf("%w; fix: %s", err, f.Fix)
 		}
 		d.Warnings = append(d.Warnings, "--suggest-groups could not read the catalogue: "+err.Error())
-	} else if len(in.Snapshot.Groups) == 0 {
+	case len(in.Snapshot.Groups) == 0:
 		d.Warnings = append(d.Warnings, "--suggest-groups had nothing to compare: no node groups are known")
-	} else if compared == 0 {
+	case compared == 0:
 		d.Warnings = append(d.Warnings, "--suggest-groups had nothing to compare: it needs a group of ordinary "+
 			"on-demand nodes with pods, on AWS or with --cloud-provider=gce or hetzner; try --add-group")
 	}
