@@ -99,13 +99,15 @@ func (r *round) startKarpenter(unneeded time.Duration) {
 	if unneeded == 0 {
 		return
 	}
-	patch := fmt.Appendf(nil, `{"spec":{"disruption":{"consolidateAfter":"%.0fs"}}}`, max(0, unneeded-karpenterRecheck).Seconds())
-	_, err := r.karpenterResource("nodepools").Patch(r.b.Context(), "default", types.MergePatchType, patch, metav1.PatchOptions{})
+	after, pools := max(0, unneeded-karpenterRecheck), r.karpenterResource("nodepools")
+	patch := fmt.Appendf(nil, `{"spec":{"disruption":{"consolidateAfter":"%.0fs"}}}`, after.Seconds())
+	_, err := pools.Patch(r.b.Context(), "default", types.MergePatchType, patch, metav1.PatchOptions{})
 	mustSucceed(r.b, err)
 }
 
 func (r *round) karpenterResource(plural string) dynamic.ResourceInterface {
-	return dynamic.NewForConfigOrDie(r.Config).Resource(schema.GroupVersionResource{Group: "karpenter.sh", Version: "v1", Resource: plural})
+	version := schema.GroupVersion{Group: "karpenter.sh", Version: "v1"}
+	return dynamic.NewForConfigOrDie(r.Config).Resource(version.WithResource(plural))
 }
 
 func (r *round) writeInstanceTypes() (path string) {
@@ -122,7 +124,7 @@ func (r *round) writeInstanceTypes() (path string) {
 		all = append(all, object{
 			"name": s.name(), "architecture": "amd64", "operatingSystems": []string{"linux"}, "offerings": offerings,
 			// The provider reserves 100m and 10Mi.
-			"resources": object{"cpu": fmt.Sprint(1000*s.cores+100, "m"), "memory": fmt.Sprint(1024*s.gib+10, "Mi"), "pods": "110"},
+			"resources": object{"cpu": fmt.Sprint(1000*s.cores+100, "m"), "memory": fmt.Sprint(1024*s.gib+10, "Mi")},
 		})
 	}
 	text, err := json.Marshal(all)
@@ -136,7 +138,9 @@ func (r *round) writeInstanceTypes() (path string) {
 func (r *round) billNodeClaims() {
 	api := r.karpenterResource("nodeclaims")
 	claims := r.watch(&cache.ListWatch{
-		ListWithContextFunc:  func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) { return api.List(ctx, o) },
+		ListWithContextFunc: func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) {
+			return api.List(ctx, o)
+		},
 		WatchFuncWithContext: api.Watch,
 	}, &unstructured.Unstructured{})
 	r.fleet = func() (fleet []shape) {
@@ -150,8 +154,8 @@ func (r *round) billNodeClaims() {
 	}
 }
 
-// playKubeletsOfKWOK makes Karpenter's nodes Ready and lifts their taint. KWOK has one delay for all nodes, so the jitter
-// is added to the time that they are not ready. A step that fails is tried again.
+// playKubeletsOfKWOK makes Karpenter's nodes Ready and lifts their taint. KWOK has one delay for all nodes, so the
+// jitter is added to the time that they are not ready. A step that fails is tried again.
 func (r *round) playKubeletsOfKWOK() {
 	ready := client.RawPatch(types.MergePatchType, []byte(`{"status":{"conditions":[{"type":"Ready","status":"True"}]}}`))
 	opensAt, opened := map[string]time.Time{}, map[string]bool{}

@@ -33,7 +33,7 @@ const (
 	agentMilliCPU, agentMiB = 100, 128
 )
 
-// pace is how machines come: a node registers after the boot time and up to the jitter, and is then not ready for a while.
+// pace is how machines come: a node registers after the boot time and some jitter, and is then not ready for a while.
 type pace struct{ boot, jitter, notReady time.Duration }
 
 // shape is a machine type, offered in three zones with so many nodes in each.
@@ -109,7 +109,8 @@ func (r *round) after(delay time.Duration, act func(context.Context) error) {
 		case <-ctx.Done():
 		case <-time.After(delay):
 			// A node's writers can conflict more often than one call retries.
-			if err := retry.RetryOnConflict(retry.DefaultBackoff, func() error { return act(ctx) }); err != nil && ctx.Err() == nil {
+			err := retry.RetryOnConflict(retry.DefaultBackoff, func() error { return act(ctx) })
+			if err != nil && ctx.Err() == nil {
 				r.b.Error(err)
 			}
 		}
