@@ -155,20 +155,22 @@ func (r *round) billNodeClaims() {
 }
 
 // playKubeletsOfKWOK makes Karpenter's nodes Ready and lifts their taint. KWOK has one delay for all nodes, so the
-// jitter is added to the time that they are not ready. A step that fails is tried again.
+// jitter is added to the time that they are not ready.
 func (r *round) playKubeletsOfKWOK() {
 	ready := client.RawPatch(types.MergePatchType, []byte(`{"status":{"conditions":[{"type":"Ready","status":"True"}]}}`))
 	opensAt, opened := map[string]time.Time{}, map[string]bool{}
-	step := func(ctx context.Context) {
+	step := func(context.Context) {
 		exists := map[string]bool{}
 		for _, o := range r.nodes.List() {
 			n := o.(*corev1.Node)
 			exists[n.Name] = true
 			at, known := opensAt[n.Name]
-			if !known && r.Client.Status().Patch(ctx, n.DeepCopy(), ready) == nil {
+			if !known {
 				opensAt[n.Name] = time.Now().Add(r.pace.notReady + rand.N(r.pace.jitter+1))
-			} else if known && !opened[n.Name] && time.Now().After(at) && n.Labels["karpenter.sh/registered"] == "true" {
-				opened[n.Name] = r.OpenNode(n.Name) == nil
+				r.after(0, func(ctx context.Context) error { return r.Client.Status().Patch(ctx, n.DeepCopy(), ready) })
+			} else if !opened[n.Name] && time.Now().After(at) && n.Labels["karpenter.sh/registered"] == "true" {
+				opened[n.Name] = true
+				r.after(0, func(context.Context) error { return r.OpenNode(n.Name) })
 			}
 		}
 		for name := range opensAt {
