@@ -104,8 +104,10 @@ func (pk *packer) addMixes(sets []*PodSet, choice int, margin float64) {
 	const mostMixes = 16
 	pk.sets = nil
 	for _, set := range sets {
-		set.makeCache(pk.request.catalog)
-		pk.sets = append(pk.sets, new(*set))
+		if !set.empty() { // as is a domain's part of a set with fewer pods than there are domains
+			set.makeCache(pk.request.catalog)
+			pk.sets = append(pk.sets, new(*set))
+		}
 	}
 	for range mostMixes {
 		mixes := pk.request.mixes(pk.sets, margin)
