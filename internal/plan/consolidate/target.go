@@ -3,6 +3,7 @@ package consolidate
 import (
 	"fmt"
 	"hash/fnv"
+	"math"
 	"slices"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
@@ -59,12 +60,27 @@ func (c *consolidation) chooseTarget(candidates []*disrupt.Candidate, situation 
 		Situation: situation,
 		Since:     c.state.Now,
 		Trend:     c.trend,
-		Final:     mayAdd && (!result.Partial || len(s.removed(f)) == 0),
+		Final:     mayAdd && (!result.Partial || len(s.removed(f)) == 0) && !s.freesACheaperGroup(f),
 	}
 	if previous != nil && previous.Situation == situation {
 		result.TargetFleet.Since = previous.Since
 	}
 	return s, f
+}
+
+// freesACheaperGroup reports whether a fleet takes a group below its maximum while a dearer node stays. New nodes come
+// before old ones go, so only a later search can put a node of that group in the dearer one's place.
+func (s *search) freesACheaperGroup(f fleet) bool {
+	cheapestFreed, dearestKept := math.Inf(1), 0.0
+	for i, p := range s.pools {
+		if f[i] < 0 && p.group.Target >= p.group.Max {
+			cheapestFreed = min(cheapestFreed, p.price())
+		}
+		if f[i] <= 0 && -f[i] < len(p.candidates) {
+			dearestKept = max(dearestKept, p.price())
+		}
+	}
+	return cheapestFreed < dearestKept
 }
 
 // underWay reports whether the drains that lead to the previous target have begun, and it is still worth keeping to.
