@@ -107,7 +107,8 @@ func play(t testing.TB, sc *scenario.Scenario, seed uint64, hidden ...string) *j
 		end = sc.Duration
 	}
 	steady := false
-	for at := step; at <= end && !steady; at += step {
+	// Hundreds of slow replicas may be given days to settle.
+	for at := step; !steady && (at <= end || !repeats && at <= end+j.settleTime()); at += step {
 		must(t, s.RunUntil(context.Background(), at))
 		j.now = at
 		j.checkWaits(step)
