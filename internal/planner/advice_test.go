@@ -123,3 +123,15 @@ func TestSuggestionsAreWhatTheirFlagsGive(t *testing.T) {
 		}
 	}
 }
+
+func TestANodeThatWaitsHasItsRisksListed(t *testing.T) {
+	s := &scene{world: newWorld(t)}
+	s.start("--max-job-wait=2h").pair(neverRestarted, startedAt(s.now.Add(-time.Hour)))
+	s.app("solo", "100m", "1Gi", on("std-2"))
+	made := s.plan()
+	made.Disruptions[0].Closed = false // as when it takes the pods of a node that goes first
+	risks := advice.Risks(s.offline(), made)
+	if len(risks) != 2 || risks[0].Reason != plan.ReasonOnlyReplica || risks[1].Reason != plan.ReasonJobRestarts {
+		t.Errorf("got %+v, want the lone replica and the job", risks)
+	}
+}

@@ -32,7 +32,8 @@ func CompleteFixes(made *plan.Plan, inquire func() plan.Inquiry) {
 	}
 }
 
-// Risks lists the evictions of a Plan that take a workload down or restart a job.
+// Risks lists the evictions of a Plan that take a workload down or restart a job. Those of a node that waits count
+// too, since it goes once its wait is over.
 func Risks(in state.Input, made *plan.Plan) []plan.Risk {
 	a := assessor{Input: in, serving: map[cluster.Owner]int{}}
 	for _, n := range in.Snapshot.Nodes {
@@ -44,9 +45,7 @@ func Risks(in state.Input, made *plan.Plan) []plan.Risk {
 	}
 	for _, d := range made.Disruptions {
 		for _, m := range d.Moves {
-			if d.Due || d.Closed {
-				a.assess(m, !d.Due)
-			}
+			a.assess(m, !d.Due)
 		}
 	}
 	for _, m := range made.Descheduling.Moves {
@@ -70,7 +69,7 @@ type assessor struct {
 	risks   []plan.Risk
 }
 
-// assess notes the harm of a move, if there is any. Waits says that its node first waits for its jobs.
+// assess notes the harm of a move, if there is any. Waits says that its node does not go yet.
 func (a *assessor) assess(m plan.Move, waits bool) {
 	r := plan.Risk{Workload: plan.Editable(a.Snapshot, m.Pod), Move: m}
 	switch p := m.Pod; {
