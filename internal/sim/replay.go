@@ -254,7 +254,6 @@ func (r replay) addPods() {
 		if job {
 			w.Name = p.Name()
 			finishAfter(w, runs)
-			w.Replayed.Ran = min(runs, max(0, r.now.Sub(p.StartedAt())))
 		} else {
 			index[p.Class] = i
 		}
@@ -263,6 +262,11 @@ func (r replay) addPods() {
 		if p.Node != "" {
 			w.Nodes = append(w.Nodes, p.Node)
 			created = r.shift(p.Created)
+			ran := max(0, r.now.Sub(cmp.Or(p.StartedAt(), r.now)))
+			if job {
+				ran = min(ran, runs)
+			}
+			w.Replayed.Ran = append(w.Replayed.Ran, ran)
 		}
 		w.Replayed.Names = append(w.Replayed.Names, p.Name())
 		w.Replayed.Created = append(w.Replayed.Created, created)

@@ -128,7 +128,8 @@ func (t *GroupTotals) charge(m *machine, now time.Duration) {
 
 // loseWork is for a pod that is ended before its time.
 func (s *Simulation) loseWork(p *pod) {
-	if p.owner.spec.Kind == scenario.Job && p.ready {
+	w := p.owner.spec // a snapshot does not say how long a job takes, so its pods are not of the kind Job
+	if p.ready && (w.Kind == scenario.Job || w.Replayed != nil && w.Replayed.Class.Finite) {
 		t := &s.result.Totals
 		t.LostJobSeconds = rounded(t.LostJobSeconds + s.now().Sub(p.object.Status.StartTime.Time).Seconds())
 	}

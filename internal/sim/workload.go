@@ -202,8 +202,8 @@ func (s *Simulation) create(w *workload, name, slot string, adjust func(*corev1.
 	if was := w.spec.Replayed; was != nil && w.made < len(was.Names) {
 		o.Name = was.Names[w.made]
 		o.CreationTimestamp = metav1.NewTime(was.Created[w.made])
-		if was.Ran > 0 && len(w.spec.Nodes) > 0 {
-			o.Status.StartTime = new(metav1.NewTime(s.now().Add(-was.Ran)))
+		if w.made < len(was.Ran) {
+			o.Status.StartTime = new(metav1.NewTime(s.now().Add(-was.Ran[w.made])))
 		}
 	}
 	for s.pods[keyOf(o)] != nil { // another workload's name ends as this pod's does

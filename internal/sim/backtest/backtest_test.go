@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -176,6 +177,29 @@ func TestAJobOfTheSnapshotRunsOnlyItsRest(t *testing.T) {
 	w.finish(job)
 	if got := replay(t, w.close(3*time.Hour)).Columns[1].Cost; math.Abs(got-0.5) > 0.05 {
 		t.Errorf("costs %v, want the 20m of the job and the 10m until its node goes", got)
+	}
+}
+
+func TestAJobOfASnapshotKeepsItsAge(t *testing.T) {
+	w := newWorld(t, "4", 2)
+	w.now = -6 * time.Hour
+	w.replicaSet("web")
+	w.create("ReplicaSet", "web", "3", "n1")
+	w.put(&batchv1.Job{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "etl"}})
+	w.create("Job", "etl", "500m", "n2")
+	w.now = 0
+	w.at(0)
+	settings, err := flags.Parse([]string{"--max-job-wait=24h"})
+	must(t, err)
+	// Its node is due after 10m, and then waits for as long again as the job has run.
+	for length, want := range map[time.Duration]float64{time.Hour: 0, 7 * time.Hour: 2 * (6*60 + 10)} {
+		sc := sim.Replay("test", w.store.Snapshot(), opened, &settings.Control, nil)
+		sc.Duration = length
+		c, err := Compare(t.Context(), nil, []Trial{{Scenario: sc, Options: &settings.Control}}, 1, nil)
+		must(t, err)
+		if got := c.Totals; math.Abs(got.LostJobSeconds/60-want) > 2 || (got.Evictions > 0) != (want > 0) {
+			t.Errorf("in %v: %+v, want %v minutes lost", length, got, want)
+		}
 	}
 }
 

@@ -22,8 +22,8 @@ type ReplayedGroup struct {
 type ReplayedPods struct {
 	Class    *cluster.Class
 	Template corev1.PodTemplateSpec
-	Ran      time.Duration // for how long a job's first pod has
-	Names    []string      // of the first pods
+	Names    []string // of the first pods
 	Created  []time.Time
-	Static   bool // they belong to their node, and go with it
+	Ran      []time.Duration // for how long each of those with a node has
+	Static   bool            // they belong to their node, and go with it
 }
