@@ -9,6 +9,7 @@ import (
 // What a plan's evictions would cost a workload.
 const (
 	ReasonOnlyReplica cluster.Reason = "OnlyReplica"
+	ReasonAllReplicas cluster.Reason = "AllReplicas"
 	ReasonJobRestarts cluster.Reason = "JobRestarts"
 )
 

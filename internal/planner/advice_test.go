@@ -38,6 +38,13 @@ func (w *world) deployed(most string) {
 	w.objects = append(w.objects, set)
 }
 
+// twins is pair, with two replicas of shop/web on std-2.
+func (s *scene) twins() {
+	s.group("std", "4", "16Gi", 2)
+	s.app("base", "2500m", "1Gi", on("std-1"))
+	s.app("web", "500m", "1Gi", on("std-2", "std-2"))
+}
+
 func TestEachRiskIsPreventedByItsFix(t *testing.T) {
 	for _, row := range []struct {
 		reason cluster.Reason
@@ -61,6 +68,16 @@ func TestEachRiskIsPreventedByItsFix(t *testing.T) {
 				s.app("more", "100m", "1Gi", on("std-1"), hashed)
 			}
 		}},
+		{plan.ReasonAllReplicas, "add a PodDisruptionBudget", func(s *scene) {
+			s.twins()
+			if s.fixed {
+				s.objects = append(s.objects, ct.PDB("shop/web", 1))
+			}
+		}},
+		{plan.ReasonAllReplicas, "give PodDisruptionBudget shop/web maxUnavailable: 1", func(s *scene) {
+			s.twins()
+			s.objects = append(s.objects, ct.PDB("shop/web", either[int32](s, 2, 1)))
+		}},
 		{plan.ReasonJobRestarts, "set --max-job-wait", func(s *scene) {
 			s.start("--max-job-wait=0").pair(neverRestarted, startedAt(s.now.Add(-time.Hour)),
 				s.onceFixed(annotated("safe-to-evict", "on-completion")))
@@ -79,7 +96,7 @@ func TestEachRiskIsPreventedByItsFix(t *testing.T) {
 			row.build(before)
 			row.build(after)
 			risks := advice.Risks(before.offline(), before.plan())
-			if len(risks) != 1 || risks[0].Move.Pod.Key != web {
+			if len(risks) != 1 || !strings.HasPrefix(risks[0].Move.Pod.Key, "shop/web-") {
 				t.Fatalf("got %+v, want one risk", risks)
 			}
 			wantFinding(t, risks[0].Finding, row.reason, row.fix)

@@ -35,7 +35,7 @@ func CompleteFixes(made *plan.Plan, inquire func() plan.Inquiry) {
 // Risks lists the evictions of a Plan that take a workload down or restart a job. Those of a node that waits count
 // too, since it goes once its wait is over.
 func Risks(in state.Input, made *plan.Plan) []plan.Risk {
-	a := assessor{Input: in, serving: map[cluster.Owner]int{}}
+	a := assessor{Input: in, serving: map[cluster.Owner]int{}, evicted: map[wave]int{}}
 	for _, n := range in.Snapshot.Nodes {
 		for _, p := range n.Pods {
 			if serves(p) {
@@ -66,7 +66,14 @@ type assessor struct {
 	state.Input
 
 	serving map[cluster.Owner]int // ready pods, by workload
+	evicted map[wave]int          // those of them with no replacement started first
 	risks   []plan.Risk
+}
+
+// wave is the pods of a workload that may be evicted together: now, or after a wait.
+type wave struct {
+	workload cluster.Owner
+	waits    bool
 }
 
 // assess notes the harm of a move, if there is any. Waits says that its node does not go yet.
@@ -80,6 +87,18 @@ func (a *assessor) assess(m plan.Move, waits bool) {
 		r.Finding = a.restart(r, waits)
 	case serves(p) && m.Surge == 0 && a.serving[r.Workload] == 1:
 		r.Finding = a.outage(r)
+	case serves(p) && m.Surge == 0:
+		w, all := wave{r.Workload, waits}, a.serving[r.Workload]
+		a.evicted[w]++
+		pdbs := a.Snapshot.PDBsOf(p.Class)
+		if a.evicted[w] < all || slices.ContainsFunc(pdbs, func(b *cluster.PDB) bool { return b.Allowed < all }) {
+			return
+		}
+		r.Finding = cluster.Findingf(plan.ReasonAllReplicas, "all its %d ready replicas may be evicted at once", all).
+			WithFix("add a PodDisruptionBudget with maxUnavailable: 1")
+		if len(pdbs) > 0 { // a second one would forbid every eviction
+			r.Finding = r.WithFix("give PodDisruptionBudget %s maxUnavailable: 1", pdbs[0].Key)
+		}
 	default:
 		return
 	}

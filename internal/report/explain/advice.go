@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 	"github.com/bellows-autoscaler/bellows/internal/report"
 	"github.com/bellows-autoscaler/bellows/internal/report/internal/list"
@@ -30,17 +31,25 @@ func RisksOf(v *report.View) []Risk {
 
 // RiskSentence sums up a plan's risks on one line, or is empty.
 func RiskSentence(v *report.View) string {
-	risks := v.Plan.Advice.Risks
-	lone := len(list.Pick(risks, func(r *plan.Risk) bool { return r.Reason == plan.ReasonOnlyReplica }))
+	count := map[cluster.Reason]int{}
+	for _, r := range v.Plan.Advice.Risks {
+		count[r.Reason]++
+	}
 	var parts []string
-	if lone > 0 {
+	if lone := count[plan.ReasonOnlyReplica]; lone > 0 {
 		whose := text.Either(lone == 1, "its", "their")
 		parts = append(parts, report.Plural(lone, "workload")+" would lose "+whose+" only replica")
 	}
-	if jobs := len(risks) - lone; jobs > 0 {
+	if whole := count[plan.ReasonAllReplicas]; whole > 0 {
+		parts = append(parts, report.Plural(whole, "workload")+" could lose all replicas at once")
+	}
+	if jobs := count[plan.ReasonJobRestarts]; jobs > 0 {
 		parts = append(parts, report.Plural(jobs, "job pod")+" could restart")
 	}
-	return strings.Join(parts, ", and ")
+	if last := len(parts) - 1; last > 0 {
+		parts[last] = "and " + parts[last]
+	}
+	return strings.Join(parts, ", ")
 }
 
 // Alternative is what further groups would save, beyond what --consolidate does.
