@@ -21,6 +21,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/flags"
 	"github.com/bellows-autoscaler/bellows/internal/kube"
 	"github.com/bellows-autoscaler/bellows/internal/recording"
+	"github.com/bellows-autoscaler/bellows/internal/sim/backtest"
 	"github.com/bellows-autoscaler/bellows/internal/text"
 )
 
@@ -119,6 +120,9 @@ func beginRecording(
 	}
 	for _, warning := range in.Warnings {
 		tell(stderr, warning)
+	}
+	if len(in.Fleet.Groups) == 0 {
+		tell(stderr, backtest.NoGroups)
 	}
 	if err := snapshot.Close(in, s.Control.Namespace); err != nil {
 		return nil, err

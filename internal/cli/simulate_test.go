@@ -100,3 +100,13 @@ func TestARecordingOfVersion1StillOpens(t *testing.T) {
 		t.Errorf("the replay did nothing: %+v", replayed)
 	}
 }
+
+func TestARecordingWithNoGroupsClaimsNoSaving(t *testing.T) {
+	for _, more := range []string{"--compare=--consolidate", "--add-group=name=c8,cpu=8,memory=16Gi,price=1"} {
+		out, err := simulate(t, "testdata/recording-no-groups.json.gz", more)
+		above, _, _ := strings.Cut(out, "Cost")
+		if err != nil || strings.Contains(out, "%") || !strings.Contains(above, "--cloud-provider") {
+			t.Errorf("with %s: got %v, want the fix above the table and no percentage:\n%s", more, err, out)
+		}
+	}
+}

@@ -11,6 +11,10 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/text"
 )
 
+// NoGroups is the cause and the fix, for a recording that has no node group.
+const NoGroups = "No node group was found, so a replay says nothing of what Bellows would cost. Record with the " +
+	"autoscaler's --cloud-provider and its flags for finding groups, or name each with --nodes=MIN:MAX:NAME."
+
 // caveats says what the recording holds or lacks that a replay cannot do justice to.
 func (h *History) caveats(sc *scenario.Scenario) (all []string) {
 	say := func(holds bool, format string, args ...any) {
@@ -49,8 +53,7 @@ func (h *History) caveats(sc *scenario.Scenario) (all []string) {
 			strays++
 		}
 	}
-	say(len(managed) == 0, "No node group was found, so Bellows can add and remove nothing. "+
-		"Record with the autoscaler's --cloud-provider and its flags for finding groups.")
+	say(len(h.opening.Snapshot.Groups) == 0, "With no node group, Bellows can add and remove none of the real nodes.")
 	say(strays > 0, "%s outside the opening node groups came or went. The replay keeps such nodes as they were at the "+
 		"start.", text.Count(strays, "node"))
 	say(len(shapeless) > 0, "Nothing says what a new node would be, so the replay adds none to %s.", some(shapeless))

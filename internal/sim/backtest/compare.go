@@ -27,6 +27,8 @@ type Comparison struct {
 	// Recorded are the real fleet's samples, at the times of the Result's. They have no demand.
 	Recorded    []sim.Sample `json:"recordedSamples,omitempty"`
 	NotModelled []string     `json:"notModelled,omitempty"`
+	// Incomparable says that the recorded cost is no measure of the others. The Description says why.
+	Incomparable bool `json:"-"`
 }
 
 // Column sums up one trial, or what really happened. Its fields mean what those of sim.Totals do.
@@ -70,6 +72,9 @@ func Compare(
 		if c.Columns = append(c.Columns, column); i == 0 {
 			c.Result = result
 		}
+	}
+	if h != nil && len(h.opening.Snapshot.Groups) == 0 {
+		c.Incomparable, c.Description = true, c.Description+" "+NoGroups
 	}
 	if len(c.Columns) == 1 {
 		c.Columns = nil

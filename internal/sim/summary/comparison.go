@@ -75,7 +75,7 @@ func ComparisonRows(c *backtest.Comparison, longest int) (rows [][]string, legen
 	})
 	first := c.Columns[0]
 	row(text.Either(c.Totals.CostEstimated, "Cost, estimated", "Cost"), func(column backtest.Column) string {
-		if column == first || first.Cost == 0 {
+		if column == first || first.Cost == 0 || c.Incomparable {
 			return fmt.Sprintf("%.2f", column.Cost)
 		}
 		percent := math.Round(100 * (column.Cost/first.Cost - 1))
