@@ -15,7 +15,7 @@ func TestTheManualShowsTrueOutput(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	example := regexp.MustCompile("(?s)\n\\$ \\S*(?: run \\S+)? ([^\n]* examples/[^\n]*)\n(.*?)```")
+	example := regexp.MustCompile("(?s)\n\\$ \\S*(?: run \\S+)? ([^\n]* examples/(?:[^\n]*\\\\\n)*[^\n]*)\n(.*?)```")
 	found := 0
 	for _, page := range append(pages, "README.md") {
 		text, err := os.ReadFile(page)
@@ -24,7 +24,7 @@ func TestTheManualShowsTrueOutput(t *testing.T) {
 		}
 		for _, m := range example.FindAllStringSubmatch(string(text), -1) {
 			found++
-			command, shown := m[1], m[2]
+			command, shown := strings.ReplaceAll(m[1], "\\\n", ""), m[2]
 			var out strings.Builder
 			root := newRoot()
 			root.SetArgs(strings.Fields(command))
