@@ -314,6 +314,8 @@ duration: 2h
 groups:
   - {name: small, max: 50, cpu: 2, memory: 8Gi, price: 0.3}
   - {name: large, max: 50, cpu: 9, memory: 32Gi, price: 1}
+  - {name: huge, cpu: 65, memory: 256Gi, price: 4} # the cheapest for a core, and too large for the peak
+  - {name: idle, min: 1, cpu: 1, memory: 1Gi, price: 0.1}
   - {name: gpu, cpu: 8, memory: 32Gi, price: 0.5, taints: ["gpu=yes:NoSchedule"]}
 workloads:
   - {name: logs, kind: DaemonSet, cpu: 1}
