@@ -53,7 +53,7 @@ function addFigures(list, figures) {
 }
 
 function tableOf({title, rows}) {
-  const breakable = cell => cell.split(/(?<=\/)/).flatMap((part, i) => i ? [make("wbr"), part] : part);
+  const breakable = cell => cell.split(/(?<=[/,=])/).flatMap((part, i) => i ? [make("wbr"), part] : part);
   const table = make("table", "", ...rows.map((cells, row) => make("tr", "", ...cells.map((cell, column) => make(row && column ? "td" : "th", "", ...breakable(cell))))));
   return make("section", "summary", make("h2", "", title), make("div", "scrolls", table));
 }

@@ -57,13 +57,16 @@ func TestPageOnAPhone(t *testing.T) {
 func TestPageOfABacktest(t *testing.T) {
 	t.Parallel()
 	b := rig.NewBrowser(t)
-	b.Look(390, 700, "light")
-	openPage(t, b, exampleFile(t, "recording.json.gz"), "simulate", "-", "--compare=--scale-down-enabled=false")
-	fitsAPhone(t, b)
+	openPage(t, b, exampleFile(t, "recording.json.gz"), "simulate", "-", "--compare=--scale-down-enabled=false "+
+		"--scale-down-unneeded-time=30m --max-nodes-total=1000 --add-group=name=c8,cpu=8,memory=16Gi,price=0.25")
 	shows(t, b, "#totals", "recorded: 1.34", "recorded: 155")
 	shows(t, b, ".limits", "never sold out")
-	same(t, "a table hides columns",
-		b.Eval(`[...document.querySelectorAll(".scrolls")].some(e => e.scrollWidth > e.clientWidth)`), "false")
+	for _, width := range []int{390, 1280} {
+		b.Look(width, 700, "light")
+		fitsAPhone(t, b)
+		same(t, fmt.Sprint("a table hides columns at ", width),
+			b.Eval(`[...document.querySelectorAll(".scrolls")].some(e => e.scrollWidth > e.clientWidth)`), "false")
+	}
 }
 
 func TestPageOfASimulation(t *testing.T) {
