@@ -49,7 +49,10 @@ func rolloutOf(o *appsv1.ReplicaSet) Rollout {
 	if ownerOf(&o.ObjectMeta).Kind != "Deployment" {
 		return Rollout{}
 	}
-	desired, _ := strconv.Atoi(o.Annotations[DesiredReplicasAnnotation])
-	most, _ := strconv.Atoi(o.Annotations[MaxReplicasAnnotation])
+	desired, noDesired := strconv.Atoi(o.Annotations[DesiredReplicasAnnotation])
+	most, noMost := strconv.Atoi(o.Annotations[MaxReplicasAnnotation])
+	if noDesired != nil || noMost != nil {
+		return Rollout{Unknown: true, MinReadySeconds: o.Spec.MinReadySeconds}
+	}
 	return Rollout{Surge: max(0, most-desired), MinReadySeconds: o.Spec.MinReadySeconds}
 }

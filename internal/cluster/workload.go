@@ -51,6 +51,7 @@ func (w Workload) Deployment() string {
 type Rollout struct {
 	Surge           int // maxSurge as a count; zero under Recreate
 	MinReadySeconds int32
+	Unknown         bool // the ReplicaSet lacks the annotations that give Surge
 }
 
 // DaemonSet is a pod that every matching node pays for.

@@ -68,6 +68,10 @@ func TestEachRiskIsPreventedByItsFix(t *testing.T) {
 				s.app("more", "100m", "1Gi", on("std-1"), hashed)
 			}
 		}},
+		{plan.ReasonOnlyReplica, "its ReplicaSet lacks the annotation", func(s *scene) {
+			s.start("--replace-pods-first").pair(hashed)
+			s.deployed(either(s, "", "2"))
+		}},
 		{plan.ReasonAllReplicas, "add a PodDisruptionBudget", func(s *scene) {
 			s.twins()
 			if s.fixed {

@@ -28,6 +28,9 @@ func rollsOut(set *appsv1.ReplicaSet, deployment string, r cluster.Rollout) *app
 		cluster.DesiredReplicasAnnotation: strconv.Itoa(replicas),
 		cluster.MaxReplicasAnnotation:     strconv.Itoa(replicas + r.Surge),
 	}
+	if r.Unknown {
+		set.Annotations = nil
+	}
 	set.Spec.MinReadySeconds = r.MinReadySeconds
 	return set
 }

@@ -55,6 +55,9 @@ func Obstacle(c *state.Input, p *cluster.Pod) string {
 		return "only bellows run does that"
 	case w.Deployment() == "" || !p.Labels.Has(hashLabel):
 		return "it is not known to be a Deployment's pod"
+	case w.Rollout.Unknown:
+		return "its maxSurge is unknown, since its ReplicaSet lacks the annotation " +
+			cluster.DesiredReplicasAnnotation + " or " + cluster.MaxReplicasAnnotation
 	case w.Rollout.Surge == 0:
 		return "its Deployment has the strategy Recreate, or a maxSurge of 0"
 	case s.ServicesOf(p.Class).Has(hashLabel):
