@@ -164,7 +164,7 @@ func shrinkFlags(s *Settings) []flag {
 		{"scale-down-delay-after-delete", duration(&o.DelayAfterDelete), "0s", rare,
 			"Remove nothing for this long after a removal"},
 		{"scale-down-delay-after-failure", duration(&o.DelayAfterFailure), "3m", rare,
-			"Remove nothing for this long after a failed removal"},
+			"Remove nothing for this long after a failed removal, or only keep that node if a PDB or a new pod stopped it"},
 		{"scale-down-delay-type-local", boolean(&o.DelaysPerGroup), "", rare,
 			"Keep those three delays for each group, not for the cluster"},
 		{"ignore-daemonsets-utilization", optional(&o.IgnoreDaemonSets), "", common,

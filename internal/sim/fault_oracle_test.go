@@ -205,6 +205,7 @@ func (p *replica) noteRecord(r report.Record) {
 	case r.Action != report.Remove:
 	case r.Outcome == report.Done:
 		p.startTimer("the pause after a deletion", nil, p.deletedAt[r.Node]+o.DelayAfterDelete)
+	case r.Reason == "PodArrived", r.Reason == "BlockedByBudget": // these keep only their own node
 	case r.Outcome == report.Failed && r.Reason != "NodeChanged" && p.nodes[r.Node]:
 		p.startTimer("the pause after a failure", nil, p.elapsed+o.DelayAfterFailure)
 	}
