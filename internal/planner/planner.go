@@ -141,7 +141,9 @@ func (p Planner) ScaleDown(in state.Input) plan.ScaleDownPlan {
 	if policy != nil {
 		policy.PlanMoves()
 	}
-	surplus.Find(round)
+	if !consolidate.HoldsStill(&round.Plan) {
+		surplus.Find(round)
+	}
 	round.Sim.Release()
 	round.Plan.NextScaleDown = round.State.Wake
 	return round.Plan

@@ -51,7 +51,15 @@ func (c *consolidation) followTrend() {
 }
 
 // moving reports whether demand is in a trend.
-func (c *consolidation) moving() bool { return max(c.trend.Steps, -c.trend.Steps) >= trendSteps }
+func (c *consolidation) moving() bool { return moving(c.trend) }
+
+func moving(t plan.Trend) bool { return max(t.Steps, -t.Steps) >= trendSteps }
+
+// HoldsStill reports whether a plan has a target fleet for demand that is in no trend. Every node that stays is then
+// needed, and a soft taint on one would send the drains' pods elsewhere than was simulated.
+func HoldsStill(p *plan.ScaleDownPlan) bool {
+	return p.UsesNewNodes && p.TargetFleet != nil && !moving(p.TargetFleet.Trend)
+}
 
 // newNodePrice is what a fleet is charged for each node that it adds to a pool.
 func (c *consolidation) newNodePrice(p *pool) float64 {
