@@ -108,7 +108,7 @@ func TestMembership(t *testing.T) {
 			s := members(fleetOf(c.machines...), c.nodes...)
 			var got []string
 			for _, n := range s.Nodes {
-				if m := s.Members[n.Name]; m.Group != nil {
+				if m := s.Member(n.Name); m.Group != nil {
 					got = append(got, m.Instance.ID)
 				} else {
 					got = append(got, strings.TrimSuffix(string(m.Why.Reason)+"~"+m.Resembles, "~"))
@@ -123,9 +123,9 @@ func TestEveryMachineThatANodeMayBeIsProtected(t *testing.T) {
 	fleet := fleetOf(cluster.Instance{ID: "1", ProviderID: "x://1"}, cluster.Instance{ID: "2", ProviderID: "x://1"}, cluster.Instance{ID: "3", ProviderID: "x://3"})
 	s := members(fleet, identity{name: "a", id: "x://1"}, identity{name: "b", id: "x://3"})
 	instances := s.Groups[0].Instances
-	check(t, "resembles", s.Members["a"].Resembles, "1")
+	check(t, "resembles", s.Member("a").Resembles, "1")
 	check(t, "keep", instances[1].Keep.Message, "node a matches more than one machine: 1, 2")
-	check(t, "the member points into the group", s.Members["b"].Instance == &instances[2] && instances[2].Keep == nil, true)
+	check(t, "the member points into the group", s.Member("b").Instance == &instances[2] && instances[2].Keep == nil, true)
 	check(t, "the provider's own", fleet.Groups[0].Instances[1].Keep, nil)
 }
 
@@ -137,7 +137,7 @@ func TestUnmanagedNodesSayWhy(t *testing.T) {
 		"NoMachine: no machine has its provider ID x://1": fleetOf(),
 		"NoServer: no server (it has provider ID x://1)":  {Unmatched: &cluster.Finding{Reason: "NoServer", Message: "no server"}},
 	} {
-		why := members(fleet, identity{name: "a", id: "x://1"}).Members["a"].Why
+		why := members(fleet, identity{name: "a", id: "x://1"}).Member("a").Why
 		check(t, "why", string(why.Reason)+": "+why.Message, want)
 	}
 }

@@ -46,7 +46,12 @@ func render(t rapid.TB, s *cluster.Snapshot) string {
 	for key, template := range s.Templates {
 		templates[fmt.Sprint(key)] = template
 	}
+	var members []cluster.Member
+	for _, n := range s.Nodes {
+		members = append(members, s.Member(n.Name))
+	}
 	rest.Rows = []any{
+		members,
 		templates, rows(s.ResourceQuotas),
 		rows(s.PDBs), rows(s.Services), rows(s.Namespaces), rows(s.Storage.Claims), rows(s.Storage.Volumes), rows(s.Storage.Classes),
 		rows(s.Storage.Drivers), rows(s.Storage.Capacities), rows(s.Devices.Claims), rows(s.Devices.Classes), rows(s.Devices.Slices),

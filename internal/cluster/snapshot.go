@@ -20,11 +20,12 @@ import (
 // may read it while the Store moves on.
 type Snapshot struct {
 	Version Version
-	Nodes   []*Node           // by name
-	Pending []*Pod            // every live pod without a node, in the scheduler's order: priority, then age, then key
-	Groups  []*Group          // by ID
-	Members map[string]Member // by node name; every node has an entry
-	Orphans int               // live pods bound to a node that is not in Nodes
+	Nodes   []*Node  // by name
+	Pending []*Pod   // every live pod without a node, in the scheduler's order: priority, then age, then key
+	Groups  []*Group // by ID
+	Orphans int      // live pods bound to a node that is not in Nodes
+	// Unmanaged holds, by name, the Member of each node that is in no group.
+	Unmanaged map[string]Member
 	// Owners holds each Instance.Owner that stands for this cluster: the Fleet's, and those of its nodes' machines.
 	Owners sets.Set[string]
 	// MarksOwner says that the provider puts this cluster's Owner on every machine that it makes.
@@ -65,6 +66,7 @@ type Snapshot struct {
 	Priorities string
 	Pause      Pause
 
+	ties                   []tie                       // in the order of Nodes
 	pdbIndex, serviceIndex map[string]*selectors.Index // of PDBs and Services
 }
 
@@ -110,7 +112,7 @@ func (p Pause) Active(now time.Time) bool { return p.Set && (p.Until.IsZero() ||
 
 // NodeIndex finds a node's position in Nodes.
 func (s *Snapshot) NodeIndex(name string) (int, bool) {
-	return slices.BinarySearchFunc(s.Nodes, name, func(n *Node, name string) int { return cmp.Compare(n.Name, name) })
+	return slices.BinarySearchFunc(s.Nodes, name, func(n *Node, name string) int { return strings.Compare(n.Name, name) })
 }
 
 // Node returns the named node, or nil.

@@ -16,8 +16,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster/custom"
+	"github.com/bellows-autoscaler/bellows/internal/cluster/match"
 	"github.com/bellows-autoscaler/bellows/internal/cluster/selectors"
 )
 
@@ -47,7 +49,8 @@ type Store struct {
 
 	fleet      *Fleet
 	fleetFault *Finding
-	rematch    bool // Members is out of date
+	matcher    match.Matcher
+	rematch    bool // the nodes' ties to their machines are out of date
 
 	access     table[Kind, Access]
 	namespaces table[string, labels.Set]
@@ -55,6 +58,7 @@ type Store struct {
 	priorities table[string, string] // likewise
 	services   table[string, labels.Set]
 	pdbs       table[string, *PDB]
+	ownPDBs    sets.Set[string] // the namespaces whose lists in last.PDBs no Snapshot holds
 	workloads  table[Owner, Workload]
 	daemonSets table[string, daemonTemplate]
 	templates  table[TemplateKey, Template]
@@ -84,6 +88,7 @@ func NewStore(namespace string) *Store {
 		localSlices: map[string]string{},
 		custom:      newCustomTables(),
 		rematch:     true,
+		ownPDBs:     sets.New[string](),
 	}
 }
 
@@ -111,11 +116,12 @@ func (s *Store) Snapshot() *Snapshot {
 	next.Nodes, next.Sketches, next.Orphans = s.nodes.share()
 	next.Pending = s.pending.share()
 	if s.rematch {
-		next.Groups, next.Members, next.Owners = match(next.Nodes, s.fleet, s.fleetFault)
+		s.tie(&next)
 	}
 	if s.fleet != nil {
 		next.FleetWarnings, next.GPULabel, next.MarksOwner = s.fleet.Warnings, s.fleet.GPULabel, s.fleet.Owner != ""
 	}
+	clear(s.ownPDBs)
 	if s.pdbs.dirty {
 		next.PDBs = byNamespace(s.pdbs.read())
 		next.pdbIndex = selectors.ByNamespace(next.PDBs, func(b *PDB) labels.Selector { return b.Selector })

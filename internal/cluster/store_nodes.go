@@ -24,7 +24,8 @@ type nodeEntry struct {
 	revision revision
 	sketch   *Sketch // of node, while it is shared
 	table    *nodeTable
-	position int // in the table's order
+	ordered  bool // it is in the table's order
+	position int  // there
 
 	attachments map[string]Attachment // by VolumeAttachment, without handles
 	reported    []Attachment          // status.volumesAttached
@@ -52,7 +53,8 @@ const maxDeparted = 10_000
 
 type nodeTable struct {
 	entries  map[string]*nodeEntry
-	order    []*nodeEntry // the present ones by name; nil when they must be sorted again
+	order    []*nodeEntry // the present ones by name
+	disorder bool         // some have come or gone since order was sorted
 	bound    int          // pods in all entries
 	departed map[string]revision
 
@@ -64,7 +66,7 @@ type nodeTable struct {
 }
 
 func newNodeTable() nodeTable {
-	return nodeTable{entries: map[string]*nodeEntry{}, departed: map[string]revision{}}
+	return nodeTable{entries: map[string]*nodeEntry{}, departed: map[string]revision{}, disorder: true}
 }
 
 func (t *nodeTable) entry(name string) *nodeEntry {
@@ -86,7 +88,7 @@ func (t *nodeTable) prune(e *nodeEntry) {
 // share returns the nodes by name, their sketches, and the number of pods that wait for theirs.
 func (t *nodeTable) share() (nodes []*Node, sketches []*Sketch, orphans int) {
 	switch {
-	case t.order == nil:
+	case t.disorder:
 		t.sort()
 	case len(t.edited) > 0:
 		t.nodes, t.sketches = slices.Clone(t.nodes), slices.Clone(t.sketches)
@@ -103,11 +105,11 @@ func (t *nodeTable) share() (nodes []*Node, sketches []*Sketch, orphans int) {
 
 // sort starts the shared lists afresh.
 func (t *nodeTable) sort() {
-	for _, e := range t.entries {
-		if e.present {
-			t.order = append(t.order, e)
-		}
-	}
+	t.disorder = false
+	t.order = slices.DeleteFunc(t.order, func(e *nodeEntry) bool {
+		e.ordered = e.present
+		return !e.present
+	})
 	slices.SortFunc(t.order, func(a, b *nodeEntry) int { return strings.Compare(a.node.Name, b.node.Name) })
 	t.nodes, t.sketches, t.placed = make([]*Node, len(t.order)), make([]*Sketch, len(t.order)), 0
 	for i, e := range t.order {
@@ -158,7 +160,8 @@ func (s *Store) putNode(o *corev1.Node) Change {
 	old, n := e.node, NewNode(o)
 	n.CSI, n.Attached, n.Slices, n.Pods, n.Requested = old.CSI, old.Attached, old.Slices, old.Pods, old.Requested
 	if !e.present {
-		e.present, s.nodes.order, s.rematch = true, nil, true
+		s.nodes.arrive(e)
+		s.rematch = true
 	} else if reflect.DeepEqual(old, n) {
 		return change
 	}
@@ -169,6 +172,13 @@ func (s *Store) putNode(o *corev1.Node) Change {
 		return Interrupted
 	}
 	return Changed
+}
+
+func (t *nodeTable) arrive(e *nodeEntry) {
+	if !e.ordered {
+		t.order = append(t.order, e)
+	}
+	e.present, e.ordered, t.disorder = true, true, true
 }
 
 func (t *nodeTable) depart(e *nodeEntry) {
@@ -184,7 +194,7 @@ func (s *Store) removeNode(name string) Change {
 		return Unchanged
 	}
 	s.nodes.depart(e)
-	e.present, s.nodes.order, s.rematch = false, nil, true
+	e.present, s.nodes.disorder, s.rematch = false, true, true
 	s.nodes.prune(e)
 	return Changed
 }

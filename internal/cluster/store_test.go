@@ -247,5 +247,5 @@ func TestGroupsOutlastAFaultOfTheProvider(t *testing.T) {
 	s := clustertest.Store([]*cluster.Group{clustertest.Group("g", 0, 3, "4", "8Gi", node)}, node)
 	s.Apply(cluster.FleetSeen{Fault: &cluster.Finding{Message: "down"}})
 	check(t, "fault", s.Snapshot().FleetFault.Message, "down")
-	check(t, "group", s.Snapshot().Members["a"].Group.ID, "g")
+	check(t, "group", s.Snapshot().Member("a").Group.ID, "g")
 }

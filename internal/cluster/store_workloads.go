@@ -118,10 +118,16 @@ func (s *Store) putPDB(b *PDB) Change {
 		return change
 	}
 	namespace, _, _ := strings.Cut(b.Key, "/")
-	list := slices.Clone(s.last.PDBs[namespace])
-	list[slices.Index(list, old)] = b
-	s.last.PDBs = maps.Clone(s.last.PDBs)
-	s.last.PDBs[namespace] = list
+	if len(s.ownPDBs) == 0 {
+		s.last.PDBs = maps.Clone(s.last.PDBs)
+	}
+	if !s.ownPDBs.Has(namespace) {
+		s.last.PDBs[namespace] = slices.Clone(s.last.PDBs[namespace])
+		s.ownPDBs.Insert(namespace)
+	}
+	list := s.last.PDBs[namespace]
+	i, _ := slices.BinarySearchFunc(list, b.Key, func(o *PDB, key string) int { return strings.Compare(o.Key, key) })
+	list[i] = b
 	s.pdbs.dirty = false
 	return change
 }

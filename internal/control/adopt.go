@@ -32,7 +32,7 @@ func (c *Controller) adopt() {
 			c.cancel(r, cluster.Findingf(ReasonLeftoverMark,
 				"the annotation %s of %s cannot be read, so any cordon is left as it is",
 				cluster.RemovalAnnotation, n.Name))
-		case s.Members[n.Name].Group != nil:
+		case s.Member(n.Name).Group != nil:
 			if value, ok := c.inherited[n.Name]; ok && value == t.Value {
 				r := c.leftover(n, t.Value)
 				r.inherited = true

@@ -67,7 +67,7 @@ func (c *Controller) untaint(r *removal) {
 	if c.before(r.retry.Next) {
 		return
 	}
-	if m := c.store.Snapshot().Members[r.node]; r.asked && m.Group != nil {
+	if m := c.store.Snapshot().Member(r.node); r.asked && m.Group != nil {
 		if c.fleet.Fault != nil || c.writing(m.Group.ID) || fleet.AboutToGo(m) {
 			return
 		}

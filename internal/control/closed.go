@@ -52,7 +52,7 @@ func (c *Controller) roomNeededOn(node string) cluster.Finding {
 
 func (c *Controller) recordClosing(action report.Action, node string, why cluster.Finding, err error) {
 	r := report.Record{Finding: why, Action: action, Outcome: report.Done, Node: node}
-	if g := c.store.Snapshot().Members[node].Group; g != nil {
+	if g := c.store.Snapshot().Member(node).Group; g != nil {
 		r.Group = g.ID
 	}
 	if err != nil {

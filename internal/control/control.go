@@ -127,6 +127,7 @@ type Controller struct {
 	canary    *canary.Watch
 	// removals are in the order in which they began, which is the order in which they get their turn.
 	removals []*removal
+	phases   *phases // nil once a removal has come, gone or moved on
 	// checks is what the checks of the removals share.
 	checks checkState
 	// inherited holds the value of each hard taint that was there at the start, by node.

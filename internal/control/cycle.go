@@ -213,7 +213,7 @@ func (c *Controller) recheckMove(y *cycle, m plan.Move, tainted bool) {
 	}, func(v verdict, err error) {
 		c.moves.busy = false
 		in.Now = c.now // the re-read may have outlasted a window
-		closed, _ := in.OutsideWindows(in.Snapshot.Members[m.From].Group, state.EvictionLead)
+		closed, _ := in.OutsideWindows(in.Snapshot.Member(m.From).Group, state.EvictionLead)
 		switch blocked := cmp.Or(c.stopped(), closed, v.blocked, c.overtaken(m, v.likely)); {
 		case c.moves.cycle != y:
 		case err != nil:

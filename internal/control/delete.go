@@ -50,7 +50,7 @@ func (r *removal) cleared(now time.Time) bool {
 func (c *Controller) deleteCleared() {
 	var groups []string
 	batches := map[string][]*removal{}
-	for _, r := range c.removals {
+	for _, r := range c.inPhase(state.Draining) {
 		if r.cleared(c.now) && !c.writing(r.group) {
 			if batches[r.group] == nil {
 				groups = append(groups, r.group)
@@ -61,13 +61,12 @@ func (c *Controller) deleteCleared() {
 	}
 	for _, id := range groups {
 		g, batch := c.store.Snapshot().Group(id), batches[id]
-		looking := c.count(func(r *removal) bool {
-			return r.group == id && r.Phase == state.Draining && r.busy && !r.hasPods()
-		})
+		looking := c.count(state.Draining, func(r *removal) bool { return r.group == id && r.busy && !r.hasPods() })
 		if looking > 0 && c.before(batch[0].readAt.Add(batchTime)) {
 			continue
 		}
-		if g.Atomic && c.count(func(r *removal) bool { return r.group == id && r.Phase < state.Deleting }) > len(batch) {
+		lags := func(r *removal) bool { return r.group == id && r.Phase < state.Deleting && !slices.Contains(batch, r) }
+		if g.Atomic && slices.ContainsFunc(c.removals, lags) {
 			continue
 		}
 		batch = c.withinBounds(g, slices.DeleteFunc(batch, func(r *removal) bool { return !c.judge(r) }))

@@ -60,26 +60,17 @@ func (c *Controller) enter(r *removal, p state.Phase) {
 	if r.Deleted() != (p == state.Deleting) {
 		c.checks.cache.Forget()
 	}
-	r.Phase, r.Failing, r.Overdue = p, false, false
+	r.Phase, r.Failing, r.Overdue, c.phases = p, false, false, nil
 	r.since, r.retry, r.reviewed = c.now, backoff.Retries{}, 0
-}
-
-func (c *Controller) count(match func(*removal) bool) (n int) {
-	for _, r := range c.removals {
-		if match(r) {
-			n++
-		}
-	}
-	return n
 }
 
 // track starts to follow a node's removal.
 func (c *Controller) track(n *cluster.Node, taint string) *removal {
 	r := &removal{node: n.Name, uid: n.UID, created: n.Created, taint: taint, since: c.now, drain: newDrain()}
-	if m := c.store.Snapshot().Members[n.Name]; m.Group != nil {
+	if m := c.store.Snapshot().Member(n.Name); m.Group != nil {
 		r.group, r.instance = m.Group.ID, m.Instance.ID
 	}
-	c.removals = append(c.removals, r)
+	c.removals, c.phases = append(c.removals, r), nil
 	c.memory.Removals[n.Name] = &r.Removal
 	c.checks.cache.Forget()
 	return r
@@ -87,8 +78,7 @@ func (c *Controller) track(n *cluster.Node, taint string) *removal {
 
 // choose takes up a node that the planner found due, if it is still the same node and machine.
 func (c *Controller) choose(due plan.Disruption, tainted *time.Time) {
-	s := c.store.Snapshot()
-	n, m := s.Node(due.Node), s.Members[due.Node]
+	n, m := c.store.Snapshot().NodeAndMember(due.Node)
 	if n == nil || n.UID != c.scaleDown.on.Node(due.Node).UID || c.removing(n.Name) ||
 		m.Group == nil || m.Instance.ID != due.Instance || m.Instance.State == cluster.Deleting {
 		return
@@ -103,7 +93,7 @@ func (c *Controller) choose(due plan.Disruption, tainted *time.Time) {
 // recheckChosen has the planner judge the chosen nodes by the cluster as it is now, and taints those that pass.
 func (c *Controller) recheckChosen() {
 	left := vetsPerStep
-	for _, r := range c.removals {
+	for _, r := range c.inPhase(state.Chosen) {
 		if r.Phase != state.Chosen {
 			continue
 		}
@@ -153,7 +143,7 @@ func (c *Controller) recordRemoval(r *removal, outcome report.Outcome) {
 
 // end finishes a removal, either way. What it held back may now be able to go.
 func (c *Controller) end(r *removal) {
-	r.Phase = state.Ended
+	r.Phase, c.phases = state.Ended, nil
 	delete(c.memory.Removals, r.node)
 	c.checks.cache.Forget()
 	c.scaleUp.stale, c.scaleDown.stale = true, true
@@ -164,8 +154,7 @@ func (c *Controller) end(r *removal) {
 
 // planAgain asks for a scale-down plan at once, unless removals still wait their turn. Then the next scan will do.
 func (c *Controller) planAgain() {
-	waiting := c.count(func(r *removal) bool { return r.Phase <= state.Queued })
-	c.scaleDown.stale, c.scaleDown.urgent = true, c.scaleDown.urgent || waiting == 0
+	c.scaleDown.stale, c.scaleDown.urgent = true, c.scaleDown.urgent || !c.anyBefore(state.Draining)
 }
 
 // stopped says why nothing may be disrupted, or returns nil.
@@ -186,7 +175,7 @@ func (c *Controller) stepRemovals() {
 	}
 	c.checks.cache.Forget() // scale-up may have learned something
 	stop := c.stopped()
-	for _, r := range c.removals {
+	for _, r := range c.toReview(stop != nil) {
 		c.review(r)
 		c.setAside(r)
 		if stop != nil && r.Phase < state.Deleting {
@@ -199,16 +188,16 @@ func (c *Controller) stepRemovals() {
 	}
 	if stop == nil && c.fleet.Fault == nil {
 		c.watchReplacements()
-		vetted := c.count(func(r *removal) bool { return r.Phase == state.Chosen }) > 0
+		vetted := c.anyBefore(state.Tainting)
 		c.recheckChosen()
 		wasClosing := c.drains.tainting
-		c.drains.tainting = c.count(func(r *removal) bool { return r.Phase <= state.Tainting }) > 0
+		c.drains.tainting = c.anyBefore(state.Queued)
 		if !c.drains.tainting && (wasClosing || vetted) {
 			c.lineUp()
 		}
 		c.admit()
 		c.takeTurn()
-		for _, r := range c.removals {
+		for _, r := range c.inPhase(state.Draining) {
 			if r.Phase == state.Draining && !r.busy {
 				c.stepDrain(r)
 			}
@@ -216,13 +205,15 @@ func (c *Controller) stepRemovals() {
 		c.restIfIdle()
 		c.deleteCleared()
 	}
-	for _, r := range c.removals {
+	for _, r := range c.inPhase(state.Cancelling) {
 		if r.Phase == state.Cancelling && !r.busy {
 			c.untaint(r)
 		}
 	}
-	c.removals = slices.DeleteFunc(c.removals, func(r *removal) bool { return r.Phase == state.Ended })
-	if c.count(func(r *removal) bool { return r.Phase < state.Deleting }) == 0 {
+	if len(c.inPhase(state.Ended)) > 0 {
+		c.removals, c.phases = slices.DeleteFunc(c.removals, func(r *removal) bool { return r.Phase == state.Ended }), nil
+	}
+	if !c.anyBefore(state.Deleting) {
 		c.resetDrains()
 		c.checks.cache.Release()
 	}
@@ -233,11 +224,10 @@ func (c *Controller) review(r *removal) {
 	if r.busy || r.Phase == state.Ended || r.reviewed == c.checks.generation {
 		return
 	}
-	if r.Phase == state.Chosen || r.Phase == state.Queued {
+	if r.waits() {
 		r.reviewed = c.checks.generation
 	}
-	s := c.store.Snapshot()
-	n, m := s.Node(r.node), s.Members[r.node]
+	n, m := c.store.Snapshot().NodeAndMember(r.node)
 	switch {
 	case r.untouched && (n == nil || n.UID != r.uid || m.Group == nil || m.Instance.State == cluster.Deleting):
 		c.end(r)
@@ -270,14 +260,11 @@ func (c *Controller) admit() {
 	if c.drains.tainting {
 		return
 	}
-	removals := c.count(func(r *removal) bool { return r.Phase == state.Draining || r.Phase == state.Deleting && r.busy })
-	drains := c.count(func(r *removal) bool { return r.Phase == state.Draining && r.hasPods() })
+	removals := len(c.inPhase(state.Draining)) + c.count(state.Deleting, func(r *removal) bool { return r.busy })
+	drains := c.count(state.Draining, (*removal).hasPods)
 	mostDrains := c.mostDrains(removals, drains)
 	anyAtomic := slices.ContainsFunc(c.store.Snapshot().Groups, func(g *cluster.Group) bool { return g.Atomic })
-	for _, r := range c.removals {
-		if r.Phase != state.Queued {
-			continue
-		}
+	for _, r := range c.inPhase(state.Queued) {
 		full := removals >= max(1, c.opts.MaxRemovals) || len(r.moves) > 0 && drains >= mostDrains
 		exempt := anyAtomic && c.store.Snapshot().Group(r.group).Atomic
 		if full && !exempt || c.before(r.tainted.Add(c.opts.DelayAfterTaint)) {

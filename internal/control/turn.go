@@ -98,6 +98,11 @@ func (c *Controller) takeTurn() {
 		return
 	}
 	t.Then = nil
+	for _, r := range c.inPhase(state.Queued) {
+		if len(r.moves) > 0 && r.Batch > 0 {
+			d.Queued = append(d.Queued, podsOf(r.moves))
+		}
+	}
 	turn := c.planner.Pace(c.checkInput(), d)
 	t.roomy = turn.Free
 	t.evictable = evictable
@@ -119,7 +124,7 @@ func (c *Controller) takeTurn() {
 // restIfIdle starts a rest if every drain was free to evict, and none could.
 func (c *Controller) restIfIdle() {
 	t := &c.drains.turn
-	busy := c.count(func(r *removal) bool { return r.Phase == state.Draining && r.busy })
+	busy := c.count(state.Draining, func(r *removal) bool { return r.busy })
 	if t.Free && !t.resting && busy == 0 && !c.now.Before(c.drains.exhaustAt) {
 		t.restUntil = c.now.Add(restTime)
 	}
@@ -138,10 +143,10 @@ func (t *turnState) follow(d disrupt.Drains) bool {
 	return true
 }
 
-// toPlace lists what the removals have still to place, and counts the pods that could be evicted now.
+// toPlace lists what the drains have still to place, and counts the pods that could be evicted now.
 func (c *Controller) toPlace() (disrupt.Drains, int) {
 	evictable, asked := sets.New[*cluster.Pod](), sets.New[types.UID]()
-	d := disrupt.Drains{Evictable: evictable.Has, Batch: c.batch()}
+	d := disrupt.Drains{Evictable: evictable.Has, Batch: c.byPhase().batch}
 	for _, s := range c.drains.turn.expected {
 		asked.Insert(s.Evicted.UID)
 		if s.Key == "" {
@@ -149,10 +154,7 @@ func (c *Controller) toPlace() (disrupt.Drains, int) {
 		}
 	}
 	var higher []*cluster.Pod // bands
-	for _, r := range c.removals {
-		if r.Phase != state.Draining {
-			continue
-		}
+	for _, r := range c.inPhase(state.Draining) {
 		lowest := c.lowestBand(r)
 		for _, m := range r.moves {
 			switch {
@@ -169,11 +171,6 @@ func (c *Controller) toPlace() (disrupt.Drains, int) {
 	}
 	if len(higher) > 0 {
 		d.Queued = append(d.Queued, higher)
-	}
-	for _, r := range c.removals {
-		if r.Phase == state.Queued && len(r.moves) > 0 && r.Batch > 0 && evictable.Len() > 0 {
-			d.Queued = append(d.Queued, podsOf(r.moves))
-		}
 	}
 	return d, evictable.Len()
 }
@@ -192,35 +189,28 @@ func (c *Controller) inTurn(r *removal, next int) (_ int, held bool) {
 		func(m plan.Move) bool { return m.Pod.UID == t.Pod.UID && c.evictable(r, m) }), false
 }
 
-// batch is the largest Batch of any removal. It is zero if none is part of one.
-func (c *Controller) batch() (most int) {
-	for _, r := range c.removals {
-		most = max(most, r.Batch)
-	}
-	return most
-}
-
 // lineUp puts the removals of a batch in the order in which their drains were simulated. Drains that have begun go on.
 func (c *Controller) lineUp() {
-	if c.batch() > 0 {
+	if c.byPhase().batch > 0 {
 		slices.SortStableFunc(c.removals, func(a, b *removal) int {
 			return cmp.Or(cmp.Compare(b.Progress(), a.Progress()), plan.DrainFirst(podsOf(a.moves), podsOf(b.moves)))
 		})
+		c.phases = nil
 	}
 }
 
 // mostDrains is how many nodes may be losing pods. While room is short, consolidation drains them in the batches
 // that it simulated: the next begins when the last has ended, and all of it can.
 func (c *Controller) mostDrains(removals, drains int) int {
-	most := c.batch()
+	most := c.byPhase().batch
 	if most == 0 {
 		return max(1, c.opts.MaxDrains)
 	}
 	if c.drains.turn.roomy {
 		return most
 	}
-	batch := disrupt.NextBatch(c.count(func(r *removal) bool { return r.Phase == state.Queued && len(r.moves) > 0 }), most)
-	empty := c.count(func(r *removal) bool { return r.Phase == state.Queued && len(r.moves) == 0 })
+	empty := c.count(state.Queued, func(r *removal) bool { return len(r.moves) == 0 })
+	batch := disrupt.NextBatch(len(c.inPhase(state.Queued))-empty, most)
 	if drains > 0 || removals+empty+batch > max(1, c.opts.MaxRemovals) {
 		return 0
 	}

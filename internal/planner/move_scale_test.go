@@ -289,14 +289,15 @@ func BenchmarkOneCycleOfAllStrategies(b *testing.B) {
 			b.Run(map[bool]string{true: "deschedule", false: "run"}[alone], func(b *testing.B) {
 				w := newWorld(b)
 				w.options.MovesOnly = alone
+				fleet := &cluster.Fleet{}
+				if !alone {
+					fleet.Groups = large.Groups()
+				}
+				store.Apply(cluster.FleetSeen{Fleet: fleet})
 				in := state.Input{Snapshot: store.Snapshot(), Memory: &w.memory, Options: w.options, Now: w.now, Policy: policyOf(
 					policy.NodeTaints{PreferNoSchedule: true}, policy.NodeAffinity{Required: true, Preferred: true}, policy.AntiAffinity{Preferred: true},
 					policy.Restarts{Threshold: 100}, policy.FailedPods{}, policy.LifeTime{Max: new(48 * time.Hour)}, policy.Duplicates{}, anySpread,
 					between("cpu", 20, 70), policy.HighUtilization{Thresholds: policy.Thresholds{"cpu": 20}})}
-				if alone {
-					in.Snapshot = new(*in.Snapshot)
-					in.Snapshot.Groups, in.Snapshot.Members = nil, nil
-				}
 				var s plan.ScaleDownPlan
 				for b.Loop() {
 					s = planner.Default().ScaleDown(in)

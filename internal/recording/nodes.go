@@ -59,7 +59,7 @@ func (r *Recorder) matchNodes() {
 		}
 	}
 	for _, compact := range s.Nodes {
-		n, member := r.nodes[compact.Name], s.Members[compact.Name]
+		n, member := r.nodes[compact.Name], s.Member(compact.Name)
 		if n == nil || member.Group == nil {
 			continue
 		}

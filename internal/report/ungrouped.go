@@ -14,8 +14,8 @@ type NamedFinding struct {
 func Ungrouped(s *cluster.Snapshot) []NamedFinding {
 	var all []NamedFinding
 	for _, n := range s.Nodes {
-		m, ok := s.Members[n.Name]
-		if ok && m.Group == nil && m.Why.Reason != cluster.ReasonControlPlane && !n.ScaleDownDisabled {
+		m, ok := s.Unmanaged[n.Name]
+		if ok && m.Why.Reason != cluster.ReasonControlPlane && !n.ScaleDownDisabled {
 			all = append(all, NamedFinding{n.Name, m.Why})
 		}
 	}

@@ -129,6 +129,7 @@ func (d *Driver) Sweep() {
 		return
 	}
 	d.workloads, d.coveredAmong = slices.DeleteFunc(d.workloads, over), -1
+	d.stale = slices.DeleteFunc(d.stale, over)
 	for key, dep := range d.deployments {
 		dep.sets = slices.DeleteFunc(dep.sets, over)
 		if len(dep.sets) == 0 {

@@ -122,12 +122,12 @@ func (p *replica) gatherProofs() {
 		for _, m := range g.machines {
 			_, listed := p.listed[m.name]
 			used, _ := p.load(m)
-			p.knowsOwner = p.knowsOwner || listed && p.nodes[m.name] && p.view.Snapshot.Members[m.name].Group != nil
+			p.knowsOwner = p.knowsOwner || listed && p.nodes[m.name] && p.view.Snapshot.Member(m.name).Group != nil
 			p.served = p.served || listed && used && p.elapsed > p.troubled && p.nodes[m.name] && !m.down
 			switch {
 			case !p.anonymous(m) || !listed:
 			case p.nodes[m.name]:
-				p.joined[m] = p.joined[m] || p.view.Snapshot.Members[m.name].Group != nil
+				p.joined[m] = p.joined[m] || p.view.Snapshot.Member(m.name).Group != nil
 			case slices.Contains(p.proofs, m) || p.addedAlone(m) && p.addedBy[m].accepted || p.joined[m]:
 				proofs = append(proofs, m)
 			}

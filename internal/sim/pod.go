@@ -158,7 +158,9 @@ func (s *Simulation) run(p *pod) {
 
 func (s *Simulation) setPodReady(p *pod, ready bool) {
 	p.ready = ready
-	p.owner.stale = p.owner.stale || p.owner.rolling()
+	if p.owner.rolling() {
+		s.enqueue(p.owner)
+	}
 	status := corev1.ConditionFalse
 	if ready {
 		status = corev1.ConditionTrue
@@ -202,7 +204,8 @@ func (s *Simulation) terminate(p *pod, graceSeconds *int64) {
 		graceSeconds = p.object.Spec.TerminationGracePeriodSeconds
 	}
 	grace := time.Duration(*graceSeconds) * time.Second
-	p.ready, p.owner.stale = false, true
+	p.ready = false
+	s.enqueue(p.owner)
 	s.tellPod(PodEnding, p)
 	s.editPod(p, func(o *corev1.Pod) {
 		o.DeletionTimestamp, o.DeletionGracePeriodSeconds = new(metav1.NewTime(s.now().Add(grace))), new(*graceSeconds)
@@ -219,7 +222,8 @@ func (s *Simulation) drop(p *pod) {
 	s.endWait(p)
 	s.scheduling.events++
 	same := func(o *pod) bool { return o == p }
-	p.gone, p.ready, p.owner.stale = true, false, true
+	p.gone, p.ready = true, false
+	s.enqueue(p.owner)
 	p.owner.pods = slices.DeleteFunc(p.owner.pods, same)
 	s.touch(p.owner)
 	if p.machine != nil {

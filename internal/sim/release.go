@@ -48,7 +48,7 @@ func (s *Simulation) relabel(to *corev1.Pod) error {
 	if to.ResourceVersion != p.object.ResourceVersion {
 		return apierrors.NewConflict(corev1.Resource("pods"), to.Name, errors.New("the object has been modified"))
 	}
-	p.owner.stale = true
+	s.enqueue(p.owner)
 	s.editPod(p, func(o *corev1.Pod) {
 		o.Labels, o.Annotations, o.OwnerReferences = to.Labels, to.Annotations, to.OwnerReferences
 	})

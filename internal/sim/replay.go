@@ -83,11 +83,11 @@ func (r replay) addGroups() {
 	others := newGroup("(no group)", nil)
 	for _, n := range r.snap.Nodes {
 		g := &others
-		if of := r.snap.Members[n.Name].Group; of != nil {
+		if of := r.snap.Member(n.Name).Group; of != nil {
 			g = &r.Groups[index[of.ID]]
 		} else {
 			g.Replayed.Strays = append(g.Replayed.Strays, cluster.Stray{
-				Instance: cluster.Instance{ID: n.Name, ProviderID: idPrefix + n.Name}, Why: r.snap.Members[n.Name].Why,
+				Instance: cluster.Instance{ID: n.Name, ProviderID: idPrefix + n.Name}, Why: r.snap.Member(n.Name).Why,
 			})
 		}
 		g.Replayed.Nodes = append(g.Replayed.Nodes, r.node(n))

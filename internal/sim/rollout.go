@@ -7,7 +7,7 @@ func (s *Simulation) rollOut(w *workload) {
 	for _, p := range w.pods {
 		p.outdated = true
 	}
-	w.stale = true
+	s.enqueue(w)
 	s.unsettle()
 }
 

@@ -32,6 +32,8 @@ type Simulation struct {
 	groups    []*group // in the scenario's order
 	machines  map[string]*machine
 	workloads []*workload
+	daemons   []*workload // the DaemonSets among them
+	stale     []*workload // those whose controllers have work, in the same order
 	// covered is the cache of coverages, and holds while there are coveredAmong workloads and coveredAt
 	// writes of PDBs.
 	covered      []coverage
@@ -170,9 +172,7 @@ func (s *Simulation) settle() {
 	if s.driver != nil {
 		s.driver.rollDeployments()
 	}
-	for _, w := range s.workloads {
-		s.reconcile(w)
-	}
+	s.reconcileWorkloads()
 	s.schedulePods()
 	s.reconcileBudgets()
 	s.sampleWaiting()

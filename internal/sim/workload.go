@@ -33,7 +33,8 @@ type workload struct {
 	pods     []*pod // oldest first
 	made     int
 	spent    int   // pods that are not to be made again: a Job's that finished, and every bare one
-	stale    bool  // its controller has work
+	serial   int   // rises in the order of Simulation.workloads
+	stale    bool  // it is in Simulation.stale
 	pdbs     []int // the positions in Simulation.covered of those that select it
 
 	deployment *deployment // in a replay, if it has one
@@ -42,7 +43,13 @@ type workload struct {
 
 func (s *Simulation) addWorkload(spec *scenario.Workload) {
 	w := &workload{spec: spec, template: spec.PodTemplate(), replicas: -1}
+	if len(s.workloads) > 0 {
+		w.serial = s.workloads[len(s.workloads)-1].serial + 1
+	}
 	s.workloads = append(s.workloads, w)
+	if spec.Kind == scenario.DaemonSet {
+		s.daemons = append(s.daemons, w)
+	}
 	if s.api.objects[cluster.Namespaces][w.spec.Namespace] == nil {
 		s.api.put(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{
 			Name: w.spec.Namespace, Labels: map[string]string{corev1.LabelMetadataName: w.spec.Namespace},
@@ -87,7 +94,8 @@ func (s *Simulation) followTraffic(w *workload, times []time.Duration, noise *ra
 // scale sets the replicas. For a Job or bare pods, those that have ended no longer count, so it starts a new batch.
 func (s *Simulation) scale(w *workload, replicas int) {
 	if w.spec.Kind == scenario.Job || w.spec.Kind == scenario.BarePod {
-		w.spent, w.stale = 0, true
+		w.spent = 0
+		s.enqueue(w)
 		if w.spec.Kind == scenario.BarePod {
 			w.spent = len(w.live())
 		}
@@ -96,7 +104,8 @@ func (s *Simulation) scale(w *workload, replicas int) {
 	if replicas == w.replicas {
 		return
 	}
-	w.replicas, w.stale = replicas, true
+	w.replicas = replicas
+	s.enqueue(w)
 	s.touch(w)
 	s.tell(Fact{Kind: WorkloadScaled, Workload: w.spec, Count: replicas})
 	if w.spec.Replayed != nil {
@@ -111,11 +120,30 @@ func (w *workload) live() []*pod {
 	return slices.DeleteFunc(slices.Clone(w.pods), func(p *pod) bool { return p.terminating() || p.released() })
 }
 
-func (s *Simulation) reconcile(w *workload) {
+// enqueue gives a workload's controller work.
+func (s *Simulation) enqueue(w *workload) {
 	if !w.stale {
-		return
+		w.stale, s.stale = true, slices.Insert(s.stale, s.staleFrom(w.serial), w)
 	}
-	w.stale = false
+}
+
+// staleFrom returns the position in stale of the first workload with at least this serial.
+func (s *Simulation) staleFrom(serial int) int {
+	i, _ := slices.BinarySearchFunc(s.stale, serial, func(w *workload, serial int) int { return w.serial - serial })
+	return i
+}
+
+// reconcileWorkloads is one pass over the stale workloads. One that turns stale behind it waits for the next.
+func (s *Simulation) reconcileWorkloads() {
+	for i := 0; i < len(s.stale); {
+		w := s.stale[i]
+		w.stale, s.stale = false, slices.Delete(s.stale, i, i+1)
+		s.reconcile(w)
+		i = s.staleFrom(w.serial + 1)
+	}
+}
+
+func (s *Simulation) reconcile(w *workload) {
 	switch live := w.live(); w.spec.Kind {
 	case scenario.DaemonSet:
 	case scenario.StatefulSet:
@@ -169,8 +197,8 @@ func (s *Simulation) reconcileSlots(w *workload, slots []string, fill func(slot 
 }
 
 func (s *Simulation) reconcileDaemons() {
-	for _, w := range s.workloads {
-		if !w.stale && !s.newNodes || w.spec.Kind != scenario.DaemonSet {
+	for _, w := range s.daemons {
+		if !w.stale && !s.newNodes {
 			continue
 		}
 		snapshot := s.api.truth.Snapshot()

@@ -60,7 +60,7 @@ func (w *Watch) Review(now time.Time) *report.Record {
 		return nil
 	}
 	w.ahead = nil
-	group := w.store.Snapshot().Members[p.Node].Group.ID
+	group := w.store.Snapshot().Member(p.Node).Group.ID
 	w.memory.NewNodeFailed(group, now)
 	why := cluster.Findingf(plan.ReasonTrialFailed,
 		"%s did not become ready on the new node %s, so %s adds no node in the place of another before %s",
@@ -99,7 +99,7 @@ func (w *Watch) nodesOnTrial() (nodes []*cluster.Node) {
 func (w *Watch) onTrial(n *cluster.Node) bool { return n != nil && w.newNodes(n).Has(n) }
 
 func (w *Watch) newNodes(n *cluster.Node) plan.NewNodes {
-	if g := w.store.Snapshot().Members[n.Name].Group; g != nil {
+	if g := w.store.Snapshot().Member(n.Name).Group; g != nil {
 		return w.memory.ForFleet(g.ID)
 	}
 	return plan.NewNodes{}

@@ -34,7 +34,7 @@ func Recheck(c *state.Cluster, gates []Gate, name string, pods []*cluster.Pod, v
 		return Remaining{Blocked: new(cluster.Findingf(plan.ReasonLeaving, "the node is gone"))}
 	}
 	if n.Group == nil {
-		return Remaining{Blocked: new(c.Snapshot.Members[name].Why)}
+		return Remaining{Blocked: new(c.Snapshot.Member(name).Why)}
 	}
 	removal := cmp.Or(c.Memory.Removals[name], &state.Removal{})
 	rules := NewRules(place.New(c))

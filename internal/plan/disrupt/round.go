@@ -205,7 +205,7 @@ func (r *Round) wouldBeCancelled(n *state.Node) []cluster.Finding {
 // explainUnmanaged gives its verdict to a node that is in no group. A single plan adds whether the node could be
 // spared, taken by itself.
 func (r *Round) explainUnmanaged(n *state.Node, u Utilization, v *plan.NodeVerdict) {
-	v.Finding = r.State.Snapshot.Members[n.Name].Why
+	v.Finding = r.State.Snapshot.Member(n.Name).Why
 	if !r.State.Eventually || n.ControlPlane() {
 		return
 	}

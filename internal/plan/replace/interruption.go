@@ -15,7 +15,7 @@ func InterruptedPods(in *state.Input) (demands []plan.Demand) {
 			continue
 		}
 		d := plan.Demand{Cause: plan.ReasonInterrupted, Subject: cluster.Subject{Kind: cluster.SubjectNode, Name: n.Name}}
-		if g := in.Snapshot.Members[n.Name].Group; g != nil {
+		if g := in.Snapshot.Member(n.Name).Group; g != nil {
 			d.Avoid = g.ID
 		}
 		for _, p := range n.Pods {

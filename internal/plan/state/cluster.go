@@ -105,7 +105,7 @@ func New(in Input) *Cluster {
 	for i, n := range s.Nodes {
 		nodes[i] = Node{Node: n, ID: fit.NodeID(i)}
 		c.Nodes[i] = &nodes[i]
-		m := s.Members[n.Name]
+		m := s.MemberAt(i)
 		if m.Group != nil {
 			c.addMember(groups[m.Group.ID], &nodes[i], m)
 			continue

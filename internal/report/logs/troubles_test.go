@@ -68,7 +68,7 @@ func TestTheLogShowsEachTroubleOnceAndAgainWhenItChanges(t *testing.T) {
 	for i := range 30 {
 		name := fmt.Sprint("stray-", 10+i)
 		s.Node(name, reporttest.Busy)
-		s.Snapshot.Members[name] = s.Snapshot.Members["stray"]
+		s.Snapshot.Unmanaged[name] = s.Snapshot.Unmanaged["stray"]
 	}
 	want("in a flood", append(strings.Fields(strings.Repeat("stray- ", 20)), `more of the same*"count"=10`)...)
 

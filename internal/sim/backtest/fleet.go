@@ -37,7 +37,7 @@ func newFleet(s *cluster.Snapshot) fleet {
 		if n.cpu, n.memory = o.Allocatable.CPU, o.Allocatable.Memory; o.Unready == "" {
 			n.ready = 0
 		}
-		if g := s.Members[o.Name].Group; g != nil {
+		if g := s.Member(o.Name).Group; g != nil {
 			n.group = g.ID
 		}
 	}
