@@ -126,7 +126,7 @@ func (e *exam) judgeFleet(ctx context.Context, read *cluster.Fleet, status *stat
 		e.skip(cause(err), checkNodes)
 		return
 	}
-	e.judgeNodes(report.Ungrouped(store.Snapshot()), true)
+	e.judgeNodes(report.Ungrouped(store.Snapshot(), e.now), true)
 }
 
 func (e *exam) eachNode(ctx context.Context, see func(*corev1.Node)) error {

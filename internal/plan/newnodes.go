@@ -7,6 +7,12 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 )
 
+// The taints that a node registers with, until the cloud controller manager and Cluster API have tied it to its machine.
+const (
+	CloudUninitializedTaint   = "node.cloudprovider.kubernetes.io/uninitialized"
+	MachineUninitializedTaint = "node.cluster.x-k8s.io/uninitialized"
+)
+
 // NewNodes follows a group's scale-ups for running pods until a new node has been of use. It may come with a taint or a
 // size that nothing foretold, or with an image on which no pod starts. It is part of the saved state.
 type NewNodes struct {

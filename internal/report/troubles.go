@@ -136,7 +136,7 @@ func stuckWorkloads(p *plan.Plan) []Trouble {
 // ungroupedNodes leaves out those for which there is no fix, and those whose machine has gone because we removed it.
 func ungroupedNodes(v *View) []Trouble {
 	var all []Trouble
-	for _, n := range Ungrouped(v.Snapshot) {
+	for _, n := range Ungrouped(v.Snapshot, v.Time) {
 		if n.Fix != "" && v.Snapshot.Node(n.Name).Taint(cluster.HardTaint) == nil {
 			all = append(all, Trouble{Finding: n.Finding, Kind: NodeUngrouped, Noun: "node", Name: n.Name})
 		}

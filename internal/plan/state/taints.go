@@ -29,7 +29,7 @@ func (c *Cluster) ownTaints(n *cluster.Node) []corev1.Taint {
 // isStartupTaint reports whether a taint keeps a node of any age from counting as ready.
 func isStartupTaint(h *plan.Health, key string) bool {
 	hasPrefix := func(prefix string) bool { return strings.HasPrefix(key, prefix) }
-	return key == "node.cloudprovider.kubernetes.io/uninitialized" || key == "node.cluster.x-k8s.io/uninitialized" ||
+	return key == plan.CloudUninitializedTaint || key == plan.MachineUninitializedTaint ||
 		slices.Contains(h.StartupTaints, key) || slices.ContainsFunc(h.StartupTaintPrefixes, hasPrefix) ||
 		hasPrefix("startup-taint.cluster-autoscaler.kubernetes.io/") ||
 		hasPrefix("ignore-taint.cluster-autoscaler.kubernetes.io/")

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/go-logr/logr/funcr"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
@@ -82,4 +83,11 @@ func TestTheLogShowsEachTroubleOnceAndAgainWhenItChanges(t *testing.T) {
 	want("once the machine is overdue", "group cannot shrink*3 replicas")
 	g.Counts.Arriving = 1
 	want("during the next scale-up")
+
+	young := s.Node("young", reporttest.Busy).Node
+	young.Created, young.Taints = s.Time, []corev1.Taint{{Key: plan.MachineUninitializedTaint}}
+	s.Snapshot.Unmanaged["young"] = s.Snapshot.Unmanaged["stray"]
+	want("while a node is being initialized")
+	s.Time = s.Time.Add(5 * time.Minute)
+	want("once that has taken too long", "node is in no group*young")
 }

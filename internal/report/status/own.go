@@ -75,7 +75,7 @@ func ownStatusOf(v *report.View, faults []cluster.Finding) ownStatus {
 	// A long list keeps one of each reason before it keeps a second.
 	seen := map[cluster.Reason]bool{}
 	var rest []report.NamedFinding
-	for _, n := range report.Ungrouped(v.Snapshot) {
+	for _, n := range report.Ungrouped(v.Snapshot, v.Time) {
 		n.Finding = shortened(n.Finding)
 		if seen[n.Reason] {
 			keepFew(&rest, n)
