@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"runtime/debug"
 	"slices"
-
 	"testing"
 	"time"
 
@@ -50,6 +49,11 @@ func TestOrdinaryClusters(t *testing.T) {
 	for seed := first; seed < first+count; seed++ {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			t.Parallel()
+			defer func() { // or one seed would end a run of hours
+				if cause := recover(); cause != nil {
+					t.Errorf("seed %d: panic: %v\n%s", seed, cause, debug.Stack())
+				}
+			}()
 			scenario := generate(seed, policies)
 			scenario["duration"] = longestRun.String()
 			j := play(t, parse(t, encode(t, scenario)), seed)
