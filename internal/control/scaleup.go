@@ -223,6 +223,9 @@ func (c *Controller) rollBack(all []plan.Rollback) {
 			continue
 		}
 		tries.Tried(c.now, time.Second, time.Minute)
+		if r.Early {
+			c.memory.ScaleUpFailed(r.Group, plan.Timeout(r.Message), &c.opts.Plan, c.now)
+		}
 		// Nothing is laid over the Fleet: the room that this makes under a limit must not be spent until it is certain.
 		w := &fleet.Write{Unjoined: c.unjoined(r), Urgent: true}
 		foreign := c.memory.Foreign(r.Group)

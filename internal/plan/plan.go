@@ -82,6 +82,16 @@ type Rollback struct {
 	From, To int
 	// WithNodes says that the group scales down only as a whole, so the Instances go in the call that deletes its nodes.
 	WithNodes bool
+	// Early says that the provision time has not passed, so the group is yet to be backed off.
+	Early bool
+}
+
+// TimeoutCode is the Failure.Code of a back-off for machines that did not come in time.
+const TimeoutCode = "timeout"
+
+// Timeout is the failure of a group whose machines did not come in time.
+func Timeout(message string) cluster.Failure {
+	return cluster.Failure{Kind: cluster.Other, Code: TimeoutCode, Message: message}
 }
 
 // PodOutcome is what becomes of a pending pod.

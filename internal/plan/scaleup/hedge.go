@@ -139,11 +139,11 @@ func (short shortage) mayBeNoFaster(o *Option) bool {
 }
 
 // holdForOverdue lets those pods wait for overdue machines for which no hedge is worthwhile yet. It returns the others.
-func (d *decision) holdForOverdue(pods []*cluster.Pod) []*cluster.Pod {
+func (d *decision) holdForOverdue(pods []*cluster.Pod, shortages []shortage) []*cluster.Pod {
 	defer d.sim.Undo(d.sim.Mark())
 	var held []place.Placement
 	late := map[*Option]fit.Set{}
-	for _, short := range d.catalog.shortages(pods) {
+	for _, short := range shortages {
 		hedged, why := d.worthHedging(short)
 		held = append(held, d.onOverdueNodes(short.Pods[hedged:], why, late)...)
 		if len(short.silent) < leastSilent {
@@ -201,20 +201,57 @@ func (d *decision) worthHedging(short shortage) (pods int, why string) {
 }
 
 // heldByLimit is added to the verdicts of pods that wait for overdue machines, if a cluster-wide limit keeps another
-// group from taking the first of them. To hedge would pass the limit if both came, and their time is not up.
-func (d *decision) heldByLimit(t *trial, pods []*cluster.Pod) string {
-	if len(pods) == 0 {
+// group from taking the first of them. To hedge would pass the limit if both came, so it withdraws what it can.
+func (d *decision) heldByLimit(t *trial, shortages []shortage) (why string) {
+	if len(t.left) == 0 || !slices.ContainsFunc(d.catalog.Options, func(o *Option) bool { return o.Group.Overdue > 0 }) {
 		return ""
 	}
 	request := d.catalog.newRequest(t.counts)
 	for _, o := range d.catalog.Options {
 		limit := request.clusterLimit(o)
-		if limit != nil && o.Blocked == nil && !request.atGroupMaximum(o) && o.MayFit(pods[0].Class) {
-			return "; " + o.Group.ID + " is not tried, since overdue machines count against " + limit.String() +
-				" until --max-node-provision-time has passed"
+		if limit == nil || o.Blocked != nil || request.atGroupMaximum(o) {
+			continue
+		}
+		i := slices.IndexFunc(t.left, func(p *cluster.Pod) bool { return o.MayFit(p.Class) })
+		if i == 0 && why == "" {
+			why = "; " + o.Group.ID + " is not tried, since overdue machines count against " + limit.String() +
+				" until they are rolled back"
+		}
+		// All groups may only be slow, so none is given up for one that has failed, nor for ever.
+		if i < 0 || o.Group.Short() || d.state.Now.Sub(t.left[i].Created) >= d.state.Options.Health.ProvisionTime {
+			continue
+		}
+		if all := d.withdrawals(o, t, shortages); len(all) > 0 && fitsNewNode(d.sim, t.left[i], o) {
+			d.Rollbacks = all
+			break
 		}
 	}
-	return ""
+	return why
+}
+
+// withdrawals takes overdue machines that are not even listed off their groups' targets, if a group can then grow. It
+// leaves those for whose pods that group is no use, or not yet worth its price.
+func (d *decision) withdrawals(o *Option, t *trial, shortages []shortage) (all []plan.Rollback) {
+	request := d.catalog.newRequest(t.counts)
+	for _, late := range d.catalog.Options {
+		g, limit := late.Group, request.clusterLimit(o)
+		awaited := func(short shortage) bool {
+			return slices.Contains(short.silent, late) && (!short.FitsOption(o) || d.state.Before(short.hedgeAt(o)))
+		}
+		n := d.state.Withdrawable(g)
+		if limit == nil || n <= 0 || n > g.Overdue || g.OnTime > 0 || g.Atomic || !limit.Counts(g.NewNode) ||
+			len(d.state.Rollbacks(g)) > 0 || slices.ContainsFunc(shortages, awaited) {
+			continue
+		}
+		request.Size.Add(g.NewNode, -n)
+		why := cluster.Findingf(plan.ReasonOverdue, "%s overdue and not created, and %s cannot grow within %s",
+			text.Count(n, "machine"), o.Group.ID, limit)
+		all = append(all, plan.Rollback{Finding: why, Group: g.ID, From: g.Target, To: g.Target - n, Early: true})
+	}
+	if request.clusterLimit(o) != nil {
+		return nil
+	}
+	return all
 }
 
 // onOverdueNodes has pods wait for machines that are late, as far as they fit there. Why is added to their verdicts.

@@ -151,7 +151,8 @@ func (d *decision) onNewNodes(pods []*cluster.Pod) *trial {
 		return d.catalog.emptyTrial()
 	}
 	pods = d.holdDisputed(pods)
-	pods = d.holdForOverdue(pods)
+	shortages := d.catalog.shortages(pods)
+	pods = d.holdForOverdue(pods, shortages)
 	pods, hopeless := d.setAsideHopeless(pods)
 	s := newSearch(d.sim, d.catalog, pods)
 	t := s.cheapestForBurst()
@@ -169,7 +170,7 @@ func (d *decision) onNewNodes(pods []*cluster.Pod) *trial {
 		d.explainPlaced(at, cmp.Or(t.upcoming[at.Node], d.earlier[at.Node]))
 	}
 	left := slices.Concat(t.left, hopeless)
-	waiting := d.onOverdueNodes(left, d.heldByLimit(t, t.left), map[*Option]fit.Set{})
+	waiting := d.onOverdueNodes(left, d.heldByLimit(t, shortages), map[*Option]fit.Set{})
 	d.explainStuck(t, place.Without(left, waiting))
 	if d.waitForExpander(s, t) {
 		return d.catalog.emptyTrial()

@@ -17,9 +17,6 @@ import (
 // leastPatience keeps a group that boots in seconds from being given up on for a hiccup.
 const leastPatience = 20 * time.Second
 
-// timeoutCode is the Failure.Code of a back-off for machines that did not come within the provision time.
-const timeoutCode = "timeout"
-
 // Delivery sums up a group's machines that have no node yet. Each time is when a machine was asked for, or zero.
 type Delivery struct {
 	OverdueSince time.Time // the first of the overdue machines
@@ -207,7 +204,7 @@ func (g *Group) SilentSince(after time.Time) time.Time {
 	if g.Overdue > 0 {
 		return g.Delivery.OverdueSince
 	}
-	if b := g.Memory.Backoff; g.Short() && b.Failure.Code == timeoutCode && b.At.After(after) {
+	if b := g.Memory.Backoff; g.Short() && b.Failure.Code == plan.TimeoutCode && b.At.After(after) {
 		return b.At.Add(-g.provisionTime)
 	}
 	return time.Time{}

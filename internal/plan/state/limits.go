@@ -97,7 +97,12 @@ func (b *LimitBreach) Counts(n *cluster.Node) bool {
 	return b.Flag != "--gpu-total" || n.GPUType == b.Resource
 }
 
-func (b *LimitBreach) String() string { return fmt.Sprintf("%s (%d)", b.Flag, b.limit) }
+func (b *LimitBreach) String() string {
+	if b.Quota != nil {
+		return "the CapacityQuota " + b.Quota.Name
+	}
+	return fmt.Sprintf("%s (%d)", b.Flag, b.limit)
+}
 
 // AboveMaximum returns the maximum that so many more nodes would cross, or nil.
 func (t *Totals) AboveMaximum(l *plan.Limits, n *cluster.Node, times int) *LimitBreach {

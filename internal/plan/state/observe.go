@@ -193,7 +193,7 @@ func (gm *GroupMemory) blame(g *Group, h *plan.Health, now time.Time) {
 		return
 	}
 	timeout := func(format string, args ...any) {
-		gm.backOff(cluster.Failure{Kind: cluster.Other, Code: timeoutCode, Message: fmt.Sprintf(format, args...)}, h, now)
+		gm.backOff(plan.Timeout(fmt.Sprintf(format, args...)), h, now)
 	}
 	for _, a := range g.absent {
 		switch {

@@ -53,7 +53,7 @@ func (c *Cluster) Rollbacks(g *Group) []plan.Rollback {
 	if !c.mayRollBack(g) {
 		return nil
 	}
-	going, _, spare := c.givenUp(g)
+	going, _, _ := c.givenUp(g)
 	failed, late := plan.Rollback{Group: g.ID}, plan.Rollback{Group: g.ID}
 	if g.Atomic && len(g.Nodes) > 0 {
 		failed.WithNodes, late.WithNodes = true, true
@@ -79,9 +79,7 @@ func (c *Cluster) Rollbacks(g *Group) []plan.Rollback {
 			all = append(all, r)
 		}
 	}
-	// Where another cluster may share the group, the machines that were never made may be its order.
-	shared := len(g.foreign) > 0 && !c.Snapshot.MarksOwner
-	if drop := min(g.unmade, spare); len(all) == 0 && drop > 0 && !shared && g.unmadeTimedOut(c.Now) {
+	if drop := c.Withdrawable(g); drop > 0 && g.unmadeTimedOut(c.Now) {
 		all = append(all, plan.Rollback{
 			Finding: cluster.Findingf(plan.ReasonProvisionTimeout, "%s not created within %s",
 				text.Count(drop, "machine"), text.Duration(g.provisionTime)),
@@ -89,4 +87,17 @@ func (c *Cluster) Rollbacks(g *Group) []plan.Rollback {
 		})
 	}
 	return all
+}
+
+// Withdrawable is how many machines that are not listed can be taken off the group's target, once no other is to be
+// deleted. Where another cluster may share the group, they may be its order.
+func (c *Cluster) Withdrawable(g *Group) int {
+	if g.unmade == 0 || !c.mayRollBack(g) || len(g.foreign) > 0 && !c.Snapshot.MarksOwner {
+		return 0
+	}
+	going, _, spare := c.givenUp(g)
+	if len(going) > 0 {
+		return 0
+	}
+	return min(g.unmade, spare)
 }
