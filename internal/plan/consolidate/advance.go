@@ -128,8 +128,9 @@ func (s *search) missesWindow(f fleet) *cluster.Finding {
 	return nil
 }
 
-// firstToAdd leaves out all but a fleet's best bargains if a group as cheap has failed lately. The saving rests on
-// them. If they do not come, the other new nodes only take the place of their equals, again after each back-off.
+// firstToAdd returns the part of a fleet that is in doubt. If that does not come, the other new nodes free no node, or
+// only their equals, again after each back-off. In doubt are the groups that have failed lately, and the best bargains,
+// on which the saving rests, if a group as cheap has.
 func (s *search) firstToAdd(f fleet) fleet {
 	// A price as a share of the usual one for so much capacity.
 	relativePrice := func(p *pool) float64 { return p.price() / plan.PriceOf(cluster.Price{}, p.group.NewNode).Hourly }
@@ -140,18 +141,30 @@ func (s *search) firstToAdd(f fleet) fleet {
 		}
 	}
 	const alike = 1.2 // spot prices differ by about this much from zone to zone
-	bargains := make(fleet, len(f))
-	doubted := false
-	for i, p := range s.pools {
-		if p.option != nil && relativePrice(p) <= best*alike {
-			bargains[i] = max(0, f[i])
-			doubted = doubted || p.group.Short()
+	bargain := func(p *pool) bool { return p.option != nil && relativePrice(p) <= best*alike }
+	both := func(p *pool) bool { return bargain(p) && p.failedLately() }
+	doubts := []func(*pool) bool{both, (*pool).failedLately}
+	if slices.ContainsFunc(s.pools, both) {
+		doubts = append(doubts, bargain)
+	}
+	for _, doubted := range doubts {
+		part := make(fleet, len(f))
+		for i, p := range s.pools {
+			if doubted(p) {
+				part[i] = max(0, f[i])
+			}
+		}
+		if part.newNodes() > 0 {
+			return part
 		}
 	}
-	if doubted {
-		return bargains
-	}
 	return f
+}
+
+// failedLately also counts a replacement that never came, whose back-off outlasts the group's.
+func (p *pool) failedLately() bool {
+	m := &p.group.Memory
+	return p.group.Short() || m.ForFleet.Unused > 0 && m.Delivered.Before(m.ForFleet.Added)
 }
 
 func awaitingNodes(format string, args ...any) *cluster.Finding {
