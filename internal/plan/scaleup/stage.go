@@ -1,6 +1,8 @@
 package scaleup
 
 import (
+	"cmp"
+	"math"
 	"slices"
 	"time"
 
@@ -18,6 +20,7 @@ import (
 // Say that pods must be spread evenly over zones a, b and c, and need nine nodes in each. Without c's, one node each
 // in a and b takes a pod and sixteen stay empty. So the first stage is one node in each zone. If c has failed lately,
 // the rest follow once its node has joined. Otherwise they follow once its machine is made, which takes a moment.
+// That machine may have been c's last, so they follow in steps: three more in each zone, and then the last five.
 
 const (
 	// leastAtStake is how many nodes must depend on a group that has not failed for a first stage to be worth its delay.
@@ -27,6 +30,8 @@ const (
 	makeTime = 5 * time.Second
 	// stockLife is how long a machine that was made shows that its group has stock.
 	stockLife = 10 * time.Minute
+	// stockFactor is how many more machines each of those vouches for.
+	stockFactor = 3
 	// mostDoubted bounds the simulations, which are one for each group in doubt.
 	mostDoubted = 6
 )
@@ -108,10 +113,11 @@ func (s *search) untilFailedDeliver(t *trial) (counts []int, awaited []*Option) 
 	return counts, awaited
 }
 
-// untilMade returns the first stage of a trial in which many nodes depend on groups that have made no machine lately,
-// and those groups. Each gets one node.
+// untilMade returns the first stage of a trial in which many nodes depend on groups that have made too few machines
+// lately, and those that have made the fewest. Each gets as many as all have shown stock for, or its first.
 func (s *search) untilMade(t *trial) (counts []int, doubted []*Option) {
 	counts = slices.Clone(t.counts)
+	step := math.MaxInt
 	for _, o := range s.unconfirmed(t) {
 		useful := s.usefulWithout(t, o)
 		others := sum(t.counts) - t.counts[o.Index]
@@ -119,16 +125,32 @@ func (s *search) untilMade(t *trial) (counts []int, doubted []*Option) {
 			continue
 		}
 		doubted = append(doubted, o)
+		step = min(step, s.shownStock(o))
 		for i, n := range useful {
 			counts[i] = min(counts[i], n)
 		}
 	}
 	for _, o := range doubted {
-		if o.Group.Counts.Arriving == 0 {
+		counts[o.Index] = step
+		if o.Group.Counts.Arriving == 0 && s.shownStock(o) == 0 {
 			counts[o.Index] = 1
 		}
 	}
-	return counts, doubted
+	return counts, slices.DeleteFunc(doubted, func(o *Option) bool { return s.shownStock(o) > step })
+}
+
+// shownStock is how many more machines a group is trusted to make. It has no bound if the provider dates none.
+func (s *search) shownStock(o *Option) (n int) {
+	g := o.Group
+	if !g.Delivery.UnmadeSince.IsZero() || g.Counts.Arriving == 0 && s.state.Now.Sub(g.Delivery.LastMade) > stockLife {
+		return 0
+	}
+	for i := range g.Instances {
+		if m := &g.Instances[i]; m.ProviderID != "" && s.state.Now.Sub(m.Created) <= stockLife {
+			n += stockFactor
+		}
+	}
+	return cmp.Or(n, math.MaxInt)
 }
 
 // unconfirmed returns the groups that a trial counts on, and of which a machine is worth waiting to see made.
@@ -144,13 +166,11 @@ func (s *search) unconfirmed(t *trial) []*Option {
 		g := o.Group
 		asked := g.Delivery.UnmadeSince
 		madeSince := func(o *Option) bool { return o.Group.Delivery.LastMade.After(asked.Add(-makeTime)) }
-		var doubted bool
-		if asked.IsZero() {
-			doubted = g.Counts.Arriving == 0 && s.state.Now.Sub(g.Delivery.LastMade) > stockLife
-		} else if !madeSince(o) {
-			// Only if every group has been asked, and none has made a machine, is the provider one that tells late.
+		doubted := t.counts[o.Index]/2 >= s.shownStock(o) // a step must hold back as many as it adds
+		if !asked.IsZero() {
+			// Only if every group has been asked, and none is ahead of this one, is the provider one that tells late.
 			unasked := func(o *Option) bool { return o.Group.Delivery.UnmadeSince.IsZero() }
-			doubted = slices.ContainsFunc(options, madeSince) || slices.ContainsFunc(options, unasked) ||
+			doubted = !madeSince(o) && slices.ContainsFunc(options, madeSince) || slices.ContainsFunc(options, unasked) ||
 				s.state.Before(asked.Add(makeTime))
 		}
 		if doubted && len(found) < mostDoubted {
