@@ -13,6 +13,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/fit"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/plan/state/taint"
 	"github.com/bellows-autoscaler/bellows/internal/text"
 )
 
@@ -25,10 +26,10 @@ import (
 func (c *Cluster) shortfall(n *cluster.Node, expected *shape) string {
 	for _, t := range n.Taints {
 		if t.Effect == corev1.TaintEffectPreferNoSchedule || t.Key == corev1.TaintNodeUnschedulable ||
-			isEndingTaint(t.Key) {
+			taint.IsEnding(t.Key) {
 			continue
 		}
-		if !hasTaint(expected.Taints, t) && !cameLater(n, t) {
+		if !taint.Has(expected.Taints, t) && !cameLater(n, t) {
 			return fmt.Sprintf("it has the taint %s, which its group does not define", t.ToString())
 		}
 	}

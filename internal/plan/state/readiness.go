@@ -8,6 +8,7 @@ import (
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/plan/state/taint"
 )
 
 // setState sets a node's state. The shape, if any, is what the node should come to look like.
@@ -94,7 +95,7 @@ func (c *Cluster) unready(n *cluster.Node) string {
 		return n.Unready
 	}
 	for _, t := range n.Taints {
-		if isStartupTaint(&c.Options.Health, t.Key) {
+		if taint.IsStartup(&c.Options.Health, t.Key) {
 			return "it has the start-up taint " + t.Key
 		}
 	}
@@ -128,7 +129,7 @@ func (c *Cluster) findJoining(g *Group, resembling map[string]*Node) {
 
 // awaitsIdentity reports whether a node in no group may be one that has registered ahead of what ties it to its machine.
 func (c *Cluster) awaitsIdentity(n *Node) bool {
-	startup := func(t corev1.Taint) bool { return isStartupTaint(&c.Options.Health, t.Key) }
+	startup := func(t corev1.Taint) bool { return taint.IsStartup(&c.Options.Health, t.Key) }
 	repels := func(t corev1.Taint) bool { return t.Effect != corev1.TaintEffectPreferNoSchedule }
 	return !n.ControlPlane() &&
 		(slices.ContainsFunc(n.Taints, startup) || (n.ProviderID == "" && slices.ContainsFunc(n.Taints, repels)))

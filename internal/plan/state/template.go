@@ -13,6 +13,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/cluster/nodestatus"
 	"github.com/bellows-autoscaler/bellows/internal/fit"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/plan/state/taint"
 )
 
 // shape is what the nodes of a group have in common. It is part of the saved state.
@@ -139,7 +140,8 @@ func (g *Group) countNodes() {
 
 func (c *Cluster) shapeOf(n *cluster.Node) *shape {
 	s := &shape{
-		Labels: labels.Merge(nil, n.Labels), Taints: c.ownTaints(n), Capacity: n.Capacity, Allocatable: n.Allocatable,
+		Labels: labels.Merge(nil, n.Labels), Taints: taint.Own(&c.Options.Health, n),
+		Capacity: n.Capacity, Allocatable: n.Allocatable,
 		Features: n.Features, GPUType: n.GPUType, CSI: n.CSI, Slices: n.Slices,
 	}
 	delete(s.Labels, corev1.LabelHostname)
@@ -160,11 +162,11 @@ func (c *Cluster) commonShape(nodes []*Node, defined *cluster.Node) *shape {
 	s.SizedAt = nodes[0].Created
 	for _, n := range nodes[1:] {
 		maps.DeleteFunc(s.Labels, func(key, _ string) bool { return !n.Labels.Has(key) })
-		s.Taints = slices.DeleteFunc(s.Taints, func(t corev1.Taint) bool { return !hasTaint(n.Taints, t) })
+		s.Taints = slices.DeleteFunc(s.Taints, func(t corev1.Taint) bool { return !taint.Has(n.Taints, t) })
 	}
 	if defined != nil {
 		s.Taints = slices.DeleteFunc(s.Taints, func(t corev1.Taint) bool {
-			return !hasTaint(defined.Taints, t) && slices.ContainsFunc(nodes, func(n *Node) bool {
+			return !taint.Has(defined.Taints, t) && slices.ContainsFunc(nodes, func(n *Node) bool {
 				return cameLater(n.Node, t)
 			})
 		})

@@ -1,4 +1,5 @@
-package state
+// Package taint says what the taints of Kubernetes and of common tools tell of a node.
+package taint
 
 import (
 	"slices"
@@ -11,23 +12,24 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/policy"
 )
 
-func hasTaint(taints []corev1.Taint, t corev1.Taint) bool {
+// Has reports whether a list has a taint with this key and effect.
+func Has(taints []corev1.Taint, t corev1.Taint) bool {
 	return slices.ContainsFunc(taints, func(o corev1.Taint) bool { return o.MatchTaint(&t) })
 }
 
-// ownTaints leaves out the taints that tell of a node's state.
-func (c *Cluster) ownTaints(n *cluster.Node) []corev1.Taint {
+// Own leaves out the taints that tell of a node's state.
+func Own(h *plan.Health, n *cluster.Node) []corev1.Taint {
 	var own []corev1.Taint
 	for _, t := range n.Taints {
-		if !isPassingTaint(&c.Options.Health, t.Key) {
+		if !isPassing(h, t.Key) {
 			own = append(own, corev1.Taint{Key: t.Key, Value: t.Value, Effect: t.Effect})
 		}
 	}
 	return own
 }
 
-// isStartupTaint reports whether a taint keeps a node of any age from counting as ready.
-func isStartupTaint(h *plan.Health, key string) bool {
+// IsStartup reports whether a taint keeps a node of any age from counting as ready.
+func IsStartup(h *plan.Health, key string) bool {
 	hasPrefix := func(prefix string) bool { return strings.HasPrefix(key, prefix) }
 	return key == plan.CloudUninitializedTaint || key == plan.MachineUninitializedTaint ||
 		slices.Contains(h.StartupTaints, key) || slices.ContainsFunc(h.StartupTaintPrefixes, hasPrefix) ||
@@ -35,8 +37,8 @@ func isStartupTaint(h *plan.Health, key string) bool {
 		hasPrefix("ignore-taint.cluster-autoscaler.kubernetes.io/")
 }
 
-// isEndingTaint reports whether a taint announces that the node is about to be drained, stopped or taken away.
-func isEndingTaint(key string) bool {
+// IsEnding reports whether a taint announces that the node is about to be drained, stopped or taken away.
+func IsEnding(key string) bool {
 	switch key {
 	case cluster.HardTaint, corev1.TaintNodeOutOfService, "node.cloudprovider.kubernetes.io/shutdown",
 		"cloud.google.com/impending-node-termination", "karpenter.sh/disrupted", "karpenter.sh/disruption":
@@ -47,8 +49,8 @@ func isEndingTaint(key string) bool {
 		domain == "remediator.aks.microsoft.com"
 }
 
-// isPassingTaint reports whether a taint tells of one node's state, and not of its group.
-func isPassingTaint(h *plan.Health, key string) bool {
+// isPassing reports whether a taint tells of one node's state, and not of its group.
+func isPassing(h *plan.Health, key string) bool {
 	switch key {
 	case cluster.SoftTaint, corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable, corev1.TaintNodeUnschedulable,
 		corev1.TaintNodeMemoryPressure, corev1.TaintNodeDiskPressure, corev1.TaintNodePIDPressure,
@@ -57,7 +59,7 @@ func isPassingTaint(h *plan.Health, key string) bool {
 		"weave.works/kured-node-reboot", "UpdateInProgress":
 		return true
 	}
-	return isEndingTaint(key) || isStartupTaint(h, key) || slices.Contains(h.StatusTaints, key) ||
+	return IsEnding(key) || IsStartup(h, key) || slices.Contains(h.StatusTaints, key) ||
 		policy.IsLoadTaint(key) ||
 		strings.HasPrefix(key, "status-taint.cluster-autoscaler.kubernetes.io/")
 }
