@@ -6,6 +6,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/control/displaced"
 	"github.com/bellows-autoscaler/bellows/internal/control/waste"
+	"github.com/bellows-autoscaler/bellows/internal/plan"
 	"github.com/bellows-autoscaler/bellows/internal/plan/state"
 	"github.com/bellows-autoscaler/bellows/internal/report"
 )
@@ -28,7 +29,12 @@ func (c *Controller) noteUse(d cluster.Delta) {
 
 // checkFailedDrain is told of a removal that is given up.
 func (c *Controller) checkFailedDrain(r *removal, cause cluster.Finding) {
-	if r.Phase >= state.Cancelling || r.tainted == nil || !r.occupied || r.evicted.Len() == 0 {
+	if r.Phase >= state.Cancelling || r.tainted == nil || !r.occupied {
+		return
+	}
+	// One that has evicted nothing has cost nothing, unless nodes were added for its batch.
+	replaced := r.Batch > 0 && r.tainted.Sub(c.memory.LastReplacement) < c.opts.Plan.Health.ProvisionTime
+	if r.evicted.Len() == 0 && (!replaced || cause.Reason != plan.ReasonNoPlace) {
 		return
 	}
 	c.backOff(c.waste.DrainFailed(waste.FailedDrain{

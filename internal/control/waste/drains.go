@@ -8,7 +8,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/text"
 )
 
-// FailedDrain is a drain that evicted pods and was then given up.
+// FailedDrain is a drain that was given up after it had evicted pods, or after nodes had been added for it.
 type FailedDrain struct {
 	Group, Node string
 	Began       time.Time
@@ -40,7 +40,7 @@ func (w *Watcher) DrainFailed(d FailedDrain, now time.Time) *report.Record {
 	if s.times < 2 || !s.until.After(now) {
 		return nil
 	}
-	why := cluster.Findingf(reason, "%s of %s in a row evicted pods and then failed, the last because %s",
+	why := cluster.Findingf(reason, "%s of %s in a row began and then failed, the last because %s",
 		text.Count(s.times, "drain"), of, d.Cause.Message)
 	why.Subject, why.Fix = d.Cause.Subject, d.Cause.Fix
 	w.memory.BackOffDrain(d.Node, why, s.until)

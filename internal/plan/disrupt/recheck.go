@@ -82,7 +82,10 @@ type attempt struct {
 func attempts(removal *state.Removal, pods []*cluster.Pod) []attempt {
 	all := []attempt{{pods, !removal.Evicting()}}
 	if removal.Batch > 0 {
-		all = append(all, attempt{pods: pods}, attempt{pods: slices.SortedStableFunc(slices.Values(pods), tiedFirst)})
+		all = append(all, attempt{pods: pods})
+		for _, order := range EvictOrders(pods) {
+			all = append(all, attempt{pods: slices.SortedStableFunc(slices.Values(pods), order)})
+		}
 	}
 	return all
 }

@@ -2,6 +2,7 @@ package waste
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"flag"
 	"fmt"
@@ -9,6 +10,8 @@ import (
 	"path/filepath"
 	"runtime/debug"
 	"slices"
+	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -80,7 +83,9 @@ func TestScenarios(t *testing.T) {
 	for _, name := range names {
 		t.Run(filepath.Base(name), func(t *testing.T) {
 			t.Parallel()
-			for _, v := range play(t, parse(t, read(t, name)), max(1, *onlySeed)).verdicts {
+			sc := parse(t, read(t, name))
+			seed, _ := strconv.ParseUint(strings.TrimPrefix(sc.Name, "play-with-seed-"), 10, 64) // where ties matter
+			for _, v := range play(t, sc, cmp.Or(*onlySeed, seed, 1)).verdicts {
 				t.Errorf("%s: %s", v.rule, v.message)
 			}
 		})
