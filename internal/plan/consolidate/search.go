@@ -3,6 +3,9 @@ package consolidate
 import (
 	"cmp"
 	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/fit"
@@ -124,7 +127,25 @@ func (s *search) inRemovalOrder(
 
 // mayUse reports whether a group can grow, and is not in back-off for new nodes that were removed without taking a pod.
 func (c *consolidation) mayUse(o *scaleup.Option) bool {
-	return o.Blocked == nil && !c.state.Before(o.Group.Memory.ForFleet.Until)
+	return o.Blocked == nil && !c.state.Before(o.Group.Memory.ForFleet.Until) && !c.state.Before(c.nextTurn(o.Group))
+}
+
+// nextTurn is when a group that has failed a replacement may be asked for another. A try can outlast a back-off, so two
+// groups that are sold out would take turns for ever. So each of several sits out one try, and one more for each that
+// has failed since.
+func (c *consolidation) nextTurn(g *state.Group) time.Time {
+	failed := func(g *state.Group) bool { return g.Short() && g.Memory.Delivered.Before(g.Memory.ForFleet.Added) }
+	if !failed(g) || !slices.ContainsFunc(c.state.Groups, func(o *state.Group) bool { return o != g && failed(o) }) {
+		return time.Time{}
+	}
+	since := sets.New[time.Time]()
+	for _, other := range c.state.Groups {
+		if asked := other.Memory.ForFleet.Added; failed(other) && asked.After(g.Memory.ForFleet.Added) {
+			since.Insert(asked)
+		}
+	}
+	try := c.state.Options.Health.ProvisionTime + c.state.Options.ScaleDown.UnneededTime
+	return g.Memory.Backoff.At.Add(time.Duration(1+len(since)) * try)
 }
 
 // podsCanMove reports whether each of a node's pods, taken by itself, has another node to go to. A pod that depends on
