@@ -155,6 +155,9 @@ func (c *Controller) toPlace() (disrupt.Drains, int) {
 	}
 	var higher []*cluster.Pod // bands
 	for _, r := range c.inPhase(state.Draining) {
+		if r.Batch > 0 && r.evicted.Len() == 0 && len(r.moves) > 0 {
+			d.Untouched = r.moves[0].Pod
+		}
 		lowest := c.lowestBand(r)
 		for _, m := range r.moves {
 			switch {

@@ -30,6 +30,8 @@ type Drains struct {
 	// Draining are on the nodes that have their turn. Evictable says which of them can be evicted just now.
 	Draining  []*cluster.Pod
 	Evictable func(*cluster.Pod) bool
+	// Untouched is a pod of a batch's draining node that has lost none yet, if there is such a node.
+	Untouched *cluster.Pod
 	// Queued are those of each node that waits, in the order of their turns. Only a batch counts on an order.
 	Queued [][]*cluster.Pod
 	Batch  int // how many of those are drained at once
@@ -39,7 +41,7 @@ type Drains struct {
 type Turn struct {
 	// Free says that there is room for the draining nodes' pods in whatever order they go.
 	Free bool
-	// Otherwise Pod is the only one that may go. It may have to be waited for. Stuck is set if it has no place.
+	// Otherwise Pod is the only one that may go. It may have to be waited for. Stuck is set if its node must stay.
 	Pod   *cluster.Pod
 	Stuck *cluster.Finding
 	// Then are the pods that may follow it without a new Turn, each once the last one's replacement is bound.
@@ -98,7 +100,32 @@ func Pace(c *state.Cluster, d Drains) Turn {
 			best = l
 		}
 	}
+	if d.Untouched != nil && best.clear < len(best.now) {
+		if why := hopeless(sim, lineups); why != nil {
+			return Turn{Pod: d.Untouched, Stuck: why}
+		}
+	}
 	return best.nextToGo(sim, d.Evictable)
+}
+
+// hopeless names a pod that finds no place, if the draining nodes strand one in every trial of every order. It is better
+// to keep one of them at once than after it has lost all its other pods.
+func hopeless(sim *place.Simulation, lineups []lineup) *cluster.Finding {
+	mark := sim.Mark()
+	defer sim.Undo(mark)
+	var stranded []place.Outcome
+	for _, l := range lineups {
+		for seed := range uint64(paceTrials) {
+			sim.Undo(mark)
+			_, stranded = sim.Drain(place.Drain{
+				Evictions: sim.EvictionsOf(l.now), Among: sim.Ready, Seed: seed, StopEarly: true,
+			})
+			if len(stranded) == 0 {
+				return nil
+			}
+		}
+	}
+	return new(sim.WhyNoPlace(stranded[0].Replacement, sim.State.Nodes[stranded[0].From], sim.Ready))
 }
 
 // lineup is one order of eviction.
