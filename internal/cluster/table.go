@@ -52,6 +52,11 @@ func (t *table[K, V]) share() map[K]V {
 	return t.read()
 }
 
+// SameMap reports whether two Snapshots share one of their maps, which then has the same content in both.
+func SameMap[M ~map[K]V, K comparable, V any](a, b M) bool {
+	return reflect.ValueOf(a).UnsafePointer() == reflect.ValueOf(b).UnsafePointer()
+}
+
 // byNamespace groups values keyed "namespace/name", in the order of their names.
 func byNamespace[V any](rows map[string]V) map[string][]V {
 	groups := map[string][]V{}

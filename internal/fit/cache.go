@@ -12,10 +12,12 @@ import (
 // A Cache and its Engines belong to one goroutine.
 type Cache struct {
 	snap      *cluster.Snapshot
-	nodes     []node   // as an Engine starts with them
-	positions []*int32 // in the order of nodes; each follows its node when others come and go
+	nodes     []node          // as an Engine starts with them
+	defs      []*cluster.Node // theirs, side by side for a quick comparison
+	positions []*int32        // in the order of nodes; each follows its node when others come and go
 
-	spare []node // of an Engine that was released
+	released *Engine // or nil
+	spare    []node  // its nodes
 
 	topologies map[string]*topology
 	classes    map[*cluster.Class]*cachedClass // nil until a survey needs them
@@ -39,69 +41,72 @@ const anyTrait cluster.Trait = 0
 
 // Engine is New, with the same answers.
 func (c *Cache) Engine(s *cluster.Snapshot, cfg Config) *Engine {
-	c.follow(s)
-	e := newEngine(s, cfg, append(slices.Grow(c.spare[:0], len(c.nodes)+spareNodes), c.nodes...))
-	e.cache, c.spare = c, nil
+	if c.snap == nil || !slices.EqualFunc(c.snap.Nodes, s.Nodes, sameName) {
+		c.released = nil
+		c.renumber(s)
+	}
+	e := c.resume(s, cfg)
+	c.follow(s, e)
+	if e == nil {
+		e = newEngine(cfg, append(slices.Grow(c.spare[:0], len(c.nodes)+spareNodes), c.nodes...))
+		e.cache, c.spare = c, nil
+	}
+	e.begin(s)
 	return e
 }
 
-// Release ends an Engine, so that the next of its Cache can have its memory. It need not be called.
-func (e *Engine) Release() {
-	if e.cache != nil {
-		e.cache.spare = e.nodes
-	}
-	e.nodes = nil
-}
+func sameName(a, b *cluster.Node) bool { return a == b || a.Name == b.Name }
 
-// follow brings the Cache from its last Snapshot to another.
-func (c *Cache) follow(s *cluster.Snapshot) {
-	if c.snap == s {
-		return
-	}
-	c.snap = s
-	sameNode := func(was node, n *cluster.Node) bool { return was.def == n || was.def.Name == n.Name }
-	if !slices.EqualFunc(c.nodes, s.Nodes, sameNode) {
-		c.renumber()
+// follow brings the Cache from its last Snapshot to another, and with it an Engine unless that is nil.
+func (c *Cache) follow(s *cluster.Snapshot, e *Engine) {
+	if e != nil && e.podIndex.surveys > 0 {
+		c.indexClasses()
 	}
 	for i, n := range s.Nodes {
-		was := c.nodes[i].def
+		was := c.defs[i]
 		if was == n {
 			continue
 		}
 		if !maps.Equal(was.Labels, n.Labels) {
 			c.topologies = nil
 		}
-		c.refile(c.positions[i], was.Pods, n.Pods)
-		c.nodes[i] = nodeOf(s, i)
+		c.defs[i], c.nodes[i] = n, nodeOf(s, i)
+		if e != nil {
+			e.define(NodeID(i), n)
+			e.nodes[i] = c.nodes[i]
+		}
+		c.refile(c.positions[i], was.Pods, n.Pods, e)
 	}
+	c.snap = s
 }
 
 // renumber gives each node of the Snapshot its position. A new node starts out blank.
-func (c *Cache) renumber() {
-	nodes, positions := make([]node, len(c.snap.Nodes)), make([]*int32, len(c.snap.Nodes))
+func (c *Cache) renumber(s *cluster.Snapshot) {
+	count := len(s.Nodes)
+	nodes, defs, positions := make([]node, count), make([]*cluster.Node, count), make([]*int32, count)
 	next := 0
-	for old, n := range c.nodes {
-		for next < len(nodes) && c.snap.Nodes[next] != n.def && c.snap.Nodes[next].Name < n.def.Name {
+	for old, n := range c.defs {
+		for next < count && s.Nodes[next] != n && s.Nodes[next].Name < n.Name {
 			next++
 		}
-		if next == len(nodes) || c.snap.Nodes[next].Name != n.def.Name {
-			c.refile(c.positions[old], n.pods, nil)
+		if next == count || !sameName(s.Nodes[next], n) {
+			c.refile(c.positions[old], n.Pods, nil, nil)
 			continue
 		}
-		nodes[next], positions[next] = n, c.positions[old]
+		nodes[next], defs[next], positions[next] = c.nodes[old], n, c.positions[old]
 		next++
 	}
-	for i := range nodes {
+	for i := range count {
 		if positions[i] == nil {
-			nodes[i].def, positions[i] = &cluster.Node{}, new(int32)
+			defs[i], positions[i] = &cluster.Node{}, new(int32)
 		}
 		*positions[i] = int32(i)
 	}
-	c.nodes, c.positions, c.topologies = nodes, positions, nil
+	c.nodes, c.defs, c.positions, c.topologies = nodes, defs, positions, nil
 }
 
-// refile replaces the pods of one node.
-func (c *Cache) refile(position *int32, before, after []*cluster.Pod) {
+// refile replaces the pods of one node, in the Cache and in an Engine unless that is nil.
+func (c *Cache) refile(position *int32, before, after []*cluster.Pod, e *Engine) {
 	if c.classes == nil {
 		return
 	}
@@ -112,9 +117,15 @@ func (c *Cache) refile(position *int32, before, after []*cluster.Pod) {
 		before, after = before[:len(before)-1], after[:len(after)-1]
 	}
 	for _, p := range after {
+		if e != nil {
+			e.arrive(p.Class, spotOf(NodeID(*position), p, +1), c.classes[p.Class] == nil)
+		}
 		c.file(p.Class, cachedPod{position, p.Terminating()})
 	}
 	for _, p := range before {
+		if e != nil {
+			e.depart(p.Class, spotOf(NodeID(*position), p, -1))
+		}
 		c.unfile(p.Class, cachedPod{position, p.Terminating()})
 	}
 }
@@ -161,14 +172,19 @@ func withoutOne[T comparable](list []T, item T) []T {
 // holds reports whether the Cache can speak for an Engine: it may have moved on, or be nil.
 func (c *Cache) holds(e *Engine) bool { return c != nil && c.snap == e.snap }
 
+func (c *Cache) indexClasses() {
+	if c.classes != nil {
+		return
+	}
+	c.classes, c.byTrait = map[*cluster.Class]*cachedClass{}, map[cluster.Trait][]*cachedClass{}
+	for i, n := range c.defs {
+		c.refile(c.positions[i], nil, n.Pods, nil)
+	}
+}
+
 // survey is Engine.survey without a walk over the nodes. There must be a list.
 func (c *Cache) survey(e *Engine, lists [][]cluster.Trait) {
-	if c.classes == nil {
-		c.classes, c.byTrait = map[*cluster.Class]*cachedClass{}, map[cluster.Trait][]*cachedClass{}
-		for i := range c.nodes {
-			c.refile(c.positions[i], nil, c.nodes[i].pods)
-		}
-	}
+	c.indexClasses()
 	load := func(traits []cluster.Trait) (classes int) {
 		for _, t := range traits {
 			classes += len(c.byTrait[t])

@@ -7,6 +7,7 @@
 package fit
 
 import (
+	"cmp"
 	"math/bits"
 	"slices"
 
@@ -19,18 +20,16 @@ type NodeID int
 // Engine is a Snapshot and the what-ifs laid over it. It belongs to one goroutine.
 type Engine struct {
 	snap    *cluster.Snapshot
-	config  Config
 	version cluster.Version
+	config  Config
 	cache   *Cache // or nil
+	resumes int    // how often the Cache has handed it out again
 
-	nodes    []node
-	live     Set // the nodes that are neither dropped nor undone
-	defined  clock
-	loaded   clock
-	nominees map[NodeID][]*cluster.Pod
-	copies   map[*cluster.Node]*copies
-	serial   int // of the last copy of a template
-	journal  []step
+	nodes   []node
+	live    Set // the nodes that are neither dropped nor undone
+	defined clock
+	loaded  clock
+	journal []step
 
 	sieves      map[string]*sieve
 	discouraged *sieve // the nodes with a PreferNoSchedule taint; nil until nodes are scored
@@ -39,11 +38,17 @@ type Engine struct {
 	taintsScope bool // some scope depends on taints
 	podIndex    podIndex
 	selectors   selectors
-	images      images
 	usage       map[string]*usageScores
 	usageKept   int // how many of them remember their results
-	storage     storage
-	dra         *devices // nil until a pod has to do with devices
+
+	// These hold for one Snapshot. All above must follow from the nodes, their pods and what canResume compares.
+	nominees map[NodeID][]*cluster.Pod
+	copies   map[*cluster.Node]*copies
+	serial   int                   // of the last copy of a template
+	skews    map[*selector][]*Skew // those handed out, by the selector of the pods that they count
+	images   images
+	storage  storage
+	dra      *devices // nil until a pod has to do with devices
 
 	scratch scratch
 }
@@ -69,7 +74,9 @@ func New(s *cluster.Snapshot, cfg Config) *Engine {
 	for i := range nodes {
 		nodes[i] = nodeOf(s, i)
 	}
-	return newEngine(s, cfg, nodes)
+	e := newEngine(cfg, nodes)
+	e.begin(s)
+	return e
 }
 
 // spareNodes is how many nodes can be added before all must be copied.
@@ -85,35 +92,36 @@ func nodeOf(s *cluster.Snapshot, i int) node {
 	return n
 }
 
-func newEngine(s *cluster.Snapshot, cfg Config, nodes []node) *Engine {
+func newEngine(cfg Config, nodes []node) *Engine {
 	e := &Engine{
-		snap: s, config: cfg, version: s.Version,
-		nodes:      nodes,
-		defined:    newClock(len(s.Nodes)),
-		loaded:     newClock(len(s.Nodes)),
-		nominees:   map[NodeID][]*cluster.Pod{},
-		copies:     map[*cluster.Node]*copies{},
+		config: cfg, nodes: nodes,
+		defined:    newClock(len(nodes)),
+		loaded:     newClock(len(nodes)),
 		sieves:     map[string]*sieve{},
 		topologies: map[string]*topology{},
 		scopes:     map[scopeKey]*scope{},
 		podIndex:   podIndex{classes: map[*cluster.Class]*class{}},
 		selectors:  selectors{byKey: map[string]*selector{}, byAnchor: map[anchor][]*selector{}},
-		images:     images{holders: map[cluster.ImageID]int{}},
 		usage:      map[string]*usageScores{},
-		storage:    newStorage(),
-	}
-	if e.version == 0 {
-		e.version = newest
 	}
 	for i := range nodes {
 		e.live.Add(NodeID(i))
 	}
+	return e
+}
+
+// begin gives an Engine the Snapshot whose nodes it has, and drops all that holds only for an earlier one.
+func (e *Engine) begin(s *cluster.Snapshot) {
+	e.snap, e.version = s, cmp.Or(s.Version, newest)
+	e.nominees, e.skews = map[NodeID][]*cluster.Pod{}, map[*selector][]*Skew{}
+	e.copies, e.serial = map[*cluster.Node]*copies{}, 0
+	e.images, e.storage, e.dra = images{holders: map[cluster.ImageID]int{}}, newStorage(), nil
+	e.live, e.podIndex.masks, e.scratch.rules = e.live[:(len(s.Nodes)+63)/64], nil, nil
 	for _, p := range s.Pending {
 		if id, ok := e.nominated(p); ok && !p.Terminating() {
 			e.nominees[id] = append(e.nominees[id], p)
 		}
 	}
-	return e
 }
 
 // Node returns a node's definition. Its Pods and Requested do not follow what-ifs: use Pods and Free.

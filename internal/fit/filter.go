@@ -31,6 +31,9 @@ func (e *Engine) rules(of *cluster.Class) *rules {
 		return last
 	}
 	c := e.class(of)
+	if e.cache != nil && (c.rules == nil || c.resumes != e.resumes) {
+		e.recompile(c)
+	}
 	if c.rules == nil {
 		r := &rules{class: c, profile: e.config.profile(c.Scheduler)}
 		r.wants, r.backed = e.splitBacked(r.profile.counted(c.Requests))

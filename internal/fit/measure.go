@@ -128,14 +128,14 @@ func (e *Engine) Skews(of *cluster.Class, action corev1.UnsatisfiableConstraintA
 				topology: s.label, selected: r.selected, tolerated: r.tolerated,
 			}))
 		}
-		i := slices.IndexFunc(counted.skews, func(k *Skew) bool {
+		i := slices.IndexFunc(e.skews[counted], func(k *Skew) bool {
 			return k.spread.tally == s.tally && k.spread.maxSkew == s.maxSkew && k.spread.minDomains == s.minDomains
 		})
 		if i < 0 {
-			i = len(counted.skews)
-			counted.skews = append(counted.skews, &Skew{s.label.key, s})
+			i = len(e.skews[counted])
+			e.skews[counted] = append(e.skews[counted], &Skew{s.label.key, s})
 		}
-		list = append(list, counted.skews[i])
+		list = append(list, e.skews[counted][i])
 	}
 	return list
 }
@@ -143,7 +143,7 @@ func (e *Engine) Skews(of *cluster.Class, action corev1.UnsatisfiableConstraintA
 // SkewsOver returns those of the Skews handed out so far that count the pods of a class, whoever declares them.
 func (e *Engine) SkewsOver(c *cluster.Class) (list []*Skew) {
 	for _, s := range e.pickers(e.class(c)) {
-		list = append(list, s.skews...)
+		list = append(list, e.skews[s]...)
 	}
 	return list
 }

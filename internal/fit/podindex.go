@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 )
@@ -26,6 +27,9 @@ type class struct {
 	minded        bool // the pods whose terms may pick it are in the pod index
 
 	rules *rules // nil until a pod of the class is judged
+	// ownerSelector is its controller's, as of so many resumes of the Engine.
+	ownerSelector labels.Selector
+	resumes       int
 }
 
 // spot is a pod's arrival on a node, or its departure.

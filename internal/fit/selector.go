@@ -87,7 +87,6 @@ type selector struct {
 	id      int
 	clauses []clause
 	tallies []*tally // of the pods that it picks
-	skews   []*Skew  // the spread constraints that count them, of those that are followed
 	terms   []*term  // the affinity terms that use it
 }
 

@@ -30,6 +30,7 @@ func CheckDrain(c *state.Cluster, n *state.Node, moves []plan.Move) *cluster.Fin
 		return nil
 	}
 	sim := place.New(c)
+	defer sim.Release()
 	return mayReachSpot(sim, n, pods, spotNodes(c, fit.Union(sim.Ready, sim.Starting), nil))
 }
 

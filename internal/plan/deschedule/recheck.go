@@ -86,6 +86,7 @@ func CheckDrain(c *state.Cluster, n *state.Node, moves []plan.Move) *cluster.Fin
 		return nil
 	}
 	sim := place.New(c)
+	defer sim.Release()
 	going := fit.Set{}
 	for _, other := range c.Nodes {
 		if _, unneeded := c.Memory.Unneeded[other.Name]; unneeded || other == n {

@@ -110,15 +110,16 @@ func objection(c *state.Cluster, n *state.Node, removal *state.Removal, contents
 	if reasons := append(blockers(c, n), contents.blockers...); len(reasons) > 0 {
 		return &reasons[0]
 	}
-	if why := indexLocalVolumes(c.Snapshot).localData(c.Snapshot, n.Node); why != nil {
+	if why := c.Cache.LocalData().Keeps(c.Snapshot, n.Node); why != nil {
 		return why
 	}
 	// If the group or the cluster can no longer spare all who are leaving, those that have come furthest go on.
 	ahead, size := 0, c.LastingTotals()
 	for _, other := range c.Nodes {
-		theirs := c.Memory.Removals[other.Name]
-		switch {
-		case other == n:
+		if other == n || other.State != plan.NodeLeaving {
+			continue
+		}
+		switch theirs := c.Memory.Removals[other.Name]; {
 		case theirs.Deleted(), other.Instance != nil && other.Instance.State == cluster.Deleting:
 			size.Add(other.Node, -1)
 		case theirs != nil && cmp.Or(theirs.Progress()-removal.Progress(), int(n.ID-other.ID)) > 0:
@@ -141,7 +142,7 @@ func (r *Rules) destinations(n *state.Node, pods []*cluster.Pod, afterOthers boo
 	sim.Close(n.ID)
 	sim.ReserveForDemand(sim.Ready)
 	for _, other := range r.State.Nodes {
-		if afterOthers && r.State.Memory.Removals[other.Name].Evicting() {
+		if afterOthers && other.State == plan.NodeLeaving && r.State.Memory.Removals[other.Name].Evicting() {
 			sim.Requeue(other.ID, r.Inspect(other.Pods).Movable, sim.Ready)
 		}
 	}

@@ -23,6 +23,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/fit"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/plan/localdata"
 	"github.com/bellows-autoscaler/bellows/internal/plan/place"
 	"github.com/bellows-autoscaler/bellows/internal/plan/state"
 )
@@ -54,13 +55,13 @@ type Round struct {
 	// sets it.
 	SpareRoom []*cluster.Pod
 
-	subjects     map[*cluster.Pod]cluster.Subject // the cache of neededFor
-	gates        []Gate
-	devices      sets.Set[deviceID]
-	localVolumes localVolumes
-	failed       fit.Set      // the new nodes on which pods do not start
-	waiting      []*Candidate // that have jobs to wait for, or are closed
-	required     []*Candidate // chosen by Require
+	subjects  map[*cluster.Pod]cluster.Subject // the cache of neededFor
+	gates     []Gate
+	devices   sets.Set[deviceID]
+	localData *localdata.Index
+	failed    fit.Set      // the new nodes on which pods do not start
+	waiting   []*Candidate // that have jobs to wait for, or are closed
+	required  []*Candidate // chosen by Require
 }
 
 // NewRound starts a decision.
@@ -68,7 +69,7 @@ func NewRound(c *state.Cluster, gates []Gate) *Round {
 	sim := place.New(c)
 	r := &Round{
 		State: c, Sim: sim, Rules: NewRules(sim), Going: map[*state.Group]int{},
-		gates: gates, devices: devicesInUse(c.Snapshot), localVolumes: indexLocalVolumes(c.Snapshot),
+		gates: gates, devices: devicesInUse(c.Snapshot), localData: c.Cache.LocalData(),
 	}
 	r.Plan.Nodes = make([]plan.NodeVerdict, len(c.Nodes))
 	r.Plan.TaintedSince = map[string]time.Time{}
@@ -125,7 +126,7 @@ func (r *Round) admit(c *Candidate, sources []Source) bool {
 	if !proposed {
 		reasons = plan.AppendFound(reasons, busy)
 	}
-	localData := r.localVolumes.localData(r.State.Snapshot, n.Node)
+	localData := r.localData.Keeps(r.State.Snapshot, n.Node)
 	if len(reasons) == 0 && localData == nil {
 		c.jobs = awaitedJobs(r.State, c)
 	}
@@ -199,7 +200,7 @@ func (r *Round) wouldBeCancelled(n *state.Node) []cluster.Finding {
 	if n.Group.AboveMinimum(0) <= 0 {
 		reasons = append(reasons, atMinimum(n.Group, 0))
 	}
-	return plan.AppendFound(reasons, r.localVolumes.localData(r.State.Snapshot, n.Node))
+	return plan.AppendFound(reasons, r.localData.Keeps(r.State.Snapshot, n.Node))
 }
 
 // explainUnmanaged gives its verdict to a node that is in no group. A single plan adds whether the node could be
@@ -210,7 +211,7 @@ func (r *Round) explainUnmanaged(n *state.Node, u Utilization, v *plan.NodeVerdi
 		return
 	}
 	pods := r.Rules.Inspect(n.Pods)
-	v.Also = plan.AppendFound(pods.blockers, r.localVolumes.localData(r.State.Snapshot, n.Node))
+	v.Also = plan.AppendFound(pods.blockers, r.localData.Keeps(r.State.Snapshot, n.Node))
 	defer r.Sim.Undo(r.Sim.Mark())
 	left, others := tryWithout(r.Sim, n, pods.Movable, r.Sim.Ready)
 	switch {

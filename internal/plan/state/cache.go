@@ -1,12 +1,16 @@
 package state
 
-import "github.com/bellows-autoscaler/bellows/internal/fit"
+import (
+	"github.com/bellows-autoscaler/bellows/internal/fit"
+	"github.com/bellows-autoscaler/bellows/internal/plan/localdata"
+)
 
 // Cache is for a caller that asks the planner many small questions, as the drains do. The zero value is ready,
 // and nil keeps nothing.
 type Cache struct {
-	engines fit.Cache
-	last    *Cluster
+	engines   fit.Cache
+	localData localdata.Index
+	last      *Cluster
 }
 
 // Forget must be called when anything that New reads has changed, other than the Snapshot and the time. Of the
@@ -33,6 +37,14 @@ func (c *Cache) Cluster(in Input, build func(Input) *Cluster) *Cluster {
 		c.last = build(in)
 	}
 	return c.last
+}
+
+// LocalData returns the index of the volumes that keep nodes.
+func (c *Cache) LocalData() *localdata.Index {
+	if c == nil {
+		return &localdata.Index{}
+	}
+	return &c.localData
 }
 
 // Engine returns a new Engine for the Input's Snapshot.

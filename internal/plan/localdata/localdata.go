@@ -1,4 +1,5 @@
-package disrupt
+// Package localdata finds the volumes whose data would be lost with a node. Start at [Index].
+package localdata
 
 import (
 	"cmp"
@@ -15,8 +16,14 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/text"
 )
 
-// localVolumes indexes the bound volumes that matter by what in their node affinity may single out a node.
-type localVolumes map[pin][]*corev1.PersistentVolume
+// Index files the bound volumes that matter by what in their node affinity may single out a node. It is made again
+// only when it is asked about a Snapshot with other volumes, claims or classes. The zero value is ready.
+type Index struct {
+	of     cluster.Storage
+	pinned pinned
+}
+
+type pinned map[pin][]*corev1.PersistentVolume
 
 // pin is a label. Without a key it is any label whose value is the node's name.
 type pin struct{ key, value string }
@@ -27,8 +34,8 @@ func namesANode(key string) bool {
 		strings.ToLower(path.Base(key)))
 }
 
-func indexLocalVolumes(s *cluster.Snapshot) localVolumes {
-	index := localVolumes{}
+func pinnedIn(s *cluster.Snapshot) pinned {
+	index := pinned{}
 	for _, pv := range s.Storage.Volumes {
 		if pv.Spec.NodeAffinity == nil || pv.Spec.NodeAffinity.Required == nil || !holdsData(s, pv) {
 			continue
@@ -73,15 +80,19 @@ func disposable(meta *metav1.ObjectMeta) bool {
 	return meta.Annotations[cluster.DisposableAnnotation] == "true"
 }
 
-// localData says why the node's disks keep it, or is nil.
-func (index localVolumes) localData(s *cluster.Snapshot, n *cluster.Node) *cluster.Finding {
+// Keeps says why the node's disks keep it, or is nil.
+func (x *Index) Keeps(s *cluster.Snapshot, n *cluster.Node) *cluster.Finding {
 	if n.DisposableStorage {
 		return nil
 	}
 	if s.Access[cluster.Volumes].Blind() {
 		return plan.Unreadable(cluster.Volumes)
 	}
-	if len(index) == 0 {
+	if now := &s.Storage; !cluster.SameMap(x.of.Volumes, now.Volumes) || !cluster.SameMap(x.of.Claims, now.Claims) ||
+		!cluster.SameMap(x.of.Classes, now.Classes) {
+		x.of, x.pinned = *now, pinnedIn(s)
+	}
+	if len(x.pinned) == 0 {
 		return nil
 	}
 	var held []*corev1.PersistentVolume
@@ -90,7 +101,7 @@ func (index localVolumes) localData(s *cluster.Snapshot, n *cluster.Node) *clust
 		pins = append(pins, pin{key, value})
 	}
 	for _, p := range pins {
-		for _, pv := range index[p] {
+		for _, pv := range x.pinned[p] {
 			if volume.CheckNodeAffinity(pv, n.Labels) == nil && !slices.Contains(held, pv) {
 				held = append(held, pv)
 			}
