@@ -36,34 +36,56 @@ func sameIdentity(a, b *Node) bool {
 	return a.identity().Equal(b.identity()) && a.ControlPlane() == b.ControlPlane()
 }
 
-// tie is a node's machine. Group is nil if it has none in a group.
+// tie is the outcome of a node's match, unless it is in doubt.
 type tie struct {
 	node  string
-	group *Group
-	index int
+	group *Group // nil for a stray, and without a machine
+	index int    // among the group's Instances or the Strays, or else noMachine
 }
+
+const noMachine = -1
 
 // Member returns the named node's machine and group, or why it has none. It is zero if there is no such node.
 func (s *Snapshot) Member(name string) Member {
-	_, m := s.NodeAndMember(name)
-	return m
-}
-
-// NodeAndMember is Node and Member in one search.
-func (s *Snapshot) NodeAndMember(name string) (*Node, Member) {
 	if i, ok := s.NodeIndex(name); ok {
-		return s.Nodes[i], s.MemberAt(i)
+		return s.memberAt(i)
 	}
-	return nil, Member{}
+	return Member{}
 }
 
-// MemberAt is Member for the node at a position in Nodes.
-func (s *Snapshot) MemberAt(i int) Member {
-	if name := s.Nodes[i].Name; i >= len(s.ties) || s.ties[i].group == nil || s.ties[i].node != name {
-		return s.Unmanaged[name]
+// Member is the Snapshot's Node and Member, without a search.
+func (s *Store) Member(name string) (*Node, Member) {
+	snapshot, e := s.Snapshot(), s.nodes.entries[name]
+	if e == nil || !e.present {
+		return nil, Member{}
 	}
-	t := s.ties[i]
-	return Member{Group: t.group, Instance: &t.group.Instances[t.index], Index: t.index}
+	return e.node, snapshot.memberAt(e.position)
+}
+
+func (s *Snapshot) memberAt(i int) Member {
+	switch n, t := s.Nodes[i], s.tieAt(i); {
+	case t.group != nil:
+		return Member{Group: t.group, Instance: &t.group.Instances[t.index], Index: t.index}
+	case t.node == "":
+		return s.Doubts[n.Name]
+	case t.index == noMachine:
+		return calm(n, Member{Why: s.roster.unmatched(n)})
+	default:
+		return calm(n, Member{Why: s.roster.fleet.Strays[t.index].Why})
+	}
+}
+
+// GroupAt returns the group of the node at a position in Nodes, or nil, and the index of its Instance there.
+func (s *Snapshot) GroupAt(i int) (g *Group, instance int) {
+	t := s.tieAt(i)
+	return t.group, t.index
+}
+
+func (s *Snapshot) tieAt(i int) tie {
+	if i < len(s.ties) && s.ties[i].node == s.Nodes[i].Name {
+		return s.ties[i]
+	}
+	return tie{}
 }
 
 // roster is a Fleet as one list of machines: those of each group, and then the strays.
@@ -125,7 +147,7 @@ func (x roster) at(position int) machine {
 func (s *Store) tie(next *Snapshot) {
 	x := newRoster(s.fleet, s.fleetFault)
 	next.Groups, next.ties = slices.Clone(x.fleet.Groups), make([]tie, len(next.Nodes))
-	next.Unmanaged, next.Owners = map[string]Member{}, sets.New(x.fleet.Owner)
+	next.roster, next.Doubts, next.Owners = x, map[string]Member{}, sets.New(x.fleet.Owner)
 	nodes := func(yield func(match.Node) bool) {
 		for _, n := range next.Nodes {
 			if !yield(n.identity()) {
@@ -135,13 +157,14 @@ func (s *Store) tie(next *Snapshot) {
 	}
 	for i, v := range s.matcher.Match(nodes, x.machines) {
 		n := next.Nodes[i]
+		if v.Outcome == match.None {
+			next.ties[i] = tie{node: n.Name, index: noMachine}
+			continue
+		}
 		if v.Outcome != match.Matched {
-			member := Member{Why: x.doubt(n, v)}
-			if len(v.Suspects) > 0 {
-				member.Resembles = x.at(v.Suspects[0]).ID
-				x.keep(next, v.Suspects[1:], member.Why)
-			}
-			next.Unmanaged[n.Name] = calm(n, member)
+			why := x.doubt(n, v)
+			x.keep(next, v.Suspects[1:], why)
+			next.Doubts[n.Name] = calm(n, Member{Why: why, Resembles: x.at(v.Suspects[0]).ID})
 			continue
 		}
 		m := x.at(v.Machine)
@@ -149,10 +172,9 @@ func (s *Store) tie(next *Snapshot) {
 		if m.Owner != x.fleet.Owner && (n.Machine == m.ID || n.ProviderID != "" && m.ProviderID != "") {
 			next.Owners.Insert(m.Owner)
 		}
-		if m.group < 0 {
-			next.Unmanaged[n.Name] = calm(n, Member{Why: x.fleet.Strays[m.index].Why})
-		} else {
-			next.ties[i] = tie{n.Name, next.Groups[m.group], m.index}
+		next.ties[i] = tie{node: n.Name, index: m.index}
+		if m.group >= 0 {
+			next.ties[i].group = next.Groups[m.group]
 		}
 	}
 	next.Owners.Delete("")
@@ -185,14 +207,11 @@ func calm(n *Node, m Member) Member {
 	return m
 }
 
-// doubt says why a node is tied to no machine.
+// doubt says why a node is tied to none of the machines that it may be.
 func (x roster) doubt(n *Node, v match.Verdict) Finding {
 	ambiguous := func(format string, args ...any) Finding {
 		const fix = "make the provider IDs, status.nodeRef and the node's machine annotation agree, or delete the stale object"
 		return Findingf(ReasonAmbiguousMachine, format, args...).About(SubjectNode, n.Name).WithFix(fix).AsFault()
-	}
-	if v.Outcome == match.None {
-		return x.unmatched(n)
 	}
 	m := x.at(v.Suspects[0])
 	if v.Outcome == match.Contested {

@@ -24,8 +24,8 @@ type Snapshot struct {
 	Pending []*Pod   // every live pod without a node, in the scheduler's order: priority, then age, then key
 	Groups  []*Group // by ID
 	Orphans int      // live pods bound to a node that is not in Nodes
-	// Unmanaged holds, by name, the Member of each node that is in no group.
-	Unmanaged map[string]Member
+	// Doubts holds, by name, the Member of each node that may be some machine and is tied to none.
+	Doubts map[string]Member
 	// Owners holds each Instance.Owner that stands for this cluster: the Fleet's, and those of its nodes' machines.
 	Owners sets.Set[string]
 	// MarksOwner says that the provider puts this cluster's Owner on every machine that it makes.
@@ -66,7 +66,8 @@ type Snapshot struct {
 	Priorities string
 	Pause      Pause
 
-	ties                   []tie                       // in the order of Nodes
+	ties                   []tie // in the order of Nodes
+	roster                 roster
 	pdbIndex, serviceIndex map[string]*selectors.Index // of PDBs and Services
 }
 

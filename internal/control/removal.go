@@ -78,7 +78,7 @@ func (c *Controller) track(n *cluster.Node, taint string) *removal {
 
 // choose takes up a node that the planner found due, if it is still the same node and machine.
 func (c *Controller) choose(due plan.Disruption, tainted *time.Time) {
-	n, m := c.store.Snapshot().NodeAndMember(due.Node)
+	n, m := c.store.Member(due.Node)
 	if n == nil || n.UID != c.scaleDown.on.Node(due.Node).UID || c.removing(n.Name) ||
 		m.Group == nil || m.Instance.ID != due.Instance || m.Instance.State == cluster.Deleting {
 		return
@@ -227,7 +227,7 @@ func (c *Controller) review(r *removal) {
 	if r.waits() {
 		r.reviewed = c.checks.generation
 	}
-	n, m := c.store.Snapshot().NodeAndMember(r.node)
+	n, m := c.store.Member(r.node)
 	switch {
 	case r.untouched && (n == nil || n.UID != r.uid || m.Group == nil || m.Instance.State == cluster.Deleting):
 		c.end(r)

@@ -26,9 +26,9 @@ func initializing(n *cluster.Node, now time.Time) bool {
 func Ungrouped(s *cluster.Snapshot, now time.Time) []NamedFinding {
 	var all []NamedFinding
 	for _, n := range s.Nodes {
-		m, ok := s.Unmanaged[n.Name]
-		if ok && m.Why.Reason != cluster.ReasonControlPlane && !n.ScaleDownDisabled && !initializing(n, now) {
-			all = append(all, NamedFinding{n.Name, m.Why})
+		why := s.Member(n.Name).Why
+		if why.Reason != "" && why.Reason != cluster.ReasonControlPlane && !n.ScaleDownDisabled && !initializing(n, now) {
+			all = append(all, NamedFinding{n.Name, why})
 		}
 	}
 	return all

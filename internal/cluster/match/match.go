@@ -53,9 +53,10 @@ type Matcher struct {
 type node struct {
 	Node
 
-	id    providerid.ID
-	named []*machine // the cache of Matcher.named
-	stale bool       // named has yet to be worked out
+	id     providerid.ID
+	named  []*machine // the cache of Matcher.named
+	stale  bool       // named has yet to be worked out
+	unlike bool       // no machine is like it in any way
 	// candidates are named or, failing that, the machine that byLastSegment finds.
 	candidates []*machine
 }
@@ -69,13 +70,14 @@ func (x *Matcher) Match(nodes iter.Seq[Node], machines iter.Seq[Machine]) iter.S
 		// The loss of other machines leaves a node with the one or none that it had.
 		if n.stale || added || len(n.named) > 1 || len(n.named) == 1 && !x.machines.has(n.named[0]) {
 			n.named, n.stale = x.named(n), false
+			n.unlike = len(n.named) == 0 && len(x.like(n)) == 0
 		}
 		if n.candidates = n.named; len(n.named) == 1 {
 			n.named[0].claims = append(n.named[0].claims, n)
 		}
 	}
 	for _, n := range x.nodes {
-		if len(n.candidates) == 0 {
+		if len(n.candidates) == 0 && !n.unlike {
 			n.candidates = x.byLastSegment(n)
 		}
 	}
@@ -155,12 +157,15 @@ func (x *Matcher) sharesTail(n *node) bool {
 }
 
 func (x *Matcher) verdict(n *node) Verdict {
+	if n.unlike {
+		return Verdict{Outcome: None}
+	}
 	if len(n.candidates) > 1 {
 		return Verdict{Outcome: Ambiguous, Suspects: positions(n.candidates)}
 	}
 	if len(n.candidates) == 0 {
-		if suspects := x.resembling(n); len(suspects) > 0 {
-			return Verdict{Outcome: Resembles, Suspects: positions(suspects)}
+		if free := slices.DeleteFunc(x.like(n), func(m *machine) bool { return len(m.claims) > 0 }); len(free) > 0 {
+			return Verdict{Outcome: Resembles, Suspects: positions(distinct(free))}
 		}
 		return Verdict{Outcome: None}
 	}
@@ -180,14 +185,14 @@ func (m *machine) belongsTo(n *node) bool {
 	})
 }
 
-// resembling returns the machines without a node that share a name, an address or the end of an ID with this one.
-func (x *Matcher) resembling(n *node) []*machine {
+// like returns the machines that share a name, an address or the end of an ID with a node, some more than once.
+func (x *Matcher) like(n *node) []*machine {
 	found := slices.Concat(x.machines.find(byNodeName, n.Name), x.machines.find(byHost, providerid.ShortHost(n.Name)),
 		x.machines.find(byTail, n.id.Tail()))
 	for _, a := range n.Addresses {
 		found = append(found, x.machines.find(byAddress, a)...)
 	}
-	return distinct(slices.DeleteFunc(found, func(m *machine) bool { return len(m.claims) > 0 }))
+	return found
 }
 
 // distinct drops repeats and keeps the order.

@@ -2,11 +2,13 @@
 package selectors
 
 import (
+	"maps"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/selection"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // Parse reads a selector as the controllers do: one that does not parse matches nothing.
@@ -22,7 +24,8 @@ func Parse(s *metav1.LabelSelector) labels.Selector {
 type Index struct {
 	selectors []labels.Selector
 	byLabel   map[label][]int
-	others    []int // those that require no particular label
+	keys      []string // of byLabel
+	others    []int    // those that require no particular label
 }
 
 type label struct{ key, value string }
@@ -31,17 +34,20 @@ type label struct{ key, value string }
 // far, so that a label which they all share, such as that of a Helm release, does not bring them all together.
 func New[T any](objects []T, selectorOf func(T) labels.Selector) *Index {
 	x := &Index{byLabel: map[label][]int{}}
+	keys := sets.New[string]()
 	for i, o := range objects {
 		selector := selectorOf(o)
 		x.selectors = append(x.selectors, selector)
 		anchors := x.leastUsed(selector)
 		for _, l := range anchors {
 			x.byLabel[l] = append(x.byLabel[l], i)
+			keys.Insert(l.key)
 		}
 		if len(anchors) == 0 {
 			x.others = append(x.others, i)
 		}
 	}
+	x.keys = keys.UnsortedList()
 	return x
 }
 
@@ -81,8 +87,14 @@ func (x *Index) Matching(set labels.Set) []int {
 		return nil
 	}
 	found := slices.Clone(x.others)
-	for key, value := range set {
-		found = append(found, x.byLabel[label{key, value}]...)
+	keys := x.keys // as a rule only a few, such as app
+	if len(keys) > 2*len(set) {
+		keys = slices.Collect(maps.Keys(set))
+	}
+	for _, key := range keys {
+		if value, ok := set[key]; ok {
+			found = append(found, x.byLabel[label{key, value}]...)
+		}
 	}
 	found = slices.DeleteFunc(found, func(i int) bool { return !x.selectors[i].Matches(set) })
 	slices.Sort(found)

@@ -37,10 +37,12 @@ func Recheck(c *state.Cluster, gates []Gate, name string, pods []*cluster.Pod, v
 		return Remaining{Blocked: new(c.Snapshot.Member(name).Why)}
 	}
 	removal := cmp.Or(c.Memory.Removals[name], &state.Removal{})
-	rules := NewRules(place.New(c))
+	rules := NewRules(place.Unprepared(c))
 	defer rules.Sim.Release()
 	for _, other := range c.Memory.Removals {
-		rules.patient = rules.patient || other.Evicting()
+		if rules.patient = other.Evicting(); rules.patient {
+			break
+		}
 	}
 	contents := rules.Inspect(pods)
 	if n.Silent() { // no kubelet has seen a pod that has come since, and its replacement would come again
@@ -60,6 +62,7 @@ func Recheck(c *state.Cluster, gates []Gate, name string, pods []*cluster.Pod, v
 	if left.Moves != nil {
 		return left
 	}
+	rules.Sim.Prepare()
 	for _, try := range attempts(removal, contents.Movable) {
 		mark := rules.Sim.Mark()
 		left.Moves, left.Blocked = rules.destinations(n, try.pods, try.afterOthers)

@@ -101,8 +101,8 @@ func poolsOf(in *state.Input, h *plan.Headroom) []*pool {
 	}
 	pools := map[string]*pool{}
 	known := map[placed]*size{} // nil for a class that is not counted
-	for _, n := range in.Snapshot.Nodes {
-		if in.Snapshot.Member(n.Name).Group == nil || len(h.Selector) > 0 && !fit.Admits(selected, n) {
+	for i, n := range in.Snapshot.Nodes {
+		if g, _ := in.Snapshot.GroupAt(i); g == nil || len(h.Selector) > 0 && !fit.Admits(selected, n) {
 			continue
 		}
 		for _, p := range n.Pods {

@@ -31,10 +31,23 @@ type Simulation struct {
 
 // New starts a simulation from the cluster state.
 func New(c *state.Cluster) *Simulation {
-	s := &Simulation{
+	s := Unprepared(c)
+	s.Prepare()
+	return s
+}
+
+// Unprepared is New without its visit to every node. Until Prepare is called, it can answer only questions about a pod
+// alone, such as Unmodelled.
+func Unprepared(c *state.Cluster) *Simulation {
+	return &Simulation{
 		State: c, Engine: c.Engine(),
 		displaced: map[fit.NodeID][]*cluster.Pod{}, honouring: map[*cluster.Class]*cluster.Class{},
 	}
+}
+
+// Prepare does the rest of New.
+func (s *Simulation) Prepare() {
+	c := s.State
 	for _, n := range c.Nodes {
 		s.evictExpendable(n)
 		switch {
@@ -48,7 +61,6 @@ func New(c *state.Cluster) *Simulation {
 			s.finishStarting(n)
 		}
 	}
-	return s
 }
 
 // interrupt closes a node that has been given notice. Its pods then keep none of their replacements out of a zone.

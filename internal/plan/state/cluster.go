@@ -102,16 +102,19 @@ func New(in Input) *Cluster {
 	}
 	nodes := make([]Node, len(s.Nodes))
 	resembling := map[string]*Node{} // by machine
+	var last *Group                  // which the next node is mostly in too
 	for i, n := range s.Nodes {
 		nodes[i] = Node{Node: n, ID: fit.NodeID(i)}
 		c.Nodes[i] = &nodes[i]
-		m := s.MemberAt(i)
-		if m.Group != nil {
-			c.addMember(groups[m.Group.ID], &nodes[i], m)
+		if g, instance := s.GroupAt(i); g != nil {
+			if last == nil || last.listed != g {
+				last = groups[g.ID]
+			}
+			c.addMember(last, &nodes[i], instance)
 			continue
 		}
-		if m.Resembles != "" {
-			resembling[m.Resembles] = &nodes[i]
+		if machine := s.Doubts[n.Name].Resembles; machine != "" {
+			resembling[machine] = &nodes[i]
 		}
 		c.setState(&nodes[i], nil)
 		if n.Created.After(c.unidentified) && c.awaitsIdentity(&nodes[i]) {
@@ -134,10 +137,10 @@ func New(in Input) *Cluster {
 
 // addMember puts a node in its group. Where the provider has a GPU label of its own, or gives a type only in the
 // template, the node takes its type from there.
-func (c *Cluster) addMember(g *Group, n *Node, m cluster.Member) {
-	n.Group, n.From, n.Instance = g, g, m.Instance
+func (c *Cluster) addMember(g *Group, n *Node, instance int) {
+	n.Group, n.From, n.Instance = g, g, &g.Instances[instance]
 	g.Nodes = append(g.Nodes, n)
-	g.tied[m.Index] = true
+	g.tied[instance] = true
 	if n.GPUType != "" || len(n.Allocatable.Scalars) == 0 {
 		return
 	}

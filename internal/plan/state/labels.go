@@ -1,6 +1,7 @@
 package state
 
 import (
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -9,6 +10,14 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 )
+
+// cloneLabels returns a copy that can be written to.
+func cloneLabels(set labels.Set) labels.Set {
+	if set == nil {
+		return labels.Set{}
+	}
+	return maps.Clone(set)
+}
 
 // promisedLabels are the labels that the next node will have once it has started.
 func (s *shape) promisedLabels() labels.Set {
@@ -64,7 +73,7 @@ func (c *Cluster) addDefinedLabels(s *shape, g *Group, newest *Node) {
 		c.Before(NotAfter(was.MissedAt, c.Now).Add(c.Options.Health.BackoffReset)) {
 		known, s.MissedAt = was.Missing, was.MissedAt
 	}
-	s.Labels = labels.Merge(nil, s.Labels)
+	s.Labels = cloneLabels(s.Labels)
 	s.Missing = nil
 	for key, value := range g.Template.Labels {
 		switch {

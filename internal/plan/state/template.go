@@ -71,7 +71,7 @@ func (c *Cluster) buildTemplate(g *Group) {
 	g.countNodes()
 
 	best := expected
-	if len(settled) > 0 {
+	if !slices.Equal(settled, old) {
 		best = c.commonShape(settled, g.Template)
 		if expected != nil { // young nodes may have labels to come
 			best.Labels = labels.Merge(expected.Labels, best.Labels)
@@ -79,6 +79,8 @@ func (c *Cluster) buildTemplate(g *Group) {
 			best.MissedAt = expected.MissedAt
 			best.complete = expected.complete
 		}
+	}
+	if len(settled) > 0 {
 		c.keepLaterSize(best, g.Memory.Learned)
 		// An idle node's taints may be those of a plugin that failed to start: no lesson to keep once it is gone.
 		if len(best.Taints) == 0 || slices.ContainsFunc(settled, func(n *Node) bool { return plan.InUse(n.Node) }) {
@@ -140,7 +142,7 @@ func (g *Group) countNodes() {
 
 func (c *Cluster) shapeOf(n *cluster.Node) *shape {
 	s := &shape{
-		Labels: labels.Merge(nil, n.Labels), Taints: taint.Own(&c.Options.Health, n),
+		Labels: cloneLabels(n.Labels), Taints: taint.Own(&c.Options.Health, n),
 		Capacity: n.Capacity, Allocatable: n.Allocatable,
 		Features: n.Features, GPUType: n.GPUType, CSI: n.CSI, Slices: n.Slices,
 	}
@@ -220,10 +222,11 @@ func WithScalars(r, from cluster.Resources) cluster.Resources {
 func (c *Cluster) newNode(g *Group, s *shape, settled []*Node) *cluster.Node {
 	const name = "new-node"
 	t := &cluster.Node{
-		Name: name, Labels: labels.Merge(s.promisedLabels(), labels.Set{corev1.LabelHostname: name}), Taints: s.Taints,
+		Name: name, Labels: cloneLabels(s.promisedLabels()), Taints: s.Taints,
 		Capacity: s.Capacity, Allocatable: s.Allocatable, Features: s.Features,
 		GPUType: s.GPUType, CSI: s.CSI, Slices: s.Slices,
 	}
+	t.Labels[corev1.LabelHostname] = name
 	moveToNextZone(t, g.Group)
 	if t.CSI == nil {
 		t.CSI = c.expectedDrivers(g.Group)

@@ -69,7 +69,7 @@ func TestTheLogShowsEachTroubleOnceAndAgainWhenItChanges(t *testing.T) {
 	for i := range 30 {
 		name := fmt.Sprint("stray-", 10+i)
 		s.Node(name, reporttest.Busy)
-		s.Snapshot.Unmanaged[name] = s.Snapshot.Unmanaged["stray"]
+		s.Snapshot.Doubts[name] = s.Snapshot.Doubts["stray"]
 	}
 	want("in a flood", append(strings.Fields(strings.Repeat("stray- ", 20)), `more of the same*"count"=10`)...)
 
@@ -86,7 +86,7 @@ func TestTheLogShowsEachTroubleOnceAndAgainWhenItChanges(t *testing.T) {
 
 	young := s.Node("young", reporttest.Busy).Node
 	young.Created, young.Taints = s.Time, []corev1.Taint{{Key: plan.MachineUninitializedTaint}}
-	s.Snapshot.Unmanaged["young"] = s.Snapshot.Unmanaged["stray"]
+	s.Snapshot.Doubts["young"] = s.Snapshot.Doubts["stray"]
 	want("while a node is being initialized")
 	s.Time = s.Time.Add(5 * time.Minute)
 	want("once that has taken too long", "node is in no group*young")

@@ -68,7 +68,7 @@ func TroubledView() Fixture {
 	g.Warnings = []cluster.Finding{Because("ForeignMachines", "4 machines are not ours", "rename the pool")}
 	s.Group("fine", 1)
 	s.Node("stray", Busy).Group = ""
-	s.Snapshot.Unmanaged = map[string]cluster.Member{"stray": {Why: Because(cluster.ReasonNoMachine,
+	s.Snapshot.Doubts = map[string]cluster.Member{"stray": {Why: Because(cluster.ReasonNoMachine,
 		"no machine has x://1", "compare the IDs")}}
 	return s
 }
