@@ -40,7 +40,7 @@ func (s *search) drainsSucceed(f fleet, tolerated float64) bool {
 		}
 		return mayFail >= 0
 	}
-	if !slices.ContainsFunc(d.orders, works) || !d.passesRecheck(s.removed(f)) {
+	if !slices.ContainsFunc(d.orders, works) || !d.passesRecheck(s.removed(f), tolerated > 0) {
 		return false
 	}
 	check := s.run.round.Check
@@ -179,19 +179,19 @@ func (d *drainSimulation) succeeds(order disrupt.EvictOrder, seed uint64) bool {
 	return len(stranded) == 0
 }
 
-// passesRecheck reports whether the controller would let each drain begin. Its recheck tries one node's pods in one
-// order, and may refuse a fleet that works in another. The new nodes would then stay idle for ever beside the old.
-func (d *drainSimulation) passesRecheck(removed []*disrupt.Candidate) bool {
+// passesRecheck reports whether the controller would let each drain begin. Its recheck tries one node's pods alone, and
+// may refuse a fleet that works as a whole. The new nodes would then stay idle for ever beside the old. A fleet that is
+// yet to be chosen must pass at the first try, which leaves it a margin.
+func (d *drainSimulation) passesRecheck(removed []*disrupt.Candidate, chosen bool) bool {
 	d.run.workLeft -= d.pods
-	for _, n := range removed {
-		mark := d.sim.Mark()
-		drain := disrupt.AloneInOrder(n.Node, n.Movable, d.among)
+	works := func(drain place.Drain) bool {
+		defer d.sim.Undo(d.sim.Mark())
 		drain.Scored = place.ScoredForEach(d.pods)
 		_, stranded := d.sim.Drain(drain)
-		d.sim.Undo(mark)
-		if len(stranded) > 0 {
-			return false
-		}
+		return len(stranded) == 0
 	}
-	return true
+	return !slices.ContainsFunc(removed, func(n *disrupt.Candidate) bool {
+		return !works(disrupt.AloneInOrder(n.Node, n.Movable, d.among)) &&
+			(!chosen || !slices.ContainsFunc(disrupt.BatchDrains(n.Node, n.Movable, d.among), works))
+	})
 }

@@ -63,31 +63,30 @@ func Recheck(c *state.Cluster, gates []Gate, name string, pods []*cluster.Pod, v
 		return left
 	}
 	rules.Sim.Prepare()
-	for _, try := range attempts(removal, contents.Movable) {
-		mark := rules.Sim.Mark()
-		left.Moves, left.Blocked = rules.destinations(n, try.pods, try.afterOthers)
-		if left.Blocked == nil {
+	mark := rules.Sim.Mark()
+	alone := AloneInOrder(n, contents.Movable, nil)
+	left.Moves, left.Blocked = rules.destinations(n, contents.Movable, alone, !removal.Evicting())
+	if left.Blocked == nil || removal.Batch == 0 {
+		return left
+	}
+	// That the drains which have begun go first is stricter than need be, since Pace takes the pods from whichever node.
+	for _, drain := range BatchDrains(n, contents.Movable, nil) {
+		rules.Sim.Undo(mark)
+		if left.Moves, left.Blocked = rules.destinations(n, contents.Movable, drain, false); left.Blocked == nil {
 			break
 		}
-		rules.Sim.Undo(mark)
 	}
 	return left
 }
 
-// attempt is one way in which a node's pods may find places.
-type attempt struct {
-	pods        []*cluster.Pod // in order
-	afterOthers bool
-}
-
-// attempts lists the ways to try. The drains that have begun go first. That is stricter than need be for a batch, in
-// which Pace takes the pods from whichever node, in any of the EvictOrders.
-func attempts(removal *state.Removal, pods []*cluster.Pod) []attempt {
-	all := []attempt{{pods, !removal.Evicting()}}
-	if removal.Batch > 0 {
-		all = append(all, attempt{pods: pods})
-		for _, order := range EvictOrders(pods) {
-			all = append(all, attempt{pods: slices.SortedStableFunc(slices.Values(pods), order)})
+// BatchDrains are the drains of which one must work for Recheck to pass a node of a batch. The first is AloneInOrder.
+// A batch is packed so tightly that a single order or tie-break would overturn it by chance.
+func BatchDrains(n *state.Node, pods []*cluster.Pod, among fit.Set) (all []place.Drain) {
+	for _, order := range slices.Insert(EvictOrders(pods), 0, plan.HardestFirst) {
+		drain := AloneInOrder(n, slices.SortedStableFunc(slices.Values(pods), order), among)
+		for seed := range uint64(paceTrials) {
+			drain.Seed = seed
+			all = append(all, drain)
 		}
 	}
 	return all
@@ -139,7 +138,9 @@ func objection(c *state.Cluster, n *state.Node, removal *state.Removal, contents
 }
 
 // destinations finds each pod a place, after the demand and, if asked, after the pods of the drains that have begun.
-func (r *Rules) destinations(n *state.Node, pods []*cluster.Pod, afterOthers bool) ([]plan.Move, *cluster.Finding) {
+func (r *Rules) destinations(
+	n *state.Node, pods []*cluster.Pod, drain place.Drain, afterOthers bool,
+) ([]plan.Move, *cluster.Finding) {
 	sim := r.Sim
 	sim.Ready.Delete(n.ID)
 	sim.Close(n.ID)
@@ -158,7 +159,8 @@ func (r *Rules) destinations(n *state.Node, pods []*cluster.Pod, afterOthers boo
 	for _, p := range pods {
 		sim.Place(p, n.ID)
 	}
-	placed, stranded := sim.Drain(AloneInOrder(n, pods, sim.Ready))
+	drain.Among = sim.Ready
+	placed, stranded := sim.Drain(drain)
 	if len(stranded) > 0 {
 		return nil, new(sim.WhyNoPlace(stranded[0].Replacement, n, sim.Ready))
 	}
