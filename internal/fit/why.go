@@ -156,7 +156,7 @@ func whyNoRoom(q *query, n *node) *Rejection {
 			has = "the node has none"
 		}
 		reasons = append(reasons, "Insufficient "+string(name))
-		details = append(details, fmt.Sprintf("needs %s %s and %s", cluster.Amount(name, want), name, has))
+		details = append(details, "needs "+cluster.Amount(name, want)+" "+string(name)+" and "+has)
 	}
 	return &Rejection{Reasons: reasons, Detail: strings.Join(details, "; ")}
 }

@@ -114,12 +114,8 @@ func (r *Rules) Inspect(pods []*cluster.Pod) Contents {
 	})
 	c.Movable = slices.Clip(c.Movable)
 	// A live read lists pods in another order than the cache does, and must lead to the same verdict.
-	slices.SortFunc(c.Movable, func(a, b *cluster.Pod) int {
-		if order := plan.HardestFirst(a, b); order != 0 {
-			return order
-		}
-		return strings.Compare(a.Key, b.Key)
-	})
+	slices.SortFunc(c.Movable, func(a, b *cluster.Pod) int { return strings.Compare(a.Key, b.Key) })
+	slices.SortStableFunc(c.Movable, plan.HardestFirst)
 	return c
 }
 

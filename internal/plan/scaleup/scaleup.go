@@ -114,27 +114,34 @@ func scheduleOnReadyNodes(sim *place.Simulation, pods []*cluster.Pod) []place.Pl
 // onTaintedNodes cancels the scale-down of nodes that have had no eviction yet, or that are closed for their jobs, and
 // can take some of the pods. It returns the other pods.
 func (d *decision) onTaintedNodes(pods []*cluster.Pod) []*cluster.Pod {
+	var tainted fit.Set
 	for _, n := range d.state.Nodes {
-		closed := d.state.MayReopen(n)
-		if len(pods) == 0 || !closed && !d.state.Memory.Removals[n.Name].CanTakePods() || n.Unready != "" ||
-			n.Notice != nil || d.offLimits != nil && d.offLimits(n) {
-			continue
+		if len(pods) > 0 && (d.state.MayReopen(n) || d.state.Memory.Removals[n.Name].CanTakePods()) && n.Unready == "" &&
+			n.Notice == nil && (d.offLimits == nil || !d.offLimits(n)) {
+			tainted.Add(n.ID)
 		}
-		mark := d.sim.Mark()
-		if closed {
+	}
+	// A mass scale-down leaves hundreds of nodes to try, and pods that are stuck would be tried on each of them.
+	hopeful := slices.DeleteFunc(slices.Clone(pods), func(p *cluster.Pod) bool { return !d.sim.MayFit(p.Class, tainted) })
+	for id := range tainted.All {
+		if len(hopeful) == 0 {
+			break
+		}
+		n, mark := d.state.Nodes[id], d.sim.Mark()
+		if d.state.MayReopen(n) {
 			d.sim.LiftSoftTaint(n.ID)
 		} else {
 			d.sim.Untaint(n)
 		}
 		var only fit.Set
 		only.Add(n.ID)
-		placed, left := d.sim.ScheduleFirstFit(pods, only)
+		placed, left := d.sim.ScheduleFirstFit(hopeful, only)
 		if len(placed) == 0 || d.disputed[placed[0].Pod] {
 			d.sim.Undo(mark)
 			continue
 		}
 		d.Cancel = append(d.Cancel, n.Name)
-		pods = left
+		pods, hopeful = place.Without(pods, placed), left
 		d.sim.Ready.Add(n.ID)
 		for _, at := range placed {
 			d.verdict(at.Pod, plan.Fits, "", cluster.Findingf(plan.ReasonFitsExisting,

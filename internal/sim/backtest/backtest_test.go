@@ -367,7 +367,7 @@ func generated(tb testing.TB, nodes int, length time.Duration) []byte {
 	return w.close(length + 5*minute)
 }
 
-var benchmarks = []struct{ nodes, hours int }{{100, 2}, {100, 20}, {100, 168}, {1000, 168}}
+var benchmarks = []struct{ nodes, hours int }{{100, 2}, {100, 20}, {100, 168}, {1000, 3}, {1000, 168}}
 
 // BenchmarkRecord gives the size of the file.
 func BenchmarkRecord(b *testing.B) {
