@@ -41,6 +41,7 @@ func BenchmarkCommand(b *testing.B) {
 				{"plan-json", "plan -o json " + dump},
 				{"plan-html", "plan -o html " + dump},
 				{"plan-consolidate", "plan --consolidate " + dump},
+				{"plan-suggest", "plan --suggest-groups " + dump},
 				{"plan-live", "plan"},
 				{"explain-node", "explain node/node-1 " + dump},
 				{"explain-pod", "explain pod/team-0/pending-1 " + saved},

@@ -118,6 +118,14 @@ func (n *Node) Closed() bool {
 	return t != nil && t.Effect == corev1.TaintEffectNoSchedule
 }
 
+// Pod returns the node's pod with this UID, or nil.
+func (n *Node) Pod(uid types.UID) *Pod {
+	if i := slices.IndexFunc(n.Pods, func(p *Pod) bool { return p.UID == uid }); i >= 0 {
+		return n.Pods[i]
+	}
+	return nil
+}
+
 // Taint returns the node's first taint with this key, or nil.
 func (n *Node) Taint(key string) *corev1.Taint {
 	if i := slices.IndexFunc(n.Taints, func(t corev1.Taint) bool { return t.Key == key }); i >= 0 {

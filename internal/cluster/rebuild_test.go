@@ -41,7 +41,7 @@ func render(t rapid.TB, s *cluster.Snapshot) string {
 		Rows      []any
 		// These hide the fields of the same name.
 		PDBs, Services, Namespaces, Storage, Devices, Templates, ResourceQuotas struct{}
-	}{Snapshot: s, Workloads: fmt.Sprint(s.Workloads), Pending: s.Pending, Access: fmt.Sprint(s.Access)}
+	}{Snapshot: s, Workloads: fmt.Sprint(maps.Collect(s.Workloads.All())), Pending: s.Pending, Access: fmt.Sprint(s.Access)}
 	templates := map[string]cluster.Template{}
 	for key, template := range s.Templates {
 		templates[fmt.Sprint(key)] = template

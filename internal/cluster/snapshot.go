@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster/custom"
+	"github.com/bellows-autoscaler/bellows/internal/cluster/layered"
 	"github.com/bellows-autoscaler/bellows/internal/cluster/selectors"
 )
 
@@ -39,7 +40,7 @@ type Snapshot struct {
 	PriorityClasses map[string]int32
 
 	PDBs       map[string][]*PDB // by namespace
-	Workloads  map[Owner]Workload
+	Workloads  layered.Map[Owner, Workload]
 	DaemonSets []*DaemonSet            // by key
 	Services   map[string][]labels.Set // selectors, by namespace
 	Namespaces map[string]labels.Set

@@ -19,8 +19,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster/custom"
+	"github.com/bellows-autoscaler/bellows/internal/cluster/layered"
 	"github.com/bellows-autoscaler/bellows/internal/cluster/match"
 	"github.com/bellows-autoscaler/bellows/internal/cluster/selectors"
+	"github.com/bellows-autoscaler/bellows/internal/cluster/trim"
 )
 
 // Store keeps the model up to date. It belongs to one goroutine.
@@ -59,7 +61,7 @@ type Store struct {
 	services   table[string, labels.Set]
 	pdbs       table[string, *PDB]
 	ownPDBs    sets.Set[string] // the namespaces whose lists in last.PDBs no Snapshot holds
-	workloads  table[Owner, Workload]
+	workloads  layered.Builder[Owner, Workload]
 	daemonSets table[string, daemonTemplate]
 	templates  table[TemplateKey, Template]
 	quotas     table[string, *ResourceQuota]
@@ -142,7 +144,7 @@ func (s *Store) Snapshot() *Snapshot {
 	next.NoEviction, next.NoRelease = s.eviction.Refusal, s.eviction.NoRelease
 	next.NoTaints = s.eviction.NoTaints
 	next.Templates, next.Custom = s.templates.share(), s.custom.share()
-	next.Workloads, next.Namespaces = s.workloads.share(), s.namespaces.share()
+	next.Workloads, next.Namespaces = s.workloads.Share(), s.namespaces.share()
 	next.Finished, next.PriorityClasses = s.finished.share(), s.priorityClasses.share()
 	if len(next.Finished) == 0 {
 		next.Finished = nil
@@ -208,26 +210,26 @@ func (s *Store) put(object runtime.Object) Change {
 	case *schedulingv1.PriorityClass:
 		return s.priorityClasses.put(o.Name, o.Value)
 	case *corev1.PersistentVolumeClaim:
-		return s.volumeClaims.put(keyOf(&o.ObjectMeta), trimVolumeClaim(o))
+		return s.volumeClaims.put(keyOf(&o.ObjectMeta), trim.VolumeClaim(o))
 	case *corev1.PersistentVolume:
-		return s.rejoinAfter(s.volumes.put(o.Name, trimVolume(o)))
+		return s.rejoinAfter(s.volumes.put(o.Name, trim.Volume(o)))
 	case *storagev1.StorageClass:
-		return s.storageClasses.put(o.Name, trimStorageClass(o))
+		return s.storageClasses.put(o.Name, trim.StorageClass(o))
 	case *storagev1.CSIDriver:
 		return s.drivers.put(o.Name,
 			&storagev1.CSIDriver{ObjectMeta: metav1.ObjectMeta{Name: o.Name}, Spec: *o.Spec.DeepCopy()})
 	case *storagev1.CSIStorageCapacity:
-		return s.capacities.put(keyOf(&o.ObjectMeta), trimCapacity(o))
+		return s.capacities.put(keyOf(&o.ObjectMeta), trim.Capacity(o))
 	case *storagev1.CSINode:
 		return s.setCSINode(o.Name, newCSINode(o))
 	case *storagev1.VolumeAttachment:
 		return s.putAttachment(o)
 	case *resourcev1.ResourceClaim:
-		return s.deviceClaims.put(keyOf(&o.ObjectMeta), trimDeviceClaim(o))
+		return s.deviceClaims.put(keyOf(&o.ObjectMeta), trim.DeviceClaim(o))
 	case *resourcev1.DeviceClass:
-		return s.deviceClasses.put(o.Name, trimDeviceClass(o))
+		return s.deviceClasses.put(o.Name, trim.DeviceClass(o))
 	case *resourcev1.DeviceTaintRule:
-		return s.taintRules.put(o.Name, trimTaintRule(o))
+		return s.taintRules.put(o.Name, trim.TaintRule(o))
 	case *resourcev1.ResourceSlice:
 		return s.putSlice(o)
 	case *corev1.ResourceQuota:

@@ -21,7 +21,7 @@ const daemonGenerationLabel = "pod-template-generation"
 func (s *Store) putDaemonSet(o *appsv1.DaemonSet) Change {
 	key := keyOf(&o.ObjectMeta)
 	owner := builtinOwner(DaemonSets, key)
-	change := s.workloads.put(owner, Workload{Replicas: int(o.Status.DesiredNumberScheduled)})
+	change := s.setWorkload(owner, Workload{Replicas: int(o.Status.DesiredNumberScheduled)})
 	if o.DeletionTimestamp != nil {
 		return max(change, s.daemonSets.remove(key))
 	}

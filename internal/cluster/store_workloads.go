@@ -59,7 +59,15 @@ func (s *Store) putWorkload(kind Kind, m *metav1.ObjectMeta, w Workload) Change 
 	if ref := metav1.GetControllerOfNoCopy(m); ref != nil {
 		w.Controller = ref.Kind + "/" + ref.Name
 	}
-	return s.workloads.put(builtinOwner(kind, keyOf(m)), w)
+	return s.setWorkload(builtinOwner(kind, keyOf(m)), w)
+}
+
+func (s *Store) setWorkload(o Owner, w Workload) Change {
+	if old, ok := s.workloads.Lookup(o); ok && reflect.DeepEqual(old, w) {
+		return Unchanged
+	}
+	s.workloads.Put(o, w)
+	return Changed
 }
 
 func newWorkload(replicas *int32, selector *metav1.LabelSelector) Workload {
@@ -73,7 +81,7 @@ func newWorkload(replicas *int32, selector *metav1.LabelSelector) Workload {
 func (s *Store) workloadShelf(kind Kind) shelf {
 	return shelf{
 		keys: func() (keys []string) {
-			for o := range s.workloads.rows {
+			for o := range s.workloads.Share().All() {
 				if o.Listed == kind {
 					keys = append(keys, o.Namespace+"/"+o.Name)
 				}
@@ -84,7 +92,12 @@ func (s *Store) workloadShelf(kind Kind) shelf {
 			if kind == DaemonSets {
 				s.daemonSets.remove(key)
 			}
-			return s.workloads.remove(builtinOwner(kind, key))
+			o := builtinOwner(kind, key)
+			if _, ok := s.workloads.Lookup(o); !ok {
+				return Unchanged
+			}
+			s.workloads.Delete(o)
+			return Changed
 		},
 	}
 }

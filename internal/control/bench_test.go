@@ -68,6 +68,7 @@ func (h shrinking) build(t testing.TB) *world {
 func BenchmarkDrainsUnderPDBs(b *testing.B) {
 	for _, h := range []shrinking{
 		{100, 50, 3, 15}, {100, 50, 30, 15}, {100, 50, 30, 150}, {1000, 50, 3, 15}, {1000, 500, 3, 150},
+		{1000, 500, 30, 1500},
 	} {
 		name := fmt.Sprintf("nodes=%d,going=%d,pods=%d,pdbs=%d", h.nodes, h.going, h.nodes*h.podsPerNode, h.pdbs)
 		b.Run(name, func(b *testing.B) {

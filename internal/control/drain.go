@@ -14,6 +14,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/backoff"
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/control/displaced"
+	"github.com/bellows-autoscaler/bellows/internal/control/livepods"
 	"github.com/bellows-autoscaler/bellows/internal/control/mark"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 	"github.com/bellows-autoscaler/bellows/internal/plan/disrupt"
@@ -56,8 +57,7 @@ type drain struct {
 
 	readAt   time.Time // zero once the re-read has been acted on
 	nextRead time.Time
-	seen     []*cluster.Pod // by the last re-read
-	versions []string       // the resourceVersion of each of those
+	seen     livepods.List // by the last re-read
 	// clear says that the last re-read found nothing to evict or wait for, and that the Node says mark.Deleting.
 	clear bool
 
@@ -88,23 +88,16 @@ func (d *drain) hasPods() bool { return len(d.moves)+len(d.released)+len(d.leavi
 
 func (d *drain) fresh(now time.Time) bool { return now.Before(d.readAt.Add(readLife)) }
 
-func podOn(n *cluster.Node, uid types.UID) *cluster.Pod {
-	if i := slices.IndexFunc(n.Pods, func(p *cluster.Pod) bool { return p.UID == uid }); i >= 0 {
-		return n.Pods[i]
-	}
-	return nil
-}
-
 // dropGone stops waiting for pods that the watch no longer shows. If the watch is behind, the next re-read finds them.
 func (d *drain) dropGone(n *cluster.Node, now time.Time) {
 	waiting := len(d.leaving)
-	d.leaving = slices.DeleteFunc(d.leaving, func(p *cluster.Pod) bool { return podOn(n, p.UID) == nil })
+	d.leaving = slices.DeleteFunc(d.leaving, func(p *cluster.Pod) bool { return n.Pod(p.UID) == nil })
 	if len(d.leaving) < waiting {
 		d.progress = now
 	}
 	if !d.fresh(now) {
 		gone := func(was *cluster.Pod) bool {
-			p := podOn(n, was.UID)
+			p := n.Pod(was.UID)
 			return p == nil || p.Terminating()
 		}
 		d.moves = slices.DeleteFunc(d.moves, func(m plan.Move) bool { return gone(m.Pod) })
@@ -157,7 +150,7 @@ func (c *Controller) reread(r *removal, stage mark.Stage) {
 		case errors.Is(err, mark.ErrNodeGone), errors.Is(err, mark.ErrTaintLifted):
 			c.fail(r, cluster.Findingf(ReasonNodeChanged, "%s has changed: %v", name, err))
 		case err == nil:
-			r.see(s.pods, n, c.store.Snapshot().Version)
+			r.seen.Take(s.pods, n, c.store.Snapshot().Version)
 			r.retry = backoff.Retries{}
 			r.readAt = c.now
 			r.nextRead = c.now.Add(readInterval)
@@ -170,38 +163,13 @@ func (c *Controller) reread(r *removal, stage mark.Stage) {
 	})
 }
 
-// see takes the pods of a re-read. It keeps those that have not changed since the last, and shares the Snapshot's
-// classes where it can, since the planner works by class.
-func (d *drain) see(live []corev1.Pod, n *cluster.Node, v cluster.Version) {
-	earlier, versions := d.seen, d.versions
-	d.seen, d.versions = nil, nil
-	for i := range live {
-		version := live[i].ResourceVersion
-		if k := slices.Index(versions, version); k >= 0 && version != "" && earlier[k].UID == live[i].UID {
-			d.seen, d.versions = append(d.seen, earlier[k]), append(d.versions, version)
-			continue
-		}
-		p := cluster.NewPod(&live[i], v)
-		if p == nil {
-			continue
-		}
-		if known := podOn(n, p.UID); known != nil && known.Hash == p.Hash {
-			if p.Holds == &p.Requests {
-				p.Holds = &known.Requests
-			}
-			p.Class = known.Class
-		}
-		d.seen, d.versions = append(d.seen, p), append(d.versions, version)
-	}
-}
-
 // judge has the planner rule on the pods of the last re-read, and reports whether the node is free of them.
 func (c *Controller) judge(r *removal) bool {
 	var vouched []plan.Move
 	if t := &c.drains.turn; r.allowed != nil && t.Free && c.now.Before(t.until) { // Pace has just found room for them
 		vouched = r.moves
 	}
-	left := c.planner.Recheck(c.checkInput(), r.node, r.seen, vouched...)
+	left := c.planner.Recheck(c.checkInput(), r.node, r.seen.Pods, vouched...)
 	if left.Blocked != nil {
 		c.block(r, *left.Blocked)
 		return false
@@ -248,17 +216,17 @@ func (c *Controller) awaitPods(r *removal) bool {
 	r.leaving = slices.DeleteFunc(r.leaving, func(p *cluster.Pod) bool {
 		deadline := p.Deadline
 		if !r.evicted.Has(p.UID) {
-			if c.grace(p) == p.Grace || !c.now.Before(deadline) {
+			if c.opts.Grace.Period(p) == p.Grace || !c.now.Before(deadline) {
 				return !c.before(deadline.Add(p.Grace + displaced.EndMargin + time.Second))
 			}
-			deadline = state.Later(r.since, deadline.Add(-p.Grace)).Add(c.grace(p))
+			deadline = state.Later(r.since, deadline.Add(-p.Grace)).Add(c.opts.Grace.Period(p))
 		}
 		if c.store.Snapshot().Node(r.node).Silent() { // no kubelet will end it
 			return !c.before(deadline.Add(p.Grace + displaced.EndMargin + time.Second))
 		}
 		if !c.before(deadline.Add(displaced.EndMargin)) {
 			why := cluster.Findingf(ReasonPodNotEnding, "%s has been terminating for more than %s",
-				p.Key, c.grace(p)+displaced.EndMargin).AboutPod(p)
+				p.Key, c.opts.Grace.Period(p)+displaced.EndMargin).AboutPod(p)
 			why.Fix = "check the pod's finalizers and the node's kubelet"
 			c.fail(r, why)
 		}

@@ -55,25 +55,6 @@ func (c *Controller) avoidJams() {
 	}
 }
 
-// band is the index of the highest GraceBand at or below the pod's priority, or else of the lowest.
-func (c *Controller) band(p *cluster.Pod) (band int) {
-	for i, b := range c.opts.Grace {
-		if b.Priority <= p.Priority {
-			band = i
-		}
-	}
-	return band
-}
-
-func (c *Controller) grace(p *cluster.Pod) time.Duration {
-	if len(c.opts.Grace) > 0 {
-		if limit := c.opts.Grace[c.band(p)].Cap; limit > 0 {
-			return min(p.Grace, limit)
-		}
-	}
-	return p.Grace
-}
-
 // evictNext evicts the hardest pod that can go now, of the lowest band that is still there. A node's evictions go one
 // after the other, which keeps their order and lets a pause take hold between any two.
 func (c *Controller) evictNext(r *removal) {
@@ -82,7 +63,9 @@ func (c *Controller) evictNext(r *removal) {
 	}
 	lowest, next := c.lowestBand(r), -1
 	if !c.drains.tainting && !c.drains.unschedulable {
-		next = slices.IndexFunc(r.moves, func(m plan.Move) bool { return c.band(m.Pod) == lowest && c.evictable(r, m) })
+		next = slices.IndexFunc(r.moves, func(m plan.Move) bool {
+			return c.opts.Grace.Index(m.Pod) == lowest && c.evictable(r, m)
+		})
 	}
 	switch next, held := c.inTurn(r, next); {
 	case held, c.drains.unschedulable, c.canary.Waiting(): // watchReplacements and watchCanary end those waits
@@ -102,7 +85,7 @@ func (c *Controller) evictNext(r *removal) {
 func (c *Controller) lowestBand(r *removal) int {
 	lowest := len(c.opts.Grace)
 	for _, p := range slices.Concat(podsOf(r.moves), r.released, r.leaving) {
-		lowest = min(lowest, c.band(p))
+		lowest = min(lowest, c.opts.Grace.Index(p))
 	}
 	return lowest
 }
@@ -172,7 +155,7 @@ func (c *Controller) evictMove(r *removal, m plan.Move) {
 func (c *Controller) evict(r *removal, p *cluster.Pod, why cluster.Finding, then func(*cluster.Pod, error)) {
 	r.busy, r.clear, r.nextRead = true, false, time.Time{}
 	r.Committed = true
-	c.requestEviction(p, c.grace(p), nil, func(terminating *cluster.Pod, err error) {
+	c.requestEviction(p, c.opts.Grace.Period(p), nil, func(terminating *cluster.Pod, err error) {
 		r.busy = false
 		if terminating != nil {
 			r.evicted.Insert(p.UID)
@@ -233,7 +216,7 @@ func (c *Controller) daemonsToEvict(r *removal, all []*cluster.Pod) []*cluster.P
 		}
 		return !wanted || p.Terminating() || c.drains.pdbs.Blocking(p) != nil
 	})
-	slices.SortStableFunc(all, func(a, b *cluster.Pod) int { return c.band(a) - c.band(b) })
+	slices.SortStableFunc(all, func(a, b *cluster.Pod) int { return c.opts.Grace.Index(a) - c.opts.Grace.Index(b) })
 	return all
 }
 

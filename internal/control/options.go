@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/bellows-autoscaler/bellows/internal/control/grace"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 	"github.com/bellows-autoscaler/bellows/internal/policy"
 )
@@ -28,8 +29,8 @@ type Options struct {
 	EvictionTime    time.Duration // --max-pod-eviction-time
 	DeletionDelay   time.Duration // --node-deletion-delay-timeout
 	DetachTime      time.Duration // --volume-detach-timeout
-	// Grace caps the pods' grace periods, in rising order of priority. --max-graceful-termination-sec gives one band.
-	Grace                []GraceBand
+	// Grace caps the pods' grace periods. --max-graceful-termination-sec gives one band.
+	Grace                grace.Bands
 	EvictDaemonsEmpty    bool
 	EvictDaemonsOccupied bool
 
@@ -39,10 +40,4 @@ type Options struct {
 	// CycleInterval is --descheduling-interval, from the start of one cycle to the start of the next. Zero is one
 	// cycle only with Plan.MovesOnly, and else ScanInterval, or five minutes if the cycle has used the policy's limits.
 	CycleInterval time.Duration
-}
-
-// GraceBand caps the grace period of pods from one priority up. A cap of zero is none.
-type GraceBand struct {
-	Priority int32
-	Cap      time.Duration
 }

@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/control/grace"
 )
 
 func protected(p *corev1.Pod) {
@@ -232,7 +233,7 @@ func TestARefusedReplacementStopsTheDrains(t *testing.T) {
 
 func TestPriorityBandsGoLowestFirst(t *testing.T) {
 	w := newFleet(t, "n1")
-	w.opts.Grace = []GraceBand{{Priority: 0, Cap: 10 * time.Second}, {Priority: 100, Cap: 20 * time.Second}}
+	w.opts.Grace = grace.Bands{{Priority: 0, Cap: 10 * time.Second}, {Priority: 100, Cap: 20 * time.Second}}
 	w.pod("db-1", "n1", "1", func(p *corev1.Pod) { p.Spec.Priority = new(int32(500)) })
 	w.pod("web-1", "n1", "100m", func(p *corev1.Pod) { p.Spec.Priority = new(int32(-1)) })
 	w.run(7 * time.Second)

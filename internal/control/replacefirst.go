@@ -25,7 +25,7 @@ const releaseRetry = 5 * time.Second
 // requestRelease is the one way in which a pod is released. Then gets its entry, or nil if it had gone already.
 func (c *Controller) requestRelease(m plan.Move, group string, then func(*release.Pod, error)) {
 	p := m.Pod
-	deployment := c.store.Snapshot().Workloads[p.Owner].Deployment()
+	deployment := c.store.Snapshot().Workloads.Get(p.Owner).Deployment()
 	entry := c.released.Track(p, c.now) // from now on it counts against the surge
 	entry.Busy = true
 	start(c, func(ctx context.Context, api API, _ provider.Provider) (bool, error) {

@@ -65,7 +65,7 @@ func (c *Controller) lookForRecovery() {
 func (c *Controller) awaitsRecovery(r *removal) bool {
 	return slices.ContainsFunc(r.moves, func(m plan.Move) bool {
 		b := c.drains.pdbs.Blocking(m.Pod)
-		limit := r.progress.Add(c.grace(m.Pod) + displaced.EndMargin + state.StartingTime)
+		limit := r.progress.Add(c.opts.Grace.Period(m.Pod) + displaced.EndMargin + state.StartingTime)
 		return b != nil && c.checks.recovering.Has(b.Key) && c.now.Before(limit)
 	})
 }

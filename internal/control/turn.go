@@ -48,7 +48,8 @@ type awaitedPod struct {
 func (c *Controller) expectReplacement(p *cluster.Pod) *awaitedPod {
 	t := &c.drains.turn
 	t.Pod = nil
-	s := &awaitedPod{Replacement: displaced.Replacement{Evicted: p}, until: c.now.Add(c.grace(p) + displaced.EndMargin)}
+	until := c.now.Add(c.opts.Grace.Period(p) + displaced.EndMargin)
+	s := &awaitedPod{Replacement: displaced.Replacement{Evicted: p}, until: until}
 	if p.Owner != (cluster.Owner{}) {
 		t.expected = append(t.expected, s)
 	}
@@ -162,7 +163,7 @@ func (c *Controller) toPlace() (disrupt.Drains, int) {
 		for _, m := range r.moves {
 			switch {
 			case asked.Has(m.Pod.UID):
-			case c.band(m.Pod) != lowest:
+			case c.opts.Grace.Index(m.Pod) != lowest:
 				higher = append(higher, m.Pod)
 			case c.evictable(r, m):
 				evictable.Insert(m.Pod)

@@ -21,6 +21,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/control/grace"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 	"github.com/bellows-autoscaler/bellows/internal/plan/state"
 	"github.com/bellows-autoscaler/bellows/internal/report"
@@ -81,7 +82,7 @@ func newWorld(t testing.TB) *world {
 	w.opts = Options{
 		Namespace: "bellows", ScanInterval: 10 * time.Second, MaxRemovals: 10, MaxDrains: 10, Cordon: true,
 		DelayAfterTaint: 5 * time.Second, EvictionTime: 2 * time.Minute, DeletionDelay: 2 * time.Minute,
-		DetachTime: 2 * time.Minute, Grace: []GraceBand{{Cap: 10 * time.Minute}}, EvictDaemonsOccupied: true,
+		DetachTime: 2 * time.Minute, Grace: grace.Bands{{Cap: 10 * time.Minute}}, EvictDaemonsOccupied: true,
 		Plan: plan.Options{
 			ExpendableBelow: -10,
 			Limits:          plan.Limits{Cores: plan.Range{Max: 1e6}, MemoryGiB: plan.Range{Max: 1e6}},

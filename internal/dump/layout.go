@@ -173,7 +173,7 @@ func (r *reader) reportLayouts() {
 	s, missing := r.Store.Snapshot(), sets.New[cluster.Owner]()
 	for _, n := range s.Nodes {
 		for _, p := range n.Pods {
-			if _, found := s.Workloads[p.Owner]; !found && r.seen.Has(p.Owner.Listed) {
+			if _, found := s.Workloads.Lookup(p.Owner); !found && r.seen.Has(p.Owner.Listed) {
 				missing.Insert(p.Owner)
 			}
 		}

@@ -27,6 +27,7 @@ import (
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/cluster/custom"
+	"github.com/bellows-autoscaler/bellows/internal/cluster/layered"
 )
 
 // save returns the text of a snapshot of the input.
@@ -54,6 +55,9 @@ func sameModel(t *testing.T, got, want *cluster.Snapshot) {
 		cmp.FilterPath(func(p cmp.Path) bool { return !p.Last().Type().Implements(reflect.TypeFor[labels.Selector]()) }, cmpopts.EquateEmpty()),
 		cmp.Comparer(func(a, b labels.Selector) bool { return fmt.Sprint(a) == fmt.Sprint(b) }),
 		cmpopts.IgnoreUnexported(cluster.Snapshot{}), // indexes of what is compared
+		cmp.Transformer("All", func(m layered.Map[cluster.Owner, cluster.Workload]) map[cluster.Owner]cluster.Workload {
+			return maps.Collect(m.All())
+		}),
 		cmpopts.IgnoreFields(corev1.PersistentVolumeClaimSpec{}, "DataSource", "DataSourceRef"),
 		cmpopts.IgnoreFields(corev1.PersistentVolumeSource{}, "Glusterfs", "NFS", "CephFS", "FC", "Flocker", "FlexVolume", "Quobyte", "PhotonPersistentDisk", "ScaleIO", "StorageOS"),
 		cmpopts.IgnoreFields(corev1.PersistentVolumeSource{}, "ISCSI", "RBD", "AzureFile", "VsphereVolume"),
@@ -63,7 +67,14 @@ func sameModel(t *testing.T, got, want *cluster.Snapshot) {
 		cmp.Comparer(func(a, b *corev1.LocalVolumeSource) bool { return (a == nil) == (b == nil) }),
 		cmp.Comparer(func(a, b *corev1.HostPathVolumeSource) bool { return (a == nil) == (b == nil) }),
 	}
-	if diff := cmp.Diff(want, got, options...); diff != "" {
+	model := func(s *cluster.Snapshot) []any {
+		all := []any{s}
+		for _, n := range s.Nodes {
+			all = append(all, s.Member(n.Name))
+		}
+		return all
+	}
+	if diff := cmp.Diff(model(want), model(got), options...); diff != "" {
 		t.Fatalf("the model differs (-want +got):\n%.3000s", diff)
 	}
 }

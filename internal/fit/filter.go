@@ -123,8 +123,8 @@ func (e *Engine) First(p *cluster.Pod, among Set) (NodeID, bool) {
 	return 0, false
 }
 
-// MayFit reports whether a node of the set has room for a pod of the class, and the labels that it asks for. If none has,
-// no change of taints and no further pod can make it fit there.
+// MayFit reports whether a node of the set has room for a pod of the class, and the labels that it asks for. If none
+// has, no change of taints and no further pod can make it fit there.
 func (e *Engine) MayFit(c *cluster.Class, among Set) bool {
 	for i := range min(len(among), len(e.live)) {
 		if r := e.rules(c); among[i]&e.live[i] != 0 && among[i]&e.live[i]&r.roomy.word(i)&r.selected.word(i) != 0 {

@@ -137,6 +137,9 @@ func TestWhatIfsAgreeWithTheNaiveTwinAndWithARebuild(t *testing.T) {
 				t.Fatalf("seed %d, step %d: %s scores %v, and after a rebuild %v", seed, step, p.Key, scores, fresh)
 			}
 			first, found := e.First(p, everywhere)
+			if found && !e.MayFit(p.Class, everywhere) {
+				t.Fatalf("seed %d, step %d: %s fits, and MayFit denies it", seed, step, p.Key)
+			}
 			best, chose := e.Best(p, everywhere, seed)
 			if found != (len(want) > 0) || chose != found || found && (e.Node(first).Name != want[0] || !e.Fits(p, best) || scores[e.Node(best).Name] != 0) {
 				t.Fatalf("seed %d, step %d: the first node for %s is %d and the best %d, of %v", seed, step, p.Key, first, best, scores)

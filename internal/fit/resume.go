@@ -46,7 +46,7 @@ func (e *Engine) canResume(s *cluster.Snapshot, cfg Config) bool {
 
 // recompile drops a class's rules if its controller has another selector than when they were last used.
 func (e *Engine) recompile(c *class) {
-	owner := e.snap.Workloads[c.Owner].Selector
+	owner := e.snap.Workloads.Get(c.Owner).Selector
 	if c.rules != nil && !reflect.DeepEqual(c.ownerSelector, owner) {
 		c.rules = nil
 	}

@@ -115,7 +115,7 @@ func (e *Engine) siblings(c *class) *metav1.LabelSelector {
 		e.snap.Access[kind].Blind() {
 		s.MatchLabels = labels.Merge(s.MatchLabels, c.Labels)
 	}
-	if owner := e.snap.Workloads[c.Owner].Selector; owner != nil {
+	if owner := e.snap.Workloads.Get(c.Owner).Selector; owner != nil {
 		list, _ := owner.Requirements()
 		for _, r := range list {
 			op := metav1.LabelSelectorOpIn

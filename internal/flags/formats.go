@@ -13,7 +13,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/bellows-autoscaler/bellows/internal/control"
+	"github.com/bellows-autoscaler/bellows/internal/control/grace"
 	"github.com/bellows-autoscaler/bellows/internal/fit"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 )
@@ -81,21 +81,21 @@ func parseExpanders(text string) ([]plan.Expander, error) {
 	return chain, nil
 }
 
-func parseGrace(text string) ([]control.GraceBand, error) {
+func parseGrace(text string) (grace.Bands, error) {
 	seconds, err := strconv.ParseInt(text, 0, 32)
 	if err != nil || seconds < 0 {
 		return nil, errors.New("want a whole number of seconds, 0 or more")
 	}
-	return []control.GraceBand{{Cap: time.Duration(seconds) * time.Second}}, nil
+	return grace.Bands{{Cap: time.Duration(seconds) * time.Second}}, nil
 }
 
 // graceBands leaves the single band of --max-graceful-termination-sec in place when its text is empty.
-func graceBands(into *[]control.GraceBand) value {
+func graceBands(into *grace.Bands) value {
 	return value{form: "PRIORITY:SECONDS,...", set: func(text string) error {
 		if text == "" {
 			return nil
 		}
-		var bands []control.GraceBand
+		var bands grace.Bands
 		for pair := range strings.SplitSeq(text, ",") {
 			first, second, _ := strings.Cut(pair, ":")
 			priority, errPriority := strconv.ParseInt(first, 10, 32)
@@ -103,12 +103,12 @@ func graceBands(into *[]control.GraceBand) value {
 			if errPriority != nil || errSeconds != nil || seconds < 0 {
 				return errors.New("want PRIORITY:SECONDS,..., such as 0:60,10000:300")
 			}
-			if slices.ContainsFunc(bands, func(b control.GraceBand) bool { return b.Priority == int32(priority) }) {
+			if slices.ContainsFunc(bands, func(b grace.Band) bool { return b.Priority == int32(priority) }) {
 				return fmt.Errorf("priority %d is named twice", priority)
 			}
-			bands = append(bands, control.GraceBand{Priority: int32(priority), Cap: time.Duration(seconds) * time.Second})
+			bands = append(bands, grace.Band{Priority: int32(priority), Cap: time.Duration(seconds) * time.Second})
 		}
-		slices.SortFunc(bands, func(a, b control.GraceBand) int { return cmp.Compare(a.Priority, b.Priority) })
+		slices.SortFunc(bands, func(a, b grace.Band) int { return cmp.Compare(a.Priority, b.Priority) })
 		*into = bands
 		return nil
 	}}

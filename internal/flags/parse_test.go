@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bellows-autoscaler/bellows/internal/control"
+	"github.com/bellows-autoscaler/bellows/internal/control/grace"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 	_ "github.com/bellows-autoscaler/bellows/internal/provider/all"
 )
@@ -31,7 +32,7 @@ func TestDefaults(t *testing.T) {
 	want := control.Options{
 		Namespace: "kube-system", ScanInterval: 10 * time.Second, MaxRemovals: 10, MaxDrains: 10, SoftTaints: 10, Cordon: true,
 		DelayAfterTaint: 5 * time.Second, EvictionTime: 2 * m, DeletionDelay: 2 * m, DetachTime: 2 * m,
-		Grace: []control.GraceBand{{Cap: 10 * m}}, EvictDaemonsOccupied: true,
+		Grace: grace.Bands{{Cap: 10 * m}}, EvictDaemonsOccupied: true,
 		Plan: plan.Options{
 			ExpendableBelow: -10,
 			Limits:          plan.Limits{Cores: plan.Range{Max: 320000}, MemoryGiB: plan.Range{Max: 6400000}},
@@ -87,8 +88,8 @@ func TestParsesAsClusterAutoscalerDoes(t *testing.T) {
 		{"--max-empty-bulk-delete=3", func(s S) any { return s.Control.MaxRemovals }, 3},
 		{"--max-scale-down-parallelism=5 --max-empty-bulk-delete=3", func(s S) any { return s.Control.MaxRemovals }, 5},
 		{"--gpu-total=l4:0:8 --gpu-total=t4:1:2", func(s S) any { return s.Control.Plan.Limits.GPUs }, map[string]plan.Range{"l4": {Max: 8}, "t4": {Min: 1, Max: 2}}},
-		{"--drain-priority-config=100:20,-5:60", func(s S) any { return s.Control.Grace }, []control.GraceBand{{Priority: -5, Cap: time.Minute}, {Priority: 100, Cap: 20 * time.Second}}},
-		{"--drain-priority-config= --max-graceful-termination-sec=60", func(s S) any { return s.Control.Grace }, []control.GraceBand{{Cap: time.Minute}}},
+		{"--drain-priority-config=100:20,-5:60", func(s S) any { return s.Control.Grace }, grace.Bands{{Priority: -5, Cap: time.Minute}, {Priority: 100, Cap: 20 * time.Second}}},
+		{"--drain-priority-config= --max-graceful-termination-sec=60", func(s S) any { return s.Control.Grace }, grace.Bands{{Cap: time.Minute}}},
 		{"--max-inactivity=1h", func(s S) any { return s.Server.MaxStartup }, time.Hour},
 		{"--stderrthreshold=info --log_file=x", func(s S) any { return s.Logging.Klog["stderrthreshold"] + s.Logging.Klog["log_file"] }, "infox"},
 	} {

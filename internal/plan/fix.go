@@ -22,7 +22,7 @@ func Editable(s *cluster.Snapshot, p *cluster.Pod) cluster.Owner {
 	if o.Kind == "" || p.Mirror {
 		return cluster.Owner{Kind: "Pod", Namespace: p.Namespace, Name: p.Name()}
 	}
-	w, listed := s.Workloads[o]
+	w, listed := s.Workloads.Lookup(o)
 	if kind, name, controlled := strings.Cut(w.Controller, "/"); controlled {
 		return cluster.Owner{Kind: kind, Namespace: o.Namespace, Name: name}
 	}

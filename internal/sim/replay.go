@@ -286,7 +286,7 @@ func (r replay) addDaemonSet(o cluster.Owner, c *cluster.Class, node string) {
 
 // addController leaves out only one that is known to be gone.
 func (r replay) addController(o cluster.Owner) {
-	w, found := r.snap.Workloads[o]
+	w, found := r.snap.Workloads.Lookup(o)
 	if !found && r.snap.Access[o.Listed] == cluster.Known {
 		return
 	} else if !found {

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/cluster/layered"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 	"github.com/bellows-autoscaler/bellows/internal/report"
 	"github.com/bellows-autoscaler/bellows/internal/report/explain"
@@ -37,7 +38,8 @@ func shrinking(nodes int) Content {
 	r, s := rand.New(rand.NewPCG(1, 1)), reporttest.EmptyView()
 	c := Content{View: s.View}
 	s.Group("general", nodes)
-	s.Snapshot.Workloads = map[cluster.Owner]cluster.Workload{}
+	controllers := map[cluster.Owner]cluster.Workload{}
+	s.Snapshot.Workloads = layered.Of(controllers)
 	var names []string
 	var workloads []*cluster.Class
 	for i := range nodes {
@@ -45,7 +47,7 @@ func shrinking(nodes int) Content {
 		for range 3 {
 			team, service := fmt.Sprint("team-", r.IntN(500)), fmt.Sprint("service-", r.IntN(50))
 			owner := cluster.Owner{Kind: "ReplicaSet", Namespace: team, Name: service + "-" + suffix(r, 10)}
-			s.Snapshot.Workloads[owner] = cluster.Workload{Controller: "Deployment/" + service}
+			controllers[owner] = cluster.Workload{Controller: "Deployment/" + service}
 			requests := cluster.Resources{CPU: 50 * r.Int64N(40), Memory: r.Int64N(32) << 27}
 			workloads = append(workloads, &cluster.Class{Namespace: team, Owner: owner, Requests: requests})
 		}
@@ -236,7 +238,7 @@ func TestEachNodeHasItsPodsAndTheirDeployments(t *testing.T) {
 		}
 		for _, p := range n.Pods {
 			owner := ""
-			if _, name, owned := strings.Cut(c.View.Snapshot.Workloads[p.Owner].Controller, "/"); owned {
+			if _, name, owned := strings.Cut(c.View.Snapshot.Workloads.Get(p.Owner).Controller, "/"); owned {
 				owner = "Deployment " + p.Namespace + "/" + name
 			}
 			want = append(want, p.Key+" of "+cmp.Or(owner, " "))

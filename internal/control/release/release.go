@@ -106,7 +106,7 @@ func (t *Tracker) Review(s *cluster.Snapshot, now time.Time, patience time.Durat
 		}
 	}
 	for _, p := range t.Pods {
-		n, replicas := counts[p.Owner], s.Workloads[p.Owner].Replicas
+		n, replicas := counts[p.Owner], s.Workloads.Get(p.Owner).Replicas
 		n.released-- // which leaves the younger ones, who still serve
 		needed := min(p.available, replicas) - n.released
 		p.Due = n.available >= needed
@@ -150,7 +150,7 @@ func (t *Tracker) count(s *cluster.Snapshot, before func(time.Time) bool) map[cl
 				continue
 			}
 			n.live++
-			minReady := time.Duration(s.Workloads[p.Owner].Rollout.MinReadySeconds) * time.Second
+			minReady := time.Duration(s.Workloads.Get(p.Owner).Rollout.MinReadySeconds) * time.Second
 			if p.Ready && (minReady == 0 || !before(p.Status.ReadySince().Add(minReady))) {
 				n.available++
 			}

@@ -92,7 +92,8 @@ func (w *scalables) index() {
 }
 
 func (w *scalables) countersOf(class *cluster.Class) (named []*runningPods) {
-	for _, name := range []string{class.Owner.Kind + "/" + class.Owner.Name, w.snapshot.Workloads[class.Owner].Controller} {
+	controller := w.snapshot.Workloads.Get(class.Owner).Controller
+	for _, name := range []string{class.Owner.Kind + "/" + class.Owner.Name, controller} {
 		if running := w.running[workloadName{class.Namespace, name}]; running != nil {
 			named = append(named, running)
 		}

@@ -95,7 +95,7 @@ func keptOffSpot(c *state.Cluster, n *state.Node, pods []*cluster.Pod) (kept []*
 	}
 	for _, p := range pods {
 		// An owner whose size is unknown may have no other pod.
-		if isBellows(p) || !p.Finite && c.Snapshot.Workloads[p.Owner].Replicas <= 1 {
+		if isBellows(p) || !p.Finite && c.Snapshot.Workloads.Get(p.Owner).Replicas <= 1 {
 			kept = append(kept, p)
 		}
 	}

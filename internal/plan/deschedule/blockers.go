@@ -111,7 +111,7 @@ func (cy *cycle) isScaling(o cluster.Owner) bool {
 		return scaling
 	}
 	scaling := o.Kind != "" && len(cy.pending[o]) > 0
-	if w, found := cy.state.Snapshot.Workloads[o]; found && w.Selector != nil && o.Listed != cluster.DaemonSets {
+	if w, found := cy.state.Snapshot.Workloads.Lookup(o); found && w.Selector != nil && o.Listed != cluster.DaemonSets {
 		running := 0
 		for _, p := range cy.judge.Family(o) {
 			if !p.Pod.Terminating() && !p.Pod.Finished() {

@@ -147,7 +147,7 @@ func (r *Rules) controllerRule(p *cluster.Pod) *cluster.Finding {
 	if !o.SkipCustomControllers || kind == "" {
 		return nil
 	}
-	workload, found := r.State.Snapshot.Workloads[p.Owner]
+	workload, found := r.State.Snapshot.Workloads.Lookup(p.Owner)
 	switch access := r.State.Snapshot.Access[kind]; {
 	case access.Blind():
 		return plan.Unreadable(kind)

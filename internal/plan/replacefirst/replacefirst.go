@@ -35,7 +35,7 @@ func Surge(c *state.Cluster, p *cluster.Pod) int {
 	case Crowds(p.Class): // the simulation has only one old pod in its replacement's way
 		return 1
 	}
-	return c.Snapshot.Workloads[p.Owner].Rollout.Surge
+	return c.Snapshot.Workloads.Get(p.Owner).Rollout.Surge
 }
 
 // Crowds reports whether a pod of the class may keep its own replacement off other nodes.
@@ -49,7 +49,7 @@ func wanted(c *state.Cluster, p *cluster.Pod) bool {
 // Obstacle says why a pod's replacement can never run beside it, or is empty.
 func Obstacle(c *state.Input, p *cluster.Pod) string {
 	s := c.Snapshot
-	w := s.Workloads[p.Owner]
+	w := s.Workloads.Get(p.Owner)
 	switch {
 	case c.Options.MovesOnly:
 		return "only bellows run does that"
@@ -136,7 +136,7 @@ func Cannot(why string) cluster.Finding {
 // Rolling returns the ReplicaSets whose Deployment has another with replicas.
 func Rolling(s *cluster.Snapshot) sets.Set[cluster.Owner] {
 	rolling, first := sets.New[cluster.Owner](), map[[2]string]cluster.Owner{}
-	for owner, w := range s.Workloads {
+	for owner, w := range s.Workloads.All() {
 		if w.Deployment() == "" || w.Replicas == 0 {
 			continue
 		}

@@ -140,7 +140,7 @@ func (a *assessor) outage(r plan.Risk) cluster.Finding {
 			WithFix("run it from a Deployment, or keep it in place with a PodDisruptionBudget")
 	}
 	f := cluster.Findingf(plan.ReasonOnlyReplica, "its only ready replica is evicted from %s", r.Move.From)
-	_, listed := a.Snapshot.Workloads[p.Owner]
+	_, listed := a.Snapshot.Workloads.Lookup(p.Owner)
 	switch why := replacefirst.Obstacle(&a.Input, p); {
 	case !listed && r.Workload.Kind == "Deployment" && !a.Options.MovesOnly:
 		f.Message += "; its ReplicaSet was not read, which would show whether --replace-pods-first can help"

@@ -61,7 +61,7 @@ func workloadOf(in *cluster.Snapshot, p *cluster.Pod) (kind, name string) {
 	if p.Owner.Kind == "" || p.Owner.Kind == "Node" { // which owns its static pods
 		return "", ""
 	}
-	if kind, name, found := strings.Cut(in.Workloads[p.Owner].Controller, "/"); found {
+	if kind, name, found := strings.Cut(in.Workloads.Get(p.Owner).Controller, "/"); found {
 		return kind, p.Namespace + "/" + name
 	}
 	return p.Owner.Kind, p.Namespace + "/" + p.Owner.Name

@@ -89,7 +89,7 @@ func Read(r *recording.Reader, opening Opening) (*History, error) {
 		pods: newPods(opening), fleet: newFleet(opening.Snapshot),
 		daemonSets: sets.New[string](), changedGroups: sets.New[string](),
 	}
-	maps.Copy(h.controllers, opening.Snapshot.Workloads)
+	maps.Insert(h.controllers, opening.Snapshot.Workloads.All())
 	for _, b := range opening.PDBs {
 		h.edits = append(h.edits, edit{object: b})
 	}
@@ -158,7 +158,7 @@ func (h *History) takeObject(e *recording.Entry) error {
 	case *appsv1.ReplicaSet, *appsv1.StatefulSet:
 		alone := cluster.NewStore("")
 		alone.Apply(cluster.Put{Object: object})
-		for owner, w := range alone.Snapshot().Workloads {
+		for owner, w := range alone.Snapshot().Workloads.All() {
 			h.controllers[owner] = w
 			if set, ok := object.(*appsv1.ReplicaSet); ok {
 				h.noteSize(e.At(), owner, set)

@@ -49,7 +49,7 @@ func UncreatedReplicas(in *state.Input) []plan.Demand {
 		}
 		class := *p.Class
 		class.Disks = nil
-		for i := created[p.Owner]; i < in.Snapshot.Workloads[p.Owner].Replicas && len(pods) < most; i++ {
+		for i := created[p.Owner]; i < in.Snapshot.Workloads.Get(p.Owner).Replicas && len(pods) < most; i++ {
 			next := plan.Placeholder(&class)
 			next.Key = fmt.Sprintf("%s#%d", next.Key, i)
 			next.Created = in.Now

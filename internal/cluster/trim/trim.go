@@ -1,6 +1,8 @@
-package cluster
+// Package trim copies the objects of storage and devices without the fields that the model does not read.
+package trim
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -20,7 +22,7 @@ var keptAnnotations = []string{
 	"resource.kubernetes.io", "bellows.io",
 }
 
-func trimMeta(m *metav1.ObjectMeta, namespace string) metav1.ObjectMeta {
+func meta(m *metav1.ObjectMeta, namespace string) metav1.ObjectMeta {
 	trimmed := metav1.ObjectMeta{
 		Name: m.Name, Namespace: namespace, UID: m.UID, CreationTimestamp: m.CreationTimestamp,
 		DeletionTimestamp: m.DeletionTimestamp.DeepCopy(), OwnerReferences: podspec.CloneEach(m.OwnerReferences),
@@ -33,9 +35,10 @@ func trimMeta(m *metav1.ObjectMeta, namespace string) metav1.ObjectMeta {
 	return trimmed
 }
 
-func trimVolumeClaim(o *corev1.PersistentVolumeClaim) *corev1.PersistentVolumeClaim {
+// VolumeClaim keeps a claim's spec and phase.
+func VolumeClaim(o *corev1.PersistentVolumeClaim) *corev1.PersistentVolumeClaim {
 	c := &corev1.PersistentVolumeClaim{
-		ObjectMeta: trimMeta(&o.ObjectMeta, namespaceOf(&o.ObjectMeta)),
+		ObjectMeta: meta(&o.ObjectMeta, cmp.Or(o.Namespace, metav1.NamespaceDefault)),
 		Spec:       *o.Spec.DeepCopy(),
 		Status:     corev1.PersistentVolumeClaimStatus{Phase: o.Status.Phase},
 	}
@@ -43,9 +46,10 @@ func trimVolumeClaim(o *corev1.PersistentVolumeClaim) *corev1.PersistentVolumeCl
 	return c
 }
 
-func trimVolume(o *corev1.PersistentVolume) *corev1.PersistentVolume {
+// Volume drops a volume's mount options and its driver's attributes, which may hold secrets.
+func Volume(o *corev1.PersistentVolume) *corev1.PersistentVolume {
 	v := &corev1.PersistentVolume{
-		ObjectMeta: trimMeta(&o.ObjectMeta, ""),
+		ObjectMeta: meta(&o.ObjectMeta, ""),
 		Spec:       *o.Spec.DeepCopy(),
 		Status:     corev1.PersistentVolumeStatus{Phase: o.Status.Phase},
 	}
@@ -59,25 +63,28 @@ func trimVolume(o *corev1.PersistentVolume) *corev1.PersistentVolume {
 	return v
 }
 
-func trimStorageClass(o *storagev1.StorageClass) *storagev1.StorageClass {
+// StorageClass drops a class's parameters.
+func StorageClass(o *storagev1.StorageClass) *storagev1.StorageClass {
 	return &storagev1.StorageClass{
-		ObjectMeta:        trimMeta(&o.ObjectMeta, ""),
+		ObjectMeta:        meta(&o.ObjectMeta, ""),
 		Provisioner:       o.Provisioner,
 		VolumeBindingMode: new(ptr.Deref(o.VolumeBindingMode, storagev1.VolumeBindingImmediate)),
 		AllowedTopologies: podspec.CloneEach(o.AllowedTopologies),
 	}
 }
 
-func trimCapacity(o *storagev1.CSIStorageCapacity) *storagev1.CSIStorageCapacity {
+// Capacity drops all metadata but the name.
+func Capacity(o *storagev1.CSIStorageCapacity) *storagev1.CSIStorageCapacity {
 	c := o.DeepCopy()
-	c.TypeMeta, c.ObjectMeta = metav1.TypeMeta{}, metav1.ObjectMeta{Name: o.Name, Namespace: namespaceOf(&o.ObjectMeta)}
+	c.TypeMeta = metav1.TypeMeta{}
+	c.ObjectMeta = metav1.ObjectMeta{Name: o.Name, Namespace: cmp.Or(o.Namespace, metav1.NamespaceDefault)}
 	return c
 }
 
-// trimDeviceClaim drops the drivers' own configuration and status, which may hold secrets.
-func trimDeviceClaim(o *resourcev1.ResourceClaim) *resourcev1.ResourceClaim {
+// DeviceClaim drops the drivers' own configuration and status, which may hold secrets.
+func DeviceClaim(o *resourcev1.ResourceClaim) *resourcev1.ResourceClaim {
 	c := &resourcev1.ResourceClaim{
-		ObjectMeta: trimMeta(&o.ObjectMeta, namespaceOf(&o.ObjectMeta)),
+		ObjectMeta: meta(&o.ObjectMeta, cmp.Or(o.Namespace, metav1.NamespaceDefault)),
 		Spec:       *o.Spec.DeepCopy(),
 		Status: resourcev1.ResourceClaimStatus{Allocation: o.Status.Allocation.DeepCopy(),
 			ReservedFor: slices.Clone(o.Status.ReservedFor)},
@@ -89,13 +96,14 @@ func trimDeviceClaim(o *resourcev1.ResourceClaim) *resourcev1.ResourceClaim {
 	return c
 }
 
-func trimDeviceClass(o *resourcev1.DeviceClass) *resourcev1.DeviceClass {
-	c := &resourcev1.DeviceClass{ObjectMeta: trimMeta(&o.ObjectMeta, ""), Spec: *o.Spec.DeepCopy()}
+// DeviceClass drops the drivers' own configuration.
+func DeviceClass(o *resourcev1.DeviceClass) *resourcev1.DeviceClass {
+	c := &resourcev1.DeviceClass{ObjectMeta: meta(&o.ObjectMeta, ""), Spec: *o.Spec.DeepCopy()}
 	c.Spec.Config = nil
 	return c
 }
 
-// trimTaintRule drops the status, which changes with each pod that the rule evicts.
-func trimTaintRule(o *resourcev1.DeviceTaintRule) *resourcev1.DeviceTaintRule {
+// TaintRule drops the status, which changes with each pod that the rule evicts.
+func TaintRule(o *resourcev1.DeviceTaintRule) *resourcev1.DeviceTaintRule {
 	return &resourcev1.DeviceTaintRule{ObjectMeta: metav1.ObjectMeta{Name: o.Name}, Spec: *o.Spec.DeepCopy()}
 }
