@@ -121,6 +121,10 @@ linters:
           files: ["**/internal/plan/*.go", "**/internal/plan/{state,place,scaleup,disrupt}/**", "!$test"]
           deny:
             - {pkg: github.com/bellows-autoscaler/bellows/internal/plan/surplus, desc: imports point down}
+        below-reserve:
+          files: ["**/internal/plan/*.go", "**/internal/plan/{state,place,steer,scaleup}/**", "!$test"]
+          deny:
+            - {pkg: github.com/bellows-autoscaler/bellows/internal/plan/reserve, desc: imports point down}
         below-planner:
           files: ["**/internal/plan/**", "!$test"]
           deny:

@@ -51,6 +51,25 @@ func OnePerNode(c *cluster.Class) bool {
 			len(c.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution) > 0)
 }
 
+// SpreadKey is the first topology key, other than the hostname, that the pods must be spread over. It is empty if there
+// is none.
+func SpreadKey(c *cluster.Class) string {
+	for _, s := range c.Spread {
+		if s.WhenUnsatisfiable == corev1.DoNotSchedule && s.TopologyKey != corev1.LabelHostname {
+			return s.TopologyKey
+		}
+	}
+	return ""
+}
+
+// CostOfPods is the estimated cost of all their requests.
+func CostOfPods(pods []*cluster.Pod) (sum float64) {
+	for _, p := range pods {
+		sum += EstimatedCost(p.Requests)
+	}
+	return sum
+}
+
 // IsWorkload tells the pods that were scheduled to a node from those that come with it.
 func IsWorkload(p *cluster.Pod) bool { return !p.Daemon && !p.Mirror }
 

@@ -115,6 +115,7 @@ const (
 	ReasonHealthy          cluster.Reason = "Healthy"
 	ReasonPendingPods      cluster.Reason = "PendingPods"
 	ReasonProbe            cluster.Reason = "Probe"
+	ReasonZoneReserve      cluster.Reason = "ZoneReserve"
 	ReasonBelowMinimum     cluster.Reason = "BelowMinimum"
 	ReasonAtMaximum        cluster.Reason = "GroupAtMaximum"
 	ReasonClusterLimit     cluster.Reason = "ClusterLimitReached"

@@ -19,6 +19,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/plan/headroom"
 	"github.com/bellows-autoscaler/bellows/internal/plan/place"
 	"github.com/bellows-autoscaler/bellows/internal/plan/replace"
+	"github.com/bellows-autoscaler/bellows/internal/plan/reserve"
 	"github.com/bellows-autoscaler/bellows/internal/plan/scaleup"
 	"github.com/bellows-autoscaler/bellows/internal/plan/scaleup/pending"
 	"github.com/bellows-autoscaler/bellows/internal/plan/state"
@@ -125,6 +126,7 @@ func (p Planner) ScaleUp(in state.Input) plan.ScaleUpPlan { return scaleUp(p.obs
 func scaleUp(c *state.Cluster) plan.ScaleUpPlan {
 	made := demand.Plan(c)
 	capacity.Complete(c, &made)
+	reserve.Add(c, &made)
 	return made
 }
 

@@ -57,7 +57,8 @@ const (
 	// longestBurst ends a burst that further pods keep alive. The next may begin at once.
 	longestBurst = 15 * time.Minute
 	// leastObeyed is the share of the bound pods that must be on their nominated node, once half of a burst is bound.
-	leastObeyed = 1.0 / 3
+	// Nodes that take pods as they register leave time for only a fifth, and steering still pays.
+	leastObeyed = 1.0 / 8
 )
 
 // pause is the back-off after bursts in a row whose nominations were of no use.

@@ -152,12 +152,12 @@ type forecast struct {
 // forecast simulates the scheduler on a trial's nodes a few times, each from another point in its queue.
 func (s *search) forecast(t *trial) *forecast {
 	orders := s.orderCount(1, 4)
-	placedCost := costOfPods(s.pods) - costOfPods(t.left)
+	placedCost := plan.CostOfPods(s.pods) - plan.CostOfPods(t.left)
 	var extraPods, extraCost float64 // left over beyond the trial's own, summed over the orders
 	for i := range orders {
 		left := s.simulateOrder(t.counts, s.rotatedQueue(i, orders), 1+i%2, uint64(i)).left
 		extraPods += float64(len(left) - len(t.left))
-		extraCost = extraCost + costOfPods(left) - costOfPods(t.left)
+		extraCost = extraCost + plan.CostOfPods(left) - plan.CostOfPods(t.left)
 	}
 	f := &forecast{
 		trial:    t,

@@ -74,10 +74,10 @@ func newCatalog(c *state.Cluster) *Catalog {
 	return catalog
 }
 
-// Rank sets each option's Rank for one pod.
-func (c *Catalog) Rank(sim *place.Simulation, p *cluster.Pod) {
+// Rank sets each option's Rank for some pods.
+func (c *Catalog) Rank(sim *place.Simulation, pods ...*cluster.Pod) {
 	s := &search{state: sim.State, sim: sim, catalog: c}
-	s.rank([]*cluster.Pod{p})
+	s.rank(pods)
 }
 
 // optionOf returns a group's option, or nil if the group has no template.

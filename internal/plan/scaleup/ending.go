@@ -16,7 +16,7 @@ import (
 func (d *decision) onEndingPods(pods []*cluster.Pod) []*cluster.Pod {
 	var boot time.Duration
 	for _, o := range d.catalog.Options {
-		if t := o.bootTime(); t > 0 && (boot == 0 || t < boot) {
+		if t := o.Group.BootTime(); t > 0 && (boot == 0 || t < boot) {
 			boot = t
 		}
 	}

@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
+	"github.com/bellows-autoscaler/bellows/internal/plan"
 )
 
 // This file turns a mix into a number of nodes for each group. The result is only where a simulation starts from.
@@ -23,7 +23,7 @@ func (s *search) estimate(sets []*PodSet, choice int, margin float64) []int {
 		return pk.request.Counts
 	}
 	together := count(sets)
-	domains, spreadShare := s.catalog.domains(sets)
+	domains, spreadShare := s.catalog.Domains(sets)
 	missed := 0
 	for _, domain := range domains {
 		if !slices.ContainsFunc(domain, func(o *Option) bool { return o.Group.OnTime+together[o.Index] > 0 }) {
@@ -41,19 +41,16 @@ func (s *search) estimate(sets []*PodSet, choice int, margin float64) []int {
 	return together
 }
 
-// domains groups the usable options by the first topology key, other than the hostname, that pods must spread over. It
+// Domains groups the usable options by the first topology key, other than the hostname, that pods must spread over. It
 // also returns those pods' share of the value of all.
-func (c *Catalog) domains(sets []*PodSet) (domains [][]*Option, share float64) {
+func (c *Catalog) Domains(sets []*PodSet) (domains [][]*Option, share float64) {
 	var key string
 	var all, spread float64
 	for _, set := range sets {
 		all += float64(len(set.Pods)) * set.value
-		for _, tsc := range set.Spread {
-			required := tsc.WhenUnsatisfiable == corev1.DoNotSchedule
-			if required && tsc.TopologyKey != corev1.LabelHostname && (key == "" || key == tsc.TopologyKey) {
-				key = tsc.TopologyKey
-				spread += float64(len(set.Pods)) * set.value
-			}
+		if own := plan.SpreadKey(set.Class); own != "" && (key == "" || key == own) {
+			key = own
+			spread += float64(len(set.Pods)) * set.value
 		}
 	}
 	if key == "" {

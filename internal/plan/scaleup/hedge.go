@@ -133,8 +133,8 @@ func (short shortage) made() (groups int) {
 // mayBeNoFaster reports whether neither a group nor one whose overdue machines are made has been seen to boot. Both may
 // just be slow, and then the machines that were asked for first come first.
 func (short shortage) mayBeNoFaster(o *Option) bool {
-	return o.bootTime() == 0 && slices.ContainsFunc(short.silent, func(late *Option) bool {
-		return late.Group.Delivery.OverdueMade && late.bootTime() == 0
+	return o.Group.BootTime() == 0 && slices.ContainsFunc(short.silent, func(late *Option) bool {
+		return late.Group.Delivery.OverdueMade && late.Group.BootTime() == 0
 	})
 }
 

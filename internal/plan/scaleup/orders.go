@@ -23,10 +23,10 @@ func (s *search) leftoverCost(t *trial) float64 {
 		return t.leftoverCost
 	}
 	t.leftoverCost = 0
-	left, all := costOfPods(t.left), costOfPods(s.pods)
+	left, all := plan.CostOfPods(t.left), plan.CostOfPods(s.pods)
 	for bad := range s.badOrders(t) {
 		// At the rate that the trial pays for the pods that it places.
-		t.leftoverCost += max(0, costOfPods(bad.left)-left) * t.cost / max(all-left, 1e-9)
+		t.leftoverCost += max(0, plan.CostOfPods(bad.left)-left) * t.cost / max(all-left, 1e-9)
 	}
 	return t.leftoverCost
 }
@@ -144,11 +144,4 @@ func (s *search) alreadyWaited() bool {
 		}
 	}
 	return 2*waited > len(s.pods)
-}
-
-func costOfPods(pods []*cluster.Pod) (sum float64) {
-	for _, p := range pods {
-		sum += plan.EstimatedCost(p.Requests)
-	}
-	return sum
 }

@@ -11,7 +11,10 @@ import (
 
 // steeredMargin is the spare room that a steered burst gets, as a share of its pods. Some pods take another's room
 // while the scheduler has cleared that one's nomination, and the rest must then be packed anew.
-const steeredMargin = 0.04
+const steeredMargin = 0.02
+
+// misshapen is how many times the cost of the best machine type another must have, for it to suit only sorted pods.
+const misshapen = 1.15
 
 // packingLoss is the share of the requests that even a good packing loses in gaps. Nodes with less to spare are not
 // worth a trial.
@@ -52,6 +55,7 @@ func (s *search) cheapestSteered(waited bool) *trial {
 		needy = s.pods // the spares may still need nodes
 	}
 	s.rank(needy)
+	defer s.catalog.demoteMisshapen(s.pods)()
 	s.sim.Undo(s.start)
 	padded := newSearch(s.sim, s.catalog, pods)
 	padded.burst = place.BinPackingOrder(pods)
@@ -66,6 +70,37 @@ func (s *search) cheapestSteered(waited bool) *trial {
 	s.steered = true
 	s.cutShort = padded.cutShort
 	return s.simulate(best.counts, true)
+}
+
+// demoteMisshapen ranks last among their equals the machine types that would be dear if they took the pods unsorted.
+// It returns a function that undoes this.
+//
+// A packing can give the pods that need much CPU to one type, and those that need much memory to another. But each
+// nomination that is missed then strands CPU on the first or memory on the second, and more spare room only strands more.
+func (c *Catalog) demoteMisshapen(pods []*cluster.Pod) (undo func()) {
+	sets := podSetsWithConflicts(pods)
+	types := c.EmptyRequest().machineTypes(sets)
+	for _, o := range c.Options {
+		o.Rank *= 2
+	}
+	type alone struct{ value, cost float64 } // of the pods that a type can take, and of the nodes that they would need
+	all := make([]alone, len(types))
+	for i, t := range types {
+		l := loadOn(t, sets)
+		all[i] = alone{l.value, l.mix(t, t, 0, 0).cost}
+	}
+	for i, own := range all {
+		if slices.ContainsFunc(all, func(a alone) bool { return a.value >= own.value && own.cost > misshapen*a.cost }) {
+			for _, o := range types[i] {
+				o.Rank++
+			}
+		}
+	}
+	return func() {
+		for _, o := range c.Options {
+			o.Rank /= 2
+		}
+	}
 }
 
 // sureForLess reports whether cheaper nodes take the pods in whichever order the scheduler tries them.

@@ -53,14 +53,10 @@ func (d *decision) forStream(s *search, t *trial) *trial {
 func (c *Catalog) bootTime(t *trial) (longest time.Duration) {
 	for _, o := range c.Options {
 		if t.counts[o.Index] > 0 {
-			longest = max(longest, o.bootTime())
+			longest = max(longest, o.Group.BootTime())
 		}
 	}
 	return longest
-}
-
-func (o *Option) bootTime() time.Duration {
-	return time.Duration(o.Group.Memory.BootSeconds) * time.Second
 }
 
 // expectStream returns the stream that follows the pods for which a trial adds nodes, or nil if there is none.
@@ -71,7 +67,7 @@ func (s *search) expectStream(t *trial, sets []*PodSet) *stream.Stream {
 			groups = append(groups, o.Group)
 		}
 	}
-	domains, _ := s.catalog.domains(sets)
+	domains, _ := s.catalog.Domains(sets)
 	return stream.Expect(s.state, groups, t.onAddedNodes(), min(1, float64(sum(t.counts))/float64(len(domains))))
 }
 
@@ -99,7 +95,7 @@ func (c *Catalog) typesForStream(st *stream.Stream, sets []*PodSet, longestBoot 
 	for _, o := range c.Options {
 		fits := func(set *PodSet) bool { return set.FitsOption(o) }
 		if o.Blocked == nil && o.Group.Target < o.Group.Max && slices.ContainsFunc(sets, fits) &&
-			o.bootTime() <= longestBoot && !slices.ContainsFunc(types, o.sameType) {
+			o.Group.BootTime() <= longestBoot && !slices.ContainsFunc(types, o.sameType) {
 			types = append(types, o)
 		}
 	}

@@ -91,7 +91,7 @@ func (g *Group) patience(made bool) time.Duration {
 	var patience time.Duration
 	switch {
 	case g.Memory.BootSeconds > 0:
-		patience = 2 * time.Duration(g.Memory.BootSeconds) * time.Second
+		patience = 2 * g.BootTime()
 	case g.slowestBoot == 0 && made:
 		patience = g.provisionTime
 	case g.slowestBoot == 0:
@@ -189,7 +189,7 @@ func (g *Group) overdue() cluster.Finding {
 			machines, text.Duration(g.patience(g.Delivery.OverdueMade)))
 	}
 	return cluster.Findingf(plan.ReasonOverdue, "no node yet from %s after twice the usual boot time of %s",
-		machines, text.Duration(time.Duration(g.Memory.BootSeconds)*time.Second))
+		machines, text.Duration(g.BootTime()))
 }
 
 // Short reports whether the group has failed, and no machine that was asked for since has become a node.

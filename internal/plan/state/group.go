@@ -3,6 +3,7 @@ package state
 import (
 	"cmp"
 	"fmt"
+	"time"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
@@ -160,3 +161,6 @@ func (c *Cluster) DisruptionPaused() bool {
 // Removable is how many more of its nodes the group can lose. Machines that will never give a node are about to be
 // rolled back, and make up no part of the minimum.
 func (g *Group) Removable(going int) int { return g.AboveMinimum(g.Unusable + going) }
+
+// BootTime is how long its machines are known to take, or zero.
+func (g *Group) BootTime() time.Duration { return time.Duration(g.Memory.BootSeconds) * time.Second }

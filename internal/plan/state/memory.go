@@ -20,7 +20,9 @@ type Memory struct {
 	groups  map[string]GroupMemory
 	owners  sets.Set[string] // this cluster's; replaced, never changed
 	Actions lastActions
-	since   time.Time // the first decision, of this process or of one whose saved state it has
+	// ReserveOwed says that the last scale-up was for pending pods. If those are a burst, its reserve is still to come.
+	ReserveOwed bool
+	since       time.Time // the first decision, of this process or of one whose saved state it has
 	// Unneeded is nil until the first scale-down plan has ended. Until then the timers are read from the soft taints.
 	Unneeded        map[string]time.Time
 	TaintedSince    map[string]time.Time // the timers of the nodes that we have tainted; replaced, never changed
@@ -128,6 +130,7 @@ func (m *Memory) ScaledUp(p plan.ScaleUp, now time.Time) {
 		m.update(p.Group, func(g *GroupMemory) { g.ForMoves.Added = now.Truncate(time.Second) })
 		return
 	}
+	m.ReserveOwed = p.Reason == plan.ReasonPendingPods
 	m.disagreements.scaledUp(p.Pods, now)
 	m.sampleDemand(p.Pods, now)
 	m.Expander = ExpanderAnswers{}

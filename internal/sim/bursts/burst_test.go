@@ -4,7 +4,9 @@ import (
 	"flag"
 	"slices"
 	"testing"
+	"time"
 
+	"github.com/bellows-autoscaler/bellows/internal/plan"
 	"github.com/bellows-autoscaler/bellows/internal/report"
 )
 
@@ -52,5 +54,50 @@ func TestSteeringBacksOffIfTheSchedulerIgnoresIt(t *testing.T) {
 	t.Log(o)
 	if len(o.notes) != 1 || o.notes[0].Reason != report.ReasonNominationsIgnored {
 		t.Errorf("got %s, want one back-off and no more steering", o)
+	}
+}
+
+// Without its reserve, or on types that suit only sorted pods, most of these leave pods for a second scale-up.
+func TestASteeredBurstTakesOneBoot(t *testing.T) {
+	for name, c := range map[string]cloud{"together": together, "staggered": staggered} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			const bursts, mostLate, mostCost = 8, 2, 1.14
+			late, cost := 0, 0.0
+			for seed := range uint64(bursts) {
+				o := play(t, c, seed+1, scheduler)
+				t.Logf("seed %d: %s", seed+1, o)
+				late += min(1, o.late)
+				cost += o.cost / bursts
+			}
+			if late > mostLate || cost > mostCost {
+				t.Errorf("%d bursts took two boots, at %.3f times the floor; want at most %d and %g", late, cost, mostLate, mostCost)
+			}
+		})
+	}
+}
+
+func TestTheReserveFollowsTheBurstOnceInEachZone(t *testing.T) {
+	t.Parallel()
+	var lastOther time.Time
+	var groups []string
+	for _, r := range play(t, slow, 1, scheduler).added {
+		switch {
+		case r.Reason == plan.ReasonZoneReserve:
+			groups = append(groups, r.Group)
+			if gap := r.Time.Sub(lastOther); gap < 5*time.Second {
+				t.Errorf("%s grew %s after the burst's last scale-up", r.Group, gap)
+			}
+		case groups == nil:
+			lastOther = r.Time
+		}
+	}
+	slices.Sort(groups)
+	if want := []string{"small-a", "small-b", "small-c"}; !slices.Equal(groups, want) {
+		t.Errorf("got a reserve in %v, want %v", groups, want)
+	}
+	isReserve := func(r report.Record) bool { return r.Reason == plan.ReasonZoneReserve }
+	if slices.ContainsFunc(play(t, slow, 1, scheduler, unsteered).added, isReserve) {
+		t.Error("a burst that is not steered got a reserve")
 	}
 }

@@ -19,6 +19,7 @@ type outcome struct {
 	late  int           // pods that were bound after a node of a second scale-up could have come
 	last  time.Duration // when the last was bound
 	notes []report.Record
+	added []report.Record // the scale-ups
 }
 
 func (o outcome) String() string {
@@ -70,6 +71,9 @@ func play(t *testing.T, c cloud, seed uint64, more string, args ...string) (o ou
 	for _, r := range result.Decisions {
 		if r.Action == report.Steer || r.Action == report.BackOff {
 			o.notes = append(o.notes, r)
+		}
+		if r.Action == report.ScaleUp {
+			o.added = append(o.added, r)
 		}
 	}
 	return o

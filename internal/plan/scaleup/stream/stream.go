@@ -110,9 +110,7 @@ func spreadShare(classes []*cluster.Class) float64 {
 	var all, spread float64
 	for _, c := range classes {
 		all += sizeOf(c)
-		if slices.ContainsFunc(c.Spread, func(s corev1.TopologySpreadConstraint) bool {
-			return s.TopologyKey != corev1.LabelHostname && s.WhenUnsatisfiable == corev1.DoNotSchedule
-		}) {
+		if plan.SpreadKey(c) != "" {
 			spread += sizeOf(c)
 		}
 	}
