@@ -23,7 +23,7 @@ const (
 
 // forStream returns the trial with the lowest mean price over the stream, if one is expected.
 func (d *decision) forStream(s *search, t *trial) *trial {
-	if sum(t.counts) == 0 || s.secondTry || s.burst != nil {
+	if sum(t.counts) == 0 || s.burst != nil {
 		return t
 	}
 	sets := PodSetsOf(t.onAddedNodes())
@@ -32,14 +32,17 @@ func (d *decision) forStream(s *search, t *trial) *trial {
 		return t
 	}
 	best := t
-	lowest := s.catalog.meanPrice(st, t) * (1 - leastStreamSaving)
+	// A larger node would also take pods from those that are on their way, which then have that room to spare.
+	pending := stream.Size(t.onAddedNodes()...)
+	meanPrice := func(t *trial) float64 { return st.MeanPrice(sum(t.counts), t.cost, s.catalog.room(st, t), pending) }
+	lowest := meanPrice(t) * (1 - leastStreamSaving)
 	longestBoot := cmp.Or(s.catalog.bootTime(t), math.MaxInt64-mostStreamDelay) + mostStreamDelay
 	for _, preferred := range s.catalog.typesForStream(st, sets, longestBoot) {
-		other := s.complete(s.catalog.noNodes(), preferred, false)
+		other := s.coverBadOrders(s.complete(s.catalog.noNodes(), preferred, false), preferred)
 		if s.catalog.bootTime(other) > longestBoot {
 			continue
 		}
-		price := s.catalog.meanPrice(st, other)
+		price := meanPrice(other)
 		if price < lowest && len(other.left) <= len(t.left) && other.spreadDomains >= t.spreadDomains {
 			best = other
 			lowest = price
@@ -69,11 +72,6 @@ func (s *search) expectStream(t *trial, sets []*PodSet) *stream.Stream {
 	}
 	domains, _ := s.catalog.Domains(sets)
 	return stream.Expect(s.state, groups, t.onAddedNodes(), min(1, float64(sum(t.counts))/float64(len(domains))))
-}
-
-// meanPrice is the mean hourly price, while the stream comes, of a trial's nodes and of the like ones that follow.
-func (c *Catalog) meanPrice(st *stream.Stream, t *trial) float64 {
-	return st.MeanPrice(sum(t.counts), t.cost, c.room(st, t), stream.Size(t.onAddedNodes()...))
 }
 
 // room is how much of the stream a trial's nodes take.

@@ -40,6 +40,7 @@ type Growth struct {
 
 	Whole Load // with it
 	Since time.Time
+	Pace  float64 // the Size by which it has lately risen each second
 }
 
 // load leaves out the DaemonSet pods, which are taken to be those of the template.
@@ -158,6 +159,11 @@ func (c *Cluster) Growth(groups []*Group) *Growth {
 	if pause > 0.25 && now.plus(last.Load, -1).Size() < pause*before/3 {
 		return nil
 	}
+	pace := func(from, to point) float64 {
+		return to.plus(from.Load, -1).Size() / max(1, to.at.Sub(from.at).Seconds())
+	}
+	lately := points[len(samples)-leastRises:]
+	best.Pace = max(0, min(pace(lately[0], lately[1]), pace(lately[1], now))) // either may hold a burst
 	return &best
 }
 

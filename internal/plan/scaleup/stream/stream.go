@@ -48,7 +48,9 @@ type Stream struct {
 	sample []*cluster.Class
 	size   float64
 	// pins is how many pods that keep their nodes for good are expected among the stream.
-	pins  float64
+	pins float64
+	// lag is how much of it comes while a node boots.
+	lag   float64
 	rooms map[*state.Group]float64 // the cache of Room
 }
 
@@ -100,6 +102,9 @@ func Expect(c *state.Cluster, groups []*state.Group, pending []*cluster.Pod, sha
 		st.sample = append(st.sample, recent[i*len(recent)/sampled].Class)
 	}
 	st.size = size * (1 - spreadShare(st.sample)*(1-share))
+	for _, g := range groups {
+		st.lag = max(st.lag, growth.Pace*g.BootTime().Seconds())
+	}
 	st.pins = pins * st.size / running
 	return st
 }
@@ -187,7 +192,8 @@ func keepsApart(class *cluster.Class) bool {
 
 // MeanPrice is the mean hourly price, while the stream comes, of some new nodes and of the like ones that follow. They
 // have the given cost and Room in all, and pending pods of the given size take some of that. A node that is
-// expected to get a pod which keeps it for good counts twice, since it will outlast the demand.
+// expected to get a pod which keeps it for good counts twice, since it will outlast the demand. The pods that wait
+// count as if they ran, which tells against a node that is full by the time that it has booted.
 func (st *Stream) MeanPrice(count int, cost, room, pending float64) float64 {
 	if room == 0 {
 		return math.Inf(1)
@@ -196,7 +202,16 @@ func (st *Stream) MeanPrice(count int, cost, room, pending float64) float64 {
 	beyond := max(0, st.size-max(0, room-pending))
 	all := nodes + beyond/(room/nodes)
 	pinned := all * (1 - math.Exp(-st.pins/all))
-	return cost + cost/nodes*(meanNodes(beyond, room/nodes)*beyond/st.size+pinned)
+	waiting := st.waiting(room/nodes) / (room / nodes)
+	return cost + cost/nodes*(meanNodes(beyond, room/nodes)*beyond/st.size+pinned+waiting)
+}
+
+// waiting is how much of the stream is pending on average, if a node with so much room is added when all are full.
+func (st *Stream) waiting(room float64) float64 {
+	if st.lag > room {
+		return st.lag - room/2
+	}
+	return st.lag * st.lag / room / 2
 }
 
 // meanNodes is the mean number of nodes in use while so much comes at an even pace.
