@@ -99,7 +99,8 @@ func (g *generated) addGroup(index, size int) {
 		room := fmt.Sprintf(`{"cpu":"%d","memory":"%dGi","pods":"110"}`, cores, 4*cores)
 		g.add(machineAPI, "Machine", "default", node, ownedBy(machineAPI, "MachineSet", name),
 			fmt.Sprintf(`%s,"status":{"phase":"Running","nodeRef":{"name":%q}}`, spec, node))
-		g.add("v1", "Node", "", node, fmt.Sprintf(`,"labels":{"kubernetes.io/hostname":%q}`, node),
+		labels := fmt.Sprintf(`{"kubernetes.io/hostname":%q,"node.kubernetes.io/instance-type":"m5.%dxlarge"}`, node, cores/4)
+		g.add("v1", "Node", "", node, `,"labels":`+labels,
 			fmt.Sprintf(`%s,"status":{"capacity":%s,"allocatable":%[2]s,
 			"conditions":[{"type":"Ready","status":"True","lastHeartbeatTime":"2026-03-02T00:00:00Z"}]}`, spec, room))
 	}

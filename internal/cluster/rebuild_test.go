@@ -200,6 +200,11 @@ func TestDeltasEqualARebuildAndOldSnapshotsNeverChange(t *testing.T) {
 			if got != want || s.Held() != rebuilt.Held() {
 				t.Fatalf("after deltas, with %d entries:\n%s\nrebuilt, with %d:\n%s", s.Held(), got, rebuilt.Held(), want)
 			}
+			for _, name := range []string{"a", "b", "c"} {
+				if n, m := s.Member(name); n != s.Snapshot().Node(name) || m != s.Snapshot().Member(name) {
+					t.Fatalf("the Store has %v and %v for %s, unlike its Snapshot", n, m, name)
+				}
+			}
 			taken[s.Snapshot()] = got
 		}
 		for snapshot, was := range taken {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/control/grace"
+	"github.com/bellows-autoscaler/bellows/internal/plan/state"
 )
 
 func protected(p *corev1.Pod) {
@@ -44,6 +45,18 @@ func TestTheStepsOfARemoval(t *testing.T) {
 	if len(w.c.removals)+len(w.c.memory.Removals) > 0 {
 		t.Error("the removal is still tracked")
 	}
+}
+
+func TestAQueuedRemovalEndsAtOnceWhenSomeoneElseDeletesItsNode(t *testing.T) {
+	w := newFleet(t, "n1")
+	w.pod("web-1", "n1", "1")
+	w.run(w.opts.DelayAfterTaint / 2)
+	if queued := len(w.c.inPhase(state.Queued)); queued != 1 {
+		t.Fatalf("%d removals are queued", queued)
+	}
+	w.observe(cluster.Gone{Kind: cluster.Nodes, Key: "n1"})
+	w.run(w.opts.DelayAfterTaint / 4)
+	w.wantRecords(1, "remove failed n1 "+string(ReasonNodeChanged))
 }
 
 func TestEmptyNodesGoInOneCallDownToTheMinimum(t *testing.T) {

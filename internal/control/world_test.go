@@ -65,8 +65,9 @@ type world struct {
 	records   []report.Record
 	views     []*report.View
 	decided   bool // there has been a View
-	// longestStep and allSteps are in real time, for benchmarks. They leave out the first list.
+	// longestStep and allSteps are by the stopwatch, for benchmarks. They leave out the first list.
 	longestStep, allSteps time.Duration
+	stopwatch             func() time.Duration
 }
 
 type timer struct {
@@ -78,6 +79,7 @@ type timer struct {
 func newWorld(t testing.TB) *world {
 	w := &world{
 		t: t, now: epoch, nodes: map[string]*corev1.Node{}, pods: map[string]*corev1.Pod{}, at: map[string]time.Duration{},
+		stopwatch: func() time.Duration { return time.Since(epoch) },
 	}
 	w.opts = Options{
 		Namespace: "bellows", ScanInterval: 10 * time.Second, MaxRemovals: 10, MaxDrains: 10, Cordon: true,
@@ -287,12 +289,13 @@ func (w *world) run(d time.Duration) {
 func (w *world) step() {
 	c, events := w.c, w.events
 	w.events = nil
-	began := time.Now()
+	began := w.stopwatch()
 	out := c.Step(w.now, events)
 	if w.decided || out.View != nil {
 		w.decided = true
-		w.longestStep = max(w.longestStep, time.Since(began))
-		w.allSteps += time.Since(began)
+		took := w.stopwatch() - began
+		w.longestStep = max(w.longestStep, took)
+		w.allSteps += took
 	}
 	w.wake = out.Wake
 	w.records = append(w.records, out.Records...)

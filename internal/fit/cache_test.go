@@ -47,11 +47,16 @@ func reselect(r *rand.Rand, store *cluster.Store, p *corev1.Pod) {
 	if r.IntN(2) == 0 {
 		selector = nil
 	}
-	switch owner := metav1.GetControllerOf(p); r.IntN(6) {
+	switch owner := metav1.GetControllerOf(p); r.IntN(12) {
 	case 0:
 		store.Apply(cluster.Put{Object: &corev1.Service{ObjectMeta: meta, Spec: corev1.ServiceSpec{Selector: selector}}})
 	case 1:
 		store.Apply(cluster.Put{Object: &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: p.Namespace}}})
+	case 2:
+		store.Apply(cluster.VersionSeen{Version: cluster.Version(32 + r.IntN(6))})
+	case 3:
+		access := []cluster.Access{cluster.Known, cluster.Forbidden}[r.IntN(2)]
+		store.Apply(cluster.Unreadable{Kind: cluster.ReplicaSets, Access: access})
 	default:
 		if owner != nil {
 			meta.Name = owner.Name
