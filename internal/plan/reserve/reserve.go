@@ -62,6 +62,7 @@ func Add(c *state.Cluster, p *plan.ScaleUpPlan) {
 }
 
 // nodesFor gives each zone an equal part of the reserve, in its cheapest type that any of the spread pods could have.
+// The part bounds both their size and their price.
 func nodesFor(c *state.Cluster, waiting []*cluster.Pod) *scaleup.Request {
 	catalog := scaleup.NewCatalog(c)
 	request := catalog.EmptyRequest()
@@ -72,8 +73,12 @@ func nodesFor(c *state.Cluster, waiting []*cluster.Pod) *scaleup.Request {
 	catalog.Rank(place.New(c), spread...)
 	sets := scaleup.PodSetsOf(spread)
 	zones, _ := catalog.Domains(sets)
-	size := plan.CostOfPods(spread)
-	part := crowdedOut * size * (1 - size/plan.CostOfPods(waiting)) / float64(max(1, len(zones)))
+	size, price := plan.CostOfPods(waiting), 0.0 // of the burst
+	for _, g := range c.Groups {
+		price += float64(g.Counts.Arriving) * g.NodePrice.Hourly
+	}
+	share := plan.CostOfPods(spread) / size
+	part := crowdedOut * share * (1 - share) / float64(max(1, len(zones)))
 	for _, options := range zones {
 		options = slices.DeleteFunc(options, func(o *scaleup.Option) bool {
 			return slices.ContainsFunc(sets, func(set *scaleup.PodSet) bool { return !set.FitsOption(o) })
@@ -84,7 +89,11 @@ func nodesFor(c *state.Cluster, waiting []*cluster.Pod) *scaleup.Request {
 		o := slices.MinFunc(options, func(a, b *scaleup.Option) int {
 			return cmp.Compare(a.Group.NodePrice.Hourly, b.Group.NodePrice.Hourly)
 		})
-		for n := math.Round(part / plan.EstimatedCost(o.Free)); n > 0 && request.Allows(o); n-- {
+		whole := size / plan.EstimatedCost(o.Free) // the burst, in such nodes
+		if own := o.Group.NodePrice.Hourly; own > 0 {
+			whole = min(whole, price/own)
+		}
+		for n := math.Round(part * whole); n > 0 && request.Allows(o); n-- {
 			request.Add(o)
 		}
 	}

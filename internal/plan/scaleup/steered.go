@@ -1,6 +1,7 @@
 package scaleup
 
 import (
+	"math"
 	"slices"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
@@ -8,10 +9,6 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/plan/place"
 	"github.com/bellows-autoscaler/bellows/internal/plan/steer"
 )
-
-// steeredMargin is the spare room that a steered burst gets, as a share of its pods. Some pods take another's room
-// while the scheduler has cleared that one's nomination, and the rest must then be packed anew.
-const steeredMargin = 0.02
 
 // misshapen is how many times the cost of the best machine type another must have, for it to suit only sorted pods.
 const misshapen = 1.15
@@ -109,9 +106,11 @@ func (s *search) sureForLess(cost float64) bool {
 	return sum(t.counts) > 0 && len(t.left) == 0 && t.cost < cost && s.forecast(t).waiting == 0
 }
 
-// spares returns copies of an even sample of the pods, which are in bin-packing order.
+// spares returns copies of an even sample of the pods, which are in bin-packing order. They are the burst's margin: some
+// pods take another's room while the scheduler has cleared that one's nomination, and the rest must be packed anew. Chance
+// evens out in a larger burst, so 100 pods get 5 spares and 900 get 15.
 func spares(pods []*cluster.Pod) (copies []*cluster.Pod) {
-	const step = int(1 / steeredMargin)
+	step := int(2 * math.Sqrt(float64(len(pods))))
 	for i := step / 2; i < len(pods); i += step {
 		if !plan.OnePerNode(pods[i].Class) { // a copy of such a pod would ask for a whole node
 			copies = append(copies, plan.Placeholder(pods[i].Class))

@@ -83,7 +83,7 @@ func TestTheReserveFollowsTheBurstOnceInEachZone(t *testing.T) {
 	var groups []string
 	for _, r := range play(t, slow, 1, scheduler).added {
 		switch {
-		case r.Reason == plan.ReasonZoneReserve:
+		case isReserve(r):
 			groups = append(groups, r.Group)
 			if gap := r.Time.Sub(lastOther); gap < 5*time.Second {
 				t.Errorf("%s grew %s after the burst's last scale-up", r.Group, gap)
@@ -96,8 +96,25 @@ func TestTheReserveFollowsTheBurstOnceInEachZone(t *testing.T) {
 	if want := []string{"small-a", "small-b", "small-c"}; !slices.Equal(groups, want) {
 		t.Errorf("got a reserve in %v, want %v", groups, want)
 	}
-	isReserve := func(r report.Record) bool { return r.Reason == plan.ReasonZoneReserve }
 	if slices.ContainsFunc(play(t, slow, 1, scheduler, unsteered).added, isReserve) {
 		t.Error("a burst that is not steered got a reserve")
 	}
 }
+
+func TestDearNodesMakeASmallerReserve(t *testing.T) {
+	t.Parallel()
+	dear := together
+	dear.smallPrice = 0.5
+	var reserve, all float64
+	for _, r := range play(t, dear, 2, scheduler).added {
+		all += r.HourlyCost
+		if isReserve(r) {
+			reserve += r.HourlyCost
+		}
+	}
+	if reserve == 0 || reserve > 0.06*all {
+		t.Errorf("the reserve costs %.2f of %.2f, want some and at most 6%%", reserve, all)
+	}
+}
+
+func isReserve(r report.Record) bool { return r.Reason == plan.ReasonZoneReserve }

@@ -1,6 +1,7 @@
 package bursts
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"strings"
@@ -13,7 +14,10 @@ import (
 const daemonMilliCPU, daemonMiB = 100, 128
 
 // cloud is how the machines of a burst come, in the fields of a scenario's group.
-type cloud struct{ boot, jitter, notReady time.Duration }
+type cloud struct {
+	boot, jitter, notReady time.Duration
+	smallPrice             float64 // unless zero, in place of the price of its capacity
+}
 
 var (
 	// together has nodes that take pods all at once, and as soon as they register.
@@ -39,10 +43,14 @@ func (c cloud) draw(seed uint64) (scenario string, least float64) {
 	var b, events strings.Builder
 	fmt.Fprintf(&b, "version: 1\nduration: %s\ngroups:\n", 4*c.boot)
 	for _, m := range machineTypes {
+		price := m.price()
+		if m.name == "small" {
+			price = cmp.Or(c.smallPrice, price)
+		}
 		for _, zone := range []string{"a", "b", "c"} {
 			fmt.Fprintf(&b, "  - {name: %s-%s, zone: %[2]s, size: %d, max: 100, cpu: %d, memory: %dGi, price: %g, "+
 				"boot: %s, jitter: %s, notReady: %s}\n",
-				m.name, zone, m.size, m.cores, m.gib, m.price(), c.boot, c.jitter, c.notReady)
+				m.name, zone, m.size, m.cores, m.gib, price, c.boot, c.jitter, c.notReady)
 		}
 	}
 	fmt.Fprintf(&b, "workloads:\n  - {name: agent, kind: DaemonSet, cpu: %dm, memory: %dMi}\n", daemonMilliCPU, daemonMiB)
