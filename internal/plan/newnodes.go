@@ -7,7 +7,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 )
 
-// The taints that a node registers with, until the cloud controller manager and Cluster API have tied it to its machine.
+// The taints that a node has until the cloud controller manager and Cluster API have tied it to its machine.
 const (
 	CloudUninitializedTaint   = "node.cloudprovider.kubernetes.io/uninitialized"
 	MachineUninitializedTaint = "node.cluster.x-k8s.io/uninitialized"
@@ -22,6 +22,18 @@ type NewNodes struct {
 	Until  time.Time `json:"until,omitzero"`
 	// Failed is when a moved pod was last found not to start on one.
 	Failed time.Time `json:"failed,omitzero"`
+	// Asked is the size that the scale-up was to reach, and Got the most nodes that the group has had since.
+	Asked int `json:"asked,omitempty"`
+	Got   int `json:"got,omitempty"`
+}
+
+// Stock is the size at which the group stopped short of what was asked, or zero. New nodes that were too few to be of
+// use say nothing against a scale-up that stays within it.
+func (t NewNodes) Stock() int {
+	if t.Got < t.Asked && t.Failed.IsZero() {
+		return t.Got
+	}
+	return 0
 }
 
 // Has reports whether a node of the group is one of them.

@@ -133,7 +133,7 @@ func (s *search) allows(f fleet) bool {
 	request := s.run.catalog.EmptyRequest()
 	worstAdded := math.Inf(-1) // priority
 	for i, p := range s.pools {
-		if f[i] > 0 && p.group.Target+f[i] > p.group.Max {
+		if f[i] > 0 && p.group.Target+f[i] > s.run.most(p.group) {
 			return false
 		}
 		for range f[i] {

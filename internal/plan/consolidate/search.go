@@ -127,7 +127,16 @@ func (s *search) inRemovalOrder(
 
 // mayUse reports whether a group can grow, and is not in back-off for new nodes that were removed without taking a pod.
 func (c *consolidation) mayUse(o *scaleup.Option) bool {
-	return o.Blocked == nil && !c.state.Before(o.Group.Memory.ForFleet.Until) && !c.state.Before(c.nextTurn(o.Group))
+	g := o.Group
+	return o.Blocked == nil && (c.most(g) == g.Max || g.Target < c.most(g)) && !c.state.Before(c.nextTurn(g))
+}
+
+// most is the size that a group may grow to. In that back-off it is the stock that the group has shown.
+func (c *consolidation) most(g *state.Group) int {
+	if c.state.Before(g.Memory.ForFleet.Until) {
+		return min(g.Max, g.Memory.ForFleet.Stock())
+	}
+	return g.Max
 }
 
 // nextTurn is when a group that has failed a replacement may be asked for another. A try can outlast a back-off, so two

@@ -123,7 +123,7 @@ func (c *consolidation) situation(candidates []*disrupt.Candidate) (sum uint64) 
 	}
 	for _, o := range c.catalog.Options {
 		g := o.Group
-		add(g.ID, g.Min, g.Max, g.Definition, g.NodePrice.Hourly, c.mayUse(o))
+		add(g.ID, g.Min, c.most(g), g.Definition, g.NodePrice.Hourly, c.mayUse(o))
 	}
 	options := c.state.Options
 	add(c.state.Snapshot.Priorities, options.Consolidate, options.Limits, options.ScaleUp.Expanders)

@@ -108,8 +108,8 @@ func Pace(c *state.Cluster, d Drains) Turn {
 	return best.nextToGo(sim, d.Evictable)
 }
 
-// hopeless names a pod that finds no place, if the draining nodes strand one in every trial of every order. It is better
-// to keep one of them at once than after it has lost all its other pods.
+// hopeless names a pod that finds no place, if the draining nodes strand one in every trial of every order. It is
+// better to keep one of them at once than after it has lost all its other pods.
 func hopeless(sim *place.Simulation, lineups []lineup) *cluster.Finding {
 	mark := sim.Mark()
 	defer sim.Undo(mark)

@@ -120,7 +120,9 @@ func (m *Memory) ScaledUp(p plan.ScaleUp, now time.Time) {
 	})
 	if p.For == plan.ForReplacement { // it is made so that nodes can go, and so starts no pause
 		m.LastReplacement = now
-		m.update(p.Group, func(g *GroupMemory) { g.ForFleet.Added = now.Truncate(time.Second) })
+		m.update(p.Group, func(g *GroupMemory) {
+			g.ForFleet.Added, g.ForFleet.Asked, g.ForFleet.Got = now.Truncate(time.Second), p.To, 0
+		})
 		return
 	}
 	m.Actions.Add = now

@@ -43,6 +43,7 @@ func (m *Memory) Observe(in Input) (c *Cluster, current bool) {
 				func(*Node) bool { return true })
 			g.followNewNodes(&gm.ForFleet, now, func(n *Node) bool { return slices.ContainsFunc(n.Pods, plan.Serves) },
 				func(n *Node) bool { return n.State == plan.NodeLeaving })
+			gm.ForFleet.Got = min(gm.ForFleet.Asked, max(gm.ForFleet.Got, len(g.Nodes)-g.Counts.Leaving))
 			if g.learned != nil {
 				gm.Learned = g.learned
 				gm.LearnedAt = now.Truncate(time.Hour)
