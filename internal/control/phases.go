@@ -6,8 +6,8 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/plan/state"
 )
 
-// phases sorts the removals, so that a Step of a large scale-down need not visit the hundreds that wait. Each list is in
-// their order, and stays as it is when they move on.
+// phases sorts the removals, so that a Step of a large scale-down need not visit the hundreds that wait. Each list is
+// in their order, and stays as it is when they move on.
 type phases struct {
 	of     [state.Ended + 1][]*removal
 	moving []*removal // all but the chosen and the queued

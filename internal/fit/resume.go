@@ -6,8 +6,8 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 )
 
-// This file carries a released Engine over to a later Snapshot of the same nodes. Its sieves, tallies and scores already
-// follow every what-if, so it takes its own what-ifs back, and is then told of each real change in the same way.
+// This file carries a released Engine over to a later Snapshot of the same nodes. Its sieves, tallies and scores
+// already follow every what-if, so it takes its own back, and is then told of each real change in the same way.
 
 // mostResumes bounds what an Engine can gather that no later question needs.
 const mostResumes = 1000

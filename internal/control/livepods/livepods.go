@@ -15,8 +15,8 @@ type List struct {
 	versions []string // the resourceVersion of each
 }
 
-// Take replaces the List by another read. It keeps the pods that have not changed since the last, and shares the classes
-// of the watched node's where it can, since the planner works by class.
+// Take replaces the List by another read. It keeps the pods that have not changed since the last, and shares the
+// classes of the watched node's where it can, since the planner works by class.
 func (l *List) Take(live []corev1.Pod, watched *cluster.Node, v cluster.Version) {
 	earlier := *l
 	*l = List{}

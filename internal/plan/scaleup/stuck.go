@@ -10,6 +10,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 	"github.com/bellows-autoscaler/bellows/internal/plan/place"
+	"github.com/bellows-autoscaler/bellows/internal/plan/scaleup/misfit"
 	"github.com/bellows-autoscaler/bellows/internal/plan/state"
 	"github.com/bellows-autoscaler/bellows/internal/text"
 )
@@ -72,7 +73,7 @@ func whyStuck(sim *place.Simulation, request *Request, p *cluster.Pod) plan.PodV
 			v.Message += fmt.Sprintf("; %s that would take it cannot grow either", text.Count(more, "other group"))
 		}
 	default:
-		v.Finding = cluster.Findingf(plan.ReasonNoGroupFits, "no group's new node can take it: %s", summarize(unfit))
+		v.Finding = cluster.Findingf(plan.ReasonNoGroupFits, "no group's new node can take it: %s", misfit.Summary(unfit))
 		v.Fix = "lower the pod's requests or relax its constraints, or add a group whose nodes meet them"
 		if i := slices.IndexFunc(unfit, func(r plan.Rejection) bool { return r.Fix != "" }); i >= 0 {
 			v.Fix += "; or " + unfit[i].Fix
@@ -90,7 +91,7 @@ func rejections(sim *place.Simulation, request *Request, p *cluster.Pod) (cannot
 		why := sim.Why(p, sim.Add(o.Group.NewNode))
 		sim.Undo(mark)
 		if why != nil {
-			f := cluster.Finding{Reason: plan.ReasonDoesNotFit, Message: why.Detail, Fix: templateFix(o, p)}
+			f := cluster.Finding{Reason: plan.ReasonDoesNotFit, Message: why.Detail, Fix: misfit.TemplateFix(o.Group, p)}
 			unfit = append(unfit, *o.Group.Reject(strings.Join(why.Reasons, ", "), f))
 		} else if r := request.Rejection(o); r != nil {
 			cannotGrow = append(cannotGrow, *r)
@@ -105,44 +106,6 @@ func rejections(sim *place.Simulation, request *Request, p *cluster.Pod) (cannot
 		}
 	}
 	return cannotGrow, unfit
-}
-
-// templateFix is the fix for a pod that may fit a group's real nodes though it does not fit the template, or "".
-func templateFix(o *Option, p *cluster.Pod) string {
-	g := o.Group
-	switch {
-	case g.NewNode.Unschedulable:
-		return fmt.Sprintf("uncordon a node of %s, or set --scale-from-unschedulable", g.ID)
-	case g.ResourceTag != "" && len(g.Nodes) == 0:
-		for name, amount := range p.Requests.All {
-			// A provider knows which machines have GPUs.
-			if amount > 0 && g.NewNode.Allocatable.Get(name) == 0 && !strings.HasSuffix(string(name), "/gpu") {
-				separator := g.ResourceTag[len(g.ResourceTag)-1:] // Azure's tags have no slash
-				return fmt.Sprintf("if the nodes of %s will have %s, give it the tag %s", g.ID, name,
-					g.ResourceTag+strings.ReplaceAll(string(name), "/", separator))
-			}
-		}
-	case p.Requests.Ephemeral > 0 && g.NewNode.Allocatable.Ephemeral == 0 && len(g.Nodes) == 0:
-		return fmt.Sprintf("give %s one node to learn its disk from, or annotate it with "+
-			"capacity.cluster-autoscaler.kubernetes.io/ephemeral-disk", g.ID)
-	}
-	return ""
-}
-
-// summarize gives each different objection once, with the groups that it holds for.
-func summarize(all []plan.Rejection) string {
-	var messages, parts []string
-	groups := map[string][]string{}
-	for _, r := range all {
-		groups[r.Message] = append(groups[r.Message], r.Group)
-		if len(groups[r.Message]) == 1 {
-			messages = append(messages, r.Message)
-		}
-	}
-	for _, message := range messages {
-		parts = append(parts, fmt.Sprintf("%s (%s)", message, text.Some(groups[message], ", ")))
-	}
-	return text.Some(parts, "; ")
 }
 
 // briefVerdicts returns a function that gives a stuck pod its verdict by the quick test alone.
