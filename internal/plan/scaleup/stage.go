@@ -24,8 +24,8 @@ import (
 
 const (
 	// leastAtStake is how many nodes must depend on a group that has not failed for a first stage to be worth its delay.
-	// They must also be half of all that the other groups add.
-	leastAtStake = 4
+	// Fewer do if they have leastCPUAtStake. They must also be half of all that the other groups add.
+	leastAtStake, leastCPUAtStake = 4, 32_000
 	// makeTime is how long a first stage waits for any of its machines to be made. Some providers tell only much later.
 	makeTime = 5 * time.Second
 	// stockLife is how long a machine that was made shows that its group has stock.
@@ -121,7 +121,13 @@ func (s *search) untilMade(t *trial) (counts []int, doubted []*Option) {
 	for _, o := range s.unconfirmed(t) {
 		useful := s.usefulWithout(t, o)
 		others := sum(t.counts) - t.counts[o.Index]
-		if atStake := others - sum(useful); atStake < leastAtStake || 2*atStake < others {
+		var cpu int64
+		for _, other := range s.catalog.Options {
+			if other != o {
+				cpu += int64(t.counts[other.Index]-useful[other.Index]) * plan.CapacityOf(other.Group.NewNode).CPU
+			}
+		}
+		if atStake := others - sum(useful); atStake < leastAtStake && cpu < leastCPUAtStake || 2*atStake < others {
 			continue
 		}
 		doubted = append(doubted, o)
