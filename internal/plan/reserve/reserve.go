@@ -62,7 +62,7 @@ func Add(c *state.Cluster, p *plan.ScaleUpPlan) {
 }
 
 // nodesFor gives each zone an equal part of the reserve, in its cheapest type that any of the spread pods could have.
-// The part bounds both their size and their price.
+// The part bounds both their size and their price. A group that has delivered nothing since it failed gets none.
 func nodesFor(c *state.Cluster, waiting []*cluster.Pod) *scaleup.Request {
 	catalog := scaleup.NewCatalog(c)
 	request := catalog.EmptyRequest()
@@ -81,7 +81,7 @@ func nodesFor(c *state.Cluster, waiting []*cluster.Pod) *scaleup.Request {
 	part := crowdedOut * share * (1 - share) / float64(max(1, len(zones)))
 	for _, options := range zones {
 		options = slices.DeleteFunc(options, func(o *scaleup.Option) bool {
-			return slices.ContainsFunc(sets, func(set *scaleup.PodSet) bool { return !set.FitsOption(o) })
+			return o.Group.Short() || slices.ContainsFunc(sets, func(set *scaleup.PodSet) bool { return !set.FitsOption(o) })
 		})
 		if len(options) == 0 {
 			continue
