@@ -97,7 +97,7 @@ type consolidation struct {
 	leaving []*disrupt.Candidate // the nodes that go whatever is chosen here
 	// spare holds the nodes that are on their way and that no pending pod needs, each with the ID of its group.
 	spare    map[fit.NodeID]string
-	arriving bool // some machine may yet become a node
+	arriving bool // some machine may yet become a node that running pods could move to
 	draining bool // a removal of ours has pods left to move
 	settled  bool // the cluster has reached the target fleet, and its situation has not changed
 	workLeft int  // in pods placed
@@ -130,7 +130,7 @@ func newConsolidation(round *disrupt.Round) *consolidation {
 		c.spare[id] = c.state.Nodes[id].From.ID
 	}
 	for _, o := range c.catalog.Options {
-		c.arriving = c.arriving || o.Group.Counts.Arriving+o.Group.Overdue > 0
+		c.arriving = c.arriving || o.Group.Counts.Arriving+o.Group.Overdue > 0 && c.mayTakeRunningPods(o)
 		for range o.Group.OnTime {
 			id := sim.Add(o.Group.NewNode)
 			upcoming.Add(id)
@@ -145,6 +145,12 @@ func newConsolidation(round *disrupt.Round) *consolidation {
 	sim.Undo(mark)
 	sim.Ready = fit.Union(sim.Ready, upcoming)
 	return c
+}
+
+// mayTakeRunningPods is false for a group that is set apart, as one with GPUs is while none of its pods runs.
+func (c *consolidation) mayTakeRunningPods(o *scaleup.Option) bool {
+	fits := func(p *cluster.Pod) bool { return plan.IsWorkload(p) && o.MayFit(p.Class) }
+	return slices.ContainsFunc(c.state.Nodes, func(n *state.Node) bool { return slices.ContainsFunc(n.Pods, fits) })
 }
 
 // worthwhile sets each candidate's Gain: its price less the disruption cost of moving its pods. It returns those that
