@@ -345,6 +345,7 @@ var fixes = []struct {
 		s.app("base", "2", "1Gi", on("keep-1", "keep-2"))
 		s.app("small", "1", "1Gi", on("std-1", "std-1"))
 		s.app("large", "2", "1Gi", on("std-2"))
+		s.app("idle", "0", "1Mi", on("std-2", "std-2")) // so that std-1 goes first
 	}},
 	{plan.ReasonUnreadable, "std-2", "grant list and watch on poddisruptionbudgets", goes, func(s *scene) {
 		s.pair()

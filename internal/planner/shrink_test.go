@@ -124,8 +124,19 @@ func TestADrainMustSurviveTheSchedulersSpreading(t *testing.T) {
 	w.app("base", "2", "1Gi", on("keep-1", "keep-2"))
 	w.app("small", "1", "1Gi", on("std-1", "std-1"))
 	w.app("large", "2", "1Gi", on("std-2"))
+	w.app("idle", "0", "1Mi", on("std-2", "std-2")) // so that std-1 goes first
 	if gone := removed(w.plan()); len(gone) != 1 {
 		t.Errorf("removes %v, want one node", gone)
+	}
+}
+
+func TestOfTwoLikeNodesTheOneWithFewerPodsGoes(t *testing.T) {
+	w := newWorld(t)
+	w.group("std", "8", "32Gi", 2)
+	w.app("small", "500m", "1Gi", on("std-1", "std-1", "std-1", "std-1"))
+	w.app("large", "3", "1Gi", on("std-2"))
+	if gone := removed(w.plan()); !slices.Equal(gone, []string{"std-2"}) {
+		t.Errorf("removes %v, want std-2", gone)
 	}
 }
 

@@ -105,7 +105,7 @@ func (r *Round) Examine(sources []Source) (candidates []*Candidate) {
 		}
 		c := &Candidate{Node: n, Contents: r.Rules.Inspect(n.Pods), Verdict: v, Utilization: u}
 		if r.admit(c, sources) {
-			c.Worth = v.Price.Hourly * (1 - u.ratio)
+			c.Worth = v.Price.Hourly * (1 - u.ratio) / float64(1+len(c.Movable))
 			candidates = append(candidates, c)
 		}
 	}
