@@ -22,7 +22,7 @@ type safeguard struct {
 }
 
 var safeguards = []safeguard{
-	{"judging by the live read", "1", "control/drain.go", "see", "d.seen = n.Pods; return"},
+	{"judging by the live read", "1", "control/livepods/livepods.go", "Take", "l.Pods = watched.Pods; return"},
 	{"stopping for a pause", "1", "control/removal.go", "stopped", "return nil"},
 	{"the rules that protect pods", "15", "plan/disrupt/rules.go", "protectionRules", "return nil"},
 	{"the live read before a rollback", "1", "control/scaleup.go", "unjoined", "return nil"},
