@@ -114,7 +114,7 @@ func TestOperatorBalancesVirtualMachines(t *testing.T) {
 	taints("hot:appropriate hot:overutilized")
 	c.Eventually("the request for a migration", func() error {
 		_, asked := evacuations.Load("fit")
-		return rig.Equal(asked, true)
+		return rig.Equal(asked && evictionsBy(id) > 0, true) // the audit log follows the webhook
 	})
 	c.Consistently("that one request", 3*time.Second, func() error { return rig.Equal(evictionsBy(id), 1) })
 	same(t, "where the pod is, which is KubeVirt's to end", placement(c, "fit"), "hot")
