@@ -90,6 +90,7 @@ func NewRound(c *state.Cluster, gates []Gate) *Round {
 // Examine gives their verdicts to the nodes that no source proposes or that a rule keeps. It returns the others, the
 // most worthwhile first. The first source to propose a node gives it its cause.
 func (r *Round) Examine(sources []Source) (candidates []*Candidate) {
+	consolidating := r.State.Consolidating()
 	for i, n := range r.State.Nodes {
 		u := r.Rules.utilization(n, r.devices)
 		v := &r.Plan.Nodes[i]
@@ -105,7 +106,10 @@ func (r *Round) Examine(sources []Source) (candidates []*Candidate) {
 		}
 		c := &Candidate{Node: n, Contents: r.Rules.Inspect(n.Pods), Verdict: v, Utilization: u}
 		if r.admit(c, sources) {
-			c.Worth = v.Price.Hourly * (1 - u.ratio) / float64(1+len(c.Movable))
+			c.Worth = v.Price.Hourly * (1 - u.ratio)
+			if !consolidating { // which charges for moves itself
+				c.Worth /= float64(1 + len(c.Movable))
+			}
 			candidates = append(candidates, c)
 		}
 	}
