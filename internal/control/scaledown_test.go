@@ -7,6 +7,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/bellows-autoscaler/bellows/internal/cluster"
+	"github.com/bellows-autoscaler/bellows/internal/plan"
 )
 
 func TestALargePlanRestsButItsSoftTaintsAndTimersDoNot(t *testing.T) {
@@ -102,4 +105,24 @@ func TestANodeWhosePodsHadNoPlaceIsJudgedAtTheNextScan(t *testing.T) {
 	if _, unneeded := w.c.memory.Unneeded["idle"]; !unneeded {
 		t.Errorf("its timer has not started: %s", w.c.verdictOn("idle").Message)
 	}
+}
+
+// The scale-down plan may begin between a pod's end and the scale-up decision that takes back its promise.
+func TestANodeGoesOnceItIsNoLongerPromisedToAPod(t *testing.T) {
+	w := newFleet(t, "n1")
+	w.pod("web-1", "n1", "3")
+	w.run(5 * time.Second)
+	w.pod("db-huge", "", "100")
+	w.run(100 * time.Millisecond)
+	promised := w.c.store.Pod("shop/db-huge")
+	w.endPod("db-huge")
+	w.run(2 * time.Second)
+	w.c.scaleUp.last.Promised = map[string]*cluster.Pod{"n1": promised}
+	w.endPod("web-1")
+	w.run(5 * time.Second)
+	if v := w.c.verdictOn("n1"); v.Reason != plan.ReasonWantedByPending {
+		t.Fatalf("the promise does not keep it: %s", v.Message)
+	}
+	w.run(time.Minute)
+	w.wantRecords(1, "remove started")
 }

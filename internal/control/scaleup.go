@@ -125,7 +125,7 @@ func (c *Controller) stepScaleUp() {
 	g.retry = time.Time{}
 	c.decidedOn, c.decided = in.Snapshot, true
 	c.scaleDown.stale = c.scaleDown.stale || wasHalted != (g.last.Halted != nil) ||
-		!slices.EqualFunc(in.Verdicts, g.last.Demands, sameState)
+		!slices.EqualFunc(in.Verdicts, g.last.Demands, sameState) || !maps.Equal(in.Promised, g.last.Promised)
 	if c.scaleDown.last != nil && c.scaleDown.last.UsesNewNodes && wasArriving &&
 		!slices.ContainsFunc(g.last.Groups, arriving) {
 		c.scaleDown.urgent = true // new nodes may be idling until it is decided to use them
