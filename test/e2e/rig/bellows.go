@@ -7,9 +7,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -108,8 +111,28 @@ func (c *Cluster) Autoscale(as *Identity, flags ...string) *Process {
 	p := c.Start(Command{As: as, Args: slices.Concat(
 		[]string{"run", "--kubeconfig=" + as.Kubeconfig, "--address=" + address, "--web-address=", "--leader-elect=false"}, QuickFlags(), flags)})
 	p.Address = address
+	c.t.Cleanup(func() {
+		if c.t.Failed() {
+			c.t.Log(p.describe())
+		}
+	})
 	return p
 }
+
+// describe returns the metrics that show why nodes stay, and when the process last decided.
+func (p *Process) describe() string {
+	request, err := http.NewRequestWithContext(p.cluster.ctx, http.MethodGet, "http://"+p.Address+"/metrics", http.NoBody)
+	p.cluster.must(err)
+	response, err := (&http.Client{Timeout: 5 * time.Second}).Do(request)
+	if err != nil {
+		return "no metrics: " + err.Error()
+	}
+	defer response.Body.Close()
+	page, _ := io.ReadAll(response.Body) // a part is worth showing too
+	return "the metrics at the end:\n" + strings.Join(telling.FindAllString(string(page), -1), "\n")
+}
+
+var telling = regexp.MustCompile(`(?m)^\w*(nodes|pods|last_activity)\S* [1-9].*$`)
 
 // Log returns all that the process has written.
 func (p *Process) Log() string { return p.child.output() }
