@@ -98,6 +98,21 @@ func TestALabelThatNoPodWaitsForHoldsUpNoNode(t *testing.T) {
 	wantFinding(t, w.decide(time.Second).Pods[0].Finding, plan.ReasonFitsExisting)
 }
 
+func TestANodeForRunningPodsWaitsForTheLabelThatTheySelect(t *testing.T) {
+	for purpose, want := range map[plan.Purpose]plan.NodeState{
+		plan.ForReplacement: plan.NodeStarting, plan.ForMove: plan.NodeStarting, plan.ForDemand: plan.NodeReady,
+	} {
+		w := newWorld(t)
+		g := w.group("std", "4", "16Gi", 2, labelled("tier", "web"))
+		w.app("web", "3", "1Gi", on("std-1"), selecting("tier", "web"))
+		w.memory.ScaledUp(plan.ScaleUp{For: purpose, Group: g.ID, From: 1, To: 2}, w.now)
+		delete(w.register("std-2").Labels, "tier")
+		if got := w.decide(time.Second).Nodes[1].State; got != want {
+			t.Errorf("a node that was added for %v is %s, want %s", purpose, got, want)
+		}
+	}
+}
+
 func TestALabelThatNeverComesCostsOneNode(t *testing.T) {
 	w := newWorld(t)
 	g := w.group("std", "4", "16Gi", 0, labelled("tier", "web"))

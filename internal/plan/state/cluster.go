@@ -11,6 +11,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/fit"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/plan/state/asked"
 )
 
 // Cluster is an Input with every node and machine sorted into its state. Both planners start from one.
@@ -27,11 +28,11 @@ type Cluster struct {
 	served   bool // some group has, or has had, a node here
 	// unidentified is when the latest node registered that may yet turn out to be some group's.
 	unidentified time.Time
-	// asked, architecture and quotas are worked out when first needed.
-	asked        *asked
-	architecture string
-	quotas       []*Quota
-	windows      map[windowQuestion]*cluster.Finding // the cache of noWindow
+	// These are worked out when first needed.
+	byDemand, byRunning *asked.Set
+	architecture        string
+	quotas              []*Quota
+	windows             map[windowQuestion]*cluster.Finding // the cache of noWindow
 	// Wake is the earliest time at which a timer that was consulted runs out.
 	Wake time.Time
 }

@@ -8,11 +8,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/utils/ptr"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/fit"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/plan/state/asked"
 	"github.com/bellows-autoscaler/bellows/internal/plan/state/taint"
 	"github.com/bellows-autoscaler/bellows/internal/text"
 )
@@ -48,24 +48,33 @@ func (c *Cluster) shortfall(n *cluster.Node, expected *shape) string {
 	return ""
 }
 
-// awaited says what a young node lacks that a pending pod asks for, or is empty. Such a promise may simply be wrong, so
-// it does not hold up a node that is of use without it, and the node has not failed if it never comes true.
-func (c *Cluster) awaited(n *cluster.Node, expected *shape) string {
-	if len(c.Snapshot.Pending) == 0 && !slices.ContainsFunc(c.Demands, plan.Demand.Named) {
+// awaited says what a young node lacks that a pending pod asks for, or a running one if the node waits for those, or is
+// empty. Such a promise may simply be wrong, so it does not hold up a node that is of use without it, and the node has
+// not failed if it never comes true.
+func (c *Cluster) awaited(n *Node, expected *shape) string {
+	demand := len(c.Snapshot.Pending) > 0 || slices.ContainsFunc(c.Demands, plan.Demand.Named)
+	running := n.awaitsRunningPods()
+	if !demand && !running {
 		return ""
 	}
-	asked := c.askedOfNodes()
 	for _, key := range slices.Sorted(maps.Keys(expected.promisedLabels())) {
-		if asked.labels.Has(key) && !n.Labels.Has(key) {
+		if !n.Labels.Has(key) && (c.askedByDemand().Labels.Has(key) || running && c.askedByRunning().Labels.Has(key)) {
 			return "it lacks its group's label " + key
 		}
 	}
 	for _, s := range expected.Allocatable.Scalars {
-		if has := n.Allocatable.Get(s.Name); asked.resources.Has(s.Name) && has < s.Value {
+		if has := n.Allocatable.Get(s.Name); has < s.Value &&
+			(c.askedByDemand().Resources.Has(s.Name) || running && c.askedByRunning().Resources.Has(s.Name)) {
 			return fmt.Sprintf("it has advertised %d of its %d %s", has, s.Value, s.Name)
 		}
 	}
 	return ""
+}
+
+// awaitsRunningPods reports whether a node came of a scale-up for pods that are to move, and has none yet.
+func (n *Node) awaitsRunningPods() bool {
+	m := &n.From.Memory
+	return (m.ForFleet.Has(n.Node) || m.ForMoves.Has(n.Node)) && !plan.InUse(n.Node)
 }
 
 // missingLabels reports the labels that a group defines, that its nodes do not get, and that a pending pod asks for.
@@ -73,7 +82,7 @@ func (c *Cluster) missingLabels(g *Group) *cluster.Finding {
 	if len(g.missing) == 0 {
 		return nil
 	}
-	keys := slices.DeleteFunc(slices.Clone(g.missing), func(key string) bool { return !c.askedOfNodes().labels.Has(key) })
+	keys := slices.DeleteFunc(slices.Clone(g.missing), func(key string) bool { return !c.askedByDemand().Labels.Has(key) })
 	if len(keys) == 0 {
 		return nil
 	}
@@ -82,91 +91,30 @@ func (c *Cluster) missingLabels(g *Group) *cluster.Finding {
 		WithFix("have the kubelet or a controller set the label on the group's nodes"))
 }
 
-// asked is the node labels and extended resources on which the placement of some pending pod or other demand depends.
-type asked struct {
-	labels    sets.Set[string]
-	resources sets.Set[corev1.ResourceName]
-}
-
-func (c *Cluster) askedOfNodes() *asked {
-	if c.asked != nil {
-		return c.asked
-	}
-	s := c.Snapshot
-	a := &asked{labels: sets.New[string](), resources: sets.New[corev1.ResourceName]()}
-	seen := sets.New[plan.Equivalence]()
-	pods := slices.Clip(s.Pending)
-	for _, d := range c.Demands {
-		if d.Named() {
-			pods = append(pods, d.Pods...)
-		}
-	}
-	for _, p := range pods {
-		if k := plan.EquivalenceOf(p); !p.Daemon && !seen.Has(k) {
-			seen.Insert(k)
-			a.addClass(p.Class)
-			a.addVolumes(&s.Storage, p)
-		}
-	}
-	c.asked = a
-	return a
-}
-
-func (a *asked) addClass(c *cluster.Class) {
-	for _, s := range c.Requests.Scalars {
-		if cluster.IsExtended(s.Name) {
-			a.resources.Insert(s.Name)
-		}
-	}
-	for key := range c.NodeSelector {
-		a.labels.Insert(key)
-	}
-	for _, s := range c.Spread {
-		if s.WhenUnsatisfiable == corev1.DoNotSchedule {
-			a.labels.Insert(s.TopologyKey)
-		}
-	}
-	if c.Affinity == nil {
-		return
-	}
-	if c.Affinity.NodeAffinity != nil {
-		a.addSelector(c.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution)
-	}
-	if c.Affinity.PodAffinity != nil {
-		for _, term := range c.Affinity.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution {
-			a.labels.Insert(term.TopologyKey)
-		}
-	}
-}
-
-func (a *asked) addVolumes(s *cluster.Storage, p *cluster.Pod) {
-	for i := range p.Disks {
-		claim := s.Claims[p.ClaimKey(&p.Disks[i])]
-		if claim == nil {
-			continue
-		}
-		if pv := s.Volumes[claim.Spec.VolumeName]; pv != nil && pv.Spec.NodeAffinity != nil {
-			a.addSelector(pv.Spec.NodeAffinity.Required)
-		}
-		if class := s.Classes[ptr.Deref(claim.Spec.StorageClassName, "")]; class != nil {
-			for _, term := range class.AllowedTopologies {
-				for _, e := range term.MatchLabelExpressions {
-					a.labels.Insert(e.Key)
-				}
+// askedByDemand is what the pending pods and the other demands ask of a node.
+func (c *Cluster) askedByDemand() *asked.Set {
+	if c.byDemand == nil {
+		lists := [][]*cluster.Pod{c.Snapshot.Pending}
+		for _, d := range c.Demands {
+			if d.Named() {
+				lists = append(lists, d.Pods)
 			}
 		}
+		c.byDemand = asked.By(&c.Snapshot.Storage, lists...)
 	}
+	return c.byDemand
 }
 
-func (a *asked) addSelector(s *corev1.NodeSelector) {
-	if s == nil {
-		return
-	}
-	for _, term := range s.NodeSelectorTerms {
-		for _, e := range term.MatchExpressions {
-			a.labels.Insert(e.Key)
+// askedByRunning is what the pods that have a node would ask of another.
+func (c *Cluster) askedByRunning() *asked.Set {
+	if c.byRunning == nil {
+		lists := make([][]*cluster.Pod, len(c.Snapshot.Nodes))
+		for i, n := range c.Snapshot.Nodes {
+			lists[i] = n.Pods
 		}
+		c.byRunning = asked.By(&c.Snapshot.Storage, lists...)
 	}
+	return c.byRunning
 }
 
 // cameLater reports whether a taint was put on a node that was in use, as a pod that does not tolerate it shows.

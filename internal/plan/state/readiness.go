@@ -68,7 +68,7 @@ func (c *Cluster) holdToPromise(n *Node, expected *shape) {
 		return
 	}
 	unusable := c.shortfall(n.Node, expected)
-	lacks := cmp.Or(unusable, c.awaited(n.Node, expected))
+	lacks := cmp.Or(unusable, c.awaited(n, expected))
 	if lacks == "" && n.Unschedulable && g.Template != nil {
 		lacks = "it registered cordoned"
 	}
