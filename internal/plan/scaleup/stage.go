@@ -104,10 +104,13 @@ func (s *search) untilFailedDeliver(t *trial) (counts []int, awaited []*Option) 
 		awaited = short
 	}
 	for _, o := range failed {
-		if !slices.Contains(short, o) {
+		switch {
+		case !slices.Contains(short, o):
 			counts[o.Index] = useful[o.Index]
-		} else if o.Group.Counts.Arriving == 0 {
+		case o.Group.Counts.Arriving == 0:
 			counts[o.Index] = 1
+		case o.ration > 0: // its time for smaller scale-ups ends before that node comes
+			counts[o.Index] = s.usefulWithout(t, slices.DeleteFunc(slices.Clone(short), func(x *Option) bool { return x == o })...)[o.Index]
 		}
 	}
 	return counts, awaited
