@@ -57,7 +57,7 @@ func (r run) story(gap time.Duration) []*passage {
 			at = len(open[d.Group])
 			open[d.Group] = append(open[d.Group], p)
 		}
-		if d.Strategy != "" { // a drain's evictions belong to its node's removal
+		if d.Strategy != "" || d.Outcome == report.Warned { // a drain's evictions belong to its node's removal
 			open[d.Group][at].add(d, 0)
 			continue
 		}

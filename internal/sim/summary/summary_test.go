@@ -93,6 +93,17 @@ events: [{note: "c\e]0;d\a"}]`)
 	}
 }
 
+func TestAWarningTakesNoEvictionFromItsRemoval(t *testing.T) {
+	r := run{&sim.Result{Decisions: []report.Record{
+		{Action: report.Evict, Outcome: report.Done, Node: "a-1", Pods: []*cluster.Pod{{Class: &cluster.Class{}}}},
+		{Action: report.Remove, Outcome: report.Warned, Group: "a", Node: "a-1"},
+		{Action: report.Remove, Outcome: report.Done, Group: "a", Node: "a-1"},
+	}}}
+	if _, got := r.story(time.Minute)[1].headline(); got != "remove 1 node from a, moving 1 pod" {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestTheStoryTellsMovesByStrategy(t *testing.T) {
 	move := func(action report.Action, outcome report.Outcome, strategy cluster.Reason) report.Record {
 		return report.Record{Action: action, Outcome: outcome, Strategy: strategy, Node: "a-1", Pods: []*cluster.Pod{{Class: &cluster.Class{}}}}
