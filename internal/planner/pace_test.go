@@ -9,7 +9,6 @@ import (
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	ct "github.com/bellows-autoscaler/bellows/internal/cluster/clustertest"
-	"github.com/bellows-autoscaler/bellows/internal/plan"
 	"github.com/bellows-autoscaler/bellows/internal/plan/disrupt"
 	"github.com/bellows-autoscaler/bellows/internal/plan/state"
 	"github.com/bellows-autoscaler/bellows/internal/planner"
@@ -72,11 +71,10 @@ func TestADrainGoesOnIfItWorksWithTheSpreadPodsFirst(t *testing.T) {
 	w.app("web", "1", "1Gi", on("a-1", "old-1"), spreadOver(corev1.LabelTopologyZone, 1))
 	w.app("api", "2", "4Gi", on("a-1", "a-1", "a-1", "a-1", "a-1", "a-1", "a-1", "a-1", "a-1", "a-1", "a-1", "old-1"))
 	in, pods := w.draining("old-1")
-	if left := planner.Default().Recheck(in, "old-1", pods); left.Blocked != nil || len(left.Moves) != 2 {
-		t.Errorf("in a batch: %+v", left.Blocked)
-	}
-	w.memory.Removals["old-1"].Batch = 0
-	if left := planner.Default().Recheck(in, "old-1", pods); left.Blocked == nil || left.Blocked.Reason != plan.ReasonNoPlace {
-		t.Errorf("by itself, largest first, the api pod takes the zone's last room, but: %+v", left.Blocked)
+	for _, batch := range []int{0, 10} { // largest first, the api pod would take the zone's last room
+		w.memory.Removals["old-1"].Batch = batch
+		if left := planner.Default().Recheck(in, "old-1", pods); left.Blocked != nil || len(left.Moves) != 2 {
+			t.Errorf("in a batch of %d: %+v", batch, left.Blocked)
+		}
 	}
 }

@@ -51,16 +51,27 @@ type Turn struct {
 // EvictOrder sorts pods so that the hardest to place go first.
 type EvictOrder func(a, b *cluster.Pod) int
 
-// tiedFirst is for pods that a volume, a spread or an affinity ties to one zone, which may fill up while the rest have
-// room.
+// tiedFirst is for pods that only some nodes may take, which may fill up while the rest have room.
 func tiedFirst(a, b *cluster.Pod) int {
-	return cmp.Or(volumesFirst(a, b),
-		plan.TrueFirst(plan.DependsOnOthers(a.Class), plan.DependsOnOthers(b.Class)), plan.LargestFirst(a, b))
+	return cmp.Or(cmp.Compare(tie(b), tie(a)), plan.LargestFirst(a, b))
 }
 
-func volumesFirst(a, b *cluster.Pod) int { return plan.TrueFirst(len(a.Disks) > 0, len(b.Disks) > 0) }
+// tie ranks how few nodes a pod may go to. It is zero if the pod is tied to none.
+func tie(p *cluster.Pod) int {
+	switch {
+	case len(p.Disks) > 0:
+		return 4
+	case plan.OnePerNode(p.Class):
+		return 3
+	case plan.SpreadKey(p.Class) != "":
+		return 2
+	case plan.DependsOnOthers(p.Class):
+		return 1
+	}
+	return 0
+}
 
-func isTied(p *cluster.Pod) bool { return len(p.Disks) > 0 || plan.DependsOnOthers(p.Class) }
+func isTied(p *cluster.Pod) bool { return tie(p) > 0 }
 
 // EvictOrders returns the orders that are worth trying for the pods of some nodes.
 func EvictOrders(nodes ...[]*cluster.Pod) []EvictOrder {

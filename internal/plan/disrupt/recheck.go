@@ -66,6 +66,11 @@ func Recheck(c *state.Cluster, gates []Gate, name string, pods []*cluster.Pod, v
 	mark := rules.Sim.Mark()
 	alone := AloneInOrder(n, contents.Movable, nil)
 	left.Moves, left.Blocked = rules.destinations(n, contents.Movable, alone, !removal.Evicting())
+	if left.Blocked != nil && removal.Batch == 0 && slices.ContainsFunc(contents.Movable, isTied) {
+		rules.Sim.Undo(mark)
+		alone = AloneInOrder(n, slices.SortedStableFunc(slices.Values(contents.Movable), tiedFirst), nil)
+		left.Moves, left.Blocked = rules.destinations(n, contents.Movable, alone, !removal.Evicting())
+	}
 	if left.Blocked == nil || removal.Batch == 0 {
 		return left
 	}

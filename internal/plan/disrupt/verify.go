@@ -37,7 +37,10 @@ func (r *Round) simulateDrains(leaving, chosen []*Candidate) []*Candidate {
 	}
 	// The last simulation is in the order of the plan, and gives the moves that are shown.
 	for seed := r.simulationsOf(chosen, pods) - 1; seed >= 0; seed-- {
-		stranded := r.drain(leaving, chosen, among, uint64(seed))
+		stranded := r.drain(leaving, chosen, among, uint64(seed), plan.HardestFirst)
+		if slices.ContainsFunc(stranded, func(at eviction) bool { return isTied(at.pod) }) {
+			stranded = r.drain(leaving, chosen, among, uint64(seed), tiedFirst) // Pace keeps to it where it matters
+		}
 		if len(stranded) == 0 {
 			continue
 		}
@@ -77,7 +80,7 @@ type eviction struct {
 
 // drain is one simulation. Seed 0 empties one node after another. The others shuffle the nodes, and the odd ones
 // take a pod from each in turn, as parallel drains do. It returns one stranded pod for each chosen node that has any.
-func (r *Round) drain(leaving, chosen []*Candidate, among fit.Set, seed uint64) (stranded []eviction) {
+func (r *Round) drain(leaving, chosen []*Candidate, among fit.Set, seed uint64, by EvictOrder) (stranded []eviction) {
 	defer r.Sim.Undo(r.Sim.Mark())
 	order := slices.Clone(chosen)
 	if seed > 0 {
@@ -90,7 +93,7 @@ func (r *Round) drain(leaving, chosen []*Candidate, among fit.Set, seed uint64) 
 	}
 	var turns []turn
 	for _, v := range slices.Concat(leaving, order) {
-		for i, p := range v.Movable {
+		for i, p := range slices.SortedStableFunc(slices.Values(v.Movable), by) {
 			turns = append(turns, turn{place.Eviction{Pod: p, From: v.Node.ID}, i})
 		}
 	}
