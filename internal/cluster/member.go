@@ -62,6 +62,12 @@ func (s *Store) Member(name string) (*Node, Member) {
 	return e.node, snapshot.memberAt(e.position)
 }
 
+// Membership is a number above zero. While it stays the same, so do the nodes, their UIDs and their Members.
+func (s *Store) Membership() int {
+	s.Snapshot()
+	return s.matches
+}
+
 func (s *Snapshot) memberAt(i int) Member {
 	switch n, t := s.Nodes[i], s.tieAt(i); {
 	case t.group != nil:

@@ -220,3 +220,36 @@ func scribble(o metav1.Object) {
 	clear(o.GetLabels())
 	clear(o.GetAnnotations())
 }
+
+func TestMembershipChangesWithEveryNodeAndMember(t *testing.T) {
+	resizing := parse[corev1.Pod](t, swapping)
+	rapid.Check(t, func(t *rapid.T) {
+		s, h := cluster.NewStore("a"), history{}
+		seen := map[int]string{}
+		apply := func(d cluster.Delta) {
+			s.Apply(d)
+			now := renderMembers(s.Snapshot())
+			if was, known := seen[s.Membership()]; known && was != now || s.Membership() <= 0 {
+				t.Fatalf("Membership %d stands for both\n%s\nand\n%s", s.Membership(), was, now)
+			}
+			seen[s.Membership()] = now
+		}
+		for range 60 {
+			d := h.draw(t, resizing)
+			apply(d)
+			if p, ok := d.(cluster.Put); ok && pick(t, false, true) { // the same again under another UID
+				p.Object.(metav1.Object).SetUID("other")
+				apply(p)
+			}
+		}
+	})
+}
+
+func renderMembers(s *cluster.Snapshot) string {
+	var all []any
+	for _, n := range s.Nodes {
+		m := s.Member(n.Name)
+		all = append(all, n.Name, n.UID, m.Group, m.Instance, m.Why)
+	}
+	return fmt.Sprintln(all...)
+}

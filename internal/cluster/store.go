@@ -2,9 +2,7 @@ package cluster
 
 import (
 	"maps"
-	"reflect"
 	"slices"
-	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
@@ -53,6 +51,7 @@ type Store struct {
 	fleetFault *Finding
 	matcher    match.Matcher
 	rematch    bool // the nodes' ties to their machines are out of date
+	matches    int  // how often they have been worked out
 
 	access     table[Kind, Access]
 	namespaces table[string, labels.Set]
@@ -119,6 +118,7 @@ func (s *Store) Snapshot() *Snapshot {
 	next.Pending = s.pending.share()
 	if s.rematch {
 		s.tie(&next)
+		s.matches++
 	}
 	if s.fleet != nil {
 		next.FleetWarnings, next.GPULabel, next.MarksOwner = s.fleet.Warnings, s.fleet.GPULabel, s.fleet.Owner != ""
@@ -335,35 +335,4 @@ func (d EvictionChecked) apply(s *Store) Change {
 	}
 	s.eviction = d
 	return Changed
-}
-
-func (d FleetSeen) apply(s *Store) Change {
-	fleet := s.fleet
-	if d.Fleet != nil {
-		fleet = d.Fleet.sorted()
-	} else if d.Fault == nil {
-		fleet = &Fleet{}
-	}
-	if reflect.DeepEqual(fleet, s.fleet) && reflect.DeepEqual(d.Fault, s.fleetFault) {
-		return Unchanged
-	}
-	s.fleet, s.fleetFault, s.rematch = fleet, d.Fault, true
-	return Changed
-}
-
-// sorted returns a copy with the groups in order, so that the provider may go on changing its own.
-func (f *Fleet) sorted() *Fleet {
-	c := new(*f)
-	c.Groups, c.Strays, c.Warnings = nil, slices.Clone(f.Strays), slices.Clone(f.Warnings)
-	for _, g := range f.Groups {
-		c.Groups = append(c.Groups, g.clone())
-	}
-	slices.SortStableFunc(c.Groups, func(a, b *Group) int { return strings.Compare(a.ID, b.ID) })
-	return c
-}
-
-func (g *Group) clone() *Group {
-	c := *g
-	c.Instances = slices.Clone(g.Instances)
-	return &c
 }

@@ -149,6 +149,7 @@ func (s *Store) putNode(o *corev1.Node) Change {
 	e := s.nodes.entry(o.Name)
 	if e.present && e.revision.uid != r.uid {
 		s.nodes.depart(e)
+		s.rematch = true
 	}
 	e.revision = r
 

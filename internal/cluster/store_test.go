@@ -2,6 +2,7 @@ package cluster_test
 
 import (
 	"fmt"
+	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -248,4 +249,48 @@ func TestGroupsOutlastAFaultOfTheProvider(t *testing.T) {
 	s.Apply(cluster.FleetSeen{Fault: &cluster.Finding{Message: "down"}})
 	check(t, "fault", s.Snapshot().FleetFault.Message, "down")
 	check(t, "group", s.Snapshot().Member("a").Group.ID, "g")
+}
+
+// Machines are compared field by field, so a new field must fail this test until it is compared too.
+func TestAChangeToAnyFieldOfAFleetIsAChange(t *testing.T) {
+	parts := map[string]func(*cluster.Fleet) any{
+		"Fleet":    func(f *cluster.Fleet) any { return f },
+		"Group":    func(f *cluster.Fleet) any { return f.Groups[0] },
+		"Instance": func(f *cluster.Fleet) any { return &f.Groups[0].Instances[0] },
+	}
+	for name, part := range parts {
+		for field := range reflect.TypeOf(part(fleetOf(cluster.Instance{}))).Elem().Fields() {
+			s, changed := cluster.NewStore(""), fleetOf(cluster.Instance{})
+			alter(reflect.ValueOf(part(changed)).Elem().FieldByIndex(field.Index))
+			s.Apply(cluster.FleetSeen{Fleet: fleetOf(cluster.Instance{})})
+			seen := cluster.FleetSeen{Fleet: changed}
+			if first, again := s.Apply(seen), s.Apply(seen); first != cluster.Changed || again != cluster.Unchanged {
+				t.Errorf("another %s.%s gave %v, and then %v", name, field.Name, first, again)
+			}
+		}
+	}
+}
+
+// alter gives a value another one.
+func alter(v reflect.Value) {
+	switch kind := v.Kind(); {
+	case v.Type() == reflect.TypeFor[time.Time]():
+		v.Set(reflect.ValueOf(time.Unix(1, 0)))
+	case kind == reflect.Struct:
+		alter(v.Field(0))
+	case !v.IsZero():
+		v.SetZero()
+	case kind == reflect.Pointer:
+		v.Set(reflect.New(v.Type().Elem()))
+	case kind == reflect.Slice:
+		v.Set(reflect.MakeSlice(v.Type(), 1, 1))
+	case kind == reflect.Map:
+		v.Set(reflect.MakeMap(v.Type()))
+	case kind == reflect.Bool:
+		v.SetBool(true)
+	case kind == reflect.String:
+		v.SetString("x")
+	default:
+		v.Set(reflect.ValueOf(1).Convert(v.Type()))
+	}
 }

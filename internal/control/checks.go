@@ -19,10 +19,8 @@ const jamInterval = time.Second
 // checkState keeps a Step from taking in the whole cluster for each of the removals. Most Steps of a large scale-down
 // are about one pod.
 type checkState struct {
-	cache *state.Cache
-	// generation rises with each change that may bear on a node or a machine.
-	generation int
-	nextJams   time.Time
+	cache    *state.Cache
+	nextJams time.Time
 	// recovering is the PDBs that were recovering at recoveringAt.
 	recovering   sets.Set[string]
 	recoveringAt time.Time

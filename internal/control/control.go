@@ -258,7 +258,7 @@ func (c *Controller) apply(d cluster.Delta) bool {
 	if isChurn(d) {
 		c.scaleDown.churned = true
 	} else {
-		c.checks.generation++
+		c.moves.taints.note(d)
 		c.scaleDown.stale = true
 	}
 	switch change {

@@ -19,9 +19,19 @@ const untaintRetry = 30 * time.Second
 
 // moveTaints follows the nodes that have cluster.MoveTaint, whichever process set it.
 type moveTaints struct {
-	nodes      []*cluster.Node
-	generation int // of the checks, when nodes was listed
-	notBefore  time.Time
+	nodes     []*cluster.Node
+	listed    bool // nodes is up to date
+	notBefore time.Time
+}
+
+// note takes a change. While no node has the taint, only one that comes with it calls for a new list.
+func (t *moveTaints) note(d cluster.Delta) {
+	put, _ := d.(cluster.Put)
+	n, _ := put.Object.(*corev1.Node)
+	isOurs := func(t corev1.Taint) bool { return t.Key == cluster.MoveTaint }
+	if len(t.nodes) > 0 || n != nil && slices.ContainsFunc(n.Spec.Taints, isOurs) {
+		t.listed = false
+	}
 }
 
 // taintForMove taints some nodes one by one, and then judges the move again on the taints that there really are.
@@ -55,8 +65,8 @@ func (c *Controller) untaintAfterMoves() {
 	if c.moves.busy || c.opts.DryRun || c.opts.Plan.MovesOnly {
 		return
 	}
-	if t.generation != c.checks.generation {
-		t.nodes, t.generation = nil, c.checks.generation
+	if !t.listed {
+		t.nodes, t.listed = nil, true
 		for _, n := range c.store.Snapshot().Nodes {
 			if n.Taint(cluster.MoveTaint) != nil {
 				t.nodes = append(t.nodes, n)

@@ -12,7 +12,7 @@ type phases struct {
 	of     [state.Ended + 1][]*removal
 	moving []*removal // all but the chosen and the queued
 	batch  int        // the largest Batch of any; zero if none is part of one
-	// reviewed is the checkState's generation when all were last reviewed, or zero.
+	// reviewed is the Store's Membership when all were last reviewed, or zero.
 	reviewed int
 }
 
@@ -53,9 +53,9 @@ func (c *Controller) count(p state.Phase, match func(*removal) bool) (n int) {
 // toReview leaves out the removals that wait, unless all are asked for or a node or a machine may have changed.
 func (c *Controller) toReview(all bool) []*removal {
 	x := c.byPhase()
-	if !all && x.reviewed == c.checks.generation {
+	if !all && x.reviewed == c.store.Membership() {
 		return x.moving
 	}
-	x.reviewed = c.checks.generation
+	x.reviewed = c.store.Membership()
 	return c.removals
 }

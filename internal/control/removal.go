@@ -43,7 +43,7 @@ type removal struct {
 	// busy is set while an effect of this removal is out. There is never more than one.
 	busy  bool
 	retry backoff.Retries // of the live calls of this phase
-	// reviewed is the checkState's generation at its last review in the queue, or zero.
+	// reviewed is the Store's Membership at its last review in the queue, or zero.
 	reviewed int
 
 	drain
@@ -221,11 +221,11 @@ func (c *Controller) stepRemovals() {
 
 // review brings a removal up to date with what has become of its node, pods and machine.
 func (c *Controller) review(r *removal) {
-	if r.busy || r.Phase == state.Ended || r.reviewed == c.checks.generation {
+	if r.busy || r.Phase == state.Ended || r.reviewed == c.store.Membership() {
 		return
 	}
 	if r.waits() {
-		r.reviewed = c.checks.generation
+		r.reviewed = c.store.Membership()
 	}
 	n, m := c.store.Member(r.node)
 	switch {

@@ -50,6 +50,16 @@ type Limits struct {
 	GPUs      map[string]Range // by the value of the GPU label
 }
 
+// HasMinimum reports whether any limit could keep a node.
+func (l *Limits) HasMinimum() bool {
+	for _, gpus := range l.GPUs {
+		if gpus.Min > 0 {
+			return true
+		}
+	}
+	return l.Cores.Min > 0 || l.MemoryGiB.Min > 0
+}
+
 // Range is a minimum and a maximum.
 type Range struct{ Min, Max int64 }
 

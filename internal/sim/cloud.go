@@ -175,6 +175,7 @@ func (g *group) report() *cluster.Group {
 			Fix: "wait for the rollout to end",
 		}
 	}
+	r.Instances = slices.Grow(r.Instances, len(g.machines))
 	for _, m := range g.machines {
 		if m.spec == nil && m.state == cluster.Creating &&
 			(g.spec.SoldOut == scenario.Silent || g.made() < int(g.spec.Stock)) {

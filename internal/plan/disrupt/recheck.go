@@ -121,23 +121,30 @@ func objection(c *state.Cluster, n *state.Node, removal *state.Removal, contents
 		return why
 	}
 	// If the group or the cluster can no longer spare all who are leaving, those that have come furthest go on.
-	ahead, size := 0, c.LastingTotals()
-	for _, other := range c.Nodes {
-		if other == n || other.State != plan.NodeLeaving {
-			continue
-		}
-		switch theirs := c.Memory.Removals[other.Name]; {
-		case theirs.Deleted(), other.Instance != nil && other.Instance.State == cluster.Deleting:
-			size.Add(other.Node, -1)
-		case theirs != nil && cmp.Or(theirs.Progress()-removal.Progress(), int(n.ID-other.ID)) > 0:
-			size.Add(other.Node, -1)
-			if other.Group == n.Group {
-				ahead++
-			}
+	isDeleted := func(other *state.Node) bool {
+		return other.Instance != nil && other.Instance.State == cluster.Deleting || c.Memory.Removals[other.Name].Deleted()
+	}
+	isAhead := func(other *state.Node) bool {
+		theirs := c.Memory.Removals[other.Name]
+		return theirs != nil && cmp.Or(theirs.Progress()-removal.Progress(), int(n.ID-other.ID)) > 0
+	}
+	ahead := 0
+	for _, other := range n.Group.Nodes {
+		if other != n && other.State == plan.NodeLeaving && isAhead(other) && !isDeleted(other) {
+			ahead++
 		}
 	}
 	if n.Group.AboveMinimum(n.Group.Unproven+ahead) <= 0 {
 		return new(atMinimum(n.Group, ahead))
+	}
+	if !c.Options.Limits.HasMinimum() {
+		return nil
+	}
+	size := c.LastingTotals()
+	for _, other := range c.Nodes {
+		if other != n && other.State == plan.NodeLeaving && (isAhead(other) || isDeleted(other)) {
+			size.Add(other.Node, -1)
+		}
 	}
 	return size.KeptByMinimum(&c.Options.Limits, n.Node)
 }

@@ -85,7 +85,7 @@ func (n *Node) FailedToStart() bool {
 }
 
 func (c *Cluster) leaving(n *Node) bool {
-	return c.Memory.Removals[n.Name] != nil || n.Deleting || n.Taint(cluster.HardTaint) != nil ||
+	return n.Deleting || n.Taint(cluster.HardTaint) != nil || c.Memory.Removals[n.Name] != nil ||
 		(n.Instance != nil && n.Instance.State == cluster.Deleting)
 }
 
@@ -131,6 +131,6 @@ func (c *Cluster) findJoining(g *Group, resembling map[string]*Node) {
 func (c *Cluster) awaitsIdentity(n *Node) bool {
 	startup := func(t corev1.Taint) bool { return taint.IsStartup(&c.Options.Health, t.Key) }
 	repels := func(t corev1.Taint) bool { return t.Effect != corev1.TaintEffectPreferNoSchedule }
-	return !n.ControlPlane() &&
-		(slices.ContainsFunc(n.Taints, startup) || (n.ProviderID == "" && slices.ContainsFunc(n.Taints, repels)))
+	return (slices.ContainsFunc(n.Taints, startup) || (n.ProviderID == "" && slices.ContainsFunc(n.Taints, repels))) &&
+		!n.ControlPlane()
 }

@@ -252,8 +252,10 @@ func (c *Cluster) newNode(g *Group, s *shape, settled []*Node) *cluster.Node {
 	// Only a real node can show the daemons of other controllers, and those whose DaemonSets we cannot see.
 	if len(settled) > 0 {
 		for _, p := range settled[0].Pods {
-			_, listed := c.Snapshot.Workloads.Lookup(p.Owner)
-			if p.Daemon && !p.Terminating() && !c.Expendable(p.Class) && (!listed || p.Owner.Listed != cluster.DaemonSets) {
+			if !p.Daemon || p.Terminating() || c.Expendable(p.Class) {
+				continue
+			}
+			if _, listed := c.Snapshot.Workloads.Lookup(p.Owner); !listed || p.Owner.Listed != cluster.DaemonSets {
 				add(p.Class)
 			}
 		}
