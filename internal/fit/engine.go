@@ -32,7 +32,7 @@ type Engine struct {
 	journal []step
 
 	sieves      map[string]*sieve
-	discouraged *sieve // the nodes with a PreferNoSchedule taint; nil until nodes are scored
+	discouraged [2]*sieve // the nodes with a PreferNoSchedule taint, and with several; nil until nodes are scored
 	topologies  map[string]*topology
 	scopes      map[scopeKey]*scope
 	taintsScope bool // some scope depends on taints

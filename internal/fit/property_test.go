@@ -1,12 +1,15 @@
 package fit_test
 
 import (
+	"fmt"
 	"maps"
 	"math/rand/v2"
 	"slices"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/cluster/clustertest"
@@ -192,6 +195,41 @@ func TestUndoRestoresEveryAnswer(t *testing.T) {
 		w.live = live
 		if diff := cmp.Diff(untouched.answers(untouched.pods), w.answers(w.pods[:len(untouched.pods)])); diff != "" {
 			t.Fatalf("seed %d: undone what-ifs left a trace:\n%s", seed, diff)
+		}
+	}
+}
+
+// With no other score plugin, a node's score follows from a plain count of the soft taints that the pod minds.
+func TestSoftTaintsScoreAsAPlainCountOfThem(t *testing.T) {
+	config := parse(t, header+
+		"profiles: [{plugins: {score: {disabled: [{name: '*'}], enabled: [{name: TaintToleration, weight: 1}]}}}]")
+	for seed := range uint64(200) {
+		r := rand.New(rand.NewPCG(seed, 0))
+		effects := []corev1.TaintEffect{corev1.TaintEffectPreferNoSchedule, corev1.TaintEffectNoExecute, ""}
+		p := clustertest.Pod("ns/p", "", "1", "")
+		for range r.IntN(3) {
+			p.Spec.Tolerations = append(p.Spec.Tolerations, corev1.Toleration{
+				Key: fmt.Sprint("t", r.IntN(3)), Operator: corev1.TolerationOpExists, Effect: effects[r.IntN(3)],
+			})
+		}
+		objects, minded := []runtime.Object{p}, make([]int64, 5)
+		for i := range minded {
+			n := clustertest.Node(fmt.Sprint("n", i), "4", "")
+			for _, key := range r.Perm(3)[:r.IntN(4)] {
+				taint := corev1.Taint{Key: fmt.Sprint("t", key), Effect: effects[0]}
+				n.Spec.Taints = append(n.Spec.Taints, taint)
+				if !fit.Tolerates(p.Spec.Tolerations, &taint) {
+					minded[i]++
+				}
+			}
+			objects = append(objects, n)
+		}
+		s := clustertest.Snapshot(nil, objects...)
+		scores, most := fit.New(s, config).Scores(s.Pending[0], firstNodes(len(minded))), max(1, slices.Max(minded))
+		for i, count := range minded {
+			if got, want := scores[0]-scores[fit.NodeID(i)], 100*count/most-100*minded[0]/most; got != want {
+				t.Fatalf("seed %d: nodes with %v taints that count score %v", seed, minded, scores)
+			}
 		}
 	}
 }

@@ -117,10 +117,12 @@ func (e *Engine) sample(q *query, among Set, seed uint64, most int) []NodeID {
 	}
 	words, nodes := grown(e.scratch.words[:0], count-1), e.scratch.nodes[:0]
 	i, leap := int(seed>>3%uint64(count)), leapOver(count)
-	for pass := uint64(0); pass < passes && len(nodes) < enough; pass++ {
+	var seen uint64 // all words together, after the first pass
+	for pass := uint64(0); pass < passes && len(nodes) < enough && (pass == 0 || seen != 0); pass++ {
 		for left := count; left > 0 && len(nodes) < enough; left-- {
 			if pass == 0 {
 				words[i] = e.candidates(q, among, i)
+				seen |= words[i]
 			}
 			word := words[i] & bits.RotateLeft64(mask, int((seed+pass)&7))
 			sure := word != 0 && e.unconditional(q)
@@ -244,23 +246,29 @@ func scale(raw []int64) bool {
 }
 
 func (e *Engine) scoreTaints(q *query, nodes []NodeID, raw []int64) bool {
-	if e.discouraged == nil {
-		e.discouraged = e.sieve([]byte("discouraged"), &e.defined, func() func(*node) bool {
-			return func(n *node) bool { return slices.ContainsFunc(n.def.Taints, discourages) }
-		})
+	if e.discouraged[0] == nil {
+		for n := range e.discouraged {
+			e.discouraged[n] = e.sieve(append([]byte("discouraged"), byte(n)), &e.defined, func() func(*node) bool {
+				return func(on *node) bool { return discouragements(on.def, nil) > int64(n) }
+			})
+		}
 	}
-	tainted := e.discouraged
+	tainted, several := e.discouraged[0], e.discouraged[1]
 	if !tainted.anyOf(q.among) {
 		return false
 	}
-	clear(raw)
+	// Half of a shrinking cluster has one soft taint, which few pods tolerate.
+	tolerant := slices.ContainsFunc(q.class.Tolerations, func(t corev1.Toleration) bool {
+		return t.Effect == "" || t.Effect == corev1.TaintEffectPreferNoSchedule
+	})
 	for i, id := range nodes {
-		if tainted.has(id) {
-			for _, t := range e.nodes[id].def.Taints {
-				if discourages(t) && !Tolerates(q.class.Tolerations, &t) {
-					raw[i]++
-				}
-			}
+		switch {
+		case !tainted.has(id):
+			raw[i] = 0
+		case tolerant || several.has(id):
+			raw[i] = discouragements(e.nodes[id].def, q.class.Tolerations)
+		default:
+			raw[i] = 1
 		}
 	}
 	if !scale(raw) {
@@ -272,7 +280,15 @@ func (e *Engine) scoreTaints(q *query, nodes []NodeID, raw []int64) bool {
 	return true
 }
 
-func discourages(t corev1.Taint) bool { return t.Effect == corev1.TaintEffectPreferNoSchedule }
+// discouragements counts a node's PreferNoSchedule taints that are not tolerated.
+func discouragements(n *cluster.Node, tolerations []corev1.Toleration) (count int64) {
+	for i := range n.Taints {
+		if t := &n.Taints[i]; t.Effect == corev1.TaintEffectPreferNoSchedule && !Tolerates(tolerations, t) {
+			count++
+		}
+	}
+	return count
+}
 
 func scoreLikes(likes []like, nodes []NodeID, raw []int64) bool {
 	if len(likes) == 0 {
