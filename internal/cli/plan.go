@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -101,6 +102,9 @@ func makePlan(cmd *cobra.Command, set *flags.Set, paths []string, with extras) (
 		if err != nil {
 			return nil, nil, err
 		}
+	}
+	if with.suggest || len(s.AddedGroups) > 0 {
+		input.Shared = new(sync.Map)
 	}
 	added, err := addGroups(&input, s.AddedGroups)
 	if err != nil {

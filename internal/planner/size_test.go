@@ -3,7 +3,9 @@ package planner_test
 import (
 	"fmt"
 	"math/rand/v2"
+	"reflect"
 	"slices"
+	"sync"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -11,6 +13,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	ct "github.com/bellows-autoscaler/bellows/internal/cluster/clustertest"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/plan/newgroup"
 	"github.com/bellows-autoscaler/bellows/internal/plan/state"
 	"github.com/bellows-autoscaler/bellows/internal/planner"
 )
@@ -146,5 +149,39 @@ func TestANodeWaitsBehindALongBacklogOfDrainsUnlessItIsEmpty(t *testing.T) {
 	w.memory.Removals["g-1"].Overdue = true
 	if v := verdictOn(t, w.decide(0), "g-12"); v.Reason == plan.ReasonDeferred {
 		t.Errorf("behind a shorter backlog: %+v", v.Finding)
+	}
+}
+
+func TestPlansThatShareTheirSimulationsAreTheSame(t *testing.T) {
+	simulations := 0
+	for seed := range 6 {
+		w, _ := crowd{nodes: 18 + seed, fill: 0.5 + 0.03*float64(seed), mixed: seed > 0}.world(t, "--consolidate")
+		w.app("late", fmt.Sprint(1+seed), "1Gi", pending(seed))
+		in, shared := w.offline(), new(sync.Map)
+		snapshot, groups := in.Snapshot, planner.Default().Make(in).Groups
+		for i, hourly := range []float64{9, 9, 1, 0.5} { // a group that is of no use, of some, and of much
+			in.Options.Consolidate.MaxNodes = []int{1, 20, 20, 20}[i]
+			size := cluster.Resources{CPU: 24_000, Memory: 96 << 30, Pods: 110}
+			var err error
+			in.Snapshot, err = newgroup.Add(snapshot, groups,
+				[]plan.NewGroup{{Name: "other", Like: "g0", Allocatable: size, Max: 9, Hourly: hourly}})
+			if err != nil {
+				t.Fatal(err)
+			}
+			var plans [2]*plan.Plan
+			for i, with := range []*sync.Map{nil, shared} {
+				in.Memory, in.Shared = new(state.Memory), with
+				plans[i] = planner.Default().Make(in)
+			}
+			if !reflect.DeepEqual(plans[0], plans[1]) {
+				t.Errorf("seed %d: with a group at %v an hour, the plan differs if it shares simulations", seed, hourly)
+			}
+		}
+		for range shared.Range {
+			simulations++
+		}
+	}
+	if simulations == 0 {
+		t.Error("no simulation was kept")
 	}
 }

@@ -27,20 +27,8 @@ const oneOrderAbove = 5000
 func (s *search) drainsSucceed(f fleet, tolerated float64) bool {
 	defer restorer(s.sim)()
 	d := s.prepareDrains(f)
-	trials := min(max(workLimit/24/max(1, d.pods), 2), mostTrials)
-	if d.pods <= 1 {
-		trials = 1
-	}
-	works := func(order disrupt.EvictOrder) bool {
-		mayFail := int(tolerated * float64(trials))
-		for seed := 0; seed+mayFail < trials && mayFail >= 0; seed++ {
-			if !d.succeeds(order, uint64(seed)) {
-				mayFail--
-			}
-		}
-		return mayFail >= 0
-	}
-	if !slices.ContainsFunc(d.orders, works) || !d.passesRecheck(s.removed(f), tolerated > 0) {
+	type tolerance float64
+	if !once(d, tolerance(tolerated), func() bool { return d.passes(s.removed(f), tolerated) }) {
 		return false
 	}
 	check := s.run.round.Check
@@ -82,21 +70,26 @@ func (s *search) assignMoves(f fleet) {
 	}
 	defer s.sim.Undo(s.sim.Mark())
 	d := s.prepareDrains(f)
-	for i := range mostTrials * len(d.orders) {
-		placed, stranded := d.simulate(d.orders[i%len(d.orders)], uint64(i/len(d.orders)))
-		if len(stranded) > 0 {
-			continue
+	type firstToSucceed struct{}
+	placed := once(d, firstToSucceed{}, func() []place.Outcome {
+		for i := range mostTrials * len(d.orders) {
+			if placed, stranded := d.simulate(d.orders[i%len(d.orders)], uint64(i/len(d.orders))); len(stranded) == 0 {
+				return placed
+			}
 		}
-		moves := map[string][]plan.Move{}
-		for _, o := range placed {
-			move := s.sim.Move(o)
-			move.To = cmp.Or(d.groups[o.To], move.To)
-			moves[move.From] = append(moves[move.From], move)
-		}
-		for _, n := range s.removed(f) {
-			n.Moves = moves[n.Node.Name]
-		}
+		return nil
+	})
+	if placed == nil {
 		return
+	}
+	moves := map[string][]plan.Move{}
+	for _, o := range placed {
+		move := s.sim.Move(o)
+		move.To = cmp.Or(d.groups[o.To], move.To)
+		moves[move.From] = append(moves[move.From], move)
+	}
+	for _, n := range s.removed(f) {
+		n.Moves = moves[n.Node.Name]
 	}
 }
 
@@ -177,6 +170,41 @@ func (d *drainSimulation) simulate(order disrupt.EvictOrder, seed uint64) (place
 func (d *drainSimulation) succeeds(order disrupt.EvictOrder, seed uint64) bool {
 	_, stranded := d.simulate(order, seed)
 	return len(stranded) == 0
+}
+
+// once is [place.Once] for these drains. It takes as much of the work limit either way, so that a search takes the same
+// course.
+func once[T any](d *drainSimulation, rest any, simulate func() T) T {
+	type charged struct {
+		result T
+		work   int
+	}
+	pods := append([][]*cluster.Pod{d.others, d.run.round.SpareRoom}, d.drains...)
+	before, batch := d.run.workLeft, d.sim.State.Options.Consolidate.MaxNodes
+	c := place.Once(d.sim, place.Question{Among: d.among, Pods: pods, Rest: [...]any{rest, batch}}, func() charged {
+		result := simulate()
+		return charged{result, before - d.run.workLeft}
+	})
+	d.run.workLeft = before - c.work
+	return c.result
+}
+
+// passes makes the trials and the recheck of drainsSucceed.
+func (d *drainSimulation) passes(removed []*disrupt.Candidate, tolerated float64) bool {
+	trials := min(max(workLimit/24/max(1, d.pods), 2), mostTrials)
+	if d.pods <= 1 {
+		trials = 1
+	}
+	works := func(order disrupt.EvictOrder) bool {
+		mayFail := int(tolerated * float64(trials))
+		for seed := 0; seed+mayFail < trials && mayFail >= 0; seed++ {
+			if !d.succeeds(order, uint64(seed)) {
+				mayFail--
+			}
+		}
+		return mayFail >= 0
+	}
+	return slices.ContainsFunc(d.orders, works) && d.passesRecheck(removed, tolerated > 0)
 }
 
 // passesRecheck reports whether the controller would let each drain begin. Its recheck tries one node's pods alone, and

@@ -36,30 +36,37 @@ func (r *Round) simulateDrains(leaving, chosen []*Candidate) []*Candidate {
 		r.Sim.Close(v.Node.ID)
 	}
 	// The last simulation is in the order of the plan, and gives the moves that are shown.
-	for seed := r.simulationsOf(chosen, pods) - 1; seed >= 0; seed-- {
-		stranded := r.drain(leaving, chosen, among, uint64(seed), plan.HardestFirst)
+	var placed []place.Outcome
+	var stranded []eviction
+	for seed := r.simulationsOf(chosen, pods) - 1; seed >= 0 && len(stranded) == 0; seed-- {
+		placed, stranded = r.drain(leaving, chosen, among, trial{seed: uint64(seed)})
 		if slices.ContainsFunc(stranded, func(at eviction) bool { return isTied(at.pod) }) {
-			stranded = r.drain(leaving, chosen, among, uint64(seed), tiedFirst) // Pace keeps to it where it matters
+			placed, stranded = r.drain(leaving, chosen, among, trial{seed: uint64(seed), tiedFirst: true})
 		}
-		if len(stranded) == 0 {
-			continue
-		}
-		// Each node that stays brings room as well as keeping its pods, so only a few of those that failed need to.
-		// Sparing one in two hundred at least keeps the number of tries from growing with the cluster.
-		spared := stranded[:min(len(stranded), max(1, len(stranded)/4, len(chosen)/200))]
-		for _, at := range spared {
-			at.from.Keep(cluster.Findingf(plan.ReasonTightFit,
-				"its pods fit elsewhere only if packed tightly: placed as the scheduler would place them, %s is left without "+
-					"a node", at.pod.Key).
-				AboutPod(at.pod).
-				WithFix("make room on another node, or set the scheduler to pack nodes (MostAllocated) and give " +
-					"--scheduler-config-file"))
-		}
-		return slices.DeleteFunc(slices.Clone(chosen), func(v *Candidate) bool {
-			return slices.ContainsFunc(spared, func(at eviction) bool { return at.from == v })
-		})
 	}
-	return chosen
+	for _, v := range chosen {
+		v.Moves = nil
+	}
+	byNode := byID(chosen)
+	for _, o := range placed {
+		if v := byNode[o.From]; v != nil {
+			v.Moves = append(v.Moves, r.Sim.Move(o))
+		}
+	}
+	// Each node that stays brings room as well as keeping its pods, so only a few of those that failed need to.
+	// Sparing one in two hundred at least keeps the number of tries from growing with the cluster.
+	spared := stranded[:min(len(stranded), max(1, len(stranded)/4, len(chosen)/200))]
+	for _, at := range spared {
+		at.from.Keep(cluster.Findingf(plan.ReasonTightFit,
+			"its pods fit elsewhere only if packed tightly: placed as the scheduler would place them, %s is left without "+
+				"a node", at.pod.Key).
+			AboutPod(at.pod).
+			WithFix("make room on another node, or set the scheduler to pack nodes (MostAllocated) and give " +
+				"--scheduler-config-file"))
+	}
+	return slices.DeleteFunc(slices.Clone(chosen), func(v *Candidate) bool {
+		return slices.ContainsFunc(spared, func(at eviction) bool { return at.from == v })
+	})
 }
 
 // simulationsOf is how many times the drains of so many pods are simulated. Consolidation may keep the nodes that are
@@ -78,49 +85,72 @@ type eviction struct {
 	from *Candidate
 }
 
-// drain is one simulation. Seed 0 empties one node after another. The others shuffle the nodes, and the odd ones
-// take a pod from each in turn, as parallel drains do. It returns one stranded pod for each chosen node that has any.
-func (r *Round) drain(leaving, chosen []*Candidate, among fit.Set, seed uint64, by EvictOrder) (stranded []eviction) {
-	defer r.Sim.Undo(r.Sim.Mark())
+func byID(nodes []*Candidate) map[fit.NodeID]*Candidate {
+	all := make(map[fit.NodeID]*Candidate, len(nodes))
+	for _, v := range nodes {
+		all[v.Node.ID] = v
+	}
+	return all
+}
+
+// drain is one simulation. It returns one stranded pod for each chosen node that has any.
+func (r *Round) drain(leaving, chosen []*Candidate, among fit.Set, t trial) ([]place.Outcome, []eviction) {
 	order := slices.Clone(chosen)
-	if seed > 0 {
-		random := rand.New(rand.NewPCG(seed, 0)) //nolint:gosec // a fixed sample, not a secret
+	if t.seed > 0 {
+		random := rand.New(rand.NewPCG(t.seed, 0)) //nolint:gosec // a fixed sample, not a secret
 		random.Shuffle(len(order), func(i, j int) { order[i], order[j] = order[j], order[i] })
 	}
-	type turn struct {
-		place.Eviction
-		nth int // of its node's
+	order = slices.Concat(leaving, order)
+	question := place.Question{Among: among, Rest: t}
+	for _, v := range order {
+		question.Pods = append(question.Pods, v.Movable)
 	}
-	var turns []turn
-	for _, v := range slices.Concat(leaving, order) {
-		for i, p := range slices.SortedStableFunc(slices.Values(v.Movable), by) {
-			turns = append(turns, turn{place.Eviction{Pod: p, From: v.Node.ID}, i})
-		}
-	}
-	if seed%2 == 1 {
-		slices.SortStableFunc(turns, func(a, b turn) int { return cmp.Compare(a.nth, b.nth) })
-	}
-	evictions := make([]place.Eviction, len(turns))
-	for i, t := range turns {
-		evictions[i] = t.Eviction
-	}
-	placed, left := r.Sim.Drain(place.Drain{Evictions: evictions, Among: among, WholeNodes: true, Seed: seed})
+	type outcomes struct{ placed, left []place.Outcome }
+	result := place.Once(r.Sim, question, func() (o outcomes) {
+		defer r.Sim.Undo(r.Sim.Mark())
+		o.placed, o.left = r.Sim.Drain(place.Drain{Evictions: t.evictions(order), Among: among, WholeNodes: true, Seed: t.seed})
+		return o
+	})
 
-	byNode := make(map[fit.NodeID]*Candidate, len(chosen))
-	for _, v := range chosen {
-		byNode[v.Node.ID] = v
-		v.Moves = nil
-	}
-	for _, o := range placed {
-		if v := byNode[o.From]; v != nil {
-			v.Moves = append(v.Moves, r.Sim.Move(o))
-		}
-	}
-	for _, o := range left {
+	var stranded []eviction
+	byNode := byID(chosen)
+	for _, o := range result.left {
 		if v := byNode[o.From]; v != nil {
 			stranded = append(stranded, eviction{o.Pod, v})
 			delete(byNode, o.From)
 		}
 	}
-	return stranded
+	return result.placed, stranded
+}
+
+// trial is one way to drain some nodes. Seed 0 empties one after another. The others shuffle the nodes, and the odd
+// ones take a pod from each in turn, as parallel drains do.
+type trial struct {
+	seed      uint64
+	tiedFirst bool // and not the hardest. Pace keeps to that order where it matters
+}
+
+func (t trial) evictions(nodes []*Candidate) []place.Eviction {
+	type turn struct {
+		place.Eviction
+		nth int // of its node's
+	}
+	var turns []turn
+	for _, v := range nodes {
+		pods := v.Movable
+		if t.tiedFirst {
+			pods = slices.SortedStableFunc(slices.Values(pods), tiedFirst)
+		}
+		for i, p := range pods {
+			turns = append(turns, turn{place.Eviction{Pod: p, From: v.Node.ID}, i})
+		}
+	}
+	if t.seed%2 == 1 {
+		slices.SortStableFunc(turns, func(a, b turn) int { return cmp.Compare(a.nth, b.nth) })
+	}
+	evictions := make([]place.Eviction, len(turns))
+	for i, next := range turns {
+		evictions[i] = next.Eviction
+	}
+	return evictions
 }

@@ -2,6 +2,7 @@ package state
 
 import (
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
@@ -31,6 +32,9 @@ type Input struct {
 	Verdicts []plan.DemandVerdict
 	// Cache, unless nil, carries work over from earlier Inputs. It ties the Input to the goroutine that owns it.
 	Cache *Cache
+	// Shared, unless nil, spares a plan the simulations that another has made. They may be made side by side, and must
+	// have the same nodes, pods and time, and the same Options but for Consolidate and MaxJobWait.
+	Shared *sync.Map
 	// Steered holds, by key, the node that each pod of a burst is being steered to. It never changes.
 	Steered map[string]string
 	// Unsteerable says that nominations have lately been of no use.

@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
@@ -32,6 +33,7 @@ func NewBaseline(in state.Input) *Baseline {
 	in.Options.Consolidate.Enabled = true
 	in.Options.Consolidate.MaxNodes = max(in.Options.Consolidate.MaxNodes, len(in.Snapshot.Nodes))
 	in.Options.ScaleDown.MaxJobWait = 0
+	in.Shared = cmp.Or(in.Shared, new(sync.Map))
 	b := &Baseline{in: in}
 	b.made = b.plan(in.Snapshot)
 	return b
