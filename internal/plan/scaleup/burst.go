@@ -73,7 +73,7 @@ func (s *search) cheapestForBurst() *trial {
 	if len(bestWithout.left) <= len(best.left) {
 		return bestWithout
 	}
-	return best.trial
+	return s.savingSlots(best.trial, oneForEachDomain)
 }
 
 // cheapestBinPacked tries the cheapest mixes, with a wider margin in each round, until few enough pods are expected to

@@ -36,6 +36,6 @@
 // # Bursts
 //
 // For 50 or more pods that differ, nodes that are sure to take every pod cost too much. The search then also sizes a
-// mix of one or two machine types from the total requests (load.go, mix.go, estimate.go). It takes that if it is
+// mix of one or two machine types from the total requests (mix.go, estimate.go). It takes that if it is
 // expected to cost less, counting a second scale-up for the few pods that the scheduler leaves over (burst.go).
 package scaleup

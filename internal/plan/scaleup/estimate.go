@@ -121,7 +121,7 @@ func (pk *packer) addMixes(sets []*PodSet, choice int, margin float64) {
 func (pk *packer) addMix(m mix, margin float64) {
 	mainShares, served := pk.shares(m.main, pk.sets)
 	l := loadOn(m.main, served)
-	nodes := int(math.Round(l.mix(m.main, m.other, m.share, margin).nodes))
+	nodes := int(math.Round(mixFor(l, m.main, m.other, m.share, margin).nodes))
 	otherShares, _ := pk.shares(m.other, served)
 	added := pk.apportion(m.other, otherShares, int(math.Round(float64(nodes)*m.share)), served)
 	added += pk.apportion(m.main, mainShares, nodes-added, served)

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/bellows-autoscaler/bellows/internal/plan"
+	"github.com/bellows-autoscaler/bellows/internal/plan/scaleup/load"
 )
 
 // This file chooses machine types for a burst by arithmetic on total requests, without placing any pod.
@@ -35,40 +36,57 @@ func (r *Request) mixes(sets []*PodSet, margin float64) []mix {
 	if len(types) == 0 {
 		return nil
 	}
-	all := make([]mix, 0, len(types))
-	loads := make([]load, len(types))
+	all, loads := eachAlone(types, sets, margin)
 	bestRate, mostValue := math.Inf(1), 0.0
-	for i, t := range types {
-		loads[i] = loadOn(t, sets)
-		all = append(all, loads[i].mix(t, t, 0, margin))
-		bestRate = min(bestRate, all[i].cost/loads[i].value)
-		mostValue = max(mostValue, loads[i].value)
+	for i, l := range loads {
+		bestRate = min(bestRate, all[i].cost/l.Value)
+		mostValue = max(mostValue, l.Value)
 	}
-	withLeftOut := func(m mix, l *load) mix {
-		m.cost += leftOutPremium * bestRate * (mostValue - l.value)
+	withLeftOut := func(m mix, l *load.Load) mix {
+		m.cost += leftOutPremium * bestRate * (mostValue - l.Value)
 		return m
 	}
 	best := 0
 	for i := range types {
-		all[i] = withLeftOut(all[i], &loads[i])
+		all[i] = withLeftOut(all[i], loads[i])
 		if cheaperMix(all[i], all[best]) < 0 {
 			best = i
 		}
 	}
 	const nearlyAll = 0.9 // of the best type's pods, which a second type must be able to take too
-	l := &loads[best]
+	l := loads[best]
 	for i, t := range types {
-		if i == best || loads[i].value < nearlyAll*l.value {
+		if i == best || loads[i].Value < nearlyAll*l.Value {
 			continue
 		}
-		m := withLeftOut(l.cheapestMix(types[best], t, margin), l)
+		m := withLeftOut(cheapestMix(l, types[best], t, margin), l)
 		if m.cost < (1-leastSaving)*all[best].cost {
 			// The scheduler does not give each type the pods that suit it, so half the share may do better.
-			all = append(all, m, withLeftOut(l.mix(m.main, t, m.share/2, margin), l))
+			all = append(all, m, withLeftOut(mixFor(l, m.main, t, m.share/2, margin), l))
 		}
 	}
 	slices.SortStableFunc(all, cheaperMix)
 	return all
+}
+
+// eachAlone returns, for each machine type, the load of the pods that it can take and the nodes that those would need.
+func eachAlone(types []machineType, sets []*PodSet, margin float64) (nodes []mix, loads []*load.Load) {
+	for _, t := range types {
+		l := loadOn(t, sets)
+		nodes, loads = append(nodes, mixFor(l, t, t, 0, margin)), append(loads, l)
+	}
+	return nodes, loads
+}
+
+// loadOn sums the pods that fit a machine type. The sets must come from podSetsWithConflicts.
+func loadOn(t machineType, sets []*PodSet) *load.Load {
+	l := &load.Load{}
+	for _, set := range sets {
+		if len(set.Pods) > 0 && slices.ContainsFunc(t, set.FitsOption) {
+			l.Add(len(set.Pods), set.Requests, set.value, set.conflictKey)
+		}
+	}
+	return l
 }
 
 // machineTypes returns the types that can grow and that take any of the pods. Only those of the best rank count.
@@ -93,16 +111,16 @@ func (r *Request) machineTypes(sets []*PodSet) (types []machineType) {
 
 // cheapestMix returns the best mix of two types. It tries the shares in eighths. Pods that each need their own node
 // set a least number of nodes, so it also bisects for the share at which that many nodes are just large enough.
-func (l *load) cheapestMix(main, other machineType, margin float64) mix {
+func cheapestMix(l *load.Load, main, other machineType, margin float64) mix {
 	const parts, bisections = 8, 10
-	at := func(share float64) mix { return l.mix(main, other, share, margin) }
+	at := func(share float64) mix { return mixFor(l, main, other, share, margin) }
 	best := at(0)
 	for i := 1; i < parts; i++ {
 		if m := at(float64(i) / parts); m.cost < best.cost {
 			best = m
 		}
 	}
-	largeEnough := func(m mix) bool { return m.nodes <= float64(l.leastNodes) }
+	largeEnough := func(m mix) bool { return m.nodes <= float64(l.LeastNodes) }
 	enough, short := at(0), at(1)
 	if largeEnough(short) {
 		enough, short = short, enough
@@ -123,13 +141,13 @@ func (l *load) cheapestMix(main, other machineType, margin float64) mix {
 	return enough
 }
 
-// mix works out how many nodes, with this share of the other type, hold the load and a margin on top of it.
-func (l *load) mix(main, other machineType, share, margin float64) mix {
+// mixFor works out how many nodes, with this share of the other type, hold the load and a margin on top of it.
+func mixFor(l *load.Load, main, other machineType, share, margin float64) mix {
 	a, b := main[0], other[0]
 	mean := func(x, y float64) float64 { return (1-share)*x + share*y }
-	nodes := float64(l.leastNodes)
-	for name, requested := range l.total.All {
-		if room := mean(l.usable(a, name), l.usable(b, name)); room > 0 { // otherwise a device class provides it
+	nodes := float64(l.LeastNodes)
+	for name, requested := range l.Total.All {
+		if room := mean(l.Usable(a.Free, name), l.Usable(b.Free, name)); room > 0 { // otherwise a device class provides it
 			nodes = max(nodes, (1+margin)*float64(requested)/room)
 		}
 	}

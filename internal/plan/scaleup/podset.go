@@ -7,6 +7,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/fit"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 	"github.com/bellows-autoscaler/bellows/internal/plan/place"
+	"github.com/bellows-autoscaler/bellows/internal/plan/scaleup/load"
 )
 
 // PodSet is a number of equivalent pods that still need a node. It may be used with the options of one Catalog only.
@@ -135,4 +136,13 @@ func fill(sim *place.Simulation, id fit.NodeID, sets []*PodSet, others fit.Set) 
 		}
 	}
 	return placed
+}
+
+// podSetsWithConflicts is PodSetsOf, with each set's conflictKey filled in.
+func podSetsWithConflicts(pods []*cluster.Pod) []*PodSet {
+	sets := PodSetsOf(pods)
+	for _, set := range sets {
+		set.conflictKey = load.ConflictKey(set.Class)
+	}
+	return sets
 }

@@ -80,16 +80,14 @@ func (c *Catalog) demoteMisshapen(pods []*cluster.Pod) (undo func()) {
 	for _, o := range c.Options {
 		o.Rank *= 2
 	}
-	type alone struct{ value, cost float64 } // of the pods that a type can take, and of the nodes that they would need
-	all := make([]alone, len(types))
+	alone, loads := eachAlone(types, sets, 0)
 	for i, t := range types {
-		l := loadOn(t, sets)
-		all[i] = alone{l.value, l.mix(t, t, 0, 0).cost}
-	}
-	for i, own := range all {
-		if slices.ContainsFunc(all, func(a alone) bool { return a.value >= own.value && own.cost > misshapen*a.cost }) {
-			for _, o := range types[i] {
-				o.Rank++
+		for k := range types {
+			if loads[k].Value >= loads[i].Value && alone[i].cost > misshapen*alone[k].cost {
+				for _, o := range t {
+					o.Rank++
+				}
+				break
 			}
 		}
 	}
@@ -141,5 +139,5 @@ func (s *search) cheapestPacking() *trial {
 	if len(best.left) >= len(nothing.left) {
 		return nothing
 	}
-	return s.refine(best)
+	return s.savingSlots(s.refine(best), oneForEachDomain)
 }

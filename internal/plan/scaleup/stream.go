@@ -26,14 +26,15 @@ func (d *decision) forStream(s *search, t *trial) *trial {
 	if sum(t.counts) == 0 || s.burst != nil {
 		return t
 	}
-	sets := PodSetsOf(t.onAddedNodes())
-	st := s.expectStream(t, sets)
+	pods := t.onAddedNodes()
+	sets := PodSetsOf(pods)
+	st := s.expectStream(t, pods, sets)
 	if st == nil {
 		return t
 	}
 	best := t
 	// A larger node would also take pods from those that are on their way, which then have that room to spare.
-	pending := stream.Size(t.onAddedNodes()...)
+	pending := stream.Size(pods...)
 	meanPrice := func(t *trial) float64 { return st.MeanPrice(sum(t.counts), t.cost, s.catalog.room(st, t), pending) }
 	lowest := meanPrice(t) * (1 - leastStreamSaving)
 	longestBoot := cmp.Or(s.catalog.bootTime(t), math.MaxInt64-mostStreamDelay) + mostStreamDelay
@@ -49,7 +50,7 @@ func (d *decision) forStream(s *search, t *trial) *trial {
 			d.stream = st
 		}
 	}
-	return best
+	return s.savingSlots(best, func(t *trial) int { return st.NodesFor(s.catalog.room(st, t) / float64(sum(t.counts))) })
 }
 
 // bootTime is the longest that any of a trial's nodes is known to take, or zero.
@@ -63,7 +64,7 @@ func (c *Catalog) bootTime(t *trial) (longest time.Duration) {
 }
 
 // expectStream returns the stream that follows the pods for which a trial adds nodes, or nil if there is none.
-func (s *search) expectStream(t *trial, sets []*PodSet) *stream.Stream {
+func (s *search) expectStream(t *trial, pods []*cluster.Pod, sets []*PodSet) *stream.Stream {
 	var groups []*state.Group
 	for _, o := range s.catalog.Options {
 		if fitsAll(sets, o) {
@@ -71,7 +72,7 @@ func (s *search) expectStream(t *trial, sets []*PodSet) *stream.Stream {
 		}
 	}
 	domains, _ := s.catalog.Domains(sets)
-	return stream.Expect(s.state, groups, t.onAddedNodes(), min(1, float64(sum(t.counts))/float64(len(domains))))
+	return stream.Expect(s.state, groups, pods, min(1, float64(sum(t.counts))/float64(len(domains))))
 }
 
 // room is how much of the stream a trial's nodes take.

@@ -190,6 +190,14 @@ func keepsApart(class *cluster.Class) bool {
 	})
 }
 
+// NodesFor is how many whole nodes with so much Room the stream would fill. It is zero until growth has shown.
+func (st *Stream) NodesFor(room float64) int {
+	if st.growth.Since.IsZero() || room == 0 {
+		return 0
+	}
+	return int(st.size / room)
+}
+
 // MeanPrice is the mean hourly price, while the stream comes, of some new nodes and of the like ones that follow. They
 // have the given cost and Room in all, and pending pods of the given size take some of that. A node that is
 // expected to get a pod which keeps it for good counts twice, since it will outlast the demand. The pods that wait

@@ -1,10 +1,10 @@
-package scaleup
+// Package load sums up what many pods request, with enough about their sizes to estimate how well they pack.
+package load
 
 import (
 	"cmp"
 	"fmt"
 	"math"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -13,37 +13,35 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 )
 
-// load is what a number of pods request in total, with enough about their sizes to estimate how well they pack.
-type load struct {
-	total       cluster.Resources
-	value       float64 // the sum of the pods' values
-	leastNodes  int     // the most pods of which no two can share a node
+// Load is the sum. The zero value has no pods.
+type Load struct {
+	Total      cluster.Resources
+	Value      float64 // the sum of the pods' values
+	LeastNodes int     // the most pods of which no two can share a node
+
 	cpu, memory requestSizes
+	conflicting map[string]int // pods, by ConflictKey
 }
 
-// loadOn sums the pods that fit a machine type. The sets must come from podSetsWithConflicts.
-func loadOn(t machineType, sets []*PodSet) (l load) {
-	conflicting := map[string]int{}
-	for _, set := range sets {
-		pods := len(set.Pods)
-		if pods == 0 || !slices.ContainsFunc(t, set.FitsOption) {
-			continue
-		}
-		l.total = l.total.Plus(set.Requests, int64(pods))
-		l.value += float64(pods) * set.value
-		l.cpu.add(set.Requests.CPU, pods)
-		l.memory.add(set.Requests.Memory, pods)
-		if set.conflictKey != "" {
-			conflicting[set.conflictKey] += pods
-			l.leastNodes = max(l.leastNodes, conflicting[set.conflictKey])
-		}
+// Add counts pods that are alike, each with the given requests, value and ConflictKey.
+func (l *Load) Add(pods int, requests cluster.Resources, value float64, conflictKey string) {
+	l.Total = l.Total.Plus(requests, int64(pods))
+	l.Value += float64(pods) * value
+	l.cpu.add(requests.CPU, pods)
+	l.memory.add(requests.Memory, pods)
+	if conflictKey == "" {
+		return
 	}
-	return l
+	if l.conflicting == nil {
+		l.conflicting = map[string]int{}
+	}
+	l.conflicting[conflictKey] += pods
+	l.LeastNodes = max(l.LeastNodes, l.conflicting[conflictKey])
 }
 
-// usable is how much of one resource the load can be expected to fill on a new node.
-func (l *load) usable(o *Option, name corev1.ResourceName) float64 {
-	switch room := float64(o.Free.Get(name)); name {
+// Usable is how much of one resource the load can be expected to fill, on a node that has so much free.
+func (l *Load) Usable(free cluster.Resources, name corev1.ResourceName) float64 {
+	switch room := float64(free.Get(name)); name {
 	case corev1.ResourceCPU:
 		return l.cpu.usable(room)
 	case corev1.ResourceMemory:
@@ -83,18 +81,9 @@ func (r *requestSizes) usable(room float64) float64 {
 	return max(room/2, room-math.Mod(room, float64(r.divisor))-gapShare*(typical-float64(r.least)))
 }
 
-// podSetsWithConflicts is PodSetsOf, with each set's conflictKey filled in.
-func podSetsWithConflicts(pods []*cluster.Pod) []*PodSet {
-	sets := PodSetsOf(pods)
-	for _, set := range sets {
-		set.conflictKey = conflictKey(set.Class)
-	}
-	return sets
-}
-
-// conflictKey is equal for classes whose pods cannot share a node, because of a host port or of anti-affinity. It is
+// ConflictKey is equal for classes whose pods cannot share a node, because of a host port or of anti-affinity. It is
 // empty for a class whose own pods can.
-func conflictKey(class *cluster.Class) string {
+func ConflictKey(class *cluster.Class) string {
 	if !plan.OnePerNode(class) {
 		return ""
 	}
