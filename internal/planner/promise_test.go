@@ -90,6 +90,25 @@ func TestNoPodGetsASecondNodeWhileItsFirstIsYoung(t *testing.T) {
 	}
 }
 
+func TestANodeThatIsLikeOneGroupsMachineExcusesNoOtherGroup(t *testing.T) {
+	w := newWorld(t)
+	silent := w.group("silent", "4", "16Gi", 0)
+	silent.Price.Hourly = 0.1
+	w.app("web", "3", "1Gi", pending(1))
+	other := w.group("other", "4", "16Gi", 1)
+	other.Price.Hourly = 0.1
+	other.Instances[0].Created, other.Instances[0].Hostname = w.now, "other-1"
+	silent.Target = 1
+	w.decide(0)
+	w.now = w.now.Add(6 * time.Minute)
+	n := w.register("other-1")
+	n.Spec.ProviderID = ""
+	tainted("example.com/agent-not-ready")(n)
+	groups := w.decide(0).Groups
+	wantFinding(t, groups[slices.IndexFunc(groups, func(g plan.GroupVerdict) bool { return g.Group.ID == "silent" })].Finding,
+		plan.ReasonOverdue)
+}
+
 func TestALabelThatNoPodWaitsForHoldsUpNoNode(t *testing.T) {
 	w := newWorld(t)
 	w.group("std", "4", "16Gi", 1, labelled("tier", "web"))

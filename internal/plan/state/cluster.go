@@ -26,7 +26,7 @@ type Cluster struct {
 	managed  int
 	clusters map[string]bool
 	served   bool // some group has, or has had, a node here
-	// unidentified is when the latest node registered that may yet turn out to be some group's.
+	// unidentified is when the latest node registered that is like no machine, and may yet turn out to be any group's.
 	unidentified time.Time
 	// These are worked out when first needed.
 	byDemand, byRunning *asked.Set
@@ -116,11 +116,10 @@ func New(in Input) *Cluster {
 		}
 		if machine := s.Doubts[n.Name].Resembles; machine != "" {
 			resembling[machine] = &nodes[i]
-		}
-		c.setState(&nodes[i], nil)
-		if n.Created.After(c.unidentified) && c.awaitsIdentity(&nodes[i]) {
+		} else if n.Created.After(c.unidentified) && c.awaitsIdentity(&nodes[i]) {
 			c.unidentified = n.Created
 		}
+		c.setState(&nodes[i], nil)
 	}
 	for _, g := range c.Groups {
 		c.findJoining(g, resembling)
