@@ -4,12 +4,15 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/bellows-autoscaler/bellows/internal/plan"
 	"github.com/bellows-autoscaler/bellows/internal/planner"
+	"github.com/bellows-autoscaler/bellows/internal/policy"
 )
 
 // scatteredWorld has a few groups, and a few pods that run wherever chance has put them.
@@ -133,5 +136,37 @@ func TestOneNodeIsReplacedByNodesOfTwoGroups(t *testing.T) {
 			w.app("db", "4", "2Gi", on("large-1"), func(p *corev1.Pod) { p.Spec.NodeSelector = c.selector })
 			wantScaleUps(t, w.plan(), nodesAdded{"cheap": 3, "small": 1})
 		})
+	}
+}
+
+// The held node is the dearer, and there is room for the pods of only one.
+func TestANodeThatWaitsForItsJobTakesNoRoomFromOneThatCanGoNow(t *testing.T) {
+	w := newWorld(t, "--consolidate")
+	w.bare("host")
+	w.group("held", "4", "16Gi", 1).Price.Hourly = 2
+	w.group("free", "4", "16Gi", 1).Price.Hourly = 1.9
+	w.app("job", "3", "1Gi", on("held-1"), neverRestarted, startedAt(w.now.Add(-3*time.Hour)))
+	w.app("web", "3", "1Gi", on("free-1"))
+	if got := removed(w.plan()); !slices.Equal(got, []string{"free-1"}) {
+		t.Errorf("removes %v", got)
+	}
+}
+
+func TestAPlanHasTheNodesOfConsolidationBesideThoseForMoves(t *testing.T) {
+	var costs, savings [2]float64
+	for i, flag := range []string{"--consolidate=false", "--consolidate"} {
+		w := newWorld(t, flag)
+		w.bare("old", taintedWith("old"))
+		w.group("dear", "4", "16Gi", 1).Price.Hourly = 1
+		w.group("cheap", "4", "16Gi", 0).Price.Hourly = 0.25
+		w.app("web", "3", "1Gi", on("old"))
+		w.app("api", "3", "1Gi", on("dear-1"))
+		in := w.under(policyOf(policy.NodeTaints{}))
+		p := planner.Default().Make(in)
+		wantScaleUps(t, p, nodesAdded{"cheap": 1 + i})
+		costs[i], savings[i] = finalCost(t, p), planner.Default().Weigh(in, p).Hourly
+	}
+	if want := costs[0] - costs[1]; math.Abs(savings[0]-want) > 1e-6 || math.Abs(savings[1]-want) > 1e-6 {
+		t.Errorf("the plans cost %.3f, and the savings are %.3f", costs, savings)
 	}
 }

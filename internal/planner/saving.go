@@ -13,7 +13,10 @@ func (p Planner) Weigh(in state.Input, whole *plan.Plan) plan.Saving {
 	in.Verdicts = whole.Demands
 	in.Options = new(*in.Options)
 	in.Options.Consolidate.Enabled = !in.Options.Consolidate.Enabled
-	other, _ := p.chooseNodes(in)
+	other, policy := p.chooseNodes(in)
+	if in.EnforcesPolicy() { // its moves may need nodes
+		policy.PlanMoves()
+	}
 	with, without := saving(&other.Plan), saving(&whole.ScaleDownPlan)
 	if !in.Options.Consolidate.Enabled {
 		with, without = without, with
@@ -23,7 +26,8 @@ func (p Planner) Weigh(in state.Input, whole *plan.Plan) plan.Saving {
 	}
 	return plan.Saving{
 		Hourly: with.Hourly - without.Hourly, Estimated: with.Estimated, Partial: with.Partial,
-		Removed: max(0, with.Removed-without.Removed), Added: with.Added, Moved: max(0, with.Moved-without.Moved),
+		Removed: max(0, with.Removed-without.Removed), Added: max(0, with.Added-without.Added),
+		Moved: max(0, with.Moved-without.Moved),
 	}
 }
 
@@ -43,9 +47,6 @@ func saving(s *plan.ScaleDownPlan) plan.Saving {
 		}
 	}
 	for _, p := range s.ForRunningPods {
-		if p.For != plan.ForReplacement {
-			continue
-		}
 		n := p.To - p.From
 		sum.Hourly -= float64(n) * p.Price.Hourly
 		sum.Estimated = sum.Estimated || p.Price.Estimated

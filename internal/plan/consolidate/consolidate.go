@@ -53,7 +53,9 @@ func (c *consolidation) chooseStart(candidates []*disrupt.Candidate, situation u
 		chosen = c.round.Choose(among)
 		c.round.Going = going
 		for _, n := range chosen {
-			saving += n.Verdict.Price.Hourly + Tidiness
+			if n.Free() {
+				saving += n.Verdict.Price.Hourly + Tidiness
+			}
 			n.Keep(cluster.Findingf(plan.ReasonDestination, // replaced if the node is announced
 				"it could go by itself, but the fleet costs less if it stays and takes the pods of others"))
 		}
@@ -169,6 +171,10 @@ func (c *consolidation) worthwhile(candidates []*disrupt.Candidate, situation ui
 	slices.Sort(costs)
 	minSaving := c.state.Options.Consolidate.MinSaving
 	return slices.DeleteFunc(candidates, func(n *disrupt.Candidate) bool {
+		if c.cameForDrains(n) {
+			n.Keep(cluster.Findingf(plan.ReasonDestination, "it was added for the pods of the nodes that are being drained"))
+			return true
+		}
 		if n.AboveThreshold && (c.settled || c.tookMovedPods(n, situation) || c.tooLate(n)) {
 			n.Keep(cluster.Findingf(plan.ReasonNoCheaperFleet,
 				"its pods request %s, and it is in the fleet that was chosen for the current workload", n.Utilization))

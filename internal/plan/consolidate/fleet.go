@@ -209,12 +209,30 @@ func (s *search) leastStep(f fleet) float64 {
 
 // beats reports whether a fleet gains enough more than another, and can be reached.
 func (s *search) beats(f, other fleet) bool {
-	if s.gain(f) < s.gain(other)+s.leastStep(other) || !s.worthSimulating(f) {
+	if s.gain(f) < s.gain(other)+s.leastStep(other) || s.putsOff(f, other) || !s.worthSimulating(f) {
 		return false
 	}
 	works := s.drainsSucceed(f, 0)
 	s.learn(f, works)
 	return works
+}
+
+// putsOff reports whether a fleet gives up a saving that another makes now, for that of nodes which are held. Those may
+// wait for hours, as for their jobs, and the room for their pods would be kept empty meanwhile.
+func (s *search) putsOff(f, other fleet) bool {
+	parts := func(f fleet) (free, held float64) {
+		for _, n := range s.removed(f) {
+			if n.Free() {
+				free += n.Gain
+			} else {
+				held += n.Gain
+			}
+		}
+		return free, held
+	}
+	free, held := parts(f)
+	otherFree, otherHeld := parts(other)
+	return free < otherFree-Tidiness/2 && s.gain(f)-held < s.gain(other)-otherHeld
 }
 
 // stillWorks reports whether a fleet that was chosen earlier is still good. Only half of its simulated drains need to

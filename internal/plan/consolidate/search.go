@@ -131,10 +131,14 @@ func (c *consolidation) mayUse(o *scaleup.Option) bool {
 	return o.Blocked == nil && (c.most(g) == g.Max || g.Target < c.most(g)) && !c.state.Before(c.nextTurn(g))
 }
 
-// most is the size that a group may grow to. In that back-off it is the stock that the group has shown.
+// most is the size that a group may grow to. In that back-off it is the stock that the group has shown. A group that
+// has refused a scale-up as a whole is asked for half as many.
 func (c *consolidation) most(g *state.Group) int {
 	if c.state.Before(g.Memory.ForFleet.Until) {
 		return min(g.Max, g.Memory.ForFleet.Stock())
+	}
+	if refused := g.Refused(); refused > 1 {
+		return min(g.Max, g.Target+refused/2)
 	}
 	return g.Max
 }

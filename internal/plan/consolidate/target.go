@@ -5,6 +5,7 @@ import (
 	"hash/fnv"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
@@ -55,12 +56,14 @@ func (c *consolidation) chooseTarget(candidates []*disrupt.Candidate, situation 
 
 	f = s.improve(f, workLimit)
 	result.Partial = result.Partial || c.workLeft <= 0
+	// A search that was cut short goes on once nodes have gone, and have made room under the limits.
+	more := result.Partial && len(s.removed(f))+len(c.leaving) > 0 || s.freesACheaperGroup(f)
 	result.TargetFleet = &plan.TargetFleet{
 		Sizes:     s.sizes(f),
 		Situation: situation,
 		Since:     c.state.Now,
 		Trend:     c.trend,
-		Final:     mayAdd && (!result.Partial || len(s.removed(f)) == 0) && !s.freesACheaperGroup(f),
+		Final:     mayAdd && !more,
 	}
 	if previous != nil && previous.Situation == situation {
 		result.TargetFleet.Since = previous.Since
@@ -92,6 +95,14 @@ func (c *consolidation) underWay() bool {
 // pods to move joins it.
 func (c *consolidation) tooLate(n *disrupt.Candidate) bool {
 	return c.underWay() && !isEmpty(n) && !c.timerRuns(n)
+}
+
+// cameForDrains reports whether a node was added for the target whose drains are under way. It may still be empty, and
+// bin-packing could do without it. But its soft taint would send the pods elsewhere than in the drains that were simulated.
+func (c *consolidation) cameForDrains(n *disrupt.Candidate) bool {
+	t, added := c.state.Memory.TargetFleet, c.state.Memory.LastReplacement
+	return c.draining && t != nil && !added.Before(t.Since) && !n.Node.Created.Before(added.Truncate(time.Second)) &&
+		n.Node.State == plan.NodeReady && !c.timerRuns(n)
 }
 
 // situation is a hash of all that the choice of a fleet depends on and that reaching the fleet does not change: the

@@ -27,7 +27,7 @@ func New(round *disrupt.Round) *Descheduler {
 }
 
 // PlanMoves adds one cycle of moves to the Round's plan, for the cluster as its disruptions will leave it. If the moves
-// need new nodes, those take the place of any that consolidation would add.
+// need new nodes, those come ahead of any that consolidation would add.
 func (d *Descheduler) PlanMoves() {
 	result := &d.round.Plan
 	cy := d.nextCycle()
@@ -52,9 +52,7 @@ func (d *Descheduler) PlanMoves() {
 	}
 	cy.reportViolations(result.Nodes)
 	result.Descheduling = cy.Descheduling
-	if len(cy.scaleUps) > 0 {
-		result.ForRunningPods = cy.scaleUps
-	}
+	d.round.AddNodesFirst(cy.scaleUps)
 }
 
 // nextCycle starts a cycle. It reuses the simulation of the last, if there was one, for the sake of its caches.

@@ -22,8 +22,8 @@ type Candidate struct {
 	Since          time.Time        // unneeded since
 	Moves          []plan.Move
 	jobs           *jobWait // nil unless it waits for some
-	// Worth puts it ahead of other candidates. It starts as what the unrequested part of the node costs an hour: in
-	// plain scale-down, for each pod that must move.
+	// Worth puts it ahead of other candidates. It starts as what the unrequested part of the node costs an hour, for
+	// each pod that must move.
 	Worth float64
 
 	// For consolidation: whether it could go with no new node, and what its removal is worth an hour.

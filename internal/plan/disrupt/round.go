@@ -90,7 +90,6 @@ func NewRound(c *state.Cluster, gates []Gate) *Round {
 // Examine gives their verdicts to the nodes that no source proposes or that a rule keeps. It returns the others, the
 // most worthwhile first. The first source to propose a node gives it its cause.
 func (r *Round) Examine(sources []Source) (candidates []*Candidate) {
-	consolidating := r.State.Consolidating()
 	for i, n := range r.State.Nodes {
 		u := r.Rules.utilization(n, r.devices)
 		v := &r.Plan.Nodes[i]
@@ -106,10 +105,7 @@ func (r *Round) Examine(sources []Source) (candidates []*Candidate) {
 		}
 		c := &Candidate{Node: n, Contents: r.Rules.Inspect(n.Pods), Verdict: v, Utilization: u}
 		if r.admit(c, sources) {
-			c.Worth = v.Price.Hourly * (1 - u.ratio)
-			if !consolidating { // which charges for moves itself
-				c.Worth /= float64(1 + len(c.Movable))
-			}
+			c.Worth = v.Price.Hourly * (1 - u.ratio) / float64(1+len(c.Movable))
 			candidates = append(candidates, c)
 		}
 	}
@@ -264,6 +260,17 @@ func (r *Round) Announce(c *Candidate, waits *cluster.Finding) {
 	c.Verdict.Remove = d.Due
 	c.Verdict.Finding = *cmp.Or(waits, &d.Finding)
 	r.Plan.Disruptions = append(r.Plan.Disruptions, d)
+}
+
+// AddNodesFirst puts nodes for running pods in the plan, in place of any that it has. A single plan keeps those too,
+// since it shows where the cluster is heading.
+func (r *Round) AddNodesFirst(scaleUps []plan.ScaleUp) {
+	switch {
+	case r.State.Eventually:
+		r.Plan.ForRunningPods = slices.Concat(scaleUps, r.Plan.ForRunningPods)
+	case len(scaleUps) > 0:
+		r.Plan.ForRunningPods = scaleUps
+	}
 }
 
 // WaitTogether holds back every node of an atomic group until all of them are due.

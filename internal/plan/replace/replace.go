@@ -203,9 +203,7 @@ func noNewNode(g *state.Group, why *cluster.Finding) *cluster.Finding {
 // Finish adds the new nodes to the plan, ahead of any saving, and says what each node that stays is waiting for.
 func (d *Decision) Finish() {
 	p := &d.round.Plan
-	if d.added != nil {
-		p.ForRunningPods = d.added
-	}
+	d.round.AddNodesFirst(d.added)
 	p.UsesNewNodes = p.UsesNewNodes || d.awaiting
 	for g, t := range d.trials {
 		if t.worthKeeping() {

@@ -231,6 +231,14 @@ func (m *Memory) ScaleUpRefused(p plan.ScaleUp, now time.Time) {
 	})
 }
 
+// Refused is how many nodes the group was asked for at its last failure, if it had too few for all. Otherwise it is zero.
+func (g *Group) Refused() int {
+	if g.Memory.Backoff == nil {
+		return 0
+	}
+	return g.Memory.refusal.asked
+}
+
 // SmallerScaleUp is how many nodes a group may be asked for in spite of its back-off, or zero. A cloud that refuses six
 // machines may have three. It is asked for one, and then for as many as it has granted, until it refuses a single one.
 func (c *Cluster) SmallerScaleUp(g *Group) int {
