@@ -116,6 +116,9 @@ func (l *Lifted) Worsens(on fit.NodeID, from Fate) (worst *Rule) {
 		if from == Stays && h.Idle != "" || from != Stays && h.floating || from >= Removed && h.perFleet {
 			continue
 		}
+		if from == Stays && h.Name == ReasonDuplicates {
+			h.was = 0 // a pod that is a duplicate too many on its next node would only be moved again
+		}
 		if (worst == nil || h.Aim < worst.Aim) && h.harm(l.Replacement, on) > h.was+slack {
 			worst = h.Rule
 		}
