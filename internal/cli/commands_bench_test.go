@@ -66,6 +66,22 @@ func BenchmarkCommand(b *testing.B) {
 	}
 }
 
+// BenchmarkSimulateByInput makes one input at a time ten times as large.
+func BenchmarkSimulateByInput(b *testing.B) {
+	for _, s := range []size{{100, 4, 50}, {1000, 4, 50}, {100, 40, 50}, {100, 4, 500}} {
+		b.Run(fmt.Sprintf("nodes=%d,groups=%d,pending=%d", s.nodes, s.groups, s.pending), func(b *testing.B) {
+			g := s.generate(b)
+			saved := filepath.Join(g.dir, "saved.json.gz")
+			g.must(exec.CommandContext(b.Context(), "bellows", "snapshot", g.dump("json"), "-o", saved).Run())
+			measureProcess(b, func() *exec.Cmd {
+				process := exec.CommandContext(b.Context(), "bellows", "simulate", "--duration=20m", saved)
+				process.Env = []string{}
+				return process
+			})
+		})
+	}
+}
+
 type byteCount int
 
 func (n *byteCount) Write(p []byte) (int, error) {

@@ -20,7 +20,7 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-// generated is a Cluster API cluster of any size, whose groups, namespaces, PDBs, volumes and pending pods all grow
+// generated is a Cluster API cluster of any size, whose running pods, namespaces, PDBs and volumes grow
 // with its nodes. It is kept in files, so that the process that measures a command stays small.
 type generated struct {
 	testing.TB
@@ -32,22 +32,29 @@ type generated struct {
 }
 
 const (
-	machineAPI   = "cluster.x-k8s.io/v1beta1"
-	created      = `"creationTimestamp":"2026-03-01T00:00:00Z"`
-	nodesInGroup = 25
+	machineAPI = "cluster.x-k8s.io/v1beta1"
+	created    = `"creationTimestamp":"2026-03-01T00:00:00Z"`
 )
 
+type size struct{ nodes, groups, pending int }
+
+// generate makes the groups and the pending pods grow with the nodes too.
 func generate(tb testing.TB, nodes int) *generated {
 	tb.Helper()
+	return size{nodes: nodes, groups: max(3, nodes/25), pending: nodes / 2}.generate(tb)
+}
+
+func (s size) generate(tb testing.TB) *generated {
+	tb.Helper()
 	g := &generated{TB: tb, dir: tb.TempDir(), files: map[string]*bufio.Writer{}, random: rand.New(rand.NewPCG(3, 4))}
-	groups := max(3, nodes/nodesInGroup)
+	nodes, groups := s.nodes, s.groups
 	for i := range groups {
 		g.addGroup(i, (nodes+i)/groups)
 	}
 	for i := range 4 * nodes {
 		g.addWorkload(fmt.Sprint("team-", i%(1+nodes/5)), fmt.Sprint("app-", i))
 	}
-	for i := range nodes / 2 { // every other one is too large for any group
+	for i := range s.pending { // every other one is too large for any group
 		spec := fmt.Sprintf(`{"containers":[{"name":"c","resources":{"requests":{"cpu":"%dm"}}}]}`, 500+i%2*(50_000+i))
 		g.add("v1", "Pod", "team-0", fmt.Sprint("pending-", i), "", `"spec":`+spec+
 			`,"status":{"phase":"Pending","conditions":[{"type":"PodScheduled","status":"False","reason":"Unschedulable"}]}`)
@@ -87,12 +94,12 @@ func ownedBy(api, kind, name string) string {
 	return fmt.Sprintf(`,"ownerReferences":[{"apiVersion":%q,"kind":%q,"name":%q,"uid":%[3]q,"controller":true}]`, api, kind, name)
 }
 
-func (g *generated) addGroup(index, size int) {
+func (g *generated) addGroup(index, nodes int) {
 	name, cores := fmt.Sprint("group-", index), 8<<(index%3)
 	g.add(machineAPI, "MachineSet", "default", name, `,"annotations":{
 		"cluster.x-k8s.io/cluster-api-autoscaler-node-group-min-size":"0",
-		"cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size":"100"}`, fmt.Sprintf(`"spec":{"replicas":%d}`, size))
-	for range size {
+		"cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size":"1000"}`, fmt.Sprintf(`"spec":{"replicas":%d}`, nodes))
+	for range nodes {
 		node := fmt.Sprint("node-", len(g.cpuFree))
 		g.cpuFree = append(g.cpuFree, 1000*cores)
 		spec := fmt.Sprintf(`"spec":{"providerID":"x://%s"}`, node)

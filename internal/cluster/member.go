@@ -154,14 +154,16 @@ func (s *Store) tie(next *Snapshot) {
 	x := newRoster(s.fleet, s.fleetFault)
 	next.Groups, next.ties = slices.Clone(x.fleet.Groups), make([]tie, len(next.Nodes))
 	next.roster, next.Doubts, next.Owners = x, map[string]Member{}, sets.New(x.fleet.Owner)
-	nodes := func(yield func(match.Node) bool) {
-		for _, n := range next.Nodes {
-			if !yield(n.identity()) {
-				return
+	if s.nodes.rematch {
+		s.matcher.SetNodes(func(yield func(match.Node) bool) {
+			for _, n := range next.Nodes {
+				if !yield(n.identity()) {
+					return
+				}
 			}
-		}
+		})
 	}
-	for i, v := range s.matcher.Match(nodes, x.machines) {
+	for i, v := range s.matcher.Match(x.machines) {
 		n := next.Nodes[i]
 		if v.Outcome == match.None {
 			next.ties[i] = tie{node: n.Name, index: noMachine}

@@ -50,8 +50,8 @@ type Store struct {
 	fleet      *Fleet
 	fleetFault *Finding
 	matcher    match.Matcher
-	rematch    bool // the nodes' ties to their machines are out of date
-	matches    int  // how often they have been worked out
+	rematch    bool // the fleet has changed since the nodes were last tied to its machines
+	matches    int  // how often they have been
 
 	access     table[Kind, Access]
 	namespaces table[string, labels.Set]
@@ -116,7 +116,7 @@ func (s *Store) Snapshot() *Snapshot {
 	}
 	next.Nodes, next.Sketches, next.Orphans = s.nodes.share()
 	next.Pending = s.pending.share()
-	if s.rematch {
+	if s.rematch || s.nodes.rematch {
 		s.tie(&next)
 		s.matches++
 	}
@@ -138,7 +138,7 @@ func (s *Store) Snapshot() *Snapshot {
 	if s.daemonSets.dirty || s.classes.daemonsChanged {
 		next.DaemonSets = s.buildDaemonSets(next.DaemonSets)
 	}
-	s.rejoin, s.rematch, s.classes.daemonsChanged = false, false, false
+	s.rejoin, s.rematch, s.nodes.rematch, s.classes.daemonsChanged = false, false, false, false
 
 	next.Version, next.FleetFault, next.Access = s.version, s.fleetFault, s.access.share()
 	next.NoEviction, next.NoRelease = s.eviction.Refusal, s.eviction.NoRelease

@@ -26,7 +26,8 @@ func (d FleetSeen) apply(s *Store) Change {
 // sorted returns the Fleet with its groups in order.
 func (f *Fleet) sorted() *Fleet {
 	c := *f
-	c.Groups = slices.SortedStableFunc(slices.Values(f.Groups), func(a, b *Group) int { return strings.Compare(a.ID, b.ID) })
+	c.Groups = slices.Clone(f.Groups)
+	slices.SortStableFunc(c.Groups, func(a, b *Group) int { return strings.Compare(a.ID, b.ID) })
 	return &c
 }
 

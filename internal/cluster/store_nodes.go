@@ -55,6 +55,7 @@ type nodeTable struct {
 	entries  map[string]*nodeEntry
 	order    []*nodeEntry // the present ones by name
 	disorder bool         // some have come or gone since order was sorted
+	rematch  bool         // some have come, gone or changed their identity since they were last tied to machines
 	bound    int          // pods in all entries
 	departed map[string]revision
 
@@ -149,7 +150,7 @@ func (s *Store) putNode(o *corev1.Node) Change {
 	e := s.nodes.entry(o.Name)
 	if e.present && e.revision.uid != r.uid {
 		s.nodes.depart(e)
-		s.rematch = true
+		s.nodes.rematch = true
 	}
 	e.revision = r
 
@@ -162,11 +163,11 @@ func (s *Store) putNode(o *corev1.Node) Change {
 	n.CSI, n.Attached, n.Slices, n.Pods, n.Requested = old.CSI, old.Attached, old.Slices, old.Pods, old.Requested
 	if !e.present {
 		s.nodes.arrive(e)
-		s.rematch = true
+		s.nodes.rematch = true
 	} else if reflect.DeepEqual(old, n) {
 		return change
 	}
-	s.rematch = s.rematch || !sameIdentity(old, n)
+	s.nodes.rematch = s.nodes.rematch || !sameIdentity(old, n)
 	n.Pods = e.edit().Pods
 	e.node = n
 	if old.Notice == nil && n.Notice != nil {
@@ -195,7 +196,7 @@ func (s *Store) removeNode(name string) Change {
 		return Unchanged
 	}
 	s.nodes.depart(e)
-	e.present, s.nodes.disorder, s.rematch = false, true, true
+	e.present, s.nodes.disorder, s.nodes.rematch = false, true, true
 	s.nodes.prune(e)
 	return Changed
 }

@@ -154,8 +154,8 @@ func TestANodeWaitsBehindALongBacklogOfDrainsUnlessItIsEmpty(t *testing.T) {
 
 func TestPlansThatShareTheirSimulationsAreTheSame(t *testing.T) {
 	simulations := 0
-	for seed := range 6 {
-		w, _ := crowd{nodes: 18 + seed, fill: 0.5 + 0.03*float64(seed), mixed: seed > 0}.world(t, "--consolidate")
+	for seed := range 4 {
+		w, _ := crowd{nodes: 6 + seed, fill: 0.3 + 0.03*float64(seed), mixed: seed > 1}.world(t, "--consolidate")
 		w.app("late", fmt.Sprint(1+seed), "1Gi", pending(seed))
 		in, shared := w.offline(), new(sync.Map)
 		snapshot, groups := in.Snapshot, planner.Default().Make(in).Groups

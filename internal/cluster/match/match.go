@@ -61,11 +61,9 @@ type node struct {
 	candidates []*machine
 }
 
-// Match gives each node its Verdict, with its position. The nodes should be in the order of their names. No slice that
-// it is given may change later.
-func (x *Matcher) Match(nodes iter.Seq[Node], machines iter.Seq[Machine]) iter.Seq2[int, Verdict] {
+// Match gives each node its Verdict, with its position. No slice of a Node or a Machine may change later.
+func (x *Matcher) Match(machines iter.Seq[Machine]) iter.Seq2[int, Verdict] {
 	added := x.machines.replace(machines)
-	x.replaceNodes(nodes)
 	for _, n := range x.nodes {
 		// The loss of other machines leaves a node with the one or none that it had.
 		if n.stale || added || len(n.named) > 1 || len(n.named) == 1 && !x.machines.has(n.named[0]) {
@@ -90,7 +88,8 @@ func (x *Matcher) Match(nodes iter.Seq[Node], machines iter.Seq[Machine]) iter.S
 	}
 }
 
-func (x *Matcher) replaceNodes(nodes iter.Seq[Node]) {
+// SetNodes replaces the nodes. They should be in the order of their names.
+func (x *Matcher) SetNodes(nodes iter.Seq[Node]) {
 	old := x.nodes
 	x.nodes, x.tails = make([]*node, 0, len(old)), nil
 	for n := range nodes {

@@ -69,14 +69,20 @@ func TestAMatcherThatIsUsedAgainAgreesWithANewOne(t *testing.T) {
 					func() { m.UniqueHostname = !m.UniqueHostname },
 				}[d.IntN(6)]()
 			})
-			nodes = change(d, nodes, d.node(), func(n *Node, o Node) {
-				[]func(){
-					func() { n.ProviderID = o.ProviderID }, func() { n.Machine = o.Machine }, func() { n.Addresses = o.Addresses },
-				}[d.IntN(3)]()
-			})
-			slices.SortStableFunc(nodes, func(a, b Node) int { return strings.Compare(a.Name, b.Name) })
-			want := maps.Collect(new(Matcher).Match(slices.Values(nodes), slices.Values(machines)))
-			got := maps.Collect(used.Match(slices.Values(nodes), slices.Values(machines)))
+			if d.IntN(3) > 0 {
+				nodes = change(d, nodes, d.node(), func(n *Node, o Node) {
+					[]func(){
+						func() { n.ProviderID = o.ProviderID }, func() { n.Machine = o.Machine },
+						func() { n.Addresses = o.Addresses },
+					}[d.IntN(3)]()
+				})
+				slices.SortStableFunc(nodes, func(a, b Node) int { return strings.Compare(a.Name, b.Name) })
+				used.SetNodes(slices.Values(nodes))
+			}
+			var fresh Matcher
+			fresh.SetNodes(slices.Values(nodes))
+			want := maps.Collect(fresh.Match(slices.Values(machines)))
+			got := maps.Collect(used.Match(slices.Values(machines)))
 			if !cmp.Equal(want, got) {
 				t.Fatalf("seed %d, round %d (-new +used):\n%s", seed, round, cmp.Diff(want, got))
 			}
@@ -84,7 +90,7 @@ func TestAMatcherThatIsUsedAgainAgreesWithANewOne(t *testing.T) {
 				outcomes[v.Outcome]++
 			}
 		}
-		used.Match(slices.Values([]Node{}), slices.Values([]Machine{}))
+		used.Match(slices.Values([]Machine{}))
 		if left := len(used.machines.index); left > 0 {
 			t.Fatalf("seed %d: %d keys outlast their machines", seed, left)
 		}

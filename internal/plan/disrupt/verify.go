@@ -108,7 +108,8 @@ func (r *Round) drain(leaving, chosen []*Candidate, among fit.Set, t trial) ([]p
 	type outcomes struct{ placed, left []place.Outcome }
 	result := place.Once(r.Sim, question, func() (o outcomes) {
 		defer r.Sim.Undo(r.Sim.Mark())
-		o.placed, o.left = r.Sim.Drain(place.Drain{Evictions: t.evictions(order), Among: among, WholeNodes: true, Seed: t.seed})
+		drain := place.Drain{Evictions: t.evictions(order), Among: among, WholeNodes: true, Seed: t.seed}
+		o.placed, o.left = r.Sim.Drain(drain)
 		return o
 	})
 
