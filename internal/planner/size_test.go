@@ -155,7 +155,7 @@ func TestANodeWaitsBehindALongBacklogOfDrainsUnlessItIsEmpty(t *testing.T) {
 func TestPlansThatShareTheirSimulationsAreTheSame(t *testing.T) {
 	simulations := 0
 	for seed := range 4 {
-		w, _ := crowd{nodes: 6 + seed, fill: 0.3 + 0.03*float64(seed), mixed: seed > 1}.world(t, "--consolidate")
+		w, _ := crowd{nodes: 9 + seed, fill: 0.55 + 0.04*float64(seed), mixed: seed > 1}.world(t, "--consolidate")
 		w.app("late", fmt.Sprint(1+seed), "1Gi", pending(seed))
 		in, shared := w.offline(), new(sync.Map)
 		snapshot, groups := in.Snapshot, planner.Default().Make(in).Groups
