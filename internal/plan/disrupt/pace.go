@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/bellows-autoscaler/bellows/internal/cluster"
 	"github.com/bellows-autoscaler/bellows/internal/fit"
 	"github.com/bellows-autoscaler/bellows/internal/plan"
@@ -65,10 +67,21 @@ func tie(p *cluster.Pod) int {
 		return 3
 	case plan.SpreadKey(p.Class) != "":
 		return 2
-	case plan.DependsOnOthers(p.Class):
+	case plan.DependsOnOthers(p.Class), selectsNodes(p):
 		return 1
 	}
 	return 0
+}
+
+// selectsNodes leaves aside the operating system, which most pods that have a selector name, and most nodes share.
+func selectsNodes(p *cluster.Pod) bool {
+	for key := range p.NodeSelector {
+		if key != corev1.LabelOSStable {
+			return true
+		}
+	}
+	a := p.Affinity
+	return a != nil && a.NodeAffinity != nil && a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution != nil
 }
 
 func isTied(p *cluster.Pod) bool { return tie(p) > 0 }
