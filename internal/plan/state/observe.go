@@ -172,7 +172,8 @@ func (gm *GroupMemory) startOf(id string, position int) (how start, known bool) 
 	return how, known
 }
 
-// arrived moves the usual boot time a quarter of the way to the latest.
+// arrived moves the usual boot time a quarter of the way to the latest. That counts as twice the usual at most, since a
+// machine that has waited for stock says nothing about a boot.
 func (gm *GroupMemory) arrived(m Machine, now time.Time) {
 	gm.LastArrival = now
 	if m.inherited && m.Created.IsZero() { // it began to boot before this process started, nobody knows when
@@ -183,7 +184,7 @@ func (gm *GroupMemory) arrived(m Machine, now time.Time) {
 	}
 	seconds := max(1, int(now.Sub(m.askedAt()).Seconds()))
 	if gm.BootSeconds > 0 {
-		seconds = (3*gm.BootSeconds + seconds + 2) / 4
+		seconds = (3*gm.BootSeconds + min(seconds, 2*gm.BootSeconds) + 2) / 4
 	}
 	gm.BootSeconds = seconds
 }
