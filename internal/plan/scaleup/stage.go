@@ -45,10 +45,17 @@ func (d *decision) firstStage(s *search, t *trial) *trial {
 	}
 	counts, doubted := s.untilFailedDeliver(t)
 	if len(doubted) == 0 && !d.state.Eventually {
-		counts, doubted = s.untilMade(t)
+		counts, doubted = s.untilMade(t, leastAtStake, nil)
 	}
 	if len(doubted) == 0 {
 		return t
+	}
+	if !d.state.Eventually { // what is left may count on an untried group in the place of those in doubt
+		fewer, untried := s.untilMade(s.simulate(counts, t.binPacked), 1, doubted)
+		for _, o := range doubted {
+			fewer[o.Index] = counts[o.Index]
+		}
+		counts, doubted = fewer, append(doubted, untried...)
 	}
 	var names []string
 	for _, o := range doubted {
@@ -116,12 +123,19 @@ func (s *search) untilFailedDeliver(t *trial) (counts []int, awaited []*Option) 
 	return counts, awaited
 }
 
-// untilMade returns the first stage of a trial in which many nodes depend on groups that have made too few machines
-// lately, and those that have made the fewest. Each gets as many as all have shown stock for, or its first.
-func (s *search) untilMade(t *trial) (counts []int, doubted []*Option) {
+// untilMade returns the first stage of a trial in which at least so many nodes depend on groups that have made too few
+// machines lately, and those that have made the fewest. Each gets as many as all have shown stock for, or its first.
+// The groups that are awaited already are left aside.
+func (s *search) untilMade(t *trial, least int, awaited []*Option) (counts []int, doubted []*Option) {
 	counts = slices.Clone(t.counts)
+	if sum(counts) < least {
+		return counts, nil
+	}
 	step := math.MaxInt
 	for _, o := range s.unconfirmed(t) {
+		if slices.Contains(awaited, o) {
+			continue
+		}
 		useful := s.usefulWithout(t, o)
 		others := sum(t.counts) - t.counts[o.Index]
 		var cpu int64
@@ -130,7 +144,7 @@ func (s *search) untilMade(t *trial) (counts []int, doubted []*Option) {
 				cpu += int64(t.counts[other.Index]-useful[other.Index]) * plan.CapacityOf(other.Group.NewNode).CPU
 			}
 		}
-		if atStake := others - sum(useful); atStake < leastAtStake && cpu < leastCPUAtStake || 2*atStake < others {
+		if atStake := others - sum(useful); atStake < least && cpu < leastCPUAtStake || 2*atStake < others {
 			continue
 		}
 		doubted = append(doubted, o)
@@ -164,9 +178,6 @@ func (s *search) shownStock(o *Option) (n int) {
 
 // unconfirmed returns the groups that a trial counts on, and of which a machine is worth waiting to see made.
 func (s *search) unconfirmed(t *trial) []*Option {
-	if sum(t.counts) < leastAtStake {
-		return nil
-	}
 	options := slices.DeleteFunc(slices.Clone(s.catalog.Options), func(o *Option) bool {
 		return o.Group.Atomic || t.counts[o.Index]+o.Group.OnTime == 0
 	})
