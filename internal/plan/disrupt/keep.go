@@ -70,6 +70,9 @@ func atMinimum(g *state.Group, going int) cluster.Finding {
 	if n := g.Unusable - g.Unproven; n > 0 {
 		f.Message += ", not counting " + text.Count(n, "machine") + " that failed or never came"
 	}
+	if g.Overdue > 0 {
+		f.Message += ", not counting " + text.Count(g.Overdue, "overdue machine")
+	}
 	if g.Unproven > 0 {
 		f.Message += ", not counting " + text.Count(g.Unproven, "machine") + " that may be another cluster's"
 	}

@@ -109,7 +109,7 @@ func (d *Decision) advance(n *disrupt.Candidate) *cluster.Finding {
 		return new(cluster.Findingf(plan.ReasonReplacementQueued, "nodes are replaced one at a time, and others go first"))
 	}
 	d.tries[g]++
-	if g.Removable(d.round.Going[g]+arriving(g)) > 0 {
+	if g.Removable(d.round.Going[g]+g.Counts.Arriving) > 0 {
 		if d.round.CanGo(n, d.staying) && d.drain(n) {
 			return nil
 		}

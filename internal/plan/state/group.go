@@ -158,9 +158,9 @@ func (c *Cluster) DisruptionPaused() bool {
 	return p.Set && (p.Until.IsZero() || c.Before(p.Until))
 }
 
-// Removable is how many more of its nodes the group can lose. Machines that will never give a node are about to be
-// rolled back, and make up no part of the minimum.
-func (g *Group) Removable(going int) int { return g.AboveMinimum(g.Unusable + going) }
+// Removable is how many more of its nodes the group can lose. Machines that are overdue, or will never give a node, may
+// be rolled back, and make up no part of the minimum.
+func (g *Group) Removable(going int) int { return g.AboveMinimum(g.Unusable + g.Overdue + going) }
 
 // BootTime is how long its machines are known to take, or zero.
 func (g *Group) BootTime() time.Duration { return time.Duration(g.Memory.BootSeconds) * time.Second }
