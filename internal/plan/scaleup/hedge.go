@@ -167,6 +167,11 @@ func (d *decision) worthHedging(short shortage) (pods int, why string) {
 	if short.neverJoin() && !slices.ContainsFunc(d.catalog.Options, short.delivered) {
 		return 1, "; the machines of several groups do not join, so other groups are only probed"
 	}
+	for id := range d.sim.Starting.All { // steered pods may have taken their room already
+		if o := d.catalog.optionOf(d.state.Nodes[id].From); o != nil && short.FitsOption(o) {
+			pods += int(short.perNode(d.sim.Free(id)))
+		}
+	}
 	var next time.Time
 	probe := false
 	for _, o := range d.catalog.Options {
@@ -174,7 +179,7 @@ func (d *decision) worthHedging(short shortage) (pods int, why string) {
 			continue
 		}
 		g := o.Group
-		pods += g.Counts.Arriving * short.podsPerNode(o)
+		pods += g.OnTime * short.podsPerNode(o)
 		if o.Blocked != nil || g.Target >= g.Max {
 			continue
 		}
