@@ -131,8 +131,8 @@ func briefVerdicts(request *Request) func(*cluster.Pod) plan.PodVerdict {
 // schedulerDisagrees is the finding on a disputed pod that must wait before another node is added for it.
 func schedulerDisagrees(next time.Time) cluster.Finding {
 	return cluster.Findingf(plan.ReasonSchedulerDisagrees,
-		"it stays unschedulable though it seems to fit, and the last node that was added did not help; "+
-			"one more is tried at %s", text.Clock(next)).
+		"it stays unschedulable though it seems to fit, and a node has been added for it; "+
+			"if that does not help, one more is tried at %s", text.Clock(next)).
 		WithFix("see the pod's FailedScheduling event; if the scheduler has its own profile, " +
 			"give it with --scheduler-config-file")
 }
