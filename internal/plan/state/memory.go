@@ -121,7 +121,12 @@ func (m *Memory) ScaledUp(p plan.ScaleUp, now time.Time) {
 	if p.For == plan.ForReplacement { // it is made so that nodes can go, and so starts no pause
 		m.LastReplacement = now
 		m.update(p.Group, func(g *GroupMemory) {
-			g.ForFleet.Added, g.ForFleet.Asked, g.ForFleet.Got = now.Truncate(time.Second), p.To, 0
+			t := &g.ForFleet
+			// Nodes that have come, and have been neither used nor removed, are still to be judged.
+			if t.Added.IsZero() || t.Until.After(t.Added) || g.Delivered.Before(t.Added) {
+				t.Added = now.Truncate(time.Second)
+			}
+			t.Asked, t.Got = p.To, 0
 		})
 		return
 	}
