@@ -58,19 +58,18 @@ func tiedFirst(a, b *cluster.Pod) int {
 	return cmp.Or(cmp.Compare(tie(b), tie(a)), plan.LargestFirst(a, b))
 }
 
-// tie ranks how few nodes a pod may go to. It is zero if the pod is tied to none.
-func tie(p *cluster.Pod) int {
-	switch {
-	case len(p.Disks) > 0:
-		return 4
-	case plan.OnePerNode(p.Class):
-		return 3
-	case plan.SpreadKey(p.Class) != "":
-		return 2
-	case plan.DependsOnOthers(p.Class), selectsNodes(p):
-		return 1
+// tie ranks how few nodes a pod may go to: each rule counts for more than all that follow it. It is zero without any.
+func tie(p *cluster.Pod) (rank int) {
+	for _, tied := range [...]bool{
+		len(p.Disks) > 0, plan.OnePerNode(p.Class), selectsNodes(p), plan.SpreadKey(p.Class) != "",
+		plan.DependsOnOthers(p.Class),
+	} {
+		rank *= 2
+		if tied {
+			rank++
+		}
 	}
-	return 0
+	return rank
 }
 
 // selectsNodes leaves aside the operating system, which most pods that have a selector name, and most nodes share.
