@@ -1,6 +1,7 @@
 package summary
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -90,6 +91,16 @@ groups: [{name: a, cpu: 4, memory: 16Gi}]
 events: [{note: "c\e]0;d\a"}]`)
 	if strings.ContainsAny(text, "\x1b\a") || !strings.Contains(text, `c\x1b]0;d\a`) {
 		t.Errorf("got %q", text)
+	}
+}
+
+func TestAFleetThatLeavesPodsPendingIsNotSaidToSave(t *testing.T) {
+	for pending, said := range []bool{true, false} {
+		r := &sim.Result{}
+		r.Totals.Cost, r.Totals.FixedFleetCost, r.Totals.Pending = 5, 10, pending
+		if got := fmt.Sprint(Totals(r)); strings.Contains(got, "50% less") != said {
+			t.Errorf("with %d pending: %s", pending, got)
+		}
 	}
 }
 

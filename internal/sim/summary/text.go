@@ -166,7 +166,7 @@ func Totals(r *sim.Result) []Total {
 	if t.CostEstimated {
 		cost += " (estimated from capacity)"
 	}
-	if fixed := t.FixedFleetCost; t.Cost < fixed*0.99 {
+	if fixed := t.FixedFleetCost; t.Cost < fixed*0.99 && t.Pending == 0 { // that fleet would run every pod
 		cost += fmt.Sprintf(", %.0f%% less than a fixed fleet sized for the peak (%.2f)", 100*(1-t.Cost/fixed), fixed)
 	}
 	waiting := fmt.Sprintf("none of %s waited for a node", text.Count(t.Pods, "pod"))
