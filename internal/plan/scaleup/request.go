@@ -67,7 +67,12 @@ func (r *Request) Rejection(o *Option) *plan.Rejection {
 			summary = "max total nodes in cluster reached"
 		}
 		why := cluster.Findingf(plan.ReasonClusterLimit, "one more node would pass %s", limit)
-		return o.Group.Reject(summary, why.WithFix("raise %s", limit.Flag))
+		why = why.WithFix("raise %s", limit.Flag)
+		if g := r.catalog.state.HoldsInVain(limit); g != nil {
+			why.Message += ", which counts the machines that " + g.ID + " never got and keeps for its minimum"
+			why.Fix += ", or lower the minimum of " + g.ID
+		}
+		return o.Group.Reject(summary, why)
 	case r.atMaxNodesPerScaleUp(o):
 		return o.Group.Reject(state.NotReadyForScaleUp, cluster.Findingf(plan.ReasonClusterLimit,
 			"it grows by --max-nodes-per-scaleup (%d) now, and further in the next decision", r.Counts[o.Index]))

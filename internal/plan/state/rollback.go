@@ -101,3 +101,14 @@ func (c *Cluster) Withdrawable(g *Group) int {
 	}
 	return min(g.unmade, spare)
 }
+
+// HoldsInVain returns a group whose minimum keeps machines that are past the provision time, or nil. They count against
+// a limit, since they may yet come.
+func (c *Cluster) HoldsInVain(limit *LimitBreach) *Group {
+	for _, g := range c.Groups {
+		if g.Target <= g.Min && g.Unusable > g.Counts.Failed+g.Unproven && g.NewNode != nil && limit.Counts(g.NewNode) {
+			return g
+		}
+	}
+	return nil
+}
