@@ -13,15 +13,11 @@ const slotPremium = 1.25
 // savingSlots gives a trial larger nodes if --max-nodes-total would leave no room for the nodes that are to follow it.
 // A small node counts against that limit as a large one does, and the pods that come later would wait for ever.
 func (s *search) savingSlots(t *trial, toFollow func(*trial) int) *trial {
-	short := func(t *trial, o *Option) bool {
-		limit := s.catalog.newRequest(t.counts).Size.AboveMaximum(&s.state.Options.Limits, o.Group.NewNode, toFollow(t))
-		return limit != nil && limit.Resource == "nodes"
-	}
 	if s.state.Options.Limits.MaxNodes == 0 || sum(t.counts) == 0 {
 		return t
 	}
 	for _, o := range s.smallestFirst() {
-		if !short(t, o) {
+		if !s.catalog.newRequest(t.counts).lacksSlots(o, toFollow(t)) {
 			break
 		}
 		other := s.complete(s.catalog.noNodes(), o, t.binPacked)
@@ -30,6 +26,12 @@ func (s *search) savingSlots(t *trial, toFollow func(*trial) int) *trial {
 		}
 	}
 	return t
+}
+
+// lacksSlots reports whether so many more nodes would pass --max-nodes-total.
+func (r *Request) lacksSlots(o *Option, nodes int) bool {
+	limit := r.Size.AboveMaximum(&r.catalog.state.Options.Limits, o.Group.NewNode, nodes)
+	return limit != nil && limit.Resource == "nodes"
 }
 
 // oneForEachDomain is the nodes of a burst's second scale-up.

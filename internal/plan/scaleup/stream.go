@@ -105,11 +105,12 @@ func (c *Catalog) typesForStream(st *stream.Stream, sets []*PodSet, longestBoot 
 
 // BlockOutgrown keeps running pods from being moved to the kind of node that steady growth has left behind. Otherwise a
 // large node that is still filling would be replaced by small ones, and be added again minutes later. It blocks the
-// groups that are smaller and dearer for their useful capacity than the last to be scaled up, and says so. Without
-// growth, or without such groups, it returns nil.
+// groups that are smaller and dearer for their useful capacity than the last to be scaled up, or too small to hold
+// the growth within --max-nodes-total, and says so. Without growth, or without such groups, it returns nil.
 func (c *Catalog) BlockOutgrown() *cluster.Finding {
 	const recheck = 5 * time.Minute // growth ends with no event
-	if len(c.Options) == 0 || c.state.Growth(c.state.Groups) == nil {
+	growth := c.state.Growth(c.state.Groups)
+	if len(c.Options) == 0 || growth == nil {
 		return nil
 	}
 	last := slices.MaxFunc(c.Options, func(a, b *Option) int {
@@ -117,12 +118,13 @@ func (c *Catalog) BlockOutgrown() *cluster.Finding {
 	})
 	useful := func(o *Option) float64 { return max(plan.EstimatedCost(o.Free), 1e-9) }
 	why := cluster.Findingf(plan.ReasonNoCheaperFleet,
-		"demand is growing, so no node that is smaller than those of %s and dearer for its capacity replaces it",
-		last.Group.ID)
+		"demand is growing, so no node that is smaller than those of %s replaces it, if it is dearer for its capacity "+
+			"or too many would be needed", last.Group.ID)
 	var blocked *cluster.Finding
 	for _, o := range c.Options {
 		dearer := o.price()/useful(o)*(1-leastStreamSaving) > last.price()/useful(last)
-		if o.Blocked == nil && dearer && useful(o) < useful(last) {
+		tooMany := c.EmptyRequest().lacksSlots(o, int(stream.Ahead(growth)/max(o.size(), 1e-9)))
+		if o.Blocked == nil && (dearer || tooMany) && useful(o) < useful(last) {
 			o.Blocked = o.Group.Reject(state.NotReadyForScaleUp, why)
 			blocked = &why
 			c.state.Before(c.state.Now.Add(recheck))

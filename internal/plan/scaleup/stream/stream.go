@@ -109,6 +109,9 @@ func Expect(c *state.Cluster, groups []*state.Group, pending []*cluster.Pod, sha
 	return st
 }
 
+// Ahead is how much more is expected to come after some growth.
+func Ahead(g *state.Growth) float64 { return g.Size() * length }
+
 // spreadShare is the share of the classes' size that must be spread over zones or the like. The rest goes wherever
 // there is room.
 func spreadShare(classes []*cluster.Class) float64 {
