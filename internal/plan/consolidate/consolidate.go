@@ -1,6 +1,7 @@
 package consolidate
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -39,7 +40,7 @@ func Choose(round *disrupt.Round, candidates []*disrupt.Candidate) {
 		return n.Verdict.Reason == plan.ReasonWantedByPending || n.Verdict.Reason == plan.ReasonReserved
 	})
 	s, target := c.chooseTarget(candidates, situation)
-	explainKept(candidates, outgrown)
+	explainKept(candidates, cmp.Or(outgrown, c.limit))
 	c.advance(s, target)
 }
 
@@ -104,6 +105,7 @@ type consolidation struct {
 	settled  bool // the cluster has reached the target fleet, and its situation has not changed
 	workLeft int  // in pods placed
 	trend    plan.Trend
+	limit    *cluster.Finding // that kept the search from a fleet with room for the pods
 
 	price   float64             // of all nodes, an hour
 	movable cluster.Resources   // requested by the candidates' pods
@@ -203,18 +205,29 @@ func runningCost(n *disrupt.Candidate, p *cluster.Pod) float64 {
 	return n.Verdict.Price.Hourly * plan.ShareOfNode(p, n.Node.Node)
 }
 
+// noteLimit keeps a rejection if it is by one of the cluster's limits.
+func (c *consolidation) noteLimit(r *plan.Rejection) {
+	if r != nil && r.Reason == plan.ReasonClusterLimit {
+		c.limit = new(r.Finding)
+		c.limit.Message = "new nodes must come before it goes, and " + r.Message
+	}
+}
+
 // explainKept rewords the verdict on a busy node whose pods fit nowhere else. Nothing is wrong with such a node, so its
-// verdict should not read like a fault. Outgrown, unless nil, says why some groups could not give them room.
-func explainKept(candidates []*disrupt.Candidate, outgrown *cluster.Finding) {
+// verdict should not read like a fault. NoRoom, unless nil, says why some groups could not give them room.
+func explainKept(candidates []*disrupt.Candidate, noRoom *cluster.Finding) {
 	for _, n := range candidates {
 		if n.Verdict.Reason == plan.ReasonNoPlace {
-			n.Verdict.Also = plan.AppendFound(n.Verdict.Also, outgrown)
+			n.Verdict.Also = plan.AppendFound(n.Verdict.Also, noRoom)
 		}
 		if v := n.Verdict; n.AboveThreshold && (v.Reason == plan.ReasonNoPlace || v.Reason == plan.ReasonTightFit) {
 			v.Also = slices.Insert(v.Also, 0, v.Finding)
 			v.Finding = cluster.Findingf(plan.ReasonNoCheaperFleet,
 				"its pods request %s, and no fleet without it was found that saves enough for the pods that would move",
 				n.Utilization)
+			if noRoom != nil {
+				v.Fix = noRoom.Fix
+			}
 		}
 	}
 }

@@ -139,7 +139,10 @@ func (s *search) allows(f fleet) bool {
 		for range f[i] {
 			if !request.Allows(p.option) || request.Added >= s.mostNew() {
 				// The nodes that this plan removes will make room under the limit, so a later plan may save more.
-				round.Plan.Partial = round.Plan.Partial || s.hasRoom(f)
+				if s.hasRoom(f) {
+					round.Plan.Partial = true
+					s.run.noteLimit(request.Rejection(p.option))
+				}
 				return false
 			}
 			request.Add(p.option)

@@ -56,8 +56,10 @@ func (c *consolidation) chooseTarget(candidates []*disrupt.Candidate, situation 
 
 	f = s.improve(f, workLimit)
 	result.Partial = result.Partial || c.workLeft <= 0
-	// A search that was cut short goes on once nodes have gone, and have made room under the limits.
-	more := result.Partial && len(s.removed(f))+len(c.leaving) > 0 || s.freesACheaperGroup(f)
+	// A search that was cut short goes on once nodes or useless machines have gone, and have made room under the limits.
+	going := len(s.removed(f))+len(c.leaving) > 0 ||
+		slices.ContainsFunc(c.state.Groups, func(g *state.Group) bool { return g.Unusable > 0 })
+	more := result.Partial && going || s.freesACheaperGroup(f)
 	result.TargetFleet = &plan.TargetFleet{
 		Sizes:     s.sizes(f),
 		Situation: situation,
