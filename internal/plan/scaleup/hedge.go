@@ -167,11 +167,6 @@ func (d *decision) worthHedging(short shortage) (pods int, why string) {
 	if short.neverJoin() && !slices.ContainsFunc(d.catalog.Options, short.delivered) {
 		return 1, "; the machines of several groups do not join, so other groups are only probed"
 	}
-	for id := range d.sim.Starting.All { // steered pods may have taken their room already
-		if o := d.catalog.optionOf(d.state.Nodes[id].From); o != nil && short.FitsOption(o) {
-			pods += int(short.perNode(d.sim.Free(id)))
-		}
-	}
 	var next time.Time
 	probe := false
 	for _, o := range d.catalog.Options {
@@ -179,7 +174,7 @@ func (d *decision) worthHedging(short shortage) (pods int, why string) {
 			continue
 		}
 		g := o.Group
-		pods += g.OnTime * short.podsPerNode(o)
+		pods += d.roomOnTheWay(short, o)
 		if o.Blocked != nil || g.Target >= g.Max {
 			continue
 		}
@@ -203,6 +198,17 @@ func (d *decision) worthHedging(short shortage) (pods int, why string) {
 		return len(short.Pods), ""
 	}
 	return min(pods, len(short.Pods)), why
+}
+
+// roomOnTheWay is how many of the pods a group's arriving nodes take. Steered pods may have filled those that are starting.
+func (d *decision) roomOnTheWay(short shortage, o *Option) int {
+	pods := o.Group.Counts.Arriving * short.podsPerNode(o)
+	for id := range d.sim.Starting.All {
+		if int(id) < len(d.state.Nodes) && d.groupOf(id) == o.Group.ID {
+			pods -= short.podsPerNode(o) - int(short.perNode(d.sim.Free(id)))
+		}
+	}
+	return max(0, pods)
 }
 
 // heldByLimit is added to the verdicts of pods that wait for overdue machines, if a cluster-wide limit keeps another
