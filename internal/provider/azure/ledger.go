@@ -67,6 +67,7 @@ type view struct {
 	placeholders            []cluster.Instance
 	missing                 int // VMs that are counted on, and not listed yet
 	counted                 int // VMs that are going or gone, and that Azure may still hold against the capacity
+	mayStay                 int // VMs that are going by a deletion which may not have taken effect
 	held                    bool
 	unclear                 bool // a write may or may not take effect
 	sinceOrder              time.Duration
@@ -97,7 +98,9 @@ func (l *ledger) view(s *scaleSet, vms []vm, now time.Time) *view {
 		case ended:
 			v.going = append(v.going, m)
 			if m.state != "deleting" { // its deletion may have failed, so it counts whatever the capacity says
-				v.unclear = v.unclear || d.unclear
+				if d.unclear {
+					v.mayStay++
+				}
 				v.counted++
 				mayCount--
 			}
@@ -111,7 +114,7 @@ func (l *ledger) view(s *scaleSet, vms []vm, now time.Time) *view {
 		}
 	}
 	l.settleOrder(s, now)
-	v.placeholders, v.unclear = slices.Clone(l.placeholders), v.unclear || o.unclear
+	v.placeholders, v.unclear = slices.Clone(l.placeholders), v.mayStay > 0 || o.unclear
 
 	spare := max(0, min(s.capacity, s.mostVMs())-v.present()-o.awaited)
 	lagging := min(spare, mayCount)

@@ -52,6 +52,8 @@ func (p *Provider) Resize(ctx context.Context, group string, from, to int) error
 		return nil
 	case known.Fault != nil, v.noGrow() != nil:
 		return kit.Refuse(cluster.Retry, cmp.Or(known.Fault, v.noGrow()))
+	case v.mayStay > 0 && to+v.mayStay > known.Max: // Azure itself holds a set to no maximum
+		return kit.Refuse(cluster.Retry, kit.UnclearWrite())
 	case v.etag == "":
 		return kit.Fail(cluster.Other, "Azure gave no ETag for %s, so a write might undo another's", group)
 	}

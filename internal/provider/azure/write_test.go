@@ -81,6 +81,20 @@ func TestAnUnclearDeletionIsSentAgain(t *testing.T) {
 	})
 }
 
+func TestAVMWhoseDeletionIsUnclearCountsAgainstTheMaximum(t *testing.T) {
+	inRig(t, func(r *rig) {
+		id := r.Add(set{Name: "a", Capacity: 2})
+		r.Refuse(azuretest.DeleteVMs, 503, "ServiceUnavailable", "")
+		r.WantFailure(r.Remove(id, r.Get(id).IDs()[0]), cluster.Unclear)
+		r.Group(id)
+		time.Sleep(lagTime)
+		most := r.Group(id).Max
+		r.WantFailure(r.Resize(id, 1, most), cluster.Retry)
+		r.Must(r.Resize(id, 1, most-1))
+		r.wantCloud(id, most)
+	})
+}
+
 // 2581, 9783: concurrent writers overwrite each other.
 func TestAnotherWriterIsNeverOverwritten(t *testing.T) {
 	inRig(t, func(r *rig) {
