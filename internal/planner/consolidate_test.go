@@ -139,6 +139,26 @@ func TestOneNodeIsReplacedByNodesOfTwoGroups(t *testing.T) {
 	}
 }
 
+func TestAGroupIsBackedOffThoughItsUnusedNodeWasNeverSeenLeaving(t *testing.T) {
+	w := newWorld(t)
+	g := w.group("cheap", "4", "16Gi", 1)
+	node, objects := w.register("cheap-1"), w.objects
+	g.Instances[0].Created = w.now
+	w.memory.ScaledUp(plan.ScaleUp{For: plan.ForReplacement, Group: g.ID, To: 1}, w.now)
+	w.objects = nil
+	w.decide(time.Second)
+	w.objects, node.CreationTimestamp.Time = objects, w.now
+	w.decide(time.Minute)
+	if until := w.memory.ForFleet(g.ID).Until; !until.IsZero() {
+		t.Fatalf("it is backed off until %s while its node is there", until)
+	}
+	w.objects, g.Instances, g.Target = nil, nil, 0
+	w.decide(time.Minute)
+	if !w.memory.ForFleet(g.ID).Until.After(w.now) {
+		t.Error("it is not backed off")
+	}
+}
+
 // The held node is the dearer, and there is room for the pods of only one.
 func TestANodeThatWaitsForItsJobTakesNoRoomFromOneThatCanGoNow(t *testing.T) {
 	w := newWorld(t, "--consolidate")

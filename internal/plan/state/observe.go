@@ -43,6 +43,11 @@ func (m *Memory) Observe(in Input) (c *Cluster, current bool) {
 				func(*Node) bool { return true })
 			g.followNewNodes(&gm.ForFleet, now, func(n *Node) bool { return slices.ContainsFunc(n.Pods, plan.Serves) },
 				func(n *Node) bool { return n.State == plan.NodeLeaving })
+			isNew := func(n *Node) bool { return gm.ForFleet.Has(n.Node) }
+			if added := gm.ForFleet.Added; !added.IsZero() && !gm.Delivered.Before(added) && g.Fault == nil &&
+				!slices.ContainsFunc(g.Nodes, isNew) {
+				gm.ForFleet.Wasted(now) // they have come and gone, perhaps between two decisions
+			}
 			gm.ForFleet.Got = min(gm.ForFleet.Asked, max(gm.ForFleet.Got, len(g.Nodes)-g.Counts.Leaving))
 			if g.learned != nil {
 				gm.Learned = g.learned
