@@ -161,8 +161,11 @@ func (p *replica) checkReplacement(g *group) {
 	// A node that lacks only its labels has come, unless some pod asks for them. A restart may forget them.
 	labelled := slices.ContainsFunc(p.workloads, func(w *workload) bool { return len(w.spec.NodeSelector) > 0 && len(w.pods) > 0 })
 	coming := func(m *machine) bool {
+		if !p.replacement[m] || !p.awaits(m) { // as one that has no spec, since the cloud has not made it
+			return false
+		}
 		dueItself := m.spec.Joins.Annotations != nil && p.schedulable[m.name]
-		return p.replacement[m] && p.awaits(m) && !dueItself && (labelled && p.buyer[m] == p || !p.schedulable[m.name])
+		return !dueItself && (labelled && p.buyer[m] == p || !p.schedulable[m.name])
 	}
 	for _, other := range p.groups {
 		if slices.ContainsFunc(other.machines, coming) {

@@ -3,7 +3,9 @@ package sim
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"iter"
+	"runtime/debug"
 	"slices"
 	"testing"
 	"time"
@@ -161,6 +163,11 @@ func (p *replica) spawn(work func()) {
 	t := &task{issued: p.elapsed, paused: p.paused}
 	w.work = func(sleep func(time.Duration) bool) {
 		t.sleep = sleep
+		defer func() { // the coroutine would pass it on without its stack
+			if cause := recover(); cause != nil {
+				panic(fmt.Sprintf("%v\n%s", cause, debug.Stack()))
+			}
+		}()
 		work()
 	}
 	t.resume = func() {
